@@ -1,0 +1,1 @@
+//! parkwatch: a terminal dashboard for the engineer on call for a Kafka consumer.
