@@ -1,1 +1,3 @@
 //! parkwatch: a terminal dashboard for the engineer on call for a Kafka consumer.
+
+pub mod formats;

@@ -1,0 +1,12 @@
+//! Records, one decoder per format, and the presets that name them.
+
+mod identity;
+mod park;
+mod pipeline;
+mod record;
+pub mod text;
+
+pub use identity::Identity;
+pub use park::{Hazard, HazardKind, Park, Undecodable};
+pub use pipeline::{Event, EventFormat, Format, Hook, Pipeline, Route};
+pub use record::{Header, Millis, ORIGIN_HEADER, Outgoing, Position, RUN_HEADER, Record};

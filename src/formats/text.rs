@@ -1,0 +1,177 @@
+//! Untrusted text made safe for a terminal, and the one spelling of counts, shares and times.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+
+use super::Millis;
+
+/// What stands for a figure that is not known.
+pub const UNKNOWN: &str = "–";
+
+/// Whether a character could move the cursor, start an escape sequence or reorder the line.
+pub fn is_unsafe(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{061c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// The text on one line, with every unsafe character spelt out.
+pub fn clean(text: &str) -> Cow<'_, str> {
+    if !text.chars().any(is_unsafe) {
+        return Cow::Borrowed(text);
+    }
+    let mut out = String::with_capacity(text.len() + 8);
+    for c in text.chars() {
+        match c {
+            '\n' | '\r' | '\t' => out.extend(c.escape_default()),
+            c if is_unsafe(c) && c.is_ascii() => drop(write!(out, "\\x{:02x}", u32::from(c))),
+            c if is_unsafe(c) => out.extend(c.escape_unicode()),
+            c => out.push(c),
+        }
+    }
+    Cow::Owned(out)
+}
+
+/// As `clean`, with bytes that are not UTF-8 spelt out too.
+pub fn clean_bytes(bytes: &[u8]) -> String {
+    let mut out = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        out.push_str(&clean(chunk.valid()));
+        out.extend(chunk.invalid().iter().map(|byte| format!("\\x{byte:02x}")));
+    }
+    out
+}
+
+/// As `clean`, but line breaks stay.
+pub fn clean_lines(text: &str) -> String {
+    text.lines().map(clean).collect::<Vec<_>>().join("\n")
+}
+
+/// The first `most` characters, and `…` if there were more.
+pub fn shorten(text: &str, most: usize) -> Cow<'_, str> {
+    match text.char_indices().nth(most) {
+        Some((end, _)) => Cow::Owned(format!("{}…", &text[..end])),
+        None => Cow::Borrowed(text),
+    }
+}
+
+/// `1,284`
+pub fn count(n: u64) -> String {
+    let digits = n.to_string();
+    let mut out = String::with_capacity(digits.len() + 4);
+    for (i, digit) in digits.chars().enumerate() {
+        if i > 0 && (digits.len() - i).is_multiple_of(3) {
+            out.push(',');
+        }
+        out.push(digit);
+    }
+    out
+}
+
+/// `1 park`, `1,284 parks`
+pub fn plural(n: u64, noun: &str) -> String {
+    format!("{} {noun}{}", count(n), if n == 1 { "" } else { "s" })
+}
+
+/// `0.4`, `310`, `11.9k`, `1.2M`. A figure above zero never reads as zero.
+pub fn compact(n: f64) -> String {
+    match n {
+        n if n >= 999_950.0 => format!("{:.1}M", n / 1e6),
+        n if n >= 999.5 => format!("{:.1}k", n / 1e3),
+        n if n >= 9.95 || n.fract() == 0.0 => format!("{n:.0}"),
+        n if n < 0.05 => "<0.1".into(),
+        n => format!("{n:.1}"),
+    }
+}
+
+/// `97.4%` of a fraction. Only all reads as 100%, and only none as 0%.
+pub fn share(fraction: f64) -> String {
+    match fraction {
+        f if f >= 1.0 => "100%".into(),
+        f if f <= 0.0 => "0%".into(),
+        f if f < 0.0005 => "<0.1%".into(),
+        f => format!("{:.1}%", (f * 100.0).min(99.9)),
+    }
+}
+
+/// `6s`, `4m`, `3h 20m`, `2d 4h`
+pub fn age(millis: Millis) -> String {
+    let seconds = millis.max(0) / 1000;
+    let two = |big: i64, unit: &str, small: i64, part: &str| match small {
+        0 => format!("{big}{unit}"),
+        _ => format!("{big}{unit} {small}{part}"),
+    };
+    match seconds {
+        ..60 => format!("{seconds}s"),
+        60..3600 => format!("{}m", seconds / 60),
+        3600..86_400 => two(seconds / 3600, "h", seconds % 3600 / 60, "m"),
+        _ => two(seconds / 86_400, "d", seconds % 86_400 / 3600, "h"),
+    }
+}
+
+/// `2026-03-05T08:40:00Z`
+pub fn time(at: Millis) -> String {
+    formatted(at, "%Y-%m-%dT%H:%M:%SZ")
+}
+
+/// `08:40:00Z`
+pub fn clock(at: Millis) -> String {
+    formatted(at, "%H:%M:%SZ")
+}
+
+fn formatted(at: Millis, pattern: &str) -> String {
+    match Timestamp::from_millisecond(at) {
+        Ok(time) if at >= 0 => time.strftime(pattern).to_string(),
+        _ => UNKNOWN.into(),
+    }
+}
+
+/// Reads RFC 3339, or a date and time without a zone as UTC.
+pub fn parse_time(text: &str) -> Option<Millis> {
+    let zoneless = || TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok();
+    text.parse::<Timestamp>().ok().or_else(zoneless).map(Timestamp::as_millisecond)
+}
+
+/// The figure as `show` spells it, or `–`.
+pub fn or_unknown<T>(figure: Option<T>, show: impl FnOnce(T) -> String) -> String {
+    figure.map_or_else(|| UNKNOWN.into(), show)
+}
+
+/// The nearest of `known` to a misspelt word, if any is near.
+pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let scored = known.into_iter().map(|name| (strsim::jaro_winkler(word, name), name));
+    scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escape_sequences_are_spelt_out() {
+        assert_eq!(clean("a\x1b[2J\u{9b}\u{202e}\nb"), "a\\x1b[2J\\u{9b}\\u{202e}\\nb");
+        assert_eq!(clean_bytes(b"ok\xff\x07"), "ok\\xff\\x07");
+    }
+
+    #[test]
+    fn a_share_rounds_to_neither_all_nor_none() {
+        assert_eq!([0.99999, 1.0, 0.00001, 0.0, 0.974].map(share), ["99.9%", "100%", "<0.1%", "0%", "97.4%"]);
+    }
+
+    #[test]
+    fn counts_and_ages() {
+        assert_eq!([0, 999, 1284, 1_000_000].map(count), ["0", "999", "1,284", "1,000,000"]);
+        assert_eq!([0.0, 0.01, 2.5, 310.2, 11_900.0].map(compact), ["0", "<0.1", "2.5", "310", "11.9k"]);
+        assert_eq!([-5, 6_000, 250_000, 12_000_000, 86_400_000].map(age), ["0s", "6s", "4m", "3h 20m", "1d"]);
+    }
+
+    #[test]
+    fn times_without_a_zone_are_utc() {
+        for text in ["2026-03-05 08:40:00.120", "2026-03-05T08:40:00.120Z", "2026-03-05T09:40:00.1209+01:00"] {
+            assert_eq!(parse_time(text), Some(1_772_700_000_120), "{text}");
+        }
+    }
+}
