@@ -1,3 +1,4 @@
 //! parkwatch: a terminal dashboard for the engineer on call for a Kafka consumer.
 
 pub mod formats;
+pub mod watch;

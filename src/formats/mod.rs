@@ -4,6 +4,7 @@ mod identity;
 mod park;
 mod pipeline;
 mod record;
+pub mod team;
 pub mod text;
 
 pub use identity::Identity;

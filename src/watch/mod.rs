@@ -1,0 +1,3 @@
+//! What the records, counters and offsets mean. Pure: no I/O and no clock.
+
+pub mod rollout;

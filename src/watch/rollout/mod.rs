@@ -1,0 +1,7 @@
+//! The rollout of the team-id header, as the consumer's counters and the topic each tell it.
+
+pub mod names;
+pub mod page;
+pub mod reading;
+pub mod share;
+pub mod wire;
