@@ -1,0 +1,7 @@
+//! Tests of the real binary against Apache Kafka. `tests/run` starts the broker and runs them.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+#[allow(dead_code, unused_imports)]
+mod support;
+
+mod rig;

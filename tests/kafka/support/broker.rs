@@ -1,0 +1,91 @@
+//! Where the broker is, and a broker of a test's own.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use tempfile::TempDir;
+
+use super::Kafka;
+
+/// A folder that `tests/rig/broker` keeps.
+pub struct Rig {
+    folder: PathBuf,
+    env: HashMap<String, String>,
+}
+
+/// The broker that the tests share.
+pub fn rig() -> &'static Rig {
+    static RIG: LazyLock<Option<Rig>> =
+        LazyLock::new(|| Rig::open(Path::new(&std::env::var_os("PARKWATCH_TEST_RIG")?)));
+    RIG.as_ref().expect(
+        "no broker: run `tests/run`, or `tests/rig/broker start FOLDER` and set PARKWATCH_TEST_RIG to that folder",
+    )
+}
+
+impl Rig {
+    fn open(folder: &Path) -> Option<Self> {
+        let text = std::fs::read_to_string(folder.join("env")).ok()?;
+        let env = text.lines().filter_map(|line| line.split_once('=')).map(|(k, v)| (k.into(), v.into())).collect();
+        Some(Self { folder: folder.to_owned(), env })
+    }
+
+    /// A value of the folder's `env` file, such as `BROKERS` or `CLOSED_ADDRESS`.
+    pub fn var(&self, name: &str) -> &str {
+        &self.env[name]
+    }
+
+    /// The path of a file in the folder, such as `ca.pem`.
+    pub fn file(&self, name: &str) -> String {
+        self.folder.join(name).display().to_string()
+    }
+
+    /// A JVM with Kafka, Kafka Connect and Spring Kafka on its class path, and `classes` too.
+    pub fn java(&self, classes: Option<&Path>) -> Command {
+        let extra = classes.map(|path| format!(":{}", path.display())).unwrap_or_default();
+        let mut java = Command::new("java");
+        java.args(["-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp"]).arg(self.jars() + &extra);
+        java
+    }
+
+    /// The class path of the rig's jars.
+    pub fn jars(&self) -> String {
+        format!("{}/jars/*", self.var("CACHE"))
+    }
+}
+
+pub fn rig_script(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/rig").join(name)
+}
+
+/// A broker that one test may stop and start. It keeps its address and data, and ends when dropped.
+pub struct PrivateBroker {
+    folder: TempDir,
+    pub kafka: Kafka,
+}
+
+impl PrivateBroker {
+    pub fn new() -> Self {
+        let folder = tempfile::tempdir_in(&rig().folder).unwrap();
+        control("start", folder.path());
+        let kafka = Kafka::connect(Rig::open(folder.path()).unwrap().var("BROKERS"));
+        Self { folder, kafka }
+    }
+
+    /// `start`, `stop`, `kill` or `restart`. Returns once it is done.
+    pub fn control(&self, action: &str) {
+        control(action, self.folder.path());
+    }
+}
+
+impl Drop for PrivateBroker {
+    fn drop(&mut self) {
+        self.control("kill");
+    }
+}
+
+fn control(action: &str, folder: &Path) {
+    let output = Command::new(rig_script("broker")).arg(action).arg(folder).output().unwrap();
+    assert!(output.status.success(), "broker {action}: {}", String::from_utf8_lossy(&output.stderr));
+}
