@@ -1,0 +1,115 @@
+//! librdkafka's mock cluster, and the simulated services' clients of it.
+//!
+//! The mock keeps 5 MiB of each partition, which is what bounds the demo's memory.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::Result;
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
+use rdkafka::message::{Header, Headers, OwnedHeaders, OwnedMessage};
+use rdkafka::mocking::MockCluster;
+use rdkafka::producer::{BaseProducer, BaseRecord, DefaultProducerContext, Producer};
+use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
+
+/// A record on its way to the broker.
+#[derive(Default)]
+pub struct Outgoing {
+    pub key: Option<String>,
+    pub value: String,
+    pub headers: Vec<(&'static str, String)>,
+    pub partition: i32,
+    pub at_ms: i64,
+}
+
+pub struct Broker {
+    producer: BaseProducer,
+    cluster: MockCluster<'static, DefaultProducerContext>,
+}
+
+impl Broker {
+    pub fn start() -> Result<Self> {
+        let cluster = MockCluster::new(1)?;
+        let mut config = ClientConfig::new();
+        config.set("bootstrap.servers", cluster.bootstrap_servers()).set("compression.codec", "lz4");
+        Ok(Self { producer: config.set("socket.nagle.disable", "true").create()?, cluster })
+    }
+
+    pub fn address(&self) -> String {
+        self.cluster.bootstrap_servers()
+    }
+
+    pub fn create_topic(&self, name: &str, partitions: i32) -> Result<()> {
+        Ok(self.cluster.create_topic(name, partitions, 1)?)
+    }
+
+    pub fn send(&self, topic: &str, record: &Outgoing) {
+        let headers = (record.headers.iter())
+            .fold(OwnedHeaders::new(), |all, (key, value)| all.insert(Header { key, value: Some(value) }));
+        let mut out = BaseRecord::to(topic).partition(record.partition).timestamp(record.at_ms).headers(headers);
+        (out.key, out.payload) = (record.key.as_ref(), Some(&record.value));
+        if let Err((error, _)) = self.producer.send(out) {
+            log::warn!("the demo could not write to {topic}: {error}");
+        }
+    }
+
+    /// Waits until the broker has everything sent so far. The producer's own flush waits in steps of 100 ms.
+    pub fn flush(&self) {
+        while self.producer.in_flight_count() > 0 {
+            self.producer.poll(Duration::from_millis(3));
+        }
+    }
+
+    /// A consumer of `topic` that starts at these offsets, one for each partition.
+    pub fn group(&self, name: &str, topic: &'static str, offsets: &[i64]) -> Result<Group> {
+        let mut config = ClientConfig::new();
+        config.set("bootstrap.servers", self.address()).set("group.id", name).set("enable.auto.commit", "false");
+        // The mock answers an empty fetch only when its wait is over, whatever arrives meanwhile.
+        config.set("auto.offset.reset", "earliest").set("fetch.wait.max.ms", "200");
+        let group = Group { consumer: config.create()?, topic, next: (0..).zip(offsets.iter().copied()).collect() };
+        group.consumer.assign(&group.positions())?;
+        Ok(group)
+    }
+}
+
+/// Commits without joining, since a join takes the mock three seconds.
+pub struct Group {
+    consumer: BaseConsumer,
+    topic: &'static str,
+    next: BTreeMap<i32, i64>,
+}
+
+impl Group {
+    /// What has arrived, up to `limit` records.
+    pub fn take(&mut self, limit: usize) -> Vec<OwnedMessage> {
+        let polls = std::iter::from_fn(|| self.consumer.poll(Duration::ZERO));
+        let batch: Vec<_> = polls.take(limit).flatten().map(|message| message.detach()).collect();
+        self.next.extend(batch.iter().map(|message| (message.partition(), message.offset() + 1)));
+        batch
+    }
+
+    /// Commits past everything taken.
+    pub fn commit(&self) {
+        if let Err(error) = self.consumer.commit(&self.positions(), CommitMode::Async) {
+            log::warn!("the demo could not commit on {}: {error}", self.topic);
+        }
+    }
+
+    fn positions(&self) -> TopicPartitionList {
+        let mut list = TopicPartitionList::new();
+        for (&partition, &offset) in &self.next {
+            list.add_partition_offset(self.topic, partition, Offset::Offset(offset)).ok();
+        }
+        list
+    }
+}
+
+/// The first header of that name, as text.
+pub fn header<'a>(message: &'a OwnedMessage, name: &str) -> Option<&'a str> {
+    str::from_utf8(message.headers()?.iter().find(|header| header.key == name)?.value?).ok()
+}
+
+/// The body as JSON, or null.
+pub fn json(message: &OwnedMessage) -> serde_json::Value {
+    serde_json::from_slice(message.payload().unwrap_or_default()).unwrap_or_default()
+}

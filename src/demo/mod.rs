@@ -1,0 +1,136 @@
+//! The demo: an embedded broker, and simulated PostHog and Lago pipelines on it.
+//!
+//! It hands the product nothing but a profile, and shares none of its parsing, so the dashboard reads the demo
+//! exactly as it reads production.
+
+mod broker;
+mod lago;
+mod posthog;
+
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+
+use broker::Broker;
+use lago::Lago;
+use posthog::PostHog;
+
+const TICKS_PER_SECOND: u64 = 4;
+const MINUTE_MS: i64 = 60_000;
+
+/// The simulation runs until the process ends. Its files go when this is dropped.
+pub struct Demo {
+    folder: TempDir,
+}
+
+impl Demo {
+    /// Returns once the pipelines' history is on the broker and the profile is written.
+    pub fn start() -> Result<Self> {
+        let mut builder = tempfile::Builder::new();
+        builder.prefix("parkwatch-demo-");
+        // A bare root has no /tmp.
+        let folder = builder.tempdir().or_else(|_| builder.tempdir_in("."));
+        let demo = Self { folder: folder.context("the demo needs a folder for its profile: set TMPDIR to one")? };
+        let path = demo.folder.path().to_owned();
+        let (started, outcome) = mpsc::channel();
+        // The mock cluster cannot move between threads, so it is made on the one that keeps it.
+        std::thread::Builder::new().name("demo".into()).spawn(move || match World::create(&path) {
+            Ok(world) => {
+                started.send(Ok(())).ok();
+                world.run();
+            }
+            Err(error) => drop(started.send(Err(error))),
+        })?;
+        outcome.recv()?.context("the demo could not start its broker and pods on loopback")?;
+        Ok(demo)
+    }
+
+    pub fn profile(&self) -> PathBuf {
+        self.folder.path().join("demo.toml")
+    }
+}
+
+/// What the demo's hooks do in place of `kubectl scale`.
+pub fn scale_worker(file: &Path, replicas: &str) -> Result<()> {
+    std::fs::write(file, replicas).with_context(|| format!("cannot write {}: has that demo ended?", file.display()))
+}
+
+/// A moment of the story.
+#[derive(Clone, Copy)]
+struct Tick {
+    count: u64,
+    now_ms: i64,
+}
+
+impl Tick {
+    /// Whole seconds since the demo started.
+    fn second(self) -> u64 {
+        self.count / TICKS_PER_SECOND
+    }
+
+    /// The second that this tick opens, if it opens one.
+    fn new_second(self) -> Option<u64> {
+        self.count.is_multiple_of(TICKS_PER_SECOND).then(|| self.second())
+    }
+}
+
+struct World {
+    broker: Broker,
+    lago: Lago,
+    posthog: PostHog,
+}
+
+impl World {
+    fn create(folder: &Path) -> Result<Self> {
+        let broker = Broker::start()?;
+        broker.create_topic("parkwatch.ledger", 1)?;
+        // Hooks run this program. Where it cannot find itself there are none, and the worker is always up.
+        let program = std::env::current_exe().ok();
+        let replicas = folder.join("replicas");
+        scale_worker(&replicas, if program.is_some() { "0" } else { "1" })?;
+        let (lago, posthog) = (Lago::create(&broker, now_ms())?, PostHog::create(&broker, now_ms(), &replicas)?);
+        broker.flush();
+
+        let flows = folder.join("workflows.json");
+        std::fs::write(&flows, posthog::workflows().to_string())?;
+        let mut profile = format!(
+            include_str!("profile.toml"),
+            brokers = broker.address(),
+            pods = toml::Value::from(posthog.pod_urls()),
+            worker = posthog.worker_url(),
+            flows = toml::Value::from(flows.display().to_string()),
+        );
+        if let Some(program) = program {
+            let (program, replicas) = (program.display().to_string(), replicas.display().to_string());
+            for (hook, count) in [("start_hook", "1"), ("stop_hook", "0")] {
+                let command = toml::Value::from(vec![program.as_str(), "demo", "--scale-worker", &replicas, count]);
+                profile += &format!("{hook} = {{ command = {command} }}\n");
+            }
+        }
+        std::fs::write(folder.join("demo.toml"), profile)?;
+        Ok(Self { broker, lago, posthog })
+    }
+
+    /// The story counts ticks, not time, so a laptop that slept carries on where it was.
+    fn run(mut self) {
+        let pace = Duration::from_secs(1) / TICKS_PER_SECOND as u32;
+        for count in 0.. {
+            let (began, tick) = (Instant::now(), Tick { count, now_ms: now_ms() });
+            self.lago.tick(&self.broker, tick);
+            self.posthog.tick(&self.broker, tick);
+            self.broker.flush();
+            std::thread::sleep(pace.saturating_sub(began.elapsed()));
+        }
+    }
+}
+
+fn now_ms() -> i64 {
+    jiff::Timestamp::now().as_millisecond()
+}
+
+fn utc(ms: i64, format: &str) -> String {
+    jiff::Timestamp::from_millisecond(ms).unwrap_or_default().strftime(format).to_string()
+}

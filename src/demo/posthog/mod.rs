@@ -1,0 +1,56 @@
+//! PostHog in the middle of its rollout: producers start to send the `team_id` header, and the consumer's pods
+//! restart on the code that reads it. Meanwhile two workflows loop, and a few events park.
+
+mod consumer;
+mod endpoint;
+mod park;
+mod tagging;
+mod traffic;
+mod worker;
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::Tick;
+use super::broker::Broker;
+use consumer::Consumer;
+pub use tagging::workflows;
+use worker::Worker;
+
+const EVENTS: &str = "clickhouse_events_json";
+const DEAD_LETTERS: &str = "cdp_events_dlq";
+const STAGING: &str = "cdp_events_dlq_replay";
+const GROUP: &str = "cdp-processed-events-consumer";
+/// One for each pod.
+const PARTITIONS: i32 = 4;
+
+pub struct PostHog {
+    consumer: Consumer,
+    worker: Worker,
+}
+
+impl PostHog {
+    /// The worker runs while the file `replicas` holds 1.
+    pub fn create(broker: &Broker, now_ms: i64, replicas: &Path) -> Result<Self> {
+        broker.create_topic(EVENTS, PARTITIONS)?;
+        broker.create_topic(DEAD_LETTERS, 1)?;
+        broker.create_topic(STAGING, 1)?;
+        park::history(now_ms).iter().for_each(|park| broker.send(DEAD_LETTERS, park));
+        Ok(Self { consumer: Consumer::create(broker, now_ms)?, worker: Worker::create(broker, replicas)? })
+    }
+
+    pub fn pod_urls(&self) -> Vec<&str> {
+        self.consumer.urls()
+    }
+
+    pub fn worker_url(&self) -> &str {
+        self.worker.url()
+    }
+
+    pub fn tick(&mut self, broker: &Broker, tick: Tick) {
+        self.consumer.tick(broker, tick);
+        self.worker.tick(tick);
+        traffic::events(tick).into_iter().chain(tagging::events(tick)).for_each(|event| broker.send(EVENTS, &event));
+    }
+}
