@@ -1,3 +1,4 @@
 //! What the records, counters and offsets mean. Pure: no I/O and no clock.
 
+pub mod lag;
 pub mod rollout;

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::{AddAssign, Index, IndexMut};
 
 use super::names::Metric;
+use super::share::Split;
+use crate::formats::Millis;
 
 /// The consumer skips these events on purpose, so they are no sign of loss.
 pub const SKIPPED_ON_PURPOSE: &str = "invalid_team_id";
@@ -57,6 +59,12 @@ impl Counters {
     /// The increase from `before`, which must be no greater in any counter.
     pub fn since(&self, before: &Self) -> Self {
         Self(std::array::from_fn(|index| self.0[index] - before.0[index]))
+    }
+}
+
+impl From<&Counters> for Split {
+    fn from(counters: &Counters) -> Self {
+        Self { header: counters[Counter::Header], body: counters[Counter::Body], mismatch: counters[Counter::Mismatch] }
     }
 }
 
@@ -160,6 +168,20 @@ impl Reading {
             _ => {}
         }
         self.counters[counter] += value;
+    }
+
+    pub fn started_at(&self) -> Option<Millis> {
+        self.started.map(|seconds| (seconds * 1000.0) as Millis)
+    }
+
+    /// Where either reading lacks its parse errors, makes them show no increase between the two.
+    pub fn align_errors(&mut self, before: &mut Self) {
+        if self.without_errors {
+            self.counters[Counter::ParseErrors] = before.counters[Counter::ParseErrors];
+            self.without_errors = before.without_errors;
+        } else if before.without_errors {
+            before.counters[Counter::ParseErrors] = self.counters[Counter::ParseErrors];
+        }
     }
 
     pub fn is_replay_worker(&self) -> bool {

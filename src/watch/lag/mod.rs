@@ -1,0 +1,217 @@
+//! Lag per group and partition: whether a consumer keeps up, how old its oldest unread record is, and when it will
+//! have caught up.
+
+mod partition;
+
+use std::collections::{BTreeMap, VecDeque};
+
+use serde::Serialize;
+
+use self::partition::Partition;
+pub use self::partition::{Offsets, PartitionLag, Unread};
+use crate::formats::Millis;
+use crate::formats::text::{UNKNOWN, age, count, plural};
+
+/// A little over the longest window that a verdict can ask about.
+const KEPT_ADVANCE: Millis = 65 * 60_000;
+/// A look at a few offsets is cheap, and only a look tells a transaction marker from a record.
+const FEW_OFFSETS: i64 = 16;
+/// Each of these can fetch a whole batch.
+const BACKLOG_PROBES: usize = 4;
+
+/// From the best to the worst. A group is in the state of its worst partition.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    KeepingUp,
+    CatchingUp,
+    #[default]
+    Unknown,
+    FallingBehind,
+    NoCommits,
+    Stalled,
+}
+
+impl State {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::KeepingUp => "keeping up",
+            Self::CatchingUp => "catching up",
+            Self::Unknown => "measuring",
+            Self::FallingBehind => "falling behind",
+            Self::NoCommits => "no commits",
+            Self::Stalled => "stalled",
+        }
+    }
+}
+
+/// Follows one group on one topic.
+#[derive(Clone, Debug, Default)]
+pub struct Lag {
+    stall_after: Millis,
+    partitions: BTreeMap<i32, Partition>,
+    advanced: u64,
+    advance: Advance,
+    read_at: Option<Millis>,
+}
+
+impl Lag {
+    pub fn new(stall_after: Millis) -> Self {
+        Self { stall_after, ..Self::default() }
+    }
+
+    /// Takes in every partition's offsets. The commits must have been read before the ends.
+    pub fn observe(&mut self, at: Millis, offsets: BTreeMap<i32, Offsets>) {
+        self.partitions.retain(|id, _| offsets.contains_key(id));
+        let before = self.advanced;
+        for (id, offsets) in offsets {
+            self.advanced += self.partitions.entry(id).or_default().observe(at, offsets);
+        }
+        let Advance { since, moves } = &mut self.advance;
+        since.get_or_insert(at);
+        if self.advanced > before {
+            moves.push_back((at, self.read_at.unwrap_or(at), self.advanced));
+        }
+        moves.drain(..moves.partition_point(|&(then, ..)| at - then > KEPT_ADVANCE));
+        self.read_at = Some(at);
+    }
+
+    /// The partitions whose unread records are worth a look now, each with the offsets to look between.
+    pub fn probes(&self, now: Millis) -> Vec<(i32, std::ops::Range<i64>)> {
+        let mut due: Vec<_> = self.partitions.iter().filter_map(|(&id, one)| Some((id, one.probe_due(now)?))).collect();
+        due.sort_by_key(|(id, range)| (self.partitions[id].probed_at(), range.start - range.end));
+        let (few, backlogs): (Vec<_>, _) = due.into_iter().partition(|(_, due)| due.end - due.start <= FEW_OFFSETS);
+        few.into_iter().chain(backlogs.into_iter().take(BACKLOG_PROBES)).collect()
+    }
+
+    pub fn probed(&mut self, at: Millis, partition: i32, unread: Unread) {
+        if let Some(partition) = self.partitions.get_mut(&partition) {
+            partition.probed(at, unread);
+        }
+    }
+
+    pub fn report(&self) -> GroupLag {
+        let partitions: Vec<_> = self.partitions.iter().map(|(&id, one)| one.report(id, self.stall_after)).collect();
+        let all = || partitions.iter();
+        let committed = all().any(|partition| partition.committed.is_some());
+        let state = match all().map(|partition| partition.state).max() {
+            Some(_) if !committed => State::NoCommits,
+            state => state.unwrap_or_default(),
+        };
+        GroupLag {
+            state,
+            lag: all().map(|partition| partition.lag).sum::<Option<u64>>().filter(|_| committed),
+            lag_is_upper_bound: all().any(|partition| partition.lag_is_upper_bound),
+            rate: all().filter_map(|partition| partition.rate).reduce(|sum, rate| sum + rate),
+            oldest_unread_at: all().filter_map(|partition| partition.oldest_unread_at).min(),
+            catch_up_seconds: all()
+                .map(|partition| partition.catch_up_seconds)
+                .try_fold(0, |slowest, seconds| Some(seconds?.max(slowest)))
+                .filter(|_| committed),
+            expired: all().map(|partition| partition.expired).sum(),
+            read_at: self.read_at,
+            advance: self.advance.clone(),
+            partitions,
+        }
+    }
+}
+
+/// How far a group's commits have moved, over time.
+#[derive(Clone, Debug, Default)]
+pub struct Advance {
+    pub since: Option<Millis>,
+    /// When the commits were seen to have moved, when they were read before that, and how far they had come in all.
+    moves: VecDeque<(Millis, Millis, u64)>,
+}
+
+/// The offsets that a group committed from one of its commits to a later one.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Stretch {
+    /// The first commit came after this moment.
+    pub from: Millis,
+    /// The last came before this one.
+    pub to: Millis,
+    pub offsets: u64,
+}
+
+impl Advance {
+    /// Measures from commit to commit, since a consumer commits in steps that a fixed span would cut through.
+    pub fn within(&self, from: Millis, to: Millis) -> Option<Stretch> {
+        let mut moves = self.moves.iter().filter(|&&(at, before, _)| before >= from && at <= to);
+        let (first, last) = (moves.next()?, moves.next_back()?);
+        Some(Stretch { from: first.1, to: last.0, offsets: last.2 - first.2 })
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct GroupLag {
+    pub state: State,
+    /// Unknown if that of any partition is.
+    pub lag: Option<u64>,
+    /// Offsets were counted on a topic where some are not records.
+    pub lag_is_upper_bound: bool,
+    /// Offsets committed per second.
+    pub rate: Option<f64>,
+    pub oldest_unread_at: Option<Millis>,
+    /// That of the slowest partition. Unknown if any is not gaining.
+    pub catch_up_seconds: Option<u64>,
+    /// Offsets that retention deleted before the group read them.
+    pub expired: u64,
+    pub read_at: Option<Millis>,
+    pub partitions: Vec<PartitionLag>,
+    #[serde(skip)]
+    pub advance: Advance,
+}
+
+impl GroupLag {
+    pub fn partitions_in(&self, state: State) -> impl Iterator<Item = &PartitionLag> {
+        self.partitions.iter().filter(move |partition| partition.state == state)
+    }
+
+    /// `4,210`, `≤4,210` where offsets overcount, or `≥4,210` where some partitions' lag is unknown.
+    pub fn lag_text(&self) -> String {
+        let known: u64 = self.partitions.iter().filter_map(|partition| partition.lag).sum();
+        match self.lag {
+            None if known > 0 && !self.lag_is_upper_bound => format!("≥{}", count(known)),
+            lag => lag_text(lag, self.lag_is_upper_bound),
+        }
+    }
+
+    /// The state in a few words: `caught up in 6s`, `stalled on 2 partitions`.
+    pub fn outlook(&self) -> String {
+        let affected = self.partitions_in(self.state).count();
+        match (self.state, self.catch_up_seconds) {
+            (State::CatchingUp, Some(seconds)) => format!("caught up in {}", age(seconds as Millis * 1000)),
+            (State::Stalled | State::NoCommits | State::FallingBehind, _)
+                if (1..self.partitions.len()).contains(&affected) =>
+            {
+                format!("{} on {}", self.state.name(), plural(affected as u64, "partition"))
+            }
+            (state, _) => state.name().into(),
+        }
+    }
+}
+
+pub fn lag_text(lag: Option<u64>, is_upper_bound: bool) -> String {
+    match lag {
+        Some(lag) => format!("{}{}", if is_upper_bound { "≤" } else { "" }, count(lag)),
+        None => UNKNOWN.into(),
+    }
+}
+
+/// A pipeline's consumer.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Consumer {
+    pub pipeline: String,
+    pub group: String,
+    pub topic: String,
+    /// Why the last reading failed. The figures are then those of `read_at`.
+    pub error: Option<String>,
+    /// The hosts that the group's members connect from, where the broker tells.
+    pub member_hosts: Option<usize>,
+    #[serde(flatten)]
+    pub lag: GroupLag,
+}
+
+#[cfg(test)]
+pub(crate) mod tests;

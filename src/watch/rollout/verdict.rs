@@ -1,0 +1,174 @@
+//! Whether the body fallback can be deleted.
+//!
+//! One body is enough to show that it is needed. That it is not takes the consumer's own counters, from every pod:
+//! the topic may be sampled, so it never counts in favour.
+
+use serde::Serialize;
+
+use super::fleet::FleetReport;
+use super::pod::PodState;
+use super::reading::Counter;
+use super::wire::WireReport;
+use crate::formats::Millis;
+use crate::formats::text::{age, count, plural, share};
+use crate::watch::lag::{Consumer, State};
+
+/// Counters this far above the commits belong to more than this group, and could hide an unseen pod.
+const TOO_MANY: f64 = 1.5;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Answer {
+    CanGo,
+    StillNeeded,
+    CannotJudge,
+}
+
+impl Answer {
+    pub fn text(self) -> &'static str {
+        match self {
+            Self::CanGo => "the fallback can go",
+            Self::StillNeeded => "the fallback is still needed",
+            Self::CannotJudge => "the fallback cannot be judged",
+        }
+    }
+}
+
+/// One finding, and the answer that it points to.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Evidence {
+    pub points_to: Answer,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Verdict {
+    pub answer: Answer,
+    pub window_seconds: i64,
+    /// What decided the answer comes first.
+    pub evidence: Vec<Evidence>,
+}
+
+/// What there is to judge by.
+#[derive(Clone, Copy)]
+pub struct Case<'a> {
+    pub fleet: Option<&'a FleetReport>,
+    pub wire: Option<&'a WireReport>,
+    pub consumer: Option<&'a Consumer>,
+    pub now: Millis,
+    pub window: Millis,
+    /// The part of the group's advance that the counters may leave unexplained.
+    pub tolerance: f64,
+    /// How much of the window may pass before the first readings are in.
+    pub warm_up: Millis,
+}
+
+fn needed(text: String) -> Evidence {
+    Evidence { points_to: Answer::StillNeeded, text }
+}
+
+fn doubt(text: impl Into<String>) -> Evidence {
+    Evidence { points_to: Answer::CannotJudge, text: text.into() }
+}
+
+fn met(text: String) -> Evidence {
+    Evidence { points_to: Answer::CanGo, text }
+}
+
+impl Case<'_> {
+    pub fn verdict(&self) -> Verdict {
+        let mut evidence = Vec::from_iter(self.topic());
+        match self.fleet {
+            Some(fleet) if fleet.as_of.is_some() => {
+                evidence.extend(self.pods(fleet));
+                evidence.extend(self.bodies(fleet));
+                evidence.push(self.accounting(fleet));
+            }
+            Some(_) => evidence.push(doubt("no pod's metrics have been read")),
+            None => evidence.push(doubt("only the pods' metrics can clear it: set --metrics")),
+        }
+        let order = [Answer::StillNeeded, Answer::CannotJudge, Answer::CanGo];
+        evidence.sort_by_key(|item| order.iter().position(|&answer| answer == item.points_to));
+        let answer = evidence.first().map_or(Answer::CannotJudge, |first| first.points_to);
+        Verdict { answer, window_seconds: self.window / 1000, evidence }
+    }
+
+    fn start(&self) -> Millis {
+        self.now - self.window
+    }
+
+    fn topic(&self) -> Option<Evidence> {
+        let last = self.wire?.last_body.filter(|&at| at >= self.start())?;
+        Some(needed(format!("the topic had a record without a usable header {} ago", age(self.now - last))))
+    }
+
+    fn pods(&self, fleet: &FleetReport) -> Vec<Evidence> {
+        let mut doubts =
+            Vec::from_iter(fleet.fault.as_ref().map(|fault| doubt(format!("pods may be unseen: {fault}"))));
+        let states = [(PodState::Down, "down"), (PodState::OldCode, "on old code"), (PodState::Idle, "yet to consume")];
+        for (state, words) in states {
+            if let Some(pod) = fleet.pods_in(state).next() {
+                let pods = fleet.count(state);
+                let more = if pods > 1 { ", …" } else { "" };
+                doubts.push(doubt(format!("{} {words}: {}{more}", plural(pods as u64, "pod"), pod.name)));
+            }
+        }
+        let size = fleet.size();
+        if let Some(hosts) = self.consumer.and_then(|consumer| consumer.member_hosts).filter(|&hosts| hosts > size) {
+            doubts.push(doubt(format!("a pod is unseen: the group runs on {hosts} hosts, and {size} are scraped")));
+        }
+        if doubts.is_empty() { vec![met(format!("every pod reports ({size} of {size})"))] } else { doubts }
+    }
+
+    fn bodies(&self, fleet: &FleetReport) -> Option<Evidence> {
+        let recent = fleet.recent(self.now, self.window);
+        let watched_from = self.start().max(fleet.first_round.unwrap_or_default());
+        Some(match fleet.last_body {
+            Some(last) if last > self.start() => {
+                let bodies = plural(recent[Counter::Body].round().max(1.0) as u64, "team id");
+                needed(format!("pods took {bodies} from the body, last seen {} ago", age(self.now - last)))
+            }
+            _ if fleet.undated_body.is_some_and(|at| at > watched_from) => {
+                doubt("a pod turned up with bodies that it counted at an unknown time")
+            }
+            _ if recent.consumed() == 0.0 => return None,
+            last => {
+                let headers = plural(recent[Counter::Header].round() as u64, "message");
+                let earlier = last.map(|last| format!("; the last was {} ago", age(self.now - last)));
+                met(format!("no pod counted a body in {headers}{}", earlier.unwrap_or_default()))
+            }
+        })
+    }
+
+    fn accounting(&self, fleet: &FleetReport) -> Evidence {
+        let Some(consumer) = self.consumer else {
+            return doubt("without the group's offsets a pod could be unseen: set --brokers");
+        };
+        let lag = &consumer.lag;
+        let (None, Some(offsets_since), Some(as_of)) = (&consumer.error, lag.advance.since, fleet.as_of) else {
+            return doubt(format!("the offsets of {} have not been read", consumer.group));
+        };
+        let since = offsets_since.max(fleet.first_round.unwrap_or(self.now));
+        if matches!(lag.state, State::Stalled | State::NoCommits) {
+            return doubt(format!("the group leaves records unread: {}", lag.outlook()));
+        }
+        if since > self.start() + self.warm_up {
+            return doubt(format!("watched for {} of the {} needed", age(self.now - since), age(self.window)));
+        }
+        let Some(stretch) = lag.advance.within(since.max(self.start()), as_of) else {
+            return doubt("the consumer is idle, or has not committed twice in the window");
+        };
+        let part = fleet.timeline.between(stretch.from, stretch.to).consumed() / stretch.offsets as f64;
+        let offsets = count(stretch.offsets);
+        if part < 1.0 - self.tolerance {
+            doubt(format!("a pod is unseen: the counters account for {} of {offsets} committed offsets", share(part)))
+        } else if part > TOO_MANY {
+            doubt(format!("the counters rose {part:.1} times as far as the commits: is another deployment included?"))
+        } else {
+            met(format!("the counters account for {} of {offsets} committed offsets", share(part)))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

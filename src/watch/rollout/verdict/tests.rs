@@ -1,0 +1,103 @@
+use super::*;
+use crate::watch::lag::tests::{committing, follow, offsets};
+use crate::watch::rollout::fleet::tests::{at, fleet, old_code, reading, round};
+use crate::watch::rollout::reading::Reading;
+
+const END: i64 = 960;
+
+/// Two pods on headers alone, each consuming 100 a second, watched for sixteen minutes.
+struct World {
+    second_pod: fn(i64) -> Option<Reading>,
+    first_rate: i64,
+    group_rate: i64,
+    seconds: i64,
+    member_hosts: Option<usize>,
+    wire: Option<WireReport>,
+}
+
+const CLEAN: World = World {
+    second_pod: |now| Some(reading(-900, 5000 + now * 100, 40)),
+    first_rate: 100,
+    group_rate: 200,
+    seconds: END,
+    member_hosts: Some(2),
+    wire: None,
+};
+
+impl World {
+    fn verdict(&self) -> Verdict {
+        let mut fleet = fleet();
+        for now in (0..=self.seconds).step_by(5) {
+            let first = Some(reading(-900, 5000 + now * self.first_rate, 0));
+            round(&mut fleet, now, &[("a", first), ("b", (self.second_pod)(now))]);
+        }
+        let rate = self.group_rate;
+        let lag = follow(self.seconds, |now| vec![offsets(committing(now) * rate, now * rate)]).report();
+        let consumer = Consumer { lag, member_hosts: self.member_hosts, ..Consumer::default() };
+        let now = at(self.seconds);
+        case(Some(&fleet.report(now)), self.wire.as_ref(), Some(&consumer), now).verdict()
+    }
+
+    #[track_caller]
+    fn gives(&self, answer: Answer, reason: &str) {
+        let verdict = self.verdict();
+        assert!(verdict.answer == answer && verdict.evidence[0].text.contains(reason), "{verdict:#?}");
+    }
+}
+
+fn case<'a>(
+    fleet: Option<&'a FleetReport>,
+    wire: Option<&'a WireReport>,
+    consumer: Option<&'a Consumer>,
+    now: Millis,
+) -> Case<'a> {
+    Case { fleet, wire, consumer, now, window: 900_000, tolerance: 0.01, warm_up: 0 }
+}
+
+#[test]
+fn it_can_go_once_every_condition_holds_for_the_window() {
+    CLEAN.gives(Answer::CanGo, "every pod reports");
+    World { seconds: 300, ..CLEAN }.gives(Answer::CannotJudge, "watched for 5m of the 15m");
+    let early_body = |now| Some(reading(-900, 5000 + now * 100, i64::from(now > 30)));
+    World { second_pod: early_body, ..CLEAN }.gives(Answer::CanGo, "every pod reports");
+}
+
+#[test]
+fn an_unseen_pod_withholds_it() {
+    World { group_rate: 206, member_hosts: None, ..CLEAN }.gives(Answer::CannotJudge, "a pod is unseen");
+    World { member_hosts: Some(3), ..CLEAN }.gives(Answer::CannotJudge, "runs on 3 hosts");
+    World { group_rate: 100, ..CLEAN }.gives(Answer::CannotJudge, "another deployment");
+}
+
+#[test]
+fn a_pod_that_does_not_report_withholds_it() {
+    World { second_pod: |_| Some(old_code(-900)), group_rate: 100, ..CLEAN }.gives(Answer::CannotJudge, "old code: b");
+    World { second_pod: |_| None, group_rate: 100, ..CLEAN }.gives(Answer::CannotJudge, "down: b");
+    World { second_pod: |_| Some(reading(-900, 0, 0)), group_rate: 100, ..CLEAN }.gives(Answer::CannotJudge, "yet to");
+}
+
+#[test]
+fn an_idle_consumer_withholds_it() {
+    let idle = World { second_pod: |_| Some(reading(-900, 5000, 0)), first_rate: 0, group_rate: 0, ..CLEAN };
+    idle.gives(Answer::CannotJudge, "idle");
+}
+
+#[test]
+fn a_single_body_keeps_it() {
+    let one_body = |now| Some(reading(-900, 5000 + now * 100, i64::from(now > 500)));
+    World { second_pod: one_body, ..CLEAN }.gives(Answer::StillNeeded, "took 1 team id from the body");
+    let wire = Some(WireReport { last_body: Some(at(END - 20)), ..WireReport::default() });
+    World { wire, ..CLEAN }.gives(Answer::StillNeeded, "the topic had a record");
+}
+
+#[test]
+fn bodies_of_unknown_time_withhold_it() {
+    let late = |now| (now >= 65).then(|| reading(-900, 5000 + now * 100, 1));
+    World { second_pod: late, ..CLEAN }.gives(Answer::CannotJudge, "unknown time");
+}
+
+#[test]
+fn the_topic_alone_never_clears_it() {
+    let wire = WireReport { records: 1_000_000, header: 1_000_000, ..WireReport::default() };
+    assert_eq!(case(None, Some(&wire), None, at(END)).verdict().answer, Answer::CannotJudge);
+}
