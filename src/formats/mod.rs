@@ -3,7 +3,9 @@
 mod identity;
 mod park;
 mod pipeline;
+pub mod posthog;
 mod record;
+pub mod skim;
 pub mod team;
 pub mod text;
 

@@ -1,0 +1,4 @@
+//! PostHog's CDP events consumer: its events, its parks and its workflows.
+
+pub mod event;
+pub mod flows;
