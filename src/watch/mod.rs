@@ -1,4 +1,5 @@
 //! What the records, counters and offsets mean. Pure: no I/O and no clock.
 
 pub mod lag;
+pub mod loops;
 pub mod rollout;

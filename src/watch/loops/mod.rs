@@ -1,0 +1,16 @@
+//! Workflow loops: caught live from tag events, and predicted from the workflows' definitions.
+
+mod bulk;
+mod cycles;
+mod definitions;
+mod finding;
+mod live;
+#[cfg(test)]
+mod simulation;
+#[cfg(test)]
+mod tests;
+
+pub use bulk::Bulk;
+pub use definitions::Definitions;
+pub use finding::{Basis, Caught, Certainty, Cycle, Explanation, Live, Moment, Step, Workflow};
+pub use live::{Activity, Detector, Rules};
