@@ -1,0 +1,1 @@
+"""The benchmark: parkwatch beside its peers, on Apache Kafka."""

@@ -1,0 +1,74 @@
+"""Finding loops"""
+
+import json
+import random
+from collections.abc import Iterator
+
+from .. import events
+from ..harness import Bench, Message
+from ..measure import Usage, side_by_side, timed
+
+
+def tagged_once(accounts: int) -> Iterator[Message]:
+    """Each account is tagged once, and three laps of a real loop are spread among them."""
+    rng = random.Random(3)
+
+    def tagged(account: str, tag: str, workflow: str) -> Message:
+        key = events.uuid(rng)
+        value = events.body(key, "$account_tag_added", events.tag_properties(account, tag, workflow), 42)
+        return rng.randrange(events.PARTITIONS), key, value, [("team_id", "42")]
+
+    for number in range(accounts):
+        yield tagged(events.uuid(rng), "imported", "sync")
+        if number in (0, accounts // 2, accounts - 1):
+            yield from (tagged("caught", "y", "a"), tagged("caught", "x", "b"))
+
+
+def templated(count: int) -> list[dict[str, object]]:
+    """Each sets a template and a tag of its own, so that any of them can trigger any other."""
+
+    def flow(number: int) -> dict[str, object]:
+        tags = ["{event.properties.plan}", f"made-{number}"]
+        inputs = {"tags": {"value": tags}, "tags_mode": {"value": "set"}}
+        filters = {
+            "events": [{"id": "$account_tag_added"}],
+            "properties": [{"key": "tag", "value": [f"heard-{number}"]}],
+        }
+        action = {"config": {"template_id": "template-posthog-tag-account", "inputs": inputs}}
+        return {
+            "id": f"w{number}",
+            "status": "active",
+            "trigger": {"type": "event", "filters": filters},
+            "actions": [action],
+        }
+
+    return [flow(number) for number in range(count)]
+
+
+def run(bench: Bench) -> None:
+    def live(accounts: int) -> Usage:
+        topic = bench.filled_topic(f"tags-{accounts}", events.PARTITIONS, tagged_once(accounts))
+        command = bench.parkwatch(f"[loops]\nwindow = '1d'\n{bench.posthog(topic)}")
+        usage = timed([*command, "--budget", "off", "loops", "--from", "start", "--json"])
+        assert [(one["workflows"], one["accounts"]) for one in json.loads(usage.stdout)["live"]] == [(["a", "b"], 1)]
+        return usage
+
+    def predicted(count: int) -> Usage:
+        flows = bench.folder / "flows.json"
+        flows.write_text(json.dumps(templated(count)))
+        usage = timed([bench.binary, "loops", "--flows", str(flows), "--json"])
+        assert [len(cycle["workflows"]) for cycle in json.loads(usage.stdout)["cycles"]] == [count]
+        return usage
+
+    accounts, flows = bench.size(1_000_000), bench.size(5000)
+    contenders = {
+        f"One loop amid {accounts // 10:,} accounts tagged once": lambda: live(accounts // 10),
+        f"One loop amid {accounts:,}": lambda: live(accounts),
+        f"{flows // 10:,} workflows with templated tags": lambda: predicted(flows // 10),
+        f"{flows:,} of them": lambda: predicted(flows),
+    }
+    few, many, small, large = side_by_side(bench.runs, contenders).items()
+    bench.row(*few)
+    bench.row(*many, "under 100 MB", many[1].peak_mb.median < 100)
+    bench.row(*small)
+    bench.row(*large, "under 1 s", large[1].seconds.median < 1)
