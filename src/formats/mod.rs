@@ -1,9 +1,11 @@
 //! Records, one decoder per format, and the presets that name them.
 
 mod identity;
+pub mod lago;
 mod park;
 mod pipeline;
 pub mod posthog;
+pub mod presets;
 mod record;
 pub mod skim;
 pub mod team;

@@ -2,3 +2,6 @@
 
 pub mod event;
 pub mod flows;
+mod park;
+
+pub use park::PostHog;
