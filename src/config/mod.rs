@@ -1,0 +1,173 @@
+//! Profiles and flags, resolved to one validated `Config`.
+
+mod cluster;
+mod file;
+mod options;
+mod pipeline;
+mod replay;
+mod secret;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Result, bail, ensure};
+use etcetera::BaseStrategy;
+use serde::Deserialize;
+use toml::Spanned;
+
+use crate::formats::{Pipeline, Route};
+
+pub use cluster::ClusterConfig;
+pub use file::{FilePath, TomlFile, read_text};
+pub use options::{ByteRate, Options};
+pub use pipeline::ClickHouse;
+pub use replay::ReplaySettings;
+pub use secret::Secret;
+
+/// A profile, as written.
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+struct Profile {
+    name: Option<String>,
+    color: Option<String>,
+    read_only: bool,
+    confirm_by_name: bool,
+    theme: Option<String>,
+    budget: ByteRate,
+    clusters: BTreeMap<String, cluster::ClusterTable>,
+    pipelines: pipeline::Tables,
+    ledger: LedgerTable,
+    replay: Option<Spanned<ReplaySettings>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct LedgerTable {
+    topic: Option<pipeline::TopicName>,
+    cluster: Option<Spanned<String>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct LedgerConfig {
+    pub topic: String,
+    pub cluster: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// The profile's name, or else its file's, or else the brokers.
+    pub name: String,
+    pub color: Option<String>,
+    pub read_only: bool,
+    pub confirm_by_name: bool,
+    pub theme: Option<String>,
+    /// Bytes fetched per second.
+    pub budget: Option<u64>,
+    pub clusters: BTreeMap<String, ClusterConfig>,
+    /// In the order of their names. Empty without a cluster.
+    pub pipelines: Vec<Arc<Pipeline>>,
+    /// By pipeline.
+    pub clickhouse: BTreeMap<String, ClickHouse>,
+    /// `None` without a cluster.
+    pub ledger: Option<LedgerConfig>,
+    pub replay: ReplaySettings,
+}
+
+/// Where the user's profiles and themes are.
+pub fn user_folder() -> Result<PathBuf> {
+    Ok(etcetera::choose_base_strategy()?.config_dir().join("parkwatch"))
+}
+
+impl Config {
+    /// `implied` is the preset that a command takes when neither the flags nor the profile name a pipeline.
+    pub fn load(options: &Options, implied: Option<&str>) -> Result<Self> {
+        let path = match (&options.config, &options.profile) {
+            (Some(path), _) => Some(path.clone()),
+            (None, Some(name)) => Some(user_folder()?.join(format!("{name}.toml"))),
+            (None, None) => None,
+        };
+        let file = path.as_deref().map(TomlFile::read).transpose()?.unwrap_or_default();
+        let mut profile: Profile = file.parse()?;
+        profile.name = profile.name.or_else(|| Some(path?.file_stem()?.to_string_lossy().into_owned()));
+        let mut options = options.clone();
+        if profile.pipelines.is_empty() && options.preset.is_empty() {
+            options.preset.extend(implied.map(String::from));
+        }
+        Self::resolve(profile, &options, &file)
+    }
+
+    fn resolve(profile: Profile, options: &Options, file: &TomlFile) -> Result<Self> {
+        let clusters = cluster::resolve(profile.clusters, options)?;
+        let mut tables = pipeline::choose(profile.pipelines.clone(), options)?;
+        tables.retain(|_, _| !clusters.is_empty());
+        let resolve = |(name, table)| pipeline::resolve(String::as_str(name), table, &clusters, file).map(Arc::new);
+        let pipelines = tables.iter().map(resolve).collect::<Result<Vec<_>>>()?;
+        let ledger_cluster = pipeline::cluster_name(profile.ledger.cluster.as_ref(), &clusters, file)?;
+        // The choice must not depend on the flags: two operators with different ledgers would each send the same park.
+        let ledger_cluster = ledger_cluster.or_else(|| pipeline::first_cluster(&profile.pipelines, &clusters));
+        let ledger_topic = profile.ledger.topic.map_or_else(|| "parkwatch.ledger".into(), |topic| topic.0);
+        if let Some(replay) = &profile.replay {
+            replay.get_ref().check().map_err(|why| file.fault(Some(replay.span()), why))?;
+        }
+        let config = Self {
+            name: profile.name.or_else(|| Some(clusters.values().next()?.brokers.clone())).unwrap_or_default(),
+            color: profile.color,
+            read_only: profile.read_only || options.read_only,
+            confirm_by_name: profile.confirm_by_name,
+            theme: options.theme.clone().or(profile.theme),
+            budget: options.budget.unwrap_or(profile.budget).0,
+            clickhouse: tables
+                .into_iter()
+                .filter_map(|(name, table)| Some((name, table.into_inner().clickhouse?)))
+                .collect(),
+            ledger: ledger_cluster.map(|cluster| LedgerConfig { topic: ledger_topic, cluster }),
+            replay: profile.replay.map(Spanned::into_inner).unwrap_or_default(),
+            clusters,
+            pipelines,
+        };
+        config.check_targets()?;
+        Ok(config)
+    }
+
+    /// No pipeline's staging topic may be another's input, and none may use the ledger.
+    fn check_targets(&self) -> Result<()> {
+        for pipeline in &self.pipelines {
+            let mut topics = vec![&pipeline.dlq_topic];
+            topics.extend(&pipeline.topic);
+            if let Route::Staged { topic, .. } = &pipeline.route {
+                if let Some(other) = self.pipelines.iter().find(|other| other.topic.as_ref() == Some(topic)) {
+                    bail!(
+                        "`staging_topic` of `{}` is the input of `{}`; it needs a topic of its own",
+                        pipeline.name,
+                        other.name
+                    );
+                }
+                topics.push(topic);
+            }
+            if let Some(ledger) = &self.ledger {
+                ensure!(!topics.contains(&&ledger.topic), "the pipeline `{}` uses the ledger's topic", pipeline.name);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn require_cluster(&self) -> Result<()> {
+        ensure!(
+            !self.clusters.is_empty(),
+            "no brokers: give -b HOST:PORT or a profile (-c FILE, -p NAME), or try `parkwatch demo`"
+        );
+        Ok(())
+    }
+
+    pub fn require_pipeline(&self) -> Result<()> {
+        self.require_cluster()?;
+        ensure!(
+            !self.pipelines.is_empty(),
+            "no pipeline: give --preset, or let `parkwatch init` find the cluster's pipelines"
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,235 @@
+//! The pipelines to watch: presets, with the names that the profile and the flags override.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, anyhow, bail, ensure};
+use serde::Deserialize;
+use toml::Spanned;
+use url::Url;
+
+use super::{ClusterConfig, FilePath, Options, Secret, TomlFile};
+use crate::formats::presets::{Preset, presets};
+use crate::formats::{Hook, Pipeline, Route, text};
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct PipelineTable {
+    /// The pipeline's own name, if left out.
+    preset: Option<Spanned<String>>,
+    cluster: Option<Spanned<String>>,
+    topic: Option<TopicName>,
+    group: Option<String>,
+    dlq_topic: Option<TopicName>,
+    dlq_cluster: Option<Spanned<String>>,
+    enriched_topic: Option<TopicName>,
+    expanded_topic: Option<TopicName>,
+    staging_topic: Option<TopicName>,
+    worker_group: Option<String>,
+    start_hook: Option<Hook>,
+    stop_hook: Option<Hook>,
+    pub clickhouse: Option<ClickHouse>,
+}
+
+/// Where a backfill finds the events that Kafka no longer has.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ClickHouse {
+    pub url: Url,
+    pub database: Option<String>,
+    pub username: Option<String>,
+    pub password: Option<Secret>,
+    pub ca_file: Option<FilePath>,
+    pub raw_table: Option<String>,
+    pub enriched_table: Option<String>,
+    pub expanded_table: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub(super) struct TopicName(pub String);
+
+impl TryFrom<String> for TopicName {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        let legal =
+            (1..250).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
+        if legal {
+            Ok(Self(name))
+        } else {
+            Err(format!("`{name}` is no topic name: use letters, digits, `.`, `_` and `-`"))
+        }
+    }
+}
+
+pub(super) type Tables = BTreeMap<String, Spanned<PipelineTable>>;
+
+/// Applies `--preset` and `--pipeline`, which choose among a profile's pipelines, and the flags that rename.
+pub(super) fn choose(mut tables: Tables, options: &Options) -> Result<Tables> {
+    let preset_of = |name: &String, table: &PipelineTable| table.preset.as_ref().map_or(name, Spanned::get_ref).clone();
+    if !options.preset.is_empty() {
+        tables.retain(|name, table| options.preset.contains(&preset_of(name, table.get_ref())));
+    }
+    for preset in &options.preset {
+        find_preset(preset).map_err(|message| anyhow!("--preset: {message}"))?;
+        if !tables.iter().any(|(name, table)| preset_of(name, table.get_ref()) == *preset) {
+            tables.insert(preset.clone(), Spanned::new(0..0, PipelineTable::default()));
+        }
+    }
+    for name in &options.pipeline {
+        ensure!(
+            tables.contains_key(name),
+            "--pipeline: {}",
+            unknown("pipeline", name, tables.keys().map(String::as_str))
+        );
+    }
+    tables.retain(|name, _| options.pipeline.is_empty() || options.pipeline.contains(name));
+    if options.dlq_topic.is_some() || options.group.is_some() {
+        ensure!(
+            tables.len() <= 1,
+            "--dlq-topic and --group rename one pipeline; choose it with --preset or --pipeline"
+        );
+    }
+    let dlq_topic =
+        options.dlq_topic.clone().map(TopicName::try_from).transpose().map_err(|why| anyhow!("--dlq-topic: {why}"))?;
+    for table in tables.values_mut().map(Spanned::get_mut) {
+        table.dlq_topic = dlq_topic.clone().or(table.dlq_topic.take());
+        table.group = options.group.clone().or(table.group.take());
+    }
+    Ok(tables)
+}
+
+fn find_preset(name: &str) -> Result<Preset, String> {
+    let known = || presets().into_iter().map(|preset| preset.name);
+    presets().into_iter().find(|preset| preset.name == name).ok_or_else(|| unknown("preset", name, known()))
+}
+
+fn unknown<'a>(what: &str, name: &str, known: impl Iterator<Item = &'a str>) -> String {
+    let known: Vec<_> = known.collect();
+    match text::nearest(name, known.iter().copied()) {
+        Some(near) => format!("unknown {what} `{name}`; did you mean `{near}`?"),
+        None => format!("unknown {what} `{name}`; there are: {}", known.join(", ")),
+    }
+}
+
+/// The cluster that a key names, or the only one.
+pub(super) fn cluster_name(
+    named: Option<&Spanned<String>>,
+    clusters: &BTreeMap<String, ClusterConfig>,
+    file: &TomlFile,
+) -> Result<Option<String>> {
+    match named {
+        Some(name) if clusters.contains_key(name.get_ref()) => Ok(Some(name.get_ref().clone())),
+        Some(name) => {
+            Err(file.fault(Some(name.span()), &unknown("cluster", name.get_ref(), clusters.keys().map(String::as_str))))
+        }
+        None => Ok(clusters.keys().next().filter(|_| clusters.len() == 1).cloned()),
+    }
+}
+
+pub(super) fn resolve(
+    name: &str,
+    spanned: &Spanned<PipelineTable>,
+    clusters: &BTreeMap<String, ClusterConfig>,
+    file: &TomlFile,
+) -> Result<Pipeline> {
+    let table = spanned.get_ref().clone();
+    let fault = |message: String| match spanned.span() {
+        span if span.is_empty() => anyhow!("{message}"),
+        span => file.fault(Some(span), &message),
+    };
+    let preset = match &table.preset {
+        Some(preset) => find_preset(preset.get_ref()).map_err(|why| file.fault(Some(preset.span()), &why))?,
+        None => find_preset(name).map_err(|_| fault(format!("the pipeline `{name}` needs a `preset`")))?,
+    };
+    let cluster = cluster_name(table.cluster.as_ref(), clusters, file)?
+        .ok_or_else(|| fault(format!("the pipeline `{name}` needs a `cluster`, since there are several")))?;
+    let dlq_cluster = cluster_name(table.dlq_cluster.as_ref(), clusters, file)?.unwrap_or_else(|| cluster.clone());
+    let route = route(&preset, table.clone()).map_err(|error| fault(error.to_string()))?;
+    let topic = table.topic.map(|topic| topic.0).or(preset.topic.map(String::from));
+    let dlq_topic = table.dlq_topic.map(|topic| topic.0).or_else(|| (preset.dlq_topic)(topic.as_deref()));
+    let pipeline = Pipeline {
+        name: name.to_owned(),
+        preset: preset.name.to_owned(),
+        group: table.group.or_else(|| (preset.group)(topic.as_deref()?)),
+        dlq_topic: dlq_topic
+            .ok_or_else(|| fault(format!("the pipeline `{name}` needs --dlq-topic, or `dlq_topic` in the profile")))?,
+        format: preset.format,
+        cluster,
+        topic,
+        dlq_cluster,
+        route,
+    };
+    check_distinct(&pipeline).map_err(|error| fault(error.to_string()))?;
+    Ok(pipeline)
+}
+
+fn route(preset: &Preset, mut table: PipelineTable) -> Result<Route> {
+    let topic = |set: &mut Option<TopicName>, default: String| set.take().map_or(default, |name| name.0);
+    let route = match preset.route.clone() {
+        Route::Input { enriched, expanded } => {
+            table.clickhouse = None;
+            Route::Input {
+                enriched: topic(&mut table.enriched_topic, enriched),
+                expanded: topic(&mut table.expanded_topic, expanded),
+            }
+        }
+        Route::Staged { topic: staging, worker_group, .. } => {
+            for hook in table.start_hook.iter().chain(&table.stop_hook) {
+                ensure!(!hook.command.is_empty(), "a hook's `command` needs at least the program to run");
+            }
+            Route::Staged {
+                topic: topic(&mut table.staging_topic, staging),
+                worker_group: table.worker_group.take().unwrap_or(worker_group),
+                start_hook: table.start_hook.take(),
+                stop_hook: table.stop_hook.take(),
+            }
+        }
+        Route::Origin => Route::Origin,
+    };
+    let unused = [
+        ("enriched_topic", table.enriched_topic.is_some()),
+        ("expanded_topic", table.expanded_topic.is_some()),
+        ("clickhouse", table.clickhouse.is_some()),
+        ("staging_topic", table.staging_topic.is_some()),
+        ("worker_group", table.worker_group.is_some()),
+        ("start_hook", table.start_hook.is_some()),
+        ("stop_hook", table.stop_hook.is_some()),
+    ];
+    match unused.iter().find(|(_, set)| *set) {
+        Some((key, _)) => bail!("`{key}` means nothing to the preset `{}`", preset.name),
+        None => Ok(route),
+    }
+}
+
+/// Names are compared whatever their clusters, since two entries of a profile may be one cluster.
+fn check_distinct(pipeline: &Pipeline) -> Result<()> {
+    let mut roles = vec![("dlq_topic", &pipeline.dlq_topic)];
+    roles.extend(pipeline.topic.iter().map(|topic| ("topic", topic)));
+    match &pipeline.route {
+        Route::Input { enriched, expanded } => {
+            roles.extend([("enriched_topic", enriched), ("expanded_topic", expanded)])
+        }
+        Route::Staged { topic, .. } => {
+            let default = find_preset(&pipeline.preset).ok().and_then(|preset| preset.topic);
+            ensure!(
+                !default.is_some_and(|events| topic.ends_with(events)),
+                "`staging_topic` is an events topic: a park sent there would be stored and delivered twice"
+            );
+            roles.push(("staging_topic", topic));
+        }
+        Route::Origin => {}
+    }
+    for (i, (role, topic)) in roles.iter().enumerate() {
+        if let Some((other, _)) = roles[..i].iter().find(|(_, other)| other == topic) {
+            bail!("`{role}` and `{other}` are both `{topic}`; each needs a topic of its own");
+        }
+    }
+    Ok(())
+}
+
+/// The cluster of the profile's first pipeline, by name, or else its first cluster.
+pub(super) fn first_cluster(tables: &Tables, clusters: &BTreeMap<String, ClusterConfig>) -> Option<String> {
+    let named = tables.values().find_map(|table| table.get_ref().cluster.as_ref()).map(Spanned::get_ref);
+    named.filter(|name| clusters.contains_key(*name)).or(clusters.keys().next()).cloned()
+}

@@ -1,0 +1,57 @@
+//! The `[replay]` table: the pace of a run, and the limits at which its guards pause it.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct ReplaySettings {
+    /// Records a second. 0 is no cap.
+    pub rate: u32,
+    /// Records that must be done before the rest go.
+    pub canary: u32,
+    /// How long a silent holder keeps its run.
+    #[serde(with = "humantime_serde")]
+    pub lease: Duration,
+    /// Records that may park again before the run pauses.
+    pub max_reparks: u64,
+    /// How far the consumer's lag may grow past its lowest during the run.
+    pub max_lag: u64,
+    /// How long the consumer may go without a commit, or outcomes may go unread, while sent records wait.
+    #[serde(with = "humantime_serde")]
+    pub stall_after: Duration,
+    /// How long a replay worker may take to start and commit.
+    #[serde(with = "humantime_serde")]
+    pub worker_wait: Duration,
+    /// How long a sent record may stay unsettled before it is `unknown`.
+    #[serde(with = "humantime_serde")]
+    pub settle_within: Duration,
+}
+
+impl Default for ReplaySettings {
+    fn default() -> Self {
+        Self {
+            rate: 500,
+            canary: 10,
+            lease: Duration::from_secs(20),
+            max_reparks: 0,
+            max_lag: 10_000,
+            stall_after: Duration::from_secs(30),
+            worker_wait: Duration::from_secs(300),
+            settle_within: Duration::from_secs(600),
+        }
+    }
+}
+
+impl ReplaySettings {
+    pub(super) fn check(&self) -> Result<(), &'static str> {
+        if !(2..=3600).contains(&self.lease.as_secs()) {
+            return Err("`lease` is from 2s to 1h");
+        }
+        if self.stall_after.is_zero() || self.worker_wait.is_zero() || self.settle_within.is_zero() {
+            return Err("`stall_after`, `worker_wait` and `settle_within` are longer than 0s");
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,88 @@
+use super::*;
+
+fn load_with(profile: impl AsRef<[u8]>, options: Options) -> Result<Config, String> {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("prod.toml");
+    std::fs::write(&path, profile).unwrap();
+    std::fs::write(folder.path().join("password"), "hunter2\r\n").unwrap();
+    Config::load(&Options { config: Some(path), ..options }, None).map_err(|error| format!("{error:#}"))
+}
+
+fn load(profile: &str) -> Result<Config, String> {
+    load_with(profile, Options::default())
+}
+
+const CLUSTER: &str = "[clusters.main]\nbrokers = \"kafka:9092\"\n";
+
+#[test]
+fn flags_alone_are_enough() {
+    let options = Options { brokers: Some("kafka:9092".into()), preset: vec!["lago".into()], ..Options::default() };
+    let config = Config::load(&options, None).unwrap();
+    assert_eq!(config.pipelines[0].group.as_deref(), Some("lago_dev_events-raw"));
+    assert_eq!(config.ledger.unwrap().topic, "parkwatch.ledger");
+    assert_eq!(config.budget, Some(10_000_000));
+}
+
+#[test]
+fn a_fault_names_the_key_and_the_line() {
+    for (rest, expected) in [
+        (
+            "[pipelines.lago]\ndlq_topik = \"x\"",
+            "line 4, at `dlq_topik`: unknown key `dlq_topik`; did you mean `dlq_topic`?",
+        ),
+        ("[pipelines.a]\npreset = \"lagoo\"", "line 4, at `preset`: unknown preset `lagoo`; did you mean `lago`?"),
+        ("[pipelines.lago]\ncluster = \"mian\"", "line 4, at `cluster`: unknown cluster `mian`; did you mean `main`?"),
+        ("[pipelines.lago]\ntopic = \"a b\"", "line 4, at `topic`: `a b` is no topic name"),
+        ("[pipelines.lago]\nstaging_topic = \"s\"", "line 3, at `[pipelines.lago]`: `staging_topic` means nothing"),
+        ("[replay]\nrate = \"fast\"", "line 4, at `rate`: invalid type"),
+        ("[replay]\nlease = \"1s\"", "line 3, at `[replay]`: `lease` is from 2s"),
+    ] {
+        let error = load(&format!("{CLUSTER}{rest}\n")).unwrap_err();
+        assert!(error.contains(expected), "{error}");
+    }
+}
+
+#[test]
+fn no_setting_makes_the_events_topic_the_target() {
+    for rest in [
+        "staging_topic = \"clickhouse_events_json\"",
+        "staging_topic = \"eu_clickhouse_events_json\"\ntopic = \"other\"",
+        "staging_topic = \"events\"\ntopic = \"events\"",
+        "staging_topic = \"cdp_events_dlq\"",
+        "staging_topic = \"events\"\n[pipelines.eu]\npreset = \"posthog\"\ntopic = \"events\"",
+    ] {
+        let error = load(&format!("{CLUSTER}[pipelines.posthog]\n{rest}\n")).unwrap_err();
+        assert!(error.contains("staging_topic"), "{error}");
+    }
+}
+
+#[test]
+fn a_profile_from_windows_reads_the_same() {
+    let text = format!("\u{feff}name = \"eu\"\n{CLUSTER}[pipelines.lago]\n").replace('\n', "\r\n");
+    let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [text.into_bytes(), utf16] {
+        assert_eq!(load_with(bytes, Options::default()).unwrap().name, "eu");
+    }
+}
+
+#[test]
+fn a_secret_comes_from_a_file_beside_the_profile_and_never_prints() {
+    let config = load(&format!("{CLUSTER}properties = {{ \"sasl.password\" = {{ file = \"password\" }} }}\n")).unwrap();
+    assert_eq!(config.clusters["main"].properties["sasl.password"].expose(), "hunter2");
+    assert!(!format!("{config:?}").contains("hunter2"));
+    assert!(
+        !load(&format!("{CLUSTER}[clusters.main.properties]\n\"sasl.password\" = hunter2\n"))
+            .unwrap_err()
+            .contains("hunter2")
+    );
+}
+
+#[test]
+fn choosing_a_pipeline_does_not_move_the_ledger() {
+    let profile = "[clusters.a]\nbrokers = \"a\"\n[clusters.b]\nbrokers = \"b\"\n\
+                   [pipelines.lago]\ncluster = \"b\"\n[pipelines.posthog]\ncluster = \"a\"\n";
+    let config = load_with(profile, Options { preset: vec!["posthog".into()], ..Options::default() }).unwrap();
+    assert_eq!(config.pipelines.len(), 1);
+    assert_eq!(config.pipelines[0].dlq_cluster, "a");
+    assert_eq!(config.ledger.unwrap().cluster, "b");
+}
