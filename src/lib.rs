@@ -1,5 +1,9 @@
 //! parkwatch: a terminal dashboard for the engineer on call for a Kafka consumer.
 
+pub mod cli;
+pub mod config;
 pub mod demo;
+pub mod engine;
 pub mod formats;
+pub mod io;
 pub mod watch;

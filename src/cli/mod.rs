@@ -1,0 +1,62 @@
+//! The command line: one file per subcommand.
+
+mod failure;
+pub mod output;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::config::{Config, Options};
+use crate::engine::{Engine, Watch};
+use crate::io::kafka::check_properties;
+
+pub use failure::{Failure, Outcome};
+
+/// A terminal dashboard for the engineer on call for a Kafka consumer.
+///
+/// Without a command it opens the dashboard.
+#[derive(Debug, Parser)]
+#[command(version, max_term_width = 110)]
+#[command(after_help = "Exit codes: 0 fine, 1 a gate failed or a replay did not complete, 2 usage or configuration, \
+                        3 a source could not be reached.")]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {}
+
+pub fn main() -> ExitCode {
+    run(Cli::parse()).map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}
+
+fn run(Cli { command, options }: Cli) -> Outcome {
+    match command {
+        None => dashboard(&options),
+        Some(command) => match command {},
+    }
+}
+
+fn dashboard(options: &Options) -> Outcome {
+    let config = load(options, None)?;
+    config.require_pipeline().map_err(Failure::usage)?;
+    let engine = Engine::start(config, &Watch::everything())?;
+    engine.stop();
+    Ok(())
+}
+
+/// `implied` is the preset to take when neither the flags nor the profile name a pipeline.
+pub fn load(options: &Options, implied: Option<&str>) -> Outcome<Config> {
+    let config = Config::load(options, implied).map_err(Failure::usage)?;
+    for cluster in config.clusters.values() {
+        let ignored = check_properties(cluster).map_err(Failure::usage)?;
+        if !ignored.is_empty() {
+            output::note(format!("parkwatch: ignoring {}: properties only set up the connection", ignored.join(", ")));
+        }
+    }
+    Ok(config)
+}

@@ -1,0 +1,104 @@
+//! Results to stdout and everything else to stderr, with no escape sequence from a record in either.
+
+use std::fmt::Write as _;
+use std::io::Write;
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
+use unicode_width::UnicodeWidthStr;
+
+use super::{Failure, Outcome};
+use crate::engine::Task;
+use crate::formats::text;
+use crate::io::Progress;
+
+/// Prints a result, of any number of lines.
+pub fn print(lines: impl AsRef<str>) -> Outcome {
+    Ok(writeln!(std::io::stdout().lock(), "{}", text::clean_lines(lines.as_ref()))?)
+}
+
+/// Prints a remark. A terminal that has gone is no reason to stop.
+pub fn note(lines: impl AsRef<str>) {
+    drop(writeln!(std::io::stderr().lock(), "{}", text::clean_lines(lines.as_ref())));
+}
+
+pub fn json(value: &impl Serialize) -> Outcome {
+    let json = serde_json::to_string_pretty(value).map_err(Failure::incomplete)?;
+    Ok(writeln!(std::io::stdout().lock(), "{}", terminal_safe(&json))?)
+}
+
+/// The same JSON, with the control characters that JSON lets through written as escapes.
+pub fn terminal_safe(json: &str) -> String {
+    let mut out = String::with_capacity(json.len());
+    for c in json.chars() {
+        match c {
+            c if c != '\n' && text::is_unsafe(c) => drop(write!(out, "\\u{:04x}", u32::from(c))),
+            c => out.push(c),
+        }
+    }
+    out
+}
+
+/// Rows as aligned columns. A heading that starts with `>` sets its column to the right.
+pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let top = headings.iter().map(|heading| heading.trim_start_matches('>').to_owned()).collect();
+    let clean = |row: Vec<String>| row.iter().map(|cell| text::clean(cell).into_owned()).collect::<Vec<_>>();
+    let rows: Vec<Vec<String>> = std::iter::once(top).chain(rows).map(clean).collect();
+    let width =
+        |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.width()).max().unwrap_or(0);
+    let widths: Vec<usize> = (0..headings.len()).map(width).collect();
+    let line = |row: &Vec<String>| {
+        let cells = row.iter().zip(&widths).zip(headings).map(|((cell, width), heading)| {
+            let gap = " ".repeat(width - cell.width());
+            if heading.starts_with('>') { gap + cell } else { format!("{cell}{gap}") }
+        });
+        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// A line of progress on stderr, drawn only on a terminal.
+pub struct Meter(ProgressBar);
+
+impl Default for Meter {
+    fn default() -> Self {
+        Self(ProgressBar::no_length())
+    }
+}
+
+impl Meter {
+    pub fn show(&self, progress: &Progress) {
+        let template = match progress.total {
+            Some(_) => "{msg} {wide_bar} {human_pos}/{human_len}, {eta} left",
+            None => "{spinner} {wide_msg}",
+        };
+        self.0.set_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()));
+        self.0.set_message(text::clean(&progress.label).into_owned());
+        self.0.set_length(progress.total.unwrap_or(0));
+        self.0.set_position(progress.done);
+        self.0.tick();
+    }
+
+    /// Prints a remark above the line.
+    pub fn note(&self, lines: impl AsRef<str>) {
+        self.0.suspend(|| note(lines));
+    }
+}
+
+impl Drop for Meter {
+    fn drop(&mut self) {
+        self.0.finish_and_clear();
+    }
+}
+
+/// Waits for a task, and shows its progress.
+pub fn finish<T>(task: &Task<T>) -> anyhow::Result<T> {
+    let meter = Meter::default();
+    loop {
+        match task.wait(Duration::from_millis(100)) {
+            Some(answer) => return answer,
+            None => meter.show(&task.progress()),
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! One librdkafka client, with its logs kept off the screen and its fetches charged to the budget.
+
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rdkafka::bindings as rd;
+use rdkafka::types::{RDKafkaErrorCode, RDKafkaRespErr, RDKafkaType};
+use rdkafka::{ClientConfig, ClientContext};
+
+use super::KafkaError;
+use crate::config::ClusterConfig;
+use crate::formats::text;
+use crate::io::{Budget, Priority};
+
+const FETCH_API: i16 = 1;
+
+/// What librdkafka's callbacks can reach.
+#[derive(Default)]
+pub(super) struct State {
+    /// Why a connection last failed. Cleared when a call succeeds.
+    failure: Mutex<Option<String>>,
+    meter: Option<(Arc<Budget>, Priority)>,
+    pub deliveries: Mutex<Vec<(usize, super::Delivery)>>,
+}
+
+impl ClientContext for State {}
+
+pub(super) struct Client {
+    pub inner: rdkafka::client::Client<State>,
+    brokers: String,
+}
+
+impl Client {
+    pub fn new(
+        cluster: &ClusterConfig,
+        config: &ClientConfig,
+        kind: RDKafkaType,
+        meter: Option<(Arc<Budget>, Priority)>,
+    ) -> Result<Self, KafkaError> {
+        let fault = |why: String| KafkaError::unreachable(format!("cannot connect to {}: {why}", cluster.brokers));
+        let native = config.create_native_config().map_err(|_| fault("librdkafka refused a property".into()))?;
+        // SAFETY: the configuration is live, and the callbacks have the signatures that librdkafka asks for.
+        unsafe {
+            rd::rd_kafka_conf_set_log_cb(native.ptr(), Some(on_log));
+            rd::rd_kafka_conf_interceptor_add_on_new(
+                native.ptr(),
+                c"budget".as_ptr(),
+                Some(on_new),
+                std::ptr::null_mut(),
+            );
+            if kind == RDKafkaType::RD_KAFKA_PRODUCER {
+                rd::rd_kafka_conf_set_dr_msg_cb(native.ptr(), Some(super::writer::on_delivery));
+            }
+        }
+        let inner = rdkafka::client::Client::new(config, native, kind, State { meter, ..State::default() });
+        Ok(Self { inner: inner.map_err(|error| fault(error.to_string()))?, brokers: cluster.brokers.clone() })
+    }
+
+    pub fn ptr(&self) -> *mut rd::rd_kafka_t {
+        self.inner.native_ptr()
+    }
+
+    /// Runs the callbacks that are due. An OAUTHBEARER login needs this before its first request.
+    pub fn serve(&self, wait_ms: c_int) {
+        // SAFETY: the client is live.
+        unsafe { rd::rd_kafka_poll(self.ptr(), wait_ms) };
+    }
+
+    pub fn succeeded(&self) {
+        self.serve(0);
+        *self.inner.context().failure.lock() = None;
+    }
+
+    pub fn error(&self, code: impl Into<RDKafkaErrorCode>, subject: &str) -> KafkaError {
+        self.serve(0);
+        KafkaError::new(code.into(), subject, &self.brokers, self.inner.context().failure.lock().clone())
+    }
+
+    /// Turns a call's error code into a result.
+    pub fn check(&self, code: RDKafkaRespErr, subject: &str) -> Result<(), KafkaError> {
+        match code {
+            RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR => Ok(()),
+            code => Err(self.error(code, subject)),
+        }
+    }
+}
+
+/// A pointer that librdkafka gave, with the function that gives it back.
+pub(super) struct Owned<T>(pub *mut T, pub unsafe extern "C" fn(*mut T));
+
+impl<T> Drop for Owned<T> {
+    fn drop(&mut self) {
+        if !self.0.is_null() {
+            // SAFETY: the pointer came from the matching constructor, and is given back once.
+            unsafe { (self.1)(self.0) }
+        }
+    }
+}
+
+// SAFETY: librdkafka's objects are not tied to a thread.
+unsafe impl<T> Send for Owned<T> {}
+
+/// A name for librdkafka. One with a NUL becomes empty, which no topic or group is called.
+pub(super) fn c_name(name: &str) -> CString {
+    CString::new(name).unwrap_or_default()
+}
+
+/// # Safety
+/// `text` is null or a C string.
+pub(super) unsafe fn string(text: *const c_char) -> String {
+    if text.is_null() { String::new() } else { unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned() }
+}
+
+/// # Safety
+/// `client` was made by `Client::new`, and is live for `'a`.
+pub(super) unsafe fn state<'a>(client: *const rd::rd_kafka_t) -> Option<&'a State> {
+    unsafe { rd::rd_kafka_opaque(client).cast::<State>().as_ref() }
+}
+
+unsafe extern "C" fn on_log(client: *const rd::rd_kafka_t, level: c_int, facility: *const c_char, line: *const c_char) {
+    // SAFETY: librdkafka passes its client and two C strings.
+    let (state, facility, line) = unsafe { (state(client), string(facility), string(line)) };
+    let line = text::clean(line.split_once("]: ").map_or(&*line, |(_thread, rest)| rest));
+    log::log!(target: "kafka", if level <= 4 { log::Level::Warn } else { log::Level::Debug }, "{facility} {line}");
+    if let Some(state) = state.filter(|_| facility == "FAIL" && level <= 4) {
+        *state.failure.lock() = Some(line.split(" (after ").next().unwrap_or_default().to_owned());
+    }
+}
+
+unsafe extern "C" fn on_new(
+    client: *mut rd::rd_kafka_t,
+    _: *const rd::rd_kafka_conf_t,
+    opaque: *mut c_void,
+    _: *mut c_char,
+    _: usize,
+) -> RDKafkaRespErr {
+    // SAFETY: librdkafka allows interceptors to be added from this callback.
+    unsafe { rd::rd_kafka_interceptor_add_on_response_received(client, c"budget".as_ptr(), Some(on_response), opaque) }
+}
+
+unsafe extern "C" fn on_response(
+    client: *mut rd::rd_kafka_t,
+    _socket: c_int,
+    _broker: *const c_char,
+    _broker_id: i32,
+    api: i16,
+    _version: i16,
+    _correlation: i32,
+    size: usize,
+    _round_trip: i64,
+    _error: RDKafkaRespErr,
+    _: *mut c_void,
+) -> RDKafkaRespErr {
+    // SAFETY: librdkafka passes its client.
+    if let Some((budget, priority)) = unsafe { state(client) }.and_then(|state| state.meter.as_ref())
+        && api == FETCH_API
+    {
+        budget.charge(*priority, size);
+    }
+    RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR
+}

@@ -1,0 +1,139 @@
+//! Questions to a cluster about its topics and offsets.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use rdkafka::types::{RDKafkaErrorCode, RDKafkaType};
+use rdkafka::{Offset, TopicPartitionList, bindings as rd};
+
+use super::client::Client;
+use super::{KafkaError, settings};
+use crate::config::ClusterConfig;
+use crate::formats::Millis;
+use crate::io::Budget;
+
+/// The most that one request may take.
+pub(super) const TIMEOUT: Duration = Duration::from_secs(5);
+
+/// An offset for each partition.
+pub type Offsets = BTreeMap<i32, i64>;
+
+/// The offsets of a partition from `start` up to, and without, `end`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Span {
+    pub partition: i32,
+    pub start: i64,
+    pub end: i64,
+}
+
+impl Span {
+    /// No fewer than the records: transaction markers and compacted records have offsets too.
+    pub fn offsets(&self) -> u64 {
+        u64::try_from(self.end - self.start).unwrap_or(0)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct TopicSettings {
+    /// `None` is for ever.
+    pub retention_ms: Option<i64>,
+    /// `None` is without limit.
+    pub retention_bytes: Option<i64>,
+    pub compacted: bool,
+    pub max_message_bytes: Option<usize>,
+}
+
+pub struct Cluster {
+    pub config: ClusterConfig,
+    pub budget: Arc<Budget>,
+    client: OnceLock<Result<Client, KafkaError>>,
+}
+
+impl Cluster {
+    /// Connects on first use.
+    pub fn new(config: ClusterConfig, budget: Arc<Budget>) -> Self {
+        Self { config, budget, client: OnceLock::new() }
+    }
+
+    pub(super) fn client(&self) -> Result<&Client, KafkaError> {
+        let connect = || {
+            Client::new(&self.config, &settings::consumer(&self.config, false), RDKafkaType::RD_KAFKA_CONSUMER, None)
+        };
+        let client = self.client.get_or_init(connect).as_ref().map_err(KafkaError::clone)?;
+        client.serve(0);
+        Ok(client)
+    }
+
+    /// All topics, or the one, with the brokers as they advertise themselves.
+    pub fn metadata(&self, topic: Option<&str>) -> Result<rdkafka::metadata::Metadata, KafkaError> {
+        let client = self.client()?;
+        let subject = topic.map_or_else(|| "the list of topics".into(), topic_subject);
+        let metadata = client.inner.fetch_metadata(topic, TIMEOUT);
+        metadata.map_err(|error| client.error(error.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Fail), &subject))
+    }
+
+    pub fn partitions(&self, topic: &str) -> Result<Vec<i32>, KafkaError> {
+        let (client, metadata) = (self.client()?, self.metadata(Some(topic))?);
+        let found = metadata.topics().first();
+        match found.map(|found| (found.error(), found.partitions())) {
+            Some((Some(code), _)) => Err(client.error(code, &topic_subject(topic))),
+            None | Some((None, [])) => Err(client.error(RDKafkaErrorCode::UnknownTopic, &topic_subject(topic))),
+            Some((None, partitions)) => Ok((0..partitions.len() as i32).collect()),
+        }
+    }
+
+    /// What each partition holds now, up to its high watermark.
+    pub fn spans(&self, topic: &str) -> Result<Vec<Span>, KafkaError> {
+        let partitions = self.partitions(topic)?;
+        let starts = self.list_offsets(topic, &partitions, Offset::Beginning)?;
+        let ends = self.list_offsets(topic, &partitions, Offset::End)?;
+        Ok(starts
+            .into_iter()
+            .zip(ends.into_values())
+            .map(|((partition, start), end)| Span { partition, start, end })
+            .collect())
+    }
+
+    pub fn ends(&self, topic: &str) -> Result<Offsets, KafkaError> {
+        self.list_offsets(topic, &self.partitions(topic)?, Offset::End)
+    }
+
+    /// Each partition from its first record stamped at or after `time`, to its end.
+    pub fn spans_since(&self, topic: &str, time: Millis) -> Result<Vec<Span>, KafkaError> {
+        let mut spans = self.spans(topic)?;
+        let partitions: Vec<_> = spans.iter().map(|span| span.partition).collect();
+        let found = self.list_offsets(topic, &partitions, Offset::Offset(time.max(0)))?;
+        for (span, offset) in spans.iter_mut().zip(found.into_values()) {
+            span.start = if offset < 0 { span.end } else { offset.min(span.end).max(span.start) };
+        }
+        Ok(spans)
+    }
+
+    pub(super) fn list_offsets(&self, topic: &str, partitions: &[i32], at: Offset) -> Result<Offsets, KafkaError> {
+        let (client, subject) = (self.client()?, topic_subject(topic));
+        let mut list = TopicPartitionList::with_capacity(partitions.len());
+        for partition in partitions {
+            let added = list.add_partition_offset(topic, *partition, at);
+            added.map_err(|_| client.error(RDKafkaErrorCode::InvalidArgument, &subject))?;
+        }
+        // SAFETY: the client and the list are live.
+        let code = unsafe { rd::rd_kafka_offsets_for_times(client.ptr(), list.ptr(), TIMEOUT.as_millis() as i32) };
+        client.check(code, &subject)?;
+        let mut offsets = Offsets::new();
+        for found in list.elements() {
+            let code = found.error().err().and_then(|error| error.rdkafka_error_code());
+            match (code, found.offset()) {
+                (None, Offset::Offset(offset)) => offsets.insert(found.partition(), offset),
+                (None, _) if matches!(at, Offset::Offset(_)) => offsets.insert(found.partition(), -1),
+                (code, _) => return Err(client.error(code.unwrap_or(RDKafkaErrorCode::OffsetNotAvailable), &subject)),
+            };
+        }
+        client.succeeded();
+        Ok(offsets)
+    }
+}
+
+pub(super) fn topic_subject(topic: &str) -> String {
+    format!("the topic `{}`", crate::formats::text::clean(topic))
+}

@@ -1,0 +1,19 @@
+//! Kafka, through librdkafka's simple consumer and admin calls, which need no group and can commit nothing.
+//!
+//! Every call blocks, and every call is bounded in time.
+
+mod admin;
+mod client;
+mod cluster;
+mod error;
+mod reader;
+mod scan;
+mod settings;
+mod writer;
+
+pub use cluster::{Cluster, Offsets, Span, TopicSettings};
+pub use error::{Fault, KafkaError};
+pub use reader::{Read, Reader};
+pub use scan::{fetch, scan};
+pub use settings::check_properties;
+pub use writer::{Delivery, Producer, Writer};

@@ -1,0 +1,222 @@
+//! Reads the partitions of one topic in batches, within the budget, and without a group.
+
+use std::borrow::Cow;
+use std::ffi::{CStr, c_void};
+use std::ptr::{null, null_mut};
+use std::sync::Arc;
+use std::time::Duration;
+
+use rdkafka::types::{RDKafkaErrorCode, RDKafkaRespErr as Err, RDKafkaType};
+use rdkafka::{Offset, bindings as rd};
+
+use super::client::{Client, Owned, c_name};
+use super::cluster::topic_subject;
+use super::{Cluster, KafkaError, Offsets, settings};
+use crate::formats::{Header, Record};
+use crate::io::Priority;
+
+const BATCH: usize = 1000;
+
+pub enum Read<'a> {
+    Record(&'a Record<'a>),
+    /// The partition has nothing more for now. `offset` is its end.
+    End {
+        partition: i32,
+        offset: i64,
+    },
+    /// `from` is not in the partition, so the read goes on at its start, `to`. Retention deleted what lay between, or,
+    /// if `to` is the lower, the topic was made again or cut back.
+    Jump {
+        partition: i32,
+        from: i64,
+        to: i64,
+    },
+}
+
+pub struct Reader {
+    // Dropped in this order: librdkafka waits for its topics and queues before a client ends.
+    handle: Owned<rd::rd_kafka_topic_t>,
+    queue: Owned<rd::rd_kafka_queue_t>,
+    client: Client,
+    cluster: Arc<Cluster>,
+    topic: String,
+    priority: Priority,
+    next: Offsets,
+    /// Partitions whose offset was out of range, and whose start is still to be looked up.
+    lost: Vec<i32>,
+}
+
+impl Reader {
+    /// The ledger and outcomes are read uncommitted, so that another producer's open transaction can hide nothing.
+    pub fn open(cluster: &Arc<Cluster>, topic: &str, priority: Priority) -> Result<Self, KafkaError> {
+        let urgent = is_urgent(priority);
+        let mut config = settings::consumer(&cluster.config, !urgent);
+        let rate = cluster.budget.rate().filter(|_| priority != Priority::Ledger);
+        // A broker always sends one whole batch, however large, so a small fetch never sticks.
+        let fetch = rate.map_or(1 << 20, |rate| (rate / 10).clamp(1024, 1 << 20));
+        config.set("message.max.bytes", "1000").set("fetch.max.bytes", fetch.to_string());
+        config.set("max.partition.fetch.bytes", fetch.to_string());
+        config.set("queued.max.messages.kbytes", (fetch / 512).to_string()).set("fetch.queue.backoff.ms", "5");
+        config.set("fetch.wait.max.ms", if urgent { "100" } else { "400" }).set("fetch.error.backoff.ms", "200");
+        let meter = Some((cluster.budget.clone(), priority));
+        let client = Client::new(&cluster.config, &config, RDKafkaType::RD_KAFKA_CONSUMER, meter)?;
+        // SAFETY: the client is live, and outlives both.
+        let (handle, queue) = unsafe {
+            let handle = rd::rd_kafka_topic_new(client.ptr(), c_name(topic).as_ptr(), null_mut());
+            (
+                Owned(handle, rd::rd_kafka_topic_destroy),
+                Owned(rd::rd_kafka_queue_new(client.ptr()), rd::rd_kafka_queue_destroy),
+            )
+        };
+        if handle.0.is_null() {
+            return Err(client.error(RDKafkaErrorCode::UnknownTopic, &topic_subject(topic)));
+        }
+        let (cluster, topic) = (cluster.clone(), topic.to_owned());
+        Ok(Self { handle, queue, client, cluster, topic, priority, next: Offsets::new(), lost: Vec::new() })
+    }
+
+    /// Reads a partition from `offset`, dropping whatever was fetched from elsewhere in it.
+    pub fn start(&mut self, partition: i32, offset: i64) {
+        self.stop(partition);
+        // SAFETY: the topic and the queue are live.
+        if unsafe { rd::rd_kafka_consume_start_queue(self.handle.0, partition, offset.max(0), self.queue.0) } == 0 {
+            self.next.insert(partition, offset.max(0));
+        }
+    }
+
+    pub fn stop(&mut self, partition: i32) {
+        self.lost.retain(|lost| *lost != partition);
+        if self.next.remove(&partition).is_some() {
+            // SAFETY: the topic is live, and the partition was started.
+            unsafe { rd::rd_kafka_consume_stop(self.handle.0, partition) };
+        }
+    }
+
+    /// For each partition being read, the offset below which everything has been handed out.
+    pub fn positions(&self) -> &Offsets {
+        &self.next
+    }
+
+    pub fn cluster(&self) -> &Arc<Cluster> {
+        &self.cluster
+    }
+
+    pub fn topic(&self) -> &str {
+        &self.topic
+    }
+
+    /// If so, a partition ends at its first open transaction.
+    pub(super) fn reads_committed(&self) -> bool {
+        !is_urgent(self.priority)
+    }
+
+    /// Whether the budget holds this reader back at the moment.
+    pub fn is_throttled(&self) -> bool {
+        !self.cluster.budget.delay(self.priority).is_zero()
+    }
+
+    /// Hands out what has arrived, waiting up to `wait` for the first of it, and says how many reads that was.
+    ///
+    /// After an error the reader carries on where it was. A broker that is down is silence here, not an error.
+    pub fn poll(&mut self, wait: Duration, mut take: impl FnMut(Read)) -> Result<usize, KafkaError> {
+        self.client.serve(0);
+        let delay = self.cluster.budget.delay(self.priority);
+        std::thread::sleep(delay.min(wait));
+        if delay > wait {
+            return Ok(0);
+        }
+        let mut batch = [null_mut(); BATCH];
+        // SAFETY: the queue is live, and `batch` has room for what is asked.
+        let count = unsafe {
+            batch[0] = rd::rd_kafka_consume_queue(self.queue.0, (wait - delay).as_millis() as i32);
+            match batch[0].is_null() {
+                true => 0,
+                false => {
+                    1 + rd::rd_kafka_consume_batch_queue(self.queue.0, 0, batch[1..].as_mut_ptr(), BATCH - 1).max(0)
+                        as usize
+                }
+            }
+        };
+        let mut failure = Err::RD_KAFKA_RESP_ERR_NO_ERROR;
+        for message in batch[..count].iter().map(|message| Owned(*message, rd::rd_kafka_message_destroy)) {
+            // SAFETY: librdkafka filled this place in the batch, and the message lives until the end of this turn.
+            let message = unsafe { &*message.0 };
+            let (partition, offset) = (message.partition, message.offset);
+            match (message.err, self.next.get_mut(&partition)) {
+                (Err::RD_KAFKA_RESP_ERR_NO_ERROR, Some(next)) if offset >= *next => {
+                    *next = offset + 1;
+                    // SAFETY: as above.
+                    take(Read::Record(&unsafe { record(message) }));
+                }
+                (Err::RD_KAFKA_RESP_ERR__PARTITION_EOF, Some(next)) => {
+                    *next = offset.max(*next);
+                    take(Read::End { partition, offset });
+                }
+                (Err::RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET, Some(_)) => self.lost.push(partition),
+                (Err::RD_KAFKA_RESP_ERR_NO_ERROR | Err::RD_KAFKA_RESP_ERR__PARTITION_EOF, _) => {}
+                (error, _) => failure = error,
+            }
+        }
+        self.recover(&mut take)?;
+        self.client.check(failure, &topic_subject(&self.topic)).map(|()| count)
+    }
+
+    fn recover(&mut self, take: &mut impl FnMut(Read)) -> Result<(), KafkaError> {
+        while let Some((&partition, &from)) = self.lost.last().and_then(|lost| self.next.get_key_value(lost)) {
+            let bound = |at| Ok(self.cluster.list_offsets(&self.topic, &[partition], at)?.into_values().sum::<i64>());
+            let (start, end) = (bound(Offset::Beginning)?, bound(Offset::End)?);
+            let to = if (start..=end).contains(&from) { from } else { start };
+            self.start(partition, to);
+            if to != from {
+                take(Read::Jump { partition, from, to });
+            }
+        }
+        Ok(())
+    }
+
+    /// Why nothing arrives, as far as the client knows.
+    pub fn silence(&self) -> KafkaError {
+        self.client.error(RDKafkaErrorCode::OperationTimedOut, &topic_subject(&self.topic))
+    }
+}
+
+fn is_urgent(priority: Priority) -> bool {
+    matches!(priority, Priority::Ledger | Priority::Outcomes)
+}
+
+impl Drop for Reader {
+    fn drop(&mut self) {
+        while let Some((&partition, _)) = self.next.first_key_value() {
+            self.stop(partition);
+        }
+    }
+}
+
+/// The one place that reads headers. The `rdkafka` crate panics on a name that is not UTF-8.
+///
+/// # Safety
+/// `message` is a record that librdkafka fetched.
+unsafe fn record(message: &rd::rd_kafka_message_t) -> Record<'_> {
+    let bytes = |start: *const c_void, len| {
+        (!start.is_null()).then(|| Cow::Borrowed(unsafe { std::slice::from_raw_parts(start.cast::<u8>(), len) }))
+    };
+    let (mut list, mut headers) = (null_mut(), Vec::new());
+    unsafe {
+        if rd::rd_kafka_message_headers(message, &raw mut list) == Err::RD_KAFKA_RESP_ERR_NO_ERROR {
+            let (mut name, mut value, mut len) = (null(), null(), 0);
+            while rd::rd_kafka_header_get_all(list, headers.len(), &raw mut name, &raw mut value, &raw mut len)
+                == Err::RD_KAFKA_RESP_ERR_NO_ERROR
+            {
+                headers.push(Header { name: Cow::Borrowed(CStr::from_ptr(name).to_bytes()), value: bytes(value, len) });
+            }
+        }
+        Record {
+            partition: message.partition,
+            offset: message.offset,
+            timestamp: rd::rd_kafka_message_timestamp(message, null_mut()),
+            key: bytes(message.key, message.key_len),
+            value: bytes(message.payload, message.len),
+            headers,
+        }
+    }
+}

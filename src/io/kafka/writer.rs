@@ -1,0 +1,148 @@
+//! The only way to write to a cluster. `--read-only` never builds a `Writer`.
+
+use std::ffi::{CString, c_void};
+use std::ptr::null;
+use std::time::Duration;
+
+use rdkafka::bindings::{self as rd, rd_kafka_vtype_t as Field, rd_kafka_vu_s__bindgen_ty_1 as Value};
+use rdkafka::types::{RDKafkaErrorCode as Code, RDKafkaType};
+
+use super::client::{Client, Owned, c_name, state};
+use super::{Cluster, KafkaError, settings};
+use crate::config::Config;
+use crate::formats::Outgoing;
+
+/// Leave to write, and to run hooks.
+#[derive(Clone, Debug)]
+pub struct Writer(());
+
+impl Writer {
+    pub fn new(config: &Config) -> Option<Self> {
+        (!config.read_only).then_some(Self(()))
+    }
+
+    /// Makes a topic of one partition, with the cluster's replication. False if it was there already.
+    pub fn create_topic(&self, cluster: &Cluster, topic: &str, settings: &[(&str, &str)]) -> Result<bool, KafkaError> {
+        cluster.create_topic(topic, settings)
+    }
+
+    /// An idempotent producer, which gives up on a record `timeout` after it was handed over.
+    pub fn producer(&self, cluster: &Cluster, timeout: Duration) -> Result<Producer, KafkaError> {
+        let mut config = settings::common(&cluster.config);
+        config.set("enable.idempotence", "true").set("acks", "all").set("partitioner", "murmur2_random");
+        config.set("delivery.timeout.ms", timeout.as_millis().to_string());
+        config.set("linger.ms", "2").set("batch.size", "262144").set("retry.backoff.max.ms", "300");
+        // The broker knows the topic's limit, and its refusal is reported against the record.
+        config.set("message.max.bytes", "1000000000").set("queue.buffering.max.messages", "0");
+        Client::new(&cluster.config, &config, RDKafkaType::RD_KAFKA_PRODUCER, None).map(Producer)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Delivery {
+    Acknowledged {
+        partition: i32,
+        offset: i64,
+    },
+    /// The broker said no to the request that held it. `alone` is false if a neighbour may have been the cause.
+    Refused {
+        why: String,
+        alone: bool,
+    },
+    /// No answer came, so it may have arrived.
+    InDoubt(String),
+}
+
+impl Delivery {
+    fn failed(code: Code) -> Self {
+        let refused = |why: &str, alone| Self::Refused { why: why.into(), alone };
+        match code {
+            Code::MessageSizeTooLarge | Code::MessageBatchTooLarge => refused("too large for the target", false),
+            Code::InvalidRecord | Code::InvalidTimestamp => refused("the target rejects it as invalid", false),
+            Code::TopicAuthorizationFailed | Code::ClusterAuthorizationFailed => {
+                refused("the write was denied; check this login's ACLs", true)
+            }
+            Code::UnknownPartition => refused("the target has no such partition", true),
+            code => Self::InDoubt(code.to_string()),
+        }
+    }
+}
+
+pub struct Producer(Client);
+
+impl Producer {
+    /// Hands a record over, stamped with the time of sending. Its delivery comes back from `poll` under `tag`.
+    pub fn send(&self, topic: &str, record: &Outgoing, tag: usize) {
+        let topic = c_name(topic);
+        let names: Vec<CString> =
+            record.headers.iter().map(|header| CString::new(&*header.name).unwrap_or_default()).collect();
+        let field = |vtype, u| rd::rd_kafka_vu_t { vtype, u };
+        let bytes =
+            |bytes: Option<&[u8]>| bytes.map_or((null(), 0), |bytes| (bytes.as_ptr().cast::<c_void>(), bytes.len()));
+        let memory = |(start, size): (*const c_void, usize)| Value {
+            mem: rd::rd_kafka_vu_s__bindgen_ty_1__bindgen_ty_1 { ptr: start.cast_mut(), size },
+        };
+        let mut fields = vec![
+            field(Field::RD_KAFKA_VTYPE_TOPIC, Value { cstr: topic.as_ptr() }),
+            field(Field::RD_KAFKA_VTYPE_PARTITION, Value { i32_: record.partition.unwrap_or(-1) }),
+            field(Field::RD_KAFKA_VTYPE_MSGFLAGS, Value { i: rd::RD_KAFKA_MSG_F_COPY }),
+            field(Field::RD_KAFKA_VTYPE_KEY, memory(bytes(record.key.as_deref()))),
+            field(Field::RD_KAFKA_VTYPE_VALUE, memory(bytes(record.value.as_deref()))),
+            field(Field::RD_KAFKA_VTYPE_OPAQUE, Value { ptr: std::ptr::without_provenance_mut(tag) }),
+        ];
+        fields.extend(record.headers.iter().zip(&names).map(|(header, name)| {
+            let (val, size) = bytes(header.value.as_deref());
+            let header =
+                rd::rd_kafka_vu_s__bindgen_ty_1__bindgen_ty_2 { name: name.as_ptr(), val, size: size as isize };
+            field(Field::RD_KAFKA_VTYPE_HEADER, Value { header })
+        }));
+        // SAFETY: every pointer in `fields` outlives the call, which copies what they point to.
+        unsafe {
+            let error =
+                Owned(rd::rd_kafka_produceva(self.0.ptr(), fields.as_ptr(), fields.len()), rd::rd_kafka_error_destroy);
+            if !error.0.is_null() {
+                let delivery = Delivery::failed(rd::rd_kafka_error_code(error.0).into());
+                self.0.inner.context().deliveries.lock().push((tag, delivery));
+            }
+        }
+    }
+
+    /// The deliveries that have ended, waiting up to `wait` for the first.
+    pub fn poll(&self, wait: Duration) -> Vec<(usize, Delivery)> {
+        let deliveries = &self.0.inner.context().deliveries;
+        let is_empty = deliveries.lock().is_empty();
+        self.0.serve(if is_empty { wait.as_millis() as i32 } else { 0 });
+        std::mem::take(&mut deliveries.lock())
+    }
+
+    /// Connects and finds the topic's leaders, which the first send would otherwise wait a second for.
+    pub fn prepare(&self, topic: &str) {
+        self.0.serve(0);
+        drop(self.0.inner.fetch_metadata(Some(topic), Duration::from_secs(1)));
+    }
+}
+
+impl Drop for Producer {
+    /// Nothing that was handed over may leave after this.
+    fn drop(&mut self) {
+        // SAFETY: the client is live.
+        unsafe { rd::rd_kafka_purge(self.0.ptr(), rd::RD_KAFKA_PURGE_F_QUEUE | rd::RD_KAFKA_PURGE_F_INFLIGHT) };
+        self.0.serve(0);
+    }
+}
+
+pub(super) unsafe extern "C" fn on_delivery(
+    client: *mut rd::rd_kafka_t,
+    message: *const rd::rd_kafka_message_t,
+    _: *mut c_void,
+) {
+    // SAFETY: librdkafka passes its client and a live message.
+    let (Some(state), message) = (unsafe { state(client) }, unsafe { &*message }) else { return };
+    let delivery = match message.err.into() {
+        // The broker does not repeat the offset of a retry that it had already written.
+        Code::NoError if message.offset < 0 => Delivery::InDoubt("acknowledged without an offset".into()),
+        Code::NoError => Delivery::Acknowledged { partition: message.partition, offset: message.offset },
+        code => Delivery::failed(code),
+    };
+    state.deliveries.lock().push((message._private.addr(), delivery));
+}

@@ -1,0 +1,9 @@
+//! Everything that touches the outside: Kafka, HTTP, hooks, and the budget that reads keep to.
+
+mod budget;
+pub mod hook;
+mod job;
+pub mod kafka;
+
+pub use budget::{Budget, Priority};
+pub use job::{Cancelled, Job, Progress};
