@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
 
-from confluent_kafka import Consumer, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, OffsetSpec
+from confluent_kafka import OFFSET_END, Consumer, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
 Headers = list[tuple[str, str | bytes | None]]
@@ -27,6 +27,7 @@ class Bench:
         self._scratch = tempfile.TemporaryDirectory()
         self.folder = Path(self._scratch.name)
         self._admin = AdminClient({"bootstrap.servers": self.brokers})
+        self._consumer = Consumer({"bootstrap.servers": self.brokers, "group.id": "bench"})
         self._topics: set[str] = set()
 
     def __enter__(self) -> Self:
@@ -35,6 +36,7 @@ class Bench:
     def __exit__(self, *_: object) -> None:
         if self._topics:
             self.delete(*self._topics)
+        self._consumer.close()
         self._scratch.cleanup()
 
     def size(self, full: int) -> int:
@@ -66,7 +68,7 @@ class Bench:
         deadline = time.monotonic() + 120
         while True:
             try:
-                if len(self.ends(name)) == partitions:
+                if sum(end >= 0 for end in self.ends(name)) == partitions:
                     return
             except Exception:
                 if time.monotonic() > deadline:
@@ -80,11 +82,9 @@ class Bench:
 
     def ends(self, topic: str) -> list[int]:
         count = len(self._admin.list_topics(topic, timeout=30).topics[topic].partitions)
-        asked = {TopicPartition(topic, partition): OffsetSpec.latest() for partition in range(count)}
-        ends = (
-            {at.partition: end.result().offset for at, end in self._admin.list_offsets(asked).items()} if asked else {}
-        )
-        return [ends[partition] for partition in range(count)]
+        asked = [TopicPartition(topic, partition, OFFSET_END) for partition in range(count)]
+        ends = self._consumer.offsets_for_times(asked, timeout=30)
+        return [end.offset for end in sorted(ends, key=lambda end: end.partition)]
 
     def commit_ends(self, group: str, topic: str) -> None:
         consumer = Consumer({"bootstrap.servers": self.brokers, "group.id": group})
