@@ -2,6 +2,7 @@
 
 mod budget;
 pub mod hook;
+pub mod http;
 mod job;
 pub mod kafka;
 

@@ -2,6 +2,7 @@
 
 pub mod event;
 pub mod flows;
+pub mod metrics;
 mod park;
 
 pub use park::PostHog;

@@ -81,6 +81,15 @@ impl Fleet {
         }
     }
 
+    pub fn knows(&self, name: &str) -> bool {
+        self.pods.contains_key(name)
+    }
+
+    /// Lists a pod, which counts as down until it is read.
+    pub fn list(&mut self, name: &str) {
+        self.pods.entry(name.to_owned()).or_default();
+    }
+
     /// Ends a round of scrapes. Pods that are no longer listed are forgotten, and what they counted stays.
     pub fn end_round(&mut self, now: Millis, listed: impl Fn(&str) -> bool) {
         self.pods.retain(|name, _| listed(name));

@@ -1,7 +1,6 @@
 //! The rollout of the team-id header, as the consumer's counters and the topic each tell it.
 
 pub mod fleet;
-pub mod names;
 pub mod page;
 pub mod pod;
 pub mod reading;

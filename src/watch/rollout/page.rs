@@ -5,8 +5,8 @@
 
 use prometheus_parse::{Scrape, Value};
 
-use super::names::{Metric, Names, is_name_byte};
 use super::reading::{Reading, is_count};
+use crate::formats::posthog::metrics::{Metric, Names, is_name_byte};
 
 const MAX_LINE_BYTES: usize = 1 << 20;
 

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::ops::{AddAssign, Index, IndexMut};
 
-use super::names::Metric;
 use super::share::Split;
 use crate::formats::Millis;
+use crate::formats::posthog::metrics::Metric;
 
 /// The consumer skips these events on purpose, so they are no sign of loss.
 pub const SKIPPED_ON_PURPOSE: &str = "invalid_team_id";
