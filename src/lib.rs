@@ -6,4 +6,5 @@ pub mod demo;
 pub mod engine;
 pub mod formats;
 pub mod io;
+pub mod tui;
 pub mod watch;

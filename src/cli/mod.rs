@@ -10,6 +10,7 @@ use clap::{Parser, Subcommand};
 use crate::config::{Config, Options};
 use crate::engine::{Engine, Watch};
 use crate::io::kafka::check_properties;
+use crate::tui::Dashboard;
 
 pub use failure::{Failure, Outcome};
 
@@ -44,9 +45,11 @@ fn run(Cli { command, options }: Cli) -> Outcome {
 fn dashboard(options: &Options) -> Outcome {
     let config = load(options, None)?;
     config.require_pipeline().map_err(Failure::usage)?;
+    let dashboard = Dashboard::new(&config).map_err(Failure::usage)?;
     let engine = Engine::start(config, &Watch::everything())?;
+    let result = dashboard.run(&engine);
     engine.stop();
-    Ok(())
+    Ok(result?)
 }
 
 /// `implied` is the preset to take when neither the flags nor the profile name a pipeline.

@@ -5,6 +5,7 @@ mod file;
 mod options;
 mod pipeline;
 mod replay;
+mod screen;
 mod secret;
 #[cfg(test)]
 mod tests;
@@ -25,6 +26,7 @@ pub use file::{FilePath, TomlFile, read_text};
 pub use options::{ByteRate, Options};
 pub use pipeline::ClickHouse;
 pub use replay::ReplaySettings;
+pub use screen::{Colors, Keys, Placed, Remapped, Screen};
 pub use secret::Secret;
 
 /// A profile, as written.
@@ -32,10 +34,12 @@ pub use secret::Secret;
 #[serde(deny_unknown_fields, default)]
 struct Profile {
     name: Option<String>,
-    color: Option<String>,
+    color: Option<Spanned<String>>,
     read_only: bool,
     confirm_by_name: bool,
     theme: Option<String>,
+    screen: Screen,
+    keys: BTreeMap<String, Spanned<Keys>>,
     budget: ByteRate,
     clusters: BTreeMap<String, cluster::ClusterTable>,
     pipelines: pipeline::Tables,
@@ -60,10 +64,12 @@ pub struct LedgerConfig {
 pub struct Config {
     /// The profile's name, or else its file's, or else the brokers.
     pub name: String,
-    pub color: Option<String>,
+    pub color: Option<Placed<String>>,
     pub read_only: bool,
     pub confirm_by_name: bool,
     pub theme: Option<String>,
+    pub screen: Screen,
+    pub keys: Remapped,
     /// Bytes fetched per second.
     pub budget: Option<u64>,
     pub clusters: BTreeMap<String, ClusterConfig>,
@@ -114,10 +120,12 @@ impl Config {
         }
         let config = Self {
             name: profile.name.or_else(|| Some(clusters.values().next()?.brokers.clone())).unwrap_or_default(),
-            color: profile.color,
+            color: profile.color.map(|color| Placed::new(color, file)),
             read_only: profile.read_only || options.read_only,
             confirm_by_name: profile.confirm_by_name,
             theme: options.theme.clone().or(profile.theme),
+            screen: options.screen.clone().or(profile.screen),
+            keys: profile.keys.into_iter().map(|(name, keys)| (name, Placed::new(keys, file))).collect(),
             budget: options.budget.unwrap_or(profile.budget).0,
             clickhouse: tables
                 .into_iter()

@@ -47,6 +47,8 @@ pub struct Options {
     /// Bytes fetched per second [default: 10MB]
     #[arg(long, value_name = "RATE|off", global = true)]
     pub budget: Option<ByteRate>,
+    #[command(flatten)]
+    pub screen: super::Screen,
 }
 
 /// Bytes a second, or no limit.

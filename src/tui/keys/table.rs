@@ -1,0 +1,87 @@
+//! The key table. Dispatch, the footer, help, remapping and `docs/keys.md` all come from it.
+
+/// Where an action applies. Two actions may share a key only if no screen can offer both.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// Handled by the shell.
+    Global,
+    /// Sent to every view, offered or not.
+    Move,
+    /// Offered by views of any kind.
+    Common,
+    /// Offered only by the views that the text names.
+    Only(&'static str),
+}
+
+/// One row of the table.
+#[derive(Debug)]
+pub struct Row {
+    pub action: Action,
+    /// Its name in a profile's `[keys]`.
+    pub name: &'static str,
+    pub scope: Scope,
+    pub keys: &'static [&'static str],
+    /// Its word in the footer.
+    pub label: &'static str,
+    pub help: &'static str,
+}
+
+macro_rules! table {
+    ($($scope:expr => { $($action:ident $name:literal $keys:tt $label:literal $help:literal;)* })*) => {
+        /// What a key can ask for.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Action { $($($action,)*)* }
+
+        /// Every action, in the order of [`Action`].
+        pub const TABLE: &[Row] = &[$($(
+            Row { action: Action::$action, name: $name, scope: $scope, keys: &$keys, label: $label, help: $help },
+        )*)*];
+    };
+}
+
+table! {
+    Scope::Global => {
+        Overview "overview" ["1"] "overview" "Show the Overview";
+        Rollout "rollout" ["2"] "rollout" "Show the Rollout view";
+        Parks "parks" ["3"] "parks" "Show the Parks view";
+        Replays "replays" ["4"] "replays" "Show the Replays view";
+        Loops "loops" ["5"] "loops" "Show the Loops view";
+        Tail "tail" ["6"] "tail" "Show the Tail view";
+        NextView "next_view" ["tab"] "next view" "Show the next view";
+        PreviousView "previous_view" ["shift-tab"] "previous view" "Show the previous view";
+        Back "back" ["esc"] "back" "Go back, or cancel";
+        Freeze "freeze" ["f"] "freeze" "Hold the screen still, or let it run";
+        Sources "sources" ["H"] "sources" "Show the health of every source";
+        Logs "logs" ["L"] "log" "Show the log";
+        Theme "theme" ["T"] "theme" "Switch to the next theme";
+        Redraw "redraw" ["ctrl-l"] "redraw" "Draw the whole screen again";
+        Suspend "suspend" ["ctrl-z"] "suspend" "Suspend to the shell";
+        Help "help" ["?"] "help" "Show the keys";
+        Quit "quit" ["q", "ctrl-c"] "quit" "Quit";
+    }
+    Scope::Move => {
+        Up "up" ["k", "up"] "up" "Move up";
+        Down "down" ["j", "down"] "down" "Move down";
+        Left "left" ["h", "left"] "left" "Move left";
+        Right "right" ["l", "right"] "right" "Move right";
+        PageUp "page_up" ["pgup", "ctrl-b"] "page up" "Move up a page";
+        PageDown "page_down" ["pgdn", "ctrl-f"] "page down" "Move down a page";
+        Top "top" ["g", "home"] "top" "Go to the top";
+        Bottom "bottom" ["G", "end"] "bottom" "Go to the bottom";
+    }
+    Scope::Common => {
+        Open "open" ["enter"] "open" "Open what is under the cursor";
+        Filter "filter" ["/"] "filter" "Filter or search";
+        Mark "mark" ["space"] "mark" "Mark or unmark the row";
+        Copy "copy" ["c"] "copy" "Copy to the clipboard, over SSH too";
+        Sort "sort" ["s"] "sort" "Sort by the next column";
+        Replay "replay" ["r"] "replay" "Plan a replay";
+        Backfill "backfill" ["b"] "backfill" "Plan a backfill";
+        Dismiss "dismiss" ["d"] "dismiss" "Dismiss parks that should never be replayed";
+        Restore "restore" ["u"] "undo" "Undo a dismissal";
+    }
+    Scope::Only("Questions") => {
+        Yes "yes" ["y"] "yes" "Answer yes";
+        No "no" ["n"] "no" "Answer no";
+    }
+}

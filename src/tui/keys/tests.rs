@@ -1,0 +1,71 @@
+use super::*;
+use crate::config::Keys;
+
+fn remap(entries: &[(&str, &[&str])]) -> Result<Keymap> {
+    let placed = |keys: &[&str]| Placed {
+        value: Keys::Many(keys.iter().map(|key| key.to_string()).collect()),
+        place: "line 3: ".into(),
+    };
+    Keymap::new(&entries.iter().map(|(name, keys)| (name.to_string(), placed(keys))).collect())
+}
+
+fn key(name: &str) -> Key {
+    name.parse().unwrap()
+}
+
+#[test]
+fn default_keys_do_not_clash_and_print_as_they_are_written() {
+    let keymap = remap(&[]).unwrap();
+    for row in TABLE {
+        assert_eq!(keymap.keys(row.action).iter().map(Key::to_string).collect::<Vec<_>>(), row.keys);
+        assert!(keymap.clash(row).is_none(), "{row:?} and {:?}", keymap.clash(row));
+        assert_eq!(TABLE.iter().filter(|other| other.name == row.name).count(), 1, "{}", row.name);
+    }
+}
+
+#[test]
+fn a_view_gets_only_the_actions_that_it_offers() {
+    let keymap = remap(&[]).unwrap();
+    assert_eq!(keymap.action(key("r"), &[]), None);
+    assert_eq!(keymap.action(key("r"), &[Action::Replay.hint()]), Some(Action::Replay));
+    assert_eq!(keymap.action(key("j"), &[]), Some(Action::Down));
+}
+
+#[test]
+fn remapping_replaces_the_keys_of_an_action() {
+    let keymap = remap(&[("quit", &["Ctrl+Q", "F10"])]).unwrap();
+    assert_eq!(keymap.action(key("q"), &[]), None);
+    assert_eq!(keymap.action(key("ctrl-q"), &[]), Some(Action::Quit));
+    assert_eq!(keymap.action(key("f10"), &[]), Some(Action::Quit));
+}
+
+#[test]
+fn wrong_remappings_name_the_cause() {
+    let error = |entries| remap(entries).unwrap_err().to_string();
+    assert!(error(&[("freez", &["z"])]).contains("did you mean `freeze`"));
+    assert!(error(&[("freeze", &["r"])]).contains("`r` is both freeze and replay"));
+    assert!(error(&[("freeze", &["hyper-z"])]).contains("line 3: \"hyper-z\" is not a key"));
+    assert!(error(&[("quit", &[])]).contains("quit needs at least one key"));
+}
+
+/// Run with `UPDATE_DOCS=1` to rewrite the tables.
+#[test]
+fn the_manual_lists_every_key() {
+    const MARKER: &str =
+        "<!-- The rest of this page is written from the key table: UPDATE_DOCS=1 cargo test keys -->\n";
+    let mut tables = String::new();
+    for rows in TABLE.chunk_by(|a, b| a.scope == b.scope) {
+        tables += &format!("\n## {}\n\n| Keys | Action | What it does |\n| --- | --- | --- |\n", rows[0].scope.title());
+        for row in rows {
+            tables += &format!("| `{}` | `{}` | {} |\n", row.keys.join("` `"), row.name, row.help);
+        }
+    }
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/keys.md");
+    let page = std::fs::read_to_string(path).unwrap();
+    let (introduction, listed) = page.split_once(MARKER).unwrap();
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(path, [introduction, MARKER, &tables].concat()).unwrap();
+    } else {
+        assert_eq!(listed, tables, "docs/keys.md is out of date; run this test with UPDATE_DOCS=1");
+    }
+}

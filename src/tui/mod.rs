@@ -1,0 +1,121 @@
+//! The dashboard. It draws from snapshots and never waits for the network.
+
+pub mod keys;
+mod logs;
+pub mod paint;
+pub mod prelude;
+mod shell;
+pub mod terminal;
+mod theme;
+mod view;
+mod views;
+mod widgets;
+
+use std::io::{self, Write};
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::RecvTimeoutError;
+use ratatui::layout::Size;
+
+use self::keys::Keymap;
+use self::paint::Painter;
+use self::shell::{Request, Shell};
+use self::terminal::{Input, Terminal};
+use self::theme::Look;
+use crate::config::Config;
+use crate::engine::Engine;
+
+/// Between frames when nothing is awaited. With the diffing of frames, this bounds both CPU and output.
+const SLOW_TICK: Duration = Duration::from_millis(500);
+const FAST_TICK: Duration = Duration::from_millis(50);
+/// How many keys that are already waiting may share one write.
+const KEYS_PER_FRAME: usize = 64;
+
+/// A dashboard whose settings have been checked. Make it before the engine, so that the log holds the first lines.
+pub struct Dashboard {
+    look: Look,
+    keys: Keymap,
+}
+
+impl Dashboard {
+    /// Fails with a message for the user if the theme, the keys or the terminal will not do.
+    pub fn new(config: &Config) -> anyhow::Result<Self> {
+        let screen = &config.screen;
+        logs::install(screen.log_file.as_deref())?;
+        let folder = crate::config::user_folder().ok().map(|folder| folder.join("themes"));
+        let look = Look::load(config.theme.as_deref(), folder.as_deref(), screen.colors(), screen.ascii)?;
+        let keys = Keymap::new(&config.keys)?;
+        shell::profile_color(config)?;
+        anyhow::ensure!(
+            terminal::is_available(),
+            "the dashboard needs a terminal; over SSH add -t, and in a script use `parkwatch status`"
+        );
+        Ok(Self { look, keys })
+    }
+
+    /// Runs until the operator quits, the process is told to end or the terminal is gone. The terminal is then
+    /// as it was found, and stopping the engine is left to the caller.
+    pub fn run(self, engine: &Engine) -> io::Result<()> {
+        let terminal = Terminal::take()?;
+        let shell = Shell::new(engine.clone(), self.look, self.keys);
+        match (Session { terminal, shell, painter: Painter::default() }).run() {
+            // A hang-up can show as a failed write before it shows as input.
+            Err(error) if error.raw_os_error() == Some(libc::EIO) => Ok(()),
+            result => result,
+        }
+    }
+}
+
+struct Session {
+    terminal: Terminal,
+    shell: Shell,
+    painter: Painter,
+}
+
+impl Session {
+    fn run(mut self) -> io::Result<()> {
+        let (mut refresh, mut unpainted) = (Instant::now(), 0);
+        loop {
+            if Instant::now() >= refresh {
+                self.shell.refresh();
+                refresh = Instant::now() + SLOW_TICK;
+            }
+            let is_busy = self.shell.tick();
+            let window = crossterm::terminal::window_size().map_or((0, 0), |size| (size.columns, size.rows));
+            // A serial console or a bare pseudo-terminal reports no size at all.
+            let frame = self.shell.draw(if window == (0, 0) { Size::new(80, 24) } else { window.into() });
+            unpainted += 1;
+            if self.terminal.inputs.is_empty() || unpainted >= KEYS_PER_FRAME {
+                self.painter.paint(frame, &mut io::stdout().lock())?;
+                unpainted = 0;
+            }
+            let wake = if is_busy { refresh.min(Instant::now() + FAST_TICK) } else { refresh };
+            match self.terminal.inputs.recv_deadline(wake) {
+                Ok(Input::Event(event)) => self.shell.handle(&event),
+                Ok(Input::Suspend) => self.shell.suspend(),
+                Ok(Input::Continued) => {
+                    self.terminal.enter()?;
+                    self.painter = Painter::default();
+                }
+                Ok(Input::End) | Err(RecvTimeoutError::Disconnected) => return Ok(()),
+                Err(RecvTimeoutError::Timeout) => {}
+            }
+            for request in self.shell.take_requests() {
+                match request {
+                    Request::Quit => return Ok(()),
+                    Request::Write(bytes) => io::stdout().write_all(&bytes)?,
+                    Request::Repaint => self.painter = Painter::default(),
+                    Request::Suspend => {
+                        self.terminal.suspend()?;
+                        self.painter = Painter::default();
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// The end of an error about an unknown name.
+fn did_you_mean<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    crate::formats::text::nearest(word, known).map(|name| format!("; did you mean `{name}`?")).unwrap_or_default()
+}

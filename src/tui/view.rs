@@ -1,0 +1,150 @@
+//! What a view is, what it draws from, and what it may ask of the shell.
+
+use crossterm::event::Event;
+use ratatui::prelude::{Buffer, Rect, Size};
+
+use super::keys::{Action, Hint, Keymap};
+use super::theme::Theme;
+use crate::config::Config;
+use crate::engine::{Engine, Snapshot};
+use crate::formats::Millis;
+
+/// A screen or a dialog. Each tab has a stack of them, and the top one gets the keys.
+pub trait View {
+    /// Its name in the help, and on its border if it is a dialog.
+    fn title(&self) -> String;
+
+    /// Draws a screen with its own panels, or the inside of a dialog.
+    fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene);
+
+    /// What it offers now, the most useful first: the footer shows as many as fit.
+    fn keys(&self, scene: &Scene) -> Vec<Hint>;
+
+    /// Handles a move, or an action that it offers.
+    fn act(&mut self, action: Action, cx: &mut Cx);
+
+    /// Undoes something of its own on Esc, such as a filter. If it returns false, the view is closed.
+    fn back(&mut self, _cx: &mut Cx) -> bool {
+        false
+    }
+
+    /// Looks in on its tasks: before it is first drawn, after each key, and twice a second while its tab is open.
+    /// True asks for the next tick within 50 ms, so return it only while an answer is awaited.
+    fn tick(&mut self, _cx: &mut Cx) -> bool {
+        false
+    }
+
+    /// Whether a text field is open. Keys and pastes then go to [`View::input`].
+    fn typing(&self) -> bool {
+        false
+    }
+
+    fn input(&mut self, _event: &Event, _cx: &mut Cx) {}
+
+    /// Shows the evidence for an alert. `subject` is a name that this view knows: a reason, a group, a loop.
+    fn reveal(&mut self, _subject: &str, _cx: &mut Cx) {}
+
+    /// Another tab was opened.
+    fn hide(&mut self) {}
+
+    /// The size of its inside, if it is a dialog. The shell draws the border, over the view below.
+    fn dialog(&self, _screen: Size) -> Option<Size> {
+        None
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tab {
+    Overview,
+    Rollout,
+    Parks,
+    Replays,
+    Loops,
+    Tail,
+}
+
+impl Tab {
+    pub const ALL: [Self; 6] = [Self::Overview, Self::Rollout, Self::Parks, Self::Replays, Self::Loops, Self::Tail];
+
+    pub fn action(self) -> Action {
+        [Action::Overview, Action::Rollout, Action::Parks, Action::Replays, Action::Loops, Action::Tail][self as usize]
+    }
+}
+
+/// Everything that drawing may look at.
+#[derive(Clone, Copy)]
+pub struct Scene<'a> {
+    pub snapshot: &'a Snapshot,
+    pub config: &'a Config,
+    pub theme: &'a Theme,
+    pub keys: &'a Keymap,
+    /// The time of the snapshot, which stands still while the screen is frozen.
+    pub now: Millis,
+    pub frozen: bool,
+}
+
+/// A [`Scene`], with the means to act. What a view asks for happens once it has returned.
+pub struct Cx<'a> {
+    pub engine: &'a Engine,
+    pub(super) scene: Scene<'a>,
+    pub(super) closed: bool,
+    pub(super) effects: Vec<Effect>,
+}
+
+impl<'a> std::ops::Deref for Cx<'a> {
+    type Target = Scene<'a>;
+
+    fn deref(&self) -> &Scene<'a> {
+        &self.scene
+    }
+}
+
+pub(super) enum Effect {
+    Push(Box<dyn View>),
+    Go(Tab),
+    Reveal(Tab, String),
+    Toast(String),
+    Error(String),
+    Copy(String),
+    Bell,
+}
+
+impl Cx<'_> {
+    /// Opens a view or a dialog on top of the open tab.
+    pub fn push(&mut self, view: impl View + 'static) {
+        self.effects.push(Effect::Push(Box::new(view)));
+    }
+
+    /// Closes the view that asks, which cancels its tasks.
+    pub fn pop(&mut self) {
+        self.closed = true;
+    }
+
+    /// Opens a tab at its first view.
+    pub fn go(&mut self, tab: Tab) {
+        self.effects.push(Effect::Go(tab));
+    }
+
+    /// Opens a tab, and has its first view [reveal](View::reveal) `subject`.
+    pub fn reveal(&mut self, tab: Tab, subject: impl Into<String>) {
+        self.effects.push(Effect::Reveal(tab, subject.into()));
+    }
+
+    pub fn toast(&mut self, text: impl Into<String>) {
+        self.effects.push(Effect::Toast(text.into()));
+    }
+
+    /// A toast that stays until the next key, and goes to the log.
+    pub fn error(&mut self, text: impl ToString) {
+        self.effects.push(Effect::Error(text.to_string()));
+    }
+
+    /// Puts text on the clipboard of the machine that the terminal runs on, and says so.
+    pub fn copy(&mut self, text: impl Into<String>) {
+        self.effects.push(Effect::Copy(text.into()));
+    }
+
+    pub fn bell(&mut self) {
+        self.effects.push(Effect::Bell);
+    }
+}

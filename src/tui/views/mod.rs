@@ -1,0 +1,31 @@
+//! One module for each view. Those with a panel on the Overview also have a plain `overview` function that fills it.
+
+pub mod alerts;
+mod consumers;
+mod help;
+mod logs;
+mod loops;
+mod overview;
+mod parks;
+mod replays;
+mod rollout;
+mod sources;
+mod tail;
+
+pub use help::Help;
+pub use logs::Logs;
+pub use sources::Sources;
+
+use super::view::{Tab, View};
+
+/// The view at the bottom of a tab's stack.
+pub fn first(tab: Tab) -> Box<dyn View> {
+    match tab {
+        Tab::Overview => Box::<overview::Overview>::default(),
+        Tab::Rollout => Box::<rollout::RolloutView>::default(),
+        Tab::Parks => Box::<parks::ParksView>::default(),
+        Tab::Replays => Box::<replays::ReplaysView>::default(),
+        Tab::Loops => Box::<loops::LoopsView>::default(),
+        Tab::Tail => Box::<tail::TailView>::default(),
+    }
+}

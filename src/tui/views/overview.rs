@@ -1,0 +1,105 @@
+//! The Overview: one panel for each question. Panels that no configured pipeline needs give way to the others.
+
+use super::{consumers, loops, parks, replays, rollout};
+use crate::tui::prelude::*;
+
+/// The least width for two panels side by side.
+const TWO_COLUMNS: u16 = 70;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum Panel {
+    Rollout,
+    #[default]
+    Parks,
+    Replays,
+    Loops,
+    Consumers,
+}
+
+impl Panel {
+    fn draw(self, area: Rect, buf: &mut Buffer, scene: &Scene, is_focused: bool) {
+        let (title, fill): (_, fn(Rect, &mut Buffer, &Scene)) = match self {
+            Self::Rollout => ("Team id source", rollout::overview),
+            Self::Parks => ("Parks", parks::overview),
+            Self::Replays => ("Replays", replays::overview),
+            Self::Loops => ("Loops", loops::overview),
+            Self::Consumers => ("Consumers", consumers::overview),
+        };
+        let inside = match is_focused {
+            true => frame(area, buf, scene.theme.accent, Line::styled(format!("▸ {title}"), scene.theme.key)),
+            false => panel(area, buf, scene.theme, title),
+        };
+        if !inside.is_empty() {
+            fill(inside, buf, scene);
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Overview {
+    focus: Panel,
+    /// The rows of panels, as last drawn.
+    grid: Vec<Vec<Panel>>,
+}
+
+impl Overview {
+    fn shift(&mut self, down: isize, right: isize) {
+        let place = |(y, row): (usize, &Vec<Panel>)| Some((y, row.iter().position(|panel| *panel == self.focus)?));
+        let Some((y, x)) = self.grid.iter().enumerate().find_map(place) else { return };
+        let row = &self.grid[y.saturating_add_signed(down).min(self.grid.len() - 1)];
+        self.focus = row[x.saturating_add_signed(right).min(row.len() - 1)];
+    }
+}
+
+impl View for Overview {
+    fn title(&self) -> String {
+        "Overview".into()
+    }
+
+    fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
+        let pipelines = &scene.config.pipelines;
+        self.grid = match pipelines.iter().any(|pipeline| pipeline.format.has_rollout()) {
+            true if area.width >= TWO_COLUMNS => {
+                vec![vec![Panel::Rollout, Panel::Parks], vec![Panel::Replays, Panel::Loops]]
+            }
+            true => vec![vec![Panel::Rollout], vec![Panel::Parks], vec![Panel::Replays], vec![Panel::Loops]],
+            false => vec![vec![Panel::Parks], vec![Panel::Replays]],
+        };
+        let mut heights = vec![Constraint::Fill(1); self.grid.len()];
+        let groups = pipelines.iter().filter(|pipeline| pipeline.group.is_some()).count() as u16;
+        if groups > 0 {
+            // A tall screen has a row to spare for the columns' names.
+            let rows = groups + u16::from(area.height >= 30);
+            heights.push(Constraint::Length((rows + 2).min(area.height / 3).max(3)));
+            self.grid.push(vec![Panel::Consumers]);
+        }
+        if !self.grid.concat().contains(&self.focus) {
+            self.focus = Panel::default();
+        }
+        for (row, area) in self.grid.iter().zip(Layout::vertical(heights).split(area).iter()) {
+            let areas = Layout::horizontal(vec![Constraint::Fill(1); row.len()]).split(*area);
+            for (panel, area) in row.iter().zip(areas.iter()) {
+                panel.draw(*area, buf, scene, *panel == self.focus);
+            }
+        }
+    }
+
+    fn keys(&self, _: &Scene) -> Vec<Hint> {
+        vec![Action::Open.hint(), Action::Sources.hint()]
+    }
+
+    fn act(&mut self, action: Action, cx: &mut Cx) {
+        match (action, self.focus) {
+            (Action::Up, _) => self.shift(-1, 0),
+            (Action::Down, _) => self.shift(1, 0),
+            (Action::Left, _) => self.shift(0, -1),
+            (Action::Right, _) => self.shift(0, 1),
+            (Action::Open, Panel::Rollout) => cx.go(Tab::Rollout),
+            (Action::Open, Panel::Parks) => cx.go(Tab::Parks),
+            (Action::Open, Panel::Replays) => cx.go(Tab::Replays),
+            (Action::Open, Panel::Loops) => cx.go(Tab::Loops),
+            (Action::Open, Panel::Consumers) => cx.push(consumers::ConsumersView::default()),
+            _ => {}
+        }
+    }
+}

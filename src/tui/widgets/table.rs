@@ -1,0 +1,164 @@
+//! The one table behind every list. Its cursor stays on a row's identity when rows move.
+
+use ratatui::prelude::*;
+
+use super::{lines, thumb};
+use crate::tui::keys::Action;
+use crate::tui::theme::Theme;
+
+#[derive(Clone, Debug)]
+pub struct Column {
+    title: String,
+    width: Constraint,
+    alignment: Alignment,
+    least_table_width: u16,
+}
+
+impl Column {
+    pub fn left(title: impl Into<String>, width: u16) -> Self {
+        Self { title: title.into(), width: Constraint::Length(width), alignment: Alignment::Left, least_table_width: 0 }
+    }
+
+    pub fn right(title: impl Into<String>, width: u16) -> Self {
+        Self { alignment: Alignment::Right, ..Self::left(title, width) }
+    }
+
+    /// A column that takes a share, by `weight`, of the room that the others leave.
+    pub fn fill(title: impl Into<String>, weight: u16) -> Self {
+        Self { width: Constraint::Fill(weight), ..Self::left(title, 0) }
+    }
+
+    /// Hides the column in a table narrower than `width`.
+    pub fn when_wider(self, width: u16) -> Self {
+        Self { least_table_width: width, ..self }
+    }
+}
+
+/// A cursor and scroll position over rows that are each known by a `K`.
+#[derive(Debug)]
+pub struct Table<K> {
+    selected: Option<K>,
+    index: usize,
+    /// Rows to move at the next draw, once the selected row has been found again.
+    pending: isize,
+    offset: usize,
+    height: usize,
+    /// Whether the cursor is drawn. Turn it off while another pane has the keys.
+    pub focused: bool,
+}
+
+impl<K> Default for Table<K> {
+    fn default() -> Self {
+        Self { selected: None, index: 0, pending: 0, offset: 0, height: 1, focused: true }
+    }
+}
+
+impl<K: PartialEq> Table<K> {
+    /// The row that was under the cursor when the table was last drawn. The shell draws between any two keys.
+    pub fn selected(&self) -> Option<&K> {
+        self.selected.as_ref()
+    }
+
+    /// The row of `rows` that is under the cursor.
+    pub fn pick<'r, T>(&self, rows: &'r [T], key: impl Fn(&T) -> K) -> Option<&'r T> {
+        rows.iter().find(|row| Some(key(row)) == self.selected)
+    }
+
+    /// The number of the cursor's row when the table was last drawn.
+    pub fn index(&self) -> usize {
+        self.index
+    }
+
+    pub fn select(&mut self, key: K) {
+        self.selected = Some(key);
+    }
+
+    /// Moves the cursor if `action` is a vertical move, and says whether it was.
+    pub fn act(&mut self, action: Action) -> bool {
+        let Some(rows) = rows_moved(action, self.height) else { return false };
+        self.pending = self.pending.saturating_add(rows);
+        true
+    }
+
+    /// Draws `rows`, with one cell for each column. There is no heading if no column has a title.
+    #[expect(clippy::too_many_arguments)]
+    pub fn draw<'a, T>(
+        &mut self,
+        area: Rect,
+        buf: &mut Buffer,
+        theme: &Theme,
+        columns: &[Column],
+        rows: &'a [T],
+        key: impl Fn(&T) -> K,
+        cells: impl Fn(&'a T) -> Vec<Line<'a>>,
+    ) {
+        self.draw_indexed(area, buf, theme, columns, rows.len(), |at| key(&rows[at]), |at| cells(&rows[at]));
+    }
+
+    /// Draws `len` rows that need not exist as a slice. `cells` is asked only for those in sight.
+    #[expect(clippy::too_many_arguments)]
+    pub fn draw_indexed<'a>(
+        &mut self,
+        area: Rect,
+        buf: &mut Buffer,
+        theme: &Theme,
+        columns: &[Column],
+        len: usize,
+        key: impl Fn(usize) -> K,
+        mut cells: impl FnMut(usize) -> Vec<Line<'a>>,
+    ) {
+        let heading = u16::from(columns.iter().any(|column| !column.title.is_empty()));
+        let [head, body] = Layout::vertical([Constraint::Length(heading), Constraint::Fill(1)]).areas(area);
+        self.settle(len, usize::from(body.height).max(1), key);
+
+        let is_shown = |column: &Column| area.width >= column.least_table_width;
+        let widths = columns.iter().filter(|column| is_shown(column)).map(|column| column.width);
+        let slots = Layout::horizontal(widths).spacing(2).split(area);
+        let draw_row = |row: Rect, buf: &mut Buffer, cells: Vec<Line>| {
+            let shown = columns.iter().zip(cells).filter(|(column, _)| is_shown(column));
+            for ((column, cell), slot) in shown.zip(slots.iter()) {
+                lines(slot.intersection(row), buf, [cell.alignment(column.alignment)]);
+            }
+        };
+        draw_row(head, buf, columns.iter().map(|column| Line::styled(column.title.as_str(), theme.heading)).collect());
+        for (row, at) in body.rows().zip(self.offset..len) {
+            draw_row(row, buf, cells(at));
+            if at == self.index && self.focused {
+                highlight(row, buf, theme);
+            }
+        }
+        thumb(body, buf, theme, self.offset, len);
+    }
+
+    fn settle(&mut self, len: usize, height: usize, key: impl Fn(usize) -> K) {
+        let is_selected = |at: &usize| self.selected.as_ref().is_none_or(|selected| key(*at) == *selected);
+        let found = (self.index..len).take(1).chain(0..len).find(is_selected).unwrap_or(self.index);
+        self.index = found.saturating_add_signed(std::mem::take(&mut self.pending)).min(len.saturating_sub(1));
+        self.selected = (len > 0).then(|| key(self.index));
+        self.height = height;
+        self.offset = self.offset.clamp((self.index + 1).saturating_sub(height), self.index);
+        self.offset = self.offset.min(len.saturating_sub(height));
+    }
+}
+
+/// Marks a row as the cursor's, with a pointer in the panel's padding so that colour is not the only sign.
+fn highlight(row: Rect, buf: &mut Buffer, theme: &Theme) {
+    buf.set_style(row, Style::new().not_dim().patch(theme.selected));
+    if let Some(cell) = row.x.checked_sub(1).and_then(|x| buf.cell_mut((x, row.y))) {
+        cell.set_symbol("▸").set_style(theme.key);
+    }
+}
+
+/// How far a vertical move goes in a window of `height` rows.
+pub(super) fn rows_moved(action: Action, height: usize) -> Option<isize> {
+    let page = height.saturating_sub(1).max(1).cast_signed();
+    match action {
+        Action::Up => Some(-1),
+        Action::Down => Some(1),
+        Action::PageUp => Some(-page),
+        Action::PageDown => Some(page),
+        Action::Top => Some(isize::MIN),
+        Action::Bottom => Some(isize::MAX),
+        _ => None,
+    }
+}
