@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-use super::{FilePath, Options, Secret, read_text};
+use super::properties::{BOOTSTRAP, Properties};
+use super::{FilePath, Options, Secret};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -14,7 +15,7 @@ pub(super) struct ClusterTable {
     brokers: Option<Brokers>,
     properties_file: Option<FilePath>,
     #[serde(default)]
-    properties: BTreeMap<String, Secret>,
+    properties: Properties,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -42,61 +43,65 @@ impl ClusterConfig {
 /// The name of the cluster that flags alone describe.
 pub(super) const DEFAULT: &str = "kafka";
 
+/// `ambient` is the connection that the environment offers. It is used only if nothing else names brokers, so that
+/// its login never goes to another cluster.
 pub(super) fn resolve(
-    mut tables: BTreeMap<String, ClusterTable>,
+    tables: BTreeMap<String, ClusterTable>,
     options: &Options,
+    ambient: impl FnOnce() -> Result<Option<Properties>>,
 ) -> Result<BTreeMap<String, ClusterConfig>> {
+    let flags = from_flags(options)?;
     ensure!(
-        options.brokers.is_none() || tables.len() <= 1,
-        "-b cannot say which of the profile's {} clusters it means; set `brokers` in the profile",
+        !flags.0.contains_key(BOOTSTRAP) || tables.len() <= 1,
+        "the flags cannot say which of the profile's {} clusters their brokers are for; set `brokers` in the profile",
         tables.len()
     );
-    if tables.is_empty()
-        && (options.brokers.is_some() || options.properties_file.is_some() || !options.properties.is_empty())
-    {
-        tables.insert(DEFAULT.into(), ClusterTable::default());
+    let mut bases = BTreeMap::new();
+    for (name, table) in tables {
+        bases.insert(name, table.properties()?);
     }
-    tables.into_iter().map(|(name, table)| Ok((name.clone(), one(name, table, options)?))).collect()
+    if bases.is_empty() {
+        let ambient = if flags.0.contains_key(BOOTSTRAP) { None } else { ambient()? };
+        let base = ambient.or_else(|| options.names_a_connection().then(Properties::default));
+        bases.extend(base.map(|base| (DEFAULT.to_owned(), base)));
+    }
+    bases.into_iter().map(|(name, base)| Ok((name.clone(), one(name, base, flags.clone())?))).collect()
 }
 
-fn one(name: String, table: ClusterTable, options: &Options) -> Result<ClusterConfig> {
-    let mut properties = BTreeMap::new();
-    let mut add = |more: Vec<(String, Secret)>| {
-        for (key, value) in more {
-            let key = if key == "metadata.broker.list" { BOOTSTRAP.into() } else { key };
-            properties.insert(key, value);
+fn from_file(path: Option<&Path>) -> Result<Properties> {
+    Ok(path.map(Properties::from_file).transpose()?.unwrap_or_default())
+}
+
+fn from_flags(options: &Options) -> Result<Properties> {
+    let mut properties = from_file(options.properties_file.as_deref())?;
+    properties.extend(Properties::from_flags(&options.properties)?);
+    options.brokers.iter().for_each(|brokers| properties.set(BOOTSTRAP, brokers));
+    Ok(properties)
+}
+
+impl ClusterTable {
+    fn properties(self) -> Result<Properties> {
+        let mut properties = from_file(self.properties_file.as_deref())?;
+        properties.extend(self.properties);
+        match self.brokers {
+            Some(Brokers::Joined(brokers)) => properties.set(BOOTSTRAP, &brokers),
+            Some(Brokers::Listed(brokers)) => properties.set(BOOTSTRAP, &brokers.join(",")),
+            None => {}
         }
-    };
-    let bootstrap = |brokers: String| vec![(BOOTSTRAP.to_owned(), Secret::new(brokers))];
-    add(table.properties_file.as_deref().map(read_properties).transpose()?.unwrap_or_default());
-    add(table.properties.into_iter().collect());
-    match table.brokers {
-        Some(Brokers::Joined(brokers)) => add(bootstrap(brokers)),
-        Some(Brokers::Listed(brokers)) => add(bootstrap(brokers.join(","))),
-        None => {}
-    }
-    add(options.properties_file.as_deref().map(read_properties).transpose()?.unwrap_or_default());
-    add(options.properties.iter().map(|pair| property(pair).context("-X takes KEY=VALUE")).collect::<Result<_>>()?);
-    add(options.brokers.clone().map(bootstrap).unwrap_or_default());
-    match properties.remove(BOOTSTRAP).filter(|brokers| !brokers.expose().trim().is_empty()) {
-        Some(brokers) => Ok(ClusterConfig { name, brokers: brokers.expose().trim().to_owned(), properties }),
-        None => bail!("the cluster `{name}` has no brokers; give -b HOST:PORT, or `brokers` in the profile"),
+        Ok(properties)
     }
 }
 
-const BOOTSTRAP: &str = "bootstrap.servers";
-
-fn property(pair: &str) -> Option<(String, Secret)> {
-    let (key, value) = pair.split_once('=').filter(|(key, _)| !key.trim().is_empty())?;
-    Some((key.trim().to_owned(), Secret::new(value.trim())))
-}
-
-fn read_properties(path: &Path) -> Result<Vec<(String, Secret)>> {
-    let text = read_text(path)?;
-    let lines = text.lines().map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
-    lines
-        .map(|(line, number)| {
-            property(line).with_context(|| format!("{}, line {number}: expected KEY=VALUE", path.display()))
-        })
-        .collect()
+fn one(name: String, mut properties: Properties, flags: Properties) -> Result<ClusterConfig> {
+    properties.extend(flags);
+    let Properties(mut properties) = properties;
+    let listed = properties.remove(BOOTSTRAP).unwrap_or_else(|| Secret::new(""));
+    let brokers: Vec<&str> = listed.expose().split([',', ' ']).filter(|broker| !broker.is_empty()).collect();
+    ensure!(!brokers.is_empty(), "the cluster `{name}` has no brokers; give -b HOST:PORT, or `brokers` in the profile");
+    // The brokers are shown on screen and recorded in the ledger.
+    ensure!(
+        !listed.expose().contains('@'),
+        "the brokers of `{name}` are HOST:PORT alone; a login goes in `sasl.username` and `sasl.password`"
+    );
+    Ok(ClusterConfig { name, brokers: brokers.join(","), properties })
 }

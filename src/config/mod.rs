@@ -4,11 +4,13 @@ mod cluster;
 mod file;
 mod options;
 mod pipeline;
+mod properties;
 mod replay;
 mod screen;
 mod secret;
 #[cfg(test)]
 mod tests;
+pub mod variables;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -90,11 +92,7 @@ pub fn user_folder() -> Result<PathBuf> {
 impl Config {
     /// `implied` is the preset that a command takes when neither the flags nor the profile name a pipeline.
     pub fn load(options: &Options, implied: Option<&str>) -> Result<Self> {
-        let path = match (&options.config, &options.profile) {
-            (Some(path), _) => Some(path.clone()),
-            (None, Some(name)) => Some(user_folder()?.join(format!("{name}.toml"))),
-            (None, None) => None,
-        };
+        let path = options.profile_path()?;
         let file = path.as_deref().map(TomlFile::read).transpose()?.unwrap_or_default();
         let mut profile: Profile = file.parse()?;
         profile.name = profile.name.or_else(|| Some(path?.file_stem()?.to_string_lossy().into_owned()));
@@ -106,8 +104,11 @@ impl Config {
     }
 
     fn resolve(profile: Profile, options: &Options, file: &TomlFile) -> Result<Self> {
-        let clusters = cluster::resolve(profile.clusters, options)?;
         let mut tables = pipeline::choose(profile.pipelines.clone(), options)?;
+        // A profile that names its clusters means the same on every host.
+        let ambient = profile.clusters.is_empty() && pipeline::name_from_variables(&mut tables)?;
+        let connection = || if ambient { variables::connection() } else { Ok(None) };
+        let clusters = cluster::resolve(profile.clusters, options, connection)?;
         tables.retain(|_, _| !clusters.is_empty());
         let resolve = |(name, table)| pipeline::resolve(String::as_str(name), table, &clusters, file).map(Arc::new);
         let pipelines = tables.iter().map(resolve).collect::<Result<Vec<_>>>()?;

@@ -51,6 +51,20 @@ pub struct Options {
     pub screen: super::Screen,
 }
 
+impl Options {
+    pub fn names_a_connection(&self) -> bool {
+        self.brokers.is_some() || self.properties_file.is_some() || !self.properties.is_empty()
+    }
+
+    /// The file that `-c` or `-p` names.
+    pub fn profile_path(&self) -> anyhow::Result<Option<PathBuf>> {
+        match &self.profile {
+            Some(name) => Ok(Some(super::user_folder()?.join(format!("{name}.toml")))),
+            None => Ok(self.config.clone()),
+        }
+    }
+}
+
 /// Bytes a second, or no limit.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ByteRate(pub Option<u64>);

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use toml::Spanned;
 use url::Url;
 
-use super::{ClusterConfig, FilePath, Options, Secret, TomlFile};
+use super::{ClusterConfig, FilePath, Options, Secret, TomlFile, variables};
 use crate::formats::presets::{Preset, presets};
 use crate::formats::{Hook, Pipeline, Route, text};
 
@@ -17,12 +17,12 @@ pub(super) struct PipelineTable {
     /// The pipeline's own name, if left out.
     preset: Option<Spanned<String>>,
     cluster: Option<Spanned<String>>,
-    topic: Option<TopicName>,
-    group: Option<String>,
-    dlq_topic: Option<TopicName>,
+    pub topic: Option<TopicName>,
+    pub group: Option<String>,
+    pub dlq_topic: Option<TopicName>,
     dlq_cluster: Option<Spanned<String>>,
-    enriched_topic: Option<TopicName>,
-    expanded_topic: Option<TopicName>,
+    pub enriched_topic: Option<TopicName>,
+    pub expanded_topic: Option<TopicName>,
     staging_topic: Option<TopicName>,
     worker_group: Option<String>,
     start_hook: Option<Hook>,
@@ -66,7 +66,6 @@ pub(super) type Tables = BTreeMap<String, Spanned<PipelineTable>>;
 
 /// Applies `--preset` and `--pipeline`, which choose among a profile's pipelines, and the flags that rename.
 pub(super) fn choose(mut tables: Tables, options: &Options) -> Result<Tables> {
-    let preset_of = |name: &String, table: &PipelineTable| table.preset.as_ref().map_or(name, Spanned::get_ref).clone();
     if !options.preset.is_empty() {
         tables.retain(|name, table| options.preset.contains(&preset_of(name, table.get_ref())));
     }
@@ -97,6 +96,21 @@ pub(super) fn choose(mut tables: Tables, options: &Options) -> Result<Tables> {
         table.group = options.group.clone().or(table.group.take());
     }
     Ok(tables)
+}
+
+fn preset_of(name: &String, table: &PipelineTable) -> String {
+    table.preset.as_ref().map_or(name, Spanned::get_ref).clone()
+}
+
+/// Lets the environment name what is left unnamed, and says whether any pipeline's preset has variables.
+pub(super) fn name_from_variables(tables: &mut Tables) -> Result<bool> {
+    let default_topic = find_preset(variables::PRESET).ok().and_then(|preset| preset.topic).unwrap_or_default();
+    let mut found = false;
+    for (_, table) in tables.iter_mut().filter(|(name, table)| preset_of(name, table.get_ref()) == variables::PRESET) {
+        variables::name(table.get_mut(), default_topic)?;
+        found = true;
+    }
+    Ok(found)
 }
 
 fn find_preset(name: &str) -> Result<Preset, String> {

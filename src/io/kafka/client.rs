@@ -8,7 +8,7 @@ use rdkafka::bindings as rd;
 use rdkafka::types::{RDKafkaErrorCode, RDKafkaRespErr, RDKafkaType};
 use rdkafka::{ClientConfig, ClientContext};
 
-use super::KafkaError;
+use super::{KafkaError, diagnosis};
 use crate::config::ClusterConfig;
 use crate::formats::text;
 use crate::io::{Budget, Priority};
@@ -123,8 +123,11 @@ unsafe extern "C" fn on_log(client: *const rd::rd_kafka_t, level: c_int, facilit
     let (state, facility, line) = unsafe { (state(client), string(facility), string(line)) };
     let line = text::clean(line.split_once("]: ").map_or(&*line, |(_thread, rest)| rest));
     log::log!(target: "kafka", if level <= 4 { log::Level::Warn } else { log::Level::Debug }, "{facility} {line}");
-    if let Some(state) = state.filter(|_| facility == "FAIL" && level <= 4) {
-        *state.failure.lock() = Some(line.split(" (after ").next().unwrap_or_default().to_owned());
+    if let Some(state) = state.filter(|_| facility == "FAIL" && level <= 6) {
+        let mut failure = state.failure.lock();
+        if diagnosis::replaces(&line, level, failure.as_deref()) {
+            *failure = Some(line.split(" (after ").next().unwrap_or_default().to_owned());
+        }
     }
 }
 

@@ -2,6 +2,8 @@
 
 use rdkafka::types::RDKafkaErrorCode as Code;
 
+use super::diagnosis;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
     /// The topic does not exist.
@@ -33,7 +35,7 @@ impl KafkaError {
             (Code::TopicAuthorizationFailed | Code::GroupAuthorizationFailed | Code::ClusterAuthorizationFailed, _) => {
                 (Fault::Denied, format!("access to {subject} on {brokers} is denied; check this login's ACLs"))
             }
-            (_, Some(connection)) => (Fault::Unreachable, format!("cannot reach Kafka at {brokers}: {connection}")),
+            (_, Some(connection)) => (Fault::Unreachable, diagnosis::explain(&connection, brokers)),
             (code, None) => (Fault::Unreachable, format!("cannot read {subject} on {brokers}: {code}")),
         };
         Self { fault, message }

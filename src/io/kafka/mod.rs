@@ -5,6 +5,7 @@
 mod admin;
 mod client;
 mod cluster;
+mod diagnosis;
 mod error;
 mod reader;
 mod scan;

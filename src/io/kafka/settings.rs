@@ -1,11 +1,13 @@
 //! librdkafka's properties: the user's say how to connect, and everything that safety rests on is set here.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use rdkafka::ClientConfig;
+use rdkafka::client::DefaultClientContext;
 use rdkafka::error::KafkaError;
-use rdkafka::types::RDKafkaConfRes;
+use rdkafka::types::{RDKafkaConfRes, RDKafkaType};
 
-use crate::config::ClusterConfig;
+use crate::config::{ClusterConfig, Secret};
+use crate::formats::text;
 
 /// Only properties that start so are passed on. A list of what is forbidden would miss aliases and new properties.
 const CONNECTION: &[&str] = &[
@@ -26,24 +28,109 @@ const CONNECTION: &[&str] = &[
     "ssl.",
 ];
 
+/// What a misspelt key may have meant.
+const USUAL: &[&str] = &[
+    "bootstrap.servers",
+    "client.id",
+    "enable.ssl.certificate.verification",
+    "sasl.mechanism",
+    "sasl.password",
+    "sasl.username",
+    "security.protocol",
+    "ssl.ca.location",
+    "ssl.certificate.location",
+    "ssl.endpoint.identification.algorithm",
+    "ssl.key.location",
+    "ssl.key.password",
+];
+
 fn is_about_the_connection(key: &str) -> bool {
     CONNECTION.iter().any(|start| key.starts_with(start))
 }
 
-/// Refuses what librdkafka would, and gives the keys that will be ignored.
+fn property<'a>(cluster: &'a ClusterConfig, key: &str) -> Option<&'a str> {
+    cluster.properties.get(key).map(Secret::expose)
+}
+
+/// Whether `security.protocol` has this layer, `ssl` or `sasl`.
+fn uses(cluster: &ClusterConfig, layer: &str) -> bool {
+    property(cluster, "security.protocol").is_some_and(|protocol| protocol.to_lowercase().contains(layer))
+}
+
+/// Refuses what librdkafka would, and gives the keys that will be ignored. No message quotes a secret.
 pub fn check_properties(cluster: &ClusterConfig) -> Result<Vec<&str>> {
     let mut ignored = Vec::new();
     for (key, value) in &cluster.properties {
         match ClientConfig::new().set(key, value.expose()).create_native_config() {
-            Err(KafkaError::ClientConfig(RDKafkaConfRes::RD_KAFKA_CONF_UNKNOWN, ..)) => {
-                bail!("`{key}` is no librdkafka property; see its CONFIGURATION.md")
-            }
+            Err(KafkaError::ClientConfig(RDKafkaConfRes::RD_KAFKA_CONF_UNKNOWN, ..)) => bail!(unknown(key)),
             _ if !is_about_the_connection(key) => ignored.push(key.as_str()),
-            Err(_) => bail!("librdkafka does not accept the value of `{key}`; see its CONFIGURATION.md"),
+            Err(_) => bail!(refused(key)),
             Ok(_) => {}
         }
     }
+    check_login(cluster)?;
     Ok(ignored)
+}
+
+fn unknown(key: &str) -> String {
+    match text::nearest(key, USUAL.iter().copied()) {
+        Some(near) => format!("unknown property `{key}`; did you mean `{near}`?"),
+        None if key.contains('.') => format!("`{key}` is no librdkafka property; see its CONFIGURATION.md"),
+        // It may be the tail of a secret that was wrapped onto a line of its own.
+        None => "a property's name is unknown to librdkafka; names have dots, as in `sasl.username`".into(),
+    }
+}
+
+fn refused(key: &str) -> String {
+    match key {
+        "security.protocol" => "`security.protocol` is plaintext, ssl, sasl_plaintext or sasl_ssl".into(),
+        "sasl.jaas.config" => "cannot read `sasl.jaas.config`; give `sasl.username` and `sasl.password`".into(),
+        _ if key.starts_with("ssl.truststore.") => {
+            format!("`{key}` is for Java's client; export the CA as PEM, and name it in `ssl.ca.location`")
+        }
+        _ => format!("librdkafka does not accept the value of `{key}`; see its CONFIGURATION.md"),
+    }
+}
+
+/// A login that cannot work is a fault of the configuration, so it is found before any connection is tried.
+fn check_login(cluster: &ClusterConfig) -> Result<()> {
+    if uses(cluster, "sasl") {
+        ensure!(
+            matches!(property(cluster, "sasl.mechanism"), Some("PLAIN" | "SCRAM-SHA-256" | "SCRAM-SHA-512")),
+            "a SASL login needs `sasl.mechanism`: PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512"
+        );
+        for key in ["sasl.username", "sasl.password"] {
+            ensure!(property(cluster, key).is_some_and(|value| !value.is_empty()), "a SASL login needs `{key}`");
+        }
+    }
+    if uses(cluster, "ssl") {
+        for key in cluster.properties.keys().filter(|key| key.ends_with(".location")) {
+            let path = property(cluster, key).filter(|path| *path != "probe" && !path.contains("-----BEGIN"));
+            if let Some((path, Err(error))) = path.map(|path| (path, std::fs::File::open(path))) {
+                bail!("cannot read {path}, which `{key}` names: {error}");
+            }
+        }
+        // With no brokers, a client loads its certificates and key, and connects nowhere.
+        let mut config = common(cluster);
+        config.remove("bootstrap.servers");
+        let client = config.create_native_config().and_then(|native| {
+            rdkafka::client::Client::new(&config, native, RDKafkaType::RD_KAFKA_PRODUCER, DefaultClientContext)
+        });
+        client.map_err(|error| match error {
+            KafkaError::ClientCreation(why) => {
+                anyhow!("cannot set up TLS: {why}; the files must be PEM, and an encrypted key needs `ssl.key.password`")
+            }
+            _ => anyhow!("cannot set up TLS with these properties"),
+        })?;
+    }
+    Ok(())
+}
+
+/// OpenSSL is built in, so the paths compiled into it are those of the machine that built it.
+fn host_certificates() -> String {
+    let found = openssl_probe::probe();
+    let path = found.cert_file.or(found.cert_dir.into_iter().next());
+    path.map_or_else(|| "probe".into(), |path| path.to_string_lossy().into_owned())
 }
 
 /// What every client has.
@@ -51,6 +138,9 @@ pub(super) fn common(cluster: &ClusterConfig) -> ClientConfig {
     let mut config = ClientConfig::new();
     config.set("client.id", "parkwatch").set("reconnect.backoff.max.ms", "2000").set("socket.keepalive.enable", "true");
     config.set("socket.nagle.disable", "true").set("socket.connection.setup.timeout.ms", "4000");
+    if uses(cluster, "ssl") && property(cluster, "ssl.ca.pem").is_none() {
+        config.set("ssl.ca.location", host_certificates());
+    }
     for (key, value) in cluster.properties.iter().filter(|(key, _)| is_about_the_connection(key)) {
         config.set(key, value.expose());
     }

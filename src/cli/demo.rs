@@ -1,0 +1,45 @@
+//! `demo`: the dashboard on an embedded broker.
+
+use std::path::Path;
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+use super::{Failure, Outcome, output};
+use crate::config::Options;
+use crate::demo::{Demo, scale_worker};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Print the path of the demo's profile, and keep the demo running until interrupted
+    #[arg(long)]
+    serve: bool,
+    /// The demo's hooks
+    #[arg(long, hide = true, num_args = 2, value_names = ["FILE", "REPLICAS"])]
+    scale_worker: Vec<String>,
+}
+
+pub fn run(args: &Args, options: Options) -> Outcome {
+    if let [file, replicas] = &args.scale_worker[..] {
+        return Ok(scale_worker(Path::new(file), replicas)?);
+    }
+    // The user takes whatever the demo shows for a toy, so no flag may point it at a real cluster.
+    if options.names_a_connection() || options.config.is_some() || options.profile.is_some() {
+        return Err(Failure::usage("the demo has a broker and a profile of its own: leave out -b, -X, -F, -c and -p"));
+    }
+    if args.serve {
+        return serve();
+    }
+    let demo = Demo::start()?;
+    super::dashboard(&Options { config: Some(demo.profile()), ..options })
+}
+
+fn serve() -> Outcome {
+    let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP])?;
+    let demo = Demo::start()?;
+    let profile = demo.profile().display().to_string();
+    output::print(&profile)?;
+    output::note(format!("The demo runs until Ctrl-C. In another terminal, try: parkwatch -c {profile} status"));
+    signals.forever().next();
+    Ok(())
+}

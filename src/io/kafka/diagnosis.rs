@@ -1,0 +1,66 @@
+//! Why a connection failed, and what to try. librdkafka says so only in its log, in a line such as
+//! `ssl://kafka:9093/bootstrap: SSL handshake failed: …`.
+
+use std::ffi::c_int;
+
+/// A piece of librdkafka's line, what it means, and the remedy. The first that fits counts.
+const CAUSES: &[(&str, &str, &str)] = &[
+    ("Unsupported SASL mechanism", "does not offer this SASL mechanism", "set `sasl.mechanism` to one that it lists"),
+    ("not valid in current SASL state", "expects no SASL login", "set `security.protocol` to ssl or plaintext"),
+    (
+        "SASL authentication error",
+        "refused the login",
+        "check `sasl.username`, `sasl.password` and `sasl.mechanism`",
+    ),
+    (
+        "certificate verify failed",
+        "has a TLS certificate that cannot be verified",
+        "name its CA in `ssl.ca.location`, and connect by a host name that the certificate lists",
+    ),
+    (
+        " alert ",
+        "refused this client's TLS certificate, or the lack of one",
+        "check `ssl.certificate.location` and `ssl.key.location`",
+    ),
+    ("SSL handshake failed", "does not speak TLS", "check the port, and `security.protocol`"),
+    ("Failed to resolve", "cannot be reached: its name does not resolve", "check the spelling, and this host's DNS"),
+    (HUNG_UP, "hung up without an answer", "if it needs TLS or a login, set `security.protocol`"),
+    ("security.protocol", "does not answer as Kafka", "check the port, and `security.protocol`"),
+];
+const HUNG_UP: &str = "Disconnected";
+const LOG_WARNING: c_int = 4;
+
+/// Whether this line says more than the `last` one. A broker that refuses a client also hangs up on it, and one that
+/// closes an idle connection has not failed at all.
+pub(super) fn replaces(line: &str, level: c_int, last: Option<&str>) -> bool {
+    match line.contains(HUNG_UP) {
+        true => last.is_none() && (level <= LOG_WARNING || line.contains("security.protocol")),
+        false => level <= LOG_WARNING,
+    }
+}
+
+pub(super) fn explain(line: &str, brokers: &str) -> String {
+    let (broker, detail) = line.split_once(": ").unwrap_or((brokers, line));
+    let address = without_scheme(broker).split('/').next().unwrap_or(brokers);
+    let given = brokers.split(',').map(without_scheme).any(|given| address == given || address == format!("{given}:9092"));
+    let unreachable = ["Connect to", "Failed to resolve", "Connection setup timed out"];
+    if !given && address.contains(':') && unreachable.iter().any(|sign| detail.contains(sign)) {
+        return advertised_out_of_reach(brokers, address, detail);
+    }
+    let (meaning, remedy) = match CAUSES.iter().find(|(sign, ..)| detail.contains(sign)) {
+        Some((_, meaning, remedy)) => (*meaning, *remedy),
+        None => ("cannot be reached", "check the address, and that this host may connect to it"),
+    };
+    format!("Kafka at {address} {meaning}; {remedy} ({detail})")
+}
+
+pub(super) fn advertised_out_of_reach(brokers: &str, advertised: &str, why: &str) -> String {
+    format!(
+        "Kafka at {brokers} advertises the broker {advertised}, which cannot be reached; unless that broker is down, \
+         run parkwatch where its address works, since a tunnel to the first address is not enough ({why})"
+    )
+}
+
+fn without_scheme(broker: &str) -> &str {
+    broker.split_once("://").map_or(broker, |(_, address)| address)
+}
