@@ -1,6 +1,8 @@
 //! The command line: one file per subcommand.
 
+mod demo;
 mod failure;
+mod manual;
 pub mod output;
 
 use std::process::ExitCode;
@@ -29,7 +31,14 @@ pub struct Cli {
 }
 
 #[derive(Debug, Subcommand)]
-enum Command {}
+enum Command {
+    /// The dashboard on an embedded broker, with simulated pipelines
+    Demo(demo::Args),
+    /// Print a shell's completion script
+    Completions(manual::Completions),
+    /// Print the man page
+    Man(manual::Man),
+}
 
 pub fn main() -> ExitCode {
     run(Cli::parse()).map_or_else(Failure::report, |()| ExitCode::SUCCESS)
@@ -38,7 +47,9 @@ pub fn main() -> ExitCode {
 fn run(Cli { command, options }: Cli) -> Outcome {
     match command {
         None => dashboard(&options),
-        Some(command) => match command {},
+        Some(Command::Demo(args)) => demo::run(&args, options),
+        Some(Command::Completions(args)) => manual::completions(&args),
+        Some(Command::Man(args)) => manual::man(&args),
     }
 }
 

@@ -89,7 +89,8 @@ impl<'de> Deserialize<'de> for Properties {
         let mut properties = Self::default();
         for (key, value) in BTreeMap::<String, Secret>::deserialize(deserializer)? {
             if key.ends_with(".location") && value.expose() != "probe" {
-                let path = FilePath::deserialize(value.expose().into_deserializer()).map_err(|error: D::Error| error)?;
+                let path =
+                    FilePath::deserialize(value.expose().into_deserializer()).map_err(|error: D::Error| error)?;
                 properties.set(&key, &path.to_string_lossy());
             } else {
                 properties.set(&key, value.expose());
@@ -106,7 +107,11 @@ mod tests {
     fn read(text: &str) -> Result<Vec<String>> {
         let file = tempfile::NamedTempFile::new()?;
         std::fs::write(&file, text)?;
-        Ok(Properties::from_file(file.path())?.0.iter().map(|(key, value)| format!("{key}={}", value.expose())).collect())
+        Ok(Properties::from_file(file.path())?
+            .0
+            .iter()
+            .map(|(key, value)| format!("{key}={}", value.expose()))
+            .collect())
     }
 
     #[test]

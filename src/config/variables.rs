@@ -26,7 +26,8 @@ pub(super) fn connection() -> Result<Option<Properties>> {
         properties.set("security.protocol", if tls { "sasl_ssl" } else { "sasl_plaintext" });
         properties.set("sasl.mechanism", &mechanism);
         for (key, name) in [("sasl.username", "LAGO_KAFKA_USERNAME"), ("sasl.password", PASSWORD)] {
-            let value = variable(name).with_context(|| format!("LAGO_KAFKA_SCRAM_ALGORITHM is set, but {name} is not"))?;
+            let value =
+                variable(name).with_context(|| format!("LAGO_KAFKA_SCRAM_ALGORITHM is set, but {name} is not"))?;
             properties.set(key, &value);
         }
     } else if tls {

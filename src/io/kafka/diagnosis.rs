@@ -7,11 +7,7 @@ use std::ffi::c_int;
 const CAUSES: &[(&str, &str, &str)] = &[
     ("Unsupported SASL mechanism", "does not offer this SASL mechanism", "set `sasl.mechanism` to one that it lists"),
     ("not valid in current SASL state", "expects no SASL login", "set `security.protocol` to ssl or plaintext"),
-    (
-        "SASL authentication error",
-        "refused the login",
-        "check `sasl.username`, `sasl.password` and `sasl.mechanism`",
-    ),
+    ("SASL authentication error", "refused the login", "check `sasl.username`, `sasl.password` and `sasl.mechanism`"),
     (
         "certificate verify failed",
         "has a TLS certificate that cannot be verified",
@@ -42,7 +38,8 @@ pub(super) fn replaces(line: &str, level: c_int, last: Option<&str>) -> bool {
 pub(super) fn explain(line: &str, brokers: &str) -> String {
     let (broker, detail) = line.split_once(": ").unwrap_or((brokers, line));
     let address = without_scheme(broker).split('/').next().unwrap_or(brokers);
-    let given = brokers.split(',').map(without_scheme).any(|given| address == given || address == format!("{given}:9092"));
+    let given =
+        brokers.split(',').map(without_scheme).any(|given| address == given || address == format!("{given}:9092"));
     let unreachable = ["Connect to", "Failed to resolve", "Connection setup timed out"];
     if !given && address.contains(':') && unreachable.iter().any(|sign| detail.contains(sign)) {
         return advertised_out_of_reach(brokers, address, detail);

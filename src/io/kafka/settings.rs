@@ -94,9 +94,10 @@ fn refused(key: &str) -> String {
 
 /// A login that cannot work is a fault of the configuration, so it is found before any connection is tried.
 fn check_login(cluster: &ClusterConfig) -> Result<()> {
-    if uses(cluster, "sasl") {
+    let mechanism = property(cluster, "sasl.mechanism");
+    if uses(cluster, "sasl") && mechanism != Some("OAUTHBEARER") {
         ensure!(
-            matches!(property(cluster, "sasl.mechanism"), Some("PLAIN" | "SCRAM-SHA-256" | "SCRAM-SHA-512")),
+            matches!(mechanism, Some("PLAIN" | "SCRAM-SHA-256" | "SCRAM-SHA-512")),
             "a SASL login needs `sasl.mechanism`: PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512"
         );
         for key in ["sasl.username", "sasl.password"] {
@@ -118,7 +119,9 @@ fn check_login(cluster: &ClusterConfig) -> Result<()> {
         });
         client.map_err(|error| match error {
             KafkaError::ClientCreation(why) => {
-                anyhow!("cannot set up TLS: {why}; the files must be PEM, and an encrypted key needs `ssl.key.password`")
+                anyhow!(
+                    "cannot set up TLS: {why}; the files must be PEM, and an encrypted key needs `ssl.key.password`"
+                )
             }
             _ => anyhow!("cannot set up TLS with these properties"),
         })?;
