@@ -6,5 +6,6 @@ pub mod demo;
 pub mod engine;
 pub mod formats;
 pub mod io;
+pub mod ledger;
 pub mod tui;
 pub mod watch;

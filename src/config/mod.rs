@@ -54,12 +54,16 @@ struct Profile {
 struct LedgerTable {
     topic: Option<pipeline::TopicName>,
     cluster: Option<Spanned<String>>,
+    #[serde(default)]
+    skip: Vec<i64>,
 }
 
 #[derive(Clone, Debug)]
 pub struct LedgerConfig {
     pub topic: String,
     pub cluster: String,
+    /// The offsets of records that something else wrote to the topic.
+    pub skip: Vec<i64>,
 }
 
 #[derive(Clone, Debug)]
@@ -132,7 +136,11 @@ impl Config {
                 .into_iter()
                 .filter_map(|(name, table)| Some((name, table.into_inner().clickhouse?)))
                 .collect(),
-            ledger: ledger_cluster.map(|cluster| LedgerConfig { topic: ledger_topic, cluster }),
+            ledger: ledger_cluster.map(|cluster| LedgerConfig {
+                topic: ledger_topic,
+                cluster,
+                skip: profile.ledger.skip,
+            }),
             replay: profile.replay.map(Spanned::into_inner).unwrap_or_default(),
             clusters,
             pipelines,

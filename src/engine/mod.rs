@@ -1,6 +1,7 @@
 //! Threads, wiring and shutdown. Each worker publishes one part of the snapshot; requests are tasks.
 
 mod context;
+mod ledger;
 mod sources;
 mod task;
 
@@ -12,6 +13,7 @@ use crate::config::Config;
 use crate::formats::Millis;
 
 pub use context::{Context, now};
+pub use ledger::{LedgerHealth, Pen, SharedLedger, operator};
 pub use sources::{Source, SourceKind, SourceState, Sources};
 pub use task::Task;
 
@@ -39,13 +41,15 @@ pub struct Snapshot {
 #[derive(Clone)]
 pub struct Engine {
     context: Arc<Context>,
+    pub ledger: SharedLedger,
 }
 
 impl Engine {
     /// Returns at once: every connection is made by a worker.
-    pub fn start(config: Config, _watch: &Watch) -> Result<Self> {
+    pub fn start(config: Config, watch: &Watch) -> Result<Self> {
         let context = Arc::new(Context::new(config)?);
-        Ok(Self { context })
+        let ledger = if watch.ledger { SharedLedger::start(&context)? } else { SharedLedger::default() };
+        Ok(Self { ledger, context })
     }
 
     pub fn config(&self) -> &Config {

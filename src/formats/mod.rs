@@ -14,4 +14,4 @@ pub mod text;
 pub use identity::Identity;
 pub use park::{Hazard, HazardKind, Park, Undecodable};
 pub use pipeline::{Event, EventFormat, Format, Hook, Pipeline, Route};
-pub use record::{Header, Millis, ORIGIN_HEADER, Outgoing, Position, RUN_HEADER, Record};
+pub use record::{Delivery, Header, Millis, ORIGIN_HEADER, Outgoing, Position, RUN_HEADER, Record};

@@ -127,3 +127,19 @@ impl Outgoing {
         self.headers.push(Header::new(ORIGIN_HEADER, origin));
     }
 }
+
+/// How the sending of a record ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Delivery {
+    Acknowledged {
+        partition: i32,
+        offset: i64,
+    },
+    /// The broker said no to the request that held it. `alone` is false if a neighbour may have been the cause.
+    Refused {
+        why: String,
+        alone: bool,
+    },
+    /// No answer came, so it may have arrived.
+    InDoubt(String),
+}

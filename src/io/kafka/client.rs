@@ -21,7 +21,7 @@ pub(super) struct State {
     /// Why a connection last failed. Cleared when a call succeeds.
     failure: Mutex<Option<String>>,
     meter: Option<(Arc<Budget>, Priority)>,
-    pub deliveries: Mutex<Vec<(usize, super::Delivery)>>,
+    pub deliveries: Mutex<Vec<(usize, crate::formats::Delivery)>>,
 }
 
 impl ClientContext for State {}

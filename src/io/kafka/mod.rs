@@ -17,4 +17,4 @@ pub use error::{Fault, KafkaError};
 pub use reader::{Read, Reader};
 pub use scan::{fetch, scan};
 pub use settings::check_properties;
-pub use writer::{Delivery, Producer, Writer};
+pub use writer::{Producer, Writer};

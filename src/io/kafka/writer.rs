@@ -10,7 +10,7 @@ use rdkafka::types::{RDKafkaErrorCode as Code, RDKafkaType};
 use super::client::{Client, Owned, c_name, state};
 use super::{Cluster, KafkaError, settings};
 use crate::config::Config;
-use crate::formats::Outgoing;
+use crate::formats::{Delivery, Outgoing};
 
 /// Leave to write, and to run hooks.
 #[derive(Clone, Debug)]
@@ -38,33 +38,16 @@ impl Writer {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Delivery {
-    Acknowledged {
-        partition: i32,
-        offset: i64,
-    },
-    /// The broker said no to the request that held it. `alone` is false if a neighbour may have been the cause.
-    Refused {
-        why: String,
-        alone: bool,
-    },
-    /// No answer came, so it may have arrived.
-    InDoubt(String),
-}
-
-impl Delivery {
-    fn failed(code: Code) -> Self {
-        let refused = |why: &str, alone| Self::Refused { why: why.into(), alone };
-        match code {
-            Code::MessageSizeTooLarge | Code::MessageBatchTooLarge => refused("too large for the target", false),
-            Code::InvalidRecord | Code::InvalidTimestamp => refused("the target rejects it as invalid", false),
-            Code::TopicAuthorizationFailed | Code::ClusterAuthorizationFailed => {
-                refused("the write was denied; check this login's ACLs", true)
-            }
-            Code::UnknownPartition => refused("the target has no such partition", true),
-            code => Self::InDoubt(code.to_string()),
+fn failed(code: Code) -> Delivery {
+    let refused = |why: &str, alone| Delivery::Refused { why: why.into(), alone };
+    match code {
+        Code::MessageSizeTooLarge | Code::MessageBatchTooLarge => refused("too large for the target", false),
+        Code::InvalidRecord | Code::InvalidTimestamp => refused("the target rejects it as invalid", false),
+        Code::TopicAuthorizationFailed | Code::ClusterAuthorizationFailed => {
+            refused("the write was denied; check this login's ACLs", true)
         }
+        Code::UnknownPartition => refused("the target has no such partition", true),
+        code => Delivery::InDoubt(code.to_string()),
     }
 }
 
@@ -101,7 +84,7 @@ impl Producer {
             let error =
                 Owned(rd::rd_kafka_produceva(self.0.ptr(), fields.as_ptr(), fields.len()), rd::rd_kafka_error_destroy);
             if !error.0.is_null() {
-                let delivery = Delivery::failed(rd::rd_kafka_error_code(error.0).into());
+                let delivery = failed(rd::rd_kafka_error_code(error.0).into());
                 self.0.inner.context().deliveries.lock().push((tag, delivery));
             }
         }
@@ -142,7 +125,7 @@ pub(super) unsafe extern "C" fn on_delivery(
         // The broker does not repeat the offset of a retry that it had already written.
         Code::NoError if message.offset < 0 => Delivery::InDoubt("acknowledged without an offset".into()),
         Code::NoError => Delivery::Acknowledged { partition: message.partition, offset: message.offset },
-        code => Delivery::failed(code),
+        code => failed(code),
     };
     state.deliveries.lock().push((message._private.addr(), delivery));
 }

@@ -1,0 +1,19 @@
+//! The ledger: versioned entries in one partition, and the state that is their fold.
+//!
+//! The partition's order settles every race. `docs/ledger.md` describes the format, which later releases must open.
+
+mod entry;
+mod fold;
+mod plan;
+mod run;
+mod standing;
+mod state;
+#[cfg(test)]
+pub(crate) mod tests;
+
+pub use entry::{Entry, Event, Guard, HookKind, Mark, VERSION, Who};
+pub use fold::{Dismissal, Ledger, Unreadable};
+pub use plan::{Backfill, Cursor, Ends, Listed, Plan, Proof, Scope, Source};
+pub use run::{Batch, Holder, Pause, Run, Slot, Step};
+pub use standing::Standing;
+pub use state::{Counts, RecordState};

@@ -1,0 +1,378 @@
+//! One run, as its entries so far make it.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::RecordState::{self, *};
+use super::{Counts, Cursor, Ends, Entry, Event, Guard, HookKind, Mark, Plan, Who};
+use crate::formats::{Identity, Millis, Position, text};
+
+/// A listed event.
+#[derive(Clone, Debug)]
+pub struct Slot {
+    pub identity: Identity,
+    /// The park that is sent.
+    pub park: Position,
+    pub state: RecordState,
+    /// The batch that last had it.
+    pub batch: u32,
+    /// The run and the slot that listed this identity before.
+    pub(super) previous: Option<(u32, u32)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Holder {
+    pub who: Who,
+    pub claim: i64,
+    pub token: u64,
+    pub lease: Duration,
+    /// Its clock at its last entry.
+    pub heard_at: Millis,
+    seq: u64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pause {
+    pub offset: i64,
+    pub by: Who,
+    pub guard: Option<Guard>,
+    pub why: String,
+}
+
+/// A batch that is in flight, or whose records are not all settled.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Batch {
+    pub number: u32,
+    pub from: Cursor,
+    pub to: Cursor,
+    /// The ends of the targets and the outputs before it was sent.
+    pub ends: Ends,
+    pub ids: BTreeMap<String, String>,
+    /// `None` while it is in flight.
+    pub until: Option<Ends>,
+    /// How many of its records are still to be settled.
+    pub pending: u64,
+}
+
+/// A line of the audit trail.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Step {
+    pub at: Millis,
+    pub offset: i64,
+    #[serde(flatten)]
+    pub by: Who,
+    pub action: &'static str,
+    pub detail: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub id: String,
+    pub plan: Arc<Plan>,
+    pub by: Who,
+    pub note: String,
+    pub planned_at: Millis,
+    /// The offset of its `planned` entry.
+    pub offset: i64,
+    pub rate: u32,
+    pub holder: Option<Holder>,
+    /// The last entry of any holder.
+    pub last_held: Option<i64>,
+    pub pause: Option<Pause>,
+    pub aborted: bool,
+    pub finished: bool,
+    pub cursor: Cursor,
+    pub counts: Counts,
+    /// Records that are known to have reached the target.
+    pub sent: u64,
+    /// The counts and `sent` when the present canary began. `None` once a canary has passed or been overruled.
+    pub canary: Option<(Counts, u64)>,
+    /// Whether a canary has failed, which lets the operator overrule it.
+    pub canary_failed: bool,
+    /// Outcomes of batches from `guarded_from` on, which the operator has not yet accepted by resuming.
+    pub guarded: Counts,
+    pub guarded_from: u32,
+    pub unsettled: BTreeMap<u32, Batch>,
+    /// Each batch's offset in the ledger, its writer's clock, and `sent` before it.
+    pub batches: Vec<(i64, Millis, u64)>,
+    /// The ends before the first batch that changed hands in flight.
+    pub contested: Option<Ends>,
+    pub doubled: u64,
+    pub doubled_origins: BTreeSet<String>,
+    /// Whether a start hook ran, and no stop hook has succeeded since.
+    pub worker_started: bool,
+    pub slots: Vec<Slot>,
+    /// The other parks of a slot's event.
+    pub twins: HashMap<u32, Vec<Position>>,
+    /// Why a slot is in its state, where that needs saying.
+    pub whys: HashMap<u32, Arc<str>>,
+    /// A backfill's marks that list origins or give a reason.
+    pub exceptions: Vec<Mark>,
+    pub trail: Vec<Step>,
+}
+
+impl Run {
+    pub(super) fn new(offset: i64, entry: &Entry, plan: Plan, note: String) -> Self {
+        let (by, mut counts) = (entry.by.clone().unwrap_or_default(), Counts::default());
+        counts[Planned] = plan.records;
+        let detail =
+            format!("{} to {}: {}", text::plural(plan.records, "record"), plan.targets.join(", "), plan.selection);
+        Self {
+            trail: vec![Step { at: entry.at, offset, by: by.clone(), action: "planned", detail: noted(detail, &note) }],
+            id: entry.id.clone(),
+            planned_at: entry.at,
+            rate: plan.rate,
+            canary: (plan.canary > 0).then_some((counts, 0)),
+            plan: Arc::new(plan),
+            by,
+            note,
+            offset,
+            counts,
+            holder: None,
+            last_held: None,
+            pause: None,
+            aborted: false,
+            finished: false,
+            cursor: Cursor::Start,
+            sent: 0,
+            canary_failed: false,
+            guarded: Counts::default(),
+            guarded_from: 0,
+            unsettled: BTreeMap::new(),
+            batches: Vec::new(),
+            contested: None,
+            doubled: 0,
+            doubled_origins: BTreeSet::new(),
+            worker_started: false,
+            slots: Vec::new(),
+            twins: HashMap::new(),
+            whys: HashMap::new(),
+            exceptions: Vec::new(),
+        }
+    }
+
+    pub fn in_flight(&self) -> Option<&Batch> {
+        self.unsettled.values().next_back().filter(|batch| batch.until.is_none())
+    }
+
+    /// Whether nothing more can happen to it.
+    pub fn is_over(&self) -> bool {
+        self.finished || (self.aborted && self.unsettled.is_empty() && self.holder.is_none() && !self.worker_started)
+    }
+
+    /// Whether a record in this state may still be sent, or is still on its way.
+    pub fn holds(&self, state: RecordState) -> bool {
+        match state {
+            Planned => !self.aborted && !self.finished,
+            state => state == InFlight || self.is_pending(state),
+        }
+    }
+
+    pub fn is_pending(&self, state: RecordState) -> bool {
+        state == Sent || (state == Consumed && !self.plan.is_staged())
+    }
+
+    /// The records that ended as the plan hoped.
+    pub fn succeeded(&self) -> u64 {
+        match () {
+            () if self.plan.is_staged() => self.counts[Consumed],
+            () if self.plan.is_partial() => self.counts.of(&[Confirmed, NoOutput]),
+            () => self.counts[Confirmed],
+        }
+    }
+
+    pub fn parks_of(&self, slot: u32) -> impl Iterator<Item = &Position> {
+        let sent = self.slots.get(slot as usize).map(|slot| &slot.park);
+        sent.into_iter().chain(self.twins.get(&slot).into_iter().flatten())
+    }
+
+    /// Applies an entry, unless it comes from a replaced holder or from a state that the run has left.
+    pub(super) fn apply(&mut self, offset: i64, entry: Entry) {
+        let Some(by) = self.admit(offset, &entry) else { return };
+        let mut step = |run: &mut Self, action, detail| {
+            run.trail.push(Step { at: entry.at, offset, by: by.clone(), action, detail })
+        };
+        let (held, live) = (entry.claim.is_some(), !self.aborted && !self.finished);
+        match entry.event {
+            Event::Claimed { after, token, lease_ms, .. } if after == self.last_held && !self.finished => {
+                let detail = self.holder.as_ref().map(|old| format!("took over from {}, whose lease ran out", old.who));
+                if self.holder.is_some() && self.contested.is_none() {
+                    self.contested = self.in_flight().map(|batch| batch.ends.clone());
+                }
+                let lease = Duration::from_millis(lease_ms);
+                self.holder = Some(Holder { who: by.clone(), claim: offset, token, lease, heard_at: entry.at, seq: 0 });
+                self.last_held = Some(offset);
+                step(self, "claimed", detail.unwrap_or_default());
+            }
+            Event::Released if held => {
+                self.holder = None;
+                step(self, "released", String::new());
+            }
+            Event::Finished if held && live && self.unsettled.is_empty() => {
+                self.finish();
+                step(self, "finished", String::new());
+            }
+            Event::Sending { to, records, ends, ids }
+                if held && live && self.pause.is_none() && self.in_flight().is_none() =>
+            {
+                let (number, from) = (self.batches.len() as u32, self.cursor.clone());
+                self.batches.push((offset, entry.at, self.sent));
+                self.open(Batch { number, from, to, ends, ids, until: None, pending: records });
+            }
+            Event::Sent { to, until, marks } if held => self.close(to, until, marks),
+            Event::Outcomes { batch, marks } if held => self.settle(batch, marks),
+            Event::Canary { passed } if held && self.canary.is_some() => {
+                self.canary = (!passed).then_some((self.counts, self.sent));
+                self.canary_failed = !passed;
+                step(self, "canary", if passed { "passed" } else { "failed" }.into());
+            }
+            Event::Hook { hook, ok, status } if held => {
+                self.worker_started = hook == HookKind::Start || (self.worker_started && !ok);
+                step(self, "hook", format!("{hook} hook {}: {status}", if ok { "succeeded" } else { "failed" }));
+            }
+            Event::Rate { rate } if live => {
+                self.rate = rate;
+                step(self, "rate", if rate == 0 { "no cap".into() } else { format!("{rate} a second") });
+            }
+            // A guard's reason replaces a person's, since it says what must be done before the run goes on.
+            Event::Paused { guard, why } if live && (self.pause.is_none() || guard.is_some()) => {
+                self.pause = Some(Pause { offset, by: by.clone(), guard, why: why.clone() });
+                step(self, "paused", why);
+            }
+            Event::Resumed { pause, skip_canary } if held && live => self.resume(pause, skip_canary, &mut step),
+            Event::Aborted { note } if live => {
+                self.aborted = true;
+                step(self, "aborted", note);
+            }
+            Event::Doubled { records, origins, slots } => {
+                self.double(records, origins, &slots);
+                step(self, "doubled", format!("a frozen holder delivered {} late", text::plural(records, "record")));
+            }
+            _ => {}
+        }
+    }
+
+    /// Fences an entry written under a claim, and says who wrote it.
+    fn admit(&mut self, offset: i64, entry: &Entry) -> Option<Who> {
+        let Some(claim) = entry.claim else { return Some(entry.by.clone().unwrap_or_default()) };
+        let holder = self.holder.as_mut().filter(|holder| holder.claim == claim)?;
+        match entry.seq {
+            Some(seq) if seq > holder.seq => holder.seq = seq,
+            None if entry.event == Event::Heartbeat => {}
+            _ => return None,
+        }
+        holder.heard_at = entry.at;
+        self.last_held = Some(offset);
+        Some(holder.who.clone())
+    }
+
+    fn resume(&mut self, pause: i64, skip_canary: bool, step: &mut impl FnMut(&mut Self, &'static str, String)) {
+        let Some(lifted) = self.pause.take_if(|present| present.offset == pause) else { return };
+        if matches!(lifted.guard, Some(Guard::Canary | Guard::Reparks | Guard::Valueless)) {
+            (self.guarded, self.guarded_from) = (Counts::default(), self.batches.len() as u32);
+        }
+        let overruled = skip_canary && self.canary_failed && self.canary.take().is_some();
+        step(self, "resumed", if overruled { "overruling the canary" } else { "" }.into());
+    }
+
+    fn finish(&mut self) {
+        (self.finished, self.holder, self.pause) = (true, None, None);
+        let records = self.counts[Planned];
+        if records > 0 {
+            self.counts.shift(Planned, Failed, records);
+            let why = Some("left the source, or was enriched or parked, after the plan was made".into());
+            self.exceptions.push(Mark { state: Failed, records, slots: Vec::new(), origins: Vec::new(), why });
+        }
+    }
+
+    fn open(&mut self, batch: Batch) {
+        if self.plan.backfill.is_none() {
+            for slot in self.slots.iter_mut().take(batch.to.slot()).skip(batch.from.slot()) {
+                (slot.state, slot.batch) = (InFlight, batch.number);
+            }
+        } else {
+            // Which of a backfill's parks a batch has is known only when it ends, so it holds all that are left.
+            let left = self.slots.iter_mut().filter(|slot| slot.state == Planned);
+            left.for_each(|slot| (slot.state, slot.batch) = (InFlight, batch.number));
+        }
+        self.counts.shift(Planned, InFlight, batch.pending);
+        self.unsettled.insert(batch.number, batch);
+    }
+
+    fn close(&mut self, to: Cursor, until: Ends, marks: Vec<Mark>) {
+        let Some(mut batch) = self.in_flight().cloned() else { return };
+        let range = if self.plan.backfill.is_some() { 0..usize::MAX } else { batch.from.slot()..batch.to.slot() };
+        for slot in self.slots.iter_mut().take(range.end).skip(range.start).filter(|slot| slot.state == InFlight) {
+            slot.state = Planned;
+        }
+        self.counts.shift(InFlight, Planned, batch.pending);
+        batch.pending = marks.iter().filter(|mark| mark.state == Sent).map(|mark| mark.records).sum();
+        self.sent += batch.pending;
+        marks.into_iter().for_each(|mark| self.mark(batch.number, Planned, mark));
+        (self.cursor, batch.to, batch.until) = (to.clone(), to, Some(until));
+        self.unsettled.insert(batch.number, batch);
+        self.unsettled.retain(|_, batch| batch.pending > 0);
+    }
+
+    fn settle(&mut self, number: u32, marks: Vec<Mark>) {
+        if self.unsettled.get(&number).is_none_or(|batch| batch.until.is_none()) {
+            return;
+        }
+        let before = self.counts;
+        marks.into_iter().for_each(|mark| self.mark(number, Sent, mark));
+        let pending =
+            |counts: &Counts| counts.iter().filter(|(state, _)| self.is_pending(*state)).map(|(_, n)| n).sum::<u64>();
+        let settled = pending(&before).saturating_sub(pending(&self.counts));
+        if number >= self.guarded_from {
+            self.counts.since(&before).iter().for_each(|(state, count)| self.guarded[state] += count);
+        }
+        self.unsettled.entry(number).and_modify(|batch| batch.pending = batch.pending.saturating_sub(settled));
+        self.unsettled.retain(|_, batch| batch.until.is_none() || batch.pending > 0);
+    }
+
+    /// A replay of parks is counted by its slots, and a backfill by what its marks say.
+    fn mark(&mut self, batch: u32, from: RecordState, mark: Mark) {
+        let why: Option<Arc<str>> = mark.why.as_deref().map(Arc::from);
+        let listed = self.slots.len() as u32;
+        for place in mark.slots.iter().flat_map(|(first, end)| *first..listed.min(*end)) {
+            let state = self.slots[place as usize].state;
+            if state != from && !(from == Sent && self.is_pending(state)) {
+                continue;
+            }
+            if self.plan.backfill.is_none() {
+                self.counts.shift(state, mark.state, 1);
+            }
+            (self.slots[place as usize].state, self.slots[place as usize].batch) = (mark.state, batch);
+            match &why {
+                Some(why) => self.whys.insert(place, why.clone()),
+                None => self.whys.remove(&place),
+            };
+        }
+        if self.plan.backfill.is_some() {
+            self.counts.shift(from, mark.state, mark.records);
+            if mark.state != Planned && (why.is_some() || !mark.origins.is_empty()) {
+                self.exceptions.push(mark);
+            }
+        }
+    }
+
+    fn double(&mut self, records: u64, origins: Vec<String>, slots: &[u32]) {
+        self.doubled_origins.extend(origins);
+        self.doubled = self.doubled.max(records).max(self.doubled_origins.len() as u64);
+        // A park that an aborted run gave back, and then delivered after all, must not be taken for waiting.
+        for place in slots.iter().filter(|_| self.aborted) {
+            if let Some(slot) = self.slots.get_mut(*place as usize).filter(|slot| slot.state == Planned) {
+                slot.state = Unknown;
+                self.counts.shift(Planned, Unknown, 1);
+                self.whys.insert(*place, "delivered late by a frozen holder".into());
+            }
+        }
+    }
+}
+
+fn noted(detail: String, note: &str) -> String {
+    if note.is_empty() { detail } else { format!("{detail} ({note})") }
+}

@@ -1,0 +1,106 @@
+//! What has become of a record in a run, and how many are in each state.
+
+use std::ops::{Index, IndexMut};
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum RecordState {
+    /// Not sent yet
+    Planned,
+    /// In the batch that is being sent
+    InFlight,
+    /// Acknowledged by the broker
+    Sent,
+    /// The consumer's group committed past it
+    Consumed,
+    /// Processed this time
+    Confirmed,
+    /// Parked again
+    Reparked,
+    /// Consumed, with no output and no park
+    NoOutput,
+    /// Came out without the value that it needed
+    Valueless,
+    /// What became of it cannot be learnt
+    Unknown,
+    /// Could not be sent
+    Failed,
+}
+
+impl RecordState {
+    pub const ALL: [Self; 10] = [
+        Self::Planned,
+        Self::InFlight,
+        Self::Sent,
+        Self::Consumed,
+        Self::Confirmed,
+        Self::Reparked,
+        Self::NoOutput,
+        Self::Valueless,
+        Self::Unknown,
+        Self::Failed,
+    ];
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Planned => "not sent",
+            Self::InFlight => "in flight",
+            Self::Sent => "sent",
+            Self::Consumed => "consumed",
+            Self::Confirmed => "confirmed",
+            Self::Reparked => "re-parked",
+            Self::NoOutput => "no output",
+            Self::Valueless => "no value",
+            Self::Unknown => "unknown",
+            Self::Failed => "failed",
+        }
+    }
+}
+
+/// How many records are in each state.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts([u64; RecordState::ALL.len()]);
+
+impl Counts {
+    /// Moves records between states. A backfill may find more than it planned, so a state never goes below zero.
+    pub(super) fn shift(&mut self, from: RecordState, to: RecordState, count: u64) {
+        self[from] = self[from].saturating_sub(count);
+        self[to] = self[to].saturating_add(count);
+    }
+
+    /// The states that have records.
+    pub fn iter(&self) -> impl Iterator<Item = (RecordState, u64)> {
+        RecordState::ALL.into_iter().zip(self.0).filter(|(_, count)| *count > 0)
+    }
+
+    pub fn of(&self, states: &[RecordState]) -> u64 {
+        states.iter().fold(0, |sum, state| sum.saturating_add(self[*state]))
+    }
+
+    /// What each state has gained since `earlier`.
+    pub fn since(&self, earlier: &Self) -> Self {
+        Self(std::array::from_fn(|i| self.0[i].saturating_sub(earlier.0[i])))
+    }
+}
+
+impl Index<RecordState> for Counts {
+    type Output = u64;
+
+    fn index(&self, state: RecordState) -> &u64 {
+        &self.0[state as usize]
+    }
+}
+
+impl IndexMut<RecordState> for Counts {
+    fn index_mut(&mut self, state: RecordState) -> &mut u64 {
+        &mut self.0[state as usize]
+    }
+}
+
+impl Serialize for Counts {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(RecordState::ALL.into_iter().zip(self.0))
+    }
+}

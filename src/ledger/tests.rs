@@ -1,0 +1,184 @@
+use super::*;
+use crate::formats::{Identity, Position};
+
+pub fn park(n: u32) -> Position {
+    Position { partition: 0, offset: n.into(), timestamp: 1000 }
+}
+
+pub fn identity(n: u32) -> Identity {
+    Identity::of(&[&n.to_be_bytes()])
+}
+
+pub fn listed(events: impl IntoIterator<Item = u32>) -> Vec<Listed> {
+    events.into_iter().map(|n| Listed { identity: Some(identity(n)), parks: vec![park(n)] }).collect()
+}
+
+pub fn plan(records: usize) -> Plan {
+    Plan {
+        pipeline: "lago".into(),
+        dlq_topic: "dlq".into(),
+        cluster: "kafka:9092".into(),
+        cluster_id: None,
+        targets: vec!["raw".into()],
+        group: "processor".into(),
+        proof: Proof::Output { enriched: Some("enriched".into()), expanded: None },
+        selection: "every waiting park".into(),
+        records: records as u64,
+        backfill: None,
+        included: Vec::new(),
+        rate: 500,
+        canary: 0,
+        hash: Identity::ALGORITHM.into(),
+    }
+}
+
+#[derive(Default)]
+struct Log(Ledger);
+
+impl Log {
+    fn write(&mut self, id: &str, held: Option<(i64, u64)>, event: Event) -> i64 {
+        let (offset, (claim, seq)) = (self.0.next_offset(), held.unzip());
+        let entry = Entry { v: VERSION, at: 0, id: id.into(), by: None, claim, seq, event };
+        self.0.apply(offset, Entry::decode(offset, &serde_json::to_vec(&entry).unwrap()).unwrap());
+        offset
+    }
+
+    fn plan(&mut self, id: &str, plan: Plan, events: &[Listed], seen: i64) -> bool {
+        let parts = Event::list(events).into_iter().map(|part| self.write(id, None, part)).count() as u32;
+        self.write(id, None, Event::Planned { plan: Box::new(plan), note: String::new(), parts, seen });
+        self.0.run(id).is_some()
+    }
+
+    fn claim(&mut self, id: &str, after: Option<i64>) -> i64 {
+        self.write(id, None, Event::Claimed { after, token: 1, lease_ms: 20_000, delivery_timeout_ms: 8000 })
+    }
+
+    /// Plans, sends and settles one event.
+    fn replay(&mut self, id: &str, event: u32, state: RecordState) {
+        assert!(self.plan(id, plan(1), &listed([event]), self.0.next_offset()));
+        let claim = self.claim(id, None);
+        let marks = |state| vec![Mark { state, records: 1, slots: vec![(0, 1)], origins: vec![], why: None }];
+        self.write(id, Some((claim, 1)), sending(1));
+        let (to, until) = (Cursor::Slot(1), Ends::default());
+        self.write(id, Some((claim, 2)), Event::Sent { to, until, marks: marks(RecordState::Sent) });
+        self.write(id, Some((claim, 3)), Event::Outcomes { batch: 0, marks: marks(state) });
+        self.write(id, Some((claim, 4)), Event::Finished);
+    }
+
+    fn standing(&self, event: u32) -> Standing {
+        self.0.standing_in("dlq", park(event), Some(identity(event)), false)
+    }
+}
+
+fn sending(to: u32) -> Event {
+    Event::Sending { to: Cursor::Slot(to), records: to.into(), ends: Ends::default(), ids: Default::default() }
+}
+
+#[test]
+fn of_two_plans_for_one_park_the_first_in_the_ledger_wins() {
+    let mut log = Log::default();
+    assert!(log.plan("a", plan(2), &listed([1, 2]), 0));
+    assert!(!log.plan("b", plan(2), &listed([2, 3]), 0));
+    assert!(log.0.refusal("b").unwrap().contains("belong to the run a"));
+    assert_eq!([1, 3].map(|event| log.standing(event)), [Standing::Held(0), Standing::Waiting]);
+}
+
+#[test]
+fn a_plan_made_before_a_whole_run_of_its_event_is_refused() {
+    let mut log = Log::default();
+    log.replay("a", 1, RecordState::Confirmed);
+    let twin = [Listed { identity: Some(identity(1)), parks: vec![park(9)] }];
+    assert!(!log.plan("stale", plan(1), &twin, 0));
+    assert!(log.plan("fresh", plan(1), &twin, log.0.next_offset()));
+}
+
+#[test]
+fn each_outcome_gives_its_standing() {
+    let mut log = Log::default();
+    for (event, state, standing) in [
+        (0, RecordState::Confirmed, Standing::Replayed(0)),
+        (1, RecordState::Reparked, Standing::Replayed(1)),
+        (2, RecordState::NoOutput, Standing::Waiting),
+        (3, RecordState::Unknown, Standing::Unknown(3)),
+    ] {
+        log.replay(&format!("r{event}"), event, state);
+        assert_eq!(log.standing(event), standing);
+    }
+    assert_eq!(log.0.standing_in("dlq", park(7), Some(identity(1)), false), Standing::Waiting, "the new park");
+    let recreated = Position { timestamp: 2000, ..park(0) };
+    assert_eq!(log.0.standing_in("dlq", recreated, Some(identity(0)), false), Standing::Waiting);
+}
+
+#[test]
+fn a_claim_must_name_the_holders_last_entry_and_then_fences_it() {
+    let mut log = Log::default();
+    log.plan("a", plan(1), &listed([1]), 0);
+    let first = log.claim("a", None);
+    let heartbeat = log.write("a", Some((first, 2)), Event::Heartbeat);
+    log.write("a", Some((first, 1)), sending(1));
+    log.claim("a", Some(first));
+    assert_eq!(log.0.run("a").unwrap().holder.as_ref().unwrap().claim, first);
+    let second = log.claim("a", Some(heartbeat));
+    log.write("a", Some((first, 3)), sending(1));
+    let run = log.0.run("a").unwrap();
+    assert_eq!((run.holder.as_ref().unwrap().claim, run.in_flight()), (second, None));
+}
+
+#[test]
+fn an_aborted_run_keeps_only_its_batch_in_flight() {
+    let mut log = Log::default();
+    log.plan("a", plan(2), &listed([1, 2]), 0);
+    let claim = log.claim("a", None);
+    log.write("a", Some((claim, 1)), sending(1));
+    log.write("a", None, Event::Aborted { note: String::new() });
+    assert_eq!([1, 2].map(|event| log.standing(event)), [Standing::Held(0), Standing::Waiting]);
+}
+
+#[test]
+fn a_large_plan_counts_from_its_last_entry() {
+    let (mut log, events) = (Log::default(), listed(0..9000));
+    log.write("cut", None, Event::list(&events).remove(0));
+    assert_eq!(log.standing(1), Standing::Waiting);
+    log.write("cut", None, Event::Planned { plan: Box::new(plan(9000)), note: String::new(), parts: 3, seen: 0 });
+    assert!(log.0.run("cut").is_none());
+    assert!(log.plan("whole", plan(9000), &events, 0));
+    assert_eq!(log.standing(8999), Standing::Held(0));
+}
+
+#[test]
+fn overlapping_backfills_exclude_each_other() {
+    let backfill = |codes: &[&str], since, until| {
+        let codes = codes.iter().map(|code| code.to_string()).collect();
+        let scope = Scope { organization: "org".into(), codes, since, until, ..Scope::default() };
+        Plan {
+            backfill: Some(Backfill { scope, partial: true, source: Source::Clickhouse { ingested_until: 0 } }),
+            ..plan(1)
+        }
+    };
+    let mut log = Log::default();
+    assert!(log.plan("a", backfill(&["calls"], Some(10), Some(20)), &[], 0));
+    assert!(!log.plan("b", backfill(&[], Some(19), None), &[], 9));
+    assert!(log.plan("c", backfill(&["calls"], Some(20), None), &[], 9));
+    assert!(log.plan("d", backfill(&["storage"], None, None), &[], 9));
+}
+
+#[test]
+fn a_dismissal_spares_held_parks_and_can_be_undone() {
+    let mut log = Log::default();
+    log.plan("a", plan(1), &listed([1]), 0);
+    log.write("d", None, Event::list(&listed([1, 2])).remove(0));
+    log.write("d", None, Event::Dismissed { dlq_topic: "dlq".into(), note: "test data".into(), parts: 1 });
+    assert_eq!([1, 2].map(|event| log.standing(event)), [Standing::Held(0), Standing::Dismissed]);
+    assert!(!log.plan("b", plan(1), &listed([2]), 0));
+    log.write("u", None, Event::list(&listed([2])).remove(0));
+    log.write("u", None, Event::Restored { dlq_topic: "dlq".into(), note: String::new(), parts: 1 });
+    assert_eq!(log.standing(2), Standing::Waiting);
+}
+
+#[test]
+fn an_entry_that_cannot_be_read_is_an_error() {
+    assert_eq!(Entry::decode(4, br#"{"v":2,"event":"new"}"#), Err(Unreadable::Newer { offset: 4, version: 2 }));
+    for bytes in [&b""[..], b"\xff", br#"{"v":1,"at":0,"id":"r","event":"new"}"#] {
+        assert_eq!(Entry::decode(4, bytes), Err(Unreadable::Foreign { offset: 4 }));
+    }
+}
