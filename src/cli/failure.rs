@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::process::ExitCode;
 
+use crate::io::http::HttpError;
 use crate::io::kafka::KafkaError;
 
 #[derive(Debug)]
@@ -47,7 +48,12 @@ impl Failure {
 /// An error from the engine is a source's if one is among its causes.
 impl From<anyhow::Error> for Failure {
     fn from(error: anyhow::Error) -> Self {
-        if error.chain().any(|cause| cause.is::<KafkaError>()) { Self::source(error) } else { Self::incomplete(error) }
+        match error.chain().find_map(|cause| cause.downcast_ref::<HttpError>()) {
+            Some(HttpError::Setup(_)) => Self::usage(error),
+            Some(_) => Self::source(error),
+            None if error.chain().any(|cause| cause.is::<KafkaError>()) => Self::source(error),
+            None => Self::incomplete(error),
+        }
     }
 }
 

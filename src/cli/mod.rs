@@ -1,9 +1,11 @@
 //! The command line: one file per subcommand.
 
+mod consumers;
 mod demo;
 mod failure;
 mod manual;
 pub mod output;
+mod rollout;
 
 use std::process::ExitCode;
 
@@ -38,6 +40,10 @@ enum Command {
     Completions(manual::Completions),
     /// Print the man page
     Man(manual::Man),
+    /// Show where team ids come from, and whether the body fallback can go
+    Rollout(rollout::Args),
+    /// Show each consumer's rate and lag, by partition
+    Consumers(consumers::Args),
 }
 
 pub fn main() -> ExitCode {
@@ -50,14 +56,18 @@ fn run(Cli { command, options }: Cli) -> Outcome {
         Some(Command::Demo(args)) => demo::run(&args, options),
         Some(Command::Completions(args)) => manual::completions(&args),
         Some(Command::Man(args)) => manual::man(&args),
+        Some(Command::Consumers(args)) => consumers::run(&options, &args),
+        Some(Command::Rollout(args)) => rollout::run(&options, &args),
     }
 }
 
 fn dashboard(options: &Options) -> Outcome {
     let config = load(options, None)?;
-    config.require_pipeline().map_err(Failure::usage)?;
+    if !config.metrics.is_set() || !config.clusters.is_empty() {
+        config.require_pipeline().map_err(Failure::usage)?;
+    }
     let dashboard = Dashboard::new(&config).map_err(Failure::usage)?;
-    let engine = Engine::start(config, &Watch::everything())?;
+    let engine = Engine::start(config, &Watch { alert_hook: true, ..Watch::everything() })?;
     let result = dashboard.run(&engine);
     engine.stop();
     Ok(result?)

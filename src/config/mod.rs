@@ -2,6 +2,7 @@
 
 mod cluster;
 mod file;
+pub mod metrics;
 mod options;
 mod pipeline;
 mod properties;
@@ -22,6 +23,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use crate::formats::{Pipeline, Route};
+use crate::watch::alerts;
 
 pub use cluster::ClusterConfig;
 pub use file::{FilePath, TomlFile, read_text};
@@ -47,6 +49,8 @@ struct Profile {
     pipelines: pipeline::Tables,
     ledger: LedgerTable,
     replay: Option<Spanned<ReplaySettings>>,
+    metrics: Option<Spanned<metrics::Metrics>>,
+    alerts: Option<Spanned<alerts::Settings>>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -86,11 +90,24 @@ pub struct Config {
     /// `None` without a cluster.
     pub ledger: Option<LedgerConfig>,
     pub replay: ReplaySettings,
+    pub metrics: metrics::Metrics,
+    pub alerts: alerts::Settings,
 }
 
 /// Where the user's profiles and themes are.
 pub fn user_folder() -> Result<PathBuf> {
     Ok(etcetera::choose_base_strategy()?.config_dir().join("parkwatch"))
+}
+
+/// A table of the profile, or its defaults. A fault that `check` finds is reported at the table's line.
+fn checked<T: Default>(
+    table: Option<Spanned<T>>,
+    file: &TomlFile,
+    check: impl Fn(&T) -> Result<(), &'static str>,
+) -> Result<T> {
+    let Some(table) = table else { return Ok(T::default()) };
+    check(table.get_ref()).map_err(|why| file.fault(Some(table.span()), why))?;
+    Ok(table.into_inner())
 }
 
 impl Config {
@@ -120,9 +137,6 @@ impl Config {
         // The choice must not depend on the flags: two operators with different ledgers would each send the same park.
         let ledger_cluster = ledger_cluster.or_else(|| pipeline::first_cluster(&profile.pipelines, &clusters));
         let ledger_topic = profile.ledger.topic.map_or_else(|| "parkwatch.ledger".into(), |topic| topic.0);
-        if let Some(replay) = &profile.replay {
-            replay.get_ref().check().map_err(|why| file.fault(Some(replay.span()), why))?;
-        }
         let config = Self {
             name: profile.name.or_else(|| Some(clusters.values().next()?.brokers.clone())).unwrap_or_default(),
             color: profile.color.map(|color| Placed::new(color, file)),
@@ -141,7 +155,9 @@ impl Config {
                 cluster,
                 skip: profile.ledger.skip,
             }),
-            replay: profile.replay.map(Spanned::into_inner).unwrap_or_default(),
+            replay: checked(profile.replay, file, ReplaySettings::check)?,
+            metrics: checked(profile.metrics, file, metrics::Metrics::check)?.with_flags(&options.metrics)?,
+            alerts: checked(profile.alerts, file, alerts::Settings::check)?,
             clusters,
             pipelines,
         };

@@ -29,7 +29,7 @@ pub struct Options {
     /// Only this pipeline of the profile
     #[arg(long, value_name = "NAME", global = true, value_delimiter = ',')]
     pub pipeline: Vec<String>,
-    /// A pod's metrics page
+    /// A pod's metrics page; with dns+ before it, that of every address of its host
     #[arg(long, value_name = "URL", global = true)]
     pub metrics: Vec<String>,
     /// The dead-letter topic, in place of the preset's

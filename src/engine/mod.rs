@@ -1,16 +1,25 @@
 //! Threads, wiring and shutdown. Each worker publishes one part of the snapshot; requests are tasks.
 
+mod alerts;
 mod context;
+mod lag;
 mod ledger;
+mod metrics;
+pub mod rollout;
+mod rounds;
 mod sources;
 mod task;
 
 use std::sync::Arc;
 
 use anyhow::Result;
+use parking_lot::Mutex;
 
 use crate::config::Config;
 use crate::formats::Millis;
+use crate::watch::alerts::{Alerts, AlertsReport};
+use crate::watch::lag::Consumer;
+use crate::watch::rollout::fleet::FleetReport;
 
 pub use context::{Context, now};
 pub use ledger::{LedgerHealth, Pen, SharedLedger, operator};
@@ -21,12 +30,17 @@ pub use task::Task;
 #[derive(Clone, Debug, Default)]
 pub struct Watch {
     pub ledger: bool,
+    pub metrics: bool,
+    pub lag: bool,
+    pub alerts: bool,
+    /// Only the dashboard sets this: a report that is run every minute would repeat every alert.
+    pub alert_hook: bool,
 }
 
 impl Watch {
     /// What the dashboard shows.
     pub fn everything() -> Self {
-        Self { ledger: true }
+        Self { ledger: true, metrics: true, lag: true, alerts: true, alert_hook: false }
     }
 }
 
@@ -35,6 +49,12 @@ impl Watch {
 pub struct Snapshot {
     pub now: Millis,
     pub sources: Vec<Source>,
+    /// The consumer's pods. `None` without a source of metrics.
+    pub metrics: Option<Arc<FleetReport>>,
+    /// The replay worker's pods.
+    pub worker: Option<Arc<FleetReport>>,
+    pub consumers: Vec<Arc<Consumer>>,
+    pub alerts: AlertsReport,
 }
 
 /// A cheap handle.
@@ -42,6 +62,9 @@ pub struct Snapshot {
 pub struct Engine {
     context: Arc<Context>,
     pub ledger: SharedLedger,
+    scrapes: Arc<metrics::Scrapes>,
+    lags: Arc<[rounds::Rounds<Consumer>]>,
+    alerts: Arc<Mutex<Alerts>>,
 }
 
 impl Engine {
@@ -49,7 +72,17 @@ impl Engine {
     pub fn start(config: Config, watch: &Watch) -> Result<Self> {
         let context = Arc::new(Context::new(config)?);
         let ledger = if watch.ledger { SharedLedger::start(&context)? } else { SharedLedger::default() };
-        Ok(Self { ledger, context })
+        let engine = Self {
+            ledger,
+            scrapes: Arc::new(if watch.metrics { metrics::Scrapes::start(&context)? } else { Default::default() }),
+            lags: if watch.lag { lag::start(&context)?.into() } else { Arc::default() },
+            alerts: Arc::new(Mutex::new(Alerts::new(context.config.alerts.clear_after))),
+            context,
+        };
+        if watch.alerts {
+            engine.watch_alerts(watch.alert_hook);
+        }
+        Ok(engine)
     }
 
     pub fn config(&self) -> &Config {
@@ -57,7 +90,14 @@ impl Engine {
     }
 
     pub fn snapshot(&self) -> Snapshot {
-        Snapshot { now: now(), sources: self.context.sources.list() }
+        Snapshot {
+            now: now(),
+            sources: self.context.sources.list(),
+            metrics: self.scrapes.consumer.as_ref().map(rounds::Rounds::latest),
+            worker: self.scrapes.worker.as_ref().map(rounds::Rounds::latest),
+            consumers: self.lags.iter().map(rounds::Rounds::latest).collect(),
+            alerts: self.alerts.lock().report(),
+        }
     }
 
     /// Returns at once, unless this process holds a run: that is first left paused.

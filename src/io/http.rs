@@ -25,6 +25,13 @@ pub struct Access<'a> {
     pub ca_file: Option<&'a Path>,
 }
 
+impl Access<'_> {
+    /// Finds what `Http::new` would refuse, without the time that building a client takes.
+    pub fn check(&self) -> Result<(), HttpError> {
+        login(self).and(self.ca_file.map(read_roots).transpose()).map(drop)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum HttpError {
     #[error("{0}")]

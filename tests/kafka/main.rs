@@ -4,5 +4,6 @@
 #[allow(dead_code, unused_imports)]
 mod support;
 
+mod fleet;
 mod rig;
 mod screen;

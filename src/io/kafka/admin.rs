@@ -113,13 +113,22 @@ impl Cluster {
 
     /// The topics that a group's live members are assigned.
     pub fn assigned_topics(&self, group: &str) -> Result<BTreeSet<String>, KafkaError> {
+        Ok(self.members(group)?.into_iter().flat_map(|(_, topics)| topics).collect())
+    }
+
+    /// The addresses that a group's live members connect from.
+    pub fn member_hosts(&self, group: &str) -> Result<BTreeSet<String>, KafkaError> {
+        Ok(self.members(group)?.into_iter().map(|(host, _)| host).collect())
+    }
+
+    fn members(&self, group: &str) -> Result<Vec<(String, BTreeSet<String>)>, KafkaError> {
         let (client, subject, name) = (self.client()?, group_subject(group), c_name(group));
         // SAFETY: the results are read while `event` lives.
         unsafe {
             let event = request(client, &subject, BRIEFLY, |client, options, queue| {
                 rd::rd_kafka_DescribeConsumerGroups(client, [name.as_ptr()].as_mut_ptr(), 1, options, queue);
             })?;
-            let mut topics = BTreeSet::new();
+            let mut members = Vec::new();
             for group in array(|count| rd::rd_kafka_DescribeConsumerGroups_result_groups(event.0, count)) {
                 match code(rd::rd_kafka_ConsumerGroupDescription_error(*group)) {
                     RDKafkaRespErr::RD_KAFKA_RESP_ERR_GROUP_ID_NOT_FOUND => continue,
@@ -129,10 +138,11 @@ impl Cluster {
                     let member = rd::rd_kafka_ConsumerGroupDescription_member(*group, member);
                     let assigned =
                         rd::rd_kafka_MemberAssignment_partitions(rd::rd_kafka_MemberDescription_assignment(member));
-                    topics.extend(elements(assigned).iter().map(|partition| string(partition.topic)));
+                    let topics = elements(assigned).iter().map(|partition| string(partition.topic)).collect();
+                    members.push((string(rd::rd_kafka_MemberDescription_host(member)), topics));
                 }
             }
-            Ok(topics)
+            Ok(members)
         }
     }
 

@@ -49,11 +49,16 @@ pub struct Reader {
 impl Reader {
     /// The ledger and outcomes are read uncommitted, so that another producer's open transaction can hide nothing.
     pub fn open(cluster: &Arc<Cluster>, topic: &str, priority: Priority) -> Result<Self, KafkaError> {
+        Self::sipping(cluster, topic, priority, 1 << 20)
+    }
+
+    /// As `open`, asking for at most `most` bytes in each fetch.
+    pub fn sipping(cluster: &Arc<Cluster>, topic: &str, priority: Priority, most: u64) -> Result<Self, KafkaError> {
         let urgent = is_urgent(priority);
         let mut config = settings::consumer(&cluster.config, !urgent);
         let rate = cluster.budget.rate().filter(|_| priority != Priority::Ledger);
         // A broker always sends one whole batch, however large, so a small fetch never sticks.
-        let fetch = rate.map_or(1 << 20, |rate| (rate / 10).clamp(1024, 1 << 20));
+        let fetch = rate.map_or(most, |rate| (rate / 10).clamp(1024, most));
         config.set("message.max.bytes", "1000").set("fetch.max.bytes", fetch.to_string());
         config.set("max.partition.fetch.bytes", fetch.to_string());
         config.set("queued.max.messages.kbytes", (fetch / 512).to_string()).set("fetch.queue.backoff.ms", "5");

@@ -51,6 +51,8 @@ table! {
         PreviousView "previous_view" ["shift-tab"] "previous view" "Show the previous view";
         Back "back" ["esc"] "back" "Go back, or cancel";
         Freeze "freeze" ["f"] "freeze" "Hold the screen still, or let it run";
+        Evidence "evidence" ["!"] "why" "Show the evidence for the alert on the alert line";
+        Alerts "alerts" ["A"] "alerts" "Show every alert";
         Sources "sources" ["H"] "sources" "Show the health of every source";
         Logs "logs" ["L"] "log" "Show the log";
         Theme "theme" ["T"] "theme" "Switch to the next theme";
@@ -79,6 +81,12 @@ table! {
         Backfill "backfill" ["b"] "backfill" "Plan a backfill";
         Dismiss "dismiss" ["d"] "dismiss" "Dismiss parks that should never be replayed";
         Restore "restore" ["u"] "undo" "Undo a dismissal";
+    }
+    Scope::Only("Rollout") => {
+        Window "window" ["w"] "window" "Chart the next of 1, 15 and 60 minutes";
+    }
+    Scope::Only("Alerts") => {
+        Acknowledge "acknowledge" ["a"] "acknowledge" "Acknowledge the alert, or raise it again";
     }
     Scope::Only("Questions") => {
         Yes "yes" ["y"] "yes" "Answer yes";

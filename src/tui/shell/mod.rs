@@ -66,19 +66,27 @@ pub struct Shell {
     requests: Vec<Request>,
     /// Whether the last frame was too small to show the views.
     cramped: bool,
+    /// The newest alert that the bell has rung for.
+    rung: u64,
 }
 
 impl Shell {
     pub fn new(engine: Engine, look: Look, keys: Keymap) -> Self {
         let stage = Stage { snapshot: engine.snapshot(), engine, look, keys, frozen_since: None };
         let stacks = Tab::ALL.map(|tab| vec![views::first(tab)]);
-        Self { stage, stacks, tab: Tab::Overview, toast: None, requests: Vec::new(), cramped: false }
+        Self { stage, stacks, tab: Tab::Overview, toast: None, requests: Vec::new(), cramped: false, rung: 0 }
     }
 
-    /// Takes a new snapshot, unless the screen is frozen.
+    /// Takes a new snapshot, unless the screen is frozen. The bell rings even then.
     pub fn refresh(&mut self) {
+        let snapshot = self.stage.engine.snapshot();
+        let newest = snapshot.alerts.newest_loud();
+        if newest > self.rung && self.stage.engine.config().alerts.bell {
+            self.rung = newest;
+            self.apply(Effect::Bell);
+        }
         if self.stage.frozen_since.is_none() {
-            self.stage.snapshot = self.stage.engine.snapshot();
+            self.stage.snapshot = snapshot;
         }
         self.toast.take_if(|toast| toast.until.is_some_and(|until| until <= Instant::now()));
     }
@@ -142,6 +150,8 @@ impl Shell {
                 self.refresh();
             }
             Action::Logs => self.toggle(views::Logs::default()),
+            Action::Alerts => self.toggle(views::alerts::AlertsView::default()),
+            Action::Evidence => self.on_top(|_, cx| views::alerts::show_foremost(cx)),
             Action::Sources => self.toggle(views::Sources::default()),
             Action::NextView => self.open(step(1)),
             Action::PreviousView => self.open(step(Tab::ALL.len() - 1)),

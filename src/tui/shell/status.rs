@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use crate::engine::{SourceKind, SourceState};
 use crate::tui::prelude::*;
+use crate::watch::rollout::pod::PodState;
 
 pub fn draw(area: Rect, buf: &mut Buffer, scene: &Scene, frozen_for: Option<Duration>) {
     let theme = scene.theme;
@@ -34,7 +35,13 @@ fn sources(scene: &Scene, kind: SourceKind, name: &'static str) -> Option<Line<'
         Some(last_ok) if down > 0 => (theme.bad, format!("down {}", text::age(scene.now - last_ok))),
         None if down > 0 => (theme.bad, "down".into()),
         _ if all.is_empty() || ok < all.len() => (theme.warn, "connecting".into()),
-        _ => (theme.good, "ok".into()),
+        _ => match scene.snapshot.metrics.as_ref().filter(|_| kind == SourceKind::Metrics) {
+            Some(fleet) => {
+                let (pods, down) = (fleet.pods.len(), fleet.count(PodState::Down));
+                (if down > 0 { theme.warn } else { theme.good }, format!("{}/{pods}", pods - down))
+            }
+            None => (theme.good, "ok".into()),
+        },
     };
     Some(item(theme, name, style, state))
 }

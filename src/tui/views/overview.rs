@@ -1,6 +1,7 @@
 //! The Overview: one panel for each question. Panels that no configured pipeline needs give way to the others.
 
 use super::{consumers, loops, parks, replays, rollout};
+use crate::engine::rollout::Rollout;
 use crate::tui::prelude::*;
 
 /// The least width for two panels side by side.
@@ -58,7 +59,7 @@ impl View for Overview {
 
     fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
         let pipelines = &scene.config.pipelines;
-        self.grid = match pipelines.iter().any(|pipeline| pipeline.format.has_rollout()) {
+        self.grid = match Rollout::is_set(scene.config) {
             true if area.width >= TWO_COLUMNS => {
                 vec![vec![Panel::Rollout, Panel::Parks], vec![Panel::Replays, Panel::Loops]]
             }

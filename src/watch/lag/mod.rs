@@ -10,14 +10,15 @@ use serde::Serialize;
 use self::partition::Partition;
 pub use self::partition::{Offsets, PartitionLag, Unread};
 use crate::formats::Millis;
-use crate::formats::text::{UNKNOWN, age, count, plural};
+use crate::formats::text::{UNKNOWN, age, count, or_unknown, plural};
 
 /// A little over the longest window that a verdict can ask about.
 const KEPT_ADVANCE: Millis = 65 * 60_000;
 /// A look at a few offsets is cheap, and only a look tells a transaction marker from a record.
 const FEW_OFFSETS: i64 = 16;
-/// Each of these can fetch a whole batch.
-const BACKLOG_PROBES: usize = 4;
+/// A look at a backlog can fetch a whole batch, so after a first burst there is one every few seconds.
+const PROBE_PACE: Millis = 3000;
+const PROBE_BURST: Millis = 12;
 
 /// From the best to the worst. A group is in the state of its worst partition.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -33,6 +34,16 @@ pub enum State {
 }
 
 impl State {
+    fn outlook(self, catch_up_seconds: Option<u64>) -> String {
+        match (self, catch_up_seconds) {
+            (Self::CatchingUp, Some(seconds)) => {
+                format!("caught up in {}", age((seconds as Millis).saturating_mul(1000)))
+            }
+            (Self::KeepingUp | Self::CatchingUp, None) => "keeping up, still behind".into(),
+            _ => self.name().into(),
+        }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::KeepingUp => "keeping up",
@@ -53,6 +64,8 @@ pub struct Lag {
     advanced: u64,
     advance: Advance,
     read_at: Option<Millis>,
+    /// The time that the looks at backlogs have used up.
+    probed_until: Millis,
 }
 
 impl Lag {
@@ -77,11 +90,14 @@ impl Lag {
     }
 
     /// The partitions whose unread records are worth a look now, each with the offsets to look between.
-    pub fn probes(&self, now: Millis) -> Vec<(i32, std::ops::Range<i64>)> {
+    pub fn probes(&mut self, now: Millis) -> Vec<(i32, std::ops::Range<i64>)> {
         let mut due: Vec<_> = self.partitions.iter().filter_map(|(&id, one)| Some((id, one.probe_due(now)?))).collect();
         due.sort_by_key(|(id, range)| (self.partitions[id].probed_at(), range.start - range.end));
         let (few, backlogs): (Vec<_>, _) = due.into_iter().partition(|(_, due)| due.end - due.start <= FEW_OFFSETS);
-        few.into_iter().chain(backlogs.into_iter().take(BACKLOG_PROBES)).collect()
+        self.probed_until = self.probed_until.max(now - PROBE_BURST * PROBE_PACE);
+        let allowed = backlogs.len().min(((now - self.probed_until) / PROBE_PACE).max(0) as usize);
+        self.probed_until += allowed as Millis * PROBE_PACE;
+        few.into_iter().chain(backlogs.into_iter().take(allowed)).collect()
     }
 
     pub fn probed(&mut self, at: Millis, partition: i32, unread: Unread) {
@@ -177,17 +193,25 @@ impl GroupLag {
         }
     }
 
+    /// How old something was when the offsets were read.
+    pub fn age_text(&self, at: Option<Millis>) -> String {
+        or_unknown(at.zip(self.read_at), |(at, read)| age(read.saturating_sub(at)))
+    }
+
+    pub fn loss(&self) -> Option<String> {
+        (self.expired > 0).then(|| format!("Retention deleted {} unread.", plural(self.expired, "offset")))
+    }
+
     /// The state in a few words: `caught up in 6s`, `stalled on 2 partitions`.
     pub fn outlook(&self) -> String {
         let affected = self.partitions_in(self.state).count();
         match (self.state, self.catch_up_seconds) {
-            (State::CatchingUp, Some(seconds)) => format!("caught up in {}", age(seconds as Millis * 1000)),
             (State::Stalled | State::NoCommits | State::FallingBehind, _)
                 if (1..self.partitions.len()).contains(&affected) =>
             {
                 format!("{} on {}", self.state.name(), plural(affected as u64, "partition"))
             }
-            (state, _) => state.name().into(),
+            (state, seconds) => state.outlook(seconds),
         }
     }
 }

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::State;
 use crate::formats::Millis;
+use crate::formats::text::age;
 
 const HISTORY: Millis = 60_000;
 /// Consumers commit every few seconds, so a record this young is not late.
@@ -16,6 +17,8 @@ const MEASURABLE: Millis = 3000;
 /// A change in lag of less than this much traffic is an effect of when the offsets were read.
 const NOISE_SECONDS: f64 = 2.0;
 const PROBE_EVERY: Millis = 10_000;
+/// The usual interval between automatic commits.
+const COMMIT_EVERY: Millis = 5000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Offsets {
@@ -43,6 +46,13 @@ pub struct Unread {
     pub records: u64,
     /// The first record's timestamp.
     pub oldest: Option<Millis>,
+}
+
+impl From<i64> for Unread {
+    /// Nothing read yet, from an offset.
+    fn from(offset: i64) -> Self {
+        Self { offsets: offset..offset, ..Self::default() }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -104,10 +114,12 @@ impl Partition {
     /// Offsets alone tell enough while the commit keeps near the end.
     pub fn probe_due(&self, now: Millis) -> Option<Range<i64>> {
         let last = self.samples.back().filter(|last| last.lag() > 0)?;
+        let rested = self.probed_at().is_none_or(|at| now - at >= PROBE_EVERY);
         let due = match self.current_probe(last) {
+            Some(unread) if unread.offsets.is_empty() => rested,
             Some(unread) => unread.records == 0 && unread.offsets.end < last.end,
-            None if self.samples.iter().nth_back(1).is_none_or(|before| before.end == last.end) && !last.moved => true,
-            None => self.arrival(last).is_none() && self.probed_at().is_none_or(|at| now - at >= PROBE_EVERY),
+            None if self.stuck_since.is_some_and(|since| now - since > COMMIT_EVERY) => true,
+            None => self.arrival(last).is_none() && rested,
         };
         due.then_some(last.position..last.end)
     }
@@ -222,4 +234,14 @@ pub struct PartitionLag {
     /// How long the commit has been seen standing still with something unread.
     pub stuck_seconds: u64,
     pub expired: u64,
+}
+
+impl PartitionLag {
+    pub fn outlook(&self) -> String {
+        match (self.state, self.committed) {
+            (State::Stalled, _) => format!("stalled, no commit seen for {}", age(self.stuck_seconds as Millis * 1000)),
+            (State::NoCommits, Some(_)) => "commit past the end: topic recreated?".into(),
+            (state, _) => state.outlook(self.catch_up_seconds),
+        }
+    }
 }

@@ -92,10 +92,11 @@ fn a_record_after_a_long_quiet_is_no_stall() {
 
 #[test]
 fn backlogs_are_probed_a_few_at_a_time_and_in_turn() {
-    let mut lag = follow(1, |now| vec![offsets(now, 1_000_000 + now); 6]);
+    let mut lag = follow(1, |now| vec![offsets(now, 1_000_000 + now); 20]);
     let first = lag.probes(at(1));
     for (partition, offsets) in first.clone() {
         lag.probed(at(1), partition, Unread { offsets: offsets.start..offsets.start + 1, records: 1, oldest: Some(0) });
     }
-    assert_eq!((first.len(), lag.probes(at(1)).len()), (4, 2));
+    assert_eq!((first.len(), lag.probes(at(2)).len()), (12, 0));
+    assert_eq!(lag.probes(at(4)), [(12, 1..1_000_001)]);
 }

@@ -8,7 +8,7 @@ use super::pod::{Pod, PodReport, PodState, Step};
 use super::reading::{Counter, Counters, ErrorTexts, Reading};
 use super::share::{Split, Window, windows};
 use super::timeline::Timeline;
-use crate::formats::Millis;
+use crate::formats::{Millis, text};
 
 const KEPT_RESTARTS: usize = 2000;
 
@@ -191,9 +191,52 @@ impl FleetReport {
         self.pods.len() - self.count(PodState::Worker)
     }
 
-    /// Whether any pod answered its last scrape.
-    pub fn is_live(&self) -> bool {
-        self.count(PodState::Down) < self.pods.len()
+    /// Whether the last round as a whole failed, so that the figures are those of `as_of`.
+    pub fn is_stale(&self) -> bool {
+        self.fault.is_some() || self.count(PodState::Down) == self.pods.len()
+    }
+
+    /// Since launch.
+    pub fn new_mismatches(&self) -> Option<u64> {
+        self.mismatch.map(|_| self.watched[Counter::Mismatch].round() as u64)
+    }
+
+    /// A label, and the figure before and after.
+    pub fn impact(&self) -> [(&'static str, String, String); 3] {
+        let row = |label, figure: fn(&Era) -> Option<String>| {
+            let [before, after] = [&self.before, &self.after].map(|era| figure(era).unwrap_or(text::UNKNOWN.into()));
+            (label, before, after)
+        };
+        [
+            row("batch time", |era| Some(format!("{} ms", text::compact(era.batch_ms?)))),
+            row("parse parks per pod-min", |era| era.parse_parks_per_pod_minute.map(text::compact)),
+            row("pod-minutes seen", |era| Some(text::compact(era.pod_minutes))),
+        ]
+    }
+
+    /// What the pods have failed on since they started, the most frequent first.
+    pub fn failures(&self) -> Vec<(u64, String)> {
+        let writes = [(Counter::ParkFailures, "failed park writes"), (Counter::BatchFailures, "failed batches")];
+        let writes = writes.map(|(counter, words)| (self.totals[counter] as u64, words.to_owned()));
+        let mut errors: Vec<_> =
+            self.parse_errors.iter().map(|(text, n)| (n, format!("parse error: {text}"))).collect();
+        errors.sort_by_key(|(count, _)| std::cmp::Reverse(*count));
+        writes.into_iter().chain(errors).filter(|(count, _)| *count > 0).collect()
+    }
+
+    pub fn has_replayed(&self) -> bool {
+        self.count(PodState::Worker) > 0 || self.replay_counters() != ReplayCounters::default()
+    }
+
+    pub fn replay_counters(&self) -> ReplayCounters {
+        // A worker is often first scraped after it has begun, and gone soon after it has finished.
+        let count = |counter| self.totals[counter].max(self.watched[counter].round()) as u64;
+        ReplayCounters {
+            rebuilt: count(Counter::Rebuilt),
+            unreplayable: count(Counter::Unreplayable),
+            filtered_out: count(Counter::FilteredOut),
+            invocations: count(Counter::Invocations),
+        }
     }
 
     /// What is wrong with the source, if anything is.
@@ -208,6 +251,16 @@ impl FleetReport {
     pub fn recent(&self, now: Millis, span: Millis) -> Counters {
         self.timeline.sum(now - span, now + 1)
     }
+}
+
+/// What the replay worker has counted since it started or since launch, whichever is more. The outcomes overlap, so
+/// they do not add up.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct ReplayCounters {
+    pub rebuilt: u64,
+    pub unreplayable: u64,
+    pub filtered_out: u64,
+    pub invocations: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -3,6 +3,7 @@
 pub mod fleet;
 pub mod page;
 pub mod pod;
+pub mod query;
 pub mod reading;
 pub mod share;
 pub mod timeline;

@@ -38,7 +38,8 @@ pub enum Step {
 pub struct Pod {
     last: Option<(Millis, Reading)>,
     tried: Millis,
-    error: Option<String>,
+    /// Since when it has failed, and the latest reason.
+    error: Option<(Millis, String)>,
     doubts: u8,
     recent: VecDeque<(Millis, Millis, Split)>,
 }
@@ -53,7 +54,8 @@ impl Pod {
     }
 
     pub fn fail(&mut self, at: Millis, error: String) {
-        (self.tried, self.error) = (at, Some(error));
+        let since = self.error.as_ref().map_or(at, |(since, _)| *since);
+        (self.tried, self.error) = (at, Some((since, error)));
     }
 
     /// A pod that started after `born_after` was at zero then, so its first reading is all increase.
@@ -109,7 +111,8 @@ impl Pod {
 
     pub fn report(&self, name: &str, now: Millis, stale_after: Millis) -> PodReport {
         let stale = self.last().filter(|(at, _)| now - at > stale_after);
-        let error = self.error.clone().or(stale.map(|(at, _)| format!("not scraped for {}", age(now - at))));
+        let stale = stale.map(|(at, _)| (at, format!("not scraped for {}", age(now - at))));
+        let (down_since, error) = self.error.clone().or(stale).unzip();
         let state = match self.last() {
             Some((_, reading)) if error.is_none() => PodState::of(reading),
             _ => PodState::Down,
@@ -125,6 +128,7 @@ impl Pod {
             name: name.to_owned(),
             state,
             error,
+            down_since,
             share: split.share(),
             rate: (millis > 0).then(|| split.total() * 1000.0 / millis as f64),
             header: counter(Counter::Header),
@@ -174,6 +178,7 @@ pub struct PodReport {
     pub name: String,
     pub state: PodState,
     pub error: Option<String>,
+    pub down_since: Option<Millis>,
     /// Over the last minute, like `rate`.
     pub share: Option<f64>,
     pub rate: Option<f64>,

@@ -61,6 +61,17 @@ impl Window {
     }
 }
 
+/// The last `span`, to within a step of the shortest window that holds it.
+pub fn recent(windows: &[Window; 3], span: Millis) -> Split {
+    let window = windows.iter().find(|window| window.minutes * 60_000 >= span).unwrap_or(&windows[2]);
+    let steps = (span as u64).div_ceil(window.step().max(1) as u64);
+    window.series.iter().rev().take(steps as usize).fold(Split::default(), |sum, step| Split {
+        header: sum.header + step.header,
+        body: sum.body + step.body,
+        mismatch: sum.mismatch + step.mismatch,
+    })
+}
+
 /// The windows that end at `end`, over data that starts at `since`. `between` is only asked for whole seconds.
 pub fn windows(since: Millis, end: Millis, between: impl Fn(Millis, Millis) -> Split) -> [Window; 3] {
     let covered = end.saturating_sub(since).max(0);

@@ -10,7 +10,7 @@ use super::pod::PodState;
 use super::reading::Counter;
 use super::wire::WireReport;
 use crate::formats::Millis;
-use crate::formats::text::{age, count, plural, share};
+use crate::formats::text::{age, clean, count, plural, share};
 use crate::watch::lag::{Consumer, State};
 
 /// Counters this far above the commits belong to more than this group, and could hide an unseen pod.
@@ -25,6 +25,14 @@ pub enum Answer {
 }
 
 impl Answer {
+    pub fn sign(self) -> &'static str {
+        match self {
+            Self::CanGo => "✓",
+            Self::StillNeeded => "✗",
+            Self::CannotJudge => "?",
+        }
+    }
+
     pub fn text(self) -> &'static str {
         match self {
             Self::CanGo => "the fallback can go",
@@ -49,6 +57,18 @@ pub struct Verdict {
     pub evidence: Vec<Evidence>,
 }
 
+impl std::fmt::Display for Verdict {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} (over the last {})", self.answer.text(), span(self.window_seconds * 1000))?;
+        self.evidence.iter().try_for_each(|item| write!(f, "\n  {} {}", item.points_to.sign(), clean(&item.text)))
+    }
+}
+
+/// A window's length in full, where `age` would round 90 seconds down to a minute.
+pub fn span(window: Millis) -> String {
+    humantime::format_duration(std::time::Duration::from_secs(window.max(0) as u64 / 1000)).to_string()
+}
+
 /// What there is to judge by.
 #[derive(Clone, Copy)]
 pub struct Case<'a> {
@@ -59,8 +79,6 @@ pub struct Case<'a> {
     pub window: Millis,
     /// The part of the group's advance that the counters may leave unexplained.
     pub tolerance: f64,
-    /// How much of the window may pass before the first readings are in.
-    pub warm_up: Millis,
 }
 
 fn needed(text: String) -> Evidence {
@@ -152,8 +170,8 @@ impl Case<'_> {
         if matches!(lag.state, State::Stalled | State::NoCommits) {
             return doubt(format!("the group leaves records unread: {}", lag.outlook()));
         }
-        if since > self.start() + self.warm_up {
-            return doubt(format!("watched for {} of the {} needed", age(self.now - since), age(self.window)));
+        if since > self.start() {
+            return doubt(format!("watched for {} of the {} needed", age(self.now - since), span(self.window)));
         }
         let Some(stretch) = lag.advance.within(since.max(self.start()), as_of) else {
             return doubt("the consumer is idle, or has not committed twice in the window");

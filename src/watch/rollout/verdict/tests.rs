@@ -51,7 +51,7 @@ fn case<'a>(
     consumer: Option<&'a Consumer>,
     now: Millis,
 ) -> Case<'a> {
-    Case { fleet, wire, consumer, now, window: 900_000, tolerance: 0.01, warm_up: 0 }
+    Case { fleet, wire, consumer, now, window: 900_000, tolerance: 0.01 }
 }
 
 #[test]

@@ -1,0 +1,87 @@
+//! Puts every rule to the snapshot twice a second, and runs the profile's hook for each new alert.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crossbeam_channel::Sender;
+
+use super::rollout::Rollout;
+use super::{Context, Engine, Snapshot, SourceState, now};
+use crate::config::Config;
+use crate::formats::{Millis, text};
+use crate::io::hook;
+use crate::watch::alerts::rules::Rules;
+use crate::watch::alerts::{Alert, Finding};
+
+const INTERVAL: Duration = Duration::from_millis(500);
+/// The alerts that may wait for a slow hook.
+const HOOK_QUEUE: usize = 64;
+
+impl Engine {
+    pub(super) fn watch_alerts(&self, with_hook: bool) {
+        let (engine, launch) = (self.clone(), now());
+        let hook = with_hook.then(|| start_hook(&self.context)).flatten();
+        self.context.spawn("alerts", move |context| {
+            while context.rest(INTERVAL) {
+                let snapshot = engine.snapshot();
+                let findings = findings(&snapshot, &context.config, launch);
+                for alert in engine.alerts.lock().update(snapshot.now, findings) {
+                    log::info!("alert {}: {}", alert.finding.rule.label(), text::clean(&alert.finding.summary));
+                    if hook.as_ref().is_some_and(|queue| queue.try_send(alert).is_err()) {
+                        log::error!("the alert hook is {HOOK_QUEUE} alerts behind, and was not run for this one");
+                    }
+                }
+            }
+        });
+    }
+
+    /// Takes an alert off the alert line of this dashboard, or puts it back.
+    pub fn acknowledge(&self, alert: u64, acknowledged: bool) {
+        self.alerts.lock().acknowledge(alert, acknowledged);
+    }
+}
+
+fn findings(snapshot: &Snapshot, config: &Config, launch: Millis) -> Vec<Finding> {
+    let rules = Rules { settings: &config.alerts, now: snapshot.now };
+    let (wire, fleet) = (Rollout::wire(snapshot), snapshot.metrics.as_deref());
+    let mut found = Vec::from_iter(rules.mismatch(wire, fleet));
+    let counter = fleet.filter(|fleet| !fleet.is_stale()).and_then(|it| rules.share_falling("counter", &it.windows));
+    found.extend(counter.or_else(|| rules.share_falling("topic", &wire?.windows)));
+    if let Some(fleet) = fleet {
+        found.extend([rules.unparked_errors(fleet), rules.park_writes(fleet)].into_iter().flatten());
+        found.extend(rules.stale_pods(fleet, launch));
+    }
+    found.extend(snapshot.consumers.iter().filter_map(|consumer| rules.stalled(consumer)));
+    for source in snapshot.sources.iter().filter(|source| source.state != SourceState::Ok) {
+        found.extend(rules.stale(&source.name, source.last_ok.unwrap_or(launch), source.error.as_deref()));
+    }
+    found.retain(|finding| !config.alerts.off.contains(&finding.rule));
+    found
+}
+
+/// Runs the hook for one alert at a time. Without a `Writer` there is nothing to run it with.
+fn start_hook(context: &Arc<Context>) -> Option<Sender<Alert>> {
+    let hook = context.config.alerts.hook.clone().filter(|_| context.writer.is_some())?;
+    let (queue, alerts) = crossbeam_channel::bounded::<Alert>(HOOK_QUEUE);
+    context.spawn("alert hook", move |context| {
+        let Some(writer) = &context.writer else { return };
+        for alert in alerts.iter().take_while(|_| !context.is_stopping()) {
+            let result = context.tokio.block_on(hook::run(writer, &hook, &environment(&context.config, &alert)));
+            if !result.ok {
+                log::error!("the alert hook failed ({}): {}", result.status, result.output);
+            }
+        }
+    });
+    Some(queue)
+}
+
+fn environment(config: &Config, alert: &Alert) -> [(&'static str, String); 5] {
+    let word = |value: serde_json::Value| value.as_str().unwrap_or_default().to_owned();
+    [
+        ("PARKWATCH_PROFILE", config.name.clone()),
+        ("PARKWATCH_ALERT_RULE", word(serde_json::json!(alert.finding.rule))),
+        ("PARKWATCH_ALERT_SEVERITY", word(serde_json::json!(alert.severity))),
+        ("PARKWATCH_ALERT_SUBJECT", text::clean(&alert.finding.subject).into_owned()),
+        ("PARKWATCH_ALERT_SUMMARY", text::clean(&alert.finding.summary).into_owned()),
+    ]
+}

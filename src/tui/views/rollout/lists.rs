@@ -1,0 +1,166 @@
+//! The Rollout view's lists: pods, who sends no usable header, and mismatches.
+
+use crate::engine::rollout::Rollout;
+use crate::formats::Pipeline;
+use crate::tui::prelude::*;
+use crate::watch::rollout::pod::{PodReport, PodState};
+use crate::watch::rollout::wire::{Culprit, WireReport};
+
+fn state(theme: &Theme, pod: &PodReport) -> Line<'static> {
+    let (sign, style) = match pod.state {
+        PodState::Down => ("✗", theme.bad),
+        PodState::OldCode => ("▲", theme.warn),
+        PodState::Idle | PodState::Worker => ("·", theme.dim),
+        PodState::Reporting => ("✓", theme.good),
+    };
+    Line::styled(format!("{sign} {}", pod.state.name()), style)
+}
+
+fn ago(scene: &Scene, at: Option<i64>) -> String {
+    text::or_unknown(at, |at| text::age(scene.now.saturating_sub(at)))
+}
+
+pub fn pods(table: &mut Table<String>, area: Rect, buf: &mut Buffer, scene: &Scene, rollout: &Rollout) {
+    let theme = scene.theme;
+    let Some(fleet) = rollout.metrics.filter(|fleet| !fleet.pods.is_empty()) else {
+        return notice(area, buf, theme, &rollout.why_no_metrics());
+    };
+    let longest = fleet.pods.iter().map(|pod| pod.name.len()).max().unwrap_or(0);
+    let columns = [
+        Column::left("Pod", longest.clamp(3, usize::from(area.width / 3).max(3)) as u16),
+        Column::left("State", 11),
+        Column::right("Share", 6),
+        Column::right("Rate", 8).when_wider(50),
+        Column::right("Age", 7).when_wider(60),
+        Column::fill("", 1).when_wider(60),
+    ];
+    let cells = |pod: &PodReport| {
+        let note = match (&pod.error, pod.share) {
+            (Some(error), _) => Line::styled(clean(error).into_owned(), theme.bad),
+            (None, Some(share)) => Line::from_iter(bar(share, 12, theme.accent, theme)),
+            (None, None) => Line::default(),
+        };
+        vec![
+            Line::raw(clean(&pod.name).into_owned()),
+            state(theme, pod),
+            text::or_unknown(pod.share, text::share).into(),
+            text::or_unknown(pod.rate, |rate| format!("{}/s", text::compact(rate))).into(),
+            ago(scene, pod.started_at).into(),
+            note,
+        ]
+    };
+    table.draw(area, buf, theme, &columns, &fleet.pods, |pod| pod.name.clone(), cells);
+}
+
+pub fn senders(table: &mut Table<u64>, area: Rect, buf: &mut Buffer, scene: &Scene, rollout: &Rollout) {
+    let Some(wire) = read(area, buf, scene, rollout, |wire| &wire.senders, "Every one had a usable header") else {
+        return;
+    };
+    let leading = [Column::right("Team", 10), Column::left("Header", 9)];
+    let cells = |row: &Culprit| [body_team(row).into(), Line::styled(row.cause.name(), scene.theme.warn)];
+    culprits(table, unlisted(area, buf, scene, wire.unlisted_senders()), buf, scene, leading, &wire.senders, cells);
+}
+
+pub fn mismatches(table: &mut Table<u64>, area: Rect, buf: &mut Buffer, scene: &Scene, rollout: &Rollout) {
+    let Some(wire) = read(area, buf, scene, rollout, |wire| &wire.mismatches, "None named two teams") else {
+        return;
+    };
+    let leading = [Column::right("Header", 10), Column::left("  Body", 12)];
+    let cells = |row: &Culprit| {
+        let header = text::or_unknown(row.header_team, |team| team.to_string());
+        [header.into(), spans![span!(scene.theme.bad; "≠ "), body_team(row)]]
+    };
+    let area = unlisted(area, buf, scene, wire.unlisted_mismatches());
+    culprits(table, area, buf, scene, leading, &wire.mismatches, cells);
+}
+
+/// The topic's report if it has rows to list. If not, says how much was read without finding any.
+fn read<'a>(
+    area: Rect,
+    buf: &mut Buffer,
+    scene: &Scene,
+    rollout: &Rollout<'a>,
+    rows: impl Fn(&WireReport) -> &Vec<Culprit>,
+    none: &str,
+) -> Option<&'a WireReport> {
+    let words = match rollout.wire {
+        Some(wire) if !rows(wire).is_empty() => return Some(wire),
+        Some(wire) if wire.records > 0 => {
+            format!("{none}: {}, {}.", text::plural(wire.records, "record"), rollout.coverage_text())
+        }
+        _ => "No record of the topic has been read yet.".into(),
+    };
+    notice(area, buf, scene.theme, &words);
+    None
+}
+
+/// Owns up to the records that no row holds, and returns the room that is left.
+fn unlisted(area: Rect, buf: &mut Buffer, scene: &Scene, records: u64) -> Rect {
+    let [list, note] = vertical![*=1, ==u16::from(records > 0)].areas(area);
+    let words = format!("and {} in rows that are not listed", text::plural(records, "more record"));
+    lines(note, buf, [Line::styled(words, scene.theme.dim)]);
+    list
+}
+
+fn body_team(row: &Culprit) -> String {
+    clean(row.body_team.as_deref().unwrap_or("none")).into_owned()
+}
+
+fn culprits(
+    table: &mut Table<u64>,
+    area: Rect,
+    buf: &mut Buffer,
+    scene: &Scene,
+    leading: [Column; 2],
+    rows: &[Culprit],
+    cells: impl Fn(&Culprit) -> [Line<'static>; 2],
+) {
+    let rest = [Column::fill("Event", 1), Column::right("Records", 9), Column::right("Last", 6).when_wider(56)];
+    let columns: Vec<_> = leading.into_iter().chain(rest).collect();
+    let all_cells = |row: &Culprit| {
+        let event = clean(row.event.as_deref().unwrap_or(text::UNKNOWN)).into_owned();
+        let rest = [event, text::count(row.count), ago(scene, Some(row.last_seen))];
+        cells(row).into_iter().chain(rest.map(Line::raw)).collect()
+    };
+    table.draw(area, buf, scene.theme, &columns, rows, |row| row.key, all_cells);
+}
+
+pub fn open_sample(pipeline: &Pipeline, culprit: &Culprit, cx: &mut Cx) {
+    cx.toast(format!("{} {}", pipeline.name, culprit.sample));
+}
+
+/// All that is known of one pod, above all the whole of its error.
+pub struct PodDialog(pub String);
+
+impl View for PodDialog {
+    fn title(&self) -> String {
+        self.0.clone()
+    }
+
+    fn dialog(&self, screen: Size) -> Option<Size> {
+        Some(Size::new(screen.width.min(64), screen.height.min(9)))
+    }
+
+    fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
+        let fleet = super::rollout(scene).metrics;
+        let Some(pod) = fleet.and_then(|fleet| fleet.pods.iter().find(|pod| pod.name == self.0)) else {
+            return notice(area, buf, scene.theme, "This pod is no longer listed.");
+        };
+        let fields = [
+            ("State", state(scene.theme, pod)),
+            ("Started", text::or_unknown(pod.started_at, text::time).into()),
+            ("Scraped", text::or_unknown(pod.scraped_at, text::time).into()),
+            ("Header", text::or_unknown(pod.header, text::count).into()),
+            ("Body", text::or_unknown(pod.body, text::count).into()),
+        ];
+        let error = pod.error.as_deref().map(|error| ("Error", Line::styled(clean(error), scene.theme.bad)));
+        let fields = fields.into_iter().chain(error).map(|(label, value)| field(scene.theme, label, 9, value));
+        lines(area, buf, fields.flat_map(|line| wrap(&line, area.width)));
+    }
+
+    fn keys(&self, _: &Scene) -> Vec<Hint> {
+        Vec::new()
+    }
+
+    fn act(&mut self, _: Action, _: &mut Cx) {}
+}

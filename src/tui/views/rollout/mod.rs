@@ -1,0 +1,184 @@
+//! The Rollout view: the verdict, the counter beside the topic, and the lists behind them.
+
+mod lists;
+mod shares;
+mod summary;
+
+pub use summary::overview;
+
+use crate::engine::rollout::Rollout;
+use crate::tui::prelude::*;
+use crate::watch::rollout::share::WINDOW_MINUTES;
+use crate::watch::rollout::wire::Culprit;
+
+/// From this size on, every section is in sight at once.
+const ROOMY: Size = Size::new(140, 34);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Section {
+    #[default]
+    Pods,
+    Senders,
+    Mismatches,
+    Impact,
+    Evidence,
+}
+
+impl Section {
+    const ALL: [Self; 5] = [Self::Pods, Self::Senders, Self::Mismatches, Self::Impact, Self::Evidence];
+
+    pub fn name(self) -> &'static str {
+        ["Pods", "No header", "Mismatches", "Before/after", "Evidence"][self as usize]
+    }
+
+    fn title(self, rollout: &Rollout) -> String {
+        let count = match self {
+            Self::Pods => rollout.metrics.map(|fleet| fleet.pods.len()),
+            Self::Senders => rollout.wire.map(|wire| wire.senders.len()),
+            Self::Mismatches => rollout.wire.map(|wire| wire.mismatches.len()),
+            Self::Impact | Self::Evidence => None,
+        };
+        count.map_or(self.name().into(), |count| format!("{} {count}", self.name()))
+    }
+}
+
+pub struct RolloutView {
+    /// Chosen by the user; until then, the first that has a source.
+    section: Option<Section>,
+    /// An index into `WINDOW_MINUTES`.
+    window: usize,
+    pods: Table<String>,
+    senders: Table<u64>,
+    mismatches: Table<u64>,
+    impact: Pager,
+    evidence: Pager,
+}
+
+impl Default for RolloutView {
+    fn default() -> Self {
+        let (pods, senders, mismatches, impact, evidence) = Default::default();
+        Self { section: None, window: 0, pods, senders, mismatches, impact, evidence }
+    }
+}
+
+fn rollout<'a>(scene: &Scene<'a>) -> Rollout<'a> {
+    Rollout::of(scene.snapshot, scene.config, None)
+}
+
+impl RolloutView {
+    fn section(&self, config: &Config) -> Section {
+        self.section.unwrap_or(if config.metrics.is_set() { Section::Pods } else { Section::Senders })
+    }
+
+    fn culprit<'a>(&self, scene: &Scene<'a>) -> Option<&'a Culprit> {
+        let wire = rollout(scene).wire?;
+        match self.section(scene.config) {
+            Section::Senders => self.senders.pick(&wire.senders, |culprit| culprit.key),
+            Section::Mismatches => self.mismatches.pick(&wire.mismatches, |culprit| culprit.key),
+            _ => None,
+        }
+    }
+
+    fn draw_section(&mut self, section: Section, area: Rect, buf: &mut Buffer, scene: &Scene, rollout: &Rollout) {
+        let focused = section == self.section(scene.config);
+        (self.pods.focused, self.senders.focused, self.mismatches.focused) = (focused, focused, focused);
+        match section {
+            Section::Pods => lists::pods(&mut self.pods, area, buf, scene, rollout),
+            Section::Senders => lists::senders(&mut self.senders, area, buf, scene, rollout),
+            Section::Mismatches => lists::mismatches(&mut self.mismatches, area, buf, scene, rollout),
+            Section::Impact => self.impact.draw(area, buf, scene.theme, &summary::impact(scene.theme, rollout)),
+            Section::Evidence => self.evidence.draw(area, buf, scene.theme, &summary::verdict(scene.theme, rollout)),
+        }
+    }
+
+    fn draw_roomy(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene, rollout: &Rollout) {
+        let [top, charts, bottom] = vertical![==9, *=1, *=1].areas(area);
+        let [evidence, impact] = horizontal![*=1, *=1].areas(top);
+        let [pods, culprits] = horizontal![*=1, *=1].areas(bottom);
+        let [senders, mismatches] = vertical![*=3, *=2].areas(culprits);
+        shares::draw(charts, buf, scene, rollout, self.window);
+        for (section, area) in Section::ALL.into_iter().zip([pods, senders, mismatches, impact, evidence]) {
+            let title = if section == Section::Evidence { "Verdict".into() } else { section.title(rollout) };
+            let inside = match section == self.section(scene.config) {
+                true => frame(area, buf, scene.theme.accent, Line::styled(format!("▸ {title}"), scene.theme.key)),
+                false => panel(area, buf, scene.theme, title),
+            };
+            self.draw_section(section, inside, buf, scene, rollout);
+        }
+    }
+
+    fn draw_tabbed(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene, rollout: &Rollout) {
+        let (theme, open) = (scene.theme, self.section(scene.config));
+        let charts = if area.height < 16 { 0 } else { (area.height * 2 / 5 - 1).max(7) };
+        let [top, charts, bottom] = vertical![==(if charts == 0 { 0 } else { 4 }), ==charts, *=1].areas(area);
+        if !top.is_empty() {
+            lines(panel(top, buf, theme, "Verdict"), buf, summary::verdict(theme, rollout));
+            shares::draw(charts, buf, scene, rollout, self.window);
+        }
+        let tab = |section: Section| match section == open {
+            true => span!(theme.badge; " {} ", section.title(rollout)),
+            false => span!(theme.dim; " {} ", section.title(rollout)),
+        };
+        let all = Line::from_iter(Section::ALL.map(tab));
+        let title = if all.width() + 6 <= usize::from(area.width) { all } else { spans!["‹", tab(open), "›"] };
+        let inside = frame(bottom, buf, theme.border, title);
+        self.draw_section(open, inside, buf, scene, rollout);
+    }
+}
+
+impl View for RolloutView {
+    fn title(&self) -> String {
+        "Rollout".into()
+    }
+
+    fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
+        let rollout = rollout(scene);
+        if !Rollout::is_set(scene.config) {
+            let text = "No pipeline has a team-id rollout.\nAdd --preset posthog, or --metrics with a pod's URL.";
+            notice(panel(area, buf, scene.theme, "Rollout"), buf, scene.theme, text);
+        } else if area.width >= ROOMY.width && area.height >= ROOMY.height {
+            self.draw_roomy(area, buf, scene, &rollout);
+        } else {
+            self.draw_tabbed(area, buf, scene, &rollout);
+        }
+    }
+
+    fn keys(&self, scene: &Scene) -> Vec<Hint> {
+        let open = match self.section(scene.config) {
+            Section::Pods => self.pods.selected().map(|_| Action::Open.labelled("pod")),
+            _ => self.culprit(scene).map(|_| Action::Open.labelled("sample")),
+        };
+        let rest = [Action::Right.labelled("next list"), Action::Window.hint(), Action::Copy.labelled("copy verdict")];
+        open.into_iter().chain(rest).collect()
+    }
+
+    fn act(&mut self, action: Action, cx: &mut Cx) {
+        let section = self.section(cx.config);
+        let step = |by: usize| Some(Section::ALL[(section as usize + by) % Section::ALL.len()]);
+        match (action, section) {
+            (Action::Right, _) => self.section = step(1),
+            (Action::Left, _) => self.section = step(Section::ALL.len() - 1),
+            (Action::Window, _) => self.window = (self.window + 1) % WINDOW_MINUTES.len(),
+            (Action::Copy, _) => cx.copy(rollout(cx).verdict.to_string()),
+            (Action::Open, Section::Pods) => {
+                if let Some(name) = self.pods.selected() {
+                    cx.push(lists::PodDialog(name.clone()));
+                }
+            }
+            (Action::Open, _) => {
+                if let Some((culprit, pipeline)) = self.culprit(cx).zip(Rollout::pipeline(cx.config)) {
+                    lists::open_sample(pipeline, culprit, cx);
+                }
+            }
+            (_, Section::Pods) => drop(self.pods.act(action)),
+            (_, Section::Senders) => drop(self.senders.act(action)),
+            (_, Section::Mismatches) => drop(self.mismatches.act(action)),
+            (_, Section::Impact) => drop(self.impact.act(action)),
+            (_, Section::Evidence) => drop(self.evidence.act(action)),
+        }
+    }
+
+    fn reveal(&mut self, subject: &str, _: &mut Cx) {
+        self.section = Section::ALL.into_iter().find(|section| section.name() == subject);
+    }
+}

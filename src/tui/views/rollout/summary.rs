@@ -1,0 +1,109 @@
+//! The rollout in a few lines: the verdict, the effect on the consumer, and the Overview's panel.
+
+use crate::engine::rollout::Rollout;
+use crate::tui::prelude::*;
+use crate::watch::rollout::pod::PodState;
+use crate::watch::rollout::verdict::{self, Answer};
+
+fn look(theme: &Theme, answer: Answer) -> Style {
+    match answer {
+        Answer::CanGo => theme.good,
+        Answer::StillNeeded => theme.warn,
+        Answer::CannotJudge => theme.info,
+    }
+}
+
+pub fn verdict(theme: &Theme, rollout: &Rollout) -> Vec<Line<'static>> {
+    let verdict = &rollout.verdict;
+    let window = verdict::span(verdict.window_seconds * 1000);
+    let answer = span!(look(theme, verdict.answer).bold(); "{}", verdict.answer.text());
+    let evidence = verdict.evidence.iter().map(|evidence| {
+        let sign = span!(look(theme, evidence.points_to); "{}  ", evidence.points_to.sign());
+        spans![sign, span!(clean(&evidence.text).into_owned())]
+    });
+    std::iter::once(spans![answer, span!(theme.dim; "  over the last {window}")]).chain(evidence).collect()
+}
+
+/// Batch time and parse parks before and after, then what the consumer failed on.
+pub fn impact(theme: &Theme, rollout: &Rollout) -> Vec<Line<'static>> {
+    let Some(fleet) = rollout.metrics.filter(|fleet| fleet.as_of.is_some()) else {
+        return vec![Line::styled("These figures come from the pods' metrics.", theme.dim)];
+    };
+    let mut rows =
+        vec![Line::styled(format!("{:24}{:>16}{:>16}", "", "before (body)", "after (header)"), theme.heading)];
+    for (label, before, after) in fleet.impact() {
+        rows.push(spans![span!(theme.dim; "{label:<24}"), span!("{before:>16}{after:>16}")]);
+    }
+    for (count, failure) in fleet.failures() {
+        rows.push(spans![span!(theme.warn; "{:>8}  ", text::count(count)), span!(clean(&failure).into_owned())]);
+    }
+    rows
+}
+
+/// `11/12 pods`, or the age of the figures once no pod answers.
+pub fn pods(scene: &Scene, rollout: &Rollout) -> Line<'static> {
+    let Some(fleet) = rollout.metrics else { return Line::default() };
+    let (reporting, size) = (fleet.count(PodState::Reporting), fleet.size());
+    match fleet.as_of {
+        Some(at) if fleet.is_stale() => Line::styled(format!("{} old", text::age(scene.now - at)), scene.theme.bad),
+        _ if size == 0 => Line::default(),
+        _ => Line::styled(
+            format!("{reporting}/{size} pods"),
+            if reporting == size { scene.theme.dim } else { scene.theme.warn },
+        ),
+    }
+}
+
+pub fn coverage(scene: &Scene, rollout: &Rollout) -> Line<'static> {
+    let style = if rollout.coverage == Some(1.0) { scene.theme.dim } else { scene.theme.warn };
+    Line::styled(rollout.coverage_text(), style)
+}
+
+/// The inside of the Overview's panel. It follows the counter, or else the topic.
+pub fn overview(area: Rect, buf: &mut Buffer, scene: &Scene) {
+    let (theme, rollout) = (scene.theme, super::rollout(scene));
+    let counter = rollout.metrics.map(|fleet| (&fleet.windows, pods(scene, &rollout)));
+    let topic = rollout.wire.map(|wire| (&wire.windows, coverage(scene, &rollout)));
+    let counter_first = counter.as_ref().is_some_and(|(windows, _)| windows[1].share.is_some());
+    let Some(([minute, quarter, _], note)) = (if counter_first { counter } else { topic.or(counter) }) else {
+        return notice(area, buf, theme, "Waiting for the topic or the metrics.");
+    };
+    let plot = if area.height >= 9 { area.height - 7 } else { 0 };
+    let [first, plot, second, rest] = vertical![==1, ==plot, ==1, *=1].areas(area);
+
+    let share = text::or_unknown(minute.share, text::share);
+    let mut head = spans![span!(theme.dim; "header "), span!(theme.accent.bold(); "{share:<6}")];
+    head.extend(minute.share.into_iter().flat_map(|it| bar(it, area.width.saturating_sub(13), theme.accent, theme)));
+    lines(first, buf, [head]);
+    // Until the longer window has something to show, the last minute says more.
+    let window = if quarter.covered_seconds > 180.0 { quarter } else { minute };
+    let label = span!(theme.dim; "{:<7}", format!("{}m", window.minutes));
+    if plot.is_empty() {
+        let series = spark(&window.shares(), area.width.saturating_sub(9 + note.width() as u16), Some(1.0));
+        split_line(second, buf, spans![label, span!(theme.accent; series)], note);
+    } else {
+        chart(plot, buf, &window.shares(), Some(1.0), theme.accent);
+        split_line(second, buf, spans![span!(theme.dim; "last "), label], note);
+    }
+
+    let body = minute.per_second(minute.split.body).filter(|_| minute.share.is_some());
+    let body = text::or_unknown(body, |rate| format!("{}/s", text::compact(rate)));
+    let mismatches = rollout.mismatches();
+    let style = if mismatches > Some(0) { theme.bad } else { theme.text };
+    let mismatches = span!(style; text::or_unknown(mismatches, text::count));
+    let figures = spans![span!(theme.dim; "body   "), span!("{body:<9}"), span!(theme.dim; "mismatch "), mismatches];
+    let evidence = verdict(theme, &rollout).into_iter().skip(1);
+    lines(rest, buf, [figures, brief_verdict(theme, &rollout)].into_iter().chain(evidence));
+}
+
+fn brief_verdict(theme: &Theme, rollout: &Rollout) -> Line<'static> {
+    let answer = rollout.verdict.answer;
+    let event = rollout.wire.and_then(|wire| wire.senders.first()?.event.as_deref());
+    let words = match (answer, event) {
+        (Answer::StillNeeded, Some(event)) => format!("fallback still needed: {}", clean(event)),
+        (Answer::StillNeeded, None) => "fallback still needed".into(),
+        (Answer::CanGo, _) => "fallback can go".into(),
+        (Answer::CannotJudge, _) => "fallback cannot be judged".into(),
+    };
+    Line::styled(words, look(theme, answer))
+}

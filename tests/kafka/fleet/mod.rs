@@ -1,0 +1,6 @@
+//! Metrics, lag, the verdict, alerts and `check`, against stand-in pods, a real Prometheus and the broker.
+
+mod lag;
+mod metrics;
+mod pods;
+mod prometheus;
