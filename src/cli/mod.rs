@@ -2,7 +2,9 @@
 
 mod consumers;
 mod demo;
+mod doctor;
 mod failure;
+mod init;
 mod manual;
 pub mod output;
 mod rollout;
@@ -36,6 +38,10 @@ pub struct Cli {
 enum Command {
     /// The dashboard on an embedded broker, with simulated pipelines
     Demo(demo::Args),
+    /// Test the brokers, login, topics, groups and other sources, and say how to mend each fault. Writes nothing
+    Doctor(doctor::Args),
+    /// Recognise a cluster's pipelines and write a profile, or create parkwatch's topics
+    Init(init::Args),
     /// Print a shell's completion script
     Completions(manual::Completions),
     /// Print the man page
@@ -54,6 +60,8 @@ fn run(Cli { command, options }: Cli) -> Outcome {
     match command {
         None => dashboard(&options),
         Some(Command::Demo(args)) => demo::run(&args, options),
+        Some(Command::Doctor(args)) => doctor::run(&args, &options),
+        Some(Command::Init(args)) => init::run(&args, &options),
         Some(Command::Completions(args)) => manual::completions(&args),
         Some(Command::Man(args)) => manual::man(&args),
         Some(Command::Consumers(args)) => consumers::run(&options, &args),

@@ -1,11 +1,13 @@
 //! Profiles and flags, resolved to one validated `Config`.
 
 mod cluster;
+pub mod draft;
 mod file;
 pub mod metrics;
 mod options;
 mod pipeline;
 mod properties;
+pub mod recognise;
 mod replay;
 mod screen;
 mod secret;

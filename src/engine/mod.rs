@@ -7,6 +7,7 @@ mod ledger;
 mod metrics;
 pub mod rollout;
 mod rounds;
+pub mod setup;
 mod sources;
 mod task;
 

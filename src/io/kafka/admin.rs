@@ -185,21 +185,44 @@ impl Cluster {
 
     /// The id that changes when a topic is deleted and made again. `None` on a cluster that has no ids.
     pub fn topic_id(&self, topic: &str) -> Result<Option<String>, KafkaError> {
+        // SAFETY: the description is live during the call.
+        self.describe_topic(topic, |found| unsafe {
+            let id = rd::rd_kafka_TopicDescription_topic_id(found);
+            let halves = (rd::rd_kafka_Uuid_most_significant_bits(id), rd::rd_kafka_Uuid_least_significant_bits(id));
+            (halves != (0, 0)).then(|| string(rd::rd_kafka_Uuid_base64str(id)))
+        })
+    }
+
+    /// Whether the ACLs let this login write to a topic, learnt without writing. `None` if the cluster does not say.
+    pub fn may_write(&self, topic: &str) -> Result<Option<bool>, KafkaError> {
+        use rd::rd_kafka_AclOperation_t::{RD_KAFKA_ACL_OPERATION_ALL as ALL, RD_KAFKA_ACL_OPERATION_WRITE as WRITE};
+        // SAFETY: the description is live during the call. Operations are read as numbers, since a broker may know more
+        // of them than the bindings do.
+        self.describe_topic(topic, |found| unsafe {
+            let allowed = array(|count| rd::rd_kafka_TopicDescription_authorized_operations(found, count).cast::<u32>().cast_mut());
+            (!allowed.is_empty()).then(|| allowed.contains(&(WRITE as u32)) || allowed.contains(&(ALL as u32)))
+        })
+    }
+
+    fn describe_topic<T>(
+        &self,
+        topic: &str,
+        read: impl FnOnce(*const rd::rd_kafka_TopicDescription_t) -> Option<T>,
+    ) -> Result<Option<T>, KafkaError> {
         let (client, subject, name) = (self.client()?, topic_subject(topic), c_name(topic));
         // SAFETY: the results are read while `event` lives.
         unsafe {
             let topics = rd::rd_kafka_TopicCollection_of_topic_names([name.as_ptr()].as_mut_ptr(), 1);
             let topics = Owned(topics, rd::rd_kafka_TopicCollection_destroy);
             let event = request(client, &subject, TIMEOUT, |client, options, queue| {
+                rd::rd_kafka_AdminOptions_set_include_authorized_operations(options.cast_mut(), 1);
                 rd::rd_kafka_DescribeTopics(client, topics.0, options, queue);
             })?;
             let Some(found) = array(|count| rd::rd_kafka_DescribeTopics_result_topics(event.0, count)).first() else {
                 return Ok(None);
             };
             client.check(code(rd::rd_kafka_TopicDescription_error(*found)), &subject)?;
-            let id = rd::rd_kafka_TopicDescription_topic_id(*found);
-            let halves = (rd::rd_kafka_Uuid_most_significant_bits(id), rd::rd_kafka_Uuid_least_significant_bits(id));
-            Ok((halves != (0, 0)).then(|| string(rd::rd_kafka_Uuid_base64str(id))))
+            Ok(read(*found))
         }
     }
 

@@ -1,6 +1,7 @@
 //! Questions to a cluster about its topics and offsets.
 
 use std::collections::BTreeMap;
+use std::net::{TcpStream, ToSocketAddrs};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use rdkafka::types::{RDKafkaErrorCode, RDKafkaType};
 use rdkafka::{Offset, TopicPartitionList, bindings as rd};
 
 use super::client::Client;
-use super::{KafkaError, settings};
+use super::{KafkaError, diagnosis, settings};
 use crate::config::ClusterConfig;
 use crate::formats::Millis;
 use crate::io::Budget;
@@ -73,6 +74,24 @@ impl Cluster {
         metadata.map_err(|error| client.error(error.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Fail), &subject))
     }
 
+    /// Each broker's advertised address, and whether this host can open a connection to it.
+    pub fn advertised(&self) -> Result<Vec<(String, Result<(), KafkaError>)>, KafkaError> {
+        let metadata = self.metadata(None)?;
+        let try_one = |host: &str, port: i32| {
+            let address = format!("{host}:{port}");
+            let fault = |why: std::io::Error| {
+                KafkaError::unreachable(diagnosis::advertised_out_of_reach(&self.config.brokers, &address, &why.to_string()))
+            };
+            let reached = knock(host, port as u16).map_err(fault);
+            (address, reached)
+        };
+        let brokers: Vec<_> = metadata.brokers().iter().map(|broker| (broker.host(), broker.port())).collect();
+        Ok(std::thread::scope(|scope| {
+            let tries: Vec<_> = brokers.iter().map(|&(host, port)| scope.spawn(move || try_one(host, port))).collect();
+            tries.into_iter().filter_map(|tried| tried.join().ok()).collect()
+        }))
+    }
+
     pub fn partitions(&self, topic: &str) -> Result<Vec<i32>, KafkaError> {
         let (client, metadata) = (self.client()?, self.metadata(Some(topic))?);
         let found = metadata.topics().first();
@@ -132,6 +151,14 @@ impl Cluster {
         client.succeeded();
         Ok(offsets)
     }
+}
+
+fn knock(host: &str, port: u16) -> std::io::Result<()> {
+    let mut result = Err(std::io::ErrorKind::NotFound.into());
+    for address in (host, port).to_socket_addrs()? {
+        result = result.or_else(|_| TcpStream::connect_timeout(&address, TIMEOUT / 2).map(drop));
+    }
+    result
 }
 
 pub(super) fn topic_subject(topic: &str) -> String {

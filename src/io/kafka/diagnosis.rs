@@ -48,6 +48,8 @@ pub(super) fn explain(line: &str, brokers: &str) -> String {
         Some((_, meaning, remedy)) => (*meaning, *remedy),
         None => ("cannot be reached", "check the address, and that this host may connect to it"),
     };
+    // OpenSSL wraps its few words in source paths and codes.
+    let detail = detail.split_once("SSL routines::").and_then(|(_, words)| words.split(':').next()).unwrap_or(detail);
     format!("Kafka at {address} {meaning}; {remedy} ({detail})")
 }
 

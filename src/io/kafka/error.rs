@@ -36,6 +36,10 @@ impl KafkaError {
                 (Fault::Denied, format!("access to {subject} on {brokers} is denied; check this login's ACLs"))
             }
             (_, Some(connection)) => (Fault::Unreachable, diagnosis::explain(&connection, brokers)),
+            (Code::BrokerTransportFailure | Code::AllBrokersDown, None) => (
+                Fault::Unreachable,
+                format!("Kafka at {brokers} does not answer; check the port, and `security.protocol` if it needs TLS"),
+            ),
             (code, None) => (Fault::Unreachable, format!("cannot read {subject} on {brokers}: {code}")),
         };
         Self { fault, message }

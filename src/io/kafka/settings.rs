@@ -6,7 +6,7 @@ use rdkafka::client::DefaultClientContext;
 use rdkafka::error::KafkaError;
 use rdkafka::types::{RDKafkaConfRes, RDKafkaType};
 
-use crate::config::{ClusterConfig, Secret};
+use crate::config::ClusterConfig;
 use crate::formats::text;
 
 /// Only properties that start so are passed on. A list of what is forbidden would miss aliases and new properties.
@@ -48,15 +48,6 @@ fn is_about_the_connection(key: &str) -> bool {
     CONNECTION.iter().any(|start| key.starts_with(start))
 }
 
-fn property<'a>(cluster: &'a ClusterConfig, key: &str) -> Option<&'a str> {
-    cluster.properties.get(key).map(Secret::expose)
-}
-
-/// Whether `security.protocol` has this layer, `ssl` or `sasl`.
-fn uses(cluster: &ClusterConfig, layer: &str) -> bool {
-    property(cluster, "security.protocol").is_some_and(|protocol| protocol.to_lowercase().contains(layer))
-}
-
 /// Refuses what librdkafka would, and gives the keys that will be ignored. No message quotes a secret.
 pub fn check_properties(cluster: &ClusterConfig) -> Result<Vec<&str>> {
     let mut ignored = Vec::new();
@@ -94,19 +85,19 @@ fn refused(key: &str) -> String {
 
 /// A login that cannot work is a fault of the configuration, so it is found before any connection is tried.
 fn check_login(cluster: &ClusterConfig) -> Result<()> {
-    let mechanism = property(cluster, "sasl.mechanism");
-    if uses(cluster, "sasl") && mechanism != Some("OAUTHBEARER") {
+    let mechanism = cluster.property("sasl.mechanism");
+    if cluster.uses("sasl") && mechanism != Some("OAUTHBEARER") {
         ensure!(
             matches!(mechanism, Some("PLAIN" | "SCRAM-SHA-256" | "SCRAM-SHA-512")),
             "a SASL login needs `sasl.mechanism`: PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512"
         );
         for key in ["sasl.username", "sasl.password"] {
-            ensure!(property(cluster, key).is_some_and(|value| !value.is_empty()), "a SASL login needs `{key}`");
+            ensure!(cluster.property(key).is_some_and(|value| !value.is_empty()), "a SASL login needs `{key}`");
         }
     }
-    if uses(cluster, "ssl") {
+    if cluster.uses("ssl") {
         for key in cluster.properties.keys().filter(|key| key.ends_with(".location")) {
-            let path = property(cluster, key).filter(|path| *path != "probe" && !path.contains("-----BEGIN"));
+            let path = cluster.property(key).filter(|path| *path != "probe" && !path.contains("-----BEGIN"));
             if let Some((path, Err(error))) = path.map(|path| (path, std::fs::File::open(path))) {
                 bail!("cannot read {path}, which `{key}` names: {error}");
             }
@@ -141,7 +132,7 @@ pub(super) fn common(cluster: &ClusterConfig) -> ClientConfig {
     let mut config = ClientConfig::new();
     config.set("client.id", "parkwatch").set("reconnect.backoff.max.ms", "2000").set("socket.keepalive.enable", "true");
     config.set("socket.nagle.disable", "true").set("socket.connection.setup.timeout.ms", "4000");
-    if uses(cluster, "ssl") && property(cluster, "ssl.ca.pem").is_none() {
+    if cluster.uses("ssl") && cluster.property("ssl.ca.pem").is_none() {
         config.set("ssl.ca.location", host_certificates());
     }
     for (key, value) in cluster.properties.iter().filter(|(key, _)| is_about_the_connection(key)) {

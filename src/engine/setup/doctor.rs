@@ -1,0 +1,231 @@
+//! Tests everything that a profile names, side by side, and writes nothing.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::engine::{Context, Engine, Task};
+use crate::formats::{Pipeline, Route, text};
+use crate::io::Priority;
+use crate::io::kafka::{Cluster, Fault, KafkaError, Reader, Span};
+
+/// How long a fetch may stay unanswered.
+const PATIENCE: Duration = Duration::from_secs(6);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Ok,
+    /// Not tested, since something that it needs has failed.
+    Skipped,
+    /// A figure will be unknown, or a guard blind.
+    Warning,
+    /// Replays would be refused.
+    NotReady,
+    /// A source cannot be read.
+    Failed,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Check {
+    pub subject: String,
+    #[serde(rename = "state")]
+    pub verdict: Verdict,
+    /// What was seen and, unless all is well, the remedy.
+    pub detail: String,
+}
+
+impl Check {
+    fn new(subject: impl Into<String>, verdict: Verdict, detail: impl std::fmt::Display) -> Self {
+        Self { subject: subject.into(), verdict, detail: format!("{detail:#}") }
+    }
+
+    fn of(subject: impl Into<String>, result: Result<String, impl std::fmt::Display>, otherwise: Verdict) -> Self {
+        match result {
+            Ok(seen) => Self::new(subject, Verdict::Ok, seen),
+            Err(fault) => Self::new(subject, otherwise, fault),
+        }
+    }
+}
+
+type Test<'a> = Box<dyn FnOnce() -> Vec<Check> + Send + 'a>;
+
+fn side_by_side(tests: Vec<Test>) -> Vec<Check> {
+    std::thread::scope(|scope| {
+        let running: Vec<_> = tests.into_iter().map(|test| scope.spawn(test)).collect();
+        running.into_iter().flat_map(|test| test.join().unwrap_or_default()).collect()
+    })
+}
+
+impl Engine {
+    pub fn doctor(&self) -> Task<Vec<Check>> {
+        self.context.task(|context, job| {
+            job.stage("Testing");
+            Ok(side_by_side(vec![Box::new(|| kafka(context))]))
+        })
+    }
+}
+
+fn kafka(context: &Context) -> Vec<Check> {
+    let mut checks = side_by_side(context.clusters().map(|cluster| Box::new(|| brokers(cluster)) as Test).collect());
+    // Each further test would wait for the same fault again.
+    let is_up = |name: &str| checks.iter().any(|check| check.subject == cluster_subject(name) && check.verdict == Verdict::Ok);
+    let mut tests: Vec<Test> = Vec::new();
+    for pipeline in &context.config.pipelines {
+        for need in needs(pipeline) {
+            let cluster = context.cluster(need.cluster).ok().filter(|_| is_up(need.cluster));
+            tests.push(Box::new(move || need.test(cluster, context)));
+        }
+    }
+    checks.extend(side_by_side(tests));
+    checks
+}
+
+fn cluster_subject(name: &str) -> String {
+    format!("cluster {name}")
+}
+
+fn brokers(cluster: &Cluster) -> Vec<Check> {
+    let subject = cluster_subject(&cluster.config.name);
+    let advertised = match cluster.advertised() {
+        Ok(advertised) => advertised,
+        Err(error) => return vec![Check::new(subject, Verdict::Failed, error)],
+    };
+    let reached = advertised.iter().filter(|(_, reached)| reached.is_ok()).count();
+    let seen = format!("{} answers, {}", cluster.config.brokers, cluster.config.login());
+    let mut checks = vec![match reached {
+        0 => Check::new(subject, Verdict::Failed, format!("{seen}, but none of its brokers can be reached")),
+        _ => Check::new(subject, Verdict::Ok, seen),
+    }];
+    checks.extend(advertised.into_iter().map(|(address, reached)| {
+        Check::of(format!("broker {address}"), reached.map(|()| "its advertised address works".into()), Verdict::Failed)
+    }));
+    checks
+}
+
+/// Something on a cluster that a pipeline relies on.
+struct Need<'a> {
+    pipeline: &'a str,
+    /// The profile's key that names it.
+    key: &'static str,
+    cluster: &'a str,
+    topic: &'a str,
+    kind: Kind<'a>,
+}
+
+enum Kind<'a> {
+    /// A topic that watching reads.
+    Watched,
+    DeadLetters,
+    /// A topic that only replays read.
+    Output,
+    /// A topic that replays write to, and read back.
+    Target { watched: bool },
+    /// A group's commits on the topic. A replay worker rightly has none before its first run.
+    Group { name: &'a str, must_commit: bool },
+}
+
+fn needs(pipeline: &Pipeline) -> Vec<Need<'_>> {
+    let on = |cluster, key, topic, kind| Need { pipeline: &pipeline.name, key, cluster, topic, kind };
+    let (home, parks) = (pipeline.cluster.as_str(), pipeline.dlq_cluster.as_str());
+    let mut needs = vec![on(parks, "dlq_topic", &pipeline.dlq_topic, Kind::DeadLetters)];
+    if let Some(topic) = &pipeline.topic {
+        let staged = matches!(pipeline.route, Route::Staged { .. });
+        needs.push(on(home, "topic", topic, if staged { Kind::Watched } else { Kind::Target { watched: true } }));
+        needs.extend(pipeline.group.iter().map(|name| on(home, "group", topic, Kind::Group { name, must_commit: true })));
+    }
+    match &pipeline.route {
+        Route::Input { enriched, expanded } => {
+            needs.push(on(home, "enriched_topic", enriched, Kind::Output));
+            needs.push(on(home, "expanded_topic", expanded, Kind::Output));
+        }
+        Route::Staged { topic, worker_group, .. } => {
+            needs.push(on(parks, "staging_topic", topic, Kind::Target { watched: false }));
+            let worker = Kind::Group { name: worker_group, must_commit: false };
+            needs.push(on(parks, "worker_group", &pipeline.dlq_topic, worker));
+        }
+        Route::Origin => {}
+    }
+    needs
+}
+
+impl Need<'_> {
+    fn test(self, cluster: Option<&Arc<Cluster>>, context: &Context) -> Vec<Check> {
+        let subject = format!("{} {}", self.pipeline, self.key);
+        let Some(cluster) = cluster else {
+            return vec![Check::new(subject, Verdict::Skipped, format!("the cluster {} has failed", self.cluster))];
+        };
+        let replays = context.writer.is_some();
+        let for_replays = if replays { Verdict::NotReady } else { Verdict::Warning };
+        let (verdict, detail) = match self.kind {
+            Kind::Group { name, must_commit } => self.group(cluster, name, must_commit, for_replays),
+            _ => match (readable(cluster, self.topic), &self.kind) {
+                (Err(error), Kind::Output | Kind::Target { watched: false }) => (for_replays, self.remedy(cluster, &error)),
+                (Err(error), _) => (Verdict::Failed, self.remedy(cluster, &error)),
+                (Ok(seen), Kind::DeadLetters) => self.retention(cluster, &seen),
+                (Ok(_), Kind::Target { .. }) if replays && cluster.may_write(self.topic) == Ok(Some(false)) => {
+                    (for_replays, format!("this login may not write to `{}`; allow it Write, or set `read_only`", self.topic))
+                }
+                (Ok(seen), _) => (Verdict::Ok, seen),
+            },
+        };
+        vec![Check::new(subject, verdict, detail)]
+    }
+
+    fn remedy(&self, cluster: &Cluster, error: &KafkaError) -> String {
+        match (error.fault, self.key) {
+            (Fault::Missing, "staging_topic") => format!("{error}; `parkwatch init --create-topics` makes it"),
+            (Fault::Missing, key) => {
+                let listed = cluster.metadata(None).ok();
+                let names = listed.iter().flat_map(|listed| listed.topics()).map(|topic| topic.name());
+                let near = text::nearest(self.topic, names).map(|near| format!(" (is it `{near}`?)")).unwrap_or_default();
+                format!("{error}; set `{key}` in the profile{near}")
+            }
+            (Fault::Denied, _) => format!("{error}: it needs Read on the topic"),
+            (Fault::Unreachable, _) => error.to_string(),
+        }
+    }
+
+    fn retention(&self, cluster: &Cluster, seen: &str) -> (Verdict, String) {
+        match cluster.topic_settings(self.topic) {
+            Ok(settings) => {
+                (Verdict::Ok, format!("{seen}, kept for {}", settings.retention_ms.map_or_else(|| "ever".into(), text::age)))
+            }
+            Err(_) => (
+                Verdict::Warning,
+                format!("{seen}; its retention cannot be read, so no alert says when parks expire; allow DescribeConfigs on it"),
+            ),
+        }
+    }
+
+    fn group(&self, cluster: &Cluster, name: &str, must_commit: bool, for_replays: Verdict) -> (Verdict, String) {
+        match cluster.committed(name, self.topic) {
+            Ok(_) if !must_commit => (Verdict::Ok, format!("{name}: its commits can be read")),
+            Ok(commits) if commits.is_empty() => {
+                let remedy = "set `group` to the consumer's, which `parkwatch init` can find";
+                (for_replays, format!("{name} has no commits on {}, so its lag is unknown; {remedy}", self.topic))
+            }
+            Ok(commits) => (Verdict::Ok, format!("{name}: commits on {}", text::plural(commits.len() as u64, "partition"))),
+            Err(_) if cluster.partitions(self.topic).is_err() => (Verdict::Skipped, format!("{} cannot be read", self.topic)),
+            Err(error) if error.fault == Fault::Denied => (Verdict::Failed, format!("{error}: it needs Describe on the group")),
+            Err(error) => (Verdict::Failed, error.to_string()),
+        }
+    }
+}
+
+/// Describe is enough to learn a topic's offsets, so this also fetches from it, at its end.
+fn readable(cluster: &Arc<Cluster>, topic: &str) -> Result<String, KafkaError> {
+    let spans = cluster.spans(topic)?;
+    let mut reader = Reader::open(cluster, topic, Priority::Outcomes)?;
+    spans.iter().take(1).for_each(|span| reader.start(span.partition, span.end));
+    let began = Instant::now();
+    while reader.poll(Duration::from_millis(100), |_| {})? == 0 {
+        if began.elapsed() > PATIENCE {
+            return Err(reader.silence());
+        }
+    }
+    let offsets = spans.iter().map(Span::offsets).sum();
+    Ok(format!("{topic}: {}, {}", text::plural(spans.len() as u64, "partition"), text::plural(offsets, "offset")))
+}

@@ -1,0 +1,137 @@
+//! Looks at a cluster for pipelines. It reads names, commits, and the last record of likely dead-letter topics.
+
+use std::collections::BTreeSet;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result};
+
+use super::Staging;
+use crate::config::ClusterConfig;
+use crate::config::recognise::{Found, Names};
+use crate::engine::{Engine, Task};
+use crate::formats::presets::{Preset, presets};
+use crate::formats::{Pipeline, Record, Route, text};
+use crate::io::kafka::{Cluster, Span, scan};
+use crate::io::{Job, Priority};
+
+/// The most topics that are opened, since each takes a connection.
+const MOST_SAMPLED: usize = 100;
+
+pub struct Survey {
+    pub cluster: ClusterConfig,
+    pub found: Vec<Found>,
+    /// What looked like a pipeline, but could not be placed.
+    pub remarks: Vec<String>,
+}
+
+impl Engine {
+    /// Looks for the `wanted` presets, or for all, among the topics whose names contain `only`.
+    pub fn survey(&self, wanted: Vec<String>, only: String) -> Task<Survey> {
+        self.context.task(move |context, job| {
+            let cluster = context.clusters().next().context("there is no cluster to look at")?;
+            let presets: Vec<Preset> =
+                presets().into_iter().filter(|preset| wanted.is_empty() || wanted.iter().any(|name| name == preset.name)).collect();
+            job.stage("Listing topics and groups");
+            let listed = cluster.metadata(None)?;
+            let topics = listed.topics().iter().map(|topic| topic.name().to_owned());
+            let topics: BTreeSet<String> = topics.filter(|topic| topic.contains(&only)).collect();
+            // The list above comes from the first address. This comes from an advertised one.
+            if let Some(topic) = topics.first() {
+                cluster.ends(topic)?;
+            }
+            let groups = cluster.groups().unwrap_or_default();
+            let reads = |group: &str, topic: &str| cluster.committed(group, topic).is_ok_and(|commits| !commits.is_empty());
+            let names = Names { topics: &topics, groups: &groups, reads: &reads };
+            let found = presets.iter().flat_map(|preset| names.by_input(preset)).collect();
+            let mut survey = Survey { cluster: cluster.config.clone(), found, remarks: Vec::new() };
+            survey.sample(cluster, &names, &presets, job)?;
+            for pipeline in &context.config.pipelines {
+                let preset = presets.iter().find(|preset| preset.name == pipeline.preset);
+                preset.into_iter().for_each(|preset| survey.obey(&names, preset, pipeline));
+            }
+            Ok(survey)
+        })
+    }
+}
+
+impl Survey {
+    /// The staging topics of the pipelines whose dead letters are on this cluster.
+    pub fn staging(&self) -> Vec<Staging> {
+        let staging = |found: &Found| {
+            let dlq = found.names.iter().find(|name| name.key == "dlq_topic" && name.doubt.is_none())?;
+            let topic = found.get("staging_topic")?.to_owned();
+            Some(Staging { topic, dlq_topic: dlq.value.clone()?, cluster: self.cluster.name.clone() })
+        };
+        self.found.iter().filter_map(staging).collect()
+    }
+
+    fn sample(&mut self, cluster: &Arc<Cluster>, names: &Names, presets: &[Preset], job: &Job) -> Result<()> {
+        let claimed = |topic: &String| self.found.iter().flat_map(|found| &found.names).any(|name| name.value.as_ref() == Some(topic));
+        let sounds_dead = |topic: &&String| ["dlq", "dlt", "dead"].iter().any(|word| topic.to_lowercase().contains(word));
+        let likely: Vec<&String> = names.topics.iter().filter(sounds_dead).filter(|topic| !claimed(topic)).collect();
+        if likely.len() > MOST_SAMPLED {
+            self.remarks.push(format!(
+                "Only {MOST_SAMPLED} of {} likely dead-letter topics were read; choose among them with --only.",
+                text::count(likely.len() as u64)
+            ));
+        }
+        for topic in likely.into_iter().take(MOST_SAMPLED) {
+            job.check()?;
+            job.stage(format!("Reading the end of {topic}"));
+            match last_record(cluster, topic, job) {
+                Ok(record) => self.place(topic, record.as_ref(), names, presets),
+                Err(error) => self.remarks.push(format!("Left out: {error:#}.")),
+            }
+        }
+        Ok(())
+    }
+
+    fn place(&mut self, dlq: &str, record: Option<&Record>, names: &Names, presets: &[Preset]) {
+        for preset in presets {
+            let park = record.and_then(|record| preset.format.park(record).ok());
+            if preset.route != Route::Origin {
+                if park.is_some_and(|park| park.hazard.is_none()) {
+                    let remark = format!("{dlq} holds {} parks, but their input's name is unusual", preset.name);
+                    return self.remarks.push(format!("{remark}; add that pipeline by hand."));
+                }
+                continue;
+            }
+            let by_name = || names.topics.iter().find(|topic| (preset.dlq_topic)(Some(topic)).as_deref() == Some(dlq));
+            let (target, consumer) = park.map(|park| (park.target, park.destination)).unwrap_or_default();
+            if let Some(origin) = target.as_ref().or_else(|| by_name().filter(|_| record.is_none())) {
+                return self.found.push(names.by_dead_letters(preset, dlq, origin, consumer.as_deref()));
+            }
+        }
+        let why = if record.is_some() { "its last record is in no known format" } else { "it is empty" };
+        self.remarks.push(format!("Left out {dlq}: {why}."));
+    }
+
+    /// Names from flags or variables win over what was seen. A bare preset goes in as it is if nothing of it was.
+    fn obey(&mut self, names: &Names, preset: &Preset, pipeline: &Pipeline) {
+        let usual = pipeline.topic.as_deref() == preset.topic
+            && Some(&pipeline.dlq_topic) == (preset.dlq_topic)(preset.topic).as_ref()
+            && pipeline.group == preset.topic.and_then(preset.group);
+        let seen = |found: &Found| found.get("dlq_topic") == Some(&pipeline.dlq_topic);
+        match preset.route == Route::Origin && pipeline.group.is_none() && self.found.iter().any(seen) {
+            true => self.found.retain(seen),
+            false => self.found.retain(|found| usual || found.preset != preset.name),
+        }
+        if self.found.iter().all(|found| found.preset != preset.name) {
+            self.found.push(names.as_given(preset, pipeline));
+        }
+    }
+}
+
+fn last_record(cluster: &Arc<Cluster>, topic: &str, job: &Job) -> Result<Option<Record<'static>>> {
+    let mut last = None;
+    if let Some(span) = cluster.spans(topic)?.into_iter().max_by_key(Span::offsets) {
+        // The very last offsets may be transaction markers.
+        let tail = Span { start: span.start.max(span.end - 3), ..span };
+        scan(cluster, topic, &[tail], Priority::Parks, job, |record| {
+            last = Some(record.to_static());
+            ControlFlow::Continue(())
+        })?;
+    }
+    Ok(last)
+}
