@@ -5,5 +5,7 @@
 mod support;
 
 mod fleet;
+mod logins;
 mod rig;
 mod screen;
+mod setup;

@@ -67,7 +67,13 @@ pub struct PrivateBroker {
 
 impl PrivateBroker {
     pub fn new() -> Self {
+        Self::with_settings("")
+    }
+
+    /// `settings` are lines of a `server.properties`.
+    pub fn with_settings(settings: &str) -> Self {
         let folder = tempfile::tempdir_in(&rig().folder).unwrap();
+        std::fs::write(folder.path().join("extra.properties"), settings).unwrap();
         control("start", folder.path());
         let kafka = Kafka::connect(Rig::open(folder.path()).unwrap().var("BROKERS"));
         Self { folder, kafka }

@@ -1,5 +1,6 @@
 //! What the tests share. None of it uses the product's code, so it can judge the product.
 
+mod acl;
 mod binary;
 mod broker;
 mod clickhouse;

@@ -1,0 +1,235 @@
+//! Logins to a broker whose authorizer is on, under exactly the ACLs that the manual lists.
+
+use std::time::{Duration, Instant};
+
+use crate::support::{Outcome, Parkwatch, StandIn, kafka, lago, posthog, rig, unique};
+
+/// Both pipelines, with a park each, and a ledger.
+struct Site {
+    lago: lago::Pipeline,
+    posthog: posthog::Pipeline,
+    ledger: String,
+}
+
+impl Site {
+    fn create(ledger: String) -> Self {
+        let (lago, posthog) = (lago::Pipeline::create(kafka()), posthog::Pipeline::create(kafka()));
+        kafka().produce(&lago.dlq, [lago::Event::new("tx-1").park("build_enriched_event")]);
+        kafka().produce(&posthog.dlq, [posthog.park(posthog::event(42, "$pageview"), 0, "filter", "no such global")]);
+        kafka().produce(&posthog.events, [posthog::event(42, "$pageview")]);
+        Self { lago, posthog, ledger }
+    }
+
+    fn named_by(&self, key: &str) -> Vec<&String> {
+        let Self { lago, posthog, ledger } = self;
+        match key {
+            "topic" => vec![&lago.raw, &posthog.events],
+            "lago.topic" => vec![&lago.raw],
+            "dlq_topic" => vec![&lago.dlq, &posthog.dlq],
+            "enriched_topic" => vec![&lago.enriched],
+            "expanded_topic" => vec![&lago.expanded],
+            "staging_topic" => vec![&posthog.staging],
+            "ledger.topic" => vec![ledger],
+            "group" => vec![&lago.group, &posthog.group],
+            "worker_group" => vec![&posthog.worker_group],
+            other => panic!("the manual's ACLs name an unknown key, {other}"),
+        }
+    }
+
+    /// Grants the manual's rows for this purpose.
+    fn allow(&self, user: &str, purpose: &str) {
+        let rows = include_str!("../../docs/logins.md").lines().filter(|line| line.starts_with(&format!("| {purpose} |")));
+        let mut granted = 0;
+        for row in rows {
+            let cells: Vec<&str> = row.split('|').map(str::trim).collect();
+            for name in cells[4].split('`').skip(1).step_by(2).flat_map(|key| self.named_by(key)) {
+                kafka().allow(user, cells[2], cells[3], name);
+                granted += 1;
+            }
+        }
+        assert!(granted > 0, "the manual lists no ACL for {purpose}");
+        // The broker applies its metadata in order, so it has the ACLs once it has a later topic.
+        kafka().create_topic(&unique("after-acls"), 1);
+    }
+
+    fn parkwatch(&self, listener: &str, properties: &str) -> Parkwatch {
+        let Self { lago, posthog, ledger } = self;
+        let cluster = format!("[clusters.main]\nbrokers = '{}'\n[clusters.main.properties]\n{properties}", rig().var(listener));
+        let profile = format!("{cluster}\n[ledger]\ntopic = '{ledger}'\n{}{}", lago.table(), posthog.table());
+        Parkwatch::with_profile(&profile).env("KAFKA_PASSWORD", password())
+    }
+}
+
+fn password() -> &'static str {
+    rig().var("PASSWORD")
+}
+
+fn scram(user: &str) -> String {
+    format!(
+        "'security.protocol' = 'sasl_ssl'\n'ssl.ca.location' = '{}'\n'sasl.mechanism' = 'SCRAM-SHA-512'\n\
+         'sasl.username' = '{user}'\n'sasl.password' = {{ env = 'KAFKA_PASSWORD' }}\n",
+        rig().file("ca.pem")
+    )
+}
+
+fn certificate(user: &str) -> String {
+    let [ca, certificate, key] = ["ca.pem", &format!("{user}.pem"), &format!("{user}.key")].map(|name| rig().file(name));
+    format!(
+        "'security.protocol' = 'ssl'\n'ssl.ca.location' = '{ca}'\n\
+         'ssl.certificate.location' = '{certificate}'\n'ssl.key.location' = '{key}'\n"
+    )
+}
+
+#[track_caller]
+fn keeps_the_password(outcome: Outcome) -> Outcome {
+    assert!(!format!("{outcome:?}").contains(password()), "{outcome:?}");
+    outcome
+}
+
+#[track_caller]
+fn all_checks_pass(parkwatch: &Parkwatch, args: &[&str]) {
+    let report = parkwatch.json(&[args, &["doctor"]].concat());
+    assert!(report["checks"].as_array().unwrap().iter().all(|check| check["state"] == "ok"), "{report:#}");
+}
+
+#[test]
+fn the_manuals_acls_for_watching_show_everything_and_write_nothing() {
+    let site = Site::create(kafka().create_ledger());
+    site.allow("watcher", "watching");
+    for parkwatch in [site.parkwatch("SASL_TLS_BROKERS", &scram("watcher")), site.parkwatch("TLS_BROKERS", &certificate("watcher"))] {
+        all_checks_pass(&parkwatch, &["--read-only"]);
+        assert_eq!(parkwatch.json(&["parks"])["waiting"], 2);
+        assert_eq!(parkwatch.json(&["rollout", "--from", "start"])["wire"]["header"], 1);
+        parkwatch.run(&["status", "--for", "2s"]).exits(0);
+    }
+    let parkwatch = site.parkwatch("SASL_TLS_BROKERS", &scram("watcher"));
+    parkwatch.run(&["doctor"]).exits(1).prints(&format!("may not write to `{}`", site.lago.raw));
+    let refused = parkwatch.run(&["--preset", "lago", "replay", "start", "--yes"]).warns(&site.ledger);
+    assert_ne!(refused.code, Some(0));
+    assert_eq!(kafka().ends(&site.lago.raw), [0, 0, 0]);
+}
+
+#[test]
+fn the_manuals_acls_for_replaying_are_enough_with_scram_and_with_a_certificate() {
+    let site = Site::create(unique("ledger"));
+    kafka().delete_topic(&site.posthog.staging);
+    ["watching", "replaying", "creating"].into_iter().for_each(|purpose| site.allow("replayer", purpose));
+    let by_scram = site.parkwatch("SASL_TLS_BROKERS", &scram("replayer"));
+    by_scram.run(&["init", "--create-topics"]).exits(0);
+    all_checks_pass(&by_scram, &[]);
+
+    let _processor = site.lago.processor();
+    let _worker = StandIn::start(kafka(), &site.posthog.worker_group, &site.posthog.staging, |_, _| true);
+    keeps_the_password(by_scram.run(&["--preset", "lago", "replay", "start", "--yes"])).exits(0);
+    site.parkwatch("TLS_BROKERS", &certificate("replayer")).run(&["--preset", "posthog", "replay", "start", "--yes"]).exits(0);
+
+    assert_eq!(kafka().read_all(&site.lago.raw)[0].text(), lago::Event::new("tx-1").parked_bytes());
+    assert_eq!(kafka().ends(&site.posthog.staging), [1]);
+    assert_eq!(by_scram.json(&["parks"])["waiting"], 0);
+    assert!(kafka().read_all(&site.ledger).iter().all(|entry| !entry.text().contains(password())));
+}
+
+#[test]
+fn a_kcat_file_from_windows_logs_in_with_plain_and_the_hosts_certificates() {
+    let parkwatch = Parkwatch::new().env("SSL_CERT_FILE", &rig().file("ca.pem"));
+    let text = format!(
+        "\u{feff}bootstrap.servers={}\nsecurity.protocol=SASL_SSL\nsasl.mechanisms=PLAIN\nsasl.username=nobody\nsasl.password={}\n",
+        rig().var("SASL_TLS_BROKERS"),
+        password()
+    );
+    let file = parkwatch.write("kcat.conf", text.replace('\n', "\r\n"));
+    keeps_the_password(parkwatch.run(&["-F", &file, "doctor"])).exits(0).prints("over TLS, with a PLAIN login");
+}
+
+#[test]
+fn lagos_variables_give_the_connection_and_the_names_but_never_to_other_brokers() {
+    let site = Site::create(kafka().create_ledger());
+    site.allow("watcher", "watching");
+    let parkwatch = Parkwatch::with_profile(&format!("read_only = true\n[ledger]\ntopic = '{}'", site.ledger))
+        .args(&["--preset", "lago"])
+        .env("SSL_CERT_FILE", &rig().file("ca.pem"))
+        .env("LAGO_KAFKA_BOOTSTRAP_SERVERS", rig().var("SASL_TLS_BROKERS"))
+        .env("LAGO_KAFKA_TLS", "true")
+        .env("LAGO_KAFKA_SCRAM_ALGORITHM", "SCRAM-SHA-256")
+        .env("LAGO_KAFKA_USERNAME", "watcher")
+        .env("LAGO_KAFKA_PASSWORD", password())
+        .env("LAGO_KAFKA_CONSUMER_GROUP", "lago_dev")
+        .env("LAGO_KAFKA_RAW_EVENTS_TOPIC", &site.lago.raw)
+        .env("LAGO_KAFKA_ENRICHED_EVENTS_TOPIC", &site.lago.enriched)
+        .env("LAGO_KAFKA_ENRICHED_EVENTS_EXPANDED_TOPIC", &site.lago.expanded)
+        .env("LAGO_KAFKA_EVENTS_DEAD_LETTER_TOPIC", &site.lago.dlq);
+    all_checks_pass(&parkwatch, &[]);
+    parkwatch.run(&["doctor"]).prints("with a SCRAM-SHA-256 login");
+    parkwatch.run(&["-b", &kafka().brokers, "doctor"]).exits(0).prints("without TLS, with no login").prints(&site.lago.dlq);
+}
+
+#[test]
+fn each_fault_has_its_own_message_and_exits_3() {
+    let site = Site::create(kafka().create_ledger());
+    let address = |listener| rig().var(listener).to_owned();
+    let wrong_password = scram("watcher").replace("{ env = 'KAFKA_PASSWORD' }", &format!("'{}x'", password()));
+    let faults = [
+        ("CLOSED_ADDRESS", String::new(), format!("{} cannot be reached", address("CLOSED_ADDRESS"))),
+        ("TUNNEL_BROKERS", String::new(), format!("advertises the broker {}", address("CLOSED_ADDRESS"))),
+        ("SASL_TLS_BROKERS", wrong_password, format!("{} refused the login", address("SASL_TLS_BROKERS"))),
+        ("TLS_BROKERS", "'security.protocol' = 'ssl'".into(), format!("{} has a TLS certificate that", address("TLS_BROKERS"))),
+        ("TLS_BROKERS", certificate("stranger"), format!("{} refused this client's TLS", address("TLS_BROKERS"))),
+        ("TLS_BROKERS", String::new(), "`security.protocol`".into()),
+        ("SASL_TLS_BROKERS", scram("nobody"), format!("access to the topic `{}", site.lago.raw.split('.').next().unwrap())),
+    ];
+    for command in [&["parks"][..], &["doctor"], &["status", "--for", "1s"]] {
+        let began = Instant::now();
+        let start = |(listener, properties, _): &(&str, String, String)| {
+            site.parkwatch(listener, properties).args(&["--preset", "lago"]).spawn(command)
+        };
+        for (running, (.., message)) in faults.iter().map(start).collect::<Vec<_>>().into_iter().zip(&faults) {
+            let outcome = keeps_the_password(running.wait()).exits(3);
+            assert!(format!("{}{}", outcome.stdout, outcome.stderr).contains(message), "{command:?}: {outcome:?}");
+        }
+        // A limit that the product promises, and that its timeouts keep however slow the machine is.
+        assert!(began.elapsed() < Duration::from_secs(15), "{command:?} took {:?}", began.elapsed());
+    }
+}
+
+#[test]
+fn a_topic_that_may_be_described_but_not_read_is_denied() {
+    let lago = lago::Pipeline::create(kafka());
+    kafka().produce(&lago.dlq, [lago::Event::new("tx-1").park("build_enriched_event")]);
+    kafka().allow("nobody", "Describe", "topic", &lago.dlq);
+    let site = Site { lago, ..Site::create(kafka().create_ledger()) };
+    let parkwatch = site.parkwatch("SASL_TLS_BROKERS", &scram("nobody")).args(&["--preset", "lago"]);
+    let denied = format!("access to the topic `{}`", site.lago.dlq);
+    parkwatch.run(&["doctor"]).exits(3).prints(&denied);
+    parkwatch.run(&["parks"]).exits(3).warns(&denied);
+}
+
+#[test]
+fn a_login_that_cannot_work_is_refused_before_it_connects() {
+    let parkwatch = Parkwatch::new().args(&["-b", rig().var("CLOSED_ADDRESS"), "-X", &format!("sasl.password={}", password())]);
+    let (watcher, stranger) = (rig().file("watcher.pem"), rig().file("stranger.key"));
+    for (properties, message) in [
+        ("sasl.usernme=me".to_owned(), "did you mean `sasl.username`?"),
+        ("security.protocol=tls".into(), "is plaintext, ssl, sasl_plaintext or sasl_ssl"),
+        ("security.protocol=sasl_ssl".into(), "needs `sasl.mechanism`"),
+        ("security.protocol=sasl_ssl sasl.mechanism=PLAIN".into(), "needs `sasl.username`"),
+        ("security.protocol=ssl ssl.ca.location=gone.pem".into(), "cannot read gone.pem"),
+        ("ssl.truststore.location=ca.jks".into(), "export the CA as PEM"),
+        (format!("security.protocol=ssl ssl.certificate.location={watcher} ssl.key.location={stranger}"), "mismatch"),
+        (format!("sasl.jaas.config={}", password()), "cannot read `sasl.jaas.config`"),
+    ] {
+        let args: Vec<&str> = properties.split(' ').flat_map(|property| ["-X", property]).chain(["doctor"]).collect();
+        keeps_the_password(parkwatch.run(&args)).exits(2).warns(message);
+    }
+}
+
+#[test]
+fn the_most_talkative_log_holds_no_password() {
+    let site = Site::create(kafka().create_ledger());
+    let plain = scram("nobody").replace("SCRAM-SHA-512", "PLAIN") + "debug = 'all'";
+    let parkwatch = site.parkwatch("SASL_TLS_BROKERS", &plain);
+    let mut terminal = parkwatch.terminal(&["--log-file", "log"], 200, 50);
+    terminal.press("L").sees("is denied").press("q").wait();
+    let log = std::fs::read_to_string(parkwatch.home().join("log")).unwrap();
+    assert!(log.contains("is denied") && !log.contains(password()));
+    assert!(!String::from_utf8_lossy(&terminal.bytes()).contains(password()));
+}
