@@ -23,7 +23,9 @@ pub fn run(args: &Args, options: &Options) -> Outcome {
     } else {
         output::print(output::table(&["STATE", "CHECK", "DETAIL"], checks.iter().map(row)))?;
     }
-    let summary = |worst: &Check| format!("{} failed, such as {}: {}", text::plural(faults.len() as u64, "check"), worst.subject, worst.detail);
+    let summary = |worst: &Check| {
+        format!("{} failed, such as {}: {}", text::plural(faults.len() as u64, "check"), worst.subject, worst.detail)
+    };
     match faults.iter().rev().max_by_key(|check| check.verdict) {
         Some(worst) if worst.verdict == Verdict::Failed => Err(Failure::source(summary(worst))),
         Some(worst) => Err(Failure::incomplete(summary(worst))),

@@ -5,11 +5,11 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use super::{Failure, Outcome, output};
-use crate::config::draft::draft;
 use crate::config::Options;
+use crate::config::draft::draft;
 use crate::engine::setup::{Staging, Survey};
-use crate::formats::presets::presets;
 use crate::engine::{Engine, Watch};
+use crate::formats::presets::presets;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "The profile goes to the new file that -c or -p names, or else to stdout.")]
@@ -34,7 +34,10 @@ pub fn run(args: &Args, options: &Options) -> Outcome {
             if engine.config().read_only {
                 return Err(read_only());
             }
-            create_topics(&engine, engine.config().pipelines.iter().filter_map(|pipeline| Staging::of(pipeline)).collect())
+            create_topics(
+                &engine,
+                engine.config().pipelines.iter().filter_map(|pipeline| Staging::of(pipeline)).collect(),
+            )
         }
         Some(path) if described => Err(Failure::usage(format!(
             "{} exists, and init overwrites nothing; name another file, or add --create-topics to make its topics",
@@ -56,17 +59,20 @@ fn start(options: &Options) -> Outcome<Engine> {
 
 fn write_profile(args: &Args, options: &Options, path: Option<&Path>) -> Outcome {
     // A preset without a usual dead-letter topic is no pipeline yet, only something to look for.
-    let nameless = |name: &String| presets().iter().any(|preset| preset.name == name && (preset.dlq_topic)(None).is_none());
+    let nameless =
+        |name: &String| presets().iter().any(|preset| preset.name == name && (preset.dlq_topic)(None).is_none());
     let mut flags = Options { config: None, profile: None, ..options.clone() };
     flags.preset.retain(|name| options.dlq_topic.is_some() || !nameless(name));
     let engine = start(&flags)?;
     let survey = output::finish(&engine.survey(options.preset.clone(), args.only.clone().unwrap_or_default()))?;
 
-    let name = path.and_then(Path::file_stem).map_or(engine.config().name.as_str().into(), |stem| stem.to_string_lossy());
+    let name =
+        path.and_then(Path::file_stem).map_or(engine.config().name.as_str().into(), |stem| stem.to_string_lossy());
     let draft = draft(&name, &survey.cluster, &survey.found, options).map_err(Failure::usage)?;
     match path {
         Some(path) => {
-            save(path, &draft.text).map_err(|error| Failure::usage(format!("cannot write {}: {error}", path.display())))?;
+            save(path, &draft.text)
+                .map_err(|error| Failure::usage(format!("cannot write {}: {error}", path.display())))?;
             output::print(path.display().to_string())?;
         }
         None => output::print(draft.text.trim_end())?,
@@ -85,7 +91,11 @@ fn report(survey: &Survey, variables: &[String]) {
     for found in &survey.found {
         let doubts = found.names.iter().filter(|name| name.doubt.is_some()).map(|name| name.key).collect::<Vec<_>>();
         let check = if doubts.is_empty() { String::new() } else { format!("; check its {}", doubts.join(", ")) };
-        output::note(format!("Pipeline {}: parks on {}{check}.", found.preset, found.get("dlq_topic").unwrap_or_default()));
+        output::note(format!(
+            "Pipeline {}: parks on {}{check}.",
+            found.preset,
+            found.get("dlq_topic").unwrap_or_default()
+        ));
     }
     if survey.found.is_empty() {
         output::note("No pipeline was recognised among the topics that this login can see; name yours in the profile.");

@@ -50,7 +50,8 @@ impl ClusterConfig {
 
     /// How it is logged in to, without the user's name: on some services that is half of the secret.
     pub fn login(&self) -> String {
-        let has_certificate = ["ssl.certificate.location", "ssl.certificate.pem", "ssl.keystore.location"].map(|key| self.property(key));
+        let has_certificate =
+            ["ssl.certificate.location", "ssl.certificate.pem", "ssl.keystore.location"].map(|key| self.property(key));
         let login = match self.property("sasl.mechanism") {
             Some(mechanism) if self.uses("sasl") => format!("a {mechanism} login"),
             _ if self.uses("ssl") && has_certificate.iter().any(Option::is_some) => "a client certificate".into(),

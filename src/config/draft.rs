@@ -21,7 +21,11 @@ pub fn draft(name: &str, cluster: &ClusterConfig, found: &[Found], options: &Opt
     draft.line("# Check this profile with `parkwatch doctor`. docs/profiles.md describes every key.");
     draft.line(&format!("name = {}", Value::from(name)));
     draft.line("# color = \"red\"             # of the name on screen");
-    draft.line(if options.read_only { "read_only = true" } else { "# read_only = true          # write nothing, run no hook" });
+    draft.line(if options.read_only {
+        "read_only = true"
+    } else {
+        "# read_only = true          # write nothing, run no hook"
+    });
     draft.line("# confirm_by_name = true    # type the name before each write");
     draft.cluster(cluster, options)?;
     draft.line("\n# Where replays are recorded. Every operator of this cluster must use the same topic.");
@@ -109,7 +113,9 @@ impl Draft {
             }
         }
         if found.get("staging_topic").is_some() {
-            self.line("# Programs that start and stop the replay worker. The first must point it at the staging topic.");
+            self.line(
+                "# Programs that start and stop the replay worker. The first must point it at the staging topic.",
+            );
             self.line("# start_hook = { command = [\"/usr/local/bin/replay-worker\", \"start\"], timeout = \"60s\" }");
             self.line("# stop_hook = { command = [\"/usr/local/bin/replay-worker\", \"stop\"] }");
         }
@@ -121,7 +127,8 @@ impl Draft {
 
     /// A URL may hold a login, so one that does is left for the user to add.
     fn metrics(&mut self, options: &Options) {
-        let open: Vec<&str> = options.metrics.iter().map(String::as_str).filter(|url| !url.contains(['@', '?'])).collect();
+        let open: Vec<&str> =
+            options.metrics.iter().map(String::as_str).filter(|url| !url.contains(['@', '?'])).collect();
         self.line("\n# The consumer's pods, for the rollout.");
         match open.is_empty() {
             true => self.line("# [metrics]\n# urls = [\"dns+http://cdp-events-headless:6738/_metrics\"]"),

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::formats::{Pipeline, Route};
 use crate::formats::presets::Preset;
+use crate::formats::{Pipeline, Route};
 
 /// A pipeline that a cluster seems to have.
 #[derive(Clone, Debug, PartialEq)]
@@ -32,7 +32,8 @@ impl Name {
     /// The group among `readers`, which are the likely ones that have commits. `usual` is the preset's name for it.
     fn group(readers: &[&String], usual: Option<String>) -> Self {
         let chosen = readers.iter().find(|reader| Some(**reader) == usual.as_ref()).or(readers.first());
-        let others: Vec<&str> = readers.iter().filter(|reader| Some(*reader) != chosen).map(|other| other.as_str()).collect();
+        let others: Vec<&str> =
+            readers.iter().filter(|reader| Some(*reader) != chosen).map(|other| other.as_str()).collect();
         let doubt = match (chosen, others.is_empty()) {
             (None, _) => Some("no such group was seen to commit on the topic".into()),
             (Some(_), false) => Some(format!("these commit on the topic too: {}", others.join(", "))),
@@ -78,13 +79,15 @@ impl Names<'_> {
 
     /// A topic of another prefix is never taken: it would join one environment's parks to another's input.
     fn pipeline(&self, preset: &Preset, topic: &str, (prefix, suffix): (&str, &str)) -> Found {
-        let sibling = |key, usual: &str, if_absent: &str| self.topic(key, &format!("{prefix}{usual}{suffix}"), if_absent);
+        let sibling =
+            |key, usual: &str, if_absent: &str| self.topic(key, &format!("{prefix}{usual}{suffix}"), if_absent);
         let mut names = vec![self.topic("topic", topic, ABSENT), self.group(topic, (preset.group)(topic))];
         let elsewhere = "not on this cluster: rename it, or add its cluster and set `dlq_cluster`";
         names.extend((preset.dlq_topic)(preset.topic).map(|usual| sibling("dlq_topic", &usual, elsewhere)));
         match &preset.route {
             Route::Input { enriched, expanded } => {
-                names.extend([sibling("enriched_topic", enriched, ABSENT), sibling("expanded_topic", expanded, ABSENT)]);
+                names
+                    .extend([sibling("enriched_topic", enriched, ABSENT), sibling("expanded_topic", expanded, ABSENT)]);
             }
             Route::Staged { topic, worker_group, .. } => {
                 let own = format!("{prefix}{worker_group}{suffix}");
@@ -107,7 +110,9 @@ impl Names<'_> {
         let mut topics = vec![("dlq_topic", &pipeline.dlq_topic)];
         topics.extend(pipeline.topic.iter().map(|topic| ("topic", topic)));
         match &pipeline.route {
-            Route::Input { enriched, expanded } => topics.extend([("enriched_topic", enriched), ("expanded_topic", expanded)]),
+            Route::Input { enriched, expanded } => {
+                topics.extend([("enriched_topic", enriched), ("expanded_topic", expanded)])
+            }
             Route::Staged { topic, .. } => topics.push(("staging_topic", topic)),
             Route::Origin => {}
         }
@@ -126,7 +131,9 @@ impl Names<'_> {
 
     fn group(&self, topic: &str, usual: Option<String>) -> Name {
         let alike = |group: &&String| {
-            usual.as_ref().is_some_and(|usual| group.contains(usual) || (usual.ends_with(topic) && group.ends_with(topic)))
+            usual
+                .as_ref()
+                .is_some_and(|usual| group.contains(usual) || (usual.ends_with(topic) && group.ends_with(topic)))
         };
         // A login that may not list groups can still ask about one by name.
         let likely: BTreeSet<&String> = self.groups.iter().filter(alike).chain(&usual).collect();
@@ -158,7 +165,8 @@ mod tests {
 
     #[test]
     fn another_spelling_is_recognised_with_its_own_group() {
-        let found = recognise(&["events_raw", "events_raw_retry", "events-dead-letter"], &["clickhouse", "prod_events_raw"]);
+        let found =
+            recognise(&["events_raw", "events_raw_retry", "events-dead-letter"], &["clickhouse", "prod_events_raw"]);
         assert_eq!(found.len(), 1);
         assert_eq!(found[0].get("dlq_topic"), Some("events-dead-letter"));
         assert_eq!(found[0].names[1], Name::sure("group", "prod_events_raw"));

@@ -38,7 +38,8 @@ impl Site {
 
     /// Grants the manual's rows for this purpose.
     fn allow(&self, user: &str, purpose: &str) {
-        let rows = include_str!("../../docs/logins.md").lines().filter(|line| line.starts_with(&format!("| {purpose} |")));
+        let rows =
+            include_str!("../../docs/logins.md").lines().filter(|line| line.starts_with(&format!("| {purpose} |")));
         let mut granted = 0;
         for row in rows {
             let cells: Vec<&str> = row.split('|').map(str::trim).collect();
@@ -54,7 +55,8 @@ impl Site {
 
     fn parkwatch(&self, listener: &str, properties: &str) -> Parkwatch {
         let Self { lago, posthog, ledger } = self;
-        let cluster = format!("[clusters.main]\nbrokers = '{}'\n[clusters.main.properties]\n{properties}", rig().var(listener));
+        let cluster =
+            format!("[clusters.main]\nbrokers = '{}'\n[clusters.main.properties]\n{properties}", rig().var(listener));
         let profile = format!("{cluster}\n[ledger]\ntopic = '{ledger}'\n{}{}", lago.table(), posthog.table());
         Parkwatch::with_profile(&profile).env("KAFKA_PASSWORD", password())
     }
@@ -73,7 +75,8 @@ fn scram(user: &str) -> String {
 }
 
 fn certificate(user: &str) -> String {
-    let [ca, certificate, key] = ["ca.pem", &format!("{user}.pem"), &format!("{user}.key")].map(|name| rig().file(name));
+    let [ca, certificate, key] =
+        ["ca.pem", &format!("{user}.pem"), &format!("{user}.key")].map(|name| rig().file(name));
     format!(
         "'security.protocol' = 'ssl'\n'ssl.ca.location' = '{ca}'\n\
          'ssl.certificate.location' = '{certificate}'\n'ssl.key.location' = '{key}'\n"
@@ -96,7 +99,9 @@ fn all_checks_pass(parkwatch: &Parkwatch, args: &[&str]) {
 fn the_manuals_acls_for_watching_show_everything_and_write_nothing() {
     let site = Site::create(kafka().create_ledger());
     site.allow("watcher", "watching");
-    for parkwatch in [site.parkwatch("SASL_TLS_BROKERS", &scram("watcher")), site.parkwatch("TLS_BROKERS", &certificate("watcher"))] {
+    for parkwatch in
+        [site.parkwatch("SASL_TLS_BROKERS", &scram("watcher")), site.parkwatch("TLS_BROKERS", &certificate("watcher"))]
+    {
         all_checks_pass(&parkwatch, &["--read-only"]);
         assert_eq!(parkwatch.json(&["parks"])["waiting"], 2);
         assert_eq!(parkwatch.json(&["rollout", "--from", "start"])["wire"]["header"], 1);
@@ -121,7 +126,9 @@ fn the_manuals_acls_for_replaying_are_enough_with_scram_and_with_a_certificate()
     let _processor = site.lago.processor();
     let _worker = StandIn::start(kafka(), &site.posthog.worker_group, &site.posthog.staging, |_, _| true);
     keeps_the_password(by_scram.run(&["--preset", "lago", "replay", "start", "--yes"])).exits(0);
-    site.parkwatch("TLS_BROKERS", &certificate("replayer")).run(&["--preset", "posthog", "replay", "start", "--yes"]).exits(0);
+    site.parkwatch("TLS_BROKERS", &certificate("replayer"))
+        .run(&["--preset", "posthog", "replay", "start", "--yes"])
+        .exits(0);
 
     assert_eq!(kafka().read_all(&site.lago.raw)[0].text(), lago::Event::new("tx-1").parked_bytes());
     assert_eq!(kafka().ends(&site.posthog.staging), [1]);
@@ -160,7 +167,11 @@ fn lagos_variables_give_the_connection_and_the_names_but_never_to_other_brokers(
         .env("LAGO_KAFKA_EVENTS_DEAD_LETTER_TOPIC", &site.lago.dlq);
     all_checks_pass(&parkwatch, &[]);
     parkwatch.run(&["doctor"]).prints("with a SCRAM-SHA-256 login");
-    parkwatch.run(&["-b", &kafka().brokers, "doctor"]).exits(0).prints("without TLS, with no login").prints(&site.lago.dlq);
+    parkwatch
+        .run(&["-b", &kafka().brokers, "doctor"])
+        .exits(0)
+        .prints("without TLS, with no login")
+        .prints(&site.lago.dlq);
 }
 
 #[test]
@@ -172,10 +183,18 @@ fn each_fault_has_its_own_message_and_exits_3() {
         ("CLOSED_ADDRESS", String::new(), format!("{} cannot be reached", address("CLOSED_ADDRESS"))),
         ("TUNNEL_BROKERS", String::new(), format!("advertises the broker {}", address("CLOSED_ADDRESS"))),
         ("SASL_TLS_BROKERS", wrong_password, format!("{} refused the login", address("SASL_TLS_BROKERS"))),
-        ("TLS_BROKERS", "'security.protocol' = 'ssl'".into(), format!("{} has a TLS certificate that", address("TLS_BROKERS"))),
+        (
+            "TLS_BROKERS",
+            "'security.protocol' = 'ssl'".into(),
+            format!("{} has a TLS certificate that", address("TLS_BROKERS")),
+        ),
         ("TLS_BROKERS", certificate("stranger"), format!("{} refused this client's TLS", address("TLS_BROKERS"))),
         ("TLS_BROKERS", String::new(), "`security.protocol`".into()),
-        ("SASL_TLS_BROKERS", scram("nobody"), format!("access to the topic `{}", site.lago.raw.split('.').next().unwrap())),
+        (
+            "SASL_TLS_BROKERS",
+            scram("nobody"),
+            format!("access to the topic `{}", site.lago.raw.split('.').next().unwrap()),
+        ),
     ];
     for command in [&["parks"][..], &["doctor"], &["status", "--for", "1s"]] {
         let began = Instant::now();
@@ -205,7 +224,8 @@ fn a_topic_that_may_be_described_but_not_read_is_denied() {
 
 #[test]
 fn a_login_that_cannot_work_is_refused_before_it_connects() {
-    let parkwatch = Parkwatch::new().args(&["-b", rig().var("CLOSED_ADDRESS"), "-X", &format!("sasl.password={}", password())]);
+    let parkwatch =
+        Parkwatch::new().args(&["-b", rig().var("CLOSED_ADDRESS"), "-X", &format!("sasl.password={}", password())]);
     let (watcher, stranger) = (rig().file("watcher.pem"), rig().file("stranger.key"));
     for (properties, message) in [
         ("sasl.usernme=me".to_owned(), "did you mean `sasl.username`?"),

@@ -30,12 +30,21 @@ fn init_recognises_pipelines_under_their_own_names() {
 #[test]
 fn init_recognises_connect_and_spring_by_their_last_parks() {
     let name = unique("shop");
-    let [orders, connect, spring, other] = ["orders", "sink-dlq", "orders-dlt", "other-dlq"].map(|topic| format!("{name}.{topic}"));
+    let [orders, connect, spring, other] =
+        ["orders", "sink-dlq", "orders-dlt", "other-dlq"].map(|topic| format!("{name}.{topic}"));
     [&orders, &connect, &spring, &other].into_iter().for_each(|topic| kafka().create_topic(topic, 1));
     let (sink, listener) = (format!("connect-{name}"), format!("{name}-billing"));
     [&sink, &listener].into_iter().for_each(|group| kafka().commit_ends(group, &orders));
-    kafka().produce(&connect, [Rec::new("x").header("__connect.errors.topic", &orders).header("__connect.errors.connector.name", &name)]);
-    kafka().produce(&spring, [Rec::new("x").header("kafka_dlt-original-topic", &orders).header("kafka_dlt-original-consumer-group", &listener)]);
+    kafka().produce(
+        &connect,
+        [Rec::new("x").header("__connect.errors.topic", &orders).header("__connect.errors.connector.name", &name)],
+    );
+    kafka().produce(
+        &spring,
+        [Rec::new("x")
+            .header("kafka_dlt-original-topic", &orders)
+            .header("kafka_dlt-original-consumer-group", &listener)],
+    );
     kafka().produce(&other, [Rec::new("x")]);
 
     let written = on_the_broker().run(&["init", "--only", &name]).exits(0).warns(&format!("Left out {other}")).stdout;
@@ -66,7 +75,10 @@ fn init_writes_a_private_profile_that_works_and_holds_no_secret_and_overwrites_n
     assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
     parkwatch.run(&init).exits(2).warns("overwrites nothing");
     assert_eq!(std::fs::read_to_string(&path).unwrap(), written);
-    parkwatch.env("KAFKA_SASL_PASSWORD", password).run(&["doctor"]).prints(&format!("{}: 1 partition, 1 offset", lago.dlq));
+    parkwatch
+        .env("KAFKA_SASL_PASSWORD", password)
+        .run(&["doctor"])
+        .prints(&format!("{}: 1 partition, 1 offset", lago.dlq));
 }
 
 #[test]
@@ -76,12 +88,15 @@ fn only_create_topics_makes_the_ledger_and_the_staging_topic() {
     let parkwatch = Parkwatch::with_profile(&posthog.profile(&ledger));
     parkwatch.run(&["doctor"]).exits(1).prints("init --create-topics");
     parkwatch.run(&["--read-only", "init", "--create-topics"]).exits(2);
-    Parkwatch::with_profile(&format!("read_only = true\n{}", posthog.profile(&ledger))).run(&["init", "--create-topics"]).exits(2);
+    Parkwatch::with_profile(&format!("read_only = true\n{}", posthog.profile(&ledger)))
+        .run(&["init", "--create-topics"])
+        .exits(2);
     assert_eq!([&ledger, &posthog.staging].map(|topic| kafka().partitions(topic)), [0, 0]);
 
     parkwatch.run(&["init", "--create-topics"]).exits(0).warns(&format!("Created {ledger}"));
     assert_eq!([&ledger, &posthog.staging].map(|topic| kafka().partitions(topic)), [1, 1]);
-    let settings = ["retention.ms", "retention.bytes", "cleanup.policy"].map(|name| kafka().topic_setting(&ledger, name).unwrap());
+    let settings =
+        ["retention.ms", "retention.bytes", "cleanup.policy"].map(|name| kafka().topic_setting(&ledger, name).unwrap());
     assert_eq!(settings, ["-1", "-1", "delete"]);
     parkwatch.run(&["init", "--create-topics"]).exits(0).warns("already");
     parkwatch.run(&["doctor"]).exits(0);
@@ -91,7 +106,10 @@ fn only_create_topics_makes_the_ledger_and_the_staging_topic() {
 fn doctor_gives_the_remedy_for_a_misspelt_topic_and_a_group_without_commits() {
     let lago = lago::Pipeline::create(kafka());
     let parkwatch = Parkwatch::with_profile(&lago.profile(&kafka().create_ledger()));
-    parkwatch.run(&["--dlq-topic", &format!("{}s", lago.dlq), "doctor"]).exits(3).prints(&format!("is it `{}`?", lago.dlq));
+    parkwatch
+        .run(&["--dlq-topic", &format!("{}s", lago.dlq), "doctor"])
+        .exits(3)
+        .prints(&format!("is it `{}`?", lago.dlq));
     parkwatch.run(&["--group", &unique("idle"), "doctor"]).exits(1).prints("has no commits");
 }
 
@@ -103,5 +121,7 @@ fn completions_and_man_pages_cover_the_commands() {
     }
     parkwatch.run(&["man"]).exits(0).prints(".TH parkwatch 1");
     parkwatch.run(&["man", "pages"]).exits(0);
-    assert!(std::fs::read_to_string(parkwatch.home().join("pages/parkwatch-init.1")).unwrap().contains("create\\-topics"));
+    assert!(
+        std::fs::read_to_string(parkwatch.home().join("pages/parkwatch-init.1")).unwrap().contains("create\\-topics")
+    );
 }

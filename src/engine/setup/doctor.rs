@@ -71,7 +71,8 @@ impl Engine {
 fn kafka(context: &Context) -> Vec<Check> {
     let mut checks = side_by_side(context.clusters().map(|cluster| Box::new(|| brokers(cluster)) as Test).collect());
     // Each further test would wait for the same fault again.
-    let is_up = |name: &str| checks.iter().any(|check| check.subject == cluster_subject(name) && check.verdict == Verdict::Ok);
+    let is_up =
+        |name: &str| checks.iter().any(|check| check.subject == cluster_subject(name) && check.verdict == Verdict::Ok);
     let mut tests: Vec<Test> = Vec::new();
     for pipeline in &context.config.pipelines {
         for need in needs(pipeline) {
@@ -93,14 +94,15 @@ fn brokers(cluster: &Cluster) -> Vec<Check> {
         Ok(advertised) => advertised,
         Err(error) => return vec![Check::new(subject, Verdict::Failed, error)],
     };
-    let reached = advertised.iter().filter(|(_, reached)| reached.is_ok()).count();
+    let reached = advertised.values().filter(|fault| fault.is_none()).count();
     let seen = format!("{} answers, {}", cluster.config.brokers, cluster.config.login());
     let mut checks = vec![match reached {
         0 => Check::new(subject, Verdict::Failed, format!("{seen}, but none of its brokers can be reached")),
         _ => Check::new(subject, Verdict::Ok, seen),
     }];
-    checks.extend(advertised.into_iter().map(|(address, reached)| {
-        Check::of(format!("broker {address}"), reached.map(|()| "its advertised address works".into()), Verdict::Failed)
+    checks.extend(advertised.into_iter().map(|(address, fault)| {
+        let reached = fault.map_or_else(|| Ok("its advertised address works".into()), Err);
+        Check::of(format!("broker {address}"), reached, Verdict::Failed)
     }));
     checks
 }
@@ -122,9 +124,14 @@ enum Kind<'a> {
     /// A topic that only replays read.
     Output,
     /// A topic that replays write to, and read back.
-    Target { watched: bool },
+    Target {
+        watched: bool,
+    },
     /// A group's commits on the topic. A replay worker rightly has none before its first run.
-    Group { name: &'a str, must_commit: bool },
+    Group {
+        name: &'a str,
+        must_commit: bool,
+    },
 }
 
 fn needs(pipeline: &Pipeline) -> Vec<Need<'_>> {
@@ -134,7 +141,9 @@ fn needs(pipeline: &Pipeline) -> Vec<Need<'_>> {
     if let Some(topic) = &pipeline.topic {
         let staged = matches!(pipeline.route, Route::Staged { .. });
         needs.push(on(home, "topic", topic, if staged { Kind::Watched } else { Kind::Target { watched: true } }));
-        needs.extend(pipeline.group.iter().map(|name| on(home, "group", topic, Kind::Group { name, must_commit: true })));
+        needs.extend(
+            pipeline.group.iter().map(|name| on(home, "group", topic, Kind::Group { name, must_commit: true })),
+        );
     }
     match &pipeline.route {
         Route::Input { enriched, expanded } => {
@@ -162,12 +171,15 @@ impl Need<'_> {
         let (verdict, detail) = match self.kind {
             Kind::Group { name, must_commit } => self.group(cluster, name, must_commit, for_replays),
             _ => match (readable(cluster, self.topic), &self.kind) {
-                (Err(error), Kind::Output | Kind::Target { watched: false }) => (for_replays, self.remedy(cluster, &error)),
+                (Err(error), Kind::Output | Kind::Target { watched: false }) => {
+                    (for_replays, self.remedy(cluster, &error))
+                }
                 (Err(error), _) => (Verdict::Failed, self.remedy(cluster, &error)),
                 (Ok(seen), Kind::DeadLetters) => self.retention(cluster, &seen),
-                (Ok(_), Kind::Target { .. }) if replays && cluster.may_write(self.topic) == Ok(Some(false)) => {
-                    (for_replays, format!("this login may not write to `{}`; allow it Write, or set `read_only`", self.topic))
-                }
+                (Ok(_), Kind::Target { .. }) if replays && cluster.may_write(self.topic) == Ok(Some(false)) => (
+                    for_replays,
+                    format!("this login may not write to `{}`; allow it Write, or set `read_only`", self.topic),
+                ),
                 (Ok(seen), _) => (Verdict::Ok, seen),
             },
         };
@@ -180,7 +192,8 @@ impl Need<'_> {
             (Fault::Missing, key) => {
                 let listed = cluster.metadata(None).ok();
                 let names = listed.iter().flat_map(|listed| listed.topics()).map(|topic| topic.name());
-                let near = text::nearest(self.topic, names).map(|near| format!(" (is it `{near}`?)")).unwrap_or_default();
+                let near =
+                    text::nearest(self.topic, names).map(|near| format!(" (is it `{near}`?)")).unwrap_or_default();
                 format!("{error}; set `{key}` in the profile{near}")
             }
             (Fault::Denied, _) => format!("{error}: it needs Read on the topic"),
@@ -190,12 +203,15 @@ impl Need<'_> {
 
     fn retention(&self, cluster: &Cluster, seen: &str) -> (Verdict, String) {
         match cluster.topic_settings(self.topic) {
-            Ok(settings) => {
-                (Verdict::Ok, format!("{seen}, kept for {}", settings.retention_ms.map_or_else(|| "ever".into(), text::age)))
-            }
+            Ok(settings) => (
+                Verdict::Ok,
+                format!("{seen}, kept for {}", settings.retention_ms.map_or_else(|| "ever".into(), text::age)),
+            ),
             Err(_) => (
                 Verdict::Warning,
-                format!("{seen}; its retention cannot be read, so no alert says when parks expire; allow DescribeConfigs on it"),
+                format!(
+                    "{seen}; its retention cannot be read, so no alert says when parks expire; allow DescribeConfigs on it"
+                ),
             ),
         }
     }
@@ -207,9 +223,15 @@ impl Need<'_> {
                 let remedy = "set `group` to the consumer's, which `parkwatch init` can find";
                 (for_replays, format!("{name} has no commits on {}, so its lag is unknown; {remedy}", self.topic))
             }
-            Ok(commits) => (Verdict::Ok, format!("{name}: commits on {}", text::plural(commits.len() as u64, "partition"))),
-            Err(_) if cluster.partitions(self.topic).is_err() => (Verdict::Skipped, format!("{} cannot be read", self.topic)),
-            Err(error) if error.fault == Fault::Denied => (Verdict::Failed, format!("{error}: it needs Describe on the group")),
+            Ok(commits) => {
+                (Verdict::Ok, format!("{name}: commits on {}", text::plural(commits.len() as u64, "partition")))
+            }
+            Err(_) if cluster.partitions(self.topic).is_err() => {
+                (Verdict::Skipped, format!("{} cannot be read", self.topic))
+            }
+            Err(error) if error.fault == Fault::Denied => {
+                (Verdict::Failed, format!("{error}: it needs Describe on the group"))
+            }
             Err(error) => (Verdict::Failed, error.to_string()),
         }
     }

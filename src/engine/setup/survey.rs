@@ -30,8 +30,10 @@ impl Engine {
     pub fn survey(&self, wanted: Vec<String>, only: String) -> Task<Survey> {
         self.context.task(move |context, job| {
             let cluster = context.clusters().next().context("there is no cluster to look at")?;
-            let presets: Vec<Preset> =
-                presets().into_iter().filter(|preset| wanted.is_empty() || wanted.iter().any(|name| name == preset.name)).collect();
+            let presets: Vec<Preset> = presets()
+                .into_iter()
+                .filter(|preset| wanted.is_empty() || wanted.iter().any(|name| name == preset.name))
+                .collect();
             job.stage("Listing topics and groups");
             let listed = cluster.metadata(None)?;
             let topics = listed.topics().iter().map(|topic| topic.name().to_owned());
@@ -41,7 +43,8 @@ impl Engine {
                 cluster.ends(topic)?;
             }
             let groups = cluster.groups().unwrap_or_default();
-            let reads = |group: &str, topic: &str| cluster.committed(group, topic).is_ok_and(|commits| !commits.is_empty());
+            let reads =
+                |group: &str, topic: &str| cluster.committed(group, topic).is_ok_and(|commits| !commits.is_empty());
             let names = Names { topics: &topics, groups: &groups, reads: &reads };
             let found = presets.iter().flat_map(|preset| names.by_input(preset)).collect();
             let mut survey = Survey { cluster: cluster.config.clone(), found, remarks: Vec::new() };
@@ -67,8 +70,11 @@ impl Survey {
     }
 
     fn sample(&mut self, cluster: &Arc<Cluster>, names: &Names, presets: &[Preset], job: &Job) -> Result<()> {
-        let claimed = |topic: &String| self.found.iter().flat_map(|found| &found.names).any(|name| name.value.as_ref() == Some(topic));
-        let sounds_dead = |topic: &&String| ["dlq", "dlt", "dead"].iter().any(|word| topic.to_lowercase().contains(word));
+        let claimed = |topic: &String| {
+            self.found.iter().flat_map(|found| &found.names).any(|name| name.value.as_ref() == Some(topic))
+        };
+        let sounds_dead =
+            |topic: &&String| ["dlq", "dlt", "dead"].iter().any(|word| topic.to_lowercase().contains(word));
         let likely: Vec<&String> = names.topics.iter().filter(sounds_dead).filter(|topic| !claimed(topic)).collect();
         if likely.len() > MOST_SAMPLED {
             self.remarks.push(format!(

@@ -6,7 +6,8 @@ use crate::engine::{Context, Engine, Task};
 use crate::formats::{Pipeline, Route};
 use crate::io::kafka::Fault;
 
-const KEPT_FOR_EVER: [(&str, &str); 3] = [("cleanup.policy", "delete"), ("retention.ms", "-1"), ("retention.bytes", "-1")];
+const KEPT_FOR_EVER: [(&str, &str); 3] =
+    [("cleanup.policy", "delete"), ("retention.ms", "-1"), ("retention.bytes", "-1")];
 
 /// A staging topic, which lives beside the dead letters that it takes.
 pub struct Staging {
@@ -18,7 +19,11 @@ pub struct Staging {
 impl Staging {
     pub fn of(pipeline: &Pipeline) -> Option<Self> {
         let Route::Staged { topic, .. } = &pipeline.route else { return None };
-        Some(Self { topic: topic.clone(), dlq_topic: pipeline.dlq_topic.clone(), cluster: pipeline.dlq_cluster.clone() })
+        Some(Self {
+            topic: topic.clone(),
+            dlq_topic: pipeline.dlq_topic.clone(),
+            cluster: pipeline.dlq_cluster.clone(),
+        })
     }
 }
 
@@ -41,7 +46,8 @@ impl Engine {
             for Staging { topic, dlq_topic, cluster } in staging {
                 // Whatever fitted on the dead-letter topic must fit here.
                 let source = context.cluster(&cluster)?.topic_settings(&dlq_topic);
-                let largest = source.ok().and_then(|settings| settings.max_message_bytes).map(|bytes| bytes.to_string());
+                let largest =
+                    source.ok().and_then(|settings| settings.max_message_bytes).map(|bytes| bytes.to_string());
                 let mut settings = vec![("cleanup.policy", "delete")];
                 settings.extend(largest.as_deref().map(|bytes| ("max.message.bytes", bytes)));
                 made.push(create(context, &cluster, &topic, &settings));

@@ -199,7 +199,9 @@ impl Cluster {
         // SAFETY: the description is live during the call. Operations are read as numbers, since a broker may know more
         // of them than the bindings do.
         self.describe_topic(topic, |found| unsafe {
-            let allowed = array(|count| rd::rd_kafka_TopicDescription_authorized_operations(found, count).cast::<u32>().cast_mut());
+            let allowed = array(|count| {
+                rd::rd_kafka_TopicDescription_authorized_operations(found, count).cast::<u32>().cast_mut()
+            });
             (!allowed.is_empty()).then(|| allowed.contains(&(WRITE as u32)) || allowed.contains(&(ALL as u32)))
         })
     }

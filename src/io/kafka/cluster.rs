@@ -74,16 +74,20 @@ impl Cluster {
         metadata.map_err(|error| client.error(error.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Fail), &subject))
     }
 
-    /// Each broker's advertised address, and whether this host can open a connection to it.
-    pub fn advertised(&self) -> Result<Vec<(String, Result<(), KafkaError>)>, KafkaError> {
+    /// Each broker's advertised address, with the fault if this host cannot open a connection to it.
+    pub fn advertised(&self) -> Result<BTreeMap<String, Option<KafkaError>>, KafkaError> {
         let metadata = self.metadata(None)?;
         let try_one = |host: &str, port: i32| {
             let address = format!("{host}:{port}");
             let fault = |why: std::io::Error| {
-                KafkaError::unreachable(diagnosis::advertised_out_of_reach(&self.config.brokers, &address, &why.to_string()))
+                KafkaError::unreachable(diagnosis::advertised_out_of_reach(
+                    &self.config.brokers,
+                    &address,
+                    &why.to_string(),
+                ))
             };
-            let reached = knock(host, port as u16).map_err(fault);
-            (address, reached)
+            let fault = knock(host, port as u16).err().map(fault);
+            (address, fault)
         };
         let brokers: Vec<_> = metadata.brokers().iter().map(|broker| (broker.host(), broker.port())).collect();
         Ok(std::thread::scope(|scope| {

@@ -30,7 +30,8 @@ impl Kafka {
         // SAFETY: each pointer is used between its making and its destruction.
         unsafe {
             let (name, user, host) = (name.as_ptr(), user.as_ptr(), c"*".as_ptr());
-            let mut acl = rd::rd_kafka_AclBinding_new(resource, name, literal, user, host, operation, allow, null_mut(), 0);
+            let mut acl =
+                rd::rd_kafka_AclBinding_new(resource, name, literal, user, host, operation, allow, null_mut(), 0);
             let queue = rd::rd_kafka_queue_new(client);
             rd::rd_kafka_CreateAcls(client, &mut acl, 1, null(), queue);
             let event = rd::rd_kafka_queue_poll(queue, PATIENCE.as_millis() as i32);
