@@ -8,6 +8,8 @@ mod init;
 mod manual;
 pub mod output;
 mod rollout;
+mod loops;
+mod period;
 
 use std::process::ExitCode;
 
@@ -42,6 +44,8 @@ enum Command {
     Doctor(doctor::Args),
     /// Recognise a cluster's pipelines and write a profile, or create parkwatch's topics
     Init(init::Args),
+    /// Workflow loops: those that are running, and those that could
+    Loops(loops::Args),
     /// Print a shell's completion script
     Completions(manual::Completions),
     /// Print the man page
@@ -62,6 +66,7 @@ fn run(Cli { command, options }: Cli) -> Outcome {
         Some(Command::Demo(args)) => demo::run(&args, options),
         Some(Command::Doctor(args)) => doctor::run(&args, &options),
         Some(Command::Init(args)) => init::run(&args, &options),
+        Some(Command::Loops(args)) => loops::run(&options, &args),
         Some(Command::Completions(args)) => manual::completions(&args),
         Some(Command::Man(args)) => manual::man(&args),
         Some(Command::Consumers(args)) => consumers::run(&options, &args),

@@ -4,6 +4,7 @@ mod cluster;
 pub mod draft;
 mod file;
 pub mod metrics;
+mod loops;
 mod options;
 mod pipeline;
 mod properties;
@@ -29,6 +30,7 @@ use crate::watch::alerts;
 
 pub use cluster::ClusterConfig;
 pub use file::{FilePath, TomlFile, read_text};
+pub use loops::LoopSettings;
 pub use options::{ByteRate, Options};
 pub use pipeline::ClickHouse;
 pub use replay::ReplaySettings;
@@ -53,6 +55,7 @@ struct Profile {
     replay: Option<Spanned<ReplaySettings>>,
     metrics: Option<Spanned<metrics::Metrics>>,
     alerts: Option<Spanned<alerts::Settings>>,
+    loops: Option<Spanned<LoopSettings>>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -94,6 +97,7 @@ pub struct Config {
     pub replay: ReplaySettings,
     pub metrics: metrics::Metrics,
     pub alerts: alerts::Settings,
+    pub loops: LoopSettings,
 }
 
 /// Where the user's profiles and themes are.
@@ -160,6 +164,7 @@ impl Config {
             replay: checked(profile.replay, file, ReplaySettings::check)?,
             metrics: checked(profile.metrics, file, metrics::Metrics::check)?.with_flags(&options.metrics)?,
             alerts: checked(profile.alerts, file, alerts::Settings::check)?,
+            loops: checked(profile.loops, file, LoopSettings::check)?.with_flags(options),
             clusters,
             pipelines,
         };

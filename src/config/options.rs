@@ -32,6 +32,12 @@ pub struct Options {
     /// A pod's metrics page; with dns+ before it, that of every address of its host
     #[arg(long, value_name = "URL", global = true)]
     pub metrics: Vec<String>,
+    /// Workflow definitions: the PostHog API's reply, or a plain JSON list
+    #[arg(long, value_name = "FILE", global = true)]
+    pub flows: Option<PathBuf>,
+    /// Count draft workflows as switched on
+    #[arg(long, global = true)]
+    pub drafts: bool,
     /// The dead-letter topic, in place of the preset's
     #[arg(long, value_name = "NAME", global = true)]
     pub dlq_topic: Option<String>,

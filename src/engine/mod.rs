@@ -3,6 +3,9 @@
 mod alerts;
 mod context;
 mod lag;
+mod events;
+pub mod flows;
+mod loops;
 mod ledger;
 mod metrics;
 pub mod rollout;
@@ -23,6 +26,9 @@ use crate::watch::lag::Consumer;
 use crate::watch::rollout::fleet::FleetReport;
 
 pub use context::{Context, now};
+pub use events::{Events, events_pipeline};
+pub use flows::Flows;
+pub use loops::Loops;
 pub use ledger::{LedgerHealth, Pen, SharedLedger, operator};
 pub use sources::{Source, SourceKind, SourceState, Sources};
 pub use task::Task;
@@ -36,12 +42,16 @@ pub struct Watch {
     pub alerts: bool,
     /// Only the dashboard sets this: a report that is run every minute would repeat every alert.
     pub alert_hook: bool,
+    /// The live end of the busy topic.
+    pub events: bool,
+    /// The workflows' definitions.
+    pub flows: bool,
 }
 
 impl Watch {
     /// What the dashboard shows.
     pub fn everything() -> Self {
-        Self { ledger: true, metrics: true, lag: true, alerts: true, alert_hook: false }
+        Self { ledger: true, metrics: true, lag: true, alerts: true, events: true, flows: true, alert_hook: false }
     }
 }
 
@@ -56,12 +66,17 @@ pub struct Snapshot {
     pub worker: Option<Arc<FleetReport>>,
     pub consumers: Vec<Arc<Consumer>>,
     pub alerts: AlertsReport,
+    /// `None` until the busy topic has answered.
+    pub events: Option<Arc<Events>>,
+    pub flows: Flows,
 }
 
 /// A cheap handle.
 #[derive(Clone)]
 pub struct Engine {
     context: Arc<Context>,
+    events: Arc<events::EventsSlot>,
+    flows: Arc<flows::FlowsSlot>,
     pub ledger: SharedLedger,
     scrapes: Arc<metrics::Scrapes>,
     lags: Arc<[rounds::Rounds<Consumer>]>,
@@ -73,8 +88,17 @@ impl Engine {
     pub fn start(config: Config, watch: &Watch) -> Result<Self> {
         let context = Arc::new(Context::new(config)?);
         let ledger = if watch.ledger { SharedLedger::start(&context)? } else { SharedLedger::default() };
+        let (events, flows) = (Arc::default(), Arc::new(flows::FlowsSlot::new(&context.config.loops)));
+        if watch.flows {
+            flows::start(&context, &flows);
+        }
+        if watch.events {
+            events::start(&context, &events, &flows);
+        }
         let engine = Self {
             ledger,
+events,
+flows,
             scrapes: Arc::new(if watch.metrics { metrics::Scrapes::start(&context)? } else { Default::default() }),
             lags: if watch.lag { lag::start(&context)?.into() } else { Arc::default() },
             alerts: Arc::new(Mutex::new(Alerts::new(context.config.alerts.clear_after))),
@@ -97,6 +121,8 @@ impl Engine {
             metrics: self.scrapes.consumer.as_ref().map(rounds::Rounds::latest),
             worker: self.scrapes.worker.as_ref().map(rounds::Rounds::latest),
             consumers: self.lags.iter().map(rounds::Rounds::latest).collect(),
+events: self.events.latest(),
+flows: self.flows.latest(),
             alerts: self.alerts.lock().report(),
         }
     }

@@ -4,3 +4,4 @@ pub mod alerts;
 pub mod lag;
 pub mod loops;
 pub mod rollout;
+pub mod sampling;

@@ -6,6 +6,7 @@ mod support;
 
 mod fleet;
 mod logins;
+mod loops;
 mod rig;
 mod screen;
 mod setup;

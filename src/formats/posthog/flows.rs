@@ -84,6 +84,13 @@ pub struct Unreadable {
     pub reason: String,
 }
 
+impl Unreadable {
+    pub fn describe(&self) -> String {
+        let name = self.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
+        format!("{}{name}: {}", self.workflow, self.reason)
+    }
+}
+
 /// One reply of the API, or a plain list of workflows.
 #[derive(Debug, Default)]
 pub struct Page {
@@ -123,6 +130,11 @@ impl Page {
             }
         }
         Ok(page)
+    }
+
+    pub fn append(&mut self, other: Self) {
+        self.flows.extend(other.flows);
+        self.unreadable.extend(other.unreadable);
     }
 
     pub fn rows(&self) -> usize {

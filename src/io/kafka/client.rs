@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 use rdkafka::bindings as rd;
@@ -21,6 +22,7 @@ pub(super) struct State {
     /// Why a connection last failed. Cleared when a call succeeds.
     failure: Mutex<Option<String>>,
     meter: Option<(Arc<Budget>, Priority)>,
+    pub fetched: AtomicU64,
     pub deliveries: Mutex<Vec<(usize, crate::formats::Delivery)>>,
 }
 
@@ -156,10 +158,11 @@ unsafe extern "C" fn on_response(
     _: *mut c_void,
 ) -> RDKafkaRespErr {
     // SAFETY: librdkafka passes its client.
-    if let Some((budget, priority)) = unsafe { state(client) }.and_then(|state| state.meter.as_ref())
+    if let Some(State { meter: Some((budget, priority)), fetched, .. }) = unsafe { state(client) }
         && api == FETCH_API
     {
         budget.charge(*priority, size);
+        fetched.fetch_add(size as u64, Ordering::Relaxed);
     }
     RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR
 }

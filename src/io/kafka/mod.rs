@@ -14,7 +14,7 @@ mod writer;
 
 pub use cluster::{Cluster, Offsets, Span, TopicSettings};
 pub use error::{Fault, KafkaError};
-pub use reader::{Read, Reader};
+pub use reader::{Read, Reader, fetch_size};
 pub use scan::{fetch, scan};
 pub use settings::check_properties;
 pub use writer::{Producer, Writer};

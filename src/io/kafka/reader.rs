@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ffi::{CStr, c_void};
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use rdkafka::types::{RDKafkaErrorCode, RDKafkaRespErr as Err, RDKafkaType};
@@ -49,20 +50,33 @@ pub struct Reader {
 impl Reader {
     /// The ledger and outcomes are read uncommitted, so that another producer's open transaction can hide nothing.
     pub fn open(cluster: &Arc<Cluster>, topic: &str, priority: Priority) -> Result<Self, KafkaError> {
-        Self::sipping(cluster, topic, priority, 1 << 20)
+        Self::open_with(cluster, topic, priority, &[])
     }
 
     /// As `open`, asking for at most `most` bytes in each fetch.
     pub fn sipping(cluster: &Arc<Cluster>, topic: &str, priority: Priority, most: u64) -> Result<Self, KafkaError> {
+        let most = most.min(fetch_size(cluster.budget.rate()));
+        Self::open_with(cluster, topic, priority, &[("fetch.max.bytes", most), ("max.partition.fetch.bytes", most), ("queued.max.messages.kbytes", most / 512)])
+    }
+
+    /// `tuning` replaces librdkafka's properties for the size and timing of fetches.
+    pub fn open_with(
+        cluster: &Arc<Cluster>,
+        topic: &str,
+        priority: Priority,
+        tuning: &[(&str, u64)],
+    ) -> Result<Self, KafkaError> {
         let urgent = is_urgent(priority);
         let mut config = settings::consumer(&cluster.config, !urgent);
         let rate = cluster.budget.rate().filter(|_| priority != Priority::Ledger);
-        // A broker always sends one whole batch, however large, so a small fetch never sticks.
-        let fetch = rate.map_or(most, |rate| (rate / 10).clamp(1024, most));
+        let fetch = fetch_size(rate);
         config.set("message.max.bytes", "1000").set("fetch.max.bytes", fetch.to_string());
         config.set("max.partition.fetch.bytes", fetch.to_string());
         config.set("queued.max.messages.kbytes", (fetch / 512).to_string()).set("fetch.queue.backoff.ms", "5");
         config.set("fetch.wait.max.ms", if urgent { "100" } else { "400" }).set("fetch.error.backoff.ms", "200");
+        for (key, value) in tuning {
+            config.set(*key, value.to_string());
+        }
         let meter = Some((cluster.budget.clone(), priority));
         let client = Client::new(&cluster.config, &config, RDKafkaType::RD_KAFKA_CONSUMER, meter)?;
         // SAFETY: the client is live, and outlives both.
@@ -100,6 +114,22 @@ impl Reader {
     /// For each partition being read, the offset below which everything has been handed out.
     pub fn positions(&self) -> &Offsets {
         &self.next
+    }
+
+    /// Where a partition ended at the last fetch from it. This asks no broker.
+    pub fn high_watermark(&self, partition: i32) -> Option<i64> {
+        let (mut low, mut high) = (-1, -1);
+        // SAFETY: the client and the topic are live.
+        unsafe {
+            let topic = rd::rd_kafka_topic_name(self.handle.0);
+            rd::rd_kafka_get_watermark_offsets(self.client.ptr(), topic, partition, &raw mut low, &raw mut high);
+        }
+        (high >= 0).then_some(high)
+    }
+
+    /// The bytes of all fetch responses so far, as they were on the wire.
+    pub fn fetched(&self) -> u64 {
+        self.client.inner.context().fetched.load(Ordering::Relaxed)
     }
 
     pub fn cluster(&self) -> &Arc<Cluster> {
@@ -183,6 +213,11 @@ impl Reader {
     pub fn silence(&self) -> KafkaError {
         self.client.error(RDKafkaErrorCode::OperationTimedOut, &topic_subject(&self.topic))
     }
+}
+
+/// A broker always sends one whole batch, however large, so a small fetch never sticks.
+pub fn fetch_size(budget: Option<u64>) -> u64 {
+    budget.map_or(1 << 20, |rate| (rate / 10).clamp(1024, 1 << 20))
 }
 
 fn is_urgent(priority: Priority) -> bool {

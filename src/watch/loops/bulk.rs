@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::Definitions;
 use super::live::timestamp;
-use crate::formats::Millis;
+use crate::formats::{Millis, text};
 use crate::formats::posthog::event::Actor;
 
 const SLOT: Millis = 10_000;
@@ -30,6 +30,12 @@ pub struct Bulk {
 }
 
 impl Bulk {
+    pub fn describe(&self, now: Millis) -> String {
+        let ago = format!(", until {} ago", text::age(now - self.until.as_millisecond()));
+        let when = if self.ongoing { "" } else { &ago };
+        format!("{} tag writes a minute, most by {}{when}", text::count(self.per_minute), self.who())
+    }
+
     pub fn who(&self) -> String {
         match &self.actor {
             Actor::Workflow(id) => format!("workflow {}", self.actor_name.as_ref().unwrap_or(id)),

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::formats::posthog::event::Change;
+use crate::formats::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -54,6 +55,20 @@ pub struct Step {
     pub undone_by: Option<Workflow>,
 }
 
+impl Step {
+    /// `adds vip`
+    pub fn action(&self) -> String {
+        let verb = if self.change == Change::Added { "adds" } else { "removes" };
+        format!("{verb} {}", self.tag.as_deref().unwrap_or("a templated tag"))
+    }
+
+    /// `from definitions; undone by Downgrade`
+    pub fn grounds(&self) -> String {
+        let basis = if self.basis == Basis::Definitions { "from definitions" } else { "inferred from timing" };
+        self.undone_by.as_ref().map_or_else(|| basis.into(), |by| format!("{basis}; undone by {}", by.label()))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Explanation {
     pub steps: Vec<Step>,
@@ -81,6 +96,15 @@ impl Explanation {
         route
     }
 
+    pub fn advice(&self) -> String {
+        let name = self.switch_off.label();
+        match (self.breaks_it, self.basis()) {
+            (true, Basis::Definitions) => format!("Switch off {name} to break it."),
+            (true, Basis::Timing) => format!("Switch off {name}: by the timing, that should break it."),
+            (false, _) => format!("It may take more than one: switch off {name}, then look again."),
+        }
+    }
+
     pub fn basis(&self) -> Basis {
         if self.steps.iter().all(|step| step.basis == Basis::Definitions) { Basis::Definitions } else { Basis::Timing }
     }
@@ -102,6 +126,22 @@ impl Cycle {
     /// Whether the steps show all of it, and not one cycle of a tangle.
     pub fn is_drawn_whole(&self) -> bool {
         self.explanation.steps.len() >= self.workflows.len()
+    }
+
+    /// What the steps alone do not say.
+    pub fn remarks(&self) -> Vec<String> {
+        let mut remarks = Vec::new();
+        if self.certainty == Certainty::Possible {
+            remarks.push("It needs a template, a filter that cannot be judged here, or two cycles at once.".into());
+        }
+        if !self.is_drawn_whole() {
+            let all = text::plural(self.workflows.len() as u64, "workflow");
+            remarks.push(format!("This is one of several cycles among {all}."));
+        }
+        if !self.drafts.is_empty() {
+            remarks.push(format!("It waits for {} to be switched on.", text::plural(self.drafts.len() as u64, "draft")));
+        }
+        remarks
     }
 }
 
@@ -135,6 +175,17 @@ impl Live {
     /// Names the loop from one report to the next.
     pub fn key(&self) -> String {
         format!("{}/{}", self.team, self.workflows.first().map_or("", String::as_str))
+    }
+
+    /// `31 laps in 4m`
+    pub fn describe_laps(&self) -> String {
+        let span = self.last_lap.as_millisecond() - self.since.as_millisecond();
+        format!("{} in {}", text::plural(self.laps, "lap"), text::age(span))
+    }
+
+    pub fn describe_accounts(&self) -> String {
+        let at_least = if self.accounts_capped { "at least " } else { "" };
+        format!("{at_least}{}", text::plural(self.accounts as u64, "account"))
     }
 
     pub fn is_run_of(&self, cycle: &Cycle) -> bool {

@@ -66,6 +66,8 @@ impl Tally {
 pub struct Wire {
     total: Tally,
     seconds: BTreeMap<i64, Tally>,
+    /// The records that a sample stands for but did not read. They are in `seconds`, and not in `total`.
+    unseen: Tally,
     senders: Culprits,
     mismatches: Culprits,
 }
@@ -87,7 +89,21 @@ impl Wire {
         self.total += tally;
     }
 
+    pub fn total(&self) -> Tally {
+        self.total
+    }
+
+    /// Adds `times` as many records again as a `sample` had to the share and the windows, which are then estimates for
+    /// the whole topic. Without it, a sampled burst would weigh no more than a calm second.
+    pub fn extrapolate(&mut self, at: Millis, sample: Tally, times: f64) {
+        let scaled = |count: u64| (count as f64 * times).round() as u64;
+        let unseen = Tally { header: scaled(sample.header), body: scaled(sample.body), mismatch: scaled(sample.mismatch) };
+        self.count(at.div_euclid(1000), unseen);
+        self.unseen += unseen;
+    }
+
     pub fn merge(&mut self, other: Self) {
+        self.unseen += other.unseen;
         self.total += other.total;
         other.seconds.into_iter().for_each(|(second, tally)| self.count(second, tally));
         self.senders.merge(other.senders);
@@ -112,12 +128,14 @@ impl Wire {
             sum.split()
         };
         let Tally { header, body, mismatch } = self.total;
+        let mut estimate = self.total;
+        estimate += self.unseen;
         WireReport {
             records: header + body,
             header,
             body,
             mismatch,
-            share: self.total.split().share(),
+            share: estimate.split().share(),
             windows: windows(since, now + 1, between),
             last_body: self.senders.last(),
             last_mismatch: self.mismatches.last(),
@@ -127,7 +145,7 @@ impl Wire {
     }
 }
 
-/// Counts are of the records that were read; how much of the topic that is, is the reader's coverage.
+/// Counts are of the records that were read; the share and the windows are estimates for the whole topic.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct WireReport {
     pub records: u64,

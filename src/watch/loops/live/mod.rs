@@ -45,6 +45,7 @@ pub struct Activity {
     pub bulk: Vec<Bulk>,
     pub tag_events: u64,
     pub unreadable_events: u64,
+    pub window: Millis,
 }
 
 struct Account {
@@ -220,6 +221,7 @@ impl Detector {
             bulk: self.writes.surges(self.rules.bulk_per_minute, definitions, now),
             tag_events: self.tag_events,
             unreadable_events: self.unreadable_events,
+            window: self.rules.window,
         }
     }
 

@@ -1,0 +1,82 @@
+//! The stretch of time that a headless view reports on: `--for` from now, or `--from` up to now.
+
+use std::time::{Duration, Instant};
+
+use super::output::{self, Meter};
+use super::{Failure, Outcome};
+use crate::config::Config;
+use crate::engine::{Engine, Snapshot, SourceState, Watch, events_pipeline, now};
+use crate::formats::{Millis, text};
+use crate::io::Progress;
+
+/// How long a source that has not answered yet can hold up the report.
+const FIRST_ANSWER: Duration = Duration::from_secs(12);
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct Period {
+    /// How long to watch
+    #[arg(long = "for", value_name = "TIME", default_value = "10s", value_parser = humantime::parse_duration)]
+    pub duration: Duration,
+    /// Read every event from there up to now, in place of watching
+    #[arg(long, value_name = "start|2h|TIMESTAMP", conflicts_with = "duration", value_parser = parse_start)]
+    pub from: Option<Start>,
+}
+
+/// `None` is the start of the topic.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Start(pub Option<Millis>);
+
+pub fn parse_start(text: &str) -> Result<Start, String> {
+    let ago = || Some(now().saturating_sub(humantime::parse_duration(text).ok()?.as_millis().try_into().ok()?));
+    match (text, text::parse_time(text).or_else(ago)) {
+        ("start", _) => Ok(Start(None)),
+        (_, Some(time)) if time > now() => Err("that is in the future; a time without a zone is UTC".into()),
+        (_, Some(time)) => Ok(Start(Some(time.max(0)))),
+        (_, None) => Err("give `start`, an age such as 2h, or a time such as 2026-03-05T08:40:00Z".into()),
+    }
+}
+
+impl Period {
+    /// Starts the engine, and waits out the period. A source that failed shows as down in the snapshot.
+    pub fn watch(&self, config: Config, watch: Watch) -> Outcome<(Engine, Snapshot)> {
+        let reads_events = watch.events && events_pipeline(&config).is_some();
+        let engine = Engine::start(config, &Watch { events: watch.events && self.from.is_none(), ..watch })?;
+        match self.from {
+            Some(Start(from)) if reads_events => output::finish(&engine.read_events(from))?,
+            Some(_) => {}
+            None => self.wait(&engine),
+        }
+        output::finish(&engine.finish_events())?;
+        let (meter, start) = (Meter::default(), Instant::now());
+        loop {
+            let snapshot = engine.snapshot();
+            let late = snapshot.sources.iter().find(|source| source.state == SourceState::Connecting);
+            let Some(late) = late.filter(|_| start.elapsed() < FIRST_ANSWER) else {
+                return Ok((engine, snapshot));
+            };
+            meter.show(&Progress { label: format!("Waiting for {}", late.name), ..Progress::default() });
+            std::thread::sleep(Duration::from_millis(20));
+        }
+    }
+
+    /// Gives up early if nothing at all can be reached.
+    fn wait(&self, engine: &Engine) {
+        let (start, meter) = (Instant::now(), Meter::default());
+        while let Some(left) = self.duration.checked_sub(start.elapsed()) {
+            let sources = engine.snapshot().sources;
+            if sources.iter().all(|source| source.state == SourceState::Down && source.last_ok.is_none()) {
+                return;
+            }
+            let label = format!("Watching for {}s more", left.as_secs() + 1);
+            meter.show(&Progress { label, ..Progress::default() });
+            std::thread::sleep(left.min(Duration::from_millis(100)));
+        }
+    }
+}
+
+/// Fails with the errors of the sources that are down.
+pub fn require_sources(snapshot: &Snapshot) -> Outcome {
+    let mut errors: Vec<_> = snapshot.sources.iter().filter_map(|source| source.error.as_deref()).collect();
+    errors.dedup();
+    if errors.is_empty() { Ok(()) } else { Err(Failure::source(errors.join("\n"))) }
+}

@@ -1,0 +1,115 @@
+//! The busy topic. Its records are folded on the thread that reads them, and only summaries leave that thread.
+
+mod fold;
+mod follow;
+mod history;
+mod sample;
+mod watcher;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anyhow::Result;
+use arc_swap::ArcSwapOption;
+
+use super::flows::FlowsSlot;
+use super::{Context, Engine, SourceKind, Task};
+use crate::config::Config;
+use crate::formats::{Millis, Pipeline};
+use crate::io::Job;
+use crate::watch::loops::Activity;
+use crate::watch::rollout::wire::WireReport;
+use crate::watch::sampling::Coverage;
+
+#[derive(Clone, Debug, Default)]
+pub struct Events {
+    pub topic: String,
+    pub wire: WireReport,
+    pub activity: Activity,
+    pub coverage: Coverage,
+    /// Whether the topic is too busy to read whole at the moment.
+    pub sampling: bool,
+    /// Records that retention took before they were read. They also count against the coverage.
+    pub expired: u64,
+    /// Where the watch starts.
+    pub since: Millis,
+    /// When the broker last said where the topic ends.
+    pub as_of: Millis,
+    /// False for a read of the past.
+    pub is_live: bool,
+}
+
+impl Events {
+    /// How long the broker has been silent, if that is more than a few missed answers.
+    pub fn stale_for(&self, now: Millis) -> Option<Millis> {
+        Some(now - self.as_of).filter(|&silence| self.is_live && silence > 10_000)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct EventsSlot {
+    latest: ArcSwapOption<Events>,
+    /// Asks the watcher to read up to the topic's end, publish, and stop.
+    finishing: AtomicBool,
+    running: AtomicBool,
+}
+
+impl EventsSlot {
+    pub fn latest(&self) -> Option<Arc<Events>> {
+        self.latest.load_full()
+    }
+}
+
+/// The pipeline whose input carries the team-id header and the tag events, with that topic.
+pub fn events_pipeline(config: &Config) -> Option<(&Pipeline, &str)> {
+    let mut with_rollout = config.pipelines.iter().filter(|pipeline| pipeline.format.has_rollout());
+    with_rollout.find_map(|pipeline| Some((&**pipeline, pipeline.topic.as_deref()?)))
+}
+
+pub(super) fn start(context: &Arc<Context>, slot: &Arc<EventsSlot>, flows: &Arc<FlowsSlot>) {
+    let Some((_, topic)) = events_pipeline(&context.config) else { return };
+    context.sources.expect(SourceKind::Kafka, topic);
+    slot.running.store(true, Ordering::Release);
+    let (slot, flows) = (slot.clone(), flows.clone());
+    context.spawn("events", move |context| {
+        watcher::run(context, &slot, &flows);
+        slot.running.store(false, Ordering::Release);
+    });
+}
+
+fn wait_until(job: &Job, holds: impl Fn() -> bool) -> Result<()> {
+    while !holds() {
+        job.check()?;
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    Ok(())
+}
+
+impl Engine {
+    /// Ends a live watch at the topic's present end. A topic that cannot be read shows among the sources.
+    pub fn finish_events(&self) -> Task<()> {
+        let (slot, flows) = (self.events.clone(), self.flows.clone());
+        self.context.task(move |_, job| {
+            job.stage("Reading the workflows");
+            wait_until(job, || !flows.is_loading())?;
+            job.stage("Reading the last events");
+            slot.finishing.store(true, Ordering::Release);
+            wait_until(job, || !slot.running.load(Ordering::Acquire))
+        })
+    }
+
+    /// Reads every record from a time, or from the start, to the present end. Use it in place of `Watch::events`.
+    pub fn read_events(&self, from: Option<Millis>) -> Task<()> {
+        let (slot, flows) = (self.events.clone(), self.flows.clone());
+        self.context.task(move |context, job| {
+            let Some((pipeline, topic)) = events_pipeline(&context.config) else { return Ok(()) };
+            let read = history::read(context, context.cluster(&pipeline.cluster)?, topic, from, job);
+            if let Some(fold) = context.sources.report(SourceKind::Kafka, topic, read) {
+                wait_until(job, || !flows.is_loading())?;
+                slot.latest.store(Some(Arc::new(Events { is_live: false, ..fold.events(&flows.definitions(), None) })));
+            }
+            Ok(())
+        })
+    }
+}

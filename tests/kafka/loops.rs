@@ -1,0 +1,167 @@
+//! Loops, from tag events on the topic and from definitions in a file or behind an API.
+
+use std::sync::{Arc, Mutex};
+
+use serde_json::{Value, json};
+use tiny_http::{Header, Response, Server};
+
+use crate::support::posthog::{Pipeline, event, tag_change};
+use crate::support::{Parkwatch, Rec, kafka, now_ms, rig};
+
+/// Laps of the workflows `a` and `b`, a second apart, spread over `partitions` and newest first.
+fn laps(team: u32, account: &str, count: i64, ago: i64, partitions: std::ops::Range<i32>) -> Vec<Rec> {
+    let turn = |turn: i64| {
+        let (tag, workflow) = if turn % 2 == 0 { ("x", "b") } else { ("y", "a") };
+        let change = tag_change(team, account, tag, true, Some(workflow), now_ms() - ago - turn * 1000);
+        change.partition(partitions.start + turn as i32 % partitions.len() as i32)
+    };
+    (0..2 * count).map(turn).collect()
+}
+
+fn flow(id: &str, name: &str, on: &str, sets: &str) -> Value {
+    let filters = json!({"events": [{"id": "$account_tag_added"}], "properties": [{"key": "tag", "value": [on]}]});
+    let inputs = json!({"tags": {"value": [sets]}, "tags_mode": {"value": "set"}});
+    json!({
+        "id": id, "name": name, "status": "active", "trigger": {"type": "event", "filters": filters},
+        "actions": [{"config": {"template_id": "template-posthog-tag-account", "inputs": inputs}}],
+    })
+}
+
+fn flows() -> Vec<Value> {
+    let rows = [("a", "Tag VIP", "x", "y"), ("b", "Downgrade", "y", "x"), ("c", "Flag", "p", "q"), ("d", "Unflag", "q", "p")];
+    rows.iter().map(|(id, name, on, sets)| flow(id, name, on, sets)).collect()
+}
+
+fn fields(list: &Value, names: &[&str]) -> Value {
+    list.as_array().unwrap().iter().map(|row| names.iter().map(|&name| row[name].clone()).collect::<Value>()).collect()
+}
+
+#[test]
+fn the_past_shows_what_is_live_what_has_ended_and_what_is_predicted() {
+    let pipeline = Pipeline::create(kafka());
+    let live = [laps(42, "acme", 4, 0, 0..3), laps(42, "basalt", 3, 0, 0..3)].concat();
+    let sync = (0..400).map(|n| tag_change(7, &n.to_string(), "imported", true, Some("sync"), now_ms()));
+    let noise = [event(42, "$account_tag_added"), Rec::new("\u{1b}[2J"), Rec::default()];
+    let records = [laps(9, "old", 5, 3_600_000, 0..3), live.clone(), live, sync.collect(), noise.into()];
+    kafka().produce(&pipeline.events, records.concat());
+    let parkwatch = Parkwatch::with_profile(&pipeline.profile("no-ledger"));
+
+    let found = parkwatch.json(&["loops", "--from", "start"]);
+    assert_eq!(fields(&found["live"], &["team", "workflows", "accounts", "laps"]), json!([[42, ["a", "b"], 2, 4]]));
+    assert_eq!(fields(&found["ended"], &["team"]), json!([[9]]));
+    assert_eq!(fields(&found["bulk"], &["team", "per_minute"]), json!([[7, 400]]));
+    assert_eq!((&found["cycles"], &found["unreadable_events"]), (&Value::Null, &json!(1)));
+
+    let file = parkwatch.write("flows.json", json!(flows()).to_string());
+    let found = parkwatch.json(&["loops", "--from", "30m", "--flows", &file]);
+    assert_eq!(fields(&found["live"], &["workflows", "predicted"]), json!([[["a", "b"], "likely"]]));
+    assert_eq!(fields(&found["cycles"], &["workflows"]), json!([[["c", "d"]]]));
+    let text = parkwatch.run(&["loops", "--from", "30m", "--flows", &file]).exits(0);
+    text.prints("LOOP team 42  Tag VIP → Downgrade → Tag VIP").prints("/project/42/workflows/a/workflow");
+}
+
+#[test]
+fn the_view_explains_a_loop_on_a_new_partition_and_outlives_its_topic() {
+    let pipeline = Pipeline::create(kafka());
+    let parkwatch = Parkwatch::with_profile(&format!("[loops]\nurl = 'https://ph.example'\n{}", pipeline.profile("none")));
+    let mut screen = parkwatch.terminal(&[], 80, 24);
+    screen.sees("Overview").press("5").sees("No loops in all events");
+
+    kafka().grow_topic(&pipeline.events, 5);
+    kafka().produce(&pipeline.events, laps(42, "\u{1b}[2Jacme", 3, 0, 3..5));
+    screen.sees("a → b → a").sees("inferred from timing").sees("https://ph.example/project/42/workflows/a/workflow");
+    screen.press("\r").sees("Timeline of Name of \\x1b[2Jacme").press("\u{1b}").sees("▲ LOOP");
+
+    kafka().delete_topic(&pipeline.events);
+    kafka().create_topic(&pipeline.events, 2);
+    kafka().produce(&pipeline.events, laps(43, "basalt", 3, 0, 0..2).into_iter().map(|record| record.at(now_ms())));
+    screen.sees("team 43");
+}
+
+#[test]
+fn a_file_needs_no_broker_and_its_faults_are_named() {
+    let parkwatch = Parkwatch::new();
+    let mut rows = flows();
+    rows[3]["status"] = "draft".into();
+    rows.push(json!({"id": "e", "name": "Odd", "status": "active", "trigger": 7, "actions": []}));
+    let reply = serde_json::to_string_pretty(&json!({"count": 5, "next": null, "results": rows})).unwrap();
+    let file = parkwatch.write("flows.json", format!("\u{feff}{}", reply.replace('\n', "\r\n")));
+    let outcome = parkwatch.run(&["loops", "--flows", &file, "--json"]).exits(0).warns("1 workflow could not be read");
+    let found = outcome.warns("e (Odd): its trigger").json();
+    assert_eq!((fields(&found["cycles"], &["workflows", "certainty"]), &found["live"]), (json!([[["a", "b"], "likely"]]), &Value::Null));
+    assert_eq!(parkwatch.json(&["loops", "--flows", &file, "--drafts"])["cycles"][1]["drafts"], json!(["d"]));
+
+    let page = parkwatch.write("page.json", json!({"count": 9, "next": "more", "results": []}).to_string());
+    parkwatch.run(&["loops", "--flows", &page]).exits(0).warns("only one page");
+    let html = parkwatch.write("login.html", "<html>");
+    parkwatch.run(&["loops", "--flows", &html]).exits(2).warns("login.html").warns("line 1");
+    parkwatch.run(&["loops", "--flows", "nowhere.json"]).exits(2).warns("nowhere.json");
+    parkwatch.run(&["loops"]).exits(2).warns("--flows");
+}
+
+#[test]
+fn a_topic_that_cannot_be_read_is_not_called_free_of_loops() {
+    let outcome = Parkwatch::new().run(&["-b", rig().var("CLOSED_ADDRESS"), "loops", "--for", "1h", "--json"]);
+    assert_eq!(outcome.exits(3).warns(rig().var("CLOSED_ADDRESS")).json()["live"], Value::Null);
+}
+
+/// PostHog's API with two workflows a page. Its `next` and its redirects lead to a server that must never be asked.
+struct Api {
+    url: String,
+    elsewhere: Server,
+    /// What the second page answers, if not 200.
+    fault: Arc<Mutex<Option<u16>>>,
+}
+
+impl Api {
+    fn start() -> Self {
+        let (server, elsewhere) = (Server::http("127.0.0.1:0").unwrap(), Server::http("127.0.0.1:0").unwrap());
+        let (url, away) = (format!("http://{}", server.server_addr()), format!("http://{}/", elsewhere.server_addr()));
+        let api = Self { url, elsewhere, fault: Arc::default() };
+        let fault = api.fault.clone();
+        std::thread::spawn(move || {
+            for request in server.incoming_requests() {
+                let has_token = request.headers().iter().any(|header| header.value == "Bearer phx_s3cret");
+                let query = request.url().strip_prefix("/api/projects/42/hog_flows/?limit=500&offset=").unwrap();
+                let offset: usize = query.parse().unwrap();
+                let code = if has_token { fault.lock().unwrap().filter(|_| offset > 0).unwrap_or(200) } else { 401 };
+                let page = json!({"count": 4, "next": (offset == 0).then_some(&away), "results": flows()[offset..offset + 2]});
+                let response = Response::from_string(if code == 200 { page.to_string() } else { String::new() });
+                let location = Header::from_bytes("Location", &*away).unwrap();
+                drop(request.respond(response.with_status_code(code).with_header(location)));
+            }
+        });
+        api
+    }
+
+    fn table(&self, token: &str) -> String {
+        format!("[loops]\nurl = '{}'\nprojects = [42]\ntoken = '{token}'\nrefresh = '1s'\n", self.url)
+    }
+}
+
+#[test]
+fn the_api_is_read_whole_or_not_at_all_and_the_token_stays_home() {
+    let api = Api::start();
+    let parkwatch = Parkwatch::with_profile(&api.table("phx_s3cret"));
+    let cycles = fields(&parkwatch.json(&["loops"])["cycles"], &["team", "workflows"]);
+    assert_eq!(cycles, json!([[42, ["a", "b"]], [42, ["c", "d"]]]));
+    for code in [302, 429, 500] {
+        *api.fault.lock().unwrap() = Some(code);
+        let outcome = parkwatch.run(&["loops", "--json"]).exits(3).warns(&format!("HTTP {code}"));
+        assert!(outcome.json()["cycles"].is_null() && !outcome.stderr.contains("phx_"));
+    }
+    Parkwatch::with_profile(&api.table("wrong")).run(&["loops"]).exits(3).warns("HTTP 401");
+    assert!(api.elsewhere.try_recv().unwrap().is_none());
+}
+
+#[test]
+fn a_failed_refresh_leaves_the_last_set_marked_stale() {
+    let api = Api::start();
+    let profile = api.table("phx_s3cret") + &Pipeline::create(kafka()).profile("none");
+    let mut screen = Parkwatch::with_profile(&profile).terminal(&[], 120, 30);
+    screen.sees("Overview").press("5").sees("Flag → Unflag → Flag");
+    *api.fault.lock().unwrap() = Some(401);
+    screen.sees("Definitions are stale").sees("Flag → Unflag → Flag");
+    *api.fault.lock().unwrap() = None;
+    screen.until("the warning goes", |text| !text.contains("Definitions are stale"));
+}
