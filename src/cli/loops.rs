@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::period::{Period, require_sources};
+use super::period::{Period, require_events};
 use super::{Failure, Outcome, load, output};
 use crate::config::Options;
 use crate::engine::{Loops, Snapshot, Watch, events_pipeline, flows};
@@ -23,7 +23,9 @@ pub fn run(options: &Options, args: &Args) -> Outcome {
     let mut period = args.period.clone();
     if events_pipeline(&config).is_none() {
         if flows::origin(&config.loops).is_none() || period.from.is_some() {
-            return Err(Failure::usage("nothing to look for loops in: give -b HOST:PORT and --preset posthog, or --flows FILE"));
+            return Err(Failure::usage(
+                "nothing to look for loops in: give -b HOST:PORT and --preset posthog, or --flows FILE",
+            ));
         }
         period.duration = Default::default();
     }
@@ -39,11 +41,12 @@ pub fn run(options: &Options, args: &Args) -> Outcome {
     } else {
         output::print(as_text(&loops, &snapshot).join("\n"))?;
     }
+    require_events(&snapshot, engine.config())?;
     loops.caveats(snapshot.now).iter().for_each(|caveat| output::note(format!("parkwatch: {caveat}")));
     for row in loops.flows.definitions.iter().flat_map(|all| &all.unreadable) {
         output::note(format!("  {}", clean(&row.describe())));
     }
-    require_sources(&snapshot)
+    Ok(())
 }
 
 pub fn as_json(snapshot: &Snapshot) -> serde_json::Value {
@@ -84,7 +87,9 @@ fn as_text(loops: &Loops, snapshot: &Snapshot) -> Vec<String> {
         }
         _ => format!("Predicted cycles: {} (no definitions; see --flows)", text::UNKNOWN),
     });
-    for (state, one) in loops.live().iter().map(|one| ("LOOP", one)).chain(loops.ended().iter().map(|one| ("ENDED", one))) {
+    for (state, one) in
+        loops.live().iter().map(|one| ("LOOP", one)).chain(loops.ended().iter().map(|one| ("ENDED", one)))
+    {
         lines.extend([String::new(), format!("{state} team {}  {}", one.team, one.explanation.route())]);
         let last = text::age(snapshot.now - one.last_lap.as_millisecond());
         lines.push(format!("  {}, {}, last {last} ago", one.describe_laps(), one.describe_accounts()));

@@ -5,11 +5,11 @@ mod demo;
 mod doctor;
 mod failure;
 mod init;
+mod loops;
 mod manual;
 pub mod output;
-mod rollout;
-mod loops;
 mod period;
+mod rollout;
 
 use std::process::ExitCode;
 

@@ -5,12 +5,9 @@ use std::time::{Duration, Instant};
 use super::output::{self, Meter};
 use super::{Failure, Outcome};
 use crate::config::Config;
-use crate::engine::{Engine, Snapshot, SourceState, Watch, events_pipeline, now};
+use crate::engine::{Engine, Snapshot, Source, SourceState, Watch, events_pipeline, now};
 use crate::formats::{Millis, text};
 use crate::io::Progress;
-
-/// How long a source that has not answered yet can hold up the report.
-const FIRST_ANSWER: Duration = Duration::from_secs(12);
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Period {
@@ -41,22 +38,16 @@ impl Period {
     pub fn watch(&self, config: Config, watch: Watch) -> Outcome<(Engine, Snapshot)> {
         let reads_events = watch.events && events_pipeline(&config).is_some();
         let engine = Engine::start(config, &Watch { events: watch.events && self.from.is_none(), ..watch })?;
+        engine.await_first_readings();
         match self.from {
             Some(Start(from)) if reads_events => output::finish(&engine.read_events(from))?,
             Some(_) => {}
             None => self.wait(&engine),
         }
         output::finish(&engine.finish_events())?;
-        let (meter, start) = (Meter::default(), Instant::now());
-        loop {
-            let snapshot = engine.snapshot();
-            let late = snapshot.sources.iter().find(|source| source.state == SourceState::Connecting);
-            let Some(late) = late.filter(|_| start.elapsed() < FIRST_ANSWER) else {
-                return Ok((engine, snapshot));
-            };
-            meter.show(&Progress { label: format!("Waiting for {}", late.name), ..Progress::default() });
-            std::thread::sleep(Duration::from_millis(20));
-        }
+        engine.await_last_readings();
+        let snapshot = engine.snapshot();
+        Ok((engine, snapshot))
     }
 
     /// Gives up early if nothing at all can be reached.
@@ -64,7 +55,8 @@ impl Period {
         let (start, meter) = (Instant::now(), Meter::default());
         while let Some(left) = self.duration.checked_sub(start.elapsed()) {
             let sources = engine.snapshot().sources;
-            if sources.iter().all(|source| source.state == SourceState::Down && source.last_ok.is_none()) {
+            let is_lost = |source: &Source| source.state == SourceState::Down && source.last_ok.is_none();
+            if !sources.is_empty() && sources.iter().all(is_lost) {
                 return;
             }
             let label = format!("Watching for {}s more", left.as_secs() + 1);
@@ -74,9 +66,10 @@ impl Period {
     }
 }
 
-/// Fails with the errors of the sources that are down.
-pub fn require_sources(snapshot: &Snapshot) -> Outcome {
-    let mut errors: Vec<_> = snapshot.sources.iter().filter_map(|source| source.error.as_deref()).collect();
-    errors.dedup();
-    if errors.is_empty() { Ok(()) } else { Err(Failure::source(errors.join("\n"))) }
+/// Fails if the busy topic or the workflows' definitions were wanted and could not be read.
+pub fn require_events(snapshot: &Snapshot, config: &Config) -> Outcome {
+    let topic = events_pipeline(config).map(|(_, topic)| topic);
+    let source = snapshot.sources.iter().find(|source| Some(source.name.as_str()) == topic);
+    let error = source.and_then(|source| source.error.as_ref()).or(snapshot.flows.error.as_ref());
+    error.map_or(Ok(()), |error| Err(Failure::source(error)))
 }

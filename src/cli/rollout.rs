@@ -1,13 +1,12 @@
 //! `parkwatch rollout`: the Rollout view's content, as text or JSON.
 
-use std::time::Duration;
-
 use serde::Serialize;
 
+use super::period::{Period, require_events};
 use super::{Failure, Outcome, output};
 use crate::config::Options;
+use crate::engine::Watch;
 use crate::engine::rollout::Rollout;
-use crate::engine::{Engine, Watch};
 use crate::formats::text::{self, count, or_unknown, share};
 use crate::watch::rollout::fleet::FleetReport;
 use crate::watch::rollout::pod::PodState;
@@ -19,9 +18,8 @@ const ROWS: usize = 20;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// How long to watch
-    #[arg(long = "for", value_name = "TIME", default_value = "10s", value_parser = humantime::parse_duration)]
-    time: Duration,
+    #[command(flatten)]
+    period: Period,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -40,12 +38,13 @@ struct WirePart<'a> {
     #[serde(flatten)]
     report: &'a WireReport,
     coverage: Option<f64>,
+    margin: Option<f64>,
 }
 
 impl<'a> Report<'a> {
     pub fn new(rollout: &'a Rollout) -> Self {
         Self {
-            wire: rollout.wire.map(|report| WirePart { report, coverage: rollout.coverage }),
+            wire: rollout.wire.map(|report| WirePart { report, coverage: rollout.coverage, margin: rollout.margin }),
             metrics: rollout.metrics.filter(|fleet| fleet.as_of.is_some()),
             verdict: &rollout.verdict,
         }
@@ -58,20 +57,16 @@ pub fn run(options: &Options, args: &Args) -> Outcome {
     if !Rollout::is_set(&config) {
         return Err(Failure::usage("nothing to watch: give -b HOST:PORT with the posthog preset, or --metrics URL"));
     }
-    let watch = Watch { metrics: true, lag: config.metrics.is_set(), ..Watch::default() };
-    let engine = Engine::start(config, &watch)?;
-    engine.await_first_readings();
-    std::thread::sleep(args.time);
-    engine.await_last_readings();
-    let snapshot = engine.snapshot();
-    let rollout = Rollout::of(&snapshot, engine.config(), Some(args.time));
+    let watch = Watch { metrics: true, lag: config.metrics.is_set(), events: true, ..Watch::default() };
+    let (engine, snapshot) = args.period.watch(config, watch)?;
+    let rollout = Rollout::of(&snapshot, engine.config(), Some(args.period.duration));
     if args.json { output::json(&Report::new(&rollout)) } else { output::print(describe(&rollout)) }?;
     match rollout.metrics.and_then(|fleet| Some((fleet.is_stale(), fleet.trouble()?))) {
         Some((true, why)) => return Err(Failure::source(format!("cannot read the metrics: {why}"))),
         Some((false, why)) => output::note(format!("parkwatch: a scrape failed: {why}")),
         None => {}
     }
-    Ok(())
+    require_events(&snapshot, engine.config())
 }
 
 /// A line for each source, and the verdict.

@@ -3,8 +3,8 @@
 mod cluster;
 pub mod draft;
 mod file;
-pub mod metrics;
 mod loops;
+pub mod metrics;
 mod options;
 mod pipeline;
 mod properties;

@@ -63,7 +63,9 @@ impl<'a> Loops<'a> {
     pub fn caveats(&self, now: Millis) -> Vec<String> {
         let mut caveats = Vec::new();
         match (&self.flows.error, self.flows.read_at) {
-            (Some(error), Some(at)) => caveats.push(format!("Definitions are stale, {} old: {error}", text::age(now - at))),
+            (Some(error), Some(at)) => {
+                caveats.push(format!("Definitions are stale, {} old: {error}", text::age(now - at)))
+            }
             (Some(error), None) => caveats.push(format!("No definitions: {error}")),
             (None, _) => {}
         }

@@ -2,11 +2,11 @@
 
 mod alerts;
 mod context;
-mod lag;
 mod events;
 pub mod flows;
-mod loops;
+mod lag;
 mod ledger;
+mod loops;
 mod metrics;
 pub mod rollout;
 mod rounds;
@@ -28,8 +28,8 @@ use crate::watch::rollout::fleet::FleetReport;
 pub use context::{Context, now};
 pub use events::{Events, events_pipeline};
 pub use flows::Flows;
-pub use loops::Loops;
 pub use ledger::{LedgerHealth, Pen, SharedLedger, operator};
+pub use loops::Loops;
 pub use sources::{Source, SourceKind, SourceState, Sources};
 pub use task::Task;
 
@@ -97,8 +97,8 @@ impl Engine {
         }
         let engine = Self {
             ledger,
-events,
-flows,
+            events,
+            flows,
             scrapes: Arc::new(if watch.metrics { metrics::Scrapes::start(&context)? } else { Default::default() }),
             lags: if watch.lag { lag::start(&context)?.into() } else { Arc::default() },
             alerts: Arc::new(Mutex::new(Alerts::new(context.config.alerts.clear_after))),
@@ -121,8 +121,8 @@ flows,
             metrics: self.scrapes.consumer.as_ref().map(rounds::Rounds::latest),
             worker: self.scrapes.worker.as_ref().map(rounds::Rounds::latest),
             consumers: self.lags.iter().map(rounds::Rounds::latest).collect(),
-events: self.events.latest(),
-flows: self.flows.latest(),
+            events: self.events.latest(),
+            flows: self.flows.latest(),
             alerts: self.alerts.lock().report(),
         }
     }

@@ -15,6 +15,8 @@ pub struct Rollout<'a> {
     pub wire: Option<&'a WireReport>,
     /// The part of the topic that `wire` was read from.
     pub coverage: Option<f64>,
+    /// How far a sampled share can be off, 19 times in 20.
+    pub margin: Option<f64>,
     pub metrics: Option<&'a FleetReport>,
     pub verdict: Verdict,
 }
@@ -33,11 +35,13 @@ impl<'a> Rollout<'a> {
             window: millis(window.unwrap_or(config.metrics.window)),
             tolerance: config.metrics.tolerance / 100.0,
         };
-        Self { wire, coverage: None, metrics, verdict: case.verdict() }
+        let covered = snapshot.events.as_ref().map(|events| events.coverage.overall());
+        let (coverage, margin) = (covered.map(|it| it.fraction), covered.and_then(|it| it.margin));
+        Self { wire, coverage, margin, metrics, verdict: case.verdict() }
     }
 
-    pub(super) fn wire(_snapshot: &Snapshot) -> Option<&WireReport> {
-        None
+    pub(super) fn wire(snapshot: &Snapshot) -> Option<&WireReport> {
+        snapshot.events.as_ref().map(|events| &events.wire)
     }
 
     /// The pipeline whose topic and group the rollout is about.
@@ -58,7 +62,9 @@ impl<'a> Rollout<'a> {
     pub fn coverage_text(&self) -> String {
         match self.coverage {
             Some(coverage) if coverage >= 1.0 => "all read".into(),
-            Some(coverage) => format!("{} sampled", text::share(coverage)),
+            Some(coverage) => {
+                format!("{} sampled, ±{}", text::share(coverage), text::or_unknown(self.margin, text::share))
+            }
             None => String::new(),
         }
     }

@@ -28,7 +28,8 @@ fn flow(id: &str, name: &str, on: &str, sets: &str) -> Value {
 }
 
 fn flows() -> Vec<Value> {
-    let rows = [("a", "Tag VIP", "x", "y"), ("b", "Downgrade", "y", "x"), ("c", "Flag", "p", "q"), ("d", "Unflag", "q", "p")];
+    let rows =
+        [("a", "Tag VIP", "x", "y"), ("b", "Downgrade", "y", "x"), ("c", "Flag", "p", "q"), ("d", "Unflag", "q", "p")];
     rows.iter().map(|(id, name, on, sets)| flow(id, name, on, sets)).collect()
 }
 
@@ -63,7 +64,8 @@ fn the_past_shows_what_is_live_what_has_ended_and_what_is_predicted() {
 #[test]
 fn the_view_explains_a_loop_on_a_new_partition_and_outlives_its_topic() {
     let pipeline = Pipeline::create(kafka());
-    let parkwatch = Parkwatch::with_profile(&format!("[loops]\nurl = 'https://ph.example'\n{}", pipeline.profile("none")));
+    let parkwatch =
+        Parkwatch::with_profile(&format!("[loops]\nurl = 'https://ph.example'\n{}", pipeline.profile("none")));
     let mut screen = parkwatch.terminal(&[], 80, 24);
     screen.sees("Overview").press("5").sees("No loops in all events");
 
@@ -88,7 +90,10 @@ fn a_file_needs_no_broker_and_its_faults_are_named() {
     let file = parkwatch.write("flows.json", format!("\u{feff}{}", reply.replace('\n', "\r\n")));
     let outcome = parkwatch.run(&["loops", "--flows", &file, "--json"]).exits(0).warns("1 workflow could not be read");
     let found = outcome.warns("e (Odd): its trigger").json();
-    assert_eq!((fields(&found["cycles"], &["workflows", "certainty"]), &found["live"]), (json!([[["a", "b"], "likely"]]), &Value::Null));
+    assert_eq!(
+        (fields(&found["cycles"], &["workflows", "certainty"]), &found["live"]),
+        (json!([[["a", "b"], "likely"]]), &Value::Null)
+    );
     assert_eq!(parkwatch.json(&["loops", "--flows", &file, "--drafts"])["cycles"][1]["drafts"], json!(["d"]));
 
     let page = parkwatch.write("page.json", json!({"count": 9, "next": "more", "results": []}).to_string());
@@ -125,7 +130,8 @@ impl Api {
                 let query = request.url().strip_prefix("/api/projects/42/hog_flows/?limit=500&offset=").unwrap();
                 let offset: usize = query.parse().unwrap();
                 let code = if has_token { fault.lock().unwrap().filter(|_| offset > 0).unwrap_or(200) } else { 401 };
-                let page = json!({"count": 4, "next": (offset == 0).then_some(&away), "results": flows()[offset..offset + 2]});
+                let page =
+                    json!({"count": 4, "next": (offset == 0).then_some(&away), "results": flows()[offset..offset + 2]});
                 let response = Response::from_string(if code == 200 { page.to_string() } else { String::new() });
                 let location = Header::from_bytes("Location", &*away).unwrap();
                 drop(request.respond(response.with_status_code(code).with_header(location)));

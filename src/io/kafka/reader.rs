@@ -56,7 +56,16 @@ impl Reader {
     /// As `open`, asking for at most `most` bytes in each fetch.
     pub fn sipping(cluster: &Arc<Cluster>, topic: &str, priority: Priority, most: u64) -> Result<Self, KafkaError> {
         let most = most.min(fetch_size(cluster.budget.rate()));
-        Self::open_with(cluster, topic, priority, &[("fetch.max.bytes", most), ("max.partition.fetch.bytes", most), ("queued.max.messages.kbytes", most / 512)])
+        Self::open_with(
+            cluster,
+            topic,
+            priority,
+            &[
+                ("fetch.max.bytes", most),
+                ("max.partition.fetch.bytes", most),
+                ("queued.max.messages.kbytes", most / 512),
+            ],
+        )
     }
 
     /// `tuning` replaces librdkafka's properties for the size and timing of fetches.

@@ -7,8 +7,8 @@ use serde::Serialize;
 
 use super::Definitions;
 use super::live::timestamp;
-use crate::formats::{Millis, text};
 use crate::formats::posthog::event::Actor;
+use crate::formats::{Millis, text};
 
 const SLOT: Millis = 10_000;
 const SLOTS_A_MINUTE: Millis = 60_000 / SLOT;

@@ -97,7 +97,8 @@ impl Wire {
     /// the whole topic. Without it, a sampled burst would weigh no more than a calm second.
     pub fn extrapolate(&mut self, at: Millis, sample: Tally, times: f64) {
         let scaled = |count: u64| (count as f64 * times).round() as u64;
-        let unseen = Tally { header: scaled(sample.header), body: scaled(sample.body), mismatch: scaled(sample.mismatch) };
+        let unseen =
+            Tally { header: scaled(sample.header), body: scaled(sample.body), mismatch: scaled(sample.mismatch) };
         self.count(at.div_euclid(1000), unseen);
         self.unseen += unseen;
     }

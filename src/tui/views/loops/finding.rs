@@ -61,7 +61,9 @@ impl<'a> Finding<'a> {
             Self::Bulk(_) => "Bulk tagging",
             Self::Caveats => "What may be missing",
         };
-        Some(self.team()).filter(|team| !team.is_empty()).map_or_else(|| kind.into(), |team| format!("{kind} in {team}"))
+        Some(self.team())
+            .filter(|team| !team.is_empty())
+            .map_or_else(|| kind.into(), |team| format!("{kind} in {team}"))
     }
 
     pub fn badge(self, theme: &Theme) -> Span<'static> {
@@ -90,7 +92,9 @@ impl<'a> Finding<'a> {
             Self::Ended(one) => format!("last lap {} ago", text::age(scene.now - one.last_lap.as_millisecond())),
             Self::Cycle(cycle) if !cycle.drafts.is_empty() => "waits for a draft".into(),
             Self::Cycle(_) => "not seen running".into(),
-            Self::Bulk(bulk) => format!("{} writes/min{}", text::count(bulk.per_minute), if bulk.ongoing { "" } else { ", over" }),
+            Self::Bulk(bulk) => {
+                format!("{} writes/min{}", text::count(bulk.per_minute), if bulk.ongoing { "" } else { ", over" })
+            }
             Self::Caveats => String::new(),
         };
         let what = Line::raw(clean(&self.what(scene)).into_owned());

@@ -115,7 +115,8 @@ fn wide(area: Rect, buf: &mut Buffer, scene: &Scene, found: Finding, one: &Live)
     let rows: usize = summary.iter().map(|line| wrap(line, left.width.saturating_sub(4)).len()).sum();
     let [top, below] = vertical![==u16::try_from(rows + 2).unwrap_or(u16::MAX), *=1].areas(left);
     text_panel(top, buf, theme, &found.title(), &summary);
-    let [pace, accounts] = vertical![==if below.height >= 12 { (below.height / 2).min(10) } else { 0 }, *=1].areas(below);
+    let [pace, accounts] =
+        vertical![==if below.height >= 12 { (below.height / 2).min(10) } else { 0 }, *=1].areas(below);
     let window = text::age(scene.config.loops.window_millis());
     let inside = panel(pace, buf, theme, format!("Laps on all accounts, last {window}"));
     chart(inside, buf, &story::pace(one, scene), None, theme.accent);

@@ -19,7 +19,8 @@ pub fn overview(area: Rect, buf: &mut Buffer, scene: &Scene) {
         }
         None => {
             let [live, predicted] = nothing_found(&loops, scene);
-            let live = if is_whole { Line::styled(format!("✓ {live}"), theme.good) } else { Line::styled(live, theme.warn) };
+            let live =
+                if is_whole { Line::styled(format!("✓ {live}"), theme.good) } else { Line::styled(live, theme.warn) };
             let is_clear = !all.iter().any(|found| matches!(found, Finding::Cycle(_) | Finding::Caveats));
             std::iter::once(live).chain(is_clear.then(|| Line::styled(predicted, theme.dim))).collect()
         }

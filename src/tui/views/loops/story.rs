@@ -17,7 +17,9 @@ fn safe(words: &str, style: Style) -> Span<'static> {
 pub fn whole(found: Finding, scene: &Scene) -> Text {
     let (theme, mut text) = (scene.theme, summary(found, scene));
     if let Finding::Live(one) | Finding::Ended(one) = found {
-        for (heading, lines) in [("Accounts caught".into(), accounts(one, theme)), (timeline_title(one), timeline(one, theme))] {
+        for (heading, lines) in
+            [("Accounts caught".into(), accounts(one, theme)), (timeline_title(one), timeline(one, theme))]
+        {
             text.extend([Line::default(), Line::styled(heading, theme.heading)]);
             text.extend(lines);
         }
@@ -30,7 +32,9 @@ pub fn summary(found: Finding, scene: &Scene) -> Text {
     let mut text = found.explanation().map(|explanation| cycle(explanation, theme)).unwrap_or_default();
     match found {
         Finding::Live(one) | Finding::Ended(one) => text.extend(figures(one, scene)),
-        Finding::Cycle(cycle) => text.extend(cycle.remarks().into_iter().map(|remark| field(theme, "Note", LABELS, remark))),
+        Finding::Cycle(cycle) => {
+            text.extend(cycle.remarks().into_iter().map(|remark| field(theme, "Note", LABELS, remark)))
+        }
         Finding::Bulk(bulk) => text.extend([
             safe(&bulk.describe(scene.now), theme.text).into(),
             Line::styled("Each write holds up a PostHog request thread. Volume alone is no loop.", theme.dim),
@@ -65,7 +69,12 @@ fn cycle(explanation: &Explanation, theme: &Theme) -> Text {
                 let arrow = edge(if index + 1 == chain.len() { "╰───╯ " } else { "│   ↓ " });
                 text.push(std::iter::once(arrow).chain(said(step)).collect());
             } else {
-                text.push([name(&step.from), edge(" → "), name(&step.to), "  ".into()].into_iter().chain(said(step)).collect());
+                text.push(
+                    [name(&step.from), edge(" → "), name(&step.to), "  ".into()]
+                        .into_iter()
+                        .chain(said(step))
+                        .collect(),
+                );
             }
         }
     }
