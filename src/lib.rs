@@ -4,6 +4,7 @@ pub mod cli;
 pub mod config;
 pub mod demo;
 pub mod engine;
+pub mod filter;
 pub mod formats;
 pub mod io;
 pub mod ledger;

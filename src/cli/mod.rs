@@ -8,8 +8,10 @@ mod init;
 mod loops;
 mod manual;
 pub mod output;
+pub mod parks;
 mod period;
 mod rollout;
+mod tail;
 
 use std::process::ExitCode;
 
@@ -52,6 +54,10 @@ enum Command {
     Man(manual::Man),
     /// Show where team ids come from, and whether the body fallback can go
     Rollout(rollout::Args),
+    /// Show the dead letters by cause, or export them
+    Parks(parks::Args),
+    /// Print the records of any topic
+    Tail(tail::Args),
     /// Show each consumer's rate and lag, by partition
     Consumers(consumers::Args),
 }
@@ -70,6 +76,8 @@ fn run(Cli { command, options }: Cli) -> Outcome {
         Some(Command::Completions(args)) => manual::completions(&args),
         Some(Command::Man(args)) => manual::man(&args),
         Some(Command::Consumers(args)) => consumers::run(&options, &args),
+        Some(Command::Parks(args)) => parks::run(&options, &args),
+        Some(Command::Tail(args)) => tail::run(&options, &args),
         Some(Command::Rollout(args)) => rollout::run(&options, &args),
     }
 }

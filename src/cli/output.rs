@@ -1,6 +1,5 @@
 //! Results to stdout and everything else to stderr, with no escape sequence from a record in either.
 
-use std::fmt::Write as _;
 use std::io::Write;
 use std::time::Duration;
 
@@ -25,19 +24,7 @@ pub fn note(lines: impl AsRef<str>) {
 
 pub fn json(value: &impl Serialize) -> Outcome {
     let json = serde_json::to_string_pretty(value).map_err(Failure::incomplete)?;
-    Ok(writeln!(std::io::stdout().lock(), "{}", terminal_safe(&json))?)
-}
-
-/// The same JSON, with the control characters that JSON lets through written as escapes.
-pub fn terminal_safe(json: &str) -> String {
-    let mut out = String::with_capacity(json.len());
-    for c in json.chars() {
-        match c {
-            c if c != '\n' && text::is_unsafe(c) => drop(write!(out, "\\u{:04x}", u32::from(c))),
-            c => out.push(c),
-        }
-    }
-    out
+    Ok(writeln!(std::io::stdout().lock(), "{}", text::clean_json(&json))?)
 }
 
 /// Rows as aligned columns. A heading that starts with `>` sets its column to the right.

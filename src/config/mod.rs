@@ -6,6 +6,7 @@ mod file;
 mod loops;
 pub mod metrics;
 mod options;
+mod parks;
 mod pipeline;
 mod properties;
 pub mod recognise;
@@ -32,7 +33,8 @@ pub use cluster::ClusterConfig;
 pub use file::{FilePath, TomlFile, read_text};
 pub use loops::LoopSettings;
 pub use options::{ByteRate, Options};
-pub use pipeline::ClickHouse;
+pub use parks::ParkSettings;
+pub use pipeline::{ClickHouse, check_topic_name};
 pub use replay::ReplaySettings;
 pub use screen::{Colors, Keys, Placed, Remapped, Screen};
 pub use secret::Secret;
@@ -52,6 +54,7 @@ struct Profile {
     clusters: BTreeMap<String, cluster::ClusterTable>,
     pipelines: pipeline::Tables,
     ledger: LedgerTable,
+    parks: ParkSettings,
     replay: Option<Spanned<ReplaySettings>>,
     metrics: Option<Spanned<metrics::Metrics>>,
     alerts: Option<Spanned<alerts::Settings>>,
@@ -94,6 +97,7 @@ pub struct Config {
     pub clickhouse: BTreeMap<String, ClickHouse>,
     /// `None` without a cluster.
     pub ledger: Option<LedgerConfig>,
+    pub parks: ParkSettings,
     pub replay: ReplaySettings,
     pub metrics: metrics::Metrics,
     pub alerts: alerts::Settings,
@@ -165,6 +169,7 @@ impl Config {
             metrics: checked(profile.metrics, file, metrics::Metrics::check)?.with_flags(&options.metrics)?,
             alerts: checked(profile.alerts, file, alerts::Settings::check)?,
             loops: checked(profile.loops, file, LoopSettings::check)?.with_flags(options),
+            parks: profile.parks,
             clusters,
             pipelines,
         };

@@ -1,6 +1,7 @@
 //! The pipelines to watch: presets, with the names that the profile and the flags override.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use serde::Deserialize;
@@ -8,6 +9,7 @@ use toml::Spanned;
 use url::Url;
 
 use super::{ClusterConfig, FilePath, Options, Secret, TomlFile, variables};
+use crate::formats::custom::Custom;
 use crate::formats::presets::{Preset, presets};
 use crate::formats::{Hook, Pipeline, Route, text};
 
@@ -28,6 +30,8 @@ pub(super) struct PipelineTable {
     start_hook: Option<Hook>,
     stop_hook: Option<Hook>,
     pub clickhouse: Option<ClickHouse>,
+    /// Makes it a custom pipeline.
+    format: Option<Custom>,
 }
 
 /// Where a backfill finds the events that Kafka no longer has.
@@ -60,6 +64,10 @@ impl TryFrom<String> for TopicName {
             Err(format!("`{name}` is no topic name: use letters, digits, `.`, `_` and `-`"))
         }
     }
+}
+
+pub fn check_topic_name(name: &str) -> Result<(), String> {
+    TopicName::try_from(name.to_owned()).map(drop)
 }
 
 pub(super) type Tables = BTreeMap<String, Spanned<PipelineTable>>;
@@ -112,8 +120,14 @@ pub(super) fn name_from_variables(tables: &mut Tables) -> Result<bool> {
     }
     Ok(found)
 }
+const CUSTOM: &str = "custom";
 
 fn find_preset(name: &str) -> Result<Preset, String> {
+    if name == CUSTOM {
+        return Err(
+            "a custom pipeline is a profile's `[pipelines.NAME.format]` table; choose one with --pipeline".into()
+        );
+    }
     let known = || presets().into_iter().map(|preset| preset.name);
     presets().into_iter().find(|preset| preset.name == name).ok_or_else(|| unknown("preset", name, known()))
 }
@@ -152,9 +166,16 @@ pub(super) fn resolve(
         span if span.is_empty() => anyhow!("{message}"),
         span => file.fault(Some(span), &message),
     };
-    let preset = match &table.preset {
-        Some(preset) => find_preset(preset.get_ref()).map_err(|why| file.fault(Some(preset.span()), &why))?,
-        None => find_preset(name).map_err(|_| fault(format!("the pipeline `{name}` needs a `preset`")))?,
+    let preset = match (&table.preset, &table.format) {
+        (Some(preset), Some(_)) if preset.get_ref() != CUSTOM => {
+            return Err(file.fault(Some(preset.span()), "a pipeline with a `format` table has the preset `custom`"));
+        }
+        (_, Some(format)) if !format.names_origin() && table.topic.is_none() => {
+            return Err(fault(format!("the pipeline `{name}` needs a `topic`, or an `origin_topic` in its `format`")));
+        }
+        (_, Some(format)) => Preset::to_origin(CUSTOM, Arc::new(format.clone())),
+        (Some(preset), None) => find_preset(preset.get_ref()).map_err(|why| file.fault(Some(preset.span()), &why))?,
+        (None, None) => find_preset(name).map_err(|_| fault(format!("the pipeline `{name}` needs a `preset`")))?,
     };
     let cluster = cluster_name(table.cluster.as_ref(), clusters, file)?
         .ok_or_else(|| fault(format!("the pipeline `{name}` needs a `cluster`, since there are several")))?;

@@ -8,10 +8,12 @@ mod lag;
 mod ledger;
 mod loops;
 mod metrics;
+mod parks;
 pub mod rollout;
 mod rounds;
 pub mod setup;
 mod sources;
+mod tail;
 mod task;
 
 use std::sync::Arc;
@@ -30,13 +32,16 @@ pub use events::{Events, events_pipeline};
 pub use flows::Flows;
 pub use ledger::{LedgerHealth, Pen, SharedLedger, operator};
 pub use loops::Loops;
+pub use parks::{History, Parks, PipelineParks, Resolved};
 pub use sources::{Source, SourceKind, SourceState, Sources};
+pub use tail::{Feed, Pace, Start, Tail, TailStats, Topic};
 pub use task::Task;
 
 /// Which workers to start. A headless command reads only what it reports.
 #[derive(Clone, Debug, Default)]
 pub struct Watch {
     pub ledger: bool,
+    pub parks: bool,
     pub metrics: bool,
     pub lag: bool,
     pub alerts: bool,
@@ -51,7 +56,16 @@ pub struct Watch {
 impl Watch {
     /// What the dashboard shows.
     pub fn everything() -> Self {
-        Self { ledger: true, metrics: true, lag: true, alerts: true, events: true, flows: true, alert_hook: false }
+        Self {
+            ledger: true,
+            parks: true,
+            metrics: true,
+            lag: true,
+            alerts: true,
+            events: true,
+            flows: true,
+            alert_hook: false,
+        }
     }
 }
 
@@ -60,6 +74,8 @@ impl Watch {
 pub struct Snapshot {
     pub now: Millis,
     pub sources: Vec<Source>,
+    /// One for each pipeline, in the profile's order. Empty for the first moment.
+    pub parks: Arc<Vec<PipelineParks>>,
     /// The consumer's pods. `None` without a source of metrics.
     pub metrics: Option<Arc<FleetReport>>,
     /// The replay worker's pods.
@@ -78,6 +94,7 @@ pub struct Engine {
     events: Arc<events::EventsSlot>,
     flows: Arc<flows::FlowsSlot>,
     pub ledger: SharedLedger,
+    pub parks: Parks,
     scrapes: Arc<metrics::Scrapes>,
     lags: Arc<[rounds::Rounds<Consumer>]>,
     alerts: Arc<Mutex<Alerts>>,
@@ -96,6 +113,7 @@ impl Engine {
             events::start(&context, &events, &flows);
         }
         let engine = Self {
+            parks: Parks::start(&context, &ledger, watch.parks),
             ledger,
             events,
             flows,
@@ -118,6 +136,7 @@ impl Engine {
         Snapshot {
             now: now(),
             sources: self.context.sources.list(),
+            parks: self.parks.snapshot(),
             metrics: self.scrapes.consumer.as_ref().map(rounds::Rounds::latest),
             worker: self.scrapes.worker.as_ref().map(rounds::Rounds::latest),
             consumers: self.lags.iter().map(rounds::Rounds::latest).collect(),

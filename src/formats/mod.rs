@@ -1,14 +1,21 @@
 //! Records, one decoder per format, and the presets that name them.
 
+mod connect;
+pub mod custom;
 mod identity;
+pub mod json_path;
 pub mod lago;
+mod origin;
 mod park;
 mod pipeline;
 pub mod posthog;
 pub mod presets;
 mod record;
 pub mod skim;
+mod spring;
 pub mod team;
+#[cfg(test)]
+pub(crate) mod tests;
 pub mod text;
 
 pub use identity::Identity;

@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use super::connect::Connect;
 use super::lago::Lago;
 use super::posthog::PostHog;
+use super::spring::Spring;
 use super::{Format, Route};
 
 pub struct Preset {
@@ -15,6 +17,13 @@ pub struct Preset {
     /// The dead-letter topic, given the consumer's topic if that is known.
     pub dlq_topic: fn(Option<&str>) -> Option<String>,
     pub route: Route,
+}
+
+impl Preset {
+    /// A format that replays to where each park came from, and has no default names.
+    pub fn to_origin(name: &'static str, format: Arc<dyn Format>) -> Self {
+        Self { name, format, topic: None, group: |_| None, dlq_topic: |_| None, route: Route::Origin }
+    }
 }
 
 pub fn presets() -> Vec<Preset> {
@@ -40,5 +49,7 @@ pub fn presets() -> Vec<Preset> {
             dlq_topic: |_| Some("events_dead_letter".into()),
             route: Route::Input { enriched: "events_enriched".into(), expanded: "events_enriched_expanded".into() },
         },
+        Preset::to_origin("connect", Arc::new(Connect)),
+        Preset { dlq_topic: |topic| Some(format!("{}-dlt", topic?)), ..Preset::to_origin("spring", Arc::new(Spring)) },
     ]
 }

@@ -3,5 +3,6 @@
 pub mod alerts;
 pub mod lag;
 pub mod loops;
+pub mod parks;
 pub mod rollout;
 pub mod sampling;

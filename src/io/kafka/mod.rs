@@ -7,6 +7,7 @@ mod client;
 mod cluster;
 mod diagnosis;
 mod error;
+mod follow;
 mod reader;
 mod scan;
 mod settings;
@@ -14,6 +15,7 @@ mod writer;
 
 pub use cluster::{Cluster, Offsets, Span, TopicSettings};
 pub use error::{Fault, KafkaError};
+pub use follow::{Follower, Layout};
 pub use reader::{Read, Reader, fetch_size};
 pub use scan::{fetch, scan};
 pub use settings::check_properties;

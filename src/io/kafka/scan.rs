@@ -12,7 +12,7 @@ use crate::formats::{Position, Record};
 use crate::io::{Job, Priority};
 
 /// How long a read may get nothing, with budget to spare, before it fails.
-const PATIENCE: Duration = Duration::from_secs(12);
+pub(super) const PATIENCE: Duration = Duration::from_secs(12);
 /// A gap between wanted offsets that is cheaper to jump than to read through.
 const WORTH_A_JUMP: i64 = 2000;
 
@@ -93,8 +93,23 @@ impl Reader {
     /// As `fetch`, on a reader that is kept.
     pub fn fetch(&mut self, positions: &[Position], job: &Job) -> Result<Vec<Option<Record<'static>>>> {
         let mut found: BTreeMap<Position, Option<Record<'static>>> = positions.iter().map(|at| (*at, None)).collect();
+        let sorted: Vec<Position> = found.keys().copied().collect();
+        self.visit(&sorted, job, |record| {
+            found.insert(record.position(), Some(record.to_static()));
+            ControlFlow::Continue(())
+        })?;
+        Ok(positions.iter().map(|at| found.get_mut(at).and_then(Option::take)).collect())
+    }
+
+    /// Hands out those of the records at `sorted` that still exist, without keeping any.
+    pub fn visit(
+        &mut self,
+        sorted: &[Position],
+        job: &Job,
+        mut take: impl FnMut(&Record) -> ControlFlow<()>,
+    ) -> Result<()> {
         let mut spans: Vec<Span> = Vec::new();
-        for at in found.keys() {
+        for at in sorted {
             match spans.last_mut() {
                 Some(span) if span.partition == at.partition && at.offset - span.end < WORTH_A_JUMP => {
                     span.end = at.offset + 1
@@ -104,17 +119,18 @@ impl Reader {
         }
         let partitions = self.cluster().partitions(self.topic())?;
         spans.retain(|span| partitions.contains(&span.partition));
-        while !spans.is_empty() {
+        let mut flow = ControlFlow::Continue(());
+        while !spans.is_empty() && flow.is_continue() {
             let mut last = None;
             let round: Vec<Span> =
                 spans.extract_if(.., |span| last.replace(span.partition) != Some(span.partition)).collect();
             self.scan(&round, job, |record| {
-                if let Some(place) = found.get_mut(&record.position()) {
-                    *place = Some(record.to_static());
+                if sorted.binary_search(&record.position()).is_ok() {
+                    flow = take(record);
                 }
-                ControlFlow::Continue(())
+                flow
             })?;
         }
-        Ok(positions.iter().map(|at| found.get_mut(at).and_then(Option::take)).collect())
+        Ok(())
     }
 }

@@ -82,6 +82,18 @@ table! {
         Dismiss "dismiss" ["d"] "dismiss" "Dismiss parks that should never be replayed";
         Restore "restore" ["u"] "undo" "Undo a dismissal";
     }
+    Scope::Only("Parks, records and Tail") => {
+        Regroup "regroup" ["o"] "group by" "Group by the next of reason, step, tenant, event, destination and hour";
+        Reverse "reverse" ["S"] "reverse" "Turn the order round";
+        MarkAll "mark_all" ["ctrl-a", "*"] "mark all" "Mark everything that the filter matches";
+        Export "export" ["e"] "export" "Export the marked parks, or else all that match, as JSON lines";
+        Summary "summary" ["E"] "write summary" "Write the groups as Markdown";
+        Display "display" ["x"] "raw/hex" "Show the record pretty, raw or in hex";
+        NextMatch "next_match" ["n"] "next" "Find the next match in the record";
+        CopyLine "copy_line" ["C"] "copy line" "Copy the value on the cursor's line";
+        Topic "topic" ["t"] "topic" "Tail another topic";
+        Jump "jump" ["J"] "jump" "Jump to a time or an offset";
+    }
     Scope::Only("Rollout") => {
         Window "window" ["w"] "window" "Chart the next of 1, 15 and 60 minutes";
     }

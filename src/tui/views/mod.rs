@@ -2,11 +2,13 @@
 
 pub mod alerts;
 mod consumers;
+mod filter_bar;
 mod help;
 mod logs;
 mod loops;
 mod overview;
 mod parks;
+mod record;
 mod replays;
 mod rollout;
 mod sources;
@@ -14,6 +16,7 @@ mod tail;
 
 pub use help::Help;
 pub use logs::Logs;
+pub use record::RecordView;
 pub use sources::Sources;
 
 use super::view::{Tab, View};

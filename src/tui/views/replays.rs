@@ -25,3 +25,8 @@ impl View for ReplaysView {
 pub fn overview(area: Rect, buf: &mut Buffer, scene: &Scene) {
     notice(area, buf, scene.theme, text::UNKNOWN);
 }
+
+/// Opens the dialog for `action`, which is a replay, a dismissal or its undoing.
+pub fn act_on(action: Action, selection: crate::watch::parks::Selection, cx: &mut Cx) {
+    cx.error(format!("Cannot {} {} from here", action.row().label, clean(&selection.describe())));
+}

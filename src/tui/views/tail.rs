@@ -1,9 +1,166 @@
-//! The Tail view.
+//! The Tail view: the records of any topic, as they come or from some time or offset on.
 
+use std::cell::Cell;
+use std::collections::VecDeque;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use super::RecordView;
+use super::filter_bar::FilterBar;
+use crate::engine::{Feed, Pace, Start, Tail, TailStats, Topic, now};
+use crate::filter::Filter;
+use crate::formats::text::{clean_bytes, count, plural};
+use crate::formats::{Position, Record};
 use crate::tui::prelude::*;
+use crate::watch::parks::export::About;
 
-#[derive(Default)]
-pub struct TailView {}
+const MOST_ROWS: usize = 5000;
+/// How many rows are kept ready below the cursor, when it does not follow.
+const AHEAD: usize = 1000;
+const LIVE: Start = Start::Last(20);
+
+/// The start of a record. Enter fetches the whole of it.
+struct Row {
+    position: Position,
+    key: String,
+    reason: Option<String>,
+    value: String,
+}
+
+impl Row {
+    fn of(record: &Record, about: Option<About>) -> Self {
+        let start = |bytes: Option<&[u8]>, most: usize| {
+            bytes.map_or("(null)".into(), |all| clean_bytes(&all[..all.len().min(most)]))
+        };
+        let reason = about.map(|about| format!("{}  ", clean(&about.decoded.cause)));
+        Self {
+            position: record.position(),
+            key: start(record.key.as_deref(), 60),
+            reason,
+            value: start(record.value.as_deref(), 300),
+        }
+    }
+}
+
+enum Change {
+    Topic(Topic),
+    Start(Start),
+}
+
+pub struct TailView {
+    topic: Option<Topic>,
+    start: Start,
+    filter: Option<Filter>,
+    feed: Option<Feed<Row>>,
+    stats: TailStats,
+    failure: Option<(String, Instant)>,
+    rows: VecDeque<Row>,
+    table: Table<Position>,
+    /// Whether the cursor keeps to the newest record.
+    following: bool,
+    bar: FilterBar,
+    /// What a dialog has asked for.
+    change: Rc<Cell<Option<Change>>>,
+}
+
+impl Default for TailView {
+    fn default() -> Self {
+        let (topic, filter, feed, stats, failure, rows, table, bar, change) = Default::default();
+        Self { topic, start: LIVE, filter, feed, stats, failure, rows, table, following: true, bar, change }
+    }
+}
+
+impl TailView {
+    fn restart(&mut self) {
+        *self = Self {
+            topic: self.topic.take(),
+            start: self.start,
+            filter: self.filter.take(),
+            change: self.change.clone(),
+            ..Self::default()
+        };
+        self.following = self.start == LIVE;
+    }
+
+    fn apply(&mut self, change: Change, config: &Config) {
+        match change {
+            Change::Start(start) => self.start = start,
+            Change::Topic(topic) => {
+                self.filter.take_if(|filter| topic.check(filter, config).is_err());
+                (self.topic, self.start) = (Some(topic), LIVE);
+            }
+        }
+        self.restart();
+    }
+
+    fn ask(
+        &self,
+        title: &str,
+        advice: String,
+        cx: &mut Cx,
+        read: impl Fn(&str, &Cx) -> Result<Change, String> + 'static,
+    ) {
+        let change = self.change.clone();
+        cx.push(Ask::new(title, advice, "", move |text, cx| read(text, cx).map(|asked| change.set(Some(asked)))));
+    }
+
+    fn take_rows(&mut self) {
+        let Some(feed) = &self.feed else { return };
+        let room = if self.following { AHEAD } else { (self.table.index() + AHEAD).saturating_sub(self.rows.len()) };
+        let before = self.rows.len();
+        self.rows.extend(feed.items.try_iter().take(room));
+        if self.rows.len() > before && self.topic.is_some() {
+            let order = |row: &Row| (row.position.timestamp, row.position);
+            // Live rows stay in the order that they came in, so that one with a wrong clock still shows.
+            self.rows.make_contiguous()[if self.start == LIVE { before } else { 0 }..].sort_by_key(order);
+            self.rows.drain(..self.rows.len().saturating_sub(MOST_ROWS));
+        }
+        self.stats = feed.stats();
+        if let Some(Err(error)) = feed.task.poll() {
+            (self.feed, self.failure) = (None, Some((format!("{error:#}"), Instant::now())));
+        }
+    }
+
+    fn status(&self, scene: &Scene) -> Line<'static> {
+        let (theme, stats) = (scene.theme, &self.stats);
+        let mode = match self.start {
+            _ if self.following => Span::styled("following", theme.good),
+            LIVE => Span::styled(format!("held, {} follows", scene.keys.name(Action::Bottom)), theme.warn),
+            Start::Time(time) => Span::styled(format!("from {}", text::time(time)), theme.info),
+            Start::Offset(_, offset) => Span::styled(format!("from offset {offset}"), theme.info),
+            _ => Span::styled("from the start", theme.info),
+        };
+        let skipped =
+            (stats.skipped > 0).then(|| Span::styled(format!("{} skipped  ", count(stats.skipped)), theme.warn));
+        let behind =
+            (stats.behind > 100).then(|| Span::styled(format!("{} to read  ", count(stats.behind)), theme.dim));
+        skipped.into_iter().chain(behind).chain([mode]).collect()
+    }
+
+    fn notes(&self, theme: &Theme) -> Vec<Line<'static>> {
+        let error = self.failure.as_ref().map(|(why, _)| why).or(self.stats.error.as_ref().map(|error| &error.message));
+        let error = error.map(|error| Line::styled(format!("✗ {}", clean(error)), theme.bad));
+        let filter = self.filter.as_ref().map(|filter| {
+            let matches =
+                format!("  matches {} of {} read", count(self.stats.matched), plural(self.stats.read, "record"));
+            spans!["/ ", Span::styled(clean(filter.text()).into_owned(), theme.key), Span::styled(matches, theme.dim)]
+        });
+        let warnings =
+            self.stats.warnings.iter().map(|warning| Line::styled(format!("▲ {}", clean(warning)), theme.warn));
+        error.into_iter().chain(filter).chain(warnings).collect()
+    }
+}
+
+fn cells<'a>(row: &'a Row, scene: &Scene) -> Vec<Line<'a>> {
+    let (theme, at) = (scene.theme, row.position.timestamp);
+    let is_today = (0..86_400_000).contains(&(scene.now + 60_000).saturating_sub(at));
+    vec![
+        Line::styled(if is_today { text::clock(at) } else { text::time(at).chars().take(10).collect() }, theme.dim),
+        Line::styled(row.position.to_string(), theme.dim),
+        Line::styled(row.key.as_str(), theme.info),
+        spans![Span::styled(row.reason.as_deref().unwrap_or_default(), theme.warn), row.value.as_str()],
+    ]
+}
 
 impl View for TailView {
     fn title(&self) -> String {
@@ -11,12 +168,138 @@ impl View for TailView {
     }
 
     fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
-        notice(panel(area, buf, scene.theme, self.title()), buf, scene.theme, text::UNKNOWN);
+        let (theme, area) = (scene.theme, self.bar.draw(area, buf, scene.theme));
+        let inner = panel(area, buf, theme, format!("Tail {}", self.topic.as_ref().map_or("", |topic| &topic.name)));
+        corner(area, buf, self.status(scene));
+        let notes: Vec<_> = self.notes(theme).iter().flat_map(|note| wrap(note, inner.width)).collect();
+        let [top, inner] = vertical![==(notes.len() as u16).min(inner.height / 2), *=1].areas(inner);
+        lines(top, buf, notes);
+        if self.rows.is_empty() {
+            let why = if self.stats.throttled {
+                "Waiting for the budget, which parks and replays have first."
+            } else {
+                "No records yet."
+            };
+            return notice(inner, buf, theme, why);
+        }
+        if self.following {
+            self.table.act(Action::Bottom);
+        }
+        let place = self.rows.back().map_or(0, |row| row.position.to_string().len() as u16 + 1).max(6);
+        let columns = [
+            Column::left("time", 10),
+            Column::left("offset", place),
+            Column::fill("key", 1).when_wider(100),
+            Column::fill("value", 4),
+        ];
+        let rows = &self.rows;
+        self.table.draw_indexed(
+            inner,
+            buf,
+            theme,
+            &columns,
+            rows.len(),
+            |at| rows[at].position,
+            |at| cells(&rows[at], scene),
+        );
     }
 
     fn keys(&self, _: &Scene) -> Vec<Hint> {
-        Vec::new()
+        [Action::Open, Action::Filter, Action::Topic, Action::Jump, Action::Freeze].map(Action::hint).into()
     }
 
-    fn act(&mut self, _: Action, _: &mut Cx) {}
+    fn act(&mut self, action: Action, cx: &mut Cx) {
+        let (Some(topic), known) = (self.topic.clone(), Topic::known(cx.config)) else { return };
+        match action {
+            Action::Open => {
+                self.table
+                    .selected()
+                    .into_iter()
+                    .for_each(|position| cx.push(RecordView::new(topic.clone(), *position)));
+                self.following &= self.rows.is_empty();
+            }
+            Action::Filter => self.bar.open(self.filter.as_ref()),
+            Action::Topic => {
+                let names: Vec<_> = known.iter().map(|topic| topic.name.as_str()).collect();
+                let advice = format!("Any topic. In the view, ← and → go round the profile's: {}.", names.join(", "));
+                self.ask("Topic", advice, cx, |text, cx| {
+                    Topic::named(text, cx.config).map(Change::Topic).map_err(|why| why.to_string())
+                });
+            }
+            Action::Jump => {
+                let advice =
+                    "A time (08:40, 2h, 2026-03-05T08:40Z), an offset (1200, or #3:1200 in partition 3), start or end";
+                self.ask("Jump to", advice.into(), cx, move |text, _| {
+                    place(text).map(Change::Start).ok_or_else(|| advice.into())
+                });
+            }
+            Action::Left | Action::Right => {
+                let at = known.iter().position(|own| *own == topic).unwrap_or(0);
+                let next = (at + if action == Action::Right { 1 } else { known.len() - 1 }) % known.len();
+                self.apply(Change::Topic(known[next].clone()), cx.config);
+            }
+            _ => {
+                self.table.act(action);
+                self.following =
+                    self.start == LIVE && (action == Action::Bottom || (self.following && action == Action::Down));
+            }
+        }
+    }
+
+    fn back(&mut self, _: &mut Cx) -> bool {
+        let is_undone = self.filter.take().is_some() || std::mem::replace(&mut self.start, LIVE) != LIVE;
+        if is_undone {
+            self.restart();
+        }
+        is_undone
+    }
+
+    fn tick(&mut self, cx: &mut Cx) -> bool {
+        self.change.take().into_iter().for_each(|change| self.apply(change, cx.config));
+        self.topic = self.topic.take().or_else(|| Topic::known(cx.config).into_iter().next());
+        let may_start =
+            self.feed.is_none() && self.failure.as_ref().is_none_or(|(_, at)| at.elapsed() > Duration::from_secs(3));
+        if let Some(topic) = self.topic.clone().filter(|_| may_start) {
+            let pace = if self.start == LIVE { Pace::StayLive } else { Pace::SideBySide };
+            // A filter would seldom find anything among the last few records.
+            let start = if self.start == LIVE && self.filter.is_some() { Start::Last(500) } else { self.start };
+            self.feed = Some(cx.engine.tail(Tail { topic, start, pace, filter: self.filter.clone() }, AHEAD, Row::of));
+        }
+        if !cx.frozen || self.rows.is_empty() {
+            self.take_rows();
+        }
+        self.failure.take_if(|_| self.stats.started && self.feed.is_some());
+        self.feed.is_some()
+            && self.failure.is_none()
+            && (!self.stats.started || (self.rows.is_empty() && self.stats.behind > 0))
+    }
+
+    fn typing(&self) -> bool {
+        self.bar.is_open()
+    }
+
+    fn input(&mut self, event: &Event, cx: &mut Cx) {
+        let check = |filter: &Filter| self.topic.as_ref().map_or(Ok(()), |topic| topic.check(filter, cx.config));
+        if let Some(filter) = self.bar.input(event, check) {
+            self.filter = filter;
+            self.restart();
+        }
+    }
+
+    /// A tail that nobody looks at must not spend the budget.
+    fn hide(&mut self) {
+        if self.following {
+            self.restart();
+        }
+    }
+}
+
+/// `3:1200` could be a time of day, so an offset in one partition has a `#` before it, unless it can be nothing else.
+fn place(text: &str) -> Option<Start> {
+    match text.strip_prefix('#') {
+        Some(offset) => Start::offset(offset),
+        None if matches!(text, "end" | "now") => Some(LIVE),
+        None if text.bytes().all(|byte| byte.is_ascii_digit()) => Start::offset(text),
+        None => Start::time(text, now()).or_else(|| Start::offset(text)),
+    }
 }

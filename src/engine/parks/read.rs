@@ -1,0 +1,162 @@
+//! Reads one pipeline's dead letters from the start, and follows them. It keeps to the budget and never samples.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::Parks;
+use crate::engine::{Context, SourceKind};
+use crate::formats::Pipeline;
+use crate::io::Priority;
+use crate::io::kafka::{Cluster, Fault, Follower, KafkaError, Read};
+use crate::watch::parks::{Decoded, Retention, Shelf};
+
+const CHECK_EVERY: Duration = Duration::from_secs(2);
+/// How long the ledger must stand still before the parks past the limit are read again, to learn their states.
+const RECOUNT_AFTER: Duration = Duration::from_secs(30);
+
+pub(super) fn start(parks: &Parks, number: usize) {
+    let context = &parks.0.context;
+    let pipeline = &context.config.pipelines[number];
+    let Ok(cluster) = context.cluster(&pipeline.dlq_cluster) else { return };
+    context.sources.expect(SourceKind::Kafka, &pipeline.dlq_topic);
+    let worker = Worker { parks: parks.clone(), number, pipeline: pipeline.clone(), cluster: cluster.clone() };
+    let other = worker.clone();
+    context.spawn("parks", move |context| worker.run(context));
+    context.spawn("park retention", move |context| other.watch_retention(context));
+}
+
+#[derive(Clone)]
+struct Worker {
+    parks: Parks,
+    number: usize,
+    pipeline: Arc<Pipeline>,
+    cluster: Arc<Cluster>,
+}
+
+impl Worker {
+    fn run(&self, context: &Context) {
+        let (mut follower, mut checked, mut ledger) = (None, None::<Instant>, (0, Instant::now()));
+        while !context.is_stopping() {
+            let reading = self.parks.0.readings[self.number].lock().clone();
+            let result = match &mut follower {
+                Some(follower)
+                    if reading.asked == reading.answered && checked.is_some_and(|at| at.elapsed() < CHECK_EVERY) =>
+                {
+                    match self.poll(follower) {
+                        Ok(()) => continue,
+                        failed => failed,
+                    }
+                }
+                _ => self.check(&mut follower, &mut ledger),
+            };
+            checked = result.is_ok().then(Instant::now);
+            if result.as_ref().is_err_and(|error| error.fault == Fault::Missing) {
+                self.edit(Shelf::clear);
+                follower = None;
+            }
+            self.report(context, reading.asked, result);
+            if checked.is_none() {
+                context.rest(Duration::from_secs(1));
+            }
+        }
+    }
+
+    fn report(&self, context: &Context, answered: u64, result: Result<(), KafkaError>) {
+        context.sources.report(SourceKind::Kafka, &self.pipeline.dlq_topic, result.clone());
+        let mut reading = self.parks.0.readings[self.number].lock();
+        if reading.error != result.clone().err() {
+            self.parks.changed();
+        }
+        reading.read_at = result.is_ok().then(crate::engine::now).or(reading.read_at);
+        (reading.answered, reading.error) = (answered, result.err());
+    }
+
+    /// Changes the shelf, and says so if anything that is shown has moved.
+    fn edit(&self, change: impl FnOnce(&mut Shelf)) {
+        let shelf = &mut self.parks.0.index.write().shelves[self.number];
+        let before = (shelf.progress(), shelf.listed(), shelf.retention);
+        change(shelf);
+        if before != (shelf.progress(), shelf.listed(), shelf.retention) {
+            self.parks.changed();
+        }
+        let is_read = shelf.progress().map(|(read, all)| read == all);
+        let mut reading = self.parks.0.readings[self.number].lock();
+        reading.loaded = is_read.is_some_and(|is_read| is_read || reading.loaded);
+    }
+
+    /// `ledger` is the ledger's version, and since when it has had it.
+    fn check(&self, follower: &mut Option<Follower>, ledger: &mut (u64, Instant)) -> Result<(), KafkaError> {
+        let follower = match follower {
+            Some(follower) => follower,
+            None => follower.insert(Follower::open(&self.cluster, &self.pipeline.dlq_topic, Priority::Parks)?),
+        };
+        let layout = follower.check()?;
+        if layout.renewed {
+            log::warn!("{} was made again or cut back, so its parks are read anew", self.pipeline.dlq_topic);
+            self.edit(Shelf::clear);
+        }
+        if ledger.0 != self.parks.0.ledger.version() {
+            *ledger = (self.parks.0.ledger.version(), Instant::now());
+        }
+        let is_due = std::mem::take(&mut self.parks.0.readings[self.number].lock().recount)
+            || ledger.1.elapsed() > RECOUNT_AFTER;
+        let settled = self.parks.with_standings(|standings| standings.revision()).filter(|_| is_due);
+        let mut cursors = Vec::new();
+        self.edit(|shelf| {
+            for span in layout.spans {
+                self.note_missed(shelf.set_offsets(span.partition, span.start, span.end));
+            }
+            settled.into_iter().for_each(|revision| shelf.recount(revision));
+            cursors.extend(shelf.cursors());
+        });
+        for (partition, next) in cursors {
+            if follower.reader.positions().get(&partition) != Some(&next) {
+                follower.reader.start(partition, next);
+            }
+        }
+        Ok(())
+    }
+
+    fn note_missed(&self, offsets: u64) {
+        if offsets > 0 {
+            log::warn!("retention deleted {offsets} offsets of {} before they were read", self.pipeline.dlq_topic);
+            self.parks.0.readings[self.number].lock().missed += offsets;
+        }
+    }
+
+    fn poll(&self, follower: &mut Follower) -> Result<(), KafkaError> {
+        let (mut parks, mut reached) = (Vec::new(), BTreeMap::new());
+        let polled = follower.poll(Duration::from_millis(100), |read| match read {
+            Read::Record(record) => parks.push(Decoded::new(&*self.pipeline.format, record)),
+            Read::End { partition, offset } => drop(reached.insert(partition, offset)),
+            Read::Jump { partition, from, to } => {
+                self.note_missed(to.abs_diff(from));
+                reached.insert(partition, to);
+            }
+        });
+        if !(parks.is_empty() && reached.is_empty()) {
+            self.parks.with_standings(|standings| self.parks.0.index.write().add(self.number, parks, standings));
+            self.edit(|shelf| reached.into_iter().for_each(|(partition, next)| shelf.advance(partition, next)));
+            self.parks.changed();
+        }
+        polled
+    }
+
+    /// On a thread of its own, since a cluster that will not tell can take seconds to say so.
+    fn watch_retention(&self, context: &Context) {
+        loop {
+            let retention = match self.cluster.topic_settings(&self.pipeline.dlq_topic) {
+                Ok(settings) => {
+                    Retention::of(settings.retention_ms, settings.retention_bytes.is_some() || settings.compacted)
+                }
+                Err(_) => Retention::Unknown,
+            };
+            self.edit(|shelf| shelf.retention = retention);
+            self.parks.0.readings[self.number].lock().retention_asked = true;
+            if !context.rest(Duration::from_secs(if retention == Retention::Unknown { 15 } else { 60 })) {
+                return;
+            }
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! One comparison: how it is built from an operator and a value, and whether a value passes it.
+
+use std::cmp::Ordering;
+use std::ops::RangeInclusive;
+
+use regex::bytes::{Regex, RegexBuilder};
+
+use super::field::{Field, Kind, STATES};
+use super::{Place, when};
+use crate::formats::{Millis, json_path};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Op {
+    Is,
+    Colon,
+    Matches,
+    Order(Ordering, OrEqual),
+}
+
+type OrEqual = bool;
+
+#[derive(Debug)]
+pub(super) enum Check {
+    Present,
+    Equals(String),
+    Pattern(Regex),
+    Within(RangeInclusive<i64>),
+    Order(Ordering, OrEqual, Scalar),
+}
+
+/// A value of a header or JSON path that has an order. Whole numbers stay exact beyond the reach of a float.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Scalar {
+    Whole(i128),
+    Real(f64),
+    Time(Millis),
+}
+
+impl Scalar {
+    fn read(text: &str) -> Option<Self> {
+        let real = || text.parse().ok().filter(|real: &f64| real.is_finite()).map(Self::Real);
+        text.parse().ok().map(Self::Whole).or_else(real).or_else(|| when::written(text).map(Self::Time))
+    }
+
+    fn compare(self, other: Self) -> Option<Ordering> {
+        match (self, other) {
+            (Self::Whole(a), Self::Whole(b)) => Some(a.cmp(&b)),
+            (Self::Time(a), Self::Time(b)) => Some(a.cmp(&b)),
+            (Self::Real(a), Self::Real(b)) => a.partial_cmp(&b),
+            (Self::Whole(a), Self::Real(b)) => (a as f64).partial_cmp(&b),
+            (Self::Real(a), Self::Whole(b)) => a.partial_cmp(&(b as f64)),
+            _ => None,
+        }
+    }
+}
+
+impl Check {
+    /// Looks for `word` in any case.
+    pub(super) fn contains(word: &str) -> Result<Self, String> {
+        if word.is_empty() {
+            return Err("every record contains the empty text; write a word between the quotes".to_owned());
+        }
+        pattern(RegexBuilder::new(&regex::escape(word)).case_insensitive(true))
+    }
+
+    pub(super) fn regex(source: &str) -> Result<Self, String> {
+        if source.is_empty() {
+            return Err("an empty regular expression matches every record".to_owned());
+        }
+        pattern(&RegexBuilder::new(source))
+    }
+
+    pub(super) fn build(place: &Place, op: Op, value: &str, now: Millis) -> Result<Self, String> {
+        let field = if let Place::Field(field) = place { Some(*field) } else { None };
+        let name = field.map_or("", Field::name);
+        match (field.map(Field::kind), op) {
+            (Some(Kind::Name | Kind::Prose) | None, Op::Matches) => Self::regex(value),
+            (Some(_), Op::Matches) => Err(format!("`{name}` is not text; compare it with =, < or >")),
+            (Some(Kind::Prose), Op::Colon) => Self::contains(value),
+            (Some(Kind::Name | Kind::Prose), Op::Order(..)) => Err(format!("`{name}` is text; compare it with = or ~")),
+            (None, Op::Order(order, or_equal)) => Scalar::read(value)
+                .map(|scalar| Self::Order(order, or_equal, scalar))
+                .ok_or_else(|| "< and > need a number, or a time such as 2026-03-05T08:40Z".to_owned()),
+            _ if field == Some(Field::State) && !STATES.contains(&value) => {
+                Err(format!("a state is one of {}", STATES.join(", ")))
+            }
+            (Some(Kind::Name | Kind::Prose) | None, _) => Ok(Self::Equals(value.to_owned())),
+            (Some(kind), _) => range(kind, op, value, now).map(Self::Within),
+        }
+    }
+
+    pub(super) fn number(&self, number: i64) -> bool {
+        match self {
+            Self::Within(range) => range.contains(&number),
+            _ => matches!(self, Self::Present),
+        }
+    }
+
+    pub(super) fn text(&self, text: &[u8]) -> bool {
+        match self {
+            Self::Present => true,
+            Self::Equals(wanted) => wanted.as_bytes() == text,
+            Self::Pattern(regex) => regex.is_match(text),
+            Self::Within(_) => false,
+            Self::Order(order, or_equal, bound) => std::str::from_utf8(text)
+                .ok()
+                .and_then(|text| Scalar::read(text)?.compare(*bound))
+                .is_some_and(|found| found == *order || (*or_equal && found.is_eq())),
+        }
+    }
+
+    /// Like `text`, but a JSON number equals the same number spelt another way.
+    pub(super) fn json(&self, json: &[u8]) -> bool {
+        let number = || Scalar::read(std::str::from_utf8(json).ok()?);
+        let same_number = |wanted: &str| Some(number()?.compare(Scalar::read(wanted)?)?.is_eq());
+        self.text(&json_path::plain(json)) || matches!(self, Self::Equals(wanted) if same_number(wanted) == Some(true))
+    }
+}
+
+fn pattern(builder: &RegexBuilder) -> Result<Check, String> {
+    builder.build().map(Check::Pattern).map_err(|error| {
+        let error = error.to_string();
+        format!("not a regular expression: {}", error.lines().last().unwrap_or_default().trim_start_matches("error: "))
+    })
+}
+
+fn range(kind: Kind, op: Op, value: &str, now: Millis) -> Result<RangeInclusive<i64>, String> {
+    let point = |text: &str| match kind {
+        Kind::Time => {
+            when::instant(text, now).ok_or("write a time as 2026-03-05, 2026-03-05T08:40Z, 08:40 or 2h (ago)")
+        }
+        Kind::Age => {
+            when::duration(text).map(|age| now.saturating_sub(age)).ok_or("write an age as 90s, 15m, 2h or 3d")
+        }
+        Kind::Bytes => {
+            text.parse::<bytesize::ByteSize>().map(|size| size.0 as i64).or(Err("write a size as 512 or 1MB"))
+        }
+        _ => text.parse().or(Err("this field takes a whole number, or a range such as 10..20")),
+    };
+    let range = match (op, value.split_once("..")) {
+        (Op::Order(order, or_equal), _) => {
+            let (point, gap) = (point(value)?, i64::from(!or_equal));
+            let above = order.is_gt() != (kind == Kind::Age);
+            if above { point.saturating_add(gap)..=i64::MAX } else { i64::MIN..=point.saturating_sub(gap) }
+        }
+        (_, Some((from, to))) => {
+            let (from, to) = if kind == Kind::Age { (to, from) } else { (from, to) };
+            let start = if from.is_empty() && !to.is_empty() { i64::MIN } else { point(from)? };
+            start..=if to.is_empty() { i64::MAX } else { point(to)?.saturating_sub(i64::from(kind == Kind::Time)) }
+        }
+        _ if kind == Kind::Age => return Err(format!("no age is exact; write `age < {value}` or `age > {value}`")),
+        _ if kind == Kind::Time => {
+            point(value)?;
+            let span = when::span(value, now).ok_or_else(|| format!("write `time > {value}` or `time < {value}`"))?;
+            span.start..=span.end - 1
+        }
+        _ => point(value)?..=point(value)?,
+    };
+    if range.is_empty() { Err("this range ends before it starts".to_owned()) } else { Ok(range) }
+}

@@ -1,0 +1,282 @@
+//! Turns a filter's text into terms joined by `and`, `or` and `not`.
+
+use std::cmp::Ordering::{Greater, Less};
+use std::ops::Range;
+
+use super::check::{Check, Op};
+use super::field::{self, Field};
+use super::{Expr, FilterError, Parsed, Place, Term};
+use crate::formats::Millis;
+
+const MAX_LENGTH: usize = 16_384;
+const MAX_DEPTH: usize = 32;
+
+/// Longer spellings first. The flag negates the comparison.
+const OPERATORS: [(&str, Op, bool); 11] = [
+    ("==", Op::Is, false),
+    ("=~", Op::Matches, false),
+    ("!=", Op::Is, true),
+    ("!~", Op::Matches, true),
+    ("<=", Op::Order(Less, true), false),
+    (">=", Op::Order(Greater, true), false),
+    ("=", Op::Is, false),
+    ("~", Op::Matches, false),
+    (":", Op::Colon, false),
+    ("<", Op::Order(Less, false), false),
+    (">", Op::Order(Greater, false), false),
+];
+
+type Parse<T> = Result<T, FilterError>;
+
+pub(super) fn parse(text: &str, now: Millis) -> Parse<Parsed> {
+    if text.len() > MAX_LENGTH {
+        let problem = format!("a filter has at most {MAX_LENGTH} bytes, and this one has {}", text.len());
+        return Err(FilterError { text: String::new(), at: 0..0, problem });
+    }
+    let mut parser = Parser { text, at: 0, now, terms: Vec::new() };
+    let root = parser.any(0)?;
+    if !parser.rest().is_empty() {
+        return Err(parser.wrong_here("this `)` closes nothing"));
+    }
+    Ok(Parsed { text: text.to_owned(), root, terms: parser.terms })
+}
+
+struct Parser<'a> {
+    text: &'a str,
+    at: usize,
+    now: Millis,
+    terms: Vec<Term>,
+}
+
+impl<'a> Parser<'a> {
+    fn any(&mut self, depth: usize) -> Parse<Expr> {
+        let mut choices = vec![self.all(depth)?];
+        while self.keyword("or") || self.symbol("||") {
+            choices.push(self.all(depth)?);
+        }
+        Ok(Expr::Any(choices))
+    }
+
+    fn all(&mut self, depth: usize) -> Parse<Expr> {
+        let mut parts = vec![self.one(depth)?];
+        while !(self.rest().is_empty() || self.rest().starts_with([')', '|']) && !self.lone_bar() || self.at_word("or"))
+        {
+            let _ = self.keyword("and") || self.symbol("&&");
+            parts.push(self.one(depth)?);
+        }
+        Ok(Expr::All(parts))
+    }
+
+    fn lone_bar(&mut self) -> bool {
+        self.rest().starts_with('|') && !self.rest().starts_with("||")
+    }
+
+    fn one(&mut self, depth: usize) -> Parse<Expr> {
+        if depth > MAX_DEPTH {
+            return Err(self.wrong_here(&format!("a filter nests at most {MAX_DEPTH} deep")));
+        }
+        if self.keyword("not") || self.symbol("!") {
+            return Ok(Expr::Not(Box::new(self.one(depth + 1)?)));
+        }
+        let start = self.at;
+        if self.symbol("(") {
+            let inner = self.any(depth + 1)?;
+            return if self.symbol(")") {
+                Ok(inner)
+            } else {
+                Err(self.wrong(start..start + 1, "this `(` is never closed"))
+            };
+        }
+        if self.rest().starts_with(['&', '|', ',']) {
+            return Err(self.wrong_here("join terms with `and` or `or`"));
+        }
+        if self.rest().is_empty() || self.rest().starts_with(')') || self.at_word("and") || self.at_word("or") {
+            return Err(self.wrong_here("a word or a comparison, such as `tenant = 42`, is missing here"));
+        }
+        self.term()
+    }
+
+    fn term(&mut self) -> Parse<Expr> {
+        let start = self.at;
+        if self.rest().starts_with('/') {
+            let source = self.quoted()?;
+            return self.add(Place::Anywhere, start..self.at, start, Check::regex(&source));
+        }
+        if self.rest().starts_with(is_quote) {
+            let words = self.quoted()?;
+            return self.add(Place::Anywhere, start..self.at, start, Check::contains(&words));
+        }
+        if self.keyword("has") {
+            let at = self.name();
+            return self.add(self.place(at.clone())?, at, start, Ok(Check::Present));
+        }
+        let at = self.name();
+        let name = &self.text[at.clone()];
+        let rest = self.rest();
+        let Some((spelling, op, negated)) = OPERATORS.into_iter().find(|(spelling, ..)| rest.starts_with(spelling))
+        else {
+            return self.bare_word(at);
+        };
+        if name.is_empty() {
+            return Err(self.wrong_here(&format!("a field is missing before `{spelling}`")));
+        }
+        let place = self.place(at.clone())?;
+        self.at += spelling.len();
+        let (from, value) = self.value(op)?;
+        let check = Check::build(&place, op, &value, self.now);
+        let term = self.add(place, at, from, check)?;
+        Ok(if negated { Expr::Not(Box::new(term)) } else { term })
+    }
+
+    fn bare_word(&mut self, at: Range<usize>) -> Parse<Expr> {
+        let word = &self.text[at.clone()];
+        if word.starts_with('.') || word.starts_with("$.") || word.starts_with("header.") {
+            return Err(self.wrong(at, &format!("compare it, as in `{word} = 1`, or write `has {word}`")));
+        }
+        let worded = ["is", "in", "like", "contains", "matches"].into_iter().any(|operator| self.at_word(operator));
+        if worded && Field::named(word).is_some() {
+            return Err(self.wrong_here("compare with =, !=, :, ~, < or >, or put a phrase in quotes"));
+        }
+        if word.len() > 1 && word.starts_with('-') && word.parse::<f64>().is_err() {
+            return Err(self.wrong(at, &format!("write `not {}`, or put the word in quotes", &word[1..])));
+        }
+        self.add(Place::Anywhere, at.clone(), at.start, Check::contains(word))
+    }
+
+    fn add(&mut self, place: Place, at: Range<usize>, from: usize, check: Result<Check, String>) -> Parse<Expr> {
+        let check = check.map_err(|problem| self.wrong(from..self.at, &problem))?;
+        self.terms.push(Term { place, check, at });
+        Ok(Expr::Term(self.terms.len() - 1))
+    }
+
+    fn place(&self, at: Range<usize>) -> Parse<Place> {
+        let name = &self.text[at.clone()];
+        let under = |prefixes: [&str; 2]| prefixes.into_iter().find_map(|prefix| name.strip_prefix(prefix));
+        if let Some(header) = under(["header.", "headers."]).filter(|header| !header.is_empty()) {
+            return Ok(Place::Header(header.trim_matches('"').to_owned()));
+        }
+        let path = under(["value", "body"]).filter(|path| path.starts_with(['.', '['])).unwrap_or(name);
+        if path.starts_with(['.', '[']) || path.starts_with("$.") {
+            return path.parse().map(Place::Path).map_err(|problem: String| self.wrong(at, &problem));
+        }
+        Field::named(name).map(Place::Field).ok_or_else(|| self.wrong(at, &unknown_field(name)))
+    }
+
+    /// Takes a field, header or path name, or a bare word. Quotes after a dot belong to the name.
+    fn name(&mut self) -> Range<usize> {
+        let rest = self.rest();
+        let (mut quoted, mut last) = (false, ' ');
+        let end = rest.char_indices().find(|&(index, c)| {
+            quoted ^= c == '"' && (quoted || last == '.');
+            last = c;
+            !quoted && (ends_word(&rest[index..]) || OPERATORS.iter().any(|(op, ..)| rest[index..].starts_with(op)))
+        });
+        let start = self.at;
+        self.at += end.map_or(rest.len(), |(index, _)| index);
+        start..self.at
+    }
+
+    fn value(&mut self, op: Op) -> Parse<(usize, String)> {
+        let rest = self.rest();
+        let start = self.at;
+        if rest.starts_with(is_quote) || (op == Op::Matches && rest.starts_with('/')) {
+            return Ok((start, self.quoted()?));
+        }
+        let length = rest.char_indices().find(|&(index, _)| ends_word(&rest[index..])).map_or(rest.len(), |end| end.0);
+        if length == 0 || rest.starts_with(['=', '<', '>', '~']) || self.at_word("and") || self.at_word("or") {
+            return Err(self.wrong_here("a value is missing here; one with spaces or signs goes in quotes"));
+        }
+        self.at += length;
+        let value = &rest[..length];
+        if rest[length..].starts_with('(') || (op != Op::Matches && value.contains([',', '*', '|'])) {
+            let advice = "for several values use `or`, for a pattern `~ /…/`, and for this very text, quotes";
+            return Err(self.wrong(start..self.at, advice));
+        }
+        Ok((start, value.to_owned()))
+    }
+
+    /// Takes text between quotes or slashes. A backslash shields only the closing mark, and in quotes itself.
+    fn quoted(&mut self) -> Parse<String> {
+        let start = self.at;
+        let mut chars = self.text[start..].char_indices().peekable();
+        let close = match chars.next().map_or('"', |(_, c)| c) {
+            '“' => '”',
+            '‘' => '’',
+            open => open,
+        };
+        let mut value = String::new();
+        while let Some((index, c)) = chars.next() {
+            if c == close {
+                self.at = start + index + c.len_utf8();
+                if !self.text[self.at..].is_empty() && !ends_word(&self.text[self.at..]) {
+                    return Err(self.wrong_here(&format!("a space is missing after the closing {close}")));
+                }
+                return Ok(value);
+            }
+            match chars.next_if(|&(_, next)| c == '\\' && (next == close || next == '\\')) {
+                Some((_, '\\')) if close == '/' => value.push_str(r"\\"),
+                Some((_, shielded)) => value.push(shielded),
+                None => value.push(c),
+            }
+        }
+        Err(self.wrong(start..self.text.len(), &format!("the closing {close} is missing")))
+    }
+
+    /// What is left to parse, after skipping white space.
+    fn rest(&mut self) -> &'a str {
+        let rest = self.text[self.at..].trim_start();
+        self.at = self.text.len() - rest.len();
+        rest
+    }
+
+    fn at_word(&mut self, word: &str) -> bool {
+        let split = self.rest().split_at_checked(word.len());
+        split.is_some_and(|(head, tail)| head.eq_ignore_ascii_case(word) && (tail.is_empty() || ends_word(tail)))
+    }
+
+    fn keyword(&mut self, word: &str) -> bool {
+        let found = self.at_word(word);
+        self.at += if found { word.len() } else { 0 };
+        found
+    }
+
+    fn symbol(&mut self, symbol: &str) -> bool {
+        let found = self.rest().starts_with(symbol);
+        self.at += if found { symbol.len() } else { 0 };
+        found
+    }
+
+    fn wrong(&self, at: Range<usize>, problem: &str) -> FilterError {
+        FilterError { text: self.text.to_owned(), at, problem: problem.to_owned() }
+    }
+
+    fn wrong_here(&self, problem: &str) -> FilterError {
+        self.wrong(self.at..self.at, problem)
+    }
+}
+
+fn is_quote(c: char) -> bool {
+    matches!(c, '"' | '\'' | '“' | '‘')
+}
+
+fn ends_word(rest: &str) -> bool {
+    rest.starts_with(|c: char| c.is_whitespace() || c == '(' || c == ')')
+        || rest.starts_with("&&")
+        || rest.starts_with("||")
+}
+
+fn unknown_field(name: &str) -> String {
+    if name.is_empty() {
+        return "a field, `header.NAME` or `.json.path` is missing here".to_owned();
+    }
+    let head = name.split_once('.').map(|(head, _)| head);
+    match field::nearest(head.unwrap_or(name)) {
+        Some("header") => format!("no field `{name}`; did you mean `header.NAME`?"),
+        Some(field) if head.is_none() => {
+            format!("no field `{name}`; did you mean `{field}`, or `.{name}` in the body?")
+        }
+        _ => format!(
+            "no field `{name}`; write `.{name}` for the body, `header.{name}` for a header, or put text in quotes"
+        ),
+    }
+}

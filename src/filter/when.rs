@@ -1,0 +1,58 @@
+//! Times as people type them. One without an offset is UTC, as every time on screen is.
+
+use std::ops::Range;
+
+use jiff::civil::Time;
+
+use crate::formats::Millis;
+use crate::formats::text::parse_time;
+
+const DAY: Millis = 86_400_000;
+
+/// The moment that `text` names: `now`, a duration ago, a date, a date and time, a time of today, or epoch time.
+pub fn instant(text: &str, now: Millis) -> Option<Millis> {
+    match text {
+        "now" => Some(now),
+        _ => span(text, now).map(|span| span.start).or_else(|| {
+            let ago = text.strip_prefix("now").unwrap_or(text);
+            Some(now.saturating_sub(duration(ago.strip_prefix('-').unwrap_or(ago))?))
+        }),
+    }
+}
+
+pub(super) fn duration(text: &str) -> Option<Millis> {
+    humantime::parse_duration(text).ok()?.as_millis().try_into().ok()
+}
+
+/// The whole day, hour, minute, second or millisecond that `text` names.
+pub(super) fn span(text: &str, now: Millis) -> Option<Range<Millis>> {
+    let today = now - now.rem_euclid(DAY);
+    let (start, length) = match (text, text.parse::<Millis>()) {
+        ("today", _) => (today, DAY),
+        ("yesterday", _) => (today - DAY, DAY),
+        (_, Ok(seconds)) if text.len() == 10 => (seconds * 1000, 1000),
+        (_, Ok(millis)) if text.len() == 13 => (millis, 1),
+        (_, Ok(_)) => return None,
+        _ if text.get(2..3) == Some(":") => {
+            let time: Time = text.trim_end_matches('Z').parse().ok()?;
+            (today + time.duration_since(Time::midnight()).as_millis() as Millis, precision(text))
+        }
+        _ => (written(text)?, text.get(11..).map_or(DAY, precision)),
+    };
+    Some(start..start + length)
+}
+
+/// A date, or a date and time, as a record or a filter spells it.
+pub(super) fn written(text: &str) -> Option<Millis> {
+    parse_time(text).filter(|_| text.get(4..5) == Some("-"))
+}
+
+fn precision(clock: &str) -> Millis {
+    let clock = clock.split(['Z', '+', '-']).next().unwrap_or(clock);
+    match clock.matches(':').count() {
+        _ if clock.contains('.') => 1,
+        0 => 3_600_000,
+        1 => 60_000,
+        _ => 1000,
+    }
+}

@@ -1,0 +1,44 @@
+//! Dead letters of Kafka Connect: the original record, with text headers that say what failed.
+
+use std::borrow::Cow;
+
+use super::origin::{Origin, java_error, last_text};
+use super::{Format, Outgoing, Park, Record, Undecodable};
+
+const PREFIX: &str = "__connect.errors.";
+
+/// The headers are optional, so every record on the topic is a park. Where they repeat, the last is this failure's.
+#[derive(Debug)]
+pub struct Connect;
+
+fn origin(record: &Record) -> Result<Origin, Undecodable> {
+    let header = |name| last_text(record, PREFIX, name);
+    Origin::from_text(header("topic"), header("partition"), header("offset"))
+}
+
+impl Format for Connect {
+    fn park(&self, record: &Record) -> Result<Park, Undecodable> {
+        let header = |name| last_text(record, PREFIX, name);
+        let origin = origin(record)?;
+        let [class, message, stack] = ["exception.class.name", "exception.message", "exception.stacktrace"].map(header);
+        Ok(Park {
+            step: header("stage").unwrap_or_default().into_owned(),
+            reason: java_error(class.as_deref(), message.as_deref(), stack.as_deref()),
+            tenant: None,
+            event: origin.topic.clone(),
+            destination: header("connector.name").map(Cow::into_owned),
+            failed_at: None,
+            identity: origin.identity(record, record.key.as_deref(), record.value.as_deref()),
+            hazard: None,
+            target: origin.topic,
+        })
+    }
+
+    fn outgoing(&self, park: &Record) -> Result<Outgoing, Undecodable> {
+        Ok(origin(park)?.restore(park, |name| name.starts_with(PREFIX.as_bytes())))
+    }
+
+    fn edits(&self) -> &'static str {
+        "the __connect.errors.* headers are removed, and each record goes to its original partition"
+    }
+}

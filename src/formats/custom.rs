@@ -1,0 +1,178 @@
+//! Dead letters that a profile describes: which header or JSON path holds each part.
+
+use std::borrow::Cow;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::Deserialize;
+
+use super::json_path::{self, JsonPath};
+use super::origin::{Origin, last_text};
+use super::text::parse_time;
+use super::{Format, Millis, Outgoing, Park, Record, Undecodable};
+
+/// The table `[pipelines.NAME.format]`.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Custom {
+    reason: Source,
+    step: Option<Source>,
+    tenant: Option<Source>,
+    event: Option<Source>,
+    destination: Option<Source>,
+    failed_at: Option<Source>,
+    origin_topic: Option<Source>,
+    origin_partition: Option<Source>,
+    origin_offset: Option<Source>,
+    /// The value to replay, if it is not the park's whole value.
+    payload: Option<Source>,
+    #[serde(default)]
+    payload_encoding: Encoding,
+    /// The key to replay with, if it is not the park's own.
+    key: Option<Source>,
+    /// More headers that parking added. A `*` at the end stands for any ending.
+    #[serde(default)]
+    remove_headers: Vec<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+enum Source {
+    Header(String),
+    Path(JsonPath),
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Encoding {
+    #[default]
+    Plain,
+    Base64,
+}
+
+impl TryFrom<String> for Source {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        match text.strip_prefix("header.") {
+            Some(name) if !name.is_empty() => Ok(Self::Header(name.to_owned())),
+            _ if text.starts_with(['.', '$', '[']) => text.parse().map(Self::Path),
+            _ => Err(format!("write \"header.{text}\" for a header, or \".{text}\" for a path in the JSON body")),
+        }
+    }
+}
+
+impl Source {
+    /// A header's last value, a JSON string's contents, or any other JSON value as it is written. Null is nothing.
+    fn bytes<'a>(&self, record: &'a Record) -> Option<Cow<'a, [u8]>> {
+        match self {
+            Self::Header(name) => {
+                let header = record.headers.iter().rfind(|header| *header.name == *name.as_bytes())?;
+                header.value.as_deref().map(Cow::Borrowed)
+            }
+            Self::Path(path) => match path.find(record.body()).into_iter().next().filter(|json| **json != *b"null")? {
+                Cow::Borrowed(json) => Some(json_path::plain(json)),
+                Cow::Owned(json) => Some(Cow::Owned(json_path::plain(&json).into_owned())),
+            },
+        }
+    }
+}
+
+fn text<'a>(source: Option<&Source>, record: &'a Record) -> Option<Cow<'a, str>> {
+    match source? {
+        Source::Header(name) => last_text(record, "", name),
+        path => path
+            .bytes(record)
+            .filter(|bytes| !bytes.is_empty())
+            .map(|b| String::from_utf8_lossy(&b).into_owned().into()),
+    }
+}
+
+/// RFC 3339, or seconds or milliseconds since 1970.
+fn time(text: &str) -> Option<Millis> {
+    match text.parse::<f64>() {
+        Ok(number) if number.is_finite() => Some(if number < 1e11 { number * 1000.0 } else { number } as Millis),
+        _ => parse_time(text),
+    }
+}
+
+impl Custom {
+    /// Whether parks name the topic that they came from. If not, the pipeline must.
+    pub fn names_origin(&self) -> bool {
+        self.origin_topic.is_some()
+    }
+
+    fn origin(&self, record: &Record) -> Result<Origin, Undecodable> {
+        let [topic, partition, offset] = [&self.origin_topic, &self.origin_partition, &self.origin_offset]
+            .map(|source| text(source.as_ref(), record));
+        Origin::from_text(topic, partition, offset)
+    }
+
+    fn key<'a>(&self, record: &'a Record) -> Option<Cow<'a, [u8]>> {
+        self.key.as_ref().map_or(record.key.as_deref().map(Cow::Borrowed), |source| source.bytes(record))
+    }
+
+    fn payload<'a>(&self, record: &'a Record) -> Result<Option<Cow<'a, [u8]>>, Undecodable> {
+        let bytes = match &self.payload {
+            Some(source) => Some(source.bytes(record).ok_or(Undecodable("it has no payload where the profile says"))?),
+            None => record.value.as_deref().map(Cow::Borrowed),
+        };
+        match (self.payload_encoding, bytes) {
+            (Encoding::Base64, Some(bytes)) => BASE64_STANDARD
+                .decode(bytes)
+                .map(|bytes| Some(bytes.into()))
+                .or(Err(Undecodable("its payload is not base64"))),
+            (_, bytes) => Ok(bytes),
+        }
+    }
+
+    /// The tenant's and the event's headers stay, since the original most likely had them.
+    fn was_added(&self, header: &[u8]) -> bool {
+        let own = [
+            &self.step,
+            &self.failed_at,
+            &self.origin_topic,
+            &self.origin_partition,
+            &self.origin_offset,
+            &self.payload,
+        ];
+        let mut own = own.into_iter().flatten().chain([&self.reason]);
+        own.any(|source| matches!(source, Source::Header(name) if name.as_bytes() == header))
+            || self.remove_headers.iter().any(|name| match name.strip_suffix('*') {
+                Some(prefix) => header.starts_with(prefix.as_bytes()),
+                None => header == name.as_bytes(),
+            })
+    }
+}
+
+impl Format for Custom {
+    fn park(&self, record: &Record) -> Result<Park, Undecodable> {
+        let owned = |source: &Option<Source>| text(source.as_ref(), record).map(Cow::into_owned);
+        let origin = self.origin(record)?;
+        Ok(Park {
+            step: owned(&self.step).unwrap_or_default(),
+            reason: text(Some(&self.reason), record).unwrap_or_default().into_owned(),
+            tenant: owned(&self.tenant),
+            event: owned(&self.event),
+            destination: owned(&self.destination),
+            failed_at: owned(&self.failed_at).as_deref().and_then(time),
+            identity: origin.identity(record, self.key(record).as_deref(), self.payload(record)?.as_deref()),
+            hazard: None,
+            target: origin.topic,
+        })
+    }
+
+    fn outgoing(&self, park: &Record) -> Result<Outgoing, Undecodable> {
+        Ok(Outgoing {
+            key: self.key(park).map(Cow::into_owned),
+            value: self.payload(park)?.map(Cow::into_owned),
+            ..self.origin(park)?.restore(park, |name| self.was_added(name))
+        })
+    }
+
+    fn edits(&self) -> &'static str {
+        match self.payload {
+            Some(_) => "the payload is taken out of each park, and the headers that parking added are removed",
+            None => "the headers that parking added are removed",
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Follows a whole topic for as long as it takes: partitions that are added, and a topic that is made again.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::scan::PATIENCE;
+use super::{Cluster, KafkaError, Read, Reader, Span};
+use crate::io::Priority;
+
+/// A cluster that cannot tell a topic's id can take seconds to say so.
+const ID_RETRY: Duration = Duration::from_secs(300);
+
+/// What a topic holds now.
+pub struct Layout {
+    /// It is not the topic that was being read: it was made again, or cut back. No partition is being read any more.
+    pub renewed: bool,
+    /// Each ends at its first open transaction, once the reader has come to that.
+    pub spans: Vec<Span>,
+}
+
+/// How a partition that stands still short of its end is told from one whose end is an open transaction.
+#[derive(Clone, Copy, PartialEq)]
+enum Halt {
+    Seen(i64),
+    /// Fetched again, so that its next end is a fresh one.
+    Probed(i64),
+    Confirmed(i64),
+}
+
+pub struct Follower {
+    pub reader: Reader,
+    priority: Priority,
+    id: Option<String>,
+    id_failed: Option<Instant>,
+    halts: BTreeMap<i32, Halt>,
+    cut_back: bool,
+    heard: Instant,
+}
+
+impl Follower {
+    pub fn open(cluster: &Arc<Cluster>, topic: &str, priority: Priority) -> Result<Self, KafkaError> {
+        let (reader, halts) = (Reader::open(cluster, topic, priority)?, BTreeMap::new());
+        Ok(Self { reader, priority, id: None, id_failed: None, halts, cut_back: false, heard: Instant::now() })
+    }
+
+    /// Asks what the topic holds. Call it every second or two, and start the partitions that are not being read.
+    pub fn check(&mut self) -> Result<Layout, KafkaError> {
+        let (cluster, topic) = (self.reader.cluster().clone(), self.reader.topic().to_owned());
+        let mut spans = cluster.spans(&topic)?;
+        let shrank = |(partition, at): (&i32, &i64)| spans.get(*partition as usize).is_none_or(|span| span.end < *at);
+        let renewed = self.reader.positions().iter().any(shrank) | self.has_new_id(&cluster, &topic) | self.cut_back;
+        if renewed {
+            *self =
+                Self { id: self.id.take(), id_failed: self.id_failed, ..Self::open(&cluster, &topic, self.priority)? };
+        }
+        let mut is_behind = false;
+        for span in &mut spans {
+            is_behind |= self.is_behind(span);
+        }
+        if !is_behind {
+            self.heard = Instant::now();
+        } else if self.heard.elapsed() > PATIENCE {
+            return Err(self.reader.silence());
+        }
+        Ok(Layout { renewed, spans })
+    }
+
+    /// Takes the topic for a new one at the next check, and hands out nothing until then.
+    pub fn forget(&mut self) {
+        self.cut_back = true;
+    }
+
+    fn has_new_id(&mut self, cluster: &Cluster, topic: &str) -> bool {
+        if self.id_failed.is_some_and(|at| at.elapsed() < ID_RETRY) {
+            return false;
+        }
+        let id = cluster.topic_id(topic).inspect_err(|_| self.id_failed = self.id.is_none().then(Instant::now));
+        id.ok().flatten().is_some_and(|id| self.id.replace(id.clone()).is_some_and(|old| old != id))
+    }
+
+    fn is_behind(&mut self, span: &mut Span) -> bool {
+        let Some(&at) = self.reader.positions().get(&span.partition).filter(|at| **at < span.end) else { return false };
+        match self.halts.get(&span.partition) {
+            Some(halt) if *halt == Halt::Confirmed(at) => span.end = at,
+            Some(halt) if *halt == Halt::Seen(at) && !self.reader.is_throttled() => {
+                self.reader.start(span.partition, at);
+                self.halts.insert(span.partition, Halt::Probed(at));
+            }
+            _ => {}
+        }
+        at < span.end
+    }
+
+    pub fn poll(&mut self, wait: Duration, mut take: impl FnMut(Read)) -> Result<(), KafkaError> {
+        let count = self.reader.poll(wait, |read| match read {
+            _ if self.cut_back => {}
+            Read::Jump { from, to, .. } if to < from => self.cut_back = true,
+            Read::End { partition, offset } => {
+                let was_probed = self.halts.get(&partition) == Some(&Halt::Probed(offset));
+                self.halts.insert(partition, if was_probed { Halt::Confirmed(offset) } else { Halt::Seen(offset) });
+                take(read);
+            }
+            read => take(read),
+        })?;
+        if count > 0 || self.reader.is_throttled() {
+            self.heard = Instant::now();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,289 @@
+//! What the list of groups and the list of parks share: a live answer, the filter, marks, and the actions on them.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use super::super::filter_bar::FilterBar;
+use super::super::replays;
+use super::{export, overview};
+use crate::engine::Task;
+use crate::filter::Field;
+use crate::formats::text::{count, or_unknown, plural};
+use crate::tui::prelude::*;
+use crate::watch::parks::{Pick, Reach, Search, Selection};
+
+/// How many rows are asked for at first, and at most, as the cursor goes down.
+const FIRST_ROWS: usize = 500;
+const MOST_ROWS: usize = 32_000;
+
+/// An answer of the index that is shown as rows.
+pub trait Listing: Sized {
+    type Key: Clone + Ord;
+    type Order: Copy + Default;
+
+    fn ask(cx: &Cx, selection: Selection, order: Self::Order, most: usize) -> Task<(Self, Selection)>;
+    fn pick(keys: Vec<Self::Key>) -> Pick;
+    /// The rows that it holds, and that there are.
+    fn extent(&self) -> (usize, u64);
+    /// Its parks, and those of them that wait.
+    fn counts(&self) -> (u64, Option<u64>, &Reach);
+}
+
+pub struct Marks<K> {
+    keys: BTreeSet<K>,
+    all: bool,
+}
+
+impl<K: Ord> Marks<K> {
+    fn none() -> Self {
+        Self { keys: BTreeSet::new(), all: false }
+    }
+
+    fn any(&self) -> bool {
+        self.all || !self.keys.is_empty()
+    }
+
+    pub fn span(&self, key: &K, theme: &Theme) -> Span<'static> {
+        match self.all || self.keys.contains(key) {
+            true => Span::styled("● ", theme.warn),
+            false => Span::raw(if self.any() { "  " } else { "" }),
+        }
+    }
+}
+
+/// How the reading of records for the filter stands.
+enum Searching {
+    Idle,
+    Running(Task<()>),
+    Stopped,
+}
+
+pub struct Browser<L: Listing> {
+    pub selection: Selection,
+    pub order: L::Order,
+    pub table: Table<L::Key>,
+    pub bar: FilterBar,
+    pub marks: Marks<L::Key>,
+    /// What is on screen, and the selection bounded to just that.
+    shown: Option<(Rc<L>, Selection)>,
+    task: Option<Task<(L, Selection)>>,
+    /// The index's version at the last request, when that was, and how long to leave before the next.
+    asked: Option<(u64, Instant, Duration)>,
+    most: usize,
+    searching: Searching,
+}
+
+impl<L: Listing> Default for Browser<L> {
+    fn default() -> Self {
+        let (selection, order, table, bar) = Default::default();
+        let (marks, searching) = (Marks::none(), Searching::Idle);
+        Self { selection, order, table, bar, marks, shown: None, task: None, asked: None, most: FIRST_ROWS, searching }
+    }
+}
+
+/// A column's name, with an arrow if the rows are sorted by it.
+pub fn heading(name: &str, is_sorted: bool, reversed: bool) -> String {
+    let arrow = if reversed { "↑" } else { "↓" };
+    format!("{name}{}", if is_sorted { arrow } else { "" })
+}
+
+impl<L: Listing> Browser<L> {
+    pub fn answer(&self) -> Option<Rc<L>> {
+        self.shown.as_ref().map(|(answer, _)| answer.clone())
+    }
+
+    /// After a change of what the rows are. The old ones go at once, so that no key can act on them.
+    pub fn start_again(&mut self) {
+        (self.shown, self.task, self.asked, self.most) = (None, None, None, FIRST_ROWS);
+        (self.table, self.marks) = (Table::default(), Marks::none());
+    }
+
+    pub fn sort(&mut self, order: L::Order) {
+        (self.order, self.task, self.asked) = (order, None, None);
+        (self.shown, self.table, self.most) = (None, Table::default(), FIRST_ROWS);
+    }
+
+    fn set_search(&mut self, search: Option<Search>) {
+        (self.selection.search, self.searching) = (search, Searching::Idle);
+        self.start_again();
+    }
+
+    pub fn input(&mut self, event: &Event) {
+        if let Some(filter) = self.bar.input(event, |_| Ok(())) {
+            self.set_search(filter.map(Search::new));
+        }
+    }
+
+    /// Undoes one thing: the reading of records, the marks, or a filter other than the `inherited` one.
+    pub fn back(&mut self, inherited: Option<&Search>, cx: &mut Cx) -> bool {
+        if matches!(self.searching, Searching::Running(_)) && self.selection.search.as_ref() != inherited {
+            self.searching = Searching::Stopped;
+            cx.toast("Search stopped");
+        } else if self.marks.any() {
+            self.marks = Marks::none();
+        } else if self.selection.search.as_ref() != inherited {
+            self.set_search(inherited.cloned());
+        } else {
+            return false;
+        }
+        true
+    }
+
+    pub fn tick(&mut self, cx: &mut Cx) -> bool {
+        self.take_answer(cx);
+        let wants_more = |answer: Rc<L>| {
+            let (held, all) = answer.extent();
+            held == self.most && all > held as u64 && self.table.index() + 100 > held && held < MOST_ROWS
+        };
+        if self.answer().is_some_and(wants_more) {
+            (self.most, self.asked) = (self.most * 4, None);
+        }
+        let version = cx.engine.parks.version();
+        let is_due = |(seen, at, pause): (u64, Instant, Duration)| {
+            !cx.frozen && at.elapsed() > if seen == version { pause * 20 } else { pause }
+        };
+        if self.task.is_none() && self.asked.is_none_or(is_due) {
+            let horizon = self.shown.as_ref().filter(|_| cx.frozen).and_then(|(_, shown)| shown.horizon.clone());
+            self.task = Some(L::ask(cx, Selection { horizon, ..self.selection.clone() }, self.order, self.most));
+            self.asked = Some((version, Instant::now(), Duration::ZERO));
+        }
+        self.search(cx);
+        self.task.is_some()
+    }
+
+    fn take_answer(&mut self, cx: &mut Cx) {
+        // Most answers take less than a frame, and waiting for those spares a blank one.
+        let patience = Duration::from_millis(if self.shown.is_none() { 5 } else { 0 });
+        let Some(answer) = self.task.as_ref().and_then(|task| task.wait(patience)) else { return };
+        self.task = None;
+        if let Some((_, at, pause)) = &mut self.asked {
+            *pause = (at.elapsed() * 4).clamp(Duration::from_millis(400), Duration::from_secs(2));
+        }
+        match answer {
+            Ok((answer, bounded)) => self.shown = Some((Rc::new(answer), bounded)),
+            Err(error) => cx.error(format!("{error:#}")),
+        }
+    }
+
+    fn search(&mut self, cx: &mut Cx) {
+        let is_needed = self.answer().is_some_and(|answer| answer.counts().2.undecided > 0) && !cx.frozen;
+        match &self.searching {
+            Searching::Idle if is_needed => {
+                self.searching = Searching::Running(cx.engine.parks.search(self.selection.clone()))
+            }
+            Searching::Running(task) => match task.poll() {
+                Some(Ok(())) => self.searching = Searching::Idle,
+                Some(Err(error)) => {
+                    cx.error(format!("The search stopped: {error:#}"));
+                    self.searching = Searching::Stopped;
+                }
+                None => {}
+            },
+            _ => {}
+        }
+    }
+
+    /// The marked rows, if there are any, bounded to what is on screen.
+    fn marked(&self) -> Option<Selection> {
+        let (_, shown) = self.shown.as_ref().filter(|_| self.marks.any())?;
+        let pick = if self.marks.all { shown.pick.clone() } else { L::pick(self.marks.keys.iter().cloned().collect()) };
+        Some(Selection { pick, ..shown.clone() })
+    }
+
+    fn under_cursor(&self) -> Option<Selection> {
+        Some(Selection { pick: L::pick(vec![self.table.selected()?.clone()]), ..self.shown.as_ref()?.1.clone() })
+    }
+
+    pub fn keys(&self, scene: &Scene, own: impl IntoIterator<Item = Hint>) -> Vec<Hint> {
+        let label = |action: Action, marked| if self.marks.any() { action.labelled(marked) } else { action.hint() };
+        let mut own = own.into_iter();
+        let mut keys = vec![Action::Open.hint(), label(Action::Replay, "replay marked"), Action::Filter.hint()];
+        keys.extend(own.next());
+        keys.extend([Action::Mark.hint(), Action::Sort.hint(), label(Action::Export, "export marked")]);
+        keys.extend([label(Action::Dismiss, "dismiss marked"), Action::Restore.hint()]);
+        keys.extend([Action::MarkAll.hint(), Action::Reverse.hint()].into_iter().chain(own));
+        keys.retain(|hint| !(scene.config.read_only && matches!(hint.action, Action::Dismiss | Action::Restore)));
+        keys
+    }
+
+    pub fn act(&mut self, action: Action, cx: &mut Cx) {
+        match action {
+            Action::Filter => self.bar.open(self.selection.filter()),
+            Action::MarkAll => self.marks = Marks { all: !self.marks.all, keys: BTreeSet::new() },
+            Action::Mark if self.marks.all => self.marks = Marks::none(),
+            Action::Mark => {
+                if let Some(key) = self.table.selected().filter(|key| !self.marks.keys.remove(key)) {
+                    self.marks.keys.insert(key.clone());
+                }
+                self.table.act(Action::Down);
+            }
+            Action::Export => {
+                let shown = self.marked().or_else(|| Some(self.shown.as_ref()?.1.clone()));
+                shown.into_iter().for_each(|selection| export::parks(selection, cx));
+            }
+            Action::Replay | Action::Dismiss | Action::Restore => {
+                let Some(selection) = self.marked().or_else(|| self.under_cursor()) else { return };
+                // Marks that outlived their action would redirect the next one.
+                self.marks = Marks::none();
+                replays::act_on(action, selection, cx);
+            }
+            _ => drop(self.table.act(action)),
+        }
+    }
+
+    /// Draws the border, the totals and the notes, and returns the room for the rows.
+    pub fn frame(&self, area: Rect, buf: &mut Buffer, scene: &Scene, title: String) -> Rect {
+        let theme = scene.theme;
+        let inner = panel(area, buf, theme, text::shorten(&title, usize::from(area.width).saturating_sub(44).max(20)));
+        let notes: Vec<_> = self.notes(scene, inner.width).iter().flat_map(|note| wrap(note, inner.width)).collect();
+        let [top, rows] = vertical![==(notes.len() as u16).min(inner.height / 2), *=1].areas(inner);
+        lines(top, buf, notes);
+        let is_reached = scene.snapshot.parks.iter().any(|parks| parks.summary.progress.is_some());
+        let Some(answer) = self.answer().filter(|_| is_reached) else { return rows };
+        let (parks, waiting, reach) = answer.counts();
+        let marks = if self.marks.all { "all marked  ".into() } else { format!("{} marked  ", self.marks.keys.len()) };
+        let marks = Span::styled(if self.marks.any() { marks } else { String::new() }, theme.warn);
+        let waiting = Span::styled(format!("  {} waiting", or_unknown(waiting, count)), theme.accent);
+        corner(area, buf, spans![marks, plural(parks, "park"), waiting]);
+        let is_whole = reach.caveats().next().is_none() && scene.snapshot.parks.iter().all(|parks| parks.is_current());
+        if parks == 0 && is_whole {
+            notice(
+                rows,
+                buf,
+                theme,
+                if self.selection.search.is_some() { "Nothing matches." } else { "Nothing is parked." },
+            );
+        }
+        rows
+    }
+
+    /// Everything that keeps the rows from being the plain, whole truth.
+    fn notes(&self, scene: &Scene, width: u16) -> Vec<Line<'static>> {
+        let theme = scene.theme;
+        let mut notes = overview::troubles(scene, |pipeline| self.selection.covers(pipeline), width);
+        let Some(answer) = self.answer() else { return notes };
+        let ((parks, waiting, reach), (held, all)) = (answer.counts(), answer.extent());
+        if let Some(filter) = self.selection.filter() {
+            let text = Span::styled(text::shorten(&clean(filter.text()), 200).into_owned(), theme.key);
+            notes.push(spans!["/ ", text, Span::styled(format!("  matches {}", reach.matching(parks)), theme.dim)]);
+            let unknown =
+                (filter.uses(Field::State) && waiting.is_none()).then(|| "no state is known without the ledger".into());
+            let warnings = self.selection.warnings().into_iter().chain(unknown);
+            notes.extend(warnings.map(|warning| Line::styled(format!("▲ {}", clean(&warning)), theme.warn)));
+        }
+        if reach.undecided > 0 && !matches!(self.searching, Searching::Stopped) {
+            let label = format!("searching records, {} stops", scene.keys.name(Action::Back));
+            notes.push(overview::progress(scene, &label, (reach.searched - reach.undecided, reach.searched), width));
+        }
+        let stopped = if matches!(self.searching, Searching::Stopped) { reach.undecided } else { 0 };
+        let caveats = Reach { unlisted: reach.unlisted, undecided: stopped, ..Reach::default() }.caveats();
+        notes.extend(caveats.map(|caveat| Line::styled(format!("▲ {caveat}"), theme.warn)));
+        if held >= MOST_ROWS && all > held as u64 {
+            let note =
+                format!("The first {} rows of {}. Filter or sort to see others.", count(held as u64), count(all));
+            notes.push(Line::styled(note, theme.dim));
+        }
+        notes
+    }
+}

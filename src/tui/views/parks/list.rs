@@ -1,0 +1,147 @@
+//! The parks of one group.
+
+use super::super::RecordView;
+use super::browser::{Browser, Listing, heading};
+use crate::engine::{Task, Topic};
+use crate::formats::Position;
+use crate::tui::prelude::*;
+use crate::watch::parks::{GroupBy, GroupKey, Pick, Reach, Row, RowSort, Rows, Search, Selection, State};
+
+const SORTS: [RowSort; 7] = {
+    use RowSort::*;
+    [Time, State, Tenant, Event, Reason, Size, Position]
+};
+
+impl Listing for Rows {
+    type Key = (usize, Position);
+    type Order = (RowSort, bool);
+
+    fn ask(cx: &Cx, selection: Selection, order: Self::Order, most: usize) -> Task<(Self, Selection)> {
+        cx.engine.parks.rows(selection, order, most)
+    }
+
+    fn pick(keys: Vec<Self::Key>) -> Pick {
+        Pick::Parks(keys.into_iter().collect())
+    }
+
+    fn extent(&self) -> (usize, u64) {
+        (self.list.len(), self.tally.count)
+    }
+
+    fn counts(&self) -> (u64, Option<u64>, &Reach) {
+        (self.tally.count, self.tally.waiting(), &self.reach)
+    }
+}
+
+pub struct ParkList {
+    group: GroupKey,
+    /// The filter of the view below, which Esc leaves in place.
+    inherited: Option<Search>,
+    browser: Browser<Rows>,
+}
+
+impl ParkList {
+    pub fn of(group: GroupKey, search: Option<Search>) -> Self {
+        let mut browser = Browser::default();
+        browser.selection =
+            Selection { search: search.clone(), pick: Pick::Groups(vec![group.clone()]), ..Selection::default() };
+        Self { group, inherited: search, browser }
+    }
+
+    fn columns(&self) -> Vec<Column> {
+        let (sort, reversed) = self.browser.order;
+        let title = |name: &str, own: RowSort| heading(name, own == sort, reversed);
+        let from = |own: RowSort, width: u16| if own == sort { 0 } else { width };
+        let reason = if self.group.by == GroupBy::Reason { u16::MAX } else { 0 };
+        vec![
+            Column::left(title("failed", RowSort::Time), 22),
+            Column::left(title("state", RowSort::State), 9),
+            Column::fill(title("tenant", RowSort::Tenant), 1),
+            Column::fill(title("event", RowSort::Event), 1)
+                .when_wider(from(RowSort::Event, if reason == 0 { 100 } else { 0 })),
+            Column::fill(title("reason", RowSort::Reason), 2).when_wider(from(RowSort::Reason, reason)),
+            Column::right(title("size", RowSort::Size), 9).when_wider(from(RowSort::Size, 90)),
+            Column::right(title("offset", RowSort::Position), 11).when_wider(from(RowSort::Position, 70)),
+        ]
+    }
+}
+
+fn key(row: &Row) -> (usize, Position) {
+    (row.pipeline, row.position)
+}
+
+fn state_span(state: Option<State>, theme: &Theme) -> Span<'static> {
+    let style = match state {
+        Some(State::Waiting) => theme.accent,
+        Some(State::Held) => theme.info,
+        Some(State::Replayed) => theme.good,
+        Some(State::Unknown) => theme.warn,
+        Some(State::Dismissed) | None => theme.dim,
+    };
+    Span::styled(state.map_or(text::UNKNOWN, State::name), style)
+}
+
+fn cells<'a>(row: &'a Row, mark: Span<'a>, theme: &Theme) -> Vec<Line<'a>> {
+    let name = |name: &'a Option<std::sync::Arc<str>>| Line::raw(clean(name.as_deref().unwrap_or(text::UNKNOWN)));
+    let hazard = if row.hazard.is_some() && row.state == Some(State::Waiting) { " ▲" } else { "" };
+    vec![
+        spans![mark, text::time(row.failed_at)],
+        spans![state_span(row.state, theme), Span::styled(hazard, theme.warn)],
+        name(&row.tenant),
+        name(&row.event),
+        clean(&row.reason).into(),
+        Line::styled(bytesize::ByteSize(row.size.into()).to_string(), theme.dim),
+        Line::styled(row.position.to_string(), theme.dim),
+    ]
+}
+
+impl View for ParkList {
+    fn title(&self) -> String {
+        "Parks of a group".into()
+    }
+
+    fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
+        let area = self.browser.bar.draw(area, buf, scene.theme);
+        let title = format!("{} › {}", scene.config.pipelines[self.group.pipeline].name, clean(&self.group.label));
+        let inner = self.browser.frame(area, buf, scene, title);
+        let Some(rows) = self.browser.answer() else { return };
+        let (columns, browser) = (if rows.list.is_empty() { Vec::new() } else { self.columns() }, &mut self.browser);
+        let row = |row| cells(row, browser.marks.span(&key(row), scene.theme), scene.theme);
+        browser.table.draw(inner, buf, scene.theme, &columns, &rows.list, key, row);
+    }
+
+    fn keys(&self, scene: &Scene) -> Vec<Hint> {
+        self.browser.keys(scene, [])
+    }
+
+    fn act(&mut self, action: Action, cx: &mut Cx) {
+        let (sort, reversed) = self.browser.order;
+        match (action, self.browser.table.selected()) {
+            (Action::Open, Some(&(pipeline, position))) => {
+                cx.push(RecordView::new(Topic::dead_letters_of(&cx.config.pipelines[pipeline]), position));
+            }
+            (Action::Sort, _) => {
+                let next = SORTS.iter().cycle().skip_while(|own| **own != sort).nth(1);
+                self.browser.sort((next.copied().unwrap_or_default(), false));
+            }
+            (Action::Reverse, _) => self.browser.sort((sort, !reversed)),
+            _ => self.browser.act(action, cx),
+        }
+    }
+
+    fn back(&mut self, cx: &mut Cx) -> bool {
+        self.browser.back(self.inherited.as_ref(), cx)
+    }
+
+    fn tick(&mut self, cx: &mut Cx) -> bool {
+        self.browser.tick(cx)
+    }
+
+    fn typing(&self) -> bool {
+        self.browser.bar.is_open()
+    }
+
+    fn input(&mut self, event: &Event, _: &mut Cx) {
+        self.browser.input(event);
+    }
+}

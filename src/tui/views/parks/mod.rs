@@ -1,0 +1,182 @@
+//! The Parks view: the dead letters in groups, down to the parks of one group.
+
+mod browser;
+mod detail;
+mod export;
+mod list;
+mod overview;
+
+use std::sync::Arc;
+
+use browser::{Browser, Listing, heading};
+use list::ParkList;
+pub use overview::overview;
+
+use crate::engine::Task;
+use crate::formats::text::{count, or_unknown};
+use crate::tui::prelude::*;
+use crate::watch::parks::export::expiry;
+use crate::watch::parks::{Group, GroupBy, GroupKey, GroupOrder, GroupSort, Groups, Pick, Reach, Selection};
+
+const SORTS: [GroupSort; 9] = {
+    use GroupSort::*;
+    [Count, Waiting, Last, First, Trend, Tenants, Expires, Name, Pipeline]
+};
+
+impl Listing for Groups {
+    type Key = GroupKey;
+    type Order = GroupOrder;
+
+    fn ask(cx: &Cx, selection: Selection, order: GroupOrder, most: usize) -> Task<(Self, Selection)> {
+        cx.engine.parks.groups(selection, order, most)
+    }
+
+    fn pick(keys: Vec<GroupKey>) -> Pick {
+        Pick::Groups(keys)
+    }
+
+    fn extent(&self) -> (usize, u64) {
+        (self.list.len(), self.count as u64)
+    }
+
+    fn counts(&self) -> (u64, Option<u64>, &Reach) {
+        (self.tally.count, self.waiting, &self.reach)
+    }
+}
+
+#[derive(Default)]
+pub struct ParksView {
+    browser: Browser<Groups>,
+    /// A reason to put the cursor on, once it is listed.
+    wanted: Option<Arc<str>>,
+}
+
+impl ParksView {
+    fn columns(&self, groups: &Groups, scene: &Scene) -> Vec<Column> {
+        let (_, sort, reversed) = self.browser.order;
+        let title = |name: &str, own: GroupSort| heading(name, own == sort, reversed);
+        // The column that the rows are sorted by shows at any width.
+        let from = |own: GroupSort, width: u16| if own == sort { 0 } else { width };
+        let digits = (count(groups.tally.count).len() as u16).max(6);
+        let names = scene.config.pipelines.iter().map(|pipeline| pipeline.name.len() as u16);
+        let several = if scene.config.pipelines.len() > 1 { 60 } else { u16::MAX };
+        vec![
+            Column::right(title("parks", GroupSort::Count), digits),
+            Column::right(title("waiting", GroupSort::Waiting), digits.max(8)),
+            Column::left(title("pipeline", GroupSort::Pipeline), names.max().unwrap_or(0).clamp(9, 16))
+                .when_wider(from(GroupSort::Pipeline, several)),
+            Column::fill(title(groups.by.name(), GroupSort::Name), 1),
+            Column::right(title("tenants", GroupSort::Tenants), 8).when_wider(from(GroupSort::Tenants, 110)),
+            Column::right(title("first", GroupSort::First), 7).when_wider(from(GroupSort::First, 130)),
+            Column::right(title("last", GroupSort::Last), 7).when_wider(from(GroupSort::Last, 90)),
+            Column::left(title("trend", GroupSort::Trend), 8).when_wider(from(GroupSort::Trend, 70)),
+            Column::right(title("expires", GroupSort::Expires), 10).when_wider(from(GroupSort::Expires, 120)),
+        ]
+    }
+
+    fn open(&self, cx: &mut Cx) {
+        let Some(key) = self.browser.table.selected() else { return };
+        cx.push(ParkList::of(key.clone(), self.browser.selection.search.clone()));
+    }
+}
+
+fn cells<'a>(group: &'a Group, mark: Span<'a>, scene: &Scene<'a>) -> Vec<Line<'a>> {
+    let (theme, tally) = (scene.theme, &group.tally);
+    let ago = |at| Line::styled(detail::ago(at, scene.now), theme.dim);
+    let waiting = if tally.waiting().is_some_and(|waiting| waiting > 0) { theme.accent } else { theme.dim };
+    vec![
+        count(tally.count).into(),
+        Line::styled(or_unknown(tally.waiting(), count), waiting),
+        Line::styled(&*group.pipeline, theme.info),
+        spans![mark, clean(&group.key.label)],
+        or_unknown(group.tenants, count).into(),
+        ago(tally.first),
+        ago(tally.last),
+        Line::styled(spark(&detail::trend(group), 8, None), theme.accent),
+        Line::styled(expiry(group, scene.now), detail::expiry_style(group, scene)),
+    ]
+}
+
+impl View for ParksView {
+    fn title(&self) -> String {
+        "Parks".into()
+    }
+
+    fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
+        let area = self.browser.bar.draw(area, buf, scene.theme);
+        let has_groups = self.browser.answer().is_some_and(|groups| !groups.list.is_empty());
+        let height = if has_groups && area.height >= 16 { (area.height / 3).clamp(8, 14) } else { 0 };
+        let [top, bottom] = vertical![*=1, ==height].areas(area);
+        let inner = self.browser.frame(top, buf, scene, format!("Parks by {}", self.browser.order.0.name()));
+        let Some(groups) = self.browser.answer() else { return };
+        let (columns, browser) = (self.columns(&groups, scene), &mut self.browser);
+        let row = |group| cells(group, browser.marks.span(&Group::key(group), scene.theme), scene);
+        browser.table.draw(
+            inner,
+            buf,
+            scene.theme,
+            if has_groups { &columns } else { &[] },
+            &groups.list,
+            Group::key,
+            row,
+        );
+        if let Some(group) = browser.table.pick(&groups.list, Group::key).filter(|_| height > 0) {
+            detail::draw(bottom, buf, scene, &groups, group);
+        }
+    }
+
+    fn keys(&self, scene: &Scene) -> Vec<Hint> {
+        self.browser
+            .keys(scene, [Action::Regroup.hint(), Action::Copy.labelled("copy summary"), Action::Summary.hint()])
+    }
+
+    fn act(&mut self, action: Action, cx: &mut Cx) {
+        let (by, sort, reversed) = self.browser.order;
+        match action {
+            Action::Open => self.open(cx),
+            Action::Regroup => {
+                let by = GroupBy::ALL[(by as usize + 1) % GroupBy::ALL.len()];
+                self.browser.order.0 = by;
+                self.browser.start_again();
+            }
+            Action::Sort => {
+                let next = SORTS.iter().cycle().skip_while(|own| **own != sort).nth(1);
+                self.browser.sort((by, next.copied().unwrap_or_default(), false));
+            }
+            Action::Reverse => self.browser.sort((by, sort, !reversed)),
+            Action::Copy | Action::Summary => {
+                let (Some(groups), config) = (self.browser.answer(), cx.config) else { return };
+                let summary =
+                    crate::watch::parks::export::markdown(&groups, &config.name, &self.browser.selection, cx.now);
+                if action == Action::Copy { cx.copy(summary) } else { export::summary(summary, cx) }
+            }
+            _ => self.browser.act(action, cx),
+        }
+    }
+
+    fn back(&mut self, cx: &mut Cx) -> bool {
+        self.browser.back(None, cx)
+    }
+
+    fn tick(&mut self, cx: &mut Cx) -> bool {
+        let is_busy = self.browser.tick(cx);
+        if let Some((groups, wanted)) = self.browser.answer().and_then(|groups| Some((groups, self.wanted.take()?))) {
+            let found = groups.list.iter().find(|group| group.key.label == wanted);
+            found.into_iter().for_each(|group| self.browser.table.select(group.key()));
+        }
+        is_busy
+    }
+
+    fn typing(&self) -> bool {
+        self.browser.bar.is_open()
+    }
+
+    fn input(&mut self, event: &Event, _: &mut Cx) {
+        self.browser.input(event);
+    }
+
+    /// `subject` is a reason. Anything else just shows every park.
+    fn reveal(&mut self, subject: &str, _: &mut Cx) {
+        *self = Self { wanted: Some(subject.into()), ..Self::default() };
+    }
+}

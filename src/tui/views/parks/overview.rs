@@ -1,0 +1,91 @@
+//! The Parks panel of the Overview, and the notes on how far the reading of parks has come.
+
+use crate::formats::text::{count, or_unknown, plural};
+use crate::tui::prelude::*;
+
+/// A label, a bar and a share, in `width` cells.
+pub fn progress(scene: &Scene, label: &str, (done, all): (u64, u64), width: u16) -> Line<'static> {
+    let (theme, share) = (scene.theme, done as f64 / all.max(1) as f64);
+    let label = format!("{} {label} {} ", spinner(scene.now), text::share(share));
+    let room = width.saturating_sub(Line::raw(&label).width() as u16).min(30);
+    [Span::styled(label, theme.warn)].into_iter().chain(bar(share, room, theme.accent, theme)).collect()
+}
+
+/// A line for each of the wanted pipelines whose parks are not all known.
+pub fn troubles(scene: &Scene, wanted: impl Fn(usize) -> bool, width: u16) -> Vec<Line<'static>> {
+    let (theme, mut notes) = (scene.theme, Vec::new());
+    for (_, parks) in scene.snapshot.parks.iter().enumerate().filter(|(pipeline, _)| wanted(*pipeline)) {
+        let name = &parks.summary.pipeline;
+        match (&parks.error, parks.summary.progress) {
+            (Some(error), _) => {
+                let age = parks.read_at.map(|at| format!(" as of {} ago", text::age(scene.now - at)));
+                notes.push(Line::styled(format!("✗ {name}{}: {}", age.unwrap_or_default(), clean(error)), theme.bad));
+            }
+            (None, None) => notes.push(Line::styled(format!("{} {name}: connecting", spinner(scene.now)), theme.dim)),
+            (None, Some((read, all))) if !parks.loaded || all - read > 1000 => {
+                notes.push(progress(scene, &format!("reading {name}"), (read, all), width));
+            }
+            _ => {}
+        }
+        if parks.missed > 0 {
+            let note = format!("▲ {name}: retention deleted {} before they were read", plural(parks.missed, "offset"));
+            notes.push(Line::styled(note, theme.warn));
+        }
+    }
+    notes
+}
+
+/// The inside of its panel on the Overview.
+pub fn overview(area: Rect, buf: &mut Buffer, scene: &Scene) {
+    let (theme, all) = (scene.theme, &scene.snapshot.parks);
+    let summaries = || all.iter().map(|parks| &parks.summary);
+    let mut text = troubles(scene, |_| true, area.width);
+    if summaries().all(|summary| summary.progress.is_none()) {
+        return lines(area, buf, text.iter().flat_map(|line| wrap(line, area.width)));
+    }
+    let (total, is_loaded) =
+        (summaries().map(|summary| summary.tally.count).sum(), all.iter().all(|parks| parks.loaded));
+    let waiting: Option<u64> = summaries().map(|summary| summary.waiting).sum();
+    let rate: Option<u64> = all.iter().map(|parks| parks.summary.per_minute().filter(|_| parks.is_current())).sum();
+    let figure =
+        waiting.map_or_else(|| format!("{} parked", count(total)), |waiting| format!("{} waiting", count(waiting)));
+    let figure = Span::styled(if is_loaded { figure } else { format!("≥{figure}") }, theme.accent).bold();
+    let mut head =
+        spans![figure, "  ", or_unknown(rate, |rate| format!("+{}", count(rate))), Span::styled("/min  ", theme.dim)];
+    let minute = |at: usize| rate.map(|_| summaries().map(|summary| f64::from(summary.minutes[at])).sum());
+    let minutes: Vec<_> = (0..60).map(minute).collect();
+    let chart_height = if area.height >= 9 { area.height / 3 } else { 0 };
+    if chart_height == 0 {
+        let room = area.width.saturating_sub(head.width() as u16);
+        head.push_span(Span::styled(spark(&minutes[45..], room.min(30), None), theme.accent));
+    } else {
+        head.push_span(Span::styled(format!("{} in all, and the last hour:", plural(total, "park")), theme.dim));
+    }
+    let [top, bars, rest] = vertical![==1, ==chart_height, *=1].areas(area);
+    lines(top, buf, [head]);
+    chart(bars, buf, &minutes, None, theme.accent);
+    text.extend(reasons(scene, waiting.is_some()));
+    if text.is_empty() {
+        return notice(rest, buf, theme, if total == 0 { "Nothing is parked." } else { "Nothing is waiting." });
+    }
+    lines(rest, buf, text);
+}
+
+/// The reasons of every pipeline, by their waiting parks if those are known, and else by all their parks.
+fn reasons<'a>(scene: &Scene<'a>, by_waiting: bool) -> Vec<Line<'a>> {
+    let mut rows = Vec::new();
+    for summary in scene.snapshot.parks.iter().map(|parks| &parks.summary) {
+        for reason in &summary.reasons {
+            let parks = reason.tally.waiting().filter(|_| by_waiting).unwrap_or(reason.tally.count);
+            rows.extend((parks > 0).then_some((parks, &summary.pipeline, &reason.reason)));
+        }
+    }
+    rows.sort_by_key(|row| std::cmp::Reverse(row.0));
+    let digits = rows.first().map_or(0, |row| count(row.0).len());
+    let names = scene.config.pipelines.iter().map(|pipeline| pipeline.name.len()).max().unwrap_or(0);
+    let row = |(parks, pipeline, reason): (u64, &String, &'a std::sync::Arc<str>)| {
+        let pipeline = if scene.config.pipelines.len() > 1 { format!("{pipeline:names$} ") } else { String::new() };
+        spans![format!("{:>digits$} ", count(parks)), Span::styled(pipeline, scene.theme.info), clean(reason)]
+    };
+    rows.into_iter().take(60).map(row).collect()
+}

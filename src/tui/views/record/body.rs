@@ -1,0 +1,148 @@
+//! Puts bytes into a document: as JSON exactly as written, as lines of text, or as hex.
+
+use super::document::{Document, Kind};
+use crate::formats::{json_path, skim};
+
+/// Past this many lines a value is shown as wrapped text, which needs no memory for each line.
+const MOST_LINES: usize = 200_000;
+/// How many strings deep JSON inside a string is still unfolded.
+const MOST_STRINGS: usize = 3;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Mode {
+    #[default]
+    Pretty,
+    Raw,
+    Hex,
+}
+
+impl Mode {
+    pub fn next(self) -> Self {
+        match self {
+            Self::Pretty => Self::Raw,
+            Self::Raw => Self::Hex,
+            Self::Hex => Self::Pretty,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pretty => "pretty",
+            Self::Raw => "raw",
+            Self::Hex => "hex",
+        }
+    }
+}
+
+/// Whether bytes are text, rather than a number or a packed format that happens to be valid UTF-8.
+pub fn is_text(bytes: &[u8]) -> bool {
+    std::str::from_utf8(bytes).is_ok() && !bytes.iter().any(|byte| *byte < b'\t')
+}
+
+pub fn add_body(document: &mut Document, bytes: &[u8], mode: Mode) {
+    let few = |marks: &[u8]| bytes.iter().filter(|byte| marks.contains(byte)).count() < MOST_LINES;
+    match mode {
+        Mode::Pretty if is_text(bytes) && few(b",[]{}") && skim::value(bytes).is_some() => {
+            json(document, b"", bytes, b"", 0)
+        }
+        Mode::Pretty if is_text(bytes) && few(b"\n") => text(document, bytes),
+        Mode::Pretty if is_text(bytes) => document.add(Kind::Plain, b"", bytes),
+        Mode::Raw => document.add(Kind::Plain, b"", bytes),
+        Mode::Pretty | Mode::Hex => document.add(Kind::Hex, b"", bytes),
+    }
+}
+
+/// A key or a header: on one line if it is short, and else in a fold of its own.
+pub fn add_labelled(document: &mut Document, label: &[u8], value: Option<&[u8]>, mode: Mode) {
+    match value {
+        None => document.add(Kind::Quiet, label, b"(null)"),
+        Some([]) => document.add(Kind::Quiet, label, b"(empty)"),
+        Some(bytes) if mode == Mode::Raw || (mode == Mode::Pretty && is_text(bytes) && !bytes.contains(&b'\n')) => {
+            document.add(Kind::Plain, label, bytes);
+        }
+        Some(bytes) if bytes.len() <= 8 && !is_text(bytes) => {
+            document.add(Kind::Literal, label, packed(bytes).as_bytes())
+        }
+        Some(bytes) => {
+            document.open(Kind::Quiet, label, crate::formats::text::plural(bytes.len() as u64, "byte").as_bytes());
+            add_body(document, bytes, mode);
+            document.close(b"");
+        }
+    }
+}
+
+/// A few bytes in hex, with the number that four or eight of them stand for in Java's order.
+fn packed(bytes: &[u8]) -> String {
+    let hex: Vec<_> = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
+    let number =
+        bytes.try_into().map(i64::from_be_bytes).or(bytes.try_into().map(|four| i32::from_be_bytes(four).into()));
+    format!("0x {}{}", hex.join(" "), number.map(|number| format!("  (= {number})")).unwrap_or_default())
+}
+
+/// Lines of text. The frames of a stack trace are indented, and quieter than its messages.
+fn text(document: &mut Document, bytes: &[u8]) {
+    for line in bytes.split(|byte| *byte == b'\n') {
+        let tabs = line.iter().take_while(|byte| **byte == b'\t').count();
+        let kind = if line.trim_ascii_start().starts_with(b"at ") { Kind::Quiet } else { Kind::Plain };
+        document.add(kind, b"", &[&b"  ".repeat(tabs), &line[tabs..]].concat());
+    }
+}
+
+/// Lays out valid JSON token by token, so that numbers, escapes, repeated keys and their order stay as they are.
+/// `label` goes before it and `after` behind it, on its first and last line.
+fn json(document: &mut Document, label: &[u8], bytes: &[u8], after: &[u8], strings: usize) {
+    let (mut rest, mut label) = (bytes.trim_ascii(), label.to_vec());
+    while !rest.is_empty() {
+        let (token, tail) = rest.split_at(token_length(rest));
+        let tail = tail.trim_ascii_start();
+        let separator = tail.first().filter(|byte| b",:".contains(byte));
+        rest = tail[usize::from(separator.is_some())..].trim_ascii_start();
+        let ending: &[u8] = match separator {
+            Some(b':') => {
+                label = [token, b": "].concat();
+                continue;
+            }
+            Some(_) => b",",
+            None if rest.is_empty() => after,
+            None => b"",
+        };
+        let (label, text) = (std::mem::take(&mut label), [token, ending].concat());
+        match token {
+            b"{" | b"[" => document.open(Kind::Plain, &label, token),
+            b"}" | b"]" => document.close(&text),
+            [b'"', ..] => string(document, &label, token, ending, strings),
+            [b'{' | b'[', ..] => document.add(Kind::Plain, &label, &text),
+            _ => document.add(Kind::Literal, &label, &text),
+        }
+    }
+}
+
+fn string(document: &mut Document, label: &[u8], token: &[u8], ending: &[u8], strings: usize) {
+    let inner = json_path::plain(token);
+    let nested = matches!(inner.first(), Some(b'{' | b'[')) && inner.len() > 2 && is_text(&inner);
+    if nested && strings < MOST_STRINGS && skim::value(&inner).is_some() {
+        json(document, &[label, b"(in a string) "].concat(), &inner, ending, strings + 1);
+    } else if (3..1000).contains(&inner.split(|byte| *byte == b'\n').count()) && is_text(&inner) {
+        document.open(Kind::Quiet, label, b"(a string of several lines)");
+        text(document, &inner);
+        document.close(b"");
+    } else {
+        document.add(Kind::String, label, &[token, ending].concat());
+    }
+}
+
+/// The length of the token that starts `json`. An empty object or array is one token.
+fn token_length(json: &[u8]) -> usize {
+    match json {
+        [b'{', b'}', ..] | [b'[', b']', ..] => 2,
+        [b'{' | b'}' | b'[' | b']', ..] => 1,
+        [b'"', ..] => {
+            let mut at = 1;
+            while at < json.len() && json[at] != b'"' {
+                at += 1 + usize::from(json[at] == b'\\');
+            }
+            json.len().min(at + 1)
+        }
+        _ => json.iter().skip(1).position(|byte| b",]} \t\r\n".contains(byte)).map_or(json.len(), |end| end + 1),
+    }
+}

@@ -1,0 +1,85 @@
+//! What the record view says, in the order that it says it.
+
+use super::body::{Mode, add_body, add_labelled};
+use super::document::{Document, Kind};
+use crate::engine::History;
+use crate::formats::text::{self, plural};
+use crate::formats::{Pipeline, Record};
+use crate::watch::parks::{Decoded, State};
+
+/// `pipeline` is the one whose dead letter the record is.
+pub fn build(record: &Record, pipeline: Option<&Pipeline>, history: &History, mode: Mode) -> Document {
+    let mut document = Document::default();
+    if let Some(pipeline) = pipeline {
+        park(&mut document, &Decoded::new(&*pipeline.format, record), history);
+        earlier(&mut document, record, history);
+    }
+    document.open(Kind::Heading, b"Record", b"");
+    fact(&mut document, Kind::Plain, "time", &text::time(record.timestamp));
+    add_labelled(&mut document, format!("{:13}", "key").as_bytes(), record.key.as_deref(), mode);
+    document.close(b"");
+    if !record.headers.is_empty() {
+        document.open(Kind::Heading, b"Headers", format!(" ({})", record.headers.len()).as_bytes());
+        for header in &record.headers {
+            add_labelled(&mut document, &[&*header.name, b": "].concat(), header.value.as_deref(), mode);
+        }
+        document.close(b"");
+    }
+    let size = record.value.as_ref().map_or("null, a tombstone".into(), |value| plural(value.len() as u64, "byte"));
+    document.open(Kind::Heading, b"Value", format!(" ({size})").as_bytes());
+    if !record.body().is_empty() {
+        add_body(&mut document, record.body(), mode);
+    }
+    document.close(b"");
+    document
+}
+
+fn fact(document: &mut Document, kind: Kind, name: &str, value: &str) {
+    document.add(kind, format!("{name:13}").as_bytes(), value.as_bytes());
+}
+
+fn park(document: &mut Document, decoded: &Decoded, history: &History) {
+    document.open(Kind::Heading, b"Park", b"");
+    let own = history.parks.iter().find(|row| row.position == decoded.position);
+    fact(document, Kind::Literal, "state", own.and_then(|row| row.state).map_or(text::UNKNOWN, State::name));
+    history.dismissal.iter().for_each(|dismissal| fact(document, Kind::Plain, "dismissed", dismissal));
+    match &decoded.park {
+        Err(why) => fact(document, Kind::Warning, "undecodable", why.0),
+        Ok(park) => {
+            let failed = park.failed_at.map(text::time);
+            let facts = [("error", Some(&park.reason)), ("step", Some(&park.step)), ("failed", failed.as_ref())];
+            let more = [
+                ("tenant", &park.tenant),
+                ("event", &park.event),
+                ("destination", &park.destination),
+                ("origin", &park.target),
+            ];
+            for (name, value) in facts.into_iter().chain(more.map(|(name, value)| (name, value.as_ref()))) {
+                if let Some(value) = value.filter(|value| !value.is_empty()) {
+                    fact(document, Kind::Plain, name, &text::shorten(value, 1000));
+                }
+            }
+            park.hazard.into_iter().for_each(|hazard| fact(document, Kind::Warning, "unsafe", hazard.why));
+        }
+    }
+    document.close(b"");
+}
+
+fn earlier(document: &mut Document, record: &Record, history: &History) {
+    if history.parks.len() < 2 && history.replays.is_empty() {
+        return;
+    }
+    document.open(Kind::Heading, b"This event", b"");
+    for row in &history.parks {
+        let (state, here) = (row.state.map_or(text::UNKNOWN, State::name), row.position == record.position());
+        let place = if here { "this park".to_owned() } else { format!("at {}", row.position) };
+        fact(
+            document,
+            Kind::Plain,
+            "parked",
+            &format!("{} {place}, {state}: {}", text::time(row.failed_at), row.reason),
+        );
+    }
+    history.replays.iter().for_each(|replay| fact(document, Kind::Plain, "replay", replay));
+    document.close(b"");
+}

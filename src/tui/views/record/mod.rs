@@ -1,0 +1,213 @@
+//! One record with every byte: its park and that event's history, its key, its headers and its value.
+
+mod body;
+mod content;
+mod document;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use body::Mode;
+use document::{Document, Kind, Row};
+use regex::bytes::{Regex, RegexBuilder};
+
+use super::replays;
+use crate::engine::{History, Task, Topic};
+use crate::formats::{Position, Record};
+use crate::tui::prelude::*;
+use crate::watch::parks::Selection;
+
+enum Stage {
+    Unasked,
+    Fetching(Task<Option<(Arc<Record<'static>>, History)>>),
+    Shown(Arc<Record<'static>>, History),
+    Failed(String),
+}
+
+pub struct RecordView {
+    topic: Topic,
+    position: Position,
+    stage: Stage,
+    mode: Mode,
+    document: Document,
+    /// A row is known by where its text starts, which folding leaves as it is.
+    table: Table<usize>,
+    prompt: Option<Prompt>,
+    sought: Option<Regex>,
+}
+
+impl RecordView {
+    pub fn new(topic: Topic, position: Position) -> Self {
+        let (mode, document, table) = Default::default();
+        Self { topic, position, stage: Stage::Unasked, mode, document, table, prompt: None, sought: None }
+    }
+
+    fn build(&mut self, scene: &Scene) {
+        let Stage::Shown(record, history) = &self.stage else { return };
+        let pipeline = self.topic.pipeline(scene.config).map(|at| &*scene.config.pipelines[at]);
+        (self.document, self.table) = (content::build(record, pipeline, history, self.mode), Table::default());
+    }
+
+    fn find(&mut self, cx: &mut Cx) {
+        let Some(sought) = &self.sought else { return };
+        match self.document.find(sought, self.table.index()) {
+            Some(start) => self.table.select(start),
+            None => cx.toast("Not found in this record"),
+        }
+    }
+
+    fn fold(&mut self, folded: Option<bool>) {
+        self.document.set_fold(self.table.index(), folded).into_iter().for_each(|start| self.table.select(start));
+    }
+
+    fn copy_line(&self, cx: &mut Cx) {
+        let Some(row) = self.document.rows.get(self.table.index()) else { return };
+        let entry = &self.document.entries[row.entry];
+        let text = self.document.text(entry.label_end..entry.text.end);
+        let value =
+            text.strip_suffix(b",").filter(|_| matches!(entry.kind, Kind::String | Kind::Literal)).unwrap_or(text);
+        copy(&if entry.kind == Kind::String { crate::formats::json_path::plain(value) } else { value.into() }, cx);
+    }
+}
+
+fn copy(bytes: &[u8], cx: &mut Cx) {
+    match std::str::from_utf8(bytes) {
+        // A clipboard is pasted into terminals, so what could drive one goes as base64.
+        Ok(text) if !text.chars().any(|c| c.is_control() && !"\n\r\t".contains(c)) => cx.copy(text),
+        _ => {
+            cx.toast("Not plain text, so copied as base64");
+            cx.copy(BASE64_STANDARD.encode(bytes));
+        }
+    }
+}
+
+fn line(document: &Document, row: &Row, sought: Option<&Regex>, theme: &Theme) -> Line<'static> {
+    let entry = &document.entries[row.entry];
+    let mut line = Line::raw(" ".repeat(document.indent(entry)));
+    if entry.kind == Kind::Hex {
+        let (bytes, width) = (document.text(row.text.clone()), document.hex_width() * 3);
+        let hex: String = bytes.iter().map(|byte| format!("{byte:02x} ")).collect();
+        let letters: String =
+            bytes.iter().map(|&byte| if (b' '..=b'~').contains(&byte) { byte.into() } else { '.' }).collect();
+        let offset = Span::styled(format!("{:06x}  ", row.text.start - entry.text.start), theme.dim);
+        line.extend([offset, format!("{hex:width$} ").into(), Span::styled(letters, theme.info)]);
+        return line;
+    }
+    let style = match entry.kind {
+        Kind::Heading => theme.title,
+        Kind::Quiet => theme.dim,
+        Kind::Warning => theme.warn,
+        Kind::String => theme.good,
+        Kind::Literal => theme.accent,
+        Kind::Plain | Kind::Hex => theme.text,
+    };
+    let split = entry.label_end.clamp(row.text.start, row.text.end);
+    let label = if entry.kind == Kind::Heading { style } else { theme.info };
+    for (range, style) in [(row.text.start..split, label), (split..row.text.end, style)] {
+        let bytes = document.text(range);
+        let piece = |part: Range<usize>, style| Span::styled(String::from_utf8_lossy(&bytes[part]).into_owned(), style);
+        let mut at = 0;
+        for hit in sought.iter().flat_map(|sought| sought.find_iter(bytes)) {
+            line.extend([piece(at..hit.start(), style), piece(hit.range(), theme.badge)]);
+            at = hit.end();
+        }
+        line.push_span(piece(at..bytes.len(), style));
+    }
+    line.extend(
+        entry.folded.then(|| Span::styled(format!(" … {}", text::plural(entry.inner as u64, "line")), theme.dim)),
+    );
+    line
+}
+
+impl View for RecordView {
+    fn title(&self) -> String {
+        "Record".into()
+    }
+
+    fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
+        let theme = scene.theme;
+        let [area, field] = vertical![*=1, ==u16::from(self.prompt.is_some())].areas(area);
+        self.prompt.iter().for_each(|prompt| prompt.draw(field, buf, theme, " find "));
+        let inner = panel(area, buf, theme, format!("{} {}", self.topic.name, self.position));
+        match &self.stage {
+            Stage::Shown(..) => corner(area, buf, Line::styled(self.mode.name(), theme.dim)),
+            Stage::Failed(why) => return notice(inner, buf, theme, why),
+            _ => return notice(inner, buf, theme, &format!("{} Fetching the record", spinner(scene.now))),
+        }
+        self.document.fit(inner.width.into());
+        let (document, sought) = (&self.document, self.sought.as_ref());
+        let row = |row| vec![line(document, row, sought, theme)];
+        self.table.draw(inner, buf, theme, &[Column::fill("", 1)], &document.rows, |row| row.text.start, row);
+    }
+
+    fn keys(&self, scene: &Scene) -> Vec<Hint> {
+        let mut keys = vec![Action::Open.labelled("fold"), Action::Filter.labelled("find")];
+        keys.extend(self.sought.as_ref().map(|_| Action::NextMatch.hint()));
+        keys.extend([Action::Copy.labelled("copy value"), Action::Display.hint()]);
+        if self.topic.pipeline(scene.config).is_some() {
+            keys.push(Action::Replay.hint());
+            keys.extend(
+                [Action::Dismiss.hint(), Action::Restore.hint()].into_iter().filter(|_| !scene.config.read_only),
+            );
+        }
+        keys.push(Action::CopyLine.hint());
+        keys
+    }
+
+    fn act(&mut self, action: Action, cx: &mut Cx) {
+        let Stage::Shown(record, _) = &self.stage else { return };
+        match (action, self.topic.pipeline(cx.config)) {
+            (Action::Open, _) => self.fold(None),
+            (Action::Left | Action::Right, _) => self.fold(Some(action == Action::Left)),
+            (Action::Filter, _) => self.prompt = Some(Prompt::default()),
+            (Action::NextMatch, _) => self.find(cx),
+            (Action::Copy, _) => copy(record.body(), cx),
+            (Action::CopyLine, _) => self.copy_line(cx),
+            (Action::Display, _) => {
+                self.mode = self.mode.next();
+                self.build(cx);
+            }
+            (Action::Replay | Action::Dismiss | Action::Restore, Some(pipeline)) => {
+                replays::act_on(action, Selection::at(pipeline, [self.position]), cx);
+            }
+            _ => drop(self.table.act(action)),
+        }
+    }
+
+    fn back(&mut self, _: &mut Cx) -> bool {
+        self.sought.take().is_some()
+    }
+
+    fn tick(&mut self, cx: &mut Cx) -> bool {
+        match &self.stage {
+            Stage::Unasked => self.stage = Stage::Fetching(cx.engine.record(self.topic.clone(), self.position)),
+            Stage::Fetching(task) => {
+                self.stage = match task.poll() {
+                    None => return true,
+                    Some(Ok(Some((record, history)))) => Stage::Shown(record, history),
+                    Some(Ok(None)) => Stage::Failed("The topic no longer has this record.".into()),
+                    Some(Err(error)) => Stage::Failed(text::clean_lines(&format!("{error:#}"))),
+                };
+                self.build(cx);
+            }
+            _ => {}
+        }
+        matches!(self.stage, Stage::Fetching(_))
+    }
+
+    fn typing(&self) -> bool {
+        self.prompt.is_some()
+    }
+
+    fn input(&mut self, event: &Event, cx: &mut Cx) {
+        let Some(typed) = self.prompt.as_mut().map(|prompt| prompt.handle(event)) else { return };
+        let ended = self.prompt.take_if(|_| matches!(typed, Typed::Submit | Typed::Cancel));
+        if let Some(prompt) = ended.filter(|prompt| typed == Typed::Submit && !prompt.value().is_empty()) {
+            self.sought = RegexBuilder::new(&regex::escape(prompt.value())).case_insensitive(true).build().ok();
+            self.find(cx);
+        }
+    }
+}

@@ -1,0 +1,253 @@
+//! The entries of every pipeline's dead letters, in the order of their offsets.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::sync::Arc;
+
+use super::names::{COLUMNS, Column, NONE, Names, OTHER, Symbol};
+use super::search::Decoded;
+use super::tally::{Standings, Tally};
+use crate::formats::{Hazard, Identity, Millis, Position};
+
+/// What is kept of one park.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub position: Position,
+    /// The record's timestamp where the park does not say.
+    pub failed_at: Millis,
+    /// For a record that is no park, the hash of its position.
+    pub identity: Identity,
+    pub hazard: Option<&'static Hazard>,
+    pub size: u32,
+    /// False if the record is no park of its format, or if its target is past the bound on names.
+    pub readable: bool,
+    pub(super) symbols: [Symbol; COLUMNS],
+}
+
+impl Entry {
+    pub(super) fn symbol(&self, column: Column) -> Symbol {
+        self.symbols[column as usize]
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Retention {
+    #[default]
+    Unknown,
+    Forever,
+    For(Millis),
+}
+
+impl Retention {
+    /// A topic that is compacted or bounded in size can lose a record at any time, even with no bound on its age.
+    pub fn of(span: Option<Millis>, has_other_bound: bool) -> Self {
+        span.map_or(if has_other_bound { Self::Unknown } else { Self::Forever }, Self::For)
+    }
+
+    /// The earliest time at which retention may delete a record with this timestamp.
+    pub fn takes(self, timestamp: Option<Millis>) -> Option<Millis> {
+        let Self::For(span) = self else { return None };
+        Some(timestamp?.saturating_add(span))
+    }
+}
+
+/// The parks of one partition.
+#[derive(Debug, Default)]
+pub(super) struct Lane {
+    pub entries: VecDeque<Entry>,
+    /// The offset to read next, and the partition's offsets when they were last asked for.
+    next: i64,
+    low: i64,
+    end: i64,
+    pub unlisted: Option<Unlisted>,
+}
+
+/// The parks at the end of a partition that found the index full. They are only counted.
+#[derive(Debug)]
+pub(super) struct Unlisted {
+    from: i64,
+    /// The revision of the ledger that their states were taken from, unless it changed meanwhile.
+    pub revision: Option<u64>,
+    pub reasons: HashMap<Symbol, Tally>,
+}
+
+/// The parks of one pipeline.
+#[derive(Debug, Default)]
+pub struct Shelf {
+    pub name: Arc<str>,
+    pub retention: Retention,
+    /// Counts the times that the topic was found to be a new one.
+    pub(super) epoch: u32,
+    pub(super) lanes: BTreeMap<i32, Lane>,
+    pub(super) names: [Names; COLUMNS],
+}
+
+impl Shelf {
+    pub(super) fn label(&self, entry: &Entry, column: Column) -> &Arc<str> {
+        self.names[column as usize].label(entry.symbol(column))
+    }
+
+    pub(super) fn text(&self, entry: &Entry, column: Column) -> Option<Arc<str>> {
+        (entry.symbol(column) != NONE).then(|| self.label(entry, column).clone())
+    }
+
+    /// The topic that the park itself names.
+    pub fn target(&self, entry: &Entry) -> Option<Arc<str>> {
+        self.text(entry, Column::Target).filter(|_| entry.readable)
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.lanes.values().flat_map(|lane| &lane.entries)
+    }
+
+    pub fn entry(&self, partition: i32, offset: i64) -> Option<&Entry> {
+        let entries = &self.lanes.get(&partition)?.entries;
+        entries.get(entries.binary_search_by_key(&offset, |entry| entry.position.offset).ok()?)
+    }
+
+    /// The counts of the parks past the limit, by reason, and whether their states are still true.
+    pub(super) fn unlisted_tallies(&self, revision: Option<u64>) -> impl Iterator<Item = (Symbol, &Tally, bool)> {
+        self.lanes.values().flat_map(|lane| &lane.unlisted).flat_map(move |unlisted| {
+            let current = revision.is_some() && unlisted.revision == revision;
+            unlisted.reasons.iter().map(move |(reason, tally)| (*reason, tally, current))
+        })
+    }
+
+    /// How many parks are counted but not listed.
+    pub fn unlisted(&self) -> u64 {
+        self.unlisted_tallies(None).map(|(_, tally, _)| tally.count).sum()
+    }
+
+    pub fn listed(&self) -> u64 {
+        self.lanes.values().map(|lane| lane.entries.len() as u64).sum()
+    }
+
+    /// The offsets read, and all the offsets. `None` until the topic has been reached.
+    pub fn progress(&self) -> Option<(u64, u64)> {
+        let sum = |to: fn(&Lane) -> i64| self.lanes.values().map(|lane| (to(lane) - lane.low).max(0) as u64).sum();
+        (!self.lanes.is_empty()).then(|| (sum(|lane| lane.next), sum(|lane| lane.end.max(lane.next))))
+    }
+
+    /// The offset to read next, for each partition.
+    pub fn cursors(&self) -> impl Iterator<Item = (i32, i64)> {
+        self.lanes.iter().map(|(partition, lane)| (*partition, lane.next))
+    }
+
+    /// Forgets a topic that was deleted. Names stay, so that a group that was picked keeps its meaning.
+    pub fn clear(&mut self) {
+        self.epoch += u32::from(!self.lanes.is_empty());
+        self.lanes.clear();
+    }
+
+    /// Takes in a partition's offsets, and drops what retention has deleted. Gives the offsets that went unread.
+    pub fn set_offsets(&mut self, partition: i32, low: i64, end: i64) -> u64 {
+        let lane = self.lanes.entry(partition).or_insert_with(|| Lane { next: low, ..Lane::default() });
+        let missed = u64::try_from(low - lane.next).unwrap_or(0);
+        lane.entries.drain(..lane.entries.partition_point(|entry| entry.position.offset < low));
+        if lane.entries.len() < lane.entries.capacity() / 4 {
+            lane.entries.shrink_to_fit();
+        }
+        // Counts do not say which offsets they came from, so what is left of them has to be counted again.
+        if lane.unlisted.take_if(|unlisted| unlisted.from < low).is_some() {
+            lane.next = low;
+        }
+        (lane.low, lane.end, lane.next) = (low, end, lane.next.max(low));
+        missed
+    }
+
+    /// Notes that a partition holds no more records below `next`.
+    pub fn advance(&mut self, partition: i32, next: i64) {
+        if let Some(lane) = self.lanes.get_mut(&partition) {
+            lane.next = lane.next.max(next);
+        }
+    }
+
+    /// Goes back to count the unlisted parks again, if their states came from another revision of the ledger.
+    pub fn recount(&mut self, revision: u64) {
+        for lane in self.lanes.values_mut() {
+            if let Some(stale) = lane.unlisted.take_if(|unlisted| unlisted.revision != Some(revision)) {
+                lane.next = stale.from;
+            }
+        }
+    }
+}
+
+/// How far every partition reached at some moment.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Horizon(pub(super) Vec<(u32, BTreeMap<i32, i64>)>);
+
+impl Horizon {
+    /// False if a topic was made again between the two.
+    pub fn same_topics(&self, other: &Self) -> bool {
+        self.0.iter().zip(&other.0).all(|(own, other)| own.0 == other.0)
+    }
+}
+
+#[derive(Debug)]
+pub struct Index {
+    /// One for each pipeline, in the profile's order.
+    pub shelves: Vec<Shelf>,
+    limit: u64,
+}
+
+impl Index {
+    /// Lists up to `limit` parks over all the pipelines.
+    pub fn new(pipelines: impl IntoIterator<Item = String>, limit: u64) -> Self {
+        Self {
+            shelves: pipelines.into_iter().map(|name| Shelf { name: name.into(), ..Shelf::default() }).collect(),
+            limit,
+        }
+    }
+
+    pub fn horizon(&self) -> Horizon {
+        let ends = |shelf: &Shelf| shelf.lanes.iter().map(|(id, lane)| (*id, lane.end.max(lane.next))).collect();
+        Horizon(self.shelves.iter().map(|shelf| (shelf.epoch, ends(shelf))).collect())
+    }
+
+    /// How many offsets of a pipeline are still to be read below `horizon`.
+    pub fn short_of(&self, horizon: &Horizon, pipeline: usize) -> u64 {
+        let (lanes, (_, ends)) = (&self.shelves[pipeline].lanes, &horizon.0[pipeline]);
+        let left = |(partition, lane): (&i32, &Lane)| Some(lane.end.min(*ends.get(partition)?) - lane.next);
+        lanes.iter().filter_map(left).map(|left| left.max(0) as u64).sum()
+    }
+
+    /// Adds parks in the order that they were read. One that is already in is ignored.
+    pub fn add(&mut self, pipeline: usize, parks: impl IntoIterator<Item = Decoded>, standings: &dyn Standings) {
+        let mut room = self.limit.saturating_sub(self.shelves.iter().map(Shelf::listed).sum());
+        let shelf = &mut self.shelves[pipeline];
+        for park in parks {
+            let position = park.position;
+            let Some(lane) = shelf.lanes.get_mut(&position.partition).filter(|lane| position.offset >= lane.next)
+            else {
+                continue;
+            };
+            lane.next = position.offset + 1;
+            if room > 0 && lane.unlisted.is_none() {
+                room -= 1;
+                lane.entries.push_back(entry(&park, &mut shelf.names));
+                continue;
+            }
+            let revision = standings.revision();
+            let unlisted =
+                lane.unlisted.get_or_insert(Unlisted { from: position.offset, revision, reasons: HashMap::new() });
+            unlisted.revision = revision.filter(|_| unlisted.revision == revision);
+            let reason = shelf.names[Column::Reason as usize].intern(Some(&park.cause));
+            let state = standings.state(pipeline, position, park.identity());
+            unlisted.reasons.entry(reason).or_default().add(park.failed_at(), position.timestamp, state);
+        }
+    }
+}
+
+fn entry(decoded: &Decoded, names: &mut [Names; COLUMNS]) -> Entry {
+    use Column::{Destination, Event, Reason, Step, Target, Tenant};
+    let symbols = [Reason, Step, Tenant, Event, Destination, Target];
+    let symbols = symbols.map(|column| names[column as usize].intern(decoded.text(column)));
+    Entry {
+        position: decoded.position,
+        failed_at: decoded.failed_at(),
+        identity: decoded.identity(),
+        hazard: decoded.park.as_ref().ok().and_then(|park| park.hazard),
+        size: decoded.size,
+        readable: decoded.park.is_ok() && symbols[Target as usize] != OTHER,
+        symbols,
+    }
+}

@@ -1,0 +1,87 @@
+//! One pipeline's parks in a few figures, for the Overview and the alerts.
+
+use std::sync::Arc;
+
+use super::index::{Index, Retention};
+use super::names::{Column, Symbol};
+use super::tally::{Standings, State, Tally};
+use crate::formats::Millis;
+
+const MINUTE: Millis = 60_000;
+const MOST_REASONS: usize = 200;
+
+#[derive(Clone, Debug)]
+pub struct Reason {
+    pub reason: Arc<str>,
+    pub tally: Tally,
+}
+
+#[derive(Clone, Debug)]
+pub struct Summary {
+    pub pipeline: String,
+    /// The offsets read, and all the offsets. `None` until the topic has been reached, when no figure means anything.
+    pub progress: Option<(u64, u64)>,
+    pub tally: Tally,
+    /// `None` while the ledger cannot be read.
+    pub waiting: Option<u64>,
+    /// The parks past the index's limit. They are in the tallies, and not in `minutes` or `expiring`.
+    pub unlisted: u64,
+    /// The parks that failed in each of the last 60 minutes, counted back from now, oldest first.
+    pub minutes: [u32; 60],
+    /// The reasons with the most parks, the greatest first.
+    pub reasons: Vec<Reason>,
+    pub retention: Retention,
+    /// The parks that may need a replay, and that retention may delete within the span that was asked about.
+    pub expiring: u64,
+}
+
+impl Summary {
+    /// When retention may delete the oldest park that may need a replay.
+    pub fn expires(&self) -> Option<Millis> {
+        self.retention.takes(self.tally.oldest_waiting)
+    }
+
+    /// The parks of the last minute. `None` if some may not have been counted.
+    pub fn per_minute(&self) -> Option<u64> {
+        self.progress.filter(|_| self.unlisted == 0).map(|_| self.minutes[59].into())
+    }
+}
+
+impl Index {
+    pub fn summary(&self, pipeline: usize, standings: &dyn Standings, now: Millis, soon: Millis) -> Summary {
+        let shelf = &self.shelves[pipeline];
+        let names = &shelf.names[Column::Reason as usize];
+        let (mut tallies, mut minutes, mut expiring) = (vec![Tally::default(); names.len()], [0; 60], 0);
+        for entry in shelf.entries() {
+            let (timestamp, state) =
+                (entry.position.timestamp, standings.state(pipeline, entry.position, entry.identity));
+            tallies[entry.symbol(Column::Reason) as usize].add(entry.failed_at, timestamp, state);
+            // A producer's clock may run a little ahead.
+            if let ago @ -59_999..3_600_000 = now.saturating_sub(entry.failed_at) {
+                minutes[59 - (ago / MINUTE) as usize] += 1;
+            }
+            let is_due = shelf.retention.takes(Some(timestamp)).is_some_and(|at| timestamp >= 0 && at <= now + soon);
+            expiring += u64::from(is_due && matches!(state, None | Some(State::Waiting)));
+        }
+        for (reason, tally, current) in shelf.unlisted_tallies(standings.revision()) {
+            tallies[reason as usize].merge(tally, current);
+        }
+        let mut tally = Tally::default();
+        tallies.iter().for_each(|part| tally.merge(part, true));
+        let named = |(symbol, tally): (Symbol, Tally)| Reason { reason: names.label(symbol).clone(), tally };
+        let mut reasons: Vec<_> = (0..).zip(tallies).filter(|(_, tally)| tally.count > 0).map(named).collect();
+        reasons.sort_by_key(|reason| std::cmp::Reverse(reason.tally.count));
+        reasons.truncate(MOST_REASONS);
+        Summary {
+            pipeline: shelf.name.to_string(),
+            progress: shelf.progress(),
+            waiting: standings.revision().and(shelf.progress()).and(tally.waiting()),
+            tally,
+            unlisted: shelf.unlisted(),
+            minutes,
+            reasons,
+            retention: shelf.retention,
+            expiring,
+        }
+    }
+}
