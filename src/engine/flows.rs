@@ -74,7 +74,7 @@ pub fn origin(settings: &LoopSettings) -> Option<String> {
 
 pub(super) fn start(context: &Arc<Context>, slot: &Arc<FlowsSlot>) {
     let Some(origin) = origin(&context.config.loops) else { return };
-    context.sources.expect(SourceKind::Api, &origin);
+    context.sources.expect(SourceKind::Flows, &origin);
     slot.latest.lock().origin = Some(origin.clone());
     let slot = slot.clone();
     context.spawn("flows", move |context| {
@@ -85,7 +85,7 @@ pub(super) fn start(context: &Arc<Context>, slot: &Arc<FlowsSlot>) {
                 Some(HttpError::Status { retry_after, .. }) => *retry_after,
                 _ => None,
             });
-            context.sources.report(SourceKind::Api, &origin, loaded.as_ref());
+            context.sources.report(SourceKind::Flows, &origin, loaded.as_ref());
             match loaded {
                 Ok(flows) => *slot.latest.lock() = flows,
                 Err(error) => slot.latest.lock().error = Some(text::clean(&format!("{error:#}")).into_owned()),

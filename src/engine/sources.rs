@@ -14,7 +14,7 @@ use crate::formats::{Millis, text};
 pub enum SourceKind {
     Kafka,
     Metrics,
-    Api,
+    Flows,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -120,13 +120,15 @@ def event(rng: random.Random, number: int, partition: int, kind: str) -> Message
 
 
 def history(bench: Bench, count: int) -> tuple[str, dict[str, int]]:
-    """A topic of `count` events, and the answers that `rollout` must give for it."""
+    """A topic of `count` events, and the answers that `rollout` must give for it. Each partition ends in a rare one."""
     rng = random.Random(2)
-    messages = (event(rng, number, rng.randrange(PARTITIONS), kind_of(number)) for number in range(count))
-    kinds = Counter(map(kind_of, range(count)))
+    places = [(number, rng.randrange(PARTITIONS)) for number in range(count - PARTITIONS)]
+    places += [(0, partition) for partition in range(PARTITIONS)]
+    messages = (event(rng, number, partition, kind_of(number)) for number, partition in places)
+    kinds = Counter(kind_of(number) for number, _ in places)
     fallback = kinds["missing"] + kinds["malformed"]
     answers = {"records": count, "header": count - fallback, "body": fallback, "mismatch": kinds["mismatch"]}
-    return bench.filled_topic(f"events-{count}", PARTITIONS, messages), answers
+    return bench.filled_topic(f"history-{count}", PARTITIONS, messages), answers
 
 
 def _produce_live(brokers: str, topic: str, partitions: int, rate: int, skewed: bool) -> None:

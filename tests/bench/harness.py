@@ -21,8 +21,9 @@ class Bench:
     def __init__(self, scale: float, runs: int, keep: bool) -> None:
         self.scale, self.runs, self.keep = scale, runs, keep
         self.binary = os.environ["PARKWATCH"]
-        env = Path(os.environ["PARKWATCH_TEST_RIG"], "env").read_text()
-        self.brokers = dict(line.split("=", 1) for line in env.splitlines())["BROKERS"]
+        lines = Path(os.environ["PARKWATCH_TEST_RIG"], "env").read_text().splitlines()
+        rig = dict(line.split("=", 1) for line in lines)
+        self.brokers, self.cache = rig["BROKERS"], Path(rig["CACHE"])
         self.missed = False
         self._scratch = tempfile.TemporaryDirectory()
         self.folder = Path(self._scratch.name)
@@ -86,6 +87,10 @@ class Bench:
         ends = self._consumer.offsets_for_times(asked, timeout=30)
         return [end.offset for end in sorted(ends, key=lambda end: end.partition)]
 
+    def bytes_on_disk(self, topic: str) -> int:
+        segments = Path(os.environ["PARKWATCH_TEST_RIG"], "data").glob(f"{topic}-*/*.log")
+        return sum(segment.stat().st_size for segment in segments)
+
     def commit_ends(self, group: str, topic: str) -> None:
         consumer = Consumer({"bootstrap.servers": self.brokers, "group.id": group})
         offsets = [TopicPartition(topic, partition, end) for partition, end in enumerate(self.ends(topic))]
@@ -94,6 +99,11 @@ class Bench:
 
     def produce(self, topic: str, messages: Iterable[Message]) -> None:
         produce(self.brokers, topic, messages)
+
+    def kcat_reading(self, topic: str) -> str:
+        # By default kcat sleeps for up to a second at a full queue and at the end, which would flatter our time.
+        tuning = "-X fetch.error.backoff.ms=10 -X fetch.wait.max.ms=10"
+        return f"kcat -b {self.brokers} -C -t {topic} -o beginning -e -q {tuning}"
 
     def parkwatch(self, tables: str, ledger: str | None = None) -> list[str]:
         """The start of a command line, with a profile of this broker, a ledger and `tables`."""

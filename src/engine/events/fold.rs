@@ -1,6 +1,6 @@
 //! What becomes of each record of the busy topic: a count for the rollout, and perhaps a tag event.
 
-use super::Events;
+use super::{Events, SILENCE};
 use crate::config::LoopSettings;
 use crate::formats::posthog::event::{Body, team_header};
 use crate::formats::{Millis, Record};
@@ -9,11 +9,11 @@ use crate::watch::rollout::wire::{Seen, Tally, Wire};
 use crate::watch::sampling::Coverage;
 
 pub struct Fold {
-    /// The time that loops are judged at. Its owner keeps it current.
+    /// Its owner keeps it current.
     pub now: Millis,
     pub as_of: Millis,
     pub since: Millis,
-    pub detector: Detector,
+    detector: Detector,
     topic: String,
     wire: Wire,
     coverage: Coverage,
@@ -50,6 +50,15 @@ impl Fold {
         if let Some(tagging) = body.tagging() {
             self.detector.add(tagging, Some(record.timestamp), self.weight, self.now);
         }
+    }
+
+    /// Loops are judged at this time, so that none ends merely because the broker has gone silent.
+    fn heard_until(&self) -> Millis {
+        self.now.min(self.as_of + SILENCE)
+    }
+
+    pub fn expire(&mut self) {
+        self.detector.expire(self.heard_until());
     }
 
     fn stretch(&self) -> Tally {
@@ -90,7 +99,7 @@ impl Fold {
         Events {
             topic: self.topic.clone(),
             wire: self.wire.report(self.now),
-            activity: self.detector.report(definitions, self.now),
+            activity: self.detector.report(definitions, self.heard_until()),
             coverage,
             sampling: offered.is_some(),
             expired: self.expired,

@@ -22,6 +22,9 @@ use crate::watch::loops::Activity;
 use crate::watch::rollout::wire::WireReport;
 use crate::watch::sampling::Coverage;
 
+/// More than a few missed answers from the broker.
+const SILENCE: Millis = 10_000;
+
 #[derive(Clone, Debug, Default)]
 pub struct Events {
     pub topic: String,
@@ -41,9 +44,9 @@ pub struct Events {
 }
 
 impl Events {
-    /// How long the broker has been silent, if that is more than a few missed answers.
+    /// How long the broker has been silent, if that is long enough to matter.
     pub fn stale_for(&self, now: Millis) -> Option<Millis> {
-        Some(now - self.as_of).filter(|&silence| self.is_live && silence > 10_000)
+        Some(now - self.as_of).filter(|&silence| self.is_live && silence > SILENCE)
     }
 }
 

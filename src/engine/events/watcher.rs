@@ -117,7 +117,7 @@ impl Watcher<'_> {
         let time = Instant::now();
         self.fold.now = now();
         if time >= self.expire_at {
-            self.fold.detector.expire(self.fold.now);
+            self.fold.expire();
             self.expire_at = time + EXPIRE_EVERY;
         }
         if time >= self.publish_at {

@@ -13,7 +13,7 @@ pub fn draw(area: Rect, buf: &mut Buffer, scene: &Scene, frozen_for: Option<Dura
         Some(time) => spans![span!(theme.alarm; " FROZEN {} ", text::age(time.as_millis() as i64)), " ", clock],
         None => spans![clock],
     };
-    let kinds = [(SourceKind::Kafka, "kafka"), (SourceKind::Metrics, "metrics"), (SourceKind::Api, "api")];
+    let kinds = [(SourceKind::Kafka, "kafka"), (SourceKind::Metrics, "metrics"), (SourceKind::Flows, "flows")];
     let items = kinds.into_iter().filter_map(|(kind, name)| sources(scene, kind, name));
     let row = Line::from_iter(items.flat_map(|item| item.spans.into_iter().chain([Span::raw("  ")])));
     split_line(area, buf, row, clock);

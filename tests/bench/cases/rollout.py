@@ -25,8 +25,7 @@ def run(bench: Bench) -> None:
     count = bench.size(1_000_000)
     (topic, answers), (small, small_answers) = events.history(bench, count), events.history(bench, count // 10)
     whole, tenth = bench.parkwatch(bench.posthog(topic)), bench.parkwatch(bench.posthog(small))
-    # By default kcat sleeps for a second whenever its queue is full, which would flatter our time.
-    kcat = f"kcat -b {bench.brokers} -C -t {topic} -o beginning -e -q -X fetch.queue.backoff.ms=10"
+    kcat = bench.kcat_reading(topic)
 
     def through_jq() -> Usage:
         usage = timed(f"{kcat} -J | jq -r {shlex.quote(JQ)}")

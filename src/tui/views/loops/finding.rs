@@ -88,7 +88,7 @@ impl<'a> Finding<'a> {
 
     pub fn cells(self, scene: &Scene) -> Vec<Line<'static>> {
         let figures = match self {
-            Self::Live(one) => format!("{}, {}", one.describe_laps(), one.describe_accounts()),
+            Self::Live(one) => format!("{}, {}", text::plural(one.laps, "lap"), one.describe_accounts()),
             Self::Ended(one) => format!("last lap {} ago", text::age(scene.now - one.last_lap.as_millisecond())),
             Self::Cycle(cycle) if !cycle.drafts.is_empty() => "waits for a draft".into(),
             Self::Cycle(_) => "not seen running".into(),

@@ -6,6 +6,7 @@ use crate::tui::prelude::*;
 use crate::watch::loops::{Explanation, Live, Step, Workflow};
 
 const LABELS: usize = 10;
+const STEPS_SHOWN: usize = 100;
 const UNREADABLE_SHOWN: usize = 500;
 
 type Text = Vec<Line<'static>>;
@@ -50,7 +51,8 @@ pub fn summary(found: Finding, scene: &Scene) -> Text {
         if !matches!(found, Finding::Ended(_)) {
             text.push(field(theme, "Remedy", LABELS, safe(&explanation.advice(), theme.title)));
         }
-        text.push(field(theme, "Link", LABELS, safe(&explanation.link, theme.accent)));
+        // Without a label it fits on one row, where a terminal can pick it up as a link.
+        text.push(safe(&explanation.link, theme.accent).into());
     }
     text
 }
@@ -61,7 +63,8 @@ fn cycle(explanation: &Explanation, theme: &Theme) -> Text {
     let name = |workflow: &Workflow| safe(workflow.label(), theme.title);
     let said = |step: &Step| [safe(&step.action(), theme.text), "  ".into(), safe(&step.grounds(), theme.dim)];
     let mut text = Text::new();
-    for chain in explanation.steps.chunk_by(|a, b| a.to == b.from) {
+    let (shown, rest) = explanation.steps.split_at(explanation.steps.len().min(STEPS_SHOWN));
+    for chain in shown.chunk_by(|a, b| a.to == b.from) {
         let is_ring = chain.first().map(|step| &step.from) == chain.last().map(|step| &step.to);
         for (index, step) in chain.iter().enumerate() {
             if is_ring {
@@ -77,6 +80,9 @@ fn cycle(explanation: &Explanation, theme: &Theme) -> Text {
                 );
             }
         }
+    }
+    if !rest.is_empty() {
+        text.push(Line::styled(format!("and {} more", text::count(rest.len() as u64)), theme.dim));
     }
     text.push(Line::default());
     text

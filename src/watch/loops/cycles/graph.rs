@@ -96,6 +96,13 @@ impl<'a> Graph<'a> {
         self.opposite(node).filter(|_| self.change(node) != Some((Change::Added, None)))
     }
 
+    pub fn only_maker(&self, change: Node) -> Option<&'a Flow> {
+        let places = std::iter::successors(Some(self.leaves() + self.leaf(change)?), |place| Some(place / 2));
+        let causes = |place| self.edges.neighbors_directed(self.fanning(place), Incoming);
+        let mut makers = places.take_while(|&place| place > 0).flat_map(causes).filter_map(|node| self.flow(node));
+        makers.next().filter(|first| makers.all(|other| other.id == first.id))
+    }
+
     /// The sets of nodes that reach each other, where only nodes that are `alive` count.
     pub fn cycles(&self, alive: &[bool]) -> Vec<Vec<Node>> {
         let mut parts = kosaraju_scc(&NodeFiltered::from_fn(&self.edges, |node: Node| alive[node.index()]));

@@ -11,7 +11,6 @@ use petgraph::graph::DiGraph;
 
 use self::graph::{Graph, Node, part_index};
 use super::{Basis, Certainty, Step};
-use crate::formats::posthog::event::Change;
 use crate::formats::posthog::flows::Flow;
 
 /// How many workflows of a tangle are tried as the one to switch off. Each try walks the whole tangle.
@@ -113,8 +112,7 @@ fn is_acyclic_without(graph: &Graph, part: &[Node], off: Node) -> bool {
 fn steps(graph: &Graph, route: &[Node], members: &[Node]) -> Vec<Step> {
     let step = |at: usize| {
         let (change, tag) = graph.change(*route.get(at + 1)?)?;
-        let undone_by =
-            graph.undoing(route[at + 1]).and_then(|_| nearest_maker(graph, members, change.opposite(), tag));
+        let undone_by = graph.undoing(route[at + 1]).and_then(|undoing| nearest_maker(graph, members, undoing));
         Some(Step {
             from: graph.flow(route[at])?.into(),
             to: graph.flow(route[(at + 2) % route.len()])?.into(),
@@ -128,9 +126,11 @@ fn steps(graph: &Graph, route: &[Node], members: &[Node]) -> Vec<Step> {
 }
 
 /// The first workflow that can make a change, among `members` or else downstream of them.
-fn nearest_maker<'a>(graph: &Graph<'a>, members: &[Node], change: Change, tag: Option<&str>) -> Option<&'a Flow> {
+fn nearest_maker<'a>(graph: &Graph<'a>, members: &[Node], made: Node) -> Option<&'a Flow> {
+    let (change, tag) = graph.change(made)?;
     let maker = |node: &Node| graph.flow(*node).filter(|flow| flow.can_make(change, tag));
-    members.iter().find_map(maker).or_else(|| {
+    // The walk is slow in a long cycle, and a change's only maker must be the one that the cycle reaches.
+    members.iter().take(CANDIDATES).find_map(maker).or_else(|| graph.only_maker(made)).or_else(|| {
         let mut seen: HashSet<_> = members.iter().copied().collect();
         let mut queue: VecDeque<_> = members.iter().copied().collect();
         std::iter::from_fn(|| {
