@@ -32,7 +32,8 @@ impl Painter {
                 queue!(bytes, MoveTo(x, y))?;
             }
             // Terminals disagree on the width of emoji and the like, so the cell after one is placed outright.
-            let is_narrow = matches!(cell.symbol().parse(), Ok(' '..='~' | '\u{2500}'..='\u{259f}'));
+            let is_narrow =
+                matches!(cell.symbol().parse(), Ok(' '..='~' | '\u{2500}'..='\u{259f}' | '\u{2800}'..='\u{28ff}'));
             next = is_narrow.then_some((x + 1, y));
             let style = style_of(cell);
             if style != pen {

@@ -53,6 +53,7 @@ pub fn footer(area: Rect, buf: &mut Buffer, scene: &Scene, view: &dyn View, is_n
     let last = Line::from_iter(items(vec![Action::Help.hint(), leave.hint()]).flatten());
     let mut offered = view.keys(scene);
     if view.dialog(super::draw::SMALLEST).is_none() {
+        offered.retain(|hint| hint.action != Action::Freeze);
         let place = if scene.frozen { 0 } else { offered.len() };
         offered.insert(place, Action::Freeze.labelled(if scene.frozen { "unfreeze" } else { "freeze" }));
     }

@@ -31,7 +31,7 @@ impl Shell {
         let [header, alert, body, status, footer] = vertical![==1, ==1, *=1, ==1, ==1].areas(area);
         let inset = |row: Rect| row.inner(ratatui::layout::Margin::new(1, 0));
         let stack = &mut self.stacks[self.tab as usize];
-        let room = Size::new(body.width - 6, body.height - 2);
+        let room = Size::new(body.width - 4, body.height - 2);
         let screen = stack.iter().rposition(|view| view.dialog(room).is_none()).unwrap_or(0);
         for view in &mut stack[screen..] {
             let inside = match view.dialog(room) {
@@ -57,6 +57,8 @@ impl Shell {
 fn dialog(body: Rect, buf: &mut Buffer, theme: &Theme, title: &str, inside: Size) -> Rect {
     buf.set_style(body, Style::reset().patch(theme.border));
     let (width, height) = (inside.width.saturating_add(4), inside.height.saturating_add(2));
+    // A sliver of the view at each side would only be noise.
+    let width = if width.saturating_add(6) >= body.width { body.width } else { width };
     let area = body.centered(Constraint::Length(width), Constraint::Length(height));
     Clear.render(area.outer(ratatui::layout::Margin::new(1, 0)).intersection(body), buf);
     frame(area, buf, theme.accent, Line::styled(clean(title), theme.title))

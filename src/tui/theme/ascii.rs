@@ -2,12 +2,12 @@
 
 const STAND_INS: &[(&str, char)] = &[
     ("─╌┄–—−", '-'),
-    ("│┃▌▏▕▐┊╎", '|'),
+    ("│▌▏▕▐┊╎", '|'),
     ("━═≈▅▆", '='),
-    ("╸╺▃▄", '-'),
-    ("▁", '_'),
-    ("░▂·…○◌", '.'),
-    ("█▇▉▊▋▍▎▓▒■", '#'),
+    ("╸╺▂▃▄", '-'),
+    ("▁⣀", '_'),
+    ("░·…○◌", '.'),
+    ("┃█▇▉▊▋▍▎▓▒■", '#'),
     ("→▶▸►›»↵↳⇒≥", '>'),
     ("←◀◂◄‹«≤", '<'),
     ("↑▴", '^'),
@@ -27,7 +27,7 @@ pub fn stand_in(symbol: &str) -> char {
     match STAND_INS.iter().find(|(glyphs, _)| glyphs.contains(glyph)) {
         Some((_, stand_in)) => *stand_in,
         None if ('\u{2500}'..='\u{257f}').contains(&glyph) => '+',
-        None if ('\u{2800}'..='\u{28ff}').contains(&glyph) => '*',
+        None if ('\u{2800}'..='\u{28ff}').contains(&glyph) => ':',
         None => '?',
     }
 }

@@ -17,7 +17,8 @@ impl Help {
         let of = |scope: Scope| {
             (scope.title().into(), TABLE.iter().filter(|row| row.scope == scope).map(|row| row.action).collect())
         };
-        let own = (view, offered.iter().map(|hint| hint.action).collect());
+        let own = offered.iter().map(|hint| hint.action).filter(|action| action.row().scope != Scope::Move);
+        let own = (view, own.collect());
         Self { sections: [own, of(Scope::Move), of(Scope::Global)], pagers: Default::default() }
     }
 

@@ -5,7 +5,11 @@ use ratatui::prelude::*;
 use crate::formats::Millis;
 use crate::tui::theme::Theme;
 
-const LEVELS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+/// A full block is left out, since it would run into the sparkline of the row above.
+const LEVELS: [char; 7] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇'];
+const GAP: char = '·';
+/// The bits of a braille glyph's left and right dots, from the bottom up.
+const DOTS: [[u32; 4]; 2] = [[0x40, 0x04, 0x02, 0x01], [0x80, 0x20, 0x10, 0x08]];
 
 /// A bar of `width` cells. It is full only at 1, and empty only at 0.
 pub fn bar(share: f64, width: u16, style: Style, theme: &Theme) -> [Span<'static>; 2] {
@@ -19,18 +23,22 @@ pub fn bar(share: f64, width: u16, style: Style, theme: &Theme) -> [Span<'static
 pub fn spark(values: &[Option<f64>], width: u16, max: Option<f64>) -> String {
     let columns = resample(values, width);
     let max = max.unwrap_or_else(|| greatest(&columns));
-    columns.iter().map(|value| value.map_or(' ', |value| LEVELS[1 + steps(value / max, 7)])).collect()
+    columns.iter().map(|value| value.map_or(GAP, |value| LEVELS[steps(value / max, LEVELS.len() - 1)])).collect()
 }
 
-/// A [`spark`] as tall as `area`. Returns the value that its top stands for.
+/// A [`spark`] as tall as `area`, in braille dots. Returns the value that its top stands for.
 pub fn chart(area: Rect, buf: &mut Buffer, values: &[Option<f64>], max: Option<f64>, style: Style) -> f64 {
-    let columns = resample(values, area.width);
+    let columns = resample(values, area.width.saturating_mul(2));
     let max = max.unwrap_or_else(|| greatest(&columns));
-    for (x, value) in (area.x..).zip(columns) {
-        let eighths = value.map_or(0, |value| 1 + steps(value / max, (usize::from(area.height) * 8).saturating_sub(1)));
-        for (y, below) in (area.y..area.bottom()).rev().zip((0..eighths).step_by(8)) {
-            if let Some(cell) = buf.cell_mut((x, y)) {
-                cell.set_char(LEVELS[(eighths - below).min(8)]).set_style(style);
+    let all = (usize::from(area.height) * 4).saturating_sub(1);
+    for (x, pair) in (area.x..).zip(columns.chunks(2)) {
+        for (y, below) in (area.y..area.bottom()).rev().zip((0..).step_by(4)) {
+            let dots = |value: &Option<f64>| value.map_or(0, |value| 1 + steps(value / max, all)).saturating_sub(below);
+            let bits: u32 = pair.iter().zip(DOTS).flat_map(|(value, side)| side.into_iter().take(dots(value))).sum();
+            match (buf.cell_mut((x, y)), char::from_u32(0x2800 + bits)) {
+                (Some(cell), Some(glyph)) if bits > 0 => _ = cell.set_char(glyph).set_style(style),
+                (Some(cell), _) if below == 0 => _ = cell.set_char(GAP).set_style(style),
+                _ => {}
             }
         }
     }

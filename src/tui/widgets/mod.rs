@@ -54,7 +54,7 @@ fn on_border(area: Rect, buf: &mut Buffer, text: Line) {
     buf.set_line(x + 1, area.y, &text, width - 2);
 }
 
-/// Draws a scroll thumb down the column to the right of `area`, where a panel has its padding.
+/// Draws a scroll thumb on the border of the panel whose inside is `area`, or else just to its right.
 fn thumb(area: Rect, buf: &mut Buffer, theme: &Theme, offset: usize, len: usize) {
     let height = usize::from(area.height);
     if len <= height || height == 0 {
@@ -63,8 +63,9 @@ fn thumb(area: Rect, buf: &mut Buffer, theme: &Theme, offset: usize, len: usize)
     let size = (height * height / len).max(1);
     let top = (offset * (height - size)).div_ceil(len - height);
     for y in (area.y..area.bottom()).skip(top).take(size) {
-        if let Some(cell) = buf.cell_mut((area.right(), y)) {
-            cell.set_symbol("▕").set_style(theme.accent);
+        let on_border = buf.cell((area.right() + 1, y)).is_some_and(|cell| cell.symbol() == "│");
+        if let Some(cell) = buf.cell_mut((area.right() + u16::from(on_border), y)) {
+            cell.set_symbol("┃").set_style(Style::new().not_dim().patch(theme.accent));
         }
     }
 }

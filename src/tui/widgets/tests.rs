@@ -40,9 +40,16 @@ fn a_bar_is_full_or_empty_only_when_it_is() {
 
 #[test]
 fn a_sparkline_tells_unknown_from_zero() {
-    assert_eq!(spark(&[None, Some(0.0), Some(0.1), Some(9.0)], 4, None), " ▁▂█");
-    assert_eq!(spark(&[Some(0.0), Some(1.0)], 4, None), "▁▁██");
-    assert_eq!(spark(&[], 2, None), "  ");
+    assert_eq!(spark(&[None, Some(0.0), Some(0.1), Some(9.0)], 4, None), "·▁▂▇");
+    assert_eq!(spark(&[Some(0.0), Some(1.0)], 4, None), "▁▁▇▇");
+    assert_eq!(spark(&[], 2, None), "··");
+}
+
+#[test]
+fn a_chart_tells_unknown_from_zero() {
+    let mut buf = Buffer::empty(Rect::new(0, 0, 3, 2));
+    assert_eq!(chart(buf.area, &mut buf, &[None, Some(0.0), Some(8.0)], None, Style::new()), 8.0);
+    assert_eq!(buf, Buffer::with_lines(["  ⣿", "·⣀⣿"]));
 }
 
 #[test]
