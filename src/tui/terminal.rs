@@ -1,9 +1,11 @@
 //! Takes the terminal, gives it back on every way out, and turns keys, signals and hang-ups into one stream.
 
+use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::os::fd::AsRawFd;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
+use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender};
 use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste, Event};
@@ -11,6 +13,9 @@ use crossterm::terminal::{self, DisableLineWrap, EnableLineWrap, EnterAlternateS
 use crossterm::{cursor, execute};
 use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
 use signal_hook::iterator::Signals;
+
+/// How long the terminal gets to take the last of the output, once the process has been told to end.
+const STALLED_AFTER: Duration = Duration::from_millis(700);
 
 static TAKEN: AtomicBool = AtomicBool::new(false);
 
@@ -84,10 +89,11 @@ impl Drop for Terminal {
 }
 
 fn leave() {
-    if TAKEN.swap(false, Ordering::SeqCst) {
+    if TAKEN.load(Ordering::SeqCst) {
         // These fail only once the terminal is gone, and then there is nothing to restore.
         let _ = terminal::disable_raw_mode();
         let _ = execute!(io::stdout(), DisableBracketedPaste, EnableLineWrap, LeaveAlternateScreen, cursor::Show);
+        TAKEN.store(false, Ordering::SeqCst);
     }
 }
 
@@ -103,11 +109,31 @@ fn spawn(name: &str, sender: &Sender<Input>, listen: impl FnOnce(&Sender<Input>)
 
 fn forward_signals(mut signals: Signals, sender: &Sender<Input>) {
     for signal in signals.forever() {
-        let _ = sender.send(match signal {
-            SIGTSTP => Input::Suspend,
-            SIGCONT => Input::Continued,
-            _ => Input::End,
-        });
+        match signal {
+            SIGTSTP => drop(sender.try_send(Input::Suspend)),
+            SIGCONT => drop(sender.try_send(Input::Continued)),
+            _ => {
+                let is_sent = sender.try_send(Input::End).is_ok();
+                thread::sleep(STALLED_AFTER);
+                abandon_output();
+                if !is_sent {
+                    return;
+                }
+            }
+        }
+    }
+}
+
+/// Frees a dashboard that is stuck writing to a terminal that takes no more, as when an SSH link stalls.
+fn abandon_output() {
+    let Ok(null) = File::options().write(true).open("/dev/null") else { return };
+    if TAKEN.load(Ordering::SeqCst) {
+        // SAFETY: the descriptors are open. The signal makes the blocked write start again, on the new one.
+        unsafe {
+            libc::dup2(null.as_raw_fd(), libc::STDOUT_FILENO);
+            libc::dup2(null.as_raw_fd(), libc::STDERR_FILENO);
+            libc::kill(libc::getpid(), libc::SIGWINCH);
+        }
     }
 }
 

@@ -63,6 +63,16 @@ fn every_way_out_restores_the_terminal_with_the_broker_down() {
 }
 
 #[test]
+fn sigterm_ends_the_process_when_the_terminal_takes_no_more_output() {
+    let mut terminal = open(&offline(""), &[]);
+    let line = std::fs::File::open(format!("/proc/{}/fd/0", terminal.pid())).unwrap();
+    // SAFETY: `line` is open.
+    assert_eq!(unsafe { libc::tcflow(std::os::fd::AsRawFd::as_raw_fd(&line), libc::TCOOFF) }, 0);
+    terminal.press("?").signal(libc::SIGTERM);
+    assert!(terminal.wait().success() && terminal.is_cooked());
+}
+
+#[test]
 fn a_hang_up_ends_the_process() {
     let mut terminal = open(&offline(""), &[]);
     terminal.hang_up();
@@ -229,7 +239,7 @@ fn a_still_screen_writes_nothing_but_its_clock() {
 
 #[test]
 fn panels_that_no_pipeline_needs_give_way() {
-    let lago = open(&Parkwatch::new(), &["-b", &rig().var("CLOSED_ADDRESS"), "--preset", "lago"]).text();
+    let lago = open(&Parkwatch::new(), &["-b", rig().var("CLOSED_ADDRESS"), "--preset", "lago"]).text();
     assert!(lago.contains("Parks") && lago.contains("╭ Replays") && lago.contains("╭ Consumers"), "{lago}");
     assert!(!lago.contains("╭ Team id source") && !lago.contains("╭ Loops"), "{lago}");
     open(&offline(""), &[]).sees("╭ Team id source").sees("╭ Loops");
