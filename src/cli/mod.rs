@@ -1,5 +1,6 @@
 //! The command line: one file per subcommand.
 
+mod check;
 mod consumers;
 mod demo;
 mod doctor;
@@ -60,6 +61,8 @@ enum Command {
     Tail(tail::Args),
     /// Show each consumer's rate and lag, by partition
     Consumers(consumers::Args),
+    /// Judge gates for a deploy script, and exit 0 only if all pass
+    Check(check::Args),
 }
 
 pub fn main() -> ExitCode {
@@ -75,6 +78,7 @@ fn run(Cli { command, options }: Cli) -> Outcome {
         Some(Command::Loops(args)) => loops::run(&options, &args),
         Some(Command::Completions(args)) => manual::completions(&args),
         Some(Command::Man(args)) => manual::man(&args),
+        Some(Command::Check(args)) => check::run(&options, &args),
         Some(Command::Consumers(args)) => consumers::run(&options, &args),
         Some(Command::Parks(args)) => parks::run(&options, &args),
         Some(Command::Tail(args)) => tail::run(&options, &args),

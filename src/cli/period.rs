@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::output::{self, Meter};
 use super::{Failure, Outcome};
 use crate::config::Config;
-use crate::engine::{Engine, Snapshot, Source, SourceState, Watch, events_pipeline, now};
+use crate::engine::{Engine, Snapshot, Watch, events_pipeline, now};
 use crate::formats::{Millis, text};
 use crate::io::Progress;
 
@@ -54,9 +54,7 @@ impl Period {
     fn wait(&self, engine: &Engine) {
         let (start, meter) = (Instant::now(), Meter::default());
         while let Some(left) = self.duration.checked_sub(start.elapsed()) {
-            let sources = engine.snapshot().sources;
-            let is_lost = |source: &Source| source.state == SourceState::Down && source.last_ok.is_none();
-            if !sources.is_empty() && sources.iter().all(is_lost) {
+            if engine.snapshot().is_cut_off() {
                 return;
             }
             let label = format!("Watching for {}s more", left.as_secs() + 1);

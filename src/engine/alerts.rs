@@ -52,6 +52,9 @@ fn findings(snapshot: &Snapshot, config: &Config, launch: Millis) -> Vec<Finding
         found.extend(rules.stale_pods(fleet, launch));
     }
     found.extend(snapshot.consumers.iter().filter_map(|consumer| rules.stalled(consumer)));
+    let loops = snapshot.loops();
+    found.extend(loops.live().iter().map(|live| rules.looping(live)));
+    found.extend(loops.bulk().iter().filter_map(|bulk| rules.bulk_tagging(bulk)));
     for source in snapshot.sources.iter().filter(|source| source.state != SourceState::Ok) {
         found.extend(rules.stale(&source.name, source.last_ok.unwrap_or(launch), source.error.as_deref()));
     }

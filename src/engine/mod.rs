@@ -9,6 +9,7 @@ mod ledger;
 mod loops;
 mod metrics;
 mod parks;
+mod new_parks;
 pub mod rollout;
 mod rounds;
 pub mod setup;
@@ -16,7 +17,7 @@ mod sources;
 mod tail;
 mod task;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use parking_lot::Mutex;
@@ -44,6 +45,8 @@ pub struct Watch {
     pub parks: bool,
     pub metrics: bool,
     pub lag: bool,
+    /// Counts arrivals on the dead-letter topics, for those who need no index of them.
+    pub new_parks: bool,
     pub alerts: bool,
     /// Only the dashboard sets this: a report that is run every minute would repeat every alert.
     pub alert_hook: bool,
@@ -64,6 +67,7 @@ impl Watch {
             alerts: true,
             events: true,
             flows: true,
+            new_parks: false,
             alert_hook: false,
         }
     }
@@ -81,6 +85,9 @@ pub struct Snapshot {
     /// The replay worker's pods.
     pub worker: Option<Arc<FleetReport>>,
     pub consumers: Vec<Arc<Consumer>>,
+    pub new_parks: Vec<Arc<new_parks::NewParks>>,
+    /// When a headless watch had its first readings.
+    pub watched_since: Option<Millis>,
     pub alerts: AlertsReport,
     /// `None` until the busy topic has answered.
     pub events: Option<Arc<Events>>,
@@ -97,6 +104,8 @@ pub struct Engine {
     pub parks: Parks,
     scrapes: Arc<metrics::Scrapes>,
     lags: Arc<[rounds::Rounds<Consumer>]>,
+    new_parks: Arc<[rounds::Rounds<new_parks::NewParks>]>,
+    watched_since: Arc<OnceLock<Millis>>,
     alerts: Arc<Mutex<Alerts>>,
 }
 
@@ -119,6 +128,8 @@ impl Engine {
             flows,
             scrapes: Arc::new(if watch.metrics { metrics::Scrapes::start(&context)? } else { Default::default() }),
             lags: if watch.lag { lag::start(&context)?.into() } else { Arc::default() },
+            new_parks: if watch.new_parks { new_parks::start(&context)?.into() } else { Arc::default() },
+            watched_since: Arc::default(),
             alerts: Arc::new(Mutex::new(Alerts::new(context.config.alerts.clear_after))),
             context,
         };
@@ -142,6 +153,8 @@ impl Engine {
             consumers: self.lags.iter().map(rounds::Rounds::latest).collect(),
             events: self.events.latest(),
             flows: self.flows.latest(),
+            new_parks: self.new_parks.iter().map(rounds::Rounds::latest).collect(),
+            watched_since: self.watched_since.get().copied(),
             alerts: self.alerts.lock().report(),
         }
     }

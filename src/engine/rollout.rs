@@ -1,11 +1,9 @@
 //! The rollout's parts of a snapshot, taken together and judged.
 
-use std::time::Duration;
-
-use super::rounds::Done;
-use super::{Engine, Snapshot};
+use super::rounds::{Done, Rounds};
+use super::{Engine, Snapshot, SourceState, events_pipeline};
 use crate::config::Config;
-use crate::formats::{Millis, Pipeline, text};
+use crate::formats::{Millis, text};
 use crate::watch::alerts::rules::millis;
 use crate::watch::rollout::fleet::{FleetReport, ReplayCounters};
 use crate::watch::rollout::verdict::{Case, Verdict};
@@ -22,17 +20,24 @@ pub struct Rollout<'a> {
 }
 
 impl<'a> Rollout<'a> {
-    /// The verdict covers `window`, or else the profile's.
-    pub fn of(snapshot: &'a Snapshot, config: &Config, window: Option<Duration>) -> Self {
+    /// The verdict covers the past that was read, or else a headless watch, or else the profile's window.
+    pub fn of(snapshot: &'a Snapshot, config: &Config) -> Self {
+        let past = snapshot.events.as_ref().filter(|events| !events.is_live);
+        let since = past.map(|events| events.since.min(events.wire.last_body.unwrap_or(Millis::MAX)));
+        let watched = since.or(snapshot.watched_since).map(|since| snapshot.now.saturating_sub(since));
+        Self::over(snapshot, config, watched.unwrap_or(millis(config.metrics.window)))
+    }
+
+    pub fn over(snapshot: &'a Snapshot, config: &Config, window: Millis) -> Self {
         let (wire, metrics) = (Self::wire(snapshot), snapshot.metrics.as_deref());
-        let pipeline = Self::pipeline(config).map(|pipeline| &pipeline.name);
+        let pipeline = events_pipeline(config).map(|(pipeline, _)| &pipeline.name);
         let consumer = snapshot.consumers.iter().find(|consumer| Some(&consumer.pipeline) == pipeline);
         let case = Case {
             fleet: metrics,
             wire,
             consumer: consumer.map(AsRef::as_ref),
             now: snapshot.now,
-            window: millis(window.unwrap_or(config.metrics.window)),
+            window,
             tolerance: config.metrics.tolerance / 100.0,
         };
         let covered = snapshot.events.as_ref().map(|events| events.coverage.overall());
@@ -44,13 +49,8 @@ impl<'a> Rollout<'a> {
         snapshot.events.as_ref().map(|events| &events.wire)
     }
 
-    /// The pipeline whose topic and group the rollout is about.
-    pub fn pipeline(config: &Config) -> Option<&Pipeline> {
-        config.pipelines.iter().find(|pipeline| pipeline.format.has_rollout()).map(AsRef::as_ref)
-    }
-
     pub fn is_set(config: &Config) -> bool {
-        config.metrics.is_set() || Self::pipeline(config).is_some()
+        config.metrics.is_set() || events_pipeline(config).is_some()
     }
 
     /// Since launch. The topic shows every team's and the counter only some, so the larger figure is the truer.
@@ -80,6 +80,19 @@ impl<'a> Rollout<'a> {
 }
 
 impl Snapshot {
+    /// Whether there are sources, and none of them has ever answered its attempts.
+    pub fn is_cut_off(&self) -> bool {
+        let mut sources = self.sources.iter();
+        sources.len() > 0 && sources.all(|source| source.state == SourceState::Down && source.last_ok.is_none())
+    }
+
+    /// Why the busy topic's figures may be behind.
+    pub fn events_fault(&self) -> Option<String> {
+        let events = self.events.as_ref()?;
+        let error = self.sources.iter().find(|source| source.name == events.topic).and_then(|it| it.error.clone());
+        error.or(events.stale_for(self.now).map(|silence| format!("no answer for {}", text::age(silence))))
+    }
+
     /// The replay worker's counters, if a pod that has them is scraped.
     pub fn replay_counters(&self) -> Option<ReplayCounters> {
         let listed = self.worker.as_deref().filter(|worker| worker.as_of.is_some());
@@ -91,17 +104,20 @@ impl Engine {
     /// Waits for the first scrape and the first reading of offsets, whether they succeed or fail. A headless watch
     /// starts its clock here, so that they stand at the start of its window.
     pub fn await_first_readings(&self) -> Millis {
-        wait(self.scrapes.consumer.iter().map(|it| it.first()).chain(self.lags.iter().map(|it| it.first())).collect());
-        super::now()
+        wait(self.scrapes.consumer.iter().map(Rounds::first));
+        wait(self.lags.iter().map(Rounds::first).chain(self.new_parks.iter().map(Rounds::first)));
+        *self.watched_since.get_or_init(super::now)
     }
 
     /// Takes them again, to stand at the window's end.
     pub fn await_last_readings(&self) {
-        wait(self.lags.iter().filter(|it| it.latest().error.is_none()).map(|it| it.hurry()).collect());
-        wait(self.scrapes.consumer.iter().map(|it| it.hurry()).collect());
+        let lags = self.lags.iter().filter(|it| it.latest().error.is_none()).map(Rounds::hurry);
+        wait(lags.chain(self.new_parks.iter().filter(|it| it.latest().error.is_none()).map(Rounds::hurry)));
+        wait(self.scrapes.consumer.iter().map(Rounds::hurry));
     }
 }
 
-fn wait(rounds: Vec<Done>) {
-    rounds.iter().for_each(|done| done.iter().for_each(drop));
+/// Asks for all before it waits for any.
+fn wait(rounds: impl Iterator<Item = Done>) {
+    Vec::from_iter(rounds).iter().for_each(|done| done.iter().for_each(drop));
 }

@@ -1,4 +1,4 @@
-//! The rules about the rollout and the consumers. Each is a function of a report, the thresholds and the time.
+//! The rules themselves. Each is a function of a report, the thresholds and the time.
 
 use std::time::Duration;
 
@@ -6,6 +6,7 @@ use super::{Finding, Rule, Settings};
 use crate::formats::Millis;
 use crate::formats::text::{age, plural, share};
 use crate::watch::lag::{Consumer, State};
+use crate::watch::loops::{Bulk, Live};
 use crate::watch::rollout::fleet::FleetReport;
 use crate::watch::rollout::pod::PodState;
 use crate::watch::rollout::reading::{Counter, Counters};
@@ -25,8 +26,8 @@ pub fn millis(time: Duration) -> Millis {
     time.as_millis().try_into().unwrap_or(Millis::MAX)
 }
 
-fn whole(increase: f64) -> u64 {
-    // An increase that straddles the window's start counts only in part, yet at least one of it happened.
+/// An increase that straddles a window's start counts only in part, yet at least one of it happened.
+pub fn whole(increase: f64) -> u64 {
     (increase - 1e-6).ceil() as u64
 }
 
@@ -41,7 +42,8 @@ impl Rules<'_> {
 
     /// The topic shows every team's mismatches and the counter only some, so the larger figure is the truer.
     pub fn mismatch(&self, wire: Option<&WireReport>, fleet: Option<&FleetReport>) -> Option<Finding> {
-        let read = wire.map_or(0, |wire| whole(recent(&wire.windows, self.window()).mismatch));
+        // A sample's windows are estimates, and an alert claims no more than was seen.
+        let read = wire.map_or(0, |wire| whole(recent(&wire.windows, self.window()).mismatch).min(wire.mismatch));
         let count = read.max(fleet.map_or(0, |fleet| whole(self.counted(fleet)[Counter::Mismatch])));
         let latest = wire.and_then(|wire| wire.mismatches.iter().max_by_key(|row| row.last_seen)).filter(|_| read > 0);
         let teams = latest.map(|row| {
@@ -58,8 +60,8 @@ impl Rules<'_> {
 
     /// Compares the last minute with the fourteen before it, and allows for chance in a small sample.
     pub fn share_falling(&self, source: &str, [minute, quarter, _]: &[Window; 3]) -> Option<Finding> {
-        let (last, whole) = (minute.split, quarter.split);
-        let earlier = Split { header: whole.header - last.header, body: (whole.body - last.body).max(0.0), ..whole };
+        let (last, all) = (minute.split, quarter.split);
+        let earlier = Split { header: all.header - last.header, body: (all.body - last.body).max(0.0), ..all };
         let (now, before) = (last.share()?, earlier.share()?);
         let variance = |share: f64, split: Split| share * (1.0 - share) / split.total();
         let chance = 3.0 * (variance(now, last) + variance(before, earlier)).sqrt();
@@ -107,6 +109,17 @@ impl Rules<'_> {
         );
         (longest >= self.settings.stalled_after.as_secs())
             .then(|| Finding::new(Rule::Stalled, &consumer.pipeline, summary))
+    }
+
+    pub fn looping(&self, live: &Live) -> Finding {
+        let (route, laps) = (live.explanation.route(), plural(live.laps, "lap"));
+        let time = age(self.now.saturating_sub(live.since.as_millisecond()));
+        Finding::new(Rule::Loop, live.key(), format!("team {}  {route}  {laps} in {time}", live.team))
+    }
+
+    pub fn bulk_tagging(&self, bulk: &Bulk) -> Option<Finding> {
+        let summary = format!("team {}  {} a minute by {}", bulk.team, plural(bulk.per_minute, "tag write"), bulk.who());
+        bulk.ongoing.then(|| Finding::new(Rule::BulkTagging, bulk.key(), summary))
     }
 
     /// `heard` is when the source last answered, or else when the watch began.

@@ -184,9 +184,14 @@ impl GroupLag {
         self.partitions.iter().filter(move |partition| partition.state == state)
     }
 
+    /// That of the partitions whose lag is known.
+    pub fn known_lag(&self) -> u64 {
+        self.partitions.iter().filter_map(|partition| partition.lag).sum()
+    }
+
     /// `4,210`, `≤4,210` where offsets overcount, or `≥4,210` where some partitions' lag is unknown.
     pub fn lag_text(&self) -> String {
-        let known: u64 = self.partitions.iter().filter_map(|partition| partition.lag).sum();
+        let known = self.known_lag();
         match self.lag {
             None if known > 0 && !self.lag_is_upper_bound => format!("≥{}", count(known)),
             lag => lag_text(lag, self.lag_is_upper_bound),

@@ -30,6 +30,11 @@ pub struct Bulk {
 }
 
 impl Bulk {
+    /// Names the surge from one report to the next.
+    pub fn key(&self) -> String {
+        format!("bulk/{}", self.team)
+    }
+
     pub fn describe(&self, now: Millis) -> String {
         let ago = format!(", until {} ago", text::age(now - self.until.as_millisecond()));
         let when = if self.ongoing { "" } else { &ago };

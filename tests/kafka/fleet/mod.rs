@@ -1,5 +1,7 @@
 //! Metrics, lag, the verdict, alerts and `check`, against stand-in pods, a real Prometheus and the broker.
 
+mod alerts;
+mod check;
 mod lag;
 mod metrics;
 mod pods;

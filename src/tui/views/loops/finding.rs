@@ -30,7 +30,7 @@ impl<'a> Finding<'a> {
         match self {
             Self::Live(one) | Self::Ended(one) => one.key(),
             Self::Cycle(cycle) => format!("cycle/{:?}/{:?}", cycle.team, cycle.workflows.first()),
-            Self::Bulk(bulk) => format!("bulk/{}", bulk.team),
+            Self::Bulk(bulk) => bulk.key(),
             Self::Caveats => String::new(),
         }
     }

@@ -6,6 +6,7 @@ mod summary;
 
 pub use summary::overview;
 
+use crate::engine::events_pipeline;
 use crate::engine::rollout::Rollout;
 use crate::tui::prelude::*;
 use crate::watch::rollout::share::WINDOW_MINUTES;
@@ -62,7 +63,7 @@ impl Default for RolloutView {
 }
 
 fn rollout<'a>(scene: &Scene<'a>) -> Rollout<'a> {
-    Rollout::of(scene.snapshot, scene.config, None)
+    Rollout::of(scene.snapshot, scene.config)
 }
 
 impl RolloutView {
@@ -166,7 +167,7 @@ impl View for RolloutView {
                 }
             }
             (Action::Open, _) => {
-                if let Some((culprit, pipeline)) = self.culprit(cx).zip(Rollout::pipeline(cx.config)) {
+                if let Some((culprit, (pipeline, _))) = self.culprit(cx).zip(events_pipeline(cx.config)) {
                     lists::open_sample(pipeline, culprit, cx);
                 }
             }

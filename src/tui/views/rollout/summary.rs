@@ -55,6 +55,9 @@ pub fn pods(scene: &Scene, rollout: &Rollout) -> Line<'static> {
 }
 
 pub fn coverage(scene: &Scene, rollout: &Rollout) -> Line<'static> {
+    if let Some(silence) = scene.snapshot.events.as_ref().and_then(|events| events.stale_for(scene.now)) {
+        return Line::styled(format!("{} old", text::age(silence)), scene.theme.bad);
+    }
     let style = if rollout.coverage == Some(1.0) { scene.theme.dim } else { scene.theme.warn };
     Line::styled(rollout.coverage_text(), style)
 }

@@ -1,0 +1,274 @@
+//! The gates. Each is a function of a snapshot and a window, and none passes for lack of data.
+
+use serde::Serialize;
+
+use crate::config::Config;
+use crate::engine::rollout::Rollout;
+use crate::engine::{Events, Snapshot};
+use crate::formats::Millis;
+use crate::formats::text::{count, or_unknown, plural, share};
+use crate::watch::alerts::rules::whole;
+use crate::watch::rollout::fleet::FleetReport;
+use crate::watch::rollout::pod::PodState;
+use crate::watch::rollout::share::{Split, recent};
+use crate::watch::rollout::verdict::Answer;
+
+#[derive(Debug, Default, PartialEq, clap::Args)]
+#[command(next_help_heading = "Gates")]
+pub struct Gates {
+    /// At least this share of team ids came from the header, as 99.5% or 0.995
+    #[arg(long, value_name = "SHARE", value_parser = parse_share)]
+    pub min_share: Option<f64>,
+    /// No event's header and body named different teams
+    #[arg(long)]
+    pub no_mismatch: bool,
+    /// No more than N records were parked
+    #[arg(long, value_name = "N")]
+    pub max_new_parks: Option<u64>,
+    /// No group's lag is above N at the end
+    #[arg(long, value_name = "N")]
+    pub max_lag: Option<u64>,
+    /// No workflows were seen going round
+    #[arg(long)]
+    pub no_loops: bool,
+    /// The workflows' definitions hold no cycle that can sustain itself
+    #[arg(long)]
+    pub no_cycles: bool,
+    /// The verdict is that the body fallback can go
+    #[arg(long)]
+    pub fallback_can_go: bool,
+}
+
+/// A bare 1 is all, which errs on the side of not passing.
+fn parse_share(text: &str) -> Result<f64, &'static str> {
+    let percent = text.trim().strip_suffix('%');
+    match percent.unwrap_or(text).trim().parse::<f64>() {
+        Ok(fraction) if percent.is_none() && (0.0..=1.0).contains(&fraction) => Ok(fraction),
+        Ok(percent) if (0.0..=100.0).contains(&percent) => Ok(percent / 100.0),
+        _ => Err("give a share such as 99.5% or 0.995"),
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ruling {
+    Pass,
+    Fail,
+    NoData,
+}
+
+impl Ruling {
+    /// What was seen is enough to fail. To pass, nothing may have gone unseen.
+    fn of(failed: bool, saw_all: bool) -> Self {
+        match (failed, saw_all) {
+            (true, _) => Self::Fail,
+            (false, true) => Self::Pass,
+            (false, false) => Self::NoData,
+        }
+    }
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Pass => "pass",
+            Self::Fail => "FAIL",
+            Self::NoData => "NO DATA",
+        }
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Gate {
+    pub gate: &'static str,
+    pub result: Ruling,
+    pub value: Option<f64>,
+    pub limit: Option<f64>,
+    pub figure: String,
+}
+
+impl Gate {
+    fn new(gate: &'static str, result: Ruling, value: Option<u64>, figure: String) -> Self {
+        Self { gate, result, value: value.map(|value| value as f64), limit: None, figure }
+    }
+
+    pub fn passes(&self) -> bool {
+        self.result == Ruling::Pass
+    }
+
+    pub fn flag(&self) -> String {
+        format!("--{}{}", self.gate, self.limit.map(|limit| format!(" {}", (limit * 1e12).round() / 1e12)).unwrap_or_default())
+    }
+}
+
+impl Gates {
+    pub fn is_about_posthog(&self) -> bool {
+        self.min_share.is_some() || self.no_mismatch || self.no_loops || self.no_cycles || self.fallback_can_go
+    }
+
+    pub fn judge(&self, snapshot: &Snapshot, config: &Config, window: Millis) -> Vec<Gate> {
+        let judge = Judge { snapshot, window };
+        let gates = [
+            self.min_share.map(|least| Gate { limit: Some(least), ..judge.share(least) }),
+            self.no_mismatch.then(|| judge.mismatch()),
+            self.max_new_parks.map(|most| Gate { limit: Some(most as f64), ..judge.new_parks(most) }),
+            self.max_lag.map(|most| Gate { limit: Some(most as f64), ..judge.lag(most) }),
+            self.no_loops.then(|| judge.loops()),
+            self.no_cycles.then(|| judge.cycles()),
+            self.fallback_can_go.then(|| judge.verdict(config)),
+        ];
+        gates.into_iter().flatten().collect()
+    }
+}
+
+/// What one source saw of the window's messages.
+struct Sighting {
+    split: Split,
+    /// Why that may not be all of them.
+    gap: Option<String>,
+    /// How far the share can be off, if that is known.
+    margin: Option<f64>,
+}
+
+impl Sighting {
+    fn is_whole(&self) -> bool {
+        self.gap.is_none() && self.split.total() > 0.0
+    }
+
+    fn describe(&self, source: &str) -> String {
+        let gap = self.gap.as_ref().map(|gap| format!(" ({gap})")).unwrap_or_default();
+        format!("of {} {source}{gap}", plural(self.split.total().round() as u64, "message"))
+    }
+}
+
+struct Judge<'a> {
+    snapshot: &'a Snapshot,
+    window: Millis,
+}
+
+impl Judge<'_> {
+    fn start(&self) -> Millis {
+        self.snapshot.now - self.window
+    }
+
+    fn counter(&self, fleet: &FleetReport) -> Sighting {
+        let old = Some(fleet.count(PodState::OldCode)).filter(|&old| old > 0);
+        let gap = fleet.trouble().or(old.map(|old| format!("{} on old code", plural(old as u64, "pod"))));
+        let split = Split::from(&fleet.recent(self.snapshot.now, self.window));
+        Sighting { split, margin: gap.is_none().then_some(0.0), gap }
+    }
+
+    fn topic(&self, events: &Events) -> Sighting {
+        let (split, covered) = (recent(&events.wire.windows, self.window), events.coverage.since(self.start()));
+        match self.snapshot.events_fault() {
+            Some(fault) => Sighting { split, gap: Some(fault), margin: None },
+            None if covered.fraction >= 1.0 => Sighting { split, gap: None, margin: Some(0.0) },
+            None => {
+                let gap = format!("from a {} sample, ±{}", share(covered.fraction), or_unknown(covered.margin, share));
+                Sighting { split, gap: Some(gap), margin: covered.margin.map(|margin| margin.max(f64::EPSILON)) }
+            }
+        }
+    }
+
+    /// The counter first, since it is never sampled.
+    fn sightings(&self) -> Vec<(Sighting, &'static str)> {
+        let counter = self.snapshot.metrics.as_ref().map(|fleet| (self.counter(fleet), "by the counter"));
+        let topic = self.snapshot.events.as_ref().map(|events| (self.topic(events), "on the topic"));
+        counter.into_iter().chain(topic).collect()
+    }
+
+    fn share(&self, least: f64) -> Gate {
+        let Some((seen, source)) = self.sightings().into_iter().next() else {
+            return Gate::new("min-share", Ruling::NoData, None, UNREAD.into());
+        };
+        let value = seen.split.share();
+        // Spreading an increase over time can cost its share the last digit.
+        let least = if least < 1.0 { least - 1e-12 } else { least };
+        let result = value.zip(seen.margin).map_or(Ruling::NoData, |(share, margin)| {
+            Ruling::of(share + margin < least, share - margin >= least)
+        });
+        let figure = format!("{} {}", or_unknown(value, share), seen.describe(source));
+        Gate { value, ..Gate::new("min-share", result, None, figure) }
+    }
+
+    fn mismatch(&self) -> Gate {
+        let sightings = self.sightings();
+        let found = |seen: &Sighting| (seen.split.total() + seen.split.mismatch > 0.0).then(|| whole(seen.split.mismatch));
+        let most = sightings.iter().filter_map(|(seen, _)| found(seen)).max();
+        let result = Ruling::of(most > Some(0), sightings.iter().any(|(seen, _)| seen.is_whole()));
+        let figures = sightings.iter().map(|(seen, by)| format!("{} {}", or_unknown(found(seen), count), seen.describe(by)));
+        let figure = if sightings.is_empty() { UNREAD.into() } else { Vec::from_iter(figures).join("; ") };
+        Gate::new("no-mismatch", result, most, figure)
+    }
+
+    fn new_parks(&self, most: u64) -> Gate {
+        let counts = || self.snapshot.new_parks.iter().map(|parks| parks.after(self.start()));
+        let (known, total) = (counts().flatten().sum::<u64>(), counts().sum::<Option<u64>>());
+        let figure = match total {
+            Some(total) => plural(total, "new park"),
+            None => format!("at least {known}: a dead-letter topic was not read throughout"),
+        };
+        Gate::new("max-new-parks", Ruling::of(known > most, total.is_some()), total, figure)
+    }
+
+    fn lag(&self, most: u64) -> Gate {
+        let consumers = || self.snapshot.consumers.iter();
+        let read = || consumers().filter(|consumer| consumer.error.is_none());
+        let saw_all = consumers().all(|consumer| consumer.error.is_none() && consumer.lag.lag.is_some());
+        let worst = read().map(|consumer| consumer.lag.known_lag()).max();
+        let figures = consumers().map(|consumer| match consumer.error {
+            Some(_) => format!("{} cannot be read", consumer.group),
+            None => format!("{} on {}, {}", consumer.lag.lag_text(), consumer.group, consumer.lag.outlook()),
+        });
+        let result = Ruling::of(worst > Some(most), saw_all);
+        Gate::new("max-lag", result, worst.filter(|_| saw_all), Vec::from_iter(figures).join("; "))
+    }
+
+    fn loops(&self) -> Gate {
+        let loops = self.snapshot.loops();
+        let (Some(events), Some(evidence)) = (&self.snapshot.events, loops.evidence()) else {
+            return Gate::new("no-loops", Ruling::NoData, None, UNREAD.into());
+        };
+        let (live, fault) = (loops.live(), self.snapshot.events_fault());
+        let has_data = fault.is_none() && recent(&events.wire.windows, self.window).total() > 0.0;
+        let figure = match live.first() {
+            Some(one) => format!("{}: team {}, {}", plural(live.len() as u64, "loop"), one.team, one.explanation.route()),
+            None if has_data => format!("0 loops in {evidence}"),
+            None => fault.unwrap_or("no record was read".into()),
+        };
+        let value = (has_data || !live.is_empty()).then_some(live.len() as u64);
+        Gate::new("no-loops", Ruling::of(!live.is_empty(), has_data), value, figure)
+    }
+
+    fn cycles(&self) -> Gate {
+        let flows = &self.snapshot.flows;
+        let found = flows.definitions.as_ref().map(|all| {
+            let first = all.cycles.first().map(|it| format!(": {} ({})", it.explanation.route(), it.certainty.word()));
+            let (cycles, workflows) = (all.cycles.len() as u64, plural(all.workflows as u64, "workflow"));
+            (cycles, format!("{} in {workflows}{}", plural(cycles, "cycle"), first.unwrap_or_default()))
+        });
+        let (cycles, figure) = found.unzip();
+        let figure = figure.into_iter().chain(self.snapshot.loops().caveats(self.snapshot.now));
+        Gate::new("no-cycles", Ruling::of(cycles > Some(0), flows.is_whole()), cycles, Vec::from_iter(figure).join("; "))
+    }
+
+    fn verdict(&self, config: &Config) -> Gate {
+        let verdict = Rollout::over(self.snapshot, config, self.window).verdict;
+        let decisive = verdict.evidence.iter().filter(|evidence| evidence.points_to == verdict.answer);
+        let reasons = Vec::from_iter(decisive.map(|evidence| evidence.text.as_str())).join("; ");
+        let result = Ruling::of(verdict.answer == Answer::StillNeeded, verdict.answer == Answer::CanGo);
+        Gate::new("fallback-can-go", result, None, format!("{}: {reasons}", verdict.answer.text()))
+    }
+}
+
+const UNREAD: &str = "the topic has not been read";
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_share_is_a_percentage_or_a_fraction() {
+        let shares = ["99.5%", "0.995", "99.5", "1", "1%", "100"].map(|text| parse_share(text).unwrap());
+        assert_eq!(shares, [0.995, 0.995, 0.995, 1.0, 0.01, 1.0]);
+        assert!(["101", "-1", "NaN", "most", ""].iter().all(|text| parse_share(text).is_err()));
+    }
+}

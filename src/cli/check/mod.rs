@@ -1,0 +1,128 @@
+//! `parkwatch check`: gates for a deploy script.
+
+mod gates;
+
+use std::time::{Duration, Instant};
+
+use self::gates::{Gate, Gates, Ruling};
+use super::output::{self, Meter};
+use super::{Failure, Outcome};
+use crate::config::metrics::LONGEST_WINDOW;
+use crate::config::{Config, Options};
+use crate::engine::rollout::Rollout;
+use crate::engine::{Engine, Snapshot, SourceState, Watch, events_pipeline, flows};
+use crate::formats::Millis;
+use crate::io::Progress;
+use crate::watch::alerts::rules::millis;
+use crate::watch::rollout::verdict::span;
+
+const STEP: Duration = Duration::from_millis(250);
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The time to judge over
+    #[arg(long = "for", value_name = "TIME", default_value = "10s", value_parser = humantime::parse_duration)]
+    window: Duration,
+    /// Keep judging the last --for until every gate passes, for up to this long
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    wait: Option<Duration>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    gates: Gates,
+}
+
+pub fn run(options: &Options, args: &Args) -> Outcome {
+    let config = super::load(options, args.gates.is_about_posthog().then_some("posthog"))?;
+    let watch = sources(args, &config).map_err(Failure::usage)?;
+    let from_file = config.loops.flows_file.is_some();
+    let engine = Engine::start(config, &watch)?;
+    let (snapshot, window) = judge(&engine, args, &watch)?;
+    if let Some(error) = snapshot.flows.error.as_ref().filter(|_| from_file) {
+        return Err(Failure::usage(error));
+    }
+    let gates = args.gates.judge(&snapshot, engine.config(), window);
+    if args.json {
+        let (passed, seconds) = (gates.iter().all(Gate::passes), window / 1000);
+        output::json(&serde_json::json!({ "passed": passed, "window_seconds": seconds, "gates": gates }))?;
+    } else {
+        let rows = gates.iter().map(|gate| vec![gate.result.word().into(), gate.flag(), gate.figure.clone()]);
+        output::print(output::table(&["RESULT", "GATE", &format!("FIGURE OVER {}", span(window))], rows))?;
+    }
+    conclude(&gates, &snapshot)
+}
+
+/// What the gates need to be watched, unless one of them could never have data.
+fn sources(Args { gates, window, wait, .. }: &Args, config: &Config) -> Result<Watch, &'static str> {
+    let (has_topic, has_metrics) = (events_pipeline(config).is_some(), config.metrics.is_set());
+    let has_groups = config.pipelines.iter().any(|pipeline| pipeline.group.is_some() && pipeline.topic.is_some());
+    let of_rollout = gates.min_share.is_some() || gates.no_mismatch || gates.fallback_can_go;
+    let faults = [
+        (gates == &Gates::default(), "name at least one gate, such as --no-mismatch; `check --help` lists them"),
+        (*window > LONGEST_WINDOW, "--for can be at most 1h"),
+        (wait.is_some_and(|wait| wait < *window), "--wait is the deadline, so it must be at least as long as --for"),
+        (of_rollout && !Rollout::is_set(config), "these gates need -b HOST:PORT and --preset posthog, or --metrics URL"),
+        (gates.fallback_can_go && !(has_topic && has_metrics), "--fallback-can-go needs both brokers and metrics"),
+        (gates.no_loops && !has_topic, "--no-loops needs -b HOST:PORT and --preset posthog"),
+        (gates.no_cycles && flows::origin(&config.loops).is_none(), "--no-cycles needs --flows FILE, or [loops] url"),
+        (gates.max_new_parks.is_some() && config.pipelines.is_empty(), "--max-new-parks needs brokers and a --preset"),
+        (gates.max_lag.is_some() && !has_groups, "--max-lag needs brokers, and a pipeline with a topic and a group"),
+    ];
+    faults.iter().find(|(wrong, _)| *wrong).map_or(Ok(()), |(_, fault)| Err(*fault))?;
+    Ok(Watch {
+        metrics: of_rollout,
+        lag: gates.max_lag.is_some() || gates.fallback_can_go,
+        events: gates.no_mismatch || gates.fallback_can_go || gates.no_loops || (of_rollout && !has_metrics),
+        flows: gates.no_cycles || gates.no_loops,
+        new_parks: gates.max_new_parks.is_some(),
+        ..Watch::default()
+    })
+}
+
+/// Watches until the gates pass or time is up, and gives the snapshot to judge with the window that it covers.
+fn judge(engine: &Engine, args: &Args, watch: &Watch) -> Outcome<(Snapshot, Millis)> {
+    let since = engine.await_first_readings();
+    let (start, meter) = (Instant::now(), Meter::default());
+    let takes_time = watch.metrics || watch.lag || watch.events || watch.new_parks;
+    let deadline = args.wait.unwrap_or(if takes_time { args.window } else { Duration::ZERO });
+    let open = |snapshot: &Snapshot| {
+        args.gates.judge(snapshot, engine.config(), millis(args.window)).into_iter().find(|gate| !gate.passes())
+    };
+    while let Some(left) = deadline.checked_sub(start.elapsed()) {
+        let mut label = format!("Watching for up to {}s more", left.as_secs() + 1);
+        let snapshot = engine.snapshot();
+        if args.wait.is_none() && snapshot.is_cut_off() {
+            break;
+        } else if args.wait.is_some() && start.elapsed() >= args.window {
+            let Some(gate) = open(&snapshot) else {
+                engine.await_last_readings();
+                match engine.snapshot() {
+                    fresh if open(&fresh).is_none() => return Ok((fresh, millis(args.window))),
+                    _ => continue,
+                }
+            };
+            label += &format!("; {}: {}", gate.flag(), gate.figure);
+        }
+        meter.show(&Progress { label, ..Progress::default() });
+        std::thread::sleep(left.min(STEP));
+    }
+    output::finish(&engine.finish_events())?;
+    engine.await_last_readings();
+    let snapshot = engine.snapshot();
+    // The last readings take time, which must not push the first moments out of the window.
+    let window = if args.wait.is_some() { millis(args.window) } else { snapshot.now - since };
+    Ok((snapshot, window))
+}
+
+fn conclude(gates: &[Gate], snapshot: &Snapshot) -> Outcome {
+    let named = |result| Vec::from_iter(gates.iter().filter(|gate| gate.result == result).map(Gate::flag)).join(", ");
+    let (failed, unknown) = (named(Ruling::Fail), named(Ruling::NoData));
+    let down = snapshot.sources.iter().find(|source| source.state == SourceState::Down);
+    match down.and_then(|source| source.error.as_ref()) {
+        _ if !failed.is_empty() => Err(Failure::incomplete(format!("failed: {failed}"))),
+        _ if unknown.is_empty() => Ok(()),
+        Some(error) => Err(Failure::source(format!("no data for {unknown}: {error}"))),
+        None => Err(Failure::incomplete(format!("no data for {unknown}"))),
+    }
+}

@@ -1,0 +1,165 @@
+//! The verdict and the other gates, over a consumer whose pods, commits and topic all move together.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::pods::{Pod, Ticker, metrics_table};
+use crate::support::posthog::{Pipeline, event, tag_change};
+use crate::support::{Outcome, Parkwatch, kafka, now_ms, rig, wait_until};
+
+/// Three pods, each on a partition of its own.
+struct Consumer {
+    pipeline: Pipeline,
+    pods: Arc<[Pod; 3]>,
+}
+
+impl Consumer {
+    fn new() -> Self {
+        Self { pipeline: Pipeline::create(kafka()), pods: Arc::new([(); 3].map(|()| Pod::start())) }
+    }
+
+    /// Events arrive with the header, and each pod counts its own before the group commits.
+    fn traffic(&self) -> Ticker {
+        let (pipeline, pods) = (self.pipeline.clone(), self.pods.clone());
+        Ticker::start(move || {
+            let offsets = kafka().produce(&pipeline.events, (0..3).map(|at| event(7, "$pageview").partition(at)));
+            pods.iter().for_each(|pod| pod.process().header += 1);
+            kafka().commit(&pipeline.group, &pipeline.events, &Vec::from_iter((0..).zip(offsets.iter().map(|at| at + 1))));
+        })
+    }
+
+    fn scraping(&self, pods: usize) -> Parkwatch {
+        Parkwatch::with_profile(&(self.pipeline.profile("unused") + &metrics_table(&self.pods[..pods])))
+    }
+
+    /// Runs `check`, and does something once its window has begun.
+    fn check_while(&self, gates: &str, happen: impl FnOnce()) -> Outcome {
+        let before = self.pods[0].process().scrapes;
+        let args: Vec<_> = ["check", "--for", "8s"].into_iter().chain(gates.split(' ')).collect();
+        let running = self.scraping(3).spawn(&args);
+        wait_until("the watch", || self.pods[0].process().scrapes >= before + 7);
+        happen();
+        running.wait()
+    }
+}
+
+fn verdict(parkwatch: &Parkwatch) -> Outcome {
+    parkwatch.run(&["check", "--for", "10s", "--fallback-can-go"])
+}
+
+fn results(outcome: &Outcome) -> Value {
+    let gates = outcome.json()["gates"].take();
+    gates.as_array().unwrap().iter().map(|gate| json!([gate["gate"], gate["result"], gate["value"]])).collect()
+}
+
+#[test]
+fn every_gate_passes_on_a_finished_rollout() {
+    let consumer = Consumer::new();
+    let _traffic = consumer.traffic();
+    let gates = "--fallback-can-go --min-share 100% --no-mismatch --max-new-parks 0 --max-lag 100 --no-loops";
+    let args: Vec<_> = "check --for 6s --wait 60s".split(' ').chain(gates.split(' ')).collect();
+    consumer.scraping(3).run(&args).exits(0).prints("the fallback can go").prints("100% of").prints("0 new parks");
+}
+
+#[test]
+fn the_verdict_is_withheld_for_an_unseen_pod() {
+    let consumer = Consumer::new();
+    let _traffic = consumer.traffic();
+    verdict(&consumer.scraping(2)).exits(1).prints("NO DATA").prints("a pod is unseen");
+}
+
+#[test]
+fn the_verdict_and_the_share_are_withheld_for_a_pod_on_old_code() {
+    let consumer = Consumer::new();
+    consumer.pods[2].process().old_code = true;
+    let _traffic = consumer.traffic();
+    let outcome = consumer.scraping(3).run(&["check", "--for", "3s", "--fallback-can-go", "--min-share", "50%", "--json"]);
+    assert_eq!(results(&outcome), json!([["min-share", "no_data", 1.0], ["fallback-can-go", "no_data", null]]));
+    outcome.exits(1).prints(&format!("1 pod on old code: {}", consumer.pods[2].address));
+}
+
+#[test]
+fn no_gate_about_messages_passes_for_an_idle_consumer() {
+    let gates = ["check", "--for", "3s", "--fallback-can-go", "--min-share", "0", "--no-mismatch", "--no-loops", "--json"];
+    let outcome = Consumer::new().scraping(3).run(&gates).exits(1).prints("the consumer is idle");
+    assert!(results(&outcome).as_array().unwrap().iter().all(|gate| gate[1] == "no_data" && gate[2].is_null()));
+}
+
+#[test]
+fn a_single_body_message_keeps_the_fallback() {
+    let consumer = Consumer::new();
+    let _traffic = consumer.traffic();
+    let outcome = consumer.check_while("--fallback-can-go --min-share 100%", || consumer.pods[1].process().body += 1);
+    let outcome = outcome.exits(1).prints("still needed: pods took 1 team id from the body");
+    outcome.warns("failed: --min-share 1, --fallback-can-go");
+}
+
+#[test]
+fn what_happens_on_the_topics_fails_its_gate() {
+    let consumer = Consumer::new();
+    let Pipeline { events, dlq, .. } = &consumer.pipeline;
+    let park = |offset| consumer.pipeline.park(event(7, "e"), offset, "filter", "boom");
+    kafka().produce(dlq, (0..20).map(park));
+    let gates = "--no-mismatch --max-new-parks 2 --max-lag 5 --no-loops --fallback-can-go --json";
+    let outcome = consumer.check_while(gates, || {
+        let lap = |lap: i64| [("a", "x"), ("b", "y")].map(|(flow, tag)| tag_change(7, "acme", tag, true, Some(flow), now_ms() + lap));
+        let odd = [event(7, "e").set_header("team_id", "8"), event(7, "e").without_header("team_id")];
+        kafka().produce(events, (0..4).flat_map(lap).chain(odd));
+        kafka().produce(dlq, (20..23).map(park));
+    });
+    let expected = json!([
+        ["no-mismatch", "fail", 1.0],
+        ["max-new-parks", "fail", 3.0],
+        ["max-lag", "fail", 10.0],
+        ["no-loops", "fail", 1.0],
+        ["fallback-can-go", "fail", null],
+    ]);
+    assert_eq!(results(&outcome.exits(1)), expected);
+}
+
+#[test]
+fn waiting_ends_when_the_gates_pass_or_at_the_deadline() {
+    let consumer = Consumer::new();
+    let Pipeline { events, group, .. } = &consumer.pipeline;
+    kafka().produce(events, (0..9).map(|_| event(7, "e")));
+    let parkwatch = consumer.scraping(3);
+    let mut patient = parkwatch.spawn(&["check", "--for", "1s", "--wait", "1h", "--max-lag", "0"]);
+    parkwatch.run(&["check", "--for", "1s", "--wait", "3s", "--max-lag", "0"]).exits(1).prints("9 on");
+    assert!(patient.is_running());
+    kafka().commit_ends(group, events);
+    patient.wait().exits(0).prints("pass");
+}
+
+#[test]
+fn a_read_of_the_past_judges_all_that_it_read() {
+    let consumer = Consumer::new();
+    kafka().produce(&consumer.pipeline.events, [event(7, "nightly").without_header("team_id").at(now_ms() - 7_200_000)]);
+    let verdict = consumer.scraping(3).json(&["rollout", "--from", "start"])["verdict"].take();
+    assert!(verdict["answer"] == "still_needed" && verdict["window_seconds"].as_i64() >= Some(7200), "{verdict}");
+}
+
+#[test]
+fn cycles_are_judged_from_a_file_with_drafts_on_request() {
+    let flow = |id: &str, status: &str, hears: &str, sets: &str| {
+        let filters = json!({ "events": [{ "id": "$account_tag_added" }], "properties": [{ "key": "tag", "value": hears }] });
+        let inputs = json!({ "tags": { "value": [sets] }, "tags_mode": { "value": "set" } });
+        let action = json!({ "config": { "template_id": "template-posthog-tag-account", "inputs": inputs } });
+        json!({ "id": id, "status": status, "trigger": { "type": "event", "filters": filters }, "actions": [action] })
+    };
+    let parkwatch = Parkwatch::new();
+    let flows = parkwatch.write("flows.json", json!([flow("a", "active", "x", "y"), flow("b", "draft", "y", "x")]).to_string());
+    parkwatch.run(&["check", "--no-cycles", "--flows", &flows]).exits(0).prints("0 cycles in 2 workflows");
+    parkwatch.run(&["check", "--no-cycles", "--flows", &flows, "--drafts"]).exits(1).prints("a → b → a");
+}
+
+#[test]
+fn a_wrong_command_exits_2_and_a_source_out_of_reach_exits_3() {
+    let closed = rig().var("CLOSED_ADDRESS");
+    let parkwatch = Parkwatch::new();
+    parkwatch.run(&["-b", closed, "--preset", "lago", "check"]).exits(2).warns("at least one gate");
+    parkwatch.run(&["-b", closed, "check", "--fallback-can-go"]).exits(2).warns("metrics");
+    let gates = ["-b", closed, "check", "--no-mismatch", "--max-lag", "5", "--max-new-parks", "0", "--json"];
+    let outcome = parkwatch.run(&gates).exits(3).warns(closed);
+    assert!(results(&outcome).as_array().unwrap().iter().all(|gate| gate[1] == "no_data" && gate[2].is_null()));
+}
