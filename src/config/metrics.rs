@@ -38,7 +38,7 @@ pub struct Metrics {
     #[serde(with = "humantime_serde")]
     pub window: Duration,
     /// The percentage of the group's advance that the counters may leave unexplained.
-    pub tolerance: f64,
+    pub tolerance: Option<f64>,
     pub names: Names,
 }
 
@@ -59,7 +59,7 @@ impl Default for Metrics {
             password: None,
             ca_file: None,
             window: Duration::from_secs(15 * 60),
-            tolerance: 1.0,
+            tolerance: None,
             names: Names::default(),
         }
     }
@@ -87,7 +87,7 @@ impl Metrics {
             (self.interval.max(self.timeout) > LONGEST_WINDOW, "interval and timeout must be at most 1h"),
             (self.timeout.is_zero(), "timeout must be more than 0s"),
             (!(1..=LONGEST_WINDOW.as_secs()).contains(&self.window.as_secs()), "window must be from 1s to 1h"),
-            (!(0.0..=50.0).contains(&self.tolerance), "tolerance is a percentage from 0 to 50"),
+            (!(0.0..=50.0).contains(&self.tolerance.unwrap_or_default()), "tolerance is a percentage from 0 to 50"),
             (!is_name(&self.pod_label), "pod_label must be the name of a label"),
             (!self.names.all().iter().all(|(name, _)| is_name(name)), "names may hold only letters, digits, _ and :"),
         ];

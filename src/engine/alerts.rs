@@ -52,6 +52,12 @@ fn findings(snapshot: &Snapshot, config: &Config, launch: Millis) -> Vec<Finding
         found.extend(rules.stale_pods(fleet, launch));
     }
     found.extend(snapshot.consumers.iter().filter_map(|consumer| rules.stalled(consumer)));
+    for parks in snapshot.parks.iter() {
+        found.extend(rules.park_surge(&parks.summary));
+        if parks.loaded {
+            found.extend(rules.new_reasons(&parks.summary).into_iter().chain(rules.parks_expiring(&parks.summary)));
+        }
+    }
     let loops = snapshot.loops();
     found.extend(loops.live().iter().map(|live| rules.looping(live)));
     found.extend(loops.bulk().iter().filter_map(|bulk| rules.bulk_tagging(bulk)));

@@ -38,7 +38,7 @@ impl<'a> Rollout<'a> {
             consumer: consumer.map(AsRef::as_ref),
             now: snapshot.now,
             window,
-            tolerance: config.metrics.tolerance / 100.0,
+            tolerance: config.metrics.tolerance.map(|percent| percent / 100.0),
         };
         let covered = snapshot.events.as_ref().map(|events| events.coverage.overall());
         let (coverage, margin) = (covered.map(|it| it.fraction), covered.and_then(|it| it.margin));

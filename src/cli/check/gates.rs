@@ -95,7 +95,11 @@ impl Gate {
     }
 
     pub fn flag(&self) -> String {
-        format!("--{}{}", self.gate, self.limit.map(|limit| format!(" {}", (limit * 1e12).round() / 1e12)).unwrap_or_default())
+        format!(
+            "--{}{}",
+            self.gate,
+            self.limit.map(|limit| format!(" {}", (limit * 1e12).round() / 1e12)).unwrap_or_default()
+        )
     }
 }
 
@@ -182,19 +186,21 @@ impl Judge<'_> {
         let value = seen.split.share();
         // Spreading an increase over time can cost its share the last digit.
         let least = if least < 1.0 { least - 1e-12 } else { least };
-        let result = value.zip(seen.margin).map_or(Ruling::NoData, |(share, margin)| {
-            Ruling::of(share + margin < least, share - margin >= least)
-        });
+        let result = value
+            .zip(seen.margin)
+            .map_or(Ruling::NoData, |(share, margin)| Ruling::of(share + margin < least, share - margin >= least));
         let figure = format!("{} {}", or_unknown(value, share), seen.describe(source));
         Gate { value, ..Gate::new("min-share", result, None, figure) }
     }
 
     fn mismatch(&self) -> Gate {
         let sightings = self.sightings();
-        let found = |seen: &Sighting| (seen.split.total() + seen.split.mismatch > 0.0).then(|| whole(seen.split.mismatch));
+        let found =
+            |seen: &Sighting| (seen.split.total() + seen.split.mismatch > 0.0).then(|| whole(seen.split.mismatch));
         let most = sightings.iter().filter_map(|(seen, _)| found(seen)).max();
         let result = Ruling::of(most > Some(0), sightings.iter().any(|(seen, _)| seen.is_whole()));
-        let figures = sightings.iter().map(|(seen, by)| format!("{} {}", or_unknown(found(seen), count), seen.describe(by)));
+        let figures =
+            sightings.iter().map(|(seen, by)| format!("{} {}", or_unknown(found(seen), count), seen.describe(by)));
         let figure = if sightings.is_empty() { UNREAD.into() } else { Vec::from_iter(figures).join("; ") };
         Gate::new("no-mismatch", result, most, figure)
     }
@@ -230,7 +236,9 @@ impl Judge<'_> {
         let (live, fault) = (loops.live(), self.snapshot.events_fault());
         let has_data = fault.is_none() && recent(&events.wire.windows, self.window).total() > 0.0;
         let figure = match live.first() {
-            Some(one) => format!("{}: team {}, {}", plural(live.len() as u64, "loop"), one.team, one.explanation.route()),
+            Some(one) => {
+                format!("{}: team {}, {}", plural(live.len() as u64, "loop"), one.team, one.explanation.route())
+            }
             None if has_data => format!("0 loops in {evidence}"),
             None => fault.unwrap_or("no record was read".into()),
         };
@@ -247,7 +255,12 @@ impl Judge<'_> {
         });
         let (cycles, figure) = found.unzip();
         let figure = figure.into_iter().chain(self.snapshot.loops().caveats(self.snapshot.now));
-        Gate::new("no-cycles", Ruling::of(cycles > Some(0), flows.is_whole()), cycles, Vec::from_iter(figure).join("; "))
+        Gate::new(
+            "no-cycles",
+            Ruling::of(cycles > Some(0), flows.is_whole()),
+            cycles,
+            Vec::from_iter(figure).join("; "),
+        )
     }
 
     fn verdict(&self, config: &Config) -> Gate {

@@ -62,7 +62,10 @@ fn sources(Args { gates, window, wait, .. }: &Args, config: &Config) -> Result<W
         (gates == &Gates::default(), "name at least one gate, such as --no-mismatch; `check --help` lists them"),
         (*window > LONGEST_WINDOW, "--for can be at most 1h"),
         (wait.is_some_and(|wait| wait < *window), "--wait is the deadline, so it must be at least as long as --for"),
-        (of_rollout && !Rollout::is_set(config), "these gates need -b HOST:PORT and --preset posthog, or --metrics URL"),
+        (
+            of_rollout && !Rollout::is_set(config),
+            "these gates need -b HOST:PORT and --preset posthog, or --metrics URL",
+        ),
         (gates.fallback_can_go && !(has_topic && has_metrics), "--fallback-can-go needs both brokers and metrics"),
         (gates.no_loops && !has_topic, "--no-loops needs -b HOST:PORT and --preset posthog"),
         (gates.no_cycles && flows::origin(&config.loops).is_none(), "--no-cycles needs --flows FILE, or [loops] url"),

@@ -64,7 +64,7 @@ impl Prometheus {
             }
             let seen: HashSet<_> = scrapes.keys().map(|(pod, _)| pod.clone()).collect();
             // The overlap repeats scrapes of pods that have since been forgotten.
-            let is_new = |pod: &str, at| at > from || listed.contains(pod) || fleet.knows(pod);
+            let is_new = |pod: &str, at| Some(at) > self.read_to || listed.contains(pod) || fleet.knows(pod);
             let mut scrapes: Vec<_> = scrapes.into_iter().filter(|((pod, at), _)| is_new(pod, *at)).collect();
             scrapes.sort_by_key(|((_, at), _)| *at);
             for ((pod, at), scrape) in scrapes {

@@ -7,6 +7,7 @@ use crate::formats::Millis;
 use crate::formats::text::{age, plural, share};
 use crate::watch::lag::{Consumer, State};
 use crate::watch::loops::{Bulk, Live};
+use crate::watch::parks::{Reason, Summary};
 use crate::watch::rollout::fleet::FleetReport;
 use crate::watch::rollout::pod::PodState;
 use crate::watch::rollout::reading::{Counter, Counters};
@@ -111,6 +112,32 @@ impl Rules<'_> {
             .then(|| Finding::new(Rule::Stalled, &consumer.pipeline, summary))
     }
 
+    pub fn park_surge(&self, parks: &Summary) -> Option<Finding> {
+        let count = u64::from(*parks.minutes.last()?);
+        let summary = format!("{} parked {} in the last minute", parks.pipeline, plural(count, "record"));
+        (count >= self.settings.parks_per_minute).then(|| Finding::new(Rule::ParkSurge, &parks.pipeline, summary))
+    }
+
+    /// Only once the whole topic has been read is a reason's first park known.
+    pub fn new_reasons(&self, parks: &Summary) -> Vec<Finding> {
+        let is_new = |row: &&Reason| self.now.saturating_sub(row.tally.first).saturating_abs() <= self.window();
+        let finding = |row: &Reason| {
+            let summary = format!("{}, {}: {}", parks.pipeline, plural(row.tally.count, "park"), row.reason);
+            Finding::new(Rule::NewReason, &*row.reason, summary)
+        };
+        parks.reasons.iter().filter(is_new).map(finding).collect()
+    }
+
+    pub fn parks_expiring(&self, parks: &Summary) -> Option<Finding> {
+        let first = match parks.expires()?.saturating_sub(self.now) {
+            ..=0 => "at any moment".into(),
+            left => format!("in {}", age(left)),
+        };
+        let which = plural(parks.expiring, if parks.waiting.is_some() { "waiting park" } else { "park" });
+        let summary = format!("retention will soon delete {which} of {}, the first {first}", parks.pipeline);
+        (parks.expiring > 0).then(|| Finding::new(Rule::ParksExpiring, &parks.pipeline, summary))
+    }
+
     pub fn looping(&self, live: &Live) -> Finding {
         let (route, laps) = (live.explanation.route(), plural(live.laps, "lap"));
         let time = age(self.now.saturating_sub(live.since.as_millisecond()));
@@ -118,7 +145,8 @@ impl Rules<'_> {
     }
 
     pub fn bulk_tagging(&self, bulk: &Bulk) -> Option<Finding> {
-        let summary = format!("team {}  {} a minute by {}", bulk.team, plural(bulk.per_minute, "tag write"), bulk.who());
+        let summary =
+            format!("team {}  {} a minute by {}", bulk.team, plural(bulk.per_minute, "tag write"), bulk.who());
         bulk.ongoing.then(|| Finding::new(Rule::BulkTagging, bulk.key(), summary))
     }
 

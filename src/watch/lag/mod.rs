@@ -147,6 +147,8 @@ pub struct Stretch {
     pub from: Millis,
     /// The last came before this one.
     pub to: Millis,
+    /// How long after `from` the first commit was seen.
+    pub slack: Millis,
     pub offsets: u64,
 }
 
@@ -155,7 +157,7 @@ impl Advance {
     pub fn within(&self, from: Millis, to: Millis) -> Option<Stretch> {
         let mut moves = self.moves.iter().filter(|&&(at, before, _)| before >= from && at <= to);
         let (first, last) = (moves.next()?, moves.next_back()?);
-        Some(Stretch { from: first.1, to: last.0, offsets: last.2 - first.2 })
+        Some(Stretch { from: first.1, to: last.0, slack: first.0 - first.1, offsets: last.2 - first.2 })
     }
 }
 

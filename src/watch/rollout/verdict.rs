@@ -11,10 +11,12 @@ use super::reading::Counter;
 use super::wire::WireReport;
 use crate::formats::Millis;
 use crate::formats::text::{age, clean, count, plural, share};
-use crate::watch::lag::{Consumer, State};
+use crate::watch::lag::{Consumer, State, Stretch};
 
 /// Counters this far above the commits belong to more than this group, and could hide an unseen pod.
 const TOO_MANY: f64 = 1.5;
+/// The default tolerance. A large fleet gets less, so that it stays well under one pod's part.
+const MOST_UNEXPLAINED: f64 = 0.01;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -78,7 +80,7 @@ pub struct Case<'a> {
     pub now: Millis,
     pub window: Millis,
     /// The part of the group's advance that the counters may leave unexplained.
-    pub tolerance: f64,
+    pub tolerance: Option<f64>,
 }
 
 fn needed(text: String) -> Evidence {
@@ -176,14 +178,26 @@ impl Case<'_> {
         let Some(stretch) = lag.advance.within(since.max(self.start()), as_of) else {
             return doubt("the consumer is idle, or has not committed twice in the window");
         };
+        self.compare(fleet, stretch)
+    }
+
+    /// The counters get the benefit of the slack, so the stretch must be long enough for a missing pod to outweigh it.
+    fn compare(&self, fleet: &FleetReport, stretch: Stretch) -> Evidence {
         let part = fleet.timeline.between(stretch.from, stretch.to).consumed() / stretch.offsets as f64;
-        let offsets = count(stretch.offsets);
-        if part < 1.0 - self.tolerance {
-            doubt(format!("a pod is unseen: the counters account for {} of {offsets} committed offsets", share(part)))
+        let accounted =
+            format!("the counters account for {} of {} committed offsets", share(part), count(stretch.offsets));
+        let one_pod = 1.0 / (fleet.size() + 1) as f64;
+        let usual = MOST_UNEXPLAINED.min(one_pod / 4.0);
+        let long_enough = stretch.slack as f64 * (1.0 - usual) / (one_pod - usual);
+        if part < 1.0 - self.tolerance.unwrap_or(usual) {
+            doubt(format!("a pod is unseen: {accounted}"))
+        } else if ((stretch.to - stretch.from) as f64) < long_enough {
+            let needed = span(long_enough as Millis + 1000);
+            doubt(format!("one more pod could hide among {}: that takes {needed} of commits to tell", fleet.size()))
         } else if part > TOO_MANY {
             doubt(format!("the counters rose {part:.1} times as far as the commits: is another deployment included?"))
         } else {
-            met(format!("the counters account for {} of {offsets} committed offsets", share(part)))
+            met(accounted)
         }
     }
 }

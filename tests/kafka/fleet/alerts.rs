@@ -1,11 +1,12 @@
 //! Alerts and the Rollout view, on a terminal.
 
 use super::pods::{Fault, Pod, metrics_table};
-use crate::support::posthog::{Pipeline, event};
-use crate::support::{Parkwatch, keys, kafka, wait_for};
+use crate::support::posthog::{Pipeline, event, tag_change};
+use crate::support::{Parkwatch, kafka, keys, now_ms, wait_for};
 
 /// Appends each alert to the file `told`.
-const HOOK: &str = r#"hook = { command = ["sh", "-c", 'echo "$PARKWATCH_ALERT_RULE: $PARKWATCH_ALERT_SUMMARY" >> told'] }"#;
+const HOOK: &str =
+    r#"hook = { command = ["sh", "-c", 'echo "$PARKWATCH_ALERT_RULE: $PARKWATCH_ALERT_SUMMARY" >> told'] }"#;
 
 fn told(parkwatch: &Parkwatch) -> Option<String> {
     std::fs::read_to_string(parkwatch.home().join("told")).ok().filter(|text| text.ends_with('\n'))
@@ -49,4 +50,29 @@ fn a_pod_that_goes_down_and_a_stalled_group_each_lead_to_their_evidence() {
 
     kafka().produce(&pipeline.events, [event(42, "e").partition(2)]);
     screen.sees("STALLED").press("!").sees("worst first").sees("stalled, no commit seen");
+}
+
+#[test]
+fn parks_and_loops_raise_their_alerts_and_an_old_reason_is_not_new() {
+    let pipeline = Pipeline { dlq: crate::support::unique("short-lived"), ..Pipeline::create(kafka()) };
+    kafka().create_topic_with(&pipeline.dlq, 1, &[("retention.ms", "7200000")]);
+    let park = |offset, reason, age: i64| pipeline.park(event(42, "e").at(now_ms() - age), offset, "filter", reason);
+    kafka().produce(&pipeline.dlq, [park(0, "the usual", 5_400_000)]);
+    let alerts = "[alerts]\nparks_per_minute = 30\nexpiring_within = '1h'\n";
+    let mut screen =
+        Parkwatch::with_profile(&(pipeline.profile(&kafka().create_ledger()) + alerts)).terminal(&[], 120, 30);
+    screen.sees("all read").sees("EXPIRING retention will soon delete 1 waiting park of posthog, the first in 2");
+
+    kafka().produce(
+        &pipeline.dlq,
+        (1..=30).map(|offset| park(offset, if offset == 1 { "novel" } else { "the usual" }, 0)),
+    );
+    screen.press("A").sees("posthog parked 30 records in the last minute").sees("posthog, 1 park: filter: novel");
+    assert!(!screen.text().contains("the usual"));
+
+    let lap = |lap: i64| {
+        [("a", "x"), ("b", "y")].map(|(flow, tag)| tag_change(42, "acme", tag, true, Some(flow), now_ms() + lap))
+    };
+    kafka().produce(&pipeline.events, (0..4).flat_map(lap));
+    screen.sees("▲ LOOP team 42").press("!").sees("copy link");
 }

@@ -25,7 +25,11 @@ impl Consumer {
         Ticker::start(move || {
             let offsets = kafka().produce(&pipeline.events, (0..3).map(|at| event(7, "$pageview").partition(at)));
             pods.iter().for_each(|pod| pod.process().header += 1);
-            kafka().commit(&pipeline.group, &pipeline.events, &Vec::from_iter((0..).zip(offsets.iter().map(|at| at + 1))));
+            kafka().commit(
+                &pipeline.group,
+                &pipeline.events,
+                &Vec::from_iter((0..).zip(offsets.iter().map(|at| at + 1))),
+            );
         })
     }
 
@@ -58,7 +62,7 @@ fn every_gate_passes_on_a_finished_rollout() {
     let consumer = Consumer::new();
     let _traffic = consumer.traffic();
     let gates = "--fallback-can-go --min-share 100% --no-mismatch --max-new-parks 0 --max-lag 100 --no-loops";
-    let args: Vec<_> = "check --for 6s --wait 60s".split(' ').chain(gates.split(' ')).collect();
+    let args: Vec<_> = "check --for 8s --wait 60s".split(' ').chain(gates.split(' ')).collect();
     consumer.scraping(3).run(&args).exits(0).prints("the fallback can go").prints("100% of").prints("0 new parks");
 }
 
@@ -74,14 +78,16 @@ fn the_verdict_and_the_share_are_withheld_for_a_pod_on_old_code() {
     let consumer = Consumer::new();
     consumer.pods[2].process().old_code = true;
     let _traffic = consumer.traffic();
-    let outcome = consumer.scraping(3).run(&["check", "--for", "3s", "--fallback-can-go", "--min-share", "50%", "--json"]);
+    let outcome =
+        consumer.scraping(3).run(&["check", "--for", "3s", "--fallback-can-go", "--min-share", "50%", "--json"]);
     assert_eq!(results(&outcome), json!([["min-share", "no_data", 1.0], ["fallback-can-go", "no_data", null]]));
     outcome.exits(1).prints(&format!("1 pod on old code: {}", consumer.pods[2].address));
 }
 
 #[test]
 fn no_gate_about_messages_passes_for_an_idle_consumer() {
-    let gates = ["check", "--for", "3s", "--fallback-can-go", "--min-share", "0", "--no-mismatch", "--no-loops", "--json"];
+    let gates =
+        ["check", "--for", "3s", "--fallback-can-go", "--min-share", "0", "--no-mismatch", "--no-loops", "--json"];
     let outcome = Consumer::new().scraping(3).run(&gates).exits(1).prints("the consumer is idle");
     assert!(results(&outcome).as_array().unwrap().iter().all(|gate| gate[1] == "no_data" && gate[2].is_null()));
 }
@@ -103,7 +109,9 @@ fn what_happens_on_the_topics_fails_its_gate() {
     kafka().produce(dlq, (0..20).map(park));
     let gates = "--no-mismatch --max-new-parks 2 --max-lag 5 --no-loops --fallback-can-go --json";
     let outcome = consumer.check_while(gates, || {
-        let lap = |lap: i64| [("a", "x"), ("b", "y")].map(|(flow, tag)| tag_change(7, "acme", tag, true, Some(flow), now_ms() + lap));
+        let lap = |lap: i64| {
+            [("a", "x"), ("b", "y")].map(|(flow, tag)| tag_change(7, "acme", tag, true, Some(flow), now_ms() + lap))
+        };
         let odd = [event(7, "e").set_header("team_id", "8"), event(7, "e").without_header("team_id")];
         kafka().produce(events, (0..4).flat_map(lap).chain(odd));
         kafka().produce(dlq, (20..23).map(park));
@@ -134,7 +142,8 @@ fn waiting_ends_when_the_gates_pass_or_at_the_deadline() {
 #[test]
 fn a_read_of_the_past_judges_all_that_it_read() {
     let consumer = Consumer::new();
-    kafka().produce(&consumer.pipeline.events, [event(7, "nightly").without_header("team_id").at(now_ms() - 7_200_000)]);
+    kafka()
+        .produce(&consumer.pipeline.events, [event(7, "nightly").without_header("team_id").at(now_ms() - 7_200_000)]);
     let verdict = consumer.scraping(3).json(&["rollout", "--from", "start"])["verdict"].take();
     assert!(verdict["answer"] == "still_needed" && verdict["window_seconds"].as_i64() >= Some(7200), "{verdict}");
 }
@@ -142,13 +151,15 @@ fn a_read_of_the_past_judges_all_that_it_read() {
 #[test]
 fn cycles_are_judged_from_a_file_with_drafts_on_request() {
     let flow = |id: &str, status: &str, hears: &str, sets: &str| {
-        let filters = json!({ "events": [{ "id": "$account_tag_added" }], "properties": [{ "key": "tag", "value": hears }] });
+        let filters =
+            json!({ "events": [{ "id": "$account_tag_added" }], "properties": [{ "key": "tag", "value": hears }] });
         let inputs = json!({ "tags": { "value": [sets] }, "tags_mode": { "value": "set" } });
         let action = json!({ "config": { "template_id": "template-posthog-tag-account", "inputs": inputs } });
         json!({ "id": id, "status": status, "trigger": { "type": "event", "filters": filters }, "actions": [action] })
     };
     let parkwatch = Parkwatch::new();
-    let flows = parkwatch.write("flows.json", json!([flow("a", "active", "x", "y"), flow("b", "draft", "y", "x")]).to_string());
+    let flows =
+        parkwatch.write("flows.json", json!([flow("a", "active", "x", "y"), flow("b", "draft", "y", "x")]).to_string());
     parkwatch.run(&["check", "--no-cycles", "--flows", &flows]).exits(0).prints("0 cycles in 2 workflows");
     parkwatch.run(&["check", "--no-cycles", "--flows", &flows, "--drafts"]).exits(1).prints("a → b → a");
 }

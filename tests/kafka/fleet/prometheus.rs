@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::pods::{Fault, Pod, Server, Ticker, metrics_table};
-use crate::support::{Parkwatch, wait_for, wait_until};
+use crate::support::{Parkwatch, now_ms, wait_for, wait_until};
 
 struct Prometheus {
     _server: Server,
@@ -17,13 +17,26 @@ struct Prometheus {
 
 impl Prometheus {
     fn scraping(jobs: &[(&str, &[Pod])]) -> Self {
+        Self::start(tempfile::tempdir().unwrap(), jobs)
+    }
+
+    /// Starts on a database that holds `samples`, in the OpenMetrics format.
+    fn remembering(samples: &str) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("samples"), format!("{samples}# EOF\n")).unwrap();
+        let mut import = Command::new("promtool");
+        import.args(["tsdb", "create-blocks-from", "openmetrics", "samples", "data"]).current_dir(folder.path());
+        assert!(import.output().unwrap().status.success());
+        Self::start(folder, &[])
+    }
+
+    fn start(folder: tempfile::TempDir, jobs: &[(&str, &[Pod])]) -> Self {
         let job = |(name, pods): &(&str, &[Pod])| {
             let targets: Vec<_> = pods.iter().map(|pod| pod.address.to_string()).collect();
             json!({ "job_name": name, "metrics_path": "/_metrics", "static_configs": [{ "targets": targets }] })
         };
         let config =
             json!({ "global": { "scrape_interval": "1s" }, "scrape_configs": Vec::from_iter(jobs.iter().map(job)) });
-        let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("prometheus.yml"), config.to_string()).unwrap();
         let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
         let mut command = Command::new("prometheus");
@@ -107,4 +120,27 @@ fn prometheus_tells_pods_that_are_down_or_old_and_gives_the_error_texts() {
         assert_eq!(&report["metrics"][field], value, "{field}");
     }
     prometheus.parkwatch("job=\"typo\"").run(&["rollout", "--for", "0s"]).exits(3).warns("matches no target");
+}
+
+#[test]
+fn the_hour_before_launch_is_filled_in_through_a_replaced_pod() {
+    let (now, mut samples) = (now_ms() / 1000, String::new());
+    // Each pod consumes ten a second: one from the body until half an hour ago, and its successor from the header.
+    for (pod, source, started, ended) in [("old", "body", now - 5000, now - 1800), ("new", "header", now - 1800, now)] {
+        let labels = format!("job=\"consumer\",instance=\"{pod}\"");
+        for at in (started + 20..=ended).step_by(20) {
+            let count = (at - started) * 10;
+            samples += &format!("up{{{labels}}} 1 {at}\nprocess_start_time_seconds{{{labels}}} {started} {at}\n");
+            samples += &format!("cdp_events_team_id_source{{{labels},source=\"{source}\"}} {count} {at}\n");
+        }
+    }
+    let prometheus = Prometheus::remembering(&samples);
+    let metrics = wait_for("Prometheus", || {
+        let mut report = prometheus.parkwatch("job=\"consumer\"").run(&["rollout", "--for", "0s", "--json"]).json();
+        (states(&report) == ["reporting"]).then(|| report["metrics"].take())
+    });
+    let figures =
+        |window: usize| ["header", "body"].map(|source| metrics["windows"][window][source].as_f64().unwrap().round());
+    assert_eq!([figures(0), figures(1), figures(2)], [[600.0, 0.0], [9000.0, 0.0], [18_000.0, 18_000.0]]);
+    assert_eq!(metrics["restarts"], json!([(now - 1800) * 1000]));
 }

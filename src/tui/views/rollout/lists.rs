@@ -1,7 +1,6 @@
 //! The Rollout view's lists: pods, who sends no usable header, and mismatches.
 
 use crate::engine::rollout::Rollout;
-use crate::formats::Pipeline;
 use crate::tui::prelude::*;
 use crate::watch::rollout::pod::{PodReport, PodState};
 use crate::watch::rollout::wire::{Culprit, WireReport};
@@ -123,10 +122,6 @@ fn culprits(
         cells(row).into_iter().chain(rest.map(Line::raw)).collect()
     };
     table.draw(area, buf, scene.theme, &columns, rows, |row| row.key, all_cells);
-}
-
-pub fn open_sample(pipeline: &Pipeline, culprit: &Culprit, cx: &mut Cx) {
-    cx.toast(format!("{} {}", pipeline.name, culprit.sample));
 }
 
 /// All that is known of one pod, above all the whole of its error.

@@ -6,8 +6,8 @@ mod summary;
 
 pub use summary::overview;
 
-use crate::engine::events_pipeline;
 use crate::engine::rollout::Rollout;
+use crate::engine::{Topic, events_pipeline};
 use crate::tui::prelude::*;
 use crate::watch::rollout::share::WINDOW_MINUTES;
 use crate::watch::rollout::wire::Culprit;
@@ -167,8 +167,9 @@ impl View for RolloutView {
                 }
             }
             (Action::Open, _) => {
-                if let Some((culprit, (pipeline, _))) = self.culprit(cx).zip(events_pipeline(cx.config)) {
-                    lists::open_sample(pipeline, culprit, cx);
+                if let Some((culprit, (pipeline, topic))) = self.culprit(cx).zip(events_pipeline(cx.config)) {
+                    let topic = Topic { cluster: pipeline.cluster.clone(), name: topic.into() };
+                    cx.push(super::RecordView::new(topic, culprit.sample));
                 }
             }
             (_, Section::Pods) => drop(self.pods.act(action)),

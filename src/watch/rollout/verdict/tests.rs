@@ -51,7 +51,7 @@ fn case<'a>(
     consumer: Option<&'a Consumer>,
     now: Millis,
 ) -> Case<'a> {
-    Case { fleet, wire, consumer, now, window: 900_000, tolerance: 0.01 }
+    Case { fleet, wire, consumer, now, window: 900_000, tolerance: None }
 }
 
 #[test]
@@ -67,6 +67,26 @@ fn an_unseen_pod_withholds_it() {
     World { group_rate: 206, member_hosts: None, ..CLEAN }.gives(Answer::CannotJudge, "a pod is unseen");
     World { member_hosts: Some(3), ..CLEAN }.gives(Answer::CannotJudge, "runs on 3 hosts");
     World { group_rate: 100, ..CLEAN }.gives(Answer::CannotJudge, "another deployment");
+}
+
+#[test]
+fn one_unseen_pod_is_never_missed_whatever_the_fleet_and_the_window() {
+    let answer = |scraped: i64, running: i64, seconds: i64| {
+        let (mut fleet, names) = (fleet(), Vec::from_iter((0..scraped).map(|pod| pod.to_string())));
+        for now in [0, seconds] {
+            let pods = names.iter().map(|name| (name.as_str(), Some(reading(-900, 1 + now * 100, 0))));
+            round(&mut fleet, now, &Vec::from_iter(pods));
+        }
+        let lag = follow(seconds, |now| vec![offsets(now * running * 100, now * running * 100)]).report();
+        let (fleet, consumer) = (fleet.report(at(seconds)), Consumer { lag, ..Consumer::default() });
+        Case { window: seconds * 1000, ..case(Some(&fleet), None, Some(&consumer), at(seconds)) }.verdict().answer
+    };
+    for pods in [1, 2, 11, 50, 200] {
+        for seconds in [2, 3, 5, 10, 14, 20, 60, 250, 300, 900] {
+            assert_eq!(answer(pods, pods + 1, seconds), Answer::CannotJudge, "{pods} pods over {seconds}s");
+        }
+        assert_eq!(answer(pods, pods, 300), Answer::CanGo, "{pods} pods");
+    }
 }
 
 #[test]
