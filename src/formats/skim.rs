@@ -20,6 +20,7 @@ impl<'a> Raw<'a> {
     }
 
     /// The bytes that a string stands for, or `None` for any other value.
+    #[inline]
     pub fn unquoted(self) -> Option<Cow<'a, [u8]>> {
         let inner = self.bytes.strip_prefix(b"\"")?.strip_suffix(b"\"")?;
         if !self.has_escapes {
@@ -109,12 +110,14 @@ impl<'a> Cursor<'a> {
         self.eat(byte).then_some(())
     }
 
+    #[inline(always)]
     fn key(&mut self) -> Option<Raw<'a>> {
         let key = self.string()?;
         self.expect(b':')?;
         Some(key)
     }
 
+    #[inline(always)]
     fn value(&mut self) -> Option<Raw<'a>> {
         let first = self.peek()?;
         let start = self.at;
@@ -190,9 +193,22 @@ impl<'a> Cursor<'a> {
         (count > 0).then(|| self.at += count)
     }
 
+    /// Keys and most values are short and plain, and one look at 32 bytes settles them.
+    #[inline(always)]
     fn string(&mut self) -> Option<Raw<'a>> {
         self.expect(b'"')?;
         let start = self.at - 1;
+        if let Some(bytes) = self.json[self.at..].first_chunk::<32>() {
+            let length = mask(bytes, |lanes| is(lanes, b'"') | is(lanes, b'\\') | is_control(lanes)).trailing_zeros();
+            if bytes.get(length as usize) == Some(&b'"') {
+                self.at += length as usize + 1;
+                return Some(Raw { bytes: &self.json[start..self.at], has_escapes: false });
+            }
+        }
+        self.long_string(start)
+    }
+
+    fn long_string(&mut self, start: usize) -> Option<Raw<'a>> {
         let (mut first_is_escaped, mut has_escapes) = (false, false);
         loop {
             let rest = &self.json[self.at..];
@@ -227,10 +243,26 @@ fn check_escapes(bytes: &[u8], mut positions: u64) -> Option<()> {
     Some(())
 }
 
+/// A bit for each byte that passes `test`.
+#[inline(always)]
+fn mask<const N: usize>(bytes: &[u8; N], test: impl Fn(u8x16) -> u8x16) -> u64 {
+    let chunks = bytes.as_chunks::<16>().0.iter().rev();
+    chunks.fold(0, |mask, &lanes| mask << 16 | u64::from(test(lanes.into()).to_bitmask()))
+}
+
+#[inline(always)]
+fn is(lanes: u8x16, byte: u8) -> u8x16 {
+    lanes.simd_eq(u8x16::splat(byte))
+}
+
+#[inline(always)]
+fn is_control(lanes: u8x16) -> u8x16 {
+    lanes.simd_eq(lanes.min(u8x16::splat(0x1f)))
+}
+
 const BLOCK: usize = 64;
 
 /// Where the bytes that matter inside a string stand in 64 bytes, one bit each.
-#[derive(Default)]
 struct Block {
     quotes: u64,
     backslashes: u64,
@@ -244,23 +276,21 @@ impl Block {
     }
 
     /// Pads with NUL, which no string may hold, so that a string left open ends the skim.
+    #[cold]
     fn of_tail(rest: &[u8]) -> Self {
         let mut padded = [0; BLOCK];
         padded[..rest.len()].copy_from_slice(rest);
         Self::of_whole(&padded)
     }
 
-    #[inline]
+    #[inline(always)]
     fn of_whole(bytes: &[u8; BLOCK]) -> Self {
-        let mut block = Self::default();
-        for (index, chunk) in bytes.as_chunks::<16>().0.iter().enumerate() {
-            let lanes = u8x16::from_array(*chunk);
-            let bits = |found: u8x16| u64::from(found.to_bitmask()) << (16 * index);
-            block.quotes |= bits(lanes.simd_eq(u8x16::splat(b'"')));
-            block.backslashes |= bits(lanes.simd_eq(u8x16::splat(b'\\')));
-            block.controls |= bits(lanes.simd_eq(lanes.min(u8x16::splat(0x1f))));
+        let least = bytes.as_chunks().0.iter().fold(u8x16::splat(u8::MAX), |least, &lanes| least.min(lanes.into()));
+        Self {
+            quotes: mask(bytes, |lanes| is(lanes, b'"')),
+            backslashes: mask(bytes, |lanes| is(lanes, b'\\')),
+            controls: if is_control(least).any() { mask(bytes, is_control) } else { 0 },
         }
-        block
     }
 
     /// The bytes that follow an odd run of backslashes. `first_is_escaped` carries that from block to block.
