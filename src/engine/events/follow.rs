@@ -14,6 +14,7 @@ const BACKLOG_SECONDS: f64 = 3.0;
 /// Whatever holds the reader back (other readers' priority, the CPU, the network), it may be this late at most.
 const MOST_LATE: Duration = Duration::from_secs(5);
 const CHECK_EVERY: Duration = Duration::from_millis(50);
+const CHECK_QUIET_EVERY: Duration = Duration::from_secs(2);
 
 /// Where a reader stood when it gave up reading everything.
 pub struct Behind {
@@ -67,7 +68,8 @@ pub fn follow(watcher: &mut Watcher, reader: &mut Reader, from: Offsets) -> Resu
             let unread = |(partition, end): (&i32, &i64)| end - reader.positions().get(partition).unwrap_or(&0);
             ends.iter().filter(|(partition, _)| !idle.contains(*partition)).map(|end| unread(end).max(0) as u64).sum()
         };
-        if is_last || checked.elapsed() >= CHECK_EVERY {
+        let is_quiet = watcher.fold.unsettled() == 0 && watcher.ends.len() == stretch.from.len();
+        if is_last || checked.elapsed() >= if is_quiet { CHECK_QUIET_EVERY } else { CHECK_EVERY } {
             checked = Instant::now();
             let (short, read): (u64, _) = (unread(&stretch.goal), watcher.fold.unsettled());
             let bytes_per_record = stretch.bytes_per_record(reader, read);

@@ -98,7 +98,8 @@ impl Watcher<'_> {
     /// Asks where the topic ends, which also finds new partitions and shows whether the broker is there.
     pub fn refresh(&mut self) -> Result<(), Halt> {
         let ends = self.cluster.ends(self.topic);
-        self.refresh_at = Instant::now() + REFRESH_EVERY;
+        // The question and its answer grow with the partitions.
+        self.refresh_at = Instant::now() + REFRESH_EVERY + Duration::from_millis(4 * self.ends.len().min(512) as u64);
         self.fold.now = now();
         let is_gone = ends.as_ref().is_err_and(|error| error.fault == Fault::Missing);
         let Some(ends) = self.report(ends) else { return if is_gone { Err(Halt::Broken) } else { Ok(()) } };

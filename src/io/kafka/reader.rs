@@ -75,13 +75,17 @@ impl Reader {
         priority: Priority,
         tuning: &[(&str, u64)],
     ) -> Result<Self, KafkaError> {
+        keep_fetch_buffers();
         let urgent = is_urgent(priority);
         let mut config = settings::consumer(&cluster.config, !urgent);
         let rate = cluster.budget.rate().filter(|_| priority != Priority::Ledger);
         let fetch = fetch_size(rate);
         config.set("message.max.bytes", "1000").set("fetch.max.bytes", fetch.to_string());
         config.set("max.partition.fetch.bytes", fetch.to_string());
-        config.set("queued.max.messages.kbytes", (fetch / 512).to_string()).set("fetch.queue.backoff.ms", "5");
+        // A full queue pauses the fetcher. One fetch unpacks to about three times its size, so without a budget there is
+        // room for two, and the next is fetched while the last is read.
+        let queue = fetch * if cluster.budget.rate().is_some() { 2 } else { 6 };
+        config.set("queued.max.messages.kbytes", (queue / 1024).to_string()).set("fetch.queue.backoff.ms", "5");
         config.set("fetch.wait.max.ms", if urgent { "100" } else { "400" }).set("fetch.error.backoff.ms", "200");
         for (key, value) in tuning {
             config.set(*key, value.to_string());
@@ -227,6 +231,16 @@ impl Reader {
 /// A broker always sends one whole batch, however large, so a small fetch never sticks.
 pub fn fetch_size(budget: Option<u64>) -> u64 {
     budget.map_or(1 << 20, |rate| (rate / 10).clamp(1024, 1 << 20))
+}
+
+/// glibc would hand each fetch's buffers back to the kernel and fault them in again, at a quarter of a scan's CPU.
+fn keep_fetch_buffers() {
+    // SAFETY: `mallopt` takes no pointer, and may be called at any time.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 4 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 12 << 20);
+    }
 }
 
 fn is_urgent(priority: Priority) -> bool {

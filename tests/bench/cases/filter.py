@@ -30,9 +30,11 @@ def run(bench: Bench) -> None:
     count = bench.size(1_000_000)
     topic, _ = events.history(bench, count)
     matches = len(range(0, count - events.PARTITIONS, 1000)) + events.PARTITIONS
-    settings = {"clusters": {"bench": {"kafka": {"bootstrap.servers": bench.brokers}}}, "initial_query": ""}
+    yozf = [installed_yozefu(bench), "--config-dir", str(bench.folder)]
+    settings = json.loads(timed([yozf[0], "config", *yozf[1:]]).stdout)
+    settings["clusters"] = {"bench": {"kafka": {"bootstrap.servers": bench.brokers}}}
     (bench.folder / "config.json").write_text(json.dumps(settings))
-    peer = [installed_yozefu(bench), "--config-dir", str(bench.folder), "-c", "bench", "-t", topic, "--headless"]
+    peer = [*yozf, "-c", "bench", "-t", topic, "--headless"]
 
     def parkwatch(query: str) -> Usage:
         options = ["-b", bench.brokers, "--budget", "off", "tail", topic, "--from", "start", "--json"]
@@ -48,7 +50,7 @@ def run(bench: Bench) -> None:
             try:
                 found = 0
                 for line in child.stdout or []:
-                    found += str(RARE) in line
+                    found += "offset:" in line
                     if found == matches:
                         return Usage(
                             time.monotonic() - start, cpu_seconds(child.pid), memory_mb(child.pid, "VmHWM"), ""

@@ -117,8 +117,7 @@ fn wide(area: Rect, buf: &mut Buffer, scene: &Scene, found: Finding, one: &Live)
     text_panel(top, buf, theme, &found.title(), &summary);
     let [pace, accounts] =
         vertical![==if below.height >= 12 { (below.height / 2).min(10) } else { 0 }, *=1].areas(below);
-    let window = text::age(scene.config.loops.window_millis());
-    let inside = panel(pace, buf, theme, format!("Laps on all accounts, last {window}"));
+    let inside = panel(pace, buf, theme, story::pace_title(scene));
     chart(inside, buf, &story::pace(one, scene), None, theme.accent);
     text_panel(accounts, buf, theme, "Accounts caught", &story::accounts(one, theme));
     text_panel(right, buf, theme, &story::timeline_title(one), &story::timeline(one, theme));

@@ -37,7 +37,13 @@ pub fn overview(area: Rect, buf: &mut Buffer, scene: &Scene) {
     if shown < rest.len() {
         text.push(Line::styled(tally(&rest[shown..]), theme.dim));
     }
-    lines(area, buf, text);
+    let [top, spare] = vertical![==text.len() as u16 + 1, *=1].areas(area);
+    lines(top, buf, text);
+    if let Some(one) = loops.live().first().filter(|_| spare.height >= 4) {
+        let [laps, caption] = vertical![*=1, ==1].areas(spare);
+        chart(laps, buf, &story::pace(one, scene), None, theme.accent);
+        lines(caption, buf, [Line::styled(story::pace_title(scene), theme.dim).right_aligned()]);
+    }
 }
 
 fn running(one: &Live, area: Rect, scene: &Scene) -> Vec<Line<'static>> {
@@ -50,7 +56,8 @@ fn running(one: &Live, area: Rect, scene: &Scene) -> Vec<Line<'static>> {
         spans![format!("  {}", clean(step.from.label())), arrow, clean(step.to.label()).into_owned()]
     };
     let steps = one.explanation.steps.iter().take(usize::from(area.height / 2).max(1)).map(step);
-    std::iter::once(head).chain(steps).chain([story::pace_line(one, area.width, scene)]).collect()
+    let remedy = (area.height >= 9).then(|| Line::styled(clean(&one.explanation.advice()).into_owned(), theme.title));
+    std::iter::once(head).chain(steps).chain([story::pace_line(one, area.width, scene)]).chain(remedy).collect()
 }
 
 /// `+ 1 live, 2 predicted`

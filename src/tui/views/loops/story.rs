@@ -114,6 +114,10 @@ pub fn pace(one: &Live, scene: &Scene) -> Vec<Option<f64>> {
     one.pace.iter().zip((0..slots).rev()).map(slot).collect()
 }
 
+pub fn pace_title(scene: &Scene) -> String {
+    format!("Laps on all accounts, last {}", text::age(scene.config.loops.window_millis()))
+}
+
 /// `8 laps/min  ▂▃▅▆▇▇▇`, in `width` cells.
 pub fn pace_line(one: &Live, width: u16, scene: &Scene) -> Line<'static> {
     let rate = match one.laps_per_minute {
@@ -121,7 +125,7 @@ pub fn pace_line(one: &Live, width: u16, scene: &Scene) -> Line<'static> {
         rate => format!("{} laps/min ", text::or_unknown(rate, text::compact)),
     };
     let room = width.saturating_sub(rate.len() as u16).min(30);
-    let spark = spark(&pace(one, scene), room, None).trim_start().to_owned();
+    let spark = spark(&pace(one, scene), room, None);
     spans![rate, Span::styled(spark, scene.theme.accent)]
 }
 
