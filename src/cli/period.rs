@@ -6,7 +6,8 @@ use super::output::{self, Meter};
 use super::{Failure, Outcome};
 use crate::config::Config;
 use crate::engine::{Engine, Snapshot, Watch, events_pipeline, now};
-use crate::formats::{Millis, text};
+use crate::filter;
+use crate::formats::Millis;
 use crate::io::Progress;
 
 #[derive(Clone, Debug, clap::Args)]
@@ -23,9 +24,8 @@ pub struct Period {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Start(pub Option<Millis>);
 
-pub fn parse_start(text: &str) -> Result<Start, String> {
-    let ago = || Some(now().saturating_sub(humantime::parse_duration(text).ok()?.as_millis().try_into().ok()?));
-    match (text, text::parse_time(text).or_else(ago)) {
+fn parse_start(text: &str) -> Result<Start, String> {
+    match (text, filter::instant(text, now())) {
         ("start", _) => Ok(Start(None)),
         (_, Some(time)) if time > now() => Err("that is in the future; a time without a zone is UTC".into()),
         (_, Some(time)) => Ok(Start(Some(time.max(0)))),

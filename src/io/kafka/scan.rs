@@ -27,7 +27,8 @@ pub fn scan(
     job: &Job,
     take: impl FnMut(&Record) -> ControlFlow<()>,
 ) -> Result<u64> {
-    Reader::open(cluster, topic, priority)?.scan(spans, job, take)
+    // A fetch that waits at one partition's end holds up all the others.
+    Reader::open_with(cluster, topic, priority, &[("fetch.wait.max.ms", 10)])?.scan(spans, job, take)
 }
 
 /// The records at `positions`, in that order. One that has expired, or whose topic was made again, is `None`.
