@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::tui::prelude::*;
-use crate::watch::lag::{Consumer, PartitionLag, State, lag_text};
+use crate::watch::lag::{Consumer, PartitionLag, State, TREND, lag_text};
 
 #[derive(Default)]
 pub struct ConsumersView {
@@ -115,6 +115,7 @@ fn groups(area: Rect, buf: &mut Buffer, scene: &Scene, chosen: Option<&Consumer>
         Column::right(title("Rate"), 7).when_wider(60),
         Column::right(title("Lag"), if area.width > 90 { 15 } else { 11 }),
         Column::right(title("Oldest"), 7).when_wider(90),
+        Column::left(title("Lag, last 5m"), TREND as u16).when_wider(150),
         Column::fill(title("State"), 1),
     ];
     let cells = |consumer: &Arc<Consumer>| {
@@ -127,7 +128,8 @@ fn groups(area: Rect, buf: &mut Buffer, scene: &Scene, chosen: Option<&Consumer>
             (Some(error), None) => Line::styled(format!("✗ {}", clean(error)), theme.bad),
         };
         let (group, oldest) = (clean(&consumer.group).into_owned(), lag.age_text(lag.oldest_unread_at));
-        vec![group.into(), rate(lag.rate).into(), spans![label, figure], oldest.into(), state]
+        let trend = Line::styled(spark(&lag.trend, TREND as u16, None), theme.accent);
+        vec![group.into(), rate(lag.rate).into(), spans![label, figure], oldest.into(), trend, state]
     };
     let mut table = Table::default();
     table.focused = chosen.is_some();

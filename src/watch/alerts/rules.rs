@@ -139,14 +139,12 @@ impl Rules<'_> {
     }
 
     pub fn looping(&self, live: &Live) -> Finding {
-        let (route, laps) = (live.explanation.route(), plural(live.laps, "lap"));
-        let time = age(self.now.saturating_sub(live.since.as_millisecond()));
-        Finding::new(Rule::Loop, live.key(), format!("team {}  {route}  {laps} in {time}", live.team))
+        let summary = format!("team {}  {}  {}", live.team, live.explanation.route(), live.describe_laps());
+        Finding::new(Rule::Loop, live.key(), summary)
     }
 
     pub fn bulk_tagging(&self, bulk: &Bulk) -> Option<Finding> {
-        let summary =
-            format!("team {}  {} a minute by {}", bulk.team, plural(bulk.per_minute, "tag write"), bulk.who());
+        let summary = format!("team {}  {}", bulk.team, bulk.describe(self.now));
         bulk.ongoing.then(|| Finding::new(Rule::BulkTagging, bulk.key(), summary))
     }
 

@@ -20,6 +20,10 @@ const FEW_OFFSETS: i64 = 16;
 const PROBE_PACE: Millis = 3000;
 const PROBE_BURST: Millis = 12;
 
+/// The steps in a group's trend, which spans five minutes.
+pub const TREND: usize = 60;
+const TREND_STEP: Millis = 5000;
+
 /// From the best to the worst. A group is in the state of its worst partition.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -66,6 +70,8 @@ pub struct Lag {
     read_at: Option<Millis>,
     /// The time that the looks at backlogs have used up.
     probed_until: Millis,
+    /// The least lag in each step, which leaves out the sawtooth of commits.
+    trend: BTreeMap<i64, u64>,
 }
 
 impl Lag {
@@ -87,6 +93,10 @@ impl Lag {
         }
         moves.drain(..moves.partition_point(|&(then, ..)| at - then > KEPT_ADVANCE));
         self.read_at = Some(at);
+        if let Some(lag) = self.partitions.values().map(Partition::lag).sum::<Option<u64>>() {
+            self.trend.entry(at / TREND_STEP).and_modify(|least| *least = lag.min(*least)).or_insert(lag);
+        }
+        self.trend.retain(|step, _| at / TREND_STEP - step < TREND as i64);
     }
 
     /// The partitions whose unread records are worth a look now, each with the offsets to look between.
@@ -114,7 +124,9 @@ impl Lag {
             Some(_) if !committed => State::NoCommits,
             state => state.unwrap_or_default(),
         };
+        let newest = self.read_at.unwrap_or_default() / TREND_STEP;
         GroupLag {
+            trend: (0..TREND as i64).rev().map(|ago| self.trend.get(&(newest - ago)).map(|&lag| lag as f64)).collect(),
             state,
             lag: all().map(|partition| partition.lag).sum::<Option<u64>>().filter(|_| committed),
             lag_is_upper_bound: all().any(|partition| partition.lag_is_upper_bound),
@@ -179,6 +191,9 @@ pub struct GroupLag {
     pub partitions: Vec<PartitionLag>,
     #[serde(skip)]
     pub advance: Advance,
+    /// The oldest first.
+    #[serde(skip)]
+    pub trend: Vec<Option<f64>>,
 }
 
 impl GroupLag {

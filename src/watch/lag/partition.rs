@@ -107,6 +107,10 @@ impl Partition {
         step
     }
 
+    pub fn lag(&self) -> Option<u64> {
+        self.samples.back().map(|last| self.unread(last))
+    }
+
     pub fn probed_at(&self) -> Option<Millis> {
         self.probe.as_ref().map(|(at, _)| *at)
     }

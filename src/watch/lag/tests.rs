@@ -31,6 +31,7 @@ fn a_slower_consumer_is_falling_behind() {
     let report = follow(30, |now| vec![offsets(committing(now) * 60, now * 100)]).report();
     assert_eq!((report.state, report.lag, report.catch_up_seconds), (State::FallingBehind, Some(1200), None));
     assert_eq!(report.oldest_unread_at, Some(at(19)));
+    assert_eq!(report.trend[52..56], [None, Some(0.0), Some(200.0), Some(400.0)]);
 }
 
 #[test]

@@ -61,7 +61,7 @@ impl Tally {
     }
 }
 
-/// A bounded summary of records. Summaries of different records can be merged in any order.
+/// A bounded summary of records.
 #[derive(Clone, Debug, Default)]
 pub struct Wire {
     total: Tally,
@@ -101,14 +101,6 @@ impl Wire {
             Tally { header: scaled(sample.header), body: scaled(sample.body), mismatch: scaled(sample.mismatch) };
         self.count(at.div_euclid(1000), unseen);
         self.unseen += unseen;
-    }
-
-    pub fn merge(&mut self, other: Self) {
-        self.unseen += other.unseen;
-        self.total += other.total;
-        other.seconds.into_iter().for_each(|(second, tally)| self.count(second, tally));
-        self.senders.merge(other.senders);
-        self.mismatches.merge(other.mismatches);
     }
 
     fn count(&mut self, second: i64, tally: Tally) {

@@ -6,7 +6,7 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from ..harness import Bench
-from ..measure import Figure, Usage, cpu_seconds, memory_mb, side_by_side, timed
+from ..measure import Usage, cpu_seconds, memory_mb, side_by_side, timed
 from ..terminal import Dashboard
 
 SERIES = 5000
@@ -77,7 +77,7 @@ def measure(bench: Bench, port: int) -> None:
             dashboard.watch(0.02)
         peak, slow = memory_mb(dashboard.pid, "VmHWM"), sorted(delays)[len(delays) * 99 // 100] * 1000
     bench.row("The dashboard on that fleet: CPU", f"{load:.1%} of a core")
-    bench.row("Its peak memory", Figure([peak], "MB"), "under 100 MB", peak < 100)
+    bench.row("Its peak memory", f"{peak:.0f} MB", "under 100 MB", peak < 100)
     bench.row(f"Key to frame at 200×50, 99th percentile of {len(delays)}", f"{slow:.1f} ms", "under 30 ms", slow < 30)
 
 

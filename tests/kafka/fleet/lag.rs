@@ -121,3 +121,17 @@ fn a_partition_added_while_watching_is_seen() {
     fresh.produce(&group.topic, vec![Rec::new("x").partition(1); 777]);
     screen.sees("lag 77").press("jjj\r").sees("by partition").sees("777");
 }
+
+#[test]
+fn the_time_to_catch_up_follows_the_slow_partition() {
+    let group = Group::on(2, &[]);
+    (0..2).for_each(|partition| group.produce(partition, 10_000, now_ms()));
+    let (topic, name, start) = (group.topic.clone(), group.name.clone(), now_ms());
+    let _consumer = Ticker::start(move || {
+        let tenths = (now_ms() - start) / 100;
+        kafka().commit(&name, &topic, &[(0, (tenths * 50).min(10_000)), (1, tenths)]);
+    });
+    let consumer = group.watch("8s");
+    assert_eq!(consumer["state"], "catching_up");
+    assert!((600..1500).contains(&consumer["catch_up_seconds"].as_u64().unwrap()), "{consumer}");
+}

@@ -41,25 +41,25 @@ pub fn impact(theme: &Theme, rollout: &Rollout) -> Vec<Line<'static>> {
 }
 
 /// `11/12 pods`, or the age of the figures once no pod answers.
-pub fn pods(scene: &Scene, rollout: &Rollout) -> Line<'static> {
-    let Some(fleet) = rollout.metrics else { return Line::default() };
+pub fn pods(scene: &Scene, rollout: &Rollout) -> Span<'static> {
+    let Some(fleet) = rollout.metrics else { return Span::default() };
     let (reporting, size) = (fleet.count(PodState::Reporting), fleet.size());
     match fleet.as_of {
-        Some(at) if fleet.is_stale() => Line::styled(format!("{} old", text::age(scene.now - at)), scene.theme.bad),
-        _ if size == 0 => Line::default(),
-        _ => Line::styled(
+        Some(at) if fleet.is_stale() => Span::styled(format!("{} old", text::age(scene.now - at)), scene.theme.bad),
+        _ if size == 0 => Span::default(),
+        _ => Span::styled(
             format!("{reporting}/{size} pods"),
             if reporting == size { scene.theme.dim } else { scene.theme.warn },
         ),
     }
 }
 
-pub fn coverage(scene: &Scene, rollout: &Rollout) -> Line<'static> {
+pub fn coverage(scene: &Scene, rollout: &Rollout) -> Span<'static> {
     if let Some(silence) = scene.snapshot.events.as_ref().and_then(|events| events.stale_for(scene.now)) {
-        return Line::styled(format!("{} old", text::age(silence)), scene.theme.bad);
+        return Span::styled(format!("{} old", text::age(silence)), scene.theme.bad);
     }
     let style = if rollout.coverage == Some(1.0) { scene.theme.dim } else { scene.theme.warn };
-    Line::styled(rollout.coverage_text(), style)
+    Span::styled(rollout.coverage_text(), style)
 }
 
 /// The inside of the Overview's panel. It follows the counter, or else the topic.
@@ -71,7 +71,7 @@ pub fn overview(area: Rect, buf: &mut Buffer, scene: &Scene) {
     let Some(([minute, quarter, _], note)) = (if counter_first { counter } else { topic.or(counter) }) else {
         return notice(area, buf, theme, "Waiting for the topic or the metrics.");
     };
-    let plot = if area.height >= 9 { area.height - 7 } else { 0 };
+    let plot = if area.height >= 10 { area.height - 8 } else { 0 };
     let [first, plot, second, rest] = vertical![==1, ==plot, ==1, *=1].areas(area);
 
     let share = text::or_unknown(minute.share, text::share);
@@ -95,8 +95,12 @@ pub fn overview(area: Rect, buf: &mut Buffer, scene: &Scene) {
     let style = if mismatches > Some(0) { theme.bad } else { theme.text };
     let mismatches = span!(style; text::or_unknown(mismatches, text::count));
     let figures = spans![span!(theme.dim; "body   "), span!("{body:<9}"), span!(theme.dim; "mismatch "), mismatches];
-    let evidence = verdict(theme, &rollout).into_iter().skip(1);
-    lines(rest, buf, [figures, brief_verdict(theme, &rollout)].into_iter().chain(evidence));
+    let beside = rollout.wire.filter(|_| counter_first && rest.height > 2).map(|wire| {
+        let share = text::or_unknown(wire.windows[0].share, text::share);
+        spans![span!(theme.dim; "topic  "), span!("{share:<9}"), coverage(scene, &rollout)]
+    });
+    let evidence = verdict(theme, &rollout).into_iter().skip(1).filter(|_| area.width >= 50);
+    lines(rest, buf, [figures].into_iter().chain(beside).chain([brief_verdict(theme, &rollout)]).chain(evidence));
 }
 
 fn brief_verdict(theme: &Theme, rollout: &Rollout) -> Line<'static> {

@@ -2,9 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
-use std::hash::{BuildHasher, RandomState};
-use std::sync::LazyLock;
+use std::hash::BuildHasher;
 
 use serde::Serialize;
 
@@ -18,9 +16,6 @@ const LISTED: usize = 200;
 const MOST_CHARACTERS: usize = 100;
 /// A culprit seen this lately ranks above any that has stopped, however busy that one was.
 const RECENT: Millis = 5 * 60_000;
-
-/// One for the process, so that tables from different threads agree on their keys.
-static KEYS: LazyLock<RandomState> = LazyLock::new(RandomState::new);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -74,26 +69,18 @@ impl Culprits {
             BodyTeam::Other(text) => (None, Some(text.as_ref())),
             BodyTeam::Missing | BodyTeam::NotAnObject => (None, None),
         };
-        let key = KEYS.hash_one((cause, header_team, number, other, seen.event));
+        let key = self.table.hasher().hash_one((cause, header_team, number, other, seen.event));
         let short = |text| shorten(text, MOST_CHARACTERS).into_owned();
         let (last_seen, sample) = (seen.at, seen.record.position());
         let culprit = self.table.entry(key).or_insert_with(|| {
             let body_team = number.map(|team| team.to_string()).or(other.map(short));
             Culprit { key, cause, header_team, body_team, event: seen.event.map(short), count: 0, last_seen, sample }
         });
-        culprit.saw(1, last_seen, sample);
-        self.last = self.last.max(Some(last_seen));
-        self.prune();
-    }
-
-    pub fn merge(&mut self, other: Self) {
-        for (key, culprit) in other.table {
-            match self.table.entry(key) {
-                Entry::Occupied(mut known) => known.get_mut().saw(culprit.count, culprit.last_seen, culprit.sample),
-                Entry::Vacant(place) => drop(place.insert(culprit)),
-            }
+        culprit.count += 1;
+        if last_seen >= culprit.last_seen {
+            (culprit.last_seen, culprit.sample) = (last_seen, sample);
         }
-        self.last = self.last.max(other.last);
+        self.last = self.last.max(Some(last_seen));
         self.prune();
     }
 
@@ -119,13 +106,6 @@ impl Culprits {
 }
 
 impl Culprit {
-    fn saw(&mut self, count: u64, at: Millis, sample: Position) {
-        self.count += count;
-        if at >= self.last_seen {
-            (self.last_seen, self.sample) = (at, sample);
-        }
-    }
-
     fn rank(&self, now: Millis) -> (bool, Reverse<u64>, u64) {
         (now.saturating_sub(self.last_seen) > RECENT, Reverse(self.count), self.key)
     }

@@ -26,20 +26,6 @@ fn a_mismatch_is_a_part_of_header_and_needs_a_json_object() {
 }
 
 #[test]
-fn merged_summaries_equal_one_summary() {
-    let (mut whole, mut parts) = (Wire::default(), [Wire::default(), Wire::default()]);
-    for n in 0..5000 {
-        let header = if n % 7 == 0 { Missing } else { Usable(n % 3 + 1) };
-        for wire in [&mut whole, &mut parts[n as usize % 2]] {
-            add(wire, Millis::from(n) * 100, header, BodyTeam::Is(n % 5 + 1), "e");
-        }
-    }
-    let [mut one, other] = parts;
-    one.merge(other);
-    assert_eq!(one.report(500_000), whole.report(500_000));
-}
-
-#[test]
 fn windows_hold_only_their_own_time() {
     let mut wire = Wire::default();
     let now = 10 * 3_600_000;
