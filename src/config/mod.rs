@@ -148,7 +148,10 @@ impl Config {
         let ledger_cluster = ledger_cluster.or_else(|| pipeline::first_cluster(&profile.pipelines, &clusters));
         let ledger_topic = profile.ledger.topic.map_or_else(|| "parkwatch.ledger".into(), |topic| topic.0);
         let config = Self {
-            name: profile.name.or_else(|| Some(clusters.values().next()?.brokers.clone())).unwrap_or_default(),
+            name: profile
+                .name
+                .or_else(|| Some(clusters.values().next()?.brokers.clone()))
+                .unwrap_or("no cluster".into()),
             color: profile.color.map(|color| Placed::new(color, file)),
             read_only: profile.read_only || options.read_only,
             confirm_by_name: profile.confirm_by_name,

@@ -30,7 +30,7 @@ fn sources(scene: &Scene, kind: SourceKind, name: &'static str) -> Option<Line<'
     let count = |state| all.iter().filter(|source| source.state == state).count();
     let (ok, down) = (count(SourceState::Ok), count(SourceState::Down));
     let (style, state) = match all.iter().filter_map(|source| source.last_ok).max() {
-        _ if all.is_empty() && kind != SourceKind::Kafka => return None,
+        _ if all.is_empty() && (kind != SourceKind::Kafka || scene.config.clusters.is_empty()) => return None,
         _ if down > 0 && ok > 0 => (theme.bad, format!("{down}/{} down", all.len())),
         Some(last_ok) if down > 0 => (theme.bad, format!("down {}", text::age(scene.now - last_ok))),
         None if down > 0 => (theme.bad, "down".into()),

@@ -60,6 +60,7 @@ impl View for Overview {
     fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
         let pipelines = &scene.config.pipelines;
         self.grid = match Rollout::is_set(scene.config) {
+            true if pipelines.is_empty() => vec![vec![Panel::Rollout]],
             true if area.width >= TWO_COLUMNS => {
                 vec![vec![Panel::Rollout, Panel::Parks], vec![Panel::Replays, Panel::Loops]]
             }
@@ -75,7 +76,7 @@ impl View for Overview {
             self.grid.push(vec![Panel::Consumers]);
         }
         if !self.grid.concat().contains(&self.focus) {
-            self.focus = Panel::default();
+            self.focus = self.grid[0][0];
         }
         for (row, area) in self.grid.iter().zip(Layout::vertical(heights).split(area).iter()) {
             let areas = Layout::horizontal(vec![Constraint::Fill(1); row.len()]).split(*area);

@@ -116,3 +116,12 @@ fn a_private_ca_is_trusted_only_when_named() {
     run("https", "ca_file = 'ca.pem'").exits(0).prints("9,740");
     run("https", "ca_file = '_metrics'").exits(2).warns("no PEM certificate");
 }
+
+#[test]
+fn the_dashboard_needs_no_broker() {
+    let pod = Pod::start();
+    let mut screen = Parkwatch::new().terminal(&["--metrics", &pod.url()], 80, 24);
+    screen.sees("metrics 1/1");
+    assert!(!screen.text().contains("kafka"), "{}", screen.text());
+    screen.press("\r").sees("✓ reporting").sees("The topic is not being read");
+}

@@ -114,7 +114,8 @@ fn culprits(
     rows: &[Culprit],
     cells: impl Fn(&Culprit) -> [Line<'static>; 2],
 ) {
-    let rest = [Column::fill("Event", 1), Column::right("Records", 9).when_wider(48), Column::right("Last", 6).when_wider(56)];
+    let rest =
+        [Column::fill("Event", 1), Column::right("Records", 9).when_wider(48), Column::right("Last", 6).when_wider(56)];
     let columns: Vec<_> = leading.into_iter().chain(rest).collect();
     let all_cells = |row: &Culprit| {
         let event = clean(row.event.as_deref().unwrap_or(text::UNKNOWN)).into_owned();
