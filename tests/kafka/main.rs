@@ -4,10 +4,12 @@
 #[allow(dead_code, unused_imports)]
 mod support;
 
+mod dead_letters;
 mod events;
 mod fleet;
 mod logins;
 mod loops;
+mod parks;
 mod rig;
 mod screen;
 mod setup;

@@ -1,7 +1,7 @@
 //! The Tail view: the records of any topic, as they come or from some time or offset on.
 
 use std::cell::Cell;
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -10,7 +10,7 @@ use super::filter_bar::FilterBar;
 use crate::engine::{Feed, Pace, Start, Tail, TailStats, Topic, now};
 use crate::filter::Filter;
 use crate::formats::text::{clean_bytes, count, plural};
-use crate::formats::{Position, Record};
+use crate::formats::{Millis, Position, Record};
 use crate::tui::prelude::*;
 use crate::watch::parks::export::About;
 
@@ -22,6 +22,8 @@ const LIVE: Start = Start::Last(20);
 /// The start of a record. Enter fetches the whole of it.
 struct Row {
     position: Position,
+    /// The latest timestamp of its partition so far, which merges partitions without reordering any.
+    order: Millis,
     key: String,
     reason: Option<String>,
     value: String,
@@ -34,7 +36,7 @@ impl Row {
         };
         let reason = about.map(|about| format!("{}  ", clean(&about.decoded.cause)));
         Self {
-            position: record.position(),
+            position: record.position(), order: record.timestamp,
             key: start(record.key.as_deref(), 60),
             reason,
             value: start(record.value.as_deref(), 300),
@@ -55,9 +57,10 @@ pub struct TailView {
     stats: TailStats,
     failure: Option<(String, Instant)>,
     rows: VecDeque<Row>,
+    latest: HashMap<i32, Millis>,
     table: Table<Position>,
-    /// Whether the cursor keeps to the newest record.
-    following: bool,
+    /// The end of the rows that the cursor keeps to, until it is moved.
+    anchor: Option<Action>,
     bar: FilterBar,
     /// What a dialog has asked for.
     change: Rc<Cell<Option<Change>>>,
@@ -65,21 +68,23 @@ pub struct TailView {
 
 impl Default for TailView {
     fn default() -> Self {
-        let (topic, filter, feed, stats, failure, rows, table, bar, change) = Default::default();
-        Self { topic, start: LIVE, filter, feed, stats, failure, rows, table, following: true, bar, change }
+        Self::at(None, LIVE, None)
     }
 }
 
 impl TailView {
+    fn at(topic: Option<Topic>, start: Start, filter: Option<Filter>) -> Self {
+        let (feed, stats, failure, rows, latest, table, bar, change) = Default::default();
+        let anchor = Some(if start == LIVE { Action::Bottom } else { Action::Top });
+        Self { topic, start, filter, feed, stats, failure, rows, latest, table, anchor, bar, change }
+    }
+
     fn restart(&mut self) {
-        *self = Self {
-            topic: self.topic.take(),
-            start: self.start,
-            filter: self.filter.take(),
-            change: self.change.clone(),
-            ..Self::default()
-        };
-        self.following = self.start == LIVE;
+        *self = Self { change: self.change.clone(), ..Self::at(self.topic.take(), self.start, self.filter.take()) };
+    }
+
+    fn is_following(&self) -> bool {
+        self.anchor == Some(Action::Bottom)
     }
 
     fn apply(&mut self, change: Change, config: &Config) {
@@ -106,13 +111,16 @@ impl TailView {
 
     fn take_rows(&mut self) {
         let Some(feed) = &self.feed else { return };
-        let room = if self.following { AHEAD } else { (self.table.index() + AHEAD).saturating_sub(self.rows.len()) };
+        let room = if self.is_following() { AHEAD } else { (self.table.index() + AHEAD).saturating_sub(self.rows.len()) };
         let before = self.rows.len();
-        self.rows.extend(feed.items.try_iter().take(room));
-        if self.rows.len() > before && self.topic.is_some() {
-            let order = |row: &Row| (row.position.timestamp, row.position);
+        for row in feed.items.try_iter().take(room) {
+            let latest = self.latest.entry(row.position.partition).or_insert(row.order);
+            *latest = row.order.max(*latest);
+            self.rows.push_back(Row { order: *latest, ..row });
+        }
+        if self.rows.len() > before {
             // Live rows stay in the order that they came in, so that one with a wrong clock still shows.
-            self.rows.make_contiguous()[if self.start == LIVE { before } else { 0 }..].sort_by_key(order);
+            self.rows.make_contiguous()[if self.start == LIVE { before } else { 0 }..].sort_by_key(|row| row.order);
             self.rows.drain(..self.rows.len().saturating_sub(MOST_ROWS));
         }
         self.stats = feed.stats();
@@ -124,7 +132,7 @@ impl TailView {
     fn status(&self, scene: &Scene) -> Line<'static> {
         let (theme, stats) = (scene.theme, &self.stats);
         let mode = match self.start {
-            _ if self.following => Span::styled("following", theme.good),
+            _ if self.is_following() => Span::styled("following", theme.good),
             LIVE => Span::styled(format!("held, {} follows", scene.keys.name(Action::Bottom)), theme.warn),
             Start::Time(time) => Span::styled(format!("from {}", text::time(time)), theme.info),
             Start::Offset(_, offset) => Span::styled(format!("from offset {offset}"), theme.info),
@@ -175,16 +183,15 @@ impl View for TailView {
         let [top, inner] = vertical![==(notes.len() as u16).min(inner.height / 2), *=1].areas(inner);
         lines(top, buf, notes);
         if self.rows.is_empty() {
-            let why = if self.stats.throttled {
-                "Waiting for the budget, which parks and replays have first."
-            } else {
-                "No records yet."
+            let why = match &self.stats {
+                _ if self.failure.is_some() => "",
+                stats if stats.throttled => "Waiting for the budget, which parks and replays have first.",
+                stats if !stats.started || stats.behind > 0 => "Reading…",
+                _ => "No records yet.",
             };
             return notice(inner, buf, theme, why);
         }
-        if self.following {
-            self.table.act(Action::Bottom);
-        }
+        self.anchor.into_iter().for_each(|end| drop(self.table.act(end)));
         let place = self.rows.back().map_or(0, |row| row.position.to_string().len() as u16 + 1).max(6);
         let columns = [
             Column::left("time", 10),
@@ -205,7 +212,7 @@ impl View for TailView {
     }
 
     fn keys(&self, _: &Scene) -> Vec<Hint> {
-        [Action::Open, Action::Filter, Action::Topic, Action::Jump, Action::Freeze].map(Action::hint).into()
+        [Action::Open, Action::Filter, Action::Topic, Action::Jump].map(Action::hint).into()
     }
 
     fn act(&mut self, action: Action, cx: &mut Cx) {
@@ -216,7 +223,7 @@ impl View for TailView {
                     .selected()
                     .into_iter()
                     .for_each(|position| cx.push(RecordView::new(topic.clone(), *position)));
-                self.following &= self.rows.is_empty();
+                self.anchor.take_if(|_| !self.rows.is_empty());
             }
             Action::Filter => self.bar.open(self.filter.as_ref()),
             Action::Topic => {
@@ -240,8 +247,8 @@ impl View for TailView {
             }
             _ => {
                 self.table.act(action);
-                self.following =
-                    self.start == LIVE && (action == Action::Bottom || (self.following && action == Action::Down));
+                let follows = action == Action::Bottom || (self.is_following() && action == Action::Down);
+                self.anchor = (follows && self.start == LIVE).then_some(Action::Bottom);
             }
         }
     }
@@ -288,7 +295,7 @@ impl View for TailView {
 
     /// A tail that nobody looks at must not spend the budget.
     fn hide(&mut self) {
-        if self.following {
+        if self.is_following() {
             self.restart();
         }
     }

@@ -60,6 +60,7 @@ impl Reach {
     /// Completes "The filter matches", so that it never matches everything or nothing in silence.
     pub fn matching(&self, matches: u64) -> String {
         match matches {
+            _ if self.undecided > 0 => format!("{} so far, of {}", text::count(matches), plural(self.searched, "park")),
             0 => format!("none of {}", plural(self.searched, "park")),
             _ if matches == self.searched => format!("all of {}", plural(matches, "park")),
             _ => format!("{} of {}", text::count(matches), plural(self.searched, "park")),

@@ -132,6 +132,7 @@ impl<L: Listing> Browser<L> {
 
     pub fn tick(&mut self, cx: &mut Cx) -> bool {
         self.take_answer(cx);
+        self.search(cx);
         let wants_more = |answer: Rc<L>| {
             let (held, all) = answer.extent();
             held == self.most && all > held as u64 && self.table.index() + 100 > held && held < MOST_ROWS
@@ -148,8 +149,7 @@ impl<L: Listing> Browser<L> {
             self.task = Some(L::ask(cx, Selection { horizon, ..self.selection.clone() }, self.order, self.most));
             self.asked = Some((version, Instant::now(), Duration::ZERO));
         }
-        self.search(cx);
-        self.task.is_some()
+        self.task.is_some() || matches!(self.searching, Searching::Running(_))
     }
 
     fn take_answer(&mut self, cx: &mut Cx) {
@@ -167,13 +167,13 @@ impl<L: Listing> Browser<L> {
     }
 
     fn search(&mut self, cx: &mut Cx) {
-        let is_needed = self.answer().is_some_and(|answer| answer.counts().2.undecided > 0) && !cx.frozen;
+        let is_needed = self.task.is_none() && self.answer().is_some_and(|answer| answer.counts().2.undecided > 0);
         match &self.searching {
             Searching::Idle if is_needed => {
                 self.searching = Searching::Running(cx.engine.parks.search(self.selection.clone()))
             }
             Searching::Running(task) => match task.poll() {
-                Some(Ok(())) => self.searching = Searching::Idle,
+                Some(Ok(())) => (self.searching, self.task, self.asked) = (Searching::Idle, None, None),
                 Some(Err(error)) => {
                     cx.error(format!("The search stopped: {error:#}"));
                     self.searching = Searching::Stopped;

@@ -105,7 +105,7 @@ impl View for ParksView {
     fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
         let area = self.browser.bar.draw(area, buf, scene.theme);
         let has_groups = self.browser.answer().is_some_and(|groups| !groups.list.is_empty());
-        let height = if has_groups && area.height >= 16 { (area.height / 3).clamp(8, 14) } else { 0 };
+        let height = if has_groups && area.height >= 16 { (area.height / 3).clamp(7, 12) } else { 0 };
         let [top, bottom] = vertical![*=1, ==height].areas(area);
         let inner = self.browser.frame(top, buf, scene, format!("Parks by {}", self.browser.order.0.name()));
         let Some(groups) = self.browser.answer() else { return };

@@ -1,0 +1,66 @@
+use super::*;
+use crate::support::keys::{ENTER, ESC};
+use crate::support::{posthog, unique, utc, wait_until};
+
+/// Thirty events a minute apart, over three partitions, whose `n` counts up.
+fn events() -> (posthog::Pipeline, Parkwatch, i64) {
+    let (hog, start) = (posthog::Pipeline::create(kafka()), now_ms() - 3_600_000);
+    let event = |n: i32| posthog::event_at(1 + n as u32 % 2, "e", &serde_json::json!({"n": n}), start + i64::from(n) * 60_000);
+    kafka().produce(&hog.events, (0..30).map(|n| event(n).partition(n % 3)));
+    let parkwatch = Parkwatch::with_profile(&hog.profile(&kafka().create_ledger()));
+    (hog, parkwatch, start)
+}
+
+#[test]
+fn tail_reads_from_a_time_or_an_offset_through_a_filter() {
+    let (_hog, parkwatch, start) = events();
+    let time = utc(start + 20 * 60_000, "%Y-%m-%dT%H:%M:%SZ");
+    for (args, lines) in [
+        (&["--from", "start"][..], 30),
+        (&["--from", &time], 10),
+        (&["--offset", "1:6"], 4),
+        (&["--last", "2"], 6),
+        (&["--from", "2h", "-n", "7"], 7),
+        (&["--from", "start", "--filter", "header.team_id = 2 and .properties.n < 10"], 5),
+    ] {
+        let outcome = parkwatch.run(&[&["tail", "--json"], args].concat()).exits(0);
+        assert_eq!(outcome.stdout.lines().map(restored).count(), lines, "{args:?}");
+    }
+    parkwatch.run(&["tail", "--filter", "team = 2"]).exits(2).warns("`header.team`");
+    parkwatch.run(&["tail", &unique("missing")]).exits(3).warns("does not exist");
+}
+
+#[test]
+fn tail_follows_new_partitions_and_a_topic_that_is_made_again() {
+    let topic = unique("tail");
+    kafka().create_topic(&topic, 1);
+    kafka().produce(&topic, [Rec::new("old")]);
+    let tail = Parkwatch::new().spawn(&["-b", &kafka().brokers, "tail", &topic, "--follow"]);
+    wait_until("the tail to start", || tail.stderr().contains("Following"));
+    let send = |value: &str, partition| {
+        fresh().produce(&topic, [Rec::new(value).partition(partition)]);
+        wait_until(value, || tail.stdout().contains(value));
+    };
+    send("first", 0);
+    kafka().grow_topic(&topic, 2);
+    send("second", 1);
+    kafka().delete_topic(&topic);
+    kafka().create_topic(&topic, 1);
+    send("third", 0);
+    assert_eq!(tail.stdout().lines().count(), 3);
+}
+
+#[test]
+fn the_view_follows_freezes_filters_and_jumps() {
+    let (hog, parkwatch, start) = events();
+    let mut terminal = parkwatch.terminal(&[], 200, 50);
+    terminal.sees("Overview").press("6").sees("following").sees(r#"\"n\":29}"#).press("f").sees("FROZEN");
+    kafka().produce(&hog.events, [posthog::event(9, "while-frozen")]);
+    std::thread::sleep(std::time::Duration::from_millis(1500));
+    assert!(!terminal.text().contains("while-frozen"));
+    terminal.press("f").sees("while-frozen");
+    terminal.press("/.properties.n >= 28").press(ENTER).sees("matches 2 of 31 records").press(ESC).sees(r#"\"n\":3}"#);
+    terminal.press("J").sees("Jump to").press(&utc(start + 20 * 60_000, "%Y-%m-%dT%H:%M:%SZ")).press(ENTER);
+    terminal.until("the jump", |screen| screen.contains(r#"\"n\":20}"#) && screen.contains(r#"\"n\":29}"#) && !screen.contains(r#"\"n\":19}"#));
+    terminal.press("J").sees("Jump to").press("#2:4").press(ENTER).sees("from offset 4").sees("2:9").press(ENTER).sees(r#""n": 14"#);
+}
