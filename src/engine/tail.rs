@@ -62,6 +62,8 @@ pub struct Tail {
 pub struct TailStats {
     /// Whether the place to start has been fixed.
     pub started: bool,
+    /// Whether `behind` has been worked out.
+    pub checked: bool,
     pub read: u64,
     pub matched: u64,
     /// Offsets that were passed over to stay live, or that retention took first.
@@ -295,7 +297,7 @@ fn follow<T>(
         place.take_turns(&mut follower);
         sieve.update(|stats| {
             (stats.behind, stats.throttled) = (place.behind(&follower), follower.reader.is_throttled());
-            stats.skipped += lost;
+            (stats.skipped, stats.checked) = (stats.skipped + lost, true);
             stats.error = polled.err().or(stats.error.take());
         });
     }

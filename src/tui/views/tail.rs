@@ -36,7 +36,8 @@ impl Row {
         };
         let reason = about.map(|about| format!("{}  ", clean(&about.decoded.cause)));
         Self {
-            position: record.position(), order: record.timestamp,
+            position: record.position(),
+            order: record.timestamp,
             key: start(record.key.as_deref(), 60),
             reason,
             value: start(record.value.as_deref(), 300),
@@ -111,7 +112,8 @@ impl TailView {
 
     fn take_rows(&mut self) {
         let Some(feed) = &self.feed else { return };
-        let room = if self.is_following() { AHEAD } else { (self.table.index() + AHEAD).saturating_sub(self.rows.len()) };
+        let room =
+            if self.is_following() { AHEAD } else { (self.table.index() + AHEAD).saturating_sub(self.rows.len()) };
         let before = self.rows.len();
         for row in feed.items.try_iter().take(room) {
             let latest = self.latest.entry(row.position.partition).or_insert(row.order);
@@ -186,12 +188,14 @@ impl View for TailView {
             let why = match &self.stats {
                 _ if self.failure.is_some() => "",
                 stats if stats.throttled => "Waiting for the budget, which parks and replays have first.",
-                stats if !stats.started || stats.behind > 0 => "Reading…",
+                stats if !stats.checked || stats.behind > 0 => "Reading…",
                 _ => "No records yet.",
             };
             return notice(inner, buf, theme, why);
         }
-        self.anchor.into_iter().for_each(|end| drop(self.table.act(end)));
+        if let Some(end) = self.anchor {
+            self.table.act(end);
+        }
         let place = self.rows.back().map_or(0, |row| row.position.to_string().len() as u16 + 1).max(6);
         let columns = [
             Column::left("time", 10),
@@ -278,7 +282,7 @@ impl View for TailView {
         self.failure.take_if(|_| self.stats.started && self.feed.is_some());
         self.feed.is_some()
             && self.failure.is_none()
-            && (!self.stats.started || (self.rows.is_empty() && self.stats.behind > 0))
+            && (!self.stats.checked || (self.rows.is_empty() && self.stats.behind > 0))
     }
 
     fn typing(&self) -> bool {

@@ -27,7 +27,12 @@ impl Consumer {
         ["outage", "quota", "done"].into_iter().for_each(|name| write(folder.path().join(name), "").unwrap());
         let source = format!("{}/tests/kafka/dead_letters/{class}.java", env!("CARGO_MANIFEST_DIR"));
         let lints = ["-Xlint:all,-classfile,-path", "-Werror", "-proc:none"];
-        let javac = Command::new("javac").args(lints).args(["-cp", &rig().jars(), &source, "-d"]).arg(folder.path()).output().unwrap();
+        let javac = Command::new("javac")
+            .args(lints)
+            .args(["-cp", &rig().jars(), &source, "-d"])
+            .arg(folder.path())
+            .output()
+            .unwrap();
         assert!(javac.status.success(), "{}", String::from_utf8_lossy(&javac.stderr));
         let log = File::create(folder.path().join("log")).unwrap();
         let mut java = rig().java(Some(folder.path()));
@@ -37,7 +42,9 @@ impl Consumer {
 
     pub fn spring() -> Self {
         Self::start("PickyListener", "shop-", |topic, folder| {
-            ["PickyListener", &kafka().brokers, topic, &format!("shop-{topic}"), folder.to_str().unwrap()].map(String::from).into()
+            ["PickyListener", &kafka().brokers, topic, &format!("shop-{topic}"), folder.to_str().unwrap()]
+                .map(String::from)
+                .into()
         })
     }
 
@@ -56,7 +63,8 @@ impl Consumer {
                  errors.deadletterqueue.topic.name={topic}-dlt\nerrors.deadletterqueue.context.headers.enable=true\n"
             );
             std::fs::create_dir_all(format!("{folder}/META-INF/services")).unwrap();
-            write(format!("{folder}/META-INF/services/org.apache.kafka.connect.sink.SinkConnector"), "PickySink").unwrap();
+            write(format!("{folder}/META-INF/services/org.apache.kafka.connect.sink.SinkConnector"), "PickySink")
+                .unwrap();
             let files = [("worker", worker), ("sink", sink)].map(|(name, settings)| {
                 let path = format!("{folder}/{name}.properties");
                 write(&path, settings).unwrap();
@@ -79,7 +87,8 @@ impl Consumer {
 
     /// The ids of the orders that it has processed, with any repeats, in order.
     pub fn done(&self) -> Vec<u32> {
-        let mut ids: Vec<_> = read_to_string(self.folder.path().join("done")).unwrap().lines().map(|id| id.parse().unwrap()).collect();
+        let mut ids: Vec<_> =
+            read_to_string(self.folder.path().join("done")).unwrap().lines().map(|id| id.parse().unwrap()).collect();
         ids.sort();
         ids
     }

@@ -12,7 +12,9 @@ use consumers::Consumer;
 fn orders() -> impl Iterator<Item = Rec> {
     (0..30).map(|id| {
         let fault = ["none", "outage", "quota"][id as usize / 10];
-        let mut order = Rec::new(format!(r#"{{"id":{id},"fault":"{fault}","price":1.10}}"#)).key([0xff, id as u8]).partition(id % 3);
+        let mut order = Rec::new(format!(r#"{{"id":{id},"fault":"{fault}","price":1.10}}"#))
+            .key([0xff, id as u8])
+            .partition(id % 3);
         order.headers.push((b"null".into(), None));
         order.header("trace", [0, 0xfe]).header("trace", "again")
     })
@@ -21,25 +23,45 @@ fn orders() -> impl Iterator<Item = Rec> {
 /// Triages what the consumer parked, replays one cause after its fault is mended, and another while it is not.
 fn triage_and_replay(consumer: &Consumer, preset: &str, reasons: [&str; 3]) {
     let (topic, dlq) = (&consumer.topic, &consumer.dlq);
-    let parked = |count| wait_until("the dead letters", || consumer.is_alive() && kafka().ends(dlq).iter().sum::<i64>() == count);
+    let parked = |count| {
+        wait_until("the dead letters", || consumer.is_alive() && kafka().ends(dlq).iter().sum::<i64>() == count)
+    };
     kafka().produce(topic, orders().chain([Rec::new(b"\x00\x00\x00\x00\x07avro\xff")]));
     parked(21);
     wait_until("the commits", || kafka().committed(&consumer.group, topic) == [Some(11), Some(10), Some(10)]);
     let profile = kafka().profile(&kafka().create_ledger());
-    let parkwatch = Parkwatch::with_profile(&profile).args(&["--preset", preset, "--dlq-topic", dlq, "--group", &consumer.group]);
+    let parkwatch =
+        Parkwatch::with_profile(&profile).args(&["--preset", preset, "--dlq-topic", dlq, "--group", &consumer.group]);
 
     let report = parkwatch.json(&["parks", "--sort", "name"]);
-    let groups: Vec<_> = report["groups"].as_array().unwrap().iter().map(|group| (group["reason"].as_str().unwrap(), &group["count"])).collect();
+    let groups: Vec<_> = report["groups"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|group| (group["reason"].as_str().unwrap(), &group["count"]))
+        .collect();
     for (reason, count) in reasons.into_iter().zip([10, 10, 1]) {
-        assert!(groups.iter().any(|group| group.0.starts_with(reason) && group.1 == count), "no {reason} in {groups:#?}");
+        assert!(
+            groups.iter().any(|group| group.0.starts_with(reason) && group.1 == count),
+            "no {reason} in {groups:#?}"
+        );
     }
 
     consumer.mend("outage");
     parkwatch.run(&["replay", "start", "--filter", "reason:outage", "--dry-run"]).exits(0).prints(topic);
     parkwatch.run(&["replay", "start", "--filter", "reason:outage", "--yes"]).exits(0);
     assert_eq!(consumer.done(), (0..20).collect::<Vec<_>>());
-    let own = |record: Rec| Rec { timestamp: None, offset: 0, ..record.without_header("parkwatch-run").without_header("parkwatch-origin") };
-    let mut sent: Vec<_> = kafka().read_all(topic).into_iter().filter(|record| record.header_text("parkwatch-run").is_some()).map(own).collect();
+    let own = |record: Rec| Rec {
+        timestamp: None,
+        offset: 0,
+        ..record.without_header("parkwatch-run").without_header("parkwatch-origin")
+    };
+    let mut sent: Vec<_> = kafka()
+        .read_all(topic)
+        .into_iter()
+        .filter(|record| record.header_text("parkwatch-run").is_some())
+        .map(own)
+        .collect();
     sent.sort_by_key(|record| record.key.clone());
     assert_eq!(sent, orders().skip(10).take(10).collect::<Vec<_>>());
     parkwatch.run(&["replay", "start", "--filter", "reason:outage", "--yes"]);
@@ -48,7 +70,8 @@ fn triage_and_replay(consumer: &Consumer, preset: &str, reasons: [&str; 3]) {
     parkwatch.run(&["replay", "start", "--filter", "reason:quota and .id < 23", "--yes"]).exits(1);
     parked(24);
     let runs = parkwatch.json(&["replay", "list"]);
-    let mut outcomes: Vec<_> = runs["runs"].as_array().unwrap().iter().map(|run| (run["sent"].as_u64(), run["reparked"].as_u64())).collect();
+    let mut outcomes: Vec<_> =
+        runs["runs"].as_array().unwrap().iter().map(|run| (run["sent"].as_u64(), run["reparked"].as_u64())).collect();
     outcomes.sort();
     assert_eq!(outcomes, [(Some(3), Some(3)), (Some(10), Some(0))]);
     let report = parkwatch.json(&["parks"]);
@@ -56,17 +79,32 @@ fn triage_and_replay(consumer: &Consumer, preset: &str, reasons: [&str; 3]) {
 
     let mut terminal = parkwatch.terminal(&[], 140, 50);
     terminal.sees("Overview").press("3").sees("24 parks").press("/has header.parkwatch-run\r").sees("matches 3 of 24");
-    terminal.press("\r").sees("failed").press("\r").sees("This event").sees(", replayed: ").sees("re-parked").sees("at Picky");
+    terminal
+        .press("\r")
+        .sees("failed")
+        .press("\r")
+        .sees("This event")
+        .sees(", replayed: ")
+        .sees("re-parked")
+        .sees("at Picky");
 }
 
 #[test]
 fn connect_dead_letters_are_triaged_and_replayed() {
-    let reasons = ["TASK_PUT: IllegalStateException: order <n> hit outage", "TASK_PUT: IllegalStateException: order <n> hit quota", "VALUE_CONVERTER: DataException"];
+    let reasons = [
+        "TASK_PUT: IllegalStateException: order <n> hit outage",
+        "TASK_PUT: IllegalStateException: order <n> hit quota",
+        "VALUE_CONVERTER: DataException",
+    ];
     triage_and_replay(&Consumer::connect(), "connect", reasons);
 }
 
 #[test]
 fn spring_dead_letters_are_triaged_and_replayed() {
-    let reasons = ["IllegalStateException: order <n> hit outage", "IllegalStateException: order <n> hit quota", "IllegalArgumentException: not an order"];
+    let reasons = [
+        "IllegalStateException: order <n> hit outage",
+        "IllegalStateException: order <n> hit quota",
+        "IllegalArgumentException: not an order",
+    ];
     triage_and_replay(&Consumer::spring(), "spring", reasons);
 }

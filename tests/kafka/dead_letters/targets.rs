@@ -17,7 +17,8 @@ fn count(topic: &str) -> i64 {
 #[test]
 fn a_replay_goes_only_to_topics_that_the_group_reads() {
     let (group, ledger) = (unique("group"), kafka().create_ledger());
-    let [read, also_read, dlq, internal] = ["read", "also-read", "dlq", "__internal"].map(|stem| topic(stem, Some(&group)));
+    let [read, also_read, dlq, internal] =
+        ["read", "also-read", "dlq", "__internal"].map(|stem| topic(stem, Some(&group)));
     let (unread, missing) = (topic("unread", None), unique("missing"));
     kafka().commit_ends(&group, &ledger);
     let targets = [&read, &also_read, &unread, &missing, &ledger, &dlq, &internal, "no such\x1b[2J/name"];
@@ -26,13 +27,22 @@ fn a_replay_goes_only_to_topics_that_the_group_reads() {
     };
     kafka().produce(&dlq, targets.map(|target| park(target, "0")).into_iter().chain([Rec::new("no headers")]));
     let _consumers = [&read, &also_read].map(|topic| StandIn::start(kafka(), &group, topic, |_, _| true));
-    let parkwatch = Parkwatch::with_profile(&kafka().profile(&ledger)).args(&["--preset", "connect", "--dlq-topic", &dlq, "--group", &group]);
+    let parkwatch = Parkwatch::with_profile(&kafka().profile(&ledger)).args(&[
+        "--preset",
+        "connect",
+        "--dlq-topic",
+        &dlq,
+        "--group",
+        &group,
+    ]);
 
     let plan = parkwatch.run(&["replay", "start", "--dry-run"]).exits(0).stdout;
     assert!(targets[..7].iter().all(|target| plan.contains(target)) && !plan.contains('\x1b'), "{plan}");
     parkwatch.run(&["replay", "start", "--yes"]).exits(0);
     assert_eq!([&read, &also_read, &unread, &internal, &dlq].map(|topic| count(topic)), [1, 1, 0, 0, 9]);
-    assert!(kafka().read_all(&ledger).iter().all(|entry| entry.text() != "payload") && !kafka().topics().contains(&missing));
+    assert!(
+        kafka().read_all(&ledger).iter().all(|entry| entry.text() != "payload") && !kafka().topics().contains(&missing)
+    );
     assert_eq!(parkwatch.json(&["parks"])["waiting"], 7);
 }
 
@@ -57,7 +67,8 @@ fn a_custom_pipeline_needs_only_its_profile() {
     let (input, dlq) = (topic("input", Some(&group)), topic("dlq", None));
     let payload = |n| format!(r#"{{"z":{n}, "price":1.10}}"#);
     let park = |n| {
-        let value = format!(r#"{{"error":{{"text":"no stock for item {n}"}},"from":"{input}","payload":{}}}"#, payload(n));
+        let value =
+            format!(r#"{{"error":{{"text":"no stock for item {n}"}},"from":"{input}","payload":{}}}"#, payload(n));
         Rec::new(value).key("k").header("x-shop", format!("shop-{}", n % 2)).header("x-retry-count", "3")
     };
     kafka().produce(&dlq, (0..6).map(park));
@@ -76,6 +87,13 @@ fn a_custom_pipeline_needs_only_its_profile() {
     assert_eq!((sent[0].header_text("x-shop"), sent[0].header_text("x-retry-count")), (Some("shop-1"), None));
     assert_eq!(parkwatch.json(&["parks"])["waiting"], 3);
 
-    Parkwatch::with_profile(&profile.replace("'.error.text'", "'error'")).run(&["parks"]).exits(2).warns("\"header.error\"").warns("12");
-    Parkwatch::with_profile(&profile.replace("origin_topic = '.from'", "")).run(&["parks"]).exits(2).warns("origin_topic");
+    Parkwatch::with_profile(&profile.replace("'.error.text'", "'error'"))
+        .run(&["parks"])
+        .exits(2)
+        .warns("\"header.error\"")
+        .warns("12");
+    Parkwatch::with_profile(&profile.replace("origin_topic = '.from'", ""))
+        .run(&["parks"])
+        .exits(2)
+        .warns("origin_topic");
 }

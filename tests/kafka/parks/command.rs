@@ -17,7 +17,9 @@ fn parks_of_two_pipelines_are_grouped_by_cause() {
     let hog = posthog::Pipeline::create(kafka());
     let (lago, parkwatch) = lago_with(&hog.table());
     kafka().produce(&lago.dlq, lago_parks(0..30));
-    let broken = |n| hog.park(Rec::new("{").header("team_id", "7"), n, "parse", &format!("Expected ':' in JSON at position {n}"));
+    let broken = |n| {
+        hog.park(Rec::new("{").header("team_id", "7"), n, "parse", &format!("Expected ':' in JSON at position {n}"))
+    };
     let mismatch = hog.park(posthog::event(42, "e").set_header("team_id", "7"), 9, "parse", "team_id_header_mismatch");
     kafka().produce(&hog.dlq, (0..3).map(broken).chain([mismatch]));
 
@@ -33,9 +35,15 @@ fn parks_of_two_pipelines_are_grouped_by_cause() {
     let first = &report["groups"][0];
     assert_eq!((&first["pipeline"], &first["waiting"], &first["tenants"]), (&json!("lago"), &json!(20), &json!(5)));
     assert!(first["expires"].as_str().unwrap() > "2100", "{first}");
-    assert_eq!(groups(&parkwatch.json(&["parks", "--by", "team", "--pipeline", "posthog"]), "tenant"), [("7".into(), 4)]);
+    assert_eq!(
+        groups(&parkwatch.json(&["parks", "--by", "team", "--pipeline", "posthog"]), "tenant"),
+        [("7".into(), 4)]
+    );
     parkwatch.run(&["parks"]).exits(0).prints("34 parks, 34 waiting").prints("team_id_header_mismatch");
-    parkwatch.run(&["parks", "--markdown"]).exits(0).prints("| 1 | 1 | `posthog` | `team_id_header_mismatch` | 1: `7` |");
+    parkwatch
+        .run(&["parks", "--markdown"])
+        .exits(0)
+        .prints("| 1 | 1 | `posthog` | `team_id_header_mismatch` | 1: `7` |");
 }
 
 #[test]
@@ -61,7 +69,8 @@ fn a_filter_selects_by_fields_and_bodies_and_is_never_silent() {
 fn odd_records_are_counted_hide_nothing_and_export_whole() {
     let (lago, parkwatch, records) = odd_pipeline();
     let report = parkwatch.json(&["parks"]);
-    let undecodable: u64 = groups(&report, "reason").iter().filter(|group| group.0.starts_with("undecodable")).map(|group| group.1).sum();
+    let undecodable: u64 =
+        groups(&report, "reason").iter().filter(|group| group.0.starts_with("undecodable")).map(|group| group.1).sum();
     assert_eq!((&report["total"], undecodable), (&json!(10), 8));
 
     let path = parkwatch.write("out.jsonl", "mine");
@@ -81,7 +90,10 @@ fn past_the_limit_counts_stay_true_and_an_export_says_what_it_lacks() {
     kafka().produce(&lago.dlq, lago_parks(0..30));
     let outcome = parkwatch.run(&["parks", "--json"]).exits(0).warns("18 parks past the limit");
     let report = outcome.json();
-    assert_eq!([&report["total"], &report["waiting"], &report["unlisted"], &report["groups"][0]["count"]], [30, 30, 18, 20]);
+    assert_eq!(
+        [&report["total"], &report["waiting"], &report["unlisted"], &report["groups"][0]["count"]],
+        [30, 30, 18, 20]
+    );
     let outcome = parkwatch.run(&["parks", "--export", "-"]).exits(1).warns("not whole");
     assert_eq!(outcome.stdout.lines().count(), 12);
 }
@@ -93,7 +105,8 @@ fn transactions_neither_count_nor_hang() {
     producer.init_transactions(PATIENCE).unwrap();
     let begin = |numbers| {
         producer.begin_transaction().unwrap();
-        lago_parks(numbers).for_each(|park| producer.send(BaseRecord::<(), _>::to(&lago.dlq).payload(park.text())).unwrap());
+        lago_parks(numbers)
+            .for_each(|park| producer.send(BaseRecord::<(), _>::to(&lago.dlq).payload(park.text())).unwrap());
         producer.flush(Duration::from_secs(30)).unwrap();
     };
     begin(0..3);
@@ -113,14 +126,19 @@ fn an_unreadable_ledger_leaves_waiting_unknown() {
     kafka().produce(&lago.dlq, lago_parks(0..3));
     let parkwatch = Parkwatch::with_profile(&lago.profile(&ledger));
     let report = parkwatch.json(&["parks"]);
-    assert_eq!((&report["total"], &report["waiting"], &report["groups"][0]["waiting"]), (&json!(3), &Value::Null, &Value::Null));
+    assert_eq!(
+        (&report["total"], &report["waiting"], &report["groups"][0]["waiting"]),
+        (&json!(3), &Value::Null, &Value::Null)
+    );
     parkwatch.run(&["parks", "--filter", "state = waiting"]).exits(1).warns("ledger cannot be read");
 }
 
 #[test]
 fn a_topic_or_broker_that_is_not_there_is_no_empty_topic() {
     let missing = unique("missing");
-    let run = |brokers| Parkwatch::new().run(&["-b", brokers, "--preset", "lago", "--dlq-topic", &missing, "parks", "--json"]);
+    let run = |brokers| {
+        Parkwatch::new().run(&["-b", brokers, "--preset", "lago", "--dlq-topic", &missing, "parks", "--json"])
+    };
     assert_eq!(run(&kafka().brokers).exits(3).warns(&missing).stdout, "");
     run(rig().var("CLOSED_ADDRESS")).exits(3).warns(rig().var("CLOSED_ADDRESS"));
 }

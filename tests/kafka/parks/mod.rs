@@ -64,7 +64,11 @@ fn odd_pipeline() -> (lago::Pipeline, Parkwatch, Vec<Rec>) {
     kafka().create_topic_with(&pipeline.dlq, 1, &[("max.message.bytes", "16000000")]);
     let records: Vec<_> = lago_parks(0..1).chain(odd_records()).chain(lago_parks(1..2)).collect();
     kafka().produce(&pipeline.dlq, records.clone());
-    (pipeline, parkwatch.args(&["--budget", "off"]), records.into_iter().map(|record| Rec { timestamp: None, ..record }).collect())
+    (
+        pipeline,
+        parkwatch.args(&["--budget", "off"]),
+        records.into_iter().map(|record| Rec { timestamp: None, ..record }).collect(),
+    )
 }
 
 /// A client that has not cached a topic's old partitions.

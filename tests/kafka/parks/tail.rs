@@ -5,7 +5,8 @@ use crate::support::{posthog, unique, utc, wait_until};
 /// Thirty events a minute apart, over three partitions, whose `n` counts up.
 fn events() -> (posthog::Pipeline, Parkwatch, i64) {
     let (hog, start) = (posthog::Pipeline::create(kafka()), now_ms() - 3_600_000);
-    let event = |n: i32| posthog::event_at(1 + n as u32 % 2, "e", &serde_json::json!({"n": n}), start + i64::from(n) * 60_000);
+    let event =
+        |n: i32| posthog::event_at(1 + n as u32 % 2, "e", &serde_json::json!({"n": n}), start + i64::from(n) * 60_000);
     kafka().produce(&hog.events, (0..30).map(|n| event(n).partition(n % 3)));
     let parkwatch = Parkwatch::with_profile(&hog.profile(&kafka().create_ledger()));
     (hog, parkwatch, start)
@@ -61,6 +62,16 @@ fn the_view_follows_freezes_filters_and_jumps() {
     terminal.press("f").sees("while-frozen");
     terminal.press("/.properties.n >= 28").press(ENTER).sees("matches 2 of 31 records").press(ESC).sees(r#"\"n\":3}"#);
     terminal.press("J").sees("Jump to").press(&utc(start + 20 * 60_000, "%Y-%m-%dT%H:%M:%SZ")).press(ENTER);
-    terminal.until("the jump", |screen| screen.contains(r#"\"n\":20}"#) && screen.contains(r#"\"n\":29}"#) && !screen.contains(r#"\"n\":19}"#));
-    terminal.press("J").sees("Jump to").press("#2:4").press(ENTER).sees("from offset 4").sees("2:9").press(ENTER).sees(r#""n": 14"#);
+    terminal.until("the jump", |screen| {
+        screen.contains(r#"\"n\":20}"#) && screen.contains(r#"\"n\":29}"#) && !screen.contains(r#"\"n\":19}"#)
+    });
+    terminal
+        .press("J")
+        .sees("Jump to")
+        .press("#2:4")
+        .press(ENTER)
+        .sees("from offset 4")
+        .sees("2:9")
+        .press(ENTER)
+        .sees(r#""n": 14"#);
 }

@@ -21,7 +21,13 @@ fn from_the_groups_to_one_record_and_its_copy() {
     terminal.sees("31 parks  31 waiting").sees("build_enriched_event").sees("5 hit");
     terminal.press("oo").sees("Parks by tenant").sees("org-4").press("oooo").sees("fetch_subscription");
     terminal.press("j").sees("11 waiting").press(ENTER).sees("11 parks").sees("0:30").press(ENTER);
-    terminal.sees("This event").sees("at 0:27, waiting").press("/amount").press(ENTER).sees(r#""amount": 1.10"#).sees("1669859068457630240");
+    terminal
+        .sees("This event")
+        .sees("at 0:27, waiting")
+        .press("/amount")
+        .press(ENTER)
+        .sees(r#""amount": 1.10"#)
+        .sees("1669859068457630240");
     terminal.press("h").sees("… 4 lines").press("c").sees("Copied");
     let copied = format!("\x1b]52;c;{}", BASE64_STANDARD.encode(parks[30].text()));
     wait_until("the clipboard's sequence", || String::from_utf8_lossy(&terminal.bytes()).contains(&copied));
@@ -32,15 +38,33 @@ fn a_filter_has_completion_history_and_errors_and_exports_what_it_shows() {
     let (lago, parkwatch) = lago_with("");
     kafka().produce(&lago.dlq, lago_parks(0..30));
     let mut terminal = open(&parkwatch, 100, 30);
-    terminal.sees("30 parks").press("/tennant = 1").press(ENTER).sees("did you mean `tenant`").press(ESC).until("no error", lacks("did you"));
+    terminal
+        .sees("30 parks")
+        .press("/tennant = 1")
+        .press(ENTER)
+        .sees("did you mean `tenant`")
+        .press(ESC)
+        .until("no error", lacks("did you"));
     terminal.press("/tena\t = org-1 and .event.transaction_id != tx-6").press(ENTER).sees("matches 5 of 30 parks");
-    terminal.press(ESC).until("no filter", lacks("matches")).press("/\x1b[A").press(ENTER).sees("matches 5 of 30 parks");
+    terminal
+        .press(ESC)
+        .until("no filter", lacks("matches"))
+        .press("/\x1b[A")
+        .press(ENTER)
+        .sees("matches 5 of 30 parks");
 
     let path = parkwatch.write("out.jsonl", "mine");
     terminal.press("e").sees("JSON lines").press("\x15out.jsonl").press(ENTER).sees("Replace the file?").press(ENTER);
     terminal.until("the question to close", lacks("Replace the file?"));
     assert_eq!(std::fs::read_to_string(&path).unwrap(), "mine");
-    terminal.press("e").sees("JSON lines").press("\x15out.jsonl").press(ENTER).sees("Replace the file?").press("y").sees("Wrote 5 parks");
+    terminal
+        .press("e")
+        .sees("JSON lines")
+        .press("\x15out.jsonl")
+        .press(ENTER)
+        .sees("Replace the file?")
+        .press("y")
+        .sees("Wrote 5 parks");
     let transaction = |line| restored(line).json()["event"]["transaction_id"].as_str().unwrap().to_owned();
     let exported: Vec<_> = std::fs::read_to_string(&path).unwrap().lines().map(transaction).collect();
     assert_eq!(exported, ["tx-1", "tx-11", "tx-16", "tx-21", "tx-26"]);
@@ -95,10 +119,25 @@ fn odd_records_open_without_reaching_the_terminal() {
     let (lago, parkwatch, records) = odd_pipeline();
     let mut terminal = open(&parkwatch, 80, 24);
     terminal.sees("10 parks").press("6").sees("Tail").press("l").sees(&lago.dlq).sees("0:9");
-    let words = ["a: 2", "ff 00 62", "a tombstone", "(0 bytes)", "20,000 bytes", r"\x1b[2J", "1.10", "10,000,002 bytes"];
+    let words =
+        ["a: 2", "ff 00 62", "a tombstone", "(0 bytes)", "20,000 bytes", "1b 5b 32 4a", "1.10", "10,000,002 bytes"];
     for (offset, words) in (1..records.len()).zip(words) {
-        terminal.press("J").sees("Jump to").press(&format!("#0:{offset}")).press(ENTER).sees(&format!("from offset {offset}")).sees("0:9");
-        terminal.press(ENTER).sees(words).press("x").sees("raw ─").press("x").sees("hex ─").press(ESC).sees("from offset");
+        terminal
+            .press("J")
+            .sees("Jump to")
+            .press(&format!("#0:{offset}"))
+            .press(ENTER)
+            .sees(&format!("from offset {offset}"))
+            .sees("0:9");
+        terminal
+            .press(ENTER)
+            .sees(words)
+            .press("x")
+            .sees("raw ─")
+            .press("x")
+            .sees("hex ─")
+            .press(ESC)
+            .sees("from offset");
     }
     for (columns, rows) in [(7, 2), (41, 13), (300, 9), (80, 24)] {
         terminal.resize(columns, rows);

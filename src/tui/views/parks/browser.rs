@@ -133,6 +133,12 @@ impl<L: Listing> Browser<L> {
     pub fn tick(&mut self, cx: &mut Cx) -> bool {
         self.take_answer(cx);
         self.search(cx);
+        self.refresh(cx) || matches!(self.searching, Searching::Running(_))
+    }
+
+    /// Asks again if the answer may have changed, and says whether one is awaited.
+    pub fn refresh(&mut self, cx: &mut Cx) -> bool {
+        self.take_answer(cx);
         let wants_more = |answer: Rc<L>| {
             let (held, all) = answer.extent();
             held == self.most && all > held as u64 && self.table.index() + 100 > held && held < MOST_ROWS
@@ -149,7 +155,7 @@ impl<L: Listing> Browser<L> {
             self.task = Some(L::ask(cx, Selection { horizon, ..self.selection.clone() }, self.order, self.most));
             self.asked = Some((version, Instant::now(), Duration::ZERO));
         }
-        self.task.is_some() || matches!(self.searching, Searching::Running(_))
+        self.task.is_some()
     }
 
     fn take_answer(&mut self, cx: &mut Cx) {
@@ -192,7 +198,8 @@ impl<L: Listing> Browser<L> {
     }
 
     fn under_cursor(&self) -> Option<Selection> {
-        Some(Selection { pick: L::pick(vec![self.table.selected()?.clone()]), ..self.shown.as_ref()?.1.clone() })
+        let (_, shown) = self.shown.as_ref().filter(|(answer, _)| answer.extent().0 > 0)?;
+        Some(Selection { pick: L::pick(vec![self.table.selected()?.clone()]), ..shown.clone() })
     }
 
     pub fn keys(&self, scene: &Scene, own: impl IntoIterator<Item = Hint>) -> Vec<Hint> {

@@ -48,6 +48,29 @@ impl ParkList {
         Self { group, inherited: search, browser }
     }
 
+    pub fn is_of(&self, group: &GroupKey, search: Option<&Search>) -> bool {
+        self.group == *group && self.inherited.as_ref() == search
+    }
+
+    /// Draws the rows alone, without a cursor, under the list of groups.
+    pub fn preview(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
+        self.browser.table.focused = false;
+        self.browser.table.act(Action::Top);
+        self.draw_rows(panel(area, buf, scene.theme, "Its newest parks"), buf, scene);
+    }
+
+    /// Keeps a preview up to date. The list of groups does the reading of records.
+    pub fn refresh(&mut self, cx: &mut Cx) -> bool {
+        self.browser.refresh(cx)
+    }
+
+    fn draw_rows(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
+        let Some(rows) = self.browser.answer() else { return };
+        let (columns, browser) = (if rows.list.is_empty() { Vec::new() } else { self.columns() }, &mut self.browser);
+        let row = |row| cells(row, browser.marks.span(&key(row), scene.theme), scene.theme);
+        browser.table.draw(area, buf, scene.theme, &columns, &rows.list, key, row);
+    }
+
     fn columns(&self) -> Vec<Column> {
         let (sort, reversed) = self.browser.order;
         let title = |name: &str, own: RowSort| heading(name, own == sort, reversed);
@@ -104,10 +127,7 @@ impl View for ParkList {
         let area = self.browser.bar.draw(area, buf, scene.theme);
         let title = format!("{} › {}", scene.config.pipelines[self.group.pipeline].name, clean(&self.group.label));
         let inner = self.browser.frame(area, buf, scene, title);
-        let Some(rows) = self.browser.answer() else { return };
-        let (columns, browser) = (if rows.list.is_empty() { Vec::new() } else { self.columns() }, &mut self.browser);
-        let row = |row| cells(row, browser.marks.span(&key(row), scene.theme), scene.theme);
-        browser.table.draw(inner, buf, scene.theme, &columns, &rows.list, key, row);
+        self.draw_rows(inner, buf, scene);
     }
 
     fn keys(&self, scene: &Scene) -> Vec<Hint> {

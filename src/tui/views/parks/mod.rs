@@ -49,6 +49,8 @@ pub struct ParksView {
     browser: Browser<Groups>,
     /// A reason to put the cursor on, once it is listed.
     wanted: Option<Arc<str>>,
+    preview: Option<ParkList>,
+    moved: bool,
 }
 
 impl ParksView {
@@ -104,24 +106,23 @@ impl View for ParksView {
 
     fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
         let area = self.browser.bar.draw(area, buf, scene.theme);
-        let has_groups = self.browser.answer().is_some_and(|groups| !groups.list.is_empty());
-        let height = if has_groups && area.height >= 16 { (area.height / 3).clamp(7, 12) } else { 0 };
-        let [top, bottom] = vertical![*=1, ==height].areas(area);
+        let groups = self.browser.answer().filter(|groups| !groups.list.is_empty());
+        let about = if groups.is_some() && area.height >= 16 { (area.height / 4).clamp(7, 11) } else { 0 };
+        // The groups get their border, their heading and a few notes, and a preview takes what is left.
+        let needed = groups.as_ref().map_or(u16::MAX, |groups| groups.list.len().min(1000) as u16 + 6);
+        let spare = Some(area.height.saturating_sub(about).saturating_sub(needed)).filter(|spare| *spare >= 8);
+        let [top, middle, bottom] = vertical![*=1, ==about, ==spare.unwrap_or(0)].areas(area);
         let inner = self.browser.frame(top, buf, scene, format!("Parks by {}", self.browser.order.0.name()));
-        let Some(groups) = self.browser.answer() else { return };
+        let Some(groups) = groups else { return };
         let (columns, browser) = (self.columns(&groups, scene), &mut self.browser);
         let row = |group| cells(group, browser.marks.span(&Group::key(group), scene.theme), scene);
-        browser.table.draw(
-            inner,
-            buf,
-            scene.theme,
-            if has_groups { &columns } else { &[] },
-            &groups.list,
-            Group::key,
-            row,
-        );
-        if let Some(group) = browser.table.pick(&groups.list, Group::key).filter(|_| height > 0) {
-            detail::draw(bottom, buf, scene, &groups, group);
+        browser.table.draw(inner, buf, scene.theme, &columns, &groups.list, Group::key, row);
+        let Some(group) = browser.table.pick(&groups.list, Group::key).filter(|_| about > 0) else { return };
+        detail::draw(middle, buf, scene, &groups, group);
+        let search = &browser.selection.search;
+        self.preview.take_if(|list| !(spare.is_some() && list.is_of(&group.key, search.as_ref())));
+        if spare.is_some() {
+            self.preview.get_or_insert_with(|| ParkList::of(group.key(), search.clone())).preview(bottom, buf, scene);
         }
     }
 
@@ -132,6 +133,7 @@ impl View for ParksView {
 
     fn act(&mut self, action: Action, cx: &mut Cx) {
         let (by, sort, reversed) = self.browser.order;
+        self.moved = true;
         match action {
             Action::Open => self.open(cx),
             Action::Regroup => {
@@ -159,12 +161,13 @@ impl View for ParksView {
     }
 
     fn tick(&mut self, cx: &mut Cx) -> bool {
-        let is_busy = self.browser.tick(cx);
+        let is_busy = self.browser.tick(cx) | self.preview.as_mut().is_some_and(|list| list.refresh(cx));
         if let Some((groups, wanted)) = self.browser.answer().and_then(|groups| Some((groups, self.wanted.take()?))) {
             let found = groups.list.iter().find(|group| group.key.label == wanted);
             found.into_iter().for_each(|group| self.browser.table.select(group.key()));
         }
-        is_busy
+        // A preview is made while drawing, so a move of the cursor is followed up at once.
+        is_busy || std::mem::take(&mut self.moved)
     }
 
     fn typing(&self) -> bool {

@@ -43,32 +43,37 @@ pub fn overview(area: Rect, buf: &mut Buffer, scene: &Scene) {
     if summaries().all(|summary| summary.progress.is_none()) {
         return lines(area, buf, text.iter().flat_map(|line| wrap(line, area.width)));
     }
-    let (total, is_loaded) =
-        (summaries().map(|summary| summary.tally.count).sum(), all.iter().all(|parks| parks.loaded));
+    let total = summaries().map(|summary| summary.tally.count).sum();
     let waiting: Option<u64> = summaries().map(|summary| summary.waiting).sum();
-    let rate: Option<u64> = all.iter().map(|parks| parks.summary.per_minute().filter(|_| parks.is_current())).sum();
-    let figure =
-        waiting.map_or_else(|| format!("{} parked", count(total)), |waiting| format!("{} waiting", count(waiting)));
-    let figure = Span::styled(if is_loaded { figure } else { format!("≥{figure}") }, theme.accent).bold();
-    let mut head =
-        spans![figure, "  ", or_unknown(rate, |rate| format!("+{}", count(rate))), Span::styled("/min  ", theme.dim)];
-    let minute = |at: usize| rate.map(|_| summaries().map(|summary| f64::from(summary.minutes[at])).sum());
-    let minutes: Vec<_> = (0..60).map(minute).collect();
-    let chart_height = if area.height >= 9 { area.height / 3 } else { 0 };
-    if chart_height == 0 {
-        let room = area.width.saturating_sub(head.width() as u16);
-        head.push_span(Span::styled(spark(&minutes[45..], room.min(30), None), theme.accent));
-    } else {
-        head.push_span(Span::styled(format!("{} in all, and the last hour:", plural(total, "park")), theme.dim));
-    }
-    let [top, bars, rest] = vertical![==1, ==chart_height, *=1].areas(area);
-    lines(top, buf, [head]);
-    chart(bars, buf, &minutes, None, theme.accent);
+    let [top, rest] = vertical![==1 + if area.height >= 9 { area.height / 3 } else { 0 }, *=1].areas(area);
+    draw_head(top, buf, scene, total, waiting);
     text.extend(reasons(scene, waiting.is_some()));
     if text.is_empty() {
         return notice(rest, buf, theme, if total == 0 { "Nothing is parked." } else { "Nothing is waiting." });
     }
     lines(rest, buf, text);
+}
+
+/// The count and the rate, and the trend: as a chart below them if there is room.
+fn draw_head(area: Rect, buf: &mut Buffer, scene: &Scene, total: u64, waiting: Option<u64>) {
+    let (theme, all) = (scene.theme, &scene.snapshot.parks);
+    let at_least = if all.iter().all(|parks| parks.loaded) { "" } else { "≥" };
+    let figure = format!("{at_least}{} {}", count(waiting.unwrap_or(total)), waiting.map_or("parked", |_| "waiting"));
+    let rate: Option<u64> = all.iter().map(|parks| parks.summary.per_minute().filter(|_| parks.is_current())).sum();
+    let shown_rate = or_unknown(rate, |rate| format!("+{}", count(rate)));
+    let mut head =
+        spans![Span::styled(figure, theme.accent).bold(), "  ", shown_rate, Span::styled("/min  ", theme.dim)];
+    let minute = |at: usize| rate.map(|_| all.iter().map(|parks| f64::from(parks.summary.minutes[at])).sum());
+    let minutes: Vec<_> = (0..60).map(minute).collect();
+    let [top, bars] = vertical![==1, *=1].areas(area);
+    if bars.is_empty() {
+        let room = area.width.saturating_sub(head.width() as u16).min(30);
+        head.push_span(Span::styled(spark(&minutes[45..], room, None), theme.accent));
+        return lines(top, buf, [head]);
+    }
+    head.push_span(Span::styled(format!("{} in all", plural(total, "park")), theme.dim));
+    split_line(top, buf, head, Line::styled("last hour", theme.dim));
+    chart(bars, buf, &minutes, None, theme.accent);
 }
 
 /// The reasons of every pipeline, by their waiting parks if those are known, and else by all their parks.
