@@ -13,6 +13,8 @@ pub struct Fold {
     pub now: Millis,
     pub as_of: Millis,
     pub since: Millis,
+    /// Set by each tag event, since it may be the lap that raises an alert.
+    pub has_news: bool,
     detector: Detector,
     topic: String,
     wire: Wire,
@@ -31,6 +33,7 @@ impl Fold {
             now,
             as_of: now,
             since: now,
+            has_news: false,
             detector: Detector::new(Rules { laps, window: settings.window_millis(), bulk_per_minute }),
             topic: topic.to_owned(),
             wire: Wire::default(),
@@ -48,6 +51,7 @@ impl Fold {
         let event = if Seen::is_fine(header, &team) { None } else { body.event() };
         self.wire.add(Seen { record, at, header, body: team, event: event.as_deref() });
         if let Some(tagging) = body.tagging() {
+            self.has_news = true;
             self.detector.add(tagging, Some(record.timestamp), self.weight, self.now);
         }
     }

@@ -11,6 +11,7 @@ use crate::engine::{Context, SourceKind, now};
 use crate::io::kafka::{Cluster, Fault, KafkaError, Offsets};
 
 const PUBLISH_EVERY: Duration = Duration::from_millis(500);
+const NEWS_EVERY: Duration = Duration::from_millis(200);
 const REFRESH_EVERY: Duration = Duration::from_secs(2);
 const EXPIRE_EVERY: Duration = Duration::from_secs(30);
 
@@ -32,6 +33,8 @@ pub struct Watcher<'a> {
     flows: &'a FlowsSlot,
     refresh_at: Instant,
     publish_at: Instant,
+    /// The earliest that a tag event can bring the next report forward to.
+    news_at: Instant,
     expire_at: Instant,
 }
 
@@ -39,9 +42,10 @@ pub fn run(context: &Context, slot: &EventsSlot, flows: &FlowsSlot) {
     let Some((pipeline, topic)) = events_pipeline(&context.config) else { return };
     let Ok(cluster) = context.cluster(&pipeline.cluster) else { return };
     let (fold, start) = (Fold::new(topic, &context.config.loops, now()), Instant::now());
-    let (refresh_at, publish_at, expire_at) = (start, start, start);
+    let [refresh_at, publish_at, news_at, expire_at] = [start; 4];
     let ends = Offsets::new();
-    let mut watcher = Watcher { cluster, topic, fold, ends, context, slot, flows, refresh_at, publish_at, expire_at };
+    let mut watcher =
+        Watcher { cluster, topic, fold, ends, context, slot, flows, refresh_at, publish_at, news_at, expire_at };
     loop {
         if let Some(from) = watcher.starting_point()
             && let Err(Halt::Finished) = watcher.read(from)
@@ -121,7 +125,7 @@ impl Watcher<'_> {
             self.fold.expire();
             self.expire_at = time + EXPIRE_EVERY;
         }
-        if time >= self.publish_at {
+        if time >= self.publish_at || (self.fold.has_news && offered.is_none() && time >= self.news_at) {
             self.publish(offered);
         }
         if time >= self.refresh_at && !self.is_finishing() { self.refresh() } else { Ok(()) }
@@ -131,7 +135,8 @@ impl Watcher<'_> {
         let start = Instant::now();
         self.slot.latest.store(Some(Arc::new(self.fold.events(&self.flows.definitions(), offered))));
         // A loop over tens of thousands of accounts takes a while to explain, and reading comes first.
-        let pause = if offered.is_some() { REFRESH_EVERY } else { PUBLISH_EVERY };
-        self.publish_at = start + pause.max(start.elapsed() * 10);
+        self.news_at = start + NEWS_EVERY.max(start.elapsed() * 10);
+        self.publish_at = self.news_at.max(start + if offered.is_some() { REFRESH_EVERY } else { PUBLISH_EVERY });
+        self.fold.has_news = false;
     }
 }

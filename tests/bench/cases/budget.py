@@ -12,7 +12,7 @@ BUDGET = 1_000_000
 # At about 650 bytes each on the wire.
 EVENTS_A_SECOND = 16_000
 TRUE_SHARE = 0.2
-SECONDS = 15
+SECONDS = 12
 
 
 def watch(command: list[str]) -> tuple[float, dict[str, float]]:

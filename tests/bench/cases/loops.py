@@ -6,18 +6,20 @@ from collections.abc import Iterator
 
 from .. import events
 from ..harness import Bench, Message
-from ..measure import Usage, side_by_side, timed
+from ..measure import Figure, Usage, side_by_side, timed
+from ..terminal import Dashboard
+
+rng = random.Random(3)
+
+
+def tagged(account: str, tag: str, workflow: str) -> Message:
+    key = events.uuid(rng)
+    value = events.body(key, "$account_tag_added", events.tag_properties(account, tag, workflow), 42)
+    return rng.randrange(events.PARTITIONS), key, value, [("team_id", "42")]
 
 
 def tagged_once(accounts: int) -> Iterator[Message]:
     """Each account is tagged once, and three laps of a real loop are spread among them."""
-    rng = random.Random(3)
-
-    def tagged(account: str, tag: str, workflow: str) -> Message:
-        key = events.uuid(rng)
-        value = events.body(key, "$account_tag_added", events.tag_properties(account, tag, workflow), 42)
-        return rng.randrange(events.PARTITIONS), key, value, [("team_id", "42")]
-
     for number in range(accounts):
         yield tagged(events.uuid(rng), "imported", "sync")
         if number in (0, accounts // 2, accounts - 1):
@@ -43,6 +45,14 @@ def templated(count: int) -> list[dict[str, object]]:
         }
 
     return [flow(number) for number in range(count)]
+
+
+def until_the_alert(bench: Bench) -> float:
+    topic = bench.topic("laps", events.PARTITIONS)
+    with Dashboard(bench.parkwatch(bench.posthog(topic))) as dashboard:
+        dashboard.watch(1 + rng.random())
+        bench.produce(topic, [tagged("caught", tag, tag) for tag in "xyxyx"])
+        return dashboard.press("", "LOOP")
 
 
 def run(bench: Bench) -> None:
@@ -72,3 +82,5 @@ def run(bench: Bench) -> None:
     bench.row(*many, "under 100 MB", many[1].peak_mb.median < 100)
     bench.row(*small)
     bench.row(*large, "under 1 s", large[1].seconds.median < 1)
+    alert = Figure((until_the_alert(bench) for _ in range(bench.runs)), " s")
+    bench.row("From the third lap to the alert on screen", alert, "within 2 s", alert.values[-1] < 2)
