@@ -15,7 +15,8 @@ use crate::io::kafka::{Cluster, KafkaError, Read, Reader};
 use crate::watch::alerts::rules::millis;
 use crate::watch::lag::{Consumer, Lag, Offsets, Unread};
 
-const INTERVAL: Duration = Duration::from_secs(1);
+/// Past this many partitions a round is costly enough to take half as often. Less often would blunt the verdict.
+const WIDE: usize = 128;
 const PROBE_TIME: Duration = Duration::from_millis(1500);
 /// A broker sends one whole batch whatever is asked for.
 const PROBE_BYTES: u64 = 16 << 10;
@@ -31,7 +32,7 @@ pub(super) fn start(context: &Arc<Context>) -> Result<Vec<Rounds<Consumer>>> {
         if let Some(mut follower) = Follower::new(context, pipeline)? {
             let source = format!("group {}", follower.consumer.group);
             context.sources.expect(SourceKind::Kafka, &source);
-            workers.push(Rounds::start(context, "lag", INTERVAL, follower.consumer.clone(), move |context| {
+            workers.push(Rounds::start(context, "lag", interval, follower.consumer.clone(), move |context| {
                 let result = follower.round();
                 let error = result.as_ref().err().map(ToString::to_string);
                 context.sources.report(SourceKind::Kafka, &source, result);
@@ -40,6 +41,10 @@ pub(super) fn start(context: &Arc<Context>) -> Result<Vec<Rounds<Consumer>>> {
         }
     }
     Ok(workers)
+}
+
+fn interval(consumer: &Consumer) -> Duration {
+    Duration::from_secs(if consumer.lag.partitions.len() > WIDE { 2 } else { 1 })
 }
 
 struct Follower {

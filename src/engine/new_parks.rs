@@ -43,17 +43,23 @@ pub(super) fn start(context: &Arc<Context>) -> Result<Vec<Rounds<NewParks>>> {
         let cluster = context.cluster(cluster)?.clone();
         let mut counter = Counter { cluster, topic: topic.clone(), reader: None, read_to: None };
         let mut parks = NewParks::default();
-        workers.push(Rounds::start(context, "new parks", INTERVAL, parks.clone(), move |context| {
-            let result = counter.count();
-            parks.error = result.as_ref().err().map(ToString::to_string);
-            if let Some(count) = context.sources.report(SourceKind::Kafka, &counter.topic, result) {
-                let at = now();
-                parks.since.get_or_insert(at);
-                parks.arrivals.extend((count > 0).then_some((at, count)));
-                parks.arrivals.retain(|(then, _)| at - then <= 2 * millis(LONGEST_WINDOW));
-            }
-            parks.clone()
-        }));
+        workers.push(Rounds::start(
+            context,
+            "new parks",
+            |_| INTERVAL,
+            parks.clone(),
+            move |context| {
+                let result = counter.count();
+                parks.error = result.as_ref().err().map(ToString::to_string);
+                if let Some(count) = context.sources.report(SourceKind::Kafka, &counter.topic, result) {
+                    let at = now();
+                    parks.since.get_or_insert(at);
+                    parks.arrivals.extend((count > 0).then_some((at, count)));
+                    parks.arrivals.retain(|(then, _)| at - then <= 2 * millis(LONGEST_WINDOW));
+                }
+                parks.clone()
+            },
+        ));
     }
     Ok(workers)
 }

@@ -18,11 +18,11 @@ pub struct Rounds<T> {
 }
 
 impl<T: Send + Sync + 'static> Rounds<T> {
-    /// `blank` stands until the first round has ended.
+    /// `blank` stands until the first round has ended. `interval` may depend on the latest reading.
     pub fn start(
         context: &Arc<Context>,
         name: &str,
-        interval: Duration,
+        interval: impl Fn(&T) -> Duration + Send + 'static,
         blank: T,
         mut round: impl FnMut(&Context) -> T + Send + 'static,
     ) -> Self {
@@ -32,10 +32,10 @@ impl<T: Send + Sync + 'static> Rounds<T> {
         context.spawn(name, move |context| {
             let mut waiting = Ok(done);
             while !context.is_stopping() && !matches!(waiting, Err(RecvTimeoutError::Disconnected)) {
-                let next = Instant::now() + interval;
+                let began = Instant::now();
                 published.store(Arc::new(round(context)));
                 drop(waiting);
-                waiting = asked.recv_deadline(next);
+                waiting = asked.recv_deadline(began + interval(&published.load()));
             }
         });
         Self { latest, requests, first }

@@ -72,7 +72,8 @@ impl Origin {
         if is_source {
             context.sources.expect(SourceKind::Metrics, &name);
         }
-        Rounds::start(context, "metrics", settings.interval, FleetReport::default(), move |context| {
+        let interval = move |_: &FleetReport| settings.interval;
+        Rounds::start(context, "metrics", interval, FleetReport::default(), move |context| {
             // Loading the host's certificates takes too long to do before the first frame.
             match scraper.get_or_insert_with(|| self.scraper(&settings)) {
                 Ok(scraper) => context.tokio.block_on(scraper.round(&settings, &mut fleet)),

@@ -14,8 +14,6 @@ const HISTORY: Millis = 60_000;
 const FRESH: Millis = 10_000;
 /// Rates need at least this long.
 const MEASURABLE: Millis = 3000;
-/// A change in lag of less than this much traffic is an effect of when the offsets were read.
-const NOISE_SECONDS: f64 = 2.0;
 const PROBE_EVERY: Millis = 10_000;
 /// The usual interval between automatic commits.
 const COMMIT_EVERY: Millis = 5000;
@@ -186,7 +184,7 @@ impl Partition {
         let (state, catch_up_seconds) = match span {
             _ if lag == 0 => (State::KeepingUp, Some(0)),
             _ if stuck >= stall_after || long_before => (State::Stalled, None),
-            Some((from, to)) => trend(&from, &to, lag, waited),
+            Some((from, to)) => trend(&from, &to, lag, waited, seconds(first, last) / (self.samples.len() - 1) as f64),
             None if waited.is_some_and(|waited| waited <= FRESH) => (State::KeepingUp, Some(0)),
             None if stuck > FRESH && last.lag() > first.lag() => (State::FallingBehind, None),
             None => (State::Unknown, None),
@@ -210,9 +208,10 @@ fn seconds(from: &Sample, to: &Sample) -> f64 {
     (to.at - from.at).max(1) as f64 / 1000.0
 }
 
-fn trend(from: &Sample, to: &Sample, lag: u64, waited: Option<Millis>) -> (State, Option<u64>) {
+/// A commit is seen up to `interval` seconds late, so a change in lag of about that much traffic is no trend.
+fn trend(from: &Sample, to: &Sample, lag: u64, waited: Option<Millis>, interval: f64) -> (State, Option<u64>) {
     let seconds = seconds(from, to);
-    let noise = (to.end - from.end) as f64 / seconds * NOISE_SECONDS + 2.0;
+    let noise = (to.end - from.end) as f64 / seconds * (interval + 1.0) + 2.0;
     let growth = (to.lag() - from.lag()) as f64;
     match growth {
         _ if growth > noise => (State::FallingBehind, None),
