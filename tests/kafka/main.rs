@@ -10,6 +10,8 @@ mod fleet;
 mod logins;
 mod loops;
 mod parks;
+mod demo;
 mod rig;
+mod trace;
 mod screen;
 mod setup;

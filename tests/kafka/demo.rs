@@ -1,0 +1,65 @@
+//! The demo, read and replayed through its profile like any other cluster.
+
+use serde_json::Value;
+
+use crate::support::{Parkwatch, Running, wait_for};
+
+fn in_its_home() -> Parkwatch {
+    let parkwatch = Parkwatch::new() ;
+    parkwatch.clone().env("TMPDIR", parkwatch.home().to_str().unwrap())
+}
+
+fn serve() -> (Running, Parkwatch) {
+    let demo = in_its_home().spawn(&["demo", "--serve"]);
+    let profile = wait_for("the profile's path", || demo.stdout().strip_suffix('\n').map(String::from));
+    (demo, Parkwatch::new().args(&["-c", &profile]))
+}
+
+fn only_run(parkwatch: &Parkwatch) -> Value {
+    let runs = parkwatch.json(&["replay", "list"]);
+    assert_eq!(runs["runs"].as_array().unwrap().len(), 1, "{runs:#}");
+    runs["runs"][0].clone()
+}
+
+#[test]
+fn the_demo_has_a_rollout_a_live_loop_and_a_predicted_one() {
+    let (_demo, parkwatch) = serve();
+    let rollout = parkwatch.spawn(&["rollout", "--json", "--for", "8s"]);
+    let loops = parkwatch.json(&["loops", "--for", "10s"]);
+    let teams: Vec<_> = loops["live"].as_array().unwrap().iter().map(|live| &live["team"]).collect();
+    assert_eq!(teams, [42], "the bulk sync of team 7 is no loop: {loops:#}");
+    assert!(loops["cycles"].to_string().contains("0194c3d8"), "{loops:#}");
+
+    let rollout = rollout.wait().exits(0).json();
+    for (source, count) in [("wire", "header"), ("wire", "body"), ("metrics", "header"), ("metrics", "mismatch")] {
+        assert!(rollout[source][count].as_u64() > Some(0), "{source}.{count}: {rollout:#}");
+    }
+}
+
+#[test]
+fn the_demos_lago_parks_replay_but_for_those_that_must_not() {
+    let (_demo, parkwatch) = serve();
+    let lago = parkwatch.args(&["--preset", "lago"]);
+    assert_eq!(lago.json(&["parks"])["waiting"], 947);
+    lago.run(&["replay", "start", "--rate", "1000", "--yes"]).exits(0);
+    // A script replayed 12, and 4 were partly processed.
+    let run = only_run(&lago);
+    assert_eq!([&run["planned"], &run["confirmed"], &run["reparked"]], [931, 931, 0]);
+}
+
+#[test]
+fn the_demos_posthog_parks_replay_through_its_hooks() {
+    let (_demo, parkwatch) = serve();
+    parkwatch.run(&["--preset", "posthog", "replay", "start", "--filter", "step = filter", "--rate", "1000", "--yes"]).exits(0);
+    assert_eq!(only_run(&parkwatch)["sent"], 378);
+}
+
+#[test]
+fn the_demo_opens_by_itself_and_leaves_no_file() {
+    let parkwatch = in_its_home();
+    let mut terminal = parkwatch.terminal(&["demo"], 80, 24);
+    terminal.sees("Tag VIP").sees("build_enriched_event").sees("lago_dev_events-raw");
+    assert!(terminal.press("q").wait().success());
+    assert_eq!(std::fs::read_dir(parkwatch.home()).unwrap().count(), 0);
+    parkwatch.run(&["-X", "security.protocol=ssl", "demo"]).exits(2);
+}
