@@ -11,6 +11,8 @@ mod pipeline;
 mod properties;
 pub mod recognise;
 mod replay;
+#[cfg(test)]
+mod sample_tests;
 mod screen;
 mod secret;
 #[cfg(test)]
