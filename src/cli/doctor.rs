@@ -15,8 +15,11 @@ pub struct Args {
 
 pub fn run(args: &Args, options: &Options) -> Outcome {
     let config = super::load(options, None)?;
-    config.require_cluster().map_err(Failure::usage)?;
-    let checks = output::finish(&Engine::start(config, &Watch::default())?.doctor())?;
+    if !config.metrics.is_set() {
+        config.require_cluster().map_err(Failure::usage)?;
+    }
+    let watch = Watch { ledger: true, metrics: true, ..Watch::default() };
+    let checks = output::finish(&Engine::start(config, &watch)?.doctor())?;
     let faults: Vec<&Check> = checks.iter().filter(|check| check.verdict >= Verdict::NotReady).collect();
     if args.json {
         output::json(&serde_json::json!({"ok": faults.is_empty(), "checks": checks}))?;

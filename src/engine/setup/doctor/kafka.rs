@@ -1,74 +1,19 @@
-//! Tests everything that a profile names, side by side, and writes nothing.
+//! Tests the clusters, and each topic and group that a pipeline relies on.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
-use serde::Serialize;
-
-use crate::engine::{Context, Engine, Task};
+use super::{Check, Test, Verdict, side_by_side};
+use crate::engine::{Context, Engine};
 use crate::formats::{Pipeline, Route, text};
-use crate::io::Priority;
 use crate::io::kafka::{Cluster, Fault, KafkaError, Reader, Span};
+use crate::io::{Job, Priority};
 
 /// How long a fetch may stay unanswered.
 const PATIENCE: Duration = Duration::from_secs(6);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Verdict {
-    Ok,
-    /// Not tested, since something that it needs has failed.
-    Skipped,
-    /// A figure will be unknown, or a guard blind.
-    Warning,
-    /// Replays would be refused.
-    NotReady,
-    /// A source cannot be read.
-    Failed,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct Check {
-    pub subject: String,
-    #[serde(rename = "state")]
-    pub verdict: Verdict,
-    /// What was seen and, unless all is well, the remedy.
-    pub detail: String,
-}
-
-impl Check {
-    fn new(subject: impl Into<String>, verdict: Verdict, detail: impl std::fmt::Display) -> Self {
-        Self { subject: subject.into(), verdict, detail: format!("{detail:#}") }
-    }
-
-    fn of(subject: impl Into<String>, result: Result<String, impl std::fmt::Display>, otherwise: Verdict) -> Self {
-        match result {
-            Ok(seen) => Self::new(subject, Verdict::Ok, seen),
-            Err(fault) => Self::new(subject, otherwise, fault),
-        }
-    }
-}
-
-type Test<'a> = Box<dyn FnOnce() -> Vec<Check> + Send + 'a>;
-
-fn side_by_side(tests: Vec<Test>) -> Vec<Check> {
-    std::thread::scope(|scope| {
-        let running: Vec<_> = tests.into_iter().map(|test| scope.spawn(test)).collect();
-        running.into_iter().flat_map(|test| test.join().unwrap_or_default()).collect()
-    })
-}
-
-impl Engine {
-    pub fn doctor(&self) -> Task<Vec<Check>> {
-        self.context.task(|context, job| {
-            job.stage("Testing");
-            Ok(side_by_side(vec![Box::new(|| kafka(context))]))
-        })
-    }
-}
-
-fn kafka(context: &Context) -> Vec<Check> {
+pub(super) fn test(engine: &Engine, job: &Job) -> Vec<Check> {
+    let context = &*engine.context;
     let mut checks = side_by_side(context.clusters().map(|cluster| Box::new(|| brokers(cluster)) as Test).collect());
     // Each further test would wait for the same fault again.
     let is_up =

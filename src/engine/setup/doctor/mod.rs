@@ -1,0 +1,68 @@
+//! Tests everything that a profile names, side by side, and writes nothing.
+
+mod kafka;
+mod web;
+
+use serde::Serialize;
+
+use crate::engine::{Engine, Task};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Ok,
+    /// Not tested, since something that it needs has failed.
+    Skipped,
+    /// A figure will be unknown, or a guard blind.
+    Warning,
+    /// Replays would be refused.
+    NotReady,
+    /// A source cannot be read.
+    Failed,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Check {
+    pub subject: String,
+    #[serde(rename = "state")]
+    pub verdict: Verdict,
+    /// What was seen and, unless all is well, the remedy.
+    pub detail: String,
+}
+
+impl Check {
+    fn new(subject: impl Into<String>, verdict: Verdict, detail: impl std::fmt::Display) -> Self {
+        Self { subject: subject.into(), verdict, detail: format!("{detail:#}") }
+    }
+
+    fn of(subject: impl Into<String>, result: Result<String, impl std::fmt::Display>, otherwise: Verdict) -> Self {
+        match result {
+            Ok(seen) => Self::new(subject, Verdict::Ok, seen),
+            Err(fault) => Self::new(subject, otherwise, fault),
+        }
+    }
+}
+
+type Test<'a> = Box<dyn FnOnce() -> Vec<Check> + Send + 'a>;
+
+fn side_by_side(tests: Vec<Test>) -> Vec<Check> {
+    std::thread::scope(|scope| {
+        let running: Vec<_> = tests.into_iter().map(|test| scope.spawn(test)).collect();
+        running.into_iter().flat_map(|test| test.join().unwrap_or_default()).collect()
+    })
+}
+
+impl Engine {
+    /// The engine must be watching the ledger and the metrics.
+    pub fn doctor(&self) -> Task<Vec<Check>> {
+        let engine = self.clone();
+        self.context.task(move |context, job| {
+            job.stage("Testing");
+            Ok(side_by_side(vec![
+                Box::new(|| kafka::test(&engine, job)),
+                Box::new(|| web::metrics(&engine)),
+                Box::new(|| web::workflows(context)),
+            ]))
+        })
+    }
+}
