@@ -34,7 +34,8 @@ fn collect_keys(table: &toml::Table, path: &str, keys: &mut BTreeMap<String, BTr
 #[test]
 fn the_sample_gives_the_defaults() {
     let bare = load("[clusters.main]\nbrokers = 'kafka:9092'\n[pipelines.lago]\n[pipelines.posthog]\n");
-    assert_eq!(format!("{:#?}", load(SAMPLE)), format!("{bare:#?}"));
+    let [sampled, default] = [load(SAMPLE), bare].map(|config| format!("{config:#?}"));
+    assert_eq!(sampled.lines().zip(default.lines()).find(|(sampled, default)| sampled != default), None);
 }
 
 #[test]
@@ -43,7 +44,8 @@ fn the_sample_has_every_key_and_no_other() {
     let mut sampled = BTreeMap::new();
     collect_keys(&toml::from_str(&whole_sample()).unwrap(), "", &mut sampled);
     // The user names the keys of these.
-    sampled.retain(|path, _| !["clusters.", "clusters.main.properties.", "pipelines.", "keys."].contains(&path.as_str()));
+    sampled
+        .retain(|path, _| !["clusters.", "clusters.main.properties.", "pipelines.", "keys."].contains(&path.as_str()));
     for (path, keys) in sampled {
         // Serde lists a table's keys when it meets another.
         let refusal = toml::from_str::<Profile>(&format!("{path}another = 0")).unwrap_err();

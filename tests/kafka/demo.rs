@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::support::{Parkwatch, Running, wait_for};
 
 fn in_its_home() -> Parkwatch {
-    let parkwatch = Parkwatch::new() ;
+    let parkwatch = Parkwatch::new();
     parkwatch.clone().env("TMPDIR", parkwatch.home().to_str().unwrap())
 }
 
@@ -50,7 +50,9 @@ fn the_demos_lago_parks_replay_but_for_those_that_must_not() {
 #[test]
 fn the_demos_posthog_parks_replay_through_its_hooks() {
     let (_demo, parkwatch) = serve();
-    parkwatch.run(&["--preset", "posthog", "replay", "start", "--filter", "step = filter", "--rate", "1000", "--yes"]).exits(0);
+    parkwatch
+        .run(&["--preset", "posthog", "replay", "start", "--filter", "step = filter", "--rate", "1000", "--yes"])
+        .exits(0);
     assert_eq!(only_run(&parkwatch)["sent"], 378);
 }
 

@@ -5,6 +5,7 @@
 mod support;
 
 mod dead_letters;
+mod demo;
 mod events;
 mod fleet;
 mod logins;
@@ -12,6 +13,6 @@ mod loops;
 mod parks;
 mod demo;
 mod rig;
-mod trace;
 mod screen;
 mod setup;
+mod trace;

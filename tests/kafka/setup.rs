@@ -114,6 +114,20 @@ fn doctor_gives_the_remedy_for_a_misspelt_topic_and_a_group_without_commits() {
 }
 
 #[test]
+fn doctor_fails_a_ledger_that_expires_and_a_source_that_is_down() {
+    let (lago, ledger) = (lago::Pipeline::create(kafka()), unique("ledger"));
+    kafka().create_topic(&ledger, 1);
+    Parkwatch::with_profile(&lago.profile(&ledger)).run(&["doctor"]).exits(1).prints("retention.ms=-1");
+
+    let down = rig().var("CLOSED_ADDRESS");
+    let sources = format!("[metrics]\nurls = ['http://{down}/']\n[loops]\nurl = 'http://{down}'\nprojects = [1]\n");
+    let report =
+        Parkwatch::with_profile(&(lago.profile(&ledger) + &sources)).run(&["doctor", "--json"]).exits(3).json();
+    let failed = report["checks"].as_array().unwrap().iter().filter(|check| check["state"] == "failed");
+    assert_eq!(failed.map(|check| &check["subject"]).collect::<Vec<_>>(), ["metrics", "workflows"]);
+}
+
+#[test]
 fn completions_and_man_pages_cover_the_commands() {
     let parkwatch = Parkwatch::new();
     for shell in ["bash", "zsh", "fish"] {

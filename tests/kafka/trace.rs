@@ -44,7 +44,9 @@ fn watching_changes_no_offset_group_or_topic_whatever_the_properties_say() {
     parkwatch.run(&["parks"]).exits(0).warns("ignoring allow.auto.create.topics");
     assert_eq!(parkwatch.json(&["rollout", "--from", "start"])["wire"]["records"], 3);
     parkwatch.run(&["tail", &posthog.events, "--from", "start"]).exits(0).prints("$pageview");
-    for command in ["status --for 1s", "loops --for 1s", "doctor", "replay list", "--preset lago replay start --dry-run"] {
+    for command in
+        ["status --for 1s", "loops --for 1s", "doctor", "replay list", "--preset lago replay start --dry-run"]
+    {
         let outcome = parkwatch.run(&command.split(' ').collect::<Vec<_>>());
         assert_ne!(outcome.code, Some(2), "{command} did not run: {outcome:?}");
     }

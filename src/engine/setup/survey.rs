@@ -109,6 +109,9 @@ impl Survey {
                 return self.found.push(names.by_dead_letters(preset, dlq, origin, consumer.as_deref()));
             }
         }
+        if presets.len() < self::presets().len() {
+            return;
+        }
         let why = if record.is_some() { "its last record is in no known format" } else { "it is empty" };
         self.remarks.push(format!("Left out {dlq}: {why}."));
     }

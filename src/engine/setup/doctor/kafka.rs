@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::{Check, Test, Verdict, side_by_side};
-use crate::engine::{Context, Engine};
+use crate::engine::Engine;
 use crate::formats::{Pipeline, Route, text};
 use crate::io::kafka::{Cluster, Fault, KafkaError, Reader, Span};
 use crate::io::{Job, Priority};
@@ -19,11 +19,16 @@ pub(super) fn test(engine: &Engine, job: &Job) -> Vec<Check> {
     let is_up =
         |name: &str| checks.iter().any(|check| check.subject == cluster_subject(name) && check.verdict == Verdict::Ok);
     let mut tests: Vec<Test> = Vec::new();
-    for pipeline in &context.config.pipelines {
-        for need in needs(pipeline) {
-            let cluster = context.cluster(need.cluster).ok().filter(|_| is_up(need.cluster));
-            tests.push(Box::new(move || need.test(cluster, context)));
-        }
+    let ledger = context.config.ledger.iter().map(|ledger| Need {
+        owner: "ledger",
+        key: "topic",
+        cluster: &ledger.cluster,
+        topic: &ledger.topic,
+        kind: Kind::Ledger,
+    });
+    for need in context.config.pipelines.iter().flat_map(|pipeline| needs(pipeline)).chain(ledger) {
+        let cluster = context.cluster(need.cluster).ok().filter(|_| is_up(need.cluster));
+        tests.push(Box::new(move || need.test(cluster, engine, job)));
     }
     checks.extend(side_by_side(tests));
     checks
@@ -52,9 +57,10 @@ fn brokers(cluster: &Cluster) -> Vec<Check> {
     checks
 }
 
-/// Something on a cluster that a pipeline relies on.
+/// Something on a cluster that parkwatch relies on.
 struct Need<'a> {
-    pipeline: &'a str,
+    /// The pipeline's name, or `ledger`.
+    owner: &'a str,
     /// The profile's key that names it.
     key: &'static str,
     cluster: &'a str,
@@ -66,6 +72,7 @@ enum Kind<'a> {
     /// A topic that watching reads.
     Watched,
     DeadLetters,
+    Ledger,
     /// A topic that only replays read.
     Output,
     /// A topic that replays write to, and read back.
@@ -80,7 +87,7 @@ enum Kind<'a> {
 }
 
 fn needs(pipeline: &Pipeline) -> Vec<Need<'_>> {
-    let on = |cluster, key, topic, kind| Need { pipeline: &pipeline.name, key, cluster, topic, kind };
+    let on = |cluster, key, topic, kind| Need { owner: &pipeline.name, key, cluster, topic, kind };
     let (home, parks) = (pipeline.cluster.as_str(), pipeline.dlq_cluster.as_str());
     let mut needs = vec![on(parks, "dlq_topic", &pipeline.dlq_topic, Kind::DeadLetters)];
     if let Some(topic) = &pipeline.topic {
@@ -106,34 +113,51 @@ fn needs(pipeline: &Pipeline) -> Vec<Need<'_>> {
 }
 
 impl Need<'_> {
-    fn test(self, cluster: Option<&Arc<Cluster>>, context: &Context) -> Vec<Check> {
-        let subject = format!("{} {}", self.pipeline, self.key);
-        let Some(cluster) = cluster else {
-            return vec![Check::new(subject, Verdict::Skipped, format!("the cluster {} has failed", self.cluster))];
+    fn test(self, cluster: Option<&Arc<Cluster>>, engine: &Engine, job: &Job) -> Vec<Check> {
+        let subject = format!("{} {}", self.owner, self.key);
+        let (verdict, detail) = match cluster {
+            Some(cluster) => self.judge(cluster, engine, job),
+            None => (Verdict::Skipped, format!("the cluster {} has failed", self.cluster)),
         };
-        let replays = context.writer.is_some();
-        let for_replays = if replays { Verdict::NotReady } else { Verdict::Warning };
-        let (verdict, detail) = match self.kind {
-            Kind::Group { name, must_commit } => self.group(cluster, name, must_commit, for_replays),
-            _ => match (readable(cluster, self.topic), &self.kind) {
-                (Err(error), Kind::Output | Kind::Target { watched: false }) => {
-                    (for_replays, self.remedy(cluster, &error))
-                }
-                (Err(error), _) => (Verdict::Failed, self.remedy(cluster, &error)),
-                (Ok(seen), Kind::DeadLetters) => self.retention(cluster, &seen),
-                (Ok(_), Kind::Target { .. }) if replays && cluster.may_write(self.topic) == Ok(Some(false)) => (
-                    for_replays,
-                    format!("this login may not write to `{}`; allow it Write, or set `read_only`", self.topic),
-                ),
-                (Ok(seen), _) => (Verdict::Ok, seen),
+        let read_only = engine.context.writer.is_none();
+        vec![Check::new(
+            subject,
+            if verdict == Verdict::NotReady && read_only { Verdict::Warning } else { verdict },
+            detail,
+        )]
+    }
+
+    fn judge(&self, cluster: &Arc<Cluster>, engine: &Engine, job: &Job) -> (Verdict, String) {
+        if let Kind::Group { name, must_commit } = self.kind {
+            return self.group(cluster, name, must_commit);
+        }
+        let written = engine.context.writer.is_some() && matches!(self.kind, Kind::Target { .. } | Kind::Ledger);
+        match (readable(cluster, self.topic), &self.kind) {
+            (Err(error), Kind::Output | Kind::Target { watched: false }) => {
+                (Verdict::NotReady, self.remedy(cluster, &error))
+            }
+            (Err(error), Kind::Ledger) if error.fault == Fault::Missing => {
+                (Verdict::NotReady, self.remedy(cluster, &error))
+            }
+            (Err(error), _) => (Verdict::Failed, self.remedy(cluster, &error)),
+            (Ok(_), _) if written && cluster.may_write(self.topic) == Ok(Some(false)) => (
+                Verdict::NotReady,
+                format!("this login may not write to `{}`; allow it Write, or set `read_only`", self.topic),
+            ),
+            (Ok(seen), Kind::DeadLetters) => self.retention(cluster, &seen),
+            (Ok(seen), Kind::Ledger) => match engine.ledger.sync(job) {
+                Ok(()) => self.retention(cluster, &seen),
+                Err(error) => (Verdict::Failed, format!("{error:#}")),
             },
-        };
-        vec![Check::new(subject, verdict, detail)]
+            (Ok(seen), _) => (Verdict::Ok, seen),
+        }
     }
 
     fn remedy(&self, cluster: &Cluster, error: &KafkaError) -> String {
         match (error.fault, self.key) {
-            (Fault::Missing, "staging_topic") => format!("{error}; `parkwatch init --create-topics` makes it"),
+            (Fault::Missing, key) if key == "staging_topic" || matches!(self.kind, Kind::Ledger) => {
+                format!("{error}; `parkwatch init --create-topics` makes it")
+            }
             (Fault::Missing, key) => {
                 let listed = cluster.metadata(None).ok();
                 let names = listed.iter().flat_map(|listed| listed.topics()).map(|topic| topic.name());
@@ -147,26 +171,28 @@ impl Need<'_> {
     }
 
     fn retention(&self, cluster: &Cluster, seen: &str) -> (Verdict, String) {
-        match cluster.topic_settings(self.topic) {
-            Ok(settings) => (
+        let Ok(settings) = cluster.topic_settings(self.topic) else {
+            return (Verdict::Warning, format!("{seen}; its retention cannot be read; allow DescribeConfigs on it"));
+        };
+        let for_ever = !settings.compacted && settings.retention_ms.or(settings.retention_bytes).is_none();
+        match self.kind {
+            Kind::Ledger if !for_ever => {
+                let remedy = "set retention.ms=-1, retention.bytes=-1 and cleanup.policy=delete on it";
+                (Verdict::NotReady, format!("{} would forget what was replayed; {remedy}", self.topic))
+            }
+            _ => (
                 Verdict::Ok,
                 format!("{seen}, kept for {}", settings.retention_ms.map_or_else(|| "ever".into(), text::age)),
-            ),
-            Err(_) => (
-                Verdict::Warning,
-                format!(
-                    "{seen}; its retention cannot be read, so no alert says when parks expire; allow DescribeConfigs on it"
-                ),
             ),
         }
     }
 
-    fn group(&self, cluster: &Cluster, name: &str, must_commit: bool, for_replays: Verdict) -> (Verdict, String) {
+    fn group(&self, cluster: &Cluster, name: &str, must_commit: bool) -> (Verdict, String) {
         match cluster.committed(name, self.topic) {
             Ok(_) if !must_commit => (Verdict::Ok, format!("{name}: its commits can be read")),
             Ok(commits) if commits.is_empty() => {
                 let remedy = "set `group` to the consumer's, which `parkwatch init` can find";
-                (for_replays, format!("{name} has no commits on {}, so its lag is unknown; {remedy}", self.topic))
+                (Verdict::NotReady, format!("{name} has no commits on {}, so its lag is unknown; {remedy}", self.topic))
             }
             Ok(commits) => {
                 (Verdict::Ok, format!("{name}: commits on {}", text::plural(commits.len() as u64, "partition")))

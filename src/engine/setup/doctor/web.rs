@@ -11,8 +11,12 @@ pub(super) fn metrics(engine: &Engine) -> Vec<Check> {
     let answering = fleet.pods.len() - fleet.count(PodState::Down);
     let seen = format!("{answering} of {} answer", text::plural(fleet.pods.len() as u64, "pod"));
     let (verdict, detail) = match (fleet.trouble(), fleet.count(PodState::OldCode)) {
-        (Some(trouble), _) => (Verdict::Failed, format!("{seen}: {trouble}; check the address and the login under [metrics]")),
-        (None, _) if answering == 0 => (Verdict::Failed, "no pod was found; check `urls` or `selector` under [metrics]".into()),
+        (Some(trouble), _) => {
+            (Verdict::Failed, format!("{seen}: {trouble}; check the address and the login under [metrics]"))
+        }
+        (None, _) if answering == 0 => {
+            (Verdict::Failed, "no pod was found; check `urls` or `selector` under [metrics]".into())
+        }
         (None, 0) => (Verdict::Ok, seen),
         (None, old) => {
             let causes = "they run the old code, or are not the consumer, or need [metrics.names]";
@@ -27,11 +31,17 @@ pub(super) fn workflows(context: &Context) -> Vec<Check> {
     let Some(origin) = flows::origin(settings) else { return Vec::new() };
     let (verdict, detail) = match context.tokio.block_on(flows::load(settings)) {
         Ok(flows) if flows.is_whole() => (Verdict::Ok, format!("{origin}: every definition was read")),
-        Ok(_) => (Verdict::Warning, format!("{origin}: some definitions are missing or unreadable; `parkwatch loops` says which")),
+        Ok(_) => (
+            Verdict::Warning,
+            format!("{origin}: some definitions are missing or unreadable; `parkwatch loops` says which"),
+        ),
         Err(error) if settings.flows_file.is_some() => (Verdict::Failed, format!("{error:#}")),
-        Err(error) => {
-            (Verdict::Failed, format!("{error:#}; check `url` and `projects` under [loops], and that `token` has the scope hog_flow:read"))
-        }
+        Err(error) => (
+            Verdict::Failed,
+            format!(
+                "{error:#}; check `url` and `projects` under [loops], and that `token` has the scope hog_flow:read"
+            ),
+        ),
     };
     vec![Check::new("workflows", verdict, detail)]
 }
