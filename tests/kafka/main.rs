@@ -11,7 +11,6 @@ mod fleet;
 mod logins;
 mod loops;
 mod parks;
-mod demo;
 mod rig;
 mod screen;
 mod setup;

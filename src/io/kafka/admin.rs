@@ -62,6 +62,16 @@ unsafe fn code(error: *const rd::rd_kafka_error_t) -> RDKafkaRespErr {
     if error.is_null() { RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR } else { unsafe { rd::rd_kafka_error_code(error) } }
 }
 
+/// Any broker can describe a topic, but librdkafka would wait for a controller, and some clusters name none.
+///
+/// # Safety
+/// `options` is live.
+unsafe fn send_to(broker: Option<i32>, options: *const rd::rd_kafka_AdminOptions_t) {
+    if let Some(broker) = broker {
+        unsafe { rd::rd_kafka_AdminOptions_set_broker(options.cast_mut(), broker, [0; 128].as_mut_ptr(), 128) };
+    }
+}
+
 fn group_subject(group: &str) -> String {
     format!("the group `{}`", crate::formats::text::clean(group))
 }
@@ -148,7 +158,7 @@ impl Cluster {
 
     pub fn topic_settings(&self, topic: &str) -> Result<TopicSettings, KafkaError> {
         let (client, subject) = (self.client()?, format!("the settings of {}", topic_subject(topic)));
-        let mut settings = BTreeMap::new();
+        let (mut settings, broker) = (BTreeMap::new(), self.broker_of(topic)?);
         // SAFETY: the results are read while `event` lives.
         unsafe {
             let kind = rd::rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC;
@@ -160,6 +170,7 @@ impl Cluster {
                 return Err(client.error(RDKafkaErrorCode::UnknownTopic, &subject));
             }
             let event = request(client, &subject, BRIEFLY, |client, options, queue| {
+                send_to(broker, options);
                 rd::rd_kafka_DescribeConfigs(client, [resource.0].as_mut_ptr(), 1, options, queue);
             })?;
             for resource in array(|count| rd::rd_kafka_DescribeConfigs_result_resources(event.0, count)) {
@@ -206,18 +217,27 @@ impl Cluster {
         })
     }
 
+    /// A broker that leads one of the topic's partitions, and so is up.
+    fn broker_of(&self, topic: &str) -> Result<Option<i32>, KafkaError> {
+        let metadata = self.metadata(Some(topic))?;
+        let leaders = metadata.topics().iter().flat_map(|found| found.partitions()).map(|partition| partition.leader());
+        Ok(leaders.max().filter(|leader| *leader >= 0))
+    }
+
     fn describe_topic<T>(
         &self,
         topic: &str,
         read: impl FnOnce(*const rd::rd_kafka_TopicDescription_t) -> Option<T>,
     ) -> Result<Option<T>, KafkaError> {
         let (client, subject, name) = (self.client()?, topic_subject(topic), c_name(topic));
+        let broker = self.broker_of(topic)?;
         // SAFETY: the results are read while `event` lives.
         unsafe {
             let topics = rd::rd_kafka_TopicCollection_of_topic_names([name.as_ptr()].as_mut_ptr(), 1);
             let topics = Owned(topics, rd::rd_kafka_TopicCollection_destroy);
             let event = request(client, &subject, TIMEOUT, |client, options, queue| {
                 rd::rd_kafka_AdminOptions_set_include_authorized_operations(options.cast_mut(), 1);
+                send_to(broker, options);
                 rd::rd_kafka_DescribeTopics(client, topics.0, options, queue);
             })?;
             let Some(found) = array(|count| rd::rd_kafka_DescribeTopics_result_topics(event.0, count)).first() else {
