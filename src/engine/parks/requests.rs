@@ -1,6 +1,5 @@
 //! What the views, the commands and the replay planner ask of the index.
 
-use std::collections::HashSet;
 use std::io::Write;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
@@ -11,7 +10,6 @@ use anyhow::{Result, bail, ensure};
 use super::Parks;
 use crate::engine::{Task, now};
 use crate::filter::Field;
-use crate::formats::Position;
 use crate::formats::text::plural;
 use crate::io::kafka::Reader;
 use crate::io::{Job, Priority, file};
@@ -104,21 +102,20 @@ impl Parks {
 
     fn search_now(&self, selection: &Selection, job: &Job) -> Result<()> {
         let Some(search) = &selection.search else { return Ok(()) };
-        loop {
-            let reach = self.ask(|index, standings| index.walk(selection, standings, |_| {}));
-            let Some(unread) = reach.unread.first() else { return Ok(()) };
-            job.stage(format!("Searching {}", plural(reach.undecided, "record")));
-            let format = &*self.0.context.config.pipelines[unread.pipeline].format;
-            let mut gone: HashSet<Position> = unread.positions.iter().copied().collect();
-            self.reader(unread.pipeline)?.visit(&unread.positions, job, |record| {
-                search.learn(unread, record.position(), Some((record, format)));
-                gone.remove(&record.position());
+        while let Some((unread, left)) = self.ask(|index, standings| index.unread(selection, standings)) {
+            job.stage(format!("Searching {}", plural(left, "record")));
+            let (format, positions) = (&*self.0.context.config.pipelines[unread.pipeline].format, &unread.positions);
+            let mut is_gone = vec![true; positions.len()];
+            self.reader(unread.pipeline)?.visit(positions, job, |record| {
+                search.learn(&unread, record.position(), Some((record, format)));
+                positions.binary_search(&record.position()).into_iter().for_each(|at| is_gone[at] = false);
                 self.changed();
                 ControlFlow::Continue(())
             })?;
-            gone.into_iter().for_each(|position| search.learn(unread, position, None));
+            positions.iter().zip(is_gone).filter(|(_, is_gone)| *is_gone).for_each(|(at, _)| search.learn(&unread, *at, None));
             self.changed();
         }
+        Ok(())
     }
 
     pub(super) fn reader(&self, pipeline: usize) -> Result<Reader> {

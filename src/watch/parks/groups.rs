@@ -1,12 +1,12 @@
 //! Parks grouped by one of their fields, with each group's counts, times, trend and tenants.
 
 use std::cmp::Ordering;
-use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::heap::{Heap, Heaps, Member, count_tenants, tenants};
 use super::index::{Entry, Index, Retention, Shelf};
-use super::names::{Column, NONE, OTHER, Symbol};
+use super::names::{Column, OTHER, Symbol};
 use super::selection::{Pick, Reach, Selection};
 use super::tally::{Standings, Tally};
 use crate::formats::{Hazard, Millis, text};
@@ -134,46 +134,6 @@ pub struct Groups {
     pub reach: Reach,
 }
 
-/// A group while it is being counted.
-struct Heap {
-    pipeline: usize,
-    id: i64,
-    tally: Tally,
-    unlisted: u64,
-    recent: u64,
-    hazards: Option<(u64, &'static Hazard)>,
-    /// Its part of the members, once they are sorted, and the tenants in that.
-    members: Range<usize>,
-    tenants: Option<u64>,
-}
-
-#[derive(Default)]
-struct Heaps {
-    heaps: Vec<Heap>,
-    slots: HashMap<(usize, i64), u32>,
-    /// The slots of recent ids, which spare most parks a hashing.
-    cache: Vec<u32>,
-}
-
-impl Heaps {
-    fn slot(&mut self, pipeline: usize, id: i64) -> u32 {
-        self.cache.resize(4096, u32::MAX);
-        let cached = &mut self.cache[id as usize % 4096];
-        if self.heaps.get(*cached as usize).is_none_or(|heap| (heap.pipeline, heap.id) != (pipeline, id)) {
-            *cached = *self.slots.entry((pipeline, id)).or_insert_with(|| {
-                let (tally, members) = Default::default();
-                let heap = Heap { pipeline, id, tally, members, unlisted: 0, recent: 0, hazards: None, tenants: None };
-                self.heaps.push(heap);
-                self.heaps.len() as u32 - 1
-            });
-        }
-        *cached
-    }
-}
-
-/// A park's group in the high half and its tenant in the low, and when it failed.
-type Member = (u64, Millis);
-
 impl Index {
     /// Groups the selection, and returns up to `most` groups. Parks past the limit count only where nothing narrows it.
     pub fn groups(
@@ -184,7 +144,8 @@ impl Index {
         standings: &dyn Standings,
         now: Millis,
     ) -> Groups {
-        let (mut heaps, mut members) = (Heaps::default(), Vec::<Member>::new());
+        let (mut heaps, mut members) = (Heaps::default(), self.members.lock());
+        members.clear();
         let reach = self.walk(selection, standings, |found| {
             let (entry, slot) = (found.entry, heaps.slot(found.pipeline, by.id(found.entry)));
             let heap = &mut heaps.heaps[slot as usize];
@@ -193,7 +154,7 @@ impl Index {
             if let Some(hazard) = entry.hazard {
                 heap.hazards.get_or_insert((0, hazard)).0 += 1;
             }
-            members.push((u64::from(slot) << 32 | u64::from(entry.symbol(Column::Tenant)), entry.failed_at));
+            members.push(Member::new(slot, entry.symbol(Column::Tenant), now.saturating_sub(entry.failed_at)));
         });
         if selection.search.is_none() && selection.pick == Pick::All {
             self.add_unlisted(&mut heaps, selection, by, standings.revision());
@@ -253,7 +214,7 @@ impl Index {
         let shelf = &self.shelves[heap.pipeline];
         let mut trend = vec![0; TREND];
         let step = (span.end - span.start) / TREND as Millis;
-        for (_, failed_at) in members.iter().filter(|(_, failed_at)| *failed_at >= span.start) {
+        for failed_at in members.iter().map(|member| span.end - member.age()).filter(|at| *at >= span.start) {
             trend[(((failed_at - span.start) / step) as usize).min(TREND - 1)] += 1;
         }
         let mut top: Vec<_> = tenants(members).filter(|(tenant, _)| *tenant > OTHER).collect();
@@ -271,21 +232,5 @@ impl Index {
             top_tenants: top.iter().take(TOP_TENANTS).map(named).collect(),
             hazards: heap.hazards,
         }
-    }
-}
-
-fn tenants(members: &[Member]) -> impl Iterator<Item = (Symbol, u64)> {
-    members.chunk_by(|a, b| a.0 == b.0).map(|run| (run[0].0 as Symbol, run.len() as u64))
-}
-
-fn count_tenants(heaps: &mut [Heap], members: &mut [Member]) {
-    members.sort_unstable_by_key(|member| member.0);
-    let mut start = 0;
-    for run in members.chunk_by(|a, b| a.0 >> 32 == b.0 >> 32) {
-        let heap = &mut heaps[(run[0].0 >> 32) as usize];
-        let named = tenants(run).filter(|(tenant, _)| *tenant != NONE).count() as u64;
-        let is_known = named > 0 && heap.unlisted == 0 && tenants(run).all(|(tenant, _)| tenant != OTHER);
-        (heap.members, heap.tenants) = (start..start + run.len(), is_known.then_some(named));
-        start += run.len();
     }
 }

@@ -3,6 +3,9 @@
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
+use super::heap::Member;
 use super::names::{COLUMNS, Column, NONE, Names, OTHER, Symbol};
 use super::search::Decoded;
 use super::tally::{Standings, Tally};
@@ -187,15 +190,15 @@ pub struct Index {
     /// One for each pipeline, in the profile's order.
     pub shelves: Vec<Shelf>,
     limit: u64,
+    /// Room for grouping, kept because allocators hold on to what each short-lived thread has freed.
+    pub(super) members: Mutex<Vec<Member>>,
 }
 
 impl Index {
     /// Lists up to `limit` parks over all the pipelines.
     pub fn new(pipelines: impl IntoIterator<Item = String>, limit: u64) -> Self {
         Self {
-            shelves: pipelines.into_iter().map(|name| Shelf { name: name.into(), ..Shelf::default() }).collect(),
-            limit,
-        }
+            shelves: pipelines.into_iter().map(|name| Shelf { name: name.into(), ..Shelf::default() }).collect(), limit, members: Mutex::default() }
     }
 
     pub fn horizon(&self) -> Horizon {

@@ -2,6 +2,7 @@
 
 pub mod export;
 mod groups;
+mod heap;
 mod index;
 mod names;
 mod rows;

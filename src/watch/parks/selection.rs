@@ -48,8 +48,6 @@ pub struct Reach {
     pub searched: u64,
     /// Those of them whose records have to be read first.
     pub undecided: u64,
-    /// The records to read next, for [`Search::learn`].
-    pub unread: Vec<Unread>,
     /// The parks past the index's limit that may belong to the selection.
     pub unlisted: u64,
     /// The offsets that the index has yet to read.
@@ -84,6 +82,7 @@ impl Reach {
     }
 }
 
+/// The records of one pipeline to read next, for [`Search::learn`].
 #[derive(Clone, Debug)]
 pub struct Unread {
     pub pipeline: usize,
@@ -142,18 +141,35 @@ impl Index {
     }
 
     /// Visits the selection's parks, by pipeline, partition and offset.
-    pub fn walk<'a>(
+    pub fn walk<'a>(&'a self, selection: &Selection, standings: &dyn Standings, visit: impl FnMut(Found<'a>)) -> Reach {
+        self.sort_out(selection, standings, visit, |_| {})
+    }
+
+    /// The next records that the selection's filter needs, and how many it needs in all.
+    pub fn unread(&self, selection: &Selection, standings: &dyn Standings) -> Option<(Unread, u64)> {
+        let mut next = None;
+        let reach = self.sort_out(selection, standings, |_| {}, |Found { pipeline, shelf, entry, .. }| {
+            let new = || Unread { pipeline, positions: Vec::new(), name: shelf.name.clone(), epoch: shelf.epoch };
+            let unread = next.get_or_insert_with(new);
+            if unread.pipeline == pipeline && unread.positions.len() < ROUND {
+                unread.positions.push(entry.position);
+            }
+        });
+        Some((next?, reach.undecided))
+    }
+
+    fn sort_out<'a>(
         &'a self,
         selection: &Selection,
         standings: &dyn Standings,
-        mut visit: impl FnMut(Found<'a>),
+        mut matching: impl FnMut(Found<'a>),
+        mut undecided: impl FnMut(Found<'a>),
     ) -> Reach {
         let mut reach = Reach::default();
         let mut sieve = selection.search.as_ref().map(|search| (search.filter(), search.lock()));
         for (pipeline, shelf) in self.shelves.iter().enumerate().filter(|(pipeline, _)| selection.covers(*pipeline)) {
             let horizon = selection.horizon.as_ref().and_then(|horizon| horizon.0.get(pipeline));
             let picked = picker(&selection.pick, pipeline);
-            let mut positions = Vec::new();
             for (&partition, lane) in
                 shelf.lanes.iter().filter(|_| horizon.is_none_or(|(epoch, _)| *epoch == shelf.epoch))
             {
@@ -165,20 +181,17 @@ impl Index {
                     let state = standings.state(pipeline, entry.position, entry.identity);
                     reach.searched += 1;
                     match judge.as_mut().map_or(Some(true), |judge| judge(entry, state)) {
-                        Some(true) => visit(Found { pipeline, shelf, entry, state }),
+                        Some(true) => matching(Found { pipeline, shelf, entry, state }),
                         Some(false) => {}
                         None => {
                             reach.undecided += 1;
-                            positions.extend((positions.len() < ROUND).then_some(entry.position));
+                            undecided(Found { pipeline, shelf, entry, state });
                         }
                     }
                 }
             }
             reach.unindexed += shelf.progress().map_or(0, |(read, all)| all - read);
             reach.unlisted += unlisted(shelf, &selection.pick, pipeline);
-            if !positions.is_empty() {
-                reach.unread.push(Unread { pipeline, positions, name: shelf.name.clone(), epoch: shelf.epoch });
-            }
         }
         reach
     }

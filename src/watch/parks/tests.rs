@@ -150,8 +150,9 @@ fn a_filter_on_bodies_reads_only_what_the_index_leaves_open_and_follows_states()
     let (index, selection) = (index(1000), matching("step = parse and .n >= 70 and state = waiting"));
     let (found, reach) = offsets(&index, &selection, &empty_ledger());
     assert_eq!((found.len(), reach.undecided), (0, 10));
-    for position in &reach.unread[0].positions {
-        selection.search.as_ref().unwrap().learn(&reach.unread[0], *position, Some((&park(position.offset), &PostHog)));
+    let (unread, _) = index.unread(&selection, &empty_ledger()).unwrap();
+    for position in &unread.positions {
+        selection.search.as_ref().unwrap().learn(&unread, *position, Some((&park(position.offset), &PostHog)));
     }
     assert_eq!(offsets(&index, &selection, &empty_ledger()).0, [70, 80, 90]);
     assert_eq!(offsets(&index, &selection, &Replayed(Some(1), [80].into())).0, [70, 90]);
@@ -163,7 +164,7 @@ fn a_name_too_long_for_the_index_is_judged_from_its_record() {
     long.headers.push(Header::new("dlq_hog_flow_ids", "x,".repeat(2000) + "flow-9"));
     index.add(0, [Decoded::new(&PostHog, &long)], &empty_ledger());
     assert_eq!(
-        offsets(&index, &matching("workflow = flow-9"), &empty_ledger()).1.unread[0].positions,
+        index.unread(&matching("workflow = flow-9"), &empty_ledger()).unwrap().0.positions,
         [long.position()]
     );
 }

@@ -133,7 +133,14 @@ impl<L: Listing> Browser<L> {
     pub fn tick(&mut self, cx: &mut Cx) -> bool {
         self.take_answer(cx);
         self.search(cx);
-        self.refresh(cx) || matches!(self.searching, Searching::Running(_))
+        self.refresh(cx) || self.is_eager(cx)
+    }
+
+    /// Whether the first rows are on their way.
+    fn is_eager(&self, scene: &Scene) -> bool {
+        let is_loading = scene.snapshot.parks.iter().any(|parks| !parks.loaded && parks.error.is_none());
+        let is_coming = is_loading || scene.snapshot.parks.is_empty() || matches!(self.searching, Searching::Running(_));
+        is_coming && !scene.frozen && self.answer().is_none_or(|answer| answer.extent().0 == 0)
     }
 
     /// Asks again if the answer may have changed, and says whether one is awaited.
@@ -147,8 +154,9 @@ impl<L: Listing> Browser<L> {
             (self.most, self.asked) = (self.most * 4, None);
         }
         let version = cx.engine.parks.version();
+        let least = Duration::from_millis(if self.is_eager(cx) { 50 } else { 400 });
         let is_due = |(seen, at, pause): (u64, Instant, Duration)| {
-            !cx.frozen && at.elapsed() > if seen == version { pause * 20 } else { pause }
+            !cx.frozen && at.elapsed() > if seen == version { pause.max(least) * 20 } else { pause.max(least) }
         };
         if self.task.is_none() && self.asked.is_none_or(is_due) {
             let horizon = self.shown.as_ref().filter(|_| cx.frozen).and_then(|(_, shown)| shown.horizon.clone());
@@ -164,7 +172,7 @@ impl<L: Listing> Browser<L> {
         let Some(answer) = self.task.as_ref().and_then(|task| task.wait(patience)) else { return };
         self.task = None;
         if let Some((_, at, pause)) = &mut self.asked {
-            *pause = (at.elapsed() * 4).clamp(Duration::from_millis(400), Duration::from_secs(2));
+            *pause = (at.elapsed() * 4).min(Duration::from_secs(2));
         }
         match answer {
             Ok((answer, bounded)) => self.shown = Some((Rc::new(answer), bounded)),
