@@ -4,7 +4,6 @@ use std::io::{BufWriter, ErrorKind, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use tempfile::NamedTempFile;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0} exists")]
@@ -28,7 +27,8 @@ fn folder(path: &Path) -> &Path {
 pub fn write_private<T>(path: &Path, overwrite: bool, fill: impl FnOnce(&mut dyn Write) -> Result<T>) -> Result<T> {
     check_free(path, overwrite)?;
     let cannot = || format!("cannot write {}", path.display());
-    let mut file = BufWriter::new(NamedTempFile::with_prefix_in(".parkwatch-", folder(path)).with_context(cannot)?);
+    let partial = tempfile::Builder::new().prefix("parkwatch-").suffix(".partial").tempfile_in(folder(path));
+    let mut file = BufWriter::new(partial.with_context(cannot)?);
     let filled = fill(&mut file)?;
     let file = file.into_inner().map_err(|error| error.into_error()).with_context(cannot)?;
     file.as_file().sync_all().with_context(cannot)?;

@@ -112,7 +112,11 @@ impl Parks {
                 self.changed();
                 ControlFlow::Continue(())
             })?;
-            positions.iter().zip(is_gone).filter(|(_, is_gone)| *is_gone).for_each(|(at, _)| search.learn(&unread, *at, None));
+            positions
+                .iter()
+                .zip(is_gone)
+                .filter(|(_, is_gone)| *is_gone)
+                .for_each(|(at, _)| search.learn(&unread, *at, None));
             self.changed();
         }
         Ok(())

@@ -198,7 +198,10 @@ impl Index {
     /// Lists up to `limit` parks over all the pipelines.
     pub fn new(pipelines: impl IntoIterator<Item = String>, limit: u64) -> Self {
         Self {
-            shelves: pipelines.into_iter().map(|name| Shelf { name: name.into(), ..Shelf::default() }).collect(), limit, members: Mutex::default() }
+            shelves: pipelines.into_iter().map(|name| Shelf { name: name.into(), ..Shelf::default() }).collect(),
+            limit,
+            members: Mutex::default(),
+        }
     }
 
     pub fn horizon(&self) -> Horizon {

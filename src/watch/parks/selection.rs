@@ -148,13 +148,18 @@ impl Index {
     /// The next records that the selection's filter needs, and how many it needs in all.
     pub fn unread(&self, selection: &Selection, standings: &dyn Standings) -> Option<(Unread, u64)> {
         let mut next = None;
-        let reach = self.sort_out(selection, standings, |_| {}, |Found { pipeline, shelf, entry, .. }| {
-            let new = || Unread { pipeline, positions: Vec::new(), name: shelf.name.clone(), epoch: shelf.epoch };
-            let unread = next.get_or_insert_with(new);
-            if unread.pipeline == pipeline && unread.positions.len() < ROUND {
-                unread.positions.push(entry.position);
-            }
-        });
+        let reach = self.sort_out(
+            selection,
+            standings,
+            |_| {},
+            |Found { pipeline, shelf, entry, .. }| {
+                let new = || Unread { pipeline, positions: Vec::new(), name: shelf.name.clone(), epoch: shelf.epoch };
+                let unread = next.get_or_insert_with(new);
+                if unread.pipeline == pipeline && unread.positions.len() < ROUND {
+                    unread.positions.push(entry.position);
+                }
+            },
+        );
         Some((next?, reach.undecided))
     }
 

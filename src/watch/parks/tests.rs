@@ -79,7 +79,7 @@ fn a_group_has_its_counts_times_trend_tenants_and_expiry() {
     let mut index = index(1000);
     index.shelves[0].retention = Retention::For(1000);
     let all = groups(&index, &Selection::default(), GroupBy::Reason, &Replayed(Some(1), [0, 1].into()));
-    assert_eq!(counts(&all), [("filter: timeout after <n>", 90, Some(89)), ("team_id_header_mismatch", 10, Some(9))]);
+    assert_eq!(counts(&all), [("filter: timeout after <*>", 90, Some(89)), ("team_id_header_mismatch", 10, Some(9))]);
     let group = &all.list[1];
     assert_eq!((group.tally.first, group.tally.last), (park(0).timestamp, park(90).timestamp));
     assert_eq!((group.trend.iter().sum::<u32>(), group.trend[0], group.trend[TREND - 1]), (10, 1, 0));
@@ -112,7 +112,7 @@ fn past_the_limit_counts_stay_true_and_a_selection_says_what_it_lacks() {
     let by_reason = groups(&index, &all, GroupBy::Reason, &empty_ledger());
     assert_eq!(
         counts(&by_reason),
-        [("filter: timeout after <n>", 90, Some(90)), ("team_id_header_mismatch", 10, Some(10))]
+        [("filter: timeout after <*>", 90, Some(90)), ("team_id_header_mismatch", 10, Some(10))]
     );
     assert_eq!(
         counts(&groups(&index, &all, GroupBy::Step, &empty_ledger()))[0],
@@ -163,10 +163,7 @@ fn a_name_too_long_for_the_index_is_judged_from_its_record() {
     let (mut index, mut long) = (index(1000), park(100));
     long.headers.push(Header::new("dlq_hog_flow_ids", "x,".repeat(2000) + "flow-9"));
     index.add(0, [Decoded::new(&PostHog, &long)], &empty_ledger());
-    assert_eq!(
-        index.unread(&matching("workflow = flow-9"), &empty_ledger()).unwrap().0.positions,
-        [long.position()]
-    );
+    assert_eq!(index.unread(&matching("workflow = flow-9"), &empty_ledger()).unwrap().0.positions, [long.position()]);
 }
 
 #[test]
@@ -188,7 +185,7 @@ fn a_summary_keeps_markup_in_code_spans() {
     index.add(0, [Decoded::new(&PostHog, &odd)], &empty_ledger());
     let all = groups(&index, &Selection::default(), GroupBy::Reason, &empty_ledger());
     let summary = export::markdown(&all, "prod", &Selection::default(), NOW);
-    assert!(summary.contains(r"| 1 | 1 | `posthog` | `parse: @here a\|b \x1b[<id>` | 1: `1` |"), "{summary}");
+    assert!(summary.contains(r"| 1 | 1 | `posthog` | `parse: @here a\|b \x1b[<*>` | 1: `1` |"), "{summary}");
 }
 
 fn restored(object: &serde_json::Value, name: &str) -> Option<Vec<u8>> {

@@ -92,8 +92,8 @@ fn triage_and_replay(consumer: &Consumer, preset: &str, reasons: [&str; 3]) {
 #[test]
 fn connect_dead_letters_are_triaged_and_replayed() {
     let reasons = [
-        "TASK_PUT: IllegalStateException: order <n> hit outage",
-        "TASK_PUT: IllegalStateException: order <n> hit quota",
+        "TASK_PUT: IllegalStateException: order <*> hit outage",
+        "TASK_PUT: IllegalStateException: order <*> hit quota",
         "VALUE_CONVERTER: DataException",
     ];
     triage_and_replay(&Consumer::connect(), "connect", reasons);
@@ -102,8 +102,8 @@ fn connect_dead_letters_are_triaged_and_replayed() {
 #[test]
 fn spring_dead_letters_are_triaged_and_replayed() {
     let reasons = [
-        "IllegalStateException: order <n> hit outage",
-        "IllegalStateException: order <n> hit quota",
+        "IllegalStateException: order <*> hit outage",
+        "IllegalStateException: order <*> hit quota",
         "IllegalArgumentException: not an order",
     ];
     triage_and_replay(&Consumer::spring(), "spring", reasons);

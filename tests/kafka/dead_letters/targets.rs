@@ -80,7 +80,7 @@ fn a_custom_pipeline_needs_only_its_profile() {
              remove_headers = ['x-retry-*']\n"
         );
     let parkwatch = Parkwatch::with_profile(&profile);
-    assert_eq!(parkwatch.json(&["parks"])["groups"][0]["reason"], "no stock for item <n>");
+    assert_eq!(parkwatch.json(&["parks"])["groups"][0]["reason"], "no stock for item <*>");
     parkwatch.run(&["replay", "start", "--filter", "tenant = shop-1", "--yes"]).exits(0);
     let sent = kafka().read_all(&input);
     assert_eq!(sent.iter().map(Rec::text).collect::<Vec<_>>(), [1, 3, 5].map(payload));

@@ -27,8 +27,8 @@ fn parks_of_two_pipelines_are_grouped_by_cause() {
     assert_eq!((&report["total"], &report["waiting"]), (&json!(34), &json!(34)));
     let expected = [
         ("build_enriched_event: strconv.ParseFloat: parsing \"…\": invalid syntax", 20),
-        ("fetch_subscription: subscription <id> not found", 10),
-        ("parse: Expected '…' in JSON at position <n>", 3),
+        ("fetch_subscription: subscription <*> not found", 10),
+        ("parse: Expected '…' in JSON at position <*>", 3),
         ("team_id_header_mismatch", 1),
     ];
     assert_eq!(groups(&report, "reason"), expected.map(|(reason, count)| (reason.to_owned(), count)));

@@ -139,7 +139,8 @@ impl<L: Listing> Browser<L> {
     /// Whether the first rows are on their way.
     fn is_eager(&self, scene: &Scene) -> bool {
         let is_loading = scene.snapshot.parks.iter().any(|parks| !parks.loaded && parks.error.is_none());
-        let is_coming = is_loading || scene.snapshot.parks.is_empty() || matches!(self.searching, Searching::Running(_));
+        let is_coming =
+            is_loading || scene.snapshot.parks.is_empty() || matches!(self.searching, Searching::Running(_));
         is_coming && !scene.frozen && self.answer().is_none_or(|answer| answer.extent().0 == 0)
     }
 
