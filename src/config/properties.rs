@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use regex::Regex;
 use serde::de::IntoDeserializer;
 use serde::{Deserialize, Deserializer};
@@ -30,6 +30,7 @@ impl Properties {
                 self.set("sasl.username", &username);
                 self.set("sasl.password", &password);
             }
+            ("sasl.mechanism", _) => drop(self.0.insert(key.to_owned(), Secret::new(value.to_uppercase()))),
             // Java's way to say `none`.
             ("ssl.endpoint.identification.algorithm", _) if value.is_empty() => self.set(key, "none"),
             _ if key.starts_with("kcat.") || key.starts_with("kafkacat.") => {}
@@ -52,11 +53,19 @@ impl Properties {
 
     pub fn from_file(path: &Path) -> Result<Self> {
         let mut properties = Self::default();
-        for (line, number) in read_text(path)?.lines().map(str::trim).zip(1..) {
+        for (line, number) in read_text(path)?.split(['\n', '\r']).map(str::trim).zip(1..) {
             if !line.is_empty() && !line.starts_with(['#', '!']) {
                 let fault = || format!("{}, line {number}: expected KEY=VALUE, on one line", path.display());
                 let (key, value) = split(line).with_context(fault)?;
-                properties.set(key, value.trim_start());
+                let value = value.trim_start();
+                // A password may really have quotes around it.
+                let is_quoted = value.starts_with(['"', '\'']) && !key.ends_with("password");
+                ensure!(
+                    !is_quoted,
+                    "{}, line {number}: quotes would be part of the value; remove them",
+                    path.display()
+                );
+                properties.set(key, value);
             }
         }
         Ok(properties)
@@ -119,11 +128,17 @@ mod tests {
         let expected = ["bootstrap.servers=k:9092", "sasl.mechanism=PLAIN", "sasl.password=a=b #c", "sasl.username=me"];
         for text in [
             "bootstrap.servers=k:9092\nsasl.mechanism=PLAIN\nsasl.username=me\nsasl.password=a=b #c",
+            "# login\rbootstrap.servers=k:9092\rsasl.mechanism=plain\rsasl.username=me\rsasl.password=a=b #c",
             "\u{feff}# login\r\nmetadata.broker.list = k:9092\r\n\r\n sasl.mechanisms = PLAIN \r\nsasl.username=me\r\nsasl.password=a=b #c\r\n",
             "bootstrap.servers=k:9092\nsasl.mechanism=PLAIN\nsasl.jaas.config=x.PlainLoginModule required password='a=b #c' username=\"me\";",
         ] {
             assert_eq!(read(text).unwrap(), expected);
         }
+    }
+
+    #[test]
+    fn quotes_are_named_as_the_fault() {
+        assert!(read("sasl.username=\"me\"").unwrap_err().to_string().contains("line 1: quotes"));
     }
 
     #[test]
