@@ -71,7 +71,7 @@ fn the_view_follows_freezes_filters_and_jumps() {
         .press("#2:4")
         .press(ENTER)
         .sees("from offset 4")
-        .sees("2:9")
+        .sees(" 2:9 ")
         .press(ENTER)
         .sees(r#""n": 14"#);
 }

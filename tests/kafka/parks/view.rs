@@ -20,7 +20,7 @@ fn from_the_groups_to_one_record_and_its_copy() {
     let mut terminal = open(&parkwatch, 80, 24);
     terminal.sees("31 parks  31 waiting").sees("build_enriched_event").sees("5 hit");
     terminal.press("oo").sees("Parks by tenant").sees("org-4").press("oooo").sees("fetch_subscription");
-    terminal.press("j").sees("11 waiting").press(ENTER).sees("11 parks").sees("0:30").press(ENTER);
+    terminal.press("j").sees("11 waiting").press(ENTER).sees("11 parks").sees(" 0:30 ").press(ENTER);
     terminal
         .sees("This event")
         .sees("at 0:27, waiting")
@@ -75,7 +75,7 @@ fn marks_stay_on_their_parks_when_rows_move_and_a_frozen_screen_bounds_a_selecti
     let (lago, parkwatch) = lago_with("");
     kafka().produce(&lago.dlq, lago_parks(1..3));
     let mut terminal = open(&parkwatch, 80, 24);
-    terminal.sees("2 parks").press(ENTER).sees("0:1").press(" ").sees("1 marked");
+    terminal.sees("2 parks").press(ENTER).sees(" 0:1 ").press(" ").sees("1 marked");
     kafka().produce(&lago.dlq, lago_parks(4..6));
     terminal.sees("4 parks").press("e").sees("JSON lines").press("\x15marked").press(ENTER).sees("Wrote 1 park");
     assert!(std::fs::read_to_string(parkwatch.home().join("marked")).unwrap().contains("tx-2"));
@@ -118,7 +118,7 @@ fn the_index_follows_retention_new_partitions_and_a_new_topic() {
 fn odd_records_open_without_reaching_the_terminal() {
     let (lago, parkwatch, records) = odd_pipeline();
     let mut terminal = open(&parkwatch, 80, 24);
-    terminal.sees("10 parks").press("6").sees("Tail").press("l").sees(&lago.dlq).sees("0:9");
+    terminal.sees("10 parks").press("6").sees("Tail").press("l").sees(&lago.dlq).sees(" 0:9 ");
     let words =
         ["a: 2", "ff 00 62", "a tombstone", "(0 bytes)", "20,000 bytes", "1b 5b 32 4a", "1.10", "10,000,002 bytes"];
     for (offset, words) in (1..records.len()).zip(words) {
@@ -128,7 +128,7 @@ fn odd_records_open_without_reaching_the_terminal() {
             .press(&format!("#0:{offset}"))
             .press(ENTER)
             .sees(&format!("from offset {offset}"))
-            .sees("0:9");
+            .sees(" 0:9 ");
         terminal
             .press(ENTER)
             .sees(words)
@@ -141,9 +141,13 @@ fn odd_records_open_without_reaching_the_terminal() {
     }
     for (columns, rows) in [(7, 2), (41, 13), (300, 9), (80, 24)] {
         terminal.resize(columns, rows);
-        terminal.press("3");
+        for keys in ["3", "\r", "\r", "6"] {
+            let before = terminal.bytes().len();
+            terminal.press(keys).press("\x0c");
+            wait_until("a frame", || terminal.bytes().len() > before);
+        }
     }
-    terminal.sees("Parks by reason");
+    terminal.press("33").sees("Parks by reason");
     let written = String::from_utf8_lossy(&terminal.bytes()).into_owned();
     assert!(!["\x1b]0;title", "\x1b[5m", "\u{9b}", "\u{202e}"].iter().any(|sequence| written.contains(sequence)));
     kafka().delete_topic(&lago.dlq);
