@@ -51,8 +51,8 @@ impl<'a> Loops<'a> {
     /// What the live findings, or the lack of them, rest on. `None` until the topic has answered.
     pub fn evidence(&self) -> Option<String> {
         let (activity, coverage) = (self.activity?, self.coverage?);
-        let read = if coverage < 1.0 { format!("a {} sample", text::share(coverage)) } else { "all events".into() };
-        let mut evidence = format!("{read} of {}", text::age(self.watched?.min(activity.window)));
+        let read = if coverage < 1.0 { format!("{} sampled", text::share(coverage)) } else { "all read".into() };
+        let mut evidence = format!("{} ({read})", text::age(self.watched?.min(activity.window)));
         if let Some(silence) = self.stale_for {
             evidence += &format!(", {} ago", text::age(silence));
         }

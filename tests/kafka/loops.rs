@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tiny_http::{Header, Response, Server};
 
 use crate::support::posthog::{Pipeline, event, tag_change};
-use crate::support::{Parkwatch, Rec, kafka, now_ms, rig};
+use crate::support::{Parkwatch, PrivateBroker, Rec, kafka, now_ms, rig};
 
 /// Laps of the workflows `a` and `b`, a second apart, spread over `partitions` and newest first.
 fn laps(team: u32, account: &str, count: i64, ago: i64, partitions: std::ops::Range<i32>) -> Vec<Rec> {
@@ -67,7 +67,7 @@ fn the_view_explains_a_loop_on_a_new_partition_and_outlives_its_topic() {
     let parkwatch =
         Parkwatch::with_profile(&format!("[loops]\nurl = 'https://ph.example'\n{}", pipeline.profile("none")));
     let mut screen = parkwatch.terminal(&[], 80, 24);
-    screen.sees("Overview").press("5").sees("No loops in all events");
+    screen.sees("Overview").press("5").sees("No loops in").sees("(all read)");
 
     kafka().grow_topic(&pipeline.events, 5);
     kafka().produce(&pipeline.events, laps(42, "\u{1b}[2Jacme", 3, 0, 3..5));
@@ -78,6 +78,25 @@ fn the_view_explains_a_loop_on_a_new_partition_and_outlives_its_topic() {
     kafka().create_topic(&pipeline.events, 2);
     kafka().produce(&pipeline.events, laps(43, "basalt", 3, 0, 0..2).into_iter().map(|record| record.at(now_ms())));
     screen.sees("team 43");
+}
+
+#[test]
+fn a_loop_does_not_end_while_the_broker_is_silent() {
+    let broker = PrivateBroker::new();
+    let pipeline = Pipeline::create(&broker.kafka);
+    let profile = format!("[loops]\nwindow = '15s'\n{}", pipeline.profile("none"));
+    let mut screen = Parkwatch::with_profile(&profile).terminal(&[], 120, 30);
+    screen.sees("Overview").press("5").sees("No loops in");
+    broker.kafka.produce(&pipeline.events, laps(42, "acme", 3, -3000, 0..3));
+    screen.sees("▲ LOOP      team 42");
+    broker.control("kill");
+    screen.until("20 s of silence", |text| (20..60).any(|age| text.contains(&format!("(all read), {age}s ago"))));
+    assert!(screen.text().contains("▲ LOOP      team 42"), "{}", screen.text());
+
+    broker.control("start");
+    screen.sees("○ ended     team 42");
+    broker.kafka.produce(&pipeline.events, laps(43, "basalt", 3, 0, 0..3));
+    screen.sees("Live loop in team 43");
 }
 
 #[test]

@@ -51,7 +51,29 @@ impl Bulk {
     }
 }
 
-type Slots = BTreeMap<Millis, f64>;
+/// The writes that were read, and how many they stand for.
+#[derive(Clone, Copy, Default)]
+struct Count {
+    seen: f64,
+    estimate: f64,
+}
+
+impl Count {
+    fn plus(self, other: &Self) -> Self {
+        Self { seen: self.seen + other.seen, estimate: self.estimate + other.estimate }
+    }
+
+    /// The estimate less two standard errors. In a thin sample a few writes would otherwise look like a surge.
+    fn at_least(self) -> f64 {
+        self.estimate * (1.0 - 2.0 * ((1.0 - self.seen / self.estimate) / self.seen).sqrt())
+    }
+}
+
+type Slots = BTreeMap<Millis, Count>;
+
+fn in_minute(slots: &Slots, end: Millis) -> Count {
+    slots.range(end - SLOTS_A_MINUTE + 1..=end).map(|(_, count)| count).fold(Count::default(), Count::plus)
+}
 
 #[derive(Default)]
 pub struct Writes(HashMap<(u32, Actor), Slots>);
@@ -65,12 +87,13 @@ impl Writes {
         if self.0.len() >= MOST_WRITERS {
             self.forget_the_quiet_half();
         }
-        *self.0.entry((team, actor.clone())).or_default().entry(time / SLOT).or_default() += weight;
+        let count = self.0.entry((team, actor.clone())).or_default().entry(time / SLOT).or_default();
+        *count = count.plus(&Count { seen: 1.0, estimate: weight });
     }
 
     fn forget_the_quiet_half(&mut self) {
         let mut writers: Vec<_> = self.0.drain().collect();
-        writers.sort_by_cached_key(|(_, slots)| slots.values().sum::<f64>() as u64);
+        writers.sort_by_cached_key(|(_, slots)| slots.values().fold(Count::default(), Count::plus).seen as u64);
         self.0.extend(writers.drain(MOST_WRITERS / 2..));
     }
 
@@ -87,16 +110,17 @@ impl Writes {
             teams.entry(*team).or_default().push((actor, slots));
         }
         let surge = |(team, writers): (u32, Vec<(&Actor, &Slots)>)| {
-            let in_minute =
-                |slots: &Slots, end: Millis| slots.range(end - SLOTS_A_MINUTE + 1..=end).map(|slot| slot.1).sum();
             let mut all = Slots::new();
             for (slot, writes) in writers.iter().flat_map(|writer| writer.1) {
-                *all.entry(*slot).or_default() += writes;
+                let count = all.entry(*slot).or_default();
+                *count = count.plus(writes);
             }
-            let minutes = all.keys().map(|&end| (f64::round(in_minute(&all, end)) as u64, end));
-            let over: Vec<_> = minutes.filter(|&(writes, _)| writes >= limit).collect();
+            let minutes = all.keys().map(|&end| (in_minute(&all, end), end));
+            let over = minutes.filter(|(writes, _)| writes.at_least() >= limit as f64);
+            let over: Vec<_> = over.map(|(writes, end)| (writes.estimate.round() as u64, end)).collect();
             let (&(per_minute, peak), &(_, last)) = (over.iter().max()?, over.last()?);
-            let (actor, _) = writers.iter().max_by_key(|(actor, slots)| (in_minute(slots, peak) as u64, *actor))?;
+            let (actor, _) =
+                writers.iter().max_by_key(|(actor, slots)| (in_minute(slots, peak).seen as u64, *actor))?;
             let actor_name = match actor {
                 Actor::Workflow(id) => definitions.workflow(team, id).name,
                 _ => None,

@@ -152,7 +152,7 @@ pub struct Live {
     pub team: u32,
     pub workflows: Vec<String>,
     pub accounts: usize,
-    /// More accounts were caught than the detector has room for, so `accounts` is a lower bound.
+    /// The team has more accounts with repeated changes than there is room for, so `accounts` is a lower bound.
     pub accounts_capped: bool,
     /// On the account that has gone round most often.
     pub laps: u64,

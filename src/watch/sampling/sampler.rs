@@ -83,8 +83,9 @@ impl Sampler {
         let probe = |(&partition, lane): (&i32, &mut Lane)| {
             let wanted = std::mem::take(&mut lane.wanted);
             let earliest = (lane.end - lane.fresh.max(wanted)).max(lane.unread);
-            // At a chance place, so that a producer with a beat of its own is not always met on the same beat.
-            let start = self.chance.i64(earliest..=lane.end - wanted);
+            // Around a chance record, so that a producer with a beat of its own is not always met on the same beat. A
+            // chance start would hardly ever reach the ends of a burst.
+            let start = (self.chance.i64(earliest..lane.end) - wanted / 2).clamp(earliest, lane.end - wanted);
             lane.unread = start + wanted;
             Probe { partition, start, end: lane.unread }
         };

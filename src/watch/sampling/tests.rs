@@ -59,6 +59,13 @@ fn what_was_read_unfairly_before_the_sample_is_evened_out() {
 }
 
 #[test]
+fn the_last_record_of_a_burst_has_its_chance() {
+    let at = |offset| BTreeMap::from([(0, offset)]);
+    let reaches_the_end = |&seed: &u64| Sampler::new(&at(0), &at(0), 100.0, seed).plan(&at(1000))[0].end == 1000;
+    assert!((30..150).contains(&(0..1000).filter(reaches_the_end).count()));
+}
+
+#[test]
 fn the_margin_holds_the_truth_though_records_come_in_runs() {
     let mut rng = fastrand::Rng::with_seed(4);
     let within = (0..400).filter(|_| {

@@ -17,6 +17,8 @@ const SIDE_BY_SIDE: u16 = 120;
 #[derive(Default)]
 pub struct LoopsView {
     table: Table<String>,
+    /// Until the user chooses a row, the cursor stays on the most urgent one.
+    has_chosen: bool,
 }
 
 impl LoopsView {
@@ -42,6 +44,9 @@ impl View for LoopsView {
         corner(list, buf, coverage(&loops, theme));
         let columns =
             [Column::left("", 10), Column::left("", 11), Column::fill("", 3), Column::fill("", 2).when_wider(60)];
+        if !self.has_chosen {
+            self.table.act(Action::Top);
+        }
         self.table.draw(inside, buf, theme, &columns, &rows, Finding::key, |row| row.cells(scene));
         match self.table.pick(&rows, Finding::key) {
             Some(found @ (Finding::Live(one) | Finding::Ended(one))) if area.width >= SIDE_BY_SIDE => {
@@ -61,13 +66,14 @@ impl View for LoopsView {
         match (action, self.chosen(cx)) {
             (Action::Open, Some(found)) => cx.push(Details { key: found.key(), pager: Pager::default() }),
             (Action::Copy, found) => copy_link(found, cx),
-            _ => drop(self.table.act(action)),
+            _ => self.has_chosen |= self.table.act(action),
         }
     }
 
     /// `subject` is a live loop's key, or `bulk/TEAM`.
     fn reveal(&mut self, subject: &str, _: &mut Cx) {
         self.table.select(subject.to_owned());
+        self.has_chosen = true;
     }
 }
 
@@ -84,7 +90,7 @@ fn copy_link(found: Option<Finding>, cx: &mut Cx) {
 /// What the live findings rest on. It stands out unless that is the whole topic, up to now.
 fn coverage(loops: &Loops, theme: &Theme) -> Line<'static> {
     let is_whole = loops.coverage == Some(1.0) && loops.stale_for.is_none();
-    let words = loops.evidence().unwrap_or_else(|| "no events read".into());
+    let words = loops.evidence().map_or_else(|| "no events read".into(), |evidence| format!("watched {evidence}"));
     Line::styled(words, if is_whole { theme.dim } else { theme.warn })
 }
 

@@ -26,7 +26,7 @@ use crate::formats::posthog::event::{TagEvent, Tagging};
 const CLOCK_SKEW: Millis = 60_000;
 /// How long a loop stays listed as ended.
 const ENDED_FOR: Millis = 60 * 60_000;
-const ACCOUNT_BYTES: usize = 20 << 20;
+const ACCOUNT_BYTES: usize = 12 << 20;
 const TRACKS_AN_ACCOUNT: usize = 128;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,7 +69,7 @@ pub struct Detector {
     /// Shared by the many accounts that one loop catches.
     edits: HashSet<Arc<Edit>>,
     bytes: usize,
-    /// When each team last had looping accounts dropped for want of room.
+    /// When each team last had accounts dropped for want of room.
     capped: HashMap<u32, Millis>,
     writes: Writes,
     tag_events: u64,
@@ -166,12 +166,11 @@ impl Detector {
         let mut ranked: Vec<_> = by_holder.map(|(rank, &(_, best, key))| (!best.0.0, rank, best, key)).collect();
         ranked.sort_unstable();
         let mut bytes = 0;
-        for (_, _, Reverse((is_recent, is_loop, _)), key) in ranked {
+        for (_, _, Reverse((is_recent, ..)), key) in ranked {
             bytes += self.accounts.get(&key).map_or(0, Account::bytes);
             if bytes > ACCOUNT_BYTES * 3 / 4
                 && let Some(account) = self.accounts.remove(&key)
                 && is_recent
-                && is_loop
             {
                 self.capped.insert(account.team, now);
             }

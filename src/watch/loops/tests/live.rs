@@ -161,7 +161,7 @@ fn a_loop_too_wide_to_hold_says_so_and_hides_no_other() {
     let detector = watch(small.into_iter().chain(wide));
     let found = detector.report(&Definitions::default(), NOW).live;
     assert_eq!(brief(&found[1..]), ["42 c,d on 1"]);
-    assert!(found[0].accounts_capped && found[0].accounts > 10_000 && detector.size().1 <= 20 << 20);
+    assert!(found[0].accounts_capped && found[0].accounts > 5000 && detector.size().1 <= 12 << 20);
 }
 
 #[test]
@@ -171,4 +171,15 @@ fn a_surge_of_writes_names_its_actor_and_counts_each_event_once() {
     let activity = report(sync(900).chain([change("user", "+x", "acme", -1)]));
     let [bulk] = &activity.bulk[..] else { panic!("{activity:?}") };
     assert_eq!((bulk.team, bulk.who().as_str(), bulk.per_minute, bulk.ongoing), (42, "workflow sync", 901, true));
+}
+
+#[test]
+fn a_few_writes_in_a_thin_sample_are_no_surge() {
+    let surges = |seen: u32| {
+        let mut detector = Detector::new(RULES);
+        (0..seen)
+            .for_each(|n| detector.add(Tagging::Event(change("sync", "+x", &n.to_string(), -1)), None, 100.0, NOW));
+        detector.report(&Definitions::default(), NOW).bulk.iter().map(|bulk| bulk.per_minute).collect::<Vec<_>>()
+    };
+    assert_eq!((surges(4), surges(20)), (vec![], vec![2000]));
 }
