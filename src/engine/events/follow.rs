@@ -13,6 +13,8 @@ use crate::io::kafka::{Cluster, KafkaError, Offsets, Read, Reader, fetch_size};
 const BACKLOG_SECONDS: f64 = 3.0;
 /// Whatever holds the reader back (other readers' priority, the CPU, the network), it may be this late at most.
 const MOST_LATE: Duration = Duration::from_secs(5);
+/// Records a second that any host can read. A reader that was merely stalled says nothing of its pace.
+const LEAST_PACE: f64 = 20_000.0;
 const CHECK_EVERY: Duration = Duration::from_millis(50);
 const CHECK_QUIET_EVERY: Duration = Duration::from_secs(2);
 
@@ -139,7 +141,7 @@ fn give_up(watcher: &Watcher, reader: &mut Reader, stretch: Stretch, bytes_per_r
     let bytes_per_record = if bytes_per_record >= 1.0 { bytes_per_record } else { 1000.0 };
     let records_per_second = match watcher.cluster.budget.rate() {
         Some(rate) => rate as f64 / bytes_per_record,
-        None => watcher.fold.unsettled() as f64 / stretch.start.elapsed().as_secs_f64(),
+        None => (watcher.fold.unsettled() as f64 / stretch.start.elapsed().as_secs_f64()).max(LEAST_PACE),
     };
     Behind { fair: stretch.from, reached, bytes_per_record, records_per_second }
 }

@@ -73,12 +73,20 @@ impl Sampler {
         // Credits sum to nothing between rounds. What they lack was read outside a plan.
         let read_ahead = -self.lanes.values().map(|lane| lane.credit).sum::<f64>();
         let quota = self.quota.min(all - read_ahead.max(0.0)).max(0.0).round();
+        self.lanes.values_mut().for_each(|lane| lane.fresh = 0);
         for (&partition, &end) in ends {
             let lane = self.lanes.entry(partition).or_default();
             (lane.fresh, lane.end) = ((end - lane.end).max(0), end.max(lane.end));
             lane.credit += lane.fresh as f64 * (quota + read_ahead) / all.max(1.0);
         }
-        self.hand_out(quota as u64);
+        if self.quota >= all - read_ahead {
+            // All of it fits, so no partition has to wait for its turn.
+            for lane in self.lanes.values_mut() {
+                (lane.wanted, lane.credit) = (lane.fresh.min(lane.end - lane.unread).max(0), 0.0);
+            }
+        } else {
+            self.hand_out(quota as u64);
+        }
         let wanted = self.lanes.iter_mut().filter(|(_, lane)| lane.wanted > 0);
         let probe = |(&partition, lane): (&i32, &mut Lane)| {
             let wanted = std::mem::take(&mut lane.wanted);

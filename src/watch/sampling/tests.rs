@@ -66,6 +66,13 @@ fn the_last_record_of_a_burst_has_its_chance() {
 }
 
 #[test]
+fn a_backlog_that_fits_is_read_whole_however_many_partitions_hold_it() {
+    let at = |offset| (0..100).map(|partition| (partition, offset)).collect();
+    let probes = Sampler::new(&at(0), &at(2), 1000.0, 1).plan(&at(5));
+    assert_eq!(probes, (0..100).map(|partition| Probe { partition, start: 2, end: 5 }).collect::<Vec<_>>());
+}
+
+#[test]
 fn the_margin_holds_the_truth_though_records_come_in_runs() {
     let mut rng = fastrand::Rng::with_seed(4);
     let within = (0..400).filter(|_| {
