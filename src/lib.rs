@@ -8,5 +8,6 @@ pub mod filter;
 pub mod formats;
 pub mod io;
 pub mod ledger;
+pub mod replay;
 pub mod tui;
 pub mod watch;

@@ -10,7 +10,6 @@ mod parks;
 mod pipeline;
 mod properties;
 pub mod recognise;
-mod replay;
 #[cfg(test)]
 mod sample_tests;
 mod screen;
@@ -30,6 +29,7 @@ use toml::Spanned;
 
 use crate::formats::{Pipeline, Route};
 use crate::watch::alerts;
+use crate::replay::ReplaySettings;
 
 pub use cluster::ClusterConfig;
 pub use file::{FilePath, TomlFile, read_text};
@@ -37,7 +37,6 @@ pub use loops::LoopSettings;
 pub use options::{ByteRate, Options};
 pub use parks::ParkSettings;
 pub use pipeline::{ClickHouse, check_topic_name};
-pub use replay::ReplaySettings;
 pub use screen::{Colors, Keys, Placed, Remapped, Screen};
 pub use secret::Secret;
 

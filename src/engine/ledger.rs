@@ -285,7 +285,8 @@ impl Pen {
                     end = offset + 1;
                     continue;
                 }
-                Some((_, Delivery::Refused { why, .. })) => (Fault::Denied, why),
+                Some((_, Delivery::Rejected(why))) => (Fault::Denied, why.into()),
+                Some((_, Delivery::Denied)) => (Fault::Denied, "the write was denied; check this login's ACLs".into()),
                 Some((_, Delivery::InDoubt(why))) => (Fault::Unreachable, why),
                 None => (Fault::Unreachable, "no answer".into()),
             };

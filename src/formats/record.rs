@@ -135,11 +135,10 @@ pub enum Delivery {
         partition: i32,
         offset: i64,
     },
-    /// The broker said no to the request that held it. `alone` is false if a neighbour may have been the cause.
-    Refused {
-        why: String,
-        alone: bool,
-    },
+    /// The broker rejected the request that held it, which may have been for a neighbour's sake.
+    Rejected(&'static str),
+    /// This login may not write there.
+    Denied,
     /// No answer came, so it may have arrived.
     InDoubt(String),
 }

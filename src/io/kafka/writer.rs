@@ -12,6 +12,8 @@ use super::{Cluster, KafkaError, settings};
 use crate::config::Config;
 use crate::formats::{Delivery, Outgoing};
 
+const NOT_PERSISTED: rd::rd_kafka_msg_status_t = rd::rd_kafka_msg_status_t::RD_KAFKA_MSG_STATUS_NOT_PERSISTED;
+
 /// Leave to write, and to run hooks.
 #[derive(Clone, Debug)]
 pub struct Writer(());
@@ -38,15 +40,12 @@ impl Writer {
     }
 }
 
-fn failed(code: Code) -> Delivery {
-    let refused = |why: &str, alone| Delivery::Refused { why: why.into(), alone };
+fn failed(code: Code, may_have_arrived: bool) -> Delivery {
     match code {
-        Code::MessageSizeTooLarge | Code::MessageBatchTooLarge => refused("too large for the target", false),
-        Code::InvalidRecord | Code::InvalidTimestamp => refused("the target rejects it as invalid", false),
-        Code::TopicAuthorizationFailed | Code::ClusterAuthorizationFailed => {
-            refused("the write was denied; check this login's ACLs", true)
-        }
-        Code::UnknownPartition => refused("the target has no such partition", true),
+        Code::MessageSizeTooLarge | Code::MessageBatchTooLarge => Delivery::Rejected("too large for the target"),
+        Code::InvalidRecord | Code::InvalidTimestamp => Delivery::Rejected("the target rejects it as invalid"),
+        Code::UnknownPartition if !may_have_arrived => Delivery::Rejected("the target has no such partition"),
+        Code::TopicAuthorizationFailed | Code::ClusterAuthorizationFailed if !may_have_arrived => Delivery::Denied,
         code => Delivery::InDoubt(code.to_string()),
     }
 }
@@ -84,7 +83,7 @@ impl Producer {
             let error =
                 Owned(rd::rd_kafka_produceva(self.0.ptr(), fields.as_ptr(), fields.len()), rd::rd_kafka_error_destroy);
             if !error.0.is_null() {
-                let delivery = failed(rd::rd_kafka_error_code(error.0).into());
+                let delivery = failed(rd::rd_kafka_error_code(error.0).into(), false);
                 self.0.inner.context().deliveries.lock().push((tag, delivery));
             }
         }
@@ -125,7 +124,8 @@ pub(super) unsafe extern "C" fn on_delivery(
         // The broker does not repeat the offset of a retry that it had already written.
         Code::NoError if message.offset < 0 => Delivery::InDoubt("acknowledged without an offset".into()),
         Code::NoError => Delivery::Acknowledged { partition: message.partition, offset: message.offset },
-        code => failed(code),
+        // SAFETY: as above.
+        code => failed(code, unsafe { rd::rd_kafka_message_status(message) } != NOT_PERSISTED),
     };
     state.deliveries.lock().push((message._private.addr(), delivery));
 }

@@ -38,14 +38,14 @@ impl Default for ReplaySettings {
             max_reparks: 0,
             max_lag: 10_000,
             stall_after: Duration::from_secs(30),
-            worker_wait: Duration::from_secs(300),
+            worker_wait: Duration::from_secs(180),
             settle_within: Duration::from_secs(600),
         }
     }
 }
 
 impl ReplaySettings {
-    pub(super) fn check(&self) -> Result<(), &'static str> {
+    pub fn check(&self) -> Result<(), &'static str> {
         if !(2..=3600).contains(&self.lease.as_secs()) {
             return Err("`lease` is from 2s to 1h");
         }
@@ -53,5 +53,25 @@ impl ReplaySettings {
             return Err("`stall_after`, `worker_wait` and `settle_within` are longer than 0s");
         }
         Ok(())
+    }
+}
+
+/// The parts of the lease. A holder renews it each quarter, and sends only within two fifths of its last renewal. A
+/// send ends within two fifths more, which leaves a fifth for a request that is still on its way.
+impl ReplaySettings {
+    pub fn heartbeat(&self) -> Duration {
+        self.lease / 4
+    }
+
+    pub fn permit(&self) -> Duration {
+        self.lease * 2 / 5
+    }
+
+    pub fn delivery_timeout(&self) -> Duration {
+        self.lease * 2 / 5
+    }
+
+    pub fn margin(&self) -> Duration {
+        self.lease / 5
     }
 }

@@ -1,0 +1,292 @@
+//! One batch: announced in the ledger, sent, and closed. After any doubt, the target says what arrived.
+
+use std::collections::{HashMap, VecDeque};
+use std::time::Duration;
+
+use super::holder::Holder;
+use super::marks::Marks;
+use super::{Arrival, Item, Place, Trouble, World, guards};
+use crate::formats::Delivery;
+use crate::ledger::{Batch, Ends, Event, RecordState};
+
+const DENIED: &str = "the write was denied; check this login's ACLs";
+const GONE: &str = "the target lost the records that would show whether it arrived";
+const TICK: Duration = Duration::from_millis(10);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Fate {
+    Unsent,
+    Handed,
+    /// Rejected in company, so it is tried again alone.
+    Suspect,
+    Denied,
+    Arrived(Place),
+    Failed(&'static str),
+    Unknown,
+}
+
+/// The batch in flight, and what is known of each of its items.
+struct Flight<'a> {
+    batch: Batch,
+    items: &'a [Item],
+    fates: Vec<Fate>,
+    /// Records that are on the target, and no longer in the source.
+    extra: Vec<Arrival>,
+    outstanding: usize,
+    doubt: Option<String>,
+}
+
+impl<'a> Flight<'a> {
+    fn new(batch: Batch, items: &'a [Item]) -> Self {
+        Self { batch, items, fates: vec![Fate::Unsent; items.len()], extra: Vec::new(), outstanding: 0, doubt: None }
+    }
+
+    /// How many items the cursor must pass. Whatever is unsent after them goes back to the run.
+    fn reach(&self) -> usize {
+        let last = self.fates.iter().rposition(|fate| !matches!(fate, Fate::Unsent | Fate::Denied));
+        if self.extra.is_empty() { last.map_or(0, |last| last + 1) } else { self.items.len() }
+    }
+
+    fn is_denied(&self) -> bool {
+        self.fates.contains(&Fate::Denied)
+    }
+
+    fn take(&mut self, deliveries: Vec<(usize, Delivery)>, alone: bool) {
+        for (tag, delivery) in deliveries {
+            let Some((fate, Ok((target, _)))) = self.fates.get_mut(tag).zip(self.items.get(tag).map(|item| &item.load))
+            else {
+                continue;
+            };
+            self.outstanding = self.outstanding.saturating_sub(1);
+            match delivery {
+                Delivery::Acknowledged { partition, offset } => {
+                    *fate = Fate::Arrived(Place { target: *target, partition, offset })
+                }
+                Delivery::Rejected(why) => *fate = if alone { Fate::Failed(why) } else { Fate::Suspect },
+                Delivery::Denied => *fate = Fate::Denied,
+                Delivery::InDoubt(why) => self.doubt = Some(why),
+            }
+        }
+    }
+}
+
+impl<W: World> Holder<'_, W> {
+    pub(super) async fn send_batch(&mut self, items: &[Item]) -> Result<(), Trouble> {
+        let Some(last) = items.last() else { return Ok(()) };
+        let survey = self.world.survey().await?;
+        self.record(Event::Sending {
+            to: last.after.clone(),
+            records: items.len() as u64,
+            ends: survey.ends,
+            ids: survey.ids,
+        })
+        .await?;
+        // A pause or an abort that came first leaves no batch.
+        let Some(batch) = self.run(|run| run.in_flight().cloned())? else { return Ok(()) };
+        self.tracker.open(&batch, items.iter().map(|item| item.identity), self.world.now(), false);
+        let mut flight = Flight::new(batch, items);
+        self.pass(&mut flight, (0..items.len()).collect(), true, false).await?;
+        self.complete(flight).await
+    }
+
+    /// Picks up what an earlier holder, or a failed step, left. True if there was anything.
+    pub(super) async fn recover(&mut self) -> Result<bool, Trouble> {
+        let (known, next) = self.run(|run| {
+            let is_new = |batch: &&Batch| batch.until.is_none() || !self.tracker.follows(batch.number);
+            (run.unsettled.keys().copied().collect::<Vec<_>>(), run.unsettled.values().find(is_new).cloned())
+        })?;
+        self.tracker.retain(&known);
+        let Some(batch) = next else {
+            self.exposed = None;
+            return Ok(false);
+        };
+        match batch.until.clone() {
+            Some(until) => self.adopt(batch, &until).await?,
+            None => self.reconcile(batch).await?,
+        }
+        self.world.status(None);
+        Ok(true)
+    }
+
+    /// The records of this run between the batch's ends and `until`, by origin, and whether all of that range was read.
+    async fn arrivals(
+        &mut self,
+        batch: &Batch,
+        until: Option<&Ends>,
+    ) -> Result<(HashMap<String, Arrival>, bool), Trouble> {
+        let survey = self.world.survey().await?;
+        let until = until.unwrap_or(&survey.ends);
+        let mut found = HashMap::new();
+        let mut whole = self
+            .plan
+            .targets
+            .iter()
+            .all(|topic| !survey.replaced(&batch.ids, topic) && survey.ends.reaches(&batch.ends, topic));
+        if whole {
+            let mut take = |arrival: Arrival| {
+                found.entry(arrival.origin.clone()).or_insert(arrival);
+            };
+            whole = self.world.arrivals(&batch.ends, until, &mut take).await?;
+        }
+        Ok((found, whole))
+    }
+
+    /// Follows a batch that was sent whole, and has not settled.
+    async fn adopt(&mut self, batch: Batch, until: &Ends) -> Result<(), Trouble> {
+        let (found, _) = self.arrivals(&batch, Some(until)).await?;
+        let mut pending: HashMap<u32, RecordState> = self.run(|run| {
+            let slots =
+                (0..).zip(&run.slots).filter(|(_, slot)| slot.batch == batch.number && run.is_pending(slot.state));
+            slots.map(|(place, slot)| (place, slot.state)).collect()
+        })?;
+        let state_of = |arrival: Arrival| match arrival.slot {
+            Some(slot) => Some((arrival, pending.remove(&slot)?)),
+            None => Some((arrival, RecordState::Sent)),
+        };
+        let found: Vec<_> = found.into_values().filter_map(state_of).collect();
+        self.tracker.open(&batch, found.iter().map(|(arrival, _)| arrival.identity), self.world.now(), true);
+        let lost = batch.pending.saturating_sub(found.len() as u64);
+        self.tracker.close(batch.number, found, (lost, pending.into_keys().collect()));
+        Ok(())
+    }
+
+    /// Learns from the target which records of the batch in flight arrived, and sends only the others.
+    async fn reconcile(&mut self, batch: Batch) -> Result<(), Trouble> {
+        self.world.status(Some("Reading the target to learn what arrived".into()));
+        // A broker that has only just come back may still be working through requests that were given up for lost.
+        self.world.survey().await?;
+        self.world.sleep(self.settings.margin()).await;
+        let (mut found, whole) = self.arrivals(&batch, None).await?;
+        let mut items = Vec::new();
+        loop {
+            let from = items.last().map_or(&batch.from, |item: &Item| &item.after).clone();
+            match self.world.load(&from, Some(&batch.to), usize::MAX).await? {
+                more if more.is_empty() => break,
+                more => items.extend(more),
+            }
+        }
+        let mut flight = Flight::new(batch, &items);
+        for (fate, item) in flight.fates.iter_mut().zip(&items) {
+            *fate = match found.remove(&item.origin) {
+                Some(arrival) => Fate::Arrived(arrival.place),
+                None if whole => Fate::Unsent,
+                None => Fate::Unknown,
+            };
+        }
+        flight.extra = found.into_values().filter(|_| self.plan.backfill.is_some()).collect();
+        let identities =
+            items.iter().map(|item| item.identity).chain(flight.extra.iter().map(|arrival| arrival.identity));
+        self.tracker.open(&flight.batch, identities, self.world.now(), true);
+        self.complete(flight).await
+    }
+
+    /// Fills the holes that the cursor has to pass, and closes the batch.
+    async fn complete(&mut self, mut flight: Flight<'_>) -> Result<(), Trouble> {
+        while !flight.is_denied() && !self.run(|run| run.aborted)? {
+            let having = |fate| (0..flight.reach()).filter(|i| flight.fates[*i] == fate).collect::<VecDeque<_>>();
+            match (having(Fate::Unsent), having(Fate::Suspect)) {
+                (holes, _) if !holes.is_empty() => self.pass(&mut flight, holes, false, false).await?,
+                (_, suspects) if !suspects.is_empty() => self.pass(&mut flight, suspects, false, true).await?,
+                _ => break,
+            }
+        }
+        let (reach, denied) = (flight.reach(), flight.is_denied());
+        let (mut marks, mut until, mut arrived) = (Marks::new(&self.plan), Ends::default(), Vec::new());
+        for (i, (item, fate)) in flight.items.iter().zip(&flight.fates).enumerate() {
+            let mut mark = |state, why| marks.add(state, Some(why), item.slot, Some(&item.origin));
+            match *fate {
+                Fate::Arrived(place) => arrived.push(item.arrived_at(place)),
+                Fate::Failed(why) => mark(RecordState::Failed, why),
+                Fate::Unknown => mark(RecordState::Unknown, GONE),
+                _ if denied => mark(if i < reach { RecordState::Failed } else { RecordState::Planned }, DENIED),
+                _ => {}
+            }
+        }
+        arrived.append(&mut flight.extra);
+        for Arrival { slot, place, .. } in &arrived {
+            marks.add(RecordState::Sent, None, *slot, None);
+            until.raise(&self.plan.targets[place.target], place.partition, place.offset + 1);
+        }
+        let to = match flight.items[..reach].last() {
+            _ if reach == flight.items.len() => flight.batch.to.clone(),
+            Some(item) => item.after.clone(),
+            None => flight.batch.from.clone(),
+        };
+        self.record(Event::Sent { to, until, marks: marks.finish() }).await?;
+        self.exposed = None;
+        let arrived = arrived.into_iter().map(|arrival| (arrival, RecordState::Sent)).collect();
+        self.tracker.close(flight.batch.number, arrived, (0, Vec::new()));
+        if denied {
+            self.trip = Some(guards::fault(&format!(
+                "the write to {} was denied; check this login's ACLs",
+                self.plan.targets.join(", ")
+            )));
+        }
+        Ok(())
+    }
+
+    /// Sends `todo`, and waits for the fate of all that it handed over. Only a `fresh` pass may stop short for a pause.
+    async fn pass(
+        &mut self,
+        flight: &mut Flight<'_>,
+        mut todo: VecDeque<usize>,
+        fresh: bool,
+        alone: bool,
+    ) -> Result<(), Trouble> {
+        let mut result = Ok(());
+        while !todo.is_empty() || flight.outstanding > 0 {
+            let mut wait = TICK;
+            let has_room = !alone || flight.outstanding == 0;
+            if has_room && !todo.is_empty() {
+                match self.hand_over(flight, &mut todo, fresh, alone).await {
+                    Ok(true) => wait = Duration::ZERO,
+                    Ok(false) => {}
+                    Err(trouble) => result = Err(trouble),
+                }
+            }
+            flight.take(self.world.deliveries(wait).await, alone);
+            if result.is_err() || flight.doubt.is_some() || flight.is_denied() {
+                todo.clear();
+            }
+        }
+        result?;
+        flight.doubt.take().map_or(Ok(()), |why| Err(Trouble::Passing(format!("a send is in doubt: {why}"))))
+    }
+
+    /// Hands over what the rate allows. False if that was nothing.
+    async fn hand_over(
+        &mut self,
+        flight: &mut Flight<'_>,
+        todo: &mut VecDeque<usize>,
+        fresh: bool,
+        alone: bool,
+    ) -> Result<bool, Trouble> {
+        if fresh {
+            self.follow(false).await?;
+            self.check_guards().await?;
+        }
+        self.renew().await?;
+        let (rate, aborted) = self.run(|run| (run.rate, run.aborted))?;
+        if aborted || (fresh && (self.trip.is_some() || self.world.is_leaving() || self.is_halted()?)) {
+            todo.clear();
+        }
+        let due = self.pace.take(self.world.now(), rate, todo.len().min(if alone { 1 } else { 1000 }));
+        for _ in 0..due {
+            // Past this, a rival could have read the target before the record got there.
+            if self.renewed.is_none_or(|renewed| self.world.now() - renewed >= self.settings.permit()) {
+                break;
+            }
+            let Some(i) = todo.pop_front() else { break };
+            flight.fates[i] = match &flight.items[i].load {
+                Ok((target, record)) => {
+                    self.exposed.get_or_insert_with(|| flight.batch.ends.clone());
+                    flight.outstanding += 1;
+                    self.world.send(i, *target, record).await;
+                    Fate::Handed
+                }
+                Err(why) => Fate::Failed(why),
+            };
+        }
+        Ok(due > 0)
+    }
+}

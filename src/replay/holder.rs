@@ -1,0 +1,352 @@
+//! The holder's loop. Each step starts from the ledger, so a failed step is handled as a small crash would be.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::guards::{self, Trip};
+use super::marks::LISTED_ORIGINS;
+use super::pace::Pace;
+use super::tracker::Tracker;
+use super::worker::WorkerWatch;
+use super::{Ending, Purpose, ReplaySettings, Trouble, World};
+use crate::ledger::{Ends, Event, Guard, Plan, RecordState, Run};
+
+const IDLE: Duration = Duration::from_millis(20);
+const RETRY: Duration = Duration::from_millis(250);
+/// How often a change in the outcomes of a batch that has not settled is written.
+const RECORD_EVERY: Duration = Duration::from_secs(1);
+/// How long a holder follows what it sent before it lets go: when quitting, and when paused or aborted.
+const LINGER: (Duration, Duration) = (Duration::from_millis(500), Duration::from_secs(3));
+/// The most records that may be sent and not settled.
+const MAX_PENDING: usize = 200_000;
+
+pub(super) struct Holder<'a, W> {
+    pub world: &'a mut W,
+    pub settings: &'a ReplaySettings,
+    pub plan: Arc<Plan>,
+    pub tracker: Tracker,
+    pub pace: Pace,
+    pub worker: WorkerWatch,
+    /// A pause that is still to be written.
+    pub trip: Option<Trip>,
+    /// The ends before a batch of which this process has sent some, and which it has not closed.
+    pub exposed: Option<Ends>,
+    /// When the last entry that was accepted began to be written. `None` after one whose fate is not known.
+    pub renewed: Option<Duration>,
+    purpose: Purpose,
+    claim: i64,
+    seq: u64,
+    /// The pause that this hold is to lift.
+    to_lift: Option<i64>,
+    /// Whether a fault paused the run, so that nothing more is tried.
+    faulted: bool,
+    /// Whether the run was already aborted, and was resumed to learn its outcomes.
+    only_following: bool,
+    halted_at: Option<Duration>,
+    polled: Option<Duration>,
+    recorded: Duration,
+}
+
+impl<'a, W: World> Holder<'a, W> {
+    pub fn new(
+        world: &'a mut W,
+        settings: &'a ReplaySettings,
+        purpose: Purpose,
+        claim: i64,
+        pause: Option<i64>,
+        took_over: bool,
+    ) -> Option<Self> {
+        let (plan, aborted, worker_started) = world.run(|run| (run.plan.clone(), run.aborted, run.worker_started))?;
+        Some(Self {
+            tracker: Tracker::new(plan.clone(), settings.max_lag),
+            worker: WorkerWatch::new(plan.is_staged() && (worker_started || took_over)),
+            only_following: aborted && purpose != Purpose::Settle,
+            recorded: world.now(),
+            pace: Pace::default(),
+            to_lift: pause,
+            trip: None,
+            exposed: None,
+            renewed: None,
+            seq: 0,
+            faulted: false,
+            halted_at: None,
+            polled: None,
+            world,
+            settings,
+            plan,
+            purpose,
+            claim,
+        })
+    }
+
+    pub async fn work(mut self) -> Result<Ending, Trouble> {
+        let mut failing_since = None;
+        loop {
+            let began = self.world.now();
+            let why = match self.step().await {
+                Ok(true) => return Ok(Ending::AtRest),
+                Ok(false) => {
+                    failing_since.take().inspect(|_| self.world.status(None));
+                    continue;
+                }
+                Err(Trouble::Deposed) => return self.deposed().await,
+                Err(trouble @ Trouble::Lasting(_)) if self.faulted => return Err(trouble),
+                Err(Trouble::Lasting(why)) => why,
+                Err(Trouble::Passing(why)) => {
+                    let failing = self.world.now() - *failing_since.get_or_insert(began);
+                    let patience =
+                        if self.world.is_leaving() { Duration::from_secs(1) } else { self.settings.stall_after };
+                    if self.faulted && failing > patience * 2 {
+                        return Err(Trouble::Passing(why));
+                    }
+                    self.world.status(Some(format!("Trying again: {why}")));
+                    self.tracker.forgive_stalls();
+                    self.world.sleep(RETRY).await;
+                    if self.faulted || failing <= patience {
+                        continue;
+                    }
+                    why
+                }
+            };
+            (self.faulted, self.trip) = (true, Some(guards::fault(&why)));
+        }
+    }
+
+    /// The run, if this process still holds it.
+    pub fn run<T>(&self, read: impl FnOnce(&Run) -> T) -> Result<T, Trouble> {
+        let mine = |run: &Run| run.holder.as_ref().is_some_and(|holder| holder.claim == self.claim);
+        self.world.run(|run| mine(run).then(|| read(run))).flatten().ok_or(Trouble::Deposed)
+    }
+
+    /// Writes an entry under the claim. Success renews the lease, and voids every earlier entry still on its way.
+    pub async fn record(&mut self, event: Event) -> Result<(), Trouble> {
+        let began = self.world.now();
+        (self.seq, self.renewed) = (self.seq + 1, None);
+        self.world.append(Some((self.claim, self.seq)), event).await?;
+        self.run(|_| ())?;
+        self.renewed = Some(began);
+        Ok(())
+    }
+
+    pub async fn renew(&mut self) -> Result<(), Trouble> {
+        match self.renewed {
+            Some(renewed) if self.world.now() - renewed < self.settings.heartbeat() => Ok(()),
+            _ => self.record(Event::Heartbeat).await,
+        }
+    }
+
+    pub fn is_halted(&self) -> Result<bool, Trouble> {
+        self.run(|run| run.aborted || run.pause.is_some())
+    }
+
+    /// True once the claim has been given up.
+    async fn step(&mut self) -> Result<bool, Trouble> {
+        self.run(|_| ())?;
+        self.renew().await?;
+        if let Some(Trip { guard, why }) = self.trip.clone() {
+            self.record(Event::Paused { guard: Some(guard), why }).await?;
+            (self.trip, self.to_lift) = (None, None);
+        }
+        if self.world.is_leaving() && !self.is_halted()? {
+            self.record(Event::Paused { guard: None, why: "its holder quit".into() }).await?;
+        }
+        if !self.faulted {
+            if self.recover().await? {
+                return Ok(false);
+            }
+            self.follow(false).await?;
+        }
+        if let (Some(pause), Purpose::Run { skip_canary }, false) =
+            (self.to_lift, self.purpose, self.world.is_leaving())
+        {
+            self.record(Event::Resumed { pause, skip_canary }).await?;
+            self.to_lift = None;
+        }
+        if self.is_halted()? || self.purpose == Purpose::Settle {
+            return self.wind_down().await;
+        }
+        self.tend_worker().await?;
+        self.check_guards().await?;
+        if self.trip.is_some() {
+            return Ok(false);
+        }
+        self.advance().await
+    }
+
+    async fn advance(&mut self) -> Result<bool, Trouble> {
+        let (cursor, canary_sent) =
+            self.run(|run| (run.cursor.clone(), run.canary.map(|(_, before)| run.sent - before)))?;
+        let canary_left = canary_sent.map(|sent| u64::from(self.plan.canary).saturating_sub(sent) as usize);
+        let size = self.batch_size()?.min(canary_left.unwrap_or(usize::MAX));
+        let items = if size > 0 { self.world.load(&cursor, None, size).await? } else { Vec::new() };
+        if !items.is_empty() {
+            if canary_left.is_some() {
+                self.world.canary(Some(&items)).await;
+            }
+            self.send_batch(&items).await?;
+        } else if !self.tracker.is_empty() || (size == 0 && canary_left != Some(0)) {
+            self.world.sleep(IDLE).await;
+        } else if canary_sent.is_some_and(|sent| sent > 0) {
+            let failure = self.run(guards::canary)?;
+            self.world.canary(None).await;
+            self.record(Event::Canary { passed: failure.is_none() }).await?;
+            self.trip = failure;
+        } else {
+            return self.finish().await;
+        }
+        Ok(false)
+    }
+
+    /// How many records may go now. A backfill's batches are long, which keeps its share of the ledger small.
+    fn batch_size(&self) -> Result<usize, Trouble> {
+        let (rate, is_last) =
+            self.run(|run| (run.rate as usize, run.plan.backfill.is_none() && run.cursor.slot() >= run.slots.len()))?;
+        let (unconsumed, pending) = (self.tracker.unconsumed(), self.tracker.pending());
+        let most = if self.plan.is_staged() { 500 } else { (self.settings.max_lag as usize / 2).clamp(1, 5000) };
+        let held_back = self.tracker.is_catching_up()
+            || pending > MAX_PENDING
+            || (self.plan.is_staged() && unconsumed > 0)
+            || unconsumed as u64 > self.settings.max_lag
+            || self.tracker.lagging().is_some();
+        Ok(match rate * if self.plan.backfill.is_some() { 5 } else { 1 } {
+            _ if held_back && !is_last => 0,
+            0 => most,
+            size => size.min(most),
+        })
+    }
+
+    /// Learns what became of sent records, and writes it down. `now_or_never` skips the throttles.
+    pub async fn follow(&mut self, now_or_never: bool) -> Result<(), Trouble> {
+        let (rate, was_stuck) = self.run(|run| {
+            (
+                run.rate,
+                run.pause
+                    .as_ref()
+                    .is_some_and(|pause| pause.guard == Some(Guard::WorkerStuck) && pause.offset < self.claim),
+            )
+        })?;
+        let every = if (1..=2000).contains(&rate) { Duration::from_millis(200) } else { IDLE };
+        if self.tracker.has_begun() && (now_or_never || self.polled.is_none_or(|at| self.world.now() - at >= every)) {
+            // The commits come first: every output of a consumed record then lies below the ends.
+            let commits = self.world.commits().await?;
+            let survey = self.world.survey().await?;
+            self.tracker.observe(&commits, &survey, self.world.now(), was_stuck && self.polled.is_none());
+            self.polled = Some(self.world.now());
+        }
+        if self.tracker.has_begun() {
+            let (from, tracker) = (self.tracker.rewind().cloned(), &mut self.tracker);
+            let positions = self.world.watch(from.as_ref(), &mut |sighting| tracker.see(sighting)).await?;
+            self.tracker.settle(&positions, self.world.now(), self.settings.settle_within);
+        }
+        let due = now_or_never || self.world.now() - self.recorded >= RECORD_EVERY;
+        for (batch, marks) in self.tracker.changes(due) {
+            self.record(Event::Outcomes { batch, marks }).await?;
+            self.tracker.recorded(batch);
+            self.recorded = self.world.now();
+        }
+        Ok(())
+    }
+
+    pub async fn check_guards(&mut self) -> Result<(), Trouble> {
+        let now = self.world.now();
+        if self.trip.is_none() {
+            self.trip = self.run(|run| guards::check(run, &self.tracker, self.settings, now))?;
+        }
+        if self.trip.is_none() && self.plan.is_staged() {
+            self.trip = self.check_worker().await;
+        }
+        Ok(())
+    }
+
+    async fn wind_down(&mut self) -> Result<bool, Trouble> {
+        self.stop_worker().await?;
+        let linger = match () {
+            () if self.faulted => Duration::ZERO,
+            () if self.world.is_leaving() => LINGER.0,
+            () if self.only_following && !self.plan.is_staged() => self.settings.settle_within + LINGER.1,
+            () => LINGER.1,
+        };
+        let now = self.world.now();
+        if !self.tracker.is_empty() && now - *self.halted_at.get_or_insert(now) < linger {
+            self.world.status(Some("Following the records that were sent".into()));
+            self.world.sleep(IDLE).await;
+            return Ok(false);
+        }
+        if !self.faulted {
+            self.follow(true).await?;
+            if self.run(|run| run.aborted)? {
+                self.audit_contested().await?;
+            }
+        }
+        self.let_go(Event::Released).await
+    }
+
+    async fn finish(&mut self) -> Result<bool, Trouble> {
+        self.stop_worker().await?;
+        if self.trip.is_some() {
+            return Ok(false);
+        }
+        self.audit_contested().await?;
+        self.let_go(Event::Finished).await
+    }
+
+    async fn let_go(&mut self, event: Event) -> Result<bool, Trouble> {
+        match self.record(event).await {
+            Err(Trouble::Deposed) => Ok(true),
+            result => result.map(|()| false),
+        }
+    }
+
+    async fn deposed(mut self) -> Result<Ending, Trouble> {
+        if let Some(from) = self.exposed.take() {
+            let since = self.world.now();
+            self.world.sleep(self.settings.margin()).await;
+            while let Err(trouble) = self.audit(&from).await {
+                if self.world.now() - since > self.settings.stall_after * 3 {
+                    return Err(trouble);
+                }
+                self.world.sleep(RETRY).await;
+            }
+        }
+        // A release whose acknowledgement was lost looks the same from here.
+        let let_go = self.world.run(|run| run.holder.is_none() && (self.halted_at.is_some() || run.finished));
+        Ok(if let_go == Some(true) { Ending::AtRest } else { Ending::Deposed })
+    }
+
+    async fn audit_contested(&mut self) -> Result<(), Trouble> {
+        match self.run(|run| run.contested.clone())? {
+            Some(from) => self.audit(&from).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Looks for records that a frozen holder delivered after the run had moved on, and reports them.
+    async fn audit(&mut self, from: &Ends) -> Result<(), Trouble> {
+        let until = self.world.survey().await?.ends;
+        let (mut seen, mut late, mut slots) = (HashSet::new(), Vec::new(), Vec::new());
+        self.world
+            .arrivals(from, &until, &mut |arrival| match seen.insert(arrival.identity) {
+                true => slots.extend(arrival.slot.map(|slot| (slot, arrival.origin))),
+                false => late.push(arrival.origin),
+            })
+            .await?;
+        let is_news = self.world.run(|run| {
+            let given_back = |slot: u32| {
+                run.aborted && run.slots.get(slot as usize).is_some_and(|slot| slot.state == RecordState::Planned)
+            };
+            slots.retain(|(slot, _)| given_back(*slot));
+            !slots.is_empty()
+                || late.len() as u64 > run.doubled
+                || late.iter().take(LISTED_ORIGINS).any(|origin| !run.doubled_origins.contains(origin))
+        });
+        let (slots, origins): (Vec<u32>, Vec<String>) = slots.into_iter().unzip();
+        late.extend(origins);
+        let records = late.len() as u64;
+        late.truncate(LISTED_ORIGINS);
+        match is_news {
+            Some(true) => self.world.append(None, Event::Doubled { records, origins: late, slots }).await,
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! Replays: what a plan leaves out, and how a holder sends each record once and learns what became of it.
+//!
+//! The holder does no I/O and reads no clock. It asks a `World`, which is Kafka in the product, and a seeded
+//! simulation of crashes, freezes and lost acknowledgements in the tests.
+
+mod batch;
+mod claim;
+mod guards;
+mod holder;
+mod marks;
+mod pace;
+mod settings;
+#[cfg(test)]
+mod simulation;
+mod tracker;
+mod worker;
+mod world;
+
+pub use claim::{Ending, Purpose, hold};
+pub use settings::ReplaySettings;
+pub use world::{Arrival, Item, Place, Sight, Sighting, Survey, Trouble, Worker, World};

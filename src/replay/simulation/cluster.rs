@@ -1,0 +1,130 @@
+//! A cluster in memory, with a network that delays and loses, and a consumer.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use fastrand::Rng;
+
+use crate::ledger::{Ends, Entry, Event};
+
+pub const PARTITIONS: usize = 3;
+
+/// What the consumer does with an event, every time.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Nature {
+    Processed,
+    ParksAgain,
+    Dropped,
+}
+
+#[derive(Clone, Debug)]
+pub struct Sent {
+    pub run: String,
+    pub event: u32,
+    /// Whether its sender was frozen between checking its clock and the send.
+    pub late: bool,
+}
+
+pub enum Request {
+    Entry(Box<Entry>),
+    Record(Sent),
+}
+
+pub struct Cluster {
+    pub now: Duration,
+    pub rng: Rng,
+    /// The chance that a request or its answer is lost.
+    pub loss: f64,
+    /// With this off, the ledger takes any entry as the present holder's, and a replaced holder never learns of it.
+    pub fencing: bool,
+    pub ledger: Vec<Entry>,
+    pub raw: [Vec<Sent>; PARTITIONS],
+    pub commits: [usize; PARTITIONS],
+    pub enriched: Vec<u32>,
+    pub reparks: Vec<u32>,
+    pub natures: Vec<Nature>,
+    /// Requests on their way, by when they land.
+    wire: BTreeMap<(Duration, u64), Request>,
+    /// Where each record landed.
+    pub landed: BTreeMap<u64, (i32, i64)>,
+    requests: u64,
+    /// Events that were sent late by a process that was then killed.
+    pub died_late: Vec<u32>,
+}
+
+impl Cluster {
+    pub fn new(seed: u64, natures: Vec<Nature>, fencing: bool) -> Self {
+        Self {
+            now: Duration::ZERO,
+            rng: Rng::with_seed(seed),
+            loss: 0.0,
+            fencing,
+            ledger: Vec::new(),
+            raw: Default::default(),
+            commits: [0; PARTITIONS],
+            enriched: Vec::new(),
+            reparks: Vec::new(),
+            natures,
+            wire: BTreeMap::new(),
+            landed: BTreeMap::new(),
+            requests: 0,
+            died_late: Vec::new(),
+        }
+    }
+
+    pub fn is_unlucky(&mut self) -> bool {
+        self.rng.f64() < self.loss
+    }
+
+    pub fn up_to(&mut self, most: Duration) -> Duration {
+        most.mul_f64(self.rng.f64())
+    }
+
+    pub fn post(&mut self, delay: Duration, request: Request) -> u64 {
+        self.requests += 1;
+        self.wire.insert((self.now + delay, self.requests), request);
+        self.requests
+    }
+
+    /// Moves the clock on, lands what is due, and lets the consumer work.
+    pub fn advance(&mut self, to: Duration) {
+        self.now = self.now.max(to);
+        while let Some(due) = self.wire.first_entry().filter(|due| due.key().0 <= self.now) {
+            match due.remove_entry() {
+                (_, Request::Entry(entry)) => self.append(*entry),
+                ((_, id), Request::Record(sent)) => {
+                    let partition = sent.event as usize % PARTITIONS;
+                    self.landed.insert(id, (partition as i32, self.raw[partition].len() as i64));
+                    self.raw[partition].push(sent);
+                }
+            }
+        }
+        let partition = self.rng.usize(..PARTITIONS);
+        let end = (self.commits[partition] + self.rng.usize(..4)).min(self.raw[partition].len());
+        for sent in &self.raw[partition][self.commits[partition]..end] {
+            match self.natures[sent.event as usize] {
+                Nature::Processed => self.enriched.push(sent.event),
+                Nature::ParksAgain => self.reparks.push(sent.event),
+                Nature::Dropped => {}
+            }
+        }
+        self.commits[partition] = end;
+    }
+
+    fn append(&mut self, mut entry: Entry) {
+        if !self.fencing && entry.claim.is_some() {
+            let is_claim = |earlier: &Entry| earlier.id == entry.id && matches!(earlier.event, Event::Claimed { .. });
+            entry.claim = self.ledger.iter().rposition(is_claim).map(|offset| offset as i64);
+            entry.seq = Some(self.ledger.len() as u64);
+        }
+        self.ledger.push(entry);
+    }
+
+    pub fn ends(&self) -> Ends {
+        let raw = self.raw.iter().map(|partition| partition.len() as i64).collect();
+        let outputs = [("enriched", &self.enriched), ("dlq", &self.reparks)];
+        let mut ends: BTreeMap<_, _> = outputs.map(|(topic, log)| (topic.to_owned(), vec![log.len() as i64])).into();
+        ends.insert("raw".into(), raw);
+        Ends(ends)
+    }
+}

@@ -1,0 +1,154 @@
+//! Everything outside that the holder of a run needs.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::formats::{Delivery, Identity, Outgoing};
+use crate::ledger::{Cursor, Ends, Event, HookKind, Run};
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Trouble {
+    /// Worth another try, such as a broker that restarts.
+    #[error("{0}")]
+    Passing(String),
+    /// Pauses the run at once.
+    #[error("{0}")]
+    Lasting(String),
+    #[error("another process took the run over")]
+    Deposed,
+}
+
+/// An event of the run's source.
+#[derive(Clone, Debug)]
+pub struct Item {
+    /// Its place among the run's listed parks.
+    pub slot: Option<u32>,
+    /// What its `parkwatch-origin` header says.
+    pub origin: String,
+    /// The run's cursor once it is behind.
+    pub after: Cursor,
+    pub identity: Identity,
+    /// Whether it asks for the expanded output alone.
+    pub partial: bool,
+    /// Its place among the plan's targets and its record, or why it cannot be sent.
+    pub load: Result<(usize, Outgoing), &'static str>,
+}
+
+/// Where a record is on the targets.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Place {
+    pub target: usize,
+    pub partition: i32,
+    pub offset: i64,
+}
+
+/// A record of this run that is on a target.
+#[derive(Clone, Debug)]
+pub struct Arrival {
+    pub slot: Option<u32>,
+    pub origin: String,
+    pub identity: Identity,
+    pub partial: bool,
+    pub place: Place,
+}
+
+impl Item {
+    pub fn arrived_at(&self, place: Place) -> Arrival {
+        Arrival { slot: self.slot, origin: self.origin.clone(), identity: self.identity, partial: self.partial, place }
+    }
+}
+
+/// The ends and the ids of the targets and the outputs.
+#[derive(Clone, Debug, Default)]
+pub struct Survey {
+    pub ends: Ends,
+    pub ids: BTreeMap<String, String>,
+}
+
+impl Survey {
+    /// Whether `topic` has been made again since it had one of `ids`.
+    pub fn replaced(&self, ids: &BTreeMap<String, String>, topic: &str) -> bool {
+        self.ids.get(topic).zip(ids.get(topic)).is_some_and(|(now, then)| now != then)
+    }
+}
+
+/// What the reading of the outputs and the dead letters came across.
+#[derive(Clone, Copy, Debug)]
+pub enum Sighting<'a> {
+    Event {
+        topic: &'a str,
+        partition: i32,
+        offset: i64,
+        identity: Identity,
+        sight: Sight,
+    },
+    /// Records were deleted before they were read.
+    Gap,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sight {
+    Enriched { valueless: bool },
+    Expanded { valueless: bool },
+    Park,
+}
+
+/// What a replay worker is doing.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Worker {
+    /// Whether it is assigned the staging topic. `None` where the cluster will not say.
+    pub on_staging: Option<bool>,
+    /// Whether it is assigned the dead-letter topic, or has committed there since this process took the run.
+    pub on_dead_letters: bool,
+}
+
+/// The product's world blocks, so its futures are always ready. The simulation's yields, to interleave operators.
+#[allow(async_fn_in_trait)]
+pub trait World {
+    /// A clock that never goes back, and that runs on while the host sleeps.
+    fn now(&self) -> Duration;
+
+    /// Whether the operator is quitting.
+    fn is_leaving(&self) -> bool;
+
+    /// The run, by as much of the ledger as has been read.
+    fn run<T>(&self, read: impl FnOnce(&Run) -> T) -> Option<T>;
+
+    /// What the holder is waiting for, if anything.
+    fn status(&mut self, status: Option<String>);
+
+    async fn sleep(&mut self, time: Duration);
+
+    /// Writes an entry, under a claim and a number if `held`, and reads it back. After an error it may still land.
+    async fn append(&mut self, held: Option<(i64, u64)>, event: Event) -> Result<(), Trouble>;
+
+    /// At most `most` events after `from`, and up to `to`. None only when there are no more.
+    async fn load(&mut self, from: &Cursor, to: Option<&Cursor>, most: usize) -> Result<Vec<Item>, Trouble>;
+
+    async fn survey(&mut self) -> Result<Survey, Trouble>;
+
+    /// Hands a record to the producer. Its delivery always comes, within the delivery timeout.
+    async fn send(&mut self, tag: usize, target: usize, record: &Outgoing);
+
+    async fn deliveries(&mut self, wait: Duration) -> Vec<(usize, Delivery)>;
+
+    /// Reads the targets for this run's records. False if some of that range is gone.
+    async fn arrivals(&mut self, from: &Ends, until: &Ends, take: &mut dyn FnMut(Arrival)) -> Result<bool, Trouble>;
+
+    /// The group's commits on the targets. A partition without one is at 0.
+    async fn commits(&mut self) -> Result<Ends, Trouble>;
+
+    /// Reads on in the outputs, or again from `from`, and says how far they have been read.
+    async fn watch(&mut self, from: Option<&Ends>, take: &mut dyn FnMut(Sighting)) -> Result<Ends, Trouble>;
+
+    /// Whether the hook succeeded, and its status. `None` without a hook, when the operator is shown the steps.
+    async fn hook(&mut self, hook: HookKind) -> Option<(bool, String)>;
+
+    async fn worker(&mut self) -> Worker;
+
+    /// Which record a worker is stuck on, and what skipping it would cost.
+    async fn describe_stuck(&mut self) -> String;
+
+    /// Called before a canary is sent, and with `None` once it has settled, to show what it changed.
+    async fn canary(&mut self, items: Option<&[Item]>);
+}
