@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::process::ExitCode;
 
+use crate::io::clickhouse::WarehouseError;
 use crate::io::http::HttpError;
 use crate::io::kafka::KafkaError;
 
@@ -51,7 +52,9 @@ impl From<anyhow::Error> for Failure {
         match error.chain().find_map(|cause| cause.downcast_ref::<HttpError>()) {
             Some(HttpError::Setup(_)) => Self::usage(error),
             Some(_) => Self::source(error),
-            None if error.chain().any(|cause| cause.is::<KafkaError>()) => Self::source(error),
+            None if error.chain().any(|cause| cause.is::<KafkaError>() || cause.is::<WarehouseError>()) => {
+                Self::source(error)
+            }
             None => Self::incomplete(error),
         }
     }

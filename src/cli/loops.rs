@@ -74,7 +74,8 @@ pub fn as_json(snapshot: &Snapshot) -> serde_json::Value {
     })
 }
 
-fn as_text(loops: &Loops, snapshot: &Snapshot) -> Vec<String> {
+/// How many are live, and how many predicted.
+pub fn headlines(loops: &Loops) -> Vec<String> {
     let mut lines = vec![match loops.evidence() {
         Some(evidence) => format!("{} in {evidence}", some_or_no(loops.live().len(), "live loop")),
         None => format!("Live loops: {} (no topic was read)", text::UNKNOWN),
@@ -87,6 +88,11 @@ fn as_text(loops: &Loops, snapshot: &Snapshot) -> Vec<String> {
         }
         _ => format!("Predicted cycles: {} (no definitions; see --flows)", text::UNKNOWN),
     });
+    lines
+}
+
+fn as_text(loops: &Loops, snapshot: &Snapshot) -> Vec<String> {
+    let mut lines = headlines(loops);
     for (state, one) in
         loops.live().iter().map(|one| ("LOOP", one)).chain(loops.ended().iter().map(|one| ("ENDED", one)))
     {

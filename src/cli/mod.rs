@@ -1,6 +1,7 @@
 //! The command line: one file per subcommand.
 
 mod check;
+mod confirm;
 mod consumers;
 mod demo;
 mod doctor;
@@ -11,7 +12,9 @@ mod manual;
 pub mod output;
 pub mod parks;
 mod period;
+mod replay;
 mod rollout;
+mod status;
 mod tail;
 
 use std::process::ExitCode;
@@ -41,6 +44,11 @@ pub struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    /// Show the Overview: rollout, parks, replays, loops, consumers and sources
+    Status(status::Args),
+    /// Replay parks or backfill events, and list, steer or audit the runs
+    #[command(subcommand)]
+    Replay(replay::Command),
     /// The dashboard on an embedded broker, with simulated pipelines
     Demo(demo::Args),
     /// Test the brokers, login, topics, groups and other sources, and say how to mend each fault. Writes nothing
@@ -72,6 +80,8 @@ pub fn main() -> ExitCode {
 fn run(Cli { command, options }: Cli) -> Outcome {
     match command {
         None => dashboard(&options),
+        Some(Command::Status(args)) => status::run(&options, &args),
+        Some(Command::Replay(command)) => replay::run(&options, command),
         Some(Command::Demo(args)) => demo::run(&args, options),
         Some(Command::Doctor(args)) => doctor::run(&args, &options),
         Some(Command::Init(args)) => init::run(&args, &options),
@@ -86,11 +96,17 @@ fn run(Cli { command, options }: Cli) -> Outcome {
     }
 }
 
-fn dashboard(options: &Options) -> Outcome {
+/// A configuration with something to show: a pipeline, or metrics alone.
+fn load_watched(options: &Options) -> Outcome<Config> {
     let config = load(options, None)?;
     if !config.metrics.is_set() || !config.clusters.is_empty() {
         config.require_pipeline().map_err(Failure::usage)?;
     }
+    Ok(config)
+}
+
+fn dashboard(options: &Options) -> Outcome {
+    let config = load_watched(options)?;
     let dashboard = Dashboard::new(&config).map_err(Failure::usage)?;
     let engine = Engine::start(config, &Watch { alert_hook: true, ..Watch::everything() })?;
     let result = dashboard.run(&engine);

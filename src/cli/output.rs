@@ -22,6 +22,15 @@ pub fn note(lines: impl AsRef<str>) {
     drop(writeln!(std::io::stderr().lock(), "{}", text::clean_lines(lines.as_ref())));
 }
 
+/// Prints a result, or a remark where stdout is kept for JSON.
+pub fn aside(json: bool, lines: impl AsRef<str>) -> Outcome {
+    if !json {
+        return print(lines);
+    }
+    note(lines);
+    Ok(())
+}
+
 pub fn json(value: &impl Serialize) -> Outcome {
     let json = serde_json::to_string_pretty(value).map_err(Failure::incomplete)?;
     Ok(writeln!(std::io::stdout().lock(), "{}", text::clean_json(&json))?)
@@ -65,6 +74,10 @@ impl Meter {
         self.0.set_length(progress.total.unwrap_or(0));
         self.0.set_position(progress.done);
         self.0.tick();
+    }
+
+    pub fn is_hidden(&self) -> bool {
+        self.0.is_hidden()
     }
 
     /// Prints a remark above the line.

@@ -28,8 +28,8 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use crate::formats::{Pipeline, Route};
-use crate::watch::alerts;
 use crate::replay::ReplaySettings;
+use crate::watch::alerts;
 
 pub use cluster::ClusterConfig;
 pub use file::{FilePath, TomlFile, read_text};

@@ -64,6 +64,7 @@ fn findings(snapshot: &Snapshot, config: &Config, launch: Millis) -> Vec<Finding
     for source in snapshot.sources.iter().filter(|source| source.state != SourceState::Ok) {
         found.extend(rules.stale(&source.name, source.last_ok.unwrap_or(launch), source.error.as_deref()));
     }
+    found.extend(snapshot.replays.findings());
     found.retain(|finding| !config.alerts.off.contains(&finding.rule));
     found
 }

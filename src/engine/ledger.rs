@@ -73,6 +73,11 @@ impl SharedLedger {
         read(&self.0.ledger.read())
     }
 
+    /// Fails once the ledger is known to be beyond trust.
+    pub(super) fn require_whole(&self) -> Result<()> {
+        if let LedgerHealth::Broken(why) = self.health() { Err(anyhow::anyhow!(why)) } else { Ok(()) }
+    }
+
     /// Changes whenever the standing of a park may have.
     pub fn version(&self) -> u64 {
         self.0.version.load(Ordering::Acquire)
@@ -243,7 +248,7 @@ pub fn operator() -> Who {
 }
 
 /// Appends the entries of one run or dismissal.
-pub struct Pen {
+pub(super) struct Pen {
     context: Arc<Context>,
     ledger: SharedLedger,
     id: String,

@@ -10,6 +10,7 @@ mod loops;
 mod metrics;
 mod new_parks;
 mod parks;
+pub mod replays;
 pub mod rollout;
 mod rounds;
 pub mod setup;
@@ -22,6 +23,7 @@ use std::sync::{Arc, OnceLock};
 use anyhow::Result;
 use parking_lot::Mutex;
 
+use self::ledger::Pen;
 use crate::config::Config;
 use crate::formats::Millis;
 use crate::watch::alerts::{Alerts, AlertsReport};
@@ -31,9 +33,10 @@ use crate::watch::rollout::fleet::FleetReport;
 pub use context::{Context, now};
 pub use events::{Events, events_pipeline};
 pub use flows::Flows;
-pub use ledger::{LedgerHealth, Pen, SharedLedger, operator};
+pub use ledger::{LedgerHealth, SharedLedger, operator};
 pub use loops::Loops;
 pub use parks::{History, Parks, PipelineParks, Resolved};
+pub use replays::{Replays, ReplaysReport};
 pub use sources::{Source, SourceKind, SourceState, Sources};
 pub use tail::{Feed, Pace, Start, Tail, TailStats, Topic};
 pub use task::Task;
@@ -43,6 +46,8 @@ pub use task::Task;
 pub struct Watch {
     pub ledger: bool,
     pub parks: bool,
+    /// The runs, the readiness, and runs that were started elsewhere.
+    pub replays: bool,
     pub metrics: bool,
     pub lag: bool,
     /// Counts arrivals on the dead-letter topics, for those who need no index of them.
@@ -62,6 +67,7 @@ impl Watch {
         Self {
             ledger: true,
             parks: true,
+            replays: true,
             metrics: true,
             lag: true,
             alerts: true,
@@ -92,6 +98,7 @@ pub struct Snapshot {
     /// `None` until the busy topic has answered.
     pub events: Option<Arc<Events>>,
     pub flows: Flows,
+    pub replays: ReplaysReport,
 }
 
 /// A cheap handle.
@@ -102,6 +109,7 @@ pub struct Engine {
     flows: Arc<flows::FlowsSlot>,
     pub ledger: SharedLedger,
     pub parks: Parks,
+    pub replays: Replays,
     scrapes: Arc<metrics::Scrapes>,
     lags: Arc<[rounds::Rounds<Consumer>]>,
     new_parks: Arc<[rounds::Rounds<new_parks::NewParks>]>,
@@ -121,8 +129,10 @@ impl Engine {
         if watch.events {
             events::start(&context, &events, &flows);
         }
+        let parks = Parks::start(&context, &ledger, watch.parks);
         let engine = Self {
-            parks: Parks::start(&context, &ledger, watch.parks),
+            replays: Replays::start(&context, &ledger, &parks, watch.replays),
+            parks,
             ledger,
             events,
             flows,
@@ -144,7 +154,8 @@ impl Engine {
     }
 
     pub fn snapshot(&self) -> Snapshot {
-        Snapshot {
+        let mut snapshot = Snapshot {
+            replays: self.replays.report(),
             now: now(),
             sources: self.context.sources.list(),
             parks: self.parks.snapshot(),
@@ -156,11 +167,16 @@ impl Engine {
             new_parks: self.new_parks.iter().map(rounds::Rounds::latest).collect(),
             watched_since: self.watched_since.get().copied(),
             alerts: self.alerts.lock().report(),
-        }
+        };
+        let invocations = snapshot.replay_counters().map(|counters| counters.invocations);
+        let workers = snapshot.replays.outside.iter_mut().filter(|run| run.worker_on_dead_letters.is_some());
+        workers.for_each(|run| run.produced = invocations);
+        snapshot
     }
 
     /// Returns at once, unless this process holds a run: that is first left paused.
     pub fn stop(&self) {
+        self.replays.leave();
         self.context.stop();
     }
 }

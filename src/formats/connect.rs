@@ -22,6 +22,7 @@ impl Format for Connect {
         let origin = origin(record)?;
         let [class, message, stack] = ["exception.class.name", "exception.message", "exception.stacktrace"].map(header);
         Ok(Park {
+            partial: false,
             step: header("stage").unwrap_or_default().into_owned(),
             reason: java_error(class.as_deref(), message.as_deref(), stack.as_deref()),
             tenant: None,

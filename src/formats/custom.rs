@@ -149,6 +149,7 @@ impl Format for Custom {
         let owned = |source: &Option<Source>| text(source.as_ref(), record).map(Cow::into_owned);
         let origin = self.origin(record)?;
         Ok(Park {
+            partial: false,
             step: owned(&self.step).unwrap_or_default(),
             reason: text(Some(&self.reason), record).unwrap_or_default().into_owned(),
             tenant: owned(&self.tenant),

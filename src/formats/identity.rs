@@ -23,6 +23,11 @@ impl Identity {
         Self(xxh3_128(&bytes).to_be_bytes())
     }
 
+    /// Of an event's tenant, subscription, transaction and code, and its time.
+    pub(super) fn of_event([a, b, c, d]: [&str; 4], time: &[u8]) -> Self {
+        Self::of(&[a.as_bytes(), b.as_bytes(), c.as_bytes(), d.as_bytes(), time])
+    }
+
     pub fn parse(hex: &str) -> Option<Self> {
         u128::from_str_radix(hex, 16).ok().filter(|_| hex.len() == 32).map(|hash| Self(hash.to_be_bytes()))
     }

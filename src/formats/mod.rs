@@ -20,5 +20,5 @@ pub mod text;
 
 pub use identity::Identity;
 pub use park::{Hazard, HazardKind, Park, Undecodable};
-pub use pipeline::{Event, EventFormat, Format, Hook, Pipeline, Route};
+pub use pipeline::{Event, EventFormat, Format, Hook, Pipeline, Route, Stored};
 pub use record::{Delivery, Header, Millis, ORIGIN_HEADER, Outgoing, Position, RUN_HEADER, Record};

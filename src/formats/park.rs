@@ -20,6 +20,8 @@ pub struct Park {
     /// Parks of one identity need one replay between them.
     pub identity: Identity,
     pub hazard: Option<&'static Hazard>,
+    /// Whether its event asks for the expanded output alone.
+    pub partial: bool,
     /// The topic that the park's own headers name, on pipelines that replay to the origin.
     pub target: Option<String>,
 }

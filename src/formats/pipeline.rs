@@ -42,6 +42,36 @@ pub trait EventFormat: Send + Sync {
 
     /// The input again, flagged for a partial or a full pass, with every other byte as it was.
     fn backfill(&self, value: &[u8], partial: bool) -> Option<Outgoing>;
+
+    /// The input that the vendor's own reprocessing would make of a stored event.
+    fn rebuild(&self, stored: &Stored, partial: bool, now: Millis) -> Outgoing;
+
+    /// The vendor's command that removes the duplicate rows that a backfill leaves. An empty list means all.
+    fn cleanup_command(&self, tenant: &str, subscription_ids: &[String], codes: &[String]) -> String;
+}
+
+/// An event as the vendor's warehouse keeps it.
+#[derive(Clone, Debug, Default)]
+pub struct Stored {
+    pub tenant: String,
+    pub subscription: String,
+    pub code: String,
+    pub transaction: String,
+    pub time: Millis,
+    pub customer: String,
+    /// A JSON object.
+    pub properties: Option<Box<serde_json::value::RawValue>>,
+    /// A decimal.
+    pub amount: Option<String>,
+}
+
+impl Stored {
+    pub fn identity(&self) -> Identity {
+        Identity::of_event(
+            [&self.tenant, &self.subscription, &self.transaction, &self.code],
+            self.time.to_string().as_bytes(),
+        )
+    }
 }
 
 /// An input or output of the consumer.
@@ -55,6 +85,8 @@ pub struct Event {
     pub time: Option<Millis>,
     /// An input that asks for the expanded output alone.
     pub partial: bool,
+    /// An input that says whether it is partial, as only a reprocessed one does.
+    pub reprocessed: bool,
     /// An output that was made without the value that it needed.
     pub valueless: bool,
     /// An expanded output's groups, as JSON.

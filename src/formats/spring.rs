@@ -46,6 +46,7 @@ impl Format for Spring {
         let origin = origin(record)?;
         let (step, reason) = failure(record);
         Ok(Park {
+            partial: false,
             step: step.to_owned(),
             reason,
             tenant: None,

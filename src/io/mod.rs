@@ -1,6 +1,7 @@
 //! Everything that touches the outside: Kafka, HTTP, hooks, and the budget that reads keep to.
 
 mod budget;
+pub mod clickhouse;
 pub mod file;
 pub mod hook;
 pub mod http;

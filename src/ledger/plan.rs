@@ -41,7 +41,7 @@ pub enum Proof {
     /// The group commits past it, and it does not park again.
     NoPark,
     /// A replay worker commits past it. `passed` are that worker's commits on the dead-letter topic itself.
-    Worker { passed: BTreeMap<String, i64> },
+    Worker { passed: Vec<i64> },
 }
 
 impl Plan {

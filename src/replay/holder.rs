@@ -109,7 +109,7 @@ impl<'a, W: World> Holder<'a, W> {
                     why
                 }
             };
-            (self.faulted, self.trip) = (true, Some(guards::fault(&why)));
+            (self.faulted, self.trip) = (true, (!self.world.is_leaving()).then(|| guards::fault(&why)));
         }
     }
 

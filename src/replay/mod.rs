@@ -9,6 +9,9 @@ mod guards;
 mod holder;
 mod marks;
 mod pace;
+mod pick;
+mod plan;
+mod report;
 mod settings;
 #[cfg(test)]
 mod simulation;
@@ -17,5 +20,8 @@ mod worker;
 mod world;
 
 pub use claim::{Ending, Purpose, hold};
+pub use pick::{Copy, Picked, Sieve};
+pub use plan::{Candidate, Choices, Indexed, LeftOut, Omissions, Proposal, Reason, group_by_event};
+pub use report::{Audit, RecordRow, RunState, RunSummary, records};
 pub use settings::ReplaySettings;
 pub use world::{Arrival, Item, Place, Sight, Sighting, Survey, Trouble, Worker, World};

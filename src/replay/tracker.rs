@@ -161,9 +161,7 @@ impl Tracker {
                 let commit = commits.at(&plan.targets[place.target], place.partition);
                 match () {
                     () if replaced[place.target] => (record.state, record.why) = (Unknown, Some(RECREATED)),
-                    () if commit <= place.offset => {
-                        drop(waiting.insert((place.target, place.partition), (commit, now)))
-                    }
+                    () if commit <= place.offset => waiting.extend([((place.target, place.partition), (commit, now))]),
                     () if suspect => (record.state, record.why) = (Unknown, Some(SKIPPED)),
                     () => (record.state, record.goal, consumed) = (Consumed, goal, true),
                 }

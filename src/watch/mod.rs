@@ -3,6 +3,7 @@
 pub mod alerts;
 pub mod lag;
 pub mod loops;
+pub mod outside;
 pub mod parks;
 pub mod rollout;
 pub mod sampling;

@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::{Lago, string};
+use super::{Lago, stored, string};
 use crate::formats::skim::{self, Raw};
-use crate::formats::{Event, EventFormat, Identity, Millis, Outgoing, text};
+use crate::formats::{Event, EventFormat, Identity, Millis, Outgoing, Stored, text};
 
 #[derive(Default)]
 pub(super) struct Fields<'a> {
@@ -42,25 +42,24 @@ impl<'a> Fields<'a> {
             Some(time) => time.to_string().into_bytes(),
             None => self.timestamp.map(Raw::bytes).unwrap_or_default().to_vec(),
         };
-        let partial = self.reprocess_flag().is_some_and(|flag| flag == b"true");
+        let flag = self.reprocess_flag();
         let transaction = self.transaction.unwrap_or_default().into_owned();
-        let named = [&self.organization, &self.subscription, &transaction, &self.code].map(String::as_bytes);
         Event {
-            identity: Identity::of(&[named[0], named[1], named[2], named[3], &when]),
+            identity: Identity::of_event([&self.organization, &self.subscription, &transaction, &self.code], &when),
             tenant: self.organization,
             subscription: self.subscription,
             code: self.code,
             transaction,
             time,
-            partial,
+            partial: flag == Some(b"true"),
+            reprocessed: flag.is_some(),
             valueless: self.value.and_then(Raw::text).is_some_and(|value| value == "<nil>"),
             grouped_by: self.grouped_by.map(|raw| String::from_utf8_lossy(raw.bytes()).into_owned()),
         }
     }
 
     pub fn outgoing(&self, value: Vec<u8>) -> Outgoing {
-        let key = format!("{}-{}", self.organization, self.subscription);
-        Outgoing { key: Some(key.into_bytes()), value: Some(value), ..Outgoing::default() }
+        raw_record(&self.organization, &self.subscription, value)
     }
 
     fn reprocess_flag(&self) -> Option<&'a [u8]> {
@@ -122,5 +121,21 @@ impl EventFormat for Lago {
         let fields = Fields::read(value)?;
         let (span, text) = fields.reprocess_edit(value, partial)?;
         Some(fields.outgoing([&value[..span.start], text.as_bytes(), &value[span.end..]].concat()))
+    }
+
+    fn rebuild(&self, event: &Stored, partial: bool, now: Millis) -> Outgoing {
+        raw_record(&event.tenant, &event.subscription, stored::raw_event(event, partial, now))
+    }
+
+    fn cleanup_command(&self, tenant: &str, subscription_ids: &[String], codes: &[String]) -> String {
+        stored::cleanup_command(tenant, subscription_ids, codes)
+    }
+}
+
+fn raw_record(organization: &str, subscription: &str, value: Vec<u8>) -> Outgoing {
+    Outgoing {
+        key: Some(format!("{organization}-{subscription}").into_bytes()),
+        value: Some(value),
+        ..Outgoing::default()
     }
 }

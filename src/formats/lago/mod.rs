@@ -1,6 +1,7 @@
 //! Lago's events processor: its parks, its raw events and their outputs.
 
 mod event;
+mod stored;
 #[cfg(test)]
 mod tests;
 
@@ -74,6 +75,7 @@ impl Format for Lago {
             step: park.code,
             tenant: Some(event.tenant),
             event: Some(event.code),
+            partial: event.partial,
             destination: None,
             identity: event.identity,
             target: None,

@@ -33,6 +33,7 @@ impl Format for PostHog {
         };
         let destinations: Vec<_> = ["dlq_hog_function_ids", "dlq_hog_flow_ids"].into_iter().flat_map(header).collect();
         Ok(Park {
+            partial: false,
             step: header("dlq_step").unwrap_or_default(),
             reason: header("dlq_reason").unwrap_or_else(|| "no dlq_reason header".into()),
             tenant: named[0].or(named[1]).or(body_team).map(|team| team.to_string()),

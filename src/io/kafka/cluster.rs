@@ -97,6 +97,11 @@ impl Cluster {
         }))
     }
 
+    /// `None` where the cluster has none, or does not answer.
+    pub fn id(&self) -> Option<String> {
+        self.client().ok()?.inner.fetch_cluster_id(TIMEOUT)
+    }
+
     pub fn partitions(&self, topic: &str) -> Result<Vec<i32>, KafkaError> {
         let (client, metadata) = (self.client()?, self.metadata(Some(topic))?);
         let found = metadata.topics().first();

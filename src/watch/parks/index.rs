@@ -21,6 +21,7 @@ pub struct Entry {
     pub identity: Identity,
     pub hazard: Option<&'static Hazard>,
     pub size: u32,
+    pub partial: bool,
     /// False if the record is no park of its format, or if its target is past the bound on names.
     pub readable: bool,
     pub(super) symbols: [Symbol; COLUMNS],
@@ -248,6 +249,7 @@ fn entry(decoded: &Decoded, names: &mut [Names; COLUMNS]) -> Entry {
     let symbols = [Reason, Step, Tenant, Event, Destination, Target];
     let symbols = symbols.map(|column| names[column as usize].intern(decoded.text(column)));
     Entry {
+        partial: decoded.park.as_ref().is_ok_and(|park| park.partial),
         position: decoded.position,
         failed_at: decoded.failed_at(),
         identity: decoded.identity(),

@@ -1,0 +1,112 @@
+//! `parkwatch replay`: starting, steering and auditing runs without the dashboard.
+
+mod dismiss;
+mod follow;
+mod show;
+mod start;
+mod steer;
+
+use super::{Failure, Outcome, output};
+use crate::config::{Config, Options};
+use crate::engine::replays::Subject;
+use crate::engine::{Engine, Watch};
+use crate::formats::text;
+use crate::ledger::RecordState;
+use crate::replay::{Omissions, RunSummary};
+use crate::watch::parks::Selection;
+
+pub use show::table;
+
+#[derive(Debug, clap::Subcommand)]
+pub enum Command {
+    /// Plan a replay of waiting parks, ask, send each once, and follow it to its outcome
+    Start(start::Start),
+    /// Send raw events through the consumer again
+    Backfill(start::Backfill),
+    /// List the runs in the ledger
+    List(show::List),
+    /// Show a run's audit trail, or its records
+    Show(show::Show),
+    /// Pause anyone's run after its batch in flight
+    Pause(steer::Halt),
+    /// Take over a paused or interrupted run, and carry on
+    Resume(steer::Resume),
+    /// End anyone's run. The parks that it has not sent wait again
+    Abort(steer::Halt),
+    /// Change the rate cap of anyone's run
+    Rate(steer::Rate),
+    /// Mark parks as never to be replayed, or undo that
+    Dismiss(dismiss::Args),
+}
+
+pub fn run(options: &Options, command: Command) -> Outcome {
+    let config = super::load(options, None)?;
+    config.require_cluster().map_err(Failure::usage)?;
+    match command {
+        Command::Start(args) => start::parks(config, &args),
+        Command::Backfill(args) => start::backfill(config, &args),
+        Command::List(args) => show::list(config, &args),
+        Command::Show(args) => show::show(config, &args),
+        Command::Pause(args) => steer::halt(config, &args, false),
+        Command::Abort(args) => steer::halt(config, &args, true),
+        Command::Resume(args) => steer::resume(config, &args),
+        Command::Rate(args) => steer::rate(config, &args),
+        Command::Dismiss(args) => dismiss::run(config, &args),
+    }
+}
+
+/// Which parks a command is about.
+#[derive(Debug, clap::Args)]
+struct Parks {
+    /// Only the parks that match
+    #[arg(long, value_name = "FILTER")]
+    filter: Option<String>,
+    /// Only the parks of the events that this run left over
+    #[arg(long, value_name = "ID", conflicts_with = "filter")]
+    run: Option<String>,
+    /// With --run, the states to take
+    #[arg(long, value_name = "STATE", value_delimiter = ',', requires = "run")]
+    #[arg(default_value = "planned,reparked,no-output,unknown,failed")]
+    state: Vec<RecordState>,
+}
+
+impl Parks {
+    fn subject(&self) -> Outcome<Subject> {
+        Ok(match &self.run {
+            Some(id) => Subject::Run { id: id.clone(), states: self.state.clone() },
+            None => Subject::Parks(Selection::matching(None, super::parks::parse_filter(self.filter.as_deref())?)),
+        })
+    }
+}
+
+fn start_engine(config: Config, parks: bool) -> Outcome<Engine> {
+    if parks {
+        config.require_pipeline().map_err(Failure::usage)?;
+    }
+    Ok(Engine::start(config, &Watch { ledger: true, parks, ..Watch::default() })?)
+}
+
+/// The run that has this id, or whose id alone starts so.
+fn find(engine: &Engine, id: &str) -> Outcome<RunSummary> {
+    let runs = output::finish(&engine.replays.list())?;
+    let mut matching = runs.into_iter().filter(|run| id.len() > 3 && run.id.starts_with(id));
+    match (matching.next(), matching.next()) {
+        (Some(run), None) => Ok(run),
+        (Some(_), Some(_)) => Err(Failure::usage(format!("several runs start with `{id}`; give more of the id"))),
+        (None, _) => Err(Failure::usage(format!("the ledger has no run `{id}`; `parkwatch replay list` shows them"))),
+    }
+}
+
+/// Labelled lines under a headline, and what is left out.
+fn describe(headline: &str, lines: &[(&str, String)], left_out: &Omissions) -> String {
+    let left_out = left_out.iter().map(|left| {
+        let (name, count) = (left.reason.name(), text::count(left.count));
+        let examples =
+            if left.examples.is_empty() { String::new() } else { format!(" (such as {})", left.examples.join(", ")) };
+        let remedy = if left.doubt { format!(". --include {name} sends them") } else { String::new() };
+        ("Left out", format!("{count} {name}: {}{examples}{remedy}", left.why))
+    });
+    let lines =
+        lines.iter().cloned().chain(left_out).map(|(label, text)| format!("\n  {label:<13} {}", text::clean(&text)));
+    format!("{headline}{}", String::from_iter(lines))
+}

@@ -1,0 +1,142 @@
+//! `parkwatch status`: the Overview, as text or JSON.
+
+use serde_json::{Value, json};
+
+use super::period::Period;
+use super::{Failure, Outcome, consumers, loops, output, replay, rollout};
+use crate::config::{Config, Options};
+use crate::engine::rollout::Rollout;
+use crate::engine::{LedgerHealth, PipelineParks, Snapshot, SourceState, Watch, events_pipeline};
+use crate::formats::text::{clean, count, or_unknown, plural};
+use crate::watch::parks::Selection;
+
+const TOP_REASONS: usize = 3;
+const LATEST_RUNS: usize = 5;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    period: Period,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(options: &Options, args: &Args) -> Outcome {
+    let config = super::load_watched(options)?;
+    let (engine, _) = args.period.watch(config, Watch::everything())?;
+    let config = engine.config();
+    let is_lost = |snapshot: Snapshot| snapshot.sources.iter().all(|source| source.state == SourceState::Down);
+    // A topic that cannot be read shows among the sources, and hides nothing else.
+    if !config.pipelines.is_empty() && !is_lost(engine.snapshot()) {
+        drop(output::finish(&engine.parks.whole(Selection::default())));
+        engine.replays.await_readiness();
+    }
+    let (snapshot, parks) = (engine.snapshot(), engine.parks.summaries());
+    engine.stop();
+    let rollout = Rollout::is_set(config).then(|| Rollout::of(&snapshot, config));
+    match args.json {
+        true => output::json(&as_json(&snapshot, config, rollout.as_ref(), &parks))?,
+        false => output::print(as_text(&snapshot, config, rollout.as_ref(), &parks))?,
+    }
+    snapshot.sources.iter().find_map(|source| source.error.as_ref()).map_or(Ok(()), |why| Err(Failure::source(why)))
+}
+
+fn has_runs(snapshot: &Snapshot) -> bool {
+    matches!(snapshot.replays.ledger, LedgerHealth::Readable | LedgerHealth::Missing)
+}
+
+fn as_json(snapshot: &Snapshot, config: &Config, rollout: Option<&Rollout>, parks: &[PipelineParks]) -> Value {
+    let figures = |parks: &PipelineParks| match parks.is_current() {
+        true => (Some(parks.summary.tally.count), parks.summary.waiting),
+        false => (None, None),
+    };
+    let pipeline = |parks: &PipelineParks| json!({"pipeline": parks.summary.pipeline, "total": figures(parks).0, "waiting": figures(parks).1});
+    let replays = &snapshot.replays;
+    json!({
+        "profile": config.name,
+        "read_only": config.read_only,
+        "sources": snapshot.sources,
+        "alerts": snapshot.alerts.list,
+        "rollout": rollout.map(rollout::Report::new),
+        "parks": {
+            "total": parks.iter().map(|parks| figures(parks).0).sum::<Option<u64>>().filter(|_| !parks.is_empty()),
+            "waiting": parks.iter().map(|parks| figures(parks).1).sum::<Option<u64>>().filter(|_| !parks.is_empty()),
+            "pipelines": parks.iter().map(pipeline).collect::<Vec<_>>(),
+        },
+        "replays": {
+            "ready": (!replays.readiness.is_empty()).then(|| !config.read_only && replays.readiness.iter().all(|it| it.ready)),
+            "readiness": replays.readiness,
+            "runs": has_runs(snapshot).then_some(&replays.runs),
+            "outside": replays.outside,
+        },
+        "loops": loops::as_json(snapshot),
+        "consumers": snapshot.consumers,
+    })
+}
+
+fn as_text(snapshot: &Snapshot, config: &Config, rollout: Option<&Rollout>, parks: &[PipelineParks]) -> String {
+    let alerts = snapshot
+        .alerts
+        .list
+        .iter()
+        .map(|alert| clean(&format!("{}  {}", alert.finding.rule.label(), alert.finding.summary)).into_owned());
+    let source = |source: &crate::engine::Source| {
+        let state = source.error.as_ref().map(|why| format!("down: {why}"));
+        vec![
+            source.name.clone(),
+            state.unwrap_or_else(|| if source.state == SourceState::Ok { "ok" } else { "connecting" }.into()),
+        ]
+    };
+    let loops = events_pipeline(config).map(|_| loops::headlines(&snapshot.loops()).join("\n"));
+    let sections = [
+        ("Alerts", alerts.collect::<Vec<_>>().join("\n")),
+        ("Team id source", rollout.map(rollout::summary).unwrap_or_default()),
+        ("Parks", parks.iter().map(parks_text).collect::<Vec<_>>().join("\n")),
+        ("Replays", if parks.is_empty() { String::new() } else { replays_text(snapshot, config) }),
+        ("Loops", loops.unwrap_or_default()),
+        (
+            "Consumers",
+            if snapshot.consumers.is_empty() { String::new() } else { consumers::summary(&snapshot.consumers) },
+        ),
+        ("Sources", output::table(&["SOURCE", "STATE"], snapshot.sources.iter().map(source))),
+    ];
+    let section = |(title, body): &(&str, String)| format!("{title}\n  {}", body.replace('\n', "\n  "));
+    sections.iter().filter(|(_, body)| !body.is_empty()).map(section).collect::<Vec<_>>().join("\n\n")
+}
+
+fn parks_text(parks: &PipelineParks) -> String {
+    let summary = &parks.summary;
+    if !parks.is_current() {
+        return format!("{}: unknown, since its dead letters could not be read", summary.pipeline);
+    }
+    let top = summary
+        .reasons
+        .iter()
+        .take(TOP_REASONS)
+        .map(|it| format!("\n{:>9}  {}", count(it.tally.count), clean(&it.reason)));
+    format!(
+        "{}: {} waiting of {}{}",
+        summary.pipeline,
+        or_unknown(summary.waiting, count),
+        plural(summary.tally.count, "park"),
+        String::from_iter(top)
+    )
+}
+
+fn replays_text(snapshot: &Snapshot, config: &Config) -> String {
+    let replays = &snapshot.replays;
+    let mut lines = Vec::from_iter(config.read_only.then(|| "read-only".to_owned()));
+    lines.extend(replays.readiness.iter().map(|it| match it.ready {
+        true => format!("{}: ready", it.pipeline),
+        false => format!("{}: not ready: {}", it.pipeline, clean(&it.problems.join("; "))),
+    }));
+    lines.push(match has_runs(snapshot) {
+        true => replay::table(&replays.runs[..replays.runs.len().min(LATEST_RUNS)]),
+        false => "The runs are unknown, since the ledger could not be read.".into(),
+    });
+    lines.extend(
+        replays.outside.iter().map(|run| format!("started elsewhere: {}: {}", clean(&run.what), run.figures())),
+    );
+    lines.join("\n")
+}

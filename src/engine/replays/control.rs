@@ -1,0 +1,99 @@
+//! Starting a run, and steering anyone's.
+
+use anyhow::{Result, bail, ensure};
+
+use super::{Replays, new_id};
+use crate::engine::{LedgerHealth, Pen, Task};
+use crate::io::Job;
+use crate::ledger::Event;
+use crate::replay::{Proposal, Purpose};
+
+/// The longest note, which keeps every entry small.
+const MAX_NOTE: usize = 2000;
+
+pub(super) fn check_note(note: &str) -> Result<()> {
+    ensure!(note.chars().count() <= MAX_NOTE, "a note has at most {MAX_NOTE} characters");
+    Ok(())
+}
+
+impl Replays {
+    /// Reads the ledger to its end, and refuses unless it can take a write.
+    pub(super) fn pen(&self, id: &str, job: &Job) -> Result<Pen> {
+        ensure!(self.context.writer.is_some(), "read-only: nothing is written");
+        self.ledger.sync(job)?;
+        ensure!(
+            self.ledger.health() != LedgerHealth::Missing,
+            "the ledger does not exist; run `parkwatch init --create-topics`"
+        );
+        job.stage("Writing to the ledger");
+        Ok(Pen::new(&self.context, &self.ledger, id))
+    }
+
+    /// Records the proposal as a run, and holds it. Gives the run's id.
+    pub fn begin(&self, proposal: Proposal) -> Task<String> {
+        self.task(move |replays, job| {
+            let Proposal { plan, note, seen, events, picked, refusals, .. } = proposal;
+            ensure!(refusals.is_empty(), "{}", refusals.join("; "));
+            ensure!(plan.records > 0, "there is nothing to send");
+            check_note(&note)?;
+            let id = new_id('r');
+            let mut pen = replays.pen(&id, job)?;
+            let lost = |why: &str| anyhow::anyhow!("nothing was sent: {why}");
+            replays.ledger.last_known(|ledger| ledger.check(&plan, &events, seen)).map_err(|why| lost(&why))?;
+            let mut entries = Event::list(&std::sync::Arc::unwrap_or_clone(events));
+            entries.push(Event::Planned { plan: Box::new(plan), note, parts: entries.len() as u32, seen });
+            pen.write(None, entries)?;
+            if let Some(why) = replays.ledger.last_known(|ledger| ledger.refusal(&id).map(String::from)) {
+                return Err(lost(&why));
+            }
+            replays.hold(&id, Purpose::Run { skip_canary: false }, picked)?;
+            Ok(id)
+        })
+    }
+
+    /// Starts to take a run over. Its hold says how that goes.
+    pub fn resume(&self, id: &str, skip_canary: bool) -> Task<()> {
+        let id = id.to_owned();
+        self.task(move |replays, job| {
+            replays.pen(&id, job)?;
+            let may_skip = replays.with_run(&id, |run| run.canary.is_none() || run.canary_failed)?;
+            ensure!(!skip_canary || may_skip, "the canary can be overruled only once its outcome is known");
+            replays.hold(&id, Purpose::Run { skip_canary }, None)
+        })
+    }
+
+    /// A staged run is then held until its worker is stopped.
+    pub fn pause(&self, id: &str, note: String) -> Task<()> {
+        self.steer(id, note.clone(), Event::Paused { guard: None, why: note })
+    }
+
+    /// The run is then held until its batch in flight is settled.
+    pub fn abort(&self, id: &str, note: String) -> Task<()> {
+        self.steer(id, note.clone(), Event::Aborted { note })
+    }
+
+    /// 0 is no cap.
+    pub fn set_rate(&self, id: &str, rate: u32) -> Task<()> {
+        self.steer(id, String::new(), Event::Rate { rate })
+    }
+
+    fn steer(&self, id: &str, note: String, event: Event) -> Task<()> {
+        let id = id.to_owned();
+        self.task(move |replays, job| {
+            check_note(&note)?;
+            let mut pen = replays.pen(&id, job)?;
+            let (finished, aborted, staged) =
+                replays.with_run(&id, |run| (run.finished, run.aborted, run.plan.is_staged()))?;
+            let settles = matches!(event, Event::Aborted { .. }) || (staged && matches!(event, Event::Paused { .. }));
+            match event {
+                _ if finished => bail!("the run {id} has finished"),
+                Event::Aborted { .. } if aborted => {}
+                _ if aborted => bail!("the run {id} was aborted"),
+                event => pen.write(None, [event])?,
+            }
+            let at_rest =
+                replays.with_run(&id, |run| run.holder.is_none() && run.unsettled.is_empty() && !run.worker_started)?;
+            if settles && !at_rest { replays.hold(&id, Purpose::Settle, None) } else { Ok(()) }
+        })
+    }
+}

@@ -1,0 +1,183 @@
+//! What the consumer's own topics and tables say about an event: that it is queued, or was already processed.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow::{Break, Continue};
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result};
+
+use super::Replays;
+use crate::formats::{Event, EventFormat, Identity, Millis, Pipeline, Record, Route};
+use crate::io::clickhouse::Warehouse;
+use crate::io::kafka::{Cluster, Reader, Span, scan};
+use crate::io::{Job, Priority};
+use crate::ledger::Scope;
+use crate::replay::{Candidate, Proposal, Reason};
+
+/// How many transactions one query names, which keeps its URL short.
+const PER_QUERY: usize = 400;
+
+/// The topics of a pipeline whose outputs name their events.
+pub(super) struct Topics<'a> {
+    pub cluster: &'a Arc<Cluster>,
+    pub format: &'a dyn EventFormat,
+    pub group: &'a str,
+    pub raw: &'a str,
+    pub enriched: &'a str,
+    pub expanded: &'a str,
+}
+
+impl Topics<'_> {
+    pub fn read(&self, topic: &str, spans: &[Span], job: &Job, mut take: impl FnMut(Event, &Record)) -> Result<u64> {
+        scan(self.cluster, topic, spans, Priority::Outcomes, job, |record| {
+            self.format.event(record.body()).into_iter().for_each(|event| take(event, record));
+            Continue(())
+        })
+    }
+
+    /// The inputs that the consumer has not come to. Read them before the outputs, so that none slips between.
+    pub fn read_queued(&self, job: &Job, take: impl FnMut(Event, &Record)) -> Result<()> {
+        job.stage(format!("Checking what is queued on {}", self.raw));
+        self.read(self.raw, &super::worker::unconsumed(self.cluster, self.group, self.raw)?, job, take).map(drop)
+    }
+
+    /// The time before which the topic may have lost records: the latest start among its partitions that are cut.
+    pub fn blind_before(&self, topic: &str, job: &Job) -> Result<Option<Millis>> {
+        let (mut reader, mut latest) = (Reader::open(self.cluster, topic, Priority::Outcomes)?, None);
+        for span in self.cluster.spans(topic)?.into_iter().filter(|span| span.start > 0) {
+            let mut oldest = Millis::MAX;
+            reader.scan(&[span], job, |record| {
+                oldest = record.timestamp;
+                Break(())
+            })?;
+            latest = latest.max(Some(oldest));
+        }
+        Ok(latest)
+    }
+}
+
+impl Replays {
+    pub(super) fn topics<'a>(&'a self, pipeline: &'a Pipeline) -> Result<Topics<'a>> {
+        let cluster = self.context.cluster(&pipeline.cluster)?;
+        let found = || {
+            let Route::Input { enriched, expanded } = &pipeline.route else { return None };
+            let (format, group, raw) =
+                (pipeline.format.events()?, pipeline.group.as_deref()?, pipeline.topic.as_deref()?);
+            Some(Topics { cluster, format, group, raw, enriched, expanded })
+        };
+        found().with_context(|| format!("the pipeline `{}` has no raw events to backfill", pipeline.name))
+    }
+
+    /// Objects to the candidates, which are in the order of their identities, that something else has replayed.
+    pub(super) fn check_earlier_replays(
+        &self,
+        proposal: &mut Proposal,
+        candidates: &mut [Candidate],
+        job: &Job,
+    ) -> Result<()> {
+        let pipeline = proposal.pipeline.clone();
+        let topics = self.topics(&pipeline)?;
+        let is_sendable = |candidate: &Candidate| candidate.objections.iter().all(|(reason, _)| reason.is_doubt());
+        // A partly processed event has outputs in any case.
+        let is_checkable = |candidate: &Candidate| is_sendable(candidate) && !candidate.has(Reason::PartlyProcessed);
+        let since = |candidates: &[Candidate], partial| {
+            candidates.iter().filter(|it| is_checkable(it) && it.partial == partial).map(|it| it.failed_at).min()
+        };
+        if proposal.refusals.is_empty() {
+            let why: Arc<str> =
+                format!("their events are on {} again, and the consumer has yet to read them", topics.raw).into();
+            topics.read_queued(job, |event, record| {
+                let again = |it: &&mut Candidate| {
+                    is_sendable(it) && record.timestamp >= it.failed_at && (it.partial || !event.partial)
+                };
+                find(candidates, event.identity)
+                    .filter(again)
+                    .into_iter()
+                    .for_each(|it| it.object(Reason::Queued, why.clone()));
+            })?;
+        }
+        let (mut checked, mut blind) = (Vec::new(), [None, None]);
+        for (topic, partial) in [(topics.enriched, false), (topics.expanded, true)] {
+            let Some(since) = since(candidates, partial) else { continue };
+            job.stage(format!("Checking {topic} for earlier replays"));
+            let why: Arc<str> = format!("their events show on {topic} after they failed").into();
+            topics.read(topic, &topics.cluster.spans_since(topic, since)?, job, |event, record| {
+                let done =
+                    |it: &&mut Candidate| is_checkable(it) && it.partial == partial && record.timestamp >= it.failed_at;
+                find(candidates, event.identity)
+                    .filter(done)
+                    .into_iter()
+                    .for_each(|it| it.object(Reason::AlreadyReplayed, why.clone()));
+            })?;
+            blind[usize::from(partial)] = topics.blind_before(topic, job)?;
+            checked.push(topic.to_owned());
+        }
+        if let Some(warehouse) = self.warehouse(&pipeline)? {
+            match self.ask_warehouse(&warehouse, &pipeline, candidates, |it| is_checkable(it) && !it.partial, job) {
+                Ok(()) => (blind[0], ()) = (None, checked.push("ClickHouse".into())),
+                Err(error) => {
+                    job.check()?;
+                    proposal.say("Not checked", format!("{error:#}"));
+                }
+            }
+        }
+        let why: Arc<str> = "the outputs of their time have expired, so something else may have replayed them".into();
+        for candidate in candidates.iter_mut().filter(|it| is_checkable(it)) {
+            if blind[usize::from(candidate.partial)].is_some_and(|horizon| candidate.failed_at < horizon) {
+                candidate.object(Reason::Unverified, why.clone());
+            }
+        }
+        checked.insert(0, "the ledger".into());
+        proposal.say("Checked", format!("for earlier replays, against {}", checked.join(", ")));
+        Ok(())
+    }
+
+    /// The index keeps only hashes, so the parks are read again for the fields that a query needs.
+    fn ask_warehouse(
+        &self,
+        warehouse: &Warehouse,
+        pipeline: &Pipeline,
+        candidates: &mut [Candidate],
+        wanted: impl Fn(&Candidate) -> bool,
+        job: &Job,
+    ) -> Result<()> {
+        job.stage("Checking ClickHouse for earlier replays");
+        let mut parks: Vec<_> =
+            candidates.iter().filter(|it| wanted(it)).filter_map(|it| it.parks.first().copied()).collect();
+        parks.sort_unstable();
+        let (format, mut asks) = (self.topics(pipeline)?.format, BTreeMap::<(String, String), Vec<String>>::new());
+        let mut reader =
+            Reader::open(self.context.cluster(&pipeline.dlq_cluster)?, &pipeline.dlq_topic, Priority::Parks)?;
+        reader.visit(&parks, job, |park| {
+            let event = pipeline.format.outgoing(park).ok().and_then(|record| format.event(&record.value?));
+            event
+                .into_iter()
+                .for_each(|event| asks.entry((event.tenant, event.code)).or_default().push(event.transaction));
+            Continue(())
+        })?;
+        let (why, mut asked): (Arc<str>, _) =
+            ("their events were enriched after they failed, says ClickHouse".into(), 0);
+        for ((organization, code), transactions) in asks {
+            let scope = Scope { organization, codes: vec![code], ..Scope::default() };
+            for some in transactions.chunks(PER_QUERY) {
+                job.check()?;
+                for (event, enriched_at) in self.context.tokio.block_on(warehouse.enriched_at(&scope, some))? {
+                    // The column's default has whole seconds.
+                    let done = |it: &&mut Candidate| wanted(it) && enriched_at >= it.failed_at / 1000 * 1000;
+                    find(candidates, event.identity())
+                        .filter(done)
+                        .into_iter()
+                        .for_each(|it| it.object(Reason::AlreadyReplayed, why.clone()));
+                }
+                asked += some.len() as u64;
+                job.report(asked, Some(parks.len() as u64));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn find(candidates: &mut [Candidate], identity: Identity) -> Option<&mut Candidate> {
+    let at = candidates.binary_search_by_key(&identity, |candidate| candidate.identity).ok()?;
+    candidates.get_mut(at)
+}

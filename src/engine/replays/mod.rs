@@ -1,0 +1,200 @@
+//! Replays on real clusters: readiness, plans, the runs that this process holds, and control of anyone's.
+
+mod backfill;
+mod canary;
+mod control;
+mod dismiss;
+mod evidence;
+mod feed;
+mod hold;
+mod outside;
+mod propose;
+mod ready;
+mod worker;
+mod world;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
+use arc_swap::ArcSwap;
+use parking_lot::Mutex;
+
+use super::rounds::Rounds;
+use super::{Context, LedgerHealth, Parks, SharedLedger, Task, now};
+use crate::formats::{Pipeline, Route};
+use crate::io::Job;
+use crate::io::clickhouse::Warehouse;
+use crate::io::kafka::Cluster;
+use crate::ledger::{Guard, RecordState, Run};
+use crate::replay::{Audit, RecordRow, RunSummary, records};
+use crate::watch::alerts::{Finding, Rule};
+use crate::watch::outside::OutsideRun;
+
+pub use backfill::{BackfillRequest, Cleanup, SourceChoice};
+pub use dismiss::DismissalPlan;
+pub use hold::Hold;
+pub use propose::Subject;
+pub use ready::Readiness;
+
+/// The most runs that a snapshot lists. Unfinished ones come first.
+const SHOWN_RUNS: usize = 200;
+
+/// The snapshot's part.
+#[derive(Clone, Debug, Default)]
+pub struct ReplaysReport {
+    pub ledger: LedgerHealth,
+    /// Unfinished runs, then the others, each newest first. They are as last read if the ledger is down.
+    pub runs: Arc<Vec<RunSummary>>,
+    /// One for each pipeline, in the profile's order. Empty until the first check has ended.
+    pub readiness: Arc<Vec<Readiness>>,
+    /// What this process holds, is waiting to hold, or has held.
+    pub holds: Vec<Hold>,
+    pub outside: Vec<OutsideRun>,
+}
+
+impl ReplaysReport {
+    /// Whether quitting would pause a run.
+    pub fn is_holding(&self) -> bool {
+        self.holds.iter().any(|hold| hold.ending.is_none())
+    }
+
+    /// A worker on the dead-letter topic delivers every park, and so delivers again those that were staged.
+    pub(super) fn findings(&self) -> impl Iterator<Item = Finding> {
+        self.runs.iter().filter(|run| run.staged).filter_map(|run| {
+            let is_astray = |worker: &OutsideRun| {
+                worker.active && worker.worker_on_dead_letters == Some(true) && worker.pipeline == run.pipeline
+            };
+            let is_latest =
+                self.runs.iter().find(|other| other.dlq_topic == run.dlq_topic && other.sent > 0) == Some(run);
+            let summary = format!(
+                "the replay worker reads {}: it delivers every park, staged and unsafe ones too",
+                run.dlq_topic
+            );
+            let found = run.guard == Some(Guard::WrongTopic) || (is_latest && self.outside.iter().any(is_astray));
+            found.then(|| Finding::new(Rule::WrongTopic, &run.id, summary))
+        })
+    }
+
+    pub fn hold(&self, id: &str) -> Option<&Hold> {
+        self.holds.iter().rev().find(|hold| hold.id == id)
+    }
+}
+
+/// A cheap handle.
+#[derive(Clone)]
+pub struct Replays {
+    context: Arc<Context>,
+    ledger: SharedLedger,
+    parks: Parks,
+    holds: Arc<Mutex<Vec<Arc<hold::Held>>>>,
+    runs: Arc<ArcSwap<Vec<RunSummary>>>,
+    watchers: Arc<std::sync::OnceLock<Watchers>>,
+}
+
+struct Watchers {
+    readiness: Rounds<Vec<Readiness>>,
+    outside: Vec<Rounds<Vec<OutsideRun>>>,
+}
+
+impl Replays {
+    /// With `watch`, the snapshot has the runs, the readiness and the runs that were started elsewhere.
+    pub(super) fn start(context: &Arc<Context>, ledger: &SharedLedger, parks: &Parks, watch: bool) -> Self {
+        let (context, ledger, parks) = (context.clone(), ledger.clone(), parks.clone());
+        let replays =
+            Self { context, ledger, parks, holds: Arc::default(), runs: Arc::default(), watchers: Arc::default() };
+        if watch {
+            replays
+                .watchers
+                .get_or_init(|| Watchers { readiness: replays.watch_readiness(), outside: replays.watch_outside() });
+            let publisher = replays.clone();
+            replays.context.spawn("runs", move |context| {
+                while context.rest(Duration::from_millis(250)) {
+                    publisher.runs.store(Arc::new(publisher.summaries(SHOWN_RUNS)));
+                }
+            });
+        }
+        replays
+    }
+
+    pub(super) fn report(&self) -> ReplaysReport {
+        let watchers = self.watchers.get();
+        ReplaysReport {
+            ledger: self.ledger.health(),
+            runs: self.runs.load_full(),
+            readiness: watchers.map(|watchers| watchers.readiness.latest()).unwrap_or_default(),
+            holds: self.holds(),
+            outside: watchers
+                .iter()
+                .flat_map(|watchers| &watchers.outside)
+                .flat_map(|runs| runs.latest().to_vec())
+                .collect(),
+        }
+    }
+
+    /// Waits for the first check of readiness.
+    pub fn await_readiness(&self) {
+        self.watchers.get().into_iter().for_each(|watchers| watchers.readiness.first().iter().for_each(drop));
+    }
+
+    fn summaries(&self, most: usize) -> Vec<RunSummary> {
+        self.ledger.last_known(|ledger| {
+            let newest = |over: bool| ledger.runs().iter().rev().filter(move |run| run.is_over() == over);
+            newest(false).chain(newest(true)).take(most).map(|run| RunSummary::of(run, now())).collect()
+        })
+    }
+
+    /// Every run, by the ledger as it is now.
+    pub fn list(&self) -> Task<Vec<RunSummary>> {
+        self.task(|replays, job| replays.ledger.sync(job).map(|()| replays.summaries(usize::MAX)))
+    }
+
+    /// A run, by as much of the ledger as has been read.
+    pub fn summary(&self, id: &str) -> Option<RunSummary> {
+        self.with_run(id, |run| RunSummary::of(run, now())).ok()
+    }
+
+    pub fn audit(&self, id: &str) -> Task<Audit> {
+        let id = id.to_owned();
+        self.task(move |replays, _| replays.with_run(&id, |run| Audit::of(run, now())))
+    }
+
+    /// The first of a run's records that are in one of `states`.
+    pub fn records(&self, id: &str, states: &[RecordState], most: usize) -> Task<Vec<RecordRow>> {
+        let (id, states) = (id.to_owned(), states.to_vec());
+        self.task(move |replays, _| replays.with_run(&id, |run| records(run, &states).take(most).collect()))
+    }
+
+    fn with_run<T>(&self, id: &str, read: impl FnOnce(&Run) -> T) -> Result<T> {
+        self.ledger
+            .last_known(|ledger| ledger.run(id).map(read))
+            .with_context(|| format!("the ledger has no run `{id}`"))
+    }
+
+    fn task<T: Send + 'static>(&self, work: impl FnOnce(&Self, &Job) -> Result<T> + Send + 'static) -> Task<T> {
+        let replays = self.clone();
+        self.context.task(move |_, job| work(&replays, job))
+    }
+
+    /// The cluster that a pipeline's replays go to.
+    fn target_cluster(&self, pipeline: &Pipeline) -> Result<&Arc<Cluster>> {
+        self.context.cluster(if matches!(pipeline.route, Route::Staged { .. }) {
+            &pipeline.dlq_cluster
+        } else {
+            &pipeline.cluster
+        })
+    }
+
+    fn warehouse(&self, pipeline: &Pipeline) -> Result<Option<Warehouse>> {
+        Ok(self.context.config.clickhouse.get(&pipeline.name).map(Warehouse::new).transpose()?)
+    }
+
+    /// The place in the profile of the pipeline that has these dead letters.
+    pub fn pipeline_of(&self, dlq_topic: &str) -> Option<usize> {
+        self.context.config.pipelines.iter().position(|pipeline| pipeline.dlq_topic == dlq_topic)
+    }
+}
+
+fn new_id(prefix: char) -> String {
+    format!("{prefix}-{:08x}", fastrand::u32(..))
+}

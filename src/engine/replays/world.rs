@@ -1,0 +1,355 @@
+//! The holder's world, on real clusters.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow::Continue;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context as _, Result};
+
+use super::canary::Canary;
+use super::feed::Feed;
+use super::hold::Held;
+use super::{Replays, worker};
+use crate::engine::Pen;
+use crate::formats::{Delivery, ORIGIN_HEADER, Outgoing, Pipeline, RUN_HEADER, Record};
+use crate::io::kafka::{Cluster, Fault, KafkaError, Offsets, Producer, Read, Reader, Span};
+use crate::io::{Cancelled, Priority, hook};
+use crate::ledger::{Cursor, Ends, Event, HookKind, Plan, Proof, Run};
+use crate::replay::{Arrival, Item, Picked, Place, Sight, Sighting, Survey, Trouble, Worker, World};
+
+/// How long one call may go on reading outcomes.
+const WATCH_FOR: Duration = Duration::from_millis(50);
+
+pub(super) struct Kafka {
+    replays: Replays,
+    held: Arc<Held>,
+    pipeline: Arc<Pipeline>,
+    plan: Arc<Plan>,
+    cluster: Arc<Cluster>,
+    pen: Pen,
+    feed: Feed,
+    producer: Option<Producer>,
+    /// Deliveries that failed before they reached the producer, and how many are still with it.
+    failed: Vec<(usize, Delivery)>,
+    outstanding: usize,
+    /// Whether the producer has given up on a record, so that its sequence numbers are not to be trusted.
+    spoilt: bool,
+    /// Readers of the targets and of the outputs, by topic.
+    readers: BTreeMap<String, Reader>,
+    surveyed: Ends,
+    /// The worker's commits on the dead-letter topic when this hold began.
+    passed: Option<Offsets>,
+    canary: Canary,
+}
+
+/// Kafka's faults pass, but for a denial. Any other source's pause the run.
+fn trouble(error: impl Into<anyhow::Error>) -> Trouble {
+    let error = error.into();
+    let passes = |cause: &(dyn std::error::Error + 'static)| {
+        cause.is::<Cancelled>() || cause.downcast_ref::<KafkaError>().is_some_and(|error| error.fault != Fault::Denied)
+    };
+    if error.chain().any(passes) {
+        Trouble::Passing(format!("{error:#}"))
+    } else {
+        Trouble::Lasting(format!("{error:#}"))
+    }
+}
+
+impl Kafka {
+    pub fn new(replays: &Replays, held: &Arc<Held>, number: usize, picked: Option<Arc<Picked>>) -> Result<Self> {
+        let pipeline = replays.context.config.pipelines[number].clone();
+        Ok(Self {
+            plan: replays.with_run(&held.id, |run| run.plan.clone())?,
+            cluster: replays.target_cluster(&pipeline)?.clone(),
+            pen: Pen::new(&replays.context, &replays.ledger, &held.id),
+            feed: Feed::new(replays, &held.id, number, picked)?,
+            replays: replays.clone(),
+            held: held.clone(),
+            pipeline,
+            producer: None,
+            failed: Vec::new(),
+            outstanding: 0,
+            spoilt: false,
+            readers: BTreeMap::new(),
+            surveyed: Ends::default(),
+            passed: None,
+            canary: Canary::default(),
+        })
+    }
+
+    fn cluster_of(&self, topic: &str) -> Result<&Arc<Cluster>> {
+        if topic == self.plan.dlq_topic {
+            self.replays.context.cluster(&self.pipeline.dlq_cluster)
+        } else {
+            Ok(&self.cluster)
+        }
+    }
+
+    fn take_reader(&mut self, topic: &str) -> Result<Reader> {
+        self.readers
+            .remove(topic)
+            .map_or_else(|| Ok(Reader::open(self.cluster_of(topic)?, topic, Priority::Outcomes)?), Ok)
+    }
+
+    /// Connecting takes time, so it is done before the holder checks its clock for a send.
+    fn connect(&mut self) -> Result<()> {
+        if self.producer.is_none() {
+            let writer = self.replays.context.writer.as_ref().context("parkwatch is read-only")?;
+            let producer = writer.producer(&self.cluster, self.replays.context.config.replay.delivery_timeout())?;
+            self.plan.targets.iter().for_each(|topic| producer.prepare(topic));
+            self.producer = Some(producer);
+        }
+        Ok(())
+    }
+
+    fn own_origin<'a>(&self, record: &'a Record) -> Option<std::borrow::Cow<'a, str>> {
+        record.header_text(ORIGIN_HEADER).filter(|_| record.header(RUN_HEADER) == Some(self.held.id.as_bytes()))
+    }
+
+    fn sight<'a>(&mut self, topic: &'a str, record: &Record) -> Option<Sighting<'a>> {
+        let (identity, sight) = match (&self.plan.proof, self.pipeline.format.events()) {
+            (Proof::Output { expanded, .. }, Some(format)) if topic != self.plan.dlq_topic => {
+                let event = format.event(record.body())?;
+                let (valueless, is_expanded) = (event.valueless, expanded.as_deref() == Some(topic));
+                if is_expanded {
+                    self.canary.see(&event);
+                }
+                (
+                    event.identity,
+                    if is_expanded { Sight::Expanded { valueless } } else { Sight::Enriched { valueless } },
+                )
+            }
+            _ => {
+                let stamped = self.own_origin(record).and_then(|origin| self.feed.recognise(&origin, record));
+                (
+                    stamped
+                        .map(|(_, identity, _)| identity)
+                        .or_else(|| Some(self.pipeline.format.park(record).ok()?.identity))?,
+                    Sight::Park,
+                )
+            }
+        };
+        Some(Sighting::Event { topic, partition: record.partition, offset: record.offset, identity, sight })
+    }
+
+    fn read_on(
+        &mut self,
+        reader: &mut Reader,
+        from: Option<&Ends>,
+        take: &mut dyn FnMut(Sighting),
+    ) -> Result<(), KafkaError> {
+        let topic = reader.topic().to_owned();
+        for (partition, _) in self.surveyed.of(&topic) {
+            if from.is_some() || !reader.positions().contains_key(&partition) {
+                reader.start(partition, from.map_or(0, |from| from.at(&topic, partition)));
+            }
+        }
+        let started = Instant::now();
+        let mut read = |read: Read| match read {
+            Read::Record(record) => self.sight(&topic, record).into_iter().for_each(&mut *take),
+            Read::Jump { .. } => take(Sighting::Gap),
+            Read::End { .. } => {}
+        };
+        while reader.poll(Duration::ZERO, &mut read)? > 0 && started.elapsed() < WATCH_FOR {}
+        Ok(())
+    }
+}
+
+impl World for Kafka {
+    fn now(&self) -> Duration {
+        // `Instant` stands still while a laptop sleeps, and the lease does not.
+        #[cfg(target_os = "linux")]
+        const CLOCK: libc::clockid_t = libc::CLOCK_BOOTTIME;
+        #[cfg(not(target_os = "linux"))]
+        const CLOCK: libc::clockid_t = libc::CLOCK_MONOTONIC;
+        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: `time` is valid for the write.
+        unsafe { libc::clock_gettime(CLOCK, &raw mut time) };
+        Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+    }
+
+    fn is_leaving(&self) -> bool {
+        self.held.is_leaving()
+    }
+
+    fn run<T>(&self, read: impl FnOnce(&Run) -> T) -> Option<T> {
+        self.replays.with_run(&self.held.id, read).ok()
+    }
+
+    fn status(&mut self, status: Option<String>) {
+        self.held.set_status(status);
+    }
+
+    async fn sleep(&mut self, time: Duration) {
+        std::thread::sleep(time);
+    }
+
+    async fn append(&mut self, held: Option<(i64, u64)>, event: Event) -> Result<(), Trouble> {
+        self.replays.ledger.require_whole().map_err(|error| Trouble::Lasting(error.to_string()))?;
+        held.inspect(|(claim, _)| self.held.wrote_under(*claim));
+        self.pen.write(held.map(|(claim, seq)| (claim, Some(seq))), [event]).map_err(trouble)
+    }
+
+    async fn load(&mut self, from: &Cursor, to: Option<&Cursor>, most: usize) -> Result<Vec<Item>, Trouble> {
+        let items = self.feed.load(from, to, most, &self.held.job);
+        self.held.job.stage("");
+        self.connect().and(items).map_err(trouble)
+    }
+
+    async fn survey(&mut self) -> Result<Survey, Trouble> {
+        let mut survey = Survey::default();
+        for topic in self.plan.targets.iter().map(String::as_str).chain(self.plan.outputs()) {
+            let cluster = self.cluster_of(topic).map_err(trouble)?;
+            survey.ends.0.insert(topic.to_owned(), worker::dense(&cluster.ends(topic).map_err(trouble)?));
+            survey.ids.extend(cluster.topic_id(topic).map_err(trouble)?.map(|id| (topic.to_owned(), id)));
+        }
+        self.surveyed = survey.ends.clone();
+        Ok(survey)
+    }
+
+    async fn send(&mut self, tag: usize, target: usize, record: &Outgoing) {
+        match &self.producer {
+            Some(producer) => {
+                (self.outstanding, ()) = (self.outstanding + 1, producer.send(&self.plan.targets[target], record, tag))
+            }
+            None => self.failed.push((tag, Delivery::InDoubt("there is no producer".into()))),
+        }
+    }
+
+    async fn deliveries(&mut self, wait: Duration) -> Vec<(usize, Delivery)> {
+        let mut deliveries = self.producer.as_ref().map(|producer| producer.poll(wait)).unwrap_or_default();
+        self.outstanding = self.outstanding.saturating_sub(deliveries.len());
+        self.spoilt |=
+            deliveries.iter().any(|(_, delivery)| matches!(delivery, Delivery::InDoubt(_) | Delivery::Denied));
+        if self.spoilt && self.outstanding == 0 {
+            (self.producer, self.spoilt) = (None, false);
+        }
+        deliveries.append(&mut self.failed);
+        deliveries
+    }
+
+    async fn arrivals(&mut self, from: &Ends, until: &Ends, take: &mut dyn FnMut(Arrival)) -> Result<bool, Trouble> {
+        let mut whole = true;
+        for (target, topic) in self.plan.clone().targets.iter().enumerate() {
+            self.held.job.stage(format!("Reading {topic} for what this run sent"));
+            let wanted = |held: Span| Span {
+                start: from.at(topic, held.partition),
+                end: until.at(topic, held.partition),
+                ..held
+            };
+            let held = self.cluster.spans(topic).map_err(trouble)?;
+            whole &= held.iter().all(|held| {
+                wanted(*held).offsets() == 0 || (wanted(*held).start >= held.start && wanted(*held).end <= held.end)
+            });
+            let spans: Vec<_> = held
+                .iter()
+                .map(|held| Span {
+                    start: wanted(*held).start.max(held.start),
+                    end: wanted(*held).end.min(held.end),
+                    ..*held
+                })
+                .collect();
+            let lost = self.take_reader(topic).and_then(|mut reader| {
+                let lost = reader.scan(&spans, &self.held.job, |record| {
+                    let origin = self.own_origin(record);
+                    if let Some((origin, (slot, identity, partial))) =
+                        origin.and_then(|origin| Some((origin.to_string(), self.feed.recognise(&origin, record)?)))
+                    {
+                        take(Arrival {
+                            slot,
+                            origin,
+                            identity,
+                            partial,
+                            place: Place { target, partition: record.partition, offset: record.offset },
+                        });
+                    }
+                    Continue(())
+                })?;
+                self.readers.insert(topic.clone(), reader);
+                Ok(lost)
+            });
+            self.held.job.stage("");
+            whole &= lost.map_err(trouble)? == 0;
+        }
+        Ok(whole)
+    }
+
+    async fn commits(&mut self) -> Result<Ends, Trouble> {
+        let commits = |topic: &String| {
+            Ok((topic.clone(), worker::dense(&self.cluster.committed(&self.plan.group, topic).map_err(trouble)?)))
+        };
+        self.plan.targets.iter().map(commits).collect::<Result<_, _>>().map(Ends)
+    }
+
+    async fn watch(&mut self, from: Option<&Ends>, take: &mut dyn FnMut(Sighting)) -> Result<Ends, Trouble> {
+        let mut positions = Ends::default();
+        for topic in self.plan.clone().outputs() {
+            let mut reader = self.take_reader(topic).map_err(trouble)?;
+            let read = self.read_on(&mut reader, from, take);
+            positions.0.insert(topic.to_owned(), worker::dense(reader.positions()));
+            self.readers.insert(topic.to_owned(), reader);
+            read.map_err(trouble)?;
+        }
+        Ok(positions)
+    }
+
+    async fn hook(&mut self, kind: HookKind) -> Option<(bool, String)> {
+        if kind == HookKind::Start {
+            self.passed = self.cluster.committed(&self.plan.group, &self.plan.dlq_topic).ok();
+        }
+        let (Some(hook), Some(writer)) = (worker::hook_of(&self.pipeline, kind), &self.replays.context.writer) else {
+            self.held.say(format!("Now {}.", worker::steps(&self.plan, kind)));
+            return None;
+        };
+        self.held.set_status(Some(format!("Running the {kind} hook")));
+        let env = [
+            ("PARKWATCH_RUN", self.held.id.clone()),
+            ("PARKWATCH_STAGING_TOPIC", self.plan.targets.concat()),
+            ("PARKWATCH_WORKER_GROUP", self.plan.group.clone()),
+        ];
+        let result = self.replays.context.tokio.block_on(hook::run(writer, hook, &env));
+        self.held.set_status(None);
+        // What a hook prints may hold a secret, so it is shown here and kept out of the ledger.
+        if !result.ok {
+            let output = if result.output.is_empty() {
+                "It printed nothing.".into()
+            } else {
+                format!("It printed:\n{}", result.output)
+            };
+            self.held.say(format!("The {kind} hook failed ({}). {output}", result.status));
+        }
+        Some((result.ok, result.status))
+    }
+
+    async fn worker(&mut self) -> Worker {
+        let assigned = self.cluster.assigned_topics(&self.plan.group).ok();
+        let commits = self.cluster.committed(&self.plan.group, &self.plan.dlq_topic).ok();
+        let moved = commits.is_some_and(|now| {
+            let then = self.passed.get_or_insert_with(|| now.clone());
+            now.iter().any(|(partition, commit)| *commit > then.get(partition).copied().unwrap_or(0))
+        });
+        Worker {
+            on_dead_letters: moved || assigned.as_ref().is_some_and(|topics| topics.contains(&self.plan.dlq_topic)),
+            on_staging: assigned.map(|topics| self.plan.targets.iter().any(|topic| topics.contains(topic))),
+        }
+    }
+
+    async fn describe_stuck(&mut self) -> String {
+        let described = self.replays.describe_stuck(&self.pipeline, &self.plan, &self.held.job);
+        described.unwrap_or_else(|error| format!("The record cannot be read: {error:#}"))
+    }
+
+    async fn canary(&mut self, items: Option<&[Item]>) {
+        let (Some(items), Some(format)) = (items, self.pipeline.format.events().filter(|_| self.plan.is_partial()))
+        else {
+            return self.canary.report().into_iter().for_each(|report| self.held.say(report));
+        };
+        let events = items.iter().filter_map(|item| format.event(item.load.as_ref().ok()?.1.value.as_ref()?)).collect();
+        let came_at = items.iter().filter_map(|item| self.feed.came_at(item)).min();
+        if let Err(error) = self.canary.look_back(&self.replays, &self.pipeline, events, came_at, &self.held.job) {
+            self.held.say(format!("The canary's old groups cannot be looked up: {error:#}"));
+        }
+        self.held.job.stage("");
+    }
+}

@@ -1,0 +1,191 @@
+//! A plan: the exact records that a confirmation covers, and the truth about them.
+
+mod parks;
+mod reason;
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::Picked;
+use crate::formats::text::{self, count, plural};
+use crate::formats::{Millis, Pipeline};
+use crate::ledger::{Listed, Plan, Proof};
+
+pub use parks::{Candidate, Indexed, group_by_event};
+pub use reason::{LeftOut, Omissions, Reason};
+
+/// What the operator chose. What is `None` comes from the profile.
+#[derive(Clone, Debug, Default)]
+pub struct Choices {
+    pub include: Vec<Reason>,
+    pub rate: Option<u32>,
+    pub canary: Option<u32>,
+    pub note: String,
+}
+
+/// `note`, `plan.rate` and `plan.canary` may be changed before it starts. Including a reason needs a new proposal.
+#[derive(Clone, Debug)]
+pub struct Proposal {
+    pub pipeline: Arc<Pipeline>,
+    pub plan: Plan,
+    pub note: String,
+    /// How much of the ledger it was judged by.
+    pub seen: i64,
+    pub events: Arc<Vec<Listed>>,
+    /// A backfill's selection, which spares its first holder the search.
+    pub picked: Option<Arc<Picked>>,
+    /// The times of the oldest and the newest record.
+    pub times: Option<(Millis, Millis)>,
+    pub left_out: Omissions,
+    /// What goes only because the operator overruled a doubt.
+    pub included: Omissions,
+    /// More to know before confirming, each under a label.
+    pub facts: Vec<(&'static str, String)>,
+    /// Why it cannot start, each with its remedy.
+    pub refusals: Vec<String>,
+}
+
+impl Proposal {
+    pub fn new(pipeline: Arc<Pipeline>, plan: Plan, note: String) -> Self {
+        let (left_out, included) = Default::default();
+        Self {
+            pipeline,
+            plan,
+            note,
+            seen: 0,
+            events: Arc::default(),
+            picked: None,
+            times: None,
+            left_out,
+            included,
+            facts: Vec::new(),
+            refusals: Vec::new(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.plan.records == 0
+    }
+
+    pub fn say(&mut self, label: &'static str, fact: impl Into<String>) {
+        self.facts.push((label, fact.into()));
+    }
+
+    /// Counts one more record, of this time.
+    pub fn count(&mut self, time: Millis) {
+        self.plan.records += 1;
+        self.times = Some(self.times.map_or((time, time), |(oldest, newest)| (oldest.min(time), newest.max(time))));
+    }
+
+    /// Takes the candidates that nothing bars, in the order of their parks, and accounts for every other park.
+    pub fn take(&mut self, mut candidates: Vec<Candidate>, include: &[Reason]) {
+        candidates.sort_unstable_by_key(|candidate| candidate.parks.first().copied());
+        let (mut events, mut unselected) = (Vec::new(), 0);
+        for candidate in candidates {
+            let (first, selected) = (candidate.parks.first(), u64::from(candidate.selected));
+            if let Some((reason, why)) = candidate.barred(include) {
+                self.left_out.add(*reason, why, selected, first);
+                continue;
+            }
+            candidate.objections.iter().for_each(|(reason, why)| self.included.add(*reason, why, 1, first));
+            if selected > 1 {
+                let why = "their event goes once, and that settles all of its parks";
+                self.left_out.add(Reason::Duplicate, why, selected - 1, candidate.parks.get(1));
+            }
+            unselected += candidate.parks.len() as u64 - selected;
+            self.count(candidate.failed_at);
+            events.push(candidate.into_listed());
+        }
+        if unselected > 0 {
+            self.say(
+                "Also",
+                format!("settles {} of the same events outside the selection", plural(unselected, "park")),
+            );
+        }
+        self.events = Arc::new(events);
+    }
+
+    /// Such as "Send 903 events to events-raw on prod (kafka:9092)".
+    pub fn headline(&self) -> String {
+        let (records, targets) = (plural(self.plan.records, "event"), self.plan.targets.join(", "));
+        let headline = match (&self.plan.backfill, self.plan.is_staged()) {
+            _ if self.is_empty() => format!("Nothing to send for {}", self.pipeline.name),
+            (Some(backfill), _) => {
+                let kind = if backfill.partial { "partial" } else { "full" };
+                format!("Send {records} for a {kind} backfill to {targets} on {}", self.plan.cluster)
+            }
+            (None, true) => {
+                format!("Stage {} on {targets} on {}", plural(self.plan.records, "park"), self.plan.cluster)
+            }
+            (None, false) => format!("Send {records} to {targets} on {}", self.plan.cluster),
+        };
+        text::clean(&headline).into_owned()
+    }
+
+    /// Everything but the headline and what is left out, as labels and untrusted text.
+    pub fn lines(&self, now: Millis) -> Vec<(&'static str, String)> {
+        let mut lines = vec![("Selection", format!("{}: {}", self.pipeline.name, self.plan.selection))];
+        if let Some((oldest, newest)) = self.times {
+            let (from, to) = (text::age(now - newest), text::age(now - oldest));
+            let ages = if from == to { from } else { format!("{from} to {to}") };
+            lines.push(("Age", format!("{ages} old; the oldest is of {}", text::time(oldest))));
+            lines.extend([("Pace", self.pace()), ("Done when", self.done_when())]);
+        }
+        lines.extend(self.facts.iter().cloned());
+        lines.extend(
+            self.included
+                .iter()
+                .map(|it| ("Included", format!("{} {}: {}", count(it.count), it.reason.name(), it.why))),
+        );
+        lines.extend((!self.note.is_empty()).then(|| ("Note", self.note.clone())));
+        lines
+    }
+
+    fn pace(&self) -> String {
+        let rate = match u64::from(self.plan.rate) {
+            0 => "no cap on the rate".into(),
+            rate => format!(
+                "at most {} a second, so {} or more",
+                count(rate),
+                text::age(self.plan.records.div_ceil(rate) as i64 * 1000)
+            ),
+        };
+        match u64::from(self.plan.canary).min(self.plan.records) {
+            0 => format!("{rate}; no canary"),
+            canary => format!("{rate}; a canary of {} goes first", count(canary)),
+        }
+    }
+
+    fn done_when(&self) -> String {
+        match &self.plan.proof {
+            Proof::Output { enriched, expanded } => {
+                let topics: Vec<&str> = enriched.iter().chain(expanded).map(String::as_str).collect();
+                format!("{} consumes each event, and it shows on {}", self.plan.group, topics.join(" or "))
+            }
+            Proof::NoPark => format!("{} commits past each record, and it does not park again", self.plan.group),
+            Proof::Worker { .. } => {
+                format!("{} commits past each record, which is all that can be known", self.plan.group)
+            }
+        }
+    }
+
+    pub fn to_json(&self, now: Millis) -> Value {
+        let details: Vec<_> =
+            self.lines(now).into_iter().map(|(label, text)| json!({"label": label, "text": text})).collect();
+        json!({
+            "pipeline": self.pipeline.name,
+            "planned": self.plan.records,
+            "targets": self.plan.targets,
+            "cluster": self.plan.cluster,
+            "rate": self.plan.rate,
+            "canary": self.plan.canary,
+            "oldest": self.times.map(|(oldest, _)| text::time(oldest)),
+            "newest": self.times.map(|(_, newest)| text::time(newest)),
+            "left_out": self.left_out,
+            "included": self.included,
+            "details": details,
+            "refusals": self.refusals,
+        })
+    }
+}

@@ -1,0 +1,299 @@
+//! A run as an operator reads it: its figures, its records and its audit trail.
+
+use std::fmt::Write;
+
+use serde::Serialize;
+
+use crate::formats::text::{self, count, plural};
+use crate::formats::{Millis, Position};
+use crate::ledger::RecordState::{self, *};
+use crate::ledger::{Counts, Guard, Run, Step, Who};
+
+/// How far the hosts' clocks may differ before a live run is shown as interrupted. Nothing is decided by it.
+const CLOCK_SLACK: Millis = 5000;
+const RATE_OVER: Millis = 10_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum RunState {
+    Running,
+    /// Its holder has been silent for longer than its lease, or never came.
+    Interrupted,
+    Paused,
+    Aborted,
+    /// Every record ended as the plan hoped.
+    Done,
+    /// Every record is settled, and some did not.
+    Incomplete,
+}
+
+impl RunState {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Interrupted => "interrupted",
+            Self::Paused => "paused",
+            Self::Aborted => "aborted",
+            Self::Done => "done",
+            Self::Incomplete => "incomplete",
+        }
+    }
+
+    pub fn of(run: &Run, now: Millis) -> Self {
+        let silent_for = |since: Millis| now - since - CLOCK_SLACK;
+        match &run.holder {
+            _ if run.aborted => Self::Aborted,
+            _ if run.finished && run.succeeded() == run.counts.of(&RecordState::ALL) && run.doubled == 0 => Self::Done,
+            _ if run.finished => Self::Incomplete,
+            _ if run.pause.is_some() => Self::Paused,
+            Some(holder) if silent_for(holder.heard_at) <= holder.lease.as_millis() as Millis => Self::Running,
+            None if run.last_held.is_none() && silent_for(run.planned_at) <= 0 => Self::Running,
+            _ => Self::Interrupted,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct RunSummary {
+    pub id: String,
+    pub state: RunState,
+    pub pipeline: String,
+    /// `parks`, `staged parks`, `partial backfill` or `full backfill`.
+    pub kind: &'static str,
+    pub planned: u64,
+    /// Every record that reached the target, whatever became of it.
+    pub sent: u64,
+    /// Every record that the consumer is known to have come to.
+    pub consumed: u64,
+    pub confirmed: u64,
+    pub reparked: u64,
+    pub no_output: u64,
+    pub unknown: u64,
+    pub failed: u64,
+    pub doubled: u64,
+    /// How many records are in each state now.
+    pub records: Counts,
+    /// The records that ended as the plan hoped: confirmed, or consumed by a replay worker.
+    #[serde(skip)]
+    pub succeeded: u64,
+    /// The cap. 0 is none.
+    pub rate: u32,
+    /// Records sent a second, lately. `None` unless it is running.
+    pub pace: Option<f64>,
+    pub seconds_left: Option<u64>,
+    pub by: Who,
+    #[serde(serialize_with = "as_time")]
+    pub planned_at: Millis,
+    pub holder: Option<Who>,
+    /// Why it is paused, and the guard that did it, unless a person did.
+    pub why: Option<String>,
+    pub guard: Option<Guard>,
+    /// Whether a canary has failed, and the operator may now overrule it.
+    pub canary_failed: bool,
+    #[serde(skip)]
+    pub in_canary: bool,
+    /// Whether nothing more can happen to it.
+    #[serde(skip)]
+    pub over: bool,
+    #[serde(skip)]
+    pub staged: bool,
+    #[serde(skip)]
+    pub backfill: bool,
+    pub dlq_topic: String,
+    pub targets: Vec<String>,
+    pub cluster: String,
+    pub selection: String,
+    pub note: String,
+}
+
+fn as_time<S: serde::Serializer>(at: &Millis, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&text::time(*at))
+}
+
+impl RunSummary {
+    pub fn of(run: &Run, now: Millis) -> Self {
+        let (state, counts, plan) = (RunState::of(run, now), run.counts, &run.plan);
+        let pace = pace(run).filter(|_| state == RunState::Running);
+        let pause = run.pause.as_ref().filter(|_| state == RunState::Paused);
+        Self {
+            id: run.id.clone(),
+            state,
+            pipeline: plan.pipeline.clone(),
+            kind: match &plan.backfill {
+                Some(backfill) if backfill.partial => "partial backfill",
+                Some(_) => "full backfill",
+                None if plan.is_staged() => "staged parks",
+                None => "parks",
+            },
+            planned: plan.records,
+            sent: run.sent,
+            consumed: counts.of(&[Consumed, Confirmed, Reparked, NoOutput, Valueless]),
+            confirmed: counts[Confirmed],
+            reparked: counts[Reparked],
+            no_output: counts[NoOutput],
+            unknown: counts[Unknown],
+            failed: counts[Failed],
+            doubled: run.doubled,
+            records: counts,
+            succeeded: run.succeeded(),
+            rate: run.rate,
+            pace,
+            seconds_left: pace
+                .filter(|pace| *pace > 0.0)
+                .map(|pace| (counts.of(&[Planned, InFlight]) as f64 / pace).ceil() as u64),
+            by: run.by.clone(),
+            planned_at: run.planned_at,
+            holder: run.holder.as_ref().map(|holder| holder.who.clone()),
+            why: pause.map(|pause| match (pause.guard, pause.why.as_str()) {
+                (Some(_), why) => why.to_owned(),
+                (None, "") => format!("{} paused it", pause.by),
+                (None, why) => format!("{}: {why}", pause.by),
+            }),
+            guard: pause.and_then(|pause| pause.guard),
+            canary_failed: run.canary_failed && run.canary.is_some(),
+            in_canary: run.canary.is_some() && !run.is_over(),
+            over: run.is_over(),
+            staged: plan.is_staged(),
+            backfill: plan.backfill.is_some(),
+            dlq_topic: plan.dlq_topic.clone(),
+            targets: plan.targets.clone(),
+            cluster: plan.cluster.clone(),
+            selection: plan.selection.clone(),
+            note: run.note.clone(),
+        }
+    }
+
+    /// Such as "903 planned, 702 sent: 640 confirmed, 62 awaiting an outcome".
+    pub fn figures(&self) -> String {
+        let waiting = if self.staged { "staged and not consumed" } else { "awaiting the consumer" };
+        let label = |state: RecordState| if state == Sent { waiting } else { state.label() };
+        let states = self
+            .records
+            .iter()
+            .filter(|(state, _)| *state != Planned)
+            .map(|(state, n)| format!("{} {}", count(n), label(state)));
+        let states: Vec<_> =
+            states.chain((self.doubled > 0).then(|| format!("{} DOUBLED", count(self.doubled)))).collect();
+        let rest = if states.is_empty() { String::new() } else { format!(": {}", states.join(", ")) };
+        format!("{} planned, {} sent{rest}", count(self.planned), count(self.sent))
+    }
+}
+
+/// By the present holder's own clock, over its last batches.
+fn pace(run: &Run) -> Option<f64> {
+    let holder = run.holder.as_ref()?;
+    let (_, last_at, before_last) = *run.batches.last()?;
+    let (until, sent) = if run.in_flight().is_some() { (last_at, before_last) } else { (holder.heard_at, run.sent) };
+    let own = run.batches.iter().rev().take_while(|(offset, at, _)| *offset > holder.claim && until - at <= RATE_OVER);
+    let (_, since, before) = own.last().filter(|(_, since, _)| until - since >= 500)?;
+    Some((sent - before) as f64 * 1000.0 / (until - since) as f64)
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct RecordRow {
+    pub state: RecordState,
+    /// What its `parkwatch-origin` header says.
+    pub origin: String,
+    /// Its park, where it has one.
+    pub park: Option<Position>,
+    pub why: Option<String>,
+}
+
+/// A run's records in some states. A backfill lists only its exceptions.
+pub fn records<'a>(run: &'a Run, states: &'a [RecordState]) -> impl Iterator<Item = RecordRow> + 'a {
+    let slots = (0..).zip(&run.slots).filter(|(_, slot)| run.plan.backfill.is_none() && states.contains(&slot.state));
+    let parks = slots.map(|(place, slot)| RecordRow {
+        state: slot.state,
+        origin: format!("{}:{}", run.plan.dlq_topic, slot.park),
+        park: Some(slot.park),
+        why: run.whys.get(&place).map(ToString::to_string),
+    });
+    let exceptions = run.exceptions.iter().filter(|mark| states.contains(&mark.state)).flat_map(|mark| {
+        mark.origins.iter().map(|origin| RecordRow {
+            state: mark.state,
+            origin: origin.clone(),
+            park: None,
+            why: mark.why.clone(),
+        })
+    });
+    parks.chain(exceptions)
+}
+
+/// Who did what, where, when and why.
+#[derive(Clone, Debug, Serialize)]
+pub struct Audit {
+    #[serde(flatten)]
+    pub summary: RunSummary,
+    pub included: Vec<String>,
+    /// How many records have each explanation.
+    pub explanations: Vec<Explanation>,
+    pub doubled_origins: Vec<String>,
+    pub trail: Vec<TrailLine>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Explanation {
+    pub state: RecordState,
+    pub count: u64,
+    pub why: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct TrailLine {
+    pub time: String,
+    #[serde(flatten)]
+    pub step: Step,
+}
+
+impl Audit {
+    pub fn of(run: &Run, now: Millis) -> Self {
+        let slots = run.whys.iter().filter(|_| run.plan.backfill.is_none());
+        let slots = slots.filter_map(|(place, why)| Some((run.slots.get(*place as usize)?.state, &**why, 1)));
+        let marks = run.exceptions.iter().filter_map(|mark| Some((mark.state, mark.why.as_deref()?, mark.records)));
+        let mut explained = std::collections::BTreeMap::new();
+        slots.chain(marks).for_each(|(state, why, records)| *explained.entry((state, why)).or_default() += records);
+        Self {
+            summary: RunSummary::of(run, now),
+            included: run.plan.included.clone(),
+            explanations: explained
+                .into_iter()
+                .map(|((state, why), count)| Explanation { state, count, why: why.into() })
+                .collect(),
+            doubled_origins: run.doubled_origins.iter().cloned().collect(),
+            trail: run.trail.iter().map(|step| TrailLine { time: text::time(step.at), step: step.clone() }).collect(),
+        }
+    }
+
+    /// Fit to paste into an incident report.
+    pub fn text(&self) -> String {
+        let run = &self.summary;
+        let mut lines = vec![
+            ("Pipeline", format!("{} ({})", run.pipeline, run.kind)),
+            ("Selection", run.selection.clone()),
+            ("Target", format!("{} on {}", run.targets.join(", "), run.cluster)),
+            ("Planned", format!("{} by {}", text::time(run.planned_at), run.by)),
+            ("Note", run.note.clone()),
+            ("Included", self.included.join(", ")),
+            ("Holder", run.holder.as_ref().map(|who| format!("{who}, process {}", who.pid)).unwrap_or_default()),
+            ("Paused", run.why.clone().unwrap_or_default()),
+            ("Records", run.figures()),
+        ];
+        lines.extend(
+            self.explanations
+                .iter()
+                .map(|it| ("", format!("{} {}: {}", plural(it.count, "record"), it.state.label(), it.why))),
+        );
+        lines.push(("Doubled", self.doubled_origins.join(", ")));
+        let mut out = format!("Replay {}: {}\n\n", text::clean(&run.id), run.state.label());
+        for (label, value) in lines.iter().filter(|(_, value)| !value.is_empty()) {
+            let _ = writeln!(out, "{label:<10} {}", text::clean(value));
+        }
+        let who = |step: &Step| text::clean(&step.by.to_string()).into_owned();
+        let width = self.trail.iter().map(|line| who(&line.step).chars().count()).max().unwrap_or(0);
+        for TrailLine { time, step } in &self.trail {
+            let line = format!("{time}  {:<width$}  {:<8}  {}", who(step), step.action, text::clean(&step.detail));
+            let _ = write!(out, "\n{}", line.trim_end());
+        }
+        out
+    }
+}
