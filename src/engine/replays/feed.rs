@@ -132,7 +132,7 @@ impl Feed {
         let spans = cluster.spans(topic.1)?;
         let reader = match &mut self.reader {
             Some(reader) => reader,
-            none => none.insert(Reader::open(cluster, topic.1, Priority::Outcomes)?),
+            none => none.insert(Reader::for_scans(cluster, topic.1, Priority::Outcomes)?),
         };
         let holds = |at: &&Position| {
             spans

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::{Cluster, Read, Reader, Span};
+use super::{Cluster, KafkaError, Read, Reader, Span};
 use crate::formats::{Position, Record};
 use crate::io::{Job, Priority};
 
@@ -27,8 +27,7 @@ pub fn scan(
     job: &Job,
     take: impl FnMut(&Record) -> ControlFlow<()>,
 ) -> Result<u64> {
-    // A fetch that waits at one partition's end holds up all the others.
-    Reader::open_with(cluster, topic, priority, &[("fetch.wait.max.ms", 10)])?.scan(spans, job, take)
+    Reader::for_scans(cluster, topic, priority)?.scan(spans, job, take)
 }
 
 /// The records at `positions`, in that order. One that has expired, or whose topic was made again, is `None`.
@@ -39,10 +38,15 @@ pub fn fetch(
     priority: Priority,
     job: &Job,
 ) -> Result<Vec<Option<Record<'static>>>> {
-    Reader::open(cluster, topic, priority)?.fetch(positions, job)
+    Reader::for_scans(cluster, topic, priority)?.fetch(positions, job)
 }
 
 impl Reader {
+    /// A reader that never waits for new records. A fetch that waits at one partition's end holds up the next.
+    pub fn for_scans(cluster: &Arc<Cluster>, topic: &str, priority: Priority) -> Result<Self, KafkaError> {
+        Self::open_with(cluster, topic, priority, &[("fetch.wait.max.ms", 10)])
+    }
+
     /// As `scan`, on a reader that is kept.
     pub fn scan(&mut self, spans: &[Span], job: &Job, mut take: impl FnMut(&Record) -> ControlFlow<()>) -> Result<u64> {
         let mut open: BTreeMap<i32, Span> =
