@@ -24,7 +24,7 @@ pub struct Period {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Start(pub Option<Millis>);
 
-fn parse_start(text: &str) -> Result<Start, String> {
+pub(super) fn parse_start(text: &str) -> Result<Start, String> {
     match (text, filter::instant(text, now())) {
         ("start", _) => Ok(Start(None)),
         (_, Some(time)) if time > now() => Err("that is in the future; a time without a zone is UTC".into()),

@@ -8,7 +8,7 @@ use crossbeam_channel::RecvTimeoutError;
 use super::output::{self, Meter};
 use super::{Failure, Outcome};
 use crate::config::Options;
-use crate::engine::{Engine, Feed, Pace, Start, Tail, Topic, Watch, now};
+use crate::engine::{Engine, Feed, Pace, Start, Tail, Topic, Watch};
 use crate::formats::Record;
 use crate::formats::text::{self, clean, clean_bytes, count, plural};
 use crate::watch::parks::export::{self, About};
@@ -46,8 +46,8 @@ pub struct Args {
     json: bool,
 }
 
-fn time(text: &str) -> Result<Start, &'static str> {
-    Start::time(text, now()).ok_or("write start, a time ago such as 2h, or a time such as 2026-03-05T08:40Z")
+fn time(text: &str) -> Result<Start, String> {
+    super::period::parse_start(text).map(|start| start.0.map_or(Start::Beginning, Start::Time))
 }
 
 fn offset(text: &str) -> Result<Start, &'static str> {

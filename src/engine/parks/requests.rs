@@ -1,5 +1,6 @@
 //! What the views, the commands and the replay planner ask of the index.
 
+use std::collections::hash_map::{Entry, HashMap};
 use std::io::Write;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
@@ -102,11 +103,16 @@ impl Parks {
 
     fn search_now(&self, selection: &Selection, job: &Job) -> Result<()> {
         let Some(search) = &selection.search else { return Ok(()) };
+        let mut readers = HashMap::new();
         while let Some((unread, left)) = self.ask(|index, standings| index.unread(selection, standings)) {
             job.stage(format!("Searching {}", plural(left, "record")));
             let (format, positions) = (&*self.0.context.config.pipelines[unread.pipeline].format, &unread.positions);
             let mut is_gone = vec![true; positions.len()];
-            self.reader(unread.pipeline)?.visit(positions, job, |record| {
+            let reader = match readers.entry(unread.pipeline) {
+                Entry::Occupied(reader) => reader.into_mut(),
+                Entry::Vacant(place) => place.insert(self.reader(unread.pipeline)?),
+            };
+            reader.visit(positions, job, |record| {
                 search.learn(&unread, record.position(), Some((record, format)));
                 positions.binary_search(&record.position()).into_iter().for_each(|at| is_gone[at] = false);
                 self.changed();

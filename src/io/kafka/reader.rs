@@ -240,6 +240,8 @@ fn keep_fetch_buffers() {
     unsafe {
         libc::mallopt(libc::M_MMAP_THRESHOLD, 4 << 20);
         libc::mallopt(libc::M_TRIM_THRESHOLD, 12 << 20);
+        // Each arena keeps that much, and every new reader's threads would otherwise take more arenas.
+        libc::mallopt(libc::M_ARENA_MAX, 2);
     }
 }
 

@@ -310,7 +310,8 @@ fn place(text: &str) -> Option<Start> {
     match text.strip_prefix('#') {
         Some(offset) => Start::offset(offset),
         None if matches!(text, "end" | "now") => Some(LIVE),
+        None if text == "start" => Some(Start::Beginning),
         None if text.bytes().all(|byte| byte.is_ascii_digit()) => Start::offset(text),
-        None => Start::time(text, now()).or_else(|| Start::offset(text)),
+        None => crate::filter::instant(text, now()).map(Start::Time).or_else(|| Start::offset(text)),
     }
 }
