@@ -86,7 +86,8 @@ fn triage_and_replay(consumer: &Consumer, preset: &str, reasons: [&str; 3]) {
         .sees("This event")
         .sees(", replayed: ")
         .sees("re-parked")
-        .sees("at Picky");
+        .press("/at Picky\r")
+        .sees("(Picky");
 }
 
 #[test]

@@ -97,3 +97,22 @@ fn a_custom_pipeline_needs_only_its_profile() {
         .exits(2)
         .warns("origin_topic");
 }
+
+#[test]
+fn a_park_for_a_partition_that_its_target_lacks_goes_nowhere_and_keeps_waiting() {
+    let group = unique("group");
+    let (input, dlq) = (topic("input", Some(&group)), topic("dlq", None));
+    let park = |partition: i32| {
+        Rec::new("v")
+            .header("kafka_dlt-original-topic", &input)
+            .header("kafka_dlt-original-partition", partition.to_be_bytes())
+    };
+    kafka().produce(&dlq, [park(1), park(7)]);
+    let _consumer = StandIn::start(kafka(), &group, &input, |_, _| true);
+    let parkwatch = Parkwatch::with_profile(&kafka().profile(&kafka().create_ledger()));
+    let parkwatch = parkwatch.args(&["--preset", "spring", "--dlq-topic", &dlq]);
+    let refusal = parkwatch.run(&["replay", "start", "--yes"]).warns("--group");
+    assert!(refusal.code != Some(0) && count(&input) == 0);
+    parkwatch.run(&["--group", &group, "replay", "start", "--yes"]).exits(1).prints("no such partition");
+    assert_eq!((kafka().ends(&input), &parkwatch.json(&["parks"])["waiting"]), (vec![0, 1], &1.into()));
+}

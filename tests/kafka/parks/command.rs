@@ -142,3 +142,21 @@ fn a_topic_or_broker_that_is_not_there_is_no_empty_topic() {
     assert_eq!(run(&kafka().brokers).exits(3).warns(&missing).stdout, "");
     run(rig().var("CLOSED_ADDRESS")).exits(3).warns(rig().var("CLOSED_ADDRESS"));
 }
+
+#[test]
+fn a_replay_selects_what_its_filter_shows_and_claims_nothing_past_the_limit() {
+    let (lago, parkwatch) = lago_with("[parks]\nlimit = 20\n");
+    kafka().produce(&lago.dlq, lago_parks(0..30));
+    let _processor = lago.processor();
+    let filter = "not reason:subscription and (org = org-1 or .event.transaction_id ~ /7$/)";
+    let shown = parkwatch.run(&["parks", "--filter", filter, "--export", "-"]).stdout;
+    let shown: Vec<_> = shown.lines().map(|line| restored(line).json()["event"]["transaction_id"].clone()).collect();
+    assert_eq!(shown, ["tx-1", "tx-7", "tx-11", "tx-16", "tx-17"]);
+
+    parkwatch.run(&["replay", "start", "--filter", filter, "--dry-run"]).exits(0).prints("10 parks past the limit");
+    parkwatch.run(&["replay", "start", "--filter", filter, "--yes"]).exits(0);
+    let sent: Vec<_> = kafka().read_all(&lago.raw).iter().map(|event| event.json()["transaction_id"].clone()).collect();
+    assert!(sent.len() == shown.len() && shown.iter().all(|id| sent.contains(id)), "{sent:?}");
+    let report = parkwatch.json(&["parks"]);
+    assert_eq!([&report["total"], &report["waiting"], &report["groups"][0]["replayed"]], [30, 25, 5]);
+}
