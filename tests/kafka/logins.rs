@@ -108,7 +108,7 @@ fn the_manuals_acls_for_watching_show_everything_and_write_nothing() {
         parkwatch.run(&["status", "--for", "2s"]).exits(0);
     }
     let parkwatch = site.parkwatch("SASL_TLS_BROKERS", &scram("watcher"));
-    parkwatch.run(&["doctor"]).exits(1).prints(&format!("may not write to `{}`", site.lago.raw));
+    parkwatch.run(&["doctor"]).exits(1).prints(&format!("writing to the topic `{}` is denied", site.lago.raw));
     let refused = parkwatch.run(&["--preset", "lago", "replay", "start", "--yes"]).warns(&site.ledger);
     assert_ne!(refused.code, Some(0));
     assert_eq!(kafka().ends(&site.lago.raw), [0, 0, 0]);

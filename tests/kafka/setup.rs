@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use crate::support::{Parkwatch, Rec, kafka, lago, posthog, rig, unique};
+use crate::support::{ClickHouse, Parkwatch, Rec, kafka, lago, posthog, rig, unique};
 
 fn on_the_broker() -> Parkwatch {
     Parkwatch::new().args(&["-b", &kafka().brokers])
@@ -125,6 +125,20 @@ fn doctor_fails_a_ledger_that_expires_and_a_source_that_is_down() {
         Parkwatch::with_profile(&(lago.profile(&ledger) + &sources)).run(&["doctor", "--json"]).exits(3).json();
     let failed = report["checks"].as_array().unwrap().iter().filter(|check| check["state"] == "failed");
     assert_eq!(failed.map(|check| &check["subject"]).collect::<Vec<_>>(), ["metrics", "workflows"]);
+}
+
+#[test]
+fn doctor_tests_clickhouses_login_and_tables() {
+    let (clickhouse, password) = (ClickHouse::with_lago_tables(), rig().var("PASSWORD"));
+    let profile = lago::Pipeline::create(kafka()).profile(&kafka().create_ledger());
+    let doctor = |password: &str, more: &str| {
+        let table = format!("[pipelines.lago.clickhouse]\nurl = '{}'\nusername = 'reader'\n", clickhouse.url);
+        Parkwatch::with_profile(&format!("{profile}{table}password = '{password}'\n{more}")).run(&["doctor"])
+    };
+    doctor(password, "").exits(0).prints("lago clickhouse");
+    doctor(password, "raw_table = 'nowhere'").exits(3).prints("nowhere");
+    let refused = doctor(&format!("{password}x"), "").exits(3).prints("Authentication failed");
+    assert!(!format!("{refused:?}").contains(password));
 }
 
 #[test]

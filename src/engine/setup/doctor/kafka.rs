@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::{Check, Test, Verdict, side_by_side};
 use crate::engine::Engine;
+use crate::engine::replays::Readiness;
 use crate::formats::{Pipeline, Route, text};
 use crate::io::kafka::{Cluster, Fault, KafkaError, Reader, Span};
 use crate::io::{Job, Priority};
@@ -30,8 +31,24 @@ pub(super) fn test(engine: &Engine, job: &Job) -> Vec<Check> {
         let cluster = context.cluster(need.cluster).ok().filter(|_| is_up(need.cluster));
         tests.push(Box::new(move || need.test(cluster, engine, job)));
     }
+    if context.clusters().all(|cluster| is_up(&cluster.config.name)) {
+        tests.push(Box::new(|| readiness(engine)));
+    }
     checks.extend(side_by_side(tests));
+    for check in checks.iter_mut().filter(|check| check.verdict == Verdict::NotReady && context.writer.is_none()) {
+        check.verdict = Verdict::Warning;
+    }
     checks
+}
+
+/// The judgement that a replay itself would meet.
+fn readiness(engine: &Engine) -> Vec<Check> {
+    let found = engine.replays.readiness().wait(Duration::MAX).and_then(Result::ok).unwrap_or_default();
+    let check = |found: Readiness| match found.ready {
+        true => Check::new(format!("{} replays", found.pipeline), Verdict::Ok, "ready"),
+        false => Check::new(format!("{} replays", found.pipeline), Verdict::NotReady, found.problems.join(". ")),
+    };
+    found.into_iter().map(check).collect()
 }
 
 fn cluster_subject(name: &str) -> String {
@@ -73,12 +90,8 @@ enum Kind<'a> {
     Watched,
     DeadLetters,
     Ledger,
-    /// A topic that only replays read.
-    Output,
-    /// A topic that replays write to, and read back.
-    Target {
-        watched: bool,
-    },
+    /// A topic that only replays need.
+    ForReplays,
     /// A group's commits on the topic. A replay worker rightly has none before its first run.
     Group {
         name: &'a str,
@@ -91,19 +104,18 @@ fn needs(pipeline: &Pipeline) -> Vec<Need<'_>> {
     let (home, parks) = (pipeline.cluster.as_str(), pipeline.dlq_cluster.as_str());
     let mut needs = vec![on(parks, "dlq_topic", &pipeline.dlq_topic, Kind::DeadLetters)];
     if let Some(topic) = &pipeline.topic {
-        let staged = matches!(pipeline.route, Route::Staged { .. });
-        needs.push(on(home, "topic", topic, if staged { Kind::Watched } else { Kind::Target { watched: true } }));
+        needs.push(on(home, "topic", topic, Kind::Watched));
         needs.extend(
             pipeline.group.iter().map(|name| on(home, "group", topic, Kind::Group { name, must_commit: true })),
         );
     }
     match &pipeline.route {
         Route::Input { enriched, expanded } => {
-            needs.push(on(home, "enriched_topic", enriched, Kind::Output));
-            needs.push(on(home, "expanded_topic", expanded, Kind::Output));
+            needs.push(on(home, "enriched_topic", enriched, Kind::ForReplays));
+            needs.push(on(home, "expanded_topic", expanded, Kind::ForReplays));
         }
         Route::Staged { topic, worker_group, .. } => {
-            needs.push(on(parks, "staging_topic", topic, Kind::Target { watched: false }));
+            needs.push(on(parks, "staging_topic", topic, Kind::ForReplays));
             let worker = Kind::Group { name: worker_group, must_commit: false };
             needs.push(on(parks, "worker_group", &pipeline.dlq_topic, worker));
         }
@@ -114,36 +126,23 @@ fn needs(pipeline: &Pipeline) -> Vec<Need<'_>> {
 
 impl Need<'_> {
     fn test(self, cluster: Option<&Arc<Cluster>>, engine: &Engine, job: &Job) -> Vec<Check> {
-        let subject = format!("{} {}", self.owner, self.key);
         let (verdict, detail) = match cluster {
             Some(cluster) => self.judge(cluster, engine, job),
             None => (Verdict::Skipped, format!("the cluster {} has failed", self.cluster)),
         };
-        let read_only = engine.context.writer.is_none();
-        vec![Check::new(
-            subject,
-            if verdict == Verdict::NotReady && read_only { Verdict::Warning } else { verdict },
-            detail,
-        )]
+        vec![Check::new(format!("{} {}", self.owner, self.key), verdict, detail)]
     }
 
     fn judge(&self, cluster: &Arc<Cluster>, engine: &Engine, job: &Job) -> (Verdict, String) {
         if let Kind::Group { name, must_commit } = self.kind {
             return self.group(cluster, name, must_commit);
         }
-        let written = engine.context.writer.is_some() && matches!(self.kind, Kind::Target { .. } | Kind::Ledger);
         match (readable(cluster, self.topic), &self.kind) {
-            (Err(error), Kind::Output | Kind::Target { watched: false }) => {
-                (Verdict::NotReady, self.remedy(cluster, &error))
-            }
+            (Err(error), Kind::ForReplays) => (Verdict::NotReady, self.remedy(cluster, &error)),
             (Err(error), Kind::Ledger) if error.fault == Fault::Missing => {
                 (Verdict::NotReady, self.remedy(cluster, &error))
             }
             (Err(error), _) => (Verdict::Failed, self.remedy(cluster, &error)),
-            (Ok(_), _) if written && cluster.may_write(self.topic) == Ok(Some(false)) => (
-                Verdict::NotReady,
-                format!("this login may not write to `{}`; allow it Write, or set `read_only`", self.topic),
-            ),
             (Ok(seen), Kind::DeadLetters) => self.retention(cluster, &seen),
             (Ok(seen), Kind::Ledger) => match engine.ledger.sync(job) {
                 Ok(()) => self.retention(cluster, &seen),
@@ -171,19 +170,10 @@ impl Need<'_> {
     }
 
     fn retention(&self, cluster: &Cluster, seen: &str) -> (Verdict, String) {
-        let Ok(settings) = cluster.topic_settings(self.topic) else {
-            return (Verdict::Warning, format!("{seen}; its retention cannot be read; allow DescribeConfigs on it"));
-        };
-        let for_ever = !settings.compacted && settings.retention_ms.or(settings.retention_bytes).is_none();
-        match self.kind {
-            Kind::Ledger if !for_ever => {
-                let remedy = "set retention.ms=-1, retention.bytes=-1 and cleanup.policy=delete on it";
-                (Verdict::NotReady, format!("{} would forget what was replayed; {remedy}", self.topic))
-            }
-            _ => (
-                Verdict::Ok,
-                format!("{seen}, kept for {}", settings.retention_ms.map_or_else(|| "ever".into(), text::age)),
-            ),
+        match cluster.topic_settings(self.topic).map(|settings| settings.retention_ms) {
+            Ok(Some(kept)) => (Verdict::Ok, format!("{seen}, kept for {}", text::age(kept))),
+            Ok(None) => (Verdict::Ok, format!("{seen}, with no limit on age")),
+            Err(_) => (Verdict::Warning, format!("{seen}; its retention cannot be read; allow DescribeConfigs on it")),
         }
     }
 

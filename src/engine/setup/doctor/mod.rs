@@ -61,6 +61,7 @@ impl Engine {
             Ok(side_by_side(vec![
                 Box::new(|| kafka::test(&engine, job)),
                 Box::new(|| web::metrics(&engine)),
+                Box::new(|| web::clickhouse(context)),
                 Box::new(|| web::workflows(context)),
             ]))
         })

@@ -1,9 +1,18 @@
 //! Tests the sources that are read over HTTP.
 
+use std::time::Duration;
+
+use anyhow::anyhow;
+
 use super::{Check, Verdict};
 use crate::engine::{Context, Engine, flows};
 use crate::formats::text;
+use crate::io::clickhouse::Warehouse;
+use crate::io::http;
 use crate::watch::rollout::pod::PodState;
+
+/// Far less than a backfill's query may take.
+const PATIENCE: Duration = Duration::from_secs(10);
 
 pub(super) fn metrics(engine: &Engine) -> Vec<Check> {
     engine.await_first_readings();
@@ -24,6 +33,20 @@ pub(super) fn metrics(engine: &Engine) -> Vec<Check> {
         }
     };
     vec![Check::new("metrics", verdict, detail)]
+}
+
+pub(super) fn clickhouse(context: &Context) -> Vec<Check> {
+    let probes = context.config.clickhouse.iter().map(|(pipeline, settings)| async move {
+        let probe = tokio::time::timeout(PATIENCE, async { anyhow::Ok(Warehouse::new(settings)?.probe().await?) });
+        let seen = probe.await.unwrap_or_else(|_| Err(anyhow!("{} does not answer", http::shown(&settings.url))));
+        let remedy = "check `url`, `database`, the login and the tables' names under `clickhouse`";
+        Check::of(
+            format!("{pipeline} clickhouse"),
+            seen.map_err(|error| format!("{error:#}; {remedy}")),
+            Verdict::Failed,
+        )
+    });
+    context.tokio.block_on(futures_util::future::join_all(probes))
 }
 
 pub(super) fn workflows(context: &Context) -> Vec<Check> {
