@@ -41,7 +41,8 @@ pub fn page_event(team: u32, name: &str, at_ms: i64) -> Outgoing {
 pub fn mismatch(at_ms: i64) -> Outgoing {
     let mut event = page_event(305, "checkout", at_ms);
     event.headers[0].1 = "118".into();
-    event
+    // A pod on the old code would not notice it.
+    Outgoing { partition: 0, ..event }
 }
 
 pub fn events(tick: Tick) -> Vec<Outgoing> {
