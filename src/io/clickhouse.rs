@@ -67,7 +67,10 @@ impl Warehouse {
     pub async fn probe(&self) -> Result<String> {
         let sql = "SELECT 1 FROM {table:Identifier} LIMIT 1";
         for table in [self.raw(), self.enriched(), self.expanded()] {
-            self.query::<(u8,)>(sql, vec![table]).await?;
+            let name = text::clean(&table.1).into_owned();
+            let named =
+                |error: WarehouseError| WarehouseError { why: format!("reading `{name}`: {}", error.why), ..error };
+            self.query::<(u8,)>(sql, vec![table]).await.map_err(named)?;
         }
         Ok(format!("{} answers, and has Lago's three tables", http::shown(&self.settings.url)))
     }

@@ -57,6 +57,18 @@ fn the_demos_posthog_parks_replay_through_its_hooks() {
 }
 
 #[test]
+fn the_demo_has_an_outside_run_and_a_partial_backfill_to_make() {
+    let (_demo, parkwatch) = serve();
+    let lago = parkwatch.args(&["--preset", "lago"]);
+    let status = lago.json(&["status", "--for", "5s"]);
+    assert!(status["replays"]["outside"][0]["seen"].as_u64() > Some(0), "{status:#}");
+
+    let backfill = lago.run(&["replay", "backfill", "--organization", "org-acme", "--rate", "1000", "--yes"]).exits(0);
+    assert!(format!("{backfill:?}").contains("region"), "no repaired grouped_by: {backfill:?}");
+    assert!(only_run(&lago)["confirmed"].as_u64() > Some(250));
+}
+
+#[test]
 fn the_demo_opens_by_itself_and_leaves_no_file() {
     let parkwatch = in_its_home();
     let mut terminal = parkwatch.terminal(&["demo"], 80, 24);

@@ -138,7 +138,10 @@ fn the_manuals_acls_for_replaying_are_enough_with_scram_and_with_a_certificate()
 
 #[test]
 fn a_kcat_file_from_windows_logs_in_with_plain_and_the_hosts_certificates() {
-    let parkwatch = Parkwatch::new().env("SSL_CERT_FILE", &rig().file("ca.pem"));
+    let ledger = kafka().create_ledger();
+    kafka().allow("nobody", "Read", "topic", &ledger);
+    let parkwatch =
+        Parkwatch::with_profile(&format!("[ledger]\ntopic = '{ledger}'")).env("SSL_CERT_FILE", &rig().file("ca.pem"));
     let text = format!(
         "\u{feff}bootstrap.servers={}\nsecurity.protocol=SASL_SSL\nsasl.mechanisms=PLAIN\nsasl.username=nobody\nsasl.password={}\n",
         rig().var("SASL_TLS_BROKERS"),

@@ -137,7 +137,7 @@ fn doctor_tests_clickhouses_login_and_tables() {
     };
     doctor(password, "").exits(0).prints("lago clickhouse");
     doctor(password, "raw_table = 'nowhere'").exits(3).prints("nowhere");
-    let refused = doctor(&format!("{password}x"), "").exits(3).prints("Authentication failed");
+    let refused = doctor(&format!("{password}x"), "").exits(3).prints("AUTHENTICATION_FAILED");
     assert!(!format!("{refused:?}").contains(password));
 }
 

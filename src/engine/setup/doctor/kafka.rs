@@ -35,6 +35,9 @@ pub(super) fn test(engine: &Engine, job: &Job) -> Vec<Check> {
         tests.push(Box::new(|| readiness(engine)));
     }
     checks.extend(side_by_side(tests));
+    if context.config.pipelines.is_empty() && !context.config.clusters.is_empty() {
+        checks.push(Check::new("pipelines", Verdict::Warning, "there is none; give --preset, or run `parkwatch init`"));
+    }
     for check in checks.iter_mut().filter(|check| check.verdict == Verdict::NotReady && context.writer.is_none()) {
         check.verdict = Verdict::Warning;
     }
