@@ -5,6 +5,7 @@ use std::ops::{Deref, Range};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use regex::Regex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 
@@ -73,7 +74,8 @@ impl TomlFile {
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
         FOLDER.set(self.path.parent().unwrap_or(Path::new("")).to_owned());
-        toml::from_str(&self.text).map_err(|error| self.fault(error.span(), &with_suggestion(error.message())))
+        toml::from_str(&self.text)
+            .map_err(|error| self.fault(error.span(), &with_suggestion(&without_value(error.message()))))
     }
 
     pub fn fault(&self, span: Option<Range<usize>>, message: &str) -> anyhow::Error {
@@ -83,9 +85,17 @@ impl TomlFile {
         };
         let line = self.text[before.rfind('\n').map_or(0, |at| at + 1)..].lines().next().unwrap_or_default().trim();
         let key = line.split_once('=').map(|(key, _)| key.trim()).or(line.starts_with('[').then_some(line));
+        // On a line that is not what it seems, this would be a piece of a value.
+        let key = key.filter(|key| key.chars().all(|c| c.is_alphanumeric() || "._-\"'[]".contains(c)));
         let key = key.map(|key| format!(", at `{}`", text::clean(&text::shorten(key, 60)))).unwrap_or_default();
         anyhow!("{path}, line {}{key}: {}", before.matches('\n').count() + 1, text::clean(message))
     }
+}
+
+/// Serde and `url` quote a value of the wrong kind, which may be a secret or a URL with a login.
+fn without_value(message: &str) -> String {
+    let quoted = Regex::new(r#"^(invalid (?:type|value): [a-z ]+) (?:".*"|`.*?`)(, expected )|: ".*"$"#);
+    quoted.map_or_else(|_| "a wrong value".into(), |quoted| quoted.replace(message, "$1$2").into_owned())
 }
 
 /// Serde says "unknown field `a`, expected one of `b`, `c`".

@@ -78,6 +78,22 @@ fn a_secret_comes_from_a_file_beside_the_profile_and_never_prints() {
 }
 
 #[test]
+fn a_secret_in_the_wrong_place_is_not_quoted() {
+    for rest in [
+        "properties = 'sasl.password=hunter2'",
+        "[pipelines.lago]\nclickhouse = 'https://me:hunter2@host'",
+        "[pipelines.lago.clickhouse]\nurl = 'http://me:hunter2@bad host'",
+        "[metrics]\nurls = 'http://me:\"hunter2\", expected @host'",
+        "[metrics]\nurls = [\n'ftp://me:hunter2@host/?a=b',\n]",
+        "[loops]\ntoken: 'hunter2=='",
+    ] {
+        let error = load(&format!("{CLUSTER}{rest}\n")).unwrap_err();
+        assert!(error.contains(", line ") && !error.contains("hunter2"), "{error}");
+    }
+    assert!(load("budget = 5").unwrap_err().ends_with("invalid type: integer, expected a string"));
+}
+
+#[test]
 fn choosing_a_pipeline_does_not_move_the_ledger() {
     let profile = "[clusters.a]\nbrokers = \"a\"\n[clusters.b]\nbrokers = \"b\"\n\
                    [pipelines.lago]\ncluster = \"b\"\n[pipelines.posthog]\ncluster = \"a\"\n";
