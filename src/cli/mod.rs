@@ -110,6 +110,10 @@ fn dashboard(options: &Options) -> Outcome {
     let dashboard = Dashboard::new(&config).map_err(Failure::usage)?;
     let engine = Engine::start(config, &Watch { alert_hook: true, ..Watch::everything() })?;
     let result = dashboard.run(&engine);
+    for hold in engine.replays.holds().iter().filter(|hold| hold.ending.is_none()) {
+        let id = crate::formats::text::clean(&hold.id);
+        output::note(format!("Ending the batch in flight of {id}. To carry on: parkwatch replay resume {id}"));
+    }
     engine.stop();
     Ok(result?)
 }

@@ -74,7 +74,7 @@ struct Session {
 
 impl Session {
     fn run(mut self) -> io::Result<()> {
-        let (mut refresh, mut unpainted) = (Instant::now(), 0);
+        let (mut refresh, mut unpainted, mut was_idle) = (Instant::now(), 0, false);
         loop {
             if Instant::now() >= refresh {
                 self.shell.refresh();
@@ -89,10 +89,14 @@ impl Session {
                 self.painter.paint(frame, &mut io::stdout().lock())?;
                 unpainted = 0;
             }
-            let wake = if is_busy { refresh.min(Instant::now() + FAST_TICK) } else { refresh };
-            match self.terminal.inputs.recv_deadline(wake) {
+            // A cursor moves when its table is drawn, so a view learns where it went on the tick after that.
+            let wake = if is_busy || !was_idle { refresh.min(Instant::now() + FAST_TICK) } else { refresh };
+            let input = self.terminal.inputs.recv_deadline(wake);
+            was_idle = input.is_err();
+            match input {
                 Ok(Input::Event(event)) => self.shell.handle(&event),
                 Ok(Input::Suspend) => self.shell.suspend(),
+                Ok(Input::Resized) => self.painter = Painter::default(),
                 Ok(Input::Continued) => {
                     self.terminal.enter()?;
                     self.painter = Painter::default();

@@ -11,7 +11,7 @@ use crossbeam_channel::{Receiver, Sender};
 use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste, Event};
 use crossterm::terminal::{self, DisableLineWrap, EnableLineWrap, EnterAlternateScreen, LeaveAlternateScreen};
 use crossterm::{cursor, execute};
-use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
+use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGWINCH};
 use signal_hook::iterator::Signals;
 
 /// How long the terminal gets to take the last of the output, once the process has been told to end.
@@ -25,6 +25,8 @@ pub enum Input {
     Event(Event),
     Suspend,
     Continued,
+    /// crossterm can lose a resize that comes together with a key.
+    Resized,
     /// The process was told to end, or its terminal is gone.
     End,
 }
@@ -48,7 +50,7 @@ impl Terminal {
             std::process::exit(101);
         }));
         let (sender, inputs) = crossbeam_channel::bounded(1024);
-        let signals = Signals::new([SIGTERM, SIGINT, SIGQUIT, SIGHUP, SIGTSTP, SIGCONT])?;
+        let signals = Signals::new([SIGTERM, SIGINT, SIGQUIT, SIGHUP, SIGTSTP, SIGCONT, SIGWINCH])?;
         let terminal = Self { inputs };
         terminal.enter()?;
         spawn("signals", &sender, move |sender| forward_signals(signals, sender))?;
@@ -111,6 +113,7 @@ fn forward_signals(mut signals: Signals, sender: &Sender<Input>) {
     for signal in signals.forever() {
         match signal {
             SIGTSTP => drop(sender.try_send(Input::Suspend)),
+            SIGWINCH => drop(sender.try_send(Input::Resized)),
             SIGCONT => drop(sender.try_send(Input::Continued)),
             _ => {
                 let is_sent = sender.try_send(Input::End).is_ok();
@@ -132,7 +135,7 @@ fn abandon_output() {
         unsafe {
             libc::dup2(null.as_raw_fd(), libc::STDOUT_FILENO);
             libc::dup2(null.as_raw_fd(), libc::STDERR_FILENO);
-            libc::kill(libc::getpid(), libc::SIGWINCH);
+            libc::kill(libc::getpid(), SIGWINCH);
         }
     }
 }

@@ -6,7 +6,7 @@ use ratatui::prelude::{Buffer, Rect, Size};
 use super::keys::{Action, Hint, Keymap};
 use super::theme::Theme;
 use crate::config::Config;
-use crate::engine::{Engine, Snapshot};
+use crate::engine::{Engine, Snapshot, Task};
 use crate::formats::Millis;
 
 /// A screen or a dialog. Each tab has a stack of them, and the top one gets the keys.
@@ -37,6 +37,11 @@ pub trait View {
     /// Whether a text field is open. Keys and pastes then go to [`View::input`].
     fn typing(&self) -> bool {
         false
+    }
+
+    /// The footer while a text field is open: keys, which are not remapped there, and their words.
+    fn typing_keys(&self) -> &'static [(&'static str, &'static str)] {
+        &[("↵", "accept"), ("esc", "cancel")]
     }
 
     fn input(&mut self, _event: &Event, _cx: &mut Cx) {}
@@ -99,6 +104,9 @@ impl<'a> std::ops::Deref for Cx<'a> {
     }
 }
 
+/// Work that outlives the view that began it. It is called on every tick until it returns true.
+pub(super) type Errand = Box<dyn FnMut(&mut Cx) -> bool>;
+
 pub(super) enum Effect {
     Push(Box<dyn View>),
     Go(Tab),
@@ -106,7 +114,10 @@ pub(super) enum Effect {
     Toast(String),
     Error(String),
     Copy(String),
-    Bell,
+    Forward(Tab, Action),
+    Errand(Errand),
+    Thaw,
+    Quit,
 }
 
 impl Cx<'_> {
@@ -144,7 +155,35 @@ impl Cx<'_> {
         self.effects.push(Effect::Copy(text.into()));
     }
 
-    pub fn bell(&mut self) {
-        self.effects.push(Effect::Bell);
+    /// Opens a tab, and hands its first view an action.
+    pub fn forward(&mut self, tab: Tab, action: Action) {
+        self.effects.push(Effect::Forward(tab, action));
+    }
+
+    /// Calls `errand` on every tick until it returns true, whichever view is open.
+    pub fn errand(&mut self, errand: impl FnMut(&mut Cx) -> bool + 'static) {
+        self.effects.push(Effect::Errand(Box::new(errand)));
+    }
+
+    /// Sees a task through although its view may close, as a write must be. A failure is shown as an error.
+    pub fn follow<T: 'static>(&mut self, task: Task<T>, then: impl FnOnce(T, &mut Cx) + 'static) {
+        let mut then = Some(then);
+        self.errand(move |cx| {
+            let Some(answer) = task.poll() else { return false };
+            match answer {
+                Ok(answer) => then.take().into_iter().zip([answer]).for_each(|(then, answer)| then(answer, cx)),
+                Err(error) => cx.error(format!("{error:#}")),
+            }
+            true
+        });
+    }
+
+    /// Lets a frozen screen run, so that a write is not followed by figures from before it.
+    pub fn thaw(&mut self) {
+        self.effects.push(Effect::Thaw);
+    }
+
+    pub fn quit(&mut self) {
+        self.effects.push(Effect::Quit);
     }
 }

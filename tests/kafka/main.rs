@@ -4,6 +4,7 @@
 #[allow(dead_code, unused_imports)]
 mod support;
 
+mod dashboard;
 mod dead_letters;
 mod demo;
 mod events;
@@ -12,6 +13,5 @@ mod logins;
 mod loops;
 mod parks;
 mod rig;
-mod screen;
 mod setup;
 mod trace;

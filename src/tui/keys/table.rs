@@ -100,7 +100,16 @@ table! {
     Scope::Only("Alerts") => {
         Acknowledge "acknowledge" ["a"] "acknowledge" "Acknowledge the alert, or raise it again";
     }
-    Scope::Only("Questions") => {
+    Scope::Only("Replays, plans and questions") => {
+        Pause "pause" ["p"] "pause" "Pause the run, whoever holds it";
+        Resume "resume" ["R"] "resume" "Resume the run, or take it over from a silent holder";
+        Overrule "overrule" ["O"] "overrule canary" "Send the rest although the canary failed";
+        Abort "abort" ["x"] "abort" "Abort the run";
+        Rate "rate" ["="] "rate" "Set how many records go a second";
+        Dismissals "dismissals" ["D"] "dismissals" "List who dismissed what, and why";
+        Include "include" ["i"] "include" "Include what the plan leaves out on a doubt";
+        Note "note" ["m"] "note" "Say why, for the audit trail";
+        Canary "canary" ["C"] "canary" "Set how many records must be done before the rest go";
         Yes "yes" ["y"] "yes" "Answer yes";
         No "no" ["n"] "no" "Answer no";
     }

@@ -44,8 +44,8 @@ pub fn header(area: Rect, buf: &mut Buffer, scene: &Scene, open: Tab) {
 pub fn footer(area: Rect, buf: &mut Buffer, scene: &Scene, view: &dyn View, is_nested: bool) {
     let item = |key: String, label: &str| [span!(scene.theme.key; key), span!(scene.theme.dim; " {label}  ")];
     if view.typing() {
-        let items = [item("↵".into(), "accept"), item("esc".into(), "cancel")];
-        return Line::from_iter(items.into_iter().flatten()).render(area, buf);
+        let items = view.typing_keys().iter().flat_map(|(key, label)| item(key.to_string(), label));
+        return Line::from_iter(items).render(area, buf);
     }
     let bound = |hint: &Hint| !scene.keys.keys(hint.action).is_empty();
     let items = |hints: Vec<Hint>| hints.into_iter().filter(bound).map(|h| item(scene.keys.name(h.action), h.label));

@@ -3,6 +3,8 @@
 mod chrome;
 mod draw;
 mod status;
+#[cfg(test)]
+mod tests;
 
 use std::time::{Duration, Instant};
 
@@ -13,7 +15,7 @@ use crossterm::event::KeyEventKind;
 use super::keys::{Key, Keymap, Scope};
 use super::prelude::*;
 use super::theme::Look;
-use super::view::Effect;
+use super::view::{Effect, Errand};
 use super::views;
 use crate::engine::{Engine, Snapshot};
 
@@ -64,6 +66,7 @@ pub struct Shell {
     tab: Tab,
     toast: Option<Toast>,
     requests: Vec<Request>,
+    errands: Vec<Errand>,
     /// Whether the last frame was too small to show the views.
     cramped: bool,
     /// The newest alert that the bell has rung for.
@@ -74,7 +77,8 @@ impl Shell {
     pub fn new(engine: Engine, look: Look, keys: Keymap) -> Self {
         let stage = Stage { snapshot: engine.snapshot(), engine, look, keys, frozen_since: None };
         let stacks = Tab::ALL.map(|tab| vec![views::first(tab)]);
-        Self { stage, stacks, tab: Tab::Overview, toast: None, requests: Vec::new(), cramped: false, rung: 0 }
+        let (requests, errands) = Default::default();
+        Self { stage, stacks, tab: Tab::Overview, toast: None, requests, errands, cramped: false, rung: 0 }
     }
 
     /// Takes a new snapshot, unless the screen is frozen. The bell rings even then.
@@ -83,7 +87,7 @@ impl Shell {
         let newest = snapshot.alerts.newest_loud();
         if newest > self.rung && self.stage.engine.config().alerts.bell {
             self.rung = newest;
-            self.apply(Effect::Bell);
+            self.requests.push(Request::Write(b"\x07".into()));
         }
         if self.stage.frozen_since.is_none() {
             self.stage.snapshot = snapshot;
@@ -93,6 +97,9 @@ impl Shell {
 
     /// Ticks the open tab's views, and says whether any awaits an answer.
     pub fn tick(&mut self) -> bool {
+        let mut errands = std::mem::take(&mut self.errands);
+        errands.retain_mut(|errand| !self.on_top(|_, cx| errand(cx)));
+        self.errands.append(&mut errands);
         let (mut is_busy, mut depth) = (false, 0);
         while depth < self.stack().len() {
             is_busy |= self.call(depth, |view, cx| view.tick(cx));
@@ -122,7 +129,6 @@ impl Shell {
             }
             Event::Paste(_) if is_typing => self.on_top(|view, cx| view.input(event, cx)),
             Event::Paste(_) => self.apply(Effect::Toast("Paste ignored: no text field is open".into())),
-            Event::Resize(..) => self.requests.push(Request::Repaint),
             _ => {}
         }
     }
@@ -163,12 +169,21 @@ impl Shell {
         }
     }
 
+    /// Asks first if this process holds a run. The key a second time is a yes.
     fn quit(&mut self) {
-        self.requests.push(Request::Quit);
+        let is_asked = |confirm: &Confirm| self.stack().last().is_some_and(|top| top.title() == confirm.title());
+        match views::confirm_quit(&self.stage.engine.replays).filter(|confirm| !self.cramped && !is_asked(confirm)) {
+            Some(confirm) => self.apply(Effect::Push(Box::new(confirm))),
+            None => self.apply(Effect::Quit),
+        }
     }
 
+    /// A holder that is stopped past its lease could deliver a batch late, so it refuses.
     pub fn suspend(&mut self) {
-        self.requests.push(Request::Suspend);
+        match self.stage.engine.snapshot().replays.is_holding() {
+            true => self.apply(Effect::Error("Not suspended: this process holds a run. Pause that first.".into())),
+            false => self.requests.push(Request::Suspend),
+        }
     }
 
     fn back(&mut self) {
@@ -240,13 +255,21 @@ impl Shell {
                 self.apply(Effect::Go(tab));
                 self.on_top(|view, cx| view.reveal(&subject, cx));
             }
+            // Good news must not cover an error that nobody has seen.
+            Effect::Toast(_) if self.toast.as_ref().is_some_and(|toast| toast.until.is_none()) => {}
             Effect::Toast(text) => self.toast = Some(Toast { text, until: Some(Instant::now() + TOAST_TIME) }),
             Effect::Error(text) => {
                 log::error!("{text}");
                 self.toast = Some(Toast { text, until: None });
             }
             Effect::Copy(text) => self.copy(&text),
-            Effect::Bell => self.requests.push(Request::Write(b"\x07".into())),
+            Effect::Forward(tab, action) => {
+                self.apply(Effect::Go(tab));
+                self.act(action);
+            }
+            Effect::Errand(errand) => self.errands.push(errand),
+            Effect::Thaw => self.stage.frozen_since = None,
+            Effect::Quit => self.requests.push(Request::Quit),
         }
     }
 

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use crate::engine::{SourceKind, SourceState};
+use bytesize::ByteSize;
+
+use crate::engine::{LedgerHealth, SourceKind, SourceState};
 use crate::tui::prelude::*;
 use crate::watch::rollout::pod::PodState;
 
@@ -14,9 +16,54 @@ pub fn draw(area: Rect, buf: &mut Buffer, scene: &Scene, frozen_for: Option<Dura
         None => spans![clock],
     };
     let kinds = [(SourceKind::Kafka, "kafka"), (SourceKind::Metrics, "metrics"), (SourceKind::Flows, "flows")];
-    let items = kinds.into_iter().filter_map(|(kind, name)| sources(scene, kind, name));
-    let row = Line::from_iter(items.flat_map(|item| item.spans.into_iter().chain([Span::raw("  ")])));
+    let sources = kinds.into_iter().filter_map(|(kind, name)| sources(scene, kind, name));
+    let mut items: Vec<_> = sources.chain(replays(scene)).chain(reading(scene)).collect();
+    let is_trouble = |item: &Line| item.spans.iter().any(|span| span.style == theme.bad);
+    if items.iter().any(is_trouble) {
+        items.push(spans![span!(theme.key; scene.keys.name(Action::Sources)), span!(theme.dim; " why")]);
+    }
+    // Where room is short, what is well gives way to what is not.
+    let room = usize::from(area.width).saturating_sub(clock.width());
+    while items.iter().map(|item| item.width() + 2).sum::<usize>() > room {
+        let is_well = |item: &Line| item.spans.get(1).is_some_and(|state| state.style == theme.good);
+        let Some(at) = items.iter().skip(1).position(is_well) else { break };
+        items.remove(at + 1);
+    }
+    let row = items.into_iter().map(|item| item.spans).collect::<Vec<_>>().join(&Span::raw("  "));
     split_line(area, buf, row, clock);
+}
+
+/// Whether a replay could start, known before it is needed.
+fn replays(scene: &Scene) -> Option<Line<'static>> {
+    let (theme, replays) = (scene.theme, &scene.snapshot.replays);
+    let ready = replays.readiness.iter().filter(|pipeline| pipeline.ready).count();
+    let (style, state) = match replays.readiness.len() {
+        _ if scene.config.pipelines.is_empty() => return None,
+        _ if matches!(replays.ledger, LedgerHealth::Down(_) | LedgerHealth::Broken(_)) => {
+            (theme.bad, "not ready".into())
+        }
+        0 => (theme.dim, "checking".into()),
+        _ if ready == 0 => (theme.bad, "not ready".into()),
+        all if ready < all => (theme.bad, format!("{ready}/{all} ready")),
+        _ if scene.config.read_only => (theme.warn, "off".into()),
+        _ => (theme.good, "ready".into()),
+    };
+    Some(item(theme, "replays", style, state))
+}
+
+/// How much of the busy topic the budget has let through lately.
+fn reading(scene: &Scene) -> Option<Line<'static>> {
+    let events = scene.snapshot.events.as_ref().filter(|events| events.stale_for(scene.now).is_none())?;
+    let fraction = events.coverage.since(scene.now - 60_000).fraction;
+    let mut line = item(
+        scene.theme,
+        "reading",
+        if fraction < 1.0 { scene.theme.warn } else { scene.theme.good },
+        text::share(fraction),
+    );
+    let budget = scene.config.budget.filter(|_| fraction < 1.0).map(|bytes| ByteSize(bytes).display().si());
+    line.extend(budget.map(|budget| span!(scene.theme.dim; " ({budget}/s budget)")));
+    Some(line)
 }
 
 fn item(theme: &Theme, name: &'static str, style: Style, state: impl Into<String>) -> Line<'static> {

@@ -17,6 +17,7 @@ mod tail;
 pub use help::Help;
 pub use logs::Logs;
 pub use record::RecordView;
+pub use replays::confirm_quit;
 pub use sources::Sources;
 
 use super::view::{Tab, View};

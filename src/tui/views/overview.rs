@@ -3,6 +3,7 @@
 use super::{consumers, loops, parks, replays, rollout};
 use crate::engine::rollout::Rollout;
 use crate::tui::prelude::*;
+use crate::watch::parks::Selection;
 
 /// The least width for two panels side by side.
 const TWO_COLUMNS: u16 = 70;
@@ -26,10 +27,7 @@ impl Panel {
             Self::Loops => ("Loops", loops::overview),
             Self::Consumers => ("Consumers", consumers::overview),
         };
-        let inside = match is_focused {
-            true => frame(area, buf, scene.theme.accent, Line::styled(format!("▸ {title}"), scene.theme.key)),
-            false => panel(area, buf, scene.theme, title),
-        };
+        let inside = pane(area, buf, scene.theme, title, is_focused);
         if !inside.is_empty() {
             fill(inside, buf, scene);
         }
@@ -86,8 +84,10 @@ impl View for Overview {
         }
     }
 
-    fn keys(&self, _: &Scene) -> Vec<Hint> {
-        vec![Action::Open.hint(), Action::Sources.hint()]
+    fn keys(&self, scene: &Scene) -> Vec<Hint> {
+        let on_parks = [Action::Replay.labelled("replay all"), Action::Filter.hint()];
+        let on_parks = on_parks.into_iter().filter(|_| !scene.config.pipelines.is_empty());
+        [Action::Open.hint()].into_iter().chain(on_parks).chain(replays::backfill_hint(scene.config)).collect()
     }
 
     fn act(&mut self, action: Action, cx: &mut Cx) {
@@ -101,6 +101,9 @@ impl View for Overview {
             (Action::Open, Panel::Replays) => cx.go(Tab::Replays),
             (Action::Open, Panel::Loops) => cx.go(Tab::Loops),
             (Action::Open, Panel::Consumers) => cx.push(consumers::ConsumersView::default()),
+            (Action::Replay, _) => replays::act_on(action, Selection::default(), cx),
+            (Action::Backfill, _) => replays::open_backfill(cx),
+            (Action::Filter, _) => cx.forward(Tab::Parks, action),
             _ => {}
         }
     }

@@ -34,7 +34,7 @@ impl View for Sources {
     }
 
     fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
-        let theme = scene.theme;
+        let (theme, area) = (scene.theme, super::replays::banner(area, buf, scene));
         let mut sources = scene.snapshot.sources.clone();
         sources.sort_by_key(|source| source.state != SourceState::Down);
         let has_errors = sources.iter().any(|source| source.error.is_some());

@@ -4,10 +4,6 @@ use crate::tui::prelude::*;
 
 const WIDTH: u16 = 70;
 
-fn wrapped_height(text: &[Line], width: u16) -> u16 {
-    text.iter().map(|line| wrap(line, width).len() as u16).fold(0, u16::saturating_add)
-}
-
 /// The yes or no at the foot of a dialog. Before a write, it also asks for the profile's name if the profile says so.
 #[derive(Debug, Default)]
 pub struct Question {

@@ -16,13 +16,21 @@ pub use prompt::{Prompt, Typed};
 use ratatui::prelude::*;
 use ratatui::widgets::{Block, BorderType, Padding};
 pub use table::{Column, Table};
-pub use text::{field, fit, lines, notice, split_line, wrap};
+pub use text::{field, fit, lines, notice, split_line, wrap, wrapped_height};
 
 use super::theme::Theme;
 
 /// Draws a titled border, and returns the area inside it.
 pub fn panel<'a>(area: Rect, buf: &mut Buffer, theme: &Theme, title: impl Into<Line<'a>>) -> Rect {
     frame(area, buf, theme.border, title.into().patch_style(theme.title))
+}
+
+/// A panel that the keys can be moved to.
+pub fn pane(area: Rect, buf: &mut Buffer, theme: &Theme, title: &str, is_focused: bool) -> Rect {
+    match is_focused {
+        true => frame(area, buf, theme.accent, Line::styled(format!("▸ {title}"), theme.key)),
+        false => panel(area, buf, theme, title),
+    }
 }
 
 /// A panel whose border has a style of its own.

@@ -74,6 +74,10 @@ pub fn wrap(line: &Line, width: u16) -> Vec<Line<'static>> {
     rows
 }
 
+pub fn wrapped_height(text: &[Line], width: u16) -> u16 {
+    text.iter().map(|line| wrap(line, width).len() as u16).fold(0, u16::saturating_add)
+}
+
 /// Says, in the middle of an area, why there is nothing else in it.
 pub fn notice(area: Rect, buf: &mut Buffer, theme: &Theme, text: &str) {
     let rows: Vec<_> = text.lines().flat_map(|line| wrap(&Line::styled(line, theme.dim), area.width.min(72))).collect();

@@ -100,10 +100,7 @@ impl RolloutView {
         shares::draw(charts, buf, scene, rollout, self.window);
         for (section, area) in Section::ALL.into_iter().zip([pods, senders, mismatches, impact, evidence]) {
             let title = if section == Section::Evidence { "Verdict".into() } else { section.title(rollout) };
-            let inside = match section == self.section(scene.config) {
-                true => frame(area, buf, scene.theme.accent, Line::styled(format!("▸ {title}"), scene.theme.key)),
-                false => panel(area, buf, scene.theme, title),
-            };
+            let inside = pane(area, buf, scene.theme, &title, section == self.section(scene.config));
             self.draw_section(section, inside, buf, scene, rollout);
         }
     }

@@ -119,7 +119,7 @@ fn a_panic_on_any_thread_restores_the_terminal_and_ends_the_process() {
         }
     }
     let mut child = Command::new(std::env::current_exe().unwrap());
-    child.args(["--nocapture", "screen::a_panic_on_any_thread"]).env(CHILD, "1");
+    child.args(["--nocapture", "guest::a_panic_on_any_thread"]).env(CHILD, "1");
     let mut terminal = Terminal::start(&child, 80, 24, tempfile::tempdir().unwrap().into());
     assert_eq!(terminal.wait().exit_code(), 101);
     assert_sane(&terminal);

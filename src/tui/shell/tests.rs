@@ -1,0 +1,118 @@
+//! Whole frames, from a snapshot that is made by hand. Review changes with `cargo insta review`.
+
+use std::sync::Arc;
+
+use crossterm::event::KeyCode;
+
+use super::*;
+use crate::config::{Colors, Options};
+use crate::engine::replays::Readiness;
+use crate::engine::{LedgerHealth, Watch};
+use crate::ledger::RecordState::{self, *};
+use crate::ledger::{Counts, Guard, Who};
+use crate::replay::{RunState, RunSummary};
+use crate::watch::outside::OutsideRun;
+
+const NOW: i64 = 1_772_700_000_000;
+
+fn run(id: &str, state: RunState, states: &[(RecordState, u64)]) -> RunSummary {
+    let mut records = Counts::default();
+    states.iter().for_each(|(state, count)| records[*state] = *count);
+    let (planned, is_running) = (records.of(&RecordState::ALL), state == RunState::Running);
+    let by = Who { user: "oncall".into(), host: "bastion".into(), pid: 7 };
+    RunSummary {
+        id: id.into(),
+        state,
+        pipeline: "lago".into(),
+        kind: "parks",
+        planned,
+        sent: planned - records[Planned],
+        consumed: records.of(&[Confirmed, Reparked]),
+        confirmed: records[Confirmed],
+        reparked: records[Reparked],
+        no_output: 0,
+        unknown: 0,
+        failed: 0,
+        doubled: 0,
+        records,
+        succeeded: records[Confirmed],
+        rate: 100,
+        pace: is_running.then_some(100.0),
+        seconds_left: is_running.then_some(2),
+        holder: is_running.then(|| by.clone()),
+        by,
+        planned_at: NOW - 9000,
+        why: (!is_running).then(|| "the canary of 10 failed: 3 re-parked".into()),
+        guard: (!is_running).then_some(Guard::Canary),
+        canary_failed: !is_running,
+        in_canary: !is_running,
+        over: false,
+        staged: false,
+        backfill: false,
+        dlq_topic: "events_dead_letter".into(),
+        targets: vec!["events-raw".into()],
+        cluster: "kafka:9092".into(),
+        selection: "parks of reason \x1b[2Jbuild_enriched_event".into(),
+        note: "INC-42".into(),
+    }
+}
+
+/// A shell on an engine that has no workers, and so connects to nothing.
+fn shell(read_only: bool) -> Shell {
+    let options =
+        Options { brokers: Some("kafka:9092".into()), preset: vec!["lago".into()], read_only, ..Options::default() };
+    let engine = Engine::start(Config::load(&options, None).unwrap(), &Watch::default()).unwrap();
+    let look = Look::load(None, None, Colors::True, false).unwrap();
+    let mut shell = Shell::new(engine, look, Keymap::new(&Default::default()).unwrap());
+    shell.stage.snapshot = Snapshot { now: NOW, ..Snapshot::default() };
+    shell
+}
+
+fn with_runs() -> Shell {
+    let mut shell = shell(false);
+    let replays = &mut shell.stage.snapshot.replays;
+    replays.ledger = LedgerHealth::Readable;
+    replays.readiness = Arc::new(vec![Readiness { pipeline: "lago".into(), ready: true, problems: Vec::new() }]);
+    replays.runs = Arc::new(vec![
+        run("r-7f3a0c11", RunState::Running, &[(Planned, 201), (Sent, 62), (Confirmed, 640)]),
+        run("r-02b9e4d5", RunState::Paused, &[(Planned, 30), (Confirmed, 7), (Reparked, 3)]),
+    ]);
+    let (pipeline, what) = ("lago".into(), "reprocess of org-1".into());
+    let outside = OutsideRun { pipeline, what, active: true, since: NOW - 5000, last: NOW, ..OutsideRun::default() };
+    replays.outside =
+        vec![OutsideRun { seen: 1200, consumed: 1150, lag: 50, rate: Some(200.0), whole: true, ..outside }];
+    shell
+}
+
+fn frame(shell: &mut Shell, keys: &str) -> String {
+    let size = Size::new(80, 24);
+    for key in keys.chars() {
+        shell.draw(size);
+        shell.handle(&Event::Key(if key == '\r' { KeyCode::Enter } else { KeyCode::Char(key) }.into()));
+    }
+    let cells = shell.draw(size).content;
+    let row =
+        |row: &[ratatui::buffer::Cell]| row.iter().map(|cell| cell.symbol()).collect::<String>().trim_end().to_owned();
+    cells.chunks(size.width.into()).map(row).collect::<Vec<_>>().join("\n")
+}
+
+#[test]
+fn before_any_answer_nothing_is_called_well_or_zero() {
+    insta::assert_snapshot!("first_frame", frame(&mut shell(true), ""));
+}
+
+#[test]
+fn replays() {
+    for (name, keys) in [("overview", ""), ("running", "4"), ("outside", "4G"), ("states", "4j\r"), ("overrule", "4jO")]
+    {
+        insta::assert_snapshot!(name, frame(&mut with_runs(), keys));
+    }
+}
+
+#[test]
+fn a_run_that_moves_in_the_list_keeps_the_cursor() {
+    let mut shell = with_runs();
+    frame(&mut shell, "4");
+    Arc::make_mut(&mut shell.stage.snapshot.replays.runs).reverse();
+    assert!(frame(&mut shell, "p").contains("Pause r-7f3a0c11?"));
+}

@@ -1,0 +1,173 @@
+//! How a run reads wherever it is shown: its state, its bars and what it needs now.
+
+use crate::engine::LedgerHealth;
+use crate::engine::replays::Hold;
+use crate::formats::text::count;
+use crate::io::Progress;
+use crate::ledger::RecordState::{self, *};
+use crate::replay::{Ending, RunState, RunSummary};
+use crate::tui::prelude::*;
+use crate::watch::outside::OutsideRun;
+
+pub const LABEL: usize = 11;
+
+pub fn state(run: &RunSummary, theme: &Theme) -> Span<'static> {
+    let (sign, style) = match run.state {
+        RunState::Running => ("●", theme.accent),
+        RunState::Done => ("✓", theme.good),
+        RunState::Paused => ("■", theme.warn),
+        RunState::Interrupted | RunState::Incomplete => ("▲", theme.bad),
+        RunState::Aborted => ("✗", theme.dim),
+    };
+    span!(style; "{sign} {}", run.state.label())
+}
+
+pub fn outside_state(run: &OutsideRun, theme: &Theme) -> Span<'static> {
+    if run.active { span!(theme.info; "◆ outside") } else { span!(theme.dim; "◇ ended") }
+}
+
+/// Sent alone is never shown as success.
+pub fn record_style(state: RecordState, staged: bool, theme: &Theme) -> Style {
+    match state {
+        Confirmed => theme.good,
+        Consumed if staged => theme.good,
+        Planned => theme.dim,
+        InFlight | Sent | Consumed => theme.accent,
+        NoOutput | Unknown => theme.warn,
+        Reparked | Valueless | Failed => theme.bad,
+    }
+}
+
+/// The states of a run whose parks are left for the operator to replay or dismiss.
+pub fn leftovers(run: &RunSummary) -> Vec<RecordState> {
+    let states = [Reparked, NoOutput, Unknown, Failed].into_iter().chain(run.over.then_some(Planned));
+    states.filter(|state| run.records[*state] > 0 && !run.backfill).collect()
+}
+
+/// A label, a bar of `part` in `whole`, and the figure.
+fn gauge(label: &str, (part, whole): (u64, u64), style: Style, width: u16, theme: &Theme) -> Line<'static> {
+    let digits = count(whole).len();
+    let bar = bar(part as f64 / whole as f64, width.saturating_sub((LABEL + digits + 1) as u16), style, theme);
+    field(theme, label, LABEL, Line::from_iter(bar) + span!(" {:>digits$}", count(part)))
+}
+
+/// A bar for each step that a record takes. A staged record's last step is consumed, since that is all we know.
+pub fn bars(run: &RunSummary, width: u16, with_consumed: bool, theme: &Theme) -> Vec<Line<'static>> {
+    let steps = [
+        Some((Sent, run.sent)),
+        (with_consumed || run.staged).then_some((Consumed, run.consumed)),
+        (!run.staged).then_some((Confirmed, run.confirmed)),
+    ];
+    let step = |(state, part): (RecordState, u64)| {
+        gauge(state.label(), (part, run.planned), record_style(state, run.staged, theme), width, theme)
+    };
+    steps.into_iter().flatten().map(step).collect()
+}
+
+/// Re-parked even at 0, any other exception, then the pace and the time left.
+pub fn exceptions(run: &RunSummary, theme: &Theme) -> Line<'static> {
+    let mut line = Line::default();
+    if run.doubled > 0 {
+        line.extend([span!(theme.alarm; " {} DOUBLED ", count(run.doubled)), Span::raw("  ")]);
+    }
+    for state in [Reparked, NoOutput, Valueless, Unknown, Failed] {
+        let records = run.records[state];
+        if records > 0 || (state == Reparked && !run.staged) {
+            let style = if records > 0 { record_style(state, run.staged, theme) } else { theme.text };
+            line.extend([span!(theme.dim; "{:<1$} ", state.label(), LABEL - 1), span!(style; "{}   ", count(records))]);
+        }
+    }
+    line + Span::raw(pace(run).unwrap_or_default())
+}
+
+pub fn pace(run: &RunSummary) -> Option<String> {
+    match (run.pace, run.seconds_left) {
+        _ if run.state != RunState::Running => None,
+        _ if run.in_canary => Some("canary".into()),
+        _ if run.records.of(&[Planned, InFlight]) == 0 => Some("settling".into()),
+        (Some(pace), Some(left)) => Some(format!("{}/s  {} left", text::compact(pace), text::age(left as i64 * 1000))),
+        _ => Some(format!("{}/s", text::or_unknown(run.pace, text::compact))),
+    }
+}
+
+pub fn progress(progress: &Progress) -> String {
+    let label = clean(&progress.label);
+    match progress.total {
+        Some(total) if total > 0 => format!("{label}: {} of {}", count(progress.done), count(total)),
+        _ if progress.done > 0 => format!("{label}: {}", count(progress.done)),
+        _ => label.into_owned(),
+    }
+}
+
+/// Why this process no longer holds a run, unless the run simply came to rest.
+pub fn lost(hold: &Hold) -> Option<String> {
+    Some(match hold.ending.as_ref()? {
+        Ok(Ending::AtRest) => return None,
+        Ok(Ending::Held(run)) => format!("nothing was sent from here: the run is {run}"),
+        Ok(Ending::Deposed) => "this process fell silent for a whole lease, and another took the run over".into(),
+        Err(trouble) => format!("{trouble}; the run keeps its records"),
+    })
+}
+
+/// What the run is waiting for, and why it stopped.
+pub fn news(run: &RunSummary, scene: &Scene) -> Vec<Line<'static>> {
+    let (theme, hold) = (scene.theme, scene.snapshot.replays.hold(&run.id));
+    let say = |style, sign: &str, text: &str| spans![span!(style; "{sign}  "), span!(style; "{}", clean(text))];
+    let waiting = hold.and_then(|hold| hold.waiting.as_ref());
+    let silent = (run.state == RunState::Interrupted && waiting.is_none()).then(|| {
+        let holder = run.holder.as_ref().map_or("Nobody holds it".into(), |holder| format!("{holder} has gone silent"));
+        format!("{holder}. It keeps its records; {} takes it over.", scene.keys.name(Action::Resume))
+    });
+    let lines = [
+        waiting.map(|waiting| say(theme.accent, spinner(scene.now), &progress(waiting))),
+        run.why.as_ref().map(|why| say(theme.warn, "■", why)),
+        silent.map(|why| say(theme.warn, "▲", &why)),
+        hold.and_then(lost).filter(|_| !run.over).map(|why| say(theme.bad, "✗", &why)),
+    ];
+    lines.into_iter().flatten().collect()
+}
+
+pub fn outside(run: &OutsideRun, width: u16, theme: &Theme) -> Vec<Line<'static>> {
+    let least = if run.whole { "" } else { "at least " };
+    let figure =
+        |label, figure| field(theme, label, LABEL, text::or_unknown(figure, |n| format!("{least}{}", count(n))));
+    let rate = text::or_unknown(run.rate.filter(|_| run.active), text::compact);
+    let consumed = match run.total {
+        Some(total) => gauge("consumed", (run.consumed, total), theme.info, width, theme),
+        None => figure("consumed", Some(run.consumed)),
+    };
+    let lag = field(theme, "lag", LABEL, format!("{}   {rate}/s", count(run.lag)));
+    vec![figure("seen", Some(run.seen)), consumed, figure("produced", run.produced), lag]
+}
+
+/// Why the runs on screen may be out of date, and why no new one could start.
+pub fn obstacles(scene: &Scene) -> Vec<Line<'static>> {
+    let replays = &scene.snapshot.replays;
+    let mut problems: Vec<_> = match &replays.ledger {
+        LedgerHealth::Down(error) => vec![format!("the ledger cannot be read, so runs are as last seen: {error}")],
+        LedgerHealth::Broken(why) => vec![why.clone()],
+        _ => replays.readiness.iter().flat_map(|pipeline| pipeline.problems.clone()).collect(),
+    };
+    let mut seen = std::collections::HashSet::new();
+    problems.retain(|problem| seen.insert(problem.clone()));
+    let line = |problem| spans![span!(scene.theme.bad; "✗  "), clean(problem).into_owned()];
+    problems.iter().map(String::as_str).map(line).collect()
+}
+
+/// Draws the obstacles, if there are any, at the top of `area`, and returns the rest of it.
+pub fn banner(area: Rect, buf: &mut Buffer, scene: &Scene) -> Rect {
+    let rows: Vec<_> = obstacles(scene).iter().flat_map(|line| wrap(line, area.width.saturating_sub(4))).collect();
+    let height = if rows.is_empty() { 0 } else { (rows.len() as u16 + 2).min(area.height / 2) };
+    let [banner, rest] = vertical![==height, *=1].areas(area);
+    lines(frame(banner, buf, scene.theme.bad, Line::styled("Replays are not ready", scene.theme.bad)), buf, rows);
+    rest
+}
+
+/// What stands in place of runs. It says that there are none only if the ledger does.
+pub fn no_runs(scene: &Scene) -> &'static str {
+    match scene.snapshot.replays.ledger {
+        LedgerHealth::Readable | LedgerHealth::Missing => "No replays yet.",
+        LedgerHealth::Loading => "Reading the ledger…",
+        LedgerHealth::Broken(_) | LedgerHealth::Down(_) => "The runs are unknown.",
+    }
+}

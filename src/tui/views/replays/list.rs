@@ -1,0 +1,218 @@
+//! The Replays view: every run, ours or not, and the one under the cursor in full.
+
+use super::dossier::Dossier;
+use super::figures::{self, LABEL};
+use super::{dismiss, run, steer};
+use crate::engine::replays::Subject;
+use crate::formats::text::count;
+use crate::replay::RunSummary;
+use crate::tui::prelude::*;
+use crate::watch::outside::OutsideRun;
+
+/// The least width for the audit trail beside a run.
+const WIDE: u16 = 140;
+
+#[derive(Clone, Copy)]
+enum Row<'a> {
+    Own(&'a RunSummary),
+    Outside(&'a OutsideRun),
+}
+
+impl Row<'_> {
+    fn key(&self) -> String {
+        match self {
+            Self::Own(run) => run.id.clone(),
+            Self::Outside(run) => format!("{} {} {}", run.pipeline, run.what, run.since),
+        }
+    }
+
+    fn cells(&self, scene: &Scene) -> Vec<Line<'static>> {
+        let theme = scene.theme;
+        let unknown = || span!(theme.dim; text::UNKNOWN);
+        let ago = |at| span!(theme.dim; text::age(scene.now - at));
+        let cells = match self {
+            Self::Own(run) => [
+                span!(clean(&run.id).into_owned()),
+                figures::state(run, theme),
+                span!("{} {}", clean(&run.pipeline), run.kind),
+                span!(count(run.planned)),
+                span!(count(run.sent)),
+                if run.staged { unknown() } else { span!(count(run.confirmed)) },
+                match run.reparked {
+                    _ if run.staged => unknown(),
+                    0 => span!("0"),
+                    reparked => span!(theme.bad; count(reparked)),
+                },
+                span!(figures::pace(run).unwrap_or_default()),
+                span!(theme.info; "{}", clean(&run.by.to_string())),
+                ago(run.planned_at),
+                span!(theme.dim; "{}", clean(if run.note.is_empty() { &run.selection } else { &run.note })),
+            ],
+            Self::Outside(run) => [
+                span!(theme.info; clean(&run.pipeline).into_owned()),
+                figures::outside_state(run, theme),
+                span!(clean(&run.what).into_owned()),
+                run.total.map_or_else(unknown, |total| span!(count(total))),
+                span!("{}{}", if run.whole { "" } else { "≥" }, count(run.seen)),
+                unknown(),
+                unknown(),
+                span!(run.rate.filter(|_| run.active).map(|rate| text::compact(rate) + "/s").unwrap_or_default()),
+                unknown(),
+                ago(run.since),
+                span!(theme.dim; clean(&run.what).into_owned()),
+            ],
+        };
+        cells.map(Line::from).into()
+    }
+}
+
+/// What is under way comes first.
+fn rows<'a>(scene: &Scene<'a>) -> Vec<Row<'a>> {
+    let replays = &scene.snapshot.replays;
+    let mut rows: Vec<_> = replays.runs.iter().map(Row::Own).chain(replays.outside.iter().map(Row::Outside)).collect();
+    rows.sort_by_key(|row| match row {
+        Row::Own(run) => run.over,
+        Row::Outside(run) => !run.active,
+    });
+    rows
+}
+
+#[derive(Default)]
+pub struct ReplaysView {
+    table: Table<String>,
+    dossier: Dossier,
+    /// The last run that this process began to hold, once the cursor has been put on it.
+    latest_hold: Option<String>,
+}
+
+impl ReplaysView {
+    fn selected<'a>(&self, scene: &Scene<'a>) -> Option<&'a RunSummary> {
+        self.table.pick(&scene.snapshot.replays.runs, |run| run.id.clone())
+    }
+
+    fn draw_list(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene, rows: &[Row]) {
+        let columns = [
+            Column::left("Run", 10).when_wider(90),
+            Column::left("State", 13),
+            Column::fill("What", 1).when_wider(56),
+            Column::right("Planned", 9).when_wider(70),
+            Column::right("Sent", 9),
+            Column::right("Confirmed", 9),
+            Column::right("Re-parked", 9).when_wider(70),
+            Column::left("Pace", 18).when_wider(116),
+            Column::left("By", 20).when_wider(150),
+            Column::right("Age", 7).when_wider(100),
+            Column::fill("Why", 2).when_wider(170),
+        ];
+        let inside = panel(area, buf, scene.theme, "Replays");
+        self.table.draw(inside, buf, scene.theme, &columns, rows, Row::key, |row| row.cells(scene));
+    }
+
+    fn draw_run(&self, area: Rect, buf: &mut Buffer, scene: &Scene, run: &RunSummary) {
+        let theme = scene.theme;
+        let [area, side] = horizontal![*=1, *=u16::from(area.width >= WIDE)].areas(area);
+        let inside = panel(area, buf, theme, format!("{}  {} {}", clean(&run.id), clean(&run.pipeline), run.kind));
+        corner(area, buf, figures::state(run, theme));
+        let mut text = figures::bars(run, inside.width, true, theme);
+        text.extend(Some(figures::exceptions(run, theme)).filter(|line| line.width() > 0));
+        text.push(Line::default());
+        text.extend(self.dossier.story(run, scene));
+        let mut pager = Pager::default();
+        pager.draw(inside, buf, theme, &text);
+        if !side.is_empty() {
+            pager.act(Action::Bottom);
+            pager.draw(panel(side, buf, theme, "Audit trail"), buf, theme, &self.dossier.trail(run, theme));
+        }
+    }
+}
+
+fn draw_outside(area: Rect, buf: &mut Buffer, scene: &Scene, run: &OutsideRun) {
+    let theme = scene.theme;
+    let inside = panel(area, buf, theme, format!("{}  {}", clean(&run.pipeline), clean(&run.what)));
+    corner(area, buf, figures::outside_state(run, theme));
+    let mut text = figures::outside(run, inside.width, theme);
+    let total = if run.total.is_some() { "" } else { " Its total cannot be known, so there is no percentage." };
+    text.extend([
+        Line::default(),
+        field(theme, "Since", LABEL, text::time(run.since)),
+        field(theme, "Last seen", LABEL, format!("{} ago", text::age(scene.now - run.last))),
+        Line::default(),
+        Line::styled(format!("Something else started this, and parkwatch only watches.{total}"), theme.dim),
+    ]);
+    Pager::default().draw(inside, buf, theme, &text);
+}
+
+fn invitation(scene: &Scene) -> String {
+    let key = |action| scene.keys.name(action);
+    let backfill = super::backfill_hint(scene.config).map(|_| format!("\n{} plans a backfill.", key(Action::Backfill)));
+    let (parks, replay) = (key(Action::Parks), key(Action::Replay));
+    let start = format!("In Parks ({parks}), {replay} plans a replay of what is under the cursor.");
+    format!("{}\n\n{start}{}", figures::no_runs(scene), backfill.unwrap_or_default())
+}
+
+impl View for ReplaysView {
+    fn title(&self) -> String {
+        "Replays".into()
+    }
+
+    fn tick(&mut self, cx: &mut Cx) -> bool {
+        let replays = &cx.snapshot.replays;
+        let is_listed = |id: &&String| replays.runs.iter().any(|run| run.id == **id);
+        let latest = replays.holds.last().map(|hold| &hold.id).filter(is_listed);
+        if let Some(id) = latest.filter(|id| self.latest_hold.as_ref() != Some(id)) {
+            self.table.select(id.clone());
+            self.latest_hold = Some(id.clone());
+        }
+        self.selected(cx).is_some_and(|run| self.dossier.follow(run, cx))
+    }
+
+    fn reveal(&mut self, subject: &str, _: &mut Cx) {
+        self.table.select(subject.into());
+    }
+
+    fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
+        let (theme, rows) = (scene.theme, rows(scene));
+        let area = figures::banner(area, buf, scene);
+        if rows.is_empty() {
+            return notice(panel(area, buf, theme, "Replays"), buf, theme, &invitation(scene));
+        }
+        let [list, detail] = vertical![==(rows.len() as u16 + 3).min((area.height * 2 / 5).max(4)), *=1].areas(area);
+        self.draw_list(list, buf, scene, &rows);
+        match self.table.pick(&rows, Row::key) {
+            Some(Row::Own(run)) => self.draw_run(detail, buf, scene, run),
+            Some(Row::Outside(run)) => draw_outside(detail, buf, scene, run),
+            None => {}
+        }
+    }
+
+    fn keys(&self, scene: &Scene) -> Vec<Hint> {
+        let mut keys = Vec::new();
+        let run = self.selected(scene);
+        if let Some(run) = run {
+            keys.push(Action::Open.hint());
+            keys.extend(steer::keys(run, scene));
+            if !figures::leftovers(run).is_empty() {
+                keys.extend([Action::Replay.labelled("replay the rest"), Action::Dismiss.labelled("dismiss the rest")]);
+            }
+        }
+        keys.extend(super::backfill_hint(scene.config));
+        keys.extend(run.map(|_| Action::Copy.labelled("copy report")));
+        keys.push(Action::Dismissals.hint());
+        keys
+    }
+
+    fn act(&mut self, action: Action, cx: &mut Cx) {
+        match (action, self.selected(cx)) {
+            _ if self.table.act(action) => {}
+            (Action::Backfill, _) => super::open_backfill(cx),
+            (Action::Dismissals, _) => cx.push(dismiss::Dismissals::default()),
+            (Action::Open, Some(run)) => cx.push(run::RunView::new(&run.id)),
+            (Action::Copy, Some(run)) => self.dossier.copy(run, cx),
+            (Action::Replay | Action::Dismiss, Some(run)) => {
+                super::act_on_subject(action, Subject::Run { id: run.id.clone(), states: figures::leftovers(run) }, cx);
+            }
+            (_, Some(run)) => steer::act(action, run, cx),
+            _ => {}
+        }
+    }
+}

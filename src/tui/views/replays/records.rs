@@ -1,0 +1,106 @@
+//! The records that a run has in one state, down to each one's park.
+
+use super::figures;
+use crate::engine::{Task, Topic};
+use crate::formats::Position;
+use crate::ledger::RecordState;
+use crate::replay::{RecordRow, RunSummary};
+use crate::tui::prelude::*;
+use crate::tui::views::RecordView;
+use crate::watch::parks::Selection;
+
+const LISTED: usize = 10_000;
+
+pub struct RecordsView {
+    /// The run as it was when its records were last asked for.
+    run: RunSummary,
+    state: RecordState,
+    rows: Option<Vec<RecordRow>>,
+    asking: Option<Task<Vec<RecordRow>>>,
+    table: Table<String>,
+}
+
+impl RecordsView {
+    pub fn new(run: &RunSummary, state: RecordState) -> Self {
+        Self { run: run.clone(), state, rows: None, asking: None, table: Table::default() }
+    }
+
+    /// The pipeline and the park of the record under the cursor.
+    fn park(&self, config: &Config) -> Option<(usize, Position)> {
+        let pipeline = config.pipelines.iter().position(|pipeline| pipeline.dlq_topic == self.run.dlq_topic)?;
+        Some((pipeline, self.rows.as_ref()?.get(self.table.index())?.park?))
+    }
+}
+
+impl View for RecordsView {
+    fn title(&self) -> String {
+        format!("Run {}: {}", clean(&self.run.id), self.state.label())
+    }
+
+    fn tick(&mut self, cx: &mut Cx) -> bool {
+        if let Some(rows) = self.asking.as_ref().and_then(Task::poll) {
+            (self.rows, self.asking) = (Some(rows.inspect_err(|error| cx.error(error)).unwrap_or_default()), None);
+        }
+        let run = cx.snapshot.replays.runs.iter().find(|run| run.id == self.run.id);
+        let is_stale = |run: &&RunSummary| self.rows.is_none() || run.records != self.run.records;
+        if let Some(run) = run.filter(is_stale).filter(|_| self.asking.is_none()) {
+            (self.run, self.asking) = (run.clone(), Some(cx.engine.replays.records(&run.id, &[self.state], LISTED)));
+        }
+        self.asking.is_some() && self.rows.is_none()
+    }
+
+    fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
+        let theme = scene.theme;
+        let inside = panel(area, buf, theme, self.title());
+        let Some(rows) = &self.rows else { return notice(inside, buf, theme, "Reading…") };
+        let (listed, all) = (rows.len() as u64, self.run.records[self.state]);
+        let part = if listed < all { format!("{} of ", text::count(listed)) } else { String::new() };
+        corner(area, buf, span!(theme.dim; "{part}{}", text::plural(all, "record")));
+        let columns = [Column::fill("Origin", 1), Column::left("Parked", 20).when_wider(70), Column::fill("Why", 1)];
+        let why = usize::from(rows.iter().any(|row| row.why.is_some()));
+        self.table.draw(
+            inside,
+            buf,
+            theme,
+            &columns[..2 + why],
+            rows,
+            |row| row.origin.clone(),
+            |row| {
+                let parked = text::or_unknown(row.park, |park| text::time(park.timestamp));
+                let why = clean(row.why.as_deref().unwrap_or_default());
+                vec![Line::raw(clean(&row.origin)), Line::styled(parked, theme.dim), Line::raw(why)]
+            },
+        );
+        match rows.is_empty() {
+            true if all > 0 => notice(inside, buf, theme, "A backfill counts its records, and lists only exceptions."),
+            true => notice(inside, buf, theme, "No record is in this state now."),
+            false => {}
+        }
+    }
+
+    fn keys(&self, scene: &Scene) -> Vec<Hint> {
+        let mut keys = Vec::new();
+        if self.park(scene.config).is_some() {
+            keys.push(Action::Open.labelled("record"));
+            // What waits after a re-park is the new park, and these rows know only the old one.
+            if self.state != RecordState::Reparked && figures::leftovers(&self.run).contains(&self.state) {
+                keys.extend([Action::Replay.labelled("replay this one"), Action::Dismiss.labelled("dismiss this one")]);
+            }
+        }
+        keys.extend(self.table.selected().map(|_| Action::Copy.labelled("copy origin")));
+        keys
+    }
+
+    fn act(&mut self, action: Action, cx: &mut Cx) {
+        match (action, self.park(cx.config)) {
+            (Action::Copy, _) => self.table.selected().into_iter().for_each(|origin| cx.copy(clean(origin))),
+            (Action::Open, Some((pipeline, park))) => {
+                cx.push(RecordView::new(Topic::dead_letters_of(&cx.config.pipelines[pipeline]), park));
+            }
+            (Action::Replay | Action::Dismiss, Some((pipeline, park))) => {
+                super::act_on(action, Selection::at(pipeline, [park]), cx);
+            }
+            _ => _ = self.table.act(action),
+        }
+    }
+}
