@@ -1,11 +1,12 @@
 //! Reads the partitions of one topic in batches, within the budget, and without a group.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::ffi::{CStr, c_void};
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rdkafka::types::{RDKafkaErrorCode, RDKafkaRespErr as Err, RDKafkaType};
 use rdkafka::{Offset, bindings as rd};
@@ -17,6 +18,7 @@ use crate::formats::{Header, Record};
 use crate::io::Priority;
 
 const BATCH: usize = 1000;
+const LATEST_REPLY: Duration = Duration::from_secs(2);
 
 pub enum Read<'a> {
     Record(&'a Record<'a>),
@@ -45,6 +47,8 @@ pub struct Reader {
     next: Offsets,
     /// Partitions whose offset was out of range, and whose start is still to be looked up.
     lost: Vec<i32>,
+    /// Partitions that may still get the reply to their last fetch, and when each was stopped.
+    stopped: BTreeMap<i32, Instant>,
 }
 
 impl Reader {
@@ -104,12 +108,23 @@ impl Reader {
             return Err(client.error(RDKafkaErrorCode::UnknownTopic, &topic_subject(topic)));
         }
         let (cluster, topic) = (cluster.clone(), topic.to_owned());
-        Ok(Self { handle, queue, client, cluster, topic, priority, next: Offsets::new(), lost: Vec::new() })
+        Ok(Self {
+            handle,
+            queue,
+            client,
+            cluster,
+            topic,
+            priority,
+            next: Offsets::new(),
+            lost: Vec::new(),
+            stopped: BTreeMap::new(),
+        })
     }
 
     /// Reads a partition from `offset`, dropping whatever was fetched from elsewhere in it.
     pub fn start(&mut self, partition: i32, offset: i64) {
         self.stop(partition);
+        self.stopped.remove(&partition);
         // SAFETY: the topic and the queue are live.
         if unsafe { rd::rd_kafka_consume_start_queue(self.handle.0, partition, offset.max(0), self.queue.0) } == 0 {
             self.next.insert(partition, offset.max(0));
@@ -121,7 +136,20 @@ impl Reader {
         if self.next.remove(&partition).is_some() {
             // SAFETY: the topic is live, and the partition was started.
             unsafe { rd::rd_kafka_consume_stop(self.handle.0, partition) };
+            self.stopped.insert(partition, Instant::now());
         }
+    }
+
+    /// A reply that comes after a stop stays in the partition's own queue, which would hold a batch for each partition
+    /// that was ever read. Asking that queue for a record discards what is out of date.
+    fn discard_late_replies(&mut self) {
+        self.stopped.retain(|&partition, at| {
+            // SAFETY: the topic is live, and the partition's queue no longer leads to ours.
+            let next =
+                || Owned(unsafe { rd::rd_kafka_consume(self.handle.0, partition, 0) }, rd::rd_kafka_message_destroy);
+            while !next().0.is_null() {}
+            at.elapsed() < LATEST_REPLY
+        });
     }
 
     /// For each partition being read, the offset below which everything has been handed out.
@@ -168,6 +196,7 @@ impl Reader {
     /// After an error the reader carries on where it was. A broker that is down is silence here, not an error.
     pub fn poll(&mut self, wait: Duration, mut take: impl FnMut(Read)) -> Result<usize, KafkaError> {
         self.client.serve(0);
+        self.discard_late_replies();
         let delay = self.cluster.budget.delay(self.priority);
         std::thread::sleep(delay.min(wait));
         if delay > wait {

@@ -1,5 +1,6 @@
 """Memory over 30 minutes of watching (slow)"""
 
+import sys
 from contextlib import ExitStack
 
 from .. import events
@@ -26,9 +27,10 @@ def run(bench: Bench) -> None:
                 for dashboard in dashboards:
                     dashboard.watch(1 / len(dashboards))
             readings.append([memory_mb(dashboard.pid) for dashboard in dashboards])
+            print(*(f"{figure:.1f} MB" for figure in readings[-1]), file=sys.stderr)
     for (count, budget), megabytes in zip(WATCHES, zip(*readings, strict=True), strict=True):
-        # The loop detector's window is ten minutes, so its tables are full only after the second reading.
-        is_flat = max(megabytes) < 100 and megabytes[-1] < megabytes[2] * 1.1
+        # The loop detector's window is ten minutes, so the first half sets the level.
+        is_flat = max(megabytes) < min(100, max(megabytes[:3]) * 1.1)
         figures = ", ".join(f"{figure:.1f}" for figure in megabytes)
         bench.row(
             f"{count} partitions, budget {budget}, every {step:.0f} s", f"{figures} MB", "under 100 MB, flat", is_flat
