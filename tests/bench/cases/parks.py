@@ -67,11 +67,13 @@ def run(bench: Bench) -> None:
     for count in (bench.size(100_000), bench.size(1_000_000)):
         topic = bench.filled_topic(f"parks-{count}", events.PARTITIONS, parks(count))
         command = bench.parkwatch(bench.posthog(bench.topic("events"), topic))
+        # A lookup in an empty ledger costs nothing, so a tenth of the parks are in it.
+        timed([*command, "--budget", "off", "replay", "dismiss", "--filter", "step = inputs", "--note", "x", "--yes"])
 
         def report(command: list[str] = command, count: int = count) -> Usage:
             usage = timed([*command, "--budget", "off", "parks", "--json"])
             answer = json.loads(usage.stdout)
-            assert (answer["total"], answer["waiting"], len(answer["groups"])) == (count, count, 3)
+            assert (answer["total"], answer["waiting"], len(answer["groups"])) == (count, count - count // 10, 3)
             return usage
 
         for name, runs in side_by_side(bench.runs, {f"{count:,} parks: `--budget off parks`": report}).items():
