@@ -1,6 +1,9 @@
 //! The fold of all entries: runs, dismissals, and who was first.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+
+// Every park is looked up here after each change, and the standard hasher would be most of that time.
+use foldhash::HashMap;
 
 use serde::Deserialize;
 

@@ -2,17 +2,18 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use parking_lot::Mutex;
 
 use super::heap::Member;
 use super::names::{COLUMNS, Column, NONE, Names, OTHER, Symbol};
 use super::search::Decoded;
-use super::tally::{Standings, Tally};
+use super::tally::{Standings, State, Tally};
 use crate::formats::{Hazard, Identity, Millis, Position};
 
 /// What is kept of one park.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Entry {
     pub position: Position,
     /// The record's timestamp where the park does not say.
@@ -25,9 +26,22 @@ pub struct Entry {
     /// False if the record is no park of its format, or if its target is past the bound on names.
     pub readable: bool,
     pub(super) symbols: [Symbol; COLUMNS],
+    /// The ledger's revision when it was last asked about this park, and in the low three bits its answer.
+    known: AtomicU32,
 }
 
 impl Entry {
+    /// Asks the ledger once for each of its revisions.
+    pub(super) fn state(&self, pipeline: usize, standings: &dyn Standings) -> Option<State> {
+        let revision = (standings.revision()? as u32) << 3;
+        if let Some(state) = State::ALL.get((self.known.load(Ordering::Relaxed) ^ revision) as usize) {
+            return Some(*state);
+        }
+        let state = standings.state(pipeline, self.position, self.identity)?;
+        self.known.store(revision | state as u32, Ordering::Relaxed);
+        Some(state)
+    }
+
     pub(super) fn symbol(&self, column: Column) -> Symbol {
         self.symbols[column as usize]
     }
@@ -257,5 +271,6 @@ fn entry(decoded: &Decoded, names: &mut [Names; COLUMNS]) -> Entry {
         size: decoded.size,
         readable: decoded.park.is_ok() && symbols[Target as usize] != OTHER,
         symbols,
+        known: AtomicU32::new(u32::MAX),
     }
 }

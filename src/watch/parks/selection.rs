@@ -183,7 +183,7 @@ impl Index {
                 for entry in
                     lane.entries.iter().take_while(|entry| entry.position.offset < end).filter(|entry| picked(entry))
                 {
-                    let state = standings.state(pipeline, entry.position, entry.identity);
+                    let state = entry.state(pipeline, standings);
                     reach.searched += 1;
                     match judge.as_mut().map_or(Some(true), |judge| judge(entry, state)) {
                         Some(true) => matching(Found { pipeline, shelf, entry, state }),
