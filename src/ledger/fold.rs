@@ -30,6 +30,7 @@ pub struct Dismissal {
     /// Whether this undid earlier dismissals.
     pub undo: bool,
     pub at: Millis,
+    pub offset: i64,
     pub by: Who,
     pub dlq_topic: String,
     pub note: String,
@@ -117,7 +118,7 @@ impl Ledger {
             Event::Planned { ref plan, ref note, parts, seen } => {
                 let events = self.take_parts(&entry.id, parts);
                 match events.and_then(|events| self.check(plan, &events, seen).map(|()| events)) {
-                    Ok(events) => self.add(Run::new(offset, &entry, Plan::clone(plan), note.clone()), events),
+                    Ok(events) => self.add(Run::new(offset, &entry, Plan::clone(plan), note.clone(), seen), events),
                     Err(why) => drop(self.refused.insert(entry.id, why)),
                 }
             }
@@ -127,6 +128,7 @@ impl Ledger {
                 let (id, by) = (entry.id.clone(), entry.by.unwrap_or_default());
                 let dismissal = Dismissal {
                     id,
+                    offset,
                     undo,
                     at: entry.at,
                     by,

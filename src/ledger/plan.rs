@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::formats::{Event, Identity, Millis, Position, text};
+use crate::formats::{Event, Identity, Millis, Position, Stored, text};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
@@ -147,6 +147,14 @@ pub enum Cursor {
 }
 
 impl Cursor {
+    pub fn past(record: Position) -> Self {
+        Self::Offset(record.partition, record.offset)
+    }
+
+    pub fn after(event: &Stored) -> Self {
+        Self::Key(event.subscription.clone(), event.code.clone(), event.transaction.clone(), event.time)
+    }
+
     pub fn slot(&self) -> usize {
         if let Self::Slot(slot) = self { *slot as usize } else { 0 }
     }

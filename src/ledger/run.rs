@@ -75,8 +75,9 @@ pub struct Run {
     pub by: Who,
     pub note: String,
     pub planned_at: Millis,
-    /// The offset of its `planned` entry.
+    /// The offset of its `planned` entry, and how much of the ledger its planner had read.
     pub offset: i64,
+    pub seen: i64,
     pub rate: u32,
     pub holder: Option<Holder>,
     /// The last entry of any holder.
@@ -115,7 +116,7 @@ pub struct Run {
 }
 
 impl Run {
-    pub(super) fn new(offset: i64, entry: &Entry, plan: Plan, note: String) -> Self {
+    pub(super) fn new(offset: i64, entry: &Entry, plan: Plan, note: String, seen: i64) -> Self {
         let (by, mut counts) = (entry.by.clone().unwrap_or_default(), Counts::default());
         counts[Planned] = plan.records;
         let detail =
@@ -130,6 +131,7 @@ impl Run {
             by,
             note,
             offset,
+            seen,
             counts,
             holder: None,
             last_held: None,

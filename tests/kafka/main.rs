@@ -12,6 +12,7 @@ mod fleet;
 mod logins;
 mod loops;
 mod parks;
+mod replays;
 mod rig;
 mod setup;
 mod trace;

@@ -14,9 +14,9 @@ use crate::formats::{Identity, Millis, Pipeline, RUN_HEADER, Stored};
 use crate::io::clickhouse::Warehouse;
 use crate::io::kafka::{Span, fetch};
 use crate::io::{Job, Priority};
-use crate::ledger::{Backfill, Listed, Proof, Scope, Source, Standing};
+use crate::ledger::{Backfill, Cursor, Listed, Proof, RecordState, Scope, Source, Standing};
 use crate::replay::{Candidate, Choices, Copy, Omissions, Picked, Proposal, Reason, Sieve};
-use crate::watch::parks::Selection;
+use crate::watch::parks::{Entry, Selection};
 
 const PARTIAL: &str = "makes each event's expanded records again, one for each of its charges, and nothing else: no enriched \
                        record, no in-advance charge, no refresh. An event without a charge rightly has no output";
@@ -265,6 +265,7 @@ impl Replays {
         Ok((sieve, parked, seen))
     }
 
+    /// What was barred when the plan was made stays barred, however its park has fared since.
     fn barred_by_standing(
         &self,
         number: usize,
@@ -272,20 +273,20 @@ impl Replays {
         own: Option<usize>,
     ) -> HashMap<Identity, (Reason, Arc<str>)> {
         let pipeline = &self.context.config.pipelines[number];
-        let [held, replayed, dismissed]: [Arc<str>; 3] =
-            ["an unfinished run has their parks", "a later run replayed their parks", "their parks were dismissed"]
-                .map(Arc::from);
+        let [held, dismissed]: [Arc<str>; 2] =
+            ["an unfinished run has their parks", "their parks were dismissed"].map(Arc::from);
         self.ledger.last_known(|ledger| {
-            let bar = |entry: &crate::watch::parks::Entry| match ledger.standing(
-                pipeline,
-                entry.position,
-                Some(entry.identity),
-            ) {
-                Standing::Held(run) if Some(run) != own => Some((entry.identity, (Reason::Held, held.clone()))),
-                Standing::Replayed(run) if own.is_some_and(|own| run > own) => {
-                    Some((entry.identity, (Reason::AlreadyReplayed, replayed.clone())))
+            let seen = own.map_or(i64::MAX, |own| ledger.runs()[own].seen);
+            let was_over = |run: usize| ledger.runs()[run].is_over() && ledger.runs()[run].last_held < Some(seen);
+            let is_recent =
+                |park| ledger.dismissal_of(&pipeline.dlq_topic, park).is_some_and(|dismissal| dismissal.offset >= seen);
+            let bar = |entry: &Entry| match ledger.standing(pipeline, entry.position, Some(entry.identity)) {
+                Standing::Held(run) | Standing::Replayed(run) if Some(run) != own && !was_over(run) => {
+                    Some((entry.identity, (Reason::Held, held.clone())))
                 }
-                Standing::Dismissed if !partial => Some((entry.identity, (Reason::Dismissed, dismissed.clone()))),
+                Standing::Dismissed if !partial || is_recent(entry.position) => {
+                    Some((entry.identity, (Reason::Dismissed, dismissed.clone())))
+                }
                 _ => None,
             };
             self.parks.read(|index| index.shelves[number].entries().filter_map(bar).collect())
@@ -323,6 +324,33 @@ impl Replays {
 
     /// The selection of a run that was planned earlier, less what has since become wrong to send.
     pub(super) fn pick_again(&self, number: usize, id: &str, backfill: &Backfill, job: &Job) -> Result<Picked> {
+        let picked = self.search_again(number, id, backfill, job)?;
+        let (cursor, allowed) = self
+            .with_run(id, |run| (run.cursor.clone(), run.counts.of(&[RecordState::Planned, RecordState::InFlight])))?;
+        let mut left = 0;
+        match (&picked, &backfill.source, self.warehouse(&self.context.config.pipelines[number])?) {
+            (Picked::Kafka(positions), ..) => {
+                left = positions.iter().filter(|at| Cursor::past(**at) > cursor).count() as u64
+            }
+            (Picked::Clickhouse(sieve), Source::Clickhouse { ingested_until }, Some(warehouse)) => {
+                let goes = |event: &Stored| {
+                    Cursor::after(event) > cursor && sieve.bar(event.identity(), Millis::MAX).is_none()
+                };
+                self.each_stored(&warehouse, &backfill.scope, *ingested_until, job, |event| {
+                    left += u64::from(goes(event))
+                })?;
+            }
+            _ => {}
+        }
+        ensure!(
+            left <= allowed,
+            "the selection now has {} that the plan did not; abort, and plan anew",
+            plural(left - allowed, "event")
+        );
+        Ok(picked)
+    }
+
+    fn search_again(&self, number: usize, id: &str, backfill: &Backfill, job: &Job) -> Result<Picked> {
         let place = self.ledger.last_known(|ledger| ledger.runs().iter().position(|run| run.id == id));
         let include = self
             .with_run(id, |run| run.plan.included.contains(&Reason::Unverified.name()))?

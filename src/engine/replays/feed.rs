@@ -197,8 +197,7 @@ impl Feed {
     }
 
     fn read_raw(&mut self, positions: &[Position], from: &Cursor, partial: bool, job: &Job) -> Result<Vec<Item>> {
-        let after = |at: &Position| Cursor::Offset(at.partition, at.offset);
-        let rest = &positions[positions.partition_point(|at| after(at) <= *from)..];
+        let rest = &positions[positions.partition_point(|at| Cursor::past(*at) <= *from)..];
         let (wanted, pipeline) = (&rest[..rest.len().min(PAGE.0)], self.pipeline.clone());
         let (format, raw) =
             pipeline.format.events().zip(pipeline.topic.as_deref()).context("the pipeline has no raw events")?;
@@ -214,7 +213,7 @@ impl Feed {
         let item = |(at, found): (&Position, Option<(Option<Identity>, _)>)| {
             let (origin, (identity, load)) = (format!("{raw}:{at}"), found.unwrap_or((None, Err(EXPIRED))));
             let identity = identity.unwrap_or_else(|| Identity::of(&[origin.as_bytes()]));
-            Item { slot: self.slots.get(&identity).copied(), origin, after: after(at), identity, partial, load }
+            Item { slot: self.slots.get(&identity).copied(), origin, after: Cursor::past(*at), identity, partial, load }
         };
         Ok(wanted.iter().zip(found).map(item).collect())
     }
@@ -240,8 +239,7 @@ impl Feed {
         };
         let item = |event: &Stored| {
             let identity = Some(event.identity()).filter(|identity| goes(*identity))?;
-            let after =
-                Cursor::Key(event.subscription.clone(), event.code.clone(), event.transaction.clone(), event.time);
+            let after = Cursor::after(event);
             let (origin, load) =
                 (format!("clickhouse:{identity}"), Ok((0, format.rebuild(event, backfill.partial, now()))));
             Some(Item {
