@@ -121,7 +121,9 @@ pub enum Event {
     },
     /// The source is used up, and every record is settled.
     Finished,
-    /// Records that a frozen holder delivered late. `origins` may list only the first of them.
+    /// The holder of an aborted run has searched the target for late records.
+    Audited,
+    /// Records that arrived after they were given up for lost. `origins` may list only the first of them.
     Doubled {
         records: u64,
         origins: Vec<String>,

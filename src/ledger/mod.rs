@@ -6,6 +6,8 @@ mod entry;
 mod fold;
 mod plan;
 mod run;
+#[cfg(test)]
+mod sample_tests;
 mod standing;
 mod state;
 #[cfg(test)]

@@ -101,6 +101,8 @@ pub struct Run {
     pub batches: Vec<(i64, Millis, u64)>,
     /// The ends before the first batch that changed hands in flight.
     pub contested: Option<Ends>,
+    /// Whether the target has been searched for late records since the run was aborted.
+    pub audited: bool,
     pub doubled: u64,
     pub doubled_origins: BTreeSet<String>,
     /// Whether a start hook ran, and no stop hook has succeeded since.
@@ -146,6 +148,7 @@ impl Run {
             unsettled: BTreeMap::new(),
             batches: Vec::new(),
             contested: None,
+            audited: false,
             doubled: 0,
             doubled_origins: BTreeSet::new(),
             worker_started: false,
@@ -162,13 +165,19 @@ impl Run {
 
     /// Whether nothing more can happen to it.
     pub fn is_over(&self) -> bool {
-        self.finished || (self.aborted && self.unsettled.is_empty() && self.holder.is_none() && !self.worker_started)
+        let at_rest = self.unsettled.is_empty() && self.holder.is_none() && !self.worker_started && !self.needs_audit();
+        self.finished || (self.aborted && at_rest)
+    }
+
+    /// A frozen holder may have delivered parks that the abort would give back, so they are kept until someone has looked.
+    pub fn needs_audit(&self) -> bool {
+        self.aborted && self.contested.is_some() && !self.audited
     }
 
     /// Whether a record in this state may still be sent, or is still on its way.
     pub fn holds(&self, state: RecordState) -> bool {
         match state {
-            Planned => !self.aborted && !self.finished,
+            Planned => (!self.aborted && !self.finished) || self.needs_audit(),
             state => state == InFlight || self.is_pending(state),
         }
     }
@@ -249,9 +258,14 @@ impl Run {
                 self.aborted = true;
                 step(self, "aborted", note);
             }
+            Event::Audited if held => self.audited = self.aborted && self.in_flight().is_none(),
             Event::Doubled { records, origins, slots } => {
                 self.double(records, origins, &slots);
-                step(self, "doubled", format!("a frozen holder delivered {} late", text::plural(records, "record")));
+                step(
+                    self,
+                    "doubled",
+                    format!("{} arrived late, after being given up for lost", text::plural(records, "record")),
+                );
             }
             _ => {}
         }
@@ -369,7 +383,7 @@ impl Run {
             if let Some(slot) = self.slots.get_mut(*place as usize).filter(|slot| slot.state == Planned) {
                 slot.state = Unknown;
                 self.counts.shift(Planned, Unknown, 1);
-                self.whys.insert(*place, "delivered late by a frozen holder".into());
+                self.whys.insert(*place, "it arrived late, after being given up for lost".into());
             }
         }
     }

@@ -1,12 +1,12 @@
 //! One batch: announced in the ledger, sent, and closed. After any doubt, the target says what arrived.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::time::Duration;
 
 use super::holder::Holder;
 use super::marks::Marks;
 use super::{Arrival, Item, Place, Trouble, World, guards};
-use crate::formats::Delivery;
+use crate::formats::{Delivery, Identity};
 use crate::ledger::{Batch, Ends, Event, RecordState};
 
 const DENIED: &str = "the write was denied; check this login's ACLs";
@@ -97,12 +97,17 @@ impl<W: World> Holder<'_, W> {
         })?;
         self.tracker.retain(&known);
         let Some(batch) = next else {
-            self.exposed = None;
+            self.doubt.exposed = None;
             return Ok(false);
         };
         match batch.until.clone() {
             Some(until) => self.adopt(batch, &until).await?,
-            None => self.reconcile(batch).await?,
+            None if self.is_target_still().await? => self.reconcile(batch).await?,
+            None => {
+                // The batch stays in flight for the next holder, which waits in its turn.
+                self.faulted = self.world.is_leaving();
+                return Ok(true);
+            }
         }
         self.world.status(None);
         Ok(true)
@@ -146,25 +151,20 @@ impl<W: World> Holder<'_, W> {
         let found: Vec<_> = found.into_values().filter_map(state_of).collect();
         self.tracker.open(&batch, found.iter().map(|(arrival, _)| arrival.identity), self.world.now(), true);
         let lost = batch.pending.saturating_sub(found.len() as u64);
-        self.tracker.close(batch.number, found, (lost, pending.into_keys().collect()));
+        self.tracker.close(batch.number, found, (lost, pending.into_keys().collect()), self.world.now());
         Ok(())
     }
 
     /// Learns from the target which records of the batch in flight arrived, and sends only the others.
     async fn reconcile(&mut self, batch: Batch) -> Result<(), Trouble> {
-        self.world.status(Some("Reading the target to learn what arrived".into()));
-        // A broker that has only just come back may still be working through requests that were given up for lost.
-        self.world.survey().await?;
-        self.world.sleep(self.settings.margin()).await;
+        self.doubt.reconciled.get_or_insert_with(|| batch.ends.clone());
         let (mut found, whole) = self.arrivals(&batch, None).await?;
-        let mut items = Vec::new();
-        loop {
-            let from = items.last().map_or(&batch.from, |item: &Item| &item.after).clone();
-            match self.world.load(&from, Some(&batch.to), usize::MAX).await? {
-                more if more.is_empty() => break,
-                more => items.extend(more),
+        let items = match self.load_again(&batch).await {
+            Err(Trouble::Lasting(_)) if self.plan.backfill.is_some() && self.run(|run| run.aborted)? => {
+                self.stand_ins(&batch, &found, whole)?
             }
-        }
+            items => items?,
+        };
         let mut flight = Flight::new(batch, &items);
         for (fate, item) in flight.fates.iter_mut().zip(&items) {
             *fate = match found.remove(&item.origin) {
@@ -178,6 +178,35 @@ impl<W: World> Holder<'_, W> {
             items.iter().map(|item| item.identity).chain(flight.extra.iter().map(|arrival| arrival.identity));
         self.tracker.open(&flight.batch, identities, self.world.now(), true);
         self.complete(flight).await
+    }
+
+    async fn load_again(&mut self, batch: &Batch) -> Result<Vec<Item>, Trouble> {
+        let mut items = Vec::new();
+        loop {
+            let from = items.last().map_or(&batch.from, |item: &Item| &item.after).clone();
+            match self.world.load(&from, Some(&batch.to), usize::MAX).await? {
+                more if more.is_empty() => return Ok(items),
+                more => items.extend(more),
+            }
+        }
+    }
+
+    /// Items for an aborted backfill whose source is gone. They only carry the doubt about what did not show.
+    fn stand_ins(&self, batch: &Batch, found: &HashMap<String, Arrival>, whole: bool) -> Result<Vec<Item>, Trouble> {
+        let arrived: HashSet<u32> = found.values().filter_map(|arrival| arrival.slot).collect();
+        let slots: Vec<u32> = self.run(|run| {
+            let slots = (0..)
+                .zip(&run.slots)
+                .filter(|(place, slot)| slot.state == RecordState::InFlight && !arrived.contains(place));
+            slots.map(|(place, _)| place).collect()
+        })?;
+        let unseen = if whole { 0 } else { (batch.pending as usize).saturating_sub(found.len()).max(slots.len()) };
+        let item = |n: usize| {
+            let (origin, after) = (format!("batch {} record {n}", batch.number), batch.to.clone());
+            let identity = Identity::of(&[origin.as_bytes()]);
+            Item { slot: slots.get(n).copied(), origin, after, identity, partial: false, load: Err(GONE) }
+        };
+        Ok((0..unseen).map(item).collect())
     }
 
     /// Fills the holes that the cursor has to pass, and closes the batch.
@@ -213,9 +242,9 @@ impl<W: World> Holder<'_, W> {
             None => flight.batch.from.clone(),
         };
         self.record(Event::Sent { to, until, marks: marks.finish() }).await?;
-        self.exposed = None;
+        self.doubt.exposed = None;
         let arrived = arrived.into_iter().map(|arrival| (arrival, RecordState::Sent)).collect();
-        self.tracker.close(flight.batch.number, arrived, (0, Vec::new()));
+        self.tracker.close(flight.batch.number, arrived, (0, Vec::new()), self.world.now());
         if denied {
             self.trip = Some(guards::fault(&format!(
                 "the write to {} was denied; check this login's ACLs",
@@ -233,13 +262,13 @@ impl<W: World> Holder<'_, W> {
         fresh: bool,
         alone: bool,
     ) -> Result<(), Trouble> {
-        let mut result = Ok(());
+        let (mut result, mut handed) = (Ok(()), false);
         while !todo.is_empty() || flight.outstanding > 0 {
             let mut wait = TICK;
             let has_room = !alone || flight.outstanding == 0;
             if has_room && !todo.is_empty() {
                 match self.hand_over(flight, &mut todo, fresh, alone).await {
-                    Ok(true) => wait = Duration::ZERO,
+                    Ok(true) => (wait, handed) = (Duration::ZERO, true),
                     Ok(false) => {}
                     Err(trouble) => result = Err(trouble),
                 }
@@ -250,7 +279,7 @@ impl<W: World> Holder<'_, W> {
             }
         }
         result?;
-        flight.doubt.take().map_or(Ok(()), |why| Err(Trouble::Passing(format!("a send is in doubt: {why}"))))
+        if handed { self.after_pass(flight.doubt.take()) } else { Ok(()) }
     }
 
     /// Hands over what the rate allows. False if that was nothing.
@@ -279,9 +308,10 @@ impl<W: World> Holder<'_, W> {
             let Some(i) = todo.pop_front() else { break };
             flight.fates[i] = match &flight.items[i].load {
                 Ok((target, record)) => {
-                    self.exposed.get_or_insert_with(|| flight.batch.ends.clone());
+                    self.doubt.exposed.get_or_insert_with(|| flight.batch.ends.clone());
                     flight.outstanding += 1;
                     self.world.send(i, *target, record).await;
+                    (self.doubt.last_send, self.doubt.answering_since) = (self.world.now(), None);
                     Fate::Handed
                 }
                 Err(why) => Fate::Failed(why),

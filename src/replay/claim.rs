@@ -38,7 +38,7 @@ pub async fn hold<W: World>(
     let pause = world.run(|run| run.pause.as_ref().map(|pause| pause.offset)).ok_or_else(missing)?;
     // The holder's last entry, and when this process first saw that it was the last.
     let mut watched: Option<(Option<i64>, Duration)> = None;
-    let (mut failing_since, mut took_over, mut saw_life) = (None, false, false);
+    let (mut failing_since, mut took_over, mut saw_life) = (None, None, false);
     loop {
         let look = |run: &Run| {
             let wanted = is_wanted(run, purpose, saw_life);
@@ -71,7 +71,7 @@ pub async fn hold<W: World>(
             world.sleep(LOOK_EVERY).await;
             continue;
         }
-        took_over = holder.is_some();
+        took_over = holder.map(|holder| holder.lease);
         let (lease_ms, delivery_timeout_ms) =
             (settings.lease.as_millis() as u64, settings.delivery_timeout().as_millis() as u64);
         match world.append(None, Event::Claimed { after: last, token, lease_ms, delivery_timeout_ms }).await {
@@ -86,7 +86,7 @@ pub async fn hold<W: World>(
 
 /// Whether there is anything for this purpose to do. A holder that was alive has already followed what it could.
 fn is_wanted(run: &Run, purpose: Purpose, saw_life: bool) -> bool {
-    let to_follow = run.aborted && !run.unsettled.is_empty() && !saw_life;
+    let to_follow = run.needs_audit() || (run.aborted && !run.unsettled.is_empty() && !saw_life);
     match purpose {
         Purpose::Run { .. } => !run.is_over(),
         Purpose::Settle => {

@@ -1,19 +1,18 @@
 //! The holder's loop. Each step starts from the ledger, so a failed step is handled as a small crash would be.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::doubt::Doubt;
 use super::guards::{self, Trip};
-use super::marks::LISTED_ORIGINS;
 use super::pace::Pace;
 use super::tracker::Tracker;
 use super::worker::WorkerWatch;
 use super::{Ending, Purpose, ReplaySettings, Trouble, World};
-use crate::ledger::{Ends, Event, Guard, Plan, RecordState, Run};
+use crate::ledger::{Event, Guard, Plan, Run};
 
 const IDLE: Duration = Duration::from_millis(20);
-const RETRY: Duration = Duration::from_millis(250);
+pub(super) const RETRY: Duration = Duration::from_millis(250);
 /// How often a change in the outcomes of a batch that has not settled is written.
 const RECORD_EVERY: Duration = Duration::from_secs(1);
 /// How long a holder follows what it sent before it lets go: when quitting, and when paused or aborted.
@@ -30,17 +29,16 @@ pub(super) struct Holder<'a, W> {
     pub worker: WorkerWatch,
     /// A pause that is still to be written.
     pub trip: Option<Trip>,
-    /// The ends before a batch of which this process has sent some, and which it has not closed.
-    pub exposed: Option<Ends>,
     /// When the last entry that was accepted began to be written. `None` after one whose fate is not known.
     pub renewed: Option<Duration>,
+    pub doubt: Doubt,
+    /// Whether a fault paused the run, so that nothing more is tried.
+    pub faulted: bool,
     purpose: Purpose,
     claim: i64,
     seq: u64,
     /// The pause that this hold is to lift.
     to_lift: Option<i64>,
-    /// Whether a fault paused the run, so that nothing more is tried.
-    faulted: bool,
     /// Whether the run was already aborted, and was resumed to learn its outcomes.
     only_following: bool,
     halted_at: Option<Duration>,
@@ -49,24 +47,25 @@ pub(super) struct Holder<'a, W> {
 }
 
 impl<'a, W: World> Holder<'a, W> {
+    /// `took_over` is the lease that was waited out, if one was.
     pub fn new(
         world: &'a mut W,
         settings: &'a ReplaySettings,
         purpose: Purpose,
         claim: i64,
         pause: Option<i64>,
-        took_over: bool,
+        took_over: Option<Duration>,
     ) -> Option<Self> {
         let (plan, aborted, worker_started) = world.run(|run| (run.plan.clone(), run.aborted, run.worker_started))?;
         Some(Self {
             tracker: Tracker::new(plan.clone(), settings.max_lag),
-            worker: WorkerWatch::new(plan.is_staged() && (worker_started || took_over)),
+            worker: WorkerWatch::new(plan.is_staged() && (worker_started || took_over.is_some())),
             only_following: aborted && purpose != Purpose::Settle,
             recorded: world.now(),
+            doubt: Doubt::new(world.now(), took_over),
             pace: Pace::default(),
             to_lift: pause,
             trip: None,
-            exposed: None,
             renewed: None,
             seq: 0,
             faulted: false,
@@ -90,7 +89,13 @@ impl<'a, W: World> Holder<'a, W> {
                     failing_since.take().inspect(|_| self.world.status(None));
                     continue;
                 }
-                Err(Trouble::Deposed) => return self.deposed().await,
+                Err(Trouble::Deposed) => {
+                    self.audit_exposed().await?;
+                    // A release whose acknowledgement was lost looks the same from here.
+                    let let_go =
+                        self.world.run(|run| run.holder.is_none() && (self.halted_at.is_some() || run.finished));
+                    return Ok(if let_go == Some(true) { Ending::AtRest } else { Ending::Deposed });
+                }
                 Err(trouble @ Trouble::Lasting(_)) if self.faulted => return Err(trouble),
                 Err(Trouble::Lasting(why)) => why,
                 Err(Trouble::Passing(why)) => {
@@ -277,6 +282,9 @@ impl<'a, W: World> Holder<'a, W> {
             self.follow(true).await?;
             if self.run(|run| run.aborted)? {
                 self.audit_contested().await?;
+                if self.run(Run::needs_audit)? {
+                    self.record(Event::Audited).await?;
+                }
             }
         }
         self.let_go(Event::Released).await
@@ -295,58 +303,6 @@ impl<'a, W: World> Holder<'a, W> {
         match self.record(event).await {
             Err(Trouble::Deposed) => Ok(true),
             result => result.map(|()| false),
-        }
-    }
-
-    async fn deposed(mut self) -> Result<Ending, Trouble> {
-        if let Some(from) = self.exposed.take() {
-            let since = self.world.now();
-            self.world.sleep(self.settings.margin()).await;
-            while let Err(trouble) = self.audit(&from).await {
-                if self.world.now() - since > self.settings.stall_after * 3 {
-                    return Err(trouble);
-                }
-                self.world.sleep(RETRY).await;
-            }
-        }
-        // A release whose acknowledgement was lost looks the same from here.
-        let let_go = self.world.run(|run| run.holder.is_none() && (self.halted_at.is_some() || run.finished));
-        Ok(if let_go == Some(true) { Ending::AtRest } else { Ending::Deposed })
-    }
-
-    async fn audit_contested(&mut self) -> Result<(), Trouble> {
-        match self.run(|run| run.contested.clone())? {
-            Some(from) => self.audit(&from).await,
-            None => Ok(()),
-        }
-    }
-
-    /// Looks for records that a frozen holder delivered after the run had moved on, and reports them.
-    async fn audit(&mut self, from: &Ends) -> Result<(), Trouble> {
-        let until = self.world.survey().await?.ends;
-        let (mut seen, mut late, mut slots) = (HashSet::new(), Vec::new(), Vec::new());
-        self.world
-            .arrivals(from, &until, &mut |arrival| match seen.insert(arrival.identity) {
-                true => slots.extend(arrival.slot.map(|slot| (slot, arrival.origin))),
-                false => late.push(arrival.origin),
-            })
-            .await?;
-        let is_news = self.world.run(|run| {
-            let given_back = |slot: u32| {
-                run.aborted && run.slots.get(slot as usize).is_some_and(|slot| slot.state == RecordState::Planned)
-            };
-            slots.retain(|(slot, _)| given_back(*slot));
-            !slots.is_empty()
-                || late.len() as u64 > run.doubled
-                || late.iter().take(LISTED_ORIGINS).any(|origin| !run.doubled_origins.contains(origin))
-        });
-        let (slots, origins): (Vec<u32>, Vec<String>) = slots.into_iter().unzip();
-        late.extend(origins);
-        let records = late.len() as u64;
-        late.truncate(LISTED_ORIGINS);
-        match is_news {
-            Some(true) => self.world.append(None, Event::Doubled { records, origins: late, slots }).await,
-            _ => Ok(()),
         }
     }
 }

@@ -5,6 +5,7 @@
 
 mod batch;
 mod claim;
+mod doubt;
 mod guards;
 mod holder;
 mod marks;

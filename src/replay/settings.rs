@@ -14,6 +14,10 @@ pub struct ReplaySettings {
     /// How long a silent holder keeps its run.
     #[serde(with = "humantime_serde")]
     pub lease: Duration,
+    /// How long a record may lie on a partition's leader unseen, while a replica that has stalled still counts as in
+    /// sync: one and a half times the brokers' `replica.lag.time.max.ms`.
+    #[serde(with = "humantime_serde")]
+    pub replica_lag: Duration,
     /// Records that may park again before the run pauses.
     pub max_reparks: u64,
     /// How far the consumer's lag may grow past its lowest during the run.
@@ -35,6 +39,7 @@ impl Default for ReplaySettings {
             rate: 500,
             canary: 10,
             lease: Duration::from_secs(20),
+            replica_lag: Duration::from_secs(45),
             max_reparks: 0,
             max_lag: 10_000,
             stall_after: Duration::from_secs(30),

@@ -116,12 +116,13 @@ impl Tracker {
     }
 
     /// Says which of a batch's records are on the target, each with its state in the ledger.
-    pub fn close(&mut self, number: u32, arrived: Vec<(Arrival, RecordState)>, lost: (u64, Vec<u32>)) {
+    pub fn close(&mut self, number: u32, arrived: Vec<(Arrival, RecordState)>, lost: (u64, Vec<u32>), now: Duration) {
         if arrived.is_empty() && lost.0 == 0 {
             return self.forget(number);
         }
         let track = |(arrival, recorded)| Tracked { arrival, state: Sent, why: None, recorded, goal: 0 };
         if let Some(followed) = self.batches.get_mut(&number) {
+            followed.since = now;
             (followed.records, followed.lost) = (Some(arrived.into_iter().map(track).collect()), lost);
         }
     }

@@ -65,7 +65,9 @@ impl<W: World> Holder<'_, W> {
         let Some((ok, status)) = self.world.hook(hook).await else { return Ok(false) };
         // An earlier guard's reason stays: it says what has happened to the records.
         if !ok && self.run(|run| run.pause.as_ref().is_none_or(|pause| pause.guard.is_none()))? {
-            let why = format!("the {hook} hook failed: {status}. Mend it, or do its work by hand, then resume");
+            let why = format!(
+                "the {hook} hook failed: {status}. Mend it and resume, or resume with --skip-hooks and do its work by hand"
+            );
             self.trip = Some(Trip { guard: Guard::Hook, why });
         }
         self.record(Event::Hook { hook, ok, status }).await?;

@@ -127,6 +127,10 @@ pub trait World {
 
     async fn survey(&mut self) -> Result<Survey, Trouble>;
 
+    /// Whether the targets have replicas, so that a record may be written and not yet be readable. It fails while a
+    /// partition has too few in sync, since such a record then stays hidden until they are back.
+    async fn is_replicated(&mut self) -> Result<bool, Trouble>;
+
     /// Hands a record to the producer. Its delivery always comes, within the delivery timeout.
     async fn send(&mut self, tag: usize, target: usize, record: &Outgoing);
 

@@ -8,6 +8,7 @@ use crate::cli::confirm::Confirm;
 use crate::cli::{Failure, Outcome, output};
 use crate::config::Config;
 use crate::engine::Engine;
+use crate::formats::Route;
 use crate::replay::RunSummary;
 
 #[derive(Debug, clap::Args)]
@@ -40,6 +41,9 @@ pub struct Resume {
     /// Send the rest although the canary failed
     #[arg(long)]
     skip_canary: bool,
+    /// Start and stop the worker by hand, in place of the profile's hooks
+    #[arg(long)]
+    skip_hooks: bool,
     /// Records that may park again before the run pauses [default: 0]
     #[arg(long, value_name = "N")]
     max_reparks: Option<u64>,
@@ -96,6 +100,11 @@ pub fn halt(config: Config, args: &Halt, abort: bool) -> Outcome {
 pub fn resume(mut config: Config, args: &Resume) -> Outcome {
     config.require_pipeline().map_err(Failure::usage)?;
     config.replay.max_reparks = args.max_reparks.unwrap_or(config.replay.max_reparks);
+    for pipeline in config.pipelines.iter_mut().filter(|_| args.skip_hooks) {
+        if let Route::Staged { start_hook, stop_hook, .. } = &mut std::sync::Arc::make_mut(pipeline).route {
+            (*start_hook, *stop_hook) = (None, None);
+        }
+    }
     args.which.with(config, "Resume", |engine, run, json| {
         let signals = Signals::catch()?;
         if let Some(rate) = args.rate.filter(|_| !run.over) {

@@ -25,7 +25,7 @@ const FULL: &str = "processes each event as if it were new: its enriched record,
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum SourceChoice {
-    /// Kafka, unless ClickHouse has events that Kafka lacks
+    /// Kafka, unless ClickHouse has more of them
     #[default]
     Auto,
     Kafka,
@@ -77,7 +77,7 @@ impl Replays {
         proposal.refusals = self.pipeline_problems(&pipeline)?;
         proposal.say("What it does", if *partial { PARTIAL } else { FULL });
 
-        let (spans, planned_at) = (topics.cluster.spans(topics.raw)?, now());
+        let (planned_at, spans) = (now(), topics.cluster.spans(topics.raw)?);
         let mut copies = if request.source == SourceChoice::Clickhouse {
             Vec::new()
         } else {
@@ -86,10 +86,25 @@ impl Replays {
         let on_kafka = Copy::best(&mut copies).count() as u64;
         let from_warehouse = match (&warehouse, request.source) {
             (Some(warehouse), SourceChoice::Auto) => {
-                let mut stored = 0;
-                self.each_stored(warehouse, scope, planned_at, job, |_| stored += 1).context(
+                let (mut stored, mut shared) = (0, 0);
+                let mut compare = |event: &Stored| {
+                    stored += 1;
+                    shared += u64::from(copies.binary_search_by_key(&event.identity(), |copy| copy.identity).is_ok());
+                };
+                self.each_stored(warehouse, scope, planned_at, job, &mut compare).context(
                     "cannot tell whether ClickHouse has events that Kafka lacks; --source kafka does without it",
                 )?;
+                let (missed, why) = match stored > on_kafka {
+                    true => (
+                        on_kafka - shared,
+                        "only Kafka has them, and this plan reads ClickHouse; --source kafka reads them",
+                    ),
+                    false => (
+                        stored - shared,
+                        "only ClickHouse has them, and this plan reads Kafka; --source clickhouse reads them",
+                    ),
+                };
+                proposal.left_out.add(Reason::OtherSource, why, missed, None::<&str>);
                 (stored > on_kafka).then_some(warehouse)
             }
             (warehouse, source) => warehouse.as_ref().filter(|_| source == SourceChoice::Clickhouse),

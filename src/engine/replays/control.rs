@@ -91,8 +91,9 @@ impl Replays {
                 _ if aborted => bail!("the run {id} was aborted"),
                 event => pen.write(None, [event])?,
             }
-            let at_rest =
-                replays.with_run(&id, |run| run.holder.is_none() && run.unsettled.is_empty() && !run.worker_started)?;
+            let at_rest = replays.with_run(&id, |run| {
+                run.holder.is_none() && run.unsettled.is_empty() && !run.worker_started && !run.needs_audit()
+            })?;
             if settles && !at_rest { replays.hold(&id, Purpose::Settle, None) } else { Ok(()) }
         })
     }

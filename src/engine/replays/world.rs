@@ -208,6 +208,23 @@ impl World for Kafka {
         Ok(survey)
     }
 
+    async fn is_replicated(&mut self) -> Result<bool, Trouble> {
+        let mut replicated = false;
+        for topic in &self.plan.targets {
+            self.cluster.ends(topic).map_err(trouble)?;
+            let metadata = self.cluster.metadata(Some(topic)).map_err(trouble)?;
+            let partitions = || metadata.topics().iter().flat_map(|topic| topic.partitions());
+            replicated |= partitions().any(|partition| partition.replicas().len() > 1);
+            let short = partitions().filter(|it| it.isr().len() < it.replicas().len()).map(|it| it.isr().len()).min();
+            let least =
+                || self.cluster.topic_settings(topic).ok().and_then(|settings| settings.min_in_sync).unwrap_or(2);
+            if short.is_some_and(|in_sync| in_sync < least()) {
+                return Err(Trouble::Passing(format!("`{topic}` has too few replicas in sync to show what arrived")));
+            }
+        }
+        Ok(replicated)
+    }
+
     async fn send(&mut self, tag: usize, target: usize, record: &Outgoing) {
         match &self.producer {
             Some(producer) => {

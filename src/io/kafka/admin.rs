@@ -190,6 +190,7 @@ impl Cluster {
             retention_ms: retention("retention.ms"),
             retention_bytes: retention("retention.bytes"),
             compacted: policy.contains("compact"),
+            min_in_sync: number("min.insync.replicas").map(|replicas| replicas as usize),
             max_message_bytes: number("max.message.bytes").map(|bytes| bytes as usize),
         })
     }

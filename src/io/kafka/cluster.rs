@@ -44,6 +44,7 @@ pub struct TopicSettings {
     pub retention_bytes: Option<i64>,
     pub compacted: bool,
     pub max_message_bytes: Option<usize>,
+    pub min_in_sync: Option<usize>,
 }
 
 pub struct Cluster {

@@ -57,7 +57,7 @@ pub fn group_by_event(
     target_of: impl Fn(&Entry) -> Option<Arc<str>>,
     left_out: &mut Omissions,
 ) -> Vec<Candidate> {
-    parks.sort_unstable_by_key(|park| (park.entry.identity, !park.selected, park.entry.position));
+    parks.sort_unstable_by_key(|park| (park.entry.identity, !park.selected, park.entry.partial, park.entry.position));
     let is_open = |park: &&Indexed| matches!(park.standing, Standing::Waiting | Standing::Unknown(_));
     let mut candidates = Vec::new();
     for event in parks.chunk_by(|a, b| a.entry.identity == b.entry.identity) {
@@ -74,8 +74,10 @@ pub fn group_by_event(
                 Standing::Waiting | Standing::Unknown(_) => {}
             }
         }
-        let open: Vec<&Indexed> = event.iter().filter(is_open).collect();
+        let mut open: Vec<&Indexed> = event.iter().filter(is_open).collect();
         let Some(first) = open.first().filter(|park| park.selected).map(|park| park.entry) else { continue };
+        // A partial pass makes no enriched record, so it cannot stand in for a park that needs one.
+        open.retain(|park| park.entry.partial || !first.partial);
         let mut candidate = Candidate {
             identity: first.identity,
             parks: open.iter().map(|park| park.entry.position).collect(),

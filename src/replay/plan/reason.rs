@@ -31,6 +31,8 @@ pub enum Reason {
     #[value(skip)]
     Parked,
     #[value(skip)]
+    OtherSource,
+    #[value(skip)]
     AlreadyEnriched,
     #[value(skip)]
     AlreadyReplayed,

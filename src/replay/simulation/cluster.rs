@@ -37,6 +37,9 @@ pub struct Cluster {
     pub loss: f64,
     /// With this off, the ledger takes any entry as the present holder's, and a replaced holder never learns of it.
     pub fencing: bool,
+    pub replicated: bool,
+    /// Whether the target loses every record.
+    pub deaf: bool,
     pub ledger: Vec<Entry>,
     pub raw: [Vec<Sent>; PARTITIONS],
     pub commits: [usize; PARTITIONS],
@@ -59,6 +62,8 @@ impl Cluster {
             rng: Rng::with_seed(seed),
             loss: 0.0,
             fencing,
+            deaf: false,
+            replicated: seed.is_multiple_of(4),
             ledger: Vec::new(),
             raw: Default::default(),
             commits: [0; PARTITIONS],

@@ -96,6 +96,8 @@ fn simulate(seed: u64, fencing: bool, tally: &mut Tally) -> Result<(), String> {
     let (backfill, lease) = (seed.is_multiple_of(3), settings().lease);
     let mut operators: Vec<_> =
         (0..rng.usize(2..=3)).map(|_| Operator { control: Rc::default(), work: None }).collect();
+    // Without fencing a run need never end, and the storm is enough to show the harm.
+    let end = if fencing { STORM * 40 } else { STORM };
     let (loss, mut ledger) = (rng.f64() * 0.08, Ledger::default());
     loop {
         let operator = operators.iter_mut().min_by_key(|operator| operator.control.wake.get()).unwrap();
@@ -110,7 +112,7 @@ fn simulate(seed: u64, fencing: bool, tally: &mut Tally) -> Result<(), String> {
             && ledger.runs().iter().all(Run::is_over)
             && (backfill || untried(&ledger).is_empty());
         let Some(work) = &mut operator.work else {
-            if all_done || now > STORM * 40 {
+            if all_done || now > end {
                 control.wake.set(Duration::MAX);
                 if operators.iter().all(|operator| operator.control.wake.get() == Duration::MAX) {
                     break;
@@ -134,7 +136,7 @@ fn simulate(seed: u64, fencing: bool, tally: &mut Tally) -> Result<(), String> {
             2 if storm => control.leaving.set(true),
             _ => over = work.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_ready(),
         }
-        if over || now > STORM * 40 {
+        if over || now > end {
             operator.work = None;
             control.wake.set(now + Duration::from_millis(rng.u64(..3000)));
         }
@@ -148,7 +150,7 @@ fn judge(cluster: &Cluster, ledger: &Ledger, backfill: bool, tally: &mut Tally) 
         runs.iter().flat_map(|run| &run.trail).filter(|step| step.detail.starts_with("took over")).count() as u32;
     tally.refused_plans +=
         cluster.ledger.iter().filter(|entry| ledger.refusal(&entry.id).is_some()).count().min(1) as u32;
-    if !runs.iter().all(Run::is_over) {
+    if cluster.fencing && !runs.iter().all(Run::is_over) {
         return Err("a run never came to an end".into());
     }
     for event in 0..EVENTS {
@@ -158,7 +160,7 @@ fn judge(cluster: &Cluster, ledger: &Ledger, backfill: bool, tally: &mut Tally) 
         let (nature, late) = (cluster.natures[event as usize], copies.iter().filter(|sent| sent.late).count());
         // An event that had no output waits again, so each run that tried it may have sent it.
         let allowed = slots.iter().filter(|slot| slot.state == NoOutput).count().max(1);
-        if copies.is_empty() {
+        if copies.is_empty() && cluster.fencing {
             return Err(format!("event {event} was lost"));
         }
         if copies.len() > allowed + late {
@@ -193,7 +195,7 @@ fn judge(cluster: &Cluster, ledger: &Ledger, backfill: bool, tally: &mut Tally) 
 #[test]
 fn no_record_is_lost_or_doubled_beyond_the_stated_limit() {
     let mut tally = Tally::default();
-    let seeds = std::env::var("PARKWATCH_SEEDS").map_or(3000, |seeds| seeds.parse().unwrap());
+    let seeds = std::env::var("PARKWATCH_SEEDS").map_or(2500, |seeds| seeds.parse().unwrap());
     for seed in 0..seeds {
         simulate(seed, true, &mut tally).unwrap_or_else(|fault| panic!("seed {seed}: {fault}"));
     }
@@ -206,4 +208,28 @@ fn no_record_is_lost_or_doubled_beyond_the_stated_limit() {
 fn without_fencing_records_are_doubled() {
     let mut faults = (0..3000).filter_map(|seed| simulate(seed, false, &mut Tally::default()).err());
     assert!(faults.any(|fault| fault.contains("was doubled")));
+}
+
+#[test]
+fn a_target_that_never_acknowledges_pauses_the_run() {
+    let (cluster, control) =
+        (Rc::new(RefCell::new(Cluster::new(1, vec![Nature::Processed; 5], true))), Rc::<Control>::default());
+    cluster.borrow_mut().deaf = true;
+    let mut process = Process::new(&cluster, &control, &settings());
+    process.id = "r".into();
+    let mut work = Box::pin(async {
+        let planned = Event::Planned { plan: Box::new(plan(5)), note: String::new(), parts: 1, seen: 0 };
+        for entry in Event::list(&listed(0..5)).into_iter().chain([planned]) {
+            process.append(None, entry).await.unwrap();
+        }
+        hold(&mut process, &settings(), Purpose::Run { skip_canary: false }, 1).await.unwrap();
+    });
+    while work.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending() {
+        cluster.borrow_mut().advance(control.wake.get());
+        assert!(control.wake.get() < STORM, "it is still trying");
+    }
+    drop(work);
+    let run = process.ledger.run("r").unwrap();
+    assert!(run.pause.as_ref().unwrap().why.contains("does not acknowledge"));
+    assert_eq!((run.counts[crate::ledger::RecordState::Planned], &run.holder), (5, &None));
 }

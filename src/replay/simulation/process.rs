@@ -162,6 +162,11 @@ impl World for Process {
         Ok(Survey { ends: self.cluster.borrow().ends(), ..Survey::default() })
     }
 
+    async fn is_replicated(&mut self) -> Result<bool, Trouble> {
+        self.call().await?;
+        Ok(self.cluster.borrow().replicated)
+    }
+
     async fn send(&mut self, tag: usize, _: usize, record: &Outgoing) {
         let checked = self.now();
         self.control.sending.set(true);
@@ -169,12 +174,15 @@ impl World for Process {
         self.control.sending.set(false);
         let event = u32::from_be_bytes(record.value.clone().unwrap().try_into().unwrap());
         let mut cluster = self.cluster.borrow_mut();
-        let (lost, timeout) = (cluster.is_unlucky(), self.settings.delivery_timeout());
+        let (lost, timeout) = (cluster.deaf || cluster.is_unlucky(), self.settings.delivery_timeout());
         // A send that timed out may still land, for a little longer.
-        let delay = cluster.up_to(if lost { timeout + self.settings.margin() / 2 } else { LATENCY });
+        // Behind a stalled replica it shows later still.
+        let latest = if cluster.replicated { self.settings.replica_lag } else { timeout + self.settings.margin() / 2 };
+        let delay = cluster.up_to(if lost { latest } else { LATENCY });
         let sent = Sent { run: self.id.clone(), event, late: cluster.now - checked > self.settings.margin() / 2 };
         self.control.late.borrow_mut().extend(sent.late.then_some(event));
-        let request = if !lost || cluster.rng.bool() { cluster.post(delay, Request::Record(sent)) } else { 0 };
+        let request =
+            if !lost || (!cluster.deaf && cluster.rng.bool()) { cluster.post(delay, Request::Record(sent)) } else { 0 };
         self.sends.push((tag, request, cluster.now + if lost { timeout } else { delay }, !lost));
     }
 

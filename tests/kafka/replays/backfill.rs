@@ -116,3 +116,17 @@ fn a_partial_canary_with_no_output_at_all_pauses() {
     site.backfill(&[]).wait().exits(1).warns("the canary of 10 failed: 10 no output");
     assert_eq!(site.sent().len(), 10);
 }
+
+#[test]
+fn a_backfill_whose_source_was_made_again_can_still_be_aborted() {
+    let site = Site::new(SHORT_LEASE);
+    site.ingest(&events(100));
+    let mut holder = site.backfill(&["--rate", "5", "--canary", "0"]);
+    site.await_target(102);
+    holder.signal(libc::SIGKILL);
+    kafka().delete_topic(&site.lago.raw);
+    kafka().create_topic(&site.lago.raw, 3);
+    site.parkwatch.run(&["replay", "abort", &site.id(), "--yes"]).exits(0).prints("25 records unknown");
+    site.ingest(&events(5));
+    site.backfill(&["--dry-run"]).wait().exits(0).prints("Send 5 events");
+}

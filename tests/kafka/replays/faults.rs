@@ -115,8 +115,12 @@ fn a_denied_write_pauses_the_run_with_its_records_kept() {
         rig().var("PASSWORD"),
         rig().file("ca.pem")
     );
-    let limited =
-        site.parkwatch.clone().args(&["-b", rig().var("SASL_BROKERS"), "-F", &site.parkwatch.write("login", login)]);
+    let limited = site.parkwatch.clone().args(&[
+        "-b",
+        rig().var("SASL_TLS_BROKERS"),
+        "-F",
+        &site.parkwatch.write("login", login),
+    ]);
     let before = site.on_target();
     limited
         .run(&["replay", "resume", &site.id(), "--yes"])

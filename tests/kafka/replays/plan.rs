@@ -117,6 +117,16 @@ fn a_park_that_asks_for_a_partial_pass_is_followed_to_the_expanded_topic() {
     let _processor = site.lago.processor();
     site.start(&[]).wait().exits(0).prints("1 confirmed");
     assert_eq!(kafka().ends(&site.lago.enriched), [0]);
+
+    // It never stands in for the full park of its event.
+    let (partial, full) = (event.replace("tx-1", "tx-2"), Event::new("tx-2"));
+    let partial = || lago::park(&partial, "fetch_subscription", "timeout", now_ms() + 1000);
+    kafka().produce(&site.lago.dlq, [partial(), full.park("build_enriched_event")]);
+    site.start(&["--filter", "step = fetch_subscription"]).wait().exits(0).prints("1 confirmed");
+    assert_eq!(site.waiting(), 1);
+    kafka().produce(&site.lago.dlq, [partial()]);
+    site.start(&[]).wait().exits(0).prints("1 confirmed");
+    assert_eq!((kafka().ends(&site.lago.enriched), site.waiting()), (vec![1], 0.into()));
 }
 
 #[test]

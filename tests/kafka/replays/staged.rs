@@ -189,6 +189,8 @@ fn a_failed_or_hung_hook_pauses_the_run_and_shows_its_output() {
         assert_eq!(fields(&latest_run(&stage.parkwatch), "state guard sent"), "paused hook 0");
         let audit = stage.parkwatch.run(&["replay", "show", &stage.id()]).prints("start hook failed");
         assert!(!audit.stdout.contains("deployment"), "a hook's output stays out of the ledger");
+        let _worker = stage.worker(&stage.posthog.staging, "");
+        stage.parkwatch.run(&["replay", "resume", &stage.id(), "--yes", "--skip-hooks"]).exits(0);
     }
 }
 

@@ -107,6 +107,8 @@ fn the_enriched_table_keeps_events_out_and_one_without_its_value_pauses_the_run(
         parked[1..].iter().map(|event| lago::park(&event.parked_bytes(), "fetch_subscription", "", now_ms() - 60_000)),
     );
     assert_eq!(left_out(&site.parkwatch.json(&["replay", "start", "--dry-run"])), reasons([("already-replayed", 1)]));
+    site.ingest(&[Event::new("tx-0-only-on-kafka")]);
+    assert_eq!(left_out(&site.backfill(&["--dry-run", "--json"]).wait().json())["other-source"], 1);
     let _processor = site.processor(|lago, record| {
         let output = lago::enriched(&record.json());
         let value = if record.json()["external_subscription_id"] == "sub-1" {

@@ -1,0 +1,60 @@
+//! Entries and identities of format version 1. Every later release must read them so; add to them, and change none.
+
+use super::*;
+use crate::formats::lago::Lago;
+use crate::formats::posthog::PostHog;
+use crate::formats::{EventFormat, Format, Header, Identity, Position, Record};
+use crate::replay::RunSummary;
+
+fn sample() -> Ledger {
+    let mut ledger = Ledger::default();
+    for (offset, line) in (0..).zip(include_str!("../../tests/cases/ledger-v1.jsonl").lines()) {
+        ledger.apply(offset, Entry::decode(offset, line.as_bytes()).unwrap());
+    }
+    ledger
+}
+
+#[test]
+fn version_1_runs_fold_to_the_same_figures() {
+    let describe = |run| {
+        let run = RunSummary::of(run, 1_900_000_000_000);
+        format!("{} {}: {}", run.kind, run.state.label(), run.figures())
+    };
+    assert_eq!(
+        sample().runs().iter().map(describe).collect::<Vec<_>>(),
+        [
+            "parks incomplete: 6 planned, 5 sent: 2 confirmed, 1 re-parked, 1 no output, 1 unknown, 1 failed, 1 DOUBLED",
+            "staged parks aborted: 2 planned, 1 sent: 1 consumed",
+            "partial backfill paused: 9 planned, 5 sent: 4 confirmed, 1 no output",
+            "full backfill paused: 9 planned, 5 sent: 4 confirmed, 1 no value",
+            "parks interrupted: 1 planned, 0 sent",
+        ]
+    );
+}
+
+#[test]
+fn version_1_parks_keep_their_standing() {
+    use Standing::*;
+    let ledger = sample();
+    let standing = |topic, event: u8, offset| {
+        let park = Position { partition: 0, offset, timestamp: 1_772_700_001_000 };
+        ledger.standing_in(topic, park, Identity::parse(&format!("{event:032x}")), false)
+    };
+    let lago = [(1, 0), (1, 6), (3, 2), (4, 3), (5, 4), (6, 5), (7, 7), (8, 8)];
+    assert_eq!(
+        lago.map(|(event, offset)| standing("events_dead_letter", event, offset)),
+        [Replayed(0), Replayed(0), Replayed(0), Waiting, Unknown(0), Waiting, Dismissed, Waiting]
+    );
+    assert_eq!([standing("cdp_events_dlq", 9, 0), standing("cdp_events_dlq", 10, 1)], [Replayed(1), Waiting]);
+    assert_eq!(standing("orders-dlt", 12, 0), Held(4));
+}
+
+#[test]
+fn identities_are_the_documented_hashes() {
+    let event = br#"{"organization_id":"org-1","external_subscription_id":"sub-1","transaction_id":"tx-1","code":"api_calls","timestamp":"1772700000.123"}"#;
+    assert_eq!(Lago.event(event).unwrap().identity.to_string(), "8e91b40aedfaee8cf2d577e1b1481940");
+    let headers = [("dlq_topic", "events"), ("dlq_partition", "3"), ("dlq_offset", "17"), ("dlq_step", "filter")];
+    let headers = headers.map(|(name, value)| Header::new(name, value)).into();
+    let park = Record { headers, key: Some(b"key".into()), value: Some(b"{}".into()), ..Record::default() };
+    assert_eq!(PostHog.park(&park).unwrap().identity.to_string(), "0583a9a02cac4102a6bd7f45e4ce37e0");
+}
