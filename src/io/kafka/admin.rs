@@ -7,7 +7,7 @@ use rdkafka::bindings as rd;
 use rdkafka::types::{RDKafkaErrorCode, RDKafkaRespErr};
 
 use super::client::{Client, Owned, c_name, string};
-use super::cluster::{TIMEOUT, topic_subject};
+use super::cluster::{TIMEOUT, patiently, topic_subject};
 use super::{Cluster, KafkaError, Offsets, TopicSettings};
 
 /// For requests whose answer is nice to have.
@@ -79,6 +79,10 @@ fn group_subject(group: &str) -> String {
 impl Cluster {
     /// A group's commits on a topic. A partition without one is absent.
     pub fn committed(&self, group: &str, topic: &str) -> Result<Offsets, KafkaError> {
+        patiently(|| self.ask_commits(group, topic))
+    }
+
+    fn ask_commits(&self, group: &str, topic: &str) -> Result<Offsets, KafkaError> {
         let mut list = rdkafka::TopicPartitionList::new();
         for partition in self.partitions(topic)? {
             list.add_partition(topic, partition);

@@ -161,6 +161,10 @@ impl Cluster {
     }
 
     pub(super) fn list_offsets(&self, topic: &str, partitions: &[i32], at: Offset) -> Result<Offsets, KafkaError> {
+        patiently(|| self.ask_offsets(topic, partitions, at))
+    }
+
+    fn ask_offsets(&self, topic: &str, partitions: &[i32], at: Offset) -> Result<Offsets, KafkaError> {
         let (client, subject) = (self.client()?, topic_subject(topic));
         let mut list = TopicPartitionList::with_capacity(partitions.len());
         for partition in partitions {
@@ -190,6 +194,19 @@ fn knock(host: &str, port: u16) -> std::io::Result<()> {
         result = result.or_else(|_| TcpStream::connect_timeout(&address, TIMEOUT / 2).map(drop));
     }
     result
+}
+
+/// Asks again for a moment, since a broker answers "not yet" while it takes over a partition or loads a group.
+pub(super) fn patiently<T>(mut ask: impl FnMut() -> Result<T, KafkaError>) -> Result<T, KafkaError> {
+    let started = std::time::Instant::now();
+    loop {
+        match ask() {
+            Err(error) if error.fault == super::Fault::Unreachable && started.elapsed() < TIMEOUT * 3 / 5 => {
+                std::thread::sleep(Duration::from_millis(150));
+            }
+            answer => return answer,
+        }
+    }
 }
 
 pub(super) fn topic_subject(topic: &str) -> String {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::*;
-use crate::support::PrivateBroker;
+use crate::support::{PrivateBroker, poll};
 
 /// Whether the ledger's last word on any batch is that it is being sent.
 fn is_in_flight(site: &Site) -> bool {
@@ -31,12 +31,15 @@ fn a_replay_survives_kills_a_rival_and_broker_restarts() {
     for kill in 0..kills {
         let await_progress = |operators: &mut Vec<Running>| {
             let before = site.on_target();
-            wait_until("progress", || {
+            let mut gone = String::new();
+            let progress = poll(|| {
                 // A rival that found the run held has gone. Another takes its place.
-                operators.retain_mut(Running::is_running);
+                operators.extract_if(.., |it| !it.is_running()).for_each(|it| gone = it.stderr());
                 operators.extend((operators.len()..2).map(|_| site.parkwatch.spawn(&resume)));
-                site.on_target() > before
+                (site.on_target() > before).then_some(())
             });
+            let said: Vec<_> = operators.iter().map(Running::stderr).collect();
+            assert!(progress.is_some(), "no progress: {said:?}\nthe last to go: {gone}\n{}", site.run());
         };
         await_progress(&mut operators);
         if kill * restarts / kills >= restarted {
