@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-// Every park is looked up here after each change, and the standard hasher would be most of that time.
-use foldhash::HashMap;
-
 use serde::Deserialize;
 
 use super::{Entry, Event, Listed, Plan, RecordState, Run, Slot, Standing, VERSION, Who};
 use crate::formats::{Identity, Millis, Position, text};
+
+/// Every park is looked up here after each change, and the standard hasher would be most of that time.
+type HashMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;
 
 /// An entry that this release cannot fold. What follows it cannot be trusted either.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
