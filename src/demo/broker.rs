@@ -62,6 +62,10 @@ impl Broker {
 
     /// A consumer of `topic` that starts at these offsets, one for each partition.
     pub fn group(&self, name: &str, topic: &'static str, offsets: &[i64]) -> Result<Group> {
+        // An offset that the broker has not reached yet would be reset to the start.
+        if offsets.iter().any(|offset| *offset > 0) {
+            self.flush();
+        }
         let mut config = ClientConfig::new();
         config.set("bootstrap.servers", self.address()).set("group.id", name).set("enable.auto.commit", "false");
         // The mock answers an empty fetch only when its wait is over, whatever arrives meanwhile.
