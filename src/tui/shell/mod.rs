@@ -135,6 +135,9 @@ impl Shell {
 
     fn act(&mut self, action: Action) {
         let step = |by: usize| Tab::ALL[(self.tab as usize + by) % Tab::ALL.len()];
+        if let Some(tab) = Tab::ALL.into_iter().find(|tab| tab.action() == action) {
+            return if tab == self.tab { self.apply(Effect::Go(tab)) } else { self.open(tab) };
+        }
         match action {
             _ if action.row().scope != Scope::Global => self.on_top(|view, cx| view.act(action, cx)),
             Action::Quit => self.quit(),
@@ -149,7 +152,9 @@ impl Shell {
                 let title = self.stack().last().map(|view| view.title()).unwrap_or_default();
                 self.toggle(views::Help::new(title, self.offered()));
             }
-            // A dialog is answered or closed before anything behind it changes.
+            Action::NextView => self.open(step(1)),
+            Action::PreviousView => self.open(step(Tab::ALL.len() - 1)),
+            // A dialog waits on its own tab, where nothing may cover it.
             _ if self.is_asking() => {}
             Action::Freeze => {
                 self.stage.frozen_since = self.stage.frozen_since.xor(Some(Instant::now()));
@@ -159,13 +164,7 @@ impl Shell {
             Action::Alerts => self.toggle(views::alerts::AlertsView::default()),
             Action::Evidence => self.on_top(|_, cx| views::alerts::show_foremost(cx)),
             Action::Sources => self.toggle(views::Sources::default()),
-            Action::NextView => self.open(step(1)),
-            Action::PreviousView => self.open(step(Tab::ALL.len() - 1)),
-            _ => match Tab::ALL.into_iter().find(|tab| tab.action() == action) {
-                Some(tab) if tab == self.tab => self.apply(Effect::Go(tab)),
-                Some(tab) => self.open(tab),
-                None => {}
-            },
+            _ => {}
         }
     }
 
