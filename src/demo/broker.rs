@@ -40,7 +40,10 @@ impl Broker {
     }
 
     pub fn create_topic(&self, name: &str, partitions: i32) -> Result<()> {
-        Ok(self.cluster.create_topic(name, partitions, 1)?)
+        self.cluster.create_topic(name, partitions, 1)?;
+        // A producer that meets a topic while it is still connecting looks for its leader only a second later.
+        self.producer.client().fetch_metadata(Some(name), Duration::from_secs(5))?;
+        Ok(())
     }
 
     pub fn send(&self, topic: &str, record: &Outgoing) {
