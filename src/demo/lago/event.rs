@@ -125,7 +125,7 @@ impl Event {
             let more = format!(
                 r#","subscription_id":{subscription},"charge_id":"{charge}","charge_filter_id":null,"grouped_by":{grouped_by}"#
             );
-            self.output(&more, now_ms)
+            Outgoing { partition: 0, ..self.output(&more, now_ms) }
         })
     }
 

@@ -32,9 +32,10 @@ pub struct Lago {
 
 impl Lago {
     pub fn create(broker: &Broker, now_ms: i64) -> Result<Self> {
-        for topic in [RAW, ENRICHED, EXPANDED] {
+        for topic in [RAW, ENRICHED] {
             broker.create_topic(topic, PARTITIONS)?;
         }
+        broker.create_topic(EXPANDED, 1)?;
         broker.create_topic(DEAD_LETTERS, 1)?;
         let history = History::write(broker, now_ms);
         let processor = broker.group("lago_dev_events-raw", RAW, &history.raw_ends)?;

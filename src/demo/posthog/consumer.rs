@@ -14,7 +14,7 @@ use crate::demo::broker::{self, Broker, Group, Outgoing};
 use crate::demo::{MINUTE_MS, Tick};
 
 /// Seconds into the story at which each pod gets the new code. Two have it already.
-const UPGRADED_AT: [u64; PARTITIONS as usize] = [0, 0, 25, 70];
+const UPGRADED_AT: [u64; PARTITIONS as usize] = [0, 0, 45];
 const EVENTS_PER_TIMEOUT: u32 = 4000;
 
 pub struct Consumer {

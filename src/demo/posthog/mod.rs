@@ -23,7 +23,7 @@ const DEAD_LETTERS: &str = "cdp_events_dlq";
 const STAGING: &str = "cdp_events_dlq_replay";
 const GROUP: &str = "cdp-processed-events-consumer";
 /// One for each pod.
-const PARTITIONS: i32 = 4;
+const PARTITIONS: i32 = 3;
 
 pub struct PostHog {
     consumer: Consumer,
