@@ -27,8 +27,8 @@ class Bench:
         self.missed = False
         self._scratch = tempfile.TemporaryDirectory()
         self.folder = Path(self._scratch.name)
-        self._admin = AdminClient({"bootstrap.servers": self.brokers})
-        self._consumer = Consumer({"bootstrap.servers": self.brokers, "group.id": "bench"})
+        self._admin = AdminClient({"bootstrap.servers": self.brokers, "log_level": 3})
+        self._consumer = Consumer({"bootstrap.servers": self.brokers, "group.id": "bench", "log_level": 3})
         self._topics: set[str] = set()
 
     def __enter__(self) -> Self:
