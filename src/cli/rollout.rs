@@ -39,12 +39,18 @@ struct WirePart<'a> {
     report: &'a WireReport,
     coverage: Option<f64>,
     margin: Option<f64>,
+    expired: u64,
 }
 
 impl<'a> Report<'a> {
     pub fn new(rollout: &'a Rollout) -> Self {
         Self {
-            wire: rollout.wire.map(|report| WirePart { report, coverage: rollout.coverage, margin: rollout.margin }),
+            wire: rollout.wire.map(|report| WirePart {
+                report,
+                coverage: rollout.coverage,
+                margin: rollout.margin,
+                expired: rollout.expired,
+            }),
             metrics: rollout.metrics.filter(|fleet| fleet.as_of.is_some()),
             verdict: &rollout.verdict,
         }

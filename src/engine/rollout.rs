@@ -15,6 +15,8 @@ pub struct Rollout<'a> {
     pub coverage: Option<f64>,
     /// How far a sampled share can be off, 19 times in 20.
     pub margin: Option<f64>,
+    /// Records that retention took before they were read.
+    pub expired: u64,
     pub metrics: Option<&'a FleetReport>,
     pub verdict: Verdict,
 }
@@ -42,7 +44,8 @@ impl<'a> Rollout<'a> {
         };
         let covered = snapshot.events.as_ref().map(|events| events.coverage.overall());
         let (coverage, margin) = (covered.map(|it| it.fraction), covered.and_then(|it| it.margin));
-        Self { wire, coverage, margin, metrics, verdict: case.verdict() }
+        let expired = snapshot.events.as_ref().map_or(0, |events| events.expired);
+        Self { wire, coverage, margin, expired, metrics, verdict: case.verdict() }
     }
 
     pub(super) fn wire(snapshot: &Snapshot) -> Option<&WireReport> {
@@ -62,6 +65,9 @@ impl<'a> Rollout<'a> {
     pub fn coverage_text(&self) -> String {
         match self.coverage {
             Some(coverage) if coverage >= 1.0 => "all read".into(),
+            Some(coverage) if self.expired > 0 => {
+                format!("{} read, {} expired", text::share(coverage), text::count(self.expired))
+            }
             Some(coverage) => {
                 format!("{} sampled, ±{}", text::share(coverage), text::or_unknown(self.margin, text::share))
             }

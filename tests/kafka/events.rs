@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::support::posthog::{Pipeline, event_at};
+use crate::support::posthog::{Pipeline, event_at, tag_change};
 use crate::support::{Parkwatch, Rec, kafka, now_ms};
 
 /// About 1 KB that does not compress.
@@ -19,7 +19,7 @@ fn parkwatch(pipeline: &Pipeline) -> Parkwatch {
     Parkwatch::with_profile(&pipeline.profile("no-ledger"))
 }
 
-/// The wire's figures while each 50 ms brings what `tick` gives.
+/// A command's JSON while each 50 ms brings what `tick` gives.
 fn under_load(pipeline: &Pipeline, args: &[&str], tick: impl Fn() -> Vec<Rec> + Sync) -> Value {
     let done = AtomicBool::new(false);
     std::thread::scope(|scope| {
@@ -31,7 +31,7 @@ fn under_load(pipeline: &Pipeline, args: &[&str], tick: impl Fn() -> Vec<Rec> + 
         });
         let outcome = scope.spawn(|| parkwatch(pipeline).json(args)).join();
         done.store(true, Ordering::Relaxed);
-        outcome.unwrap()["wire"].clone()
+        outcome.unwrap()
     })
 }
 
@@ -41,7 +41,7 @@ fn a_sample_of_a_skewed_topic_gives_the_true_share() {
     kafka().grow_topic(&pipeline.events, 12);
     // Four in five go to one partition, without the header. An equal read of each partition would say 92%.
     let tick = || (0..110).map(|n| if n < 22 { bulky(1 + n % 11, true) } else { bulky(0, false) }).collect();
-    let wire = under_load(&pipeline, &["--budget", "200KB", "rollout", "--for", "20s"], tick);
+    let wire = &under_load(&pipeline, &["--budget", "200KB", "rollout", "--for", "20s"], tick)["wire"];
     let figure = |name: &str| wire[name].as_f64().unwrap();
     assert!(figure("coverage") < 0.7 && figure("records") > 500.0, "{wire}");
     assert!((figure("header") / figure("records") - 0.2).abs() < 0.1, "{wire}");
@@ -49,9 +49,25 @@ fn a_sample_of_a_skewed_topic_gives_the_true_share() {
 }
 
 #[test]
+fn a_loop_is_found_in_a_sample_which_shows_its_coverage() {
+    let pipeline = Pipeline::create(kafka());
+    let record = |n: i32| match n % 20 {
+        turn @ (0 | 10) => {
+            let workflow = if turn == 0 { "a" } else { "b" };
+            tag_change(42, "acme", workflow, true, Some(workflow), now_ms()).partition(n % 3)
+        }
+        _ => bulky(n % 3, true),
+    };
+    let found =
+        under_load(&pipeline, &["--budget", "200KB", "loops", "--for", "12s"], || (0..120).map(record).collect());
+    assert!(found["coverage"].as_f64().unwrap() < 0.7, "{found}");
+    assert_eq!(found["live"][0]["workflows"], json!(["a", "b"]));
+}
+
+#[test]
 fn traffic_within_the_budget_is_read_whole() {
     let pipeline = Pipeline::create(kafka());
-    let wire = under_load(&pipeline, &["rollout", "--for", "3s"], || (0..3).map(|n| bulky(n, true)).collect());
+    let wire = &under_load(&pipeline, &["rollout", "--for", "3s"], || (0..3).map(|n| bulky(n, true)).collect())["wire"];
     assert!(wire["coverage"] == 1.0 && wire["records"].as_u64() > Some(0) && wire["body"] == 0, "{wire}");
 }
 

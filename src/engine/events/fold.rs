@@ -105,7 +105,6 @@ impl Fold {
             wire: self.wire.report(self.now),
             activity: self.detector.report(definitions, self.heard_until()),
             coverage,
-            sampling: offered.is_some(),
             expired: self.expired,
             since: self.since,
             as_of: self.as_of,

@@ -31,8 +31,6 @@ pub struct Events {
     pub wire: WireReport,
     pub activity: Activity,
     pub coverage: Coverage,
-    /// Whether the topic is too busy to read whole at the moment.
-    pub sampling: bool,
     /// Records that retention took before they were read. They also count against the coverage.
     pub expired: u64,
     /// Where the watch starts.

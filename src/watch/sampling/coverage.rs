@@ -100,8 +100,4 @@ impl Coverage {
         self.seconds.iter().rev().take_while(|(at, _)| *at >= time).for_each(|(_, second)| sums += *second);
         sums.covered()
     }
-
-    pub fn skipped(&self) -> u64 {
-        self.total.skipped
-    }
 }
