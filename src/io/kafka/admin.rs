@@ -87,12 +87,12 @@ impl Cluster {
         for partition in self.partitions(topic)? {
             list.add_partition(topic, partition);
         }
-        let (client, subject) = (self.client()?, group_subject(group));
+        let (client, subject) = (self.group_client(group)?, group_subject(group));
         // SAFETY: the results are read while `event` lives.
         unsafe {
             let query = rd::rd_kafka_ListConsumerGroupOffsets_new(c_name(group).as_ptr(), list.ptr());
             let query = Owned(query, rd::rd_kafka_ListConsumerGroupOffsets_destroy);
-            let event = request(client, &subject, TIMEOUT, |client, options, queue| {
+            let event = request(&client, &subject, TIMEOUT, |client, options, queue| {
                 rd::rd_kafka_ListConsumerGroupOffsets(client, [query.0].as_mut_ptr(), 1, options, queue);
             })?;
             let mut offsets = Offsets::new();
@@ -114,7 +114,7 @@ impl Cluster {
         let (client, subject) = (self.client()?, "the list of groups");
         // SAFETY: the results are read while `event` lives.
         unsafe {
-            let event = request(client, subject, BRIEFLY, |client, options, queue| {
+            let event = request(&client, subject, BRIEFLY, |client, options, queue| {
                 rd::rd_kafka_ListConsumerGroups(client, options, queue);
             })?;
             for error in array(|count| rd::rd_kafka_ListConsumerGroups_result_errors(event.0, count)) {
@@ -136,10 +136,10 @@ impl Cluster {
     }
 
     fn members(&self, group: &str) -> Result<Vec<(String, BTreeSet<String>)>, KafkaError> {
-        let (client, subject, name) = (self.client()?, group_subject(group), c_name(group));
+        let (client, subject, name) = (self.group_client(group)?, group_subject(group), c_name(group));
         // SAFETY: the results are read while `event` lives.
         unsafe {
-            let event = request(client, &subject, BRIEFLY, |client, options, queue| {
+            let event = request(&client, &subject, BRIEFLY, |client, options, queue| {
                 rd::rd_kafka_DescribeConsumerGroups(client, [name.as_ptr()].as_mut_ptr(), 1, options, queue);
             })?;
             let mut members = Vec::new();
@@ -173,7 +173,7 @@ impl Cluster {
             if resource.0.is_null() {
                 return Err(client.error(RDKafkaErrorCode::UnknownTopic, &subject));
             }
-            let event = request(client, &subject, BRIEFLY, |client, options, queue| {
+            let event = request(&client, &subject, BRIEFLY, |client, options, queue| {
                 send_to(broker, options);
                 rd::rd_kafka_DescribeConfigs(client, [resource.0].as_mut_ptr(), 1, options, queue);
             })?;
@@ -240,7 +240,7 @@ impl Cluster {
         unsafe {
             let topics = rd::rd_kafka_TopicCollection_of_topic_names([name.as_ptr()].as_mut_ptr(), 1);
             let topics = Owned(topics, rd::rd_kafka_TopicCollection_destroy);
-            let event = request(client, &subject, TIMEOUT, |client, options, queue| {
+            let event = request(&client, &subject, TIMEOUT, |client, options, queue| {
                 rd::rd_kafka_AdminOptions_set_include_authorized_operations(options.cast_mut(), 1);
                 send_to(broker, options);
                 rd::rd_kafka_DescribeTopics(client, topics.0, options, queue);
@@ -266,7 +266,7 @@ impl Cluster {
             for (key, value) in settings {
                 rd::rd_kafka_NewTopic_set_config(new.0, c_name(key).as_ptr(), c_name(value).as_ptr());
             }
-            let event = request(client, &subject, TIMEOUT * 2, |client, options, queue| {
+            let event = request(&client, &subject, TIMEOUT * 2, |client, options, queue| {
                 rd::rd_kafka_CreateTopics(client, [new.0].as_mut_ptr(), 1, options, queue);
             })?;
             for result in array(|count| rd::rd_kafka_CreateTopics_result_topics(event.0, count)) {

@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 use rdkafka::bindings as rd;
@@ -21,6 +21,8 @@ const FETCH_API: i16 = 1;
 pub(super) struct State {
     /// Why a connection last failed. Cleared when a call succeeds.
     failure: Mutex<Option<String>>,
+    /// Whether a request went to a broker that did not answer, or no longer has the group.
+    lost: AtomicBool,
     meter: Option<(Arc<Budget>, Priority)>,
     pub fetched: AtomicU64,
     pub deliveries: Mutex<Vec<(usize, crate::formats::Delivery)>>,
@@ -76,7 +78,15 @@ impl Client {
 
     pub fn error(&self, code: impl Into<RDKafkaErrorCode>, subject: &str) -> KafkaError {
         self.serve(0);
-        KafkaError::new(code.into(), subject, &self.brokers, self.inner.context().failure.lock().clone())
+        let code = code.into();
+        let is_lost = matches!(
+            code,
+            RDKafkaErrorCode::OperationTimedOut
+                | RDKafkaErrorCode::NotCoordinator
+                | RDKafkaErrorCode::CoordinatorNotAvailable
+        );
+        self.inner.context().lost.fetch_or(is_lost, Ordering::Relaxed);
+        KafkaError::new(code, subject, &self.brokers, self.inner.context().failure.lock().clone())
     }
 
     /// Turns a call's error code into a result.
@@ -86,6 +96,36 @@ impl Client {
             code => Err(self.error(code, subject)),
         }
     }
+}
+
+/// A client that is replaced once it has lost its way. librdkafka remembers a group's coordinator for a quarter of an
+/// hour, through its restart or its move to another broker, and every request fails meanwhile.
+#[derive(Default)]
+pub(super) struct Renewed(Mutex<Option<Arc<Client>>>);
+
+impl Renewed {
+    pub fn get(&self, connect: impl FnOnce() -> Result<Client, KafkaError>) -> Result<Arc<Client>, KafkaError> {
+        let mut slot = self.0.lock();
+        slot.take_if(|client| client.inner.context().lost.load(Ordering::Relaxed)).into_iter().for_each(retire);
+        let client = match &*slot {
+            Some(client) => client.clone(),
+            None => slot.insert(Arc::new(connect()?)).clone(),
+        };
+        drop(slot);
+        client.serve(0);
+        Ok(client)
+    }
+}
+
+impl Drop for Renewed {
+    fn drop(&mut self) {
+        self.0.get_mut().take().into_iter().for_each(retire);
+    }
+}
+
+/// Ending a client can block while its broker is down, so nobody waits for it.
+fn retire(client: Arc<Client>) {
+    drop(std::thread::Builder::new().spawn(move || drop(client)));
 }
 
 /// A pointer that librdkafka gave, with the function that gives it back.

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::net::{TcpStream, ToSocketAddrs};
 use std::ops::ControlFlow;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use rdkafka::types::{RDKafkaErrorCode, RDKafkaType};
 use rdkafka::{Offset, TopicPartitionList, bindings as rd};
 
-use super::client::Client;
+use super::client::{Client, Renewed};
 use super::{KafkaError, diagnosis, settings};
 use crate::config::ClusterConfig;
 use crate::formats::Millis;
@@ -50,22 +50,31 @@ pub struct TopicSettings {
 pub struct Cluster {
     pub config: ClusterConfig,
     pub budget: Arc<Budget>,
-    client: OnceLock<Result<Client, KafkaError>>,
+    client: Renewed,
+    group_client: Renewed,
 }
 
 impl Cluster {
     /// Connects on first use.
     pub fn new(config: ClusterConfig, budget: Arc<Budget>) -> Self {
-        Self { config, budget, client: OnceLock::new() }
+        Self { config, budget, client: Renewed::default(), group_client: Renewed::default() }
     }
 
-    pub(super) fn client(&self) -> Result<&Client, KafkaError> {
-        let connect = || {
-            Client::new(&self.config, &settings::consumer(&self.config, false), RDKafkaType::RD_KAFKA_CONSUMER, None)
-        };
-        let client = self.client.get_or_init(connect).as_ref().map_err(KafkaError::clone)?;
-        client.serve(0);
-        Ok(client)
+    pub(super) fn client(&self) -> Result<Arc<Client>, KafkaError> {
+        self.client.get(|| self.connect(settings::consumer(&self.config, false)))
+    }
+
+    /// The client for requests to a group's coordinator.
+    ///
+    /// librdkafka crashes when a coordinator that is moving answers a client without a `group.id`, and an invented one
+    /// fails under ACLs. So this one borrows the name of the first group asked about. It never subscribes or is
+    /// assigned a partition, so it joins nothing and has nothing to commit.
+    pub(super) fn group_client(&self, group: &str) -> Result<Arc<Client>, KafkaError> {
+        self.group_client.get(|| self.connect(settings::consumer(&self.config, false).set("group.id", group).clone()))
+    }
+
+    fn connect(&self, config: rdkafka::ClientConfig) -> Result<Client, KafkaError> {
+        Client::new(&self.config, &config, RDKafkaType::RD_KAFKA_CONSUMER, None)
     }
 
     /// All topics, or the one, with the brokers as they advertise themselves.

@@ -131,3 +131,19 @@ fn a_denied_write_pauses_the_run_with_its_records_kept() {
     site.parkwatch.run(&["replay", "resume", &site.id(), "--yes", "--rate", "500"]).exits(0);
     assert_eq!(site.lost_and_doubled(&events), (0, 0));
 }
+
+#[test]
+fn a_groups_commits_are_read_through_its_coordinators_first_start_and_restart() {
+    let broker = crate::support::PrivateBroker::new();
+    broker.kafka.create_topic("events-raw", 1);
+    let parkwatch = Parkwatch::new().args(&["-b", &broker.kafka.brokers, "--preset", "lago"]);
+    // The first question about any group makes the broker create and load its offsets topic.
+    assert!(parkwatch.run(&["consumers", "--for", "1s"]).code.is_some(), "it crashed");
+    broker.kafka.commit("lago_dev_events-raw", "events-raw", &[(0, 0)]);
+    let mut terminal = parkwatch.terminal(&[], 120, 30);
+    terminal.sees("lag 0");
+    broker.control("kill");
+    broker.control("start");
+    broker.kafka.produce("events-raw", (0..77).map(|_| Rec::new("{}")));
+    terminal.sees("lag 77");
+}
