@@ -48,3 +48,11 @@ class Dashboard:
                 raise TimeoutError(f"{until!r} did not show after {keys!r}")
             output += self._read(start + 60)
         return time.monotonic() - start
+
+    def shows(self, word: str) -> bool:
+        """Has the whole screen drawn again, and says whether `word` shows within a second."""
+        deadline, output = time.monotonic() + 1, b""
+        os.write(self._terminal, b"\x0c")
+        while time.monotonic() < deadline:
+            output += self._read(deadline)
+        return word.encode() in output

@@ -2,12 +2,13 @@
 
 import json
 import random
+import time
 from collections import defaultdict
 from collections.abc import Iterator
 
 from .. import events
 from ..harness import Bench, Headers, Message
-from ..measure import Figure, Usage, cpu_seconds, memory_mb, side_by_side, timed
+from ..measure import Figure, Usage, memory_mb, side_by_side, timed
 from ..terminal import Dashboard
 
 # A terminal is sent only the cells that changed, so each word that is waited for has letters of its own.
@@ -32,12 +33,10 @@ def parks(count: int) -> Iterator[Message]:
 
 
 def await_index(dashboard: Dashboard, count: int) -> None:
-    """Waits for the process to go quiet, and then checks that it counts every park."""
-    used = -1.0
-    while cpu_seconds(dashboard.pid) - used > 0.1:
-        used = cpu_seconds(dashboard.pid)
-        dashboard.watch(1)
-    dashboard.press("\x0c", f"{count:,}")
+    """Waits until the screen counts every waiting park."""
+    deadline = time.monotonic() + 600
+    while not dashboard.shows(f"{count - count // 10:,}"):
+        assert time.monotonic() < deadline, "the count never became whole"
 
 
 def triage(command: list[str], count: int) -> dict[str, float]:
@@ -60,7 +59,7 @@ def triage(command: list[str], count: int) -> dict[str, float]:
         times["Filter on indexed fields"] = after("/reason ~ /timed out|bytecode/ team != 7 time > 9d", "\r", "matches")
         times["First matches of a filter on bodies"] = after("/\x15has .properties.$os", "\r", CAUSE)
         await_index(dashboard, count)
-        return {**{name: 1000 * time for name, time in times.items()}, "": memory_mb(dashboard.pid, "VmHWM")}
+        return {**{name: 1000 * taken for name, taken in times.items()}, "": memory_mb(dashboard.pid, "VmHWM")}
 
 
 def run(bench: Bench) -> None:
