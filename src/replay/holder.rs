@@ -12,6 +12,7 @@ use super::{Ending, Purpose, ReplaySettings, Trouble, World};
 use crate::ledger::{Event, Guard, Plan, Run};
 
 const IDLE: Duration = Duration::from_millis(20);
+const POLL_EVERY: Duration = Duration::from_millis(200);
 pub(super) const RETRY: Duration = Duration::from_millis(250);
 /// How often a change in the outcomes of a batch that has not settled is written.
 const RECORD_EVERY: Duration = Duration::from_secs(1);
@@ -41,6 +42,8 @@ pub(super) struct Holder<'a, W> {
     to_lift: Option<i64>,
     /// Whether the run was already aborted, and was resumed to learn its outcomes.
     only_following: bool,
+    /// Whether the last step had nothing that it could send.
+    held_back: bool,
     halted_at: Option<Duration>,
     polled: Option<Duration>,
     recorded: Duration,
@@ -69,6 +72,7 @@ impl<'a, W: World> Holder<'a, W> {
             renewed: None,
             seq: 0,
             faulted: false,
+            held_back: false,
             halted_at: None,
             polled: None,
             world,
@@ -185,6 +189,7 @@ impl<'a, W: World> Holder<'a, W> {
         let canary_left = canary_sent.map(|sent| u64::from(self.plan.canary).saturating_sub(sent) as usize);
         let size = self.batch_size()?.min(canary_left.unwrap_or(usize::MAX));
         let items = if size > 0 { self.world.load(&cursor, None, size).await? } else { Vec::new() };
+        self.held_back = items.is_empty();
         if !items.is_empty() {
             if canary_left.is_some() {
                 self.world.canary(Some(&items)).await;
@@ -231,7 +236,8 @@ impl<'a, W: World> Holder<'a, W> {
                     .is_some_and(|pause| pause.guard == Some(Guard::WorkerStuck) && pause.offset < self.claim),
             )
         })?;
-        let every = if (1..=2000).contains(&rate) { Duration::from_millis(200) } else { IDLE };
+        // A fast run that is held back asks often, since the answer is what lets it go on.
+        let every = if self.held_back && !(1..=2000).contains(&rate) { IDLE } else { POLL_EVERY };
         if self.tracker.has_begun() && (now_or_never || self.polled.is_none_or(|at| self.world.now() - at >= every)) {
             // The commits come first: every output of a consumed record then lies below the ends.
             let commits = self.world.commits().await?;

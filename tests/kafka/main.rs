@@ -1,7 +1,6 @@
 //! Tests of the real binary against Apache Kafka. `tests/run` starts the broker and runs them.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
-#[allow(dead_code, unused_imports)]
 mod support;
 
 mod dashboard;

@@ -114,7 +114,10 @@ impl Replays {
         }
         if let Some(warehouse) = self.warehouse(&pipeline)? {
             match self.ask_warehouse(&warehouse, &pipeline, candidates, |it| is_checkable(it) && !it.partial, job) {
-                Ok(()) => (blind[0], ()) = (None, checked.push("ClickHouse".into())),
+                Ok(()) => {
+                    blind[0] = None;
+                    checked.push("ClickHouse".into());
+                }
                 Err(error) => {
                     job.check()?;
                     proposal.say("Not checked", format!("{error:#}"));

@@ -228,7 +228,8 @@ impl World for Kafka {
     async fn send(&mut self, tag: usize, target: usize, record: &Outgoing) {
         match &self.producer {
             Some(producer) => {
-                (self.outstanding, ()) = (self.outstanding + 1, producer.send(&self.plan.targets[target], record, tag))
+                producer.send(&self.plan.targets[target], record, tag);
+                self.outstanding += 1;
             }
             None => self.failed.push((tag, Delivery::InDoubt("there is no producer".into()))),
         }

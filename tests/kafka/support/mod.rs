@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 pub use binary::{Outcome, Parkwatch, Running};
-pub use broker::{PrivateBroker, Rig, rig};
+pub use broker::{PrivateBroker, rig};
 pub use clickhouse::ClickHouse;
 pub use kafka::{Kafka, kafka};
 pub use record::Rec;

@@ -1,0 +1,48 @@
+//! The duplicate rows that a backfill leaves, and the vendor's command that removes them.
+
+use serde::Serialize;
+
+use crate::engine::{Replays, Task};
+use crate::formats::text::plural;
+use crate::ledger::Backfill;
+
+/// What is left to do after a backfill.
+#[derive(Clone, Debug, Serialize)]
+pub struct Cleanup {
+    /// The expanded rows beyond one for each event and charge. `None` without ClickHouse.
+    pub duplicate_rows: Option<u64>,
+    pub command: String,
+}
+
+impl Cleanup {
+    pub fn text(&self) -> String {
+        let found = match self.duplicate_rows {
+            Some(rows) => format!("ClickHouse has {} for this selection now.", plural(rows, "duplicate expanded row")),
+            None => "The duplicate expanded rows are not counted, since the profile names no ClickHouse.".into(),
+        };
+        format!("{found} parkwatch deletes nothing; Lago removes them with:\n  {}", self.command)
+    }
+}
+
+impl Replays {
+    /// `None` for a run that is no backfill.
+    pub fn cleanup(&self, id: &str) -> Task<Option<Cleanup>> {
+        let id = id.to_owned();
+        self.task(move |replays, job| {
+            let plan = replays.with_run(&id, |run| run.plan.clone())?;
+            let (Some(Backfill { scope, .. }), Some(number)) = (&plan.backfill, replays.pipeline_of(&plan.dlq_topic))
+            else {
+                return Ok(None);
+            };
+            job.stage("Counting duplicate rows");
+            let pipeline = &replays.context.config.pipelines[number];
+            let found = replays
+                .warehouse(pipeline)?
+                .map(|warehouse| replays.context.tokio.block_on(warehouse.duplicates(scope)))
+                .transpose()?;
+            let ids: Vec<String> = found.iter().flatten().map(|(subscription, _)| subscription.clone()).collect();
+            let command = replays.topics(pipeline)?.format.cleanup_command(&scope.organization, &ids, &scope.codes);
+            Ok(Some(Cleanup { duplicate_rows: found.map(|found| found.iter().map(|(_, rows)| rows).sum()), command }))
+        })
+    }
+}

@@ -1,0 +1,222 @@
+//! Finds a backfill's events, and what keeps each out: for its plan, and again for a later holder.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+
+use crate::engine::Replays;
+use crate::engine::replays::evidence::Topics;
+use crate::formats::text::{self, plural};
+use crate::formats::{Identity, Millis, Pipeline, RUN_HEADER, Stored};
+use crate::io::Job;
+use crate::io::clickhouse::Warehouse;
+use crate::io::kafka::Span;
+use crate::ledger::{Backfill, Cursor, Listed, RecordState, Scope, Source, Standing};
+use crate::replay::{Candidate, Copy, Omissions, Picked, Reason, Sieve};
+use crate::watch::parks::{Entry, Selection};
+
+impl Replays {
+    pub(super) fn each_stored(
+        &self,
+        warehouse: &Warehouse,
+        scope: &Scope,
+        until: Millis,
+        job: &Job,
+        mut take: impl FnMut(&Stored),
+    ) -> Result<()> {
+        let (mut last, mut count) = (None, 0);
+        loop {
+            job.check()?;
+            job.stage(format!("Reading ClickHouse: {} so far", plural(count, "event")));
+            let mut page = self.context.tokio.block_on(warehouse.events(scope, until, last.as_ref(), false))?;
+            page.iter().for_each(&mut take);
+            count += page.len() as u64;
+            let Some(event) = page.pop() else { return Ok(()) };
+            last = Some(event);
+        }
+    }
+
+    /// What keeps events out, the parks of those that a full backfill may send, and how much of the ledger was read.
+    ///
+    /// `run` is the backfill's own place in the ledger, once it has one.
+    pub(super) fn sieve(
+        &self,
+        number: usize,
+        (scope, partial): (&Scope, bool),
+        include: &[Reason],
+        run: Option<usize>,
+        job: &Job,
+    ) -> Result<(Sieve, HashMap<Identity, Listed>, i64)> {
+        let pipeline = &self.context.config.pipelines[number];
+        let reach = self.parks.resolve(&Selection::matching(Some(number), None), job, |_| None::<()>)?.reach;
+        ensure!(
+            reach.unlisted == 0,
+            "a backfill must know every park, and the index lacks {}; raise [parks] limit",
+            text::count(reach.unlisted)
+        );
+        let mut sieve = Sieve { barred: self.barred_by_standing(number, partial, run), ..Sieve::default() };
+        let (candidates, seen) = self.candidates(number, |entry| entry.readable, &mut Omissions::default());
+        let (mut parked, needs_replay): (_, Arc<str>) =
+            (HashMap::new(), "they have a waiting park, and need the full replay".into());
+        for candidate in candidates {
+            match candidate.barred(include) {
+                // A park that was not in the plan would not be settled by the run.
+                _ if partial || run.is_some() => {
+                    drop(sieve.barred.insert(candidate.identity, (Reason::Parked, needs_replay.clone())))
+                }
+                Some(objection) => drop(sieve.barred.insert(candidate.identity, objection.clone())),
+                None => drop(parked.insert(candidate.identity, Candidate::into_listed(candidate))),
+            }
+        }
+        if !partial {
+            self.read_enriched(pipeline, scope, &mut sieve, job)?;
+            sieve.blind_before.take_if(|_| include.contains(&Reason::Unverified));
+        }
+        Ok((sieve, parked, seen))
+    }
+
+    /// What was barred when the plan was made stays barred, however its park has fared since.
+    fn barred_by_standing(
+        &self,
+        number: usize,
+        partial: bool,
+        own: Option<usize>,
+    ) -> HashMap<Identity, (Reason, Arc<str>)> {
+        let pipeline = &self.context.config.pipelines[number];
+        let [held, dismissed]: [Arc<str>; 2] =
+            ["an unfinished run has their parks", "their parks were dismissed"].map(Arc::from);
+        self.ledger.last_known(|ledger| {
+            let seen = own.map_or(i64::MAX, |own| ledger.runs()[own].seen);
+            let was_over = |run: usize| ledger.runs()[run].is_over() && ledger.runs()[run].last_held < Some(seen);
+            let is_recent =
+                |park| ledger.dismissal_of(&pipeline.dlq_topic, park).is_some_and(|dismissal| dismissal.offset >= seen);
+            let bar = |entry: &Entry| match ledger.standing(pipeline, entry.position, Some(entry.identity)) {
+                Standing::Held(run) | Standing::Replayed(run) if Some(run) != own && !was_over(run) => {
+                    Some((entry.identity, (Reason::Held, held.clone())))
+                }
+                Standing::Dismissed if !partial || is_recent(entry.position) => {
+                    Some((entry.identity, (Reason::Dismissed, dismissed.clone())))
+                }
+                _ => None,
+            };
+            self.parks.read(|index| index.shelves[number].entries().filter_map(bar).collect())
+        })
+    }
+
+    /// All of the enriched topic is read, since a raw record may be a late copy of an event that was enriched long ago.
+    fn read_enriched(&self, pipeline: &Pipeline, scope: &Scope, sieve: &mut Sieve, job: &Job) -> Result<()> {
+        let topics = self.topics(pipeline)?;
+        topics.read_queued(job, |event, _| {
+            sieve.queued.extend((scope.holds(&event) && !event.partial).then_some(event.identity))
+        })?;
+        job.stage(format!("Checking {} for events that were enriched", topics.enriched));
+        let spans = topics.cluster.spans(topics.enriched)?;
+        topics.read(topics.enriched, &spans, job, |event, _| {
+            sieve.enriched.extend(scope.holds(&event).then_some(event.identity))
+        })?;
+        match self.warehouse(pipeline)? {
+            None => sieve.blind_before = topics.blind_before(topics.enriched, job)?,
+            Some(warehouse) => {
+                job.stage("Checking ClickHouse for events that were enriched");
+                let mut last = None;
+                loop {
+                    job.check()?;
+                    let mut page = self.context.tokio.block_on(warehouse.enriched_events(scope, last.as_ref()))?;
+                    sieve.enriched.extend(page.iter().map(Stored::identity));
+                    let Some(event) = page.pop() else { break };
+                    last = Some(event);
+                }
+            }
+        }
+        sieve.enriched.sort_unstable();
+        Ok(())
+    }
+
+    /// The selection of a run that was planned earlier, less what has since become wrong to send.
+    pub(in crate::engine::replays) fn pick_again(
+        &self,
+        number: usize,
+        id: &str,
+        backfill: &Backfill,
+        job: &Job,
+    ) -> Result<Picked> {
+        let picked = self.search_again(number, id, backfill, job)?;
+        let (cursor, allowed) = self
+            .with_run(id, |run| (run.cursor.clone(), run.counts.of(&[RecordState::Planned, RecordState::InFlight])))?;
+        let mut left = 0;
+        match (&picked, &backfill.source, self.warehouse(&self.context.config.pipelines[number])?) {
+            (Picked::Kafka(positions), ..) => {
+                left = positions.iter().filter(|at| Cursor::past(**at) > cursor).count() as u64
+            }
+            (Picked::Clickhouse(sieve), Source::Clickhouse { ingested_until }, Some(warehouse)) => {
+                let goes = |event: &Stored| {
+                    Cursor::after(event) > cursor && sieve.bar(event.identity(), Millis::MAX).is_none()
+                };
+                self.each_stored(&warehouse, &backfill.scope, *ingested_until, job, |event| {
+                    left += u64::from(goes(event))
+                })?;
+            }
+            _ => {}
+        }
+        ensure!(
+            left <= allowed,
+            "the selection now has {} that the plan did not; abort, and plan anew",
+            plural(left - allowed, "event")
+        );
+        Ok(picked)
+    }
+
+    fn search_again(&self, number: usize, id: &str, backfill: &Backfill, job: &Job) -> Result<Picked> {
+        let place = self.ledger.last_known(|ledger| ledger.runs().iter().position(|run| run.id == id));
+        let include = self
+            .with_run(id, |run| run.plan.included.contains(&Reason::Unverified.name()))?
+            .then_some(Reason::Unverified);
+        let (sieve, ..) = self.sieve(number, (&backfill.scope, backfill.partial), include.as_slice(), place, job)?;
+        let Source::Kafka { starts, ends, id: topic_id } = &backfill.source else {
+            return Ok(Picked::Clickhouse(sieve));
+        };
+        let topics = self.topics(&self.context.config.pipelines[number])?;
+        let present = topics.cluster.topic_id(topics.raw)?;
+        ensure!(
+            topic_id.is_none() || present == *topic_id,
+            "`{}` was made again since the plan; abort, and plan anew",
+            topics.raw
+        );
+        let (spans, planned) = (topics.cluster.spans(topics.raw)?, |offsets: &[i64], span: &Span| {
+            offsets.get(span.partition as usize).copied().unwrap_or(0)
+        });
+        let fixed: Vec<_> = spans.iter().map(|span| Span { end: span.end.min(planned(ends, span)), ..*span }).collect();
+        let (mut copies, mut own) = (read_copies(&topics, &backfill.scope, &fixed, job)?, HashSet::new());
+        // If the copy that was sent has expired, a later one would be chosen in its place.
+        if spans.iter().any(|span| span.start > planned(starts, span)) {
+            let later: Vec<_> =
+                spans.iter().map(|span| Span { start: span.start.max(planned(ends, span)), ..*span }).collect();
+            topics.read(topics.raw, &later, job, |event, record| {
+                own.extend((record.header(RUN_HEADER) == Some(id.as_bytes())).then_some(event.identity))
+            })?;
+        }
+        let going = Copy::best(&mut copies)
+            .filter(|(copy, since)| sieve.bar(copy.identity, *since).is_none() && !own.contains(&copy.identity));
+        let mut positions: Vec<_> = going.map(|(copy, _)| copy.position()).collect();
+        positions.sort_unstable();
+        Ok(Picked::Kafka(positions))
+    }
+}
+
+/// An event's own time says nothing of when it came, so all of `spans` is read.
+pub(super) fn read_copies(topics: &Topics, scope: &Scope, spans: &[Span], job: &Job) -> Result<Vec<Copy>> {
+    job.stage(format!("Searching {}", topics.raw));
+    let mut copies = Vec::new();
+    topics.read(topics.raw, spans, job, |event, record| {
+        copies.extend(scope.holds(&event).then(|| Copy {
+            identity: event.identity,
+            partition: record.partition,
+            original: !event.reprocessed,
+            offset: record.offset,
+            timestamp: record.timestamp,
+            time: event.time.unwrap_or(record.timestamp),
+        }));
+    })?;
+    Ok(copies)
+}
