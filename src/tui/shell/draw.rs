@@ -58,7 +58,7 @@ fn dialog(body: Rect, buf: &mut Buffer, theme: &Theme, title: &str, inside: Size
     buf.set_style(body, Style::reset().patch(theme.border));
     let (width, height) = (inside.width.saturating_add(4), inside.height.saturating_add(2));
     // A sliver of the view at each side would only be noise.
-    let width = if width.saturating_add(6) >= body.width { body.width } else { width };
+    let width = if width.saturating_add(10) >= body.width { body.width } else { width };
     let area = body.centered(Constraint::Length(width), Constraint::Length(height));
     Clear.render(area.outer(ratatui::layout::Margin::new(1, 0)).intersection(body), buf);
     frame(area, buf, theme.accent, Line::styled(clean(title), theme.title))

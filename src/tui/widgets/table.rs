@@ -144,6 +144,12 @@ impl<K: PartialEq> Table<K> {
 /// Marks a row as the cursor's, with a pointer in the panel's padding so that colour is not the only sign.
 fn highlight(row: Rect, buf: &mut Buffer, theme: &Theme) {
     buf.set_style(row, Style::new().not_dim().patch(theme.selected));
+    // In reverse video a sparkline would hang upside down.
+    for at in row.positions() {
+        if let Some(cell) = buf.cell_mut(at).filter(|cell| matches!(cell.symbol().parse(), Ok('▁'..='█'))) {
+            cell.modifier.remove(Modifier::REVERSED);
+        }
+    }
     if let Some(cell) = row.x.checked_sub(1).and_then(|x| buf.cell_mut((x, row.y))) {
         cell.set_symbol("▸").set_style(theme.key);
     }

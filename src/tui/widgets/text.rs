@@ -30,7 +30,11 @@ pub fn fit(mut line: Line<'_>, width: u16) -> Line<'_> {
 /// Draws lines from the top of `area`, each cut to fit.
 pub fn lines<'a, L: Into<Line<'a>>>(area: Rect, buf: &mut Buffer, lines: impl IntoIterator<Item = L>) {
     for (row, line) in area.rows().zip(lines) {
-        fit(line.into(), row.width).render(row, buf);
+        let mut line = fit(line.into(), row.width);
+        // A line's own style would fill the whole row, and tint whatever else is drawn on it.
+        let style = std::mem::take(&mut line.style);
+        line.spans.iter_mut().for_each(|span| span.style = style.patch(span.style));
+        line.render(row, buf);
     }
 }
 

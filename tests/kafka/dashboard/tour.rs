@@ -16,8 +16,8 @@ fn a_new_user_can_stage_posthog_parks_and_watch_an_outside_run() {
 #[test]
 fn no_view_breaks_at_any_size() {
     let mut demo = Parkwatch::new().terminal(&["demo", "--ascii"], 80, 24);
-    demo.sees("replays ready").sees("team 42").press("3").sees("|>").press("r").sees("Yes, send").press("y");
-    demo.sees("p pause");
+    demo.sees("replays ready").sees("team 42").press("3").sees("|>").press("r").sees("Yes, send");
+    demo.press("=0\ry").sees("is done");
     let mut themes = ["dark", "light", "high-contrast", "colour-blind", "terminal"].into_iter().cycle();
     for (columns, rows) in [(40, 12), (41, 13), (59, 17), (70, 12), (80, 24), (139, 31), (300, 12), (40, 90), (200, 50)]
     {

@@ -77,7 +77,10 @@ pub fn exceptions(run: &RunSummary, theme: &Theme) -> Line<'static> {
             line.extend([span!(theme.dim; "{:<1$} ", state.label(), LABEL - 1), span!(style; "{}   ", count(records))]);
         }
     }
-    line + Span::raw(pace(run).unwrap_or_default())
+    match pace(run) {
+        Some(pace) if line.spans.is_empty() => field(theme, "pace", LABEL, pace),
+        pace => line + Span::raw(pace.unwrap_or_default()),
+    }
 }
 
 pub fn pace(run: &RunSummary) -> Option<String> {

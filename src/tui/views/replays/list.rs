@@ -59,7 +59,7 @@ impl Row<'_> {
                 span!(run.rate.filter(|_| run.active).map(|rate| text::compact(rate) + "/s").unwrap_or_default()),
                 unknown(),
                 ago(run.since),
-                span!(theme.dim; clean(&run.what).into_owned()),
+                span!(theme.dim; "started elsewhere"),
             ],
         };
         cells.map(Line::from).into()
@@ -91,13 +91,18 @@ impl ReplaysView {
     }
 
     fn draw_list(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene, rows: &[Row]) {
+        let most = rows.iter().map(|row| match row {
+            Row::Own(run) => run.planned,
+            Row::Outside(run) => run.total.unwrap_or(run.seen),
+        });
+        let digits = count(most.max().unwrap_or(0)).len() as u16 + 1;
         let columns = [
             Column::left("Run", 10).when_wider(90),
             Column::left("State", 13),
             Column::fill("What", 1).when_wider(56),
-            Column::right("Planned", 9).when_wider(70),
-            Column::right("Sent", 9),
-            Column::right("Confirmed", 9),
+            Column::right("Planned", digits.max(7)).when_wider(70),
+            Column::right("Sent", digits.max(4)),
+            Column::right("Confirmed", digits.max(9)),
             Column::right("Re-parked", 9).when_wider(70),
             Column::left("Pace", 18).when_wider(116),
             Column::left("By", 20).when_wider(150),

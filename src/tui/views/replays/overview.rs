@@ -44,7 +44,10 @@ fn own(run: &RunSummary, width: u16, is_tall: bool, scene: &Scene) -> Vec<Line<'
     let heading = spans![
         figures::state(run, theme),
         span!(theme.info; "  {}", clean(&run.pipeline)),
-        span!(" {} {}", text::count(run.planned), run.kind),
+        match run.backfill {
+            true => span!(" {} of {}", run.kind, text::count(run.planned)),
+            false => span!(" {} {}", text::count(run.planned), run.kind),
+        },
         span!(theme.dim; "  by {}", clean(&run.by.user)),
         span!(theme.dim; if width >= 60 { format!("  {}", clean(&run.id)) } else { String::new() }),
     ];

@@ -1,6 +1,6 @@
 //! The plan of a replay or a backfill, and its confirmation. A yes starts the very proposals that were shown.
 
-use super::planning::{Planning, Sheet, fact, left_out, refusal};
+use super::planning::{LABEL, Planning, Sheet, fact, left_out, refusal};
 use super::steer::{await_rest, parse_count};
 use crate::engine::replays::{BackfillRequest, Subject};
 use crate::replay::{Choices, Proposal, Reason};
@@ -43,12 +43,28 @@ pub struct PlanDialog {
 }
 
 fn describe(proposal: &Proposal, scene: &Scene) -> Vec<Line<'static>> {
-    let theme = scene.theme;
-    let mut facts = proposal.lines(scene.now).into_iter().map(|(label, text)| fact(theme, label, &text).collect());
+    let (theme, facts) = (scene.theme, proposal.lines(scene.now));
     let mut text: Vec<_> = proposal.refusals.iter().map(|why| refusal(why, theme)).collect();
-    text.extend::<Vec<_>>(facts.next().unwrap_or_default());
-    text.extend(left_out(&proposal.left_out, theme).chain(facts.flatten()));
+    for (at, (label, value)) in facts.iter().enumerate() {
+        match at.checked_sub(1).map(|before| &facts[before]) {
+            Some(("Sample", before)) => text.push(field(theme, label, LABEL, edit(&clean(before), &clean(value), theme))),
+            _ => text.extend(fact(theme, label, value)),
+        }
+        if at == 0 {
+            text.extend(left_out(&proposal.left_out, theme));
+        }
+    }
     text
+}
+
+/// `after`, with the part that differs from `before` picked out.
+fn edit(before: &str, after: &str, theme: &Theme) -> Line<'static> {
+    let same = |(a, b): (char, char)| (a == b).then(|| a.len_utf8());
+    let start: usize = before.chars().zip(after.chars()).map_while(same).sum();
+    let tails = before[start..].chars().rev().zip(after[start..].chars().rev());
+    let end = after.len() - tails.map_while(same).sum::<usize>();
+    let (head, changed, tail) = (&after[..start], &after[start..end], &after[end..]);
+    spans![span!("{head}"), span!(theme.key.underlined(); "{changed}"), span!("{tail}")]
 }
 
 impl PlanDialog {
