@@ -1,9 +1,9 @@
 //! The dashboard. It draws from snapshots and never waits for the network.
 
-pub mod keys;
+mod keys;
 mod logs;
-pub mod paint;
-pub mod prelude;
+mod paint;
+mod prelude;
 mod shell;
 pub mod terminal;
 mod theme;

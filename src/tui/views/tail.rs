@@ -198,10 +198,10 @@ impl View for TailView {
         }
         let place = self.rows.back().map_or(0, |row| row.position.to_string().len() as u16 + 1).max(6);
         let columns = [
-            Column::left("time", 10),
-            Column::left("offset", place),
-            Column::fill("key", 1).when_wider(100),
-            Column::fill("value", 4),
+            Column::left("Time", 10),
+            Column::left("Offset", place),
+            Column::fill("Key", 1).when_wider(100),
+            Column::fill("Value", 4),
         ];
         let rows = &self.rows;
         self.table.draw_indexed(

@@ -19,7 +19,7 @@ fn redraw_the_readmes_picture() {
     demo.sees("LOOP").sees("replays ready");
     // Long enough for the charts to have a shape.
     std::thread::sleep(std::time::Duration::from_secs(75));
-    demo.press("3").sees("build_enriched_event").press("r").sees("Yes, send").press("y").sees("confirmed");
+    demo.press("3").sees("│▸").press("r").sees("Yes, send").press("y").sees("confirmed");
     std::thread::sleep(std::time::Duration::from_secs(7));
     demo.press("1").sees("Consumers").until("no toast", |screen| !screen.contains("│ •  "));
     std::fs::write(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/dashboard.svg"), svg(&demo.screen())).unwrap();

@@ -33,6 +33,10 @@ fn no_view_breaks_at_any_size() {
         }
     }
     assert!(demo.bytes().is_ascii());
+    demo.resize(40, 12);
+    demo.press("1r").sees("Enlarge the window").press("yT").sees(&format!("Theme: {}", themes.next().unwrap()));
+    demo.resize(80, 24);
+    demo.sees("[ No ]");
     demo.signal(libc::SIGTERM);
     assert!(demo.wait().success());
 }

@@ -85,7 +85,8 @@ impl<L: Listing> Default for Browser<L> {
 /// A column's name, with an arrow if the rows are sorted by it.
 pub fn heading(name: &str, is_sorted: bool, reversed: bool) -> String {
     let arrow = if reversed { "↑" } else { "↓" };
-    format!("{name}{}", if is_sorted { arrow } else { "" })
+    let (first, rest) = name.split_at_checked(1).unwrap_or_default();
+    format!("{}{rest}{}", first.to_uppercase(), if is_sorted { arrow } else { "" })
 }
 
 impl<L: Listing> Browser<L> {

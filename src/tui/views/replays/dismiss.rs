@@ -36,7 +36,7 @@ impl DismissDialog {
     }
 
     fn answer(&mut self, answer: Option<bool>, cx: &mut Cx) {
-        let Some(yes) = answer else { return };
+        let Some(yes) = answer.filter(|yes| !(*yes && self.sheet.is_cut)) else { return };
         cx.pop();
         for plan in self.planning.plans().iter().filter(|plan| yes && plan.parks > 0) {
             cx.thaw();

@@ -97,7 +97,7 @@ impl PlanDialog {
     }
 
     fn answer(&mut self, answer: Option<bool>, cx: &mut Cx) {
-        let Some(yes) = answer else { return };
+        let Some(yes) = answer.filter(|yes| !(*yes && self.sheet.is_cut)) else { return };
         cx.pop();
         if yes && self.can_start {
             cx.thaw();

@@ -83,6 +83,8 @@ pub struct Sheet {
     /// The rows that the dialog draws under the verdict.
     pub controls: u16,
     pub pager: Pager,
+    /// Whether the last draw had no room for all of the verdict. No yes counts then.
+    pub is_cut: bool,
 }
 
 impl Sheet {
@@ -100,6 +102,7 @@ impl Sheet {
     pub fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) -> Rect {
         let theme = scene.theme;
         let foot = self.foot(area.width).min(area.height.saturating_sub(1));
+        self.is_cut = foot < self.foot(area.width);
         let [text, foot] = vertical![*=1, ==foot].areas(area);
         let [rule, verdict, controls] = vertical![==foot.height.min(1), *=1, ==self.controls].areas(foot);
         self.pager.draw(text, buf, theme, &self.text);
@@ -110,6 +113,9 @@ impl Sheet {
         let width = usize::from(area.width).saturating_sub(if more.is_empty() { 0 } else { more.chars().count() + 2 });
         split_line(rule, buf, span!(theme.border; "─".repeat(width)), span!(theme.warn; more));
         lines(verdict, buf, self.verdict.iter().flat_map(|line| wrap(line, area.width)));
-        controls
+        if self.is_cut {
+            lines(controls, buf, [refusal("Enlarge the window to go on.", theme)]);
+        }
+        if self.is_cut { Rect::ZERO } else { controls }
     }
 }
