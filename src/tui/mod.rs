@@ -15,6 +15,7 @@ use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::RecvTimeoutError;
+use crossterm::event::Event;
 use ratatui::layout::Size;
 
 use self::keys::Keymap;
@@ -94,6 +95,7 @@ impl Session {
             let input = self.terminal.inputs.recv_deadline(wake);
             was_idle = input.is_err();
             match input {
+                Ok(Input::Event(Event::Resize(..))) => self.terminal.recover_keys(),
                 Ok(Input::Event(event)) => self.shell.handle(&event),
                 Ok(Input::Suspend) => self.shell.suspend(),
                 Ok(Input::Resized) => self.painter = Painter::default(),

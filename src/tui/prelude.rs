@@ -3,7 +3,7 @@
 pub use crossterm::event::Event;
 // Under its own name, `line!` would clash with the standard macro.
 pub use ratatui::macros::{horizontal, line as spans, span, vertical};
-pub use ratatui::prelude::{Alignment, Buffer, Constraint, Layout, Line, Rect, Size, Span, Style, Stylize, Widget};
+pub use ratatui::prelude::{Buffer, Constraint, Layout, Line, Rect, Size, Span, Style, Stylize, Widget};
 
 pub use super::keys::{Action, Hint};
 pub use super::theme::Theme;

@@ -68,6 +68,18 @@ impl Terminal {
         execute!(io::stdout(), EnterAlternateScreen, EnableBracketedPaste, DisableLineWrap, cursor::Hide)
     }
 
+    /// crossterm forgets that keys are waiting if it sees a resize first, and they would act with the next key.
+    /// Setting the modes to what they are wakes its reader again.
+    pub fn recover_keys(&self) {
+        // SAFETY: `modes` is written before it is read.
+        unsafe {
+            let mut modes: libc::termios = std::mem::zeroed();
+            if libc::tcgetattr(libc::STDIN_FILENO, &mut modes) == 0 {
+                libc::tcsetattr(libc::STDIN_FILENO, libc::TCSANOW, &modes);
+            }
+        }
+    }
+
     /// Stops the job as Ctrl-Z would, and returns once it continues.
     pub fn suspend(&self) -> io::Result<()> {
         leave();

@@ -152,6 +152,15 @@ fn any_window_works_or_says_that_it_is_too_small() {
 }
 
 #[test]
+fn a_key_that_comes_with_a_resize_is_not_lost() {
+    let mut terminal = open(&offline(""), &[]);
+    for round in 0..30 {
+        terminal.resize(80 + round, 24);
+        terminal.press("f").until("the key to act", |screen| screen.contains("FROZEN") == (round % 2 == 0));
+    }
+}
+
+#[test]
 fn the_profiles_name_colour_and_read_only_are_on_every_screen() {
     let mut terminal = open(&offline("color = 'red'\nread_only = true"), &[]);
     for (key, words) in [("L", "╭ Log"), ("H", "╭ Sources"), ("?", "╭ Keys")] {

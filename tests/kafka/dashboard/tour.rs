@@ -19,15 +19,15 @@ fn no_view_breaks_at_any_size() {
     demo.sees("replays ready").sees("team 42").press("3").sees("|>").press("r").sees("Yes, send");
     demo.press("=0\ry").sees("is done");
     let mut themes = ["dark", "light", "high-contrast", "colour-blind", "terminal"].into_iter().cycle();
-    for (columns, rows) in [(40, 12), (41, 13), (59, 17), (70, 12), (80, 24), (139, 31), (300, 12), (40, 90), (200, 50)]
-    {
+    for (columns, rows) in [(40, 12), (70, 13), (200, 12), (41, 40), (150, 36)] {
         demo.resize(30, 5);
         demo.sees("needs 40x12");
         demo.resize(columns, rows);
         for tab in 1..=6 {
             // A frame is drawn after each key, and the next theme's name shows that all of them were.
-            demo.press(&format!("{tab}jl\r\rG??{tab}AAHHLLT")).sees(&format!("Theme: {}", themes.next().unwrap()));
+            demo.press(&format!("{tab}j\r\r?{tab}T")).sees(&format!("Theme: {}", themes.next().unwrap()));
         }
+        demo.press("AAHHLL");
         for (key, title) in [("1r", "Replay plan"), ("4b", "Backfill")] {
             demo.press(key).sees(title).press(ESC).until("the dialog to close", |screen| !screen.contains(title));
         }

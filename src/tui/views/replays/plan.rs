@@ -47,7 +47,9 @@ fn describe(proposal: &Proposal, scene: &Scene) -> Vec<Line<'static>> {
     let mut text: Vec<_> = proposal.refusals.iter().map(|why| refusal(why, theme)).collect();
     for (at, (label, value)) in facts.iter().enumerate() {
         match at.checked_sub(1).map(|before| &facts[before]) {
-            Some(("Sample", before)) => text.push(field(theme, label, LABEL, edit(&clean(before), &clean(value), theme))),
+            Some(("Sample", before)) => {
+                text.push(field(theme, label, LABEL, edit(&clean(before), &clean(value), theme)))
+            }
             _ => text.extend(fact(theme, label, value)),
         }
         if at == 0 {
