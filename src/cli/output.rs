@@ -71,8 +71,13 @@ impl Meter {
         };
         self.0.set_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()));
         self.0.set_message(text::clean(&progress.label).into_owned());
+        let is_new_work = self.0.length() != Some(progress.total.unwrap_or(0));
         self.0.set_length(progress.total.unwrap_or(0));
         self.0.set_position(progress.done);
+        // What was done before this work was first shown says nothing of its pace.
+        if is_new_work {
+            self.0.reset_eta();
+        }
         self.0.tick();
     }
 

@@ -10,6 +10,7 @@ use crate::engine::rollout::Rollout;
 use crate::formats::text::{self, count, or_unknown, share};
 use crate::watch::rollout::fleet::FleetReport;
 use crate::watch::rollout::pod::PodState;
+use crate::watch::rollout::reading::Counter;
 use crate::watch::rollout::verdict::Verdict;
 use crate::watch::rollout::wire::{Culprit, WireReport};
 
@@ -86,13 +87,24 @@ pub fn summary(rollout: &Rollout) -> String {
     let counter = rollout.metrics.map(|fleet| {
         let pods =
             format!("{}/{} pods report; counts since they started", fleet.count(PodState::Reporting), fleet.size());
-        ("counter", figures(fleet.share, [fleet.header, fleet.body, fleet.mismatch], pods))
+        let counted = fleet.header.zip(fleet.body).filter(|(header, body)| header + body > 0);
+        let lifetime = counted.map(|(header, body)| header as f64 / (header + body) as f64);
+        let increase = |counter| fleet.share.map(|_| fleet.watched[counter].round() as u64);
+        let watched = figures(
+            fleet.share,
+            [Counter::Header, Counter::Body, Counter::Mismatch].map(increase),
+            "their increase while watching".into(),
+        );
+        [("counter", figures(lifetime, [fleet.header, fleet.body, fleet.mismatch], pods)), ("  lately", watched)]
     });
     let topic = rollout.wire.map(|wire| {
         ("topic", figures(wire.share, [wire.header, wire.body, wire.mismatch].map(Some), rollout.coverage_text()))
     });
-    let rows =
-        counter.into_iter().chain(topic).map(|(name, cells)| [name.to_owned()].into_iter().chain(cells).collect());
+    let rows = counter
+        .into_iter()
+        .flatten()
+        .chain(topic)
+        .map(|(name, cells)| [name.to_owned()].into_iter().chain(cells).collect());
     let table = output::table(&["SOURCE", ">SHARE", ">HEADER", ">BODY", ">MISMATCH", ""], rows);
     format!("{table}\n\nVerdict: {}", rollout.verdict)
 }

@@ -26,7 +26,9 @@ pub fn run(options: &Options, args: &Args) -> Outcome {
     let config = super::load_watched(options)?;
     let (engine, _) = args.period.watch(config, Watch::everything())?;
     let config = engine.config();
-    let is_lost = |snapshot: Snapshot| snapshot.sources.iter().all(|source| source.state == SourceState::Down);
+    let is_lost = |Snapshot { sources, .. }| {
+        sources.iter().any(|source| source.error.is_some()) && sources.iter().all(|source| source.last_ok.is_none())
+    };
     // A topic that cannot be read shows among the sources, and hides nothing else.
     if !config.pipelines.is_empty() && !is_lost(engine.snapshot()) {
         drop(output::finish(&engine.parks.whole(Selection::default())));

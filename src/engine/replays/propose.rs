@@ -39,6 +39,8 @@ pub(super) struct Chosen {
     pub pipeline: usize,
     pub words: String,
     pub caveats: Vec<String>,
+    /// Whether parks past the index's limit may belong to it.
+    is_cut_short: bool,
     positions: Vec<Position>,
     identities: HashSet<Identity>,
 }
@@ -53,7 +55,12 @@ impl Replays {
     /// One proposal for each pipeline that the subject reaches.
     pub fn propose(&self, subject: Subject, choices: Choices) -> Task<Vec<Proposal>> {
         self.task(move |replays, job| {
-            replays.choose(&subject, job)?.iter().map(|chosen| replays.propose_one(chosen, &choices, job)).collect()
+            let mut chosen = replays.choose(&subject, job)?;
+            // A pipeline of which nothing was chosen would only be noise beside the others.
+            if chosen.iter().any(|one| !one.positions.is_empty()) {
+                chosen.retain(|one| !one.positions.is_empty() || one.is_cut_short);
+            }
+            chosen.iter().map(|chosen| replays.propose_one(chosen, &choices, job)).collect()
         })
     }
 
@@ -73,6 +80,7 @@ impl Replays {
                         pipeline,
                         words: own.describe(),
                         caveats,
+                        is_cut_short: found.reach.unlisted > 0,
                         positions: found.parks,
                         identities: HashSet::new(),
                     })
@@ -95,7 +103,7 @@ impl Replays {
                     .collect();
                 let states: Vec<_> = states.iter().map(|state| state.label()).collect();
                 let words = format!("what the run {id} left as {}", states.join(" or "));
-                Ok(vec![Chosen { pipeline, words, caveats, positions: Vec::new(), identities }])
+                Ok(vec![Chosen { pipeline, words, caveats, is_cut_short: false, positions: Vec::new(), identities }])
             }
         }
     }

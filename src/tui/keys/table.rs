@@ -51,7 +51,7 @@ table! {
         PreviousView "previous_view" ["shift-tab"] "previous view" "Show the previous view";
         Back "back" ["esc"] "back" "Go back, or cancel";
         Freeze "freeze" ["f"] "freeze" "Hold the screen still, or let it run";
-        Evidence "evidence" ["!"] "why" "Show the evidence for the alert on the alert line";
+        Evidence "evidence" ["!"] "why" "Show the evidence for the alert on top";
         Alerts "alerts" ["A"] "alerts" "Show every alert";
         Sources "sources" ["H"] "sources" "Show the health of every source";
         Logs "logs" ["L"] "log" "Show the log";

@@ -81,7 +81,7 @@ fn triage_and_replay(consumer: &Consumer, preset: &str, reasons: [&str; 3]) {
     terminal.sees("Overview").press("3").sees("24 parks").press("/has header.parkwatch-run\r").sees("matches 3 of 24");
     terminal
         .press("\r")
-        .sees("failed")
+        .sees("▸20")
         .press("\r")
         .sees("This event")
         .sees(", replayed: ")

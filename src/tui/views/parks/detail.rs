@@ -51,7 +51,7 @@ fn facts<'a>(group: &'a Group, scene: &Scene) -> Vec<Line<'a>> {
     let when = |at| [Span::raw(text::time(at)), dim(format!(" {} ago", ago(at, scene.now)))];
     let mut seen = Line::from_iter(when(tally.first));
     seen.extend([dim("  last ".into())].into_iter().chain(when(tally.last)));
-    let mut tenants = spans![text::or_unknown(group.tenants, |tenants| format!("{} hit", count(tenants))), "  "];
+    let mut tenants = spans![text::or_unknown(group.tenants, |tenants| format!("{} hit, most:", count(tenants))), "  "];
     for (tenant, parks) in &group.top_tenants {
         tenants.extend([Span::styled(clean(tenant), theme.info), dim(format!(" ×{}  ", count(*parks)))]);
     }
