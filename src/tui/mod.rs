@@ -100,7 +100,8 @@ impl Session {
                 Ok(Input::Suspend) => self.shell.suspend(),
                 Ok(Input::Resized) => self.painter = Painter::default(),
                 Ok(Input::Continued) => {
-                    self.terminal.enter()?;
+                    // A hang-up also sends SIGCONT, which can come first, when there is no terminal left to set.
+                    let Ok(()) = self.terminal.enter() else { return Ok(()) };
                     self.painter = Painter::default();
                 }
                 Ok(Input::End) | Err(RecvTimeoutError::Disconnected) => return Ok(()),
