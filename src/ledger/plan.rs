@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::RecordState;
 use crate::formats::{Event, Identity, Millis, Position, Stored, text};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -47,6 +48,11 @@ pub enum Proof {
 impl Plan {
     pub fn is_staged(&self) -> bool {
         matches!(self.proof, Proof::Worker { .. })
+    }
+
+    /// Whether a record in this state has been sent, and has yet to settle.
+    pub fn is_pending(&self, state: RecordState) -> bool {
+        state == RecordState::Sent || (state == RecordState::Consumed && !self.is_staged())
     }
 
     /// Whether an event may rightly have no output.

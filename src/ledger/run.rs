@@ -178,12 +178,8 @@ impl Run {
     pub fn holds(&self, state: RecordState) -> bool {
         match state {
             Planned => (!self.aborted && !self.finished) || self.needs_audit(),
-            state => state == InFlight || self.is_pending(state),
+            state => state == InFlight || self.plan.is_pending(state),
         }
-    }
-
-    pub fn is_pending(&self, state: RecordState) -> bool {
-        state == Sent || (state == Consumed && !self.plan.is_staged())
     }
 
     /// The records that ended as the plan hoped.
@@ -339,8 +335,9 @@ impl Run {
         }
         let before = self.counts;
         marks.into_iter().for_each(|mark| self.mark(number, Sent, mark));
-        let pending =
-            |counts: &Counts| counts.iter().filter(|(state, _)| self.is_pending(*state)).map(|(_, n)| n).sum::<u64>();
+        let pending = |counts: &Counts| {
+            counts.iter().filter(|(state, _)| self.plan.is_pending(*state)).map(|(_, n)| n).sum::<u64>()
+        };
         let settled = pending(&before).saturating_sub(pending(&self.counts));
         if number >= self.guarded_from {
             self.counts.since(&before).iter().for_each(|(state, count)| self.guarded[state] += count);
@@ -355,7 +352,7 @@ impl Run {
         let listed = self.slots.len() as u32;
         for place in mark.slots.iter().flat_map(|(first, end)| *first..listed.min(*end)) {
             let state = self.slots[place as usize].state;
-            if state != from && !(from == Sent && self.is_pending(state)) {
+            if state != from && !(from == Sent && self.plan.is_pending(state)) {
                 continue;
             }
             if self.plan.backfill.is_none() {

@@ -141,7 +141,7 @@ impl<W: World> Holder<'_, W> {
         let (found, _) = self.arrivals(&batch, Some(until)).await?;
         let mut pending: HashMap<u32, RecordState> = self.run(|run| {
             let slots =
-                (0..).zip(&run.slots).filter(|(_, slot)| slot.batch == batch.number && run.is_pending(slot.state));
+                (0..).zip(&run.slots).filter(|(_, slot)| slot.batch == batch.number && run.plan.is_pending(slot.state));
             slots.map(|(place, slot)| (place, slot.state)).collect()
         })?;
         let state_of = |arrival: Arrival| match arrival.slot {

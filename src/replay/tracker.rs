@@ -243,16 +243,12 @@ impl Tracker {
         }
     }
 
-    fn is_open(&self, state: RecordState) -> bool {
-        state == Sent || (state == Consumed && !self.plan.is_staged())
-    }
-
     /// What the ledger lacks, by batch. A batch that has not settled is included only if `due`, and never for a
     /// backfill, whose records the ledger only counts.
     pub fn changes(&self, due: bool) -> Vec<(u32, Vec<Mark>)> {
         let changes = |followed: &Followed| {
             let records = followed.records.as_ref()?;
-            let settled = !records.iter().any(|record| self.is_open(record.state));
+            let settled = !records.iter().any(|record| self.plan.is_pending(record.state));
             if !settled && (!due || self.plan.backfill.is_some()) {
                 return None;
             }
@@ -277,7 +273,7 @@ impl Tracker {
             .flatten()
             .filter(|record| record.state != Sent)
             .for_each(|record| record.recorded = record.state);
-        if !self.batches[&number].records.iter().flatten().any(|record| self.is_open(record.state)) {
+        if !self.batches[&number].records.iter().flatten().any(|record| self.plan.is_pending(record.state)) {
             self.forget(number);
         }
     }
