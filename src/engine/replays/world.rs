@@ -87,9 +87,13 @@ impl Kafka {
     }
 
     fn take_reader(&mut self, topic: &str) -> Result<Reader> {
-        self.readers
-            .remove(topic)
-            .map_or_else(|| Ok(Reader::open(self.cluster_of(topic)?, topic, Priority::Outcomes)?), Ok)
+        Ok(match self.readers.remove(topic) {
+            Some(reader) => reader,
+            None if self.plan.targets.iter().any(|target| target == topic) => {
+                Reader::uncommitted(&self.cluster, topic)?
+            }
+            None => Reader::open(self.cluster_of(topic)?, topic, Priority::Outcomes)?,
+        })
     }
 
     /// Connecting takes time, so it is done before the holder checks its clock for a send.

@@ -52,9 +52,14 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// The ledger and outcomes are read uncommitted, so that another producer's open transaction can hide nothing.
+    /// Reads committed records only. The ledger is the exception: nothing writes to it in a transaction.
     pub fn open(cluster: &Arc<Cluster>, topic: &str, priority: Priority) -> Result<Self, KafkaError> {
         Self::open_with(cluster, topic, priority, &[])
+    }
+
+    /// For scans of a replay's target, where another producer's open transaction must not hide what the replay sent.
+    pub fn uncommitted(cluster: &Arc<Cluster>, topic: &str) -> Result<Self, KafkaError> {
+        Self::connect(cluster, topic, Priority::Outcomes, false, &[("fetch.wait.max.ms", 10)])
     }
 
     /// As `open`, asking for at most `most` bytes in each fetch.
@@ -79,9 +84,19 @@ impl Reader {
         priority: Priority,
         tuning: &[(&str, u64)],
     ) -> Result<Self, KafkaError> {
+        Self::connect(cluster, topic, priority, priority != Priority::Ledger, tuning)
+    }
+
+    fn connect(
+        cluster: &Arc<Cluster>,
+        topic: &str,
+        priority: Priority,
+        committed_only: bool,
+        tuning: &[(&str, u64)],
+    ) -> Result<Self, KafkaError> {
         keep_fetch_buffers();
         let urgent = is_urgent(priority);
-        let mut config = settings::consumer(&cluster.config, !urgent);
+        let mut config = settings::consumer(&cluster.config, committed_only);
         let rate = cluster.budget.rate().filter(|_| priority != Priority::Ledger);
         let fetch = fetch_size(rate);
         config.set("message.max.bytes", "1000").set("fetch.max.bytes", fetch.to_string());
@@ -181,8 +196,8 @@ impl Reader {
         &self.topic
     }
 
-    /// If so, a partition ends at its first open transaction.
-    pub(super) fn reads_committed(&self) -> bool {
+    /// If so, a scan ends at a partition's first open transaction. A scan for outcomes waits for it to end instead.
+    pub(super) fn stops_at_open_transaction(&self) -> bool {
         !is_urgent(self.priority)
     }
 

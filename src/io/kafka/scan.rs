@@ -75,7 +75,7 @@ impl Reader {
             let position = |span: &Span| self.positions().get(&span.partition).copied().unwrap_or(span.start);
             let is_done = |span: &&Span| {
                 let ended = |(partition, offset): &(i32, i64)| {
-                    *partition == span.partition && (*offset >= span.end || self.reads_committed())
+                    *partition == span.partition && (*offset >= span.end || self.stops_at_open_transaction())
                 };
                 position(span) >= span.end || done.iter().any(ended)
             };
