@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::origin::{Origin, java_error, last_text};
+use super::origin::{Describe, Origin, java_error, last_text, whole_java_error};
 use super::{Format, Outgoing, Park, Record, Undecodable};
 
 const PREFIX: &str = "__connect.errors.";
@@ -16,15 +16,20 @@ fn origin(record: &Record) -> Result<Origin, Undecodable> {
     Origin::from_text(header("topic"), header("partition"), header("offset"))
 }
 
+fn error(record: &Record, describe: Describe) -> String {
+    let header = |name| last_text(record, PREFIX, name);
+    let [class, message, stack] = ["exception.class.name", "exception.message", "exception.stacktrace"].map(header);
+    describe(class.as_deref(), message.as_deref(), stack.as_deref())
+}
+
 impl Format for Connect {
     fn park(&self, record: &Record) -> Result<Park, Undecodable> {
         let header = |name| last_text(record, PREFIX, name);
         let origin = origin(record)?;
-        let [class, message, stack] = ["exception.class.name", "exception.message", "exception.stacktrace"].map(header);
         Ok(Park {
             partial: false,
             step: header("stage").unwrap_or_default().into_owned(),
-            reason: java_error(class.as_deref(), message.as_deref(), stack.as_deref()),
+            reason: error(record, java_error),
             tenant: None,
             event: origin.topic.clone(),
             destination: header("connector.name").map(Cow::into_owned),
@@ -33,6 +38,10 @@ impl Format for Connect {
             hazard: None,
             target: origin.topic,
         })
+    }
+
+    fn whole_error(&self, park: &Record) -> Option<String> {
+        Some(error(park, whole_java_error))
     }
 
     fn outgoing(&self, park: &Record) -> Result<Outgoing, Undecodable> {

@@ -63,16 +63,35 @@ pub(super) fn last_text<'a>(record: &'a Record, prefix: &str, name: &str) -> Opt
     header.value.as_deref().filter(|value| !value.is_empty()).map(String::from_utf8_lossy)
 }
 
+/// Writes a Java exception from its class, its message and its stack trace.
+pub(super) type Describe = fn(Option<&str>, Option<&str>, Option<&str>) -> String;
+
 /// A Java exception on one line, with its root cause, since one wrapper can hide several faults.
 pub(super) fn java_error(class: Option<&str>, message: Option<&str>, stack: Option<&str>) -> String {
-    let line = |class: &str, message: &str| {
-        let parts = [class.rsplit('.').next().unwrap_or(class), message.trim().trim_end_matches(':')];
-        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ")
-    };
-    let error = line(class.unwrap_or_default(), message.and_then(|text| text.lines().next()).unwrap_or_default());
+    let error = exception(class.unwrap_or_default(), message.and_then(|text| text.lines().next()).unwrap_or_default());
     let root = stack.and_then(|stack| stack.rsplit_once("\nCaused by: ")?.1.lines().next());
-    match root.map(|root| root.split_once(": ").unwrap_or((root, ""))).map(|(class, message)| line(class, message)) {
-        Some(root) if !error.contains(&root) => format!("{error}; caused by {root}"),
-        _ => error,
-    }
+    root.into_iter().fold(error, add_cause)
+}
+
+/// A Java exception with every line of its message, and each of its causes likewise. Only the frames are left out.
+pub(super) fn whole_java_error(class: Option<&str>, message: Option<&str>, stack: Option<&str>) -> String {
+    let error = exception(class.unwrap_or_default(), message.unwrap_or_default());
+    let causes = stack.unwrap_or_default().split("\nCaused by: ").skip(1);
+    let without_frames = causes.map(|cause| {
+        let frames = ["\n\tat ", "\n\t... "].into_iter().filter_map(|frame| cause.find(frame)).min();
+        &cause[..frames.unwrap_or(cause.len())]
+    });
+    without_frames.fold(error, add_cause)
+}
+
+fn exception(class: &str, message: &str) -> String {
+    let parts = [class.rsplit('.').next().unwrap_or(class), message.trim().trim_end_matches(':')];
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ")
+}
+
+/// `cause` is as a stack trace prints it. A wrapper often repeats its cause, which is then not added again.
+fn add_cause(error: String, cause: &str) -> String {
+    let (class, message) = cause.split_once(": ").unwrap_or((cause, ""));
+    let cause = exception(class, message);
+    if error.contains(&cause) { error } else { format!("{error}; caused by {cause}") }
 }

@@ -7,7 +7,7 @@ use super::{Identity, Millis};
 pub struct Park {
     /// The stage that failed, such as `filter` or `build_enriched_event`. May be empty.
     pub step: String,
-    /// The error, as written. May be empty.
+    /// The error that it is grouped by: all of it, unless the format has a `whole_error`. May be empty.
     pub reason: String,
     /// The team or organization.
     pub tenant: Option<String>,

@@ -12,6 +12,11 @@ use super::{Identity, Millis, Outgoing, Park, Record, Undecodable};
 pub trait Format: Debug + Send + Sync {
     fn park(&self, record: &Record) -> Result<Park, Undecodable>;
 
+    /// A park's whole error, where its `reason` holds only a part. Indexing never asks for it.
+    fn whole_error(&self, _park: &Record) -> Option<String> {
+        None
+    }
+
     /// The record that replays a park.
     fn outgoing(&self, park: &Record) -> Result<Outgoing, Undecodable>;
 

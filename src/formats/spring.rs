@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::origin::{BAD_OFFSET, BAD_PARTITION, Origin, java_error, last_text};
+use super::origin::{BAD_OFFSET, BAD_PARTITION, Describe, Origin, java_error, last_text, whole_java_error};
 use super::{Format, Outgoing, Park, Record, Undecodable};
 
 const PREFIX: &str = "kafka_dlt-";
@@ -22,12 +22,12 @@ fn origin(record: &Record) -> Result<Origin, Undecodable> {
 }
 
 /// The step that failed, and the error without the listener's wrapper.
-fn failure(record: &Record) -> (&'static str, String) {
+fn failure(record: &Record, describe: Describe) -> (&'static str, String) {
     let header = |name| last_text(record, PREFIX, name);
     if header("exception-fqcn").is_none() && header("key-exception-fqcn").is_some() {
         let [class, message, stack] =
             ["key-exception-fqcn", "key-exception-message", "key-exception-stacktrace"].map(header);
-        return ("key", java_error(class.as_deref(), message.as_deref(), stack.as_deref()));
+        return ("key", describe(class.as_deref(), message.as_deref(), stack.as_deref()));
     }
     let [class, cause, message, stack] =
         ["exception-fqcn", "exception-cause-fqcn", "exception-message", "exception-stacktrace"].map(header);
@@ -38,13 +38,13 @@ fn failure(record: &Record) -> (&'static str, String) {
     });
     let step =
         if class.as_ref().is_some_and(|class| class.ends_with(".DeserializationException")) { "value" } else { "" };
-    (step, java_error(cause.as_deref().or(class.as_deref()), own_message, stack.as_deref()))
+    (step, describe(cause.as_deref().or(class.as_deref()), own_message, stack.as_deref()))
 }
 
 impl Format for Spring {
     fn park(&self, record: &Record) -> Result<Park, Undecodable> {
         let origin = origin(record)?;
-        let (step, reason) = failure(record);
+        let (step, reason) = failure(record, java_error);
         Ok(Park {
             partial: false,
             step: step.to_owned(),
@@ -57,6 +57,10 @@ impl Format for Spring {
             hazard: None,
             target: origin.topic,
         })
+    }
+
+    fn whole_error(&self, park: &Record) -> Option<String> {
+        Some(failure(park, whole_java_error).1)
     }
 
     fn outgoing(&self, park: &Record) -> Result<Outgoing, Undecodable> {

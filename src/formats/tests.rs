@@ -64,6 +64,26 @@ fn spring_goes_back_to_the_first_origin_and_groups_by_the_cause() {
 }
 
 #[test]
+fn a_java_error_is_grouped_by_its_first_line_and_kept_whole() {
+    let stack = "a.Outer: write failed\nsee below\n\tat a.B.c(B.java:1)\n\
+                 Caused by: a.Middle: batch 3\nDetail: duplicate key\n\tat a.B.d(B.java:2)\n\t... 4 more\n\
+                 Caused by: a.Root: refused\n\t... 5 more\n";
+    let formats: [(&dyn Format, _); 2] = [
+        (&Connect, ["class.name", "message", "stacktrace"].map(|name| format!("__connect.errors.exception.{name}"))),
+        (&Spring, ["fqcn", "message", "stacktrace"].map(|name| format!("kafka_dlt-exception-{name}"))),
+    ];
+    for (format, [class, message, trace]) in formats {
+        let park =
+            record(&[(&class, b"a.Outer"), (&message, b"write failed\nsee below"), (&trace, stack.as_bytes())], "");
+        assert_eq!(format.park(&park).unwrap().reason, "Outer: write failed; caused by Root: refused");
+        assert_eq!(
+            format.whole_error(&park).unwrap(),
+            "Outer: write failed\nsee below; caused by Middle: batch 3\nDetail: duplicate key; caused by Root: refused"
+        );
+    }
+}
+
+#[test]
 fn a_broken_origin_is_undecodable_rather_than_sent_anywhere() {
     assert!(Spring.park(&record(&[("kafka_dlt-original-partition", b"1")], "")).is_err());
     assert!(Spring.park(&record(&[], "")).is_err());

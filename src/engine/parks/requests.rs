@@ -187,8 +187,8 @@ impl Parks {
             let positions: Vec<_> = parks.iter().map(|park| park.1).collect();
             self.reader(parks[0].0)?.visit(&positions, job, |record| {
                 let state = positions.binary_search(&record.position()).ok().and_then(|at| parks[at].2);
-                let about =
-                    About { pipeline: &pipeline.name, decoded: &Decoded::new(&*pipeline.format, record), state };
+                let format = &*pipeline.format;
+                let about = About { pipeline: &pipeline.name, format, decoded: &Decoded::new(format, record), state };
                 result = writeln!(out, "{}", export::line(&pipeline.dlq_topic, record, Some(about)));
                 written += 1;
                 if result.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }

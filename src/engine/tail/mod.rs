@@ -172,11 +172,14 @@ impl<T, F: Fn(&Record, Option<About>) -> T> Sieve<'_, T, F> {
             self.pipeline.as_ref().map(|(at, pipeline)| (*at, pipeline, Decoded::new(&*pipeline.format, record)));
         let about = park.as_ref().map(|(at, pipeline, decoded)| About {
             pipeline: &pipeline.name,
+            format: &*pipeline.format,
             decoded,
             state: self.parks.state(*at, decoded),
         });
         let matches = self.matcher.as_mut().is_none_or(|matcher| match &about {
-            Some(about) => matcher.judge(&about.decoded.subject(about.pipeline, record, about.state)) == Some(true),
+            Some(about) => {
+                matcher.judge(&about.decoded.subject(about.pipeline, about.format, record, about.state)) == Some(true)
+            }
             None => matcher.judge(record) == Some(true),
         });
         let mut stats = self.stats.lock();

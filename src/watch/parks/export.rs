@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::{Decoded, Group, Groups, Retention, Selection, State};
 use crate::formats::text::{self, clean, count, or_unknown};
-use crate::formats::{Header, Millis, Record};
+use crate::formats::{Format, Header, Millis, Record};
 
 /// How many groups a summary lists.
 pub const SUMMARY_GROUPS: usize = 25;
@@ -16,6 +16,7 @@ pub const SUMMARY_GROUPS: usize = 25;
 /// What is known of a record of a dead-letter topic, beyond its bytes.
 pub struct About<'a> {
     pub pipeline: &'a str,
+    pub format: &'a dyn Format,
     pub decoded: &'a Decoded,
     pub state: Option<State>,
 }
@@ -59,14 +60,14 @@ impl Serialize for Line<'_> {
         bytes(&mut map, "key", record.key.as_deref())?;
         bytes(&mut map, "value", record.value.as_deref())?;
         map.serialize_entry("headers", &record.headers.iter().map(HeaderJson).collect::<Vec<_>>())?;
-        if let Some(About { pipeline, decoded, state }) = &self.about {
+        if let Some(About { pipeline, format, decoded, state }) = &self.about {
             let park = decoded.park.as_ref().ok();
             let about = json!({
                 "pipeline": pipeline,
                 "reason": decoded.cause,
                 "state": state,
                 "failed_at": time(Some(decoded.failed_at())),
-                "error": park.map(|park| &park.reason),
+                "error": park.map(|_| decoded.error(*format, record)),
                 "step": park.map(|park| &park.step),
                 "tenant": park.map(|park| &park.tenant),
                 "event": park.map(|park| &park.event),

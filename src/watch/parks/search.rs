@@ -1,5 +1,7 @@
 //! A filter over parks: judged from the index where that is enough, and else from records, which are read once.
 
+use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
@@ -53,9 +55,23 @@ impl Decoded {
         }
     }
 
+    /// The whole error, or why the record is not a park.
+    pub fn error(&self, format: &dyn Format, record: &Record) -> Cow<'_, str> {
+        match &self.park {
+            Ok(park) => format.whole_error(record).map_or(Cow::Borrowed(park.reason.as_str()), Cow::Owned),
+            Err(why) => Cow::Borrowed(why.0),
+        }
+    }
+
     /// The park and its record, for a filter to judge.
-    pub fn subject<'a>(&'a self, pipeline: &'a str, record: &'a Record, state: Option<State>) -> impl Subject {
-        Whole { decoded: self, pipeline, record, state }
+    pub fn subject<'a>(
+        &'a self,
+        pipeline: &'a str,
+        format: &'a dyn Format,
+        record: &'a Record,
+        state: Option<State>,
+    ) -> impl Subject {
+        Whole { decoded: self, pipeline, format, record, state, error: OnceCell::new() }
     }
 }
 
@@ -90,8 +106,10 @@ fn state_value(state: Option<State>) -> Value<'static> {
 struct Whole<'a> {
     decoded: &'a Decoded,
     pipeline: &'a str,
+    format: &'a dyn Format,
     record: &'a Record<'a>,
     state: Option<State>,
+    error: OnceCell<Cow<'a, str>>,
 }
 
 impl Subject for Whole<'_> {
@@ -99,7 +117,7 @@ impl Subject for Whole<'_> {
         match field {
             Field::Pipeline => Value::Text(self.pipeline),
             Field::State => state_value(self.state),
-            Field::Error => Value::Text(self.decoded.park.as_ref().map_or_else(|why| why.0, |park| &park.reason)),
+            Field::Error => Value::Text(self.error.get_or_init(|| self.decoded.error(self.format, self.record))),
             Field::Time => Value::Number(self.decoded.failed_at()),
             _ => match column(field) {
                 Some(column) => self.decoded.text(column).map_or(Value::Absent, Value::Text),
@@ -188,7 +206,8 @@ impl Search {
         let mut sieve = self.sieve.lock();
         let matching = record.map_or(0, |(record, format)| {
             let decoded = Decoded::new(format, record);
-            let mut holds = |state| sieve.by_record.judge(&decoded.subject(&unread.name, record, state)) == Some(true);
+            let mut holds =
+                |state| sieve.by_record.judge(&decoded.subject(&unread.name, format, record, state)) == Some(true);
             if self.filter.uses(Field::State) {
                 State::ALL.map(Some).into_iter().chain([None]).filter(|state| holds(*state)).map(bit).sum()
             } else {

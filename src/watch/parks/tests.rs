@@ -199,7 +199,7 @@ proptest! {
     #[test]
     fn an_export_keeps_every_byte(record in crate::formats::tests::any_record()) {
         let decoded = Decoded::new(&PostHog, &record);
-        let line = export::line("t", &record, Some(export::About { pipeline: "p", decoded: &decoded, state: None }));
+        let line = export::line("t", &record, Some(export::About { pipeline: "p", format: &PostHog, decoded: &decoded, state: None }));
         prop_assert!(!line.chars().any(crate::formats::text::is_unsafe));
         let json: serde_json::Value = serde_json::from_str(&line).unwrap();
         let header = |header| Header { name: restored(header, "name").unwrap().into(), value: restored(header, "value").map(Into::into) };

@@ -7,11 +7,15 @@ use crate::formats::text::{self, plural};
 use crate::formats::{Pipeline, Record};
 use crate::watch::parks::{Decoded, State};
 
+/// The rest of a longer error is shown as one wrapped line, which needs no memory for each of its lines.
+const ERROR_LINES: usize = 1000;
+
 /// `pipeline` is the one whose dead letter the record is.
 pub fn build(record: &Record, pipeline: Option<&Pipeline>, history: &History, mode: Mode) -> Document {
     let mut document = Document::default();
     if let Some(pipeline) = pipeline {
-        park(&mut document, &Decoded::new(&*pipeline.format, record), history);
+        let decoded = Decoded::new(&*pipeline.format, record);
+        park(&mut document, &decoded, &decoded.error(&*pipeline.format, record), history);
         earlier(&mut document, record, history);
     }
     document.open(Kind::Heading, b"Record", b"");
@@ -38,7 +42,7 @@ fn fact(document: &mut Document, kind: Kind, name: &str, value: &str) {
     document.add(kind, format!("{name:13}").as_bytes(), value.as_bytes());
 }
 
-fn park(document: &mut Document, decoded: &Decoded, history: &History) {
+fn park(document: &mut Document, decoded: &Decoded, error: &str, history: &History) {
     document.open(Kind::Heading, b"Park", b"");
     let own = history.parks.iter().find(|row| row.position == decoded.position);
     fact(document, Kind::Literal, "state", own.and_then(|row| row.state).map_or(text::UNKNOWN, State::name));
@@ -46,8 +50,16 @@ fn park(document: &mut Document, decoded: &Decoded, history: &History) {
     match &decoded.park {
         Err(why) => fact(document, Kind::Warning, "undecodable", why.0),
         Ok(park) => {
+            for (at, line) in error.splitn(ERROR_LINES, '\n').filter(|line| !line.is_empty()).enumerate() {
+                fact(
+                    document,
+                    Kind::Plain,
+                    if at == 0 { "error" } else { "" },
+                    line.trim_end().trim_start_matches('\t'),
+                );
+            }
             let failed = park.failed_at.map(text::time);
-            let facts = [("error", Some(&park.reason)), ("step", Some(&park.step)), ("failed", failed.as_ref())];
+            let facts = [("step", Some(&park.step)), ("failed", failed.as_ref())];
             let more = [
                 ("tenant", &park.tenant),
                 ("event", &park.event),
