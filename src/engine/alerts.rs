@@ -6,12 +6,14 @@ use std::time::Duration;
 use crossbeam_channel::Sender;
 
 use super::rollout::Rollout;
-use super::{Context, Engine, Snapshot, SourceState, now};
+use super::{Context, Engine, ReplaysReport, Snapshot, SourceState, now};
 use crate::config::Config;
 use crate::formats::{Millis, text};
 use crate::io::hook;
+use crate::ledger::Guard;
 use crate::watch::alerts::rules::Rules;
-use crate::watch::alerts::{Alert, Finding};
+use crate::watch::alerts::{Alert, Finding, Rule};
+use crate::watch::outside::OutsideRun;
 
 const INTERVAL: Duration = Duration::from_millis(500);
 /// The alerts that may wait for a slow hook.
@@ -64,9 +66,24 @@ fn findings(snapshot: &Snapshot, config: &Config, launch: Millis) -> Vec<Finding
     for source in snapshot.sources.iter().filter(|source| source.state != SourceState::Ok) {
         found.extend(rules.stale(&source.name, source.last_ok.unwrap_or(launch), source.error.as_deref()));
     }
-    found.extend(snapshot.replays.findings());
+    found.extend(wrong_topic(&snapshot.replays));
     found.retain(|finding| !config.alerts.off.contains(&finding.rule));
     found
+}
+
+/// A worker on the dead-letter topic delivers every park, and so delivers again those that were staged.
+fn wrong_topic(replays: &ReplaysReport) -> impl Iterator<Item = Finding> {
+    replays.runs.iter().filter(|run| run.staged).filter_map(|run| {
+        let is_astray = |worker: &OutsideRun| {
+            worker.active && worker.worker_on_dead_letters == Some(true) && worker.pipeline == run.pipeline
+        };
+        let is_latest =
+            replays.runs.iter().find(|other| other.dlq_topic == run.dlq_topic && other.sent > 0) == Some(run);
+        let summary =
+            format!("the replay worker reads {}: it delivers every park, staged and unsafe ones too", run.dlq_topic);
+        let found = run.guard == Some(Guard::WrongTopic) || (is_latest && replays.outside.iter().any(is_astray));
+        found.then(|| Finding::new(Rule::WrongTopic, &run.id, summary))
+    })
 }
 
 /// Runs the hook for one alert at a time. Without a `Writer` there is nothing to run it with.

@@ -26,9 +26,8 @@ use crate::formats::{Pipeline, Route};
 use crate::io::Job;
 use crate::io::clickhouse::Warehouse;
 use crate::io::kafka::Cluster;
-use crate::ledger::{Guard, RecordState, Run};
+use crate::ledger::{RecordState, Run};
 use crate::replay::{Audit, RecordRow, RunSummary, records};
-use crate::watch::alerts::{Finding, Rule};
 use crate::watch::outside::OutsideRun;
 
 pub use backfill::{BackfillRequest, Cleanup, SourceChoice};
@@ -57,23 +56,6 @@ impl ReplaysReport {
     /// Whether quitting would pause a run.
     pub fn is_holding(&self) -> bool {
         self.holds.iter().any(|hold| hold.ending.is_none())
-    }
-
-    /// A worker on the dead-letter topic delivers every park, and so delivers again those that were staged.
-    pub(super) fn findings(&self) -> impl Iterator<Item = Finding> {
-        self.runs.iter().filter(|run| run.staged).filter_map(|run| {
-            let is_astray = |worker: &OutsideRun| {
-                worker.active && worker.worker_on_dead_letters == Some(true) && worker.pipeline == run.pipeline
-            };
-            let is_latest =
-                self.runs.iter().find(|other| other.dlq_topic == run.dlq_topic && other.sent > 0) == Some(run);
-            let summary = format!(
-                "the replay worker reads {}: it delivers every park, staged and unsafe ones too",
-                run.dlq_topic
-            );
-            let found = run.guard == Some(Guard::WrongTopic) || (is_latest && self.outside.iter().any(is_astray));
-            found.then(|| Finding::new(Rule::WrongTopic, &run.id, summary))
-        })
     }
 
     pub fn hold(&self, id: &str) -> Option<&Hold> {
