@@ -9,6 +9,7 @@ mod feed;
 mod hold;
 mod outside;
 mod propose;
+mod readers;
 mod ready;
 mod worker;
 mod world;

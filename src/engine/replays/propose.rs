@@ -2,26 +2,23 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
 
 use super::Replays;
+use super::readers::other_readers;
 use super::ready::commit_problem;
 use crate::config::check_topic_name;
 use crate::engine::Task;
 use crate::formats::text::{self, plural};
 use crate::formats::{Identity, Pipeline, Position, Route};
 use crate::io::Job;
-use crate::io::kafka::Cluster;
 use crate::ledger::{Plan, Proof, RecordState};
 use crate::replay::{Candidate, Choices, Indexed, Omissions, Proposal, Reason, group_by_event};
 use crate::watch::parks::{Entry, Selection};
 
 /// The most topics that the parks of one plan may name.
 const MOST_TARGETS: usize = 50;
-/// How long the search for other readers of the target may take.
-const READERS_WITHIN: Duration = Duration::from_secs(3);
 
 /// The parks that an action is about.
 #[derive(Clone, Debug)]
@@ -221,7 +218,7 @@ impl Replays {
         job.stage("Looking for other readers of the target");
         let (cluster, plan) = (self.target_cluster(&proposal.pipeline)?, &proposal.plan);
         let (ledger, readers) = std::thread::scope(|scope| {
-            let readers = scope.spawn(|| other_readers(cluster, plan));
+            let readers = scope.spawn(|| other_readers(cluster, &plan.targets, &[&plan.group]));
             (self.ledger_problems(), readers.join())
         });
         proposal.refusals.splice(0..0, ledger?);
@@ -276,25 +273,4 @@ impl Replays {
         };
         Ok(Some(format!("their target `{}` {flaw}", text::shorten(topic, 80))))
     }
-}
-
-fn other_readers(cluster: &Cluster, plan: &Plan) -> String {
-    let Ok(groups) = cluster.groups() else { return "unknown, since the groups cannot be listed".into() };
-    let others: Vec<_> = groups.iter().filter(|group| **group != plan.group).collect();
-    let (started, mut readers, mut unasked) = (Instant::now(), Vec::new(), 0);
-    for group in others {
-        let commits = |topic: &String| cluster.committed(group, topic).map(|commits| !commits.is_empty());
-        match (started.elapsed() < READERS_WITHIN)
-            .then(|| plan.targets.iter().map(commits).collect::<Result<Vec<_>, _>>())
-        {
-            Some(Ok(reads)) => readers.extend(reads.contains(&true).then_some(group.as_str())),
-            _ => unasked += 1,
-        }
-    }
-    readers.sort_unstable();
-    let found = match readers.as_slice() {
-        [] => "no other group that this login can see".into(),
-        readers => format!("{}, which will get these records again", readers.join(", ")),
-    };
-    if unasked == 0 { found } else { format!("{found}; {} could not be asked", plural(unasked, "group")) }
 }
