@@ -41,7 +41,7 @@ pub fn run(options: &Options, args: &Args) -> Outcome {
     } else {
         output::print(as_text(&loops, &snapshot).join("\n"))?;
     }
-    require_events(&snapshot, engine.config())?;
+    require_events(&snapshot)?;
     loops.caveats(snapshot.now).iter().for_each(|caveat| output::note(format!("parkwatch: {caveat}")));
     for row in loops.flows.definitions.iter().flat_map(|all| &all.unreadable) {
         output::note(format!("  {}", clean(&row.describe())));

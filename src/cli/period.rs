@@ -65,9 +65,7 @@ impl Period {
 }
 
 /// Fails if the busy topic or the workflows' definitions were wanted and could not be read.
-pub fn require_events(snapshot: &Snapshot, config: &Config) -> Outcome {
-    let topic = events_pipeline(config).map(|(_, topic)| topic);
-    let source = snapshot.sources.iter().find(|source| Some(source.name.as_str()) == topic);
-    let error = source.and_then(|source| source.error.as_ref()).or(snapshot.flows.error.as_ref());
+pub fn require_events(snapshot: &Snapshot) -> Outcome {
+    let error = snapshot.events_error.as_ref().or(snapshot.flows.error.as_ref());
     error.map_or(Ok(()), |error| Err(Failure::source(error)))
 }

@@ -73,7 +73,7 @@ pub fn run(options: &Options, args: &Args) -> Outcome {
         Some((false, why)) => output::note(format!("parkwatch: a scrape failed: {why}")),
         None => {}
     }
-    require_events(&snapshot, engine.config())
+    require_events(&snapshot)
 }
 
 /// A line for each source, and the verdict.

@@ -86,7 +86,7 @@ fn as_text(snapshot: &Snapshot, config: &Config, rollout: Option<&Rollout>, park
     let source = |source: &crate::engine::Source| {
         let state = source.error.as_ref().map(|why| format!("down: {why}"));
         vec![
-            source.name.clone(),
+            source.label.clone(),
             state.unwrap_or_else(|| if source.state == SourceState::Ok { "ok" } else { "connecting" }.into()),
         ]
     };

@@ -11,6 +11,7 @@ use crate::config::Config;
 use crate::formats::{Millis, text};
 use crate::io::hook;
 use crate::ledger::Guard;
+use crate::replay::RunSummary;
 use crate::watch::alerts::rules::Rules;
 use crate::watch::alerts::{Alert, Finding, Rule};
 use crate::watch::outside::OutsideRun;
@@ -64,7 +65,7 @@ fn findings(snapshot: &Snapshot, config: &Config, launch: Millis) -> Vec<Finding
     found.extend(loops.live().iter().map(|live| rules.looping(live)));
     found.extend(loops.bulk().iter().filter_map(|bulk| rules.bulk_tagging(bulk)));
     for source in snapshot.sources.iter().filter(|source| source.state != SourceState::Ok) {
-        found.extend(rules.stale(&source.name, source.last_ok.unwrap_or(launch), source.error.as_deref()));
+        found.extend(rules.stale(&source.label, source.last_ok.unwrap_or(launch), source.error.as_deref()));
     }
     found.extend(wrong_topic(&snapshot.replays));
     found.retain(|finding| !config.alerts.off.contains(&finding.rule));
@@ -77,8 +78,8 @@ fn wrong_topic(replays: &ReplaysReport) -> impl Iterator<Item = Finding> {
         let is_astray = |worker: &OutsideRun| {
             worker.active && worker.worker_on_dead_letters == Some(true) && worker.pipeline == run.pipeline
         };
-        let is_latest =
-            replays.runs.iter().find(|other| other.dlq_topic == run.dlq_topic && other.sent > 0) == Some(run);
+        let is_same_topic = |other: &RunSummary| (&other.cluster, &other.dlq_topic) == (&run.cluster, &run.dlq_topic);
+        let is_latest = replays.runs.iter().find(|other| is_same_topic(other) && other.sent > 0) == Some(run);
         let summary =
             format!("the replay worker reads {}: it delivers every park, staged and unsafe ones too", run.dlq_topic);
         let found = run.guard == Some(Guard::WrongTopic) || (is_latest && replays.outside.iter().any(is_astray));

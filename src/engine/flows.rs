@@ -9,7 +9,7 @@ use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use parking_lot::Mutex;
 use url::Url;
 
-use super::{Context, SourceKind, now};
+use super::{Context, SourceId, SourceKind, now};
 use crate::config::{LoopSettings, read_text};
 use crate::formats::posthog::flows::Page;
 use crate::formats::{Millis, text};
@@ -74,7 +74,8 @@ pub fn origin(settings: &LoopSettings) -> Option<String> {
 
 pub(super) fn start(context: &Arc<Context>, slot: &Arc<FlowsSlot>) {
     let Some(origin) = origin(&context.config.loops) else { return };
-    context.sources.expect(SourceKind::Flows, &origin);
+    let source = SourceId::new(SourceKind::Flows, &origin);
+    context.sources.expect(&source);
     slot.latest.lock().origin = Some(origin.clone());
     let slot = slot.clone();
     context.spawn("flows", move |context| {
@@ -85,7 +86,7 @@ pub(super) fn start(context: &Arc<Context>, slot: &Arc<FlowsSlot>) {
                 Some(HttpError::Status { retry_after, .. }) => *retry_after,
                 _ => None,
             });
-            context.sources.report(SourceKind::Flows, &origin, loaded.as_ref());
+            context.sources.report(&source, loaded.as_ref());
             match loaded {
                 Ok(flows) => *slot.latest.lock() = flows,
                 Err(error) => slot.latest.lock().error = Some(text::clean(&format!("{error:#}")).into_owned()),

@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::rounds::Rounds;
-use super::{Context, SourceKind, now};
+use super::{Context, SourceId, now};
+use crate::config::Config;
 use crate::formats::Pipeline;
 use crate::io::Priority;
 use crate::io::kafka::{Cluster, KafkaError, Read, Reader};
@@ -30,17 +31,27 @@ pub(super) fn start(context: &Arc<Context>) -> Result<Vec<Rounds<Consumer>>> {
     let mut workers = Vec::new();
     for pipeline in &context.config.pipelines {
         if let Some(mut follower) = Follower::new(context, pipeline)? {
-            let source = format!("group {}", follower.consumer.group);
-            context.sources.expect(SourceKind::Kafka, &source);
+            let source = source(&context.config, pipeline, &follower.consumer);
+            context.sources.expect(&source);
             workers.push(Rounds::start(context, "lag", interval, follower.consumer.clone(), move |context| {
                 let result = follower.round();
                 let error = result.as_ref().err().map(ToString::to_string);
-                context.sources.report(SourceKind::Kafka, &source, result);
+                context.sources.report(&source, result);
                 Consumer { error, lag: follower.lag.report(), ..follower.consumer.clone() }
             }));
         }
     }
     Ok(workers)
+}
+
+/// A group that is watched on several topics is a source for each, since one of them can fail alone.
+fn source(config: &Config, pipeline: &Pipeline, Consumer { group, topic, .. }: &Consumer) -> SourceId {
+    let reads_another_topic = config.pipelines.iter().any(|other| {
+        (&other.cluster, &other.group) == (&pipeline.cluster, &pipeline.group)
+            && other.topic.as_ref().is_some_and(|other| other != topic)
+    });
+    let name = if reads_another_topic { format!("group {group} reading {topic}") } else { format!("group {group}") };
+    SourceId::kafka(&pipeline.cluster, &name)
 }
 
 fn interval(consumer: &Consumer) -> Duration {

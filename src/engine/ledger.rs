@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context as _, Result};
 use parking_lot::{Condvar, Mutex, RwLock};
 
-use super::{Context, SourceKind, now};
+use super::{Context, SourceId, now};
 use crate::config::LedgerConfig;
 use crate::formats::{Delivery, Outgoing};
 use crate::io::kafka::{Cluster, Fault, KafkaError, Producer, Read, Reader};
@@ -52,7 +52,7 @@ impl SharedLedger {
         if let Some(config) = context.config.ledger.clone() {
             let (cluster, follower) = (context.cluster(&config.cluster)?.clone(), shared.clone());
             shared.0.source.get_or_init(|| (cluster.clone(), config.topic.clone()));
-            context.sources.expect(SourceKind::Kafka, &config.topic);
+            context.sources.expect(&SourceId::kafka(&config.cluster, &config.topic));
             context.spawn("ledger", move |context| follower.follow(context, &cluster, &config));
         }
         Ok(shared)
@@ -141,7 +141,7 @@ impl SharedLedger {
                 LedgerHealth::Down(error) => Err(error.to_string()),
                 _ => Ok(()),
             };
-            context.sources.report(SourceKind::Kafka, &config.topic, state);
+            context.sources.report(&SourceId::kafka(&config.cluster, &config.topic), state);
             self.publish(health.clone(), follower.position);
             match health {
                 LedgerHealth::Broken(_) => return,
@@ -205,7 +205,7 @@ impl Follower<'_> {
         let started = Instant::now();
         while started.elapsed() < CHECK_EVERY && !context.is_stopping() {
             if self.health() == LedgerHealth::Readable {
-                context.sources.report(SourceKind::Kafka, topic, Ok::<_, KafkaError>(()));
+                context.sources.report(&SourceId::kafka(&self.config.cluster, topic), Ok::<_, KafkaError>(()));
             }
             self.shared.publish(self.health(), self.position);
             self.read()?;

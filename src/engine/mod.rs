@@ -37,7 +37,7 @@ pub use ledger::{LedgerHealth, SharedLedger, operator};
 pub use loops::Loops;
 pub use parks::{History, Parks, PipelineParks, Resolved};
 pub use replays::{Replays, ReplaysReport};
-pub use sources::{Source, SourceKind, SourceState, Sources};
+pub use sources::{Source, SourceId, SourceKind, SourceState, Sources};
 pub use tail::{Feed, Pace, Start, Tail, TailStats, Topic};
 pub use task::Task;
 
@@ -97,6 +97,8 @@ pub struct Snapshot {
     pub alerts: AlertsReport,
     /// `None` until the busy topic has answered.
     pub events: Option<Arc<Events>>,
+    /// Why the busy topic cannot be read now.
+    pub events_error: Option<String>,
     pub flows: Flows,
     pub replays: ReplaysReport,
 }
@@ -163,6 +165,7 @@ impl Engine {
             worker: self.scrapes.worker.as_ref().map(rounds::Rounds::latest),
             consumers: self.lags.iter().map(rounds::Rounds::latest).collect(),
             events: self.events.latest(),
+            events_error: self.events_error(),
             flows: self.flows.latest(),
             new_parks: self.new_parks.iter().map(rounds::Rounds::latest).collect(),
             watched_since: self.watched_since.get().copied(),

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::rounds::Rounds;
-use super::{Context, SourceKind, now};
+use super::{Context, SourceId, now};
 use crate::config::metrics::LONGEST_WINDOW;
 use crate::formats::Millis;
 use crate::io::kafka::{Cluster, Offsets, Reader, Span};
@@ -51,7 +51,9 @@ pub(super) fn start(context: &Arc<Context>) -> Result<Vec<Rounds<NewParks>>> {
             move |context| {
                 let result = counter.count();
                 parks.error = result.as_ref().err().map(ToString::to_string);
-                if let Some(count) = context.sources.report(SourceKind::Kafka, &counter.topic, result) {
+                if let Some(count) =
+                    context.sources.report(&SourceId::kafka(&counter.cluster.config.name, &counter.topic), result)
+                {
                     let at = now();
                     parks.since.get_or_insert(at);
                     parks.arrivals.extend((count > 0).then_some((at, count)));

@@ -95,8 +95,9 @@ impl Snapshot {
     /// Why the busy topic's figures may be behind.
     pub fn events_fault(&self) -> Option<String> {
         let events = self.events.as_ref()?;
-        let error = self.sources.iter().find(|source| source.name == events.topic).and_then(|it| it.error.clone());
-        error.or(events.stale_for(self.now).map(|silence| format!("no answer for {}", text::age(silence))))
+        self.events_error
+            .clone()
+            .or(events.stale_for(self.now).map(|silence| format!("no answer for {}", text::age(silence))))
     }
 
     /// The replay worker's counters, if a pod that has them is scraped.

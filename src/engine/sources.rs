@@ -25,11 +25,34 @@ pub enum SourceState {
     Down,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Source {
+/// Tells sources apart. Two clusters can each have a topic or a group of one name.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct SourceId {
     pub kind: SourceKind,
     /// Such as a topic, a group or a URL.
     pub name: String,
+    /// The profile's name for the cluster of a topic or a group.
+    pub cluster: Option<String>,
+}
+
+impl SourceId {
+    pub fn kafka(cluster: &str, name: &str) -> Self {
+        Self { kind: SourceKind::Kafka, name: name.to_owned(), cluster: Some(cluster.to_owned()) }
+    }
+
+    /// A source that is on no cluster.
+    pub fn new(kind: SourceKind, name: &str) -> Self {
+        Self { kind, name: name.to_owned(), cluster: None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Source {
+    #[serde(flatten)]
+    pub id: SourceId,
+    /// Its name, with its cluster if another source has that name too.
+    #[serde(skip)]
+    pub label: String,
     pub state: SourceState,
     /// Why it is down, safe for a terminal.
     pub error: Option<String>,
@@ -38,23 +61,23 @@ pub struct Source {
 }
 
 #[derive(Default)]
-pub struct Sources(Mutex<BTreeMap<(SourceKind, String), Source>>);
+pub struct Sources(Mutex<BTreeMap<SourceId, Source>>);
 
 impl Sources {
     /// Lists a source that has not answered yet.
-    pub fn expect(&self, kind: SourceKind, name: &str) {
-        self.update(kind, name, |_| {});
+    pub fn expect(&self, id: &SourceId) {
+        self.update(id, |_| {});
     }
 
     /// Records how the latest attempt went, and gives its value.
-    pub fn report<T>(&self, kind: SourceKind, name: &str, result: Result<T, impl Display>) -> Option<T> {
+    pub fn report<T>(&self, id: &SourceId, result: Result<T, impl Display>) -> Option<T> {
         let error = result.as_ref().err().map(|error| text::clean(&format!("{error:#}")).into_owned());
-        self.update(kind, name, |source| {
+        self.update(id, |source| {
             match &error {
                 None => (source.state, source.last_ok) = (SourceState::Ok, Some(now())),
                 Some(_) if source.error == error => {}
                 Some(error) => {
-                    log::warn!("{name}: {error}");
+                    log::warn!("{}: {error}", source.label);
                     source.state = SourceState::Down;
                 }
             }
@@ -63,12 +86,36 @@ impl Sources {
         result.ok()
     }
 
-    fn update(&self, kind: SourceKind, name: &str, change: impl FnOnce(&mut Source)) {
-        let new = || Source { kind, name: name.to_owned(), state: SourceState::Connecting, error: None, last_ok: None };
-        change(self.0.lock().entry((kind, name.to_owned())).or_insert_with(new));
+    fn update(&self, id: &SourceId, change: impl FnOnce(&mut Source)) {
+        let mut sources = self.0.lock();
+        if !sources.contains_key(id) {
+            add(&mut sources, id);
+        }
+        if let Some(source) = sources.get_mut(id) {
+            change(source);
+        }
+    }
+
+    /// Why a source is down, if it is.
+    pub fn error(&self, id: &SourceId) -> Option<String> {
+        self.0.lock().get(id)?.error.clone()
     }
 
     pub fn list(&self) -> Vec<Source> {
         self.0.lock().values().cloned().collect()
+    }
+}
+
+fn add(sources: &mut BTreeMap<SourceId, Source>, id: &SourceId) {
+    let new =
+        Source { id: id.clone(), label: id.name.clone(), state: SourceState::Connecting, error: None, last_ok: None };
+    sources.insert(id.clone(), new);
+    let namesakes: Vec<_> = sources.values_mut().filter(|source| source.id.name == id.name).collect();
+    if namesakes.len() > 1 {
+        for source in namesakes {
+            if let Some(cluster) = &source.id.cluster {
+                source.label = format!("{} on {cluster}", id.name);
+            }
+        }
     }
 }

@@ -14,7 +14,7 @@ use anyhow::Result;
 use arc_swap::ArcSwapOption;
 
 use super::flows::FlowsSlot;
-use super::{Context, Engine, SourceKind, Task};
+use super::{Context, Engine, SourceId, Task};
 use crate::config::Config;
 use crate::formats::{Millis, Pipeline};
 use crate::io::Job;
@@ -68,9 +68,13 @@ pub fn events_pipeline(config: &Config) -> Option<(&Pipeline, &str)> {
     with_rollout.find_map(|pipeline| Some((&**pipeline, pipeline.topic.as_deref()?)))
 }
 
+fn events_source(config: &Config) -> Option<SourceId> {
+    events_pipeline(config).map(|(pipeline, topic)| SourceId::kafka(&pipeline.cluster, topic))
+}
+
 pub(super) fn start(context: &Arc<Context>, slot: &Arc<EventsSlot>, flows: &Arc<FlowsSlot>) {
-    let Some((_, topic)) = events_pipeline(&context.config) else { return };
-    context.sources.expect(SourceKind::Kafka, topic);
+    let Some(source) = events_source(&context.config) else { return };
+    context.sources.expect(&source);
     slot.running.store(true, Ordering::Release);
     let (slot, flows) = (slot.clone(), flows.clone());
     context.spawn("events", move |context| {
@@ -88,6 +92,10 @@ fn wait_until(job: &Job, holds: impl Fn() -> bool) -> Result<()> {
 }
 
 impl Engine {
+    pub(super) fn events_error(&self) -> Option<String> {
+        self.context.sources.error(&events_source(self.config())?)
+    }
+
     /// Ends a live watch at the topic's present end. A topic that cannot be read shows among the sources.
     pub fn finish_events(&self) -> Task<()> {
         let (slot, flows) = (self.events.clone(), self.flows.clone());
@@ -106,7 +114,7 @@ impl Engine {
         self.context.task(move |context, job| {
             let Some((pipeline, topic)) = events_pipeline(&context.config) else { return Ok(()) };
             let read = history::read(context, context.cluster(&pipeline.cluster)?, topic, from, job);
-            if let Some(fold) = context.sources.report(SourceKind::Kafka, topic, read) {
+            if let Some(fold) = context.sources.report(&SourceId::kafka(&pipeline.cluster, topic), read) {
                 wait_until(job, || !flows.is_loading())?;
                 slot.latest.store(Some(Arc::new(Events { is_live: false, ..fold.events(&flows.definitions(), None) })));
             }

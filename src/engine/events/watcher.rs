@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::fold::Fold;
 use super::{EventsSlot, events_pipeline, follow, sample};
 use crate::engine::flows::FlowsSlot;
-use crate::engine::{Context, SourceKind, now};
+use crate::engine::{Context, SourceId, now};
 use crate::io::kafka::{Cluster, Fault, KafkaError, Offsets};
 
 const PUBLISH_EVERY: Duration = Duration::from_millis(500);
@@ -83,7 +83,7 @@ impl Watcher<'_> {
     }
 
     pub fn report<T>(&self, result: Result<T, KafkaError>) -> Option<T> {
-        self.context.sources.report(SourceKind::Kafka, self.topic, result)
+        self.context.sources.report(&SourceId::kafka(&self.cluster.config.name, self.topic), result)
     }
 
     /// Reports a failed poll, and keeps the next refresh from calling the topic well before the fetch was tried again.

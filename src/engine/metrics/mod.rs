@@ -10,7 +10,7 @@ use anyhow::{Context as _, Result};
 use self::pods::Pods;
 use self::prometheus::Prometheus;
 use super::rounds::Rounds;
-use super::{Context, SourceKind, now};
+use super::{Context, SourceId, SourceKind, now};
 use crate::config::metrics::{Endpoint, Metrics, Selector};
 use crate::formats::Millis;
 use crate::io::http::{Access, Http, shown};
@@ -68,9 +68,10 @@ impl Origin {
     /// `is_source` lists it on the board of sources.
     fn watch(self, context: &Arc<Context>, is_source: bool) -> Rounds<FleetReport> {
         let settings = context.config.metrics.clone();
-        let (name, mut fleet, mut scraper) = (self.name(), self.fleet(&settings), None);
+        let source = SourceId::new(SourceKind::Metrics, &self.name());
+        let (mut fleet, mut scraper) = (self.fleet(&settings), None);
         if is_source {
-            context.sources.expect(SourceKind::Metrics, &name);
+            context.sources.expect(&source);
         }
         let interval = move |_: &FleetReport| settings.interval;
         Rounds::start(context, "metrics", interval, FleetReport::default(), move |context| {
@@ -82,7 +83,7 @@ impl Origin {
             let report = fleet.report(now());
             if is_source {
                 let outage = report.trouble().filter(|_| report.is_stale());
-                context.sources.report(SourceKind::Metrics, &name, outage.map_or(Ok(()), Err));
+                context.sources.report(&source, outage.map_or(Ok(()), Err));
             }
             report
         })

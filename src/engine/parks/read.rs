@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Parks;
-use crate::engine::{Context, SourceKind};
+use crate::engine::{Context, SourceId};
 use crate::formats::Pipeline;
 use crate::io::Priority;
 use crate::io::kafka::{Cluster, Fault, Follower, KafkaError, Read};
@@ -19,7 +19,7 @@ pub(super) fn start(parks: &Parks, number: usize) {
     let context = &parks.0.context;
     let pipeline = &context.config.pipelines[number];
     let Ok(cluster) = context.cluster(&pipeline.dlq_cluster) else { return };
-    context.sources.expect(SourceKind::Kafka, &pipeline.dlq_topic);
+    context.sources.expect(&SourceId::kafka(&pipeline.dlq_cluster, &pipeline.dlq_topic));
     let worker = Worker { parks: parks.clone(), number, pipeline: pipeline.clone(), cluster: cluster.clone() };
     let other = worker.clone();
     context.spawn("parks", move |context| worker.run(context));
@@ -63,7 +63,7 @@ impl Worker {
     }
 
     fn report(&self, context: &Context, answered: u64, result: Result<(), KafkaError>) {
-        context.sources.report(SourceKind::Kafka, &self.pipeline.dlq_topic, result.clone());
+        context.sources.report(&SourceId::kafka(&self.pipeline.dlq_cluster, &self.pipeline.dlq_topic), result.clone());
         let mut reading = self.parks.0.readings[self.number].lock();
         if reading.error != result.clone().err() {
             self.parks.changed();

@@ -1,5 +1,7 @@
 //! A topic on one of the profile's clusters.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context as _, Result};
 
 use crate::config::Config;
@@ -38,12 +40,14 @@ impl Topic {
         known
     }
 
-    /// Reads `NAME`, or `CLUSTER/NAME` where the profile has several clusters and does not name the topic.
+    /// Reads `NAME`, or `CLUSTER/NAME` where the profile has several clusters and names the topic on none or on two.
     pub fn named(text: &str, config: &Config) -> Result<Self> {
         let (cluster, name) = text.split_once('/').map_or((None, text), |(cluster, name)| (Some(cluster), name));
         crate::config::check_topic_name(name).map_err(anyhow::Error::msg)?;
         let clusters = || config.clusters.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
-        let known = Self::known(config).into_iter().find(|topic| topic.name == name).map(|topic| topic.cluster);
+        let namesakes = Self::known(config).into_iter().filter(|topic| topic.name == name);
+        let mut homes: BTreeSet<_> = namesakes.map(|topic| topic.cluster).collect();
+        let known = homes.pop_first().filter(|_| homes.is_empty());
         let only = config.clusters.keys().next().filter(|_| config.clusters.len() == 1).cloned();
         let cluster =
             cluster.map(String::from).or(known).or(only).filter(|cluster| config.clusters.contains_key(cluster));

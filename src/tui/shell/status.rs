@@ -73,7 +73,7 @@ fn item(theme: &Theme, name: &'static str, style: Style, state: impl Into<String
 /// One word for all the sources of a kind, if there are any.
 fn sources(scene: &Scene, kind: SourceKind, name: &'static str) -> Option<Line<'static>> {
     let theme = scene.theme;
-    let all: Vec<_> = scene.snapshot.sources.iter().filter(|source| source.kind == kind).collect();
+    let all: Vec<_> = scene.snapshot.sources.iter().filter(|source| source.id.kind == kind).collect();
     let count = |state| all.iter().filter(|source| source.state == state).count();
     let (ok, down) = (count(SourceState::Ok), count(SourceState::Down));
     let (style, state) = match all.iter().filter_map(|source| source.last_ok).max() {

@@ -1,15 +1,15 @@
 //! Everything that parkwatch reads from, with the whole error of the one under the cursor.
 
-use crate::engine::{Source, SourceKind, SourceState};
+use crate::engine::{Source, SourceId, SourceState};
 use crate::tui::prelude::*;
 
 #[derive(Default)]
 pub struct Sources {
-    table: Table<(SourceKind, String)>,
+    table: Table<SourceId>,
 }
 
-fn key(source: &Source) -> (SourceKind, String) {
-    (source.kind, source.name.clone())
+fn key(source: &Source) -> SourceId {
+    source.id.clone()
 }
 
 fn cells<'a>(source: &'a Source, scene: &Scene) -> Vec<Line<'a>> {
@@ -21,8 +21,8 @@ fn cells<'a>(source: &'a Source, scene: &Scene) -> Vec<Line<'a>> {
     };
     vec![
         state,
-        Line::styled(format!("{:?}", source.kind).to_lowercase(), theme.dim),
-        Line::raw(clean(&source.name)),
+        Line::styled(format!("{:?}", source.id.kind).to_lowercase(), theme.dim),
+        Line::raw(clean(&source.label)),
         Line::raw(text::or_unknown(source.last_ok, |at| format!("{} ago", text::age(scene.now - at)))),
         Line::raw(source.error.as_deref().unwrap_or_default()),
     ]
@@ -49,7 +49,7 @@ impl View for Sources {
         let inside = panel(list, buf, theme, "Sources");
         self.table.draw(inside, buf, theme, &columns, &sources, key, |source| cells(source, scene));
         if let Some(source) = self.table.pick(&sources, key) {
-            let inside = panel(detail, buf, theme, clean(&source.name));
+            let inside = panel(detail, buf, theme, clean(&source.label));
             lines(inside, buf, wrap(&Line::raw(source.error.as_deref().unwrap_or("No error.")), inside.width));
         }
     }

@@ -48,12 +48,15 @@ pub struct Finding {
     pub rule: Rule,
     /// Tells this rule's findings apart, and names the evidence to the view that holds it.
     pub subject: String,
+    /// Tells findings of one subject apart, where two pipelines can have it.
+    #[serde(skip)]
+    pub pipeline: Option<String>,
     pub summary: String,
 }
 
 impl Finding {
     pub fn new(rule: Rule, subject: impl Into<String>, summary: String) -> Self {
-        Self { rule, subject: subject.into(), summary }
+        Self { rule, subject: subject.into(), pipeline: None, summary }
     }
 }
 
@@ -80,7 +83,7 @@ struct Entry {
 #[derive(Clone, Debug, Default)]
 pub struct Alerts {
     clear_after: Millis,
-    entries: BTreeMap<(Rule, String), Entry>,
+    entries: BTreeMap<(Rule, String, Option<String>), Entry>,
     raised: u64,
     unlisted: usize,
 }
@@ -108,10 +111,10 @@ impl Alerts {
     }
 
     fn found(&mut self, now: Millis, finding: Finding) {
-        let key = (finding.rule, finding.subject.clone());
+        let key = (finding.rule, finding.subject.clone(), finding.pipeline.clone());
         if let Some(entry) = self.entries.get_mut(&key) {
             (entry.alert.finding, entry.alert.clearing, entry.last_found) = (finding, false, now);
-        } else if self.entries.keys().filter(|(rule, _)| *rule == finding.rule).count() < MOST_PER_RULE {
+        } else if self.entries.keys().filter(|(rule, ..)| *rule == finding.rule).count() < MOST_PER_RULE {
             let severity = Severity::of(finding.rule);
             let alert = Alert { id: 0, finding, severity, since: now, acknowledged: false, clearing: false };
             self.entries.insert(key, Entry { alert, raised: false, last_found: now });

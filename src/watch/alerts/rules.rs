@@ -123,7 +123,7 @@ impl Rules<'_> {
         let is_new = |row: &&Reason| self.now.saturating_sub(row.tally.first).saturating_abs() <= self.window();
         let finding = |row: &Reason| {
             let summary = format!("{}, {}: {}", parks.pipeline, plural(row.tally.count, "park"), row.reason);
-            Finding::new(Rule::NewReason, &*row.reason, summary)
+            Finding { pipeline: Some(parks.pipeline.clone()), ..Finding::new(Rule::NewReason, &*row.reason, summary) }
         };
         parks.reasons.iter().filter(is_new).map(finding).collect()
     }

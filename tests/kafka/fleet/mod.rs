@@ -6,3 +6,4 @@ mod lag;
 mod metrics;
 mod pods;
 mod prometheus;
+mod sources;
