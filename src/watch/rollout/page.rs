@@ -1,12 +1,15 @@
 //! Reads a metrics page as it arrives, through prometheus-parse, shielding it from what it mishandles.
 //!
-//! The parser splits labels at every `,`, `=` and `}`, leaves escapes in, and skips some valid lines without a word.
-//! So it gets each line that matters in a plain form, with numbers standing in for the label values.
+//! The parser splits labels at every `,`, `=` and `}`, leaves escapes in, knows no quoted names, and skips some
+//! valid lines without a word. So it gets each line that matters in a plain form, with numbers standing in for the
+//! label values.
+
+use std::collections::BTreeMap;
 
 use prometheus_parse::{Scrape, Value};
 
-use super::reading::{Reading, is_count};
-use crate::formats::posthog::metrics::{Metric, Names, is_name_byte};
+use super::reading::{LabelError, Reading, is_count};
+use crate::formats::posthog::metrics::{Names, is_name_byte};
 
 const MAX_LINE_BYTES: usize = 1 << 20;
 
@@ -20,6 +23,8 @@ pub enum PageError {
     LongLine(usize),
     #[error("line {0} gives a counter a value that is no count")]
     NotACount(usize),
+    #[error("line {0}: {1}")]
+    Label(usize, LabelError),
     #[error("the page is cut off in line {0}")]
     CutOff(usize),
     #[error("the page has no samples")]
@@ -81,61 +86,92 @@ impl<'a> PageReader<'a> {
         match line.first() {
             None | Some(b'#') => return Ok(()),
             Some(b'<') => return Err(PageError::Html),
-            Some(_) if name.is_empty() => return Err(PageError::Malformed(self.lines)),
             Some(_) => {}
         }
         // Of a page's thousands of series a dozen matter. One more is parsed to show that this is a metrics page.
-        let metric = self.names.find(name);
-        if metric.is_some() || !self.has_samples {
-            self.sample(metric, &String::from_utf8_lossy(rest))?;
+        // A line that starts with no name has it inside its braces, so only parsing tells whether it matters.
+        if name.is_empty() || self.names.find(name).is_some() || !self.has_samples {
+            self.sample(name, &String::from_utf8_lossy(rest))?;
             self.has_samples = true;
         }
         Ok(())
     }
 
-    fn sample(&mut self, metric: Option<Metric>, rest: &str) -> Result<(), PageError> {
+    fn sample(&mut self, name: &[u8], rest: &str) -> Result<(), PageError> {
         let malformed = PageError::Malformed(self.lines);
-        let (plain, values) = shield(rest).ok_or(malformed.clone())?;
-        let parsed = Scrape::parse(std::iter::once(Ok(plain))).ok().and_then(|mut page| page.samples.pop());
+        let Shielded { line, quoted_name, values } = shield(rest).ok_or(malformed.clone())?;
+        let metric = match (name, &quoted_name) {
+            ([], Some(name)) => self.names.find(name.as_bytes()),
+            ([_, ..], None) => self.names.find(name),
+            _ => return Err(malformed),
+        };
+        let parsed = Scrape::parse(std::iter::once(Ok(line))).ok().and_then(|mut page| page.samples.pop());
         let Some((Value::Untyped(value), labels)) = parsed.map(|sample| (sample.value, sample.labels)) else {
             return Err(malformed);
         };
         let label = |name: &str| Some(values.get(labels.get(name)?.parse::<usize>().ok()?)?.as_str());
         match metric {
-            Some(_) if !is_count(value) => return Err(PageError::NotACount(self.lines)),
-            Some(metric) => self.reading.add(metric, label, value),
-            None => {}
+            Some(_) if !is_count(value) => Err(PageError::NotACount(self.lines)),
+            Some(metric) => self.reading.add(metric, label, value).map_err(|why| PageError::Label(self.lines, why)),
+            None => Ok(()),
         }
-        Ok(())
     }
 }
 
-/// Rewrites what follows a metric's name as a line that the parser reads well, and gives the label values apart.
-fn shield(rest: &str) -> Option<(String, Vec<String>)> {
-    let Some(inside) = rest.trim_start().strip_prefix('{') else {
-        return Some((format!("m{rest}"), Vec::new()));
+/// What follows a metric's name, rewritten for the parser.
+#[derive(Default)]
+struct Shielded {
+    /// Each label's value is its place in `values`.
+    line: String,
+    /// The metric's name, where it stands inside the braces: `{"a.b",label="x"} 1`.
+    quoted_name: Option<String>,
+    values: Vec<String>,
+}
+
+/// `None` unless every label is well formed, since the parser would drop one that is not without a word.
+fn shield(rest: &str) -> Option<Shielded> {
+    let Some(mut rest) = rest.trim_start().strip_prefix('{') else {
+        return Some(Shielded { line: format!("m{rest}"), ..Shielded::default() });
     };
-    let (mut labels, mut values) = (String::new(), Vec::new());
-    let mut chars = inside.chars();
-    loop {
-        match chars.next()? {
-            '}' if labels.is_empty() => return Some((format!("m {}", chars.as_str()), values)),
-            '}' => return Some((format!("m{{{labels}}} {}", chars.as_str()), values)),
-            '"' => {
-                labels.push_str(&values.len().to_string());
-                values.push(unquote(&mut chars)?);
-            }
-            ' ' | '\t' => {}
-            other => labels.push(other),
+    let (mut shielded, mut labels) = (Shielded::default(), BTreeMap::new());
+    while !eat(&mut rest, '}') {
+        let is_quoted = eat(&mut rest, '"');
+        let name = if is_quoted { unquote(&mut rest) } else { bare_name(&mut rest) }?;
+        let is_repeat = if eat(&mut rest, '=') {
+            shielded.values.push(eat(&mut rest, '"').then(|| unquote(&mut rest))??);
+            labels.insert(name, shielded.values.len() - 1).is_some()
+        } else {
+            shielded.quoted_name.replace(is_quoted.then_some(name)?).is_some()
+        };
+        if is_repeat || !(eat(&mut rest, ',') || rest.starts_with('}')) {
+            return None;
         }
     }
+    // A label that needs its quotes is none of those that are read.
+    let plain = labels.iter().filter(|(name, _)| name.bytes().all(is_name_byte));
+    let plain = Vec::from_iter(plain.map(|(name, place)| format!("{name}=\"{place}\""))).join(",");
+    shielded.line = if plain.is_empty() { format!("m {rest}") } else { format!("m{{{plain}}} {rest}") };
+    Some(shielded)
 }
 
-fn unquote(chars: &mut std::str::Chars) -> Option<String> {
-    let mut value = String::new();
+/// Moves past white space, and past `wanted` if that is next.
+fn eat(rest: &mut &str, wanted: char) -> bool {
+    *rest = rest.trim_start();
+    rest.strip_prefix(wanted).map(|after| *rest = after).is_some()
+}
+
+fn bare_name(rest: &mut &str) -> Option<String> {
+    let (name, after) = rest.split_at(rest.bytes().position(|byte| !is_name_byte(byte))?);
+    *rest = after;
+    (!name.is_empty()).then(|| name.to_owned())
+}
+
+/// Reads a string from after its opening quote.
+fn unquote(rest: &mut &str) -> Option<String> {
+    let (mut value, mut chars) = (String::new(), rest.chars());
     loop {
         match chars.next()? {
-            '"' => return Some(value),
+            '"' => break,
             '\\' => match chars.next()? {
                 'n' => value.push('\n'),
                 escaped @ ('\\' | '"') => value.push(escaped),
@@ -144,6 +180,8 @@ fn unquote(chars: &mut std::str::Chars) -> Option<String> {
             other => value.push(other),
         }
     }
+    *rest = chars.as_str();
+    Some(value)
 }
 
 #[cfg(test)]

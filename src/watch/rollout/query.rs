@@ -61,10 +61,13 @@ impl Queries {
             let metric = series.label("__name__").and_then(|name| self.names.find(name.as_bytes()));
             let (Some(pod), Some(metric)) = (self.pod(series), metric) else { continue };
             for (at, value) in series.points() {
-                match scrapes.get_mut(&(pod.to_owned(), at)) {
-                    Some(scrape) if !is_count(value) => *scrape = Err("a counter's value is no count".into()),
-                    Some(Ok(reading)) => reading.add(metric, |name| series.label(name), value),
-                    _ => {}
+                let Some(scrape) = scrapes.get_mut(&(pod.to_owned(), at)) else { continue };
+                if !is_count(value) {
+                    *scrape = Err("a counter's value is no count".into());
+                } else if let Ok(reading) = scrape
+                    && let Err(why) = reading.add(metric, |name| series.label(name), value)
+                {
+                    *scrape = Err(why.to_string());
                 }
             }
         }
@@ -89,7 +92,10 @@ impl Queries {
 pub fn error_texts(by_text: &[Series]) -> ErrorTexts {
     let mut texts = ErrorTexts::default();
     for series in by_text {
-        series.points().for_each(|(_, count)| texts.add(series.label("error").unwrap_or_default(), count as u64));
+        series
+            .points()
+            .filter(|(_, count)| is_count(*count))
+            .for_each(|(_, count)| texts.add(series.label("error").unwrap_or_default(), count as u64));
     }
     texts
 }
@@ -156,6 +162,17 @@ mod tests {
         let found: Vec<_> = scrapes.iter().map(|((_, at), scrape)| (*at, scrape.as_ref().ok().map(brief))).collect();
         let (first, last) = (Some((false, 0.0, true)), Some((true, 2.0, false)));
         assert_eq!(found, [(1001, first), (2000, None), (3000, None), (4000, last)]);
+    }
+
+    #[test]
+    fn a_count_whose_label_was_renamed_fails_its_scrape() {
+        let queries = Queries { names: Names::default(), selector: "job=\"j\"".into(), pod_label: "instance".into() };
+        let source = json!({ "__name__": "cdp_events_team_id_source", "instance": "a", "source": "k8s", "exported_source": "body" });
+        let scrapes = queries.scrapes(&series(json!([
+            { "metric": source, "values": [[1, "7"]] },
+            { "metric": { "__name__": "up", "instance": "a" }, "values": [[1, "1"]] },
+        ])));
+        assert!(scrapes[&("a".into(), 1000)].as_ref().unwrap_err().contains("neither `header` nor `body`"));
     }
 
     #[test]

@@ -134,17 +134,40 @@ pub struct Reading {
     pub without_errors: bool,
 }
 
+/// Why a count cannot be put to its counter. To leave it out would make that counter read too low.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum LabelError {
+    #[error("a counter lacks its `{0}` label")]
+    Missing(&'static str),
+    #[error("a counter's `source` is neither `header` nor `body`")]
+    UnknownSource,
+}
+
 impl Reading {
     /// Takes in one sample. `label` looks up that sample's labels.
-    pub fn add<'a>(&mut self, metric: Metric, label: impl Fn(&str) -> Option<&'a str>, value: f64) {
+    pub fn add<'a>(
+        &mut self,
+        metric: Metric,
+        label: impl Fn(&str) -> Option<&'a str>,
+        value: f64,
+    ) -> Result<(), LabelError> {
+        let is_counted = value > 0.0;
         let counter = match (metric, label("source"), label("outcome")) {
-            (Metric::StartTime, ..) => return self.started = Some(value),
+            (Metric::StartTime, ..) => {
+                self.started = Some(value);
+                return Ok(());
+            }
             (Metric::Source, Some("header"), _) => Counter::Header,
             (Metric::Source, Some("body"), _) => Counter::Body,
             (Metric::ReplayRecords, _, Some("rebuilt")) => Counter::Rebuilt,
             (Metric::ReplayRecords, _, Some("unreplayable")) => Counter::Unreplayable,
             (Metric::ReplayRecords, _, Some("filtered_out")) => Counter::FilteredOut,
-            (Metric::Source | Metric::ReplayRecords, ..) => return,
+            (Metric::Source, Some(_), _) if is_counted => return Err(LabelError::UnknownSource),
+            (Metric::Source, None, _) if is_counted => return Err(LabelError::Missing("source")),
+            (Metric::ReplayRecords, _, None) if is_counted => return Err(LabelError::Missing("outcome")),
+            (Metric::Parks, ..) if is_counted && label("step").is_none() => return Err(LabelError::Missing("step")),
+            // The worker's outcomes overlap, so one that is not known takes nothing from the others.
+            (Metric::Source | Metric::ReplayRecords, ..) => return Ok(()),
             (Metric::Mismatch, ..) => Counter::Mismatch,
             (Metric::ParseError, ..) => Counter::ParseErrors,
             (Metric::Parks, ..) => Counter::Parks,
@@ -162,12 +185,13 @@ impl Reading {
                 let text = label("error").unwrap_or_default();
                 self.errors.add(text, value as u64);
                 if text == SKIPPED_ON_PURPOSE {
-                    return;
+                    return Ok(());
                 }
             }
             _ => {}
         }
         self.counters[counter] += value;
+        Ok(())
     }
 
     pub fn started_at(&self) -> Option<Millis> {

@@ -27,6 +27,16 @@ fn the_case_gives_its_answers_from_a_flag_alone() {
 }
 
 #[test]
+fn quoted_names_are_read() {
+    let header = "cdp_events_team_id_source{\"source\"=\"header\"} 90\n";
+    let more = "{\"a.b\"} 1\n{\"cdp_events_team_id_source\",source=\"body\"} 10\n";
+    let pods = [header.to_owned(), header.to_owned() + more].map(|page| Pod::with(|it| it.fault = Fault::Page(page)));
+    let report = Parkwatch::with_profile(&metrics_table(&pods)).json(&["rollout", "--for", "0s"]);
+    let counts = pods.each_ref().map(|one| [&pod(&report, one)["header"], &pod(&report, one)["body"]]);
+    assert_eq!(json!(counts), json!([[90, 0], [90, 10]]));
+}
+
+#[test]
 fn the_share_is_that_of_the_increase() {
     let pod = Pod::with(|process| process.body = 5_000_000);
     let parkwatch = Parkwatch::new().args(&["--metrics", &pod.url()]);
@@ -47,6 +57,8 @@ fn each_bad_page_fails_its_own_scrape_and_is_no_zero() {
         (Fault::CutOff, "cut off"),
         (page("cdp_events_team_id_source{source=\"header\"} 97"), "cut off"),
         (page("cdp_events_team_id_source{source=\"header\"} Nan\n"), "no count"),
+        (page("cdp_events_team_id_source{source=header} 97\n"), "line 1 is not a metric"),
+        (page("cdp_events_team_id_source{origin=\"body\"} 97\n"), "lacks its `source` label"),
         (page(""), "no samples"),
         (page(&"filler 1\n".repeat(20_000)), "larger than the limit"),
         (Fault::Slow, "no answer within 3s"),

@@ -44,6 +44,40 @@ fn lines_that_the_parser_skips_are_read() {
 }
 
 #[test]
+fn quoted_names_of_labels_and_of_metrics_are_read() {
+    let page = r#"{"a.b"} 1
+cdp_events_team_id_source{"source"="header"} 90
+{"cdp_events_team_id_source", "k8s.pod,source"="header", source="body"} 7
+{"source"="body","cdp_events_team_id_source",} 3
+{"cdp_events_team_id_header_mismatch"} 2
+{"http.requests","a}b"="c"} NaN
+cdp_events_team_id_source 0
+"#;
+    let counters = read(page).unwrap().counters;
+    assert_eq!([Counter::Header, Counter::Body, Counter::Mismatch].map(|counter| counters[counter]), [90.0, 10.0, 2.0]);
+}
+
+#[test]
+fn a_wanted_line_that_cannot_be_read_fails_the_page() {
+    let (malformed, missing) = (PageError::Malformed(2), |label| PageError::Label(2, LabelError::Missing(label)));
+    for (line, error) in [
+        ("cdp_events_team_id_source{source=body} 9", malformed.clone()),
+        ("cdp_events_team_id_source{source='body'} 9", malformed.clone()),
+        (r#"cdp_events_team_id_source{pod="a" source="body"} 9"#, malformed.clone()),
+        (r#"cdp_events_team_id_source{source="body",source="header"} 9"#, malformed.clone()),
+        (r#"cdp_events_team_id_source{"other",source="body"} 9"#, malformed.clone()),
+        (r#"{"cdp_events_team_id_source",source="body"}"#, malformed.clone()),
+        (r#"{source="body"} 9"#, malformed),
+        (r#"cdp_events_team_id_source{source="Body"} 9"#, PageError::Label(2, LabelError::UnknownSource)),
+        (r#"cdp_events_team_id_source{origin="body"} 9"#, missing("source")),
+        ("cdp_dead_letter_messages_total 9", missing("step")),
+        ("cdp_dlq_replay_records_total 9", missing("outcome")),
+    ] {
+        assert_eq!(read(&format!("up 1\n{line}\n")), Err(error), "{line}");
+    }
+}
+
+#[test]
 fn what_is_not_a_whole_page_of_metrics_fails() {
     let source = "cdp_events_team_id_source{source=\"body\"}";
     for (page, error) in [
