@@ -2,12 +2,14 @@
 
 use std::cmp::Ordering;
 use std::ops::RangeInclusive;
+use std::sync::LazyLock;
 
+use memchr::memmem::Finder;
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::field::{Field, Kind, STATES};
 use super::{Place, when};
-use crate::formats::{Millis, json_path};
+use crate::formats::{Millis, json_path, readable};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Op {
@@ -23,9 +25,45 @@ type OrEqual = bool;
 pub(super) enum Check {
     Present,
     Equals(String),
-    Pattern(Regex),
+    Pattern(Regex, Escapes),
     Within(RangeInclusive<i64>),
     Order(Ordering, OrEqual, Scalar),
+}
+
+/// The escapes of JSON that can hide a pattern's match. Text without them need not be unescaped, which matters since
+/// many bodies have a `\"` every few bytes.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Escapes {
+    /// `\u`, which can stand for any character.
+    Unicode,
+    /// Also `\/`.
+    UnicodeAndSlash,
+    All,
+}
+
+impl Escapes {
+    fn hiding_word(word: &str) -> Self {
+        match word {
+            _ if word.contains(|c: char| c == '"' || c == '\\' || c.is_control()) => Self::All,
+            _ if word.contains('/') => Self::UnicodeAndSlash,
+            _ => Self::Unicode,
+        }
+    }
+
+    /// An expression of words, groups and repeats matches no character but those that it names.
+    fn hiding_regex(source: &str) -> Self {
+        if source.chars().all(|c| c.is_alphanumeric() || " _-|()?*+".contains(c)) { Self::Unicode } else { Self::All }
+    }
+
+    fn are_in(self, text: &[u8]) -> bool {
+        static UNICODE: LazyLock<Finder> = LazyLock::new(|| Finder::new(br"\u"));
+        static SLASH: LazyLock<Finder> = LazyLock::new(|| Finder::new(br"\/"));
+        match self {
+            Self::Unicode => UNICODE.find(text).is_some(),
+            Self::UnicodeAndSlash => UNICODE.find(text).or_else(|| SLASH.find(text)).is_some(),
+            Self::All => true,
+        }
+    }
 }
 
 /// A value of a header or JSON path that has an order. Whole numbers stay exact beyond the reach of a float.
@@ -60,14 +98,14 @@ impl Check {
         if word.is_empty() {
             return Err("every record contains the empty text; write a word between the quotes".to_owned());
         }
-        pattern(RegexBuilder::new(&regex::escape(word)).case_insensitive(true))
+        pattern(RegexBuilder::new(&regex::escape(word)).case_insensitive(true), Escapes::hiding_word(word))
     }
 
     pub(super) fn regex(source: &str) -> Result<Self, String> {
         if source.is_empty() {
             return Err("an empty regular expression matches every record".to_owned());
         }
-        pattern(&RegexBuilder::new(source))
+        pattern(&RegexBuilder::new(source), Escapes::hiding_regex(source))
     }
 
     pub(super) fn build(place: &Place, op: Op, value: &str, now: Millis) -> Result<Self, String> {
@@ -100,7 +138,7 @@ impl Check {
         match self {
             Self::Present => true,
             Self::Equals(wanted) => wanted.as_bytes() == text,
-            Self::Pattern(regex) => regex.is_match(text),
+            Self::Pattern(regex, _) => regex.is_match(text),
             Self::Within(_) => false,
             Self::Order(order, or_equal, bound) => std::str::from_utf8(text)
                 .ok()
@@ -109,16 +147,29 @@ impl Check {
         }
     }
 
-    /// Like `text`, but a JSON number equals the same number spelt another way.
+    /// Like `text`, but a pattern also sees JSON without its escapes.
+    pub(super) fn body(&self, body: &[u8]) -> bool {
+        self.text(body)
+            || matches!(self, Self::Pattern(regex, escapes)
+                if escapes.are_in(body) && readable::unescaped(body).any(|text| regex.is_match(&text)))
+    }
+
+    /// Like `body`, but a packed number also counts as its digits.
+    pub(super) fn key_or_header(&self, bytes: &[u8]) -> bool {
+        self.body(bytes)
+            || readable::packed_number(bytes).is_some_and(|number| self.text(number.to_string().as_bytes()))
+    }
+
+    /// Like `body`, but a JSON number equals the same number spelt another way.
     pub(super) fn json(&self, json: &[u8]) -> bool {
         let number = || Scalar::read(std::str::from_utf8(json).ok()?);
         let same_number = |wanted: &str| Some(number()?.compare(Scalar::read(wanted)?)?.is_eq());
-        self.text(&json_path::plain(json)) || matches!(self, Self::Equals(wanted) if same_number(wanted) == Some(true))
+        self.body(&json_path::plain(json)) || matches!(self, Self::Equals(wanted) if same_number(wanted) == Some(true))
     }
 }
 
-fn pattern(builder: &RegexBuilder) -> Result<Check, String> {
-    builder.build().map(Check::Pattern).map_err(|error| {
+fn pattern(builder: &RegexBuilder, escapes: Escapes) -> Result<Check, String> {
+    builder.build().map(|regex| Check::Pattern(regex, escapes)).map_err(|error| {
         let error = error.to_string();
         format!("not a regular expression: {}", error.lines().last().unwrap_or_default().trim_start_matches("error: "))
     })

@@ -99,10 +99,11 @@ fn any(answers: impl Iterator<Item = Option<bool>>) -> Option<bool> {
 impl Memory {
     fn judge(&mut self, term: &Term, subject: &impl Subject) -> Option<bool> {
         let check = &term.check;
-        let passes = |bytes: Option<&[u8]>| bytes.is_some_and(|bytes| check.text(bytes));
+        let passes = |bytes: Option<&[u8]>| bytes.is_some_and(|bytes| check.key_or_header(bytes));
+        let body_passes = |record: &Record| record.value.as_deref().is_some_and(|body| check.body(body));
         match &term.place {
             Place::Field(Field::Key) => Some(passes(subject.record()?.key.as_deref())),
-            Place::Field(Field::Value) => Some(passes(subject.record()?.value.as_deref())),
+            Place::Field(Field::Value) => Some(body_passes(subject.record()?)),
             Place::Field(Field::Age) => self.field(check, Field::Time, subject),
             Place::Field(field) => self.field(check, *field, subject),
             Place::Anywhere => {
@@ -111,7 +112,7 @@ impl Memory {
                 }
                 let record = subject.record()?;
                 let headers = record.headers.iter().map(|header| header.value.as_deref());
-                Some(headers.chain([record.key.as_deref(), record.value.as_deref()]).any(passes))
+                Some(headers.chain([record.key.as_deref()]).any(passes) || body_passes(record))
             }
             Place::Header(name) => {
                 let named = subject.record()?.headers.iter().filter(|header| *header.name == *name.as_bytes());

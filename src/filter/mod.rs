@@ -4,6 +4,8 @@
 //! terms then judge the rest from their records.
 
 mod check;
+#[cfg(test)]
+mod escape_tests;
 mod eval;
 mod field;
 mod parse;

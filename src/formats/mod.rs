@@ -10,6 +10,7 @@ mod park;
 mod pipeline;
 pub mod posthog;
 pub mod presets;
+pub mod readable;
 mod record;
 pub mod skim;
 mod spring;

@@ -1,12 +1,11 @@
 //! Puts bytes into a document: as JSON exactly as written, as lines of text, or as hex.
 
 use super::document::{Document, Kind};
+use crate::formats::readable::{MOST_STRINGS, holds_json, is_text, packed_number, string_length};
 use crate::formats::{json_path, skim};
 
 /// Past this many lines a value is shown as wrapped text, which needs no memory for each line.
 const MOST_LINES: usize = 200_000;
-/// How many strings deep JSON inside a string is still unfolded.
-const MOST_STRINGS: usize = 3;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Mode {
@@ -32,11 +31,6 @@ impl Mode {
             Self::Hex => "hex",
         }
     }
-}
-
-/// Whether bytes are text, rather than a number or a packed format that happens to be valid UTF-8.
-pub fn is_text(bytes: &[u8]) -> bool {
-    std::str::from_utf8(bytes).is_ok() && !bytes.iter().any(|byte| *byte < b'\t')
 }
 
 pub fn add_body(document: &mut Document, bytes: &[u8], mode: Mode) {
@@ -74,9 +68,8 @@ pub fn add_labelled(document: &mut Document, label: &[u8], value: Option<&[u8]>,
 /// A few bytes in hex, with the number that four or eight of them stand for in Java's order.
 fn packed(bytes: &[u8]) -> String {
     let hex: Vec<_> = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
-    let number =
-        bytes.try_into().map(i64::from_be_bytes).or(bytes.try_into().map(|four| i32::from_be_bytes(four).into()));
-    format!("0x {}{}", hex.join(" "), number.map(|number| format!("  (= {number})")).unwrap_or_default())
+    let number = packed_number(bytes).map(|number| format!("  (= {number})"));
+    format!("0x {}{}", hex.join(" "), number.unwrap_or_default())
 }
 
 /// Lines of text. The frames of a stack trace are indented, and quieter than its messages.
@@ -99,7 +92,8 @@ fn json(document: &mut Document, label: &[u8], bytes: &[u8], after: &[u8], strin
         rest = tail[usize::from(separator.is_some())..].trim_ascii_start();
         let ending: &[u8] = match separator {
             Some(b':') => {
-                label = [token, b": "].concat();
+                let text = hides_text(token).then(|| [b" (= ", &*json_path::plain(token), b")"].concat());
+                label = [token, &text.unwrap_or_default(), b": "].concat();
                 continue;
             }
             Some(_) => b",",
@@ -119,8 +113,7 @@ fn json(document: &mut Document, label: &[u8], bytes: &[u8], after: &[u8], strin
 
 fn string(document: &mut Document, label: &[u8], token: &[u8], ending: &[u8], strings: usize) {
     let inner = json_path::plain(token);
-    let nested = matches!(inner.first(), Some(b'{' | b'[')) && inner.len() > 2 && is_text(&inner);
-    if nested && strings < MOST_STRINGS && skim::value(&inner).is_some() {
+    if strings < MOST_STRINGS && holds_json(&inner) {
         json(document, &[label, b"(in a string) "].concat(), &inner, ending, strings + 1);
     } else if (3..1000).contains(&inner.split(|byte| *byte == b'\n').count()) && is_text(&inner) {
         document.open(Kind::Quiet, label, b"(a string of several lines)");
@@ -128,7 +121,21 @@ fn string(document: &mut Document, label: &[u8], token: &[u8], ending: &[u8], st
         document.close(b"");
     } else {
         document.add(Kind::String, label, &[token, ending].concat());
+        if hides_text(token) {
+            document.add(Kind::Quiet, b"  = ", &inner);
+        }
     }
+}
+
+/// Whether a JSON string has an escape that hides an ordinary character: `\u00fc` or `\/`.
+fn hides_text(token: &[u8]) -> bool {
+    let mut bytes = token.iter();
+    while bytes.any(|byte| *byte == b'\\') {
+        if matches!(bytes.next(), Some(b'u' | b'/')) {
+            return true;
+        }
+    }
+    false
 }
 
 /// The length of the token that starts `json`. An empty object or array is one token.
@@ -136,13 +143,7 @@ fn token_length(json: &[u8]) -> usize {
     match json {
         [b'{', b'}', ..] | [b'[', b']', ..] => 2,
         [b'{' | b'}' | b'[' | b']', ..] => 1,
-        [b'"', ..] => {
-            let mut at = 1;
-            while at < json.len() && json[at] != b'"' {
-                at += 1 + usize::from(json[at] == b'\\');
-            }
-            json.len().min(at + 1)
-        }
+        [b'"', ..] => string_length(json),
         _ => json.iter().skip(1).position(|byte| b",]} \t\r\n".contains(byte)).map_or(json.len(), |end| end + 1),
     }
 }

@@ -27,6 +27,7 @@ fn json_keeps_its_numbers_escapes_repeats_and_order() {
       {}
     ],
     "z": "\u00e9",
+      = é
     "p": (in a string) {
       "k": 1e3
     },
@@ -66,6 +67,19 @@ fn a_search_unfolds_its_match() {
     assert!(shown(&document).contains("\"a\": { … 2 lines\n    \"c\""));
     let start = document.find(&Regex::new("needle").unwrap(), 9).unwrap();
     assert!(shown(&document).contains("needle") && document.text(start..start + 3) == b"\"b\"");
+}
+
+#[test]
+fn a_search_finds_text_that_is_written_with_escapes() {
+    let mut document = document(
+        br#"{"gr\u00fc\u00df":"M\u00fcller","url":"a.example\/x","dir":"C:\\users"}"#,
+        Vec::new(),
+        Mode::Pretty,
+    );
+    for text in ["grüß", "Müller", "a.example/x"] {
+        assert!(document.find(&Regex::new(text).unwrap(), 0).is_some(), "{text}");
+    }
+    assert_eq!(shown(&document).matches("= ").count(), 3);
 }
 
 #[test]
