@@ -206,13 +206,11 @@ impl Judge<'_> {
     }
 
     fn new_parks(&self, most: u64) -> Gate {
-        let counts = || self.snapshot.new_parks.iter().map(|parks| parks.after(self.start()));
-        let (known, total) = (counts().flatten().sum::<u64>(), counts().sum::<Option<u64>>());
-        let figure = match total {
-            Some(total) => plural(total, "new park"),
-            None => format!("at least {known}: a dead-letter topic was not read throughout"),
-        };
-        Gate::new("max-new-parks", Ruling::of(known > most, total.is_some()), total, figure)
+        let topics = || self.snapshot.new_parks.iter();
+        let seen: u64 = topics().map(|parks| parks.after(self.start())).sum();
+        let gap = topics().find_map(|parks| parks.gap(self.start()));
+        let figure = gap.as_ref().map_or(plural(seen, "new park"), |gap| format!("at least {}: {gap}", count(seen)));
+        Gate::new("max-new-parks", Ruling::of(seen > most, gap.is_none()), gap.is_none().then_some(seen), figure)
     }
 
     fn lag(&self, most: u64) -> Gate {

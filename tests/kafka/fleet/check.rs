@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use serde_json::{Value, json};
 
 use super::pods::{Pod, Ticker, metrics_table};
 use crate::support::posthog::{Pipeline, event, tag_change};
-use crate::support::{Outcome, Parkwatch, kafka, now_ms, rig, wait_until};
+use crate::support::{Outcome, PATIENCE, Parkwatch, kafka, now_ms, rig, unique, wait_until};
 
 /// Three pods, each on a partition of its own.
 struct Consumer {
@@ -124,6 +125,53 @@ fn what_happens_on_the_topics_fails_its_gate() {
         ["fallback-can-go", "fail", null],
     ]);
     assert_eq!(results(&outcome.exits(1)), expected);
+}
+
+/// Writes `count` records to a topic in a transaction, and leaves that open.
+fn open_transaction(topic: &str, count: usize) -> BaseProducer {
+    let producer: BaseProducer = kafka().config().set("transactional.id", unique("tx")).create().unwrap();
+    producer.init_transactions(PATIENCE).unwrap();
+    producer.begin_transaction().unwrap();
+    (0..count).for_each(|_| producer.send(BaseRecord::<(), _>::to(topic).payload("{}")).unwrap());
+    producer.flush(PATIENCE).unwrap();
+    producer
+}
+
+/// Makes `check` scrape the pods, which tells when its window has begun.
+const NO_NEW_PARKS: &str = "--max-new-parks 0 --min-share 0 --json";
+
+#[test]
+fn only_committed_records_are_new_parks() {
+    let consumer = Consumer::new();
+    // The first transaction on a broker is slow to begin.
+    open_transaction(&consumer.pipeline.dlq, 1).commit_transaction(PATIENCE).unwrap();
+    let outcome = consumer.check_while(NO_NEW_PARKS, || {
+        open_transaction(&consumer.pipeline.dlq, 5).abort_transaction(PATIENCE).unwrap();
+    });
+    assert_eq!(results(&outcome)[1], json!(["max-new-parks", "pass", 0.0]));
+    let outcome = consumer.check_while(NO_NEW_PARKS, || {
+        open_transaction(&consumer.pipeline.dlq, 5).abort_transaction(PATIENCE).unwrap();
+        open_transaction(&consumer.pipeline.dlq, 2).commit_transaction(PATIENCE).unwrap();
+    });
+    assert_eq!(results(&outcome)[1], json!(["max-new-parks", "fail", 2.0]));
+}
+
+#[test]
+fn an_open_transaction_neither_passes_for_no_parks_nor_hides_those_before_it() {
+    let consumer = Consumer::new();
+    let dlq = &consumer.pipeline.dlq;
+    let park = || kafka().produce(dlq, [consumer.pipeline.park(event(7, "e"), 0, "filter", "boom")]);
+    let older = open_transaction(dlq, 3);
+    let outcome = consumer.check_while(NO_NEW_PARKS, || drop(park())).exits(1).prints("open transaction");
+    assert_eq!(results(&outcome)[1], json!(["max-new-parks", "no_data", null]));
+    older.abort_transaction(PATIENCE).unwrap();
+
+    let mut newer = None;
+    let outcome = consumer.check_while(NO_NEW_PARKS, || {
+        park();
+        newer = Some(open_transaction(dlq, 3));
+    });
+    assert_eq!(results(&outcome.exits(1).prints("at least 1: 3 offsets"))[1], json!(["max-new-parks", "fail", null]));
 }
 
 #[test]
