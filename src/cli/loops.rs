@@ -27,7 +27,7 @@ pub fn run(options: &Options, args: &Args) -> Outcome {
                 "nothing to look for loops in: give -b HOST:PORT and --preset posthog, or --flows FILE",
             ));
         }
-        period.duration = Default::default();
+        period.duration = Some(std::time::Duration::ZERO);
     }
     let from_file = config.loops.flows_file.is_some();
     let (engine, snapshot) = period.watch(config, Watch { events: true, flows: true, ..Watch::default() })?;

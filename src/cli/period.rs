@@ -5,16 +5,20 @@ use std::time::{Duration, Instant};
 use super::output::{self, Meter};
 use super::{Failure, Outcome};
 use crate::config::Config;
-use crate::engine::{Engine, Snapshot, Watch, events_pipeline, now};
+use crate::engine::rollout::Rollout;
+use crate::engine::{Engine, Snapshot, Watch, events_pipeline, has_other_events, now};
 use crate::filter;
 use crate::formats::Millis;
 use crate::io::Progress;
 
+/// How long a command watches without `--for`.
+pub const USUAL_TIME: Duration = Duration::from_secs(10);
+
 #[derive(Clone, Debug, clap::Args)]
 pub struct Period {
-    /// How long to watch
-    #[arg(long = "for", value_name = "TIME", default_value = "10s", value_parser = humantime::parse_duration)]
-    pub duration: Duration,
+    /// How long to watch [default: 10s]
+    #[arg(long = "for", value_name = "TIME", value_parser = humantime::parse_duration)]
+    pub duration: Option<Duration>,
     /// Read every event from there up to now, in place of watching
     #[arg(long, value_name = "start|2h|TIMESTAMP", conflicts_with = "duration", value_parser = parse_start)]
     pub from: Option<Start>,
@@ -37,6 +41,12 @@ impl Period {
     /// Starts the engine, and waits out the period. A source that failed shows as down in the snapshot.
     pub fn watch(&self, config: Config, watch: Watch) -> Outcome<(Engine, Snapshot)> {
         let reads_events = watch.events && events_pipeline(&config).is_some();
+        if let Some((pipeline, _)) = events_pipeline(&config).filter(|_| watch.events && has_other_events(&config)) {
+            output::note(format!(
+                "Only the events of the pipeline {} are read; --pipeline picks another.",
+                pipeline.name
+            ));
+        }
         let engine = Engine::start(config, &Watch { events: watch.events && self.from.is_none(), ..watch })?;
         engine.await_first_readings();
         match self.from {
@@ -50,10 +60,16 @@ impl Period {
         Ok((engine, snapshot))
     }
 
+    /// Only a time that the operator chose replaces the profile's window for the verdict.
+    pub fn rollout<'a>(&self, snapshot: &'a Snapshot, config: &Config) -> Rollout<'a> {
+        let is_chosen = self.duration.is_some() || self.from.is_some();
+        if is_chosen { Rollout::of(snapshot, config) } else { Rollout::by_profile(snapshot, config) }
+    }
+
     /// Gives up early if nothing at all can be reached.
     fn wait(&self, engine: &Engine) {
         let (start, meter) = (Instant::now(), Meter::default());
-        while let Some(left) = self.duration.checked_sub(start.elapsed()) {
+        while let Some(left) = self.duration.unwrap_or(USUAL_TIME).checked_sub(start.elapsed()) {
             if engine.snapshot().is_cut_off() {
                 return;
             }

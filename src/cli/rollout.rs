@@ -66,7 +66,7 @@ pub fn run(options: &Options, args: &Args) -> Outcome {
     }
     let watch = Watch { metrics: true, lag: config.metrics.is_set(), events: true, ..Watch::default() };
     let (engine, snapshot) = args.period.watch(config, watch)?;
-    let rollout = Rollout::of(&snapshot, engine.config());
+    let rollout = args.period.rollout(&snapshot, engine.config());
     if args.json { output::json(&Report::new(&rollout)) } else { output::print(describe(&rollout)) }?;
     match rollout.metrics.and_then(|fleet| Some((fleet.is_stale(), fleet.trouble()?))) {
         Some((true, why)) => return Err(Failure::source(format!("cannot read the metrics: {why}"))),

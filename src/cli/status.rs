@@ -36,7 +36,7 @@ pub fn run(options: &Options, args: &Args) -> Outcome {
     }
     let (snapshot, parks) = (engine.snapshot(), engine.parks.summaries());
     engine.stop();
-    let rollout = Rollout::is_set(config).then(|| Rollout::of(&snapshot, config));
+    let rollout = Rollout::is_set(config).then(|| args.period.rollout(&snapshot, config));
     match args.json {
         true => output::json(&as_json(&snapshot, config, rollout.as_ref(), &parks))?,
         false => output::print(as_text(&snapshot, config, rollout.as_ref(), &parks))?,

@@ -75,6 +75,12 @@ impl LoopSettings {
         self
     }
 
+    /// The slowest loop spreads its laps over the whole window, and a watch may begin just after one of them.
+    pub fn time_to_see_a_loop(&self) -> Millis {
+        let laps = self.laps as Millis;
+        self.window_millis() * laps / (laps - 1)
+    }
+
     pub fn window_millis(&self) -> Millis {
         self.window.as_millis() as Millis
     }

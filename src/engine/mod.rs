@@ -31,7 +31,7 @@ use crate::watch::lag::Consumer;
 use crate::watch::rollout::fleet::FleetReport;
 
 pub use context::{Context, now};
-pub use events::{Events, events_pipeline};
+pub use events::{Events, events_pipeline, has_other_events};
 pub use flows::Flows;
 pub use ledger::{LedgerHealth, SharedLedger, operator};
 pub use loops::Loops;

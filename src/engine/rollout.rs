@@ -30,6 +30,11 @@ impl<'a> Rollout<'a> {
         Self::over(snapshot, config, watched.unwrap_or(millis(config.metrics.window)))
     }
 
+    /// The verdict covers the profile's window, however little of that was watched.
+    pub fn by_profile(snapshot: &'a Snapshot, config: &Config) -> Self {
+        Self::over(snapshot, config, millis(config.metrics.window))
+    }
+
     pub fn over(snapshot: &'a Snapshot, config: &Config, window: Millis) -> Self {
         let (wire, metrics) = (Self::wire(snapshot), snapshot.metrics.as_deref());
         let pipeline = events_pipeline(config).map(|(pipeline, _)| &pipeline.name);
@@ -113,6 +118,7 @@ impl Engine {
     pub fn await_first_readings(&self) -> Millis {
         wait(self.scrapes.consumer.iter().map(Rounds::first));
         wait(self.lags.iter().map(Rounds::first).chain(self.new_parks.iter().map(Rounds::first)));
+        self.await_events();
         *self.watched_since.get_or_init(super::now)
     }
 

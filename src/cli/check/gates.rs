@@ -6,12 +6,12 @@ use crate::config::Config;
 use crate::engine::rollout::Rollout;
 use crate::engine::{Events, Snapshot};
 use crate::formats::Millis;
-use crate::formats::text::{count, or_unknown, plural, share};
-use crate::watch::alerts::rules::whole;
+use crate::formats::text::{age, count, or_unknown, plural, share};
+use crate::watch::alerts::rules::{millis, whole};
 use crate::watch::rollout::fleet::FleetReport;
 use crate::watch::rollout::pod::PodState;
 use crate::watch::rollout::share::{Split, recent};
-use crate::watch::rollout::verdict::Answer;
+use crate::watch::rollout::verdict::{Answer, span};
 
 #[derive(Debug, Default, PartialEq, clap::Args)]
 #[command(next_help_heading = "Gates")]
@@ -94,6 +94,11 @@ impl Gate {
         self.result == Ruling::Pass
     }
 
+    /// A share or a lag can recover, while what the other gates fail on has happened.
+    pub fn fails_for_good(&self) -> bool {
+        self.result == Ruling::Fail && !matches!(self.gate, "min-share" | "max-lag")
+    }
+
     pub fn flag(&self) -> String {
         format!(
             "--{}{}",
@@ -103,13 +108,28 @@ impl Gate {
     }
 }
 
+/// The least time over which silence is evidence, for the gates that have one. It is 0 where the operator gave `--for`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Needs {
+    pub verdict: Millis,
+    pub loops: Millis,
+}
+
 impl Gates {
+    /// What the profile's windows ask of these gates.
+    pub fn needs(&self, config: &Config) -> Needs {
+        Needs {
+            verdict: if self.fallback_can_go { millis(config.metrics.window) } else { 0 },
+            loops: if self.no_loops { config.loops.time_to_see_a_loop() } else { 0 },
+        }
+    }
+
     pub fn is_about_posthog(&self) -> bool {
         self.min_share.is_some() || self.no_mismatch || self.no_loops || self.no_cycles || self.fallback_can_go
     }
 
-    pub fn judge(&self, snapshot: &Snapshot, config: &Config, window: Millis) -> Vec<Gate> {
-        let judge = Judge { snapshot, window };
+    pub fn judge(&self, snapshot: &Snapshot, config: &Config, window: Millis, needs: Needs) -> Vec<Gate> {
+        let judge = Judge { snapshot, window, needs };
         let gates = [
             self.min_share.map(|least| Gate { limit: Some(least), ..judge.share(least) }),
             self.no_mismatch.then(|| judge.mismatch()),
@@ -146,6 +166,7 @@ impl Sighting {
 struct Judge<'a> {
     snapshot: &'a Snapshot,
     window: Millis,
+    needs: Needs,
 }
 
 impl Judge<'_> {
@@ -156,13 +177,21 @@ impl Judge<'_> {
     fn counter(&self, fleet: &FleetReport) -> Sighting {
         let old = Some(fleet.count(PodState::OldCode)).filter(|&old| old > 0);
         let gap = fleet.trouble().or(old.map(|old| format!("{} on old code", plural(old as u64, "pod"))));
+        let late = fleet.last_baseline.filter(|&at| at > self.start());
+        let gap = gap.or(late.map(|at| format!("a pod was first read {} ago", age(self.snapshot.now - at))));
         let split = Split::from(&fleet.recent(self.snapshot.now, self.window));
         Sighting { split, margin: gap.is_none().then_some(0.0), gap }
     }
 
+    /// Why the watch of the topic does not span the window.
+    fn topic_fault(&self, events: &Events) -> Option<String> {
+        let late = || format!("the topic was first read {} ago", age(self.snapshot.now - events.since));
+        self.snapshot.events_fault().or_else(|| (events.since > self.start()).then(late))
+    }
+
     fn topic(&self, events: &Events) -> Sighting {
         let (split, covered) = (recent(&events.wire.windows, self.window), events.coverage.since(self.start()));
-        match self.snapshot.events_fault() {
+        match self.topic_fault(events) {
             Some(fault) => Sighting { split, gap: Some(fault), margin: None },
             None if covered.fraction >= 1.0 => Sighting { split, gap: None, margin: Some(0.0) },
             None => {
@@ -228,20 +257,36 @@ impl Judge<'_> {
 
     fn loops(&self) -> Gate {
         let loops = self.snapshot.loops();
-        let (Some(events), Some(evidence)) = (&self.snapshot.events, loops.evidence()) else {
+        let Some(events) = &self.snapshot.events else {
             return Gate::new("no-loops", Ruling::NoData, None, UNREAD.into());
         };
-        let (live, fault) = (loops.live(), self.snapshot.events_fault());
-        let has_data = fault.is_none() && recent(&events.wire.windows, self.window).total() > 0.0;
-        let figure = match live.first() {
-            Some(one) => {
-                format!("{}: team {}, {}", plural(live.len() as u64, "loop"), one.team, one.explanation.route())
+        let ended = loops.ended().iter().filter(|one| one.last_lap.as_millisecond() >= self.start());
+        let (seen, gap) = (Vec::from_iter(loops.live().iter().chain(ended)), self.loops_gap(events));
+        let value = (gap.is_none() || !seen.is_empty()).then_some(seen.len() as u64);
+        let result = Ruling::of(!seen.is_empty(), gap.is_none());
+        let figure = match (seen.first(), gap) {
+            (Some(one), _) => {
+                format!("{}: team {}, {}", plural(seen.len() as u64, "loop"), one.team, one.explanation.route())
             }
-            None if has_data => format!("0 loops in {evidence}"),
-            None => fault.unwrap_or("no record was read".into()),
+            (None, Some(gap)) => gap,
+            (None, None) => format!("0 loops in {} (all read)", span(self.window)),
         };
-        let value = (has_data || !live.is_empty()).then_some(live.len() as u64);
-        Gate::new("no-loops", Ruling::of(!live.is_empty(), has_data), value, figure)
+        Gate::new("no-loops", result, value, figure)
+    }
+
+    /// Why a loop could have gone unseen.
+    fn loops_gap(&self, events: &Events) -> Option<String> {
+        let (read, unreadable) = (events.coverage.since(self.start()).fraction, events.activity.unreadable_events);
+        let gaps = [
+            (recent(&events.wire.windows, self.window).total() == 0.0, "no record was read".to_owned()),
+            (read < 1.0, format!("a loop can hide in a {} sample; raise --budget", share(read))),
+            (unreadable > 0, format!("{} could not be read", plural(unreadable, "tag event"))),
+            (
+                self.window < self.needs.loops,
+                format!("watched for {} of the {} needed", age(self.window), span(self.needs.loops)),
+            ),
+        ];
+        self.topic_fault(events).or(gaps.into_iter().find(|(holds, _)| *holds).map(|(_, why)| why))
     }
 
     fn cycles(&self) -> Gate {
@@ -262,7 +307,7 @@ impl Judge<'_> {
     }
 
     fn verdict(&self, config: &Config) -> Gate {
-        let verdict = Rollout::over(self.snapshot, config, self.window).verdict;
+        let verdict = Rollout::over(self.snapshot, config, self.window.max(self.needs.verdict)).verdict;
         let decisive = verdict.evidence.iter().filter(|evidence| evidence.points_to == verdict.answer);
         let reasons = Vec::from_iter(decisive.map(|evidence| evidence.text.as_str())).join("; ");
         let result = Ruling::of(verdict.answer == Answer::StillNeeded, verdict.answer == Answer::CanGo);

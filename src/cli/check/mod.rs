@@ -4,13 +4,14 @@ mod gates;
 
 use std::time::{Duration, Instant};
 
-use self::gates::{Gate, Gates, Ruling};
+use self::gates::{Gate, Gates, Needs, Ruling};
 use super::output::{self, Meter};
+use super::period::USUAL_TIME;
 use super::{Failure, Outcome};
 use crate::config::metrics::LONGEST_WINDOW;
 use crate::config::{Config, Options};
 use crate::engine::rollout::Rollout;
-use crate::engine::{Engine, Snapshot, SourceState, Watch, events_pipeline, flows};
+use crate::engine::{Engine, Snapshot, SourceState, Watch, events_pipeline, flows, has_other_events};
 use crate::formats::Millis;
 use crate::io::Progress;
 use crate::watch::alerts::rules::millis;
@@ -20,9 +21,9 @@ const STEP: Duration = Duration::from_millis(250);
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// The time to judge over
-    #[arg(long = "for", value_name = "TIME", default_value = "10s", value_parser = humantime::parse_duration)]
-    window: Duration,
+    /// The time to judge over [default: 10s, or what the profile's windows ask of --fallback-can-go and --no-loops]
+    #[arg(long = "for", value_name = "TIME", value_parser = humantime::parse_duration)]
+    window: Option<Duration>,
     /// Keep judging the last --for until every gate passes, for up to this long
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
     wait: Option<Duration>,
@@ -33,16 +34,35 @@ pub struct Args {
     gates: Gates,
 }
 
+impl Args {
+    fn needs(&self, config: &Config) -> Needs {
+        if self.window.is_some() { Needs::default() } else { self.gates.needs(config) }
+    }
+
+    fn window(&self, config: &Config) -> Duration {
+        let Needs { verdict, loops } = self.needs(config);
+        self.window.unwrap_or(USUAL_TIME.max(Duration::from_millis(verdict.max(loops) as u64)))
+    }
+
+    fn judge(&self, snapshot: &Snapshot, config: &Config, window: Millis) -> Vec<Gate> {
+        self.gates.judge(snapshot, config, window, self.needs(config))
+    }
+}
+
 pub fn run(options: &Options, args: &Args) -> Outcome {
     let config = super::load(options, args.gates.is_about_posthog().then_some("posthog"))?;
     let watch = sources(args, &config).map_err(Failure::usage)?;
+    if args.window.is_none() && args.window(&config) > USUAL_TIME {
+        let time = span(millis(args.window(&config)));
+        output::note(format!("These gates need {time} to pass, by the profile's windows. --for sets another time."));
+    }
     let from_file = config.loops.flows_file.is_some();
     let engine = Engine::start(config, &watch)?;
     let (snapshot, window) = judge(&engine, args, &watch)?;
     if let Some(error) = snapshot.flows.error.as_ref().filter(|_| from_file) {
         return Err(Failure::usage(error));
     }
-    let gates = args.gates.judge(&snapshot, engine.config(), window);
+    let gates = args.judge(&snapshot, engine.config(), window);
     if args.json {
         let (passed, seconds) = (gates.iter().all(Gate::passes), window / 1000);
         output::json(&serde_json::json!({ "passed": passed, "window_seconds": seconds, "gates": gates }))?;
@@ -54,14 +74,22 @@ pub fn run(options: &Options, args: &Args) -> Outcome {
 }
 
 /// What the gates need to be watched, unless one of them could never have data.
-fn sources(Args { gates, window, wait, .. }: &Args, config: &Config) -> Result<Watch, &'static str> {
+fn sources(args: &Args, config: &Config) -> Result<Watch, String> {
+    let (gates, window) = (&args.gates, args.window(config));
+    let too_short = format!(
+        "--wait is the deadline, so it must be at least the {} that is judged; --for sets that",
+        span(millis(window))
+    );
     let (has_topic, has_metrics) = (events_pipeline(config).is_some(), config.metrics.is_set());
     let has_groups = config.pipelines.iter().any(|pipeline| pipeline.group.is_some() && pipeline.topic.is_some());
     let of_rollout = gates.min_share.is_some() || gates.no_mismatch || gates.fallback_can_go;
+    let reads_topic = gates.no_mismatch || gates.fallback_can_go || gates.no_loops || (of_rollout && !has_metrics);
     let faults = [
         (gates == &Gates::default(), "name at least one gate, such as --no-mismatch; `check --help` lists them"),
-        (*window > LONGEST_WINDOW, "--for can be at most 1h"),
-        (wait.is_some_and(|wait| wait < *window), "--wait is the deadline, so it must be at least as long as --for"),
+        (args.window > Some(LONGEST_WINDOW), "--for can be at most 1h"),
+        (window > LONGEST_WINDOW, "the slowest loop that [loops] allows takes over 1h to show; give --for, up to 1h"),
+        (args.wait.is_some_and(|wait| wait < window), too_short.as_str()),
+        (reads_topic && has_other_events(config), "these gates watch one PostHog pipeline; choose it with --pipeline"),
         (
             of_rollout && !Rollout::is_set(config),
             "these gates need -b HOST:PORT and --preset posthog, or --metrics URL",
@@ -72,11 +100,11 @@ fn sources(Args { gates, window, wait, .. }: &Args, config: &Config) -> Result<W
         (gates.max_new_parks.is_some() && config.pipelines.is_empty(), "--max-new-parks needs brokers and a --preset"),
         (gates.max_lag.is_some() && !has_groups, "--max-lag needs brokers, and a pipeline with a topic and a group"),
     ];
-    faults.iter().find(|(wrong, _)| *wrong).map_or(Ok(()), |(_, fault)| Err(*fault))?;
+    faults.iter().find(|(wrong, _)| *wrong).map_or(Ok(()), |(_, fault)| Err(fault.to_string()))?;
     Ok(Watch {
         metrics: of_rollout,
         lag: gates.max_lag.is_some() || gates.fallback_can_go,
-        events: gates.no_mismatch || gates.fallback_can_go || gates.no_loops || (of_rollout && !has_metrics),
+        events: reads_topic,
         flows: gates.no_cycles || gates.no_loops,
         new_parks: gates.max_new_parks.is_some(),
         ..Watch::default()
@@ -85,23 +113,28 @@ fn sources(Args { gates, window, wait, .. }: &Args, config: &Config) -> Result<W
 
 /// Watches until the gates pass or time is up, and gives the snapshot to judge with the window that it covers.
 fn judge(engine: &Engine, args: &Args, watch: &Watch) -> Outcome<(Snapshot, Millis)> {
-    let since = engine.await_first_readings();
-    let (start, meter) = (Instant::now(), Meter::default());
+    let (config, since) = (engine.config(), engine.await_first_readings());
+    let (window, start, meter) = (args.window(config), Instant::now(), Meter::default());
     let takes_time = watch.metrics || watch.lag || watch.events || watch.new_parks;
-    let deadline = args.wait.unwrap_or(if takes_time { args.window } else { Duration::ZERO });
-    let open = |snapshot: &Snapshot| {
-        args.gates.judge(snapshot, engine.config(), millis(args.window)).into_iter().find(|gate| !gate.passes())
+    let deadline = args.wait.unwrap_or(if takes_time { window } else { Duration::ZERO });
+    let open =
+        |snapshot: &Snapshot| args.judge(snapshot, config, millis(window)).into_iter().find(|gate| !gate.passes());
+    // Nobody asked for a long watch, so it ends once it cannot pass.
+    let is_decided = |snapshot: &Snapshot| {
+        args.window.is_none()
+            && start.elapsed() >= USUAL_TIME
+            && args.judge(snapshot, config, snapshot.now - since).iter().any(Gate::fails_for_good)
     };
     while let Some(left) = deadline.checked_sub(start.elapsed()) {
         let mut label = format!("Watching for up to {}s more", left.as_secs() + 1);
         let snapshot = engine.snapshot();
-        if args.wait.is_none() && snapshot.is_cut_off() {
+        if args.wait.is_none() && (snapshot.is_cut_off() || is_decided(&snapshot)) {
             break;
-        } else if args.wait.is_some() && start.elapsed() >= args.window {
+        } else if args.wait.is_some() && start.elapsed() >= window {
             let Some(gate) = open(&snapshot) else {
                 engine.await_last_readings();
                 match engine.snapshot() {
-                    fresh if open(&fresh).is_none() => return Ok((fresh, millis(args.window))),
+                    fresh if open(&fresh).is_none() => return Ok((fresh, millis(window))),
                     _ => continue,
                 }
             };
@@ -114,7 +147,7 @@ fn judge(engine: &Engine, args: &Args, watch: &Watch) -> Outcome<(Snapshot, Mill
     engine.await_last_readings();
     let snapshot = engine.snapshot();
     // The last readings take time, which must not push the first moments out of the window.
-    let window = if args.wait.is_some() { millis(args.window) } else { snapshot.now - since };
+    let window = if args.wait.is_some() { millis(window) } else { snapshot.now - since };
     Ok((snapshot, window))
 }
 

@@ -6,6 +6,7 @@ mod history;
 mod sample;
 mod watcher;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -68,6 +69,13 @@ pub fn events_pipeline(config: &Config) -> Option<(&Pipeline, &str)> {
     with_rollout.find_map(|pipeline| Some((&**pipeline, pipeline.topic.as_deref()?)))
 }
 
+/// Whether the profile has more such topics than the one that is watched.
+pub fn has_other_events(config: &Config) -> bool {
+    let with_rollout = config.pipelines.iter().filter(|pipeline| pipeline.format.has_rollout());
+    let topics = with_rollout.filter_map(|pipeline| Some((&pipeline.cluster, pipeline.topic.as_ref()?)));
+    BTreeSet::from_iter(topics).len() > 1
+}
+
 fn events_source(config: &Config) -> Option<SourceId> {
     events_pipeline(config).map(|(pipeline, topic)| SourceId::kafka(&pipeline.cluster, topic))
 }
@@ -94,6 +102,14 @@ fn wait_until(job: &Job, holds: impl Fn() -> bool) -> Result<()> {
 impl Engine {
     pub(super) fn events_error(&self) -> Option<String> {
         self.context.sources.error(&events_source(self.config())?)
+    }
+
+    /// Waits until the live watch has found the topic's end, or has failed to.
+    pub(super) fn await_events(&self) {
+        let slot = &self.events;
+        while slot.running.load(Ordering::Acquire) && slot.latest().is_none() && self.events_error().is_none() {
+            std::thread::sleep(Duration::from_millis(5));
+        }
     }
 
     /// Ends a live watch at the topic's present end. A topic that cannot be read shows among the sources.

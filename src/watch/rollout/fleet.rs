@@ -26,6 +26,7 @@ pub struct Fleet {
     restarts: VecDeque<Millis>,
     last_body: Option<Millis>,
     undated_body: Option<Millis>,
+    last_baseline: Option<Millis>,
     eras: [EraSum; 2],
     fault: Option<String>,
     /// Stands in for the pods' own, where the source adds them up itself.
@@ -51,8 +52,11 @@ impl Fleet {
         let step = pod.read(at, reading, self.first_round.and(self.since));
         self.since = Some(self.since.map_or(at, |since| since.min(at)));
         match step {
-            Step::Baseline if has_body => self.undated_body = self.undated_body.max(Some(at)),
-            Step::Baseline | Step::Refused => {}
+            Step::Baseline => {
+                self.last_baseline = self.last_baseline.max(Some(at));
+                self.undated_body = self.undated_body.max(has_body.then_some(at));
+            }
+            Step::Refused => {}
             Step::Grew { from, increase } => {
                 self.timeline.spread(from, at, &increase);
                 self.count(from, at, &increase, reports);
@@ -134,6 +138,7 @@ impl Fleet {
             after: self.eras[1].report(),
             last_body: self.last_body,
             undated_body: self.undated_body,
+            last_baseline: self.last_baseline,
             first_round: self.first_round,
             totals,
             watched: self.watched,
@@ -166,6 +171,9 @@ pub struct FleetReport {
     /// When a pod last turned up with bodies that it had counted at unknown times.
     #[serde(skip)]
     pub undated_body: Option<Millis>,
+    /// When a pod last gave a reading that no earlier one compares with. Increases before then may lack that pod's.
+    #[serde(skip)]
+    pub last_baseline: Option<Millis>,
     #[serde(skip)]
     pub first_round: Option<Millis>,
     #[serde(skip)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use serde_json::{Value, json};
 
-use super::pods::{Pod, Ticker, metrics_table};
+use super::pods::{Fault, Pod, Ticker, metrics_table};
 use crate::support::posthog::{Pipeline, event, tag_change};
 use crate::support::{Outcome, PATIENCE, Parkwatch, kafka, now_ms, rig, unique, wait_until};
 
@@ -38,6 +38,18 @@ impl Consumer {
         Parkwatch::with_profile(&(self.pipeline.profile("unused") + &metrics_table(&self.pods[..pods])))
     }
 
+    /// `more` goes on from the `[metrics]` table.
+    fn with_settings(&self, more: &str) -> Parkwatch {
+        Parkwatch::with_profile(&(self.pipeline.profile("unused") + &metrics_table(&*self.pods) + more))
+    }
+
+    /// One lap of a loop of two workflows.
+    fn lap(&self) {
+        let changes =
+            [("a", "x"), ("b", "y")].map(|(flow, tag)| tag_change(7, "acme", tag, true, Some(flow), now_ms()));
+        kafka().produce(&self.pipeline.events, changes);
+    }
+
     /// Runs `check`, and does something once its window has begun.
     fn check_while(&self, gates: &str, happen: impl FnOnce()) -> Outcome {
         let before = self.pods[0].process().scrapes;
@@ -65,6 +77,103 @@ fn every_gate_passes_on_a_finished_rollout() {
     let gates = "--fallback-can-go --min-share 100% --no-mismatch --max-new-parks 0 --max-lag 100 --no-loops";
     let args: Vec<_> = "check --for 8s --wait 60s".split(' ').chain(gates.split(' ')).collect();
     consumer.scraping(3).run(&args).exits(0).prints("the fallback can go").prints("100% of").prints("0 new parks");
+}
+
+#[test]
+fn without_a_time_of_its_own_a_verdict_needs_the_profiles_window() {
+    let consumer = Consumer::new();
+    let _traffic = consumer.traffic();
+    let glances = ["rollout", "status"].map(|command| consumer.scraping(3).spawn(&[command]));
+    let check = consumer.with_settings("window = '16s'").run(&["check", "--fallback-can-go", "--json"]);
+    assert!(check.exits(0).json()["window_seconds"].as_i64() >= Some(16));
+    for glance in glances {
+        glance.wait().prints("the fallback cannot be judged").prints("of the 15m needed");
+    }
+    consumer.scraping(3).run(&["check", "--fallback-can-go", "--wait", "5m"]).exits(2).warns("at least the 15m");
+}
+
+#[test]
+fn a_body_after_the_first_ten_seconds_keeps_the_fallback_and_ends_the_watch() {
+    let consumer = Consumer::new();
+    let _traffic = consumer.traffic();
+    let mut check = consumer.scraping(3).spawn(&["check", "--fallback-can-go"]);
+    wait_until("14 seconds of scrapes", || consumer.pods[0].process().scrapes > 28 || !check.is_running());
+    consumer.pods[1].process().body += 1;
+    check.wait().exits(1).prints("still needed").warns("need 15m to pass");
+}
+
+#[test]
+fn without_a_time_of_its_own_the_gate_on_loops_waits_for_a_slow_one() {
+    let (quiet, looping) = (Consumer::new(), Consumer::new());
+    let _traffic = [quiet.traffic(), looping.traffic()];
+    let clear = quiet.with_settings("[loops]\nwindow = '10s'").spawn(&["check", "--no-loops", "--json"]);
+    let mut check = looping.scraping(3).spawn(&["check", "--no-loops"]);
+    let mut last_lap = 0;
+    wait_until("the gate's answer", || {
+        if now_ms() - last_lap > 6000 {
+            looping.lap();
+            last_lap = now_ms();
+        }
+        !check.is_running()
+    });
+    check.wait().exits(1).prints("1 loop: team 7");
+    assert!(clear.wait().exits(0).json()["window_seconds"].as_i64() >= Some(15));
+}
+
+#[test]
+fn a_loop_that_ended_within_the_window_fails_its_gate() {
+    let consumer = Consumer::new();
+    let parkwatch = consumer.with_settings("[loops]\nwindow = '2s'");
+    let check = parkwatch.spawn(&["check", "--for", "10s", "--no-loops", "--min-share", "0"]);
+    wait_until("the watch", || consumer.pods[0].process().scrapes >= 7);
+    (0..4).for_each(|_| consumer.lap());
+    check.wait().exits(1).prints("1 loop: team 7");
+}
+
+#[test]
+fn a_sample_or_an_unreadable_tag_event_does_not_rule_out_loops() {
+    let (busy, odd) = (Consumer::new(), Consumer::new());
+    let outcome = odd.check_while("--no-loops --min-share 0 --json", || {
+        kafka().produce(&odd.pipeline.events, [event(7, "$account_tag_added")]);
+    });
+    assert_eq!(results(&outcome.prints("1 tag event could not be read"))[1], json!(["no-loops", "no_data", null]));
+
+    let events = busy.pipeline.events.clone();
+    let _flood = Ticker::start(move || drop(kafka().produce(&events, (0..100).map(|_| event(7, "e")))));
+    let outcome = busy.scraping(3).run(&["--budget", "30KB", "check", "--for", "8s", "--no-loops"]);
+    outcome.exits(1).prints("NO DATA").prints("a loop can hide");
+}
+
+#[test]
+fn a_source_that_first_answers_late_has_not_seen_the_window() {
+    let consumer = Consumer::new();
+    let _traffic = consumer.traffic();
+    consumer.pods[2].process().fault = Fault::HangsUp;
+    let outcome = consumer.check_while("--min-share 100%", || consumer.pods[2].process().fault = Fault::None);
+    outcome.exits(1).prints("NO DATA").prints("a pod was first read");
+
+    let late = Pipeline { events: unique("late"), ..consumer.pipeline.clone() };
+    // The dead-letter topic answers from the start, so the watch does not give up as cut off.
+    let gates = ["check", "--for", "12s", "--no-mismatch", "--max-new-parks", "0", "--no-loops", "--json"];
+    let (check, started) = (Parkwatch::with_profile(&late.profile("unused")).spawn(&gates), now_ms());
+    wait_until("a third of the window", || now_ms() - started > 4000);
+    kafka().create_topic(&late.events, 1);
+    let _traffic = Ticker::start(move || drop(kafka().produce(&late.events, [event(7, "e")])));
+    let outcome = check.wait().exits(1).prints("the topic was first read");
+    assert_eq!(
+        results(&outcome),
+        json!([["no-mismatch", "no_data", 0.0], ["max-new-parks", "pass", 0.0], ["no-loops", "no_data", null]])
+    );
+}
+
+#[test]
+fn a_gate_on_the_topic_does_not_pass_for_a_second_pipeline_that_it_never_read() {
+    let (first, second) = (Consumer::new(), Consumer::new());
+    let _traffic = first.traffic();
+    let parkwatch = first.with_settings(&second.pipeline.table().replace("pipelines.posthog", "pipelines.second"));
+    parkwatch.run(&["check", "--for", "2s", "--no-loops"]).exits(2).warns("--pipeline");
+    parkwatch.run(&["check", "--for", "2s", "--no-loops", "--pipeline", "posthog"]).exits(0);
+    parkwatch.run(&["loops", "--for", "0s"]).exits(0).warns("Only the events of the pipeline posthog");
 }
 
 #[test]
