@@ -11,7 +11,7 @@ use crate::filter::Filter;
 use crate::formats::text::{self, count, or_unknown, plural};
 use crate::io::file;
 use crate::watch::parks::export::{self, time};
-use crate::watch::parks::{Group, GroupBy, GroupSort, Groups, Selection, State};
+use crate::watch::parks::{Group, GroupBy, GroupSort, Groups, Selection, State, Unsettled};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -129,6 +129,8 @@ fn report(groups: &Groups, engine: &Engine) -> Value {
     json!({
         "total": groups.tally.count,
         "waiting": groups.waiting,
+        "held": groups.unsettled().map(|parks| parks.held),
+        "unknown": groups.unsettled().map(|parks| parks.unknown),
         "unlisted": groups.reach.unlisted,
         "missed": engine.parks.summaries().iter().map(|parks| parks.missed).sum::<u64>(),
         "trend_from": time(Some(groups.span.start)),
@@ -138,12 +140,12 @@ fn report(groups: &Groups, engine: &Engine) -> Value {
 }
 
 fn table(groups: &Groups) -> String {
-    let head = format!("{}, {} waiting", plural(groups.tally.count, "park"), or_unknown(groups.waiting, count));
+    let head = format!("{}, {}", plural(groups.tally.count, "park"), Unsettled::describe(groups.unsettled()));
     if groups.list.is_empty() {
         return head;
     }
     let row = |group: &Group| {
-        vec![
+        let mut cells = vec![
             count(group.tally.count),
             or_unknown(group.tally.waiting(), count),
             group.pipeline.to_string(),
@@ -152,10 +154,17 @@ fn table(groups: &Groups) -> String {
             text::time(group.tally.last),
             export::expiry(group, now()),
             group.key.label.to_string(),
-        ]
+        ];
+        if groups.has_held() {
+            cells.insert(2, or_unknown(group.tally.held(), count));
+        }
+        cells
     };
     let by = groups.by.name().to_uppercase();
-    let headings = [">PARKS", ">WAITING", "PIPELINE", ">TENANTS", "FIRST", "LAST", "EXPIRES", &by];
+    let mut headings = vec![">PARKS", ">WAITING", "PIPELINE", ">TENANTS", "FIRST", "LAST", "EXPIRES", &by];
+    if groups.has_held() {
+        headings.insert(2, ">HELD");
+    }
     let more = match groups.count - groups.list.len() {
         0 => String::new(),
         more => format!("\n… and {}, which --json lists", plural(more as u64, "more group")),

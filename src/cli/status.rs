@@ -6,12 +6,14 @@ use super::period::Period;
 use super::{Failure, Outcome, consumers, loops, output, replay, rollout};
 use crate::config::{Config, Options};
 use crate::engine::rollout::Rollout;
-use crate::engine::{LedgerHealth, PipelineParks, Snapshot, SourceState, Watch, events_pipeline};
-use crate::formats::text::{clean, count, or_unknown, plural};
-use crate::watch::parks::Selection;
+use crate::engine::{Engine, LedgerHealth, PipelineParks, Snapshot, SourceState, Watch, events_pipeline};
+use crate::formats::text::{clean, count, plural};
+use crate::watch::parks::{Selection, Unsettled};
 
 const TOP_REASONS: usize = 3;
+/// How many runs the text lists, and how many the JSON.
 const LATEST_RUNS: usize = 5;
+const MOST_RUNS: usize = 200;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -34,26 +36,55 @@ pub fn run(options: &Options, args: &Args) -> Outcome {
         drop(output::finish(&engine.parks.whole(Selection::default())));
         engine.replays.await_readiness();
     }
-    let (snapshot, parks) = (engine.snapshot(), engine.parks.summaries());
+    let snapshot = last_snapshot(&engine);
+    let parks = &snapshot.parks;
     engine.stop();
     let rollout = Rollout::is_set(config).then(|| args.period.rollout(&snapshot, config));
     match args.json {
-        true => output::json(&as_json(&snapshot, config, rollout.as_ref(), &parks))?,
-        false => output::print(as_text(&snapshot, config, rollout.as_ref(), &parks))?,
+        true => output::json(&as_json(&snapshot, config, rollout.as_ref(), parks))?,
+        false => output::print(as_text(&snapshot, config, rollout.as_ref(), parks))?,
     }
     snapshot.sources.iter().find_map(|source| source.error.as_ref()).map_or(Ok(()), |why| Err(Failure::source(why)))
+}
+
+/// The workers publish at intervals, and a short watch can end before the parks and the runs have raised their alerts.
+fn last_snapshot(engine: &Engine) -> Snapshot {
+    let mut snapshot = Snapshot { parks: engine.parks.summaries().into(), ..engine.snapshot() };
+    if has_runs(&snapshot)
+        && let Ok(mut runs) = output::finish(&engine.replays.list())
+    {
+        runs.truncate(MOST_RUNS);
+        snapshot.replays.runs = runs.into();
+    }
+    snapshot.alerts = engine.alerts_for(&snapshot);
+    snapshot
 }
 
 fn has_runs(snapshot: &Snapshot) -> bool {
     matches!(snapshot.replays.ledger, LedgerHealth::Readable | LedgerHealth::Missing)
 }
 
+/// The sums over some pipelines, which are null unless every one was read.
+fn park_figures(parks: &[PipelineParks]) -> Value {
+    let is_known = !parks.is_empty() && parks.iter().all(PipelineParks::is_current);
+    let total = is_known.then(|| parks.iter().map(|parks| parks.summary.tally.count).sum::<u64>());
+    let unsettled = parks.iter().map(|parks| parks.summary.unsettled()).sum::<Option<Unsettled>>().filter(|_| is_known);
+    json!({
+        "total": total,
+        "waiting": unsettled.map(|parks| parks.waiting),
+        "held": unsettled.map(|parks| parks.held),
+        "unknown": unsettled.map(|parks| parks.unknown),
+    })
+}
+
 fn as_json(snapshot: &Snapshot, config: &Config, rollout: Option<&Rollout>, parks: &[PipelineParks]) -> Value {
-    let figures = |parks: &PipelineParks| match parks.is_current() {
-        true => (Some(parks.summary.tally.count), parks.summary.waiting),
-        false => (None, None),
+    let pipeline = |parks: &PipelineParks| {
+        let mut figures = park_figures(std::slice::from_ref(parks));
+        figures["pipeline"] = json!(parks.summary.pipeline);
+        figures
     };
-    let pipeline = |parks: &PipelineParks| json!({"pipeline": parks.summary.pipeline, "total": figures(parks).0, "waiting": figures(parks).1});
+    let mut all_parks = park_figures(parks);
+    all_parks["pipelines"] = parks.iter().map(pipeline).collect();
     let replays = &snapshot.replays;
     json!({
         "profile": config.name,
@@ -61,11 +92,7 @@ fn as_json(snapshot: &Snapshot, config: &Config, rollout: Option<&Rollout>, park
         "sources": snapshot.sources,
         "alerts": snapshot.alerts.list,
         "rollout": rollout.map(rollout::Report::new),
-        "parks": {
-            "total": parks.iter().map(|parks| figures(parks).0).sum::<Option<u64>>().filter(|_| !parks.is_empty()),
-            "waiting": parks.iter().map(|parks| figures(parks).1).sum::<Option<u64>>().filter(|_| !parks.is_empty()),
-            "pipelines": parks.iter().map(pipeline).collect::<Vec<_>>(),
-        },
+        "parks": all_parks,
         "replays": {
             "ready": (!replays.readiness.is_empty()).then(|| !config.read_only && replays.readiness.iter().all(|it| it.ready)),
             "readiness": replays.readiness,
@@ -118,9 +145,9 @@ fn parks_text(parks: &PipelineParks) -> String {
         .take(TOP_REASONS)
         .map(|it| format!("\n{:>9}  {}", count(it.tally.count), clean(&it.reason)));
     format!(
-        "{}: {} waiting of {}{}",
+        "{}: {} of {}{}",
         summary.pipeline,
-        or_unknown(summary.waiting, count),
+        Unsettled::describe(summary.unsettled()),
         plural(summary.tally.count, "park"),
         String::from_iter(top)
     )

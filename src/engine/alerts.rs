@@ -6,14 +6,14 @@ use std::time::Duration;
 use crossbeam_channel::Sender;
 
 use super::rollout::Rollout;
-use super::{Context, Engine, ReplaysReport, Snapshot, SourceState, now};
+use super::{Context, Engine, LedgerHealth, ReplaysReport, Snapshot, SourceState};
 use crate::config::Config;
 use crate::formats::{Millis, text};
 use crate::io::hook;
-use crate::ledger::Guard;
-use crate::replay::RunSummary;
+use crate::ledger::{Guard, RecordState};
+use crate::replay::{RunState, RunSummary};
 use crate::watch::alerts::rules::Rules;
-use crate::watch::alerts::{Alert, Finding, Rule};
+use crate::watch::alerts::{Alert, AlertsReport, Finding, Rule};
 use crate::watch::outside::OutsideRun;
 
 const INTERVAL: Duration = Duration::from_millis(500);
@@ -22,12 +22,12 @@ const HOOK_QUEUE: usize = 64;
 
 impl Engine {
     pub(super) fn watch_alerts(&self, with_hook: bool) {
-        let (engine, launch) = (self.clone(), now());
+        let engine = self.clone();
         let hook = with_hook.then(|| start_hook(&self.context)).flatten();
         self.context.spawn("alerts", move |context| {
             while context.rest(INTERVAL) {
                 let snapshot = engine.snapshot();
-                let findings = findings(&snapshot, &context.config, launch);
+                let findings = findings(&snapshot, &context.config, engine.launch);
                 for alert in engine.alerts.lock().update(snapshot.now, findings) {
                     log::info!("alert {}: {}", alert.finding.rule.label(), text::clean(&alert.finding.summary));
                     if hook.as_ref().is_some_and(|queue| queue.try_send(alert).is_err()) {
@@ -36,6 +36,13 @@ impl Engine {
                 }
             }
         });
+    }
+
+    /// The alerts that stand once the rules have also seen `snapshot`. It runs no hook.
+    pub fn alerts_for(&self, snapshot: &Snapshot) -> AlertsReport {
+        let mut alerts = self.alerts.lock().clone();
+        alerts.update(snapshot.now, findings(snapshot, self.config(), self.launch));
+        alerts.report()
     }
 
     /// Takes an alert off the alert line of this dashboard, or puts it back.
@@ -68,8 +75,24 @@ fn findings(snapshot: &Snapshot, config: &Config, launch: Millis) -> Vec<Finding
         found.extend(rules.stale(&source.label, source.last_ok.unwrap_or(launch), source.error.as_deref()));
     }
     found.extend(wrong_topic(&snapshot.replays));
+    // Without the ledger, every run's holder would seem silent.
+    if snapshot.replays.ledger == LedgerHealth::Readable {
+        found.extend(snapshot.replays.runs.iter().filter_map(stopped_run));
+    }
     found.retain(|finding| !config.alerts.off.contains(&finding.rule));
     found
+}
+
+/// A run that nobody is working on keeps its parks from every other replay.
+fn stopped_run(run: &RunSummary) -> Option<Finding> {
+    let why = match run.state {
+        RunState::Paused => run.why.as_deref().unwrap_or_default(),
+        RunState::Interrupted => "its holder is silent; resume or abort it",
+        _ => return None,
+    };
+    let (unsent, planned) = (text::count(run.records[RecordState::Planned]), text::count(run.planned));
+    let summary = format!("{} is {}, {unsent} of {planned} not sent: {why}", run.id, run.state.label());
+    Some(Finding::new(Rule::RunStopped, &run.id, summary))
 }
 
 /// A worker on the dead-letter topic delivers every park, and so delivers again those that were staged.

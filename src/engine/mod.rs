@@ -117,6 +117,7 @@ pub struct Engine {
     new_parks: Arc<[rounds::Rounds<new_parks::NewParks>]>,
     watched_since: Arc<OnceLock<Millis>>,
     alerts: Arc<Mutex<Alerts>>,
+    launch: Millis,
 }
 
 impl Engine {
@@ -143,6 +144,7 @@ impl Engine {
             new_parks: if watch.new_parks { new_parks::start(&context)?.into() } else { Arc::default() },
             watched_since: Arc::default(),
             alerts: Arc::new(Mutex::new(Alerts::new(context.config.alerts.clear_after))),
+            launch: now(),
             context,
         };
         if watch.alerts {

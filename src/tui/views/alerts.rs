@@ -58,7 +58,7 @@ fn show(finding: &Finding, cx: &mut Cx) {
         Rule::UnparkedErrors | Rule::ParkWrites => cx.reveal(Tab::Rollout, Section::Impact.name()),
         Rule::ParkSurge | Rule::NewReason | Rule::ParksExpiring => cx.reveal(Tab::Parks, subject),
         Rule::Loop | Rule::BulkTagging => cx.reveal(Tab::Loops, subject),
-        Rule::WrongTopic => cx.reveal(Tab::Replays, subject),
+        Rule::WrongTopic | Rule::RunStopped => cx.reveal(Tab::Replays, subject),
         Rule::Stalled => {
             cx.go(Tab::Overview);
             cx.push(ConsumersView::of(subject));

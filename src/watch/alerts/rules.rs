@@ -112,10 +112,21 @@ impl Rules<'_> {
             .then(|| Finding::new(Rule::Stalled, &consumer.pipeline, summary))
     }
 
+    /// Parks past the index's limit are not counted by the minute, so there any new park may be a surge.
     pub fn park_surge(&self, parks: &Summary) -> Option<Finding> {
         let count = u64::from(*parks.minutes.last()?);
-        let summary = format!("{} parked {} in the last minute", parks.pipeline, plural(count, "record"));
-        (count >= self.settings.parks_per_minute).then(|| Finding::new(Rule::ParkSurge, &parks.pipeline, summary))
+        let summary = if parks.unlisted > 0 && self.now.saturating_sub(parks.tally.last) < 60_000 {
+            format!(
+                "{} is still parking, with {} past the index's limit",
+                parks.pipeline,
+                plural(parks.unlisted, "park")
+            )
+        } else if count >= self.settings.parks_per_minute {
+            format!("{} parked {} in the last minute", parks.pipeline, plural(count, "record"))
+        } else {
+            return None;
+        };
+        Some(Finding::new(Rule::ParkSurge, &parks.pipeline, summary))
     }
 
     /// Only once the whole topic has been read is a reason's first park known.
@@ -131,11 +142,19 @@ impl Rules<'_> {
     pub fn parks_expiring(&self, parks: &Summary) -> Option<Finding> {
         let first = match parks.expires()?.saturating_sub(self.now) {
             ..=0 => "at any moment".into(),
-            left => format!("in {}", age(left)),
+            left if left <= millis(self.settings.expiring_within) => format!("in {}", age(left)),
+            _ => return None,
         };
-        let which = plural(parks.expiring, if parks.waiting.is_some() { "waiting park" } else { "park" });
-        let summary = format!("retention will soon delete {which} of {}, the first {first}", parks.pipeline);
-        (parks.expiring > 0).then(|| Finding::new(Rule::ParksExpiring, &parks.pipeline, summary))
+        let count = parks.expiring.count;
+        let which = match parks.expiring.unsettled() {
+            _ if count == 0 => "parks past the index's limit".into(),
+            Some(unsettled) if unsettled.waiting == count => plural(count, "waiting park"),
+            Some(unsettled) => format!("{} ({unsettled})", plural(count, "park")),
+            None => plural(count, "park"),
+        };
+        let at_least = if count > 0 && parks.unlisted > 0 { "at least " } else { "" };
+        let summary = format!("retention will soon delete {at_least}{which} of {}, the first {first}", parks.pipeline);
+        (count > 0 || parks.unlisted > 0).then(|| Finding::new(Rule::ParksExpiring, &parks.pipeline, summary))
     }
 
     pub fn looping(&self, live: &Live) -> Finding {

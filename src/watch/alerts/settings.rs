@@ -21,6 +21,7 @@ pub enum Rule {
     Loop,
     BulkTagging,
     WrongTopic,
+    RunStopped,
 }
 
 impl Rule {
@@ -39,6 +40,7 @@ impl Rule {
             Self::Loop => "LOOP",
             Self::BulkTagging => "BULK TAGS",
             Self::WrongTopic => "WRONG TOPIC",
+            Self::RunStopped => "RUN STOPPED",
         }
     }
 }

@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::json;
 
-use super::{Decoded, Group, Groups, Retention, Selection, State};
+use super::{Decoded, Group, Groups, Retention, Selection, State, Unsettled};
 use crate::formats::text::{self, clean, count, or_unknown};
 use crate::formats::{Format, Header, Millis, Record};
 
@@ -84,7 +84,7 @@ pub fn time(at: Option<Millis>) -> Option<String> {
     at.map(text::time).filter(|time| time != text::UNKNOWN)
 }
 
-/// When retention may take a group's oldest waiting park, in a few cells.
+/// When retention may take a group's oldest park that may need a replay, in a few cells.
 pub fn expiry(group: &Group, now: Millis) -> String {
     match group.expires() {
         _ if group.retention == Retention::Forever => "never".into(),
@@ -100,20 +100,24 @@ fn code(text: &str) -> String {
 
 /// `place` is the profile's name.
 pub fn markdown(groups: &Groups, place: &str, selection: &Selection, now: Millis) -> String {
-    let (total, waiting) = (text::plural(groups.tally.count, "park"), or_unknown(groups.waiting, count));
+    let (total, unsettled) = (text::plural(groups.tally.count, "park"), Unsettled::describe(groups.unsettled()));
     let mut out = format!(
-        "**Parks on {}**, {}: {total}, {waiting} waiting ({})\n\n",
+        "**Parks on {}**, {}: {total}, {unsettled} ({})\n\n",
         code(place),
         text::time(now),
         code(&selection.describe())
     );
-    let _ =
-        writeln!(out, "| Parks | Waiting | Pipeline | By {} | Tenants | First | Last | Expires |", groups.by.name());
-    out += "| ---: | ---: | --- | --- | --- | --- | --- | --- |\n";
+    let (held, held_rule) = if groups.has_held() { (" Held |", " ---: |") } else { ("", "") };
+    let _ = writeln!(
+        out,
+        "| Parks | Waiting |{held} Pipeline | By {} | Tenants | First | Last | Expires |",
+        groups.by.name()
+    );
+    let _ = writeln!(out, "| ---: | ---: |{held_rule} --- | --- | --- | --- | --- | --- |");
     for group in groups.list.iter().take(SUMMARY_GROUPS) {
         let top: Vec<_> = group.top_tenants.iter().take(3).map(|(tenant, _)| code(tenant)).collect();
         let more = if group.top_tenants.len() > top.len() { ", …" } else { "" };
-        let cells = [
+        let mut cells = vec![
             count(group.tally.count),
             or_unknown(group.tally.waiting(), count),
             code(&group.pipeline),
@@ -123,6 +127,9 @@ pub fn markdown(groups: &Groups, place: &str, selection: &Selection, now: Millis
             text::time(group.tally.last),
             expiry(group, now),
         ];
+        if groups.has_held() {
+            cells.insert(2, or_unknown(group.tally.held(), count));
+        }
         let _ = writeln!(out, "| {} |", cells.join(" | "));
     }
     let more = groups.count.saturating_sub(groups.list.len().min(SUMMARY_GROUPS));

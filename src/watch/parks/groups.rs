@@ -8,7 +8,7 @@ use super::heap::{Heap, Heaps, Member, count_tenants, tenants};
 use super::index::{Entry, Index, Retention, Shelf};
 use super::names::{Column, OTHER, Symbol};
 use super::selection::{Pick, Reach, Selection};
-use super::tally::{Standings, Tally};
+use super::tally::{Standings, Tally, Unsettled};
 use crate::formats::{Hazard, Millis, text};
 
 /// The number of steps in a trend.
@@ -115,9 +115,9 @@ impl Group {
         self.key.clone()
     }
 
-    /// When retention may delete its oldest waiting park.
+    /// When retention may delete its oldest park that may need a replay.
     pub fn expires(&self) -> Option<Millis> {
-        self.retention.takes(self.tally.oldest_waiting)
+        self.retention.takes(self.tally.oldest_unsettled)
     }
 }
 
@@ -132,6 +132,18 @@ pub struct Groups {
     pub waiting: Option<u64>,
     pub span: Range<Millis>,
     pub reach: Reach,
+}
+
+impl Groups {
+    /// `None` while the ledger cannot be read.
+    pub fn unsettled(&self) -> Option<Unsettled> {
+        self.waiting.and(self.tally.unsettled())
+    }
+
+    /// Whether a table of the groups needs a column for held parks.
+    pub fn has_held(&self) -> bool {
+        self.tally.held() > Some(0)
+    }
 }
 
 impl Index {
@@ -194,8 +206,9 @@ impl Index {
         };
         // Names that are numbers, as team ids are, go in the order of numbers.
         let name = |heap: &Heap| (label(heap).and_then(|label| label.parse::<u64>().ok()), label(heap), heap.id);
-        let expiry =
-            |heap: &Heap| self.shelves[heap.pipeline].retention.takes(heap.tally.oldest_waiting).unwrap_or(Millis::MAX);
+        let expiry = |heap: &Heap| {
+            self.shelves[heap.pipeline].retention.takes(heap.tally.oldest_unsettled).unwrap_or(Millis::MAX)
+        };
         let first = match sort {
             GroupSort::Count => Ordering::Equal,
             GroupSort::Waiting => b.tally.waiting().cmp(&a.tally.waiting()),

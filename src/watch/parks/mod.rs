@@ -20,4 +20,4 @@ pub use rows::{Row, RowSort, Rows};
 pub use search::{Decoded, Search};
 pub use selection::{Found, Pick, Reach, Selection};
 pub use summary::{Reason, Summary};
-pub use tally::{Standings, State, Tally};
+pub use tally::{Standings, State, Tally, Unsettled};

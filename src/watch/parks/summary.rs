@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::index::{Index, Retention};
 use super::names::{Column, Symbol};
-use super::tally::{Standings, State, Tally};
+use super::tally::{Standings, Tally, Unsettled, is_unsettled};
 use crate::formats::Millis;
 
 const MINUTE: Millis = 60_000;
@@ -32,13 +32,18 @@ pub struct Summary {
     pub reasons: Vec<Reason>,
     pub retention: Retention,
     /// The parks that may need a replay, and that retention may delete within the span that was asked about.
-    pub expiring: u64,
+    pub expiring: Tally,
 }
 
 impl Summary {
+    /// `None` while the ledger cannot be read.
+    pub fn unsettled(&self) -> Option<Unsettled> {
+        self.waiting.and(self.tally.unsettled())
+    }
+
     /// When retention may delete the oldest park that may need a replay.
     pub fn expires(&self) -> Option<Millis> {
-        self.retention.takes(self.tally.oldest_waiting)
+        self.retention.takes(self.tally.oldest_unsettled)
     }
 
     /// The parks of the last minute. `None` if some may not have been counted.
@@ -51,7 +56,7 @@ impl Index {
     pub fn summary(&self, pipeline: usize, standings: &dyn Standings, now: Millis, soon: Millis) -> Summary {
         let shelf = &self.shelves[pipeline];
         let names = &shelf.names[Column::Reason as usize];
-        let (mut tallies, mut minutes, mut expiring) = (vec![Tally::default(); names.len()], [0; 60], 0);
+        let (mut tallies, mut minutes, mut expiring) = (vec![Tally::default(); names.len()], [0; 60], Tally::default());
         for entry in shelf.entries() {
             let (timestamp, state) = (entry.position.timestamp, entry.state(pipeline, standings));
             tallies[entry.symbol(Column::Reason) as usize].add(entry.failed_at, timestamp, state);
@@ -60,7 +65,9 @@ impl Index {
                 minutes[59 - (ago / MINUTE) as usize] += 1;
             }
             let is_due = shelf.retention.takes(Some(timestamp)).is_some_and(|at| timestamp >= 0 && at <= now + soon);
-            expiring += u64::from(is_due && matches!(state, None | Some(State::Waiting)));
+            if is_due && is_unsettled(state) {
+                expiring.add(entry.failed_at, timestamp, state);
+            }
         }
         for (reason, tally, current) in shelf.unlisted_tallies(standings.revision()) {
             tallies[reason as usize].merge(tally, current);

@@ -1,8 +1,11 @@
 //! What became of a park, and the counts over a set of parks.
 
+use std::fmt;
+
 use serde::Serialize;
 
 use crate::filter::STATES;
+use crate::formats::text::{UNKNOWN, count};
 use crate::formats::{Identity, Millis, Position};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -25,6 +28,49 @@ impl State {
     }
 }
 
+/// Whether a park in this state may still need a replay. `None` is a state that is not known.
+pub(super) fn is_unsettled(state: Option<State>) -> bool {
+    !matches!(state, Some(State::Replayed | State::Dismissed))
+}
+
+/// The parks that may still need a replay. It reads "15 waiting", or "15 waiting, 170 held".
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Unsettled {
+    pub waiting: u64,
+    pub held: u64,
+    pub unknown: u64,
+}
+
+impl Unsettled {
+    pub fn total(self) -> u64 {
+        self.waiting + self.held + self.unknown
+    }
+
+    /// The counts, or "– waiting" where they are not known.
+    pub fn describe(counts: Option<Self>) -> String {
+        counts.map_or_else(|| format!("{UNKNOWN} waiting"), |counts| counts.to_string())
+    }
+}
+
+impl fmt::Display for Unsettled {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} waiting", count(self.waiting))?;
+        let mut others =
+            [(self.held, State::Held), (self.unknown, State::Unknown)].into_iter().filter(|(parks, _)| *parks > 0);
+        others.try_for_each(|(parks, state)| write!(f, ", {} {}", count(parks), state.name()))
+    }
+}
+
+impl std::iter::Sum for Unsettled {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        parts.fold(Self::default(), |sum, part| Self {
+            waiting: sum.waiting + part.waiting,
+            held: sum.held + part.held,
+            unknown: sum.unknown + part.unknown,
+        })
+    }
+}
+
 /// What the ledger says of parks.
 pub trait Standings {
     /// Changes whenever a state may have. `None` while the ledger cannot be read.
@@ -41,12 +87,12 @@ pub struct Tally {
     pub first: Millis,
     pub last: Millis,
     /// The record timestamp, which retention goes by, of the oldest park that may still need a replay.
-    pub oldest_waiting: Option<Millis>,
+    pub oldest_unsettled: Option<Millis>,
 }
 
 impl Default for Tally {
     fn default() -> Self {
-        Self { count: 0, states: Default::default(), first: Millis::MAX, last: Millis::MIN, oldest_waiting: None }
+        Self { count: 0, states: Default::default(), first: Millis::MAX, last: Millis::MIN, oldest_unsettled: None }
     }
 }
 
@@ -57,8 +103,8 @@ impl Tally {
         if let Some(state) = state {
             self.states[state as usize] += 1;
         }
-        if matches!(state, None | Some(State::Waiting)) && timestamp >= 0 {
-            self.oldest_waiting = Some(self.oldest_waiting.map_or(timestamp, |oldest| oldest.min(timestamp)));
+        if is_unsettled(state) && timestamp >= 0 {
+            self.oldest_unsettled = Some(self.oldest_unsettled.map_or(timestamp, |oldest| oldest.min(timestamp)));
         }
     }
 
@@ -66,7 +112,7 @@ impl Tally {
     pub(super) fn merge(&mut self, other: &Self, with_states: bool) {
         self.count += other.count;
         (self.first, self.last) = (self.first.min(other.first), self.last.max(other.last));
-        self.oldest_waiting = self.oldest_waiting.into_iter().chain(other.oldest_waiting).min();
+        self.oldest_unsettled = self.oldest_unsettled.into_iter().chain(other.oldest_unsettled).min();
         if with_states {
             self.states.iter_mut().zip(other.states).for_each(|(own, more)| *own += more);
         }
@@ -79,5 +125,13 @@ impl Tally {
 
     pub fn waiting(&self) -> Option<u64> {
         self.in_state(State::Waiting)
+    }
+
+    pub fn held(&self) -> Option<u64> {
+        self.in_state(State::Held)
+    }
+
+    pub fn unsettled(&self) -> Option<Unsettled> {
+        Some(Unsettled { waiting: self.waiting()?, held: self.held()?, unknown: self.in_state(State::Unknown)? })
     }
 }

@@ -172,7 +172,7 @@ fn the_summary_counts_minutes_and_what_retention_takes_soon() {
     index.shelves[0].retention = Retention::For(100 * 60_000);
     let summary = index.summary(0, &Replayed(Some(1), [0].into()), NOW, 5 * 60_000);
     assert_eq!(
-        (summary.per_minute(), summary.minutes, summary.expiring, summary.waiting),
+        (summary.per_minute(), summary.minutes, summary.expiring.count, summary.waiting),
         (Some(1), [1; 60], 4, Some(99))
     );
 }

@@ -1,6 +1,7 @@
 //! Triage: `parks`, `tail`, export, and their views.
 
 mod command;
+mod held;
 mod search;
 mod tail;
 mod view;

@@ -9,9 +9,9 @@ use super::super::replays;
 use super::{export, overview};
 use crate::engine::Task;
 use crate::filter::Field;
-use crate::formats::text::{count, or_unknown, plural};
+use crate::formats::text::{count, plural};
 use crate::tui::prelude::*;
-use crate::watch::parks::{Pick, Reach, Search, Selection};
+use crate::watch::parks::{Pick, Reach, Search, Selection, Unsettled};
 
 /// How many rows are asked for at first, and at most, as the cursor goes down.
 const FIRST_ROWS: usize = 500;
@@ -26,8 +26,8 @@ pub trait Listing: Sized {
     fn pick(keys: Vec<Self::Key>) -> Pick;
     /// The rows that it holds, and that there are.
     fn extent(&self) -> (usize, u64);
-    /// Its parks, and those of them that wait.
-    fn counts(&self) -> (u64, Option<u64>, &Reach);
+    /// Its parks, and those of them that may need a replay.
+    fn counts(&self) -> (u64, Option<Unsettled>, &Reach);
 }
 
 pub struct Marks<K> {
@@ -258,11 +258,11 @@ impl<L: Listing> Browser<L> {
         lines(top, buf, notes);
         let is_reached = scene.snapshot.parks.iter().any(|parks| parks.summary.progress.is_some());
         let Some(answer) = self.answer().filter(|_| is_reached) else { return rows };
-        let (parks, waiting, reach) = answer.counts();
+        let (parks, unsettled, reach) = answer.counts();
         let marks = if self.marks.all { "all marked  ".into() } else { format!("{} marked  ", self.marks.keys.len()) };
         let marks = Span::styled(if self.marks.any() { marks } else { String::new() }, theme.warn);
-        let waiting = Span::styled(format!("  {} waiting", or_unknown(waiting, count)), theme.accent);
-        corner(area, buf, spans![marks, plural(parks, "park"), waiting]);
+        let unsettled = Span::styled(format!("  {}", Unsettled::describe(unsettled)), theme.accent);
+        corner(area, buf, spans![marks, plural(parks, "park"), unsettled]);
         let is_whole = reach.caveats().next().is_none() && scene.snapshot.parks.iter().all(|parks| parks.is_current());
         if parks == 0 && is_whole {
             notice(
@@ -280,12 +280,12 @@ impl<L: Listing> Browser<L> {
         let theme = scene.theme;
         let mut notes = overview::troubles(scene, |pipeline| self.selection.covers(pipeline), width);
         let Some(answer) = self.answer() else { return notes };
-        let ((parks, waiting, reach), (held, all)) = (answer.counts(), answer.extent());
+        let ((parks, unsettled, reach), (held, all)) = (answer.counts(), answer.extent());
         if let Some(filter) = self.selection.filter() {
             let text = Span::styled(text::shorten(&clean(filter.text()), 200).into_owned(), theme.key);
             notes.push(spans!["/ ", text, Span::styled(format!("  matches {}", reach.matching(parks)), theme.dim)]);
-            let unknown =
-                (filter.uses(Field::State) && waiting.is_none()).then(|| "no state is known without the ledger".into());
+            let unknown = (filter.uses(Field::State) && unsettled.is_none())
+                .then(|| "no state is known without the ledger".into());
             let warnings = self.selection.warnings().into_iter().chain(unknown);
             notes.extend(warnings.map(|warning| Line::styled(format!("▲ {}", clean(&warning)), theme.warn)));
         }

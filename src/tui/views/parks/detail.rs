@@ -57,9 +57,9 @@ fn facts<'a>(group: &'a Group, scene: &Scene) -> Vec<Line<'a>> {
     }
     let expires = match (group.retention, group.expires()) {
         (Retention::Unknown, _) => spans![text::UNKNOWN, dim("  the topic's retention is not known".into())],
-        (Retention::For(_), None) => spans![text::UNKNOWN, dim("  none of these is waiting".into())],
+        (Retention::For(_), None) => spans![text::UNKNOWN, dim("  none of these needs a replay".into())],
         (_, at) => {
-            let at = at.map(|at| format!("  the oldest waiting park may go at {}", text::time(at)));
+            let at = at.map(|at| format!("  the oldest unsettled park may go at {}", text::time(at)));
             spans![
                 Span::styled(expiry(group, scene.now), expiry_style(group, scene)).not_dim(),
                 dim(at.unwrap_or_default())

@@ -5,7 +5,7 @@ use super::browser::{Browser, Listing, heading};
 use crate::engine::{Task, Topic};
 use crate::formats::Position;
 use crate::tui::prelude::*;
-use crate::watch::parks::{GroupBy, GroupKey, Pick, Reach, Row, RowSort, Rows, Search, Selection, State};
+use crate::watch::parks::{GroupBy, GroupKey, Pick, Reach, Row, RowSort, Rows, Search, Selection, State, Unsettled};
 
 const SORTS: [RowSort; 7] = {
     use RowSort::*;
@@ -28,8 +28,8 @@ impl Listing for Rows {
         (self.list.len(), self.tally.count)
     }
 
-    fn counts(&self) -> (u64, Option<u64>, &Reach) {
-        (self.tally.count, self.tally.waiting(), &self.reach)
+    fn counts(&self) -> (u64, Option<Unsettled>, &Reach) {
+        (self.tally.count, self.tally.unsettled(), &self.reach)
     }
 }
 

@@ -16,7 +16,7 @@ use crate::engine::Task;
 use crate::formats::text::{count, or_unknown};
 use crate::tui::prelude::*;
 use crate::watch::parks::export::expiry;
-use crate::watch::parks::{Group, GroupBy, GroupKey, GroupOrder, GroupSort, Groups, Pick, Reach, Selection};
+use crate::watch::parks::{Group, GroupBy, GroupKey, GroupOrder, GroupSort, Groups, Pick, Reach, Selection, Unsettled};
 
 const SORTS: [GroupSort; 9] = {
     use GroupSort::*;
@@ -39,8 +39,8 @@ impl Listing for Groups {
         (self.list.len(), self.count as u64)
     }
 
-    fn counts(&self) -> (u64, Option<u64>, &Reach) {
-        (self.tally.count, self.waiting, &self.reach)
+    fn counts(&self) -> (u64, Option<Unsettled>, &Reach) {
+        (self.tally.count, self.unsettled(), &self.reach)
     }
 }
 
@@ -65,6 +65,7 @@ impl ParksView {
         vec![
             Column::right(title("parks", GroupSort::Count), digits),
             Column::right(title("waiting", GroupSort::Waiting), digits.max(8)),
+            Column::right("Held", digits).when_wider(if groups.has_held() { 0 } else { u16::MAX }),
             Column::left(title("pipeline", GroupSort::Pipeline), names.max().unwrap_or(0).clamp(9, 16))
                 .when_wider(from(GroupSort::Pipeline, several)),
             Column::fill(title(groups.by.name(), GroupSort::Name), 1),
@@ -89,6 +90,7 @@ fn cells<'a>(group: &'a Group, mark: Span<'a>, scene: &Scene<'a>) -> Vec<Line<'a
     vec![
         count(tally.count).into(),
         Line::styled(or_unknown(tally.waiting(), count), waiting),
+        Line::styled(or_unknown(tally.held(), count), if tally.held() > Some(0) { theme.info } else { theme.dim }),
         Line::styled(&*group.pipeline, theme.info),
         spans![mark, clean(&group.key.label)],
         or_unknown(group.tenants, count).into(),

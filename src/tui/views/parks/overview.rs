@@ -2,6 +2,7 @@
 
 use crate::formats::text::{count, or_unknown, plural};
 use crate::tui::prelude::*;
+use crate::watch::parks::Unsettled;
 
 /// A label, a bar and a share, in `width` cells.
 pub fn progress(scene: &Scene, label: &str, (done, all): (u64, u64), width: u16) -> Line<'static> {
@@ -44,10 +45,10 @@ pub fn overview(area: Rect, buf: &mut Buffer, scene: &Scene) {
         return lines(area, buf, text.iter().flat_map(|line| wrap(line, area.width)));
     }
     let total = summaries().map(|summary| summary.tally.count).sum();
-    let waiting: Option<u64> = summaries().map(|summary| summary.waiting).sum();
+    let unsettled: Option<Unsettled> = summaries().map(|summary| summary.unsettled()).sum();
     let [top, rest] = vertical![==1 + if area.height >= 9 { area.height / 3 } else { 0 }, *=1].areas(area);
-    draw_head(top, buf, scene, total, waiting);
-    text.extend(reasons(scene, waiting.is_some()));
+    draw_head(top, buf, scene, total, unsettled);
+    text.extend(reasons(scene, unsettled.is_some()));
     if text.is_empty() {
         return notice(rest, buf, theme, if total == 0 { "Nothing is parked." } else { "Nothing is waiting." });
     }
@@ -55,10 +56,11 @@ pub fn overview(area: Rect, buf: &mut Buffer, scene: &Scene) {
 }
 
 /// The count and the rate, and the trend: as a chart below them if there is room.
-fn draw_head(area: Rect, buf: &mut Buffer, scene: &Scene, total: u64, waiting: Option<u64>) {
+fn draw_head(area: Rect, buf: &mut Buffer, scene: &Scene, total: u64, unsettled: Option<Unsettled>) {
     let (theme, all) = (scene.theme, &scene.snapshot.parks);
     let at_least = if all.iter().all(|parks| parks.loaded) { "" } else { "≥" };
-    let figure = format!("{at_least}{} {}", count(waiting.unwrap_or(total)), waiting.map_or("parked", |_| "waiting"));
+    let figure =
+        unsettled.map_or_else(|| format!("{at_least}{} parked", count(total)), |parks| format!("{at_least}{parks}"));
     let rate: Option<u64> = all.iter().map(|parks| parks.summary.per_minute().filter(|_| parks.is_current())).sum();
     let shown_rate = or_unknown(rate, |rate| format!("+{}", count(rate)));
     let mut head =
@@ -76,12 +78,12 @@ fn draw_head(area: Rect, buf: &mut Buffer, scene: &Scene, total: u64, waiting: O
     chart(bars, buf, &minutes, None, theme.accent);
 }
 
-/// The reasons of every pipeline, by their waiting parks if those are known, and else by all their parks.
-fn reasons<'a>(scene: &Scene<'a>, by_waiting: bool) -> Vec<Line<'a>> {
+/// The reasons of every pipeline, by their unsettled parks if those are known, and else by all their parks.
+fn reasons<'a>(scene: &Scene<'a>, has_states: bool) -> Vec<Line<'a>> {
     let mut rows = Vec::new();
     for summary in scene.snapshot.parks.iter().map(|parks| &parks.summary) {
         for reason in &summary.reasons {
-            let parks = reason.tally.waiting().filter(|_| by_waiting).unwrap_or(reason.tally.count);
+            let parks = reason.tally.unsettled().filter(|_| has_states).map_or(reason.tally.count, Unsettled::total);
             rows.extend((parks > 0).then_some((parks, &summary.pipeline, &reason.reason)));
         }
     }
