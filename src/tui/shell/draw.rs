@@ -33,6 +33,12 @@ impl Shell {
         let stack = &mut self.stacks[self.tab as usize];
         let room = Size::new(body.width - 4, body.height - 2);
         let screen = stack.iter().rposition(|view| view.dialog(room).is_none()).unwrap_or(0);
+        // A toast lies over nothing. It gets rows of its own under the view, but none that a dialog needs.
+        let dialog_height = stack.last().and_then(|top| top.dialog(room)).map(|size| size.height);
+        let spare = dialog_height.map_or(body.height / 2, |height| room.height.saturating_sub(height));
+        let toast =
+            self.toast.as_ref().map(|toast| toast_rows(toast, scene.theme, inset(body).width)).unwrap_or_default();
+        let [body, below] = vertical![*=1, ==toast.len().min(spare.min(body.height / 2).into()) as u16].areas(body);
         for view in &mut stack[screen..] {
             let inside = match view.dialog(room) {
                 Some(size) => dialog(body, buf, scene.theme, &view.title(), size),
@@ -40,13 +46,17 @@ impl Shell {
             };
             view.draw(inside, buf, &scene);
         }
-        if let Some(toast) = &self.toast {
-            draw_toast(body, buf, scene.theme, toast);
-        }
         // Last, so that no view can cover the profile's name.
         chrome::header(inset(header), buf, &scene, self.tab);
         views::alerts::line(inset(alert), buf, &scene);
-        status::draw(inset(status), buf, &scene, self.stage.frozen_since.map(|since| since.elapsed()));
+        let toast_area = if toast.len() > below.height.into() { below.union(status) } else { below };
+        if !toast_area.intersects(status) {
+            status::draw(inset(status), buf, &scene, self.stage.frozen_since.map(|since| since.elapsed()));
+        }
+        let is_cut = draw_toast(inset(toast_area), buf, toast);
+        if let Some(toast) = &mut self.toast {
+            toast.is_crowded_out = is_cut && dialog_height.is_some();
+        }
         if let Some(top) = stack.last() {
             chrome::footer(inset(footer), buf, &scene, top.as_ref(), stack.len() > 1);
         }
@@ -64,13 +74,18 @@ fn dialog(body: Rect, buf: &mut Buffer, theme: &Theme, title: &str, inside: Size
     frame(area, buf, theme.accent, Line::styled(clean(title), theme.title))
 }
 
-fn draw_toast(body: Rect, buf: &mut Buffer, theme: &Theme, toast: &Toast) {
+fn toast_rows(toast: &Toast, theme: &Theme, width: u16) -> Vec<Line<'static>> {
     let (style, sign) = if toast.until.is_some() { (theme.accent, "•") } else { (theme.bad, "✗") };
-    let text = spans![span!(style; "{sign}  "), clean(&toast.text)];
-    let rows = wrap(&text, (body.width - 8).min(72));
-    let width = rows.iter().map(Line::width).max().unwrap_or(0) as u16 + 4;
-    let height = (rows.len() + 2).min(usize::from(body.height) - 1) as u16;
-    let area = Rect::new(body.right() - width - 2, body.bottom() - height - 1, width, height);
-    Clear.render(area, buf);
-    lines(frame(area, buf, style, Line::default()), buf, rows);
+    wrap(&spans![span!(style.bold(); "{sign}  "), span!(style.bold(); "{}", clean(&toast.text))], width)
+}
+
+/// Says whether some of it had no room.
+fn draw_toast(area: Rect, buf: &mut Buffer, mut rows: Vec<Line<'static>>) -> bool {
+    let is_cut = rows.len() > area.height.into();
+    rows.truncate(area.height.into());
+    if let Some(last) = rows.last_mut().filter(|_| is_cut) {
+        last.push_span(" …");
+    }
+    lines(area, buf, rows);
+    is_cut
 }

@@ -36,6 +36,8 @@ struct Toast {
     text: String,
     /// None for an error, which stays until the next key.
     until: Option<Instant>,
+    /// A dialog left no room for all of it. An error then outlasts the dialog's keys, so that it can be read.
+    is_crowded_out: bool,
 }
 
 /// What a [`Scene`] borrows, kept apart from the views so that they can change while it is lent.
@@ -116,7 +118,7 @@ impl Shell {
         let is_typing = !self.cramped && self.stack().last().is_some_and(|view| view.typing());
         match event {
             Event::Key(press) if press.kind != KeyEventKind::Release => {
-                self.toast = None;
+                self.toast.take_if(|toast| toast.until.is_some() || !toast.is_crowded_out);
                 let key = Key::from(*press);
                 let action = self.stage.keys.action(key, &self.offered());
                 let is_urgent = matches!(action, Some(Action::Quit | Action::Suspend | Action::Redraw));
@@ -256,10 +258,12 @@ impl Shell {
             }
             // Good news must not cover an error that nobody has seen.
             Effect::Toast(_) if self.toast.as_ref().is_some_and(|toast| toast.until.is_none()) => {}
-            Effect::Toast(text) => self.toast = Some(Toast { text, until: Some(Instant::now() + TOAST_TIME) }),
+            Effect::Toast(text) => {
+                self.toast = Some(Toast { text, until: Some(Instant::now() + TOAST_TIME), is_crowded_out: false })
+            }
             Effect::Error(text) => {
                 log::error!("{text}");
-                self.toast = Some(Toast { text, until: None });
+                self.toast = Some(Toast { text, until: None, is_crowded_out: false });
             }
             Effect::Copy(text) => self.copy(&text),
             Effect::Forward(tab, action) => {

@@ -116,3 +116,38 @@ fn a_run_that_moves_in_the_list_keeps_the_cursor() {
     Arc::make_mut(&mut shell.stage.snapshot.replays.runs).reverse();
     assert!(frame(&mut shell, "p").contains("Pause r-7f3a0c11?"));
 }
+
+/// The rows inside the dialog's border, from its title to its buttons.
+fn dialog_rows(shell: &mut Shell, size: Size) -> Vec<String> {
+    let cells = shell.draw(size).content;
+    let rows = cells.chunks(size.width.into()).map(|row| row.iter().map(|cell| cell.symbol()).collect::<String>());
+    let rows: Vec<_> = rows.skip_while(|row| !row.contains("Pause r-7f3a0c11?")).collect();
+    let last = rows.iter().position(|row| row.contains("[ No ]")).expect("the buttons are in sight");
+    let left = rows[last].chars().count() - rows[last].split_once("[ No ]").unwrap().1.chars().count() - "[ No ]".len();
+    rows[..=last].iter().map(|row| row.chars().skip(left).take(usize::from(size.width - 4).min(70)).collect()).collect()
+}
+
+#[test]
+fn no_toast_covers_or_shortens_a_confirmation_at_any_size() {
+    for (width, height) in [40, 57, 80, 200].into_iter().flat_map(|width| (12..=30).map(move |height| (width, height)))
+    {
+        let (mut shell, size) = (with_runs(), Size::new(width, height));
+        frame(&mut shell, "4p");
+        let before = dialog_rows(&mut shell, size);
+        shell.apply(Effect::Error("r-02b9e4d5 is paused. ".repeat(12)));
+        assert_eq!(dialog_rows(&mut shell, size), before, "{width}x{height}");
+        let screen: String = shell.draw(size).content.iter().map(|cell| cell.symbol()).collect();
+        assert!(screen.contains("✗  r-02b9e4d5 is paused."), "{width}x{height}");
+    }
+}
+
+#[test]
+fn an_error_that_a_dialog_left_no_room_for_is_shown_whole_after_it() {
+    let mut shell = with_runs();
+    frame(&mut shell, "4p");
+    shell.apply(Effect::Error("Much went wrong. ".repeat(8) + "The end."));
+    shell.draw(draw::SMALLEST);
+    shell.handle(&Event::Key(KeyCode::Char('n').into()));
+    assert!(frame(&mut shell, "").contains("The end."));
+    assert!(!frame(&mut shell, "j").contains("The end."));
+}

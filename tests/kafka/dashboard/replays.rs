@@ -125,6 +125,23 @@ fn nothing_is_written_without_a_yes_that_was_typed_at_a_plan_in_sight() {
 }
 
 #[test]
+fn a_run_that_ends_while_a_plan_is_open_does_not_cover_its_target() {
+    let desk = Desk::with_parks(3);
+    let mut terminal = at_parks(&desk.parkwatch("", ""));
+    terminal.press("r").sees("Yes, send").press("y").sees("p pause");
+    kafka().produce(&desk.lago.dlq, [lago::Event::new("later").park("build_enriched_event")]);
+    terminal.press("3").sees("4 parks  1 waiting").sees("│▸").press("r").sees("Send 1 event");
+    let question = |screen: String| {
+        let rows = screen.lines().skip_while(|row| !row.contains("Send 1 event")).take_while(|row| !row.contains('╰'));
+        rows.map(String::from).collect::<Vec<_>>()
+    };
+    let before = question(terminal.sees("[ No ]").text());
+    assert!(before.concat().contains(&kafka().brokers), "{before:?}");
+    let _processor = desk.lago.processor();
+    assert_eq!(question(terminal.sees("is done").text()), before);
+}
+
+#[test]
 fn a_profile_can_ask_for_its_name_and_the_yes_covers_only_what_was_shown() {
     let desk = Desk::with_parks(3);
     let _processor = desk.lago.processor();
