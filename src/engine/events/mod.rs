@@ -6,6 +6,7 @@ mod history;
 mod sample;
 mod watcher;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -14,7 +15,7 @@ use anyhow::Result;
 use arc_swap::ArcSwapOption;
 
 use super::flows::FlowsSlot;
-use super::{Context, Engine, SourceKind, Task};
+use super::{Context, Engine, SourceId, Task};
 use crate::config::Config;
 use crate::formats::{Millis, Pipeline};
 use crate::io::Job;
@@ -68,9 +69,20 @@ pub fn events_pipeline(config: &Config) -> Option<(&Pipeline, &str)> {
     with_rollout.find_map(|pipeline| Some((&**pipeline, pipeline.topic.as_deref()?)))
 }
 
+/// Whether the profile has more such topics than the one that is watched.
+pub fn has_other_events(config: &Config) -> bool {
+    let with_rollout = config.pipelines.iter().filter(|pipeline| pipeline.format.has_rollout());
+    let topics = with_rollout.filter_map(|pipeline| Some((&pipeline.cluster, pipeline.topic.as_ref()?)));
+    BTreeSet::from_iter(topics).len() > 1
+}
+
+fn events_source(config: &Config) -> Option<SourceId> {
+    events_pipeline(config).map(|(pipeline, topic)| SourceId::kafka(&pipeline.cluster, topic))
+}
+
 pub(super) fn start(context: &Arc<Context>, slot: &Arc<EventsSlot>, flows: &Arc<FlowsSlot>) {
-    let Some((_, topic)) = events_pipeline(&context.config) else { return };
-    context.sources.expect(SourceKind::Kafka, topic);
+    let Some(source) = events_source(&context.config) else { return };
+    context.sources.expect(&source);
     slot.running.store(true, Ordering::Release);
     let (slot, flows) = (slot.clone(), flows.clone());
     context.spawn("events", move |context| {
@@ -88,6 +100,18 @@ fn wait_until(job: &Job, holds: impl Fn() -> bool) -> Result<()> {
 }
 
 impl Engine {
+    pub(super) fn events_error(&self) -> Option<String> {
+        self.context.sources.error(&events_source(self.config())?)
+    }
+
+    /// Waits until the live watch has found the topic's end, or has failed to.
+    pub(super) fn await_events(&self) {
+        let slot = &self.events;
+        while slot.running.load(Ordering::Acquire) && slot.latest().is_none() && self.events_error().is_none() {
+            std::thread::sleep(Duration::from_millis(5));
+        }
+    }
+
     /// Ends a live watch at the topic's present end. A topic that cannot be read shows among the sources.
     pub fn finish_events(&self) -> Task<()> {
         let (slot, flows) = (self.events.clone(), self.flows.clone());
@@ -106,7 +130,7 @@ impl Engine {
         self.context.task(move |context, job| {
             let Some((pipeline, topic)) = events_pipeline(&context.config) else { return Ok(()) };
             let read = history::read(context, context.cluster(&pipeline.cluster)?, topic, from, job);
-            if let Some(fold) = context.sources.report(SourceKind::Kafka, topic, read) {
+            if let Some(fold) = context.sources.report(&SourceId::kafka(&pipeline.cluster, topic), read) {
                 wait_until(job, || !flows.is_loading())?;
                 slot.latest.store(Some(Arc::new(Events { is_live: false, ..fold.events(&flows.definitions(), None) })));
             }
