@@ -86,8 +86,10 @@ impl Names<'_> {
         names.extend((preset.dlq_topic)(preset.topic).map(|usual| sibling("dlq_topic", &usual, elsewhere)));
         match &preset.route {
             Route::Input { enriched, expanded } => {
-                names
-                    .extend([sibling("enriched_topic", enriched, ABSENT), sibling("expanded_topic", expanded, ABSENT)]);
+                names.extend([
+                    sibling("enriched_topic", enriched, ABSENT),
+                    sibling("expanded_topic", expanded, NO_EXPANDED),
+                ]);
             }
             Route::Staged { topic, worker_group, .. } => {
                 let own = format!("{prefix}{worker_group}{suffix}");
@@ -116,8 +118,10 @@ impl Names<'_> {
             Route::Staged { topic, .. } => topics.push(("staging_topic", topic)),
             Route::Origin => {}
         }
-        let doubt = |topic: &String| (!self.topics.contains(topic)).then(|| ABSENT.to_owned());
-        names.extend(topics.into_iter().map(|(key, topic)| Name { doubt: doubt(topic), ..Name::sure(key, topic) }));
+        let why = |key| if key == "expanded_topic" { NO_EXPANDED } else { ABSENT };
+        let doubt = |key, topic: &String| (!self.topics.contains(topic)).then(|| why(key).to_owned());
+        names
+            .extend(topics.into_iter().map(|(key, topic)| Name { doubt: doubt(key, topic), ..Name::sure(key, topic) }));
         Found { preset: preset.name, label: String::new(), names }
     }
 
@@ -140,15 +144,23 @@ impl Names<'_> {
         Name::group(&likely.into_iter().filter(|group| (self.reads)(group, topic)).collect::<Vec<_>>(), usual.clone())
     }
 
-    /// A pipeline that replays to where its parks came from. A park may have named that `origin`, and the `consumer`.
-    pub fn by_dead_letters(&self, preset: &Preset, dlq: &str, origin: &str, consumer: Option<&str>) -> Found {
-        let named = |group: &&String| consumer.is_none_or(|consumer| group.ends_with(consumer));
-        let readers: Vec<_> = self.groups.iter().filter(named).filter(|group| (self.reads)(group, origin)).collect();
-        let names = vec![Name::sure("dlq_topic", dlq), Name::group(&readers, None)];
-        Found { preset: preset.name, label: dlq.to_owned(), names }
+    /// A pipeline that replays to where its parks came from. A park may have named that `origin`, and the group that `failed`.
+    pub fn by_dead_letters(&self, preset: &Preset, dlq: &str, origin: &str, failed: Option<&str>) -> Found {
+        let group = match failed.filter(|failed| (self.reads)(failed, origin)) {
+            Some(failed) => Name::sure("group", failed),
+            None => {
+                let readers: Vec<_> = self.groups.iter().filter(|group| (self.reads)(group, origin)).collect();
+                let Name { key, value, doubt } = Name::group(&readers, None);
+                let gone =
+                    failed.map(|failed| format!("the parks name the group {failed}, which has no commits on {origin}"));
+                Name { key, value: value.filter(|_| gone.is_none()), doubt: gone.or(doubt) }
+            }
+        };
+        Found { preset: preset.name, label: dlq.to_owned(), names: vec![Name::sure("dlq_topic", dlq), group] }
     }
 }
 
+const NO_EXPANDED: &str = "not on this cluster, as is right for the newest Lago; only partial backfills need it";
 const ABSENT: &str = "not on this cluster, or hidden from this login";
 
 #[cfg(test)]

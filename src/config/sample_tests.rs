@@ -44,8 +44,8 @@ fn the_sample_has_every_key_and_no_other() {
     let mut sampled = BTreeMap::new();
     collect_keys(&toml::from_str(&whole_sample()).unwrap(), "", &mut sampled);
     // The user names the keys of these.
-    sampled
-        .retain(|path, _| !["clusters.", "clusters.main.properties.", "pipelines.", "keys."].contains(&path.as_str()));
+    let named = ["clusters.", "clusters.main.properties.", "pipelines.", "pipelines.any.retry_topics.", "keys."];
+    sampled.retain(|path, _| !named.contains(&path.as_str()));
     for (path, keys) in sampled {
         // Serde lists a table's keys when it meets another.
         let refusal = toml::from_str::<Profile>(&format!("{path}another = 0")).unwrap_err();

@@ -88,6 +88,7 @@ fn stopped_run(run: &RunSummary) -> Option<Finding> {
     let why = match run.state {
         RunState::Paused => run.why.as_deref().unwrap_or_default(),
         RunState::Interrupted => "its holder is silent; resume or abort it",
+        RunState::Aborted if !run.over && run.holder.is_none() => "it still holds parks; abort it again to settle them",
         _ => return None,
     };
     let (unsent, planned) = (text::count(run.records[RecordState::Planned]), text::count(run.planned));

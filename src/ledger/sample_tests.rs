@@ -3,7 +3,7 @@
 use super::*;
 use crate::formats::lago::Lago;
 use crate::formats::posthog::PostHog;
-use crate::formats::{EventFormat, Format, Header, Identity, Position, Record};
+use crate::formats::{EventFormat, Format, Header, Identity, ParkKey, Position, Record};
 use crate::replay::RunSummary;
 
 fn sample() -> Ledger {
@@ -38,7 +38,8 @@ fn version_1_parks_keep_their_standing() {
     let ledger = sample();
     let standing = |topic, event: u8, offset| {
         let park = Position { partition: 0, offset, timestamp: 1_772_700_001_000 };
-        ledger.standing_in(topic, park, Identity::parse(&format!("{event:032x}")), false)
+        let identity = Identity::parse(&format!("{event:032x}")).unwrap();
+        ledger.standing(&tests::dlq(topic), Twins::Separate, ParkKey { position: park, identity, recipients: None })
     };
     let lago = [(1, 0), (1, 6), (3, 2), (4, 3), (5, 4), (6, 5), (7, 7), (8, 8)];
     assert_eq!(

@@ -1,5 +1,5 @@
 use super::*;
-use crate::formats::{Identity, Position};
+use crate::formats::{Identity, ParkKey, Position};
 
 pub fn park(n: u32) -> Position {
     Position { partition: 0, offset: n.into(), timestamp: 1000 }
@@ -10,13 +10,26 @@ pub fn identity(n: u32) -> Identity {
 }
 
 pub fn listed(events: impl IntoIterator<Item = u32>) -> Vec<Listed> {
-    events.into_iter().map(|n| Listed { identity: Some(identity(n)), parks: vec![park(n)] }).collect()
+    events
+        .into_iter()
+        .map(|n| Listed { identity: Some(identity(n)), parks: vec![park(n)], ..Listed::default() })
+        .collect()
+}
+
+pub fn dlq(topic: &str) -> Dlq {
+    Dlq { topic: topic.into(), cluster: None }
+}
+
+pub fn key(position: Position, event: u32) -> ParkKey<'static> {
+    ParkKey { position, identity: identity(event), recipients: None }
 }
 
 pub fn plan(records: usize) -> Plan {
     Plan {
         pipeline: "lago".into(),
-        dlq_topic: "dlq".into(),
+        version: VERSION,
+        dlq: dlq("dlq"),
+        checked: Ends::default(),
         cluster: "kafka:9092".into(),
         cluster_id: None,
         targets: vec!["raw".into()],
@@ -55,7 +68,11 @@ impl Log {
 
     /// Plans, sends and settles one event.
     fn replay(&mut self, id: &str, event: u32, state: RecordState) {
-        assert!(self.plan(id, plan(1), &listed([event]), self.0.next_offset()));
+        self.replay_listed(id, listed([event]).remove(0), state);
+    }
+
+    fn replay_listed(&mut self, id: &str, event: Listed, state: RecordState) {
+        assert!(self.plan(id, plan(1), &[event], self.0.next_offset()));
         let claim = self.claim(id, None);
         let marks = |state| vec![Mark { state, records: 1, slots: vec![(0, 1)], origins: vec![], why: None }];
         self.write(id, Some((claim, 1)), sending(1));
@@ -66,7 +83,7 @@ impl Log {
     }
 
     fn standing(&self, event: u32) -> Standing {
-        self.0.standing_in("dlq", park(event), Some(identity(event)), false)
+        self.0.standing(&dlq("dlq"), Twins::Separate, key(park(event), event))
     }
 }
 
@@ -87,7 +104,7 @@ fn of_two_plans_for_one_park_the_first_in_the_ledger_wins() {
 fn a_plan_made_before_a_whole_run_of_its_event_is_refused() {
     let mut log = Log::default();
     log.replay("a", 1, RecordState::Confirmed);
-    let twin = [Listed { identity: Some(identity(1)), parks: vec![park(9)] }];
+    let twin = [Listed { identity: Some(identity(1)), parks: vec![park(9)], ..Listed::default() }];
     assert!(!log.plan("stale", plan(1), &twin, 0));
     assert!(log.plan("fresh", plan(1), &twin, log.0.next_offset()));
 }
@@ -104,9 +121,9 @@ fn each_outcome_gives_its_standing() {
         log.replay(&format!("r{event}"), event, state);
         assert_eq!(log.standing(event), standing);
     }
-    assert_eq!(log.0.standing_in("dlq", park(7), Some(identity(1)), false), Standing::Waiting, "the new park");
+    assert_eq!(log.0.standing(&dlq("dlq"), Twins::Separate, key(park(7), 1)), Standing::Waiting, "the new park");
     let recreated = Position { timestamp: 2000, ..park(0) };
-    assert_eq!(log.0.standing_in("dlq", recreated, Some(identity(0)), false), Standing::Waiting);
+    assert_eq!(log.0.standing(&dlq("dlq"), Twins::Separate, key(recreated, 0)), Standing::Waiting);
 }
 
 #[test]
@@ -151,7 +168,12 @@ fn overlapping_backfills_exclude_each_other() {
         let codes = codes.iter().map(|code| code.to_string()).collect();
         let scope = Scope { organization: "org".into(), codes, since, until, ..Scope::default() };
         Plan {
-            backfill: Some(Backfill { scope, partial: true, source: Source::Clickhouse { ingested_until: 0 } }),
+            backfill: Some(Backfill {
+                scope,
+                partial: true,
+                source: Source::Clickhouse { ingested_until: 0 },
+                first: vec![],
+            }),
             ..plan(1)
         }
     };
@@ -167,18 +189,59 @@ fn a_dismissal_spares_held_parks_and_can_be_undone() {
     let mut log = Log::default();
     log.plan("a", plan(1), &listed([1]), 0);
     log.write("d", None, Event::list(&listed([1, 2])).remove(0));
-    log.write("d", None, Event::Dismissed { dlq_topic: "dlq".into(), note: "test data".into(), parts: 1 });
+    log.write("d", None, Event::Dismissed { dlq: dlq("dlq"), note: "test data".into(), parts: 1 });
     assert_eq!([1, 2].map(|event| log.standing(event)), [Standing::Held(0), Standing::Dismissed]);
     assert!(!log.plan("b", plan(1), &listed([2]), 0));
     log.write("u", None, Event::list(&listed([2])).remove(0));
-    log.write("u", None, Event::Restored { dlq_topic: "dlq".into(), note: String::new(), parts: 1 });
+    log.write("u", None, Event::Restored { dlq: dlq("dlq"), note: String::new(), parts: 1 });
     assert_eq!(log.standing(2), Standing::Waiting);
 }
 
 #[test]
 fn an_entry_that_cannot_be_read_is_an_error() {
-    assert_eq!(Entry::decode(4, br#"{"v":2,"event":"new"}"#), Err(Unreadable::Newer { offset: 4, version: 2 }));
+    assert_eq!(Entry::decode(4, br#"{"v":3,"event":"new"}"#), Err(Unreadable::Newer { offset: 4, version: 3 }));
     for bytes in [&b""[..], b"\xff", br#"{"v":1,"at":0,"id":"r","event":"new"}"#] {
         assert_eq!(Entry::decode(4, bytes), Err(Unreadable::Foreign { offset: 4 }));
     }
+}
+
+#[test]
+fn a_park_stays_replayed_when_its_topic_is_described_in_another_way() {
+    let mut log = Log::default();
+    log.replay("a", 1, RecordState::Confirmed);
+    assert_eq!(log.0.standing(&dlq("dlq"), Twins::Broadcast, key(park(1), 77)), Standing::Replayed(0));
+    assert!(log.plan("b", plan(1), &listed([2]), log.0.next_offset()));
+    let renamed = [Listed { identity: Some(identity(78)), parks: vec![park(2)], ..Listed::default() }];
+    assert!(!log.plan("c", plan(1), &renamed, log.0.next_offset()));
+}
+
+#[test]
+fn one_topic_name_on_two_clusters_is_two_topics_and_a_moved_cluster_is_one() {
+    let on = |name: &str, id: &str| Dlq {
+        cluster: Some(ClusterName { name: name.into(), id: Some(id.into()) }),
+        ..dlq("dlq")
+    };
+    let mut log = Log::default();
+    assert!(log.plan("a", Plan { dlq: on("eu", "1"), ..plan(1) }, &listed([1]), 0));
+    let standing = |dlq| log.0.standing(&dlq, Twins::Separate, key(park(1), 1));
+    assert_eq!(
+        [on("us", "2"), on("europe", "1"), on("eu", "3")].map(standing),
+        [Standing::Waiting, Standing::Held(0), Standing::Held(0)]
+    );
+}
+
+#[test]
+fn a_replay_covers_a_later_twin_only_for_the_recipients_that_it_was_for() {
+    let mut log = Log::default();
+    let for_a = Listed { recipients: crate::formats::Recipient::all_of([Some("a")]), ..listed([1]).remove(0) };
+    log.replay_listed("r", for_a, RecordState::Confirmed);
+    let twin = |twins, recipients| log.0.standing(&dlq("dlq"), twins, ParkKey { recipients, ..key(park(9), 1) });
+    assert_eq!(
+        [Some("a"), Some("b"), Some("a,b"), None].map(|recipients| twin(Twins::ByRecipient, recipients)),
+        [Standing::Replayed(0), Standing::Waiting, Standing::Waiting, Standing::Waiting]
+    );
+    assert_eq!(
+        [Some("a"), Some("b")].map(|group| twin(Twins::Broadcast, group)),
+        [Standing::Replayed(0), Standing::Unknown(0)]
+    );
 }

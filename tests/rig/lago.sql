@@ -6,7 +6,7 @@ CREATE TABLE events_raw (
 
 CREATE TABLE events_enriched (
     organization_id String, external_subscription_id String, code String, timestamp DateTime64(3),
-    transaction_id String, enriched_at DateTime64(3) DEFAULT now()
+    transaction_id String, enriched_at DateTime64(3) DEFAULT now(), properties Map(String, String)
 ) ENGINE = ReplacingMergeTree ORDER BY (organization_id, code, external_subscription_id, timestamp, transaction_id);
 
 -- A plain MergeTree, as in Lago's cloud schema, so that a backfill's duplicates stay to be counted.

@@ -1,6 +1,6 @@
-//! Looks at a cluster for pipelines. It reads names, commits, and the last record of likely dead-letter topics.
+//! Looks at a cluster for pipelines. It reads names, commits, and the last records of likely dead-letter topics.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
@@ -17,6 +17,9 @@ use crate::io::{Job, Priority};
 
 /// The most topics that are opened, since each takes a connection.
 const MOST_SAMPLED: usize = 100;
+/// How many of a topic's newest offsets are read, and how many of the groups that they name get a pipeline.
+const SAMPLE: i64 = 200;
+const MOST_GROUPS: usize = 10;
 
 pub struct Survey {
     pub cluster: ClusterConfig,
@@ -85,15 +88,16 @@ impl Survey {
         for topic in likely.into_iter().take(MOST_SAMPLED) {
             job.check()?;
             job.stage(format!("Reading the end of {topic}"));
-            match last_record(cluster, topic, job) {
-                Ok(record) => self.place(topic, record.as_ref(), names, presets),
+            match last_records(cluster, topic, job) {
+                Ok(records) => self.place(topic, &records, names, presets),
                 Err(error) => self.remarks.push(format!("Left out: {error:#}.")),
             }
         }
         Ok(())
     }
 
-    fn place(&mut self, dlq: &str, record: Option<&Record>, names: &Names, presets: &[Preset]) {
+    fn place(&mut self, dlq: &str, records: &[Record], names: &Names, presets: &[Preset]) {
+        let record = records.last();
         for preset in presets {
             let park = record.and_then(|record| preset.format.park(record).ok());
             if preset.route != Route::Origin {
@@ -104,9 +108,9 @@ impl Survey {
                 continue;
             }
             let by_name = || names.topics.iter().find(|topic| (preset.dlq_topic)(Some(topic)).as_deref() == Some(dlq));
-            let (target, consumer) = park.map(|park| (park.target, park.destination)).unwrap_or_default();
+            let target = park.and_then(|park| park.target);
             if let Some(origin) = target.as_ref().or_else(|| by_name().filter(|_| record.is_none())) {
-                return self.found.push(names.by_dead_letters(preset, dlq, origin, consumer.as_deref()));
+                return self.place_groups(preset, dlq, origin, records, names);
             }
         }
         if presets.len() < self::presets().len() {
@@ -114,6 +118,26 @@ impl Survey {
         }
         let why = if record.is_some() { "its last record is in no known format" } else { "it is empty" };
         self.remarks.push(format!("Left out {dlq}: {why}."));
+    }
+
+    /// Several groups can share a dead-letter topic, and each is a pipeline of its own.
+    fn place_groups(&mut self, preset: &Preset, dlq: &str, origin: &str, records: &[Record], names: &Names) {
+        let parks = records.iter().filter_map(|record| preset.format.park(record).ok());
+        let failed: BTreeMap<String, String> = parks.filter_map(|park| park.recipients.zip(park.target)).collect();
+        if failed.is_empty() {
+            return self.found.push(names.by_dead_letters(preset, dlq, origin, None));
+        }
+        for (group, origin) in failed.iter().take(MOST_GROUPS) {
+            let mut found = names.by_dead_letters(preset, dlq, origin, Some(group));
+            if failed.len() > 1 {
+                found.label += &format!("-{}", group.replace(|c: char| !c.is_ascii_alphanumeric(), "-"));
+            }
+            self.found.push(found);
+        }
+        if failed.len() > 1 {
+            let (groups, listed) = (failed.len(), failed.len().min(MOST_GROUPS));
+            self.remarks.push(format!("{groups} groups park on {dlq}, and {listed} of them got a pipeline each."));
+        }
     }
 
     /// Names from flags or variables win over what was seen. A bare preset goes in as it is if nothing of it was.
@@ -132,15 +156,16 @@ impl Survey {
     }
 }
 
-fn last_record(cluster: &Arc<Cluster>, topic: &str, job: &Job) -> Result<Option<Record<'static>>> {
-    let mut last = None;
-    if let Some(span) = cluster.spans(topic)?.into_iter().max_by_key(Span::offsets) {
-        // The very last offsets may be transaction markers.
-        let tail = Span { start: span.start.max(span.end - 3), ..span };
-        scan(cluster, topic, &[tail], Priority::Parks, job, |record| {
-            last = Some(record.to_static());
-            ControlFlow::Continue(())
-        })?;
-    }
-    Ok(last)
+/// Oldest first.
+fn last_records(cluster: &Arc<Cluster>, topic: &str, job: &Job) -> Result<Vec<Record<'static>>> {
+    let (spans, mut records) = (cluster.spans(topic)?, Vec::new());
+    // The very last offsets may be transaction markers.
+    let share = (SAMPLE / spans.iter().filter(|span| span.offsets() > 0).count().max(1) as i64).max(3);
+    let ends: Vec<_> = spans.iter().map(|span| Span { start: span.start.max(span.end - share), ..*span }).collect();
+    scan(cluster, topic, &ends, Priority::Parks, job, |record| {
+        records.push(record.to_static());
+        ControlFlow::Continue(())
+    })?;
+    records.sort_by_key(|record| record.timestamp);
+    Ok(records)
 }

@@ -41,12 +41,86 @@ fn each_of_the_five_fields_tells_events_apart() {
 }
 
 #[test]
-fn only_failed_pushes_and_refreshes_were_partly_processed() {
-    let partial = |code, cause| Lago.park(&park(&event("5", ""), code, cause)).unwrap().hazard.is_some();
-    assert!(partial("", "failed to push to events_enriched topic"));
-    assert!(partial("flag_subscription_refresh", "redis down"));
-    assert!(!partial("", "could not load the filters"));
-    assert!(!partial("fetch_subscription", "timeout"));
+fn only_errors_that_are_known_to_come_before_any_output_are_safe() {
+    use HazardKind::{PartlyProcessed, UnknownError};
+    for (code, cause, kind) in [
+        ("build_enriched_event", "", None),
+        ("fetch_subscription", "timeout", None),
+        ("", "could not load the filters", None),
+        ("", "ERROR: canceling statement (SQLSTATE 57014)", None),
+        ("", "failed to push to events_enriched topic", Some(PartlyProcessed)),
+        ("", "Failed to push to events_enriched topic", Some(PartlyProcessed)),
+        ("flag_subscription_refresh", "redis down", Some(PartlyProcessed)),
+        ("fetch_pay_in_advance_charge", "timeout", Some(PartlyProcessed)),
+        ("", "could not produce the filters topic", Some(UnknownError)),
+        ("", "", Some(UnknownError)),
+        ("Fetch_Subscription", "", Some(UnknownError)),
+        ("a_code_of_tomorrow", "", Some(UnknownError)),
+    ] {
+        let hazard = Lago.park(&park(&event("5", ""), code, cause)).unwrap().hazard;
+        assert_eq!(hazard.map(|hazard| hazard.kind), kind, "{code}: {cause}");
+    }
+}
+
+#[test]
+fn times_and_ids_are_read_as_go_reads_them() {
+    let read = |json: &str| Lago.event(json.as_bytes()).unwrap().identity;
+    for (input, output) in [
+        ("2026-03-05T08:40:00.1234567891234Z", "1772700000.123"),
+        ("2026-03-05T8:40:00Z", "1772700000"),
+        ("2026-03-05T08:40:00,5-00:30", "1772701800.5"),
+        ("1969-12-31T23:59:59.9995Z", "-0.001"),
+        ("9999-12-31T23:59:59Z", "253402300799"),
+        ("1772700153.1529999", "1772700153.153"),
+    ] {
+        assert_eq!(read(&event(&format!("\"{input}\""), "")), read(&event(output, "")), "{input}");
+    }
+    let with_id = |id: &str| read(&event("5", "").replace("tx-1", id));
+    assert_eq!(with_id(r"cut\ud83d"), with_id(r"cut\ufffd"));
+    assert_ne!(with_id(r"cut\ud83d"), with_id(r"cut\ud83d\ud83d"));
+    assert_eq!(read(&event("5", "").replace("transaction_id", "Transaction_ID")), with_id("tx-1"));
+}
+
+#[test]
+fn a_rebuilt_event_gets_exactly_its_stored_time() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    for time in (0..20_000).map(|_| rng.i64(-2_200_000_000_000..9_000_000_000_000)) {
+        let stored = crate::formats::Stored { time, ..Default::default() };
+        assert_eq!(Lago.event(&Lago.rebuild(&stored, true, 0).value.unwrap()).unwrap().time, Some(time));
+    }
+}
+
+#[test]
+fn an_expression_does_not_run_on_its_own_result() {
+    let sent = |rest: &str, code| {
+        let value = Lago.outgoing(&park(&event("5", rest), code, "")).unwrap().value.unwrap();
+        String::from_utf8(value).unwrap()
+    };
+    let (evaluated, from_api) = (r#","properties":{"n":"5000"}"#, r#","source":"http_ruby""#);
+    assert_eq!(sent(evaluated, "fetch_subscription"), event("5", &format!("{evaluated}{from_api}")));
+    let post_processed = format!(r#"{evaluated},"source":"s3","source_metadata":{{"api_post_processed":true}}"#);
+    assert_eq!(
+        sent(&post_processed, "fetch_subscription"),
+        event("5", &post_processed.replace("s3", "http_ruby").replace("true", "false"))
+    );
+    for (rest, code) in [
+        (evaluated, "fetch_billable_metric"),
+        (r#","properties":{"n":5}"#, "fetch_subscription"),
+        (&post_processed.replace("s3", "http_ruby"), "fetch_subscription"),
+    ] {
+        assert_eq!(sent(rest, code), event("5", rest));
+    }
+}
+
+#[test]
+fn a_probe_is_post_processed_and_holds_its_expressions_result() {
+    let probe = |rest: &str, properties: Option<&str>| {
+        String::from_utf8(Lago.harmless(event("5", rest).as_bytes(), properties.map(str::as_bytes))?).ok()
+    };
+    let harmless = r#","properties":{"n":"5000"},"source":"http_ruby","source_metadata":{"api_post_processed":true}"#;
+    assert_eq!(probe(&harmless.replace("true", "false"), None), Some(event("5", harmless)));
+    assert_eq!(probe(r#","properties":{"n":5}"#, Some(r#"{"n":"5000"}"#)), Some(event("5", harmless)));
+    assert_eq!(probe(r#","properties":{"n":5}"#, None), None);
 }
 
 #[test]
@@ -61,7 +135,7 @@ fn a_park_without_an_event_is_undecodable() {
 fn a_backfill_changes_only_the_flag() {
     let edited = |rest: &str, partial| {
         let out = Lago.backfill(format!("{}\n", event("1.10", rest)).as_bytes(), partial)?;
-        String::from_utf8(out.value?).ok()
+        String::from_utf8(out).ok()
     };
     for (before, partial, after) in [
         ("", true, r#","source_metadata":{"reprocess":true}"#),

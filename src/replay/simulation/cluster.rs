@@ -1,21 +1,14 @@
-//! A cluster in memory, with a network that delays and loses, and a consumer.
+//! A cluster in memory, with a network that delays and loses, and consumers.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use fastrand::Rng;
 
+use super::consumers::Consumers;
 use crate::ledger::{Ends, Entry, Event};
 
 pub const PARTITIONS: usize = 3;
-
-/// What the consumer does with an event, every time.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Nature {
-    Processed,
-    ParksAgain,
-    Dropped,
-}
 
 #[derive(Clone, Debug)]
 pub struct Sent {
@@ -23,6 +16,8 @@ pub struct Sent {
     pub event: u32,
     /// Whether its sender was frozen between checking its clock and the send.
     pub late: bool,
+    /// Whether a full pass of it would bill nothing.
+    pub harmless: bool,
 }
 
 pub enum Request {
@@ -42,10 +37,7 @@ pub struct Cluster {
     pub deaf: bool,
     pub ledger: Vec<Entry>,
     pub raw: [Vec<Sent>; PARTITIONS],
-    pub commits: [usize; PARTITIONS],
-    pub enriched: Vec<u32>,
-    pub reparks: Vec<u32>,
-    pub natures: Vec<Nature>,
+    pub consumers: Consumers,
     /// Requests on their way, by when they land.
     wire: BTreeMap<(Duration, u64), Request>,
     /// Where each record landed.
@@ -56,7 +48,7 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    pub fn new(seed: u64, natures: Vec<Nature>, fencing: bool) -> Self {
+    pub fn new(seed: u64, consumers: Consumers, fencing: bool) -> Self {
         Self {
             now: Duration::ZERO,
             rng: Rng::with_seed(seed),
@@ -66,10 +58,7 @@ impl Cluster {
             replicated: seed.is_multiple_of(4),
             ledger: Vec::new(),
             raw: Default::default(),
-            commits: [0; PARTITIONS],
-            enriched: Vec::new(),
-            reparks: Vec::new(),
-            natures,
+            consumers,
             wire: BTreeMap::new(),
             landed: BTreeMap::new(),
             requests: 0,
@@ -91,7 +80,7 @@ impl Cluster {
         self.requests
     }
 
-    /// Moves the clock on, lands what is due, and lets the consumer work.
+    /// Moves the clock on, lands what is due, and lets the consumers work.
     pub fn advance(&mut self, to: Duration) {
         self.now = self.now.max(to);
         while let Some(due) = self.wire.first_entry().filter(|due| due.key().0 <= self.now) {
@@ -104,16 +93,7 @@ impl Cluster {
                 }
             }
         }
-        let partition = self.rng.usize(..PARTITIONS);
-        let end = (self.commits[partition] + self.rng.usize(..4)).min(self.raw[partition].len());
-        for sent in &self.raw[partition][self.commits[partition]..end] {
-            match self.natures[sent.event as usize] {
-                Nature::Processed => self.enriched.push(sent.event),
-                Nature::ParksAgain => self.reparks.push(sent.event),
-                Nature::Dropped => {}
-            }
-        }
-        self.commits[partition] = end;
+        self.consumers.work(&self.raw, &mut self.rng);
     }
 
     fn append(&mut self, mut entry: Entry) {
@@ -127,8 +107,8 @@ impl Cluster {
 
     pub fn ends(&self) -> Ends {
         let raw = self.raw.iter().map(|partition| partition.len() as i64).collect();
-        let outputs = [("enriched", &self.enriched), ("dlq", &self.reparks)];
-        let mut ends: BTreeMap<_, _> = outputs.map(|(topic, log)| (topic.to_owned(), vec![log.len() as i64])).into();
+        let outputs = self.consumers.topics().into_iter();
+        let mut ends: BTreeMap<_, _> = outputs.map(|(topic, log)| (topic.to_owned(), vec![log.len() as i64])).collect();
         ends.insert("raw".into(), raw);
         Ends(ends)
     }

@@ -1,6 +1,8 @@
 //! The real holder and the real fold, run by two or three operators through seeded crashes, freezes and losses.
 
 mod cluster;
+mod consumers;
+mod judge;
 mod process;
 
 use std::cell::RefCell;
@@ -9,12 +11,17 @@ use std::rc::Rc;
 use std::task::{Context, Waker};
 use std::time::Duration;
 
-use self::cluster::{Cluster, Nature};
+use self::cluster::{Cluster, PARTITIONS};
+use self::consumers::{Consumers, Kind};
+use self::judge::{Tally, judge};
 use self::process::{Control, Process};
 use super::{Purpose, ReplaySettings, World, hold};
-use crate::ledger::RecordState::{Confirmed, NoOutput, Reparked};
-use crate::ledger::tests::{identity, listed, park, plan};
-use crate::ledger::{Backfill, Event, Ledger, Plan, Run, Scope, Source, Standing};
+use crate::formats::{ParkKey, Recipient};
+use crate::ledger::RecordState::NoOutput;
+use crate::ledger::tests::{dlq, identity, key, listed, park, plan};
+use crate::ledger::{
+    Backfill, Event, Follower, Ledger, Listed, Plan, Proof, Retry, Rider, Run, Scope, Source, Standing, Twins,
+};
 
 const EVENTS: u32 = 24;
 const STORM: Duration = Duration::from_secs(150);
@@ -22,14 +29,6 @@ const STORM: Duration = Duration::from_secs(150);
 struct Operator {
     control: Rc<Control>,
     work: Option<Pin<Box<dyn Future<Output = ()>>>>,
-}
-
-#[derive(Debug, Default)]
-struct Tally {
-    crashes_in_flight: u32,
-    takeovers: u32,
-    refused_plans: u32,
-    reported_doubles: u32,
 }
 
 fn settings() -> ReplaySettings {
@@ -45,12 +44,46 @@ fn untried(ledger: &Ledger) -> Vec<u32> {
             .flat_map(|run| &run.slots)
             .any(|slot| slot.identity == identity(event) && slot.state == NoOutput)
     };
-    let waits = |event| ledger.standing_in("dlq", park(event), Some(identity(event)), false) == Standing::Waiting;
+    let waits = |event| ledger.standing(&dlq("dlq"), Twins::Separate, key(park(event), event)) == Standing::Waiting;
     (0..EVENTS).filter(|event| waits(*event) && !tried(*event)).collect()
 }
 
+/// The second group's park of an event, which every other event has.
+fn second_park(event: u32) -> Option<ParkKey<'static>> {
+    event.is_multiple_of(2).then(|| ParkKey { recipients: Some("second"), ..key(park(1000 + event), event) })
+}
+
+/// A plan for these events, and its listing. A backfill is planned once.
+fn plan_for(kind: Kind, events: &[u32], is_first: bool) -> (Plan, Vec<Listed>) {
+    let (mut plan, mut listing) = (plan(events.len()), listed(events.iter().copied()));
+    match kind {
+        Kind::Outputs => {}
+        Kind::Backfill | Kind::Partial { .. } => {
+            let (partial, source) = (kind != Kind::Backfill, Source::Clickhouse { ingested_until: 0 });
+            plan.backfill = Some(Backfill { scope: Scope::default(), partial, source, first: Vec::new() });
+            plan.proof =
+                Proof::Output { enriched: Some("enriched".into()), expanded: partial.then(|| "expanded".into()) };
+            (plan.records, listing) = (if is_first { EVENTS.into() } else { 0 }, Vec::new());
+        }
+        Kind::Staged => plan.proof = Proof::Worker { passed: Vec::new(), topic_id: None },
+        Kind::Groups { .. } => {
+            let retry = |number| Retry { topic: format!("retry-{number}"), group: Some("retrier".into()) };
+            let followers =
+                (0..2).map(|number| Follower { group: format!("group-{number}"), retries: vec![retry(number)] });
+            plan.proof = Proof::NoPark { followers: followers.collect(), aliases: Vec::new(), blind: false };
+            listing.extend((0..).zip(events).filter_map(|(slot, event)| {
+                let ParkKey { position, identity, recipients } = second_park(*event)?;
+                let (recipients, rider) = (Recipient::all_of([recipients]), Some(Rider { slot, follower: 1 }));
+                Some(Listed { identity: Some(identity), parks: vec![position], recipients, rider })
+            }));
+        }
+    }
+    (plan, listing)
+}
+
 /// What an operator does on logging in: resume, start, or, in the storm, interfere.
-async fn session(mut process: Process, mut rng: fastrand::Rng, backfill: bool, storm: bool) {
+async fn session(mut process: Process, mut rng: fastrand::Rng, kind: Kind, storm: bool) {
+    let backfill = kind.is_backfill();
     process.catch_up();
     let open: Vec<String> =
         process.ledger.runs().iter().filter(|run| !run.is_over()).map(|run| run.id.clone()).collect();
@@ -68,13 +101,9 @@ async fn session(mut process: Process, mut rng: fastrand::Rng, backfill: bool, s
         }
     } else {
         let seen = process.ledger.next_offset();
-        let events = listed(untried(&process.ledger).into_iter().filter(|_| !backfill && (!storm || rng.u8(..4) > 0)));
-        let mut plan = Plan { rate: 4, canary: rng.u32(..4), ..plan(events.len()) };
-        if backfill && process.ledger.runs().is_empty() {
-            let source = Source::Clickhouse { ingested_until: 0 };
-            (plan.records, plan.backfill) =
-                (EVENTS.into(), Some(Backfill { scope: Scope::default(), partial: false, source }));
-        }
+        let events: Vec<u32> = untried(&process.ledger).into_iter().filter(|_| !storm || rng.u8(..4) > 0).collect();
+        let (plan, events) = plan_for(kind, &events, process.ledger.runs().is_empty());
+        let plan = Plan { rate: 4, canary: rng.u32(..4), ..plan };
         // The operator reads the plan, while the world moves on.
         process.sleep(Duration::from_millis(rng.u64(..8000))).await;
         process.id = format!("r-{:x}", rng.u64(..));
@@ -88,17 +117,48 @@ async fn session(mut process: Process, mut rng: fastrand::Rng, backfill: bool, s
     drop(hold(&mut process, &settings(), purpose, rng.u64(..)).await);
 }
 
+/// Kafka drops the offsets of a worker that is idle between runs. Once a run has paused for that, they are put back.
+fn forget_or_restore_offsets(
+    cluster: &mut Cluster,
+    ledger: &Ledger,
+    forgotten: &mut Option<[usize; PARTITIONS]>,
+    storm: bool,
+) {
+    let is_noticed = ledger
+        .runs()
+        .iter()
+        .filter(|run| !run.is_over())
+        .flat_map(|run| &run.pause)
+        .any(|it| it.why.contains("lost its"));
+    let is_idle = !cluster.consumers.worker_runs && ledger.runs().iter().all(|run| run.is_over() && run.doubled == 0);
+    let is_exact = cluster.raw.iter().flatten().all(|sent| !sent.late);
+    let commits = &mut cluster.consumers.groups[0].commits;
+    match forgotten.take_if(|_| is_noticed) {
+        Some(before) => commits.iter_mut().zip(before).for_each(|(commit, before)| *commit = before.max(*commit)),
+        None if forgotten.is_none() && storm && is_idle && is_exact && *commits != [0; PARTITIONS] => {
+            *forgotten = Some(std::mem::take(commits))
+        }
+        None => {}
+    }
+}
+
 fn simulate(seed: u64, fencing: bool, tally: &mut Tally) -> Result<(), String> {
     let mut rng = fastrand::Rng::with_seed(seed);
-    let natures = (0..EVENTS)
-        .map(|_| [Nature::ParksAgain, Nature::Dropped].get(rng.usize(..25)).copied().unwrap_or(Nature::Processed));
-    let cluster = Rc::new(RefCell::new(Cluster::new(seed, natures.collect(), fencing)));
-    let (backfill, lease) = (seed.is_multiple_of(3), settings().lease);
+    let kind = match rng.u8(..10) {
+        0 | 1 => Kind::Backfill,
+        2 => Kind::Partial { honoured: rng.bool() },
+        3 | 4 => Kind::Staged,
+        5 | 6 => Kind::Groups { keep_headers: rng.bool() },
+        _ => Kind::Outputs,
+    };
+    let cluster = Rc::new(RefCell::new(Cluster::new(seed, Consumers::new(kind, EVENTS, &mut rng), fencing)));
+    let (backfill, lease) = (kind.is_backfill(), settings().lease);
     let mut operators: Vec<_> =
         (0..rng.usize(2..=3)).map(|_| Operator { control: Rc::default(), work: None }).collect();
     // Without fencing a run need never end, and the storm is enough to show the harm.
     let end = if fencing { STORM * 40 } else { STORM };
     let (loss, mut ledger) = (rng.f64() * 0.08, Ledger::default());
+    let mut forgotten = None;
     loop {
         let operator = operators.iter_mut().min_by_key(|operator| operator.control.wake.get()).unwrap();
         let (now, control) = (operator.control.wake.get(), operator.control.clone());
@@ -107,6 +167,9 @@ fn simulate(seed: u64, fencing: bool, tally: &mut Tally) -> Result<(), String> {
         cluster.borrow_mut().advance(now);
         for (offset, entry) in (0..).zip(&cluster.borrow().ledger).skip(ledger.next_offset() as usize) {
             ledger.apply(offset, entry.clone());
+        }
+        if kind == Kind::Staged {
+            forget_or_restore_offsets(&mut cluster.borrow_mut(), &ledger, &mut forgotten, storm);
         }
         let all_done = !ledger.runs().is_empty()
             && ledger.runs().iter().all(Run::is_over)
@@ -122,7 +185,7 @@ fn simulate(seed: u64, fencing: bool, tally: &mut Tally) -> Result<(), String> {
             control.leaving.set(false);
             control.late.take();
             operator.work =
-                Some(Box::pin(session(Process::new(&cluster, &control, &settings()), rng.fork(), backfill, storm)));
+                Some(Box::pin(session(Process::new(&cluster, &control, &settings()), rng.fork(), kind, storm)));
             continue;
         };
         let mut over = false;
@@ -141,67 +204,21 @@ fn simulate(seed: u64, fencing: bool, tally: &mut Tally) -> Result<(), String> {
             control.wake.set(now + Duration::from_millis(rng.u64(..3000)));
         }
     }
-    judge(&cluster.borrow(), &ledger, backfill, tally)
-}
-
-fn judge(cluster: &Cluster, ledger: &Ledger, backfill: bool, tally: &mut Tally) -> Result<(), String> {
-    let runs = ledger.runs();
-    tally.takeovers +=
-        runs.iter().flat_map(|run| &run.trail).filter(|step| step.detail.starts_with("took over")).count() as u32;
-    tally.refused_plans +=
-        cluster.ledger.iter().filter(|entry| ledger.refusal(&entry.id).is_some()).count().min(1) as u32;
-    if cluster.fencing && !runs.iter().all(Run::is_over) {
-        return Err("a run never came to an end".into());
-    }
-    for event in 0..EVENTS {
-        let copies: Vec<_> = cluster.raw.iter().flatten().filter(|sent| sent.event == event).collect();
-        let slots: Vec<_> =
-            runs.iter().flat_map(|run| &run.slots).filter(|slot| slot.identity == identity(event)).collect();
-        let (nature, late) = (cluster.natures[event as usize], copies.iter().filter(|sent| sent.late).count());
-        // An event that had no output waits again, so each run that tried it may have sent it.
-        let allowed = slots.iter().filter(|slot| slot.state == NoOutput).count().max(1);
-        if copies.is_empty() && cluster.fencing {
-            return Err(format!("event {event} was lost"));
-        }
-        if copies.len() > allowed + late {
-            return Err(format!("event {event} was doubled: {copies:?}"));
-        }
-        if copies.len() > allowed {
-            let reported = runs.iter().any(|run| run.doubled_origins.contains(&event.to_string()));
-            // A late sender that died, after the run was over, leaves nobody to look.
-            if !reported && !cluster.died_late.contains(&event) {
-                return Err(format!("event {event} was delivered late, and no run says so"));
-            }
-            tally.reported_doubles += u32::from(reported);
-        }
-        let truth = [Confirmed, Reparked, NoOutput][nature as usize];
-        if let Some(slot) =
-            slots.iter().find(|slot| matches!(slot.state, Confirmed | Reparked | NoOutput) && slot.state != truth)
-        {
-            return Err(format!("event {event} is {nature:?}, and was recorded as {:?}", slot.state));
-        }
-    }
-    let processed = cluster.natures.iter().filter(|nature| **nature == Nature::Processed).count() as u64;
-    match runs {
-        [run] if backfill && cluster.raw.iter().flatten().all(|sent| !sent.late) => {
-            let right = (run.sent, run.counts[Confirmed]) == (EVENTS.into(), processed);
-            if right { Ok(()) } else { Err(format!("the backfill counts {} sent and {:?}", run.sent, run.counts)) }
-        }
-        [_, _, ..] if backfill => Err("two backfills of one selection ran".into()),
-        _ => Ok(()),
-    }
+    judge(&cluster.borrow(), &ledger, tally)
 }
 
 #[test]
 fn no_record_is_lost_or_doubled_beyond_the_stated_limit() {
     let mut tally = Tally::default();
-    let seeds = std::env::var("PARKWATCH_SEEDS").map_or(2500, |seeds| seeds.parse().unwrap());
+    let seeds = std::env::var("PARKWATCH_SEEDS").map_or(3000, |seeds| seeds.parse().unwrap());
     for seed in 0..seeds {
         simulate(seed, true, &mut tally).unwrap_or_else(|fault| panic!("seed {seed}: {fault}"));
     }
     println!("{tally:?}");
     assert!(tally.crashes_in_flight > 500 && tally.takeovers > 1000 && tally.refused_plans > 500, "{tally:?}");
     assert!(tally.reported_doubles > 10, "{tally:?}");
+    assert!(tally.riders_settled > 1000 && tally.parked_after_retries > 200, "{tally:?}");
+    assert!(tally.lost_offsets_caught > 20 && tally.ignored_flags_caught > 100, "{tally:?}");
 }
 
 #[test]
@@ -212,8 +229,14 @@ fn without_fencing_records_are_doubled() {
 
 #[test]
 fn a_target_that_never_acknowledges_pauses_the_run() {
-    let (cluster, control) =
-        (Rc::new(RefCell::new(Cluster::new(1, vec![Nature::Processed; 5], true))), Rc::<Control>::default());
+    let (cluster, control) = (
+        Rc::new(RefCell::new(Cluster::new(
+            1,
+            Consumers::new(Kind::Outputs, 5, &mut fastrand::Rng::with_seed(1)),
+            true,
+        ))),
+        Rc::<Control>::default(),
+    );
     cluster.borrow_mut().deaf = true;
     let mut process = Process::new(&cluster, &control, &settings());
     process.id = "r".into();

@@ -2,14 +2,18 @@
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
+use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
 use super::cluster::{Cluster, Request, Sent};
+use super::consumers::{Kind, Written};
 use crate::formats::{Delivery, Outgoing};
 use crate::ledger::tests::identity;
-use crate::ledger::{Cursor, Ends, Entry, Event, HookKind, Ledger, Run, VERSION};
-use crate::replay::{Arrival, Item, Place, ReplaySettings, Sight, Sighting, Survey, Trouble, Worker, World};
+use crate::ledger::{Cursor, Ends, Entry, Event, HookKind, Ledger, Plan, RecordState, Run, VERSION};
+use crate::replay::{
+    Arrival, Clue, Fingerprint, Item, Place, ReplaySettings, Sight, Sighting, Survey, Trouble, Worker, World,
+};
 
 const LATENCY: Duration = Duration::from_millis(40);
 
@@ -80,8 +84,30 @@ impl Process {
         let run = self.ledger.run(&self.id).unwrap();
         match run.plan.backfill {
             Some(_) => (0..run.plan.records as u32).map(|event| (None, event)).collect(),
-            None => (0..).zip(&run.slots).map(|(slot, listed)| (Some(slot), listed.park.offset as u32)).collect(),
+            None => (0..).zip(run.sent_slots()).map(|(slot, listed)| (Some(slot), listed.park.offset as u32)).collect(),
         }
+    }
+
+    fn slot_of(&self, event: u32) -> Option<u32> {
+        self.source().into_iter().find(|(_, listed)| *listed == event).and_then(|(slot, _)| slot)
+    }
+
+    fn kind(&self) -> Kind {
+        self.cluster.borrow().consumers.kind
+    }
+
+    fn sight(&self, topic: &str, Written { sent, group, origin: (partition, offset), .. }: &Written) -> Option<Sight> {
+        let identity = identity(sent.event);
+        let clue = match (topic, self.kind()) {
+            ("enriched", _) => return Some(Sight::Enriched { identity, valueless: false }),
+            ("expanded", _) => return Some(Sight::Expanded { identity, valueless: false }),
+            (_, Kind::Groups { keep_headers: true }) => {
+                Clue::Headers((self.slot_of(sent.event).filter(|_| sent.run == self.id)?, identity))
+            }
+            (_, Kind::Groups { .. }) => Clue::Origin(Place { target: 0, partition: *partition, offset: *offset }),
+            _ => return Some(Sight::EventParked(identity)),
+        };
+        Some(Sight::Failure { clue, follower: *group, may_differ: false })
     }
 }
 
@@ -97,9 +123,17 @@ impl World for Process {
     fn run<T>(&self, read: impl FnOnce(&Run) -> T) -> Option<T> {
         let run = self.ledger.run(&self.id)?;
         match &self.own {
-            Some(own) if run.holder.is_some() => Some(read(&Run { holder: Some(own.clone()), ..run.clone() })),
+            Some(own) if run.holder.is_some() => {
+                let mut believed = run.clone();
+                believed.holder = Some(own.clone());
+                Some(read(&believed))
+            }
             _ => Some(read(run)),
         }
+    }
+
+    fn plan(&self) -> Option<Arc<Plan>> {
+        Some(self.ledger.run(&self.id)?.plan.clone())
     }
 
     fn status(&mut self, _: Option<String>) {}
@@ -144,7 +178,7 @@ impl World for Process {
                 origin: event.to_string(),
                 after: Cursor::Slot(after),
                 identity: identity(event),
-                partial: false,
+                partial: matches!(self.kind(), Kind::Partial { .. }),
                 load,
             }
         };
@@ -155,6 +189,16 @@ impl World for Process {
             .take(most)
             .map(item)
             .collect())
+    }
+
+    async fn recheck(&mut self, _: &mut [Item], _: &Ends) -> Result<(), Trouble> {
+        self.call().await
+    }
+
+    async fn make_harmless(&mut self, item: &mut Item) -> Result<bool, Trouble> {
+        self.call().await?;
+        item.load.iter_mut().for_each(|(_, record)| record.key = Some(b"harmless".into()));
+        Ok(true)
     }
 
     async fn survey(&mut self) -> Result<Survey, Trouble> {
@@ -179,7 +223,12 @@ impl World for Process {
         // Behind a stalled replica it shows later still.
         let latest = if cluster.replicated { self.settings.replica_lag } else { timeout + self.settings.margin() / 2 };
         let delay = cluster.up_to(if lost { latest } else { LATENCY });
-        let sent = Sent { run: self.id.clone(), event, late: cluster.now - checked > self.settings.margin() / 2 };
+        let sent = Sent {
+            run: self.id.clone(),
+            event,
+            late: cluster.now - checked > self.settings.margin() / 2,
+            harmless: record.key.is_some(),
+        };
         self.control.late.borrow_mut().extend(sent.late.then_some(event));
         let request =
             if !lost || (!cluster.deaf && cluster.rng.bool()) { cluster.post(delay, Request::Record(sent)) } else { 0 };
@@ -198,18 +247,17 @@ impl World for Process {
 
     async fn arrivals(&mut self, from: &Ends, until: &Ends, take: &mut dyn FnMut(Arrival)) -> Result<bool, Trouble> {
         self.call().await?;
-        let source = self.source();
         for (partition, log) in (0..).zip(&self.cluster.borrow().raw) {
             for offset in from.at("raw", partition)..until.at("raw", partition) {
                 let Sent { run, event, .. } = &log[offset as usize];
-                let slot = source.iter().find(|(_, listed)| listed == event).and_then(|(slot, _)| *slot);
                 if *run == self.id {
                     let place = Place { target: 0, partition, offset };
                     take(Arrival {
-                        slot,
+                        slot: self.slot_of(*event),
                         origin: event.to_string(),
                         identity: identity(*event),
-                        partial: false,
+                        partial: matches!(self.kind(), Kind::Partial { .. }),
+                        bytes: Fingerprint::of(None, Some(&event.to_be_bytes())),
                         place,
                     });
                 }
@@ -218,32 +266,55 @@ impl World for Process {
         Ok(true)
     }
 
-    async fn commits(&mut self) -> Result<Ends, Trouble> {
+    async fn commits(&mut self) -> Result<Vec<Ends>, Trouble> {
         self.call().await?;
-        Ok(Ends([("raw".to_owned(), self.cluster.borrow().commits.map(|commit| commit as i64).into())].into()))
+        let cluster = self.cluster.borrow();
+        let groups = (0..).zip(&cluster.consumers.groups).map(|(number, group)| {
+            let on_target = ("raw".to_owned(), group.commits.map(|commit| commit as i64).into());
+            Ends([on_target, (format!("retry-{number}"), vec![group.retry_commit as i64])].into())
+        });
+        Ok(groups.collect())
     }
 
     async fn watch(&mut self, from: Option<&Ends>, take: &mut dyn FnMut(Sighting)) -> Result<Ends, Trouble> {
         self.call().await?;
-        self.read = from.unwrap_or(&self.read).clone();
-        let mut cluster = self.cluster.borrow_mut();
-        let [few, fewer] = [8, 4].map(|most| cluster.rng.usize(..most));
-        let enriched = ("enriched", &cluster.enriched, Sight::Enriched { valueless: false }, few);
-        for (topic, log, sight, most) in [enriched, ("dlq", &cluster.reparks, Sight::Park, fewer)] {
-            for (offset, event) in (0..).zip(log).skip(self.read.at(topic, 0) as usize).take(most) {
-                take(Sighting::Event { topic, partition: 0, offset, identity: identity(*event), sight });
-                self.read.raise(topic, 0, offset + 1);
+        let mut read = from.unwrap_or(&self.read).clone();
+        let mut rng = self.cluster.borrow_mut().rng.fork();
+        for (topic, log) in self.cluster.borrow().consumers.topics() {
+            for (offset, written) in (0..).zip(log).skip(read.at(topic, 0) as usize).take(rng.usize(..6)) {
+                self.sight(topic, written)
+                    .into_iter()
+                    .for_each(|sight| take(Sighting::Record { topic, partition: 0, offset, sight }));
+                read.raise(topic, 0, offset + 1);
             }
         }
-        Ok(self.read.clone())
+        self.read = read.clone();
+        Ok(read)
     }
 
-    async fn hook(&mut self, _: HookKind) -> Option<(bool, String)> {
-        None
+    async fn hook(&mut self, hook: HookKind) -> Option<(bool, String)> {
+        let ok = self.call().await.is_ok();
+        let worker_runs = &mut self.cluster.borrow_mut().consumers.worker_runs;
+        *worker_runs = if ok { hook == HookKind::Start } else { *worker_runs };
+        Some((ok, String::new()))
     }
 
     async fn worker(&mut self) -> Worker {
-        Worker::default()
+        Worker { on_staging: Some(self.cluster.borrow().consumers.worker_runs), ..Worker::default() }
+    }
+
+    async fn worker_would_repeat(&mut self) -> Result<Option<String>, Trouble> {
+        self.call().await?;
+        self.catch_up();
+        let cluster = self.cluster.borrow();
+        let unread =
+            cluster.raw.iter().zip(cluster.consumers.groups[0].commits).flat_map(|(log, commit)| &log[commit..]);
+        let was_consumed = |sent: &Sent| {
+            let slots = self.ledger.run(&sent.run).into_iter().flat_map(|run| &run.slots);
+            !sent.late
+                && slots.into_iter().any(|it| it.identity == identity(sent.event) && it.state == RecordState::Consumed)
+        };
+        Ok(unread.into_iter().any(was_consumed).then(|| "lost its offsets".into()))
     }
 
     async fn describe_stuck(&mut self) -> String {

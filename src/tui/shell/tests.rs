@@ -21,6 +21,9 @@ fn run(id: &str, state: RunState, states: &[(RecordState, u64)]) -> RunSummary {
     let (planned, is_running) = (records.of(&RecordState::ALL), state == RunState::Running);
     let by = Who { user: "oncall".into(), host: "bastion".into(), pid: 7 };
     RunSummary {
+        awaits_outputs: true,
+        ends_as_consumed: false,
+        other_groups: Default::default(),
         id: id.into(),
         state,
         pipeline: "lago".into(),

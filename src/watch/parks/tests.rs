@@ -7,7 +7,7 @@ use proptest::test_runner::{Config, RngSeed};
 use super::*;
 use crate::filter::Filter;
 use crate::formats::posthog::PostHog;
-use crate::formats::{Header, Identity, Millis, Position, Record};
+use crate::formats::{Header, Millis, ParkKey, Record};
 
 const NOW: Millis = 1_772_700_000_000;
 
@@ -19,7 +19,7 @@ impl Standings for Replayed {
         self.0
     }
 
-    fn state(&self, _: usize, position: Position, _: Identity) -> Option<State> {
+    fn state(&self, _: usize, ParkKey { position, .. }: ParkKey) -> Option<State> {
         self.0.map(|_| if self.1.contains(&position.offset) { State::Replayed } else { State::Waiting })
     }
 }

@@ -24,8 +24,8 @@ fn a_ledger_that_cannot_be_trusted_refuses_and_names_the_remedy() {
         .warns("expires after 1d")
         .warns("retention.ms=-1");
     with(&made(&[("cleanup.policy", "compact")], &[])).run(&START).exits(1).warns("is compacted");
-    let newer = made(&for_ever, &[heartbeat, r#"{"v":2,"event":"new"}"#]);
-    with(&newer).run(&START).exits(3).warns("format version 2").warns("upgrade");
+    let newer = made(&for_ever, &[heartbeat, r#"{"v":3,"event":"new"}"#]);
+    with(&newer).run(&START).exits(3).warns("format version 3").warns("upgrade");
     with(&newer).run(&["replay", "list"]).exits(3);
     assert!(with(&newer).json(&["parks"])["waiting"].is_null());
     let truncated = made(&for_ever, &[heartbeat, heartbeat]);

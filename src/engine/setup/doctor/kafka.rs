@@ -122,7 +122,9 @@ fn needs(pipeline: &Pipeline) -> Vec<Need<'_>> {
             let worker = Kind::Group { name: worker_group, must_commit: false };
             needs.push(on(parks, "worker_group", &pipeline.dlq_topic, worker));
         }
-        Route::Origin => {}
+        Route::Origin => {
+            needs.extend(pipeline.retry_topics.keys().map(|topic| on(home, "retry_topics", topic, Kind::ForReplays)))
+        }
     }
     needs
 }
@@ -141,6 +143,10 @@ impl Need<'_> {
             return self.group(cluster, name, must_commit);
         }
         match (readable(cluster, self.topic), &self.kind) {
+            (Err(error), _) if error.fault == Fault::Missing && self.key == "expanded_topic" => {
+                let newest = "That is right for the newest Lago, where only partial backfills are refused";
+                (Verdict::Warning, format!("{}. {newest}", self.remedy(cluster, &error)))
+            }
             (Err(error), Kind::ForReplays) => (Verdict::NotReady, self.remedy(cluster, &error)),
             (Err(error), Kind::Ledger) if error.fault == Fault::Missing => {
                 (Verdict::NotReady, self.remedy(cluster, &error))

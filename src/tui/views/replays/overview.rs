@@ -4,6 +4,7 @@ use super::figures;
 use crate::replay::RunSummary;
 use crate::tui::prelude::*;
 use crate::watch::outside::OutsideRun;
+use crate::watch::parks::Unsettled;
 
 const WIDEST_BAR: u16 = 100;
 
@@ -66,10 +67,10 @@ fn outside(run: &OutsideRun, width: u16, theme: &Theme) -> Vec<Line<'static>> {
 fn readiness(scene: &Scene) -> Vec<Line<'static>> {
     let theme = scene.theme;
     let line = |(readiness, parks): (&crate::engine::replays::Readiness, &crate::engine::PipelineParks)| {
-        let waiting = text::or_unknown(parks.summary.waiting.filter(|_| parks.loaded), text::count);
+        let waiting = Unsettled::describe(parks.summary.unsettled().filter(|_| parks.loaded));
         let state =
             if scene.config.read_only { span!(theme.warn; "• read-only") } else { span!(theme.good; "✓ ready") };
-        spans![state, span!(theme.info; "  {}", clean(&readiness.pipeline)), span!(theme.dim; " {waiting} waiting")]
+        spans![state, span!(theme.info; "  {}", clean(&readiness.pipeline)), span!(theme.dim; " {waiting}")]
     };
     scene.snapshot.replays.readiness.iter().zip(scene.snapshot.parks.iter()).map(line).collect()
 }

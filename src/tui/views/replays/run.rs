@@ -16,17 +16,19 @@ pub struct RunView {
     pager: Pager,
 }
 
-fn meaning(state: RecordState, staged: bool) -> &'static str {
+fn meaning(state: RecordState, run: &RunSummary) -> &'static str {
     match state {
         Planned => "never left this run",
         InFlight => "in the batch that is being sent",
-        Sent if staged => "staged: the worker's next start delivers them",
+        Sent if run.staged => "staged: the worker's next start delivers them",
         Sent => "on the target, and not consumed yet",
-        Consumed if staged => "the worker committed past them",
+        Consumed if run.staged => "the worker committed past them",
+        Consumed if !run.awaits_outputs => "committed past; a new park could not be recognised",
         Consumed => "committed past; the outcome is awaited",
         Confirmed => "processed this time",
         Reparked => "failed again, and wait as new parks",
         NoOutput => "consumed, with no output and no park",
+        NothingDue => "it asked only for expanded records, and had none",
         Valueless => "came out without their value",
         Unknown => "may or may not have been processed: you decide",
         Failed => "could not be sent",
@@ -72,12 +74,12 @@ impl View for RunView {
             &states,
             |(state, _)| *state,
             |(state, records)| {
-                let style = figures::record_style(*state, run.staged, theme);
+                let style = figures::record_style(*state, run.ends_as_consumed, theme);
                 vec![
                     Line::styled(state.label(), style),
                     text::count(*records).into(),
                     Line::from_iter(bar(*records as f64 / run.planned as f64, 30, style, theme)),
-                    Line::styled(meaning(*state, run.staged), theme.dim),
+                    Line::styled(meaning(*state, run), theme.dim),
                 ]
             },
         );
