@@ -88,7 +88,8 @@ fn a_record_too_large_for_the_target_fails_alone() {
     let ledger = kafka().create_ledger();
     let site = Site { parkwatch: Parkwatch::with_profile(&lago.profile(&ledger)), lago, ledger };
     let mut events = events(40);
-    events[17].properties = format!(r#"{{"blob":"{}"}}"#, "x".repeat(9000));
+    let incompressible: String = std::iter::repeat_with(fastrand::alphanumeric).take(9000).collect();
+    events[17].properties = format!(r#"{{"blob":"{incompressible}"}}"#);
     kafka().produce(&site.lago.dlq, events.iter().map(|event| event.park("build_enriched_event")));
     let _processor = site.lago.processor();
     site.start(&["--rate", "0"]).wait().exits(1).prints("39 confirmed").prints("1 record failed: too large");
