@@ -3,6 +3,7 @@
 
 mod support;
 
+mod cluster;
 mod dashboard;
 mod dead_letters;
 mod demo;

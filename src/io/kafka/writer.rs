@@ -1,18 +1,22 @@
 //! The only way to write to a cluster. `--read-only` never builds a `Writer`.
 
+use std::collections::BTreeSet;
 use std::ffi::{CString, c_void};
 use std::ptr::null;
 use std::time::Duration;
 
+use parking_lot::Mutex;
+use rdkafka::ClientConfig;
 use rdkafka::bindings::{self as rd, rd_kafka_vtype_t as Field, rd_kafka_vu_s__bindgen_ty_1 as Value};
 use rdkafka::types::{RDKafkaErrorCode as Code, RDKafkaType};
 
 use super::client::{Client, Owned, c_name, state};
 use super::{Cluster, KafkaError, settings};
-use crate::config::Config;
+use crate::config::{ClusterConfig, Config};
 use crate::formats::{Delivery, Outgoing};
 
 const NOT_PERSISTED: rd::rd_kafka_msg_status_t = rd::rd_kafka_msg_status_t::RD_KAFKA_MSG_STATUS_NOT_PERSISTED;
+const TOO_LARGE: &str = "too large for the target";
 
 /// Leave to write, and to run hooks.
 #[derive(Clone, Debug)]
@@ -36,13 +40,14 @@ impl Writer {
         config.set("linger.ms", "2").set("batch.size", "262144").set("retry.backoff.max.ms", "300");
         // The broker knows the topic's limit, and its refusal is reported against the record.
         config.set("message.max.bytes", "1000000000").set("queue.buffering.max.messages", "0");
-        Client::new(&cluster.config, &config, RDKafkaType::RD_KAFKA_PRODUCER, None).map(Producer)
+        let sender = Sender::connect(&cluster.config, &config, Compression::Off)?;
+        Ok(Producer { cluster: cluster.config.clone(), config, sender: Mutex::new(sender) })
     }
 }
 
 fn failed(code: Code, may_have_arrived: bool) -> Delivery {
     match code {
-        Code::MessageSizeTooLarge | Code::MessageBatchTooLarge => Delivery::Rejected("too large for the target"),
+        Code::MessageSizeTooLarge | Code::MessageBatchTooLarge => Delivery::Rejected(TOO_LARGE),
         Code::InvalidRecord | Code::InvalidTimestamp => Delivery::Rejected("the target rejects it as invalid"),
         Code::UnknownPartition if !may_have_arrived => Delivery::Rejected("the target has no such partition"),
         Code::TopicAuthorizationFailed | Code::ClusterAuthorizationFailed if !may_have_arrived => Delivery::Denied,
@@ -50,11 +55,71 @@ fn failed(code: Code, may_have_arrived: bool) -> Delivery {
     }
 }
 
-pub struct Producer(Client);
+/// Sends uncompressed, which is fastest, until a topic refuses something as too large. A topic's limit counts
+/// compressed bytes, so from the end of the deliveries then under way it uses gzip, the one codec that every Kafka
+/// client can read without a plug-in. A rejected record is therefore worth one more try, alone.
+pub struct Producer {
+    cluster: ClusterConfig,
+    config: ClientConfig,
+    sender: Mutex<Sender>,
+}
 
 impl Producer {
     /// Hands a record over, stamped with the time of sending. Its delivery comes back from `poll` under `tag`.
     pub fn send(&self, topic: &str, record: &Outgoing, tag: usize) {
+        self.sender.lock().send(topic, record, tag);
+    }
+
+    /// The deliveries that have ended, waiting up to `wait` for the first.
+    pub fn poll(&self, wait: Duration) -> Vec<(usize, Delivery)> {
+        let mut sender = self.sender.lock();
+        let deliveries = sender.poll(wait);
+        if sender.compression == Compression::Wanted && sender.outstanding == 0 {
+            // librdkafka fixes a client's codec when it is made.
+            match Sender::connect(&self.cluster, &self.config, Compression::On) {
+                Ok(mut compressing) => {
+                    sender.topics.iter().for_each(|topic| compressing.prepare(topic));
+                    *sender = compressing;
+                }
+                Err(error) => log::warn!("cannot start compressing: {error}"),
+            }
+        }
+        deliveries
+    }
+
+    /// Connects and finds the topic's leaders, which the first send would otherwise wait a second for.
+    pub fn prepare(&self, topic: &str) {
+        self.sender.lock().prepare(topic);
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Compression {
+    Off,
+    Wanted,
+    On,
+}
+
+/// One librdkafka producer.
+struct Sender {
+    client: Client,
+    compression: Compression,
+    /// Those that were prepared.
+    topics: BTreeSet<String>,
+    /// Records whose delivery has not been handed out.
+    outstanding: usize,
+}
+
+impl Sender {
+    fn connect(cluster: &ClusterConfig, config: &ClientConfig, compression: Compression) -> Result<Self, KafkaError> {
+        let mut config = config.clone();
+        config.set("compression.codec", if compression == Compression::On { "gzip" } else { "none" });
+        let client = Client::new(cluster, &config, RDKafkaType::RD_KAFKA_PRODUCER, None)?;
+        Ok(Self { client, compression, topics: BTreeSet::new(), outstanding: 0 })
+    }
+
+    fn send(&mut self, topic: &str, record: &Outgoing, tag: usize) {
+        self.outstanding += 1;
         let topic = c_name(topic);
         let names: Vec<CString> =
             record.headers.iter().map(|header| CString::new(&*header.name).unwrap_or_default()).collect();
@@ -80,36 +145,43 @@ impl Producer {
         }));
         // SAFETY: every pointer in `fields` outlives the call, which copies what they point to.
         unsafe {
-            let error =
-                Owned(rd::rd_kafka_produceva(self.0.ptr(), fields.as_ptr(), fields.len()), rd::rd_kafka_error_destroy);
+            let error = Owned(
+                rd::rd_kafka_produceva(self.client.ptr(), fields.as_ptr(), fields.len()),
+                rd::rd_kafka_error_destroy,
+            );
             if !error.0.is_null() {
                 let delivery = failed(rd::rd_kafka_error_code(error.0).into(), false);
-                self.0.inner.context().deliveries.lock().push((tag, delivery));
+                self.client.inner.context().deliveries.lock().push((tag, delivery));
             }
         }
     }
 
-    /// The deliveries that have ended, waiting up to `wait` for the first.
-    pub fn poll(&self, wait: Duration) -> Vec<(usize, Delivery)> {
-        let deliveries = &self.0.inner.context().deliveries;
+    fn poll(&mut self, wait: Duration) -> Vec<(usize, Delivery)> {
+        let deliveries = &self.client.inner.context().deliveries;
         let is_empty = deliveries.lock().is_empty();
-        self.0.serve(if is_empty { wait.as_millis() as i32 } else { 0 });
-        std::mem::take(&mut deliveries.lock())
+        self.client.serve(if is_empty { wait.as_millis() as i32 } else { 0 });
+        let deliveries = std::mem::take(&mut *deliveries.lock());
+        self.outstanding = self.outstanding.saturating_sub(deliveries.len());
+        let is_too_large = |(_, delivery): &(usize, Delivery)| matches!(delivery, Delivery::Rejected(TOO_LARGE));
+        if self.compression == Compression::Off && deliveries.iter().any(is_too_large) {
+            self.compression = Compression::Wanted;
+        }
+        deliveries
     }
 
-    /// Connects and finds the topic's leaders, which the first send would otherwise wait a second for.
-    pub fn prepare(&self, topic: &str) {
-        self.0.serve(0);
-        drop(self.0.inner.fetch_metadata(Some(topic), Duration::from_secs(1)));
+    fn prepare(&mut self, topic: &str) {
+        self.topics.insert(topic.to_owned());
+        self.client.serve(0);
+        drop(self.client.inner.fetch_metadata(Some(topic), Duration::from_secs(1)));
     }
 }
 
-impl Drop for Producer {
+impl Drop for Sender {
     /// Nothing that was handed over may leave after this.
     fn drop(&mut self) {
         // SAFETY: the client is live.
-        unsafe { rd::rd_kafka_purge(self.0.ptr(), rd::RD_KAFKA_PURGE_F_QUEUE | rd::RD_KAFKA_PURGE_F_INFLIGHT) };
-        self.0.serve(0);
+        unsafe { rd::rd_kafka_purge(self.client.ptr(), rd::RD_KAFKA_PURGE_F_QUEUE | rd::RD_KAFKA_PURGE_F_INFLIGHT) };
+        self.client.serve(0);
     }
 }
 
