@@ -72,6 +72,12 @@ unsafe fn send_to(broker: Option<i32>, options: *const rd::rd_kafka_AdminOptions
     }
 }
 
+/// # Safety
+/// `list` came from `rd_kafka_list_groups`, and is not used again.
+unsafe extern "C" fn destroy_group_list(list: *mut rd::rd_kafka_group_list) {
+    unsafe { rd::rd_kafka_group_list_destroy(list) }
+}
+
 fn group_subject(group: &str) -> String {
     format!("the group `{}`", crate::formats::text::clean(group))
 }
@@ -109,7 +115,7 @@ impl Cluster {
         }
     }
 
-    /// The groups that this login may see.
+    /// The consumer groups that this login may see. Share groups and Streams-protocol groups are not among them.
     pub fn groups(&self) -> Result<Vec<String>, KafkaError> {
         let (client, subject) = (self.client()?, "the list of groups");
         // SAFETY: the results are read while `event` lives.
@@ -122,6 +128,28 @@ impl Cluster {
             }
             let groups = array(|count| rd::rd_kafka_ListConsumerGroups_result_valid(event.0, count));
             Ok(groups.iter().map(|group| string(rd::rd_kafka_ConsumerGroupListing_group_id(*group))).collect())
+        }
+    }
+
+    /// The groups that this login may see, but that are neither classic groups nor among `consumer_groups`: share
+    /// groups, and those of Kafka Streams' own protocol. librdkafka can tell nothing more about them.
+    pub fn groups_of_newer_kinds(&self, consumer_groups: &[String]) -> Result<Vec<String>, KafkaError> {
+        let (client, mut list) = (self.client()?, std::ptr::null());
+        // SAFETY: the client is live, and the list is read before it is given back.
+        unsafe {
+            // Only this older call lists every kind. A group that is not classic comes without a protocol.
+            let code =
+                rd::rd_kafka_list_groups(client.ptr(), std::ptr::null(), &raw mut list, BRIEFLY.as_millis() as i32);
+            let list = Owned(list.cast_mut(), destroy_group_list);
+            client.check(code, "the list of groups")?;
+            let groups = list.0.as_ref().map_or(&[][..], |list| {
+                array(|count| {
+                    *count = list.group_cnt as usize;
+                    list.groups
+                })
+            });
+            let newer = groups.iter().filter(|group| string(group.protocol_type).is_empty());
+            Ok(newer.map(|group| string(group.group)).filter(|name| !consumer_groups.contains(name)).collect())
         }
     }
 

@@ -1,6 +1,7 @@
 //! The Kafka client layer, against what real clusters do.
 
 mod large_records;
+mod other_readers;
 
 use crate::support::{Kafka, Parkwatch, Rec, unique};
 
