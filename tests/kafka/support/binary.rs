@@ -64,9 +64,14 @@ impl Parkwatch {
 
     /// Starts it without a terminal.
     pub fn spawn(&self, args: &[&str]) -> Running {
+        self.spawn_command(self.command(args))
+    }
+
+    /// As `spawn`, for a `command` that the test has changed.
+    pub fn spawn_command(&self, mut command: Command) -> Running {
         let (stdout, stderr) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
         let file = |output: &NamedTempFile| File::create(output.path()).unwrap();
-        let child = self.command(args).stdout(file(&stdout)).stderr(file(&stderr)).spawn().unwrap();
+        let child = command.stdout(file(&stdout)).stderr(file(&stderr)).spawn().unwrap();
         Running { child, stdout, stderr, _home: self.home.clone() }
     }
 

@@ -90,7 +90,8 @@ impl Kafka {
     }
 
     pub fn create_topic_with(&self, name: &str, partitions: i32, settings: &[(&str, &str)]) {
-        let mut topic = NewTopic::new(name, partitions, TopicReplication::Fixed(1));
+        let as_the_cluster_says = TopicReplication::Fixed(-1);
+        let mut topic = NewTopic::new(name, partitions, as_the_cluster_says);
         topic.config = settings.to_vec();
         block_on(self.admin.create_topics([&topic], &AdminOptions::new())).unwrap().remove(0).unwrap();
         self.await_partitions(name, partitions);
