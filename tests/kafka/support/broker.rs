@@ -25,7 +25,7 @@ pub fn rig() -> &'static Rig {
 }
 
 impl Rig {
-    fn open(folder: &Path) -> Option<Self> {
+    pub(super) fn open(folder: &Path) -> Option<Self> {
         let text = std::fs::read_to_string(folder.join("env")).ok()?;
         let env = text.lines().filter_map(|line| line.split_once('=')).map(|(k, v)| (k.into(), v.into())).collect();
         Some(Self { folder: folder.to_owned(), env })
@@ -74,14 +74,14 @@ impl PrivateBroker {
     pub fn with_settings(settings: &str) -> Self {
         let folder = tempfile::tempdir_in(&rig().folder).unwrap();
         std::fs::write(folder.path().join("extra.properties"), settings).unwrap();
-        control("start", folder.path());
+        run_script("broker", "start", folder.path());
         let kafka = Kafka::connect(Rig::open(folder.path()).unwrap().var("BROKERS"));
         Self { folder, kafka }
     }
 
     /// `start`, `stop`, `kill` or `restart`. Returns once it is done.
     pub fn control(&self, action: &str) {
-        control(action, self.folder.path());
+        run_script("broker", action, self.folder.path());
     }
 }
 
@@ -91,7 +91,7 @@ impl Drop for PrivateBroker {
     }
 }
 
-fn control(action: &str, folder: &Path) {
-    let output = Command::new(rig_script("broker")).arg(action).arg(folder).output().unwrap();
-    assert!(output.status.success(), "broker {action}: {}", String::from_utf8_lossy(&output.stderr));
+pub(super) fn run_script(script: &str, action: &str, folder: &Path) {
+    let output = Command::new(rig_script(script)).arg(action).arg(folder).output().unwrap();
+    assert!(output.status.success(), "{script} {action}: {}", String::from_utf8_lossy(&output.stderr));
 }

@@ -7,9 +7,12 @@ mod clickhouse;
 mod kafka;
 pub mod lago;
 pub mod posthog;
+mod proxy;
 mod record;
 mod standin;
 mod terminal;
+mod three_brokers;
+mod wire;
 
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
@@ -18,9 +21,11 @@ pub use binary::{Outcome, Parkwatch, Running};
 pub use broker::{PrivateBroker, rig};
 pub use clickhouse::ClickHouse;
 pub use kafka::{Kafka, kafka};
+pub use proxy::Proxy;
 pub use record::Rec;
 pub use standin::StandIn;
 pub use terminal::{Terminal, keys};
+pub use three_brokers::ThreeBrokers;
 
 /// Generous, since it only ever ends a test that has failed.
 pub const PATIENCE: Duration = Duration::from_secs(90);
