@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use crate::io::clickhouse::WarehouseError;
 use crate::io::http::HttpError;
 use crate::io::kafka::KafkaError;
+use crate::io::limits;
 
 #[derive(Debug)]
 pub enum Failure {
@@ -42,6 +43,10 @@ impl Failure {
             Self::Source(message) => (3, message),
         };
         super::output::note(format!("parkwatch: {message}"));
+        // A shortage shows as all sorts of other failures.
+        if let Some(shortage) = limits::shortage().filter(|shortage| !message.contains(&shortage.to_string())) {
+            super::output::note(format!("parkwatch: {shortage}"));
+        }
         ExitCode::from(code)
     }
 }

@@ -24,6 +24,7 @@ use clap::{Parser, Subcommand};
 use crate::config::{Config, Options};
 use crate::engine::{Engine, Watch};
 use crate::io::kafka::check_properties;
+use crate::io::limits;
 use crate::tui::Dashboard;
 
 pub use failure::{Failure, Outcome};
@@ -74,6 +75,8 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    limits::raise_descriptor_limit();
+    limits::explain_crashes();
     run(Cli::parse()).map_or_else(Failure::report, |()| ExitCode::SUCCESS)
 }
 

@@ -87,11 +87,27 @@ impl SharedLedger {
     pub fn sync(&self, job: &Job) -> Result<()> {
         let (cluster, topic) = self.0.source.get().context("there is no cluster, and so no ledger")?;
         job.stage("Reading the ledger");
+        let folded = self.folded();
         match cluster.ends(topic) {
+            Ok(ends) if ends.get(&0).is_some_and(|end| *end < folded) => Err(self.cut_back()),
             Ok(ends) => self.wait_for(Some(ends.get(&0).copied().unwrap_or(0)), job),
             Err(error) if error.fault == Fault::Missing => self.wait_for(None, job),
             Err(error) => Err(error.into()),
         }
+    }
+
+    /// The offset below which everything is folded.
+    fn folded(&self) -> i64 {
+        self.0.progress.lock().1
+    }
+
+    /// For a broker that has shown less of the ledger than was already folded, which the follower may not know yet.
+    fn cut_back(&self) -> anyhow::Error {
+        match self.health() {
+            LedgerHealth::Broken(message) => KafkaError { fault: Fault::Missing, message },
+            _ => KafkaError { fault: Fault::Unreachable, message: "the ledger is shorter than it was".into() },
+        }
+        .into()
     }
 
     /// `end` is `None` where the topic was found missing.
@@ -182,14 +198,14 @@ impl Follower<'_> {
     /// Checks the topic, and then reads it for a while.
     fn turn(&mut self, context: &Context) -> Result<LedgerHealth, LedgerHealth> {
         let topic = &self.config.topic;
-        let span = match self.cluster.spans(topic) {
+        let (spans, id) = match self.cluster.spans_and_id(topic) {
             Err(error) if error.fault == Fault::Missing && self.position == 0 => {
                 (self.reader, self.id) = (None, None);
                 return Ok(LedgerHealth::Missing);
             }
-            spans => spans.map_err(LedgerHealth::Down)?.first().copied().ok_or(LedgerHealth::Missing)?,
+            found => found.map_err(LedgerHealth::Down)?,
         };
-        let id = self.cluster.topic_id(topic).ok().flatten();
+        let span = spans.first().copied().ok_or(LedgerHealth::Missing)?;
         if self.position > 0 && id.is_some() && self.id.is_some() && id != self.id {
             return Err(self.lost("was deleted and made again"));
         }
@@ -274,7 +290,7 @@ impl Pen {
                 producer
             }
         };
-        let mut end = 0;
+        let (mut end, folded) = (0, self.ledger.folded());
         for event in events {
             let (claim, seq) = held.unzip();
             let by = held.is_none().then(operator);
@@ -286,6 +302,9 @@ impl Pen {
             );
             let delivery = std::iter::repeat_with(|| producer.poll(Duration::from_millis(100)).pop()).flatten().next();
             let (fault, why) = match delivery {
+                Some((_, Delivery::Acknowledged { offset, .. })) if offset < folded => {
+                    return Err(self.ledger.cut_back());
+                }
                 Some((_, Delivery::Acknowledged { offset, .. })) => {
                     end = offset + 1;
                     continue;

@@ -7,6 +7,9 @@ pub mod hook;
 pub mod http;
 mod job;
 pub mod kafka;
+mod kill_timer;
+pub mod limits;
 
 pub use budget::{Budget, Priority};
 pub use job::{Cancelled, Job, Progress};
+pub use kill_timer::{KillTimer, since_boot};

@@ -1,8 +1,10 @@
 //! One librdkafka client, with its logs kept off the screen and its fetches charged to the budget.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::os::fd::IntoRawFd;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use rdkafka::bindings as rd;
@@ -12,7 +14,7 @@ use rdkafka::{ClientConfig, ClientContext};
 use super::{KafkaError, diagnosis};
 use crate::config::ClusterConfig;
 use crate::formats::text;
-use crate::io::{Budget, Priority};
+use crate::io::{Budget, Priority, limits};
 
 const FETCH_API: i16 = 1;
 
@@ -21,9 +23,11 @@ const FETCH_API: i16 = 1;
 pub(super) struct State {
     /// Why a connection last failed. Cleared when a call succeeds.
     failure: Mutex<Option<String>>,
-    /// Whether a request went to a broker that did not answer, or no longer has the group.
+    /// Whether a request got no answer in time.
     lost: AtomicBool,
     meter: Option<(Arc<Budget>, Priority)>,
+    /// A producer's: how long data may wait in a socket.
+    send_within: Option<Duration>,
     pub fetched: AtomicU64,
     pub deliveries: Mutex<Vec<(usize, crate::formats::Delivery)>>,
 }
@@ -33,6 +37,24 @@ impl ClientContext for State {}
 pub(super) struct Client {
     pub inner: rdkafka::client::Client<State>,
     brokers: String,
+    listed_in: OpenClients,
+}
+
+/// The clients of one cluster that have not begun to end, by address.
+#[derive(Clone, Default)]
+pub(super) struct OpenClients(Arc<Mutex<Vec<usize>>>);
+
+impl OpenClients {
+    /// No client can end while `visit` runs, so it must not block.
+    pub fn each(&self, visit: impl FnMut(*mut rd::rd_kafka_t)) {
+        self.0.lock().iter().map(|address| std::ptr::with_exposed_provenance_mut(*address)).for_each(visit);
+    }
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        self.listed_in.0.lock().retain(|address| *address != self.ptr().addr());
+    }
 }
 
 impl Client {
@@ -41,8 +63,15 @@ impl Client {
         config: &ClientConfig,
         kind: RDKafkaType,
         meter: Option<(Arc<Budget>, Priority)>,
+        open: &OpenClients,
     ) -> Result<Self, KafkaError> {
-        let fault = |why: String| KafkaError::unreachable(format!("cannot connect to {}: {why}", cluster.brokers));
+        let fault = |why: String| {
+            if why.contains("create thread") {
+                limits::note_thread_failure();
+            }
+            let why = limits::shortage().map_or(why, |shortage| shortage.to_string());
+            KafkaError::unreachable(format!("cannot connect to {}: {why}", cluster.brokers))
+        };
         let native = config.create_native_config().map_err(|_| fault("librdkafka refused a property".into()))?;
         // SAFETY: the configuration is live, and the callbacks have the signatures that librdkafka asks for.
         unsafe {
@@ -55,10 +84,15 @@ impl Client {
             );
             if kind == RDKafkaType::RD_KAFKA_PRODUCER {
                 rd::rd_kafka_conf_set_dr_msg_cb(native.ptr(), Some(super::writer::on_delivery));
+                rd::rd_kafka_conf_set_socket_cb(native.ptr(), Some(on_producer_socket));
             }
         }
-        let inner = rdkafka::client::Client::new(config, native, kind, State { meter, ..State::default() });
-        Ok(Self { inner: inner.map_err(|error| fault(error.to_string()))?, brokers: cluster.brokers.clone() })
+        let send_within = config.get("delivery.timeout.ms").and_then(|ms| ms.parse().ok()).map(Duration::from_millis);
+        let inner =
+            rdkafka::client::Client::new(config, native, kind, State { meter, send_within, ..State::default() });
+        let inner = inner.map_err(|error| fault(error.to_string()))?;
+        open.0.lock().push(inner.native_ptr().expose_provenance());
+        Ok(Self { inner, brokers: cluster.brokers.clone(), listed_in: open.clone() })
     }
 
     pub fn ptr(&self) -> *mut rd::rd_kafka_t {
@@ -79,13 +113,7 @@ impl Client {
     pub fn error(&self, code: impl Into<RDKafkaErrorCode>, subject: &str) -> KafkaError {
         self.serve(0);
         let code = code.into();
-        let is_lost = matches!(
-            code,
-            RDKafkaErrorCode::OperationTimedOut
-                | RDKafkaErrorCode::NotCoordinator
-                | RDKafkaErrorCode::CoordinatorNotAvailable
-        );
-        self.inner.context().lost.fetch_or(is_lost, Ordering::Relaxed);
+        self.inner.context().lost.fetch_or(code == RDKafkaErrorCode::OperationTimedOut, Ordering::Relaxed);
         KafkaError::new(code, subject, &self.brokers, self.inner.context().failure.lock().clone())
     }
 
@@ -98,8 +126,7 @@ impl Client {
     }
 }
 
-/// A client that is replaced once it has lost its way. librdkafka remembers a group's coordinator for a quarter of an
-/// hour, through its restart or its move to another broker, and every request fails meanwhile.
+/// A client that is replaced after a request has timed out, since its next would queue behind that one.
 #[derive(Default)]
 pub(super) struct Renewed(Mutex<Option<Arc<Client>>>);
 
@@ -165,12 +192,25 @@ unsafe extern "C" fn on_log(client: *const rd::rd_kafka_t, level: c_int, facilit
     let (state, facility, line) = unsafe { (state(client), string(facility), string(line)) };
     let line = text::clean(line.split_once("]: ").map_or(&*line, |(_thread, rest)| rest));
     log::log!(target: "kafka", if level <= 4 { log::Level::Warn } else { log::Level::Debug }, "{facility} {line}");
+    match facility.as_str() {
+        "THREAD" if level <= 4 => {
+            limits::note_thread_failure();
+        }
+        "FAIL" | "WAKEUPFD" if level <= 4 => limits::note_failure(),
+        _ => {}
+    }
     if let Some(state) = state.filter(|_| facility == "FAIL" && level <= 6) {
         let mut failure = state.failure.lock();
         if diagnosis::replaces(&line, level, failure.as_deref()) {
             *failure = Some(line.split(" (after ").next().unwrap_or_default().to_owned());
         }
     }
+}
+
+unsafe extern "C" fn on_producer_socket(domain: c_int, kind: c_int, protocol: c_int, opaque: *mut c_void) -> c_int {
+    // SAFETY: librdkafka passes the client's opaque pointer, which is its `State`.
+    let send_within = unsafe { opaque.cast::<State>().as_ref() }.and_then(|state| state.send_within);
+    super::socket::without_late_sends(domain, kind, protocol, send_within).map_or(-1, IntoRawFd::into_raw_fd)
 }
 
 unsafe extern "C" fn on_new(

@@ -1,16 +1,19 @@
 //! Questions to a cluster about its topics and offsets.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::{TcpStream, ToSocketAddrs};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rdkafka::types::{RDKafkaErrorCode, RDKafkaType};
+use parking_lot::Mutex;
+use rdkafka::types::RDKafkaErrorCode;
 use rdkafka::{Offset, TopicPartitionList, bindings as rd};
 
 use super::client::{Client, Renewed};
-use super::{KafkaError, diagnosis, settings};
+use super::connections::{Connections, address};
+use super::describe::{self, Description};
+use super::{KafkaError, diagnosis};
 use crate::config::ClusterConfig;
 use crate::formats::Millis;
 use crate::io::{Budget, Job, Priority};
@@ -20,6 +23,17 @@ pub(super) const TIMEOUT: Duration = Duration::from_secs(5);
 
 /// An offset for each partition.
 pub type Offsets = BTreeMap<i32, i64>;
+
+/// How many partitions each topic has.
+pub(super) type PartitionCounts = BTreeMap<String, i32>;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TopicEnds {
+    /// As `Cluster::topic_id` gives it.
+    pub id: Option<String>,
+    /// The high watermarks.
+    pub ends: Offsets,
+}
 
 /// The offsets of a partition from `start` up to, and without, `end`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,31 +64,29 @@ pub struct TopicSettings {
 pub struct Cluster {
     pub config: ClusterConfig,
     pub budget: Arc<Budget>,
-    client: Renewed,
-    group_client: Renewed,
+    pub(super) connections: Arc<Connections>,
+    pub(super) group_client: Renewed,
+    /// The broker that last answered for each group.
+    pub(super) coordinators: Mutex<BTreeMap<String, i32>>,
+    /// As last seen. Each use checks them again.
+    partition_counts: Mutex<PartitionCounts>,
 }
 
 impl Cluster {
     /// Connects on first use.
     pub fn new(config: ClusterConfig, budget: Arc<Budget>) -> Self {
-        Self { config, budget, client: Renewed::default(), group_client: Renewed::default() }
+        Self {
+            connections: Arc::new(Connections::new(config.clone())),
+            group_client: Renewed::default(),
+            coordinators: Mutex::default(),
+            partition_counts: Mutex::default(),
+            config,
+            budget,
+        }
     }
 
     pub(super) fn client(&self) -> Result<Arc<Client>, KafkaError> {
-        self.client.get(|| self.connect(settings::consumer(&self.config, false)))
-    }
-
-    /// The client for requests to a group's coordinator.
-    ///
-    /// librdkafka crashes when a coordinator that is moving answers a client without a `group.id`, and an invented one
-    /// fails under ACLs. So this one borrows the name of the first group asked about. It never subscribes or is
-    /// assigned a partition, so it joins nothing and has nothing to commit.
-    pub(super) fn group_client(&self, group: &str) -> Result<Arc<Client>, KafkaError> {
-        self.group_client.get(|| self.connect(settings::consumer(&self.config, false).set("group.id", group).clone()))
-    }
-
-    fn connect(&self, config: rdkafka::ClientConfig) -> Result<Client, KafkaError> {
-        Client::new(&self.config, &config, RDKafkaType::RD_KAFKA_CONSUMER, None)
+        self.connections.general()
     }
 
     /// All topics, or the one, with the brokers as they advertise themselves.
@@ -82,7 +94,11 @@ impl Cluster {
         let client = self.client()?;
         let subject = topic.map_or_else(|| "the list of topics".into(), topic_subject);
         let metadata = client.inner.fetch_metadata(topic, TIMEOUT);
-        metadata.map_err(|error| client.error(error.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Fail), &subject))
+        let metadata = metadata
+            .map_err(|error| client.error(error.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Fail), &subject))?;
+        let brokers = metadata.brokers().iter().map(|broker| (broker.id(), address(broker.host(), broker.port())));
+        self.connections.learn(brokers.collect());
+        Ok(metadata)
     }
 
     /// Each broker's advertised address, with the fault if this host cannot open a connection to it.
@@ -122,20 +138,77 @@ impl Cluster {
         }
     }
 
+    /// Runs `ask` on the partitions that the topics had last time, while a broker describes them anew, so that both
+    /// take one round trip. If the partitions have changed, it runs again.
+    pub(super) fn with_partitions<T>(
+        &self,
+        topics: &[impl AsRef<str>],
+        ask: impl Fn(&PartitionCounts) -> Result<T, KafkaError>,
+    ) -> Result<(T, BTreeMap<String, Description>), KafkaError> {
+        patiently(|| {
+            let mut counts = PartitionCounts::new();
+            for topic in topics.iter().map(AsRef::as_ref) {
+                let known = self.partition_counts.lock().get(topic).copied();
+                counts.insert(topic.to_owned(), known.map_or_else(|| Ok(self.partitions(topic)?.len() as i32), Ok)?);
+            }
+            let client = self.client()?;
+            let describing = describe::start(&client, counts.keys(), self.connections.one_by_one());
+            let answer = ask(&counts);
+            let (broker, described) = describing.finish().inspect_err(|_| {
+                self.partition_counts.lock().retain(|topic, _| !counts.contains_key(topic));
+            })?;
+            self.connections.answered(broker);
+            let now: PartitionCounts =
+                described.iter().map(|(topic, it)| (topic.clone(), it.partitions.len() as i32)).collect();
+            self.partition_counts.lock().extend(now.clone());
+            Ok((if now == counts { answer? } else { ask(&now)? }, described))
+        })
+    }
+
+    /// The id that changes when a topic is deleted and made again. `None` on a cluster that has no ids.
+    pub fn topic_id(&self, topic: &str) -> Result<Option<String>, KafkaError> {
+        let ((), mut described) = self.with_partitions(&[topic], |_| Ok(()))?;
+        Ok(described.remove(topic).and_then(|it| it.id))
+    }
+
+    /// Whether the ACLs let this login write to a topic, learnt without writing. `None` if the cluster does not say.
+    pub fn may_write(&self, topic: &str) -> Result<Option<bool>, KafkaError> {
+        self.partitions(topic)?;
+        describe::may_write(&*self.client()?, topic, self.connections.one_by_one())
+    }
+
     /// What each partition holds now, up to its high watermark.
     pub fn spans(&self, topic: &str) -> Result<Vec<Span>, KafkaError> {
-        let partitions = self.partitions(topic)?;
-        let starts = self.list_offsets(topic, &partitions, Offset::Beginning)?;
-        let ends = self.list_offsets(topic, &partitions, Offset::End)?;
-        Ok(starts
-            .into_iter()
-            .zip(ends.into_values())
-            .map(|((partition, start), end)| Span { partition, start, end })
-            .collect())
+        Ok(self.spans_and_id(topic)?.0)
+    }
+
+    /// `spans` and `topic_id`, for the price of the first.
+    pub fn spans_and_id(&self, topic: &str) -> Result<(Vec<Span>, Option<String>), KafkaError> {
+        let (spans, mut described) = self.with_partitions(&[topic], |counts| {
+            let bounds = |at| Ok(self.ask_offsets(every_partition(counts), at)?.remove(topic).unwrap_or_default());
+            let (starts, ends): (Offsets, Offsets) = (bounds(Offset::Beginning)?, bounds(Offset::End)?);
+            let span = |((partition, start), end)| Span { partition, start, end };
+            Ok(starts.into_iter().zip(ends.into_values()).map(span).collect())
+        })?;
+        Ok((spans, described.remove(topic).and_then(|it| it.id)))
     }
 
     pub fn ends(&self, topic: &str) -> Result<Offsets, KafkaError> {
-        self.list_offsets(topic, &self.partitions(topic)?, Offset::End)
+        Ok(self.ends_of(&[topic])?.remove(topic).map(|it| it.ends).unwrap_or_default())
+    }
+
+    /// The ends and the id of each of these topics, in one round trip.
+    pub fn ends_of(&self, topics: &[impl AsRef<str>]) -> Result<BTreeMap<String, TopicEnds>, KafkaError> {
+        if topics.is_empty() {
+            return Ok(BTreeMap::new());
+        }
+        let (ends, mut described) =
+            self.with_partitions(topics, |counts| self.ask_offsets(every_partition(counts), Offset::End))?;
+        let with_id = |(topic, ends): (String, Offsets)| {
+            let id = described.remove(&topic).and_then(|it| it.id);
+            (topic, TopicEnds { id, ends })
+        };
+        Ok(ends.into_iter().map(with_id).collect())
     }
 
     /// Each partition from its first record stamped at or after `time`, to its end.
@@ -170,31 +243,45 @@ impl Cluster {
     }
 
     pub(super) fn list_offsets(&self, topic: &str, partitions: &[i32], at: Offset) -> Result<Offsets, KafkaError> {
-        patiently(|| self.ask_offsets(topic, partitions, at))
+        let ask = || self.ask_offsets(partitions.iter().map(|partition| (topic, *partition)), at);
+        Ok(patiently(ask)?.remove(topic).unwrap_or_default())
     }
 
-    fn ask_offsets(&self, topic: &str, partitions: &[i32], at: Offset) -> Result<Offsets, KafkaError> {
-        let (client, subject) = (self.client()?, topic_subject(topic));
-        let mut list = TopicPartitionList::with_capacity(partitions.len());
-        for partition in partitions {
-            let added = list.add_partition_offset(topic, *partition, at);
+    /// Asks all the leaders at once.
+    fn ask_offsets<'a>(
+        &self,
+        partitions: impl Iterator<Item = (&'a str, i32)> + Clone,
+        at: Offset,
+    ) -> Result<BTreeMap<String, Offsets>, KafkaError> {
+        let (client, subject) = (self.client()?, topics_subject(partitions.clone().map(|(topic, _)| topic)));
+        let mut list = TopicPartitionList::new();
+        for (topic, partition) in partitions {
+            let added = list.add_partition_offset(topic, partition, at);
             added.map_err(|_| client.error(RDKafkaErrorCode::InvalidArgument, &subject))?;
         }
         // SAFETY: the client and the list are live.
         let code = unsafe { rd::rd_kafka_offsets_for_times(client.ptr(), list.ptr(), TIMEOUT.as_millis() as i32) };
         client.check(code, &subject)?;
-        let mut offsets = Offsets::new();
+        let mut topics = BTreeMap::<String, Offsets>::new();
         for found in list.elements() {
             let code = found.error().err().and_then(|error| error.rdkafka_error_code());
-            match (code, found.offset()) {
-                (None, Offset::Offset(offset)) => offsets.insert(found.partition(), offset),
-                (None, _) if matches!(at, Offset::Offset(_)) => offsets.insert(found.partition(), -1),
-                (code, _) => return Err(client.error(code.unwrap_or(RDKafkaErrorCode::OffsetNotAvailable), &subject)),
+            let offset = match (code, found.offset()) {
+                (None, Offset::Offset(offset)) => offset,
+                (None, _) if matches!(at, Offset::Offset(_)) => -1,
+                (code, _) => {
+                    let code = code.unwrap_or(RDKafkaErrorCode::OffsetNotAvailable);
+                    return Err(client.error(code, &topic_subject(found.topic())));
+                }
             };
+            topics.entry(found.topic().to_owned()).or_default().insert(found.partition(), offset);
         }
         client.succeeded();
-        Ok(offsets)
+        Ok(topics)
     }
+}
+
+fn every_partition(counts: &PartitionCounts) -> impl Iterator<Item = (&str, i32)> + Clone {
+    counts.iter().flat_map(|(topic, count)| (0..*count).map(move |partition| (topic.as_str(), partition)))
 }
 
 fn knock(host: &str, port: u16) -> std::io::Result<()> {
@@ -206,7 +293,7 @@ fn knock(host: &str, port: u16) -> std::io::Result<()> {
 }
 
 /// Asks again for a moment, since a broker answers "not yet" while it takes over a partition or loads a group.
-pub(super) fn patiently<T>(mut ask: impl FnMut() -> Result<T, KafkaError>) -> Result<T, KafkaError> {
+fn patiently<T>(mut ask: impl FnMut() -> Result<T, KafkaError>) -> Result<T, KafkaError> {
     let started = std::time::Instant::now();
     loop {
         match ask() {
@@ -220,4 +307,8 @@ pub(super) fn patiently<T>(mut ask: impl FnMut() -> Result<T, KafkaError>) -> Re
 
 pub(super) fn topic_subject(topic: &str) -> String {
     format!("the topic `{}`", crate::formats::text::clean(topic))
+}
+
+pub(super) fn topics_subject<'a>(topics: impl Iterator<Item = &'a str>) -> String {
+    Vec::from_iter(BTreeSet::from_iter(topics).into_iter().map(topic_subject)).join(" or ")
 }

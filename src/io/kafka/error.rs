@@ -3,6 +3,7 @@
 use rdkafka::types::RDKafkaErrorCode as Code;
 
 use super::diagnosis;
+use crate::io::limits;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
@@ -28,19 +29,21 @@ impl KafkaError {
 
     /// `subject` is such as "the topic `x`". `connection` is the last thing known to be wrong with the connection.
     pub(super) fn new(code: Code, subject: &str, brokers: &str, connection: Option<String>) -> Self {
-        let (fault, message) = match (code, connection) {
-            (Code::UnknownTopicOrPartition | Code::UnknownTopic | Code::UnknownTopicId, _) => {
+        let (fault, message) = match (code, connection, limits::shortage()) {
+            (Code::UnknownTopicOrPartition | Code::UnknownTopic | Code::UnknownTopicId, ..) => {
                 (Fault::Missing, format!("{subject} does not exist on {brokers}"))
             }
-            (Code::TopicAuthorizationFailed | Code::GroupAuthorizationFailed | Code::ClusterAuthorizationFailed, _) => {
-                (Fault::Denied, format!("access to {subject} on {brokers} is denied; check this login's ACLs"))
-            }
-            (_, Some(connection)) => (Fault::Unreachable, diagnosis::explain(&connection, brokers)),
-            (Code::BrokerTransportFailure | Code::AllBrokersDown, None) => (
+            (
+                Code::TopicAuthorizationFailed | Code::GroupAuthorizationFailed | Code::ClusterAuthorizationFailed,
+                ..,
+            ) => (Fault::Denied, format!("access to {subject} on {brokers} is denied; check this login's ACLs")),
+            (.., Some(shortage)) => (Fault::Unreachable, format!("cannot read {subject} on {brokers}: {shortage}")),
+            (_, Some(connection), _) => (Fault::Unreachable, diagnosis::explain(&connection, brokers)),
+            (Code::BrokerTransportFailure | Code::AllBrokersDown, ..) => (
                 Fault::Unreachable,
                 format!("Kafka at {brokers} does not answer; check the port, and `security.protocol` if it needs TLS"),
             ),
-            (code, None) => (Fault::Unreachable, format!("cannot read {subject} on {brokers}: {code}")),
+            (code, ..) => (Fault::Unreachable, format!("cannot read {subject} on {brokers}: {code}")),
         };
         Self { fault, message }
     }

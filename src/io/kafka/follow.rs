@@ -8,9 +8,6 @@ use super::scan::PATIENCE;
 use super::{Cluster, KafkaError, Read, Reader, Span};
 use crate::io::Priority;
 
-/// A cluster that cannot tell a topic's id can take seconds to say so.
-const ID_RETRY: Duration = Duration::from_secs(300);
-
 /// What a topic holds now.
 pub struct Layout {
     /// It is not the topic that was being read: it was made again, or cut back. No partition is being read any more.
@@ -32,7 +29,6 @@ pub struct Follower {
     pub reader: Reader,
     priority: Priority,
     id: Option<String>,
-    id_failed: Option<Instant>,
     halts: BTreeMap<i32, Halt>,
     cut_back: bool,
     heard: Instant,
@@ -41,18 +37,18 @@ pub struct Follower {
 impl Follower {
     pub fn open(cluster: &Arc<Cluster>, topic: &str, priority: Priority) -> Result<Self, KafkaError> {
         let (reader, halts) = (Reader::open(cluster, topic, priority)?, BTreeMap::new());
-        Ok(Self { reader, priority, id: None, id_failed: None, halts, cut_back: false, heard: Instant::now() })
+        Ok(Self { reader, priority, id: None, halts, cut_back: false, heard: Instant::now() })
     }
 
     /// Asks what the topic holds. Call it every second or two, and start the partitions that are not being read.
     pub fn check(&mut self) -> Result<Layout, KafkaError> {
         let (cluster, topic) = (self.reader.cluster().clone(), self.reader.topic().to_owned());
-        let mut spans = cluster.spans(&topic)?;
+        let (mut spans, id) = cluster.spans_and_id(&topic)?;
+        let has_new_id = id.is_some_and(|id| self.id.replace(id.clone()).is_some_and(|old| old != id));
         let shrank = |(partition, at): (&i32, &i64)| spans.get(*partition as usize).is_none_or(|span| span.end < *at);
-        let renewed = self.reader.positions().iter().any(shrank) | self.has_new_id(&cluster, &topic) | self.cut_back;
+        let renewed = self.reader.positions().iter().any(shrank) || has_new_id || self.cut_back;
         if renewed {
-            *self =
-                Self { id: self.id.take(), id_failed: self.id_failed, ..Self::open(&cluster, &topic, self.priority)? };
+            *self = Self { id: self.id.take(), ..Self::open(&cluster, &topic, self.priority)? };
         }
         let mut is_behind = false;
         for span in &mut spans {
@@ -60,7 +56,7 @@ impl Follower {
         }
         if !is_behind {
             self.heard = Instant::now();
-        } else if self.heard.elapsed() > PATIENCE {
+        } else if self.heard.elapsed() > PATIENCE && !self.reader.has_unread() {
             return Err(self.reader.silence());
         }
         Ok(Layout { renewed, spans })
@@ -69,14 +65,6 @@ impl Follower {
     /// Takes the topic for a new one at the next check, and hands out nothing until then.
     pub fn forget(&mut self) {
         self.cut_back = true;
-    }
-
-    fn has_new_id(&mut self, cluster: &Cluster, topic: &str) -> bool {
-        if self.id_failed.is_some_and(|at| at.elapsed() < ID_RETRY) {
-            return false;
-        }
-        let id = cluster.topic_id(topic).inspect_err(|_| self.id_failed = self.id.is_none().then(Instant::now));
-        id.ok().flatten().is_some_and(|id| self.id.replace(id.clone()).is_some_and(|old| old != id))
     }
 
     fn is_behind(&mut self, span: &mut Span) -> bool {

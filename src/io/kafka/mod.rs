@@ -5,17 +5,25 @@
 mod admin;
 mod client;
 mod cluster;
+mod connections;
+mod describe;
 mod diagnosis;
 mod error;
+mod failover;
 mod follow;
+mod groups;
+mod log_ends;
 mod reader;
+mod request;
 mod scan;
 mod settings;
+mod socket;
 mod writer;
 
-pub use cluster::{Cluster, Offsets, Span, TopicSettings};
+pub use cluster::{Cluster, Offsets, Span, TopicEnds, TopicSettings};
 pub use error::{Fault, KafkaError};
 pub use follow::{Follower, Layout};
+pub use groups::{Group, GroupState, Member};
 pub use reader::{Read, Reader, fetch_size};
 pub use scan::{fetch, scan};
 pub use settings::check_properties;

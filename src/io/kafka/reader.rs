@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use rdkafka::types::{RDKafkaErrorCode, RDKafkaRespErr as Err, RDKafkaType};
 use rdkafka::{Offset, bindings as rd};
 
-use super::client::{Client, Owned, c_name};
+use super::client::{Client, Owned, c_name, string};
 use super::cluster::topic_subject;
 use super::{Cluster, KafkaError, Offsets, settings};
 use crate::formats::{Header, Record};
@@ -28,7 +28,8 @@ pub enum Read<'a> {
         offset: i64,
     },
     /// `from` is not in the partition, so the read goes on at its start, `to`. Retention deleted what lay between, or,
-    /// if `to` is the lower, the topic was made again or cut back.
+    /// if `to` is the lower, the topic was made again or cut back: records that were handed out may be gone, and their
+    /// offsets may now belong to others.
     Jump {
         partition: i32,
         from: i64,
@@ -36,17 +37,33 @@ pub enum Read<'a> {
     },
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Loss {
+    OutOfRange,
+    /// A new leader lacks records that were read from the old one, as after an unclean election.
+    Truncated,
+}
+
+/// A broker's answer that a partition has no such offset.
+pub(super) struct OutOfRange {
+    pub partition: i32,
+    pub offset: i64,
+    pub broker: i32,
+}
+
 pub struct Reader {
     // Dropped in this order: librdkafka waits for its topics and queues before a client ends.
     handle: Owned<rd::rd_kafka_topic_t>,
     queue: Owned<rd::rd_kafka_queue_t>,
-    client: Client,
+    pub(super) client: Client,
     cluster: Arc<Cluster>,
     topic: String,
     priority: Priority,
     next: Offsets,
-    /// Partitions whose offset was out of range, and whose start is still to be looked up.
-    lost: Vec<i32>,
+    /// The offset and leader epoch of the last record that each partition handed out since it was started.
+    last_read: BTreeMap<i32, (i64, i32)>,
+    /// Partitions that cannot go on where they were, and whose start is still to be looked up.
+    lost: BTreeMap<i32, Loss>,
     /// Partitions that may still get the reply to their last fetch, and when each was stopped.
     stopped: BTreeMap<i32, Instant>,
 }
@@ -87,6 +104,12 @@ impl Reader {
         Self::connect(cluster, topic, priority, priority != Priority::Ledger, tuning)
     }
 
+    /// For `out_of_range`.
+    pub(super) fn probing(cluster: &Arc<Cluster>, topic: &str) -> Result<Self, KafkaError> {
+        let tuning = [("fetch.wait.max.ms", 10), ("fetch.error.backoff.ms", 10), ("fetch.max.bytes", 1024)];
+        Self::connect(cluster, topic, Priority::Outcomes, false, &tuning)
+    }
+
     fn connect(
         cluster: &Arc<Cluster>,
         topic: &str,
@@ -110,7 +133,7 @@ impl Reader {
             config.set(*key, value.to_string());
         }
         let meter = Some((cluster.budget.clone(), priority));
-        let client = Client::new(&cluster.config, &config, RDKafkaType::RD_KAFKA_CONSUMER, meter)?;
+        let client = cluster.connections.connect(&config, RDKafkaType::RD_KAFKA_CONSUMER, meter)?;
         // SAFETY: the client is live, and outlives both.
         let (handle, queue) = unsafe {
             let handle = rd::rd_kafka_topic_new(client.ptr(), c_name(topic).as_ptr(), null_mut());
@@ -131,23 +154,42 @@ impl Reader {
             topic,
             priority,
             next: Offsets::new(),
-            lost: Vec::new(),
+            last_read: BTreeMap::new(),
+            lost: BTreeMap::new(),
             stopped: BTreeMap::new(),
         })
     }
 
     /// Reads a partition from `offset`, dropping whatever was fetched from elsewhere in it.
     pub fn start(&mut self, partition: i32, offset: i64) {
+        let goes_on = self.next.get(&partition) == Some(&offset);
+        let last_read = self.last_read.get(&partition).copied().filter(|_| goes_on);
         self.stop(partition);
         self.stopped.remove(&partition);
         // SAFETY: the topic and the queue are live.
         if unsafe { rd::rd_kafka_consume_start_queue(self.handle.0, partition, offset.max(0), self.queue.0) } == 0 {
             self.next.insert(partition, offset.max(0));
+            last_read.into_iter().for_each(|last_read| self.go_on_after(partition, last_read));
+        }
+    }
+
+    /// librdkafka notices a truncated log by the leader epoch of the last record, which a start makes it forget.
+    fn go_on_after(&mut self, partition: i32, (offset, epoch): (i64, i32)) {
+        self.last_read.insert(partition, (offset, epoch));
+        // SAFETY: the client and the topic are live, and `place` belongs to `list`, which the seek only reads.
+        unsafe {
+            let list = Owned(rd::rd_kafka_topic_partition_list_new(1), rd::rd_kafka_topic_partition_list_destroy);
+            let place =
+                rd::rd_kafka_topic_partition_list_add(list.0, rd::rd_kafka_topic_name(self.handle.0), partition);
+            (*place).offset = offset + 1;
+            rd::rd_kafka_topic_partition_set_leader_epoch(place, epoch);
+            drop(Owned(rd::rd_kafka_seek_partitions(self.client.ptr(), list.0, 0), rd::rd_kafka_error_destroy));
         }
     }
 
     pub fn stop(&mut self, partition: i32) {
-        self.lost.retain(|lost| *lost != partition);
+        self.lost.remove(&partition);
+        self.last_read.remove(&partition);
         if self.next.remove(&partition).is_some() {
             // SAFETY: the topic is live, and the partition was started.
             unsafe { rd::rd_kafka_consume_stop(self.handle.0, partition) };
@@ -201,6 +243,12 @@ impl Reader {
         !is_urgent(self.priority)
     }
 
+    /// Whether anything has arrived that the next poll would hand out.
+    pub(super) fn has_unread(&self) -> bool {
+        // SAFETY: the queue is live.
+        unsafe { rd::rd_kafka_queue_length(self.queue.0) > 0 }
+    }
+
     /// Whether the budget holds this reader back at the moment.
     pub fn is_throttled(&self) -> bool {
         !self.cluster.budget.delay(self.priority).is_zero()
@@ -217,20 +265,9 @@ impl Reader {
         if delay > wait {
             return Ok(0);
         }
-        let mut batch = [null_mut(); BATCH];
-        // SAFETY: the queue is live, and `batch` has room for what is asked.
-        let count = unsafe {
-            batch[0] = rd::rd_kafka_consume_queue(self.queue.0, (wait - delay).as_millis() as i32);
-            match batch[0].is_null() {
-                true => 0,
-                false => {
-                    1 + rd::rd_kafka_consume_batch_queue(self.queue.0, 0, batch[1..].as_mut_ptr(), BATCH - 1).max(0)
-                        as usize
-                }
-            }
-        };
-        let mut failure = Err::RD_KAFKA_RESP_ERR_NO_ERROR;
-        for message in batch[..count].iter().map(|message| Owned(*message, rd::rd_kafka_message_destroy)) {
+        let (batch, mut failure) = (self.next_batch(wait - delay), Err::RD_KAFKA_RESP_ERR_NO_ERROR);
+        let count = batch.len();
+        for message in batch {
             // SAFETY: librdkafka filled this place in the batch, and the message lives until the end of this turn.
             let message = unsafe { &*message.0 };
             let (partition, offset) = (message.partition, message.offset);
@@ -238,13 +275,17 @@ impl Reader {
                 (Err::RD_KAFKA_RESP_ERR_NO_ERROR, Some(next)) if offset >= *next => {
                     *next = offset + 1;
                     // SAFETY: as above.
+                    self.last_read.insert(partition, (offset, unsafe { rd::rd_kafka_message_leader_epoch(message) }));
+                    // SAFETY: as above.
                     take(Read::Record(&unsafe { record(message) }));
                 }
                 (Err::RD_KAFKA_RESP_ERR__PARTITION_EOF, Some(next)) => {
                     *next = offset.max(*next);
                     take(Read::End { partition, offset });
                 }
-                (Err::RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET, Some(_)) => self.lost.push(partition),
+                (Err::RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET, Some(_)) => {
+                    self.lost.insert(partition, loss(message));
+                }
                 (Err::RD_KAFKA_RESP_ERR_NO_ERROR | Err::RD_KAFKA_RESP_ERR__PARTITION_EOF, _) => {}
                 (error, _) => failure = error,
             }
@@ -253,11 +294,49 @@ impl Reader {
         self.client.check(failure, &topic_subject(&self.topic)).map(|()| count)
     }
 
+    /// Waits up to `wait` for the first message.
+    fn next_batch(&self, wait: Duration) -> Vec<Owned<rd::rd_kafka_message_t>> {
+        let mut batch = [null_mut(); BATCH];
+        // SAFETY: the queue is live, and `batch` has room for what is asked.
+        let count = unsafe {
+            batch[0] = rd::rd_kafka_consume_queue(self.queue.0, wait.as_millis() as i32);
+            match batch[0].is_null() {
+                true => 0,
+                false => {
+                    1 + rd::rd_kafka_consume_batch_queue(self.queue.0, 0, batch[1..].as_mut_ptr(), BATCH - 1).max(0)
+                        as usize
+                }
+            }
+        };
+        batch[..count].iter().map(|message| Owned(*message, rd::rd_kafka_message_destroy)).collect()
+    }
+
+    /// In place of `poll`, for a reader that only tries offsets: drops any records, and gives the refusals.
+    pub(super) fn out_of_range(&mut self, wait: Duration) -> Result<Vec<OutOfRange>, KafkaError> {
+        self.client.serve(0);
+        let mut refusals = Vec::new();
+        for message in self.next_batch(wait) {
+            // SAFETY: the message lives until the end of this turn.
+            let (broker, message) = unsafe { (rd::rd_kafka_message_broker_id(message.0), &*message.0) };
+            match message.err {
+                Err::RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET if loss(message) == Loss::OutOfRange => {
+                    refusals.push(OutOfRange { partition: message.partition, offset: message.offset, broker });
+                }
+                Err::RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET | Err::RD_KAFKA_RESP_ERR__PARTITION_EOF => {}
+                code => self.client.check(code, &topic_subject(&self.topic))?,
+            }
+        }
+        Ok(refusals)
+    }
+
     fn recover(&mut self, take: &mut impl FnMut(Read)) -> Result<(), KafkaError> {
-        while let Some((&partition, &from)) = self.lost.last().and_then(|lost| self.next.get_key_value(lost)) {
+        while let Some((&partition, &loss)) = self.lost.first_key_value() {
+            let from = self.next.get(&partition).copied().unwrap_or(0);
             let bound = |at| Ok(self.cluster.list_offsets(&self.topic, &[partition], at)?.into_values().sum::<i64>());
             let (start, end) = (bound(Offset::Beginning)?, bound(Offset::End)?);
-            let to = if (start..=end).contains(&from) { from } else { start };
+            // A truncated log may have grown back past `from`, with other records.
+            let to = if loss == Loss::OutOfRange && (start..=end).contains(&from) { from } else { start };
+            self.stop(partition);
             self.start(partition, to);
             if to != from {
                 take(Read::Jump { partition, from, to });
@@ -270,6 +349,18 @@ impl Reader {
     pub fn silence(&self) -> KafkaError {
         self.client.error(RDKafkaErrorCode::OperationTimedOut, &topic_subject(&self.topic))
     }
+}
+
+/// librdkafka gives both losses one code, and tells them apart only in its text.
+fn loss(message: &rd::rd_kafka_message_t) -> Loss {
+    // SAFETY: both calls give C strings, which live as long as the message does.
+    let (text, truncation) = unsafe {
+        (
+            string(rd::rd_kafka_message_errstr(message)),
+            string(rd::rd_kafka_err2str(Err::RD_KAFKA_RESP_ERR__LOG_TRUNCATION)),
+        )
+    };
+    if text.contains(&truncation) { Loss::Truncated } else { Loss::OutOfRange }
 }
 
 /// A broker always sends one whole batch, however large, so a small fetch never sticks.

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::ffi::{CString, c_void};
 use std::ptr::null;
+use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -11,8 +12,9 @@ use rdkafka::bindings::{self as rd, rd_kafka_vtype_t as Field, rd_kafka_vu_s__bi
 use rdkafka::types::{RDKafkaErrorCode as Code, RDKafkaType};
 
 use super::client::{Client, Owned, c_name, state};
+use super::connections::Connections;
 use super::{Cluster, KafkaError, settings};
-use crate::config::{ClusterConfig, Config};
+use crate::config::Config;
 use crate::formats::{Delivery, Outgoing};
 
 const NOT_PERSISTED: rd::rd_kafka_msg_status_t = rd::rd_kafka_msg_status_t::RD_KAFKA_MSG_STATUS_NOT_PERSISTED;
@@ -40,8 +42,8 @@ impl Writer {
         config.set("linger.ms", "2").set("batch.size", "262144").set("retry.backoff.max.ms", "300");
         // The broker knows the topic's limit, and its refusal is reported against the record.
         config.set("message.max.bytes", "1000000000").set("queue.buffering.max.messages", "0");
-        let sender = Sender::connect(&cluster.config, &config, Compression::Off)?;
-        Ok(Producer { cluster: cluster.config.clone(), config, sender: Mutex::new(sender) })
+        let sender = Sender::connect(&cluster.connections, &config, Compression::Off)?;
+        Ok(Producer { connections: cluster.connections.clone(), config, sender: Mutex::new(sender) })
     }
 }
 
@@ -59,7 +61,7 @@ fn failed(code: Code, may_have_arrived: bool) -> Delivery {
 /// compressed bytes, so from the end of the deliveries then under way it uses gzip, the one codec that every Kafka
 /// client can read without a plug-in. A rejected record is therefore worth one more try, alone.
 pub struct Producer {
-    cluster: ClusterConfig,
+    connections: Arc<Connections>,
     config: ClientConfig,
     sender: Mutex<Sender>,
 }
@@ -76,7 +78,7 @@ impl Producer {
         let deliveries = sender.poll(wait);
         if sender.compression == Compression::Wanted && sender.outstanding == 0 {
             // librdkafka fixes a client's codec when it is made.
-            match Sender::connect(&self.cluster, &self.config, Compression::On) {
+            match Sender::connect(&self.connections, &self.config, Compression::On) {
                 Ok(mut compressing) => {
                     sender.topics.iter().for_each(|topic| compressing.prepare(topic));
                     *sender = compressing;
@@ -111,10 +113,10 @@ struct Sender {
 }
 
 impl Sender {
-    fn connect(cluster: &ClusterConfig, config: &ClientConfig, compression: Compression) -> Result<Self, KafkaError> {
+    fn connect(connections: &Connections, config: &ClientConfig, compression: Compression) -> Result<Self, KafkaError> {
         let mut config = config.clone();
         config.set("compression.codec", if compression == Compression::On { "gzip" } else { "none" });
-        let client = Client::new(cluster, &config, RDKafkaType::RD_KAFKA_PRODUCER, None)?;
+        let client = connections.connect(&config, RDKafkaType::RD_KAFKA_PRODUCER, None)?;
         Ok(Self { client, compression, topics: BTreeSet::new(), outstanding: 0 })
     }
 

@@ -22,10 +22,5 @@ fn a_record_that_fits_its_topics_only_when_compressed_is_delivered_once() {
 
     site.parkwatch.run(&["replay", "start", "--yes"]).exits(0);
 
-    let values = |topic| {
-        let mut values: Vec<_> = kafka().read_all(topic).into_iter().map(|record| record.value).collect();
-        values.sort();
-        values
-    };
-    assert!(values(&site.input) == values(&site.dlq), "the target does not have each park once");
+    site.assert_each_park_was_sent_once(kafka());
 }

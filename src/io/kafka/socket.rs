@@ -1,0 +1,46 @@
+//! A producer's sockets. The kernel would go on sending what an ordinary socket holds, for many minutes after the
+//! producer has given up on it or the process has died, and a record that arrives then may have been sent again.
+
+use std::ffi::c_int;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::time::Duration;
+
+/// A socket that drops its unsent data when it is closed and, on Linux, when data has waited for `send_within`.
+/// After `None`, `errno` says why.
+pub(super) fn without_late_sends(
+    domain: c_int,
+    kind: c_int,
+    protocol: c_int,
+    send_within: Option<Duration>,
+) -> Option<OwnedFd> {
+    // A hook must not inherit it, or it would outlive its closing here.
+    #[cfg(target_os = "linux")]
+    let kind = kind | libc::SOCK_CLOEXEC;
+    // SAFETY: `socket` takes no pointer, and nothing else owns a descriptor that it returns.
+    let socket = unsafe {
+        let descriptor = libc::socket(domain, kind, protocol);
+        (descriptor >= 0).then(|| OwnedFd::from_raw_fd(descriptor))?
+    };
+    set(&socket, libc::SOL_SOCKET, libc::SO_LINGER, libc::linger { l_onoff: 1, l_linger: 0 });
+    #[cfg(target_os = "linux")]
+    if let Some(time) = send_within {
+        let millis = c_int::try_from(time.as_millis()).unwrap_or(c_int::MAX);
+        set(&socket, libc::IPPROTO_TCP, libc::TCP_USER_TIMEOUT, millis);
+    }
+    #[cfg(not(target_os = "linux"))]
+    {
+        let _ = send_within;
+        // SAFETY: the descriptor is open, and this command takes no pointer.
+        unsafe { libc::fcntl(socket.as_raw_fd(), libc::F_SETFD, libc::FD_CLOEXEC) };
+    }
+    Some(socket)
+}
+
+/// Some sandboxes lack an option, and a producer without it is better than none.
+fn set<T>(socket: &OwnedFd, level: c_int, option: c_int, value: T) {
+    let size = size_of::<T>() as libc::socklen_t;
+    // SAFETY: the descriptor is open, and `value` has the size that is given.
+    if unsafe { libc::setsockopt(socket.as_raw_fd(), level, option, (&raw const value).cast(), size) } != 0 {
+        log::warn!("a producer's socket may send late: option {option}: {}", std::io::Error::last_os_error());
+    }
+}

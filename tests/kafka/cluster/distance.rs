@@ -1,0 +1,63 @@
+//! How many round trips the questions of a replay's loop take.
+
+use std::time::{Duration, Instant};
+
+use parkwatch::io::kafka::{Fault, Offsets};
+
+use super::{client, parks};
+use crate::support::{ThreeBrokers, kafka, unique, wait_until};
+
+const ROUND_TRIP: Duration = Duration::from_millis(200);
+
+/// The quickest of several tries, which leaves out connecting and a busy machine.
+fn round_trips<T>(ask: impl Fn() -> T) -> u128 {
+    let time = |_| {
+        let started = Instant::now();
+        ask();
+        started.elapsed()
+    };
+    (0..4).map(time).min().unwrap().as_millis() / ROUND_TRIP.as_millis()
+}
+
+#[test]
+fn ends_ids_and_commits_of_several_topics_take_one_round_trip() {
+    let (cluster, group, topics) = (ThreeBrokers::take(), unique("group"), ["a", "b", "c"].map(unique));
+    for (count, topic) in (1..).zip(&topics) {
+        cluster.kafka.create_topic(topic, 3);
+        cluster.kafka.produce(topic, parks(0..count));
+    }
+    cluster.kafka.commit(&group, &topics[1], &[(0, 2), (2, 0)]);
+    let proxy = cluster.proxy(ROUND_TRIP);
+    let client = client(&proxy.brokers, &[]);
+
+    let (ends, commits) = (client.ends_of(&topics).unwrap(), client.committed_on(&group, &topics).unwrap());
+    assert_eq!(ends[&topics[2]].ends, Offsets::from([(0, 3), (1, 0), (2, 0)]));
+    assert!(ends[&topics[0]].id.is_some() && ends[&topics[0]].id != ends[&topics[1]].id);
+    assert_eq!(Vec::from_iter(commits.into_values()), [[].into(), Offsets::from([(0, 2), (2, 0)]), [].into()]);
+    assert_eq!(round_trips(|| client.ends_of(&topics).unwrap()), 1);
+    assert_eq!(round_trips(|| client.committed_on(&group, &topics).unwrap()), 1);
+    assert_eq!(round_trips(|| client.topic_id(&topics[0]).unwrap()), 1);
+}
+
+#[test]
+fn remembered_partitions_never_hide_a_topic_that_grew_went_or_was_made_again() {
+    let (topic, group, client) = (unique("changing"), unique("group"), client(&kafka().brokers, &[]));
+    let look = || client.ends_of(&[&topic]).map(|mut topics| topics.remove(&topic).unwrap());
+    kafka().create_topic(&topic, 2);
+    let first = look().unwrap();
+
+    kafka().grow_topic(&topic, 3);
+    assert_eq!(look().unwrap().ends.len(), 3);
+    kafka().grow_topic(&topic, 4);
+    kafka().commit(&group, &topic, &[(3, 0)]);
+    assert_eq!(client.committed(&group, &topic), Ok([(3, 0)].into()));
+
+    kafka().delete_topic(&topic);
+    kafka().create_topic(&topic, 1);
+    let second = look().unwrap();
+    assert!(second.ends.len() == 1 && second.id != first.id, "{second:?}");
+    kafka().delete_topic(&topic);
+    assert_eq!(look().unwrap_err().fault, Fault::Missing);
+    kafka().create_topic(&topic, 2);
+    wait_until("the topic to be back", || look().is_ok_and(|third| third.ends.len() == 2));
+}

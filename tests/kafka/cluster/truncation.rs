@@ -1,0 +1,41 @@
+//! An unclean election cuts logs from 100 records to 90, and they grow back to 105 before parkwatch looks again.
+
+use super::{Site, parks};
+use crate::support::{Rec, ThreeBrokers, unique, wait_until};
+
+const MAY_LOSE_RECORDS: [(&str, &str); 2] = [("unclean.leader.election.enable", "true"), ("min.insync.replicas", "1")];
+
+fn heartbeats(count: usize) -> impl Iterator<Item = Rec> {
+    (0..count).map(|_| Rec::new(r#"{"v":1,"at":0,"id":"r-0","event":"heartbeat"}"#))
+}
+
+#[test]
+fn a_log_that_was_cut_back_and_has_grown_again_is_not_taken_for_the_same() {
+    let cluster = ThreeBrokers::take();
+    let (cut, whole): (&[i32], &[i32]) = (&[1, 2], &[3]);
+    let with_cut_parks = Site::placed(&cluster, [whole, cut, whole], &MAY_LOSE_RECORDS, unique("group"));
+    let with_cut_ledger = Site::placed(&cluster, [whole, whole, cut], &MAY_LOSE_RECORDS, unique("group"));
+    let (dlq, ledger) = (&with_cut_parks.dlq, &with_cut_ledger.ledger);
+    let write = |numbers: std::ops::Range<usize>| {
+        let kafka = cluster.fresh_client();
+        kafka.produce(ledger, heartbeats(numbers.len()));
+        kafka.produce(dlq, parks(numbers))[0]
+    };
+    write(0..90);
+    cluster.stop(2);
+    write(1000..1010);
+    let [mut parks_view, mut ledger_view] =
+        [&with_cut_parks, &with_cut_ledger].map(|site| site.parkwatch.terminal(&[], 200, 40));
+    parks_view.sees("100 waiting").sees("kafka ok");
+    ledger_view.sees("0 waiting").sees("kafka ok");
+
+    [&mut parks_view, &mut ledger_view].into_iter().for_each(|view| view.signal(libc::SIGSTOP));
+    cluster.stop(1);
+    cluster.start(2);
+    wait_until("the unclean election", || [dlq, ledger].iter().all(|topic| cluster.leader(topic, 0) == 2));
+    assert_eq!(write(2000..2015), 90);
+    [&mut parks_view, &mut ledger_view].into_iter().for_each(|view| view.signal(libc::SIGCONT));
+
+    parks_view.sees("105 waiting").press("3").press("/\"order 20\"\r").sees("matches 16 of 105");
+    ledger_view.sees("lost entries");
+}
