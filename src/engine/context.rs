@@ -11,7 +11,7 @@ use super::{Sources, Task};
 use crate::config::Config;
 use crate::formats::Millis;
 use crate::io::kafka::{Cluster, Writer};
-use crate::io::{Budget, Job};
+use crate::io::{Budget, Job, limits};
 
 pub struct Context {
     pub config: Config,
@@ -59,7 +59,7 @@ impl Context {
     pub fn spawn(self: &Arc<Self>, name: &str, work: impl FnOnce(&Arc<Self>) + Send + 'static) {
         let context = self.clone();
         if let Err(error) = std::thread::Builder::new().name(name.to_owned()).spawn(move || work(&context)) {
-            log::error!("cannot start the thread {name}: {error}");
+            log::error!("cannot start the thread {name}: {error}; {}", limits::note_thread_failure());
         }
     }
 
