@@ -48,7 +48,11 @@ type Test<'a> = Box<dyn FnOnce() -> Vec<Check> + Send + 'a>;
 fn side_by_side(tests: Vec<Test>) -> Vec<Check> {
     std::thread::scope(|scope| {
         let running: Vec<_> = tests.into_iter().map(|test| scope.spawn(test)).collect();
-        running.into_iter().flat_map(|test| test.join().unwrap_or_default()).collect()
+        // A test that died must not pass for one that found nothing wrong.
+        running
+            .into_iter()
+            .flat_map(|test| test.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect()
     })
 }
 
