@@ -9,6 +9,9 @@ use serde::Serialize;
 use super::now;
 use crate::formats::{Millis, text};
 
+/// Kafka's workers report every few seconds. One that has not is stuck in a request, and its figures have stopped.
+const KAFKA_SILENT_AFTER: Millis = 5000;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum SourceKind {
@@ -40,6 +43,16 @@ pub struct Source {
 #[derive(Default)]
 pub struct Sources(Mutex<BTreeMap<(SourceKind, String), Source>>);
 
+impl Source {
+    fn as_of(mut self, time: Millis) -> Self {
+        let is_silent = self.last_ok.is_some_and(|at| time - at > KAFKA_SILENT_AFTER);
+        if self.kind == SourceKind::Kafka && self.state == SourceState::Ok && is_silent {
+            (self.state, self.error) = (SourceState::Down, Some("Kafka has not answered the latest request".into()));
+        }
+        self
+    }
+}
+
 impl Sources {
     /// Lists a source that has not answered yet.
     pub fn expect(&self, kind: SourceKind, name: &str) {
@@ -69,6 +82,6 @@ impl Sources {
     }
 
     pub fn list(&self) -> Vec<Source> {
-        self.0.lock().values().cloned().collect()
+        self.0.lock().values().cloned().map(|source| source.as_of(now())).collect()
     }
 }
