@@ -20,6 +20,11 @@ pub struct Confirm {
 }
 
 impl Confirm {
+    /// Whether a person answers. Without `--yes` nothing is written unless one does.
+    pub fn is_interactive(&self) -> bool {
+        !self.yes
+    }
+
     /// Refuses at once what could never be confirmed.
     pub fn check(&self, config: &Config) -> Outcome {
         match config.read_only && !self.dry_run {

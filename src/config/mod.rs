@@ -203,6 +203,15 @@ impl Config {
         Ok(())
     }
 
+    /// The places of all pipelines that have this one's dead-letter topic, in order, its own among them.
+    pub fn sharing_dlq(&self, number: usize) -> Vec<usize> {
+        let place = |pipeline: &Arc<Pipeline>| {
+            (pipeline.dlq_topic.clone(), self.clusters.get(&pipeline.dlq_cluster).map(|cluster| &cluster.brokers))
+        };
+        let own = place(&self.pipelines[number]);
+        (0..self.pipelines.len()).filter(|other| place(&self.pipelines[*other]) == own).collect()
+    }
+
     pub fn require_cluster(&self) -> Result<()> {
         ensure!(
             !self.clusters.is_empty(),

@@ -21,6 +21,9 @@ pub(super) struct PipelineTable {
     cluster: Option<Spanned<String>>,
     pub topic: Option<TopicName>,
     pub group: Option<String>,
+    group_aliases: Option<Vec<String>>,
+    /// Each with the group that reads it.
+    retry_topics: Option<BTreeMap<TopicName, String>>,
     pub dlq_topic: Option<TopicName>,
     dlq_cluster: Option<Spanned<String>>,
     pub enriched_topic: Option<TopicName>,
@@ -48,7 +51,7 @@ pub struct ClickHouse {
     pub expanded_table: Option<String>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "String")]
 pub(super) struct TopicName(pub String);
 
@@ -187,6 +190,8 @@ pub(super) fn resolve(
         name: name.to_owned(),
         preset: preset.name.to_owned(),
         group: table.group.or_else(|| (preset.group)(topic.as_deref()?)),
+        group_aliases: table.group_aliases.unwrap_or_default(),
+        retry_topics: table.retry_topics.into_iter().flatten().map(|(topic, group)| (topic.0, group)).collect(),
         dlq_topic: dlq_topic
             .ok_or_else(|| fault(format!("the pipeline `{name}` needs --dlq-topic, or `dlq_topic` in the profile")))?,
         format: preset.format,
@@ -220,9 +225,14 @@ fn route(preset: &Preset, mut table: PipelineTable) -> Result<Route> {
                 stop_hook: table.stop_hook.take(),
             }
         }
-        Route::Origin => Route::Origin,
+        Route::Origin => {
+            (table.group_aliases, table.retry_topics) = (None, None);
+            Route::Origin
+        }
     };
     let unused = [
+        ("group_aliases", table.group_aliases.is_some()),
+        ("retry_topics", table.retry_topics.is_some()),
         ("enriched_topic", table.enriched_topic.is_some()),
         ("expanded_topic", table.expanded_topic.is_some()),
         ("clickhouse", table.clickhouse.is_some()),
@@ -253,7 +263,7 @@ fn check_distinct(pipeline: &Pipeline) -> Result<()> {
             );
             roles.push(("staging_topic", topic));
         }
-        Route::Origin => {}
+        Route::Origin => roles.extend(pipeline.retry_topics.keys().map(|topic| ("retry_topics", topic))),
     }
     for (i, (role, topic)) in roles.iter().enumerate() {
         if let Some((other, _)) = roles[..i].iter().find(|(_, other)| other == topic) {

@@ -9,9 +9,10 @@ use parking_lot::{Condvar, Mutex};
 
 use super::{Sources, Task};
 use crate::config::Config;
-use crate::formats::Millis;
+use crate::formats::{Millis, Pipeline};
 use crate::io::kafka::{Cluster, Writer};
 use crate::io::{Budget, Job};
+use crate::ledger::{ClusterName, Dlq};
 
 pub struct Context {
     pub config: Config,
@@ -22,6 +23,8 @@ pub struct Context {
     pub tokio: tokio::runtime::Runtime,
     pub sources: Sources,
     clusters: BTreeMap<String, Arc<Cluster>>,
+    /// The id of each cluster that has been asked for it, and has answered.
+    cluster_ids: Mutex<BTreeMap<String, String>>,
     stopping: Mutex<bool>,
     stopped: Condvar,
 }
@@ -40,6 +43,7 @@ impl Context {
             writer: Writer::new(&config),
             tokio: tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?,
             sources: Sources::default(),
+            cluster_ids: Mutex::default(),
             stopping: Mutex::new(false),
             stopped: Condvar::new(),
             budget,
@@ -49,6 +53,26 @@ impl Context {
 
     pub fn cluster(&self, name: &str) -> Result<&Arc<Cluster>> {
         self.clusters.get(name).with_context(|| format!("the profile has no cluster `{name}`"))
+    }
+
+    /// A cluster as the ledger names it. This asks the cluster for its id, unless that is known.
+    pub fn identify(&self, name: &str) -> ClusterName {
+        if self.known_as(name).id.is_none()
+            && let Some(id) = self.clusters.get(name).and_then(|cluster| cluster.id())
+        {
+            self.cluster_ids.lock().insert(name.to_owned(), id);
+        }
+        self.known_as(name)
+    }
+
+    /// As `identify`, without asking.
+    pub fn known_as(&self, name: &str) -> ClusterName {
+        ClusterName { name: name.to_owned(), id: self.cluster_ids.lock().get(name).cloned() }
+    }
+
+    /// A pipeline's dead-letter topic, as the ledger knows it.
+    pub fn dlq(&self, pipeline: &Pipeline) -> Dlq {
+        Dlq { topic: pipeline.dlq_topic.clone(), cluster: Some(self.known_as(&pipeline.dlq_cluster)) }
     }
 
     pub fn clusters(&self) -> impl Iterator<Item = &Arc<Cluster>> {

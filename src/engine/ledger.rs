@@ -73,6 +73,11 @@ impl SharedLedger {
         read(&self.0.ledger.read())
     }
 
+    /// As `Ledger::note_late_parks`.
+    pub(super) fn note_late_parks(&self, id: &str, slots: &[u32]) {
+        self.0.ledger.write().note_late_parks(id, slots);
+    }
+
     /// Fails once the ledger is known to be beyond trust.
     pub(super) fn require_whole(&self) -> Result<()> {
         if let LedgerHealth::Broken(why) = self.health() { Err(anyhow::anyhow!(why)) } else { Ok(()) }

@@ -22,6 +22,11 @@ fn error(record: &Record, describe: Describe) -> String {
     describe(class.as_deref(), message.as_deref(), stack.as_deref())
 }
 
+/// The group that Connect gives the connector that failed, unless the connector's settings override it.
+pub(super) fn failed_group(record: &Record) -> Option<String> {
+    last_text(record, PREFIX, "connector.name").map(|connector| format!("connect-{connector}"))
+}
+
 impl Format for Connect {
     fn park(&self, record: &Record) -> Result<Park, Undecodable> {
         let header = |name| last_text(record, PREFIX, name);
@@ -36,6 +41,9 @@ impl Format for Connect {
             failed_at: None,
             identity: origin.identity(record, record.key.as_deref(), record.value.as_deref()),
             hazard: None,
+            origin: origin.place(),
+            recipients: failed_group(record),
+            retried: false,
             target: origin.topic,
         })
     }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::json_path::{self, JsonPath};
 use super::origin::{Origin, last_text};
 use super::text::parse_time;
-use super::{Format, Millis, Outgoing, Park, Record, Undecodable};
+use super::{Format, Millis, NewParks, Outgoing, Park, Record, Undecodable, connect, spring};
 
 /// The table `[pipelines.NAME.format]`.
 #[derive(Clone, Debug, Deserialize)]
@@ -19,6 +19,8 @@ pub struct Custom {
     tenant: Option<Source>,
     event: Option<Source>,
     destination: Option<Source>,
+    /// The consumer group that failed, where several share the dead-letter topic.
+    group: Option<Source>,
     failed_at: Option<Source>,
     origin_topic: Option<Source>,
     origin_partition: Option<Source>,
@@ -125,18 +127,22 @@ impl Custom {
         }
     }
 
-    /// The tenant's and the event's headers stay, since the original most likely had them.
-    fn was_added(&self, header: &[u8]) -> bool {
-        let own = [
+    /// Where parking wrote. The tenant and the event are not among these, since the original most likely had them.
+    fn added(&self) -> impl Iterator<Item = &Source> {
+        let added = [
             &self.step,
+            &self.group,
             &self.failed_at,
             &self.origin_topic,
             &self.origin_partition,
             &self.origin_offset,
             &self.payload,
         ];
-        let mut own = own.into_iter().flatten().chain([&self.reason]);
-        own.any(|source| matches!(source, Source::Header(name) if name.as_bytes() == header))
+        added.into_iter().flatten().chain([&self.reason])
+    }
+
+    fn was_added(&self, header: &[u8]) -> bool {
+        self.added().any(|source| matches!(source, Source::Header(name) if name.as_bytes() == header))
             || self.remove_headers.iter().any(|name| match name.strip_suffix('*') {
                 Some(prefix) => header.starts_with(prefix.as_bytes()),
                 None => header == name.as_bytes(),
@@ -158,8 +164,20 @@ impl Format for Custom {
             failed_at: owned(&self.failed_at).as_deref().and_then(time),
             identity: origin.identity(record, self.key(record).as_deref(), self.payload(record)?.as_deref()),
             hazard: None,
+            origin: origin.place(),
+            // A park belongs to the group that failed on it, however its topic is described.
+            recipients: owned(&self.group)
+                .or_else(|| spring::failed_group(record))
+                .or_else(|| connect::failed_group(record)),
+            retried: spring::was_retried(record),
             target: origin.topic,
         })
+    }
+
+    fn new_parks(&self) -> NewParks {
+        let names_offset = self.origin_partition.is_some() && self.origin_offset.is_some();
+        let changes_value = self.payload.is_none() && self.added().any(|source| matches!(source, Source::Path(_)));
+        if changes_value && !names_offset { NewParks::KeepNothing } else { NewParks::KeepOriginOrBytes }
     }
 
     fn outgoing(&self, park: &Record) -> Result<Outgoing, Undecodable> {

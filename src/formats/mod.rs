@@ -19,6 +19,6 @@ pub(crate) mod tests;
 pub mod text;
 
 pub use identity::Identity;
-pub use park::{Hazard, HazardKind, Park, Undecodable};
-pub use pipeline::{Event, EventFormat, Format, Hook, Pipeline, Route, Stored};
+pub use park::{Hazard, HazardKind, Park, ParkKey, Recipient, Undecodable};
+pub use pipeline::{Event, EventFormat, Format, Hook, NewParks, Pipeline, Route, Stored, is_retry_suffix};
 pub use record::{Delivery, Header, Millis, ORIGIN_HEADER, Outgoing, Position, RUN_HEADER, Record};

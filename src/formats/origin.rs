@@ -37,12 +37,16 @@ impl Origin {
     /// Parks of one original record are one event. Its bytes count too, because a recreated topic reuses offsets.
     /// A park that does not name its original is an event of its own, since equal bytes can be two real events.
     pub fn identity(&self, park: &Record, key: Option<&[u8]>, value: Option<&[u8]>) -> Identity {
-        let place = match (self.partition, self.offset) {
-            (Some(partition), Some(offset)) if offset >= 0 => format!("origin {partition} {offset}"),
-            _ => format!("park {} {} {}", park.partition, park.offset, park.timestamp),
+        let place = match self.place() {
+            Some((partition, offset)) => format!("origin {partition} {offset}"),
+            None => format!("park {} {} {}", park.partition, park.offset, park.timestamp),
         };
         let topic = self.topic.as_deref().unwrap_or_default();
         Identity::of(&[topic.as_bytes(), place.as_bytes(), key.unwrap_or_default(), value.unwrap_or_default()])
+    }
+
+    pub fn place(&self) -> Option<(i32, i64)> {
+        self.partition.zip(self.offset).filter(|(_, offset)| *offset >= 0)
     }
 
     /// The park as it was before it failed, for its original partition.

@@ -1,6 +1,9 @@
 //! A dead letter, in terms that are the same for every pipeline.
 
-use super::{Identity, Millis};
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::{Identity, Millis, Position};
 
 /// What a format reads from a dead letter. All text is untrusted.
 #[derive(Clone, Debug, PartialEq)]
@@ -24,6 +27,42 @@ pub struct Park {
     pub partial: bool,
     /// The topic that the park's own headers name, on pipelines that replay to the origin.
     pub target: Option<String>,
+    /// Its partition and offset on that topic, where it names both.
+    pub origin: Option<(i32, i64)>,
+    /// Who failed on it, where it says: a consumer group, or a comma list of the functions that a worker is to run.
+    pub recipients: Option<String>,
+    /// Whether it came through a chain of retry topics.
+    pub retried: bool,
+}
+
+/// What the ledger is asked about a park by.
+#[derive(Clone, Copy, Debug)]
+pub struct ParkKey<'a> {
+    pub position: Position,
+    pub identity: Identity,
+    pub recipients: Option<&'a str>,
+}
+
+/// A group or a function that a park failed in. The ledger keeps this hash of its name: the low 32 bits of XXH3-64.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Recipient(u32);
+
+impl Recipient {
+    pub fn named(name: &str) -> Self {
+        Self(xxh3_64(name.trim().as_bytes()) as u32)
+    }
+
+    /// Everyone in some comma lists, once each and in order. Empty if any list is missing, which stands for everyone.
+    pub fn all_of<'a>(lists: impl IntoIterator<Item = Option<&'a str>>) -> Vec<Self> {
+        let mut all = Vec::new();
+        for list in lists {
+            let Some(list) = list else { return Vec::new() };
+            all.extend(list.split(',').filter(|name| !name.trim().is_empty()).map(Self::named));
+        }
+        all.sort_unstable();
+        all.dedup();
+        all
+    }
 }
 
 /// Why a park must not be replayed, or not without thought.
@@ -42,6 +81,8 @@ pub enum HazardKind {
     Poison,
     /// Some of its outputs exist, and would repeat. Sent only if the operator includes it.
     PartlyProcessed,
+    /// Its error is not one that is known to come before any output. Sent only if the operator includes it.
+    UnknownError,
 }
 
 /// Why a record on a dead-letter topic is not a park of that format. Never holds the record's bytes.

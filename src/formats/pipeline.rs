@@ -1,12 +1,13 @@
 //! A pipeline: a format, and the names that it has on the user's cluster.
 
+use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Identity, Millis, Outgoing, Park, Record, Undecodable};
+use super::{Identity, Millis, Outgoing, Park, Recipient, Record, Undecodable};
 
 /// Everything in which one vendor's records differ from another's.
 pub trait Format: Debug + Send + Sync {
@@ -19,6 +20,17 @@ pub trait Format: Debug + Send + Sync {
 
     /// The record that replays a park.
     fn outgoing(&self, park: &Record) -> Result<Outgoing, Undecodable>;
+
+    /// The one record that replays several parks of an event, to these recipients and no others. Only a format whose
+    /// records choose their recipients needs more than the first park.
+    fn outgoing_to(&self, first: &Record, _others: &[Record], _to: &[Recipient]) -> Result<Outgoing, Undecodable> {
+        self.outgoing(first)
+    }
+
+    /// What a record keeps when it parks again, on pipelines that replay to the origin.
+    fn new_parks(&self) -> NewParks {
+        NewParks::KeepHeaders
+    }
 
     /// What `outgoing` changes, in the plan's words.
     fn edits(&self) -> &'static str;
@@ -40,13 +52,31 @@ pub trait Format: Debug + Send + Sync {
     }
 }
 
+/// How the new park of a replayed record can be told from other new parks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NewParks {
+    /// The consumer copies the record's headers, and so those that parkwatch added.
+    KeepHeaders,
+    /// The park names the record's offset, or holds its bytes.
+    KeepOriginOrBytes,
+    /// The consumer writes the failure into the value, and does not say which offset failed.
+    KeepNothing,
+}
+
 /// The records of a consumer whose outputs name the event that they came from.
 pub trait EventFormat: Send + Sync {
     /// Reads an input or an output.
     fn event(&self, value: &[u8]) -> Option<Event>;
 
     /// The input again, flagged for a partial or a full pass, with every other byte as it was.
-    fn backfill(&self, value: &[u8], partial: bool) -> Option<Outgoing>;
+    fn backfill(&self, value: &[u8], partial: bool) -> Option<Vec<u8>>;
+
+    /// The properties of an input or an output, as a JSON object.
+    fn properties(&self, value: &[u8]) -> Option<Vec<u8>>;
+
+    /// The input in a form that bills nothing new even if it gets a full pass. Unless the input is `evaluated`, that
+    /// takes the `properties` of one of its outputs.
+    fn harmless(&self, value: &[u8], properties: Option<&[u8]>) -> Option<Vec<u8>>;
 
     /// The input that the vendor's own reprocessing would make of a stored event.
     fn rebuild(&self, stored: &Stored, partial: bool, now: Millis) -> Outgoing;
@@ -72,9 +102,19 @@ pub struct Stored {
 
 impl Stored {
     pub fn identity(&self) -> Identity {
+        self.identity_at(self.time)
+    }
+
+    /// Each time and identity that the consumer may have given a stored input, likeliest first. The warehouse cuts a
+    /// time to milliseconds in decimal and the consumer in floating point, so they can be a millisecond apart.
+    pub fn possible_identities(&self) -> [(Millis, Identity); 3] {
+        [0, 1, -1].map(|shift| self.time + shift).map(|time| (time, self.identity_at(time)))
+    }
+
+    fn identity_at(&self, time: Millis) -> Identity {
         Identity::of_event(
             [&self.tenant, &self.subscription, &self.transaction, &self.code],
-            self.time.to_string().as_bytes(),
+            time.to_string().as_bytes(),
         )
     }
 }
@@ -92,7 +132,9 @@ pub struct Event {
     pub partial: bool,
     /// An input that says whether it is partial, as only a reprocessed one does.
     pub reprocessed: bool,
-    /// An output that was made without the value that it needed.
+    /// An input on which the consumer evaluates no expression, since its properties already hold any result.
+    pub evaluated: bool,
+    /// An output whose value is `<nil>`.
     pub valueless: bool,
     /// An expanded output's groups, as JSON.
     pub grouped_by: Option<String>,
@@ -108,9 +150,41 @@ pub struct Pipeline {
     /// The consumer's input, where the pipeline has a single one.
     pub topic: Option<String>,
     pub group: Option<String>,
+    /// Other names under which `group` appears in parks, such as the name that it had before.
+    pub group_aliases: Vec<String>,
+    /// Retry topics that cannot be found by their names, each with the group that reads it.
+    pub retry_topics: BTreeMap<String, String>,
     pub dlq_topic: String,
     pub dlq_cluster: String,
     pub route: Route,
+}
+
+impl Pipeline {
+    /// Whether a park that names this group is the pipeline's own. A retry topic's group works for the main one.
+    pub fn is_own_group(&self, name: &str) -> bool {
+        let mut own = self.group.iter().chain(&self.group_aliases);
+        own.any(|own| name.strip_prefix(own).is_some_and(|suffix| suffix.is_empty() || is_retry_suffix(suffix)))
+    }
+
+    /// How well a record fits this pipeline, where several share its dead-letter topic. The best fit has the park.
+    pub fn fit(&self, record: &Record) -> u8 {
+        let Ok(park) = self.format.park(record) else { return 0 };
+        let is_own_topic = park.target.is_some() && park.target == self.topic;
+        let by_group = match park.recipients.filter(|_| self.route == Route::Origin) {
+            Some(group) if self.is_own_group(&group) => 5,
+            None => 3,
+            Some(_) => 1,
+        };
+        by_group + u8::from(is_own_topic)
+    }
+}
+
+/// Whether this is what frameworks add to the name of a topic or a group for its retries: `-retry`, `-retry-1000`,
+/// `.retry.30s` or `_retry_5000`.
+pub fn is_retry_suffix(suffix: &str) -> bool {
+    let words: Vec<&str> = suffix.split(['-', '.', '_']).collect();
+    matches!(words[..], ["", "retry"])
+        || matches!(words[..], ["", "retry", step] if step.starts_with(|c: char| c.is_ascii_digit()))
 }
 
 /// Where replays go, and what shows that they worked.

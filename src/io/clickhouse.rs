@@ -1,6 +1,7 @@
 //! Reads Lago's ClickHouse over HTTP. Every query is a GET, which the server runs read-only, and every value that a
 //! user or a record gave is a query parameter.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -9,7 +10,7 @@ use serde_json::value::RawValue;
 
 use super::http::{self, Access, Http, HttpError};
 use crate::config::ClickHouse;
-use crate::formats::{Millis, Stored, text};
+use crate::formats::{Identity, Millis, Stored, text};
 use crate::ledger::Scope;
 
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -32,6 +33,39 @@ const ENRICHED_ORDER: [&str; 4] = ["code", "external_subscription_id", "timestam
 pub struct WarehouseError {
     url: String,
     why: String,
+}
+
+impl WarehouseError {
+    fn is_missing_table(&self) -> bool {
+        self.why.ends_with("UNKNOWN_TABLE")
+    }
+}
+
+/// Which of a scope's rows a query is about.
+#[derive(Clone, Copy)]
+pub enum Rows<'a> {
+    /// In the raw table's order.
+    After(Option<&'a Stored>),
+    /// Those of the transactions from the first to the last, in the raw table's order.
+    Between(&'a Stored, &'a Stored),
+    Of(&'a [String]),
+}
+
+impl Rows<'_> {
+    fn condition(self) -> (String, Parameters) {
+        match self {
+            Self::After(after) => (further(&RAW_ORDER, after), of_cursor(after)),
+            Self::Of(transactions) => {
+                ("transaction_id IN {transactions:Array(String)}".into(), vec![("transactions", list(transactions))])
+            }
+            Self::Between(first, last) => {
+                let bound = |row: &Stored| list(&[&row.subscription, &row.code, &row.transaction].map(String::clone));
+                let condition = "external_subscription_id BETWEEN {first:Array(String)}[1] AND {last:Array(String)}[1]
+                    AND [external_subscription_id, code, transaction_id] BETWEEN {first:Array(String)} AND {last:Array(String)}";
+                (condition.into(), vec![("first", bound(first)), ("last", bound(last))])
+            }
+        }
+    }
 }
 
 type Result<T> = std::result::Result<T, WarehouseError>;
@@ -65,14 +99,27 @@ impl Warehouse {
 
     /// Reads a row of each table.
     pub async fn probe(&self) -> Result<String> {
-        let sql = "SELECT 1 FROM {table:Identifier} LIMIT 1";
-        for table in [self.raw(), self.enriched(), self.expanded()] {
-            let name = text::clean(&table.1).into_owned();
-            let named =
-                |error: WarehouseError| WarehouseError { why: format!("reading `{name}`: {}", error.why), ..error };
-            self.query::<(u8,)>(sql, vec![table]).await.map_err(named)?;
+        for table in [self.raw(), self.enriched()] {
+            self.read_one(table).await?;
         }
-        Ok(format!("{} answers, and has Lago's three tables", http::shown(&self.settings.url)))
+        let tables = match self.has_expanded_table().await? {
+            true => "Lago's three tables",
+            false => "Lago's raw and enriched tables. It has no expanded table, as is right for the newest Lago",
+        };
+        Ok(format!("{} answers, and has {tables}", http::shown(&self.settings.url)))
+    }
+
+    pub async fn has_expanded_table(&self) -> Result<bool> {
+        match self.read_one(self.expanded()).await {
+            Err(error) if error.is_missing_table() => Ok(false),
+            result => result.map(|()| true),
+        }
+    }
+
+    async fn read_one(&self, table: (&'static str, String)) -> Result<()> {
+        let name = text::clean(&table.1).into_owned();
+        let row = self.query::<(u8,)>("SELECT 1 FROM {table:Identifier} LIMIT 1", vec![table]).await;
+        row.map(drop).map_err(|error| WarehouseError { why: format!("reading `{name}`: {}", error.why), ..error })
     }
 
     fn raw(&self) -> (&'static str, String) {
@@ -87,26 +134,25 @@ impl Warehouse {
         ("table", self.settings.expanded_table.clone().unwrap_or_else(|| "events_enriched_expanded".into()))
     }
 
-    /// The next raw events after `after`, each in its latest version up to `ingested_until`. None only at the end.
+    /// A page of raw events, each in its latest version up to `ingested_until`. None only at the end.
     pub async fn events(
         &self,
         scope: &Scope,
         ingested_until: Millis,
-        after: Option<&Stored>,
+        rows: Rows<'_>,
         whole: bool,
     ) -> Result<Vec<Stored>> {
         let (rest, most) = match whole {
             true => ("external_customer_id, properties, toString(precise_total_amount_cents)", 5000),
             false => ("'', NULL, NULL", 50_000),
         };
-        let (order, further) = (RAW_ORDER.join(", "), further(&RAW_ORDER, after));
+        let (order, (further, bounds)) = (RAW_ORDER.join(", "), rows.condition());
         let sql = format!(
             "SELECT {KEY}, {rest} FROM {{table:Identifier}}
              WHERE {IN_SCOPE} AND ingested_at <= fromUnixTimestamp64Milli({{ingested:Int64}}) AND {further}
              ORDER BY {order}, ingested_at DESC LIMIT 1 BY {order} LIMIT {most}"
         );
-        let parameters =
-            [of_scope(scope), of_cursor(after), vec![self.raw(), ("ingested", ingested_until.to_string())]];
+        let parameters = [of_scope(scope), bounds, vec![self.raw(), ("ingested", ingested_until.to_string())]];
         type Row = (String, String, String, String, String, Option<Box<RawValue>>, Option<String>);
         let row = |(subscription, code, transaction, time, customer, properties, amount): Row| {
             Ok(Stored {
@@ -129,6 +175,26 @@ impl Warehouse {
         rows.into_iter().map(|key| self.key(&scope.organization, key)).collect()
     }
 
+    /// Some of the events that have an expanded row.
+    pub async fn some_expanded(&self, scope: &Scope) -> Result<Vec<Stored>> {
+        let sql = format!("SELECT {KEY} FROM {{table:Identifier}} WHERE {IN_SCOPE} LIMIT 5000");
+        let rows = self.query(&sql, [of_scope(scope), vec![self.expanded()]].concat()).await?;
+        rows.into_iter().map(|key| self.key(&scope.organization, key)).collect()
+    }
+
+    /// The properties of each event's latest enriched row, which hold the result of its metric's expression.
+    pub async fn enriched_properties(&self, scope: &Scope, rows: Rows<'_>) -> Result<HashMap<Identity, Box<RawValue>>> {
+        let (order, (among, bounds)) = (ENRICHED_ORDER.join(", "), rows.condition());
+        let sql = format!(
+            "SELECT {KEY}, properties FROM {{table:Identifier}} WHERE {IN_SCOPE} AND {among}
+             ORDER BY enriched_at DESC LIMIT 1 BY {order}"
+        );
+        let rows = self.query(&sql, [of_scope(scope), bounds, vec![self.enriched()]].concat()).await?;
+        let row =
+            |(a, b, c, time, properties)| Ok((self.key(&scope.organization, (a, b, c, time))?.identity(), properties));
+        rows.into_iter().map(row).collect()
+    }
+
     /// The enriched rows of these transactions, each with the time at which it was enriched.
     pub async fn enriched_at(&self, scope: &Scope, transactions: &[String]) -> Result<Vec<(Stored, Millis)>> {
         let column = "toString(toUnixTimestamp64Milli(toDateTime64(enriched_at, 3)))";
@@ -148,11 +214,9 @@ impl Warehouse {
         scope: &Scope,
         transactions: &[String],
     ) -> Result<Vec<(Stored, String)>> {
-        let sql = format!(
-            "SELECT {KEY}, {column} FROM {{table:Identifier}} WHERE {IN_SCOPE} AND transaction_id IN {{transactions:Array(String)}}"
-        );
-        let rows =
-            self.query(&sql, [of_scope(scope), vec![table, ("transactions", list(transactions))]].concat()).await?;
+        let (among, bounds) = Rows::Of(transactions).condition();
+        let sql = format!("SELECT {KEY}, {column} FROM {{table:Identifier}} WHERE {IN_SCOPE} AND {among}");
+        let rows = self.query(&sql, [of_scope(scope), bounds, vec![table]].concat()).await?;
         rows.into_iter()
             .map(|(a, b, c, time, value)| Ok((self.key(&scope.organization, (a, b, c, time))?, value)))
             .collect()

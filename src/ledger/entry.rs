@@ -5,11 +5,11 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cursor, Ends, Listed, Plan, RecordState};
+use super::{Cursor, Dlq, Ends, Listed, Plan, RecordState};
 use crate::formats::Millis;
 
 /// The format that this release writes, and the newest that it reads.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// How many parks one `listed` entry holds, which keeps it near 250 KB.
 const PARKS_PER_ENTRY: usize = 4000;
@@ -61,12 +61,14 @@ pub enum Event {
         seen: i64,
     },
     Dismissed {
-        dlq_topic: String,
+        #[serde(flatten)]
+        dlq: Dlq,
         note: String,
         parts: u32,
     },
     Restored {
-        dlq_topic: String,
+        #[serde(flatten)]
+        dlq: Dlq,
         note: String,
         parts: u32,
     },
@@ -95,6 +97,14 @@ pub enum Event {
     Outcomes {
         batch: u32,
         marks: Vec<Mark>,
+    },
+    /// These slots had settled as processed, and then parked again after all.
+    ParkedLate {
+        slots: Vec<u32>,
+    },
+    /// The replay worker's commits on the dead-letter topic itself, which Kafka forgets once the worker is idle.
+    WorkerPassed {
+        passed: Vec<i64>,
     },
     Canary {
         passed: bool,
@@ -137,12 +147,13 @@ impl Event {
         let mut parts: Vec<Vec<Listed>> = Vec::new();
         let mut room = 0;
         for event in events {
-            // An event with very many parks is still one element. Its parks are 30 bytes each.
-            if room < event.parks.len().min(PARKS_PER_ENTRY) {
+            // An event with very many parks is still one element. Its parks are 30 bytes each, and its recipients 11.
+            let size = event.parks.len() + event.recipients.len().div_ceil(4);
+            if room < size.min(PARKS_PER_ENTRY) {
                 parts.push(Vec::new());
                 room = PARKS_PER_ENTRY;
             }
-            room = room.saturating_sub(event.parks.len());
+            room = room.saturating_sub(size);
             parts.last_mut().into_iter().for_each(|part| part.push(event.clone()));
         }
         (0..).zip(parts).map(|(part, events)| Self::Listed { part, events }).collect()
@@ -182,6 +193,8 @@ impl fmt::Display for HookKind {
 #[serde(rename_all = "snake_case")]
 pub enum Guard {
     Canary,
+    /// The canary did not fail, but a person has to judge it.
+    Review,
     Reparks,
     Valueless,
     Stalled,

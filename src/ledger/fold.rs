@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::{Entry, Event, Listed, Plan, RecordState, Run, Slot, Standing, VERSION, Who};
-use crate::formats::{Identity, Millis, Position, text};
+use super::dlq::ByPark;
+use super::{Dlq, Entry, Event, Listed, Plan, RecordState, Run, Standing, Twins, VERSION, Who};
+use crate::formats::{Identity, Millis, ParkKey, Position, text};
 
 /// Every park is looked up here after each change, and the standard hasher would be most of that time.
-type HashMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;
+pub(super) type HashMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;
 
 /// An entry that this release cannot fold. What follows it cannot be trusted either.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -32,7 +33,8 @@ pub struct Dismissal {
     pub at: Millis,
     pub offset: i64,
     pub by: Who,
-    pub dlq_topic: String,
+    #[serde(flatten)]
+    pub dlq: Dlq,
     pub note: String,
     /// The parks that it changed. Any that a run held were left alone.
     pub parks: u64,
@@ -51,8 +53,10 @@ pub struct Ledger {
     /// The run and the slot that last listed each identity.
     pub(super) latest: HashMap<Identity, (u32, u32)>,
     dismissals: Vec<Dismissal>,
-    /// By dead-letter topic, each dismissed park and its dismissal.
-    pub(super) dismissed: HashMap<String, HashMap<Position, usize>>,
+    /// The run and the slot that last listed each park.
+    pub(super) listed: ByPark<(u32, u32)>,
+    /// Each dismissed park's dismissal.
+    pub(super) dismissed: ByPark<usize>,
 }
 
 impl Entry {
@@ -62,7 +66,7 @@ impl Entry {
             v: u64,
         }
         match serde_json::from_slice::<Self>(bytes) {
-            Ok(entry) if entry.v == VERSION => Ok(entry),
+            Ok(entry) if (1..=VERSION).contains(&entry.v) => Ok(entry),
             _ => match serde_json::from_slice(bytes) {
                 Ok(Versioned { v }) if v > u64::from(VERSION) => Err(Unreadable::Newer { offset, version: v }),
                 _ => Err(Unreadable::Foreign { offset }),
@@ -94,14 +98,15 @@ impl Ledger {
         &self.dismissals
     }
 
-    pub fn dismissal_of(&self, dlq_topic: &str, park: Position) -> Option<&Dismissal> {
-        self.dismissals.get(*self.dismissed.get(dlq_topic)?.get(&park)?)
+    pub fn dismissal_of(&self, dlq: &Dlq, park: Position) -> Option<&Dismissal> {
+        self.dismissals.get(*self.dismissed.get(dlq, park)?)
     }
 
-    /// The parks that are dismissed now by the dismissal of this id.
-    pub fn dismissed_by(&self, id: &str) -> Vec<Position> {
-        let parks = self.dismissed.values().flatten();
-        parks.filter(|(_, dismissal)| self.dismissals[**dismissal].id == id).map(|(park, _)| *park).collect()
+    /// Counts parks against a run that nobody holds, and so nobody can record them for. Only this process knows.
+    pub fn note_late_parks(&mut self, id: &str, slots: &[u32]) {
+        if let Some(run) = self.run_of.get(id).map(|run| &mut self.runs[*run]).filter(|run| run.holder.is_none()) {
+            run.park_late(slots);
+        }
     }
 
     pub fn apply(&mut self, offset: i64, entry: Entry) {
@@ -118,24 +123,18 @@ impl Ledger {
             Event::Planned { ref plan, ref note, parts, seen } => {
                 let events = self.take_parts(&entry.id, parts);
                 match events.and_then(|events| self.check(plan, &events, seen).map(|()| events)) {
-                    Ok(events) => self.add(Run::new(offset, &entry, Plan::clone(plan), note.clone(), seen), events),
+                    Ok(events) => {
+                        let plan = Plan { version: entry.v, ..Plan::clone(plan) };
+                        self.add(Run::new(offset, &entry, plan, note.clone(), seen), events)
+                    }
                     Err(why) => drop(self.refused.insert(entry.id, why)),
                 }
             }
-            Event::Dismissed { ref dlq_topic, ref note, parts }
-            | Event::Restored { ref dlq_topic, ref note, parts } => {
+            Event::Dismissed { ref dlq, ref note, parts } | Event::Restored { ref dlq, ref note, parts } => {
                 let undo = matches!(entry.event, Event::Restored { .. });
                 let (id, by) = (entry.id.clone(), entry.by.unwrap_or_default());
-                let dismissal = Dismissal {
-                    id,
-                    offset,
-                    undo,
-                    at: entry.at,
-                    by,
-                    dlq_topic: dlq_topic.clone(),
-                    note: note.clone(),
-                    parks: 0,
-                };
+                let dismissal =
+                    Dismissal { id, offset, undo, at: entry.at, by, dlq: dlq.clone(), note: note.clone(), parks: 0 };
                 match self.take_parts(&entry.id, parts) {
                     Ok(events) => self.dismiss(dismissal, &events),
                     Err(why) => drop(self.refused.insert(entry.id, why)),
@@ -157,7 +156,7 @@ impl Ledger {
     pub fn check(&self, plan: &Plan, events: &[Listed], seen: i64) -> Result<(), String> {
         if let Some(backfill) = &plan.backfill {
             let overlaps = |run: &&Run| {
-                let theirs = run.plan.backfill.as_ref().filter(|_| run.plan.targets == plan.targets);
+                let theirs = run.plan.backfill.as_ref().filter(|_| run.plan.shares_targets(plan));
                 theirs.is_some_and(|theirs| theirs.scope.overlaps(&backfill.scope))
             };
             let is_rival = |run: &&Run| {
@@ -172,13 +171,13 @@ impl Ledger {
             let Some(identity) = event.identity.filter(|_| !event.parks.is_empty()) else {
                 return Err("it lists an event without an identity or a park".into());
             };
-            for (run, _, slot) in self.listings(&plan.dlq_topic, identity) {
+            for (run, _, slot) in event.parks.iter().flat_map(|park| self.listings_of(&plan.dlq, *park, identity)) {
                 let sent_since = run.batches.get(slot.batch as usize).is_some_and(|(offset, ..)| *offset >= seen);
                 if run.holds(slot.state) || (sent_since && slot.state != RecordState::Planned) {
                     return Err(format!("its parks belong to the run {}", run.describe_hold()));
                 }
             }
-            if let Some(dismissal) = event.parks.iter().find_map(|park| self.dismissal_of(&plan.dlq_topic, *park)) {
+            if let Some(dismissal) = event.parks.iter().find_map(|park| self.dismissal_of(&plan.dlq, *park)) {
                 return Err(format!("{} dismissed some of its parks", dismissal.by));
             }
         }
@@ -186,27 +185,22 @@ impl Ledger {
     }
 
     fn add(&mut self, mut run: Run, events: Vec<Listed>) {
-        let number = self.runs.len() as u32;
-        run.slots.reserve_exact(events.len());
-        for (place, event) in (0..).zip(events) {
-            let (Some(identity), Some((park, twins))) = (event.identity, event.parks.split_first()) else { continue };
-            let previous = self.latest.insert(identity, (number, place));
-            run.slots.push(Slot { identity, park: *park, state: RecordState::Planned, batch: 0, previous });
-            if !twins.is_empty() {
-                run.twins.insert(place, twins.to_vec());
-            }
-        }
+        let (number, listed) = (self.runs.len() as u32, self.listed.of(&run.plan.dlq));
+        run.list(events, |place, identity, parks| {
+            listed.extend(parks.iter().map(|park| (*park, (number, place))));
+            self.latest.insert(identity, (number, place))
+        });
         self.run_of.insert(run.id.clone(), self.runs.len());
         self.runs.push(run);
     }
 
     fn dismiss(&mut self, mut dismissal: Dismissal, events: &[Listed]) {
-        for (event, park) in events.iter().flat_map(|event| event.parks.iter().map(move |park| (event, *park))) {
-            let standing = self.standing_in(&dismissal.dlq_topic, park, event.identity, false);
-            let dismissed = self.dismissed.entry(dismissal.dlq_topic.clone()).or_default();
-            dismissal.parks += u64::from(match standing {
-                _ if dismissal.undo => dismissed.remove(&park).is_some(),
-                Standing::Waiting | Standing::Unknown(_) => dismissed.insert(park, self.dismissals.len()).is_none(),
+        let (dlq, number) = (&dismissal.dlq, self.dismissals.len());
+        for (event, position) in events.iter().flat_map(|event| event.parks.iter().map(move |park| (event, *park))) {
+            let park = ParkKey { position, identity: event.identity.unwrap_or(Identity::of(&[])), recipients: None };
+            dismissal.parks += u64::from(match self.standing(dlq, Twins::Separate, park) {
+                _ if dismissal.undo => self.dismissed.remove(dlq, position),
+                Standing::Waiting | Standing::Unknown(_) => self.dismissed.of(dlq).insert(position, number).is_none(),
                 _ => false,
             });
         }

@@ -2,6 +2,7 @@
 //!
 //! The partition's order settles every race. `docs/ledger.md` describes the format, which later releases must open.
 
+mod dlq;
 mod entry;
 mod fold;
 mod plan;
@@ -13,9 +14,10 @@ mod state;
 #[cfg(test)]
 pub(crate) mod tests;
 
+pub use dlq::{ClusterName, Dlq};
 pub use entry::{Entry, Event, Guard, HookKind, Mark, VERSION, Who};
 pub use fold::{Dismissal, Ledger, Unreadable};
-pub use plan::{Backfill, Cursor, Ends, Listed, Plan, Proof, Scope, Source};
+pub use plan::{Backfill, Cursor, Ends, Follower, Listed, Plan, Proof, Retry, Rider, Scope, Source};
 pub use run::{Batch, Holder, Pause, Run, Slot, Step};
-pub use standing::Standing;
+pub use standing::{Standing, Twins, raise};
 pub use state::{Counts, RecordState};

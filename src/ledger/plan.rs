@@ -1,17 +1,21 @@
 //! What a run is to do, as the ledger records it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::RecordState;
-use crate::formats::{Event, Identity, Millis, Position, Stored, text};
+use super::{Dlq, RecordState};
+use crate::formats::{Event, Identity, Millis, Position, Recipient, Stored, text};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
-    /// The planner's name for the pipeline. Other operators find theirs by `dlq_topic`.
+    /// The format's version in the entry that held it.
+    #[serde(skip)]
+    pub version: u32,
+    /// The planner's name for the pipeline. Other operators find theirs by `dlq`.
     pub pipeline: String,
-    pub dlq_topic: String,
+    #[serde(flatten)]
+    pub dlq: Dlq,
     /// The target's cluster, as the confirmation named it, and its id.
     pub cluster: String,
     pub cluster_id: Option<String>,
@@ -25,6 +29,9 @@ pub struct Plan {
     pub backfill: Option<Backfill>,
     /// The reasons for leaving parks out that the operator overruled.
     pub included: Vec<String>,
+    /// The ends of the topics that the plan searched for reasons not to send. A holder searches on from there.
+    #[serde(default)]
+    pub checked: Ends,
     /// Records a second. 0 is no cap.
     pub rate: u32,
     pub canary: u32,
@@ -36,13 +43,42 @@ pub struct Plan {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Proof {
-    /// Its event shows on `enriched`, or on `expanded` if it asks for a partial pass. A topic that no record of the run
-    /// needs is left out.
+    /// Its event shows on `enriched`. If it asks for a partial pass, it shows on `expanded` and not on `enriched`.
     Output { enriched: Option<String>, expanded: Option<String> },
     /// The group commits past it, and it does not park again.
-    NoPark,
+    NoPark {
+        /// The plan's own group, then the others whose parks of the same events it settles. Version 1 lists none.
+        #[serde(default)]
+        followers: Vec<Follower>,
+        /// Other names under which the plan's own group appears in parks.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        aliases: Vec<String>,
+        /// Whether a new park could be missed, so that no record can get further than `consumed`.
+        #[serde(default)]
+        blind: bool,
+    },
     /// A replay worker commits past it. `passed` are that worker's commits on the dead-letter topic itself.
-    Worker { passed: Vec<i64> },
+    Worker {
+        passed: Vec<i64>,
+        /// The id of that topic, since a topic that is made again has none of those commits.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        topic_id: Option<String>,
+    },
+}
+
+/// A group whose progress a run follows.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Follower {
+    pub group: String,
+    /// Where it puts a record that failed, to try it again before it parks it.
+    pub retries: Vec<Retry>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Retry {
+    pub topic: String,
+    /// The group that reads the topic, if one was found.
+    pub group: Option<String>,
 }
 
 impl Plan {
@@ -52,7 +88,30 @@ impl Plan {
 
     /// Whether a record in this state has been sent, and has yet to settle.
     pub fn is_pending(&self, state: RecordState) -> bool {
-        state == RecordState::Sent || (state == RecordState::Consumed && !self.is_staged())
+        let ends_as_consumed = match self.proof {
+            Proof::Output { .. } => false,
+            Proof::NoPark { .. } => self.version > 1,
+            Proof::Worker { .. } => true,
+        };
+        state == RecordState::Sent || (state == RecordState::Consumed && !ends_as_consumed)
+    }
+
+    pub fn shares_targets(&self, other: &Self) -> bool {
+        let ids = self.cluster_id.as_ref().zip(other.cluster_id.as_ref());
+        self.targets == other.targets && ids.is_none_or(|(own, other)| own == other)
+    }
+
+    /// Whether the operator overruled this reason for leaving records out.
+    pub fn includes(&self, reason: &str) -> bool {
+        self.included.iter().any(|included| included == reason)
+    }
+
+    /// The plan's own group first.
+    pub fn followers(&self) -> Vec<Follower> {
+        match &self.proof {
+            Proof::NoPark { followers, .. } if !followers.is_empty() => followers.clone(),
+            _ => vec![Follower { group: self.group.clone(), retries: Vec::new() }],
+        }
     }
 
     /// Whether an event may rightly have no output.
@@ -64,9 +123,12 @@ impl Plan {
     pub fn outputs(&self) -> Vec<&str> {
         match &self.proof {
             Proof::Output { enriched, expanded } => {
-                enriched.iter().chain(expanded).chain([&self.dlq_topic]).map(String::as_str).collect()
+                enriched.iter().chain(expanded).chain([&self.dlq.topic]).map(String::as_str).collect()
             }
-            Proof::NoPark => vec![&self.dlq_topic],
+            Proof::NoPark { followers, .. } => {
+                let retries = followers.iter().flat_map(|follower| &follower.retries).map(|retry| &*retry.topic);
+                BTreeSet::from_iter(retries).into_iter().chain([&*self.dlq.topic]).collect()
+            }
             Proof::Worker { .. } => Vec::new(),
         }
     }
@@ -77,6 +139,16 @@ pub struct Backfill {
     pub scope: Scope,
     pub partial: bool,
     pub source: Source,
+    /// The events that go before all others, because a canary of them can prove something.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub first: Vec<Cursor>,
+}
+
+impl Backfill {
+    /// The run's cursor once the event at this place in the source is behind.
+    pub fn turn_of(&self, place: &Cursor) -> Cursor {
+        self.first.iter().position(|first| first == place).map_or(place.clone(), |at| Cursor::First(at as u32 + 1))
+    }
 }
 
 /// A backfill's source, fixed at planning because the backfill adds to it.
@@ -115,6 +187,11 @@ impl Scope {
             && self.until.is_none_or(|until| event.time.is_some_and(|time| time < until))
     }
 
+    /// With a millisecond more at each end, which is how far a warehouse's raw and enriched times can differ.
+    pub fn widened(&self) -> Self {
+        Self { since: self.since.map(|since| since - 1), until: self.until.map(|until| until + 1), ..self.clone() }
+    }
+
     pub fn overlaps(&self, other: &Self) -> bool {
         let meet = |a: &[String], b: &[String]| a.is_empty() || b.is_empty() || a.iter().any(|name| b.contains(name));
         let starts_before_end = |a: &Self, b: &Self| a.since.zip(b.until).is_none_or(|(since, until)| since < until);
@@ -144,6 +221,8 @@ impl Scope {
 pub enum Cursor {
     #[default]
     Start,
+    /// This many of a backfill's `first` events are behind.
+    First(u32),
     /// This many of the listed parks are behind.
     Slot(u32),
     /// Up to and with this partition and offset.
@@ -159,6 +238,12 @@ impl Cursor {
 
     pub fn after(event: &Stored) -> Self {
         Self::Key(event.subscription.clone(), event.code.clone(), event.transaction.clone(), event.time)
+    }
+
+    /// The fields that a warehouse is ordered by, if this is a place in one.
+    pub fn as_stored(&self) -> Option<Stored> {
+        let Self::Key(subscription, code, transaction, time) = self.clone() else { return None };
+        Some(Stored { subscription, code, transaction, time, ..Stored::default() })
     }
 
     pub fn slot(&self) -> usize {
@@ -190,6 +275,17 @@ impl Ends {
         (0..).zip(self.0.get(topic).into_iter().flatten().copied())
     }
 
+    pub fn has(&self, topic: &str) -> bool {
+        self.0.contains_key(topic)
+    }
+
+    /// Raises every offset to that of `other`.
+    pub fn raise_to(&mut self, other: &Self) {
+        for topic in other.0.keys() {
+            other.of(topic).for_each(|(partition, offset)| self.raise(topic, partition, offset));
+        }
+    }
+
     /// Whether every partition of `topic` is at `goal` or past it.
     pub fn reaches(&self, goal: &Self, topic: &str) -> bool {
         goal.of(topic).all(|(partition, end)| self.at(topic, partition) >= end)
@@ -197,25 +293,45 @@ impl Ends {
 }
 
 /// One event of a plan or a dismissal, with its parks. A replay sends the first.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(from = "Written", into = "Written")]
 pub struct Listed {
     /// `None` for a park that cannot be decoded, which can only be dismissed.
     pub identity: Option<Identity>,
     pub parks: Vec<Position>,
+    /// Whom it is sent for. Empty if that is everyone.
+    pub recipients: Vec<Recipient>,
+    pub rider: Option<Rider>,
 }
 
-type Written = (Option<Identity>, Vec<(i32, i64, Millis)>);
+/// Another group's parks of an event that the run sends anyway. Riders are listed after all that is sent, and each
+/// settles on its own group's progress.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rider {
+    /// The slot whose record it rides on.
+    pub slot: u32,
+    /// Its group's place among the plan's followers.
+    pub follower: u8,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Written(
+    Option<Identity>,
+    Vec<(i32, i64, Millis)>,
+    // A rider's park always names its group, so the last is never written without the one before it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")] Vec<Recipient>,
+    #[serde(default, skip_serializing_if = "Option::is_none")] Option<Rider>,
+);
 
 impl From<Written> for Listed {
-    fn from((identity, parks): Written) -> Self {
+    fn from(Written(identity, parks, recipients, rider): Written) -> Self {
         let position = |(partition, offset, timestamp)| Position { partition, offset, timestamp };
-        Self { identity, parks: parks.into_iter().map(position).collect() }
+        Self { identity, parks: parks.into_iter().map(position).collect(), recipients, rider }
     }
 }
 
 impl From<Listed> for Written {
-    fn from(listed: Listed) -> Self {
-        (listed.identity, listed.parks.iter().map(|at| (at.partition, at.offset, at.timestamp)).collect())
+    fn from(Listed { identity, parks, recipients, rider }: Listed) -> Self {
+        Self(identity, parks.iter().map(|at| (at.partition, at.offset, at.timestamp)).collect(), recipients, rider)
     }
 }

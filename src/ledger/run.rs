@@ -7,8 +7,8 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::RecordState::{self, *};
-use super::{Counts, Cursor, Ends, Entry, Event, Guard, HookKind, Mark, Plan, Who};
-use crate::formats::{Identity, Millis, Position, text};
+use super::{Counts, Cursor, Ends, Entry, Event, Guard, HookKind, Listed, Mark, Plan, Rider, Who};
+use crate::formats::{Identity, Millis, Position, Recipient, text};
 
 /// A listed event.
 #[derive(Clone, Debug)]
@@ -19,6 +19,10 @@ pub struct Slot {
     pub state: RecordState,
     /// The batch that last had it.
     pub batch: u32,
+    /// Whose progress settles it, by place among the plan's followers. It is 0 for all but riders.
+    pub follower: u8,
+    /// Its place among the run's lists of recipients.
+    recipients: u32,
     /// The run and the slot that listed this identity before.
     pub(super) previous: Option<(u32, u32)>,
 }
@@ -53,7 +57,7 @@ pub struct Batch {
     pub ids: BTreeMap<String, String>,
     /// `None` while it is in flight.
     pub until: Option<Ends>,
-    /// How many of its records are still to be settled.
+    /// How many of its records and their riders are still to be settled.
     pub pending: u64,
 }
 
@@ -107,7 +111,18 @@ pub struct Run {
     pub doubled_origins: BTreeSet<String>,
     /// Whether a start hook ran, and no stop hook has succeeded since.
     pub worker_started: bool,
+    /// The replay worker's commits on the dead-letter topic, if it read that topic during the run.
+    pub worker_passed: Vec<i64>,
+    /// The ends of the targets and outputs before its first batch, and the offsets below which all that it sent lies.
+    pub range: Option<(Ends, Ends)>,
+    /// Why a guard ended it.
+    pub ended_by_guard: Option<String>,
     pub slots: Vec<Slot>,
+    /// The slots that ride on a slot.
+    riders: HashMap<u32, Vec<u32>>,
+    /// The states of all riders. `counts` has none of them.
+    pub rider_counts: Counts,
+    recipients: Vec<Vec<Recipient>>,
     /// The other parks of a slot's event.
     pub twins: HashMap<u32, Vec<Position>>,
     /// Why a slot is in its state, where that needs saying.
@@ -152,11 +167,62 @@ impl Run {
             doubled: 0,
             doubled_origins: BTreeSet::new(),
             worker_started: false,
+            worker_passed: Vec::new(),
+            range: None,
+            ended_by_guard: None,
             slots: Vec::new(),
+            riders: HashMap::new(),
+            rider_counts: Counts::default(),
+            recipients: Vec::new(),
             twins: HashMap::new(),
             whys: HashMap::new(),
             exceptions: Vec::new(),
         }
+    }
+
+    /// Takes the plan's events. `link` is told of each slot, and gives the listing of its identity before it.
+    pub(super) fn list(
+        &mut self,
+        events: Vec<Listed>,
+        mut link: impl FnMut(u32, Identity, &[Position]) -> Option<(u32, u32)>,
+    ) {
+        self.slots.reserve_exact(events.len());
+        let mut lists = HashMap::new();
+        for (place, Listed { identity, parks, recipients, rider }) in (0..).zip(events) {
+            let (Some(identity), Some((&park, twins))) = (identity, parks.split_first()) else { continue };
+            let recipients = *lists.entry(recipients).or_insert_with_key(|list| {
+                self.recipients.push(list.clone());
+                self.recipients.len() as u32 - 1
+            });
+            let (previous, follower) = (link(place, identity, &parks), rider.map_or(0, |rider| rider.follower));
+            self.slots.push(Slot { identity, park, state: Planned, batch: 0, follower, recipients, previous });
+            if !twins.is_empty() {
+                self.twins.insert(place, twins.to_vec());
+            }
+            if let Some(Rider { slot, .. }) = rider {
+                self.riders.entry(slot).or_default().push(place);
+                self.rider_counts[Planned] += 1;
+            }
+        }
+    }
+
+    /// The slots whose parks are sent, which is all but the riders.
+    pub fn sent_slots(&self) -> &[Slot] {
+        &self.slots[..self.slots.partition_point(|slot| slot.follower == 0)]
+    }
+
+    pub fn riders_of(&self, slot: u32) -> &[u32] {
+        self.riders.get(&slot).map_or(&[], Vec::as_slice)
+    }
+
+    /// The slot that a follower's progress settles, for the record of the slot `sent`.
+    pub fn slot_for(&self, sent: u32, follower: u8) -> Option<u32> {
+        let mut slots = [sent].into_iter().chain(self.riders_of(sent).iter().copied());
+        slots.find(|place| self.slots.get(*place as usize).is_some_and(|slot| slot.follower == follower))
+    }
+
+    pub fn recipients_of(&self, slot: &Slot) -> &[Recipient] {
+        &self.recipients[slot.recipients as usize]
     }
 
     pub fn in_flight(&self) -> Option<&Batch> {
@@ -184,10 +250,20 @@ impl Run {
 
     /// The records that ended as the plan hoped.
     pub fn succeeded(&self) -> u64 {
-        match () {
-            () if self.plan.is_staged() => self.counts[Consumed],
-            () if self.plan.is_partial() => self.counts.of(&[Confirmed, NoOutput]),
-            () => self.counts[Confirmed],
+        self.counts.iter().filter(|(state, _)| self.is_success(*state)).map(|(_, count)| count).sum()
+    }
+
+    /// Whether every record, and every other group's park that rode on one, ended as the plan hoped.
+    pub fn went_well(&self) -> bool {
+        self.doubled == 0 && self.counts.iter().chain(self.rider_counts.iter()).all(|(state, _)| self.is_success(state))
+    }
+
+    fn is_success(&self, state: RecordState) -> bool {
+        match state {
+            Confirmed | NothingDue => true,
+            Consumed => !self.plan.is_pending(state),
+            NoOutput => self.plan.is_partial(),
+            _ => false,
         }
     }
 
@@ -227,10 +303,16 @@ impl Run {
             {
                 let (number, from) = (self.batches.len() as u32, self.cursor.clone());
                 self.batches.push((offset, entry.at, self.sent));
+                self.range.get_or_insert_with(|| (ends.clone(), Ends::default()));
                 self.open(Batch { number, from, to, ends, ids, until: None, pending: records });
             }
             Event::Sent { to, until, marks } if held => self.close(to, until, marks),
             Event::Outcomes { batch, marks } if held => self.settle(batch, marks),
+            Event::ParkedLate { slots } if held => {
+                let late = self.park_late(&slots);
+                step(self, "late", format!("{} parked again after having settled", text::plural(late, "record")));
+            }
+            Event::WorkerPassed { passed } if held => self.worker_passed = passed,
             Event::Canary { passed } if held && self.canary.is_some() => {
                 self.canary = (!passed).then_some((self.counts, self.sent));
                 self.canary_failed = !passed;
@@ -251,7 +333,7 @@ impl Run {
             }
             Event::Resumed { pause, skip_canary } if held && live => self.resume(pause, skip_canary, &mut step),
             Event::Aborted { note } if live => {
-                self.aborted = true;
+                (self.aborted, self.ended_by_guard) = (true, held.then(|| note.clone()));
                 step(self, "aborted", note);
             }
             Event::Audited if held => self.audited = self.aborted && self.in_flight().is_none(),
@@ -302,8 +384,9 @@ impl Run {
 
     fn open(&mut self, batch: Batch) {
         if self.plan.backfill.is_none() {
-            for slot in self.slots.iter_mut().take(batch.to.slot()).skip(batch.from.slot()) {
-                (slot.state, slot.batch) = (InFlight, batch.number);
+            for place in batch.from.slot()..batch.to.slot().min(self.slots.len()) {
+                (self.slots[place].state, self.slots[place].batch) = (InFlight, batch.number);
+                self.carry_riders(place as u32);
             }
         } else {
             // Which of a backfill's parks a batch has is known only when it ends, so it holds all that are left.
@@ -317,28 +400,60 @@ impl Run {
     fn close(&mut self, to: Cursor, until: Ends, marks: Vec<Mark>) {
         let Some(mut batch) = self.in_flight().cloned() else { return };
         let range = if self.plan.backfill.is_some() { 0..usize::MAX } else { batch.from.slot()..batch.to.slot() };
-        for slot in self.slots.iter_mut().take(range.end).skip(range.start).filter(|slot| slot.state == InFlight) {
-            slot.state = Planned;
-        }
+        let range = range.start..range.end.min(self.slots.len());
+        let in_flight: Vec<usize> = range.filter(|place| self.slots[*place].state == InFlight).collect();
+        in_flight.iter().for_each(|place| self.slots[*place].state = Planned);
         self.counts.shift(InFlight, Planned, batch.pending);
         batch.pending = marks.iter().filter(|mark| mark.state == Sent).map(|mark| mark.records).sum();
         self.sent += batch.pending;
         marks.into_iter().for_each(|mark| self.mark(batch.number, Planned, mark));
+        let riding = self.rider_counts[Sent];
+        in_flight.into_iter().for_each(|place| self.carry_riders(place as u32));
+        batch.pending += self.rider_counts[Sent] - riding;
+        self.range.iter_mut().for_each(|(_, sent_until)| sent_until.raise_to(&until));
         (self.cursor, batch.to, batch.until) = (to.clone(), to, Some(until));
         self.unsettled.insert(batch.number, batch);
         self.unsettled.retain(|_, batch| batch.pending > 0);
+    }
+
+    /// Until a record has been sent, its riders share its state.
+    fn carry_riders(&mut self, place: u32) {
+        let Some(riders) = self.riders.get(&place) else { return };
+        let Slot { state, batch, .. } = self.slots[place as usize];
+        for rider in riders {
+            let slot = &mut self.slots[*rider as usize];
+            self.rider_counts.shift(slot.state, state, 1);
+            (slot.state, slot.batch) = (state, batch);
+        }
+    }
+
+    /// Gives how many of the slots had settled as processed.
+    pub(super) fn park_late(&mut self, slots: &[u32]) -> u64 {
+        let mut late = 0;
+        for place in slots {
+            let Some(slot) = self.slots.get_mut(*place as usize) else { continue };
+            if matches!(slot.state, Confirmed | Consumed) && !self.plan.is_pending(slot.state) {
+                let counts = if slot.follower == 0 { &mut self.counts } else { &mut self.rider_counts };
+                counts.shift(std::mem::replace(&mut slot.state, Reparked), Reparked, 1);
+                self.guarded[Reparked] += u64::from(slot.follower == 0 && slot.batch >= self.guarded_from);
+                self.whys.insert(*place, "its new park came after the group had committed past it".into());
+                late += 1;
+            }
+        }
+        late
     }
 
     fn settle(&mut self, number: u32, marks: Vec<Mark>) {
         if self.unsettled.get(&number).is_none_or(|batch| batch.until.is_none()) {
             return;
         }
-        let before = self.counts;
+        let (before, riders_before) = (self.counts, self.rider_counts);
         marks.into_iter().for_each(|mark| self.mark(number, Sent, mark));
         let pending = |counts: &Counts| {
             counts.iter().filter(|(state, _)| self.plan.is_pending(*state)).map(|(_, n)| n).sum::<u64>()
         };
-        let settled = pending(&before).saturating_sub(pending(&self.counts));
+        let settled = (pending(&before) + pending(&riders_before))
+            .saturating_sub(pending(&self.counts) + pending(&self.rider_counts));
         if number >= self.guarded_from {
             self.counts.since(&before).iter().for_each(|(state, count)| self.guarded[state] += count);
         }
@@ -351,12 +466,13 @@ impl Run {
         let why: Option<Arc<str>> = mark.why.as_deref().map(Arc::from);
         let listed = self.slots.len() as u32;
         for place in mark.slots.iter().flat_map(|(first, end)| *first..listed.min(*end)) {
-            let state = self.slots[place as usize].state;
+            let Slot { state, follower, .. } = self.slots[place as usize];
             if state != from && !(from == Sent && self.plan.is_pending(state)) {
                 continue;
             }
             if self.plan.backfill.is_none() {
-                self.counts.shift(state, mark.state, 1);
+                let counts = if follower == 0 { &mut self.counts } else { &mut self.rider_counts };
+                counts.shift(state, mark.state, 1);
             }
             (self.slots[place as usize].state, self.slots[place as usize].batch) = (mark.state, batch);
             match &why {
@@ -376,11 +492,12 @@ impl Run {
         self.doubled_origins.extend(origins);
         self.doubled = self.doubled.max(records).max(self.doubled_origins.len() as u64);
         // A park that an aborted run gave back, and then delivered after all, must not be taken for waiting.
-        for place in slots.iter().filter(|_| self.aborted) {
+        for place in if self.aborted { slots } else { &[] } {
             if let Some(slot) = self.slots.get_mut(*place as usize).filter(|slot| slot.state == Planned) {
                 slot.state = Unknown;
                 self.counts.shift(Planned, Unknown, 1);
                 self.whys.insert(*place, "it arrived late, after being given up for lost".into());
+                self.carry_riders(*place);
             }
         }
     }

@@ -21,6 +21,8 @@ pub enum RecordState {
     Reparked,
     /// Consumed, with no output and no park
     NoOutput,
+    /// Consumed, and it asked only for outputs that it may rightly lack
+    NothingDue,
     /// Came out without the value that it needed
     Valueless,
     /// What became of it cannot be learnt
@@ -30,7 +32,7 @@ pub enum RecordState {
 }
 
 impl RecordState {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::Planned,
         Self::InFlight,
         Self::Sent,
@@ -38,6 +40,7 @@ impl RecordState {
         Self::Confirmed,
         Self::Reparked,
         Self::NoOutput,
+        Self::NothingDue,
         Self::Valueless,
         Self::Unknown,
         Self::Failed,
@@ -52,6 +55,7 @@ impl RecordState {
             Self::Confirmed => "confirmed",
             Self::Reparked => "re-parked",
             Self::NoOutput => "no output",
+            Self::NothingDue => "no output due",
             Self::Valueless => "no value",
             Self::Unknown => "unknown",
             Self::Failed => "failed",

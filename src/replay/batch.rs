@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use super::holder::Holder;
 use super::marks::Marks;
+use super::tracker::{Awaited, Expected};
 use super::{Arrival, Item, Place, Trouble, World, guards};
 use crate::formats::{Delivery, Identity};
-use crate::ledger::{Batch, Ends, Event, RecordState};
+use crate::ledger::{Batch, Ends, Event, RecordState, Run};
 
 const DENIED: &str = "the write was denied; check this login's ACLs";
 const GONE: &str = "the target lost the records that would show whether it arrived";
@@ -70,10 +71,41 @@ impl<'a> Flight<'a> {
     }
 }
 
+impl From<&Item> for Expected {
+    fn from(item: &Item) -> Self {
+        Self { slot: item.slot, identity: item.identity, partial: item.partial, bytes: item.bytes() }
+    }
+}
+
+impl From<&Arrival> for Expected {
+    fn from(arrival: &Arrival) -> Self {
+        Self { slot: arrival.slot, identity: arrival.identity, partial: arrival.partial, bytes: arrival.bytes }
+    }
+}
+
+/// The outcomes that the ledger is waiting for, of these records and of their riders.
+fn awaited(run: &Run, arrivals: impl IntoIterator<Item = Arrival>) -> Vec<Awaited> {
+    let mut all = Vec::new();
+    for arrival in arrivals {
+        let Some(own) = arrival.slot else {
+            all.push(Awaited { arrival, slot: None, follower: 0, recorded: RecordState::Sent });
+            continue;
+        };
+        for place in [own].into_iter().chain(run.riders_of(own).iter().copied()) {
+            if let Some(slot) = run.slots.get(place as usize).filter(|slot| run.plan.is_pending(slot.state)) {
+                let (follower, recorded) = (slot.follower, slot.state);
+                all.push(Awaited { arrival: arrival.clone(), slot: Some(place), follower, recorded });
+            }
+        }
+    }
+    all
+}
+
 impl<W: World> Holder<'_, W> {
-    pub(super) async fn send_batch(&mut self, items: &[Item]) -> Result<(), Trouble> {
-        let Some(last) = items.last() else { return Ok(()) };
+    pub(super) async fn send_batch(&mut self, items: &mut [Item]) -> Result<(), Trouble> {
         let survey = self.world.survey().await?;
+        self.world.recheck(items, &survey.ends).await?;
+        let Some(last) = items.last() else { return Ok(()) };
         self.record(Event::Sending {
             to: last.after.clone(),
             records: items.len() as u64,
@@ -83,7 +115,12 @@ impl<W: World> Holder<'_, W> {
         .await?;
         // A pause or an abort that came first leaves no batch.
         let Some(batch) = self.run(|run| run.in_flight().cloned())? else { return Ok(()) };
-        self.tracker.open(&batch, items.iter().map(|item| item.identity), self.world.now(), false);
+        self.tracker.open(
+            &batch,
+            items.iter().filter(|it| it.load.is_ok()).map(Expected::from),
+            self.world.now(),
+            false,
+        );
         let mut flight = Flight::new(batch, items);
         self.pass(&mut flight, (0..items.len()).collect(), true, false).await?;
         self.complete(flight).await
@@ -139,19 +176,15 @@ impl<W: World> Holder<'_, W> {
     /// Follows a batch that was sent whole, and has not settled.
     async fn adopt(&mut self, batch: Batch, until: &Ends) -> Result<(), Trouble> {
         let (found, _) = self.arrivals(&batch, Some(until)).await?;
-        let mut pending: HashMap<u32, RecordState> = self.run(|run| {
+        let (found, mut pending) = self.run(|run| {
             let slots =
                 (0..).zip(&run.slots).filter(|(_, slot)| slot.batch == batch.number && run.plan.is_pending(slot.state));
-            slots.map(|(place, slot)| (place, slot.state)).collect()
+            (awaited(run, found.into_values()), slots.map(|(place, _)| place).collect::<HashSet<u32>>())
         })?;
-        let state_of = |arrival: Arrival| match arrival.slot {
-            Some(slot) => Some((arrival, pending.remove(&slot)?)),
-            None => Some((arrival, RecordState::Sent)),
-        };
-        let found: Vec<_> = found.into_values().filter_map(state_of).collect();
-        self.tracker.open(&batch, found.iter().map(|(arrival, _)| arrival.identity), self.world.now(), true);
+        found.iter().filter_map(|awaited| awaited.slot).for_each(|slot| _ = pending.remove(&slot));
+        self.tracker.open(&batch, found.iter().map(|awaited| Expected::from(&awaited.arrival)), self.world.now(), true);
         let lost = batch.pending.saturating_sub(found.len() as u64);
-        self.tracker.close(batch.number, found, (lost, pending.into_keys().collect()), self.world.now());
+        self.tracker.close(batch.number, found, (lost, pending.into_iter().collect()), self.world.now());
         Ok(())
     }
 
@@ -159,12 +192,22 @@ impl<W: World> Holder<'_, W> {
     async fn reconcile(&mut self, batch: Batch) -> Result<(), Trouble> {
         self.doubt.reconciled.get_or_insert_with(|| batch.ends.clone());
         let (mut found, whole) = self.arrivals(&batch, None).await?;
-        let items = match self.load_again(&batch).await {
+        let mut items = match self.load_again(&batch).await {
             Err(Trouble::Lasting(_)) if self.plan.backfill.is_some() && self.run(|run| run.aborted)? => {
                 self.stand_ins(&batch, &found, whole)?
             }
             items => items?,
         };
+        let arrived: Vec<usize> = (0..items.len()).filter(|i| found.contains_key(&items[*i].origin)).collect();
+        let reach = if arrived.len() < found.len() { items.len() } else { arrived.last().copied().unwrap_or(0) };
+        if whole && !self.run(|run| run.aborted)? {
+            // The holes before the last record that arrived are sent now, so they are judged as a new batch would be.
+            let ends = self.world.survey().await?.ends;
+            for hole in items[..reach].iter_mut().filter(|item| !found.contains_key(&item.origin)) {
+                self.world.recheck(std::slice::from_mut(hole), &ends).await?;
+                self.disarm(hole).await?;
+            }
+        }
         let mut flight = Flight::new(batch, &items);
         for (fate, item) in flight.fates.iter_mut().zip(&items) {
             *fate = match found.remove(&item.origin) {
@@ -174,9 +217,8 @@ impl<W: World> Holder<'_, W> {
             };
         }
         flight.extra = found.into_values().filter(|_| self.plan.backfill.is_some()).collect();
-        let identities =
-            items.iter().map(|item| item.identity).chain(flight.extra.iter().map(|arrival| arrival.identity));
-        self.tracker.open(&flight.batch, identities, self.world.now(), true);
+        let expected = items.iter().map(Expected::from).chain(flight.extra.iter().map(Expected::from));
+        self.tracker.open(&flight.batch, expected, self.world.now(), true);
         self.complete(flight).await
     }
 
@@ -243,8 +285,8 @@ impl<W: World> Holder<'_, W> {
         };
         self.record(Event::Sent { to, until, marks: marks.finish() }).await?;
         self.doubt.exposed = None;
-        let arrived = arrived.into_iter().map(|arrival| (arrival, RecordState::Sent)).collect();
-        self.tracker.close(flight.batch.number, arrived, (0, Vec::new()), self.world.now());
+        let awaited = self.run(|run| awaited(run, arrived))?;
+        self.tracker.close(flight.batch.number, awaited, (0, Vec::new()), self.world.now());
         if denied {
             self.trip = Some(guards::fault(&format!(
                 "the write to {} was denied; check this login's ACLs",

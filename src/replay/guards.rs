@@ -5,11 +5,11 @@ use std::time::Duration;
 use super::ReplaySettings;
 use super::tracker::Tracker;
 use crate::formats::text::{age, count, plural};
-use crate::ledger::RecordState::{Confirmed, NoOutput, Reparked, Unknown, Valueless};
-use crate::ledger::{Guard, Run};
+use crate::ledger::RecordState::{Confirmed, Consumed, NoOutput, Planned, Reparked, Unknown, Valueless};
+use crate::ledger::{Guard, Plan, Run};
 
-const NO_VALUE: &str = "Their metric's expression was not evaluated, as happens to events read from ClickHouse. \
-                        Abort, and backfill that metric from Kafka";
+const NO_VALUE: &str = "If their metric has an expression, it was not evaluated, since ClickHouse cannot rebuild them \
+                        exactly: abort, and backfill that metric from Kafka. If they only lack its property, resume";
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Trip {
@@ -44,6 +44,38 @@ pub(super) fn canary(run: &Run) -> Option<Trip> {
     (!bad.is_empty()).then_some(Trip { guard: Guard::Canary, why })
 }
 
+/// Why a person has to judge a canary that did not fail, if that is so and there is more to send.
+pub(super) fn review(run: &Run, settings: &ReplaySettings) -> Option<Trip> {
+    let (outcomes, left) = (run.counts.since(&run.canary?.0), run.counts[Planned]);
+    let found = match () {
+        () if run.plan.is_staged() || left == 0 => return None,
+        () if outcomes[Consumed] > 0 => {
+            "the canary was consumed, but a new park of it could not be recognised. Check that it was processed"
+        }
+        () if outcomes[Confirmed] == 0 => {
+            "the canary had no output, which is right for events without a charge but proves nothing. Check the processor"
+        }
+        () if run.plan.is_partial() && settings.review_canary => "the canary passed. Check its grouped_by",
+        () => return None,
+    };
+    Some(Trip { guard: Guard::Review, why: format!("{found}, then resume to send the other {}", count(left)) })
+}
+
+/// Another group's parks ride on the run, and keep it from ending while that group does not read their records.
+pub(super) fn stalled_rider(plan: &Plan, tracker: &Tracker, settings: &ReplaySettings, now: Duration) -> Option<Trip> {
+    let mut followers = (0..).zip(plan.followers());
+    let (number, stalled) = followers.find(|(number, _)| tracker.stalled_for(*number, now) > settings.stall_after)?;
+    let why = format!(
+        "everything is sent, and {} has settled it. But the group {} failed on {} of these events too, and has not committed for {}. Its \
+         parks stay held: get it running, then resume",
+        plan.group,
+        stalled.group,
+        count(tracker.unconsumed(number) as u64),
+        span(settings.stall_after)
+    );
+    Some(Trip { guard: Guard::Stalled, why })
+}
+
 pub(super) fn check(run: &Run, tracker: &Tracker, settings: &ReplaySettings, now: Duration) -> Option<Trip> {
     let (group, trip) = (&run.plan.group, |guard, why| Some(Trip { guard, why }));
     // A canary is judged whole, once it has settled.
@@ -64,8 +96,8 @@ pub(super) fn check(run: &Run, tracker: &Tracker, settings: &ReplaySettings, now
     if run.plan.is_staged() {
         return None;
     }
-    if tracker.stalled_for(now) > settings.stall_after {
-        let waiting = plural(tracker.unconsumed() as u64, "sent record");
+    if tracker.stalled_for(0, now) > settings.stall_after {
+        let waiting = plural(tracker.unconsumed(0) as u64, "sent record");
         let why = format!(
             "the consumer {group} has stopped committing: no commit for {}, with {waiting} waiting",
             span(settings.stall_after)

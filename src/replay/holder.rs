@@ -9,6 +9,8 @@ use super::pace::Pace;
 use super::tracker::Tracker;
 use super::worker::WorkerWatch;
 use super::{Ending, Purpose, ReplaySettings, Trouble, World};
+use crate::formats::text::plural;
+use crate::ledger::RecordState::{Confirmed, Consumed};
 use crate::ledger::{Event, Guard, Plan, Run};
 
 const IDLE: Duration = Duration::from_millis(20);
@@ -59,7 +61,7 @@ impl<'a, W: World> Holder<'a, W> {
         pause: Option<i64>,
         took_over: Option<Duration>,
     ) -> Option<Self> {
-        let (plan, aborted, worker_started) = world.run(|run| (run.plan.clone(), run.aborted, run.worker_started))?;
+        let (plan, (aborted, worker_started)) = (world.plan()?, world.run(|run| (run.aborted, run.worker_started))?);
         Some(Self {
             tracker: Tracker::new(plan.clone(), settings.max_lag),
             worker: WorkerWatch::new(plan.is_staged() && (worker_started || took_over.is_some())),
@@ -188,20 +190,24 @@ impl<'a, W: World> Holder<'a, W> {
             self.run(|run| (run.cursor.clone(), run.canary.map(|(_, before)| run.sent - before)))?;
         let canary_left = canary_sent.map(|sent| u64::from(self.plan.canary).saturating_sub(sent) as usize);
         let size = self.batch_size()?.min(canary_left.unwrap_or(usize::MAX));
-        let items = if size > 0 { self.world.load(&cursor, None, size).await? } else { Vec::new() };
-        self.held_back = items.is_empty();
-        if !items.is_empty() {
+        let mut items = if size > 0 { self.world.load(&cursor, None, size).await? } else { Vec::new() };
+        let may_send = !items.is_empty() && self.limit_to_probe(&mut items).await?;
+        self.held_back = !may_send;
+        if may_send {
             if canary_left.is_some() {
                 self.world.canary(Some(&items)).await;
             }
-            self.send_batch(&items).await?;
-        } else if !self.tracker.is_empty() || (size == 0 && canary_left != Some(0)) {
+            self.send_batch(&mut items).await?;
+        } else if self.tracker.is_waiting() || (size == 0 && canary_left != Some(0)) {
             self.world.sleep(IDLE).await;
         } else if canary_sent.is_some_and(|sent| sent > 0) {
-            let failure = self.run(guards::canary)?;
+            let (failure, review) = self.run(|run| (guards::canary(run), guards::review(run, self.settings)))?;
             self.world.canary(None).await;
             self.record(Event::Canary { passed: failure.is_none() }).await?;
-            self.trip = failure;
+            self.trip = failure.or(review);
+        } else if !self.tracker.is_empty() {
+            self.trip = guards::stalled_rider(&self.plan, &self.tracker, self.settings, self.world.now());
+            self.world.sleep(IDLE).await;
         } else {
             return self.finish().await;
         }
@@ -210,9 +216,10 @@ impl<'a, W: World> Holder<'a, W> {
 
     /// How many records may go now. A backfill's batches are long, which keeps its share of the ledger small.
     fn batch_size(&self) -> Result<usize, Trouble> {
-        let (rate, is_last) =
-            self.run(|run| (run.rate as usize, run.plan.backfill.is_none() && run.cursor.slot() >= run.slots.len()))?;
-        let (unconsumed, pending) = (self.tracker.unconsumed(), self.tracker.pending());
+        let (rate, is_last) = self.run(|run| {
+            (run.rate as usize, run.plan.backfill.is_none() && run.cursor.slot() >= run.sent_slots().len())
+        })?;
+        let (unconsumed, pending) = (self.tracker.unconsumed(0), self.tracker.pending());
         let most = if self.plan.is_staged() { 500 } else { (self.settings.max_lag as usize / 2).clamp(1, 5000) };
         let held_back = self.tracker.is_catching_up()
             || pending > MAX_PENDING
@@ -250,12 +257,33 @@ impl<'a, W: World> Holder<'a, W> {
             let positions = self.world.watch(from.as_ref(), &mut |sighting| tracker.see(sighting)).await?;
             self.tracker.settle(&positions, self.world.now(), self.settings.settle_within);
         }
+        self.end_if_flag_is_ignored().await?;
         let due = now_or_never || self.world.now() - self.recorded >= RECORD_EVERY;
         for (batch, marks) in self.tracker.changes(due) {
             self.record(Event::Outcomes { batch, marks }).await?;
             self.tracker.recorded(batch);
             self.recorded = self.world.now();
         }
+        self.record_late_parks().await
+    }
+
+    /// A consumer may commit first and park later, by when the record has settled as processed.
+    async fn record_late_parks(&mut self) -> Result<(), Trouble> {
+        let (mut pending, mut slots, parked) = (Vec::new(), Vec::new(), self.tracker.parked().clone());
+        self.run(|run| {
+            for (sent, follower) in parked {
+                let Some(place) = run.slot_for(sent, follower) else { continue };
+                match run.slots[place as usize].state {
+                    state if run.holds(state) => pending.push((sent, follower)),
+                    Confirmed | Consumed => slots.push(place),
+                    _ => {}
+                }
+            }
+        })?;
+        if !slots.is_empty() {
+            self.record(Event::ParkedLate { slots }).await?;
+        }
+        *self.tracker.parked() = pending;
         Ok(())
     }
 
@@ -266,6 +294,10 @@ impl<'a, W: World> Holder<'a, W> {
         }
         if self.trip.is_none() && self.plan.is_staged() {
             self.trip = self.check_worker().await;
+        } else {
+            let retrying = Some(self.tracker.retrying() as u64).filter(|records| *records > 0);
+            let waiting = |records| format!("Waiting for the retry topics: {} failed again", plural(records, "record"));
+            self.world.status(retrying.map(waiting));
         }
         Ok(())
     }

@@ -12,6 +12,8 @@ mod marks;
 mod pace;
 mod pick;
 mod plan;
+mod probe;
+mod recognise;
 mod report;
 mod settings;
 #[cfg(test)]
@@ -21,8 +23,9 @@ mod worker;
 mod world;
 
 pub use claim::{Ending, Purpose, hold};
-pub use pick::{Copy, Picked, Sieve};
-pub use plan::{Candidate, Choices, Indexed, LeftOut, Omissions, Proposal, Reason, group_by_event};
+pub use pick::{CanaryChoice, Copy, Picked, Sieve};
+pub use plan::{Candidate, Choices, Indexed, LeftOut, Omissions, Proposal, Reason, group_by_event, retries};
+pub use recognise::{Clue, Fingerprint, SentRecords};
 pub use report::{Audit, RecordRow, RunState, RunSummary, records};
 pub use settings::ReplaySettings;
 pub use world::{Arrival, Item, Place, Sight, Sighting, Survey, Trouble, Worker, World};

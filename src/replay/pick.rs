@@ -1,10 +1,10 @@
 //! Which of the events in its scope a backfill sends.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::Reason;
-use crate::formats::{Identity, Millis, Position};
+use crate::formats::{Identity, Millis, Position, Stored};
 
 /// A backfill's selection, in the form that its source is read by.
 #[derive(Debug)]
@@ -21,6 +21,8 @@ pub struct Copy {
     pub partition: i32,
     /// False for a copy that a replay or a reprocess made, which may have lost the event's `source`.
     pub original: bool,
+    /// Whether the consumer evaluates no expression on it.
+    pub evaluated: bool,
     pub offset: i64,
     pub timestamp: Millis,
     /// The event's own time.
@@ -45,20 +47,25 @@ impl Copy {
 /// Everything that keeps an event out of a backfill.
 #[derive(Debug, Default)]
 pub struct Sieve {
+    pub partial: bool,
     /// Events that their parks keep out.
     pub barred: HashMap<Identity, (Reason, Arc<str>)>,
+    /// Events with a park that the backfill settles. The park has what the warehouse lacks of them.
+    pub parked: HashSet<Identity>,
     /// Events that are on the raw topic, and that the consumer has not come to.
     pub queued: HashSet<Identity>,
     /// Sorted.
     pub enriched: Vec<Identity>,
     /// Before this time, an event may have been enriched without a trace being left.
     pub blind_before: Option<Millis>,
+    /// Whether the operator takes events that the warehouse cannot rebuild exactly.
+    pub takes_inexact: bool,
 }
 
 impl Sieve {
     /// Why an event that has been there `since` stays out, if it does.
     pub fn bar(&self, identity: Identity, since: Millis) -> Option<(Reason, &str)> {
-        if self.enriched.binary_search(&identity).is_ok() {
+        if !self.partial && self.is_enriched(identity) {
             Some((Reason::AlreadyEnriched, "a second enriched record could be charged twice"))
         } else if let Some((reason, why)) = self.barred.get(&identity) {
             Some((*reason, why))
@@ -73,6 +80,79 @@ impl Sieve {
             None
         }
     }
+
+    fn is_enriched(&self, identity: Identity) -> bool {
+        self.enriched.binary_search(&identity).is_ok()
+    }
+
+    /// As `bar`, for the copy of an event that is on the raw topic.
+    pub fn bar_copy(&self, copy: &Copy, since: Millis) -> Option<(Reason, &str)> {
+        let is_inexact = !copy.original && !self.takes_inexact;
+        self.bar(copy.identity, since).or(is_inexact.then_some((Reason::Inexact, Self::ONLY_A_COPY)))
+    }
+
+    pub const ONLY_A_COPY: &'static str =
+        "the raw topic has only a reprocess's copy of them, which may have been rebuilt without its `source`";
+
+    /// The time and the identity under which a stored event goes, or why it stays out.
+    pub fn judge_stored(&self, event: &Stored) -> Result<(Millis, Identity), (Reason, &str)> {
+        let possible = event.possible_identities();
+        if let Some(bar) = possible.iter().find_map(|(_, identity)| self.bar(*identity, Millis::MAX)) {
+            return Err(bar);
+        }
+        match possible.into_iter().find(|(_, identity)| self.is_exact(*identity)) {
+            Some(exact) => Ok(exact),
+            None if self.takes_inexact => Ok(possible[0]),
+            None => Err((Reason::Inexact, self.why_inexact())),
+        }
+    }
+
+    /// The warehouse's raw row does not say whether an expression is still to run, or an in-advance charge still due. An
+    /// enriched row holds the expression's result, which is all that a partial pass needs. A park holds everything.
+    pub fn is_exact(&self, identity: Identity) -> bool {
+        if self.partial { self.is_enriched(identity) } else { self.parked.contains(&identity) }
+    }
+
+    pub fn why_inexact(&self) -> &'static str {
+        match self.partial {
+            true => "ClickHouse has no enriched row of them, so a metric's expression would not be evaluated",
+            false => {
+                "they have no park, and ClickHouse does not store `source`, so they would get no in-advance charge and a \
+                 metric's expression would not be evaluated; --source kafka sends them exactly"
+            }
+        }
+    }
+}
+
+/// Chooses the partial records that go first, so that their canary can prove something.
+#[derive(Debug)]
+pub struct CanaryChoice<T>(BTreeMap<(bool, bool, Identity), T>);
+
+impl<T> Default for CanaryChoice<T> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
+    }
+}
+
+impl<T> CanaryChoice<T> {
+    pub const SIZE: usize = 20;
+
+    /// Best are events that had an expanded record, and so a charge, and then those that are simple to make harmless.
+    /// Among equals the identity decides, which makes them a random sample.
+    pub fn offer(&mut self, identity: Identity, had_output: bool, evaluated: bool, event: impl FnOnce() -> T) {
+        let rank = (!had_output, !evaluated, identity);
+        if self.0.len() < Self::SIZE || self.0.last_key_value().is_some_and(|(worst, _)| rank < *worst) {
+            self.0.insert(rank, event());
+        }
+        if self.0.len() > Self::SIZE {
+            self.0.pop_last();
+        }
+    }
+
+    /// Best first.
+    pub fn finish(self) -> Vec<T> {
+        self.0.into_values().collect()
+    }
 }
 
 #[cfg(test)]
@@ -85,6 +165,7 @@ mod tests {
             identity: Identity::of(&[&[event]]),
             partition: 0,
             original,
+            evaluated: true,
             offset,
             timestamp: offset,
             time: 0,

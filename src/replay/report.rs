@@ -1,5 +1,6 @@
 //! A run as an operator reads it: its figures, its records and its audit trail.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use serde::Serialize;
@@ -7,7 +8,7 @@ use serde::Serialize;
 use crate::formats::text::{self, count, plural};
 use crate::formats::{Millis, Position};
 use crate::ledger::RecordState::{self, *};
-use crate::ledger::{Counts, Guard, Run, Step, Who};
+use crate::ledger::{Counts, Guard, Proof, Run, Step, Who};
 
 /// How far the hosts' clocks may differ before a live run is shown as interrupted. Nothing is decided by it.
 const CLOCK_SLACK: Millis = 5000;
@@ -43,7 +44,7 @@ impl RunState {
         let silent_for = |since: Millis| now - since - CLOCK_SLACK;
         match &run.holder {
             _ if run.aborted => Self::Aborted,
-            _ if run.finished && run.succeeded() == run.counts.of(&RecordState::ALL) && run.doubled == 0 => Self::Done,
+            _ if run.finished && run.went_well() => Self::Done,
             _ if run.finished => Self::Incomplete,
             _ if run.pause.is_some() => Self::Paused,
             Some(holder) if silent_for(holder.heard_at) <= holder.lease.as_millis() as Millis => Self::Running,
@@ -73,7 +74,9 @@ pub struct RunSummary {
     pub doubled: u64,
     /// How many records are in each state now.
     pub records: Counts,
-    /// The records that ended as the plan hoped: confirmed, or consumed by a replay worker.
+    /// The states of other groups' parks that ride on its records, by group.
+    pub other_groups: BTreeMap<String, Counts>,
+    /// The records that ended as the plan hoped: confirmed, or consumed where no more can be known.
     #[serde(skip)]
     pub succeeded: u64,
     /// The cap. 0 is none.
@@ -85,7 +88,7 @@ pub struct RunSummary {
     #[serde(serialize_with = "as_time")]
     pub planned_at: Millis,
     pub holder: Option<Who>,
-    /// Why it is paused, and the guard that did it, unless a person did.
+    /// Why it is paused or a guard ended it, and the guard that did it, unless a person did.
     pub why: Option<String>,
     pub guard: Option<Guard>,
     /// Whether a canary has failed, and the operator may now overrule it.
@@ -97,6 +100,9 @@ pub struct RunSummary {
     pub over: bool,
     #[serde(skip)]
     pub staged: bool,
+    /// Whether its records can get no further than `consumed`.
+    #[serde(skip)]
+    pub ends_as_consumed: bool,
     #[serde(skip)]
     pub backfill: bool,
     pub dlq_topic: String,
@@ -127,14 +133,15 @@ impl RunSummary {
             },
             planned: plan.records,
             sent: run.sent,
-            consumed: counts.of(&[Consumed, Confirmed, Reparked, NoOutput, Valueless]),
+            consumed: counts.of(&[Consumed, Confirmed, Reparked, NoOutput, NothingDue, Valueless]),
             confirmed: counts[Confirmed],
             reparked: counts[Reparked],
-            no_output: counts[NoOutput],
+            no_output: counts.of(&[NoOutput, NothingDue]),
             unknown: counts[Unknown],
             failed: counts[Failed],
             doubled: run.doubled,
             records: counts,
+            other_groups: other_groups(run),
             succeeded: run.succeeded(),
             rate: run.rate,
             pace,
@@ -144,18 +151,21 @@ impl RunSummary {
             by: run.by.clone(),
             planned_at: run.planned_at,
             holder: run.holder.as_ref().map(|holder| holder.who.clone()),
-            why: pause.map(|pause| match (pause.guard, pause.why.as_str()) {
-                (Some(_), why) => why.to_owned(),
-                (None, "") => format!("{} paused it", pause.by),
-                (None, why) => format!("{}: {why}", pause.by),
-            }),
+            why: pause
+                .map(|pause| match (pause.guard, pause.why.as_str()) {
+                    (Some(_), why) => why.to_owned(),
+                    (None, "") => format!("{} paused it", pause.by),
+                    (None, why) => format!("{}: {why}", pause.by),
+                })
+                .or_else(|| run.ended_by_guard.clone()),
             guard: pause.and_then(|pause| pause.guard),
             canary_failed: run.canary_failed && run.canary.is_some(),
             in_canary: run.canary.is_some() && !run.is_over(),
             over: run.is_over(),
             staged: plan.is_staged(),
+            ends_as_consumed: plan.is_staged() || matches!(plan.proof, Proof::NoPark { blind: true, .. }),
             backfill: plan.backfill.is_some(),
-            dlq_topic: plan.dlq_topic.clone(),
+            dlq_topic: plan.dlq.topic.clone(),
             targets: plan.targets.clone(),
             cluster: plan.cluster.clone(),
             selection: plan.selection.clone(),
@@ -175,8 +185,23 @@ impl RunSummary {
         let states: Vec<_> =
             states.chain((self.doubled > 0).then(|| format!("{} DOUBLED", count(self.doubled)))).collect();
         let rest = if states.is_empty() { String::new() } else { format!(": {}", states.join(", ")) };
-        format!("{} planned, {} sent{rest}", count(self.planned), count(self.sent))
+        let other = |(group, parks): (&String, &Counts)| {
+            let states: Vec<_> = parks.iter().map(|(state, n)| format!("{} {}", count(n), label(state))).collect();
+            format!("; in {}: {}", text::clean(group), states.join(", "))
+        };
+        let others: String = self.other_groups.iter().map(other).collect();
+        format!("{} planned, {} sent{rest}{others}", count(self.planned), count(self.sent))
     }
+}
+
+fn other_groups(run: &Run) -> BTreeMap<String, Counts> {
+    let followers = run.plan.followers();
+    let mut counts = vec![Counts::default(); followers.len()];
+    for rider in &run.slots[run.sent_slots().len()..] {
+        counts.get_mut(rider.follower as usize).into_iter().for_each(|counts| counts[rider.state] += 1);
+    }
+    let groups = followers.into_iter().map(|follower| follower.group).zip(counts);
+    groups.filter(|(_, counts)| *counts != Counts::default()).collect()
 }
 
 /// By the present holder's own clock, over its last batches.
@@ -204,7 +229,7 @@ pub fn records<'a>(run: &'a Run, states: &'a [RecordState]) -> impl Iterator<Ite
     let slots = (0..).zip(&run.slots).filter(|(_, slot)| run.plan.backfill.is_none() && states.contains(&slot.state));
     let parks = slots.map(|(place, slot)| RecordRow {
         state: slot.state,
-        origin: format!("{}:{}", run.plan.dlq_topic, slot.park),
+        origin: format!("{}:{}", run.plan.dlq.topic, slot.park),
         park: Some(slot.park),
         why: run.whys.get(&place).map(ToString::to_string),
     });
@@ -250,7 +275,7 @@ impl Audit {
         let slots = run.whys.iter().filter(|_| run.plan.backfill.is_none());
         let slots = slots.filter_map(|(place, why)| Some((run.slots.get(*place as usize)?.state, &**why, 1)));
         let marks = run.exceptions.iter().filter_map(|mark| Some((mark.state, mark.why.as_deref()?, mark.records)));
-        let mut explained = std::collections::BTreeMap::new();
+        let mut explained = BTreeMap::new();
         slots.chain(marks).for_each(|(state, why, records)| *explained.entry((state, why)).or_default() += records);
         Self {
             summary: RunSummary::of(run, now),
@@ -275,7 +300,7 @@ impl Audit {
             ("Note", run.note.clone()),
             ("Included", self.included.join(", ")),
             ("Holder", run.holder.as_ref().map(|who| format!("{who}, process {}", who.pid)).unwrap_or_default()),
-            ("Paused", run.why.clone().unwrap_or_default()),
+            (if run.state == RunState::Paused { "Paused" } else { "Ended" }, run.why.clone().unwrap_or_default()),
             ("Records", run.figures()),
         ];
         lines.extend(

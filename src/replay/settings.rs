@@ -31,6 +31,13 @@ pub struct ReplaySettings {
     /// How long a sent record may stay unsettled before it is `unknown`.
     #[serde(with = "humantime_serde")]
     pub settle_within: Duration,
+    /// Whether someone is there to read a partial canary's groups before the rest go. `--yes` says that nobody is.
+    #[serde(skip, default = "someone_is_there")]
+    pub review_canary: bool,
+}
+
+fn someone_is_there() -> bool {
+    true
 }
 
 impl Default for ReplaySettings {
@@ -45,6 +52,7 @@ impl Default for ReplaySettings {
             stall_after: Duration::from_secs(30),
             worker_wait: Duration::from_secs(180),
             settle_within: Duration::from_secs(600),
+            review_canary: someone_is_there(),
         }
     }
 }

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::guards::{Trip, span};
+use super::guards::{self, Trip, span};
 use super::holder::Holder;
-use super::{Trouble, World};
+use super::{Trouble, Worker, World};
 use crate::formats::text::plural;
 use crate::ledger::{Event, Guard, HookKind, RecordState};
 
@@ -35,6 +35,10 @@ impl<W: World> Holder<'_, W> {
         if !self.plan.is_staged() || self.worker.asked || !has_work {
             return Ok(());
         }
+        if let Some(why) = self.world.worker_would_repeat().await? {
+            self.trip = Some(guards::fault(&why));
+            return Ok(());
+        }
         (self.worker.asked, self.worker.to_stop) = (true, true);
         self.worker.by_hook = self.run_hook(HookKind::Start).await?;
         let started = self.world.now();
@@ -56,6 +60,10 @@ impl<W: World> Holder<'_, W> {
     pub(super) async fn stop_worker(&mut self) -> Result<(), Trouble> {
         if std::mem::take(&mut self.worker.to_stop) {
             self.run_hook(HookKind::Stop).await?;
+            let Worker { on_dead_letters, passed, .. } = self.world.worker().await;
+            if on_dead_letters {
+                self.record(Event::WorkerPassed { passed }).await?;
+            }
         }
         Ok(())
     }
@@ -75,7 +83,7 @@ impl<W: World> Holder<'_, W> {
     }
 
     pub(super) async fn check_worker(&mut self) -> Option<Trip> {
-        let (now, group, dlq) = (self.world.now(), self.plan.group.clone(), self.plan.dlq_topic.clone());
+        let (now, group, dlq) = (self.world.now(), self.plan.group.clone(), self.plan.dlq.topic.clone());
         if self.worker.looked.is_none_or(|at| now - at >= LOOK_EVERY) {
             self.worker.looked = Some(now);
             let worker = self.world.worker().await;
@@ -94,12 +102,12 @@ impl<W: World> Holder<'_, W> {
         }
         let alive = self.worker.seen || self.tracker.consumer_moved();
         let limit = if alive { self.settings.stall_after } else { self.settings.worker_wait };
-        let stalled = self.tracker.stalled_for(self.world.now());
+        let stalled = self.tracker.stalled_for(0, self.world.now());
         self.world.status((!stalled.is_zero()).then(|| format!("Waiting for the worker {group} to commit")));
         if stalled <= limit {
             return None;
         }
-        let staged = plural(self.tracker.unconsumed() as u64, "staged record");
+        let staged = plural(self.tracker.unconsumed(0) as u64, "staged record");
         Some(if alive || self.worker.by_hook {
             let stuck = self.world.describe_stuck().await;
             let why =

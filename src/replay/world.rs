@@ -1,10 +1,12 @@
 //! Everything outside that the holder of a run needs.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
+use super::{Clue, Fingerprint};
 use crate::formats::{Delivery, Identity, Outgoing};
-use crate::ledger::{Cursor, Ends, Event, HookKind, Run};
+use crate::ledger::{Cursor, Ends, Event, HookKind, Plan, Run};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Trouble {
@@ -25,7 +27,7 @@ pub struct Item {
     pub slot: Option<u32>,
     /// What its `parkwatch-origin` header says.
     pub origin: String,
-    /// The run's cursor once it is behind.
+    /// Where the run continues after this item.
     pub after: Cursor,
     pub identity: Identity,
     /// Whether it asks for the expanded output alone.
@@ -35,7 +37,7 @@ pub struct Item {
 }
 
 /// Where a record is on the targets.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Place {
     pub target: usize,
     pub partition: i32,
@@ -49,12 +51,19 @@ pub struct Arrival {
     pub origin: String,
     pub identity: Identity,
     pub partial: bool,
+    pub bytes: Fingerprint,
     pub place: Place,
 }
 
 impl Item {
     pub fn arrived_at(&self, place: Place) -> Arrival {
-        Arrival { slot: self.slot, origin: self.origin.clone(), identity: self.identity, partial: self.partial, place }
+        let Self { slot, identity, partial, .. } = *self;
+        Arrival { slot, origin: self.origin.clone(), identity, partial, bytes: self.bytes(), place }
+    }
+
+    pub fn bytes(&self) -> Fingerprint {
+        let record = self.load.as_ref().ok().map(|(_, record)| record);
+        Fingerprint::of(record.and_then(|it| it.key.as_deref()), record.and_then(|it| it.value.as_deref()))
     }
 }
 
@@ -72,14 +81,13 @@ impl Survey {
     }
 }
 
-/// What the reading of the outputs and the dead letters came across.
+/// What the reading of the outputs, the retry topics and the dead letters came across.
 #[derive(Clone, Copy, Debug)]
 pub enum Sighting<'a> {
-    Event {
+    Record {
         topic: &'a str,
         partition: i32,
         offset: i64,
-        identity: Identity,
         sight: Sight,
     },
     /// Records were deleted before they were read.
@@ -88,18 +96,34 @@ pub enum Sighting<'a> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sight {
-    Enriched { valueless: bool },
-    Expanded { valueless: bool },
-    Park,
+    Enriched {
+        identity: Identity,
+        valueless: bool,
+    },
+    Expanded {
+        identity: Identity,
+        valueless: bool,
+    },
+    /// A park that names its event.
+    EventParked(Identity),
+    /// A park, or a record on a retry topic, that may be one of the run's records. It failed in this one of the plan's
+    /// followers. With `may_differ`, the consumer may have changed its bytes.
+    Failure {
+        clue: Clue,
+        follower: u8,
+        may_differ: bool,
+    },
 }
 
 /// What a replay worker is doing.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Worker {
     /// Whether it is assigned the staging topic. `None` where the cluster will not say.
     pub on_staging: Option<bool>,
     /// Whether it is assigned the dead-letter topic, or has committed there since this process took the run.
     pub on_dead_letters: bool,
+    /// Its commits on the dead-letter topic.
+    pub passed: Vec<i64>,
 }
 
 /// The product's world blocks, so its futures are always ready. The simulation's yields, to interleave operators.
@@ -114,6 +138,9 @@ pub trait World {
     /// The run, by as much of the ledger as has been read.
     fn run<T>(&self, read: impl FnOnce(&Run) -> T) -> Option<T>;
 
+    /// The run's plan, with whatever an older ledger left out of it.
+    fn plan(&self) -> Option<Arc<Plan>>;
+
     /// What the holder is waiting for, if anything.
     fn status(&mut self, status: Option<String>);
 
@@ -124,6 +151,12 @@ pub trait World {
 
     /// At most `most` events after `from`, and up to `to`. None only when there are no more.
     async fn load(&mut self, from: &Cursor, to: Option<&Cursor>, most: usize) -> Result<Vec<Item>, Trouble>;
+
+    /// Repeats the plan's checks, up to these ends of the targets. An item that must no longer go gets the reason.
+    async fn recheck(&mut self, items: &mut [Item], ends: &Ends) -> Result<(), Trouble>;
+
+    /// Edits a partial item so that a full pass of it would do no harm. False if that cannot be done.
+    async fn make_harmless(&mut self, item: &mut Item) -> Result<bool, Trouble>;
 
     async fn survey(&mut self) -> Result<Survey, Trouble>;
 
@@ -139,8 +172,8 @@ pub trait World {
     /// Reads the targets for this run's records. False if some of that range is gone.
     async fn arrivals(&mut self, from: &Ends, until: &Ends, take: &mut dyn FnMut(Arrival)) -> Result<bool, Trouble>;
 
-    /// The group's commits on the targets. A partition without one is at 0.
-    async fn commits(&mut self) -> Result<Ends, Trouble>;
+    /// For each follower, its commits on the targets and its retry groups' on their topics. A missing one is 0.
+    async fn commits(&mut self) -> Result<Vec<Ends>, Trouble>;
 
     /// Reads on in the outputs, or again from `from`, and says how far they have been read.
     async fn watch(&mut self, from: Option<&Ends>, take: &mut dyn FnMut(Sighting)) -> Result<Ends, Trouble>;
@@ -149,6 +182,9 @@ pub trait World {
     async fn hook(&mut self, hook: HookKind) -> Option<(bool, String)>;
 
     async fn worker(&mut self) -> Worker;
+
+    /// Why the worker must not be started, if it would deliver again what the ledger has as consumed.
+    async fn worker_would_repeat(&mut self) -> Result<Option<String>, Trouble>;
 
     /// Which record a worker is stuck on, and what skipping it would cost.
     async fn describe_stuck(&mut self) -> String;

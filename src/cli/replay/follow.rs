@@ -7,28 +7,41 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
+use crate::cli::confirm::Confirm;
 use crate::cli::output::{self, Meter};
 use crate::cli::{Failure, Outcome};
 use crate::engine::Engine;
 use crate::formats::text::{self, plural};
 use crate::io::Progress;
-use crate::ledger::RecordState;
+use crate::ledger::{Guard, RecordState};
 use crate::replay::{Ending, RunState, RunSummary, Trouble};
 
 const LISTED: usize = 20;
 
 /// Whether the operator has quit, or the terminal has gone.
-pub struct Signals(Arc<AtomicBool>);
+pub struct Signals {
+    caught: Arc<AtomicBool>,
+    end_at_once: Arc<AtomicBool>,
+}
 
 impl Signals {
     pub fn catch() -> Outcome<Self> {
-        let caught = Arc::new(AtomicBool::new(false));
+        let (caught, end_at_once): (Arc<AtomicBool>, Arc<AtomicBool>) = Default::default();
         // A second Ctrl-C does not wait. The ledger makes that as safe as any crash.
         signal_hook::flag::register_conditional_shutdown(SIGINT, 1, caught.clone())?;
         for signal in [SIGINT, SIGTERM, SIGHUP] {
+            signal_hook::flag::register_conditional_shutdown(signal, 1, end_at_once.clone())?;
             signal_hook::flag::register(signal, caught.clone())?;
         }
-        Ok(Self(caught))
+        Ok(Self { caught, end_at_once })
+    }
+
+    /// False, without asking, if the operator has quit already.
+    fn ending_at_once(&self, ask: impl FnOnce() -> bool) -> bool {
+        self.end_at_once.store(true, Ordering::Relaxed);
+        let answer = !self.caught.load(Ordering::Relaxed) && ask();
+        self.end_at_once.store(false, Ordering::Relaxed);
+        answer
     }
 }
 
@@ -57,7 +70,7 @@ pub fn follow(engine: &Engine, id: &str, signals: &Signals) -> Outcome {
                     "the run could not be paused in time; it keeps its records, so resume {id} later"
                 )));
             }
-            None if signals.0.load(Ordering::Relaxed) => {
+            None if signals.caught.load(Ordering::Relaxed) => {
                 meter.note("Ending the batch in flight, and pausing the run.");
                 engine.replays.leave();
                 left = true;
@@ -75,6 +88,23 @@ pub fn follow(engine: &Engine, id: &str, signals: &Signals) -> Outcome {
         let sending = |run: RunSummary| Progress { label: run.figures(), done: run.sent, total: Some(run.planned) };
         meter.show(&hold.waiting.or_else(|| engine.replays.summary(id).map(sending)).unwrap_or_default());
         std::thread::sleep(Duration::from_millis(25));
+    }
+    Ok(())
+}
+
+/// As `follow`. A run that pauses for a look at its canary goes on if the person at the terminal says so.
+pub fn see_through(engine: &Engine, id: &str, confirm: &Confirm, signals: &Signals) -> Outcome {
+    follow(engine, id, signals)?;
+    let to_review = |run: &RunSummary| run.guard == Some(Guard::Review) && confirm.is_interactive();
+    let Some(run) = engine.replays.summary(id).filter(to_review) else { return Ok(()) };
+    output::note(format!("{id} waits: {}.", text::clean(&run.why.unwrap_or_default())));
+    let rest = plural(run.records[RecordState::Planned], "event");
+    let question = format!("Send the other {rest} to {} on {}", run.targets.join(", "), run.cluster);
+    // Nothing is held now, so a signal may end the process at once.
+    let agreed = signals.ending_at_once(|| confirm.ask(engine.config(), &question).is_ok());
+    if agreed {
+        output::finish(&engine.replays.resume(id, false))?;
+        follow(engine, id, signals)?;
     }
     Ok(())
 }
@@ -133,6 +163,10 @@ pub fn conclude(engine: &Engine, id: &str, followed: Outcome, json: Option<&mut 
         RunState::Incomplete => {
             format!("not every record got through; `parkwatch replay show {id} --records` lists them")
         }
-        state => format!("the run is {}", state.label()),
+        state => format!(
+            "the run is {}{}",
+            state.label(),
+            run.why.map(|why| format!(": {}", text::clean(&why))).unwrap_or_default()
+        ),
     }))
 }

@@ -97,6 +97,13 @@ fn find(engine: &Engine, id: &str) -> Outcome<RunSummary> {
     }
 }
 
+/// Counts late parks against one run or all recent ones, and says so if that cannot be done.
+fn find_late_parks(engine: &Engine, id: Option<&str>) {
+    if let Err(error) = output::finish(&engine.replays.find_late_parks(id)) {
+        output::note(format!("Parks that came after their run had ended are not counted: {error:#}."));
+    }
+}
+
 /// Labelled lines under a headline, and what is left out.
 fn describe(headline: &str, lines: &[(&str, String)], left_out: &Omissions) -> String {
     let left_out = left_out.iter().map(|left| {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{find, start_engine};
+use super::{find, find_late_parks, start_engine};
 use crate::cli::{Outcome, output};
 use crate::config::Config;
 use crate::engine::now;
@@ -31,6 +31,8 @@ pub struct Show {
 
 pub fn list(config: Config, args: &List) -> Outcome {
     let engine = start_engine(config, false)?;
+    output::finish(&engine.replays.list())?;
+    find_late_parks(&engine, None);
     let (runs, dismissals) = (output::finish(&engine.replays.list())?, engine.replays.dismissals());
     if args.json {
         return output::json(&json!({"runs": runs, "dismissals": dismissals}));
@@ -45,7 +47,8 @@ pub fn table(runs: &[RunSummary]) -> String {
         return "No replays yet.".into();
     }
     let row = |run: &RunSummary| {
-        let done = if run.staged { format!("{} consumed", count(run.succeeded)) } else { count(run.confirmed) };
+        let done =
+            if run.ends_as_consumed { format!("{} consumed", count(run.succeeded)) } else { count(run.confirmed) };
         let left = run
             .pace
             .zip(run.seconds_left)
@@ -56,8 +59,9 @@ pub fn table(runs: &[RunSummary]) -> String {
         names.into_iter().chain(figures).chain([run.by.to_string(), left.unwrap_or_default()]).collect()
     };
     let headings = ["ID", "STATE", "WHAT", ">PLANNED", ">SENT", ">CONFIRMED", ">RE-PARKED", ">AGE", "BY", ""];
-    let pauses =
-        runs.iter().filter_map(|run| Some(format!("\n{} is paused: {}.", run.id, text::clean(run.why.as_ref()?))));
+    let pauses = runs
+        .iter()
+        .filter_map(|run| Some(format!("\n{} is {}: {}.", run.id, run.state.label(), text::clean(run.why.as_ref()?))));
     output::table(&headings, runs.iter().map(row)) + &String::from_iter(pauses)
 }
 
@@ -69,7 +73,7 @@ fn dismissal(it: &Dismissal) -> String {
         text::time(it.at),
         it.by,
         plural(it.parks, "park"),
-        it.dlq_topic,
+        it.dlq.topic,
         it.note
     );
     text::clean(&line).into_owned()
@@ -82,6 +86,7 @@ pub fn show(config: Config, args: &Show) -> Outcome {
         return if args.json { output::json(found) } else { output::print(dismissal(found)) };
     }
     let run = run?;
+    find_late_parks(&engine, Some(&run.id));
     if let Some(states) = &args.records {
         let states = if states.is_empty() { &RecordState::ALL[..] } else { states };
         let records = output::finish(&engine.replays.records(&run.id, states, usize::MAX))?;

@@ -1,8 +1,9 @@
 //! `replay start` and `replay backfill`: the plan, the question, and the run.
 
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use serde_json::json;
 
-use super::follow::{Signals, conclude, follow};
+use super::follow::{Signals, conclude, see_through};
 use super::{Parks, describe, start_engine};
 use crate::cli::confirm::Confirm;
 use crate::cli::{Failure, Outcome, output};
@@ -60,7 +61,7 @@ struct How {
     #[arg(long, value_name = "N")]
     max_reparks: Option<u64>,
     /// Also send what is left out on this doubt
-    #[arg(long, value_name = "REASON", value_delimiter = ',')]
+    #[arg(long, value_name = "REASON", value_delimiter = ',', value_parser = doubts())]
     include: Vec<Reason>,
     /// Why, for the audit trail
     #[arg(long, default_value = "", hide_default_value = true)]
@@ -76,10 +77,19 @@ impl How {
     fn start(&self, mut config: Config) -> Outcome<(Engine, Choices)> {
         self.confirm.check(&config)?;
         config.replay.max_reparks = self.max_reparks.unwrap_or(config.replay.max_reparks);
+        config.replay.review_canary = self.confirm.is_interactive();
         let choices =
             Choices { include: self.include.clone(), rate: self.rate, canary: self.canary, note: self.note.clone() };
         Ok((start_engine(config, true)?, choices))
     }
+}
+
+fn doubts() -> impl TypedValueParser<Value = Reason> {
+    let names =
+        PossibleValuesParser::new(Reason::doubts().map(|(doubt, help)| PossibleValue::new(doubt.name()).help(help)));
+    names.try_map(|name| {
+        Reason::doubts().map(|(doubt, _)| doubt).find(|doubt| doubt.name() == name).ok_or("no such doubt")
+    })
 }
 
 fn parse_bound(bound: &str) -> Result<Millis, &'static str> {
@@ -149,11 +159,13 @@ fn run_each(engine: &Engine, proposals: Vec<Proposal>, how: &How, runs: &mut Vec
         return Ok(());
     }
     let signals = Signals::catch()?;
-    for proposal in proposals {
+    let mut proposals = proposals.into_iter();
+    let outcome = proposals.by_ref().try_for_each(|proposal| {
         let id = output::finish(&engine.replays.begin(proposal))?;
         output::note(format!("Started {id}."));
-        let followed = follow(engine, &id, &signals);
-        conclude(engine, &id, followed, how.json.then_some(runs))?;
-    }
-    Ok(())
+        let followed = see_through(engine, &id, &how.confirm, &signals);
+        conclude(engine, &id, followed, how.json.then_some(runs))
+    });
+    proposals.for_each(|left| output::note(format!("Not started: {}.", left.headline())));
+    outcome
 }

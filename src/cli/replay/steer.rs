@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::follow::{Signals, conclude, follow, report};
+use super::follow::{Signals, conclude, follow, report, see_through};
 use super::{find, start_engine};
 use crate::cli::confirm::Confirm;
 use crate::cli::{Failure, Outcome, output};
@@ -69,7 +69,7 @@ impl Which {
         let mut engine = start_engine(config.clone(), false)?;
         let run = find(&engine, &self.id)?;
         output::note(format!("{} is {}. {}.", run.id, run.state.label(), run.figures()));
-        run.why.iter().for_each(|why| output::note(format!("Paused: {why}.")));
+        run.why.iter().for_each(|why| output::note(format!("Why: {why}.")));
         let question = format!("{verb} {}, which sends to {} on {}", run.id, run.targets.join(", "), run.cluster);
         if !self.confirm.ask(&config, &question)? {
             return Ok(());
@@ -99,6 +99,7 @@ pub fn halt(config: Config, args: &Halt, abort: bool) -> Outcome {
 
 pub fn resume(mut config: Config, args: &Resume) -> Outcome {
     config.require_pipeline().map_err(Failure::usage)?;
+    config.replay.review_canary = args.which.confirm.is_interactive();
     config.replay.max_reparks = args.max_reparks.unwrap_or(config.replay.max_reparks);
     for pipeline in config.pipelines.iter_mut().filter(|_| args.skip_hooks) {
         if let Route::Staged { start_hook, stop_hook, .. } = &mut std::sync::Arc::make_mut(pipeline).route {
@@ -111,7 +112,7 @@ pub fn resume(mut config: Config, args: &Resume) -> Outcome {
             output::finish(&engine.replays.set_rate(&run.id, rate))?;
         }
         output::finish(&engine.replays.resume(&run.id, args.skip_canary))?;
-        conclude(engine, &run.id, follow(engine, &run.id, &signals), json)
+        conclude(engine, &run.id, see_through(engine, &run.id, &args.which.confirm, &signals), json)
     })
 }
 

@@ -42,9 +42,13 @@ impl Parks {
         });
         parks.sort_by_key(|row: &Row| (row.failed_at, row.position));
         self.0.ledger.last_known(|ledger: &Ledger| {
-            let mut runs: Vec<_> = identities.iter().flat_map(|identity| ledger.history(pipeline, *identity)).collect();
+            let dlq = self.0.context.dlq(pipeline);
+            let listed_as = ledger.listed_as(&dlq, record.position());
+            let mut runs: Vec<_> =
+                identities.iter().chain(&listed_as).flat_map(|identity| ledger.history(&dlq, *identity)).collect();
             runs.sort_by_key(|(run, _)| run.offset);
-            let dismissal = ledger.dismissal_of(&pipeline.dlq_topic, record.position());
+            runs.dedup_by_key(|(run, _)| run.offset);
+            let dismissal = ledger.dismissal_of(&dlq, record.position());
             let dismissal = dismissal.map(|entry| format!("{} by {}: {}", time(entry.at), entry.by, entry.note));
             History { parks, replays: runs.into_iter().map(describe).collect(), dismissal }
         })

@@ -114,9 +114,7 @@ impl Parks {
     }
 
     fn with_standings<T>(&self, work: impl FnOnce(&dyn Standings) -> T) -> T {
-        self.0.ledger.read(|ledger| {
-            work(&ByLedger { ledger, version: self.0.ledger.version(), pipelines: &self.0.context.config.pipelines })
-        })
+        self.0.ledger.read(|ledger| work(&ByLedger::new(ledger, self.0.ledger.version(), &self.0.context)))
     }
 
     fn ask<T>(&self, question: impl FnOnce(&Index, &dyn Standings) -> T) -> T {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::Parks;
 use crate::engine::{Context, SourceKind};
-use crate::formats::Pipeline;
+use crate::formats::{Pipeline, Record};
 use crate::io::Priority;
 use crate::io::kafka::{Cluster, Fault, Follower, KafkaError, Read};
 use crate::watch::parks::{Decoded, Retention, Shelf};
@@ -20,7 +20,8 @@ pub(super) fn start(parks: &Parks, number: usize) {
     let pipeline = &context.config.pipelines[number];
     let Ok(cluster) = context.cluster(&pipeline.dlq_cluster) else { return };
     context.sources.expect(SourceKind::Kafka, &pipeline.dlq_topic);
-    let worker = Worker { parks: parks.clone(), number, pipeline: pipeline.clone(), cluster: cluster.clone() };
+    let sharing = context.config.sharing_dlq(number);
+    let worker = Worker { parks: parks.clone(), number, sharing, pipeline: pipeline.clone(), cluster: cluster.clone() };
     let other = worker.clone();
     context.spawn("parks", move |context| worker.run(context));
     context.spawn("park retention", move |context| other.watch_retention(context));
@@ -30,6 +31,8 @@ pub(super) fn start(parks: &Parks, number: usize) {
 struct Worker {
     parks: Parks,
     number: usize,
+    /// The places of all pipelines that read this topic.
+    sharing: Vec<usize>,
     pipeline: Arc<Pipeline>,
     cluster: Arc<Cluster>,
 }
@@ -92,6 +95,7 @@ impl Worker {
             None => follower.insert(Follower::open(&self.cluster, &self.pipeline.dlq_topic, Priority::Parks)?),
         };
         let layout = follower.check()?;
+        self.parks.0.context.identify(&self.pipeline.dlq_cluster);
         if layout.renewed {
             log::warn!("{} was made again or cut back, so its parks are read anew", self.pipeline.dlq_topic);
             self.edit(Shelf::clear);
@@ -118,6 +122,13 @@ impl Worker {
         Ok(())
     }
 
+    /// Each record of a shared topic is counted once: by the first of the pipelines that it fits best.
+    fn is_own(&self, record: &Record) -> bool {
+        let pipelines = &self.parks.0.context.config.pipelines;
+        self.sharing.len() == 1
+            || self.sharing.iter().rev().max_by_key(|number| pipelines[**number].fit(record)) == Some(&self.number)
+    }
+
     fn note_missed(&self, offsets: u64) {
         if offsets > 0 {
             log::warn!("retention deleted {offsets} offsets of {} before they were read", self.pipeline.dlq_topic);
@@ -128,7 +139,8 @@ impl Worker {
     fn poll(&self, follower: &mut Follower) -> Result<(), KafkaError> {
         let (mut parks, mut reached) = (Vec::new(), BTreeMap::new());
         let polled = follower.poll(Duration::from_millis(100), |read| match read {
-            Read::Record(record) => parks.push(Decoded::new(&*self.pipeline.format, record)),
+            Read::Record(record) if self.is_own(record) => parks.push(Decoded::new(&*self.pipeline.format, record)),
+            Read::Record(record) => drop(reached.insert(record.partition, record.offset + 1)),
             Read::End { partition, offset } => drop(reached.insert(partition, offset)),
             Read::Jump { partition, from, to } => {
                 self.note_missed(to.abs_diff(from));

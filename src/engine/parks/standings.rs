@@ -1,17 +1,26 @@
 //! The ledger's word on each park, in the index's terms.
 
-use std::sync::Arc;
+use std::cell::OnceCell;
 
 use super::Parks;
-use crate::formats::{Identity, Pipeline, Position};
+use crate::engine::Context;
+use crate::formats::ParkKey;
 use crate::io::Job;
-use crate::ledger::{Ledger, Standing};
+use crate::ledger::{Dlq, Ledger, Standing, Twins};
 use crate::watch::parks::{Decoded, Standings, State};
 
 pub(super) struct ByLedger<'a> {
-    pub ledger: Option<&'a Ledger>,
-    pub version: u64,
-    pub pipelines: &'a [Arc<Pipeline>],
+    ledger: Option<&'a Ledger>,
+    version: u64,
+    context: &'a Context,
+    /// By pipeline. Each is made when it is first needed, by when its reader has learnt its cluster's id.
+    topics: Vec<OnceCell<Dlq>>,
+}
+
+impl<'a> ByLedger<'a> {
+    pub fn new(ledger: Option<&'a Ledger>, version: u64, context: &'a Context) -> Self {
+        Self { ledger, version, context, topics: vec![OnceCell::new(); context.config.pipelines.len()] }
+    }
 }
 
 impl Standings for ByLedger<'_> {
@@ -19,8 +28,9 @@ impl Standings for ByLedger<'_> {
         self.ledger.map(|_| self.version)
     }
 
-    fn state(&self, pipeline: usize, position: Position, identity: Identity) -> Option<State> {
-        Some(match self.ledger?.standing(&self.pipelines[pipeline], position, Some(identity)) {
+    fn state(&self, pipeline: usize, park: ParkKey) -> Option<State> {
+        let (dlq, pipeline) = (&self.topics[pipeline], &self.context.config.pipelines[pipeline]);
+        Some(match self.ledger?.standing(dlq.get_or_init(|| self.context.dlq(pipeline)), Twins::of(pipeline), park) {
             Standing::Waiting => State::Waiting,
             Standing::Held(_) => State::Held,
             Standing::Replayed(_) => State::Replayed,
@@ -32,7 +42,7 @@ impl Standings for ByLedger<'_> {
 
 impl Parks {
     pub(in crate::engine) fn state(&self, pipeline: usize, park: &Decoded) -> Option<State> {
-        self.with_standings(|standings| standings.state(pipeline, park.position, park.identity()))
+        self.with_standings(|standings| standings.state(pipeline, park.key()))
     }
 
     /// Waits for the ledger. One that cannot be read only leaves the states unknown, and shows among the sources.

@@ -38,7 +38,8 @@ impl Replays {
             check_note(&note)?;
             let id = new_id('r');
             let mut pen = replays.pen(&id, job)?;
-            let lost = |why: &str| anyhow::anyhow!("nothing was sent: {why}");
+            let pipeline = plan.pipeline.clone();
+            let lost = |why: &str| anyhow::anyhow!("nothing was sent for {pipeline}: {why}");
             replays.ledger.last_known(|ledger| ledger.check(&plan, &events, seen)).map_err(|why| lost(&why))?;
             let mut entries = Event::list(&std::sync::Arc::unwrap_or_clone(events));
             entries.push(Event::Planned { plan: Box::new(plan), note, parts: entries.len() as u32, seen });

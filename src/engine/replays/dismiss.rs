@@ -1,5 +1,6 @@
 //! Dismissing parks that should never be replayed, and undoing that.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::{Context as _, ensure};
@@ -7,10 +8,10 @@ use anyhow::{Context as _, ensure};
 use super::control::check_note;
 use super::{Replays, Subject, new_id};
 use crate::engine::Task;
-use crate::formats::Pipeline;
 use crate::formats::text::plural;
+use crate::formats::{Pipeline, Route};
 use crate::ledger::{Dismissal, Event, Listed};
-use crate::replay::{Candidate, Omissions};
+use crate::replay::Omissions;
 
 /// The exact parks that a confirmation covers.
 #[derive(Clone, Debug)]
@@ -46,25 +47,35 @@ impl Replays {
             for chosen in replays.choose(&subject, job)? {
                 let (pipeline, mut left_out) =
                     (replays.context.config.pipelines[chosen.pipeline].clone(), Omissions::default());
+                let dlq = replays.context.dlq(&pipeline);
                 let events: Vec<Listed> = match undo {
                     false => replays
-                        .candidates(chosen.pipeline, |entry| chosen.has(entry), &mut left_out)
+                        .candidates(chosen.pipeline, None, |entry| chosen.has(entry), &mut left_out)
                         .0
                         .into_iter()
-                        .map(Candidate::into_listed)
+                        .filter(|candidate| candidate.selected > 0)
+                        .map(|candidate| Listed { recipients: Vec::new(), ..candidate.into_listed() })
                         .collect(),
                     true => replays.ledger.last_known(|ledger| {
                         replays.parks.read(|index| {
                             let dismissed = || {
                                 index.shelves[chosen.pipeline]
                                     .entries()
-                                    .filter(|entry| ledger.dismissal_of(&pipeline.dlq_topic, entry.position).is_some())
+                                    .filter(|entry| ledger.dismissal_of(&dlq, entry.position).is_some())
                             };
-                            let events: std::collections::HashSet<_> =
-                                dismissed().filter(|entry| chosen.has(entry)).map(|entry| entry.identity).collect();
-                            let parks = dismissed().filter(|entry| events.contains(&entry.identity));
+                            // Each group's parks of an event are dismissed and restored by themselves.
+                            let event = |entry| {
+                                let key = index.shelves[chosen.pipeline].key(entry);
+                                (key.identity, key.recipients.filter(|_| pipeline.route == Route::Origin))
+                            };
+                            let events: HashSet<_> = dismissed().filter(|entry| chosen.has(entry)).map(event).collect();
+                            let parks = dismissed().filter(|entry| events.contains(&event(entry)));
                             parks
-                                .map(|entry| Listed { identity: Some(entry.identity), parks: vec![entry.position] })
+                                .map(|entry| Listed {
+                                    identity: Some(entry.identity),
+                                    parks: vec![entry.position],
+                                    ..Listed::default()
+                                })
                                 .collect()
                         })
                     }),
@@ -89,13 +100,12 @@ impl Replays {
         self.task(move |replays, job| {
             check_note(&note)?;
             ensure!(plan.undo || !note.trim().is_empty(), "a dismissal needs a note that says why");
-            let (id, dlq_topic, mut entries) =
-                (new_id('d'), plan.pipeline.dlq_topic.clone(), Event::list(&plan.events));
+            let (id, dlq, mut entries) = (new_id('d'), replays.context.dlq(&plan.pipeline), Event::list(&plan.events));
             let parts = entries.len() as u32;
             entries.push(if plan.undo {
-                Event::Restored { dlq_topic, note, parts }
+                Event::Restored { dlq, note, parts }
             } else {
-                Event::Dismissed { dlq_topic, note, parts }
+                Event::Dismissed { dlq, note, parts }
             });
             replays.pen(&id, job)?.write(None, entries)?;
             replays

@@ -9,9 +9,9 @@ use anyhow::{Context as _, Result};
 use super::Replays;
 use crate::formats::{Event, EventFormat, Identity, Millis, Pipeline, Record, Route};
 use crate::io::clickhouse::Warehouse;
-use crate::io::kafka::{Cluster, Reader, Span, scan};
+use crate::io::kafka::{Cluster, Fault, Reader, Span};
 use crate::io::{Job, Priority};
-use crate::ledger::Scope;
+use crate::ledger::{Plan, Scope};
 use crate::replay::{Candidate, Proposal, Reason};
 
 /// How many transactions one query names, which keeps its URL short.
@@ -29,7 +29,15 @@ pub(super) struct Topics<'a> {
 
 impl Topics<'_> {
     pub fn read(&self, topic: &str, spans: &[Span], job: &Job, mut take: impl FnMut(Event, &Record)) -> Result<u64> {
-        scan(self.cluster, topic, spans, Priority::Outcomes, job, |record| {
+        if spans.iter().all(|span| span.offsets() == 0) {
+            return Ok(0);
+        }
+        // The processor reads its input uncommitted.
+        let mut reader = match topic == self.raw {
+            true => Reader::uncommitted(self.cluster, topic)?,
+            false => Reader::for_scans(self.cluster, topic, Priority::Outcomes)?,
+        };
+        reader.scan(spans, job, |record| {
             self.format.event(record.body()).into_iter().for_each(|event| take(event, record));
             Continue(())
         })
@@ -39,6 +47,15 @@ impl Topics<'_> {
     pub fn read_queued(&self, job: &Job, take: impl FnMut(Event, &Record)) -> Result<()> {
         job.stage(format!("Checking what is queued on {}", self.raw));
         self.read(self.raw, &super::worker::unconsumed(self.cluster, self.group, self.raw)?, job, take).map(drop)
+    }
+
+    /// Notes the ends of an output, if it exists, so that a holder can check on from there.
+    pub fn note_ends(&self, topic: &str, plan: &mut Plan) -> Result<()> {
+        match self.cluster.ends(topic) {
+            Err(error) if error.fault == Fault::Missing => {}
+            ends => drop(plan.checked.0.insert(topic.to_owned(), super::worker::dense(&ends?))),
+        }
+        Ok(())
     }
 
     /// The time before which the topic may have lost records: the latest start among its partitions that are cut.
@@ -77,19 +94,18 @@ impl Replays {
     ) -> Result<()> {
         let pipeline = proposal.pipeline.clone();
         let topics = self.topics(&pipeline)?;
-        let is_sendable = |candidate: &Candidate| candidate.objections.iter().all(|(reason, _)| reason.is_doubt());
-        // A partly processed event has outputs in any case.
-        let is_checkable = |candidate: &Candidate| is_sendable(candidate) && !candidate.has(Reason::PartlyProcessed);
+        topics.note_ends(topics.enriched, &mut proposal.plan)?;
+        // An event that was partly processed, or may have been, has outputs that no replay made.
+        let is_checkable =
+            |it: &Candidate| it.is_sendable() && !it.has(Reason::PartlyProcessed) && !it.has(Reason::UnknownError);
         let since = |candidates: &[Candidate], partial| {
             candidates.iter().filter(|it| is_checkable(it) && it.partial == partial).map(|it| it.failed_at).min()
         };
         if proposal.refusals.is_empty() {
             let why: Arc<str> =
-                format!("their events are on {} again, and the consumer has yet to read them", topics.raw).into();
-            topics.read_queued(job, |event, record| {
-                let again = |it: &&mut Candidate| {
-                    is_sendable(it) && record.timestamp >= it.failed_at && (it.partial || !event.partial)
-                };
+                format!("their events are on {}, and the consumer has yet to read them", topics.raw).into();
+            topics.read_queued(job, |event, _| {
+                let again = |it: &&mut Candidate| it.is_sendable() && (it.partial || !event.partial);
                 find(candidates, event.identity)
                     .filter(again)
                     .into_iter()
@@ -145,18 +161,13 @@ impl Replays {
         job: &Job,
     ) -> Result<()> {
         job.stage("Checking ClickHouse for earlier replays");
-        let mut parks: Vec<_> =
-            candidates.iter().filter(|it| wanted(it)).filter_map(|it| it.parks.first().copied()).collect();
-        parks.sort_unstable();
+        let parks: Vec<_> = candidates.iter().filter(|it| wanted(it)).map(|it| (it.parks[0], ())).collect();
         let (format, mut asks) = (self.topics(pipeline)?.format, BTreeMap::<(String, String), Vec<String>>::new());
-        let mut reader =
-            Reader::open(self.context.cluster(&pipeline.dlq_cluster)?, &pipeline.dlq_topic, Priority::Parks)?;
-        reader.visit(&parks, job, |park| {
+        self.read_parks_of(pipeline, parks.iter().copied(), job, |(), park| {
             let event = pipeline.format.outgoing(park).ok().and_then(|record| format.event(&record.value?));
             event
                 .into_iter()
                 .for_each(|event| asks.entry((event.tenant, event.code)).or_default().push(event.transaction));
-            Continue(())
         })?;
         let (why, mut asked): (Arc<str>, _) =
             ("their events were enriched after they failed, says ClickHouse".into(), 0);

@@ -13,7 +13,7 @@ use super::{Replays, worker};
 use crate::engine::Pen;
 use crate::formats::{Pipeline, Route, text};
 use crate::io::{Job, Progress};
-use crate::ledger::{Event, HookKind, Plan};
+use crate::ledger::{Dlq, Event, HookKind, Plan};
 use crate::replay::{Ending, Picked, Purpose, Trouble, hold};
 
 /// How many ended holds are remembered, and how many notes of each.
@@ -142,14 +142,15 @@ impl Replays {
                 self.target_cluster(pipeline)
                     .is_ok_and(|cluster| plan.cluster_id.is_none() || cluster.id() == plan.cluster_id)
             };
-            pipeline.dlq_topic == plan.dlq_topic
+            self.context.dlq(pipeline).is(&plan.dlq)
                 && group == Some(&plan.group)
                 && target.is_none_or(|target| plan.targets == [target.clone()])
                 && is_here()
         };
         let pipelines = &self.context.config.pipelines;
-        let number = pipelines.iter().position(fits).with_context(|| {
-            let Plan { dlq_topic, targets, cluster, group, .. } = plan;
+        let mut likeliest_first = self.find_pipeline(plan).into_iter().chain(0..pipelines.len());
+        let number = likeliest_first.find(|number| fits(&pipelines[*number])).with_context(|| {
+            let Plan { dlq: Dlq { topic: dlq_topic, .. }, targets, cluster, group, .. } = plan;
             format!(
                 "no pipeline here fits this run, which sends from {dlq_topic} to {} on {cluster} for the group {group}; use the \
                  profile that planned it",

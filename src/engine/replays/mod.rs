@@ -7,10 +7,15 @@ mod dismiss;
 mod evidence;
 mod feed;
 mod hold;
+mod late;
+mod origin;
 mod outside;
+mod partial;
 mod propose;
 mod readers;
 mod ready;
+mod recheck;
+mod run_records;
 mod worker;
 mod world;
 
@@ -27,7 +32,7 @@ use crate::formats::{Pipeline, Route};
 use crate::io::Job;
 use crate::io::clickhouse::Warehouse;
 use crate::io::kafka::Cluster;
-use crate::ledger::{RecordState, Run};
+use crate::ledger::{Plan, RecordState, Run};
 use crate::replay::{Audit, RecordRow, RunSummary, records};
 use crate::watch::outside::OutsideRun;
 
@@ -73,23 +78,27 @@ pub struct Replays {
     holds: Arc<Mutex<Vec<Arc<hold::Held>>>>,
     runs: Arc<ArcSwap<Vec<RunSummary>>>,
     watchers: Arc<std::sync::OnceLock<Watchers>>,
+    late_parks: Arc<late::LateParks>,
 }
 
 struct Watchers {
     readiness: Rounds<Vec<Readiness>>,
     outside: Vec<Rounds<Vec<OutsideRun>>>,
+    late_parks: Rounds<()>,
 }
 
 impl Replays {
     /// With `watch`, the snapshot has the runs, the readiness and the runs that were started elsewhere.
     pub(super) fn start(context: &Arc<Context>, ledger: &SharedLedger, parks: &Parks, watch: bool) -> Self {
         let (context, ledger, parks) = (context.clone(), ledger.clone(), parks.clone());
-        let replays =
-            Self { context, ledger, parks, holds: Arc::default(), runs: Arc::default(), watchers: Arc::default() };
+        let (holds, runs, watchers, late_parks) = Default::default();
+        let replays = Self { context, ledger, parks, holds, runs, watchers, late_parks };
         if watch {
-            replays
-                .watchers
-                .get_or_init(|| Watchers { readiness: replays.watch_readiness(), outside: replays.watch_outside() });
+            replays.watchers.get_or_init(|| Watchers {
+                readiness: replays.watch_readiness(),
+                outside: replays.watch_outside(),
+                late_parks: replays.watch_late_parks(),
+            });
             let publisher = replays.clone();
             replays.context.spawn("runs", move |context| {
                 while context.rest(Duration::from_millis(250)) {
@@ -115,9 +124,12 @@ impl Replays {
         }
     }
 
-    /// Waits for the first check of readiness.
+    /// Waits for the first check of readiness, and the first search for late parks.
     pub fn await_readiness(&self) {
-        self.watchers.get().into_iter().for_each(|watchers| watchers.readiness.first().iter().for_each(drop));
+        if let Some(watchers) = self.watchers.get() {
+            drop((watchers.readiness.first(), watchers.late_parks.first()));
+            self.runs.store(Arc::new(self.summaries(SHOWN_RUNS)));
+        }
     }
 
     fn summaries(&self, most: usize) -> Vec<RunSummary> {
@@ -161,21 +173,43 @@ impl Replays {
 
     /// The cluster that a pipeline's replays go to.
     fn target_cluster(&self, pipeline: &Pipeline) -> Result<&Arc<Cluster>> {
-        self.context.cluster(if matches!(pipeline.route, Route::Staged { .. }) {
-            &pipeline.dlq_cluster
-        } else {
-            &pipeline.cluster
-        })
+        self.context.cluster(target_cluster_name(pipeline))
     }
 
     fn warehouse(&self, pipeline: &Pipeline) -> Result<Option<Warehouse>> {
         Ok(self.context.config.clickhouse.get(&pipeline.name).map(Warehouse::new).transpose()?)
     }
 
-    /// The place in the profile of the pipeline that has these dead letters.
-    pub fn pipeline_of(&self, dlq_topic: &str) -> Option<usize> {
-        self.context.config.pipelines.iter().position(|pipeline| pipeline.dlq_topic == dlq_topic)
+    /// The place in the profile of a run's pipeline, by what is known of the clusters without asking them.
+    pub fn pipeline_of(&self, id: &str) -> Option<usize> {
+        self.match_pipeline(&*self.with_run(id, |run| run.plan.clone()).ok()?)
     }
+
+    /// The place in the profile of a plan's pipeline. One topic name can be on several clusters.
+    fn find_pipeline(&self, plan: &Plan) -> Option<usize> {
+        for pipeline in self.context.config.pipelines.iter().filter(|pipeline| pipeline.dlq_topic == plan.dlq.topic) {
+            [&pipeline.dlq_cluster, target_cluster_name(pipeline)].map(|name| self.context.identify(name));
+        }
+        self.match_pipeline(plan)
+    }
+
+    fn match_pipeline(&self, plan: &Plan) -> Option<usize> {
+        let pipelines = self.context.config.pipelines.iter().enumerate();
+        let fit = |pipeline: &Pipeline| {
+            let cluster_id = self.context.known_as(target_cluster_name(pipeline)).id;
+            (
+                cluster_id == plan.cluster_id,
+                pipeline.group.as_ref() == Some(&plan.group),
+                pipeline.name == plan.pipeline,
+            )
+        };
+        let alike = pipelines.filter(|(_, pipeline)| self.context.dlq(pipeline).is(&plan.dlq));
+        alike.rev().max_by_key(|(_, pipeline)| fit(pipeline)).map(|(number, _)| number)
+    }
+}
+
+fn target_cluster_name(pipeline: &Pipeline) -> &String {
+    if matches!(pipeline.route, Route::Staged { .. }) { &pipeline.dlq_cluster } else { &pipeline.cluster }
 }
 
 fn new_id(prefix: char) -> String {

@@ -12,7 +12,7 @@ use super::Replays;
 use crate::engine::now;
 use crate::engine::rounds::Rounds;
 use crate::formats::{Millis, Pipeline, RUN_HEADER, Record, Route};
-use crate::io::kafka::{Cluster, Offsets, Reader, Span};
+use crate::io::kafka::{Cluster, Fault, Offsets, Reader, Span};
 use crate::io::{Job, Priority};
 use crate::watch::outside::{OutsideRun, Reprocesses, WorkerRun};
 
@@ -128,7 +128,10 @@ impl Watcher {
         let (cluster, since) = (topics.cluster, now() - LOOK_BACK);
         // The outputs' ends come first, so that every output that is read has had its input read.
         let outputs = [(topics.enriched, false), (topics.expanded, true)];
-        let awaited: Vec<_> = outputs.into_iter().filter(|(_, expanded)| inputs.awaits(*expanded)).collect();
+        // The newest Lago has no expanded topic.
+        let is_missing = |topic| cluster.partitions(topic).is_err_and(|error| error.fault == Fault::Missing);
+        let is_awaited = |(topic, expanded): &(_, bool)| inputs.awaits(*expanded) && !(*expanded && is_missing(*topic));
+        let awaited: Vec<_> = outputs.into_iter().filter(is_awaited).collect();
         let ends = awaited.iter().map(|(topic, _)| cluster.spans(topic)).collect::<Result<Vec<_>, _>>()?;
         let flag = memmem::Finder::new(b"reprocess");
         let mut whole = self.tails.entry(topics.raw.into()).or_default().read(

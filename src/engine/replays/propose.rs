@@ -1,24 +1,19 @@
 //! Plans a replay of parks: finds their events, and checks everything that could speak against sending each.
 
-use std::collections::{BTreeMap, HashSet};
-use std::sync::Arc;
+use std::collections::{HashMap, HashSet};
+use std::ops::ControlFlow::Continue;
 
 use anyhow::{Context as _, Result};
 
 use super::Replays;
 use super::readers::other_readers;
-use super::ready::commit_problem;
-use crate::config::check_topic_name;
 use crate::engine::Task;
-use crate::formats::text::{self, plural};
-use crate::formats::{Identity, Pipeline, Position, Route};
-use crate::io::Job;
-use crate::ledger::{Plan, Proof, RecordState};
-use crate::replay::{Candidate, Choices, Indexed, Omissions, Proposal, Reason, group_by_event};
+use crate::formats::{Identity, Pipeline, Position, Record, Route};
+use crate::io::kafka::Reader;
+use crate::io::{Job, Priority};
+use crate::ledger::{Dlq, Ends, Plan, Proof, RecordState, Twins, VERSION};
+use crate::replay::{Candidate, Choices, Indexed, Omissions, Proposal, group_by_event};
 use crate::watch::parks::{Entry, Selection};
-
-/// The most topics that the parks of one plan may name.
-const MOST_TARGETS: usize = 50;
 
 /// The parks that an action is about.
 #[derive(Clone, Debug)]
@@ -57,7 +52,11 @@ impl Replays {
             if chosen.iter().any(|one| !one.positions.is_empty()) {
                 chosen.retain(|one| !one.positions.is_empty() || one.is_cut_short);
             }
-            chosen.iter().map(|chosen| replays.propose_one(chosen, &choices, job)).collect()
+            let mut proposals = Vec::new();
+            for chosen in &chosen {
+                proposals.push(replays.propose_one(chosen, &proposals, &choices, job)?);
+            }
+            Ok(proposals)
         })
     }
 
@@ -85,13 +84,17 @@ impl Replays {
                 pipelines.map(choose).collect()
             }
             Subject::Run { id, states } => {
-                let (topic, identities) = self.with_run(id, |run| {
-                    let slots = run.slots.iter().filter(|slot| states.contains(&slot.state));
-                    (run.plan.dlq_topic.clone(), slots.map(|slot| slot.identity).collect())
+                let new_parks = self.new_parks_of(id, job)?;
+                let (plan, identities, mut positions) = self.with_run(id, |run| {
+                    let slots = || (0..).zip(run.sent_slots()).filter(|(_, slot)| states.contains(&slot.state));
+                    let parks: Vec<Position> = slots().flat_map(|(place, _)| run.parks_of(place)).copied().collect();
+                    (run.plan.clone(), slots().map(|(_, slot)| slot.identity).collect(), parks)
                 })?;
-                let pipeline = self
-                    .pipeline_of(&topic)
-                    .with_context(|| format!("no pipeline of this profile has the parks of `{topic}`"))?;
+                let pipeline = self.find_pipeline(&plan).with_context(|| {
+                    format!("no pipeline of this profile has the parks of `{}` on {}", plan.dlq.topic, plan.cluster)
+                })?;
+                positions.extend(new_parks.into_iter().filter(|_| states.contains(&RecordState::Reparked)));
+                positions.sort_unstable();
                 let caveats = self
                     .parks
                     .resolve(&Selection::matching(Some(pipeline), None), job, |_| None::<()>)?
@@ -100,35 +103,75 @@ impl Replays {
                     .collect();
                 let states: Vec<_> = states.iter().map(|state| state.label()).collect();
                 let words = format!("what the run {id} left as {}", states.join(" or "));
-                Ok(vec![Chosen { pipeline, words, caveats, is_cut_short: false, positions: Vec::new(), identities }])
+                Ok(vec![Chosen { pipeline, words, caveats, is_cut_short: false, positions, identities }])
             }
         }
     }
 
     /// The events of the chosen parks, and how much of the ledger they were judged by.
+    ///
+    /// A park that names the group `alias` is the pipeline's own. Pipelines that share its topic have their parks here
+    /// too, though none of those is chosen.
     pub(super) fn candidates(
         &self,
         number: usize,
+        alias: Option<&str>,
         chosen: impl Fn(&Entry) -> bool,
         left_out: &mut Omissions,
     ) -> (Vec<Candidate>, i64) {
         let pipeline = &self.context.config.pipelines[number];
+        let (dlq, twins) = (&self.context.dlq(pipeline), Twins::of(pipeline));
+        let is_other =
+            |group: &&str| twins == Twins::Broadcast && !pipeline.is_own_group(group) && alias != Some(*group);
         self.ledger.last_known(|ledger| {
             self.parks.read(|index| {
-                let shelf = &index.shelves[number];
-                let indexed = |entry| Indexed {
-                    entry,
-                    standing: ledger.standing(pipeline, entry.position, Some(entry.identity)),
-                    selected: chosen(entry),
-                };
-                let candidates = group_by_event(
-                    shelf.entries().map(indexed).collect(),
-                    ledger.runs(),
-                    |entry| shelf.target(entry),
-                    left_out,
-                );
-                (candidates, ledger.next_offset())
+                let mut parks = Vec::new();
+                for (owner, shelf) in
+                    self.context.config.sharing_dlq(number).into_iter().map(|at| (at, &index.shelves[at]))
+                {
+                    parks.extend(shelf.entries().map(|entry| {
+                        let key = shelf.key(entry);
+                        Indexed {
+                            entry,
+                            standing: ledger.standing(dlq, twins, key),
+                            selected: owner == number && chosen(entry),
+                            target: shelf.target(entry),
+                            recipients: key.recipients,
+                            has_recipients: shelf.has_recipients(entry),
+                            other_group: key.recipients.filter(|_| pipeline.group.is_some()).filter(is_other),
+                        }
+                    }));
+                }
+                (group_by_event(parks, ledger.runs(), twins, left_out), ledger.next_offset())
             })
+        })
+    }
+
+    /// Waits until the index has every park of a pipeline's topic. Gives how many are past its limit.
+    pub(super) fn await_parks(&self, number: usize, job: &Job) -> Result<u64> {
+        let unlisted =
+            |at| Ok(self.parks.resolve(&Selection::matching(Some(at), None), job, |_| None::<()>)?.reach.unlisted);
+        self.context.config.sharing_dlq(number).into_iter().map(unlisted).sum()
+    }
+
+    /// Reads parks again for what the index does not keep, and hands each to `take` with the value that came with it.
+    pub(super) fn read_parks_of<T: Copy>(
+        &self,
+        pipeline: &Pipeline,
+        parks: impl Iterator<Item = (Position, T)>,
+        job: &Job,
+        mut take: impl FnMut(T, &Record),
+    ) -> Result<()> {
+        let parks: HashMap<Position, T> = parks.collect();
+        let mut positions: Vec<Position> = parks.keys().copied().collect();
+        if positions.is_empty() {
+            return Ok(());
+        }
+        positions.sort_unstable();
+        let cluster = self.context.cluster(&pipeline.dlq_cluster)?;
+        Reader::for_scans(cluster, &pipeline.dlq_topic, Priority::Parks)?.visit(&positions, job, |record| {
+            take(parks[&record.position()], record);
+            Continue(())
         })
     }
 
@@ -143,13 +186,18 @@ impl Replays {
                 Proof::Output { enriched: Some(enriched.clone()), expanded: None },
             ),
             Route::Staged { topic, worker_group, .. } => {
-                (Some(topic.clone()), Some(worker_group.clone()), Proof::Worker { passed: Vec::new() })
+                (Some(topic.clone()), Some(worker_group.clone()), Proof::Worker { passed: Vec::new(), topic_id: None })
             }
-            Route::Origin => (None, pipeline.group.clone(), Proof::NoPark),
+            Route::Origin => {
+                let aliases = pipeline.group_aliases.clone();
+                (None, pipeline.group.clone(), Proof::NoPark { followers: Vec::new(), aliases, blind: false })
+            }
         };
         let plan = Plan {
             pipeline: pipeline.name.clone(),
-            dlq_topic: pipeline.dlq_topic.clone(),
+            version: VERSION,
+            dlq: Dlq { topic: pipeline.dlq_topic.clone(), cluster: Some(self.context.identify(&pipeline.dlq_cluster)) },
+            checked: Ends::default(),
             cluster: cluster.config.describe(),
             cluster_id: cluster.id(),
             targets: Vec::from_iter(target),
@@ -158,7 +206,7 @@ impl Replays {
             selection,
             records: 0,
             backfill: None,
-            included: choices.include.iter().map(|reason| reason.name()).collect(),
+            included: choices.include.iter().map(|reason| reason.name().into()).collect(),
             rate: choices.rate.unwrap_or(settings.rate),
             canary: choices.canary.unwrap_or(settings.canary),
             hash: Identity::ALGORITHM.into(),
@@ -166,44 +214,42 @@ impl Replays {
         Ok(Proposal::new(pipeline.clone(), plan, choices.note.clone()))
     }
 
-    fn propose_one(&self, chosen: &Chosen, choices: &Choices, job: &Job) -> Result<Proposal> {
+    /// `earlier` are the plans that the same confirmation covers, and that run first.
+    fn propose_one(&self, chosen: &Chosen, earlier: &[Proposal], choices: &Choices, job: &Job) -> Result<Proposal> {
         let mut proposal = self.blank(chosen.pipeline, chosen.words.clone(), choices)?;
-        let (mut candidates, seen) =
-            self.candidates(chosen.pipeline, |entry| chosen.has(entry), &mut proposal.left_out);
         let pipeline = proposal.pipeline.clone();
+        if self.context.config.sharing_dlq(chosen.pipeline).len() > 1 {
+            self.await_parks(chosen.pipeline, job)?;
+        }
+        let alias = self.overridden_group(chosen.pipeline)?;
+        let (mut candidates, seen) =
+            self.candidates(chosen.pipeline, alias.as_deref(), |entry| chosen.has(entry), &mut proposal.left_out);
         proposal.seen = seen;
-        if !candidates.is_empty() {
+        proposal.yield_to(earlier, &mut candidates);
+        let mut first = HashSet::new();
+        if candidates.iter().any(Candidate::is_asked_for) {
             job.stage("Checking readiness");
             proposal.refusals = self.pipeline_problems(&pipeline)?;
             proposal.say(
                 "Edits",
                 format!("{}; parkwatch adds two headers, and the time of sending", pipeline.format.edits()),
             );
+            if let (Some(alias), Proof::NoPark { aliases, .. }) = (alias, &mut proposal.plan.proof) {
+                aliases.push(alias.clone());
+                let group = &proposal.plan.group;
+                proposal.say("Group", format!("{alias} reads nothing, so its connector is taken to run as {group}"));
+            }
             match &pipeline.route {
-                Route::Input { .. } => self.check_earlier_replays(&mut proposal, &mut candidates, job)?,
-                Route::Staged { .. } => self.check_worker(&mut proposal, &mut candidates)?,
-                Route::Origin => self.check_targets(&mut proposal, &mut candidates)?,
+                Route::Input { .. } => {
+                    self.check_partial_parks(&mut proposal, &mut candidates, job)?;
+                    self.check_earlier_replays(&mut proposal, &mut candidates, job)?;
+                    first = self.lead_partial_parks(&mut proposal, &candidates, &choices.include, job)?;
+                }
+                Route::Staged { .. } => self.check_worker(&mut proposal, &mut candidates, job)?,
+                Route::Origin => self.check_origins(&mut proposal, &mut candidates, &choices.include, job)?,
             }
         }
-        let goes = |candidate: &&Candidate| candidate.barred(&choices.include).is_none();
-        if let (Route::Input { expanded: topic, .. }, Proof::Output { expanded, .. }) =
-            (&pipeline.route, &mut proposal.plan.proof)
-        {
-            *expanded = candidates.iter().filter(goes).any(|candidate| candidate.partial).then(|| topic.clone());
-        }
-        if pipeline.route == Route::Origin {
-            let mut targets = BTreeMap::<&str, u64>::new();
-            candidates
-                .iter()
-                .filter(goes)
-                .flat_map(|candidate| &candidate.target)
-                .for_each(|topic| *targets.entry(topic).or_default() += 1);
-            targets.iter().for_each(|(topic, records)| {
-                proposal.say("Target", format!("{topic}: {}", plural(*records, "record")))
-            });
-            proposal.plan.targets = targets.into_keys().map(String::from).collect();
-        }
-        proposal.take(candidates, &choices.include);
+        proposal.take(candidates, &choices.include, &first);
         chosen.caveats.iter().for_each(|caveat| proposal.say("Reach", caveat.clone()));
         self.conclude(&mut proposal, job)?;
         Ok(proposal)
@@ -230,47 +276,5 @@ impl Replays {
         }
         proposal.say("Also read by", readers);
         Ok(())
-    }
-
-    /// A target that a header names is untrusted.
-    fn check_targets(&self, proposal: &mut Proposal, candidates: &mut [Candidate]) -> Result<()> {
-        let pipeline = proposal.pipeline.clone();
-        let mut verdicts: BTreeMap<Option<Arc<str>>, Option<Arc<str>>> = BTreeMap::new();
-        for candidate in candidates.iter_mut().filter(|candidate| !candidate.has(Reason::Unreadable)) {
-            candidate.target = candidate.target.take().or_else(|| pipeline.topic.as_deref().map(Arc::from));
-            let verdict = match (verdicts.get(&candidate.target), &candidate.target) {
-                (Some(verdict), _) => verdict.clone(),
-                (None, None) => Some("they name no topic; set `topic` in the profile".into()),
-                (None, _) if verdicts.len() >= MOST_TARGETS => {
-                    Some(format!("one plan takes {MOST_TARGETS} targets; narrow it").into())
-                }
-                (None, Some(topic)) => {
-                    let verdict = self.target_problem(&pipeline, topic)?.map(Arc::from);
-                    verdicts.entry(candidate.target.clone()).or_insert(verdict).clone()
-                }
-            };
-            verdict.into_iter().for_each(|why| candidate.object(Reason::UnsafeTarget, why));
-        }
-        proposal
-            .say("Checked", "only against the ledger: this pipeline cannot tell whether something else replayed them");
-        Ok(())
-    }
-
-    /// Why a topic that a park names must not be written to.
-    pub(super) fn target_problem(&self, pipeline: &Pipeline, topic: &str) -> Result<Option<String>> {
-        let config = &self.context.config;
-        let is_off_limits = |other: &Arc<Pipeline>| {
-            other.dlq_topic == topic
-                || (matches!(other.route, Route::Staged { .. }) && other.topic.as_deref() == Some(topic))
-        };
-        let flaw = match &pipeline.group {
-            _ if check_topic_name(topic).is_err() => "is no topic name",
-            _ if topic.starts_with('_') => "is an internal topic",
-            _ if config.ledger.as_ref().is_some_and(|ledger| ledger.topic == topic) => "is the ledger",
-            _ if config.pipelines.iter().any(is_off_limits) => "is a topic that takes no replays",
-            Some(group) => return Ok(commit_problem(self.target_cluster(pipeline)?, group, topic)?),
-            None => return Ok(None),
-        };
-        Ok(Some(format!("their target `{}` {flaw}", text::shorten(topic, 80))))
     }
 }

@@ -1,16 +1,19 @@
 //! A replay worker as Kafka shows it: what it has passed, what it reads, and where it is stuck.
 
+use std::collections::{BTreeMap, HashMap};
 use std::ops::ControlFlow::Continue;
 use std::sync::Arc;
 
 use anyhow::Result;
 
 use super::Replays;
+use super::run_records::RunRecords;
+use crate::engine::now;
 use crate::formats::text::plural;
-use crate::formats::{HazardKind, Hook, ORIGIN_HEADER, Pipeline, Route};
+use crate::formats::{HazardKind, Hook, ORIGIN_HEADER, Pipeline, Position, RUN_HEADER, Recipient, Route};
 use crate::io::kafka::{Cluster, Offsets, Span, scan};
 use crate::io::{Job, Priority};
-use crate::ledger::{HookKind, Plan, Proof};
+use crate::ledger::{HookKind, Plan, Proof, RecordState, raise};
 use crate::replay::{Candidate, Proposal, Reason, RunState};
 
 /// How many unconsumed records of a partition are searched for one that is known to crash the worker.
@@ -32,6 +35,10 @@ pub(super) fn unconsumed(cluster: &Cluster, group: &str, topic: &str) -> Result<
     Ok(cluster.spans(topic)?.into_iter().map(unread).collect())
 }
 
+pub(super) fn has_passed(commits: &[i64], park: &Position) -> bool {
+    commits.get(park.partition as usize).is_some_and(|commit| park.offset < *commit)
+}
+
 pub(super) fn hook_of(pipeline: &Pipeline, kind: HookKind) -> Option<&Hook> {
     let Route::Staged { start_hook, stop_hook, .. } = &pipeline.route else { return None };
     if kind == HookKind::Start { start_hook.as_ref() } else { stop_hook.as_ref() }
@@ -45,30 +52,104 @@ pub(super) fn steps(plan: &Plan, kind: HookKind) -> String {
             plan.targets.join(","),
             plan.group
         ),
-        HookKind::Stop => format!("scale the worker back to 0, and do not point it at {} again", plan.dlq_topic),
+        HookKind::Stop => format!("scale the worker back to 0, and do not point it at {} again", plan.dlq.topic),
     }
 }
 
 impl Replays {
-    pub(super) fn check_worker(&self, proposal: &mut Proposal, candidates: &mut [Candidate]) -> Result<()> {
+    /// The worker's commits on the dead-letter topic, as Kafka has them or any run recorded them, and that topic's id.
+    pub(super) fn worker_passed(&self, pipeline: &Pipeline, plan: &Plan) -> Result<(Vec<i64>, Option<String>)> {
+        let (cluster, topic) = (self.target_cluster(pipeline)?, &plan.dlq.topic);
+        let (mut passed, id) = (dense(&cluster.committed(&plan.group, topic)?), cluster.topic_id(topic)?);
+        raise(
+            &mut passed,
+            &self.ledger.last_known(|ledger| ledger.worker_passed(&plan.dlq, &plan.group, id.as_deref())),
+        );
+        Ok((passed, id))
+    }
+
+    /// Kafka drops an idle group's offsets, and the worker then starts from the oldest record that is still staged.
+    pub(super) fn worker_would_repeat(
+        &self,
+        pipeline: &Arc<Pipeline>,
+        plan: &Plan,
+        job: &Job,
+    ) -> Result<Option<String>> {
+        let (cluster, topic) = (self.target_cluster(pipeline)?, plan.targets.concat());
+        let spans = unconsumed(cluster, &plan.group, &topic)?;
+        let (mut runs, mut repeats, mut past) = (HashMap::new(), 0, BTreeMap::new());
+        scan(cluster, &topic, &spans, Priority::Outcomes, job, |record| {
+            let Some(id) = record.header_text(RUN_HEADER) else { return Continue(()) };
+            let run = runs.entry(id.to_string()).or_insert_with(|| {
+                self.with_run(&id, |run| run.plan.clone()).ok().map(|plan| RunRecords::new(self, &id, pipeline, &plan))
+            });
+            let slot = run.as_ref().and_then(|run| run.sent_park(record));
+            let state = slot.and_then(|(slot, _)| self.with_run(&id, |run| run.slots[slot as usize].state).ok());
+            if matches!(state, Some(RecordState::Consumed | RecordState::Unknown)) {
+                repeats += 1;
+                past.insert(record.partition, record.offset + 1);
+            }
+            Continue(())
+        })?;
+        let reset = |(partition, offset)| {
+            let words =
+                ["kafka-consumer-groups.sh", "--bootstrap-server", &cluster.config.brokers, "--group", &plan.group];
+            let command = shlex::try_join(words).unwrap_or_default();
+            format!("`{command} --topic {topic}:{partition} --reset-offsets --to-offset {offset} --execute`")
+        };
+        Ok((repeats > 0).then(|| {
+            format!(
+                "the worker {} has lost its offsets on {topic}, as an idle group does, and would deliver {} again. With the \
+                 worker stopped, run {}",
+                plan.group,
+                plural(repeats, "consumed record"),
+                past.into_iter().map(reset).collect::<Vec<_>>().join(" and ")
+            )
+        }))
+    }
+
+    /// Each function is to get an event once, however many parks name it and whichever run sends them.
+    fn check_recipients(&self, proposal: &mut Proposal, candidates: &mut [Candidate], job: &Job) -> Result<()> {
+        let (pipeline, mut lists) = (proposal.pipeline.clone(), BTreeMap::<usize, Vec<Option<String>>>::new());
+        let unsure = candidates.iter().zip(0..).filter(|(candidate, _)| !candidate.agrees_on_recipients);
+        let parks = unsure.flat_map(|(candidate, at)| candidate.parks.iter().map(move |park| (*park, at)));
+        self.read_parks_of(&pipeline, parks, job, |at, record| {
+            lists.entry(at).or_default().extend(pipeline.format.park(record).map(|park| park.recipients));
+        })?;
+        let mut edited = 0;
+        for (at, candidate) in candidates.iter_mut().enumerate() {
+            if let Some(lists) = lists.get(&at) {
+                candidate.recipients = Recipient::all_of(lists.iter().map(Option::as_deref));
+            }
+            let served = self.ledger.last_known(|ledger| ledger.served(&proposal.plan.dlq, candidate.identity));
+            let is_united = lists.get(&at).is_some_and(|lists| lists.len() > 1) && !candidate.recipients.is_empty();
+            edited += u64::from((candidate.leave_out_served(&served) || is_united) && candidate.is_sendable());
+        }
+        if edited > 0 {
+            proposal.facts.retain(|(label, _)| *label != "Edits");
+            let edit = "the lists of functions and `dlq_kinds` are set to those that failed in any park of the event, and \
+                        have not had it yet. All else is copied; parkwatch adds two headers, and the time of sending";
+            proposal.say("Edits", format!("in {}, {edit}", plural(edited, "record")));
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_worker(&self, proposal: &mut Proposal, candidates: &mut [Candidate], job: &Job) -> Result<()> {
+        self.check_recipients(proposal, candidates, job)?;
         let (pipeline, plan) = (proposal.pipeline.clone(), proposal.plan.clone());
-        let cluster = self.target_cluster(&pipeline)?;
-        let passed = cluster.committed(&plan.group, &plan.dlq_topic)?;
+        let (cluster, (passed, topic_id)) = (self.target_cluster(&pipeline)?, self.worker_passed(&pipeline, &plan)?);
         let why: Arc<str> = format!(
             "{} has committed past them on {}: they were replayed, or skipped by hand",
-            plan.group, plan.dlq_topic
+            plan.group, plan.dlq.topic
         )
         .into();
-        for candidate in candidates {
-            if candidate
-                .parks
-                .iter()
-                .any(|park| passed.get(&park.partition).is_some_and(|commit| park.offset < *commit))
-            {
-                candidate.object(Reason::WorkerPassed, why.clone());
-            }
+        for candidate in candidates.iter_mut().filter(|it| it.parks.iter().any(|park| has_passed(&passed, park))) {
+            candidate.object(Reason::WorkerPassed, why.clone());
         }
-        proposal.plan.proof = Proof::Worker { passed: dense(&passed) };
+        proposal.plan.proof = Proof::Worker { passed, topic_id };
+        if proposal.refusals.is_empty() {
+            proposal.refusals.extend(self.worker_would_repeat(&pipeline, &plan, job)?);
+        }
         for (label, kind) in [("Start", HookKind::Start), ("Stop", HookKind::Stop)] {
             let by_hook = |hook: &Hook| {
                 format!("runs {}, for at most {}", hook.describe(), humantime::format_duration(hook.timeout))
@@ -80,20 +161,20 @@ impl Replays {
         }
         let once = format!(
             "against the ledger and the worker's commits. A worker that later reads {} would deliver these again",
-            plan.dlq_topic
+            plan.dlq.topic
         );
         proposal.say("Checked", once);
-        if cluster.assigned_topics(&plan.group).is_ok_and(|topics| topics.contains(&plan.dlq_topic)) {
+        if cluster.assigned_topics(&plan.group).is_ok_and(|topics| topics.contains(&plan.dlq.topic)) {
             proposal.refusals.push(format!(
                 "the worker {} is reading {} now, and will deliver these parks itself; stop it first",
-                plan.group, plan.dlq_topic
+                plan.group, plan.dlq.topic
             ));
         }
-        let runs = self.summaries(usize::MAX);
-        let rival = runs.iter().find(|run| run.state == RunState::Running && run.targets == plan.targets);
-        proposal.refusals.extend(
-            rival.map(|run| format!("the run {} of {} is using the worker; wait for it, or pause it", run.id, run.by)),
-        );
+        proposal.refusals.extend(self.ledger.last_known(|ledger| {
+            let mut rivals = ledger.runs().iter().filter(|run| run.plan.shares_targets(&plan));
+            let run = rivals.find(|run| RunState::of(run, now()) == RunState::Running)?;
+            Some(format!("the run {} of {} is using the worker; wait for it, or pause it", run.id, run.by))
+        }));
         let left = plan
             .targets
             .iter()
@@ -101,7 +182,7 @@ impl Replays {
             .flatten()
             .map(|span| span.offsets())
             .sum();
-        if left > 0 {
+        if left > 0 && proposal.refusals.is_empty() {
             proposal.say(
                 "Also",
                 format!(
@@ -139,7 +220,7 @@ impl Replays {
                 Continue(())
             },
         )?;
-        let name = |(at, origin): &(crate::formats::Position, Option<String>)| match origin {
+        let name = |(at, origin): &(Position, Option<String>)| match origin {
             Some(origin) => format!("{topic}:{at} (the park {origin})"),
             None => format!("{topic}:{at} (which parkwatch did not stage)"),
         };

@@ -1,7 +1,6 @@
 //! The holder's world, on real clusters.
 
 use std::collections::BTreeMap;
-use std::ops::ControlFlow::Continue;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -10,13 +9,15 @@ use anyhow::{Context as _, Result};
 use super::canary::Canary;
 use super::feed::Feed;
 use super::hold::Held;
+use super::recheck::Recheck;
+use super::run_records::RunRecords;
 use super::{Replays, worker};
 use crate::engine::Pen;
-use crate::formats::{Delivery, ORIGIN_HEADER, Outgoing, Pipeline, RUN_HEADER, Record};
-use crate::io::kafka::{Cluster, Fault, KafkaError, Offsets, Producer, Read, Reader, Span};
+use crate::formats::{Delivery, Outgoing, Pipeline, Record, Route};
+use crate::io::kafka::{Cluster, Fault, KafkaError, Offsets, Producer, Read, Reader};
 use crate::io::{Cancelled, Priority, hook};
 use crate::ledger::{Cursor, Ends, Event, HookKind, Plan, Proof, Run};
-use crate::replay::{Arrival, Item, Picked, Place, Sight, Sighting, Survey, Trouble, Worker, World};
+use crate::replay::{Arrival, Item, Picked, Sight, Sighting, Survey, Trouble, Worker, World};
 
 /// How long one call may go on reading outcomes.
 const WATCH_FOR: Duration = Duration::from_millis(50);
@@ -29,6 +30,8 @@ pub(super) struct Kafka {
     cluster: Arc<Cluster>,
     pen: Pen,
     feed: Feed,
+    records: RunRecords,
+    recheck: Recheck,
     producer: Option<Producer>,
     /// Deliveries that failed before they reached the producer, and how many are still with it.
     failed: Vec<(usize, Delivery)>,
@@ -59,11 +62,20 @@ fn trouble(error: impl Into<anyhow::Error>) -> Trouble {
 impl Kafka {
     pub fn new(replays: &Replays, held: &Arc<Held>, number: usize, picked: Option<Arc<Picked>>) -> Result<Self> {
         let pipeline = replays.context.config.pipelines[number].clone();
+        let mut plan = replays.with_run(&held.id, |run| run.plan.clone())?;
+        // Version 1 did not watch the enriched topic during a partial backfill, and so could not see a full pass.
+        if let (Proof::Output { enriched: enriched @ None, .. }, Route::Input { enriched: topic, .. }) =
+            (&mut Arc::make_mut(&mut plan).proof, &pipeline.route)
+        {
+            *enriched = Some(topic.clone());
+        }
         Ok(Self {
-            plan: replays.with_run(&held.id, |run| run.plan.clone())?,
             cluster: replays.target_cluster(&pipeline)?.clone(),
             pen: Pen::new(&replays.context, &replays.ledger, &held.id),
-            feed: Feed::new(replays, &held.id, number, picked)?,
+            feed: Feed::new(replays, &held.id, number, &plan, picked),
+            records: RunRecords::new(replays, &held.id, &pipeline, &plan),
+            recheck: Recheck::new(replays, &held.id, &pipeline, &plan),
+            plan,
             replays: replays.clone(),
             held: held.clone(),
             pipeline,
@@ -79,7 +91,7 @@ impl Kafka {
     }
 
     fn cluster_of(&self, topic: &str) -> Result<&Arc<Cluster>> {
-        if topic == self.plan.dlq_topic {
+        if topic == self.plan.dlq.topic {
             self.replays.context.cluster(&self.pipeline.dlq_cluster)
         } else {
             Ok(&self.cluster)
@@ -107,34 +119,20 @@ impl Kafka {
         Ok(())
     }
 
-    fn own_origin<'a>(&self, record: &'a Record) -> Option<std::borrow::Cow<'a, str>> {
-        record.header_text(ORIGIN_HEADER).filter(|_| record.header(RUN_HEADER) == Some(self.held.id.as_bytes()))
-    }
-
-    fn sight<'a>(&mut self, topic: &'a str, record: &Record) -> Option<Sighting<'a>> {
-        let (identity, sight) = match (&self.plan.proof, self.pipeline.format.events()) {
-            (Proof::Output { expanded, .. }, Some(format)) if topic != self.plan.dlq_topic => {
-                let event = format.event(record.body())?;
-                let (valueless, is_expanded) = (event.valueless, expanded.as_deref() == Some(topic));
-                if is_expanded {
+    fn look_at(&mut self, topic: &str, record: &Record, take: &mut dyn FnMut(Sight)) {
+        match (&self.plan.proof, self.pipeline.format.events()) {
+            (Proof::Output { expanded, .. }, Some(format)) if topic != self.plan.dlq.topic => {
+                let Some(event) = format.event(record.body()) else { return };
+                let (identity, valueless) = (event.identity, event.valueless);
+                if expanded.as_deref() == Some(topic) {
                     self.canary.see(&event);
+                    take(Sight::Expanded { identity, valueless });
+                } else {
+                    take(Sight::Enriched { identity, valueless });
                 }
-                (
-                    event.identity,
-                    if is_expanded { Sight::Expanded { valueless } } else { Sight::Enriched { valueless } },
-                )
             }
-            _ => {
-                let stamped = self.own_origin(record).and_then(|origin| self.feed.recognise(&origin, record));
-                (
-                    stamped
-                        .map(|(_, identity, _)| identity)
-                        .or_else(|| Some(self.pipeline.format.park(record).ok()?.identity))?,
-                    Sight::Park,
-                )
-            }
-        };
-        Some(Sighting::Event { topic, partition: record.partition, offset: record.offset, identity, sight })
+            _ => self.records.failures(record).for_each(take),
+        }
     }
 
     fn read_on(
@@ -144,14 +142,20 @@ impl Kafka {
         take: &mut dyn FnMut(Sighting),
     ) -> Result<(), KafkaError> {
         let topic = reader.topic().to_owned();
-        for (partition, _) in self.surveyed.of(&topic) {
+        for (partition, end) in self.surveyed.of(&topic) {
             if from.is_some() || !reader.positions().contains_key(&partition) {
-                reader.start(partition, from.map_or(0, |from| from.at(&topic, partition)));
+                let start = |from: &Ends| if from.has(&topic) { from.at(&topic, partition) } else { end };
+                reader.start(partition, from.map_or(0, start));
             }
         }
         let started = Instant::now();
         let mut read = |read: Read| match read {
-            Read::Record(record) => self.sight(&topic, record).into_iter().for_each(&mut *take),
+            Read::Record(record) => {
+                let Record { partition, offset, .. } = *record;
+                self.look_at(&topic, record, &mut |sight| {
+                    take(Sighting::Record { topic: &topic, partition, offset, sight })
+                })
+            }
             Read::Jump { .. } => take(Sighting::Gap),
             Read::End { .. } => {}
         };
@@ -181,6 +185,10 @@ impl World for Kafka {
         self.replays.with_run(&self.held.id, read).ok()
     }
 
+    fn plan(&self) -> Option<Arc<Plan>> {
+        Some(self.plan.clone())
+    }
+
     fn status(&mut self, status: Option<String>) {
         self.held.set_status(status);
     }
@@ -199,6 +207,20 @@ impl World for Kafka {
         let items = self.feed.load(from, to, most, &self.held.job);
         self.held.job.stage("");
         self.connect().and(items).map_err(trouble)
+    }
+
+    async fn recheck(&mut self, items: &mut [Item], ends: &Ends) -> Result<(), Trouble> {
+        let checked = self.recheck.check(items, ends, &self.held.job);
+        self.held.job.stage("");
+        checked.map_err(trouble)
+    }
+
+    async fn make_harmless(&mut self, item: &mut Item) -> Result<bool, Trouble> {
+        let came_at = self.feed.came_at(item);
+        let Ok((_, Outgoing { value: Some(value), .. })) = &mut item.load else { return Ok(false) };
+        let harmless = self.replays.harmless(&self.pipeline, value, came_at, &self.held.job);
+        self.held.job.stage("");
+        Ok(harmless.map_err(trouble)?.map(|harmless| *value = harmless).is_some())
     }
 
     async fn survey(&mut self) -> Result<Survey, Trouble> {
@@ -242,6 +264,11 @@ impl World for Kafka {
     async fn deliveries(&mut self, wait: Duration) -> Vec<(usize, Delivery)> {
         let mut deliveries = self.producer.as_ref().map(|producer| producer.poll(wait)).unwrap_or_default();
         self.outstanding = self.outstanding.saturating_sub(deliveries.len());
+        for (_, delivery) in &deliveries {
+            if let Delivery::Acknowledged { partition, offset } = delivery {
+                self.recheck.skip_own(*partition, *offset);
+            }
+        }
         self.spoilt |=
             deliveries.iter().any(|(_, delivery)| matches!(delivery, Delivery::InDoubt(_) | Delivery::Denied));
         if self.spoilt && self.outstanding == 0 {
@@ -253,55 +280,31 @@ impl World for Kafka {
 
     async fn arrivals(&mut self, from: &Ends, until: &Ends, take: &mut dyn FnMut(Arrival)) -> Result<bool, Trouble> {
         let mut whole = true;
-        for (target, topic) in self.plan.clone().targets.iter().enumerate() {
+        for topic in &self.plan.clone().targets {
             self.held.job.stage(format!("Reading {topic} for what this run sent"));
-            let wanted = |held: Span| Span {
-                start: from.at(topic, held.partition),
-                end: until.at(topic, held.partition),
-                ..held
-            };
-            let held = self.cluster.spans(topic).map_err(trouble)?;
-            whole &= held.iter().all(|held| {
-                wanted(*held).offsets() == 0 || (wanted(*held).start >= held.start && wanted(*held).end <= held.end)
-            });
-            let spans: Vec<_> = held
-                .iter()
-                .map(|held| Span {
-                    start: wanted(*held).start.max(held.start),
-                    end: wanted(*held).end.min(held.end),
-                    ..*held
-                })
-                .collect();
-            let lost = self.take_reader(topic).and_then(|mut reader| {
-                let lost = reader.scan(&spans, &self.held.job, |record| {
-                    let origin = self.own_origin(record);
-                    if let Some((origin, (slot, identity, partial))) =
-                        origin.and_then(|origin| Some((origin.to_string(), self.feed.recognise(&origin, record)?)))
-                    {
-                        take(Arrival {
-                            slot,
-                            origin,
-                            identity,
-                            partial,
-                            place: Place { target, partition: record.partition, offset: record.offset },
-                        });
-                    }
-                    Continue(())
-                })?;
+            let read = self.take_reader(topic).and_then(|mut reader| {
+                let whole = self.records.read_target(&mut reader, (from, until), &self.held.job, take)?;
                 self.readers.insert(topic.clone(), reader);
-                Ok(lost)
+                Ok(whole)
             });
             self.held.job.stage("");
-            whole &= lost.map_err(trouble)? == 0;
+            whole &= read.map_err(trouble)?;
         }
         Ok(whole)
     }
 
-    async fn commits(&mut self) -> Result<Ends, Trouble> {
-        let commits = |topic: &String| {
-            Ok((topic.clone(), worker::dense(&self.cluster.committed(&self.plan.group, topic).map_err(trouble)?)))
+    async fn commits(&mut self) -> Result<Vec<Ends>, Trouble> {
+        let of = |(group, topic): (&String, &String)| {
+            Ok((topic.clone(), worker::dense(&self.cluster.committed(group, topic).map_err(trouble)?)))
         };
-        self.plan.targets.iter().map(commits).collect::<Result<_, _>>().map(Ends)
+        let mut all = Vec::new();
+        for follower in self.plan.followers() {
+            let retries = follower.retries.iter().filter_map(|retry| Some((retry.group.as_ref()?, &retry.topic)));
+            let read = self.plan.targets.iter().map(|topic| (&follower.group, topic)).chain(retries);
+            all.push(Ends(read.map(of).collect::<Result<_, Trouble>>()?));
+        }
+        self.recheck.note_commits(&all[0]);
+        Ok(all)
     }
 
     async fn watch(&mut self, from: Option<&Ends>, take: &mut dyn FnMut(Sighting)) -> Result<Ends, Trouble> {
@@ -318,7 +321,7 @@ impl World for Kafka {
 
     async fn hook(&mut self, kind: HookKind) -> Option<(bool, String)> {
         if kind == HookKind::Start {
-            self.passed = self.cluster.committed(&self.plan.group, &self.plan.dlq_topic).ok();
+            self.passed = self.cluster.committed(&self.plan.group, &self.plan.dlq.topic).ok();
         }
         let (Some(hook), Some(writer)) = (worker::hook_of(&self.pipeline, kind), &self.replays.context.writer) else {
             self.held.say(format!("Now {}.", worker::steps(&self.plan, kind)));
@@ -346,15 +349,20 @@ impl World for Kafka {
 
     async fn worker(&mut self) -> Worker {
         let assigned = self.cluster.assigned_topics(&self.plan.group).ok();
-        let commits = self.cluster.committed(&self.plan.group, &self.plan.dlq_topic).ok();
-        let moved = commits.is_some_and(|now| {
+        let commits = self.cluster.committed(&self.plan.group, &self.plan.dlq.topic).ok();
+        let moved = commits.as_ref().is_some_and(|now| {
             let then = self.passed.get_or_insert_with(|| now.clone());
             now.iter().any(|(partition, commit)| *commit > then.get(partition).copied().unwrap_or(0))
         });
         Worker {
-            on_dead_letters: moved || assigned.as_ref().is_some_and(|topics| topics.contains(&self.plan.dlq_topic)),
+            passed: commits.as_ref().map(worker::dense).unwrap_or_default(),
+            on_dead_letters: moved || assigned.as_ref().is_some_and(|topics| topics.contains(&self.plan.dlq.topic)),
             on_staging: assigned.map(|topics| self.plan.targets.iter().any(|topic| topics.contains(topic))),
         }
+    }
+
+    async fn worker_would_repeat(&mut self) -> Result<Option<String>, Trouble> {
+        self.replays.worker_would_repeat(&self.pipeline, &self.plan, &self.held.job).map_err(trouble)
     }
 
     async fn describe_stuck(&mut self) -> String {

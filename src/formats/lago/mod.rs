@@ -1,9 +1,11 @@
 //! Lago's events processor: its parks, its raw events and their outputs.
 
+mod edit;
 mod event;
 mod stored;
 #[cfg(test)]
 mod tests;
+mod time;
 
 use super::skim::{self, Raw};
 use super::{EventFormat, Format, Hazard, HazardKind, Outgoing, Park, Record, Undecodable, text};
@@ -21,6 +23,23 @@ static PUSH_FAILED: Hazard = Hazard {
     why: "an output could not be pushed: whichever of the enriched record, the expanded records and the in-advance \
           charge were pushed would repeat",
 };
+
+static CHARGE_FAILED: Hazard = Hazard {
+    kind: HazardKind::PartlyProcessed,
+    why: "the event was enriched, but got no in-advance charge and no refresh: a replay makes those, and repeats the \
+          enriched record",
+};
+static UNKNOWN_ERROR: Hazard = Hazard {
+    kind: HazardKind::UnknownError,
+    why: "their error is not one that is known to come before every output, so an output or a charge could repeat",
+};
+
+/// The codes of failures that come before the metric's expression has written its result, and before any output.
+const BEFORE_EVALUATION: [&str; 3] = ["build_enriched_event", "fetch_billable_metric", "evaluate_expression"];
+/// A park without a code is either a failed push, or charge filters that could not be loaded. These words, from
+/// Postgres and its drivers, show the second.
+const DATABASE_WORDS: [&str; 7] =
+    ["sqlstate", "sql: ", "failed to connect to `", "bad connection", "conn closed", "conn busy", "filters"];
 
 /// The members of a park's value.
 #[derive(Default)]
@@ -52,10 +71,18 @@ impl<'a> Envelope<'a> {
     }
 
     fn hazard(&self) -> Option<&'static Hazard> {
+        let says = |words: &[&str]| {
+            let cause = self.cause.to_lowercase();
+            words.iter().any(|word| cause.contains(word))
+        };
         match self.code.as_str() {
+            code if BEFORE_EVALUATION.contains(&code) => None,
+            "fetch_subscription" => None,
             "flag_subscription_refresh" => Some(&REFRESH_FAILED),
-            "" if self.cause.contains("failed to push to") => Some(&PUSH_FAILED),
-            _ => None,
+            "fetch_pay_in_advance_charge" => Some(&CHARGE_FAILED),
+            "" if says(&["failed to push to"]) => Some(&PUSH_FAILED),
+            "" if says(&DATABASE_WORDS) && !says(&["push", "produce", "topic"]) => None,
+            _ => Some(&UNKNOWN_ERROR),
         }
     }
 }
@@ -79,16 +106,24 @@ impl Format for Lago {
             destination: None,
             identity: event.identity,
             target: None,
+            origin: None,
+            recipients: None,
+            retried: false,
         })
     }
 
     fn outgoing(&self, park: &Record) -> Result<Outgoing, Undecodable> {
         let park = Envelope::read(park)?;
-        Ok(park.fields()?.outgoing(park.event.to_vec()))
+        let event = match BEFORE_EVALUATION.contains(&park.code.as_str()) {
+            true => Some(park.event.to_vec()),
+            false => edit::without_second_evaluation(park.event),
+        };
+        Ok(park.fields()?.outgoing(event.ok_or(Undecodable("its source_metadata is no object"))?))
     }
 
     fn edits(&self) -> &'static str {
-        "none: each park's `event` goes byte for byte, under the key organization-subscription"
+        "each park's `event` goes byte for byte, under the key organization-subscription. One that failed after its metric's \
+         expression had run gets the `source` http_ruby, so that the expression does not run on its own result"
     }
 
     fn events(&self) -> Option<&dyn EventFormat> {

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
+use super::{edit, time};
 use crate::formats::{Millis, Stored};
 
 #[derive(Serialize)]
@@ -34,12 +35,12 @@ pub(super) fn raw_event(event: &Stored, partial: bool, now: Millis) -> Vec<u8> {
         external_customer_id: &event.customer,
         external_subscription_id: &event.subscription,
         transaction_id: &event.transaction,
-        timestamp: format!("{:.3}", event.time as f64 / 1000.0),
+        timestamp: time::seconds_text(event.time),
         code: &event.code,
         precise_total_amount_cents: if amount.contains('.') { amount.into() } else { format!("{amount}.0") },
         properties: event.properties.as_deref(),
         ingested_at: Timestamp::from_millisecond(now).unwrap_or_default().strftime("%Y-%m-%dT%H:%M:%S%.3f").to_string(),
-        source: "http_ruby",
+        source: edit::API,
         source_metadata: Metadata { api_post_processed: true, reprocess: partial },
     };
     serde_json::to_vec(&raw).unwrap_or_default()

@@ -3,10 +3,15 @@
 use super::event::{Body, header_team};
 use crate::formats::skim::{self, Raw};
 use crate::formats::team::BodyTeam;
-use crate::formats::{Format, Hazard, HazardKind, Identity, Outgoing, Park, Record, Undecodable, text};
+use crate::formats::{
+    Format, Hazard, HazardKind, Header, Identity, Outgoing, Park, Recipient, Record, Undecodable, text,
+};
 
 #[derive(Debug)]
 pub struct PostHog;
+
+/// Each kind of function, and the header that lists those of that kind that failed.
+const LISTS: [(&str, &str); 2] = [("hog_function", "dlq_hog_function_ids"), ("hog_flow", "dlq_hog_flow_ids")];
 
 const fn poison(why: &'static str) -> Hazard {
     Hazard { kind: HazardKind::Poison, why }
@@ -31,23 +36,56 @@ impl Format for PostHog {
             BodyTeam::Is(team) => Some(team),
             _ => None,
         };
-        let destinations: Vec<_> = ["dlq_hog_function_ids", "dlq_hog_flow_ids"].into_iter().flat_map(header).collect();
+        let destinations: Vec<_> = LISTS.into_iter().flat_map(|(_, list)| header(list)).collect();
+        let destination = (!destinations.is_empty()).then(|| destinations.join(","));
         Ok(Park {
             partial: false,
             step: header("dlq_step").unwrap_or_default(),
             reason: header("dlq_reason").unwrap_or_else(|| "no dlq_reason header".into()),
             tenant: named[0].or(named[1]).or(body_team).map(|team| team.to_string()),
             event: body.event().map(String::from),
-            destination: (!destinations.is_empty()).then(|| destinations.join(",")),
+            recipients: destination.clone(),
+            destination,
             failed_at: record.header_text("dlq_timestamp").and_then(|time| text::parse_time(&time)),
             identity: identity(record),
             hazard: hazard(record, named, &body.team()),
             target: None,
+            origin: None,
+            retried: false,
         })
     }
 
     fn outgoing(&self, park: &Record) -> Result<Outgoing, Undecodable> {
         Ok(Outgoing::copy_of(park))
+    }
+
+    /// The worker runs the functions that a record lists, and two parks of one event and step may list different ones.
+    fn outgoing_to(&self, first: &Record, others: &[Record], to: &[Recipient]) -> Result<Outgoing, Undecodable> {
+        let mut outgoing = Outgoing::copy_of(first);
+        let named = |parks: &[&Record], list: &str| -> Vec<String> {
+            let lists = parks.iter().filter_map(|park| park.header_text(list));
+            let mut ids: Vec<String> = Vec::new();
+            for id in lists.flat_map(|list| Vec::from_iter(list.split(',').map(|id| id.trim().to_owned()))) {
+                ids.extend((to.contains(&Recipient::named(&id)) && !ids.contains(&id)).then_some(id));
+            }
+            ids
+        };
+        let own = LISTS.map(|(_, list)| first.header_text(list).unwrap_or_default());
+        if to.is_empty() || Recipient::all_of(own.iter().map(|list| Some(&**list))) == to {
+            return Ok(outgoing);
+        }
+        let parks: Vec<&Record> = [first].into_iter().chain(others).collect();
+        let lists = LISTS.map(|(kind, list)| (kind, list, named(&parks, list)));
+        if lists.iter().map(|(.., ids)| ids.len()).sum::<usize>() < to.len() {
+            return Err(Undecodable("another park of its event, which names more functions, has expired"));
+        }
+        let kinds: Vec<&str> = lists.iter().filter(|(.., ids)| !ids.is_empty()).map(|(kind, ..)| *kind).collect();
+        let edits = lists.iter().map(|(_, list, ids)| (*list, ids.join(","))).chain([("dlq_kinds", kinds.join(","))]);
+        for (name, value) in edits {
+            outgoing.headers.retain(|header| *header.name != *name.as_bytes());
+            outgoing.headers.push(Header::new(name, value));
+        }
+        Ok(outgoing)
     }
 
     fn edits(&self) -> &'static str {
@@ -101,7 +139,6 @@ fn broken_json(body: &[u8]) -> Option<&'static Hazard> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::formats::Header;
 
     fn park(headers: &[(&str, &str)], body: &str) -> Park {
         let headers = headers.iter().map(|(name, value)| Header::new(*name, *value)).collect();
@@ -131,6 +168,24 @@ mod tests {
     fn the_tenant_falls_back_on_the_header_then_the_body() {
         assert_eq!(park(&[("dlq_team_id", ""), ("team_id", "7")], "x").tenant.unwrap(), "7");
         assert_eq!(park(&[("dlq_team_id", "")], r#"{"team_id":9}"#).tenant.unwrap(), "9");
+    }
+
+    #[test]
+    fn one_record_names_the_functions_of_all_its_parks_that_are_still_owed() {
+        let park = |functions: &str, flows: &str| {
+            let headers =
+                [("dlq_hog_function_ids", functions), ("dlq_hog_flow_ids", flows), ("dlq_kinds", "as parked")];
+            Record { headers: headers.map(|(name, value)| Header::new(name, value)).into(), ..Record::default() }
+        };
+        let send = |others: &[Record], to: &str| {
+            let sent = PostHog.outgoing_to(&park("a,b", ""), others, &Recipient::all_of([Some(to)]))?;
+            let values = sent.headers.iter().map(|header| String::from_utf8_lossy(header.value.as_ref().unwrap()));
+            Ok(values.collect::<Vec<_>>().join(" | "))
+        };
+        assert_eq!(send(&[], "b,a"), Ok("a,b |  | as parked".into()));
+        assert_eq!(send(&[park("b,c", "w")], "a,b,c,w"), Ok("a,b,c | w | hog_function,hog_flow".into()));
+        assert_eq!(send(&[], "b"), Ok("b |  | hog_function".into()));
+        assert!(matches!(send(&[], "a,b,c"), Err(Undecodable(_))));
     }
 
     #[test]

@@ -2,15 +2,17 @@
 
 mod parks;
 mod reason;
+pub mod retries;
 
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
 use super::Picked;
 use crate::formats::text::{self, count, plural};
-use crate::formats::{Millis, Pipeline};
-use crate::ledger::{Listed, Plan, Proof};
+use crate::formats::{Identity, Millis, Pipeline};
+use crate::ledger::{Listed, Plan, Proof, Rider};
 
 pub use parks::{Candidate, Indexed, group_by_event};
 pub use reason::{LeftOut, Omissions, Reason};
@@ -78,9 +80,31 @@ impl Proposal {
         self.times = Some(self.times.map_or((time, time), |(oldest, newest)| (oldest.min(time), newest.max(time))));
     }
 
-    /// Takes the candidates that nothing bars, in the order of their parks, and accounts for every other park.
-    pub fn take(&mut self, mut candidates: Vec<Candidate>, include: &[Reason]) {
-        candidates.sort_unstable_by_key(|candidate| candidate.parks.first().copied());
+    /// Leaves out the events that a plan for another pipeline of the same dead-letter topic already sends.
+    pub fn yield_to(&self, earlier: &[Self], candidates: &mut [Candidate]) {
+        for other in earlier.iter().filter(|other| other.plan.dlq.is(&self.plan.dlq)) {
+            let taken: HashSet<_> = other.events.iter().flat_map(|event| &event.parks).collect();
+            let sent: HashSet<_> = other.events.iter().filter_map(|event| event.identity).collect();
+            let why: Arc<str> =
+                format!("the plan for {} sends their event, and every group gets it", other.pipeline.name).into();
+            let is_taken =
+                |it: &&mut Candidate| sent.contains(&it.identity) || it.parks.iter().any(|park| taken.contains(park));
+            candidates
+                .iter_mut()
+                .filter(is_taken)
+                .for_each(|candidate| candidate.object(Reason::Duplicate, why.clone()));
+        }
+    }
+
+    /// Takes the pipeline's own candidates that nothing bars, and accounts for every other park.
+    ///
+    /// They go in the order of their parks, but partial ones last, since those may rightly have no output for a canary to
+    /// see. Among the partial ones, those of `first` lead.
+    pub fn take(&mut self, candidates: Vec<Candidate>, include: &[Reason], first: &HashSet<Identity>) {
+        let (others, mut candidates): (Vec<_>, Vec<_>) =
+            candidates.into_iter().partition(|it| it.other_group.is_some());
+        candidates.retain(|candidate| candidate.selected > 0);
+        candidates.sort_by_cached_key(|it| (it.partial, !first.contains(&it.identity), it.parks.first().copied()));
         let (mut events, mut unselected) = (Vec::new(), 0);
         for candidate in candidates {
             let (first, selected) = (candidate.parks.first(), u64::from(candidate.selected));
@@ -103,7 +127,36 @@ impl Proposal {
                 format!("settles {} of the same events outside the selection", plural(unselected, "park")),
             );
         }
+        self.take_riders(others, &mut events);
         self.events = Arc::new(events);
+    }
+
+    /// Another group's park rides on its event if that goes anyway, since every group reads the target.
+    fn take_riders(&mut self, others: Vec<Candidate>, events: &mut Vec<Listed>) {
+        let sent = (0..).zip(&*events).filter(|_| !others.is_empty());
+        let slots: HashMap<Option<Identity>, u32> = sent.map(|(slot, event)| (event.identity, slot)).collect();
+        let (followers, mut riding) = (self.plan.followers(), BTreeMap::<_, u64>::new());
+        for other in others {
+            let group = other.other_group.clone().unwrap_or_default();
+            let follower = followers.iter().position(|follower| *follower.group == *group).map(|place| place as u8);
+            let Some(&slot) = slots.get(&Some(other.identity)) else {
+                let why = format!("they failed in the group {0}; --group {0} replays them", text::shorten(&group, 80));
+                self.left_out.add(Reason::OtherGroup, &why, other.selected.into(), other.parks.first());
+                continue;
+            };
+            *riding.entry((group, follower.is_some())).or_default() += other.parks.len() as u64;
+            if let Some(follower) = follower {
+                events.push(Listed { rider: Some(Rider { slot, follower }), ..other.into_listed() });
+            }
+        }
+        for ((group, is_followed), parks) in riding {
+            let (group, parks) = (text::shorten(&group, 80), plural(parks, "park"));
+            let fate = match is_followed {
+                true => "which settle on its own progress",
+                false => "which become `unknown`, since its commits cannot be followed",
+            };
+            self.say("Other group", format!("{group} gets these events too, and has {parks} of them, {fate}"));
+        }
     }
 
     /// Such as "Send 903 events to events-raw on prod (kafka:9092)".
@@ -160,10 +213,22 @@ impl Proposal {
     fn done_when(&self) -> String {
         match &self.plan.proof {
             Proof::Output { enriched, expanded } => {
-                let topics: Vec<&str> = enriched.iter().chain(expanded).map(String::as_str).collect();
+                let enriched = enriched.iter().filter(|_| !self.plan.is_partial());
+                let topics: Vec<&str> = enriched.chain(expanded).map(String::as_str).collect();
                 format!("{} consumes each event, and it shows on {}", self.plan.group, topics.join(" or "))
             }
-            Proof::NoPark => format!("{} commits past each record, and it does not park again", self.plan.group),
+            Proof::NoPark { blind: true, .. } => format!(
+                "{} commits past each record. A new park could not be recognised, so records end as consumed, not \
+                 confirmed, and the run waits for your word after its canary",
+                self.plan.group
+            ),
+            Proof::NoPark { followers, .. } => {
+                let retries = followers.iter().take(1).flat_map(|own| &own.retries).map(|retry| &*retry.topic);
+                let retries = Some(retries.collect::<Vec<_>>().join(", ")).filter(|topics| !topics.is_empty());
+                let let_go =
+                    retries.map(|topics| format!(" its retry topics ({topics}) let it go,")).unwrap_or_default();
+                format!("{} commits past each record,{let_go} and it does not park again", self.plan.group)
+            }
             Proof::Worker { .. } => {
                 format!("{} commits past each record, which is all that can be known", self.plan.group)
             }

@@ -1,10 +1,10 @@
-//! From parks to events: one candidate for each, however many parks it has.
+//! From parks to events: one candidate for each event and group, however many parks it has.
 
 use std::sync::Arc;
 
 use super::{Omissions, Reason};
-use crate::formats::{HazardKind, Identity, Millis, Position};
-use crate::ledger::{Listed, Run, Standing};
+use crate::formats::{Identity, Millis, Position, Recipient};
+use crate::ledger::{Listed, Run, Standing, Twins};
 use crate::watch::parks::Entry;
 
 /// A park of the index, with what the ledger and the operator say of it.
@@ -12,20 +12,31 @@ pub struct Indexed<'a> {
     pub entry: &'a Entry,
     pub standing: Standing,
     pub selected: bool,
+    pub target: Option<Arc<str>>,
+    pub recipients: Option<&'a str>,
+    /// False if the list was too long for the index, so that only the record can tell it.
+    pub has_recipients: bool,
+    /// The group that failed on it, where that is not the pipeline's own.
+    pub other_group: Option<&'a str>,
 }
 
-/// An event that some selected park of is still open.
+/// The open parks of one event in one group.
 #[derive(Clone, Debug)]
 pub struct Candidate {
     pub identity: Identity,
-    /// Its open parks, selected or not. The first is the one that is sent.
+    /// Selected or not. The first is the one that is sent.
     pub parks: Vec<Position>,
-    /// How many of them were selected.
+    /// How many of them were selected. It is 0 only where another group's park of the event was.
     pub selected: u32,
     /// When the earliest of them failed.
     pub failed_at: Millis,
     pub partial: bool,
+    pub retried: bool,
     pub target: Option<Arc<str>>,
+    pub recipients: Vec<Recipient>,
+    /// Whether each of its parks names exactly those recipients.
+    pub agrees_on_recipients: bool,
+    pub other_group: Option<Arc<str>>,
     /// Everything that speaks against it.
     pub objections: Vec<(Reason, Arc<str>)>,
 }
@@ -39,77 +50,111 @@ impl Candidate {
         self.objections.iter().any(|(objection, _)| *objection == reason)
     }
 
+    /// Whether it was selected, and failed in the pipeline's own group.
+    pub fn is_asked_for(&self) -> bool {
+        self.selected > 0 && self.other_group.is_none()
+    }
+
+    /// Whether nothing speaks against it but what an operator may overrule.
+    pub fn is_sendable(&self) -> bool {
+        self.objections.iter().all(|(reason, _)| reason.is_doubt())
+    }
+
     /// The objection that keeps it out. One that cannot be overruled comes first.
     pub fn barred(&self, include: &[Reason]) -> Option<&(Reason, Arc<str>)> {
         let standing = self.objections.iter().filter(|(reason, _)| !(reason.is_doubt() && include.contains(reason)));
         standing.min_by_key(|(reason, _)| reason.is_doubt())
     }
 
+    /// Drops the recipients that earlier runs gave the event to. True if that changes whom it goes to.
+    pub fn leave_out_served(&mut self, served: &[Recipient]) -> bool {
+        let named = self.recipients.len();
+        self.recipients.retain(|recipient| !served.contains(recipient));
+        match (named, self.recipients.len()) {
+            _ if served.is_empty() => {}
+            (0, _) => {
+                self.object(Reason::PartlyProcessed, "they are for every function, and a run has given some the event")
+            }
+            (_, 0) => {
+                self.object(Reason::AlreadyReplayed, "earlier runs gave the event to each function that they name")
+            }
+            _ => {}
+        }
+        self.recipients.len() < named
+    }
+
     pub fn into_listed(self) -> Listed {
-        Listed { identity: Some(self.identity), parks: self.parks }
+        Listed { identity: Some(self.identity), parks: self.parks, recipients: self.recipients, rider: None }
     }
 }
 
-/// The candidates, in the order of their identities. Selected parks that are not open go to `left_out`.
-pub fn group_by_event(
-    mut parks: Vec<Indexed>,
-    runs: &[Run],
-    target_of: impl Fn(&Entry) -> Option<Arc<str>>,
-    left_out: &mut Omissions,
-) -> Vec<Candidate> {
-    parks.sort_unstable_by_key(|park| (park.entry.identity, !park.selected, park.entry.partial, park.entry.position));
-    let is_open = |park: &&Indexed| matches!(park.standing, Standing::Waiting | Standing::Unknown(_));
-    let mut candidates = Vec::new();
-    for event in parks.chunk_by(|a, b| a.entry.identity == b.entry.identity) {
-        for park in event.iter().filter(|park| park.selected) {
-            let mut leave = |reason, why: &str| left_out.add(reason, why, 1, Some(park.entry.position));
-            match park.standing {
-                Standing::Held(run) => {
-                    leave(Reason::Held, &format!("they belong to the run {}", runs[run].describe_hold()))
-                }
-                Standing::Replayed(run) => {
-                    leave(Reason::AlreadyReplayed, &format!("the run {} replayed them", runs[run].id))
-                }
-                Standing::Dismissed => leave(Reason::Dismissed, "an operator dismissed them"),
-                Standing::Waiting | Standing::Unknown(_) => {}
+fn is_open(park: &&Indexed) -> bool {
+    matches!(park.standing, Standing::Waiting | Standing::Unknown(_))
+}
+
+/// The candidates of the events that have a selected open park, in the order of their identities. Selected parks that are
+/// not open go to `left_out`.
+pub fn group_by_event(mut parks: Vec<Indexed>, runs: &[Run], twins: Twins, left_out: &mut Omissions) -> Vec<Candidate> {
+    // A park that names no recipient is for all of them, so it goes before those that name some.
+    parks.sort_unstable_by_key(|Indexed { entry, selected, other_group, recipients, .. }| {
+        let is_for_some = twins == Twins::ByRecipient && recipients.is_some();
+        (entry.identity, *other_group, is_for_some, !selected, entry.partial, entry.position)
+    });
+    for park in parks.iter().filter(|park| park.selected) {
+        let mut leave = |reason, why: &str| left_out.add(reason, why, 1, Some(park.entry.position));
+        match park.standing {
+            Standing::Held(run) => {
+                leave(Reason::Held, &format!("they belong to the run {}", runs[run].describe_hold()))
             }
-        }
-        let mut open: Vec<&Indexed> = event.iter().filter(is_open).collect();
-        let Some(first) = open.first().filter(|park| park.selected).map(|park| park.entry) else { continue };
-        // A partial pass makes no enriched record, so it cannot stand in for a park that needs one.
-        open.retain(|park| park.entry.partial || !first.partial);
-        let mut candidate = Candidate {
-            identity: first.identity,
-            parks: open.iter().map(|park| park.entry.position).collect(),
-            selected: open.iter().filter(|park| park.selected).count() as u32,
-            failed_at: open.iter().map(|park| park.entry.failed_at).min().unwrap_or(first.failed_at),
-            partial: first.partial,
-            target: target_of(first),
-            objections: Vec::new(),
-        };
-        if !first.readable {
-            candidate.object(Reason::Unreadable, "they cannot be decoded");
-        }
-        if event.iter().any(|park| park.standing == Standing::Dismissed) {
-            candidate.object(Reason::Dismissed, "another park of the same event was dismissed");
-        }
-        for hazard in open.iter().filter_map(|park| park.entry.hazard) {
-            let reason = match hazard.kind {
-                HazardKind::CrossTenant => Reason::CrossTenant,
-                HazardKind::Poison => Reason::CrashesWorker,
-                HazardKind::PartlyProcessed => Reason::PartlyProcessed,
-            };
-            if !candidate.has(reason) {
-                candidate.object(reason, hazard.why);
+            Standing::Replayed(run) => {
+                leave(Reason::AlreadyReplayed, &format!("the run {} replayed them", runs[run].id))
             }
+            Standing::Dismissed => leave(Reason::Dismissed, "an operator dismissed them"),
+            Standing::Waiting | Standing::Unknown(_) => {}
         }
-        if open.iter().any(|park| matches!(park.standing, Standing::Unknown(_))) {
-            candidate.object(
-                Reason::Unknown,
-                "an earlier run may have delivered them, and could not learn what became of them",
-            );
-        }
-        candidates.push(candidate);
     }
-    candidates
+    let events = parks.chunk_by(|a, b| a.entry.identity == b.entry.identity);
+    let chosen = events.filter(|event| event.iter().filter(is_open).any(|park| park.selected));
+    let groups = chosen.flat_map(|event| event.chunk_by(|a, b| a.other_group == b.other_group));
+    groups.filter_map(|parks| candidate(parks, twins)).collect()
+}
+
+fn candidate(parks: &[Indexed], twins: Twins) -> Option<Candidate> {
+    let mut open: Vec<&Indexed> = parks.iter().filter(is_open).collect();
+    let first = *open.first()?;
+    // A partial pass makes no enriched record, so it cannot stand in for a park that needs one.
+    open.retain(|park| park.entry.partial || !first.entry.partial);
+    let mut candidate = Candidate {
+        identity: first.entry.identity,
+        parks: open.iter().map(|park| park.entry.position).collect(),
+        selected: open.iter().filter(|park| park.selected).count() as u32,
+        failed_at: open.iter().map(|park| park.entry.failed_at).min()?,
+        partial: first.entry.partial,
+        retried: first.entry.retried,
+        target: first.target.clone(),
+        recipients: Recipient::all_of(open.iter().map(|park| park.recipients)),
+        agrees_on_recipients: open.iter().all(|park| park.has_recipients && park.recipients == first.recipients),
+        other_group: first.other_group.map(Arc::from),
+        objections: Vec::new(),
+    };
+    if !first.entry.readable {
+        candidate.object(Reason::Unreadable, "they cannot be decoded");
+    }
+    if parks.iter().any(|park| park.standing == Standing::Dismissed) {
+        candidate.object(Reason::Dismissed, "another park of the same event was dismissed");
+    }
+    // The ledger knows such a twin only by its place if the topic was described in another way then.
+    if twins == Twins::Broadcast && parks.iter().any(|park| matches!(park.standing, Standing::Replayed(_))) {
+        candidate.object(Reason::Unknown, "a run replayed another park of the same record");
+    }
+    for hazard in open.iter().filter_map(|park| park.entry.hazard) {
+        if !candidate.has(Reason::of(hazard.kind)) {
+            candidate.object(Reason::of(hazard.kind), hazard.why);
+        }
+    }
+    if open.iter().any(|park| matches!(park.standing, Standing::Unknown(_))) && !candidate.has(Reason::Unknown) {
+        let why = "an earlier run may have delivered them, and could not learn what became of them";
+        candidate.object(Reason::Unknown, why);
+    }
+    Some(candidate)
 }

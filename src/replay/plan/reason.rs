@@ -2,54 +2,95 @@
 
 use std::collections::BTreeMap;
 
-use clap::ValueEnum;
 use serde::Serialize;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, ValueEnum)]
-#[serde(rename_all = "kebab-case")]
+use crate::formats::HazardKind;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reason {
-    /// Some of its outputs exist, and would repeat
     PartlyProcessed,
-    /// The evidence of an earlier replay has expired
+    UnknownError,
+    Inexact,
+    Superseded,
     Unverified,
-    /// PostHog's worker has committed past it on the dead-letter topic
     WorkerPassed,
-    /// An earlier run could not learn what became of it
     Unknown,
-    #[value(skip)]
     CrossTenant,
-    #[value(skip)]
     CrashesWorker,
-    #[value(skip)]
     Unreadable,
-    #[value(skip)]
     UnsafeTarget,
-    #[value(skip)]
+    NoPartialPass,
+    OtherGroup,
     Held,
-    #[value(skip)]
     Queued,
-    #[value(skip)]
     Parked,
-    #[value(skip)]
     OtherSource,
-    #[value(skip)]
     AlreadyEnriched,
-    #[value(skip)]
     AlreadyReplayed,
-    #[value(skip)]
     Duplicate,
-    #[value(skip)]
     Dismissed,
 }
 
+/// The only reasons that an operator may overrule, each with its help.
+const DOUBTS: [(Reason, &str); 7] = [
+    (Reason::PartlyProcessed, "Some of its outputs exist, and would repeat"),
+    (Reason::UnknownError, "Its error is not known to come before every output"),
+    (Reason::Inexact, "It cannot be rebuilt exactly as it first came"),
+    (Reason::Superseded, "The target is compacted, and has a later value for its key"),
+    (Reason::Unverified, "The evidence of an earlier replay has expired"),
+    (Reason::WorkerPassed, "PostHog's worker has committed past it on the dead-letter topic"),
+    (Reason::Unknown, "An earlier run could not learn what became of it"),
+];
+
 impl Reason {
-    pub fn name(self) -> String {
-        serde_json::json!(self).as_str().unwrap_or_default().to_owned()
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::PartlyProcessed => "partly-processed",
+            Self::UnknownError => "unknown-error",
+            Self::Inexact => "inexact",
+            Self::Superseded => "superseded",
+            Self::Unverified => "unverified",
+            Self::WorkerPassed => "worker-passed",
+            Self::Unknown => "unknown",
+            Self::CrossTenant => "cross-tenant",
+            Self::CrashesWorker => "crashes-worker",
+            Self::Unreadable => "unreadable",
+            Self::UnsafeTarget => "unsafe-target",
+            Self::NoPartialPass => "no-partial-pass",
+            Self::OtherGroup => "other-group",
+            Self::Held => "held",
+            Self::Queued => "queued",
+            Self::Parked => "parked",
+            Self::OtherSource => "other-source",
+            Self::AlreadyEnriched => "already-enriched",
+            Self::AlreadyReplayed => "already-replayed",
+            Self::Duplicate => "duplicate",
+            Self::Dismissed => "dismissed",
+        }
     }
 
-    /// Whether the operator may bring such records back. Only these can be named on the command line.
+    /// The reasons that an operator may overrule, each with a line on what it means.
+    pub fn doubts() -> impl Iterator<Item = (Self, &'static str)> {
+        DOUBTS.into_iter()
+    }
+
     pub fn is_doubt(self) -> bool {
-        self.to_possible_value().is_some()
+        Self::doubts().any(|(doubt, _)| doubt == self)
+    }
+
+    pub fn of(hazard: HazardKind) -> Self {
+        match hazard {
+            HazardKind::CrossTenant => Self::CrossTenant,
+            HazardKind::Poison => Self::CrashesWorker,
+            HazardKind::PartlyProcessed => Self::PartlyProcessed,
+            HazardKind::UnknownError => Self::UnknownError,
+        }
+    }
+}
+
+impl Serialize for Reason {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
     }
 }
 

@@ -10,7 +10,7 @@ use super::heap::Member;
 use super::names::{COLUMNS, Column, NONE, Names, OTHER, Symbol};
 use super::search::Decoded;
 use super::tally::{Standings, State, Tally};
-use crate::formats::{Hazard, Identity, Millis, Position};
+use crate::formats::{Hazard, Identity, Millis, ParkKey, Position};
 
 /// What is kept of one park.
 #[derive(Debug)]
@@ -23,6 +23,7 @@ pub struct Entry {
     pub hazard: Option<&'static Hazard>,
     pub size: u32,
     pub partial: bool,
+    pub retried: bool,
     /// False if the record is no park of its format, or if its target is past the bound on names.
     pub readable: bool,
     pub(super) symbols: [Symbol; COLUMNS],
@@ -32,12 +33,12 @@ pub struct Entry {
 
 impl Entry {
     /// Asks the ledger once for each of its revisions.
-    pub(super) fn state(&self, pipeline: usize, standings: &dyn Standings) -> Option<State> {
+    pub(super) fn state(&self, pipeline: usize, shelf: &Shelf, standings: &dyn Standings) -> Option<State> {
         let revision = (standings.revision()? as u32) << 3;
         if let Some(state) = State::ALL.get((self.known.load(Ordering::Relaxed) ^ revision) as usize) {
             return Some(*state);
         }
-        let state = standings.state(pipeline, self.position, self.identity)?;
+        let state = standings.state(pipeline, shelf.key(self))?;
         self.known.store(revision | state as u32, Ordering::Relaxed);
         Some(state)
     }
@@ -111,6 +112,17 @@ impl Shelf {
     /// The topic that the park itself names.
     pub fn target(&self, entry: &Entry) -> Option<Arc<str>> {
         self.text(entry, Column::Target).filter(|_| entry.readable)
+    }
+
+    /// Its `recipients` read "(others)" if they are too many to be kept, and only its record can then tell them.
+    pub fn key(&self, entry: &Entry) -> ParkKey<'_> {
+        let recipients = (entry.symbol(Column::Recipients) != NONE).then(|| &**self.label(entry, Column::Recipients));
+        ParkKey { position: entry.position, identity: entry.identity, recipients }
+    }
+
+    /// Whether the index has the park's own list of recipients.
+    pub fn has_recipients(&self, entry: &Entry) -> bool {
+        entry.symbol(Column::Recipients) != OTHER
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {
@@ -252,18 +264,19 @@ impl Index {
                 lane.unlisted.get_or_insert(Unlisted { from: position.offset, revision, reasons: HashMap::new() });
             unlisted.revision = revision.filter(|_| unlisted.revision == revision);
             let reason = shelf.names[Column::Reason as usize].intern(Some(&park.cause));
-            let state = standings.state(pipeline, position, park.identity());
+            let state = standings.state(pipeline, park.key());
             unlisted.reasons.entry(reason).or_default().add(park.failed_at(), position.timestamp, state);
         }
     }
 }
 
 fn entry(decoded: &Decoded, names: &mut [Names; COLUMNS]) -> Entry {
-    use Column::{Destination, Event, Reason, Step, Target, Tenant};
-    let symbols = [Reason, Step, Tenant, Event, Destination, Target];
+    use Column::{Destination, Event, Reason, Recipients, Step, Target, Tenant};
+    let symbols = [Reason, Step, Tenant, Event, Destination, Target, Recipients];
     let symbols = symbols.map(|column| names[column as usize].intern(decoded.text(column)));
     Entry {
         partial: decoded.park.as_ref().is_ok_and(|park| park.partial),
+        retried: decoded.park.as_ref().is_ok_and(|park| park.retried),
         position: decoded.position,
         failed_at: decoded.failed_at(),
         identity: decoded.identity(),

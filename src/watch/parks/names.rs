@@ -24,9 +24,10 @@ pub enum Column {
     Event,
     Destination,
     Target,
+    Recipients,
 }
 
-pub const COLUMNS: usize = 6;
+pub const COLUMNS: usize = 7;
 
 #[derive(Debug)]
 pub struct Names {

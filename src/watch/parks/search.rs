@@ -14,7 +14,7 @@ use super::selection::Unread;
 use super::shape::shape;
 use super::tally::State;
 use crate::filter::{Field, Filter, Matcher, Subject, Value};
-use crate::formats::{Format, Identity, Millis, Park, Position, Record, Undecodable};
+use crate::formats::{Format, Identity, Millis, Park, ParkKey, Position, Record, Undecodable};
 
 /// A record of a dead-letter topic, as its format reads it.
 #[derive(Clone, Debug)]
@@ -43,6 +43,10 @@ impl Decoded {
         self.park.as_ref().map_or_else(of_position, |park| park.identity)
     }
 
+    pub fn key(&self) -> ParkKey<'_> {
+        ParkKey { position: self.position, identity: self.identity(), recipients: self.text(Column::Recipients) }
+    }
+
     pub(super) fn text(&self, column: Column) -> Option<&str> {
         let park = self.park.as_ref().ok();
         match column {
@@ -52,6 +56,7 @@ impl Decoded {
             Column::Event => park?.event.as_deref(),
             Column::Destination => park?.destination.as_deref(),
             Column::Target => park?.target.as_deref(),
+            Column::Recipients => park?.recipients.as_deref(),
         }
     }
 

@@ -183,7 +183,7 @@ impl Index {
                 for entry in
                     lane.entries.iter().take_while(|entry| entry.position.offset < end).filter(|entry| picked(entry))
                 {
-                    let state = entry.state(pipeline, standings);
+                    let state = entry.state(pipeline, shelf, standings);
                     reach.searched += 1;
                     match judge.as_mut().map_or(Some(true), |judge| judge(entry, state)) {
                         Some(true) => matching(Found { pipeline, shelf, entry, state }),

@@ -53,7 +53,7 @@ impl Index {
         let names = &shelf.names[Column::Reason as usize];
         let (mut tallies, mut minutes, mut expiring) = (vec![Tally::default(); names.len()], [0; 60], 0);
         for entry in shelf.entries() {
-            let (timestamp, state) = (entry.position.timestamp, entry.state(pipeline, standings));
+            let (timestamp, state) = (entry.position.timestamp, entry.state(pipeline, shelf, standings));
             tallies[entry.symbol(Column::Reason) as usize].add(entry.failed_at, timestamp, state);
             // A producer's clock may run a little ahead.
             if let ago @ -59_999..3_600_000 = now.saturating_sub(entry.failed_at) {

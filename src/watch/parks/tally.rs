@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::filter::STATES;
-use crate::formats::{Identity, Millis, Position};
+use crate::formats::{Millis, ParkKey};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -31,7 +31,7 @@ pub trait Standings {
     fn revision(&self) -> Option<u64>;
 
     /// `None` while the ledger cannot be read.
-    fn state(&self, pipeline: usize, position: Position, identity: Identity) -> Option<State>;
+    fn state(&self, pipeline: usize, park: ParkKey) -> Option<State>;
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -19,7 +19,7 @@ impl Standings for Replayed {
         self.0
     }
 
-    fn state(&self, _: usize, position: Position, _: Identity) -> Option<State> {
+    fn state(&self, _: usize, ParkKey { position, .. }: ParkKey) -> Option<State> {
         self.0.map(|_| if self.1.contains(&position.offset) { State::Replayed } else { State::Waiting })
     }
 }

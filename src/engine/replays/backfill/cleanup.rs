@@ -25,23 +25,29 @@ impl Cleanup {
 }
 
 impl Replays {
-    /// `None` for a run that is no backfill.
+    /// `None` for a run that is no backfill or made no expanded record, and on a Lago that no longer has the command.
     pub fn cleanup(&self, id: &str) -> Task<Option<Cleanup>> {
         let id = id.to_owned();
         self.task(move |replays, job| {
             let plan = replays.with_run(&id, |run| run.plan.clone())?;
-            let (Some(Backfill { scope, .. }), Some(number)) = (&plan.backfill, replays.pipeline_of(&plan.dlq_topic))
-            else {
-                return Ok(None);
-            };
-            job.stage("Counting duplicate rows");
+            let Some(Backfill { scope, .. }) = &plan.backfill else { return Ok(None) };
+            let Some(number) = replays.find_pipeline(&plan) else { return Ok(None) };
             let pipeline = &replays.context.config.pipelines[number];
+            let topics = replays.topics(pipeline)?;
+            if replays.why_no_partial_pass(pipeline, job)?.is_some() {
+                return Ok(None);
+            }
+            let mut ends = topics.cluster.ends(topics.expanded)?.into_iter();
+            if !ends.any(|(partition, end)| end > plan.checked.at(topics.expanded, partition)) {
+                return Ok(None);
+            }
+            job.stage("Counting duplicate rows");
             let found = replays
                 .warehouse(pipeline)?
                 .map(|warehouse| replays.context.tokio.block_on(warehouse.duplicates(scope)))
                 .transpose()?;
             let ids: Vec<String> = found.iter().flatten().map(|(subscription, _)| subscription.clone()).collect();
-            let command = replays.topics(pipeline)?.format.cleanup_command(&scope.organization, &ids, &scope.codes);
+            let command = topics.format.cleanup_command(&scope.organization, &ids, &scope.codes);
             Ok(Some(Cleanup { duplicate_rows: found.map(|found| found.iter().map(|(_, rows)| rows).sum()), command }))
         })
     }

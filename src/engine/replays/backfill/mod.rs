@@ -3,19 +3,22 @@
 mod cleanup;
 mod select;
 
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 
-use self::select::read_copies;
+use self::select::{Search, read_copies};
 use super::Replays;
+use super::partial::PROBE;
 use crate::engine::{Task, now};
 use crate::formats::text::{self, plural};
-use crate::formats::{Millis, Stored};
+use crate::formats::{Identity, Millis, Stored};
+use crate::io::clickhouse::Rows;
 use crate::io::kafka::fetch;
 use crate::io::{Job, Priority};
-use crate::ledger::{Backfill, Proof, Scope, Source};
-use crate::replay::{Choices, Copy, Picked, Proposal, Reason};
+use crate::ledger::{Backfill, Cursor, Listed, Proof, Scope, Source};
+use crate::replay::{CanaryChoice, Choices, Copy, Picked, Proposal, Reason, Sieve};
 
 pub use cleanup::Cleanup;
 
@@ -23,6 +26,11 @@ const PARTIAL: &str = "makes each event's expanded records again, one for each o
                        record, no in-advance charge, no refresh. An event without a charge rightly has no output";
 const FULL: &str = "processes each event as if it were new: its enriched record, its expanded records, in-advance charges \
                     and refreshes. So only events that were never enriched go";
+const REBUILT_PARTIAL: &str = "each event is rebuilt as Lago's own task does it, but with the time and the properties of its \
+                               enriched row. ClickHouse does not store `source`, and those properties hold the result of \
+                               any expression";
+const REBUILT_FULL: &str = "ClickHouse does not store `source`, so an event with a park goes as its park has it. Any other \
+                            is rebuilt as Lago's own task does it";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum SourceChoice {
@@ -39,6 +47,30 @@ pub struct BackfillRequest {
     pub scope: Scope,
     pub partial: bool,
     pub source: SourceChoice,
+}
+
+/// A backfill's plan, as its source is gone through.
+struct Tally {
+    proposal: Proposal,
+    /// The parks of the events that may go, and those of the events that do.
+    parked: HashMap<Identity, Listed>,
+    listed: Vec<Listed>,
+    had_output: HashSet<Identity>,
+    first: CanaryChoice<Cursor>,
+}
+
+impl Tally {
+    fn leave(&mut self, (reason, why): (Reason, &str)) {
+        self.proposal.left_out.add(reason, why, 1, None::<&str>);
+    }
+
+    /// `form` is whether the event goes as already evaluated, and why it is inexact if it is.
+    fn take(&mut self, identity: Identity, time: Millis, form: (bool, Option<&str>), place: impl FnOnce() -> Cursor) {
+        self.proposal.count(time);
+        form.1.into_iter().for_each(|why| self.proposal.included.add(Reason::Inexact, why, 1, None::<&str>));
+        self.listed.extend(self.parked.remove(&identity));
+        self.first.offer(identity, self.had_output.contains(&identity), form.0, place);
+    }
 }
 
 impl Replays {
@@ -59,6 +91,12 @@ impl Replays {
         );
         proposal.refusals = self.pipeline_problems(&pipeline)?;
         proposal.say("What it does", if *partial { PARTIAL } else { FULL });
+        if let Some(why) = partial.then(|| self.why_no_partial_pass(&pipeline, job)).transpose()?.flatten() {
+            bail!("refused, and nothing was written: {why}. Only --full can work here");
+        }
+        [topics.enriched, topics.expanded]
+            .into_iter()
+            .try_for_each(|topic| topics.note_ends(topic, &mut proposal.plan))?;
 
         let (planned_at, spans) = (now(), topics.cluster.spans(topics.raw)?);
         let mut copies = if request.source == SourceChoice::Clickhouse {
@@ -70,50 +108,74 @@ impl Replays {
         let from_warehouse = match (&warehouse, request.source) {
             (Some(warehouse), SourceChoice::Auto) => {
                 let (mut stored, mut shared) = (0, 0);
-                let mut compare = |event: &Stored| {
+                let is_on_kafka =
+                    |identity: &Identity| copies.binary_search_by_key(identity, |copy| copy.identity).is_ok();
+                let compare = |event: &Stored| {
                     stored += 1;
-                    shared += u64::from(copies.binary_search_by_key(&event.identity(), |copy| copy.identity).is_ok());
+                    shared += u64::from(event.possible_identities().iter().any(|(_, identity)| is_on_kafka(identity)));
                 };
-                self.each_stored(warehouse, scope, planned_at, job, &mut compare).context(
+                self.each_stored(warehouse, scope, planned_at, job, compare).context(
                     "cannot tell whether ClickHouse has events that Kafka lacks; --source kafka does without it",
                 )?;
-                let (missed, why) = match stored > on_kafka {
-                    true => (
-                        on_kafka - shared,
+                // For a full pass ClickHouse is exact only for parked events, and Kafka for all that it has.
+                let may_stand_in = *partial || on_kafka == 0 || choices.include.contains(&Reason::Inexact);
+                let chosen = (stored > on_kafka && may_stand_in).then_some(warehouse);
+                let (missed, why) = match chosen {
+                    Some(_) => (
+                        on_kafka.saturating_sub(shared),
                         "only Kafka has them, and this plan reads ClickHouse; --source kafka reads them",
                     ),
-                    false => (
+                    None => (
                         stored - shared,
                         "only ClickHouse has them, and this plan reads Kafka; --source clickhouse reads them",
                     ),
                 };
                 proposal.left_out.add(Reason::OtherSource, why, missed, None::<&str>);
-                (stored > on_kafka).then_some(warehouse)
+                chosen
             }
             (warehouse, source) => warehouse.as_ref().filter(|_| source == SourceChoice::Clickhouse),
         };
-        let (sieve, mut parked, seen) = self.sieve(request.pipeline, (scope, *partial), &choices.include, None, job)?;
-        let mut events = Vec::new();
-        let mut judge = |identity, since, time| {
-            let bar = sieve.bar(identity, since);
-            if let Some((reason, why)) = bar {
-                proposal.left_out.add(reason, why, 1, None::<&str>);
-                return false;
-            }
-            proposal.count(time);
-            events.extend(parked.remove(&identity));
-            true
+        let search = Search {
+            number: request.pipeline,
+            scope,
+            partial: *partial,
+            from_warehouse: from_warehouse.is_some(),
+            include: &choices.include,
+            run: None,
         };
+        let (sieve, parked, seen) = self.sieve(&search, job)?;
+        let oldest = copies.iter().map(|copy| copy.timestamp).min().filter(|_| from_warehouse.is_none());
+        let had_output = match partial {
+            true => {
+                self.some_expanded(&pipeline, (Some(scope), oldest.unwrap_or(0)), job, |event| scope.holds(event))?
+            }
+            false => HashSet::new(),
+        };
+        let mut tally = Tally { proposal, parked, had_output, listed: Vec::new(), first: CanaryChoice::default() };
         let (source, picked) = match from_warehouse {
             Some(warehouse) => {
-                self.each_stored(warehouse, scope, planned_at, job, |event| {
-                    _ = judge(event.identity(), Millis::MAX, event.time)
+                self.each_stored(warehouse, scope, planned_at, job, |event| match sieve.judge_stored(event) {
+                    Ok((time, identity)) => {
+                        let inexact = (!sieve.is_exact(identity)).then(|| sieve.why_inexact());
+                        tally.take(identity, time, (true, inexact), || Cursor::after(event))
+                    }
+                    Err(bar) => tally.leave(bar),
                 })?;
                 (Source::Clickhouse { ingested_until: planned_at }, Picked::Clickhouse(sieve))
             }
             None => {
-                let going = Copy::best(&mut copies).filter(|(copy, since)| judge(copy.identity, *since, copy.time));
-                let mut positions: Vec<_> = going.map(|(copy, _)| copy.position()).collect();
+                let why = "the raw topic has their events more than once, and each event goes once";
+                tally.proposal.left_out.add(Reason::Duplicate, why, copies.len() as u64 - on_kafka, None::<&str>);
+                let mut positions = Vec::new();
+                for (copy, since) in Copy::best(&mut copies) {
+                    if let Some(bar) = sieve.bar_copy(copy, since) {
+                        tally.leave(bar);
+                        continue;
+                    }
+                    let form = (copy.evaluated, (!copy.original).then_some(Sieve::ONLY_A_COPY));
+                    tally.take(copy.identity, copy.time, form, || Cursor::past(copy.position()));
+                    positions.push(copy.position());
+                }
                 positions.sort_unstable();
                 let (starts, ends) = spans.iter().map(|span| (span.start, span.end)).unzip();
                 (
@@ -122,19 +184,13 @@ impl Replays {
                 )
             }
         };
-        let why = "the raw topic has their events more than once, and each event goes once";
-        proposal.left_out.add(
-            Reason::Duplicate,
-            why,
-            if from_warehouse.is_some() { 0 } else { copies.len() as u64 - on_kafka },
-            None::<&str>,
-        );
         drop(copies);
-        let output = |topic: &str, wanted: bool| wanted.then(|| topic.to_owned());
+        let Tally { mut proposal, listed, first, .. } = tally;
         proposal.plan.proof =
-            Proof::Output { enriched: output(topics.enriched, !partial), expanded: output(topics.expanded, *partial) };
-        let backfill = Backfill { scope: scope.clone(), partial: *partial, source };
-        (proposal.seen, proposal.events) = (seen, Arc::new(events));
+            Proof::Output { enriched: Some(topics.enriched.into()), expanded: partial.then(|| topics.expanded.into()) };
+        let first = if *partial { first.finish() } else { Vec::new() };
+        let backfill = Backfill { scope: scope.clone(), partial: *partial, source, first };
+        (proposal.seen, proposal.events) = (seen, Arc::new(listed));
         self.explain(&mut proposal, &backfill, &picked, job)?;
         proposal.plan.backfill = Some(backfill);
         proposal.picked = Some(Arc::new(picked));
@@ -168,7 +224,7 @@ impl Replays {
                         .pop()
                         .flatten();
                 if let Some((before, after)) = sample.and_then(|record| {
-                    Some((shown(record.body()), topics.format.backfill(record.body(), backfill.partial)?.value?))
+                    Some((shown(record.body()), topics.format.backfill(record.body(), backfill.partial)?))
                 }) {
                     let edit = if backfill.partial {
                         "source_metadata.reprocess is set to true"
@@ -187,16 +243,22 @@ impl Replays {
                         text::time(*ingested_until)
                     ),
                 );
-                let rebuilt = "each event is rebuilt as Lago's own task does it. ClickHouse does not store `source`, so it is sent as \
-                               http_ruby, and no metric's expression is evaluated; the run pauses if an event comes out as <nil>";
-                proposal.say("Edits", rebuilt);
-                let sample =
-                    self.context.tokio.block_on(warehouse.events(&backfill.scope, *ingested_until, None, true))?;
+                proposal.say("Edits", if backfill.partial { REBUILT_PARTIAL } else { REBUILT_FULL });
+                let sample = self.context.tokio.block_on(warehouse.events(
+                    &backfill.scope,
+                    *ingested_until,
+                    Rows::After(None),
+                    true,
+                ))?;
                 let sample =
                     sample.first().and_then(|event| topics.format.rebuild(event, backfill.partial, now()).value);
-                proposal.facts.extend(sample.map(|value| ("Sample", shown(&value))));
+                let is_typical = backfill.partial || proposal.events.is_empty();
+                proposal.facts.extend(sample.filter(|_| is_typical).map(|value| ("Sample", shown(&value))));
             }
             _ => {}
+        }
+        if backfill.partial {
+            proposal.say("Probe", PROBE);
         }
         if let parks @ 1.. = proposal.events.iter().map(|event| event.parks.len() as u64).sum() {
             proposal.say("Also", format!("settles {} of these events", plural(parks, "waiting park")));

@@ -8,13 +8,25 @@ use anyhow::{Result, ensure};
 use crate::engine::Replays;
 use crate::engine::replays::evidence::Topics;
 use crate::formats::text::{self, plural};
-use crate::formats::{Identity, Millis, Pipeline, RUN_HEADER, Stored};
+use crate::formats::{Identity, Millis, ParkKey, Pipeline, RUN_HEADER, Stored};
 use crate::io::Job;
-use crate::io::clickhouse::Warehouse;
+use crate::io::clickhouse::{Rows, Warehouse};
 use crate::io::kafka::Span;
-use crate::ledger::{Backfill, Cursor, Listed, RecordState, Scope, Source, Standing};
+use crate::ledger::{Backfill, Cursor, Listed, RecordState, Scope, Source, Standing, Twins};
 use crate::replay::{Candidate, Copy, Omissions, Picked, Reason, Sieve};
-use crate::watch::parks::{Entry, Selection};
+
+/// What a search for a backfill's events goes by.
+#[derive(Clone, Copy)]
+pub(super) struct Search<'a> {
+    /// The pipeline's place in the profile.
+    pub number: usize,
+    pub scope: &'a Scope,
+    pub partial: bool,
+    pub from_warehouse: bool,
+    pub include: &'a [Reason],
+    /// The backfill's own place in the ledger, once it has one.
+    pub run: Option<usize>,
+}
 
 impl Replays {
     pub(super) fn each_stored(
@@ -29,7 +41,8 @@ impl Replays {
         loop {
             job.check()?;
             job.stage(format!("Reading ClickHouse: {} so far", plural(count, "event")));
-            let mut page = self.context.tokio.block_on(warehouse.events(scope, until, last.as_ref(), false))?;
+            let mut page =
+                self.context.tokio.block_on(warehouse.events(scope, until, Rows::After(last.as_ref()), false))?;
             page.iter().for_each(&mut take);
             count += page.len() as u64;
             let Some(event) = page.pop() else { return Ok(()) };
@@ -38,39 +51,49 @@ impl Replays {
     }
 
     /// What keeps events out, the parks of those that a full backfill may send, and how much of the ledger was read.
-    ///
-    /// `run` is the backfill's own place in the ledger, once it has one.
-    pub(super) fn sieve(
-        &self,
-        number: usize,
-        (scope, partial): (&Scope, bool),
-        include: &[Reason],
-        run: Option<usize>,
-        job: &Job,
-    ) -> Result<(Sieve, HashMap<Identity, Listed>, i64)> {
-        let pipeline = &self.context.config.pipelines[number];
-        let reach = self.parks.resolve(&Selection::matching(Some(number), None), job, |_| None::<()>)?.reach;
+    pub(super) fn sieve(&self, search: &Search, job: &Job) -> Result<(Sieve, HashMap<Identity, Listed>, i64)> {
+        let Search { number, scope, partial, from_warehouse, include, run } = *search;
+        let (pipeline, unlisted) = (&self.context.config.pipelines[number], self.await_parks(number, job)?);
         ensure!(
-            reach.unlisted == 0,
+            unlisted == 0,
             "a backfill must know every park, and the index lacks {}; raise [parks] limit",
-            text::count(reach.unlisted)
+            text::count(unlisted)
         );
-        let mut sieve = Sieve { barred: self.barred_by_standing(number, partial, run), ..Sieve::default() };
-        let (candidates, seen) = self.candidates(number, |entry| entry.readable, &mut Omissions::default());
-        let (mut parked, needs_replay): (_, Arc<str>) =
-            (HashMap::new(), "they have a waiting park, and need the full replay".into());
-        for candidate in candidates {
-            match candidate.barred(include) {
-                // A park that was not in the plan would not be settled by the run.
-                _ if partial || run.is_some() => {
-                    drop(sieve.barred.insert(candidate.identity, (Reason::Parked, needs_replay.clone())))
+        let (barred, takes_inexact) =
+            (self.barred_by_standing(number, partial, run), include.contains(&Reason::Inexact));
+        let mut sieve = Sieve { partial, barred, takes_inexact, ..Sieve::default() };
+        let owner = self.context.config.sharing_dlq(number).into_iter();
+        let (mut parked, needs_replay, mut seen): (_, Arc<str>, _) =
+            (HashMap::new(), "they have a waiting park, and need the full replay".into(), i64::MAX);
+        for (candidates, read_to) in
+            owner.map(|at| self.candidates(at, None, |it| it.readable, &mut Omissions::default()))
+        {
+            seen = seen.min(read_to);
+            for candidate in candidates {
+                match candidate.barred(include) {
+                    // A park that was not in the plan would not be settled by the run.
+                    _ if partial || run.is_some() => {
+                        drop(sieve.barred.insert(candidate.identity, (Reason::Parked, needs_replay.clone())))
+                    }
+                    Some(objection) => drop(sieve.barred.insert(candidate.identity, objection.clone())),
+                    // A park that asks for a partial pass is of a reprocess's copy, which has lost what the event had.
+                    None if candidate.partial && from_warehouse && !takes_inexact => {}
+                    None => drop(parked.insert(candidate.identity, Candidate::into_listed(candidate))),
                 }
-                Some(objection) => drop(sieve.barred.insert(candidate.identity, objection.clone())),
-                None => drop(parked.insert(candidate.identity, Candidate::into_listed(candidate))),
             }
         }
-        if !partial {
-            self.read_enriched(pipeline, scope, &mut sieve, job)?;
+        sieve.parked = match run {
+            Some(run) => {
+                self.ledger.last_known(|ledger| ledger.runs()[run].slots.iter().map(|it| it.identity).collect())
+            }
+            None => parked.keys().copied().collect(),
+        };
+        let (topics, scope) = (self.topics(pipeline)?, scope.widened());
+        topics.read_queued(job, |event, _| {
+            sieve.queued.extend((scope.holds(&event) && !event.partial).then_some(event.identity))
+        })?;
+        if !partial || from_warehouse {
+            self.read_enriched(pipeline, &scope, &mut sieve, job)?;
             sieve.blind_before.take_if(|_| include.contains(&Reason::Unverified));
         }
         Ok((sieve, parked, seen))
@@ -84,14 +107,14 @@ impl Replays {
         own: Option<usize>,
     ) -> HashMap<Identity, (Reason, Arc<str>)> {
         let pipeline = &self.context.config.pipelines[number];
+        let (dlq, twins) = (self.context.dlq(pipeline), Twins::of(pipeline));
         let [held, dismissed]: [Arc<str>; 2] =
             ["an unfinished run has their parks", "their parks were dismissed"].map(Arc::from);
         self.ledger.last_known(|ledger| {
             let seen = own.map_or(i64::MAX, |own| ledger.runs()[own].seen);
             let was_over = |run: usize| ledger.runs()[run].is_over() && ledger.runs()[run].last_held < Some(seen);
-            let is_recent =
-                |park| ledger.dismissal_of(&pipeline.dlq_topic, park).is_some_and(|dismissal| dismissal.offset >= seen);
-            let bar = |entry: &Entry| match ledger.standing(pipeline, entry.position, Some(entry.identity)) {
+            let is_recent = |park| ledger.dismissal_of(&dlq, park).is_some_and(|dismissal| dismissal.offset >= seen);
+            let bar = |entry: ParkKey| match ledger.standing(&dlq, twins, entry) {
                 Standing::Held(run) | Standing::Replayed(run) if Some(run) != own && !was_over(run) => {
                     Some((entry.identity, (Reason::Held, held.clone())))
                 }
@@ -100,18 +123,19 @@ impl Replays {
                 }
                 _ => None,
             };
-            self.parks.read(|index| index.shelves[number].entries().filter_map(bar).collect())
+            self.parks.read(|index| {
+                let shelves = self.context.config.sharing_dlq(number).into_iter().map(|at| &index.shelves[at]);
+                shelves.flat_map(|shelf| shelf.entries().map(|entry| shelf.key(entry))).filter_map(bar).collect()
+            })
         })
     }
 
-    /// All of the enriched topic is read, since a raw record may be a late copy of an event that was enriched long ago.
+    /// For a full pass all of the enriched topic is read, since a raw record may be a late copy of an event that was
+    /// enriched long ago. A partial pass asks only which events have a row to be rebuilt from.
     fn read_enriched(&self, pipeline: &Pipeline, scope: &Scope, sieve: &mut Sieve, job: &Job) -> Result<()> {
         let topics = self.topics(pipeline)?;
-        topics.read_queued(job, |event, _| {
-            sieve.queued.extend((scope.holds(&event) && !event.partial).then_some(event.identity))
-        })?;
         job.stage(format!("Checking {} for events that were enriched", topics.enriched));
-        let spans = topics.cluster.spans(topics.enriched)?;
+        let spans = if sieve.partial { Vec::new() } else { topics.cluster.spans(topics.enriched)? };
         topics.read(topics.enriched, &spans, job, |event, _| {
             sieve.enriched.extend(scope.holds(&event).then_some(event.identity))
         })?;
@@ -147,11 +171,11 @@ impl Replays {
         let mut left = 0;
         match (&picked, &backfill.source, self.warehouse(&self.context.config.pipelines[number])?) {
             (Picked::Kafka(positions), ..) => {
-                left = positions.iter().filter(|at| Cursor::past(**at) > cursor).count() as u64
+                left = positions.iter().filter(|at| backfill.turn_of(&Cursor::past(**at)) > cursor).count() as u64
             }
             (Picked::Clickhouse(sieve), Source::Clickhouse { ingested_until }, Some(warehouse)) => {
                 let goes = |event: &Stored| {
-                    Cursor::after(event) > cursor && sieve.bar(event.identity(), Millis::MAX).is_none()
+                    backfill.turn_of(&Cursor::after(event)) > cursor && sieve.judge_stored(event).is_ok()
                 };
                 self.each_stored(&warehouse, &backfill.scope, *ingested_until, job, |event| {
                     left += u64::from(goes(event))
@@ -169,10 +193,13 @@ impl Replays {
 
     fn search_again(&self, number: usize, id: &str, backfill: &Backfill, job: &Job) -> Result<Picked> {
         let place = self.ledger.last_known(|ledger| ledger.runs().iter().position(|run| run.id == id));
-        let include = self
-            .with_run(id, |run| run.plan.included.contains(&Reason::Unverified.name()))?
-            .then_some(Reason::Unverified);
-        let (sieve, ..) = self.sieve(number, (&backfill.scope, backfill.partial), include.as_slice(), place, job)?;
+        let plan = self.with_run(id, |run| run.plan.clone())?;
+        let include: Vec<_> =
+            Reason::doubts().map(|(doubt, _)| doubt).filter(|doubt| plan.includes(doubt.name())).collect();
+        let (Backfill { scope, partial, source, .. }, include) = (backfill, &include);
+        let from_warehouse = matches!(source, Source::Clickhouse { .. });
+        let (sieve, ..) =
+            self.sieve(&Search { number, scope, partial: *partial, from_warehouse, include, run: place }, job)?;
         let Source::Kafka { starts, ends, id: topic_id } = &backfill.source else {
             return Ok(Picked::Clickhouse(sieve));
         };
@@ -197,7 +224,7 @@ impl Replays {
             })?;
         }
         let going = Copy::best(&mut copies)
-            .filter(|(copy, since)| sieve.bar(copy.identity, *since).is_none() && !own.contains(&copy.identity));
+            .filter(|(copy, since)| sieve.bar_copy(copy, *since).is_none() && !own.contains(&copy.identity));
         let mut positions: Vec<_> = going.map(|(copy, _)| copy.position()).collect();
         positions.sort_unstable();
         Ok(Picked::Kafka(positions))
@@ -213,6 +240,7 @@ pub(super) fn read_copies(topics: &Topics, scope: &Scope, spans: &[Span], job: &
             identity: event.identity,
             partition: record.partition,
             original: !event.reprocessed,
+            evaluated: event.evaluated,
             offset: record.offset,
             timestamp: record.timestamp,
             time: event.time.unwrap_or(record.timestamp),

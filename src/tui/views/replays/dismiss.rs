@@ -138,7 +138,7 @@ impl View for Dismissals {
         let inside = panel(area, buf, theme, self.title());
         let line = |it: &Dismissal| {
             let (verb, by) = (if it.undo { "restored" } else { "dismissed" }, it.by.to_string());
-            let what = span!(" {verb} {} of {}  ", plural(it.parks, "park"), clean(&it.dlq_topic));
+            let what = span!(" {verb} {} of {}  ", plural(it.parks, "park"), clean(&it.dlq.topic));
             let text = spans![span!(theme.info; "{}", clean(&by)), what, span!(theme.title; "{}", clean(&it.note))];
             field(theme, &text::time(it.at), 0, text)
         };

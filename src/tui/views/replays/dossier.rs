@@ -56,7 +56,7 @@ impl Dossier {
         let audit = self.audit(run);
         story.extend(audit.iter().flat_map(|audit| &audit.explanations).map(|it| {
             let state =
-                span!(figures::record_style(it.state, run.staged, theme); "{} {}", count(it.count), it.state.label());
+                span!(figures::record_style(it.state, run.ends_as_consumed, theme); "{} {}", count(it.count), it.state.label());
             spans![span!(theme.dim; "•  "), state, span!(": {}", clean(&it.why))]
         }));
         let cleanup = self.cleanup.as_ref().filter(|_| audit.is_some()).map(|cleanup| match cleanup {

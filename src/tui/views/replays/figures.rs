@@ -27,10 +27,10 @@ pub fn outside_state(run: &OutsideRun, theme: &Theme) -> Span<'static> {
 }
 
 /// Sent alone is never shown as success.
-pub fn record_style(state: RecordState, staged: bool, theme: &Theme) -> Style {
+pub fn record_style(state: RecordState, ends_as_consumed: bool, theme: &Theme) -> Style {
     match state {
-        Confirmed => theme.good,
-        Consumed if staged => theme.good,
+        Confirmed | NothingDue => theme.good,
+        Consumed if ends_as_consumed => theme.good,
         Planned => theme.dim,
         InFlight | Sent | Consumed => theme.accent,
         NoOutput | Unknown => theme.warn,
@@ -55,11 +55,11 @@ fn gauge(label: &str, (part, whole): (u64, u64), style: Style, width: u16, theme
 pub fn bars(run: &RunSummary, width: u16, with_consumed: bool, theme: &Theme) -> Vec<Line<'static>> {
     let steps = [
         Some((Sent, run.sent)),
-        (with_consumed || run.staged).then_some((Consumed, run.consumed)),
-        (!run.staged).then_some((Confirmed, run.confirmed)),
+        (with_consumed || run.ends_as_consumed).then_some((Consumed, run.consumed)),
+        (!run.ends_as_consumed).then_some((Confirmed, run.confirmed)),
     ];
     let step = |(state, part): (RecordState, u64)| {
-        gauge(state.label(), (part, run.planned), record_style(state, run.staged, theme), width, theme)
+        gauge(state.label(), (part, run.planned), record_style(state, run.ends_as_consumed, theme), width, theme)
     };
     steps.into_iter().flatten().map(step).collect()
 }
@@ -70,10 +70,10 @@ pub fn exceptions(run: &RunSummary, theme: &Theme) -> Line<'static> {
     if run.doubled > 0 {
         line.extend([span!(theme.alarm; " {} DOUBLED ", count(run.doubled)), Span::raw("  ")]);
     }
-    for state in [Reparked, NoOutput, Valueless, Unknown, Failed] {
+    for state in [Reparked, NoOutput, NothingDue, Valueless, Unknown, Failed] {
         let records = run.records[state];
         if records > 0 || (state == Reparked && !run.staged) {
-            let style = if records > 0 { record_style(state, run.staged, theme) } else { theme.text };
+            let style = if records > 0 { record_style(state, run.ends_as_consumed, theme) } else { theme.text };
             line.extend([span!(theme.dim; "{:<1$} ", state.label(), LABEL - 1), span!(style; "{}   ", count(records))]);
         }
     }

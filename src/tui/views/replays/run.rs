@@ -27,6 +27,7 @@ fn meaning(state: RecordState, staged: bool) -> &'static str {
         Confirmed => "processed this time",
         Reparked => "failed again, and wait as new parks",
         NoOutput => "consumed, with no output and no park",
+        NothingDue => "it asked only for expanded records, and had none",
         Valueless => "came out without their value",
         Unknown => "may or may not have been processed: you decide",
         Failed => "could not be sent",
@@ -72,7 +73,7 @@ impl View for RunView {
             &states,
             |(state, _)| *state,
             |(state, records)| {
-                let style = figures::record_style(*state, run.staged, theme);
+                let style = figures::record_style(*state, run.ends_as_consumed, theme);
                 vec![
                     Line::styled(state.label(), style),
                     text::count(*records).into(),

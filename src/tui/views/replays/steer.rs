@@ -81,9 +81,9 @@ fn confirm(run: &RunSummary, step: (&str, &str), cx: &mut Cx, write: impl FnOnce
         fact("Records", run.figures()),
         fact("Run", format!("{} {} by {}: {}", run.pipeline, run.kind, run.by, run.selection)),
     ];
-    text.extend(run.why.clone().map(|why| fact("Paused", why)));
+    text.extend(run.why.clone().map(|why| fact("Why", why)));
     if let Some(Route::Staged { start_hook, stop_hook, .. }) =
-        cx.engine.replays.pipeline_of(&run.dlq_topic).map(|at| &cx.config.pipelines[at].route)
+        cx.engine.replays.pipeline_of(&run.id).map(|at| &cx.config.pipelines[at].route)
     {
         let hooks = [("Start", start_hook), ("Stop", stop_hook)].into_iter();
         text.extend(hooks.filter_map(|(label, hook)| Some(fact(label, hook.as_ref()?.describe()))));
