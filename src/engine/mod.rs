@@ -31,13 +31,13 @@ use crate::watch::lag::Consumer;
 use crate::watch::rollout::fleet::FleetReport;
 
 pub use context::{Context, now};
-pub use events::{Events, events_pipeline};
+pub use events::{Events, events_pipeline, has_other_events};
 pub use flows::Flows;
 pub use ledger::{LedgerHealth, SharedLedger, operator};
 pub use loops::Loops;
 pub use parks::{History, Parks, PipelineParks, Resolved};
 pub use replays::{Replays, ReplaysReport};
-pub use sources::{Source, SourceKind, SourceState, Sources};
+pub use sources::{Source, SourceId, SourceKind, SourceState, Sources};
 pub use tail::{Feed, Pace, Start, Tail, TailStats, Topic};
 pub use task::Task;
 
@@ -97,6 +97,8 @@ pub struct Snapshot {
     pub alerts: AlertsReport,
     /// `None` until the busy topic has answered.
     pub events: Option<Arc<Events>>,
+    /// Why the busy topic cannot be read now.
+    pub events_error: Option<String>,
     pub flows: Flows,
     pub replays: ReplaysReport,
 }
@@ -115,6 +117,7 @@ pub struct Engine {
     new_parks: Arc<[rounds::Rounds<new_parks::NewParks>]>,
     watched_since: Arc<OnceLock<Millis>>,
     alerts: Arc<Mutex<Alerts>>,
+    launch: Millis,
 }
 
 impl Engine {
@@ -141,6 +144,7 @@ impl Engine {
             new_parks: if watch.new_parks { new_parks::start(&context)?.into() } else { Arc::default() },
             watched_since: Arc::default(),
             alerts: Arc::new(Mutex::new(Alerts::new(context.config.alerts.clear_after))),
+            launch: now(),
             context,
         };
         if watch.alerts {
@@ -163,6 +167,7 @@ impl Engine {
             worker: self.scrapes.worker.as_ref().map(rounds::Rounds::latest),
             consumers: self.lags.iter().map(rounds::Rounds::latest).collect(),
             events: self.events.latest(),
+            events_error: self.events_error(),
             flows: self.flows.latest(),
             new_parks: self.new_parks.iter().map(rounds::Rounds::latest).collect(),
             watched_since: self.watched_since.get().copied(),

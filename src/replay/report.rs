@@ -103,6 +103,9 @@ pub struct RunSummary {
     /// Whether its records can get no further than `consumed`.
     #[serde(skip)]
     pub ends_as_consumed: bool,
+    /// Whether a record that is `consumed` has yet to settle.
+    #[serde(skip)]
+    pub awaits_outputs: bool,
     #[serde(skip)]
     pub backfill: bool,
     pub dlq_topic: String,
@@ -164,6 +167,7 @@ impl RunSummary {
             over: run.is_over(),
             staged: plan.is_staged(),
             ends_as_consumed: plan.is_staged() || matches!(plan.proof, Proof::NoPark { blind: true, .. }),
+            awaits_outputs: plan.is_pending(Consumed),
             backfill: plan.backfill.is_some(),
             dlq_topic: plan.dlq.topic.clone(),
             targets: plan.targets.clone(),

@@ -188,7 +188,8 @@ impl Replays {
     /// The place in the profile of a plan's pipeline. One topic name can be on several clusters.
     fn find_pipeline(&self, plan: &Plan) -> Option<usize> {
         for pipeline in self.context.config.pipelines.iter().filter(|pipeline| pipeline.dlq_topic == plan.dlq.topic) {
-            [&pipeline.dlq_cluster, target_cluster_name(pipeline)].map(|name| self.context.identify(name));
+            self.context.identify(&pipeline.dlq_cluster);
+            self.context.identify(target_cluster_name(pipeline));
         }
         self.match_pipeline(plan)
     }

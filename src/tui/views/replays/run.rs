@@ -16,13 +16,14 @@ pub struct RunView {
     pager: Pager,
 }
 
-fn meaning(state: RecordState, staged: bool) -> &'static str {
+fn meaning(state: RecordState, run: &RunSummary) -> &'static str {
     match state {
         Planned => "never left this run",
         InFlight => "in the batch that is being sent",
-        Sent if staged => "staged: the worker's next start delivers them",
+        Sent if run.staged => "staged: the worker's next start delivers them",
         Sent => "on the target, and not consumed yet",
-        Consumed if staged => "the worker committed past them",
+        Consumed if run.staged => "the worker committed past them",
+        Consumed if !run.awaits_outputs => "committed past; a new park could not be recognised",
         Consumed => "committed past; the outcome is awaited",
         Confirmed => "processed this time",
         Reparked => "failed again, and wait as new parks",
@@ -78,7 +79,7 @@ impl View for RunView {
                     Line::styled(state.label(), style),
                     text::count(*records).into(),
                     Line::from_iter(bar(*records as f64 / run.planned as f64, 30, style, theme)),
-                    Line::styled(meaning(*state, run.staged), theme.dim),
+                    Line::styled(meaning(*state, run), theme.dim),
                 ]
             },
         );
