@@ -67,7 +67,7 @@ pub struct Source {
 pub struct Sources(Mutex<BTreeMap<SourceId, Source>>);
 
 impl Source {
-    fn as_of(mut self, time: Millis) -> Self {
+    fn seen_at(mut self, time: Millis) -> Self {
         let is_silent = self.last_ok.is_some_and(|at| time - at > KAFKA_SILENT_AFTER);
         if self.id.kind == SourceKind::Kafka && self.state == SourceState::Ok && is_silent {
             (self.state, self.error) = (SourceState::Down, Some("Kafka has not answered the latest request".into()));
@@ -115,7 +115,7 @@ impl Sources {
     }
 
     pub fn list(&self) -> Vec<Source> {
-        self.0.lock().values().cloned().map(|source| source.as_of(now())).collect()
+        self.0.lock().values().cloned().map(|source| source.seen_at(now())).collect()
     }
 }
 
@@ -130,5 +130,21 @@ fn add(sources: &mut BTreeMap<SourceId, Source>, id: &SourceId) {
                 source.label = format!("{} on {cluster}", id.name);
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_kafka_source_whose_worker_is_silent_is_not_ok() {
+        let sources = Sources::default();
+        sources.report(&SourceId::kafka("main", "orders"), Ok::<_, String>(()));
+        sources.report(&SourceId::new(SourceKind::Metrics, "pods"), Ok::<_, String>(()));
+        let states =
+            |later| Vec::from_iter(sources.list().into_iter().map(|source| source.seen_at(now() + later).state));
+        assert_eq!(states(0), [SourceState::Ok, SourceState::Ok]);
+        assert_eq!(states(KAFKA_SILENT_AFTER + 1), [SourceState::Down, SourceState::Ok]);
     }
 }
