@@ -18,6 +18,8 @@ use crate::ledger::{Entry, Event, Ledger, VERSION, Who};
 const CHECK_EVERY: Duration = Duration::from_secs(2);
 /// How long a wait for the follower may see no progress.
 const PATIENCE: Duration = Duration::from_secs(12);
+/// How long entries that the topic is known to have may fail to arrive before the ledger is called down.
+const STUCK_AFTER: Duration = Duration::from_secs(5);
 const WRITE_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -154,7 +156,8 @@ impl SharedLedger {
     }
 
     fn follow(&self, context: &Context, cluster: &Arc<Cluster>, config: &LedgerConfig) {
-        let mut follower = Follower { shared: self, cluster, config, reader: None, id: None, position: 0, end: 0 };
+        let mut follower =
+            Follower { shared: self, cluster, config, reader: None, id: None, position: 0, end: 0, stuck_since: None };
         while !context.is_stopping() {
             let health = follower.turn(context).unwrap_or_else(|health| health);
             let state = match &health {
@@ -182,6 +185,8 @@ struct Follower<'a> {
     position: i64,
     /// The end when it was first reached for: below it the fold is not whole yet.
     end: i64,
+    /// Since when the topic has been known to reach past `position`.
+    stuck_since: Option<Instant>,
 }
 
 impl Follower<'_> {
@@ -197,7 +202,13 @@ impl Follower<'_> {
     }
 
     fn health(&self) -> LedgerHealth {
-        if self.position >= self.end { LedgerHealth::Readable } else { LedgerHealth::Loading }
+        match &self.reader {
+            Some(reader) if self.stuck_since.is_some_and(|since| since.elapsed() > STUCK_AFTER) => {
+                LedgerHealth::Down(reader.silence())
+            }
+            _ if self.position >= self.end => LedgerHealth::Readable,
+            _ => LedgerHealth::Loading,
+        }
     }
 
     /// Checks the topic, and then reads it for a while.
@@ -224,6 +235,7 @@ impl Follower<'_> {
             (self.reader, self.end) = (Some(reader), span.end);
         }
         let started = Instant::now();
+        self.stuck_since = (span.end > self.position).then(|| self.stuck_since.unwrap_or(started));
         while started.elapsed() < CHECK_EVERY && !context.is_stopping() {
             if self.health() == LedgerHealth::Readable {
                 context.sources.report(&SourceId::kafka(&self.config.cluster, topic), Ok::<_, KafkaError>(()));
@@ -253,7 +265,9 @@ impl Follower<'_> {
         if jumped {
             return Err(self.lost("lost entries while it was being read"));
         }
-        self.position = position.unwrap_or(self.position);
+        if let Some(position) = position.filter(|position| *position != self.position) {
+            (self.position, self.stuck_since) = (position, None);
+        }
         polled.map(drop).map_err(LedgerHealth::Down)
     }
 }
