@@ -43,8 +43,7 @@ pub(super) fn other_readers(cluster: &Cluster, targets: &[String], own_groups: &
 
 /// `None` if the group could not be asked.
 fn has_commits(cluster: &Cluster, group: &str, targets: &[String]) -> Option<bool> {
-    let commits = targets.iter().map(|topic| cluster.committed(group, topic)).collect::<Result<Vec<_>, _>>().ok()?;
-    Some(commits.iter().any(|offsets| !offsets.is_empty()))
+    Some(cluster.committed_on(group, targets).ok()?.values().any(|offsets| !offsets.is_empty()))
 }
 
 impl Readers {
