@@ -44,3 +44,34 @@ fn set<T>(socket: &OwnedFd, level: c_int, option: c_int, value: T) {
         log::warn!("a producer's socket may send late: option {option}: {}", std::io::Error::last_os_error());
     }
 }
+
+#[cfg(test)]
+#[cfg(target_os = "linux")]
+mod tests {
+    use std::io::{ErrorKind, Write};
+    use std::net::{Ipv4Addr, TcpListener, TcpStream};
+
+    use super::*;
+
+    /// The socket stays open here, as a frozen process's does.
+    #[test]
+    fn the_kernel_gives_up_on_data_that_the_peer_does_not_take() {
+        let peer = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
+        let socket = without_late_sends(libc::AF_INET, libc::SOCK_STREAM, 0, Some(Duration::from_millis(300))).unwrap();
+        let address = libc::sockaddr_in {
+            sin_family: libc::AF_INET as _,
+            sin_port: peer.local_addr().unwrap().port().to_be(),
+            sin_addr: libc::in_addr { s_addr: Ipv4Addr::LOCALHOST.to_bits().to_be() },
+            sin_zero: [0; 8],
+        };
+        // SAFETY: the descriptor is open, and `address` has the size that is given.
+        let code =
+            unsafe { libc::connect(socket.as_raw_fd(), (&raw const address).cast(), size_of_val(&address) as _) };
+        assert_eq!(code, 0);
+
+        let mut stream = TcpStream::from(socket);
+        stream.set_write_timeout(Some(Duration::from_secs(10))).unwrap();
+        let error = std::iter::repeat_with(|| stream.write_all(&[0; 1 << 16])).find_map(Result::err).unwrap();
+        assert_eq!(error.kind(), ErrorKind::TimedOut);
+    }
+}

@@ -1,7 +1,12 @@
 //! An unclean election cuts logs from 100 records to 90, and they grow back to 105 before parkwatch looks again.
 
-use super::{Site, parks};
-use crate::support::{Rec, ThreeBrokers, unique, wait_until};
+use std::time::Duration;
+
+use parkwatch::io::Priority;
+use parkwatch::io::kafka::{Read, Reader};
+
+use super::{Site, client, parks};
+use crate::support::{Rec, ThreeBrokers, unique, wait_for, wait_until};
 
 const MAY_LOSE_RECORDS: [(&str, &str); 2] = [("unclean.leader.election.enable", "true"), ("min.insync.replicas", "1")];
 
@@ -28,6 +33,11 @@ fn a_log_that_was_cut_back_and_has_grown_again_is_not_taken_for_the_same() {
         [&with_cut_parks, &with_cut_ledger].map(|site| site.parkwatch.terminal(&[], 200, 40));
     parks_view.sees("100 waiting").sees("kafka ok");
     ledger_view.sees("0 waiting").sees("kafka ok");
+    // A reader that is started again where it stands, as one is at an open transaction, must notice too.
+    let mut restarted = Reader::open(&client(&cluster.address(3), &[]), dlq, Priority::Parks).unwrap();
+    restarted.start(0, 0);
+    wait_until("the reader", || restarted.poll(Duration::ZERO, |_| {}).is_ok() && restarted.positions()[&0] == 100);
+    restarted.start(0, 100);
 
     [&mut parks_view, &mut ledger_view].into_iter().for_each(|view| view.signal(libc::SIGSTOP));
     cluster.stop(1);
@@ -36,6 +46,16 @@ fn a_log_that_was_cut_back_and_has_grown_again_is_not_taken_for_the_same() {
     assert_eq!(write(2000..2015), 90);
     [&mut parks_view, &mut ledger_view].into_iter().for_each(|view| view.signal(libc::SIGCONT));
 
-    parks_view.sees("105 waiting").press("3").press("/\"order 20\"\r").sees("matches 16 of 105");
     ledger_view.sees("lost entries");
+    parks_view.sees("105 waiting").press("3").press("/\"order 20\"\r").sees("matches 16 of 105");
+    let first_read = wait_for("the restarted reader", || {
+        let mut reads = Vec::new();
+        drop(restarted.poll(Duration::ZERO, |read| match read {
+            Read::Record(record) => reads.push(format!("record {}", record.offset)),
+            Read::Jump { from, to, .. } => reads.push(format!("jump from {from} to {to}")),
+            Read::End { .. } => {}
+        }));
+        reads.into_iter().next()
+    });
+    assert_eq!(first_read, "jump from 100 to 0");
 }
