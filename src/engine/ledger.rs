@@ -18,6 +18,8 @@ use crate::ledger::{Entry, Event, Ledger, VERSION, Who};
 const CHECK_EVERY: Duration = Duration::from_secs(2);
 /// How long a wait for the follower may see no progress.
 const PATIENCE: Duration = Duration::from_secs(12);
+/// How long entries that the topic is known to have may fail to arrive before the ledger is called down.
+const STUCK_AFTER: Duration = Duration::from_secs(5);
 const WRITE_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -92,11 +94,27 @@ impl SharedLedger {
     pub fn sync(&self, job: &Job) -> Result<()> {
         let (cluster, topic) = self.0.source.get().context("there is no cluster, and so no ledger")?;
         job.stage("Reading the ledger");
+        let folded = self.folded();
         match cluster.ends(topic) {
+            Ok(ends) if ends.get(&0).is_some_and(|end| *end < folded) => Err(self.cut_back()),
             Ok(ends) => self.wait_for(Some(ends.get(&0).copied().unwrap_or(0)), job),
             Err(error) if error.fault == Fault::Missing => self.wait_for(None, job),
             Err(error) => Err(error.into()),
         }
+    }
+
+    /// The offset below which everything is folded.
+    fn folded(&self) -> i64 {
+        self.0.progress.lock().1
+    }
+
+    /// For a broker that has shown less of the ledger than was already folded, which the follower may not know yet.
+    fn cut_back(&self) -> anyhow::Error {
+        match self.health() {
+            LedgerHealth::Broken(message) => KafkaError { fault: Fault::Missing, message },
+            _ => KafkaError { fault: Fault::Unreachable, message: "the ledger is shorter than it was".into() },
+        }
+        .into()
     }
 
     /// `end` is `None` where the topic was found missing.
@@ -138,7 +156,8 @@ impl SharedLedger {
     }
 
     fn follow(&self, context: &Context, cluster: &Arc<Cluster>, config: &LedgerConfig) {
-        let mut follower = Follower { shared: self, cluster, config, reader: None, id: None, position: 0, end: 0 };
+        let mut follower =
+            Follower { shared: self, cluster, config, reader: None, id: None, position: 0, end: 0, stuck_since: None };
         while !context.is_stopping() {
             let health = follower.turn(context).unwrap_or_else(|health| health);
             let state = match &health {
@@ -166,6 +185,8 @@ struct Follower<'a> {
     position: i64,
     /// The end when it was first reached for: below it the fold is not whole yet.
     end: i64,
+    /// Since when the topic has been known to reach past `position`.
+    stuck_since: Option<Instant>,
 }
 
 impl Follower<'_> {
@@ -181,20 +202,26 @@ impl Follower<'_> {
     }
 
     fn health(&self) -> LedgerHealth {
-        if self.position >= self.end { LedgerHealth::Readable } else { LedgerHealth::Loading }
+        match &self.reader {
+            Some(reader) if self.stuck_since.is_some_and(|since| since.elapsed() > STUCK_AFTER) => {
+                LedgerHealth::Down(reader.silence())
+            }
+            _ if self.position >= self.end => LedgerHealth::Readable,
+            _ => LedgerHealth::Loading,
+        }
     }
 
     /// Checks the topic, and then reads it for a while.
     fn turn(&mut self, context: &Context) -> Result<LedgerHealth, LedgerHealth> {
         let topic = &self.config.topic;
-        let span = match self.cluster.spans(topic) {
+        let (spans, id) = match self.cluster.spans_and_id(topic) {
             Err(error) if error.fault == Fault::Missing && self.position == 0 => {
                 (self.reader, self.id) = (None, None);
                 return Ok(LedgerHealth::Missing);
             }
-            spans => spans.map_err(LedgerHealth::Down)?.first().copied().ok_or(LedgerHealth::Missing)?,
+            found => found.map_err(LedgerHealth::Down)?,
         };
-        let id = self.cluster.topic_id(topic).ok().flatten();
+        let span = spans.first().copied().ok_or(LedgerHealth::Missing)?;
         if self.position > 0 && id.is_some() && self.id.is_some() && id != self.id {
             return Err(self.lost("was deleted and made again"));
         }
@@ -208,6 +235,7 @@ impl Follower<'_> {
             (self.reader, self.end) = (Some(reader), span.end);
         }
         let started = Instant::now();
+        self.stuck_since = (span.end > self.position).then(|| self.stuck_since.unwrap_or(started));
         while started.elapsed() < CHECK_EVERY && !context.is_stopping() {
             if self.health() == LedgerHealth::Readable {
                 context.sources.report(&SourceId::kafka(&self.config.cluster, topic), Ok::<_, KafkaError>(()));
@@ -237,7 +265,9 @@ impl Follower<'_> {
         if jumped {
             return Err(self.lost("lost entries while it was being read"));
         }
-        self.position = position.unwrap_or(self.position);
+        if let Some(position) = position.filter(|position| *position != self.position) {
+            (self.position, self.stuck_since) = (position, None);
+        }
         polled.map(drop).map_err(LedgerHealth::Down)
     }
 }
@@ -279,7 +309,7 @@ impl Pen {
                 producer
             }
         };
-        let mut end = 0;
+        let (mut end, folded) = (0, self.ledger.folded());
         for event in events {
             let (claim, seq) = held.unzip();
             let by = held.is_none().then(operator);
@@ -291,6 +321,9 @@ impl Pen {
             );
             let delivery = std::iter::repeat_with(|| producer.poll(Duration::from_millis(100)).pop()).flatten().next();
             let (fault, why) = match delivery {
+                Some((_, Delivery::Acknowledged { offset, .. })) if offset < folded => {
+                    return Err(self.ledger.cut_back());
+                }
                 Some((_, Delivery::Acknowledged { offset, .. })) => {
                     end = offset + 1;
                     continue;

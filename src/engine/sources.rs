@@ -9,6 +9,9 @@ use serde::Serialize;
 use super::now;
 use crate::formats::{Millis, text};
 
+/// Kafka's workers report every few seconds. One that has not is stuck in a request, and its figures have stopped.
+const KAFKA_SILENT_AFTER: Millis = 5000;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum SourceKind {
@@ -63,6 +66,16 @@ pub struct Source {
 #[derive(Default)]
 pub struct Sources(Mutex<BTreeMap<SourceId, Source>>);
 
+impl Source {
+    fn seen_at(mut self, time: Millis) -> Self {
+        let is_silent = self.last_ok.is_some_and(|at| time - at > KAFKA_SILENT_AFTER);
+        if self.id.kind == SourceKind::Kafka && self.state == SourceState::Ok && is_silent {
+            (self.state, self.error) = (SourceState::Down, Some("Kafka has not answered the latest request".into()));
+        }
+        self
+    }
+}
+
 impl Sources {
     /// Lists a source that has not answered yet.
     pub fn expect(&self, id: &SourceId) {
@@ -102,7 +115,7 @@ impl Sources {
     }
 
     pub fn list(&self) -> Vec<Source> {
-        self.0.lock().values().cloned().collect()
+        self.0.lock().values().cloned().map(|source| source.seen_at(now())).collect()
     }
 }
 
@@ -117,5 +130,21 @@ fn add(sources: &mut BTreeMap<SourceId, Source>, id: &SourceId) {
                 source.label = format!("{} on {cluster}", id.name);
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_kafka_source_whose_worker_is_silent_is_not_ok() {
+        let sources = Sources::default();
+        sources.report(&SourceId::kafka("main", "orders"), Ok::<_, String>(()));
+        sources.report(&SourceId::new(SourceKind::Metrics, "pods"), Ok::<_, String>(()));
+        let states =
+            |later| Vec::from_iter(sources.list().into_iter().map(|source| source.seen_at(now() + later).state));
+        assert_eq!(states(0), [SourceState::Ok, SourceState::Ok]);
+        assert_eq!(states(KAFKA_SILENT_AFTER + 1), [SourceState::Down, SourceState::Ok]);
     }
 }
