@@ -80,6 +80,12 @@ impl SharedLedger {
         self.0.ledger.write().note_late_parks(id, slots);
     }
 
+    /// As `Ledger::note_late_records`.
+    pub(super) fn note_late_records(&self, id: &str, origins: Vec<String>, slots: &[u32]) {
+        self.0.ledger.write().note_late_records(id, origins, slots);
+        self.0.version.fetch_add(1, Ordering::Release);
+    }
+
     /// Fails once the ledger is known to be beyond trust.
     pub(super) fn require_whole(&self) -> Result<()> {
         if let LedgerHealth::Broken(why) = self.health() { Err(anyhow::anyhow!(why)) } else { Ok(()) }

@@ -1,5 +1,6 @@
 //! The byte budget that all readers share, counted as the bytes of fetch responses.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -31,7 +32,8 @@ const SAVINGS: f64 = 0.5;
 
 #[derive(Debug)]
 pub struct Budget {
-    rate: Option<u64>,
+    /// 0 is no limit.
+    rate: AtomicU64,
     account: Mutex<Account>,
 }
 
@@ -44,12 +46,21 @@ struct Account {
 
 impl Budget {
     pub fn new(rate: Option<u64>) -> Self {
-        Self { rate, account: Mutex::new(Account { balance: 0.0, at: Instant::now() }) }
+        Self {
+            rate: AtomicU64::new(rate.unwrap_or(0)),
+            account: Mutex::new(Account { balance: 0.0, at: Instant::now() }),
+        }
     }
 
     /// Bytes a second.
     pub fn rate(&self) -> Option<u64> {
-        self.rate
+        Some(self.rate.load(Ordering::Relaxed)).filter(|rate| *rate > 0)
+    }
+
+    /// What was overdrawn at the old rate is forgiven. Readers that are open keep the size of their fetches.
+    pub fn set_rate(&self, rate: Option<u64>) {
+        self.rate.store(rate.unwrap_or(0), Ordering::Relaxed);
+        self.account.lock().balance = 0.0;
     }
 
     pub fn charge(&self, priority: Priority, bytes: usize) {
@@ -68,7 +79,7 @@ impl Budget {
     }
 
     fn settle(&self, bytes: usize, now: Instant) -> f64 {
-        let Some(rate) = self.rate else { return SAVINGS };
+        let Some(rate) = self.rate() else { return SAVINGS };
         let mut account = self.account.lock();
         let earned = now.saturating_duration_since(account.at).as_secs_f64();
         account.balance = (account.balance + earned).min(SAVINGS) - bytes as f64 / rate as f64;

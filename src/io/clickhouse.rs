@@ -13,7 +13,8 @@ use crate::config::ClickHouse;
 use crate::formats::{Identity, Millis, Stored, text};
 use crate::ledger::Scope;
 
-const TIMEOUT: Duration = Duration::from_secs(120);
+/// The most that one query may take.
+pub const TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_REPLY: u64 = 256_000_000;
 
 const IN_SCOPE: &str = "organization_id = {organization:String}

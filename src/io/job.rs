@@ -24,6 +24,7 @@ pub struct Job(Arc<Shared>);
 #[derive(Debug, Default)]
 struct Shared {
     cancelled: AtomicBool,
+    has_shown_life: AtomicBool,
     progress: Mutex<Progress>,
 }
 
@@ -32,7 +33,18 @@ impl Job {
         self.0.cancelled.store(true, Ordering::Relaxed);
     }
 
+    /// Says that whoever does the job is getting on with it. `check` says so too.
+    pub fn show_life(&self) {
+        self.0.has_shown_life.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether it has shown life since this was last asked.
+    pub fn has_shown_life(&self) -> bool {
+        self.0.has_shown_life.swap(false, Ordering::Relaxed)
+    }
+
     pub fn check(&self) -> Result<(), Cancelled> {
+        self.show_life();
         if self.0.cancelled.load(Ordering::Relaxed) { Err(Cancelled) } else { Ok(()) }
     }
 

@@ -88,6 +88,8 @@ pub enum Event {
         ends: Ends,
         ids: BTreeMap<String, String>,
     },
+    /// The batch in flight is in doubt, and its holder has long been waiting for proof of what arrived.
+    AwaitingProof,
     /// The batch ended at `to`, which may be short of its plan. Its records lie below `until` on the targets.
     Sent {
         to: Cursor,

@@ -109,6 +109,13 @@ impl Ledger {
         }
     }
 
+    /// As `note_late_parks`, for records that reached the target after their run had searched it for the last time.
+    pub fn note_late_records(&mut self, id: &str, origins: Vec<String>, slots: &[u32]) {
+        if let Some(run) = self.run_of.get(id).map(|run| &mut self.runs[*run]).filter(|run| run.holder.is_none()) {
+            run.double(0, origins, slots);
+        }
+    }
+
     pub fn apply(&mut self, offset: i64, entry: Entry) {
         self.next = offset + 1;
         if let Some(run) = self.run_of.get(&entry.id) {

@@ -105,6 +105,8 @@ pub struct Run {
     pub batches: Vec<(i64, Millis, u64)>,
     /// The ends before the first batch that changed hands in flight.
     pub contested: Option<Ends>,
+    /// Whether its holder has said that it is waiting for proof of what the batch in flight delivered.
+    pub awaits_proof: bool,
     /// Whether the target has been searched for late records since the run was aborted.
     pub audited: bool,
     pub doubled: u64,
@@ -163,6 +165,7 @@ impl Run {
             unsettled: BTreeMap::new(),
             batches: Vec::new(),
             contested: None,
+            awaits_proof: false,
             audited: false,
             doubled: 0,
             doubled_origins: BTreeSet::new(),
@@ -287,7 +290,7 @@ impl Run {
                 }
                 let lease = Duration::from_millis(lease_ms);
                 self.holder = Some(Holder { who: by.clone(), claim: offset, token, lease, heard_at: entry.at, seq: 0 });
-                self.last_held = Some(offset);
+                (self.last_held, self.awaits_proof) = (Some(offset), false);
                 step(self, "claimed", detail.unwrap_or_default());
             }
             Event::Released if held => {
@@ -306,7 +309,14 @@ impl Run {
                 self.range.get_or_insert_with(|| (ends.clone(), Ends::default()));
                 self.open(Batch { number, from, to, ends, ids, until: None, pending: records });
             }
-            Event::Sent { to, until, marks } if held => self.close(to, until, marks),
+            Event::AwaitingProof if held && self.in_flight().is_some() => {
+                self.awaits_proof = true;
+                step(self, "waiting", "for proof of what the batch in flight delivered".into());
+            }
+            Event::Sent { to, until, marks } if held => {
+                self.awaits_proof = false;
+                self.close(to, until, marks)
+            }
             Event::Outcomes { batch, marks } if held => self.settle(batch, marks),
             Event::ParkedLate { slots } if held => {
                 let late = self.park_late(&slots);
@@ -488,7 +498,7 @@ impl Run {
         }
     }
 
-    fn double(&mut self, records: u64, origins: Vec<String>, slots: &[u32]) {
+    pub(super) fn double(&mut self, records: u64, origins: Vec<String>, slots: &[u32]) {
         self.doubled_origins.extend(origins);
         self.doubled = self.doubled.max(records).max(self.doubled_origins.len() as u64);
         // A park that an aborted run gave back, and then delivered after all, must not be taken for waiting.

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::time::Duration;
 
+use super::doubt::Answering;
 use super::holder::Holder;
 use super::marks::Marks;
 use super::tracker::{Awaited, Expected};
@@ -52,7 +53,9 @@ impl<'a> Flight<'a> {
         self.fates.contains(&Fate::Denied)
     }
 
-    fn take(&mut self, deliveries: Vec<(usize, Delivery)>, alone: bool) {
+    /// Gives the places of the records that were acknowledged.
+    fn take(&mut self, deliveries: Vec<(usize, Delivery)>, alone: bool) -> Vec<Place> {
+        let mut places = Vec::new();
         for (tag, delivery) in deliveries {
             let Some((fate, Ok((target, _)))) = self.fates.get_mut(tag).zip(self.items.get(tag).map(|item| &item.load))
             else {
@@ -61,13 +64,15 @@ impl<'a> Flight<'a> {
             self.outstanding = self.outstanding.saturating_sub(1);
             match delivery {
                 Delivery::Acknowledged { partition, offset } => {
-                    *fate = Fate::Arrived(Place { target: *target, partition, offset })
+                    places.push(Place { target: *target, partition, offset });
+                    *fate = Fate::Arrived(places[places.len() - 1]);
                 }
                 Delivery::Rejected(why) => *fate = if alone { Fate::Failed(why) } else { Fate::Suspect },
                 Delivery::Denied => *fate = Fate::Denied,
                 Delivery::InDoubt(why) => self.doubt = Some(why),
             }
         }
+        places
     }
 }
 
@@ -106,6 +111,7 @@ impl<W: World> Holder<'_, W> {
         let survey = self.world.survey().await?;
         self.world.recheck(items, &survey.ends).await?;
         let Some(last) = items.last() else { return Ok(()) };
+        self.doubt.acknowledged = Some(Ends::default());
         self.record(Event::Sending {
             to: last.after.clone(),
             records: items.len() as u64,
@@ -115,12 +121,7 @@ impl<W: World> Holder<'_, W> {
         .await?;
         // A pause or an abort that came first leaves no batch.
         let Some(batch) = self.run(|run| run.in_flight().cloned())? else { return Ok(()) };
-        self.tracker.open(
-            &batch,
-            items.iter().filter(|it| it.load.is_ok()).map(Expected::from),
-            self.world.now(),
-            false,
-        );
+        self.tracker.open(&batch, items.iter().filter(|it| it.load.is_ok()).map(Expected::from), false);
         let mut flight = Flight::new(batch, items);
         self.pass(&mut flight, (0..items.len()).collect(), true, false).await?;
         self.complete(flight).await
@@ -139,31 +140,31 @@ impl<W: World> Holder<'_, W> {
         };
         match batch.until.clone() {
             Some(until) => self.adopt(batch, &until).await?,
-            None if self.is_target_still().await? => self.reconcile(batch).await?,
-            None => {
-                // The batch stays in flight for the next holder, which waits in its turn.
-                self.faulted = self.world.is_leaving();
-                return Ok(true);
-            }
+            None => match self.await_proof().await? {
+                Some(until) => self.reconcile(batch, &until).await?,
+                None => {
+                    // The batch stays in flight for the next holder, which waits in its turn.
+                    self.faulted = self.world.is_leaving();
+                    return self.tell_of_wait().await.map(|()| true);
+                }
+            },
         }
         self.world.status(None);
         Ok(true)
     }
 
     /// The records of this run between the batch's ends and `until`, by origin, and whether all of that range was read.
-    async fn arrivals(
-        &mut self,
-        batch: &Batch,
-        until: Option<&Ends>,
-    ) -> Result<(HashMap<String, Arrival>, bool), Trouble> {
+    async fn arrivals(&mut self, batch: &Batch, until: &Ends) -> Result<(HashMap<String, Arrival>, bool), Trouble> {
         let survey = self.world.survey().await?;
-        let until = until.unwrap_or(&survey.ends);
         let mut found = HashMap::new();
         let mut whole = self
             .plan
             .targets
             .iter()
             .all(|topic| !survey.replaced(&batch.ids, topic) && survey.ends.reaches(&batch.ends, topic));
+        if whole && !self.plan.targets.iter().all(|topic| survey.ends.reaches(until, topic)) && batch.until.is_none() {
+            return Err(Trouble::Passing("the target does not show all of its records yet".into()));
+        }
         if whole {
             let mut take = |arrival: Arrival| {
                 found.entry(arrival.origin.clone()).or_insert(arrival);
@@ -175,23 +176,25 @@ impl<W: World> Holder<'_, W> {
 
     /// Follows a batch that was sent whole, and has not settled.
     async fn adopt(&mut self, batch: Batch, until: &Ends) -> Result<(), Trouble> {
-        let (found, _) = self.arrivals(&batch, Some(until)).await?;
+        let (found, _) = self.arrivals(&batch, until).await?;
         let (found, mut pending) = self.run(|run| {
             let slots =
                 (0..).zip(&run.slots).filter(|(_, slot)| slot.batch == batch.number && run.plan.is_pending(slot.state));
             (awaited(run, found.into_values()), slots.map(|(place, _)| place).collect::<HashSet<u32>>())
         })?;
         found.iter().filter_map(|awaited| awaited.slot).for_each(|slot| _ = pending.remove(&slot));
-        self.tracker.open(&batch, found.iter().map(|awaited| Expected::from(&awaited.arrival)), self.world.now(), true);
+        self.tracker.open(&batch, found.iter().map(|awaited| Expected::from(&awaited.arrival)), true);
         let lost = batch.pending.saturating_sub(found.len() as u64);
         self.tracker.close(batch.number, found, (lost, pending.into_iter().collect()), self.world.now());
         Ok(())
     }
 
     /// Learns from the target which records of the batch in flight arrived, and sends only the others.
-    async fn reconcile(&mut self, batch: Batch) -> Result<(), Trouble> {
-        self.doubt.reconciled.get_or_insert_with(|| batch.ends.clone());
-        let (mut found, whole) = self.arrivals(&batch, None).await?;
+    async fn reconcile(&mut self, batch: Batch, until: &Ends) -> Result<(), Trouble> {
+        if self.doubt.acknowledged.replace(until.clone()).is_none() {
+            self.doubt.reconciled.get_or_insert_with(|| batch.ends.clone());
+        }
+        let (mut found, whole) = self.arrivals(&batch, until).await?;
         let mut items = match self.load_again(&batch).await {
             Err(Trouble::Lasting(_)) if self.plan.backfill.is_some() && self.run(|run| run.aborted)? => {
                 self.stand_ins(&batch, &found, whole)?
@@ -218,7 +221,7 @@ impl<W: World> Holder<'_, W> {
         }
         flight.extra = found.into_values().filter(|_| self.plan.backfill.is_some()).collect();
         let expected = items.iter().map(Expected::from).chain(flight.extra.iter().map(Expected::from));
-        self.tracker.open(&flight.batch, expected, self.world.now(), true);
+        self.tracker.open(&flight.batch, expected, true);
         self.complete(flight).await
     }
 
@@ -304,7 +307,7 @@ impl<W: World> Holder<'_, W> {
         fresh: bool,
         alone: bool,
     ) -> Result<(), Trouble> {
-        let (mut result, mut handed) = (Ok(()), false);
+        let (mut result, mut handed, mut acknowledged) = (Ok(()), false, false);
         while !todo.is_empty() || flight.outstanding > 0 {
             let mut wait = TICK;
             let has_room = !alone || flight.outstanding == 0;
@@ -315,13 +318,21 @@ impl<W: World> Holder<'_, W> {
                     Err(trouble) => result = Err(trouble),
                 }
             }
-            flight.take(self.world.deliveries(wait).await, alone);
+            for place in flight.take(self.world.deliveries(wait).await, alone) {
+                acknowledged = true;
+                let topic = &self.plan.targets[place.target];
+                self.doubt
+                    .acknowledged
+                    .iter_mut()
+                    .for_each(|ends| ends.raise(topic, place.partition, place.offset + 1));
+            }
+            self.doubt.acknowledged.take_if(|_| flight.doubt.is_some());
             if result.is_err() || flight.doubt.is_some() || flight.is_denied() {
                 todo.clear();
             }
         }
         result?;
-        if handed { self.after_pass(flight.doubt.take()) } else { Ok(()) }
+        if handed { self.after_pass(flight.doubt.take(), acknowledged) } else { Ok(()) }
     }
 
     /// Hands over what the rate allows. False if that was nothing.
@@ -341,23 +352,26 @@ impl<W: World> Holder<'_, W> {
         if aborted || (fresh && (self.trip.is_some() || self.world.is_leaving() || self.is_halted()?)) {
             todo.clear();
         }
-        let due = self.pace.take(self.world.now(), rate, todo.len().min(if alone { 1 } else { 1000 }));
+        // What cannot be sent takes no time.
+        while let Some(Err(why)) = todo.front().map(|i| &flight.items[*i].load) {
+            todo.pop_front().into_iter().for_each(|i| flight.fates[i] = Fate::Failed(why));
+        }
+        let sendable =
+            todo.iter().take(if alone { 1 } else { 1000 }).take_while(|i| flight.items[**i].load.is_ok()).count();
+        let due = self.pace.take(self.world.now(), rate, sendable);
         for _ in 0..due {
             // Past this, a rival could have read the target before the record got there.
-            if self.renewed.is_none_or(|renewed| self.world.now() - renewed >= self.settings.permit()) {
+            let Some(renewed) = self.renewed.filter(|at| self.world.now() - *at < self.settings.permit()) else {
                 break;
-            }
-            let Some(i) = todo.pop_front() else { break };
-            flight.fates[i] = match &flight.items[i].load {
-                Ok((target, record)) => {
-                    self.doubt.exposed.get_or_insert_with(|| flight.batch.ends.clone());
-                    flight.outstanding += 1;
-                    self.world.send(i, *target, record).await;
-                    (self.doubt.last_send, self.doubt.answering_since) = (self.world.now(), None);
-                    Fate::Handed
-                }
-                Err(why) => Fate::Failed(why),
             };
+            let Some((i, Ok((target, record)))) = todo.pop_front().map(|i| (i, &flight.items[i].load)) else { break };
+            self.doubt.exposed.get_or_insert_with(|| flight.batch.ends.clone());
+            (flight.fates[i], flight.outstanding) = (Fate::Handed, flight.outstanding + 1);
+            self.world.send(i, *target, record, renewed).await;
+            (self.doubt.last_send, self.doubt.answering) = (self.world.now(), Answering::default());
+        }
+        if todo.is_empty() {
+            self.pace.end_batch(self.world.now());
         }
         Ok(due > 0)
     }

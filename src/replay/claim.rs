@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::doubt::Answering;
 use super::holder::Holder;
 use super::{ReplaySettings, Trouble, World};
 use crate::formats::text;
@@ -39,6 +40,7 @@ pub async fn hold<W: World>(
     // The holder's last entry, and when this process first saw that it was the last.
     let mut watched: Option<(Option<i64>, Duration)> = None;
     let (mut failing_since, mut took_over, mut saw_life) = (None, None, false);
+    let (mut answering, mut has_loaded) = (Answering::default(), false);
     loop {
         let look = |run: &Run| {
             let wanted = is_wanted(run, purpose, saw_life);
@@ -48,7 +50,7 @@ pub async fn hold<W: World>(
         let now = world.now();
         if let Some(holder) = holder.as_ref().filter(|holder| holder.token == token) {
             world.status(None);
-            return Holder::new(world, settings, purpose, holder.claim, pause, took_over)
+            return Holder::new(world, settings, purpose, holder.claim, pause, (took_over, answering))
                 .ok_or_else(missing)?
                 .work()
                 .await;
@@ -68,14 +70,25 @@ pub async fn hold<W: World>(
         if let Some(holder) = holder.as_ref().filter(|holder| now - since < holder.lease) {
             let left = text::age((holder.lease - (now - since)).as_millis() as i64 + 999);
             world.status(Some(format!("Waiting for the lease of {} to run out: {left} left", holder.who)));
+            // A holder that has missed two heartbeats is most likely dead. What a takeover needs is then got ready, and
+            // its faults are left for the holder to meet.
+            if now - since > holder.lease / 2 {
+                let next = world.run(|run| (!run.aborted).then(|| run.cursor.clone())).flatten();
+                if let Some(cursor) = next.filter(|_| !std::mem::replace(&mut has_loaded, true)) {
+                    drop(world.load(&cursor, None, 1).await);
+                }
+                drop(answering.ask(world).await);
+            }
             world.sleep(LOOK_EVERY).await;
             continue;
         }
+        // Without a holder, the last one may have let go only just now, with a send in doubt.
         took_over = holder.map(|holder| holder.lease);
+        answering = if took_over.is_some() { answering } else { Answering::default() };
         let (lease_ms, delivery_timeout_ms) =
             (settings.lease.as_millis() as u64, settings.delivery_timeout().as_millis() as u64);
         match world.append(None, Event::Claimed { after: last, token, lease_ms, delivery_timeout_ms }).await {
-            Err(Trouble::Passing(why)) if now - *failing_since.get_or_insert(now) < settings.stall_after => {
+            Err(Trouble::Passing(why)) if now - *failing_since.get_or_insert(now) < settings.ride_out => {
                 world.status(Some(why));
                 world.sleep(LOOK_EVERY).await;
             }

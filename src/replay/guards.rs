@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::ReplaySettings;
+use super::consumer::Lagging;
 use super::tracker::Tracker;
 use crate::formats::text::{age, count, plural};
 use crate::ledger::RecordState::{Confirmed, Consumed, NoOutput, Planned, Reparked, Unknown, Valueless};
@@ -37,7 +38,9 @@ pub(super) fn canary(run: &Run) -> Option<Trip> {
         .map(|(state, n)| format!("{n} {}", state.label()))
         .collect();
     let advice = match outcomes[Valueless] {
-        0 => "Mend the consumer, then resume to try a new canary, or resume with --skip-canary to send the rest anyway",
+        0 => {
+            "Mend the consumer, then resume to try a new canary, or overrule it (--skip-canary) to send the rest anyway"
+        }
         _ => NO_VALUE,
     };
     let why = format!("the canary of {} failed: {}. {advice}", run.sent - sent_before, bad.join(", "));
@@ -61,19 +64,30 @@ pub(super) fn review(run: &Run, settings: &ReplaySettings) -> Option<Trip> {
     Some(Trip { guard: Guard::Review, why: format!("{found}, then resume to send the other {}", count(left)) })
 }
 
-/// Another group's parks ride on the run, and keep it from ending while that group does not read their records.
-pub(super) fn stalled_rider(plan: &Plan, tracker: &Tracker, settings: &ReplaySettings, now: Duration) -> Option<Trip> {
-    let mut followers = (0..).zip(plan.followers());
-    let (number, stalled) = followers.find(|(number, _)| tracker.stalled_for(*number, now) > settings.stall_after)?;
+pub(super) fn stalled_rider(plan: &Plan, group: &str, records: usize, stalled: Duration) -> Trip {
     let why = format!(
-        "everything is sent, and {} has settled it. But the group {} failed on {} of these events too, and has not committed for {}. Its \
-         parks stay held: get it running, then resume",
+        "everything is sent, and {} has settled it. But the group {group} failed on {} of these events too, and has not \
+         committed for {}. Its parks stay held: get it running, then resume",
         plan.group,
-        stalled.group,
-        count(tracker.unconsumed(number) as u64),
-        span(settings.stall_after)
+        count(records as u64),
+        span(stalled)
     );
-    Some(Trip { guard: Guard::Stalled, why })
+    Trip { guard: Guard::Stalled, why }
+}
+
+/// What a run that is not paused is waiting for, if that is worth saying.
+pub(super) fn waiting_for(plan: &Plan, tracker: &Tracker, now: Duration) -> Option<String> {
+    const WORTH_SAYING: Duration = Duration::from_secs(10);
+    let (group, stalled) = (&plan.group, tracker.stalled_for(0, now));
+    match (tracker.consumer.lagging(), tracker.retrying() as u64) {
+        (Some(lag), _) => Some(format!("Waiting for {group} to catch up: its lag grew to {}", count(lag.now))),
+        _ if stalled > WORTH_SAYING => {
+            let members = if tracker.consumer.has_no_members() { ", and it has no members" } else { "" };
+            Some(format!("Waiting for {group} to commit: none for {}{members}", span(stalled)))
+        }
+        (None, 0) => None,
+        (None, retrying) => Some(format!("Waiting for the retry topics: {} failed again", plural(retrying, "record"))),
+    }
 }
 
 pub(super) fn check(run: &Run, tracker: &Tracker, settings: &ReplaySettings, now: Duration) -> Option<Trip> {
@@ -89,29 +103,39 @@ pub(super) fn check(run: &Run, tracker: &Tracker, settings: &ReplaySettings, now
             );
         }
         if reparked > settings.max_reparks {
-            let advice = "See the new parks and mend their cause, then resume; --max-reparks N lets some through";
+            let advice = "See the new parks and mend their cause, then resume; or overrule this (--max-reparks N) to let some through";
             return trip(Guard::Reparks, format!("{} parked again. {advice}", plural(reparked, "record")));
         }
     }
     if run.plan.is_staged() {
         return None;
     }
-    if tracker.stalled_for(0, now) > settings.stall_after {
+    let patience = tracker.consumer.patience(settings, now);
+    if tracker.stalled_for(0, now) > patience {
         let waiting = plural(tracker.unconsumed(0) as u64, "sent record");
+        let members = if tracker.consumer.has_no_members() { "no members, and " } else { "" };
         let why = format!(
-            "the consumer {group} has stopped committing: no commit for {}, with {waiting} waiting",
-            span(settings.stall_after)
+            "the consumer {group} has stopped committing: {members}no commit for {}, with {waiting} waiting",
+            span(tracker.stalled_for(0, now))
         );
         return trip(Guard::Stalled, why + ". Get it running, then resume");
     }
-    // Nothing is sent while the lag is high, so a lag that stays high is not the run's doing alone.
-    if let Some((_, lowest, lag)) = tracker.lagging().filter(|(since, ..)| now - *since > settings.stall_after / 3) {
-        let why = format!("the lag of {group} grew from {} to {}", count(lowest), count(lag));
-        return trip(Guard::Lag, why + ". Let it catch up, then resume, perhaps at a lower rate");
+    // Nothing is sent while the lag is high, so a lag that then does not fall is not the run's doing.
+    let is_stuck = |lag: &Lagging| now - lag.since > settings.stall_after * 3 && run.counts[Planned] > 0;
+    if let Some(lag) = tracker.consumer.lagging().filter(is_stuck) {
+        let why = format!(
+            "the lag of {group} grew from {} to {} besides this run's records, and does not fall while nothing is sent",
+            count(lag.lowest),
+            count(lag.now)
+        );
+        return trip(Guard::Lag, why + ". Let it catch up, then resume");
     }
-    if tracker.unread_for(now) > settings.stall_after {
-        let why = format!("the reading of outcomes is more than {} behind", span(settings.stall_after));
-        return trip(Guard::Outcomes, why + ". Resume with a larger --budget, or at a lower rate");
+    if tracker.unread_for(now) > settings.longest_stall() {
+        let why = format!("the reading of outcomes is more than {} behind", span(settings.longest_stall()));
+        return trip(
+            Guard::Outcomes,
+            why + ". Resume with a larger budget (--budget), unless a transaction is stuck open",
+        );
     }
     None
 }

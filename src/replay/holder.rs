@@ -3,18 +3,20 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::doubt::Doubt;
+use super::doubt::{Answering, Doubt};
 use super::guards::{self, Trip};
 use super::pace::Pace;
 use super::tracker::Tracker;
 use super::worker::WorkerWatch;
 use super::{Ending, Purpose, ReplaySettings, Trouble, World};
-use crate::formats::text::plural;
-use crate::ledger::RecordState::{Confirmed, Consumed};
+use crate::ledger::RecordState::{Confirmed, Consumed, Planned};
 use crate::ledger::{Event, Guard, Plan, Run};
 
 const IDLE: Duration = Duration::from_millis(20);
 const POLL_EVERY: Duration = Duration::from_millis(200);
+/// While records are being sent, asking for commits may take this part of the time.
+const POLL_SHARE: u32 = 8;
+const MEMBERS_EVERY: Duration = Duration::from_secs(3);
 pub(super) const RETRY: Duration = Duration::from_millis(250);
 /// How often a change in the outcomes of a batch that has not settled is written.
 const RECORD_EVERY: Duration = Duration::from_secs(1);
@@ -22,6 +24,7 @@ const RECORD_EVERY: Duration = Duration::from_secs(1);
 const LINGER: (Duration, Duration) = (Duration::from_millis(500), Duration::from_secs(3));
 /// The most records that may be sent and not settled.
 const MAX_PENDING: usize = 200_000;
+const LARGEST_BATCH: usize = 5000;
 
 pub(super) struct Holder<'a, W> {
     pub world: &'a mut W,
@@ -47,19 +50,22 @@ pub(super) struct Holder<'a, W> {
     /// Whether the last step had nothing that it could send.
     held_back: bool,
     halted_at: Option<Duration>,
+    /// When the commits last came, and how long asking for them usually takes.
     polled: Option<Duration>,
+    poll_time: Duration,
+    counted_members: Option<Duration>,
     recorded: Duration,
 }
 
 impl<'a, W: World> Holder<'a, W> {
-    /// `took_over` is the lease that was waited out, if one was.
+    /// `took_over` is the lease that was waited out, if one was, and `answering` what the targets did meanwhile.
     pub fn new(
         world: &'a mut W,
         settings: &'a ReplaySettings,
         purpose: Purpose,
         claim: i64,
         pause: Option<i64>,
-        took_over: Option<Duration>,
+        (took_over, answering): (Option<Duration>, Answering),
     ) -> Option<Self> {
         let (plan, (aborted, worker_started)) = (world.plan()?, world.run(|run| (run.aborted, run.worker_started))?);
         Some(Self {
@@ -67,7 +73,7 @@ impl<'a, W: World> Holder<'a, W> {
             worker: WorkerWatch::new(plan.is_staged() && (worker_started || took_over.is_some())),
             only_following: aborted && purpose != Purpose::Settle,
             recorded: world.now(),
-            doubt: Doubt::new(world.now(), took_over),
+            doubt: Doubt::new(world.now(), took_over, answering),
             pace: Pace::default(),
             to_lift: pause,
             trip: None,
@@ -77,6 +83,8 @@ impl<'a, W: World> Holder<'a, W> {
             held_back: false,
             halted_at: None,
             polled: None,
+            poll_time: Duration::ZERO,
+            counted_members: None,
             world,
             settings,
             plan,
@@ -107,12 +115,12 @@ impl<'a, W: World> Holder<'a, W> {
                 Err(Trouble::Passing(why)) => {
                     let failing = self.world.now() - *failing_since.get_or_insert(began);
                     let patience =
-                        if self.world.is_leaving() { Duration::from_secs(1) } else { self.settings.stall_after };
-                    if self.faulted && failing > patience * 2 {
+                        if self.world.is_leaving() { Duration::from_secs(1) } else { self.settings.ride_out };
+                    if self.faulted && failing > patience + patience.min(self.settings.stall_after) {
                         return Err(Trouble::Passing(why));
                     }
                     self.world.status(Some(format!("Trying again: {why}")));
-                    self.tracker.forgive_stalls();
+                    self.tracker.forgive_stalls(self.world.now());
                     self.world.sleep(RETRY).await;
                     if self.faulted || failing <= patience {
                         continue;
@@ -191,8 +199,16 @@ impl<'a, W: World> Holder<'a, W> {
         let canary_left = canary_sent.map(|sent| u64::from(self.plan.canary).saturating_sub(sent) as usize);
         let size = self.batch_size()?.min(canary_left.unwrap_or(usize::MAX));
         let mut items = if size > 0 { self.world.load(&cursor, None, size).await? } else { Vec::new() };
+        if !items.is_empty() && items.iter().all(|item| item.load.is_err()) {
+            // Records that are gone can be thousands, and are put on record together.
+            items = self.world.load(&cursor, None, LARGEST_BATCH).await?;
+            items.truncate(items.iter().position(|item| item.load.is_ok()).unwrap_or(items.len()));
+        }
         let may_send = !items.is_empty() && self.limit_to_probe(&mut items).await?;
         self.held_back = !may_send;
+        if self.held_back {
+            self.pace.hold_back();
+        }
         if may_send {
             if canary_left.is_some() {
                 self.world.canary(Some(&items)).await;
@@ -206,7 +222,7 @@ impl<'a, W: World> Holder<'a, W> {
             self.record(Event::Canary { passed: failure.is_none() }).await?;
             self.trip = failure.or(review);
         } else if !self.tracker.is_empty() {
-            self.trip = guards::stalled_rider(&self.plan, &self.tracker, self.settings, self.world.now());
+            self.check_riders().await;
             self.world.sleep(IDLE).await;
         } else {
             return self.finish().await;
@@ -216,17 +232,18 @@ impl<'a, W: World> Holder<'a, W> {
 
     /// How many records may go now. A backfill's batches are long, which keeps its share of the ledger small.
     fn batch_size(&self) -> Result<usize, Trouble> {
-        let (rate, is_last) = self.run(|run| {
-            (run.rate as usize, run.plan.backfill.is_none() && run.cursor.slot() >= run.sent_slots().len())
-        })?;
-        let (unconsumed, pending) = (self.tracker.unconsumed(0), self.tracker.pending());
-        let most = if self.plan.is_staged() { 500 } else { (self.settings.max_lag as usize / 2).clamp(1, 5000) };
+        let (rate, is_last) = self.run(|run| (run.rate as usize, run.counts[Planned] == 0))?;
+        let (unconsumed, pending) = (self.tracker.unconsumed(0) as u64, self.tracker.pending());
+        let most =
+            if self.plan.is_staged() { 500 } else { (self.settings.max_lag as usize / 2).clamp(1, LARGEST_BATCH) };
         let held_back = self.tracker.is_catching_up()
             || pending > MAX_PENDING
             || (self.plan.is_staged() && unconsumed > 0)
-            || unconsumed as u64 > self.settings.max_lag
-            || self.tracker.lagging().is_some();
-        Ok(match rate * if self.plan.backfill.is_some() { 5 } else { 1 } {
+            || unconsumed > self.tracker.consumer.window(self.settings.max_lag)
+            || self.tracker.consumer.lagging().is_some()
+            || self.tracker.unread_for(self.world.now()) > self.settings.stall_after;
+        let seconds = if self.plan.backfill.is_some() { 5.0 } else { self.pace.batch_time().as_secs_f64() };
+        Ok(match (rate as f64 * seconds) as usize {
             _ if held_back && !is_last => 0,
             0 => most,
             size => size.min(most),
@@ -245,12 +262,14 @@ impl<'a, W: World> Holder<'a, W> {
         })?;
         // A fast run that is held back asks often, since the answer is what lets it go on.
         let every = if self.held_back && !(1..=2000).contains(&rate) { IDLE } else { POLL_EVERY };
+        let every = if self.held_back { every } else { every.max(self.poll_time * POLL_SHARE).min(RECORD_EVERY * 2) };
         if self.tracker.has_begun() && (now_or_never || self.polled.is_none_or(|at| self.world.now() - at >= every)) {
             // The commits come first: every output of a consumed record then lies below the ends.
-            let commits = self.world.commits().await?;
+            let (asked, commits) = (self.world.now(), self.world.commits().await?);
             let survey = self.world.survey().await?;
             self.tracker.observe(&commits, &survey, self.world.now(), was_stuck && self.polled.is_none());
             self.polled = Some(self.world.now());
+            self.poll_time = (self.poll_time + (self.world.now() - asked)) / 2;
         }
         if self.tracker.has_begun() {
             let (from, tracker) = (self.tracker.rewind().cloned(), &mut self.tracker);
@@ -288,6 +307,11 @@ impl<'a, W: World> Holder<'a, W> {
     }
 
     pub async fn check_guards(&mut self) -> Result<(), Trouble> {
+        if self.tracker.has_begun() && self.counted_members.is_none_or(|at| self.world.now() - at >= MEMBERS_EVERY) {
+            let members = self.world.members(&self.plan.group).await;
+            self.counted_members = Some(self.world.now());
+            self.tracker.consumer.count_members(members, self.world.now());
+        }
         let now = self.world.now();
         if self.trip.is_none() {
             self.trip = self.run(|run| guards::check(run, &self.tracker, self.settings, now))?;
@@ -295,11 +319,24 @@ impl<'a, W: World> Holder<'a, W> {
         if self.trip.is_none() && self.plan.is_staged() {
             self.trip = self.check_worker().await;
         } else {
-            let retrying = Some(self.tracker.retrying() as u64).filter(|records| *records > 0);
-            let waiting = |records| format!("Waiting for the retry topics: {} failed again", plural(records, "record"));
-            self.world.status(retrying.map(waiting));
+            self.world.status(guards::waiting_for(&self.plan, &self.tracker, now));
         }
         Ok(())
+    }
+
+    /// Another group's parks ride on the run, and keep it from ending while that group does not read their records.
+    async fn check_riders(&mut self) {
+        for (number, follower) in (0..).zip(self.plan.followers()) {
+            let stalled = self.tracker.stalled_for(number, self.world.now());
+            let is_stopped = stalled > self.settings.longest_stall()
+                || (stalled > self.settings.stall_after && self.world.members(&follower.group).await == Some(0));
+            if is_stopped {
+                self.trip =
+                    Some(guards::stalled_rider(&self.plan, &follower.group, self.tracker.unconsumed(number), stalled));
+            } else if stalled > self.settings.stall_after {
+                self.world.sleep(RETRY).await;
+            }
+        }
     }
 
     async fn wind_down(&mut self) -> Result<bool, Trouble> {

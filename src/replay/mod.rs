@@ -5,6 +5,7 @@
 
 mod batch;
 mod claim;
+mod consumer;
 mod doubt;
 mod guards;
 mod holder;
@@ -28,4 +29,4 @@ pub use plan::{Candidate, Choices, Indexed, LeftOut, Omissions, Proposal, Reason
 pub use recognise::{Clue, Fingerprint, SentRecords};
 pub use report::{Audit, RecordRow, RunState, RunSummary, records};
 pub use settings::ReplaySettings;
-pub use world::{Arrival, Item, Place, Sight, Sighting, Survey, Trouble, Worker, World};
+pub use world::{Arrival, Item, LogEnds, Place, Sight, Sighting, Survey, Trouble, Worker, World};

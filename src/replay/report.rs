@@ -12,6 +12,8 @@ use crate::ledger::{Counts, Guard, Proof, Run, Step, Who};
 
 /// How far the hosts' clocks may differ before a live run is shown as interrupted. Nothing is decided by it.
 const CLOCK_SLACK: Millis = 5000;
+const AWAITS_PROOF: &str = "proof of what its last batch delivered. Those records stay held, and it goes on by itself once \
+                            the target's replicas are in sync";
 const RATE_OVER: Millis = 10_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -91,6 +93,8 @@ pub struct RunSummary {
     /// Why it is paused or a guard ended it, and the guard that did it, unless a person did.
     pub why: Option<String>,
     pub guard: Option<Guard>,
+    /// What its holder is waiting for, where that can take long.
+    pub waiting_for: Option<&'static str>,
     /// Whether a canary has failed, and the operator may now overrule it.
     pub canary_failed: bool,
     #[serde(skip)]
@@ -161,6 +165,7 @@ impl RunSummary {
                     (None, why) => format!("{}: {why}", pause.by),
                 })
                 .or_else(|| run.ended_by_guard.clone()),
+            waiting_for: (run.awaits_proof && run.holder.is_some()).then_some(AWAITS_PROOF),
             guard: pause.and_then(|pause| pause.guard),
             canary_failed: run.canary_failed && run.canary.is_some(),
             in_canary: run.canary.is_some() && !run.is_over(),
@@ -305,6 +310,7 @@ impl Audit {
             ("Included", self.included.join(", ")),
             ("Holder", run.holder.as_ref().map(|who| format!("{who}, process {}", who.pid)).unwrap_or_default()),
             (if run.state == RunState::Paused { "Paused" } else { "Ended" }, run.why.clone().unwrap_or_default()),
+            ("Waits for", run.waiting_for.unwrap_or_default().into()),
             ("Records", run.figures()),
         ];
         lines.extend(

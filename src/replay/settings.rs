@@ -14,17 +14,20 @@ pub struct ReplaySettings {
     /// How long a silent holder keeps its run.
     #[serde(with = "humantime_serde")]
     pub lease: Duration,
-    /// How long a record may lie on a partition's leader unseen, while a replica that has stalled still counts as in
-    /// sync: one and a half times the brokers' `replica.lag.time.max.ms`.
+    /// On brokers that are not known to be Apache Kafka's, how long a send in doubt is waited for besides the proof: one
+    /// and a half times their `replica.lag.time.max.ms`.
     #[serde(with = "humantime_serde")]
     pub replica_lag: Duration,
     /// Records that may park again before the run pauses.
     pub max_reparks: u64,
-    /// How far the consumer's lag may grow past its lowest during the run.
+    /// How far the run may get ahead of its consumer, and how far other lag may grow past its lowest during the run.
     pub max_lag: u64,
-    /// How long the consumer may go without a commit, or outcomes may go unread, while sent records wait.
+    /// How long a consumer whose members have gone may go without a commit, while sent records wait.
     #[serde(with = "humantime_serde")]
     pub stall_after: Duration,
+    /// How long Kafka may keep failing before the run pauses.
+    #[serde(with = "humantime_serde")]
+    pub ride_out: Duration,
     /// How long a replay worker may take to start and commit.
     #[serde(with = "humantime_serde")]
     pub worker_wait: Duration,
@@ -50,6 +53,7 @@ impl Default for ReplaySettings {
             max_reparks: 0,
             max_lag: 10_000,
             stall_after: Duration::from_secs(30),
+            ride_out: Duration::from_secs(180),
             worker_wait: Duration::from_secs(180),
             settle_within: Duration::from_secs(600),
             review_canary: someone_is_there(),
@@ -62,10 +66,15 @@ impl ReplaySettings {
         if !(2..=3600).contains(&self.lease.as_secs()) {
             return Err("`lease` is from 2s to 1h");
         }
-        if self.stall_after.is_zero() || self.worker_wait.is_zero() || self.settle_within.is_zero() {
-            return Err("`stall_after`, `worker_wait` and `settle_within` are longer than 0s");
+        if [self.stall_after, self.ride_out, self.worker_wait, self.settle_within].iter().any(Duration::is_zero) {
+            return Err("`stall_after`, `ride_out`, `worker_wait` and `settle_within` are longer than 0s");
         }
         Ok(())
+    }
+
+    /// How long anything is waited for that may only be slow: a commit, a lag to fall, or outcomes to be read.
+    pub fn longest_stall(&self) -> Duration {
+        self.stall_after.saturating_mul(5)
     }
 }
 
@@ -86,5 +95,15 @@ impl ReplaySettings {
 
     pub fn margin(&self) -> Duration {
         self.lease / 5
+    }
+
+    /// By when a process that is running has dropped every record that it has not sent.
+    pub fn drop_unsent_after(&self) -> Duration {
+        self.permit() + self.delivery_timeout()
+    }
+
+    /// When a process that has not done so, and so is frozen, is killed.
+    pub fn kill_after(&self) -> Duration {
+        self.lease - self.margin() / 4
     }
 }

@@ -53,7 +53,7 @@ impl<W: World> Holder<'_, W> {
             }
             self.world.sleep(LOOK_EVERY / 2).await;
         }
-        self.tracker.forgive_stalls();
+        self.tracker.forgive_stalls(self.world.now());
         Ok(())
     }
 
@@ -74,7 +74,7 @@ impl<W: World> Holder<'_, W> {
         // An earlier guard's reason stays: it says what has happened to the records.
         if !ok && self.run(|run| run.pause.as_ref().is_none_or(|pause| pause.guard.is_none()))? {
             let why = format!(
-                "the {hook} hook failed: {status}. Mend it and resume, or resume with --skip-hooks and do its work by hand"
+                "the {hook} hook failed: {status}. Mend it and resume, or overrule this (--skip-hooks) and do its work by hand"
             );
             self.trip = Some(Trip { guard: Guard::Hook, why });
         }
@@ -97,11 +97,11 @@ impl<W: World> Holder<'_, W> {
                 return Some(Trip { guard: Guard::WrongTopic, why });
             }
             if worker.on_staging == Some(true) && !std::mem::replace(&mut self.worker.seen, true) {
-                self.tracker.forgive_stalls();
+                self.tracker.forgive_stalls(self.world.now());
             }
         }
         let alive = self.worker.seen || self.tracker.consumer_moved();
-        let limit = if alive { self.settings.stall_after } else { self.settings.worker_wait };
+        let limit = if alive { self.tracker.consumer.patience(self.settings, now) } else { self.settings.worker_wait };
         let stalled = self.tracker.stalled_for(0, self.world.now());
         self.world.status((!stalled.is_zero()).then(|| format!("Waiting for the worker {group} to commit")));
         if stalled <= limit {

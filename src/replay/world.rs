@@ -81,6 +81,14 @@ impl Survey {
     }
 }
 
+/// Offsets that the targets can be read up to, and below which lies every record that had been appended.
+#[derive(Clone, Debug)]
+pub struct LogEnds {
+    pub ends: Ends,
+    /// False where the brokers may answer otherwise than Apache Kafka's, so that this may prove nothing.
+    pub is_trusted: bool,
+}
+
 /// What the reading of the outputs, the retry topics and the dead letters came across.
 #[derive(Clone, Copy, Debug)]
 pub enum Sighting<'a> {
@@ -160,12 +168,12 @@ pub trait World {
 
     async fn survey(&mut self) -> Result<Survey, Trouble>;
 
-    /// Whether the targets have replicas, so that a record may be written and not yet be readable. It fails while a
-    /// partition has too few in sync, since such a record then stays hidden until they are back.
-    async fn is_replicated(&mut self) -> Result<bool, Trouble>;
+    /// Proof that the targets hide nothing that was appended to them. `None` while there is none.
+    async fn log_ends(&mut self) -> Result<Option<LogEnds>, Trouble>;
 
-    /// Hands a record to the producer. Its delivery always comes, within the delivery timeout.
-    async fn send(&mut self, tag: usize, target: usize, record: &Outgoing);
+    /// Hands a record to the producer. Its delivery always comes, within the delivery timeout. `renewed` is when the
+    /// lease began that it is sent under, and it must not leave this process once that lease could be over.
+    async fn send(&mut self, tag: usize, target: usize, record: &Outgoing, renewed: Duration);
 
     async fn deliveries(&mut self, wait: Duration) -> Vec<(usize, Delivery)>;
 
@@ -174,6 +182,9 @@ pub trait World {
 
     /// For each follower, its commits on the targets and its retry groups' on their topics. A missing one is 0.
     async fn commits(&mut self) -> Result<Vec<Ends>, Trouble>;
+
+    /// How many members a group has. `None` where the cluster will not say.
+    async fn members(&mut self, group: &str) -> Option<usize>;
 
     /// Reads on in the outputs, or again from `from`, and says how far they have been read.
     async fn watch(&mut self, from: Option<&Ends>, take: &mut dyn FnMut(Sighting)) -> Result<Ends, Trouble>;

@@ -11,6 +11,7 @@ use crate::cli::confirm::Confirm;
 use crate::cli::output::{self, Meter};
 use crate::cli::{Failure, Outcome};
 use crate::engine::Engine;
+use crate::engine::replays::Overruled;
 use crate::formats::text::{self, plural};
 use crate::io::Progress;
 use crate::ledger::{Guard, RecordState};
@@ -103,7 +104,7 @@ pub fn see_through(engine: &Engine, id: &str, confirm: &Confirm, signals: &Signa
     // Nothing is held now, so a signal may end the process at once.
     let agreed = signals.ending_at_once(|| confirm.ask(engine.config(), &question).is_ok());
     if agreed {
-        output::finish(&engine.replays.resume(id, false))?;
+        output::finish(&engine.replays.resume(id, Overruled::default()))?;
         follow(engine, id, signals)?;
     }
     Ok(())

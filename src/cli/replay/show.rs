@@ -62,7 +62,8 @@ pub fn table(runs: &[RunSummary]) -> String {
     let pauses = runs
         .iter()
         .filter_map(|run| Some(format!("\n{} is {}: {}.", run.id, run.state.label(), text::clean(run.why.as_ref()?))));
-    output::table(&headings, runs.iter().map(row)) + &String::from_iter(pauses)
+    let waits = runs.iter().filter_map(|run| Some(format!("\n{} is waiting for {}.", run.id, run.waiting_for?)));
+    output::table(&headings, runs.iter().map(row)) + &String::from_iter(pauses.chain(waits))
 }
 
 fn dismissal(it: &Dismissal) -> String {

@@ -8,7 +8,7 @@ use crate::cli::confirm::Confirm;
 use crate::cli::{Failure, Outcome, output};
 use crate::config::Config;
 use crate::engine::Engine;
-use crate::formats::Route;
+use crate::engine::replays::Overruled;
 use crate::replay::RunSummary;
 
 #[derive(Debug, clap::Args)]
@@ -100,18 +100,13 @@ pub fn halt(config: Config, args: &Halt, abort: bool) -> Outcome {
 pub fn resume(mut config: Config, args: &Resume) -> Outcome {
     config.require_pipeline().map_err(Failure::usage)?;
     config.replay.review_canary = args.which.confirm.is_interactive();
-    config.replay.max_reparks = args.max_reparks.unwrap_or(config.replay.max_reparks);
-    for pipeline in config.pipelines.iter_mut().filter(|_| args.skip_hooks) {
-        if let Route::Staged { start_hook, stop_hook, .. } = &mut std::sync::Arc::make_mut(pipeline).route {
-            (*start_hook, *stop_hook) = (None, None);
-        }
-    }
+    let Resume { skip_canary, skip_hooks, max_reparks, .. } = *args;
     args.which.with(config, "Resume", |engine, run, json| {
         let signals = Signals::catch()?;
         if let Some(rate) = args.rate.filter(|_| !run.over) {
             output::finish(&engine.replays.set_rate(&run.id, rate))?;
         }
-        output::finish(&engine.replays.resume(&run.id, args.skip_canary))?;
+        output::finish(&engine.replays.resume(&run.id, Overruled { skip_canary, skip_hooks, max_reparks }))?;
         conclude(engine, &run.id, see_through(engine, &run.id, &args.which.confirm, &signals), json)
     })
 }

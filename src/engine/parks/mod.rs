@@ -1,5 +1,6 @@
 //! Keeps the park index up to date, publishes its summary, and answers requests about it.
 
+mod compaction;
 mod history;
 mod read;
 mod requests;

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use super::Parks;
 use crate::engine::{Context, SourceId};
 use crate::formats::{Pipeline, Record};
-use crate::io::Priority;
 use crate::io::kafka::{Cluster, Fault, Follower, KafkaError, Read};
+use crate::io::{Job, Priority};
 use crate::watch::parks::{Decoded, Retention, Shelf};
 
 const CHECK_EVERY: Duration = Duration::from_secs(2);
@@ -157,6 +157,7 @@ impl Worker {
 
     /// On a thread of its own, since a cluster that will not tell can take seconds to say so.
     fn watch_retention(&self, context: &Context) {
+        let mut compaction_due = Instant::now();
         loop {
             let retention = match self.cluster.topic_settings(&self.pipeline.dlq_topic) {
                 Ok(settings) => {
@@ -168,6 +169,12 @@ impl Worker {
             self.parks.0.readings[self.number].lock().retention_asked = true;
             if !context.rest(Duration::from_secs(if retention == Retention::Unknown { 15 } else { 60 })) {
                 return;
+            }
+            // Reading a compacted topic again may take a twentieth of the time.
+            if Instant::now() >= compaction_due {
+                let started = Instant::now();
+                drop(self.parks.forget_compacted(self.number, &Job::default()));
+                compaction_due = started + started.elapsed() * 20;
             }
         }
     }

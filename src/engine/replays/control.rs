@@ -1,15 +1,28 @@
 //! Starting a run, and steering anyone's.
 
+use std::time::{Duration, Instant};
+
 use anyhow::{Result, bail, ensure};
 
 use super::{Replays, new_id};
 use crate::engine::{LedgerHealth, Pen, Task};
 use crate::io::Job;
+use crate::io::kafka::{Fault, KafkaError};
 use crate::ledger::Event;
 use crate::replay::{Proposal, Purpose};
 
 /// The longest note, which keeps every entry small.
 const MAX_NOTE: usize = 2000;
+
+/// What an operator overrules on resuming a run.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Overruled {
+    pub skip_canary: bool,
+    /// The operator starts and stops the worker by hand.
+    pub skip_hooks: bool,
+    /// In place of the profile's.
+    pub max_reparks: Option<u64>,
+}
 
 pub(super) fn check_note(note: &str) -> Result<()> {
     ensure!(note.chars().count() <= MAX_NOTE, "a note has at most {MAX_NOTE} characters");
@@ -43,23 +56,41 @@ impl Replays {
             replays.ledger.last_known(|ledger| ledger.check(&plan, &events, seen)).map_err(|why| lost(&why))?;
             let mut entries = Event::list(&std::sync::Arc::unwrap_or_clone(events));
             entries.push(Event::Planned { plan: Box::new(plan), note, parts: entries.len() as u32, seen });
-            pen.write(None, entries)?;
+            // An entry that comes twice counts once.
+            replays.riding_out(|| {
+                job.check()?;
+                pen.write(None, entries.iter().cloned())
+            })?;
             if let Some(why) = replays.ledger.last_known(|ledger| ledger.refusal(&id).map(String::from)) {
                 return Err(lost(&why));
             }
-            replays.hold(&id, Purpose::Run { skip_canary: false }, picked)?;
+            replays.hold(&id, Purpose::Run { skip_canary: false }, picked, Overruled::default())?;
             Ok(id)
         })
     }
 
+    /// Tries again while Kafka cannot be reached, for as long as a run would.
+    pub(super) fn riding_out<T>(&self, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+        let started = Instant::now();
+        loop {
+            let result = attempt();
+            let fault =
+                result.as_ref().err().and_then(|error| error.downcast_ref::<KafkaError>()).map(|error| error.fault);
+            let passes = fault == Some(Fault::Unreachable) && started.elapsed() < self.context.config.replay.ride_out;
+            if !passes || !self.context.rest(Duration::from_millis(500)) {
+                return result;
+            }
+        }
+    }
+
     /// Starts to take a run over. Its hold says how that goes.
-    pub fn resume(&self, id: &str, skip_canary: bool) -> Task<()> {
-        let id = id.to_owned();
+    pub fn resume(&self, id: &str, overruled: Overruled) -> Task<()> {
+        let (id, skip_canary) = (id.to_owned(), overruled.skip_canary);
         self.task(move |replays, job| {
             replays.pen(&id, job)?;
             let may_skip = replays.with_run(&id, |run| run.canary.is_none() || run.canary_failed)?;
             ensure!(!skip_canary || may_skip, "the canary can be overruled only once its outcome is known");
-            replays.hold(&id, Purpose::Run { skip_canary }, None)
+            replays.hold(&id, Purpose::Run { skip_canary }, None, overruled)
         })
     }
 
@@ -95,7 +126,7 @@ impl Replays {
             let at_rest = replays.with_run(&id, |run| {
                 run.holder.is_none() && run.unsettled.is_empty() && !run.worker_started && !run.needs_audit()
             })?;
-            if settles && !at_rest { replays.hold(&id, Purpose::Settle, None) } else { Ok(()) }
+            if settles && !at_rest { replays.hold(&id, Purpose::Settle, None, Overruled::default()) } else { Ok(()) }
         })
     }
 }

@@ -1,5 +1,6 @@
 //! The runs that this process holds: a thread for each, and their orderly end.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -9,10 +10,10 @@ use futures_util::FutureExt;
 use parking_lot::Mutex;
 
 use super::world::Kafka;
-use super::{Replays, worker};
+use super::{Overruled, Replays, worker};
 use crate::engine::Pen;
 use crate::formats::{Pipeline, Route, text};
-use crate::io::{Job, Progress};
+use crate::io::{Job, Progress, clickhouse};
 use crate::ledger::{Dlq, Event, HookKind, Plan};
 use crate::replay::{Ending, Picked, Purpose, Trouble, hold};
 
@@ -39,6 +40,8 @@ pub(super) struct Held {
     hold: Mutex<Hold>,
     /// The claim, and when the holder last wrote under it.
     wrote: Mutex<Option<(i64, Instant)>>,
+    /// Until when the holder may be in one call, and show no life.
+    may_be_silent_until: Mutex<Instant>,
 }
 
 impl Held {
@@ -62,6 +65,12 @@ impl Held {
         *self.wrote.lock() = Some((claim, Instant::now()));
     }
 
+    /// Gives the holder at least this long, from now, for the call that it is about to make.
+    pub fn allow_silence(&self, time: Duration) {
+        let mut until = self.may_be_silent_until.lock();
+        *until = (*until).max(Instant::now() + time);
+    }
+
     fn is_active(&self) -> bool {
         self.hold.lock().ending.is_none()
     }
@@ -82,8 +91,15 @@ impl Replays {
     }
 
     /// Starts to claim a run and work on it, unless this process is already doing so.
-    pub(super) fn hold(&self, id: &str, purpose: Purpose, picked: Option<Arc<Picked>>) -> Result<()> {
-        let number = self.pipeline_for(&*self.with_run(id, |run| run.plan.clone())?)?;
+    pub(super) fn hold(
+        &self,
+        id: &str,
+        purpose: Purpose,
+        picked: Option<Arc<Picked>>,
+        overruled: Overruled,
+    ) -> Result<()> {
+        let plan = self.with_run(id, |run| run.plan.clone())?;
+        let number = self.riding_out(|| self.pipeline_for(&plan))?;
         let mut holds = self.holds.lock();
         if holds.iter().any(|held| held.id == id && held.is_active()) {
             ensure!(
@@ -100,26 +116,38 @@ impl Replays {
             leaving: AtomicBool::new(false),
             hold: view,
             wrote: Mutex::default(),
+            may_be_silent_until: Mutex::new(Instant::now()),
         });
-        let mut world = Kafka::new(self, &held, number, picked)?;
+        let mut world = Kafka::new(self, &held, number, picked, overruled.skip_hooks)?;
         let mut excess = holds.len().saturating_sub(KEPT);
         holds.retain(|old| old.is_active() || excess.checked_sub(1).inspect(|left| excess = *left).is_none());
         holds.push(held.clone());
-        self.keep_alive(held.clone());
+        self.keep_alive(
+            held.clone(),
+            self.context.config.clickhouse.contains_key(&self.context.config.pipelines[number].name),
+        );
         self.context.spawn("holder", move |context| {
-            let ending = hold(&mut world, &context.config.replay, purpose, fastrand::u64(..)).now_or_never();
-            held.hold.lock().ending =
-                Some(ending.unwrap_or(Err(Trouble::Lasting("the holder did not run to its end".into()))));
+            let mut settings = context.config.replay.clone();
+            settings.max_reparks = overruled.max_reparks.unwrap_or(settings.max_reparks);
+            let work = AssertUnwindSafe(hold(&mut world, &settings, purpose, fastrand::u64(..))).catch_unwind();
+            let broken = || Err(Trouble::Lasting("the holder failed, and its lease will run out".into()));
+            held.hold.lock().ending = Some(work.now_or_never().and_then(Result::ok).unwrap_or_else(broken));
         });
         Ok(())
     }
 
     /// Renews the lease while the holder is in a long call, such as a hook or a search. It gives no leave to send.
-    fn keep_alive(&self, held: Arc<Held>) {
+    ///
+    /// The lease follows the holder's progress: one that hangs is left to fall silent, so that someone can take over.
+    fn keep_alive(&self, held: Arc<Held>, asks_clickhouse: bool) {
         let (mut pen, lease) = (Pen::new(&self.context, &self.ledger, &held.id), self.context.config.replay.lease);
         self.context.spawn("heartbeat", move |_| {
             while held.is_active() {
-                let silent = held.wrote.lock().filter(|(_, at)| at.elapsed() > lease / 3);
+                if held.job.has_shown_life() {
+                    held.allow_silence(if asks_clickhouse { clickhouse::TIMEOUT } else { lease / 2 });
+                }
+                let is_alive = Instant::now() < *held.may_be_silent_until.lock();
+                let silent = held.wrote.lock().filter(|(_, at)| is_alive && at.elapsed() > lease / 3);
                 if let Some((claim, _)) = silent {
                     held.wrote_under(claim);
                     pen.write(Some((claim, None)), [Event::Heartbeat])

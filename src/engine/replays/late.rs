@@ -87,6 +87,7 @@ impl Replays {
     }
 
     fn search_late_parks(&self, only: Option<&str>, job: &Job) -> Result<()> {
+        self.search_late_records(only, job)?;
         let is_wanted = |run: &&Run| {
             let is_recent = run.trail.last().is_some_and(|step| now() - step.at < RECENT);
             matches!(run.plan.proof, Proof::NoPark { .. })

@@ -6,8 +6,10 @@ mod control;
 mod dismiss;
 mod evidence;
 mod feed;
+mod fence;
 mod hold;
 mod late;
+mod late_records;
 mod origin;
 mod outside;
 mod partial;
@@ -19,6 +21,7 @@ mod run_records;
 mod worker;
 mod world;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -32,11 +35,12 @@ use crate::formats::{Pipeline, Route};
 use crate::io::Job;
 use crate::io::clickhouse::Warehouse;
 use crate::io::kafka::Cluster;
-use crate::ledger::{Plan, RecordState, Run};
+use crate::ledger::{Ends, Plan, RecordState, Run};
 use crate::replay::{Audit, RecordRow, RunSummary, records};
 use crate::watch::outside::OutsideRun;
 
 pub use backfill::{BackfillRequest, Cleanup, SourceChoice};
+pub use control::Overruled;
 pub use dismiss::DismissalPlan;
 pub use hold::Hold;
 pub use propose::Subject;
@@ -79,6 +83,8 @@ pub struct Replays {
     runs: Arc<ArcSwap<Vec<RunSummary>>>,
     watchers: Arc<std::sync::OnceLock<Watchers>>,
     late_parks: Arc<late::LateParks>,
+    /// For each run whose targets have been searched for late records, how far.
+    searched_to: Arc<Mutex<HashMap<String, Ends>>>,
 }
 
 struct Watchers {
@@ -91,8 +97,8 @@ impl Replays {
     /// With `watch`, the snapshot has the runs, the readiness and the runs that were started elsewhere.
     pub(super) fn start(context: &Arc<Context>, ledger: &SharedLedger, parks: &Parks, watch: bool) -> Self {
         let (context, ledger, parks) = (context.clone(), ledger.clone(), parks.clone());
-        let (holds, runs, watchers, late_parks) = Default::default();
-        let replays = Self { context, ledger, parks, holds, runs, watchers, late_parks };
+        let (holds, runs, watchers, late_parks, searched_to) = Default::default();
+        let replays = Self { context, ledger, parks, holds, runs, watchers, late_parks, searched_to };
         if watch {
             replays.watchers.get_or_init(|| Watchers {
                 readiness: replays.watch_readiness(),
@@ -137,6 +143,11 @@ impl Replays {
             let newest = |over: bool| ledger.runs().iter().rev().filter(move |run| run.is_over() == over);
             newest(false).chain(newest(true)).take(most).map(|run| RunSummary::of(run, now())).collect()
         })
+    }
+
+    /// Changes how many bytes a second this process may fetch. `None` is no limit.
+    pub fn set_budget(&self, rate: Option<u64>) {
+        self.context.budget.set_rate(rate);
     }
 
     /// Every run, by the ledger as it is now.

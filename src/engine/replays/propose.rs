@@ -9,7 +9,7 @@ use super::Replays;
 use super::readers::other_readers;
 use crate::engine::Task;
 use crate::formats::{Identity, Pipeline, Position, Record, Route};
-use crate::io::kafka::Reader;
+use crate::io::kafka::{Group, GroupState, Reader};
 use crate::io::{Job, Priority};
 use crate::ledger::{Dlq, Ends, Plan, Proof, RecordState, Twins, VERSION};
 use crate::replay::{Candidate, Choices, Indexed, Omissions, Proposal, group_by_event};
@@ -221,6 +221,7 @@ impl Replays {
         if self.context.config.sharing_dlq(chosen.pipeline).len() > 1 {
             self.await_parks(chosen.pipeline, job)?;
         }
+        self.parks.forget_compacted(chosen.pipeline, job)?;
         let alias = self.overridden_group(chosen.pipeline)?;
         let (mut candidates, seen) =
             self.candidates(chosen.pipeline, alias.as_deref(), |entry| chosen.has(entry), &mut proposal.left_out);
@@ -270,6 +271,12 @@ impl Replays {
         proposal.refusals.splice(0..0, ledger?);
         let race = self.ledger.last_known(|ledger| ledger.check(&proposal.plan, &proposal.events, proposal.seen));
         proposal.refusals.extend(race.err().map(|why| format!("{why}; finish or abort that, and plan again")));
+        let is_empty = |group: Group| group.state == GroupState::Empty;
+        if !proposal.plan.is_staged() && cluster.group(&proposal.plan.group).is_ok_and(is_empty) {
+            let why =
+                "has no members now. Unless it assigns itself partitions, nothing reads these records until it starts";
+            proposal.say("Consumer", format!("{} {why}", proposal.plan.group));
+        }
         let mut readers = readers.unwrap_or_default();
         if proposal.pipeline.format.events().is_some() {
             readers += ". ClickHouse stores the raw topic, so each event adds a row to events_raw";

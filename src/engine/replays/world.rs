@@ -1,6 +1,7 @@
 //! The holder's world, on real clusters.
 
 use std::collections::BTreeMap;
+use std::slice::from_ref;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -8,16 +9,17 @@ use anyhow::{Context as _, Result};
 
 use super::canary::Canary;
 use super::feed::Feed;
+use super::fence::FencedProducer;
 use super::hold::Held;
 use super::recheck::Recheck;
 use super::run_records::RunRecords;
 use super::{Replays, worker};
 use crate::engine::Pen;
 use crate::formats::{Delivery, Outgoing, Pipeline, Record, Route};
-use crate::io::kafka::{Cluster, Fault, KafkaError, Offsets, Producer, Read, Reader};
-use crate::io::{Cancelled, Priority, hook};
+use crate::io::kafka::{Cluster, Fault, GroupState, KafkaError, Offsets, Read, Reader};
+use crate::io::{Cancelled, Priority, hook, since_boot};
 use crate::ledger::{Cursor, Ends, Event, HookKind, Plan, Proof, Run};
-use crate::replay::{Arrival, Item, Picked, Sight, Sighting, Survey, Trouble, Worker, World};
+use crate::replay::{Arrival, Item, LogEnds, Picked, Sight, Sighting, Survey, Trouble, Worker, World};
 
 /// How long one call may go on reading outcomes.
 const WATCH_FOR: Duration = Duration::from_millis(50);
@@ -32,10 +34,9 @@ pub(super) struct Kafka {
     feed: Feed,
     records: RunRecords,
     recheck: Recheck,
-    producer: Option<Producer>,
-    /// Deliveries that failed before they reached the producer, and how many are still with it.
+    producer: Option<FencedProducer>,
+    /// Deliveries that failed before they reached the producer.
     failed: Vec<(usize, Delivery)>,
-    outstanding: usize,
     /// Whether the producer has given up on a record, so that its sequence numbers are not to be trusted.
     spoilt: bool,
     /// Readers of the targets and of the outputs, by topic.
@@ -60,8 +61,19 @@ fn trouble(error: impl Into<anyhow::Error>) -> Trouble {
 }
 
 impl Kafka {
-    pub fn new(replays: &Replays, held: &Arc<Held>, number: usize, picked: Option<Arc<Picked>>) -> Result<Self> {
-        let pipeline = replays.context.config.pipelines[number].clone();
+    pub fn new(
+        replays: &Replays,
+        held: &Arc<Held>,
+        number: usize,
+        picked: Option<Arc<Picked>>,
+        skip_hooks: bool,
+    ) -> Result<Self> {
+        let mut pipeline = replays.context.config.pipelines[number].clone();
+        if let (Route::Staged { start_hook, stop_hook, .. }, true) =
+            (&mut Arc::make_mut(&mut pipeline).route, skip_hooks)
+        {
+            (*start_hook, *stop_hook) = (None, None);
+        }
         let mut plan = replays.with_run(&held.id, |run| run.plan.clone())?;
         // Version 1 did not watch the enriched topic during a partial backfill, and so could not see a full pass.
         if let (Proof::Output { enriched: enriched @ None, .. }, Route::Input { enriched: topic, .. }) =
@@ -81,7 +93,6 @@ impl Kafka {
             pipeline,
             producer: None,
             failed: Vec::new(),
-            outstanding: 0,
             spoilt: false,
             readers: BTreeMap::new(),
             surveyed: Ends::default(),
@@ -114,7 +125,7 @@ impl Kafka {
             let writer = self.replays.context.writer.as_ref().context("parkwatch is read-only")?;
             let producer = writer.producer(&self.cluster, self.replays.context.config.replay.delivery_timeout())?;
             self.plan.targets.iter().for_each(|topic| producer.prepare(topic));
-            self.producer = Some(producer);
+            self.producer = Some(FencedProducer::new(&self.replays.context, producer));
         }
         Ok(())
     }
@@ -166,15 +177,8 @@ impl Kafka {
 
 impl World for Kafka {
     fn now(&self) -> Duration {
-        // `Instant` stands still while a laptop sleeps, and the lease does not.
-        #[cfg(target_os = "linux")]
-        const CLOCK: libc::clockid_t = libc::CLOCK_BOOTTIME;
-        #[cfg(not(target_os = "linux"))]
-        const CLOCK: libc::clockid_t = libc::CLOCK_MONOTONIC;
-        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-        // SAFETY: `time` is valid for the write.
-        unsafe { libc::clock_gettime(CLOCK, &raw mut time) };
-        Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+        self.held.job.show_life();
+        since_boot()
     }
 
     fn is_leaving(&self) -> bool {
@@ -224,46 +228,48 @@ impl World for Kafka {
     }
 
     async fn survey(&mut self) -> Result<Survey, Trouble> {
+        let mut topics: Vec<&str> = self.plan.targets.iter().map(String::as_str).chain(self.plan.outputs()).collect();
+        let is_elsewhere =
+            |topic: &mut &str| self.cluster_of(topic).is_ok_and(|other| !Arc::ptr_eq(other, &self.cluster));
+        let elsewhere: Vec<&str> = topics.extract_if(.., is_elsewhere).collect();
+        let mut found = self.cluster.ends_of(&topics).map_err(trouble)?;
+        found.extend(self.cluster_of(&self.plan.dlq.topic).map_err(trouble)?.ends_of(&elsewhere).map_err(trouble)?);
         let mut survey = Survey::default();
-        for topic in self.plan.targets.iter().map(String::as_str).chain(self.plan.outputs()) {
-            let cluster = self.cluster_of(topic).map_err(trouble)?;
-            survey.ends.0.insert(topic.to_owned(), worker::dense(&cluster.ends(topic).map_err(trouble)?));
-            survey.ids.extend(cluster.topic_id(topic).map_err(trouble)?.map(|id| (topic.to_owned(), id)));
+        for (topic, found) in found {
+            survey.ends.0.insert(topic.clone(), worker::dense(&found.ends));
+            survey.ids.extend(found.id.map(|id| (topic, id)));
         }
         self.surveyed = survey.ends.clone();
         Ok(survey)
     }
 
-    async fn is_replicated(&mut self) -> Result<bool, Trouble> {
-        let mut replicated = false;
+    async fn log_ends(&mut self) -> Result<Option<LogEnds>, Trouble> {
+        let mut proof = LogEnds { ends: Ends::default(), is_trusted: true };
         for topic in &self.plan.targets {
-            self.cluster.ends(topic).map_err(trouble)?;
-            let metadata = self.cluster.metadata(Some(topic)).map_err(trouble)?;
-            let partitions = || metadata.topics().iter().flat_map(|topic| topic.partitions());
-            replicated |= partitions().any(|partition| partition.replicas().len() > 1);
-            let short = partitions().filter(|it| it.isr().len() < it.replicas().len()).map(|it| it.isr().len()).min();
-            let least =
-                || self.cluster.topic_settings(topic).ok().and_then(|settings| settings.min_in_sync).unwrap_or(2);
-            if short.is_some_and(|in_sync| in_sync < least()) {
-                return Err(Trouble::Passing(format!("`{topic}` has too few replicas in sync to show what arrived")));
-            }
+            let is_apache_kafka = self.cluster.is_apache_kafka(topic);
+            // Without replicas there is nothing to hide a record behind.
+            let ends = match is_apache_kafka || self.cluster.is_replicated(topic).map_err(trouble)? {
+                true => {
+                    proof.is_trusted &= is_apache_kafka;
+                    self.cluster.log_ends(topic).map_err(trouble)?
+                }
+                false => Some(self.cluster.ends(topic).map_err(trouble)?),
+            };
+            let Some(ends) = ends else { return Ok(None) };
+            proof.ends.0.insert(topic.clone(), worker::dense(&ends));
         }
-        Ok(replicated)
+        Ok(Some(proof))
     }
 
-    async fn send(&mut self, tag: usize, target: usize, record: &Outgoing) {
+    async fn send(&mut self, tag: usize, target: usize, record: &Outgoing, renewed: Duration) {
         match &self.producer {
-            Some(producer) => {
-                producer.send(&self.plan.targets[target], record, tag);
-                self.outstanding += 1;
-            }
+            Some(producer) => producer.send(&self.plan.targets[target], record, tag, renewed),
             None => self.failed.push((tag, Delivery::InDoubt("there is no producer".into()))),
         }
     }
 
     async fn deliveries(&mut self, wait: Duration) -> Vec<(usize, Delivery)> {
         let mut deliveries = self.producer.as_ref().map(|producer| producer.poll(wait)).unwrap_or_default();
-        self.outstanding = self.outstanding.saturating_sub(deliveries.len());
         for (_, delivery) in &deliveries {
             if let Delivery::Acknowledged { partition, offset } = delivery {
                 self.recheck.skip_own(*partition, *offset);
@@ -271,7 +277,7 @@ impl World for Kafka {
         }
         self.spoilt |=
             deliveries.iter().any(|(_, delivery)| matches!(delivery, Delivery::InDoubt(_) | Delivery::Denied));
-        if self.spoilt && self.outstanding == 0 {
+        if self.spoilt && self.producer.as_ref().is_none_or(FencedProducer::is_idle) {
             (self.producer, self.spoilt) = (None, false);
         }
         deliveries.append(&mut self.failed);
@@ -294,17 +300,25 @@ impl World for Kafka {
     }
 
     async fn commits(&mut self) -> Result<Vec<Ends>, Trouble> {
-        let of = |(group, topic): (&String, &String)| {
-            Ok((topic.clone(), worker::dense(&self.cluster.committed(group, topic).map_err(trouble)?)))
-        };
         let mut all = Vec::new();
         for follower in self.plan.followers() {
-            let retries = follower.retries.iter().filter_map(|retry| Some((retry.group.as_ref()?, &retry.topic)));
-            let read = self.plan.targets.iter().map(|topic| (&follower.group, topic)).chain(retries);
-            all.push(Ends(read.map(of).collect::<Result<_, Trouble>>()?));
+            let retries =
+                follower.retries.iter().filter_map(|retry| Some((retry.group.as_ref()?, from_ref(&retry.topic))));
+            let mut ends = Ends::default();
+            for (group, topics) in [(&follower.group, &self.plan.targets[..])].into_iter().chain(retries) {
+                let commits = self.cluster.committed_on(group, topics).map_err(trouble)?;
+                ends.0.extend(commits.into_iter().map(|(topic, commits)| (topic, worker::dense(&commits))));
+            }
+            all.push(ends);
         }
         self.recheck.note_commits(&all[0]);
         Ok(all)
+    }
+
+    async fn members(&mut self, group: &str) -> Option<usize> {
+        let found = self.cluster.group(group).ok().filter(|group| group.state != GroupState::Unknown)?;
+        // A group that is rebalancing has members on their way.
+        Some(found.members.len().max(usize::from(found.state == GroupState::Rebalancing)))
     }
 
     async fn watch(&mut self, from: Option<&Ends>, take: &mut dyn FnMut(Sighting)) -> Result<Ends, Trouble> {
@@ -333,6 +347,7 @@ impl World for Kafka {
             ("PARKWATCH_STAGING_TOPIC", self.plan.targets.concat()),
             ("PARKWATCH_WORKER_GROUP", self.plan.group.clone()),
         ];
+        self.held.allow_silence(hook.timeout);
         let result = self.replays.context.tokio.block_on(hook::run(writer, hook, &env));
         self.held.set_status(None);
         // What a hook prints may hold a secret, so it is shown here and kept out of the ledger.

@@ -138,6 +138,16 @@ impl Cluster {
         }
     }
 
+    /// Whether any partition has more than one replica.
+    pub fn is_replicated(&self, topic: &str) -> Result<bool, KafkaError> {
+        let metadata = self.metadata(Some(topic))?;
+        Ok(metadata
+            .topics()
+            .iter()
+            .flat_map(|topic| topic.partitions())
+            .any(|partition| partition.replicas().len() > 1))
+    }
+
     /// Runs `ask` on the partitions that the topics had last time, while a broker describes them anew, so that both
     /// take one round trip. If the partitions have changed, it runs again.
     pub(super) fn with_partitions<T>(

@@ -89,6 +89,11 @@ impl Producer {
         deliveries
     }
 
+    /// Gives up on every record that has not been acknowledged. Their deliveries still come, as in doubt.
+    pub fn purge(&self) {
+        self.sender.lock().purge();
+    }
+
     /// Connects and finds the topic's leaders, which the first send would otherwise wait a second for.
     pub fn prepare(&self, topic: &str) {
         self.sender.lock().prepare(topic);
@@ -171,6 +176,12 @@ impl Sender {
         deliveries
     }
 
+    fn purge(&self) {
+        let all = rd::RD_KAFKA_PURGE_F_QUEUE | rd::RD_KAFKA_PURGE_F_INFLIGHT;
+        // SAFETY: the client is live.
+        unsafe { rd::rd_kafka_purge(self.client.ptr(), all) };
+    }
+
     fn prepare(&mut self, topic: &str) {
         self.topics.insert(topic.to_owned());
         self.client.serve(0);
@@ -181,8 +192,7 @@ impl Sender {
 impl Drop for Sender {
     /// Nothing that was handed over may leave after this.
     fn drop(&mut self) {
-        // SAFETY: the client is live.
-        unsafe { rd::rd_kafka_purge(self.client.ptr(), rd::RD_KAFKA_PURGE_F_QUEUE | rd::RD_KAFKA_PURGE_F_INFLIGHT) };
+        self.purge();
         self.client.serve(0);
     }
 }

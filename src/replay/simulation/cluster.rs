@@ -32,7 +32,12 @@ pub struct Cluster {
     pub loss: f64,
     /// With this off, the ledger takes any entry as the present holder's, and a replaced holder never learns of it.
     pub fencing: bool,
-    pub replicated: bool,
+    /// With this off, the brokers give no proof of their logs' ends, and a holder goes by its timer alone.
+    pub proofs: bool,
+    /// Whether a frozen holder's kernel runs on, and so kills it in time.
+    pub kills_frozen: bool,
+    /// While a partition's replicas are stuck: its high watermark, and until when that stands still.
+    pub stuck: [Option<(usize, Duration)>; PARTITIONS],
     /// Whether the target loses every record.
     pub deaf: bool,
     pub ledger: Vec<Entry>,
@@ -55,7 +60,9 @@ impl Cluster {
             loss: 0.0,
             fencing,
             deaf: false,
-            replicated: seed.is_multiple_of(4),
+            proofs: true,
+            kills_frozen: seed.is_multiple_of(2),
+            stuck: [None; PARTITIONS],
             ledger: Vec::new(),
             raw: Default::default(),
             consumers,
@@ -93,7 +100,20 @@ impl Cluster {
                 }
             }
         }
-        self.consumers.work(&self.raw, &mut self.rng);
+        self.stuck.iter_mut().for_each(|stuck| _ = stuck.take_if(|(_, until)| *until <= self.now));
+        let watermarks: [usize; PARTITIONS] = std::array::from_fn(|partition| self.watermark(partition));
+        let visible = std::array::from_fn(|partition| &self.raw[partition][..watermarks[partition]]);
+        self.consumers.work(visible, &mut self.rng);
+    }
+
+    pub fn watermark(&self, partition: usize) -> usize {
+        self.stuck[partition].map_or(self.raw[partition].len(), |(watermark, _)| watermark)
+    }
+
+    /// Stops a partition's watermark for any time from a moment to ten minutes. Its leader goes on appending.
+    pub fn stop_watermark(&mut self) {
+        let (partition, time) = (self.rng.usize(..PARTITIONS), Duration::from_secs_f64(600.0 * self.rng.f64().powi(3)));
+        self.stuck[partition] = Some((self.watermark(partition), self.now + time));
     }
 
     fn append(&mut self, mut entry: Entry) {
@@ -106,7 +126,7 @@ impl Cluster {
     }
 
     pub fn ends(&self) -> Ends {
-        let raw = self.raw.iter().map(|partition| partition.len() as i64).collect();
+        let raw = (0..PARTITIONS).map(|partition| self.watermark(partition) as i64).collect();
         let outputs = self.consumers.topics().into_iter();
         let mut ends: BTreeMap<_, _> = outputs.map(|(topic, log)| (topic.to_owned(), vec![log.len() as i64])).collect();
         ends.insert("raw".into(), raw);

@@ -83,7 +83,7 @@ impl Consumers {
     }
 
     /// Lets one group read a little of one partition, and perhaps of its retry topic.
-    pub fn work(&mut self, target: &[Vec<Sent>; PARTITIONS], rng: &mut Rng) {
+    pub fn work(&mut self, target: [&[Sent]; PARTITIONS], rng: &mut Rng) {
         let (group, partition) = (rng.usize(..self.groups.len()), rng.usize(..PARTITIONS));
         if self.kind == Kind::Staged && !self.worker_runs {
             return;

@@ -14,6 +14,8 @@ pub struct Tally {
     pub takeovers: u32,
     pub refused_plans: u32,
     pub reported_doubles: u32,
+    pub frozen_and_killed: u32,
+    pub stuck_watermarks: u32,
     pub riders_settled: u32,
     pub parked_after_retries: u32,
     pub lost_offsets_caught: u32,

@@ -142,8 +142,17 @@ fn forget_or_restore_offsets(
     }
 }
 
-fn simulate(seed: u64, fencing: bool, tally: &mut Tally) -> Result<(), String> {
-    let mut rng = fastrand::Rng::with_seed(seed);
+/// Which of its safeguards the simulation runs with.
+#[derive(Clone, Copy, PartialEq)]
+enum Safeguards {
+    All,
+    NoFencing,
+    /// A send in doubt is repeated after `replica_lag`.
+    NoProofs,
+}
+
+fn simulate(seed: u64, safeguards: Safeguards, tally: &mut Tally) -> Result<(), String> {
+    let (mut rng, fencing) = (fastrand::Rng::with_seed(seed), safeguards != Safeguards::NoFencing);
     let kind = match rng.u8(..10) {
         0 | 1 => Kind::Backfill,
         2 => Kind::Partial { honoured: rng.bool() },
@@ -152,6 +161,7 @@ fn simulate(seed: u64, fencing: bool, tally: &mut Tally) -> Result<(), String> {
         _ => Kind::Outputs,
     };
     let cluster = Rc::new(RefCell::new(Cluster::new(seed, Consumers::new(kind, EVENTS, &mut rng), fencing)));
+    cluster.borrow_mut().proofs = safeguards != Safeguards::NoProofs;
     let (backfill, lease) = (kind.is_backfill(), settings().lease);
     let mut operators: Vec<_> =
         (0..rng.usize(2..=3)).map(|_| Operator { control: Rc::default(), work: None }).collect();
@@ -197,9 +207,14 @@ fn simulate(seed: u64, fencing: bool, tally: &mut Tally) -> Result<(), String> {
             }
             1 if storm => control.wake.set(now + lease.mul_f64(rng.f64() * 3.0)),
             2 if storm => control.leaving.set(true),
+            3 if storm && control.sending.get() && seed.is_multiple_of(3) => {
+                cluster.borrow_mut().stop_watermark();
+                tally.stuck_watermarks += 1;
+            }
             _ => over = work.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_ready(),
         }
-        if over || now > end {
+        tally.frozen_and_killed += u32::from(control.killed.get());
+        if over || control.killed.take() || now > end {
             operator.work = None;
             control.wake.set(now + Duration::from_millis(rng.u64(..3000)));
         }
@@ -212,18 +227,24 @@ fn no_record_is_lost_or_doubled_beyond_the_stated_limit() {
     let mut tally = Tally::default();
     let seeds = std::env::var("PARKWATCH_SEEDS").map_or(3000, |seeds| seeds.parse().unwrap());
     for seed in 0..seeds {
-        simulate(seed, true, &mut tally).unwrap_or_else(|fault| panic!("seed {seed}: {fault}"));
+        simulate(seed, Safeguards::All, &mut tally).unwrap_or_else(|fault| panic!("seed {seed}: {fault}"));
     }
     println!("{tally:?}");
     assert!(tally.crashes_in_flight > 500 && tally.takeovers > 1000 && tally.refused_plans > 500, "{tally:?}");
-    assert!(tally.reported_doubles > 10, "{tally:?}");
+    assert!(tally.reported_doubles > 10 && tally.frozen_and_killed > 100 && tally.stuck_watermarks > 300, "{tally:?}");
     assert!(tally.riders_settled > 1000 && tally.parked_after_retries > 200, "{tally:?}");
     assert!(tally.lost_offsets_caught > 20 && tally.ignored_flags_caught > 100, "{tally:?}");
 }
 
 #[test]
 fn without_fencing_records_are_doubled() {
-    let mut faults = (0..3000).filter_map(|seed| simulate(seed, false, &mut Tally::default()).err());
+    let mut faults = (0..3000).filter_map(|seed| simulate(seed, Safeguards::NoFencing, &mut Tally::default()).err());
+    assert!(faults.any(|fault| fault.contains("was doubled")));
+}
+
+#[test]
+fn a_timer_in_place_of_proof_doubles_records() {
+    let mut faults = (0..3000).filter_map(|seed| simulate(seed, Safeguards::NoProofs, &mut Tally::default()).err());
     assert!(faults.any(|fault| fault.contains("was doubled")));
 }
 
@@ -249,7 +270,7 @@ fn a_target_that_never_acknowledges_pauses_the_run() {
     });
     while work.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending() {
         cluster.borrow_mut().advance(control.wake.get());
-        assert!(control.wake.get() < STORM, "it is still trying");
+        assert!(control.wake.get() < STORM * 2, "it is still trying");
     }
     drop(work);
     let run = process.ledger.run("r").unwrap();

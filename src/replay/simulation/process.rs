@@ -12,7 +12,7 @@ use crate::formats::{Delivery, Outgoing};
 use crate::ledger::tests::identity;
 use crate::ledger::{Cursor, Ends, Entry, Event, HookKind, Ledger, Plan, RecordState, Run, VERSION};
 use crate::replay::{
-    Arrival, Clue, Fingerprint, Item, Place, ReplaySettings, Sight, Sighting, Survey, Trouble, Worker, World,
+    Arrival, Clue, Fingerprint, Item, LogEnds, Place, ReplaySettings, Sight, Sighting, Survey, Trouble, Worker, World,
 };
 
 const LATENCY: Duration = Duration::from_millis(40);
@@ -23,6 +23,8 @@ pub struct Control {
     pub wake: Cell<Duration>,
     pub leaving: Cell<bool>,
     pub sending: Cell<bool>,
+    /// Whether the kernel has killed it for being frozen with a record in flight.
+    pub killed: Cell<bool>,
     /// The events that this process sent late.
     pub late: RefCell<Vec<u32>>,
 }
@@ -206,27 +208,36 @@ impl World for Process {
         Ok(Survey { ends: self.cluster.borrow().ends(), ..Survey::default() })
     }
 
-    async fn is_replicated(&mut self) -> Result<bool, Trouble> {
+    async fn log_ends(&mut self) -> Result<Option<LogEnds>, Trouble> {
         self.call().await?;
-        Ok(self.cluster.borrow().replicated)
+        let cluster = self.cluster.borrow();
+        let hides_records =
+            cluster.raw.iter().enumerate().any(|(partition, log)| log.len() > cluster.watermark(partition));
+        Ok((!hides_records || !cluster.proofs).then(|| LogEnds { ends: cluster.ends(), is_trusted: cluster.proofs }))
     }
 
-    async fn send(&mut self, tag: usize, _: usize, record: &Outgoing) {
-        let checked = self.now();
+    async fn members(&mut self, _: &str) -> Option<usize> {
+        self.call().await.ok().map(|()| 1)
+    }
+
+    async fn send(&mut self, tag: usize, _: usize, record: &Outgoing, renewed: Duration) {
         self.control.sending.set(true);
         self.wait(Duration::ZERO).await;
         self.control.sending.set(false);
         let event = u32::from_be_bytes(record.value.clone().unwrap().try_into().unwrap());
+        if self.cluster.borrow().kills_frozen && self.now() >= renewed + self.settings.kill_after() {
+            self.control.killed.set(true);
+            return std::future::pending().await;
+        }
         let mut cluster = self.cluster.borrow_mut();
         let (lost, timeout) = (cluster.deaf || cluster.is_unlucky(), self.settings.delivery_timeout());
         // A send that timed out may still land, for a little longer.
-        // Behind a stalled replica it shows later still.
-        let latest = if cluster.replicated { self.settings.replica_lag } else { timeout + self.settings.margin() / 2 };
-        let delay = cluster.up_to(if lost { latest } else { LATENCY });
+        let left = (renewed + self.settings.drop_unsent_after()).saturating_sub(cluster.now).min(timeout);
+        let delay = cluster.up_to(if lost { left + self.settings.margin() / 8 } else { LATENCY });
         let sent = Sent {
             run: self.id.clone(),
             event,
-            late: cluster.now - checked > self.settings.margin() / 2,
+            late: cluster.now >= renewed + self.settings.kill_after(),
             harmless: record.key.is_some(),
         };
         self.control.late.borrow_mut().extend(sent.late.then_some(event));
@@ -239,7 +250,9 @@ impl World for Process {
         self.wait(wait * 10).await;
         let cluster = self.cluster.borrow();
         let delivery = |(tag, request, _, answered): (usize, u64, Duration, bool)| match cluster.landed.get(&request) {
-            Some(&(partition, offset)) if answered => (tag, Delivery::Acknowledged { partition, offset }),
+            Some(&(partition, offset)) if answered && (offset as usize) < cluster.watermark(partition as usize) => {
+                (tag, Delivery::Acknowledged { partition, offset })
+            }
             _ => (tag, Delivery::InDoubt("timed out".into())),
         };
         self.sends.extract_if(.., |send| send.2 <= cluster.now).map(delivery).collect()

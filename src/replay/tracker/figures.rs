@@ -29,9 +29,9 @@ impl Tracker {
         self.batches.values().any(|followed| self.awaits_own(followed))
     }
 
-    /// Whether batches from before are still to settle. Nothing new goes until they have.
+    /// Whether the outputs of batches from before are still to be read. Nothing new goes until they have been.
     pub fn is_catching_up(&self) -> bool {
-        self.batches.values().any(|followed| followed.adopted && self.awaits_own(followed))
+        self.catching_up.is_some()
     }
 
     pub fn pending(&self) -> usize {
@@ -69,27 +69,25 @@ impl Tracker {
 
     /// The longest that a follower's commit has stood still below a sent record.
     pub fn stalled_for(&self, follower: u8, now: Duration) -> Duration {
-        let own = self.commits.iter().filter(|((of, ..), _)| *of == follower);
-        own.map(|(_, (_, since))| now - *since).max().unwrap_or_default()
+        let own = self.waiting.iter().filter(|((of, ..), _)| *of == follower);
+        own.map(|(_, waiting)| now - waiting.since).max().unwrap_or_default()
     }
 
     /// The consumer is not to blame for time in which it could not work.
-    pub fn forgive_stalls(&mut self) {
-        self.commits.clear();
-        self.lagging_since = None;
+    pub fn forgive_stalls(&mut self, now: Duration) {
+        self.waiting.clear();
+        self.goals.iter_mut().for_each(|goal| goal.at = now);
+        self.consumer.forgive();
+        let records = self.batches.values_mut().flat_map(|followed| followed.records.iter_mut().flatten());
+        records.for_each(|record| record.since = now);
     }
 
     pub fn consumer_moved(&self) -> bool {
-        self.consumer_moved
+        self.moved_at.contains_key(&0)
     }
 
     /// How long the outputs of a consumed record have gone unread.
     pub fn unread_for(&self, now: Duration) -> Duration {
         self.goals.front().filter(|_| !self.is_catching_up()).map_or(Duration::ZERO, |goal| now - goal.at)
-    }
-
-    /// While the lag is past its limit: since when, its lowest, and what it is now.
-    pub fn lagging(&self) -> Option<(Duration, u64, u64)> {
-        Some((self.lagging_since?, self.lowest_lag, self.lag))
     }
 }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use self::evidence::{Circumstances, Evidence, Hop};
+use super::consumer::{Consumer, Reading};
 use super::marks::Marks;
 use super::{Arrival, Clue, Fingerprint, SentRecords, Sight, Sighting, Survey};
 use crate::formats::Identity;
@@ -53,6 +54,8 @@ enum Stage {
 struct Tracked {
     awaited: Awaited,
     stage: Stage,
+    /// When it was sent, or when its group committed past it.
+    since: Duration,
 }
 
 struct Followed {
@@ -62,13 +65,22 @@ struct Followed {
     records: Option<Vec<Tracked>>,
     /// How many of its records are no longer on the target, and the slots among them.
     lost: (u64, Vec<u32>),
-    since: Duration,
     /// Whether it was sent before this process held the run, or before a failure.
     adopted: bool,
     /// Whether some of its outputs may have been missed.
     has_gap: bool,
     /// The keys of the parks since it was sent that said nothing of their origin, and had the bytes of no sent record.
     strange_keys: HashSet<Option<u64>>,
+}
+
+/// The unconsumed records of one partition.
+struct Waiting {
+    records: u64,
+    commit: i64,
+    /// How many of them have an output already, which shows that their consumer is alive.
+    outputs: u64,
+    /// Since when neither the commit nor that count has changed.
+    since: Duration,
 }
 
 /// The ends of the outputs, taken after a commit.
@@ -97,13 +109,13 @@ pub(super) struct Tracker {
     /// Whether a partial record that this hold sent came out expanded and not enriched, and whether any was enriched.
     flag_honoured: bool,
     flag_ignored: bool,
-    /// For each follower, target and partition with unconsumed records: the commit, and since when it has stood.
-    commits: HashMap<(u8, usize, i32), (i64, Duration)>,
-    consumer_moved: bool,
-    lowest_lag: u64,
-    lag: u64,
-    /// Since when the lag has been more than `max_lag` above its lowest.
-    lagging_since: Option<Duration>,
+    /// How far the outputs are to be read before anything new goes, so that the guards know of what was adopted.
+    catching_up: Option<Option<Ends>>,
+    /// The partitions with unconsumed records, by follower, target and partition.
+    waiting: HashMap<(u8, usize, i32), Waiting>,
+    /// When each follower last committed past one of the records.
+    moved_at: HashMap<u8, Duration>,
+    pub consumer: Consumer,
     max_lag: u64,
 }
 
@@ -142,11 +154,10 @@ impl Tracker {
             begun: false,
             flag_honoured: false,
             flag_ignored: false,
-            commits: HashMap::new(),
-            consumer_moved: false,
-            lowest_lag: u64::MAX,
-            lag: 0,
-            lagging_since: None,
+            catching_up: None,
+            waiting: HashMap::new(),
+            moved_at: HashMap::new(),
+            consumer: Consumer::default(),
             max_lag,
         }
     }
@@ -156,7 +167,7 @@ impl Tracker {
     }
 
     /// Starts to look out for a batch's events. It must come before any of them is sent.
-    pub fn open(&mut self, batch: &Batch, records: impl Iterator<Item = Expected>, now: Duration, adopted: bool) {
+    pub fn open(&mut self, batch: &Batch, records: impl Iterator<Item = Expected>, adopted: bool) {
         let mut identities = Vec::new();
         for Expected { slot, identity, partial, bytes } in records {
             identities.push(identity);
@@ -170,7 +181,6 @@ impl Tracker {
             identities,
             records: None,
             lost: (0, Vec::new()),
-            since: now,
             adopted,
             has_gap: false,
             strange_keys: HashSet::new(),
@@ -179,7 +189,7 @@ impl Tracker {
         if adopted || !self.begun {
             self.rewind = self.batches.values().next().map(|first| first.batch.ends.clone());
         }
-        self.begun = true;
+        (self.begun, self.catching_up) = (true, if adopted { Some(None) } else { self.catching_up.take() });
     }
 
     /// Says which outcomes of a batch to wait for, now that its records are on the target.
@@ -193,8 +203,8 @@ impl Tracker {
             self.forget(number);
         }
         if let Some(followed) = self.batches.get_mut(&number) {
-            let records = awaited.into_iter().map(|awaited| Tracked { awaited, stage: Stage::Unconsumed });
-            (followed.records, followed.lost, followed.since) = (Some(records.collect()), lost, now);
+            let records = awaited.into_iter().map(|awaited| Tracked { awaited, stage: Stage::Unconsumed, since: now });
+            (followed.records, followed.lost) = (Some(records.collect()), lost);
         }
         for (topic, partition, offset, sight) in std::mem::take(&mut self.early) {
             self.see(Sighting::Record { topic: &topic, partition, offset, sight });
@@ -226,7 +236,7 @@ impl Tracker {
     /// Takes each follower's commits, and a survey made after them. With `suspect`, a commit proves nothing.
     pub fn observe(&mut self, commits: &[Ends], survey: &Survey, now: Duration, suspect: bool) {
         let (plan, goal) = (&self.plan, self.last_goal + 1);
-        let (mut waiting, mut released) = (HashMap::new(), false);
+        let (mut waiting, mut released, mut consumed) = (HashMap::new(), false, 0);
         for followed in self.batches.values_mut() {
             let replaced = |topic: &str| survey.replaced(&followed.batch.ids, topic);
             followed.has_gap |= plan.outputs().into_iter().any(replaced);
@@ -234,7 +244,9 @@ impl Tracker {
             for record in followed.records.iter_mut().flatten().filter(|record| !record.is_settled()) {
                 let Awaited { follower, arrival: Arrival { place, identity, .. }, .. } = record.awaited;
                 let (commits, retries) = (&commits[follower as usize], &self.followers[follower as usize].retries);
-                let hops = self.evidence.get(&identity).map_or(&[][..], |evidence| &evidence.hops);
+                let evidence = self.evidence.get(&identity);
+                let (hops, was_unconsumed) =
+                    (evidence.map_or(&[][..], |it| &it.hops), record.stage == Stage::Unconsumed);
                 let holds = |hop: &Hop| {
                     let retry =
                         retries.get(hop.retry).filter(|retry| hop.follower == follower && retry.group.is_some());
@@ -244,7 +256,10 @@ impl Tracker {
                 record.stage = match record.stage {
                     Stage::Unconsumed if replaced[place.target] => Stage::Settled(Unknown, Some(RECREATED)),
                     Stage::Unconsumed if commit <= place.offset => {
-                        waiting.insert((follower, place.target, place.partition), (commit, now));
+                        let none = Waiting { records: 0, commit, outputs: 0, since: now };
+                        let partition = waiting.entry((follower, place.target, place.partition)).or_insert(none);
+                        partition.records += 1;
+                        partition.outputs += u64::from(evidence.is_some_and(|it| it.enriched.is_some() || it.expanded));
                         continue;
                     }
                     Stage::Unconsumed if suspect => Stage::Settled(Unknown, Some(SKIPPED)),
@@ -254,28 +269,33 @@ impl Tracker {
                     _ => Stage::Released { goal, hops: hops.len() },
                 };
                 released |= matches!(record.stage, Stage::Released { .. });
-                self.consumer_moved |= !matches!(record.stage, Stage::Settled(Unknown, _));
+                if was_unconsumed && !matches!(record.stage, Stage::Settled(Unknown, _)) {
+                    (record.since, consumed) = (now, consumed + u64::from(follower == 0));
+                    self.moved_at.insert(follower, now);
+                }
             }
         }
-        for (partition, stands) in &mut waiting {
-            *stands = self.commits.get(partition).copied().filter(|earlier| earlier.0 == stands.0).unwrap_or(*stands);
+        for (key, partition) in &mut waiting {
+            let same =
+                self.waiting.get(key).filter(|was| was.commit == partition.commit && was.outputs >= partition.outputs);
+            partition.since = same.map_or(now, |was| was.since);
         }
-        self.commits = waiting;
+        self.waiting = waiting;
         if released {
             self.last_goal = goal;
             self.goals.push_back(Goal { number: goal, ends: survey.ends.clone(), at: now });
         }
-        self.observe_lag(&commits[0], survey, now);
-    }
-
-    fn observe_lag(&mut self, commits: &Ends, survey: &Survey, now: Duration) {
-        let lag_of = |topic: &String| -> i64 {
-            let committed = commits.of(topic).filter(|(_, commit)| *commit > 0);
-            committed.map(|(partition, commit)| (survey.ends.at(topic, partition) - commit).max(0)).sum()
-        };
-        self.lag = self.plan.targets.iter().map(lag_of).sum::<i64>() as u64;
-        self.lowest_lag = self.lowest_lag.min(self.lag);
-        self.lagging_since = (self.lag - self.lowest_lag > self.max_lag).then(|| self.lagging_since.unwrap_or(now));
+        self.catching_up.iter_mut().for_each(|until| _ = until.get_or_insert_with(|| survey.ends.clone()));
+        // Until a batch has closed, its records would pass for lag that others made.
+        let in_flight = self.batches.values().find(|followed| followed.records.is_none()).map(|it| &it.batch.ends);
+        let readings = plan.targets.iter().enumerate().flat_map(|(target, topic)| {
+            let (commits, waiting) = (&commits[0], &self.waiting);
+            in_flight.unwrap_or(&survey.ends).of(topic).map(move |(partition, end)| {
+                let own = waiting.get(&(0, target, partition)).map_or(0, |waiting| waiting.records);
+                ((target, partition), Reading { commit: commits.at(topic, partition), end, own })
+            })
+        });
+        self.consumer.observe(readings, consumed, self.max_lag, now);
     }
 
     pub fn see(&mut self, sighting: Sighting) {
@@ -354,14 +374,19 @@ impl Tracker {
         while self.goals.front().is_some_and(|goal| outputs.iter().all(|topic| positions.reaches(&goal.ends, topic))) {
             self.goals.pop_front();
         }
+        self.catching_up
+            .take_if(|until| until.as_ref().is_some_and(|until| outputs.iter().all(|it| positions.reaches(until, it))));
         // A staged record cannot be called back, so it is pending for as long as it is on the staging topic.
         if self.plan.is_staged() {
             return;
         }
         let unread = self.goals.front().map_or(u64::MAX, |goal| goal.number);
         for followed in self.batches.values_mut() {
-            let late = now - followed.since >= deadline;
             for record in followed.records.iter_mut().flatten() {
+                // A record that waits in line for a consumer that is getting on is not late.
+                let moved_at =
+                    self.moved_at.get(&record.awaited.follower).filter(|_| record.stage == Stage::Unconsumed);
+                let late = now - record.since.max(moved_at.copied().unwrap_or_default()) >= deadline;
                 let may_be_read = matches!(record.stage, Stage::Released { goal, .. } if goal < unread);
                 let Awaited { follower, ref arrival, .. } = record.awaited;
                 let is_due = !record.is_settled() && (may_be_read || late);

@@ -103,7 +103,7 @@ table! {
     Scope::Only("Replays, plans and questions") => {
         Pause "pause" ["p"] "pause" "Pause the run, whoever holds it";
         Resume "resume" ["R"] "resume" "Resume the run, or take it over from a silent holder";
-        Overrule "overrule" ["O"] "overrule canary" "Send the rest although the canary failed";
+        Overrule "overrule" ["O"] "overrule" "Resume past a guard: skip the canary or the hooks, allow new parks, or raise the budget";
         Abort "abort" ["x"] "abort" "Abort the run";
         Rate "rate" ["="] "rate" "Set how many records go a second";
         Dismissals "dismissals" ["D"] "dismissals" "List who dismissed what, and why";

@@ -22,6 +22,7 @@ fn run(id: &str, state: RunState, states: &[(RecordState, u64)]) -> RunSummary {
     let by = Who { user: "oncall".into(), host: "bastion".into(), pid: 7 };
     RunSummary {
         awaits_outputs: true,
+        waiting_for: None,
         ends_as_consumed: false,
         other_groups: Default::default(),
         id: id.into(),

@@ -184,6 +184,15 @@ impl Shelf {
         missed
     }
 
+    /// Drops the entries at the partitions and offsets that `is_gone` picks, and gives how many those were.
+    pub fn forget(&mut self, is_gone: impl Fn(i32, i64) -> bool) -> u64 {
+        let before = self.listed();
+        for (partition, lane) in &mut self.lanes {
+            lane.entries.retain(|entry| !is_gone(*partition, entry.position.offset));
+        }
+        before - self.listed()
+    }
+
     /// Notes that a partition holds no more records below `next`.
     pub fn advance(&mut self, partition: i32, next: i64) {
         if let Some(lane) = self.lanes.get_mut(&partition) {

@@ -1,11 +1,11 @@
-//! How many round trips the questions of a replay's loop take.
+//! A replay over a slow link, and how many round trips the questions of its loop take.
 
 use std::time::{Duration, Instant};
 
 use parkwatch::io::kafka::{Fault, Offsets};
 
-use super::{client, parks};
-use crate::support::{ThreeBrokers, kafka, unique, wait_until};
+use super::{Site, client, parks};
+use crate::support::{StandIn, ThreeBrokers, kafka, unique, wait_until};
 
 const ROUND_TRIP: Duration = Duration::from_millis(200);
 
@@ -60,4 +60,21 @@ fn remembered_partitions_never_hide_a_topic_that_grew_went_or_was_made_again() {
     assert_eq!(look().unwrap_err().fault, Fault::Missing);
     kafka().create_topic(&topic, 2);
     wait_until("the topic to be back", || look().is_ok_and(|third| third.ends.len() == 2));
+}
+
+#[test]
+fn a_replay_keeps_to_its_cap_over_a_slow_link() {
+    let cluster = ThreeBrokers::take();
+    let (site, proxy) = (Site::new(&cluster.kafka, &[]).with(""), cluster.proxy(Duration::from_millis(60)));
+    cluster.kafka.produce(&site.dlq, parks(0..10_010));
+    let _consumer = StandIn::start(&cluster.kafka, &site.group, &site.input, |_, _| true);
+    site.parkwatch.run(&["-b", &proxy.brokers, "replay", "start", "--yes"]).exits(0);
+
+    let times: Vec<i64> =
+        cluster.kafka.read_all(&site.input).iter().skip(10).flat_map(|record| record.timestamp).collect();
+    let rate = 10_000 * 1000 / (times[times.len() - 1] - times[0]);
+    println!("{rate} a second");
+    // The benchmark holds it to nine tenths of the cap. This leaves room for a machine that runs other tests too.
+    assert!((350..=505).contains(&rate), "{rate} a second");
+    site.assert_each_park_was_sent_once(&cluster.kafka);
 }

@@ -1,13 +1,16 @@
 //! The Kafka client layer, against what real clusters do.
 
 mod distance;
+mod doubt;
 mod failover;
+mod frozen_holder;
 mod groups;
 mod large_records;
 mod late_sends;
 mod limits;
 mod log_ends;
 mod other_readers;
+mod slow_consumers;
 mod truncation;
 
 use std::sync::Arc;
@@ -53,6 +56,18 @@ impl Site {
              [replay]\nreplica_lag = '2s'\n"
         );
         Self { parkwatch: Parkwatch::with_profile(&(kafka.profile(&ledger) + &tables)), input, dlq, ledger, group }
+    }
+
+    /// With these lines as its `[replay]` table.
+    fn with(self, settings: &str) -> Self {
+        let profile = std::fs::read_to_string(self.parkwatch.home().join("profile.toml")).unwrap();
+        self.parkwatch
+            .write("profile.toml", format!("{}[replay]\n{settings}\n", profile.split("[replay]").next().unwrap()));
+        self
+    }
+
+    fn run_id(&self) -> String {
+        self.parkwatch.json(&["replay", "list"])["runs"][0]["id"].as_str().unwrap().to_owned()
     }
 
     #[track_caller]

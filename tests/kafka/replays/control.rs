@@ -81,10 +81,7 @@ fn a_frozen_holder_that_wakes_after_a_takeover_stops() {
     site.parkwatch.run(&["replay", "resume", &site.id(), "--yes", "--rate", "500"]).exits(0);
     frozen.signal(libc::SIGCONT);
     frozen.wait();
-    // The freeze may fall between its look at the clock and its send. That is the stated limit, and the run reports it.
-    let (lost, doubled) = site.lost_and_doubled(&events);
-    assert_eq!((lost, &site.run()["doubled"]), (0, &doubled.into()));
-    assert!(doubled <= 2, "{doubled}");
+    assert_eq!((site.lost_and_doubled(&events), &site.run()["doubled"]), ((0, 0), &0.into()));
 }
 
 #[test]

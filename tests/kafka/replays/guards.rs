@@ -60,7 +60,7 @@ fn a_consumer_that_stops_committing_pauses_the_run_and_sent_is_not_success() {
 
 #[test]
 fn growing_lag_pauses_the_run() {
-    let site = Site::new("max_lag = 50\nstall_after = '9s'");
+    let site = Site::new("max_lag = 50\nstall_after = '4s'");
     site.park(500);
     kafka().produce(&site.lago.raw, [Event::new("earlier").raw()]);
     kafka().commit_ends(&site.lago.group, &site.lago.raw);
@@ -72,7 +72,7 @@ fn growing_lag_pauses_the_run() {
 
 #[test]
 fn outcomes_that_cannot_be_read_in_time_pause_the_run() {
-    let site = Site::new("stall_after = '8s'");
+    let site = Site::new("stall_after = '3s'");
     site.park(20);
     let _processor = site.processor(|lago, record| {
         let noise = (0..40)

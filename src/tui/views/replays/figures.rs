@@ -123,6 +123,7 @@ pub fn news(run: &RunSummary, scene: &Scene) -> Vec<Line<'static>> {
     });
     let lines = [
         waiting.map(|waiting| say(theme.accent, spinner(scene.now), &progress(waiting))),
+        run.waiting_for.filter(|_| waiting.is_none()).map(|what| say(theme.warn, "■", &format!("Waiting for {what}"))),
         run.why.as_ref().map(|why| say(theme.warn, "■", why)),
         silent.map(|why| say(theme.warn, "▲", &why)),
         hold.and_then(lost).filter(|_| !run.over).map(|why| say(theme.bad, "✗", &why)),

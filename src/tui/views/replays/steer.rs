@@ -1,11 +1,81 @@
 //! Pausing, resuming, aborting and pacing anyone's run, each behind its confirmation.
 
 use super::figures::{self, LABEL};
+use crate::config::ByteRate;
 use crate::engine::Task;
-use crate::engine::replays::Replays;
+use crate::engine::replays::{Overruled, Replays};
 use crate::formats::Route;
+use crate::ledger::Guard;
 use crate::replay::{RunState, RunSummary};
 use crate::tui::prelude::*;
+
+/// What a pause advises besides mending its cause.
+#[derive(Clone, Copy)]
+enum Overrule {
+    Canary,
+    Reparks,
+    Hooks,
+    Budget,
+}
+
+impl Overrule {
+    fn of(run: &RunSummary) -> Option<Self> {
+        match run.guard {
+            Some(Guard::Reparks) => Some(Self::Reparks),
+            Some(Guard::Hook) => Some(Self::Hooks),
+            Some(Guard::Outcomes) => Some(Self::Budget),
+            _ => (run.canary_failed && run.state == RunState::Paused).then_some(Self::Canary),
+        }
+    }
+
+    fn label(self) -> &'static str {
+        match self {
+            Self::Canary => "overrule canary",
+            Self::Reparks => "allow new parks",
+            Self::Hooks => "skip hooks",
+            Self::Budget => "raise budget",
+        }
+    }
+
+    fn ask(self, run: RunSummary, cx: &mut Cx) {
+        let resume = |run: &RunSummary, effect: &str, overruled, cx: &mut Cx| {
+            let id = run.id.clone();
+            confirm(run, ("overrule", effect), cx, move |replays| replays.resume(&id, overruled));
+        };
+        match self {
+            Self::Canary => {
+                let effect = "The canary failed. All the rest will be sent without another one.";
+                resume(&run, effect, Overruled { skip_canary: true, ..Overruled::default() }, cx)
+            }
+            Self::Hooks => {
+                let effect = "No hook runs. The run shows how to start and stop the worker by hand.";
+                resume(&run, effect, Overruled { skip_hooks: true, ..Overruled::default() }, cx)
+            }
+            Self::Reparks => {
+                cx.push(Ask::new("New parks", "How many more records may park again?", "", move |typed, cx| {
+                    let most = parse_count(typed)?.into();
+                    let effect = format!("This process sends the rest, and pauses again past {most} new parks.");
+                    resume(&run, &effect, Overruled { max_reparks: Some(most), ..Overruled::default() }, cx);
+                    Ok(())
+                }))
+            }
+            Self::Budget => {
+                cx.push(Ask::new("Budget", "Bytes a second, such as 50MB, or off.", "", move |typed, cx| {
+                    let (id, ByteRate(rate)) = (run.id.clone(), typed.trim().parse()?);
+                    let effect =
+                        format!("This process sends the rest, and fetches up to {} from now on.", clean(typed));
+                    let effect =
+                        if rate.is_some() { effect } else { "This process sends the rest, with no budget.".into() };
+                    confirm(&run, ("resume", &effect), cx, move |replays| {
+                        replays.set_budget(rate);
+                        replays.resume(&id, Overruled::default())
+                    });
+                    Ok(())
+                }))
+            }
+        }
+    }
+}
 
 pub fn keys(run: &RunSummary, scene: &Scene) -> Vec<Hint> {
     let is_held_here = scene.snapshot.replays.hold(&run.id).is_some_and(|hold| hold.ending.is_none());
@@ -19,7 +89,7 @@ pub fn keys(run: &RunSummary, scene: &Scene) -> Vec<Hint> {
         RunState::Interrupted => vec![Action::Resume.labelled("take over"), Action::Pause.hint()],
         _ => vec![Action::Pause.hint(), Action::Resume.labelled("take over")],
     };
-    keys.extend((run.canary_failed && run.state == RunState::Paused).then(|| Action::Overrule.hint()));
+    keys.extend(Overrule::of(run).map(|overrule| Action::Overrule.labelled(overrule.label())));
     keys.extend([Action::Abort.hint(), Action::Rate.hint()]);
     keys
 }
@@ -31,17 +101,13 @@ pub fn act(action: Action, run: &RunSummary, cx: &mut Cx) {
             let effect = "The batch in flight ends, and no more is sent until someone resumes it.";
             confirm(&run, ("pause", effect), cx, move |replays| replays.pause(&id, String::new()));
         }
-        Action::Resume | Action::Overrule => {
-            let step = match action {
-                Action::Overrule => ("overrule", "The canary failed. All the rest will be sent without another one."),
-                _ if run.holder.is_some() => (
-                    "take over",
-                    "If its holder stays silent for a whole lease, this process \
-                                                            learns what arrived and sends the rest.",
-                ),
-                _ => ("resume", "This process sends the rest."),
-            };
-            confirm(&run, step, cx, move |replays| replays.resume(&id, action == Action::Overrule));
+        Action::Overrule => Overrule::of(&run).into_iter().for_each(|overrule| overrule.ask(run.clone(), cx)),
+        Action::Resume => {
+            let takeover =
+                "If its holder stays silent for a whole lease, this process learns what arrived and sends the rest.";
+            let step =
+                if run.holder.is_some() { ("take over", takeover) } else { ("resume", "This process sends the rest.") };
+            confirm(&run, step, cx, move |replays| replays.resume(&id, Overruled::default()));
         }
         Action::Abort => {
             cx.push(Ask::new("Abort", "Why? This goes in the audit trail, and may be empty.", "", move |note, cx| {
