@@ -29,8 +29,9 @@ pub fn judge(cluster: &Cluster, ledger: &Ledger, tally: &mut Tally) -> Result<()
     tally.takeovers += steps("took over");
     tally.lost_offsets_caught += steps("lost its offsets").min(1);
     tally.refused_plans += u32::from(cluster.ledger.iter().any(|entry| ledger.refusal(&entry.id).is_some()));
-    if cluster.fencing && !runs.iter().all(Run::is_over) {
-        return Err("a run never came to an end".into());
+    if let Some(run) = runs.iter().find(|run| cluster.fencing && !run.is_over()) {
+        let last = &run.trail[run.trail.len().saturating_sub(8)..];
+        return Err(format!("a run of {kind:?} never came to an end: {:?} {last:#?}", run.counts));
     }
     if kind == (Kind::Partial { honoured: false }) {
         tally.ignored_flags_caught += 1;

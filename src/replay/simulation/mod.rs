@@ -132,6 +132,10 @@ fn forget_or_restore_offsets(
         .any(|it| it.why.contains("lost its"));
     let is_idle = !cluster.consumers.worker_runs && ledger.runs().iter().all(|run| run.is_over() && run.doubled == 0);
     let is_exact = cluster.raw.iter().flatten().all(|sent| !sent.late);
+    // What an aborted run has staged waits for the worker's next start, which in the end is by hand.
+    let mut open = ledger.runs().iter().filter(|run| !run.is_over()).peekable();
+    cluster.consumers.worker_runs |=
+        !storm && forgotten.is_none() && open.peek().is_some() && open.all(|run| run.aborted);
     let commits = &mut cluster.consumers.groups[0].commits;
     match forgotten.take_if(|_| is_noticed) {
         Some(before) => commits.iter_mut().zip(before).for_each(|(commit, before)| *commit = before.max(*commit)),
@@ -226,7 +230,8 @@ fn simulate(seed: u64, safeguards: Safeguards, tally: &mut Tally) -> Result<(), 
 fn no_record_is_lost_or_doubled_beyond_the_stated_limit() {
     let mut tally = Tally::default();
     let seeds = std::env::var("PARKWATCH_SEEDS").map_or(3000, |seeds| seeds.parse().unwrap());
-    for seed in 0..seeds {
+    let first = std::env::var("PARKWATCH_FIRST_SEED").map_or(0, |seed| seed.parse().unwrap());
+    for seed in first..first + seeds {
         simulate(seed, Safeguards::All, &mut tally).unwrap_or_else(|fault| panic!("seed {seed}: {fault}"));
     }
     println!("{tally:?}");

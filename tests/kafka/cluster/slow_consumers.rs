@@ -67,7 +67,7 @@ fn a_plan_has_only_the_parks_that_compaction_has_left() {
     // A record in a new segment lets the cleaner have the old one.
     kafka().produce(&site.dlq, [Rec::new("last").key("last")]);
     wait_until("compaction", || kafka().read_all(&site.dlq).len() == 51);
-    dashboard.sees("501 waiting").press("3").sees("501").press("r").sees("Send 51 events");
+    dashboard.press("3").sees("Its newest parks").sees("0:500").press("r").sees("Send 51 events");
     planned_before.press("y\r").sees("50 confirmed, 450 failed");
     let batches = kafka().read_all(&site.ledger).iter().filter(|entry| entry.text().contains(r#"{"sending""#)).count();
     assert!(batches < 10, "the parks that had gone took {batches} batches");
