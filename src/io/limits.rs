@@ -104,6 +104,13 @@ pub fn note_thread_failure() -> Shortage {
     remember(if lacks_memory() { Shortage::Memory } else { Shortage::Threads })
 }
 
+/// For the failure of something that opens descriptors and starts threads, such as a runtime.
+pub fn note_start_failure(error: &std::io::Error) {
+    if error.raw_os_error() == Some(libc::EAGAIN) {
+        note_thread_failure();
+    }
+}
+
 fn remember(shortage: Shortage) -> Shortage {
     *LAST_SEEN.lock() = Some((Instant::now(), shortage));
     shortage

@@ -44,7 +44,8 @@ pub(super) fn watch(connections: &Arc<Connections>) {
         }
     };
     if let Err(error) = std::thread::Builder::new().name("failover".into()).spawn(work) {
-        log::error!("cannot watch for failovers: {error}; {}", limits::note_thread_failure());
+        let shortage = limits::note_thread_failure();
+        log::error!("cannot watch for failovers: {error}; {shortage}");
     }
 }
 

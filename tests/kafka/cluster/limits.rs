@@ -1,4 +1,4 @@
-//! A process that is short of descriptors or memory.
+//! A process that is short of descriptors, threads or memory.
 
 use std::os::unix::process::CommandExt;
 
@@ -52,4 +52,11 @@ fn a_lack_of_descriptors_is_named() {
 #[test]
 fn a_lack_of_memory_is_named() {
     assert_names_the_cause(libc::RLIMIT_AS as i32, (100..400).step_by(40).map(|mb| mb << 20), "ulimit -v");
+}
+
+/// Root ignores `ulimit -u`, so the threads are refused for the size of their stacks, with the same error.
+#[test]
+fn a_thread_that_cannot_start_is_named() {
+    let parkwatch = Site::new(kafka(), &[]).parkwatch.env("RUST_MIN_STACK", &(1u64 << 60).to_string());
+    parkwatch.run(&["parks"]).exits(1).warns("cannot start a thread; raise `ulimit -u`");
 }
