@@ -41,7 +41,11 @@ impl Context {
         Ok(Self {
             clusters: config.clusters.iter().map(|(name, cluster)| (name.clone(), connect(cluster))).collect(),
             writer: Writer::new(&config),
-            tokio: tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?,
+            tokio: tokio::runtime::Builder::new_multi_thread()
+                .worker_threads(1)
+                .enable_all()
+                .build()
+                .inspect_err(limits::note_start_failure)?,
             sources: Sources::default(),
             cluster_ids: Mutex::default(),
             stopping: Mutex::new(false),
@@ -83,7 +87,8 @@ impl Context {
     pub fn spawn(self: &Arc<Self>, name: &str, work: impl FnOnce(&Arc<Self>) + Send + 'static) {
         let context = self.clone();
         if let Err(error) = std::thread::Builder::new().name(name.to_owned()).spawn(move || work(&context)) {
-            log::error!("cannot start the thread {name}: {error}; {}", limits::note_thread_failure());
+            let shortage = limits::note_thread_failure();
+            log::error!("cannot start the thread {name}: {error}; {shortage}");
         }
     }
 
