@@ -11,7 +11,7 @@ const PREFIX: &str = "__connect.errors.";
 #[derive(Debug)]
 pub struct Connect;
 
-fn origin(record: &Record) -> Result<Origin, Undecodable> {
+pub(super) fn origin(record: &Record) -> Result<Origin, Undecodable> {
     let header = |name| last_text(record, PREFIX, name);
     Origin::from_text(header("topic"), header("partition"), header("offset"))
 }
@@ -20,6 +20,11 @@ fn error(record: &Record, describe: Describe) -> String {
     let header = |name| last_text(record, PREFIX, name);
     let [class, message, stack] = ["exception.class.name", "exception.message", "exception.stacktrace"].map(header);
     describe(class.as_deref(), message.as_deref(), stack.as_deref())
+}
+
+/// Whether a failure added this header.
+pub(super) fn was_added(header: &[u8]) -> bool {
+    header.starts_with(PREFIX.as_bytes())
 }
 
 /// The group that Connect gives the connector that failed, unless the connector's settings override it.
@@ -53,7 +58,7 @@ impl Format for Connect {
     }
 
     fn outgoing(&self, park: &Record) -> Result<Outgoing, Undecodable> {
-        Ok(origin(park)?.restore(park, |name| name.starts_with(PREFIX.as_bytes())))
+        Ok(origin(park)?.restore(park, was_added))
     }
 
     fn edits(&self) -> &'static str {

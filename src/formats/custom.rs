@@ -97,6 +97,12 @@ fn time(text: &str) -> Option<Millis> {
     }
 }
 
+/// The original record that Spring's or Connect's headers name. A profile cannot describe Spring's binary numbers.
+fn known_origin(record: &Record) -> Option<Origin> {
+    let mut origins = [spring::origin, connect::origin].into_iter().filter_map(|read| read(record).ok());
+    origins.find(|origin| origin.topic.is_some() && origin.place().is_some())
+}
+
 impl Custom {
     /// Whether parks name the topic that they came from. If not, the pipeline must.
     pub fn names_origin(&self) -> bool {
@@ -106,7 +112,9 @@ impl Custom {
     fn origin(&self, record: &Record) -> Result<Origin, Undecodable> {
         let [topic, partition, offset] = [&self.origin_topic, &self.origin_partition, &self.origin_offset]
             .map(|source| text(source.as_ref(), record));
-        Origin::from_text(topic, partition, offset)
+        let described = Origin::from_text(topic, partition, offset)?;
+        let is_fuller = |known: &Origin| described.partition.is_none() && described.topic == known.topic;
+        Ok(known_origin(record).filter(is_fuller).unwrap_or(described))
     }
 
     fn key<'a>(&self, record: &'a Record) -> Option<Cow<'a, [u8]>> {
@@ -142,7 +150,10 @@ impl Custom {
     }
 
     fn was_added(&self, header: &[u8]) -> bool {
-        self.added().any(|source| matches!(source, Source::Header(name) if name.as_bytes() == header))
+        // Left on a record, Spring's would spend its attempts, and name this group in another's next failure.
+        spring::was_added(header)
+            || connect::was_added(header)
+            || self.added().any(|source| matches!(source, Source::Header(name) if name.as_bytes() == header))
             || self.remove_headers.iter().any(|name| match name.strip_suffix('*') {
                 Some(prefix) => header.starts_with(prefix.as_bytes()),
                 None => header == name.as_bytes(),
@@ -153,7 +164,9 @@ impl Custom {
 impl Format for Custom {
     fn park(&self, record: &Record) -> Result<Park, Undecodable> {
         let owned = |source: &Option<Source>| text(source.as_ref(), record).map(Cow::into_owned);
-        let origin = self.origin(record)?;
+        let (origin, key, payload) = (self.origin(record)?, self.key(record), self.payload(record)?);
+        // Two groups' parks of one record are one event, even if the profile does not say where they came from.
+        let known = origin.place().is_none().then(|| known_origin(record)).flatten();
         Ok(Park {
             partial: false,
             step: owned(&self.step).unwrap_or_default(),
@@ -162,7 +175,7 @@ impl Format for Custom {
             event: owned(&self.event),
             destination: owned(&self.destination),
             failed_at: owned(&self.failed_at).as_deref().and_then(time),
-            identity: origin.identity(record, self.key(record).as_deref(), self.payload(record)?.as_deref()),
+            identity: known.as_ref().unwrap_or(&origin).identity(record, key.as_deref(), payload.as_deref()),
             hazard: None,
             origin: origin.place(),
             // A park belongs to the group that failed on it, however its topic is described.

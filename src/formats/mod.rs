@@ -21,5 +21,5 @@ pub mod text;
 
 pub use identity::Identity;
 pub use park::{Hazard, HazardKind, Park, ParkKey, Recipient, Undecodable};
-pub use pipeline::{Event, EventFormat, Format, Hook, NewParks, Pipeline, Route, Stored, is_retry_suffix};
+pub use pipeline::{Event, EventFormat, Format, Hook, NewParks, Pipeline, Route, Stored, is_retry_suffix, works_for};
 pub use record::{Delivery, Header, Millis, ORIGIN_HEADER, Outgoing, Position, RUN_HEADER, Record};

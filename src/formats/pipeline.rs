@@ -160,10 +160,9 @@ pub struct Pipeline {
 }
 
 impl Pipeline {
-    /// Whether a park that names this group is the pipeline's own. A retry topic's group works for the main one.
+    /// Whether a park that names this group is the pipeline's own.
     pub fn is_own_group(&self, name: &str) -> bool {
-        let mut own = self.group.iter().chain(&self.group_aliases);
-        own.any(|own| name.strip_prefix(own).is_some_and(|suffix| suffix.is_empty() || is_retry_suffix(suffix)))
+        self.group.iter().chain(&self.group_aliases).any(|own| works_for(name, own))
     }
 
     /// How well a record fits this pipeline, where several share its dead-letter topic. The best fit has the park.
@@ -177,6 +176,11 @@ impl Pipeline {
         };
         by_group + u8::from(is_own_topic)
     }
+}
+
+/// Whether `name` is the group `main`, or the group of one of its retry topics.
+pub fn works_for(name: &str, main: &str) -> bool {
+    name.strip_prefix(main).is_some_and(|suffix| suffix.is_empty() || is_retry_suffix(suffix))
 }
 
 /// Whether this is what frameworks add to the name of a topic or a group for its retries: `-retry`, `-retry-1000`,

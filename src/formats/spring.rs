@@ -34,7 +34,7 @@ fn prefix(record: &Record) -> &'static str {
     if has_origin(RETRYABLE) && !has_origin(BLOCKING) { RETRYABLE } else { BLOCKING }
 }
 
-fn origin(record: &Record) -> Result<Origin, Undecodable> {
+pub(super) fn origin(record: &Record) -> Result<Origin, Undecodable> {
     let prefix = prefix(record);
     if !record.headers.iter().any(|header| header.name.starts_with(prefix.as_bytes())) {
         return Err(Undecodable("it has no kafka_dlt- headers"));
@@ -44,6 +44,11 @@ fn origin(record: &Record) -> Result<Origin, Undecodable> {
     let offset = header("original-offset").map(|bytes| bytes.try_into().map(i64::from_be_bytes));
     let topic = header("original-topic").filter(|name| !name.is_empty()).map(String::from_utf8_lossy);
     Origin::checked(topic, partition.transpose().or(Err(BAD_PARTITION))?, offset.transpose().or(Err(BAD_OFFSET))?)
+}
+
+/// Whether a failure or a retry added this header.
+pub(super) fn was_added(header: &[u8]) -> bool {
+    ADDED.iter().any(|added| header.starts_with(added.as_bytes()))
 }
 
 /// The group of the latest failure.
@@ -104,10 +109,10 @@ impl Format for Spring {
     }
 
     fn outgoing(&self, park: &Record) -> Result<Outgoing, Undecodable> {
-        Ok(origin(park)?.restore(park, |name| ADDED.iter().any(|added| name.starts_with(added.as_bytes()))))
+        Ok(origin(park)?.restore(park, was_added))
     }
 
     fn edits(&self) -> &'static str {
-        "the headers that Spring added on failures and retries are removed, and each record goes to its original partition"
+        "Spring's failure and retry headers are removed, and each record goes to its original partition"
     }
 }

@@ -135,9 +135,10 @@ proptest! {
     #[test]
     fn a_replay_keeps_every_byte_but_the_headers_that_parking_added(record in any_record()) {
         let own = custom("reason = 'header.x-error'");
-        let formats: [(&dyn Format, &str); 3] = [(&Connect, "__connect.errors."), (&Spring, "kafka_dlt-"), (&own, "x-error")];
+        let formats: [(&dyn Format, &[&str]); 3] =
+            [(&Connect, &["__connect.errors."]), (&Spring, &["kafka_dlt-"]), (&own, &["x-error", "kafka_dlt-", "__connect.errors."])];
         for (out, added) in formats.into_iter().filter_map(|(format, added)| Some((format.outgoing(&record).ok()?, added))) {
-            let kept: Vec<_> = record.headers.iter().filter(|header| !header.name.starts_with(added.as_bytes())).cloned().collect();
+            let kept: Vec<_> = record.headers.iter().filter(|header| !added.iter().any(|added| header.name.starts_with(added.as_bytes()))).cloned().collect();
             prop_assert_eq!((out.key.as_deref(), out.value.as_deref(), out.headers), (record.key.as_deref(), record.value.as_deref(), kept));
         }
     }
