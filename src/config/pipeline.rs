@@ -104,6 +104,10 @@ pub(super) fn choose(mut tables: Tables, options: &Options) -> Result<Tables> {
         options.dlq_topic.clone().map(TopicName::try_from).transpose().map_err(|why| anyhow!("--dlq-topic: {why}"))?;
     for table in tables.values_mut().map(Spanned::get_mut) {
         table.dlq_topic = dlq_topic.clone().or(table.dlq_topic.take());
+        if table.group.as_ref().zip(options.group.as_ref()).is_some_and(|(own, other)| own != other) {
+            // They describe the profile's group, whose parks must not pass for another's.
+            (table.group_aliases, table.retry_topics) = (None, None);
+        }
         table.group = options.group.clone().or(table.group.take());
     }
     Ok(tables)

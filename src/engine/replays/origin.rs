@@ -12,7 +12,7 @@ use super::worker::dense;
 use crate::config::check_topic_name;
 use crate::formats::text::{self, plural};
 use crate::formats::{NewParks, Pipeline, Route};
-use crate::io::kafka::{Cluster, Span, scan};
+use crate::io::kafka::{Cluster, Fault, Span, scan};
 use crate::io::{Job, Priority};
 use crate::ledger::{Follower, Proof, Retry};
 use crate::replay::{Candidate, Fingerprint, Proposal, Reason, retries};
@@ -25,14 +25,25 @@ fn reads(cluster: &Cluster, group: &str, topic: &str) -> Result<bool> {
     Ok(commit_problem(cluster, group, topic)?.is_none())
 }
 
+/// A retry topic's group has no commits until something has failed, so its members count too.
+fn reads_or_has_joined(cluster: &Cluster, group: &str, topic: &str) -> Result<bool> {
+    let has_joined = || cluster.assigned_topics(group).is_ok_and(|topics| topics.iter().any(|own| own == topic));
+    Ok(reads(cluster, group, topic)? || has_joined())
+}
+
 impl Replays {
     /// The name that a pipeline's parks give its group, where Connect's default name for that group was overridden.
     ///
-    /// That is so if all parks name one connector, whose default group does not read their topic.
+    /// That is so if all parks name one connector, whose default group is seen to have no commits on their topic, and
+    /// the profile has no other group that the connector could be.
     pub(super) fn overridden_group(&self, number: usize) -> Result<Option<String>> {
         const DEFAULT: &str = "connect-";
         let pipeline = &self.context.config.pipelines[number];
         if pipeline.route != Route::Origin || pipeline.group.as_ref().is_none_or(|group| group.starts_with(DEFAULT)) {
+            return Ok(None);
+        }
+        let config = &self.context.config;
+        if config.sharing_dlq(number).into_iter().any(|other| config.pipelines[other].group != pipeline.group) {
             return Ok(None);
         }
         let only = self.parks.read(|index| {
@@ -43,7 +54,10 @@ impl Replays {
             (group.starts_with(DEFAULT) && named.all(|(other, _)| other == group)).then(|| (group.to_owned(), topic))
         });
         let Some((group, topic)) = only.filter(|(_, topic)| check_topic_name(topic).is_ok()) else { return Ok(None) };
-        Ok((!reads(self.target_cluster(pipeline)?, &group, &topic)?).then_some(group))
+        match self.target_cluster(pipeline)?.committed(&group, &topic) {
+            Err(error) if error.fault == Fault::Unreachable => Err(error.into()),
+            commits => Ok(commits.is_ok_and(|commits| commits.is_empty()).then_some(group)),
+        }
     }
 
     pub(super) fn check_origins(
@@ -64,16 +78,17 @@ impl Replays {
         proposal.plan.targets = targets.into_keys().map(String::from).collect();
         proposal.plan.checked.0.retain(|topic, _| proposal.plan.targets.contains(topic));
         let events: BTreeSet<_> = going().map(|candidate| candidate.identity).collect();
-        let riding = candidates.iter().filter(|candidate| events.contains(&candidate.identity));
+        let riding = || candidates.iter().filter(|it| it.other_group.is_some() && events.contains(&it.identity));
         job.stage("Looking for retry topics");
-        let found = self.find_followers(
-            proposal,
-            riding.filter_map(|it| Some((it.other_group.as_deref()?, it.target.as_deref()))),
-        )?;
+        let others = riding().filter_map(|it| Some((it.other_group.as_deref()?, it.target.as_deref())));
+        let mut found = self.find_followers(proposal, others)?;
+        // A group whose retry topics cannot be found would seem to have succeeded as soon as it committed.
+        let retrying: BTreeSet<_> = riding().filter(|it| it.retried).flat_map(|it| it.other_group.as_deref()).collect();
+        found.retain(|follower| !follower.retries.is_empty() || !retrying.contains(&*follower.group));
         let has_hidden_retries = found[0].retries.is_empty() && going().any(|candidate| candidate.retried);
         if has_hidden_retries {
             let why = "these parks came through retry topics, and none was found; name them in `retry_topics`";
-            proposal.say("Not followed", why);
+            proposal.warn("Not followed", why);
         }
         if let Proof::NoPark { followers, blind, .. } = &mut proposal.plan.proof {
             (*followers, *blind) =
@@ -143,11 +158,17 @@ impl Replays {
         let is_parked_on = |topic: &String| self.context.config.pipelines.iter().any(|other| other.dlq_topic == *topic);
         topics.retain(|topic| !is_parked_on(topic) && !plan.targets.contains(topic));
         let follower = |group: &str| {
-            let named = pipeline.retry_topics.iter().filter(|_| group == plan.group);
+            let owner = match group == plan.group {
+                true => Some(&**pipeline),
+                false => self.context.config.owner_of_group(&pipeline.dlq_topic, group),
+            };
+            let named = owner.into_iter().flat_map(|owner| &owner.retry_topics);
             let mut retries: Vec<_> =
                 named.map(|(topic, group)| Retry { topic: topic.clone(), group: Some(group.clone()) }).collect();
             for target in &plan.targets {
-                for retry in retries::find(target, group, &topics, |group, topic| reads(cluster, group, topic))? {
+                for retry in
+                    retries::find(target, group, &topics, |group, topic| reads_or_has_joined(cluster, group, topic))?
+                {
                     retries.extend((!retries.iter().any(|known| known.topic == retry.topic)).then_some(retry));
                 }
             }
@@ -168,14 +189,14 @@ impl Replays {
                 Ok(_) => continue,
                 Err(_) => {
                     let why = "so a replay could overwrite a later value; allow DescribeConfigs on it";
-                    proposal.say("Not checked", format!("whether {topic} is compacted, {why}"));
+                    proposal.warn("Not checked", format!("whether {topic} is compacted, {why}"));
                     continue;
                 }
             }
             job.stage(format!("Checking {topic} for later values"));
             let mut own: Vec<_> =
                 candidates.iter_mut().filter(|it| is_open(it) && it.target.as_ref() == Some(&topic)).collect();
-            let mut keyed = HashMap::<u64, Vec<Keyed>>::new();
+            let (mut keyed, mut spans) = (HashMap::<u64, Vec<Keyed>>::new(), cluster.spans(&topic)?);
             self.read_parks_of(
                 &pipeline,
                 own.iter().enumerate().map(|(at, it)| (it.parks[0], at)),
@@ -188,18 +209,17 @@ impl Replays {
                     };
                     let Fingerprint { key, value } =
                         Fingerprint::of(outgoing.key.as_deref(), outgoing.value.as_deref());
-                    let found = Keyed { at, value, origin: park.origin, is_superseded: false };
+                    let found = Keyed::new(at, value, park.origin, &spans);
                     key.into_iter().for_each(|key| keyed.entry(key).or_default().push(found));
                 },
             )?;
-            let mut spans = cluster.spans(&topic)?;
             proposal
                 .plan
                 .checked
                 .0
                 .insert(topic.to_string(), dense(&spans.iter().map(|it| (it.partition, it.end)).collect()));
             for Span { partition, start, end } in &mut spans {
-                let from = keyed.values().flatten().map(|park| park.later_from(*partition).unwrap_or(*end)).min();
+                let from = keyed.values().flatten().map(|park| park.first_offset(*partition).unwrap_or(*end)).min();
                 *start = from.unwrap_or(*end).max(*start);
             }
             scan(cluster, &topic, &spans, Priority::Outcomes, job, |record| {
@@ -208,8 +228,10 @@ impl Replays {
                 same_key.for_each(|park| park.see(record.partition, record.offset, value));
                 Continue(())
             })?;
-            let why: Arc<str> =
-                format!("{topic} is compacted and has a later value for their key, which they would replace").into();
+            let why: Arc<str> = format!(
+                "{topic} is compacted, and their key has since got a later value or been deleted, which they would undo"
+            )
+            .into();
             for park in keyed.into_values().flatten().filter(|park| park.is_superseded) {
                 own[park.at].object(Reason::Superseded, why.clone());
             }
@@ -229,15 +251,25 @@ struct Keyed {
 }
 
 impl Keyed {
-    /// The first offset of a partition that may be later than its original.
-    fn later_from(&self, partition: i32) -> Option<i64> {
-        self.origin.map_or(Some(0), |(own, offset)| (own == partition).then_some(offset + 1))
+    /// An original that is missing from the log was compacted away. What replaced it may be a tombstone that has gone
+    /// too, so it counts as superseded until it is seen.
+    fn new(at: usize, value: u64, origin: Option<(i32, i64)>, log: &[Span]) -> Self {
+        let is_within_log = |(partition, offset)| {
+            log.iter().any(|span| span.partition == partition && (span.start..span.end).contains(&offset))
+        };
+        Self { at, value, origin, is_superseded: origin.is_some_and(is_within_log) }
     }
 
-    /// Takes the target's records of its key, in order.
+    /// The first offset of a partition that may be its original or later.
+    fn first_offset(&self, partition: i32) -> Option<i64> {
+        self.origin.map_or(Some(0), |(own, offset)| (own == partition).then_some(offset))
+    }
+
+    /// Takes the target's records of its key, in order. A park's value may have been serialized again, so its original
+    /// is known by its place.
     fn see(&mut self, partition: i32, offset: i64, value: u64) {
-        if self.later_from(partition).is_some_and(|from| offset >= from) {
-            self.is_superseded = value != self.value;
+        if self.first_offset(partition).is_some_and(|from| offset >= from) {
+            self.is_superseded = value != self.value && self.origin != Some((partition, offset));
         }
     }
 }

@@ -50,7 +50,7 @@ impl Replays {
             let mut chosen = replays.choose(&subject, job)?;
             // A pipeline of which nothing was chosen would only be noise beside the others.
             if chosen.iter().any(|one| !one.positions.is_empty()) {
-                chosen.retain(|one| !one.positions.is_empty() || one.is_cut_short);
+                chosen.retain(|one| !one.positions.is_empty() || !one.identities.is_empty() || one.is_cut_short);
             }
             let mut proposals = Vec::new();
             for chosen in &chosen {
@@ -83,29 +83,43 @@ impl Replays {
                 };
                 pipelines.map(choose).collect()
             }
-            Subject::Run { id, states } => {
-                let new_parks = self.new_parks_of(id, job)?;
-                let (plan, identities, mut positions) = self.with_run(id, |run| {
-                    let slots = || (0..).zip(run.sent_slots()).filter(|(_, slot)| states.contains(&slot.state));
-                    let parks: Vec<Position> = slots().flat_map(|(place, _)| run.parks_of(place)).copied().collect();
-                    (run.plan.clone(), slots().map(|(_, slot)| slot.identity).collect(), parks)
-                })?;
-                let pipeline = self.find_pipeline(&plan).with_context(|| {
-                    format!("no pipeline of this profile has the parks of `{}` on {}", plan.dlq.topic, plan.cluster)
-                })?;
-                positions.extend(new_parks.into_iter().filter(|_| states.contains(&RecordState::Reparked)));
-                positions.sort_unstable();
-                let caveats = self
-                    .parks
-                    .resolve(&Selection::matching(Some(pipeline), None), job, |_| None::<()>)?
-                    .reach
-                    .caveats()
-                    .collect();
-                let states: Vec<_> = states.iter().map(|state| state.label()).collect();
-                let words = format!("what the run {id} left as {}", states.join(" or "));
-                Ok(vec![Chosen { pipeline, words, caveats, is_cut_short: false, positions, identities }])
+            Subject::Run { id, states } => self.choose_leftovers(id, states, job),
+        }
+    }
+
+    /// Another group's parks that rode on the run are among them, and belong to that group's pipeline if there is one.
+    fn choose_leftovers(&self, id: &str, states: &[RecordState], job: &Job) -> Result<Vec<Chosen>> {
+        let new_parks = self.new_parks_of(id, job)?;
+        let (plan, mut identities, mut positions) = self.with_run(id, |run| {
+            let slots = || (0..).zip(&run.slots).filter(|(_, slot)| states.contains(&slot.state));
+            let parks: Vec<Position> = slots().flat_map(|(place, _)| run.parks_of(place)).copied().collect();
+            let own = slots().filter(|(_, slot)| slot.follower == 0);
+            (run.plan.clone(), own.map(|(_, slot)| slot.identity).collect::<HashSet<_>>(), parks)
+        })?;
+        let own = self.find_pipeline(&plan).with_context(|| {
+            format!("no pipeline of this profile has the parks of `{}` on {}", plan.dlq.topic, plan.cluster)
+        })?;
+        positions.extend(new_parks.into_iter().filter(|_| states.contains(&RecordState::Reparked)));
+        positions.sort_unstable();
+        let labels: Vec<_> = states.iter().map(|state| state.label()).collect();
+        let mut chosen = Vec::new();
+        for pipeline in self.context.config.sharing_dlq(own) {
+            let is_left = |park: &Position| positions.binary_search(park).is_ok();
+            let found = self.parks.resolve(&Selection::matching(Some(pipeline), None), job, |found| {
+                Some(found.entry.position).filter(is_left)
+            })?;
+            if pipeline == own || !found.parks.is_empty() {
+                chosen.push(Chosen {
+                    pipeline,
+                    words: format!("what the run {id} left as {}", labels.join(" or ")),
+                    caveats: found.reach.caveats().collect(),
+                    is_cut_short: false,
+                    positions: found.parks,
+                    identities: if pipeline == own { std::mem::take(&mut identities) } else { HashSet::new() },
+                });
             }
         }
+        Ok(chosen)
     }
 
     /// The events of the chosen parks, and how much of the ledger they were judged by.
@@ -119,16 +133,14 @@ impl Replays {
         chosen: impl Fn(&Entry) -> bool,
         left_out: &mut Omissions,
     ) -> (Vec<Candidate>, i64) {
-        let pipeline = &self.context.config.pipelines[number];
+        let (config, pipeline) = (&self.context.config, &self.context.config.pipelines[number]);
         let (dlq, twins) = (&self.context.dlq(pipeline), Twins::of(pipeline));
-        let is_other =
-            |group: &&str| twins == Twins::Broadcast && !pipeline.is_own_group(group) && alias != Some(*group);
+        let has_group = twins == Twins::Broadcast && pipeline.group.is_some();
+        let is_other = |group: &&str| has_group && !pipeline.is_own_group(group) && alias != Some(*group);
         self.ledger.last_known(|ledger| {
             self.parks.read(|index| {
                 let mut parks = Vec::new();
-                for (owner, shelf) in
-                    self.context.config.sharing_dlq(number).into_iter().map(|at| (at, &index.shelves[at]))
-                {
+                for (owner, shelf) in config.sharing_dlq(number).into_iter().map(|at| (at, &index.shelves[at])) {
                     parks.extend(shelf.entries().map(|entry| {
                         let key = shelf.key(entry);
                         Indexed {
@@ -138,7 +150,7 @@ impl Replays {
                             target: shelf.target(entry),
                             recipients: key.recipients,
                             has_recipients: shelf.has_recipients(entry),
-                            other_group: key.recipients.filter(|_| pipeline.group.is_some()).filter(is_other),
+                            other_group: key.recipients.filter(is_other).map(|name| config.group_now(&dlq.topic, name)),
                         }
                     }));
                 }
@@ -237,7 +249,7 @@ impl Replays {
             if let (Some(alias), Proof::NoPark { aliases, .. }) = (alias, &mut proposal.plan.proof) {
                 aliases.push(alias.clone());
                 let group = &proposal.plan.group;
-                proposal.say("Group", format!("{alias} reads nothing, so its connector is taken to run as {group}"));
+                proposal.warn("Group", format!("{alias} has no commits, so its connector is taken to run as {group}"));
             }
             match &pipeline.route {
                 Route::Input { .. } => {

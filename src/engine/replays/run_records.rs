@@ -8,7 +8,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::Replays;
-use crate::formats::{Identity, NewParks, ORIGIN_HEADER, Park, Pipeline, RUN_HEADER, Record};
+use crate::formats::{Identity, NewParks, ORIGIN_HEADER, Park, Pipeline, RUN_HEADER, Record, works_for};
 use crate::io::Job;
 use crate::io::kafka::{Reader, Span};
 use crate::ledger::{Ends, Plan, Proof};
@@ -150,6 +150,7 @@ impl RunRecords {
         let Some(group) = group.filter(|group| !is_own_group(&self.pipeline, &self.plan, group)) else {
             return Some(0);
         };
+        let group = self.replays.context.config.group_now(&self.plan.dlq.topic, group);
         if !self.groups.contains_key(group) && self.groups.len() < MOST_STRANGERS {
             let cluster = self.replays.target_cluster(&self.pipeline).ok();
             let reads =
@@ -162,6 +163,8 @@ impl RunRecords {
 
 /// Whether a park that names this group failed in the plan's own.
 pub(super) fn is_own_group(pipeline: &Pipeline, plan: &Plan, group: &str) -> bool {
-    pipeline.is_own_group(group)
+    // A run's late parks can be searched for through a pipeline of another group, as with `--group`.
+    works_for(group, &plan.group)
+        || (pipeline.group.as_ref() == Some(&plan.group) && pipeline.is_own_group(group))
         || matches!(&plan.proof, Proof::NoPark { aliases, .. } if aliases.iter().any(|alias| alias == group))
 }

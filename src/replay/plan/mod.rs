@@ -74,6 +74,11 @@ impl Proposal {
         self.facts.push((label, fact.into()));
     }
 
+    /// As `say`, above the routine facts, so that a small screen shows it.
+    pub fn warn(&mut self, label: &'static str, fact: impl Into<String>) {
+        self.facts.insert(0, (label, fact.into()));
+    }
+
     /// Counts one more record, of this time.
     pub fn count(&mut self, time: Millis) {
         self.plan.records += 1;
@@ -153,9 +158,9 @@ impl Proposal {
             let (group, parks) = (text::shorten(&group, 80), plural(parks, "park"));
             let fate = match is_followed {
                 true => "which settle on its own progress",
-                false => "which become `unknown`, since its commits cannot be followed",
+                false => "which become `unknown`, since its progress cannot be followed",
             };
-            self.say("Other group", format!("{group} gets these events too, and has {parks} of them, {fate}"));
+            self.warn("Other group", format!("{group} gets these events too, and has {parks} of them, {fate}"));
         }
     }
 
@@ -217,11 +222,15 @@ impl Proposal {
                 let topics: Vec<&str> = enriched.chain(expanded).map(String::as_str).collect();
                 format!("{} consumes each event, and it shows on {}", self.plan.group, topics.join(" or "))
             }
-            Proof::NoPark { blind: true, .. } => format!(
-                "{} commits past each record. A new park could not be recognised, so records end as consumed, not \
-                 confirmed, and the run waits for your word after its canary",
-                self.plan.group
-            ),
+            Proof::NoPark { blind: true, .. } => {
+                let has_rest = (1..self.plan.records).contains(&u64::from(self.plan.canary));
+                let review = if has_rest { ". The run waits for your word after its canary" } else { "" };
+                format!(
+                    "{} commits past each record. parkwatch cannot tell if one fails again, so records end as \
+                     consumed, not confirmed{review}",
+                    self.plan.group
+                )
+            }
             Proof::NoPark { followers, .. } => {
                 let retries = followers.iter().take(1).flat_map(|own| &own.retries).map(|retry| &*retry.topic);
                 let retries = Some(retries.collect::<Vec<_>>().join(", ")).filter(|topics| !topics.is_empty());

@@ -14,6 +14,7 @@ use crate::replay::{Item, Reason};
 const CHANGED: &str =
     "it is not the park that was planned: its topic was made again, or this profile reads it differently";
 const OTHER_GROUP: &str = "it failed in another group, whose progress this run does not follow";
+const RETRIED: &str = "it came through retry topics, which this run does not follow; a new plan will";
 
 struct Listing {
     park: Position,
@@ -80,6 +81,9 @@ fn load(
     twins: &[Record],
 ) -> Result<Loaded, &'static str> {
     let park = pipeline.format.park(record).map_err(|why| why.0)?;
+    if park.retried && plan.version == 1 {
+        return Err(RETRIED);
+    }
     if park.identity != listing.identity {
         return Err(CHANGED);
     }
