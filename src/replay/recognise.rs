@@ -43,7 +43,8 @@ pub struct SentRecords {
     has_bytes: HashSet<u32>,
     /// The record that each park, by its partition and offset, was taken for on its bytes alone.
     taken: HashMap<(i32, i64), Own>,
-    is_taken: HashSet<u32>,
+    /// Each slot and follower that has such a park.
+    is_taken: HashSet<(u32, u8)>,
 }
 
 impl SentRecords {
@@ -68,16 +69,23 @@ impl SentRecords {
         }
     }
 
-    /// The one record that the park at `at` is counted against. Among equal bytes each park takes another.
-    pub fn take(&mut self, clue: Clue, at: (i32, i64)) -> Option<Own> {
+    /// The key of the records that a park of no known record may be another failure of. `None` is any key: a consumer
+    /// that keeps a value and gives it a new key leaves no way to tell.
+    pub fn look_alike_key(&self, bytes: Fingerprint) -> Option<u64> {
+        let has_new_key = self.by_value.contains_key(&bytes.value) && self.matches(Clue::Bytes(bytes)).is_empty();
+        bytes.key.filter(|_| !has_new_key)
+    }
+
+    /// The one record that the park at `at` is counted against. Among equal bytes each park of a group takes another.
+    pub fn take(&mut self, clue: Clue, follower: u8, at: (i32, i64)) -> Option<Own> {
         if !matches!(clue, Clue::Bytes(_)) {
             return self.matches(clue).pop();
         }
         if let Some(own) = self.taken.get(&at) {
             return Some(*own);
         }
-        let own = self.matches(clue).into_iter().find(|(slot, _)| !self.is_taken.contains(slot))?;
-        self.is_taken.insert(own.0);
+        let own = self.matches(clue).into_iter().find(|(slot, _)| !self.is_taken.contains(&(*slot, follower)))?;
+        self.is_taken.insert((own.0, follower));
         self.taken.insert(at, own);
         Some(own)
     }
@@ -92,8 +100,9 @@ mod tests {
     fn each_park_of_equal_bytes_counts_against_one_record_however_often_it_is_read() {
         let (mut sent, bytes) = (SentRecords::default(), Fingerprint::of(Some(b"k"), Some(b"same")));
         (0..2).for_each(|slot| sent.add_bytes((slot, identity(slot)), bytes));
-        let mut slot_of = |bytes, offset| sent.take(Clue::Bytes(bytes), (0, offset)).map(|(slot, _)| slot);
+        let mut slot_of = |bytes, offset| sent.take(Clue::Bytes(bytes), 0, (0, offset)).map(|(slot, _)| slot);
         assert_eq!(slot_of(Fingerprint::of(Some(b"other"), Some(b"same")), 6), None);
         assert_eq!([7, 7, 8, 9].map(|offset| slot_of(bytes, offset)), [Some(1), Some(1), Some(0), None]);
+        assert!(sent.take(Clue::Bytes(bytes), 1, (0, 10)).is_some(), "another group can park the same record");
     }
 }

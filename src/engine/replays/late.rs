@@ -17,6 +17,7 @@ use crate::engine::{LedgerHealth, Task, now};
 use crate::formats::{Millis, NewParks, Position, Record};
 use crate::io::kafka::{Reader, Span};
 use crate::io::{Job, Priority};
+use crate::ledger::RecordState::Reparked;
 use crate::ledger::{Ends, Plan, Proof, Run};
 use crate::replay::{Clue, SentRecords, Sight};
 
@@ -39,7 +40,7 @@ struct Search {
     bytes_count_until: Millis,
     /// Read from the targets when a park without parkwatch's headers first needs it.
     sent: Option<SentRecords>,
-    /// Every park that was found to be of the run's records, in its own group.
+    /// Every park that was found to be of the run's records, in a group that it follows.
     new_parks: Vec<Position>,
 }
 
@@ -86,7 +87,7 @@ impl Replays {
         )
     }
 
-    fn search_late_parks(&self, only: Option<&str>, job: &Job) -> Result<()> {
+    pub(super) fn search_late_parks(&self, only: Option<&str>, job: &Job) -> Result<()> {
         let is_wanted = |run: &&Run| {
             let is_recent = run.trail.last().is_some_and(|step| now() - step.at < RECENT);
             matches!(run.plan.proof, Proof::NoPark { .. })
@@ -148,11 +149,14 @@ impl Replays {
         for (at, (clue, follower), park) in suspects {
             let (id, search) = &mut searches[at];
             if search.sent.is_none() && !matches!(clue, Clue::Headers(_)) {
-                search.sent = Some(self.read_sent(number, search, job)?);
+                search.sent = Some(self.read_sent(number, id, search, job)?);
             }
-            let own =
-                search.sent.as_mut().unwrap_or(&mut SentRecords::default()).take(clue, (park.partition, park.offset));
-            search.new_parks.extend((own.is_some() && follower == 0).then_some(park));
+            let own = search.sent.as_mut().unwrap_or(&mut SentRecords::default()).take(
+                clue,
+                follower,
+                (park.partition, park.offset),
+            );
+            search.new_parks.extend(own.map(|_| park));
             let slot = self.with_run(id, |run| run.slot_for(own?.0, follower))?;
             self.ledger.note_late_parks(id, slot.as_slice());
         }
@@ -167,17 +171,21 @@ impl Replays {
         Ok(self.late_parks.0.lock().0.get(id).map(|search| search.new_parks.clone()).unwrap_or_default())
     }
 
-    fn read_sent(&self, number: usize, search: &Search, job: &Job) -> Result<SentRecords> {
-        let (cluster, mut sent) =
-            (self.target_cluster(&self.context.config.pipelines[number])?, SentRecords::default());
+    fn read_sent(&self, number: usize, id: &str, search: &Search, job: &Job) -> Result<SentRecords> {
+        let (cluster, mut arrivals) = (self.target_cluster(&self.context.config.pipelines[number])?, Vec::new());
         for topic in &search.plan.targets {
             let range = (&search.range.0, &search.range.1);
             search.records.read_target(&mut Reader::uncommitted(cluster, topic)?, range, job, &mut |arrival| {
-                if let Some(slot) = arrival.slot {
-                    sent.add_bytes((slot, arrival.identity), arrival.bytes);
-                    sent.add_place((slot, arrival.identity), arrival.place);
-                }
+                arrivals.extend(arrival.slot.map(|slot| ((slot, arrival.identity), arrival.bytes, arrival.place)));
             })?;
+        }
+        // Among equal bytes a park takes the record that was added last. That must be the one that a holder has already
+        // counted it against, or it would count twice.
+        self.with_run(id, |run| arrivals.sort_by_key(|((slot, _), ..)| run.slots[*slot as usize].state == Reparked))?;
+        let mut sent = SentRecords::default();
+        for (own, bytes, place) in arrivals {
+            sent.add_bytes(own, bytes);
+            sent.add_place(own, place);
         }
         Ok(sent)
     }

@@ -317,7 +317,7 @@ impl Tracker {
     }
 
     fn see_park(&mut self, clue: Clue, follower: u8, may_differ: bool, at: (&str, i32, i64)) {
-        match (self.sent.take(clue, (at.1, at.2)), clue) {
+        match (self.sent.take(clue, follower, (at.1, at.2)), clue) {
             (Some((slot, identity)), _) => {
                 let is_tracked = self.evidence.contains_key(&identity);
                 match self.evidence_since(identity, at) {
@@ -327,7 +327,8 @@ impl Tracker {
                 }
                 self.parked.push((slot, follower));
             }
-            (None, Clue::Bytes(Fingerprint { key, .. })) if may_differ => {
+            (None, Clue::Bytes(bytes)) if may_differ => {
+                let key = self.sent.look_alike_key(bytes);
                 let earlier = self.batches.values_mut().filter(|followed| followed.came_before(at));
                 earlier.for_each(|followed| _ = followed.strange_keys.insert(key));
             }
