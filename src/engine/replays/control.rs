@@ -59,6 +59,8 @@ impl Replays {
             replays.pen(&id, job)?;
             let may_skip = replays.with_run(&id, |run| run.canary.is_none() || run.canary_failed)?;
             ensure!(!skip_canary || may_skip, "the canary can be overruled only once its outcome is known");
+            // Parks that came during the pause count towards the guard. The holder reports a topic that it cannot read.
+            drop(replays.search_late_parks(Some(&id), job));
             replays.hold(&id, Purpose::Run { skip_canary }, None)
         })
     }
