@@ -91,8 +91,11 @@ fn stopped_run(run: &RunSummary) -> Option<Finding> {
         RunState::Aborted if !run.over && run.holder.is_none() => "it still holds parks; abort it again to settle them",
         _ => return None,
     };
-    let (unsent, planned) = (text::count(run.records[RecordState::Planned]), text::count(run.planned));
-    let summary = format!("{} is {}, {unsent} of {planned} not sent: {why}", run.id, run.state.label());
+    let unsent = match run.records[RecordState::Planned] {
+        0 => String::new(),
+        unsent => format!(", {} of {} not sent", text::count(unsent), text::count(run.planned)),
+    };
+    let summary = format!("{} is {}{unsent}: {why}", run.id, run.state.label());
     Some(Finding::new(Rule::RunStopped, &run.id, summary))
 }
 

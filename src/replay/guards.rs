@@ -50,7 +50,7 @@ pub(super) fn review(run: &Run, settings: &ReplaySettings) -> Option<Trip> {
     let found = match () {
         () if run.plan.is_staged() || left == 0 => return None,
         () if outcomes[Consumed] > 0 => {
-            "the canary was consumed, but a new park of it could not be recognised. Check that it was processed"
+            "the canary was consumed, but parkwatch cannot tell whether it failed again. Check that it was processed"
         }
         () if outcomes[Confirmed] == 0 => {
             "the canary had no output, which is right for events without a charge but proves nothing. Check the processor"

@@ -4,6 +4,7 @@ use crate::engine::LedgerHealth;
 use crate::engine::replays::Hold;
 use crate::formats::text::count;
 use crate::io::Progress;
+use crate::ledger::Counts;
 use crate::ledger::RecordState::{self, *};
 use crate::replay::{Ending, RunState, RunSummary};
 use crate::tui::prelude::*;
@@ -64,7 +65,7 @@ pub fn bars(run: &RunSummary, width: u16, with_consumed: bool, theme: &Theme) ->
     steps.into_iter().flatten().map(step).collect()
 }
 
-/// Re-parked even at 0, any other exception, then the pace and the time left.
+/// Re-parked even at 0, where that is known, any other exception, then the pace and the time left.
 pub fn exceptions(run: &RunSummary, theme: &Theme) -> Line<'static> {
     let mut line = Line::default();
     if run.doubled > 0 {
@@ -72,7 +73,7 @@ pub fn exceptions(run: &RunSummary, theme: &Theme) -> Line<'static> {
     }
     for state in [Reparked, NoOutput, NothingDue, Valueless, Unknown, Failed] {
         let records = run.records[state];
-        if records > 0 || (state == Reparked && !run.staged) {
+        if records > 0 || (state == Reparked && !run.ends_as_consumed) {
             let style = if records > 0 { record_style(state, run.ends_as_consumed, theme) } else { theme.text };
             line.extend([span!(theme.dim; "{:<1$} ", state.label(), LABEL - 1), span!(style; "{}   ", count(records))]);
         }
@@ -127,7 +128,19 @@ pub fn news(run: &RunSummary, scene: &Scene) -> Vec<Line<'static>> {
         silent.map(|why| say(theme.warn, "▲", &why)),
         hold.and_then(lost).filter(|_| !run.over).map(|why| say(theme.bad, "✗", &why)),
     ];
-    lines.into_iter().flatten().collect()
+    lines.into_iter().flatten().chain(other_groups(run, theme)).collect()
+}
+
+/// The bars count only the run's own group, so each other group whose parks it settles gets a line.
+fn other_groups(run: &RunSummary, theme: &Theme) -> Vec<Line<'static>> {
+    let line = |(group, parks): (&String, &Counts)| {
+        let states = parks.iter().map(|(state, parks)| {
+            let label = if state == Sent { "awaiting the consumer" } else { state.label() };
+            span!(record_style(state, run.ends_as_consumed, theme); "  {} {label}", count(parks))
+        });
+        Line::from_iter([span!(theme.dim; "•  "), span!("Parks of {}:", clean(group))].into_iter().chain(states))
+    };
+    run.other_groups.iter().map(line).collect()
 }
 
 pub fn outside(run: &OutsideRun, width: u16, theme: &Theme) -> Vec<Line<'static>> {

@@ -37,9 +37,9 @@ impl Row<'_> {
                 span!("{} {}", clean(&run.pipeline), run.kind),
                 span!(count(run.planned)),
                 span!(count(run.sent)),
-                if run.staged { unknown() } else { span!(count(run.confirmed)) },
+                if run.ends_as_consumed { unknown() } else { span!(count(run.confirmed)) },
                 match run.reparked {
-                    _ if run.staged => unknown(),
+                    0 if run.ends_as_consumed => unknown(),
                     0 => span!("0"),
                     reparked => span!(theme.bad; count(reparked)),
                 },

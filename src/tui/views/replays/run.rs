@@ -23,7 +23,7 @@ fn meaning(state: RecordState, run: &RunSummary) -> &'static str {
         Sent if run.staged => "staged: the worker's next start delivers them",
         Sent => "on the target, and not consumed yet",
         Consumed if run.staged => "the worker committed past them",
-        Consumed if !run.awaits_outputs => "committed past; a new park could not be recognised",
+        Consumed if !run.awaits_outputs => "committed past; a new failure would go unseen",
         Consumed => "committed past; the outcome is awaited",
         Confirmed => "processed this time",
         Reparked => "failed again, and wait as new parks",
