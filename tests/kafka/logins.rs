@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use crate::dead_letters::shop::{Shop, fields};
 use crate::support::{Outcome, Parkwatch, StandIn, kafka, lago, posthog, rig, unique};
 
 /// Both pipelines, with a park each, and a ledger.
@@ -36,21 +37,8 @@ impl Site {
         }
     }
 
-    /// Grants the manual's rows for this purpose.
     fn allow(&self, user: &str, purpose: &str) {
-        let rows =
-            include_str!("../../docs/logins.md").lines().filter(|line| line.starts_with(&format!("| {purpose} |")));
-        let mut granted = 0;
-        for row in rows {
-            let cells: Vec<&str> = row.split('|').map(str::trim).collect();
-            for name in cells[4].split('`').skip(1).step_by(2).flat_map(|key| self.named_by(key)) {
-                kafka().allow(user, cells[2], cells[3], name);
-                granted += 1;
-            }
-        }
-        assert!(granted > 0, "the manual lists no ACL for {purpose}");
-        // The broker applies its metadata in order, so it has the ACLs once it has a later topic.
-        kafka().create_topic(&unique("after-acls"), 1);
+        allow(user, purpose, |key| self.named_by(key));
     }
 
     fn parkwatch(&self, listener: &str, properties: &str) -> Parkwatch {
@@ -60,6 +48,22 @@ impl Site {
         let profile = format!("{cluster}\n[ledger]\ntopic = '{ledger}'\n{}{}", lago.table(), posthog.table());
         Parkwatch::with_profile(&profile).env("KAFKA_PASSWORD", password())
     }
+}
+
+/// Grants the manual's rows for this purpose, on the resources that `named_by` gives for each key.
+fn allow<'a>(user: &str, purpose: &str, named_by: impl Fn(&str) -> Vec<&'a String>) {
+    let rows = include_str!("../../docs/logins.md").lines().filter(|line| line.starts_with(&format!("| {purpose} |")));
+    let mut granted = 0;
+    for row in rows {
+        let cells: Vec<&str> = row.split('|').map(str::trim).collect();
+        for name in cells[4].split('`').skip(1).step_by(2).flat_map(&named_by) {
+            kafka().allow(user, cells[2], cells[3], name);
+            granted += 1;
+        }
+    }
+    assert!(granted > 0, "the manual lists no ACL for {purpose}");
+    // The broker applies its metadata in order, so it has the ACLs once it has a later topic.
+    kafka().create_topic(&unique("after-acls"), 1);
 }
 
 fn password() -> &'static str {
@@ -134,6 +138,66 @@ fn the_manuals_acls_for_replaying_are_enough_with_scram_and_with_a_certificate()
     assert_eq!(kafka().ends(&site.posthog.staging), [1]);
     assert_eq!(by_scram.json(&["parks"])["waiting"], 0);
     assert!(kafka().read_all(&site.ledger).iter().all(|entry| !entry.text().contains(password())));
+}
+
+fn as_replayer(shop: &Shop, table: &str) -> Parkwatch {
+    let cluster = format!("[clusters.main]\nbrokers = '{}'\n", rig().var("TLS_BROKERS"));
+    let login = format!("[clusters.main.properties]\n{}", certificate("replayer"));
+    Parkwatch::with_profile(&format!("{cluster}{login}[ledger]\ntopic = '{}'\n{table}", shop.ledger))
+}
+
+/// The rows that every pipeline needs, for one that replays to its parks' origin.
+fn allow_replays_to_origin(shop: &Shop) {
+    for purpose in ["watching", "replaying", "sending back"] {
+        allow("replayer", purpose, |key| match key {
+            "origin" => vec![&shop.topic],
+            "dlq_topic" => vec![&shop.dlq],
+            "ledger.topic" => vec![&shop.ledger],
+            "group" => vec![&shop.billing],
+            _ => Vec::new(),
+        });
+    }
+}
+
+#[test]
+fn the_manuals_acls_replay_a_spring_pipeline_and_follow_its_retries_and_other_groups() {
+    let shop = Shop::new();
+    let (retry_topic, retry_group) = (format!("{}-retry", shop.topic), format!("{}-retry", shop.billing));
+    kafka().create_topic(&retry_topic, 1);
+    kafka().commit_ends(&retry_group, &retry_topic);
+    let orders = shop.orders(4);
+    shop.park(&shop.shipping, &orders);
+    let retried = |order| shop.spring_park(&shop.billing, order).header("retry_topic-attempts", 3i32.to_be_bytes());
+    kafka().produce(&shop.dlq, orders.iter().map(retried));
+    let _consumers = [&shop.billing, &shop.shipping].map(|group| shop.consumer(group, |_| None));
+    let parkwatch = as_replayer(&shop, &shop.spring("billing", &shop.billing));
+
+    allow_replays_to_origin(&shop);
+    let plan = parkwatch.run(&["replay", "start", "--yes", "--filter", ".id < 2"]).exits(0);
+    let plan = plan.prints("become `unknown`").prints("Not followed").prints("2 sent: 2 consumed");
+    assert!(!plan.stdout.contains("Not checked"), "{plan:?}");
+
+    allow("replayer", "following", |key| match key {
+        "retry_topics" => vec![&retry_topic],
+        "retry_groups" => vec![&retry_group],
+        "other_groups" => vec![&shop.shipping],
+        other => panic!("the manual's ACLs name an unknown key, {other}"),
+    });
+    let run = &parkwatch.json(&["replay", "start", "--yes"])["runs"][0];
+    assert_eq!(fields(run, "state confirmed"), "done 2");
+    assert_eq!(run["other_groups"][&shop.shipping]["confirmed"], 2);
+}
+
+#[test]
+fn a_connector_whose_group_may_not_be_described_is_not_taken_for_the_pipelines_own() {
+    let shop = Shop::new();
+    let connector = unique("sink");
+    let orders = shop.orders(2);
+    kafka().commit_ends(&format!("connect-{connector}"), &shop.topic);
+    kafka().produce(&shop.dlq, orders.iter().map(|order| shop.connect_park(&connector, order)));
+    allow_replays_to_origin(&shop);
+    let parkwatch = as_replayer(&shop, &shop.table("sink", "connect", &shop.billing));
+    parkwatch.run(&["replay", "start", "--dry-run"]).exits(0).prints("Nothing to send").prints("2 other-group");
 }
 
 #[test]

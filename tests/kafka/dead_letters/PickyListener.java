@@ -4,6 +4,7 @@ import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
+import java.util.HashMap;
 import java.util.Map;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -24,22 +25,46 @@ import org.springframework.util.backoff.FixedBackOff;
 public class PickyListener {
     private static final Pattern ORDER = Pattern.compile("\\{\"id\":(\\d+),\"fault\":\"(\\w+)\".*");
 
-    /** Takes the brokers, the topic, the group and the folder. */
+    /** Takes the brokers, the topic, and for each group a folder of its name. A file `stopped` there stops that group. */
     public static void main(String[] args) throws InterruptedException {
-        Map<String, Object> settings = Map.of("bootstrap.servers", args[0], "auto.offset.reset", "earliest", "fetch.max.wait.ms", 50);
-        ContainerProperties properties = new ContainerProperties(args[1]);
-        properties.setGroupId(args[2]);
-        properties.setMessageListener((MessageListener<byte[], byte[]>) record -> process(record, Path.of(args[3])));
-        KafkaMessageListenerContainer<byte[], byte[]> container = new KafkaMessageListenerContainer<>(
-            new DefaultKafkaConsumerFactory<>(settings, new ByteArrayDeserializer(), new ByteArrayDeserializer()), properties);
-        KafkaTemplate<byte[], byte[]> template = new KafkaTemplate<>(
-            new DefaultKafkaProducerFactory<>(settings, new ByteArraySerializer(), new ByteArraySerializer()));
-        container.setCommonErrorHandler(new DefaultErrorHandler(new DeadLetterPublishingRecoverer(template), new FixedBackOff(0, 0)));
-        container.start();
-        Thread.currentThread().join();
+        Map<Path, KafkaMessageListenerContainer<byte[], byte[]>> containers = new HashMap<>();
+        for (int i = 2; i < args.length; i++) {
+            containers.put(Path.of(args[i]), container(args[0], args[1], Path.of(args[i])));
+        }
+        while (true) {
+            containers.forEach(PickyListener::startOrStop);
+            Thread.sleep(50);
+        }
     }
 
-    private static void process(ConsumerRecord<byte[], byte[]> record, Path folder) {
+    private static void startOrStop(Path folder, KafkaMessageListenerContainer<byte[], byte[]> container) {
+        if (Files.exists(folder.resolve("stopped"))) {
+            container.stop();
+        } else {
+            container.start();
+        }
+    }
+
+    private static KafkaMessageListenerContainer<byte[], byte[]> container(String brokers, String topic, Path folder) {
+        ContainerProperties properties = new ContainerProperties(topic);
+        properties.setGroupId(folder.getFileName().toString());
+        properties.setMessageListener((MessageListener<byte[], byte[]>) record -> process(record, folder));
+        KafkaMessageListenerContainer<byte[], byte[]> container = new KafkaMessageListenerContainer<>(consumers(brokers), properties);
+        container.setCommonErrorHandler(new DefaultErrorHandler(new DeadLetterPublishingRecoverer(template(brokers)), new FixedBackOff(0, 0)));
+        return container;
+    }
+
+    static DefaultKafkaConsumerFactory<byte[], byte[]> consumers(String brokers) {
+        Map<String, Object> settings = Map.of("bootstrap.servers", brokers, "auto.offset.reset", "earliest", "fetch.max.wait.ms", 50);
+        return new DefaultKafkaConsumerFactory<>(settings, new ByteArrayDeserializer(), new ByteArrayDeserializer());
+    }
+
+    static KafkaTemplate<byte[], byte[]> template(String brokers) {
+        Map<String, Object> settings = Map.of("bootstrap.servers", brokers);
+        return new KafkaTemplate<>(new DefaultKafkaProducerFactory<>(settings, new ByteArraySerializer(), new ByteArraySerializer()));
+    }
+
+    static void process(ConsumerRecord<byte[], byte[]> record, Path folder) {
         Matcher order = ORDER.matcher(new String(record.value(), StandardCharsets.ISO_8859_1));
         if (!order.matches()) {
             throw new IllegalArgumentException("not an order");

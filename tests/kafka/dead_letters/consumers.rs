@@ -1,55 +1,69 @@
-//! A real Kafka Connect worker and a real Spring listener, each failing on the faults that a test has not mended.
+//! A real Kafka Connect worker and real Spring listeners, each failing on the faults that a test has not mended.
 
 use std::cell::RefCell;
-use std::fs::{File, read_to_string, write};
-use std::path::Path;
+use std::fs::{File, create_dir_all, read_to_string, remove_file, write};
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use tempfile::TempDir;
 
-use crate::support::{kafka, rig, unique};
+use super::shop::count;
+use crate::support::{PATIENCE, kafka, rig, unique, wait_until};
 
-/// Ends when dropped.
+/// One JVM, whose groups all read one topic and park on another. Ends when dropped.
 pub struct Consumer {
     pub topic: String,
     pub dlq: String,
-    pub group: String,
+    pub groups: Vec<Group>,
     folder: TempDir,
     child: RefCell<Child>,
 }
 
+/// A group is steered through the files in its folder.
+pub struct Group {
+    pub name: String,
+    folder: PathBuf,
+}
+
 impl Consumer {
-    /// Compiles `class`, and starts a JVM with the arguments that `arguments` makes of the topic and the folder.
-    fn start(class: &str, group_prefix: &str, arguments: impl FnOnce(&str, &Path) -> Vec<String>) -> Self {
+    /// Compiles `class`, and starts a JVM with the arguments that `arguments` makes of the topic, folder and groups.
+    fn start(class: &str, groups: &[&str], arguments: impl FnOnce(&str, &Path, &[Group]) -> Vec<String>) -> Self {
         let (topic, folder) = (unique("orders"), tempfile::tempdir().unwrap());
         let dlq = format!("{topic}-dlt");
         [&topic, &dlq].into_iter().for_each(|name| kafka().create_topic(name, 3));
-        ["outage", "quota", "done"].into_iter().for_each(|name| write(folder.path().join(name), "").unwrap());
-        let source = format!("{}/tests/kafka/dead_letters/{class}.java", env!("CARGO_MANIFEST_DIR"));
+        let groups: Vec<_> = groups.iter().map(|stem| Group::new(format!("{stem}-{topic}"), folder.path())).collect();
+        let sources = format!("{}/tests/kafka/dead_letters", env!("CARGO_MANIFEST_DIR"));
         let lints = ["-Xlint:all,-classfile,-path", "-Werror", "-proc:none"];
         let javac = Command::new("javac")
             .args(lints)
-            .args(["-cp", &rig().jars(), &source, "-d"])
+            .args(["-cp", &rig().jars(), "-sourcepath", &sources, &format!("{sources}/{class}.java"), "-d"])
             .arg(folder.path())
             .output()
             .unwrap();
         assert!(javac.status.success(), "{}", String::from_utf8_lossy(&javac.stderr));
         let log = File::create(folder.path().join("log")).unwrap();
         let mut java = rig().java(Some(folder.path()));
-        java.args(arguments(&topic, folder.path())).stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log);
-        Self { group: format!("{group_prefix}{topic}"), topic, dlq, folder, child: java.spawn().unwrap().into() }
+        java.args(arguments(&topic, folder.path(), &groups));
+        java.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log);
+        Self { topic, dlq, groups, folder, child: java.spawn().unwrap().into() }
     }
 
-    pub fn spring() -> Self {
-        Self::start("PickyListener", "shop-", |topic, folder| {
-            ["PickyListener", &kafka().brokers, topic, &format!("shop-{topic}"), folder.to_str().unwrap()]
-                .map(String::from)
-                .into()
+    /// Listeners with the blocking `DeadLetterPublishingRecoverer`.
+    pub fn spring(groups: &[&str]) -> Self {
+        Self::start("PickyListener", groups, |topic, _, groups| spring_arguments("PickyListener", topic, groups))
+    }
+
+    /// A listener with `@RetryableTopic`, which tries again after one second and after two more.
+    pub fn retrying_spring() -> Self {
+        Self::start("RetryingListener", &["shop"], |topic, _, groups| {
+            [1000, 2000].into_iter().for_each(|delay| kafka().create_topic(&format!("{topic}-retry-{delay}"), 3));
+            spring_arguments("RetryingListener", topic, groups)
         })
     }
 
-    pub fn connect() -> Self {
-        Self::start("PickySink", "connect-", |topic, folder| {
+    pub fn connect(connectors: &[&str]) -> Self {
+        let groups: Vec<_> = connectors.iter().map(|name| format!("connect-{name}")).collect();
+        Self::start("PickySink", &Vec::from_iter(groups.iter().map(String::as_str)), |topic, folder, groups| {
             let (brokers, folder) = (&kafka().brokers, folder.display());
             let worker = format!(
                 "bootstrap.servers={brokers}\nlisteners=http://127.0.0.1:0\nplugin.discovery=service_load\n\
@@ -58,15 +72,19 @@ impl Consumer {
                  header.converter=org.apache.kafka.connect.converters.ByteArrayConverter\n\
                  value.converter=org.apache.kafka.connect.json.JsonConverter\nvalue.converter.schemas.enable=false\n"
             );
-            let sink = format!(
-                "name={topic}\nconnector.class=PickySink\ntopics={topic}\nfolder={folder}\nerrors.tolerance=all\n\
-                 errors.deadletterqueue.topic.name={topic}-dlt\nerrors.deadletterqueue.context.headers.enable=true\n"
-            );
-            std::fs::create_dir_all(format!("{folder}/META-INF/services")).unwrap();
+            let sink = |group: &Group| {
+                format!(
+                    "name={}\nconnector.class=PickySink\ntopics={topic}\nfolder={}\nerrors.tolerance=all\n\
+                     errors.deadletterqueue.topic.name={topic}-dlt\nerrors.deadletterqueue.context.headers.enable=true\n",
+                    group.name.strip_prefix("connect-").unwrap(),
+                    group.folder.display()
+                )
+            };
+            create_dir_all(format!("{folder}/META-INF/services")).unwrap();
             write(format!("{folder}/META-INF/services/org.apache.kafka.connect.sink.SinkConnector"), "PickySink")
                 .unwrap();
-            let files = [("worker", worker), ("sink", sink)].map(|(name, settings)| {
-                let path = format!("{folder}/{name}.properties");
+            let files = [worker].into_iter().chain(groups.iter().map(sink)).enumerate().map(|(number, settings)| {
+                let path = format!("{folder}/{number}.properties");
                 write(&path, settings).unwrap();
                 path
             });
@@ -75,28 +93,66 @@ impl Consumer {
     }
 
     /// Fails the test, with the log, if it is not.
-    pub fn is_alive(&self) -> bool {
+    fn is_alive(&self) -> bool {
         let ended = self.child.borrow_mut().try_wait().unwrap();
         assert!(ended.is_none(), "{}", read_to_string(self.folder.path().join("log")).unwrap());
         true
     }
 
-    pub fn mend(&self, fault: &str) {
-        std::fs::remove_file(self.folder.path().join(fault)).unwrap();
+    pub fn await_parks(&self, parks: i64) {
+        wait_until("the dead letters", || self.is_alive() && count(&self.dlq) == parks);
     }
 
-    /// The ids of the orders that it has processed, with any repeats, in order.
-    pub fn done(&self) -> Vec<u32> {
-        let mut ids: Vec<_> =
-            read_to_string(self.folder.path().join("done")).unwrap().lines().map(|id| id.parse().unwrap()).collect();
-        ids.sort();
-        ids
+    pub fn await_commits(&self) {
+        let ends: Vec<_> = kafka().ends(&self.topic).into_iter().map(Some).collect();
+        for group in &self.groups {
+            wait_until("the commits", || self.is_alive() && kafka().committed(&group.name, &self.topic) == ends);
+        }
     }
+}
+
+fn spring_arguments(class: &str, topic: &str, groups: &[Group]) -> Vec<String> {
+    let folders = groups.iter().map(|group| group.folder.display().to_string());
+    [class, &kafka().brokers, topic].map(String::from).into_iter().chain(folders).collect()
 }
 
 impl Drop for Consumer {
     fn drop(&mut self) {
         self.child.get_mut().kill().ok();
         self.child.get_mut().wait().unwrap();
+    }
+}
+
+impl Group {
+    fn new(name: String, parent: &Path) -> Self {
+        let folder = parent.join(&name);
+        create_dir_all(&folder).unwrap();
+        ["outage", "quota", "done"].into_iter().for_each(|name| write(folder.join(name), "").unwrap());
+        Self { name, folder }
+    }
+
+    pub fn mend(&self, fault: &str) {
+        remove_file(self.folder.join(fault)).unwrap();
+    }
+
+    /// Returns once a blocking Spring listener has left its group.
+    pub fn stop(&self) {
+        write(self.folder.join("stopped"), "").unwrap();
+        wait_until("the listener to leave", || {
+            let listed = kafka().admin.inner().fetch_group_list(Some(&self.name), PATIENCE).unwrap();
+            listed.groups().iter().all(|group| group.state() == "Empty")
+        });
+    }
+
+    pub fn start(&self) {
+        remove_file(self.folder.join("stopped")).unwrap();
+    }
+
+    /// The ids of the orders that it has processed, with any repeats, in order.
+    pub fn done(&self) -> Vec<u32> {
+        let mut ids: Vec<_> =
+            read_to_string(self.folder.join("done")).unwrap().lines().map(|id| id.parse().unwrap()).collect();
+        ids.sort();
+        ids
     }
 }

@@ -1,7 +1,17 @@
-//! The `connect` and `spring` presets on what the real programs write, and a custom pipeline.
+//! Pipelines that replay to a park's origin: `connect` and `spring` on what the real programs write, and custom ones.
 
+mod clusters;
+mod compacted;
 mod consumers;
+mod descriptions;
+mod late_parks;
+mod new_parks;
+mod other_groups;
+mod retry_topics;
+mod shared_topic;
+pub mod shop;
 mod targets;
+mod transactions;
 
 use serde_json::json;
 
@@ -20,18 +30,27 @@ fn orders() -> impl Iterator<Item = Rec> {
     })
 }
 
+/// The records that replays sent to a topic, by key, without what parkwatch and the broker add.
+fn replayed(topic: &str) -> Vec<Rec> {
+    let bare = |record: Rec| Rec {
+        timestamp: None,
+        offset: 0,
+        ..record.without_header("parkwatch-run").without_header("parkwatch-origin")
+    };
+    let mut sent: Vec<_> = kafka().read_all(topic).into_iter().filter(shop::is_replayed).map(bare).collect();
+    sent.sort_by_key(|record| record.key.clone());
+    sent
+}
+
 /// Triages what the consumer parked, replays one cause after its fault is mended, and another while it is not.
 fn triage_and_replay(consumer: &Consumer, preset: &str, reasons: [&str; 3]) {
-    let (topic, dlq) = (&consumer.topic, &consumer.dlq);
-    let parked = |count| {
-        wait_until("the dead letters", || consumer.is_alive() && kafka().ends(dlq).iter().sum::<i64>() == count)
-    };
+    let (topic, dlq, group) = (&consumer.topic, &consumer.dlq, &consumer.groups[0]);
     kafka().produce(topic, orders().chain([Rec::new(b"\x00\x00\x00\x00\x07avro\xff")]));
-    parked(21);
-    wait_until("the commits", || kafka().committed(&consumer.group, topic) == [Some(11), Some(10), Some(10)]);
+    consumer.await_parks(21);
+    wait_until("the commits", || kafka().committed(&group.name, topic) == [Some(11), Some(10), Some(10)]);
     let profile = kafka().profile(&kafka().create_ledger());
     let parkwatch =
-        Parkwatch::with_profile(&profile).args(&["--preset", preset, "--dlq-topic", dlq, "--group", &consumer.group]);
+        Parkwatch::with_profile(&profile).args(&["--preset", preset, "--dlq-topic", dlq, "--group", &group.name]);
 
     let report = parkwatch.json(&["parks", "--sort", "name"]);
     let groups: Vec<_> = report["groups"]
@@ -47,28 +66,16 @@ fn triage_and_replay(consumer: &Consumer, preset: &str, reasons: [&str; 3]) {
         );
     }
 
-    consumer.mend("outage");
+    group.mend("outage");
     parkwatch.run(&["replay", "start", "--filter", "reason:outage", "--dry-run"]).exits(0).prints(topic);
     parkwatch.run(&["replay", "start", "--filter", "reason:outage", "--yes"]).exits(0);
-    assert_eq!(consumer.done(), (0..20).collect::<Vec<_>>());
-    let own = |record: Rec| Rec {
-        timestamp: None,
-        offset: 0,
-        ..record.without_header("parkwatch-run").without_header("parkwatch-origin")
-    };
-    let mut sent: Vec<_> = kafka()
-        .read_all(topic)
-        .into_iter()
-        .filter(|record| record.header_text("parkwatch-run").is_some())
-        .map(own)
-        .collect();
-    sent.sort_by_key(|record| record.key.clone());
-    assert_eq!(sent, orders().skip(10).take(10).collect::<Vec<_>>());
+    assert_eq!(group.done(), (0..20).collect::<Vec<_>>());
+    assert_eq!(replayed(topic), orders().skip(10).take(10).collect::<Vec<_>>());
     parkwatch.run(&["replay", "start", "--filter", "reason:outage", "--yes"]);
     assert_eq!(kafka().ends(topic).iter().sum::<i64>(), 41);
 
     parkwatch.run(&["replay", "start", "--filter", "reason:quota and .id < 23", "--yes"]).exits(1);
-    parked(24);
+    consumer.await_parks(24);
     let runs = parkwatch.json(&["replay", "list"]);
     let mut outcomes: Vec<_> =
         runs["runs"].as_array().unwrap().iter().map(|run| (run["sent"].as_u64(), run["reparked"].as_u64())).collect();
@@ -97,7 +104,7 @@ fn connect_dead_letters_are_triaged_and_replayed() {
         "TASK_PUT: IllegalStateException: order <*> hit quota",
         "VALUE_CONVERTER: DataException",
     ];
-    triage_and_replay(&Consumer::connect(), "connect", reasons);
+    triage_and_replay(&Consumer::connect(&["sink"]), "connect", reasons);
 }
 
 #[test]
@@ -107,5 +114,5 @@ fn spring_dead_letters_are_triaged_and_replayed() {
         "IllegalStateException: order <*> hit quota",
         "IllegalArgumentException: not an order",
     ];
-    triage_and_replay(&Consumer::spring(), "spring", reasons);
+    triage_and_replay(&Consumer::spring(&["shop"]), "spring", reasons);
 }

@@ -1,5 +1,6 @@
 //! Targets that parks name, which nobody vouches for, and pipelines that only a profile describes.
 
+use super::shop::count;
 use crate::support::{Parkwatch, Rec, StandIn, kafka, unique};
 
 /// A topic of two partitions that `group` has committed on, if one is given.
@@ -8,10 +9,6 @@ fn topic(stem: &str, group: Option<&str>) -> String {
     kafka().create_topic(&name, 2);
     group.into_iter().for_each(|group| kafka().commit_ends(group, &name));
     name
-}
-
-fn count(topic: &str) -> i64 {
-    kafka().ends(topic).iter().sum()
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use super::*;
-use crate::support::{PrivateBroker, posthog};
+use crate::support::{PrivateBroker, posthog, rig};
 
 struct Stage {
     posthog: posthog::Pipeline,
@@ -217,4 +217,91 @@ fn dead_letters_on_another_cluster_are_staged_there() {
     stage.parkwatch.run(&START).exits(0).prints(&other.kafka.brokers);
     stage.assert_delivered_once(&parks);
     assert_eq!(kafka().ends(&events.staging), [0]);
+}
+
+#[test]
+fn each_function_that_a_park_of_an_event_names_gets_it_once() {
+    let stage = Stage::new("");
+    let (posthog, event) = (&stage.posthog, posthog::event(42, "checkout"));
+    let park = |functions: &str, flows: &str| {
+        let park = posthog.park(event.clone(), 7, "filter", "boom").set_header("dlq_hog_function_ids", functions);
+        kafka().produce(&posthog.dlq, [park.set_header("dlq_hog_flow_ids", flows)]);
+    };
+    let lists = || {
+        let names = ["dlq_hog_function_ids", "dlq_hog_flow_ids", "dlq_kinds"];
+        Vec::from_iter(stage.staged().iter().map(|it| names.map(|name| it.header_text(name).unwrap()).join(" | ")))
+    };
+    let waiting = || stage.parkwatch.json(&["parks"])["waiting"].clone();
+    let _worker = stage.worker(&posthog.staging, "");
+    park("fn-a", "");
+    park("fn-b", "flow-1");
+    stage.parkwatch.run(&START).exits(0);
+    assert_eq!((lists(), waiting()), (vec!["fn-a,fn-b | flow-1 | hog_function,hog_flow".into()], 0.into()));
+
+    park("fn-b", "");
+    assert_eq!(waiting(), 0, "its function has had the event");
+    park("fn-b,fn-c", "");
+    assert_eq!(waiting(), 1);
+    stage.parkwatch.run(&START).exits(0).prints("have not had it yet");
+    assert_eq!((&lists()[1..], waiting()), (&["fn-c |  | hog_function".into()][..], 0.into()));
+}
+
+/// Runs the `kafka-consumer-groups.sh` command in `advice`, through the class that the script starts.
+fn run_printed_reset(advice: &str) {
+    let command = advice.split('`').find_map(|code| code.strip_prefix("kafka-consumer-groups.sh ")).expect(advice);
+    let mut tool = rig().java(None);
+    tool.arg("org.apache.kafka.tools.consumer.group.ConsumerGroupCommand").args(shlex::split(command).unwrap());
+    let output = tool.output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+}
+
+#[test]
+fn a_worker_that_lost_its_offsets_is_not_started_until_the_printed_command_has_reset_them() {
+    let stage = Stage::new(HOOKS);
+    let (parks, worker) = (stage.park(4), stage.worker(&stage.posthog.staging, ""));
+    stage.parkwatch.run(&[&START[..], &["--filter", "not event = event-3"]].concat()).exits(0);
+    drop(worker);
+    stage.posthog.expire_worker_offsets();
+
+    let plan = stage.parkwatch.run(&["replay", "start", "--dry-run"]).exits(1);
+    let refusal = stage.parkwatch.run(&START).exits(1).warns("would deliver 3 consumed records again");
+    assert_eq!((stage.staged().len(), stage.hooks()), (3, "start STAGING\nstop\n".into()), "{plan:?}");
+    run_printed_reset(&refusal.stderr);
+    let _worker = stage.worker(&stage.posthog.staging, "");
+    stage.parkwatch.run(&START).exits(0);
+    stage.assert_delivered_once(&parks);
+}
+
+#[test]
+fn a_run_whose_worker_lost_its_offsets_during_a_pause_does_not_start_it() {
+    let stage = Stage::new(&format!("{HOOKS}\n[replay]\nrate = 2\ncanary = 2\nstall_after = '3s'\nworker_wait = '3s'"));
+    let (posthog, parks) = (&stage.posthog, stage.park(6));
+    let holder = stage.parkwatch.spawn(&START);
+    wait_until("the canary", || stage.staged().len() == 2);
+    kafka().commit(&posthog.worker_group, &posthog.staging, &[(0, 2)]);
+    holder.wait().exits(1).warns("is stuck");
+    posthog.expire_worker_offsets();
+
+    let resume = ["replay", "resume", &stage.id(), "--yes"];
+    stage.parkwatch.run(&resume).exits(1).warns(&format!("{}:0 --reset-offsets --to-offset 2 ", posthog.staging));
+    assert_eq!(stage.hooks(), "start STAGING\nstop\n");
+    kafka().commit(&posthog.worker_group, &posthog.staging, &[(0, 2)]);
+    let holder = stage.parkwatch.spawn(&resume);
+    wait_until("the start hook", || stage.hooks().matches("start").count() == 2);
+    let _worker = stage.worker(&posthog.staging, "");
+    holder.wait().exits(0);
+    assert_eq!(*stage.delivered.lock().unwrap(), Vec::from_iter(parks[2..].iter().flat_map(|park| park.key.clone())));
+}
+
+#[test]
+fn parks_that_the_worker_passed_stay_left_out_after_its_commit_has_expired() {
+    let stage = Stage::new("");
+    let (posthog, _) = (&stage.posthog, stage.park(5));
+    kafka().commit(&posthog.worker_group, &posthog.dlq, &[(0, 3)]);
+    let worker = stage.worker(&posthog.staging, "");
+    assert_eq!(left_out(&stage.parkwatch.json(&START)), reasons([("worker-passed", 3)]));
+    drop(worker);
+    posthog.expire_worker_offsets();
+    let report = stage.parkwatch.run(&["replay", "start", "--dry-run", "--json"]).json();
+    assert_eq!(left_out(&report), reasons([("worker-passed", 3), ("already-replayed", 2)]));
 }

@@ -1,8 +1,9 @@
 //! PostHog's records as its producers write them, and a pipeline under names of its own.
 
+use rdkafka::admin::AdminOptions;
 use serde_json::{Value, json};
 
-use super::{Kafka, Rec, now_ms, unique, utc};
+use super::{Kafka, Rec, now_ms, unique, utc, wait_until};
 
 /// The body of an event, with its fields in PostHog's order.
 pub fn body(uuid: &str, team: u32, event: &str, properties: &Value, at_ms: i64) -> String {
@@ -77,6 +78,15 @@ impl Pipeline {
     /// A whole profile, which ends in the pipeline's table.
     pub fn profile(&self, ledger: &str) -> String {
         self.kafka.profile(ledger) + &self.table()
+    }
+
+    /// Drops the worker's offsets, as Kafka does once it has been idle for a week.
+    pub fn expire_worker_offsets(&self) {
+        let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+        wait_until("the worker's group to go", || {
+            let deleted = self.kafka.admin.delete_groups(&[&self.worker_group], &AdminOptions::new());
+            runtime.block_on(deleted).unwrap()[0].is_ok()
+        });
     }
 
     /// `event` as the consumer parks it, having read it at `offset`. Parks of one offset and step are duplicates.
