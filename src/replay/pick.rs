@@ -60,6 +60,10 @@ pub struct Sieve {
     pub blind_before: Option<Millis>,
     /// Whether the operator takes events that the warehouse cannot rebuild exactly.
     pub takes_inexact: bool,
+    /// The warehouse's rows that are the same event as the row before them, by their own identities.
+    pub repeated_rows: HashSet<Identity>,
+    /// The event of the last row that `note_row` took.
+    pub last_event: Option<Identity>,
 }
 
 impl Sieve {
@@ -94,9 +98,24 @@ impl Sieve {
     pub const ONLY_A_COPY: &'static str =
         "the raw topic has only a reprocess's copy of them, which may have been rebuilt without its `source`";
 
+    /// Takes each of the warehouse's rows in its order, before it is judged. An event has two rows, a millisecond apart,
+    /// once a backfill has sent it with the time that the consumer gave it.
+    pub fn note_row(&mut self, row: &Stored) {
+        let event = self.judge_stored(row).ok().map(|(_, identity)| identity);
+        if event.is_some() && std::mem::replace(&mut self.last_event, event) == event {
+            self.repeated_rows.insert(row.identity());
+        }
+    }
+
     /// The time and the identity under which a stored event goes, or why it stays out.
     pub fn judge_stored(&self, event: &Stored) -> Result<(Millis, Identity), (Reason, &str)> {
         let possible = event.possible_identities();
+        if self.repeated_rows.contains(&possible[0].1) {
+            return Err((
+                Reason::Duplicate,
+                "ClickHouse has their events twice, a millisecond apart, and each goes once",
+            ));
+        }
         if let Some(bar) = possible.iter().find_map(|(_, identity)| self.bar(*identity, Millis::MAX)) {
             return Err(bar);
         }

@@ -26,7 +26,9 @@ impl<W: World> Holder<'_, W> {
             Some(0) => {
                 items.truncate(1);
                 // After an earlier hold's evidence, one event as it is may stand in for a probe that cannot be made.
-                let was_honoured = self.run(|run| run.plan.is_partial() && run.counts[Confirmed] > 0)?;
+                // Version 1 confirmed a record without looking at the enriched topic, so its word is no evidence.
+                let was_honoured =
+                    self.run(|run| run.plan.is_partial() && run.plan.version > 1 && run.counts[Confirmed] > 0)?;
                 if !self.world.make_harmless(&mut items[0]).await? && !was_honoured {
                     return Err(Trouble::Lasting(NO_PROBE.into()));
                 }

@@ -9,7 +9,7 @@ use anyhow::{Context as _, Result};
 use super::Replays;
 use crate::formats::{Event, EventFormat, Identity, Millis, Pipeline, Record, Route};
 use crate::io::clickhouse::Warehouse;
-use crate::io::kafka::{Cluster, Fault, Reader, Span};
+use crate::io::kafka::{Cluster, Fault, KafkaError, Reader, Span};
 use crate::io::{Job, Priority};
 use crate::ledger::{Plan, Scope};
 use crate::replay::{Candidate, Proposal, Reason};
@@ -58,6 +58,13 @@ impl Topics<'_> {
         Ok(())
     }
 
+    /// The newest Lago has no expanded topic, and Kafka says "denied" of a missing topic that no ACL names.
+    pub fn note_expanded_ends(&self, plan: &mut Plan) -> Result<()> {
+        let is_denied =
+            |error: &anyhow::Error| error.downcast_ref::<KafkaError>().is_some_and(|it| it.fault == Fault::Denied);
+        self.note_ends(self.expanded, plan).or_else(|error| if is_denied(&error) { Ok(()) } else { Err(error) })
+    }
+
     /// The time before which the topic may have lost records: the latest start among its partitions that are cut.
     pub fn blind_before(&self, topic: &str, job: &Job) -> Result<Option<Millis>> {
         let (mut reader, mut latest) = (Reader::open(self.cluster, topic, Priority::Outcomes)?, None);
@@ -95,6 +102,9 @@ impl Replays {
         let pipeline = proposal.pipeline.clone();
         let topics = self.topics(&pipeline)?;
         topics.note_ends(topics.enriched, &mut proposal.plan)?;
+        if candidates.iter().any(|it| it.partial && it.is_sendable()) {
+            topics.note_ends(topics.expanded, &mut proposal.plan)?;
+        }
         // An event that was partly processed, or may have been, has outputs that no replay made.
         let is_checkable =
             |it: &Candidate| it.is_sendable() && !it.has(Reason::PartlyProcessed) && !it.has(Reason::UnknownError);

@@ -81,9 +81,13 @@ impl Replays {
         let topics = self.topics(pipeline)?;
         job.stage(format!("Checking that {} is still written", topics.expanded));
         let sign = match topics.cluster.spans(topics.expanded) {
-            Err(error) if error.fault == Fault::Missing => format!("there is no topic {}", topics.expanded),
+            Err(error) if error.fault == Fault::Missing => {
+                format!("there is no topic {} (the profile's `expanded_topic`)", topics.expanded)
+            }
             Err(error) => return Err(error.into()),
-            Ok(_) if self.lacks_expanded_table(pipeline)? => "ClickHouse has no expanded table".into(),
+            Ok(_) if self.lacks_expanded_table(pipeline)? => {
+                "ClickHouse has no expanded table (the profile's `expanded_table`)".into()
+            }
             Ok(spans) => {
                 let expanded = topics.newest(topics.expanded, &spans, job)?;
                 let enriched = topics.newest(topics.enriched, &topics.cluster.spans(topics.enriched)?, job)?;

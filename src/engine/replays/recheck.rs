@@ -29,8 +29,8 @@ pub(super) struct Recheck {
     /// The group's commits when the reading began.
     commits: Ends,
     readers: BTreeMap<String, Reader>,
-    /// The run's events that something else has sent for a full pass, or that were enriched.
-    replayed: HashSet<Identity>,
+    /// The run's events that something else has sent or that have an output, each with whether that was a partial pass.
+    replayed: HashSet<(Identity, bool)>,
     /// The hash of the latest value that others wrote to a compacted target, by the target's place and the key's hash.
     latest: HashMap<(usize, u64), u64>,
 }
@@ -79,7 +79,10 @@ impl Recheck {
                 }
                 if !plan.is_partial() {
                     self.read_targets(ends, job)?;
-                    stop(items, SENT_BY_OTHERS, &|item| self.replayed.contains(&item.identity));
+                    stop(items, SENT_BY_OTHERS, &|item| {
+                        // A full pass stands in for a partial one, and not the other way round.
+                        [false, item.partial].iter().any(|partial| self.replayed.contains(&(item.identity, *partial)))
+                    });
                 }
             }
             Proof::NoPark { .. } if plan.checked.0.is_empty() || plan.includes(Reason::Superseded.name()) => {}
@@ -121,42 +124,43 @@ impl Recheck {
         }
         let queued = worker::unconsumed(topics.cluster, topics.group, topics.raw)?;
         self.read_to = Some(Ends([(topics.raw.to_owned(), queued.iter().map(|span| span.start).collect())].into()));
-        let began = self.read_targets(ends, job).and_then(|()| self.read_enriched(job));
+        let began = self.read_targets(ends, job).and_then(|()| self.read_output(topics.enriched, false, job));
+        let began =
+            began.and_then(|()| if needs_partial_pass { self.read_output(topics.expanded, true, job) } else { Ok(()) });
         let commits = worker::dense(&topics.cluster.committed(topics.group, topics.raw)?);
         self.commits = Ends([(topics.raw.to_owned(), commits)].into());
         self.read_to.take_if(|_| began.is_err());
         began
     }
 
-    fn read_enriched(&mut self, job: &Job) -> Result<()> {
+    fn read_output(&mut self, topic: &str, partial: bool, job: &Job) -> Result<()> {
         let (replays, pipeline, checked) = (self.replays.clone(), self.pipeline.clone(), self.plan.checked.clone());
         let topics = replays.topics(&pipeline)?;
-        let mut spans = match checked.has(topics.enriched) {
-            true => topics.cluster.spans(topics.enriched)?,
-            false => topics.cluster.spans_since(topics.enriched, replays.with_run(&self.id, |run| run.planned_at)?)?,
+        let mut spans = match checked.has(topic) {
+            true => topics.cluster.spans(topic)?,
+            false => topics.cluster.spans_since(topic, replays.with_run(&self.id, |run| run.planned_at)?)?,
         };
-        for span in spans.iter_mut().filter(|_| checked.has(topics.enriched)) {
-            let from = checked.at(topics.enriched, span.partition);
+        for span in spans.iter_mut().filter(|_| checked.has(topic)) {
+            let from = checked.at(topic, span.partition);
             // A backfill's later holders search all over again, in ClickHouse too.
             let is_excused = self.plan.backfill.is_some() || self.plan.includes(Reason::Unverified.name());
             ensure!(
                 is_excused || (span.start..=span.end).contains(&from),
-                "{} no longer reaches back to the plan, so something else may have replayed these parks; abort this \
-                 run, and plan anew",
-                topics.enriched
+                "{topic} no longer reaches back to the plan, so something else may have replayed these parks; abort this \
+                 run, and plan anew"
             );
             span.start = from.clamp(span.start, span.end);
         }
-        job.stage(format!("Checking {} for what was replayed since the plan", topics.enriched));
-        topics.read(topics.enriched, &spans, job, |event, _| self.note_replayed(&event)).map(drop)
+        job.stage(format!("Checking {topic} for what was replayed since the plan"));
+        topics.read(topic, &spans, job, |event, _| self.note_replayed(&event, partial)).map(drop)
     }
 
-    fn note_replayed(&mut self, event: &Event) {
+    fn note_replayed(&mut self, event: &Event, partial: bool) {
         let is_own = match &self.plan.backfill {
             Some(backfill) => backfill.scope.widened().holds(event),
             None => self.records.slot_of(event.identity).is_some(),
         };
-        self.replayed.extend((is_own && !event.partial).then_some(event.identity));
+        self.replayed.extend(is_own.then_some((event.identity, partial)));
     }
 
     fn read_targets(&mut self, ends: &Ends, job: &Job) -> Result<()> {
@@ -185,7 +189,9 @@ impl Recheck {
     fn note_input(&mut self, target: usize, record: &Record) {
         match self.pipeline.clone().format.events() {
             _ if self.records.is_stamped(record) => {}
-            Some(format) => format.event(record.body()).iter().for_each(|event| self.note_replayed(event)),
+            Some(format) => {
+                format.event(record.body()).iter().for_each(|event| self.note_replayed(event, event.partial))
+            }
             None => {
                 let Fingerprint { key, value } = Fingerprint::of(record.key.as_deref(), record.value.as_deref());
                 self.latest.extend(key.map(|key| ((target, key), value)));

@@ -25,16 +25,17 @@ impl Cleanup {
 }
 
 impl Replays {
-    /// `None` for a run that is no backfill or made no expanded record, and on a Lago that no longer has the command.
+    /// `None` for a run that is no backfill or made no expanded record, and on a Lago that lacks the command.
     pub fn cleanup(&self, id: &str) -> Task<Option<Cleanup>> {
         let id = id.to_owned();
         self.task(move |replays, job| {
-            let plan = replays.with_run(&id, |run| run.plan.clone())?;
+            let (plan, ignores_flag) = replays.with_run(&id, |run| (run.plan.clone(), run.ended_by_guard.is_some()))?;
             let Some(Backfill { scope, .. }) = &plan.backfill else { return Ok(None) };
             let Some(number) = replays.find_pipeline(&plan) else { return Ok(None) };
             let pipeline = &replays.context.config.pipelines[number];
             let topics = replays.topics(pipeline)?;
-            if replays.why_no_partial_pass(pipeline, job)?.is_some() {
+            let had_no_expanded_topic = plan.version > 1 && !plan.checked.has(topics.expanded);
+            if ignores_flag || had_no_expanded_topic || replays.why_no_partial_pass(pipeline, job)?.is_some() {
                 return Ok(None);
             }
             let mut ends = topics.cluster.ends(topics.expanded)?.into_iter();

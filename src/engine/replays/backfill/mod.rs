@@ -14,7 +14,7 @@ use super::partial::PROBE;
 use crate::engine::{Task, now};
 use crate::formats::text::{self, plural};
 use crate::formats::{Identity, Millis, Stored};
-use crate::io::clickhouse::Rows;
+use crate::io::clickhouse::{Rows, Warehouse};
 use crate::io::kafka::fetch;
 use crate::io::{Job, Priority};
 use crate::ledger::{Backfill, Cursor, Listed, Proof, Scope, Source};
@@ -34,7 +34,7 @@ const REBUILT_FULL: &str = "ClickHouse does not store `source`, so an event with
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum SourceChoice {
-    /// Kafka, unless ClickHouse has more of them
+    /// Kafka, unless ClickHouse has more of them. With --full, Kafka if it has any
     #[default]
     Auto,
     Kafka,
@@ -94,9 +94,8 @@ impl Replays {
         if let Some(why) = partial.then(|| self.why_no_partial_pass(&pipeline, job)).transpose()?.flatten() {
             bail!("refused, and nothing was written: {why}. Only --full can work here");
         }
-        [topics.enriched, topics.expanded]
-            .into_iter()
-            .try_for_each(|topic| topics.note_ends(topic, &mut proposal.plan))?;
+        topics.note_ends(topics.enriched, &mut proposal.plan)?;
+        topics.note_expanded_ends(&mut proposal.plan)?;
 
         let (planned_at, spans) = (now(), topics.cluster.spans(topics.raw)?);
         let mut copies = if request.source == SourceChoice::Clickhouse {
@@ -107,12 +106,16 @@ impl Replays {
         let on_kafka = Copy::best(&mut copies).count() as u64;
         let from_warehouse = match (&warehouse, request.source) {
             (Some(warehouse), SourceChoice::Auto) => {
-                let (mut stored, mut shared) = (0, 0);
+                let (mut stored, mut shared, mut last) = (0, 0, None);
                 let is_on_kafka =
                     |identity: &Identity| copies.binary_search_by_key(identity, |copy| copy.identity).is_ok();
                 let compare = |event: &Stored| {
-                    stored += 1;
-                    shared += u64::from(event.possible_identities().iter().any(|(_, identity)| is_on_kafka(identity)));
+                    let twin = event.possible_identities().into_iter().map(|(_, identity)| identity).find(is_on_kafka);
+                    // Two rows, a millisecond apart, can be one event.
+                    if twin.is_none() || std::mem::replace(&mut last, twin) != twin {
+                        stored += 1;
+                        shared += u64::from(twin.is_some());
+                    }
                 };
                 self.each_stored(warehouse, scope, planned_at, job, compare).context(
                     "cannot tell whether ClickHouse has events that Kafka lacks; --source kafka does without it",
@@ -143,7 +146,7 @@ impl Replays {
             include: &choices.include,
             run: None,
         };
-        let (sieve, parked, seen) = self.sieve(&search, job)?;
+        let (mut sieve, parked, seen) = self.sieve(&search, job)?;
         let oldest = copies.iter().map(|copy| copy.timestamp).min().filter(|_| from_warehouse.is_none());
         let had_output = match partial {
             true => {
@@ -152,14 +155,21 @@ impl Replays {
             false => HashSet::new(),
         };
         let mut tally = Tally { proposal, parked, had_output, listed: Vec::new(), first: CanaryChoice::default() };
+        let mut rebuilt = None;
         let (source, picked) = match from_warehouse {
             Some(warehouse) => {
-                self.each_stored(warehouse, scope, planned_at, job, |event| match sieve.judge_stored(event) {
-                    Ok((time, identity)) => {
-                        let inexact = (!sieve.is_exact(identity)).then(|| sieve.why_inexact());
-                        tally.take(identity, time, (true, inexact), || Cursor::after(event))
+                self.each_stored(warehouse, scope, planned_at, job, |event| {
+                    sieve.note_row(event);
+                    match sieve.judge_stored(event) {
+                        Ok((time, identity)) => {
+                            let inexact = (!sieve.is_exact(identity)).then(|| sieve.why_inexact());
+                            if rebuilt.is_none() && (*partial || inexact.is_some()) {
+                                rebuilt = Some(event.clone());
+                            }
+                            tally.take(identity, time, (true, inexact), || Cursor::after(event))
+                        }
+                        Err(bar) => tally.leave(bar),
                     }
-                    Err(bar) => tally.leave(bar),
                 })?;
                 (Source::Clickhouse { ingested_until: planned_at }, Picked::Clickhouse(sieve))
             }
@@ -191,15 +201,22 @@ impl Replays {
         let first = if *partial { first.finish() } else { Vec::new() };
         let backfill = Backfill { scope: scope.clone(), partial: *partial, source, first };
         (proposal.seen, proposal.events) = (seen, Arc::new(listed));
-        self.explain(&mut proposal, &backfill, &picked, job)?;
+        self.explain(&mut proposal, &backfill, &picked, rebuilt, job)?;
         proposal.plan.backfill = Some(backfill);
         proposal.picked = Some(Arc::new(picked));
         self.conclude(&mut proposal, job)?;
         Ok(proposal)
     }
 
-    /// Says where the events come from, and shows the edit on one of them.
-    fn explain(&self, proposal: &mut Proposal, backfill: &Backfill, picked: &Picked, job: &Job) -> Result<()> {
+    /// Says where the events come from, and shows the edit on one of them. `rebuilt` is a row that goes, if any does.
+    fn explain(
+        &self,
+        proposal: &mut Proposal,
+        backfill: &Backfill,
+        picked: &Picked,
+        rebuilt: Option<Stored>,
+        job: &Job,
+    ) -> Result<()> {
         let pipeline = proposal.pipeline.clone();
         let (topics, shown) =
             (self.topics(&pipeline)?, |bytes: &[u8]| text::shorten(&String::from_utf8_lossy(bytes), 1500).into_owned());
@@ -235,7 +252,7 @@ impl Replays {
                     proposal.facts.extend([("Sample", before), ("becomes", shown(&after))]);
                 }
             }
-            (_, Source::Clickhouse { ingested_until }, Some(warehouse)) => {
+            (Picked::Clickhouse(sieve), Source::Clickhouse { ingested_until }, Some(warehouse)) => {
                 proposal.say(
                     "Source",
                     format!(
@@ -244,16 +261,11 @@ impl Replays {
                     ),
                 );
                 proposal.say("Edits", if backfill.partial { REBUILT_PARTIAL } else { REBUILT_FULL });
-                let sample = self.context.tokio.block_on(warehouse.events(
-                    &backfill.scope,
-                    *ingested_until,
-                    Rows::After(None),
-                    true,
-                ))?;
-                let sample =
-                    sample.first().and_then(|event| topics.format.rebuild(event, backfill.partial, now()).value);
-                let is_typical = backfill.partial || proposal.events.is_empty();
-                proposal.facts.extend(sample.filter(|_| is_typical).map(|value| ("Sample", shown(&value))));
+                if let Some(row) = rebuilt {
+                    let sample = self.as_it_goes(&warehouse, (backfill, *ingested_until), sieve, &row)?;
+                    let sample = sample.and_then(|event| topics.format.rebuild(&event, backfill.partial, now()).value);
+                    proposal.facts.extend(sample.map(|value| ("Sample", shown(&value))));
+                }
             }
             _ => {}
         }
@@ -264,5 +276,24 @@ impl Replays {
             proposal.say("Also", format!("settles {} of these events", plural(parks, "waiting park")));
         }
         Ok(())
+    }
+
+    /// The whole event of a row, with the time and the properties that it is sent with.
+    fn as_it_goes(
+        &self,
+        warehouse: &Warehouse,
+        (backfill, ingested_until): (&Backfill, Millis),
+        sieve: &Sieve,
+        row: &Stored,
+    ) -> Result<Option<Stored>> {
+        let (tokio, rows) = (&self.context.tokio, Rows::Between(row, row));
+        let found = tokio.block_on(warehouse.events(&backfill.scope, ingested_until, rows, true))?;
+        let whole = found.into_iter().find(|event| event.time == row.time);
+        let Some((whole, (time, identity))) = whole.zip(sieve.judge_stored(row).ok()) else { return Ok(None) };
+        let enriched = match backfill.partial {
+            true => tokio.block_on(warehouse.enriched_properties(&backfill.scope.widened(), rows))?.remove(&identity),
+            false => None,
+        };
+        Ok(Some(Stored { time, properties: enriched.or(whole.properties), ..whole }))
     }
 }

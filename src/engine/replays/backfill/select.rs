@@ -165,20 +165,19 @@ impl Replays {
         backfill: &Backfill,
         job: &Job,
     ) -> Result<Picked> {
-        let picked = self.search_again(number, id, backfill, job)?;
+        let mut picked = self.search_again(number, id, backfill, job)?;
         let (cursor, allowed) = self
             .with_run(id, |run| (run.cursor.clone(), run.counts.of(&[RecordState::Planned, RecordState::InFlight])))?;
         let mut left = 0;
-        match (&picked, &backfill.source, self.warehouse(&self.context.config.pipelines[number])?) {
+        match (&mut picked, &backfill.source, self.warehouse(&self.context.config.pipelines[number])?) {
             (Picked::Kafka(positions), ..) => {
                 left = positions.iter().filter(|at| backfill.turn_of(&Cursor::past(**at)) > cursor).count() as u64
             }
             (Picked::Clickhouse(sieve), Source::Clickhouse { ingested_until }, Some(warehouse)) => {
-                let goes = |event: &Stored| {
-                    backfill.turn_of(&Cursor::after(event)) > cursor && sieve.judge_stored(event).is_ok()
-                };
                 self.each_stored(&warehouse, &backfill.scope, *ingested_until, job, |event| {
-                    left += u64::from(goes(event))
+                    sieve.note_row(event);
+                    let is_ahead = backfill.turn_of(&Cursor::after(event)) > cursor;
+                    left += u64::from(is_ahead && sieve.judge_stored(event).is_ok())
                 })?;
             }
             _ => {}

@@ -143,8 +143,8 @@ impl Need<'_> {
             return self.group(cluster, name, must_commit);
         }
         match (readable(cluster, self.topic), &self.kind) {
-            (Err(error), _) if error.fault == Fault::Missing && self.key == "expanded_topic" => {
-                let newest = "That is right for the newest Lago, where only partial backfills are refused";
+            (Err(error), _) if error.fault != Fault::Unreachable && self.key == "expanded_topic" => {
+                let newest = "Only partial backfills need it, and the newest Lago has no such topic";
                 (Verdict::Warning, format!("{}. {newest}", self.remedy(cluster, &error)))
             }
             (Err(error), Kind::ForReplays) => (Verdict::NotReady, self.remedy(cluster, &error)),

@@ -52,7 +52,7 @@ impl BackfillForm {
             chosen: 0,
         };
         let kind = "Partial makes the expanded records again, and nothing else. Full processes events that were never enriched.";
-        let source = "Auto reads Kafka, unless ClickHouse has events that Kafka no longer has.";
+        let source = "Auto reads Kafka, unless ClickHouse has more of the events. Full reads Kafka if it has any.";
         let names = pipelines(config).map(|at| config.pipelines[at].name.as_str()).collect();
         let choices = [
             choice("Kind", kind, vec!["partial", "full"]),
