@@ -156,7 +156,8 @@ fn a_profile_can_ask_for_its_name_and_the_yes_covers_only_what_was_shown() {
 #[test]
 fn the_plan_takes_a_doubt_a_rate_a_canary_and_a_note() {
     let mut desk = Desk::with_parks(3);
-    desk.events.push(lago::Event::new("partly"));
+    // Without a string among its properties no expression has run on it, so it goes byte for byte.
+    desk.events.push(lago::Event { properties: r#"{"amount":1.10}"#.into(), ..lago::Event::new("partly") });
     kafka().produce(&desk.lago.dlq, [desk.events[3].park("flag_subscription_refresh")]);
     let _processor = desk.lago.processor();
     let mut terminal = desk.parkwatch("", "").terminal(&[], 120, 40);
@@ -279,4 +280,44 @@ fn a_backfill_is_planned_from_a_form() {
     terminal.sees("grouped_by").sees("deduplicate_enriched_expanded");
     let flagged = |raw: &Rec| (raw.json()["source_metadata"]["reprocess"] == true).then(|| raw.json()["code"].clone());
     assert_eq!(kafka().read_all(&desk.lago.raw).iter().filter_map(flagged).collect::<Vec<_>>(), ["seats"; 3]);
+}
+
+#[test]
+fn a_partial_backfill_waits_after_its_canary_with_its_groups_in_sight() {
+    let desk = Desk::with_parks(0);
+    desk.lago.playing(lago::Generation::Reprocess).ingest((0..30).map(|n| lago::Event::new(format!("tx-{n}")).raw()));
+    let _processor = desk.lago.processor();
+    let mut terminal = desk.parkwatch("", "").terminal(&[], 80, 24);
+    terminal.sees("replays ready").press("borg-1\r").sees("Send 30 events").sees("[ No ]").press("y");
+    terminal.sees("R resume").sees("Check its grouped_by").sees(r#"-> {"region":"eu"}"#);
+    assert_eq!((desk.sent(), &desk.runs()[0]["guard"]), (40, &"review".into()));
+    terminal.press("R").sees("[ No ]").press("y").sees("✓ done");
+    assert_eq!((desk.sent(), kafka().ends(&desk.lago.enriched)), (60, vec![30]));
+}
+
+#[test]
+fn without_an_expanded_topic_only_a_partial_backfill_is_refused() {
+    let desk = Desk::with_parks(3);
+    kafka().delete_topic(&desk.lago.expanded);
+    kafka().produce(&desk.lago.raw, [lago::Event::new("lost").raw()]);
+    kafka().commit_ends(&desk.lago.group, &desk.lago.raw);
+    let _processor = desk.lago.playing(lago::Generation::AfterReprocess).start();
+    let mut terminal = desk.parkwatch("", "").terminal(&[], 160, 40);
+    terminal
+        .sees("replays ready")
+        .sees("3 waiting")
+        .press("r")
+        .sees("Send 3 events")
+        .sees("[ No ]")
+        .press("y")
+        .sees("✓ done");
+    terminal.press("borg-1\r").sees("there is no topic").press("yn");
+    gone(&mut terminal, "there is no topic");
+    assert_eq!(desk.sent(), 4);
+    terminal.press("\t\t\t\t\t \r").sees("Send 1 event for a full backfill").sees("[ No ]").press("y");
+    wait_until("the backfill", || {
+        desk.runs().as_array().unwrap().iter().filter(|run| run["state"] == "done").count() == 2
+    });
+    let screen = terminal.sees("full backfill").until("its end", |screen| !screen.contains("running")).text();
+    assert!(!screen.contains("rake") && kafka().ends(&desk.lago.enriched) == [4], "{screen}");
 }

@@ -51,12 +51,31 @@ fn a_partial_backfill_changes_one_flag_and_accounts_for_every_charge() {
         (fields(&site.run(), "state sent confirmed no_output"), site.lost_and_doubled(&events[..29])),
         ("done 29 19 10".into(), (0, 0))
     );
+    // Probes go until one has an expanded record, and only they are marked as post-processed.
+    let (mut probes, mut charged_probes) = (0, 0);
     for record in site.sent() {
-        let raw = events[number(&record)].raw();
+        let (raw, is_probe) =
+            (events[number(&record)].raw(), record.json()["source_metadata"]["api_post_processed"] == true);
         assert_eq!(
             (record.text(), &record.key),
-            (&*raw.text().replace("false}", r#"false,"reprocess":true}"#), &raw.key)
+            (&*raw.text().replace("false}", &format!(r#"{is_probe},"reprocess":true}}"#)), &raw.key)
         );
+        probes += usize::from(is_probe);
+        charged_probes += usize::from(is_probe && !number(&record).is_multiple_of(3));
+    }
+    assert!(charged_probes == 1 && probes <= 11, "{probes} probes, {charged_probes} with a charge");
+}
+
+#[test]
+fn a_raw_record_keeps_its_own_key_or_none() {
+    for flags in [&[][..], &["--full"]] {
+        let (site, events) = (Site::new(""), events(6));
+        let key = |n: usize| n.is_multiple_of(2).then(|| format!("own-{n}").into_bytes());
+        kafka().produce(&site.lago.raw, (0..).zip(&events).map(|(n, event)| Rec { key: key(n), ..event.raw() }));
+        kafka().commit_ends(&site.lago.group, &site.lago.raw);
+        let _processor = site.lago.processor();
+        site.backfill(flags).wait().exits(0).prints("6 confirmed");
+        site.sent().iter().for_each(|record| assert_eq!(record.key, key(number(record))));
     }
 }
 
@@ -121,12 +140,15 @@ fn a_partial_canary_with_no_output_at_all_pauses() {
 fn a_backfill_whose_source_was_made_again_can_still_be_aborted() {
     let site = Site::new(SHORT_LEASE);
     site.ingest(&events(100));
+    let processor = site.lago.processor();
     let mut holder = site.backfill(&["--rate", "5", "--canary", "0"]);
-    site.await_target(102);
+    // The probe settles, and the other 19 of the events that go first are in flight.
+    site.await_target(103);
     holder.signal(libc::SIGKILL);
+    drop(processor);
     kafka().delete_topic(&site.lago.raw);
     kafka().create_topic(&site.lago.raw, 3);
-    site.parkwatch.run(&["replay", "abort", &site.id(), "--yes"]).exits(0).prints("25 records unknown");
+    site.parkwatch.run(&["replay", "abort", &site.id(), "--yes"]).exits(0).prints("19 records unknown");
     site.ingest(&events(5));
     site.backfill(&["--dry-run"]).wait().exits(0).prints("Send 5 events");
 }

@@ -1,19 +1,27 @@
 //! Replays on Apache Kafka, judged by an independent reader of the target.
 
 mod backfill;
+mod canary;
 mod control;
+mod error_codes;
 mod faults;
+mod generations;
 mod guards;
+mod identities;
+mod other_senders;
 mod outside;
 mod plan;
 mod soak;
 mod staged;
+mod upgrade;
+mod values;
 mod warehouse;
 
 use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use crate::support::lago::Generation::{AfterReprocess, BeforeReprocess, Reprocess};
 use crate::support::lago::{self, Event};
 use crate::support::{Kafka, Parkwatch, Rec, Running, StandIn, kafka, wait_until};
 
@@ -56,6 +64,12 @@ impl Site {
 
     fn await_target(&self, records: i64) {
         wait_until("records on the target", || self.on_target() >= records);
+    }
+
+    /// How many records the enriched, the expanded and the in-advance topic have. A missing topic has none.
+    fn outputs(&self) -> [i64; 3] {
+        let lago::Pipeline { kafka, enriched, expanded, in_advance, .. } = &self.lago;
+        [enriched, expanded, in_advance].map(|topic| kafka.ends(topic).iter().sum())
     }
 
     /// What parkwatch sent to the raw topic.
@@ -102,6 +116,22 @@ impl Site {
 
 fn events(count: usize) -> Vec<Event> {
     (0..count).map(|n| Event { subscription: format!("sub-{}", n % 7), ..Event::new(format!("tx-{n}")) }).collect()
+}
+
+/// Events of one of the stand-in's metrics, with the property `n` at 5. Their ids start with its code.
+fn events_of(code: &str, count: usize) -> Vec<Event> {
+    let of_code = |(n, event)| Event {
+        transaction: format!("{code}-{n}"),
+        code: code.into(),
+        properties: r#"{"region":"eu","n":5}"#.into(),
+        ..event
+    };
+    (0..).zip(events(count)).map(of_code).collect()
+}
+
+/// An event as Lago's own reprocess sends it.
+fn flagged(event: &Event) -> Rec {
+    Rec::new(event.raw().text().replace("false}", r#"true,"reprocess":true}"#))
 }
 
 fn transaction(record: &Rec) -> String {

@@ -8,9 +8,8 @@ use crate::support::posthog;
 #[test]
 fn lagos_own_reprocess_shows_without_a_total() {
     let (site, events) = (Site::new(""), events(20));
-    let reprocessed = |event: &Event| Rec::new(event.raw().text().replace("false}", r#"true,"reprocess":true}"#));
-    kafka().produce(&site.lago.raw, events.iter().map(reprocessed).chain([Event::new("live").raw()]));
-    kafka().produce(&site.lago.raw, [reprocessed(&Event::new("ours")).header("parkwatch-run", "r-1")]);
+    kafka().produce(&site.lago.raw, events.iter().map(flagged).chain([Event::new("live").raw()]));
+    kafka().produce(&site.lago.raw, [flagged(&Event::new("ours")).header("parkwatch-run", "r-1")]);
     let expanded = |event: &Event| ["a", "b"].map(|charge| lago::expanded(&event.raw().json(), charge, json!({})));
     kafka().produce(&site.lago.expanded, events[..12].iter().flat_map(expanded));
     kafka().commit(&site.lago.group, &site.lago.raw, &[(0, 15)]);

@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
 use super::broker::rig_script;
-use super::rig;
+use super::{Rec, lago, rig, utc};
 
 /// Its users are `default`, without a password, and the read-only `reader`, with the rig's. Ends when dropped.
 pub struct ClickHouse {
@@ -28,6 +28,31 @@ impl ClickHouse {
             clickhouse.sql(statement);
         }
         clickhouse
+    }
+
+    /// Fills Lago's raw and enriched tables anew from its topics, as its materialized views do.
+    pub fn consume(&self, lago: &lago::Pipeline) {
+        let text = |field: &str| format!("JSONExtractString(json, '{field}')");
+        let [organization, customer, subscription, transaction, code] =
+            ["organization_id", "external_customer_id", "external_subscription_id", "transaction_id", "code"].map(text);
+        let time = r#"toDateTime64(trim(BOTH '"' FROM simpleJSONExtractRaw(json, 'timestamp')), 3)"#;
+        let properties = "JSONExtract(json, 'properties', 'Map(String, String)')";
+        let raw = format!(
+            "{organization}, {customer}, {subscription}, {transaction}, {time}, {code}, {properties}, NULL, at"
+        );
+        let enriched = format!("{organization}, {subscription}, {code}, {time}, {transaction}, at, {properties}");
+        for (table, topic, columns) in [("events_raw", &lago.raw, raw), ("events_enriched", &lago.enriched, enriched)] {
+            let row = |record: &Rec| {
+                let json = record.text().replace('\\', r"\\").replace('\'', r"\'");
+                format!("('{json}', '{}')", utc(record.timestamp.unwrap(), "%F %T%.3f"))
+            };
+            let rows: Vec<String> = lago.kafka.read_all(topic).iter().map(row).collect();
+            self.sql(&format!("TRUNCATE TABLE {table}"));
+            if !rows.is_empty() {
+                let rows = format!("values('json String, at DateTime64(3, \\'UTC\\')', {})", rows.join(", "));
+                self.sql(&format!("INSERT INTO {table} SELECT {columns} FROM {rows}"));
+            }
+        }
     }
 
     /// The status and body of a POST to `path`.

@@ -1,8 +1,13 @@
 //! Lago's records as its API and events processor write them, and a pipeline under names of its own.
 
+mod go;
+mod processor;
+
 use serde_json::{Value, json};
 
 use super::{Kafka, Rec, StandIn, now_ms, unique, utc};
+
+pub use processor::{Generation, Processor};
 
 #[derive(Clone, Debug)]
 pub struct Event {
@@ -48,6 +53,11 @@ impl Event {
         Rec::new(format!("{{{},{rest}}}", self.identity())).key(self.raw_key())
     }
 
+    /// As a connector writes it: with no `source`, so that the processor evaluates its metric's expression.
+    pub fn connector_raw(&self) -> Rec {
+        Rec::new(format!(r#"{{{},"ingested_at":1772700000}}"#, self.identity())).key(self.raw_key())
+    }
+
     /// The `event` of its parks: the bytes that a replay must send.
     pub fn parked_bytes(&self) -> String {
         let rest = r#""precise_total_amount_cents":"0.0","source_metadata":null,"ingested_at":"2026-03-05T08:40:00""#;
@@ -80,19 +90,9 @@ fn output(raw: &Value, more: Value) -> Rec {
     for field in ["organization_id", "external_subscription_id", "transaction_id", "code", "properties"] {
         value[field] = raw[field].clone();
     }
-    value["timestamp"] = match raw["timestamp"].as_str() {
-        Some(text) => json!(text_to_ms(text) as f64 / 1000.0),
-        None => raw["timestamp"].clone(),
-    };
+    value["timestamp"] = json!(go::seconds(&raw["timestamp"]).unwrap());
     let key = format!("{}-{}", raw["organization_id"].as_str().unwrap(), raw["transaction_id"].as_str().unwrap());
     Rec::new(value.to_string()).key(key)
-}
-
-fn text_to_ms(text: &str) -> i64 {
-    text.parse::<jiff::Timestamp>().map(|time| time.as_millisecond()).unwrap_or_else(|_| {
-        let (seconds, fraction) = text.split_once('.').unwrap_or((text, ""));
-        format!("{seconds}{fraction:0<3.3}").parse().unwrap()
-    })
 }
 
 /// The enriched record of a raw event.
@@ -108,13 +108,14 @@ pub fn expanded(raw: &Value, charge: &str, grouped_by: Value) -> Rec {
     output(raw, more)
 }
 
-/// Lago's four topics, and a group that has committed on the raw one.
+/// Lago's five topics, and a group that has committed on the raw one.
 #[derive(Clone)]
 pub struct Pipeline {
     pub kafka: Kafka,
     pub raw: String,
     pub enriched: String,
     pub expanded: String,
+    pub in_advance: String,
     pub dlq: String,
     pub group: String,
 }
@@ -132,7 +133,8 @@ impl Pipeline {
         let group = format!("lago_dev_{raw}");
         kafka.commit_ends(&group, &raw);
         let (enriched, expanded) = (topic("events_enriched", 1), topic("events_enriched_expanded", 1));
-        Self { kafka: kafka.clone(), raw, enriched, expanded, dlq: topic("events_dead_letter", 1), group }
+        let (in_advance, dlq) = (topic("events_charged_in_advance", 1), topic("events_dead_letter", 1));
+        Self { kafka: kafka.clone(), raw, enriched, expanded, in_advance, dlq, group }
     }
 
     /// The profile's `[pipelines.lago]` table. More keys can be appended.
@@ -149,17 +151,12 @@ impl Pipeline {
         self.kafka.profile(ledger) + &self.table()
     }
 
-    /// A healthy processor: one expanded record for each event, and an enriched one unless it says `reprocess`.
+    /// A healthy processor of the generation that honours `reprocess`.
     pub fn processor(&self) -> StandIn {
-        let pipeline = self.clone();
-        StandIn::start(&self.kafka, &self.group, &self.raw, move |kafka, batch| {
-            let events: Vec<Value> =
-                batch.iter().filter_map(|record| serde_json::from_slice(record.value.as_ref()?).ok()).collect();
-            let full = events.iter().filter(|event| event["source_metadata"]["reprocess"] != true);
-            kafka.produce(&pipeline.enriched, full.map(enriched));
-            let grouped = |event| expanded(event, "charge-1", json!({"region": event["properties"]["region"]}));
-            kafka.produce(&pipeline.expanded, events.iter().map(grouped));
-            true
-        })
+        self.playing(Generation::Reprocess).start()
+    }
+
+    pub fn playing(&self, generation: Generation) -> Processor {
+        Processor::new(self, generation)
     }
 }
