@@ -74,6 +74,12 @@ pub trait EventFormat: Send + Sync {
     /// The properties of an input or an output, as a JSON object.
     fn properties(&self, value: &[u8]) -> Option<Vec<u8>>;
 
+    /// When an input says that it was ingested.
+    fn ingested_at(&self, value: &[u8]) -> Option<Millis>;
+
+    /// For this long after its ingestion, an input that meets a passing error is dropped, and not parked.
+    fn parks_after(&self) -> Millis;
+
     /// The input in a form that bills nothing new even if it gets a full pass. Unless the input is `evaluated`, that
     /// takes the `properties` of one of its outputs.
     fn harmless(&self, value: &[u8], properties: Option<&[u8]>) -> Option<Vec<u8>>;

@@ -277,6 +277,7 @@ impl<'a, W: World> Holder<'a, W> {
             self.tracker.settle(&positions, self.world.now(), self.settings.settle_within);
         }
         self.end_if_flag_is_ignored().await?;
+        self.judge_silence().await?;
         let due = now_or_never || self.world.now() - self.recorded >= RECORD_EVERY;
         for (batch, marks) in self.tracker.changes(due) {
             self.record(Event::Outcomes { batch, marks }).await?;

@@ -2,6 +2,8 @@
 //! bills it twice. So each hold sends such records one at a time, in a form that does no harm, until it has seen one
 //! come out expanded and not enriched.
 
+use std::time::Duration;
+
 use super::holder::Holder;
 use super::{Item, Trouble, World};
 use crate::ledger::Event;
@@ -12,6 +14,8 @@ const IGNORED: &str = "the processor does not honour `reprocess`: an event that 
                        September 2026 can make a partial pass";
 const NO_PROBE: &str = "the next event cannot show harmlessly whether the processor honours `reprocess`: it did not come \
                         through Lago's API, and none of its outputs was found. Abort, and choose events that were enriched";
+
+const LONG_SEARCH: Duration = Duration::from_secs(2);
 
 fn needs_flag(item: &Item) -> bool {
     item.partial && item.load.is_ok()
@@ -42,6 +46,19 @@ impl<W: World> Holder<'_, W> {
     pub(super) async fn disarm(&mut self, item: &mut Item) -> Result<(), Trouble> {
         if needs_flag(item) && !self.tracker.is_flag_honoured() {
             self.world.make_harmless(item).await?;
+        }
+        Ok(())
+    }
+
+    /// Comes before any outcome is recorded, since a partial record without an output would count as a success.
+    pub(super) async fn judge_silence(&mut self) -> Result<(), Trouble> {
+        let (silent, began) = (self.tracker.silent(), self.world.now());
+        if !silent.is_empty() {
+            let dropped = self.world.may_have_dropped(&silent).await?;
+            self.tracker.judge_silent(&dropped);
+            if self.world.now() - began > LONG_SEARCH {
+                self.tracker.forgive_stalls(self.world.now());
+            }
         }
         Ok(())
     }

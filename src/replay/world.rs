@@ -1,6 +1,6 @@
 //! Everything outside that the holder of a run needs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -165,6 +165,9 @@ pub trait World {
 
     /// Edits a partial item so that a full pass of it would do no harm. False if that cannot be done.
     async fn make_harmless(&mut self, item: &mut Item) -> Result<bool, Trouble>;
+
+    /// Those of these partial records, all without an output, that the consumer may have dropped without a park.
+    async fn may_have_dropped(&mut self, silent: &[Arrival]) -> Result<HashSet<Identity>, Trouble>;
 
     async fn survey(&mut self) -> Result<Survey, Trouble>;
 

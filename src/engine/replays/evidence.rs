@@ -15,7 +15,7 @@ use crate::ledger::{Plan, Scope};
 use crate::replay::{Candidate, Proposal, Reason};
 
 /// How many transactions one query names, which keeps its URL short.
-const PER_QUERY: usize = 400;
+pub(super) const PER_QUERY: usize = 400;
 
 /// The topics of a pipeline whose outputs name their events.
 pub(super) struct Topics<'a> {

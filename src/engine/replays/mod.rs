@@ -4,6 +4,7 @@ mod backfill;
 mod canary;
 mod control;
 mod dismiss;
+mod dropped;
 mod evidence;
 mod feed;
 mod fence;

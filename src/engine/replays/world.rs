@@ -1,6 +1,6 @@
 //! The holder's world, on real clusters.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::slice::from_ref;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context as _, Result};
 
 use super::canary::Canary;
+use super::dropped::DropCheck;
 use super::feed::Feed;
 use super::fence::FencedProducer;
 use super::hold::Held;
@@ -15,7 +16,7 @@ use super::recheck::Recheck;
 use super::run_records::RunRecords;
 use super::{Replays, worker};
 use crate::engine::Pen;
-use crate::formats::{Delivery, Outgoing, Pipeline, Record, Route};
+use crate::formats::{Delivery, Identity, Outgoing, Pipeline, Record, Route};
 use crate::io::kafka::{Cluster, Fault, GroupState, KafkaError, Offsets, Read, Reader};
 use crate::io::{Cancelled, Priority, hook, since_boot};
 use crate::ledger::{Cursor, Ends, Event, HookKind, Plan, Proof, Run};
@@ -34,6 +35,7 @@ pub(super) struct Kafka {
     feed: Feed,
     records: RunRecords,
     recheck: Recheck,
+    drops: DropCheck,
     producer: Option<FencedProducer>,
     /// Deliveries that failed before they reached the producer.
     failed: Vec<(usize, Delivery)>,
@@ -87,6 +89,7 @@ impl Kafka {
             feed: Feed::new(replays, &held.id, number, &plan, picked),
             records: RunRecords::new(replays, &held.id, &pipeline, &plan),
             recheck: Recheck::new(replays, &held.id, &pipeline, &plan),
+            drops: DropCheck::new(replays, &held.id, &pipeline, &plan),
             plan,
             replays: replays.clone(),
             held: held.clone(),
@@ -225,6 +228,12 @@ impl World for Kafka {
         let harmless = self.replays.harmless(&self.pipeline, value, came_at, &self.held.job);
         self.held.job.stage("");
         Ok(harmless.map_err(trouble)?.map(|harmless| *value = harmless).is_some())
+    }
+
+    async fn may_have_dropped(&mut self, silent: &[Arrival]) -> Result<HashSet<Identity>, Trouble> {
+        let dropped = self.drops.among(silent, &self.held.job);
+        self.held.job.stage("");
+        dropped.map_err(trouble)
     }
 
     async fn survey(&mut self) -> Result<Survey, Trouble> {

@@ -13,6 +13,7 @@ pub(super) struct Fields<'a> {
     transaction: Option<String>,
     code: String,
     timestamp: Option<Raw<'a>>,
+    ingested_at: Option<Raw<'a>>,
     source: Option<Raw<'a>>,
     metadata: Option<Raw<'a>>,
     value: Option<Raw<'a>>,
@@ -31,6 +32,7 @@ impl<'a> Fields<'a> {
                 b"transaction_id" => fields.transaction = as_go_reads(raw),
                 b"code" => fields.code = as_go_reads(raw).unwrap_or_default(),
                 b"timestamp" => fields.timestamp = Some(raw),
+                b"ingested_at" => fields.ingested_at = Some(raw),
                 b"source" => fields.source = Some(raw),
                 b"source_metadata" => fields.metadata = Some(raw),
                 b"value" => fields.value = Some(raw),
@@ -100,6 +102,15 @@ impl EventFormat for Lago {
 
     fn properties(&self, value: &[u8]) -> Option<Vec<u8>> {
         edit::member(value, "properties").map(Vec::from)
+    }
+
+    fn ingested_at(&self, value: &[u8]) -> Option<Millis> {
+        Fields::read(value)?.ingested_at.and_then(time::millis)
+    }
+
+    /// Twelve hours, and a few minutes for clocks that differ.
+    fn parks_after(&self) -> Millis {
+        (12 * 60 + 5) * 60_000
     }
 
     fn harmless(&self, value: &[u8], properties: Option<&[u8]>) -> Option<Vec<u8>> {

@@ -82,6 +82,15 @@ fn times_and_ids_are_read_as_go_reads_them() {
 }
 
 #[test]
+fn the_time_of_ingestion_is_read_in_the_apis_form_and_in_a_connectors() {
+    let read = |rest: &str| Lago.ingested_at(event("5", rest).as_bytes());
+    for time in ["\"2026-03-05T08:40:00.000\"", "\"2026-03-05T08:40:00\"", "1772700000", "\"1772700000\""] {
+        assert_eq!(read(&format!(r#","ingested_at":{time}"#)), Some(1_772_700_000_000), "{time}");
+    }
+    assert_eq!([read(""), read(r#","ingested_at":null"#)], [None, None]);
+}
+
+#[test]
 fn a_rebuilt_event_gets_exactly_its_stored_time() {
     let mut rng = fastrand::Rng::with_seed(1);
     for time in (0..20_000).map(|_| rng.i64(-2_200_000_000_000..9_000_000_000_000)) {

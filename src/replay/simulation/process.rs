@@ -1,6 +1,7 @@
 //! One operator's process: a `World` over the simulated cluster, which yields at every call.
 
 use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::task::Poll;
@@ -8,7 +9,7 @@ use std::time::Duration;
 
 use super::cluster::{Cluster, Request, Sent};
 use super::consumers::{Kind, Written};
-use crate::formats::{Delivery, Outgoing};
+use crate::formats::{Delivery, Identity, Outgoing};
 use crate::ledger::tests::identity;
 use crate::ledger::{Cursor, Ends, Entry, Event, HookKind, Ledger, Plan, RecordState, Run, VERSION};
 use crate::replay::{
@@ -201,6 +202,11 @@ impl World for Process {
         self.call().await?;
         item.load.iter_mut().for_each(|(_, record)| record.key = Some(b"harmless".into()));
         Ok(true)
+    }
+
+    /// The simulated consumer parks whatever it fails on.
+    async fn may_have_dropped(&mut self, _: &[Arrival]) -> Result<HashSet<Identity>, Trouble> {
+        Ok(HashSet::new())
     }
 
     async fn survey(&mut self) -> Result<Survey, Trouble> {

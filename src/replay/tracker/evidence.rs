@@ -31,6 +31,8 @@ pub(super) struct Evidence {
     pub enriched_twice: bool,
     pub expanded: bool,
     pub valueless: bool,
+    /// Whether its lack of any output has been looked into.
+    pub silence_judged: bool,
     /// A bit for each follower in which it parked again.
     pub reparked: u32,
     pub hops: Vec<Hop>,

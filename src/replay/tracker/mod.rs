@@ -3,6 +3,7 @@
 
 mod evidence;
 mod figures;
+mod silence;
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::sync::Arc;

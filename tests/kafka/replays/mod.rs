@@ -3,6 +3,7 @@
 mod backfill;
 mod canary;
 mod control;
+mod dropped;
 mod error_codes;
 mod faults;
 mod generations;
