@@ -87,6 +87,9 @@ pub enum Event {
         records: u64,
         ends: Ends,
         ids: BTreeMap<String, String>,
+        /// The holder has read the target up to `ends`, and nothing else has replayed an event that is still to go.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        clear: bool,
     },
     /// The batch in flight is in doubt, and its holder has long been waiting for proof of what arrived.
     AwaitingProof,

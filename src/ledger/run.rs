@@ -117,6 +117,10 @@ pub struct Run {
     pub worker_passed: Vec<i64>,
     /// The ends of the targets and outputs before its first batch, and the offsets below which all that it sent lies.
     pub range: Option<(Ends, Ends)>,
+    /// Below these ends, the outputs have no replay by others of an event that is still to go.
+    pub checked: Ends,
+    /// The ends before the latest batch.
+    latest_ends: Option<Ends>,
     /// Why a guard ended it.
     pub ended_by_guard: Option<String>,
     pub slots: Vec<Slot>,
@@ -146,6 +150,7 @@ impl Run {
             planned_at: entry.at,
             rate: plan.rate,
             canary: (plan.canary > 0).then_some((counts, 0)),
+            checked: plan.checked.clone(),
             plan: Arc::new(plan),
             by,
             note,
@@ -172,6 +177,7 @@ impl Run {
             worker_started: false,
             worker_passed: Vec::new(),
             range: None,
+            latest_ends: None,
             ended_by_guard: None,
             slots: Vec::new(),
             riders: HashMap::new(),
@@ -301,12 +307,16 @@ impl Run {
                 self.finish();
                 step(self, "finished", String::new());
             }
-            Event::Sending { to, records, ends, ids }
+            Event::Sending { to, records, ends, ids, clear }
                 if held && live && self.pause.is_none() && self.in_flight().is_none() =>
             {
                 let (number, from) = (self.batches.len() as u32, self.cursor.clone());
                 self.batches.push((offset, entry.at, self.sent));
                 self.range.get_or_insert_with(|| (ends.clone(), Ends::default()));
+                // The ends of one batch are not taken at one instant, so only the earlier ones are surely behind.
+                if let Some(earlier) = self.latest_ends.replace(ends.clone()).filter(|_| clear) {
+                    self.checked = earlier;
+                }
                 self.open(Batch { number, from, to, ends, ids, until: None, pending: records });
             }
             Event::AwaitingProof if held && self.in_flight().is_some() => {

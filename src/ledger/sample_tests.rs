@@ -1,4 +1,4 @@
-//! Entries and identities of format version 1. Every later release must read them so; add to them, and change none.
+//! Entries and identities of each format version. Every later release must read them so; add to them, and change none.
 
 use super::*;
 use crate::formats::lago::Lago;
@@ -6,22 +6,26 @@ use crate::formats::posthog::PostHog;
 use crate::formats::{EventFormat, Format, Header, Identity, ParkKey, Position, Record};
 use crate::replay::RunSummary;
 
-fn sample() -> Ledger {
+const VERSION_1: &str = include_str!("../../tests/cases/ledger-v1.jsonl");
+const VERSION_2: &str = include_str!("../../tests/cases/ledger-v2.jsonl");
+
+fn sample(lines: &str) -> Ledger {
     let mut ledger = Ledger::default();
-    for (offset, line) in (0..).zip(include_str!("../../tests/cases/ledger-v1.jsonl").lines()) {
+    for (offset, line) in (0..).zip(lines.lines()) {
         ledger.apply(offset, Entry::decode(offset, line.as_bytes()).unwrap());
     }
     ledger
 }
 
+fn describe(run: &Run) -> String {
+    let run = RunSummary::of(run, 1_900_000_000_000);
+    format!("{} {}: {}", run.kind, run.state.label(), run.figures())
+}
+
 #[test]
 fn version_1_runs_fold_to_the_same_figures() {
-    let describe = |run| {
-        let run = RunSummary::of(run, 1_900_000_000_000);
-        format!("{} {}: {}", run.kind, run.state.label(), run.figures())
-    };
     assert_eq!(
-        sample().runs().iter().map(describe).collect::<Vec<_>>(),
+        sample(VERSION_1).runs().iter().map(describe).collect::<Vec<_>>(),
         [
             "parks incomplete: 6 planned, 5 sent: 2 confirmed, 1 re-parked, 1 no output, 1 unknown, 1 failed, 1 DOUBLED",
             "staged parks aborted: 2 planned, 1 sent: 1 consumed",
@@ -35,7 +39,7 @@ fn version_1_runs_fold_to_the_same_figures() {
 #[test]
 fn version_1_parks_keep_their_standing() {
     use Standing::*;
-    let ledger = sample();
+    let ledger = sample(VERSION_1);
     let standing = |topic, event: u8, offset| {
         let park = Position { partition: 0, offset, timestamp: 1_772_700_001_000 };
         let identity = Identity::parse(&format!("{event:032x}")).unwrap();
@@ -48,6 +52,40 @@ fn version_1_parks_keep_their_standing() {
     );
     assert_eq!([standing("cdp_events_dlq", 9, 0), standing("cdp_events_dlq", 10, 1)], [Replayed(1), Waiting]);
     assert_eq!(standing("orders-dlt", 12, 0), Held(4));
+}
+
+#[test]
+fn version_2_runs_fold_to_the_same_figures() {
+    let ledger = sample(VERSION_2);
+    assert_eq!(
+        ledger.runs().iter().map(describe).collect::<Vec<_>>(),
+        [
+            "parks incomplete: 2 planned, 2 sent: 1 confirmed, 1 re-parked; in shipping: 1 confirmed",
+            "parks interrupted: 3 planned, 2 sent: 1 confirmed, 1 nothing due",
+            "staged parks aborted: 1 planned, 0 sent",
+            "partial backfill paused: 9 planned, 1 sent: 1 confirmed",
+        ]
+    );
+    assert_eq!((ledger.runs()[1].checked.at("events_enriched", 0), &ledger.runs()[2].worker_passed), (17, &vec![1]));
+}
+
+#[test]
+fn version_2_parks_keep_their_standing_for_their_own_group_and_cluster() {
+    use Standing::*;
+    let ledger = sample(VERSION_2);
+    let standing = |(name, id): (&str, &str), (event, offset, group): (u8, i64, &str)| {
+        let dlq =
+            Dlq { cluster: Some(ClusterName { name: name.into(), id: Some(id.into()) }), ..tests::dlq("orders-dlt") };
+        let position = Position { partition: 0, offset, timestamp: 1_772_700_001_000 };
+        let identity = Identity::parse(&format!("{event:032x}")).unwrap();
+        ledger.standing(&dlq, Twins::Broadcast, ParkKey { position, identity, recipients: Some(group) })
+    };
+    let parks = [(1, 0, "billing"), (1, 2, "shipping"), (1, 4, "billing"), (1, 5, "audit"), (7, 7, "billing")];
+    assert_eq!(
+        parks.map(|park| standing(("main", "moved"), park)),
+        [Replayed(0), Replayed(0), Replayed(0), Waiting, Dismissed]
+    );
+    assert_eq!(parks.map(|park| standing(("other", "other"), park)), [Waiting; 5]);
 }
 
 #[test]

@@ -88,7 +88,8 @@ impl Log {
 }
 
 fn sending(to: u32) -> Event {
-    Event::Sending { to: Cursor::Slot(to), records: to.into(), ends: Ends::default(), ids: Default::default() }
+    let (ends, ids, clear) = Default::default();
+    Event::Sending { to: Cursor::Slot(to), records: to.into(), ends, ids, clear }
 }
 
 #[test]

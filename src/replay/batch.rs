@@ -109,7 +109,7 @@ fn awaited(run: &Run, arrivals: impl IntoIterator<Item = Arrival>) -> Vec<Awaite
 impl<W: World> Holder<'_, W> {
     pub(super) async fn send_batch(&mut self, items: &mut [Item]) -> Result<(), Trouble> {
         let survey = self.world.survey().await?;
-        self.world.recheck(items, &survey.ends).await?;
+        let clear = self.world.recheck(items, &survey.ends).await?;
         let Some(last) = items.last() else { return Ok(()) };
         self.doubt.acknowledged = Some(Ends::default());
         self.record(Event::Sending {
@@ -117,6 +117,7 @@ impl<W: World> Holder<'_, W> {
             records: items.len() as u64,
             ends: survey.ends,
             ids: survey.ids,
+            clear,
         })
         .await?;
         // A pause or an abort that came first leaves no batch.

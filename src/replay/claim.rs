@@ -76,6 +76,9 @@ pub async fn hold<W: World>(
                 let next = world.run(|run| (!run.aborted).then(|| run.cursor.clone())).flatten();
                 if let Some(cursor) = next.filter(|_| !std::mem::replace(&mut has_loaded, true)) {
                     drop(world.load(&cursor, None, 1).await);
+                    if let Ok(survey) = world.survey().await {
+                        drop(world.recheck(&mut [], &survey.ends).await);
+                    }
                 }
                 drop(answering.ask(world).await);
             }

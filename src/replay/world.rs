@@ -161,7 +161,8 @@ pub trait World {
     async fn load(&mut self, from: &Cursor, to: Option<&Cursor>, most: usize) -> Result<Vec<Item>, Trouble>;
 
     /// Repeats the plan's checks, up to these ends of the targets. An item that must no longer go gets the reason.
-    async fn recheck(&mut self, items: &mut [Item], ends: &Ends) -> Result<(), Trouble>;
+    /// True if it has found nothing that a later holder would have to find again.
+    async fn recheck(&mut self, items: &mut [Item], ends: &Ends) -> Result<bool, Trouble>;
 
     /// Edits a partial item so that a full pass of it would do no harm. False if that cannot be done.
     async fn make_harmless(&mut self, item: &mut Item) -> Result<bool, Trouble>;

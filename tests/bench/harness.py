@@ -22,8 +22,8 @@ class Bench:
         self.scale, self.runs, self.keep = scale, runs, keep
         self.binary = os.environ["PARKWATCH"]
         lines = Path(os.environ["PARKWATCH_TEST_RIG"], "env").read_text().splitlines()
-        rig = dict(line.split("=", 1) for line in lines)
-        self.brokers, self.cache = rig["BROKERS"], Path(rig["CACHE"])
+        self.rig = dict(line.split("=", 1) for line in lines)
+        self.brokers, self.cache = self.rig["BROKERS"], Path(self.rig["CACHE"])
         self.missed = False
         self._scratch = tempfile.TemporaryDirectory()
         self.folder = Path(self._scratch.name)

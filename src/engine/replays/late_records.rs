@@ -18,13 +18,24 @@ const RECENT: Millis = 3_600_000;
 /// How many offsets of a target are searched after a run's last record.
 const SEARCHED: i64 = 1_000_000;
 
+fn is_recent(run: &Run) -> bool {
+    run.trail.last().is_some_and(|step| now() - step.at < RECENT)
+}
+
 impl Replays {
-    /// Searches for one run, or for all recent ones. Only a run that changed hands with a batch in flight can have any.
+    /// Searches for one run, or for all recent ones.
     pub(super) fn search_late_records(&self, only: Option<&str>, job: &Job) -> Result<()> {
-        let is_wanted = |run: &&Run| {
-            let is_recent = run.trail.last().is_some_and(|step| now() - step.at < RECENT);
-            run.contested.is_some() && run.is_over() && only.map_or(is_recent, |id| id == run.id)
-        };
+        self.search_runs(|run| only.map_or(is_recent(run), |id| id == run.id), job)
+    }
+
+    /// An aborted run gives its unsent parks back, and a plan must not take one that arrived after all.
+    pub(super) fn search_aborted_runs(&self, job: &Job) -> Result<()> {
+        self.search_runs(|run| run.aborted && is_recent(run), job)
+    }
+
+    /// Only a run that changed hands with a batch in flight can have late records.
+    fn search_runs(&self, is_asked_for: impl Fn(&Run) -> bool, job: &Job) -> Result<()> {
+        let is_wanted = |run: &&Run| run.contested.is_some() && run.is_over() && is_asked_for(run);
         let runs: Vec<_> = self.ledger.last_known(|ledger| {
             let wanted = ledger.runs().iter().filter(is_wanted);
             wanted.map(|run| (run.id.clone(), run.plan.clone(), run.range.clone().unwrap_or_default())).collect()

@@ -62,6 +62,7 @@ impl Replays {
 
     pub(super) fn choose(&self, subject: &Subject, job: &Job) -> Result<Vec<Chosen>> {
         self.ledger.sync(job)?;
+        self.search_aborted_runs(job)?;
         match subject {
             Subject::Parks(selection) => {
                 let pipelines = (0..self.context.config.pipelines.len()).filter(|pipeline| selection.covers(*pipeline));

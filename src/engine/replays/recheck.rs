@@ -11,6 +11,7 @@ use super::{Replays, worker};
 use crate::formats::{Event, Identity, Pipeline, Record};
 use crate::io::Job;
 use crate::io::kafka::{Reader, Span};
+use crate::ledger::RecordState::{InFlight, Planned};
 use crate::ledger::{Ends, Plan, Proof};
 use crate::replay::{Fingerprint, Item, Reason};
 
@@ -26,6 +27,8 @@ pub(super) struct Recheck {
     records: RunRecords,
     /// How far the targets have been read. `None` until the first check, and after the group's offsets were moved back.
     read_to: Option<Ends>,
+    /// Where the reading of the outputs begins.
+    checked: Ends,
     /// The group's commits when the reading began.
     commits: Ends,
     readers: BTreeMap<String, Reader>,
@@ -44,6 +47,7 @@ impl Recheck {
             pipeline: pipeline.clone(),
             plan: plan.clone(),
             read_to: None,
+            checked: replays.with_run(id, |run| run.checked.clone()).unwrap_or_default(),
             commits: Ends::default(),
             readers: BTreeMap::new(),
             replayed: HashSet::new(),
@@ -109,6 +113,19 @@ impl Recheck {
         Ok(())
     }
 
+    /// Whether the last check read all that others wrote, and found none of the parks that are still to go.
+    pub fn is_clear(&mut self) -> Result<bool> {
+        if self.plan.backfill.is_some() || !matches!(self.plan.proof, Proof::Output { .. }) {
+            return Ok(false);
+        }
+        let slots: Vec<_> = self.replayed.drain().map(|found| (found, self.records.slot_of(found.0))).collect();
+        self.replays.with_run(&self.id, |run| {
+            let is_to_go = |slot: u32| matches!(run.slots[slot as usize].state, Planned | InFlight);
+            self.replayed.extend(slots.iter().filter(|(_, slot)| slot.is_some_and(is_to_go)).map(|(found, _)| found));
+            self.replayed.is_empty()
+        })
+    }
+
     /// What is queued comes before what was enriched, so that no event slips between the two.
     fn begin_with_outputs(&mut self, needs_partial_pass: bool, ends: &Ends, job: &Job) -> Result<()> {
         let (replays, pipeline) = (self.replays.clone(), self.pipeline.clone());
@@ -134,7 +151,7 @@ impl Recheck {
     }
 
     fn read_output(&mut self, topic: &str, partial: bool, job: &Job) -> Result<()> {
-        let (replays, pipeline, checked) = (self.replays.clone(), self.pipeline.clone(), self.plan.checked.clone());
+        let (replays, pipeline, checked) = (self.replays.clone(), self.pipeline.clone(), self.checked.clone());
         let topics = replays.topics(&pipeline)?;
         let mut spans = match checked.has(topic) {
             true => topics.cluster.spans(topic)?,

@@ -216,8 +216,8 @@ impl World for Kafka {
         self.connect().and(items).map_err(trouble)
     }
 
-    async fn recheck(&mut self, items: &mut [Item], ends: &Ends) -> Result<(), Trouble> {
-        let checked = self.recheck.check(items, ends, &self.held.job);
+    async fn recheck(&mut self, items: &mut [Item], ends: &Ends) -> Result<bool, Trouble> {
+        let checked = self.recheck.check(items, ends, &self.held.job).and_then(|()| self.recheck.is_clear());
         self.held.job.stage("");
         checked.map_err(trouble)
     }

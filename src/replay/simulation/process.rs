@@ -194,8 +194,8 @@ impl World for Process {
             .collect())
     }
 
-    async fn recheck(&mut self, _: &mut [Item], _: &Ends) -> Result<(), Trouble> {
-        self.call().await
+    async fn recheck(&mut self, _: &mut [Item], _: &Ends) -> Result<bool, Trouble> {
+        self.call().await.map(|()| false)
     }
 
     async fn make_harmless(&mut self, item: &mut Item) -> Result<bool, Trouble> {

@@ -76,6 +76,11 @@ def pipeline(bench: Bench) -> Iterator[tuple[str, str]]:
         bench.delete(raw, enriched)
 
 
+def profile(bench: Bench, raw: str, enriched: str, dlq: str) -> list[str]:
+    names = f"topic = '{raw}'\ngroup = '{raw}'\ndlq_topic = '{dlq}'\nenriched_topic = '{enriched}'\n"
+    return bench.parkwatch(f"[pipelines.lago]\npreset = 'lago'\n{names}expanded_topic = '{bench.topic('expanded')}'\n")
+
+
 def run(bench: Bench) -> None:
     count = bench.size(200_000)
     dlq, plain = bench.topic("parks", PARTITIONS), bench.topic("plain", PARTITIONS)
@@ -85,9 +90,7 @@ def run(bench: Bench) -> None:
 
     def parkwatch() -> Usage:
         with pipeline(bench) as (raw, enriched):
-            names = f"topic = '{raw}'\ngroup = '{raw}'\ndlq_topic = '{dlq}'\nenriched_topic = '{enriched}'\n"
-            table = f"[pipelines.lago]\npreset = 'lago'\n{names}expanded_topic = '{bench.topic('expanded')}'\n"
-            command = bench.parkwatch(table)
+            command = profile(bench, raw, enriched, dlq)
             usage = timed([*command, "--budget", "off", "replay", "start", "--rate", "0", "--yes"])
             [done] = json.loads(timed([*command, "replay", "list", "--json"]).stdout)["runs"]
             assert (done["confirmed"], sum(bench.ends(raw))) == (count, count + 1), done

@@ -266,6 +266,38 @@ fn a_failed_canary_can_be_overruled_and_what_is_left_dismissed_and_restored() {
 }
 
 #[test]
+fn more_new_parks_can_be_allowed_from_the_dashboard() {
+    let desk = Desk::with_parks(60);
+    let lago = desk.lago.clone();
+    let _picky = StandIn::start(kafka(), &desk.lago.group, &desk.lago.raw, move |kafka, batch| {
+        kafka
+            .produce(&lago.dlq, batch.iter().map(|raw| lago::park(raw.text(), "fetch_subscription", "gone", now_ms())));
+        true
+    });
+    let mut terminal = at_parks(&desk.parkwatch("", "canary = 0\nrate = 5"));
+    terminal.press("r").sees("Yes, send").press("y").sees("O allow new parks");
+    wait_until("the holder to let go", || desk.runs()[0]["holder"].is_null());
+    terminal.press("O").sees("How many more").press("60\r").sees("past 60 new parks").press("y").sees("▲ incomplete");
+    desk.assert_each_sent_once();
+}
+
+#[test]
+fn the_budget_can_be_raised_from_the_dashboard() {
+    let desk = Desk::with_parks(12);
+    let lago = desk.lago.clone();
+    let _noisy = StandIn::start(kafka(), &desk.lago.group, &desk.lago.raw, move |kafka, batch| {
+        let noise = (0..400).map(|_| Rec::new((0..10_000).map(|_| fastrand::u8(..)).collect::<Vec<_>>()));
+        kafka.produce(&lago.enriched, noise.chain(batch.iter().map(|raw| lago::enriched(&raw.json()))));
+        true
+    });
+    let mut terminal = at_parks(&desk.parkwatch("budget = '20KB'", "stall_after = '3s'"));
+    terminal.press("r").sees("Yes, send").press("y").sees("O raise budget");
+    wait_until("the holder to let go", || desk.runs()[0]["holder"].is_null());
+    terminal.press("O").sees("Bytes a second").press("off\r").sees("with no budget").press("y").sees("✓ done");
+    desk.assert_each_sent_once();
+}
+
+#[test]
 fn a_backfill_is_planned_from_a_form() {
     let desk = Desk::with_parks(0);
     let event =

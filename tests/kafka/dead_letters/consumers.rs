@@ -61,13 +61,19 @@ impl Consumer {
         })
     }
 
+    /// A worker that commits five times a second.
     pub fn connect(connectors: &[&str]) -> Self {
+        Self::connect_with(connectors, "offset.flush.interval.ms=200")
+    }
+
+    /// `setting` is one line of the worker's.
+    pub fn connect_with(connectors: &[&str], setting: &str) -> Self {
         let groups: Vec<_> = connectors.iter().map(|name| format!("connect-{name}")).collect();
         Self::start("PickySink", &Vec::from_iter(groups.iter().map(String::as_str)), |topic, folder, groups| {
             let (brokers, folder) = (&kafka().brokers, folder.display());
             let worker = format!(
                 "bootstrap.servers={brokers}\nlisteners=http://127.0.0.1:0\nplugin.discovery=service_load\n\
-                 offset.storage.file.filename={folder}/offsets\noffset.flush.interval.ms=200\n\
+                 offset.storage.file.filename={folder}/offsets\n{setting}\n\
                  key.converter=org.apache.kafka.connect.converters.ByteArrayConverter\n\
                  header.converter=org.apache.kafka.connect.converters.ByteArrayConverter\n\
                  value.converter=org.apache.kafka.connect.json.JsonConverter\nvalue.converter.schemas.enable=false\n"

@@ -108,6 +108,32 @@ fn connect_dead_letters_are_triaged_and_replayed() {
 }
 
 #[test]
+fn a_connect_worker_that_commits_once_a_minute_does_not_pause_a_run() {
+    let consumer = Consumer::connect_with(&["sink"], "");
+    let (topic, dlq, group) = (&consumer.topic, &consumer.dlq, &consumer.groups[0]);
+    let order = |id| Rec::new(format!(r#"{{"id":{id},"fault":"outage"}}"#)).partition(id % 3);
+    kafka().produce(topic, (0..1500).map(order));
+    consumer.await_parks(1500);
+    consumer.await_commits();
+    group.mend("outage");
+    let profile = kafka().profile(&kafka().create_ledger());
+    let parkwatch =
+        Parkwatch::with_profile(&profile).args(&["--preset", "connect", "--dlq-topic", dlq, "--group", &group.name]);
+
+    let mut replay = parkwatch.spawn(&shop::START);
+    wait_until("the canary's commit", || group.done().len() > 10 || !replay.is_running());
+    replay.wait().exits(0).prints("1,500 confirmed");
+    assert_eq!(group.done(), Vec::from_iter(0..1500));
+    let times: Vec<i64> = kafka().read_all(topic).into_iter().flat_map(|record| record.timestamp).collect();
+    let last = times.iter().max().unwrap();
+    assert_eq!(
+        times.iter().filter(|time| last - **time < 30_000).count(),
+        1490,
+        "all but the canary between two commits"
+    );
+}
+
+#[test]
 fn spring_dead_letters_are_triaged_and_replayed() {
     let reasons = [
         "IllegalStateException: order <*> hit outage",

@@ -105,3 +105,19 @@ fn an_aborted_enriched_record_neither_confirms_an_event_nor_shows_it_as_replayed
     let sent_twice = site.sent().iter().filter(|record| transaction(record) == events[1].transaction).count();
     assert_eq!((sent_twice, site.waiting()), (2, 0.into()));
 }
+
+#[test]
+fn a_later_holder_searches_only_what_was_enriched_since_the_last_batches() {
+    let (site, events) = (Site::new(""), events_of("prepaid", 300));
+    site.lago.playing(Reprocess).failing("fetch_subscription").ingest(events.iter().map(Event::raw));
+    let _processor = site.lago.processor();
+    let left = site.pause_after(site.start(&["--rate", "5", "--canary", "1"]), 320, &events);
+    kafka().expire(&site.lago.enriched, 0, 1);
+    kafka().produce(&site.lago.raw, left[200..].iter().map(Event::raw));
+    site.await_processor();
+    // This holder finds them, and stops long before their turn. The next has to find them again.
+    let (before, slowly) = (site.on_target(), ["replay", "resume", &site.id(), "--yes"].map(String::from));
+    site.pause_after(site.parkwatch.spawn(&slowly.each_ref().map(String::as_str)), before + 20, &events);
+    site.resume().wait().exits(1).prints(&format!("{} records failed: something else", left.len() - 200));
+    assert_eq!(site.outputs(), [300; 3]);
+}

@@ -203,12 +203,9 @@ fn replays_lose_and_double_nothing_through_faults() {
     while struck.values().sum::<usize>() < least_faults {
         team.await_progress();
         let mut faults = vec![Fault::draw(&mut rng)];
-        // The short form is too short to count on chance for a takeover.
-        faults.extend(if struck.is_empty() {
-            Some(Fault::Kill(Victim::Holder))
-        } else {
-            (rng.u8(..5) < 3).then(|| Fault::draw(&mut rng))
-        });
+        // The short form is too short to count on chance for a takeover and an abort.
+        let missing = [Fault::Kill(Victim::Holder), Fault::Abort].into_iter().find(|it| !struck.contains_key(it));
+        faults.extend(missing.or_else(|| (rng.u8(..5) < 3).then(|| Fault::draw(&mut rng))));
         // Now and then a fault outlasts `replica.lag.time.max.ms` by half again.
         let time = Duration::from_millis(if long && rng.u8(..25) == 0 {
             rng.u64(50_000..70_000)

@@ -305,3 +305,14 @@ fn parks_that_the_worker_passed_stay_left_out_after_its_commit_has_expired() {
     let report = stage.parkwatch.run(&["replay", "start", "--dry-run", "--json"]).json();
     assert_eq!(left_out(&report), reasons([("worker-passed", 3), ("already-replayed", 2)]));
 }
+
+#[test]
+fn a_hook_that_fails_can_be_skipped_from_the_dashboard() {
+    let stage = Stage::new("start_hook = { command = ['false'] }\nstop_hook = { command = ['true'] }");
+    let parks = stage.park(3);
+    stage.parkwatch.run(&START).exits(1).warns("start hook");
+    let _worker = stage.worker(&stage.posthog.staging, "");
+    let mut terminal = stage.parkwatch.terminal(&[], 120, 40);
+    terminal.sees("paused").press("4").sees("O skip hooks").press("O").sees("No hook runs").press("y").sees("✓ done");
+    stage.assert_delivered_once(&parks);
+}
