@@ -33,7 +33,10 @@ impl Dlq {
 
 /// A value for each of some parks.
 #[derive(Clone, Debug)]
-pub(super) struct ByPark<T>(HashMap<String, Vec<(Dlq, HashMap<Position, T>)>>);
+pub(super) struct ByPark<T>(HashMap<String, Vec<ParksOf<T>>>);
+
+/// The parks of a topic on one cluster.
+type ParksOf<T> = (Dlq, HashMap<Position, T>);
 
 impl<T> Default for ByPark<T> {
     fn default() -> Self {
