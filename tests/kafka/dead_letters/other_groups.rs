@@ -50,8 +50,10 @@ fn the_parks_of_a_group_that_never_comes_back_end_as_unknown() {
     let _billing = shop.consumer(&shop.billing, |_| None);
     let with = |setting: &str| shop.parkwatch(&format!("{}[replay]\n{setting}", shop.spring("billing", &shop.billing)));
     with("stall_after = '4s'").run(&START).exits(1).warns("has not committed");
-    let parkwatch = with("settle_within = '1s'");
-    parkwatch.run(&["replay", "abort", &run_id(&latest_run(&parkwatch)), "--yes"]).exits(0);
+    let (parkwatch, id) = (with(""), run_id(&latest_run(&with(""))));
+    parkwatch.run(&["replay", "abort", &id, "--yes"]).exits(0);
+    assert_eq!(fields(&parkwatch.json(&["parks"]), "waiting held unknown"), "0 3 0");
+    with("settle_within = '1s'").run(&["replay", "resume", &id, "--yes"]).exits(1);
     assert_eq!(fields(&parkwatch.json(&["parks"]), "waiting held unknown"), "0 0 3");
 }
 
