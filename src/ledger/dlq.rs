@@ -33,9 +33,10 @@ impl Dlq {
 
 /// A value for each of some parks.
 #[derive(Clone, Debug)]
-pub(super) struct ByPark<T>(HashMap<String, Vec<OfTopic<T>>>);
+pub(super) struct ByPark<T>(HashMap<String, Vec<ParksOf<T>>>);
 
-type OfTopic<T> = (Dlq, HashMap<Position, T>);
+/// The parks of a topic on one cluster.
+type ParksOf<T> = (Dlq, HashMap<Position, T>);
 
 impl<T> Default for ByPark<T> {
     fn default() -> Self {
