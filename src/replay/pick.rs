@@ -11,7 +11,7 @@ use crate::formats::{Identity, Millis, Position, Stored};
 pub enum Picked {
     /// In the order of the topic.
     Kafka(Vec<Position>),
-    Clickhouse(Sieve),
+    Clickhouse(Box<Sieve>),
 }
 
 /// One record of an event on the raw topic, where every retry and replay leaves another.

@@ -57,7 +57,7 @@ impl Topics<'_> {
         Ok(found)
     }
 
-    /// Reads outputs from a little before `since`, until `take` has enough or the search has gone far.
+    /// Reads outputs from `since`, until `take` has enough or the search has gone far.
     fn search(
         &self,
         topic: &str,
@@ -65,7 +65,7 @@ impl Topics<'_> {
         job: &Job,
         mut take: impl FnMut(Event, &Record) -> bool,
     ) -> Result<()> {
-        let (spans, mut left) = (self.cluster.spans_since(topic, since.saturating_sub(SLACK))?, SEARCHED);
+        let (spans, mut left) = (self.cluster.spans_since(topic, since)?, SEARCHED);
         scan(self.cluster, topic, &spans, Priority::Outcomes, job, |record| {
             left -= 1;
             let has_enough = self.format.event(record.body()).is_some_and(|event| take(event, record));
@@ -165,7 +165,7 @@ impl Replays {
             found.extend(rows.iter().flatten().map(|event| event.identity()));
         }
         if found.len() < PLENTY {
-            topics.search(topics.expanded, since, job, |event, _| {
+            topics.search(topics.expanded, since.saturating_sub(SLACK), job, |event, _| {
                 found.extend(wanted(&event).then_some(event.identity));
                 found.len() >= PLENTY
             })?;
@@ -187,10 +187,13 @@ impl Replays {
             return Ok(topics.format.harmless(input, None));
         }
         job.stage("Looking up the probe's properties");
-        let mut properties = None;
-        for topic in [topics.enriched, topics.expanded] {
+        let (mut properties, came_at) = (None, came_at.or(event.time).unwrap_or(0));
+        // On a busy topic the slack alone can use up a search, so it is tried last.
+        let starts = [came_at, came_at.saturating_sub(SLACK)];
+        for (topic, since) in starts.into_iter().flat_map(|since| [(topics.enriched, since), (topics.expanded, since)])
+        {
             if properties.is_none() {
-                topics.search(topic, came_at.or(event.time).unwrap_or(0), job, |output, record| {
+                topics.search(topic, since, job, |output, record| {
                     properties = topics.format.properties(record.body()).filter(|_| output.identity == event.identity);
                     properties.is_some()
                 })?;

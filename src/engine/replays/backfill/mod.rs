@@ -171,7 +171,7 @@ impl Replays {
                         Err(bar) => tally.leave(bar),
                     }
                 })?;
-                (Source::Clickhouse { ingested_until: planned_at }, Picked::Clickhouse(sieve))
+                (Source::Clickhouse { ingested_until: planned_at }, Picked::Clickhouse(Box::new(sieve)))
             }
             None => {
                 let why = "the raw topic has their events more than once, and each event goes once";

@@ -200,7 +200,7 @@ impl Replays {
         let (sieve, ..) =
             self.sieve(&Search { number, scope, partial: *partial, from_warehouse, include, run: place }, job)?;
         let Source::Kafka { starts, ends, id: topic_id } = &backfill.source else {
-            return Ok(Picked::Clickhouse(sieve));
+            return Ok(Picked::Clickhouse(Box::new(sieve)));
         };
         let topics = self.topics(&self.context.config.pipelines[number])?;
         let present = topics.cluster.topic_id(topics.raw)?;
