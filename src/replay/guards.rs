@@ -67,7 +67,7 @@ pub(super) fn review(run: &Run, settings: &ReplaySettings) -> Option<Trip> {
 pub(super) fn stalled_rider(plan: &Plan, group: &str, records: usize, stalled: Duration) -> Trip {
     let why = format!(
         "everything is sent, and {} has settled it. But the group {group} failed on {} of these events too, and has not \
-         committed for {}. Its parks stay held: get it running, then resume",
+         committed for {}. Its parks stay held: get it running, then resume. If it is gone for good, abort",
         plan.group,
         count(records as u64),
         span(stalled)

@@ -219,8 +219,12 @@ impl<'a, W: World> Holder<'a, W> {
         } else if canary_sent.is_some_and(|sent| sent > 0) {
             let (failure, review) = self.run(|run| (guards::canary(run), guards::review(run, self.settings)))?;
             self.world.canary(None).await;
+            // The pause comes first, so that a crash between the two cannot skip the review.
+            if let Some(Trip { guard, why }) = review.filter(|_| failure.is_none()) {
+                self.record(Event::Paused { guard: Some(guard), why }).await?;
+            }
             self.record(Event::Canary { passed: failure.is_none() }).await?;
-            self.trip = failure.or(review);
+            self.trip = failure;
         } else if !self.tracker.is_empty() {
             self.check_riders().await;
             self.world.sleep(IDLE).await;

@@ -316,3 +316,15 @@ fn a_hook_that_fails_can_be_skipped_from_the_dashboard() {
     terminal.sees("paused").press("4").sees("O skip hooks").press("O").sees("No hook runs").press("y").sees("✓ done");
     stage.assert_delivered_once(&parks);
 }
+
+#[test]
+fn parks_are_staged_from_a_key() {
+    let stage = Stage::new(HOOKS);
+    let parks = stage.park(15);
+    let _worker = stage.worker(&stage.posthog.staging, "");
+    let mut terminal = stage.parkwatch.terminal(&[], 80, 24);
+    terminal.sees("15 waiting").press("3").sees("│▸").press("r").sees("15 events").sees("[ No ]").press("y");
+    terminal.sees("✓ done").press("1").sees("0 waiting");
+    stage.assert_delivered_once(&parks);
+    assert_eq!(stage.hooks(), "start STAGING\nstop\n");
+}
