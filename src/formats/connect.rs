@@ -48,6 +48,7 @@ impl Format for Connect {
             hazard: None,
             origin: origin.place(),
             recipients: failed_group(record),
+            came_at: None,
             retried: false,
             target: origin.topic,
         })

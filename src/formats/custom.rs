@@ -182,6 +182,7 @@ impl Format for Custom {
             recipients: owned(&self.group)
                 .or_else(|| spring::failed_group(record))
                 .or_else(|| connect::failed_group(record)),
+            came_at: None,
             retried: spring::was_retried(record),
             target: origin.topic,
         })

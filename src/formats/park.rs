@@ -20,6 +20,8 @@ pub struct Park {
     pub destination: Option<String>,
     /// When it failed, if the park says so.
     pub failed_at: Option<Millis>,
+    /// When its event first came to the consumer, if the park says so.
+    pub came_at: Option<Millis>,
     /// Parks of one identity need one replay between them.
     pub identity: Identity,
     pub hazard: Option<&'static Hazard>,
@@ -83,6 +85,8 @@ pub enum HazardKind {
     PartlyProcessed,
     /// Its error is not one that is known to come before any output. Sent only if the operator includes it.
     UnknownError,
+    /// Likewise, and it is not known either whether the consumer has already changed the event that the park holds.
+    UnknownStage,
 }
 
 /// Why a record on a dead-letter topic is not a park of that format. Never holds the record's bytes.

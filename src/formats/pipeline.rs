@@ -68,7 +68,7 @@ pub trait EventFormat: Send + Sync {
     /// Reads an input or an output.
     fn event(&self, value: &[u8]) -> Option<Event>;
 
-    /// The input again, flagged for a partial or a full pass, with every other byte as it was.
+    /// The input again, flagged for a partial or a full pass. Every byte but its flags is as it was.
     fn backfill(&self, value: &[u8], partial: bool) -> Option<Vec<u8>>;
 
     /// The properties of an input or an output, as a JSON object.

@@ -99,6 +99,7 @@ impl Format for Spring {
             hazard: None,
             origin: origin.place(),
             recipients: failed_group(record),
+            came_at: None,
             retried: was_retried(record),
             target: origin.topic,
         })

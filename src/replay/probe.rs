@@ -12,8 +12,8 @@ use crate::ledger::RecordState::Confirmed;
 const IGNORED: &str = "the processor does not honour `reprocess`: an event that asked for its expanded records alone was \
                        enriched again. The run was ended, and nothing overrides that. Only Lago from v1.44.0 until \
                        September 2026 can make a partial pass";
-const NO_PROBE: &str = "the next event cannot show harmlessly whether the processor honours `reprocess`: it did not come \
-                        through Lago's API, and none of its outputs was found. Abort, and choose events that were enriched";
+const NO_PROBE: &str = "the next event cannot show harmlessly whether the processor honours `reprocess`: none of its outputs \
+                        was found. Abort, and choose events that were enriched; those that never were need --full";
 
 const LONG_SEARCH: Duration = Duration::from_secs(2);
 

@@ -16,6 +16,11 @@ use crate::replay::{Candidate, Proposal, Reason};
 
 /// How many transactions one query names, which keeps its URL short.
 pub(super) const PER_QUERY: usize = 400;
+/// How far ClickHouse may be behind the enriched topic.
+const WAREHOUSE_LAG: Millis = 3_600_000;
+
+/// For each event that has an output: whether one came after it failed, and where that shows.
+type Outputs = BTreeMap<Identity, (bool, Arc<str>)>;
 
 /// The topics of a pipeline whose outputs name their events.
 pub(super) struct Topics<'a> {
@@ -105,12 +110,6 @@ impl Replays {
         if candidates.iter().any(|it| it.partial && it.is_sendable()) {
             topics.note_ends(topics.expanded, &mut proposal.plan)?;
         }
-        // An event that was partly processed, or may have been, has outputs that no replay made.
-        let is_checkable =
-            |it: &Candidate| it.is_sendable() && !it.has(Reason::PartlyProcessed) && !it.has(Reason::UnknownError);
-        let since = |candidates: &[Candidate], partial| {
-            candidates.iter().filter(|it| is_checkable(it) && it.partial == partial).map(|it| it.failed_at).min()
-        };
         if proposal.refusals.is_empty() {
             let why: Arc<str> =
                 format!("their events are on {}, and the consumer has yet to read them", topics.raw).into();
@@ -122,32 +121,47 @@ impl Replays {
                     .for_each(|it| it.object(Reason::Queued, why.clone()));
             })?;
         }
-        let (mut checked, mut blind) = (Vec::new(), [None, None]);
-        for (topic, partial) in [(topics.enriched, false), (topics.expanded, true)] {
-            let Some(since) = since(candidates, partial) else { continue };
-            job.stage(format!("Checking {topic} for earlier replays"));
-            let why: Arc<str> = format!("their events show on {topic} after they failed").into();
-            topics.read(topic, &topics.cluster.spans_since(topic, since)?, job, |event, record| {
-                let done =
-                    |it: &&mut Candidate| is_checkable(it) && it.partial == partial && record.timestamp >= it.failed_at;
-                find(candidates, event.identity)
-                    .filter(done)
-                    .into_iter()
-                    .for_each(|it| it.object(Reason::AlreadyReplayed, why.clone()));
-            })?;
-            blind[usize::from(partial)] = topics.blind_before(topic, job)?;
-            checked.push(topic.to_owned());
-        }
+        let (mut checked, mut blind, mut outputs) = (vec!["the ledger".to_owned()], [None, None], Outputs::new());
+        let mut has_warehouse = false;
         if let Some(warehouse) = self.warehouse(&pipeline)? {
-            match self.ask_warehouse(&warehouse, &pipeline, candidates, |it| is_checkable(it) && !it.partial, job) {
-                Ok(()) => {
-                    blind[0] = None;
-                    checked.push("ClickHouse".into());
-                }
+            match self.ask_warehouse(&warehouse, &pipeline, candidates, &mut outputs, job) {
+                Ok(()) => has_warehouse = true,
                 Err(error) => {
                     job.check()?;
                     proposal.say("Not checked", format!("{error:#}"));
                 }
+            }
+        }
+        for (topic, partial) in [(topics.enriched, false), (topics.expanded, true)] {
+            // A processor that restarts reads its last batch again, so an event can be enriched first and park later.
+            let since = |it: &Candidate| match (partial, has_warehouse) {
+                (true, _) => it.failed_at,
+                (false, true) => it.failed_at.saturating_sub(WAREHOUSE_LAG),
+                (false, false) => it.came_at,
+            };
+            let is_wanted = |it: &Candidate| is_checkable(it) && it.partial == partial;
+            let Some(since) = candidates.iter().filter(|it| is_wanted(it)).map(since).min() else { continue };
+            job.stage(format!("Checking {topic} for earlier replays"));
+            let source: Arc<str> = topic.into();
+            topics.read(topic, &topics.cluster.spans_since(topic, since)?, job, |event, record| {
+                if let Some(it) = find(candidates, event.identity).filter(|it| is_wanted(it)) {
+                    note_output(&mut outputs, it, record.timestamp >= it.failed_at, &source);
+                }
+            })?;
+            blind[usize::from(partial)] = topics.blind_before(topic, job)?.filter(|_| partial || !has_warehouse);
+            checked.push(topic.to_owned());
+        }
+        checked.extend(has_warehouse.then(|| "ClickHouse".into()));
+        for (identity, (is_later, source)) in outputs {
+            let Some(candidate) = find(candidates, identity) else { continue };
+            match (is_later, candidate.has(Reason::UnknownError)) {
+                (true, false) => candidate
+                    .object(Reason::AlreadyReplayed, format!("their events show on {source} after they failed")),
+                // The output may be that of the very pass that failed.
+                _ => candidate.object(
+                    Reason::PartlyProcessed,
+                    format!("their events show on {source}, so the enriched record and any charge would repeat"),
+                ),
             }
         }
         let why: Arc<str> = "the outputs of their time have expired, so something else may have replayed them".into();
@@ -156,7 +170,6 @@ impl Replays {
                 candidate.object(Reason::Unverified, why.clone());
             }
         }
-        checked.insert(0, "the ledger".into());
         proposal.say("Checked", format!("for earlier replays, against {}", checked.join(", ")));
         Ok(())
     }
@@ -167,10 +180,11 @@ impl Replays {
         warehouse: &Warehouse,
         pipeline: &Pipeline,
         candidates: &mut [Candidate],
-        wanted: impl Fn(&Candidate) -> bool,
+        outputs: &mut Outputs,
         job: &Job,
     ) -> Result<()> {
         job.stage("Checking ClickHouse for earlier replays");
+        let wanted = |it: &Candidate| is_checkable(it) && !it.partial;
         let parks: Vec<_> = candidates.iter().filter(|it| wanted(it)).map(|it| (it.parks[0], ())).collect();
         let (format, mut asks) = (self.topics(pipeline)?.format, BTreeMap::<(String, String), Vec<String>>::new());
         self.read_parks_of(pipeline, parks.iter().copied(), job, |(), park| {
@@ -179,25 +193,34 @@ impl Replays {
                 .into_iter()
                 .for_each(|event| asks.entry((event.tenant, event.code)).or_default().push(event.transaction));
         })?;
-        let (why, mut asked): (Arc<str>, _) =
-            ("their events were enriched after they failed, says ClickHouse".into(), 0);
+        let (source, mut asked): (Arc<str>, _) = ("ClickHouse".into(), 0);
         for ((organization, code), transactions) in asks {
             let scope = Scope { organization, codes: vec![code], ..Scope::default() };
             for some in transactions.chunks(PER_QUERY) {
                 job.check()?;
                 for (event, enriched_at) in self.context.tokio.block_on(warehouse.enriched_at(&scope, some))? {
-                    // The column's default has whole seconds.
-                    let done = |it: &&mut Candidate| wanted(it) && enriched_at >= it.failed_at / 1000 * 1000;
-                    find(candidates, event.identity())
-                        .filter(done)
-                        .into_iter()
-                        .for_each(|it| it.object(Reason::AlreadyReplayed, why.clone()));
+                    if let Some(it) = find(candidates, event.identity()).filter(|it| wanted(it)) {
+                        // The column's default has whole seconds.
+                        note_output(outputs, it, enriched_at >= it.failed_at / 1000 * 1000, &source);
+                    }
                 }
                 asked += some.len() as u64;
                 job.report(asked, Some(parks.len() as u64));
             }
         }
         Ok(())
+    }
+}
+
+/// An event that is known to be partly processed has outputs that no replay made.
+fn is_checkable(candidate: &Candidate) -> bool {
+    candidate.is_sendable() && !candidate.has(Reason::PartlyProcessed)
+}
+
+/// `is_later` is whether the output came after the failure. A partial park's event had expanded records before it anyway.
+fn note_output(outputs: &mut Outputs, candidate: &Candidate, is_later: bool, source: &Arc<str>) {
+    if is_later || !(candidate.partial || outputs.contains_key(&candidate.identity)) {
+        outputs.insert(candidate.identity, (is_later, source.clone()));
     }
 }
 

@@ -183,10 +183,17 @@ impl Replays {
     ) -> Result<Option<Vec<u8>>> {
         let topics = self.topics(pipeline)?;
         let Some(event) = topics.format.event(input) else { return Ok(None) };
-        if event.evaluated {
+        // An event that was never enriched is still due its charge, which a probe would lose. Only a backfill from the raw
+        // topic can come upon one, and only an enriched topic that reaches back to it can tell.
+        let may_be_lost = |at| -> Result<bool> {
+            let (kept, since) =
+                (topics.cluster.spans(topics.enriched)?, topics.cluster.spans_since(topics.enriched, at)?);
+            Ok(kept.iter().zip(since).any(|(kept, since)| kept.start < since.start))
+        };
+        if event.evaluated && !came_at.map_or(Ok(false), may_be_lost)? {
             return Ok(topics.format.harmless(input, None));
         }
-        job.stage("Looking up the probe's properties");
+        job.stage("Looking up the probe's output");
         let (mut properties, came_at) = (None, came_at.or(event.time).unwrap_or(0));
         // On a busy topic the slack alone can use up a search, so it is tried last.
         let starts = [came_at, came_at.saturating_sub(SLACK)];
@@ -205,7 +212,7 @@ impl Replays {
                 self.context.tokio.block_on(warehouse.enriched_properties(&scope, Rows::Of(&[event.transaction])))?;
             properties = rows.remove(&event.identity).map(|json| json.get().into());
         }
-        Ok(topics.format.harmless(input, properties.as_deref()))
+        Ok(properties.and_then(|properties| topics.format.harmless(input, Some(&properties))))
     }
 }
 

@@ -43,13 +43,28 @@ fn as_from_api(event: &[u8], post_processed: bool) -> Option<Vec<u8>> {
     set_flag(&set(event, "source", format!(r#""{API}""#).as_bytes())?, "api_post_processed", post_processed)
 }
 
-/// A parked event whose properties may hold its expression's result, so that the expression does not run on that result.
-pub(super) fn without_second_evaluation(event: &[u8]) -> Option<Vec<u8>> {
+/// Whether the processor may have written an expression's result into a parked event.
+pub(super) fn may_hold_a_result(event: &[u8]) -> bool {
     // The processor writes every result as a string.
     let mut has_string = false;
     member(event, "properties")
         .and_then(|properties| skim::members(properties, |_, value| has_string |= value.bytes().starts_with(b"\"")));
-    if has_string && !Fields::read(event)?.is_from_api() { as_from_api(event, false) } else { Some(event.to_vec()) }
+    has_string && !is_from_api(event)
+}
+
+fn is_from_api(event: &[u8]) -> bool {
+    Fields::read(event).is_some_and(|fields| fields.is_from_api())
+}
+
+/// A parked event in a form on which its expression does not run again.
+pub(super) fn without_second_evaluation(event: &[u8]) -> Option<Vec<u8>> {
+    if may_hold_a_result(event) { as_from_api(event, false) } else { Some(event.to_vec()) }
+}
+
+/// Asks for a partial pass. Should the event get a full one after all, one from the API is not charged again.
+pub(super) fn partial(event: &[u8]) -> Option<Vec<u8>> {
+    let flagged = set_flag(event, "reprocess", true)?;
+    if is_from_api(event) { set_flag(&flagged, "api_post_processed", true) } else { Some(flagged) }
 }
 
 /// A full pass of this only writes the event's enriched row again, with the value that it has.

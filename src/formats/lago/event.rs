@@ -66,6 +66,10 @@ impl<'a> Fields<'a> {
         }
     }
 
+    pub fn ingested_at(&self) -> Option<Millis> {
+        self.ingested_at.and_then(time::millis)
+    }
+
     pub fn is_from_api(&self) -> bool {
         self.source.and_then(Raw::text).is_some_and(|source| source == edit::API)
     }
@@ -97,7 +101,7 @@ impl EventFormat for Lago {
     }
 
     fn backfill(&self, value: &[u8], partial: bool) -> Option<Vec<u8>> {
-        edit::set_flag(value, "reprocess", partial)
+        if partial { edit::partial(value) } else { edit::set_flag(value, "reprocess", false) }
     }
 
     fn properties(&self, value: &[u8]) -> Option<Vec<u8>> {
@@ -105,7 +109,7 @@ impl EventFormat for Lago {
     }
 
     fn ingested_at(&self, value: &[u8]) -> Option<Millis> {
-        Fields::read(value)?.ingested_at.and_then(time::millis)
+        Fields::read(value)?.ingested_at()
     }
 
     /// Twelve hours, and a few minutes for clocks that differ.

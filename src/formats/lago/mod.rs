@@ -33,9 +33,17 @@ static UNKNOWN_ERROR: Hazard = Hazard {
     kind: HazardKind::UnknownError,
     why: "their error is not one that is known to come before every output, so an output or a charge could repeat",
 };
+static UNKNOWN_STAGE: Hazard = Hazard {
+    kind: HazardKind::UnknownStage,
+    why: "their error is not known, so an output or a charge could repeat, and a metric's expression could run on its \
+          own result",
+};
 
 /// The codes of failures that come before the metric's expression has written its result, and before any output.
 const BEFORE_EVALUATION: [&str; 3] = ["build_enriched_event", "fetch_billable_metric", "evaluate_expression"];
+/// Those that come after it has.
+const AFTER_EVALUATION: [&str; 4] =
+    ["fetch_subscription", "flag_subscription_refresh", "fetch_pay_in_advance_charge", ""];
 /// A park without a code is either a failed push, or charge filters that could not be loaded. These words, from
 /// Postgres and its drivers, show the second.
 const DATABASE_WORDS: [&str; 7] =
@@ -82,6 +90,7 @@ impl<'a> Envelope<'a> {
             "fetch_pay_in_advance_charge" => Some(&CHARGE_FAILED),
             "" if says(&["failed to push to"]) => Some(&PUSH_FAILED),
             "" if says(&DATABASE_WORDS) && !says(&["push", "produce", "topic"]) => None,
+            code if !AFTER_EVALUATION.contains(&code) && edit::may_hold_a_result(self.event) => Some(&UNKNOWN_STAGE),
             _ => Some(&UNKNOWN_ERROR),
         }
     }
@@ -94,8 +103,10 @@ fn string(raw: Raw) -> String {
 impl Format for Lago {
     fn park(&self, record: &Record) -> Result<Park, Undecodable> {
         let park = Envelope::read(record)?;
-        let event = park.fields()?.event();
+        let fields = park.fields()?;
+        let (came_at, event) = (fields.ingested_at(), fields.event());
         Ok(Park {
+            came_at,
             hazard: park.hazard(),
             failed_at: text::parse_time(&park.failed_at),
             reason: if park.cause.is_empty() { park.message } else { park.cause },
@@ -114,9 +125,9 @@ impl Format for Lago {
 
     fn outgoing(&self, park: &Record) -> Result<Outgoing, Undecodable> {
         let park = Envelope::read(park)?;
-        let event = match BEFORE_EVALUATION.contains(&park.code.as_str()) {
-            true => Some(park.event.to_vec()),
-            false => edit::without_second_evaluation(park.event),
+        let event = match AFTER_EVALUATION.contains(&park.code.as_str()) {
+            true => edit::without_second_evaluation(park.event),
+            false => Some(park.event.to_vec()),
         };
         Ok(park.fields()?.outgoing(event.ok_or(Undecodable("its source_metadata is no object"))?))
     }

@@ -51,6 +51,7 @@ impl Format for PostHog {
             hazard: hazard(record, named, &body.team()),
             target: None,
             origin: None,
+            came_at: None,
             retried: false,
         })
     }

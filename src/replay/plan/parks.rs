@@ -30,6 +30,8 @@ pub struct Candidate {
     pub selected: u32,
     /// When the earliest of them failed.
     pub failed_at: Millis,
+    /// The consumer cannot have had its event much before this.
+    pub came_at: Millis,
     pub partial: bool,
     pub retried: bool,
     pub target: Option<Arc<str>>,
@@ -129,6 +131,7 @@ fn candidate(parks: &[Indexed], twins: Twins) -> Option<Candidate> {
         parks: open.iter().map(|park| park.entry.position).collect(),
         selected: open.iter().filter(|park| park.selected).count() as u32,
         failed_at: open.iter().map(|park| park.entry.failed_at).min()?,
+        came_at: open.iter().map(|park| park.entry.came_at()).min()?,
         partial: first.entry.partial,
         retried: first.entry.retried,
         target: first.target.clone(),
@@ -148,8 +151,10 @@ fn candidate(parks: &[Indexed], twins: Twins) -> Option<Candidate> {
         candidate.object(Reason::Unknown, "a run replayed another park of the same record");
     }
     for hazard in open.iter().filter_map(|park| park.entry.hazard) {
-        if !candidate.has(Reason::of(hazard.kind)) {
-            candidate.object(Reason::of(hazard.kind), hazard.why);
+        for reason in Reason::of(hazard.kind) {
+            if !candidate.has(*reason) {
+                candidate.object(*reason, hazard.why);
+            }
         }
     }
     if open.iter().any(|park| matches!(park.standing, Standing::Unknown(_))) && !candidate.has(Reason::Unknown) {

@@ -78,12 +78,13 @@ impl Reason {
         Self::doubts().any(|(doubt, _)| doubt == self)
     }
 
-    pub fn of(hazard: HazardKind) -> Self {
+    pub fn of(hazard: HazardKind) -> &'static [Self] {
         match hazard {
-            HazardKind::CrossTenant => Self::CrossTenant,
-            HazardKind::Poison => Self::CrashesWorker,
-            HazardKind::PartlyProcessed => Self::PartlyProcessed,
-            HazardKind::UnknownError => Self::UnknownError,
+            HazardKind::CrossTenant => &[Self::CrossTenant],
+            HazardKind::Poison => &[Self::CrashesWorker],
+            HazardKind::PartlyProcessed => &[Self::PartlyProcessed],
+            HazardKind::UnknownError => &[Self::UnknownError],
+            HazardKind::UnknownStage => &[Self::UnknownError, Self::Inexact],
         }
     }
 }

@@ -18,6 +18,8 @@ pub struct Entry {
     pub position: Position,
     /// The record's timestamp where the park does not say.
     pub failed_at: Millis,
+    /// How long before that its event came, rounded up. It stops at about ten days.
+    hours_waited: u8,
     /// For a record that is no park, the hash of its position.
     pub identity: Identity,
     pub hazard: Option<&'static Hazard>,
@@ -31,7 +33,14 @@ pub struct Entry {
     known: AtomicU32,
 }
 
+const HOUR: Millis = 3_600_000;
+
 impl Entry {
+    /// At least an hour before it failed, which allows for clocks and for parks that do not say.
+    pub fn came_at(&self) -> Millis {
+        self.failed_at.saturating_sub(HOUR * Millis::from(self.hours_waited.max(1)))
+    }
+
     /// Asks the ledger once for each of its revisions.
     pub(super) fn state(&self, pipeline: usize, shelf: &Shelf, standings: &dyn Standings) -> Option<State> {
         let revision = (standings.revision()? as u32) << 3;
@@ -283,7 +292,9 @@ fn entry(decoded: &Decoded, names: &mut [Names; COLUMNS]) -> Entry {
     use Column::{Destination, Event, Reason, Recipients, Step, Target, Tenant};
     let symbols = [Reason, Step, Tenant, Event, Destination, Target, Recipients];
     let symbols = symbols.map(|column| names[column as usize].intern(decoded.text(column)));
+    let came_at = decoded.park.as_ref().ok().and_then(|park| park.came_at);
     Entry {
+        hours_waited: came_at.map_or(0, |at| (decoded.failed_at().saturating_sub(at) / HOUR + 1).clamp(0, 255) as u8),
         partial: decoded.park.as_ref().is_ok_and(|park| park.partial),
         retried: decoded.park.as_ref().is_ok_and(|park| park.retried),
         position: decoded.position,

@@ -51,19 +51,13 @@ fn a_partial_backfill_changes_one_flag_and_accounts_for_every_charge() {
         (fields(&site.run(), "state sent confirmed no_output"), site.lost_and_doubled(&events[..29])),
         ("done 29 19 10".into(), (0, 0))
     );
-    // Probes go until one has an expanded record, and only they are marked as post-processed.
-    let (mut probes, mut charged_probes) = (0, 0);
     for record in site.sent() {
-        let (raw, is_probe) =
-            (events[number(&record)].raw(), record.json()["source_metadata"]["api_post_processed"] == true);
+        let raw = events[number(&record)].raw();
         assert_eq!(
             (record.text(), &record.key),
-            (&*raw.text().replace("false}", &format!(r#"{is_probe},"reprocess":true}}"#)), &raw.key)
+            (&*raw.text().replace("false}", r#"true,"reprocess":true}"#), &raw.key)
         );
-        probes += usize::from(is_probe);
-        charged_probes += usize::from(is_probe && !number(&record).is_multiple_of(3));
     }
-    assert!(charged_probes == 1 && probes <= 11, "{probes} probes, {charged_probes} with a charge");
 }
 
 #[test]

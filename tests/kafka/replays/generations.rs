@@ -59,6 +59,31 @@ fn a_partial_pass_is_refused_where_the_expanded_topic_is_no_longer_written() {
 }
 
 #[test]
+fn an_event_that_was_never_enriched_is_no_probe_since_it_would_lose_its_charge() {
+    let (site, events) = (Site::new(""), events_of("prepaid", 5));
+    kafka().produce(&site.lago.enriched, [lago::enriched(&Event::new("other").raw().json()).at(now_ms() - 60_000)]);
+    site.ingest(&events);
+    let _processor = site.lago.playing(BeforeReprocess).start();
+    site.backfill(&[]).wait().exits(1).warns("need --full");
+    site.parkwatch.run(&["replay", "abort", &site.id(), "--yes"]).exits(0);
+    site.backfill(&["--full"]).wait().exits(0).prints("5 confirmed");
+    assert_eq!(site.outputs(), [6, 5, 5]);
+}
+
+#[test]
+fn a_processor_that_is_replaced_while_a_run_is_sending_charges_nothing_twice() {
+    let site = Site::new("");
+    site.lago.playing(Reprocess).ingest(events_of("prepaid", 300).iter().map(Event::raw));
+    let (processor, holder) = (site.lago.processor(), site.backfill(&["--rate", "20"]));
+    wait_until("the canary to pass", || site.outputs()[1] > 315);
+    drop(processor);
+    let _processor = site.lago.playing(AfterReprocess).start();
+    holder.wait().exits(1).warns(IGNORED);
+    let [enriched, _, in_advance] = site.outputs();
+    assert!(enriched > 300 && in_advance == 300, "{enriched} enriched, {in_advance} charged");
+}
+
+#[test]
 fn a_flagged_park_is_probed_too() {
     let (site, events) = (Site::new(""), events_of("prepaid", 15));
     site.lago.playing(Reprocess).ingest(events.iter().map(Event::raw));

@@ -244,7 +244,7 @@ impl Replays {
                     Some((shown(record.body()), topics.format.backfill(record.body(), backfill.partial)?))
                 }) {
                     let edit = if backfill.partial {
-                        "source_metadata.reprocess is set to true"
+                        "source_metadata.reprocess is set to true, and on events from Lago's API api_post_processed too"
                     } else {
                         "a `reprocess` that is true is set to false"
                     };

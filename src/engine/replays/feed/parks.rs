@@ -87,8 +87,8 @@ fn load(
     if park.identity != listing.identity {
         return Err(CHANGED);
     }
-    let is_overruled = |reason: Reason| reason.is_doubt() && plan.includes(reason.name());
-    if let Some(hazard) = park.hazard.filter(|hazard| !is_overruled(Reason::of(hazard.kind))) {
+    let is_overruled = |reason: &Reason| reason.is_doubt() && plan.includes(reason.name());
+    if let Some(hazard) = park.hazard.filter(|hazard| !Reason::of(hazard.kind).iter().all(is_overruled)) {
         return Err(hazard.why);
     }
     let mut target = 0;
