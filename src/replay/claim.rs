@@ -91,7 +91,9 @@ pub async fn hold<W: World>(
         let (lease_ms, delivery_timeout_ms) =
             (settings.lease.as_millis() as u64, settings.delivery_timeout().as_millis() as u64);
         match world.append(None, Event::Claimed { after: last, token, lease_ms, delivery_timeout_ms }).await {
-            Err(Trouble::Passing(why)) if now - *failing_since.get_or_insert(now) < settings.ride_out => {
+            Err(Trouble::Passing(why) | Trouble::Missing(why))
+                if now - *failing_since.get_or_insert(now) < settings.ride_out =>
+            {
                 world.status(Some(why));
                 world.sleep(LOOK_EVERY).await;
             }

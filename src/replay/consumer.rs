@@ -21,7 +21,7 @@ pub(super) struct Reading {
 
 struct Progress {
     commit: i64,
-    moved_at: Option<Duration>,
+    has_moved: bool,
     /// The lag that is not the run's own records. Once the commit has moved, it is as it was just after a commit.
     other_lag: u64,
 }
@@ -38,8 +38,11 @@ pub(super) struct Lagging {
 #[derive(Default)]
 pub(super) struct Consumer {
     partitions: HashMap<Partition, Progress>,
-    /// The longest time between two commits of a partition.
+    /// The longest time between two commits of the group, while it had something to commit.
     interval: Option<Duration>,
+    has_committed: bool,
+    /// Since when it has had something to commit, after a commit that was seen.
+    owing_since: Option<Duration>,
     had_members: bool,
     empty_since: Option<Duration>,
     /// When the run's records were seen to be consumed lately, and how many.
@@ -57,17 +60,23 @@ impl Consumer {
         max_lag: u64,
         now: Duration,
     ) {
+        let (mut has_moved, mut is_owing) = (false, false);
         for (partition, Reading { commit, end, own }) in readings {
             // Without a commit, the consumer may rightly start anywhere.
             let other_lag = if commit > 0 { ((end - commit).max(0) as u64).saturating_sub(own) } else { 0 };
-            let known = self.partitions.entry(partition).or_insert(Progress { commit, moved_at: None, other_lag });
+            let known = self.partitions.entry(partition).or_insert(Progress { commit, has_moved: false, other_lag });
             if commit != known.commit {
-                self.interval = self.interval.max(known.moved_at.map(|before| now - before));
-                *known = Progress { commit, moved_at: Some(now), other_lag };
-            } else if known.moved_at.is_none() {
+                (*known, has_moved) = (Progress { commit, has_moved: true, other_lag }, true);
+            } else if !known.has_moved {
                 known.other_lag = other_lag;
             }
+            is_owing |= own + other_lag > 0;
         }
+        if has_moved {
+            self.interval = self.interval.max(self.owing_since.take().map(|since| now - since));
+            self.has_committed = true;
+        }
+        self.owing_since = self.owing_since.or((is_owing && self.has_committed).then_some(now));
         self.consumed.extend((consumed > 0).then_some((now, consumed)));
         let lately = self.interval.unwrap_or_default() * 6 / 5;
         self.consumed.retain(|(at, _)| now - *at <= lately);
@@ -89,8 +98,8 @@ impl Consumer {
 
     /// It is not to blame for time in which Kafka could not be reached.
     pub fn forgive(&mut self) {
-        self.partitions.values_mut().for_each(|partition| partition.moved_at = None);
-        (self.lagging, self.empty_since) = (None, None);
+        self.partitions.values_mut().for_each(|partition| partition.has_moved = false);
+        (self.lagging, self.empty_since, self.owing_since, self.has_committed) = (None, None, None, false);
     }
 
     /// How long a commit may stand still below a sent record.
@@ -100,7 +109,7 @@ impl Consumer {
             (true, _) if self.had_members => settings.stall_after,
             // Some consumers assign themselves partitions, and never have members.
             (true, Some(usual)) => usual.clamp(settings.stall_after, longest),
-            (_, usual) => longest.max(usual.filter(|_| !self.has_no_members()).unwrap_or_default()),
+            _ => longest,
         }
     }
 
@@ -145,9 +154,19 @@ mod tests {
         look(&mut consumer, 0, (1, 1, 0), 0);
         look(&mut consumer, 5, (11, 11, 0), 10);
         assert_eq!(consumer.window(10_000), 10_010);
+        look(&mut consumer, 6, (11, 511, 500), 0);
         look(&mut consumer, 65, (10_011, 10_011, 0), 10_000);
         look(&mut consumer, 124, (10_011, 90_000, 20_000), 0);
         assert_eq!((consumer.window(10_000), consumer.lagging()), (20_000, None), "lag between commits is no lag");
+    }
+
+    #[test]
+    fn time_with_nothing_to_commit_is_no_commit_interval() {
+        let mut consumer = Consumer::default();
+        for (second, commit, end) in [(0, 1, 2), (1, 2, 2), (95, 2, 3), (96, 3, 3)] {
+            look(&mut consumer, second, (commit, end, 0), 0);
+        }
+        assert_eq!(consumer.interval, Some(at(1)));
     }
 
     #[test]

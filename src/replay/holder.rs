@@ -112,7 +112,7 @@ impl<'a, W: World> Holder<'a, W> {
                 }
                 Err(trouble @ Trouble::Lasting(_)) if self.faulted => return Err(trouble),
                 Err(Trouble::Lasting(why)) => why,
-                Err(Trouble::Passing(why)) => {
+                Err(Trouble::Passing(why) | Trouble::Missing(why)) => {
                     let failing = self.world.now() - *failing_since.get_or_insert(began);
                     let patience =
                         if self.world.is_leaving() { Duration::from_secs(1) } else { self.settings.ride_out };

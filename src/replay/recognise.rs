@@ -69,13 +69,6 @@ impl SentRecords {
         }
     }
 
-    /// The key of the records that a park of no known record may be another failure of. `None` is any key: a consumer
-    /// that keeps a value and gives it a new key leaves no way to tell.
-    pub fn look_alike_key(&self, bytes: Fingerprint) -> Option<u64> {
-        let has_new_key = self.by_value.contains_key(&bytes.value) && self.matches(Clue::Bytes(bytes)).is_empty();
-        bytes.key.filter(|_| !has_new_key)
-    }
-
     /// The one record that the park at `at` is counted against. Among equal bytes each park of a group takes another.
     pub fn take(&mut self, clue: Clue, follower: u8, at: (i32, i64)) -> Option<Own> {
         if !matches!(clue, Clue::Bytes(_)) {

@@ -13,6 +13,9 @@ pub enum Trouble {
     /// Worth another try, such as a broker that restarts.
     #[error("{0}")]
     Passing(String),
+    /// A topic is not there. That passes after a failover, but is never waited for without end.
+    #[error("{0}")]
+    Missing(String),
     /// Pauses the run at once.
     #[error("{0}")]
     Lasting(String),

@@ -174,8 +174,7 @@ fn the_manuals_acls_replay_a_spring_pipeline_and_follow_its_retries_and_other_gr
 
     allow_replays_to_origin(&shop);
     let plan = parkwatch.run(&["replay", "start", "--yes", "--filter", ".id < 2"]).exits(0);
-    let plan = plan.prints("become `unknown`").prints("Not followed").prints("2 sent: 2 consumed");
-    assert!(!plan.stdout.contains("Not checked"), "{plan:?}");
+    plan.prints("become `unknown`").prints("Not followed").prints("2 sent: 2 consumed");
 
     allow("replayer", "following", |key| match key {
         "retry_topics" => vec![&retry_topic],
@@ -189,15 +188,16 @@ fn the_manuals_acls_replay_a_spring_pipeline_and_follow_its_retries_and_other_gr
 }
 
 #[test]
-fn a_connector_whose_group_may_not_be_described_is_not_taken_for_the_pipelines_own() {
+fn keyed_parks_are_doubted_where_the_login_cannot_see_whether_their_target_is_compacted() {
     let shop = Shop::new();
-    let connector = unique("sink");
-    let orders = shop.orders(2);
-    kafka().commit_ends(&format!("connect-{connector}"), &shop.topic);
-    kafka().produce(&shop.dlq, orders.iter().map(|order| shop.connect_park(&connector, order)));
-    allow_replays_to_origin(&shop);
-    let parkwatch = as_replayer(&shop, &shop.table("sink", "connect", &shop.billing));
-    parkwatch.run(&["replay", "start", "--dry-run"]).exits(0).prints("Nothing to send").prints("2 other-group");
+    shop.park(&shop.billing, &[shop.orders(2), shop.consumed([crate::support::Rec::new("no key")])].concat());
+    for topic in [&shop.topic, &shop.dlq, &shop.ledger] {
+        ["Read", "Write"].into_iter().for_each(|right| kafka().allow("replayer", right, "topic", topic));
+    }
+    kafka().allow("replayer", "Describe", "group", &shop.billing);
+    let parkwatch = as_replayer(&shop, &shop.spring("billing", &shop.billing));
+    let plan = parkwatch.run(&["replay", "start", "--dry-run"]).exits(0);
+    plan.prints("Send 1 event").prints("2 superseded").prints("DescribeConfigs");
 }
 
 #[test]

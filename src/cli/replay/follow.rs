@@ -62,7 +62,7 @@ pub fn follow(engine: &Engine, id: &str, signals: &Signals) -> Outcome {
                     "this process fell silent for a whole lease, and another took the run over",
                 ));
             }
-            Some(Err(why @ Trouble::Passing(_))) => {
+            Some(Err(why @ (Trouble::Passing(_) | Trouble::Missing(_)))) => {
                 return Err(Failure::source(format!("{why}; the run keeps its records, so resume {id} later")));
             }
             Some(Err(why)) => return Err(Failure::incomplete(why)),

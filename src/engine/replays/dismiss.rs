@@ -8,10 +8,10 @@ use anyhow::{Context as _, ensure};
 use super::control::check_note;
 use super::{Replays, Subject, new_id};
 use crate::engine::Task;
+use crate::formats::Pipeline;
 use crate::formats::text::plural;
-use crate::formats::{Pipeline, Route};
 use crate::ledger::{Dismissal, Event, Listed};
-use crate::replay::Omissions;
+use crate::replay::{Candidate, Omissions};
 
 /// The exact parks that a confirmation covers.
 #[derive(Clone, Debug)]
@@ -50,11 +50,11 @@ impl Replays {
                 let dlq = replays.context.dlq(&pipeline);
                 let events: Vec<Listed> = match undo {
                     false => replays
-                        .candidates(chosen.pipeline, None, |entry| chosen.has(entry), &mut left_out)
+                        .candidates(chosen.pipeline, |entry| chosen.has(entry), &mut left_out)
                         .0
                         .into_iter()
                         .filter(|candidate| candidate.selected > 0)
-                        .map(|candidate| Listed { recipients: Vec::new(), ..candidate.into_listed() })
+                        .map(Candidate::into_dismissed)
                         .collect(),
                     true => replays.ledger.last_known(|ledger| {
                         replays.parks.read(|index| {
@@ -63,10 +63,10 @@ impl Replays {
                                     .entries()
                                     .filter(|entry| ledger.dismissal_of(&dlq, entry.position).is_some())
                             };
-                            // Each group's parks of an event are dismissed and restored by themselves.
+                            // Each group's or function's parks of an event are dismissed and restored by themselves.
                             let event = |entry| {
                                 let key = index.shelves[chosen.pipeline].key(entry);
-                                (key.identity, key.recipients.filter(|_| pipeline.route == Route::Origin))
+                                (key.identity, key.recipients)
                             };
                             let events: HashSet<_> = dismissed().filter(|entry| chosen.has(entry)).map(event).collect();
                             let parks = dismissed().filter(|entry| events.contains(&event(entry)));

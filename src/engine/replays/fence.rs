@@ -53,6 +53,7 @@ impl FencedProducer {
 
     /// `renewed` is when the lease began, as `since_boot` counts.
     pub fn send(&self, topic: &str, record: &Outgoing, tag: usize, renewed: Duration) {
+        self.0.producer.get_ready();
         let (Shared { producer, settings, .. }, mut state) = (&*self.0, self.0.state.lock());
         if since_boot() >= renewed + settings.drop_unsent_after() {
             return state.refused.push(tag);

@@ -11,6 +11,7 @@ use crate::engine::now;
 use crate::formats::Millis;
 use crate::io::Job;
 use crate::io::kafka::Reader;
+use crate::ledger::RecordState::Planned;
 use crate::ledger::{Ends, Run};
 
 /// For how long after its last step a run is searched without being asked for by its id.
@@ -30,7 +31,7 @@ impl Replays {
 
     /// An aborted run gives its unsent parks back, and a plan must not take one that arrived after all.
     pub(super) fn search_aborted_runs(&self, job: &Job) -> Result<()> {
-        self.search_runs(|run| run.aborted && is_recent(run), job)
+        self.search_runs(|run| run.aborted && run.sent_slots().iter().any(|slot| slot.state == Planned), job)
     }
 
     /// Only a run that changed hands with a batch in flight can have late records.

@@ -32,34 +32,6 @@ fn reads_or_has_joined(cluster: &Cluster, group: &str, topic: &str) -> Result<bo
 }
 
 impl Replays {
-    /// The name that a pipeline's parks give its group, where Connect's default name for that group was overridden.
-    ///
-    /// That is so if all parks name one connector, whose default group is seen to have no commits on their topic, and
-    /// the profile has no other group that the connector could be.
-    pub(super) fn overridden_group(&self, number: usize) -> Result<Option<String>> {
-        const DEFAULT: &str = "connect-";
-        let pipeline = &self.context.config.pipelines[number];
-        if pipeline.route != Route::Origin || pipeline.group.as_ref().is_none_or(|group| group.starts_with(DEFAULT)) {
-            return Ok(None);
-        }
-        let config = &self.context.config;
-        if config.sharing_dlq(number).into_iter().any(|other| config.pipelines[other].group != pipeline.group) {
-            return Ok(None);
-        }
-        let only = self.parks.read(|index| {
-            let shelf = &index.shelves[number];
-            let mut named =
-                shelf.entries().filter_map(|entry| Some((shelf.key(entry).recipients?, shelf.target(entry)?)));
-            let (group, topic) = named.next()?;
-            (group.starts_with(DEFAULT) && named.all(|(other, _)| other == group)).then(|| (group.to_owned(), topic))
-        });
-        let Some((group, topic)) = only.filter(|(_, topic)| check_topic_name(topic).is_ok()) else { return Ok(None) };
-        match self.target_cluster(pipeline)?.committed(&group, &topic) {
-            Err(error) if error.fault == Fault::Unreachable => Err(error.into()),
-            commits => Ok(commits.is_ok_and(|commits| commits.is_empty()).then_some(group)),
-        }
-    }
-
     pub(super) fn check_origins(
         &self,
         proposal: &mut Proposal,
@@ -184,15 +156,12 @@ impl Replays {
         let is_open = |candidate: &Candidate| candidate.is_asked_for() && candidate.is_sendable();
         for topic in BTreeSet::from_iter(candidates.iter().filter(|it| is_open(it)).filter_map(|it| it.target.clone()))
         {
-            match cluster.topic_settings(&topic) {
-                Ok(settings) if settings.compacted => {}
+            let is_known = match cluster.topic_settings(&topic) {
+                Ok(settings) if settings.compacted => true,
                 Ok(_) => continue,
-                Err(_) => {
-                    let why = "so a replay could overwrite a later value; allow DescribeConfigs on it";
-                    proposal.warn("Not checked", format!("whether {topic} is compacted, {why}"));
-                    continue;
-                }
-            }
+                Err(error) if error.fault == Fault::Unreachable => return Err(error.into()),
+                Err(_) => false,
+            };
             job.stage(format!("Checking {topic} for later values"));
             let mut own: Vec<_> =
                 candidates.iter_mut().filter(|it| is_open(it) && it.target.as_ref() == Some(&topic)).collect();
@@ -213,6 +182,14 @@ impl Replays {
                     key.into_iter().for_each(|key| keyed.entry(key).or_default().push(found));
                 },
             )?;
+            if !is_known {
+                let why: Arc<str> = format!(
+                    "{topic} may be compacted, and they could then overwrite a later value; allow DescribeConfigs on it"
+                )
+                .into();
+                keyed.into_values().flatten().for_each(|park| own[park.at].object(Reason::Superseded, why.clone()));
+                continue;
+            }
             proposal
                 .plan
                 .checked

@@ -125,19 +125,17 @@ impl Replays {
 
     /// The events of the chosen parks, and how much of the ledger they were judged by.
     ///
-    /// A park that names the group `alias` is the pipeline's own. Pipelines that share its topic have their parks here
-    /// too, though none of those is chosen.
+    /// Pipelines that share its topic have their parks here too, though none of those is chosen.
     pub(super) fn candidates(
         &self,
         number: usize,
-        alias: Option<&str>,
         chosen: impl Fn(&Entry) -> bool,
         left_out: &mut Omissions,
     ) -> (Vec<Candidate>, i64) {
         let (config, pipeline) = (&self.context.config, &self.context.config.pipelines[number]);
         let (dlq, twins) = (&self.context.dlq(pipeline), Twins::of(pipeline));
         let has_group = twins == Twins::Broadcast && pipeline.group.is_some();
-        let is_other = |group: &&str| has_group && !pipeline.is_own_group(group) && alias != Some(*group);
+        let is_other = |group: &&str| has_group && !pipeline.is_own_group(group);
         self.ledger.last_known(|ledger| {
             self.parks.read(|index| {
                 let mut parks = Vec::new();
@@ -235,9 +233,8 @@ impl Replays {
             self.await_parks(chosen.pipeline, job)?;
         }
         self.parks.forget_compacted(chosen.pipeline, job)?;
-        let alias = self.overridden_group(chosen.pipeline)?;
         let (mut candidates, seen) =
-            self.candidates(chosen.pipeline, alias.as_deref(), |entry| chosen.has(entry), &mut proposal.left_out);
+            self.candidates(chosen.pipeline, |entry| chosen.has(entry), &mut proposal.left_out);
         proposal.seen = seen;
         proposal.yield_to(earlier, &mut candidates);
         let mut first = HashSet::new();
@@ -248,11 +245,6 @@ impl Replays {
                 "Edits",
                 format!("{}; parkwatch adds two headers, and the time of sending", pipeline.format.edits()),
             );
-            if let (Some(alias), Proof::NoPark { aliases, .. }) = (alias, &mut proposal.plan.proof) {
-                aliases.push(alias.clone());
-                let group = &proposal.plan.group;
-                proposal.warn("Group", format!("{alias} has no commits, so its connector is taken to run as {group}"));
-            }
             match &pipeline.route {
                 Route::Input { .. } => {
                     self.check_partial_parks(&mut proposal, &mut candidates, job)?;

@@ -139,13 +139,13 @@ impl Recheck {
             self.read_to = Some(Ends::default());
             return Ok(());
         }
+        let commits = worker::dense(&topics.cluster.committed(topics.group, topics.raw)?);
+        self.commits = Ends([(topics.raw.to_owned(), commits)].into());
         let queued = worker::unconsumed(topics.cluster, topics.group, topics.raw)?;
         self.read_to = Some(Ends([(topics.raw.to_owned(), queued.iter().map(|span| span.start).collect())].into()));
         let began = self.read_targets(ends, job).and_then(|()| self.read_output(topics.enriched, false, job));
         let began =
             began.and_then(|()| if needs_partial_pass { self.read_output(topics.expanded, true, job) } else { Ok(()) });
-        let commits = worker::dense(&topics.cluster.committed(topics.group, topics.raw)?);
-        self.commits = Ends([(topics.raw.to_owned(), commits)].into());
         self.read_to.take_if(|_| began.is_err());
         began
     }

@@ -10,7 +10,7 @@ use super::Replays;
 use super::run_records::RunRecords;
 use crate::engine::now;
 use crate::formats::text::plural;
-use crate::formats::{HazardKind, Hook, ORIGIN_HEADER, Pipeline, Position, RUN_HEADER, Recipient, Route};
+use crate::formats::{HazardKind, Hook, Millis, ORIGIN_HEADER, Pipeline, Position, RUN_HEADER, Recipient, Route};
 use crate::io::kafka::{Cluster, Offsets, Span, scan};
 use crate::io::{Job, Priority};
 use crate::ledger::{HookKind, Plan, Proof, RecordState, raise};
@@ -18,6 +18,8 @@ use crate::replay::{Candidate, Proposal, Reason, RunState};
 
 /// How many unconsumed records of a partition are searched for one that is known to crash the worker.
 const SEARCHED: i64 = 2000;
+/// How long Kafka keeps the offsets of an idle group, by default. No commit shows nothing about an older record.
+const OFFSETS_LAST: Millis = 7 * 24 * 3_600_000;
 
 /// Each partition's offset, by its place.
 pub(super) fn dense(offsets: &Offsets) -> Vec<i64> {
@@ -76,8 +78,8 @@ impl Replays {
         job: &Job,
     ) -> Result<Option<String>> {
         let (cluster, topic) = (self.target_cluster(pipeline)?, plan.targets.concat());
-        let spans = unconsumed(cluster, &plan.group, &topic)?;
-        let (mut runs, mut repeats, mut past) = (HashMap::new(), 0, BTreeMap::new());
+        let (spans, commits) = (unconsumed(cluster, &plan.group, &topic)?, cluster.committed(&plan.group, &topic)?);
+        let (mut runs, mut repeats, mut past, mut unseen) = (HashMap::new(), 0, BTreeMap::new(), 0);
         scan(cluster, &topic, &spans, Priority::Outcomes, job, |record| {
             let Some(id) = record.header_text(RUN_HEADER) else { return Continue(()) };
             let run = runs.entry(id.to_string()).or_insert_with(|| {
@@ -85,8 +87,12 @@ impl Replays {
             });
             let slot = run.as_ref().and_then(|run| run.sent_park(record));
             let state = slot.and_then(|(slot, _)| self.with_run(&id, |run| run.slots[slot as usize].state).ok());
-            if matches!(state, Some(RecordState::Consumed | RecordState::Unknown)) {
-                repeats += 1;
+            // The worker may have read it while no holder was watching.
+            let is_unseen = state == Some(RecordState::Sent)
+                && !commits.contains_key(&record.partition)
+                && now() - record.timestamp > OFFSETS_LAST;
+            if is_unseen || matches!(state, Some(RecordState::Consumed | RecordState::Unknown)) {
+                (repeats, unseen) = (repeats + 1, unseen + u64::from(is_unseen));
                 past.insert(record.partition, record.offset + 1);
             }
             Continue(())
@@ -97,13 +103,20 @@ impl Replays {
             let command = shlex::try_join(words).unwrap_or_default();
             format!("`{command} --topic {topic}:{partition} --reset-offsets --to-offset {offset} --execute`")
         };
+        let unless = (unseen > 0).then(|| {
+            format!(
+                ". No holder saw it read the last {}: if its log shows that it did not, lower the offset by that",
+                plural(unseen, "record")
+            )
+        });
         Ok((repeats > 0).then(|| {
             format!(
                 "the worker {} has lost its offsets on {topic}, as an idle group does, and would deliver {} again. With the \
-                 worker stopped, run {}",
+                 worker stopped, run {}{}",
                 plan.group,
                 plural(repeats, "consumed record"),
-                past.into_iter().map(reset).collect::<Vec<_>>().join(" and ")
+                past.into_iter().map(reset).collect::<Vec<_>>().join(" and "),
+                unless.unwrap_or_default()
             )
         }))
     }
@@ -145,6 +158,19 @@ impl Replays {
         .into();
         for candidate in candidates.iter_mut().filter(|it| it.parks.iter().any(|park| has_passed(&passed, park))) {
             candidate.object(Reason::WorkerPassed, why.clone());
+        }
+        let commits = cluster.committed(&plan.group, &plan.dlq.topic)?;
+        let may_be_forgotten =
+            |park: &Position| !commits.contains_key(&park.partition) && now() - park.timestamp > OFFSETS_LAST;
+        let why: Arc<str> = format!(
+            "they are more than 7 days old, so Kafka would have forgotten it if {} had read them from {}",
+            plan.group, plan.dlq.topic
+        )
+        .into();
+        for candidate in candidates.iter_mut().filter(|it| it.parks.iter().any(may_be_forgotten)) {
+            if !candidate.has(Reason::WorkerPassed) {
+                candidate.object(Reason::Unverified, why.clone());
+            }
         }
         proposal.plan.proof = Proof::Worker { passed, topic_id };
         if proposal.refusals.is_empty() {

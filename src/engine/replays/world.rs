@@ -52,13 +52,13 @@ pub(super) struct Kafka {
 /// Kafka's faults pass, but for a denial. Any other source's pause the run.
 fn trouble(error: impl Into<anyhow::Error>) -> Trouble {
     let error = error.into();
-    let passes = |cause: &(dyn std::error::Error + 'static)| {
-        cause.is::<Cancelled>() || cause.downcast_ref::<KafkaError>().is_some_and(|error| error.fault != Fault::Denied)
-    };
-    if error.chain().any(passes) {
-        Trouble::Passing(format!("{error:#}"))
-    } else {
-        Trouble::Lasting(format!("{error:#}"))
+    let fault = error.chain().find_map(|cause| Some(cause.downcast_ref::<KafkaError>()?.fault));
+    let why = format!("{error:#}");
+    match fault {
+        _ if error.chain().any(|cause| cause.is::<Cancelled>()) => Trouble::Passing(why),
+        Some(Fault::Missing) => Trouble::Missing(why),
+        Some(Fault::Denied) | None => Trouble::Lasting(why),
+        Some(_) => Trouble::Passing(why),
     }
 }
 

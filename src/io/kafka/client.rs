@@ -1,7 +1,6 @@
 //! One librdkafka client, with its logs kept off the screen and its fetches charged to the budget.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
-use std::os::fd::IntoRawFd;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
@@ -11,6 +10,7 @@ use rdkafka::bindings as rd;
 use rdkafka::types::{RDKafkaErrorCode, RDKafkaRespErr, RDKafkaType};
 use rdkafka::{ClientConfig, ClientContext};
 
+use super::socket::Sockets;
 use super::{KafkaError, diagnosis};
 use crate::config::ClusterConfig;
 use crate::formats::text;
@@ -28,6 +28,7 @@ pub(super) struct State {
     meter: Option<(Arc<Budget>, Priority)>,
     /// A producer's: how long data may wait in a socket.
     send_within: Option<Duration>,
+    pub sockets: Sockets,
     pub fetched: AtomicU64,
     pub deliveries: Mutex<Vec<(usize, crate::formats::Delivery)>>,
 }
@@ -85,6 +86,7 @@ impl Client {
             if kind == RDKafkaType::RD_KAFKA_PRODUCER {
                 rd::rd_kafka_conf_set_dr_msg_cb(native.ptr(), Some(super::writer::on_delivery));
                 rd::rd_kafka_conf_set_socket_cb(native.ptr(), Some(on_producer_socket));
+                rd::rd_kafka_conf_set_closesocket_cb(native.ptr(), Some(on_producer_close));
             }
         }
         let send_within = config.get("delivery.timeout.ms").and_then(|ms| ms.parse().ok()).map(Duration::from_millis);
@@ -209,8 +211,14 @@ unsafe extern "C" fn on_log(client: *const rd::rd_kafka_t, level: c_int, facilit
 
 unsafe extern "C" fn on_producer_socket(domain: c_int, kind: c_int, protocol: c_int, opaque: *mut c_void) -> c_int {
     // SAFETY: librdkafka passes the client's opaque pointer, which is its `State`.
-    let send_within = unsafe { opaque.cast::<State>().as_ref() }.and_then(|state| state.send_within);
-    super::socket::without_late_sends(domain, kind, protocol, send_within).map_or(-1, IntoRawFd::into_raw_fd)
+    let state = unsafe { opaque.cast::<State>().as_ref() };
+    state.map_or(-1, |state| state.sockets.open(domain, kind, protocol, state.send_within))
+}
+
+unsafe extern "C" fn on_producer_close(descriptor: c_int, opaque: *mut c_void) -> c_int {
+    // SAFETY: as above.
+    unsafe { opaque.cast::<State>().as_ref() }.inspect(|state| state.sockets.close(descriptor));
+    0
 }
 
 unsafe extern "C" fn on_new(

@@ -5,14 +5,37 @@ use std::ffi::c_int;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::time::Duration;
 
+use parking_lot::Mutex;
+
+/// The open sockets of one producer.
+#[derive(Default)]
+pub(super) struct Sockets(Mutex<Vec<OwnedFd>>);
+
+impl Sockets {
+    /// Gives the descriptor, or -1 with `errno` set.
+    pub fn open(&self, domain: c_int, kind: c_int, protocol: c_int, send_within: Option<Duration>) -> c_int {
+        let Some(socket) = without_late_sends(domain, kind, protocol, send_within) else { return -1 };
+        let descriptor = socket.as_raw_fd();
+        self.0.lock().push(socket);
+        descriptor
+    }
+
+    pub fn close(&self, descriptor: c_int) {
+        self.0.lock().retain(|socket| socket.as_raw_fd() != descriptor);
+    }
+
+    /// No thread can write to them after this, whatever it was about to do.
+    pub fn shut_down(&self) {
+        for socket in self.0.lock().iter() {
+            // SAFETY: the descriptor is open, and this call takes no pointer.
+            unsafe { libc::shutdown(socket.as_raw_fd(), libc::SHUT_RDWR) };
+        }
+    }
+}
+
 /// A socket that drops its unsent data when it is closed and, on Linux, when data has waited for `send_within`.
 /// After `None`, `errno` says why.
-pub(super) fn without_late_sends(
-    domain: c_int,
-    kind: c_int,
-    protocol: c_int,
-    send_within: Option<Duration>,
-) -> Option<OwnedFd> {
+fn without_late_sends(domain: c_int, kind: c_int, protocol: c_int, send_within: Option<Duration>) -> Option<OwnedFd> {
     // A hook must not inherit it, or it would outlive its closing here.
     #[cfg(target_os = "linux")]
     let kind = kind | libc::SOCK_CLOEXEC;

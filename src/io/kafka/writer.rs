@@ -69,13 +69,13 @@ pub struct Producer {
 impl Producer {
     /// Hands a record over, stamped with the time of sending. Its delivery comes back from `poll` under `tag`.
     pub fn send(&self, topic: &str, record: &Outgoing, tag: usize) {
+        self.get_ready();
         self.sender.lock().send(topic, record, tag);
     }
 
-    /// The deliveries that have ended, waiting up to `wait` for the first.
-    pub fn poll(&self, wait: Duration) -> Vec<(usize, Delivery)> {
+    /// Does what a send could otherwise have to wait for. It waits only if no record is on its way.
+    pub fn get_ready(&self) {
         let mut sender = self.sender.lock();
-        let deliveries = sender.poll(wait);
         if sender.compression == Compression::Wanted && sender.outstanding == 0 {
             // librdkafka fixes a client's codec when it is made.
             match Sender::connect(&self.connections, &self.config, Compression::On) {
@@ -86,7 +86,11 @@ impl Producer {
                 Err(error) => log::warn!("cannot start compressing: {error}"),
             }
         }
-        deliveries
+    }
+
+    /// The deliveries that have ended, waiting up to `wait` for the first.
+    pub fn poll(&self, wait: Duration) -> Vec<(usize, Delivery)> {
+        self.sender.lock().poll(wait)
     }
 
     /// Gives up on every record that has not been acknowledged. Their deliveries still come, as in doubt.
@@ -176,10 +180,15 @@ impl Sender {
         deliveries
     }
 
+    /// A broker's thread can hang in DNS, so none is waited for. Each loses its connection instead, and comes to the
+    /// purge before it has made another.
     fn purge(&self) {
-        let all = rd::RD_KAFKA_PURGE_F_QUEUE | rd::RD_KAFKA_PURGE_F_INFLIGHT;
+        let all = rd::RD_KAFKA_PURGE_F_QUEUE | rd::RD_KAFKA_PURGE_F_INFLIGHT | rd::RD_KAFKA_PURGE_F_NON_BLOCKING;
         // SAFETY: the client is live.
         unsafe { rd::rd_kafka_purge(self.client.ptr(), all) };
+        if self.outstanding > 0 {
+            self.client.inner.context().sockets.shut_down();
+        }
     }
 
     fn prepare(&mut self, topic: &str) {

@@ -145,7 +145,12 @@ impl Proposal {
             let group = other.other_group.clone().unwrap_or_default();
             let follower = followers.iter().position(|follower| *follower.group == *group).map(|place| place as u8);
             let Some(&slot) = slots.get(&Some(other.identity)) else {
-                let why = format!("they failed in the group {0}; --group {0} replays them", text::shorten(&group, 80));
+                let (group, pipeline) = (text::shorten(&group, 80), &self.pipeline.name);
+                let why = format!(
+                    "they failed in the group {group}; --pipeline {pipeline} --group {group} replays them. If that group \
+                     runs as {}, list it in `group_aliases`",
+                    self.plan.group
+                );
                 self.left_out.add(Reason::OtherGroup, &why, other.selected.into(), other.parks.first());
                 continue;
             };

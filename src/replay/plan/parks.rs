@@ -28,6 +28,8 @@ pub struct Candidate {
     pub parks: Vec<Position>,
     /// How many of them were selected. It is 0 only where another group's park of the event was.
     pub selected: u32,
+    /// Those that were not, and that are for a function which no selected one is for.
+    for_others: Vec<Position>,
     /// When the earliest of them failed.
     pub failed_at: Millis,
     /// The consumer cannot have had its event much before this.
@@ -85,6 +87,12 @@ impl Candidate {
         self.recipients.len() < named
     }
 
+    /// A dismissal takes the event's other parks too, unless another function would lose the event by that.
+    pub fn into_dismissed(mut self) -> Listed {
+        self.parks.retain(|park| !self.for_others.contains(park));
+        Listed { recipients: Vec::new(), ..self.into_listed() }
+    }
+
     pub fn into_listed(self) -> Listed {
         Listed { identity: Some(self.identity), parks: self.parks, recipients: self.recipients, rider: None }
     }
@@ -121,12 +129,22 @@ pub fn group_by_event(mut parks: Vec<Indexed>, runs: &[Run], twins: Twins, left_
     groups.filter_map(|parks| candidate(parks, twins)).collect()
 }
 
+fn for_others(open: &[&Indexed]) -> Vec<Position> {
+    let is_for_others = |park: &&&Indexed| {
+        let selected = Recipient::all_of(open.iter().filter(|park| park.selected).map(|park| park.recipients));
+        let own = Recipient::all_of([park.recipients]);
+        !selected.is_empty() && (own.is_empty() || own.iter().any(|it| !selected.contains(it)))
+    };
+    open.iter().filter(|park| !park.selected).filter(is_for_others).map(|park| park.entry.position).collect()
+}
+
 fn candidate(parks: &[Indexed], twins: Twins) -> Option<Candidate> {
     let mut open: Vec<&Indexed> = parks.iter().filter(is_open).collect();
     let first = *open.first()?;
     // A partial pass makes no enriched record, so it cannot stand in for a park that needs one.
     open.retain(|park| park.entry.partial || !first.entry.partial);
     let mut candidate = Candidate {
+        for_others: if twins == Twins::ByRecipient { for_others(&open) } else { Vec::new() },
         identity: first.entry.identity,
         parks: open.iter().map(|park| park.entry.position).collect(),
         selected: open.iter().filter(|park| park.selected).count() as u32,
@@ -143,7 +161,11 @@ fn candidate(parks: &[Indexed], twins: Twins) -> Option<Candidate> {
     if !first.entry.readable {
         candidate.object(Reason::Unreadable, "they cannot be decoded");
     }
-    if parks.iter().any(|park| park.standing == Standing::Dismissed) {
+    let overlaps = |park: &Indexed| {
+        let (own, theirs) = (&candidate.recipients, Recipient::all_of([park.recipients]));
+        twins != Twins::ByRecipient || own.is_empty() || theirs.is_empty() || theirs.iter().any(|it| own.contains(it))
+    };
+    if parks.iter().filter(|park| park.standing == Standing::Dismissed).any(overlaps) {
         candidate.object(Reason::Dismissed, "another park of the same event was dismissed");
     }
     // The ledger knows such a twin only by its place if the topic was described in another way then.

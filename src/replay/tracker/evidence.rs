@@ -9,7 +9,7 @@ const LATE: &str = "it did not settle in time";
 const STILL_RETRYING: &str = "it failed again, and its retry topics did not let it go in time";
 const FULL_PASS: &str = "the processor ignored `reprocess`, and enriched it again";
 const REPEATED: &str = "it was sent once and enriched twice: the processor restarted, or something else sent it too";
-const UNRECOGNISABLE: &str = "if it failed again, its new park cannot be told from other parks";
+const UNRECOGNISABLE: &str = "if it failed again, that cannot be told from other failures";
 const UNFOLLOWED: &str = "it went to a retry topic whose group is not known";
 
 /// A record on a retry topic, by the topic's place among its follower's retries.
@@ -45,7 +45,7 @@ pub(super) struct Circumstances {
     pub read: bool,
     /// Whether some outputs were deleted before they were read.
     pub has_gap: bool,
-    /// Whether a park came that may be its own with other bytes.
+    /// Whether a park or a retry came that may be its own with other bytes.
     pub has_look_alike: bool,
     /// Whether it went to a retry topic whose progress cannot be followed.
     pub escaped: bool,

@@ -67,10 +67,12 @@ impl Tracker {
         (count(|evidence| evidence.has_parked(0), Reparked), count(|evidence| evidence.valueless, Valueless))
     }
 
-    /// The longest that a follower's commit has stood still below a sent record.
+    /// The longest that a follower's commit has stood still below a sent record. A consumer may drain one partition at a
+    /// time, so it is not stalled while it gets on in another that has some.
     pub fn stalled_for(&self, follower: u8, now: Duration) -> Duration {
         let own = self.waiting.iter().filter(|((of, ..), _)| *of == follower);
-        own.map(|(_, waiting)| now - waiting.since).max().unwrap_or_default()
+        let moved_at = self.moved_at.get(&follower).copied().unwrap_or_default();
+        own.map(|(_, waiting)| now - waiting.since.max(moved_at)).max().unwrap_or_default()
     }
 
     /// The consumer is not to blame for time in which it could not work.
@@ -83,7 +85,7 @@ impl Tracker {
     }
 
     pub fn consumer_moved(&self) -> bool {
-        self.moved_at.contains_key(&0)
+        self.has_consumed
     }
 
     /// How long the outputs of a consumed record have gone unread.

@@ -5,7 +5,7 @@ mod evidence;
 mod figures;
 mod silence;
 
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -70,8 +70,8 @@ struct Followed {
     adopted: bool,
     /// Whether some of its outputs may have been missed.
     has_gap: bool,
-    /// The keys of the parks since it was sent that said nothing of their origin, and had the bytes of no sent record.
-    strange_keys: HashSet<Option<u64>>,
+    /// Whether a failure has come since it was sent that said nothing of its origin, and had the bytes of no sent record.
+    has_look_alike: bool,
 }
 
 /// The unconsumed records of one partition.
@@ -114,8 +114,10 @@ pub(super) struct Tracker {
     catching_up: Option<Option<Ends>>,
     /// The partitions with unconsumed records, by follower, target and partition.
     waiting: HashMap<(u8, usize, i32), Waiting>,
-    /// When each follower last committed past one of the records.
+    /// When each follower last got on in a partition that had some of the records.
     moved_at: HashMap<u8, Duration>,
+    /// Whether the plan's own group has committed past one of them.
+    has_consumed: bool,
     pub consumer: Consumer,
     max_lag: u64,
 }
@@ -158,6 +160,7 @@ impl Tracker {
             catching_up: None,
             waiting: HashMap::new(),
             moved_at: HashMap::new(),
+            has_consumed: false,
             consumer: Consumer::default(),
             max_lag,
         }
@@ -184,7 +187,7 @@ impl Tracker {
             lost: (0, Vec::new()),
             adopted,
             has_gap: false,
-            strange_keys: HashSet::new(),
+            has_look_alike: false,
         };
         self.batches.insert(batch.number, followed);
         if adopted || !self.begun {
@@ -253,9 +256,11 @@ impl Tracker {
                         retries.get(hop.retry).filter(|retry| hop.follower == follower && retry.group.is_some());
                     retry.is_some_and(|retry| commits.at(&retry.topic, hop.partition) <= hop.offset)
                 };
-                let commit = commits.at(&plan.targets[place.target], place.partition);
+                let [commit, end] =
+                    [commits, &survey.ends].map(|it| it.at(&plan.targets[place.target], place.partition));
                 record.stage = match record.stage {
                     Stage::Unconsumed if replaced[place.target] => Stage::Settled(Unknown, Some(RECREATED)),
+                    Stage::Unconsumed if end <= place.offset => Stage::Settled(Unknown, Some(LOST)),
                     Stage::Unconsumed if commit <= place.offset => {
                         let none = Waiting { records: 0, commit, outputs: 0, since: now };
                         let partition = waiting.entry((follower, place.target, place.partition)).or_insert(none);
@@ -280,7 +285,11 @@ impl Tracker {
             let same =
                 self.waiting.get(key).filter(|was| was.commit == partition.commit && was.outputs >= partition.outputs);
             partition.since = same.map_or(now, |was| was.since);
+            if same.is_none() && self.waiting.contains_key(key) {
+                self.moved_at.insert(key.0, now);
+            }
         }
+        self.has_consumed |= consumed > 0;
         self.waiting = waiting;
         if released {
             self.last_goal = goal;
@@ -327,6 +336,11 @@ impl Tracker {
             Sight::Failure { clue, follower, may_differ } if topic == self.plan.dlq.topic => {
                 self.see_park(clue, follower, may_differ, at)
             }
+            Sight::Failure { clue: clue @ Clue::Bytes(_), may_differ: true, .. }
+                if self.sent.matches(clue).is_empty() =>
+            {
+                self.see_look_alike(at)
+            }
             Sight::Failure { clue, follower, .. } => self.see_retry(clue, follower, at),
         }
     }
@@ -348,13 +362,14 @@ impl Tracker {
                 }
                 self.parked.push((slot, follower));
             }
-            (None, Clue::Bytes(bytes)) if may_differ => {
-                let key = self.sent.look_alike_key(bytes);
-                let earlier = self.batches.values_mut().filter(|followed| followed.came_before(at));
-                earlier.for_each(|followed| _ = followed.strange_keys.insert(key));
-            }
+            (None, Clue::Bytes(_)) if may_differ => self.see_look_alike(at),
             (None, _) => {}
         }
+    }
+
+    /// A consumer may change both the key and the value of what fails, so this could be any record that went before it.
+    fn see_look_alike(&mut self, at: (&str, i32, i64)) {
+        self.batches.values_mut().for_each(|followed| followed.has_look_alike |= followed.came_before(at));
     }
 
     fn see_retry(&mut self, clue: Clue, follower: u8, at @ (topic, partition, offset): (&str, i32, i64)) {
@@ -402,7 +417,7 @@ impl Tracker {
                 let around = Circumstances {
                     read,
                     has_gap: followed.has_gap,
-                    has_look_alike: [None, arrival.bytes.key].iter().any(|key| followed.strange_keys.contains(key)),
+                    has_look_alike: followed.has_look_alike,
                     escaped: seen.hops.iter().any(|hop| hop.follower == follower && retries[hop.retry].group.is_none()),
                 };
                 let (state, why) = seen.verdict(&self.plan, follower, around);

@@ -82,3 +82,13 @@ fn a_holder_whose_thread_hangs_loses_its_lease() {
     assert!(hung.is_running(), "a process that is not frozen is not killed");
     site.assert_each_park_was_sent_once(kafka());
 }
+
+#[test]
+fn a_holder_whose_network_and_dns_fail_with_a_record_in_hand_is_not_taken_for_frozen() {
+    let site = Site::new(kafka(), &[]).with(LEASE);
+    kafka().produce(&site.dlq, parks(0..40));
+    let _consumer = StandIn::start(kafka(), &site.group, &site.input, |_, _| true);
+    let holder = stallable(&site).env("CUT_BEFORE", "order 25");
+    holder.run(&["replay", "start", "--yes", "--rate", "5"]).exits(0).prints("40 confirmed");
+    site.assert_each_park_was_sent_once(kafka());
+}

@@ -43,6 +43,27 @@ fn a_member_that_dies_is_waited_for_until_its_session_ends() {
 }
 
 #[test]
+fn a_consumer_that_drains_one_partition_at_a_time_is_not_stalled() {
+    let [input, dlq] = ["input", "dlq"].map(unique);
+    [(&input, 2), (&dlq, 1)].into_iter().for_each(|(topic, partitions)| kafka().create_topic(topic, partitions));
+    let site = Site::of(kafka(), [input, dlq, kafka().create_ledger()], unique("group"));
+    let site = site.with("stall_after = '1s'\ncanary = 0");
+    let to = |n: i32, park: Rec| {
+        let park = park.header("__connect.errors.topic", &site.input).header("__connect.errors.offset", n.to_string());
+        park.header("__connect.errors.partition", (n % 2).to_string())
+    };
+    kafka().produce(&site.dlq, (0..).zip(parks(0..40)).map(|(n, park)| to(n, park)));
+    let replay = site.parkwatch.spawn(&START);
+    wait_until("the records", || kafka().ends(&site.input) == [20, 20]);
+    for offset in 1..=20 {
+        kafka().commit(&site.group, &site.input, &[(0, offset)]);
+        std::thread::sleep(Duration::from_millis(if offset < 20 { 350 } else { 0 }));
+    }
+    kafka().commit_ends(&site.group, &site.input);
+    replay.wait().exits(0).prints("40 confirmed");
+}
+
+#[test]
 fn a_consumer_without_members_is_named_in_the_plan_and_pauses_the_run() {
     let site = Site::new(kafka(), &[]).with("stall_after = '1s'");
     kafka().produce(&site.dlq, parks(0..30));

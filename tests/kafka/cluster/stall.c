@@ -1,6 +1,8 @@
 /* Preloaded into parkwatch, to stall it at points that no signal from outside could hit. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <errno.h>
+#include <netdb.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,13 +11,40 @@
 #include <time.h>
 #include <unistd.h>
 
-/* Freezes the whole process as it is about to write $FREEZE_BEFORE to a socket: after every look at a clock. */
-ssize_t sendmsg(int socket, const struct msghdr *message, int flags) {
-    const char *text = getenv("FREEZE_BEFORE");
+static _Atomic time_t cut_until;
+
+static int is_about_to_write(const struct msghdr *message, const char *variable) {
+    const char *text = getenv(variable);
     for (size_t i = 0; text && i < message->msg_iovlen; i++) {
         if (memmem(message->msg_iov[i].iov_base, message->msg_iov[i].iov_len, text, strlen(text))) {
-            raise(SIGSTOP);
+            return 1;
         }
+    }
+    return 0;
+}
+
+/* While the network is cut, DNS does not answer. */
+int getaddrinfo(const char *node, const char *service, const struct addrinfo *hints, struct addrinfo **result) {
+    while (time(NULL) < cut_until) {
+        usleep(100000);
+    }
+    int (*real)(const char *, const char *, const struct addrinfo *, struct addrinfo **) =
+        dlsym(RTLD_NEXT, "getaddrinfo");
+    return real(node, service, hints, result);
+}
+
+/* Freezes the whole process as it is about to write $FREEZE_BEFORE to a socket: after every look at a clock. Cuts the
+   network for ten seconds, once, as it is about to write $CUT_BEFORE. */
+ssize_t sendmsg(int socket, const struct msghdr *message, int flags) {
+    if (is_about_to_write(message, "FREEZE_BEFORE")) {
+        raise(SIGSTOP);
+    }
+    if (!cut_until && is_about_to_write(message, "CUT_BEFORE")) {
+        cut_until = time(NULL) + 10;
+    }
+    if (time(NULL) < cut_until) {
+        errno = ENETUNREACH;
+        return -1;
     }
     ssize_t (*real)(int, const struct msghdr *, int) = dlsym(RTLD_NEXT, "sendmsg");
     return real(socket, message, flags);

@@ -59,3 +59,16 @@ fn a_log_that_was_cut_back_and_has_grown_again_is_not_taken_for_the_same() {
     });
     assert_eq!(first_read, "jump from 100 to 0");
 }
+
+#[test]
+fn records_that_the_target_has_lost_are_unknown_before_others_can_take_their_offsets() {
+    let cluster = ThreeBrokers::take();
+    let site = Site::placed(&cluster, [&[1, 2], &[3], &[3]], &MAY_LOSE_RECORDS, unique("group")).with("");
+    cluster.kafka.produce(&site.dlq, parks(0..5));
+    cluster.stop(2);
+    let replay = site.parkwatch.spawn(&["replay", "start", "--yes"]);
+    wait_until("the records", || cluster.fresh_client().ends(&site.input) == [5]);
+    cluster.stop(1);
+    cluster.start(2);
+    replay.wait().exits(1).prints("5 records unknown");
+}

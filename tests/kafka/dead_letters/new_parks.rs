@@ -101,14 +101,31 @@ fn on_a_terminal_a_canary_that_was_only_consumed_asks_before_the_rest_goes() {
 
 #[test]
 fn a_park_that_may_be_a_sent_record_with_another_value_or_key_keeps_it_from_being_confirmed() {
-    let changes: [fn(Rec) -> Rec; 2] =
-        [|park| Rec { value: Some(park.text().replace(':', ": ").into()), ..park }, |park| park.key(unique("key"))];
+    let changes: [fn(Rec) -> Rec; 3] = [
+        |park| Rec { value: Some(park.text().replace(':', ": ").into()), ..park },
+        |park| park.key(unique("key")),
+        |park| Rec { value: Some(park.text().replace(':', ": ").into()), ..park.key(unique("key")) },
+    ];
     for change in changes {
         let (shop, parkwatch) = Keeps::Bytes.shop(12);
         let _consumer = shop.consumer(&shop.billing, move |order| Some(change(Keeps::Bytes.park(order))));
         parkwatch.run(&START).exits(1);
         assert_eq!(fields(&latest_run(&parkwatch), "guard sent confirmed"), "review 10 0");
     }
+}
+
+#[test]
+fn a_record_on_a_retry_topic_that_is_not_recognised_keeps_sent_ones_from_being_confirmed() {
+    let (shop, parkwatch) = Keeps::Bytes.shop(12);
+    let retry = format!("{}-retry", shop.topic);
+    kafka().create_topic(&retry, 1);
+    kafka().commit_ends(&format!("{}-retry", shop.billing), &retry);
+    let _consumer = shop.consumer(&shop.billing, move |order| {
+        kafka().produce(&retry, [Rec::new(format!(r#"{{"due":1,"payload":{}}}"#, order.text()))]);
+        None
+    });
+    parkwatch.run(&START).exits(1);
+    assert_eq!(fields(&latest_run(&parkwatch), "guard sent confirmed"), "review 10 0");
 }
 
 #[test]

@@ -104,21 +104,17 @@ fn a_renamed_group_keeps_its_parks_through_an_alias() {
 }
 
 #[test]
-fn a_connector_with_a_group_of_its_own_choosing_is_recognised_only_where_it_can_be_no_other() {
+fn a_connector_whose_group_has_no_commits_is_the_pipelines_own_only_by_an_alias() {
     let (shop, connector) = (Shop::new(), unique("sink"));
-    let orders = shop.orders(4);
-    kafka().produce(&shop.dlq, orders[..3].iter().map(|order| shop.connect_park(&connector, order)));
+    kafka().produce(&shop.dlq, shop.orders(3).iter().map(|order| shop.connect_park(&connector, order)));
     let table = shop.table("billing", "connect", &shop.billing);
-    let two_groups = shop.parkwatch(&(table.clone() + &shop.table("shipping", "connect", &shop.shipping)));
-    assert_eq!(first_plan(&two_groups.json(&DRY_RUN)), "0 planned, 3 other-group");
+    let aliased = shop.parkwatch(&format!("{table}group_aliases = ['connect-{connector}']"));
+    shop.parkwatch(&table).run(&START).exits(0).prints("3 other-group").prints("`group_aliases`");
 
     let own = shop.clone();
     let _sink =
         shop.consumer(&shop.billing, move |order| (id(order) == 1).then(|| own.connect_park(&connector, order)));
-    let parkwatch = shop.parkwatch(&table);
-    parkwatch.run(&START).exits(1).prints("is taken to run as").prints("2 confirmed, 1 re-parked");
-    kafka().produce(&shop.dlq, [shop.connect_park("another", &orders[3])]);
-    assert_eq!(parkwatch.json(&DRY_RUN)["plans"][0]["planned"], 0);
+    aliased.run(&START).exits(1).prints("2 confirmed, 1 re-parked");
 }
 
 #[test]

@@ -75,7 +75,7 @@ fn earlier_replays_are_found_by_all_five_fields() {
     let report = site.parkwatch.json(&["replay", "start", "--dry-run"]);
     assert_eq!(
         (left_out(&report), &report["plans"][0]["planned"]),
-        (reasons([("already-replayed", 1), ("queued", 1)]), &5.into())
+        (reasons([("already-replayed", 1), ("partly-processed", 1), ("queued", 1)]), &4.into())
     );
 }
 

@@ -42,10 +42,9 @@ impl Fault {
 struct Team<'a> {
     site: &'a Site,
     rate: String,
-    /// How many parks come before each run, how many have come, and how many will.
+    /// How many parks come before each run, and how many have come.
     wave: usize,
     parked: usize,
-    events: usize,
     run: Option<String>,
     /// Oldest first, so that the first is the holder.
     operators: Vec<Running>,
@@ -55,8 +54,8 @@ struct Team<'a> {
 }
 
 impl Team<'_> {
-    fn park(&mut self, count: usize) {
-        let new = self.parked..(self.parked + count).min(self.events);
+    fn park(&mut self) {
+        let new = self.parked..self.parked + self.wave;
         self.parked = new.end;
         let event = |n| Event { subscription: format!("sub-{}", n % 7), ..Event::new(format!("tx-{n}")) };
         self.site.lago.kafka.produce(&self.site.lago.dlq, new.map(|n| event(n).park("build_enriched_event")));
@@ -81,7 +80,7 @@ impl Team<'_> {
                 if self.parked as i64 - self.site.on_target() < self.wave as i64 / 2
                     || self.last_words.contains("Nothing to")
                 {
-                    self.park(self.wave);
+                    self.park();
                 }
                 [&START[..], &["--rate", &self.rate]].concat()
             }
@@ -103,10 +102,9 @@ impl Team<'_> {
         assert!(progress.is_some(), "no progress at {before}: {said:?}\nthe last to go: {}", self.last_words);
     }
 
-    /// Brings every run to its end, and sends whatever still waits.
-    fn finish(mut self) {
+    /// Brings every run to its end, and sends whatever still waits. Gives how many events there were.
+    fn finish(mut self) -> usize {
         (self.operators, self.aborting) = Default::default();
-        self.park(self.events);
         for run in self.site.parkwatch.json(&["replay", "list"])["runs"].as_array().unwrap() {
             let (id, is_aborted) = (run["id"].as_str().unwrap(), run["state"] == "aborted");
             let unsettled = ["in_flight", "sent", "consumed"].iter().any(|state| run["records"][state] != 0);
@@ -120,6 +118,7 @@ impl Team<'_> {
             }
         }
         self.run_to_end(&[&START[..], &["--rate", "0"]].concat());
+        self.parked
     }
 
     fn run_to_end(&self, command: &[&str]) {
@@ -190,17 +189,17 @@ fn replays_lose_and_double_nothing_through_faults() {
     let long = std::env::var_os("PARKWATCH_LONG_SOAK").is_some();
     let seed =
         std::env::var("PARKWATCH_SEED").map_or(if long { fastrand::u64(..) } else { 1 }, |seed| seed.parse().unwrap());
-    let (events, wave, rate, least_faults) = if long { (1_000_000, 50_000, 700, 200) } else { (12_000, 3000, 60, 8) };
+    let (least_events, wave, rate, least_faults) =
+        if long { (1_000_000, 100_000, 2500, 200) } else { (1000, 3000, 60, 8) };
     let (cluster, mut rng) = (ThreeBrokers::take(), Rng::with_seed(seed));
     let mut site = Site::on(&cluster.kafka, "lease = '6s'");
     site.parkwatch = site.parkwatch.args(&["--budget", "off"]);
     let _processor = site.lago.processor();
     let (operators, aborting, last_words) = Default::default();
     let (rate, last_launch) = (rate.to_string(), Instant::now());
-    let mut team =
-        Team { site: &site, rate, wave, parked: 0, events, run: None, operators, aborting, last_launch, last_words };
+    let mut team = Team { site: &site, rate, wave, parked: 0, run: None, operators, aborting, last_launch, last_words };
     let (mut struck, mut pairs) = (BTreeMap::<Fault, usize>::new(), 0);
-    while struck.values().sum::<usize>() < least_faults {
+    while struck.values().sum::<usize>() < least_faults || site.on_target() < least_events {
         team.await_progress();
         let mut faults = vec![Fault::draw(&mut rng)];
         // The short form is too short to count on chance for a takeover and an abort.
@@ -218,7 +217,7 @@ fn replays_lose_and_double_nothing_through_faults() {
         faults.into_iter().for_each(|fault| *struck.entry(fault).or_default() += 1);
     }
     let under_faults = site.on_target();
-    team.finish();
+    let events = team.finish();
 
     let mut copies = vec![0_usize; events];
     site.lago.kafka.read_each(&site.lago.raw, |record| copies[number(&record)] += 1);

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use super::*;
-use crate::support::{PrivateBroker, posthog, rig};
+use crate::support::{PrivateBroker, now_ms, posthog, rig};
 
 struct Stage {
     posthog: posthog::Pipeline,
@@ -327,4 +327,44 @@ fn parks_are_staged_from_a_key() {
     terminal.sees("✓ done").press("1").sees("0 waiting");
     stage.assert_delivered_once(&parks);
     assert_eq!(stage.hooks(), "start STAGING\nstop\n");
+}
+
+const EIGHT_DAYS: i64 = 8 * 24 * 3_600_000;
+
+#[test]
+fn parks_that_are_older_than_a_workers_offsets_could_be_are_doubted() {
+    let stage = Stage::new("");
+    stage.park(2);
+    let old = stage.posthog.park(posthog::event(42, "old"), 7, "filter", "no such global");
+    kafka().produce(&stage.posthog.dlq, [old.at(now_ms() - EIGHT_DAYS)]);
+    let left = || left_out(&stage.parkwatch.json(&["replay", "start", "--dry-run"]));
+    assert_eq!(left(), reasons([("unverified", 1)]));
+    kafka().commit(&stage.posthog.worker_group, &stage.posthog.dlq, &[(0, 0)]);
+    assert_eq!(left(), reasons([]));
+}
+
+#[test]
+fn a_worker_without_offsets_is_not_started_on_old_records_that_nobody_saw_it_read() {
+    let stage = Stage::new("[replay]\nworker_wait = '1s'");
+    stage.park(2);
+    stage.parkwatch.run(&START).exits(1);
+    // A week passes.
+    let staged = stage.staged();
+    kafka().produce(&stage.posthog.staging, staged.into_iter().map(|record| record.at(now_ms() - EIGHT_DAYS)));
+    kafka().expire(&stage.posthog.staging, 0, 2);
+    let resumed = stage.parkwatch.run(&["replay", "resume", &stage.id(), "--yes"]).exits(1);
+    resumed.warns("--to-offset 4").warns("No holder saw it read the last 2 records");
+}
+
+#[test]
+fn dismissing_one_functions_park_leaves_another_functions_waiting() {
+    let stage = Stage::new("");
+    let park = stage.posthog.park(posthog::event(42, "shared"), 0, "filter", "no such global");
+    let of = |function| park.clone().without_header("dlq_hog_function_ids").header("dlq_hog_function_ids", function);
+    kafka().produce(&stage.posthog.dlq, ["fn-a", "fn-b", "fn-b"].map(of));
+    let dismiss = ["replay", "dismiss", "--filter", "offset = 1", "--note", "fn-b is gone", "--yes"];
+    stage.parkwatch.run(&dismiss).exits(0).prints("Dismissed 2 parks");
+    let _worker = stage.worker(&stage.posthog.staging, "");
+    stage.parkwatch.run(&START).exits(0);
+    assert_eq!(Vec::from_iter(stage.staged().iter().flat_map(|it| it.header_text("dlq_hog_function_ids"))), ["fn-a"]);
 }

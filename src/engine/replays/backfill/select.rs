@@ -65,9 +65,7 @@ impl Replays {
         let owner = self.context.config.sharing_dlq(number).into_iter();
         let (mut parked, needs_replay, mut seen): (_, Arc<str>, _) =
             (HashMap::new(), "they have a waiting park, and need the full replay".into(), i64::MAX);
-        for (candidates, read_to) in
-            owner.map(|at| self.candidates(at, None, |it| it.readable, &mut Omissions::default()))
-        {
+        for (candidates, read_to) in owner.map(|at| self.candidates(at, |it| it.readable, &mut Omissions::default())) {
             seen = seen.min(read_to);
             for candidate in candidates {
                 match candidate.barred(include) {

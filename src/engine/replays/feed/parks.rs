@@ -13,7 +13,7 @@ use crate::replay::{Item, Reason};
 
 const CHANGED: &str =
     "it is not the park that was planned: its topic was made again, or this profile reads it differently";
-const OTHER_GROUP: &str = "it failed in another group, whose progress this run does not follow";
+const OTHER_GROUP: &str = "it failed in another group, whose progress this run does not follow; if that is the same group, list it in `group_aliases`, and plan again";
 const RETRIED: &str = "it came through retry topics, which this run does not follow; a new plan will";
 
 struct Listing {
