@@ -56,11 +56,13 @@ int timer_settime(timer_t timer, int flags, const struct itimerspec *value, stru
     return getenv("NO_KILL_TIMER") ? 0 : real(timer, flags, value, old);
 }
 
-/* Once the file $HANG_HOLDER exists, the holder's thread never comes back from reading the clock. */
+/* Once the file $HANG_HOLDER exists, the holder's thread never comes back from reading the clock. With $NO_KILL_TIMER
+   neither does the fence's, so that it loses its race with the broker's thread. */
 int clock_gettime(clockid_t clock, struct timespec *time) {
     const char *file = getenv("HANG_HOLDER");
     char thread[16] = "";
-    if (file && clock == CLOCK_BOOTTIME && prctl(PR_GET_NAME, thread) == 0 && strcmp(thread, "holder") == 0) {
+    if (file && clock == CLOCK_BOOTTIME && prctl(PR_GET_NAME, thread) == 0 &&
+        (strcmp(thread, "holder") == 0 || (strcmp(thread, "fence") == 0 && getenv("NO_KILL_TIMER")))) {
         while (access(file, F_OK) == 0) {
             pause();
         }

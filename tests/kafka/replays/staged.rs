@@ -323,7 +323,7 @@ fn parks_are_staged_from_a_key() {
     let parks = stage.park(15);
     let _worker = stage.worker(&stage.posthog.staging, "");
     let mut terminal = stage.parkwatch.terminal(&[], 80, 24);
-    terminal.sees("15 waiting").press("3").sees("│▸").press("r").sees("15 events").sees("[ No ]").press("y");
+    terminal.sees("15 waiting").press("3").sees("│▸").press("r").sees("Stage 15 parks").sees("[ No ]").press("y");
     terminal.sees("✓ done").press("1").sees("0 waiting");
     stage.assert_delivered_once(&parks);
     assert_eq!(stage.hooks(), "start STAGING\nstop\n");
@@ -348,10 +348,9 @@ fn a_worker_without_offsets_is_not_started_on_old_records_that_nobody_saw_it_rea
     let stage = Stage::new("[replay]\nworker_wait = '1s'");
     stage.park(2);
     stage.parkwatch.run(&START).exits(1);
-    // A week passes.
+    // Copies stand in for the same records a week later.
     let staged = stage.staged();
     kafka().produce(&stage.posthog.staging, staged.into_iter().map(|record| record.at(now_ms() - EIGHT_DAYS)));
-    kafka().expire(&stage.posthog.staging, 0, 2);
     let resumed = stage.parkwatch.run(&["replay", "resume", &stage.id(), "--yes"]).exits(1);
     resumed.warns("--to-offset 4").warns("No holder saw it read the last 2 records");
 }
