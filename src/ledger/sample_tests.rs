@@ -61,7 +61,7 @@ fn version_2_runs_fold_to_the_same_figures() {
         ledger.runs().iter().map(describe).collect::<Vec<_>>(),
         [
             "parks incomplete: 2 planned, 2 sent: 1 confirmed, 1 re-parked; in shipping: 1 confirmed",
-            "parks interrupted: 3 planned, 2 sent: 1 confirmed, 1 nothing due",
+            "parks interrupted: 3 planned, 2 sent: 1 confirmed, 1 no output due",
             "staged parks aborted: 1 planned, 0 sent",
             "partial backfill paused: 9 planned, 1 sent: 1 confirmed",
         ]
@@ -83,7 +83,7 @@ fn version_2_parks_keep_their_standing_for_their_own_group_and_cluster() {
     let parks = [(1, 0, "billing"), (1, 2, "shipping"), (1, 4, "billing"), (1, 5, "audit"), (7, 7, "billing")];
     assert_eq!(
         parks.map(|park| standing(("main", "moved"), park)),
-        [Replayed(0), Replayed(0), Replayed(0), Waiting, Dismissed]
+        [Replayed(0), Replayed(0), Replayed(0), Unknown(0), Dismissed]
     );
     assert_eq!(parks.map(|park| standing(("other", "other"), park)), [Waiting; 5]);
 }

@@ -152,9 +152,10 @@ fn a_groups_commits_are_read_through_its_coordinators_first_start_and_restart() 
 #[test]
 fn a_batch_in_doubt_does_not_wait_for_ever_for_a_topic_that_is_gone() {
     let site = Site::new(&format!("{SHORT_LEASE}\nride_out = '3s'"));
-    site.park(100);
-    let holder = site.start(&["--rate", "1"]);
-    site.await_target(1);
+    site.ingest(&events(100));
+    // A backfill's batch takes five seconds.
+    let holder = site.backfill(&["--full", "--rate", "1"]);
+    site.await_target(101);
     drop(holder);
     kafka().delete_topic(&site.lago.enriched);
     site.parkwatch.run(&["replay", "resume", &site.id(), "--yes"]).exits(1).warns(&site.lago.enriched);
