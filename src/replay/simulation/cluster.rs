@@ -48,8 +48,8 @@ pub struct Cluster {
     /// Where each record landed.
     pub landed: BTreeMap<u64, (i32, i64)>,
     requests: u64,
-    /// Events that were sent late by a process that was then killed.
-    pub died_late: Vec<u32>,
+    /// Events that were sent late by a process that ended before it could see them.
+    pub left_to_search: Vec<u32>,
 }
 
 impl Cluster {
@@ -69,7 +69,7 @@ impl Cluster {
             wire: BTreeMap::new(),
             landed: BTreeMap::new(),
             requests: 0,
-            died_late: Vec::new(),
+            left_to_search: Vec::new(),
         }
     }
 

@@ -68,8 +68,8 @@ fn judge_event(event: u32, cluster: &Cluster, runs: &[Run], tally: &mut Tally) -
     }
     if copies.len() > allowed {
         let reported = runs.iter().any(|run| run.doubled_origins.contains(&event.to_string()));
-        // A late sender that died, after the run was over, leaves nobody to look.
-        if !reported && !cluster.died_late.contains(&event) {
+        // What its sender could not report is found by the engine's search for late records, which is not simulated.
+        if !reported && !cluster.left_to_search.contains(&event) {
             return Err(format!("event {event} was delivered late, and no run says so"));
         }
         tally.reported_doubles += u32::from(reported);

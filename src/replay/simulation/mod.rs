@@ -206,7 +206,7 @@ fn simulate(seed: u64, safeguards: Safeguards, tally: &mut Tally) -> Result<(), 
         match rng.u32(..if control.sending.get() { 25 } else { 250 }) {
             0 if storm => {
                 over = true;
-                cluster.borrow_mut().died_late.extend(control.late.take());
+                cluster.borrow_mut().left_to_search.extend(control.late.take());
                 tally.crashes_in_flight += u32::from(control.sending.replace(false));
             }
             1 if storm => control.wake.set(now + lease.mul_f64(rng.f64() * 3.0)),
@@ -216,6 +216,10 @@ fn simulate(seed: u64, safeguards: Safeguards, tally: &mut Tally) -> Result<(), 
                 tally.stuck_watermarks += 1;
             }
             _ => over = work.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_ready(),
+        }
+        // A replaced holder waits only so long for its late records to show.
+        if over && cluster.borrow().stuck.iter().any(Option::is_some) {
+            cluster.borrow_mut().left_to_search.extend(control.late.take());
         }
         tally.frozen_and_killed += u32::from(control.killed.get());
         if over || control.killed.take() || now > end {
