@@ -48,6 +48,7 @@ pub struct Cluster {
     /// Where each record landed.
     pub landed: BTreeMap<u64, (i32, i64)>,
     requests: u64,
+    pub running_hooks: u32,
     /// Events that were sent late by a process that ended before it could see them.
     pub left_to_search: Vec<u32>,
 }
@@ -69,6 +70,7 @@ impl Cluster {
             wire: BTreeMap::new(),
             landed: BTreeMap::new(),
             requests: 0,
+            running_hooks: 0,
             left_to_search: Vec::new(),
         }
     }

@@ -130,7 +130,10 @@ fn forget_or_restore_offsets(
         .filter(|run| !run.is_over())
         .flat_map(|run| &run.pause)
         .any(|it| it.why.contains("lost its"));
-    let is_idle = !cluster.consumers.worker_runs && ledger.runs().iter().all(|run| run.is_over() && run.doubled == 0);
+    // No hook takes the week that offsets last.
+    let is_idle = cluster.running_hooks == 0
+        && !cluster.consumers.worker_runs
+        && ledger.runs().iter().all(|run| run.is_over() && run.doubled == 0);
     let is_exact = cluster.raw.iter().flatten().all(|sent| !sent.late);
     // What an aborted run has staged waits for the worker's next start, which in the end is by hand.
     let mut open = ledger.runs().iter().filter(|run| !run.is_over()).peekable();

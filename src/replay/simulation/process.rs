@@ -312,7 +312,9 @@ impl World for Process {
     }
 
     async fn hook(&mut self, hook: HookKind) -> Option<(bool, String)> {
+        self.cluster.borrow_mut().running_hooks += 1;
         let ok = self.call().await.is_ok();
+        self.cluster.borrow_mut().running_hooks -= 1;
         let worker_runs = &mut self.cluster.borrow_mut().consumers.worker_runs;
         *worker_runs = if ok { hook == HookKind::Start } else { *worker_runs };
         Some((ok, String::new()))
