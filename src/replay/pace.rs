@@ -19,6 +19,7 @@ pub(super) struct Pace {
     recent: VecDeque<(Duration, u64)>,
     /// When the last batch was all handed over, unless the run has been held back since.
     batch_ended: Option<Duration>,
+    was_held_back: bool,
     /// How long it took from there to the next batch's first record.
     wait_between_batches: Duration,
 }
@@ -36,7 +37,8 @@ impl Pace {
         }
         let gap = SECOND / rate;
         let was_idle = self.recent.back().is_none_or(|(at, _)| now - *at > SECOND + gap);
-        let next = self.next.filter(|_| !was_idle).unwrap_or(now).clamp(now.saturating_sub(SECOND), now + gap);
+        let earliest = if std::mem::take(&mut self.was_held_back) { now } else { now.saturating_sub(SECOND) };
+        let next = self.next.filter(|_| !was_idle).unwrap_or(now).clamp(earliest, now + gap);
         while self.recent.front().is_some_and(|(at, _)| now - *at >= SECOND) && self.recent.len() > 1 {
             self.recent.pop_front();
         }
@@ -52,9 +54,9 @@ impl Pace {
         self.batch_ended = Some(now);
     }
 
-    /// The run is waiting for its consumer, which says nothing about the link.
+    /// The run is waiting for its consumer, which says nothing about the link and is not made up for.
     pub fn hold_back(&mut self) {
-        self.batch_ended = None;
+        (self.batch_ended, self.was_held_back) = (None, true);
     }
 
     /// How long the next batch should take to send.
@@ -81,6 +83,14 @@ mod tests {
         assert!((29_990..=30_000).contains(&total), "{total}");
         assert_eq!(sent(500, |tick| (100..3000).contains(&tick))[3000], 1);
         assert_eq!(sent(1, |_| false).iter().sum::<usize>(), 60);
+    }
+
+    #[test]
+    fn a_wait_for_the_consumer_earns_no_burst() {
+        let mut pace = Pace::default();
+        pace.take(Duration::ZERO, 500, 1000);
+        pace.hold_back();
+        assert_eq!(pace.take(Duration::from_millis(900), 500, 1000), 1);
     }
 
     #[test]

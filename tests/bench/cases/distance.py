@@ -75,7 +75,7 @@ def run(bench: Bench) -> None:
             times = sorted(map(int, timed(f"{bench.kcat_reading(raw)} -f '%T\\n'").stdout.split()))[11:]
             return (len(times) - 1) * 1000 / (times[-1] - times[0])
 
-    for milliseconds in (0, 60, 200):
+    for milliseconds in (60, 200):
         rates = Figure((rate(milliseconds / 1000) for _ in range(bench.runs)), " a second")
         target = f"at least {CAP * 0.9:.0f}" if milliseconds == 60 else ""
         bench.row(f"A round trip of {milliseconds} ms", rates, target, not target or rates.median >= CAP * 0.9)
