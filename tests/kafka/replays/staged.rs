@@ -118,11 +118,11 @@ fn safe_parks_are_staged_whole_and_every_hazard_is_left_out() {
 fn without_hooks_the_steps_are_shown_and_a_killed_run_resumes() {
     let stage = Stage::new(&format!("[replay]\n{SHORT_LEASE}"));
     let parks = stage.park(120);
-    let mut holder = stage.parkwatch.spawn(&[&START[..], &["--rate", "3"]].concat());
+    let mut holder = stage.parkwatch.spawn(&[&START[..], &["--rate", "10"]].concat());
     wait_until("the canary", || stage.staged().len() == 10);
     assert!(holder.stderr().contains(&format!("CDP_DLQ_REPLAY_TOPIC={}", stage.posthog.staging)));
     let _worker = stage.worker(&stage.posthog.staging, "");
-    wait_until("more to be staged", || stage.staged().len() > 15);
+    wait_until("more to be staged", || kafka().ends(&stage.posthog.staging)[0] > 15);
     holder.signal(libc::SIGKILL);
     stage
         .parkwatch
