@@ -1,13 +1,20 @@
 //! parkwatch: a terminal dashboard for the engineer on call for a Kafka consumer.
 
+pub mod alerts;
+pub mod app;
 pub mod cli;
-pub mod config;
+pub mod consumers;
 pub mod demo;
-pub mod engine;
 pub mod filter;
-pub mod formats;
-pub mod io;
-pub mod ledger;
+pub mod gates;
+pub mod http;
+pub mod kafka;
+pub mod parks;
+pub mod pipeline;
+pub mod record;
 pub mod replay;
+pub mod rollout;
+pub mod runtime;
+pub mod tail;
 pub mod tui;
-pub mod watch;
+pub mod vendors;

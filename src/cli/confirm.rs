@@ -3,11 +3,11 @@
 use std::io::{IsTerminal, Write};
 
 use super::{Failure, Outcome};
-use crate::config::Config;
-use crate::formats::text;
+use crate::app::Config;
+use crate::record::text;
 
 #[derive(Clone, Debug, Default, clap::Args)]
-pub struct Confirm {
+pub struct ConfirmArgs {
     /// Do not ask. It overrides no guard
     #[arg(short, long)]
     yes: bool,
@@ -19,7 +19,7 @@ pub struct Confirm {
     pub dry_run: bool,
 }
 
-impl Confirm {
+impl ConfirmArgs {
     /// Whether a person answers. Without `--yes` nothing is written unless one does.
     pub fn is_interactive(&self) -> bool {
         !self.yes

@@ -4,13 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Failure, Outcome, output};
-use crate::config::Options;
-use crate::engine::{Engine, Watch};
-use crate::formats::text::{compact, or_unknown};
-use crate::watch::lag::{Consumer, PartitionLag, lag_text};
+use crate::app::{App, Options, Watch};
+use crate::consumers::{Consumer, PartitionLag, lag_text};
+use crate::record::text::{compact, or_unknown};
 
 #[derive(Debug, clap::Args)]
-pub struct Args {
+pub struct ConsumersArgs {
     /// How long to watch
     #[arg(long = "for", value_name = "TIME", default_value = "10s", value_parser = humantime::parse_duration)]
     time: Duration,
@@ -19,20 +18,20 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(options: &Options, args: &Args) -> Outcome {
+pub fn run(options: &Options, args: &ConsumersArgs) -> Outcome {
     let config = super::load(options, None)?;
     config.require_pipeline().map_err(Failure::usage)?;
-    let engine = Engine::start(config, &Watch { lag: true, ..Watch::default() })?;
-    engine.await_first_readings();
-    let first = engine.snapshot().consumers;
+    let app = App::start(config, &Watch { lag: true, ..Watch::default() })?;
+    app.await_first_readings();
+    let first = app.snapshot().consumers;
     if first.is_empty() {
         return Err(Failure::usage("no pipeline names both its topic and its group"));
     }
     if first.iter().any(|consumer| consumer.error.is_none()) {
         std::thread::sleep(args.time);
-        engine.await_last_readings();
+        app.await_last_readings();
     }
-    let consumers = engine.snapshot().consumers;
+    let consumers = app.snapshot().consumers;
     let details = consumers.iter().filter(|consumer| consumer.lag.read_at.is_some()).map(|it| partitions(it));
     match args.json {
         true => output::json(&serde_json::json!({ "consumers": consumers }))?,

@@ -6,11 +6,11 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use super::{Failure, Outcome, output};
-use crate::config::Options;
+use crate::app::Options;
 use crate::demo::{Demo, scale_worker};
 
 #[derive(Debug, clap::Args)]
-pub struct Args {
+pub struct DemoArgs {
     /// Print the path of the demo's profile, and keep the demo running until interrupted
     #[arg(long)]
     serve: bool,
@@ -19,7 +19,7 @@ pub struct Args {
     scale_worker: Vec<String>,
 }
 
-pub fn run(args: &Args, options: Options) -> Outcome {
+pub fn run(args: &DemoArgs, options: Options) -> Outcome {
     if let [file, replicas] = &args.scale_worker[..] {
         return Ok(scale_worker(Path::new(file), replicas)?);
     }

@@ -3,10 +3,10 @@
 use std::fmt::Display;
 use std::process::ExitCode;
 
-use crate::io::clickhouse::WarehouseError;
-use crate::io::http::HttpError;
-use crate::io::kafka::KafkaError;
-use crate::io::limits;
+use crate::http::HttpError;
+use crate::kafka::KafkaError;
+use crate::runtime::limits;
+use crate::vendors::lago::clickhouse::ClickHouseError;
 
 #[derive(Debug)]
 pub enum Failure {
@@ -51,13 +51,13 @@ impl Failure {
     }
 }
 
-/// An error from the engine is a source's if one is among its causes.
+/// An error from the app is a source's if one is among its causes.
 impl From<anyhow::Error> for Failure {
     fn from(error: anyhow::Error) -> Self {
         match error.chain().find_map(|cause| cause.downcast_ref::<HttpError>()) {
             Some(HttpError::Setup(_)) => Self::usage(error),
             Some(_) => Self::source(error),
-            None if error.chain().any(|cause| cause.is::<KafkaError>() || cause.is::<WarehouseError>()) => {
+            None if error.chain().any(|cause| cause.is::<KafkaError>() || cause.is::<ClickHouseError>()) => {
                 Self::source(error)
             }
             None => Self::incomplete(error),

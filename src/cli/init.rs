@@ -5,15 +5,12 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use super::{Failure, Outcome, output};
-use crate::config::Options;
-use crate::config::draft::draft;
-use crate::engine::setup::{Staging, Survey};
-use crate::engine::{Engine, Watch};
-use crate::formats::presets::presets;
+use crate::app::{App, Options, Staging, Watch, draft};
+use crate::pipeline::{Discovery, presets};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "The profile goes to the new file that -c or -p names, or else to stdout.")]
-pub struct Args {
+pub struct InitArgs {
     /// Create the ledger and the staging topics, where they are missing
     #[arg(long)]
     create_topics: bool,
@@ -22,7 +19,7 @@ pub struct Args {
     only: Option<String>,
 }
 
-pub fn run(args: &Args, options: &Options) -> Outcome {
+pub fn run(args: &InitArgs, options: &Options) -> Outcome {
     if args.create_topics && options.read_only {
         return Err(read_only());
     }
@@ -30,14 +27,11 @@ pub fn run(args: &Args, options: &Options) -> Outcome {
     let described = path.as_ref().map_or(!options.preset.is_empty(), |path| path.exists());
     match &path {
         _ if described && args.create_topics => {
-            let engine = start(options)?;
-            if engine.config().read_only {
+            let app = start(options)?;
+            if app.config().read_only {
                 return Err(read_only());
             }
-            create_topics(
-                &engine,
-                engine.config().pipelines.iter().filter_map(|pipeline| Staging::of(pipeline)).collect(),
-            )
+            create_topics(&app, app.config().pipelines.iter().filter_map(|pipeline| Staging::of(pipeline)).collect())
         }
         Some(path) if described => Err(Failure::usage(format!(
             "{} exists, and init overwrites nothing; name another file, or add --create-topics to make its topics",
@@ -51,23 +45,22 @@ fn read_only() -> Failure {
     Failure::usage("read-only: no topic is created")
 }
 
-fn start(options: &Options) -> Outcome<Engine> {
+fn start(options: &Options) -> Outcome<App> {
     let config = super::load(options, None)?;
     config.require_cluster().map_err(Failure::usage)?;
-    Ok(Engine::start(config, &Watch::default())?)
+    Ok(App::start(config, &Watch::default())?)
 }
 
-fn write_profile(args: &Args, options: &Options, path: Option<&Path>) -> Outcome {
+fn write_profile(args: &InitArgs, options: &Options, path: Option<&Path>) -> Outcome {
     // A preset without a usual dead-letter topic is no pipeline yet, only something to look for.
     let nameless =
         |name: &String| presets().iter().any(|preset| preset.name == name && (preset.dlq_topic)(None).is_none());
     let mut flags = Options { config: None, profile: None, ..options.clone() };
     flags.preset.retain(|name| options.dlq_topic.is_some() || !nameless(name));
-    let engine = start(&flags)?;
-    let survey = output::finish(&engine.survey(options.preset.clone(), args.only.clone().unwrap_or_default()))?;
+    let app = start(&flags)?;
+    let survey = output::finish(&app.survey(options.preset.clone(), args.only.clone().unwrap_or_default()))?;
 
-    let name =
-        path.and_then(Path::file_stem).map_or(engine.config().name.as_str().into(), |stem| stem.to_string_lossy());
+    let name = path.and_then(Path::file_stem).map_or(app.config().name.as_str().into(), |stem| stem.to_string_lossy());
     let draft = draft(&name, &survey.cluster, &survey.found, options).map_err(Failure::usage)?;
     match path {
         Some(path) => {
@@ -78,7 +71,7 @@ fn write_profile(args: &Args, options: &Options, path: Option<&Path>) -> Outcome
         None => output::print(draft.text.trim_end())?,
     }
     report(&survey, &draft.variables);
-    if args.create_topics { create_topics(&engine, survey.staging()) } else { Ok(()) }
+    if args.create_topics { create_topics(&app, survey.staging()) } else { Ok(()) }
 }
 
 fn save(path: &Path, text: &str) -> std::io::Result<()> {
@@ -87,7 +80,7 @@ fn save(path: &Path, text: &str) -> std::io::Result<()> {
     std::fs::File::options().write(true).create_new(true).mode(0o600).open(path)?.write_all(text.as_bytes())
 }
 
-fn report(survey: &Survey, variables: &[String]) {
+fn report(survey: &Discovery, variables: &[String]) {
     for found in &survey.found {
         let doubts = found.names.iter().filter(|name| name.doubt.is_some()).map(|name| name.key).collect::<Vec<_>>();
         let check = if doubts.is_empty() { String::new() } else { format!("; check its {}", doubts.join(", ")) };
@@ -106,9 +99,9 @@ fn report(survey: &Survey, variables: &[String]) {
     }
 }
 
-fn create_topics(engine: &Engine, staging: Vec<Staging>) -> Outcome {
+fn create_topics(app: &App, staging: Vec<Staging>) -> Outcome {
     let mut failure = Ok(());
-    for made in output::finish(&engine.create_topics(staging))? {
+    for made in output::finish(&app.create_topics(staging))? {
         match made {
             Ok(made) if made.new => output::note(format!("Created {} on {}.", made.topic, made.cluster)),
             Ok(made) => output::note(format!("{} is on {} already, and stays as it is.", made.topic, made.cluster)),

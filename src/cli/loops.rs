@@ -4,13 +4,14 @@ use serde_json::json;
 
 use super::period::{Period, require_events};
 use super::{Failure, Outcome, load, output};
-use crate::config::Options;
-use crate::engine::{Loops, Snapshot, Watch, events_pipeline, flows};
-use crate::formats::text::{self, clean};
-use crate::watch::loops::Explanation;
+use crate::app::{Options, Snapshot, Watch};
+use crate::record::text::{self, clean};
+use crate::rollout::events_pipeline;
+use crate::vendors::posthog::loops::load;
+use crate::vendors::{Explanation, Loops};
 
 #[derive(Debug, clap::Args)]
-pub struct Args {
+pub struct LoopsArgs {
     #[command(flatten)]
     period: Period,
     /// Print JSON
@@ -18,11 +19,11 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(options: &Options, args: &Args) -> Outcome {
+pub fn run(options: &Options, args: &LoopsArgs) -> Outcome {
     let config = load(options, Some("posthog"))?;
     let mut period = args.period.clone();
     if events_pipeline(&config).is_none() {
-        if flows::origin(&config.loops).is_none() || period.from.is_some() {
+        if load::origin(&config.loops).is_none() || period.from.is_some() {
             return Err(Failure::usage(
                 "nothing to look for loops in: give -b HOST:PORT and --preset posthog, or --flows FILE",
             ));
@@ -30,8 +31,8 @@ pub fn run(options: &Options, args: &Args) -> Outcome {
         period.duration = Some(std::time::Duration::ZERO);
     }
     let from_file = config.loops.flows_file.is_some();
-    let (engine, snapshot) = period.watch(config, Watch { events: true, flows: true, ..Watch::default() })?;
-    engine.stop();
+    let (app, snapshot) = period.watch(config, Watch { events: true, flows: true, ..Watch::default() })?;
+    app.stop();
     if let Some(error) = snapshot.flows.error.as_ref().filter(|_| from_file) {
         return Err(Failure::usage(error));
     }

@@ -21,10 +21,9 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::config::{Config, Options};
-use crate::engine::{Engine, Watch};
-use crate::io::kafka::check_properties;
-use crate::io::limits;
+use crate::app::{App, Config, Options, Watch};
+use crate::kafka::check_properties;
+use crate::runtime::limits;
 use crate::tui::Dashboard;
 
 pub use failure::{Failure, Outcome};
@@ -46,32 +45,32 @@ pub struct Cli {
 #[derive(Debug, Subcommand)]
 enum Command {
     /// Show the Overview: rollout, parks, replays, loops, consumers and sources
-    Status(status::Args),
+    Status(status::StatusArgs),
     /// Replay parks or backfill events, and list, steer or audit the runs
     #[command(subcommand)]
-    Replay(replay::Command),
+    Replay(replay::ReplayCommand),
     /// The dashboard on an embedded broker, with simulated pipelines
-    Demo(demo::Args),
+    Demo(demo::DemoArgs),
     /// Test the brokers, login, topics, groups and other sources, and say how to mend each fault. Writes nothing
-    Doctor(doctor::Args),
+    Doctor(doctor::DoctorArgs),
     /// Recognise a cluster's pipelines and write a profile, or create parkwatch's topics
-    Init(init::Args),
+    Init(init::InitArgs),
     /// Workflow loops: those that are running, and those that could
-    Loops(loops::Args),
+    Loops(loops::LoopsArgs),
     /// Print a shell's completion script
     Completions(manual::Completions),
     /// Print the man page
     Man(manual::Man),
     /// Show where team ids come from, and whether the body fallback can go
-    Rollout(rollout::Args),
+    Rollout(rollout::RolloutArgs),
     /// Show the dead letters by cause, or export them
-    Parks(parks::Args),
+    Parks(parks::ParksArgs),
     /// Print the records of any topic
-    Tail(tail::Args),
+    Tail(tail::TailArgs),
     /// Show each consumer's rate and lag, by partition
-    Consumers(consumers::Args),
+    Consumers(consumers::ConsumersArgs),
     /// Judge gates for a deploy script, and exit 0 only if all pass
-    Check(check::Args),
+    Check(check::CheckArgs),
 }
 
 pub fn main() -> ExitCode {
@@ -111,13 +110,13 @@ fn load_watched(options: &Options) -> Outcome<Config> {
 fn dashboard(options: &Options) -> Outcome {
     let config = load_watched(options)?;
     let dashboard = Dashboard::new(&config).map_err(Failure::usage)?;
-    let engine = Engine::start(config, &Watch { alert_hook: true, ..Watch::everything() })?;
-    let result = dashboard.run(&engine);
-    for hold in engine.replays.holds().iter().filter(|hold| hold.ending.is_none()) {
-        let id = crate::formats::text::clean(&hold.id);
+    let app = App::start(config, &Watch { alert_hook: true, ..Watch::everything() })?;
+    let result = dashboard.run(&app);
+    for hold in app.replays.holds().iter().filter(|hold| hold.ending.is_none()) {
+        let id = crate::record::text::clean(&hold.id);
         output::note(format!("Ending the batch in flight of {id}. To carry on: parkwatch replay resume {id}"));
     }
-    engine.stop();
+    app.stop();
     Ok(result?)
 }
 

@@ -8,9 +8,8 @@ use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
 use super::{Failure, Outcome};
-use crate::engine::Task;
-use crate::formats::text;
-use crate::io::Progress;
+use crate::record::text;
+use crate::runtime::{Progress, Task};
 
 /// Prints a result, of any number of lines.
 pub fn print(lines: impl AsRef<str>) -> Outcome {

@@ -5,16 +5,16 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::{Failure, Outcome, output};
-use crate::config::Options;
-use crate::engine::{Engine, Watch, now};
+use crate::app::{App, Options, Watch};
 use crate::filter::Filter;
-use crate::formats::text::{self, count, or_unknown, plural};
-use crate::io::file;
-use crate::watch::parks::export::{self, time};
-use crate::watch::parks::{Group, GroupBy, GroupSort, Groups, Selection, State, Unsettled};
+use crate::parks::export::{self, time};
+use crate::parks::{GroupBy, GroupSort, Groups, ParkGroup, ParkState, Selection, Unsettled};
+use crate::pipeline::now;
+use crate::record::text::{self, count, or_unknown, plural};
+use crate::runtime::private_file;
 
 #[derive(Debug, clap::Args)]
-pub struct Args {
+pub struct ParksArgs {
     /// Only the parks that match, such as 'tenant = 42 and time > 2h'
     #[arg(long, value_name = "FILTER", allow_hyphen_values = true)]
     filter: Option<String>,
@@ -53,11 +53,11 @@ pub fn parse_filter(text: Option<&str>) -> Outcome<Option<Filter>> {
     text.map(|text| Filter::parse(text, now())).transpose().map_err(Failure::usage)
 }
 
-pub fn run(options: &Options, args: &Args) -> Outcome {
+pub fn run(options: &Options, args: &ParksArgs) -> Outcome {
     let selection = Selection::matching(None, parse_filter(args.filter.as_deref())?);
     let path = args.export.as_deref().or(args.markdown.as_deref()).filter(|path| *path != Path::new("-"));
-    if let Some(Err(error)) = path.map(|path| file::check_free(path, args.overwrite)) {
-        let remedy = if error.is::<file::Exists>() { "; choose another name, or give --overwrite" } else { "" };
+    if let Some(Err(error)) = path.map(|path| private_file::check_free(path, args.overwrite)) {
+        let remedy = if error.is::<private_file::Exists>() { "; choose another name, or give --overwrite" } else { "" };
         return Err(Failure::usage(format!("{error}{remedy}")));
     }
     if args.window.is_some() || args.from.as_ref().is_some_and(|from| from != "start") {
@@ -65,11 +65,10 @@ pub fn run(options: &Options, args: &Args) -> Outcome {
     }
     let config = super::load(options, None)?;
     config.require_pipeline().map_err(Failure::usage)?;
-    let engine = Engine::start(config, &Watch { ledger: true, parks: true, ..Watch::default() })?;
-    let selection = output::finish(&engine.parks.whole(selection))?;
+    let app = App::start(config, &Watch { ledger: true, parks: true, ..Watch::default() })?;
+    let selection = output::finish(&app.parks.whole(selection))?;
     let most = if args.json { usize::MAX } else { TEXT_GROUPS };
-    let (groups, _) =
-        output::finish(&engine.parks.groups(selection.clone(), (args.by, args.sort, args.reverse), most))?;
+    let (groups, _) = output::finish(&app.parks.groups(selection.clone(), (args.by, args.sort, args.reverse), most))?;
     if selection.search.is_some() {
         output::note(format!("The filter matches {}.", groups.reach.matching(groups.tally.count)));
         selection.warnings().iter().for_each(output::note);
@@ -78,23 +77,23 @@ pub fn run(options: &Options, args: &Args) -> Outcome {
         output::note("What is waiting is unknown, since the ledger cannot be read; `parkwatch doctor` says why.");
     }
     if args.export.is_some() {
-        return export_lines(&engine, selection, path, args.overwrite);
+        return export_lines(&app, selection, path, args.overwrite);
     }
     groups.reach.caveats().for_each(output::note);
-    let config = engine.config();
+    let config = app.config();
     match (&args.markdown, path) {
-        (None, _) if args.json => output::json(&report(&groups, &engine)),
+        (None, _) if args.json => output::json(&report(&groups, &app)),
         (None, _) => output::print(table(&groups)),
         (Some(_), None) => output::print(export::markdown(&groups, &config.name, &selection, now())),
         (Some(_), Some(path)) => {
             let summary = export::markdown(&groups, &config.name, &selection, now());
-            Ok(file::write_private(path, args.overwrite, |out| Ok(out.write_all(summary.as_bytes())?))?)
+            Ok(private_file::write_private(path, args.overwrite, |out| Ok(out.write_all(summary.as_bytes())?))?)
         }
     }
 }
 
-fn export_lines(engine: &Engine, selection: Selection, path: Option<&Path>, overwrite: bool) -> Outcome {
-    let exported = output::finish(&engine.parks.export(selection, path.map(PathBuf::from), overwrite));
+fn export_lines(app: &App, selection: Selection, path: Option<&Path>, overwrite: bool) -> Outcome {
+    let exported = output::finish(&app.parks.export(selection, path.map(PathBuf::from), overwrite));
     let (written, caveats) =
         exported.map_err(|error| error.downcast::<std::io::Error>().map_or_else(Failure::from, Failure::from))?;
     if let Some(path) = path {
@@ -107,8 +106,8 @@ fn export_lines(engine: &Engine, selection: Selection, path: Option<&Path>, over
     }
 }
 
-fn report(groups: &Groups, engine: &Engine) -> Value {
-    let group = |group: &Group| {
+fn report(groups: &Groups, app: &App) -> Value {
+    let group = |group: &ParkGroup| {
         let tenants = group.top_tenants.iter().map(|(tenant, parks)| json!({"tenant": tenant, "count": parks}));
         let mut fields = json!({
             "pipeline": group.pipeline,
@@ -123,7 +122,7 @@ fn report(groups: &Groups, engine: &Engine) -> Value {
             "trend": group.trend,
         });
         fields[groups.by.name()] = json!(group.key.label);
-        State::ALL.into_iter().for_each(|state| fields[state.name()] = json!(group.tally.in_state(state)));
+        ParkState::ALL.into_iter().for_each(|state| fields[state.name()] = json!(group.tally.in_state(state)));
         fields
     };
     json!({
@@ -132,7 +131,7 @@ fn report(groups: &Groups, engine: &Engine) -> Value {
         "held": groups.unsettled().map(|parks| parks.held),
         "unknown": groups.unsettled().map(|parks| parks.unknown),
         "unlisted": groups.reach.unlisted,
-        "missed": engine.parks.summaries().iter().map(|parks| parks.missed).sum::<u64>(),
+        "missed": app.parks.summaries().iter().map(|parks| parks.missed).sum::<u64>(),
         "trend_from": time(Some(groups.span.start)),
         "trend_to": time(Some(groups.span.end)),
         "groups": groups.list.iter().map(group).collect::<Vec<_>>(),
@@ -144,7 +143,7 @@ fn table(groups: &Groups) -> String {
     if groups.list.is_empty() {
         return head;
     }
-    let row = |group: &Group| {
+    let row = |group: &ParkGroup| {
         let mut cells = vec![
             count(group.tally.count),
             or_unknown(group.tally.waiting(), count),

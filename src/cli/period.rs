@@ -4,12 +4,12 @@ use std::time::{Duration, Instant};
 
 use super::output::{self, Meter};
 use super::{Failure, Outcome};
-use crate::config::Config;
-use crate::engine::rollout::Rollout;
-use crate::engine::{Engine, Snapshot, Watch, events_pipeline, has_other_events, now};
+use crate::app::{App, Config, Snapshot, Watch};
 use crate::filter;
-use crate::formats::Millis;
-use crate::io::Progress;
+use crate::pipeline::now;
+use crate::record::Millis;
+use crate::rollout::{Rollout, events_pipeline, has_other_events};
+use crate::runtime::Progress;
 
 /// How long a command watches without `--for`.
 pub const USUAL_TIME: Duration = Duration::from_secs(10);
@@ -21,25 +21,25 @@ pub struct Period {
     pub duration: Option<Duration>,
     /// Read every event from there up to now, in place of watching
     #[arg(long, value_name = "start|2h|TIMESTAMP", conflicts_with = "duration", value_parser = parse_start)]
-    pub from: Option<Start>,
+    pub from: Option<PeriodStart>,
 }
 
 /// `None` is the start of the topic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Start(pub Option<Millis>);
+pub struct PeriodStart(pub Option<Millis>);
 
-pub(super) fn parse_start(text: &str) -> Result<Start, String> {
+pub(super) fn parse_start(text: &str) -> Result<PeriodStart, String> {
     match (text, filter::instant(text, now())) {
-        ("start", _) => Ok(Start(None)),
+        ("start", _) => Ok(PeriodStart(None)),
         (_, Some(time)) if time > now() => Err("that is in the future; a time without a zone is UTC".into()),
-        (_, Some(time)) => Ok(Start(Some(time.max(0)))),
+        (_, Some(time)) => Ok(PeriodStart(Some(time.max(0)))),
         (_, None) => Err("give `start`, an age such as 2h, or a time such as 2026-03-05T08:40:00Z".into()),
     }
 }
 
 impl Period {
-    /// Starts the engine, and waits out the period. A source that failed shows as down in the snapshot.
-    pub fn watch(&self, config: Config, watch: Watch) -> Outcome<(Engine, Snapshot)> {
+    /// Starts the app, and waits out the period. A source that failed shows as down in the snapshot.
+    pub fn watch(&self, config: Config, watch: Watch) -> Outcome<(App, Snapshot)> {
         let reads_events = watch.events && events_pipeline(&config).is_some();
         if let Some((pipeline, _)) = events_pipeline(&config).filter(|_| watch.events && has_other_events(&config)) {
             output::note(format!(
@@ -47,17 +47,17 @@ impl Period {
                 pipeline.name
             ));
         }
-        let engine = Engine::start(config, &Watch { events: watch.events && self.from.is_none(), ..watch })?;
-        engine.await_first_readings();
+        let app = App::start(config, &Watch { events: watch.events && self.from.is_none(), ..watch })?;
+        app.await_first_readings();
         match self.from {
-            Some(Start(from)) if reads_events => output::finish(&engine.read_events(from))?,
+            Some(PeriodStart(from)) if reads_events => output::finish(&app.read_events(from))?,
             Some(_) => {}
-            None => self.wait(&engine),
+            None => self.wait(&app),
         }
-        output::finish(&engine.finish_events())?;
-        engine.await_last_readings();
-        let snapshot = engine.snapshot();
-        Ok((engine, snapshot))
+        output::finish(&app.finish_events())?;
+        app.await_last_readings();
+        let snapshot = app.snapshot();
+        Ok((app, snapshot))
     }
 
     /// Only a time that the operator chose replaces the profile's window for the verdict.
@@ -67,10 +67,10 @@ impl Period {
     }
 
     /// Gives up early if nothing at all can be reached.
-    fn wait(&self, engine: &Engine) {
+    fn wait(&self, app: &App) {
         let (start, meter) = (Instant::now(), Meter::default());
         while let Some(left) = self.duration.unwrap_or(USUAL_TIME).checked_sub(start.elapsed()) {
-            if engine.snapshot().is_cut_off() {
+            if app.snapshot().is_cut_off() {
                 return;
             }
             let label = format!("Watching for {}s more", left.as_secs() + 1);

@@ -4,21 +4,20 @@ use serde::Serialize;
 
 use super::period::{Period, require_events};
 use super::{Failure, Outcome, output};
-use crate::config::Options;
-use crate::engine::Watch;
-use crate::engine::rollout::Rollout;
-use crate::formats::text::{self, count, or_unknown, share};
-use crate::watch::rollout::fleet::FleetReport;
-use crate::watch::rollout::pod::PodState;
-use crate::watch::rollout::reading::Counter;
-use crate::watch::rollout::verdict::Verdict;
-use crate::watch::rollout::wire::{Culprit, WireReport};
+use crate::app::{Options, Watch};
+use crate::record::text::{self, count, or_unknown, share};
+use crate::rollout::Rollout;
+use crate::rollout::fleet::FleetReport;
+use crate::rollout::pod::PodState;
+use crate::rollout::reading::Counter;
+use crate::rollout::verdict::Verdict;
+use crate::rollout::wire::{Culprit, WireReport};
 
 /// The rows of each list that the text shows. JSON has them all.
 const ROWS: usize = 20;
 
 #[derive(Debug, clap::Args)]
-pub struct Args {
+pub struct RolloutArgs {
     #[command(flatten)]
     period: Period,
     /// Print JSON
@@ -58,15 +57,15 @@ impl<'a> Report<'a> {
     }
 }
 
-pub fn run(options: &Options, args: &Args) -> Outcome {
+pub fn run(options: &Options, args: &RolloutArgs) -> Outcome {
     let mut config = super::load(options, Some("posthog"))?;
     config.pipelines.retain(|pipeline| pipeline.format.has_rollout());
     if !Rollout::is_set(&config) {
         return Err(Failure::usage("nothing to watch: give -b HOST:PORT with the posthog preset, or --metrics URL"));
     }
     let watch = Watch { metrics: true, lag: config.metrics.is_set(), events: true, ..Watch::default() };
-    let (engine, snapshot) = args.period.watch(config, watch)?;
-    let rollout = args.period.rollout(&snapshot, engine.config());
+    let (app, snapshot) = args.period.watch(config, watch)?;
+    let rollout = args.period.rollout(&snapshot, app.config());
     if args.json { output::json(&Report::new(&rollout)) } else { output::print(describe(&rollout)) }?;
     match rollout.metrics.and_then(|fleet| Some((fleet.is_stale(), fleet.trouble()?))) {
         Some((true, why)) => return Err(Failure::source(format!("cannot read the metrics: {why}"))),

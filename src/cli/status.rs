@@ -4,11 +4,12 @@ use serde_json::{Value, json};
 
 use super::period::Period;
 use super::{Failure, Outcome, consumers, loops, output, replay, rollout};
-use crate::config::{Config, Options};
-use crate::engine::rollout::Rollout;
-use crate::engine::{Engine, LedgerHealth, PipelineParks, Snapshot, SourceState, Watch, events_pipeline};
-use crate::formats::text::{clean, count, plural};
-use crate::watch::parks::{Selection, Unsettled};
+use crate::app::{App, Config, Options, Snapshot, Watch};
+use crate::parks::{PipelineParks, Selection, Unsettled};
+use crate::record::text::{clean, count, plural};
+use crate::replay::LedgerHealth;
+use crate::rollout::{Rollout, events_pipeline};
+use crate::runtime::SourceState;
 
 const TOP_REASONS: usize = 3;
 /// How many runs the text lists, and how many the JSON.
@@ -16,7 +17,7 @@ const LATEST_RUNS: usize = 5;
 const MOST_RUNS: usize = 200;
 
 #[derive(Debug, clap::Args)]
-pub struct Args {
+pub struct StatusArgs {
     #[command(flatten)]
     period: Period,
     /// Print JSON
@@ -24,21 +25,21 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(options: &Options, args: &Args) -> Outcome {
+pub fn run(options: &Options, args: &StatusArgs) -> Outcome {
     let config = super::load_watched(options)?;
-    let (engine, _) = args.period.watch(config, Watch::everything())?;
-    let config = engine.config();
+    let (app, _) = args.period.watch(config, Watch::everything())?;
+    let config = app.config();
     let is_lost = |Snapshot { sources, .. }| {
         sources.iter().any(|source| source.error.is_some()) && sources.iter().all(|source| source.last_ok.is_none())
     };
     // A topic that cannot be read shows among the sources, and hides nothing else.
-    if !config.pipelines.is_empty() && !is_lost(engine.snapshot()) {
-        drop(output::finish(&engine.parks.whole(Selection::default())));
-        engine.replays.await_readiness();
+    if !config.pipelines.is_empty() && !is_lost(app.snapshot()) {
+        drop(output::finish(&app.parks.whole(Selection::default())));
+        app.replays.await_readiness();
     }
-    let snapshot = last_snapshot(&engine);
+    let snapshot = last_snapshot(&app);
     let parks = &snapshot.parks;
-    engine.stop();
+    app.stop();
     let rollout = Rollout::is_set(config).then(|| args.period.rollout(&snapshot, config));
     match args.json {
         true => output::json(&as_json(&snapshot, config, rollout.as_ref(), parks))?,
@@ -48,15 +49,15 @@ pub fn run(options: &Options, args: &Args) -> Outcome {
 }
 
 /// The workers publish at intervals, and a short watch can end before the parks and the runs have raised their alerts.
-fn last_snapshot(engine: &Engine) -> Snapshot {
-    let mut snapshot = Snapshot { parks: engine.parks.summaries().into(), ..engine.snapshot() };
+fn last_snapshot(app: &App) -> Snapshot {
+    let mut snapshot = Snapshot { parks: app.parks.summaries().into(), ..app.snapshot() };
     if has_runs(&snapshot)
-        && let Ok(mut runs) = output::finish(&engine.replays.list())
+        && let Ok(mut runs) = output::finish(&app.replays.list())
     {
         runs.truncate(MOST_RUNS);
         snapshot.replays.runs = runs.into();
     }
-    snapshot.alerts = engine.alerts_for(&snapshot);
+    snapshot.alerts = app.alerts_for(&snapshot);
     snapshot
 }
 
@@ -110,7 +111,7 @@ fn as_text(snapshot: &Snapshot, config: &Config, rollout: Option<&Rollout>, park
         .list
         .iter()
         .map(|alert| clean(&format!("{}  {}", alert.finding.rule.label(), alert.finding.summary)).into_owned());
-    let source = |source: &crate::engine::Source| {
+    let source = |source: &crate::runtime::SourceHealth| {
         let state = source.error.as_ref().map(|why| format!("down: {why}"));
         vec![
             source.label.clone(),

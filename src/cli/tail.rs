@@ -7,14 +7,14 @@ use crossbeam_channel::RecvTimeoutError;
 
 use super::output::{self, Meter};
 use super::{Failure, Outcome};
-use crate::config::Options;
-use crate::engine::{Engine, Feed, Pace, Start, Tail, Topic, Watch};
-use crate::formats::Record;
-use crate::formats::text::{self, clean, clean_bytes, count, plural};
-use crate::watch::parks::export::{self, About};
+use crate::app::{App, Options, Watch};
+use crate::parks::export::{self, About};
+use crate::record::Record;
+use crate::record::text::{self, clean, clean_bytes, count, plural};
+use crate::tail::{RunningTail, TailPace, TailRequest, TailStart, Topic};
 
 #[derive(Debug, clap::Args)]
-pub struct Args {
+pub struct TailArgs {
     /// A topic, or CLUSTER/TOPIC [default: the first pipeline's input]
     #[arg(value_name = "TOPIC")]
     name: Option<String>,
@@ -25,10 +25,10 @@ pub struct Args {
     filter: Option<String>,
     /// Read from there to the end
     #[arg(long, value_name = "start|2h|TIMESTAMP", group = "place", value_parser = time)]
-    from: Option<Start>,
+    from: Option<TailStart>,
     /// Read from this offset to the end, in one partition or in all
     #[arg(long, value_name = "[PARTITION:]OFFSET", group = "place", value_parser = offset)]
-    offset: Option<Start>,
+    offset: Option<TailStart>,
     /// Read the last N offsets of each partition
     #[arg(long, value_name = "N", group = "place")]
     last: Option<u32>,
@@ -46,15 +46,15 @@ pub struct Args {
     json: bool,
 }
 
-fn time(text: &str) -> Result<Start, String> {
-    super::period::parse_start(text).map(|start| start.0.map_or(Start::Beginning, Start::Time))
+fn time(text: &str) -> Result<TailStart, String> {
+    super::period::parse_start(text).map(|start| start.0.map_or(TailStart::Beginning, TailStart::Time))
 }
 
-fn offset(text: &str) -> Result<Start, &'static str> {
-    Start::offset(text).ok_or("write an offset such as 1200, or a partition and an offset such as 3:1200")
+fn offset(text: &str) -> Result<TailStart, &'static str> {
+    TailStart::offset(text).ok_or("write an offset such as 1200, or a partition and an offset such as 3:1200")
 }
 
-pub fn run(options: &Options, args: &Args) -> Outcome {
+pub fn run(options: &Options, args: &TailArgs) -> Outcome {
     let filter = super::parks::parse_filter(args.filter.as_deref())?;
     let config = super::load(options, None)?;
     config.require_cluster().map_err(Failure::usage)?;
@@ -64,14 +64,14 @@ pub fn run(options: &Options, args: &Args) -> Outcome {
         (None, None) => return Err(Failure::usage("name a topic, as in `parkwatch tail TOPIC`, or give --preset")),
     };
     filter.iter().try_for_each(|filter| topic.check(filter, &config)).map_err(Failure::usage)?;
-    let start = args.from.or(args.offset).or(args.last.map(|count| Start::Last(count.into())));
+    let start = args.from.or(args.offset).or(args.last.map(|count| TailStart::Last(count.into())));
     let window = args.window.or((start.is_none() && !args.follow).then_some(Duration::from_secs(10)));
-    let pace = if window.is_some() || args.follow { Pace::Follow } else { Pace::ToTheEnd };
+    let pace = if window.is_some() || args.follow { TailPace::Follow } else { TailPace::ToTheEnd };
     let watch = Watch { ledger: topic.pipeline(&config).is_some(), ..Watch::default() };
-    let engine = Engine::start(config, &watch)?;
+    let app = App::start(config, &watch)?;
     let (name, json) = (topic.name.clone(), args.json);
-    let tail = Tail { topic, start: start.unwrap_or(Start::Last(0)), pace, filter };
-    let feed = engine.tail(tail.clone(), 32, move |record, about| match json {
+    let tail = TailRequest { topic, start: start.unwrap_or(TailStart::Last(0)), pace, filter };
+    let feed = app.tail(tail.clone(), 32, move |record, about| match json {
         true => export::line(&name, record, about),
         false => text_line(record, about),
     });
@@ -80,13 +80,13 @@ pub fn run(options: &Options, args: &Args) -> Outcome {
 }
 
 /// Prints the feed until it or the window ends, and says whether the limit came first.
-fn print(feed: &Feed<String>, tail: &Tail, window: Option<Duration>, limit: u64) -> Outcome<bool> {
+fn print(feed: &RunningTail<String>, tail: &TailRequest, window: Option<Duration>, limit: u64) -> Outcome<bool> {
     let (mut out, mut meter) = (BufWriter::new(std::io::stdout().lock()), None);
     let (mut printed, mut since, mut error) = (0, None::<Instant>, None);
     while printed < limit && since.zip(window).is_none_or(|(since, window)| since.elapsed() < window) {
         let item = feed.items.recv_timeout(Duration::from_millis(50));
         let stats = feed.stats();
-        if since.is_none() && stats.started && tail.pace == Pace::Follow {
+        if since.is_none() && stats.started && tail.pace == TailPace::Follow {
             let until = window
                 .map_or("until interrupted".into(), |window| format!("for {}", humantime::format_duration(window)));
             output::note(format!("Following {} {until}.", tail.topic.name));
@@ -104,7 +104,7 @@ fn print(feed: &Feed<String>, tail: &Tail, window: Option<Duration>, limit: u64)
             }
             Err(RecvTimeoutError::Timeout) => {
                 out.flush()?;
-                if tail.pace == Pace::ToTheEnd {
+                if tail.pace == TailPace::ToTheEnd {
                     meter.get_or_insert_with(Meter::default).show(&feed.task.progress());
                 }
             }
@@ -121,7 +121,7 @@ fn print(feed: &Feed<String>, tail: &Tail, window: Option<Duration>, limit: u64)
     Ok(printed == limit)
 }
 
-fn sum_up(feed: &Feed<String>, tail: &Tail) -> Outcome {
+fn sum_up(feed: &RunningTail<String>, tail: &TailRequest) -> Outcome {
     let stats = feed.stats();
     if tail.filter.is_some() || stats.read == 0 {
         output::note(format!("{} read, {} shown.", plural(stats.read, "record"), count(stats.matched)));

@@ -14,7 +14,7 @@ use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
 
 /// A record on its way to the broker.
 #[derive(Default)]
-pub struct Outgoing {
+pub struct DemoRecord {
     pub key: Option<String>,
     pub value: String,
     pub headers: Vec<(&'static str, String)>,
@@ -46,7 +46,7 @@ impl Broker {
         Ok(())
     }
 
-    pub fn send(&self, topic: &str, record: &Outgoing) {
+    pub fn send(&self, topic: &str, record: &DemoRecord) {
         let headers = (record.headers.iter())
             .fold(OwnedHeaders::new(), |all, (key, value)| all.insert(Header { key, value: Some(value) }));
         let mut out = BaseRecord::to(topic).partition(record.partition).timestamp(record.at_ms).headers(headers);
@@ -64,7 +64,7 @@ impl Broker {
     }
 
     /// A consumer of `topic` that starts at these offsets, one for each partition.
-    pub fn group(&self, name: &str, topic: &'static str, offsets: &[i64]) -> Result<Group> {
+    pub fn group(&self, name: &str, topic: &'static str, offsets: &[i64]) -> Result<DemoGroup> {
         // An offset that the broker has not reached yet would be reset to the start.
         if offsets.iter().any(|offset| *offset > 0) {
             self.flush();
@@ -73,20 +73,20 @@ impl Broker {
         config.set("bootstrap.servers", self.address()).set("group.id", name).set("enable.auto.commit", "false");
         // The mock answers an empty fetch only when its wait is over, whatever arrives meanwhile.
         config.set("auto.offset.reset", "earliest").set("fetch.wait.max.ms", "200");
-        let group = Group { consumer: config.create()?, topic, next: (0..).zip(offsets.iter().copied()).collect() };
+        let group = DemoGroup { consumer: config.create()?, topic, next: (0..).zip(offsets.iter().copied()).collect() };
         group.consumer.assign(&group.positions())?;
         Ok(group)
     }
 }
 
 /// Commits without joining, since a join takes the mock three seconds.
-pub struct Group {
+pub struct DemoGroup {
     consumer: BaseConsumer,
     topic: &'static str,
     next: BTreeMap<i32, i64>,
 }
 
-impl Group {
+impl DemoGroup {
     /// What has arrived, up to `limit` records.
     pub fn take(&mut self, limit: usize) -> Vec<OwnedMessage> {
         let polls = std::iter::from_fn(|| self.consumer.poll(Duration::ZERO));

@@ -14,9 +14,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-use broker::Broker;
-use lago::Lago;
-use posthog::PostHog;
+use self::broker::Broker;
+use self::lago::DemoLago;
+use self::posthog::DemoPostHog;
 
 const TICKS_PER_SECOND: u64 = 4;
 const MINUTE_MS: i64 = 60_000;
@@ -37,7 +37,7 @@ impl Demo {
         let path = demo.folder.path().to_owned();
         let (started, outcome) = mpsc::channel();
         // The mock cluster cannot move between threads, so it is made on the one that keeps it.
-        std::thread::Builder::new().name("demo".into()).spawn(move || match World::create(&path) {
+        std::thread::Builder::new().name("demo".into()).spawn(move || match DemoWorld::create(&path) {
             Ok(world) => {
                 started.send(Ok(())).ok();
                 world.run();
@@ -77,13 +77,13 @@ impl Tick {
     }
 }
 
-struct World {
+struct DemoWorld {
     broker: Broker,
-    lago: Lago,
-    posthog: PostHog,
+    lago: DemoLago,
+    posthog: DemoPostHog,
 }
 
-impl World {
+impl DemoWorld {
     fn create(folder: &Path) -> Result<Self> {
         let broker = Broker::start()?;
         broker.create_topic("parkwatch.ledger", 1)?;
@@ -91,7 +91,8 @@ impl World {
         let program = std::env::current_exe().ok();
         let replicas = folder.join("replicas");
         scale_worker(&replicas, if program.is_some() { "0" } else { "1" })?;
-        let (lago, posthog) = (Lago::create(&broker, now_ms())?, PostHog::create(&broker, now_ms(), &replicas)?);
+        let (lago, posthog) =
+            (DemoLago::create(&broker, now_ms())?, DemoPostHog::create(&broker, now_ms(), &replicas)?);
         broker.flush();
 
         let flows = folder.join("workflows.json");

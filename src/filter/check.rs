@@ -7,9 +7,9 @@ use std::sync::LazyLock;
 use memchr::memmem::Finder;
 use regex::bytes::{Regex, RegexBuilder};
 
-use super::field::{Field, Kind, STATES};
-use super::{Place, when};
-use crate::formats::{Millis, json_path, readable};
+use super::field::FieldKind;
+use super::{Field, Operand, STATES, when};
+use crate::record::{Millis, json_path, readable};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Op {
@@ -22,7 +22,7 @@ pub(super) enum Op {
 type OrEqual = bool;
 
 #[derive(Debug)]
-pub(super) enum Check {
+pub(super) enum Comparison {
     Present,
     Equals(String),
     Pattern(Regex, Escapes),
@@ -92,7 +92,7 @@ impl Scalar {
     }
 }
 
-impl Check {
+impl Comparison {
     /// Looks for `word` in any case.
     pub(super) fn contains(word: &str) -> Result<Self, String> {
         if word.is_empty() {
@@ -108,21 +108,23 @@ impl Check {
         pattern(&RegexBuilder::new(source), Escapes::hiding_regex(source))
     }
 
-    pub(super) fn build(place: &Place, op: Op, value: &str, now: Millis) -> Result<Self, String> {
-        let field = if let Place::Field(field) = place { Some(*field) } else { None };
+    pub(super) fn build(place: &Operand, op: Op, value: &str, now: Millis) -> Result<Self, String> {
+        let field = if let Operand::Field(field) = place { Some(*field) } else { None };
         let name = field.map_or("", Field::name);
         match (field.map(Field::kind), op) {
-            (Some(Kind::Name | Kind::Prose) | None, Op::Matches) => Self::regex(value),
+            (Some(FieldKind::Name | FieldKind::Prose) | None, Op::Matches) => Self::regex(value),
             (Some(_), Op::Matches) => Err(format!("`{name}` is not text; compare it with =, < or >")),
-            (Some(Kind::Prose), Op::Colon) => Self::contains(value),
-            (Some(Kind::Name | Kind::Prose), Op::Order(..)) => Err(format!("`{name}` is text; compare it with = or ~")),
+            (Some(FieldKind::Prose), Op::Colon) => Self::contains(value),
+            (Some(FieldKind::Name | FieldKind::Prose), Op::Order(..)) => {
+                Err(format!("`{name}` is text; compare it with = or ~"))
+            }
             (None, Op::Order(order, or_equal)) => Scalar::read(value)
                 .map(|scalar| Self::Order(order, or_equal, scalar))
                 .ok_or_else(|| "< and > need a number, or a time such as 2026-03-05T08:40Z".to_owned()),
             _ if field == Some(Field::State) && !STATES.contains(&value) => {
                 Err(format!("a state is one of {}", STATES.join(", ")))
             }
-            (Some(Kind::Name | Kind::Prose) | None, _) => Ok(Self::Equals(value.to_owned())),
+            (Some(FieldKind::Name | FieldKind::Prose) | None, _) => Ok(Self::Equals(value.to_owned())),
             (Some(kind), _) => range(kind, op, value, now).map(Self::Within),
         }
     }
@@ -168,22 +170,22 @@ impl Check {
     }
 }
 
-fn pattern(builder: &RegexBuilder, escapes: Escapes) -> Result<Check, String> {
-    builder.build().map(|regex| Check::Pattern(regex, escapes)).map_err(|error| {
+fn pattern(builder: &RegexBuilder, escapes: Escapes) -> Result<Comparison, String> {
+    builder.build().map(|regex| Comparison::Pattern(regex, escapes)).map_err(|error| {
         let error = error.to_string();
         format!("not a regular expression: {}", error.lines().last().unwrap_or_default().trim_start_matches("error: "))
     })
 }
 
-fn range(kind: Kind, op: Op, value: &str, now: Millis) -> Result<RangeInclusive<i64>, String> {
+fn range(kind: FieldKind, op: Op, value: &str, now: Millis) -> Result<RangeInclusive<i64>, String> {
     let point = |text: &str| match kind {
-        Kind::Time => {
+        FieldKind::Time => {
             when::instant(text, now).ok_or("write a time as 2026-03-05, 2026-03-05T08:40Z, 08:40 or 2h (ago)")
         }
-        Kind::Age => {
+        FieldKind::Age => {
             when::duration(text).map(|age| now.saturating_sub(age)).ok_or("write an age as 90s, 15m, 2h or 3d")
         }
-        Kind::Bytes => {
+        FieldKind::Bytes => {
             text.parse::<bytesize::ByteSize>().map(|size| size.0 as i64).or(Err("write a size as 512 or 1MB"))
         }
         _ => text.parse().or(Err("this field takes a whole number, or a range such as 10..20")),
@@ -191,16 +193,18 @@ fn range(kind: Kind, op: Op, value: &str, now: Millis) -> Result<RangeInclusive<
     let range = match (op, value.split_once("..")) {
         (Op::Order(order, or_equal), _) => {
             let (point, gap) = (point(value)?, i64::from(!or_equal));
-            let above = order.is_gt() != (kind == Kind::Age);
+            let above = order.is_gt() != (kind == FieldKind::Age);
             if above { point.saturating_add(gap)..=i64::MAX } else { i64::MIN..=point.saturating_sub(gap) }
         }
         (_, Some((from, to))) => {
-            let (from, to) = if kind == Kind::Age { (to, from) } else { (from, to) };
+            let (from, to) = if kind == FieldKind::Age { (to, from) } else { (from, to) };
             let start = if from.is_empty() && !to.is_empty() { i64::MIN } else { point(from)? };
-            start..=if to.is_empty() { i64::MAX } else { point(to)?.saturating_sub(i64::from(kind == Kind::Time)) }
+            start..=if to.is_empty() { i64::MAX } else { point(to)?.saturating_sub(i64::from(kind == FieldKind::Time)) }
         }
-        _ if kind == Kind::Age => return Err(format!("no age is exact; write `age < {value}` or `age > {value}`")),
-        _ if kind == Kind::Time => {
+        _ if kind == FieldKind::Age => {
+            return Err(format!("no age is exact; write `age < {value}` or `age > {value}`"));
+        }
+        _ if kind == FieldKind::Time => {
             point(value)?;
             let span = when::span(value, now).ok_or_else(|| format!("write `time > {value}` or `time < {value}`"))?;
             span.start..=span.end - 1

@@ -3,9 +3,9 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use super::check::Check;
+use super::check::Comparison;
 use super::*;
-use crate::formats::{Header, Record};
+use crate::record::{Header, Record};
 
 fn holds(filter: &str, record: &Record) -> bool {
     Filter::parse(filter, 0).unwrap_or_else(|error| panic!("{error}")).matcher().judge(record) == Some(true)
@@ -84,8 +84,8 @@ proptest! {
         let spellings = spellings(&text, &layers);
         let sent = spellings[0].as_bytes();
         let has_word = spellings.iter().any(|text| text.to_lowercase().contains(&word));
-        prop_assert_eq!(Check::contains(&word).unwrap().body(sent), has_word);
+        prop_assert_eq!(Comparison::contains(&word).unwrap().body(sent), has_word);
         let regex = regex::Regex::new(&source).unwrap();
-        prop_assert_eq!(Check::regex(&source).unwrap().body(sent), spellings.iter().any(|text| regex.is_match(text)));
+        prop_assert_eq!(Comparison::regex(&source).unwrap().body(sent), spellings.iter().any(|text| regex.is_match(text)));
     }
 }

@@ -1,8 +1,8 @@
 //! Judges a park or a record by a filter, and says so when that takes the record's own bytes.
 
-use super::check::Check;
-use super::{Expr, Field, Filter, Place, Term};
-use crate::formats::Record;
+use super::check::Comparison;
+use super::{Expr, Field, Filter, Operand, Term};
+use crate::record::Record;
 
 /// The fields that a bare word is looked for in, before the key, the headers and the body.
 const WORDY: [Field; 6] = [Field::Reason, Field::Step, Field::Tenant, Field::Event, Field::Destination, Field::Error];
@@ -19,12 +19,12 @@ pub enum Value<'a> {
 }
 
 /// Something that can be filtered. `Key` and `Value` are taken from its record, and `Age` from its `Time`.
-pub trait Subject {
+pub trait Filterable {
     fn field(&self, field: Field) -> Value<'_>;
     fn record(&self) -> Option<&Record<'_>>;
 }
 
-impl Subject for Record<'_> {
+impl Filterable for Record<'_> {
     fn field(&self, field: Field) -> Value<'_> {
         match field {
             Field::Time => Value::Number(self.timestamp),
@@ -62,7 +62,7 @@ impl Filter {
 
 impl Matcher {
     /// `None` if the answer depends on something that the subject does not know.
-    pub fn judge(&mut self, subject: &impl Subject) -> Option<bool> {
+    pub fn judge(&mut self, subject: &impl Filterable) -> Option<bool> {
         judge(&self.filter.0.root, &self.filter.0.terms, &mut self.terms, subject)
     }
 
@@ -73,7 +73,7 @@ impl Matcher {
     }
 }
 
-fn judge(expr: &Expr, terms: &[Term], memories: &mut [Memory], subject: &impl Subject) -> Option<bool> {
+fn judge(expr: &Expr, terms: &[Term], memories: &mut [Memory], subject: &impl Filterable) -> Option<bool> {
     match expr {
         Expr::Term(index) => memories[*index].judge(&terms[*index], subject),
         Expr::Not(inner) => judge(inner, terms, memories, subject).map(|holds| !holds),
@@ -97,16 +97,16 @@ fn any(answers: impl Iterator<Item = Option<bool>>) -> Option<bool> {
 }
 
 impl Memory {
-    fn judge(&mut self, term: &Term, subject: &impl Subject) -> Option<bool> {
+    fn judge(&mut self, term: &Term, subject: &impl Filterable) -> Option<bool> {
         let check = &term.check;
         let passes = |bytes: Option<&[u8]>| bytes.is_some_and(|bytes| check.key_or_header(bytes));
         let body_passes = |record: &Record| record.value.as_deref().is_some_and(|body| check.body(body));
         match &term.place {
-            Place::Field(Field::Key) => Some(passes(subject.record()?.key.as_deref())),
-            Place::Field(Field::Value) => Some(body_passes(subject.record()?)),
-            Place::Field(Field::Age) => self.field(check, Field::Time, subject),
-            Place::Field(field) => self.field(check, *field, subject),
-            Place::Anywhere => {
+            Operand::Field(Field::Key) => Some(passes(subject.record()?.key.as_deref())),
+            Operand::Field(Field::Value) => Some(body_passes(subject.record()?)),
+            Operand::Field(Field::Age) => self.field(check, Field::Time, subject),
+            Operand::Field(field) => self.field(check, *field, subject),
+            Operand::Anywhere => {
                 if WORDY.iter().any(|field| self.field(check, *field, subject) == Some(true)) {
                     return Some(true);
                 }
@@ -114,11 +114,11 @@ impl Memory {
                 let headers = record.headers.iter().map(|header| header.value.as_deref());
                 Some(headers.chain([record.key.as_deref()]).any(passes) || body_passes(record))
             }
-            Place::Header(name) => {
+            Operand::Header(name) => {
                 let named = subject.record()?.headers.iter().filter(|header| *header.name == *name.as_bytes());
-                Some(self.seek(named, |header| matches!(check, Check::Present) || passes(header.value.as_deref())))
+                Some(self.seek(named, |header| matches!(check, Comparison::Present) || passes(header.value.as_deref())))
             }
-            Place::Path(path) => {
+            Operand::Path(path) => {
                 let values = path.find(subject.record()?.value.as_deref().unwrap_or_default());
                 Some(self.seek(values.iter(), |json| check.json(json)))
             }
@@ -133,7 +133,7 @@ impl Memory {
         })
     }
 
-    fn field(&mut self, check: &Check, field: Field, subject: &impl Subject) -> Option<bool> {
+    fn field(&mut self, check: &Comparison, field: Field, subject: &impl Filterable) -> Option<bool> {
         match subject.field(field) {
             Value::Absent => Some(false),
             Value::Unknown => None,
@@ -151,7 +151,7 @@ impl Memory {
 }
 
 /// A destination is a list, and a reason is a code and a message, so each part counts as well as the whole.
-fn passes(check: &Check, field: Field, text: &str) -> bool {
+fn passes(check: &Comparison, field: Field, text: &str) -> bool {
     let passes = |part: &str| check.text(part.as_bytes());
     passes(text)
         || match field {

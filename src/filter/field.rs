@@ -22,7 +22,7 @@ pub enum Field {
 
 /// What a field holds, which decides the comparisons that make sense on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum FieldKind {
     Name,
     Prose,
     Number,
@@ -63,14 +63,14 @@ impl Field {
         FIELDS.iter().find(|(_, names)| names.iter().any(|n| n.eq_ignore_ascii_case(name))).map(|(field, _)| *field)
     }
 
-    pub(super) fn kind(self) -> Kind {
+    pub(super) fn kind(self) -> FieldKind {
         match self {
-            Self::Reason | Self::Error | Self::Value => Kind::Prose,
-            Self::Partition | Self::Offset => Kind::Number,
-            Self::Size => Kind::Bytes,
-            Self::Time => Kind::Time,
-            Self::Age => Kind::Age,
-            _ => Kind::Name,
+            Self::Reason | Self::Error | Self::Value => FieldKind::Prose,
+            Self::Partition | Self::Offset => FieldKind::Number,
+            Self::Size => FieldKind::Bytes,
+            Self::Time => FieldKind::Time,
+            Self::Age => FieldKind::Age,
+            _ => FieldKind::Name,
         }
     }
 
@@ -84,7 +84,7 @@ impl Field {
 pub(super) fn nearest(name: &str) -> Option<&'static str> {
     let name = name.to_lowercase();
     let names = FIELDS.iter().flat_map(|(_, names)| names.iter().copied()).chain(["header"]);
-    crate::formats::text::nearest(&name, names)
+    crate::record::text::nearest(&name, names)
 }
 
 /// Each way to finish the last word of `text`, as the whole new text.

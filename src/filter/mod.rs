@@ -19,13 +19,13 @@ use std::sync::Arc;
 
 use unicode_width::UnicodeWidthStr;
 
-pub use eval::{Matcher, Subject, Value};
+use crate::record::Millis;
+use crate::record::json_path::JsonPath;
+use crate::record::text::clean;
+
+pub use eval::{Filterable, Matcher, Value};
 pub use field::{Field, STATES, complete};
 pub use when::instant;
-
-use crate::formats::Millis;
-use crate::formats::json_path::JsonPath;
-use crate::formats::text::clean;
 
 /// A parsed filter. Relative times were fixed when it was parsed, so it selects the same records later.
 #[derive(Clone, Debug)]
@@ -48,14 +48,14 @@ enum Expr {
 
 #[derive(Debug)]
 struct Term {
-    place: Place,
-    check: check::Check,
+    place: Operand,
+    check: check::Comparison,
     /// Where the place is named in the filter's text.
     at: Range<usize>,
 }
 
 #[derive(Debug)]
-enum Place {
+enum Operand {
     Anywhere,
     Field(Field),
     Header(String),
@@ -72,12 +72,12 @@ impl Filter {
     }
 
     pub fn uses(&self, field: Field) -> bool {
-        self.0.terms.iter().any(|term| matches!(term.place, Place::Field(used) if used == field))
+        self.0.terms.iter().any(|term| matches!(term.place, Operand::Field(used) if used == field))
     }
 
     /// Refuses the fields that only parks have, for a topic that holds none.
     pub fn check_for_plain_records(&self, topic: &str) -> Result<(), FilterError> {
-        let wrong = self.0.terms.iter().find(|term| matches!(term.place, Place::Field(field) if field.of_parks()));
+        let wrong = self.0.terms.iter().find(|term| matches!(term.place, Operand::Field(field) if field.of_parks()));
         wrong.map_or(Ok(()), |term| {
             let name = &self.0.text[term.at.clone()];
             let problem = format!(

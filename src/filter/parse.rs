@@ -3,10 +3,9 @@
 use std::cmp::Ordering::{Greater, Less};
 use std::ops::Range;
 
-use super::check::{Check, Op};
-use super::field::{self, Field};
-use super::{Expr, FilterError, Parsed, Place, Term};
-use crate::formats::Millis;
+use super::check::{Comparison, Op};
+use super::{Expr, Field, FilterError, Operand, Parsed, Term, field};
+use crate::record::Millis;
 
 const MAX_LENGTH: usize = 16_384;
 const MAX_DEPTH: usize = 32;
@@ -100,15 +99,15 @@ impl<'a> Parser<'a> {
         let start = self.at;
         if self.rest().starts_with('/') {
             let source = self.quoted()?;
-            return self.add(Place::Anywhere, start..self.at, start, Check::regex(&source));
+            return self.add(Operand::Anywhere, start..self.at, start, Comparison::regex(&source));
         }
         if self.rest().starts_with(is_quote) {
             let words = self.quoted()?;
-            return self.add(Place::Anywhere, start..self.at, start, Check::contains(&words));
+            return self.add(Operand::Anywhere, start..self.at, start, Comparison::contains(&words));
         }
         if self.keyword("has") {
             let at = self.name();
-            return self.add(self.place(at.clone())?, at, start, Ok(Check::Present));
+            return self.add(self.place(at.clone())?, at, start, Ok(Comparison::Present));
         }
         let at = self.name();
         let name = &self.text[at.clone()];
@@ -123,7 +122,7 @@ impl<'a> Parser<'a> {
         let place = self.place(at.clone())?;
         self.at += spelling.len();
         let (from, value) = self.value(op)?;
-        let check = Check::build(&place, op, &value, self.now);
+        let check = Comparison::build(&place, op, &value, self.now);
         let term = self.add(place, at, from, check)?;
         Ok(if negated { Expr::Not(Box::new(term)) } else { term })
     }
@@ -140,26 +139,26 @@ impl<'a> Parser<'a> {
         if word.len() > 1 && word.starts_with('-') && word.parse::<f64>().is_err() {
             return Err(self.wrong(at, &format!("write `not {}`, or put the word in quotes", &word[1..])));
         }
-        self.add(Place::Anywhere, at.clone(), at.start, Check::contains(word))
+        self.add(Operand::Anywhere, at.clone(), at.start, Comparison::contains(word))
     }
 
-    fn add(&mut self, place: Place, at: Range<usize>, from: usize, check: Result<Check, String>) -> Parse<Expr> {
+    fn add(&mut self, place: Operand, at: Range<usize>, from: usize, check: Result<Comparison, String>) -> Parse<Expr> {
         let check = check.map_err(|problem| self.wrong(from..self.at, &problem))?;
         self.terms.push(Term { place, check, at });
         Ok(Expr::Term(self.terms.len() - 1))
     }
 
-    fn place(&self, at: Range<usize>) -> Parse<Place> {
+    fn place(&self, at: Range<usize>) -> Parse<Operand> {
         let name = &self.text[at.clone()];
         let under = |prefixes: [&str; 2]| prefixes.into_iter().find_map(|prefix| name.strip_prefix(prefix));
         if let Some(header) = under(["header.", "headers."]).filter(|header| !header.is_empty()) {
-            return Ok(Place::Header(header.trim_matches('"').to_owned()));
+            return Ok(Operand::Header(header.trim_matches('"').to_owned()));
         }
         let path = under(["value", "body"]).filter(|path| path.starts_with(['.', '['])).unwrap_or(name);
         if path.starts_with(['.', '[']) || path.starts_with("$.") {
-            return path.parse().map(Place::Path).map_err(|problem: String| self.wrong(at, &problem));
+            return path.parse().map(Operand::Path).map_err(|problem: String| self.wrong(at, &problem));
         }
-        Field::named(name).map(Place::Field).ok_or_else(|| self.wrong(at, &unknown_field(name)))
+        Field::named(name).map(Operand::Field).ok_or_else(|| self.wrong(at, &unknown_field(name)))
     }
 
     /// Takes a field, header or path name, or a bare word. Quotes after a dot belong to the name.

@@ -2,16 +2,16 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
-use crate::formats::{Header, Record};
+use crate::record::{Header, Record};
 
 /// 2026-03-05T08:40:00Z
 const FAILED: Millis = 1_772_700_000_000;
 const NOW: Millis = FAILED + 3_600_000;
 
 /// A park, with its record or only as the index knows it.
-struct Sample(Option<Record<'static>>);
+struct SamplePark(Option<Record<'static>>);
 
-impl Subject for Sample {
+impl Filterable for SamplePark {
     fn field(&self, field: Field) -> Value<'_> {
         match field {
             Field::Reason => Value::Shared(1, "filter: Global variable not found"),
@@ -32,15 +32,15 @@ impl Subject for Sample {
     }
 }
 
-fn sample() -> Sample {
+fn sample() -> SamplePark {
     let body = br#"{"id":1669859068457630240,"amount":1.10,"zip":"007","at":"2026-03-05 08:00:00.120","none":null,
         "properties":"{\"$browser\":\"Firefox\",\"tags\":[\"a\",\"b\"]}"}"#;
     let null = Header { value: None, ..Header::new("empty", "") };
     let headers = vec![Header::new("try", "1"), Header::new("try", "2"), Header::new("a b", "c"), null];
-    Sample(Some(Record { key: Some(b"k-1".into()), value: Some(body.into()), headers, ..Record::default() }))
+    SamplePark(Some(Record { key: Some(b"k-1".into()), value: Some(body.into()), headers, ..Record::default() }))
 }
 
-fn judge(text: &str, subject: &Sample) -> Option<bool> {
+fn judge(text: &str, subject: &SamplePark) -> Option<bool> {
     Filter::parse(text, NOW).unwrap_or_else(|error| panic!("{error}")).matcher().judge(subject)
 }
 
@@ -109,7 +109,7 @@ fn filters_mean_what_the_manual_says() {
 #[test]
 fn the_index_settles_what_it_can_and_never_disagrees_with_the_record() {
     for text in HOLD.lines().chain(FAIL.lines()) {
-        let early = judge(text, &Sample(None));
+        let early = judge(text, &SamplePark(None));
         assert!(early.is_none() || early == judge(text, &sample()), "{text}");
     }
     for (text, answer) in [
@@ -119,7 +119,7 @@ fn the_index_settles_what_it_can_and_never_disagrees_with_the_record() {
         (".a = 1 and tenant = 7", Some(false)),
         (".a = 1 or tenant = 42", Some(true)),
     ] {
-        assert_eq!(judge(text, &Sample(None)), answer, "{text}");
+        assert_eq!(judge(text, &SamplePark(None)), answer, "{text}");
     }
 }
 

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use jiff::civil::Time;
 
-use crate::formats::Millis;
-use crate::formats::text::parse_time;
+use crate::record::Millis;
+use crate::record::text::parse_time;
 
 const DAY: Millis = 86_400_000;
 

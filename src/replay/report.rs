@@ -5,10 +5,10 @@ use std::fmt::Write;
 
 use serde::Serialize;
 
-use crate::formats::text::{self, count, plural};
-use crate::formats::{Millis, Position};
-use crate::ledger::RecordState::{self, *};
-use crate::ledger::{Counts, Guard, Proof, Run, Step, Who};
+use super::RecordState::{self, *};
+use super::{Counts, DoneWhen, Guard, Run, TrailStep, Who};
+use crate::record::text::{self, count, plural};
+use crate::record::{Millis, Position};
 
 /// How far the hosts' clocks may differ before a live run is shown as interrupted. Nothing is decided by it.
 const CLOCK_SLACK: Millis = 5000;
@@ -171,7 +171,7 @@ impl RunSummary {
             in_canary: run.canary.is_some() && !run.is_over(),
             over: run.is_over(),
             staged: plan.is_staged(),
-            ends_as_consumed: plan.is_staged() || matches!(plan.proof, Proof::NoPark { blind: true, .. }),
+            ends_as_consumed: plan.is_staged() || matches!(plan.proof, DoneWhen::NoPark { blind: true, .. }),
             awaits_outputs: plan.is_pending(Consumed),
             backfill: plan.backfill.is_some(),
             dlq_topic: plan.dlq.topic.clone(),
@@ -260,13 +260,13 @@ pub struct Audit {
     pub summary: RunSummary,
     pub included: Vec<String>,
     /// How many records have each explanation.
-    pub explanations: Vec<Explanation>,
+    pub explanations: Vec<StateReason>,
     pub doubled_origins: Vec<String>,
     pub trail: Vec<TrailLine>,
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Explanation {
+pub struct StateReason {
     pub state: RecordState,
     pub count: u64,
     pub why: String,
@@ -276,7 +276,7 @@ pub struct Explanation {
 pub struct TrailLine {
     pub time: String,
     #[serde(flatten)]
-    pub step: Step,
+    pub step: TrailStep,
 }
 
 impl Audit {
@@ -291,7 +291,7 @@ impl Audit {
             included: run.plan.included.clone(),
             explanations: explained
                 .into_iter()
-                .map(|((state, why), count)| Explanation { state, count, why: why.into() })
+                .map(|((state, why), count)| StateReason { state, count, why: why.into() })
                 .collect(),
             doubled_origins: run.doubled_origins.iter().cloned().collect(),
             trail: run.trail.iter().map(|step| TrailLine { time: text::time(step.at), step: step.clone() }).collect(),
@@ -323,7 +323,7 @@ impl Audit {
         for (label, value) in lines.iter().filter(|(_, value)| !value.is_empty()) {
             let _ = writeln!(out, "{label:<10} {}", text::clean(value));
         }
-        let who = |step: &Step| text::clean(&step.by.to_string()).into_owned();
+        let who = |step: &TrailStep| text::clean(&step.by.to_string()).into_owned();
         let width = self.trail.iter().map(|line| who(&line.step).chars().count()).max().unwrap_or(0);
         for TrailLine { time, step } in &self.trail {
             let line = format!("{time}  {:<width$}  {:<8}  {}", who(step), step.action, text::clean(&step.detail));

@@ -10,15 +10,15 @@ use anyhow::{Context, Result};
 use log::{Level, LevelFilter, Log, Metadata, Record};
 use parking_lot::Mutex;
 
-use crate::formats::{Millis, text};
+use crate::record::{Millis, text};
 
 const KEPT_LINES: usize = 1000;
 const LONGEST_LINE: usize = 2000;
 
-static ENTRIES: Mutex<VecDeque<Entry>> = Mutex::new(VecDeque::new());
+static ENTRIES: Mutex<VecDeque<LogLine>> = Mutex::new(VecDeque::new());
 
 #[derive(Clone, Debug)]
-pub struct Entry {
+pub struct LogLine {
     pub number: u64,
     pub at: Millis,
     pub level: Level,
@@ -26,7 +26,7 @@ pub struct Entry {
 }
 
 /// The kept lines, newest first.
-pub fn entries() -> Vec<Entry> {
+pub fn entries() -> Vec<LogLine> {
     ENTRIES.lock().iter().cloned().collect()
 }
 
@@ -50,7 +50,7 @@ impl Log for Logger {
     }
 
     fn log(&self, record: &Record) {
-        let (at, level) = (crate::engine::now(), record.level());
+        let (at, level) = (crate::pipeline::now(), record.level());
         let text = text::clean(&text::shorten(&record.args().to_string(), LONGEST_LINE)).into_owned();
         if let Some(mut file) = self.file.as_ref() {
             // A full disk must not take the dashboard down, and the view still has the line.
@@ -59,7 +59,7 @@ impl Log for Logger {
         let mut entries = ENTRIES.lock();
         let number = entries.front().map_or(0, |entry| entry.number + 1);
         entries.truncate(KEPT_LINES - 1);
-        entries.push_front(Entry { number, at, level, text });
+        entries.push_front(LogLine { number, at, level, text });
     }
 
     fn flush(&self) {}

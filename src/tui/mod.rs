@@ -20,11 +20,10 @@ use ratatui::layout::Size;
 
 use self::keys::Keymap;
 use self::paint::Painter;
-use self::shell::{Request, Shell};
+use self::shell::{Shell, TerminalRequest};
 use self::terminal::{Input, Terminal};
 use self::theme::Look;
-use crate::config::Config;
-use crate::engine::Engine;
+use crate::app::{App, Config};
 
 /// Between frames when nothing is awaited. With the diffing of frames, this bounds both CPU and output.
 const SLOW_TICK: Duration = Duration::from_millis(500);
@@ -32,7 +31,7 @@ const FAST_TICK: Duration = Duration::from_millis(50);
 /// How many keys that are already waiting may share one write.
 const KEYS_PER_FRAME: usize = 64;
 
-/// A dashboard whose settings have been checked. Make it before the engine, so that the log holds the first lines.
+/// A dashboard whose settings have been checked. Make it before the app, so that the log holds the first lines.
 pub struct Dashboard {
     look: Look,
     keys: Keymap,
@@ -43,7 +42,7 @@ impl Dashboard {
     pub fn new(config: &Config) -> anyhow::Result<Self> {
         let screen = &config.screen;
         logs::install(screen.log_file.as_deref())?;
-        let folder = crate::config::user_folder().ok().map(|folder| folder.join("themes"));
+        let folder = crate::app::user_folder().ok().map(|folder| folder.join("themes"));
         let look = Look::load(config.theme.as_deref(), folder.as_deref(), screen.colors(), screen.ascii)?;
         let keys = Keymap::new(&config.keys)?;
         shell::profile_color(config)?;
@@ -55,10 +54,10 @@ impl Dashboard {
     }
 
     /// Runs until the operator quits, the process is told to end or the terminal is gone. The terminal is then
-    /// as it was found, and stopping the engine is left to the caller.
-    pub fn run(self, engine: &Engine) -> io::Result<()> {
+    /// as it was found, and stopping the app is left to the caller.
+    pub fn run(self, app: &App) -> io::Result<()> {
         let terminal = Terminal::take()?;
-        let shell = Shell::new(engine.clone(), self.look, self.keys);
+        let shell = Shell::new(app.clone(), self.look, self.keys);
         match (Session { terminal, shell, painter: Painter::default() }).run() {
             // A hang-up can show as a failed write before it shows as input.
             Err(error) if error.raw_os_error() == Some(libc::EIO) => Ok(()),
@@ -109,10 +108,10 @@ impl Session {
             }
             for request in self.shell.take_requests() {
                 match request {
-                    Request::Quit => return Ok(()),
-                    Request::Write(bytes) => io::stdout().write_all(&bytes)?,
-                    Request::Repaint => self.painter = Painter::default(),
-                    Request::Suspend => {
+                    TerminalRequest::Quit => return Ok(()),
+                    TerminalRequest::Write(bytes) => io::stdout().write_all(&bytes)?,
+                    TerminalRequest::Repaint => self.painter = Painter::default(),
+                    TerminalRequest::Suspend => {
                         self.terminal.suspend()?;
                         self.painter = Painter::default();
                     }
@@ -124,5 +123,5 @@ impl Session {
 
 /// The end of an error about an unknown name.
 fn did_you_mean<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    crate::formats::text::nearest(word, known).map(|name| format!("; did you mean `{name}`?")).unwrap_or_default()
+    crate::record::text::nearest(word, known).map(|name| format!("; did you mean `{name}`?")).unwrap_or_default()
 }

@@ -5,9 +5,9 @@ use ratatui::prelude::{Buffer, Rect, Size};
 
 use super::keys::{Action, Hint, Keymap};
 use super::theme::Theme;
-use crate::config::Config;
-use crate::engine::{Engine, Snapshot, Task};
-use crate::formats::Millis;
+use crate::app::{App, Config, Snapshot};
+use crate::record::Millis;
+use crate::runtime::Task;
 
 /// A screen or a dialog. Each tab has a stack of them, and the top one gets the keys.
 pub trait View {
@@ -90,7 +90,7 @@ pub struct Scene<'a> {
 
 /// A [`Scene`], with the means to act. What a view asks for happens once it has returned.
 pub struct Cx<'a> {
-    pub engine: &'a Engine,
+    pub app: &'a App,
     pub(super) scene: Scene<'a>,
     pub(super) closed: bool,
     pub(super) effects: Vec<Effect>,

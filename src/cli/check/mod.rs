@@ -1,26 +1,23 @@
 //! `parkwatch check`: gates for a deploy script.
 
-mod gates;
-
 use std::time::{Duration, Instant};
 
-use self::gates::{Gate, Gates, Needs, Ruling};
 use super::output::{self, Meter};
 use super::period::USUAL_TIME;
 use super::{Failure, Outcome};
-use crate::config::metrics::LONGEST_WINDOW;
-use crate::config::{Config, Options};
-use crate::engine::rollout::Rollout;
-use crate::engine::{Engine, Snapshot, SourceState, Watch, events_pipeline, flows, has_other_events};
-use crate::formats::Millis;
-use crate::io::Progress;
-use crate::watch::alerts::rules::millis;
-use crate::watch::rollout::verdict::span;
+use crate::alerts::rules::millis;
+use crate::app::{App, Config, Options, Snapshot, Watch};
+use crate::gates::{Gate, Gates, Needs, Ruling};
+use crate::record::Millis;
+use crate::rollout::verdict::span;
+use crate::rollout::{LONGEST_WINDOW, Rollout, events_pipeline, has_other_events};
+use crate::runtime::{Progress, SourceState};
+use crate::vendors::posthog::loops::load;
 
 const STEP: Duration = Duration::from_millis(250);
 
 #[derive(Debug, clap::Args)]
-pub struct Args {
+pub struct CheckArgs {
     /// The time to judge over [default: 10s, or what the profile's windows ask of --fallback-can-go and --no-loops]
     #[arg(long = "for", value_name = "TIME", value_parser = humantime::parse_duration)]
     window: Option<Duration>,
@@ -34,7 +31,7 @@ pub struct Args {
     gates: Gates,
 }
 
-impl Args {
+impl CheckArgs {
     fn needs(&self, config: &Config) -> Needs {
         if self.window.is_some() { Needs::default() } else { self.gates.needs(config) }
     }
@@ -49,7 +46,7 @@ impl Args {
     }
 }
 
-pub fn run(options: &Options, args: &Args) -> Outcome {
+pub fn run(options: &Options, args: &CheckArgs) -> Outcome {
     let config = super::load(options, args.gates.is_about_posthog().then_some("posthog"))?;
     let watch = sources(args, &config).map_err(Failure::usage)?;
     if args.window.is_none() && args.window(&config) > USUAL_TIME {
@@ -57,12 +54,12 @@ pub fn run(options: &Options, args: &Args) -> Outcome {
         output::note(format!("These gates need {time} to pass, by the profile's windows. --for sets another time."));
     }
     let from_file = config.loops.flows_file.is_some();
-    let engine = Engine::start(config, &watch)?;
-    let (snapshot, window) = judge(&engine, args, &watch)?;
+    let app = App::start(config, &watch)?;
+    let (snapshot, window) = judge(&app, args, &watch)?;
     if let Some(error) = snapshot.flows.error.as_ref().filter(|_| from_file) {
         return Err(Failure::usage(error));
     }
-    let gates = args.judge(&snapshot, engine.config(), window);
+    let gates = args.judge(&snapshot, app.config(), window);
     if args.json {
         let (passed, seconds) = (gates.iter().all(Gate::passes), window / 1000);
         output::json(&serde_json::json!({ "passed": passed, "window_seconds": seconds, "gates": gates }))?;
@@ -74,7 +71,7 @@ pub fn run(options: &Options, args: &Args) -> Outcome {
 }
 
 /// What the gates need to be watched, unless one of them could never have data.
-fn sources(args: &Args, config: &Config) -> Result<Watch, String> {
+fn sources(args: &CheckArgs, config: &Config) -> Result<Watch, String> {
     let (gates, window) = (&args.gates, args.window(config));
     let too_short = format!(
         "--wait is the deadline, so it must be at least the {} that is judged; --for sets that",
@@ -96,7 +93,7 @@ fn sources(args: &Args, config: &Config) -> Result<Watch, String> {
         ),
         (gates.fallback_can_go && !(has_topic && has_metrics), "--fallback-can-go needs both brokers and metrics"),
         (gates.no_loops && !has_topic, "--no-loops needs -b HOST:PORT and --preset posthog"),
-        (gates.no_cycles && flows::origin(&config.loops).is_none(), "--no-cycles needs --flows FILE, or [loops] url"),
+        (gates.no_cycles && load::origin(&config.loops).is_none(), "--no-cycles needs --flows FILE, or [loops] url"),
         (gates.max_new_parks.is_some() && config.pipelines.is_empty(), "--max-new-parks needs brokers and a --preset"),
         (gates.max_lag.is_some() && !has_groups, "--max-lag needs brokers, and a pipeline with a topic and a group"),
     ];
@@ -112,8 +109,8 @@ fn sources(args: &Args, config: &Config) -> Result<Watch, String> {
 }
 
 /// Watches until the gates pass or time is up, and gives the snapshot to judge with the window that it covers.
-fn judge(engine: &Engine, args: &Args, watch: &Watch) -> Outcome<(Snapshot, Millis)> {
-    let (config, since) = (engine.config(), engine.await_first_readings());
+fn judge(app: &App, args: &CheckArgs, watch: &Watch) -> Outcome<(Snapshot, Millis)> {
+    let (config, since) = (app.config(), app.await_first_readings());
     let (window, start, meter) = (args.window(config), Instant::now(), Meter::default());
     let takes_time = watch.metrics || watch.lag || watch.events || watch.new_parks;
     let deadline = args.wait.unwrap_or(if takes_time { window } else { Duration::ZERO });
@@ -127,13 +124,13 @@ fn judge(engine: &Engine, args: &Args, watch: &Watch) -> Outcome<(Snapshot, Mill
     };
     while let Some(left) = deadline.checked_sub(start.elapsed()) {
         let mut label = format!("Watching for up to {}s more", left.as_secs() + 1);
-        let snapshot = engine.snapshot();
+        let snapshot = app.snapshot();
         if args.wait.is_none() && (snapshot.is_cut_off() || is_decided(&snapshot)) {
             break;
         } else if args.wait.is_some() && start.elapsed() >= window {
             let Some(gate) = open(&snapshot) else {
-                engine.await_last_readings();
-                match engine.snapshot() {
+                app.await_last_readings();
+                match app.snapshot() {
                     fresh if open(&fresh).is_none() => return Ok((fresh, millis(window))),
                     _ => continue,
                 }
@@ -143,9 +140,9 @@ fn judge(engine: &Engine, args: &Args, watch: &Watch) -> Outcome<(Snapshot, Mill
         meter.show(&Progress { label, ..Progress::default() });
         std::thread::sleep(left.min(STEP));
     }
-    output::finish(&engine.finish_events())?;
-    engine.await_last_readings();
-    let snapshot = engine.snapshot();
+    output::finish(&app.finish_events())?;
+    app.await_last_readings();
+    let snapshot = app.snapshot();
     // The last readings take time, which must not push the first moments out of the window.
     let window = if args.wait.is_some() { millis(window) } else { snapshot.now - since };
     Ok((snapshot, window))

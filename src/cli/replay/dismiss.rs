@@ -2,17 +2,17 @@
 
 use serde_json::json;
 
-use super::{Parks, describe, start_engine};
-use crate::cli::confirm::Confirm;
+use super::{ParkArgs, describe, start_engine};
+use crate::app::Config;
+use crate::cli::confirm::ConfirmArgs;
 use crate::cli::{Failure, Outcome, output};
-use crate::config::Config;
-use crate::engine::replays::DismissalPlan;
-use crate::formats::text::plural;
+use crate::record::text::plural;
+use crate::replay::DismissalPlan;
 
 #[derive(Debug, clap::Args)]
-pub struct Args {
+pub struct DismissArgs {
     #[command(flatten)]
-    parks: Parks,
+    parks: ParkArgs,
     /// Every waiting park, or with --undo every dismissed one
     #[arg(long, conflicts_with_all = ["filter", "run"], required_unless_present_any = ["filter", "run"])]
     all: bool,
@@ -23,20 +23,20 @@ pub struct Args {
     #[arg(long, required_unless_present = "undo")]
     note: Option<String>,
     #[command(flatten)]
-    confirm: Confirm,
+    confirm: ConfirmArgs,
     /// Print JSON
     #[arg(long)]
     json: bool,
 }
 
-pub fn run(config: Config, args: &Args) -> Outcome {
+pub fn run(config: Config, args: &DismissArgs) -> Outcome {
     let (subject, note) = (args.parks.subject()?, args.note.clone().unwrap_or_default());
     if !args.undo && note.trim().is_empty() {
         return Err(Failure::usage("a dismissal needs a --note that says why"));
     }
     args.confirm.check(&config)?;
-    let engine = start_engine(config, true)?;
-    let mut plans = output::finish(&engine.replays.propose_dismissal(subject, args.undo))?;
+    let app = start_engine(config, true)?;
+    let mut plans = output::finish(&app.replays.propose_dismissal(subject, args.undo))?;
     let say = |text: String| output::aside(args.json, text);
     for plan in &plans {
         let lines = [("Selection", plan.selection.clone())]
@@ -46,9 +46,9 @@ pub fn run(config: Config, args: &Args) -> Outcome {
     }
     plans.retain(|plan| plan.parks > 0);
     let (question, mut done) = (plans.iter().map(DismissalPlan::headline).collect::<Vec<_>>(), Vec::new());
-    if !plans.is_empty() && args.confirm.ask(engine.config(), &question.join("; "))? {
+    if !plans.is_empty() && args.confirm.ask(app.config(), &question.join("; "))? {
         for plan in plans {
-            let dismissal = output::finish(&engine.replays.dismiss(plan, note.clone()))?;
+            let dismissal = output::finish(&app.replays.dismiss(plan, note.clone()))?;
             say(format!(
                 "{} {} as {}.",
                 if args.undo { "Restored" } else { "Dismissed" },

@@ -7,15 +7,13 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use crate::cli::confirm::Confirm;
+use crate::app::App;
+use crate::cli::confirm::ConfirmArgs;
 use crate::cli::output::{self, Meter};
 use crate::cli::{Failure, Outcome};
-use crate::engine::Engine;
-use crate::engine::replays::Overruled;
-use crate::formats::text::{self, plural};
-use crate::io::Progress;
-use crate::ledger::{Guard, RecordState};
-use crate::replay::{Ending, RunState, RunSummary, Trouble};
+use crate::record::text::{self, plural};
+use crate::replay::{Ending, Guard, Overruled, RecordState, RunState, RunSummary, SendError};
+use crate::runtime::Progress;
 
 const LISTED: usize = 20;
 
@@ -47,9 +45,9 @@ impl Signals {
 }
 
 /// Shows the hold's notes and progress until it ends.
-pub fn follow(engine: &Engine, id: &str, signals: &Signals) -> Outcome {
+pub fn follow(app: &App, id: &str, signals: &Signals) -> Outcome {
     let (meter, mut noted, mut waited_for, mut left) = (Meter::default(), 0, String::new(), false);
-    while let Some(hold) = engine.replays.holds().into_iter().rfind(|hold| hold.id == id) {
+    while let Some(hold) = app.replays.holds().into_iter().rfind(|hold| hold.id == id) {
         hold.notes[noted..].iter().for_each(|note| meter.note(note));
         noted = hold.notes.len();
         match hold.ending {
@@ -62,7 +60,7 @@ pub fn follow(engine: &Engine, id: &str, signals: &Signals) -> Outcome {
                     "this process fell silent for a whole lease, and another took the run over",
                 ));
             }
-            Some(Err(why @ (Trouble::Passing(_) | Trouble::Missing(_)))) => {
+            Some(Err(why @ (SendError::Passing(_) | SendError::Missing(_)))) => {
                 return Err(Failure::source(format!("{why}; the run keeps its records, so resume {id} later")));
             }
             Some(Err(why)) => return Err(Failure::incomplete(why)),
@@ -73,7 +71,7 @@ pub fn follow(engine: &Engine, id: &str, signals: &Signals) -> Outcome {
             }
             None if signals.caught.load(Ordering::Relaxed) => {
                 meter.note("Ending the batch in flight, and pausing the run.");
-                engine.replays.leave();
+                app.replays.leave();
                 left = true;
                 continue;
             }
@@ -87,32 +85,32 @@ pub fn follow(engine: &Engine, id: &str, signals: &Signals) -> Outcome {
             output::note(&waiting.label);
         }
         let sending = |run: RunSummary| Progress { label: run.figures(), done: run.sent, total: Some(run.planned) };
-        meter.show(&hold.waiting.or_else(|| engine.replays.summary(id).map(sending)).unwrap_or_default());
+        meter.show(&hold.waiting.or_else(|| app.replays.summary(id).map(sending)).unwrap_or_default());
         std::thread::sleep(Duration::from_millis(25));
     }
     Ok(())
 }
 
 /// As `follow`. A run that pauses for a look at its canary goes on if the person at the terminal says so.
-pub fn see_through(engine: &Engine, id: &str, confirm: &Confirm, signals: &Signals) -> Outcome {
-    follow(engine, id, signals)?;
+pub fn see_through(app: &App, id: &str, confirm: &ConfirmArgs, signals: &Signals) -> Outcome {
+    follow(app, id, signals)?;
     let to_review = |run: &RunSummary| run.guard == Some(Guard::Review) && confirm.is_interactive();
-    let Some(run) = engine.replays.summary(id).filter(to_review) else { return Ok(()) };
+    let Some(run) = app.replays.summary(id).filter(to_review) else { return Ok(()) };
     output::note(format!("{id} waits: {}.", text::clean(&run.why.unwrap_or_default())));
     let rest = plural(run.records[RecordState::Planned], "event");
     let question = format!("Send the other {rest} to {} on {}", run.targets.join(", "), run.cluster);
     // Nothing is held now, so a signal may end the process at once.
-    let agreed = signals.ending_at_once(|| confirm.ask(engine.config(), &question).is_ok());
+    let agreed = signals.ending_at_once(|| confirm.ask(app.config(), &question).is_ok());
     if agreed {
-        output::finish(&engine.replays.resume(id, Overruled::default()))?;
-        follow(engine, id, signals)?;
+        output::finish(&app.replays.resume(id, Overruled::default()))?;
+        follow(app, id, signals)?;
     }
     Ok(())
 }
 
 /// Prints how the run stands, or adds that to `json`. Gives the run.
-pub fn report(engine: &Engine, id: &str, json: Option<&mut Vec<Value>>) -> Outcome<RunSummary> {
-    let audit = output::finish(&engine.replays.audit(id))?;
+pub fn report(app: &App, id: &str, json: Option<&mut Vec<Value>>) -> Outcome<RunSummary> {
+    let audit = output::finish(&app.replays.audit(id))?;
     let run = audit.summary;
     let mut lines = vec![format!("{} is {}. {}.", run.id, run.state.label(), run.figures())];
     lines.extend(
@@ -121,8 +119,7 @@ pub fn report(engine: &Engine, id: &str, json: Option<&mut Vec<Value>>) -> Outco
             .iter()
             .map(|it| format!("  {} {}: {}", plural(it.count, "record"), it.state.label(), it.why)),
     );
-    let staged =
-        output::finish(&engine.replays.records(id, &[RecordState::Sent], if run.staged { LISTED } else { 0 }))?;
+    let staged = output::finish(&app.replays.records(id, &[RecordState::Sent], if run.staged { LISTED } else { 0 }))?;
     if !staged.is_empty() {
         lines.push("Staged and not consumed, so the worker's next start delivers them:".into());
         lines.extend(staged.iter().map(|record| format!("  {}", record.origin)));
@@ -131,7 +128,7 @@ pub fn report(engine: &Engine, id: &str, json: Option<&mut Vec<Value>>) -> Outco
                 .then(|| format!("  and more: `parkwatch replay show {id} --records sent`")),
         );
     }
-    let cleanup = (run.over && run.sent > 0).then(|| output::finish(&engine.replays.cleanup(id))).transpose();
+    let cleanup = (run.over && run.sent > 0).then(|| output::finish(&app.replays.cleanup(id))).transpose();
     let cleanup = cleanup.unwrap_or_else(|error| {
         output::note(format!(
             "The duplicate rows cannot be counted now: {error:#}. `parkwatch replay show {id}` tries again."
@@ -153,8 +150,8 @@ pub fn report(engine: &Engine, id: &str, json: Option<&mut Vec<Value>>) -> Outco
 }
 
 /// Reports the run, and fails unless it is done.
-pub fn conclude(engine: &Engine, id: &str, followed: Outcome, json: Option<&mut Vec<Value>>) -> Outcome {
-    let run = report(engine, id, json)?;
+pub fn conclude(app: &App, id: &str, followed: Outcome, json: Option<&mut Vec<Value>>) -> Outcome {
+    let run = report(app, id, json)?;
     followed?;
     Err(Failure::incomplete(match run.state {
         RunState::Done => return Ok(()),

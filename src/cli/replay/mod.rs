@@ -7,57 +7,54 @@ mod start;
 mod steer;
 
 use super::{Failure, Outcome, output};
-use crate::config::{Config, Options};
-use crate::engine::replays::Subject;
-use crate::engine::{Engine, Watch};
-use crate::formats::text;
-use crate::ledger::RecordState;
-use crate::replay::{Omissions, RunSummary};
-use crate::watch::parks::Selection;
+use crate::app::{App, Config, Options, Watch};
+use crate::parks::Selection;
+use crate::record::text;
+use crate::replay::{Omissions, ParkChoice, RecordState, RunSummary};
 
 pub use show::table;
 
 #[derive(Debug, clap::Subcommand)]
-pub enum Command {
+pub enum ReplayCommand {
     /// Plan a replay of waiting parks, ask, send each once, and follow it to its outcome
-    Start(start::Start),
+    Start(start::StartArgs),
     /// Send raw events through the consumer again
-    Backfill(start::Backfill),
+    Backfill(start::BackfillArgs),
     /// List the runs in the ledger
     List(show::List),
     /// Show a run's audit trail, or its records
     Show(show::Show),
     /// Pause anyone's run after its batch in flight
-    Pause(steer::Halt),
+    Pause(steer::HaltArgs),
     /// Take over a paused or interrupted run, and carry on
     Resume(steer::Resume),
     /// End anyone's run. The parks that it has not sent wait again
-    Abort(steer::Halt),
+    Abort(steer::HaltArgs),
     /// Change the rate cap of anyone's run
     Rate(steer::Rate),
     /// Mark parks as never to be replayed, or undo that
-    Dismiss(dismiss::Args),
+    Dismiss(dismiss::DismissArgs),
 }
 
-pub fn run(options: &Options, command: Command) -> Outcome {
+pub fn run(options: &Options, command: ReplayCommand) -> Outcome {
     let config = super::load(options, None)?;
     config.require_cluster().map_err(Failure::usage)?;
     match command {
-        Command::Start(args) => start::parks(config, &args),
-        Command::Backfill(args) => start::backfill(config, &args),
-        Command::List(args) => show::list(config, &args),
-        Command::Show(args) => show::show(config, &args),
-        Command::Pause(args) => steer::halt(config, &args, false),
-        Command::Abort(args) => steer::halt(config, &args, true),
-        Command::Resume(args) => steer::resume(config, &args),
-        Command::Rate(args) => steer::rate(config, &args),
-        Command::Dismiss(args) => dismiss::run(config, &args),
+        ReplayCommand::Start(args) => start::parks(config, &args),
+        ReplayCommand::Backfill(args) => start::backfill(config, &args),
+        ReplayCommand::List(args) => show::list(config, &args),
+        ReplayCommand::Show(args) => show::show(config, &args),
+        ReplayCommand::Pause(args) => steer::halt(config, &args, false),
+        ReplayCommand::Abort(args) => steer::halt(config, &args, true),
+        ReplayCommand::Resume(args) => steer::resume(config, &args),
+        ReplayCommand::Rate(args) => steer::rate(config, &args),
+        ReplayCommand::Dismiss(args) => dismiss::run(config, &args),
     }
 }
 
 /// Which parks a command is about.
 #[derive(Debug, clap::Args)]
-struct Parks {
+struct ParkArgs {
     /// Only the parks that match
     #[arg(long, value_name = "FILTER")]
     filter: Option<String>,
@@ -70,25 +67,25 @@ struct Parks {
     state: Vec<RecordState>,
 }
 
-impl Parks {
-    fn subject(&self) -> Outcome<Subject> {
+impl ParkArgs {
+    fn subject(&self) -> Outcome<ParkChoice> {
         Ok(match &self.run {
-            Some(id) => Subject::Run { id: id.clone(), states: self.state.clone() },
-            None => Subject::Parks(Selection::matching(None, super::parks::parse_filter(self.filter.as_deref())?)),
+            Some(id) => ParkChoice::Run { id: id.clone(), states: self.state.clone() },
+            None => ParkChoice::Parks(Selection::matching(None, super::parks::parse_filter(self.filter.as_deref())?)),
         })
     }
 }
 
-fn start_engine(config: Config, parks: bool) -> Outcome<Engine> {
+fn start_engine(config: Config, parks: bool) -> Outcome<App> {
     if parks {
         config.require_pipeline().map_err(Failure::usage)?;
     }
-    Ok(Engine::start(config, &Watch { ledger: true, parks, ..Watch::default() })?)
+    Ok(App::start(config, &Watch { ledger: true, parks, ..Watch::default() })?)
 }
 
 /// The run that has this id, or whose id alone starts so.
-fn find(engine: &Engine, id: &str) -> Outcome<RunSummary> {
-    let runs = output::finish(&engine.replays.list())?;
+fn find(app: &App, id: &str) -> Outcome<RunSummary> {
+    let runs = output::finish(&app.replays.list())?;
     let mut matching = runs.into_iter().filter(|run| id.len() > 3 && run.id.starts_with(id));
     match (matching.next(), matching.next()) {
         (Some(run), None) => Ok(run),
@@ -98,8 +95,8 @@ fn find(engine: &Engine, id: &str) -> Outcome<RunSummary> {
 }
 
 /// Counts late parks against one run or all recent ones, and says so if that cannot be done.
-fn find_late_parks(engine: &Engine, id: Option<&str>) {
-    if let Err(error) = output::finish(&engine.replays.find_late_parks(id)) {
+fn find_late_parks(app: &App, id: Option<&str>) {
+    if let Err(error) = output::finish(&app.replays.find_late_parks(id)) {
         output::note(format!("Parks that came after their run had ended are not counted: {error:#}."));
     }
 }

@@ -3,12 +3,11 @@
 use serde_json::json;
 
 use super::{find, find_late_parks, start_engine};
+use crate::app::Config;
 use crate::cli::{Outcome, output};
-use crate::config::Config;
-use crate::engine::now;
-use crate::formats::text::{self, count, plural};
-use crate::ledger::{Dismissal, RecordState};
-use crate::replay::RunSummary;
+use crate::pipeline::now;
+use crate::record::text::{self, count, plural};
+use crate::replay::{Dismissal, RecordState, RunSummary};
 
 #[derive(Debug, clap::Args)]
 pub struct List {
@@ -30,10 +29,10 @@ pub struct Show {
 }
 
 pub fn list(config: Config, args: &List) -> Outcome {
-    let engine = start_engine(config, false)?;
-    output::finish(&engine.replays.list())?;
-    find_late_parks(&engine, None);
-    let (runs, dismissals) = (output::finish(&engine.replays.list())?, engine.replays.dismissals());
+    let app = start_engine(config, false)?;
+    output::finish(&app.replays.list())?;
+    find_late_parks(&app, None);
+    let (runs, dismissals) = (output::finish(&app.replays.list())?, app.replays.dismissals());
     if args.json {
         return output::json(&json!({"runs": runs, "dismissals": dismissals}));
     }
@@ -81,16 +80,16 @@ fn dismissal(it: &Dismissal) -> String {
 }
 
 pub fn show(config: Config, args: &Show) -> Outcome {
-    let engine = start_engine(config, false)?;
-    let run = find(&engine, &args.id);
-    if let Some(found) = engine.replays.dismissals().iter().find(|dismissal| dismissal.id == args.id) {
+    let app = start_engine(config, false)?;
+    let run = find(&app, &args.id);
+    if let Some(found) = app.replays.dismissals().iter().find(|dismissal| dismissal.id == args.id) {
         return if args.json { output::json(found) } else { output::print(dismissal(found)) };
     }
     let run = run?;
-    find_late_parks(&engine, Some(&run.id));
+    find_late_parks(&app, Some(&run.id));
     if let Some(states) = &args.records {
         let states = if states.is_empty() { &RecordState::ALL[..] } else { states };
-        let records = output::finish(&engine.replays.records(&run.id, states, usize::MAX))?;
+        let records = output::finish(&app.replays.records(&run.id, states, usize::MAX))?;
         if run.backfill {
             output::note(format!(
                 "A backfill lists only its exceptions: {} of {}.",
@@ -106,8 +105,8 @@ pub fn show(config: Config, args: &Show) -> Outcome {
             false => output::print(output::table(&["ORIGIN", "STATE", "WHY"], records.iter().map(row))),
         };
     }
-    let audit = output::finish(&engine.replays.audit(&run.id))?;
-    let cleanup = output::finish(&engine.replays.cleanup(&run.id)).unwrap_or_else(|error| {
+    let audit = output::finish(&app.replays.audit(&run.id))?;
+    let cleanup = output::finish(&app.replays.cleanup(&run.id)).unwrap_or_else(|error| {
         output::note(format!("The duplicate rows cannot be counted now: {error:#}"));
         None
     });

@@ -4,26 +4,25 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use serde_json::json;
 
 use super::follow::{Signals, conclude, see_through};
-use super::{Parks, describe, start_engine};
-use crate::cli::confirm::Confirm;
+use super::{ParkArgs, describe, start_engine};
+use crate::app::{App, Config};
+use crate::cli::confirm::ConfirmArgs;
 use crate::cli::{Failure, Outcome, output};
-use crate::config::Config;
-use crate::engine::replays::{BackfillRequest, SourceChoice};
-use crate::engine::{Engine, now};
-use crate::formats::Millis;
-use crate::ledger::Scope;
-use crate::replay::{Choices, Proposal, Reason};
+use crate::pipeline::now;
+use crate::record::Millis;
+use crate::replay::{Choices, Proposal, Reason, Scope};
+use crate::vendors::{BackfillRequest, SourceChoice};
 
 #[derive(Debug, clap::Args)]
-pub struct Start {
+pub struct StartArgs {
     #[command(flatten)]
-    parks: Parks,
+    parks: ParkArgs,
     #[command(flatten)]
     how: How,
 }
 
 #[derive(Debug, clap::Args)]
-pub struct Backfill {
+pub struct BackfillArgs {
     /// The organization's id
     #[arg(long, visible_alias = "org", value_name = "ID", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     organization: String,
@@ -67,14 +66,14 @@ struct How {
     #[arg(long, default_value = "", hide_default_value = true)]
     note: String,
     #[command(flatten)]
-    confirm: Confirm,
+    confirm: ConfirmArgs,
     /// Print JSON
     #[arg(long)]
     json: bool,
 }
 
 impl How {
-    fn start(&self, mut config: Config) -> Outcome<(Engine, Choices)> {
+    fn start(&self, mut config: Config) -> Outcome<(App, Choices)> {
         self.confirm.check(&config)?;
         config.replay.max_reparks = self.max_reparks.unwrap_or(config.replay.max_reparks);
         config.replay.review_canary = self.confirm.is_interactive();
@@ -96,15 +95,15 @@ fn parse_bound(bound: &str) -> Result<Millis, &'static str> {
     crate::filter::instant(bound, now()).ok_or("give an age such as 2h, or a time such as 2026-03-05T08:40:00Z")
 }
 
-pub fn parks(config: Config, args: &Start) -> Outcome {
+pub fn parks(config: Config, args: &StartArgs) -> Outcome {
     let subject = args.parks.subject()?;
-    let (engine, choices) = args.how.start(config)?;
-    let proposals = output::finish(&engine.replays.propose(subject, choices))?;
-    carry_out(&engine, proposals, &args.how)
+    let (app, choices) = args.how.start(config)?;
+    let proposals = output::finish(&app.replays.propose(subject, choices))?;
+    carry_out(&app, proposals, &args.how)
 }
 
-pub fn backfill(config: Config, args: &Backfill) -> Outcome {
-    let Backfill { organization, subscriptions, codes, since, until, .. } = args;
+pub fn backfill(config: Config, args: &BackfillArgs) -> Outcome {
+    let BackfillArgs { organization, subscriptions, codes, since, until, .. } = args;
     if since.zip(*until).is_some_and(|(since, until)| since >= until) {
         return Err(Failure::usage("--since must be before --until"));
     }
@@ -127,12 +126,12 @@ pub fn backfill(config: Config, args: &Backfill) -> Outcome {
         since: *since,
         until: *until,
     };
-    let (engine, choices) = args.how.start(config)?;
+    let (app, choices) = args.how.start(config)?;
     let request = BackfillRequest { pipeline, scope, partial: !args.full, source: args.source };
-    carry_out(&engine, vec![output::finish(&engine.replays.propose_backfill(request, choices))?], &args.how)
+    carry_out(&app, vec![output::finish(&app.replays.propose_backfill(request, choices))?], &args.how)
 }
 
-fn carry_out(engine: &Engine, mut proposals: Vec<Proposal>, how: &How) -> Outcome {
+fn carry_out(app: &App, mut proposals: Vec<Proposal>, how: &How) -> Outcome {
     let plans: Vec<_> = proposals.iter().map(|proposal| proposal.to_json(now())).collect();
     let shown =
         proposals.iter().map(|proposal| describe(&proposal.headline(), &proposal.lines(now()), &proposal.left_out));
@@ -140,14 +139,14 @@ fn carry_out(engine: &Engine, mut proposals: Vec<Proposal>, how: &How) -> Outcom
     output::aside(how.json, shown)?;
     proposals.retain(|proposal| !proposal.is_empty());
     let mut runs = Vec::new();
-    let outcome = run_each(engine, proposals, how, &mut runs);
+    let outcome = run_each(app, proposals, how, &mut runs);
     if how.json {
         output::json(&json!({"plans": plans, "runs": runs}))?;
     }
     outcome
 }
 
-fn run_each(engine: &Engine, proposals: Vec<Proposal>, how: &How, runs: &mut Vec<serde_json::Value>) -> Outcome {
+fn run_each(app: &App, proposals: Vec<Proposal>, how: &How, runs: &mut Vec<serde_json::Value>) -> Outcome {
     let mut refusals: Vec<&str> =
         proposals.iter().flat_map(|proposal| &proposal.refusals).map(String::as_str).collect();
     refusals.dedup();
@@ -155,16 +154,16 @@ fn run_each(engine: &Engine, proposals: Vec<Proposal>, how: &How, runs: &mut Vec
         return Err(Failure::incomplete(format!("refused, and nothing was written:\n  {}", refusals.join("\n  "))));
     }
     let question: Vec<_> = proposals.iter().map(Proposal::headline).collect();
-    if proposals.is_empty() || !how.confirm.ask(engine.config(), &question.join("; "))? {
+    if proposals.is_empty() || !how.confirm.ask(app.config(), &question.join("; "))? {
         return Ok(());
     }
     let signals = Signals::catch()?;
     let mut proposals = proposals.into_iter();
     let outcome = proposals.by_ref().try_for_each(|proposal| {
-        let id = output::finish(&engine.replays.begin(proposal))?;
+        let id = output::finish(&app.replays.begin(proposal))?;
         output::note(format!("Started {id}."));
-        let followed = see_through(engine, &id, &how.confirm, &signals);
-        conclude(engine, &id, followed, how.json.then_some(runs))
+        let followed = see_through(app, &id, &how.confirm, &signals);
+        conclude(app, &id, followed, how.json.then_some(runs))
     });
     proposals.for_each(|left| output::note(format!("Not started: {}.", left.headline())));
     outcome

@@ -4,26 +4,24 @@ use serde_json::{Value, json};
 
 use super::follow::{Signals, conclude, follow, report, see_through};
 use super::{find, start_engine};
-use crate::cli::confirm::Confirm;
+use crate::app::{App, Config};
+use crate::cli::confirm::ConfirmArgs;
 use crate::cli::{Failure, Outcome, output};
-use crate::config::Config;
-use crate::engine::Engine;
-use crate::engine::replays::Overruled;
-use crate::replay::RunSummary;
+use crate::replay::{Overruled, RunSummary};
 
 #[derive(Debug, clap::Args)]
 struct Which {
     /// The run's id, or the start of it
     id: String,
     #[command(flatten)]
-    confirm: Confirm,
+    confirm: ConfirmArgs,
     /// Print JSON
     #[arg(long)]
     json: bool,
 }
 
 #[derive(Debug, clap::Args)]
-pub struct Halt {
+pub struct HaltArgs {
     #[command(flatten)]
     which: Which,
     /// Why, for the audit trail
@@ -63,11 +61,11 @@ impl Which {
         &self,
         config: Config,
         verb: &str,
-        work: impl FnOnce(&Engine, &RunSummary, Option<&mut Vec<Value>>) -> Outcome,
+        work: impl FnOnce(&App, &RunSummary, Option<&mut Vec<Value>>) -> Outcome,
     ) -> Outcome {
         self.confirm.check(&config)?;
-        let mut engine = start_engine(config.clone(), false)?;
-        let run = find(&engine, &self.id)?;
+        let mut app = start_engine(config.clone(), false)?;
+        let run = find(&app, &self.id)?;
         output::note(format!("{} is {}. {}.", run.id, run.state.label(), run.figures()));
         run.why.iter().for_each(|why| output::note(format!("Why: {why}.")));
         let question = format!("{verb} {}, which sends to {} on {}", run.id, run.targets.join(", "), run.cluster);
@@ -76,11 +74,11 @@ impl Which {
         }
         // Only a backfill needs the parks, and reading them can take long.
         if run.backfill && !config.pipelines.is_empty() {
-            engine.stop();
-            engine = start_engine(config, true)?;
+            app.stop();
+            app = start_engine(config, true)?;
         }
         let mut runs = Vec::new();
-        let outcome = work(&engine, &run, self.json.then_some(&mut runs));
+        let outcome = work(&app, &run, self.json.then_some(&mut runs));
         if self.json {
             output::json(&json!({ "runs": runs }))?;
         }
@@ -88,12 +86,12 @@ impl Which {
     }
 }
 
-pub fn halt(config: Config, args: &Halt, abort: bool) -> Outcome {
-    args.which.with(config, if abort { "Abort" } else { "Pause" }, |engine, run, json| {
+pub fn halt(config: Config, args: &HaltArgs, abort: bool) -> Outcome {
+    args.which.with(config, if abort { "Abort" } else { "Pause" }, |app, run, json| {
         let (signals, note) = (Signals::catch()?, args.note.clone());
-        output::finish(&if abort { engine.replays.abort(&run.id, note) } else { engine.replays.pause(&run.id, note) })?;
-        let followed = follow(engine, &run.id, &signals);
-        report(engine, &run.id, json).and(followed)
+        output::finish(&if abort { app.replays.abort(&run.id, note) } else { app.replays.pause(&run.id, note) })?;
+        let followed = follow(app, &run.id, &signals);
+        report(app, &run.id, json).and(followed)
     })
 }
 
@@ -101,19 +99,19 @@ pub fn resume(mut config: Config, args: &Resume) -> Outcome {
     config.require_pipeline().map_err(Failure::usage)?;
     config.replay.review_canary = args.which.confirm.is_interactive();
     let Resume { skip_canary, skip_hooks, max_reparks, .. } = *args;
-    args.which.with(config, "Resume", |engine, run, json| {
+    args.which.with(config, "Resume", |app, run, json| {
         let signals = Signals::catch()?;
         if let Some(rate) = args.rate.filter(|_| !run.over) {
-            output::finish(&engine.replays.set_rate(&run.id, rate))?;
+            output::finish(&app.replays.set_rate(&run.id, rate))?;
         }
-        output::finish(&engine.replays.resume(&run.id, Overruled { skip_canary, skip_hooks, max_reparks }))?;
-        conclude(engine, &run.id, see_through(engine, &run.id, &args.which.confirm, &signals), json)
+        output::finish(&app.replays.resume(&run.id, Overruled { skip_canary, skip_hooks, max_reparks }))?;
+        conclude(app, &run.id, see_through(app, &run.id, &args.which.confirm, &signals), json)
     })
 }
 
 pub fn rate(config: Config, args: &Rate) -> Outcome {
-    args.which.with(config, &format!("Set the rate to {} for", args.rate), |engine, run, json| {
-        output::finish(&engine.replays.set_rate(&run.id, args.rate))?;
-        report(engine, &run.id, json).map(drop)
+    args.which.with(config, &format!("Set the rate to {} for", args.rate), |app, run, json| {
+        output::finish(&app.replays.set_rate(&run.id, args.rate))?;
+        report(app, &run.id, json).map(drop)
     })
 }

@@ -3,14 +3,14 @@
 use serde_json::{Value, json};
 
 use super::PARTITIONS;
-use crate::demo::broker::Outgoing;
+use crate::demo::broker::DemoRecord;
 use crate::demo::utc;
 
 pub const ORGANIZATIONS: [&str; 5] = ["org-acme", "org-birch", "org-cobalt", "org-dune", "org-ember"];
 const CODES: [&str; 6] = ["api_calls", "api_calls", "api_calls", "tokens", "tokens", "seats"];
 const REGIONS: [&str; 3] = ["eu", "us", "apac"];
 
-pub struct Event {
+pub struct DemoEvent {
     pub organization: String,
     subscription: String,
     transaction: String,
@@ -21,7 +21,7 @@ pub struct Event {
     pub iso: bool,
 }
 
-impl Event {
+impl DemoEvent {
     /// The same number always gives the same event.
     pub fn numbered(number: u64, at_ms: i64) -> Self {
         let mut random = fastrand::Rng::with_seed(number);
@@ -87,33 +87,33 @@ impl Event {
         self.raw_json(self.at_ms, r#"{"api_post_processed":false}"#)
     }
 
-    fn keyed(&self, key_suffix: &str, value: String, at_ms: i64) -> Outgoing {
+    fn keyed(&self, key_suffix: &str, value: String, at_ms: i64) -> DemoRecord {
         let key = format!("{}-{key_suffix}", self.organization);
         let partition = key.bytes().map(i32::from).sum::<i32>() % PARTITIONS;
-        Outgoing { key: Some(key), value, partition, at_ms, ..Outgoing::default() }
+        DemoRecord { key: Some(key), value, partition, at_ms, ..DemoRecord::default() }
     }
 
-    pub fn raw(&self) -> Outgoing {
+    pub fn raw(&self) -> DemoRecord {
         self.keyed(&self.subscription, self.first_json(), self.at_ms)
     }
 
     /// As Lago's own reprocess task sends it.
-    pub fn reprocess(&self, now_ms: i64) -> Outgoing {
+    pub fn reprocess(&self, now_ms: i64) -> DemoRecord {
         let value = self.raw_json(now_ms, r#"{"api_post_processed":true,"reprocess":true}"#);
         self.keyed(&self.subscription, value, now_ms)
     }
 
-    fn output(&self, more: &str, now_ms: i64) -> Outgoing {
+    fn output(&self, more: &str, now_ms: i64) -> DemoRecord {
         let value = format!(r#"{{{},"timestamp":{},"value":"1"{more}}}"#, self.members(), self.seconds());
         self.keyed(&self.transaction, value, now_ms)
     }
 
-    pub fn enriched(&self, now_ms: i64) -> Outgoing {
+    pub fn enriched(&self, now_ms: i64) -> DemoRecord {
         self.output("", now_ms)
     }
 
     /// One record for each charge on the event's metric, which may be none.
-    pub fn expanded(&self, grouped: bool, now_ms: i64) -> impl Iterator<Item = Outgoing> {
+    pub fn expanded(&self, grouped: bool, now_ms: i64) -> impl Iterator<Item = DemoRecord> {
         let charges: &[&str] = match self.code.as_str() {
             "api_calls" => &["charge-calls"],
             "tokens" => &["charge-tokens-in", "charge-tokens-out"],
@@ -125,11 +125,11 @@ impl Event {
             let more = format!(
                 r#","subscription_id":{subscription},"charge_id":"{charge}","charge_filter_id":null,"grouped_by":{grouped_by}"#
             );
-            Outgoing { partition: 0, ..self.output(&more, now_ms) }
+            DemoRecord { partition: 0, ..self.output(&more, now_ms) }
         })
     }
 
-    pub fn park(&self, code: &str, message: &str, cause: &str) -> Outgoing {
+    pub fn park(&self, code: &str, message: &str, cause: &str) -> DemoRecord {
         let at_ms = self.at_ms + 40;
         let value = format!(
             r#"{{"event":{},"initial_error_message":{},"error_message":"{message}","error_code":"{code}","failed_at":"{}"}}"#,
@@ -137,6 +137,6 @@ impl Event {
             json!(cause),
             utc(at_ms, "%Y-%m-%dT%H:%M:%S%.9fZ"),
         );
-        Outgoing { value, at_ms, ..Outgoing::default() }
+        DemoRecord { value, at_ms, ..DemoRecord::default() }
     }
 }

@@ -1,6 +1,6 @@
 //! What the two bugs left on Lago's topics before the demo starts.
 
-use super::event::Event;
+use super::event::DemoEvent;
 use super::{DEAD_LETTERS, ENRICHED, EXPANDED, PARTITIONS, RAW};
 use crate::demo::MINUTE_MS;
 use crate::demo::broker::Broker;
@@ -10,7 +10,7 @@ const SPAN_MS: i64 = 160 * MINUTE_MS;
 const FIXED_AGO_MS: i64 = 20 * MINUTE_MS;
 
 #[derive(PartialEq)]
-enum Fate {
+enum PastOutcome {
     Misgrouped,
     IsoTimestamp,
     /// A script has since replayed some of these, which a plan must notice.
@@ -21,21 +21,21 @@ enum Fate {
     FailedPush,
 }
 
-fn fate(number: u64) -> Fate {
+fn fate(number: u64) -> PastOutcome {
     match number {
-        _ if number % 3 == 1 && number > 90 => Fate::IsoTimestamp,
-        1500..1560 => Fate::NoSubscription { replayed: number < 1518 },
-        2000 | 2001 | 2003 | 2004 => Fate::FailedPush,
-        _ => Fate::Misgrouped,
+        _ if number % 3 == 1 && number > 90 => PastOutcome::IsoTimestamp,
+        1500..1560 => PastOutcome::NoSubscription { replayed: number < 1518 },
+        2000 | 2001 | 2003 | 2004 => PastOutcome::FailedPush,
+        _ => PastOutcome::Misgrouped,
     }
 }
 
-pub struct History {
+pub struct PastEvents {
     fixed_ms: i64,
     pub raw_ends: [i64; PARTITIONS as usize],
 }
 
-impl History {
+impl PastEvents {
     pub fn write(broker: &Broker, now_ms: i64) -> Self {
         let mut history = Self { fixed_ms: now_ms - FIXED_AGO_MS, raw_ends: Default::default() };
         for number in 0..EVENTS {
@@ -43,7 +43,7 @@ impl History {
             history.ingest(broker, &event, event.at_ms);
             process(broker, &event, &fate(number));
         }
-        for number in (0..EVENTS).filter(|&number| fate(number) == Fate::NoSubscription { replayed: true }) {
+        for number in (0..EVENTS).filter(|&number| fate(number) == PastOutcome::NoSubscription { replayed: true }) {
             let (event, at_ms) = (history.event(number), history.fixed_ms + MINUTE_MS);
             history.ingest(broker, &event, at_ms);
             broker.send(ENRICHED, &event.enriched(at_ms));
@@ -52,39 +52,41 @@ impl History {
         history
     }
 
-    fn event(&self, number: u64) -> Event {
+    fn event(&self, number: u64) -> DemoEvent {
         let at_ms = self.fixed_ms - SPAN_MS + SPAN_MS * number as i64 / EVENTS as i64;
-        let mut event = Event::numbered(number, at_ms);
-        event.iso = fate(number) == Fate::IsoTimestamp;
+        let mut event = DemoEvent::numbered(number, at_ms);
+        event.iso = fate(number) == PastOutcome::IsoTimestamp;
         event
     }
 
-    fn ingest(&mut self, broker: &Broker, event: &Event, at_ms: i64) {
+    fn ingest(&mut self, broker: &Broker, event: &DemoEvent, at_ms: i64) {
         let mut raw = event.raw();
         raw.at_ms = at_ms;
         self.raw_ends[raw.partition as usize] += 1;
         broker.send(RAW, &raw);
     }
 
-    pub fn misgrouped(&self) -> impl Iterator<Item = Event> {
-        (0..EVENTS).filter(|&number| fate(number) == Fate::Misgrouped).map(|number| self.event(number))
+    pub fn misgrouped(&self) -> impl Iterator<Item = DemoEvent> {
+        (0..EVENTS).filter(|&number| fate(number) == PastOutcome::Misgrouped).map(|number| self.event(number))
     }
 }
 
 /// The events processor as it was.
-fn process(broker: &Broker, event: &Event, fate: &Fate) {
+fn process(broker: &Broker, event: &DemoEvent, fate: &PastOutcome) {
     let park = |code, message, cause: &str| broker.send(DEAD_LETTERS, &event.park(code, message, cause));
     match fate {
-        Fate::Misgrouped => {
+        PastOutcome::Misgrouped => {
             broker.send(ENRICHED, &event.enriched(event.at_ms));
             event.expanded(false, event.at_ms).for_each(|record| broker.send(EXPANDED, &record));
         }
-        Fate::IsoTimestamp => {
+        PastOutcome::IsoTimestamp => {
             let cause = format!("strconv.ParseFloat: parsing \"{}\": invalid syntax", event.timestamp_text());
             park("build_enriched_event", "Error while converting event to enriched event", &cause);
         }
-        Fate::NoSubscription { .. } => park("fetch_subscription", "Error fetching subscription", "record not found"),
-        Fate::FailedPush => {
+        PastOutcome::NoSubscription { .. } => {
+            park("fetch_subscription", "Error fetching subscription", "record not found")
+        }
+        PastOutcome::FailedPush => {
             broker.send(ENRICHED, &event.enriched(event.at_ms));
             park("", "", &format!("failed to push to {EXPANDED} topic"));
         }

@@ -7,10 +7,10 @@ mod history;
 
 use anyhow::Result;
 
+use self::event::DemoEvent;
+use self::history::PastEvents;
 use super::Tick;
-use super::broker::{self, Broker, Group};
-use event::Event;
-use history::History;
+use super::broker::{self, Broker, DemoGroup};
 
 const RAW: &str = "events-raw";
 const ENRICHED: &str = "events_enriched";
@@ -24,20 +24,20 @@ const EVENTS_PER_SECOND: u64 = 6;
 const REPROCESS_EVERY_SECONDS: u64 = 150;
 const REPROCESSED_PER_SECOND: usize = 10;
 
-pub struct Lago {
-    processor: Group,
-    history: History,
+pub struct DemoLago {
+    processor: DemoGroup,
+    history: PastEvents,
     next_number: u64,
 }
 
-impl Lago {
+impl DemoLago {
     pub fn create(broker: &Broker, now_ms: i64) -> Result<Self> {
         for topic in [RAW, ENRICHED] {
             broker.create_topic(topic, PARTITIONS)?;
         }
         broker.create_topic(EXPANDED, 1)?;
         broker.create_topic(DEAD_LETTERS, 1)?;
-        let history = History::write(broker, now_ms);
+        let history = PastEvents::write(broker, now_ms);
         let processor = broker.group("lago_dev_events-raw", RAW, &history.raw_ends)?;
         processor.commit();
         Ok(Self { processor, history, next_number: history::EVENTS })
@@ -47,7 +47,7 @@ impl Lago {
         self.process(broker, tick.now_ms);
         let Some(second) = tick.new_second() else { return };
         for _ in 0..EVENTS_PER_SECOND - 2 + fastrand::u64(..5) {
-            broker.send(RAW, &Event::numbered(self.next_number, tick.now_ms).raw());
+            broker.send(RAW, &DemoEvent::numbered(self.next_number, tick.now_ms).raw());
             self.next_number += 1;
         }
         let (round, second) = (second / REPROCESS_EVERY_SECONDS, second % REPROCESS_EVERY_SECONDS);
@@ -62,7 +62,7 @@ impl Lago {
     fn process(&mut self, broker: &Broker, now_ms: i64) {
         let batch = self.processor.take(2000);
         for raw in batch.iter().map(broker::json) {
-            let Some(event) = Event::decode(&raw) else { continue };
+            let Some(event) = DemoEvent::decode(&raw) else { continue };
             if raw["source_metadata"]["reprocess"] != true {
                 broker.send(ENRICHED, &event.enriched(now_ms));
             }

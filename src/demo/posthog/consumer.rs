@@ -7,29 +7,29 @@ use anyhow::Result;
 use rdkafka::Message;
 use rdkafka::message::OwnedMessage;
 
-use super::endpoint::Endpoint;
-use super::park::{Fault, MISMATCH};
+use super::endpoint::MetricsPage;
+use super::park::{DemoFault, MISMATCH};
 use super::{DEAD_LETTERS, EVENTS, GROUP, PARTITIONS};
-use crate::demo::broker::{self, Broker, Group, Outgoing};
+use crate::demo::broker::{self, Broker, DemoGroup, DemoRecord};
 use crate::demo::{MINUTE_MS, Tick};
 
 /// Seconds into the story at which each pod gets the new code. Two have it already.
 const UPGRADED_AT: [u64; PARTITIONS as usize] = [0, 0, 45];
 const EVENTS_PER_TIMEOUT: u32 = 4000;
 
-pub struct Consumer {
-    group: Group,
-    pods: Vec<(Pod, Endpoint)>,
+pub struct DemoConsumer {
+    group: DemoGroup,
+    pods: Vec<(DemoPod, MetricsPage)>,
 }
 
-impl Consumer {
+impl DemoConsumer {
     pub fn create(broker: &Broker, now_ms: i64) -> Result<Self> {
         let group = broker.group(GROUP, EVENTS, &[0; PARTITIONS as usize])?;
         group.commit();
         let mut pods = Vec::new();
         for (number, upgraded_at) in (1..).zip(UPGRADED_AT) {
             let age_ms = if upgraded_at == 0 { (4 - number) * MINUTE_MS } else { 3000 * MINUTE_MS };
-            let (pod, endpoint) = (Pod::start(upgraded_at == 0, now_ms - age_ms), Endpoint::open()?);
+            let (pod, endpoint) = (DemoPod::start(upgraded_at == 0, now_ms - age_ms), MetricsPage::open()?);
             endpoint.show(Some(pod.page()));
             pods.push((pod, endpoint));
         }
@@ -44,7 +44,7 @@ impl Consumer {
         let batch = self.group.take(1000);
         for (partition, (pod, endpoint)) in self.pods.iter_mut().enumerate() {
             if !pod.reads_header && tick.second() >= UPGRADED_AT[partition] {
-                *pod = Pod::start(true, tick.now_ms);
+                *pod = DemoPod::start(true, tick.now_ms);
             }
             pod.consume(broker, batch.iter().filter(|message| message.partition() == partition as i32), tick.now_ms);
             endpoint.show(Some(pod.page()));
@@ -53,13 +53,13 @@ impl Consumer {
     }
 }
 
-struct Pod {
+struct DemoPod {
     reads_header: bool,
     /// By name and labels. As in prom-client, a labelled counter is absent until it first counts.
     series: BTreeMap<String, f64>,
 }
 
-impl Pod {
+impl DemoPod {
     fn start(reads_header: bool, started_ms: i64) -> Self {
         let mut pod = Self { reads_header, series: BTreeMap::new() };
         pod.add("process_start_time_seconds", (started_ms / 1000) as f64);
@@ -93,8 +93,8 @@ impl Pod {
         self.add(&format!("consumed_batch_duration_ms_count{labels}"), 1.0);
     }
 
-    fn count(&mut self, fault: &Fault) {
-        if let Fault::Parse(reason) = fault {
+    fn count(&mut self, fault: &DemoFault) {
+        if let DemoFault::Parse(reason) = fault {
             self.add(&format!(r#"cdp_function_parse_error{{error="{reason}"}}"#), 1.0);
             if reason == MISMATCH {
                 self.add("cdp_events_team_id_header_mismatch", 1.0);
@@ -111,22 +111,22 @@ impl Pod {
     }
 }
 
-fn fault(message: &OwnedMessage, header: Option<u32>) -> Option<Fault> {
+fn fault(message: &OwnedMessage, header: Option<u32>) -> Option<DemoFault> {
     #[derive(serde::Deserialize)]
     struct Body {
         team_id: u32,
     }
     match serde_json::from_slice::<Body>(message.payload().unwrap_or_default()) {
-        Err(_) => Some(Fault::Parse("not_an_event".into())),
-        Ok(body) if header.is_some_and(|team| team != body.team_id) => Some(Fault::Parse(MISMATCH.into())),
-        Ok(body) => (fastrand::u32(..EVENTS_PER_TIMEOUT) == 0).then_some(Fault::Process(body.team_id)),
+        Err(_) => Some(DemoFault::Parse("not_an_event".into())),
+        Ok(body) if header.is_some_and(|team| team != body.team_id) => Some(DemoFault::Parse(MISMATCH.into())),
+        Ok(body) => (fastrand::u32(..EVENTS_PER_TIMEOUT) == 0).then_some(DemoFault::Process(body.team_id)),
     }
 }
 
-fn copy(message: &OwnedMessage, now_ms: i64) -> Outgoing {
+fn copy(message: &OwnedMessage, now_ms: i64) -> DemoRecord {
     let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
     let header = |name| Some((name, broker::header(message, name)?.to_owned()));
-    Outgoing {
+    DemoRecord {
         key: message.key().map(text),
         value: message.payload().map(text).unwrap_or_default(),
         headers: ["team_id", "productTrack"].into_iter().filter_map(header).collect(),

@@ -6,12 +6,12 @@ use anyhow::{Result, anyhow};
 use parking_lot::Mutex;
 use tiny_http::{Response, Server};
 
-pub struct Endpoint {
+pub struct MetricsPage {
     pub url: String,
     page: Arc<Mutex<Option<String>>>,
 }
 
-impl Endpoint {
+impl MetricsPage {
     pub fn open() -> Result<Self> {
         let server = Server::http("127.0.0.1:0").map_err(|error| anyhow!(error))?;
         let endpoint = Self { url: format!("http://{}/_metrics", server.server_addr()), page: Arc::default() };

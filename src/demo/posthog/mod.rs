@@ -12,11 +12,12 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use self::consumer::DemoConsumer;
+use self::worker::DemoWorker;
 use super::Tick;
 use super::broker::Broker;
-use consumer::Consumer;
+
 pub use tagging::workflows;
-use worker::Worker;
 
 const EVENTS: &str = "clickhouse_events_json";
 const DEAD_LETTERS: &str = "cdp_events_dlq";
@@ -25,19 +26,19 @@ const GROUP: &str = "cdp-processed-events-consumer";
 /// One for each pod.
 const PARTITIONS: i32 = 3;
 
-pub struct PostHog {
-    consumer: Consumer,
-    worker: Worker,
+pub struct DemoPostHog {
+    consumer: DemoConsumer,
+    worker: DemoWorker,
 }
 
-impl PostHog {
+impl DemoPostHog {
     /// The worker runs while the file `replicas` holds 1.
     pub fn create(broker: &Broker, now_ms: i64, replicas: &Path) -> Result<Self> {
         broker.create_topic(EVENTS, PARTITIONS)?;
         broker.create_topic(DEAD_LETTERS, 1)?;
         broker.create_topic(STAGING, 1)?;
         park::history(now_ms).iter().for_each(|park| broker.send(DEAD_LETTERS, park));
-        Ok(Self { consumer: Consumer::create(broker, now_ms)?, worker: Worker::create(broker, replicas)? })
+        Ok(Self { consumer: DemoConsumer::create(broker, now_ms)?, worker: DemoWorker::create(broker, replicas)? })
     }
 
     pub fn pod_urls(&self) -> Vec<&str> {

@@ -3,11 +3,11 @@
 use serde_json::{Value, json};
 
 use super::traffic;
-use crate::demo::broker::Outgoing;
+use crate::demo::broker::DemoRecord;
 use crate::demo::{TICKS_PER_SECOND, Tick};
 
 /// When the tag `on` is added, it sets the account's tags to `sets`.
-struct Workflow {
+struct DemoWorkflow {
     id: &'static str,
     team: u32,
     name: &'static str,
@@ -15,19 +15,31 @@ struct Workflow {
     sets: &'static str,
 }
 
-const LOOPING: [Workflow; 2] = [
-    Workflow { id: "0193a1c4-7b10-4e52-8a31-5d0c2f6e9a01", team: 42, name: "Tag VIP", on: "downgraded", sets: "vip" },
-    Workflow { id: "0193b7e2-19c4-4d07-9b6e-83f1a4c2d502", team: 42, name: "Downgrade", on: "vip", sets: "downgraded" },
+const LOOPING: [DemoWorkflow; 2] = [
+    DemoWorkflow {
+        id: "0193a1c4-7b10-4e52-8a31-5d0c2f6e9a01",
+        team: 42,
+        name: "Tag VIP",
+        on: "downgraded",
+        sets: "vip",
+    },
+    DemoWorkflow {
+        id: "0193b7e2-19c4-4d07-9b6e-83f1a4c2d502",
+        team: 42,
+        name: "Downgrade",
+        on: "vip",
+        sets: "downgraded",
+    },
 ];
-const DORMANT: [Workflow; 2] = [
-    Workflow {
+const DORMANT: [DemoWorkflow; 2] = [
+    DemoWorkflow {
         id: "0194c3d8-52aa-4f19-a7c0-1e9b6d3f7c03",
         team: 118,
         name: "Flag churn risk",
         on: "won-back",
         sets: "at-risk",
     },
-    Workflow {
+    DemoWorkflow {
         id: "0194d9f1-8e37-4a6b-b2d4-c7a05e81b604",
         team: 118,
         name: "Win back",
@@ -35,7 +47,7 @@ const DORMANT: [Workflow; 2] = [
         sets: "won-back",
     },
 ];
-const SYNC: Workflow = Workflow {
+const SYNC: DemoWorkflow = DemoWorkflow {
     id: "0195e5a6-03fd-4c88-8f15-4b2d9c70e305",
     team: 7,
     name: "Sync CRM segment",
@@ -52,11 +64,11 @@ const SYNCED_PER_SECOND: u64 = 40;
 
 /// The definitions, as PostHog's API lists them.
 pub fn workflows() -> Value {
-    let results: Vec<Value> = LOOPING.iter().chain(&DORMANT).chain([&SYNC]).map(Workflow::definition).collect();
+    let results: Vec<Value> = LOOPING.iter().chain(&DORMANT).chain([&SYNC]).map(DemoWorkflow::definition).collect();
     json!({"count": results.len(), "next": null, "results": results})
 }
 
-pub fn events(tick: Tick) -> Vec<Outgoing> {
+pub fn events(tick: Tick) -> Vec<DemoRecord> {
     let mut events = Vec::new();
     for (number, account) in (0..).zip(CAUGHT) {
         let moment = tick.count + number;
@@ -81,7 +93,7 @@ pub fn events(tick: Tick) -> Vec<Outgoing> {
     events
 }
 
-impl Workflow {
+impl DemoWorkflow {
     fn definition(&self) -> Value {
         let filters = json!({
             "events": [{"id": "$account_tag_added", "type": "events"}],
@@ -100,7 +112,7 @@ impl Workflow {
         })
     }
 
-    fn change(&self, event: &str, tag: &str, account: u64, account_name: &str, at_ms: i64) -> Outgoing {
+    fn change(&self, event: &str, tag: &str, account: u64, account_name: &str, at_ms: i64) -> DemoRecord {
         let properties = json!({
             "account_id": format!("acc-{}-{account}", self.team), "account_external_id": format!("crm-{account}"),
             "account_name": account_name, "tag": tag, "tag_id": traffic::uuid(),

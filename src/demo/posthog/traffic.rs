@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::PARTITIONS;
-use crate::demo::broker::Outgoing;
+use crate::demo::broker::DemoRecord;
 use crate::demo::{Tick, utc};
 
 const TEAMS: [u32; 10] = [2, 2, 2, 7, 7, 42, 42, 118, 305, 1204];
@@ -22,30 +22,30 @@ pub fn uuid() -> String {
 }
 
 /// An event with its header. `properties` is JSON text.
-pub fn event(team: u32, name: &str, properties: &str, at_ms: i64) -> Outgoing {
+pub fn event(team: u32, name: &str, properties: &str, at_ms: i64) -> DemoRecord {
     let (uuid, person, time) = (uuid(), fastrand::u32(..500), utc(at_ms, "%Y-%m-%d %H:%M:%S%.3f"));
     let value = format!(
         r#"{{"uuid":"{uuid}","event":"{name}","properties":{},"timestamp":"{time}","team_id":{team},"project_id":{team},"distinct_id":"user-{person}","elements_chain":"","created_at":"{time}","captured_at":"{time}","person_id":"00000000-0000-4000-8000-{person:012}","person_properties":"{{\"plan\":\"pro\"}}","person_created_at":"2026-01-05 09:00:00","person_mode":"full"}}"#,
         json!(properties),
     );
     let headers = vec![("team_id", team.to_string()), ("productTrack", "general".into())];
-    Outgoing { key: Some(uuid), value, headers, partition: fastrand::i32(0..PARTITIONS), at_ms }
+    DemoRecord { key: Some(uuid), value, headers, partition: fastrand::i32(0..PARTITIONS), at_ms }
 }
 
-pub fn page_event(team: u32, name: &str, at_ms: i64) -> Outgoing {
+pub fn page_event(team: u32, name: &str, at_ms: i64) -> DemoRecord {
     let page = PAGES[fastrand::usize(..PAGES.len())];
     event(team, name, &format!(r#"{{"$current_url":"https://app.example.com{page}","$browser":"Firefox"}}"#), at_ms)
 }
 
 /// An event whose header names another team than its body.
-pub fn mismatch(at_ms: i64) -> Outgoing {
+pub fn mismatch(at_ms: i64) -> DemoRecord {
     let mut event = page_event(305, "checkout", at_ms);
     event.headers[0].1 = "118".into();
     // A pod on the old code would not notice it.
-    Outgoing { partition: 0, ..event }
+    DemoRecord { partition: 0, ..event }
 }
 
-pub fn events(tick: Tick) -> Vec<Outgoing> {
+pub fn events(tick: Tick) -> Vec<DemoRecord> {
     let swell = (tick.second() as f64 / 45.0).sin() * 4.0;
     let mut events: Vec<_> = (0..(22.0 + swell) as u32 + fastrand::u32(..6)).map(|_| ordinary(tick)).collect();
     if tick.new_second().is_some_and(|second| MISMATCHES_AT.contains(&second)) {
@@ -54,7 +54,7 @@ pub fn events(tick: Tick) -> Vec<Outgoing> {
     events
 }
 
-fn ordinary(tick: Tick) -> Outgoing {
+fn ordinary(tick: Tick) -> DemoRecord {
     let team = TEAMS[fastrand::usize(..TEAMS.len())];
     let name = if fastrand::u32(..40) == 0 { "$identify" } else { NAMES[fastrand::usize(..NAMES.len())] };
     let mut event = page_event(team, name, tick.now_ms);

@@ -6,28 +6,28 @@ use anyhow::Result;
 use rdkafka::message::OwnedMessage;
 
 use super::STAGING;
-use super::endpoint::Endpoint;
+use super::endpoint::MetricsPage;
 use crate::demo::Tick;
-use crate::demo::broker::{self, Broker, Group};
+use crate::demo::broker::{self, Broker, DemoGroup};
 
-pub struct Worker {
-    group: Group,
-    endpoint: Endpoint,
+pub struct DemoWorker {
+    group: DemoGroup,
+    endpoint: MetricsPage,
     replicas: PathBuf,
-    process: Option<Process>,
+    process: Option<WorkerProcess>,
     /// It met a record that crashes it, and would meet it again at every start.
     stuck: bool,
 }
 
-struct Process {
+struct WorkerProcess {
     started_s: i64,
     rebuilt: usize,
 }
 
-impl Worker {
+impl DemoWorker {
     pub fn create(broker: &Broker, replicas: &Path) -> Result<Self> {
         let group = broker.group("cdp-dlq-replay", STAGING, &[0])?;
-        Ok(Self { group, endpoint: Endpoint::open()?, replicas: replicas.into(), process: None, stuck: false })
+        Ok(Self { group, endpoint: MetricsPage::open()?, replicas: replicas.into(), process: None, stuck: false })
     }
 
     pub fn url(&self) -> &str {
@@ -39,7 +39,7 @@ impl Worker {
             self.process = None;
             return self.endpoint.show(None);
         }
-        let process = self.process.get_or_insert(Process { started_s: tick.now_ms / 1000, rebuilt: 0 });
+        let process = self.process.get_or_insert(WorkerProcess { started_s: tick.now_ms / 1000, rebuilt: 0 });
         let batch = self.group.take(100);
         self.stuck = batch.iter().any(crashes);
         if !self.stuck && !batch.is_empty() {
@@ -54,7 +54,7 @@ fn crashes(message: &OwnedMessage) -> bool {
     broker::header(message, "dlq_step").is_none() || broker::json(message)["team_id"].is_null()
 }
 
-impl Process {
+impl WorkerProcess {
     fn page(&self) -> String {
         let Self { started_s, rebuilt } = self;
         let mut page = format!("process_start_time_seconds {started_s}\ncdp_dlq_replay_invocations_total {rebuilt}\n");

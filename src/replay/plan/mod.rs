@@ -2,19 +2,20 @@
 
 mod parks;
 mod reason;
-pub mod retries;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::Picked;
-use crate::formats::text::{self, count, plural};
-use crate::formats::{Identity, Millis, Pipeline};
-use crate::ledger::{Listed, Plan, Proof, Rider};
+use super::ledger::Rider;
+use super::{DoneWhen, Listed, Plan};
+use crate::pipeline::Pipeline;
+use crate::record::text::{self, count, plural};
+use crate::record::{Identity, Millis};
+use crate::vendors::Picked;
 
-pub use parks::{Candidate, Indexed, group_by_event};
+pub use parks::{Candidate, IndexedPark, group_by_event};
 pub use reason::{LeftOut, Omissions, Reason};
 
 /// What the operator chose. What is `None` comes from the profile.
@@ -222,12 +223,12 @@ impl Proposal {
 
     fn done_when(&self) -> String {
         match &self.plan.proof {
-            Proof::Output { enriched, expanded } => {
+            DoneWhen::Output { enriched, expanded } => {
                 let enriched = enriched.iter().filter(|_| !self.plan.is_partial());
                 let topics: Vec<&str> = enriched.chain(expanded).map(String::as_str).collect();
                 format!("{} consumes each event, and it shows on {}", self.plan.group, topics.join(" or "))
             }
-            Proof::NoPark { blind: true, .. } => {
+            DoneWhen::NoPark { blind: true, .. } => {
                 let has_rest = (1..self.plan.records).contains(&u64::from(self.plan.canary));
                 let review = if has_rest { ". The run waits for your word after its canary" } else { "" };
                 format!(
@@ -236,14 +237,14 @@ impl Proposal {
                     self.plan.group
                 )
             }
-            Proof::NoPark { followers, .. } => {
+            DoneWhen::NoPark { followers, .. } => {
                 let retries = followers.iter().take(1).flat_map(|own| &own.retries).map(|retry| &*retry.topic);
                 let retries = Some(retries.collect::<Vec<_>>().join(", ")).filter(|topics| !topics.is_empty());
                 let let_go =
                     retries.map(|topics| format!(" its retry topics ({topics}) let it go,")).unwrap_or_default();
                 format!("{} commits past each record,{let_go} and it does not park again", self.plan.group)
             }
-            Proof::Worker { .. } => {
+            DoneWhen::Worker { .. } => {
                 format!("{} commits past each record, which is all that can be known", self.plan.group)
             }
         }

@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use super::{Omissions, Reason};
-use crate::formats::{Identity, Millis, Position, Recipient};
-use crate::ledger::{Listed, Run, Standing, Twins};
-use crate::watch::parks::Entry;
+use crate::parks::ParkEntry;
+use crate::pipeline::Recipient;
+use crate::record::{Identity, Millis, Position};
+use crate::replay::ledger::Run;
+use crate::replay::{Listed, Standing, Twins};
 
 /// A park of the index, with what the ledger and the operator say of it.
-pub struct Indexed<'a> {
-    pub entry: &'a Entry,
+pub struct IndexedPark<'a> {
+    pub entry: &'a ParkEntry,
     pub standing: Standing,
     pub selected: bool,
     pub target: Option<Arc<str>>,
@@ -98,15 +100,20 @@ impl Candidate {
     }
 }
 
-fn is_open(park: &&Indexed) -> bool {
+fn is_open(park: &&IndexedPark) -> bool {
     matches!(park.standing, Standing::Waiting | Standing::Unknown(_))
 }
 
 /// The candidates of the events that have a selected open park, in the order of their identities. Selected parks that are
 /// not open go to `left_out`.
-pub fn group_by_event(mut parks: Vec<Indexed>, runs: &[Run], twins: Twins, left_out: &mut Omissions) -> Vec<Candidate> {
+pub fn group_by_event(
+    mut parks: Vec<IndexedPark>,
+    runs: &[Run],
+    twins: Twins,
+    left_out: &mut Omissions,
+) -> Vec<Candidate> {
     // A park that names no recipient is for all of them, so it goes before those that name some.
-    parks.sort_unstable_by_key(|Indexed { entry, selected, other_group, recipients, .. }| {
+    parks.sort_unstable_by_key(|IndexedPark { entry, selected, other_group, recipients, .. }| {
         let is_for_some = twins == Twins::ByRecipient && recipients.is_some();
         (entry.identity, *other_group, is_for_some, !selected, entry.partial, entry.position)
     });
@@ -129,8 +136,8 @@ pub fn group_by_event(mut parks: Vec<Indexed>, runs: &[Run], twins: Twins, left_
     groups.filter_map(|parks| candidate(parks, twins)).collect()
 }
 
-fn for_others(open: &[&Indexed]) -> Vec<Position> {
-    let is_for_others = |park: &&&Indexed| {
+fn for_others(open: &[&IndexedPark]) -> Vec<Position> {
+    let is_for_others = |park: &&&IndexedPark| {
         let selected = Recipient::all_of(open.iter().filter(|park| park.selected).map(|park| park.recipients));
         let own = Recipient::all_of([park.recipients]);
         !selected.is_empty() && (own.is_empty() || own.iter().any(|it| !selected.contains(it)))
@@ -138,8 +145,8 @@ fn for_others(open: &[&Indexed]) -> Vec<Position> {
     open.iter().filter(|park| !park.selected).filter(is_for_others).map(|park| park.entry.position).collect()
 }
 
-fn candidate(parks: &[Indexed], twins: Twins) -> Option<Candidate> {
-    let mut open: Vec<&Indexed> = parks.iter().filter(is_open).collect();
+fn candidate(parks: &[IndexedPark], twins: Twins) -> Option<Candidate> {
+    let mut open: Vec<&IndexedPark> = parks.iter().filter(is_open).collect();
     let first = *open.first()?;
     // A partial pass makes no enriched record, so it cannot stand in for a park that needs one.
     open.retain(|park| park.entry.partial || !first.entry.partial);
@@ -161,7 +168,7 @@ fn candidate(parks: &[Indexed], twins: Twins) -> Option<Candidate> {
     if !first.entry.readable {
         candidate.object(Reason::Unreadable, "they cannot be decoded");
     }
-    let overlaps = |park: &Indexed| {
+    let overlaps = |park: &IndexedPark| {
         let (own, theirs) = (&candidate.recipients, Recipient::all_of([park.recipients]));
         twins != Twins::ByRecipient || own.is_empty() || theirs.is_empty() || theirs.iter().any(|it| own.contains(it))
     };

@@ -6,10 +6,11 @@ mod table;
 mod tests;
 
 use anyhow::{Result, anyhow, bail, ensure};
-pub use key::Key;
-pub use table::{Action, Row, Scope, TABLE};
 
-use crate::config::{Placed, Remapped};
+use crate::app::{Placed, Remapped};
+
+pub use key::Key;
+pub use table::{Action, Binding, KeyScope, TABLE};
 
 /// An action that a view offers, with its word for the footer.
 #[derive(Clone, Copy, Debug)]
@@ -19,7 +20,7 @@ pub struct Hint {
 }
 
 impl Action {
-    pub fn row(self) -> &'static Row {
+    pub fn row(self) -> &'static Binding {
         &TABLE[self as usize]
     }
 
@@ -32,7 +33,7 @@ impl Action {
     }
 }
 
-impl Scope {
+impl KeyScope {
     pub fn title(self) -> &'static str {
         match self {
             Self::Global => "Everywhere",
@@ -77,9 +78,9 @@ impl Keymap {
     }
 
     /// A key of `row` that another action has too, where one screen could offer both.
-    fn clash(&self, row: &Row) -> Option<(Key, &'static Row)> {
+    fn clash(&self, row: &Binding) -> Option<(Key, &'static Binding)> {
         let mut others = TABLE.iter().filter(|other| other.action != row.action && other.scope.meets(row.scope));
-        let shared = |other: &Row| self.keys(row.action).iter().find(|key| self.keys(other.action).contains(key));
+        let shared = |other: &Binding| self.keys(row.action).iter().find(|key| self.keys(other.action).contains(key));
         others.find_map(|other| Some((*shared(other)?, other)))
     }
 
@@ -94,7 +95,8 @@ impl Keymap {
 
     /// What `key` means on a view that offers `offered`.
     pub fn action(&self, key: Key, offered: &[Hint]) -> Option<Action> {
-        let always = TABLE.iter().filter(|row| matches!(row.scope, Scope::Global | Scope::Move)).map(|row| row.action);
+        let always =
+            TABLE.iter().filter(|row| matches!(row.scope, KeyScope::Global | KeyScope::Move)).map(|row| row.action);
         offered.iter().map(|hint| hint.action).chain(always).find(|action| self.keys(*action).contains(&key))
     }
 }

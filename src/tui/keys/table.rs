@@ -2,7 +2,7 @@
 
 /// Where an action applies. Two actions may share a key only if no screen can offer both.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scope {
+pub enum KeyScope {
     /// Handled by the shell.
     Global,
     /// Sent to every view, offered or not.
@@ -15,11 +15,11 @@ pub enum Scope {
 
 /// One row of the table.
 #[derive(Debug)]
-pub struct Row {
+pub struct Binding {
     pub action: Action,
     /// Its name in a profile's `[keys]`.
     pub name: &'static str,
-    pub scope: Scope,
+    pub scope: KeyScope,
     pub keys: &'static [&'static str],
     /// Its word in the footer.
     pub label: &'static str,
@@ -33,14 +33,14 @@ macro_rules! table {
         pub enum Action { $($($action,)*)* }
 
         /// Every action, in the order of [`Action`].
-        pub const TABLE: &[Row] = &[$($(
-            Row { action: Action::$action, name: $name, scope: $scope, keys: &$keys, label: $label, help: $help },
+        pub const TABLE: &[Binding] = &[$($(
+            Binding { action: Action::$action, name: $name, scope: $scope, keys: &$keys, label: $label, help: $help },
         )*)*];
     };
 }
 
 table! {
-    Scope::Global => {
+    KeyScope::Global => {
         Overview "overview" ["1"] "overview" "Show the Overview";
         Rollout "rollout" ["2"] "rollout" "Show the Rollout view";
         Parks "parks" ["3"] "parks" "Show the Parks view";
@@ -61,7 +61,7 @@ table! {
         Help "help" ["?"] "help" "Show the keys";
         Quit "quit" ["q", "ctrl-c"] "quit" "Quit";
     }
-    Scope::Move => {
+    KeyScope::Move => {
         Up "up" ["k", "up"] "up" "Move up";
         Down "down" ["j", "down"] "down" "Move down";
         Left "left" ["h", "left"] "left" "Move left";
@@ -71,7 +71,7 @@ table! {
         Top "top" ["g", "home"] "top" "Go to the top";
         Bottom "bottom" ["G", "end"] "bottom" "Go to the bottom";
     }
-    Scope::Common => {
+    KeyScope::Common => {
         Open "open" ["enter"] "open" "Open what is under the cursor";
         Filter "filter" ["/"] "filter" "Filter or search";
         Mark "mark" ["space"] "mark" "Mark or unmark the row";
@@ -82,7 +82,7 @@ table! {
         Dismiss "dismiss" ["d"] "dismiss" "Dismiss parks that should never be replayed";
         Restore "restore" ["u"] "undo" "Undo a dismissal";
     }
-    Scope::Only("Parks, records and Tail") => {
+    KeyScope::Only("Parks, records and Tail") => {
         Regroup "regroup" ["o"] "group by" "Group by the next of reason, step, tenant, event, destination and hour";
         Reverse "reverse" ["S"] "reverse" "Turn the order round";
         MarkAll "mark_all" ["ctrl-a", "*"] "mark all" "Mark everything that the filter matches";
@@ -94,13 +94,13 @@ table! {
         Topic "topic" ["t"] "topic" "Tail another topic";
         Jump "jump" ["J"] "jump" "Jump to a time or an offset";
     }
-    Scope::Only("Rollout") => {
+    KeyScope::Only("Rollout") => {
         Window "window" ["w"] "window" "Chart the next of 1, 15 and 60 minutes";
     }
-    Scope::Only("Alerts") => {
+    KeyScope::Only("Alerts") => {
         Acknowledge "acknowledge" ["a"] "acknowledge" "Acknowledge the alert, or raise it again";
     }
-    Scope::Only("Replays, plans and questions") => {
+    KeyScope::Only("Replays, plans and questions") => {
         Pause "pause" ["p"] "pause" "Pause the run, whoever holds it";
         Resume "resume" ["R"] "resume" "Resume the run, or take it over from a silent holder";
         Overrule "overrule" ["O"] "overrule" "Resume past a guard: skip the canary or the hooks, allow new parks, or raise the budget";

@@ -1,5 +1,5 @@
 use super::*;
-use crate::config::Keys;
+use crate::app::Keys;
 
 fn remap(entries: &[(&str, &[&str])]) -> Result<Keymap> {
     let placed = |keys: &[&str]| Placed {

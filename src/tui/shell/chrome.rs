@@ -2,7 +2,7 @@
 
 use ratatui::style::Color;
 
-use crate::config::Placed;
+use crate::app::Placed;
 use crate::tui::prelude::*;
 use crate::tui::theme::color;
 

@@ -8,16 +8,17 @@ mod tests;
 
 use std::time::{Duration, Instant};
 
-pub use chrome::profile_color;
 use crossterm::clipboard::CopyToClipboard;
 use crossterm::event::KeyEventKind;
 
-use super::keys::{Key, Keymap, Scope};
+use super::keys::{Key, KeyScope, Keymap};
 use super::prelude::*;
 use super::theme::Look;
 use super::view::{Effect, Errand};
 use super::views;
-use crate::engine::{Engine, Snapshot};
+use crate::app::{App, Snapshot};
+
+pub use chrome::profile_color;
 
 const TOAST_TIME: Duration = Duration::from_secs(4);
 /// What fits in the 100,000 bytes of OSC 52 that terminals commonly accept. They drop a longer one in silence.
@@ -25,7 +26,7 @@ const CLIPBOARD_BYTES: usize = 74_000;
 
 /// What only the owner of the terminal can do.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Request {
+pub enum TerminalRequest {
     Quit,
     Suspend,
     Repaint,
@@ -41,19 +42,19 @@ struct Toast {
 }
 
 /// What a [`Scene`] borrows, kept apart from the views so that they can change while it is lent.
-struct Stage {
-    engine: Engine,
+struct SceneState {
+    app: App,
     look: Look,
     keys: Keymap,
     snapshot: Snapshot,
     frozen_since: Option<Instant>,
 }
 
-impl Stage {
+impl SceneState {
     fn scene(&self) -> Scene<'_> {
         Scene {
             snapshot: &self.snapshot,
-            config: self.engine.config(),
+            config: self.app.config(),
             theme: self.look.theme(),
             keys: &self.keys,
             now: self.snapshot.now,
@@ -63,11 +64,11 @@ impl Stage {
 }
 
 pub struct Shell {
-    stage: Stage,
+    stage: SceneState,
     stacks: [Vec<Box<dyn View>>; Tab::ALL.len()],
     tab: Tab,
     toast: Option<Toast>,
-    requests: Vec<Request>,
+    requests: Vec<TerminalRequest>,
     errands: Vec<Errand>,
     /// Whether the last frame was too small to show the views.
     cramped: bool,
@@ -76,8 +77,8 @@ pub struct Shell {
 }
 
 impl Shell {
-    pub fn new(engine: Engine, look: Look, keys: Keymap) -> Self {
-        let stage = Stage { snapshot: engine.snapshot(), engine, look, keys, frozen_since: None };
+    pub fn new(app: App, look: Look, keys: Keymap) -> Self {
+        let stage = SceneState { snapshot: app.snapshot(), app, look, keys, frozen_since: None };
         let stacks = Tab::ALL.map(|tab| vec![views::first(tab)]);
         let (requests, errands) = Default::default();
         Self { stage, stacks, tab: Tab::Overview, toast: None, requests, errands, cramped: false, rung: 0 }
@@ -85,11 +86,11 @@ impl Shell {
 
     /// Takes a new snapshot, unless the screen is frozen. The bell rings even then.
     pub fn refresh(&mut self) {
-        let snapshot = self.stage.engine.snapshot();
+        let snapshot = self.stage.app.snapshot();
         let newest = snapshot.alerts.newest_loud();
-        if newest > self.rung && self.stage.engine.config().alerts.bell {
+        if newest > self.rung && self.stage.app.config().alerts.bell {
             self.rung = newest;
-            self.requests.push(Request::Write(b"\x07".into()));
+            self.requests.push(TerminalRequest::Write(b"\x07".into()));
         }
         if self.stage.frozen_since.is_none() {
             self.stage.snapshot = snapshot;
@@ -110,7 +111,7 @@ impl Shell {
         is_busy
     }
 
-    pub fn take_requests(&mut self) -> Vec<Request> {
+    pub fn take_requests(&mut self) -> Vec<TerminalRequest> {
         std::mem::take(&mut self.requests)
     }
 
@@ -141,10 +142,10 @@ impl Shell {
             return if tab == self.tab { self.apply(Effect::Go(tab)) } else { self.open(tab) };
         }
         match action {
-            _ if action.row().scope != Scope::Global => self.on_top(|view, cx| view.act(action, cx)),
+            _ if action.row().scope != KeyScope::Global => self.on_top(|view, cx| view.act(action, cx)),
             Action::Quit => self.quit(),
             Action::Suspend => self.suspend(),
-            Action::Redraw => self.requests.push(Request::Repaint),
+            Action::Redraw => self.requests.push(TerminalRequest::Repaint),
             Action::Back => self.back(),
             Action::Theme => {
                 self.stage.look.switch();
@@ -165,7 +166,7 @@ impl Shell {
             Action::Logs => self.toggle(views::Logs::default()),
             Action::Alerts => self.toggle(views::alerts::AlertsView::default()),
             Action::Evidence => self.on_top(|_, cx| views::alerts::show_foremost(cx)),
-            Action::Sources => self.toggle(views::Sources::default()),
+            Action::Sources => self.toggle(views::SourcesView::default()),
             _ => {}
         }
     }
@@ -173,7 +174,7 @@ impl Shell {
     /// Asks first if this process holds a run. The key a second time is a yes.
     fn quit(&mut self) {
         let is_asked = |confirm: &Confirm| self.stack().last().is_some_and(|top| top.title() == confirm.title());
-        match views::confirm_quit(&self.stage.engine.replays).filter(|confirm| !self.cramped && !is_asked(confirm)) {
+        match views::confirm_quit(&self.stage.app.replays).filter(|confirm| !self.cramped && !is_asked(confirm)) {
             Some(confirm) => self.apply(Effect::Push(Box::new(confirm))),
             None => self.apply(Effect::Quit),
         }
@@ -181,9 +182,9 @@ impl Shell {
 
     /// A holder that is stopped past its lease could deliver a batch late, so it refuses.
     pub fn suspend(&mut self) {
-        match self.stage.engine.snapshot().replays.is_holding() {
+        match self.stage.app.snapshot().replays.is_holding() {
             true => self.apply(Effect::Error("Not suspended: this process holds a run. Pause that first.".into())),
-            false => self.requests.push(Request::Suspend),
+            false => self.requests.push(TerminalRequest::Suspend),
         }
     }
 
@@ -234,7 +235,7 @@ impl Shell {
     /// Calls one view of the open tab, then does what it asked for.
     fn call<T>(&mut self, depth: usize, call: impl FnOnce(&mut dyn View, &mut Cx) -> T) -> T {
         let stack = &mut self.stacks[self.tab as usize];
-        let mut cx = Cx { engine: &self.stage.engine, scene: self.stage.scene(), closed: false, effects: Vec::new() };
+        let mut cx = Cx { app: &self.stage.app, scene: self.stage.scene(), closed: false, effects: Vec::new() };
         let result = call(stack[depth].as_mut(), &mut cx);
         if cx.closed && depth > 0 {
             stack.remove(depth);
@@ -272,7 +273,7 @@ impl Shell {
             }
             Effect::Errand(errand) => self.errands.push(errand),
             Effect::Thaw => self.stage.frozen_since = None,
-            Effect::Quit => self.requests.push(Request::Quit),
+            Effect::Quit => self.requests.push(TerminalRequest::Quit),
         }
     }
 
@@ -283,7 +284,7 @@ impl Shell {
             let limit = text::count(CLIPBOARD_BYTES as u64);
             self.apply(Effect::Error(format!("Not copied: {size} is more than terminals take ({limit}). Export it.")));
         } else if crossterm::queue!(bytes, CopyToClipboard::to_clipboard_from(content)).is_ok() {
-            self.requests.push(Request::Write(bytes));
+            self.requests.push(TerminalRequest::Write(bytes));
             self.apply(Effect::Toast(format!("Copied {size} to the terminal's clipboard")));
         }
     }

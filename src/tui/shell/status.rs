@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 
-use crate::engine::{LedgerHealth, SourceKind, SourceState};
+use crate::replay::LedgerHealth;
+use crate::rollout::pod::PodState;
+use crate::runtime::{SourceKind, SourceState};
 use crate::tui::prelude::*;
-use crate::watch::rollout::pod::PodState;
 
 pub fn draw(area: Rect, buf: &mut Buffer, scene: &Scene, frozen_for: Option<Duration>) {
     let theme = scene.theme;

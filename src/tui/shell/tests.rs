@@ -5,13 +5,9 @@ use std::sync::Arc;
 use crossterm::event::KeyCode;
 
 use super::*;
-use crate::config::{Colors, Options};
-use crate::engine::replays::Readiness;
-use crate::engine::{LedgerHealth, Watch};
-use crate::ledger::RecordState::{self, *};
-use crate::ledger::{Counts, Guard, Who};
-use crate::replay::{RunState, RunSummary};
-use crate::watch::outside::OutsideRun;
+use crate::app::{Colors, Options, Watch};
+use crate::replay::RecordState::{self, *};
+use crate::replay::{Counts, Guard, LedgerHealth, OutsideRun, Readiness, RunState, RunSummary, Who};
 
 const NOW: i64 = 1_772_700_000_000;
 
@@ -61,13 +57,13 @@ fn run(id: &str, state: RunState, states: &[(RecordState, u64)]) -> RunSummary {
     }
 }
 
-/// A shell on an engine that has no workers, and so connects to nothing.
+/// A shell on an app that has no workers, and so connects to nothing.
 fn shell(read_only: bool) -> Shell {
     let options =
         Options { brokers: Some("kafka:9092".into()), preset: vec!["lago".into()], read_only, ..Options::default() };
-    let engine = Engine::start(Config::load(&options, None).unwrap(), &Watch::default()).unwrap();
+    let app = App::start(Config::load(&options, None).unwrap(), &Watch::default()).unwrap();
     let look = Look::load(None, None, Colors::True, false).unwrap();
-    let mut shell = Shell::new(engine, look, Keymap::new(&Default::default()).unwrap());
+    let mut shell = Shell::new(app, look, Keymap::new(&Default::default()).unwrap());
     shell.stage.snapshot = Snapshot { now: NOW, ..Snapshot::default() };
     shell
 }

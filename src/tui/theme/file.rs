@@ -3,7 +3,8 @@
 use ratatui::style::{Color, Modifier, Style};
 use serde::Deserialize;
 
-use crate::config::{Colors, TomlFile};
+use crate::app::Colors;
+use crate::runtime::TomlFile;
 
 macro_rules! roles {
     ($($(#[$doc:meta])* $role:ident,)*) => {

@@ -12,10 +12,11 @@ use anyhow::{Result, anyhow};
 use ratatui::buffer::Buffer;
 use ratatui::style::{Color, Style};
 
-pub use file::{Theme, color};
+use crate::app::Colors;
+use crate::record::text::clean;
+use crate::runtime::TomlFile;
 
-use crate::config::{Colors, TomlFile};
-use crate::formats::text::clean;
+pub use file::{Theme, color};
 
 const BUILT_IN: [(&str, &str); 5] = [
     ("terminal", include_str!("../../../themes/terminal.toml")),

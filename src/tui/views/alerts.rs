@@ -2,9 +2,9 @@
 
 use super::consumers::ConsumersView;
 use super::rollout::Section;
+use crate::alerts::rules::PODS;
+use crate::alerts::{Alert, Finding, Rule, Severity};
 use crate::tui::prelude::*;
-use crate::watch::alerts::rules::PODS;
-use crate::watch::alerts::{Alert, Finding, Rule, Severity};
 
 fn label(theme: &Theme, alert: &Alert) -> Span<'static> {
     let (sign, style) = match alert.severity {
@@ -66,7 +66,7 @@ fn show(finding: &Finding, cx: &mut Cx) {
         Rule::StaleSource if subject == PODS => cx.reveal(Tab::Rollout, Section::Pods.name()),
         Rule::StaleSource => {
             cx.go(Tab::Overview);
-            cx.push(super::Sources::default());
+            cx.push(super::SourcesView::default());
         }
     }
 }
@@ -124,7 +124,7 @@ impl View for AlertsView {
                 cx.pop();
                 show(&alert.finding, cx);
             }
-            (Action::Acknowledge, Some(alert)) => cx.engine.acknowledge(alert.id, !alert.acknowledged),
+            (Action::Acknowledge, Some(alert)) => cx.app.acknowledge(alert.id, !alert.acknowledged),
             (Action::Copy, Some(alert)) => cx.copy(clean(&alert.finding.summary)),
             _ => drop(self.table.act(action)),
         }

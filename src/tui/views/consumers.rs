@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use crate::consumers::{Consumer, LagState, PartitionLag, TREND, lag_text};
 use crate::tui::prelude::*;
-use crate::watch::lag::{Consumer, PartitionLag, State, TREND, lag_text};
 
 #[derive(Default)]
 pub struct ConsumersView {
@@ -141,14 +141,14 @@ fn rate(rate: Option<f64>) -> String {
     text::or_unknown(rate, |rate| format!("{}/s", text::compact(rate)))
 }
 
-fn outlook(theme: &Theme, state: State, words: String) -> Line<'static> {
+fn outlook(theme: &Theme, state: LagState, words: String) -> Line<'static> {
     let (sign, style) = match state {
-        State::KeepingUp => ("✓", theme.good),
-        State::CatchingUp => ("↓", theme.info),
-        State::Unknown => ("·", theme.dim),
-        State::FallingBehind => ("↑", theme.warn),
-        State::NoCommits => ("?", theme.warn),
-        State::Stalled => ("✗", theme.bad),
+        LagState::KeepingUp => ("✓", theme.good),
+        LagState::CatchingUp => ("↓", theme.info),
+        LagState::Unknown => ("·", theme.dim),
+        LagState::FallingBehind => ("↑", theme.warn),
+        LagState::NoCommits => ("?", theme.warn),
+        LagState::Stalled => ("✗", theme.bad),
     };
     Line::styled(format!("{sign} {words}"), style)
 }

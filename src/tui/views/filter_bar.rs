@@ -53,7 +53,7 @@ impl FilterBar {
     }
 
     fn submit(&mut self, text: &str, check: impl Fn(&Filter) -> Result<(), FilterError>) -> Option<Option<Filter>> {
-        let parse = || Filter::parse(text, crate::engine::now()).and_then(|filter| check(&filter).map(|()| filter));
+        let parse = || Filter::parse(text, crate::pipeline::now()).and_then(|filter| check(&filter).map(|()| filter));
         let filter =
             (!text.trim().is_empty()).then(parse).transpose().map_err(|error| self.error = Some(error)).ok()?;
         if filter.is_some() {

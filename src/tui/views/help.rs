@@ -1,6 +1,6 @@
 //! The keys of the view below, and those that work everywhere.
 
-use crate::tui::keys::{Scope, TABLE};
+use crate::tui::keys::{KeyScope, TABLE};
 use crate::tui::prelude::*;
 
 const TITLE: &str = "Keys";
@@ -14,12 +14,12 @@ pub struct Help {
 
 impl Help {
     pub fn new(view: String, offered: Vec<Hint>) -> Self {
-        let of = |scope: Scope| {
+        let of = |scope: KeyScope| {
             (scope.title().into(), TABLE.iter().filter(|row| row.scope == scope).map(|row| row.action).collect())
         };
-        let own = offered.iter().map(|hint| hint.action).filter(|action| action.row().scope != Scope::Move);
+        let own = offered.iter().map(|hint| hint.action).filter(|action| action.row().scope != KeyScope::Move);
         let own = (view, own.collect());
-        Self { sections: [own, of(Scope::Move), of(Scope::Global)], pagers: Default::default() }
+        Self { sections: [own, of(KeyScope::Move), of(KeyScope::Global)], pagers: Default::default() }
     }
 
     /// The sections, in two columns if there is room.

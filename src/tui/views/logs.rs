@@ -2,12 +2,12 @@
 
 use log::Level;
 
-use crate::tui::logs::{self, Entry};
+use crate::tui::logs::{self, LogLine};
 use crate::tui::prelude::*;
 
 #[derive(Default)]
 pub struct Logs {
-    entries: Vec<Entry>,
+    entries: Vec<LogLine>,
     table: Table<u64>,
 }
 

@@ -4,23 +4,25 @@ pub mod alerts;
 mod consumers;
 mod filter_bar;
 mod help;
+mod lago;
 mod logs;
-mod loops;
 mod overview;
 mod parks;
+mod posthog;
 mod record;
 mod replays;
 mod rollout;
 mod sources;
 mod tail;
 
+use self::posthog::loops;
+use super::view::{Tab, View};
+
 pub use help::Help;
 pub use logs::Logs;
 pub use record::RecordView;
 pub use replays::confirm_quit;
-pub use sources::Sources;
-
-use super::view::{Tab, View};
+pub use sources::SourcesView;
 
 /// The view at the bottom of a tab's stack.
 pub fn first(tab: Tab) -> Box<dyn View> {

@@ -1,9 +1,10 @@
 //! The Overview: one panel for each question. Panels that no configured pipeline needs give way to the others.
 
-use super::{consumers, loops, parks, replays, rollout};
-use crate::engine::rollout::Rollout;
+use super::posthog::loops;
+use super::{consumers, parks, replays, rollout};
+use crate::parks::Selection;
+use crate::rollout::Rollout;
 use crate::tui::prelude::*;
-use crate::watch::parks::Selection;
 
 /// The least width for two panels side by side.
 const TWO_COLUMNS: u16 = 70;

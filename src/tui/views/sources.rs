@@ -1,18 +1,18 @@
 //! Everything that parkwatch reads from, with the whole error of the one under the cursor.
 
-use crate::engine::{Source, SourceId, SourceState};
+use crate::runtime::{SourceHealth, SourceId, SourceState};
 use crate::tui::prelude::*;
 
 #[derive(Default)]
-pub struct Sources {
+pub struct SourcesView {
     table: Table<SourceId>,
 }
 
-fn key(source: &Source) -> SourceId {
+fn key(source: &SourceHealth) -> SourceId {
     source.id.clone()
 }
 
-fn cells<'a>(source: &'a Source, scene: &Scene) -> Vec<Line<'a>> {
+fn cells<'a>(source: &'a SourceHealth, scene: &Scene) -> Vec<Line<'a>> {
     let theme = scene.theme;
     let state = match source.state {
         SourceState::Ok => Line::styled("✓ ok", theme.good),
@@ -28,7 +28,7 @@ fn cells<'a>(source: &'a Source, scene: &Scene) -> Vec<Line<'a>> {
     ]
 }
 
-impl View for Sources {
+impl View for SourcesView {
     fn title(&self) -> String {
         "Sources".into()
     }

@@ -7,20 +7,21 @@ use std::time::{Duration, Instant};
 
 use super::RecordView;
 use super::filter_bar::FilterBar;
-use crate::engine::{Feed, Pace, Start, Tail, TailStats, Topic, now};
 use crate::filter::Filter;
-use crate::formats::text::{clean_bytes, count, plural};
-use crate::formats::{Millis, Position, Record};
+use crate::parks::export::About;
+use crate::pipeline::now;
+use crate::record::text::{clean_bytes, count, plural};
+use crate::record::{Millis, Position, Record};
+use crate::tail::{RunningTail, TailPace, TailRequest, TailStart, TailStats, Topic};
 use crate::tui::prelude::*;
-use crate::watch::parks::export::About;
 
 const MOST_ROWS: usize = 5000;
 /// How many rows are kept ready below the cursor, when it does not follow.
 const AHEAD: usize = 1000;
-const LIVE: Start = Start::Last(20);
+const LIVE: TailStart = TailStart::Last(20);
 
 /// The start of a record. Enter fetches the whole of it.
-struct Row {
+struct TailRow {
     position: Position,
     /// The latest timestamp of its partition so far, which merges partitions without reordering any.
     order: Millis,
@@ -29,7 +30,7 @@ struct Row {
     value: String,
 }
 
-impl Row {
+impl TailRow {
     fn of(record: &Record, about: Option<About>) -> Self {
         let start = |bytes: Option<&[u8]>, most: usize| {
             bytes.map_or("(null)".into(), |all| clean_bytes(&all[..all.len().min(most)]))
@@ -45,26 +46,26 @@ impl Row {
     }
 }
 
-enum Change {
+enum TailChange {
     Topic(Topic),
-    Start(Start),
+    Start(TailStart),
 }
 
 pub struct TailView {
     topic: Option<Topic>,
-    start: Start,
+    start: TailStart,
     filter: Option<Filter>,
-    feed: Option<Feed<Row>>,
+    feed: Option<RunningTail<TailRow>>,
     stats: TailStats,
     failure: Option<(String, Instant)>,
-    rows: VecDeque<Row>,
+    rows: VecDeque<TailRow>,
     latest: HashMap<i32, Millis>,
     table: Table<Position>,
     /// The end of the rows that the cursor keeps to, until it is moved.
     anchor: Option<Action>,
     bar: FilterBar,
     /// What a dialog has asked for.
-    change: Rc<Cell<Option<Change>>>,
+    change: Rc<Cell<Option<TailChange>>>,
 }
 
 impl Default for TailView {
@@ -74,7 +75,7 @@ impl Default for TailView {
 }
 
 impl TailView {
-    fn at(topic: Option<Topic>, start: Start, filter: Option<Filter>) -> Self {
+    fn at(topic: Option<Topic>, start: TailStart, filter: Option<Filter>) -> Self {
         let (feed, stats, failure, rows, latest, table, bar, change) = Default::default();
         let anchor = Some(if start == LIVE { Action::Bottom } else { Action::Top });
         Self { topic, start, filter, feed, stats, failure, rows, latest, table, anchor, bar, change }
@@ -88,10 +89,10 @@ impl TailView {
         self.anchor == Some(Action::Bottom)
     }
 
-    fn apply(&mut self, change: Change, config: &Config) {
+    fn apply(&mut self, change: TailChange, config: &Config) {
         match change {
-            Change::Start(start) => self.start = start,
-            Change::Topic(topic) => {
+            TailChange::Start(start) => self.start = start,
+            TailChange::Topic(topic) => {
                 self.filter.take_if(|filter| topic.check(filter, config).is_err());
                 (self.topic, self.start) = (Some(topic), LIVE);
             }
@@ -104,7 +105,7 @@ impl TailView {
         title: &str,
         advice: String,
         cx: &mut Cx,
-        read: impl Fn(&str, &Cx) -> Result<Change, String> + 'static,
+        read: impl Fn(&str, &Cx) -> Result<TailChange, String> + 'static,
     ) {
         let change = self.change.clone();
         cx.push(Ask::new(title, advice, "", move |text, cx| read(text, cx).map(|asked| change.set(Some(asked)))));
@@ -118,7 +119,7 @@ impl TailView {
         for row in feed.items.try_iter().take(room) {
             let latest = self.latest.entry(row.position.partition).or_insert(row.order);
             *latest = row.order.max(*latest);
-            self.rows.push_back(Row { order: *latest, ..row });
+            self.rows.push_back(TailRow { order: *latest, ..row });
         }
         if self.rows.len() > before {
             // Live rows stay in the order that they came in, so that one with a wrong clock still shows.
@@ -136,8 +137,8 @@ impl TailView {
         let mode = match self.start {
             _ if self.is_following() => Span::styled("following", theme.good),
             LIVE => Span::styled(format!("held, {} follows", scene.keys.name(Action::Bottom)), theme.warn),
-            Start::Time(time) => Span::styled(format!("from {}", text::time(time)), theme.info),
-            Start::Offset(_, offset) => Span::styled(format!("from offset {offset}"), theme.info),
+            TailStart::Time(time) => Span::styled(format!("from {}", text::time(time)), theme.info),
+            TailStart::Offset(_, offset) => Span::styled(format!("from offset {offset}"), theme.info),
             _ => Span::styled("from the start", theme.info),
         };
         let skipped =
@@ -161,7 +162,7 @@ impl TailView {
     }
 }
 
-fn cells<'a>(row: &'a Row, scene: &Scene) -> Vec<Line<'a>> {
+fn cells<'a>(row: &'a TailRow, scene: &Scene) -> Vec<Line<'a>> {
     let (theme, at) = (scene.theme, row.position.timestamp);
     let is_today = (0..86_400_000).contains(&(scene.now + 60_000).saturating_sub(at));
     vec![
@@ -234,20 +235,20 @@ impl View for TailView {
                 let names: Vec<_> = known.iter().map(|topic| topic.name.as_str()).collect();
                 let advice = format!("Any topic. In the view, ← and → go round the profile's: {}.", names.join(", "));
                 self.ask("Topic", advice, cx, |text, cx| {
-                    Topic::named(text, cx.config).map(Change::Topic).map_err(|why| why.to_string())
+                    Topic::named(text, cx.config).map(TailChange::Topic).map_err(|why| why.to_string())
                 });
             }
             Action::Jump => {
                 let advice =
                     "A time (08:40, 2h, 2026-03-05T08:40Z), an offset (1200, or #3:1200 in partition 3), start or end";
                 self.ask("Jump to", advice.into(), cx, move |text, _| {
-                    place(text).map(Change::Start).ok_or_else(|| advice.into())
+                    place(text).map(TailChange::Start).ok_or_else(|| advice.into())
                 });
             }
             Action::Left | Action::Right => {
                 let at = known.iter().position(|own| *own == topic).unwrap_or(0);
                 let next = (at + if action == Action::Right { 1 } else { known.len() - 1 }) % known.len();
-                self.apply(Change::Topic(known[next].clone()), cx.config);
+                self.apply(TailChange::Topic(known[next].clone()), cx.config);
             }
             _ => {
                 self.table.act(action);
@@ -271,10 +272,11 @@ impl View for TailView {
         let may_start =
             self.feed.is_none() && self.failure.as_ref().is_none_or(|(_, at)| at.elapsed() > Duration::from_secs(3));
         if let Some(topic) = self.topic.clone().filter(|_| may_start) {
-            let pace = if self.start == LIVE { Pace::StayLive } else { Pace::SideBySide };
+            let pace = if self.start == LIVE { TailPace::StayLive } else { TailPace::SideBySide };
             // A filter would seldom find anything among the last few records.
-            let start = if self.start == LIVE && self.filter.is_some() { Start::Last(500) } else { self.start };
-            self.feed = Some(cx.engine.tail(Tail { topic, start, pace, filter: self.filter.clone() }, AHEAD, Row::of));
+            let start = if self.start == LIVE && self.filter.is_some() { TailStart::Last(500) } else { self.start };
+            self.feed =
+                Some(cx.app.tail(TailRequest { topic, start, pace, filter: self.filter.clone() }, AHEAD, TailRow::of));
         }
         if !cx.frozen || self.rows.is_empty() {
             self.take_rows();
@@ -306,12 +308,12 @@ impl View for TailView {
 }
 
 /// `3:1200` could be a time of day, so an offset in one partition has a `#` before it, unless it can be nothing else.
-fn place(text: &str) -> Option<Start> {
+fn place(text: &str) -> Option<TailStart> {
     match text.strip_prefix('#') {
-        Some(offset) => Start::offset(offset),
+        Some(offset) => TailStart::offset(offset),
         None if matches!(text, "end" | "now") => Some(LIVE),
-        None if text == "start" => Some(Start::Beginning),
-        None if text.bytes().all(|byte| byte.is_ascii_digit()) => Start::offset(text),
-        None => crate::filter::instant(text, now()).map(Start::Time).or_else(|| Start::offset(text)),
+        None if text == "start" => Some(TailStart::Beginning),
+        None if text.bytes().all(|byte| byte.is_ascii_digit()) => TailStart::offset(text),
+        None => crate::filter::instant(text, now()).map(TailStart::Time).or_else(|| TailStart::offset(text)),
     }
 }

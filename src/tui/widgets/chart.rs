@@ -2,7 +2,7 @@
 
 use ratatui::prelude::*;
 
-use crate::formats::Millis;
+use crate::record::Millis;
 use crate::tui::theme::Theme;
 
 /// A full block is left out, since it would run into the sparkline of the row above.

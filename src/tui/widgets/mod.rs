@@ -9,16 +9,17 @@ mod table;
 mod tests;
 mod text;
 
+use ratatui::prelude::*;
+use ratatui::widgets::{Block, BorderType, Padding};
+
+use super::theme::Theme;
+
 pub use chart::{bar, chart, spark, spinner};
 pub use dialogs::{Ask, Confirm, Question};
 pub use pager::Pager;
 pub use prompt::{Prompt, Typed};
-use ratatui::prelude::*;
-use ratatui::widgets::{Block, BorderType, Padding};
 pub use table::{Column, Table};
 pub use text::{field, fit, lines, notice, split_line, wrap, wrapped_height};
-
-use super::theme::Theme;
 
 /// Draws a titled border, and returns the area inside it.
 pub fn panel<'a>(area: Rect, buf: &mut Buffer, theme: &Theme, title: impl Into<Line<'a>>) -> Rect {

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use parkwatch::io::kafka::{Fault, Offsets};
+use parkwatch::kafka::{Fault, Offsets};
 
 use super::{Site, client, parks};
 use crate::support::{StandIn, ThreeBrokers, kafka, unique, wait_until};

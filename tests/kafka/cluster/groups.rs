@@ -1,6 +1,6 @@
 //! A group's state and members, from whichever broker coordinates it.
 
-use parkwatch::io::kafka::GroupState;
+use parkwatch::kafka::GroupState;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 
 use super::client;

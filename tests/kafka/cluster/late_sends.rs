@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use parkwatch::formats::{Delivery, Outgoing};
-use parkwatch::io::kafka::{Producer, Writer};
+use parkwatch::kafka::{Producer, Writer};
+use parkwatch::record::{Delivery, Outgoing};
+use parkwatch::runtime::Permit;
 
 use super::{client, config, parks};
 use crate::support::{ThreeBrokers, unique, wait_for};
@@ -19,7 +20,7 @@ fn send(producer: &Producer, topic: &str, size: usize) {
 fn assert_never_arrives(timeout: Duration, give_up: impl FnOnce(Producer) -> Option<Producer>) {
     let (cluster, topic) = (ThreeBrokers::take(), unique("target"));
     cluster.create_topic_on(&topic, &ThreeBrokers::BROKERS, &[]);
-    let (writer, client) = (Writer::new(&config(&cluster.kafka.brokers, &[])), client(&cluster.kafka.brokers, &[]));
+    let (writer, client) = (Permit::unless(false).as_ref().map(Writer::new), client(&cluster.kafka.brokers, &[]));
     let producer = writer.unwrap().producer(&client, timeout).unwrap();
     producer.prepare(&topic);
     send(&producer, &topic, 10);

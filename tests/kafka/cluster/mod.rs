@@ -15,9 +15,9 @@ mod truncation;
 
 use std::sync::Arc;
 
-use parkwatch::config::{Config, Options};
-use parkwatch::io::Budget;
-use parkwatch::io::kafka::Cluster;
+use parkwatch::app::{Config, Options};
+use parkwatch::kafka::Cluster;
+use parkwatch::runtime::Budget;
 
 use crate::support::{Kafka, Parkwatch, Rec, ThreeBrokers, unique};
 

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use parkwatch::io::Priority;
-use parkwatch::io::kafka::{Read, Reader};
+use parkwatch::kafka::{Read, Reader};
+use parkwatch::runtime::Priority;
 
 use super::{Site, client, parks};
 use crate::support::{Rec, ThreeBrokers, unique, wait_for, wait_until};

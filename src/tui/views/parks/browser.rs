@@ -4,21 +4,21 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use super::super::filter_bar::FilterBar;
-use super::super::replays;
 use super::{export, overview};
-use crate::engine::Task;
 use crate::filter::Field;
-use crate::formats::text::{count, plural};
+use crate::parks::{Pick, Reach, Search, Selection, Unsettled};
+use crate::record::text::{count, plural};
+use crate::runtime::Task;
 use crate::tui::prelude::*;
-use crate::watch::parks::{Pick, Reach, Search, Selection, Unsettled};
+use crate::tui::views::filter_bar::FilterBar;
+use crate::tui::views::replays;
 
 /// How many rows are asked for at first, and at most, as the cursor goes down.
 const FIRST_ROWS: usize = 500;
 const MOST_ROWS: usize = 32_000;
 
 /// An answer of the index that is shown as rows.
-pub trait Listing: Sized {
+pub trait IndexAnswer: Sized {
     type Key: Clone + Ord;
     type Order: Copy + Default;
 
@@ -30,12 +30,12 @@ pub trait Listing: Sized {
     fn counts(&self) -> (u64, Option<Unsettled>, &Reach);
 }
 
-pub struct Marks<K> {
+pub struct MarkedRows<K> {
     keys: BTreeSet<K>,
     all: bool,
 }
 
-impl<K: Ord> Marks<K> {
+impl<K: Ord> MarkedRows<K> {
     fn none() -> Self {
         Self { keys: BTreeSet::new(), all: false }
     }
@@ -59,12 +59,12 @@ enum Searching {
     Stopped,
 }
 
-pub struct Browser<L: Listing> {
+pub struct Browser<L: IndexAnswer> {
     pub selection: Selection,
     pub order: L::Order,
     pub table: Table<L::Key>,
     pub bar: FilterBar,
-    pub marks: Marks<L::Key>,
+    pub marks: MarkedRows<L::Key>,
     /// What is on screen, and the selection bounded to just that.
     shown: Option<(Rc<L>, Selection)>,
     task: Option<Task<(L, Selection)>>,
@@ -74,10 +74,10 @@ pub struct Browser<L: Listing> {
     searching: Searching,
 }
 
-impl<L: Listing> Default for Browser<L> {
+impl<L: IndexAnswer> Default for Browser<L> {
     fn default() -> Self {
         let (selection, order, table, bar) = Default::default();
-        let (marks, searching) = (Marks::none(), Searching::Idle);
+        let (marks, searching) = (MarkedRows::none(), Searching::Idle);
         Self { selection, order, table, bar, marks, shown: None, task: None, asked: None, most: FIRST_ROWS, searching }
     }
 }
@@ -89,7 +89,7 @@ pub fn heading(name: &str, is_sorted: bool, reversed: bool) -> String {
     format!("{}{rest}{}", first.to_uppercase(), if is_sorted { arrow } else { "" })
 }
 
-impl<L: Listing> Browser<L> {
+impl<L: IndexAnswer> Browser<L> {
     pub fn answer(&self) -> Option<Rc<L>> {
         self.shown.as_ref().map(|(answer, _)| answer.clone())
     }
@@ -97,7 +97,7 @@ impl<L: Listing> Browser<L> {
     /// After a change of what the rows are. The old ones go at once, so that no key can act on them.
     pub fn start_again(&mut self) {
         (self.shown, self.task, self.asked, self.most) = (None, None, None, FIRST_ROWS);
-        (self.table, self.marks) = (Table::default(), Marks::none());
+        (self.table, self.marks) = (Table::default(), MarkedRows::none());
     }
 
     pub fn sort(&mut self, order: L::Order) {
@@ -122,7 +122,7 @@ impl<L: Listing> Browser<L> {
             self.searching = Searching::Stopped;
             cx.toast("Search stopped");
         } else if self.marks.any() {
-            self.marks = Marks::none();
+            self.marks = MarkedRows::none();
         } else if self.selection.search.as_ref() != inherited {
             self.set_search(inherited.cloned());
         } else {
@@ -155,7 +155,7 @@ impl<L: Listing> Browser<L> {
         if self.answer().is_some_and(wants_more) {
             (self.most, self.asked) = (self.most * 4, None);
         }
-        let version = cx.engine.parks.version();
+        let version = cx.app.parks.version();
         let least = Duration::from_millis(if self.is_eager(cx) { 50 } else { 400 });
         let is_due = |(seen, at, pause): (u64, Instant, Duration)| {
             !cx.frozen && at.elapsed() > if seen == version { pause.max(least) * 20 } else { pause.max(least) }
@@ -186,7 +186,7 @@ impl<L: Listing> Browser<L> {
         let is_needed = self.task.is_none() && self.answer().is_some_and(|answer| answer.counts().2.undecided > 0);
         match &self.searching {
             Searching::Idle if is_needed => {
-                self.searching = Searching::Running(cx.engine.parks.search(self.selection.clone()))
+                self.searching = Searching::Running(cx.app.parks.search(self.selection.clone()))
             }
             Searching::Running(task) => match task.poll() {
                 Some(Ok(())) => (self.searching, self.task, self.asked) = (Searching::Idle, None, None),
@@ -227,8 +227,8 @@ impl<L: Listing> Browser<L> {
     pub fn act(&mut self, action: Action, cx: &mut Cx) {
         match action {
             Action::Filter => self.bar.open(self.selection.filter()),
-            Action::MarkAll => self.marks = Marks { all: !self.marks.all, keys: BTreeSet::new() },
-            Action::Mark if self.marks.all => self.marks = Marks::none(),
+            Action::MarkAll => self.marks = MarkedRows { all: !self.marks.all, keys: BTreeSet::new() },
+            Action::Mark if self.marks.all => self.marks = MarkedRows::none(),
             Action::Mark => {
                 if let Some(key) = self.table.selected().filter(|key| !self.marks.keys.remove(key)) {
                     self.marks.keys.insert(key.clone());
@@ -242,7 +242,7 @@ impl<L: Listing> Browser<L> {
             Action::Replay | Action::Dismiss | Action::Restore => {
                 let Some(selection) = self.marked().or_else(|| self.under_cursor()) else { return };
                 // Marks that outlived their action would redirect the next one.
-                self.marks = Marks::none();
+                self.marks = MarkedRows::none();
                 replays::act_on(action, selection, cx);
             }
             _ => drop(self.table.act(action)),

@@ -1,10 +1,10 @@
 //! The panel about the group under the cursor.
 
-use crate::formats::Millis;
-use crate::formats::text::{count, plural};
+use crate::parks::export::expiry;
+use crate::parks::{Groups, ParkGroup, ParkState, Retention};
+use crate::record::Millis;
+use crate::record::text::{count, plural};
 use crate::tui::prelude::*;
-use crate::watch::parks::export::expiry;
-use crate::watch::parks::{Group, Groups, Retention, State};
 
 const LABEL: usize = 9;
 
@@ -12,20 +12,20 @@ pub fn ago(at: Millis, now: Millis) -> String {
     text::or_unknown((at >= 0).then_some(at), |at| text::age(now.saturating_sub(at)))
 }
 
-pub fn trend(group: &Group) -> Vec<Option<f64>> {
+pub fn trend(group: &ParkGroup) -> Vec<Option<f64>> {
     group.trend.iter().map(|parks| (group.unlisted == 0).then_some(f64::from(*parks))).collect()
 }
 
-pub fn expiry_style(group: &Group, scene: &Scene) -> Style {
+pub fn expiry_style(group: &ParkGroup, scene: &Scene) -> Style {
     let soon = scene.now + scene.config.alerts.expiring_within.as_millis() as Millis;
     if group.expires().is_some_and(|at| at < soon) { scene.theme.warn } else { scene.theme.dim }
 }
 
-pub fn draw(area: Rect, buf: &mut Buffer, scene: &Scene, groups: &Groups, group: &Group) {
+pub fn draw(area: Rect, buf: &mut Buffer, scene: &Scene, groups: &Groups, group: &ParkGroup) {
     let theme = scene.theme;
     let inner = panel(area, buf, theme, &*group.pipeline);
     let states =
-        State::ALL.into_iter().filter_map(|state| Some((state, group.tally.in_state(state).filter(|n| *n > 0)?)));
+        ParkState::ALL.into_iter().filter_map(|state| Some((state, group.tally.in_state(state).filter(|n| *n > 0)?)));
     let states: Vec<_> = states.map(|(state, parks)| format!("{} {}", count(parks), state.name())).collect();
     corner(area, buf, Line::styled(states.join(", "), theme.dim));
     let [left, right] = horizontal![*=3, *=if inner.width >= 110 { 2 } else { 0 }].spacing(0).areas(inner);
@@ -45,7 +45,7 @@ pub fn draw(area: Rect, buf: &mut Buffer, scene: &Scene, groups: &Groups, group:
     }
 }
 
-fn facts<'a>(group: &'a Group, scene: &Scene) -> Vec<Line<'a>> {
+fn facts<'a>(group: &'a ParkGroup, scene: &Scene) -> Vec<Line<'a>> {
     let (theme, tally) = (scene.theme, &group.tally);
     let dim = |text: String| Span::styled(text, theme.dim);
     let when = |at| [Span::raw(text::time(at)), dim(format!(" {} ago", ago(at, scene.now)))];

@@ -4,10 +4,9 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use super::overview::progress;
-use crate::engine::Task;
-use crate::io::file;
+use crate::parks::Selection;
+use crate::runtime::{Task, private_file};
 use crate::tui::prelude::*;
-use crate::watch::parks::Selection;
 
 /// Asks for a path, and calls `write` with it and with whether it may be replaced.
 fn ask_path(advice: String, extension: &str, cx: &mut Cx, write: impl Fn(PathBuf, bool, &mut Cx) + 'static) {
@@ -16,10 +15,10 @@ fn ask_path(advice: String, extension: &str, cx: &mut Cx, write: impl Fn(PathBuf
     cx.push(Ask::new("Export", advice, &name, move |typed, cx| {
         let at_home = typed.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
         let (path, write) = (at_home.unwrap_or_else(|| typed.into()), write.clone());
-        match file::check_free(&path, false) {
+        match private_file::check_free(&path, false) {
             _ if typed.is_empty() => return Err("name a file".into()),
             Ok(()) => write(path, false, cx),
-            Err(error) if error.is::<file::Exists>() => {
+            Err(error) if error.is::<private_file::Exists>() => {
                 let text = vec![Line::raw(format!("{}.", clean(&error.to_string())))];
                 cx.push(Confirm::new("Replace the file?", text, "replace it", move |cx| write(path, true, cx)));
             }
@@ -32,7 +31,7 @@ fn ask_path(advice: String, extension: &str, cx: &mut Cx, write: impl Fn(PathBuf
 pub fn parks(selection: Selection, cx: &mut Cx) {
     let advice = format!("Write {} as JSON lines, to a file that only you can read:", clean(&selection.describe()));
     ask_path(advice, "jsonl", cx, move |path, overwrite, cx| {
-        cx.push(Exporting { task: cx.engine.parks.export(selection.clone(), Some(path.clone()), overwrite), path });
+        cx.push(Exporting { task: cx.app.parks.export(selection.clone(), Some(path.clone()), overwrite), path });
     });
 }
 
@@ -41,7 +40,7 @@ pub fn summary(markdown: String, cx: &mut Cx) {
         "Write these groups as Markdown, to a file that only you can read:".into(),
         "md",
         cx,
-        move |path, overwrite, cx| match file::write_private(&path, overwrite, |out| {
+        move |path, overwrite, cx| match private_file::write_private(&path, overwrite, |out| {
             Ok(out.write_all(markdown.as_bytes())?)
         }) {
             Ok(()) => cx.toast(format!("Wrote {}", path.display())),

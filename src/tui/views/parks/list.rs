@@ -1,23 +1,26 @@
 //! The parks of one group.
 
-use super::super::RecordView;
-use super::browser::{Browser, Listing, heading};
-use crate::engine::{Task, Topic};
-use crate::formats::Position;
+use super::browser::{Browser, IndexAnswer, heading};
+use crate::parks::{
+    GroupBy, GroupKey, ParkRow, ParkRows, ParkState, Pick, Reach, RowSort, Search, Selection, Unsettled,
+};
+use crate::record::Position;
+use crate::runtime::Task;
+use crate::tail::Topic;
 use crate::tui::prelude::*;
-use crate::watch::parks::{GroupBy, GroupKey, Pick, Reach, Row, RowSort, Rows, Search, Selection, State, Unsettled};
+use crate::tui::views::RecordView;
 
 const SORTS: [RowSort; 7] = {
     use RowSort::*;
     [Time, State, Tenant, Event, Reason, Size, Position]
 };
 
-impl Listing for Rows {
+impl IndexAnswer for ParkRows {
     type Key = (usize, Position);
     type Order = (RowSort, bool);
 
     fn ask(cx: &Cx, selection: Selection, order: Self::Order, most: usize) -> Task<(Self, Selection)> {
-        cx.engine.parks.rows(selection, order, most)
+        cx.app.parks.rows(selection, order, most)
     }
 
     fn pick(keys: Vec<Self::Key>) -> Pick {
@@ -37,7 +40,7 @@ pub struct ParkList {
     group: GroupKey,
     /// The filter of the view below, which Esc leaves in place.
     inherited: Option<Search>,
-    browser: Browser<Rows>,
+    browser: Browser<ParkRows>,
 }
 
 impl ParkList {
@@ -89,24 +92,24 @@ impl ParkList {
     }
 }
 
-fn key(row: &Row) -> (usize, Position) {
+fn key(row: &ParkRow) -> (usize, Position) {
     (row.pipeline, row.position)
 }
 
-fn state_span(state: Option<State>, theme: &Theme) -> Span<'static> {
+fn state_span(state: Option<ParkState>, theme: &Theme) -> Span<'static> {
     let style = match state {
-        Some(State::Waiting) => theme.accent,
-        Some(State::Held) => theme.info,
-        Some(State::Replayed) => theme.good,
-        Some(State::Unknown) => theme.warn,
-        Some(State::Dismissed) | None => theme.dim,
+        Some(ParkState::Waiting) => theme.accent,
+        Some(ParkState::Held) => theme.info,
+        Some(ParkState::Replayed) => theme.good,
+        Some(ParkState::Unknown) => theme.warn,
+        Some(ParkState::Dismissed) | None => theme.dim,
     };
-    Span::styled(state.map_or(text::UNKNOWN, State::name), style)
+    Span::styled(state.map_or(text::UNKNOWN, ParkState::name), style)
 }
 
-fn cells<'a>(row: &'a Row, mark: Span<'a>, theme: &Theme) -> Vec<Line<'a>> {
+fn cells<'a>(row: &'a ParkRow, mark: Span<'a>, theme: &Theme) -> Vec<Line<'a>> {
     let name = |name: &'a Option<std::sync::Arc<str>>| Line::raw(clean(name.as_deref().unwrap_or(text::UNKNOWN)));
-    let hazard = if row.hazard.is_some() && row.state == Some(State::Waiting) { " ▲" } else { "" };
+    let hazard = if row.hazard.is_some() && row.state == Some(ParkState::Waiting) { " ▲" } else { "" };
     vec![
         spans![mark, text::time(row.failed_at)],
         spans![state_span(row.state, theme), Span::styled(hazard, theme.warn)],

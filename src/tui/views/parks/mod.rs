@@ -8,27 +8,27 @@ mod overview;
 
 use std::sync::Arc;
 
-use browser::{Browser, Listing, heading};
-use list::ParkList;
-pub use overview::overview;
-
-use crate::engine::Task;
-use crate::formats::text::{count, or_unknown};
+use self::browser::{Browser, IndexAnswer, heading};
+use self::list::ParkList;
+use crate::parks::export::expiry;
+use crate::parks::{GroupBy, GroupKey, GroupOrder, GroupSort, Groups, ParkGroup, Pick, Reach, Selection, Unsettled};
+use crate::record::text::{count, or_unknown};
+use crate::runtime::Task;
 use crate::tui::prelude::*;
-use crate::watch::parks::export::expiry;
-use crate::watch::parks::{Group, GroupBy, GroupKey, GroupOrder, GroupSort, Groups, Pick, Reach, Selection, Unsettled};
+
+pub use overview::overview;
 
 const SORTS: [GroupSort; 9] = {
     use GroupSort::*;
     [Count, Waiting, Last, First, Trend, Tenants, Expires, Name, Pipeline]
 };
 
-impl Listing for Groups {
+impl IndexAnswer for Groups {
     type Key = GroupKey;
     type Order = GroupOrder;
 
     fn ask(cx: &Cx, selection: Selection, order: GroupOrder, most: usize) -> Task<(Self, Selection)> {
-        cx.engine.parks.groups(selection, order, most)
+        cx.app.parks.groups(selection, order, most)
     }
 
     fn pick(keys: Vec<GroupKey>) -> Pick {
@@ -83,7 +83,7 @@ impl ParksView {
     }
 }
 
-fn cells<'a>(group: &'a Group, mark: Span<'a>, scene: &Scene<'a>) -> Vec<Line<'a>> {
+fn cells<'a>(group: &'a ParkGroup, mark: Span<'a>, scene: &Scene<'a>) -> Vec<Line<'a>> {
     let (theme, tally) = (scene.theme, &group.tally);
     let ago = |at| Line::styled(detail::ago(at, scene.now), theme.dim);
     let waiting = if tally.waiting().is_some_and(|waiting| waiting > 0) { theme.accent } else { theme.dim };
@@ -117,9 +117,9 @@ impl View for ParksView {
         let inner = self.browser.frame(top, buf, scene, format!("Parks by {}", self.browser.order.0.name()));
         let Some(groups) = groups else { return };
         let (columns, browser) = (self.columns(&groups, scene), &mut self.browser);
-        let row = |group| cells(group, browser.marks.span(&Group::key(group), scene.theme), scene);
-        browser.table.draw(inner, buf, scene.theme, &columns, &groups.list, Group::key, row);
-        let Some(group) = browser.table.pick(&groups.list, Group::key).filter(|_| about > 0) else { return };
+        let row = |group| cells(group, browser.marks.span(&ParkGroup::key(group), scene.theme), scene);
+        browser.table.draw(inner, buf, scene.theme, &columns, &groups.list, ParkGroup::key, row);
+        let Some(group) = browser.table.pick(&groups.list, ParkGroup::key).filter(|_| about > 0) else { return };
         detail::draw(middle, buf, scene, &groups, group);
         let search = &browser.selection.search;
         self.preview.take_if(|list| !(spare.is_some() && list.is_of(&group.key, search.as_ref())));
@@ -150,8 +150,7 @@ impl View for ParksView {
             Action::Reverse => self.browser.sort((by, sort, !reversed)),
             Action::Copy | Action::Summary => {
                 let (Some(groups), config) = (self.browser.answer(), cx.config) else { return };
-                let summary =
-                    crate::watch::parks::export::markdown(&groups, &config.name, &self.browser.selection, cx.now);
+                let summary = crate::parks::export::markdown(&groups, &config.name, &self.browser.selection, cx.now);
                 if action == Action::Copy { cx.copy(summary) } else { export::summary(summary, cx) }
             }
             _ => self.browser.act(action, cx),

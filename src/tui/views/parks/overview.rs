@@ -1,8 +1,8 @@
 //! The Parks panel of the Overview, and the notes on how far the reading of parks has come.
 
-use crate::formats::text::{count, or_unknown, plural};
+use crate::parks::Unsettled;
+use crate::record::text::{count, or_unknown, plural};
 use crate::tui::prelude::*;
-use crate::watch::parks::Unsettled;
 
 /// A label, a bar and a share, in `width` cells.
 pub fn progress(scene: &Scene, label: &str, (done, all): (u64, u64), width: u16) -> Line<'static> {

@@ -1,21 +1,21 @@
 //! Puts bytes into a document: as JSON exactly as written, as lines of text, or as hex.
 
-use super::document::{Document, Kind};
-use crate::formats::readable::{MOST_STRINGS, holds_json, is_text, packed_number, string_length};
-use crate::formats::{json_path, skim};
+use super::document::{Document, EntryKind};
+use crate::record::readable::{MOST_STRINGS, holds_json, is_text, packed_number, string_length};
+use crate::record::{json_path, skim};
 
 /// Past this many lines a value is shown as wrapped text, which needs no memory for each line.
 const MOST_LINES: usize = 200_000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Mode {
+pub enum BodyMode {
     #[default]
     Pretty,
     Raw,
     Hex,
 }
 
-impl Mode {
+impl BodyMode {
     pub fn next(self) -> Self {
         match self {
             Self::Pretty => Self::Raw,
@@ -33,32 +33,34 @@ impl Mode {
     }
 }
 
-pub fn add_body(document: &mut Document, bytes: &[u8], mode: Mode) {
+pub fn add_body(document: &mut Document, bytes: &[u8], mode: BodyMode) {
     let few = |marks: &[u8]| bytes.iter().filter(|byte| marks.contains(byte)).count() < MOST_LINES;
     match mode {
-        Mode::Pretty if is_text(bytes) && few(b",[]{}") && skim::value(bytes).is_some() => {
+        BodyMode::Pretty if is_text(bytes) && few(b",[]{}") && skim::value(bytes).is_some() => {
             json(document, b"", bytes, b"", 0)
         }
-        Mode::Pretty if is_text(bytes) && few(b"\n") => text(document, bytes),
-        Mode::Pretty if is_text(bytes) => document.add(Kind::Plain, b"", bytes),
-        Mode::Raw => document.add(Kind::Plain, b"", bytes),
-        Mode::Pretty | Mode::Hex => document.add(Kind::Hex, b"", bytes),
+        BodyMode::Pretty if is_text(bytes) && few(b"\n") => text(document, bytes),
+        BodyMode::Pretty if is_text(bytes) => document.add(EntryKind::Plain, b"", bytes),
+        BodyMode::Raw => document.add(EntryKind::Plain, b"", bytes),
+        BodyMode::Pretty | BodyMode::Hex => document.add(EntryKind::Hex, b"", bytes),
     }
 }
 
 /// A key or a header: on one line if it is short, and else in a fold of its own.
-pub fn add_labelled(document: &mut Document, label: &[u8], value: Option<&[u8]>, mode: Mode) {
+pub fn add_labelled(document: &mut Document, label: &[u8], value: Option<&[u8]>, mode: BodyMode) {
     match value {
-        None => document.add(Kind::Quiet, label, b"(null)"),
-        Some([]) => document.add(Kind::Quiet, label, b"(empty)"),
-        Some(bytes) if mode == Mode::Raw || (mode == Mode::Pretty && is_text(bytes) && !bytes.contains(&b'\n')) => {
-            document.add(Kind::Plain, label, bytes);
+        None => document.add(EntryKind::Quiet, label, b"(null)"),
+        Some([]) => document.add(EntryKind::Quiet, label, b"(empty)"),
+        Some(bytes)
+            if mode == BodyMode::Raw || (mode == BodyMode::Pretty && is_text(bytes) && !bytes.contains(&b'\n')) =>
+        {
+            document.add(EntryKind::Plain, label, bytes);
         }
         Some(bytes) if bytes.len() <= 8 && !is_text(bytes) => {
-            document.add(Kind::Literal, label, packed(bytes).as_bytes())
+            document.add(EntryKind::Literal, label, packed(bytes).as_bytes())
         }
         Some(bytes) => {
-            document.open(Kind::Quiet, label, crate::formats::text::plural(bytes.len() as u64, "byte").as_bytes());
+            document.open(EntryKind::Quiet, label, crate::record::text::plural(bytes.len() as u64, "byte").as_bytes());
             add_body(document, bytes, mode);
             document.close(b"");
         }
@@ -76,7 +78,7 @@ fn packed(bytes: &[u8]) -> String {
 fn text(document: &mut Document, bytes: &[u8]) {
     for line in bytes.split(|byte| *byte == b'\n') {
         let tabs = line.iter().take_while(|byte| **byte == b'\t').count();
-        let kind = if line.trim_ascii_start().starts_with(b"at ") { Kind::Quiet } else { Kind::Plain };
+        let kind = if line.trim_ascii_start().starts_with(b"at ") { EntryKind::Quiet } else { EntryKind::Plain };
         document.add(kind, b"", &[&b"  ".repeat(tabs), &line[tabs..]].concat());
     }
 }
@@ -102,11 +104,11 @@ fn json(document: &mut Document, label: &[u8], bytes: &[u8], after: &[u8], strin
         };
         let (label, text) = (std::mem::take(&mut label), [token, ending].concat());
         match token {
-            b"{" | b"[" => document.open(Kind::Plain, &label, token),
+            b"{" | b"[" => document.open(EntryKind::Plain, &label, token),
             b"}" | b"]" => document.close(&text),
             [b'"', ..] => string(document, &label, token, ending, strings),
-            [b'{' | b'[', ..] => document.add(Kind::Plain, &label, &text),
-            _ => document.add(Kind::Literal, &label, &text),
+            [b'{' | b'[', ..] => document.add(EntryKind::Plain, &label, &text),
+            _ => document.add(EntryKind::Literal, &label, &text),
         }
     }
 }
@@ -116,13 +118,13 @@ fn string(document: &mut Document, label: &[u8], token: &[u8], ending: &[u8], st
     if strings < MOST_STRINGS && holds_json(&inner) {
         json(document, &[label, b"(in a string) "].concat(), &inner, ending, strings + 1);
     } else if (3..1000).contains(&inner.split(|byte| *byte == b'\n').count()) && is_text(&inner) {
-        document.open(Kind::Quiet, label, b"(a string of several lines)");
+        document.open(EntryKind::Quiet, label, b"(a string of several lines)");
         text(document, &inner);
         document.close(b"");
     } else {
-        document.add(Kind::String, label, &[token, ending].concat());
+        document.add(EntryKind::String, label, &[token, ending].concat());
         if hides_text(token) {
-            document.add(Kind::Quiet, b"  = ", &inner);
+            document.add(EntryKind::Quiet, b"  = ", &inner);
         }
     }
 }

@@ -5,10 +5,10 @@ use std::ops::Range;
 use regex::bytes::Regex;
 use unicode_width::UnicodeWidthChar;
 
-use crate::formats::text::clean_bytes;
+use crate::record::text::clean_bytes;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum EntryKind {
     Heading,
     Plain,
     Quiet,
@@ -20,8 +20,8 @@ pub enum Kind {
 }
 
 #[derive(Debug)]
-pub struct Entry {
-    pub kind: Kind,
+pub struct DocumentEntry {
+    pub kind: EntryKind,
     pub depth: usize,
     /// The label is the first part of the text.
     pub label_end: usize,
@@ -33,7 +33,7 @@ pub struct Entry {
 
 /// What is drawn on one row: part of an entry's text.
 #[derive(Clone, Debug)]
-pub struct Row {
+pub struct DocumentRow {
     pub entry: usize,
     pub text: Range<usize>,
 }
@@ -41,29 +41,29 @@ pub struct Row {
 #[derive(Default)]
 pub struct Document {
     bytes: Vec<u8>,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<DocumentEntry>,
     /// The entries whose folds are still being filled.
     unclosed: Vec<usize>,
-    pub rows: Vec<Row>,
+    pub rows: Vec<DocumentRow>,
     width: usize,
 }
 
 impl Document {
-    pub fn add(&mut self, kind: Kind, label: &[u8], text: &[u8]) {
+    pub fn add(&mut self, kind: EntryKind, label: &[u8], text: &[u8]) {
         let start = self.bytes.len();
         self.bytes.extend(clean_bytes(label).as_bytes());
         let label_end = self.bytes.len();
         match kind {
-            Kind::Hex => self.bytes.extend(text),
+            EntryKind::Hex => self.bytes.extend(text),
             _ => self.bytes.extend(clean_bytes(text).as_bytes()),
         }
         let (depth, text) = (self.unclosed.len(), start..self.bytes.len());
-        self.entries.push(Entry { kind, depth, label_end, text, inner: 0, folded: false });
+        self.entries.push(DocumentEntry { kind, depth, label_end, text, inner: 0, folded: false });
         self.bytes.push(b'\n');
     }
 
     /// Adds an entry that later ones fold into, up to the matching `close`.
-    pub fn open(&mut self, kind: Kind, label: &[u8], text: &[u8]) {
+    pub fn open(&mut self, kind: EntryKind, label: &[u8], text: &[u8]) {
         self.add(kind, label, text);
         self.unclosed.push(self.entries.len() - 1);
     }
@@ -72,7 +72,7 @@ impl Document {
     pub fn close(&mut self, closer: &[u8]) {
         let Some(opener) = self.unclosed.pop() else { return };
         if !closer.is_empty() {
-            self.add(Kind::Plain, b"", closer);
+            self.add(EntryKind::Plain, b"", closer);
         }
         self.entries[opener].inner = self.entries.len() - 1 - opener;
     }
@@ -81,7 +81,7 @@ impl Document {
         &self.bytes[range]
     }
 
-    pub fn indent(&self, entry: &Entry) -> usize {
+    pub fn indent(&self, entry: &DocumentEntry) -> usize {
         (entry.depth * 2).min(self.width / 2)
     }
 
@@ -104,7 +104,7 @@ impl Document {
             loop {
                 let rest = &self.bytes[start..entry.text.end];
                 let end = start + self.fitting(entry, rest);
-                rows.push(Row { entry: index, text: start..end });
+                rows.push(DocumentRow { entry: index, text: start..end });
                 start = end;
                 if start == entry.text.end || entry.folded {
                     break;
@@ -116,8 +116,8 @@ impl Document {
     }
 
     /// How many bytes of `rest` go on one row. Two cells stay free for the mark of a fold.
-    fn fitting(&self, entry: &Entry, rest: &[u8]) -> usize {
-        if entry.kind == Kind::Hex {
+    fn fitting(&self, entry: &DocumentEntry, rest: &[u8]) -> usize {
+        if entry.kind == EntryKind::Hex {
             return rest.len().min(self.hex_width());
         }
         let room = self.width.saturating_sub(self.indent(entry) + 2).max(2);

@@ -10,28 +10,30 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use body::Mode;
-use document::{Document, Kind, Row};
 use regex::bytes::{Regex, RegexBuilder};
 
+use self::body::BodyMode;
+use self::document::{Document, DocumentRow, EntryKind};
 use super::replays;
-use crate::engine::{History, Task, Topic};
-use crate::formats::{Position, Record};
+use crate::parks::Selection;
+use crate::record::{Position, Record};
+use crate::replay::EventHistory;
+use crate::runtime::Task;
+use crate::tail::Topic;
 use crate::tui::prelude::*;
-use crate::watch::parks::Selection;
 
-enum Stage {
+enum RecordLoad {
     Unasked,
-    Fetching(Task<Option<(Arc<Record<'static>>, History)>>),
-    Shown(Arc<Record<'static>>, History),
+    Fetching(Task<Option<(Arc<Record<'static>>, EventHistory)>>),
+    Shown(Arc<Record<'static>>, EventHistory),
     Failed(String),
 }
 
 pub struct RecordView {
     topic: Topic,
     position: Position,
-    stage: Stage,
-    mode: Mode,
+    stage: RecordLoad,
+    mode: BodyMode,
     document: Document,
     /// A row is known by where its text starts, which folding leaves as it is.
     table: Table<usize>,
@@ -42,11 +44,11 @@ pub struct RecordView {
 impl RecordView {
     pub fn new(topic: Topic, position: Position) -> Self {
         let (mode, document, table) = Default::default();
-        Self { topic, position, stage: Stage::Unasked, mode, document, table, prompt: None, sought: None }
+        Self { topic, position, stage: RecordLoad::Unasked, mode, document, table, prompt: None, sought: None }
     }
 
     fn build(&mut self, scene: &Scene) {
-        let Stage::Shown(record, history) = &self.stage else { return };
+        let RecordLoad::Shown(record, history) = &self.stage else { return };
         let pipeline = self.topic.pipeline(scene.config).map(|at| &*scene.config.pipelines[at]);
         (self.document, self.table) = (content::build(record, pipeline, history, self.mode), Table::default());
     }
@@ -67,9 +69,11 @@ impl RecordView {
         let Some(row) = self.document.rows.get(self.table.index()) else { return };
         let entry = &self.document.entries[row.entry];
         let text = self.document.text(entry.label_end..entry.text.end);
-        let value =
-            text.strip_suffix(b",").filter(|_| matches!(entry.kind, Kind::String | Kind::Literal)).unwrap_or(text);
-        copy(&if entry.kind == Kind::String { crate::formats::json_path::plain(value) } else { value.into() }, cx);
+        let value = text
+            .strip_suffix(b",")
+            .filter(|_| matches!(entry.kind, EntryKind::String | EntryKind::Literal))
+            .unwrap_or(text);
+        copy(&if entry.kind == EntryKind::String { crate::record::json_path::plain(value) } else { value.into() }, cx);
     }
 }
 
@@ -84,10 +88,10 @@ fn copy(bytes: &[u8], cx: &mut Cx) {
     }
 }
 
-fn line(document: &Document, row: &Row, sought: Option<&Regex>, theme: &Theme) -> Line<'static> {
+fn line(document: &Document, row: &DocumentRow, sought: Option<&Regex>, theme: &Theme) -> Line<'static> {
     let entry = &document.entries[row.entry];
     let mut line = Line::raw(" ".repeat(document.indent(entry)));
-    if entry.kind == Kind::Hex {
+    if entry.kind == EntryKind::Hex {
         let (bytes, width) = (document.text(row.text.clone()), document.hex_width() * 3);
         let hex: String = bytes.iter().map(|byte| format!("{byte:02x} ")).collect();
         let letters: String =
@@ -97,15 +101,15 @@ fn line(document: &Document, row: &Row, sought: Option<&Regex>, theme: &Theme) -
         return line;
     }
     let style = match entry.kind {
-        Kind::Heading => theme.title,
-        Kind::Quiet => theme.dim,
-        Kind::Warning => theme.warn,
-        Kind::String => theme.good,
-        Kind::Literal => theme.accent,
-        Kind::Plain | Kind::Hex => theme.text,
+        EntryKind::Heading => theme.title,
+        EntryKind::Quiet => theme.dim,
+        EntryKind::Warning => theme.warn,
+        EntryKind::String => theme.good,
+        EntryKind::Literal => theme.accent,
+        EntryKind::Plain | EntryKind::Hex => theme.text,
     };
     let split = entry.label_end.clamp(row.text.start, row.text.end);
-    let label = if entry.kind == Kind::Heading { style } else { theme.info };
+    let label = if entry.kind == EntryKind::Heading { style } else { theme.info };
     for (range, style) in [(row.text.start..split, label), (split..row.text.end, style)] {
         let bytes = document.text(range);
         let piece = |part: Range<usize>, style| Span::styled(String::from_utf8_lossy(&bytes[part]).into_owned(), style);
@@ -133,8 +137,8 @@ impl View for RecordView {
         self.prompt.iter().for_each(|prompt| prompt.draw(field, buf, theme, " find "));
         let inner = panel(area, buf, theme, format!("{} {}", self.topic.name, self.position));
         match &self.stage {
-            Stage::Shown(..) => corner(area, buf, Line::styled(self.mode.name(), theme.dim)),
-            Stage::Failed(why) => return notice(inner, buf, theme, why),
+            RecordLoad::Shown(..) => corner(area, buf, Line::styled(self.mode.name(), theme.dim)),
+            RecordLoad::Failed(why) => return notice(inner, buf, theme, why),
             _ => return notice(inner, buf, theme, &format!("{} Fetching the record", spinner(scene.now))),
         }
         self.document.fit(inner.width.into());
@@ -158,7 +162,7 @@ impl View for RecordView {
     }
 
     fn act(&mut self, action: Action, cx: &mut Cx) {
-        let Stage::Shown(record, _) = &self.stage else { return };
+        let RecordLoad::Shown(record, _) = &self.stage else { return };
         match (action, self.topic.pipeline(cx.config)) {
             (Action::Open, _) => self.fold(None),
             (Action::Left | Action::Right, _) => self.fold(Some(action == Action::Left)),
@@ -183,19 +187,19 @@ impl View for RecordView {
 
     fn tick(&mut self, cx: &mut Cx) -> bool {
         match &self.stage {
-            Stage::Unasked => self.stage = Stage::Fetching(cx.engine.record(self.topic.clone(), self.position)),
-            Stage::Fetching(task) => {
+            RecordLoad::Unasked => self.stage = RecordLoad::Fetching(cx.app.record(self.topic.clone(), self.position)),
+            RecordLoad::Fetching(task) => {
                 self.stage = match task.poll() {
                     None => return true,
-                    Some(Ok(Some((record, history)))) => Stage::Shown(record, history),
-                    Some(Ok(None)) => Stage::Failed("The topic no longer has this record.".into()),
-                    Some(Err(error)) => Stage::Failed(text::clean_lines(&format!("{error:#}"))),
+                    Some(Ok(Some((record, history)))) => RecordLoad::Shown(record, history),
+                    Some(Ok(None)) => RecordLoad::Failed("The topic no longer has this record.".into()),
+                    Some(Err(error)) => RecordLoad::Failed(text::clean_lines(&format!("{error:#}"))),
                 };
                 self.build(cx);
             }
             _ => {}
         }
-        matches!(self.stage, Stage::Fetching(_))
+        matches!(self.stage, RecordLoad::Fetching(_))
     }
 
     fn typing(&self) -> bool {

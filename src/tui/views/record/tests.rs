@@ -2,11 +2,11 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
-use crate::formats::Header;
+use crate::record::Header;
 
-fn document(value: &[u8], headers: Vec<Header<'static>>, mode: Mode) -> Document {
+fn document(value: &[u8], headers: Vec<Header<'static>>, mode: BodyMode) -> Document {
     let record = Record { value: Some(value.to_vec().into()), headers, ..Record::default() };
-    let mut document = content::build(&record, None, &History::default(), mode);
+    let mut document = content::build(&record, None, &EventHistory::default(), mode);
     document.fit(76);
     document
 }
@@ -34,7 +34,7 @@ fn json_keeps_its_numbers_escapes_repeats_and_order() {
     "e": [
     ]
   }"#;
-    assert_eq!(shown(&document(value, Vec::new(), Mode::Pretty)), expected);
+    assert_eq!(shown(&document(value, Vec::new(), BodyMode::Pretty)), expected);
 }
 
 #[test]
@@ -57,12 +57,12 @@ fn headers_keep_repeats_nulls_and_bytes() {
       at a.B
 Value (3 bytes)
   000000  00 ff 41                                         ..A";
-    assert_eq!(shown(&document(b"\0\xffA", headers, Mode::Pretty)), expected);
+    assert_eq!(shown(&document(b"\0\xffA", headers, BodyMode::Pretty)), expected);
 }
 
 #[test]
 fn a_search_unfolds_its_match() {
-    let mut document = document(br#"{"a":{"b":"needle"},"c":1}"#, Vec::new(), Mode::Pretty);
+    let mut document = document(br#"{"a":{"b":"needle"},"c":1}"#, Vec::new(), BodyMode::Pretty);
     document.set_fold(6, Some(true));
     assert!(shown(&document).contains("\"a\": { … 2 lines\n    \"c\""));
     let start = document.find(&Regex::new("needle").unwrap(), 9).unwrap();
@@ -74,7 +74,7 @@ fn a_search_finds_text_that_is_written_with_escapes() {
     let mut document = document(
         br#"{"gr\u00fc\u00df":"M\u00fcller","url":"a.example\/x","dir":"C:\\users"}"#,
         Vec::new(),
-        Mode::Pretty,
+        BodyMode::Pretty,
     );
     for text in ["grüß", "Müller", "a.example/x"] {
         assert!(document.find(&Regex::new(text).unwrap(), 0).is_some(), "{text}");
@@ -85,9 +85,9 @@ fn a_search_finds_text_that_is_written_with_escapes() {
 #[test]
 fn deep_and_large_values_are_shown_whole() {
     let deep = "[".repeat(10_000) + "7" + &"]".repeat(10_000);
-    assert_eq!(shown(&document(deep.as_bytes(), Vec::new(), Mode::Pretty)).matches(['[', ']']).count(), 20_000);
+    assert_eq!(shown(&document(deep.as_bytes(), Vec::new(), BodyMode::Pretty)).matches(['[', ']']).count(), 20_000);
     let large = format!("[{}1]", "1,".repeat(1_000_000));
-    let document = document(large.as_bytes(), Vec::new(), Mode::Pretty);
+    let document = document(large.as_bytes(), Vec::new(), BodyMode::Pretty);
     assert_eq!(document.rows.iter().skip(4).map(|row| row.text.len()).sum::<usize>(), large.len());
     assert!(document.entries.len() < 10);
 }
@@ -100,7 +100,7 @@ proptest! {
         value in prop_oneof![any::<Vec<u8>>(), r#"(?s)\[("(.|\\n|\\u001b){0,9}",|\{\},|-1e3,){0,4}0\]|.{0,200}"#.prop_map(String::into_bytes)],
         width in 0..100_usize,
     ) {
-        for mode in [Mode::Pretty, Mode::Raw, Mode::Hex] {
+        for mode in [BodyMode::Pretty, BodyMode::Raw, BodyMode::Hex] {
             let mut document = document(&value, vec![Header::new(value.clone(), value.clone())], mode);
             document.fit(width);
             prop_assert!(!shown(&document).chars().any(|c| c != '\n' && text::is_unsafe(c)));

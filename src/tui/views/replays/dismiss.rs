@@ -1,9 +1,9 @@
 //! Dismissing parks with a note, undoing that, and the list of both.
 
-use super::planning::{Planning, Sheet, fact, left_out, refusal};
-use crate::engine::replays::{DismissalPlan, Subject};
-use crate::formats::text::plural;
-use crate::ledger::Dismissal;
+use super::planning::{Planning, Sheet, fact, left_out};
+use super::refusal;
+use crate::record::text::plural;
+use crate::replay::{Dismissal, DismissalPlan, ParkChoice};
 use crate::tui::prelude::*;
 
 pub struct DismissDialog {
@@ -17,8 +17,8 @@ pub struct DismissDialog {
 }
 
 impl DismissDialog {
-    pub fn new(subject: Subject, undo: bool, cx: &Cx) -> Self {
-        let planning = Planning::of(cx.engine.replays.propose_dismissal(subject, undo), |all| all);
+    pub fn new(subject: ParkChoice, undo: bool, cx: &Cx) -> Self {
+        let planning = Planning::of(cx.app.replays.propose_dismissal(subject, undo), |all| all);
         Self { undo, planning, can_write: false, note: Prompt::default(), question: None, sheet: Sheet::default() }
     }
 
@@ -40,7 +40,7 @@ impl DismissDialog {
         cx.pop();
         for plan in self.planning.plans().iter().filter(|plan| yes && plan.parks > 0) {
             cx.thaw();
-            cx.follow(cx.engine.replays.dismiss(plan.clone(), self.note.value().trim().into()), |done, cx| {
+            cx.follow(cx.app.replays.dismiss(plan.clone(), self.note.value().trim().into()), |done, cx| {
                 cx.toast(format!(
                     "{} {}",
                     if done.undo { "Restored" } else { "Dismissed" },
@@ -128,7 +128,7 @@ impl View for Dismissals {
 
     fn tick(&mut self, cx: &mut Cx) -> bool {
         if !cx.frozen || self.dismissals.is_empty() {
-            self.dismissals = cx.engine.replays.dismissals();
+            self.dismissals = cx.app.replays.dismissals();
         }
         false
     }

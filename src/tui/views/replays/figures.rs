@@ -1,14 +1,10 @@
 //! How a run reads wherever it is shown: its state, its bars and what it needs now.
 
-use crate::engine::LedgerHealth;
-use crate::engine::replays::Hold;
-use crate::formats::text::count;
-use crate::io::Progress;
-use crate::ledger::Counts;
-use crate::ledger::RecordState::{self, *};
-use crate::replay::{Ending, RunState, RunSummary};
+use crate::record::text::count;
+use crate::replay::RecordState::{self, *};
+use crate::replay::{Counts, Ending, HoldStatus, LedgerHealth, OutsideRun, RunState, RunSummary};
+use crate::runtime::Progress;
 use crate::tui::prelude::*;
-use crate::watch::outside::OutsideRun;
 
 pub const LABEL: usize = 11;
 
@@ -104,7 +100,7 @@ pub fn progress(progress: &Progress) -> String {
 }
 
 /// Why this process no longer holds a run, unless the run simply came to rest.
-pub fn lost(hold: &Hold) -> Option<String> {
+pub fn lost(hold: &HoldStatus) -> Option<String> {
     Some(match hold.ending.as_ref()? {
         Ok(Ending::AtRest) => return None,
         Ok(Ending::Held(run)) => format!("nothing was sent from here: the run is {run}"),

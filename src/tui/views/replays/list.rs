@@ -1,24 +1,22 @@
 //! The Replays view: every run, ours or not, and the one under the cursor in full.
 
-use super::dossier::Dossier;
+use super::details::RunDetails;
 use super::figures::{self, LABEL};
 use super::{dismiss, run, steer};
-use crate::engine::replays::Subject;
-use crate::formats::text::count;
-use crate::replay::RunSummary;
+use crate::record::text::count;
+use crate::replay::{OutsideRun, ParkChoice, RunSummary};
 use crate::tui::prelude::*;
-use crate::watch::outside::OutsideRun;
 
 /// The least width for the audit trail beside a run.
 const WIDE: u16 = 140;
 
 #[derive(Clone, Copy)]
-enum Row<'a> {
+enum RunRow<'a> {
     Own(&'a RunSummary),
     Outside(&'a OutsideRun),
 }
 
-impl Row<'_> {
+impl RunRow<'_> {
     fn key(&self) -> String {
         match self {
             Self::Own(run) => run.id.clone(),
@@ -67,12 +65,13 @@ impl Row<'_> {
 }
 
 /// What is under way comes first.
-fn rows<'a>(scene: &Scene<'a>) -> Vec<Row<'a>> {
+fn rows<'a>(scene: &Scene<'a>) -> Vec<RunRow<'a>> {
     let replays = &scene.snapshot.replays;
-    let mut rows: Vec<_> = replays.runs.iter().map(Row::Own).chain(replays.outside.iter().map(Row::Outside)).collect();
+    let mut rows: Vec<_> =
+        replays.runs.iter().map(RunRow::Own).chain(replays.outside.iter().map(RunRow::Outside)).collect();
     rows.sort_by_key(|row| match row {
-        Row::Own(run) => run.over,
-        Row::Outside(run) => !run.active,
+        RunRow::Own(run) => run.over,
+        RunRow::Outside(run) => !run.active,
     });
     rows
 }
@@ -80,7 +79,7 @@ fn rows<'a>(scene: &Scene<'a>) -> Vec<Row<'a>> {
 #[derive(Default)]
 pub struct ReplaysView {
     table: Table<String>,
-    dossier: Dossier,
+    dossier: RunDetails,
     /// The last run that this process began to hold, once the cursor has been put on it.
     latest_hold: Option<String>,
 }
@@ -90,10 +89,10 @@ impl ReplaysView {
         self.table.pick(&scene.snapshot.replays.runs, |run| run.id.clone())
     }
 
-    fn draw_list(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene, rows: &[Row]) {
+    fn draw_list(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene, rows: &[RunRow]) {
         let most = rows.iter().map(|row| match row {
-            Row::Own(run) => run.planned,
-            Row::Outside(run) => run.total.unwrap_or(run.seen),
+            RunRow::Own(run) => run.planned,
+            RunRow::Outside(run) => run.total.unwrap_or(run.seen),
         });
         let digits = count(most.max().unwrap_or(0)).len() as u16 + 1;
         let columns = [
@@ -110,7 +109,7 @@ impl ReplaysView {
             Column::fill("Why", 2).when_wider(170),
         ];
         let inside = panel(area, buf, scene.theme, "Replays");
-        self.table.draw(inside, buf, scene.theme, &columns, rows, Row::key, |row| row.cells(scene));
+        self.table.draw(inside, buf, scene.theme, &columns, rows, RunRow::key, |row| row.cells(scene));
     }
 
     fn draw_run(&self, area: Rect, buf: &mut Buffer, scene: &Scene, run: &RunSummary) {
@@ -183,9 +182,9 @@ impl View for ReplaysView {
         }
         let [list, detail] = vertical![==(rows.len() as u16 + 3).min((area.height * 2 / 5).max(4)), *=1].areas(area);
         self.draw_list(list, buf, scene, &rows);
-        match self.table.pick(&rows, Row::key) {
-            Some(Row::Own(run)) => self.draw_run(detail, buf, scene, run),
-            Some(Row::Outside(run)) => draw_outside(detail, buf, scene, run),
+        match self.table.pick(&rows, RunRow::key) {
+            Some(RunRow::Own(run)) => self.draw_run(detail, buf, scene, run),
+            Some(RunRow::Outside(run)) => draw_outside(detail, buf, scene, run),
             None => {}
         }
     }
@@ -214,7 +213,11 @@ impl View for ReplaysView {
             (Action::Open, Some(run)) => cx.push(run::RunView::new(&run.id)),
             (Action::Copy, Some(run)) => self.dossier.copy(run, cx),
             (Action::Replay | Action::Dismiss, Some(run)) => {
-                super::act_on_subject(action, Subject::Run { id: run.id.clone(), states: figures::leftovers(run) }, cx);
+                super::act_on_subject(
+                    action,
+                    ParkChoice::Run { id: run.id.clone(), states: figures::leftovers(run) },
+                    cx,
+                );
             }
             (_, Some(run)) => steer::act(action, run, cx),
             _ => {}

@@ -1,10 +1,9 @@
 //! The Overview's panel: the latest runs, or else whether one could start and how.
 
 use super::figures;
-use crate::replay::RunSummary;
+use crate::parks::Unsettled;
+use crate::replay::{OutsideRun, RunSummary};
 use crate::tui::prelude::*;
-use crate::watch::outside::OutsideRun;
-use crate::watch::parks::Unsettled;
 
 const WIDEST_BAR: u16 = 100;
 
@@ -66,7 +65,7 @@ fn outside(run: &OutsideRun, width: u16, theme: &Theme) -> Vec<Line<'static>> {
 
 fn readiness(scene: &Scene) -> Vec<Line<'static>> {
     let theme = scene.theme;
-    let line = |(readiness, parks): (&crate::engine::replays::Readiness, &crate::engine::PipelineParks)| {
+    let line = |(readiness, parks): (&crate::replay::Readiness, &crate::parks::PipelineParks)| {
         let waiting = Unsettled::describe(parks.summary.unsettled().filter(|_| parks.loaded));
         let state =
             if scene.config.read_only { span!(theme.warn; "• read-only") } else { span!(theme.good; "✓ ready") };

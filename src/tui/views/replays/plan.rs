@@ -1,30 +1,31 @@
 //! The plan of a replay or a backfill, and its confirmation. A yes starts the very proposals that were shown.
 
-use super::planning::{LABEL, Planning, Sheet, fact, left_out, refusal};
+use super::planning::{LABEL, Planning, Sheet, fact, left_out};
+use super::refusal;
 use super::steer::{await_rest, parse_count};
-use crate::engine::replays::{BackfillRequest, Subject};
-use crate::replay::{Choices, Proposal, Reason};
+use crate::replay::{Choices, ParkChoice, Proposal, Reason};
 use crate::tui::prelude::*;
+use crate::vendors::BackfillRequest;
 
 #[derive(Clone)]
-pub enum Request {
-    Parks(Subject),
+pub enum PlanRequest {
+    Parks(ParkChoice),
     Backfill(BackfillRequest),
 }
 
-impl Request {
+impl PlanRequest {
     fn propose(&self, choices: &Choices, cx: &Cx) -> Planning<Proposal> {
         match self.clone() {
-            Self::Parks(subject) => Planning::of(cx.engine.replays.propose(subject, choices.clone()), |all| all),
+            Self::Parks(subject) => Planning::of(cx.app.replays.propose(subject, choices.clone()), |all| all),
             Self::Backfill(request) => {
-                Planning::of(cx.engine.replays.propose_backfill(request, choices.clone()), |one| vec![one])
+                Planning::of(cx.app.replays.propose_backfill(request, choices.clone()), |one| vec![one])
             }
         }
     }
 }
 
 /// What the foot of the dialog is for.
-enum Mode {
+enum PlanFooter {
     Asking(Question),
     /// The action that opened the field, and why its text was refused.
     Editing(Action, Prompt, Option<String>),
@@ -32,13 +33,13 @@ enum Mode {
 }
 
 pub struct PlanDialog {
-    request: Request,
+    request: PlanRequest,
     choices: Choices,
     planning: Planning<Proposal>,
     /// The reasons that can be included, or that are.
     doubts: Vec<Reason>,
     can_start: bool,
-    mode: Mode,
+    mode: PlanFooter,
     sheet: Sheet,
 }
 
@@ -70,14 +71,14 @@ fn edit(before: &str, after: &str, theme: &Theme) -> Line<'static> {
 }
 
 impl PlanDialog {
-    pub fn new(request: Request, cx: &Cx) -> Self {
+    pub fn new(request: PlanRequest, cx: &Cx) -> Self {
         let (choices, doubts, sheet) = Default::default();
         let (planning, mode) = (request.propose(&choices, cx), Self::asking(cx));
         Self { request, choices, planning, doubts, can_start: false, mode, sheet }
     }
 
-    fn asking(cx: &Cx) -> Mode {
-        Mode::Asking(Question::before_write(cx.config))
+    fn asking(cx: &Cx) -> PlanFooter {
+        PlanFooter::Asking(Question::before_write(cx.config))
     }
 
     /// Decides whether a yes is on offer, and says what it would do or why it is not.
@@ -106,7 +107,7 @@ impl PlanDialog {
             cx.go(Tab::Replays);
             cx.toast("Recording the run in the ledger…");
             for proposal in self.planning.plans().iter().filter(|plan| !plan.is_empty()) {
-                cx.follow(cx.engine.replays.begin(proposal.clone()), |id, cx| {
+                cx.follow(cx.app.replays.begin(proposal.clone()), |id, cx| {
                     cx.toast(format!("Started {id}"));
                     await_rest(id, cx);
                 });
@@ -140,7 +141,7 @@ impl PlanDialog {
 
 impl View for PlanDialog {
     fn title(&self) -> String {
-        if matches!(self.request, Request::Parks(_)) { "Replay plan" } else { "Backfill plan" }.into()
+        if matches!(self.request, PlanRequest::Parks(_)) { "Replay plan" } else { "Backfill plan" }.into()
     }
 
     fn tick(&mut self, cx: &mut Cx) -> bool {
@@ -148,12 +149,12 @@ impl View for PlanDialog {
         self.sheet.text = self.planning.text(cx, |proposal| describe(proposal, cx));
         self.sheet.verdict = self.judge(cx);
         self.sheet.controls = match &self.mode {
-            Mode::Asking(_) => u16::from(self.can_start),
-            Mode::Editing(.., error) => {
+            PlanFooter::Asking(_) => u16::from(self.can_start),
+            PlanFooter::Editing(.., error) => {
                 self.sheet.verdict.extend(error.iter().map(|why| refusal(why, cx.theme)));
                 1
             }
-            Mode::Including(_) => self.doubts.len() as u16,
+            PlanFooter::Including(_) => self.doubts.len() as u16,
         };
         is_waiting
     }
@@ -165,13 +166,15 @@ impl View for PlanDialog {
     fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
         let (theme, controls) = (scene.theme, self.sheet.draw(area, buf, scene));
         match &mut self.mode {
-            Mode::Asking(question) => question.draw(controls, buf, theme, "send"),
-            Mode::Editing(Action::Rate, prompt, _) => {
+            PlanFooter::Asking(question) => question.draw(controls, buf, theme, "send"),
+            PlanFooter::Editing(Action::Rate, prompt, _) => {
                 prompt.draw(controls, buf, theme, "Records a second (0: no cap): ")
             }
-            Mode::Editing(Action::Canary, prompt, _) => prompt.draw(controls, buf, theme, "Records in the canary: "),
-            Mode::Editing(_, prompt, _) => prompt.draw(controls, buf, theme, "Note: "),
-            Mode::Including(table) => {
+            PlanFooter::Editing(Action::Canary, prompt, _) => {
+                prompt.draw(controls, buf, theme, "Records in the canary: ")
+            }
+            PlanFooter::Editing(_, prompt, _) => prompt.draw(controls, buf, theme, "Note: "),
+            PlanFooter::Including(table) => {
                 let verb = |reason| if self.choices.include.contains(reason) { "Leave out" } else { "Include" };
                 let cells = |reason| vec![format!("{} {}", verb(reason), reason.name()).into()];
                 table.draw(controls, buf, theme, &[Column::fill("", 1)], &self.doubts, |reason| *reason, cells);
@@ -183,26 +186,26 @@ impl View for PlanDialog {
         let include = (!self.doubts.is_empty()).then(|| Action::Include.hint());
         let settings = [Action::Rate, Action::Note, Action::Canary].map(Action::hint);
         match &self.mode {
-            Mode::Asking(question) if self.can_start => {
+            PlanFooter::Asking(question) if self.can_start => {
                 let mut keys = question.keys();
                 keys.splice(2..2, include.into_iter().chain(settings));
                 keys
             }
-            Mode::Including(_) => vec![Action::Open.labelled("choose")],
+            PlanFooter::Including(_) => vec![Action::Open.labelled("choose")],
             _ => include.into_iter().chain([Action::No.labelled("close")]).collect(),
         }
     }
 
     fn act(&mut self, action: Action, cx: &mut Cx) {
         match (&mut self.mode, action) {
-            (Mode::Including(table), Action::Open) => {
+            (PlanFooter::Including(table), Action::Open) => {
                 table.selected().copied().into_iter().for_each(|it| self.toggle(it, cx))
             }
-            (Mode::Including(table), _) => _ = table.act(action),
-            (_, Action::Include) => self.mode = Mode::Including(Table::default()),
-            (_, Action::Note) => self.mode = Mode::Editing(action, Prompt::new(&self.choices.note), None),
-            (_, Action::Rate | Action::Canary) => self.mode = Mode::Editing(action, Prompt::default(), None),
-            (Mode::Asking(question), _)
+            (PlanFooter::Including(table), _) => _ = table.act(action),
+            (_, Action::Include) => self.mode = PlanFooter::Including(Table::default()),
+            (_, Action::Note) => self.mode = PlanFooter::Editing(action, Prompt::new(&self.choices.note), None),
+            (_, Action::Rate | Action::Canary) => self.mode = PlanFooter::Editing(action, Prompt::default(), None),
+            (PlanFooter::Asking(question), _)
                 if !self.sheet.pager.act(action) && (self.can_start || action == Action::No) =>
             {
                 let answer = question.act(action);
@@ -213,31 +216,32 @@ impl View for PlanDialog {
     }
 
     fn back(&mut self, cx: &mut Cx) -> bool {
-        !matches!(std::mem::replace(&mut self.mode, Self::asking(cx)), Mode::Asking(_))
+        !matches!(std::mem::replace(&mut self.mode, Self::asking(cx)), PlanFooter::Asking(_))
     }
 
     fn typing(&self) -> bool {
-        matches!(&self.mode, Mode::Editing(..)) || matches!(&self.mode, Mode::Asking(question) if question.typing())
+        matches!(&self.mode, PlanFooter::Editing(..))
+            || matches!(&self.mode, PlanFooter::Asking(question) if question.typing())
     }
 
     fn input(&mut self, event: &Event, cx: &mut Cx) {
         match &mut self.mode {
-            Mode::Asking(question) => {
+            PlanFooter::Asking(question) => {
                 let answer = question.input(event);
                 self.answer(answer, cx);
             }
-            Mode::Editing(field, prompt, _) => match prompt.handle(event) {
+            PlanFooter::Editing(field, prompt, _) => match prompt.handle(event) {
                 Typed::Cancel => self.mode = Self::asking(cx),
                 Typed::Submit => {
                     let (field, typed) = (*field, prompt.value().to_owned());
                     self.mode = match self.choose(field, &typed) {
                         Ok(()) => Self::asking(cx),
-                        Err(why) => Mode::Editing(field, Prompt::new(typed), Some(why)),
+                        Err(why) => PlanFooter::Editing(field, Prompt::new(typed), Some(why)),
                     };
                 }
                 _ => {}
             },
-            Mode::Including(_) => {}
+            PlanFooter::Including(_) => {}
         }
     }
 }

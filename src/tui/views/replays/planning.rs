@@ -1,9 +1,8 @@
 //! What the dialogs for a replay and a dismissal share: the wait for a plan, and the way that it is laid out.
 
 use super::figures;
-use crate::engine::Task;
-use crate::io::Progress;
 use crate::replay::Omissions;
+use crate::runtime::{Progress, Task};
 use crate::tui::prelude::*;
 
 pub const LABEL: usize = 14;

@@ -1,13 +1,13 @@
 //! The records that a run has in one state, down to each one's park.
 
 use super::figures;
-use crate::engine::{Task, Topic};
-use crate::formats::Position;
-use crate::ledger::RecordState;
-use crate::replay::{RecordRow, RunSummary};
+use crate::parks::Selection;
+use crate::record::Position;
+use crate::replay::{RecordRow, RecordState, RunSummary};
+use crate::runtime::Task;
+use crate::tail::Topic;
 use crate::tui::prelude::*;
 use crate::tui::views::RecordView;
-use crate::watch::parks::Selection;
 
 const LISTED: usize = 10_000;
 
@@ -44,7 +44,7 @@ impl View for RecordsView {
         let run = cx.snapshot.replays.runs.iter().find(|run| run.id == self.run.id);
         let is_stale = |run: &&RunSummary| self.rows.is_none() || run.records != self.run.records;
         if let Some(run) = run.filter(is_stale).filter(|_| self.asking.is_none()) {
-            (self.run, self.asking) = (run.clone(), Some(cx.engine.replays.records(&run.id, &[self.state], LISTED)));
+            (self.run, self.asking) = (run.clone(), Some(cx.app.replays.records(&run.id, &[self.state], LISTED)));
         }
         self.asking.is_some() && self.rows.is_none()
     }

@@ -1,16 +1,15 @@
 //! One run: how many of its records are in each state, and its whole story.
 
-use super::dossier::Dossier;
+use super::details::RunDetails;
 use super::records::RecordsView;
 use super::{figures, steer};
-use crate::engine::replays::Subject;
-use crate::ledger::RecordState::{self, *};
-use crate::replay::RunSummary;
+use crate::replay::RecordState::{self, *};
+use crate::replay::{ParkChoice, RunSummary};
 use crate::tui::prelude::*;
 
 pub struct RunView {
     id: String,
-    dossier: Dossier,
+    dossier: RunDetails,
     /// Its `focused` says which pane the moves go to.
     states: Table<RecordState>,
     pager: Pager,
@@ -110,7 +109,7 @@ impl View for RunView {
             (Action::Copy, _) => self.dossier.copy(run, cx),
             (Action::Open, Some(state)) => cx.push(RecordsView::new(run, state)),
             (Action::Replay | Action::Dismiss, Some(state)) => {
-                super::act_on_subject(action, Subject::Run { id: run.id.clone(), states: vec![state] }, cx);
+                super::act_on_subject(action, ParkChoice::Run { id: run.id.clone(), states: vec![state] }, cx);
             }
             _ => steer::act(action, run, cx),
         }

@@ -1,12 +1,10 @@
 //! Pausing, resuming, aborting and pacing anyone's run, each behind its confirmation.
 
 use super::figures::{self, LABEL};
-use crate::config::ByteRate;
-use crate::engine::Task;
-use crate::engine::replays::{Overruled, Replays};
-use crate::formats::Route;
-use crate::ledger::Guard;
-use crate::replay::{RunState, RunSummary};
+use crate::app::ByteRate;
+use crate::pipeline::Route;
+use crate::replay::{Guard, Overruled, Replays, RunState, RunSummary};
+use crate::runtime::Task;
 use crate::tui::prelude::*;
 
 /// What a pause advises besides mending its cause.
@@ -149,7 +147,7 @@ fn confirm(run: &RunSummary, step: (&str, &str), cx: &mut Cx, write: impl FnOnce
     ];
     text.extend(run.why.clone().map(|why| fact(if run.state == RunState::Paused { "Paused" } else { "Ended" }, why)));
     if let Some(Route::Staged { start_hook, stop_hook, .. }) =
-        cx.engine.replays.pipeline_of(&run.id).map(|at| &cx.config.pipelines[at].route)
+        cx.app.replays.pipeline_of(&run.id).map(|at| &cx.config.pipelines[at].route)
     {
         let hooks = [("Start", start_hook), ("Stop", stop_hook)].into_iter();
         text.extend(hooks.filter_map(|(label, hook)| Some(fact(label, hook.as_ref()?.describe()))));
@@ -157,9 +155,9 @@ fn confirm(run: &RunSummary, step: (&str, &str), cx: &mut Cx, write: impl FnOnce
     let (id, what) = (run.id.clone(), format!("{verb} {}", clean(&run.id)));
     let title = format!("{}{}?", what[..1].to_uppercase(), &what[1..]);
     let confirm = Confirm::new(&title, text, &what, move |cx| {
-        let was_held = cx.engine.replays.holds().iter().any(|hold| hold.id == id && hold.ending.is_none());
+        let was_held = cx.app.replays.holds().iter().any(|hold| hold.id == id && hold.ending.is_none());
         cx.thaw();
-        cx.follow(write(&cx.engine.replays), move |(), cx| match was_held {
+        cx.follow(write(&cx.app.replays), move |(), cx| match was_held {
             true => cx.toast(format!("Recorded for {id}")),
             false => await_rest(id, cx),
         });
@@ -170,11 +168,11 @@ fn confirm(run: &RunSummary, step: (&str, &str), cx: &mut Cx, write: impl FnOnce
 /// Says how a run stands once this process no longer holds it, whichever view is open then.
 pub fn await_rest(id: String, cx: &mut Cx) {
     cx.errand(move |cx| {
-        let hold = cx.engine.replays.holds().into_iter().rfind(|hold| hold.id == id);
+        let hold = cx.app.replays.holds().into_iter().rfind(|hold| hold.id == id);
         if hold.as_ref().is_some_and(|hold| hold.ending.is_none()) {
             return false;
         }
-        let Some(run) = cx.engine.replays.summary(&id) else { return true };
+        let Some(run) = cx.app.replays.summary(&id) else { return true };
         let standing = format!("{id} is {}. {}", run.state.label(), run.figures());
         match hold.as_ref().and_then(figures::lost) {
             Some(why) if run.state != RunState::Done => cx.error(format!("{id}: {why}")),

@@ -1,9 +1,9 @@
 //! The Rollout view's lists: pods, who sends no usable header, and mismatches.
 
-use crate::engine::rollout::Rollout;
+use crate::rollout::Rollout;
+use crate::rollout::pod::{PodReport, PodState};
+use crate::rollout::wire::{Culprit, WireReport};
 use crate::tui::prelude::*;
-use crate::watch::rollout::pod::{PodReport, PodState};
-use crate::watch::rollout::wire::{Culprit, WireReport};
 
 fn state(theme: &Theme, pod: &PodReport) -> Line<'static> {
     let (sign, style) = match pod.state {

@@ -4,13 +4,13 @@ mod lists;
 mod shares;
 mod summary;
 
-pub use summary::overview;
-
-use crate::engine::rollout::Rollout;
-use crate::engine::{Topic, events_pipeline};
+use crate::rollout::share::WINDOW_MINUTES;
+use crate::rollout::wire::Culprit;
+use crate::rollout::{Rollout, events_pipeline};
+use crate::tail::Topic;
 use crate::tui::prelude::*;
-use crate::watch::rollout::share::WINDOW_MINUTES;
-use crate::watch::rollout::wire::Culprit;
+
+pub use summary::overview;
 
 /// From this size on, every section is in sight at once.
 const ROOMY: Size = Size::new(140, 34);

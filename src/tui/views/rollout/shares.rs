@@ -1,9 +1,9 @@
 //! Header against body over time: the consumer's counter beside the topic.
 
-use crate::engine::rollout::Rollout;
-use crate::formats::Millis;
+use crate::record::Millis;
+use crate::rollout::Rollout;
+use crate::rollout::share::Window;
 use crate::tui::prelude::*;
-use crate::watch::rollout::share::Window;
 
 const TWO_COLUMNS: u16 = 70;
 /// Room for `15m  97.4% `.
@@ -12,7 +12,7 @@ const LABEL: u16 = 11;
 const FIGURES: u16 = 5;
 
 /// One source's figures.
-struct Source<'a> {
+struct ShareSource<'a> {
     windows: &'a [Window; 3],
     restarts: &'a [Millis],
 }
@@ -28,19 +28,19 @@ pub fn draw(area: Rect, buf: &mut Buffer, scene: &Scene, rollout: &Rollout, wind
     corner(left, buf, super::summary::pods(scene, rollout));
     match rollout.metrics {
         Some(fleet) if fleet.as_of.is_some() => {
-            Source { windows: &fleet.windows, restarts: &fleet.restarts }.draw(inside, buf, theme, window);
+            ShareSource { windows: &fleet.windows, restarts: &fleet.restarts }.draw(inside, buf, theme, window);
         }
         _ => notice(inside, buf, theme, &rollout.why_no_metrics()),
     }
     let inside = panel(right, buf, theme, "Topic");
     corner(right, buf, super::summary::coverage(scene, rollout));
     match rollout.wire {
-        Some(wire) => Source { windows: &wire.windows, restarts: &[] }.draw(inside, buf, theme, window),
+        Some(wire) => ShareSource { windows: &wire.windows, restarts: &[] }.draw(inside, buf, theme, window),
         None => notice(inside, buf, theme, "The topic is not being read."),
     }
 }
 
-impl Source<'_> {
+impl ShareSource<'_> {
     fn draw(&self, area: Rect, buf: &mut Buffer, theme: &Theme, chosen: usize) {
         let (window, width) = (&self.windows[chosen], area.width.saturating_sub(LABEL));
         let tall = if area.height >= FIGURES + 4 { area.height - FIGURES } else { 0 };

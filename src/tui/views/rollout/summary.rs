@@ -1,9 +1,9 @@
 //! The rollout in a few lines: the verdict, the effect on the consumer, and the Overview's panel.
 
-use crate::engine::rollout::Rollout;
+use crate::rollout::Rollout;
+use crate::rollout::pod::PodState;
+use crate::rollout::verdict::{self, Answer};
 use crate::tui::prelude::*;
-use crate::watch::rollout::pod::PodState;
-use crate::watch::rollout::verdict::{self, Answer};
 
 fn look(theme: &Theme, answer: Answer) -> Style {
     match answer {

@@ -1,0 +1,190 @@
+//! The rules themselves. Each is a function of a report, the thresholds and the time.
+
+use std::time::Duration;
+
+use super::{AlertSettings, Finding, Rule};
+use crate::consumers::{Consumer, LagState};
+use crate::parks::{ReasonSummary, Summary};
+use crate::record::Millis;
+use crate::record::text::{age, plural, share};
+use crate::rollout::fleet::FleetReport;
+use crate::rollout::pod::PodState;
+use crate::rollout::reading::{Counter, Counters};
+use crate::rollout::share::{Split, Window, recent};
+use crate::rollout::wire::WireReport;
+use crate::vendors::{Bulk, Live};
+
+/// A share of fewer messages than this says nothing.
+const ENOUGH_MESSAGES: f64 = 50.0;
+
+#[derive(Clone, Copy)]
+pub struct Rules<'a> {
+    pub settings: &'a AlertSettings,
+    pub now: Millis,
+}
+
+pub fn millis(time: Duration) -> Millis {
+    time.as_millis().try_into().unwrap_or(Millis::MAX)
+}
+
+/// An increase that straddles a window's start counts only in part, yet at least one of it happened.
+pub fn whole(increase: f64) -> u64 {
+    (increase - 1e-6).ceil() as u64
+}
+
+impl Rules<'_> {
+    fn window(&self) -> Millis {
+        millis(self.settings.window)
+    }
+
+    fn counted(&self, fleet: &FleetReport) -> Counters {
+        fleet.recent(self.now, self.window())
+    }
+
+    /// The topic shows every team's mismatches and the counter only some, so the larger figure is the truer.
+    pub fn mismatch(&self, wire: Option<&WireReport>, fleet: Option<&FleetReport>) -> Option<Finding> {
+        // A sample's windows are estimates, and an alert claims no more than was seen.
+        let read = wire.map_or(0, |wire| whole(recent(&wire.windows, self.window()).mismatch).min(wire.mismatch));
+        let count = read.max(fleet.map_or(0, |fleet| whole(self.counted(fleet)[Counter::Mismatch])));
+        let latest = wire.and_then(|wire| wire.mismatches.iter().max_by_key(|row| row.last_seen)).filter(|_| read > 0);
+        let teams = latest.map(|row| {
+            format!(
+                ": header {}, body {}",
+                row.header_team.unwrap_or_default(),
+                row.body_team.as_deref().unwrap_or("none")
+            )
+        });
+        let events = plural(count, "event");
+        let summary = format!("{events} named two teams in {}{}", age(self.window()), teams.unwrap_or_default());
+        (count >= self.settings.mismatches).then(|| Finding::new(Rule::Mismatch, "", summary))
+    }
+
+    /// Compares the last minute with the fourteen before it, and allows for chance in a small sample.
+    pub fn share_falling(&self, source: &str, [minute, quarter, _]: &[Window; 3]) -> Option<Finding> {
+        let (last, all) = (minute.split, quarter.split);
+        let earlier = Split { header: all.header - last.header, body: (all.body - last.body).max(0.0), ..all };
+        let (now, before) = (last.share()?, earlier.share()?);
+        let variance = |share: f64, split: Split| share * (1.0 - share) / split.total();
+        let chance = 3.0 * (variance(now, last) + variance(before, earlier)).sqrt();
+        let fell = before - now >= (self.settings.share_drop / 100.0).max(chance);
+        let summary = format!("the header's share fell from {} to {} on the {source}", share(before), share(now));
+        (fell && last.total().min(earlier.total()) >= ENOUGH_MESSAGES)
+            .then(|| Finding::new(Rule::ShareFalling, "", summary))
+    }
+
+    pub fn unparked_errors(&self, fleet: &FleetReport) -> Option<Finding> {
+        let counted = self.counted(fleet);
+        let errors = whole(counted[Counter::ParseErrors]);
+        // The park of an error at the window's start may have been counted a scrape earlier.
+        let parks = fleet.recent(self.now, self.window() + 60_000)[Counter::ParseParks];
+        let summary = format!(
+            "{} in {} and no parks: events are being dropped; is CDP_DLQ_ENABLED set?",
+            plural(errors, "parse error"),
+            age(self.window())
+        );
+        (errors >= self.settings.unparked_errors && parks == 0.0)
+            .then(|| Finding::new(Rule::UnparkedErrors, "", summary))
+    }
+
+    pub fn park_writes(&self, fleet: &FleetReport) -> Option<Finding> {
+        let counted = self.counted(fleet);
+        let (writes, batches) = (whole(counted[Counter::ParkFailures]), whole(counted[Counter::BatchFailures]));
+        let parts = [(writes, "failed park write"), (batches, "batch failure")];
+        let parts: Vec<_> =
+            parts.iter().filter(|(count, _)| *count > 0).map(|(count, noun)| plural(*count, noun)).collect();
+        let summary =
+            format!("{} in {}: the consumer reads those batches again", parts.join(" and "), age(self.window()));
+        (writes + batches >= self.settings.park_write_failures).then(|| Finding::new(Rule::ParkWrites, "", summary))
+    }
+
+    /// Goes by the time that the commit was seen standing still, not by the age of the record behind it.
+    pub fn stalled(&self, consumer: &Consumer) -> Option<Finding> {
+        let stalled = || consumer.lag.partitions_in(LagState::Stalled);
+        let longest = stalled().map(|partition| partition.stuck_seconds).max()?;
+        let summary = format!(
+            "{} has not committed on {} for {}, lag {}",
+            consumer.group,
+            plural(stalled().count() as u64, "partition"),
+            age(longest as Millis * 1000),
+            consumer.lag.lag_text()
+        );
+        (longest >= self.settings.stalled_after.as_secs())
+            .then(|| Finding::new(Rule::Stalled, &consumer.pipeline, summary))
+    }
+
+    /// Parks past the index's limit are not counted by the minute, so there any new park may be a surge.
+    pub fn park_surge(&self, parks: &Summary) -> Option<Finding> {
+        let count = u64::from(*parks.minutes.last()?);
+        let summary = if parks.unlisted > 0 && self.now.saturating_sub(parks.tally.last) < 60_000 {
+            format!(
+                "{} is still parking, with {} past the index's limit",
+                parks.pipeline,
+                plural(parks.unlisted, "park")
+            )
+        } else if count >= self.settings.parks_per_minute {
+            format!("{} parked {} in the last minute", parks.pipeline, plural(count, "record"))
+        } else {
+            return None;
+        };
+        Some(Finding::new(Rule::ParkSurge, &parks.pipeline, summary))
+    }
+
+    /// Only once the whole topic has been read is a reason's first park known.
+    pub fn new_reasons(&self, parks: &Summary) -> Vec<Finding> {
+        let is_new = |row: &&ReasonSummary| self.now.saturating_sub(row.tally.first).saturating_abs() <= self.window();
+        let finding = |row: &ReasonSummary| {
+            let summary = format!("{}, {}: {}", parks.pipeline, plural(row.tally.count, "park"), row.reason);
+            Finding { pipeline: Some(parks.pipeline.clone()), ..Finding::new(Rule::NewReason, &*row.reason, summary) }
+        };
+        parks.reasons.iter().filter(is_new).map(finding).collect()
+    }
+
+    pub fn parks_expiring(&self, parks: &Summary) -> Option<Finding> {
+        let first = match parks.expires()?.saturating_sub(self.now) {
+            ..=0 => "at any moment".into(),
+            left if left <= millis(self.settings.expiring_within) => format!("in {}", age(left)),
+            _ => return None,
+        };
+        let count = parks.expiring.count;
+        let which = match parks.expiring.unsettled() {
+            _ if count == 0 => "parks past the index's limit".into(),
+            Some(unsettled) if unsettled.waiting == count => plural(count, "waiting park"),
+            Some(unsettled) => format!("{} ({unsettled})", plural(count, "park")),
+            None => plural(count, "park"),
+        };
+        let at_least = if count > 0 && parks.unlisted > 0 { "at least " } else { "" };
+        let summary = format!("retention will soon delete {at_least}{which} of {}, the first {first}", parks.pipeline);
+        (count > 0 || parks.unlisted > 0).then(|| Finding::new(Rule::ParksExpiring, &parks.pipeline, summary))
+    }
+
+    pub fn looping(&self, live: &Live) -> Finding {
+        let summary = format!("team {}  {}  {}", live.team, live.explanation.route(), live.describe_laps());
+        Finding::new(Rule::Loop, live.key(), summary)
+    }
+
+    pub fn bulk_tagging(&self, bulk: &Bulk) -> Option<Finding> {
+        let summary = format!("team {}  {}", bulk.team, bulk.describe(self.now));
+        bulk.ongoing.then(|| Finding::new(Rule::BulkTagging, bulk.key(), summary))
+    }
+
+    /// `heard` is when the source last answered, or else when the watch began.
+    pub fn stale(&self, name: &str, heard: Millis, why: Option<&str>) -> Option<Finding> {
+        let silence = self.now - heard;
+        let summary = format!("{name} has not answered for {}: {}", age(silence), why.unwrap_or("still connecting"));
+        (silence >= millis(self.settings.stale_after)).then(|| Finding::new(Rule::StaleSource, name, summary))
+    }
+
+    /// Some pods are down while others answer.
+    pub fn stale_pods(&self, fleet: &FleetReport, launch: Millis) -> Option<Finding> {
+        let pod = fleet.pods_in(PodState::Down).min_by_key(|pod| pod.scraped_at).filter(|_| !fleet.is_stale())?;
+        let finding = self.stale(&pod.name, pod.down_since.unwrap_or(launch).max(launch), pod.error.as_deref())?;
+        let summary = format!("{} of {} pods are down; {}", fleet.count(PodState::Down), fleet.size(), finding.summary);
+        Some(Finding::new(Rule::StaleSource, PODS, summary))
+    }
+}
+
+/// The subject of the alert about pods that are down.
+pub const PODS: &str = "pods";
+
+#[cfg(test)]
+mod tests;

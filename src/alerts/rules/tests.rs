@@ -1,0 +1,80 @@
+use super::*;
+use crate::consumers::lag::tests::{follow, offsets};
+use crate::rollout::fleet::tests::{at, fleet, reading, round};
+
+/// A pod scraped every five seconds for ten minutes, with its counters at each second.
+fn scraped(counters: impl Fn(i64) -> Vec<(Counter, i64)>) -> FleetReport {
+    let mut fleet = fleet();
+    for second in (0..=600).step_by(5) {
+        let mut reading = reading(-900, 1, 0);
+        counters(second).into_iter().for_each(|(counter, value)| reading.counters[counter] = value as f64);
+        round(&mut fleet, second, &[("a", Some(reading)), ("b", None)]);
+    }
+    fleet.report(at(600))
+}
+
+fn summary(rule: impl Fn(Rules) -> Option<Finding>) -> Option<String> {
+    rule(Rules { settings: &AlertSettings::default(), now: at(600) }).map(|finding| finding.summary)
+}
+
+fn after(second: i64, now: i64) -> i64 {
+    (now - second).max(0)
+}
+
+#[test]
+fn a_mismatch_counts_only_within_the_window() {
+    let mismatch = |second| {
+        let fleet = scraped(|now| vec![(Counter::Mismatch, 9 + after(second, now).min(1))]);
+        summary(|rules| rules.mismatch(None, Some(&fleet)))
+    };
+    assert_eq!([mismatch(500), mismatch(100)], [Some("1 event named two teams in 5m".into()), None]);
+}
+
+#[test]
+fn a_share_must_fall_far_and_beyond_chance() {
+    let falling = |rate: i64, percent: i64| {
+        let body = |now| after(540, now) * rate * percent / 100;
+        let fleet = scraped(|now| vec![(Counter::Header, 1 + now * rate - body(now)), (Counter::Body, body(now))]);
+        summary(|rules| rules.share_falling("counter", &fleet.windows))
+    };
+    assert_eq!(falling(100, 20).unwrap(), "the header's share fell from 100% to 80.0% on the counter");
+    assert_eq!([falling(100, 2), falling(1, 8)], [None, None]);
+}
+
+#[test]
+fn parse_errors_alert_only_while_nothing_parks() {
+    let dropping = |parks| {
+        let fleet = scraped(|now| vec![(Counter::ParseErrors, now / 100), (Counter::ParseParks, now / 100 * parks)]);
+        summary(|rules| rules.unparked_errors(&fleet))
+    };
+    assert!(dropping(0).unwrap().contains("no parks"));
+    assert_eq!(dropping(1), None);
+}
+
+#[test]
+fn failed_park_writes_alert_while_they_rise() {
+    let failing = |each| {
+        let fleet = scraped(|now| vec![(Counter::ParkFailures, 7 + after(590, now) * each)]);
+        summary(|rules| rules.park_writes(&fleet))
+    };
+    assert!(failing(1).unwrap().starts_with("10 failed park writes in 5m"));
+    assert_eq!(failing(0), None);
+}
+
+#[test]
+fn a_stall_takes_a_minute_and_something_unread() {
+    let stalled = |seconds, end| {
+        let lag = follow(seconds, |_| vec![offsets(5, end)]).report();
+        let consumer = Consumer { group: "g".into(), lag, ..Consumer::default() };
+        summary(|rules| rules.stalled(&consumer))
+    };
+    assert_eq!(stalled(61, 9).unwrap(), "g has not committed on 1 partition for 1m, lag 4");
+    assert_eq!([stalled(30, 9), stalled(61, 5)], [None, None]);
+}
+
+#[test]
+fn a_pod_that_stays_down_is_stale() {
+    let fleet = scraped(|_| vec![]);
+    assert!(summary(|rules| rules.stale_pods(&fleet, at(0))).unwrap().starts_with("1 of 2 pods are down; b has"));
+    assert_eq!(summary(|rules| rules.stale_pods(&fleet, at(590))), None);
+}

@@ -1,0 +1,139 @@
+//! The commented profile that `init` writes. It holds no secret.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use toml::Value;
+
+use super::properties::{BOOTSTRAP, Properties};
+use super::{Options, variables};
+use crate::kafka::ClusterConfig;
+use crate::pipeline::{FoundName, FoundPipeline};
+use crate::record::text;
+
+pub struct Draft {
+    pub text: String,
+    /// The variables from which the profile takes the secrets that were given in the open.
+    pub variables: Vec<String>,
+}
+
+pub fn draft(name: &str, cluster: &ClusterConfig, found: &[FoundPipeline], options: &Options) -> Result<Draft> {
+    let mut draft = Draft { text: String::new(), variables: Vec::new() };
+    draft.line("# Check this profile with `parkwatch doctor`. docs/profiles.md describes every key.");
+    draft.line(&format!("name = {}", Value::from(name)));
+    draft.line("# color = \"red\"             # of the name on screen");
+    draft.line(if options.read_only {
+        "read_only = true"
+    } else {
+        "# read_only = true          # write nothing, run no hook"
+    });
+    draft.line("# confirm_by_name = true    # type the name before each write");
+    draft.cluster(cluster, options)?;
+    draft.line("\n# Where replays are recorded. Every operator of this cluster must use the same topic.");
+    draft.line("[ledger]\ntopic = \"parkwatch.ledger\"");
+    let mut taken = BTreeSet::new();
+    for pipeline in found {
+        let alone = found.iter().filter(|other| other.preset == pipeline.preset).count() == 1;
+        draft.pipeline(&table_name(pipeline, alone, &mut taken), pipeline);
+    }
+    if found.is_empty() {
+        draft.line("\n# No pipeline was recognised. Name yours:");
+        draft.line("# [pipelines.orders]\n# preset = \"connect\"    # or posthog, lago, spring");
+        draft.line("# dlq_topic = \"orders-dlq\"\n# group = \"connect-orders\"");
+    }
+    draft.metrics(options);
+    Ok(draft)
+}
+
+fn table_name(found: &FoundPipeline, alone: bool, taken: &mut BTreeSet<String>) -> String {
+    let label = if alone { "" } else { &found.label };
+    let words = [found.preset].into_iter().chain(label.split(['.', '_', '-'])).filter(|word| !word.is_empty());
+    let mut name = words.collect::<Vec<_>>().join("-");
+    while !taken.insert(name.clone()) {
+        name += "-2";
+    }
+    name
+}
+
+/// Whatever is not known to be harmless counts as a secret.
+fn is_secret(key: &str) -> bool {
+    let open = ["sasl.mechanism", "sasl.username", "ssl.endpoint.identification.algorithm"];
+    (key.starts_with("sasl.") || key.starts_with("ssl.")) && !key.ends_with(".location") && !open.contains(&key)
+}
+
+fn absolute(path: impl AsRef<std::path::Path>) -> Result<Value> {
+    Ok(std::path::absolute(path)?.to_string_lossy().as_ref().into())
+}
+
+impl Draft {
+    fn line(&mut self, line: &str) {
+        self.text += line;
+        self.text.push('\n');
+    }
+
+    fn cluster(&mut self, cluster: &ClusterConfig, options: &Options) -> Result<()> {
+        self.line(&format!("\n[clusters.main]\nbrokers = {}", Value::from(cluster.brokers.as_str())));
+        let mut properties = cluster.properties.clone();
+        if let Some(path) = &options.properties_file {
+            self.line(&format!("properties_file = {}", absolute(path)?));
+            let Properties(filed) = Properties::from_file(path)?;
+            properties.retain(|key, value| key != BOOTSTRAP && filed.get(key) != Some(value));
+        }
+        if !properties.is_empty() {
+            self.line("\n[clusters.main.properties]");
+        }
+        for (key, value) in &properties {
+            let value = match value.expose() {
+                secret if is_secret(key) => format!("{{ env = \"{}\" }}", self.variable_for(key, secret)),
+                path if key.ends_with(".location") && path != "probe" => absolute(path)?.to_string(),
+                value => Value::from(value).to_string(),
+            };
+            self.line(&format!("\"{key}\" = {value}"));
+        }
+        Ok(())
+    }
+
+    fn variable_for(&mut self, key: &str, secret: &str) -> String {
+        if std::env::var(variables::PASSWORD).is_ok_and(|password| password == secret) {
+            return variables::PASSWORD.into();
+        }
+        let variable = format!("KAFKA_{}", key.to_uppercase().replace('.', "_"));
+        self.variables.push(variable.clone());
+        variable
+    }
+
+    fn pipeline(&mut self, name: &str, found: &FoundPipeline) {
+        self.line(&format!("\n[pipelines.{name}]\npreset = \"{}\"", found.preset));
+        for FoundName { key, value, doubt } in &found.names {
+            if let Some(doubt) = doubt {
+                self.line(&format!("# Check: {}.", text::clean(doubt)));
+            }
+            match value {
+                Some(value) => self.line(&format!("{key} = {}", Value::from(value.as_str()))),
+                None => self.line(&format!("# {key} = \"\"")),
+            }
+        }
+        if found.get("staging_topic").is_some() {
+            self.line(
+                "# Programs that start and stop the replay worker. The first must point it at the staging topic.",
+            );
+            self.line("# start_hook = { command = [\"/usr/local/bin/replay-worker\", \"start\"], timeout = \"60s\" }");
+            self.line("# stop_hook = { command = [\"/usr/local/bin/replay-worker\", \"stop\"] }");
+        }
+        if found.get("expanded_topic").is_some() {
+            self.line("# For backfills of events that Kafka no longer has.");
+            self.line("# clickhouse = { url = \"http://clickhouse:8123\", username = \"default\", password = { env = \"CLICKHOUSE_PASSWORD\" } }");
+        }
+    }
+
+    /// A URL may hold a login, so one that does is left for the user to add.
+    fn metrics(&mut self, options: &Options) {
+        let open: Vec<&str> =
+            options.metrics.iter().map(String::as_str).filter(|url| !url.contains(['@', '?'])).collect();
+        self.line("\n# The consumer's pods, for the rollout.");
+        match open.is_empty() {
+            true => self.line("# [metrics]\n# urls = [\"dns+http://cdp-events-headless:6738/_metrics\"]"),
+            false => self.line(&format!("[metrics]\nurls = {}", Value::from(open))),
+        }
+    }
+}

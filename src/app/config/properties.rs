@@ -1,0 +1,151 @@
+//! librdkafka properties as users give them: in `-X`, in a kcat file, and in the profile.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use anyhow::{Context, Result, ensure};
+use regex::Regex;
+use serde::de::IntoDeserializer;
+use serde::{Deserialize, Deserializer};
+
+use crate::runtime::{FilePath, Secret, read_text};
+
+pub const BOOTSTRAP: &str = "bootstrap.servers";
+
+/// Each property under one name, so that a later source replaces an earlier one whichever alias it uses.
+#[derive(Clone, Debug, Default)]
+pub struct Properties(pub BTreeMap<String, Secret>);
+
+impl Properties {
+    pub fn set(&mut self, key: &str, value: &str) {
+        let key = match key {
+            "metadata.broker.list" => BOOTSTRAP,
+            "sasl.mechanisms" => "sasl.mechanism",
+            key => key,
+        };
+        match (key, jaas_login(value)) {
+            // kcat reads the Java client's form of a login, so files made for it may hold one.
+            ("sasl.jaas.config", Some((username, password))) => {
+                self.set("sasl.username", &username);
+                self.set("sasl.password", &password);
+            }
+            ("sasl.mechanism", _) => drop(self.0.insert(key.to_owned(), Secret::new(value.to_uppercase()))),
+            // Java's way to say `none`.
+            ("ssl.endpoint.identification.algorithm", _) if value.is_empty() => self.set(key, "none"),
+            _ if key.starts_with("kcat.") || key.starts_with("kafkacat.") => {}
+            _ => drop(self.0.insert(key.to_owned(), Secret::new(value))),
+        }
+    }
+
+    pub fn extend(&mut self, later: Self) {
+        self.0.extend(later.0);
+    }
+
+    pub fn from_flags(pairs: &[String]) -> Result<Self> {
+        let mut properties = Self::default();
+        for pair in pairs {
+            let (key, value) = split(pair).context("-X takes KEY=VALUE")?;
+            properties.set(key, value);
+        }
+        Ok(properties)
+    }
+
+    pub fn from_file(path: &Path) -> Result<Self> {
+        let mut properties = Self::default();
+        for (line, number) in read_text(path)?.split(['\n', '\r']).map(str::trim).zip(1..) {
+            if !line.is_empty() && !line.starts_with(['#', '!']) {
+                let fault = || format!("{}, line {number}: expected KEY=VALUE, on one line", path.display());
+                let (key, value) = split(line).with_context(fault)?;
+                let value = value.trim_start();
+                // A password may really have quotes around it.
+                let is_quoted = value.starts_with(['"', '\'']) && !key.ends_with("password");
+                ensure!(
+                    !is_quoted,
+                    "{}, line {number}: quotes would be part of the value; remove them",
+                    path.display()
+                );
+                properties.set(key, value);
+            }
+        }
+        Ok(properties)
+    }
+}
+
+/// Errors name keys, so what does not look like one is refused here, unquoted: it may be a piece of a secret.
+fn split(pair: &str) -> Option<(&str, &str)> {
+    let (key, value) = pair.split_once('=')?;
+    let key = key.trim();
+    let is_a_name = !key.is_empty() && key.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '.' | '_'));
+    is_a_name.then_some((key, value))
+}
+
+fn jaas_login(config: &str) -> Option<(String, String)> {
+    static OPTION: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r#"(\w+)\s*=\s*(?:"([^"\\]*)"|'([^'\\]*)')\s*(?:;|\s|$)"#).ok());
+    if !config.contains("LoginModule") {
+        return None;
+    }
+    let option = |name: &str| {
+        let mut options = OPTION.as_ref()?.captures_iter(config).map(|found| found.extract().1);
+        options.find(|[found, _]| *found == name).map(|[_, value]| value.to_owned())
+    };
+    Some((option("username")?, option("password")?))
+}
+
+impl<'de> Deserialize<'de> for Properties {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut properties = Self::default();
+        for (key, value) in BTreeMap::<String, Secret>::deserialize(deserializer)? {
+            if key.ends_with(".location") && value.expose() != "probe" {
+                let path =
+                    FilePath::deserialize(value.expose().into_deserializer()).map_err(|error: D::Error| error)?;
+                properties.set(&key, &path.to_string_lossy());
+            } else {
+                properties.set(&key, value.expose());
+            }
+        }
+        Ok(properties)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str) -> Result<Vec<String>> {
+        let file = tempfile::NamedTempFile::new()?;
+        std::fs::write(&file, text)?;
+        Ok(Properties::from_file(file.path())?
+            .0
+            .iter()
+            .map(|(key, value)| format!("{key}={}", value.expose()))
+            .collect())
+    }
+
+    #[test]
+    fn a_file_made_for_kcat_or_java_reads_the_same() {
+        let expected = ["bootstrap.servers=k:9092", "sasl.mechanism=PLAIN", "sasl.password=a=b #c", "sasl.username=me"];
+        for text in [
+            "bootstrap.servers=k:9092\nsasl.mechanism=PLAIN\nsasl.username=me\nsasl.password=a=b #c",
+            "# login\rbootstrap.servers=k:9092\rsasl.mechanism=plain\rsasl.username=me\rsasl.password=a=b #c",
+            "\u{feff}# login\r\nmetadata.broker.list = k:9092\r\n\r\n sasl.mechanisms = PLAIN \r\nsasl.username=me\r\nsasl.password=a=b #c\r\n",
+            "bootstrap.servers=k:9092\nsasl.mechanism=PLAIN\nsasl.jaas.config=x.PlainLoginModule required password='a=b #c' username=\"me\";",
+        ] {
+            assert_eq!(read(text).unwrap(), expected);
+        }
+    }
+
+    #[test]
+    fn quotes_are_named_as_the_fault() {
+        assert!(read("sasl.username=\"me\"").unwrap_err().to_string().contains("line 1: quotes"));
+    }
+
+    #[test]
+    fn a_line_that_is_no_property_is_not_quoted() {
+        for line in ["sasl.password: Hunter2=", "SHVudGVyMg==", "Hunter2"] {
+            let error = format!("{:#}", read(&format!("# login\n{line}\n")).unwrap_err());
+            assert!(error.ends_with("line 2: expected KEY=VALUE, on one line"), "{error}");
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! Tests the sources that are read over HTTP.
+
+use std::time::Duration;
+
+use anyhow::anyhow;
+
+use super::{Condition, Diagnosis};
+use crate::app::features::App;
+use crate::http;
+use crate::pipeline::Context;
+use crate::record::text;
+use crate::rollout::pod::PodState;
+use crate::vendors::ClickHouse;
+use crate::vendors::posthog::loops::load;
+
+/// Far less than a backfill's query may take.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+pub(super) fn metrics(app: &App) -> Vec<Diagnosis> {
+    app.await_first_readings();
+    let Some(fleet) = app.snapshot().metrics else { return Vec::new() };
+    let answering = fleet.pods.len() - fleet.count(PodState::Down);
+    let seen = format!("{answering} of {} answer", text::plural(fleet.pods.len() as u64, "pod"));
+    let (verdict, detail) = match (fleet.trouble(), fleet.count(PodState::OldCode)) {
+        (Some(trouble), _) => {
+            (Condition::Failed, format!("{seen}: {trouble}; check the address and the login under [metrics]"))
+        }
+        (None, _) if answering == 0 => {
+            (Condition::Failed, "no pod was found; check `urls` or `selector` under [metrics]".into())
+        }
+        (None, 0) => (Condition::Ok, seen),
+        (None, old) => {
+            let causes = "they run the old code, or are not the consumer, or need [metrics.names]";
+            (Condition::Warning, format!("{seen}, but {old} without the team-id counters: {causes}"))
+        }
+    };
+    vec![Diagnosis::new("metrics", verdict, detail)]
+}
+
+pub(super) fn clickhouse(context: &Context) -> Vec<Diagnosis> {
+    let probes = context.config.clickhouse.iter().map(|(pipeline, settings)| async move {
+        let probe = tokio::time::timeout(PATIENCE, async { anyhow::Ok(ClickHouse::new(settings)?.probe().await?) });
+        let seen = probe.await.unwrap_or_else(|_| Err(anyhow!("{} does not answer", http::shown(&settings.url))));
+        let remedy = "check `url`, `database`, the login and the tables' names under `clickhouse`";
+        Diagnosis::of(
+            format!("{pipeline} clickhouse"),
+            seen.map_err(|error| format!("{error:#}; {remedy}")),
+            Condition::Failed,
+        )
+    });
+    context.tokio.block_on(futures_util::future::join_all(probes))
+}
+
+pub(super) fn workflows(context: &Context) -> Vec<Diagnosis> {
+    let settings = &context.config.loops;
+    let Some(origin) = load::origin(settings) else { return Vec::new() };
+    let (verdict, detail) = match context.tokio.block_on(load::load(settings)) {
+        Ok(flows) if flows.is_whole() => (Condition::Ok, format!("{origin}: every definition was read")),
+        Ok(_) => (
+            Condition::Warning,
+            format!("{origin}: some definitions are missing or unreadable; `parkwatch loops` says which"),
+        ),
+        Err(error) if settings.flows_file.is_some() => (Condition::Failed, format!("{error:#}")),
+        Err(error) => (
+            Condition::Failed,
+            format!(
+                "{error:#}; check `url` and `projects` under [loops], and that `token` has the scope hog_flow:read"
+            ),
+        ),
+    };
+    vec![Diagnosis::new("workflows", verdict, detail)]
+}

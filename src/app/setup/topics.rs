@@ -1,0 +1,76 @@
+//! The only place that creates topics: the ledger, and each pipeline's staging topic.
+
+use anyhow::{Context as _, Result};
+
+use crate::app::App;
+use crate::kafka::Fault;
+use crate::pipeline::{Context, Pipeline, Route};
+use crate::runtime::Task;
+
+const KEPT_FOR_EVER: [(&str, &str); 3] =
+    [("cleanup.policy", "delete"), ("retention.ms", "-1"), ("retention.bytes", "-1")];
+
+/// A staging topic, which lives beside the dead letters that it takes.
+pub struct Staging {
+    pub topic: String,
+    pub dlq_topic: String,
+    pub cluster: String,
+}
+
+impl Staging {
+    pub fn of(pipeline: &Pipeline) -> Option<Self> {
+        let Route::Staged { topic, .. } = &pipeline.route else { return None };
+        Some(Self {
+            topic: topic.clone(),
+            dlq_topic: pipeline.dlq_topic.clone(),
+            cluster: pipeline.dlq_cluster.clone(),
+        })
+    }
+}
+
+pub struct Made {
+    pub topic: String,
+    pub cluster: String,
+    /// False if it was there already, and was left as it is.
+    pub new: bool,
+}
+
+impl App {
+    /// One result for each topic, so that a refusal hides nothing that was made.
+    pub fn create_topics(&self, staging: Vec<Staging>) -> Task<Vec<Result<Made>>> {
+        self.context.task(|context, job| {
+            job.stage("Creating topics");
+            let ledger = context.config.ledger.as_ref().context("there is no cluster for the ledger")?;
+            // A cluster that does not answer would fail each topic in turn, slowly.
+            context.cluster(&ledger.cluster)?.metadata(Some(&ledger.topic))?;
+            let mut made = vec![create(context, &ledger.cluster, &ledger.topic, &KEPT_FOR_EVER)];
+            for Staging { topic, dlq_topic, cluster } in staging {
+                // Whatever fitted on the dead-letter topic must fit here.
+                let source = context.cluster(&cluster)?.topic_settings(&dlq_topic);
+                let largest =
+                    source.ok().and_then(|settings| settings.max_message_bytes).map(|bytes| bytes.to_string());
+                let mut settings = vec![("cleanup.policy", "delete")];
+                settings.extend(largest.as_deref().map(|bytes| ("max.message.bytes", bytes)));
+                made.push(create(context, &cluster, &topic, &settings));
+            }
+            Ok(made)
+        })
+    }
+}
+
+fn create(context: &Context, cluster: &str, topic: &str, settings: &[(&str, &str)]) -> Result<Made> {
+    let writer = context.writer.as_ref().context("read-only: no topic is created")?;
+    let cluster = context.cluster(cluster)?;
+    let new = match cluster.partitions(topic) {
+        Ok(_) => false,
+        Err(error) if error.fault == Fault::Unreachable => return Err(error.into()),
+        Err(_) => writer.create_topic(cluster, topic, settings).with_context(|| format!("cannot create `{topic}`"))?,
+    };
+    // The command that follows should find it, and brokers learn of a topic a moment after the controller.
+    for _ in 0..30 {
+        if cluster.ends(topic).is_ok() || !context.rest(std::time::Duration::from_millis(100)) {
+            break;
+        }
+    }
+    Ok(Made { topic: topic.to_owned(), cluster: cluster.config.describe(), new })
+}

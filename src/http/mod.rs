@@ -1,0 +1,238 @@
+//! The one HTTP client: logins, a private CA, time and size limits, and errors that hold no secret.
+
+use std::error::Error as _;
+use std::net::SocketAddr;
+use std::path::Path;
+use std::time::Duration;
+
+use reqwest::header::{HeaderMap, RETRY_AFTER};
+use reqwest::{Certificate, Client, ClientBuilder, Method, RequestBuilder, Response, redirect};
+use url::Url;
+
+use crate::record::text::clean;
+use crate::runtime::Secret;
+
+const MAX_REDIRECTS: usize = 5;
+const ERROR_BODY_BYTES: usize = 2048;
+const HIDDEN: &str = "***";
+
+/// How to log in to a server, and whom to trust.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Access<'a> {
+    pub bearer: Option<&'a Secret>,
+    pub username: Option<&'a str>,
+    pub password: Option<&'a Secret>,
+    pub ca_file: Option<&'a Path>,
+}
+
+impl Access<'_> {
+    /// Finds what `Http::new` would refuse, without the time that building a client takes.
+    pub fn check(&self) -> Result<(), HttpError> {
+        login(self).and(self.ca_file.map(read_roots).transpose()).map(drop)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum HttpError {
+    #[error("{0}")]
+    Setup(String),
+    #[error("no answer within {}", humantime::format_duration(*.0))]
+    Timeout(Duration),
+    #[error("{0}")]
+    Transport(String),
+    #[error("the reply was cut off: {0}")]
+    CutOff(String),
+    #[error("the reply is larger than the limit of {}", bytesize::ByteSize(*.0))]
+    TooLarge(u64),
+    /// `body` is the start of the reply, without this client's secrets.
+    #[error("HTTP {code}{}", explain(*code, body))]
+    Status { code: u16, retry_after: Option<Duration>, body: String },
+}
+
+fn explain(code: u16, body: &str) -> String {
+    match code {
+        300..=399 => ": a redirect to another server, which is not followed; configure the final URL".into(),
+        401 => ": the login was refused; check the token, or the username and password".into(),
+        403 => ": this login may not read it; check its permissions".into(),
+        404 => ": no such page; check the URL's path".into(),
+        _ if body.is_empty() || body.starts_with('<') => String::new(),
+        _ => format!(": {}", clean(&body.chars().take(300).collect::<String>())),
+    }
+}
+
+#[derive(Clone)]
+enum Login {
+    None,
+    Bearer(String),
+    Basic(String, Option<String>),
+}
+
+/// A cheap handle. The time limit covers a whole request, its body included.
+#[derive(Clone)]
+pub struct Http {
+    client: Client,
+    login: Login,
+    roots: Vec<Certificate>,
+    timeout: Duration,
+}
+
+impl Http {
+    pub fn new(access: &Access, timeout: Duration) -> Result<Self, HttpError> {
+        let roots = access.ca_file.map(read_roots).transpose()?.unwrap_or_default();
+        let client = builder(&roots).build().map_err(|error| HttpError::Setup(describe(error)))?;
+        Ok(Self { client, login: login(access)?, roots, timeout })
+    }
+
+    /// The same client, reaching `host` at one address while still checking the certificate against the name.
+    pub fn pinned(&self, host: &str, address: SocketAddr) -> Result<Self, HttpError> {
+        let client = builder(&self.roots).resolve(host, address).build();
+        Ok(Self { client: client.map_err(|error| HttpError::Setup(describe(error)))?, ..self.clone() })
+    }
+
+    pub fn get(&self, url: Url) -> RequestBuilder {
+        self.request(Method::GET, url)
+    }
+
+    pub fn post(&self, url: Url) -> RequestBuilder {
+        self.request(Method::POST, url)
+    }
+
+    fn request(&self, method: Method, url: Url) -> RequestBuilder {
+        let request = self.client.request(method, url).timeout(self.timeout);
+        match &self.login {
+            Login::None => request,
+            Login::Bearer(token) => request.bearer_auth(token),
+            Login::Basic(username, password) => request.basic_auth(username, password.as_ref()),
+        }
+    }
+
+    /// Any status but 2xx is an error.
+    pub async fn send(&self, request: RequestBuilder) -> Result<Reply, HttpError> {
+        let response = request.send().await.map_err(|error| failure(error, self.timeout, HttpError::Transport))?;
+        let status = response.status();
+        let mut reply = Reply { response, timeout: self.timeout };
+        if status.is_success() {
+            return Ok(reply);
+        }
+        let retry_after = reply.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        let start = reply.chunk().await.ok().flatten();
+        let mut body = self.without_secrets(&String::from_utf8_lossy(start.as_deref().unwrap_or_default()));
+        body.truncate(body.floor_char_boundary(ERROR_BODY_BYTES));
+        Err(HttpError::Status { code: status.as_u16(), retry_after: retry_after.map(Duration::from_secs), body })
+    }
+
+    /// Some servers quote the request's credentials back in their error page.
+    fn without_secrets(&self, text: &str) -> String {
+        use base64::prelude::{BASE64_STANDARD, Engine as _};
+        let secrets = match &self.login {
+            Login::None | Login::Basic(_, None) => vec![],
+            Login::Bearer(token) => vec![token.clone()],
+            Login::Basic(user, Some(word)) => vec![BASE64_STANDARD.encode(format!("{user}:{word}")), word.clone()],
+        };
+        let secrets = secrets.iter().filter(|secret| !secret.is_empty());
+        secrets.fold(text.trim().to_owned(), |text, secret| text.replace(secret, HIDDEN))
+    }
+}
+
+/// A 2xx reply whose body is still to be read.
+pub struct Reply {
+    response: Response,
+    timeout: Duration,
+}
+
+impl Reply {
+    pub fn headers(&self) -> &HeaderMap {
+        self.response.headers()
+    }
+
+    /// The next piece of the body, or `None` at its true end.
+    pub async fn chunk(&mut self) -> Result<Option<impl std::ops::Deref<Target = [u8]> + use<>>, HttpError> {
+        self.response.chunk().await.map_err(|error| failure(error, self.timeout, HttpError::CutOff))
+    }
+
+    /// Hands the body to `take` piece by piece. The limit counts bytes after decompression.
+    pub async fn stream(mut self, limit: u64, mut take: impl FnMut(&[u8])) -> Result<(), HttpError> {
+        let mut size = 0;
+        while let Some(chunk) = self.chunk().await? {
+            size += chunk.len() as u64;
+            if size > limit {
+                return Err(HttpError::TooLarge(limit));
+            }
+            take(&chunk);
+        }
+        Ok(())
+    }
+
+    pub async fn bytes(self, limit: u64) -> Result<Vec<u8>, HttpError> {
+        let mut body = Vec::new();
+        self.stream(limit, |chunk| body.extend_from_slice(chunk)).await?;
+        Ok(body)
+    }
+}
+
+/// Whether credentials meant for one URL may go to the other.
+pub fn same_origin(one: &Url, other: &Url) -> bool {
+    one.origin() == other.origin()
+}
+
+/// A URL fit for a screen or a log: its login and query can hold secrets.
+pub fn shown(url: &Url) -> String {
+    format!("{}{}", url.origin().ascii_serialization(), url.path().trim_end_matches('/'))
+}
+
+fn builder(roots: &[Certificate]) -> ClientBuilder {
+    let redirects = redirect::Policy::custom(|attempt| {
+        let at_home = attempt.previous().first().is_some_and(|first| same_origin(first, attempt.url()));
+        match (at_home, attempt.previous().len() > MAX_REDIRECTS) {
+            (false, _) => attempt.stop(),
+            (true, true) => attempt.error("too many redirects"),
+            (true, false) => attempt.follow(),
+        }
+    });
+    Client::builder()
+        .user_agent(concat!("parkwatch/", env!("CARGO_PKG_VERSION")))
+        .redirect(redirects)
+        .referer(false)
+        // An idle connection keeps a read buffer of up to 400 KB, which a fleet multiplies.
+        .pool_max_idle_per_host(0)
+        .tls_certs_merge(roots.iter().cloned())
+}
+
+fn login(access: &Access) -> Result<Login, HttpError> {
+    let text = |secret: &Secret| secret.expose().to_owned();
+    match (access.bearer, access.username, access.password) {
+        (None, None, None) => Ok(Login::None),
+        (Some(token), None, None) => Ok(Login::Bearer(text(token))),
+        (None, Some(username), password) => Ok(Login::Basic(username.to_owned(), password.map(text))),
+        (None, None, Some(_)) => Err(HttpError::Setup("a password needs a username".into())),
+        (Some(_), ..) => Err(HttpError::Setup("give a bearer token or a username and password, not both".into())),
+    }
+}
+
+fn read_roots(path: &Path) -> Result<Vec<Certificate>, HttpError> {
+    let fault = |why: String| HttpError::Setup(format!("cannot use the CA file {}: {why}", path.display()));
+    let pem = crate::runtime::read_text(path).map_err(|error| HttpError::Setup(format!("{error:#}")))?;
+    match Certificate::from_pem_bundle(pem.as_bytes()).map_err(|error| fault(describe(error)))? {
+        roots if roots.is_empty() => Err(fault("it holds no PEM certificate".into())),
+        roots => Ok(roots),
+    }
+}
+
+fn failure(error: reqwest::Error, timeout: Duration, otherwise: fn(String) -> HttpError) -> HttpError {
+    if error.is_timeout() { HttpError::Timeout(timeout) } else { otherwise(describe(error)) }
+}
+
+/// The innermost cause is the one that names the fault; the outermost quotes the URL.
+fn describe(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let cause = std::iter::successors(error.source(), |&cause| cause.source()).last();
+    let text = cause.map_or_else(|| error.to_string(), ToString::to_string);
+    if text.contains("certificate verify failed") {
+        let reason = text.rsplit_once(" (").map_or("", |(_, reason)| reason.trim_end_matches(')'));
+        return format!("the server's certificate is not trusted; check its name, or set ca_file. {reason}");
+    }
+    clean(&text).to_string()
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,32 @@
+//! Kafka, through librdkafka's simple consumer and admin calls, which need no group and can commit nothing.
+//!
+//! Every call blocks, and every call is bounded in time.
+
+mod admin;
+mod client;
+mod cluster;
+mod config;
+mod connections;
+mod describe;
+mod diagnosis;
+mod error;
+mod failover;
+mod follow;
+mod groups;
+mod log_ends;
+mod reader;
+mod request;
+mod scan;
+mod settings;
+mod socket;
+mod writer;
+
+pub use cluster::{Cluster, Offsets, Span, TopicEnds, TopicSettings};
+pub use config::{ClusterConfig, DEFAULT_CLUSTER};
+pub use error::{Fault, KafkaError};
+pub use follow::{Layout, TopicFollower};
+pub use groups::{Group, GroupState, Member};
+pub use reader::{Read, Reader, fetch_size};
+pub use scan::{fetch, scan};
+pub use settings::check_properties;
+pub use writer::{Producer, Writer};

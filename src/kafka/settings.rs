@@ -1,0 +1,155 @@
+//! librdkafka's properties: the user's say how to connect, and everything that safety rests on is set here.
+
+use anyhow::{Result, anyhow, bail, ensure};
+use rdkafka::ClientConfig;
+use rdkafka::client::DefaultClientContext;
+use rdkafka::error::KafkaError;
+use rdkafka::types::{RDKafkaConfRes, RDKafkaType};
+
+use super::ClusterConfig;
+use crate::record::text;
+
+/// Only properties that start so are passed on. A list of what is forbidden would miss aliases and new properties.
+const CONNECTION: &[&str] = &[
+    "api.version.",
+    "broker.",
+    "builtin.features",
+    "client.",
+    "connections.",
+    "debug",
+    "enable.sasl.",
+    "enable.ssl.",
+    "log_level",
+    "receive.message.max.bytes",
+    "reconnect.",
+    "sasl.",
+    "security.",
+    "socket.",
+    "ssl.",
+];
+
+/// What a misspelt key may have meant.
+const USUAL: &[&str] = &[
+    "bootstrap.servers",
+    "client.id",
+    "enable.ssl.certificate.verification",
+    "sasl.mechanism",
+    "sasl.password",
+    "sasl.username",
+    "security.protocol",
+    "ssl.ca.location",
+    "ssl.certificate.location",
+    "ssl.endpoint.identification.algorithm",
+    "ssl.key.location",
+    "ssl.key.password",
+];
+
+fn is_about_the_connection(key: &str) -> bool {
+    CONNECTION.iter().any(|start| key.starts_with(start))
+}
+
+/// Refuses what librdkafka would, and gives the keys that will be ignored. No message quotes a secret.
+pub fn check_properties(cluster: &ClusterConfig) -> Result<Vec<&str>> {
+    let mut ignored = Vec::new();
+    for (key, value) in &cluster.properties {
+        match ClientConfig::new().set(key, value.expose()).create_native_config() {
+            Err(KafkaError::ClientConfig(RDKafkaConfRes::RD_KAFKA_CONF_UNKNOWN, ..)) => bail!(unknown(key)),
+            _ if !is_about_the_connection(key) => ignored.push(key.as_str()),
+            Err(_) => bail!(refused(key)),
+            Ok(_) => {}
+        }
+    }
+    check_login(cluster)?;
+    Ok(ignored)
+}
+
+fn unknown(key: &str) -> String {
+    match text::nearest(key, USUAL.iter().copied()) {
+        Some(near) => format!("unknown property `{key}`; did you mean `{near}`?"),
+        None if key.contains('.') => format!("`{key}` is no librdkafka property; see its CONFIGURATION.md"),
+        // It may be the tail of a secret that was wrapped onto a line of its own.
+        None => "a property's name is unknown to librdkafka; names have dots, as in `sasl.username`".into(),
+    }
+}
+
+fn refused(key: &str) -> String {
+    match key {
+        "security.protocol" => "`security.protocol` is plaintext, ssl, sasl_plaintext or sasl_ssl".into(),
+        "sasl.jaas.config" => "cannot read `sasl.jaas.config`; give `sasl.username` and `sasl.password`".into(),
+        _ if key.starts_with("ssl.truststore.") => {
+            format!("`{key}` is for Java's client; export the CA as PEM, and name it in `ssl.ca.location`")
+        }
+        _ => format!("librdkafka does not accept the value of `{key}`; see its CONFIGURATION.md"),
+    }
+}
+
+/// A login that cannot work is a fault of the configuration, so it is found before any connection is tried.
+fn check_login(cluster: &ClusterConfig) -> Result<()> {
+    let mechanism = cluster.property("sasl.mechanism");
+    if cluster.uses("sasl") && mechanism != Some("OAUTHBEARER") {
+        ensure!(
+            matches!(mechanism, Some("PLAIN" | "SCRAM-SHA-256" | "SCRAM-SHA-512")),
+            "a SASL login needs `sasl.mechanism`: PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512"
+        );
+        for key in ["sasl.username", "sasl.password"] {
+            ensure!(cluster.property(key).is_some_and(|value| !value.is_empty()), "a SASL login needs `{key}`");
+        }
+    }
+    if cluster.uses("ssl") {
+        for key in cluster.properties.keys().filter(|key| key.ends_with(".location")) {
+            let path = cluster.property(key).filter(|path| *path != "probe" && !path.contains("-----BEGIN"));
+            if let Some((path, Err(error))) = path.map(|path| (path, std::fs::File::open(path))) {
+                bail!("cannot read {path}, which `{key}` names: {error}");
+            }
+        }
+        // With no brokers, a client loads its certificates and key, and connects nowhere.
+        let mut config = common(cluster);
+        config.remove("bootstrap.servers");
+        let client = config.create_native_config().and_then(|native| {
+            rdkafka::client::Client::new(&config, native, RDKafkaType::RD_KAFKA_PRODUCER, DefaultClientContext)
+        });
+        client.map_err(|error| match error {
+            KafkaError::ClientCreation(why) => {
+                anyhow!(
+                    "cannot set up TLS: {why}; the files must be PEM, and an encrypted key needs `ssl.key.password`"
+                )
+            }
+            _ => anyhow!("cannot set up TLS with these properties"),
+        })?;
+    }
+    Ok(())
+}
+
+/// OpenSSL is built in, so the paths compiled into it are those of the machine that built it.
+fn host_certificates() -> String {
+    let found = openssl_probe::probe();
+    let path = found.cert_file.or(found.cert_dir.into_iter().next());
+    path.map_or_else(|| "probe".into(), |path| path.to_string_lossy().into_owned())
+}
+
+/// What every client has.
+pub(super) fn common(cluster: &ClusterConfig) -> ClientConfig {
+    let mut config = ClientConfig::new();
+    config.set("client.id", "parkwatch").set("reconnect.backoff.max.ms", "2000").set("socket.keepalive.enable", "true");
+    config.set("socket.nagle.disable", "true").set("socket.connection.setup.timeout.ms", "4000");
+    if cluster.uses("ssl") && cluster.property("ssl.ca.pem").is_none() {
+        config.set("ssl.ca.location", host_certificates());
+    }
+    for (key, value) in cluster.properties.iter().filter(|(key, _)| is_about_the_connection(key)) {
+        config.set(key, value.expose());
+    }
+    config.set("bootstrap.servers", &cluster.brokers);
+    config.set("allow.auto.create.topics", "false").set("enable.metrics.push", "false");
+    config.set("topic.metadata.propagation.max.ms", "3000");
+    config.set_log_level(rdkafka::config::RDKafkaLogLevel::Debug);
+    config
+}
+
+/// A consumer without a group, which stores no offset and never jumps by itself.
+pub(super) fn consumer(cluster: &ClusterConfig, committed_only: bool) -> ClientConfig {
+    let mut config = common(cluster);
+    config.set("enable.auto.commit", "false").set("enable.auto.offset.store", "false");
+    config.set("auto.offset.reset", "error").set("enable.partition.eof", "true");
+    config.set("isolation.level", if committed_only { "read_committed" } else { "read_uncommitted" });
+    config
+}

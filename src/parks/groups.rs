@@ -1,0 +1,250 @@
+//! Parks grouped by one of their fields, with each group's counts, times, trend and tenants.
+
+use std::cmp::Ordering;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::names::{OTHER, Symbol, TextColumn};
+use super::totals::{AllGroupTotals, GroupTotals, PackedPark, count_tenants, tenants};
+use super::{Index, ParkCounts, ParkEntry, Pick, PipelineIndex, Reach, Retention, Selection, Standings, Unsettled};
+use crate::pipeline::Hazard;
+use crate::record::{Millis, text};
+
+/// The number of steps in a trend.
+pub const TREND: usize = 48;
+const HOUR: Millis = 3_600_000;
+/// The group of the parks past the index's limit, of which only the reason is known.
+const UNLISTED: i64 = i64::MIN;
+const TOP_TENANTS: usize = 8;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
+pub enum GroupBy {
+    #[default]
+    Reason,
+    Step,
+    #[value(aliases = ["team", "org"])]
+    Tenant,
+    #[value(alias = "metric")]
+    Event,
+    #[value(alias = "workflow")]
+    Destination,
+    Hour,
+}
+
+impl GroupBy {
+    pub const ALL: [Self; 6] = [Self::Reason, Self::Step, Self::Tenant, Self::Event, Self::Destination, Self::Hour];
+
+    pub fn name(self) -> &'static str {
+        ["reason", "step", "tenant", "event", "destination", "hour"][self as usize]
+    }
+
+    fn column(self) -> Option<TextColumn> {
+        [TextColumn::Reason, TextColumn::Step, TextColumn::Tenant, TextColumn::Event, TextColumn::Destination]
+            .get(self as usize)
+            .copied()
+    }
+
+    fn id(self, entry: &ParkEntry) -> i64 {
+        self.column().map_or_else(|| entry.failed_at.div_euclid(HOUR), |column| entry.symbol(column).into())
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum GroupSort {
+    #[default]
+    Count,
+    Waiting,
+    Pipeline,
+    Name,
+    Tenants,
+    First,
+    Last,
+    /// Most parks in the last 15 minutes first
+    Trend,
+    Expires,
+}
+
+/// The field to group by, the column to sort by, and whether that order is turned round.
+pub type GroupOrder = (GroupBy, GroupSort, bool);
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct GroupKey {
+    pub pipeline: usize,
+    pub by: GroupBy,
+    pub label: Arc<str>,
+    id: i64,
+}
+
+impl GroupKey {
+    fn new(pipeline: usize, shelf: &PipelineIndex, by: GroupBy, id: i64) -> Self {
+        let label = match by.column() {
+            _ if id == UNLISTED => "(past the limit, not listed)".into(),
+            Some(column) => shelf.names[column as usize].label(id as Symbol).clone(),
+            None => text::time(id.saturating_mul(HOUR)).replace(":00:00Z", ":00Z").into(),
+        };
+        Self { pipeline, by, label, id }
+    }
+
+    pub(super) fn holds(&self, entry: &ParkEntry) -> bool {
+        self.by.id(entry) == self.id
+    }
+
+    pub(super) fn may_hold_unlisted(&self, reason: Symbol) -> bool {
+        self.by != GroupBy::Reason || self.id == i64::from(reason)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct ParkGroup {
+    pub key: GroupKey,
+    pub pipeline: Arc<str>,
+    pub tally: ParkCounts,
+    /// The parks past the index's limit. They are in the tally, and not in the trend or the tenants.
+    pub unlisted: u64,
+    pub retention: Retention,
+    /// Parks in each equal step of [`Groups::span`].
+    pub trend: Vec<u32>,
+    /// How many tenants its parks name. `None` if that cannot be told.
+    pub tenants: Option<u64>,
+    pub top_tenants: Vec<(Arc<str>, u64)>,
+    /// How many parks a plan would leave out, and why the first of them.
+    pub hazards: Option<(u64, &'static Hazard)>,
+}
+
+impl ParkGroup {
+    pub fn key(&self) -> GroupKey {
+        self.key.clone()
+    }
+
+    /// When retention may delete its oldest park that may need a replay.
+    pub fn expires(&self) -> Option<Millis> {
+        self.retention.takes(self.tally.oldest_unsettled)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Groups {
+    pub by: GroupBy,
+    /// The first groups in the order that was asked for, and how many there are in all.
+    pub list: Vec<ParkGroup>,
+    pub count: usize,
+    pub tally: ParkCounts,
+    /// `None` while the ledger cannot be read, even if there are no parks.
+    pub waiting: Option<u64>,
+    pub span: Range<Millis>,
+    pub reach: Reach,
+}
+
+impl Groups {
+    /// `None` while the ledger cannot be read.
+    pub fn unsettled(&self) -> Option<Unsettled> {
+        self.waiting.and(self.tally.unsettled())
+    }
+
+    /// Whether a table of the groups needs a column for held parks.
+    pub fn has_held(&self) -> bool {
+        self.tally.held() > Some(0)
+    }
+}
+
+impl Index {
+    /// Groups the selection, and returns up to `most` groups. Parks past the limit count only where nothing narrows it.
+    pub fn groups(
+        &self,
+        selection: &Selection,
+        (by, sort, reversed): GroupOrder,
+        most: usize,
+        standings: &dyn Standings,
+        now: Millis,
+    ) -> Groups {
+        let (mut heaps, mut members) = (AllGroupTotals::default(), self.members.lock());
+        members.clear();
+        let reach = self.walk(selection, standings, |found| {
+            let (entry, slot) = (found.entry, heaps.slot(found.pipeline, by.id(found.entry)));
+            let heap = &mut heaps.heaps[slot as usize];
+            heap.tally.add(entry.failed_at, entry.position.timestamp, found.state);
+            heap.recent += u64::from(entry.failed_at > now - HOUR / 4);
+            if let Some(hazard) = entry.hazard {
+                heap.hazards.get_or_insert((0, hazard)).0 += 1;
+            }
+            members.push(PackedPark::new(slot, entry.symbol(TextColumn::Tenant), now.saturating_sub(entry.failed_at)));
+        });
+        if selection.search.is_none() && selection.pick == Pick::All {
+            self.add_unlisted(&mut heaps, selection, by, standings.revision());
+        }
+        let mut heaps = heaps.heaps;
+        count_tenants(&mut heaps, &mut members);
+        let mut tally = ParkCounts::default();
+        heaps.iter().for_each(|heap| tally.merge(&heap.tally, true));
+        heaps.sort_by(|a, b| if reversed { self.order(by, sort, b, a) } else { self.order(by, sort, a, b) });
+        let span = tally.first.clamp(now - 90 * 24 * HOUR, now - HOUR / 4)..now;
+        let list = heaps.iter().take(most).map(|heap| self.group(heap, by, &members[heap.members.clone()], &span));
+        Groups {
+            by,
+            list: list.collect(),
+            count: heaps.len(),
+            waiting: standings.revision().and(tally.waiting()),
+            tally,
+            span: span.clone(),
+            reach,
+        }
+    }
+
+    fn add_unlisted(&self, heaps: &mut AllGroupTotals, selection: &Selection, by: GroupBy, revision: Option<u64>) {
+        for (pipeline, shelf) in self.shelves.iter().enumerate().filter(|(pipeline, _)| selection.covers(*pipeline)) {
+            for (reason, tally, current) in shelf.unlisted_tallies(revision) {
+                let slot = heaps.slot(pipeline, if by == GroupBy::Reason { reason.into() } else { UNLISTED });
+                heaps.heaps[slot as usize].tally.merge(tally, current);
+                heaps.heaps[slot as usize].unlisted += tally.count;
+            }
+        }
+    }
+
+    fn order(&self, by: GroupBy, sort: GroupSort, a: &GroupTotals, b: &GroupTotals) -> Ordering {
+        let label = |heap: &GroupTotals| {
+            let column = by.column().filter(|_| heap.id != UNLISTED);
+            column.map(|column| self.shelves[heap.pipeline].names[column as usize].label(heap.id as Symbol))
+        };
+        // Names that are numbers, as team ids are, go in the order of numbers.
+        let name = |heap: &GroupTotals| (label(heap).and_then(|label| label.parse::<u64>().ok()), label(heap), heap.id);
+        let expiry = |heap: &GroupTotals| {
+            self.shelves[heap.pipeline].retention.takes(heap.tally.oldest_unsettled).unwrap_or(Millis::MAX)
+        };
+        let first = match sort {
+            GroupSort::Count => Ordering::Equal,
+            GroupSort::Waiting => b.tally.waiting().cmp(&a.tally.waiting()),
+            GroupSort::Pipeline => self.shelves[a.pipeline].name.cmp(&self.shelves[b.pipeline].name),
+            GroupSort::Name => name(a).cmp(&name(b)),
+            GroupSort::Tenants => b.tenants.cmp(&a.tenants),
+            GroupSort::First => a.tally.first.cmp(&b.tally.first),
+            GroupSort::Last => b.tally.last.cmp(&a.tally.last),
+            GroupSort::Trend => b.recent.cmp(&a.recent),
+            GroupSort::Expires => expiry(a).cmp(&expiry(b)),
+        };
+        first.then(b.tally.count.cmp(&a.tally.count)).then((a.pipeline, a.id).cmp(&(b.pipeline, b.id)))
+    }
+
+    fn group(&self, heap: &GroupTotals, by: GroupBy, members: &[PackedPark], span: &Range<Millis>) -> ParkGroup {
+        let shelf = &self.shelves[heap.pipeline];
+        let mut trend = vec![0; TREND];
+        let step = (span.end - span.start) / TREND as Millis;
+        for failed_at in members.iter().map(|member| span.end - member.age()).filter(|at| *at >= span.start) {
+            trend[(((failed_at - span.start) / step) as usize).min(TREND - 1)] += 1;
+        }
+        let mut top: Vec<_> = tenants(members).filter(|(tenant, _)| *tenant > OTHER).collect();
+        top.sort_by_key(|(_, parks)| std::cmp::Reverse(*parks));
+        let named =
+            |&(tenant, parks): &(Symbol, u64)| (shelf.names[TextColumn::Tenant as usize].label(tenant).clone(), parks);
+        ParkGroup {
+            key: GroupKey::new(heap.pipeline, shelf, by, heap.id),
+            pipeline: shelf.name.clone(),
+            tally: heap.tally.clone(),
+            unlisted: heap.unlisted,
+            retention: shelf.retention,
+            trend,
+            tenants: heap.tenants,
+            top_tenants: top.iter().take(TOP_TENANTS).map(named).collect(),
+            hazards: heap.hazards,
+        }
+    }
+}

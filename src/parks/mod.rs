@@ -1,0 +1,29 @@
+//! The park index: a few fields of every dead letter, and the questions that are asked of them. Bodies stay in Kafka.
+
+pub mod arrivals;
+pub mod export;
+mod groups;
+mod index;
+mod names;
+mod rows;
+mod search;
+mod selection;
+mod service;
+mod settings;
+mod shape;
+mod summary;
+mod tally;
+#[cfg(test)]
+mod tests;
+mod totals;
+
+pub use arrivals::NewParks;
+pub use groups::{GroupBy, GroupKey, GroupOrder, GroupSort, Groups, ParkGroup, TREND};
+pub use index::{Horizon, Index, ParkEntry, PipelineIndex, Retention};
+pub use rows::{ParkRow, ParkRows, RowSort};
+pub use search::{Decoded, Search};
+pub use selection::{FoundPark, Pick, Reach, Selection};
+pub use service::{Parks, PipelineParks};
+pub use settings::ParkSettings;
+pub use summary::{ReasonSummary, Summary};
+pub use tally::{ParkCounts, ParkState, Standings, Unsettled};

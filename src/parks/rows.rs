@@ -1,0 +1,97 @@
+//! The first parks of a selection in some order, as rows of a table.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use super::names::TextColumn;
+use super::{FoundPark, Index, ParkCounts, ParkState, Reach, Selection, Standings};
+use crate::pipeline::Hazard;
+use crate::record::{Millis, Position};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum RowSort {
+    #[default]
+    Time,
+    State,
+    Tenant,
+    Event,
+    Reason,
+    Size,
+    Position,
+}
+
+#[derive(Clone, Debug)]
+pub struct ParkRow {
+    pub pipeline: usize,
+    pub position: Position,
+    pub failed_at: Millis,
+    pub state: Option<ParkState>,
+    pub reason: Arc<str>,
+    pub tenant: Option<Arc<str>>,
+    pub event: Option<Arc<str>>,
+    pub size: u32,
+    pub hazard: Option<&'static Hazard>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ParkRows {
+    pub list: Vec<ParkRow>,
+    /// Of the whole selection.
+    pub tally: ParkCounts,
+    pub reach: Reach,
+}
+
+impl FoundPark<'_> {
+    pub fn row(&self) -> ParkRow {
+        let Self { pipeline, shelf, entry, state } = *self;
+        ParkRow {
+            pipeline,
+            position: entry.position,
+            failed_at: entry.failed_at,
+            state,
+            reason: shelf.label(entry, TextColumn::Reason).clone(),
+            tenant: shelf.text(entry, TextColumn::Tenant),
+            event: shelf.text(entry, TextColumn::Event),
+            size: entry.size,
+            hazard: entry.hazard,
+        }
+    }
+}
+
+impl Index {
+    pub fn rows(
+        &self,
+        selection: &Selection,
+        (sort, reversed): (RowSort, bool),
+        most: usize,
+        standings: &dyn Standings,
+    ) -> ParkRows {
+        let order = |a: &FoundPark, b: &FoundPark| if reversed { order(sort, b, a) } else { order(sort, a, b) };
+        let (mut best, mut tally) = (Vec::new(), ParkCounts::default());
+        let reach = self.walk(selection, standings, |found| {
+            tally.add(found.entry.failed_at, found.entry.position.timestamp, found.state);
+            best.push(found);
+            if best.len() > most * 2 + 8192 {
+                best.select_nth_unstable_by(most, order);
+                best.truncate(most);
+            }
+        });
+        best.sort_unstable_by(order);
+        ParkRows { list: best.iter().take(most).map(FoundPark::row).collect(), tally, reach }
+    }
+}
+
+fn order(sort: RowSort, a: &FoundPark, b: &FoundPark) -> Ordering {
+    let by_text = |column| a.shelf.label(a.entry, column).cmp(b.shelf.label(b.entry, column));
+    let place = |found: &FoundPark| (found.pipeline, found.entry.position);
+    let first = match sort {
+        RowSort::Time => Ordering::Equal,
+        RowSort::State => a.state.cmp(&b.state),
+        RowSort::Tenant => by_text(TextColumn::Tenant),
+        RowSort::Event => by_text(TextColumn::Event),
+        RowSort::Reason => by_text(TextColumn::Reason),
+        RowSort::Size => b.entry.size.cmp(&a.entry.size),
+        RowSort::Position => place(a).cmp(&place(b)),
+    };
+    first.then(b.entry.failed_at.cmp(&a.entry.failed_at)).then_with(|| place(b).cmp(&place(a)))
+}

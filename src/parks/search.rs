@@ -1,0 +1,261 @@
+//! A filter over parks: judged from the index where that is enough, and else from records, which are read once.
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::Arc;
+
+use parking_lot::{Mutex, MutexGuard};
+
+use super::names::{COLUMNS, NONE, OTHER, TextColumn};
+use super::selection::RecordsToRead;
+use super::shape::shape;
+use super::{ParkEntry, ParkState, PipelineIndex};
+use crate::filter::{Field, Filter, Filterable, Matcher, Value};
+use crate::pipeline::{Format, Park, ParkKey, Undecodable};
+use crate::record::{Identity, Millis, Position, Record};
+
+/// A record of a dead-letter topic, as its format reads it.
+#[derive(Clone, Debug)]
+pub struct Decoded {
+    pub position: Position,
+    pub park: Result<Park, Undecodable>,
+    /// The name of its group: the step and the shape of the error.
+    pub cause: String,
+    pub(super) size: u32,
+}
+
+impl Decoded {
+    pub fn new(format: &dyn Format, record: &Record) -> Self {
+        let park = format.park(record);
+        let cause = park.as_ref().map_or_else(|why| format!("undecodable: {why}"), cause);
+        Self { position: record.position(), park, cause, size: record.size().try_into().unwrap_or(u32::MAX) }
+    }
+
+    pub fn failed_at(&self) -> Millis {
+        self.park.as_ref().ok().and_then(|park| park.failed_at).unwrap_or(self.position.timestamp)
+    }
+
+    pub fn identity(&self) -> Identity {
+        let Position { partition, offset, timestamp } = self.position;
+        let of_position = |_| Identity::of(&[format!("undecodable {partition} {offset} {timestamp}").as_bytes()]);
+        self.park.as_ref().map_or_else(of_position, |park| park.identity)
+    }
+
+    pub fn key(&self) -> ParkKey<'_> {
+        ParkKey { position: self.position, identity: self.identity(), recipients: self.text(TextColumn::Recipients) }
+    }
+
+    pub(super) fn text(&self, column: TextColumn) -> Option<&str> {
+        let park = self.park.as_ref().ok();
+        match column {
+            TextColumn::Reason => Some(&self.cause),
+            TextColumn::Step => Some(park?.step.as_str()).filter(|step| !step.is_empty()),
+            TextColumn::Tenant => park?.tenant.as_deref(),
+            TextColumn::Event => park?.event.as_deref(),
+            TextColumn::Destination => park?.destination.as_deref(),
+            TextColumn::Target => park?.target.as_deref(),
+            TextColumn::Recipients => park?.recipients.as_deref(),
+        }
+    }
+
+    /// The whole error, or why the record is not a park.
+    pub fn error(&self, format: &dyn Format, record: &Record) -> Cow<'_, str> {
+        match &self.park {
+            Ok(park) => format.whole_error(record).map_or(Cow::Borrowed(park.reason.as_str()), Cow::Owned),
+            Err(why) => Cow::Borrowed(why.0),
+        }
+    }
+
+    /// The park and its record, for a filter to judge.
+    pub fn subject<'a>(
+        &'a self,
+        pipeline: &'a str,
+        format: &'a dyn Format,
+        record: &'a Record,
+        state: Option<ParkState>,
+    ) -> impl Filterable {
+        Whole { decoded: self, pipeline, format, record, state, error: OnceCell::new() }
+    }
+}
+
+/// An error that is a code, such as `team_id_header_mismatch`, stands alone unless the step is a code too.
+fn cause(park: &Park) -> String {
+    let is_code = |text: &str| text.contains('_') && text.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
+    let (step, error) = (shape(&park.step), shape(&park.reason));
+    match (step.is_empty(), error.is_empty()) {
+        (true, true) => "(no reason given)".to_owned(),
+        (false, true) => step,
+        (false, false) if is_code(&step) || !is_code(&error) => format!("{step}: {error}"),
+        _ => error,
+    }
+}
+
+fn column(field: Field) -> Option<TextColumn> {
+    match field {
+        Field::Reason => Some(TextColumn::Reason),
+        Field::Step => Some(TextColumn::Step),
+        Field::Tenant => Some(TextColumn::Tenant),
+        Field::Event => Some(TextColumn::Event),
+        Field::Destination => Some(TextColumn::Destination),
+        Field::Target => Some(TextColumn::Target),
+        _ => None,
+    }
+}
+
+fn state_value(state: Option<ParkState>) -> Value<'static> {
+    state.map_or(Value::Absent, |state| Value::Text(state.name()))
+}
+
+struct Whole<'a> {
+    decoded: &'a Decoded,
+    pipeline: &'a str,
+    format: &'a dyn Format,
+    record: &'a Record<'a>,
+    state: Option<ParkState>,
+    error: OnceCell<Cow<'a, str>>,
+}
+
+impl Filterable for Whole<'_> {
+    fn field(&self, field: Field) -> Value<'_> {
+        match field {
+            Field::Pipeline => Value::Text(self.pipeline),
+            Field::State => state_value(self.state),
+            Field::Error => Value::Text(self.error.get_or_init(|| self.decoded.error(self.format, self.record))),
+            Field::Time => Value::Number(self.decoded.failed_at()),
+            _ => match column(field) {
+                Some(column) => self.decoded.text(column).map_or(Value::Absent, Value::Text),
+                None => self.record.field(field),
+            },
+        }
+    }
+
+    fn record(&self) -> Option<&Record<'_>> {
+        Some(self.record)
+    }
+}
+
+struct IndexedFields<'a> {
+    shelf: &'a PipelineIndex,
+    entry: &'a ParkEntry,
+    state: Option<ParkState>,
+}
+
+impl Filterable for IndexedFields<'_> {
+    fn field(&self, field: Field) -> Value<'_> {
+        match (field, column(field)) {
+            (_, Some(column)) => match self.entry.symbol(column) {
+                NONE => Value::Absent,
+                OTHER => Value::Unknown,
+                symbol => Value::Shared(symbol * COLUMNS as u32 + column as u32, self.shelf.label(self.entry, column)),
+            },
+            (Field::Pipeline, _) => Value::Shared(0, &self.shelf.name),
+            (Field::State, _) => state_value(self.state),
+            (Field::Time, _) => Value::Number(self.entry.failed_at),
+            (Field::Partition, _) => Value::Number(self.entry.position.partition.into()),
+            (Field::Offset, _) => Value::Number(self.entry.position.offset),
+            (Field::Size, _) => Value::Number(self.entry.size.into()),
+            _ => Value::Unknown,
+        }
+    }
+
+    fn record(&self) -> Option<&Record<'_>> {
+        None
+    }
+}
+
+/// A filter, and what records have told it. Copies share that, so a plan selects just what the view showed.
+#[derive(Clone)]
+pub struct Search {
+    filter: Filter,
+    sieve: Arc<Mutex<SearchProgress>>,
+}
+
+pub(super) struct SearchProgress {
+    /// One for each pipeline, since each numbers its names in its own way.
+    by_index: HashMap<usize, Matcher>,
+    by_record: Matcher,
+    /// By pipeline, epoch and partition.
+    verdicts: HashMap<(usize, u32, i32), Vec<MatchedStates>>,
+}
+
+/// An offset, and in the low byte the states in which its park matches. The state can change after the record is read.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct MatchedStates(i64);
+
+fn bit(state: Option<ParkState>) -> i64 {
+    1 << state.map_or(ParkState::ALL.len(), |state| state as usize)
+}
+
+impl Search {
+    pub fn new(filter: Filter) -> Self {
+        let sieve = SearchProgress { by_index: HashMap::new(), by_record: filter.matcher(), verdicts: HashMap::new() };
+        Self { filter, sieve: Arc::new(Mutex::new(sieve)) }
+    }
+
+    pub fn filter(&self) -> &Filter {
+        &self.filter
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        self.sieve.lock().by_record.warnings()
+    }
+
+    pub(super) fn lock(&self) -> MutexGuard<'_, SearchProgress> {
+        self.sieve.lock()
+    }
+
+    /// Judges a record that the index could not. `None` is one that has gone from its topic, which nothing matches.
+    pub fn learn(&self, unread: &RecordsToRead, position: Position, record: Option<(&Record, &dyn Format)>) {
+        let mut sieve = self.sieve.lock();
+        let matching = record.map_or(0, |(record, format)| {
+            let decoded = Decoded::new(format, record);
+            let mut holds =
+                |state| sieve.by_record.judge(&decoded.subject(&unread.name, format, record, state)) == Some(true);
+            if self.filter.uses(Field::State) {
+                ParkState::ALL.map(Some).into_iter().chain([None]).filter(|state| holds(*state)).map(bit).sum()
+            } else {
+                0xff * i64::from(holds(None))
+            }
+        });
+        let verdicts = sieve.verdicts.entry((unread.pipeline, unread.epoch, position.partition)).or_default();
+        verdicts.push(MatchedStates(position.offset << 8 | matching));
+    }
+}
+
+impl SearchProgress {
+    /// The judge of one partition's entries, which answers `None` for those whose records have to be read.
+    pub fn judge<'a>(
+        &'a mut self,
+        filter: &Filter,
+        (pipeline, shelf): (usize, &'a PipelineIndex),
+        partition: i32,
+    ) -> impl FnMut(&ParkEntry, Option<ParkState>) -> Option<bool> + use<'a> {
+        let matcher = self.by_index.entry(pipeline).or_insert_with(|| filter.matcher());
+        let verdicts = self.verdicts.entry((pipeline, shelf.epoch, partition)).or_default();
+        verdicts.sort();
+        let mut verdicts = verdicts.as_slice();
+        move |entry, state| {
+            while verdicts.first().is_some_and(|verdict| verdict.0 >> 8 < entry.position.offset) {
+                verdicts = &verdicts[1..];
+            }
+            match verdicts.first().filter(|verdict| verdict.0 >> 8 == entry.position.offset) {
+                Some(verdict) => Some(verdict.0 & bit(state) != 0),
+                None => matcher.judge(&IndexedFields { shelf, entry, state }),
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Search {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_tuple("Search").field(&self.filter.text()).finish()
+    }
+}
+
+impl PartialEq for Search {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.sieve, &other.sieve)
+    }
+}

@@ -1,0 +1,228 @@
+//! A set of parks, and the one walk that finds them for the view, export and replay alike.
+
+use std::collections::BTreeSet;
+
+use super::{GroupKey, Horizon, Index, ParkEntry, ParkState, PipelineIndex, Search, Standings};
+use crate::filter::Filter;
+use crate::record::Position;
+use crate::record::text::{self, plural};
+
+/// How many records are asked for at a time, for a filter that needs them.
+const ROUND: usize = 100_000;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Selection {
+    /// `None` for every pipeline.
+    pub pipeline: Option<usize>,
+    pub search: Option<Search>,
+    pub pick: Pick,
+    /// Leaves out the parks that came after it.
+    pub horizon: Option<Horizon>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Pick {
+    #[default]
+    All,
+    Groups(Vec<GroupKey>),
+    /// Pipelines and positions.
+    Parks(BTreeSet<(usize, Position)>),
+}
+
+/// A park that a walk came to.
+#[derive(Clone, Copy)]
+pub struct FoundPark<'a> {
+    pub pipeline: usize,
+    pub shelf: &'a PipelineIndex,
+    pub entry: &'a ParkEntry,
+    pub state: Option<ParkState>,
+}
+
+/// What a walk could and could not judge.
+#[derive(Clone, Debug, Default)]
+pub struct Reach {
+    /// The listed parks that the filter was put to.
+    pub searched: u64,
+    /// Those of them whose records have to be read first.
+    pub undecided: u64,
+    /// The parks past the index's limit that may belong to the selection.
+    pub unlisted: u64,
+    /// The offsets that the index has yet to read.
+    pub unindexed: u64,
+}
+
+impl Reach {
+    /// Completes "The filter matches", so that it never matches everything or nothing in silence.
+    pub fn matching(&self, matches: u64) -> String {
+        match matches {
+            _ if self.undecided > 0 => format!("{} so far, of {}", text::count(matches), plural(self.searched, "park")),
+            0 => format!("none of {}", plural(self.searched, "park")),
+            _ if matches == self.searched => format!("all of {}", plural(matches, "park")),
+            _ => format!("{} of {}", text::count(matches), plural(self.searched, "park")),
+        }
+    }
+
+    /// Why the answer is not the whole truth, if it is not.
+    pub fn caveats(&self) -> impl Iterator<Item = String> + use<> {
+        let caveats = [
+            (self.unindexed, "Up to {} not read yet."),
+            (self.undecided, "{} not searched yet."),
+            (
+                self.unlisted,
+                "{} past the limit: counted by reason, but not listed, searched or replayed. Raise [parks] limit.",
+            ),
+        ];
+        caveats
+            .into_iter()
+            .filter(|(parks, _)| *parks > 0)
+            .map(|(parks, text)| text.replace("{}", &plural(parks, "park")))
+    }
+}
+
+/// The records of one pipeline to read next, for [`Search::learn`].
+#[derive(Clone, Debug)]
+pub struct RecordsToRead {
+    pub pipeline: usize,
+    pub positions: Vec<Position>,
+    pub(super) name: std::sync::Arc<str>,
+    pub(super) epoch: u32,
+}
+
+impl Selection {
+    pub fn matching(pipeline: Option<usize>, filter: Option<Filter>) -> Self {
+        Self { pipeline, search: filter.map(Search::new), ..Self::default() }
+    }
+
+    pub fn at(pipeline: usize, positions: impl IntoIterator<Item = Position>) -> Self {
+        let parks = positions.into_iter().map(|position| (pipeline, position)).collect();
+        Self { pick: Pick::Parks(parks), ..Self::default() }
+    }
+
+    pub fn filter(&self) -> Option<&Filter> {
+        self.search.as_ref().map(Search::filter)
+    }
+
+    /// The headers and paths that the filter names and no record had.
+    pub fn warnings(&self) -> Vec<String> {
+        self.search.as_ref().map(Search::warnings).unwrap_or_default()
+    }
+
+    /// Whether any park of this pipeline could be in it.
+    pub fn covers(&self, pipeline: usize) -> bool {
+        self.pipeline.is_none_or(|only| only == pipeline)
+            && match &self.pick {
+                Pick::All => true,
+                Pick::Groups(groups) => groups.iter().any(|group| group.pipeline == pipeline),
+                Pick::Parks(parks) => parks.iter().any(|park| park.0 == pipeline),
+            }
+    }
+
+    /// For a plan and the ledger. It may hold a record's text.
+    pub fn describe(&self) -> String {
+        let pick = match &self.pick {
+            Pick::All => "all parks".to_owned(),
+            Pick::Groups(groups) => match groups.as_slice() {
+                [group] => format!("parks of {} {}", group.by.name(), text::shorten(&group.label, 120)),
+                _ => format!("parks of {}", plural(groups.len() as u64, "marked group")),
+            },
+            Pick::Parks(parks) => plural(parks.len() as u64, "chosen park"),
+        };
+        self.filter().map_or(pick.clone(), |filter| format!("{pick} that match {}", filter.text()))
+    }
+}
+
+impl Index {
+    /// The selection without any park that comes after now.
+    pub fn bounded(&self, selection: &Selection) -> Selection {
+        Selection { horizon: selection.horizon.clone().or_else(|| Some(self.horizon())), ..selection.clone() }
+    }
+
+    /// Visits the selection's parks, by pipeline, partition and offset.
+    pub fn walk<'a>(
+        &'a self,
+        selection: &Selection,
+        standings: &dyn Standings,
+        visit: impl FnMut(FoundPark<'a>),
+    ) -> Reach {
+        self.sort_out(selection, standings, visit, |_| {})
+    }
+
+    /// The next records that the selection's filter needs, and how many it needs in all.
+    pub fn unread(&self, selection: &Selection, standings: &dyn Standings) -> Option<(RecordsToRead, u64)> {
+        let mut next = None;
+        let reach = self.sort_out(
+            selection,
+            standings,
+            |_| {},
+            |FoundPark { pipeline, shelf, entry, .. }| {
+                let new =
+                    || RecordsToRead { pipeline, positions: Vec::new(), name: shelf.name.clone(), epoch: shelf.epoch };
+                let unread = next.get_or_insert_with(new);
+                if unread.pipeline == pipeline && unread.positions.len() < ROUND {
+                    unread.positions.push(entry.position);
+                }
+            },
+        );
+        Some((next?, reach.undecided))
+    }
+
+    fn sort_out<'a>(
+        &'a self,
+        selection: &Selection,
+        standings: &dyn Standings,
+        mut matching: impl FnMut(FoundPark<'a>),
+        mut undecided: impl FnMut(FoundPark<'a>),
+    ) -> Reach {
+        let mut reach = Reach::default();
+        let mut sieve = selection.search.as_ref().map(|search| (search.filter(), search.lock()));
+        for (pipeline, shelf) in self.shelves.iter().enumerate().filter(|(pipeline, _)| selection.covers(*pipeline)) {
+            let horizon = selection.horizon.as_ref().and_then(|horizon| horizon.0.get(pipeline));
+            let picked = picker(&selection.pick, pipeline);
+            for (&partition, lane) in
+                shelf.lanes.iter().filter(|_| horizon.is_none_or(|(epoch, _)| *epoch == shelf.epoch))
+            {
+                let end = horizon.map_or(i64::MAX, |(_, ends)| ends.get(&partition).copied().unwrap_or(0));
+                let mut judge = sieve.as_mut().map(|(filter, sieve)| sieve.judge(filter, (pipeline, shelf), partition));
+                for entry in
+                    lane.entries.iter().take_while(|entry| entry.position.offset < end).filter(|entry| picked(entry))
+                {
+                    let state = entry.state(pipeline, shelf, standings);
+                    reach.searched += 1;
+                    match judge.as_mut().map_or(Some(true), |judge| judge(entry, state)) {
+                        Some(true) => matching(FoundPark { pipeline, shelf, entry, state }),
+                        Some(false) => {}
+                        None => {
+                            reach.undecided += 1;
+                            undecided(FoundPark { pipeline, shelf, entry, state });
+                        }
+                    }
+                }
+            }
+            reach.unindexed += shelf.progress().map_or(0, |(read, all)| all - read);
+            reach.unlisted += unlisted(shelf, &selection.pick, pipeline);
+        }
+        reach
+    }
+}
+
+fn picker(pick: &Pick, pipeline: usize) -> Box<dyn Fn(&ParkEntry) -> bool + '_> {
+    match pick {
+        Pick::All => Box::new(|_| true),
+        Pick::Groups(groups) => {
+            let own: Vec<_> = groups.iter().filter(|group| group.pipeline == pipeline).collect();
+            Box::new(move |entry| own.iter().any(|group| group.holds(entry)))
+        }
+        Pick::Parks(parks) => Box::new(move |entry| parks.contains(&(pipeline, entry.position))),
+    }
+}
+
+fn unlisted(shelf: &PipelineIndex, pick: &Pick, pipeline: usize) -> u64 {
+    let may_be_picked = |reason| match pick {
+        Pick::All => true,
+        Pick::Groups(groups) => {
+            groups.iter().any(|group| group.pipeline == pipeline && group.may_hold_unlisted(reason))
+        }
+        Pick::Parks(_) => false,
+    };
+    shelf.unlisted_tallies(None).filter(|(reason, ..)| may_be_picked(*reason)).map(|(_, tally, _)| tally.count).sum()
+}

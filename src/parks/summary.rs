@@ -1,0 +1,95 @@
+//! One pipeline's parks in a few figures, for the Overview and the alerts.
+
+use std::sync::Arc;
+
+use super::names::{Symbol, TextColumn};
+use super::tally::is_unsettled;
+use super::{Index, ParkCounts, Retention, Standings, Unsettled};
+use crate::record::Millis;
+
+const MINUTE: Millis = 60_000;
+const MOST_REASONS: usize = 200;
+
+#[derive(Clone, Debug)]
+pub struct ReasonSummary {
+    pub reason: Arc<str>,
+    pub tally: ParkCounts,
+}
+
+#[derive(Clone, Debug)]
+pub struct Summary {
+    pub pipeline: String,
+    /// The offsets read, and all the offsets. `None` until the topic has been reached, when no figure means anything.
+    pub progress: Option<(u64, u64)>,
+    pub tally: ParkCounts,
+    /// `None` while the ledger cannot be read.
+    pub waiting: Option<u64>,
+    /// The parks past the index's limit. They are in the tallies, and not in `minutes` or `expiring`.
+    pub unlisted: u64,
+    /// The parks that failed in each of the last 60 minutes, counted back from now, oldest first.
+    pub minutes: [u32; 60],
+    /// The reasons with the most parks, the greatest first.
+    pub reasons: Vec<ReasonSummary>,
+    pub retention: Retention,
+    /// The parks that may need a replay, and that retention may delete within the span that was asked about.
+    pub expiring: ParkCounts,
+}
+
+impl Summary {
+    /// `None` while the ledger cannot be read.
+    pub fn unsettled(&self) -> Option<Unsettled> {
+        self.waiting.and(self.tally.unsettled())
+    }
+
+    /// When retention may delete the oldest park that may need a replay.
+    pub fn expires(&self) -> Option<Millis> {
+        self.retention.takes(self.tally.oldest_unsettled)
+    }
+
+    /// The parks of the last minute. `None` if some may not have been counted.
+    pub fn per_minute(&self) -> Option<u64> {
+        self.progress.filter(|_| self.unlisted == 0).map(|_| self.minutes[59].into())
+    }
+}
+
+impl Index {
+    pub fn summary(&self, pipeline: usize, standings: &dyn Standings, now: Millis, soon: Millis) -> Summary {
+        let shelf = &self.shelves[pipeline];
+        let names = &shelf.names[TextColumn::Reason as usize];
+        let (mut tallies, mut minutes, mut expiring) =
+            (vec![ParkCounts::default(); names.len()], [0; 60], ParkCounts::default());
+        for entry in shelf.entries() {
+            let (timestamp, state) = (entry.position.timestamp, entry.state(pipeline, shelf, standings));
+            tallies[entry.symbol(TextColumn::Reason) as usize].add(entry.failed_at, timestamp, state);
+            // A producer's clock may run a little ahead.
+            if let ago @ -59_999..3_600_000 = now.saturating_sub(entry.failed_at) {
+                minutes[59 - (ago / MINUTE) as usize] += 1;
+            }
+            let is_due = shelf.retention.takes(Some(timestamp)).is_some_and(|at| timestamp >= 0 && at <= now + soon);
+            if is_due && is_unsettled(state) {
+                expiring.add(entry.failed_at, timestamp, state);
+            }
+        }
+        for (reason, tally, current) in shelf.unlisted_tallies(standings.revision()) {
+            tallies[reason as usize].merge(tally, current);
+        }
+        let mut tally = ParkCounts::default();
+        tallies.iter().for_each(|part| tally.merge(part, true));
+        let named =
+            |(symbol, tally): (Symbol, ParkCounts)| ReasonSummary { reason: names.label(symbol).clone(), tally };
+        let mut reasons: Vec<_> = (0..).zip(tallies).filter(|(_, tally)| tally.count > 0).map(named).collect();
+        reasons.sort_by_key(|reason| std::cmp::Reverse(reason.tally.count));
+        reasons.truncate(MOST_REASONS);
+        Summary {
+            pipeline: shelf.name.to_string(),
+            progress: shelf.progress(),
+            waiting: standings.revision().and(shelf.progress()).and(tally.waiting()),
+            tally,
+            unlisted: shelf.unlisted(),
+            minutes,
+            reasons,
+            retention: shelf.retention,
+            expiring,
+        }
+    }
+}

@@ -1,0 +1,220 @@
+use std::collections::HashSet;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+
+use super::*;
+use crate::filter::Filter;
+use crate::pipeline::ParkKey;
+use crate::record::{Header, Millis, Record};
+use crate::vendors::posthog::PostHogFormat;
+
+const NOW: Millis = 1_772_700_000_000;
+
+/// A ledger at some revision, in which the parks at these offsets were replayed.
+struct Replayed(Option<u64>, HashSet<i64>);
+
+impl Standings for Replayed {
+    fn revision(&self) -> Option<u64> {
+        self.0
+    }
+
+    fn state(&self, _: usize, ParkKey { position, .. }: ParkKey) -> Option<ParkState> {
+        self.0.map(|_| if self.1.contains(&position.offset) { ParkState::Replayed } else { ParkState::Waiting })
+    }
+}
+
+fn empty_ledger() -> Replayed {
+    Replayed(Some(0), HashSet::new())
+}
+
+/// Every tenth is a mismatch, and the rest a timeout, for one of three teams, a minute apart up to `NOW`.
+fn park(offset: i64) -> Record<'static> {
+    let (step, reason) = match offset % 10 {
+        0 => ("parse", "team_id_header_mismatch".to_owned()),
+        _ => ("filter", format!("timeout after {offset}ms")),
+    };
+    let headers = vec![Header::new("dlq_step", step), Header::new("dlq_reason", reason)];
+    let body = format!(r#"{{"team_id":{},"event":"e","n":{offset}}}"#, 1 + offset % 3);
+    Record {
+        offset,
+        timestamp: NOW - (99 - offset) * 60_000,
+        headers,
+        value: Some(body.into_bytes().into()),
+        ..Record::default()
+    }
+}
+
+fn read(index: &mut Index, offsets: std::ops::Range<i64>, ledger: &Replayed) {
+    index.add(0, offsets.map(|offset| Decoded::new(&PostHogFormat, &park(offset))), ledger);
+}
+
+fn index(limit: u64) -> Index {
+    let mut index = Index::new(["posthog".to_owned()], limit);
+    index.shelves[0].set_offsets(0, 0, 100);
+    read(&mut index, 0..100, &empty_ledger());
+    index
+}
+
+fn groups(index: &Index, selection: &Selection, by: GroupBy, ledger: &Replayed) -> Groups {
+    index.groups(selection, (by, GroupSort::Count, false), 10, ledger, NOW)
+}
+
+fn counts(groups: &Groups) -> Vec<(&str, u64, Option<u64>)> {
+    groups.list.iter().map(|group| (&*group.key.label, group.tally.count, group.tally.waiting())).collect()
+}
+
+fn matching(text: &str) -> Selection {
+    Selection::matching(None, Some(Filter::parse(text, NOW).unwrap()))
+}
+
+fn offsets(index: &Index, selection: &Selection, ledger: &Replayed) -> (Vec<i64>, Reach) {
+    let mut found = Vec::new();
+    let reach = index.walk(selection, ledger, |park| found.push(park.entry.position.offset));
+    (found, reach)
+}
+
+#[test]
+fn a_group_has_its_counts_times_trend_tenants_and_expiry() {
+    let mut index = index(1000);
+    index.shelves[0].retention = Retention::For(1000);
+    let all = groups(&index, &Selection::default(), GroupBy::Reason, &Replayed(Some(1), [0, 1].into()));
+    assert_eq!(counts(&all), [("filter: timeout after <*>", 90, Some(89)), ("team_id_header_mismatch", 10, Some(9))]);
+    let group = &all.list[1];
+    assert_eq!((group.tally.first, group.tally.last), (park(0).timestamp, park(90).timestamp));
+    assert_eq!((group.trend.iter().sum::<u32>(), group.trend[0], group.trend[TREND - 1]), (10, 1, 0));
+    assert_eq!((group.tenants, &group.top_tenants[0]), (Some(3), &("1".into(), 4)));
+    assert_eq!(group.expires(), Some(park(10).timestamp + 1000));
+}
+
+#[test]
+fn regrouping_and_sorting() {
+    let (index, all, ledger) = (index(1000), Selection::default(), empty_ledger());
+    assert_eq!(counts(&groups(&index, &all, GroupBy::Hour, &ledger))[0], ("2026-03-05T07:00Z", 59, Some(59)));
+    assert_eq!(counts(&groups(&index, &all, GroupBy::Destination, &ledger)), [("(none)", 100, Some(100))]);
+    let by_name = index.groups(&all, (GroupBy::Tenant, GroupSort::Name, true), 2, &ledger, NOW);
+    assert_eq!((counts(&by_name), by_name.count), (vec![("3", 33, Some(33)), ("2", 33, Some(33))], 3));
+    let rows = index.rows(&all, (RowSort::Tenant, false), 2, &ledger);
+    assert_eq!(rows.list.iter().map(|row| row.position.offset).collect::<Vec<_>>(), [99, 96]);
+}
+
+#[test]
+fn without_a_ledger_waiting_is_unknown() {
+    let (index, ledger) = (index(1000), Replayed(None, HashSet::new()));
+    let all = groups(&index, &Selection::default(), GroupBy::Step, &ledger);
+    assert_eq!((all.waiting, counts(&all)), (None, vec![("filter", 90, None), ("parse", 10, None)]));
+    assert_eq!(index.summary(0, &ledger, NOW, 0).waiting, None);
+}
+
+#[test]
+fn past_the_limit_counts_stay_true_and_a_selection_says_what_it_lacks() {
+    let (mut index, all) = (index(25), Selection::default());
+    let by_reason = groups(&index, &all, GroupBy::Reason, &empty_ledger());
+    assert_eq!(
+        counts(&by_reason),
+        [("filter: timeout after <*>", 90, Some(90)), ("team_id_header_mismatch", 10, Some(10))]
+    );
+    assert_eq!(
+        counts(&groups(&index, &all, GroupBy::Step, &empty_ledger()))[0],
+        ("(past the limit, not listed)", 75, Some(75))
+    );
+    let mismatches = Selection { pick: Pick::Groups(vec![by_reason.list[1].key()]), ..all.clone() };
+    let (listed, reach) = offsets(&index, &mismatches, &empty_ledger());
+    assert_eq!((listed, reach.unlisted), (vec![0, 10, 20], 7));
+
+    let later = Replayed(Some(1), [50].into());
+    assert_eq!(groups(&index, &all, GroupBy::Reason, &later).waiting, None);
+    index.shelves[0].recount(1);
+    read(&mut index, 0..100, &later);
+    assert_eq!(groups(&index, &all, GroupBy::Reason, &later).waiting, Some(99));
+
+    index.shelves[0].set_offsets(0, 60, 100);
+    read(&mut index, 60..100, &later);
+    assert_eq!((index.shelves[0].listed(), index.shelves[0].unlisted()), (25, 15));
+}
+
+#[test]
+fn a_selection_stops_at_its_horizon() {
+    let mut index = index(1000);
+    let seen = index.bounded(&Selection::default());
+    read(&mut index, 100..110, &empty_ledger());
+    assert_eq!(offsets(&index, &seen, &empty_ledger()).0.len(), 100);
+    index.shelves[0].clear();
+    index.shelves[0].set_offsets(0, 0, 5);
+    read(&mut index, 0..5, &empty_ledger());
+    assert!(offsets(&index, &seen, &empty_ledger()).0.is_empty());
+}
+
+#[test]
+fn a_filter_on_bodies_reads_only_what_the_index_leaves_open_and_follows_states() {
+    let (index, selection) = (index(1000), matching("step = parse and .n >= 70 and state = waiting"));
+    let (found, reach) = offsets(&index, &selection, &empty_ledger());
+    assert_eq!((found.len(), reach.undecided), (0, 10));
+    let (unread, _) = index.unread(&selection, &empty_ledger()).unwrap();
+    for position in &unread.positions {
+        selection.search.as_ref().unwrap().learn(&unread, *position, Some((&park(position.offset), &PostHogFormat)));
+    }
+    assert_eq!(offsets(&index, &selection, &empty_ledger()).0, [70, 80, 90]);
+    assert_eq!(offsets(&index, &selection, &Replayed(Some(1), [80].into())).0, [70, 90]);
+}
+
+#[test]
+fn a_name_too_long_for_the_index_is_judged_from_its_record() {
+    let (mut index, mut long) = (index(1000), park(100));
+    long.headers.push(Header::new("dlq_hog_flow_ids", "x,".repeat(2000) + "flow-9"));
+    index.add(0, [Decoded::new(&PostHogFormat, &long)], &empty_ledger());
+    assert_eq!(index.unread(&matching("workflow = flow-9"), &empty_ledger()).unwrap().0.positions, [long.position()]);
+}
+
+#[test]
+fn the_summary_counts_minutes_and_what_retention_takes_soon() {
+    let mut index = index(1000);
+    index.shelves[0].retention = Retention::For(100 * 60_000);
+    let summary = index.summary(0, &Replayed(Some(1), [0].into()), NOW, 5 * 60_000);
+    assert_eq!(
+        (summary.per_minute(), summary.minutes, summary.expiring.count, summary.waiting),
+        (Some(1), [1; 60], 4, Some(99))
+    );
+}
+
+#[test]
+fn a_summary_keeps_markup_in_code_spans() {
+    let (mut index, mut odd) = (Index::new(["posthog".to_owned()], 10), park(0));
+    odd.headers[1] = Header::new("dlq_reason", "@here a|b \x1b[2J");
+    index.shelves[0].set_offsets(0, 0, 1);
+    index.add(0, [Decoded::new(&PostHogFormat, &odd)], &empty_ledger());
+    let all = groups(&index, &Selection::default(), GroupBy::Reason, &empty_ledger());
+    let summary = export::markdown(&all, "prod", &Selection::default(), NOW);
+    assert!(summary.contains(r"| 1 | 1 | `posthog` | `parse: @here a\|b \x1b[<*>` | 1: `1` |"), "{summary}");
+}
+
+fn restored(object: &serde_json::Value, name: &str) -> Option<Vec<u8>> {
+    let encoded = object[format!("{name}_base64")].as_str().map(|text| BASE64_STANDARD.decode(text).unwrap());
+    encoded.or(object[name].as_str().map(Vec::from))
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 1000, rng_seed: RngSeed::Fixed(7), ..Config::default() })]
+
+    #[test]
+    fn an_export_keeps_every_byte(record in crate::pipeline::tests::any_record()) {
+        let decoded = Decoded::new(&PostHogFormat, &record);
+        let line = export::line("t", &record, Some(export::About { pipeline: "p", format: &PostHogFormat, decoded: &decoded, state: None }));
+        prop_assert!(!line.chars().any(crate::record::text::is_unsafe));
+        let json: serde_json::Value = serde_json::from_str(&line).unwrap();
+        let header = |header| Header { name: restored(header, "name").unwrap().into(), value: restored(header, "value").map(Into::into) };
+        let back = Record {
+            key: restored(&json, "key").map(Into::into),
+            value: restored(&json, "value").map(Into::into),
+            headers: json["headers"].as_array().unwrap().iter().map(header).collect(),
+            ..Record::default()
+        };
+        prop_assert_eq!(back, record);
+    }
+
+    #[test]
+    fn no_text_panics_the_shape(error in r#"(?s)(.|["'`{}\\]|=\(|[0-9]+[.:,-]|status | at |https://){0,40}"#) {
+        prop_assert!(shape::shape(&error).chars().count() <= 241);
+    }
+}

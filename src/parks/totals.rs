@@ -1,0 +1,89 @@
+//! Groups while they are being counted, laid out for one quick pass over a million parks.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use super::ParkCounts;
+use super::names::{NONE, OTHER, Symbol};
+use crate::pipeline::Hazard;
+use crate::record::Millis;
+
+pub struct GroupTotals {
+    pub pipeline: usize,
+    pub id: i64,
+    pub tally: ParkCounts,
+    pub unlisted: u64,
+    pub recent: u64,
+    pub hazards: Option<(u64, &'static Hazard)>,
+    /// Its part of the members, once they are sorted, and the tenants in that.
+    pub members: Range<usize>,
+    pub tenants: Option<u64>,
+}
+
+#[derive(Default)]
+pub struct AllGroupTotals {
+    pub heaps: Vec<GroupTotals>,
+    slots: HashMap<(usize, i64), u32>,
+    /// The slots of recent ids, which spare most parks a hashing.
+    cache: Vec<u32>,
+}
+
+impl AllGroupTotals {
+    pub fn slot(&mut self, pipeline: usize, id: i64) -> u32 {
+        self.cache.resize(4096, u32::MAX);
+        let cached = &mut self.cache[id as usize % 4096];
+        if self.heaps.get(*cached as usize).is_none_or(|heap| (heap.pipeline, heap.id) != (pipeline, id)) {
+            *cached = *self.slots.entry((pipeline, id)).or_insert_with(|| {
+                let (tally, members) = Default::default();
+                let heap =
+                    GroupTotals { pipeline, id, tally, members, unlisted: 0, recent: 0, hazards: None, tenants: None };
+                self.heaps.push(heap);
+                self.heaps.len() as u32 - 1
+            });
+        }
+        *cached
+    }
+}
+
+/// A park's group, its tenant and its age in seconds, packed in that order so that a million sort quickly.
+#[derive(Clone, Copy, Debug)]
+pub struct PackedPark(u64);
+
+impl PackedPark {
+    /// Enough for twice the longest trend, and for every name of a column.
+    const AGE_BITS: u32 = 24;
+    const TENANT_BITS: u32 = 17;
+
+    pub fn new(slot: u32, tenant: Symbol, age: Millis) -> Self {
+        let age = (age / 1000).clamp(0, (1 << Self::AGE_BITS) - 1) as u64;
+        Self((u64::from(slot) << Self::TENANT_BITS | u64::from(tenant)) << Self::AGE_BITS | age)
+    }
+
+    pub fn slot(self) -> usize {
+        (self.0 >> (Self::AGE_BITS + Self::TENANT_BITS)) as usize
+    }
+
+    pub fn tenant(self) -> Symbol {
+        (self.0 >> Self::AGE_BITS & ((1 << Self::TENANT_BITS) - 1)) as Symbol
+    }
+
+    pub fn age(self) -> Millis {
+        (self.0 & ((1 << Self::AGE_BITS) - 1)) as Millis * 1000
+    }
+}
+
+pub fn tenants(members: &[PackedPark]) -> impl Iterator<Item = (Symbol, u64)> {
+    members.chunk_by(|a, b| a.tenant() == b.tenant()).map(|run| (run[0].tenant(), run.len() as u64))
+}
+
+pub fn count_tenants(heaps: &mut [GroupTotals], members: &mut [PackedPark]) {
+    members.sort_unstable_by_key(|member| member.0 >> PackedPark::AGE_BITS);
+    let mut start = 0;
+    for run in members.chunk_by(|a, b| a.slot() == b.slot()) {
+        let heap = &mut heaps[run[0].slot()];
+        let named = tenants(run).filter(|(tenant, _)| *tenant != NONE).count() as u64;
+        let is_known = named > 0 && heap.unlisted == 0 && tenants(run).all(|(tenant, _)| tenant != OTHER);
+        (heap.members, heap.tenants) = (start..start + run.len(), is_known.then_some(named));
+        start += run.len();
+    }
+}

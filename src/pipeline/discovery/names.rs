@@ -1,0 +1,206 @@
+//! Which pipelines a cluster has, judged by the names of its topics and groups.
+
+use std::collections::BTreeSet;
+
+use crate::pipeline::{Pipeline, Preset, Route};
+
+/// A pipeline that a cluster seems to have.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FoundPipeline {
+    pub preset: &'static str,
+    /// Sets it apart from others of its preset. May be empty.
+    pub label: String,
+    pub names: Vec<FoundName>,
+}
+
+/// One key of a pipeline's table.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FoundName {
+    pub key: &'static str,
+    /// `None` where only the user can know.
+    pub value: Option<String>,
+    /// Why the user should check it.
+    pub doubt: Option<String>,
+}
+
+impl FoundName {
+    fn sure(key: &'static str, value: &str) -> Self {
+        Self { key, value: Some(value.to_owned()), doubt: None }
+    }
+
+    /// The group among `readers`, which are the likely ones that have commits. `usual` is the preset's name for it.
+    fn group(readers: &[&String], usual: Option<String>) -> Self {
+        let chosen = readers.iter().find(|reader| Some(**reader) == usual.as_ref()).or(readers.first());
+        let others: Vec<&str> =
+            readers.iter().filter(|reader| Some(*reader) != chosen).map(|other| other.as_str()).collect();
+        let doubt = match (chosen, others.is_empty()) {
+            (None, _) => Some("no such group was seen to commit on the topic".into()),
+            (Some(_), false) => Some(format!("these commit on the topic too: {}", others.join(", "))),
+            (Some(_), true) => None,
+        };
+        Self { key: "group", value: chosen.map(|group| (*group).clone()).or(usual), doubt }
+    }
+}
+
+impl FoundPipeline {
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.names.iter().find(|name| name.key == key)?.value.as_deref()
+    }
+}
+
+/// What a login can see of a cluster.
+pub struct ClusterNames<'a> {
+    pub topics: &'a BTreeSet<String>,
+    pub groups: &'a [String],
+    /// Whether a group has commits on a topic.
+    pub reads: &'a dyn Fn(&str, &str) -> bool,
+}
+
+/// Installations differ in case, and in `-` against `_`.
+fn plain(name: &str) -> String {
+    name.to_ascii_lowercase().replace('-', "_")
+}
+
+impl ClusterNames<'_> {
+    /// The pipelines whose input is named as the preset's, give or take a prefix or suffix that all their topics share.
+    pub fn by_input(&self, preset: &Preset) -> Vec<FoundPipeline> {
+        let Some(usual) = preset.topic else { return Vec::new() };
+        let with_affixes = self.topics.iter().filter_map(|topic| {
+            let at = plain(topic).find(&plain(usual))?;
+            let affixes = (topic.get(..at)?, topic.get(at + usual.len()..)?);
+            let found = self.pipeline(preset, topic, affixes);
+            // An input's name and a suffix is as often a companion of that input, such as its retry topic.
+            let has_dead_letters = found.get("dlq_topic").is_some_and(|dlq| self.topics.contains(dlq));
+            (affixes.1.is_empty() || has_dead_letters).then_some(found)
+        });
+        with_affixes.collect()
+    }
+
+    /// A topic of another prefix is never taken: it would join one environment's parks to another's input.
+    fn pipeline(&self, preset: &Preset, topic: &str, (prefix, suffix): (&str, &str)) -> FoundPipeline {
+        let sibling =
+            |key, usual: &str, if_absent: &str| self.topic(key, &format!("{prefix}{usual}{suffix}"), if_absent);
+        let mut names = vec![self.topic("topic", topic, ABSENT), self.group(topic, (preset.group)(topic))];
+        let elsewhere = "not on this cluster: rename it, or add its cluster and set `dlq_cluster`";
+        names.extend((preset.dlq_topic)(preset.topic).map(|usual| sibling("dlq_topic", &usual, elsewhere)));
+        match &preset.route {
+            Route::Input { enriched, expanded } => {
+                names.extend([
+                    sibling("enriched_topic", enriched, ABSENT),
+                    sibling("expanded_topic", expanded, NO_EXPANDED),
+                ]);
+            }
+            Route::Staged { topic, worker_group, .. } => {
+                let own = format!("{prefix}{worker_group}{suffix}");
+                names.push(sibling("staging_topic", topic, "not there yet: `init --create-topics` makes it"));
+                names.push(FoundName::sure(
+                    "worker_group",
+                    if self.groups.contains(&own) { &own } else { worker_group },
+                ));
+            }
+            Route::Origin => {}
+        }
+        FoundPipeline { preset: preset.name, label: format!("{prefix}{suffix}"), names }
+    }
+
+    /// A pipeline that the user described, with a doubt on each name that the cluster does not bear out.
+    pub fn as_given(&self, preset: &Preset, pipeline: &Pipeline) -> FoundPipeline {
+        let mut names = Vec::new();
+        match (&pipeline.topic, &pipeline.group) {
+            (Some(topic), group) if *group == (preset.group)(topic) => names.push(self.group(topic, group.clone())),
+            (_, Some(group)) => names.push(FoundName::sure("group", group)),
+            (_, None) => names.push(FoundName::group(&[], None)),
+        }
+        let mut topics = vec![("dlq_topic", &pipeline.dlq_topic)];
+        topics.extend(pipeline.topic.iter().map(|topic| ("topic", topic)));
+        match &pipeline.route {
+            Route::Input { enriched, expanded } => {
+                topics.extend([("enriched_topic", enriched), ("expanded_topic", expanded)])
+            }
+            Route::Staged { topic, .. } => topics.push(("staging_topic", topic)),
+            Route::Origin => {}
+        }
+        let why = |key| if key == "expanded_topic" { NO_EXPANDED } else { ABSENT };
+        let doubt = |key, topic: &String| (!self.topics.contains(topic)).then(|| why(key).to_owned());
+        names.extend(
+            topics
+                .into_iter()
+                .map(|(key, topic)| FoundName { doubt: doubt(key, topic), ..FoundName::sure(key, topic) }),
+        );
+        FoundPipeline { preset: preset.name, label: String::new(), names }
+    }
+
+    fn topic(&self, key: &'static str, expected: &str, if_absent: &str) -> FoundName {
+        let alike = || self.topics.iter().find(|topic| plain(topic) == plain(expected));
+        match self.topics.get(expected).or_else(alike) {
+            Some(topic) => FoundName::sure(key, topic),
+            None => FoundName { doubt: Some(if_absent.into()), ..FoundName::sure(key, expected) },
+        }
+    }
+
+    fn group(&self, topic: &str, usual: Option<String>) -> FoundName {
+        let alike = |group: &&String| {
+            usual
+                .as_ref()
+                .is_some_and(|usual| group.contains(usual) || (usual.ends_with(topic) && group.ends_with(topic)))
+        };
+        // A login that may not list groups can still ask about one by name.
+        let likely: BTreeSet<&String> = self.groups.iter().filter(alike).chain(&usual).collect();
+        FoundName::group(
+            &likely.into_iter().filter(|group| (self.reads)(group, topic)).collect::<Vec<_>>(),
+            usual.clone(),
+        )
+    }
+
+    /// A pipeline that replays to where its parks came from. A park may have named that `origin`, and the group that `failed`.
+    pub fn by_dead_letters(&self, preset: &Preset, dlq: &str, origin: &str, failed: Option<&str>) -> FoundPipeline {
+        let group = match failed.filter(|failed| (self.reads)(failed, origin)) {
+            Some(failed) => FoundName::sure("group", failed),
+            None => {
+                let readers: Vec<_> = self.groups.iter().filter(|group| (self.reads)(group, origin)).collect();
+                let FoundName { key, value, doubt } = FoundName::group(&readers, None);
+                let gone =
+                    failed.map(|failed| format!("the parks name the group {failed}, which has no commits on {origin}"));
+                FoundName { key, value: value.filter(|_| gone.is_none()), doubt: gone.or(doubt) }
+            }
+        };
+        FoundPipeline {
+            preset: preset.name,
+            label: dlq.to_owned(),
+            names: vec![FoundName::sure("dlq_topic", dlq), group],
+        }
+    }
+}
+
+const NO_EXPANDED: &str = "not on this cluster, as is right for the newest Lago; only partial backfills need it";
+const ABSENT: &str = "not on this cluster, or hidden from this login";
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::pipeline::presets;
+
+    fn recognise(topics: &[&str], readers: &[&str]) -> Vec<FoundPipeline> {
+        let topics = topics.iter().map(|topic| topic.to_string()).collect();
+        let groups: Vec<String> = readers.iter().chain(&["idle_events_raw"]).map(|group| group.to_string()).collect();
+        let names = ClusterNames { topics: &topics, groups: &groups, reads: &|group, _| readers.contains(&group) };
+        presets().iter().flat_map(|preset| names.by_input(preset)).collect()
+    }
+
+    #[test]
+    fn another_spelling_is_recognised_with_its_own_group() {
+        let found =
+            recognise(&["events_raw", "events_raw_retry", "events-dead-letter"], &["clickhouse", "prod_events_raw"]);
+        assert_eq!(found.len(), 1);
+        assert_eq!(found[0].get("dlq_topic"), Some("events-dead-letter"));
+        assert_eq!(found[0].names[1], FoundName::sure("group", "prod_events_raw"));
+    }
+
+    #[test]
+    fn two_environments_never_share_a_topic() {
+        let found = recognise(&["events-raw", "events_dead_letter", "staging.events-raw"], &[]);
+        assert_eq!(found[0].get("dlq_topic"), Some("events_dead_letter"));
+        assert_eq!(found[1].get("dlq_topic"), Some("staging.events_dead_letter"));
+        assert!(found[1].names.iter().any(|name| name.key == "dlq_topic" && name.doubt.is_some()));
+    }
+}

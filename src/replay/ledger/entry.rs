@@ -1,0 +1,214 @@
+//! The ledger's entries. They hold positions and hashes, never an event's body or a secret.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Cursor, Dlq, Ends, Listed, Plan, RecordState};
+use crate::record::Millis;
+
+/// The format that this release writes, and the newest that it reads.
+pub const VERSION: u32 = 2;
+
+/// How many parks one `listed` entry holds, which keeps it near 250 KB.
+const PARKS_PER_ENTRY: usize = 4000;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    pub v: u32,
+    /// The writer's wall clock. It is shown, and never decides anything.
+    pub at: Millis,
+    /// The run, or the dismissal.
+    pub id: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<Who>,
+    /// The offset of the claim that a holder writes under.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub claim: Option<i64>,
+    /// Rises with each entry under a claim, so that one which was given up for lost cannot count if it lands later.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seq: Option<u64>,
+    pub event: Event,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Who {
+    pub user: String,
+    pub host: String,
+    pub pid: u32,
+}
+
+impl fmt::Display for Who {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}@{}", self.user, self.host)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    /// One part of the parks of the `planned`, `dismissed` or `restored` entry that follows.
+    Listed {
+        part: u32,
+        events: Vec<Listed>,
+    },
+    /// `seen` is how much of the ledger the planner had read.
+    Planned {
+        plan: Box<Plan>,
+        note: String,
+        parts: u32,
+        seen: i64,
+    },
+    Dismissed {
+        #[serde(flatten)]
+        dlq: Dlq,
+        note: String,
+        parts: u32,
+    },
+    Restored {
+        #[serde(flatten)]
+        dlq: Dlq,
+        note: String,
+        parts: u32,
+    },
+    /// `after` is the last entry of any holder that the claimant saw. `token` tells it that the claim is its own.
+    Claimed {
+        after: Option<i64>,
+        token: u64,
+        lease_ms: u64,
+        delivery_timeout_ms: u64,
+    },
+    Heartbeat,
+    Released,
+    /// A batch runs from the run's cursor to `to`. `ids` are the targets' topic ids.
+    Sending {
+        to: Cursor,
+        records: u64,
+        ends: Ends,
+        ids: BTreeMap<String, String>,
+        /// The holder has read the target up to `ends`, and nothing else has replayed an event that is still to go.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        clear: bool,
+    },
+    /// The batch in flight is in doubt, and its holder has long been waiting for proof of what arrived.
+    AwaitingProof,
+    /// The batch ended at `to`, which may be short of its plan. Its records lie below `until` on the targets.
+    Sent {
+        to: Cursor,
+        until: Ends,
+        marks: Vec<Mark>,
+    },
+    Outcomes {
+        batch: u32,
+        marks: Vec<Mark>,
+    },
+    /// These slots had settled as processed, and then parked again after all.
+    ParkedLate {
+        slots: Vec<u32>,
+    },
+    /// The replay worker's commits on the dead-letter topic itself, which Kafka forgets once the worker is idle.
+    WorkerPassed {
+        passed: Vec<i64>,
+    },
+    Canary {
+        passed: bool,
+    },
+    Rate {
+        rate: u32,
+    },
+    Hook {
+        hook: HookKind,
+        ok: bool,
+        status: String,
+    },
+    Paused {
+        guard: Option<Guard>,
+        why: String,
+    },
+    /// Lifts the pause at the offset `pause`, and no later one.
+    Resumed {
+        pause: i64,
+        skip_canary: bool,
+    },
+    Aborted {
+        note: String,
+    },
+    /// The source is used up, and every record is settled.
+    Finished,
+    /// The holder of an aborted run has searched the target for late records.
+    Audited,
+    /// Records that arrived after they were given up for lost. `origins` may list only the first of them.
+    Doubled {
+        records: u64,
+        origins: Vec<String>,
+        slots: Vec<u32>,
+    },
+}
+
+impl Event {
+    /// The `listed` entries that carry `events`.
+    pub fn list(events: &[Listed]) -> Vec<Self> {
+        let mut parts: Vec<Vec<Listed>> = Vec::new();
+        let mut room = 0;
+        for event in events {
+            // An event with very many parks is still one element. Its parks are 30 bytes each, and its recipients 11.
+            let size = event.parks.len() + event.recipients.len().div_ceil(4);
+            if room < size.min(PARKS_PER_ENTRY) {
+                parts.push(Vec::new());
+                room = PARKS_PER_ENTRY;
+            }
+            room = room.saturating_sub(size);
+            parts.last_mut().into_iter().for_each(|part| part.push(event.clone()));
+        }
+        (0..).zip(parts).map(|(part, events)| Self::Listed { part, events }).collect()
+    }
+}
+
+/// Some records of one batch that reached a state.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Mark {
+    pub state: RecordState,
+    pub records: u64,
+    /// Those that are among the run's listed parks, as ranges of their places: the first, and one past the last.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub slots: Vec<(u32, u32)>,
+    /// A backfill's exceptions. It may list only the first of them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub origins: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub why: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum HookKind {
+    Start,
+    Stop,
+}
+
+impl fmt::Display for HookKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if *self == Self::Start { "start" } else { "stop" })
+    }
+}
+
+/// What paused a run, where no person did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Guard {
+    Canary,
+    /// The canary did not fail, but a person has to judge it.
+    Review,
+    Reparks,
+    Valueless,
+    Stalled,
+    Lag,
+    Outcomes,
+    /// A source or the target failed.
+    Fault,
+    Hook,
+    NoWorker,
+    WorkerStuck,
+    WrongTopic,
+}

@@ -1,0 +1,229 @@
+//! The fold of all entries: runs, dismissals, and who was first.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::dlq::ByPark;
+use super::{Dlq, Entry, Event, Listed, Plan, RecordState, Run, Standing, Twins, VERSION, Who};
+use crate::pipeline::ParkKey;
+use crate::record::{Identity, Millis, Position, text};
+
+/// Every park is looked up here after each change, and the standard hasher would be most of that time.
+pub(super) type HashMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;
+
+/// An entry that this release cannot fold. What follows it cannot be trusted either.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum UnreadableEntry {
+    #[error(
+        "the entry at offset {offset} has format version {version}, and this parkwatch reads up to {VERSION}; upgrade parkwatch"
+    )]
+    Newer { offset: i64, version: u64 },
+    #[error(
+        "the record at offset {offset} is no ledger entry; look at it with `parkwatch tail`, and if parkwatch did not \
+         write it, set `skip = [{offset}]` under [ledger] in the profile"
+    )]
+    Foreign { offset: i64 },
+}
+
+#[derive(Clone, Debug, serde::Serialize)]
+pub struct Dismissal {
+    pub id: String,
+    /// Whether this undid earlier dismissals.
+    pub undo: bool,
+    pub at: Millis,
+    pub offset: i64,
+    pub by: Who,
+    #[serde(flatten)]
+    pub dlq: Dlq,
+    pub note: String,
+    /// The parks that it changed. Any that a run held were left alone.
+    pub parks: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Ledger {
+    /// The offset after the last entry that was folded.
+    next: i64,
+    pub(super) runs: Vec<Run>,
+    run_of: HashMap<String, usize>,
+    /// Plans that lost a race, and why.
+    refused: HashMap<String, String>,
+    /// The parts of plans and dismissals whose last entry has not come.
+    parts: HashMap<String, BTreeMap<u32, Vec<Listed>>>,
+    /// The run and the slot that last listed each identity.
+    pub(super) latest: HashMap<Identity, (u32, u32)>,
+    dismissals: Vec<Dismissal>,
+    /// The run and the slot that last listed each park.
+    pub(super) listed: ByPark<(u32, u32)>,
+    /// Each dismissed park's dismissal.
+    pub(super) dismissed: ByPark<usize>,
+}
+
+impl Entry {
+    pub fn decode(offset: i64, bytes: &[u8]) -> Result<Self, UnreadableEntry> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            v: u64,
+        }
+        match serde_json::from_slice::<Self>(bytes) {
+            Ok(entry) if (1..=VERSION).contains(&entry.v) => Ok(entry),
+            _ => match serde_json::from_slice(bytes) {
+                Ok(Versioned { v }) if v > u64::from(VERSION) => Err(UnreadableEntry::Newer { offset, version: v }),
+                _ => Err(UnreadableEntry::Foreign { offset }),
+            },
+        }
+    }
+}
+
+impl Ledger {
+    pub fn next_offset(&self) -> i64 {
+        self.next
+    }
+
+    /// Oldest first.
+    pub fn runs(&self) -> &[Run] {
+        &self.runs
+    }
+
+    pub fn run(&self, id: &str) -> Option<&Run> {
+        self.runs.get(*self.run_of.get(id)?)
+    }
+
+    /// Why the plan of this id became no run.
+    pub fn refusal(&self, id: &str) -> Option<&str> {
+        self.refused.get(id).map(String::as_str)
+    }
+
+    pub fn dismissals(&self) -> &[Dismissal] {
+        &self.dismissals
+    }
+
+    pub fn dismissal_of(&self, dlq: &Dlq, park: Position) -> Option<&Dismissal> {
+        self.dismissals.get(*self.dismissed.get(dlq, park)?)
+    }
+
+    /// Counts parks against a run that nobody holds, and so nobody can record them for. Only this process knows.
+    pub fn note_late_parks(&mut self, id: &str, slots: &[u32]) {
+        if let Some(run) = self.run_of.get(id).map(|run| &mut self.runs[*run]).filter(|run| run.holder.is_none()) {
+            run.park_late(slots);
+        }
+    }
+
+    /// As `note_late_parks`, for records that reached the target after their run had searched it for the last time.
+    pub fn note_late_records(&mut self, id: &str, origins: Vec<String>, slots: &[u32]) {
+        if let Some(run) = self.run_of.get(id).map(|run| &mut self.runs[*run]).filter(|run| run.holder.is_none()) {
+            run.double(0, origins, slots);
+        }
+    }
+
+    pub fn apply(&mut self, offset: i64, entry: Entry) {
+        self.next = offset + 1;
+        if let Some(run) = self.run_of.get(&entry.id) {
+            return self.runs[*run].apply(offset, entry);
+        }
+        // A writer that got no acknowledgement writes again, so any of these may come twice.
+        if self.refused.contains_key(&entry.id) || self.dismissals.iter().any(|earlier| earlier.id == entry.id) {
+            return;
+        }
+        match entry.event {
+            Event::Listed { part, events } => drop(self.parts.entry(entry.id).or_default().insert(part, events)),
+            Event::Planned { ref plan, ref note, parts, seen } => {
+                let events = self.take_parts(&entry.id, parts);
+                match events.and_then(|events| self.check(plan, &events, seen).map(|()| events)) {
+                    Ok(events) => {
+                        let plan = Plan { version: entry.v, ..Plan::clone(plan) };
+                        self.add(Run::new(offset, &entry, plan, note.clone(), seen), events)
+                    }
+                    Err(why) => drop(self.refused.insert(entry.id, why)),
+                }
+            }
+            Event::Dismissed { ref dlq, ref note, parts } | Event::Restored { ref dlq, ref note, parts } => {
+                let undo = matches!(entry.event, Event::Restored { .. });
+                let (id, by) = (entry.id.clone(), entry.by.unwrap_or_default());
+                let dismissal =
+                    Dismissal { id, offset, undo, at: entry.at, by, dlq: dlq.clone(), note: note.clone(), parks: 0 };
+                match self.take_parts(&entry.id, parts) {
+                    Ok(events) => self.dismiss(dismissal, &events),
+                    Err(why) => drop(self.refused.insert(entry.id, why)),
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn take_parts(&mut self, id: &str, count: u32) -> Result<Vec<Listed>, String> {
+        let parts = self.parts.remove(id).unwrap_or_default();
+        if !parts.keys().copied().eq(0..count) {
+            return Err("a part of its list did not reach the ledger".into());
+        }
+        Ok(parts.into_values().flatten().collect())
+    }
+
+    /// Why a plan cannot become a run, if it cannot. The confirmation covered the whole plan, so none of it goes.
+    pub fn check(&self, plan: &Plan, events: &[Listed], seen: i64) -> Result<(), String> {
+        if let Some(backfill) = &plan.backfill {
+            let overlaps = |run: &&Run| {
+                let theirs = run.plan.backfill.as_ref().filter(|_| run.plan.shares_targets(plan));
+                theirs.is_some_and(|theirs| theirs.scope.overlaps(&backfill.scope))
+            };
+            let is_rival = |run: &&Run| {
+                let sent_since = run.batches.last().is_some_and(|(offset, ..)| *offset >= seen);
+                run.holds(RecordState::Planned) || !run.unsettled.is_empty() || sent_since
+            };
+            if let Some(run) = self.runs.iter().filter(overlaps).find(is_rival) {
+                return Err(format!("it overlaps the backfill {}", run.describe_hold()));
+            }
+        }
+        for event in events {
+            let Some(identity) = event.identity.filter(|_| !event.parks.is_empty()) else {
+                return Err("it lists an event without an identity or a park".into());
+            };
+            for (run, _, slot) in event.parks.iter().flat_map(|park| self.listings_of(&plan.dlq, *park, identity)) {
+                let sent_since = run.batches.get(slot.batch as usize).is_some_and(|(offset, ..)| *offset >= seen);
+                if run.holds(slot.state) || (sent_since && slot.state != RecordState::Planned) {
+                    return Err(format!("its parks belong to the run {}", run.describe_hold()));
+                }
+            }
+            if let Some(dismissal) = event.parks.iter().find_map(|park| self.dismissal_of(&plan.dlq, *park)) {
+                return Err(format!("{} dismissed some of its parks", dismissal.by));
+            }
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, mut run: Run, events: Vec<Listed>) {
+        let (number, listed) = (self.runs.len() as u32, self.listed.of(&run.plan.dlq));
+        run.list(events, |place, identity, parks| {
+            listed.extend(parks.iter().map(|park| (*park, (number, place))));
+            self.latest.insert(identity, (number, place))
+        });
+        self.run_of.insert(run.id.clone(), self.runs.len());
+        self.runs.push(run);
+    }
+
+    fn dismiss(&mut self, mut dismissal: Dismissal, events: &[Listed]) {
+        let (dlq, number) = (&dismissal.dlq, self.dismissals.len());
+        for (event, position) in events.iter().flat_map(|event| event.parks.iter().map(move |park| (event, *park))) {
+            let park = ParkKey { position, identity: event.identity.unwrap_or(Identity::of(&[])), recipients: None };
+            dismissal.parks += u64::from(match self.standing(dlq, Twins::Separate, park) {
+                _ if dismissal.undo => self.dismissed.remove(dlq, position),
+                Standing::Waiting | Standing::Unknown(_) => self.dismissed.of(dlq).insert(position, number).is_none(),
+                _ => false,
+            });
+        }
+        self.dismissals.push(dismissal);
+    }
+}
+
+impl Run {
+    /// Such as "r-7f3a12, held by oncall@web-1".
+    pub fn describe_hold(&self) -> String {
+        let state = match &self.holder {
+            Some(holder) => format!("held by {} (process {})", holder.who, holder.who.pid),
+            None if self.pause.is_some() && !self.aborted => format!("which is paused, and was started by {}", self.by),
+            None => format!("started by {}", self.by),
+        };
+        text::clean(&format!("{}, {state}", self.id)).into_owned()
+    }
+}

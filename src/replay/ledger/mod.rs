@@ -1,0 +1,23 @@
+//! The ledger: versioned entries in one partition, and the state that is their fold.
+//!
+//! The partition's order settles every race. `docs/ledger.md` describes the format, which later releases must open.
+
+pub mod dlq;
+mod entry;
+mod fold;
+mod plan;
+mod run;
+#[cfg(test)]
+mod sample_tests;
+mod standing;
+mod state;
+#[cfg(test)]
+pub(crate) mod tests;
+
+pub use dlq::{ClusterName, Dlq};
+pub use entry::{Entry, Event, Guard, HookKind, Mark, VERSION, Who};
+pub use fold::{Dismissal, Ledger, UnreadableEntry};
+pub use plan::{Backfill, BackfillSource, Cursor, DoneWhen, Ends, FollowedGroup, Listed, Plan, Retry, Rider, Scope};
+pub use run::{Batch, Claim, Pause, Run, Slot, TrailStep};
+pub use standing::{Standing, Twins, raise};
+pub use state::{Counts, RecordState};

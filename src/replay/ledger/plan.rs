@@ -1,0 +1,338 @@
+//! What a run is to do, as the ledger records it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Dlq, RecordState};
+use crate::pipeline::{LagoEvent, Recipient, StoredEvent};
+use crate::record::{Identity, Millis, Position, text};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Plan {
+    /// The format's version in the entry that held it.
+    #[serde(skip)]
+    pub version: u32,
+    /// The planner's name for the pipeline. Other operators find theirs by `dlq`.
+    pub pipeline: String,
+    #[serde(flatten)]
+    pub dlq: Dlq,
+    /// The target's cluster, as the confirmation named it, and its id.
+    pub cluster: String,
+    pub cluster_id: Option<String>,
+    pub targets: Vec<String>,
+    /// The group whose commits show that a record was consumed.
+    pub group: String,
+    pub proof: DoneWhen,
+    /// The selection, in words.
+    pub selection: String,
+    pub records: u64,
+    pub backfill: Option<Backfill>,
+    /// The reasons for leaving parks out that the operator overruled.
+    pub included: Vec<String>,
+    /// The ends of the topics that the plan searched for reasons not to send. A holder searches on from there.
+    #[serde(default)]
+    pub checked: Ends,
+    /// Records a second. 0 is no cap.
+    pub rate: u32,
+    pub canary: u32,
+    /// The algorithm of the identities.
+    pub hash: String,
+}
+
+/// What shows that a record is done.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum DoneWhen {
+    /// Its event shows on `enriched`. If it asks for a partial pass, it shows on `expanded` and not on `enriched`.
+    Output { enriched: Option<String>, expanded: Option<String> },
+    /// The group commits past it, and it does not park again.
+    NoPark {
+        /// The plan's own group, then the others whose parks of the same events it settles. Version 1 lists none.
+        #[serde(default)]
+        followers: Vec<FollowedGroup>,
+        /// Other names under which the plan's own group appears in parks.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        aliases: Vec<String>,
+        /// Whether a new park could be missed, so that no record can get further than `consumed`.
+        #[serde(default)]
+        blind: bool,
+    },
+    /// A replay worker commits past it. `passed` are that worker's commits on the dead-letter topic itself.
+    Worker {
+        passed: Vec<i64>,
+        /// The id of that topic, since a topic that is made again has none of those commits.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        topic_id: Option<String>,
+    },
+}
+
+/// A group whose progress a run follows.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FollowedGroup {
+    pub group: String,
+    /// Where it puts a record that failed, to try it again before it parks it.
+    pub retries: Vec<Retry>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Retry {
+    pub topic: String,
+    /// The group that reads the topic, if one was found.
+    pub group: Option<String>,
+}
+
+impl Plan {
+    pub fn is_staged(&self) -> bool {
+        matches!(self.proof, DoneWhen::Worker { .. })
+    }
+
+    /// Whether a record in this state has been sent, and has yet to settle.
+    pub fn is_pending(&self, state: RecordState) -> bool {
+        let ends_as_consumed = match self.proof {
+            DoneWhen::Output { .. } => false,
+            DoneWhen::NoPark { .. } => self.version > 1,
+            DoneWhen::Worker { .. } => true,
+        };
+        state == RecordState::Sent || (state == RecordState::Consumed && !ends_as_consumed)
+    }
+
+    pub fn shares_targets(&self, other: &Self) -> bool {
+        let ids = self.cluster_id.as_ref().zip(other.cluster_id.as_ref());
+        self.targets == other.targets && ids.is_none_or(|(own, other)| own == other)
+    }
+
+    /// Whether the operator overruled this reason for leaving records out.
+    pub fn includes(&self, reason: &str) -> bool {
+        self.included.iter().any(|included| included == reason)
+    }
+
+    /// The plan's own group first.
+    pub fn followers(&self) -> Vec<FollowedGroup> {
+        match &self.proof {
+            DoneWhen::NoPark { followers, .. } if !followers.is_empty() => followers.clone(),
+            _ => vec![FollowedGroup { group: self.group.clone(), retries: Vec::new() }],
+        }
+    }
+
+    /// Whether an event may rightly have no output.
+    pub fn is_partial(&self) -> bool {
+        self.backfill.as_ref().is_some_and(|backfill| backfill.partial)
+    }
+
+    /// The topics that are read for outcomes.
+    pub fn outputs(&self) -> Vec<&str> {
+        match &self.proof {
+            DoneWhen::Output { enriched, expanded } => {
+                enriched.iter().chain(expanded).chain([&self.dlq.topic]).map(String::as_str).collect()
+            }
+            DoneWhen::NoPark { followers, .. } => {
+                let retries = followers.iter().flat_map(|follower| &follower.retries).map(|retry| &*retry.topic);
+                BTreeSet::from_iter(retries).into_iter().chain([&*self.dlq.topic]).collect()
+            }
+            DoneWhen::Worker { .. } => Vec::new(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Backfill {
+    pub scope: Scope,
+    pub partial: bool,
+    pub source: BackfillSource,
+    /// The events that go before all others, because a canary of them can prove something.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub first: Vec<Cursor>,
+}
+
+impl Backfill {
+    /// The run's cursor once the event at this place in the source is behind.
+    pub fn turn_of(&self, place: &Cursor) -> Cursor {
+        self.first.iter().position(|first| first == place).map_or(place.clone(), |at| Cursor::First(at as u32 + 1))
+    }
+}
+
+/// A backfill's source, fixed at planning because the backfill adds to it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum BackfillSource {
+    /// The target itself, between these offsets of each partition.
+    Kafka {
+        starts: Vec<i64>,
+        ends: Vec<i64>,
+        id: Option<String>,
+    },
+    Clickhouse {
+        ingested_until: Millis,
+    },
+}
+
+/// Which events a backfill selects. An empty list means all.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Scope {
+    pub organization: String,
+    pub subscriptions: Vec<String>,
+    pub codes: Vec<String>,
+    /// The event's own time, from `since` up to, and without, `until`.
+    pub since: Option<Millis>,
+    pub until: Option<Millis>,
+}
+
+impl Scope {
+    pub fn holds(&self, event: &LagoEvent) -> bool {
+        let among = |list: &[String], name| list.is_empty() || list.contains(name);
+        event.tenant == self.organization
+            && among(&self.subscriptions, &event.subscription)
+            && among(&self.codes, &event.code)
+            && self.since.is_none_or(|since| event.time.is_some_and(|time| time >= since))
+            && self.until.is_none_or(|until| event.time.is_some_and(|time| time < until))
+    }
+
+    /// With a millisecond more at each end, which is how far a warehouse's raw and enriched times can differ.
+    pub fn widened(&self) -> Self {
+        Self { since: self.since.map(|since| since - 1), until: self.until.map(|until| until + 1), ..self.clone() }
+    }
+
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let meet = |a: &[String], b: &[String]| a.is_empty() || b.is_empty() || a.iter().any(|name| b.contains(name));
+        let starts_before_end = |a: &Self, b: &Self| a.since.zip(b.until).is_none_or(|(since, until)| since < until);
+        self.organization == other.organization
+            && meet(&self.subscriptions, &other.subscriptions)
+            && meet(&self.codes, &other.codes)
+            && starts_before_end(self, other)
+            && starts_before_end(other, self)
+    }
+
+    pub fn describe(&self) -> String {
+        let list = |what: &str, names: &[String]| (!names.is_empty()).then(|| format!("{what} {}", names.join(", ")));
+        let parts = [
+            Some(format!("organization {}", self.organization)),
+            list("subscriptions", &self.subscriptions),
+            list("codes", &self.codes),
+            self.since.map(|since| format!("since {}", text::time(since))),
+            self.until.map(|until| format!("until {}", text::time(until))),
+        ];
+        parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
+    }
+}
+
+/// How far through its source a run is.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cursor {
+    #[default]
+    Start,
+    /// This many of a backfill's `first` events are behind.
+    First(u32),
+    /// This many of the listed parks are behind.
+    Slot(u32),
+    /// Up to and with this partition and offset.
+    Offset(i32, i64),
+    /// Up to and with this subscription, code, transaction and time.
+    Key(String, String, String, Millis),
+}
+
+impl Cursor {
+    pub fn past(record: Position) -> Self {
+        Self::Offset(record.partition, record.offset)
+    }
+
+    pub fn after(event: &StoredEvent) -> Self {
+        Self::Key(event.subscription.clone(), event.code.clone(), event.transaction.clone(), event.time)
+    }
+
+    /// The fields that a warehouse is ordered by, if this is a place in one.
+    pub fn as_stored(&self) -> Option<StoredEvent> {
+        let Self::Key(subscription, code, transaction, time) = self.clone() else { return None };
+        Some(StoredEvent { subscription, code, transaction, time, ..StoredEvent::default() })
+    }
+
+    pub fn slot(&self) -> usize {
+        if let Self::Slot(slot) = self { *slot as usize } else { 0 }
+    }
+}
+
+/// An offset for each partition of some topics. A partition that is not listed is at 0.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Ends(pub BTreeMap<String, Vec<i64>>);
+
+impl Ends {
+    pub fn at(&self, topic: &str, partition: i32) -> i64 {
+        self.0.get(topic).and_then(|offsets| offsets.get(usize::try_from(partition).ok()?)).copied().unwrap_or(0)
+    }
+
+    pub fn raise(&mut self, topic: &str, partition: i32, offset: i64) {
+        let Ok(partition) = usize::try_from(partition) else { return };
+        if !self.0.contains_key(topic) {
+            self.0.insert(topic.to_owned(), Vec::new());
+        }
+        if let Some(offsets) = self.0.get_mut(topic) {
+            offsets.resize(offsets.len().max(partition + 1), 0);
+            offsets[partition] = offsets[partition].max(offset);
+        }
+    }
+
+    pub fn of<'a>(&'a self, topic: &str) -> impl Iterator<Item = (i32, i64)> + use<'a> {
+        (0..).zip(self.0.get(topic).into_iter().flatten().copied())
+    }
+
+    pub fn has(&self, topic: &str) -> bool {
+        self.0.contains_key(topic)
+    }
+
+    /// Raises every offset to that of `other`.
+    pub fn raise_to(&mut self, other: &Self) {
+        for topic in other.0.keys() {
+            other.of(topic).for_each(|(partition, offset)| self.raise(topic, partition, offset));
+        }
+    }
+
+    /// Whether every partition of `topic` is at `goal` or past it.
+    pub fn reaches(&self, goal: &Self, topic: &str) -> bool {
+        goal.of(topic).all(|(partition, end)| self.at(topic, partition) >= end)
+    }
+}
+
+/// One event of a plan or a dismissal, with its parks. A replay sends the first.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "ListedJson", into = "ListedJson")]
+pub struct Listed {
+    /// `None` for a park that cannot be decoded, which can only be dismissed.
+    pub identity: Option<Identity>,
+    pub parks: Vec<Position>,
+    /// Whom it is sent for. Empty if that is everyone.
+    pub recipients: Vec<Recipient>,
+    pub rider: Option<Rider>,
+}
+
+/// Another group's parks of an event that the run sends anyway. Riders are listed after all that is sent, and each
+/// settles on its own group's progress.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rider {
+    /// The slot whose record it rides on.
+    pub slot: u32,
+    /// Its group's place among the plan's followers.
+    pub follower: u8,
+}
+
+#[derive(Serialize, Deserialize)]
+struct ListedJson(
+    Option<Identity>,
+    Vec<(i32, i64, Millis)>,
+    // A rider's park always names its group, so the last is never written without the one before it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")] Vec<Recipient>,
+    #[serde(default, skip_serializing_if = "Option::is_none")] Option<Rider>,
+);
+
+impl From<ListedJson> for Listed {
+    fn from(ListedJson(identity, parks, recipients, rider): ListedJson) -> Self {
+        let position = |(partition, offset, timestamp)| Position { partition, offset, timestamp };
+        Self { identity, parks: parks.into_iter().map(position).collect(), recipients, rider }
+    }
+}
+
+impl From<Listed> for ListedJson {
+    fn from(Listed { identity, parks, recipients, rider }: Listed) -> Self {
+        Self(identity, parks.iter().map(|at| (at.partition, at.offset, at.timestamp)).collect(), recipients, rider)
+    }
+}

@@ -1,0 +1,129 @@
+//! How a run's batches and marks move its records from state to state.
+
+use std::sync::Arc;
+
+use super::{Batch, Run, Slot};
+use crate::replay::ledger::RecordState::{self, *};
+use crate::replay::ledger::{Counts, Cursor, Ends, Mark};
+
+impl Run {
+    pub(super) fn open(&mut self, batch: Batch) {
+        if self.plan.backfill.is_none() {
+            for place in batch.from.slot()..batch.to.slot().min(self.slots.len()) {
+                (self.slots[place].state, self.slots[place].batch) = (InFlight, batch.number);
+                self.carry_riders(place as u32);
+            }
+        } else {
+            // Which of a backfill's parks a batch has is known only when it ends, so it holds all that are left.
+            let left = self.slots.iter_mut().filter(|slot| slot.state == Planned);
+            left.for_each(|slot| (slot.state, slot.batch) = (InFlight, batch.number));
+        }
+        self.counts.shift(Planned, InFlight, batch.pending);
+        self.unsettled.insert(batch.number, batch);
+    }
+
+    pub(super) fn close(&mut self, to: Cursor, until: Ends, marks: Vec<Mark>) {
+        let Some(mut batch) = self.in_flight().cloned() else { return };
+        let range = if self.plan.backfill.is_some() { 0..usize::MAX } else { batch.from.slot()..batch.to.slot() };
+        let range = range.start..range.end.min(self.slots.len());
+        let in_flight: Vec<usize> = range.filter(|place| self.slots[*place].state == InFlight).collect();
+        in_flight.iter().for_each(|place| self.slots[*place].state = Planned);
+        self.counts.shift(InFlight, Planned, batch.pending);
+        batch.pending = marks.iter().filter(|mark| mark.state == Sent).map(|mark| mark.records).sum();
+        self.sent += batch.pending;
+        marks.into_iter().for_each(|mark| self.mark(batch.number, Planned, mark));
+        let riding = self.rider_counts[Sent];
+        in_flight.into_iter().for_each(|place| self.carry_riders(place as u32));
+        batch.pending += self.rider_counts[Sent] - riding;
+        self.range.iter_mut().for_each(|(_, sent_until)| sent_until.raise_to(&until));
+        (self.cursor, batch.to, batch.until) = (to.clone(), to, Some(until));
+        self.unsettled.insert(batch.number, batch);
+        self.unsettled.retain(|_, batch| batch.pending > 0);
+    }
+
+    /// Until a record has been sent, its riders share its state.
+    fn carry_riders(&mut self, place: u32) {
+        let Some(riders) = self.riders.get(&place) else { return };
+        let Slot { state, batch, .. } = self.slots[place as usize];
+        for rider in riders {
+            let slot = &mut self.slots[*rider as usize];
+            self.rider_counts.shift(slot.state, state, 1);
+            (slot.state, slot.batch) = (state, batch);
+        }
+    }
+
+    /// Gives how many of the slots had settled as processed.
+    pub fn park_late(&mut self, slots: &[u32]) -> u64 {
+        let mut late = 0;
+        for place in slots {
+            let Some(slot) = self.slots.get_mut(*place as usize) else { continue };
+            if matches!(slot.state, Confirmed | Consumed) && !self.plan.is_pending(slot.state) {
+                let counts = if slot.follower == 0 { &mut self.counts } else { &mut self.rider_counts };
+                counts.shift(std::mem::replace(&mut slot.state, Reparked), Reparked, 1);
+                self.guarded[Reparked] += u64::from(slot.follower == 0 && slot.batch >= self.guarded_from);
+                self.whys.insert(*place, "its new park came after the group had committed past it".into());
+                late += 1;
+            }
+        }
+        late
+    }
+
+    pub(super) fn settle(&mut self, number: u32, marks: Vec<Mark>) {
+        if self.unsettled.get(&number).is_none_or(|batch| batch.until.is_none()) {
+            return;
+        }
+        let (before, riders_before) = (self.counts, self.rider_counts);
+        marks.into_iter().for_each(|mark| self.mark(number, Sent, mark));
+        let pending = |counts: &Counts| {
+            counts.iter().filter(|(state, _)| self.plan.is_pending(*state)).map(|(_, n)| n).sum::<u64>()
+        };
+        let settled = (pending(&before) + pending(&riders_before))
+            .saturating_sub(pending(&self.counts) + pending(&self.rider_counts));
+        if number >= self.guarded_from {
+            self.counts.since(&before).iter().for_each(|(state, count)| self.guarded[state] += count);
+        }
+        self.unsettled.entry(number).and_modify(|batch| batch.pending = batch.pending.saturating_sub(settled));
+        self.unsettled.retain(|_, batch| batch.until.is_none() || batch.pending > 0);
+    }
+
+    /// A replay of parks is counted by its slots, and a backfill by what its marks say.
+    fn mark(&mut self, batch: u32, from: RecordState, mark: Mark) {
+        let why: Option<Arc<str>> = mark.why.as_deref().map(Arc::from);
+        let listed = self.slots.len() as u32;
+        for place in mark.slots.iter().flat_map(|(first, end)| *first..listed.min(*end)) {
+            let Slot { state, follower, .. } = self.slots[place as usize];
+            if state != from && !(from == Sent && self.plan.is_pending(state)) {
+                continue;
+            }
+            if self.plan.backfill.is_none() {
+                let counts = if follower == 0 { &mut self.counts } else { &mut self.rider_counts };
+                counts.shift(state, mark.state, 1);
+            }
+            (self.slots[place as usize].state, self.slots[place as usize].batch) = (mark.state, batch);
+            match &why {
+                Some(why) => self.whys.insert(place, why.clone()),
+                None => self.whys.remove(&place),
+            };
+        }
+        if self.plan.backfill.is_some() {
+            self.counts.shift(from, mark.state, mark.records);
+            if mark.state != Planned && (why.is_some() || !mark.origins.is_empty()) {
+                self.exceptions.push(mark);
+            }
+        }
+    }
+
+    pub fn double(&mut self, records: u64, origins: Vec<String>, slots: &[u32]) {
+        self.doubled_origins.extend(origins);
+        self.doubled = self.doubled.max(records).max(self.doubled_origins.len() as u64);
+        // A park that an aborted run gave back, and then delivered after all, must not be taken for waiting.
+        for place in if self.aborted { slots } else { &[] } {
+            if let Some(slot) = self.slots.get_mut(*place as usize).filter(|slot| slot.state == Planned) {
+                slot.state = Unknown;
+                self.counts.shift(Planned, Unknown, 1);
+                self.whys.insert(*place, "it arrived late, after being given up for lost".into());
+                self.carry_riders(*place);
+            }
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! Whether a park still waits for its replay.
+
+use super::RecordState::{self, Confirmed, Consumed, NothingDue, Reparked, Unknown, Valueless};
+use super::{Dlq, DoneWhen, Ledger, Run, Slot};
+use crate::pipeline::{ParkKey, Pipeline, Recipient, Route};
+use crate::record::{Identity, Position};
+
+/// Where a run is named, it is by its place in `Ledger::runs`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    Waiting,
+    /// An unfinished run has its event.
+    Held(usize),
+    /// If its event parked again, the new park is the one that waits.
+    Replayed(usize),
+    /// It may have been replayed. The operator decides.
+    Unknown(usize),
+    Dismissed,
+}
+
+/// What the replay of an event means for a park of that event which the run did not list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Twins {
+    /// Nothing: an event that fails again keeps its identity, so the park may be that new failure.
+    Separate,
+    /// The replay reached only the recipients that it was sent for.
+    ByRecipient,
+    /// Every group got the record, but the run followed only the recipients that it was sent for.
+    Broadcast,
+}
+
+impl Twins {
+    pub fn of(pipeline: &Pipeline) -> Self {
+        match pipeline.route {
+            _ if pipeline.format.parks_again_as_itself() => Self::Separate,
+            Route::Origin => Self::Broadcast,
+            _ => Self::ByRecipient,
+        }
+    }
+}
+
+/// A run that lists an event, the places of the run and of the slot, and the slot.
+type Listing<'a> = (&'a Run, (usize, u32), &'a Slot);
+
+fn was_processed(state: RecordState) -> bool {
+    matches!(state, Confirmed | Consumed | NothingDue | Valueless)
+}
+
+impl Ledger {
+    pub fn standing(&self, dlq: &Dlq, twins: Twins, park: ParkKey) -> Standing {
+        let (mut held, mut replayed, mut unknown, mut owed) = (None, None, None, None);
+        for (run, (number, place), slot) in self.listings_of(dlq, park.position, park.identity) {
+            let is_listed = run.parks_of(place).any(|listed| *listed == park.position);
+            match slot.state {
+                state if run.holds(state) && is_listed => return Standing::Held(number),
+                state if run.holds(state) => held = held.or(Some(number)),
+                state if is_listed && (was_processed(state) || state == Reparked) => return Standing::Replayed(number),
+                Unknown if is_listed || twins != Twins::Separate => unknown = unknown.or(Some(number)),
+                _ if is_listed || twins == Twins::Separate => {}
+                state if was_processed(state) || state == Reparked => {
+                    let owed: &mut Vec<_> = owed.get_or_insert_with(|| Recipient::all_of([park.recipients]));
+                    let (served, before) = (run.recipients_of(slot), owed.len());
+                    let is_served = |recipient: &Recipient| served.contains(recipient);
+                    if twins == Twins::Broadcast && !served.is_empty() && !owed.iter().any(is_served) {
+                        unknown = unknown.or(Some(number));
+                    } else if state != Reparked {
+                        owed.retain(|recipient| !is_served(recipient));
+                        replayed =
+                            replayed.or((served.is_empty() || (before > 0 && owed.is_empty())).then_some(number));
+                    }
+                }
+                _ => {}
+            }
+        }
+        match (replayed, held) {
+            (Some(run), _) => Standing::Replayed(run),
+            (_, Some(run)) => Standing::Held(run),
+            _ if self.dismissed.get(dlq, park.position).is_some() => Standing::Dismissed,
+            _ => unknown.map_or(Standing::Waiting, Standing::Unknown),
+        }
+    }
+
+    /// The recipients that earlier runs have served with an event.
+    pub fn served(&self, dlq: &Dlq, identity: Identity) -> Vec<Recipient> {
+        let served = self.listings(dlq, identity).filter(|(.., slot)| was_processed(slot.state));
+        served.flat_map(|(run, _, slot)| run.recipients_of(slot)).copied().collect()
+    }
+
+    /// The highest commits that any run saw this worker make on the dead-letter topic that has this id now.
+    pub fn worker_passed(&self, dlq: &Dlq, group: &str, id: Option<&str>) -> Vec<i64> {
+        let mut highest = Vec::new();
+        for run in self.runs.iter().filter(|run| run.plan.dlq.is(dlq) && run.plan.group == group) {
+            let DoneWhen::Worker { passed, topic_id } = &run.plan.proof else { continue };
+            if topic_id.as_deref().zip(id).is_none_or(|(then, now)| then == now) {
+                [passed, &run.worker_passed].into_iter().for_each(|passed| raise(&mut highest, passed));
+            }
+        }
+        highest
+    }
+
+    /// The runs that listed an event, latest first, and what became of it in each.
+    pub fn history(&self, dlq: &Dlq, identity: Identity) -> Vec<(&Run, RecordState)> {
+        self.listings(dlq, identity).map(|(run, _, slot)| (run, slot.state)).collect()
+    }
+
+    /// The identity under which a park was last listed. Another description of its topic gives it another identity.
+    pub fn listed_as(&self, dlq: &Dlq, park: Position) -> Option<Identity> {
+        self.slot_at(*self.listed.get(dlq, park)?).map(|(.., slot)| slot.identity)
+    }
+
+    /// The listings of a park's event, under the identity that it has now and under the one that it was listed with.
+    pub(super) fn listings_of<'a>(
+        &'a self,
+        dlq: &'a Dlq,
+        park: Position,
+        identity: Identity,
+    ) -> impl Iterator<Item = Listing<'a>> {
+        let former = self.listed_as(dlq, park).filter(|former| *former != identity);
+        former.into_iter().chain([identity]).flat_map(move |identity| self.listings(dlq, identity))
+    }
+
+    /// Latest first.
+    fn listings<'a, 'b>(&'a self, dlq: &'b Dlq, identity: Identity) -> impl Iterator<Item = Listing<'a>> + use<'a, 'b> {
+        let latest = self.latest.get(&identity).and_then(|at| self.slot_at(*at));
+        std::iter::successors(latest, |(.., slot)| self.slot_at(slot.previous?))
+            .filter(move |(run, ..)| run.plan.dlq.is(dlq))
+    }
+
+    fn slot_at(&self, (run, place): (u32, u32)) -> Option<Listing<'_>> {
+        let found = self.runs.get(run as usize)?;
+        Some((found, (run as usize, place), found.slots.get(place as usize)?))
+    }
+}
+
+/// Raises each partition's offset to that of `other`.
+pub fn raise(offsets: &mut Vec<i64>, other: &[i64]) {
+    offsets.resize(offsets.len().max(other.len()), 0);
+    offsets.iter_mut().zip(other).for_each(|(offset, other)| *offset = (*offset).max(*other));
+}

@@ -1,0 +1,54 @@
+//! Finds the topics on which a group tries a failed record again, before it parks it.
+
+use crate::pipeline::is_retry_suffix;
+use crate::replay::ledger::Retry;
+
+/// How many topics whose names start with a target's are asked about.
+const MOST_ASKED: usize = 50;
+
+/// The retry topics of `group` on `target`, among `topics`. `reads` says whether a group has commits on a topic.
+///
+/// Spring gives a retry topic and its group the same suffix, which can be any. Other frameworks say `retry`.
+pub fn find<E>(
+    target: &str,
+    group: &str,
+    topics: &[String],
+    reads: impl Fn(&str, &str) -> Result<bool, E>,
+) -> Result<Vec<Retry>, E> {
+    let mut related: Vec<_> = topics.iter().filter_map(|topic| Some((topic, topic.strip_prefix(target)?))).collect();
+    related.retain(|(_, suffix)| !suffix.is_empty());
+    related.sort_by_key(|(topic, suffix)| (!is_retry_suffix(suffix), *topic));
+    let mut found = Vec::new();
+    for (topic, suffix) in related.into_iter().take(MOST_ASKED) {
+        let mut readers = vec![format!("{group}{suffix}")];
+        if is_retry_suffix(suffix) {
+            readers.extend([format!("kafka-delayed-retry-topic-{group}"), group.to_owned()]);
+        }
+        let mut answers = readers.into_iter().map(|reader| Ok(reads(&reader, topic)?.then_some(reader)));
+        let group = answers.find_map(Result::transpose).transpose()?;
+        found.extend((group.is_some() || is_retry_suffix(suffix)).then(|| Retry { topic: topic.clone(), group }));
+    }
+    Ok(found)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_retry_topic_is_known_by_its_name_or_by_its_groups() {
+        let topics =
+            ["orders", "orders-retry-1000", "orders-again", "orders-v2", "orders.retry.30s", "orders-retry-policy"];
+        let commits = [("shop-retry-1000", "orders-retry-1000"), ("shop-again", "orders-again"), ("shop", "orders-v2")];
+        let reads = |group: &str, topic: &str| Ok::<_, ()>(commits.contains(&(group, topic)));
+        let found = find("orders", "shop", &topics.map(String::from), reads).unwrap();
+        assert_eq!(
+            found.iter().map(|retry| (&*retry.topic, retry.group.as_deref())).collect::<Vec<_>>(),
+            [
+                ("orders-retry-1000", Some("shop-retry-1000")),
+                ("orders.retry.30s", None),
+                ("orders-again", Some("shop-again"))
+            ]
+        );
+    }
+}

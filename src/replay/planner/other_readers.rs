@@ -1,0 +1,93 @@
+//! Finds who else reads a replay's target, and so will get its records again.
+
+use std::time::{Duration, Instant};
+
+use crate::kafka::Cluster;
+use crate::record::text::{self, plural};
+
+/// How long the search for other readers of the target may take.
+const READERS_WITHIN: Duration = Duration::from_secs(3);
+/// How many of the groups that may or may not read the target are named.
+const MOST_NAMED: usize = 5;
+
+#[derive(Default)]
+struct Readers {
+    /// Groups with commits on a target.
+    known: Vec<String>,
+    /// Groups that may read a target without commits to show it, as share groups do. `None` if they cannot be listed.
+    possible: Option<Vec<String>>,
+    unasked: u64,
+}
+
+/// The plan's line about other readers. It says what was not checked, so that it cannot pass for complete.
+pub fn other_readers(cluster: &Cluster, targets: &[String], own_groups: &[&str]) -> String {
+    let Ok(consumers) = cluster.groups() else { return "unknown, since the groups cannot be listed".into() };
+    let newer = cluster.groups_of_newer_kinds(&consumers).ok();
+    let mut readers = Readers { possible: newer.as_ref().map(|_| Vec::new()), ..Readers::default() };
+    let started = Instant::now();
+    let groups = newer.into_iter().flatten().map(|group| (group, true));
+    for (group, is_newer) in groups.chain(consumers.into_iter().map(|group| (group, false))) {
+        if own_groups.contains(&group.as_str()) {
+            continue;
+        }
+        let reads = (started.elapsed() < READERS_WITHIN).then(|| has_commits(cluster, &group, targets)).flatten();
+        match reads {
+            Some(true) => readers.known.push(group),
+            _ if is_newer => readers.possible.get_or_insert_default().push(group),
+            Some(false) => {}
+            None => readers.unasked += 1,
+        }
+    }
+    readers.describe()
+}
+
+/// `None` if the group could not be asked.
+fn has_commits(cluster: &Cluster, group: &str, targets: &[String]) -> Option<bool> {
+    Some(cluster.committed_on(group, targets).ok()?.values().any(|offsets| !offsets.is_empty()))
+}
+
+impl Readers {
+    fn describe(self) -> String {
+        let mut parts = vec![match self.known.is_empty() {
+            true => "no other group whose commits this login can see".into(),
+            false => format!("{}, which will get these records again", names(self.known, usize::MAX)),
+        }];
+        match self.possible {
+            None => parts.push("share groups and Streams groups cannot be listed".into()),
+            Some(groups) if groups.is_empty() => {}
+            Some(groups) => parts.push(format!(
+                "perhaps {} (the topics of a share or Streams group cannot be listed)",
+                names(groups, MOST_NAMED)
+            )),
+        }
+        if self.unasked > 0 {
+            parts.push(format!("{} could not be asked", plural(self.unasked, "group")));
+        }
+        parts.join("; ")
+    }
+}
+
+fn names(mut groups: Vec<String>, most: usize) -> String {
+    groups.sort_unstable();
+    let named = groups.iter().take(most).map(|group| text::clean(group)).collect::<Vec<_>>().join(", ");
+    if groups.len() > most { format!("{named} and {} more", groups.len() - most) } else { named }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn whatever_was_not_checked_is_said() {
+        assert_eq!(
+            Readers { known: Vec::new(), possible: None, unasked: 2 }.describe(),
+            "no other group whose commits this login can see; share groups and Streams groups cannot be listed; \
+             2 groups could not be asked"
+        );
+        let possible = Some((1..=7).map(|n| format!("s{n}")).collect());
+        let words = Readers { known: vec!["billing".into()], possible, unasked: 0 }.describe();
+        assert!(
+            words.starts_with("billing, which will get these records again; perhaps s1, s2, s3, s4, s5 and 2 more")
+        );
+    }
+}

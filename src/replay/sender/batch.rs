@@ -1,0 +1,379 @@
+//! One batch: announced in the ledger, sent, and closed. After any doubt, the target says what arrived.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::time::Duration;
+
+use super::doubt::LeadersAnswering;
+use super::marks::Marks;
+use super::tracker::{Awaited, Expected};
+use super::{Arrival, Holder, Item, Place, SendError, World, guards};
+use crate::record::{Delivery, Identity};
+use crate::replay::ledger::{Batch, Ends, Run};
+use crate::replay::{Event, RecordState};
+
+const DENIED: &str = "the write was denied; check this login's ACLs";
+const GONE: &str = "the target lost the records that would show whether it arrived";
+const TICK: Duration = Duration::from_millis(10);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Fate {
+    Unsent,
+    Handed,
+    /// Rejected in company, so it is tried again alone.
+    Suspect,
+    Denied,
+    Arrived(Place),
+    Failed(&'static str),
+    Unknown,
+}
+
+/// The batch in flight, and what is known of each of its items.
+struct Flight<'a> {
+    batch: Batch,
+    items: &'a [Item],
+    fates: Vec<Fate>,
+    /// Records that are on the target, and no longer in the source.
+    extra: Vec<Arrival>,
+    outstanding: usize,
+    doubt: Option<String>,
+}
+
+impl<'a> Flight<'a> {
+    fn new(batch: Batch, items: &'a [Item]) -> Self {
+        Self { batch, items, fates: vec![Fate::Unsent; items.len()], extra: Vec::new(), outstanding: 0, doubt: None }
+    }
+
+    /// How many items the cursor must pass. Whatever is unsent after them goes back to the run.
+    fn reach(&self) -> usize {
+        let last = self.fates.iter().rposition(|fate| !matches!(fate, Fate::Unsent | Fate::Denied));
+        if self.extra.is_empty() { last.map_or(0, |last| last + 1) } else { self.items.len() }
+    }
+
+    fn is_denied(&self) -> bool {
+        self.fates.contains(&Fate::Denied)
+    }
+
+    /// Gives the places of the records that were acknowledged.
+    fn take(&mut self, deliveries: Vec<(usize, Delivery)>, alone: bool) -> Vec<Place> {
+        let mut places = Vec::new();
+        for (tag, delivery) in deliveries {
+            let Some((fate, Ok((target, _)))) = self.fates.get_mut(tag).zip(self.items.get(tag).map(|item| &item.load))
+            else {
+                continue;
+            };
+            self.outstanding = self.outstanding.saturating_sub(1);
+            match delivery {
+                Delivery::Acknowledged { partition, offset } => {
+                    places.push(Place { target: *target, partition, offset });
+                    *fate = Fate::Arrived(places[places.len() - 1]);
+                }
+                Delivery::Rejected(why) => *fate = if alone { Fate::Failed(why) } else { Fate::Suspect },
+                Delivery::Denied => *fate = Fate::Denied,
+                Delivery::InDoubt(why) => self.doubt = Some(why),
+            }
+        }
+        places
+    }
+}
+
+impl From<&Item> for Expected {
+    fn from(item: &Item) -> Self {
+        Self { slot: item.slot, identity: item.identity, partial: item.partial, bytes: item.bytes() }
+    }
+}
+
+impl From<&Arrival> for Expected {
+    fn from(arrival: &Arrival) -> Self {
+        Self { slot: arrival.slot, identity: arrival.identity, partial: arrival.partial, bytes: arrival.bytes }
+    }
+}
+
+/// The outcomes that the ledger is waiting for, of these records and of their riders.
+fn awaited(run: &Run, arrivals: impl IntoIterator<Item = Arrival>) -> Vec<Awaited> {
+    let mut all = Vec::new();
+    for arrival in arrivals {
+        let Some(own) = arrival.slot else {
+            all.push(Awaited { arrival, slot: None, follower: 0, recorded: RecordState::Sent });
+            continue;
+        };
+        for place in [own].into_iter().chain(run.riders_of(own).iter().copied()) {
+            if let Some(slot) = run.slots.get(place as usize).filter(|slot| run.plan.is_pending(slot.state)) {
+                let (follower, recorded) = (slot.follower, slot.state);
+                all.push(Awaited { arrival: arrival.clone(), slot: Some(place), follower, recorded });
+            }
+        }
+    }
+    all
+}
+
+impl<W: World> Holder<'_, W> {
+    pub async fn send_batch(&mut self, items: &mut [Item]) -> Result<(), SendError> {
+        let survey = self.world.survey().await?;
+        let clear = self.world.recheck(items, &survey.ends).await?;
+        let Some(last) = items.last() else { return Ok(()) };
+        self.doubt.acknowledged = Some(Ends::default());
+        self.record(Event::Sending {
+            to: last.after.clone(),
+            records: items.len() as u64,
+            ends: survey.ends,
+            ids: survey.ids,
+            clear,
+        })
+        .await?;
+        // A pause or an abort that came first leaves no batch.
+        let Some(batch) = self.run(|run| run.in_flight().cloned())? else { return Ok(()) };
+        self.tracker.open(&batch, items.iter().filter(|it| it.load.is_ok()).map(Expected::from), false);
+        let mut flight = Flight::new(batch, items);
+        self.pass(&mut flight, (0..items.len()).collect(), true, false).await?;
+        self.complete(flight).await
+    }
+
+    /// Picks up what an earlier holder, or a failed step, left. True if there was anything.
+    pub async fn recover(&mut self) -> Result<bool, SendError> {
+        let (known, next) = self.run(|run| {
+            let is_new = |batch: &&Batch| batch.until.is_none() || !self.tracker.follows(batch.number);
+            (run.unsettled.keys().copied().collect::<Vec<_>>(), run.unsettled.values().find(is_new).cloned())
+        })?;
+        self.tracker.retain(&known);
+        let Some(batch) = next else {
+            self.doubt.exposed = None;
+            return Ok(false);
+        };
+        match batch.until.clone() {
+            Some(until) => self.adopt(batch, &until).await?,
+            None => match self.await_proof().await? {
+                Some(until) => self.reconcile(batch, &until).await?,
+                None => {
+                    // The batch stays in flight for the next holder, which waits in its turn.
+                    self.faulted = self.world.is_leaving();
+                    return self.tell_of_wait().await.map(|()| true);
+                }
+            },
+        }
+        self.world.status(None);
+        Ok(true)
+    }
+
+    /// The records of this run between the batch's ends and `until`, by origin, and whether all of that range was read.
+    async fn arrivals(&mut self, batch: &Batch, until: &Ends) -> Result<(HashMap<String, Arrival>, bool), SendError> {
+        let survey = self.world.survey().await?;
+        let mut found = HashMap::new();
+        let mut whole = self
+            .plan
+            .targets
+            .iter()
+            .all(|topic| !survey.replaced(&batch.ids, topic) && survey.ends.reaches(&batch.ends, topic));
+        if whole && !self.plan.targets.iter().all(|topic| survey.ends.reaches(until, topic)) && batch.until.is_none() {
+            return Err(SendError::Passing("the target does not show all of its records yet".into()));
+        }
+        if whole {
+            let mut take = |arrival: Arrival| {
+                found.entry(arrival.origin.clone()).or_insert(arrival);
+            };
+            whole = self.world.arrivals(&batch.ends, until, &mut take).await?;
+        }
+        Ok((found, whole))
+    }
+
+    /// Follows a batch that was sent whole, and has not settled.
+    async fn adopt(&mut self, batch: Batch, until: &Ends) -> Result<(), SendError> {
+        let (found, _) = self.arrivals(&batch, until).await?;
+        let (found, mut pending) = self.run(|run| {
+            let slots =
+                (0..).zip(&run.slots).filter(|(_, slot)| slot.batch == batch.number && run.plan.is_pending(slot.state));
+            (awaited(run, found.into_values()), slots.map(|(place, _)| place).collect::<HashSet<u32>>())
+        })?;
+        found.iter().filter_map(|awaited| awaited.slot).for_each(|slot| _ = pending.remove(&slot));
+        self.tracker.open(&batch, found.iter().map(|awaited| Expected::from(&awaited.arrival)), true);
+        let lost = batch.pending.saturating_sub(found.len() as u64);
+        self.tracker.close(batch.number, found, (lost, pending.into_iter().collect()), self.world.now());
+        Ok(())
+    }
+
+    /// Learns from the target which records of the batch in flight arrived, and sends only the others.
+    async fn reconcile(&mut self, batch: Batch, until: &Ends) -> Result<(), SendError> {
+        if self.doubt.acknowledged.replace(until.clone()).is_none() {
+            self.doubt.reconciled.get_or_insert_with(|| batch.ends.clone());
+        }
+        let (mut found, whole) = self.arrivals(&batch, until).await?;
+        let mut items = match self.load_again(&batch).await {
+            Err(SendError::Lasting(_)) if self.plan.backfill.is_some() && self.run(|run| run.aborted)? => {
+                self.stand_ins(&batch, &found, whole)?
+            }
+            items => items?,
+        };
+        let arrived: Vec<usize> = (0..items.len()).filter(|i| found.contains_key(&items[*i].origin)).collect();
+        let reach = if arrived.len() < found.len() { items.len() } else { arrived.last().copied().unwrap_or(0) };
+        if whole && !self.run(|run| run.aborted)? {
+            // The holes before the last record that arrived are sent now, so they are judged as a new batch would be.
+            let ends = self.world.survey().await?.ends;
+            for hole in items[..reach].iter_mut().filter(|item| !found.contains_key(&item.origin)) {
+                self.world.recheck(std::slice::from_mut(hole), &ends).await?;
+                self.disarm(hole).await?;
+            }
+        }
+        let mut flight = Flight::new(batch, &items);
+        for (fate, item) in flight.fates.iter_mut().zip(&items) {
+            *fate = match found.remove(&item.origin) {
+                Some(arrival) => Fate::Arrived(arrival.place),
+                None if whole => Fate::Unsent,
+                None => Fate::Unknown,
+            };
+        }
+        flight.extra = found.into_values().filter(|_| self.plan.backfill.is_some()).collect();
+        let expected = items.iter().map(Expected::from).chain(flight.extra.iter().map(Expected::from));
+        self.tracker.open(&flight.batch, expected, true);
+        self.complete(flight).await
+    }
+
+    async fn load_again(&mut self, batch: &Batch) -> Result<Vec<Item>, SendError> {
+        let mut items = Vec::new();
+        loop {
+            let from = items.last().map_or(&batch.from, |item: &Item| &item.after).clone();
+            match self.world.load(&from, Some(&batch.to), usize::MAX).await? {
+                more if more.is_empty() => return Ok(items),
+                more => items.extend(more),
+            }
+        }
+    }
+
+    /// Items for an aborted backfill whose source is gone. They only carry the doubt about what did not show.
+    fn stand_ins(&self, batch: &Batch, found: &HashMap<String, Arrival>, whole: bool) -> Result<Vec<Item>, SendError> {
+        let arrived: HashSet<u32> = found.values().filter_map(|arrival| arrival.slot).collect();
+        let slots: Vec<u32> = self.run(|run| {
+            let slots = (0..)
+                .zip(&run.slots)
+                .filter(|(place, slot)| slot.state == RecordState::InFlight && !arrived.contains(place));
+            slots.map(|(place, _)| place).collect()
+        })?;
+        let unseen = if whole { 0 } else { (batch.pending as usize).saturating_sub(found.len()).max(slots.len()) };
+        let item = |n: usize| {
+            let (origin, after) = (format!("batch {} record {n}", batch.number), batch.to.clone());
+            let identity = Identity::of(&[origin.as_bytes()]);
+            Item { slot: slots.get(n).copied(), origin, after, identity, partial: false, load: Err(GONE) }
+        };
+        Ok((0..unseen).map(item).collect())
+    }
+
+    /// Fills the holes that the cursor has to pass, and closes the batch.
+    async fn complete(&mut self, mut flight: Flight<'_>) -> Result<(), SendError> {
+        while !flight.is_denied() && !self.run(|run| run.aborted)? {
+            let having = |fate| (0..flight.reach()).filter(|i| flight.fates[*i] == fate).collect::<VecDeque<_>>();
+            match (having(Fate::Unsent), having(Fate::Suspect)) {
+                (holes, _) if !holes.is_empty() => self.pass(&mut flight, holes, false, false).await?,
+                (_, suspects) if !suspects.is_empty() => self.pass(&mut flight, suspects, false, true).await?,
+                _ => break,
+            }
+        }
+        let (reach, denied) = (flight.reach(), flight.is_denied());
+        let (mut marks, mut until, mut arrived) = (Marks::new(&self.plan), Ends::default(), Vec::new());
+        for (i, (item, fate)) in flight.items.iter().zip(&flight.fates).enumerate() {
+            let mut mark = |state, why| marks.add(state, Some(why), item.slot, Some(&item.origin));
+            match *fate {
+                Fate::Arrived(place) => arrived.push(item.arrived_at(place)),
+                Fate::Failed(why) => mark(RecordState::Failed, why),
+                Fate::Unknown => mark(RecordState::Unknown, GONE),
+                _ if denied => mark(if i < reach { RecordState::Failed } else { RecordState::Planned }, DENIED),
+                _ => {}
+            }
+        }
+        arrived.append(&mut flight.extra);
+        for Arrival { slot, place, .. } in &arrived {
+            marks.add(RecordState::Sent, None, *slot, None);
+            until.raise(&self.plan.targets[place.target], place.partition, place.offset + 1);
+        }
+        let to = match flight.items[..reach].last() {
+            _ if reach == flight.items.len() => flight.batch.to.clone(),
+            Some(item) => item.after.clone(),
+            None => flight.batch.from.clone(),
+        };
+        self.record(Event::Sent { to, until, marks: marks.finish() }).await?;
+        self.doubt.exposed = None;
+        let awaited = self.run(|run| awaited(run, arrived))?;
+        self.tracker.close(flight.batch.number, awaited, (0, Vec::new()), self.world.now());
+        if denied {
+            self.trip = Some(guards::fault(&format!(
+                "the write to {} was denied; check this login's ACLs",
+                self.plan.targets.join(", ")
+            )));
+        }
+        Ok(())
+    }
+
+    /// Sends `todo`, and waits for the fate of all that it handed over. Only a `fresh` pass may stop short for a pause.
+    async fn pass(
+        &mut self,
+        flight: &mut Flight<'_>,
+        mut todo: VecDeque<usize>,
+        fresh: bool,
+        alone: bool,
+    ) -> Result<(), SendError> {
+        let (mut result, mut handed, mut acknowledged) = (Ok(()), false, false);
+        while !todo.is_empty() || flight.outstanding > 0 {
+            let mut wait = TICK;
+            let has_room = !alone || flight.outstanding == 0;
+            if has_room && !todo.is_empty() {
+                match self.hand_over(flight, &mut todo, fresh, alone).await {
+                    Ok(true) => (wait, handed) = (Duration::ZERO, true),
+                    Ok(false) => {}
+                    Err(trouble) => result = Err(trouble),
+                }
+            }
+            for place in flight.take(self.world.deliveries(wait).await, alone) {
+                acknowledged = true;
+                let topic = &self.plan.targets[place.target];
+                self.doubt
+                    .acknowledged
+                    .iter_mut()
+                    .for_each(|ends| ends.raise(topic, place.partition, place.offset + 1));
+            }
+            self.doubt.acknowledged.take_if(|_| flight.doubt.is_some());
+            if result.is_err() || flight.doubt.is_some() || flight.is_denied() {
+                todo.clear();
+            }
+        }
+        result?;
+        if handed { self.after_pass(flight.doubt.take(), acknowledged) } else { Ok(()) }
+    }
+
+    /// Hands over what the rate allows. False if that was nothing.
+    async fn hand_over(
+        &mut self,
+        flight: &mut Flight<'_>,
+        todo: &mut VecDeque<usize>,
+        fresh: bool,
+        alone: bool,
+    ) -> Result<bool, SendError> {
+        if fresh {
+            self.follow(false).await?;
+            self.check_guards().await?;
+        }
+        self.renew().await?;
+        let (rate, aborted) = self.run(|run| (run.rate, run.aborted))?;
+        if aborted || (fresh && (self.trip.is_some() || self.world.is_leaving() || self.is_halted()?)) {
+            todo.clear();
+        }
+        // What cannot be sent takes no time.
+        while let Some(Err(why)) = todo.front().map(|i| &flight.items[*i].load) {
+            todo.pop_front().into_iter().for_each(|i| flight.fates[i] = Fate::Failed(why));
+        }
+        let sendable =
+            todo.iter().take(if alone { 1 } else { 1000 }).take_while(|i| flight.items[**i].load.is_ok()).count();
+        let due = self.pace.take(self.world.now(), rate, sendable);
+        for _ in 0..due {
+            // Past this, a rival could have read the target before the record got there.
+            let Some(renewed) = self.renewed.filter(|at| self.world.now() - *at < self.settings.permit()) else {
+                break;
+            };
+            let Some((i, Ok((target, record)))) = todo.pop_front().map(|i| (i, &flight.items[i].load)) else { break };
+            self.doubt.exposed.get_or_insert_with(|| flight.batch.ends.clone());
+            (flight.fates[i], flight.outstanding) = (Fate::Handed, flight.outstanding + 1);
+            self.world.send(i, *target, record, renewed).await;
+            (self.doubt.last_send, self.doubt.answering) = (self.world.now(), LeadersAnswering::default());
+        }
+        if todo.is_empty() {
+            self.pace.end_batch(self.world.now());
+        }
+        Ok(due > 0)
+    }
+}

@@ -1,0 +1,114 @@
+//! Taking a run: at once if nobody holds it, or after a whole lease of its holder's silence.
+
+use std::time::Duration;
+
+use super::doubt::LeadersAnswering;
+use super::{Holder, SendError, World};
+use crate::record::text;
+use crate::replay::ledger::Run;
+use crate::replay::{Event, ReplaySettings};
+
+const LOOK_EVERY: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// Send, lifting the present pause if there is one.
+    Run { skip_canary: bool },
+    /// See a paused or aborted run to rest: end its batch in flight, and stop its worker.
+    Settle,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// The run finished, paused or was aborted. The ledger says which.
+    AtRest,
+    /// Another process is alive and holds it.
+    Held(String),
+    /// This process froze or was cut off for longer than its lease, and another took over.
+    Deposed,
+}
+
+/// Claims the run, and works on it until it comes to rest. `token` must be this attempt's alone.
+pub async fn hold<W: World>(
+    world: &mut W,
+    settings: &ReplaySettings,
+    purpose: Purpose,
+    token: u64,
+) -> Result<Ending, SendError> {
+    let missing = || SendError::Lasting("the ledger has no such run".into());
+    let pause = world.run(|run| run.pause.as_ref().map(|pause| pause.offset)).ok_or_else(missing)?;
+    // The holder's last entry, and when this process first saw that it was the last.
+    let mut watched: Option<(Option<i64>, Duration)> = None;
+    let (mut failing_since, mut took_over, mut saw_life) = (None, None, false);
+    let (mut answering, mut has_loaded) = (LeadersAnswering::default(), false);
+    loop {
+        let look = |run: &Run| {
+            let wanted = is_wanted(run, purpose, saw_life);
+            (run.holder.clone(), run.last_held, wanted, run.aborted || run.pause.is_some(), run.describe_hold())
+        };
+        let (holder, last, wanted, halted, described) = world.run(look).ok_or_else(missing)?;
+        let now = world.now();
+        if let Some(holder) = holder.as_ref().filter(|holder| holder.token == token) {
+            world.status(None);
+            return Holder::new(world, settings, purpose, holder.claim, pause, (took_over, answering))
+                .ok_or_else(missing)?
+                .work()
+                .await;
+        }
+        if !wanted || world.is_leaving() {
+            return Ok(Ending::AtRest);
+        }
+        let since = match watched {
+            Some((seen, since)) if seen == last => since,
+            Some(_) if holder.is_some() && !halted => return Ok(Ending::Held(described)),
+            // A live holder of a halted run is about to let go.
+            _ => {
+                saw_life |= watched.replace((last, now)).is_some();
+                continue;
+            }
+        };
+        if let Some(holder) = holder.as_ref().filter(|holder| now - since < holder.lease) {
+            let left = text::age((holder.lease - (now - since)).as_millis() as i64 + 999);
+            world.status(Some(format!("Waiting for the lease of {} to run out: {left} left", holder.who)));
+            // A holder that has missed two heartbeats is most likely dead. What a takeover needs is then got ready, and
+            // its faults are left for the holder to meet.
+            if now - since > holder.lease / 2 {
+                let next = world.run(|run| (!run.aborted).then(|| run.cursor.clone())).flatten();
+                if let Some(cursor) = next.filter(|_| !std::mem::replace(&mut has_loaded, true)) {
+                    drop(world.load(&cursor, None, 1).await);
+                    if let Ok(survey) = world.survey().await {
+                        drop(world.recheck(&mut [], &survey.ends).await);
+                    }
+                }
+                drop(answering.ask(world).await);
+            }
+            world.sleep(LOOK_EVERY).await;
+            continue;
+        }
+        // Without a holder, the last one may have let go only just now, with a send in doubt.
+        took_over = holder.map(|holder| holder.lease);
+        answering = if took_over.is_some() { answering } else { LeadersAnswering::default() };
+        let (lease_ms, delivery_timeout_ms) =
+            (settings.lease.as_millis() as u64, settings.delivery_timeout().as_millis() as u64);
+        match world.append(None, Event::Claimed { after: last, token, lease_ms, delivery_timeout_ms }).await {
+            Err(SendError::Passing(why) | SendError::Missing(why))
+                if now - *failing_since.get_or_insert(now) < settings.ride_out =>
+            {
+                world.status(Some(why));
+                world.sleep(LOOK_EVERY).await;
+            }
+            result => result?,
+        }
+    }
+}
+
+/// Whether there is anything for this purpose to do. A holder that was alive has already followed what it could.
+fn is_wanted(run: &Run, purpose: Purpose, saw_life: bool) -> bool {
+    let to_follow = run.needs_audit() || (run.aborted && !run.unsettled.is_empty() && !saw_life);
+    match purpose {
+        Purpose::Run { .. } => !run.is_over(),
+        Purpose::Settle => {
+            run.holder.is_some() || to_follow || (!saw_life && (run.in_flight().is_some() || run.worker_started))
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! When a run pauses by itself. Each reason says what happened, and what to do.
+
+use std::time::Duration;
+
+use super::consumer::Lagging;
+use super::tracker::Tracker;
+use crate::record::text::{age, count, plural};
+use crate::replay::RecordState::{Confirmed, Consumed, NoOutput, Planned, Reparked, Unknown, Valueless};
+use crate::replay::ledger::Run;
+use crate::replay::{Guard, Plan, ReplaySettings};
+
+const NO_VALUE: &str = "If their metric has an expression, it was not evaluated, since ClickHouse cannot rebuild them \
+                        exactly: abort, and backfill that metric from Kafka. If they only lack its property, resume";
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct GuardPause {
+    pub guard: Guard,
+    pub why: String,
+}
+
+pub fn span(time: Duration) -> String {
+    age(time.as_millis() as i64)
+}
+
+pub fn fault(why: &str) -> GuardPause {
+    GuardPause { guard: Guard::Fault, why: format!("{why}. Nothing is lost: mend that, then resume") }
+}
+
+/// Why the settled canary failed, if it did.
+pub fn canary(run: &Run) -> Option<GuardPause> {
+    let (before, sent_before) = run.canary?;
+    let outcomes = run.counts.since(&before);
+    let no_output_is_bad = !run.plan.is_partial() || outcomes[Confirmed] == 0;
+    let is_bad = |state| matches!(state, Reparked | Valueless | Unknown) || (state == NoOutput && no_output_is_bad);
+    let bad: Vec<_> = outcomes
+        .iter()
+        .filter(|(state, _)| is_bad(*state))
+        .map(|(state, n)| format!("{n} {}", state.label()))
+        .collect();
+    let advice = match outcomes[Valueless] {
+        0 => {
+            "Mend the consumer, then resume to try a new canary, or overrule it (--skip-canary) to send the rest anyway"
+        }
+        _ => NO_VALUE,
+    };
+    let why = format!("the canary of {} failed: {}. {advice}", run.sent - sent_before, bad.join(", "));
+    (!bad.is_empty()).then_some(GuardPause { guard: Guard::Canary, why })
+}
+
+/// Why a person has to judge a canary that did not fail, if that is so and there is more to send.
+pub fn review(run: &Run, settings: &ReplaySettings) -> Option<GuardPause> {
+    let (outcomes, left) = (run.counts.since(&run.canary?.0), run.counts[Planned]);
+    let found = match () {
+        () if run.plan.is_staged() || left == 0 => return None,
+        () if outcomes[Consumed] > 0 => {
+            "the canary was consumed, but parkwatch cannot tell whether it failed again. Check that it was processed"
+        }
+        () if outcomes[Confirmed] == 0 => {
+            "the canary had no output, which is right for events without a charge but proves nothing. Check the processor"
+        }
+        () if run.plan.is_partial() && settings.review_canary => "the canary passed. Check its grouped_by",
+        () => return None,
+    };
+    Some(GuardPause { guard: Guard::Review, why: format!("{found}, then resume to send the other {}", count(left)) })
+}
+
+pub fn stalled_rider(plan: &Plan, group: &str, records: usize, stalled: Duration) -> GuardPause {
+    let why = format!(
+        "everything is sent, and {} has settled it. But the group {group} failed on {} of these events too, and has not \
+         committed for {}. Its parks stay held: get it running, then resume. If it is gone for good, abort",
+        plan.group,
+        count(records as u64),
+        span(stalled)
+    );
+    GuardPause { guard: Guard::Stalled, why }
+}
+
+/// What a run that is not paused is waiting for, if that is worth saying.
+pub fn waiting_for(plan: &Plan, tracker: &Tracker, now: Duration) -> Option<String> {
+    const WORTH_SAYING: Duration = Duration::from_secs(10);
+    let (group, stalled) = (&plan.group, tracker.stalled_for(0, now));
+    match (tracker.consumer.lagging(), tracker.retrying() as u64) {
+        (Some(lag), _) => Some(format!("Waiting for {group} to catch up: its lag grew to {}", count(lag.now))),
+        _ if stalled > WORTH_SAYING => {
+            let members = if tracker.consumer.has_no_members() { ", and it has no members" } else { "" };
+            Some(format!("Waiting for {group} to commit: none for {}{members}", span(stalled)))
+        }
+        (None, 0) => None,
+        (None, retrying) => Some(format!("Waiting for the retry topics: {} failed again", plural(retrying, "record"))),
+    }
+}
+
+pub fn check(run: &Run, tracker: &Tracker, settings: &ReplaySettings, now: Duration) -> Option<GuardPause> {
+    let (group, trip) = (&run.plan.group, |guard, why| Some(GuardPause { guard, why }));
+    // A canary is judged whole, once it has settled.
+    if run.canary.is_none() {
+        let (reparked, valueless) = tracker.alarms(run.guarded_from);
+        let (reparked, valueless) = (reparked + run.guarded[Reparked], valueless + run.guarded[Valueless]);
+        if valueless > 0 {
+            return trip(
+                Guard::Valueless,
+                format!("{} came out with the value <nil>. {NO_VALUE}", plural(valueless, "event")),
+            );
+        }
+        if reparked > settings.max_reparks {
+            let advice = "See the new parks and mend their cause, then resume; or overrule this (--max-reparks N) to let some through";
+            return trip(Guard::Reparks, format!("{} parked again. {advice}", plural(reparked, "record")));
+        }
+    }
+    if run.plan.is_staged() {
+        return None;
+    }
+    let patience = tracker.consumer.patience(settings, now);
+    if tracker.stalled_for(0, now) > patience {
+        let waiting = plural(tracker.unconsumed(0) as u64, "sent record");
+        let members = if tracker.consumer.has_no_members() { "no members, and " } else { "" };
+        let why = format!(
+            "the consumer {group} has stopped committing: {members}no commit for {}, with {waiting} waiting",
+            span(tracker.stalled_for(0, now))
+        );
+        return trip(Guard::Stalled, why + ". Get it running, then resume");
+    }
+    // Nothing is sent while the lag is high, so a lag that then does not fall is not the run's doing.
+    let is_stuck = |lag: &Lagging| now - lag.since > settings.stall_after * 3 && run.counts[Planned] > 0;
+    if let Some(lag) = tracker.consumer.lagging().filter(is_stuck) {
+        let why = format!(
+            "the lag of {group} grew from {} to {} besides this run's records, and does not fall while nothing is sent",
+            count(lag.lowest),
+            count(lag.now)
+        );
+        return trip(Guard::Lag, why + ". Let it catch up, then resume");
+    }
+    if tracker.unread_for(now) > settings.longest_stall() {
+        let why = format!("the reading of outcomes is more than {} behind", span(settings.longest_stall()));
+        return trip(
+            Guard::Outcomes,
+            why + ". Resume with a larger budget (--budget), unless a transaction is stuck open",
+        );
+    }
+    None
+}

@@ -1,0 +1,213 @@
+//! Everything outside that the holder of a run needs.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Clue, Fingerprint};
+use crate::record::{Delivery, Identity, Outgoing};
+use crate::replay::ledger::{Ends, Run};
+use crate::replay::{Cursor, Event, HookKind, Plan};
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum SendError {
+    /// Worth another try, such as a broker that restarts.
+    #[error("{0}")]
+    Passing(String),
+    /// A topic is not there. That passes after a failover, but is never waited for without end.
+    #[error("{0}")]
+    Missing(String),
+    /// Pauses the run at once.
+    #[error("{0}")]
+    Lasting(String),
+    #[error("another process took the run over")]
+    Deposed,
+}
+
+/// An event of the run's source.
+#[derive(Clone, Debug)]
+pub struct Item {
+    /// Its place among the run's listed parks.
+    pub slot: Option<u32>,
+    /// What its `parkwatch-origin` header says.
+    pub origin: String,
+    /// Where the run continues after this item.
+    pub after: Cursor,
+    pub identity: Identity,
+    /// Whether it asks for the expanded output alone.
+    pub partial: bool,
+    /// Its place among the plan's targets and its record, or why it cannot be sent.
+    pub load: Result<(usize, Outgoing), &'static str>,
+}
+
+/// Where a record is on the targets.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Place {
+    pub target: usize,
+    pub partition: i32,
+    pub offset: i64,
+}
+
+/// A record of this run that is on a target.
+#[derive(Clone, Debug)]
+pub struct Arrival {
+    pub slot: Option<u32>,
+    pub origin: String,
+    pub identity: Identity,
+    pub partial: bool,
+    pub bytes: Fingerprint,
+    pub place: Place,
+}
+
+impl Item {
+    pub fn arrived_at(&self, place: Place) -> Arrival {
+        let Self { slot, identity, partial, .. } = *self;
+        Arrival { slot, origin: self.origin.clone(), identity, partial, bytes: self.bytes(), place }
+    }
+
+    pub fn bytes(&self) -> Fingerprint {
+        let record = self.load.as_ref().ok().map(|(_, record)| record);
+        Fingerprint::of(record.and_then(|it| it.key.as_deref()), record.and_then(|it| it.value.as_deref()))
+    }
+}
+
+/// The ends and the ids of the targets and the outputs.
+#[derive(Clone, Debug, Default)]
+pub struct TopicEndsAndIds {
+    pub ends: Ends,
+    pub ids: BTreeMap<String, String>,
+}
+
+impl TopicEndsAndIds {
+    /// Whether `topic` has been made again since it had one of `ids`.
+    pub fn replaced(&self, ids: &BTreeMap<String, String>, topic: &str) -> bool {
+        self.ids.get(topic).zip(ids.get(topic)).is_some_and(|(now, then)| now != then)
+    }
+}
+
+/// Offsets that the targets can be read up to, and below which lies every record that had been appended.
+#[derive(Clone, Debug)]
+pub struct LogEnds {
+    pub ends: Ends,
+    /// False where the brokers may answer otherwise than Apache Kafka's, so that this may prove nothing.
+    pub is_trusted: bool,
+}
+
+/// What the reading of the outputs, the retry topics and the dead letters came across.
+#[derive(Clone, Copy, Debug)]
+pub enum Sighting<'a> {
+    Record {
+        topic: &'a str,
+        partition: i32,
+        offset: i64,
+        sight: Sight,
+    },
+    /// Records were deleted before they were read.
+    Gap,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sight {
+    Enriched {
+        identity: Identity,
+        valueless: bool,
+    },
+    Expanded {
+        identity: Identity,
+        valueless: bool,
+    },
+    /// A park that names its event.
+    EventParked(Identity),
+    /// A park, or a record on a retry topic, that may be one of the run's records. It failed in this one of the plan's
+    /// followers. With `may_differ`, the consumer may have changed its bytes.
+    Failure {
+        clue: Clue,
+        follower: u8,
+        may_differ: bool,
+    },
+}
+
+/// What a replay worker is doing.
+#[derive(Clone, Debug, Default)]
+pub struct WorkerStatus {
+    /// Whether it is assigned the staging topic. `None` where the cluster will not say.
+    pub on_staging: Option<bool>,
+    /// Whether it is assigned the dead-letter topic, or has committed there since this process took the run.
+    pub on_dead_letters: bool,
+    /// Its commits on the dead-letter topic.
+    pub passed: Vec<i64>,
+}
+
+/// The product's world blocks, so its futures are always ready. The simulation's yields, to interleave operators.
+#[allow(async_fn_in_trait)]
+pub trait World {
+    /// A clock that never goes back, and that runs on while the host sleeps.
+    fn now(&self) -> Duration;
+
+    /// Whether the operator is quitting.
+    fn is_leaving(&self) -> bool;
+
+    /// The run, by as much of the ledger as has been read.
+    fn run<T>(&self, read: impl FnOnce(&Run) -> T) -> Option<T>;
+
+    /// The run's plan, with whatever an older ledger left out of it.
+    fn plan(&self) -> Option<Arc<Plan>>;
+
+    /// What the holder is waiting for, if anything.
+    fn status(&mut self, status: Option<String>);
+
+    async fn sleep(&mut self, time: Duration);
+
+    /// Writes an entry, under a claim and a number if `held`, and reads it back. After an error it may still land.
+    async fn append(&mut self, held: Option<(i64, u64)>, event: Event) -> Result<(), SendError>;
+
+    /// At most `most` events after `from`, and up to `to`. None only when there are no more.
+    async fn load(&mut self, from: &Cursor, to: Option<&Cursor>, most: usize) -> Result<Vec<Item>, SendError>;
+
+    /// Repeats the plan's checks, up to these ends of the targets. An item that must no longer go gets the reason.
+    /// True if it has found nothing that a later holder would have to find again.
+    async fn recheck(&mut self, items: &mut [Item], ends: &Ends) -> Result<bool, SendError>;
+
+    /// Edits a partial item so that a full pass of it would do no harm. False if that cannot be done.
+    async fn make_harmless(&mut self, item: &mut Item) -> Result<bool, SendError>;
+
+    /// Those of these partial records, all without an output, that the consumer may have dropped without a park.
+    async fn may_have_dropped(&mut self, silent: &[Arrival]) -> Result<HashSet<Identity>, SendError>;
+
+    async fn survey(&mut self) -> Result<TopicEndsAndIds, SendError>;
+
+    /// Proof that the targets hide nothing that was appended to them. `None` while there is none.
+    async fn log_ends(&mut self) -> Result<Option<LogEnds>, SendError>;
+
+    /// Hands a record to the producer. Its delivery always comes, within the delivery timeout. `renewed` is when the
+    /// lease began that it is sent under, and it must not leave this process once that lease could be over.
+    async fn send(&mut self, tag: usize, target: usize, record: &Outgoing, renewed: Duration);
+
+    async fn deliveries(&mut self, wait: Duration) -> Vec<(usize, Delivery)>;
+
+    /// Reads the targets for this run's records. False if some of that range is gone.
+    async fn arrivals(&mut self, from: &Ends, until: &Ends, take: &mut dyn FnMut(Arrival)) -> Result<bool, SendError>;
+
+    /// For each follower, its commits on the targets and its retry groups' on their topics. A missing one is 0.
+    async fn commits(&mut self) -> Result<Vec<Ends>, SendError>;
+
+    /// How many members a group has. `None` where the cluster will not say.
+    async fn members(&mut self, group: &str) -> Option<usize>;
+
+    /// Reads on in the outputs, or again from `from`, and says how far they have been read.
+    async fn watch(&mut self, from: Option<&Ends>, take: &mut dyn FnMut(Sighting)) -> Result<Ends, SendError>;
+
+    /// Whether the hook succeeded, and its status. `None` without a hook, when the operator is shown the steps.
+    async fn hook(&mut self, hook: HookKind) -> Option<(bool, String)>;
+
+    async fn worker(&mut self) -> WorkerStatus;
+
+    /// Why the worker must not be started, if it would deliver again what the ledger has as consumed.
+    async fn worker_would_repeat(&mut self) -> Result<Option<String>, SendError>;
+
+    /// Which record a worker is stuck on, and what skipping it would cost.
+    async fn describe_stuck(&mut self) -> String;
+
+    /// Called before a canary is sent, and with `None` once it has settled, to show what it changed.
+    async fn canary(&mut self, items: Option<&[Item]>);
+}

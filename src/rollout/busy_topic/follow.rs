@@ -1,0 +1,147 @@
+//! Reads every record at the live end, until that falls behind.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::watcher::{BusyTopicReader, Interruption};
+use crate::kafka::{Cluster, KafkaError, Offsets, Read, Reader, fetch_size};
+use crate::pipeline::now;
+use crate::runtime::Priority;
+
+/// A burst is read whole if the budget can clear it in this many seconds.
+const BACKLOG_SECONDS: f64 = 3.0;
+/// Whatever holds the reader back (other readers' priority, the CPU, the network), it may be this late at most.
+const MOST_LATE: Duration = Duration::from_secs(5);
+/// Records a second that any host can read. A reader that was merely stalled says nothing of its pace.
+const LEAST_PACE: f64 = 20_000.0;
+const CHECK_EVERY: Duration = Duration::from_millis(50);
+const CHECK_QUIET_EVERY: Duration = Duration::from_secs(2);
+
+/// Where a reader stood when it gave up reading everything.
+pub struct Behind {
+    /// Where it was last up to date.
+    pub fair: Offsets,
+    pub reached: Offsets,
+    pub bytes_per_record: f64,
+    pub records_per_second: f64,
+}
+
+/// The reading since the reader was last up to date.
+struct CatchUp {
+    start: Instant,
+    from: Offsets,
+    /// The ends that were known at the start.
+    goal: Offsets,
+    fetched_before: u64,
+    record_bytes: usize,
+}
+
+impl CatchUp {
+    fn new(watcher: &BusyTopicReader, reader: &Reader) -> Self {
+        let (from, goal) = (reader.positions().clone(), known_ends(watcher, reader));
+        Self { start: Instant::now(), from, goal, fetched_before: reader.fetched(), record_bytes: 0 }
+    }
+
+    /// On the wire. Empty replies and the prefetch inflate the first figure, and compression the second.
+    fn bytes_per_record(&self, reader: &Reader, records: u64) -> f64 {
+        ((reader.fetched() - self.fetched_before) as f64).min(self.record_bytes as f64) / records.max(1) as f64
+    }
+}
+
+pub fn open(cluster: &Arc<Cluster>, topic: &str) -> Result<Reader, KafkaError> {
+    // Without a least size, the broker would answer once for every batch that a producer writes.
+    Reader::open_with(cluster, topic, Priority::Events, &[("fetch.min.bytes", fetch_size(cluster.budget.rate()) / 4)])
+}
+
+pub fn follow(watcher: &mut BusyTopicReader, reader: &mut Reader, from: Offsets) -> Result<Behind, Interruption> {
+    from.into_iter().for_each(|(partition, offset)| reader.start(partition, offset));
+    let (mut stretch, mut checked) = (CatchUp::new(watcher, reader), Instant::now());
+    // Their ends may lie past an open transaction.
+    let mut idle = BTreeSet::new();
+    let mut is_last = false;
+    loop {
+        watcher.tend(None)?;
+        if !is_last && watcher.is_finishing() {
+            watcher.refresh()?;
+            (stretch.start, stretch.goal, is_last) = (Instant::now(), watcher.ends.clone(), true);
+        }
+        let unread = |ends: &Offsets| {
+            let unread = |(partition, end): (&i32, &i64)| end - reader.positions().get(partition).unwrap_or(&0);
+            ends.iter().filter(|(partition, _)| !idle.contains(*partition)).map(|end| unread(end).max(0) as u64).sum()
+        };
+        let is_quiet = watcher.fold.unsettled() == 0 && watcher.ends.len() == stretch.from.len();
+        if is_last || checked.elapsed() >= if is_quiet { CHECK_QUIET_EVERY } else { CHECK_EVERY } {
+            checked = Instant::now();
+            let (short, read): (u64, _) = (unread(&stretch.goal), watcher.fold.unsettled());
+            let bytes_per_record = stretch.bytes_per_record(reader, read);
+            let is_too_much = |rate: u64| {
+                unread(&known_ends(watcher, reader)) as f64 * bytes_per_record > BACKLOG_SECONDS * rate as f64
+            };
+            let is_late = short > 0 && stretch.start.elapsed() > MOST_LATE;
+            if is_last && (short == 0 || is_late) {
+                watcher.fold.settle(short);
+                watcher.publish(None);
+                return Err(Interruption::Finished);
+            } else if is_late || (!is_last && watcher.cluster.budget.rate().is_some_and(is_too_much)) {
+                return Ok(give_up(watcher, reader, stretch, bytes_per_record));
+            } else if short == 0 {
+                watcher.fold.settle(0);
+                start_new_partitions(watcher, reader);
+                stretch = CatchUp::new(watcher, reader);
+            }
+        }
+        stretch.record_bytes += poll(watcher, reader, &mut idle)?;
+    }
+}
+
+/// Folds what has arrived, and gives its size.
+fn poll(watcher: &mut BusyTopicReader, reader: &mut Reader, idle: &mut BTreeSet<i32>) -> Result<usize, Interruption> {
+    let wait = if reader.is_throttled() { CHECK_EVERY } else { Duration::from_millis(250) };
+    let (fold, mut bytes, mut is_cut_back) = (&mut watcher.fold, 0, false);
+    let polled = reader.poll(wait, |read| match read {
+        Read::Record(_) if is_cut_back => {}
+        Read::Record(record) => {
+            if bytes == 0 {
+                fold.now = now();
+            }
+            idle.remove(&record.partition);
+            bytes += record.size();
+            fold.add(record, fold.now);
+        }
+        Read::End { partition, offset } => {
+            if watcher.ends.get(&partition).is_some_and(|&end| offset < end) {
+                idle.insert(partition);
+            }
+        }
+        Read::Jump { from, to, .. } if to < from => is_cut_back = true,
+        Read::Jump { from, to, .. } => fold.lose((to - from) as u64),
+    });
+    watcher.polled(polled);
+    if is_cut_back { Err(Interruption::Broken) } else { Ok(bytes) }
+}
+
+fn start_new_partitions(watcher: &BusyTopicReader, reader: &mut Reader) {
+    for &partition in watcher.ends.keys() {
+        if !reader.positions().contains_key(&partition) {
+            reader.start(partition, 0);
+        }
+    }
+}
+
+/// Each reply to a fetch says where its partitions end, which is fresher than asking.
+fn known_ends(watcher: &BusyTopicReader, reader: &Reader) -> Offsets {
+    let end = |partition: &i32| watcher.ends.get(partition).copied().max(reader.high_watermark(*partition));
+    reader.positions().keys().filter_map(|partition| Some((*partition, end(partition)?))).collect()
+}
+
+fn give_up(watcher: &BusyTopicReader, reader: &mut Reader, stretch: CatchUp, bytes_per_record: f64) -> Behind {
+    let reached = reader.positions().clone();
+    reached.keys().for_each(|&partition| reader.stop(partition));
+    let bytes_per_record = if bytes_per_record >= 1.0 { bytes_per_record } else { 1000.0 };
+    let records_per_second = match watcher.cluster.budget.rate() {
+        Some(rate) => rate as f64 / bytes_per_record,
+        None => (watcher.fold.unsettled() as f64 / stretch.start.elapsed().as_secs_f64()).max(LEAST_PACE),
+    };
+    Behind { fair: stretch.from, reached, bytes_per_record, records_per_second }
+}

@@ -1,0 +1,299 @@
+//! The whole fleet's counters: increases are taken per pod, and only then added.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use serde::Serialize;
+
+use super::pod::{Increase, Pod, PodReport, PodState};
+use super::reading::{Counter, Counters, ErrorTexts, Reading};
+use super::share::{Split, Window, windows};
+use super::timeline::Timeline;
+use crate::record::{Millis, text};
+
+const KEPT_RESTARTS: usize = 2000;
+
+#[derive(Clone, Debug, Default)]
+pub struct Fleet {
+    /// `watched` counts from here.
+    launch: Millis,
+    stale_after: Millis,
+    pods: BTreeMap<String, Pod>,
+    /// The earliest reading.
+    since: Option<Millis>,
+    first_round: Option<Millis>,
+    timeline: Timeline,
+    watched: Counters,
+    restarts: VecDeque<Millis>,
+    last_body: Option<Millis>,
+    undated_body: Option<Millis>,
+    last_baseline: Option<Millis>,
+    eras: [EraSum; 2],
+    fault: Option<String>,
+    /// Stands in for the pods' own, where the source adds them up itself.
+    errors: Option<ErrorTexts>,
+}
+
+impl Fleet {
+    pub fn new(launch: Millis, stale_after: Millis) -> Self {
+        Self { launch, stale_after, ..Self::default() }
+    }
+
+    /// Takes in a scrape. One that is no newer than the pod's last is ignored, so a source may repeat itself.
+    pub fn observe(&mut self, name: &str, at: Millis, scrape: Result<Reading, String>) {
+        let pod = self.pods.entry(name.to_owned()).or_default();
+        if at <= pod.tried() {
+            return;
+        }
+        let reading = match scrape {
+            Ok(reading) => reading,
+            Err(error) => return pod.fail(at, error),
+        };
+        let (reports, has_body) = (reading.reports, reading.counters[Counter::Body] > 0.0);
+        let step = pod.read(at, reading, self.first_round.and(self.since));
+        self.since = Some(self.since.map_or(at, |since| since.min(at)));
+        match step {
+            Increase::Baseline => {
+                self.last_baseline = self.last_baseline.max(Some(at));
+                self.undated_body = self.undated_body.max(has_body.then_some(at));
+            }
+            Increase::Refused => {}
+            Increase::Grew { from, increase } => {
+                self.timeline.spread(from, at, &increase);
+                self.count(from, at, &increase, reports);
+            }
+            Increase::Restarted { from, started, increase } => {
+                // A process that is older than the last scrape took its whole life to count this much.
+                self.timeline.spread(from.min(started), at, &increase);
+                self.count(from, at, &increase, reports);
+                self.restarts.push_back(started.clamp(from, at));
+                self.restarts.drain(..self.restarts.len().saturating_sub(KEPT_RESTARTS));
+            }
+        }
+    }
+
+    fn count(&mut self, from: Millis, to: Millis, increase: &Counters, reports: bool) {
+        let after_launch = (to - from.max(self.launch)).max(0) as f64 / (to - from).max(1) as f64;
+        self.watched += increase.scaled(after_launch);
+        if increase[Counter::Body] > 0.0 {
+            self.last_body = self.last_body.max(Some(to));
+        }
+        if increase.consumed() > 0.0 || increase[Counter::Batches] > 0.0 {
+            let after = reports && increase[Counter::Header] > increase[Counter::Body];
+            let era = &mut self.eras[usize::from(after)];
+            era.millis += to - from;
+            era.increase += *increase;
+        }
+    }
+
+    pub fn knows(&self, name: &str) -> bool {
+        self.pods.contains_key(name)
+    }
+
+    /// Lists a pod, which counts as down until it is read.
+    pub fn list(&mut self, name: &str) {
+        self.pods.entry(name.to_owned()).or_default();
+    }
+
+    /// Ends a round of scrapes. Pods that are no longer listed are forgotten, and what they counted stays.
+    pub fn end_round(&mut self, now: Millis, listed: impl Fn(&str) -> bool) {
+        self.pods.retain(|name, _| listed(name));
+        self.first_round = self.first_round.or(self.since.and(Some(now)));
+        self.timeline.trim(now);
+    }
+
+    /// Says why the list of pods may be out of date, or that it no longer is.
+    pub fn set_fault(&mut self, fault: Option<String>) {
+        self.fault = fault;
+    }
+
+    pub fn set_errors(&mut self, errors: ErrorTexts) {
+        self.errors = Some(errors);
+    }
+
+    pub fn report(&self, now: Millis) -> FleetReport {
+        let mut pods: Vec<_> = self.pods.iter().map(|(name, pod)| pod.report(name, now, self.stale_after)).collect();
+        pods.sort_by_key(|pod| pod.state);
+        let answering = pods.iter().filter(|pod| pod.state != PodState::Down).filter_map(|pod| pod.scraped_at);
+        let as_of = answering.min().or(pods.iter().filter_map(|pod| pod.scraped_at).max());
+        let readings = || self.pods.values().filter_map(Pod::last).map(|(_, reading)| reading);
+        let mut totals = Counters::default();
+        readings().for_each(|reading| totals += reading.counters);
+        let total = |counter, known: fn(&Reading) -> bool| readings().any(known).then(|| totals[counter] as u64);
+        let since = self.since.unwrap_or(now);
+        let between = |from: Millis, to| Split::from(&self.timeline.sum(from.max(since), to));
+        let windows = windows(since, as_of.unwrap_or(since), between);
+        FleetReport {
+            header: total(Counter::Header, |reading| reading.reports),
+            body: total(Counter::Body, |reading| reading.reports),
+            mismatch: total(Counter::Mismatch, |reading| reading.reports || reading.new_code),
+            parse_errors: self.errors.clone().unwrap_or_else(|| ErrorTexts::sum(readings().map(|read| &read.errors))),
+            // A short watch can fall between two of a Prometheus server's scrapes.
+            share: Split::from(&self.watched).share().or(windows[0].share),
+            windows,
+            as_of,
+            fault: self.fault.clone(),
+            pods,
+            restarts: self.restarts.iter().copied().filter(|at| now - at <= 3_600_000).collect(),
+            before: self.eras[0].report(),
+            after: self.eras[1].report(),
+            last_body: self.last_body,
+            undated_body: self.undated_body,
+            last_baseline: self.last_baseline,
+            first_round: self.first_round,
+            totals,
+            watched: self.watched,
+            timeline: self.timeline.clone(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct FleetReport {
+    /// As last scraped and summed over pods, like `body`, `mismatch` and `parse_errors`.
+    pub header: Option<u64>,
+    pub body: Option<u64>,
+    pub mismatch: Option<u64>,
+    pub parse_errors: ErrorTexts,
+    /// The header's share of the increase since launch.
+    pub share: Option<f64>,
+    pub windows: [Window; 3],
+    /// Every pod that answers has been read up to here.
+    pub as_of: Option<Millis>,
+    /// Why the list of pods may be out of date.
+    pub fault: Option<String>,
+    pub pods: Vec<PodReport>,
+    pub restarts: Vec<Millis>,
+    /// Pods while they took most teams from the body, as the old code always does.
+    pub before: Era,
+    /// Pods while they took most teams from the header.
+    pub after: Era,
+    pub last_body: Option<Millis>,
+    /// When a pod last turned up with bodies that it had counted at unknown times.
+    #[serde(skip)]
+    pub undated_body: Option<Millis>,
+    /// When a pod last gave a reading that no earlier one compares with. Increases before then may lack that pod's.
+    #[serde(skip)]
+    pub last_baseline: Option<Millis>,
+    #[serde(skip)]
+    pub first_round: Option<Millis>,
+    #[serde(skip)]
+    pub totals: Counters,
+    /// The increase since launch.
+    #[serde(skip)]
+    pub watched: Counters,
+    #[serde(skip)]
+    pub timeline: Timeline,
+}
+
+impl FleetReport {
+    pub fn pods_in(&self, state: PodState) -> impl Iterator<Item = &PodReport> {
+        self.pods.iter().filter(move |pod| pod.state == state)
+    }
+
+    pub fn count(&self, state: PodState) -> usize {
+        self.pods_in(state).count()
+    }
+
+    /// The consumer's pods, in whatever state.
+    pub fn size(&self) -> usize {
+        self.pods.len() - self.count(PodState::Worker)
+    }
+
+    /// Whether the last round as a whole failed, so that the figures are those of `as_of`.
+    pub fn is_stale(&self) -> bool {
+        self.fault.is_some() || self.count(PodState::Down) == self.pods.len()
+    }
+
+    /// Since launch.
+    pub fn new_mismatches(&self) -> Option<u64> {
+        self.mismatch.map(|_| self.watched[Counter::Mismatch].round() as u64)
+    }
+
+    /// A label, and the figure before and after.
+    pub fn impact(&self) -> [(&'static str, String, String); 3] {
+        let row = |label, figure: fn(&Era) -> Option<String>| {
+            let [before, after] = [&self.before, &self.after].map(|era| figure(era).unwrap_or(text::UNKNOWN.into()));
+            (label, before, after)
+        };
+        [
+            row("batch time", |era| Some(format!("{} ms", text::compact(era.batch_ms?)))),
+            row("parse parks per pod-min", |era| era.parse_parks_per_pod_minute.map(text::compact)),
+            row("pod-minutes seen", |era| Some(text::compact(era.pod_minutes))),
+        ]
+    }
+
+    /// What the pods have failed on since they started, the most frequent first.
+    pub fn failures(&self) -> Vec<(u64, String)> {
+        let writes = [(Counter::ParkFailures, "failed park writes"), (Counter::BatchFailures, "failed batches")];
+        let writes = writes.map(|(counter, words)| (self.totals[counter] as u64, words.to_owned()));
+        let mut errors: Vec<_> =
+            self.parse_errors.iter().map(|(text, n)| (n, format!("parse error: {text}"))).collect();
+        errors.sort_by_key(|(count, _)| std::cmp::Reverse(*count));
+        writes.into_iter().chain(errors).filter(|(count, _)| *count > 0).collect()
+    }
+
+    pub fn has_replayed(&self) -> bool {
+        self.count(PodState::Worker) > 0 || self.replay_counters() != ReplayCounters::default()
+    }
+
+    pub fn replay_counters(&self) -> ReplayCounters {
+        // A worker is often first scraped after it has begun, and gone soon after it has finished.
+        let count = |counter| self.totals[counter].max(self.watched[counter].round()) as u64;
+        ReplayCounters {
+            rebuilt: count(Counter::Rebuilt),
+            unreplayable: count(Counter::Unreplayable),
+            filtered_out: count(Counter::FilteredOut),
+            invocations: count(Counter::Invocations),
+        }
+    }
+
+    /// What is wrong with the source, if anything is.
+    pub fn trouble(&self) -> Option<String> {
+        let down = self.pods_in(PodState::Down).next();
+        let first = down.map(|pod| format!("{}: {}", pod.name, pod.error.as_deref().unwrap_or("not scraped yet")));
+        let more = self.count(PodState::Down).saturating_sub(1);
+        self.fault.clone().or(first.map(|text| if more > 0 { format!("{text} (and {more} more)") } else { text }))
+    }
+
+    /// The increase over the `span` up to now.
+    pub fn recent(&self, now: Millis, span: Millis) -> Counters {
+        self.timeline.sum(now - span, now + 1)
+    }
+}
+
+/// What the replay worker has counted since it started or since launch, whichever is more. The outcomes overlap, so
+/// they do not add up.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct ReplayCounters {
+    pub rebuilt: u64,
+    pub unreplayable: u64,
+    pub filtered_out: u64,
+    pub invocations: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct EraSum {
+    millis: Millis,
+    increase: Counters,
+}
+
+impl EraSum {
+    fn report(&self) -> Era {
+        let (batches, minutes) = (self.increase[Counter::Batches], self.millis as f64 / 60_000.0);
+        Era {
+            pod_minutes: minutes,
+            batch_ms: (batches > 0.0).then(|| self.increase[Counter::BatchMs] / batches),
+            parse_parks_per_pod_minute: (minutes > 0.0).then(|| self.increase[Counter::ParseParks] / minutes),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Era {
+    pub pod_minutes: f64,
+    pub batch_ms: Option<f64>,
+    pub parse_parks_per_pod_minute: Option<f64>,
+}
+
+#[cfg(test)]
+pub(crate) mod tests;

@@ -1,0 +1,116 @@
+use proptest::prelude::*;
+
+use super::*;
+use crate::rollout::reading::{Counter, MAX_ERROR_TEXTS};
+
+const CASE: &str = include_str!("../../../tests/cases/consumer-metrics.prom");
+
+fn read_in(page: &[u8], chunk: usize) -> Result<Reading, PageError> {
+    let names = MetricNames::default();
+    let mut reader = PageReader::new(&names);
+    page.chunks(chunk).for_each(|chunk| reader.feed(chunk));
+    reader.finish()
+}
+
+fn read(page: &str) -> Result<Reading, PageError> {
+    read_in(page.as_bytes(), 4096)
+}
+
+#[test]
+fn the_case_gives_its_answers_however_it_is_chunked() {
+    let expected = include_str!("../../../tests/cases/consumer-metrics.expected.json");
+    let expected: serde_json::Value = serde_json::from_str(expected).unwrap();
+    for (page, chunk) in [(CASE.to_owned(), 1), (CASE.to_owned(), 4096), (CASE.replace('\n', "\r\n"), 7)] {
+        let reading = read_in(page.as_bytes(), chunk).unwrap();
+        let count = |counter| reading.counters[counter] as u64;
+        let found = serde_json::json!({
+            "header": count(Counter::Header),
+            "body": count(Counter::Body),
+            "mismatch": count(Counter::Mismatch),
+            "parse_errors": reading.errors,
+        });
+        assert_eq!(found, expected);
+        assert_eq!((count(Counter::ParseParks), reading.started), (12, Some(1_793_701_680.0)));
+    }
+}
+
+#[test]
+fn lines_that_the_parser_skips_are_read() {
+    let page = "job:up:sum 1\ncdp_events_team_id_header_mismatch{} 7\n\
+                cdp_events_team_id_source {pod=\"a\", source = \"body\",} 5 1700000000000\n\
+                cdp_events_team_id_source{pod=\"b\",source=\"body\"} 1e3\n";
+    let counters = read(page).unwrap().counters;
+    assert_eq!((counters[Counter::Mismatch], counters[Counter::Body]), (7.0, 1005.0));
+}
+
+#[test]
+fn quoted_names_of_labels_and_of_metrics_are_read() {
+    let page = r#"{"a.b"} 1
+cdp_events_team_id_source{"source"="header"} 90
+{"cdp_events_team_id_source", "k8s.pod,source"="header", source="body"} 7
+{"source"="body","cdp_events_team_id_source",} 3
+{"cdp_events_team_id_header_mismatch"} 2
+{"http.requests","a}b"="c"} NaN
+cdp_events_team_id_source 0
+"#;
+    let counters = read(page).unwrap().counters;
+    assert_eq!([Counter::Header, Counter::Body, Counter::Mismatch].map(|counter| counters[counter]), [90.0, 10.0, 2.0]);
+}
+
+#[test]
+fn a_wanted_line_that_cannot_be_read_fails_the_page() {
+    let (malformed, missing) = (PageError::Malformed(2), |label| PageError::Label(2, LabelError::Missing(label)));
+    for (line, error) in [
+        ("cdp_events_team_id_source{source=body} 9", malformed.clone()),
+        ("cdp_events_team_id_source{source='body'} 9", malformed.clone()),
+        (r#"cdp_events_team_id_source{pod="a" source="body"} 9"#, malformed.clone()),
+        (r#"cdp_events_team_id_source{source="body",source="header"} 9"#, malformed.clone()),
+        (r#"cdp_events_team_id_source{"other",source="body"} 9"#, malformed.clone()),
+        (r#"{"cdp_events_team_id_source",source="body"}"#, malformed.clone()),
+        (r#"{source="body"} 9"#, malformed),
+        (r#"cdp_events_team_id_source{source="Body"} 9"#, PageError::Label(2, LabelError::UnknownSource)),
+        (r#"cdp_events_team_id_source{origin="body"} 9"#, missing("source")),
+        ("cdp_dead_letter_messages_total 9", missing("step")),
+        ("cdp_dlq_replay_records_total 9", missing("outcome")),
+    ] {
+        assert_eq!(read(&format!("up 1\n{line}\n")), Err(error), "{line}");
+    }
+}
+
+#[test]
+fn what_is_not_a_whole_page_of_metrics_fails() {
+    let source = "cdp_events_team_id_source{source=\"body\"}";
+    for (page, error) in [
+        ("<!DOCTYPE html>\n<html>up 1\n".to_owned(), PageError::Html),
+        ("<html>Sign in</html>".to_owned(), PageError::Html),
+        ("{\"status\":\"ok\"}\n".to_owned(), PageError::Malformed(1)),
+        ("Service Unavailable\n".to_owned(), PageError::Malformed(1)),
+        (String::new(), PageError::Empty),
+        ("# HELP up Nothing.\n".to_owned(), PageError::Empty),
+        (format!("up 1\n{source} 26"), PageError::CutOff(2)),
+        ("up 1\ncdp_events_team_id_source{source=\"bo\n".to_owned(), PageError::Malformed(2)),
+        (format!("{source} Nan\n"), PageError::NotACount(1)),
+        (format!("{source} +Inf\n"), PageError::NotACount(1)),
+        (format!("{source} -1\n"), PageError::NotACount(1)),
+        ("x".repeat(2 << 20), PageError::LongLine(1)),
+    ] {
+        assert_eq!(read(&page), Err(error), "{page:.60}");
+    }
+}
+
+#[test]
+fn unbounded_labels_are_bounded_and_their_total_stays_true() {
+    let page: String = (0..3000).map(|n| format!("cdp_function_parse_error{{error=\"at {n}\"}} 2\n")).collect();
+    let reading = read(&page).unwrap();
+    assert_eq!(reading.errors.iter().count(), MAX_ERROR_TEXTS + 1);
+    assert_eq!(reading.errors.iter().map(|(_, count)| count).sum::<u64>(), 6000);
+}
+
+proptest! {
+    #[test]
+    fn any_label_value_comes_back_whole(text in "(\\PC|[\n\"\\\\,={} ]){0,40}") {
+        let escaped = text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
+        let reading = read(&format!("cdp_function_parse_error{{error=\"{escaped}\"}} 3\n")).unwrap();
+        prop_assert_eq!(reading.errors.iter().collect::<Vec<_>>(), [(text.as_str(), 3)]);
+    }
+}

@@ -1,0 +1,190 @@
+//! One pod's readings, turned into increases that a restart or a bad page cannot distort.
+
+use std::collections::VecDeque;
+
+use serde::Serialize;
+
+use super::reading::{Counter, Counters, Reading};
+use super::share::Split;
+use crate::record::Millis;
+use crate::record::text::age;
+
+/// The time over which a pod's share and rate are taken.
+const RECENT: Millis = 60_000;
+/// How often in a row a page may lack series before it is believed.
+const DOUBTS: u8 = 3;
+/// Start times are rounded differently by different clients.
+const SAME_START: Millis = 500;
+
+/// What a reading adds to the one before it.
+#[derive(Debug, PartialEq)]
+pub enum Increase {
+    /// It cannot be compared with an earlier one: its counts accrued at unknown times.
+    Baseline,
+    Grew {
+        from: Millis,
+        increase: Counters,
+    },
+    /// The counters began again at zero, at `started` by the pod's clock.
+    Restarted {
+        from: Millis,
+        started: Millis,
+        increase: Counters,
+    },
+    Refused,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Pod {
+    last: Option<(Millis, Reading)>,
+    tried: Millis,
+    /// Since when it has failed, and the latest reason.
+    error: Option<(Millis, String)>,
+    doubts: u8,
+    recent: VecDeque<(Millis, Millis, Split)>,
+}
+
+impl Pod {
+    pub fn last(&self) -> Option<(Millis, &Reading)> {
+        self.last.as_ref().map(|(at, reading)| (*at, reading))
+    }
+
+    pub fn tried(&self) -> Millis {
+        self.tried
+    }
+
+    pub fn fail(&mut self, at: Millis, error: String) {
+        let since = self.error.as_ref().map_or(at, |(since, _)| *since);
+        (self.tried, self.error) = (at, Some((since, error)));
+    }
+
+    /// A pod that started after `born_after` was at zero then, so its first reading is all increase.
+    pub fn read(&mut self, at: Millis, mut reading: Reading, born_after: Option<Millis>) -> Increase {
+        let step = match self.compare(at, &mut reading, born_after) {
+            Ok(step) => step,
+            Err(_) if self.doubts >= DOUBTS => Increase::Baseline,
+            Err(doubt) => {
+                self.doubts += 1;
+                self.fail(at, doubt.into());
+                return Increase::Refused;
+            }
+        };
+        if let Increase::Grew { from, increase } | Increase::Restarted { from, increase, .. } = &step {
+            self.recent.push_back((*from, at, Split::from(increase)));
+        }
+        self.recent.retain(|&(_, to, _)| at - to < RECENT);
+        (self.last, self.tried, self.error, self.doubts) = (Some((at, reading)), at, None, 0);
+        step
+    }
+
+    fn compare(&mut self, at: Millis, now: &mut Reading, born_after: Option<Millis>) -> Result<Increase, &'static str> {
+        const CUT_OFF: &str = "series have vanished though the process has not restarted; the page may be cut off";
+        let restarted = |from, started, now: &mut Reading| {
+            now.without_errors = false;
+            Ok(Increase::Restarted { from, started, increase: now.counters })
+        };
+        let Some((from, before)) = &mut self.last else {
+            return match (now.started_at(), born_after) {
+                (Some(start), Some(after)) if (after..=at).contains(&start) => restarted(start, start, now),
+                _ => Ok(Increase::Baseline),
+            };
+        };
+        match (before.started_at(), now.started_at()) {
+            (Some(old), Some(new)) if new.saturating_sub(old) > SAME_START => return restarted(*from, new, now),
+            (Some(old), Some(new)) if old.saturating_sub(new) > SAME_START => {
+                return Err("an older process answered; give each pod's own address, not a load balancer's");
+            }
+            (Some(_), None) => return Err(CUT_OFF),
+            (None, Some(_)) => return Ok(Increase::Baseline),
+            _ => {}
+        }
+        let fell = |counter| now.counters[counter] > 0.0 && now.counters[counter] < before.counters[counter];
+        if fell(Counter::Header) || fell(Counter::Body) {
+            return if now.started.is_none() { restarted(*from, at, now) } else { Ok(Increase::Baseline) };
+        }
+        now.align_errors(before);
+        if now.counters.pairs(&before.counters).any(|(now, before)| now < before) {
+            return Err(CUT_OFF);
+        }
+        Ok(Increase::Grew { from: *from, increase: now.counters.since(&before.counters) })
+    }
+
+    pub fn report(&self, name: &str, now: Millis, stale_after: Millis) -> PodReport {
+        let stale = self.last().filter(|(at, _)| now - at > stale_after);
+        let stale = stale.map(|(at, _)| (at, format!("not scraped for {}", age(now - at))));
+        let (down_since, error) = self.error.clone().or(stale).unzip();
+        let state = match self.last() {
+            Some((_, reading)) if error.is_none() => PodState::of(reading),
+            _ => PodState::Down,
+        };
+        let (mut split, mut millis) = (Split::default(), 0);
+        for (from, to, more) in self.recent.iter().filter(|_| state == PodState::Reporting) {
+            split.header += more.header;
+            split.body += more.body;
+            millis += to - from;
+        }
+        let counter = |counter| Some(self.last().filter(|(_, reading)| reading.reports)?.1.counters[counter] as u64);
+        PodReport {
+            name: name.to_owned(),
+            state,
+            error,
+            down_since,
+            share: split.share(),
+            rate: (millis > 0).then(|| split.total() * 1000.0 / millis as f64),
+            header: counter(Counter::Header),
+            body: counter(Counter::Body),
+            started_at: self.last().and_then(|(_, reading)| reading.started_at()),
+            scraped_at: self.last().map(|(at, _)| at),
+        }
+    }
+}
+
+/// In the order in which they deserve a look.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PodState {
+    Down,
+    OldCode,
+    /// On the new code, but it has consumed nothing.
+    Idle,
+    Reporting,
+    /// The replay worker, which is no part of the consumer's fleet.
+    Worker,
+}
+
+impl PodState {
+    fn of(reading: &Reading) -> Self {
+        match reading {
+            Reading { reports: true, .. } => Self::Reporting,
+            _ if reading.is_replay_worker() => Self::Worker,
+            Reading { new_code: true, .. } => Self::Idle,
+            _ => Self::OldCode,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Down => "down",
+            Self::OldCode => "old code",
+            Self::Idle => "idle",
+            Self::Reporting => "reporting",
+            Self::Worker => "replay worker",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct PodReport {
+    pub name: String,
+    pub state: PodState,
+    pub error: Option<String>,
+    pub down_since: Option<Millis>,
+    /// Over the last minute, like `rate`.
+    pub share: Option<f64>,
+    pub rate: Option<f64>,
+    /// As last scraped, like `body`.
+    pub header: Option<u64>,
+    pub body: Option<u64>,
+    pub started_at: Option<Millis>,
+    pub scraped_at: Option<Millis>,
+}

@@ -1,0 +1,86 @@
+//! Runs a profile's hook: an argument list, with a time limit, and no shell.
+
+use std::process::Stdio;
+
+use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::process::Command;
+
+use super::Permit;
+use crate::pipeline::Hook;
+use crate::record::text;
+
+/// How much of the end of each stream is kept.
+const KEPT: usize = 2000;
+
+#[derive(Clone, Debug)]
+pub struct HookResult {
+    pub ok: bool,
+    /// Such as `exit status: 1`, or `killed after 1m`.
+    pub status: String,
+    /// The end of what it printed, safe for a terminal.
+    pub output: String,
+}
+
+/// Takes a `Permit` as proof that this process may act. What varies reaches the hook only through `env`.
+pub async fn run(_: &Permit, hook: &Hook, env: &[(&str, String)]) -> HookResult {
+    let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+    let status = execute(hook, env, &mut stdout, &mut stderr).await;
+    let output = text::clean_lines(String::from_utf8_lossy(&[stdout, stderr].concat()).trim());
+    match status {
+        Ok(status) => HookResult { ok: status.success(), status: status.to_string(), output },
+        Err(error) => HookResult { ok: false, status: error.to_string(), output },
+    }
+}
+
+async fn execute(
+    hook: &Hook,
+    env: &[(&str, String)],
+    stdout: &mut Vec<u8>,
+    stderr: &mut Vec<u8>,
+) -> anyhow::Result<std::process::ExitStatus> {
+    let (program, arguments) = hook.command.split_first().ok_or_else(|| anyhow::anyhow!("the command is empty"))?;
+    let mut child = Command::new(program)
+        .args(arguments)
+        .envs(env.iter().map(|(name, value)| (name, value.replace('\0', ""))))
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .process_group(0)
+        .spawn()
+        .map_err(|error| anyhow::anyhow!("cannot start {program}: {error}"))?;
+    let mut group = ProcessGroup(child.id());
+    let (out, err) = (child.stdout.take(), child.stderr.take());
+    let reading = async {
+        tokio::join!(keep_end(out, stdout), keep_end(err, stderr));
+        std::future::pending().await
+    };
+    let waiting = async {
+        let status = tokio::time::timeout(hook.timeout, child.wait()).await;
+        // A daemon that the hook started may hold the pipes open, so their end is not waited for.
+        tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+        status
+    };
+    let status = tokio::select! { status = waiting => status, never = reading => never };
+    let status = status.map_err(|_| anyhow::anyhow!("killed after {}", humantime::format_duration(hook.timeout)))?;
+    group.0 = None;
+    Ok(status?)
+}
+
+async fn keep_end(stream: Option<impl AsyncRead + Unpin>, kept: &mut Vec<u8>) {
+    let Some(mut stream) = stream else { return };
+    while stream.read_buf(kept).await.is_ok_and(|read| read > 0) {
+        kept.drain(..kept.len().saturating_sub(KEPT));
+    }
+}
+
+/// Kills a hook that has not ended by itself, and all that it started.
+struct ProcessGroup(Option<u32>);
+
+impl Drop for ProcessGroup {
+    fn drop(&mut self) {
+        if let Some(leader) = self.0.and_then(|id| i32::try_from(id).ok()) {
+            // SAFETY: a plain system call, on the group of a child that has not been reaped.
+            unsafe { libc::killpg(leader, libc::SIGKILL) };
+        }
+    }
+}

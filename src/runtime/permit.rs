@@ -1,0 +1,10 @@
+//! Leave to change anything. Writing to Kafka and running a hook each take one, and `--read-only` makes none.
+
+#[derive(Clone, Debug)]
+pub struct Permit(());
+
+impl Permit {
+    pub fn unless(read_only: bool) -> Option<Self> {
+        (!read_only).then_some(Self(()))
+    }
+}

@@ -1,0 +1,58 @@
+//! A worker that takes a reading at an interval, and at once when asked.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use arc_swap::ArcSwap;
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
+
+use crate::pipeline::Context;
+
+/// Never carries a message: it closes when the round that was asked for has ended.
+pub type Done = Receiver<()>;
+
+pub struct Rounds<T> {
+    latest: Arc<ArcSwap<T>>,
+    requests: Sender<Sender<()>>,
+    first: Done,
+}
+
+impl<T: Send + Sync + 'static> Rounds<T> {
+    /// `blank` stands until the first round has ended. `interval` may depend on the latest reading.
+    pub fn start(
+        context: &Arc<Context>,
+        name: &str,
+        interval: impl Fn(&T) -> Duration + Send + 'static,
+        blank: T,
+        mut round: impl FnMut(&Context) -> T + Send + 'static,
+    ) -> Self {
+        let latest = Arc::new(ArcSwap::from_pointee(blank));
+        let ((requests, asked), (done, first)) = (crossbeam_channel::bounded(1), crossbeam_channel::bounded(0));
+        let published = latest.clone();
+        context.spawn(name, move |context| {
+            let mut waiting = Ok(done);
+            while !context.is_stopping() && !matches!(waiting, Err(RecvTimeoutError::Disconnected)) {
+                let began = Instant::now();
+                published.store(Arc::new(round(context)));
+                drop(waiting);
+                waiting = asked.recv_deadline(began + interval(&published.load()));
+            }
+        });
+        Self { latest, requests, first }
+    }
+
+    pub fn latest(&self) -> Arc<T> {
+        self.latest.load_full()
+    }
+
+    pub fn first(&self) -> Done {
+        self.first.clone()
+    }
+
+    /// Asks for a round that begins after this call.
+    pub fn hurry(&self) -> Done {
+        let (request, done) = crossbeam_channel::bounded(0);
+        drop(self.requests.try_send(request));
+        done
+    }
+}

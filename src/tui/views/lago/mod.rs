@@ -1,0 +1,3 @@
+//! Lago's own views.
+
+pub mod backfill;

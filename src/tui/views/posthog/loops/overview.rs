@@ -1,0 +1,73 @@
+//! The Loops panel of the Overview.
+
+use super::finding::{LoopRow, findings};
+use super::{coverage, nothing_found, story};
+use crate::tui::prelude::*;
+use crate::vendors::{Change, Live, LoopStep};
+
+/// The inside of its panel on the Overview.
+pub fn overview(area: Rect, buf: &mut Buffer, scene: &Scene) {
+    let (theme, loops) = (scene.theme, scene.snapshot.loops());
+    let (all, height) = (findings(&loops), usize::from(area.height));
+    let is_whole = loops.coverage == Some(1.0) && loops.stale_for.is_none();
+    let mut text = match loops.live().first() {
+        Some(one) => {
+            let mut text = running(one, area, scene);
+            text.extend((!is_whole).then(|| coverage(&loops, theme)));
+            text
+        }
+        None => {
+            let [live, predicted] = nothing_found(&loops, scene);
+            let live =
+                if is_whole { Line::styled(format!("✓ {live}"), theme.good) } else { Line::styled(live, theme.warn) };
+            let is_clear = !all.iter().any(|found| matches!(found, LoopRow::Cycle(_) | LoopRow::Caveats));
+            std::iter::once(live).chain(is_clear.then(|| Line::styled(predicted, theme.dim))).collect()
+        }
+    };
+    let rest = &all[loops.live().len().min(1)..];
+    if text.len() + rest.len() < height {
+        text.push(Line::default());
+    }
+    let room = height.saturating_sub(text.len());
+    let shown = if rest.len() > room { room.saturating_sub(1) } else { rest.len() };
+    text.extend(rest[..shown].iter().map(|found| {
+        spans![found.badge(theme), format!(" {}  ", found.team()), span!(theme.dim; "{}", clean(&found.what(scene)))]
+    }));
+    if shown < rest.len() {
+        text.push(Line::styled(tally(&rest[shown..]), theme.dim));
+    }
+    let [top, spare] = vertical![==text.len() as u16 + 1, *=1].areas(area);
+    lines(top, buf, text);
+    if let Some(one) = loops.live().first().filter(|_| spare.height >= 4) {
+        let [laps, caption] = vertical![*=1, ==1].areas(spare);
+        chart(laps, buf, &story::pace(one, scene), None, theme.accent);
+        lines(caption, buf, [Line::styled(story::pace_title(scene), theme.dim).right_aligned()]);
+    }
+}
+
+fn running(one: &Live, area: Rect, scene: &Scene) -> Vec<Line<'static>> {
+    let theme = scene.theme;
+    let workflows = text::plural(one.workflows.len() as u64, "workflow");
+    let head = spans![span!(theme.bad; "▲ team {}", one.team), format!("  {workflows}  {}", one.describe_accounts())];
+    let step = |step: &LoopStep| {
+        let sign = if step.change == Change::Added { "" } else { "no " };
+        let arrow = span!(theme.accent; " ─{sign}{}→ ", clean(step.tag.as_deref().unwrap_or("…")));
+        spans![format!("  {}", clean(step.from.label())), arrow, clean(step.to.label()).into_owned()]
+    };
+    let steps = one.explanation.steps.iter().take(usize::from(area.height / 2).max(1)).map(step);
+    let remedy = (area.height >= 9).then(|| Line::styled(clean(&one.explanation.advice()).into_owned(), theme.title));
+    std::iter::once(head).chain(steps).chain([story::pace_line(one, area.width, scene)]).chain(remedy).collect()
+}
+
+/// `+ 1 live, 2 predicted`
+fn tally(rest: &[LoopRow]) -> String {
+    let kind = |found: &LoopRow| match found {
+        LoopRow::Live(_) => "live",
+        LoopRow::Cycle(_) => "predicted",
+        LoopRow::Bulk(_) => "bulk",
+        LoopRow::Ended(_) => "ended",
+        LoopRow::Caveats => "warning",
+    };
+    let kinds = rest.chunk_by(|a, b| kind(a) == kind(b)).map(|same| format!("{} {}", same.len(), kind(&same[0])));
+    format!("+ {}", kinds.collect::<Vec<_>>().join(", "))
+}

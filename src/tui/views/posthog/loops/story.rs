@@ -1,0 +1,157 @@
+//! A finding told as lines of text: the cycle drawn, the figures, the advice, the accounts and a timeline.
+
+use super::finding::LoopRow;
+use crate::tui::prelude::*;
+use crate::vendors::{Change, Explanation, Live, LoopStep, Workflow};
+
+const LABELS: usize = 10;
+const STEPS_SHOWN: usize = 100;
+const UNREADABLE_SHOWN: usize = 500;
+
+type Text = Vec<Line<'static>>;
+
+fn safe(words: &str, style: Style) -> Span<'static> {
+    Span::styled(clean(words).into_owned(), style)
+}
+
+pub fn whole(found: LoopRow, scene: &Scene) -> Text {
+    let (theme, mut text) = (scene.theme, summary(found, scene));
+    if let LoopRow::Live(one) | LoopRow::Ended(one) = found {
+        for (heading, lines) in
+            [("Accounts caught".into(), accounts(one, theme)), (timeline_title(one), timeline(one, theme))]
+        {
+            text.extend([Line::default(), Line::styled(heading, theme.heading)]);
+            text.extend(lines);
+        }
+    }
+    text
+}
+
+pub fn summary(found: LoopRow, scene: &Scene) -> Text {
+    let theme = scene.theme;
+    let mut text = found.explanation().map(|explanation| cycle(explanation, theme)).unwrap_or_default();
+    match found {
+        LoopRow::Live(one) | LoopRow::Ended(one) => text.extend(figures(one, scene)),
+        LoopRow::Cycle(cycle) => {
+            text.extend(cycle.remarks().into_iter().map(|remark| field(theme, "Note", LABELS, remark)))
+        }
+        LoopRow::Bulk(bulk) => text.extend([
+            safe(&bulk.describe(scene.now), theme.text).into(),
+            Line::styled("Each write holds up a PostHog request thread. Volume alone is no loop.", theme.dim),
+        ]),
+        LoopRow::Caveats => {
+            let loops = scene.snapshot.loops();
+            text.extend(loops.caveats(scene.now).iter().map(|caveat| safe(caveat, theme.warn).into()));
+            let unreadable = loops.flows.definitions.iter().flat_map(|all| &all.unreadable).take(UNREADABLE_SHOWN);
+            text.extend(unreadable.map(|row| spans!["  ", safe(&row.describe(), theme.text)]));
+        }
+    }
+    if let Some(explanation) = found.explanation() {
+        if !matches!(found, LoopRow::Ended(_)) {
+            text.push(field(theme, "Remedy", LABELS, safe(&explanation.advice(), theme.title)));
+        }
+        // Without a label it fits on one row, where a terminal can pick it up as a link.
+        text.push(safe(&explanation.link, theme.accent).into());
+    }
+    text
+}
+
+/// Steps that lead back to their start are drawn as a ring, and any others as arrows.
+fn cycle(explanation: &Explanation, theme: &Theme) -> Text {
+    let edge = |glyphs: &'static str| Span::styled(glyphs, theme.accent);
+    let name = |workflow: &Workflow| safe(workflow.label(), theme.title);
+    let said = |step: &LoopStep| [safe(&step.action(), theme.text), "  ".into(), safe(&step.grounds(), theme.dim)];
+    let mut text = Text::new();
+    let (shown, rest) = explanation.steps.split_at(explanation.steps.len().min(STEPS_SHOWN));
+    for chain in shown.chunk_by(|a, b| a.to == b.from) {
+        let is_ring = chain.first().map(|step| &step.from) == chain.last().map(|step| &step.to);
+        for (index, step) in chain.iter().enumerate() {
+            if is_ring {
+                text.push(spans![edge(if index == 0 { "╭→ " } else { "│  " }), name(&step.from)]);
+                let arrow = edge(if index + 1 == chain.len() { "╰───╯ " } else { "│   ↓ " });
+                text.push(std::iter::once(arrow).chain(said(step)).collect());
+            } else {
+                text.push(
+                    [name(&step.from), edge(" → "), name(&step.to), "  ".into()]
+                        .into_iter()
+                        .chain(said(step))
+                        .collect(),
+                );
+            }
+        }
+    }
+    if !rest.is_empty() {
+        text.push(Line::styled(format!("and {} more", text::count(rest.len() as u64)), theme.dim));
+    }
+    text.push(Line::default());
+    text
+}
+
+fn figures(one: &Live, scene: &Scene) -> Text {
+    let theme = scene.theme;
+    let sampled = if scene.snapshot.loops().coverage == Some(1.0) { "" } else { " (those that were sampled)" };
+    let last = text::age(scene.now - one.last_lap.as_millisecond());
+    let mut text = vec![
+        field(theme, "Laps", LABELS, format!("{}{sampled}, the last {last} ago", one.describe_laps())),
+        field(theme, "Pace", LABELS, pace_line(one, 30, scene)),
+        field(theme, "Caught", LABELS, one.describe_accounts()),
+    ];
+    let drawn = |id: &&String| one.explanation.steps.iter().any(|step| step.from.id == **id || step.to.id == **id);
+    let others: Vec<_> = one.workflows.iter().filter(|id| !drawn(id)).take(20).map(String::as_str).collect();
+    if !others.is_empty() {
+        text.push(field(theme, "Also", LABELS, safe(&others.join(", "), theme.text)));
+    }
+    text
+}
+
+/// Laps over the last window. What came before the watch began is unknown.
+pub fn pace(one: &Live, scene: &Scene) -> Vec<Option<f64>> {
+    let (watched, slots) = (scene.snapshot.loops().watched.unwrap_or(0), one.pace.len() as i64);
+    let slot = |(&laps, before): (&u64, i64)| {
+        (laps > 0 || before * scene.config.loops.window_millis() < watched * slots).then_some(laps as f64)
+    };
+    one.pace.iter().zip((0..slots).rev()).map(slot).collect()
+}
+
+pub fn pace_title(scene: &Scene) -> String {
+    format!("Laps on all accounts, last {}", text::age(scene.config.loops.window_millis()))
+}
+
+/// `8 laps/min  ▂▃▅▆▇▇▇`, in `width` cells.
+pub fn pace_line(one: &Live, width: u16, scene: &Scene) -> Line<'static> {
+    let rate = match one.laps_per_minute {
+        Some(rate) if rate < 1.0 => format!("a lap every {} ", text::age((60_000.0 / rate) as i64)),
+        rate => format!("{} laps/min ", text::or_unknown(rate, text::compact)),
+    };
+    let room = width.saturating_sub(rate.len() as u16).min(30);
+    let spark = spark(&pace(one, scene), room, None);
+    spans![rate, Span::styled(spark, scene.theme.accent)]
+}
+
+pub fn accounts(one: &Live, theme: &Theme) -> Text {
+    let line = |caught: &crate::vendors::Caught| {
+        let laps = format!("{:>10}  ", text::plural(caught.laps, "lap"));
+        let name = caught.name.as_ref().map(|name| format!("{name}  ")).unwrap_or_default();
+        spans![Span::styled(laps, theme.dim), safe(&name, theme.text), safe(&caught.account_id, theme.dim)]
+    };
+    let more = one.accounts.saturating_sub(one.caught.len()) as u64;
+    let more = (more > 0).then(|| Line::styled(format!("{:12}and {} more", "", text::count(more)), theme.dim));
+    one.caught.iter().map(line).chain(more).collect()
+}
+
+pub fn timeline_title(one: &Live) -> String {
+    let account = one.caught.first().map_or("", |caught| caught.name.as_ref().unwrap_or(&caught.account_id));
+    format!("Timeline of {}", clean(account))
+}
+
+/// The newest first.
+pub fn timeline(one: &Live, theme: &Theme) -> Text {
+    let changes: Vec<_> = one.timeline.iter().rev().map(|moment| (moment, text::shorten(&moment.tag, 24))).collect();
+    let width = changes.iter().map(|(_, tag)| tag.chars().count()).max().unwrap_or(0);
+    let lines = changes.iter().map(|(moment, tag)| {
+        let (sign, style) = if moment.change == Change::Added { ('+', theme.good) } else { ('−', theme.warn) };
+        let time = Span::styled(format!("{}  ", text::clock(moment.time.as_millisecond())), theme.dim);
+        spans![time, safe(&format!("{sign} {tag:width$}  "), style), safe(moment.workflow.label(), theme.text)]
+    });
+    lines.collect()
+}

@@ -1,0 +1,3 @@
+//! PostHog's own views.
+
+pub mod loops;

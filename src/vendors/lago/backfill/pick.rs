@@ -1,0 +1,198 @@
+//! Which of the events in its scope a backfill sends.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use crate::pipeline::StoredEvent;
+use crate::record::{Identity, Millis, Position};
+use crate::replay::Reason;
+
+/// A backfill's selection, in the form that its source is read by.
+#[derive(Debug)]
+pub enum Picked {
+    /// In the order of the topic.
+    Kafka(Vec<Position>),
+    Clickhouse(Box<Exclusions>),
+}
+
+/// One record of an event on the raw topic, where every retry and replay leaves another.
+#[derive(Clone, Copy, Debug)]
+pub struct RawCopy {
+    pub identity: Identity,
+    pub partition: i32,
+    /// False for a copy that a replay or a reprocess made, which may have lost the event's `source`.
+    pub original: bool,
+    /// Whether the consumer evaluates no expression on it.
+    pub evaluated: bool,
+    pub offset: i64,
+    pub timestamp: Millis,
+    /// The event's own time.
+    pub time: Millis,
+}
+
+impl RawCopy {
+    pub fn position(&self) -> Position {
+        Position { partition: self.partition, offset: self.offset, timestamp: self.timestamp }
+    }
+
+    /// For each event: the copy to send, which is its last original, and since when it is known to have been there.
+    pub fn best(copies: &mut [Self]) -> impl Iterator<Item = (&Self, Millis)> {
+        copies.sort_unstable_by_key(|copy| (copy.identity, copy.original, copy.timestamp, copy.partition, copy.offset));
+        copies.chunk_by(|a, b| a.identity == b.identity).filter_map(|event| {
+            let since = event.iter().filter(|copy| copy.original).map(|copy| copy.timestamp).min();
+            Some((event.last()?, since.unwrap_or(Millis::MIN)))
+        })
+    }
+}
+
+/// Everything that keeps an event out of a backfill.
+#[derive(Debug, Default)]
+pub struct Exclusions {
+    pub partial: bool,
+    /// Events that their parks keep out.
+    pub barred: HashMap<Identity, (Reason, Arc<str>)>,
+    /// Events with a park that the backfill settles. The park has what the warehouse lacks of them.
+    pub parked: HashSet<Identity>,
+    /// Events that are on the raw topic, and that the consumer has not come to.
+    pub queued: HashSet<Identity>,
+    /// Sorted.
+    pub enriched: Vec<Identity>,
+    /// Before this time, an event may have been enriched without a trace being left.
+    pub blind_before: Option<Millis>,
+    /// Whether the operator takes events that the warehouse cannot rebuild exactly.
+    pub takes_inexact: bool,
+    /// The warehouse's rows that are the same event as the row before them, by their own identities.
+    pub repeated_rows: HashSet<Identity>,
+    /// The event of the last row that `note_row` took.
+    pub last_event: Option<Identity>,
+}
+
+impl Exclusions {
+    /// Why an event that has been there `since` stays out, if it does.
+    pub fn bar(&self, identity: Identity, since: Millis) -> Option<(Reason, &str)> {
+        if !self.partial && self.is_enriched(identity) {
+            Some((Reason::AlreadyEnriched, "a second enriched record could be charged twice"))
+        } else if let Some((reason, why)) = self.barred.get(&identity) {
+            Some((*reason, why))
+        } else if self.queued.contains(&identity) {
+            Some((Reason::Queued, "they are on the raw topic, and the consumer has yet to read them"))
+        } else if self.blind_before.is_some_and(|horizon| since < horizon) {
+            Some((
+                Reason::Unverified,
+                "the enriched topic no longer reaches back to them, so they may have been enriched",
+            ))
+        } else {
+            None
+        }
+    }
+
+    fn is_enriched(&self, identity: Identity) -> bool {
+        self.enriched.binary_search(&identity).is_ok()
+    }
+
+    /// As `bar`, for the copy of an event that is on the raw topic.
+    pub fn bar_copy(&self, copy: &RawCopy, since: Millis) -> Option<(Reason, &str)> {
+        let is_inexact = !copy.original && !self.takes_inexact;
+        self.bar(copy.identity, since).or(is_inexact.then_some((Reason::Inexact, Self::ONLY_A_COPY)))
+    }
+
+    pub const ONLY_A_COPY: &'static str =
+        "the raw topic has only a reprocess's copy of them, which may have been rebuilt without its `source`";
+
+    /// Takes each of the warehouse's rows in its order, before it is judged. An event has two rows, a millisecond apart,
+    /// once a backfill has sent it with the time that the consumer gave it.
+    pub fn note_row(&mut self, row: &StoredEvent) {
+        let event = self.judge_stored(row).ok().map(|(_, identity)| identity);
+        if event.is_some() && std::mem::replace(&mut self.last_event, event) == event {
+            self.repeated_rows.insert(row.identity());
+        }
+    }
+
+    /// The time and the identity under which a stored event goes, or why it stays out.
+    pub fn judge_stored(&self, event: &StoredEvent) -> Result<(Millis, Identity), (Reason, &str)> {
+        let possible = event.possible_identities();
+        if self.repeated_rows.contains(&possible[0].1) {
+            return Err((
+                Reason::Duplicate,
+                "ClickHouse has their events twice, a millisecond apart, and each goes once",
+            ));
+        }
+        if let Some(bar) = possible.iter().find_map(|(_, identity)| self.bar(*identity, Millis::MAX)) {
+            return Err(bar);
+        }
+        match possible.into_iter().find(|(_, identity)| self.is_exact(*identity)) {
+            Some(exact) => Ok(exact),
+            None if self.takes_inexact => Ok(possible[0]),
+            None => Err((Reason::Inexact, self.why_inexact())),
+        }
+    }
+
+    /// The warehouse's raw row does not say whether an expression is still to run, or an in-advance charge still due. An
+    /// enriched row holds the expression's result, which is all that a partial pass needs. A park holds everything.
+    pub fn is_exact(&self, identity: Identity) -> bool {
+        if self.partial { self.is_enriched(identity) } else { self.parked.contains(&identity) }
+    }
+
+    pub fn why_inexact(&self) -> &'static str {
+        match self.partial {
+            true => "ClickHouse has no enriched row of them, so a metric's expression would not be evaluated",
+            false => {
+                "they have no park, and ClickHouse does not store `source`, so they would get no in-advance charge and a \
+                 metric's expression would not be evaluated; --source kafka sends them exactly"
+            }
+        }
+    }
+}
+
+/// Chooses the partial records that go first, so that their canary can prove something.
+#[derive(Debug)]
+pub struct CanaryChoice<T>(BTreeMap<(bool, bool, Identity), T>);
+
+impl<T> Default for CanaryChoice<T> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
+    }
+}
+
+impl<T> CanaryChoice<T> {
+    pub const SIZE: usize = 20;
+
+    /// Best are events that had an expanded record, and so a charge, and then those that are simple to make harmless.
+    /// Among equals the identity decides, which makes them a random sample.
+    pub fn offer(&mut self, identity: Identity, had_output: bool, evaluated: bool, event: impl FnOnce() -> T) {
+        let rank = (!had_output, !evaluated, identity);
+        if self.0.len() < Self::SIZE || self.0.last_key_value().is_some_and(|(worst, _)| rank < *worst) {
+            self.0.insert(rank, event());
+        }
+        if self.0.len() > Self::SIZE {
+            self.0.pop_last();
+        }
+    }
+
+    /// Best first.
+    pub fn finish(self) -> Vec<T> {
+        self.0.into_values().collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_original_is_sent_and_a_mere_copy_has_no_known_age() {
+        let copy = |event: u8, offset, original| RawCopy {
+            identity: Identity::of(&[&[event]]),
+            partition: 0,
+            original,
+            evaluated: true,
+            offset,
+            timestamp: offset,
+            time: 0,
+        };
+        let mut copies = [copy(1, 10, true), copy(1, 20, true), copy(1, 30, false), copy(2, 40, false)];
+        let mut best: Vec<_> = RawCopy::best(&mut copies).map(|(copy, since)| (copy.offset, since)).collect();
+        best.sort_unstable();
+        assert_eq!(best, [(20, 10), (40, Millis::MIN)]);
+    }
+}

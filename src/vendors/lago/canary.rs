@@ -1,0 +1,96 @@
+//! What a partial backfill's canary changed. Groups are events' data, so they are shown and never recorded.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::ControlFlow::{Break, Continue};
+
+use anyhow::Result;
+
+use crate::kafka::scan;
+use crate::pipeline::{LagoEvent, Pipeline};
+use crate::record::{Identity, Millis, text};
+use crate::replay::{Replays, Scope};
+use crate::runtime::{Job, Priority};
+
+const SHOWN: usize = 20;
+/// How far into the expanded topic the old groups are looked for, and how far past the last that was found.
+const SEARCHED: (u32, u32) = (200_000, 1000);
+
+#[derive(Default)]
+struct GroupChange {
+    transaction: String,
+    before: BTreeSet<String>,
+    after: BTreeSet<String>,
+}
+
+#[derive(Default)]
+pub struct Canary(BTreeMap<Identity, GroupChange>);
+
+impl Canary {
+    /// Finds the groups that these events have now. `came_at` is when the first of them came to the raw topic.
+    pub fn look_back(
+        &mut self,
+        replays: &Replays,
+        pipeline: &Pipeline,
+        events: Vec<LagoEvent>,
+        came_at: Option<Millis>,
+        job: &Job,
+    ) -> Result<()> {
+        let events: Vec<_> = events.into_iter().take(SHOWN.saturating_sub(self.0.len())).collect();
+        let Some(first) = events.first() else { return Ok(()) };
+        let change = |event: &LagoEvent| {
+            (event.identity, GroupChange { transaction: event.transaction.clone(), ..GroupChange::default() })
+        };
+        self.0.extend(events.iter().map(change));
+        job.stage("Looking up the canary's groups");
+        if let Some(warehouse) = replays.warehouse(pipeline)? {
+            let scope = Scope { organization: first.tenant.clone(), ..Scope::default() };
+            let transactions: Vec<_> = events.iter().map(|event| event.transaction.clone()).collect();
+            for (event, groups) in replays.context.tokio.block_on(warehouse.grouped_by(&scope, &transactions))? {
+                self.0.entry(event.identity()).and_modify(|change| change.before.extend([groups]));
+            }
+        }
+        let Some(came_at) = came_at.filter(|_| !self.has_all()) else { return Ok(()) };
+        let (topics, mut left) = (replays.topics(pipeline)?, SEARCHED.0);
+        let spans = topics.cluster.spans_since(topics.expanded, came_at - 60_000)?;
+        scan(topics.cluster, topics.expanded, &spans, Priority::Outcomes, job, |record| {
+            let event = topics
+                .format
+                .event(record.body())
+                .filter(|found| events.iter().any(|event| event.identity == found.identity));
+            if let Some(event) = event {
+                self.0.entry(event.identity).and_modify(|change| change.before.extend(event.grouped_by));
+                left = if self.has_all() { SEARCHED.1 } else { left };
+            }
+            left -= 1;
+            if left == 0 { Break(()) } else { Continue(()) }
+        })
+        .map(drop)
+    }
+
+    fn has_all(&self) -> bool {
+        self.0.values().all(|change| !change.before.is_empty())
+    }
+
+    /// Takes an expanded record that came after the canary was sent.
+    pub fn see(&mut self, event: &LagoEvent) {
+        self.0.entry(event.identity).and_modify(|change| change.after.extend(event.grouped_by.clone()));
+    }
+
+    pub fn report(&mut self) -> Option<String> {
+        let groups = |groups: &BTreeSet<String>, otherwise: &str| match groups.is_empty() {
+            true => otherwise.to_owned(),
+            false => text::shorten(&groups.iter().cloned().collect::<Vec<_>>().join(" "), 300).into_owned(),
+        };
+        let line = |change: GroupChange| {
+            let line = format!(
+                "{}: {} -> {}",
+                change.transaction,
+                groups(&change.before, "not found"),
+                groups(&change.after, "no output")
+            );
+            format!("\n  {}", text::clean(&line))
+        };
+        let lines: BTreeSet<String> = std::mem::take(&mut self.0).into_values().map(line).collect();
+        (!lines.is_empty()).then(|| format!("The canary's grouped_by, before and after:{}", String::from_iter(lines)))
+    }
+}

@@ -1,0 +1,76 @@
+//! The edits that are made to a raw event. Each sets one member, and every other byte stays as it was.
+
+use super::event::Fields;
+use crate::record::skim;
+
+/// The `source` of events that came through Lago's API, which has evaluated the metric's expression itself.
+pub(super) const API: &str = "http_ruby";
+
+/// The last member of this name. Go takes a name in any case.
+pub(super) fn member<'a>(object: &'a [u8], name: &str) -> Option<&'a [u8]> {
+    let mut found = None;
+    skim::members(object, |key, raw| {
+        if key.eq_ignore_ascii_case(name.as_bytes()) {
+            found = Some(raw.bytes());
+        }
+    })?;
+    found
+}
+
+/// `None` unless `object` is a JSON object.
+fn set(object: &[u8], name: &str, value: &[u8]) -> Option<Vec<u8>> {
+    if let Some(old) = member(object, name) {
+        let start = old.as_ptr().addr() - object.as_ptr().addr();
+        return Some([&object[..start], value, &object[start + old.len()..]].concat());
+    }
+    let mut comma = "";
+    skim::members(object, |_, _| comma = ",")?;
+    let (head, tail) = object.split_at(object.trim_ascii_end().len() - 1);
+    Some([head, format!(r#"{comma}"{name}":"#).as_bytes(), value, tail].concat())
+}
+
+/// Sets a flag of `source_metadata`. A missing one is false, and is left missing.
+pub(super) fn set_flag(event: &[u8], flag: &str, value: bool) -> Option<Vec<u8>> {
+    let metadata = member(event, "source_metadata").filter(|metadata| *metadata != b"null").unwrap_or(b"{}");
+    if !value && member(metadata, flag).is_none() {
+        return Some(event.to_vec());
+    }
+    set(event, "source_metadata", &set(metadata, flag, value.to_string().as_bytes())?)
+}
+
+/// Tells the processor to evaluate no expression. With `post_processed` it also makes no in-advance charge and no refresh.
+fn as_from_api(event: &[u8], post_processed: bool) -> Option<Vec<u8>> {
+    set_flag(&set(event, "source", format!(r#""{API}""#).as_bytes())?, "api_post_processed", post_processed)
+}
+
+/// Whether the processor may have written an expression's result into a parked event.
+pub(super) fn may_hold_a_result(event: &[u8]) -> bool {
+    // The processor writes every result as a string.
+    let mut has_string = false;
+    member(event, "properties")
+        .and_then(|properties| skim::members(properties, |_, value| has_string |= value.bytes().starts_with(b"\"")));
+    has_string && !is_from_api(event)
+}
+
+fn is_from_api(event: &[u8]) -> bool {
+    Fields::read(event).is_some_and(|fields| fields.is_from_api())
+}
+
+/// A parked event in a form on which its expression does not run again.
+pub(super) fn without_second_evaluation(event: &[u8]) -> Option<Vec<u8>> {
+    if may_hold_a_result(event) { as_from_api(event, false) } else { Some(event.to_vec()) }
+}
+
+/// Asks for a partial pass. Should the event get a full one after all, one from the API is not charged again.
+pub(super) fn partial(event: &[u8]) -> Option<Vec<u8>> {
+    let flagged = set_flag(event, "reprocess", true)?;
+    if is_from_api(event) { set_flag(&flagged, "api_post_processed", true) } else { Some(flagged) }
+}
+
+/// A full pass of this only writes the event's enriched row again, with the value that it has.
+pub(super) fn harmless(event: &[u8], properties: Option<&[u8]>) -> Option<Vec<u8>> {
+    match Fields::read(event)?.is_from_api() {
+        true => as_from_api(event, true),
+        false => as_from_api(&set(event, "properties", properties?)?, true),
+    }
+}

@@ -1,0 +1,140 @@
+//! Lago's events: the five fields that identify one in any topic.
+
+use std::borrow::Cow;
+
+use super::{LagoFormat, edit, stored, time};
+use crate::pipeline::{EventFormat, LagoEvent, StoredEvent};
+use crate::record::skim::{self, Raw};
+use crate::record::{Identity, Millis, Outgoing};
+
+#[derive(Default)]
+pub(super) struct Fields<'a> {
+    organization: String,
+    subscription: String,
+    transaction: Option<String>,
+    code: String,
+    timestamp: Option<Raw<'a>>,
+    ingested_at: Option<Raw<'a>>,
+    source: Option<Raw<'a>>,
+    metadata: Option<Raw<'a>>,
+    value: Option<Raw<'a>>,
+    grouped_by: Option<Raw<'a>>,
+}
+
+impl<'a> Fields<'a> {
+    pub fn read(json: &'a [u8]) -> Option<Self> {
+        let mut fields = Self::default();
+        skim::members(json, |key, raw| {
+            // Go takes a field's name in any case.
+            let has_capital = key.iter().any(u8::is_ascii_uppercase);
+            match &*if has_capital { Cow::Owned(key.to_ascii_lowercase()) } else { Cow::Borrowed(key) } {
+                b"organization_id" => fields.organization = as_go_reads(raw).unwrap_or_default(),
+                b"external_subscription_id" => fields.subscription = as_go_reads(raw).unwrap_or_default(),
+                b"transaction_id" => fields.transaction = as_go_reads(raw),
+                b"code" => fields.code = as_go_reads(raw).unwrap_or_default(),
+                b"timestamp" => fields.timestamp = Some(raw),
+                b"ingested_at" => fields.ingested_at = Some(raw),
+                b"source" => fields.source = Some(raw),
+                b"source_metadata" => fields.metadata = Some(raw),
+                b"value" => fields.value = Some(raw),
+                b"grouped_by" => fields.grouped_by = Some(raw),
+                _ => {}
+            }
+        })?;
+        fields.transaction.is_some().then_some(fields)
+    }
+
+    pub fn event(self) -> LagoEvent {
+        let time = self.timestamp.and_then(time::millis);
+        let when = match time {
+            Some(time) => time.to_string().into_bytes(),
+            None => self.timestamp.map(Raw::bytes).unwrap_or_default().to_vec(),
+        };
+        let flag = self.metadata.and_then(|metadata| edit::member(metadata.bytes(), "reprocess"));
+        let (evaluated, transaction) = (self.is_from_api(), self.transaction.unwrap_or_default());
+        LagoEvent {
+            identity: Identity::of_event([&self.organization, &self.subscription, &transaction, &self.code], &when),
+            tenant: self.organization,
+            subscription: self.subscription,
+            code: self.code,
+            transaction,
+            time,
+            evaluated,
+            partial: flag == Some(b"true"),
+            reprocessed: flag.is_some(),
+            valueless: self.value.and_then(Raw::text).is_some_and(|value| value == "<nil>"),
+            grouped_by: self.grouped_by.map(|raw| String::from_utf8_lossy(raw.bytes()).into_owned()),
+        }
+    }
+
+    pub fn ingested_at(&self) -> Option<Millis> {
+        self.ingested_at.and_then(time::millis)
+    }
+
+    pub fn is_from_api(&self) -> bool {
+        self.source.and_then(Raw::text).is_some_and(|source| source == edit::API)
+    }
+
+    pub fn outgoing(&self, value: Vec<u8>) -> Outgoing {
+        raw_record(&self.organization, &self.subscription, value)
+    }
+}
+
+/// A string with one U+FFFD for each escaped half of a surrogate pair, and for each other byte that is not UTF-8.
+fn as_go_reads(raw: Raw) -> Option<String> {
+    let bytes = raw.unquoted()?;
+    let (was_escaped, mut rest, mut text) = (matches!(bytes, Cow::Owned(_)), &*bytes, String::new());
+    while let Some(chunk) = rest.utf8_chunks().next() {
+        text += chunk.valid();
+        rest = match &rest[chunk.valid().len()..] {
+            [] => break,
+            [0xed, 0xa0..=0xbf, 0x80..=0xbf, after @ ..] if was_escaped => after,
+            [_, after @ ..] => after,
+        };
+        text.push(char::REPLACEMENT_CHARACTER);
+    }
+    Some(text)
+}
+
+impl EventFormat for LagoFormat {
+    fn event(&self, value: &[u8]) -> Option<LagoEvent> {
+        Fields::read(value).map(Fields::event)
+    }
+
+    fn backfill(&self, value: &[u8], partial: bool) -> Option<Vec<u8>> {
+        if partial { edit::partial(value) } else { edit::set_flag(value, "reprocess", false) }
+    }
+
+    fn properties(&self, value: &[u8]) -> Option<Vec<u8>> {
+        edit::member(value, "properties").map(Vec::from)
+    }
+
+    fn ingested_at(&self, value: &[u8]) -> Option<Millis> {
+        Fields::read(value)?.ingested_at()
+    }
+
+    /// Twelve hours, and a few minutes for clocks that differ.
+    fn parks_after(&self) -> Millis {
+        (12 * 60 + 5) * 60_000
+    }
+
+    fn harmless(&self, value: &[u8], properties: Option<&[u8]>) -> Option<Vec<u8>> {
+        edit::harmless(value, properties)
+    }
+
+    fn rebuild(&self, event: &StoredEvent, partial: bool, now: Millis) -> Outgoing {
+        raw_record(&event.tenant, &event.subscription, stored::raw_event(event, partial, now))
+    }
+
+    fn cleanup_command(&self, tenant: &str, subscription_ids: &[String], codes: &[String]) -> String {
+        stored::cleanup_command(tenant, subscription_ids, codes)
+    }
+}
+
+fn raw_record(organization: &str, subscription: &str, value: Vec<u8>) -> Outgoing {
+    Outgoing {
+        key: Some(format!("{organization}-{subscription}").into_bytes()),
+        value: Some(value),
+        ..Outgoing::default()
+    }
+}

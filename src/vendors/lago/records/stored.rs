@@ -1,0 +1,61 @@
+//! Events from Lago's ClickHouse, sent as its own reprocessing sends them.
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use super::{edit, time};
+use crate::pipeline::StoredEvent;
+use crate::record::Millis;
+
+#[derive(Serialize)]
+struct RawEvent<'a> {
+    organization_id: &'a str,
+    external_customer_id: &'a str,
+    external_subscription_id: &'a str,
+    transaction_id: &'a str,
+    timestamp: String,
+    code: &'a str,
+    precise_total_amount_cents: String,
+    properties: Option<&'a RawValue>,
+    ingested_at: String,
+    source: &'a str,
+    source_metadata: Metadata,
+}
+
+#[derive(Serialize)]
+struct Metadata {
+    api_post_processed: bool,
+    reprocess: bool,
+}
+
+pub(super) fn raw_event(event: &StoredEvent, partial: bool, now: Millis) -> Vec<u8> {
+    let amount = event.amount.as_deref().unwrap_or("0");
+    let raw = RawEvent {
+        organization_id: &event.tenant,
+        external_customer_id: &event.customer,
+        external_subscription_id: &event.subscription,
+        transaction_id: &event.transaction,
+        timestamp: time::seconds_text(event.time),
+        code: &event.code,
+        precise_total_amount_cents: if amount.contains('.') { amount.into() } else { format!("{amount}.0") },
+        properties: event.properties.as_deref(),
+        ingested_at: Timestamp::from_millisecond(now).unwrap_or_default().strftime("%Y-%m-%dT%H:%M:%S%.3f").to_string(),
+        source: edit::API,
+        source_metadata: Metadata { api_post_processed: true, reprocess: partial },
+    };
+    serde_json::to_vec(&raw).unwrap_or_default()
+}
+
+pub(super) fn cleanup_command(organization: &str, subscription_ids: &[String], codes: &[String]) -> String {
+    let values = [
+        ("ORGANIZATION_ID", organization.to_owned()),
+        ("SUBSCRIPTION_IDS", subscription_ids.join(",")),
+        ("BM_CODES", codes.join(",")),
+    ];
+    let assign = |(name, value): &(&str, String)| {
+        format!("{name}={} ", shlex::try_quote(&value.replace('\0', "")).unwrap_or_default())
+    };
+    let variables: String = values.iter().filter(|(_, value)| !value.is_empty()).map(assign).collect();
+    variables + "DRY_RUN=false bundle exec rake events:deduplicate_enriched_expanded"
+}

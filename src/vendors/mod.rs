@@ -1,0 +1,10 @@
+//! All that is true of one vendor alone.
+
+pub mod lago;
+pub mod posthog;
+#[cfg(test)]
+mod simulation;
+
+pub use lago::{BackfillRequest, Canary, Cleanup, ClickHouse, DropCheck, Picked, SourceChoice};
+pub use posthog::event::Change;
+pub use posthog::{Bulk, Caught, Certainty, Cycle, Explanation, Live, LoopStep, Loops, Workflow};

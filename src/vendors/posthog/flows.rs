@@ -1,0 +1,284 @@
+//! PostHog's workflow definitions, reduced to the tag changes that each one hears and makes.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::event::Change;
+
+const TAGGING_TEMPLATES: [&str; 2] = ["template-posthog-tag-account", "template-posthog-update-account"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Active,
+    Draft,
+    Archived,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Flow {
+    pub id: String,
+    pub name: Option<String>,
+    pub team: Option<u32>,
+    pub status: Status,
+    pub hears: Vec<Changes>,
+    pub makes: Vec<Changes>,
+}
+
+/// One kind of change, to any of some tags.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Changes {
+    pub change: Change,
+    pub tags: Tags,
+    /// False where a template, or a filter that cannot be evaluated here, has a say.
+    pub sure: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Tags {
+    Only(BTreeSet<String>),
+    AllBut(BTreeSet<String>),
+}
+
+impl Tags {
+    const ANY: Self = Self::AllBut(BTreeSet::new());
+
+    pub fn named(&self) -> &BTreeSet<String> {
+        let (Self::Only(named) | Self::AllBut(named)) = self;
+        named
+    }
+
+    /// `None` stands for a tag that no definition names.
+    fn contains(&self, tag: Option<&str>) -> bool {
+        tag.is_some_and(|tag| self.named().contains(tag)) == matches!(self, Self::Only(_))
+    }
+
+    fn and(&self, other: &Self) -> Self {
+        match (self, other) {
+            (Self::AllBut(these), Self::AllBut(those)) => Self::AllBut(these | those),
+            (Self::Only(named), rest) | (rest, Self::Only(named)) => {
+                Self::Only(named.iter().filter(|tag| rest.contains(Some(tag))).cloned().collect())
+            }
+        }
+    }
+}
+
+impl Flow {
+    pub fn can_hear(&self, change: Change, tag: Option<&str>) -> bool {
+        self.hears.iter().any(|heard| heard.change == change && heard.tags.contains(tag))
+    }
+
+    pub fn can_make(&self, change: Change, tag: Option<&str>) -> bool {
+        self.makes.iter().any(|made| made.change == change && made.tags.contains(tag))
+    }
+}
+
+/// A row that is left out of the analysis.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct UnreadableFlow {
+    /// Its id, or its place in the list.
+    pub workflow: String,
+    pub name: Option<String>,
+    pub reason: String,
+}
+
+impl UnreadableFlow {
+    pub fn describe(&self) -> String {
+        let name = self.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
+        format!("{}{name}: {}", self.workflow, self.reason)
+    }
+}
+
+/// One reply of the API, or a plain list of workflows.
+#[derive(Debug, Default)]
+pub struct Page {
+    pub flows: Vec<Flow>,
+    pub unreadable: Vec<UnreadableFlow>,
+    /// How many workflows all pages hold together, if the reply says.
+    pub count: Option<usize>,
+    pub has_next: bool,
+}
+
+#[derive(Deserialize)]
+struct ListReply<'a> {
+    count: Option<usize>,
+    next: Option<String>,
+    #[serde(borrow)]
+    results: Vec<&'a RawValue>,
+}
+
+impl Page {
+    pub fn parse(json: &str) -> Result<Self, serde_json::Error> {
+        let envelope = if json.trim_start().starts_with('[') {
+            ListReply { count: None, next: None, results: serde_json::from_str(json)? }
+        } else {
+            serde_json::from_str(json)?
+        };
+        let mut page = Self { count: envelope.count, has_next: envelope.next.is_some(), ..Self::default() };
+        for (index, raw) in envelope.results.iter().enumerate() {
+            let parsed = serde_json::from_str::<Value>(raw.get());
+            let row = parsed.as_ref().unwrap_or(&Value::Null);
+            match parsed.as_ref().map_err(ToString::to_string).and_then(flow) {
+                Ok(flow) => page.flows.push(flow),
+                Err(reason) => page.unreadable.push(UnreadableFlow {
+                    workflow: word(&row["id"]).unwrap_or_else(|| format!("row {}", index + 1)),
+                    name: word(&row["name"]),
+                    reason,
+                }),
+            }
+        }
+        Ok(page)
+    }
+
+    pub fn append(&mut self, other: Self) {
+        self.flows.extend(other.flows);
+        self.unreadable.extend(other.unreadable);
+    }
+
+    pub fn rows(&self) -> usize {
+        self.flows.len() + self.unreadable.len()
+    }
+}
+
+fn flow(row: &Value) -> Result<Flow, String> {
+    let id = word(&row["id"]).ok_or("it has no id")?;
+    let status = match row["status"].as_str() {
+        Some("active") => Status::Active,
+        Some("draft") => Status::Draft,
+        Some("archived") => Status::Archived,
+        _ => return Err(format!("its status is {}, not active, draft or archived", row["status"])),
+    };
+    let team = match &row["team_id"] {
+        Value::Null => None,
+        team => Some(word(team).and_then(|team| team.parse().ok()).ok_or("its team_id is not a team's number")?),
+    };
+    let mut flow = Flow { id, name: word(&row["name"]), team, status, hears: Vec::new(), makes: Vec::new() };
+    if status != Status::Archived {
+        flow.hears = heard(row.get("trigger").ok_or("it has no trigger")?, row["trigger_masking"].is_null())?;
+        for action in list(row.get("actions").ok_or("it has no actions")?, "actions")? {
+            flow.makes.extend(made(action)?);
+        }
+    }
+    Ok(flow)
+}
+
+/// A string that is not empty, or a number.
+fn word(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) if !text.is_empty() => Some(text.clone()),
+        Value::Number(number) => Some(number.to_string()),
+        _ => None,
+    }
+}
+
+/// PostHog stores `{}` where a list was never filled in.
+fn list<'a>(value: &'a Value, field: &str) -> Result<&'a [Value], String> {
+    match value {
+        Value::Array(items) if items.iter().all(Value::is_object) => Ok(items),
+        Value::Object(fields) if fields.is_empty() => Ok(&[]),
+        Value::Null => Ok(&[]),
+        _ => Err(format!("its {field} are not a list of objects")),
+    }
+}
+
+/// One word or a list of them.
+fn words(value: &Value) -> Option<Vec<String>> {
+    let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    items.iter().filter(|item| !item.is_null() && *item != "").map(word).collect()
+}
+
+fn as_written(tag: &str) -> String {
+    tag.trim().to_lowercase()
+}
+
+fn heard(trigger: &Value, unlimited: bool) -> Result<Vec<Changes>, String> {
+    let filters = &trigger["filters"];
+    if [trigger, filters].iter().any(|part| !part.is_object() && !part.is_null()) {
+        return Err("its trigger or the trigger's filters are not an object".into());
+    }
+    if trigger["type"].as_str().map_or(filters.is_null(), |kind| kind != "event") {
+        return Ok(Vec::new());
+    }
+    let shared = list(&filters["properties"], "trigger's properties")?;
+    let events = list(&filters["events"], "trigger's events")?;
+    let mut heard = Vec::new();
+    for change in [Change::Added, Change::Removed] {
+        let any = Changes { change, tags: Tags::ANY, sure: unlimited };
+        // An entry whose id is null is PostHog's "all events".
+        let names_it = |id: &Value| id.as_str().is_none_or(|id| Change::of_event(id.as_bytes()) == Some(change));
+        for event in events.iter().filter(|event| names_it(&event["id"])) {
+            let own = list(&event["properties"], "trigger's properties")?;
+            heard.extend(shared.iter().chain(own).try_fold(any.clone(), narrowed));
+        }
+        // A saved action is defined elsewhere, and may match any event.
+        if events.is_empty() || !list(&filters["actions"], "trigger's actions")?.is_empty() {
+            heard.extend(shared.iter().try_fold(Changes { sure: false, ..any }, narrowed));
+        }
+    }
+    Ok(heard)
+}
+
+/// What is left of `changes` after one property filter. `None` if no change that a workflow makes can pass it.
+fn narrowed(mut changes: Changes, filter: &Value) -> Option<Changes> {
+    let key = filter["key"].as_str().filter(|_| filter["type"].is_null() || filter["type"] == "event");
+    let values = words(&filter["value"]).filter(|values| !values.is_empty());
+    match (key, filter["operator"].as_str().unwrap_or("exact"), values) {
+        (Some("tag"), "is_set", _) => {}
+        (Some("tag"), "exact", Some(values)) => {
+            // Whether `VIP` in a filter matches the written `vip` is up to the filter's runtime.
+            changes.sure &= values.iter().any(|value| *value == as_written(value));
+            changes.tags = changes.tags.and(&Tags::Only(values.iter().map(|value| as_written(value)).collect()));
+        }
+        (Some("tag"), "is_not", Some(values)) => {
+            changes.tags = changes.tags.and(&Tags::AllBut(values.into_iter().collect()));
+        }
+        (Some("actor_type"), operator @ ("exact" | "is_not"), Some(values)) => {
+            if values.iter().any(|value| value == "workflow") != (operator == "exact") {
+                return None;
+            }
+        }
+        _ => changes.sure = false,
+    }
+    Some(changes)
+}
+
+fn made(action: &Value) -> Result<Vec<Changes>, String> {
+    let config = &action["config"];
+    if !TAGGING_TEMPLATES.iter().any(|template| config["template_id"] == *template) {
+        return Ok(Vec::new());
+    }
+    let input = |name: &str| match &config["inputs"][name] {
+        Value::Object(input) => input.get("value").unwrap_or(&Value::Null),
+        bare => bare,
+    };
+    let tags = words(input("tags")).ok_or("an action's tags are not a list of words")?;
+    let (templates, literal): (BTreeSet<_>, BTreeSet<_>) =
+        tags.iter().map(|tag| as_written(tag)).filter(|tag| !tag.is_empty()).partition(|tag| tag.contains('{'));
+    if templates.is_empty() && literal.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mode = input("tags_mode");
+    let modes: &[&str] = match if mode.is_null() { Some("") } else { mode.as_str() } {
+        Some("" | "add") => &["add"],
+        Some("remove") => &["remove"],
+        Some("set") => &["set"],
+        Some(template) if template.contains('{') => &["remove", "set"],
+        _ => return Err(format!("an action's tags_mode is {mode}, not add, remove or set")),
+    };
+    let sure = modes.len() == 1;
+    let mut made = Vec::new();
+    for &mode in modes {
+        let change = if mode == "remove" { Change::Removed } else { Change::Added };
+        made.push(Changes { change, tags: Tags::Only(literal.clone()), sure });
+        if !templates.is_empty() {
+            made.push(Changes { change, tags: Tags::ANY, sure: false });
+        }
+        if mode == "set" {
+            let sure = sure && templates.is_empty();
+            made.push(Changes { change: Change::Removed, tags: Tags::AllBut(literal.clone()), sure });
+        }
+    }
+    Ok(made)
+}

@@ -1,0 +1,143 @@
+//! Finds the cycles among one team's workflows that can keep themselves running.
+//!
+//! Adding a tag that is already there emits nothing, so a cycle goes on only while each change on it is undone.
+
+mod graph;
+
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+
+use petgraph::algo::toposort;
+use petgraph::graph::DiGraph;
+
+use self::graph::{Graph, Node, part_index};
+use super::{Basis, Certainty, LoopStep};
+use crate::vendors::posthog::flows::Flow;
+
+/// How many workflows of a tangle are tried as the one to switch off. Each try walks the whole tangle.
+const CANDIDATES: usize = 8;
+
+pub struct FoundCycle<'a> {
+    pub members: Vec<&'a Flow>,
+    pub certainty: Certainty,
+    pub steps: Vec<LoopStep>,
+    pub switch_off: &'a Flow,
+    pub breaks_it: bool,
+}
+
+/// `flows` are one team's running workflows, sorted by id.
+pub fn find<'a>(flows: &'a [&'a Flow]) -> Vec<FoundCycle<'a>> {
+    let literal = Graph::new(flows, |changes| changes.sure);
+    let likely = literal.cycles(&literal.undone_downstream());
+    let likely_index = part_index(&likely, literal.edges.node_count());
+    let graph = Graph::new(flows, |_| true);
+    let sustained = graph.cycles(&graph.undone_downstream());
+    let mut found = Vec::new();
+    for part in &sustained {
+        let (certainty, drawn_in, drawn) = match part.iter().find_map(|node| likely.get(likely_index[node.index()])) {
+            Some(likely) => (Certainty::Likely, &literal, likely),
+            None => (Certainty::Possible, &graph, part),
+        };
+        found.extend(explain(&graph, &[part], certainty, drawn_in, &[drawn]));
+    }
+
+    let reported = sustained.iter().flatten().copied().filter(|&node| graph.flow(node).is_some());
+    let alive = graph.everlasting(reported);
+    let (dependent, alliance) = (graph.cycles(&alive), graph.alliances(&alive));
+    let mut allied = BTreeMap::<_, Vec<_>>::new();
+    for part in &dependent {
+        allied.entry(alliance[part[0].index()]).or_default().push(part);
+    }
+    for parts in allied.values().filter(|parts| parts.len() > 1) {
+        found.extend(explain(&graph, parts, Certainty::Possible, &graph, parts));
+    }
+    found
+}
+
+/// Explains the finding made of `parts`, by the shortest cycle in each of `drawn`.
+fn explain<'a>(
+    graph: &Graph<'a>,
+    parts: &[&Vec<Node>],
+    certainty: Certainty,
+    drawn_in: &Graph<'a>,
+    drawn: &[&Vec<Node>],
+) -> Option<FoundCycle<'a>> {
+    let mut members: Vec<_> = parts.iter().copied().flatten().copied().collect();
+    members.sort_unstable();
+    members.retain(|&node| graph.flow(node).is_some());
+    let mut routes: Vec<_> = drawn.iter().filter_map(|part| shortest_cycle(drawn_in, part)).collect();
+    routes.sort_unstable();
+    let on_routes: Vec<_> = routes.iter().flatten().copied().filter(|&node| graph.flow(node).is_some()).collect();
+    // Of two cycles that need each other, either will do. Of three, two may carry on.
+    let breaker = on_routes.iter().take(CANDIDATES).find(|&&off| {
+        parts.len() <= 2 && parts.iter().any(|part| part.contains(&off) && is_acyclic_without(graph, part, off))
+    });
+    Some(FoundCycle {
+        members: members.iter().filter_map(|&node| graph.flow(node)).collect(),
+        certainty,
+        steps: routes.iter().flat_map(|route| steps(drawn_in, route, &on_routes)).collect(),
+        switch_off: graph.flow(*breaker.or(on_routes.first())?)?,
+        breaks_it: breaker.is_some(),
+    })
+}
+
+/// The workflows and changes, by turns, on a short way from a part's first workflow back to it.
+fn shortest_cycle(graph: &Graph, part: &[Node]) -> Option<Vec<Node>> {
+    let (start, inside) = (*part.iter().min()?, part.iter().collect::<HashSet<_>>());
+    let (mut came_from, mut queue) = (HashMap::new(), VecDeque::from([start]));
+    while !came_from.contains_key(&start) {
+        let node = queue.pop_front()?;
+        for next in graph.edges.neighbors(node).filter(|next| inside.contains(next)) {
+            came_from.entry(next).or_insert_with(|| {
+                queue.push_back(next);
+                node
+            });
+        }
+    }
+    let back = std::iter::successors(came_from.get(&start), |&node| came_from.get(node).filter(|_| *node != start));
+    let mut route: Vec<_> = back.copied().collect();
+    route.retain(|&node| graph.flow(node).is_some() || graph.change(node).is_some());
+    route.reverse();
+    Some(route)
+}
+
+fn is_acyclic_without(graph: &Graph, part: &[Node], off: Node) -> bool {
+    let index: HashMap<_, _> = part.iter().copied().filter(|&node| node != off).zip(0u32..).collect();
+    let edges = index.iter().flat_map(|(&node, &from)| {
+        let index = &index;
+        graph.edges.neighbors(node).filter_map(move |next| Some((from, *index.get(&next)?)))
+    });
+    toposort(&DiGraph::<(), ()>::from_edges(edges), None).is_ok()
+}
+
+fn steps(graph: &Graph, route: &[Node], members: &[Node]) -> Vec<LoopStep> {
+    let step = |at: usize| {
+        let (change, tag) = graph.change(*route.get(at + 1)?)?;
+        let undone_by = graph.undoing(route[at + 1]).and_then(|undoing| nearest_maker(graph, members, undoing));
+        Some(LoopStep {
+            from: graph.flow(route[at])?.into(),
+            to: graph.flow(route[(at + 2) % route.len()])?.into(),
+            change,
+            tag: tag.map(str::to_owned),
+            basis: Basis::Definitions,
+            undone_by: undone_by.map(Into::into),
+        })
+    };
+    (0..route.len()).step_by(2).filter_map(step).collect()
+}
+
+/// The first workflow that can make a change, among `members` or else downstream of them.
+fn nearest_maker<'a>(graph: &Graph<'a>, members: &[Node], made: Node) -> Option<&'a Flow> {
+    let (change, tag) = graph.change(made)?;
+    let maker = |node: &Node| graph.flow(*node).filter(|flow| flow.can_make(change, tag));
+    // The walk is slow in a long cycle, and a change's only maker must be the one that the cycle reaches.
+    members.iter().take(CANDIDATES).find_map(maker).or_else(|| graph.only_maker(made)).or_else(|| {
+        let mut seen: HashSet<_> = members.iter().copied().collect();
+        let mut queue: VecDeque<_> = members.iter().copied().collect();
+        std::iter::from_fn(|| {
+            let node = queue.pop_front()?;
+            queue.extend(graph.edges.neighbors(node).filter(|&next| seen.insert(next)));
+            Some(node)
+        })
+        .find_map(|node| maker(&node))
+    })
+}

@@ -1,0 +1,108 @@
+//! A set of workflow definitions, with the cycles in it. It also gives live loops their names and links.
+
+use std::collections::{BTreeMap, HashMap};
+
+use url::Url;
+
+use super::{Cycle, Explanation, LoopStep, Workflow, cycles};
+use crate::vendors::posthog::flows::{Flow, Status, UnreadableFlow};
+
+#[derive(Debug, Default)]
+pub struct Definitions {
+    pub cycles: Vec<Cycle>,
+    pub unreadable: Vec<UnreadableFlow>,
+    /// Workflows that were read, whatever their status.
+    pub workflows: usize,
+    teams: BTreeMap<Option<u32>, HashMap<String, Known>>,
+    site: Option<Url>,
+}
+
+#[derive(Debug)]
+struct Known {
+    flow: Flow,
+    cycle: Option<usize>,
+}
+
+impl Definitions {
+    /// No definitions, but links that lead to `site`.
+    pub fn none(site: Option<Url>) -> Self {
+        Self { site, ..Self::default() }
+    }
+
+    /// Finds the cycles of each team. With `drafts`, a draft counts as if it were switched on.
+    pub fn analyse(flows: Vec<Flow>, unreadable: Vec<UnreadableFlow>, drafts: bool, site: Option<Url>) -> Self {
+        let mut all = Self { unreadable, ..Self::none(site) };
+        // A reply is about one project, so rows without a team belong to the team of the others.
+        let mut named = flows.iter().filter_map(|flow| flow.team);
+        let only_team = named.next().filter(|&first| named.all(|team| team == first));
+        for flow in flows {
+            let team = all.teams.entry(flow.team.or(only_team)).or_default();
+            team.insert(flow.id.clone(), Known { flow, cycle: None });
+        }
+        all.workflows = all.teams.values().map(HashMap::len).sum();
+        let mut found = Vec::new();
+        for (&team, known) in &all.teams {
+            let runs = |flow: &&Flow| flow.status == Status::Active || (drafts && flow.status == Status::Draft);
+            let mut running: Vec<_> = known.values().map(|known| &known.flow).filter(runs).collect();
+            running.sort_by_key(|flow| &flow.id);
+            found.extend(cycles::find(&running).into_iter().map(|found| all.cycle(team, found)));
+        }
+        found.sort_by(|a, b| (a.certainty, a.team, &a.workflows).cmp(&(b.certainty, b.team, &b.workflows)));
+        for (index, cycle) in found.iter().enumerate() {
+            for id in &cycle.workflows {
+                if let Some(known) = all.teams.get_mut(&cycle.team).and_then(|team| team.get_mut(id)) {
+                    known.cycle = Some(index);
+                }
+            }
+        }
+        Self { cycles: found, ..all }
+    }
+
+    fn cycle(&self, team: Option<u32>, found: cycles::FoundCycle) -> Cycle {
+        let drafts = found.members.iter().filter(|flow| flow.status == Status::Draft);
+        Cycle {
+            team,
+            workflows: found.members.iter().map(|flow| flow.id.clone()).collect(),
+            certainty: found.certainty,
+            drafts: drafts.map(|flow| flow.id.clone()).collect(),
+            explanation: self.explanation(team, found.steps, found.switch_off.into(), found.breaks_it),
+        }
+    }
+
+    pub(super) fn explanation(
+        &self,
+        team: Option<u32>,
+        steps: Vec<LoopStep>,
+        switch_off: Workflow,
+        breaks_it: bool,
+    ) -> Explanation {
+        let encoded = url::form_urlencoded::byte_serialize(switch_off.id.as_bytes());
+        let id = encoded.collect::<String>().replace('+', "%20");
+        let site = self.site.as_ref().map_or("", |site| site.as_str().trim_end_matches('/'));
+        let project = team.map(|team| format!("/project/{team}")).unwrap_or_default();
+        Explanation { steps, switch_off, breaks_it, link: format!("{site}{project}/workflows/{id}/workflow") }
+    }
+
+    fn known(&self, team: u32, id: &str) -> Option<&Known> {
+        [Some(team), None].iter().find_map(|team| self.teams.get(team)?.get(id))
+    }
+
+    pub(super) fn flow(&self, team: u32, id: &str) -> Option<&Flow> {
+        Some(&self.known(team, id)?.flow)
+    }
+
+    /// The index in `cycles` of the cycle that a workflow is on.
+    pub(super) fn cycle_of(&self, team: u32, id: &str) -> Option<usize> {
+        self.known(team, id)?.cycle
+    }
+
+    pub(super) fn workflow(&self, team: u32, id: &str) -> Workflow {
+        self.flow(team, id).map_or_else(|| Workflow { id: id.to_owned(), name: None }, Workflow::from)
+    }
+}
+
+impl From<&Flow> for Workflow {
+    fn from(flow: &Flow) -> Self {
+        Self { id: flow.id.clone(), name: flow.name.clone() }
+    }
+}

@@ -1,0 +1,212 @@
+//! What is reported about a loop, live or predicted. These types are also the JSON of `parkwatch loops`.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::record::text;
+use crate::vendors::posthog::event::Change;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Certainty {
+    Likely,
+    Possible,
+}
+
+impl Certainty {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Likely => "likely",
+            Self::Possible => "possible",
+        }
+    }
+}
+
+/// What a claim rests on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Basis {
+    Definitions,
+    Timing,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Workflow {
+    pub id: String,
+    pub name: Option<String>,
+}
+
+impl Workflow {
+    pub fn label(&self) -> &str {
+        self.name.as_deref().unwrap_or(&self.id)
+    }
+}
+
+/// One workflow's change, which triggers the next workflow.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct LoopStep {
+    pub from: Workflow,
+    pub to: Workflow,
+    pub change: Change,
+    /// `None` for whatever tag a template makes.
+    pub tag: Option<String>,
+    pub basis: Basis,
+    /// Who takes the change back, so that it can happen again.
+    pub undone_by: Option<Workflow>,
+}
+
+impl LoopStep {
+    /// `adds vip`
+    pub fn action(&self) -> String {
+        let verb = if self.change == Change::Added { "adds" } else { "removes" };
+        format!("{verb} {}", self.tag.as_deref().unwrap_or("a templated tag"))
+    }
+
+    /// `from definitions; undone by Downgrade`
+    pub fn grounds(&self) -> String {
+        let basis = if self.basis == Basis::Definitions { "from definitions" } else { "inferred from timing" };
+        self.undone_by.as_ref().map_or_else(|| basis.into(), |by| format!("{basis}; undone by {}", by.label()))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Explanation {
+    pub steps: Vec<LoopStep>,
+    /// The workflow to switch off, or to start with if `breaks_it` is false.
+    pub switch_off: Workflow,
+    /// False where no single workflow was found to lie on every cycle.
+    pub breaks_it: bool,
+    pub link: String,
+}
+
+impl Explanation {
+    /// `Tag VIP → Downgrade → Tag VIP`, with `;` before a step that does not follow on.
+    pub fn route(&self) -> String {
+        let mut route = String::new();
+        let mut at = None;
+        for step in &self.steps {
+            if at != Some(&step.from) {
+                route += if at.is_some() { "; " } else { "" };
+                route += step.from.label();
+            }
+            route += " → ";
+            route += step.to.label();
+            at = Some(&step.to);
+        }
+        route
+    }
+
+    pub fn advice(&self) -> String {
+        let name = self.switch_off.label();
+        match (self.breaks_it, self.basis()) {
+            (true, Basis::Definitions) => format!("Switch off {name} to break it."),
+            (true, Basis::Timing) => format!("Switch off {name}: by the timing, that should break it."),
+            (false, _) => format!("It may take more than one: switch off {name}, then look again."),
+        }
+    }
+
+    pub fn basis(&self) -> Basis {
+        if self.steps.iter().all(|step| step.basis == Basis::Definitions) { Basis::Definitions } else { Basis::Timing }
+    }
+}
+
+/// Workflows that could keep each other running, by their definitions.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Cycle {
+    pub team: Option<u32>,
+    pub workflows: Vec<String>,
+    pub certainty: Certainty,
+    /// Those of `workflows` that are not switched on yet.
+    pub drafts: Vec<String>,
+    #[serde(flatten)]
+    pub explanation: Explanation,
+}
+
+impl Cycle {
+    /// Whether the steps show all of it, and not one cycle of a tangle.
+    pub fn is_drawn_whole(&self) -> bool {
+        self.explanation.steps.len() >= self.workflows.len()
+    }
+
+    /// What the steps alone do not say.
+    pub fn remarks(&self) -> Vec<String> {
+        let mut remarks = Vec::new();
+        if self.certainty == Certainty::Possible {
+            remarks.push("It needs a template, a filter that cannot be judged here, or two cycles at once.".into());
+        }
+        if !self.is_drawn_whole() {
+            let all = text::plural(self.workflows.len() as u64, "workflow");
+            remarks.push(format!("This is one of several cycles among {all}."));
+        }
+        if !self.drafts.is_empty() {
+            remarks
+                .push(format!("It waits for {} to be switched on.", text::plural(self.drafts.len() as u64, "draft")));
+        }
+        remarks
+    }
+}
+
+/// Workflows that were seen going round.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Live {
+    pub team: u32,
+    pub workflows: Vec<String>,
+    pub accounts: usize,
+    /// The team has more accounts with repeated changes than there is room for, so `accounts` is a lower bound.
+    pub accounts_capped: bool,
+    /// On the account that has gone round most often.
+    pub laps: u64,
+    pub laps_per_minute: Option<f64>,
+    pub since: Timestamp,
+    pub last_lap: Timestamp,
+    /// Set if the definitions predict this loop, which is then not listed as a cycle too.
+    pub predicted: Option<Certainty>,
+    #[serde(flatten)]
+    pub explanation: Explanation,
+    /// The accounts with the most laps.
+    pub caught: Vec<Caught>,
+    /// The latest changes to the first account in `caught`, oldest first.
+    pub timeline: Vec<Moment>,
+    /// Laps on all accounts over the last window, oldest first.
+    #[serde(skip)]
+    pub pace: Vec<u64>,
+}
+
+impl Live {
+    /// Names the loop from one report to the next.
+    pub fn key(&self) -> String {
+        format!("{}/{}", self.team, self.workflows.first().map_or("", String::as_str))
+    }
+
+    /// `31 laps in 4m`
+    pub fn describe_laps(&self) -> String {
+        let span = self.last_lap.as_millisecond() - self.since.as_millisecond();
+        format!("{} in {}", text::plural(self.laps, "lap"), text::age(span))
+    }
+
+    pub fn describe_accounts(&self) -> String {
+        let at_least = if self.accounts_capped { "at least " } else { "" };
+        format!("{at_least}{}", text::plural(self.accounts as u64, "account"))
+    }
+
+    pub fn is_run_of(&self, cycle: &Cycle) -> bool {
+        self.predicted.is_some()
+            && cycle.team.is_none_or(|team| team == self.team)
+            && self.workflows.iter().any(|id| cycle.workflows.binary_search(id).is_ok())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Caught {
+    pub account_id: String,
+    pub name: Option<String>,
+    pub laps: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Moment {
+    pub time: Timestamp,
+    pub workflow: Workflow,
+    pub change: Change,
+    pub tag: String,
+}

@@ -1,0 +1,240 @@
+//! Catches loops in tag events. An event fires only on a real change, so a workflow that makes the same change to the
+//! same account again and again is going round.
+//!
+//! A change is a fingerprint until it is seen twice. Only then does its account get a full record.
+
+mod explain;
+mod first;
+mod group;
+mod track;
+
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use self::first::FirstSightings;
+use self::track::{Edit, TimedChange, Track};
+use super::bulk::Writes;
+use super::{Bulk, Definitions, Live};
+use crate::record::Millis;
+use crate::vendors::posthog::event::{TagEvent, Tagging};
+
+/// How far ahead of our clock a producer's may run and still be believed.
+const CLOCK_SKEW: Millis = 60_000;
+/// How long a loop stays listed as ended.
+const ENDED_FOR: Millis = 60 * 60_000;
+const ACCOUNT_BYTES: usize = 12 << 20;
+const TRACKS_AN_ACCOUNT: usize = 128;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LoopThresholds {
+    /// This many laps, two at least, within `window` make a loop.
+    pub laps: usize,
+    pub window: Millis,
+    pub bulk_per_minute: u64,
+}
+
+/// What the tag events show.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Activity {
+    pub live: Vec<Live>,
+    pub ended: Vec<Live>,
+    pub bulk: Vec<Bulk>,
+    pub tag_events: u64,
+    pub unreadable_events: u64,
+    pub window: Millis,
+}
+
+struct TaggedAccount {
+    team: u32,
+    id: String,
+    name: Option<String>,
+    tracks: Vec<Track>,
+}
+
+impl TaggedAccount {
+    fn bytes(&self) -> usize {
+        let names = self.id.len() + self.name.as_ref().map_or(0, String::len);
+        3 * size_of::<Self>() + names + self.tracks.iter().map(Track::bytes).sum::<usize>()
+    }
+}
+
+pub struct Detector {
+    rules: LoopThresholds,
+    first: FirstSightings,
+    accounts: HashMap<u64, TaggedAccount>,
+    /// Shared by the many accounts that one loop catches.
+    edits: HashSet<Arc<Edit>>,
+    bytes: usize,
+    /// When each team last had accounts dropped for want of room.
+    capped: HashMap<u32, Millis>,
+    writes: Writes,
+    tag_events: u64,
+    unreadable_events: u64,
+}
+
+impl Detector {
+    pub fn new(rules: LoopThresholds) -> Self {
+        Self {
+            rules,
+            first: FirstSightings::default(),
+            accounts: HashMap::new(),
+            edits: HashSet::new(),
+            bytes: 0,
+            capped: HashMap::new(),
+            writes: Writes::default(),
+            tag_events: 0,
+            unreadable_events: 0,
+        }
+    }
+
+    /// `produced` is the record's own timestamp, and `weight` the number of records that it stands for in a sample.
+    pub fn add(&mut self, tagging: Tagging, produced: Option<Millis>, weight: f64, now: Millis) {
+        let Tagging::Event(event) = tagging else {
+            self.unreadable_events += 1;
+            return;
+        };
+        self.tag_events += 1;
+        let believable = |time: &Millis| (1..=now + CLOCK_SKEW).contains(time);
+        let time = event.time.filter(believable).or(produced.filter(believable)).unwrap_or(now);
+        let identity = event.uuid.as_ref().map_or_else(|| hash(event.time.unwrap_or(time)), hash);
+        if self.count(&event, TimedChange::new(time, identity)) {
+            self.writes.add(event.team, &event.actor, time, weight, now);
+        }
+        if self.bytes > ACCOUNT_BYTES {
+            self.make_room(now);
+        }
+    }
+
+    /// False for an event that was counted before.
+    fn count(&mut self, event: &TagEvent, sighting: TimedChange) -> bool {
+        let key = hash((event.team, &event.account));
+        let same_edit = |track: &&mut Track| {
+            (&track.edit.actor, track.edit.change, &track.edit.tag) == (&event.actor, event.change, &event.tag)
+        };
+        if let Some(track) = self.accounts.get_mut(&key).and_then(|account| account.tracks.iter_mut().find(same_edit)) {
+            let before = track.bytes();
+            let is_new = track.add(sighting, &self.rules);
+            self.bytes = (self.bytes + track.bytes()).saturating_sub(before);
+            return is_new;
+        }
+        match self.first.meet(hash((key, &event.actor, event.change, &event.tag)), sighting) {
+            Some(first) if first.is_same_event(sighting) => return false,
+            Some(first) => self.follow(key, event, first, sighting),
+            None => {}
+        }
+        true
+    }
+
+    fn follow(&mut self, key: u64, event: &TagEvent, first: TimedChange, second: TimedChange) {
+        let edit = Edit { actor: event.actor.clone(), change: event.change, tag: event.tag.clone() };
+        let edit = self.edits.get(&edit).cloned().unwrap_or_else(|| Arc::new(edit));
+        self.edits.insert(edit.clone());
+        let mut track = Track::new(edit, first);
+        track.add(second, &self.rules);
+        self.bytes += track.bytes();
+        let account = self.accounts.entry(key).or_insert_with(|| {
+            let (id, name) = (event.account.clone(), event.account_name.clone());
+            let account = TaggedAccount { team: event.team, id, name, tracks: Vec::new() };
+            self.bytes += account.bytes();
+            account
+        });
+        if account.tracks.len() >= TRACKS_AN_ACCOUNT {
+            account.tracks.sort_by_key(|track| Reverse(track.last()));
+            account.tracks.pop();
+        }
+        account.tracks.reserve_exact(1);
+        account.tracks.push(track);
+    }
+
+    /// Drops accounts from the workflows that hold most of them, so that one wide loop cannot crowd out a small one.
+    fn make_room(&mut self, now: Millis) {
+        let rules = self.rules;
+        let mut ranked = Vec::with_capacity(self.accounts.len());
+        for (&key, account) in &mut self.accounts {
+            account.tracks.iter_mut().for_each(|track| track.trim(rules.laps.max(16), &rules));
+            let runs = account.tracks.iter().flat_map(|track| track.runs(&rules));
+            let best = runs.map(|run| (now - run.last <= rules.window, run.is_loop, run.laps)).max();
+            let holder = hash((account.team, account.tracks.iter().map(|track| &track.edit.actor).min()));
+            ranked.push((holder, Reverse(best.unwrap_or_default()), key));
+        }
+        ranked.sort_unstable();
+        let by_holder = ranked.chunk_by(|a, b| a.0 == b.0).flat_map(|held| held.iter().enumerate());
+        let mut ranked: Vec<_> = by_holder.map(|(rank, &(_, best, key))| (!best.0.0, rank, best, key)).collect();
+        ranked.sort_unstable();
+        let mut bytes = 0;
+        for (_, _, Reverse((is_recent, ..)), key) in ranked {
+            bytes += self.accounts.get(&key).map_or(0, TaggedAccount::bytes);
+            if bytes > ACCOUNT_BYTES * 3 / 4
+                && let Some(account) = self.accounts.remove(&key)
+                && is_recent
+            {
+                self.capped.insert(account.team, now);
+            }
+        }
+        self.recount();
+    }
+
+    fn recount(&mut self) {
+        self.edits.retain(|edit| Arc::strong_count(edit) > 1);
+        self.bytes = self.accounts.values().map(TaggedAccount::bytes).sum();
+    }
+
+    /// Forgets what can no longer be part of a loop. A read of history never calls this, since its partitions can be
+    /// hours apart.
+    pub fn expire(&mut self, now: Millis) {
+        let rules = self.rules;
+        let horizon = now - rules.window - CLOCK_SKEW;
+        self.first.expire(horizon);
+        self.accounts.retain(|_, account| {
+            let looped = account.tracks.iter().any(|track| track.runs(&rules).any(|run| run.is_loop));
+            account.tracks.retain(|track| track.last() >= horizon - if looped { ENDED_FOR } else { 0 });
+            !account.tracks.is_empty()
+        });
+        self.capped.retain(|_, at| *at >= horizon);
+        self.writes.expire(now);
+        self.recount();
+    }
+
+    pub fn report(&self, definitions: &Definitions, now: Millis) -> Activity {
+        let rings = self.accounts.values().flat_map(|account| group::rings(account, &self.rules, definitions));
+        let (running, stopped) = rings.partition(|ring| now - ring.last() <= self.rules.window);
+        let loops = |rings| {
+            let explained = group::across_accounts(rings, definitions).into_iter().filter_map(|rings| {
+                let capped = self.capped.contains_key(&rings.first()?.account.team);
+                explain::live(rings, capped, self.rules.window, definitions, now)
+            });
+            let mut loops: Vec<_> = explained.collect();
+            loops.sort_by(|a, b| (a.team, &a.workflows).cmp(&(b.team, &b.workflows)));
+            loops
+        };
+        let (live, mut ended) = (loops(running), loops(stopped));
+        let going: HashSet<_> = live.iter().flat_map(|one| one.workflows.iter().map(|id| (one.team, id))).collect();
+        ended.retain(|one| !one.workflows.iter().any(|id| going.contains(&(one.team, id))));
+        Activity {
+            live,
+            ended,
+            bulk: self.writes.surges(self.rules.bulk_per_minute, definitions, now),
+            tag_events: self.tag_events,
+            unreadable_events: self.unreadable_events,
+            window: self.rules.window,
+        }
+    }
+
+    /// The fingerprints that there is room for, and the bytes of the full records.
+    #[cfg(test)]
+    pub fn size(&self) -> (usize, usize) {
+        (self.first.capacity(), self.accounts.values().map(TaggedAccount::bytes).sum())
+    }
+}
+
+fn hash(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
+}
+
+pub(super) fn timestamp(time: Millis) -> Timestamp {
+    Timestamp::from_millisecond(time).unwrap_or_default()
+}

@@ -1,0 +1,130 @@
+//! The times at which one actor made one change to one account.
+
+use std::sync::Arc;
+
+use super::LoopThresholds;
+use crate::record::Millis;
+use crate::vendors::posthog::event::{Actor, Change};
+
+/// An event's time and a fingerprint of its uuid, in one word that sorts by time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TimedChange(u64);
+
+impl TimedChange {
+    const PRINT_BITS: u32 = 22;
+    const PRINT: u64 = (1 << Self::PRINT_BITS) - 1;
+
+    pub fn new(time: Millis, uuid_hash: u64) -> Self {
+        Self((time.max(0) as u64) << Self::PRINT_BITS | uuid_hash & Self::PRINT)
+    }
+
+    pub fn time(self) -> Millis {
+        (self.0 >> Self::PRINT_BITS) as Millis
+    }
+
+    pub fn is_same_event(self, other: Self) -> bool {
+        (self.0 ^ other.0) & Self::PRINT == 0
+    }
+}
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Edit {
+    pub actor: Actor,
+    pub change: Change,
+    pub tag: String,
+}
+
+pub struct Track {
+    pub edit: Arc<Edit>,
+    /// In event time.
+    sightings: Vec<TimedChange>,
+    /// What was trimmed from the run that the first sighting is in.
+    trimmed: Option<Trimmed>,
+}
+
+#[derive(Clone, Copy)]
+struct Trimmed {
+    laps: u64,
+    since: Millis,
+    is_loop: bool,
+}
+
+/// Laps with no whole window between any two.
+#[derive(Clone, Copy)]
+pub struct LapRun<'a> {
+    pub edit: &'a Edit,
+    pub sightings: &'a [TimedChange],
+    pub laps: u64,
+    pub since: Millis,
+    pub last: Millis,
+    /// At some time, enough laps fell within one window.
+    pub is_loop: bool,
+}
+
+impl LapRun<'_> {
+    pub fn laps_between(&self, from: Millis, to: Millis) -> usize {
+        let before = |time| self.sightings.partition_point(|sighting| sighting.time() < time);
+        before(to + 1).saturating_sub(before(from))
+    }
+
+    /// The mean time from one lap to the next.
+    pub fn period(&self) -> f64 {
+        (self.last - self.since) as f64 / self.laps.saturating_sub(1).max(1) as f64
+    }
+}
+
+impl Track {
+    pub const MOST_SIGHTINGS: usize = 1024;
+
+    pub fn new(edit: Arc<Edit>, first: TimedChange) -> Self {
+        Self { edit, sightings: vec![first], trimmed: None }
+    }
+
+    /// False for an event that was counted before, or that is too old to tell.
+    pub fn add(&mut self, sighting: TimedChange, rules: &LoopThresholds) -> bool {
+        let at = self.sightings.partition_point(|&other| other < sighting);
+        if (at == 0 && self.trimmed.is_some()) || self.sightings.iter().any(|other| other.is_same_event(sighting)) {
+            return false;
+        }
+        self.sightings.insert(at, sighting);
+        if self.sightings.len() >= Self::MOST_SIGHTINGS {
+            self.trim(Self::MOST_SIGHTINGS / 2, rules);
+        }
+        true
+    }
+
+    /// Keeps the latest sightings, and only a count of those before them.
+    pub fn trim(&mut self, keep: usize, rules: &LoopThresholds) {
+        let Some(cut) = self.sightings.len().checked_sub(keep).filter(|&cut| cut > 0) else { return };
+        let first_kept = self.sightings[cut];
+        let run = self.runs(rules).find(|run| run.last >= first_kept.time());
+        self.trimmed = run.map(|run| Trimmed {
+            laps: run.laps - run.sightings.iter().filter(|&&sighting| sighting >= first_kept).count() as u64,
+            since: run.since,
+            is_loop: run.is_loop,
+        });
+        self.sightings = self.sightings.split_off(cut);
+    }
+
+    pub fn runs<'a>(&'a self, rules: &LoopThresholds) -> impl Iterator<Item = LapRun<'a>> + use<'a> {
+        let LoopThresholds { window, laps, .. } = *rules;
+        let mut trimmed = self.trimmed;
+        self.sightings.chunk_by(move |a, b| b.time() - a.time() <= window).map(move |sightings| {
+            let span = |some: &[TimedChange]| (some[0].time(), some[some.len() - 1].time());
+            let (first, last) = span(sightings);
+            let earlier = trimmed.take().unwrap_or(Trimmed { laps: 0, since: first, is_loop: false });
+            let is_loop = earlier.is_loop || sightings.windows(laps).map(span).any(|(from, to)| to - from <= window);
+            let laps = earlier.laps + sightings.len() as u64;
+            LapRun { edit: &self.edit, sightings, laps, since: earlier.since, last, is_loop }
+        })
+    }
+
+    pub fn last(&self) -> Millis {
+        self.sightings.last().map_or(0, |sighting| sighting.time())
+    }
+
+    /// Roughly the memory that it takes.
+    pub fn bytes(&self) -> usize {
+        2 * size_of::<Self>() + self.edit.tag.len() + size_of::<TimedChange>() * self.sightings.capacity()
+    }
+}

@@ -1,0 +1,197 @@
+//! PostHog's dead letters, and which of them its replay worker must never be given.
+
+use super::event::{Body, header_team};
+use crate::pipeline::{Format, Hazard, HazardKind, Park, Recipient, Undecodable};
+use crate::record::skim::{self, Raw};
+use crate::record::{Header, Identity, Outgoing, Record, text};
+use crate::rollout::BodyTeam;
+
+#[derive(Debug)]
+pub struct PostHogFormat;
+
+/// Each kind of function, and the header that lists those of that kind that failed.
+const LISTS: [(&str, &str); 2] = [("hog_function", "dlq_hog_function_ids"), ("hog_flow", "dlq_hog_flow_ids")];
+
+const fn poison(why: &'static str) -> Hazard {
+    Hazard { kind: HazardKind::Poison, why }
+}
+
+static CROSS_TENANT: Hazard = Hazard {
+    kind: HazardKind::CrossTenant,
+    why: "the header and the body name different teams, and the worker would deliver to the body's",
+};
+static NO_STEP: Hazard = poison("the worker crashes on a record without `dlq_step`");
+static NOT_JSON: Hazard = poison("the worker crashes on a body that is null or not a JSON object");
+static NO_TEAM: Hazard = poison("the worker crashes on a body without a `team_id`");
+static BROKEN_PROPERTIES: Hazard = poison("the worker crashes on broken JSON in `properties`");
+static BROKEN_PERSON: Hazard = poison("the worker crashes on broken JSON in `person_properties`");
+
+impl Format for PostHogFormat {
+    fn park(&self, record: &Record) -> Result<Park, Undecodable> {
+        let header = |name| record.header_text(name).map(String::from);
+        let body = Body::skim(record.body());
+        let named = ["dlq_team_id", "team_id"].map(|name| record.header(name).and_then(header_team));
+        let body_team = match body.team() {
+            BodyTeam::Is(team) => Some(team),
+            _ => None,
+        };
+        let destinations: Vec<_> = LISTS.into_iter().flat_map(|(_, list)| header(list)).collect();
+        let destination = (!destinations.is_empty()).then(|| destinations.join(","));
+        Ok(Park {
+            partial: false,
+            step: header("dlq_step").unwrap_or_default(),
+            reason: header("dlq_reason").unwrap_or_else(|| "no dlq_reason header".into()),
+            tenant: named[0].or(named[1]).or(body_team).map(|team| team.to_string()),
+            event: body.event().map(String::from),
+            recipients: destination.clone(),
+            destination,
+            failed_at: record.header_text("dlq_timestamp").and_then(|time| text::parse_time(&time)),
+            identity: identity(record),
+            hazard: hazard(record, named, &body.team()),
+            target: None,
+            origin: None,
+            came_at: None,
+            retried: false,
+        })
+    }
+
+    fn outgoing(&self, park: &Record) -> Result<Outgoing, Undecodable> {
+        Ok(Outgoing::copy_of(park))
+    }
+
+    /// The worker runs the functions that a record lists, and two parks of one event and step may list different ones.
+    fn outgoing_to(&self, first: &Record, others: &[Record], to: &[Recipient]) -> Result<Outgoing, Undecodable> {
+        let mut outgoing = Outgoing::copy_of(first);
+        let named = |parks: &[&Record], list: &str| -> Vec<String> {
+            let lists = parks.iter().filter_map(|park| park.header_text(list));
+            let mut ids: Vec<String> = Vec::new();
+            for id in lists.flat_map(|list| Vec::from_iter(list.split(',').map(|id| id.trim().to_owned()))) {
+                ids.extend((to.contains(&Recipient::named(&id)) && !ids.contains(&id)).then_some(id));
+            }
+            ids
+        };
+        let own = LISTS.map(|(_, list)| first.header_text(list).unwrap_or_default());
+        if to.is_empty() || Recipient::all_of(own.iter().map(|list| Some(&**list))) == to {
+            return Ok(outgoing);
+        }
+        let parks: Vec<&Record> = [first].into_iter().chain(others).collect();
+        let lists = LISTS.map(|(kind, list)| (kind, list, named(&parks, list)));
+        if lists.iter().map(|(.., ids)| ids.len()).sum::<usize>() < to.len() {
+            return Err(Undecodable("another park of its event, which names more functions, has expired"));
+        }
+        let kinds: Vec<&str> = lists.iter().filter(|(.., ids)| !ids.is_empty()).map(|(kind, ..)| *kind).collect();
+        let edits = lists.iter().map(|(_, list, ids)| (*list, ids.join(","))).chain([("dlq_kinds", kinds.join(","))]);
+        for (name, value) in edits {
+            outgoing.headers.retain(|header| *header.name != *name.as_bytes());
+            outgoing.headers.push(Header::new(name, value));
+        }
+        Ok(outgoing)
+    }
+
+    fn edits(&self) -> &'static str {
+        "none: the key, the value and every header are copied"
+    }
+
+    fn has_rollout(&self) -> bool {
+        true
+    }
+}
+
+/// The origin and the step make a duplicate. The key keeps events apart where a recreated topic reused an offset.
+fn identity(record: &Record) -> Identity {
+    let [topic, partition, offset, step] =
+        ["dlq_topic", "dlq_partition", "dlq_offset", "dlq_step"].map(|name| record.header(name).unwrap_or_default());
+    let key = record.key.as_deref().unwrap_or_default();
+    let body = if offset.is_empty() { record.body() } else { &[] };
+    Identity::of(&[topic, partition, offset, step, key, body])
+}
+
+fn hazard(record: &Record, named: [Option<u32>; 2], body: &BodyTeam) -> Option<&'static Hazard> {
+    let mismatched = record.header("dlq_reason") == Some(b"team_id_header_mismatch");
+    match body {
+        BodyTeam::NotAnObject => Some(&NOT_JSON),
+        _ if mismatched => Some(&CROSS_TENANT),
+        BodyTeam::Is(team) if named.iter().flatten().any(|named| named != team) => Some(&CROSS_TENANT),
+        BodyTeam::Other(other) if other != "null" && named.iter().any(Option::is_some) => Some(&CROSS_TENANT),
+        BodyTeam::Missing | BodyTeam::Other(_) => Some(&NO_TEAM),
+        BodyTeam::Is(_) if record.header_text("dlq_step").is_none() => Some(&NO_STEP),
+        BodyTeam::Is(_) => broken_json(record.body()),
+    }
+}
+
+fn broken_json(body: &[u8]) -> Option<&'static Hazard> {
+    let (mut properties, mut person, mut person_id) = (None, None, None);
+    skim::members(body, |key, raw| match key {
+        b"properties" => properties = Some(raw),
+        b"person_properties" => person = Some(raw),
+        b"person_id" => person_id = Some(raw),
+        _ => {}
+    })?;
+    let is_set = |raw: &Raw| !matches!(raw.bytes(), b"null" | b"\"\"");
+    // `JSON.parse` turns what is not a string into one first, and an object does not survive that.
+    let is_broken = |raw: Raw| raw.unquoted().is_none_or(|json| skim::value(&json).is_none());
+    if properties.filter(is_set).is_some_and(is_broken) {
+        return Some(&BROKEN_PROPERTIES);
+    }
+    (person_id.is_some_and(|id| is_set(&id)) && person.filter(is_set).is_some_and(is_broken)).then_some(&BROKEN_PERSON)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn park(headers: &[(&str, &str)], body: &str) -> Park {
+        let headers = headers.iter().map(|(name, value)| Header::new(*name, *value)).collect();
+        PostHogFormat.park(&Record { headers, value: Some(body.as_bytes().into()), ..Record::default() }).unwrap()
+    }
+
+    #[test]
+    fn every_hazard_of_the_worker_is_found() {
+        let headers = [("dlq_step", "filter"), ("team_id", "42")];
+        for (body, hazard) in [
+            (r#"{"team_id":42,"properties":"{}"}"#, None),
+            (r#"{"team_id":42,"person_properties":"{"}"#, None),
+            (r#"{"team_id":43}"#, Some(&CROSS_TENANT)),
+            (r#"{"team_id":"42"}"#, Some(&CROSS_TENANT)),
+            (r#"{"event":"x"}"#, Some(&NO_TEAM)),
+            ("", Some(&NOT_JSON)),
+            ("null", Some(&NOT_JSON)),
+            (r#"{"team_id":42,"properties":"{"}"#, Some(&BROKEN_PROPERTIES)),
+            (r#"{"team_id":42,"person_id":"p","person_properties":"{"}"#, Some(&BROKEN_PERSON)),
+        ] {
+            assert_eq!(park(&headers, body).hazard, hazard, "{body}");
+        }
+        assert_eq!(park(&[], r#"{"team_id":42}"#).hazard, Some(&NO_STEP));
+    }
+
+    #[test]
+    fn the_tenant_falls_back_on_the_header_then_the_body() {
+        assert_eq!(park(&[("dlq_team_id", ""), ("team_id", "7")], "x").tenant.unwrap(), "7");
+        assert_eq!(park(&[("dlq_team_id", "")], r#"{"team_id":9}"#).tenant.unwrap(), "9");
+    }
+
+    #[test]
+    fn one_record_names_the_functions_of_all_its_parks_that_are_still_owed() {
+        let park = |functions: &str, flows: &str| {
+            let headers =
+                [("dlq_hog_function_ids", functions), ("dlq_hog_flow_ids", flows), ("dlq_kinds", "as parked")];
+            Record { headers: headers.map(|(name, value)| Header::new(name, value)).into(), ..Record::default() }
+        };
+        let send = |others: &[Record], to: &str| {
+            let sent = PostHogFormat.outgoing_to(&park("a,b", ""), others, &Recipient::all_of([Some(to)]))?;
+            let values = sent.headers.iter().map(|header| String::from_utf8_lossy(header.value.as_ref().unwrap()));
+            Ok(values.collect::<Vec<_>>().join(" | "))
+        };
+        assert_eq!(send(&[], "b,a"), Ok("a,b |  | as parked".into()));
+        assert_eq!(send(&[park("b,c", "w")], "a,b,c,w"), Ok("a,b,c | w | hog_function,hog_flow".into()));
+        assert_eq!(send(&[], "b"), Ok("b |  | hog_function".into()));
+        assert!(matches!(send(&[], "a,b,c"), Err(Undecodable(_))));
+    }
+
+    #[test]
+    fn one_event_parks_once_per_step() {
+        let at = |step, time| park(&[("dlq_offset", "5"), ("dlq_step", step), ("dlq_timestamp", time)], "{}").identity;
+        assert_eq!(at("filter", "then"), at("filter", "now"));
+        assert_ne!(at("filter", "now"), at("inputs", "now"));
+    }
+}
