@@ -2,20 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::{TcpStream, ToSocketAddrs};
-use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use rdkafka::types::RDKafkaErrorCode;
+use rdkafka::types::RDKafkaErrorCode as Code;
 use rdkafka::{Offset, TopicPartitionList, bindings as rd};
 
 use super::client::{Client, Renewed};
 use super::connections::{Connections, address};
-use super::describe::{self, Description};
-use super::{ClusterConfig, KafkaError, diagnosis};
-use crate::record::Millis;
-use crate::runtime::{Budget, Job, Priority};
+use super::describe::{self, Descriptions};
+use super::{ClusterConfig, Fault, KafkaError, diagnosis};
+use crate::runtime::Budget;
 
 /// The most that one request may take.
 pub(super) const TIMEOUT: Duration = Duration::from_secs(5);
@@ -23,8 +21,13 @@ pub(super) const TIMEOUT: Duration = Duration::from_secs(5);
 /// An offset for each partition.
 pub type Offsets = BTreeMap<i32, i64>;
 
-/// How many partitions each topic has.
-pub(super) type PartitionCounts = BTreeMap<String, i32>;
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TopicSpans {
+    /// As `Cluster::topic_id` gives it.
+    pub id: Option<String>,
+    /// What each partition holds, up to its high watermark. Partition `n` is at index `n`.
+    pub spans: Vec<Span>,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TopicEnds {
@@ -68,7 +71,7 @@ pub struct Cluster {
     /// The broker that last answered for each group.
     pub(super) coordinators: Mutex<BTreeMap<String, i32>>,
     /// As last seen. Each use checks them again.
-    partition_counts: Mutex<PartitionCounts>,
+    descriptions: Mutex<Descriptions>,
 }
 
 impl Cluster {
@@ -78,7 +81,7 @@ impl Cluster {
             connections: Arc::new(Connections::new(config.clone())),
             group_client: Renewed::default(),
             coordinators: Mutex::default(),
-            partition_counts: Mutex::default(),
+            descriptions: Mutex::default(),
             config,
             budget,
         }
@@ -93,8 +96,8 @@ impl Cluster {
         let client = self.client()?;
         let subject = topic.map_or_else(|| "the list of topics".into(), topic_subject);
         let metadata = client.inner.fetch_metadata(topic, TIMEOUT);
-        let metadata = metadata
-            .map_err(|error| client.error(error.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Fail), &subject))?;
+        let metadata =
+            metadata.map_err(|error| client.error(error.rdkafka_error_code().unwrap_or(Code::Fail), &subject))?;
         let brokers = metadata.brokers().iter().map(|broker| (broker.id(), address(broker.host(), broker.port())));
         self.connections.learn(brokers.collect());
         Ok(metadata)
@@ -132,7 +135,7 @@ impl Cluster {
         let found = metadata.topics().first();
         match found.map(|found| (found.error(), found.partitions())) {
             Some((Some(code), _)) => Err(client.error(code, &topic_subject(topic))),
-            None | Some((None, [])) => Err(client.error(RDKafkaErrorCode::UnknownTopic, &topic_subject(topic))),
+            None | Some((None, [])) => Err(client.error(Code::UnknownTopic, &topic_subject(topic))),
             Some((None, partitions)) => Ok((0..partitions.len() as i32).collect()),
         }
     }
@@ -147,37 +150,48 @@ impl Cluster {
             .any(|partition| partition.replicas().len() > 1))
     }
 
-    /// Runs `ask` on the partitions that the topics had last time, while a broker describes them anew, so that both
-    /// take one round trip. If the partitions have changed, it runs again.
-    pub(super) fn with_partitions<T>(
+    /// Runs `ask` on the topics as they were last time, while a broker describes them anew, so that both take one round
+    /// trip. If they have changed, it runs again.
+    pub(super) fn with_descriptions<T>(
         &self,
         topics: &[impl AsRef<str>],
-        ask: impl Fn(&PartitionCounts) -> Result<T, KafkaError>,
-    ) -> Result<(T, BTreeMap<String, Description>), KafkaError> {
+        ask: impl Fn(&Descriptions) -> Result<T, KafkaError>,
+    ) -> Result<T, KafkaError> {
+        let topics = BTreeSet::from_iter(topics.iter().map(AsRef::as_ref));
+        if topics.is_empty() {
+            return ask(&Descriptions::new());
+        }
         patiently(|| {
-            let mut counts = PartitionCounts::new();
-            for topic in topics.iter().map(AsRef::as_ref) {
-                let known = self.partition_counts.lock().get(topic).copied();
-                counts.insert(topic.to_owned(), known.map_or_else(|| Ok(self.partitions(topic)?.len() as i32), Ok)?);
+            if !self.connections.has_answered() {
+                self.metadata(topics.first().copied())?;
             }
             let client = self.client()?;
-            let describing = describe::start(&client, counts.keys(), self.connections.one_by_one());
-            let answer = ask(&counts);
-            let (broker, described) = describing.finish().inspect_err(|_| {
-                self.partition_counts.lock().retain(|topic, _| !counts.contains_key(topic));
-            })?;
-            self.connections.answered(broker);
-            let now: PartitionCounts =
-                described.iter().map(|(topic, it)| (topic.clone(), it.partitions.len() as i32)).collect();
-            self.partition_counts.lock().extend(now.clone());
-            Ok((if now == counts { answer? } else { ask(&now)? }, described))
+            let request = describe::start(&client, &topics, self.connections.one_by_one());
+            let remembered = |topic: &&str| Some((topic.to_string(), self.descriptions.lock().get(*topic)?.clone()));
+            let before: Option<Descriptions> = topics.iter().map(remembered).collect();
+            let early_answer = before.as_ref().map(&ask);
+            let (broker, now) = request.finish().inspect_err(|_| self.connections.answered(None))?;
+            self.connections.answered(Some(broker));
+            self.descriptions.lock().extend(now.clone());
+            early_answer.filter(|_| before.as_ref() == Some(&now)).unwrap_or_else(|| ask(&now))
         })
+    }
+
+    /// Every partition of these topics. It fails if one of them is missing or denied.
+    pub(super) fn partitions_in<'a>(&self, topics: &'a Descriptions) -> Result<Vec<(&'a str, i32)>, KafkaError> {
+        let mut all = Vec::new();
+        for (topic, found) in topics {
+            match found {
+                Ok(found) => all.extend(found.partitions.keys().map(|partition| (topic.as_str(), *partition))),
+                Err(code) => return Err(self.client()?.error(*code, &topic_subject(topic))),
+            }
+        }
+        Ok(all)
     }
 
     /// The id that changes when a topic is deleted and made again. `None` on a cluster that has no ids.
     pub fn topic_id(&self, topic: &str) -> Result<Option<String>, KafkaError> {
-        let ((), mut described) = self.with_partitions(&[topic], |_| Ok(()))?;
-        Ok(described.remove(topic).and_then(|it| it.id))
+        self.with_descriptions(&[topic], |topics| self.partitions_in(topics).map(|_| id_in(topics, topic)))
     }
 
     /// Whether the ACLs let this login write to a topic, learnt without writing. `None` if the cluster does not say.
@@ -193,13 +207,44 @@ impl Cluster {
 
     /// `spans` and `topic_id`, for the price of the first.
     pub fn spans_and_id(&self, topic: &str) -> Result<(Vec<Span>, Option<String>), KafkaError> {
-        let (spans, mut described) = self.with_partitions(&[topic], |counts| {
-            let bounds = |at| Ok(self.ask_offsets(every_partition(counts), at)?.remove(topic).unwrap_or_default());
-            let (starts, ends): (Offsets, Offsets) = (bounds(Offset::Beginning)?, bounds(Offset::End)?);
-            let span = |((partition, start), end)| Span { partition, start, end };
-            Ok(starts.into_iter().zip(ends.into_values()).map(span).collect())
-        })?;
-        Ok((spans, described.remove(topic).and_then(|it| it.id)))
+        let missing = || KafkaError::new(Code::UnknownTopic, &topic_subject(topic), &self.config.brokers, None);
+        let found = patiently(|| self.spans_of(&[topic])?.remove(topic).ok_or_else(missing)?)?;
+        Ok((found.spans, found.id))
+    }
+
+    /// The spans and the id of each of these topics, in two round trips.
+    ///
+    /// A topic that is missing, denied or without a leader has an error of its own. The whole call fails only if a
+    /// broker does not answer.
+    pub fn spans_of(
+        &self,
+        topics: &[impl AsRef<str>],
+    ) -> Result<BTreeMap<String, Result<TopicSpans, KafkaError>>, KafkaError> {
+        self.with_descriptions(topics, |topics| {
+            let (client, mut readable, mut all) = (self.client()?, Descriptions::new(), BTreeMap::new());
+            for (topic, found) in topics {
+                let error = |code| Err(client.error(code, &topic_subject(topic)));
+                if let Err(code) = found {
+                    all.insert(topic.clone(), error(*code));
+                } else if topics.len() > 1 && found.as_ref().is_ok_and(|found| found.leaders().is_none()) {
+                    // librdkafka would wait for its leader, and ask about no other topic until then.
+                    all.insert(topic.clone(), error(Code::LeaderNotAvailable));
+                } else {
+                    readable.insert(topic.clone(), found.clone());
+                }
+            }
+            // A topic that has gone since it was described fails the whole request, which is worth another try.
+            let passing = |error| KafkaError { fault: Fault::Unreachable, ..error };
+            let partitions = self.partitions_in(&readable)?;
+            let starts = self.ask_offsets(&partitions, Offset::Beginning).map_err(passing)?;
+            let ends = self.ask_offsets(&partitions, Offset::End).map_err(passing)?;
+            for ((topic, starts), ends) in starts.into_iter().zip(ends.into_values()) {
+                let span = |((partition, start), end)| Span { partition, start, end };
+                let spans = starts.into_iter().zip(ends.into_values()).map(span).collect();
+                all.insert(topic.clone(), Ok(TopicSpans { id: id_in(topics, &topic), spans }));
+            }
+            Ok(all)
+        })
     }
 
     pub fn ends(&self, topic: &str) -> Result<Offsets, KafkaError> {
@@ -208,65 +253,28 @@ impl Cluster {
 
     /// The ends and the id of each of these topics, in one round trip.
     pub fn ends_of(&self, topics: &[impl AsRef<str>]) -> Result<BTreeMap<String, TopicEnds>, KafkaError> {
-        if topics.is_empty() {
-            return Ok(BTreeMap::new());
-        }
-        let (ends, mut described) =
-            self.with_partitions(topics, |counts| self.ask_offsets(every_partition(counts), Offset::End))?;
-        let with_id = |(topic, ends): (String, Offsets)| {
-            let id = described.remove(&topic).and_then(|it| it.id);
-            (topic, TopicEnds { id, ends })
-        };
-        Ok(ends.into_iter().map(with_id).collect())
-    }
-
-    /// Each partition from its first record stamped at or after `time`, to its end.
-    pub fn spans_since(self: &Arc<Self>, topic: &str, time: Millis) -> Result<Vec<Span>, KafkaError> {
-        let mut spans = self.spans(topic)?;
-        let partitions: Vec<_> = spans.iter().map(|span| span.partition).collect();
-        let at = |time: Millis| self.list_offsets(topic, &partitions, Offset::Offset(time.max(0)));
-        let mut found = at(time)?;
-        // Some brokers answer "the end" to any time at all, which would pass for "nothing since".
-        let is_nowhere = |found: &Offsets| found.values().all(|&offset| offset < 0);
-        if is_nowhere(&found) && spans.iter().any(|span| span.offsets() > 0) && is_nowhere(&at(0)?) {
-            found = self.search(topic, &spans, time)?;
-        }
-        for span in &mut spans {
-            let offset = found.get(&span.partition).filter(|&&offset| offset >= 0);
-            span.start = offset.map_or(span.end, |&offset| offset.min(span.end).max(span.start));
-        }
-        Ok(spans)
-    }
-
-    /// Finds each partition's first record stamped at or after `time` by reading up to it.
-    fn search(self: &Arc<Self>, topic: &str, spans: &[Span], time: Millis) -> Result<Offsets, KafkaError> {
-        let mut found = Offsets::new();
-        let read = super::scan(self, topic, spans, Priority::Parks, &Job::default(), |record| {
-            if record.timestamp >= time {
-                found.entry(record.partition).or_insert(record.offset);
-            }
-            if found.len() == spans.len() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        });
-        read.map_err(|error| error.downcast().unwrap_or_else(|other| KafkaError::unreachable(other.to_string())))?;
-        Ok(found)
+        self.with_descriptions(topics, |topics| {
+            let ends = self.ask_offsets(&self.partitions_in(topics)?, Offset::End)?;
+            let with_id = |(topic, ends): (String, _)| (topic.clone(), TopicEnds { id: id_in(topics, &topic), ends });
+            Ok(ends.into_iter().map(with_id).collect())
+        })
     }
 
     pub(super) fn list_offsets(&self, topic: &str, partitions: &[i32], at: Offset) -> Result<Offsets, KafkaError> {
-        let ask = || self.ask_offsets(partitions.iter().map(|partition| (topic, *partition)), at);
-        Ok(patiently(ask)?.remove(topic).unwrap_or_default())
+        let partitions = Vec::from_iter(partitions.iter().map(|partition| (topic, *partition)));
+        Ok(patiently(|| self.ask_offsets(&partitions, at))?.remove(topic).unwrap_or_default())
     }
 
     /// Asks all the leaders at once.
-    fn ask_offsets<'a>(
-        &self,
-        partitions: impl Iterator<Item = (&'a str, i32)> + Clone,
-        at: Offset,
-    ) -> Result<BTreeMap<String, Offsets>, KafkaError> {
-        let (client, subject) = (self.client()?, topics_subject(partitions.clone().map(|(topic, _)| topic)));
+    fn ask_offsets(&self, partitions: &[(&str, i32)], at: Offset) -> Result<BTreeMap<String, Offsets>, KafkaError> {
+        if partitions.is_empty() {
+            return Ok(BTreeMap::new());
+        }
+        let (client, subject) = (self.client()?, topics_subject(partitions.iter().map(|(topic, _)| *topic)));
         let mut list = TopicPartitionList::new();
-        for (topic, partition) in partitions {
+        for &(topic, partition) in partitions {
             let added = list.add_partition_offset(topic, partition, at);
-            added.map_err(|_| client.error(RDKafkaErrorCode::InvalidArgument, &subject))?;
+            added.map_err(|_| client.error(Code::InvalidArgument, &subject))?;
         }
         // SAFETY: the client and the list are live.
         let code = unsafe { rd::rd_kafka_offsets_for_times(client.ptr(), list.ptr(), TIMEOUT.as_millis() as i32) };
@@ -278,7 +286,7 @@ impl Cluster {
                 (None, Offset::Offset(offset)) => offset,
                 (None, _) if matches!(at, Offset::Offset(_)) => -1,
                 (code, _) => {
-                    let code = code.unwrap_or(RDKafkaErrorCode::OffsetNotAvailable);
+                    let code = code.unwrap_or(Code::OffsetNotAvailable);
                     return Err(client.error(code, &topic_subject(found.topic())));
                 }
             };
@@ -289,8 +297,8 @@ impl Cluster {
     }
 }
 
-fn every_partition(counts: &PartitionCounts) -> impl Iterator<Item = (&str, i32)> + Clone {
-    counts.iter().flat_map(|(topic, count)| (0..*count).map(move |partition| (topic.as_str(), partition)))
+fn id_in(topics: &Descriptions, topic: &str) -> Option<String> {
+    topics.get(topic)?.as_ref().ok()?.id.clone()
 }
 
 fn knock(host: &str, port: u16) -> std::io::Result<()> {
@@ -306,7 +314,7 @@ fn patiently<T>(mut ask: impl FnMut() -> Result<T, KafkaError>) -> Result<T, Kaf
     let started = std::time::Instant::now();
     loop {
         match ask() {
-            Err(error) if error.fault == super::Fault::Unreachable && started.elapsed() < TIMEOUT * 3 / 5 => {
+            Err(error) if error.fault == Fault::Unreachable && started.elapsed() < TIMEOUT * 3 / 5 => {
                 std::thread::sleep(Duration::from_millis(150));
             }
             answer => return answer,

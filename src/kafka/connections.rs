@@ -68,8 +68,14 @@ impl Connections {
         }
     }
 
-    pub fn answered(&self, broker: i32) {
-        *self.last_to_answer.lock() = Some(broker);
+    /// `None` says that no broker did.
+    pub fn answered(&self, broker: Option<i32>) {
+        *self.last_to_answer.lock() = broker;
+    }
+
+    /// If not, the list of brokers is unknown or may be out of date.
+    pub fn has_answered(&self) -> bool {
+        self.last_to_answer.lock().is_some()
     }
 
     /// For a question that any broker can answer: gives one broker after another, from the last that answered.

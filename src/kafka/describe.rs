@@ -7,9 +7,12 @@ use rdkafka::types::RDKafkaErrorCode as Code;
 
 use super::KafkaError;
 use super::client::{Client, Owned, c_name, string};
-use super::cluster::{TIMEOUT, topic_subject, topics_subject};
+use super::cluster::{TIMEOUT, topics_subject};
 use super::request::{AdminRequest, array, no_error};
 
+pub(super) type Descriptions = BTreeMap<String, Result<Description, Code>>;
+
+#[derive(Clone, PartialEq)]
 pub(super) struct Description {
     /// `None` on a cluster that has no ids.
     pub id: Option<String>,
@@ -18,6 +21,14 @@ pub(super) struct Description {
     may_write: Option<bool>,
 }
 
+impl Description {
+    /// The leader of each partition, if each has one.
+    pub fn leaders(&self) -> Option<BTreeMap<i32, i32>> {
+        self.partitions.iter().map(|(partition, replicas)| Some((*partition, replicas.leader?))).collect()
+    }
+}
+
+#[derive(Clone, PartialEq)]
 pub(super) struct Replicas {
     pub leader: Option<i32>,
     pub in_sync: Vec<i32>,
@@ -25,7 +36,6 @@ pub(super) struct Replicas {
 
 /// A question that is on its way. Its answer also updates what the client knows of the topics' leaders.
 pub(super) struct Describing<'a> {
-    client: &'a Client,
     request: AdminRequest<'a>,
 }
 
@@ -44,7 +54,7 @@ pub(super) fn may_write(
     next_brokers: impl FnMut() -> Vec<i32>,
 ) -> Result<Option<bool>, KafkaError> {
     let (_, described) = Describing::start(client, &[topic], next_brokers, true).finish()?;
-    Ok(described.get(topic).and_then(|it| it.may_write))
+    Ok(described.get(topic).and_then(|it| it.as_ref().ok()?.may_write))
 }
 
 impl<'a> Describing<'a> {
@@ -64,21 +74,18 @@ impl<'a> Describing<'a> {
             rd::rd_kafka_DescribeTopics(client, topics.0, options, queue);
         };
         let subject = topics_subject(topics.iter().map(AsRef::as_ref));
-        Self { client, request: AdminRequest::start(client, &subject, TIMEOUT, next_brokers, call) }
+        Self { request: AdminRequest::start(client, &subject, TIMEOUT, next_brokers, call) }
     }
 
     /// The broker that answered, and each topic as it sees it.
-    pub fn finish(self) -> Result<(i32, BTreeMap<String, Description>), KafkaError> {
+    pub fn finish(self) -> Result<(i32, Descriptions), KafkaError> {
         // SAFETY: the descriptions are read while `event` lives.
-        let (broker, topics) = self.request.first_answer(|event| unsafe {
+        self.request.first_answer(|event| unsafe {
             let topics = array(|count| rd::rd_kafka_DescribeTopics_result_topics(event.0, count));
-            Ok(Vec::from_iter(topics.iter().map(|&it| (string(rd::rd_kafka_TopicDescription_name(it)), read(it)))))
-        })?;
-        let checked = topics.into_iter().map(|(topic, found)| match found {
-            Ok(found) => Ok((topic, found)),
-            Err(code) => Err(self.client.error(code, &topic_subject(&topic))),
-        });
-        Ok((broker, checked.collect::<Result<_, _>>()?))
+            Ok(Descriptions::from_iter(
+                topics.iter().map(|&it| (string(rd::rd_kafka_TopicDescription_name(it)), read(it))),
+            ))
+        })
     }
 }
 

@@ -34,7 +34,7 @@ pub(super) fn watch(connections: &Arc<Connections>) {
                 (known, reminders) = (brokers.keys().copied().collect(), REMINDERS);
                 log::info!("the cluster's brokers are now {known:?}");
             }
-            connections.answered(answering);
+            connections.answered(Some(answering));
             connections.learn(brokers);
             if reminders > 0 {
                 reminders -= 1;

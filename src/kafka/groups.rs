@@ -7,7 +7,8 @@ use rdkafka::bindings as rd;
 use rdkafka::types::{RDKafkaErrorCode as Code, RDKafkaType};
 
 use super::client::{Owned, c_name, string};
-use super::cluster::{PartitionCounts, TIMEOUT};
+use super::cluster::TIMEOUT;
+use super::describe::Descriptions;
 use super::request::{self, AdminReply, AdminRequest, BRIEFLY, Call, array, no_error, ok};
 use super::{Cluster, KafkaError, Offsets, settings};
 
@@ -58,15 +59,17 @@ impl Cluster {
         group: &str,
         topics: &[impl AsRef<str>],
     ) -> Result<BTreeMap<String, Offsets>, KafkaError> {
+        self.with_descriptions(topics, |topics| self.ask_commits(group, topics))
+    }
+
+    fn ask_commits(&self, group: &str, topics: &Descriptions) -> Result<BTreeMap<String, Offsets>, KafkaError> {
         if topics.is_empty() {
             return Ok(BTreeMap::new());
         }
-        Ok(self.with_partitions(topics, |counts| self.ask_commits(group, counts))?.0)
-    }
-
-    fn ask_commits(&self, group: &str, counts: &PartitionCounts) -> Result<BTreeMap<String, Offsets>, KafkaError> {
         let mut list = rdkafka::TopicPartitionList::new();
-        counts.iter().for_each(|(topic, count)| list.add_partition_range(topic, 0, count - 1));
+        for (topic, partition) in self.partitions_in(topics)? {
+            list.add_partition(topic, partition);
+        }
         // SAFETY: the query copies the name and the list.
         let query = unsafe { rd::rd_kafka_ListConsumerGroupOffsets_new(c_name(group).as_ptr(), list.ptr()) };
         let query = Owned(query, rd::rd_kafka_ListConsumerGroupOffsets_destroy);
@@ -76,7 +79,7 @@ impl Cluster {
         };
         // SAFETY: the results are read while `event` lives.
         self.ask_coordinator(group, TIMEOUT, call, |event| unsafe {
-            let mut commits: BTreeMap<_, _> = counts.keys().map(|topic| (topic.clone(), Offsets::new())).collect();
+            let mut commits: BTreeMap<_, _> = topics.keys().map(|topic| (topic.clone(), Offsets::new())).collect();
             for result in array(|count| rd::rd_kafka_ListConsumerGroupOffsets_result_groups(event.0, count)) {
                 no_error(rd::rd_kafka_group_result_error(*result))?;
                 for found in elements(rd::rd_kafka_group_result_partitions(*result)) {

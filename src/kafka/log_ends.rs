@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::describe::{self, Description};
+use super::describe::{self};
 use super::{Cluster, KafkaError, Offsets, Reader};
 
 /// How long to go on trying offsets, once the leaders are known.
@@ -81,22 +81,18 @@ impl Cluster {
             let mut in_sync = BTreeSet::new();
             for question in questions {
                 let (broker, described) = question.finish()?;
-                let Some(leaders) = described.values().next().and_then(leaders) else { return Ok(None) };
+                self.partitions_in(&described)?;
+                let Some(found) = described.into_values().flatten().next() else { return Ok(None) };
+                let Some(leaders) = found.leaders() else { return Ok(None) };
                 if *agreed.get_or_insert_with(|| leaders.clone()) != leaders {
                     return Ok(None);
                 }
                 asked.insert(broker);
-                in_sync
-                    .extend(described.values().flat_map(|it| it.partitions.values()).flat_map(|it| it.in_sync.clone()));
+                in_sync.extend(found.partitions.into_values().flat_map(|replicas| replicas.in_sync));
             }
             let ask = |&broker: &i32| describe::start(client, topic, move || vec![broker]);
             questions = in_sync.difference(&asked).map(ask).collect();
         }
         Ok(agreed)
     }
-}
-
-/// `None` if a partition has no leader.
-fn leaders(topic: &Description) -> Option<Leaders> {
-    topic.partitions.iter().map(|(partition, replicas)| Some((*partition, replicas.leader?))).collect()
 }

@@ -3,6 +3,7 @@
 //! Every call blocks, and every call is bounded in time.
 
 mod admin;
+mod by_time;
 mod client;
 mod cluster;
 mod config;
@@ -14,6 +15,7 @@ mod failover;
 mod follow;
 mod groups;
 mod log_ends;
+mod options;
 mod reader;
 mod request;
 mod scan;
@@ -21,12 +23,13 @@ mod settings;
 mod socket;
 mod writer;
 
-pub use cluster::{Cluster, Offsets, Span, TopicEnds, TopicSettings};
+pub use cluster::{Cluster, Offsets, Span, TopicEnds, TopicSettings, TopicSpans};
 pub use config::{ClusterConfig, DEFAULT_CLUSTER};
 pub use error::{Fault, KafkaError};
 pub use follow::{Layout, TopicFollower};
 pub use groups::{Group, GroupState, Member};
-pub use reader::{Read, Reader, fetch_size};
+pub use options::{FetchMode, Isolation, ReaderOptions, fetch_size};
+pub use reader::{Read, Reader};
 pub use scan::{fetch, scan};
 pub use settings::check_properties;
 pub use writer::{Producer, Writer};

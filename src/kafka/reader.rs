@@ -13,7 +13,7 @@ use rdkafka::{Offset, bindings as rd};
 
 use super::client::{Client, Owned, c_name, string};
 use super::cluster::topic_subject;
-use super::{Cluster, KafkaError, Offsets, settings};
+use super::{Cluster, FetchMode, Isolation, KafkaError, Offsets, ReaderOptions, settings};
 use crate::record::{Header, Record};
 use crate::runtime::Priority;
 
@@ -69,29 +69,22 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// Reads committed records only. The ledger is the exception: nothing writes to it in a transaction.
+    pub fn with(cluster: &Arc<Cluster>, topic: &str, options: ReaderOptions) -> Result<Self, KafkaError> {
+        Self::connect(cluster, topic, options, &[])
+    }
+
     pub fn open(cluster: &Arc<Cluster>, topic: &str, priority: Priority) -> Result<Self, KafkaError> {
-        Self::open_with(cluster, topic, priority, &[])
+        Self::with(cluster, topic, ReaderOptions::new(priority, FetchMode::Follow))
     }
 
     /// For scans of a replay's target, where another producer's open transaction must not hide what the replay sent.
     pub fn uncommitted(cluster: &Arc<Cluster>, topic: &str) -> Result<Self, KafkaError> {
-        Self::connect(cluster, topic, Priority::Outcomes, false, &[("fetch.wait.max.ms", 10)])
+        let options = ReaderOptions::new(Priority::Outcomes, FetchMode::Scan);
+        Self::with(cluster, topic, ReaderOptions { isolation: Isolation::Uncommitted, ..options })
     }
 
-    /// As `open`, asking for at most `most` bytes in each fetch.
     pub fn sipping(cluster: &Arc<Cluster>, topic: &str, priority: Priority, most: u64) -> Result<Self, KafkaError> {
-        let most = most.min(fetch_size(cluster.budget.rate()));
-        Self::open_with(
-            cluster,
-            topic,
-            priority,
-            &[
-                ("fetch.max.bytes", most),
-                ("max.partition.fetch.bytes", most),
-                ("queued.max.messages.kbytes", most / 512),
-            ],
-        )
+        Self::with(cluster, topic, ReaderOptions::new(priority, FetchMode::Probe { max_bytes: most }))
     }
 
     /// `tuning` replaces librdkafka's properties for the size and timing of fetches.
@@ -99,38 +92,29 @@ impl Reader {
         cluster: &Arc<Cluster>,
         topic: &str,
         priority: Priority,
-        tuning: &[(&str, u64)],
+        tuning: &[(&'static str, u64)],
     ) -> Result<Self, KafkaError> {
-        Self::connect(cluster, topic, priority, priority != Priority::Ledger, tuning)
+        Self::connect(cluster, topic, ReaderOptions::new(priority, FetchMode::Follow), tuning)
     }
 
     /// For `out_of_range`.
     pub(super) fn probing(cluster: &Arc<Cluster>, topic: &str) -> Result<Self, KafkaError> {
-        let tuning = [("fetch.wait.max.ms", 10), ("fetch.error.backoff.ms", 10), ("fetch.max.bytes", 1024)];
-        Self::connect(cluster, topic, Priority::Outcomes, false, &tuning)
+        let options =
+            ReaderOptions { priority: Priority::Outcomes, isolation: Isolation::Uncommitted, mode: FetchMode::Scan };
+        Self::connect(cluster, topic, options, &[("fetch.error.backoff.ms", 10), ("fetch.max.bytes", 1024)])
     }
 
     fn connect(
         cluster: &Arc<Cluster>,
         topic: &str,
-        priority: Priority,
-        committed_only: bool,
-        tuning: &[(&str, u64)],
+        options: ReaderOptions,
+        tuning: &[(&'static str, u64)],
     ) -> Result<Self, KafkaError> {
         keep_fetch_buffers();
-        let urgent = is_urgent(priority);
-        let mut config = settings::consumer(&cluster.config, committed_only);
-        let rate = cluster.budget.rate().filter(|_| priority != Priority::Ledger);
-        let fetch = fetch_size(rate);
-        config.set("message.max.bytes", "1000").set("fetch.max.bytes", fetch.to_string());
-        config.set("max.partition.fetch.bytes", fetch.to_string());
-        // A full queue pauses the fetcher. One fetch unpacks to about three times its size, so without a budget there is
-        // room for two, and the next is fetched while the last is read.
-        let queue = fetch * if cluster.budget.rate().is_some() { 2 } else { 6 };
-        config.set("queued.max.messages.kbytes", (queue / 1024).to_string()).set("fetch.queue.backoff.ms", "5");
-        config.set("fetch.wait.max.ms", if urgent { "100" } else { "400" }).set("fetch.error.backoff.ms", "200");
-        for (key, value) in tuning {
-            config.set(*key, value.to_string());
+        let priority = options.priority;
+        let mut config = settings::consumer(&cluster.config, options.isolation == Isolation::Committed);
+        for (key, value) in options.properties(cluster.budget.rate()).into_iter().chain(tuning.iter().copied()) {
+            config.set(key, value.to_string());
         }
         let meter = Some((cluster.budget.clone(), priority));
         let client = cluster.connections.connect(&config, RDKafkaType::RD_KAFKA_CONSUMER, meter)?;
@@ -240,7 +224,7 @@ impl Reader {
 
     /// If so, a scan ends at a partition's first open transaction. A scan for outcomes waits for it to end instead.
     pub(super) fn stops_at_open_transaction(&self) -> bool {
-        !is_urgent(self.priority)
+        !ReaderOptions::new(self.priority, FetchMode::Scan).is_urgent()
     }
 
     /// Whether anything has arrived that the next poll would hand out.
@@ -363,11 +347,6 @@ fn loss(message: &rd::rd_kafka_message_t) -> Loss {
     if text.contains(&truncation) { Loss::Truncated } else { Loss::OutOfRange }
 }
 
-/// A broker always sends one whole batch, however large, so a small fetch never sticks.
-pub fn fetch_size(budget: Option<u64>) -> u64 {
-    budget.map_or(1 << 20, |rate| (rate / 10).clamp(1024, 1 << 20))
-}
-
 /// glibc would hand each fetch's buffers back to the kernel and fault them in again, at a quarter of a scan's CPU.
 fn keep_fetch_buffers() {
     // SAFETY: `mallopt` takes no pointer, and may be called at any time.
@@ -378,10 +357,6 @@ fn keep_fetch_buffers() {
         // Each arena keeps that much, and every new reader's threads would otherwise take more arenas.
         libc::mallopt(libc::M_ARENA_MAX, 2);
     }
-}
-
-fn is_urgent(priority: Priority) -> bool {
-    matches!(priority, Priority::Ledger | Priority::Outcomes)
 }
 
 impl Drop for Reader {

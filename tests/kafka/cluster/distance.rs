@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use parkwatch::kafka::{Fault, Offsets};
+use parkwatch::kafka::{Fault, Offsets, TopicSpans};
 
 use super::{Site, client, parks};
 use crate::support::{StandIn, ThreeBrokers, kafka, unique, wait_until};
@@ -37,6 +37,21 @@ fn ends_ids_and_commits_of_several_topics_take_one_round_trip() {
     assert_eq!(round_trips(|| client.ends_of(&topics).unwrap()), 1);
     assert_eq!(round_trips(|| client.committed_on(&group, &topics).unwrap()), 1);
     assert_eq!(round_trips(|| client.topic_id(&topics[0]).unwrap()), 1);
+}
+
+#[test]
+fn a_missing_topic_spoils_only_its_own_spans() {
+    let (client, topics) = (client(&kafka().brokers, &[]), ["kept", "deleted", "missing"].map(unique));
+    topics[..2].iter().for_each(|topic| kafka().create_topic(topic, 2));
+    kafka().produce(&topics[0], parks(0..3));
+    let look = || {
+        let mut all = client.spans_of(&topics).unwrap();
+        let ends = |found: TopicSpans| Vec::from_iter(found.spans.iter().map(|span| span.end));
+        topics.each_ref().map(|topic| all.remove(topic).unwrap().map(ends).map_err(|error| error.fault))
+    };
+    assert_eq!(look(), [Ok(vec![3, 0]), Ok(vec![0, 0]), Err(Fault::Missing)]);
+    kafka().delete_topic(&topics[1]);
+    assert_eq!(look(), [Ok(vec![3, 0]), Err(Fault::Missing), Err(Fault::Missing)]);
 }
 
 #[test]
