@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::record::Millis;
+use crate::runtime::millis;
 
 pub use settings::{AlertSettings, Rule};
 
@@ -91,7 +92,7 @@ pub struct Alerts {
 
 impl Alerts {
     pub fn new(clear_after: std::time::Duration) -> Self {
-        Self { clear_after: rules::millis(clear_after), ..Self::default() }
+        Self { clear_after: millis(clear_after), ..Self::default() }
     }
 
     /// Takes in all that the rules find now, and returns the alerts that this raises.

@@ -1,7 +1,5 @@
 //! The rules themselves. Each is a function of a report, the thresholds and the time.
 
-use std::time::Duration;
-
 use super::{AlertSettings, Finding, Rule};
 use crate::consumers::{Consumer, LagState};
 use crate::parks::{ReasonSummary, Summary};
@@ -12,6 +10,7 @@ use crate::rollout::pod::PodState;
 use crate::rollout::reading::{Counter, Counters};
 use crate::rollout::share::{Split, Window, recent};
 use crate::rollout::wire::WireReport;
+use crate::runtime::millis;
 use crate::vendors::{Bulk, Live};
 
 /// A share of fewer messages than this says nothing.
@@ -21,10 +20,6 @@ const ENOUGH_MESSAGES: f64 = 50.0;
 pub struct Rules<'a> {
     pub settings: &'a AlertSettings,
     pub now: Millis,
-}
-
-pub fn millis(time: Duration) -> Millis {
-    time.as_millis().try_into().unwrap_or(Millis::MAX)
 }
 
 /// An increase that straddles a window's start counts only in part, yet at least one of it happened.

@@ -114,7 +114,7 @@ fn wrong_topic(replays: &ReplaysReport) -> impl Iterator<Item = Finding> {
 
 /// Runs the hook for one alert at a time. Without a `Writer` there is nothing to run it with.
 fn start_hook(context: &Arc<Context>) -> Option<Sender<Alert>> {
-    let hook = context.config.alerts.hook.clone().filter(|_| context.writer.is_some())?;
+    let hook = context.config.alerts.hook.clone().filter(|_| context.permit.is_some())?;
     let (queue, alerts) = crossbeam_channel::bounded::<Alert>(HOOK_QUEUE);
     context.spawn("alert hook", move |context| {
         let Some(writer) = &context.permit else { return };

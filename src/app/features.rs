@@ -8,14 +8,16 @@ use parking_lot::Mutex;
 use super::Config;
 use crate::alerts::{Alerts, AlertsReport};
 use crate::consumers::Consumer;
+use crate::kafka::Clusters;
 use crate::parks::{NewParks, Parks, PipelineParks, arrivals};
-use crate::pipeline::{Context, now};
+use crate::pipeline::{Context, Registry};
 use crate::record::Millis;
-use crate::replay::{Replays, ReplaysReport, SharedLedger};
+use crate::replay::{LedgerStandings, Replays, ReplaysReport, SharedLedger};
 use crate::rollout::fleet::FleetReport;
 use crate::rollout::{Events, EventsSlot, Scrapers, busy_topic};
-use crate::runtime::{Rounds, SourceHealth};
+use crate::runtime::{Rounds, Runtime, SourceHealth, now};
 use crate::vendors::posthog::loops::load::{self, Flows, FlowsSlot};
+use crate::vendors::posthog::park::is_posthog;
 
 /// Which workers to start. A headless command reads only what it reports.
 #[derive(Clone, Debug, Default)]
@@ -99,7 +101,10 @@ pub struct App {
 impl App {
     /// Returns at once: every connection is made by a worker.
     pub fn start(config: Config, watch: &Watch) -> Result<Self> {
-        let context = Arc::new(Context::new(config)?);
+        let runtime = Arc::new(Runtime::new(config.budget, config.read_only)?);
+        let (clusters, pipelines) = (Clusters::new(config.clusters.values(), &runtime.budget), Registry::default());
+        config.pipelines.iter().for_each(|pipeline| drop(pipelines.add(pipeline)));
+        let context = Arc::new(Context { config, runtime, clusters, pipelines });
         let ledger = if watch.ledger { SharedLedger::start(&context)? } else { SharedLedger::default() };
         let (events, flows) = (Arc::default(), Arc::new(FlowsSlot::new(&context.config.loops)));
         if watch.flows {
@@ -108,7 +113,13 @@ impl App {
         if watch.events {
             busy_topic::start(&context, &events, &flows);
         }
-        let parks = Parks::start(&context, &ledger, watch.parks);
+        let parks = Parks::start(
+            &context,
+            &context.config.parks,
+            context.config.alerts.expiring_within,
+            Arc::new(LedgerStandings { context: context.clone(), ledger: ledger.clone() }),
+            watch.parks,
+        );
         let app = Self {
             replays: Replays::start(&context, &ledger, &parks, watch.replays),
             parks,
@@ -116,7 +127,14 @@ impl App {
             events,
             flows,
             scrapes: Arc::new(if watch.metrics { Scrapers::start(&context)? } else { Default::default() }),
-            lags: if watch.lag { crate::consumers::worker::start(&context)?.into() } else { Arc::default() },
+            lags: if watch.lag {
+                crate::consumers::worker::start(&context, context.config.alerts.stalled_after, |pipeline| {
+                    is_posthog(pipeline) && context.config.metrics.is_set()
+                })?
+                .into()
+            } else {
+                Arc::default()
+            },
             new_parks: if watch.new_parks { arrivals::start(&context)?.into() } else { Arc::default() },
             watched_since: Arc::default(),
             alerts: Arc::new(Mutex::new(Alerts::new(context.config.alerts.clear_after))),
@@ -131,6 +149,10 @@ impl App {
 
     pub fn config(&self) -> &Config {
         &self.context.config
+    }
+
+    pub fn pipelines(&self) -> &Registry {
+        &self.context.pipelines
     }
 
     pub fn snapshot(&self) -> Snapshot {

@@ -9,9 +9,8 @@ use crate::app::{App, Options, Watch};
 use crate::filter::Filter;
 use crate::parks::export::{self, time};
 use crate::parks::{GroupBy, GroupSort, Groups, ParkGroup, ParkState, Selection, Unsettled};
-use crate::pipeline::now;
 use crate::record::text::{self, count, or_unknown, plural};
-use crate::runtime::private_file;
+use crate::runtime::{now, private_file};
 
 #[derive(Debug, clap::Args)]
 pub struct ParksArgs {

@@ -6,10 +6,9 @@ use super::output::{self, Meter};
 use super::{Failure, Outcome};
 use crate::app::{App, Config, Snapshot, Watch};
 use crate::filter;
-use crate::pipeline::now;
 use crate::record::Millis;
 use crate::rollout::{Rollout, events_pipeline, has_other_events};
-use crate::runtime::Progress;
+use crate::runtime::{Progress, now};
 
 /// How long a command watches without `--for`.
 pub const USUAL_TIME: Duration = Duration::from_secs(10);

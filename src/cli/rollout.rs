@@ -12,6 +12,7 @@ use crate::rollout::pod::PodState;
 use crate::rollout::reading::Counter;
 use crate::rollout::verdict::Verdict;
 use crate::rollout::wire::{Culprit, WireReport};
+use crate::vendors::posthog::park::is_posthog;
 
 /// The rows of each list that the text shows. JSON has them all.
 const ROWS: usize = 20;
@@ -59,7 +60,7 @@ impl<'a> Report<'a> {
 
 pub fn run(options: &Options, args: &RolloutArgs) -> Outcome {
     let mut config = super::load(options, Some("posthog"))?;
-    config.pipelines.retain(|pipeline| pipeline.format.has_rollout());
+    config.pipelines.retain(|pipeline| is_posthog(pipeline));
     if !Rollout::is_set(&config) {
         return Err(Failure::usage("nothing to watch: give -b HOST:PORT with the posthog preset, or --metrics URL"));
     }

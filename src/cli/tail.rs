@@ -8,10 +8,11 @@ use crossbeam_channel::RecvTimeoutError;
 use super::output::{self, Meter};
 use super::{Failure, Outcome};
 use crate::app::{App, Options, Watch};
+use crate::kafka::Topic;
 use crate::parks::export::{self, About};
 use crate::record::Record;
 use crate::record::text::{self, clean, clean_bytes, count, plural};
-use crate::tail::{RunningTail, TailPace, TailRequest, TailStart, Topic};
+use crate::tail::{RunningTail, TailPace, TailRequest, TailStart};
 
 #[derive(Debug, clap::Args)]
 pub struct TailArgs {

@@ -9,11 +9,9 @@ use anyhow::Result;
 
 use super::Consumer;
 use super::lag::{Lag, PartitionOffsets, UnreadRecords};
-use crate::alerts::rules::millis;
-use crate::app::Config;
 use crate::kafka::{Cluster, KafkaError, Read, Reader};
-use crate::pipeline::{Context, Pipeline, now};
-use crate::runtime::{Priority, Rounds, SourceId};
+use crate::pipeline::{Context, Pipeline};
+use crate::runtime::{Priority, Rounds, SourceId, millis, now};
 
 /// Past this many partitions a round is costly enough to take half as often. Less often would blunt the verdict.
 const WIDE: usize = 128;
@@ -26,11 +24,15 @@ const MEMBERS_EVERY: Duration = Duration::from_secs(15);
 const MEMBERS_AFTER_REFUSAL: Duration = Duration::from_secs(600);
 
 /// Starts a worker for each pipeline that names its consumer.
-pub fn start(context: &Arc<Context>) -> Result<Vec<Rounds<Consumer>>> {
+pub fn start(
+    context: &Arc<Context>,
+    stalled_after: Duration,
+    counts_members: impl Fn(&Pipeline) -> bool,
+) -> Result<Vec<Rounds<Consumer>>> {
     let mut workers = Vec::new();
-    for pipeline in &context.config.pipelines {
-        if let Some(mut follower) = LagReader::new(context, pipeline)? {
-            let source = source(&context.config, pipeline, &follower.consumer);
+    for pipeline in context.pipelines.all().iter() {
+        if let Some(mut follower) = LagReader::new(context, pipeline, stalled_after, counts_members(pipeline))? {
+            let source = source(context, pipeline, &follower.consumer);
             context.sources.expect(&source);
             workers.push(Rounds::start(context, "lag", interval, follower.consumer.clone(), move |context| {
                 let result = follower.round();
@@ -44,8 +46,8 @@ pub fn start(context: &Arc<Context>) -> Result<Vec<Rounds<Consumer>>> {
 }
 
 /// A group that is watched on several topics is a source for each, since one of them can fail alone.
-fn source(config: &Config, pipeline: &Pipeline, Consumer { group, topic, .. }: &Consumer) -> SourceId {
-    let reads_another_topic = config.pipelines.iter().any(|other| {
+fn source(context: &Context, pipeline: &Pipeline, Consumer { group, topic, .. }: &Consumer) -> SourceId {
+    let reads_another_topic = context.pipelines.all().iter().any(|other| {
         (&other.cluster, &other.group) == (&pipeline.cluster, &pipeline.group)
             && other.topic.as_ref().is_some_and(|other| other != topic)
     });
@@ -67,14 +69,19 @@ struct LagReader {
 }
 
 impl LagReader {
-    fn new(context: &Context, pipeline: &Pipeline) -> Result<Option<Self>> {
+    fn new(
+        context: &Context,
+        pipeline: &Pipeline,
+        stalled_after: Duration,
+        counts_members: bool,
+    ) -> Result<Option<Self>> {
         let Some((group, topic)) = pipeline.group.clone().zip(pipeline.topic.clone()) else { return Ok(None) };
         Ok(Some(Self {
             cluster: context.cluster(&pipeline.cluster)?.clone(),
             consumer: Consumer { pipeline: pipeline.name.clone(), group, topic, ..Consumer::default() },
-            lag: Lag::new(millis(context.config.alerts.stalled_after)),
+            lag: Lag::new(millis(stalled_after)),
             reader: None,
-            members_due: (pipeline.format.has_rollout() && context.config.metrics.is_set()).then(Instant::now),
+            members_due: counts_members.then(Instant::now),
         }))
     }
 

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::alerts::rules::{millis, whole};
+use crate::alerts::rules::whole;
 use crate::app::{Config, Snapshot};
 use crate::record::Millis;
 use crate::record::text::{age, count, or_unknown, plural, share};
@@ -11,6 +11,7 @@ use crate::rollout::pod::PodState;
 use crate::rollout::share::{Split, recent};
 use crate::rollout::verdict::{Answer, span};
 use crate::rollout::{Events, Rollout};
+use crate::runtime::millis;
 
 #[derive(Debug, Default, PartialEq, clap::Args)]
 #[command(next_help_heading = "Gates")]

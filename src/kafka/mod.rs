@@ -6,6 +6,7 @@ mod admin;
 mod by_time;
 mod client;
 mod cluster;
+mod clusters;
 mod config;
 mod connections;
 mod describe;
@@ -24,6 +25,7 @@ mod socket;
 mod writer;
 
 pub use cluster::{Cluster, Offsets, Span, TopicEnds, TopicSettings, TopicSpans};
+pub use clusters::{Clusters, Topic};
 pub use config::{ClusterConfig, DEFAULT_CLUSTER};
 pub use error::{Fault, KafkaError};
 pub use follow::{Layout, TopicFollower};

@@ -4,13 +4,11 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::alerts::rules::millis;
 use crate::kafka::{Cluster, KafkaError, Offsets, Read, Reader, Span};
-use crate::pipeline::{Context, now};
+use crate::pipeline::Context;
 use crate::record::Millis;
 use crate::record::text::plural;
-use crate::rollout::LONGEST_WINDOW;
-use crate::runtime::{Priority, Rounds, SourceId};
+use crate::runtime::{LONGEST_WINDOW, Priority, Rounds, SourceId, millis, now};
 
 const INTERVAL: Duration = Duration::from_secs(1);
 /// How long one round waits for an open transaction to end. The next round goes on from there.
@@ -47,7 +45,8 @@ impl NewParks {
 
 /// Starts a worker for each dead-letter topic.
 pub fn start(context: &Arc<Context>) -> anyhow::Result<Vec<Rounds<NewParks>>> {
-    let topics = context.config.pipelines.iter().map(|pipeline| (&pipeline.dlq_cluster, &pipeline.dlq_topic));
+    let pipelines = context.pipelines.all();
+    let topics = pipelines.iter().map(|pipeline| (&pipeline.dlq_cluster, &pipeline.dlq_topic));
     let mut workers = Vec::new();
     for (cluster, topic) in BTreeSet::from_iter(topics) {
         let (source, cluster) = (SourceId::kafka(cluster, topic), context.cluster(cluster)?.clone());

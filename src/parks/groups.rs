@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::names::{OTHER, Symbol, TextColumn};
 use super::totals::{AllGroupTotals, GroupTotals, PackedPark, count_tenants, tenants};
 use super::{Index, ParkCounts, ParkEntry, Pick, PipelineIndex, Reach, Retention, Selection, Standings, Unsettled};
-use crate::pipeline::Hazard;
+use crate::pipeline::{Hazard, PipelineId};
 use crate::record::{Millis, text};
 
 /// The number of steps in a trend.
@@ -69,14 +69,14 @@ pub type GroupOrder = (GroupBy, GroupSort, bool);
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct GroupKey {
-    pub pipeline: usize,
+    pub pipeline: PipelineId,
     pub by: GroupBy,
     pub label: Arc<str>,
     id: i64,
 }
 
 impl GroupKey {
-    fn new(pipeline: usize, shelf: &PipelineIndex, by: GroupBy, id: i64) -> Self {
+    fn new(pipeline: PipelineId, shelf: &PipelineIndex, by: GroupBy, id: i64) -> Self {
         let label = match by.column() {
             _ if id == UNLISTED => "(past the limit, not listed)".into(),
             Some(column) => shelf.names[column as usize].label(id as Symbol).clone(),
@@ -191,7 +191,7 @@ impl Index {
     }
 
     fn add_unlisted(&self, heaps: &mut AllGroupTotals, selection: &Selection, by: GroupBy, revision: Option<u64>) {
-        for (pipeline, shelf) in self.shelves.iter().enumerate().filter(|(pipeline, _)| selection.covers(*pipeline)) {
+        for (pipeline, shelf) in self.pipelines().filter(|(pipeline, _)| selection.covers(*pipeline)) {
             for (reason, tally, current) in shelf.unlisted_tallies(revision) {
                 let slot = heaps.slot(pipeline, if by == GroupBy::Reason { reason.into() } else { UNLISTED });
                 heaps.heaps[slot as usize].tally.merge(tally, current);
@@ -203,17 +203,17 @@ impl Index {
     fn order(&self, by: GroupBy, sort: GroupSort, a: &GroupTotals, b: &GroupTotals) -> Ordering {
         let label = |heap: &GroupTotals| {
             let column = by.column().filter(|_| heap.id != UNLISTED);
-            column.map(|column| self.shelves[heap.pipeline].names[column as usize].label(heap.id as Symbol))
+            column.map(|column| self.shelves[heap.pipeline.0].names[column as usize].label(heap.id as Symbol))
         };
         // Names that are numbers, as team ids are, go in the order of numbers.
         let name = |heap: &GroupTotals| (label(heap).and_then(|label| label.parse::<u64>().ok()), label(heap), heap.id);
         let expiry = |heap: &GroupTotals| {
-            self.shelves[heap.pipeline].retention.takes(heap.tally.oldest_unsettled).unwrap_or(Millis::MAX)
+            self.shelves[heap.pipeline.0].retention.takes(heap.tally.oldest_unsettled).unwrap_or(Millis::MAX)
         };
         let first = match sort {
             GroupSort::Count => Ordering::Equal,
             GroupSort::Waiting => b.tally.waiting().cmp(&a.tally.waiting()),
-            GroupSort::Pipeline => self.shelves[a.pipeline].name.cmp(&self.shelves[b.pipeline].name),
+            GroupSort::Pipeline => self.shelves[a.pipeline.0].name.cmp(&self.shelves[b.pipeline.0].name),
             GroupSort::Name => name(a).cmp(&name(b)),
             GroupSort::Tenants => b.tenants.cmp(&a.tenants),
             GroupSort::First => a.tally.first.cmp(&b.tally.first),
@@ -225,7 +225,7 @@ impl Index {
     }
 
     fn group(&self, heap: &GroupTotals, by: GroupBy, members: &[PackedPark], span: &Range<Millis>) -> ParkGroup {
-        let shelf = &self.shelves[heap.pipeline];
+        let shelf = &self.shelves[heap.pipeline.0];
         let mut trend = vec![0; TREND];
         let step = (span.end - span.start) / TREND as Millis;
         for failed_at in members.iter().map(|member| span.end - member.age()).filter(|at| *at >= span.start) {

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::names::{COLUMNS, NONE, OTHER, Symbol, TextColumn, TextPool};
 use super::totals::PackedPark;
 use super::{Decoded, ParkCounts, ParkState, Standings};
-use crate::pipeline::{Hazard, ParkKey};
+use crate::pipeline::{Hazard, ParkKey, PipelineId};
 use crate::record::{Identity, Millis, Position};
 
 /// What is kept of one park.
@@ -42,7 +42,12 @@ impl ParkEntry {
     }
 
     /// Asks the ledger once for each of its revisions.
-    pub(super) fn state(&self, pipeline: usize, shelf: &PipelineIndex, standings: &dyn Standings) -> Option<ParkState> {
+    pub(super) fn state(
+        &self,
+        pipeline: PipelineId,
+        shelf: &PipelineIndex,
+        standings: &dyn Standings,
+    ) -> Option<ParkState> {
         let revision = (standings.revision()? as u32) << 3;
         if let Some(state) = ParkState::ALL.get((self.known.load(Ordering::Relaxed) ^ revision) as usize) {
             return Some(*state);
@@ -255,6 +260,10 @@ impl Index {
         }
     }
 
+    pub fn pipelines(&self) -> impl Iterator<Item = (PipelineId, &PipelineIndex)> {
+        (0..).map(PipelineId).zip(&self.shelves)
+    }
+
     pub fn horizon(&self) -> Horizon {
         let ends =
             |shelf: &PipelineIndex| shelf.lanes.iter().map(|(id, lane)| (*id, lane.end.max(lane.next))).collect();
@@ -262,16 +271,16 @@ impl Index {
     }
 
     /// How many offsets of a pipeline are still to be read below `horizon`.
-    pub fn short_of(&self, horizon: &Horizon, pipeline: usize) -> u64 {
-        let (lanes, (_, ends)) = (&self.shelves[pipeline].lanes, &horizon.0[pipeline]);
+    pub fn short_of(&self, horizon: &Horizon, pipeline: PipelineId) -> u64 {
+        let (lanes, (_, ends)) = (&self.shelves[pipeline.0].lanes, &horizon.0[pipeline.0]);
         let left = |(partition, lane): (&i32, &PartitionIndex)| Some(lane.end.min(*ends.get(partition)?) - lane.next);
         lanes.iter().filter_map(left).map(|left| left.max(0) as u64).sum()
     }
 
     /// Adds parks in the order that they were read. One that is already in is ignored.
-    pub fn add(&mut self, pipeline: usize, parks: impl IntoIterator<Item = Decoded>, standings: &dyn Standings) {
+    pub fn add(&mut self, pipeline: PipelineId, parks: impl IntoIterator<Item = Decoded>, standings: &dyn Standings) {
         let mut room = self.limit.saturating_sub(self.shelves.iter().map(PipelineIndex::listed).sum());
-        let shelf = &mut self.shelves[pipeline];
+        let shelf = &mut self.shelves[pipeline.0];
         for park in parks {
             let position = park.position;
             let Some(lane) = shelf.lanes.get_mut(&position.partition).filter(|lane| position.offset >= lane.next)

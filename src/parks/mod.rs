@@ -23,7 +23,7 @@ pub use index::{Horizon, Index, ParkEntry, PipelineIndex, Retention};
 pub use rows::{ParkRow, ParkRows, RowSort};
 pub use search::{Decoded, Search};
 pub use selection::{FoundPark, Pick, Reach, Selection};
-pub use service::{Parks, PipelineParks};
+pub use service::{Parks, PipelineParks, StandingsSource};
 pub use settings::ParkSettings;
 pub use summary::{ReasonSummary, Summary};
 pub use tally::{ParkCounts, ParkState, Standings, Unsettled};

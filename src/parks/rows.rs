@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::names::TextColumn;
 use super::{FoundPark, Index, ParkCounts, ParkState, Reach, Selection, Standings};
-use crate::pipeline::Hazard;
+use crate::pipeline::{Hazard, PipelineId};
 use crate::record::{Millis, Position};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -22,7 +22,7 @@ pub enum RowSort {
 
 #[derive(Clone, Debug)]
 pub struct ParkRow {
-    pub pipeline: usize,
+    pub pipeline: PipelineId,
     pub position: Position,
     pub failed_at: Millis,
     pub state: Option<ParkState>,

@@ -13,7 +13,7 @@ use super::selection::RecordsToRead;
 use super::shape::shape;
 use super::{ParkEntry, ParkState, PipelineIndex};
 use crate::filter::{Field, Filter, Filterable, Matcher, Value};
-use crate::pipeline::{Format, Park, ParkKey, Undecodable};
+use crate::pipeline::{Format, Park, ParkKey, PipelineId, Undecodable};
 use crate::record::{Identity, Millis, Position, Record};
 
 /// A record of a dead-letter topic, as its format reads it.
@@ -174,10 +174,10 @@ pub struct Search {
 
 pub(super) struct SearchProgress {
     /// One for each pipeline, since each numbers its names in its own way.
-    by_index: HashMap<usize, Matcher>,
+    by_index: HashMap<PipelineId, Matcher>,
     by_record: Matcher,
     /// By pipeline, epoch and partition.
-    verdicts: HashMap<(usize, u32, i32), Vec<MatchedStates>>,
+    verdicts: HashMap<(PipelineId, u32, i32), Vec<MatchedStates>>,
 }
 
 /// An offset, and in the low byte the states in which its park matches. The state can change after the record is read.
@@ -229,7 +229,7 @@ impl SearchProgress {
     pub fn judge<'a>(
         &'a mut self,
         filter: &Filter,
-        (pipeline, shelf): (usize, &'a PipelineIndex),
+        (pipeline, shelf): (PipelineId, &'a PipelineIndex),
         partition: i32,
     ) -> impl FnMut(&ParkEntry, Option<ParkState>) -> Option<bool> + use<'a> {
         let matcher = self.by_index.entry(pipeline).or_insert_with(|| filter.matcher());

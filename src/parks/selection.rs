@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{GroupKey, Horizon, Index, ParkEntry, ParkState, PipelineIndex, Search, Standings};
 use crate::filter::Filter;
+use crate::pipeline::PipelineId;
 use crate::record::Position;
 use crate::record::text::{self, plural};
 
@@ -13,7 +14,7 @@ const ROUND: usize = 100_000;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Selection {
     /// `None` for every pipeline.
-    pub pipeline: Option<usize>,
+    pub pipeline: Option<PipelineId>,
     pub search: Option<Search>,
     pub pick: Pick,
     /// Leaves out the parks that came after it.
@@ -26,13 +27,13 @@ pub enum Pick {
     All,
     Groups(Vec<GroupKey>),
     /// Pipelines and positions.
-    Parks(BTreeSet<(usize, Position)>),
+    Parks(BTreeSet<(PipelineId, Position)>),
 }
 
 /// A park that a walk came to.
 #[derive(Clone, Copy)]
 pub struct FoundPark<'a> {
-    pub pipeline: usize,
+    pub pipeline: PipelineId,
     pub shelf: &'a PipelineIndex,
     pub entry: &'a ParkEntry,
     pub state: Option<ParkState>,
@@ -82,18 +83,18 @@ impl Reach {
 /// The records of one pipeline to read next, for [`Search::learn`].
 #[derive(Clone, Debug)]
 pub struct RecordsToRead {
-    pub pipeline: usize,
+    pub pipeline: PipelineId,
     pub positions: Vec<Position>,
     pub(super) name: std::sync::Arc<str>,
     pub(super) epoch: u32,
 }
 
 impl Selection {
-    pub fn matching(pipeline: Option<usize>, filter: Option<Filter>) -> Self {
+    pub fn matching(pipeline: Option<PipelineId>, filter: Option<Filter>) -> Self {
         Self { pipeline, search: filter.map(Search::new), ..Self::default() }
     }
 
-    pub fn at(pipeline: usize, positions: impl IntoIterator<Item = Position>) -> Self {
+    pub fn at(pipeline: PipelineId, positions: impl IntoIterator<Item = Position>) -> Self {
         let parks = positions.into_iter().map(|position| (pipeline, position)).collect();
         Self { pick: Pick::Parks(parks), ..Self::default() }
     }
@@ -108,7 +109,7 @@ impl Selection {
     }
 
     /// Whether any park of this pipeline could be in it.
-    pub fn covers(&self, pipeline: usize) -> bool {
+    pub fn covers(&self, pipeline: PipelineId) -> bool {
         self.pipeline.is_none_or(|only| only == pipeline)
             && match &self.pick {
                 Pick::All => true,
@@ -175,8 +176,8 @@ impl Index {
     ) -> Reach {
         let mut reach = Reach::default();
         let mut sieve = selection.search.as_ref().map(|search| (search.filter(), search.lock()));
-        for (pipeline, shelf) in self.shelves.iter().enumerate().filter(|(pipeline, _)| selection.covers(*pipeline)) {
-            let horizon = selection.horizon.as_ref().and_then(|horizon| horizon.0.get(pipeline));
+        for (pipeline, shelf) in self.pipelines().filter(|(pipeline, _)| selection.covers(*pipeline)) {
+            let horizon = selection.horizon.as_ref().and_then(|horizon| horizon.0.get(pipeline.0));
             let picked = picker(&selection.pick, pipeline);
             for (&partition, lane) in
                 shelf.lanes.iter().filter(|_| horizon.is_none_or(|(epoch, _)| *epoch == shelf.epoch))
@@ -205,7 +206,7 @@ impl Index {
     }
 }
 
-fn picker(pick: &Pick, pipeline: usize) -> Box<dyn Fn(&ParkEntry) -> bool + '_> {
+fn picker(pick: &Pick, pipeline: PipelineId) -> Box<dyn Fn(&ParkEntry) -> bool + '_> {
     match pick {
         Pick::All => Box::new(|_| true),
         Pick::Groups(groups) => {
@@ -216,7 +217,7 @@ fn picker(pick: &Pick, pipeline: usize) -> Box<dyn Fn(&ParkEntry) -> bool + '_> 
     }
 }
 
-fn unlisted(shelf: &PipelineIndex, pick: &Pick, pipeline: usize) -> u64 {
+fn unlisted(shelf: &PipelineIndex, pick: &Pick, pipeline: PipelineId) -> u64 {
     let may_be_picked = |reason| match pick {
         Pick::All => true,
         Pick::Groups(groups) => {

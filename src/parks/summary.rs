@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::names::{Symbol, TextColumn};
 use super::tally::is_unsettled;
 use super::{Index, ParkCounts, Retention, Standings, Unsettled};
+use crate::pipeline::PipelineId;
 use crate::record::Millis;
 
 const MINUTE: Millis = 60_000;
@@ -53,8 +54,8 @@ impl Summary {
 }
 
 impl Index {
-    pub fn summary(&self, pipeline: usize, standings: &dyn Standings, now: Millis, soon: Millis) -> Summary {
-        let shelf = &self.shelves[pipeline];
+    pub fn summary(&self, pipeline: PipelineId, standings: &dyn Standings, now: Millis, soon: Millis) -> Summary {
+        let shelf = &self.shelves[pipeline.0];
         let names = &shelf.names[TextColumn::Reason as usize];
         let (mut tallies, mut minutes, mut expiring) =
             (vec![ParkCounts::default(); names.len()], [0; 60], ParkCounts::default());

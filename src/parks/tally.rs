@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::filter::STATES;
-use crate::pipeline::ParkKey;
+use crate::pipeline::{ParkKey, PipelineId};
 use crate::record::Millis;
 use crate::record::text::{UNKNOWN, count};
 
@@ -79,7 +79,7 @@ pub trait Standings {
     fn revision(&self) -> Option<u64>;
 
     /// `None` while the ledger cannot be read.
-    fn state(&self, pipeline: usize, park: ParkKey) -> Option<ParkState>;
+    fn state(&self, pipeline: PipelineId, park: ParkKey) -> Option<ParkState>;
 }
 
 #[derive(Clone, Debug, PartialEq)]

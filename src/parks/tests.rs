@@ -6,7 +6,7 @@ use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
 use crate::filter::Filter;
-use crate::pipeline::ParkKey;
+use crate::pipeline::{ParkKey, PipelineId};
 use crate::record::{Header, Millis, Record};
 use crate::vendors::posthog::PostHogFormat;
 
@@ -20,7 +20,7 @@ impl Standings for Replayed {
         self.0
     }
 
-    fn state(&self, _: usize, ParkKey { position, .. }: ParkKey) -> Option<ParkState> {
+    fn state(&self, _: PipelineId, ParkKey { position, .. }: ParkKey) -> Option<ParkState> {
         self.0.map(|_| if self.1.contains(&position.offset) { ParkState::Replayed } else { ParkState::Waiting })
     }
 }
@@ -47,7 +47,7 @@ fn park(offset: i64) -> Record<'static> {
 }
 
 fn read(index: &mut Index, offsets: std::ops::Range<i64>, ledger: &Replayed) {
-    index.add(0, offsets.map(|offset| Decoded::new(&PostHogFormat, &park(offset))), ledger);
+    index.add(PipelineId(0), offsets.map(|offset| Decoded::new(&PostHogFormat, &park(offset))), ledger);
 }
 
 fn index(limit: u64) -> Index {
@@ -104,7 +104,7 @@ fn without_a_ledger_waiting_is_unknown() {
     let (index, ledger) = (index(1000), Replayed(None, HashSet::new()));
     let all = groups(&index, &Selection::default(), GroupBy::Step, &ledger);
     assert_eq!((all.waiting, counts(&all)), (None, vec![("filter", 90, None), ("parse", 10, None)]));
-    assert_eq!(index.summary(0, &ledger, NOW, 0).waiting, None);
+    assert_eq!(index.summary(PipelineId(0), &ledger, NOW, 0).waiting, None);
 }
 
 #[test]
@@ -163,7 +163,7 @@ fn a_filter_on_bodies_reads_only_what_the_index_leaves_open_and_follows_states()
 fn a_name_too_long_for_the_index_is_judged_from_its_record() {
     let (mut index, mut long) = (index(1000), park(100));
     long.headers.push(Header::new("dlq_hog_flow_ids", "x,".repeat(2000) + "flow-9"));
-    index.add(0, [Decoded::new(&PostHogFormat, &long)], &empty_ledger());
+    index.add(PipelineId(0), [Decoded::new(&PostHogFormat, &long)], &empty_ledger());
     assert_eq!(index.unread(&matching("workflow = flow-9"), &empty_ledger()).unwrap().0.positions, [long.position()]);
 }
 
@@ -171,7 +171,7 @@ fn a_name_too_long_for_the_index_is_judged_from_its_record() {
 fn the_summary_counts_minutes_and_what_retention_takes_soon() {
     let mut index = index(1000);
     index.shelves[0].retention = Retention::For(100 * 60_000);
-    let summary = index.summary(0, &Replayed(Some(1), [0].into()), NOW, 5 * 60_000);
+    let summary = index.summary(PipelineId(0), &Replayed(Some(1), [0].into()), NOW, 5 * 60_000);
     assert_eq!(
         (summary.per_minute(), summary.minutes, summary.expiring.count, summary.waiting),
         (Some(1), [1; 60], 4, Some(99))
@@ -183,7 +183,7 @@ fn a_summary_keeps_markup_in_code_spans() {
     let (mut index, mut odd) = (Index::new(["posthog".to_owned()], 10), park(0));
     odd.headers[1] = Header::new("dlq_reason", "@here a|b \x1b[2J");
     index.shelves[0].set_offsets(0, 0, 1);
-    index.add(0, [Decoded::new(&PostHogFormat, &odd)], &empty_ledger());
+    index.add(PipelineId(0), [Decoded::new(&PostHogFormat, &odd)], &empty_ledger());
     let all = groups(&index, &Selection::default(), GroupBy::Reason, &empty_ledger());
     let summary = export::markdown(&all, "prod", &Selection::default(), NOW);
     assert!(summary.contains(r"| 1 | 1 | `posthog` | `parse: @here a\|b \x1b[<*>` | 1: `1` |"), "{summary}");

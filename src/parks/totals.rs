@@ -5,11 +5,11 @@ use std::ops::Range;
 
 use super::ParkCounts;
 use super::names::{NONE, OTHER, Symbol};
-use crate::pipeline::Hazard;
+use crate::pipeline::{Hazard, PipelineId};
 use crate::record::Millis;
 
 pub struct GroupTotals {
-    pub pipeline: usize,
+    pub pipeline: PipelineId,
     pub id: i64,
     pub tally: ParkCounts,
     pub unlisted: u64,
@@ -23,13 +23,13 @@ pub struct GroupTotals {
 #[derive(Default)]
 pub struct AllGroupTotals {
     pub heaps: Vec<GroupTotals>,
-    slots: HashMap<(usize, i64), u32>,
+    slots: HashMap<(PipelineId, i64), u32>,
     /// The slots of recent ids, which spare most parks a hashing.
     cache: Vec<u32>,
 }
 
 impl AllGroupTotals {
-    pub fn slot(&mut self, pipeline: usize, id: i64) -> u32 {
+    pub fn slot(&mut self, pipeline: PipelineId, id: i64) -> u32 {
         self.cache.resize(4096, u32::MAX);
         let cached = &mut self.cache[id as usize % 4096];
         if self.heaps.get(*cached as usize).is_none_or(|heap| (heap.pipeline, heap.id) != (pipeline, id)) {

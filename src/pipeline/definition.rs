@@ -3,152 +3,19 @@
 use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::sync::Arc;
-use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use super::Format;
+use crate::kafka::Topic;
+use crate::record::Record;
+use crate::runtime::hook::Hook;
 
-use super::{Park, Recipient, Undecodable};
-use crate::record::{Identity, Millis, Outgoing, Record};
-
-/// Everything in which one vendor's records differ from another's.
-pub trait Format: Debug + Send + Sync {
-    fn park(&self, record: &Record) -> Result<Park, Undecodable>;
-
-    /// A park's whole error, where its `reason` holds only a part. Indexing never asks for it.
-    fn whole_error(&self, _park: &Record) -> Option<String> {
-        None
-    }
-
-    /// The record that replays a park.
-    fn outgoing(&self, park: &Record) -> Result<Outgoing, Undecodable>;
-
-    /// The one record that replays several parks of an event, to these recipients and no others. Only a format whose
-    /// records choose their recipients needs more than the first park.
-    fn outgoing_to(&self, first: &Record, _others: &[Record], _to: &[Recipient]) -> Result<Outgoing, Undecodable> {
-        self.outgoing(first)
-    }
-
-    /// What a record keeps when it parks again, on pipelines that replay to the origin.
-    fn new_parks(&self) -> NewParksKeep {
-        NewParksKeep::KeepHeaders
-    }
-
-    /// What `outgoing` changes, in the plan's words.
-    fn edits(&self) -> &'static str;
-
-    /// Whether the consumer's input carries the team-id header and the tag events.
-    fn has_rollout(&self) -> bool {
-        false
-    }
-
-    /// How to read the consumer's input and outputs, where they prove that an event was processed.
-    fn events(&self) -> Option<&dyn EventFormat> {
-        None
-    }
-
-    /// Whether a replayed event that fails again has the same identity. If not, every park of a replayed identity is
-    /// a duplicate.
-    fn parks_again_as_itself(&self) -> bool {
-        false
-    }
-}
-
-/// How the new park of a replayed record can be told from other new parks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum NewParksKeep {
-    /// The consumer copies the record's headers, and so those that parkwatch added.
-    KeepHeaders,
-    /// The park names the record's offset, or holds its bytes.
-    KeepOriginOrBytes,
-    /// The consumer writes the failure into the value, and does not say which offset failed.
-    KeepNothing,
-}
-
-/// The records of a consumer whose outputs name the event that they came from.
-pub trait EventFormat: Send + Sync {
-    /// Reads an input or an output.
-    fn event(&self, value: &[u8]) -> Option<LagoEvent>;
-
-    /// The input again, flagged for a partial or a full pass. Every byte but its flags is as it was.
-    fn backfill(&self, value: &[u8], partial: bool) -> Option<Vec<u8>>;
-
-    /// The properties of an input or an output, as a JSON object.
-    fn properties(&self, value: &[u8]) -> Option<Vec<u8>>;
-
-    /// When an input says that it was ingested.
-    fn ingested_at(&self, value: &[u8]) -> Option<Millis>;
-
-    /// For this long after its ingestion, an input that meets a passing error is dropped, and not parked.
-    fn parks_after(&self) -> Millis;
-
-    /// The input in a form that bills nothing new even if it gets a full pass. Unless the input is `evaluated`, that
-    /// takes the `properties` of one of its outputs.
-    fn harmless(&self, value: &[u8], properties: Option<&[u8]>) -> Option<Vec<u8>>;
-
-    /// The input that the vendor's own reprocessing would make of a stored event.
-    fn rebuild(&self, stored: &StoredEvent, partial: bool, now: Millis) -> Outgoing;
-
-    /// The vendor's command that removes the duplicate rows that a backfill leaves. An empty list means all.
-    fn cleanup_command(&self, tenant: &str, subscription_ids: &[String], codes: &[String]) -> String;
-}
-
-/// An event as the vendor's warehouse keeps it.
-#[derive(Clone, Debug, Default)]
-pub struct StoredEvent {
-    pub tenant: String,
-    pub subscription: String,
-    pub code: String,
-    pub transaction: String,
-    pub time: Millis,
-    pub customer: String,
-    /// A JSON object.
-    pub properties: Option<Box<serde_json::value::RawValue>>,
-    /// A decimal.
-    pub amount: Option<String>,
-}
-
-impl StoredEvent {
-    pub fn identity(&self) -> Identity {
-        self.identity_at(self.time)
-    }
-
-    /// Each time and identity that the consumer may have given a stored input, likeliest first. The warehouse cuts a
-    /// time to milliseconds in decimal and the consumer in floating point, so they can be a millisecond apart.
-    pub fn possible_identities(&self) -> [(Millis, Identity); 3] {
-        [0, 1, -1].map(|shift| self.time + shift).map(|time| (time, self.identity_at(time)))
-    }
-
-    fn identity_at(&self, time: Millis) -> Identity {
-        Identity::of_event(
-            [&self.tenant, &self.subscription, &self.transaction, &self.code],
-            time.to_string().as_bytes(),
-        )
-    }
-}
-
-/// An input or output of the consumer.
-#[derive(Clone, Debug, PartialEq)]
-pub struct LagoEvent {
-    pub identity: Identity,
-    pub tenant: String,
-    pub subscription: String,
-    pub code: String,
-    pub transaction: String,
-    pub time: Option<Millis>,
-    /// An input that asks for the expanded output alone.
-    pub partial: bool,
-    /// An input that says whether it is partial, as only a reprocessed one does.
-    pub reprocessed: bool,
-    /// An input on which the consumer evaluates no expression, since its properties already hold any result.
-    pub evaluated: bool,
-    /// An output whose value is `<nil>`.
-    pub valueless: bool,
-    /// An expanded output's groups, as JSON.
-    pub grouped_by: Option<String>,
-}
+/// Stands for a pipeline of the registry, for as long as this process runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PipelineId(pub usize);
 
 #[derive(Clone, Debug)]
 pub struct Pipeline {
+    pub id: PipelineId,
     pub name: String,
     pub preset: String,
     pub format: Arc<dyn Format>,
@@ -167,6 +34,67 @@ pub struct Pipeline {
 }
 
 impl Pipeline {
+    pub fn dlq(&self) -> Topic {
+        Topic::on(&self.dlq_cluster, &self.dlq_topic)
+    }
+
+    /// The cluster that replays go to.
+    pub fn target_cluster(&self) -> &str {
+        if matches!(self.route, Route::Staged { .. }) { &self.dlq_cluster } else { &self.cluster }
+    }
+
+    /// The one topic that replays go to. `None` where each park goes back to its own origin.
+    pub fn target_topic(&self) -> Option<&str> {
+        match &self.route {
+            Route::Staged { topic, .. } => Some(topic),
+            Route::Input { .. } => self.topic.as_deref(),
+            Route::Origin => None,
+        }
+    }
+
+    /// The group that is to consume the replays.
+    pub fn target_group(&self) -> Option<&str> {
+        match &self.route {
+            Route::Staged { worker_group, .. } => Some(worker_group),
+            _ => self.group.as_deref(),
+        }
+    }
+
+    pub fn replays_to_origin(&self) -> bool {
+        self.route == Route::Origin
+    }
+
+    /// Whether replays go to a staging topic, so that none may ever go to the consumer's input.
+    pub fn is_staged(&self) -> bool {
+        matches!(self.route, Route::Staged { .. })
+    }
+
+    /// The output of the consumer that this key of the profile names.
+    pub fn output(&self, key: &str) -> Option<&str> {
+        let Route::Input { enriched, expanded } = &self.route else { return None };
+        Some(if key == "enriched_topic" { enriched } else { expanded })
+    }
+
+    /// The programs that start and stop the consumer of the replays.
+    pub fn hooks(&self) -> [Option<&Hook>; 2] {
+        let Route::Staged { start_hook, stop_hook, .. } = &self.route else { return [None, None] };
+        [start_hook.as_ref(), stop_hook.as_ref()]
+    }
+
+    /// Every topic that the profile names for it, its input first.
+    pub fn topics(&self) -> Vec<Topic> {
+        let mut topics = Vec::from_iter(self.topic.iter().map(|name| Topic::on(&self.cluster, name)));
+        topics.push(self.dlq());
+        match &self.route {
+            Route::Input { enriched, expanded } => {
+                topics.extend([enriched, expanded].map(|name| Topic::on(&self.cluster, name)))
+            }
+            Route::Staged { topic, .. } => topics.push(Topic::on(&self.dlq_cluster, topic)),
+            Route::Origin => {}
+        }
+        topics
+    }
+
     /// Whether a park that names this group is the pipeline's own.
     pub fn is_own_group(&self, name: &str) -> bool {
         self.group.iter().chain(&self.group_aliases).any(|own| works_for(name, own))
@@ -207,24 +135,4 @@ pub enum Route {
     Staged { topic: String, worker_group: String, start_hook: Option<Hook>, stop_hook: Option<Hook> },
     /// To the topic that the park names, or else the pipeline's. Done when it is consumed and does not park again.
     Origin,
-}
-
-/// A program to run. It is an argument list, so no shell reads it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Hook {
-    pub command: Vec<String>,
-    #[serde(with = "humantime_serde", default = "Hook::default_timeout")]
-    pub timeout: Duration,
-}
-
-impl Hook {
-    fn default_timeout() -> Duration {
-        Duration::from_secs(60)
-    }
-
-    /// The command as a person would type it.
-    pub fn describe(&self) -> String {
-        shlex::try_join(self.command.iter().map(String::as_str)).unwrap_or_else(|_| format!("{:?}", self.command))
-    }
 }

@@ -30,7 +30,7 @@ pub fn check_note(note: &str) -> Result<()> {
 impl Replays {
     /// Reads the ledger to its end, and refuses unless it can take a write.
     pub fn pen(&self, id: &str, job: &Job) -> Result<LedgerWriter> {
-        ensure!(self.context.writer.is_some(), "read-only: nothing is written");
+        ensure!(self.context.permit.is_some(), "read-only: nothing is written");
         self.ledger.sync(job)?;
         ensure!(
             self.ledger.health() != LedgerHealth::Missing,

@@ -1,7 +1,9 @@
 //! What else happened to the event of one park.
 
-use super::{Ledger, RecordState, Run};
-use crate::parks::{Decoded, ParkRow, Parks, Selection};
+use super::standings::dlq_of;
+use super::{Ledger, RecordState, Replays, Run};
+use crate::parks::{Decoded, ParkRow, Selection};
+use crate::pipeline::PipelineId;
 use crate::record::text::time;
 use crate::record::{Identity, ORIGIN_HEADER, Position, Record};
 use crate::runtime::Job;
@@ -20,28 +22,28 @@ pub struct EventHistory {
     pub dismissal: Option<String>,
 }
 
-impl Parks {
-    pub fn history(&self, number: usize, record: &Record, job: &Job) -> EventHistory {
-        let pipeline = &self.0.context.config.pipelines[number];
+impl Replays {
+    pub fn history(&self, number: PipelineId, record: &Record, job: &Job) -> EventHistory {
+        let pipeline = &self.context.pipelines.get(number);
         let mut identities = vec![Decoded::new(&*pipeline.format, record).identity()];
         let mut origin = self.origin(number, record);
         while let Some((position, identity)) =
             origin.filter(|(_, found)| !identities.contains(found) && identities.len() <= MOST_HOPS)
         {
             identities.push(identity);
-            let earlier = self.reader(number).and_then(|mut reader| reader.fetch(&[position], job));
+            let earlier = self.parks.reader(number).and_then(|mut reader| reader.fetch(&[position], job));
             origin = earlier.ok().and_then(|mut found| self.origin(number, &found.pop()??));
         }
         let mut parks = Vec::new();
-        self.ask(|index, standings| {
+        self.parks.ask(|index, standings| {
             index.walk(&Selection::matching(Some(number), None), standings, |found| {
                 let has_room = parks.len() < MOST_PARKS || found.entry.position == record.position();
                 parks.extend((has_room && identities.contains(&found.entry.identity)).then(|| found.row()));
             })
         });
         parks.sort_by_key(|row: &ParkRow| (row.failed_at, row.position));
-        self.0.ledger.last_known(|ledger: &Ledger| {
-            let dlq = self.0.context.dlq(pipeline);
+        self.ledger.last_known(|ledger: &Ledger| {
+            let dlq = dlq_of(&self.context, pipeline);
             let listed_as = ledger.listed_as(&dlq, record.position());
             let mut runs: Vec<_> =
                 identities.iter().chain(&listed_as).flat_map(|identity| ledger.history(&dlq, *identity)).collect();
@@ -54,13 +56,13 @@ impl Parks {
     }
 
     /// The park that a replay made this one from, by the header that the replay gave it.
-    fn origin(&self, pipeline: usize, record: &Record) -> Option<(Position, Identity)> {
+    fn origin(&self, pipeline: PipelineId, record: &Record) -> Option<(Position, Identity)> {
         let origin = record.header_text(ORIGIN_HEADER)?;
-        let place = origin.strip_prefix(self.0.context.config.pipelines[pipeline].dlq_topic.as_str())?;
+        let place = origin.strip_prefix(self.context.pipelines.get(pipeline).dlq_topic.as_str())?;
         let mut numbers = place.get(1..)?.split(|c: char| !c.is_ascii_digit());
         let (partition, offset) = (numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?);
-        self.read(|index| {
-            index.shelves[pipeline].entry(partition, offset).map(|entry| (entry.position, entry.identity))
+        self.parks.read(|index| {
+            index.shelves[pipeline.0].entry(partition, offset).map(|entry| (entry.position, entry.identity))
         })
     }
 }

@@ -13,9 +13,9 @@ use parking_lot::Mutex;
 use super::RecordState::Reparked;
 use super::{Clue, DoneWhen, Ends, LedgerHealth, Plan, Replays, Run, RunRecords, SentRecords, Sight};
 use crate::kafka::{Reader, Span};
-use crate::pipeline::{NewParksKeep, now};
+use crate::pipeline::{NewParksKeep, PipelineId};
 use crate::record::{Millis, Position, Record};
-use crate::runtime::{Job, Priority, Rounds, Task};
+use crate::runtime::{Job, Priority, Rounds, Task, now};
 
 const EVERY: Duration = Duration::from_secs(3);
 /// For how long after its last step a run is searched without being asked for by its id.
@@ -23,7 +23,7 @@ const RECENT: Millis = 7 * 24 * 3_600_000;
 
 /// The search so far, by run, and a reader for each pipeline's dead letters.
 #[derive(Default)]
-pub struct LateParks(Mutex<(HashMap<String, LateParkSearch>, HashMap<usize, Reader>)>);
+pub struct LateParks(Mutex<(HashMap<String, LateParkSearch>, HashMap<PipelineId, Reader>)>);
 
 struct LateParkSearch {
     plan: Arc<Plan>,
@@ -95,7 +95,7 @@ impl Replays {
         let runs: Vec<(String, Arc<Plan>)> = self.ledger.last_known(|ledger| {
             ledger.runs().iter().filter(is_wanted).map(|run| (run.id.clone(), run.plan.clone())).collect()
         });
-        let mut by_pipeline: HashMap<usize, Vec<String>> = HashMap::new();
+        let mut by_pipeline: HashMap<PipelineId, Vec<String>> = HashMap::new();
         for (id, plan) in runs {
             self.find_pipeline(&plan)
                 .into_iter()
@@ -104,8 +104,8 @@ impl Replays {
         by_pipeline.into_iter().try_for_each(|(number, ids)| self.search_topic(number, &ids, job))
     }
 
-    fn search_topic(&self, number: usize, ids: &[String], job: &Job) -> Result<()> {
-        let pipeline = &self.context.config.pipelines[number];
+    fn search_topic(&self, number: PipelineId, ids: &[String], job: &Job) -> Result<()> {
+        let pipeline = &self.context.pipelines.get(number);
         let (cluster, topic) = (self.context.cluster(&pipeline.dlq_cluster)?, &pipeline.dlq_topic);
         let mut spans = cluster.spans(topic)?;
         let (searches, readers) = &mut *self.late_parks.0.lock();
@@ -168,8 +168,8 @@ impl Replays {
         Ok(self.late_parks.0.lock().0.get(id).map(|search| search.new_parks.clone()).unwrap_or_default())
     }
 
-    fn read_sent(&self, number: usize, id: &str, search: &LateParkSearch, job: &Job) -> Result<SentRecords> {
-        let (cluster, mut arrivals) = (self.target_cluster(&self.context.config.pipelines[number])?, Vec::new());
+    fn read_sent(&self, number: PipelineId, id: &str, search: &LateParkSearch, job: &Job) -> Result<SentRecords> {
+        let (cluster, mut arrivals) = (self.target_cluster(&self.context.pipelines.get(number))?, Vec::new());
         for topic in &search.plan.targets {
             let range = (&search.range.0, &search.range.1);
             search.records.read_target(&mut Reader::uncommitted(cluster, topic)?, range, job, &mut |arrival| {

@@ -8,9 +8,8 @@ use anyhow::Result;
 use super::RecordState::Planned;
 use super::{Ends, Replays, Run, RunRecords};
 use crate::kafka::Reader;
-use crate::pipeline::now;
 use crate::record::Millis;
-use crate::runtime::Job;
+use crate::runtime::{Job, now};
 
 /// For how long after its last step a run is searched without being asked for by its id.
 const RECENT: Millis = 3_600_000;
@@ -41,7 +40,7 @@ impl Replays {
         });
         for (id, plan, (mut run_end, sent_until)) in runs {
             let Some(number) = self.find_pipeline(&plan) else { continue };
-            let pipeline = &self.context.config.pipelines[number];
+            let pipeline = &self.context.pipelines.get(number);
             let (cluster, records) = (self.target_cluster(pipeline)?, RunRecords::new(self, &id, pipeline, &plan));
             run_end.raise_to(&sent_until);
             let from = self.searched_to.lock().get(&id).cloned().unwrap_or_else(|| run_end.clone());

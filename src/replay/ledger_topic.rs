@@ -10,9 +10,9 @@ use parking_lot::{Condvar, Mutex, RwLock};
 use super::{Entry, Event, Ledger, VERSION, Who};
 use crate::app::LedgerConfig;
 use crate::kafka::{Cluster, Fault, KafkaError, Producer, Read, Reader};
-use crate::pipeline::{Context, now};
+use crate::pipeline::Context;
 use crate::record::{Delivery, Outgoing};
-use crate::runtime::{Job, Priority, SourceId};
+use crate::runtime::{Job, Priority, SourceId, now};
 
 /// How often the topic is checked for being there, whole and the same.
 const CHECK_EVERY: Duration = Duration::from_secs(2);
@@ -318,7 +318,7 @@ impl LedgerWriter {
             Some(producer) => producer,
             None => {
                 let producer =
-                    self.context.writer.as_ref().context("parkwatch is read-only")?.producer(cluster, WRITE_TIMEOUT)?;
+                    self.context.writer().context("parkwatch is read-only")?.producer(cluster, WRITE_TIMEOUT)?;
                 producer.prepare(topic);
                 producer
             }

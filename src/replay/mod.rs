@@ -45,4 +45,4 @@ pub use sender::{
 pub use service::{Replays, ReplaysReport};
 pub use settings::ReplaySettings;
 pub use source::{EXPIRED, Feed, PAGE};
-pub use standings::ByLedger;
+pub use standings::{ByLedger, LedgerStandings, dlq_of};

@@ -11,9 +11,9 @@ use memchr::memmem;
 use super::outside::{Reprocesses, WorkerRun};
 use super::{OutsideRun, Replays};
 use crate::kafka::{Cluster, Fault, Offsets, Reader, Span};
-use crate::pipeline::{Pipeline, Route, now};
+use crate::pipeline::{Pipeline, Route};
 use crate::record::{Millis, RUN_HEADER, Record};
-use crate::runtime::{Job, Priority, Rounds};
+use crate::runtime::{Job, Priority, Rounds, now};
 
 const EVERY: Duration = Duration::from_secs(2);
 /// How far before launch a reprocess is looked for.
@@ -54,7 +54,7 @@ impl Replays {
                 },
             )
         };
-        self.context.config.pipelines.iter().filter(|pipeline| pipeline.route != Route::Origin).map(watch).collect()
+        self.context.pipelines.all().iter().filter(|pipeline| pipeline.route != Route::Origin).map(watch).collect()
     }
 }
 

@@ -12,6 +12,7 @@ use crate::kafka::{Reader, Span};
 use crate::pipeline::{NewParksKeep, Park, Pipeline, works_for};
 use crate::record::{Identity, ORIGIN_HEADER, RUN_HEADER, Record};
 use crate::runtime::Job;
+use crate::vendors::lago::events;
 
 /// How many strange groups' names are looked up, since anyone can write one into a header.
 const MOST_STRANGERS: usize = 100;
@@ -63,7 +64,7 @@ impl RunRecords {
 
     fn arrival(&self, record: &Record, target: usize) -> Option<Arrival> {
         let origin = record.header_text(ORIGIN_HEADER).filter(|_| self.is_stamped(record))?.into_owned();
-        let event = self.pipeline.format.events().and_then(|format| format.event(record.body()));
+        let event = events(&self.pipeline).and_then(|format| format.event(record.body()));
         let own = event.as_ref().map(|event| event.identity);
         let (slot, identity) = match self.plan.backfill {
             Some(_) => (self.slot_of(own?), own?),
@@ -149,7 +150,7 @@ impl RunRecords {
         let Some(group) = group.filter(|group| !is_own_group(&self.pipeline, &self.plan, group)) else {
             return Some(0);
         };
-        let group = self.replays.context.config.group_now(&self.plan.dlq.topic, group);
+        let group = &*self.replays.context.pipelines.group_now(&self.plan.dlq.topic, group);
         if !self.groups.contains_key(group) && self.groups.len() < MOST_STRANGERS {
             let cluster = self.replays.target_cluster(&self.pipeline).ok();
             let reads =

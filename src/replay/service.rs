@@ -10,14 +10,15 @@ use parking_lot::Mutex;
 
 use super::late_parks::LateParks;
 use super::running::Hold;
+use super::standings::dlq_of;
 use super::{
     Audit, Ends, HoldStatus, LedgerHealth, OutsideRun, Plan, Readiness, RecordRow, RecordState, Run, RunSummary,
     SharedLedger, records,
 };
 use crate::kafka::Cluster;
 use crate::parks::Parks;
-use crate::pipeline::{Context, Pipeline, Route, now};
-use crate::runtime::{Job, Rounds, Task};
+use crate::pipeline::{Context, Pipeline, PipelineId, Route};
+use crate::runtime::{Job, Rounds, Task, now};
 use crate::vendors::ClickHouse;
 
 /// The most runs that a snapshot lists. Unfinished ones come first.
@@ -153,7 +154,7 @@ impl Replays {
 
     pub fn task<T: Send + 'static>(&self, work: impl FnOnce(&Self, &Job) -> Result<T> + Send + 'static) -> Task<T> {
         let replays = self.clone();
-        self.context.task(move |_, job| work(&replays, job))
+        self.context.task(move |job| work(&replays, job))
     }
 
     /// The cluster that a pipeline's replays go to.
@@ -166,30 +167,31 @@ impl Replays {
     }
 
     /// The place in the profile of a run's pipeline, by what is known of the clusters without asking them.
-    pub fn pipeline_of(&self, id: &str) -> Option<usize> {
+    pub fn pipeline_of(&self, id: &str) -> Option<PipelineId> {
         self.match_pipeline(&*self.with_run(id, |run| run.plan.clone()).ok()?)
     }
 
     /// The place in the profile of a plan's pipeline. One topic name can be on several clusters.
-    pub fn find_pipeline(&self, plan: &Plan) -> Option<usize> {
-        for pipeline in self.context.config.pipelines.iter().filter(|pipeline| pipeline.dlq_topic == plan.dlq.topic) {
-            self.context.identify(&pipeline.dlq_cluster);
-            self.context.identify(target_cluster_name(pipeline));
+    pub fn find_pipeline(&self, plan: &Plan) -> Option<PipelineId> {
+        for pipeline in self.context.pipelines.all().iter().filter(|pipeline| pipeline.dlq_topic == plan.dlq.topic) {
+            self.context.clusters.learn_id(&pipeline.dlq_cluster);
+            self.context.clusters.learn_id(target_cluster_name(pipeline));
         }
         self.match_pipeline(plan)
     }
 
-    fn match_pipeline(&self, plan: &Plan) -> Option<usize> {
-        let pipelines = self.context.config.pipelines.iter().enumerate();
+    fn match_pipeline(&self, plan: &Plan) -> Option<PipelineId> {
+        let all = self.context.pipelines.all();
+        let pipelines = all.iter().map(|it| (it.id, it));
         let fit = |pipeline: &Pipeline| {
-            let cluster_id = self.context.known_as(target_cluster_name(pipeline)).id;
+            let cluster_id = self.context.clusters.known_id(target_cluster_name(pipeline));
             (
                 cluster_id == plan.cluster_id,
                 pipeline.group.as_ref() == Some(&plan.group),
                 pipeline.name == plan.pipeline,
             )
         };
-        let alike = pipelines.filter(|(_, pipeline)| self.context.dlq(pipeline).is(&plan.dlq));
+        let alike = pipelines.filter(|(_, pipeline)| dlq_of(&self.context, pipeline).is(&plan.dlq));
         alike.rev().max_by_key(|(_, pipeline)| fit(pipeline)).map(|(number, _)| number)
     }
 }

@@ -1,24 +1,41 @@
-//! The ledger's word on each park, in the index's terms.
+//! The ledger's word on each park, in the terms of the park index.
 
 use std::cell::OnceCell;
+use std::sync::Arc;
 
-use super::{Dlq, Ledger, Standing, Twins};
-use crate::parks::{Decoded, ParkState, Parks, Standings};
-use crate::pipeline::{Context, ParkKey};
+use super::{ClusterName, Dlq, Ledger, SharedLedger, Standing, Twins};
+use crate::parks::{ParkState, Standings, StandingsSource};
+use crate::pipeline::{Context, ParkKey, Pipeline, PipelineId};
 use crate::runtime::Job;
+
+pub struct LedgerStandings {
+    pub context: Arc<Context>,
+    pub ledger: SharedLedger,
+}
+
+impl StandingsSource for LedgerStandings {
+    fn version(&self) -> u64 {
+        self.ledger.version()
+    }
+
+    fn lend(&self, work: &mut dyn FnMut(&dyn Standings)) {
+        self.ledger.read(|ledger| {
+            let topics = vec![OnceCell::new(); self.context.pipelines.all().len()];
+            work(&ByLedger { ledger, version: self.ledger.version(), context: &self.context, topics })
+        })
+    }
+
+    fn catch_up(&self, job: &Job) {
+        drop(self.ledger.sync(job));
+    }
+}
 
 pub struct ByLedger<'a> {
     ledger: Option<&'a Ledger>,
     version: u64,
     context: &'a Context,
     /// By pipeline. Each is made when it is first needed, by when its reader has learnt its cluster's id.
-    topics: Vec<OnceCell<Dlq>>,
-}
-
-impl<'a> ByLedger<'a> {
-    pub fn new(ledger: Option<&'a Ledger>, version: u64, context: &'a Context) -> Self {
-        Self { ledger, version, context, topics: vec![OnceCell::new(); context.config.pipelines.len()] }
-    }
+    topics: Vec<OnceCell<(Dlq, Twins)>>,
 }
 
 impl Standings for ByLedger<'_> {
@@ -26,9 +43,15 @@ impl Standings for ByLedger<'_> {
         self.ledger.map(|_| self.version)
     }
 
-    fn state(&self, pipeline: usize, park: ParkKey) -> Option<ParkState> {
-        let (dlq, pipeline) = (&self.topics[pipeline], &self.context.config.pipelines[pipeline]);
-        Some(match self.ledger?.standing(dlq.get_or_init(|| self.context.dlq(pipeline)), Twins::of(pipeline), park) {
+    fn state(&self, pipeline: PipelineId, park: ParkKey) -> Option<ParkState> {
+        let describe = || {
+            let pipeline = self.context.pipelines.get(pipeline);
+            (dlq_of(self.context, &pipeline), Twins::of(&pipeline))
+        };
+        // A pipeline that was added a moment ago has no place here yet.
+        let spare = OnceCell::new();
+        let (dlq, twins) = self.topics.get(pipeline.0).unwrap_or(&spare).get_or_init(describe);
+        Some(match self.ledger?.standing(dlq, *twins, park) {
             Standing::Waiting => ParkState::Waiting,
             Standing::Held(_) => ParkState::Held,
             Standing::Replayed(_) => ParkState::Replayed,
@@ -38,13 +61,9 @@ impl Standings for ByLedger<'_> {
     }
 }
 
-impl Parks {
-    pub fn state(&self, pipeline: usize, park: &Decoded) -> Option<ParkState> {
-        self.with_standings(|standings| standings.state(pipeline, park.key()))
-    }
-
-    /// Waits for the ledger. One that cannot be read only leaves the states unknown, and shows among the sources.
-    pub fn await_ledger(&self, job: &Job) {
-        drop(self.0.ledger.sync(job));
-    }
+/// A pipeline's dead-letter topic as the ledger names it, by what is known of its cluster without asking.
+pub fn dlq_of(context: &Context, pipeline: &Pipeline) -> Dlq {
+    let cluster =
+        ClusterName { name: pipeline.dlq_cluster.clone(), id: context.clusters.known_id(&pipeline.dlq_cluster) };
+    Dlq { topic: pipeline.dlq_topic.clone(), cluster: Some(cluster) }
 }

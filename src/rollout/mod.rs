@@ -20,5 +20,5 @@ pub mod wire;
 pub use busy_topic::{Events, EventsSlot, events_pipeline, follow, has_other_events};
 pub use report::Rollout;
 pub use scrape::Scrapers;
-pub use settings::{LONGEST_WINDOW, Metrics};
+pub use settings::Metrics;
 pub use team::{BodyTeam, TeamHeader};

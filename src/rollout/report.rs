@@ -4,10 +4,9 @@ use super::events_pipeline;
 use super::fleet::{FleetReport, ReplayCounters};
 use super::verdict::{Case, Verdict};
 use super::wire::WireReport;
-use crate::alerts::rules::millis;
 use crate::app::{App, Config, Snapshot};
 use crate::record::{Millis, text};
-use crate::runtime::{Done, Rounds, SourceState};
+use crate::runtime::{Done, Rounds, SourceState, millis, now};
 
 pub struct Rollout<'a> {
     pub wire: Option<&'a WireReport>,
@@ -119,7 +118,7 @@ impl App {
         wait(self.scrapes.consumer.iter().map(Rounds::first));
         wait(self.lags.iter().map(Rounds::first).chain(self.new_parks.iter().map(Rounds::first)));
         self.await_events();
-        *self.watched_since.get_or_init(crate::pipeline::now)
+        *self.watched_since.get_or_init(now)
     }
 
     /// Takes them again, to stand at the window's end.

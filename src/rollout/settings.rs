@@ -8,10 +8,8 @@ use serde::Deserialize;
 use url::Url;
 
 use super::metric_names::{MetricNames, is_name_byte};
-use crate::runtime::{FilePath, Secret};
+use crate::runtime::{FilePath, LONGEST_WINDOW, Secret};
 
-/// Increases and commits are kept this long.
-pub const LONGEST_WINDOW: Duration = Duration::from_secs(3600);
 pub const MOST_PODS: usize = 2000;
 
 #[derive(Clone, Debug, Deserialize)]

@@ -6,7 +6,7 @@ use std::fmt::Display;
 use parking_lot::Mutex;
 use serde::Serialize;
 
-use crate::pipeline::now;
+use super::now;
 use crate::record::{Millis, text};
 
 /// Kafka's workers report every few seconds. One that has not is stuck in a request, and its figures have stopped.

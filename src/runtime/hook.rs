@@ -1,16 +1,37 @@
 //! Runs a profile's hook: an argument list, with a time limit, and no shell.
 
 use std::process::Stdio;
+use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
 
 use super::Permit;
-use crate::pipeline::Hook;
 use crate::record::text;
 
 /// How much of the end of each stream is kept.
 const KEPT: usize = 2000;
+
+/// A program to run. It is an argument list, so no shell reads it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Hook {
+    pub command: Vec<String>,
+    #[serde(with = "humantime_serde", default = "Hook::default_timeout")]
+    pub timeout: Duration,
+}
+
+impl Hook {
+    fn default_timeout() -> Duration {
+        Duration::from_secs(60)
+    }
+
+    /// The command as a person would type it.
+    pub fn describe(&self) -> String {
+        shlex::try_join(self.command.iter().map(String::as_str)).unwrap_or_else(|_| format!("{:?}", self.command))
+    }
+}
 
 #[derive(Clone, Debug)]
 pub struct HookResult {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use arc_swap::ArcSwap;
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 
-use crate::pipeline::Context;
+use super::Runtime;
 
 /// Never carries a message: it closes when the round that was asked for has ended.
 pub type Done = Receiver<()>;
@@ -20,20 +20,20 @@ pub struct Rounds<T> {
 impl<T: Send + Sync + 'static> Rounds<T> {
     /// `blank` stands until the first round has ended. `interval` may depend on the latest reading.
     pub fn start(
-        context: &Arc<Context>,
+        runtime: &Arc<Runtime>,
         name: &str,
         interval: impl Fn(&T) -> Duration + Send + 'static,
         blank: T,
-        mut round: impl FnMut(&Context) -> T + Send + 'static,
+        mut round: impl FnMut(&Runtime) -> T + Send + 'static,
     ) -> Self {
         let latest = Arc::new(ArcSwap::from_pointee(blank));
         let ((requests, asked), (done, first)) = (crossbeam_channel::bounded(1), crossbeam_channel::bounded(0));
         let published = latest.clone();
-        context.spawn(name, move |context| {
+        runtime.spawn(name, move |runtime| {
             let mut waiting = Ok(done);
-            while !context.is_stopping() && !matches!(waiting, Err(RecvTimeoutError::Disconnected)) {
+            while !runtime.is_stopping() && !matches!(waiting, Err(RecvTimeoutError::Disconnected)) {
                 let began = Instant::now();
-                published.store(Arc::new(round(context)));
+                published.store(Arc::new(round(runtime)));
                 drop(waiting);
                 waiting = asked.recv_deadline(began + interval(&published.load()));
             }

@@ -1,4 +1,4 @@
-//! A request to the engine. Dropping it cancels the work, so a stale answer cannot arrive.
+//! A request that runs on a thread of its own. Dropping it cancels the work, so a stale answer cannot arrive.
 
 use std::time::Duration;
 

@@ -13,15 +13,13 @@ use parking_lot::Mutex;
 
 use crate::app::App;
 use crate::filter::{Filter, Matcher};
-use crate::kafka::{self, Cluster, KafkaError, Span};
+use crate::kafka::{self, Cluster, KafkaError, Span, Topic};
 use crate::parks::export::About;
 use crate::parks::{Decoded, Parks};
-use crate::pipeline::Pipeline;
+use crate::pipeline::{Pipeline, PipelineId};
 use crate::record::{Millis, Position, Record};
 use crate::replay::EventHistory;
 use crate::runtime::{Job, Priority, Task};
-
-pub use topic::Topic;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TailStart {
@@ -114,11 +112,13 @@ impl TailStart {
 impl App {
     /// One record and its event's history, or `None` if its topic no longer has it.
     pub fn record(&self, topic: Topic, position: Position) -> Task<Option<(Arc<Record<'static>>, EventHistory)>> {
-        let parks = self.parks.clone();
-        self.context.task(move |context, job| {
+        let replays = self.replays.clone();
+        let context = self.context.clone();
+        self.context.task(move |job| {
+            let context = &context;
             let found = kafka::fetch(context.cluster(&topic.cluster)?, &topic.name, &[position], Priority::Parks, job)?;
             let Some(record) = found.into_iter().flatten().next() else { return Ok(None) };
-            let history = topic.pipeline(&context.config).map(|pipeline| parks.history(pipeline, &record, job));
+            let history = topic.pipeline(&context.config).map(|pipeline| replays.history(pipeline, &record, job));
             Ok(Some((Arc::new(record), history.unwrap_or_default())))
         })
     }
@@ -132,8 +132,10 @@ impl App {
     ) -> RunningTail<T> {
         let ((sender, items), stats) = (crossbeam_channel::bounded(room), Arc::<Mutex<TailStats>>::default());
         let (parks, shared) = (self.parks.clone(), stats.clone());
-        let task = self.context.task(move |context, job| {
-            let pipeline = tail.topic.pipeline(&context.config).map(|at| (at, context.config.pipelines[at].clone()));
+        let context = self.context.clone();
+        let task = self.context.task(move |job| {
+            let context = &context;
+            let pipeline = tail.topic.pipeline(&context.config).map(|at| (at, context.pipelines.get(at)));
             let matcher = tail.filter.as_ref().map(Filter::matcher);
             let mut sieve = TailSink { parks, pipeline, matcher, make, sender, stats: shared, job };
             if sieve.pipeline.is_some() {
@@ -159,7 +161,7 @@ impl App {
 
 struct TailSink<'a, T, F> {
     parks: Parks,
-    pipeline: Option<(usize, Arc<Pipeline>)>,
+    pipeline: Option<(PipelineId, Arc<Pipeline>)>,
     matcher: Option<Matcher>,
     make: F,
     sender: Sender<T>,

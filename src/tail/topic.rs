@@ -6,34 +6,13 @@ use anyhow::{Context as _, Result};
 
 use crate::app::Config;
 use crate::filter::{Filter, FilterError};
-use crate::pipeline::{Pipeline, Route};
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Topic {
-    pub cluster: String,
-    pub name: String,
-}
+use crate::kafka::Topic;
+use crate::pipeline::PipelineId;
 
 impl Topic {
-    pub fn dead_letters_of(pipeline: &Pipeline) -> Self {
-        Self { cluster: pipeline.dlq_cluster.clone(), name: pipeline.dlq_topic.clone() }
-    }
-
     /// The topics that the profile names, each pipeline's input first.
     pub fn known(config: &Config) -> Vec<Self> {
-        let mut known = Vec::new();
-        for pipeline in &config.pipelines {
-            let on = |cluster: &String, name: &String| Self { cluster: cluster.clone(), name: name.clone() };
-            known.extend(pipeline.topic.iter().map(|name| on(&pipeline.cluster, name)));
-            known.push(Self::dead_letters_of(pipeline));
-            match &pipeline.route {
-                Route::Input { enriched, expanded } => {
-                    known.extend([enriched, expanded].map(|name| on(&pipeline.cluster, name)));
-                }
-                Route::Staged { topic, .. } => known.push(on(&pipeline.dlq_cluster, topic)),
-                Route::Origin => {}
-            }
-        }
+        let mut known: Vec<_> = config.pipelines.iter().flat_map(|pipeline| pipeline.topics()).collect();
         known.extend(
             config.ledger.iter().map(|ledger| Self { cluster: ledger.cluster.clone(), name: ledger.topic.clone() }),
         );
@@ -57,8 +36,8 @@ impl Topic {
     }
 
     /// The number of the pipeline whose dead letters it holds.
-    pub fn pipeline(&self, config: &Config) -> Option<usize> {
-        config.pipelines.iter().position(|pipeline| Self::dead_letters_of(pipeline) == *self)
+    pub fn pipeline(&self, config: &Config) -> Option<PipelineId> {
+        config.pipelines.iter().position(|pipeline| pipeline.dlq() == *self).map(PipelineId)
     }
 
     /// Refuses a filter that asks for what this topic's records cannot have.

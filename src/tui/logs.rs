@@ -11,6 +11,7 @@ use log::{Level, LevelFilter, Log, Metadata, Record};
 use parking_lot::Mutex;
 
 use crate::record::{Millis, text};
+use crate::runtime::now;
 
 const KEPT_LINES: usize = 1000;
 const LONGEST_LINE: usize = 2000;
@@ -50,7 +51,7 @@ impl Log for Logger {
     }
 
     fn log(&self, record: &Record) {
-        let (at, level) = (crate::pipeline::now(), record.level());
+        let (at, level) = (now(), record.level());
         let text = text::clean(&text::shorten(&record.args().to_string(), LONGEST_LINE)).into_owned();
         if let Some(mut file) = self.file.as_ref() {
             // A full disk must not take the dashboard down, and the view still has the line.

@@ -6,6 +6,7 @@ use ratatui::prelude::{Buffer, Rect, Size};
 use super::keys::{Action, Hint, Keymap};
 use super::theme::Theme;
 use crate::app::{App, Config, Snapshot};
+use crate::pipeline::Registry;
 use crate::record::Millis;
 use crate::runtime::Task;
 
@@ -81,6 +82,7 @@ impl Tab {
 pub struct Scene<'a> {
     pub snapshot: &'a Snapshot,
     pub config: &'a Config,
+    pub pipelines: &'a Registry,
     pub theme: &'a Theme,
     pub keys: &'a Keymap,
     /// The time of the snapshot, which stands still while the screen is frozen.

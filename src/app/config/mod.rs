@@ -197,26 +197,6 @@ impl Config {
         Ok(())
     }
 
-    /// The places of all pipelines that have this one's dead-letter topic, in order, its own among them.
-    pub fn sharing_dlq(&self, number: usize) -> Vec<usize> {
-        let place = |pipeline: &Arc<Pipeline>| {
-            (pipeline.dlq_topic.clone(), self.clusters.get(&pipeline.dlq_cluster).map(|cluster| &cluster.brokers))
-        };
-        let own = place(&self.pipelines[number]);
-        (0..self.pipelines.len()).filter(|other| place(&self.pipelines[*other]) == own).collect()
-    }
-
-    /// The pipeline of this dead-letter topic that a park's name for its group stands for, if any does.
-    pub fn owner_of_group(&self, dlq_topic: &str, name: &str) -> Option<&Pipeline> {
-        let mut sharing = self.pipelines.iter().filter(|pipeline| pipeline.dlq_topic == dlq_topic);
-        sharing.find(|pipeline| pipeline.is_own_group(name)).map(Arc::as_ref)
-    }
-
-    /// The present name of the group that a park names.
-    pub fn group_now<'a>(&'a self, dlq_topic: &str, name: &'a str) -> &'a str {
-        self.owner_of_group(dlq_topic, name).and_then(|owner| owner.group.as_deref()).unwrap_or(name)
-    }
-
     pub fn require_cluster(&self) -> Result<()> {
         ensure!(
             !self.clusters.is_empty(),

@@ -10,8 +10,9 @@ use url::Url;
 
 use super::{Options, variables};
 use crate::kafka::ClusterConfig;
-use crate::pipeline::{Custom, Hook, Pipeline, Preset, Route, presets};
+use crate::pipeline::{Custom, Pipeline, PipelineId, Preset, Route, presets};
 use crate::record::text;
+use crate::runtime::hook::Hook;
 use crate::runtime::{FilePath, Secret, TomlFile};
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -192,6 +193,7 @@ pub(super) fn resolve(
     let topic = table.topic.map(|topic| topic.0).or(preset.topic.map(String::from));
     let dlq_topic = table.dlq_topic.map(|topic| topic.0).or_else(|| (preset.dlq_topic)(topic.as_deref()));
     let pipeline = Pipeline {
+        id: PipelineId::default(),
         name: name.to_owned(),
         preset: preset.name.to_owned(),
         group: table.group.or_else(|| (preset.group)(topic.as_deref()?)),

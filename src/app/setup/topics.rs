@@ -38,7 +38,9 @@ pub struct Made {
 impl App {
     /// One result for each topic, so that a refusal hides nothing that was made.
     pub fn create_topics(&self, staging: Vec<Staging>) -> Task<Vec<Result<Made>>> {
-        self.context.task(|context, job| {
+        let context = self.context.clone();
+        self.context.task(move |job| {
+            let context = &context;
             job.stage("Creating topics");
             let ledger = context.config.ledger.as_ref().context("there is no cluster for the ledger")?;
             // A cluster that does not answer would fail each topic in turn, slowly.
@@ -59,7 +61,7 @@ impl App {
 }
 
 fn create(context: &Context, cluster: &str, topic: &str, settings: &[(&str, &str)]) -> Result<Made> {
-    let writer = context.writer.as_ref().context("read-only: no topic is created")?;
+    let writer = context.writer().context("read-only: no topic is created")?;
     let cluster = context.cluster(cluster)?;
     let new = match cluster.partitions(topic) {
         Ok(_) => false,

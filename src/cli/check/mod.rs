@@ -5,13 +5,12 @@ use std::time::{Duration, Instant};
 use super::output::{self, Meter};
 use super::period::USUAL_TIME;
 use super::{Failure, Outcome};
-use crate::alerts::rules::millis;
 use crate::app::{App, Config, Options, Snapshot, Watch};
 use crate::gates::{Gate, Gates, Needs, Ruling};
 use crate::record::Millis;
 use crate::rollout::verdict::span;
-use crate::rollout::{LONGEST_WINDOW, Rollout, events_pipeline, has_other_events};
-use crate::runtime::{Progress, SourceState};
+use crate::rollout::{Rollout, events_pipeline, has_other_events};
+use crate::runtime::{LONGEST_WINDOW, Progress, SourceState, millis};
 use crate::vendors::posthog::loops::load;
 
 const STEP: Duration = Duration::from_millis(250);

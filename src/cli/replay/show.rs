@@ -5,9 +5,9 @@ use serde_json::json;
 use super::{find, find_late_parks, start_engine};
 use crate::app::Config;
 use crate::cli::{Outcome, output};
-use crate::pipeline::now;
 use crate::record::text::{self, count, plural};
 use crate::replay::{Dismissal, RecordState, RunSummary};
+use crate::runtime::now;
 
 #[derive(Debug, clap::Args)]
 pub struct List {

@@ -8,9 +8,11 @@ use super::{ParkArgs, describe, start_engine};
 use crate::app::{App, Config};
 use crate::cli::confirm::ConfirmArgs;
 use crate::cli::{Failure, Outcome, output};
-use crate::pipeline::now;
+use crate::pipeline::PipelineId;
 use crate::record::Millis;
 use crate::replay::{Choices, Proposal, Reason, Scope};
+use crate::runtime::now;
+use crate::vendors::lago::events;
 use crate::vendors::{BackfillRequest, SourceChoice};
 
 #[derive(Debug, clap::Args)]
@@ -107,7 +109,7 @@ pub fn backfill(config: Config, args: &BackfillArgs) -> Outcome {
     if since.zip(*until).is_some_and(|(since, until)| since >= until) {
         return Err(Failure::usage("--since must be before --until"));
     }
-    let mut able = config.pipelines.iter().enumerate().filter(|(_, pipeline)| pipeline.format.events().is_some());
+    let mut able = (0..).map(PipelineId).zip(&config.pipelines).filter(|(_, pipeline)| events(&pipeline).is_some());
     let (Some((pipeline, found)), None) = (able.next(), able.next()) else {
         return Err(Failure::usage(
             "a backfill needs exactly one Lago pipeline: give --preset lago, or choose with --pipeline",

@@ -11,11 +11,11 @@ use std::time::{Duration, Instant};
 use arc_swap::ArcSwap;
 use parking_lot::{Mutex, RwLock};
 
-use super::{Index, Standings, Summary};
+use super::{Decoded, Index, ParkSettings, ParkState, Standings, Summary};
 use crate::kafka::KafkaError;
-use crate::pipeline::{Context, now};
+use crate::pipeline::{Context, PipelineId};
 use crate::record::Millis;
-use crate::replay::{ByLedger, SharedLedger};
+use crate::runtime::{Job, Runtime, now};
 
 /// One pipeline's part of the snapshot.
 #[derive(Clone, Debug)]
@@ -53,13 +53,26 @@ struct ReaderStatus {
     missed: u64,
 }
 
+/// Says what has become of each park. The ledger does.
+pub trait StandingsSource: Send + Sync {
+    /// Changes whenever the state of a park may have.
+    fn version(&self) -> u64;
+
+    /// Lends the states as they are now. Whoever needs the index too takes it inside `work`.
+    fn lend(&self, work: &mut dyn FnMut(&dyn Standings));
+
+    /// Waits until the states are up to date. A failure only leaves them unknown, and shows among the sources.
+    fn catch_up(&self, job: &Job);
+}
+
 /// A cheap handle.
 #[derive(Clone)]
-pub struct Parks(pub Arc<ParksState>);
+pub struct Parks(Arc<ParksState>);
 
-pub struct ParksState {
+struct ParksState {
     pub context: Arc<Context>,
-    pub ledger: SharedLedger,
+    ledger: Arc<dyn StandingsSource>,
+    expiring_within: Duration,
     /// Whoever holds both takes the ledger first.
     index: RwLock<Index>,
     readings: Vec<Mutex<ReaderStatus>>,
@@ -69,21 +82,25 @@ pub struct ParksState {
 
 impl Parks {
     /// Reads nothing unless `watch` is set.
-    pub fn start(context: &Arc<Context>, ledger: &SharedLedger, watch: bool) -> Self {
-        let config = &context.config;
+    pub fn start(
+        context: &Arc<Context>,
+        settings: &ParkSettings,
+        expiring_within: Duration,
+        ledger: Arc<dyn StandingsSource>,
+        watch: bool,
+    ) -> Self {
+        let pipelines = context.pipelines.all();
         let parks = Self(Arc::new(ParksState {
             context: context.clone(),
-            ledger: ledger.clone(),
-            index: RwLock::new(Index::new(
-                config.pipelines.iter().map(|pipeline| pipeline.name.clone()),
-                config.parks.limit,
-            )),
-            readings: config.pipelines.iter().map(|_| Mutex::default()).collect(),
+            ledger,
+            expiring_within,
+            index: RwLock::new(Index::new(pipelines.iter().map(|pipeline| pipeline.name.clone()), settings.limit)),
+            readings: pipelines.iter().map(|_| Mutex::default()).collect(),
             changes: AtomicU64::new(0),
             published: ArcSwap::default(),
         }));
         if watch {
-            (0..config.pipelines.len()).for_each(|pipeline| read::start(&parks, pipeline));
+            pipelines.iter().for_each(|pipeline| read::start(&parks, pipeline.id));
             let publisher = parks.clone();
             context.spawn("park summary", move |context| publisher.publish(context));
         }
@@ -110,7 +127,17 @@ impl Parks {
     }
 
     pub fn with_standings<T>(&self, work: impl FnOnce(&dyn Standings) -> T) -> T {
-        self.0.ledger.read(|ledger| work(&ByLedger::new(ledger, self.0.ledger.version(), &self.0.context)))
+        let (mut work, mut answer) = (Some(work), None);
+        self.0.ledger.lend(&mut |standings| answer = work.take().map(|work| work(standings)));
+        answer.unwrap_or_else(|| unreachable!("`lend` calls its work"))
+    }
+
+    pub fn state(&self, pipeline: PipelineId, park: &Decoded) -> Option<ParkState> {
+        self.with_standings(|standings| standings.state(pipeline, park.key()))
+    }
+
+    pub fn await_ledger(&self, job: &Job) {
+        self.0.ledger.catch_up(job);
     }
 
     pub fn ask<T>(&self, question: impl FnOnce(&Index, &dyn Standings) -> T) -> T {
@@ -119,17 +146,17 @@ impl Parks {
 
     /// The figures as they are now, where the snapshot may be a moment behind.
     pub fn summaries(&self) -> Vec<PipelineParks> {
-        let soon = self.0.context.config.alerts.expiring_within.as_millis() as i64;
-        let summarize = |(pipeline, reading): (usize, &Mutex<ReaderStatus>)| {
+        let soon = self.0.expiring_within.as_millis() as i64;
+        let summarize = |(pipeline, reading): (PipelineId, &Mutex<ReaderStatus>)| {
             let ReaderStatus { error, loaded, missed, read_at, .. } = reading.lock().clone();
             let summary = self.ask(|index, standings| index.summary(pipeline, standings, now(), soon));
             PipelineParks { summary, loaded, missed, read_at, error: error.map(|error| error.message) }
         };
-        self.0.readings.iter().enumerate().map(summarize).collect()
+        (0..).map(PipelineId).zip(&self.0.readings).map(summarize).collect()
     }
 
     /// A summary walks every park, so a larger index is summed up less often.
-    fn publish(&self, context: &Context) {
+    fn publish(&self, context: &Runtime) {
         loop {
             let (version, started) = (self.version(), Instant::now());
             self.0.published.store(Arc::new(self.summaries()));

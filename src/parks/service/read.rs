@@ -7,20 +7,20 @@ use std::time::{Duration, Instant};
 use super::Parks;
 use crate::kafka::{Cluster, Fault, KafkaError, Read, TopicFollower};
 use crate::parks::{Decoded, PipelineIndex, Retention};
-use crate::pipeline::{Context, Pipeline};
+use crate::pipeline::{Pipeline, PipelineId};
 use crate::record::Record;
-use crate::runtime::{Job, Priority, SourceId};
+use crate::runtime::{Job, Priority, Runtime, SourceId, now};
 
 const CHECK_EVERY: Duration = Duration::from_secs(2);
 /// How long the ledger must stand still before the parks past the limit are read again, to learn their states.
 const RECOUNT_AFTER: Duration = Duration::from_secs(30);
 
-pub(super) fn start(parks: &Parks, number: usize) {
+pub(super) fn start(parks: &Parks, number: PipelineId) {
     let context = &parks.0.context;
-    let pipeline = &context.config.pipelines[number];
+    let pipeline = &context.pipelines.get(number);
     let Ok(cluster) = context.cluster(&pipeline.dlq_cluster) else { return };
     context.sources.expect(&SourceId::kafka(&pipeline.dlq_cluster, &pipeline.dlq_topic));
-    let sharing = context.config.sharing_dlq(number);
+    let sharing = context.sharing_dlq(pipeline);
     let worker =
         ParkReader { parks: parks.clone(), number, sharing, pipeline: pipeline.clone(), cluster: cluster.clone() };
     let other = worker.clone();
@@ -31,18 +31,18 @@ pub(super) fn start(parks: &Parks, number: usize) {
 #[derive(Clone)]
 struct ParkReader {
     parks: Parks,
-    number: usize,
+    number: PipelineId,
     /// The places of all pipelines that read this topic.
-    sharing: Vec<usize>,
+    sharing: Vec<Arc<Pipeline>>,
     pipeline: Arc<Pipeline>,
     cluster: Arc<Cluster>,
 }
 
 impl ParkReader {
-    fn run(&self, context: &Context) {
+    fn run(&self, context: &Runtime) {
         let (mut follower, mut checked, mut ledger) = (None, None::<Instant>, (0, Instant::now()));
         while !context.is_stopping() {
-            let reading = self.parks.0.readings[self.number].lock().clone();
+            let reading = self.parks.0.readings[self.number.0].lock().clone();
             let result = match &mut follower {
                 Some(follower)
                     if reading.asked == reading.answered && checked.is_some_and(|at| at.elapsed() < CHECK_EVERY) =>
@@ -66,26 +66,26 @@ impl ParkReader {
         }
     }
 
-    fn report(&self, context: &Context, answered: u64, result: Result<(), KafkaError>) {
+    fn report(&self, context: &Runtime, answered: u64, result: Result<(), KafkaError>) {
         context.sources.report(&SourceId::kafka(&self.pipeline.dlq_cluster, &self.pipeline.dlq_topic), result.clone());
-        let mut reading = self.parks.0.readings[self.number].lock();
+        let mut reading = self.parks.0.readings[self.number.0].lock();
         if reading.error != result.clone().err() {
             self.parks.changed();
         }
-        reading.read_at = result.is_ok().then(crate::pipeline::now).or(reading.read_at);
+        reading.read_at = result.is_ok().then(now).or(reading.read_at);
         (reading.answered, reading.error) = (answered, result.err());
     }
 
     /// Changes the shelf, and says so if anything that is shown has moved.
     fn edit(&self, change: impl FnOnce(&mut PipelineIndex)) {
-        let shelf = &mut self.parks.0.index.write().shelves[self.number];
+        let shelf = &mut self.parks.0.index.write().shelves[self.number.0];
         let before = (shelf.progress(), shelf.listed(), shelf.retention);
         change(shelf);
         if before != (shelf.progress(), shelf.listed(), shelf.retention) {
             self.parks.changed();
         }
         let is_read = shelf.progress().map(|(read, all)| read == all);
-        let mut reading = self.parks.0.readings[self.number].lock();
+        let mut reading = self.parks.0.readings[self.number.0].lock();
         reading.loaded = is_read.is_some_and(|is_read| is_read || reading.loaded);
     }
 
@@ -96,7 +96,7 @@ impl ParkReader {
             None => follower.insert(TopicFollower::open(&self.cluster, &self.pipeline.dlq_topic, Priority::Parks)?),
         };
         let layout = follower.check()?;
-        self.parks.0.context.identify(&self.pipeline.dlq_cluster);
+        self.parks.0.context.clusters.learn_id(&self.pipeline.dlq_cluster);
         if layout.renewed {
             log::warn!("{} was made again or cut back, so its parks are read anew", self.pipeline.dlq_topic);
             self.edit(PipelineIndex::clear);
@@ -104,7 +104,7 @@ impl ParkReader {
         if ledger.0 != self.parks.0.ledger.version() {
             *ledger = (self.parks.0.ledger.version(), Instant::now());
         }
-        let is_due = std::mem::take(&mut self.parks.0.readings[self.number].lock().recount)
+        let is_due = std::mem::take(&mut self.parks.0.readings[self.number.0].lock().recount)
             || ledger.1.elapsed() > RECOUNT_AFTER;
         let settled = self.parks.with_standings(|standings| standings.revision()).filter(|_| is_due);
         let mut cursors = Vec::new();
@@ -125,15 +125,15 @@ impl ParkReader {
 
     /// Each record of a shared topic is counted once: by the first of the pipelines that it fits best.
     fn is_own(&self, record: &Record) -> bool {
-        let pipelines = &self.parks.0.context.config.pipelines;
         self.sharing.len() == 1
-            || self.sharing.iter().rev().max_by_key(|number| pipelines[**number].fit(record)) == Some(&self.number)
+            || self.sharing.iter().rev().max_by_key(|pipeline| pipeline.fit(record)).map(|it| it.id)
+                == Some(self.number)
     }
 
     fn note_missed(&self, offsets: u64) {
         if offsets > 0 {
             log::warn!("retention deleted {offsets} offsets of {} before they were read", self.pipeline.dlq_topic);
-            self.parks.0.readings[self.number].lock().missed += offsets;
+            self.parks.0.readings[self.number.0].lock().missed += offsets;
         }
     }
 
@@ -157,7 +157,7 @@ impl ParkReader {
     }
 
     /// On a thread of its own, since a cluster that will not tell can take seconds to say so.
-    fn watch_retention(&self, context: &Context) {
+    fn watch_retention(&self, context: &Runtime) {
         let mut compaction_due = Instant::now();
         loop {
             let retention = match self.cluster.topic_settings(&self.pipeline.dlq_topic) {
@@ -167,7 +167,7 @@ impl ParkReader {
                 Err(_) => Retention::Unknown,
             };
             self.edit(|shelf| shelf.retention = retention);
-            self.parks.0.readings[self.number].lock().retention_asked = true;
+            self.parks.0.readings[self.number.0].lock().retention_asked = true;
             if !context.rest(Duration::from_secs(if retention == Retention::Unknown { 15 } else { 60 })) {
                 return;
             }

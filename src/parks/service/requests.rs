@@ -13,9 +13,9 @@ use crate::filter::Field;
 use crate::kafka::Reader;
 use crate::parks::export::{self, About};
 use crate::parks::{Decoded, FoundPark, GroupOrder, Groups, ParkRows, Reach, RowSort, Selection};
-use crate::pipeline::now;
+use crate::pipeline::PipelineId;
 use crate::record::text::plural;
-use crate::runtime::{Job, Priority, Task, private_file};
+use crate::runtime::{Job, Priority, Task, now, private_file};
 
 const TICK: Duration = Duration::from_millis(10);
 
@@ -38,7 +38,7 @@ impl Parks {
         let horizon = selection.horizon.get_or_insert(current.clone());
         ensure!(horizon.same_topics(&current), "a dead-letter topic was made again since these parks were chosen");
         if selection.filter().is_some_and(|filter| filter.uses(Field::State))
-            && self.0.ledger.read(|ledger| ledger.is_none())
+            && self.with_standings(|standings| standings.revision().is_none())
         {
             bail!("the filter asks for `state`, which is unknown while the ledger cannot be read");
         }
@@ -68,7 +68,8 @@ impl Parks {
 
     fn catch_up(&self, selection: &Selection, job: &Job) -> Result<()> {
         job.stage("Reading parks");
-        let covered = || self.0.readings.iter().enumerate().filter(|(pipeline, _)| selection.covers(*pipeline));
+        let covered =
+            || (0..).map(PipelineId).zip(&self.0.readings).filter(|(pipeline, _)| selection.covers(*pipeline));
         covered().for_each(|(_, reading)| reading.lock().asked += 1);
         for (_, reading) in covered() {
             let asked = reading.lock().asked;
@@ -86,7 +87,7 @@ impl Parks {
             let index = self.0.index.read();
             let left: u64 = covered().map(|(pipeline, _)| index.short_of(&horizon, pipeline)).sum();
             let all: u64 =
-                covered().filter_map(|(pipeline, _)| index.shelves[pipeline].progress()).map(|all| all.1).sum();
+                covered().filter_map(|(pipeline, _)| index.shelves[pipeline.0].progress()).map(|all| all.1).sum();
             drop(index);
             job.report(all.saturating_sub(left), Some(all));
             if left == 0 {
@@ -106,7 +107,7 @@ impl Parks {
         let mut readers = HashMap::new();
         while let Some((unread, left)) = self.ask(|index, standings| index.unread(selection, standings)) {
             job.stage(format!("Searching {}", plural(left, "record")));
-            let (format, positions) = (&*self.0.context.config.pipelines[unread.pipeline].format, &unread.positions);
+            let (format, positions) = (&*self.0.context.pipelines.get(unread.pipeline).format, &unread.positions);
             let mut is_gone = vec![true; positions.len()];
             let reader = match readers.entry(unread.pipeline) {
                 Entry::Occupied(reader) => reader.into_mut(),
@@ -128,14 +129,14 @@ impl Parks {
         Ok(())
     }
 
-    pub fn reader(&self, pipeline: usize) -> Result<Reader> {
-        let (context, pipeline) = (&self.0.context, &self.0.context.config.pipelines[pipeline]);
+    pub fn reader(&self, pipeline: PipelineId) -> Result<Reader> {
+        let (context, pipeline) = (&self.0.context, &self.0.context.pipelines.get(pipeline));
         Ok(Reader::open(context.cluster(&pipeline.dlq_cluster)?, &pipeline.dlq_topic, Priority::Parks)?)
     }
 
     fn task<T: Send + 'static>(&self, work: impl FnOnce(&Self, &Job) -> Result<T> + Send + 'static) -> Task<T> {
         let parks = self.clone();
-        self.0.context.task(move |_, job| work(&parks, job))
+        self.0.context.task(move |job| work(&parks, job))
     }
 
     /// The groups as far as the index knows them now, and the selection bounded to what they count.
@@ -183,7 +184,7 @@ impl Parks {
         let (mut written, mut result) = (0, Ok(()));
         job.stage("Exporting");
         for parks in resolved.parks.chunk_by(|a, b| a.0 == b.0) {
-            let pipeline = &self.0.context.config.pipelines[parks[0].0];
+            let pipeline = &self.0.context.pipelines.get(parks[0].0);
             let positions: Vec<_> = parks.iter().map(|park| park.1).collect();
             self.reader(parks[0].0)?.visit(&positions, job, |record| {
                 let state = positions.binary_search(&record.position()).ok().and_then(|at| parks[at].2);

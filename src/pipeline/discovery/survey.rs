@@ -30,8 +30,10 @@ pub struct Discovery {
 impl App {
     /// Looks for the `wanted` presets, or for all, among the topics whose names contain `only`.
     pub fn survey(&self, wanted: Vec<String>, only: String) -> Task<Discovery> {
-        self.context.task(move |context, job| {
-            let cluster = context.clusters().next().context("there is no cluster to look at")?;
+        let context = self.context.clone();
+        self.context.task(move |job| {
+            let context = &context;
+            let cluster = context.clusters.iter().next().context("there is no cluster to look at")?;
             let presets: Vec<Preset> = presets()
                 .into_iter()
                 .filter(|preset| wanted.is_empty() || wanted.iter().any(|name| name == preset.name))
@@ -51,7 +53,7 @@ impl App {
             let found = presets.iter().flat_map(|preset| names.by_input(preset)).collect();
             let mut survey = Discovery { cluster: cluster.config.clone(), found, remarks: Vec::new() };
             survey.sample(cluster, &names, &presets, job)?;
-            for pipeline in &context.config.pipelines {
+            for pipeline in context.pipelines.all().iter() {
                 let preset = presets.iter().find(|preset| preset.name == pipeline.preset);
                 preset.into_iter().for_each(|preset| survey.obey(&names, preset, pipeline));
             }

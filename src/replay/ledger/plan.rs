@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::{Dlq, RecordState};
-use crate::pipeline::{LagoEvent, Recipient, StoredEvent};
+use crate::pipeline::Recipient;
 use crate::record::{Identity, Millis, Position, text};
+use crate::vendors::lago::{LagoEvent, StoredEvent};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Plan {

@@ -1,10 +1,10 @@
 //! Entries and identities of each format version. Every later release must read them so; add to them, and change none.
 
 use super::*;
-use crate::pipeline::{EventFormat, Format, ParkKey};
+use crate::pipeline::{Format, ParkKey};
 use crate::record::{Header, Identity, Position, Record};
 use crate::replay::RunSummary;
-use crate::vendors::lago::LagoFormat;
+use crate::vendors::lago::{EventFormat, LagoFormat};
 use crate::vendors::posthog::PostHogFormat;
 
 const VERSION_1: &str = include_str!("../../../tests/cases/ledger-v1.jsonl");

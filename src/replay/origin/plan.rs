@@ -127,14 +127,14 @@ impl Replays {
             true => Vec::new(),
             false => cluster.metadata(None)?.topics().iter().map(|topic| topic.name().to_owned()).collect(),
         };
-        let is_parked_on = |topic: &String| self.context.config.pipelines.iter().any(|other| other.dlq_topic == *topic);
+        let is_parked_on = |topic: &String| self.context.pipelines.all().iter().any(|other| other.dlq_topic == *topic);
         topics.retain(|topic| !is_parked_on(topic) && !plan.targets.contains(topic));
         let follower = |group: &str| {
             let owner = match group == plan.group {
-                true => Some(&**pipeline),
-                false => self.context.config.owner_of_group(&pipeline.dlq_topic, group),
+                true => Some(pipeline.clone()),
+                false => self.context.pipelines.owner_of_group(&pipeline.dlq_topic, group),
             };
-            let named = owner.into_iter().flat_map(|owner| &owner.retry_topics);
+            let named = owner.iter().flat_map(|owner| &owner.retry_topics);
             let mut retries: Vec<_> =
                 named.map(|(topic, group)| Retry { topic: topic.clone(), group: Some(group.clone()) }).collect();
             for target in &plan.targets {

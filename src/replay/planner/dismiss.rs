@@ -10,6 +10,7 @@ use crate::pipeline::Pipeline;
 use crate::record::text::plural;
 use crate::replay::control::check_note;
 use crate::replay::service::new_id;
+use crate::replay::standings::dlq_of;
 use crate::replay::{Candidate, Dismissal, Event, Listed, Omissions, Replays};
 use crate::runtime::Task;
 
@@ -45,9 +46,8 @@ impl Replays {
         self.task(move |replays, job| {
             let mut plans = Vec::new();
             for chosen in replays.choose(&subject, job)? {
-                let (pipeline, mut left_out) =
-                    (replays.context.config.pipelines[chosen.pipeline].clone(), Omissions::default());
-                let dlq = replays.context.dlq(&pipeline);
+                let (pipeline, mut left_out) = (replays.context.pipelines.get(chosen.pipeline), Omissions::default());
+                let dlq = dlq_of(&replays.context, &pipeline);
                 let events: Vec<Listed> = match undo {
                     false => replays
                         .candidates(chosen.pipeline, |entry| chosen.has(entry), &mut left_out)
@@ -59,13 +59,13 @@ impl Replays {
                     true => replays.ledger.last_known(|ledger| {
                         replays.parks.read(|index| {
                             let dismissed = || {
-                                index.shelves[chosen.pipeline]
+                                index.shelves[chosen.pipeline.0]
                                     .entries()
                                     .filter(|entry| ledger.dismissal_of(&dlq, entry.position).is_some())
                             };
                             // Each group's or function's parks of an event are dismissed and restored by themselves.
                             let event = |entry| {
-                                let key = index.shelves[chosen.pipeline].key(entry);
+                                let key = index.shelves[chosen.pipeline.0].key(entry);
                                 (key.identity, key.recipients)
                             };
                             let events: HashSet<_> = dismissed().filter(|entry| chosen.has(entry)).map(event).collect();
@@ -100,7 +100,8 @@ impl Replays {
         self.task(move |replays, job| {
             check_note(&note)?;
             ensure!(plan.undo || !note.trim().is_empty(), "a dismissal needs a note that says why");
-            let (id, dlq, mut entries) = (new_id('d'), replays.context.dlq(&plan.pipeline), Event::list(&plan.events));
+            let (id, dlq, mut entries) =
+                (new_id('d'), dlq_of(&replays.context, &plan.pipeline), Event::list(&plan.events));
             let parts = entries.len() as u32;
             entries.push(if plan.undo {
                 Event::Restored { dlq, note, parts }

@@ -8,13 +8,15 @@ use anyhow::{Context as _, Result};
 use super::other_readers::other_readers;
 use crate::kafka::{Group, GroupState, Reader};
 use crate::parks::{ParkEntry, Selection};
-use crate::pipeline::{Pipeline, Route};
+use crate::pipeline::{Pipeline, PipelineId, Route};
 use crate::record::{Identity, Position, Record};
-use crate::replay::ledger::{Dlq, Ends, VERSION};
+use crate::replay::ledger::{Ends, VERSION};
+use crate::replay::standings::dlq_of;
 use crate::replay::{
     Candidate, Choices, DoneWhen, IndexedPark, Omissions, Plan, Proposal, RecordState, Replays, Twins, group_by_event,
 };
 use crate::runtime::{Job, Priority, Task};
+use crate::vendors::lago::events;
 
 /// The parks that an action is about.
 #[derive(Clone, Debug)]
@@ -29,7 +31,7 @@ pub enum ParkChoice {
 
 /// The parks of one pipeline that a subject stands for.
 pub struct Chosen {
-    pub pipeline: usize,
+    pub pipeline: PipelineId,
     pub words: String,
     pub caveats: Vec<String>,
     /// Whether parks past the index's limit may belong to it.
@@ -66,7 +68,8 @@ impl Replays {
         self.search_aborted_runs(job)?;
         match subject {
             ParkChoice::Parks(selection) => {
-                let pipelines = (0..self.context.config.pipelines.len()).filter(|pipeline| selection.covers(*pipeline));
+                let all = self.context.pipelines.all();
+                let pipelines = all.iter().map(|it| it.id).filter(|pipeline| selection.covers(*pipeline));
                 let choose = |pipeline| {
                     let own = Selection { pipeline: Some(pipeline), ..selection.clone() };
                     let found = self.parks.resolve(&own, job, |found| Some(found.entry.position))?;
@@ -105,7 +108,9 @@ impl Replays {
         positions.sort_unstable();
         let labels: Vec<_> = states.iter().map(|state| state.label()).collect();
         let mut chosen = Vec::new();
-        for pipeline in self.context.config.sharing_dlq(own) {
+        for pipeline in
+            self.context.sharing_dlq(&self.context.pipelines.get(own)).iter().map(|it| it.id).collect::<Vec<_>>()
+        {
             let is_left = |park: &Position| positions.binary_search(park).is_ok();
             let found = self.parks.resolve(&Selection::matching(Some(pipeline), None), job, |found| {
                 Some(found.entry.position).filter(is_left)
@@ -129,18 +134,21 @@ impl Replays {
     /// Pipelines that share its topic have their parks here too, though none of those is chosen.
     pub fn candidates(
         &self,
-        number: usize,
+        number: PipelineId,
         chosen: impl Fn(&ParkEntry) -> bool,
         left_out: &mut Omissions,
     ) -> (Vec<Candidate>, i64) {
-        let (config, pipeline) = (&self.context.config, &self.context.config.pipelines[number]);
-        let (dlq, twins) = (&self.context.dlq(pipeline), Twins::of(pipeline));
+        let pipeline = &self.context.pipelines.get(number);
+        let owners = self.context.pipelines.all();
+        let (dlq, twins) = (&dlq_of(&self.context, pipeline), Twins::of(pipeline));
         let has_group = twins == Twins::Broadcast && pipeline.group.is_some();
         let is_other = |group: &&str| has_group && !pipeline.is_own_group(group);
         self.ledger.last_known(|ledger| {
             self.parks.read(|index| {
                 let mut parks = Vec::new();
-                for (owner, shelf) in config.sharing_dlq(number).into_iter().map(|at| (at, &index.shelves[at])) {
+                for (owner, shelf) in
+                    self.context.sharing_dlq(pipeline).into_iter().map(|it| it.id).map(|at| (at, &index.shelves[at.0]))
+                {
                     parks.extend(shelf.entries().map(|entry| {
                         let key = shelf.key(entry);
                         IndexedPark {
@@ -150,7 +158,13 @@ impl Replays {
                             target: shelf.target(entry),
                             recipients: key.recipients,
                             has_recipients: shelf.has_recipients(entry),
-                            other_group: key.recipients.filter(is_other).map(|name| config.group_now(&dlq.topic, name)),
+                            other_group: key.recipients.filter(is_other).map(|name| {
+                                owners
+                                    .iter()
+                                    .find(|it| it.dlq_topic == dlq.topic && it.is_own_group(name))
+                                    .and_then(|it| it.group.as_deref())
+                                    .unwrap_or(name)
+                            }),
                         }
                     }));
                 }
@@ -160,10 +174,17 @@ impl Replays {
     }
 
     /// Waits until the index has every park of a pipeline's topic. Gives how many are past its limit.
-    pub fn await_parks(&self, number: usize, job: &Job) -> Result<u64> {
+    pub fn await_parks(&self, number: PipelineId, job: &Job) -> Result<u64> {
         let unlisted =
             |at| Ok(self.parks.resolve(&Selection::matching(Some(at), None), job, |_| None::<()>)?.reach.unlisted);
-        self.context.config.sharing_dlq(number).into_iter().map(unlisted).sum()
+        self.context
+            .sharing_dlq(&self.context.pipelines.get(number))
+            .iter()
+            .map(|it| it.id)
+            .collect::<Vec<_>>()
+            .into_iter()
+            .map(unlisted)
+            .sum()
     }
 
     /// Reads parks again for what the index does not keep, and hands each to `take` with the value that came with it.
@@ -188,8 +209,8 @@ impl Replays {
     }
 
     /// A proposal with no records yet.
-    pub fn blank(&self, number: usize, selection: String, choices: &Choices) -> Result<Proposal> {
-        let (pipeline, settings) = (&self.context.config.pipelines[number], &self.context.config.replay);
+    pub fn blank(&self, number: PipelineId, selection: String, choices: &Choices) -> Result<Proposal> {
+        let (pipeline, settings) = (&self.context.pipelines.get(number), &self.context.config.replay);
         let cluster = self.target_cluster(pipeline)?;
         let (target, group, proof) = match &pipeline.route {
             Route::Input { enriched, .. } => (
@@ -210,7 +231,10 @@ impl Replays {
         let plan = Plan {
             pipeline: pipeline.name.clone(),
             version: VERSION,
-            dlq: Dlq { topic: pipeline.dlq_topic.clone(), cluster: Some(self.context.identify(&pipeline.dlq_cluster)) },
+            dlq: {
+                self.context.clusters.learn_id(&pipeline.dlq_cluster);
+                dlq_of(&self.context, pipeline)
+            },
             checked: Ends::default(),
             cluster: cluster.config.describe(),
             cluster_id: cluster.id(),
@@ -232,7 +256,15 @@ impl Replays {
     fn propose_one(&self, chosen: &Chosen, earlier: &[Proposal], choices: &Choices, job: &Job) -> Result<Proposal> {
         let mut proposal = self.blank(chosen.pipeline, chosen.words.clone(), choices)?;
         let pipeline = proposal.pipeline.clone();
-        if self.context.config.sharing_dlq(chosen.pipeline).len() > 1 {
+        if self
+            .context
+            .sharing_dlq(&self.context.pipelines.get(chosen.pipeline))
+            .iter()
+            .map(|it| it.id)
+            .collect::<Vec<_>>()
+            .len()
+            > 1
+        {
             self.await_parks(chosen.pipeline, job)?;
         }
         self.parks.forget_compacted(chosen.pipeline, job)?;
@@ -286,7 +318,7 @@ impl Replays {
             proposal.say("Consumer", format!("{} {why}", proposal.plan.group));
         }
         let mut readers = readers.unwrap_or_default();
-        if proposal.pipeline.format.events().is_some() {
+        if events(&proposal.pipeline).is_some() {
             readers += ". ClickHouse stores the raw topic, so each event adds a row to events_raw";
         }
         proposal.say("Also read by", readers);

@@ -60,7 +60,7 @@ impl Replays {
             };
             Readiness { pipeline: pipeline.name.clone(), ready: problems.is_empty(), problems }
         };
-        self.context.config.pipelines.iter().map(check).collect()
+        self.context.pipelines.all().iter().map(check).collect()
     }
 
     /// The ledger must have been synced.
@@ -119,7 +119,7 @@ impl Replays {
     }
 
     fn write_problem(&self, cluster: &Cluster, topic: &str) -> Option<String> {
-        let denied = self.context.writer.is_some() && cluster.may_write(topic) == Ok(Some(false));
+        let denied = self.context.permit.is_some() && cluster.may_write(topic) == Ok(Some(false));
         denied.then(|| format!("writing to the topic `{topic}` is denied; grant this login Write on it"))
     }
 }

@@ -10,10 +10,11 @@ use futures_util::FutureExt;
 use parking_lot::Mutex;
 
 use super::kafka_world::KafkaWorld;
-use crate::pipeline::{Pipeline, Route};
+use crate::pipeline::{Pipeline, PipelineId, Route};
 use crate::record::text;
 use crate::replay::ledger::Dlq;
 use crate::replay::ledger_topic::LedgerWriter;
+use crate::replay::standings::dlq_of;
 use crate::replay::{Ending, Event, HookKind, Overruled, Plan, Purpose, Replays, SendError, hold};
 use crate::runtime::{Job, Progress};
 use crate::vendors::Picked;
@@ -121,7 +122,7 @@ impl Replays {
         holds.push(held.clone());
         self.keep_alive(
             held.clone(),
-            self.context.config.clickhouse.contains_key(&self.context.config.pipelines[number].name),
+            self.context.config.clickhouse.contains_key(&self.context.pipelines.get(number).name),
         );
         self.context.spawn("holder", move |context| {
             let mut settings = context.config.replay.clone();
@@ -157,7 +158,7 @@ impl Replays {
     }
 
     /// The profile's pipeline for a plan. The profile, and not the ledger, says where records may go.
-    fn pipeline_for(&self, plan: &Plan) -> Result<usize> {
+    fn pipeline_for(&self, plan: &Plan) -> Result<PipelineId> {
         let fits = |pipeline: &Arc<Pipeline>| {
             let (target, group) = match &pipeline.route {
                 Route::Staged { topic, worker_group, .. } => (Some(topic), Some(worker_group)),
@@ -168,14 +169,14 @@ impl Replays {
                 self.target_cluster(pipeline)
                     .is_ok_and(|cluster| plan.cluster_id.is_none() || cluster.id() == plan.cluster_id)
             };
-            self.context.dlq(pipeline).is(&plan.dlq)
+            dlq_of(&self.context, pipeline).is(&plan.dlq)
                 && group == Some(&plan.group)
                 && target.is_none_or(|target| plan.targets == [target.clone()])
                 && is_here()
         };
-        let pipelines = &self.context.config.pipelines;
-        let mut likeliest_first = self.find_pipeline(plan).into_iter().chain(0..pipelines.len());
-        let number = likeliest_first.find(|number| fits(&pipelines[*number])).with_context(|| {
+        let pipelines = &self.context.pipelines.all();
+        let mut likeliest_first = self.find_pipeline(plan).into_iter().chain(pipelines.iter().map(|it| it.id));
+        let number = likeliest_first.find(|number| fits(&pipelines[number.0])).with_context(|| {
             let Plan { dlq: Dlq { topic: dlq_topic, .. }, targets, cluster, group, .. } = plan;
             format!(
                 "no pipeline here fits this run, which sends from {dlq_topic} to {} on {cluster} for the group {group}; use the \
@@ -183,8 +184,9 @@ impl Replays {
                 targets.join(", ")
             )
         })?;
-        for topic in plan.targets.iter().filter(|_| pipelines[number].route == Route::Origin) {
-            self.target_problem(&pipelines[number], topic)?.map_or(Ok(()), |problem| Err(anyhow::anyhow!(problem)))?;
+        for topic in plan.targets.iter().filter(|_| pipelines[number.0].route == Route::Origin) {
+            self.target_problem(&pipelines[number.0], topic)?
+                .map_or(Ok(()), |problem| Err(anyhow::anyhow!(problem)))?;
         }
         Ok(number)
     }
@@ -193,10 +195,8 @@ impl Replays {
     pub fn leave(&self) {
         let holds = self.holds.lock().clone();
         holds.iter().for_each(|held| held.leaving.store(true, Ordering::Relaxed));
-        let hooks = self
-            .context
-            .config
-            .pipelines
+        let all = self.context.pipelines.all();
+        let hooks = all
             .iter()
             .flat_map(|pipeline| [HookKind::Start, HookKind::Stop].map(|kind| worker::hook_of(pipeline, kind)));
         let patience = self.context.config.replay.lease.max(Duration::from_secs(10))

@@ -11,7 +11,7 @@ use super::fence::FencedProducer;
 use super::holds::Hold;
 use super::recheck::Recheck;
 use crate::kafka::{Cluster, Fault, GroupState, KafkaError, Offsets, Read, Reader};
-use crate::pipeline::{Pipeline, Route};
+use crate::pipeline::{Pipeline, PipelineId, Route};
 use crate::record::{Delivery, Identity, Outgoing, Record};
 use crate::replay::ledger::{Ends, Run};
 use crate::replay::ledger_topic::LedgerWriter;
@@ -20,6 +20,7 @@ use crate::replay::{
     Sighting, TopicEndsAndIds, WorkerStatus, World,
 };
 use crate::runtime::{Cancelled, Priority, hook, since_boot};
+use crate::vendors::lago::events;
 use crate::vendors::posthog::staging::worker;
 use crate::vendors::{Canary, DropCheck, Picked};
 
@@ -67,11 +68,11 @@ impl KafkaWorld {
     pub fn new(
         replays: &Replays,
         held: &Arc<Hold>,
-        number: usize,
+        number: PipelineId,
         picked: Option<Arc<Picked>>,
         skip_hooks: bool,
     ) -> Result<Self> {
-        let mut pipeline = replays.context.config.pipelines[number].clone();
+        let mut pipeline = replays.context.pipelines.get(number);
         if let (Route::Staged { start_hook, stop_hook, .. }, true) =
             (&mut Arc::make_mut(&mut pipeline).route, skip_hooks)
         {
@@ -126,7 +127,7 @@ impl KafkaWorld {
     /// Connecting takes time, so it is done before the holder checks its clock for a send.
     fn connect(&mut self) -> Result<()> {
         if self.producer.is_none() {
-            let writer = self.replays.context.writer.as_ref().context("parkwatch is read-only")?;
+            let writer = self.replays.context.writer().context("parkwatch is read-only")?;
             let producer = writer.producer(&self.cluster, self.replays.context.config.replay.delivery_timeout())?;
             self.plan.targets.iter().for_each(|topic| producer.prepare(topic));
             self.producer = Some(FencedProducer::new(&self.replays.context, producer));
@@ -135,7 +136,7 @@ impl KafkaWorld {
     }
 
     fn look_at(&mut self, topic: &str, record: &Record, take: &mut dyn FnMut(Sight)) {
-        match (&self.plan.proof, self.pipeline.format.events()) {
+        match (&self.plan.proof, events(&self.pipeline)) {
             (DoneWhen::Output { expanded, .. }, Some(format)) if topic != self.plan.dlq.topic => {
                 let Some(event) = format.event(record.body()) else { return };
                 let (identity, valueless) = (event.identity, event.valueless);
@@ -396,8 +397,7 @@ impl World for KafkaWorld {
     }
 
     async fn canary(&mut self, items: Option<&[Item]>) {
-        let (Some(items), Some(format)) = (items, self.pipeline.format.events().filter(|_| self.plan.is_partial()))
-        else {
+        let (Some(items), Some(format)) = (items, events(&self.pipeline).filter(|_| self.plan.is_partial())) else {
             return self.canary.report().into_iter().for_each(|report| self.held.say(report));
         };
         let events = items.iter().filter_map(|item| format.event(item.load.as_ref().ok()?.1.value.as_ref()?)).collect();

@@ -7,12 +7,13 @@ use std::sync::Arc;
 use anyhow::{Result, bail, ensure};
 
 use crate::kafka::{Reader, Span};
-use crate::pipeline::{LagoEvent, Pipeline};
+use crate::pipeline::Pipeline;
 use crate::record::{Identity, Record};
 use crate::replay::RecordState::{InFlight, Planned};
 use crate::replay::ledger::Ends;
 use crate::replay::{DoneWhen, Fingerprint, Item, Plan, Reason, Replays, RunRecords};
 use crate::runtime::Job;
+use crate::vendors::lago::{LagoEvent, events};
 use crate::vendors::posthog::staging::worker;
 
 const SENT_BY_OTHERS: &str = "something else has replayed its event since the plan";
@@ -204,7 +205,7 @@ impl Recheck {
     }
 
     fn note_input(&mut self, target: usize, record: &Record) {
-        match self.pipeline.clone().format.events() {
+        match events(&self.pipeline.clone()) {
             _ if self.records.is_stamped(record) => {}
             Some(format) => {
                 format.event(record.body()).iter().for_each(|event| self.note_replayed(event, event.partial))

@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use super::{Cursor, Item, Plan, Replays, RunRecords};
 use crate::kafka::{Reader, Span};
-use crate::pipeline::Pipeline;
+use crate::pipeline::{Pipeline, PipelineId};
 use crate::record::{Position, Record};
 use crate::runtime::{Job, Priority};
 use crate::vendors::Picked;
@@ -21,7 +21,7 @@ pub const EXPIRED: &str = "it expired, or its topic was made again, after the pl
 pub struct Feed {
     pub replays: Replays,
     pub id: String,
-    pub number: usize,
+    pub number: PipelineId,
     pub pipeline: Arc<Pipeline>,
     pub plan: Arc<Plan>,
     pub picked: Option<Arc<Picked>>,
@@ -33,8 +33,8 @@ pub struct Feed {
 }
 
 impl Feed {
-    pub fn new(replays: &Replays, id: &str, number: usize, plan: &Arc<Plan>, picked: Option<Arc<Picked>>) -> Self {
-        let pipeline = replays.context.config.pipelines[number].clone();
+    pub fn new(replays: &Replays, id: &str, number: PipelineId, plan: &Arc<Plan>, picked: Option<Arc<Picked>>) -> Self {
+        let pipeline = replays.context.pipelines.get(number);
         Self {
             records: RunRecords::new(replays, id, &pipeline, plan),
             replays: replays.clone(),

@@ -6,8 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::watcher::{BusyTopicReader, Interruption};
 use crate::kafka::{Cluster, KafkaError, Offsets, Read, Reader, fetch_size};
-use crate::pipeline::now;
-use crate::runtime::Priority;
+use crate::runtime::{Priority, now};
 
 /// A burst is read whole if the budget can clear it in this many seconds.
 const BACKLOG_SECONDS: f64 = 3.0;

@@ -7,9 +7,9 @@ use anyhow::Result;
 
 use super::fold::Fold;
 use crate::kafka::{Cluster, scan};
-use crate::pipeline::{Context, now};
+use crate::pipeline::Context;
 use crate::record::Millis;
-use crate::runtime::{Job, Priority};
+use crate::runtime::{Job, Priority, now};
 
 /// The fold's clock stays at the launch, so that a long read does not outlast the loops that it finds.
 pub fn read(context: &Context, cluster: &Arc<Cluster>, topic: &str, from: Option<Millis>, job: &Job) -> Result<Fold> {

@@ -22,6 +22,7 @@ use crate::record::Millis;
 use crate::runtime::{Job, SourceId, Task};
 use crate::vendors::posthog::loops::Activity;
 use crate::vendors::posthog::loops::load::FlowsSlot;
+use crate::vendors::posthog::park::is_posthog;
 
 pub use follow::follow;
 
@@ -67,13 +68,13 @@ impl EventsSlot {
 
 /// The pipeline whose input carries the team-id header and the tag events, with that topic.
 pub fn events_pipeline(config: &Config) -> Option<(&Pipeline, &str)> {
-    let mut with_rollout = config.pipelines.iter().filter(|pipeline| pipeline.format.has_rollout());
+    let mut with_rollout = config.pipelines.iter().filter(|pipeline| is_posthog(pipeline));
     with_rollout.find_map(|pipeline| Some((&**pipeline, pipeline.topic.as_deref()?)))
 }
 
 /// Whether the profile has more such topics than the one that is watched.
 pub fn has_other_events(config: &Config) -> bool {
-    let with_rollout = config.pipelines.iter().filter(|pipeline| pipeline.format.has_rollout());
+    let with_rollout = config.pipelines.iter().filter(|pipeline| is_posthog(pipeline));
     let topics = with_rollout.filter_map(|pipeline| Some((&pipeline.cluster, pipeline.topic.as_ref()?)));
     BTreeSet::from_iter(topics).len() > 1
 }
@@ -117,7 +118,7 @@ impl App {
     /// Ends a live watch at the topic's present end. A topic that cannot be read shows among the sources.
     pub fn finish_events(&self) -> Task<()> {
         let (slot, flows) = (self.events.clone(), self.flows.clone());
-        self.context.task(move |_, job| {
+        self.context.task(move |job| {
             job.stage("Reading the workflows");
             wait_until(job, || !flows.is_loading())?;
             job.stage("Reading the last events");
@@ -129,7 +130,9 @@ impl App {
     /// Reads every record from a time, or from the start, to the present end. Use it in place of `Watch::events`.
     pub fn read_events(&self, from: Option<Millis>) -> Task<()> {
         let (slot, flows) = (self.events.clone(), self.flows.clone());
-        self.context.task(move |context, job| {
+        let context = self.context.clone();
+        self.context.task(move |job| {
+            let context = &context;
             let Some((pipeline, topic)) = events_pipeline(&context.config) else { return Ok(()) };
             let read = history::read(context, context.cluster(&pipeline.cluster)?, topic, from, job);
             if let Some(fold) = context.sources.report(&SourceId::kafka(&pipeline.cluster, topic), read) {

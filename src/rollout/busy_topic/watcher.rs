@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use super::fold::Fold;
 use super::{EventsSlot, events_pipeline, follow, sample};
 use crate::kafka::{Cluster, Fault, KafkaError, Offsets};
-use crate::pipeline::{Context, now};
-use crate::runtime::SourceId;
+use crate::pipeline::Context;
+use crate::runtime::{SourceId, now};
 use crate::vendors::posthog::loops::load::FlowsSlot;
 
 const PUBLISH_EVERY: Duration = Duration::from_millis(500);

@@ -12,9 +12,9 @@ use self::prometheus::Prometheus;
 use super::fleet::{Fleet, FleetReport};
 use super::settings::{Endpoint, Metrics, Selector};
 use crate::http::{Access, Http, shown};
-use crate::pipeline::{Context, now};
+use crate::pipeline::Context;
 use crate::record::Millis;
-use crate::runtime::{Rounds, SourceId, SourceKind};
+use crate::runtime::{Rounds, SourceId, SourceKind, now};
 
 /// Prometheus scrapes at an interval of its own, seldom longer than a minute.
 const STALE_IN_PROMETHEUS: Millis = 150_000;

@@ -8,11 +8,11 @@ use reqwest::header::{ACCEPT, HOST};
 use url::{Position, Url};
 
 use crate::http::{Http, shown};
-use crate::pipeline::now;
 use crate::rollout::fleet::Fleet;
 use crate::rollout::page::PageReader;
 use crate::rollout::reading::Reading;
 use crate::rollout::settings::{Endpoint, MOST_PODS, Metrics};
+use crate::runtime::now;
 
 /// Well under the usual limit of 1,024 open files.
 const SIDE_BY_SIDE: usize = 256;

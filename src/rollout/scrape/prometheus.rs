@@ -6,11 +6,11 @@ use anyhow::{anyhow, ensure};
 use url::Url;
 
 use crate::http::{Http, shown};
-use crate::pipeline::now;
 use crate::record::Millis;
 use crate::rollout::fleet::Fleet;
 use crate::rollout::query::{Queries, Series, error_texts, read_reply};
-use crate::rollout::settings::{LONGEST_WINDOW, Metrics, Selector};
+use crate::rollout::settings::{Metrics, Selector};
+use crate::runtime::{LONGEST_WINDOW, now};
 
 /// The most time that one query spans, which bounds its reply.
 const SLICE: Millis = 5 * 60_000;

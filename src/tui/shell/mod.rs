@@ -53,6 +53,7 @@ struct SceneState {
 impl SceneState {
     fn scene(&self) -> Scene<'_> {
         Scene {
+            pipelines: self.app.pipelines(),
             snapshot: &self.snapshot,
             config: self.app.config(),
             theme: self.look.theme(),

@@ -3,6 +3,7 @@
 use parking_lot::Mutex;
 
 use crate::filter::{self, Filter, FilterError};
+use crate::runtime::now;
 use crate::tui::prelude::*;
 
 const MOST_HISTORY: usize = 100;
@@ -53,7 +54,7 @@ impl FilterBar {
     }
 
     fn submit(&mut self, text: &str, check: impl Fn(&Filter) -> Result<(), FilterError>) -> Option<Option<Filter>> {
-        let parse = || Filter::parse(text, crate::pipeline::now()).and_then(|filter| check(&filter).map(|()| filter));
+        let parse = || Filter::parse(text, now()).and_then(|filter| check(&filter).map(|()| filter));
         let filter =
             (!text.trim().is_empty()).then(parse).transpose().map_err(|error| self.error = Some(error)).ok()?;
         if filter.is_some() {

@@ -8,11 +8,12 @@ use std::time::{Duration, Instant};
 use super::RecordView;
 use super::filter_bar::FilterBar;
 use crate::filter::Filter;
+use crate::kafka::Topic;
 use crate::parks::export::About;
-use crate::pipeline::now;
 use crate::record::text::{clean_bytes, count, plural};
 use crate::record::{Millis, Position, Record};
-use crate::tail::{RunningTail, TailPace, TailRequest, TailStart, TailStats, Topic};
+use crate::runtime::now;
+use crate::tail::{RunningTail, TailPace, TailRequest, TailStart, TailStats};
 use crate::tui::prelude::*;
 
 const MOST_ROWS: usize = 5000;

@@ -5,8 +5,9 @@ use std::ops::ControlFlow::{Break, Continue};
 
 use anyhow::Result;
 
+use super::records::LagoEvent;
 use crate::kafka::scan;
-use crate::pipeline::{LagoEvent, Pipeline};
+use crate::pipeline::Pipeline;
 use crate::record::{Identity, Millis, text};
 use crate::replay::{Replays, Scope};
 use crate::runtime::{Job, Priority};

@@ -8,9 +8,9 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
+use super::records::StoredEvent;
 use crate::app::ClickHouseSettings;
 use crate::http::{self, Access, Http, HttpError};
-use crate::pipeline::StoredEvent;
 use crate::record::{Identity, Millis, text};
 use crate::replay::Scope;
 

@@ -11,8 +11,9 @@ use anyhow::Result;
 
 use super::ClickHouse;
 use super::earlier_replays::PER_QUERY;
+use super::records::LagoEvent;
 use crate::kafka::{Reader, Span};
-use crate::pipeline::{LagoEvent, Pipeline};
+use crate::pipeline::Pipeline;
 use crate::record::Identity;
 use crate::replay::{Arrival, BackfillSource, Plan, Replays, RunRecords, Scope};
 use crate::runtime::Job;

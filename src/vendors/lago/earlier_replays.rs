@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
 
-use super::ClickHouse;
+use super::records::{EventFormat, LagoEvent};
+use super::{ClickHouse, events};
 use crate::kafka::{Cluster, Fault, KafkaError, Reader, Span};
-use crate::pipeline::{EventFormat, LagoEvent, Pipeline, Route};
+use crate::pipeline::{Pipeline, Route};
 use crate::record::{Identity, Millis, Record};
 use crate::replay::{Candidate, Plan, Proposal, Reason, Replays, Scope};
 use crate::runtime::{Job, Priority};
@@ -103,8 +104,7 @@ impl Replays {
         let cluster = self.context.cluster(&pipeline.cluster)?;
         let found = || {
             let Route::Input { enriched, expanded } = &pipeline.route else { return None };
-            let (format, group, raw) =
-                (pipeline.format.events()?, pipeline.group.as_deref()?, pipeline.topic.as_deref()?);
+            let (format, group, raw) = (events(&pipeline)?, pipeline.group.as_deref()?, pipeline.topic.as_deref()?);
             Some(Topics { cluster, format, group, raw, enriched, expanded })
         };
         found().with_context(|| format!("the pipeline `{}` has no raw events to backfill", pipeline.name))

@@ -13,4 +13,4 @@ pub use backfill::{BackfillRequest, Cleanup, Picked, SourceChoice};
 pub use canary::Canary;
 pub use clickhouse::ClickHouse;
 pub use dropped::DropCheck;
-pub use records::LagoFormat;
+pub use records::{EventFormat, LagoEvent, LagoFormat, StoredEvent, events};

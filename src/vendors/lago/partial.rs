@@ -9,11 +9,12 @@ use anyhow::Result;
 use super::backfill::CanaryChoice;
 use super::clickhouse::WhichRows;
 use super::earlier_replays::Topics;
+use super::records::LagoEvent;
 use crate::kafka::{Fault, Span, scan};
-use crate::pipeline::{LagoEvent, Pipeline, now};
+use crate::pipeline::Pipeline;
 use crate::record::{Identity, Millis, Record, text};
 use crate::replay::{Candidate, DoneWhen, Proposal, Reason, Replays, Scope};
-use crate::runtime::{Job, Priority};
+use crate::runtime::{Job, Priority, now};
 
 pub const PROBE: &str = "events that ask for a partial pass go one at a time, marked as post-processed by Lago's API so \
                                 that a repeat bills nothing, until one shows that `reprocess` is honoured. If one is \
@@ -215,7 +216,7 @@ impl Replays {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::pipeline::EventFormat;
+    use crate::vendors::lago::records::EventFormat;
     use crate::vendors::lago::records::LagoFormat;
 
     #[test]

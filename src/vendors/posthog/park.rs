@@ -1,13 +1,17 @@
 //! PostHog's dead letters, and which of them its replay worker must never be given.
 
 use super::event::{Body, header_team};
-use crate::pipeline::{Format, Hazard, HazardKind, Park, Recipient, Undecodable};
+use crate::pipeline::{Format, Hazard, HazardKind, Park, Pipeline, Recipient, Undecodable};
 use crate::record::skim::{self, Raw};
 use crate::record::{Header, Identity, Outgoing, Record, text};
 use crate::rollout::BodyTeam;
 
 #[derive(Debug)]
 pub struct PostHogFormat;
+
+pub fn is_posthog(pipeline: &Pipeline) -> bool {
+    pipeline.preset == "posthog"
+}
 
 /// Each kind of function, and the header that lists those of that kind that failed.
 const LISTS: [(&str, &str); 2] = [("hog_function", "dlq_hog_function_ids"), ("hog_flow", "dlq_hog_flow_ids")];
@@ -90,10 +94,6 @@ impl Format for PostHogFormat {
 
     fn edits(&self) -> &'static str {
         "none: the key, the value and every header are copied"
-    }
-
-    fn has_rollout(&self) -> bool {
-        true
     }
 }
 

@@ -6,7 +6,7 @@ use parkwatch::kafka::{Producer, Writer};
 use parkwatch::record::{Delivery, Outgoing};
 use parkwatch::runtime::Permit;
 
-use super::{client, config, parks};
+use super::{client, parks};
 use crate::support::{ThreeBrokers, unique, wait_for};
 
 /// More than the broker's socket takes in, and less than ours holds.

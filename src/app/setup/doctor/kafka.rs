@@ -16,7 +16,8 @@ const PATIENCE: Duration = Duration::from_secs(6);
 
 pub(super) fn test(app: &App, job: &Job) -> Vec<Diagnosis> {
     let context = &*app.context;
-    let mut checks = side_by_side(context.clusters().map(|cluster| Box::new(|| brokers(cluster)) as Test).collect());
+    let mut checks =
+        side_by_side(context.clusters.iter().map(|cluster| Box::new(|| brokers(cluster)) as Test).collect());
     // Each further test would wait for the same fault again.
     let is_up = |name: &str| {
         checks.iter().any(|check| check.subject == cluster_subject(name) && check.verdict == Condition::Ok)
@@ -33,7 +34,7 @@ pub(super) fn test(app: &App, job: &Job) -> Vec<Diagnosis> {
         let cluster = context.cluster(need.cluster).ok().filter(|_| is_up(need.cluster));
         tests.push(Box::new(move || need.test(cluster, app, job)));
     }
-    if context.clusters().all(|cluster| is_up(&cluster.config.name)) {
+    if context.clusters.iter().all(|cluster| is_up(&cluster.config.name)) {
         tests.push(Box::new(|| readiness(app)));
     }
     checks.extend(side_by_side(tests));
@@ -44,7 +45,7 @@ pub(super) fn test(app: &App, job: &Job) -> Vec<Diagnosis> {
             "there is none; give --preset, or run `parkwatch init`",
         ));
     }
-    for check in checks.iter_mut().filter(|check| check.verdict == Condition::NotReady && context.writer.is_none()) {
+    for check in checks.iter_mut().filter(|check| check.verdict == Condition::NotReady && context.permit.is_none()) {
         check.verdict = Condition::Warning;
     }
     checks

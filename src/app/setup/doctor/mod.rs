@@ -61,7 +61,9 @@ impl App {
     /// The app must be watching the ledger and the metrics.
     pub fn doctor(&self) -> Task<Vec<Diagnosis>> {
         let app = self.clone();
-        self.context.task(move |context, job| {
+        let context = self.context.clone();
+        self.context.task(move |job| {
+            let context = &context;
             job.stage("Testing");
             Ok(side_by_side(vec![
                 Box::new(|| kafka::test(&app, job)),

@@ -2,10 +2,13 @@
 
 use crossterm::event::KeyCode;
 
+use crate::pipeline::PipelineId;
 use crate::record::Millis;
 use crate::replay::Scope;
+use crate::runtime::now;
 use crate::tui::prelude::*;
 use crate::tui::views::replays::{PlanDialog, PlanRequest, refusal};
+use crate::vendors::lago::events;
 use crate::vendors::{BackfillRequest, SourceChoice};
 
 const LABEL: usize = 15;
@@ -23,8 +26,8 @@ const TEXTS: [(&str, &str, &str); 5] = [
 ];
 
 /// The pipelines that can have a backfill, by their place in the profile.
-pub fn pipelines(config: &Config) -> impl Iterator<Item = usize> {
-    (0..config.pipelines.len()).filter(|at| config.pipelines[*at].format.events().is_some())
+pub fn pipelines(config: &Config) -> impl Iterator<Item = PipelineId> {
+    (0..config.pipelines.len()).filter(|at| events(&config.pipelines[*at]).is_some()).map(PipelineId)
 }
 
 struct Choice {
@@ -52,7 +55,7 @@ impl BackfillForm {
         };
         let kind = "Partial makes the expanded records again, and nothing else. Full processes events that were never enriched.";
         let source = "Auto reads Kafka, unless ClickHouse has more of the events. Full reads Kafka if it has any.";
-        let names = pipelines(config).map(|at| config.pipelines[at].name.as_str()).collect();
+        let names = pipelines(config).map(|at| config.pipelines[at.0].name.as_str()).collect();
         let choices = [
             choice("Kind", kind, vec!["partial", "full"]),
             choice("Source", source, SOURCES.map(|(name, _)| name).into()),
@@ -167,7 +170,7 @@ impl View for BackfillForm {
             Typed::Tab | Typed::Down => self.row = (self.row + 1) % rows,
             Typed::BackTab | Typed::Up => self.row = (self.row + rows - 1) % rows,
             // An age counts back from the real time, which a frozen screen does not show.
-            Typed::Submit => match self.request(cx.config, crate::pipeline::now()) {
+            Typed::Submit => match self.request(cx.config, now()) {
                 Ok(request) => cx.push(PlanDialog::new(PlanRequest::Backfill(request), cx)),
                 Err((row, why)) => (self.row, self.error) = (row, Some(why.into())),
             },

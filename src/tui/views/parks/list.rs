@@ -4,9 +4,9 @@ use super::browser::{Browser, IndexAnswer, heading};
 use crate::parks::{
     GroupBy, GroupKey, ParkRow, ParkRows, ParkState, Pick, Reach, RowSort, Search, Selection, Unsettled,
 };
+use crate::pipeline::PipelineId;
 use crate::record::Position;
 use crate::runtime::Task;
-use crate::tail::Topic;
 use crate::tui::prelude::*;
 use crate::tui::views::RecordView;
 
@@ -16,7 +16,7 @@ const SORTS: [RowSort; 7] = {
 };
 
 impl IndexAnswer for ParkRows {
-    type Key = (usize, Position);
+    type Key = (PipelineId, Position);
     type Order = (RowSort, bool);
 
     fn ask(cx: &Cx, selection: Selection, order: Self::Order, most: usize) -> Task<(Self, Selection)> {
@@ -92,7 +92,7 @@ impl ParkList {
     }
 }
 
-fn key(row: &ParkRow) -> (usize, Position) {
+fn key(row: &ParkRow) -> (PipelineId, Position) {
     (row.pipeline, row.position)
 }
 
@@ -128,7 +128,7 @@ impl View for ParkList {
 
     fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
         let area = self.browser.bar.draw(area, buf, scene.theme);
-        let title = format!("{} › {}", scene.config.pipelines[self.group.pipeline].name, clean(&self.group.label));
+        let title = format!("{} › {}", scene.pipelines.get(self.group.pipeline).name, clean(&self.group.label));
         let inner = self.browser.frame(area, buf, scene, title);
         self.draw_rows(inner, buf, scene);
     }
@@ -141,7 +141,7 @@ impl View for ParkList {
         let (sort, reversed) = self.browser.order;
         match (action, self.browser.table.selected()) {
             (Action::Open, Some(&(pipeline, position))) => {
-                cx.push(RecordView::new(Topic::dead_letters_of(&cx.config.pipelines[pipeline]), position));
+                cx.push(RecordView::new(cx.pipelines.get(pipeline).dlq(), position));
             }
             (Action::Sort, _) => {
                 let next = SORTS.iter().cycle().skip_while(|own| **own != sort).nth(1);

@@ -15,11 +15,11 @@ use regex::bytes::{Regex, RegexBuilder};
 use self::body::BodyMode;
 use self::document::{Document, DocumentRow, EntryKind};
 use super::replays;
+use crate::kafka::Topic;
 use crate::parks::Selection;
 use crate::record::{Position, Record};
 use crate::replay::EventHistory;
 use crate::runtime::Task;
-use crate::tail::Topic;
 use crate::tui::prelude::*;
 
 enum RecordLoad {
@@ -49,7 +49,8 @@ impl RecordView {
 
     fn build(&mut self, scene: &Scene) {
         let RecordLoad::Shown(record, history) = &self.stage else { return };
-        let pipeline = self.topic.pipeline(scene.config).map(|at| &*scene.config.pipelines[at]);
+        let pipeline = self.topic.pipeline(scene.config).map(|id| scene.pipelines.get(id));
+        let pipeline = pipeline.as_deref();
         (self.document, self.table) = (content::build(record, pipeline, history, self.mode), Table::default());
     }
 

@@ -2,10 +2,10 @@
 
 use super::figures;
 use crate::parks::Selection;
+use crate::pipeline::PipelineId;
 use crate::record::Position;
 use crate::replay::{RecordRow, RecordState, RunSummary};
 use crate::runtime::Task;
-use crate::tail::Topic;
 use crate::tui::prelude::*;
 use crate::tui::views::RecordView;
 
@@ -26,9 +26,9 @@ impl RecordsView {
     }
 
     /// The pipeline and the park of the record under the cursor.
-    fn park(&self, config: &Config) -> Option<(usize, Position)> {
+    fn park(&self, config: &Config) -> Option<(PipelineId, Position)> {
         let pipeline = config.pipelines.iter().position(|pipeline| pipeline.dlq_topic == self.run.dlq_topic)?;
-        Some((pipeline, self.rows.as_ref()?.get(self.table.index())?.park?))
+        Some((PipelineId(pipeline), self.rows.as_ref()?.get(self.table.index())?.park?))
     }
 }
 
@@ -95,7 +95,7 @@ impl View for RecordsView {
         match (action, self.park(cx.config)) {
             (Action::Copy, _) => self.table.selected().into_iter().for_each(|origin| cx.copy(clean(origin))),
             (Action::Open, Some((pipeline, park))) => {
-                cx.push(RecordView::new(Topic::dead_letters_of(&cx.config.pipelines[pipeline]), park));
+                cx.push(RecordView::new(cx.pipelines.get(pipeline).dlq(), park));
             }
             (Action::Replay | Action::Dismiss, Some((pipeline, park))) => {
                 super::act_on(action, Selection::at(pipeline, [park]), cx);

@@ -2,7 +2,6 @@
 
 use super::figures::{self, LABEL};
 use crate::app::ByteRate;
-use crate::pipeline::Route;
 use crate::replay::{Guard, Overruled, Replays, RunState, RunSummary};
 use crate::runtime::Task;
 use crate::tui::prelude::*;
@@ -146,10 +145,8 @@ fn confirm(run: &RunSummary, step: (&str, &str), cx: &mut Cx, write: impl FnOnce
         fact("Run", format!("{} {} by {}: {}", run.pipeline, run.kind, run.by, run.selection)),
     ];
     text.extend(run.why.clone().map(|why| fact(if run.state == RunState::Paused { "Paused" } else { "Ended" }, why)));
-    if let Some(Route::Staged { start_hook, stop_hook, .. }) =
-        cx.app.replays.pipeline_of(&run.id).map(|at| &cx.config.pipelines[at].route)
-    {
-        let hooks = [("Start", start_hook), ("Stop", stop_hook)].into_iter();
+    if let Some(pipeline) = cx.app.replays.pipeline_of(&run.id).map(|id| cx.pipelines.get(id)) {
+        let hooks = ["Start", "Stop"].into_iter().zip(pipeline.hooks());
         text.extend(hooks.filter_map(|(label, hook)| Some(fact(label, hook.as_ref()?.describe()))));
     }
     let (id, what) = (run.id.clone(), format!("{verb} {}", clean(&run.id)));

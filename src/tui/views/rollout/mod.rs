@@ -4,10 +4,10 @@ mod lists;
 mod shares;
 mod summary;
 
+use crate::kafka::Topic;
 use crate::rollout::share::WINDOW_MINUTES;
 use crate::rollout::wire::Culprit;
 use crate::rollout::{Rollout, events_pipeline};
-use crate::tail::Topic;
 use crate::tui::prelude::*;
 
 pub use summary::overview;

@@ -32,7 +32,7 @@ impl Replays {
             let (plan, ignores_flag) = replays.with_run(&id, |run| (run.plan.clone(), run.ended_by_guard.is_some()))?;
             let Some(Backfill { scope, .. }) = &plan.backfill else { return Ok(None) };
             let Some(number) = replays.find_pipeline(&plan) else { return Ok(None) };
-            let pipeline = &replays.context.config.pipelines[number];
+            let pipeline = &replays.context.pipelines.get(number);
             let topics = replays.topics(pipeline)?;
             let had_no_expanded_topic = plan.version > 1 && !plan.checked.has(topics.expanded);
             if ignores_flag || had_no_expanded_topic || replays.why_no_partial_pass(pipeline, job)?.is_some() {

@@ -15,12 +15,13 @@ use self::select::{BackfillSearch, read_copies};
 use super::ClickHouse;
 use super::clickhouse::WhichRows;
 use super::partial::PROBE;
+use super::records::StoredEvent;
 use crate::kafka::fetch;
-use crate::pipeline::{StoredEvent, now};
+use crate::pipeline::PipelineId;
 use crate::record::text::{self, plural};
 use crate::record::{Identity, Millis};
 use crate::replay::{Backfill, BackfillSource, Choices, Cursor, DoneWhen, Listed, Proposal, Reason, Replays, Scope};
-use crate::runtime::{Job, Priority, Task};
+use crate::runtime::{Job, Priority, Task, now};
 
 pub use cleanup::Cleanup;
 pub use pick::{CanaryChoice, Picked};
@@ -46,7 +47,7 @@ pub enum SourceChoice {
 
 #[derive(Clone, Debug)]
 pub struct BackfillRequest {
-    pub pipeline: usize,
+    pub pipeline: PipelineId,
     pub scope: Scope,
     pub partial: bool,
     pub source: SourceChoice,

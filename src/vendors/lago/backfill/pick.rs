@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use crate::pipeline::StoredEvent;
 use crate::record::{Identity, Millis, Position};
 use crate::replay::Reason;
+use crate::vendors::lago::records::StoredEvent;
 
 /// A backfill's selection, in the form that its source is read by.
 #[derive(Debug)]

@@ -7,22 +7,23 @@ use anyhow::{Result, ensure};
 
 use super::pick::{Exclusions, Picked, RawCopy};
 use crate::kafka::Span;
-use crate::pipeline::{ParkKey, Pipeline, StoredEvent};
+use crate::pipeline::{ParkKey, Pipeline, PipelineId};
 use crate::record::text::{self, plural};
 use crate::record::{Identity, Millis, RUN_HEADER};
 use crate::replay::{
     Backfill, BackfillSource, Candidate, Cursor, Listed, Omissions, Reason, RecordState, Replays, Scope, Standing,
-    Twins,
+    Twins, dlq_of,
 };
 use crate::runtime::Job;
 use crate::vendors::lago::clickhouse::{ClickHouse, WhichRows};
 use crate::vendors::lago::earlier_replays::Topics;
+use crate::vendors::lago::records::StoredEvent;
 
 /// What a search for a backfill's events goes by.
 #[derive(Clone, Copy)]
 pub struct BackfillSearch<'a> {
     /// The pipeline's place in the profile.
-    pub number: usize,
+    pub number: PipelineId,
     pub scope: &'a Scope,
     pub partial: bool,
     pub from_warehouse: bool,
@@ -56,7 +57,7 @@ impl Replays {
     /// What keeps events out, the parks of those that a full backfill may send, and how much of the ledger was read.
     pub fn sieve(&self, search: &BackfillSearch, job: &Job) -> Result<(Exclusions, HashMap<Identity, Listed>, i64)> {
         let BackfillSearch { number, scope, partial, from_warehouse, include, run } = *search;
-        let (pipeline, unlisted) = (&self.context.config.pipelines[number], self.await_parks(number, job)?);
+        let (pipeline, unlisted) = (&self.context.pipelines.get(number), self.await_parks(number, job)?);
         ensure!(
             unlisted == 0,
             "a backfill must know every park, and the index lacks {}; raise [parks] limit",
@@ -65,7 +66,13 @@ impl Replays {
         let (barred, takes_inexact) =
             (self.barred_by_standing(number, partial, run), include.contains(&Reason::Inexact));
         let mut sieve = Exclusions { partial, barred, takes_inexact, ..Exclusions::default() };
-        let owner = self.context.config.sharing_dlq(number).into_iter();
+        let owner = self
+            .context
+            .sharing_dlq(&self.context.pipelines.get(number))
+            .iter()
+            .map(|it| it.id)
+            .collect::<Vec<_>>()
+            .into_iter();
         let (mut parked, needs_replay, mut seen): (_, Arc<str>, _) =
             (HashMap::new(), "they have a waiting park, and need the full replay".into(), i64::MAX);
         for (candidates, read_to) in owner.map(|at| self.candidates(at, |it| it.readable, &mut Omissions::default())) {
@@ -103,12 +110,12 @@ impl Replays {
     /// What was barred when the plan was made stays barred, however its park has fared since.
     fn barred_by_standing(
         &self,
-        number: usize,
+        number: PipelineId,
         partial: bool,
         own: Option<usize>,
     ) -> HashMap<Identity, (Reason, Arc<str>)> {
-        let pipeline = &self.context.config.pipelines[number];
-        let (dlq, twins) = (self.context.dlq(pipeline), Twins::of(pipeline));
+        let pipeline = &self.context.pipelines.get(number);
+        let (dlq, twins) = (dlq_of(&self.context, pipeline), Twins::of(pipeline));
         let [held, dismissed]: [Arc<str>; 2] =
             ["an unfinished run has their parks", "their parks were dismissed"].map(Arc::from);
         self.ledger.last_known(|ledger| {
@@ -125,7 +132,14 @@ impl Replays {
                 _ => None,
             };
             self.parks.read(|index| {
-                let shelves = self.context.config.sharing_dlq(number).into_iter().map(|at| &index.shelves[at]);
+                let shelves = self
+                    .context
+                    .sharing_dlq(&self.context.pipelines.get(number))
+                    .iter()
+                    .map(|it| it.id)
+                    .collect::<Vec<_>>()
+                    .into_iter()
+                    .map(|at| &index.shelves[at.0]);
                 shelves.flat_map(|shelf| shelf.entries().map(|entry| shelf.key(entry))).filter_map(bar).collect()
             })
         })
@@ -159,12 +173,12 @@ impl Replays {
     }
 
     /// The selection of a run that was planned earlier, less what has since become wrong to send.
-    pub fn pick_again(&self, number: usize, id: &str, backfill: &Backfill, job: &Job) -> Result<Picked> {
+    pub fn pick_again(&self, number: PipelineId, id: &str, backfill: &Backfill, job: &Job) -> Result<Picked> {
         let mut picked = self.search_again(number, id, backfill, job)?;
         let (cursor, allowed) = self
             .with_run(id, |run| (run.cursor.clone(), run.counts.of(&[RecordState::Planned, RecordState::InFlight])))?;
         let mut left = 0;
-        match (&mut picked, &backfill.source, self.warehouse(&self.context.config.pipelines[number])?) {
+        match (&mut picked, &backfill.source, self.warehouse(&self.context.pipelines.get(number))?) {
             (Picked::Kafka(positions), ..) => {
                 left = positions.iter().filter(|at| backfill.turn_of(&Cursor::past(**at)) > cursor).count() as u64
             }
@@ -185,7 +199,7 @@ impl Replays {
         Ok(picked)
     }
 
-    fn search_again(&self, number: usize, id: &str, backfill: &Backfill, job: &Job) -> Result<Picked> {
+    fn search_again(&self, number: PipelineId, id: &str, backfill: &Backfill, job: &Job) -> Result<Picked> {
         let place = self.ledger.last_known(|ledger| ledger.runs().iter().position(|run| run.id == id));
         let plan = self.with_run(id, |run| run.plan.clone())?;
         let include: Vec<_> =
@@ -197,7 +211,8 @@ impl Replays {
         let BackfillSource::Kafka { starts, ends, id: topic_id } = &backfill.source else {
             return Ok(Picked::Clickhouse(Box::new(sieve)));
         };
-        let topics = self.topics(&self.context.config.pipelines[number])?;
+        let pipeline = self.context.pipelines.get(number);
+        let topics = self.topics(&pipeline)?;
         let present = topics.cluster.topic_id(topics.raw)?;
         ensure!(
             topic_id.is_none() || present == *topic_id,

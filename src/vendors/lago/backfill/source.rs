@@ -5,11 +5,12 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result, bail};
 
 use super::pick::{Exclusions, Picked};
-use crate::pipeline::{StoredEvent, now};
 use crate::record::{Identity, Millis, Outgoing, Position, Record};
 use crate::replay::{Backfill, BackfillSource, Cursor, EXPIRED, Feed, Item, PAGE};
-use crate::runtime::Job;
+use crate::runtime::{Job, now};
 use crate::vendors::lago::clickhouse::{ClickHouse, WhichRows};
+use crate::vendors::lago::events;
+use crate::vendors::lago::records::StoredEvent;
 
 const NO_METADATA: &str = "its source_metadata is no object";
 
@@ -68,7 +69,7 @@ impl Feed {
     fn read_raw(&mut self, wanted: &[Position], partial: bool, job: &Job) -> Result<Vec<Item>> {
         let pipeline = self.pipeline.clone();
         let (format, raw) =
-            pipeline.format.events().zip(pipeline.topic.as_deref()).context("the pipeline has no raw events")?;
+            events(&pipeline).zip(pipeline.topic.as_deref()).context("the pipeline has no raw events")?;
         let found = self.fetch(raw, wanted, PAGE.1, job, |_, record| {
             let edited = format.backfill(record.body(), partial).ok_or(NO_METADATA);
             let copy = |value| (0, Outgoing { value: Some(value), ..Outgoing::copy_of(record) });
@@ -115,7 +116,7 @@ impl Feed {
     /// The events of `page` that go. What a raw row lacks comes from the event's enriched row, or from its park.
     fn rebuild(&mut self, store: &Store, page: &[StoredEvent], rows: WhichRows, job: &Job) -> Result<Vec<Item>> {
         let (pipeline, partial) = (self.pipeline.clone(), store.backfill.partial);
-        let format = pipeline.format.events().context("the pipeline has no raw events")?;
+        let format = events(&pipeline).context("the pipeline has no raw events")?;
         let going: Vec<_> =
             page.iter().filter_map(|event| Some((event, store.sieve.judge_stored(event).ok()?))).collect();
         let mut enriched = match partial && !going.is_empty() {

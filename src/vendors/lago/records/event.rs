@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
+use super::model::{EventFormat, LagoEvent, StoredEvent};
 use super::{LagoFormat, edit, stored, time};
-use crate::pipeline::{EventFormat, LagoEvent, StoredEvent};
 use crate::record::skim::{self, Raw};
 use crate::record::{Identity, Millis, Outgoing};
 

@@ -2,14 +2,17 @@
 
 mod edit;
 mod event;
+mod model;
 mod stored;
 #[cfg(test)]
 mod tests;
 mod time;
 
-use crate::pipeline::{EventFormat, Format, Hazard, HazardKind, Park, Undecodable};
+use crate::pipeline::{Format, Hazard, HazardKind, Park, Undecodable};
 use crate::record::skim::{self, Raw};
-use crate::record::{Outgoing, Record, text};
+use crate::record::{Identity, Outgoing, Record, text};
+
+pub use model::{EventFormat, LagoEvent, StoredEvent, events};
 
 #[derive(Debug)]
 pub struct LagoFormat;
@@ -138,8 +141,8 @@ impl Format for LagoFormat {
          expression had run gets the `source` http_ruby, so that the expression does not run on its own result"
     }
 
-    fn events(&self) -> Option<&dyn EventFormat> {
-        Some(self)
+    fn event_of(&self, input: &Record) -> Option<(Identity, bool)> {
+        self.event(input.body()).map(|event| (event.identity, event.partial))
     }
 
     fn parks_again_as_itself(&self) -> bool {

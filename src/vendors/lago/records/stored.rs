@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
+use super::model::StoredEvent;
 use super::{edit, time};
-use crate::pipeline::StoredEvent;
 use crate::record::Millis;
 
 #[derive(Serialize)]

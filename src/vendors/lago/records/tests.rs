@@ -94,7 +94,7 @@ fn the_time_of_ingestion_is_read_in_the_apis_form_and_in_a_connectors() {
 fn a_rebuilt_event_gets_exactly_its_stored_time() {
     let mut rng = fastrand::Rng::with_seed(1);
     for time in (0..20_000).map(|_| rng.i64(-2_200_000_000_000..9_000_000_000_000)) {
-        let stored = crate::pipeline::StoredEvent { time, ..Default::default() };
+        let stored = StoredEvent { time, ..Default::default() };
         assert_eq!(LagoFormat.event(&LagoFormat.rebuild(&stored, true, 0).value.unwrap()).unwrap().time, Some(time));
     }
 }

@@ -12,9 +12,9 @@ use url::Url;
 use super::Definitions;
 use super::settings::LoopSettings;
 use crate::http::{self, Access, Http, HttpError};
-use crate::pipeline::{Context, now};
+use crate::pipeline::Context;
 use crate::record::{Millis, text};
-use crate::runtime::{SourceId, SourceKind, read_text};
+use crate::runtime::{SourceId, SourceKind, now, read_text};
 use crate::vendors::posthog::flows::Page;
 
 const PAGE_ROWS: usize = 500;

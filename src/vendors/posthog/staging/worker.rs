@@ -7,13 +7,14 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use crate::kafka::{Cluster, Offsets, Span, scan};
-use crate::pipeline::{HazardKind, Hook, Pipeline, Recipient, Route, now};
+use crate::pipeline::{HazardKind, Pipeline, Recipient, Route};
 use crate::record::text::plural;
 use crate::record::{Millis, ORIGIN_HEADER, Position, RUN_HEADER};
 use crate::replay::{
     Candidate, DoneWhen, HookKind, Plan, Proposal, Reason, RecordState, Replays, RunRecords, RunState, raise,
 };
-use crate::runtime::{Job, Priority};
+use crate::runtime::hook::Hook;
+use crate::runtime::{Job, Priority, now};
 
 /// How many unconsumed records of a partition are searched for one that is known to crash the worker.
 const SEARCHED: i64 = 2000;
