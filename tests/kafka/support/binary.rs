@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use tempfile::{NamedTempFile, TempDir};
 
-use super::{Terminal, poll};
+use super::panics::assert_no_panic;
+use super::{Countdown, Terminal, poll};
 
 /// The options and environment that every run of a test starts with.
 #[derive(Clone)]
@@ -91,9 +92,15 @@ impl Parkwatch {
     pub fn terminal(&self, args: &[&str], columns: u16, rows: u16) -> Terminal {
         Terminal::start(&self.command(args), columns, rows, self.home.clone())
     }
+
+    /// Starts a `check`, and waits until its window has begun.
+    #[track_caller]
+    pub fn countdown(&self, args: &[&str]) -> Countdown {
+        Countdown::start(&self.command(args), self.home.clone())
+    }
 }
 
-/// Killed when dropped.
+/// Killed when dropped, which fails the test if it had panicked.
 pub struct Running {
     child: Child,
     stdout: NamedTempFile,
@@ -141,7 +148,7 @@ impl Running {
 impl Drop for Running {
     fn drop(&mut self) {
         self.signal(libc::SIGKILL);
-        self.child.wait().unwrap();
+        assert_no_panic(self.child.wait().unwrap().code(), &self.stderr());
     }
 }
 

@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use portable_pty::{Child, CommandBuilder, ExitStatus, MasterPty, PtySize};
 use tempfile::TempDir;
 
+use super::panics::assert_no_panic;
 use super::poll;
 
 pub mod keys {
@@ -27,11 +28,12 @@ struct Output {
     bytes: Vec<u8>,
 }
 
-/// The program is killed when this is dropped.
+/// The program is killed when this is dropped, which fails the test if it had panicked.
 pub struct Terminal {
     child: Box<dyn Child + Send + Sync>,
     line: Option<Line>,
     output: Arc<Mutex<Output>>,
+    may_panic: bool,
     _home: Arc<TempDir>,
 }
 
@@ -62,7 +64,12 @@ impl Terminal {
         let child = pair.slave.spawn_command(builder).unwrap();
         let parser = vt100::Parser::new(cells(rows), cells(columns), 0);
         let output = Arc::new(Mutex::new(Output { parser, bytes: Vec::new() }));
-        Self { child, line: Some(Line::open(pair.master, output.clone())), output, _home: home }
+        Self { child, line: Some(Line::open(pair.master, output.clone())), output, may_panic: false, _home: home }
+    }
+
+    /// For a program that panics on purpose.
+    pub fn allow_panic(&mut self) {
+        self.may_panic = true;
     }
 
     pub fn press(&mut self, keys: &str) -> &mut Self {
@@ -88,6 +95,11 @@ impl Terminal {
         self.output.lock().bytes.clone()
     }
 
+    /// The same as text, with its escape sequences.
+    pub fn output(&self) -> String {
+        String::from_utf8_lossy(&self.output.lock().bytes).into_owned()
+    }
+
     /// Whether the terminal is in line mode with echo, as a shell leaves it.
     pub fn is_cooked(&self) -> bool {
         let flags = self.line.as_ref().unwrap().master.get_termios().unwrap().local_flags.bits();
@@ -102,9 +114,24 @@ impl Terminal {
 
     #[track_caller]
     pub fn until(&mut self, what: &str, holds: impl Fn(&str) -> bool) -> &mut Self {
-        let seen = poll(|| holds(&self.text()).then_some(()));
-        assert!(seen.is_some(), "gave up waiting for {what:?} on this screen:\n{}", self.text());
+        self.read(what, |screen| holds(screen).then_some(()));
         self
+    }
+
+    /// The first value that `find` gives for the screen.
+    #[track_caller]
+    pub fn read<T>(&mut self, what: &str, find: impl Fn(&str) -> Option<T>) -> T {
+        let Some(found) = poll(|| find(&self.text())) else {
+            panic!("gave up waiting for {what:?} on this screen:\n{}", self.text());
+        };
+        found
+    }
+
+    /// Waits until the dashboard says that it has been frozen for at least this many seconds, and gives its count.
+    #[track_caller]
+    pub fn frozen_for(&mut self, seconds: usize) -> usize {
+        let count = |screen: &str| screen.split_once("FROZEN ")?.1.split_once('s')?.0.parse().ok();
+        self.read("the freeze to last", |screen| count(screen).filter(|&count| count >= seconds))
     }
 
     pub fn pid(&self) -> u32 {
@@ -130,12 +157,23 @@ impl Terminal {
         self.line.iter_mut().for_each(Line::drain);
         status
     }
+
+    /// Waits for the program's end. `None` if a signal ended it, for which `ExitStatus` gives the code 1.
+    #[track_caller]
+    pub fn exit_code(&mut self) -> Option<i32> {
+        let status = self.wait();
+        status.signal().is_none().then_some(status.exit_code() as i32)
+    }
 }
 
 impl Drop for Terminal {
     fn drop(&mut self) {
         self.signal(libc::SIGKILL);
-        self.child.wait().unwrap();
+        let code = self.child.wait().unwrap().exit_code() as i32;
+        self.line.iter_mut().for_each(Line::drain);
+        if !self.may_panic {
+            assert_no_panic(Some(code), &self.output());
+        }
     }
 }
 
