@@ -40,15 +40,20 @@ fn watching_changes_no_offset_group_or_topic_whatever_the_properties_say() {
     }
 
     let mut terminal = parkwatch.terminal(&[], 120, 40);
-    terminal.sees("1 waiting").press("3").sees("build_enriched_event").press("6").sees("Tail");
+    // The tabs' names and the park's reason are on the Overview too, so each wait is for what only that view reads.
+    terminal.sees("1 waiting").press("3").sees("api_calls").press("6").sees("following").sees(" 0:0 ");
     parkwatch.run(&["parks"]).exits(0).warns("ignoring allow.auto.create.topics");
     assert_eq!(parkwatch.json(&["rollout", "--from", "start"])["wire"]["records"], 3);
     parkwatch.run(&["tail", &posthog.events, "--from", "start"]).exits(0).prints("$pageview");
-    for command in
-        ["status --for 1s", "loops --for 1s", "doctor", "replay list", "--preset lago replay start --dry-run"]
-    {
-        let outcome = parkwatch.run(&command.split(' ').collect::<Vec<_>>());
-        assert_ne!(outcome.code, Some(2), "{command} did not run: {outcome:?}");
+    // Two of them exit 1 because the ledger is missing.
+    for (command, code) in [
+        ("status --for 1s", 0),
+        ("loops --for 1s", 0),
+        ("doctor", 1),
+        ("replay list", 0),
+        ("--preset lago replay start --dry-run", 1),
+    ] {
+        parkwatch.run(&command.split(' ').collect::<Vec<_>>()).exits(code);
     }
     assert!(terminal.press("q").wait().success());
 

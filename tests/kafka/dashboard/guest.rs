@@ -1,11 +1,12 @@
 //! The dashboard as a guest in a terminal: signals, hang-ups, pastes, sizes, colours and keys.
 
 use std::process::Command;
-use std::time::Duration;
 
 use crate::support::*;
 
 const RESTORED: &str = "\x1b[?2004l\x1b[?7h\x1b[?1049l\x1b[?25h";
+const ALTERNATE_SCREEN: &str = "\x1b[?1049h";
+const CLEAR: &str = "\x1b[2J";
 
 /// A profile whose broker is down. `top` goes before its tables.
 fn offline(top: &str) -> Parkwatch {
@@ -20,21 +21,28 @@ fn open(parkwatch: &Parkwatch, args: &[&str]) -> Terminal {
     terminal
 }
 
-fn output(terminal: &Terminal) -> String {
-    String::from_utf8_lossy(&terminal.bytes()).into_owned()
+/// Does something, and waits until the program has written each of `parts` after it, in that order.
+#[track_caller]
+fn writes_after(terminal: &mut Terminal, act: impl FnOnce(&mut Terminal), parts: &[&str]) {
+    let before = terminal.bytes().len();
+    act(terminal);
+    wait_until(&format!("{parts:?}"), || {
+        let written = String::from_utf8_lossy(&terminal.bytes()[before..]).into_owned();
+        parts.iter().try_fold(written.as_str(), |rest, part| Some(rest.split_once(part)?.1)).is_some()
+    });
 }
 
 #[track_caller]
 fn assert_sane(terminal: &Terminal) {
     assert!(terminal.is_cooked());
-    assert!(output(terminal).contains(RESTORED));
+    assert!(terminal.output().contains(RESTORED));
     assert!(!terminal.screen().alternate_screen() && !terminal.screen().hide_cursor());
 }
 
 /// The parameters of every colour and effect that was written, such as `38;5;111`.
 fn styles(terminal: &Terminal) -> Vec<String> {
     let pattern = regex::Regex::new("\x1b\\[([0-9;]*)m").unwrap();
-    pattern.captures_iter(&output(terminal)).map(|found| found[1].to_owned()).collect()
+    pattern.captures_iter(&terminal.output()).map(|found| found[1].to_owned()).collect()
 }
 
 /// Runs a shell script in a terminal, with the command that starts the dashboard as its arguments.
@@ -100,11 +108,10 @@ fn ctrl_z_hands_the_shell_a_sane_terminal_and_fg_takes_it_back() {
 
 #[test]
 fn ctrl_z_does_not_strand_a_session_that_has_no_shell() {
-    open(&offline(""), &[])
-        .press("\x1a")
-        .until("a new frame", |screen| screen.contains("q quit"))
-        .press("?")
-        .sees("Moving");
+    let mut terminal = open(&offline(""), &[]);
+    writes_after(&mut terminal, |terminal| _ = terminal.press("\x1a"), &[RESTORED, ALTERNATE_SCREEN, CLEAR, "quit"]);
+    assert!(!terminal.is_cooked());
+    terminal.press("?").sees("Moving");
 }
 
 /// The test runs itself again in a terminal, since nothing makes the real binary panic.
@@ -121,6 +128,7 @@ fn a_panic_on_any_thread_restores_the_terminal_and_ends_the_process() {
     let mut child = Command::new(std::env::current_exe().unwrap());
     child.args(["--nocapture", "guest::a_panic_on_any_thread"]).env(CHILD, "1");
     let mut terminal = Terminal::start(&child, 80, 24, tempfile::tempdir().unwrap().into());
+    terminal.allow_panic();
     assert_eq!(terminal.wait().exit_code(), 101);
     assert_sane(&terminal);
     terminal.sees("a worker broke");
@@ -143,11 +151,11 @@ fn any_window_works_or_says_that_it_is_too_small() {
         terminal.resize(30, 5);
         terminal.sees("needs 40x12");
         terminal.resize(columns, rows);
-        terminal.sees("prod-us  read-only").press("2\r3\r4\r5\r6\r");
-        terminal.press("\x1b").until("no dialog", |screen| !screen.contains("esc cancel"));
+        terminal.sees("prod-us  read-only").press("2\r3\r4\r5\r6\r").sees("╭ Tail");
+        terminal.press(keys::ESC).until("Esc to leave the tail", |screen| !screen.contains("╭ Tail"));
         terminal.press("11HHLL?").sees("╭ Keys").press("?").until("no help", |screen| !screen.contains("╭ Keys"));
     }
-    terminal.resize(1, 1);
+    writes_after(&mut terminal, |terminal| terminal.resize(1, 1), &[CLEAR]);
     assert!(terminal.press("q").wait().success());
 }
 
@@ -222,7 +230,8 @@ fn freezing_stops_the_clock() {
     let mut terminal = open(&offline(""), &[]);
     let clock = |screen: &str| regex::Regex::new(r"\d\d:\d\d:\d\dZ").unwrap().find(screen).unwrap().as_str().to_owned();
     let frozen_at = clock(&terminal.press("f").sees("FROZEN").text());
-    assert_eq!(clock(&terminal.sees("FROZEN 2s").text()), frozen_at);
+    terminal.frozen_for(2);
+    assert_eq!(clock(&terminal.text()), frozen_at);
     terminal.press("f").until("the clock to run", |screen| clock(screen) != frozen_at);
 }
 
@@ -235,21 +244,22 @@ fn logs_go_to_a_view_and_a_file_and_never_over_the_screen() {
     assert!(std::fs::read_to_string(parkwatch.home().join("dashboard.log")).unwrap().contains(&address));
     assert!(!terminal.bytes().contains(&b'\n'), "frames hold no line feed, so this came from elsewhere");
     terminal.press("c").sees("Copied");
-    assert!(output(&terminal).contains("\x1b]52;c;"));
+    assert!(terminal.output().contains("\x1b]52;c;"));
 }
 
 #[test]
 fn a_still_screen_writes_nothing_but_its_clock() {
     let mut terminal = open(&offline(""), &[]);
-    let before = terminal.press("f").sees("FROZEN 1s").bytes().len();
-    std::thread::sleep(Duration::from_secs(2));
-    assert!(terminal.bytes().len() - before < 200);
+    let from = terminal.press("f").frozen_for(1);
+    let before = terminal.bytes().len();
+    let seconds = terminal.frozen_for(from + 2) - from;
+    assert!(terminal.bytes().len() - before < 100 * seconds);
 }
 
 #[test]
 fn panels_that_no_pipeline_needs_give_way() {
     let lago = open(&Parkwatch::new(), &["-b", rig().var("CLOSED_ADDRESS"), "--preset", "lago"]).text();
-    assert!(lago.contains("Parks") && lago.contains("╭ Replays") && lago.contains("╭ Consumers"), "{lago}");
+    assert!(lago.contains("╭ ▸ Parks") && lago.contains("╭ Replays") && lago.contains("╭ Consumers"), "{lago}");
     assert!(!lago.contains("╭ Team id source") && !lago.contains("╭ Loops"), "{lago}");
     open(&offline(""), &[]).sees("╭ Team id source").sees("╭ Loops");
 }

@@ -43,26 +43,32 @@ impl Consumer {
         Parkwatch::with_profile(&(self.pipeline.profile("unused") + &metrics_table(&*self.pods) + more))
     }
 
-    /// One lap of a loop of two workflows.
-    fn lap(&self) {
-        let changes =
-            [("a", "x"), ("b", "y")].map(|(flow, tag)| tag_change(7, "acme", tag, true, Some(flow), now_ms()));
-        kafka().produce(&self.pipeline.events, changes);
+    /// Laps of a loop of two workflows, a millisecond apart however slowly they are sent.
+    fn laps(&self, count: i64) {
+        let start = now_ms();
+        let lap =
+            |lap| [("a", "x"), ("b", "y")].map(|(flow, tag)| tag_change(7, "acme", tag, true, Some(flow), start + lap));
+        kafka().produce(&self.pipeline.events, (0..count).flat_map(lap));
     }
 
-    /// Runs `check`, and does something once its window has begun.
+    /// Waits for a scrape of this pod that began after the call.
+    fn await_scrape(&self, pod: usize) {
+        let before = self.pods[pod].process().scrapes;
+        wait_until("a scrape", || self.pods[pod].process().scrapes >= before + 2);
+    }
+
+    /// Waits for a whole round of `traffic` that began after the call, with its commit.
+    fn await_traffic(&self) {
+        let before = self.pods[0].process().header;
+        wait_until("traffic", || self.pods[0].process().header >= before + 3);
+    }
+
+    /// Runs `check`, and does something that begins and ends within its window.
+    #[track_caller]
     fn check_while(&self, gates: &str, happen: impl FnOnce()) -> Outcome {
-        let before = self.pods[0].process().scrapes;
         let args: Vec<_> = ["check", "--for", "8s"].into_iter().chain(gates.split(' ')).collect();
-        let running = self.scraping(3).spawn(&args);
-        wait_until("the watch", || self.pods[0].process().scrapes >= before + 7);
-        happen();
-        running.wait()
+        self.scraping(3).countdown(&args).ends_after(happen)
     }
-}
-
-fn verdict(parkwatch: &Parkwatch) -> Outcome {
-    parkwatch.run(&["check", "--for", "10s", "--fallback-can-go"])
 }
 
 fn results(outcome: &Outcome) -> Value {
@@ -87,7 +93,7 @@ fn without_a_time_of_its_own_a_verdict_needs_the_profiles_window() {
     let check = consumer.with_settings("window = '16s'").run(&["check", "--fallback-can-go", "--json"]);
     assert!(check.exits(0).json()["window_seconds"].as_i64() >= Some(16));
     for glance in glances {
-        glance.wait().prints("the fallback cannot be judged").prints("of the 15m needed");
+        glance.wait().exits(0).prints("the fallback cannot be judged").prints("of the 15m needed");
     }
     consumer.scraping(3).run(&["check", "--fallback-can-go", "--wait", "5m"]).exits(2).warns("at least the 15m");
 }
@@ -96,8 +102,8 @@ fn without_a_time_of_its_own_a_verdict_needs_the_profiles_window() {
 fn a_body_after_the_first_ten_seconds_keeps_the_fallback_and_ends_the_watch() {
     let consumer = Consumer::new();
     let _traffic = consumer.traffic();
-    let mut check = consumer.scraping(3).spawn(&["check", "--fallback-can-go"]);
-    wait_until("14 seconds of scrapes", || consumer.pods[0].process().scrapes > 28 || !check.is_running());
+    let mut check = consumer.scraping(3).countdown(&["check", "--fallback-can-go"]);
+    check.has_watched(14);
     consumer.pods[1].process().body += 1;
     check.wait().exits(1).prints("still needed").warns("need 15m to pass");
 }
@@ -107,15 +113,11 @@ fn without_a_time_of_its_own_the_gate_on_loops_waits_for_a_slow_one() {
     let (quiet, looping) = (Consumer::new(), Consumer::new());
     let _traffic = [quiet.traffic(), looping.traffic()];
     let clear = quiet.with_settings("[loops]\nwindow = '10s'").spawn(&["check", "--no-loops", "--json"]);
-    let mut check = looping.scraping(3).spawn(&["check", "--no-loops"]);
-    let mut last_lap = 0;
-    wait_until("the gate's answer", || {
-        if now_ms() - last_lap > 6000 {
-            looping.lap();
-            last_lap = now_ms();
-        }
-        !check.is_running()
-    });
+    let mut check = looping.scraping(3).countdown(&["check", "--no-loops"]);
+    for seconds in [0, 6, 12] {
+        check.has_watched(seconds);
+        looping.laps(1);
+    }
     check.wait().exits(1).prints("1 loop: team 7");
     assert!(clear.wait().exits(0).json()["window_seconds"].as_i64() >= Some(15));
 }
@@ -124,19 +126,20 @@ fn without_a_time_of_its_own_the_gate_on_loops_waits_for_a_slow_one() {
 fn a_loop_that_ended_within_the_window_fails_its_gate() {
     let consumer = Consumer::new();
     let parkwatch = consumer.with_settings("[loops]\nwindow = '2s'");
-    let check = parkwatch.spawn(&["check", "--for", "10s", "--no-loops", "--min-share", "0"]);
-    wait_until("the watch", || consumer.pods[0].process().scrapes >= 7);
-    (0..4).for_each(|_| consumer.lap());
-    check.wait().exits(1).prints("1 loop: team 7");
+    let check = parkwatch.countdown(&["check", "--for", "10s", "--no-loops"]);
+    check.ends_after(|| consumer.laps(4)).exits(1).prints("1 loop: team 7");
 }
 
 #[test]
 fn a_sample_or_an_unreadable_tag_event_does_not_rule_out_loops() {
     let (busy, odd) = (Consumer::new(), Consumer::new());
-    let outcome = odd.check_while("--no-loops --min-share 0 --json", || {
+    let outcome = odd.check_while("--no-loops --json", || {
         kafka().produce(&odd.pipeline.events, [event(7, "$account_tag_added")]);
     });
-    assert_eq!(results(&outcome.prints("1 tag event could not be read"))[1], json!(["no-loops", "no_data", null]));
+    assert_eq!(
+        results(&outcome.exits(1).prints("1 tag event could not be read"))[0],
+        json!(["no-loops", "no_data", null])
+    );
 
     let events = busy.pipeline.events.clone();
     let _flood = Ticker::start(move || drop(kafka().produce(&events, (0..100).map(|_| event(7, "e")))));
@@ -149,17 +152,25 @@ fn a_source_that_first_answers_late_has_not_seen_the_window() {
     let consumer = Consumer::new();
     let _traffic = consumer.traffic();
     consumer.pods[2].process().fault = Fault::HangsUp;
-    let outcome = consumer.check_while("--min-share 100%", || consumer.pods[2].process().fault = Fault::None);
+    let outcome = consumer.check_while("--min-share 100%", || {
+        consumer.pods[2].process().fault = Fault::None;
+        consumer.await_scrape(2);
+    });
     outcome.exits(1).prints("NO DATA").prints("a pod was first read");
 
     let late = Pipeline { events: unique("late"), ..consumer.pipeline.clone() };
     // The dead-letter topic answers from the start, so the watch does not give up as cut off.
     let gates = ["check", "--for", "12s", "--no-mismatch", "--max-new-parks", "0", "--no-loops", "--json"];
-    let (check, started) = (Parkwatch::with_profile(&late.profile("unused")).spawn(&gates), now_ms());
-    wait_until("a third of the window", || now_ms() - started > 4000);
-    kafka().create_topic(&late.events, 1);
-    let _traffic = Ticker::start(move || drop(kafka().produce(&late.events, [event(7, "e")])));
-    let outcome = check.wait().exits(1).prints("the topic was first read");
+    let mut check = Parkwatch::with_profile(&late.profile("unused")).countdown(&gates);
+    check.has_watched(1);
+    let mut _traffic = None;
+    let outcome = check.ends_after(|| {
+        kafka().create_topic(&late.events, 1);
+        let send = move || drop(kafka().produce(&late.events, [event(7, "e")]));
+        send();
+        _traffic = Some(Ticker::start(send));
+    });
+    let outcome = outcome.exits(1).prints("the topic was first read");
     assert_eq!(
         results(&outcome),
         json!([["no-mismatch", "no_data", 0.0], ["max-new-parks", "pass", 0.0], ["no-loops", "no_data", null]])
@@ -172,7 +183,7 @@ fn a_gate_on_the_topic_does_not_pass_for_a_second_pipeline_that_it_never_read() 
     let _traffic = first.traffic();
     let parkwatch = first.with_settings(&second.pipeline.table().replace("pipelines.posthog", "pipelines.second"));
     parkwatch.run(&["check", "--for", "2s", "--no-loops"]).exits(2).warns("--pipeline");
-    parkwatch.run(&["check", "--for", "2s", "--no-loops", "--pipeline", "posthog"]).exits(0);
+    parkwatch.run(&["check", "--for", "2s", "--wait", "60s", "--no-loops", "--pipeline", "posthog"]).exits(0);
     parkwatch.run(&["loops", "--for", "0s"]).exits(0).warns("Only the events of the pipeline posthog");
 }
 
@@ -180,7 +191,8 @@ fn a_gate_on_the_topic_does_not_pass_for_a_second_pipeline_that_it_never_read() 
 fn the_verdict_is_withheld_for_an_unseen_pod() {
     let consumer = Consumer::new();
     let _traffic = consumer.traffic();
-    verdict(&consumer.scraping(2)).exits(1).prints("NO DATA").prints("a pod is unseen");
+    let check = consumer.scraping(2).countdown(&["check", "--for", "10s", "--fallback-can-go"]);
+    check.ends_after(|| consumer.await_traffic()).exits(1).prints("NO DATA").prints("a pod is unseen");
 }
 
 #[test]
@@ -188,8 +200,7 @@ fn the_verdict_and_the_share_are_withheld_for_a_pod_on_old_code() {
     let consumer = Consumer::new();
     consumer.pods[2].process().old_code = true;
     let _traffic = consumer.traffic();
-    let outcome =
-        consumer.scraping(3).run(&["check", "--for", "3s", "--fallback-can-go", "--min-share", "50%", "--json"]);
+    let outcome = consumer.check_while("--fallback-can-go --min-share 50% --json", || consumer.await_traffic());
     assert_eq!(results(&outcome), json!([["min-share", "no_data", 1.0], ["fallback-can-go", "no_data", null]]));
     outcome.exits(1).prints(&format!("1 pod on old code: {}", consumer.pods[2].address));
 }
@@ -206,7 +217,11 @@ fn no_gate_about_messages_passes_for_an_idle_consumer() {
 fn a_single_body_message_keeps_the_fallback() {
     let consumer = Consumer::new();
     let _traffic = consumer.traffic();
-    let outcome = consumer.check_while("--fallback-can-go --min-share 100%", || consumer.pods[1].process().body += 1);
+    let outcome = consumer.check_while("--fallback-can-go --min-share 100%", || {
+        // An increase is spread over the time since the scrape before it, all of which must be in the window.
+        consumer.await_scrape(1);
+        consumer.pods[1].process().body += 1;
+    });
     let outcome = outcome.exits(1).prints("still needed: pods took 1 team id from the body");
     outcome.warns("failed: --min-share 1, --fallback-can-go");
 }
@@ -219,11 +234,9 @@ fn what_happens_on_the_topics_fails_its_gate() {
     kafka().produce(dlq, (0..20).map(park));
     let gates = "--no-mismatch --max-new-parks 2 --max-lag 5 --no-loops --fallback-can-go --json";
     let outcome = consumer.check_while(gates, || {
-        let lap = |lap: i64| {
-            [("a", "x"), ("b", "y")].map(|(flow, tag)| tag_change(7, "acme", tag, true, Some(flow), now_ms() + lap))
-        };
+        consumer.laps(4);
         let odd = [event(7, "e").set_header("team_id", "8"), event(7, "e").without_header("team_id")];
-        kafka().produce(events, (0..4).flat_map(lap).chain(odd));
+        kafka().produce(events, odd);
         kafka().produce(dlq, (20..23).map(park));
     });
     let expected = json!([
@@ -246,23 +259,22 @@ fn open_transaction(topic: &str, count: usize) -> BaseProducer {
     producer
 }
 
-/// Makes `check` scrape the pods, which tells when its window has begun.
-const NO_NEW_PARKS: &str = "--max-new-parks 0 --min-share 0 --json";
+const NO_NEW_PARKS: &str = "--max-new-parks 0 --json";
 
 #[test]
 fn only_committed_records_are_new_parks() {
     let consumer = Consumer::new();
-    // The first transaction on a broker is slow to begin.
+    // This park is from before the window.
     open_transaction(&consumer.pipeline.dlq, 1).commit_transaction(PATIENCE).unwrap();
     let outcome = consumer.check_while(NO_NEW_PARKS, || {
         open_transaction(&consumer.pipeline.dlq, 5).abort_transaction(PATIENCE).unwrap();
     });
-    assert_eq!(results(&outcome)[1], json!(["max-new-parks", "pass", 0.0]));
+    assert_eq!(results(&outcome.exits(0))[0], json!(["max-new-parks", "pass", 0.0]));
     let outcome = consumer.check_while(NO_NEW_PARKS, || {
         open_transaction(&consumer.pipeline.dlq, 5).abort_transaction(PATIENCE).unwrap();
         open_transaction(&consumer.pipeline.dlq, 2).commit_transaction(PATIENCE).unwrap();
     });
-    assert_eq!(results(&outcome)[1], json!(["max-new-parks", "fail", 2.0]));
+    assert_eq!(results(&outcome.exits(1))[0], json!(["max-new-parks", "fail", 2.0]));
 }
 
 #[test]
@@ -272,7 +284,7 @@ fn an_open_transaction_neither_passes_for_no_parks_nor_hides_those_before_it() {
     let park = || kafka().produce(dlq, [consumer.pipeline.park(event(7, "e"), 0, "filter", "boom")]);
     let older = open_transaction(dlq, 3);
     let outcome = consumer.check_while(NO_NEW_PARKS, || drop(park())).exits(1).prints("open transaction");
-    assert_eq!(results(&outcome)[1], json!(["max-new-parks", "no_data", null]));
+    assert_eq!(results(&outcome)[0], json!(["max-new-parks", "no_data", null]));
     older.abort_transaction(PATIENCE).unwrap();
 
     let mut newer = None;
@@ -280,7 +292,7 @@ fn an_open_transaction_neither_passes_for_no_parks_nor_hides_those_before_it() {
         park();
         newer = Some(open_transaction(dlq, 3));
     });
-    assert_eq!(results(&outcome.exits(1).prints("at least 1: 3 offsets"))[1], json!(["max-new-parks", "fail", null]));
+    assert_eq!(results(&outcome.exits(1).prints("at least 1: 3 offsets"))[0], json!(["max-new-parks", "fail", null]));
 }
 
 #[test]
@@ -289,9 +301,9 @@ fn waiting_ends_when_the_gates_pass_or_at_the_deadline() {
     let Pipeline { events, group, .. } = &consumer.pipeline;
     kafka().produce(events, (0..9).map(|_| event(7, "e")));
     let parkwatch = consumer.scraping(3);
-    let mut patient = parkwatch.spawn(&["check", "--for", "1s", "--wait", "1h", "--max-lag", "0"]);
+    let mut patient = parkwatch.countdown(&["check", "--for", "1s", "--wait", "1h", "--max-lag", "0"]);
     parkwatch.run(&["check", "--for", "1s", "--wait", "3s", "--max-lag", "0"]).exits(1).prints("9 on");
-    assert!(patient.is_running());
+    patient.terminal.sees("--max-lag 0: 9 on");
     kafka().commit_ends(group, events);
     patient.wait().exits(0).prints("pass");
 }

@@ -1,6 +1,6 @@
 use super::*;
 use crate::support::keys::{ENTER, ESC};
-use crate::support::{posthog, unique, utc, wait_until};
+use crate::support::{Terminal, posthog, unique, utc, wait_until};
 
 /// Thirty events a minute apart, over three partitions, whose `n` counts up.
 fn events() -> (posthog::Pipeline, Parkwatch, i64) {
@@ -51,15 +51,29 @@ fn tail_follows_new_partitions_and_a_topic_that_is_made_again() {
     assert_eq!(tail.stdout().lines().count(), 3);
 }
 
+/// Shows that a frozen view has a record in hand and keeps it off the screen: the record is missing from one frame,
+/// and a thaw for a single frame brings it. Until a thaw does, it may only be slow to arrive, so this tries again.
+fn assert_held_back(terminal: &mut Terminal, words: &str) {
+    let mut themes = ["dark", "light", "high-contrast", "colour-blind", "terminal"].into_iter().cycle();
+    wait_until("a thaw to bring the record", || {
+        terminal.frozen_for(2);
+        // The next theme's name shows that the frame was drawn after the keys.
+        let mut is_shown_after = |keys: &str| {
+            terminal.press(keys).press("T").sees(&format!("Theme: {}", themes.next().unwrap())).text().contains(words)
+        };
+        assert!(!is_shown_after(""), "a frozen screen showed a new record");
+        is_shown_after("ff")
+    });
+}
+
 #[test]
 fn the_view_follows_freezes_filters_and_jumps() {
     let (hog, parkwatch, start) = events();
     let mut terminal = parkwatch.terminal(&[], 200, 50);
     terminal.sees("Overview").press("6").sees("following").sees(r#"\"n\":29}"#).press("f").sees("FROZEN");
     kafka().produce(&hog.events, [posthog::event(9, "while-frozen")]);
-    std::thread::sleep(std::time::Duration::from_millis(1500));
-    assert!(!terminal.text().contains("while-frozen"));
-    terminal.press("f").sees("while-frozen");
+    assert_held_back(&mut terminal, "while-frozen");
+    terminal.press("f").until("the screen to run", |screen| !screen.contains("FROZEN")).sees("while-frozen");
     terminal.press("/.properties.n >= 28").press(ENTER).sees("matches 2 of 31 records").press(ESC).sees(r#"\"n\":3}"#);
     terminal.press("J").sees("Jump to").press(&utc(start + 20 * 60_000, "%Y-%m-%dT%H:%M:%SZ")).press(ENTER);
     terminal.until("the jump", |screen| {

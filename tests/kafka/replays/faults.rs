@@ -47,6 +47,7 @@ fn parks_that_expire_after_the_plan_are_reported_and_the_rest_go() {
     terminal.sees("[y/N]");
     kafka().expire(&site.lago.dlq, 0, 5);
     terminal.press("y\r").sees("5 records failed: it expired");
+    assert_eq!(terminal.exit_code(), Some(1));
     assert_eq!(
         (fields(&site.run(), "state confirmed failed"), site.lost_and_doubled(&events[5..])),
         ("incomplete 15 5".into(), (0, 0))
@@ -63,6 +64,7 @@ fn a_recreated_dead_letter_topic_sends_none_of_its_new_records() {
     kafka().create_topic(&site.lago.dlq, 1);
     kafka().produce(&site.lago.dlq, (0..4).map(|n| Event::new(format!("new-{n}")).park("build_enriched_event")));
     terminal.press("y\r").sees("5 records failed");
+    assert_eq!(terminal.exit_code(), Some(1));
     assert_eq!((site.on_target(), site.waiting()), (0, 4.into()));
 }
 
@@ -139,14 +141,16 @@ fn a_groups_commits_are_read_through_its_coordinators_first_start_and_restart() 
     broker.kafka.create_topic("events-raw", 1);
     let parkwatch = Parkwatch::new().args(&["-b", &broker.kafka.brokers, "--preset", "lago"]);
     // The first question about any group makes the broker create and load its offsets topic.
-    assert!(parkwatch.run(&["consumers", "--for", "1s"]).code.is_some(), "it crashed");
+    // That may outlast the question, and the group then counts as a source that cannot be read.
+    let first = parkwatch.run(&["consumers", "--for", "1s"]).prints("lago_dev_events-raw");
+    assert!(matches!(first.code, Some(0 | 3)), "{first:?}");
     broker.kafka.commit("lago_dev_events-raw", "events-raw", &[(0, 0)]);
     let mut terminal = parkwatch.terminal(&[], 120, 30);
     terminal.sees("lag 0");
     broker.control("kill");
     broker.control("start");
     broker.kafka.produce("events-raw", (0..77).map(|_| Rec::new("{}")));
-    terminal.sees("lag 77");
+    assert_eq!(terminal.sees("lag 77").press("q").exit_code(), Some(0));
 }
 
 #[test]
