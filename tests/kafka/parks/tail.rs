@@ -69,7 +69,8 @@ fn assert_held_back(terminal: &mut Terminal, words: &str) {
 #[test]
 fn the_view_follows_freezes_filters_and_jumps() {
     let (hog, parkwatch, start) = events();
-    let mut terminal = parkwatch.terminal(&[], 200, 50);
+    // Fitting a theme to 256 colours makes each frame of a debug build slow.
+    let mut terminal = parkwatch.env("COLORTERM", "truecolor").terminal(&[], 200, 50);
     terminal.sees("Overview").press("6").sees("following").sees(r#"\"n\":29}"#).press("f").sees("FROZEN");
     kafka().produce(&hog.events, [posthog::event(9, "while-frozen")]);
     assert_held_back(&mut terminal, "while-frozen");
