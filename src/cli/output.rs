@@ -9,7 +9,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{Failure, Outcome};
 use crate::record::text;
-use crate::runtime::{Progress, Task};
+use crate::runtime::{Progress, Report, Task};
 
 /// Prints a result, of any number of lines.
 pub fn print(lines: impl AsRef<str>) -> Outcome {
@@ -33,6 +33,11 @@ pub fn aside(json: bool, lines: impl AsRef<str>) -> Outcome {
 pub fn json(value: &impl Serialize) -> Outcome {
     let json = serde_json::to_string_pretty(value).map_err(Failure::incomplete)?;
     Ok(writeln!(std::io::stdout().lock(), "{}", text::clean_json(&json))?)
+}
+
+/// Prints a report: its facts for `--json`, and otherwise its text.
+pub fn report(report: &impl Report, as_json: bool) -> Outcome {
+    if as_json { json(report) } else { print(report.text()) }
 }
 
 /// Rows as aligned columns. A heading that starts with `>` sets its column to the right.
