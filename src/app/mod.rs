@@ -7,8 +7,7 @@ mod setup;
 
 pub use config::draft::draft;
 pub use config::{
-    ByteRate, ClickHouseSettings, Colors, Config, Keys, LedgerConfig, Options, Placed, Remapped, check_topic_name,
-    user_folder,
+    ByteRate, ClickHouseSettings, Colors, Config, Keys, LedgerConfig, Options, Placed, Remapped, user_folder,
 };
 pub use features::{App, Snapshot, Watch};
 pub use setup::{Condition, Diagnosis, Staging};

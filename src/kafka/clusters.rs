@@ -28,6 +28,14 @@ impl Topic {
     }
 }
 
+pub fn check_topic_name(name: &str) -> Result<(), String> {
+    let is_legal = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+    match (1..250).contains(&name.len()) && name.chars().all(is_legal) {
+        true => Ok(()),
+        false => Err(format!("`{name}` is no topic name: use letters, digits, `.`, `_` and `-`")),
+    }
+}
+
 impl Clusters {
     /// Connects to nothing yet.
     pub fn new<'a>(configs: impl Iterator<Item = &'a ClusterConfig>, budget: &Arc<Budget>) -> Self {

@@ -25,7 +25,7 @@ mod socket;
 mod writer;
 
 pub use cluster::{Cluster, Offsets, Span, TopicEnds, TopicSettings, TopicSpans};
-pub use clusters::{Clusters, Topic};
+pub use clusters::{Clusters, Topic, check_topic_name};
 pub use config::{ClusterConfig, DEFAULT_CLUSTER};
 pub use error::{Fault, KafkaError};
 pub use follow::{Layout, TopicFollower};

@@ -22,7 +22,7 @@ impl Topic {
     /// Reads `NAME`, or `CLUSTER/NAME` where the profile has several clusters and names the topic on none or on two.
     pub fn named(text: &str, config: &Config) -> Result<Self> {
         let (cluster, name) = text.split_once('/').map_or((None, text), |(cluster, name)| (Some(cluster), name));
-        crate::app::check_topic_name(name).map_err(anyhow::Error::msg)?;
+        crate::kafka::check_topic_name(name).map_err(anyhow::Error::msg)?;
         let clusters = || config.clusters.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
         let namesakes = Self::known(config).into_iter().filter(|topic| topic.name == name);
         let mut homes: BTreeSet<_> = namesakes.map(|topic| topic.cluster).collect();

@@ -31,7 +31,7 @@ use crate::runtime::TomlFile;
 use crate::vendors::posthog::loops::LoopSettings;
 
 pub use options::{ByteRate, Options};
-pub use pipeline::{ClickHouseSettings, check_topic_name};
+pub use pipeline::ClickHouseSettings;
 pub use screen::{Colors, Keys, Placed, Remapped, Screen};
 
 /// A profile, as written.

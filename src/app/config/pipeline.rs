@@ -9,7 +9,7 @@ use toml::Spanned;
 use url::Url;
 
 use super::{Options, variables};
-use crate::kafka::ClusterConfig;
+use crate::kafka::{ClusterConfig, check_topic_name};
 use crate::pipeline::{Custom, Pipeline, PipelineId, Preset, Route, presets};
 use crate::record::text;
 use crate::runtime::hook::Hook;
@@ -61,18 +61,8 @@ impl TryFrom<String> for TopicName {
     type Error = String;
 
     fn try_from(name: String) -> Result<Self, String> {
-        let legal =
-            (1..250).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
-        if legal {
-            Ok(Self(name))
-        } else {
-            Err(format!("`{name}` is no topic name: use letters, digits, `.`, `_` and `-`"))
-        }
+        check_topic_name(&name).map(|()| Self(name))
     }
-}
-
-pub fn check_topic_name(name: &str) -> Result<(), String> {
-    TopicName::try_from(name.to_owned()).map(drop)
 }
 
 pub(super) type Tables = BTreeMap<String, Spanned<PipelineTable>>;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::retries;
-use crate::app::check_topic_name;
+use crate::kafka::check_topic_name;
 use crate::kafka::{Cluster, Fault, Span, scan};
 use crate::pipeline::{NewParksKeep, Pipeline, Route};
 use crate::record::text::{self, plural};
