@@ -1,4 +1,4 @@
-//! Reads that end: a topic between fixed offsets, and records by position.
+//! Scans on a bare `Reader`, for the callers that do not use `Subscription` yet.
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
@@ -11,35 +11,8 @@ use super::{Cluster, KafkaError, Read, Reader, Span};
 use crate::record::{Position, Record};
 use crate::runtime::{Job, Priority};
 
-/// How long a read may get nothing, with budget to spare, before it fails.
-pub(super) const PATIENCE: Duration = Duration::from_secs(12);
-/// A gap between wanted offsets that is cheaper to jump than to read through.
+const PATIENCE: Duration = Duration::from_secs(12);
 const WORTH_A_JUMP: i64 = 2000;
-
-/// Hands out every record in `spans`, in order within each partition, and reports progress in offsets.
-///
-/// It slows down to keep to the budget, and never samples. It gives the number of offsets that retention took first.
-pub fn scan(
-    cluster: &Arc<Cluster>,
-    topic: &str,
-    spans: &[Span],
-    priority: Priority,
-    job: &Job,
-    take: impl FnMut(&Record) -> ControlFlow<()>,
-) -> Result<u64> {
-    Reader::for_scans(cluster, topic, priority)?.scan(spans, job, take)
-}
-
-/// The records at `positions`, in that order. One that has expired, or whose topic was made again, is `None`.
-pub fn fetch(
-    cluster: &Arc<Cluster>,
-    topic: &str,
-    positions: &[Position],
-    priority: Priority,
-    job: &Job,
-) -> Result<Vec<Option<Record<'static>>>> {
-    Reader::for_scans(cluster, topic, priority)?.fetch(positions, job)
-}
 
 impl Reader {
     /// A reader that never waits for new records. A fetch that waits at one partition's end holds up the next.

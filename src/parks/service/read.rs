@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Parks;
-use crate::kafka::{Cluster, Fault, KafkaError, Read, TopicFollower};
+use crate::kafka::{Cluster, Fault, KafkaError, Subscription, TopicEvent};
 use crate::parks::{Decoded, PipelineIndex, Retention};
 use crate::pipeline::{Pipeline, PipelineId};
 use crate::record::Record;
@@ -90,14 +90,14 @@ impl ParkReader {
     }
 
     /// `ledger` is the ledger's version, and since when it has had it.
-    fn check(&self, follower: &mut Option<TopicFollower>, ledger: &mut (u64, Instant)) -> Result<(), KafkaError> {
+    fn check(&self, follower: &mut Option<Subscription>, ledger: &mut (u64, Instant)) -> Result<(), KafkaError> {
         let follower = match follower {
             Some(follower) => follower,
-            None => follower.insert(TopicFollower::open(&self.cluster, &self.pipeline.dlq_topic, Priority::Parks)?),
+            None => follower.insert(Subscription::following(&self.cluster, &self.pipeline.dlq_topic, Priority::Parks)),
         };
         let layout = follower.check()?;
         self.parks.0.context.clusters.learn_id(&self.pipeline.dlq_cluster);
-        if layout.renewed {
+        if layout.renewal.is_some() {
             log::warn!("{} was made again or cut back, so its parks are read anew", self.pipeline.dlq_topic);
             self.edit(PipelineIndex::clear);
         }
@@ -116,8 +116,8 @@ impl ParkReader {
             cursors.extend(shelf.cursors());
         });
         for (partition, next) in cursors {
-            if follower.reader.positions().get(&partition) != Some(&next) {
-                follower.reader.start(partition, next);
+            if follower.positions().get(&partition) != Some(&next) {
+                follower.start(partition, next);
             }
         }
         Ok(())
@@ -137,15 +137,19 @@ impl ParkReader {
         }
     }
 
-    fn poll(&self, follower: &mut TopicFollower) -> Result<(), KafkaError> {
-        let (mut parks, mut reached) = (Vec::new(), BTreeMap::new());
+    fn poll(&self, follower: &mut Subscription) -> Result<(), KafkaError> {
+        let (mut parks, mut reached, mut is_cut_back) = (Vec::new(), BTreeMap::new(), false);
         let polled = follower.poll(Duration::from_millis(100), |read| match read {
-            Read::Record(record) if self.is_own(record) => parks.push(Decoded::new(&*self.pipeline.format, record)),
-            Read::Record(record) => drop(reached.insert(record.partition, record.offset + 1)),
-            Read::End { partition, offset } => drop(reached.insert(partition, offset)),
-            Read::Jump { partition, from, to } => {
-                self.note_missed(to.abs_diff(from));
-                reached.insert(partition, to);
+            TopicEvent::Record(record) if self.is_own(record) => {
+                parks.push(Decoded::new(&*self.pipeline.format, record))
+            }
+            TopicEvent::Record(record) => drop(reached.insert(record.partition, record.offset + 1)),
+            TopicEvent::CaughtUp { partition, end } => drop(reached.insert(partition, end)),
+            TopicEvent::CutBack { .. } => is_cut_back = true,
+            TopicEvent::Finished { .. } => {}
+            TopicEvent::Lost { partition, offsets, next } => {
+                self.note_missed(offsets);
+                reached.insert(partition, next);
             }
         });
         if !(parks.is_empty() && reached.is_empty()) {
@@ -153,7 +157,10 @@ impl ParkReader {
             self.edit(|shelf| reached.into_iter().for_each(|(partition, next)| shelf.advance(partition, next)));
             self.parks.changed();
         }
-        polled
+        if is_cut_back {
+            follower.stop_all();
+        }
+        polled.map(drop)
     }
 
     /// On a thread of its own, since a cluster that will not tell can take seconds to say so.
