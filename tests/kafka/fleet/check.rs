@@ -161,14 +161,16 @@ fn a_source_that_first_answers_late_has_not_seen_the_window() {
     let late = Pipeline { events: unique("late"), ..consumer.pipeline.clone() };
     // The dead-letter topic answers from the start, so the watch does not give up as cut off.
     let gates = ["check", "--for", "12s", "--no-mismatch", "--max-new-parks", "0", "--no-loops", "--json"];
-    let mut check = Parkwatch::with_profile(&late.profile("unused")).countdown(&gates);
+    let parkwatch = Parkwatch::with_profile(&late.profile("unused"));
+    // Nothing shows when `check` finds the topic. A second one that waits for it passes a whole window after that.
+    let witness = parkwatch.countdown(&["check", "--for", "5s", "--wait", "1h", "--no-mismatch"]);
+    let mut check = parkwatch.countdown(&gates);
     check.has_watched(1);
     let mut _traffic = None;
     let outcome = check.ends_after(|| {
         kafka().create_topic(&late.events, 1);
-        let send = move || drop(kafka().produce(&late.events, [event(7, "e")]));
-        send();
-        _traffic = Some(Ticker::start(send));
+        _traffic = Some(Ticker::start(move || drop(kafka().produce(&late.events, [event(7, "e")]))));
+        witness.wait().exits(0);
     });
     let outcome = outcome.exits(1).prints("the topic was first read");
     assert_eq!(
