@@ -31,7 +31,7 @@ pub fn run(args: &DemoArgs, options: Options) -> Outcome {
         return serve();
     }
     let demo = Demo::start()?;
-    super::dashboard(&Options { config: Some(demo.profile()), ..options })
+    super::dashboard::run(&Options { config: Some(demo.profile()), ..options })
 }
 
 fn serve() -> Outcome {

@@ -1,14 +1,12 @@
 //! How a command ends badly, and the exit code that says so.
 
 use std::fmt::Display;
-use std::process::ExitCode;
 
 use crate::http::HttpError;
 use crate::kafka::KafkaError;
-use crate::runtime::limits;
-use crate::vendors::lago::clickhouse::ClickHouseError;
+use crate::vendors;
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub enum Failure {
     /// A gate failed, or a replay did not complete.
     Incomplete(String),
@@ -35,29 +33,24 @@ impl Failure {
         Self::Source(format!("{why:#}"))
     }
 
-    pub(super) fn report(self) -> ExitCode {
-        let (code, message) = match self {
-            Self::Closed => return ExitCode::SUCCESS,
-            Self::Incomplete(message) => (1, message),
-            Self::Usage(message) => (2, message),
-            Self::Source(message) => (3, message),
-        };
-        super::output::note(format!("parkwatch: {message}"));
-        // A shortage shows as all sorts of other failures.
-        if let Some(shortage) = limits::shortage().filter(|shortage| !message.contains(&shortage.to_string())) {
-            super::output::note(format!("parkwatch: {shortage}"));
+    /// `None` if the command should end quietly, with 0.
+    pub fn code_and_message(self) -> Option<(u8, String)> {
+        match self {
+            Self::Closed => None,
+            Self::Incomplete(message) => Some((1, message)),
+            Self::Usage(message) => Some((2, message)),
+            Self::Source(message) => Some((3, message)),
         }
-        ExitCode::from(code)
     }
 }
 
-/// An error from the app is a source's if one is among its causes.
+/// An error counts as a source's if Kafka or another server is among its causes.
 impl From<anyhow::Error> for Failure {
     fn from(error: anyhow::Error) -> Self {
         match error.chain().find_map(|cause| cause.downcast_ref::<HttpError>()) {
             Some(HttpError::Setup(_)) => Self::usage(error),
             Some(_) => Self::source(error),
-            None if error.chain().any(|cause| cause.is::<KafkaError>() || cause.is::<ClickHouseError>()) => {
+            None if error.chain().any(|cause| cause.is::<KafkaError>() || vendors::is_source_error(cause)) => {
                 Self::source(error)
             }
             None => Self::incomplete(error),

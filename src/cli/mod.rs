@@ -3,6 +3,7 @@
 mod check;
 mod confirm;
 mod consumers;
+mod dashboard;
 mod demo;
 mod doctor;
 mod failure;
@@ -12,6 +13,7 @@ mod manual;
 pub mod output;
 pub mod parks;
 mod period;
+mod profile;
 mod replay;
 mod rollout;
 mod status;
@@ -19,14 +21,13 @@ mod tail;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::app::{App, Config, Options, Watch};
-use crate::kafka::check_properties;
+use crate::app::Options;
 use crate::runtime::limits;
-use crate::tui::Dashboard;
 
 pub use failure::{Failure, Outcome};
+pub use profile::{load, load_watched};
 
 /// A terminal dashboard for the engineer on call for a Kafka consumer.
 ///
@@ -76,20 +77,20 @@ enum Command {
 pub fn main() -> ExitCode {
     limits::raise_descriptor_limit();
     limits::explain_crashes();
-    run(Cli::parse()).map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+    run(Cli::parse()).map_or_else(exit_with, |()| ExitCode::SUCCESS)
 }
 
 fn run(Cli { command, options }: Cli) -> Outcome {
     match command {
-        None => dashboard(&options),
+        None => dashboard::run(&options),
         Some(Command::Status(args)) => status::run(&options, &args),
         Some(Command::Replay(command)) => replay::run(&options, command),
         Some(Command::Demo(args)) => demo::run(&args, options),
         Some(Command::Doctor(args)) => doctor::run(&args, &options),
         Some(Command::Init(args)) => init::run(&args, &options),
         Some(Command::Loops(args)) => loops::run(&options, &args),
-        Some(Command::Completions(args)) => manual::completions(&args),
-        Some(Command::Man(args)) => manual::man(&args),
+        Some(Command::Completions(args)) => manual::completions(&args, Cli::command()),
+        Some(Command::Man(args)) => manual::man(&args, Cli::command()),
         Some(Command::Check(args)) => check::run(&options, &args),
         Some(Command::Consumers(args)) => consumers::run(&options, &args),
         Some(Command::Parks(args)) => parks::run(&options, &args),
@@ -98,36 +99,12 @@ fn run(Cli { command, options }: Cli) -> Outcome {
     }
 }
 
-/// A configuration with something to show: a pipeline, or metrics alone.
-fn load_watched(options: &Options) -> Outcome<Config> {
-    let config = load(options, None)?;
-    if !config.metrics.is_set() || !config.clusters.is_empty() {
-        config.require_pipeline().map_err(Failure::usage)?;
+fn exit_with(failure: Failure) -> ExitCode {
+    let Some((code, message)) = failure.code_and_message() else { return ExitCode::SUCCESS };
+    output::note(format!("parkwatch: {message}"));
+    // Running short of descriptors, memory or threads shows as all sorts of other failures.
+    if let Some(shortage) = limits::shortage().filter(|shortage| !message.contains(&shortage.to_string())) {
+        output::note(format!("parkwatch: {shortage}"));
     }
-    Ok(config)
-}
-
-fn dashboard(options: &Options) -> Outcome {
-    let config = load_watched(options)?;
-    let dashboard = Dashboard::new(&config).map_err(Failure::usage)?;
-    let app = App::start(config, &Watch { alert_hook: true, ..Watch::everything() })?;
-    let result = dashboard.run(&app);
-    for hold in app.replays.holds().iter().filter(|hold| hold.ending.is_none()) {
-        let id = crate::record::text::clean(&hold.id);
-        output::note(format!("Ending the batch in flight of {id}. To carry on: parkwatch replay resume {id}"));
-    }
-    app.stop();
-    Ok(result?)
-}
-
-/// `implied` is the preset to take when neither the flags nor the profile name a pipeline.
-pub fn load(options: &Options, implied: Option<&str>) -> Outcome<Config> {
-    let config = Config::load(options, implied).map_err(Failure::usage)?;
-    for cluster in config.clusters.values() {
-        let ignored = check_properties(cluster).map_err(Failure::usage)?;
-        if !ignored.is_empty() {
-            output::note(format!("parkwatch: ignoring {}: properties only set up the connection", ignored.join(", ")));
-        }
-    }
-    Ok(config)
+    ExitCode::from(code)
 }

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
-use unicode_width::UnicodeWidthStr;
 
 use super::{Failure, Outcome};
 use crate::record::text;
+pub use crate::record::text::table;
 use crate::runtime::{Progress, Report, Task};
 
 /// Prints a result, of any number of lines.
@@ -38,24 +38,6 @@ pub fn json(value: &impl Serialize) -> Outcome {
 /// Prints a report: its facts for `--json`, and otherwise its text.
 pub fn report(report: &impl Report, as_json: bool) -> Outcome {
     if as_json { json(report) } else { print(report.text()) }
-}
-
-/// Rows as aligned columns. A heading that starts with `>` sets its column to the right.
-pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let top = headings.iter().map(|heading| heading.trim_start_matches('>').to_owned()).collect();
-    let clean = |row: Vec<String>| row.iter().map(|cell| text::clean(cell).into_owned()).collect::<Vec<_>>();
-    let rows: Vec<Vec<String>> = std::iter::once(top).chain(rows).map(clean).collect();
-    let width =
-        |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.width()).max().unwrap_or(0);
-    let widths: Vec<usize> = (0..headings.len()).map(width).collect();
-    let line = |row: &Vec<String>| {
-        let cells = row.iter().zip(&widths).zip(headings).map(|((cell, width), heading)| {
-            let gap = " ".repeat(width - cell.width());
-            if heading.starts_with('>') { gap + cell } else { format!("{cell}{gap}") }
-        });
-        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
-    };
-    rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
 /// A line of progress on stderr, drawn only on a terminal.

@@ -5,8 +5,8 @@ use std::net::SocketAddr;
 use std::path::Path;
 use std::time::Duration;
 
-use reqwest::header::{HeaderMap, RETRY_AFTER};
-use reqwest::{Certificate, Client, ClientBuilder, Method, RequestBuilder, Response, redirect};
+use reqwest::header::RETRY_AFTER;
+use reqwest::{Certificate, Client, ClientBuilder, RequestBuilder, Response, redirect};
 use url::Url;
 
 use crate::record::text::clean;
@@ -90,15 +90,7 @@ impl Http {
     }
 
     pub fn get(&self, url: Url) -> RequestBuilder {
-        self.request(Method::GET, url)
-    }
-
-    pub fn post(&self, url: Url) -> RequestBuilder {
-        self.request(Method::POST, url)
-    }
-
-    fn request(&self, method: Method, url: Url) -> RequestBuilder {
-        let request = self.client.request(method, url).timeout(self.timeout);
+        let request = self.client.get(url).timeout(self.timeout);
         match &self.login {
             Login::None => request,
             Login::Bearer(token) => request.bearer_auth(token),
@@ -107,14 +99,14 @@ impl Http {
     }
 
     /// Any status but 2xx is an error.
-    pub async fn send(&self, request: RequestBuilder) -> Result<Reply, HttpError> {
+    pub async fn send(&self, request: RequestBuilder) -> Result<HttpReply, HttpError> {
         let response = request.send().await.map_err(|error| failure(error, self.timeout, HttpError::Transport))?;
         let status = response.status();
-        let mut reply = Reply { response, timeout: self.timeout };
+        let mut reply = HttpReply { response, timeout: self.timeout };
         if status.is_success() {
             return Ok(reply);
         }
-        let retry_after = reply.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        let retry_after = reply.response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
         let start = reply.chunk().await.ok().flatten();
         let mut body = self.without_secrets(&String::from_utf8_lossy(start.as_deref().unwrap_or_default()));
         body.truncate(body.floor_char_boundary(ERROR_BODY_BYTES));
@@ -135,18 +127,14 @@ impl Http {
 }
 
 /// A 2xx reply whose body is still to be read.
-pub struct Reply {
+pub struct HttpReply {
     response: Response,
     timeout: Duration,
 }
 
-impl Reply {
-    pub fn headers(&self) -> &HeaderMap {
-        self.response.headers()
-    }
-
+impl HttpReply {
     /// The next piece of the body, or `None` at its true end.
-    pub async fn chunk(&mut self) -> Result<Option<impl std::ops::Deref<Target = [u8]> + use<>>, HttpError> {
+    async fn chunk(&mut self) -> Result<Option<impl std::ops::Deref<Target = [u8]> + use<>>, HttpError> {
         self.response.chunk().await.map_err(|error| failure(error, self.timeout, HttpError::CutOff))
     }
 
@@ -170,11 +158,6 @@ impl Reply {
     }
 }
 
-/// Whether credentials meant for one URL may go to the other.
-pub fn same_origin(one: &Url, other: &Url) -> bool {
-    one.origin() == other.origin()
-}
-
 /// A URL fit for a screen or a log: its login and query can hold secrets.
 pub fn shown(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path().trim_end_matches('/'))
@@ -182,8 +165,9 @@ pub fn shown(url: &Url) -> String {
 
 fn builder(roots: &[Certificate]) -> ClientBuilder {
     let redirects = redirect::Policy::custom(|attempt| {
-        let at_home = attempt.previous().first().is_some_and(|first| same_origin(first, attempt.url()));
-        match (at_home, attempt.previous().len() > MAX_REDIRECTS) {
+        // Credentials must not follow a redirect to another server.
+        let same_origin = attempt.previous().first().is_some_and(|first| first.origin() == attempt.url().origin());
+        match (same_origin, attempt.previous().len() > MAX_REDIRECTS) {
             (false, _) => attempt.stop(),
             (true, true) => attempt.error("too many redirects"),
             (true, false) => attempt.follow(),

@@ -1,4 +1,4 @@
-//! Untrusted text made safe for a terminal, and the one spelling of counts, shares and times.
+//! Untrusted text made safe for a terminal, and how counts, shares, times and tables are written.
 
 use std::borrow::Cow;
 use std::fmt::Write;
@@ -6,6 +6,7 @@ use std::fmt::Write;
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
+use unicode_width::UnicodeWidthStr;
 
 use super::Millis;
 
@@ -156,6 +157,29 @@ pub fn or_unknown<T>(figure: Option<T>, show: impl FnOnce(T) -> String) -> Strin
 pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let scored = known.into_iter().map(|name| (strsim::jaro_winkler(word, name), name));
     scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
+}
+
+/// The end of an error about an unknown name: "; did you mean `x`?", or nothing.
+pub fn did_you_mean<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    nearest(word, known).map(|name| format!("; did you mean `{name}`?")).unwrap_or_default()
+}
+
+/// Rows as aligned columns. A heading that starts with `>` aligns its column to the right.
+pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let top = headings.iter().map(|heading| heading.trim_start_matches('>').to_owned()).collect();
+    let cleaned = |row: Vec<String>| row.iter().map(|cell| clean(cell).into_owned()).collect::<Vec<_>>();
+    let rows: Vec<Vec<String>> = std::iter::once(top).chain(rows).map(cleaned).collect();
+    let width =
+        |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.width()).max().unwrap_or(0);
+    let widths: Vec<usize> = (0..headings.len()).map(width).collect();
+    let line = |row: &Vec<String>| {
+        let cells = row.iter().zip(&widths).zip(headings).map(|((cell, width), heading)| {
+            let gap = " ".repeat(width - cell.width());
+            if heading.starts_with('>') { gap + cell } else { format!("{cell}{gap}") }
+        });
+        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
 #[cfg(test)]

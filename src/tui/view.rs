@@ -19,17 +19,19 @@ pub trait View {
     fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene);
 
     /// What it offers now, the most useful first: the footer shows as many as fit.
-    fn keys(&self, scene: &Scene) -> Vec<Hint>;
+    fn keys(&self, _scene: &Scene) -> Vec<Hint> {
+        Vec::new()
+    }
 
     /// Handles a move, or an action that it offers.
-    fn act(&mut self, action: Action, cx: &mut Cx);
+    fn act(&mut self, _action: Action, _cx: &mut Cx) {}
 
     /// Undoes something of its own on Esc, such as a filter. If it returns false, the view is closed.
     fn back(&mut self, _cx: &mut Cx) -> bool {
         false
     }
 
-    /// Looks in on its tasks: before it is first drawn, after each key, and twice a second while its tab is open.
+    /// Polls its tasks: before it is first drawn, after each key, and twice a second while its tab is open.
     /// True asks for the next tick within 50 ms, so return it only while an answer is awaited.
     fn tick(&mut self, _cx: &mut Cx) -> bool {
         false
@@ -57,6 +59,10 @@ pub trait View {
     fn dialog(&self, _screen: Size) -> Option<Size> {
         None
     }
+
+    fn is_dialog(&self) -> bool {
+        self.dialog(Size::new(80, 24)).is_some()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,7 +83,7 @@ impl Tab {
     }
 }
 
-/// Everything that drawing may look at.
+/// All that a view may read while it draws. It cannot change anything.
 #[derive(Clone, Copy)]
 pub struct Scene<'a> {
     pub snapshot: &'a Snapshot,
@@ -90,7 +96,8 @@ pub struct Scene<'a> {
     pub frozen: bool,
 }
 
-/// A [`Scene`], with the means to act. What a view asks for happens once it has returned.
+/// The context of a key or a tick: a [`Scene`], the app, and requests to the shell, which carries them out once the
+/// view has returned.
 pub struct Cx<'a> {
     pub app: &'a App,
     pub(super) scene: Scene<'a>,
@@ -107,7 +114,7 @@ impl<'a> std::ops::Deref for Cx<'a> {
 }
 
 /// Work that outlives the view that began it. It is called on every tick until it returns true.
-pub(super) type Errand = Box<dyn FnMut(&mut Cx) -> bool>;
+pub(super) type Poller = Box<dyn FnMut(&mut Cx) -> bool>;
 
 pub(super) enum Effect {
     Push(Box<dyn View>),
@@ -117,8 +124,8 @@ pub(super) enum Effect {
     Error(String),
     Copy(String),
     Forward(Tab, Action),
-    Errand(Errand),
-    Thaw,
+    Poll(Poller),
+    Unfreeze,
     Quit,
 }
 
@@ -162,27 +169,28 @@ impl Cx<'_> {
         self.effects.push(Effect::Forward(tab, action));
     }
 
-    /// Calls `errand` on every tick until it returns true, whichever view is open.
-    pub fn errand(&mut self, errand: impl FnMut(&mut Cx) -> bool + 'static) {
-        self.effects.push(Effect::Errand(Box::new(errand)));
+    /// Calls `poller` on every tick until it returns true, whichever view is open.
+    pub fn poll_until(&mut self, poller: impl FnMut(&mut Cx) -> bool + 'static) {
+        self.effects.push(Effect::Poll(Box::new(poller)));
     }
 
-    /// Sees a task through although its view may close, as a write must be. A failure is shown as an error.
+    /// Keeps a task running even if its view closes, as a write needs, and then calls `then`. A failure shows as an error.
     pub fn follow<T: 'static>(&mut self, task: Task<T>, then: impl FnOnce(T, &mut Cx) + 'static) {
         let mut then = Some(then);
-        self.errand(move |cx| {
+        self.poll_until(move |cx| {
             let Some(answer) = task.poll() else { return false };
-            match answer {
-                Ok(answer) => then.take().into_iter().zip([answer]).for_each(|(then, answer)| then(answer, cx)),
-                Err(error) => cx.error(format!("{error:#}")),
+            match (answer, then.take()) {
+                (Ok(answer), Some(then)) => then(answer, cx),
+                (Ok(_), None) => {}
+                (Err(error), _) => cx.error(format!("{error:#}")),
             }
             true
         });
     }
 
     /// Lets a frozen screen run, so that a write is not followed by figures from before it.
-    pub fn thaw(&mut self) {
-        self.effects.push(Effect::Thaw);
+    pub fn unfreeze(&mut self) {
+        self.effects.push(Effect::Unfreeze);
     }
 
     pub fn quit(&mut self) {

@@ -8,6 +8,7 @@ mod tests;
 use anyhow::{Result, anyhow, bail, ensure};
 
 use crate::app::{Placed, Remapped};
+use crate::record::text::did_you_mean;
 
 pub use key::Key;
 pub use table::{Action, Binding, KeyScope, TABLE};
@@ -60,7 +61,7 @@ impl Keymap {
         let mut changed = Vec::new();
         for (name, Placed { value, place }) in remapped {
             let Some(row) = TABLE.iter().find(|row| row.name == name) else {
-                bail!("{place}unknown action{}", super::did_you_mean(name, TABLE.iter().map(|row| row.name)));
+                bail!("{place}unknown action{}", did_you_mean(name, TABLE.iter().map(|row| row.name)));
             };
             let keys: Result<Vec<Key>> = value.names().iter().map(|name| name.parse()).collect();
             let keys = keys.map_err(|error| anyhow!("{place}{error}"))?;

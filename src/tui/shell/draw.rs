@@ -1,8 +1,9 @@
-//! Puts one frame together: the chrome, the open view, its dialogs and the toast.
+//! Puts one frame together: the header, the open view, its dialogs, the toast and the footer.
 
 use ratatui::widgets::Clear;
 
-use super::{Shell, Toast, chrome, status};
+use super::state::{Shell, Toast};
+use super::{header_footer, status};
 use crate::tui::prelude::*;
 use crate::tui::views;
 
@@ -14,26 +15,26 @@ impl Shell {
     pub fn draw(&mut self, size: Size) -> Buffer {
         let area = Rect::new(0, 0, size.width.min(LARGEST.width), size.height.min(LARGEST.height));
         let mut buf = Buffer::empty(area);
-        self.cramped = size.width < SMALLEST.width || size.height < SMALLEST.height;
-        if self.cramped {
+        self.is_too_small = size.width < SMALLEST.width || size.height < SMALLEST.height;
+        if self.is_too_small {
             let text =
                 format!("Too small: {}x{}, needs {}x{}", size.width, size.height, SMALLEST.width, SMALLEST.height);
-            notice(area, &mut buf, self.stage.look.theme(), &text);
+            notice(area, &mut buf, self.shared.appearance.theme(), &text);
         } else {
             self.draw_all(area, &mut buf);
         }
-        self.stage.look.finish(&mut buf);
+        self.shared.appearance.fit_to_terminal(&mut buf);
         buf
     }
 
     fn draw_all(&mut self, area: Rect, buf: &mut Buffer) {
-        let scene = self.stage.scene();
+        let scene = self.shared.scene();
         let [header, alert, body, status, footer] = vertical![==1, ==1, *=1, ==1, ==1].areas(area);
         let inset = |row: Rect| row.inner(ratatui::layout::Margin::new(1, 0));
         let stack = &mut self.stacks[self.tab as usize];
         let room = Size::new(body.width - 4, body.height - 2);
         let screen = stack.iter().rposition(|view| view.dialog(room).is_none()).unwrap_or(0);
-        // A toast lies over nothing. It gets rows of its own under the view, but none that a dialog needs.
+        // A toast covers nothing. It gets rows of its own under the view, but none that a dialog needs.
         let dialog_height = stack.last().and_then(|top| top.dialog(room)).map(|size| size.height);
         let spare = dialog_height.map_or(body.height / 2, |height| room.height.saturating_sub(height));
         let toast =
@@ -47,18 +48,18 @@ impl Shell {
             view.draw(inside, buf, &scene);
         }
         // Last, so that no view can cover the profile's name.
-        chrome::header(inset(header), buf, &scene, self.tab);
+        header_footer::header(inset(header), buf, &scene, self.tab);
         views::alerts::line(inset(alert), buf, &scene);
         let toast_area = if toast.len() > below.height.into() { below.union(status) } else { below };
         if !toast_area.intersects(status) {
-            status::draw(inset(status), buf, &scene, self.stage.frozen_since.map(|since| since.elapsed()));
+            status::draw(inset(status), buf, &scene, self.shared.frozen_since.map(|since| since.elapsed()));
         }
         let is_cut = draw_toast(inset(toast_area), buf, toast);
         if let Some(toast) = &mut self.toast {
-            toast.is_crowded_out = is_cut && dialog_height.is_some();
+            toast.is_hidden_by_dialog = is_cut && dialog_height.is_some();
         }
         if let Some(top) = stack.last() {
-            chrome::footer(inset(footer), buf, &scene, top.as_ref(), stack.len() > 1);
+            header_footer::footer(inset(footer), buf, &scene, top.as_ref(), stack.len() > 1);
         }
     }
 }

@@ -4,10 +4,14 @@ use std::sync::Arc;
 
 use crossterm::event::KeyCode;
 
-use super::*;
-use crate::app::{Colors, Options, Watch};
+use super::{Shell, draw};
+use crate::app::{App, Colors, Options, Snapshot, Watch};
 use crate::replay::RecordState::{self, *};
 use crate::replay::{Counts, Guard, LedgerHealth, OutsideRun, Readiness, RunState, RunSummary, Who};
+use crate::tui::keys::Keymap;
+use crate::tui::prelude::*;
+use crate::tui::theme::Appearance;
+use crate::tui::view::Effect;
 
 const NOW: i64 = 1_772_700_000_000;
 
@@ -62,15 +66,15 @@ fn shell(read_only: bool) -> Shell {
     let options =
         Options { brokers: Some("kafka:9092".into()), preset: vec!["lago".into()], read_only, ..Options::default() };
     let app = App::start(Config::load(&options, None).unwrap(), &Watch::default()).unwrap();
-    let look = Look::load(None, None, Colors::True, false).unwrap();
-    let mut shell = Shell::new(app, look, Keymap::new(&Default::default()).unwrap());
-    shell.stage.snapshot = Snapshot { now: NOW, ..Snapshot::default() };
+    let appearance = Appearance::load(None, None, Colors::True, false).unwrap();
+    let mut shell = Shell::new(app, appearance, Keymap::new(&Default::default()).unwrap());
+    shell.shared.snapshot = Snapshot { now: NOW, ..Snapshot::default() };
     shell
 }
 
 fn with_runs() -> Shell {
     let mut shell = shell(false);
-    let replays = &mut shell.stage.snapshot.replays;
+    let replays = &mut shell.shared.snapshot.replays;
     replays.ledger = LedgerHealth::Readable;
     replays.readiness = Arc::new(vec![Readiness { pipeline: "lago".into(), ready: true, problems: Vec::new() }]);
     replays.runs = Arc::new(vec![
@@ -113,7 +117,7 @@ fn replays() {
 fn a_run_that_moves_in_the_list_keeps_the_cursor() {
     let mut shell = with_runs();
     frame(&mut shell, "4");
-    Arc::make_mut(&mut shell.stage.snapshot.replays.runs).reverse();
+    Arc::make_mut(&mut shell.shared.snapshot.replays.runs).reverse();
     assert!(frame(&mut shell, "p").contains("Pause r-7f3a0c11?"));
 }
 

@@ -13,7 +13,7 @@ use ratatui::buffer::Buffer;
 use ratatui::style::{Color, Style};
 
 use crate::app::Colors;
-use crate::record::text::clean;
+use crate::record::text::{clean, did_you_mean};
 use crate::runtime::TomlFile;
 
 pub use file::{Theme, color};
@@ -28,20 +28,20 @@ const BUILT_IN: [(&str, &str); 5] = [
 
 /// The themes on offer, the one in use, and what the terminal can show of them.
 #[derive(Debug)]
-pub struct Look {
+pub struct Appearance {
     themes: Vec<Theme>,
     current: usize,
     colors: Colors,
     ascii: bool,
 }
 
-impl Look {
+impl Appearance {
     /// Loads the built-in themes and those in `folder`. `wanted` is a theme's name or the path of its file.
     pub fn load(wanted: Option<&str>, folder: Option<&Path>, colors: Colors, ascii: bool) -> Result<Self> {
-        let mut look = Self { themes: Vec::new(), current: 0, colors, ascii };
+        let mut appearance = Self { themes: Vec::new(), current: 0, colors, ascii };
         for (name, text) in BUILT_IN {
             let file = TomlFile::new(Path::new(name), text.into());
-            look.add(Theme::parse(name, &file, look.themes.first(), colors)?);
+            appearance.add(Theme::parse(name, &file, appearance.themes.first(), colors)?);
         }
         let wanted = wanted.unwrap_or(BUILT_IN[0].0);
         let entries = folder.and_then(|folder| folder.read_dir().ok()).into_iter().flatten().flatten();
@@ -49,7 +49,7 @@ impl Look {
         paths.retain(|path| path.extension().is_some_and(|extension| extension == "toml"));
         paths.sort();
         for path in paths {
-            match look.add_file(&path) {
+            match appearance.add_file(&path) {
                 Err(error) if path.file_stem().is_some_and(|stem| stem == wanted) => return Err(error),
                 // A theme that nobody asked for must not keep an engineer from the dashboard.
                 Err(error) => log::warn!("{error:#}"),
@@ -57,14 +57,14 @@ impl Look {
             }
         }
         let is_path = wanted.contains('/') || wanted.ends_with(".toml");
-        look.current = if is_path { look.add_file(Path::new(wanted))? } else { look.find(wanted)? };
-        Ok(look)
+        appearance.current = if is_path { appearance.add_file(Path::new(wanted))? } else { appearance.find(wanted)? };
+        Ok(appearance)
     }
 
     fn find(&self, name: &str) -> Result<usize> {
         self.themes.iter().position(|theme| theme.name == name).ok_or_else(|| {
             let names: Vec<_> = self.themes.iter().map(|theme| theme.name.as_str()).collect();
-            let advice = super::did_you_mean(name, names.iter().copied());
+            let advice = did_you_mean(name, names.iter().copied());
             anyhow!("there is no theme `{}` among {}{advice}", clean(name), names.join(", "))
         })
     }
@@ -86,13 +86,13 @@ impl Look {
         &self.themes[self.current]
     }
 
-    pub fn switch(&mut self) {
+    pub fn next_theme(&mut self) {
         self.current = (self.current + 1) % self.themes.len();
     }
 
     /// Fits a finished frame to the terminal. Doing it here lets views use any glyph and colour, and means that
     /// no slip in a view can send a control character.
-    pub fn finish(&self, frame: &mut Buffer) {
+    pub fn fit_to_terminal(&self, frame: &mut Buffer) {
         let Style { fg, bg, .. } = self.theme().base;
         let or_base = |color, base: Option<Color>| if color == Color::Reset { base.unwrap_or(color) } else { color };
         for cell in &mut frame.content {

@@ -5,8 +5,8 @@ use ratatui::style::Modifier;
 use super::*;
 use crate::tui::paint::ansi_color;
 
-fn look(name: &str, colors: Colors) -> Look {
-    Look::load(Some(name), None, colors, false).unwrap()
+fn appearance(name: &str, colors: Colors) -> Appearance {
+    Appearance::load(Some(name), None, colors, false).unwrap()
 }
 
 /// A terminal's own colours.
@@ -37,10 +37,10 @@ fn schemes() -> [Scheme; 2] {
 }
 
 /// The WCAG contrast ratio of a style, as the terminal would get it.
-fn contrast(look: &Look, style: Style, scheme: &Scheme) -> f64 {
+fn contrast(appearance: &Appearance, style: Style, scheme: &Scheme) -> f64 {
     let mut frame = Buffer::empty(Rect::new(0, 0, 1, 1));
     frame.set_string(0, 0, "x", style);
-    look.finish(&mut frame);
+    appearance.fit_to_terminal(&mut frame);
     let luminance = |color, default| {
         let RgbColor(r, g, b) =
             ansi_color(color).map_or(default, |color| anstyle_lossy::color_to_rgb(color, scheme.palette));
@@ -65,12 +65,12 @@ fn every_theme_has_enough_contrast_on_dark_and_light_terminals() {
                 ("high-contrast", _) => 7.0,
                 _ => 4.5,
             };
-            let look = look(name, colors);
-            let t = look.theme();
+            let appearance = appearance(name, colors);
+            let t = appearance.theme();
             let text = [t.text, t.dim, t.accent, t.good, t.warn, t.bad, t.info, t.title, t.heading, t.key];
             let styles = text.into_iter().chain(text.map(|style| style.patch(t.selected))).chain([t.badge, t.alarm]);
             for style in styles {
-                let ratio = schemes().iter().map(|scheme| contrast(&look, style, scheme)).fold(21.0, f64::min);
+                let ratio = schemes().iter().map(|scheme| contrast(&appearance, style, scheme)).fold(21.0, f64::min);
                 if ratio < least {
                     faults.push(format!("{name} in {colors:?}: {style:?} has {ratio:.2}, under {least}"));
                 }
@@ -83,13 +83,13 @@ fn every_theme_has_enough_contrast_on_dark_and_light_terminals() {
 #[test]
 fn every_file_in_the_themes_folder_is_built_in() {
     let files = Path::new(env!("CARGO_MANIFEST_DIR")).join("themes");
-    assert_eq!(Look::load(None, Some(&files), Colors::True, false).unwrap().themes.len(), BUILT_IN.len());
+    assert_eq!(Appearance::load(None, Some(&files), Colors::True, false).unwrap().themes.len(), BUILT_IN.len());
 }
 
 #[test]
 fn the_cursor_shows_without_colour_in_every_theme() {
     for (name, _) in BUILT_IN {
-        assert!(look(name, Colors::None).theme().selected.add_modifier.contains(Modifier::REVERSED), "{name}");
+        assert!(appearance(name, Colors::None).theme().selected.add_modifier.contains(Modifier::REVERSED), "{name}");
     }
 }
 
@@ -98,9 +98,9 @@ fn a_users_theme_reads_the_same_with_a_byte_order_mark_and_windows_line_ends() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("mine.toml"), "\u{feff}[styles]\r\naccent = \"Bold #FF0000 on blue\"\r\n")
         .unwrap();
-    let mine = Look::load(Some("mine"), Some(folder.path()), Colors::True, false).unwrap();
+    let mine = Appearance::load(Some("mine"), Some(folder.path()), Colors::True, false).unwrap();
     assert_eq!(mine.theme().accent, Style::new().bold().fg(Color::Rgb(255, 0, 0)).bg(Color::Blue));
-    assert_eq!(mine.theme().good, look("terminal", Colors::True).theme().good);
+    assert_eq!(mine.theme().good, appearance("terminal", Colors::True).theme().good);
 }
 
 #[test]
@@ -108,7 +108,7 @@ fn a_wrong_theme_names_the_cause_and_stops_only_those_who_ask_for_it() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("role.toml"), "[styles]\nacent = \"red\"\n").unwrap();
     std::fs::write(folder.path().join("word.toml"), "[styles]\n\naccent = \"redd\"\n").unwrap();
-    let load = |name| Look::load(Some(name), Some(folder.path()), Colors::True, false);
+    let load = |name| Appearance::load(Some(name), Some(folder.path()), Colors::True, false);
     let role = load("role").unwrap_err().to_string();
     assert!(role.contains("role.toml") && role.contains("line 2") && role.contains("mean `accent`"), "{role}");
     let word = load("word").unwrap_err().to_string();
@@ -121,6 +121,6 @@ fn a_wrong_theme_names_the_cause_and_stops_only_those_who_ask_for_it() {
 fn a_finished_frame_holds_no_control_character_and_only_ascii_when_asked() {
     let mut frame = Buffer::with_lines(["╭─▲→█é漢 x"]);
     frame[(8, 0)].set_symbol("\u{1b}");
-    Look::load(None, None, Colors::True, true).unwrap().finish(&mut frame);
+    Appearance::load(None, None, Colors::True, true).unwrap().fit_to_terminal(&mut frame);
     assert_eq!(frame, Buffer::with_lines(["+-!>#?? ?x"]));
 }

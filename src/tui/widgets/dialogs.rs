@@ -180,12 +180,6 @@ impl View for Ask {
         self.prompt.draw(field, buf, scene.theme, "› ");
     }
 
-    fn keys(&self, _: &Scene) -> Vec<Hint> {
-        Vec::new()
-    }
-
-    fn act(&mut self, _: Action, _: &mut Cx) {}
-
     fn typing(&self) -> bool {
         true
     }

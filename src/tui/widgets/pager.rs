@@ -2,8 +2,9 @@
 
 use ratatui::prelude::*;
 
+use super::panel::scrollbar;
 use super::table::rows_moved;
-use super::{lines, thumb, wrap};
+use super::{lines, wrap};
 use crate::tui::keys::Action;
 use crate::tui::theme::Theme;
 
@@ -34,7 +35,7 @@ impl Pager {
         let last = rows.len().saturating_sub(self.height);
         self.offset = self.offset.min(last);
         self.below = last - self.offset;
-        thumb(area, buf, theme, self.offset, rows.len());
+        scrollbar(area, buf, theme, self.offset, rows.len());
         lines(area, buf, rows.into_iter().skip(self.offset));
     }
 }

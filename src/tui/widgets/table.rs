@@ -2,7 +2,8 @@
 
 use ratatui::prelude::*;
 
-use super::{lines, thumb};
+use super::lines;
+use super::panel::scrollbar;
 use crate::tui::keys::Action;
 use crate::tui::theme::Theme;
 
@@ -109,7 +110,7 @@ impl<K: PartialEq> Table<K> {
     ) {
         let heading = u16::from(columns.iter().any(|column| !column.title.is_empty()));
         let [head, body] = Layout::vertical([Constraint::Length(heading), Constraint::Fill(1)]).areas(area);
-        self.settle(len, usize::from(body.height).max(1), key);
+        self.place_cursor(len, usize::from(body.height).max(1), key);
 
         let is_shown = |column: &Column| area.width >= column.least_table_width;
         let widths = columns.iter().filter(|column| is_shown(column)).map(|column| column.width);
@@ -127,10 +128,11 @@ impl<K: PartialEq> Table<K> {
                 highlight(row, buf, theme);
             }
         }
-        thumb(body, buf, theme, self.offset, len);
+        scrollbar(body, buf, theme, self.offset, len);
     }
 
-    fn settle(&mut self, len: usize, height: usize, key: impl Fn(usize) -> K) {
+    /// Finds the selected row again, applies the pending move, and scrolls the cursor into sight.
+    fn place_cursor(&mut self, len: usize, height: usize, key: impl Fn(usize) -> K) {
         let is_selected = |at: &usize| self.selected.as_ref().is_none_or(|selected| key(*at) == *selected);
         let found = (self.index..len).take(1).chain(0..len).find(is_selected).unwrap_or(self.index);
         self.index = found.saturating_add_signed(std::mem::take(&mut self.pending)).min(len.saturating_sub(1));

@@ -1,8 +1,10 @@
 use crossterm::event::{Event, KeyCode};
 use proptest::prelude::*;
+use ratatui::prelude::*;
 
 use super::*;
 use crate::tui::keys::Action;
+use crate::tui::theme::Theme;
 
 fn draw(table: &mut Table<&'static str>, rows: &[&'static str]) {
     let mut buf = Buffer::empty(Rect::new(0, 0, 10, 3));
@@ -54,10 +56,10 @@ fn a_chart_tells_unknown_from_zero() {
 
 #[test]
 fn a_field_wraps_under_its_value() {
-    let rows = wrap(&field(&Theme::default(), "To", 6, "the raw topic of Lago"), 16);
+    let rows = wrap(&field(&Theme::default(), "To", 6, "the raw topic of shop"), 16);
     assert_eq!(
         rows.iter().map(Line::to_string).collect::<Vec<_>>(),
-        ["To    the raw ", "      topic of ", "      Lago"]
+        ["To    the raw ", "      topic of ", "      shop"]
     );
 }
 

@@ -148,15 +148,9 @@ impl View for BackfillForm {
         lines(advice, buf, wrap(&self.error.as_ref().map_or(said, |why| refusal(why, theme)), advice.width));
     }
 
-    fn keys(&self, _: &Scene) -> Vec<Hint> {
-        Vec::new()
-    }
-
     fn typing_keys(&self) -> &'static [(&'static str, &'static str)] {
         &[("↵", "plan"), ("tab", "next field"), ("← →", "choose"), ("esc", "cancel")]
     }
-
-    fn act(&mut self, _: Action, _: &mut Cx) {}
 
     fn typing(&self) -> bool {
         true

@@ -39,7 +39,7 @@ impl DismissDialog {
         let Some(yes) = answer.filter(|yes| !(*yes && self.sheet.is_cut)) else { return };
         cx.pop();
         for plan in self.planning.plans().iter().filter(|plan| yes && plan.parks > 0) {
-            cx.thaw();
+            cx.unfreeze();
             cx.follow(cx.app.replays.dismiss(plan.clone(), self.note.value().trim().into()), |done, cx| {
                 cx.toast(format!(
                     "{} {}",
@@ -148,10 +148,6 @@ impl View for Dismissals {
             true => notice(inside, buf, theme, "No dismissal has been read from the ledger."),
             false => self.pager.draw(inside, buf, theme, &text),
         }
-    }
-
-    fn keys(&self, _: &Scene) -> Vec<Hint> {
-        Vec::new()
     }
 
     fn act(&mut self, action: Action, _: &mut Cx) {

@@ -79,7 +79,7 @@ fn rows<'a>(scene: &Scene<'a>) -> Vec<RunRow<'a>> {
 #[derive(Default)]
 pub struct ReplaysView {
     table: Table<String>,
-    dossier: RunDetails,
+    details: RunDetails,
     /// The last run that this process began to hold, once the cursor has been put on it.
     latest_hold: Option<String>,
 }
@@ -120,12 +120,12 @@ impl ReplaysView {
         let mut text = figures::bars(run, inside.width, true, theme);
         text.extend(Some(figures::exceptions(run, theme)).filter(|line| line.width() > 0));
         text.push(Line::default());
-        text.extend(self.dossier.story(run, scene));
+        text.extend(self.details.story(run, scene));
         let mut pager = Pager::default();
         pager.draw(inside, buf, theme, &text);
         if !side.is_empty() {
             pager.act(Action::Bottom);
-            pager.draw(panel(side, buf, theme, "Audit trail"), buf, theme, &self.dossier.trail(run, theme));
+            pager.draw(panel(side, buf, theme, "Audit trail"), buf, theme, &self.details.trail(run, theme));
         }
     }
 }
@@ -167,7 +167,7 @@ impl View for ReplaysView {
             self.table.select(id.clone());
             self.latest_hold = Some(id.clone());
         }
-        self.selected(cx).is_some_and(|run| self.dossier.follow(run, cx))
+        self.selected(cx).is_some_and(|run| self.details.follow(run, cx))
     }
 
     fn reveal(&mut self, subject: &str, _: &mut Cx) {
@@ -211,7 +211,7 @@ impl View for ReplaysView {
             (Action::Backfill, _) => super::open_backfill(cx),
             (Action::Dismissals, _) => cx.push(dismiss::Dismissals::default()),
             (Action::Open, Some(run)) => cx.push(run::RunView::new(&run.id)),
-            (Action::Copy, Some(run)) => self.dossier.copy(run, cx),
+            (Action::Copy, Some(run)) => self.details.copy(run, cx),
             (Action::Replay | Action::Dismiss, Some(run)) => {
                 super::act_on_subject(
                     action,

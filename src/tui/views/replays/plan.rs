@@ -103,7 +103,7 @@ impl PlanDialog {
         let Some(yes) = answer.filter(|yes| !(*yes && self.sheet.is_cut)) else { return };
         cx.pop();
         if yes && self.can_start {
-            cx.thaw();
+            cx.unfreeze();
             cx.go(Tab::Replays);
             cx.toast("Recording the run in the ledger…");
             for proposal in self.planning.plans().iter().filter(|plan| !plan.is_empty()) {

@@ -9,7 +9,7 @@ use crate::tui::prelude::*;
 
 pub struct RunView {
     id: String,
-    dossier: RunDetails,
+    details: RunDetails,
     /// Its `focused` says which pane the moves go to.
     states: Table<RecordState>,
     pager: Pager,
@@ -36,8 +36,8 @@ fn meaning(state: RecordState, run: &RunSummary) -> &'static str {
 
 impl RunView {
     pub fn new(id: &str) -> Self {
-        let (dossier, states, pager) = Default::default();
-        Self { id: id.into(), dossier, states, pager }
+        let (details, states, pager) = Default::default();
+        Self { id: id.into(), details, states, pager }
     }
 
     fn run<'a>(&self, scene: &Scene<'a>) -> Option<&'a RunSummary> {
@@ -51,7 +51,7 @@ impl View for RunView {
     }
 
     fn tick(&mut self, cx: &mut Cx) -> bool {
-        self.run(cx).is_some_and(|run| self.dossier.follow(run, cx))
+        self.run(cx).is_some_and(|run| self.details.follow(run, cx))
     }
 
     fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
@@ -82,7 +82,7 @@ impl View for RunView {
                 ]
             },
         );
-        let text = [self.dossier.story(run, scene), self.dossier.trail(run, theme)].join(&Line::default());
+        let text = [self.details.story(run, scene), self.details.trail(run, theme)].join(&Line::default());
         self.pager.draw(pane(bottom, buf, theme, "Audit trail", !self.states.focused), buf, theme, &text);
     }
 
@@ -106,7 +106,7 @@ impl View for RunView {
             (Action::Left | Action::Right, _) => self.states.focused = action == Action::Left,
             _ if self.states.focused && self.states.act(action) => {}
             _ if self.pager.act(action) => {}
-            (Action::Copy, _) => self.dossier.copy(run, cx),
+            (Action::Copy, _) => self.details.copy(run, cx),
             (Action::Open, Some(state)) => cx.push(RecordsView::new(run, state)),
             (Action::Replay | Action::Dismiss, Some(state)) => {
                 super::act_on_subject(action, ParkChoice::Run { id: run.id.clone(), states: vec![state] }, cx);

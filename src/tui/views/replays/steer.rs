@@ -153,7 +153,7 @@ fn confirm(run: &RunSummary, step: (&str, &str), cx: &mut Cx, write: impl FnOnce
     let title = format!("{}{}?", what[..1].to_uppercase(), &what[1..]);
     let confirm = Confirm::new(&title, text, &what, move |cx| {
         let was_held = cx.app.replays.holds().iter().any(|hold| hold.id == id && hold.ending.is_none());
-        cx.thaw();
+        cx.unfreeze();
         cx.follow(write(&cx.app.replays), move |(), cx| match was_held {
             true => cx.toast(format!("Recorded for {id}")),
             false => await_rest(id, cx),
@@ -164,7 +164,7 @@ fn confirm(run: &RunSummary, step: (&str, &str), cx: &mut Cx, write: impl FnOnce
 
 /// Says how a run stands once this process no longer holds it, whichever view is open then.
 pub fn await_rest(id: String, cx: &mut Cx) {
-    cx.errand(move |cx| {
+    cx.poll_until(move |cx| {
         let hold = cx.app.replays.holds().into_iter().rfind(|hold| hold.id == id);
         if hold.as_ref().is_some_and(|hold| hold.ending.is_none()) {
             return false;

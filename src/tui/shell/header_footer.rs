@@ -12,18 +12,18 @@ pub fn profile_color(config: &Config) -> anyhow::Result<Option<Color>> {
     config.color.as_ref().map(parse).transpose()
 }
 
-/// The profile's name and read-only always get their room. The product's name goes first, then the tabs' names.
+/// The profile's name and `read-only` always show. On a narrow screen "parkwatch" is dropped, then the tabs' names.
 pub fn header(area: Rect, buf: &mut Buffer, scene: &Scene, open: Tab) {
     let (theme, config) = (scene.theme, scene.config);
     let color = profile_color(config).ok().flatten().unwrap_or(Color::Reset);
     let name = fit(Line::raw(clean(&config.name)), (area.width / 3).max(14));
-    let mut safety = spans![span!(Style::new().fg(color).bold().reversed(); " {name} ")];
+    let mut profile = spans![span!(Style::new().fg(color).bold().reversed(); " {name} ")];
     if config.read_only {
-        safety.push_span(span!(theme.warn.bold(); " read-only"));
+        profile.push_span(span!(theme.warn.bold(); " read-only"));
     }
     let variant = |brand: bool, pad: &str, all_named: bool| {
         let mut row = if brand { spans![span!(theme.accent.bold(); "parkwatch ")] } else { Line::default() };
-        row.extend(safety.spans.iter().cloned().chain([Span::raw(" ")]));
+        row.extend(profile.spans.iter().cloned().chain([Span::raw(" ")]));
         for tab in Tab::ALL {
             let key = scene.keys.name(tab.action());
             match tab == open {
@@ -37,10 +37,10 @@ pub fn header(area: Rect, buf: &mut Buffer, scene: &Scene, open: Tab) {
     let variants = [(true, " ", true), (false, " ", true), (false, "", true), (false, "", false)];
     let mut rows = variants.into_iter().map(|(brand, pad, all_named)| variant(brand, pad, all_named));
     let fitting = rows.find(|row| row.width() <= usize::from(area.width));
-    lines(area, buf, [fitting.unwrap_or_else(|| safety.clone() + span!(theme.title; " {open:?}"))]);
+    lines(area, buf, [fitting.unwrap_or_else(|| profile.clone() + span!(theme.title; " {open:?}"))]);
 }
 
-/// As many of the view's keys as fit, then the ways out.
+/// As many of the view's keys as fit, then the keys for help and for leaving.
 pub fn footer(area: Rect, buf: &mut Buffer, scene: &Scene, view: &dyn View, is_nested: bool) {
     let item = |key: String, label: &str| [span!(scene.theme.key; key), span!(scene.theme.dim; " {label}  ")];
     if view.typing() {
@@ -52,7 +52,7 @@ pub fn footer(area: Rect, buf: &mut Buffer, scene: &Scene, view: &dyn View, is_n
     let leave = if is_nested { Action::Back } else { Action::Quit };
     let last = Line::from_iter(items(vec![Action::Help.hint(), leave.hint()]).flatten());
     let mut offered = view.keys(scene);
-    if view.dialog(super::draw::SMALLEST).is_none() {
+    if !view.is_dialog() {
         offered.retain(|hint| hint.action != Action::Freeze);
         let place = if scene.frozen { 0 } else { offered.len() };
         offered.insert(place, Action::Freeze.labelled(if scene.frozen { "unfreeze" } else { "freeze" }));

@@ -1,0 +1,26 @@
+//! Loads the profile and the flags that every command takes.
+
+use super::{Failure, Outcome, output};
+use crate::app::{Config, Options};
+use crate::kafka::check_properties;
+
+/// `implied` is the preset to take when neither the flags nor the profile name a pipeline.
+pub fn load(options: &Options, implied: Option<&str>) -> Outcome<Config> {
+    let config = Config::load(options, implied).map_err(Failure::usage)?;
+    for cluster in config.clusters.values() {
+        let ignored = check_properties(cluster).map_err(Failure::usage)?;
+        if !ignored.is_empty() {
+            output::note(format!("parkwatch: ignoring {}: properties only set up the connection", ignored.join(", ")));
+        }
+    }
+    Ok(config)
+}
+
+/// A configuration with something to show: a pipeline, or metrics alone.
+pub fn load_watched(options: &Options) -> Outcome<Config> {
+    let config = load(options, None)?;
+    if !config.metrics.is_set() || !config.clusters.is_empty() {
+        config.require_pipeline().map_err(Failure::usage)?;
+    }
+    Ok(config)
+}
