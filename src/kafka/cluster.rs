@@ -2,21 +2,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::{TcpStream, ToSocketAddrs};
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, Once};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rdkafka::types::RDKafkaErrorCode as Code;
-use rdkafka::{Offset, TopicPartitionList, bindings as rd};
+use rdkafka::{Offset, TopicPartitionList};
 
-use super::client::{Client, Renewed};
-use super::connections::{Connections, address};
-use super::describe::{self, Descriptions};
-use super::{ClusterConfig, Fault, KafkaError, diagnosis};
+use super::connections::Connections;
+use super::descriptions::{Descriptions, address};
+use super::error::{code_of, topic_subject, topics_subject};
+use super::pool::ClientPool;
+use super::request::{AdminRequest, TIMEOUT};
+use super::sys::{Client, Query};
+use super::{ClusterConfig, Fault, KafkaError, diagnosis, failover};
 use crate::runtime::Budget;
-
-/// The most that one request may take.
-pub(super) const TIMEOUT: Duration = Duration::from_secs(5);
 
 /// An offset for each partition.
 pub type Offsets = BTreeMap<i32, i64>;
@@ -52,39 +52,25 @@ impl Span {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct TopicSettings {
-    /// `None` is for ever.
-    pub retention_ms: Option<i64>,
-    /// `None` is without limit.
-    pub retention_bytes: Option<i64>,
-    pub compacted: bool,
-    pub max_message_bytes: Option<usize>,
-    pub min_in_sync: Option<usize>,
-}
-
 pub struct Cluster {
     pub config: ClusterConfig,
     pub budget: Arc<Budget>,
     pub(super) connections: Arc<Connections>,
-    pub(super) group_client: Renewed,
+    pub(super) pool: Arc<ClientPool>,
     /// The broker that last answered for each group.
     pub(super) coordinators: Mutex<BTreeMap<String, i32>>,
     /// As last seen. Each use checks them again.
     descriptions: Mutex<Descriptions>,
+    watching: Once,
 }
 
 impl Cluster {
     /// Connects on first use.
     pub fn new(config: ClusterConfig, budget: Arc<Budget>) -> Self {
-        Self {
-            connections: Arc::new(Connections::new(config.clone())),
-            group_client: Renewed::default(),
-            coordinators: Mutex::default(),
-            descriptions: Mutex::default(),
-            config,
-            budget,
-        }
+        let connections = Arc::new(Connections::new(config.clone()));
+        let pool = Arc::new(ClientPool::new(connections.clone(), budget.clone()));
+        let (coordinators, descriptions) = Default::default();
+        Self { config, budget, connections, pool, coordinators, descriptions, watching: Once::new() }
     }
 
     pub(super) fn client(&self) -> Result<Arc<Client>, KafkaError> {
@@ -95,11 +81,11 @@ impl Cluster {
     pub fn metadata(&self, topic: Option<&str>) -> Result<rdkafka::metadata::Metadata, KafkaError> {
         let client = self.client()?;
         let subject = topic.map_or_else(|| "the list of topics".into(), topic_subject);
-        let metadata = client.inner.fetch_metadata(topic, TIMEOUT);
-        let metadata =
-            metadata.map_err(|error| client.error(error.rdkafka_error_code().unwrap_or(Code::Fail), &subject))?;
+        let metadata = client.rdkafka().fetch_metadata(topic, TIMEOUT);
+        let metadata = metadata.map_err(|error| client.error(code_of(&error), &subject))?;
         let brokers = metadata.brokers().iter().map(|broker| (broker.id(), address(broker.host(), broker.port())));
         self.connections.learn(brokers.collect());
+        self.watching.call_once(|| failover::watch(&self.connections, &self.pool));
         Ok(metadata)
     }
 
@@ -108,14 +94,8 @@ impl Cluster {
         let metadata = self.metadata(None)?;
         let try_one = |host: &str, port: i32| {
             let address = format!("{host}:{port}");
-            let fault = |why: std::io::Error| {
-                KafkaError::unreachable(diagnosis::advertised_out_of_reach(
-                    &self.config.brokers,
-                    &address,
-                    &why.to_string(),
-                ))
-            };
-            let fault = knock(host, port as u16).err().map(fault);
+            let explain = |why: std::io::Error| diagnosis::advertised_out_of_reach(&self.config.brokers, &address, why);
+            let fault = try_connecting(host, port as u16).err().map(explain).map(KafkaError::unreachable);
             (address, fault)
         };
         let brokers: Vec<_> = metadata.brokers().iter().map(|broker| (broker.host(), broker.port())).collect();
@@ -127,7 +107,7 @@ impl Cluster {
 
     /// `None` where the cluster has none, or does not answer.
     pub fn id(&self) -> Option<String> {
-        self.client().ok()?.inner.fetch_cluster_id(TIMEOUT)
+        self.client().ok()?.rdkafka().fetch_cluster_id(TIMEOUT)
     }
 
     pub fn partitions(&self, topic: &str) -> Result<Vec<i32>, KafkaError> {
@@ -166,13 +146,19 @@ impl Cluster {
                 self.metadata(topics.first().copied())?;
             }
             let client = self.client()?;
-            let request = describe::start(&client, &topics, self.connections.one_by_one());
+            let request = describe(&client, &topics, false, self.connections.one_by_one());
             let remembered = |topic: &&str| Some((topic.to_string(), self.descriptions.lock().get(*topic)?.clone()));
             let before: Option<Descriptions> = topics.iter().map(remembered).collect();
             let early_answer = before.as_ref().map(&ask);
-            let (broker, now) = request.finish().inspect_err(|_| self.connections.answered(None))?;
+            let (broker, now) = request.first_answer().inspect_err(|_| self.connections.answered(None))?;
             self.connections.answered(Some(broker));
-            self.descriptions.lock().extend(now.clone());
+            for (topic, found) in &now {
+                if let Some(Ok(old)) = self.descriptions.lock().insert(topic.clone(), found.clone())
+                    && !found.as_ref().is_ok_and(|found| found.id == old.id)
+                {
+                    self.pool.drop_clients_that_know(topic);
+                }
+            }
             early_answer.filter(|_| before.as_ref() == Some(&now)).unwrap_or_else(|| ask(&now))
         })
     }
@@ -197,7 +183,10 @@ impl Cluster {
     /// Whether the ACLs let this login write to a topic, learnt without writing. `None` if the cluster does not say.
     pub fn may_write(&self, topic: &str) -> Result<Option<bool>, KafkaError> {
         self.partitions(topic)?;
-        describe::may_write(&*self.client()?, topic, self.connections.one_by_one())
+        let client = self.client()?;
+        let (_, described) = describe(&client, &[topic].into(), true, self.connections.one_by_one()).first_answer()?;
+        self.partitions_in(&described)?;
+        Ok(described.into_values().flatten().find_map(|found| found.may_write))
     }
 
     /// What each partition holds now, up to its high watermark.
@@ -276,9 +265,7 @@ impl Cluster {
             let added = list.add_partition_offset(topic, partition, at);
             added.map_err(|_| client.error(Code::InvalidArgument, &subject))?;
         }
-        // SAFETY: the client and the list are live.
-        let code = unsafe { rd::rd_kafka_offsets_for_times(client.ptr(), list.ptr(), TIMEOUT.as_millis() as i32) };
-        client.check(code, &subject)?;
+        client.offsets_for_times(&mut list, TIMEOUT).map_err(|code| client.error(code, &subject))?;
         let mut topics = BTreeMap::<String, Offsets>::new();
         for found in list.elements() {
             let code = found.error().err().and_then(|error| error.rdkafka_error_code());
@@ -297,11 +284,22 @@ impl Cluster {
     }
 }
 
+/// Asks about topics, and does not wait. `with_acls` also asks what this login may do with them.
+pub(super) fn describe<'a>(
+    client: &'a Client,
+    topics: &BTreeSet<&str>,
+    with_acls: bool,
+    next_brokers: impl FnMut() -> Vec<i32> + 'a,
+) -> AdminRequest<'a, Descriptions> {
+    let subject = topics_subject(topics.iter().copied());
+    AdminRequest::start(client, Query::topics(topics, with_acls), &subject, TIMEOUT, next_brokers)
+}
+
 fn id_in(topics: &Descriptions, topic: &str) -> Option<String> {
     topics.get(topic)?.as_ref().ok()?.id.clone()
 }
 
-fn knock(host: &str, port: u16) -> std::io::Result<()> {
+fn try_connecting(host: &str, port: u16) -> std::io::Result<()> {
     let mut result = Err(std::io::ErrorKind::NotFound.into());
     for address in (host, port).to_socket_addrs()? {
         result = result.or_else(|_| TcpStream::connect_timeout(&address, TIMEOUT / 2).map(drop));
@@ -311,7 +309,7 @@ fn knock(host: &str, port: u16) -> std::io::Result<()> {
 
 /// Asks again for a moment, since a broker answers "not yet" while it takes over a partition or loads a group.
 fn patiently<T>(mut ask: impl FnMut() -> Result<T, KafkaError>) -> Result<T, KafkaError> {
-    let started = std::time::Instant::now();
+    let started = Instant::now();
     loop {
         match ask() {
             Err(error) if error.fault == Fault::Unreachable && started.elapsed() < TIMEOUT * 3 / 5 => {
@@ -320,12 +318,4 @@ fn patiently<T>(mut ask: impl FnMut() -> Result<T, KafkaError>) -> Result<T, Kaf
             answer => return answer,
         }
     }
-}
-
-pub(super) fn topic_subject(topic: &str) -> String {
-    format!("the topic `{}`", crate::record::text::clean(topic))
-}
-
-pub(super) fn topics_subject<'a>(topics: impl Iterator<Item = &'a str>) -> String {
-    Vec::from_iter(BTreeSet::from_iter(topics).into_iter().map(topic_subject)).join(" or ")
 }

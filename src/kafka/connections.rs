@@ -1,58 +1,71 @@
 //! What all the clients of one cluster share: which brokers are in it, and word of each other.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Once};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use rdkafka::ClientConfig;
-use rdkafka::types::RDKafkaType;
 
-use super::client::{Client, OpenClients, Renewed};
-use super::{ClusterConfig, KafkaError, failover, settings};
-use crate::runtime::{Budget, Priority};
-
-/// Each broker's advertised `host:port`, by its id.
-pub(super) type Brokers = BTreeMap<i32, String>;
+use super::descriptions::Brokers;
+use super::sys::{Client, ClientKind};
+use super::{ClusterConfig, KafkaError, settings};
 
 pub(super) struct Connections {
-    config: ClusterConfig,
-    pub open: OpenClients,
-    general: Renewed,
+    pub config: ClusterConfig,
+    open: Mutex<Vec<Weak<Client>>>,
+    general: Mutex<Option<Arc<Client>>>,
+    for_groups: Mutex<Option<Arc<Client>>>,
     brokers: Mutex<Brokers>,
     last_to_answer: Mutex<Option<i32>>,
-    watching: Once,
 }
 
 impl Connections {
     pub fn new(config: ClusterConfig) -> Self {
-        Self {
-            config,
-            open: OpenClients::default(),
-            general: Renewed::default(),
-            brokers: Mutex::default(),
-            last_to_answer: Mutex::default(),
-            watching: Once::new(),
-        }
+        let (open, general, for_groups, brokers, last_to_answer) = Default::default();
+        Self { config, open, general, for_groups, brokers, last_to_answer }
     }
 
     /// A new client. It also starts from the brokers that are known, since those that the user named may be down.
-    pub fn connect(
-        &self,
-        config: &ClientConfig,
-        kind: RDKafkaType,
-        meter: Option<(Arc<Budget>, Priority)>,
-    ) -> Result<Client, KafkaError> {
-        let (mut config, known) = (config.clone(), Vec::from_iter(self.brokers.lock().values().cloned()));
+    pub fn connect(&self, mut config: ClientConfig, kind: ClientKind) -> Result<Arc<Client>, KafkaError> {
+        let known = Vec::from_iter(self.brokers.lock().values().cloned());
         if known.len() > 1 {
             config.set("bootstrap.servers", format!("{},{}", self.config.brokers, known.join(",")));
         }
-        Client::new(&self.config, &config, kind, meter, &self.open)
+        let client = Arc::new(Client::new(&config, kind, &self.config.brokers)?);
+        client.serve(Duration::ZERO);
+        let mut open = self.open.lock();
+        open.retain(|client| client.strong_count() > 0);
+        open.push(Arc::downgrade(&client));
+        Ok(client)
+    }
+
+    pub fn open_clients(&self) -> Vec<Arc<Client>> {
+        self.open.lock().iter().filter_map(Weak::upgrade).collect()
     }
 
     /// The client for questions about topics and brokers.
     pub fn general(&self) -> Result<Arc<Client>, KafkaError> {
-        self.general
-            .get(|| self.connect(&settings::consumer(&self.config, false), RDKafkaType::RD_KAFKA_CONSUMER, None))
+        self.kept_in(&self.general, None)
+    }
+
+    /// The one client for questions about all groups.
+    ///
+    /// It needs a `group.id`, and an invented one fails under ACLs, so it borrows the name of the first group asked
+    /// about. It never subscribes or is assigned a partition, so it joins nothing and has nothing to commit.
+    pub fn for_groups(&self, group: &str) -> Result<Arc<Client>, KafkaError> {
+        self.kept_in(&self.for_groups, Some(group))
+    }
+
+    /// The client in `slot`, or a new one after a request has timed out.
+    fn kept_in(&self, slot: &Mutex<Option<Arc<Client>>>, group: Option<&str>) -> Result<Arc<Client>, KafkaError> {
+        let mut slot = slot.lock();
+        if let Some(client) = slot.take().filter(|client| !client.has_timed_out()) {
+            client.serve(Duration::ZERO);
+            return Ok(slot.insert(client).clone());
+        }
+        let mut config = settings::consumer(&self.config, false);
+        config.extend(group.map(|group| ("group.id".to_owned(), group.to_owned())));
+        Ok(slot.insert(self.connect(config, ClientKind::Admin)?).clone())
     }
 
     /// Empty until the cluster has answered.
@@ -60,11 +73,10 @@ impl Connections {
         self.brokers.lock().keys().copied().collect()
     }
 
-    /// Takes the brokers that the cluster has just listed, and keeps watch on them from the first time on.
-    pub fn learn(self: &Arc<Self>, brokers: Brokers) {
+    /// Takes the brokers that the cluster has just listed.
+    pub fn learn(&self, brokers: Brokers) {
         if !brokers.is_empty() {
             *self.brokers.lock() = brokers;
-            self.watching.call_once(|| failover::watch(self));
         }
     }
 
@@ -86,8 +98,4 @@ impl Connections {
         let mut ids = ids.into_iter().cycle();
         move || Vec::from_iter(ids.next())
     }
-}
-
-pub(super) fn address(host: &str, port: impl std::fmt::Display) -> String {
-    if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
 }

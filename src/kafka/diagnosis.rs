@@ -3,6 +3,11 @@
 
 use std::ffi::c_int;
 
+use parking_lot::Mutex;
+
+use crate::record::text;
+use crate::runtime::limits;
+
 /// A piece of librdkafka's line, what it means, and the remedy. The first that fits counts.
 const CAUSES: &[(&str, &str, &str)] = &[
     ("Unsupported SASL mechanism", "does not offer this SASL mechanism", "set `sasl.mechanism` to one that it lists"),
@@ -25,10 +30,40 @@ const CAUSES: &[(&str, &str, &str)] = &[
 ];
 const HUNG_UP: &str = "Disconnected";
 const LOG_WARNING: c_int = 4;
+const LOG_INFO: c_int = 6;
+
+/// Takes one client's log, which would otherwise go over the screen, and keeps why a connection last failed.
+#[derive(Default)]
+pub(super) struct ConnectionLog(Mutex<Option<String>>);
+
+impl ConnectionLog {
+    pub fn note(&self, level: c_int, facility: &str, line: &str) {
+        let line = text::clean(line.split_once("]: ").map_or(line, |(_thread, rest)| rest));
+        let is_warning = level <= LOG_WARNING;
+        log::log!(target: "kafka", if is_warning { log::Level::Warn } else { log::Level::Debug }, "{facility} {line}");
+        if is_warning && facility == "THREAD" {
+            limits::note_thread_failure();
+        } else if is_warning && matches!(facility, "FAIL" | "WAKEUPFD") {
+            limits::note_failure();
+        }
+        let mut failure = self.0.lock();
+        if facility == "FAIL" && level <= LOG_INFO && replaces(&line, level, failure.as_deref()) {
+            *failure = line.split(" (after ").next().map(str::to_owned);
+        }
+    }
+
+    pub fn failure(&self) -> Option<String> {
+        self.0.lock().clone()
+    }
+
+    pub fn clear(&self) {
+        *self.0.lock() = None;
+    }
+}
 
 /// Whether this line says more than the `last` one. A broker that refuses a client also hangs up on it, and one that
 /// closes an idle connection has not failed at all.
-pub(super) fn replaces(line: &str, level: c_int, last: Option<&str>) -> bool {
+fn replaces(line: &str, level: c_int, last: Option<&str>) -> bool {
     match line.contains(HUNG_UP) {
         true => last.is_none() && (level <= LOG_WARNING || line.contains("security.protocol")),
         false => level <= LOG_WARNING,
@@ -53,7 +88,7 @@ pub(super) fn explain(line: &str, brokers: &str) -> String {
     format!("Kafka at {address} {meaning}; {remedy} ({detail})")
 }
 
-pub(super) fn advertised_out_of_reach(brokers: &str, advertised: &str, why: &str) -> String {
+pub(super) fn advertised_out_of_reach(brokers: &str, advertised: &str, why: impl std::fmt::Display) -> String {
     format!(
         "Kafka at {brokers} advertises the broker {advertised}, which cannot be reached; unless that broker is down, \
          run parkwatch where its address works, since a tunnel to the first address is not enough ({why})"

@@ -1,8 +1,11 @@
 //! What can go wrong with a cluster, in words that name the address or the topic.
 
+use std::collections::BTreeSet;
+
 use rdkafka::types::RDKafkaErrorCode as Code;
 
 use super::diagnosis;
+use crate::record::text;
 use crate::runtime::limits;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +30,15 @@ impl KafkaError {
         Self { fault: Fault::Unreachable, message }
     }
 
+    /// For a client that could not be made.
+    pub(super) fn cannot_connect(brokers: &str, why: &str) -> Self {
+        if why.contains("create thread") {
+            limits::note_thread_failure();
+        }
+        let why = limits::shortage().map_or_else(|| why.to_owned(), |shortage| shortage.to_string());
+        Self::unreachable(format!("cannot connect to {brokers}: {why}"))
+    }
+
     /// `subject` is such as "the topic `x`". `connection` is the last thing known to be wrong with the connection.
     pub(super) fn new(code: Code, subject: &str, brokers: &str, connection: Option<String>) -> Self {
         let (fault, message) = match (code, connection, limits::shortage()) {
@@ -47,4 +59,16 @@ impl KafkaError {
         };
         Self { fault, message }
     }
+}
+
+pub(super) fn code_of(error: &rdkafka::error::KafkaError) -> Code {
+    error.rdkafka_error_code().unwrap_or(Code::Fail)
+}
+
+pub(super) fn topic_subject(topic: &str) -> String {
+    format!("the topic `{}`", text::clean(topic))
+}
+
+pub(super) fn topics_subject<'a>(topics: impl Iterator<Item = &'a str>) -> String {
+    Vec::from_iter(BTreeSet::from_iter(topics).into_iter().map(topic_subject)).join(" or ")
 }

@@ -8,27 +8,27 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rdkafka::bindings as rd;
-
 use super::KafkaError;
-use super::client::string;
-use super::cluster::TIMEOUT;
-use super::connections::{Brokers, Connections, address};
-use super::request::{self, AdminRequest, array};
+use super::connections::Connections;
+use super::descriptions::Brokers;
+use super::pool::ClientPool;
+use super::request::{AdminRequest, TIMEOUT};
+use super::sys::{Query, Replies};
 use crate::runtime::limits;
 
 const EVERY: Duration = Duration::from_secs(1);
 /// How many times the clients are told of one change. One that is still connecting misses the first.
 const REMINDERS: u32 = 3;
 
-/// The thread ends with the connections.
-pub(super) fn watch(connections: &Arc<Connections>) {
+/// The thread also drops the pool's idle clients, and ends with the connections.
+pub(super) fn watch(connections: &Arc<Connections>, pool: &Arc<ClientPool>) {
     let (mut known, mut reminders) = (connections.broker_ids(), 0);
-    let connections = Arc::downgrade(connections);
+    let (connections, pool) = (Arc::downgrade(connections), Arc::downgrade(pool));
     let work = move || {
         loop {
             std::thread::sleep(EVERY);
             let Some(connections) = connections.upgrade() else { return };
+            pool.upgrade().inspect(|pool| pool.drop_idle_clients());
             let Ok((answering, brokers)) = list_brokers(&connections) else { continue };
             if !brokers.keys().eq(&known) {
                 (known, reminders) = (brokers.keys().copied().collect(), REMINDERS);
@@ -38,8 +38,9 @@ pub(super) fn watch(connections: &Arc<Connections>) {
             connections.learn(brokers);
             if reminders > 0 {
                 reminders -= 1;
-                // SAFETY: a client is live while it is listed as open.
-                connections.open.each(|client| unsafe { request::send_and_forget(client, answering, describe) });
+                for client in connections.open_clients() {
+                    Replies::new(&client, Query::brokers()).ask(Some(answering), TIMEOUT);
+                }
             }
         }
     };
@@ -49,21 +50,9 @@ pub(super) fn watch(connections: &Arc<Connections>) {
     }
 }
 
-fn describe(client: *mut rd::rd_kafka_t, options: *mut rd::rd_kafka_AdminOptions_t, queue: *mut rd::rd_kafka_queue_t) {
-    // SAFETY: a request passes its live client, options and queue.
-    unsafe { rd::rd_kafka_DescribeCluster(client, options, queue) }
-}
-
 /// The broker that answered, and its list.
 fn list_brokers(connections: &Connections) -> Result<(i32, Brokers), KafkaError> {
     let client = connections.general()?;
-    let request = AdminRequest::start(&client, "the list of brokers", TIMEOUT, connections.one_by_one(), describe);
-    // SAFETY: the nodes are read while `event` lives.
-    request.first_answer(|event| unsafe {
-        let nodes = array(|count| rd::rd_kafka_DescribeCluster_result_nodes(event.0, count));
-        let broker = |&node| {
-            (rd::rd_kafka_Node_id(node), address(&string(rd::rd_kafka_Node_host(node)), rd::rd_kafka_Node_port(node)))
-        };
-        Ok(nodes.iter().map(broker).collect())
-    })
+    AdminRequest::start(&client, Query::brokers(), "the list of brokers", TIMEOUT, connections.one_by_one())
+        .first_answer()
 }

@@ -5,11 +5,14 @@
 //! refusal bounds the log, and once the watermark has reached that bound, all that was in the log can be read.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::describe::{self};
-use super::{Cluster, KafkaError, Offsets, Reader};
+use super::cluster::describe;
+use super::error::topic_subject;
+use super::options::FetchSettings;
+use super::sys::{Client, Fetched, Fetcher};
+use super::{Cluster, FetchMode, Isolation, KafkaError, Offsets, ReaderOptions};
+use crate::runtime::Priority;
 
 /// How long to go on trying offsets, once the leaders are known.
 const TRY_FOR: Duration = Duration::from_secs(2);
@@ -31,10 +34,10 @@ impl Cluster {
     ///   while the old leader and its whole set are cut off from the controller and still answer this host.
     /// - A deposed leader may hold records that its successor lacks. Only an unclean election brings those back.
     /// - It rests on how Apache Kafka answers a fetch. See `is_apache_kafka`.
-    pub fn log_ends(self: &Arc<Self>, topic: &str) -> Result<Option<Offsets>, KafkaError> {
+    pub fn log_ends(&self, topic: &str) -> Result<Option<Offsets>, KafkaError> {
         let mut ends = self.ends(topic)?;
-        let mut reader = Reader::probing(self, topic)?;
-        let Some(leaders) = self.agreed_leaders(&reader)? else { return Ok(None) };
+        let mut fetcher = self.fetcher_for_tries(topic)?;
+        let Some(leaders) = self.agreed_leaders(fetcher.client(), topic)? else { return Ok(None) };
         let (mut bounds, mut tried) = (Offsets::new(), Offsets::new());
         let deadline = Instant::now() + TRY_FOR;
         loop {
@@ -55,32 +58,50 @@ impl Cluster {
                 let offset = end + 1 + 2 * growth;
                 let is_tighter = bounds.get(&partition).is_none_or(|bound| offset <= *bound);
                 if is_tighter && tried.insert(partition, offset) != Some(offset) {
-                    reader.start(partition, offset);
+                    fetcher.start(partition, offset, None);
                 }
             }
             let (mut unanswered, until) = (BTreeSet::from_iter(open.into_keys()), Instant::now() + round);
             while !unanswered.is_empty() && Instant::now() < until {
-                for refusal in reader.out_of_range(until.saturating_duration_since(Instant::now()))? {
-                    unanswered.remove(&refusal.partition);
-                    if leaders.get(&refusal.partition) == Some(&refusal.broker) && refusal.offset > 0 {
-                        let bound = bounds.entry(refusal.partition).or_insert(i64::MAX);
-                        *bound = (refusal.offset - 1).min(*bound);
+                let mut failure = None;
+                fetcher.poll(until.saturating_duration_since(Instant::now()), |fetched| match fetched {
+                    Fetched::OutOfRange { partition, offset, broker } => {
+                        unanswered.remove(&partition);
+                        if leaders.get(&partition) == Some(&broker) && offset > 0 {
+                            let bound = bounds.entry(partition).or_insert(i64::MAX);
+                            *bound = (offset - 1).min(*bound);
+                        }
                     }
+                    Fetched::Failed(code) => failure = Some(code),
+                    _ => {}
+                });
+                if let Some(code) = failure {
+                    return Err(fetcher.client().error(code, &topic_subject(topic)));
                 }
             }
         }
     }
 
-    /// The leaders, if every in-sync replica that any broker names has named the same ones. The reader's own client
-    /// asks, which connects it to those brokers and has it fetch under the newest leader epochs.
-    fn agreed_leaders(&self, reader: &Reader) -> Result<Option<Leaders>, KafkaError> {
-        let (client, topic) = (&reader.client, [reader.topic()]);
+    /// It has a new client, since on one from the pool a refusal from before this proof could still arrive.
+    fn fetcher_for_tries(&self, topic: &str) -> Result<Fetcher, KafkaError> {
+        let options =
+            ReaderOptions { priority: Priority::Outcomes, isolation: Isolation::Uncommitted, mode: FetchMode::Scan };
+        let mut settings = FetchSettings::new(options, self.budget.rate());
+        settings.properties.extend([("fetch.error.backoff.ms", 10), ("fetch.max.bytes", 1024)]);
+        let client = self.pool.connect(&settings)?;
+        Fetcher::new(client.clone(), topic).map_err(|code| client.error(code, &topic_subject(topic)))
+    }
+
+    /// The leaders, if every in-sync replica that any broker names has named the same ones. The client that will
+    /// fetch asks, which connects it to those brokers and has it fetch under the newest leader epochs.
+    fn agreed_leaders(&self, client: &Client, topic: &str) -> Result<Option<Leaders>, KafkaError> {
+        let topic = [topic].into();
         let (mut asked, mut agreed) = (BTreeSet::new(), None);
-        let mut questions = vec![describe::start(client, topic, self.connections.one_by_one())];
+        let mut questions = vec![describe(client, &topic, false, self.connections.one_by_one())];
         while !questions.is_empty() {
             let mut in_sync = BTreeSet::new();
             for question in questions {
-                let (broker, described) = question.finish()?;
+                let (broker, described) = question.first_answer()?;
                 self.partitions_in(&described)?;
                 let Some(found) = described.into_values().flatten().next() else { return Ok(None) };
                 let Some(leaders) = found.leaders() else { return Ok(None) };
@@ -90,7 +111,7 @@ impl Cluster {
                 asked.insert(broker);
                 in_sync.extend(found.partitions.into_values().flat_map(|replicas| replicas.in_sync));
             }
-            let ask = |&broker: &i32| describe::start(client, topic, move || vec![broker]);
+            let ask = |&broker: &i32| describe(client, &topic, false, move || vec![broker]);
             questions = in_sync.difference(&asked).map(ask).collect();
         }
         Ok(agreed)

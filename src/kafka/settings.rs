@@ -1,5 +1,7 @@
 //! librdkafka's properties: the user's say how to connect, and everything that safety rests on is set here.
 
+use std::time::Duration;
+
 use anyhow::{Result, anyhow, bail, ensure};
 use rdkafka::ClientConfig;
 use rdkafka::client::DefaultClientContext;
@@ -128,7 +130,7 @@ fn host_certificates() -> String {
 }
 
 /// What every client has.
-pub(super) fn common(cluster: &ClusterConfig) -> ClientConfig {
+fn common(cluster: &ClusterConfig) -> ClientConfig {
     let mut config = ClientConfig::new();
     config.set("client.id", "parkwatch").set("reconnect.backoff.max.ms", "2000").set("socket.keepalive.enable", "true");
     config.set("socket.nagle.disable", "true").set("socket.connection.setup.timeout.ms", "4000");
@@ -151,5 +153,16 @@ pub(super) fn consumer(cluster: &ClusterConfig, committed_only: bool) -> ClientC
     config.set("enable.auto.commit", "false").set("enable.auto.offset.store", "false");
     config.set("auto.offset.reset", "error").set("enable.partition.eof", "true");
     config.set("isolation.level", if committed_only { "read_committed" } else { "read_uncommitted" });
+    config
+}
+
+/// An idempotent producer, which gives up on a record `timeout` after it was handed over.
+pub(super) fn producer(cluster: &ClusterConfig, timeout: Duration) -> ClientConfig {
+    let mut config = common(cluster);
+    config.set("enable.idempotence", "true").set("acks", "all").set("partitioner", "murmur2_random");
+    config.set("delivery.timeout.ms", timeout.as_millis().to_string());
+    config.set("linger.ms", "2").set("batch.size", "262144").set("retry.backoff.max.ms", "300");
+    // The broker knows the topic's limit, and its refusal is reported against the record.
+    config.set("message.max.bytes", "1000000000").set("queue.buffering.max.messages", "0");
     config
 }

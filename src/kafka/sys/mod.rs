@@ -1,0 +1,15 @@
+//! All `unsafe` for librdkafka. No pointer leaves this folder, and no use of what it exports can break librdkafka's
+//! rules. Each piece says why the `rdkafka` crate's own call would not do.
+
+#![deny(clippy::undocumented_unsafe_blocks)]
+
+mod callbacks;
+mod client;
+mod fetcher;
+mod pointers;
+mod query;
+
+pub use callbacks::{ClientKind, DeliveryReport};
+pub use client::Client;
+pub use fetcher::{Fetched, Fetcher};
+pub use query::{Query, Replies};
