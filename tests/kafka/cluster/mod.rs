@@ -9,6 +9,7 @@ mod large_records;
 mod late_sends;
 mod limits;
 mod log_ends;
+mod many_readers;
 mod other_readers;
 mod slow_consumers;
 mod truncation;
