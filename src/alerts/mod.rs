@@ -2,6 +2,7 @@
 
 pub mod rules;
 mod settings;
+pub mod worker;
 
 use std::collections::BTreeMap;
 
@@ -36,8 +37,8 @@ impl Severity {
     }
 }
 
-/// How long a rule must hold before it is believed. These two compare figures that arrive at different times.
-fn patience(rule: Rule) -> Millis {
+/// How long a rule must hold before it is raised. These two compare figures that arrive at different times.
+fn delay(rule: Rule) -> Millis {
     match rule {
         Rule::ShareFalling | Rule::UnparkedErrors => 8000,
         _ => 0,
@@ -85,25 +86,27 @@ struct AlertEntry {
 #[derive(Clone, Debug, Default)]
 pub struct Alerts {
     clear_after: Millis,
+    off: Vec<Rule>,
     entries: BTreeMap<(Rule, String, Option<String>), AlertEntry>,
     raised: u64,
     unlisted: usize,
 }
 
 impl Alerts {
-    pub fn new(clear_after: std::time::Duration) -> Self {
-        Self { clear_after: millis(clear_after), ..Self::default() }
+    pub fn new(settings: &AlertSettings) -> Self {
+        Self { clear_after: millis(settings.clear_after), off: settings.off.clone(), ..Self::default() }
     }
 
     /// Takes in all that the rules find now, and returns the alerts that this raises.
-    pub fn update(&mut self, now: Millis, findings: Vec<Finding>) -> Vec<Alert> {
+    pub fn update(&mut self, now: Millis, mut findings: Vec<Finding>) -> Vec<Alert> {
         self.entries.values_mut().for_each(|entry| entry.alert.clearing = true);
         self.unlisted = 0;
+        findings.retain(|finding| !self.off.contains(&finding.rule));
         findings.into_iter().for_each(|finding| self.found(now, finding));
         let lingers = |entry: &AlertEntry| entry.raised && now - entry.last_found < self.clear_after;
         self.entries.retain(|_, entry| !entry.alert.clearing || lingers(entry));
         let is_due =
-            |entry: &&mut AlertEntry| !entry.raised && now - entry.alert.since >= patience(entry.alert.finding.rule);
+            |entry: &&mut AlertEntry| !entry.raised && now - entry.alert.since >= delay(entry.alert.finding.rule);
         let raise = |entry: &mut AlertEntry| {
             self.raised += 1;
             (entry.raised, entry.alert.id) = (true, self.raised);

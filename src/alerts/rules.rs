@@ -2,17 +2,20 @@
 
 use super::{AlertSettings, Finding, Rule};
 use crate::consumers::{Consumer, LagState};
-use crate::parks::{ReasonSummary, Summary};
+use crate::parks::{PipelineParks, ReasonSummary, Summary};
 use crate::record::Millis;
-use crate::record::text::{age, plural, share};
+use crate::record::text::{age, count, plural, share};
+use crate::replay::{LedgerHealth, RecordState, ReplaysReport, RunState, RunSummary};
+use crate::rollout::Rollout;
 use crate::rollout::fleet::FleetReport;
 use crate::rollout::pod::PodState;
-use crate::rollout::reading::{Counter, Counters};
-use crate::rollout::share::{Split, Window, recent};
+use crate::rollout::reading::Counter;
+use crate::rollout::share::{Split, Window, recent, round_up};
 use crate::rollout::wire::WireReport;
-use crate::runtime::millis;
-use crate::vendors::{Bulk, Live};
+use crate::runtime::{SourceHealth, SourceState, millis};
 
+/// The subject of the alert about pods that are down.
+pub const PODS: &str = "pods";
 /// A share of fewer messages than this says nothing.
 const ENOUGH_MESSAGES: f64 = 50.0;
 
@@ -20,42 +23,62 @@ const ENOUGH_MESSAGES: f64 = 50.0;
 pub struct Rules<'a> {
     pub settings: &'a AlertSettings,
     pub now: Millis,
-}
-
-/// An increase that straddles a window's start counts only in part, yet at least one of it happened.
-pub fn whole(increase: f64) -> u64 {
-    (increase - 1e-6).ceil() as u64
+    /// A source that has never answered has been silent since then.
+    pub launch: Millis,
 }
 
 impl Rules<'_> {
-    fn window(&self) -> Millis {
+    pub fn rollout(&self, rollout: &Rollout) -> Vec<Finding> {
+        let (wire, fleet) = (rollout.wire(), rollout.metrics);
+        let by_counter = fleet.filter(|it| !it.is_stale()).and_then(|it| self.share_falling("counter", &it.windows));
+        let found = [
+            self.mismatch(wire, fleet),
+            by_counter.or_else(|| self.share_falling("topic", &wire?.windows)),
+            fleet.and_then(|fleet| self.park_writes(fleet)),
+            fleet.and_then(|fleet| self.stale_pods(fleet)),
+        ];
+        found.into_iter().flatten().collect()
+    }
+
+    /// A reason's first park, and the oldest park, are known only once the whole topic has been read.
+    pub fn parks(&self, parks: &PipelineParks) -> Vec<Finding> {
+        let mut found = Vec::from_iter(self.park_surge(&parks.summary));
+        if parks.loaded {
+            found.extend(self.new_reasons(&parks.summary).into_iter().chain(self.parks_expiring(&parks.summary)));
+        }
+        found
+    }
+
+    pub fn stale_source(&self, source: &SourceHealth) -> Option<Finding> {
+        let found = self.stale(&source.label, source.last_ok.unwrap_or(self.launch), source.error.as_deref());
+        found.filter(|_| source.state != SourceState::Ok)
+    }
+
+    /// Without the ledger, every run's holder would seem silent.
+    pub fn stopped_runs(&self, replays: &ReplaysReport) -> Vec<Finding> {
+        replays.runs.iter().filter(|_| replays.ledger == LedgerHealth::Readable).filter_map(stopped_run).collect()
+    }
+
+    pub fn window(&self) -> Millis {
         millis(self.settings.window)
     }
 
-    fn counted(&self, fleet: &FleetReport) -> Counters {
-        fleet.recent(self.now, self.window())
-    }
-
     /// The topic shows every team's mismatches and the counter only some, so the larger figure is the truer.
-    pub fn mismatch(&self, wire: Option<&WireReport>, fleet: Option<&FleetReport>) -> Option<Finding> {
+    fn mismatch(&self, wire: Option<&WireReport>, fleet: Option<&FleetReport>) -> Option<Finding> {
         // A sample's windows are estimates, and an alert claims no more than was seen.
-        let read = wire.map_or(0, |wire| whole(recent(&wire.windows, self.window()).mismatch).min(wire.mismatch));
-        let count = read.max(fleet.map_or(0, |fleet| whole(self.counted(fleet)[Counter::Mismatch])));
+        let read = wire.map_or(0, |wire| round_up(recent(&wire.windows, self.window()).mismatch).min(wire.mismatch));
+        let count =
+            read.max(fleet.map_or(0, |fleet| round_up(fleet.recent(self.now, self.window())[Counter::Mismatch])));
         let latest = wire.and_then(|wire| wire.mismatches.iter().max_by_key(|row| row.last_seen)).filter(|_| read > 0);
-        let teams = latest.map(|row| {
-            format!(
-                ": header {}, body {}",
-                row.header_team.unwrap_or_default(),
-                row.body_team.as_deref().unwrap_or("none")
-            )
-        });
+        let teams =
+            latest.map(|row| format!(": header {}, body {}", row.header_team.unwrap_or_default(), row.body_team()));
         let events = plural(count, "event");
         let summary = format!("{events} named two teams in {}{}", age(self.window()), teams.unwrap_or_default());
         (count >= self.settings.mismatches).then(|| Finding::new(Rule::Mismatch, "", summary))
     }
 
     /// Compares the last minute with the fourteen before it, and allows for chance in a small sample.
-    pub fn share_falling(&self, source: &str, [minute, quarter, _]: &[Window; 3]) -> Option<Finding> {
+    fn share_falling(&self, source: &str, [minute, quarter, _]: &[Window; 3]) -> Option<Finding> {
         let (last, all) = (minute.split, quarter.split);
         let earlier = Split { header: all.header - last.header, body: (all.body - last.body).max(0.0), ..all };
         let (now, before) = (last.share()?, earlier.share()?);
@@ -67,23 +90,9 @@ impl Rules<'_> {
             .then(|| Finding::new(Rule::ShareFalling, "", summary))
     }
 
-    pub fn unparked_errors(&self, fleet: &FleetReport) -> Option<Finding> {
-        let counted = self.counted(fleet);
-        let errors = whole(counted[Counter::ParseErrors]);
-        // The park of an error at the window's start may have been counted a scrape earlier.
-        let parks = fleet.recent(self.now, self.window() + 60_000)[Counter::ParseParks];
-        let summary = format!(
-            "{} in {} and no parks: events are being dropped; is CDP_DLQ_ENABLED set?",
-            plural(errors, "parse error"),
-            age(self.window())
-        );
-        (errors >= self.settings.unparked_errors && parks == 0.0)
-            .then(|| Finding::new(Rule::UnparkedErrors, "", summary))
-    }
-
-    pub fn park_writes(&self, fleet: &FleetReport) -> Option<Finding> {
-        let counted = self.counted(fleet);
-        let (writes, batches) = (whole(counted[Counter::ParkFailures]), whole(counted[Counter::BatchFailures]));
+    fn park_writes(&self, fleet: &FleetReport) -> Option<Finding> {
+        let counted = fleet.recent(self.now, self.window());
+        let (writes, batches) = (round_up(counted[Counter::ParkFailures]), round_up(counted[Counter::BatchFailures]));
         let parts = [(writes, "failed park write"), (batches, "batch failure")];
         let parts: Vec<_> =
             parts.iter().filter(|(count, _)| *count > 0).map(|(count, noun)| plural(*count, noun)).collect();
@@ -108,7 +117,7 @@ impl Rules<'_> {
     }
 
     /// Parks past the index's limit are not counted by the minute, so there any new park may be a surge.
-    pub fn park_surge(&self, parks: &Summary) -> Option<Finding> {
+    fn park_surge(&self, parks: &Summary) -> Option<Finding> {
         let count = u64::from(*parks.minutes.last()?);
         let summary = if parks.unlisted > 0 && self.now.saturating_sub(parks.tally.last) < 60_000 {
             format!(
@@ -124,8 +133,7 @@ impl Rules<'_> {
         Some(Finding::new(Rule::ParkSurge, &parks.pipeline, summary))
     }
 
-    /// Only once the whole topic has been read is a reason's first park known.
-    pub fn new_reasons(&self, parks: &Summary) -> Vec<Finding> {
+    fn new_reasons(&self, parks: &Summary) -> Vec<Finding> {
         let is_new = |row: &&ReasonSummary| self.now.saturating_sub(row.tally.first).saturating_abs() <= self.window();
         let finding = |row: &ReasonSummary| {
             let summary = format!("{}, {}: {}", parks.pipeline, plural(row.tally.count, "park"), row.reason);
@@ -134,7 +142,7 @@ impl Rules<'_> {
         parks.reasons.iter().filter(is_new).map(finding).collect()
     }
 
-    pub fn parks_expiring(&self, parks: &Summary) -> Option<Finding> {
+    fn parks_expiring(&self, parks: &Summary) -> Option<Finding> {
         let first = match parks.expires()?.saturating_sub(self.now) {
             ..=0 => "at any moment".into(),
             left if left <= millis(self.settings.expiring_within) => format!("in {}", age(left)),
@@ -152,34 +160,38 @@ impl Rules<'_> {
         (count > 0 || parks.unlisted > 0).then(|| Finding::new(Rule::ParksExpiring, &parks.pipeline, summary))
     }
 
-    pub fn looping(&self, live: &Live) -> Finding {
-        let summary = format!("team {}  {}  {}", live.team, live.explanation.route(), live.describe_laps());
-        Finding::new(Rule::Loop, live.key(), summary)
-    }
-
-    pub fn bulk_tagging(&self, bulk: &Bulk) -> Option<Finding> {
-        let summary = format!("team {}  {}", bulk.team, bulk.describe(self.now));
-        bulk.ongoing.then(|| Finding::new(Rule::BulkTagging, bulk.key(), summary))
-    }
-
     /// `heard` is when the source last answered, or else when the watch began.
-    pub fn stale(&self, name: &str, heard: Millis, why: Option<&str>) -> Option<Finding> {
+    fn stale(&self, name: &str, heard: Millis, why: Option<&str>) -> Option<Finding> {
         let silence = self.now - heard;
         let summary = format!("{name} has not answered for {}: {}", age(silence), why.unwrap_or("still connecting"));
         (silence >= millis(self.settings.stale_after)).then(|| Finding::new(Rule::StaleSource, name, summary))
     }
 
     /// Some pods are down while others answer.
-    pub fn stale_pods(&self, fleet: &FleetReport, launch: Millis) -> Option<Finding> {
+    fn stale_pods(&self, fleet: &FleetReport) -> Option<Finding> {
         let pod = fleet.pods_in(PodState::Down).min_by_key(|pod| pod.scraped_at).filter(|_| !fleet.is_stale())?;
-        let finding = self.stale(&pod.name, pod.down_since.unwrap_or(launch).max(launch), pod.error.as_deref())?;
+        let finding =
+            self.stale(&pod.name, pod.down_since.unwrap_or(self.launch).max(self.launch), pod.error.as_deref())?;
         let summary = format!("{} of {} pods are down; {}", fleet.count(PodState::Down), fleet.size(), finding.summary);
         Some(Finding::new(Rule::StaleSource, PODS, summary))
     }
 }
 
-/// The subject of the alert about pods that are down.
-pub const PODS: &str = "pods";
+/// A run that nobody is working on keeps its parks from every other replay.
+fn stopped_run(run: &RunSummary) -> Option<Finding> {
+    let why = match run.state {
+        RunState::Paused => run.why.as_deref().unwrap_or_default(),
+        RunState::Interrupted => "its holder is silent; resume or abort it",
+        RunState::Aborted if !run.over && run.holder.is_none() => "it still holds parks; abort it again to settle them",
+        _ => return None,
+    };
+    let unsent = match run.records[RecordState::Planned] {
+        0 => String::new(),
+        unsent => format!(", {} of {} not sent", count(unsent), count(run.planned)),
+    };
+    let summary = format!("{} is {}{unsent}: {why}", run.id, run.state.label());
+    Some(Finding::new(Rule::RunStopped, &run.id, summary))
+}
 
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;

@@ -6,7 +6,7 @@ fn finding(rule: Rule, subject: &str) -> Finding {
 
 #[test]
 fn a_fault_that_comes_and_goes_is_raised_once() {
-    let mut alerts = Alerts::new(AlertSettings::default().clear_after);
+    let mut alerts = Alerts::new(&AlertSettings::default());
     let blinks = |second: i64| Vec::from_iter((second % 40 < 5).then(|| finding(Rule::Stalled, "group")));
     let raised: usize = (0..600).map(|second| alerts.update(second * 1000, blinks(second)).len()).sum();
     assert_eq!((raised, alerts.report().list[0].clearing), (1, true));
@@ -15,8 +15,8 @@ fn a_fault_that_comes_and_goes_is_raised_once() {
 }
 
 #[test]
-fn a_blip_of_a_patient_rule_is_never_raised() {
-    let mut alerts = Alerts::new(AlertSettings::default().clear_after);
+fn a_blip_of_a_delayed_rule_is_never_raised() {
+    let mut alerts = Alerts::new(&AlertSettings::default());
     let blinks = |second: i64| Vec::from_iter((second % 10 < 5).then(|| finding(Rule::UnparkedErrors, "")));
     assert!((0..100).all(|second| alerts.update(second * 1000, blinks(second)).is_empty()));
     alerts.update(100_000, blinks(0));
@@ -25,7 +25,7 @@ fn a_blip_of_a_patient_rule_is_never_raised() {
 
 #[test]
 fn an_acknowledgement_lasts_as_long_as_its_alert() {
-    let mut alerts = Alerts::new(AlertSettings::default().clear_after);
+    let mut alerts = Alerts::new(&AlertSettings::default());
     let both = || vec![finding(Rule::Loop, "a"), finding(Rule::BulkTagging, "b")];
     let first = alerts.update(0, both())[0].id;
     alerts.acknowledge(first, true);
@@ -41,7 +41,7 @@ fn an_acknowledgement_lasts_as_long_as_its_alert() {
 
 #[test]
 fn one_rule_cannot_crowd_out_another() {
-    let mut alerts = Alerts::new(AlertSettings::default().clear_after);
+    let mut alerts = Alerts::new(&AlertSettings::default());
     let flood = (0..1000).map(|n| finding(Rule::NewReason, &n.to_string()));
     alerts.update(0, flood.chain([finding(Rule::Stalled, "group")]).collect());
     let report = alerts.report();

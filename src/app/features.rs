@@ -1,101 +1,41 @@
-//! Threads, wiring and shutdown. Each worker publishes one part of the snapshot; requests are tasks.
+//! Starts and stops the features. Each has workers that publish one part of the snapshot.
 
 use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use parking_lot::Mutex;
 
-use super::Config;
-use crate::alerts::{Alerts, AlertsReport};
+use super::{Config, Snapshot, Watch};
+use crate::alerts::{self, Alerts, AlertsReport};
 use crate::consumers::Consumer;
 use crate::kafka::Clusters;
-use crate::parks::{NewParks, Parks, PipelineParks, arrivals};
+use crate::parks::{NewParks, Parks, arrivals};
 use crate::pipeline::{Context, Registry};
 use crate::record::Millis;
-use crate::replay::{LedgerStandings, Replays, ReplaysReport, SharedLedger};
-use crate::rollout::fleet::FleetReport;
-use crate::rollout::{Events, EventsSlot, Scrapers, busy_topic};
-use crate::runtime::{Rounds, Runtime, SourceHealth, now};
-use crate::vendors::posthog::loops::load::{self, Flows, FlowsSlot};
-use crate::vendors::posthog::park::is_posthog;
-
-/// Which workers to start. A headless command reads only what it reports.
-#[derive(Clone, Debug, Default)]
-pub struct Watch {
-    pub ledger: bool,
-    pub parks: bool,
-    /// The runs, the readiness, and runs that were started elsewhere.
-    pub replays: bool,
-    pub metrics: bool,
-    pub lag: bool,
-    /// Counts arrivals on the dead-letter topics, for those who need no index of them.
-    pub new_parks: bool,
-    pub alerts: bool,
-    /// Only the dashboard sets this: a report that is run every minute would repeat every alert.
-    pub alert_hook: bool,
-    /// The live end of the busy topic.
-    pub events: bool,
-    /// The workflows' definitions.
-    pub flows: bool,
-}
-
-impl Watch {
-    /// What the dashboard shows.
-    pub fn everything() -> Self {
-        Self {
-            ledger: true,
-            parks: true,
-            replays: true,
-            metrics: true,
-            lag: true,
-            alerts: true,
-            events: true,
-            flows: true,
-            new_parks: false,
-            alert_hook: false,
-        }
-    }
-}
-
-/// Totals and visible rows at one moment. Taking one never waits for the network.
-#[derive(Clone, Debug, Default)]
-pub struct Snapshot {
-    pub now: Millis,
-    pub sources: Vec<SourceHealth>,
-    /// One for each pipeline, in the profile's order. Empty for the first moment.
-    pub parks: Arc<Vec<PipelineParks>>,
-    /// The consumer's pods. `None` without a source of metrics.
-    pub metrics: Option<Arc<FleetReport>>,
-    /// The replay worker's pods.
-    pub worker: Option<Arc<FleetReport>>,
-    pub consumers: Vec<Arc<Consumer>>,
-    pub new_parks: Vec<Arc<NewParks>>,
-    /// When a headless watch had its first readings.
-    pub watched_since: Option<Millis>,
-    pub alerts: AlertsReport,
-    /// `None` until the busy topic has answered.
-    pub events: Option<Arc<Events>>,
-    /// Why the busy topic cannot be read now.
-    pub events_error: Option<String>,
-    pub flows: Flows,
-    pub replays: ReplaysReport,
-}
+use crate::replay::{LedgerStandings, Replays, SharedLedger};
+use crate::rollout::Scrapers;
+use crate::rollout::busy_topic::BusyTopic;
+use crate::runtime::{Done, Rounds, Runtime, Task, now};
+use crate::vendors::ROLLOUT_PRESET;
+use crate::vendors::posthog::loops::load::FlowsLoader;
+use crate::vendors::posthog::metrics::{METRIC_NAMES, count_invocations};
+use crate::vendors::posthog::observer::EventObserver;
 
 /// A cheap handle.
 #[derive(Clone)]
 pub struct App {
     pub context: Arc<Context>,
-    pub events: Arc<EventsSlot>,
-    pub flows: Arc<FlowsSlot>,
+    busy_topic: Option<Arc<BusyTopic<EventObserver>>>,
+    flows: FlowsLoader,
     pub ledger: SharedLedger,
     pub parks: Parks,
     pub replays: Replays,
-    pub scrapes: Arc<Scrapers>,
-    pub lags: Arc<[Rounds<Consumer>]>,
-    pub new_parks: Arc<[Rounds<NewParks>]>,
-    pub watched_since: Arc<OnceLock<Millis>>,
-    pub alerts: Arc<Mutex<Alerts>>,
-    pub launch: Millis,
+    scrapers: Arc<Scrapers>,
+    lags: Arc<[Rounds<Consumer>]>,
+    new_parks: Arc<[Rounds<NewParks>]>,
+    watched_since: Arc<OnceLock<Millis>>,
+    alerts: Arc<Mutex<Alerts>>,
+    launch: Millis,
 }
 
 impl App {
@@ -106,12 +46,14 @@ impl App {
         config.pipelines.iter().for_each(|pipeline| drop(pipelines.add(pipeline)));
         let context = Arc::new(Context { config, runtime, clusters, pipelines });
         let ledger = if watch.ledger { SharedLedger::start(&context)? } else { SharedLedger::default() };
-        let (events, flows) = (Arc::default(), Arc::new(FlowsSlot::new(&context.config.loops)));
-        if watch.flows {
-            load::start(&context, &flows);
-        }
-        if watch.events {
-            busy_topic::start(&context, &events, &flows);
+        let (config, runtime) = (&context.config, &context.runtime);
+        let (flows, mut busy_topic) = (FlowsLoader::start(runtime, &config.loops, watch.flows), None);
+        if let Some((_, topic)) = config.busy_topic() {
+            let topic =
+                busy_topic.insert(Arc::new(BusyTopic::new(runtime, context.cluster(&topic.cluster)?, &topic.name)));
+            if watch.events {
+                topic.watch(EventObserver::new(&config.loops, &flows));
+            }
         }
         let parks = Parks::start(
             &context,
@@ -124,12 +66,16 @@ impl App {
             replays: Replays::start(&context, &ledger, &parks, watch.replays),
             parks,
             ledger,
-            events,
+            busy_topic,
             flows,
-            scrapes: Arc::new(if watch.metrics { Scrapers::start(&context)? } else { Default::default() }),
+            scrapers: Arc::new(if watch.metrics {
+                Scrapers::start(runtime, &config.metrics, &METRIC_NAMES)?
+            } else {
+                Default::default()
+            }),
             lags: if watch.lag {
                 crate::consumers::worker::start(&context, context.config.alerts.stalled_after, |pipeline| {
-                    is_posthog(pipeline) && context.config.metrics.is_set()
+                    pipeline.preset == ROLLOUT_PRESET && context.config.metrics.is_set()
                 })?
                 .into()
             } else {
@@ -137,12 +83,16 @@ impl App {
             },
             new_parks: if watch.new_parks { arrivals::start(&context)?.into() } else { Arc::default() },
             watched_since: Arc::default(),
-            alerts: Arc::new(Mutex::new(Alerts::new(context.config.alerts.clear_after))),
+            alerts: Arc::new(Mutex::new(Alerts::new(&config.alerts))),
             launch: now(),
             context,
         };
         if watch.alerts {
-            app.watch_alerts(watch.alert_hook);
+            let (hook, watched) = (app.config().alerts.hook.clone().filter(|_| watch.alert_hook), app.clone());
+            alerts::worker::start(&app.context, app.alerts.clone(), hook, app.config().name.clone(), move || {
+                let snapshot = watched.snapshot();
+                (snapshot.now, snapshot.findings(watched.config(), watched.launch))
+            });
         }
         Ok(app)
     }
@@ -161,20 +111,67 @@ impl App {
             now: now(),
             sources: self.context.sources.list(),
             parks: self.parks.snapshot(),
-            metrics: self.scrapes.consumer.as_ref().map(Rounds::latest),
-            worker: self.scrapes.worker.as_ref().map(Rounds::latest),
+            metrics: self.scrapers.consumer.as_ref().map(Rounds::latest),
             consumers: self.lags.iter().map(Rounds::latest).collect(),
-            events: self.events.latest(),
-            events_error: self.events_error(),
+            events: self.busy_topic.as_ref().and_then(|topic| topic.latest()),
+            events_error: self.busy_topic.as_ref().and_then(|topic| topic.error()),
             flows: self.flows.latest(),
             new_parks: self.new_parks.iter().map(Rounds::latest).collect(),
             watched_since: self.watched_since.get().copied(),
             alerts: self.alerts.lock().report(),
         };
-        let invocations = snapshot.replay_counters().map(|counters| counters.invocations);
-        let workers = snapshot.replays.outside.iter_mut().filter(|run| run.worker_on_dead_letters.is_some());
-        workers.for_each(|run| run.produced = invocations);
+        let worker = self.scrapers.worker.as_ref().map(Rounds::latest);
+        count_invocations(&mut snapshot.replays.outside, worker.as_deref(), snapshot.metrics.as_deref());
         snapshot
+    }
+
+    /// The alerts that stand once the rules have also seen `snapshot`. It runs no hook.
+    pub fn alerts_for(&self, snapshot: &Snapshot) -> AlertsReport {
+        let mut alerts = self.alerts.lock().clone();
+        alerts.update(snapshot.now, snapshot.findings(self.config(), self.launch));
+        alerts.report()
+    }
+
+    /// Takes an alert off the alert line of this dashboard, or puts it back.
+    pub fn acknowledge(&self, alert: u64, acknowledged: bool) {
+        self.alerts.lock().acknowledge(alert, acknowledged);
+    }
+
+    /// Waits for the first scrape and the first reading of offsets, whether they succeed or fail. A headless watch
+    /// starts its clock here, so that they stand at the start of its window.
+    pub fn await_first_readings(&self) -> Millis {
+        wait(self.scrapers.consumer.iter().map(Rounds::first));
+        wait(self.lags.iter().map(Rounds::first).chain(self.new_parks.iter().map(Rounds::first)));
+        self.busy_topic.iter().for_each(|topic| topic.await_start());
+        *self.watched_since.get_or_init(now)
+    }
+
+    /// Takes them again, to stand at the window's end.
+    pub fn await_last_readings(&self) {
+        let lags = self.lags.iter().filter(|it| it.latest().error.is_none()).map(Rounds::hurry);
+        wait(lags.chain(self.new_parks.iter().filter(|it| it.latest().error.is_none()).map(Rounds::hurry)));
+        wait(self.scrapers.consumer.iter().map(Rounds::hurry));
+    }
+
+    /// Ends a live watch of the busy topic at its present end.
+    pub fn finish_events(&self) -> Task<()> {
+        let app = self.clone();
+        self.context.task(move |job| {
+            app.flows.await_first(job);
+            app.busy_topic.iter().try_for_each(|topic| topic.finish(job))
+        })
+    }
+
+    /// Reads the busy topic from a time, or from its start. Use it in place of `Watch::events`.
+    pub fn read_past_events(&self, from: Option<Millis>) -> Task<()> {
+        let (app, observer) = (self.clone(), EventObserver::new(&self.config().loops, &self.flows));
+        self.context.task(move |job| {
+            app.flows.await_first(job);
+            if let Some(topic) = &app.busy_topic {
+                topic.read_past(observer, from, job);
+            }
+            Ok(())
+        })
     }
 
     /// Returns at once, unless this process holds a run: that is first left paused.
@@ -182,4 +179,9 @@ impl App {
         self.replays.leave();
         self.context.stop();
     }
+}
+
+/// Asks for all before it waits for any.
+fn wait(rounds: impl Iterator<Item = Done>) {
+    Vec::from_iter(rounds).iter().for_each(|done| done.iter().for_each(drop));
 }

@@ -1,13 +1,17 @@
 //! Wiring: reads the profile, starts the features and the vendors, and assembles the snapshot.
 
-mod alerts;
 mod config;
 mod features;
+mod rollout;
 mod setup;
+mod snapshot;
+mod watch;
 
 pub use config::draft::draft;
 pub use config::{
     ByteRate, ClickHouseSettings, Colors, Config, Keys, LedgerConfig, Options, Placed, Remapped, user_folder,
 };
-pub use features::{App, Snapshot, Watch};
+pub use features::App;
 pub use setup::{Condition, Diagnosis, Staging};
+pub use snapshot::Snapshot;
+pub use watch::Watch;

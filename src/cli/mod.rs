@@ -8,11 +8,11 @@ mod demo;
 mod doctor;
 mod failure;
 mod init;
-mod loops;
 mod manual;
 pub mod output;
 pub mod parks;
 mod period;
+mod posthog;
 mod profile;
 mod replay;
 mod rollout;
@@ -46,7 +46,7 @@ pub struct Cli {
 #[derive(Debug, Subcommand)]
 enum Command {
     /// Show the Overview: rollout, parks, replays, loops, consumers and sources
-    Status(status::StatusArgs),
+    Status(period::PeriodArgs),
     /// Replay parks or backfill events, and list, steer or audit the runs
     #[command(subcommand)]
     Replay(replay::ReplayCommand),
@@ -57,13 +57,13 @@ enum Command {
     /// Recognise a cluster's pipelines and write a profile, or create parkwatch's topics
     Init(init::InitArgs),
     /// Workflow loops: those that are running, and those that could
-    Loops(loops::LoopsArgs),
+    Loops(period::PeriodArgs),
     /// Print a shell's completion script
     Completions(manual::Completions),
     /// Print the man page
     Man(manual::Man),
     /// Show where team ids come from, and whether the body fallback can go
-    Rollout(rollout::RolloutArgs),
+    Rollout(period::PeriodArgs),
     /// Show the dead letters by cause, or export them
     Parks(parks::ParksArgs),
     /// Print the records of any topic
@@ -88,9 +88,9 @@ fn run(Cli { command, options }: Cli) -> Outcome {
         Some(Command::Demo(args)) => demo::run(&args, options),
         Some(Command::Doctor(args)) => doctor::run(&args, &options),
         Some(Command::Init(args)) => init::run(&args, &options),
-        Some(Command::Loops(args)) => loops::run(&options, &args),
         Some(Command::Completions(args)) => manual::completions(&args, Cli::command()),
         Some(Command::Man(args)) => manual::man(&args, Cli::command()),
+        Some(Command::Loops(args)) => posthog::loops::run(&options, args),
         Some(Command::Check(args)) => check::run(&options, &args),
         Some(Command::Consumers(args)) => consumers::run(&options, &args),
         Some(Command::Parks(args)) => parks::run(&options, &args),

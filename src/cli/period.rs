@@ -1,4 +1,4 @@
-//! The stretch of time that a headless view reports on: `--for` from now, or `--from` up to now.
+//! The time that `status`, `rollout` and `loops` report on: `--for` from now, or `--from` up to now.
 
 use std::time::{Duration, Instant};
 
@@ -6,21 +6,22 @@ use super::output::{self, Meter};
 use super::{Failure, Outcome};
 use crate::app::{App, Config, Snapshot, Watch};
 use crate::filter;
+use crate::gates::{USUAL_TIME, is_cut_off};
 use crate::record::Millis;
-use crate::rollout::{Rollout, events_pipeline, has_other_events};
+use crate::rollout::Rollout;
 use crate::runtime::{Progress, now};
 
-/// How long a command watches without `--for`.
-pub const USUAL_TIME: Duration = Duration::from_secs(10);
-
 #[derive(Clone, Debug, clap::Args)]
-pub struct Period {
+pub struct PeriodArgs {
     /// How long to watch [default: 10s]
     #[arg(long = "for", value_name = "TIME", value_parser = humantime::parse_duration)]
     pub duration: Option<Duration>,
     /// Read every event from there up to now, in place of watching
     #[arg(long, value_name = "start|2h|TIMESTAMP", conflicts_with = "duration", value_parser = parse_start)]
     pub from: Option<PeriodStart>,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
 }
 
 /// `None` is the start of the topic.
@@ -36,21 +37,18 @@ pub(super) fn parse_start(text: &str) -> Result<PeriodStart, String> {
     }
 }
 
-impl Period {
-    /// Starts the app, and waits out the period. A source that failed shows as down in the snapshot.
+impl PeriodArgs {
+    /// Starts the app with `watch` and the busy topic, and waits out the period.
+    /// A source that failed shows as down in the snapshot.
     pub fn watch(&self, config: Config, watch: Watch) -> Outcome<(App, Snapshot)> {
-        let reads_events = watch.events && events_pipeline(&config).is_some();
-        if let Some((pipeline, _)) = events_pipeline(&config).filter(|_| watch.events && has_other_events(&config)) {
-            output::note(format!(
-                "Only the events of the pipeline {} are read; --pipeline picks another.",
-                pipeline.name
-            ));
+        if let Some((pipeline, _)) = config.busy_topic().filter(|_| config.count_busy_topics() > 1) {
+            let name = &pipeline.name;
+            output::note(format!("Only the events of the pipeline {name} are read; --pipeline picks another."));
         }
-        let app = App::start(config, &Watch { events: watch.events && self.from.is_none(), ..watch })?;
+        let app = App::start(config, &Watch { events: self.from.is_none(), ..watch })?;
         app.await_first_readings();
         match self.from {
-            Some(PeriodStart(from)) if reads_events => output::finish(&app.read_events(from))?,
-            Some(_) => {}
+            Some(PeriodStart(from)) => output::finish(&app.read_past_events(from))?,
             None => self.wait(&app),
         }
         output::finish(&app.finish_events())?;
@@ -62,14 +60,15 @@ impl Period {
     /// Only a time that the operator chose replaces the profile's window for the verdict.
     pub fn rollout<'a>(&self, snapshot: &'a Snapshot, config: &Config) -> Rollout<'a> {
         let is_chosen = self.duration.is_some() || self.from.is_some();
-        if is_chosen { Rollout::of(snapshot, config) } else { Rollout::by_profile(snapshot, config) }
+        let rollout = snapshot.rollout(config);
+        if is_chosen { rollout.over_what_was_read(snapshot.watched_since) } else { rollout }
     }
 
     /// Gives up early if nothing at all can be reached.
     fn wait(&self, app: &App) {
         let (start, meter) = (Instant::now(), Meter::default());
         while let Some(left) = self.duration.unwrap_or(USUAL_TIME).checked_sub(start.elapsed()) {
-            if app.snapshot().is_cut_off() {
+            if is_cut_off(&app.snapshot().sources) {
                 return;
             }
             let label = format!("Watching for {}s more", left.as_secs() + 1);
@@ -83,4 +82,10 @@ impl Period {
 pub fn require_events(snapshot: &Snapshot) -> Outcome {
     let error = snapshot.events_error.as_ref().or(snapshot.flows.error.as_ref());
     error.map_or(Ok(()), |error| Err(Failure::source(error)))
+}
+
+/// A file of definitions that cannot be read is a fault of the command line, and not of a source.
+pub fn require_flows_file(snapshot: &Snapshot, config: &Config) -> Outcome {
+    let error = snapshot.flows.error.as_ref().filter(|_| config.loops.flows_file.is_some());
+    error.map_or(Ok(()), |error| Err(Failure::usage(error)))
 }

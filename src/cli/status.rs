@@ -1,50 +1,42 @@
 //! `parkwatch status`: the Overview, as text or JSON.
 
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use super::period::Period;
-use super::{Failure, Outcome, consumers, loops, output, replay, rollout};
+use super::period::PeriodArgs;
+use super::{Failure, Outcome, consumers, output, replay};
+use crate::alerts::Alert;
 use crate::app::{App, Config, Options, Snapshot, Watch};
+use crate::gates::is_cut_off;
 use crate::parks::{PipelineParks, Selection, Unsettled};
-use crate::record::text::{clean, count, plural};
+use crate::record::text::{clean, count, plural, table};
 use crate::replay::LedgerHealth;
-use crate::rollout::{Rollout, events_pipeline};
-use crate::runtime::SourceState;
+use crate::rollout::Rollout;
+use crate::runtime::{Report, SourceHealth, SourceState};
 
 const TOP_REASONS: usize = 3;
 /// How many runs the text lists, and how many the JSON.
 const LATEST_RUNS: usize = 5;
 const MOST_RUNS: usize = 200;
 
-#[derive(Debug, clap::Args)]
-pub struct StatusArgs {
-    #[command(flatten)]
-    period: Period,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
+struct StatusReport<'a> {
+    snapshot: &'a Snapshot,
+    config: &'a Config,
+    rollout: Option<Rollout<'a>>,
 }
 
-pub fn run(options: &Options, args: &StatusArgs) -> Outcome {
-    let config = super::load_watched(options)?;
-    let (app, _) = args.period.watch(config, Watch::everything())?;
+pub fn run(options: &Options, args: &PeriodArgs) -> Outcome {
+    let (app, snapshot) = args.watch(super::load_watched(options)?, Watch::everything())?;
     let config = app.config();
-    let is_lost = |Snapshot { sources, .. }| {
-        sources.iter().any(|source| source.error.is_some()) && sources.iter().all(|source| source.last_ok.is_none())
-    };
     // A topic that cannot be read shows among the sources, and hides nothing else.
-    if !config.pipelines.is_empty() && !is_lost(app.snapshot()) {
+    if !config.pipelines.is_empty() && !is_cut_off(&snapshot.sources) {
         drop(output::finish(&app.parks.whole(Selection::default())));
         app.replays.await_readiness();
     }
     let snapshot = last_snapshot(&app);
-    let parks = &snapshot.parks;
     app.stop();
-    let rollout = Rollout::is_set(config).then(|| args.period.rollout(&snapshot, config));
-    match args.json {
-        true => output::json(&as_json(&snapshot, config, rollout.as_ref(), parks))?,
-        false => output::print(as_text(&snapshot, config, rollout.as_ref(), parks))?,
-    }
+    let rollout = config.has_rollout().then(|| args.rollout(&snapshot, config));
+    output::report(&StatusReport { snapshot: &snapshot, config, rollout }, args.json)?;
     snapshot.sources.iter().find_map(|source| source.error.as_ref()).map_or(Ok(()), |why| Err(Failure::source(why)))
 }
 
@@ -78,21 +70,23 @@ fn park_figures(parks: &[PipelineParks]) -> Value {
     })
 }
 
-fn as_json(snapshot: &Snapshot, config: &Config, rollout: Option<&Rollout>, parks: &[PipelineParks]) -> Value {
-    let pipeline = |parks: &PipelineParks| {
-        let mut figures = park_figures(std::slice::from_ref(parks));
-        figures["pipeline"] = json!(parks.summary.pipeline);
-        figures
-    };
-    let mut all_parks = park_figures(parks);
-    all_parks["pipelines"] = parks.iter().map(pipeline).collect();
-    let replays = &snapshot.replays;
-    json!({
+impl Serialize for StatusReport<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self { snapshot, config, rollout } = self;
+        let pipeline = |parks: &PipelineParks| {
+            let mut figures = park_figures(std::slice::from_ref(parks));
+            figures["pipeline"] = json!(parks.summary.pipeline);
+            figures
+        };
+        let mut all_parks = park_figures(&snapshot.parks);
+        all_parks["pipelines"] = snapshot.parks.iter().map(pipeline).collect();
+        let replays = &snapshot.replays;
+        json!({
         "profile": config.name,
         "read_only": config.read_only,
         "sources": snapshot.sources,
         "alerts": snapshot.alerts.list,
-        "rollout": rollout.map(rollout::Report::new),
+        "rollout": rollout,
         "parks": all_parks,
         "replays": {
             "ready": (!replays.readiness.is_empty()).then(|| !config.read_only && replays.readiness.iter().all(|it| it.ready)),
@@ -100,39 +94,34 @@ fn as_json(snapshot: &Snapshot, config: &Config, rollout: Option<&Rollout>, park
             "runs": has_runs(snapshot).then_some(&replays.runs),
             "outside": replays.outside,
         },
-        "loops": loops::as_json(snapshot),
+        "loops": snapshot.loops(),
         "consumers": snapshot.consumers,
-    })
+    }).serialize(serializer)
+    }
 }
 
-fn as_text(snapshot: &Snapshot, config: &Config, rollout: Option<&Rollout>, parks: &[PipelineParks]) -> String {
-    let alerts = snapshot
-        .alerts
-        .list
-        .iter()
-        .map(|alert| clean(&format!("{}  {}", alert.finding.rule.label(), alert.finding.summary)).into_owned());
-    let source = |source: &crate::runtime::SourceHealth| {
-        let state = source.error.as_ref().map(|why| format!("down: {why}"));
-        vec![
-            source.label.clone(),
-            state.unwrap_or_else(|| if source.state == SourceState::Ok { "ok" } else { "connecting" }.into()),
-        ]
-    };
-    let loops = events_pipeline(config).map(|_| loops::headlines(&snapshot.loops()).join("\n"));
-    let sections = [
-        ("Alerts", alerts.collect::<Vec<_>>().join("\n")),
-        ("Team id source", rollout.map(rollout::summary).unwrap_or_default()),
-        ("Parks", parks.iter().map(parks_text).collect::<Vec<_>>().join("\n")),
-        ("Replays", if parks.is_empty() { String::new() } else { replays_text(snapshot, config) }),
-        ("Loops", loops.unwrap_or_default()),
-        (
-            "Consumers",
-            if snapshot.consumers.is_empty() { String::new() } else { consumers::summary(&snapshot.consumers) },
-        ),
-        ("Sources", output::table(&["SOURCE", "STATE"], snapshot.sources.iter().map(source))),
-    ];
-    let section = |(title, body): &(&str, String)| format!("{title}\n  {}", body.replace('\n', "\n  "));
-    sections.iter().filter(|(_, body)| !body.is_empty()).map(section).collect::<Vec<_>>().join("\n\n")
+impl Report for StatusReport<'_> {
+    fn text(&self) -> String {
+        let Self { snapshot, config, rollout } = self;
+        let alert = |alert: &Alert| format!("{}  {}", alert.finding.rule.label(), clean(&alert.finding.summary));
+        let source = |source: &SourceHealth| {
+            let state = if source.state == SourceState::Ok { "ok" } else { "connecting" };
+            vec![source.label.clone(), source.error.as_ref().map_or(state.into(), |why| format!("down: {why}"))]
+        };
+        let sections = [
+            ("Alerts", Some(Vec::from_iter(snapshot.alerts.list.iter().map(alert)).join("\n"))),
+            ("Team id source", rollout.map(|rollout| rollout.summary())),
+            ("Parks", Some(Vec::from_iter(snapshot.parks.iter().map(parks_text)).join("\n"))),
+            ("Replays", (!snapshot.parks.is_empty()).then(|| replays_text(snapshot, config))),
+            ("Loops", config.busy_topic().map(|_| snapshot.loops().summary())),
+            ("Consumers", (!snapshot.consumers.is_empty()).then(|| consumers::summary(&snapshot.consumers))),
+            ("Sources", Some(table(&["SOURCE", "STATE"], snapshot.sources.iter().map(source)))),
+        ];
+        let section = |(title, body): (&str, Option<String>)| {
+            body.filter(|body| !body.is_empty()).map(|body| format!("{title}\n  {}", body.replace('\n', "\n  ")))
+        };
+        Vec::from_iter(sections.into_iter().filter_map(section)).join("\n\n")
+    }
 }
 
 fn parks_text(parks: &PipelineParks) -> String {

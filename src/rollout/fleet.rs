@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use serde::Serialize;
 
 use super::pod::{Increase, Pod, PodReport, PodState};
-use super::reading::{Counter, Counters, ErrorTexts, Reading};
+use super::reading::{Counter, Counters, ErrorTexts, REPLAY_COUNTERS, Reading};
 use super::share::{Split, Window, windows};
 use super::timeline::Timeline;
 use crate::record::{Millis, text};
@@ -27,7 +27,8 @@ pub struct Fleet {
     last_body: Option<Millis>,
     undated_body: Option<Millis>,
     last_baseline: Option<Millis>,
-    eras: [EraSum; 2],
+    before: PhaseTotals,
+    after: PhaseTotals,
     fault: Option<String>,
     /// Stands in for the pods' own, where the source adds them up itself.
     errors: Option<ErrorTexts>,
@@ -41,7 +42,7 @@ impl Fleet {
     /// Takes in a scrape. One that is no newer than the pod's last is ignored, so a source may repeat itself.
     pub fn observe(&mut self, name: &str, at: Millis, scrape: Result<Reading, String>) {
         let pod = self.pods.entry(name.to_owned()).or_default();
-        if at <= pod.tried() {
+        if at <= pod.last_attempt {
             return;
         }
         let reading = match scrape {
@@ -78,10 +79,10 @@ impl Fleet {
             self.last_body = self.last_body.max(Some(to));
         }
         if increase.consumed() > 0.0 || increase[Counter::Batches] > 0.0 {
-            let after = reports && increase[Counter::Header] > increase[Counter::Body];
-            let era = &mut self.eras[usize::from(after)];
-            era.millis += to - from;
-            era.increase += *increase;
+            let is_after = reports && increase[Counter::Header] > increase[Counter::Body];
+            let phase = if is_after { &mut self.after } else { &mut self.before };
+            phase.millis += to - from;
+            phase.increase += *increase;
         }
     }
 
@@ -134,8 +135,8 @@ impl Fleet {
             fault: self.fault.clone(),
             pods,
             restarts: self.restarts.iter().copied().filter(|at| now - at <= 3_600_000).collect(),
-            before: self.eras[0].report(),
-            after: self.eras[1].report(),
+            before: self.before.report(),
+            after: self.after.report(),
             last_body: self.last_body,
             undated_body: self.undated_body,
             last_baseline: self.last_baseline,
@@ -164,9 +165,9 @@ pub struct FleetReport {
     pub pods: Vec<PodReport>,
     pub restarts: Vec<Millis>,
     /// Pods while they took most teams from the body, as the old code always does.
-    pub before: Era,
+    pub before: PhaseReport,
     /// Pods while they took most teams from the header.
-    pub after: Era,
+    pub after: PhaseReport,
     pub last_body: Option<Millis>,
     /// When a pod last turned up with bodies that it had counted at unknown times.
     #[serde(skip)]
@@ -204,21 +205,17 @@ impl FleetReport {
         self.fault.is_some() || self.count(PodState::Down) == self.pods.len()
     }
 
-    /// Since launch.
-    pub fn new_mismatches(&self) -> Option<u64> {
-        self.mismatch.map(|_| self.watched[Counter::Mismatch].round() as u64)
-    }
-
     /// A label, and the figure before and after.
     pub fn impact(&self) -> [(&'static str, String, String); 3] {
-        let row = |label, figure: fn(&Era) -> Option<String>| {
-            let [before, after] = [&self.before, &self.after].map(|era| figure(era).unwrap_or(text::UNKNOWN.into()));
+        let row = |label, figure: fn(&PhaseReport) -> Option<String>| {
+            let [before, after] =
+                [&self.before, &self.after].map(|phase| figure(phase).unwrap_or(text::UNKNOWN.into()));
             (label, before, after)
         };
         [
-            row("batch time", |era| Some(format!("{} ms", text::compact(era.batch_ms?)))),
-            row("parse parks per pod-min", |era| era.parse_parks_per_pod_minute.map(text::compact)),
-            row("pod-minutes seen", |era| Some(text::compact(era.pod_minutes))),
+            row("batch time", |phase| Some(format!("{} ms", text::compact(phase.batch_ms?)))),
+            row("parse parks per pod-min", |phase| phase.parse_parks_per_pod_minute.map(text::compact)),
+            row("pod-minutes seen", |phase| Some(text::compact(phase.pod_minutes))),
         ]
     }
 
@@ -233,21 +230,16 @@ impl FleetReport {
     }
 
     pub fn has_replayed(&self) -> bool {
-        self.count(PodState::Worker) > 0 || self.replay_counters() != ReplayCounters::default()
+        self.count(PodState::Worker) > 0 || REPLAY_COUNTERS.into_iter().any(|counter| self.most_counted(counter) > 0)
     }
 
-    pub fn replay_counters(&self) -> ReplayCounters {
-        // A worker is often first scraped after it has begun, and gone soon after it has finished.
-        let count = |counter| self.totals[counter].max(self.watched[counter].round()) as u64;
-        ReplayCounters {
-            rebuilt: count(Counter::Rebuilt),
-            unreplayable: count(Counter::Unreplayable),
-            filtered_out: count(Counter::FilteredOut),
-            invocations: count(Counter::Invocations),
-        }
+    /// The count since the pods started or since launch, whichever is more. A replay worker is often first scraped
+    /// after it has begun, and gone soon after it has finished.
+    pub fn most_counted(&self, counter: Counter) -> u64 {
+        self.totals[counter].max(self.watched[counter].round()) as u64
     }
 
-    /// What is wrong with the source, if anything is.
+    /// Why some or all of the pods were not read in the last round.
     pub fn trouble(&self) -> Option<String> {
         let down = self.pods_in(PodState::Down).next();
         let first = down.map(|pod| format!("{}: {}", pod.name, pod.error.as_deref().unwrap_or("not scraped yet")));
@@ -261,26 +253,17 @@ impl FleetReport {
     }
 }
 
-/// What the replay worker has counted since it started or since launch, whichever is more. The outcomes overlap, so
-/// they do not add up.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct ReplayCounters {
-    pub rebuilt: u64,
-    pub unreplayable: u64,
-    pub filtered_out: u64,
-    pub invocations: u64,
-}
-
+/// What pods counted before they switched to the header, or after.
 #[derive(Clone, Copy, Debug, Default)]
-struct EraSum {
+struct PhaseTotals {
     millis: Millis,
     increase: Counters,
 }
 
-impl EraSum {
-    fn report(&self) -> Era {
+impl PhaseTotals {
+    fn report(&self) -> PhaseReport {
         let (batches, minutes) = (self.increase[Counter::Batches], self.millis as f64 / 60_000.0);
-        Era {
+        PhaseReport {
             pod_minutes: minutes,
             batch_ms: (batches > 0.0).then(|| self.increase[Counter::BatchMs] / batches),
             parse_parks_per_pod_minute: (minutes > 0.0).then(|| self.increase[Counter::ParseParks] / minutes),
@@ -289,7 +272,7 @@ impl EraSum {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
-pub struct Era {
+pub struct PhaseReport {
     pub pod_minutes: f64,
     pub batch_ms: Option<f64>,
     pub parse_parks_per_pod_minute: Option<f64>,

@@ -11,8 +11,8 @@ use crate::record::text::age;
 
 /// The time over which a pod's share and rate are taken.
 const RECENT: Millis = 60_000;
-/// How often in a row a page may lack series before it is believed.
-const DOUBTS: u8 = 3;
+/// How many suspect pages in a row are refused before one is taken as a new baseline.
+const MOST_REFUSALS: u8 = 3;
 /// Start times are rounded differently by different clients.
 const SAME_START: Millis = 500;
 
@@ -31,16 +31,18 @@ pub enum Increase {
         started: Millis,
         increase: Counters,
     },
+    /// The page is suspect, and counts as a failed scrape.
     Refused,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Pod {
     last: Option<(Millis, Reading)>,
-    tried: Millis,
+    /// The time of the latest scrape, whether or not it succeeded.
+    pub last_attempt: Millis,
     /// Since when it has failed, and the latest reason.
     error: Option<(Millis, String)>,
-    doubts: u8,
+    refusals: u8,
     recent: VecDeque<(Millis, Millis, Split)>,
 }
 
@@ -49,42 +51,43 @@ impl Pod {
         self.last.as_ref().map(|(at, reading)| (*at, reading))
     }
 
-    pub fn tried(&self) -> Millis {
-        self.tried
-    }
-
     pub fn fail(&mut self, at: Millis, error: String) {
         let since = self.error.as_ref().map_or(at, |(since, _)| *since);
-        (self.tried, self.error) = (at, Some((since, error)));
+        (self.last_attempt, self.error) = (at, Some((since, error)));
     }
 
-    /// A pod that started after `born_after` was at zero then, so its first reading is all increase.
-    pub fn read(&mut self, at: Millis, mut reading: Reading, born_after: Option<Millis>) -> Increase {
-        let step = match self.compare(at, &mut reading, born_after) {
-            Ok(step) => step,
-            Err(_) if self.doubts >= DOUBTS => Increase::Baseline,
-            Err(doubt) => {
-                self.doubts += 1;
-                self.fail(at, doubt.into());
+    /// A pod that started after `watched_since` was at zero then, so its first reading is all increase.
+    pub fn read(&mut self, at: Millis, mut reading: Reading, watched_since: Option<Millis>) -> Increase {
+        let increase = match self.compare(at, &mut reading, watched_since) {
+            Ok(increase) => increase,
+            Err(_) if self.refusals >= MOST_REFUSALS => Increase::Baseline,
+            Err(why) => {
+                self.refusals += 1;
+                self.fail(at, why.into());
                 return Increase::Refused;
             }
         };
-        if let Increase::Grew { from, increase } | Increase::Restarted { from, increase, .. } = &step {
+        if let Increase::Grew { from, increase } | Increase::Restarted { from, increase, .. } = &increase {
             self.recent.push_back((*from, at, Split::from(increase)));
         }
         self.recent.retain(|&(_, to, _)| at - to < RECENT);
-        (self.last, self.tried, self.error, self.doubts) = (Some((at, reading)), at, None, 0);
-        step
+        (self.last, self.last_attempt, self.error, self.refusals) = (Some((at, reading)), at, None, 0);
+        increase
     }
 
-    fn compare(&mut self, at: Millis, now: &mut Reading, born_after: Option<Millis>) -> Result<Increase, &'static str> {
+    fn compare(
+        &mut self,
+        at: Millis,
+        now: &mut Reading,
+        watched_since: Option<Millis>,
+    ) -> Result<Increase, &'static str> {
         const CUT_OFF: &str = "series have vanished though the process has not restarted; the page may be cut off";
         let restarted = |from, started, now: &mut Reading| {
             now.without_errors = false;
             Ok(Increase::Restarted { from, started, increase: now.counters })
         };
         let Some((from, before)) = &mut self.last else {
-            return match (now.started_at(), born_after) {
+            return match (now.started_at(), watched_since) {
                 (Some(start), Some(after)) if (after..=at).contains(&start) => restarted(start, start, now),
                 _ => Ok(Increase::Baseline),
             };
@@ -103,7 +106,7 @@ impl Pod {
             return if now.started.is_none() { restarted(*from, at, now) } else { Ok(Increase::Baseline) };
         }
         now.align_errors(before);
-        if now.counters.pairs(&before.counters).any(|(now, before)| now < before) {
+        if now.counters.any_below(&before.counters) {
             return Err(CUT_OFF);
         }
         Ok(Increase::Grew { from: *from, increase: now.counters.since(&before.counters) })
@@ -119,8 +122,7 @@ impl Pod {
         };
         let (mut split, mut millis) = (Split::default(), 0);
         for (from, to, more) in self.recent.iter().filter(|_| state == PodState::Reporting) {
-            split.header += more.header;
-            split.body += more.body;
+            split += *more;
             millis += to - from;
         }
         let counter = |counter| Some(self.last().filter(|(_, reading)| reading.reports)?.1.counters[counter] as u64);
@@ -139,7 +141,7 @@ impl Pod {
     }
 }
 
-/// In the order in which they deserve a look.
+/// The most worrying first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum PodState {

@@ -28,18 +28,21 @@ impl Queries {
 
     /// Parse errors are left out: their label is unbounded, so the server adds them up instead.
     pub fn samples(&self, span: Millis) -> String {
-        let names = self.names.all().into_iter().filter(|(_, metric)| *metric != Metric::ParseError);
-        let names: Vec<_> = names.map(|(name, _)| name).collect();
+        let names = self.names.0.iter().filter(|(metric, _)| **metric != Metric::ParseError);
+        let names: Vec<_> = names.map(|(_, name)| name.as_str()).collect();
         format!("{{__name__=~\"up|{}\",{}}}[{span}ms]", names.join("|"), self.selector)
     }
 
     pub fn errors_by_pod(&self) -> String {
         let Self { names, selector, pod_label } = self;
-        format!("sum by ({pod_label}) ({}{{{selector},error!=\"{SKIPPED_ON_PURPOSE}\"}})", names.parse_error)
+        format!(
+            "sum by ({pod_label}) ({}{{{selector},error!=\"{SKIPPED_ON_PURPOSE}\"}})",
+            names.get(Metric::ParseError)
+        )
     }
 
     pub fn errors_by_text(&self) -> String {
-        format!("topk({MAX_ERROR_TEXTS}, sum by (error) ({}{{{}}}))", self.names.parse_error, self.selector)
+        format!("topk({MAX_ERROR_TEXTS}, sum by (error) ({}{{{}}}))", self.names.get(Metric::ParseError), self.selector)
     }
 
     pub fn pod<'a>(&self, series: &'a Series) -> Option<&'a str> {
@@ -122,17 +125,19 @@ impl Series {
 /// Reads a reply of the query API. A reply with warnings may lack series, so it is refused.
 pub fn read_reply(body: &[u8]) -> Result<Vec<Series>, String> {
     #[derive(Deserialize)]
-    struct Reply {
-        data: Data,
+    struct QueryReply {
+        data: QueryData,
         #[serde(default)]
         warnings: Vec<String>,
     }
     #[derive(Deserialize)]
-    struct Data {
+    struct QueryData {
         result: Vec<Series>,
     }
-    match serde_json::from_slice::<Reply>(body) {
-        Ok(Reply { warnings, .. }) if !warnings.is_empty() => Err(format!("a partial answer: {}", warnings.join("; "))),
+    match serde_json::from_slice::<QueryReply>(body) {
+        Ok(QueryReply { warnings, .. }) if !warnings.is_empty() => {
+            Err(format!("a partial answer: {}", warnings.join("; ")))
+        }
         Ok(reply) => Ok(reply.data.result),
         Err(_) => Err("the reply is not that of Prometheus's query API; give the server's base URL".into()),
     }
@@ -148,17 +153,20 @@ mod tests {
         read_reply(json!({ "data": { "result": result } }).to_string().as_bytes()).unwrap()
     }
 
+    fn queries() -> Queries {
+        let names = MetricNames::default().or(&[(Metric::Source, "team_source")]);
+        Queries { names, selector: "job=\"j\"".into(), pod_label: "instance".into() }
+    }
+
     #[test]
     fn samples_become_the_scrapes_that_they_came_from() {
-        let queries =
-            Queries { names: MetricNames::default(), selector: "job=\"j\"".into(), pod_label: "instance".into() };
-        let source = json!({ "__name__": "cdp_events_team_id_source", "instance": "a", "source": "body" });
+        let source = json!({ "__name__": "team_source", "instance": "a", "source": "body" });
         let up = json!([[1.001, "1"], [2, "0"], [3, "1"], [4, "1"]]);
-        let mut scrapes = queries.scrapes(&series(json!([
+        let mut scrapes = queries().scrapes(&series(json!([
             { "metric": source, "values": [[3, "NaN"], [4, "7"]] },
             { "metric": { "__name__": "up", "instance": "a" }, "values": up },
         ])));
-        queries.add_errors(&mut scrapes, &series(json!([{ "metric": { "instance": "a" }, "value": [5, "2"] }])));
+        queries().add_errors(&mut scrapes, &series(json!([{ "metric": { "instance": "a" }, "value": [5, "2"] }])));
         let brief = |read: &Reading| (read.reports, read.counters[Counter::ParseErrors], read.without_errors);
         let found: Vec<_> = scrapes.iter().map(|((_, at), scrape)| (*at, scrape.as_ref().ok().map(brief))).collect();
         let (first, last) = (Some((false, 0.0, true)), Some((true, 2.0, false)));
@@ -167,10 +175,8 @@ mod tests {
 
     #[test]
     fn a_count_whose_label_was_renamed_fails_its_scrape() {
-        let queries =
-            Queries { names: MetricNames::default(), selector: "job=\"j\"".into(), pod_label: "instance".into() };
-        let source = json!({ "__name__": "cdp_events_team_id_source", "instance": "a", "source": "k8s", "exported_source": "body" });
-        let scrapes = queries.scrapes(&series(json!([
+        let source = json!({ "__name__": "team_source", "instance": "a", "source": "k8s", "exported_source": "body" });
+        let scrapes = queries().scrapes(&series(json!([
             { "metric": source, "values": [[1, "7"]] },
             { "metric": { "__name__": "up", "instance": "a" }, "values": [[1, "1"]] },
         ])));

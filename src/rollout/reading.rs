@@ -10,7 +10,7 @@ use crate::record::Millis;
 /// The consumer skips these events on purpose, so they are no sign of loss.
 pub const SKIPPED_ON_PURPOSE: &str = "invalid_team_id";
 /// Holds the count of every error text past the bound.
-pub const OTHER_ERRORS: &str = "(other errors)";
+const OTHER_ERRORS: &str = "(other errors)";
 pub const MAX_ERROR_TEXTS: usize = 100;
 const MAX_ERROR_BYTES: usize = 300;
 
@@ -33,6 +33,9 @@ pub enum Counter {
     Invocations,
 }
 
+/// The counters that only a replay worker has.
+pub const REPLAY_COUNTERS: [Counter; 4] =
+    [Counter::Rebuilt, Counter::Unreplayable, Counter::FilteredOut, Counter::Invocations];
 const COUNTERS: usize = Counter::Invocations as usize + 1;
 
 /// A value, or an increase, of every counter.
@@ -49,11 +52,11 @@ impl Counters {
     }
 
     pub fn is_zero(&self) -> bool {
-        self.0.iter().all(|&value| value == 0.0)
+        *self == Self::default()
     }
 
-    pub fn pairs<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = (f64, f64)> + 'a {
-        self.0.iter().copied().zip(other.0.iter().copied())
+    pub fn any_below(&self, other: &Self) -> bool {
+        self.0.iter().zip(other.0).any(|(value, other)| *value < other)
     }
 
     /// The increase from `before`, which must be no greater in any counter.
@@ -134,7 +137,7 @@ pub struct Reading {
     pub without_errors: bool,
 }
 
-/// Why a count cannot be put to its counter. To leave it out would make that counter read too low.
+/// Why a sample cannot be assigned to a counter. Leaving it out would make that counter read too low.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum LabelError {
     #[error("a counter lacks its `{0}` label")]
@@ -173,8 +176,8 @@ impl Reading {
             (Metric::Parks, ..) => Counter::Parks,
             (Metric::ParkFailures, ..) => Counter::ParkFailures,
             (Metric::BatchFailures, ..) => Counter::BatchFailures,
-            (Metric::BatchMs, ..) => Counter::BatchMs,
-            (Metric::Batches, ..) => Counter::Batches,
+            (Metric::BatchMsSum, ..) => Counter::BatchMs,
+            (Metric::BatchMsCount, ..) => Counter::Batches,
             (Metric::ReplayInvocations, ..) => Counter::Invocations,
         };
         match counter {
@@ -209,8 +212,7 @@ impl Reading {
     }
 
     pub fn is_replay_worker(&self) -> bool {
-        let outcomes = [Counter::Rebuilt, Counter::Unreplayable, Counter::FilteredOut, Counter::Invocations];
-        !self.reports && outcomes.iter().any(|&counter| self.counters[counter] > 0.0)
+        !self.reports && REPLAY_COUNTERS.iter().any(|&counter| self.counters[counter] > 0.0)
     }
 }
 

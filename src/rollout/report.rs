@@ -1,135 +1,136 @@
-//! The rollout's parts of a snapshot, taken together and judged.
+//! The rollout in words, as text and as JSON.
 
-use super::events_pipeline;
-use super::fleet::{FleetReport, ReplayCounters};
-use super::verdict::{Case, Verdict};
-use super::wire::WireReport;
-use crate::app::{App, Config, Snapshot};
-use crate::record::{Millis, text};
-use crate::runtime::{Done, Rounds, SourceState, millis, now};
+use serde::{Serialize, Serializer};
 
-pub struct Rollout<'a> {
-    pub wire: Option<&'a WireReport>,
-    /// The part of the topic that `wire` was read from.
-    pub coverage: Option<f64>,
-    /// How far a sampled share can be off, 19 times in 20.
-    pub margin: Option<f64>,
-    /// Records that retention took before they were read.
-    pub expired: u64,
-    pub metrics: Option<&'a FleetReport>,
-    pub verdict: Verdict,
+use super::fleet::FleetReport;
+use super::pod::PodState;
+use super::progress::Rollout;
+use super::reading::Counter;
+use super::verdict::Verdict;
+use super::wire::{FaultGroup, WireReport};
+use crate::record::text::{self, count, or_unknown, share, table};
+use crate::runtime::Report;
+
+/// The rows of each list that the text shows. JSON has them all.
+const ROWS: usize = 20;
+
+/// Either of the first two parts is null without its source.
+#[derive(Serialize)]
+struct RolloutJson<'a> {
+    wire: Option<WireJson<'a>>,
+    metrics: Option<&'a FleetReport>,
+    verdict: Verdict,
 }
 
-impl<'a> Rollout<'a> {
-    /// The verdict covers the past that was read, or else a headless watch, or else the profile's window.
-    pub fn of(snapshot: &'a Snapshot, config: &Config) -> Self {
-        let past = snapshot.events.as_ref().filter(|events| !events.is_live);
-        let since = past.map(|events| events.since.min(events.wire.last_body.unwrap_or(Millis::MAX)));
-        let watched = since.or(snapshot.watched_since).map(|since| snapshot.now.saturating_sub(since));
-        Self::over(snapshot, config, watched.unwrap_or(millis(config.metrics.window)))
-    }
+#[derive(Serialize)]
+struct WireJson<'a> {
+    #[serde(flatten)]
+    report: &'a WireReport,
+    coverage: f64,
+    margin: Option<f64>,
+    expired: u64,
+}
 
-    /// The verdict covers the profile's window, however little of that was watched.
-    pub fn by_profile(snapshot: &'a Snapshot, config: &Config) -> Self {
-        Self::over(snapshot, config, millis(config.metrics.window))
+impl Serialize for Rollout<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let wire = self.topic.map(|topic| {
+            let covered = topic.coverage.overall();
+            WireJson { report: &topic.wire, coverage: covered.fraction, margin: covered.margin, expired: topic.expired }
+        });
+        RolloutJson { wire, metrics: self.scraped(), verdict: self.verdict() }.serialize(serializer)
     }
+}
 
-    pub fn over(snapshot: &'a Snapshot, config: &Config, window: Millis) -> Self {
-        let (wire, metrics) = (Self::wire(snapshot), snapshot.metrics.as_deref());
-        let pipeline = events_pipeline(config).map(|(pipeline, _)| &pipeline.name);
-        let consumer = snapshot.consumers.iter().find(|consumer| Some(&consumer.pipeline) == pipeline);
-        let case = Case {
-            fleet: metrics,
-            wire,
-            consumer: consumer.map(AsRef::as_ref),
-            now: snapshot.now,
-            window,
-            tolerance: config.metrics.tolerance.map(|percent| percent / 100.0),
+impl Report for Rollout<'_> {
+    fn text(&self) -> String {
+        let mut parts = vec![self.summary()];
+        if let Some(wire) = self.wire() {
+            let cells = |row: &FaultGroup| {
+                let header = row.header_team.map_or(row.cause.name().into(), |team| team.to_string());
+                let event = row.event.as_deref().unwrap_or(text::UNKNOWN);
+                vec![header, row.body_team().into(), event.into(), count(row.count), row.sample.to_string()]
+            };
+            for (title, rows) in [("No usable header", &wire.senders), ("Mismatches", &wire.mismatches)] {
+                parts.extend(list(title, &["HEADER", "BODY TEAM", "EVENT", ">RECORDS", "SAMPLE"], rows, cells));
+            }
+        }
+        if let Some(fleet) = self.scraped() {
+            parts.extend(pods(fleet));
+            let impact = fleet.impact().map(|(label, before, after)| vec![label.into(), before, after]);
+            parts.push(table(&["", ">BEFORE (BODY)", ">AFTER (HEADER)"], impact));
+            let cells = |(times, failure): &(u64, String)| vec![count(*times), failure.clone()];
+            parts.extend(list("Failures since the pods started", &[">COUNT", "FAILURE"], &fleet.failures(), cells));
+        }
+        parts.join("\n\n")
+    }
+}
+
+impl Rollout<'_> {
+    /// A line for each source, and the verdict.
+    pub fn summary(&self) -> String {
+        let row = |source: &str, part, counts: [Option<u64>; 3], note| {
+            let [header, body, mismatch] = counts.map(|n| or_unknown(n, count));
+            vec![source.to_owned(), or_unknown(part, share), header, body, mismatch, note]
         };
-        let covered = snapshot.events.as_ref().map(|events| events.coverage.overall());
-        let (coverage, margin) = (covered.map(|it| it.fraction), covered.and_then(|it| it.margin));
-        let expired = snapshot.events.as_ref().map_or(0, |events| events.expired);
-        Self { wire, coverage, margin, expired, metrics, verdict: case.verdict() }
-    }
-
-    pub fn wire(snapshot: &Snapshot) -> Option<&WireReport> {
-        snapshot.events.as_ref().map(|events| &events.wire)
-    }
-
-    pub fn is_set(config: &Config) -> bool {
-        config.metrics.is_set() || events_pipeline(config).is_some()
+        let mut rows = Vec::new();
+        if let Some(fleet) = self.metrics {
+            let pods =
+                format!("{}/{} pods report; counts since they started", fleet.count(PodState::Reporting), fleet.size());
+            let counted = fleet.header.zip(fleet.body).filter(|(header, body)| header + body > 0);
+            let lifetime = counted.map(|(header, body)| header as f64 / (header + body) as f64);
+            rows.push(row("counter", lifetime, [fleet.header, fleet.body, fleet.mismatch], pods));
+            let increase = |counter| fleet.share.map(|_| fleet.watched[counter].round() as u64);
+            let increases = [Counter::Header, Counter::Body, Counter::Mismatch].map(increase);
+            rows.push(row("  lately", fleet.share, increases, "their increase while watching".into()));
+        }
+        if let Some(wire) = self.wire() {
+            rows.push(row(
+                "topic",
+                wire.share,
+                [wire.header, wire.body, wire.mismatch].map(Some),
+                self.coverage_text(),
+            ));
+        }
+        let table = table(&["SOURCE", ">SHARE", ">HEADER", ">BODY", ">MISMATCH", ""], rows);
+        format!("{table}\n\nVerdict: {}", self.verdict())
     }
 
     /// Since launch. The topic shows every team's and the counter only some, so the larger figure is the truer.
     pub fn mismatches(&self) -> Option<u64> {
-        let read = self.wire.filter(|wire| wire.records > 0).map(|wire| wire.mismatch);
-        read.max(self.metrics.and_then(FleetReport::new_mismatches))
+        let read = self.wire().filter(|wire| wire.records > 0).map(|wire| wire.mismatch);
+        let counted = self.metrics.filter(|fleet| fleet.mismatch.is_some());
+        read.max(counted.map(|fleet| fleet.watched[Counter::Mismatch].round() as u64))
     }
 
     pub fn coverage_text(&self) -> String {
-        match self.coverage {
-            Some(coverage) if coverage >= 1.0 => "all read".into(),
-            Some(coverage) if self.expired > 0 => {
-                format!("{} read, {} expired", text::share(coverage), text::count(self.expired))
+        let Some(topic) = self.topic else { return String::new() };
+        match topic.coverage.overall() {
+            covered if covered.fraction >= 1.0 => "all read".into(),
+            covered if topic.expired > 0 => {
+                format!("{} read, {} expired", share(covered.fraction), count(topic.expired))
             }
-            Some(coverage) => {
-                format!("{} sampled, ±{}", text::share(coverage), text::or_unknown(self.margin, text::share))
-            }
-            None => String::new(),
+            covered => format!("{} sampled, ±{}", share(covered.fraction), or_unknown(covered.margin, share)),
         }
     }
 
     pub fn why_no_metrics(&self) -> String {
-        match self.metrics {
+        match self.metrics.map(FleetReport::trouble) {
             None => "No metrics: give --metrics URL, or [metrics] in the profile.".into(),
-            Some(fleet) => {
-                fleet.trouble().map_or("Waiting for the first scrape.".into(), |why| text::clean(&why).into())
-            }
+            Some(None) => "Waiting for the first scrape.".into(),
+            Some(Some(why)) => text::clean(&why).into(),
         }
     }
 }
 
-impl Snapshot {
-    /// Whether there are sources, and none of them has ever answered its attempts.
-    pub fn is_cut_off(&self) -> bool {
-        let mut sources = self.sources.iter();
-        sources.len() > 0 && sources.all(|source| source.state == SourceState::Down && source.last_ok.is_none())
-    }
-
-    /// Why the busy topic's figures may be behind.
-    pub fn events_fault(&self) -> Option<String> {
-        let events = self.events.as_ref()?;
-        self.events_error
-            .clone()
-            .or(events.stale_for(self.now).map(|silence| format!("no answer for {}", text::age(silence))))
-    }
-
-    /// The replay worker's counters, if a pod that has them is scraped.
-    pub fn replay_counters(&self) -> Option<ReplayCounters> {
-        let listed = self.worker.as_deref().filter(|worker| worker.as_of.is_some());
-        listed.or(self.metrics.as_deref().filter(|fleet| fleet.has_replayed())).map(FleetReport::replay_counters)
-    }
+fn pods(fleet: &FleetReport) -> Option<String> {
+    list("Pods", &["POD", "STATE", ">SHARE", ">PER SECOND", "STARTED", ""], &fleet.pods, |pod| {
+        let (part, rate) = (or_unknown(pod.share, share), or_unknown(pod.rate, text::compact));
+        let (started, error) = (or_unknown(pod.started_at, text::time), pod.error.clone().unwrap_or_default());
+        vec![pod.name.clone(), pod.state.name().into(), part, rate, started, error]
+    })
 }
 
-impl App {
-    /// Waits for the first scrape and the first reading of offsets, whether they succeed or fail. A headless watch
-    /// starts its clock here, so that they stand at the start of its window.
-    pub fn await_first_readings(&self) -> Millis {
-        wait(self.scrapes.consumer.iter().map(Rounds::first));
-        wait(self.lags.iter().map(Rounds::first).chain(self.new_parks.iter().map(Rounds::first)));
-        self.await_events();
-        *self.watched_since.get_or_init(now)
-    }
-
-    /// Takes them again, to stand at the window's end.
-    pub fn await_last_readings(&self) {
-        let lags = self.lags.iter().filter(|it| it.latest().error.is_none()).map(Rounds::hurry);
-        wait(lags.chain(self.new_parks.iter().filter(|it| it.latest().error.is_none()).map(Rounds::hurry)));
-        wait(self.scrapes.consumer.iter().map(Rounds::hurry));
-    }
-}
-
-/// Asks for all before it waits for any.
-fn wait(rounds: impl Iterator<Item = Done>) {
-    Vec::from_iter(rounds).iter().for_each(|done| done.iter().for_each(drop));
+fn list<T>(title: &str, headings: &[&str], rows: &[T], cells: impl Fn(&T) -> Vec<String>) -> Option<String> {
+    let part = if rows.len() > ROWS { format!(" (the first {ROWS}; --json has more)") } else { String::new() };
+    (!rows.is_empty()).then(|| format!("{title}{part}:\n{}", table(headings, rows.iter().take(ROWS).map(cells))))
 }

@@ -37,6 +37,7 @@ pub struct Metrics {
     pub window: Duration,
     /// The percentage of the group's advance that the counters may leave unexplained.
     pub tolerance: Option<f64>,
+    /// The profile's own. `Scrapers::start` is given the rest.
     pub names: MetricNames,
 }
 
@@ -76,7 +77,7 @@ impl Metrics {
             (self.prometheus.is_some() && !self.urls.is_empty(), "give urls or prometheus, not both"),
             (
                 self.prometheus.is_some() && self.selector.is_none(),
-                "prometheus needs a selector, such as 'job=\"cdp-events\"': other deployments share these counters",
+                "prometheus needs a selector, such as 'job=\"events\"': other deployments share these counters",
             ),
             (self.prometheus.is_none() && selects, "a selector needs prometheus, the server's URL"),
             (self.prometheus.as_ref().is_some_and(|server| server.by_dns), "prometheus takes a URL without dns+"),
@@ -87,7 +88,7 @@ impl Metrics {
             (!(1..=LONGEST_WINDOW.as_secs()).contains(&self.window.as_secs()), "window must be from 1s to 1h"),
             (!(0.0..=50.0).contains(&self.tolerance.unwrap_or_default()), "tolerance is a percentage from 0 to 50"),
             (!is_name(&self.pod_label), "pod_label must be the name of a label"),
-            (!self.names.all().iter().all(|(name, _)| is_name(name)), "names may hold only letters, digits, _ and :"),
+            (!self.names.0.values().all(|name| is_name(name)), "names may hold only letters, digits, _ and :"),
         ];
         faults.iter().find(|(wrong, _)| *wrong).map_or(Ok(()), |(_, fault)| Err(fault))
     }
@@ -164,7 +165,7 @@ impl TryFrom<String> for Selector {
         let matcher = r#"\s*\w+\s*(=~|!~|!=|=)\s*("(\\.|[^"\\])*"|'(\\.|[^'\\])*'|`[^`]*`)\s*"#;
         match regex::Regex::new(&format!("^{matcher}(,{matcher})*$")) {
             Ok(matchers) if matchers.is_match(bare) => Ok(Self(bare.to_owned())),
-            _ => Err("expected label matchers with quoted values, such as 'job=\"cdp-events\",env=\"prod\"'"),
+            _ => Err("expected label matchers with quoted values, such as 'job=\"events\",env=\"prod\"'"),
         }
     }
 }
@@ -196,6 +197,7 @@ mod tests {
             ("window = '2h'", "from 1s to 1h"),
             ("max_size = 'big'", "a size such as"),
             ("names.source = 'a|b'", "only letters"),
+            ("names.sauce = 'a'", "unknown field `sauce`, expected one of `source`, `mismatch`, `parse_error`"),
         ] {
             assert!(read(text).unwrap_err().contains(fault), "{text}");
         }

@@ -1,18 +1,21 @@
 //! Header against body over the three windows that the rollout is shown in, whatever counted them.
 
+use std::ops::AddAssign;
+
 use serde::Serialize;
 
 use crate::record::Millis;
 
 pub const WINDOW_MINUTES: [i64; 3] = [1, 15, 60];
 /// The steps in a window's series.
-pub const STEPS: usize = 60;
+const STEPS: usize = 60;
 
 /// Messages by where their team id came from. Counters' increases are spread over time, so these can be fractions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Split {
     pub header: f64,
     pub body: f64,
+    /// A part of `header`.
     pub mismatch: f64,
 }
 
@@ -26,6 +29,29 @@ impl Split {
         let most = if self.body > 0.0 { 1.0_f64.next_down() } else { 1.0 };
         (self.total() > 0.0).then(|| (self.header / self.total()).min(most))
     }
+
+    pub fn map(self, change: impl Fn(f64) -> f64) -> Self {
+        Self { header: change(self.header), body: change(self.body), mismatch: change(self.mismatch) }
+    }
+}
+
+impl AddAssign for Split {
+    fn add_assign(&mut self, other: Self) {
+        self.header += other.header;
+        self.body += other.body;
+        self.mismatch += other.mismatch;
+    }
+}
+
+/// An increase that straddles a window's start counts only in part, yet at least one of it happened.
+pub fn round_up(increase: f64) -> u64 {
+    (increase - 1e-6).ceil() as u64
+}
+
+pub fn sum<'a>(splits: impl Iterator<Item = &'a Split>) -> Split {
+    let mut sum = Split::default();
+    splits.for_each(|split| sum += *split);
+    sum
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -65,11 +91,7 @@ impl Window {
 pub fn recent(windows: &[Window; 3], span: Millis) -> Split {
     let window = windows.iter().find(|window| window.minutes * 60_000 >= span).unwrap_or(&windows[2]);
     let steps = (span as u64).div_ceil(window.step().max(1) as u64);
-    window.series.iter().rev().take(steps as usize).fold(Split::default(), |sum, step| Split {
-        header: sum.header + step.header,
-        body: sum.body + step.body,
-        mismatch: sum.mismatch + step.mismatch,
-    })
+    sum(window.series.iter().rev().take(steps as usize))
 }
 
 /// The windows that end at `end`, over data that starts at `since`. `between` is only asked for whole seconds.

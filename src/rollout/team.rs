@@ -21,3 +21,22 @@ pub enum BodyTeam<'a> {
     /// Not a JSON object, so it names no team and contradicts no header.
     NotAnObject,
 }
+
+/// Where one record names its team.
+pub struct TeamIds<'a> {
+    pub header: TeamHeader,
+    pub body: BodyTeam<'a>,
+    /// The event's name. It is needed only where `agree` is false, so an observer may skip it otherwise.
+    pub event: Option<Cow<'a, str>>,
+}
+
+impl TeamIds<'_> {
+    /// Whether the header is usable and the body does not contradict it.
+    pub fn agree(&self) -> bool {
+        match (self.header, &self.body) {
+            (TeamHeader::Usable(team), BodyTeam::Is(other)) => team == *other,
+            (TeamHeader::Usable(_), BodyTeam::NotAnObject) => true,
+            _ => false,
+        }
+    }
+}

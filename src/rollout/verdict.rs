@@ -7,9 +7,9 @@ use serde::Serialize;
 
 use super::fleet::FleetReport;
 use super::pod::PodState;
+use super::progress::Rollout;
 use super::reading::Counter;
-use super::wire::WireReport;
-use crate::consumers::{CommittedRange, Consumer, LagState};
+use crate::consumers::{CommittedRange, LagState};
 use crate::record::Millis;
 use crate::record::text::{age, clean, count, plural, share};
 
@@ -59,9 +59,16 @@ pub struct Verdict {
     pub evidence: Vec<Observation>,
 }
 
+impl Verdict {
+    /// `over the last 15m`
+    pub fn period(&self) -> String {
+        format!("over the last {}", span(self.window_seconds * 1000))
+    }
+}
+
 impl std::fmt::Display for Verdict {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} (over the last {})", self.answer.text(), span(self.window_seconds * 1000))?;
+        write!(f, "{} ({})", self.answer.text(), self.period())?;
         self.evidence.iter().try_for_each(|item| write!(f, "\n  {} {}", item.points_to.sign(), clean(&item.text)))
     }
 }
@@ -71,41 +78,29 @@ pub fn span(window: Millis) -> String {
     humantime::format_duration(std::time::Duration::from_secs(window.max(0) as u64 / 1000)).to_string()
 }
 
-/// What there is to judge by.
-#[derive(Clone, Copy)]
-pub struct Case<'a> {
-    pub fleet: Option<&'a FleetReport>,
-    pub wire: Option<&'a WireReport>,
-    pub consumer: Option<&'a Consumer>,
-    pub now: Millis,
-    pub window: Millis,
-    /// The part of the group's advance that the counters may leave unexplained.
-    pub tolerance: Option<f64>,
-}
-
 fn needed(text: String) -> Observation {
     Observation { points_to: Answer::StillNeeded, text }
 }
 
-fn doubt(text: impl Into<String>) -> Observation {
+fn unsure(text: impl Into<String>) -> Observation {
     Observation { points_to: Answer::CannotJudge, text: text.into() }
 }
 
-fn met(text: String) -> Observation {
+fn can_go(text: String) -> Observation {
     Observation { points_to: Answer::CanGo, text }
 }
 
-impl Case<'_> {
+impl Rollout<'_> {
     pub fn verdict(&self) -> Verdict {
-        let mut evidence = Vec::from_iter(self.topic());
-        match self.fleet {
+        let mut evidence = Vec::from_iter(self.body_on_topic());
+        match self.metrics {
             Some(fleet) if fleet.as_of.is_some() => {
-                evidence.extend(self.pods(fleet));
-                evidence.extend(self.bodies(fleet));
-                evidence.push(self.accounting(fleet));
+                evidence.extend(self.every_pod_reports(fleet));
+                evidence.extend(self.bodies_counted(fleet));
+                evidence.push(self.no_pod_is_unseen(fleet));
             }
-            Some(_) => evidence.push(doubt("no pod's metrics have been read")),
-            None => evidence.push(doubt("only the pods' metrics can clear it: set --metrics")),
+            Some(_) => evidence.push(unsure("no pod's metrics have been read")),
+            None => evidence.push(unsure("only the pods' metrics can clear it: set --metrics")),
         }
         let order = [Answer::StillNeeded, Answer::CannotJudge, Answer::CanGo];
         evidence.sort_by_key(|item| order.iter().position(|&answer| answer == item.points_to));
@@ -113,34 +108,29 @@ impl Case<'_> {
         Verdict { answer, window_seconds: self.window / 1000, evidence }
     }
 
-    fn start(&self) -> Millis {
-        self.now - self.window
-    }
-
-    fn topic(&self) -> Option<Observation> {
-        let last = self.wire?.last_body.filter(|&at| at >= self.start())?;
+    fn body_on_topic(&self) -> Option<Observation> {
+        let last = self.wire()?.last_body.filter(|&at| at >= self.start())?;
         Some(needed(format!("the topic had a record without a usable header {} ago", age(self.now - last))))
     }
 
-    fn pods(&self, fleet: &FleetReport) -> Vec<Observation> {
-        let mut doubts =
-            Vec::from_iter(fleet.fault.as_ref().map(|fault| doubt(format!("pods may be unseen: {fault}"))));
+    fn every_pod_reports(&self, fleet: &FleetReport) -> Vec<Observation> {
+        let mut gaps = Vec::from_iter(fleet.fault.as_ref().map(|fault| unsure(format!("pods may be unseen: {fault}"))));
         let states = [(PodState::Down, "down"), (PodState::OldCode, "on old code"), (PodState::Idle, "yet to consume")];
         for (state, words) in states {
             if let Some(pod) = fleet.pods_in(state).next() {
                 let pods = fleet.count(state);
                 let more = if pods > 1 { ", …" } else { "" };
-                doubts.push(doubt(format!("{} {words}: {}{more}", plural(pods as u64, "pod"), pod.name)));
+                gaps.push(unsure(format!("{} {words}: {}{more}", plural(pods as u64, "pod"), pod.name)));
             }
         }
         let size = fleet.size();
         if let Some(hosts) = self.consumer.and_then(|consumer| consumer.member_hosts).filter(|&hosts| hosts > size) {
-            doubts.push(doubt(format!("a pod is unseen: the group runs on {hosts} hosts, and {size} are scraped")));
+            gaps.push(unsure(format!("a pod is unseen: the group runs on {hosts} hosts, and {size} are scraped")));
         }
-        if doubts.is_empty() { vec![met(format!("every pod reports ({size} of {size})"))] } else { doubts }
+        if gaps.is_empty() { vec![can_go(format!("every pod reports ({size} of {size})"))] } else { gaps }
     }
 
-    fn bodies(&self, fleet: &FleetReport) -> Option<Observation> {
+    fn bodies_counted(&self, fleet: &FleetReport) -> Option<Observation> {
         let recent = fleet.recent(self.now, self.window);
         let watched_from = self.start().max(fleet.first_round.unwrap_or_default());
         Some(match fleet.last_body {
@@ -149,55 +139,57 @@ impl Case<'_> {
                 needed(format!("pods took {bodies} from the body, last seen {} ago", age(self.now - last)))
             }
             _ if fleet.undated_body.is_some_and(|at| at > watched_from) => {
-                doubt("a pod turned up with bodies that it counted at an unknown time")
+                unsure("a pod turned up with bodies that it counted at an unknown time")
             }
             _ if recent.consumed() == 0.0 => return None,
             last => {
                 let headers = plural(recent[Counter::Header].round() as u64, "message");
                 let earlier = last.map(|last| format!("; the last was {} ago", age(self.now - last)));
-                met(format!("no pod counted a body in {headers}{}", earlier.unwrap_or_default()))
+                can_go(format!("no pod counted a body in {headers}{}", earlier.unwrap_or_default()))
             }
         })
     }
 
-    fn accounting(&self, fleet: &FleetReport) -> Observation {
+    /// A pod that is not scraped shows as commits that no counter accounts for.
+    fn no_pod_is_unseen(&self, fleet: &FleetReport) -> Observation {
         let Some(consumer) = self.consumer else {
-            return doubt("without the group's offsets a pod could be unseen: set --brokers");
+            return unsure("without the group's offsets a pod could be unseen: set --brokers");
         };
         let lag = &consumer.lag;
         let (None, Some(offsets_since), Some(as_of)) = (&consumer.error, lag.advance.since, fleet.as_of) else {
-            return doubt(format!("the offsets of {} have not been read", consumer.group));
+            return unsure(format!("the offsets of {} have not been read", consumer.group));
         };
         let since = offsets_since.max(fleet.first_round.unwrap_or(self.now));
         if matches!(lag.state, LagState::Stalled | LagState::NoCommits) {
-            return doubt(format!("the group leaves records unread: {}", lag.outlook()));
+            return unsure(format!("the group leaves records unread: {}", lag.outlook()));
         }
         if since > self.start() {
-            return doubt(format!("watched for {} of the {} needed", age(self.now - since), span(self.window)));
+            return unsure(format!("watched for {} of the {} needed", age(self.now - since), span(self.window)));
         }
-        let Some(stretch) = lag.advance.within(since.max(self.start()), as_of) else {
-            return doubt("the consumer is idle, or has not committed twice in the window");
+        let Some(range) = lag.advance.within(since.max(self.start()), as_of) else {
+            return unsure("the consumer is idle, or has not committed twice in the window");
         };
-        self.compare(fleet, stretch)
+        self.compare(fleet, range)
     }
 
-    /// The counters get the benefit of the slack, so the stretch must be long enough for a missing pod to outweigh it.
-    fn compare(&self, fleet: &FleetReport, stretch: CommittedRange) -> Observation {
-        let part = fleet.timeline.between(stretch.from, stretch.to).consumed() / stretch.offsets as f64;
+    /// A commit's time is known only to within `slack`, which favours the counters. So the range must be long enough
+    /// for a missing pod to outweigh that.
+    fn compare(&self, fleet: &FleetReport, range: CommittedRange) -> Observation {
+        let part = fleet.timeline.between(range.from, range.to).consumed() / range.offsets as f64;
         let accounted =
-            format!("the counters account for {} of {} committed offsets", share(part), count(stretch.offsets));
+            format!("the counters account for {} of {} committed offsets", share(part), count(range.offsets));
         let one_pod = 1.0 / (fleet.size() + 1) as f64;
         let usual = MOST_UNEXPLAINED.min(one_pod / 4.0);
-        let long_enough = stretch.slack as f64 * (1.0 - usual) / (one_pod - usual);
+        let long_enough = range.slack as f64 * (1.0 - usual) / (one_pod - usual);
         if part < 1.0 - self.tolerance.unwrap_or(usual) {
-            doubt(format!("a pod is unseen: {accounted}"))
-        } else if ((stretch.to - stretch.from) as f64) < long_enough {
+            unsure(format!("a pod is unseen: {accounted}"))
+        } else if ((range.to - range.from) as f64) < long_enough {
             let needed = span(long_enough as Millis + 1000);
-            doubt(format!("one more pod could hide among {}: that takes {needed} of commits to tell", fleet.size()))
+            unsure(format!("one more pod could hide among {}: that takes {needed} of commits to tell", fleet.size()))
         } else if part > TOO_MANY {
-            doubt(format!("the counters rose {part:.1} times as far as the commits: is another deployment included?"))
+            unsure(format!("the counters rose {part:.1} times as far as the commits: is another deployment included?"))
         } else {
-            met(accounted)
+            can_go(accounted)
         }
     }
 }

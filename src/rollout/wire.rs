@@ -1,114 +1,66 @@
 //! The topic's side of the rollout: where each record's team id would come from, and who still sends no header.
 //!
-//! `add` runs once per record of the busy topic, so a record with a good header costs two additions.
+//! `add` runs once per record of the busy topic, so a record with a good header costs only a few additions.
 
-mod culprits;
+mod faults;
 
 use std::collections::BTreeMap;
-use std::ops::AddAssign;
 
 use serde::Serialize;
 
-use self::culprits::Culprits;
-use super::share::{Split, Window, windows};
-use super::{BodyTeam, TeamHeader};
+use self::faults::FaultTable;
+use super::share::{Split, Window, sum, windows};
+use super::team::{TeamHeader, TeamIds};
 use crate::record::{Millis, Record};
 
-pub use culprits::{Cause, Culprit};
+pub use faults::FaultGroup;
 
 const KEPT_SECONDS: usize = 3600 + 300;
-
-/// One record of the topic, with its header and body already looked at.
-pub struct Seen<'a> {
-    pub record: &'a Record<'a>,
-    /// When it counts: the time of reading for a live watch, and its own timestamp for a read of the past.
-    pub at: Millis,
-    pub header: TeamHeader,
-    pub body: BodyTeam<'a>,
-    /// Looked at only where `Seen::is_fine` is false.
-    pub event: Option<&'a str>,
-}
-
-impl Seen<'_> {
-    /// Whether the header is usable and the body does not contradict it.
-    pub fn is_fine(header: TeamHeader, body: &BodyTeam) -> bool {
-        match (header, body) {
-            (TeamHeader::Usable(team), BodyTeam::Is(other)) => team == *other,
-            (TeamHeader::Usable(_), BodyTeam::NotAnObject) => true,
-            _ => false,
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct WireCounts {
-    pub header: u64,
-    pub body: u64,
-    /// A part of `header`.
-    pub mismatch: u64,
-}
-
-impl AddAssign for WireCounts {
-    fn add_assign(&mut self, other: Self) {
-        self.header += other.header;
-        self.body += other.body;
-        self.mismatch += other.mismatch;
-    }
-}
-
-impl WireCounts {
-    fn split(self) -> Split {
-        Split { header: self.header as f64, body: self.body as f64, mismatch: self.mismatch as f64 }
-    }
-}
 
 /// A bounded summary of records.
 #[derive(Clone, Debug, Default)]
 pub struct Wire {
-    total: WireCounts,
-    seconds: BTreeMap<i64, WireCounts>,
+    total: Split,
+    seconds: BTreeMap<i64, Split>,
     /// The records that a sample stands for but did not read. They are in `seconds`, and not in `total`.
-    unseen: WireCounts,
-    senders: Culprits,
-    mismatches: Culprits,
+    unread: Split,
+    senders: FaultTable,
+    mismatches: FaultTable,
 }
 
 impl Wire {
-    pub fn add(&mut self, seen: Seen) {
-        let tally = match seen.header {
-            _ if Seen::is_fine(seen.header, &seen.body) => WireCounts { header: 1, ..WireCounts::default() },
+    /// `at` is the time of reading for a live watch, and the record's own timestamp for a read of the past.
+    /// Gives what the record counted as.
+    pub fn add(&mut self, record: &Record, at: Millis, teams: &TeamIds) -> Split {
+        let counts = match teams.header {
+            _ if teams.agree() => Split { header: 1.0, ..Split::default() },
             TeamHeader::Usable(_) => {
-                self.mismatches.add(&seen);
-                WireCounts { header: 1, mismatch: 1, body: 0 }
+                self.mismatches.add(record, at, teams);
+                Split { header: 1.0, mismatch: 1.0, body: 0.0 }
             }
             TeamHeader::Missing | TeamHeader::Malformed => {
-                self.senders.add(&seen);
-                WireCounts { body: 1, ..WireCounts::default() }
+                self.senders.add(record, at, teams);
+                Split { body: 1.0, ..Split::default() }
             }
         };
-        self.count(seen.at.div_euclid(1000), tally);
-        self.total += tally;
-    }
-
-    pub fn total(&self) -> WireCounts {
-        self.total
+        self.count(at.div_euclid(1000), counts);
+        self.total += counts;
+        counts
     }
 
     /// Adds `times` as many records again as a `sample` had to the share and the windows, which are then estimates for
     /// the whole topic. Without it, a sampled burst would weigh no more than a calm second.
-    pub fn extrapolate(&mut self, at: Millis, sample: WireCounts, times: f64) {
-        let scaled = |count: u64| (count as f64 * times).round() as u64;
-        let unseen =
-            WireCounts { header: scaled(sample.header), body: scaled(sample.body), mismatch: scaled(sample.mismatch) };
-        self.count(at.div_euclid(1000), unseen);
-        self.unseen += unseen;
+    pub fn extrapolate(&mut self, at: Millis, sample: Split, times: f64) {
+        let unread = sample.map(|count| (count * times).round());
+        self.count(at.div_euclid(1000), unread);
+        self.unread += unread;
     }
 
-    fn count(&mut self, second: i64, tally: WireCounts) {
+    fn count(&mut self, second: i64, counts: Split) {
         if let Some(mut newest) = self.seconds.last_entry().filter(|newest| *newest.key() == second) {
-            return *newest.get_mut() += tally;
+            return *newest.get_mut() += counts;
         }
-        *self.seconds.entry(second).or_default() += tally;
+        *self.seconds.entry(second).or_default() += counts;
         if self.seconds.len() > KEPT_SECONDS {
             self.seconds.pop_first();
         }
@@ -117,22 +69,17 @@ impl Wire {
     pub fn report(&self, now: Millis) -> WireReport {
         let since = self.seconds.keys().next().map_or(now, |second| second.saturating_mul(1000));
         let between = |from: Millis, to: Millis| {
-            let mut sum = WireCounts::default();
-            self.seconds.range(from.div_euclid(1000)..=(to - 1).div_euclid(1000)).for_each(|(_, &tally)| sum += tally);
-            sum.split()
+            sum(self.seconds.range(from.div_euclid(1000)..=(to - 1).div_euclid(1000)).map(|(_, counts)| counts))
         };
-        let WireCounts { header, body, mismatch } = self.total;
-        let mut estimate = self.total;
-        estimate += self.unseen;
         WireReport {
-            records: header + body,
-            header,
-            body,
-            mismatch,
-            share: estimate.split().share(),
+            records: self.total.total() as u64,
+            header: self.total.header as u64,
+            body: self.total.body as u64,
+            mismatch: self.total.mismatch as u64,
+            share: sum([self.total, self.unread].iter()).share(),
             windows: windows(since, now + 1, between),
-            last_body: self.senders.last(),
-            last_mismatch: self.mismatches.last(),
+            last_body: self.senders.last,
+            last_mismatch: self.mismatches.last,
             senders: self.senders.listed(now),
             mismatches: self.mismatches.listed(now),
         }
@@ -151,19 +98,8 @@ pub struct WireReport {
     pub last_body: Option<Millis>,
     pub last_mismatch: Option<Millis>,
     /// Who sends no usable header: the recent first, then the most frequent.
-    pub senders: Vec<Culprit>,
-    pub mismatches: Vec<Culprit>,
-}
-
-impl WireReport {
-    /// The records without a usable header that no listed sender accounts for.
-    pub fn unlisted_senders(&self) -> u64 {
-        self.body - self.senders.iter().map(|sender| sender.count).sum::<u64>()
-    }
-
-    pub fn unlisted_mismatches(&self) -> u64 {
-        self.mismatch - self.mismatches.iter().map(|mismatch| mismatch.count).sum::<u64>()
-    }
+    pub senders: Vec<FaultGroup>,
+    pub mismatches: Vec<FaultGroup>,
 }
 
 #[cfg(test)]

@@ -6,10 +6,13 @@ pub mod posthog;
 mod simulation;
 
 pub use lago::{BackfillRequest, Canary, Cleanup, ClickHouse, DropCheck, Picked, SourceChoice};
-pub use posthog::event::Change;
-pub use posthog::{Bulk, Caught, Certainty, Cycle, Explanation, Live, LoopStep, Loops, Workflow};
 
 /// Whether an error came from a vendor's own server.
 pub fn is_source_error(error: &(dyn std::error::Error + 'static)) -> bool {
     error.is::<lago::clickhouse::ClickHouseError>()
 }
+
+/// The preset whose pipelines have a rollout and workflows.
+pub const ROLLOUT_PRESET: &str = "posthog";
+/// Whose preset that is, for messages.
+pub const ROLLOUT_VENDOR: &str = "PostHog";

@@ -3,7 +3,7 @@ use crate::consumers::lag::tests::{follow, offsets};
 use crate::rollout::fleet::tests::{at, fleet, reading, round};
 
 /// A pod scraped every five seconds for ten minutes, with its counters at each second.
-fn scraped(counters: impl Fn(i64) -> Vec<(Counter, i64)>) -> FleetReport {
+pub fn scraped(counters: impl Fn(i64) -> Vec<(Counter, i64)>) -> FleetReport {
     let mut fleet = fleet();
     for second in (0..=600).step_by(5) {
         let mut reading = reading(-900, 1, 0);
@@ -13,8 +13,8 @@ fn scraped(counters: impl Fn(i64) -> Vec<(Counter, i64)>) -> FleetReport {
     fleet.report(at(600))
 }
 
-fn summary(rule: impl Fn(Rules) -> Option<Finding>) -> Option<String> {
-    rule(Rules { settings: &AlertSettings::default(), now: at(600) }).map(|finding| finding.summary)
+pub fn summary(rule: impl Fn(Rules) -> Option<Finding>) -> Option<String> {
+    rule(Rules { settings: &AlertSettings::default(), now: at(600), launch: at(0) }).map(|finding| finding.summary)
 }
 
 fn after(second: i64, now: i64) -> i64 {
@@ -42,16 +42,6 @@ fn a_share_must_fall_far_and_beyond_chance() {
 }
 
 #[test]
-fn parse_errors_alert_only_while_nothing_parks() {
-    let dropping = |parks| {
-        let fleet = scraped(|now| vec![(Counter::ParseErrors, now / 100), (Counter::ParseParks, now / 100 * parks)]);
-        summary(|rules| rules.unparked_errors(&fleet))
-    };
-    assert!(dropping(0).unwrap().contains("no parks"));
-    assert_eq!(dropping(1), None);
-}
-
-#[test]
 fn failed_park_writes_alert_while_they_rise() {
     let failing = |each| {
         let fleet = scraped(|now| vec![(Counter::ParkFailures, 7 + after(590, now) * each)]);
@@ -75,6 +65,6 @@ fn a_stall_takes_a_minute_and_something_unread() {
 #[test]
 fn a_pod_that_stays_down_is_stale() {
     let fleet = scraped(|_| vec![]);
-    assert!(summary(|rules| rules.stale_pods(&fleet, at(0))).unwrap().starts_with("1 of 2 pods are down; b has"));
-    assert_eq!(summary(|rules| rules.stale_pods(&fleet, at(590))), None);
+    assert!(summary(|rules| rules.stale_pods(&fleet)).unwrap().starts_with("1 of 2 pods are down; b has"));
+    assert_eq!(summary(|rules| Rules { launch: at(590), ..rules }.stale_pods(&fleet)), None);
 }

@@ -166,7 +166,8 @@ impl Config {
             replay: checked(profile.replay, file, ReplaySettings::check)?,
             metrics: checked(profile.metrics, file, Metrics::check)?.with_flags(&options.metrics)?,
             alerts: checked(profile.alerts, file, alerts::AlertSettings::check)?,
-            loops: checked(profile.loops, file, LoopSettings::check)?.with_flags(options),
+            loops: checked(profile.loops, file, LoopSettings::check)?
+                .with_flags(options.flows.as_deref(), options.drafts),
             parks: profile.parks,
             clusters,
             pipelines,

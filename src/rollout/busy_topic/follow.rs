@@ -1,11 +1,11 @@
 //! Reads every record at the live end, until that falls behind.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::watcher::{BusyTopicReader, Interruption};
-use crate::kafka::{Cluster, KafkaError, Offsets, Read, Reader, fetch_size};
+use super::live::{Interruption, LiveReader};
+use super::tally::Observer;
+use crate::kafka::{KafkaError, Offsets, Read, Reader, fetch_size};
 use crate::runtime::{Priority, now};
 
 /// A burst is read whole if the budget can clear it in this many seconds.
@@ -20,7 +20,7 @@ const CHECK_QUIET_EVERY: Duration = Duration::from_secs(2);
 /// Where a reader stood when it gave up reading everything.
 pub struct Behind {
     /// Where it was last up to date.
-    pub fair: Offsets,
+    pub caught_up: Offsets,
     pub reached: Offsets,
     pub bytes_per_record: f64,
     pub records_per_second: f64,
@@ -37,8 +37,8 @@ struct CatchUp {
 }
 
 impl CatchUp {
-    fn new(watcher: &BusyTopicReader, reader: &Reader) -> Self {
-        let (from, goal) = (reader.positions().clone(), known_ends(watcher, reader));
+    fn new(reader: &Reader, goal: Offsets) -> Self {
+        let from = reader.positions().clone();
         Self { start: Instant::now(), from, goal, fetched_before: reader.fetched(), record_bytes: 0 }
     }
 
@@ -48,99 +48,110 @@ impl CatchUp {
     }
 }
 
-pub fn open(cluster: &Arc<Cluster>, topic: &str) -> Result<Reader, KafkaError> {
-    // Without a least size, the broker would answer once for every batch that a producer writes.
-    Reader::open_with(cluster, topic, Priority::Events, &[("fetch.min.bytes", fetch_size(cluster.budget.rate()) / 4)])
-}
+impl<O: Observer> LiveReader<'_, O> {
+    pub fn open_follower(&self) -> Result<Reader, KafkaError> {
+        let (cluster, topic) = (&self.topic.cluster, &self.topic.name);
+        // Without a least size, the broker would answer once for every batch that a producer writes.
+        Reader::open_with(
+            cluster,
+            topic,
+            Priority::Events,
+            &[("fetch.min.bytes", fetch_size(cluster.budget.rate()) / 4)],
+        )
+    }
 
-pub fn follow(watcher: &mut BusyTopicReader, reader: &mut Reader, from: Offsets) -> Result<Behind, Interruption> {
-    from.into_iter().for_each(|(partition, offset)| reader.start(partition, offset));
-    let (mut stretch, mut checked) = (CatchUp::new(watcher, reader), Instant::now());
-    // Their ends may lie past an open transaction.
-    let mut idle = BTreeSet::new();
-    let mut is_last = false;
-    loop {
-        watcher.tend(None)?;
-        if !is_last && watcher.is_finishing() {
-            watcher.refresh()?;
-            (stretch.start, stretch.goal, is_last) = (Instant::now(), watcher.ends.clone(), true);
-        }
-        let unread = |ends: &Offsets| {
-            let unread = |(partition, end): (&i32, &i64)| end - reader.positions().get(partition).unwrap_or(&0);
-            ends.iter().filter(|(partition, _)| !idle.contains(*partition)).map(|end| unread(end).max(0) as u64).sum()
-        };
-        let is_quiet = watcher.fold.unsettled() == 0 && watcher.ends.len() == stretch.from.len();
-        if is_last || checked.elapsed() >= if is_quiet { CHECK_QUIET_EVERY } else { CHECK_EVERY } {
-            checked = Instant::now();
-            let (short, read): (u64, _) = (unread(&stretch.goal), watcher.fold.unsettled());
-            let bytes_per_record = stretch.bytes_per_record(reader, read);
-            let is_too_much = |rate: u64| {
-                unread(&known_ends(watcher, reader)) as f64 * bytes_per_record > BACKLOG_SECONDS * rate as f64
+    pub fn follow(&mut self, reader: &mut Reader, from: Offsets) -> Result<Behind, Interruption> {
+        from.into_iter().for_each(|(partition, offset)| reader.start(partition, offset));
+        let (mut stretch, mut checked) = (CatchUp::new(reader, self.known_ends(reader)), Instant::now());
+        // Their ends may lie past an open transaction.
+        let mut idle = BTreeSet::new();
+        let mut is_last = false;
+        loop {
+            self.run_timers(None)?;
+            if !is_last && self.is_finishing() {
+                self.refresh()?;
+                (stretch.start, stretch.goal, is_last) = (Instant::now(), self.ends.clone(), true);
+            }
+            let unread = |ends: &Offsets| {
+                let unread = |(partition, end): (&i32, &i64)| end - reader.positions().get(partition).unwrap_or(&0);
+                ends.iter()
+                    .filter(|(partition, _)| !idle.contains(*partition))
+                    .map(|end| unread(end).max(0) as u64)
+                    .sum()
             };
-            let is_late = short > 0 && stretch.start.elapsed() > MOST_LATE;
-            if is_last && (short == 0 || is_late) {
-                watcher.fold.settle(short);
-                watcher.publish(None);
-                return Err(Interruption::Finished);
-            } else if is_late || (!is_last && watcher.cluster.budget.rate().is_some_and(is_too_much)) {
-                return Ok(give_up(watcher, reader, stretch, bytes_per_record));
-            } else if short == 0 {
-                watcher.fold.settle(0);
-                start_new_partitions(watcher, reader);
-                stretch = CatchUp::new(watcher, reader);
+            let is_quiet = self.tally.read_in_stretch() == 0 && self.ends.len() == stretch.from.len();
+            if is_last || checked.elapsed() >= if is_quiet { CHECK_QUIET_EVERY } else { CHECK_EVERY } {
+                checked = Instant::now();
+                let (short, read): (u64, _) = (unread(&stretch.goal), self.tally.read_in_stretch());
+                let bytes_per_record = stretch.bytes_per_record(reader, read);
+                let is_too_much = |rate: u64| {
+                    unread(&self.known_ends(reader)) as f64 * bytes_per_record > BACKLOG_SECONDS * rate as f64
+                };
+                let is_late = short > 0 && stretch.start.elapsed() > MOST_LATE;
+                if is_last && (short == 0 || is_late) {
+                    self.tally.end_stretch(short);
+                    self.publish(None);
+                    return Err(Interruption::Finished);
+                } else if is_late || (!is_last && self.topic.cluster.budget.rate().is_some_and(is_too_much)) {
+                    return Ok(self.give_up(reader, stretch, bytes_per_record));
+                } else if short == 0 {
+                    self.tally.end_stretch(0);
+                    self.start_new_partitions(reader);
+                    stretch = CatchUp::new(reader, self.known_ends(reader));
+                }
             }
-        }
-        stretch.record_bytes += poll(watcher, reader, &mut idle)?;
-    }
-}
-
-/// Folds what has arrived, and gives its size.
-fn poll(watcher: &mut BusyTopicReader, reader: &mut Reader, idle: &mut BTreeSet<i32>) -> Result<usize, Interruption> {
-    let wait = if reader.is_throttled() { CHECK_EVERY } else { Duration::from_millis(250) };
-    let (fold, mut bytes, mut is_cut_back) = (&mut watcher.fold, 0, false);
-    let polled = reader.poll(wait, |read| match read {
-        Read::Record(_) if is_cut_back => {}
-        Read::Record(record) => {
-            if bytes == 0 {
-                fold.now = now();
-            }
-            idle.remove(&record.partition);
-            bytes += record.size();
-            fold.add(record, fold.now);
-        }
-        Read::End { partition, offset } => {
-            if watcher.ends.get(&partition).is_some_and(|&end| offset < end) {
-                idle.insert(partition);
-            }
-        }
-        Read::Jump { from, to, .. } if to < from => is_cut_back = true,
-        Read::Jump { from, to, .. } => fold.lose((to - from) as u64),
-    });
-    watcher.polled(polled);
-    if is_cut_back { Err(Interruption::Broken) } else { Ok(bytes) }
-}
-
-fn start_new_partitions(watcher: &BusyTopicReader, reader: &mut Reader) {
-    for &partition in watcher.ends.keys() {
-        if !reader.positions().contains_key(&partition) {
-            reader.start(partition, 0);
+            stretch.record_bytes += self.poll(reader, &mut idle)?;
         }
     }
-}
 
-/// Each reply to a fetch says where its partitions end, which is fresher than asking.
-fn known_ends(watcher: &BusyTopicReader, reader: &Reader) -> Offsets {
-    let end = |partition: &i32| watcher.ends.get(partition).copied().max(reader.high_watermark(*partition));
-    reader.positions().keys().filter_map(|partition| Some((*partition, end(partition)?))).collect()
-}
+    /// Folds what has arrived, and gives its size.
+    fn poll(&mut self, reader: &mut Reader, idle: &mut BTreeSet<i32>) -> Result<usize, Interruption> {
+        let wait = if reader.is_throttled() { CHECK_EVERY } else { Duration::from_millis(250) };
+        let (tally, mut bytes, mut is_cut_back) = (&mut self.tally, 0, false);
+        let polled = reader.poll(wait, |read| match read {
+            Read::Record(_) if is_cut_back => {}
+            Read::Record(record) => {
+                if bytes == 0 {
+                    tally.now = now();
+                }
+                idle.remove(&record.partition);
+                bytes += record.size();
+                tally.add(record, tally.now);
+            }
+            Read::End { partition, offset } => {
+                if self.ends.get(&partition).is_some_and(|&end| offset < end) {
+                    idle.insert(partition);
+                }
+            }
+            Read::Jump { from, to, .. } if to < from => is_cut_back = true,
+            Read::Jump { from, to, .. } => tally.add_expired((to - from) as u64),
+        });
+        self.polled(polled);
+        if is_cut_back { Err(Interruption::Broken) } else { Ok(bytes) }
+    }
 
-fn give_up(watcher: &BusyTopicReader, reader: &mut Reader, stretch: CatchUp, bytes_per_record: f64) -> Behind {
-    let reached = reader.positions().clone();
-    reached.keys().for_each(|&partition| reader.stop(partition));
-    let bytes_per_record = if bytes_per_record >= 1.0 { bytes_per_record } else { 1000.0 };
-    let records_per_second = match watcher.cluster.budget.rate() {
-        Some(rate) => rate as f64 / bytes_per_record,
-        None => (watcher.fold.unsettled() as f64 / stretch.start.elapsed().as_secs_f64()).max(LEAST_PACE),
-    };
-    Behind { fair: stretch.from, reached, bytes_per_record, records_per_second }
+    fn start_new_partitions(&self, reader: &mut Reader) {
+        for &partition in self.ends.keys() {
+            if !reader.positions().contains_key(&partition) {
+                reader.start(partition, 0);
+            }
+        }
+    }
+
+    /// Each reply to a fetch says where its partitions end, which is fresher than asking.
+    fn known_ends(&self, reader: &Reader) -> Offsets {
+        let end = |partition: &i32| self.ends.get(partition).copied().max(reader.high_watermark(*partition));
+        reader.positions().keys().filter_map(|partition| Some((*partition, end(partition)?))).collect()
+    }
+
+    fn give_up(&self, reader: &mut Reader, stretch: CatchUp, bytes_per_record: f64) -> Behind {
+        let reached = reader.positions().clone();
+        reached.keys().for_each(|&partition| reader.stop(partition));
+        let bytes_per_record = if bytes_per_record >= 1.0 { bytes_per_record } else { 1000.0 };
+        let records_per_second = match self.topic.cluster.budget.rate() {
+            Some(rate) => rate as f64 / bytes_per_record,
+            None => (self.tally.read_in_stretch() as f64 / stretch.start.elapsed().as_secs_f64()).max(LEAST_PACE),
+        };
+        Behind { caught_up: stretch.from, reached, bytes_per_record, records_per_second }
+    }
 }

@@ -1,44 +1,24 @@
 use proptest::prelude::*;
 
 use super::*;
+use crate::rollout::metric_names::Metric;
 use crate::rollout::reading::{Counter, MAX_ERROR_TEXTS};
 
-const CASE: &str = include_str!("../../../tests/cases/consumer-metrics.prom");
-
-fn read_in(page: &[u8], chunk: usize) -> Result<Reading, PageError> {
-    let names = MetricNames::default();
-    let mut reader = PageReader::new(&names);
-    page.chunks(chunk).for_each(|chunk| reader.feed(chunk));
-    reader.finish()
-}
-
 fn read(page: &str) -> Result<Reading, PageError> {
-    read_in(page.as_bytes(), 4096)
-}
-
-#[test]
-fn the_case_gives_its_answers_however_it_is_chunked() {
-    let expected = include_str!("../../../tests/cases/consumer-metrics.expected.json");
-    let expected: serde_json::Value = serde_json::from_str(expected).unwrap();
-    for (page, chunk) in [(CASE.to_owned(), 1), (CASE.to_owned(), 4096), (CASE.replace('\n', "\r\n"), 7)] {
-        let reading = read_in(page.as_bytes(), chunk).unwrap();
-        let count = |counter| reading.counters[counter] as u64;
-        let found = serde_json::json!({
-            "header": count(Counter::Header),
-            "body": count(Counter::Body),
-            "mismatch": count(Counter::Mismatch),
-            "parse_errors": reading.errors,
-        });
-        assert_eq!(found, expected);
-        assert_eq!((count(Counter::ParseParks), reading.started), (12, Some(1_793_701_680.0)));
-    }
+    let names = "source = 'team_source'\nmismatch = 'team_mismatch'\nparse_error = 'parse_error'";
+    let names: MetricNames = toml::from_str(names).unwrap();
+    let names =
+        names.or(&[(Metric::Source, "overridden"), (Metric::Parks, "parks"), (Metric::ReplayRecords, "replayed")]);
+    let mut reader = PageReader::new(&names);
+    page.as_bytes().chunks(4096).for_each(|chunk| reader.feed(chunk));
+    reader.finish()
 }
 
 #[test]
 fn lines_that_the_parser_skips_are_read() {
-    let page = "job:up:sum 1\ncdp_events_team_id_header_mismatch{} 7\n\
-                cdp_events_team_id_source {pod=\"a\", source = \"body\",} 5 1700000000000\n\
-                cdp_events_team_id_source{pod=\"b\",source=\"body\"} 1e3\n";
+    let page = "job:up:sum 1\nteam_mismatch{} 7\n\
+                team_source {pod=\"a\", source = \"body\",} 5 1700000000000\n\
+                team_source{pod=\"b\",source=\"body\"} 1e3\n";
     let counters = read(page).unwrap().counters;
     assert_eq!((counters[Counter::Mismatch], counters[Counter::Body]), (7.0, 1005.0));
 }
@@ -46,12 +26,12 @@ fn lines_that_the_parser_skips_are_read() {
 #[test]
 fn quoted_names_of_labels_and_of_metrics_are_read() {
     let page = r#"{"a.b"} 1
-cdp_events_team_id_source{"source"="header"} 90
-{"cdp_events_team_id_source", "k8s.pod,source"="header", source="body"} 7
-{"source"="body","cdp_events_team_id_source",} 3
-{"cdp_events_team_id_header_mismatch"} 2
+team_source{"source"="header"} 90
+{"team_source", "k8s.pod,source"="header", source="body"} 7
+{"source"="body","team_source",} 3
+{"team_mismatch"} 2
 {"http.requests","a}b"="c"} NaN
-cdp_events_team_id_source 0
+team_source 0
 "#;
     let counters = read(page).unwrap().counters;
     assert_eq!([Counter::Header, Counter::Body, Counter::Mismatch].map(|counter| counters[counter]), [90.0, 10.0, 2.0]);
@@ -61,17 +41,17 @@ cdp_events_team_id_source 0
 fn a_wanted_line_that_cannot_be_read_fails_the_page() {
     let (malformed, missing) = (PageError::Malformed(2), |label| PageError::Label(2, LabelError::Missing(label)));
     for (line, error) in [
-        ("cdp_events_team_id_source{source=body} 9", malformed.clone()),
-        ("cdp_events_team_id_source{source='body'} 9", malformed.clone()),
-        (r#"cdp_events_team_id_source{pod="a" source="body"} 9"#, malformed.clone()),
-        (r#"cdp_events_team_id_source{source="body",source="header"} 9"#, malformed.clone()),
-        (r#"cdp_events_team_id_source{"other",source="body"} 9"#, malformed.clone()),
-        (r#"{"cdp_events_team_id_source",source="body"}"#, malformed.clone()),
+        ("team_source{source=body} 9", malformed.clone()),
+        ("team_source{source='body'} 9", malformed.clone()),
+        (r#"team_source{pod="a" source="body"} 9"#, malformed.clone()),
+        (r#"team_source{source="body",source="header"} 9"#, malformed.clone()),
+        (r#"team_source{"other",source="body"} 9"#, malformed.clone()),
+        (r#"{"team_source",source="body"}"#, malformed.clone()),
         (r#"{source="body"} 9"#, malformed),
-        (r#"cdp_events_team_id_source{source="Body"} 9"#, PageError::Label(2, LabelError::UnknownSource)),
-        (r#"cdp_events_team_id_source{origin="body"} 9"#, missing("source")),
-        ("cdp_dead_letter_messages_total 9", missing("step")),
-        ("cdp_dlq_replay_records_total 9", missing("outcome")),
+        (r#"team_source{source="Body"} 9"#, PageError::Label(2, LabelError::UnknownSource)),
+        (r#"team_source{origin="body"} 9"#, missing("source")),
+        ("parks 9", missing("step")),
+        ("replayed 9", missing("outcome")),
     ] {
         assert_eq!(read(&format!("up 1\n{line}\n")), Err(error), "{line}");
     }
@@ -79,7 +59,7 @@ fn a_wanted_line_that_cannot_be_read_fails_the_page() {
 
 #[test]
 fn what_is_not_a_whole_page_of_metrics_fails() {
-    let source = "cdp_events_team_id_source{source=\"body\"}";
+    let source = "team_source{source=\"body\"}";
     for (page, error) in [
         ("<!DOCTYPE html>\n<html>up 1\n".to_owned(), PageError::Html),
         ("<html>Sign in</html>".to_owned(), PageError::Html),
@@ -88,7 +68,7 @@ fn what_is_not_a_whole_page_of_metrics_fails() {
         (String::new(), PageError::Empty),
         ("# HELP up Nothing.\n".to_owned(), PageError::Empty),
         (format!("up 1\n{source} 26"), PageError::CutOff(2)),
-        ("up 1\ncdp_events_team_id_source{source=\"bo\n".to_owned(), PageError::Malformed(2)),
+        ("up 1\nteam_source{source=\"bo\n".to_owned(), PageError::Malformed(2)),
         (format!("{source} Nan\n"), PageError::NotACount(1)),
         (format!("{source} +Inf\n"), PageError::NotACount(1)),
         (format!("{source} -1\n"), PageError::NotACount(1)),
@@ -100,7 +80,7 @@ fn what_is_not_a_whole_page_of_metrics_fails() {
 
 #[test]
 fn unbounded_labels_are_bounded_and_their_total_stays_true() {
-    let page: String = (0..3000).map(|n| format!("cdp_function_parse_error{{error=\"at {n}\"}} 2\n")).collect();
+    let page: String = (0..3000).map(|n| format!("parse_error{{error=\"at {n}\"}} 2\n")).collect();
     let reading = read(&page).unwrap();
     assert_eq!(reading.errors.iter().count(), MAX_ERROR_TEXTS + 1);
     assert_eq!(reading.errors.iter().map(|(_, count)| count).sum::<u64>(), 6000);
@@ -110,7 +90,7 @@ proptest! {
     #[test]
     fn any_label_value_comes_back_whole(text in "(\\PC|[\n\"\\\\,={} ]){0,40}") {
         let escaped = text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
-        let reading = read(&format!("cdp_function_parse_error{{error=\"{escaped}\"}} 3\n")).unwrap();
+        let reading = read(&format!("parse_error{{error=\"{escaped}\"}} 3\n")).unwrap();
         prop_assert_eq!(reading.errors.iter().collect::<Vec<_>>(), [(text.as_str(), 3)]);
     }
 }

@@ -42,60 +42,60 @@ struct SampledPartition {
 
 #[derive(Debug)]
 pub struct Sampler {
-    lanes: BTreeMap<i32, SampledPartition>,
+    partitions: BTreeMap<i32, SampledPartition>,
     /// Records a round.
     quota: f64,
     probes: f64,
-    chance: fastrand::Rng,
+    random: fastrand::Rng,
 }
 
 impl Sampler {
-    /// Takes over from a reader that was last up to date at `fair`, and then got as far as `reached`. That reader
+    /// Takes over from a reader that was last up to date at `caught_up`, and then got as far as `reached`. That reader
     /// favoured quiet partitions, so they start in debt.
-    pub fn new(fair: &BTreeMap<i32, i64>, reached: &BTreeMap<i32, i64>, per_second: f64, seed: u64) -> Self {
-        let lane = |(&partition, &unread): (&i32, &i64)| {
-            let end = fair.get(&partition).map_or(unread, |&end| end.min(unread));
+    pub fn new(caught_up: &BTreeMap<i32, i64>, reached: &BTreeMap<i32, i64>, per_second: f64, seed: u64) -> Self {
+        let state = |(&partition, &unread): (&i32, &i64)| {
+            let end = caught_up.get(&partition).map_or(unread, |&end| end.min(unread));
             (partition, SampledPartition { unread, end, credit: (end - unread) as f64, ..SampledPartition::default() })
         };
-        let lanes = reached.iter().map(lane).collect();
-        Self { lanes, quota: per_second.max(1.0), probes: 4.0, chance: fastrand::Rng::with_seed(seed) }
+        let partitions = reached.iter().map(state).collect();
+        Self { partitions, quota: per_second.max(1.0), probes: 4.0, random: fastrand::Rng::with_seed(seed) }
     }
 
-    /// The offsets up to `ends` that no round has answered for yet.
+    /// The offsets up to `ends` that no round has covered yet.
     pub fn unplanned(&self, ends: &BTreeMap<i32, i64>) -> u64 {
-        let fresh = |(partition, end): (&i32, &i64)| end - self.lanes.get(partition).map_or(0, |lane| lane.end);
+        let fresh = |(partition, end): (&i32, &i64)| end - self.partitions.get(partition).map_or(0, |state| state.end);
         ends.iter().map(|end| fresh(end).max(0) as u64).sum()
     }
 
     /// The probes that stand for everything up to `ends`.
     pub fn plan(&mut self, ends: &BTreeMap<i32, i64>) -> Vec<Probe> {
         let all = self.unplanned(ends) as f64;
-        // Credits sum to nothing between rounds. What they lack was read outside a plan.
-        let read_ahead = -self.lanes.values().map(|lane| lane.credit).sum::<f64>();
+        // Credits sum to zero between rounds, so any deficit is records that were read before sampling began.
+        let read_ahead = -self.partitions.values().map(|state| state.credit).sum::<f64>();
         let quota = self.quota.min(all - read_ahead.max(0.0)).max(0.0).round();
-        self.lanes.values_mut().for_each(|lane| lane.fresh = 0);
+        self.partitions.values_mut().for_each(|state| state.fresh = 0);
         for (&partition, &end) in ends {
-            let lane = self.lanes.entry(partition).or_default();
-            (lane.fresh, lane.end) = ((end - lane.end).max(0), end.max(lane.end));
-            lane.credit += lane.fresh as f64 * (quota + read_ahead) / all.max(1.0);
+            let state = self.partitions.entry(partition).or_default();
+            (state.fresh, state.end) = ((end - state.end).max(0), end.max(state.end));
+            state.credit += state.fresh as f64 * (quota + read_ahead) / all.max(1.0);
         }
         if self.quota >= all - read_ahead {
             // All of it fits, so no partition has to wait for its turn.
-            for lane in self.lanes.values_mut() {
-                (lane.wanted, lane.credit) = (lane.fresh.min(lane.end - lane.unread).max(0), 0.0);
+            for state in self.partitions.values_mut() {
+                (state.wanted, state.credit) = (state.fresh.min(state.end - state.unread).max(0), 0.0);
             }
         } else {
             self.hand_out(quota as u64);
         }
-        let wanted = self.lanes.iter_mut().filter(|(_, lane)| lane.wanted > 0);
-        let probe = |(&partition, lane): (&i32, &mut SampledPartition)| {
-            let wanted = std::mem::take(&mut lane.wanted);
-            let earliest = (lane.end - lane.fresh.max(wanted)).max(lane.unread);
-            // Around a chance record, so that a producer with a beat of its own is not always met on the same beat. A
-            // chance start would hardly ever reach the ends of a burst.
-            let start = (self.chance.i64(earliest..lane.end) - wanted / 2).clamp(earliest, lane.end - wanted);
-            lane.unread = start + wanted;
-            Probe { partition, start, end: lane.unread }
+        let wanted = self.partitions.iter_mut().filter(|(_, state)| state.wanted > 0);
+        let probe = |(&partition, state): (&i32, &mut SampledPartition)| {
+            let wanted = std::mem::take(&mut state.wanted);
+            let earliest = (state.end - state.fresh.max(wanted)).max(state.unread);
+            // Centred on a random record, so that a periodic producer is not always met in the same phase. A
+            // random start would hardly ever reach the ends of a burst.
+            let start = (self.random.i64(earliest..state.end) - wanted / 2).clamp(earliest, state.end - wanted);
+            state.unread = start + wanted;
+            Probe { partition, start, end: state.unread }
         };
         wanted.map(probe).collect()
     }
@@ -103,15 +103,15 @@ impl Sampler {
     fn hand_out(&mut self, quota: u64) {
         let (mut left, mut probes) = (quota as i64, 0);
         while left > 0 {
-            let is_open = |lane: &&mut SampledPartition| {
-                lane.unread + lane.wanted < lane.end && (lane.wanted > 0 || probes < self.probes.round() as usize)
+            let is_open = |state: &&mut SampledPartition| {
+                state.unread + state.wanted < state.end && (state.wanted > 0 || probes < self.probes.round() as usize)
             };
-            let open = self.lanes.values_mut().filter(is_open);
-            let Some(lane) = open.max_by(|a, b| a.credit.total_cmp(&b.credit)) else { return };
-            let slice = (quota.div_ceil(SLICES) as i64).min(left).min(lane.end - lane.unread - lane.wanted);
-            probes += usize::from(lane.wanted == 0);
-            lane.wanted += slice;
-            lane.credit -= slice as f64;
+            let open = self.partitions.values_mut().filter(is_open);
+            let Some(state) = open.max_by(|a, b| a.credit.total_cmp(&b.credit)) else { return };
+            let slice = (quota.div_ceil(SLICES) as i64).min(left).min(state.end - state.unread - state.wanted);
+            probes += usize::from(state.wanted == 0);
+            state.wanted += slice;
+            state.credit -= slice as f64;
             left -= slice;
         }
     }
@@ -130,6 +130,6 @@ impl Sampler {
 
     /// Where a reader of everything can take over.
     pub fn ends(&self) -> BTreeMap<i32, i64> {
-        self.lanes.iter().map(|(&partition, lane)| (partition, lane.end)).collect()
+        self.partitions.iter().map(|(&partition, state)| (partition, state.end)).collect()
     }
 }

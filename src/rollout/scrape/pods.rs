@@ -15,7 +15,7 @@ use crate::rollout::settings::{Endpoint, MOST_PODS, Metrics};
 use crate::runtime::now;
 
 /// Well under the usual limit of 1,024 open files.
-const SIDE_BY_SIDE: usize = 256;
+const CONCURRENT_SCRAPES: usize = 256;
 
 struct Target {
     url: Url,
@@ -52,7 +52,7 @@ impl Pods {
         fleet.set_fault(fault);
         let targets: BTreeMap<&String, &Target> = self.targets.iter().flatten().collect();
         let scrapes: Vec<_> = targets.iter().map(|(name, target)| named_scrape(name, target, settings)).collect();
-        let mut scrapes = stream::iter(scrapes).buffer_unordered(SIDE_BY_SIDE);
+        let mut scrapes = stream::iter(scrapes).buffer_unordered(CONCURRENT_SCRAPES);
         while let Some((name, scrape)) = scrapes.next().await {
             fleet.observe(name, now(), scrape);
         }

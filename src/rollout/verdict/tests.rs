@@ -1,7 +1,10 @@
 use super::*;
+use crate::consumers::Consumer;
 use crate::consumers::lag::tests::{committing, follow, offsets};
+use crate::rollout::busy_topic::BusyTopicReport;
 use crate::rollout::fleet::tests::{at, fleet, old_code, reading, round};
 use crate::rollout::reading::Reading;
+use crate::rollout::wire::WireReport;
 
 const END: i64 = 960;
 
@@ -34,8 +37,9 @@ impl Scenario {
         let rate = self.group_rate;
         let lag = follow(self.seconds, |now| vec![offsets(committing(now) * rate, now * rate)]).report();
         let consumer = Consumer { lag, member_hosts: self.member_hosts, ..Consumer::default() };
-        let now = at(self.seconds);
-        case(Some(&fleet.report(now)), self.wire.as_ref(), Some(&consumer), now).verdict()
+        let topic = self.wire.clone().map(|wire| BusyTopicReport { wire, ..BusyTopicReport::default() });
+        let (fleet, topic) = (fleet.report(at(self.seconds)), topic.as_ref());
+        Rollout { metrics: Some(&fleet), topic, consumer: Some(&consumer), ..after(self.seconds) }.verdict()
     }
 
     #[track_caller]
@@ -45,13 +49,8 @@ impl Scenario {
     }
 }
 
-fn case<'a>(
-    fleet: Option<&'a FleetReport>,
-    wire: Option<&'a WireReport>,
-    consumer: Option<&'a Consumer>,
-    now: Millis,
-) -> Case<'a> {
-    Case { fleet, wire, consumer, now, window: 900_000, tolerance: None }
+fn after(seconds: i64) -> Rollout<'static> {
+    Rollout { now: at(seconds), window: 900_000, ..Rollout::default() }
 }
 
 #[test]
@@ -79,7 +78,9 @@ fn one_unseen_pod_is_never_missed_whatever_the_fleet_and_the_window() {
         }
         let lag = follow(seconds, |now| vec![offsets(now * running * 100, now * running * 100)]).report();
         let (fleet, consumer) = (fleet.report(at(seconds)), Consumer { lag, ..Consumer::default() });
-        Case { window: seconds * 1000, ..case(Some(&fleet), None, Some(&consumer), at(seconds)) }.verdict().answer
+        Rollout { window: seconds * 1000, metrics: Some(&fleet), consumer: Some(&consumer), ..after(seconds) }
+            .verdict()
+            .answer
     };
     for pods in [1, 2, 11, 50, 200] {
         for seconds in [2, 3, 5, 10, 14, 20, 60, 250, 300, 900] {
@@ -121,5 +122,6 @@ fn bodies_of_unknown_time_withhold_it() {
 #[test]
 fn the_topic_alone_never_clears_it() {
     let wire = WireReport { records: 1_000_000, header: 1_000_000, ..WireReport::default() };
-    assert_eq!(case(None, Some(&wire), None, at(END)).verdict().answer, Answer::CannotJudge);
+    let topic = BusyTopicReport { wire, ..BusyTopicReport::default() };
+    assert_eq!(Rollout { topic: Some(&topic), ..after(END) }.verdict().answer, Answer::CannotJudge);
 }

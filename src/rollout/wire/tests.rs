@@ -1,10 +1,12 @@
 use TeamHeader::{Malformed, Missing, Usable};
 
+use super::faults::HeaderFault;
 use super::*;
+use crate::rollout::BodyTeam;
 
 fn add(wire: &mut Wire, at: Millis, header: TeamHeader, body: BodyTeam, event: &str) {
     let record = Record { offset: at, timestamp: at, ..Record::default() };
-    wire.add(Seen { record: &record, at, header, body, event: Some(event) });
+    wire.add(&record, at, &TeamIds { header, body, event: Some(event.into()) });
 }
 
 #[test]
@@ -20,7 +22,7 @@ fn a_mismatch_is_a_part_of_header_and_needs_a_json_object() {
     let report = wire.report(4000);
     assert_eq!((report.records, report.header, report.body, report.mismatch), (8, 5, 3, 3));
     let senders: Vec<_> = report.senders.iter().map(|row| (row.cause, row.count, row.sample.offset)).collect();
-    assert_eq!(senders, [(Cause::Missing, 2, 3000), (Cause::Malformed, 1, 2000)]);
+    assert_eq!(senders, [(HeaderFault::Missing, 2, 3000), (HeaderFault::Malformed, 1, 2000)]);
     let mut bodies: Vec<_> = report.mismatches.iter().map(|row| row.body_team.as_deref()).collect();
     bodies.sort();
     assert_eq!(bodies, [None, Some("\"7\""), Some("8")]);
@@ -49,6 +51,6 @@ fn endless_event_names_stay_bounded_and_hide_no_steady_sender() {
     }
     let report = wire.report(50_000_000);
     assert_eq!((report.senders[0].event.as_deref(), report.senders[0].count), (Some("steady"), 500));
-    assert_eq!(report.unlisted_senders(), 50_000 - 199);
+    assert_eq!(report.body - report.senders.iter().map(|row| row.count).sum::<u64>(), 50_000 - 199);
     assert_eq!(wire.seconds.len(), KEPT_SECONDS);
 }

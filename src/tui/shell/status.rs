@@ -54,14 +54,10 @@ fn replays(scene: &Scene) -> Option<Line<'static>> {
 
 /// How much of the busy topic the budget has let through lately.
 fn reading(scene: &Scene) -> Option<Line<'static>> {
-    let events = scene.snapshot.events.as_ref().filter(|events| events.stale_for(scene.now).is_none())?;
-    let fraction = events.coverage.since(scene.now - 60_000).fraction;
-    let mut line = item(
-        scene.theme,
-        "reading",
-        if fraction < 1.0 { scene.theme.warn } else { scene.theme.good },
-        text::share(fraction),
-    );
+    let topic = scene.snapshot.busy_topic().filter(|topic| topic.stale_for(scene.now).is_none())?;
+    let fraction = topic.coverage.since(scene.now - 60_000).fraction;
+    let style = if fraction < 1.0 { scene.theme.warn } else { scene.theme.good };
+    let mut line = item(scene.theme, "reading", style, text::share(fraction));
     let budget = scene.config.budget.filter(|_| fraction < 1.0).map(|bytes| ByteSize(bytes).display().si());
     line.extend(budget.map(|budget| span!(scene.theme.dim; " ({budget}/s budget)")));
     Some(line)

@@ -3,7 +3,6 @@
 use super::posthog::loops;
 use super::{consumers, parks, replays, rollout};
 use crate::parks::Selection;
-use crate::rollout::Rollout;
 use crate::tui::prelude::*;
 
 /// The least width for two panels side by side.
@@ -58,7 +57,7 @@ impl View for Overview {
 
     fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
         let pipelines = &scene.config.pipelines;
-        self.grid = match Rollout::is_set(scene.config) {
+        self.grid = match scene.config.has_rollout() {
             true if pipelines.is_empty() => vec![vec![Panel::Rollout]],
             true if area.width >= TWO_COLUMNS => {
                 vec![vec![Panel::Rollout, Panel::Parks], vec![Panel::Replays, Panel::Loops]]

@@ -40,7 +40,7 @@ fn team_id(number: f64) -> Option<u32> {
 
 /// The top-level fields of a body, as a full parse would find them: the last of a repeated key wins.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Body<'a> {
+pub struct EventBody<'a> {
     is_object: bool,
     team_id: Option<Raw<'a>>,
     event: Option<Raw<'a>>,
@@ -49,7 +49,7 @@ pub struct Body<'a> {
     properties: Option<Raw<'a>>,
 }
 
-impl<'a> Body<'a> {
+impl<'a> EventBody<'a> {
     /// Anything but a valid JSON object gives a body without fields.
     pub fn skim(value: &'a [u8]) -> Self {
         let mut body = Self { is_object: true, ..Self::default() };

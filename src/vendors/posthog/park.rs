@@ -1,6 +1,6 @@
 //! PostHog's dead letters, and which of them its replay worker must never be given.
 
-use super::event::{Body, header_team};
+use super::event::{EventBody, header_team};
 use crate::pipeline::{Format, Hazard, HazardKind, Park, Pipeline, Recipient, Undecodable};
 use crate::record::skim::{self, Raw};
 use crate::record::{Header, Identity, Outgoing, Record, text};
@@ -33,7 +33,7 @@ static BROKEN_PERSON: Hazard = poison("the worker crashes on broken JSON in `per
 impl Format for PostHogFormat {
     fn park(&self, record: &Record) -> Result<Park, Undecodable> {
         let header = |name| record.header_text(name).map(String::from);
-        let body = Body::skim(record.body());
+        let body = EventBody::skim(record.body());
         let named = ["dlq_team_id", "team_id"].map(|name| record.header(name).and_then(header_team));
         let body_team = match body.team() {
             BodyTeam::Is(team) => Some(team),

@@ -2,7 +2,7 @@
 
 use crate::rollout::Rollout;
 use crate::rollout::pod::{PodReport, PodState};
-use crate::rollout::wire::{Culprit, WireReport};
+use crate::rollout::wire::FaultGroup;
 use crate::tui::prelude::*;
 
 fn state(theme: &Theme, pod: &PodReport) -> Line<'static> {
@@ -52,72 +52,59 @@ pub fn pods(table: &mut Table<String>, area: Rect, buf: &mut Buffer, scene: &Sce
 }
 
 pub fn senders(table: &mut Table<u64>, area: Rect, buf: &mut Buffer, scene: &Scene, rollout: &Rollout) {
-    let Some(wire) = read(area, buf, scene, rollout, |wire| &wire.senders, "Every one had a usable header") else {
-        return;
+    let Some(wire) = rollout.wire().filter(|wire| !wire.senders.is_empty()) else {
+        return notice(area, buf, scene.theme, &none_found("Every one had a usable header", rollout));
     };
     let leading = [Column::right("Team", 10), Column::left("Header", 9)];
-    let cells = |row: &Culprit| [body_team(row).into(), Line::styled(row.cause.name(), scene.theme.warn)];
-    culprits(table, unlisted(area, buf, scene, wire.unlisted_senders()), buf, scene, leading, &wire.senders, cells);
+    let cells = |row: &FaultGroup| {
+        [clean(row.body_team()).into_owned().into(), Line::styled(row.cause.name(), scene.theme.warn)]
+    };
+    faults(table, note_unlisted(area, buf, scene, wire.body, &wire.senders), buf, scene, leading, &wire.senders, cells);
 }
 
 pub fn mismatches(table: &mut Table<u64>, area: Rect, buf: &mut Buffer, scene: &Scene, rollout: &Rollout) {
-    let Some(wire) = read(area, buf, scene, rollout, |wire| &wire.mismatches, "None named two teams") else {
-        return;
+    let Some(wire) = rollout.wire().filter(|wire| !wire.mismatches.is_empty()) else {
+        return notice(area, buf, scene.theme, &none_found("None named two teams", rollout));
     };
     let leading = [Column::right("Header", 10), Column::left("  Body", 12)];
-    let cells = |row: &Culprit| {
+    let cells = |row: &FaultGroup| {
         let header = text::or_unknown(row.header_team, |team| team.to_string());
-        [header.into(), spans![span!(scene.theme.bad; "≠ "), body_team(row)]]
+        [header.into(), spans![span!(scene.theme.bad; "≠ "), clean(row.body_team()).into_owned()]]
     };
-    let area = unlisted(area, buf, scene, wire.unlisted_mismatches());
-    culprits(table, area, buf, scene, leading, &wire.mismatches, cells);
+    let area = note_unlisted(area, buf, scene, wire.mismatch, &wire.mismatches);
+    faults(table, area, buf, scene, leading, &wire.mismatches, cells);
 }
 
-/// The topic's report if it has rows to list. If not, says how much was read without finding any.
-fn read<'a>(
-    area: Rect,
-    buf: &mut Buffer,
-    scene: &Scene,
-    rollout: &Rollout<'a>,
-    rows: impl Fn(&WireReport) -> &Vec<Culprit>,
-    none: &str,
-) -> Option<&'a WireReport> {
-    let words = match rollout.wire {
-        Some(wire) if !rows(wire).is_empty() => return Some(wire),
-        Some(wire) if wire.records > 0 => {
-            format!("{none}: {}, {}.", text::plural(wire.records, "record"), rollout.coverage_text())
-        }
-        _ => "No record of the topic has been read yet.".into(),
-    };
-    notice(area, buf, scene.theme, &words);
-    None
+/// Says how much was read without finding a row to list.
+fn none_found(claim: &str, rollout: &Rollout) -> String {
+    match rollout.wire().filter(|wire| wire.records > 0) {
+        Some(wire) => format!("{claim}: {}, {}.", text::plural(wire.records, "record"), rollout.coverage_text()),
+        None => "No record of the topic has been read yet.".into(),
+    }
 }
 
-/// Owns up to the records that no row holds, and returns the room that is left.
-fn unlisted(area: Rect, buf: &mut Buffer, scene: &Scene, records: u64) -> Rect {
+/// Says how many of the `total` records no row holds, and returns the room that is left.
+fn note_unlisted(area: Rect, buf: &mut Buffer, scene: &Scene, total: u64, rows: &[FaultGroup]) -> Rect {
+    let records = total - rows.iter().map(|row| row.count).sum::<u64>();
     let [list, note] = vertical![*=1, ==u16::from(records > 0)].areas(area);
     let words = format!("and {} in rows that are not listed", text::plural(records, "more record"));
     lines(note, buf, [Line::styled(words, scene.theme.dim)]);
     list
 }
 
-fn body_team(row: &Culprit) -> String {
-    clean(row.body_team.as_deref().unwrap_or("none")).into_owned()
-}
-
-fn culprits(
+fn faults(
     table: &mut Table<u64>,
     area: Rect,
     buf: &mut Buffer,
     scene: &Scene,
     leading: [Column; 2],
-    rows: &[Culprit],
-    cells: impl Fn(&Culprit) -> [Line<'static>; 2],
+    rows: &[FaultGroup],
+    cells: impl Fn(&FaultGroup) -> [Line<'static>; 2],
 ) {
     let rest =
         [Column::fill("Event", 1), Column::right("Records", 9).when_wider(48), Column::right("Last", 6).when_wider(56)];
     let columns: Vec<_> = leading.into_iter().chain(rest).collect();
-    let all_cells = |row: &Culprit| {
+    let all_cells = |row: &FaultGroup| {
         let event = clean(row.event.as_deref().unwrap_or(text::UNKNOWN)).into_owned();
         let rest = [event, text::count(row.count), ago(scene, Some(row.last_seen))];
         cells(row).into_iter().chain(rest.map(Line::raw)).collect()
@@ -138,7 +125,7 @@ impl View for PodDialog {
     }
 
     fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
-        let fleet = super::rollout(scene).metrics;
+        let fleet = scene.snapshot.metrics.as_ref();
         let Some(pod) = fleet.and_then(|fleet| fleet.pods.iter().find(|pod| pod.name == self.0)) else {
             return notice(area, buf, scene.theme, "This pod is no longer listed.");
         };

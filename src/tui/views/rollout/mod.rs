@@ -4,20 +4,19 @@ mod lists;
 mod shares;
 mod summary;
 
-use crate::kafka::Topic;
+use crate::rollout::Rollout;
 use crate::rollout::share::WINDOW_MINUTES;
-use crate::rollout::wire::Culprit;
-use crate::rollout::{Rollout, events_pipeline};
+use crate::rollout::wire::FaultGroup;
 use crate::tui::prelude::*;
+use crate::vendors::ROLLOUT_PRESET;
 
 pub use summary::overview;
 
 /// From this size on, every section is in sight at once.
-const ROOMY: Size = Size::new(140, 34);
+const ALL_AT_ONCE: Size = Size::new(140, 34);
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Section {
-    #[default]
     Pods,
     Senders,
     Mismatches,
@@ -35,14 +34,15 @@ impl Section {
     fn title(self, rollout: &Rollout) -> String {
         let count = match self {
             Self::Pods => rollout.metrics.map(|fleet| fleet.pods.len()),
-            Self::Senders => rollout.wire.map(|wire| wire.senders.len()),
-            Self::Mismatches => rollout.wire.map(|wire| wire.mismatches.len()),
+            Self::Senders => rollout.wire().map(|wire| wire.senders.len()),
+            Self::Mismatches => rollout.wire().map(|wire| wire.mismatches.len()),
             Self::Impact | Self::Evidence => None,
         };
         count.map_or(self.name().into(), |count| format!("{} {count}", self.name()))
     }
 }
 
+#[derive(Default)]
 pub struct RolloutView {
     /// Chosen by the user; until then, the first that has a source.
     section: Option<Section>,
@@ -55,27 +55,16 @@ pub struct RolloutView {
     evidence: Pager,
 }
 
-impl Default for RolloutView {
-    fn default() -> Self {
-        let (pods, senders, mismatches, impact, evidence) = Default::default();
-        Self { section: None, window: 0, pods, senders, mismatches, impact, evidence }
-    }
-}
-
-fn rollout<'a>(scene: &Scene<'a>) -> Rollout<'a> {
-    Rollout::of(scene.snapshot, scene.config)
-}
-
 impl RolloutView {
     fn section(&self, config: &Config) -> Section {
         self.section.unwrap_or(if config.metrics.is_set() { Section::Pods } else { Section::Senders })
     }
 
-    fn culprit<'a>(&self, scene: &Scene<'a>) -> Option<&'a Culprit> {
-        let wire = rollout(scene).wire?;
+    fn chosen_group<'a>(&self, scene: &Scene<'a>) -> Option<&'a FaultGroup> {
+        let wire = &scene.snapshot.busy_topic()?.wire;
         match self.section(scene.config) {
-            Section::Senders => self.senders.pick(&wire.senders, |culprit| culprit.key),
-            Section::Mismatches => self.mismatches.pick(&wire.mismatches, |culprit| culprit.key),
+            Section::Senders => self.senders.pick(&wire.senders, |group| group.key),
+            Section::Mismatches => self.mismatches.pick(&wire.mismatches, |group| group.key),
             _ => None,
         }
     }
@@ -88,15 +77,17 @@ impl RolloutView {
             Section::Senders => lists::senders(&mut self.senders, area, buf, scene, rollout),
             Section::Mismatches => lists::mismatches(&mut self.mismatches, area, buf, scene, rollout),
             Section::Impact => self.impact.draw(area, buf, scene.theme, &summary::impact(scene.theme, rollout)),
-            Section::Evidence => self.evidence.draw(area, buf, scene.theme, &summary::verdict(scene.theme, rollout)),
+            Section::Evidence => {
+                self.evidence.draw(area, buf, scene.theme, &summary::verdict(scene.theme, &rollout.verdict()))
+            }
         }
     }
 
-    fn draw_roomy(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene, rollout: &Rollout) {
+    fn draw_all(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene, rollout: &Rollout) {
         let [top, charts, bottom] = vertical![==9, *=1, *=1].areas(area);
         let [evidence, impact] = horizontal![*=1, *=1].areas(top);
-        let [pods, culprits] = horizontal![*=1, *=1].areas(bottom);
-        let [senders, mismatches] = vertical![*=3, *=2].areas(culprits);
+        let [pods, faults] = horizontal![*=1, *=1].areas(bottom);
+        let [senders, mismatches] = vertical![*=3, *=2].areas(faults);
         shares::draw(charts, buf, scene, rollout, self.window);
         for (section, area) in Section::ALL.into_iter().zip([pods, senders, mismatches, impact, evidence]) {
             let title = if section == Section::Evidence { "Verdict".into() } else { section.title(rollout) };
@@ -110,7 +101,7 @@ impl RolloutView {
         let charts = if area.height < 16 { 0 } else { (area.height * 2 / 5 - 1).max(7) };
         let [top, charts, bottom] = vertical![==(if charts == 0 { 0 } else { 4 }), ==charts, *=1].areas(area);
         if !top.is_empty() {
-            lines(panel(top, buf, theme, "Verdict"), buf, summary::verdict(theme, rollout));
+            lines(panel(top, buf, theme, "Verdict"), buf, summary::verdict(theme, &rollout.verdict()));
             shares::draw(charts, buf, scene, rollout, self.window);
         }
         let tab = |section: Section| match section == open {
@@ -130,12 +121,14 @@ impl View for RolloutView {
     }
 
     fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
-        let rollout = rollout(scene);
-        if !Rollout::is_set(scene.config) {
-            let text = "No pipeline has a team-id rollout.\nAdd --preset posthog, or --metrics with a pod's URL.";
-            notice(panel(area, buf, scene.theme, "Rollout"), buf, scene.theme, text);
-        } else if area.width >= ROOMY.width && area.height >= ROOMY.height {
-            self.draw_roomy(area, buf, scene, &rollout);
+        let rollout = scene.snapshot.rollout(scene.config);
+        if !scene.config.has_rollout() {
+            let text = format!(
+                "No pipeline has a team-id rollout.\nAdd --preset {ROLLOUT_PRESET}, or --metrics with a pod's URL."
+            );
+            notice(panel(area, buf, scene.theme, "Rollout"), buf, scene.theme, &text);
+        } else if area.width >= ALL_AT_ONCE.width && area.height >= ALL_AT_ONCE.height {
+            self.draw_all(area, buf, scene, &rollout);
         } else {
             self.draw_tabbed(area, buf, scene, &rollout);
         }
@@ -144,7 +137,7 @@ impl View for RolloutView {
     fn keys(&self, scene: &Scene) -> Vec<Hint> {
         let open = match self.section(scene.config) {
             Section::Pods => self.pods.selected().map(|_| Action::Open.labelled("pod")),
-            _ => self.culprit(scene).map(|_| Action::Open.labelled("sample")),
+            _ => self.chosen_group(scene).map(|_| Action::Open.labelled("sample")),
         };
         let rest = [Action::Right.labelled("next list"), Action::Window.hint(), Action::Copy.labelled("copy verdict")];
         open.into_iter().chain(rest).collect()
@@ -157,16 +150,15 @@ impl View for RolloutView {
             (Action::Right, _) => self.section = step(1),
             (Action::Left, _) => self.section = step(Section::ALL.len() - 1),
             (Action::Window, _) => self.window = (self.window + 1) % WINDOW_MINUTES.len(),
-            (Action::Copy, _) => cx.copy(rollout(cx).verdict.to_string()),
+            (Action::Copy, _) => cx.copy(cx.snapshot.rollout(cx.config).verdict().to_string()),
             (Action::Open, Section::Pods) => {
                 if let Some(name) = self.pods.selected() {
                     cx.push(lists::PodDialog(name.clone()));
                 }
             }
             (Action::Open, _) => {
-                if let Some((culprit, (pipeline, topic))) = self.culprit(cx).zip(events_pipeline(cx.config)) {
-                    let topic = Topic { cluster: pipeline.cluster.clone(), name: topic.into() };
-                    cx.push(super::RecordView::new(topic, culprit.sample));
+                if let Some((group, (_, topic))) = self.chosen_group(cx).zip(cx.config.busy_topic()) {
+                    cx.push(super::RecordView::new(topic, group.sample));
                 }
             }
             (_, Section::Pods) => drop(self.pods.act(action)),

@@ -2,7 +2,7 @@
 
 use crate::rollout::Rollout;
 use crate::rollout::pod::PodState;
-use crate::rollout::verdict::{self, Answer};
+use crate::rollout::verdict::{Answer, Verdict};
 use crate::tui::prelude::*;
 
 fn look(theme: &Theme, answer: Answer) -> Style {
@@ -13,20 +13,18 @@ fn look(theme: &Theme, answer: Answer) -> Style {
     }
 }
 
-pub fn verdict(theme: &Theme, rollout: &Rollout) -> Vec<Line<'static>> {
-    let verdict = &rollout.verdict;
-    let window = verdict::span(verdict.window_seconds * 1000);
+pub fn verdict(theme: &Theme, verdict: &Verdict) -> Vec<Line<'static>> {
     let answer = span!(look(theme, verdict.answer).bold(); "{}", verdict.answer.text());
     let evidence = verdict.evidence.iter().map(|evidence| {
         let sign = span!(look(theme, evidence.points_to); "{}  ", evidence.points_to.sign());
         spans![sign, span!(clean(&evidence.text).into_owned())]
     });
-    std::iter::once(spans![answer, span!(theme.dim; "  over the last {window}")]).chain(evidence).collect()
+    std::iter::once(spans![answer, span!(theme.dim; "  {}", verdict.period())]).chain(evidence).collect()
 }
 
 /// Batch time and parse parks before and after, then what the consumer failed on.
 pub fn impact(theme: &Theme, rollout: &Rollout) -> Vec<Line<'static>> {
-    let Some(fleet) = rollout.metrics.filter(|fleet| fleet.as_of.is_some()) else {
+    let Some(fleet) = rollout.scraped() else {
         return vec![Line::styled("These figures come from the pods' metrics.", theme.dim)];
     };
     let mut rows =
@@ -55,18 +53,18 @@ pub fn pods(scene: &Scene, rollout: &Rollout) -> Span<'static> {
 }
 
 pub fn coverage(scene: &Scene, rollout: &Rollout) -> Span<'static> {
-    if let Some(silence) = scene.snapshot.events.as_ref().and_then(|events| events.stale_for(scene.now)) {
+    if let Some(silence) = rollout.topic.and_then(|topic| topic.stale_for(scene.now)) {
         return Span::styled(format!("{} old", text::age(silence)), scene.theme.bad);
     }
-    let style = if rollout.coverage == Some(1.0) { scene.theme.dim } else { scene.theme.warn };
-    Span::styled(rollout.coverage_text(), style)
+    let is_whole = rollout.topic.is_some_and(|topic| topic.coverage.overall().fraction == 1.0);
+    Span::styled(rollout.coverage_text(), if is_whole { scene.theme.dim } else { scene.theme.warn })
 }
 
 /// The inside of the Overview's panel. It follows the counter, or else the topic.
 pub fn overview(area: Rect, buf: &mut Buffer, scene: &Scene) {
-    let (theme, rollout) = (scene.theme, super::rollout(scene));
+    let (theme, rollout) = (scene.theme, scene.snapshot.rollout(scene.config));
     let counter = rollout.metrics.map(|fleet| (&fleet.windows, pods(scene, &rollout)));
-    let topic = rollout.wire.map(|wire| (&wire.windows, coverage(scene, &rollout)));
+    let topic = rollout.wire().map(|wire| (&wire.windows, coverage(scene, &rollout)));
     let counter_first = counter.as_ref().is_some_and(|(windows, _)| windows[1].share.is_some());
     let Some(([minute, quarter, _], note)) = (if counter_first { counter } else { topic.or(counter) }) else {
         return notice(area, buf, theme, "Waiting for the topic or the metrics.");
@@ -95,17 +93,18 @@ pub fn overview(area: Rect, buf: &mut Buffer, scene: &Scene) {
     let style = if mismatches > Some(0) { theme.bad } else { theme.text };
     let mismatches = span!(style; text::or_unknown(mismatches, text::count));
     let figures = spans![span!(theme.dim; "body   "), span!("{body:<9}"), span!(theme.dim; "mismatch "), mismatches];
-    let beside = rollout.wire.filter(|_| counter_first && rest.height > 2).map(|wire| {
+    let beside = rollout.wire().filter(|_| counter_first && rest.height > 2).map(|wire| {
         let share = text::or_unknown(wire.windows[0].share, text::share);
         spans![span!(theme.dim; "topic  "), span!("{share:<9}"), coverage(scene, &rollout)]
     });
-    let evidence = verdict(theme, &rollout).into_iter().skip(1).filter(|_| area.width >= 50);
-    lines(rest, buf, [figures].into_iter().chain(beside).chain([brief_verdict(theme, &rollout)]).chain(evidence));
+    let judged = rollout.verdict();
+    let brief = brief_verdict(theme, &rollout, judged.answer);
+    let evidence = verdict(theme, &judged).into_iter().skip(1).filter(|_| area.width >= 50);
+    lines(rest, buf, [figures].into_iter().chain(beside).chain([brief]).chain(evidence));
 }
 
-fn brief_verdict(theme: &Theme, rollout: &Rollout) -> Line<'static> {
-    let answer = rollout.verdict.answer;
-    let event = rollout.wire.and_then(|wire| wire.senders.first()?.event.as_deref());
+fn brief_verdict(theme: &Theme, rollout: &Rollout, answer: Answer) -> Line<'static> {
+    let event = rollout.wire().and_then(|wire| wire.senders.first()?.event.as_deref());
     let words = match (answer, event) {
         (Answer::StillNeeded, Some(event)) => format!("fallback still needed: {}", clean(event)),
         (Answer::StillNeeded, None) => "fallback still needed".into(),

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::Body;
+use super::EventBody;
 use crate::record::Millis;
 use crate::record::skim::{self, Raw};
 use crate::record::text::parse_time;
@@ -66,7 +66,7 @@ pub enum Tagging {
     Unreadable,
 }
 
-impl Body<'_> {
+impl EventBody<'_> {
     /// `None` for the great majority of events, which are not about tags.
     pub fn tagging(&self) -> Option<Tagging> {
         let change = Change::of_event(&self.event?.unquoted()?)?;

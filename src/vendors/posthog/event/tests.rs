@@ -111,7 +111,7 @@ fn skimming_gives_the_answers_of_a_full_parse() {
             damage(&mut rng, &mut bytes);
         }
         let text = String::from_utf8_lossy(&bytes);
-        let body = Body::skim(&bytes);
+        let body = EventBody::skim(&bytes);
         let full = match serde_json::from_str::<Value>(&text) {
             Ok(full) => full,
             // JavaScript allows a lone surrogate and a huge number. So does serde_json, where it builds no value.
@@ -144,7 +144,7 @@ fn a_run_of_backslashes_may_end_anywhere_in_a_block() {
     for padding in 0..140 {
         for run in [1, 2, 3, 4, 63, 64, 65, 128, 129] {
             let body = format!(r#"{{"a":"{}{}","team_id":3}}"#, "x".repeat(padding), "\\".repeat(run));
-            assert_eq!(Body::skim(body.as_bytes()).is_object, run % 2 == 0, "{body}");
+            assert_eq!(EventBody::skim(body.as_bytes()).is_object, run % 2 == 0, "{body}");
         }
     }
 }
@@ -154,7 +154,7 @@ fn what_only_javascript_accepts_is_accepted() {
     let deep = format!("{}{}", "[".repeat(10_000), "]".repeat(10_000));
     for value in [deep.as_bytes(), br#""\ud800""#, b"1e999", b"\"\xff\""] {
         let body = [br#"{"\udc00":0,"event":"#, value, br#","team_id":42}"#].concat();
-        assert_eq!(Body::skim(&body).team(), BodyTeam::Is(42));
+        assert_eq!(EventBody::skim(&body).team(), BodyTeam::Is(42));
     }
 }
 
@@ -162,7 +162,7 @@ fn tagging(timestamp: &str, properties: Value) -> Option<Tagging> {
     let body = json!({
         "uuid": "u-1", "event": "$account_tag_removed", "properties": properties, "timestamp": timestamp, "team_id": 42,
     });
-    Body::skim(body.to_string().as_bytes()).tagging()
+    EventBody::skim(body.to_string().as_bytes()).tagging()
 }
 
 #[test]
@@ -190,5 +190,5 @@ fn a_broken_tag_event_is_told_from_other_events() {
     for properties in [json!({"tag": "vip"}), json!("{\"account_id\":"), Value::Null] {
         assert_eq!(tagging("soon", properties), Some(Tagging::Unreadable));
     }
-    assert_eq!(Body::skim(br#"{"event":"$pageview","x":{"event":"$account_tag_added"}}"#).tagging(), None);
+    assert_eq!(EventBody::skim(br#"{"event":"$pageview","x":{"event":"$account_tag_added"}}"#).tagging(), None);
 }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::Definitions;
-use super::live::timestamp;
+use super::finding::timestamp;
 use crate::record::{Millis, text};
 use crate::vendors::posthog::event::Actor;
 
@@ -17,7 +17,7 @@ const REMEMBERED: Millis = 10 * 60_000;
 const MOST_WRITERS: usize = 4096;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Bulk {
+pub struct BulkTagging {
     pub team: u32,
     /// Who wrote most during the surge, and that workflow's name if it is known.
     pub actor: Actor,
@@ -29,7 +29,7 @@ pub struct Bulk {
     pub ongoing: bool,
 }
 
-impl Bulk {
+impl BulkTagging {
     /// Names the surge from one report to the next.
     pub fn key(&self) -> String {
         format!("bulk/{}", self.team)
@@ -53,12 +53,12 @@ impl Bulk {
 
 /// The writes that were read, and how many they stand for.
 #[derive(Clone, Copy, Default)]
-struct Count {
+struct WriteCount {
     seen: f64,
     estimate: f64,
 }
 
-impl Count {
+impl WriteCount {
     fn plus(self, other: &Self) -> Self {
         Self { seen: self.seen + other.seen, estimate: self.estimate + other.estimate }
     }
@@ -69,16 +69,16 @@ impl Count {
     }
 }
 
-type Slots = BTreeMap<Millis, Count>;
+type Slots = BTreeMap<Millis, WriteCount>;
 
-fn in_minute(slots: &Slots, end: Millis) -> Count {
-    slots.range(end - SLOTS_A_MINUTE + 1..=end).map(|(_, count)| count).fold(Count::default(), Count::plus)
+fn in_minute(slots: &Slots, end: Millis) -> WriteCount {
+    slots.range(end - SLOTS_A_MINUTE + 1..=end).map(|(_, count)| count).fold(WriteCount::default(), WriteCount::plus)
 }
 
 #[derive(Default)]
-pub struct Writes(HashMap<(u32, Actor), Slots>);
+pub struct TagWrites(HashMap<(u32, Actor), Slots>);
 
-impl Writes {
+impl TagWrites {
     /// `weight` is how many writes this one stands for: more than 1 in a sample.
     pub fn add(&mut self, team: u32, actor: &Actor, time: Millis, weight: f64, now: Millis) {
         if time < now - REMEMBERED {
@@ -88,12 +88,13 @@ impl Writes {
             self.forget_the_quiet_half();
         }
         let count = self.0.entry((team, actor.clone())).or_default().entry(time / SLOT).or_default();
-        *count = count.plus(&Count { seen: 1.0, estimate: weight });
+        *count = count.plus(&WriteCount { seen: 1.0, estimate: weight });
     }
 
     fn forget_the_quiet_half(&mut self) {
         let mut writers: Vec<_> = self.0.drain().collect();
-        writers.sort_by_cached_key(|(_, slots)| slots.values().fold(Count::default(), Count::plus).seen as u64);
+        writers
+            .sort_by_cached_key(|(_, slots)| slots.values().fold(WriteCount::default(), WriteCount::plus).seen as u64);
         self.0.extend(writers.drain(MOST_WRITERS / 2..));
     }
 
@@ -104,7 +105,7 @@ impl Writes {
         });
     }
 
-    pub fn surges(&self, limit: u64, definitions: &Definitions, now: Millis) -> Vec<Bulk> {
+    pub fn surges(&self, limit: u64, definitions: &Definitions, now: Millis) -> Vec<BulkTagging> {
         let mut teams = BTreeMap::<_, Vec<_>>::new();
         for ((team, actor), slots) in &self.0 {
             teams.entry(*team).or_default().push((actor, slots));
@@ -127,7 +128,14 @@ impl Writes {
             };
             let until = now.min((last + 1) * SLOT);
             let ongoing = now - until < 60_000;
-            Some(Bulk { team, actor: (*actor).clone(), actor_name, per_minute, until: timestamp(until), ongoing })
+            Some(BulkTagging {
+                team,
+                actor: (*actor).clone(),
+                actor_name,
+                per_minute,
+                until: timestamp(until),
+                ongoing,
+            })
         };
         teams.into_iter().filter_map(surge).collect()
     }

@@ -13,12 +13,12 @@ pub struct Definitions {
     pub unreadable: Vec<UnreadableFlow>,
     /// Workflows that were read, whatever their status.
     pub workflows: usize,
-    teams: BTreeMap<Option<u32>, HashMap<String, Known>>,
+    teams: BTreeMap<Option<u32>, HashMap<String, KnownFlow>>,
     site: Option<Url>,
 }
 
 #[derive(Debug)]
-struct Known {
+struct KnownFlow {
     flow: Flow,
     cycle: Option<usize>,
 }
@@ -37,7 +37,7 @@ impl Definitions {
         let only_team = named.next().filter(|&first| named.all(|team| team == first));
         for flow in flows {
             let team = all.teams.entry(flow.team.or(only_team)).or_default();
-            team.insert(flow.id.clone(), Known { flow, cycle: None });
+            team.insert(flow.id.clone(), KnownFlow { flow, cycle: None });
         }
         all.workflows = all.teams.values().map(HashMap::len).sum();
         let mut found = Vec::new();
@@ -83,7 +83,7 @@ impl Definitions {
         Explanation { steps, switch_off, breaks_it, link: format!("{site}{project}/workflows/{id}/workflow") }
     }
 
-    fn known(&self, team: u32, id: &str) -> Option<&Known> {
+    fn known(&self, team: u32, id: &str) -> Option<&KnownFlow> {
         [Some(team), None].iter().find_map(|team| self.teams.get(team)?.get(id))
     }
 

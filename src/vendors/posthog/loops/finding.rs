@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::record::text;
+use crate::record::{Millis, text};
 use crate::vendors::posthog::event::Change;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -123,7 +123,7 @@ pub struct Cycle {
 }
 
 impl Cycle {
-    /// Whether the steps show all of it, and not one cycle of a tangle.
+    /// Whether the steps show all of it, and not one of several cycles among its workflows.
     pub fn is_drawn_whole(&self) -> bool {
         self.explanation.steps.len() >= self.workflows.len()
     }
@@ -148,7 +148,7 @@ impl Cycle {
 
 /// Workflows that were seen going round.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Live {
+pub struct LiveLoop {
     pub team: u32,
     pub workflows: Vec<String>,
     pub accounts: usize,
@@ -164,15 +164,15 @@ pub struct Live {
     #[serde(flatten)]
     pub explanation: Explanation,
     /// The accounts with the most laps.
-    pub caught: Vec<Caught>,
+    pub caught: Vec<LoopingAccount>,
     /// The latest changes to the first account in `caught`, oldest first.
-    pub timeline: Vec<Moment>,
+    pub timeline: Vec<TimelineEntry>,
     /// Laps on all accounts over the last window, oldest first.
     #[serde(skip)]
     pub pace: Vec<u64>,
 }
 
-impl Live {
+impl LiveLoop {
     /// Names the loop from one report to the next.
     pub fn key(&self) -> String {
         format!("{}/{}", self.team, self.workflows.first().map_or("", String::as_str))
@@ -182,6 +182,11 @@ impl Live {
     pub fn describe_laps(&self) -> String {
         let span = self.last_lap.as_millisecond() - self.since.as_millisecond();
         format!("{} in {}", text::plural(self.laps, "lap"), text::age(span))
+    }
+
+    /// `12s ago`
+    pub fn describe_last_lap(&self, now: Millis) -> String {
+        format!("{} ago", text::age(now - self.last_lap.as_millisecond()))
     }
 
     pub fn describe_accounts(&self) -> String {
@@ -197,16 +202,20 @@ impl Live {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Caught {
+pub struct LoopingAccount {
     pub account_id: String,
     pub name: Option<String>,
     pub laps: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Moment {
+pub struct TimelineEntry {
     pub time: Timestamp,
     pub workflow: Workflow,
     pub change: Change,
     pub tag: String,
+}
+
+pub(super) fn timestamp(time: Millis) -> Timestamp {
+    Timestamp::from_millisecond(time).unwrap_or_default()
 }

@@ -3,18 +3,16 @@
 use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
-use parking_lot::Mutex;
 use url::Url;
 
 use super::Definitions;
 use super::settings::LoopSettings;
 use crate::http::{self, Access, Http, HttpError};
-use crate::pipeline::Context;
 use crate::record::{Millis, text};
-use crate::runtime::{SourceId, SourceKind, now, read_text};
+use crate::runtime::{Job, Rounds, Runtime, SourceId, SourceKind, now, read_text};
 use crate::vendors::posthog::flows::Page;
 
 const PAGE_ROWS: usize = 500;
@@ -34,6 +32,8 @@ pub struct Flows {
     pub error: Option<String>,
     /// Set where a file holds only one page of the API's reply.
     pub partial: bool,
+    /// The time from the start of this reading to the next.
+    pub(super) next_reading: Duration,
 }
 
 impl Flows {
@@ -43,27 +43,33 @@ impl Flows {
     }
 }
 
-pub struct FlowsSlot {
-    latest: Mutex<Flows>,
-    none: Arc<Definitions>,
+/// A cheap handle on the latest definitions.
+#[derive(Clone)]
+pub struct FlowsLoader {
+    rounds: Option<Arc<Rounds<Flows>>>,
+    /// Stands in until there are definitions, since it can still make links.
+    empty: Arc<Definitions>,
 }
 
-impl FlowsSlot {
-    pub fn new(settings: &LoopSettings) -> Self {
-        Self { latest: Mutex::default(), none: Arc::new(Definitions::none(settings.url.clone())) }
+impl FlowsLoader {
+    /// Reads nothing unless `is_wanted`.
+    pub fn start(runtime: &Arc<Runtime>, settings: &LoopSettings, is_wanted: bool) -> Self {
+        let rounds = origin(settings).filter(|_| is_wanted).map(|origin| keep_fresh(runtime, settings.clone(), origin));
+        Self { rounds: rounds.map(Arc::new), empty: Arc::new(Definitions::none(settings.url.clone())) }
     }
 
-    pub fn latest(&self) -> Flows {
-        self.latest.lock().clone()
+    pub fn latest(&self) -> Arc<Flows> {
+        self.rounds.as_ref().map(|rounds| rounds.latest()).unwrap_or_default()
     }
 
     pub fn definitions(&self) -> Arc<Definitions> {
-        self.latest.lock().definitions.as_ref().unwrap_or(&self.none).clone()
+        self.latest().definitions.as_ref().unwrap_or(&self.empty).clone()
     }
 
-    pub fn is_loading(&self) -> bool {
-        let flows = self.latest.lock();
-        flows.origin.is_some() && flows.definitions.is_none() && flows.error.is_none()
+    /// Waits for the first reading, whether it succeeds or fails.
+    pub fn await_first(&self, job: &Job) {
+        job.stage("Reading the workflows");
+        self.rounds.iter().for_each(|rounds| rounds.first().iter().for_each(drop));
     }
 }
 
@@ -73,30 +79,25 @@ pub fn origin(settings: &LoopSettings) -> Option<String> {
     file.or(settings.url.as_ref().filter(|_| !settings.projects.is_empty()).map(http::shown))
 }
 
-pub fn start(context: &Arc<Context>, slot: &Arc<FlowsSlot>) {
-    let Some(origin) = origin(&context.config.loops) else { return };
+fn keep_fresh(runtime: &Arc<Runtime>, settings: LoopSettings, origin: String) -> Rounds<Flows> {
     let source = SourceId::new(SourceKind::Flows, &origin);
-    context.sources.expect(&source);
-    slot.latest.lock().origin = Some(origin.clone());
-    let slot = slot.clone();
-    context.spawn("flows", move |context| {
-        let settings = &context.config.loops;
-        loop {
-            let loaded = context.tokio.block_on(load(settings));
-            let asked = loaded.as_ref().err().and_then(|error| match error.downcast_ref() {
-                Some(HttpError::Status { retry_after, .. }) => *retry_after,
-                _ => None,
-            });
-            context.sources.report(&source, loaded.as_ref());
-            match loaded {
-                Ok(flows) => *slot.latest.lock() = flows,
-                Err(error) => slot.latest.lock().error = Some(text::clean(&format!("{error:#}")).into_owned()),
-            }
-            if !context.rest(settings.refresh.max(asked.unwrap_or_default().min(LONGEST_RETRY_AFTER))) {
-                return;
-            }
+    runtime.sources.expect(&source);
+    let mut flows = Flows { origin: Some(origin), ..Flows::default() };
+    let blank = flows.clone();
+    let round = move |runtime: &Runtime| {
+        let (began, loaded) = (Instant::now(), runtime.tokio.block_on(load(&settings)));
+        let asked = match loaded.as_ref().err().and_then(|error| error.downcast_ref()) {
+            Some(HttpError::Status { retry_after: Some(time), .. }) => LONGEST_RETRY_AFTER.min(*time),
+            _ => Duration::ZERO,
+        };
+        runtime.sources.report(&source, loaded.as_ref());
+        match loaded {
+            Ok(fresh) => flows = fresh,
+            Err(error) => flows.error = Some(text::clean(&format!("{error:#}")).into_owned()),
         }
-    });
+        Flows { next_reading: began.elapsed() + settings.refresh.max(asked), ..flows.clone() }
+    };
+    Rounds::start(runtime, "flows", |flows| flows.next_reading, blank, round)
 }
 
 /// Reads and analyses every definition, once.
@@ -116,7 +117,7 @@ pub async fn load(settings: &LoopSettings) -> Result<Flows> {
     let partial = all.has_next || all.count.is_some_and(|count| count > all.rows());
     let definitions = Definitions::analyse(all.flows, all.unreadable, settings.drafts, settings.url.clone());
     let definitions = Some(Arc::new(definitions));
-    Ok(Flows { origin: origin(settings), definitions, read_at: Some(now()), error: None, partial })
+    Ok(Flows { origin: origin(settings), definitions, read_at: Some(now()), partial, ..Flows::default() })
 }
 
 fn read_file(path: &Path) -> Result<Page> {

@@ -4,6 +4,7 @@ mod bulk;
 mod cycles;
 mod definitions;
 mod finding;
+mod gates;
 mod live;
 pub mod load;
 mod report;
@@ -13,9 +14,9 @@ mod simulation;
 #[cfg(test)]
 mod tests;
 
-pub use bulk::Bulk;
+pub use bulk::BulkTagging;
 pub use definitions::Definitions;
-pub use finding::{Basis, Caught, Certainty, Cycle, Explanation, Live, LoopStep, Moment, Workflow};
-pub use live::{Activity, Detector, LoopThresholds};
-pub use report::Loops;
+pub use finding::{Basis, Certainty, Cycle, Explanation, LiveLoop, LoopStep, LoopingAccount, TimelineEntry, Workflow};
+pub use live::{Detector, LoopThresholds, TagActivity};
+pub use report::LoopsReport;
 pub use settings::LoopSettings;

@@ -1,11 +1,12 @@
 //! The `[loops]` table: what counts as a loop, and where the workflows' definitions come from.
 
+use std::path::Path;
 use std::time::Duration;
 
 use serde::Deserialize;
 use url::Url;
 
-use crate::app::Options;
+use super::LoopThresholds;
 use crate::record::Millis;
 use crate::runtime::{FilePath, Secret};
 
@@ -68,11 +69,11 @@ impl LoopSettings {
         rules.into_iter().find(|(holds, _)| !holds).map_or(Ok(()), |(_, why)| Err(why))
     }
 
-    pub fn with_flags(mut self, options: &Options) -> Self {
-        if let Some(path) = &options.flows {
-            (self.flows_file, self.projects) = (Some(FilePath(path.clone())), Vec::new());
+    pub fn with_flags(mut self, flows_file: Option<&Path>, drafts: bool) -> Self {
+        if let Some(path) = flows_file {
+            (self.flows_file, self.projects) = (Some(FilePath(path.into())), Vec::new());
         }
-        self.drafts |= options.drafts;
+        self.drafts |= drafts;
         self
     }
 
@@ -80,6 +81,10 @@ impl LoopSettings {
     pub fn time_to_see_a_loop(&self) -> Millis {
         let laps = self.laps as Millis;
         self.window_millis() * laps / (laps - 1)
+    }
+
+    pub fn thresholds(&self) -> LoopThresholds {
+        LoopThresholds { laps: self.laps, window: self.window_millis(), bulk_per_minute: self.bulk_per_minute }
     }
 
     pub fn window_millis(&self) -> Millis {

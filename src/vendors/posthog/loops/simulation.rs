@@ -101,7 +101,12 @@ fn simulate(toys: &[Toy], mut tags: u8, flipped: u8) -> (Vec<(usize, ToyChange)>
 }
 
 /// The log as Kafka may deliver it: shuffled, and with some events twice.
-fn detect(log: &[(usize, ToyChange)], only_added_events: bool, definitions: &Definitions, rng: &mut Rng) -> Vec<Live> {
+fn detect(
+    log: &[(usize, ToyChange)],
+    only_added_events: bool,
+    definitions: &Definitions,
+    rng: &mut Rng,
+) -> Vec<LiveLoop> {
     let emitted = log.iter().take(200).zip(0..).filter(|((_, (added, _)), _)| *added || !only_added_events);
     let event = |(&(id, (added, tag)), at): (&(usize, ToyChange), i64)| {
         change(&id.to_string(), &format!("{}{}", if added { '+' } else { '-' }, TAGS[tag]), "acme", at - 200)

@@ -36,7 +36,7 @@ pub fn change(who: &str, what: &str, account: &str, at: i64) -> TagEvent {
 }
 
 /// A workflow that runs on `+tag` or `-tag`, or on any tag for a bare sign, and takes actions like `set x y`.
-fn flow(id: &str, on: &str, actions: &[&str]) -> Value {
+pub fn flow(id: &str, on: &str, actions: &[&str]) -> Value {
     let (change, tag) = signed(on);
     let event = if change == Change::Added { "$account_tag_added" } else { "$account_tag_removed" };
     let filter = if tag.is_empty() { json!([]) } else { json!([{"key": "tag", "value": [tag], "operator": "exact"}]) };

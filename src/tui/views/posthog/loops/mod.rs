@@ -1,13 +1,12 @@
 //! The Loops view: every finding in one list, with the one under the cursor explained below it.
 
-mod finding;
+mod details;
 mod overview;
-mod story;
+mod rows;
 
-use self::finding::{LoopRow, findings};
-use crate::rollout::events_pipeline;
+use self::rows::{LoopRow, coverage, findings, nothing_found};
 use crate::tui::prelude::*;
-use crate::vendors::{Live, Loops};
+use crate::vendors::posthog::loops::LiveLoop;
 
 pub use overview::overview;
 
@@ -52,7 +51,7 @@ impl View for LoopsView {
             Some(found @ (LoopRow::Live(one) | LoopRow::Ended(one))) if area.width >= SIDE_BY_SIDE => {
                 wide(detail, buf, scene, *found, one);
             }
-            Some(found) => text_panel(detail, buf, theme, &found.title(), &story::whole(*found, scene)),
+            Some(found) => text_panel(detail, buf, theme, &found.title(), &details::whole(*found, scene)),
             None => {}
         }
     }
@@ -87,49 +86,27 @@ fn copy_link(found: Option<LoopRow>, cx: &mut Cx) {
     }
 }
 
-/// What the live findings rest on. It stands out unless that is the whole topic, up to now.
-fn coverage(loops: &Loops, theme: &Theme) -> Line<'static> {
-    let is_whole = loops.coverage == Some(1.0) && loops.stale_for.is_none();
-    let words = loops.evidence().map_or_else(|| "no events read".into(), |evidence| format!("watched {evidence}"));
-    Line::styled(words, if is_whole { theme.dim } else { theme.warn })
-}
-
-/// What is known where no loop is, live and predicted.
-fn nothing_found(loops: &Loops, scene: &Scene) -> [String; 2] {
-    let live = match loops.evidence() {
-        Some(evidence) => format!("No loops in {evidence}"),
-        None if events_pipeline(scene.config).is_none() => "No pipeline here has workflows".into(),
-        None => format!("Live loops {}  no events read yet", text::UNKNOWN),
-    };
-    let predicted = match (&loops.flows.definitions, &loops.flows.origin) {
-        (Some(all), _) => format!("No cycles in {}", text::plural(all.workflows as u64, "workflow")),
-        (None, Some(_)) => format!("Cycles {}  no definitions read yet", text::UNKNOWN),
-        (None, None) => "Give --flows to predict loops".into(),
-    };
-    [live, predicted]
-}
-
 fn text_panel(area: Rect, buf: &mut Buffer, theme: &Theme, title: &str, text: &[Line]) {
     let inside = panel(area, buf, theme, title);
     Pager::default().draw(inside, buf, theme, text);
 }
 
-fn wide(area: Rect, buf: &mut Buffer, scene: &Scene, found: LoopRow, one: &Live) {
+fn wide(area: Rect, buf: &mut Buffer, scene: &Scene, found: LoopRow, one: &LiveLoop) {
     let theme = scene.theme;
     let [left, right] = horizontal![*=3, *=2].areas(area);
-    let summary = story::summary(found, scene);
+    let summary = details::summary(found, scene);
     let rows: usize = summary.iter().map(|line| wrap(line, left.width.saturating_sub(4)).len()).sum();
     let [top, below] = vertical![==u16::try_from(rows + 2).unwrap_or(u16::MAX), *=1].areas(left);
     text_panel(top, buf, theme, &found.title(), &summary);
     let [pace, accounts] =
         vertical![==if below.height >= 12 { (below.height / 2).min(10) } else { 0 }, *=1].areas(below);
-    let inside = panel(pace, buf, theme, story::pace_title(scene));
-    chart(inside, buf, &story::pace(one, scene), None, theme.accent);
-    text_panel(accounts, buf, theme, "Accounts caught", &story::accounts(one, theme));
-    text_panel(right, buf, theme, &story::timeline_title(one), &story::timeline(one, theme));
+    let inside = panel(pace, buf, theme, details::pace_title(scene));
+    chart(inside, buf, &details::pace(one, scene), None, theme.accent);
+    text_panel(accounts, buf, theme, "Accounts caught", &details::accounts(one, theme));
+    text_panel(right, buf, theme, &details::timeline_title(one), &details::timeline(one, theme));
 }
 
-/// One finding on the whole screen, where its story can scroll.
+/// One finding on the whole screen, where its text can scroll.
 struct Details {
     key: String,
     pager: Pager,
@@ -152,7 +129,7 @@ impl View for Details {
         };
         let inside = panel(area, buf, scene.theme, found.title());
         corner(area, buf, coverage(&scene.snapshot.loops(), scene.theme));
-        self.pager.draw(inside, buf, scene.theme, &story::whole(found, scene));
+        self.pager.draw(inside, buf, scene.theme, &details::whole(found, scene));
     }
 
     fn keys(&self, scene: &Scene) -> Vec<Hint> {

@@ -1,15 +1,16 @@
 //! The Loops panel of the Overview.
 
-use super::finding::{LoopRow, findings};
-use super::{coverage, nothing_found, story};
+use super::details;
+use super::rows::{LoopRow, coverage, findings, nothing_found};
 use crate::tui::prelude::*;
-use crate::vendors::{Change, Live, LoopStep};
+use crate::vendors::posthog::event::Change;
+use crate::vendors::posthog::loops::{LiveLoop, LoopStep};
 
 /// The inside of its panel on the Overview.
 pub fn overview(area: Rect, buf: &mut Buffer, scene: &Scene) {
     let (theme, loops) = (scene.theme, scene.snapshot.loops());
     let (all, height) = (findings(&loops), usize::from(area.height));
-    let is_whole = loops.coverage == Some(1.0) && loops.stale_for.is_none();
+    let is_whole = loops.is_whole();
     let mut text = match loops.live().first() {
         Some(one) => {
             let mut text = running(one, area, scene);
@@ -40,12 +41,12 @@ pub fn overview(area: Rect, buf: &mut Buffer, scene: &Scene) {
     lines(top, buf, text);
     if let Some(one) = loops.live().first().filter(|_| spare.height >= 4) {
         let [laps, caption] = vertical![*=1, ==1].areas(spare);
-        chart(laps, buf, &story::pace(one, scene), None, theme.accent);
-        lines(caption, buf, [Line::styled(story::pace_title(scene), theme.dim).right_aligned()]);
+        chart(laps, buf, &details::pace(one, scene), None, theme.accent);
+        lines(caption, buf, [Line::styled(details::pace_title(scene), theme.dim).right_aligned()]);
     }
 }
 
-fn running(one: &Live, area: Rect, scene: &Scene) -> Vec<Line<'static>> {
+fn running(one: &LiveLoop, area: Rect, scene: &Scene) -> Vec<Line<'static>> {
     let theme = scene.theme;
     let workflows = text::plural(one.workflows.len() as u64, "workflow");
     let head = spans![span!(theme.bad; "▲ team {}", one.team), format!("  {workflows}  {}", one.describe_accounts())];
@@ -56,7 +57,7 @@ fn running(one: &Live, area: Rect, scene: &Scene) -> Vec<Line<'static>> {
     };
     let steps = one.explanation.steps.iter().take(usize::from(area.height / 2).max(1)).map(step);
     let remedy = (area.height >= 9).then(|| Line::styled(clean(&one.explanation.advice()).into_owned(), theme.title));
-    std::iter::once(head).chain(steps).chain([story::pace_line(one, area.width, scene)]).chain(remedy).collect()
+    std::iter::once(head).chain(steps).chain([details::pace_line(one, area.width, scene)]).chain(remedy).collect()
 }
 
 /// `+ 1 live, 2 predicted`

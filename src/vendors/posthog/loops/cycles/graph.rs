@@ -142,7 +142,7 @@ impl<'a> Graph<'a> {
 
     /// The most that can go on for ever without the workflows in `off`: a node stays while something still leads to
     /// it, and a change while its undoing stays too.
-    pub fn everlasting(&self, off: impl Iterator<Item = Node>) -> Vec<bool> {
+    pub fn self_sustaining(&self, off: impl Iterator<Item = Node>) -> Vec<bool> {
         let nodes = self.edges.node_indices();
         let mut causes: Vec<_> = nodes.clone().map(|node| self.edges.edges_directed(node, Incoming).count()).collect();
         let mut dying: Vec<_> = nodes.filter(|node| causes[node.index()] == 0).chain(off).collect();
@@ -163,7 +163,7 @@ impl<'a> Graph<'a> {
     }
 
     /// For each node, a number that it shares with the nodes that it both keeps going and is kept going by.
-    pub fn alliances(&self, alive: &[bool]) -> Vec<usize> {
+    pub fn mutual_support(&self, alive: &[bool]) -> Vec<usize> {
         let mut supports = self.edges.clone();
         supports.extend_with_edges(self.edges.node_indices().filter_map(|node| Some((self.undoing(node)?, node))));
         let parts = kosaraju_scc(&NodeFiltered::from_fn(&supports, |node: Node| alive[node.index()]));

@@ -13,7 +13,7 @@ use self::graph::{Graph, Node, part_index};
 use super::{Basis, Certainty, LoopStep};
 use crate::vendors::posthog::flows::Flow;
 
-/// How many workflows of a tangle are tried as the one to switch off. Each try walks the whole tangle.
+/// How many workflows of a strongly connected set are tried as the one to switch off. Each try walks the whole set.
 const CANDIDATES: usize = 8;
 
 pub struct FoundCycle<'a> {
@@ -41,13 +41,13 @@ pub fn find<'a>(flows: &'a [&'a Flow]) -> Vec<FoundCycle<'a>> {
     }
 
     let reported = sustained.iter().flatten().copied().filter(|&node| graph.flow(node).is_some());
-    let alive = graph.everlasting(reported);
-    let (dependent, alliance) = (graph.cycles(&alive), graph.alliances(&alive));
-    let mut allied = BTreeMap::<_, Vec<_>>::new();
+    let alive = graph.self_sustaining(reported);
+    let (dependent, support) = (graph.cycles(&alive), graph.mutual_support(&alive));
+    let mut supporting_each_other = BTreeMap::<_, Vec<_>>::new();
     for part in &dependent {
-        allied.entry(alliance[part[0].index()]).or_default().push(part);
+        supporting_each_other.entry(support[part[0].index()]).or_default().push(part);
     }
-    for parts in allied.values().filter(|parts| parts.len() > 1) {
+    for parts in supporting_each_other.values().filter(|parts| parts.len() > 1) {
         found.extend(explain(&graph, parts, Certainty::Possible, &graph, parts));
     }
     found

@@ -1,4 +1,4 @@
-//! Tells the story of one live loop: its cycle, its pace, its accounts, and what to switch off.
+//! Describes one live loop: its cycle, its pace, its accounts, and what to switch off.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -7,11 +7,13 @@ use petgraph::algo::is_cyclic_directed;
 use petgraph::graphmap::DiGraphMap;
 
 use super::group::{RepeatedChanges, Ring};
-use super::timestamp;
 use super::track::LapRun;
 use crate::record::Millis;
 use crate::vendors::posthog::event::Change;
-use crate::vendors::posthog::loops::{Basis, Caught, Definitions, Explanation, Live, LoopStep, Moment};
+use crate::vendors::posthog::loops::finding::timestamp;
+use crate::vendors::posthog::loops::{
+    Basis, Definitions, Explanation, LiveLoop, LoopStep, LoopingAccount, TimelineEntry,
+};
 
 const ACCOUNTS_SHOWN: usize = 20;
 const MOMENTS_SHOWN: usize = 40;
@@ -24,7 +26,7 @@ pub fn live(
     window: Millis,
     definitions: &Definitions,
     now: Millis,
-) -> Option<Live> {
+) -> Option<LiveLoop> {
     rings.sort_by_cached_key(|ring| (Reverse(ring.lead().map(|run| run.laps)), &ring.account.id));
     let (first, lead) = (rings.first()?, rings.first()?.lead()?);
     let team = first.account.team;
@@ -34,7 +36,7 @@ pub fn live(
     workflows.extend(simple.iter().flat_map(|cycle| &cycle.workflows).map(String::as_str));
     let fullest = rings.iter().rev().max_by_key(|ring| ring.members.len())?;
     let explanation = match simple.filter(|_| fullest.members.len() < workflows.len()) {
-        // Not every workflow's laps have been seen yet, so the definitions tell the story better.
+        // Not every workflow's laps have been seen yet, so the definitions give a fuller cycle.
         Some(cycle) => {
             let Explanation { steps, switch_off, breaks_it, .. } = cycle.explanation.clone();
             definitions.explanation(Some(team), steps, switch_off, breaks_it)
@@ -51,7 +53,7 @@ pub fn live(
     };
     let mut accounts = BTreeSet::new();
     let distinct: Vec<_> = rings.iter().filter(|ring| accounts.insert(&ring.account.id)).collect();
-    Some(Live {
+    Some(LiveLoop {
         team,
         workflows: workflows.into_iter().map(str::to_owned).collect(),
         accounts: distinct.len(),
@@ -68,8 +70,12 @@ pub fn live(
     })
 }
 
-fn caught(ring: &Ring) -> Option<Caught> {
-    Some(Caught { account_id: ring.account.id.clone(), name: ring.account.name.clone(), laps: ring.lead()?.laps })
+fn caught(ring: &Ring) -> Option<LoopingAccount> {
+    Some(LoopingAccount {
+        account_id: ring.account.id.clone(),
+        name: ring.account.name.clone(),
+        laps: ring.lead()?.laps,
+    })
 }
 
 /// The members in the order in which they usually follow the first one.
@@ -131,7 +137,7 @@ fn breaker<'a>(ring: &Ring<'a>, steps: &[LoopStep]) -> Option<&'a str> {
     Some(breakers.min_by_key(|member| !undoes_another(member))?.id)
 }
 
-fn timeline(ring: &Ring, definitions: &Definitions) -> Vec<Moment> {
+fn timeline(ring: &Ring, definitions: &Definitions) -> Vec<TimelineEntry> {
     let mut moments = Vec::new();
     for member in &ring.members {
         for run in &member.runs {
@@ -141,7 +147,7 @@ fn timeline(ring: &Ring, definitions: &Definitions) -> Vec<Moment> {
     }
     moments.sort_unstable();
     let shown = moments.iter().skip(moments.len().saturating_sub(MOMENTS_SHOWN));
-    let moment = |&(time, id, edit): &(Millis, &str, &super::track::Edit)| Moment {
+    let moment = |&(time, id, edit): &(Millis, &str, &super::track::Edit)| TimelineEntry {
         time: timestamp(time),
         workflow: definitions.workflow(ring.account.team, id),
         change: edit.change,

@@ -17,15 +17,15 @@ pub struct FirstSightings {
 
 impl FirstSightings {
     /// Gives the earlier sighting of `key`, or else remembers this one.
-    pub fn meet(&mut self, key: u64, sighting: TimedChange) -> Option<TimedChange> {
+    pub fn earlier_or_insert(&mut self, key: u64, sighting: TimedChange) -> Option<TimedChange> {
         let shard = &mut self.shards[key as usize % SHARDS];
         if let Some(&earlier) = shard.get(&key) {
             return Some(earlier);
         }
         if shard.len() >= SHARD_SIZE {
-            // By chance and not by age: a flood that outruns the oldest-first order would hide every loop for good.
-            let mut chance = fastrand::Rng::with_seed(key);
-            rebuild(shard, |_| chance.u8(..4) > 0);
+            // At random and not by age: a flood that outruns the oldest-first order would hide every loop for good.
+            let mut random = fastrand::Rng::with_seed(key);
+            rebuild(shard, |_| random.u8(..4) > 0);
         }
         shard.insert(key, sighting);
         None

@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use petgraph::unionfind::UnionFind;
 
-use super::track::LapRun;
-use super::{LoopThresholds, TaggedAccount};
+use super::track::{LapRun, LoopThresholds, TaggedAccount};
 use crate::record::Millis;
 use crate::vendors::posthog::event::Actor;
 use crate::vendors::posthog::loops::{Certainty, Definitions};

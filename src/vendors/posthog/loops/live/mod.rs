@@ -13,14 +13,14 @@ use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::Arc;
 
-use jiff::Timestamp;
-
 use self::first::FirstSightings;
-use self::track::{Edit, TimedChange, Track};
-use super::bulk::Writes;
-use super::{Bulk, Definitions, Live};
+use self::track::{Edit, TaggedAccount, TimedChange, Track};
+use super::bulk::TagWrites;
+use super::{BulkTagging, Definitions, LiveLoop};
 use crate::record::Millis;
 use crate::vendors::posthog::event::{TagEvent, Tagging};
+
+pub use track::LoopThresholds;
 
 /// How far ahead of our clock a producer's may run and still be believed.
 const CLOCK_SKEW: Millis = 60_000;
@@ -29,37 +29,15 @@ const ENDED_FOR: Millis = 60 * 60_000;
 const ACCOUNT_BYTES: usize = 12 << 20;
 const TRACKS_AN_ACCOUNT: usize = 128;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct LoopThresholds {
-    /// This many laps, two at least, within `window` make a loop.
-    pub laps: usize,
-    pub window: Millis,
-    pub bulk_per_minute: u64,
-}
-
 /// What the tag events show.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Activity {
-    pub live: Vec<Live>,
-    pub ended: Vec<Live>,
-    pub bulk: Vec<Bulk>,
+pub struct TagActivity {
+    pub live: Vec<LiveLoop>,
+    pub ended: Vec<LiveLoop>,
+    pub bulk: Vec<BulkTagging>,
     pub tag_events: u64,
     pub unreadable_events: u64,
     pub window: Millis,
-}
-
-struct TaggedAccount {
-    team: u32,
-    id: String,
-    name: Option<String>,
-    tracks: Vec<Track>,
-}
-
-impl TaggedAccount {
-    fn bytes(&self) -> usize {
-        let names = self.id.len() + self.name.as_ref().map_or(0, String::len);
-        3 * size_of::<Self>() + names + self.tracks.iter().map(Track::bytes).sum::<usize>()
-    }
 }
 
 pub struct Detector {
@@ -71,7 +49,7 @@ pub struct Detector {
     bytes: usize,
     /// When each team last had accounts dropped for want of room.
     capped: HashMap<u32, Millis>,
-    writes: Writes,
+    writes: TagWrites,
     tag_events: u64,
     unreadable_events: u64,
 }
@@ -85,7 +63,7 @@ impl Detector {
             edits: HashSet::new(),
             bytes: 0,
             capped: HashMap::new(),
-            writes: Writes::default(),
+            writes: TagWrites::default(),
             tag_events: 0,
             unreadable_events: 0,
         }
@@ -121,15 +99,15 @@ impl Detector {
             self.bytes = (self.bytes + track.bytes()).saturating_sub(before);
             return is_new;
         }
-        match self.first.meet(hash((key, &event.actor, event.change, &event.tag)), sighting) {
+        match self.first.earlier_or_insert(hash((key, &event.actor, event.change, &event.tag)), sighting) {
             Some(first) if first.is_same_event(sighting) => return false,
-            Some(first) => self.follow(key, event, first, sighting),
+            Some(first) => self.start_track(key, event, first, sighting),
             None => {}
         }
         true
     }
 
-    fn follow(&mut self, key: u64, event: &TagEvent, first: TimedChange, second: TimedChange) {
+    fn start_track(&mut self, key: u64, event: &TagEvent, first: TimedChange, second: TimedChange) {
         let edit = Edit { actor: event.actor.clone(), change: event.change, tag: event.tag.clone() };
         let edit = self.edits.get(&edit).cloned().unwrap_or_else(|| Arc::new(edit));
         self.edits.insert(edit.clone());
@@ -199,7 +177,7 @@ impl Detector {
         self.recount();
     }
 
-    pub fn report(&self, definitions: &Definitions, now: Millis) -> Activity {
+    pub fn report(&self, definitions: &Definitions, now: Millis) -> TagActivity {
         let rings = self.accounts.values().flat_map(|account| group::rings(account, &self.rules, definitions));
         let (running, stopped) = rings.partition(|ring| now - ring.last() <= self.rules.window);
         let loops = |rings| {
@@ -214,7 +192,7 @@ impl Detector {
         let (live, mut ended) = (loops(running), loops(stopped));
         let going: HashSet<_> = live.iter().flat_map(|one| one.workflows.iter().map(|id| (one.team, id))).collect();
         ended.retain(|one| !one.workflows.iter().any(|id| going.contains(&(one.team, id))));
-        Activity {
+        TagActivity {
             live,
             ended,
             bulk: self.writes.surges(self.rules.bulk_per_minute, definitions, now),
@@ -233,8 +211,4 @@ impl Detector {
 
 fn hash(value: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
-}
-
-pub(super) fn timestamp(time: Millis) -> Timestamp {
-    Timestamp::from_millisecond(time).unwrap_or_default()
 }

@@ -2,9 +2,31 @@
 
 use std::sync::Arc;
 
-use super::LoopThresholds;
 use crate::record::Millis;
 use crate::vendors::posthog::event::{Actor, Change};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LoopThresholds {
+    /// This many laps, two at least, within `window` make a loop.
+    pub laps: usize,
+    pub window: Millis,
+    pub bulk_per_minute: u64,
+}
+
+/// An account on which some change has been seen twice.
+pub struct TaggedAccount {
+    pub team: u32,
+    pub id: String,
+    pub name: Option<String>,
+    pub tracks: Vec<Track>,
+}
+
+impl TaggedAccount {
+    pub fn bytes(&self) -> usize {
+        let names = self.id.len() + self.name.as_ref().map_or(0, String::len);
+        3 * size_of::<Self>() + names + self.tracks.iter().map(Track::bytes).sum::<usize>()
+    }
+}
 
 /// An event's time and a fingerprint of its uuid, in one word that sorts by time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

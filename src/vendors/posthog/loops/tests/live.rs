@@ -21,11 +21,11 @@ fn watch(events: impl IntoIterator<Item = TagEvent>) -> Detector {
     detector
 }
 
-fn report(events: impl IntoIterator<Item = TagEvent>) -> Activity {
+fn report(events: impl IntoIterator<Item = TagEvent>) -> TagActivity {
     watch(events).report(&Definitions::default(), NOW)
 }
 
-fn brief(loops: &[Live]) -> Vec<String> {
+fn brief(loops: &[LiveLoop]) -> Vec<String> {
     loops.iter().map(|one| format!("{} {} on {}", one.team, one.workflows.join(","), one.accounts)).collect()
 }
 

@@ -1,23 +1,23 @@
-//! One row of the Loops view, of whatever kind.
+//! The rows of the Loops view, of whatever kind, and what is said where there are none.
 
 use crate::tui::prelude::*;
-use crate::vendors::{Bulk, Certainty, Cycle, Explanation, Live, Loops};
+use crate::vendors::posthog::loops::{BulkTagging, Certainty, Cycle, Explanation, LiveLoop, LoopsReport};
 
 #[derive(Clone, Copy)]
 pub enum LoopRow<'a> {
-    Live(&'a Live),
+    Live(&'a LiveLoop),
     Cycle(&'a Cycle),
-    Bulk(&'a Bulk),
-    Ended(&'a Live),
+    Bulk(&'a BulkTagging),
+    Ended(&'a LiveLoop),
     /// Reasons why the list may be short of something.
     Caveats,
 }
 
 /// The most urgent first.
-pub fn findings<'a>(loops: &Loops<'a>) -> Vec<LoopRow<'a>> {
+pub fn findings<'a>(loops: &LoopsReport<'a>) -> Vec<LoopRow<'a>> {
     let mut all: Vec<_> = loops.live().iter().map(LoopRow::Live).collect();
-    all.extend((!loops.caveats(0).is_empty()).then_some(LoopRow::Caveats));
-    all.extend(loops.cycles.iter().flatten().copied().map(LoopRow::Cycle));
+    all.extend((!loops.caveats().is_empty()).then_some(LoopRow::Caveats));
+    all.extend(loops.cycles().into_iter().flatten().map(LoopRow::Cycle));
     all.extend(loops.bulk().iter().map(LoopRow::Bulk));
     all.extend(loops.ended().iter().map(LoopRow::Ended));
     all
@@ -81,14 +81,14 @@ impl<'a> LoopRow<'a> {
             Self::Live(one) | Self::Ended(one) => one.explanation.route(),
             Self::Cycle(cycle) => cycle.explanation.route(),
             Self::Bulk(bulk) => bulk.who(),
-            Self::Caveats => scene.snapshot.loops().caveats(scene.now).join(" "),
+            Self::Caveats => scene.snapshot.loops().caveats().join(" "),
         }
     }
 
     pub fn cells(self, scene: &Scene) -> Vec<Line<'static>> {
         let figures = match self {
             Self::Live(one) => format!("{}, {}", text::plural(one.laps, "lap"), one.describe_accounts()),
-            Self::Ended(one) => format!("last lap {} ago", text::age(scene.now - one.last_lap.as_millisecond())),
+            Self::Ended(one) => format!("last lap {}", one.describe_last_lap(scene.now)),
             Self::Cycle(cycle) if !cycle.drafts.is_empty() => "waits for a draft".into(),
             Self::Cycle(_) => "not seen running".into(),
             Self::Bulk(bulk) => {
@@ -99,4 +99,25 @@ impl<'a> LoopRow<'a> {
         let what = Line::raw(clean(&self.what(scene)).into_owned());
         vec![self.badge(scene.theme).into(), self.team().into(), what, Line::styled(figures, scene.theme.dim)]
     }
+}
+
+/// What the live findings rest on. It stands out unless that is the whole topic, up to now.
+pub fn coverage(loops: &LoopsReport, theme: &Theme) -> Line<'static> {
+    let words = loops.evidence().map_or_else(|| "no events read".into(), |evidence| format!("watched {evidence}"));
+    Line::styled(words, if loops.is_whole() { theme.dim } else { theme.warn })
+}
+
+/// What is known where no loop is, live and predicted.
+pub fn nothing_found(loops: &LoopsReport, scene: &Scene) -> [String; 2] {
+    let live = match loops.evidence() {
+        Some(evidence) => format!("No loops in {evidence}"),
+        None if scene.config.busy_topic().is_none() => "No pipeline here has workflows".into(),
+        None => format!("Live loops {}  no events read yet", text::UNKNOWN),
+    };
+    let predicted = match (&loops.flows.definitions, &loops.flows.origin) {
+        (Some(all), _) => format!("No cycles in {}", text::plural(all.workflows as u64, "workflow")),
+        (None, Some(_)) => format!("Cycles {}  no definitions read yet", text::UNKNOWN),
+        (None, None) => "Give --flows to predict loops".into(),
+    };
+    [live, predicted]
 }

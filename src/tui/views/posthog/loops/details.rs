@@ -1,8 +1,9 @@
-//! A finding told as lines of text: the cycle drawn, the figures, the advice, the accounts and a timeline.
+//! A finding as lines of text: the cycle drawn, the figures, the advice, the accounts and a timeline.
 
-use super::finding::LoopRow;
+use super::rows::LoopRow;
 use crate::tui::prelude::*;
-use crate::vendors::{Change, Explanation, Live, LoopStep, Workflow};
+use crate::vendors::posthog::event::Change;
+use crate::vendors::posthog::loops::{Explanation, LiveLoop, LoopStep, LoopingAccount, Workflow};
 
 const LABELS: usize = 10;
 const STEPS_SHOWN: usize = 100;
@@ -41,9 +42,8 @@ pub fn summary(found: LoopRow, scene: &Scene) -> Text {
         ]),
         LoopRow::Caveats => {
             let loops = scene.snapshot.loops();
-            text.extend(loops.caveats(scene.now).iter().map(|caveat| safe(caveat, theme.warn).into()));
-            let unreadable = loops.flows.definitions.iter().flat_map(|all| &all.unreadable).take(UNREADABLE_SHOWN);
-            text.extend(unreadable.map(|row| spans!["  ", safe(&row.describe(), theme.text)]));
+            text.extend(loops.caveats().iter().map(|caveat| safe(caveat, theme.warn).into()));
+            text.extend(loops.unreadable().take(UNREADABLE_SHOWN).map(|row| Line::styled(row, theme.text)));
         }
     }
     if let Some(explanation) = found.explanation() {
@@ -71,12 +71,8 @@ fn cycle(explanation: &Explanation, theme: &Theme) -> Text {
                 let arrow = edge(if index + 1 == chain.len() { "╰───╯ " } else { "│   ↓ " });
                 text.push(std::iter::once(arrow).chain(said(step)).collect());
             } else {
-                text.push(
-                    [name(&step.from), edge(" → "), name(&step.to), "  ".into()]
-                        .into_iter()
-                        .chain(said(step))
-                        .collect(),
-                );
+                let arrow = [name(&step.from), edge(" → "), name(&step.to), "  ".into()];
+                text.push(arrow.into_iter().chain(said(step)).collect());
             }
         }
     }
@@ -87,12 +83,12 @@ fn cycle(explanation: &Explanation, theme: &Theme) -> Text {
     text
 }
 
-fn figures(one: &Live, scene: &Scene) -> Text {
+fn figures(one: &LiveLoop, scene: &Scene) -> Text {
     let theme = scene.theme;
-    let sampled = if scene.snapshot.loops().coverage == Some(1.0) { "" } else { " (those that were sampled)" };
-    let last = text::age(scene.now - one.last_lap.as_millisecond());
+    let sampled = if scene.snapshot.loops().coverage() == Some(1.0) { "" } else { " (those that were sampled)" };
+    let last = one.describe_last_lap(scene.now);
     let mut text = vec![
-        field(theme, "Laps", LABELS, format!("{}{sampled}, the last {last} ago", one.describe_laps())),
+        field(theme, "Laps", LABELS, format!("{}{sampled}, the last {last}", one.describe_laps())),
         field(theme, "Pace", LABELS, pace_line(one, 30, scene)),
         field(theme, "Caught", LABELS, one.describe_accounts()),
     ];
@@ -105,8 +101,8 @@ fn figures(one: &Live, scene: &Scene) -> Text {
 }
 
 /// Laps over the last window. What came before the watch began is unknown.
-pub fn pace(one: &Live, scene: &Scene) -> Vec<Option<f64>> {
-    let (watched, slots) = (scene.snapshot.loops().watched.unwrap_or(0), one.pace.len() as i64);
+pub fn pace(one: &LiveLoop, scene: &Scene) -> Vec<Option<f64>> {
+    let (watched, slots) = (scene.snapshot.loops().watched().unwrap_or(0), one.pace.len() as i64);
     let slot = |(&laps, before): (&u64, i64)| {
         (laps > 0 || before * scene.config.loops.window_millis() < watched * slots).then_some(laps as f64)
     };
@@ -118,7 +114,7 @@ pub fn pace_title(scene: &Scene) -> String {
 }
 
 /// `8 laps/min  ▂▃▅▆▇▇▇`, in `width` cells.
-pub fn pace_line(one: &Live, width: u16, scene: &Scene) -> Line<'static> {
+pub fn pace_line(one: &LiveLoop, width: u16, scene: &Scene) -> Line<'static> {
     let rate = match one.laps_per_minute {
         Some(rate) if rate < 1.0 => format!("a lap every {} ", text::age((60_000.0 / rate) as i64)),
         rate => format!("{} laps/min ", text::or_unknown(rate, text::compact)),
@@ -128,8 +124,8 @@ pub fn pace_line(one: &Live, width: u16, scene: &Scene) -> Line<'static> {
     spans![rate, Span::styled(spark, scene.theme.accent)]
 }
 
-pub fn accounts(one: &Live, theme: &Theme) -> Text {
-    let line = |caught: &crate::vendors::Caught| {
+pub fn accounts(one: &LiveLoop, theme: &Theme) -> Text {
+    let line = |caught: &LoopingAccount| {
         let laps = format!("{:>10}  ", text::plural(caught.laps, "lap"));
         let name = caught.name.as_ref().map(|name| format!("{name}  ")).unwrap_or_default();
         spans![Span::styled(laps, theme.dim), safe(&name, theme.text), safe(&caught.account_id, theme.dim)]
@@ -139,13 +135,13 @@ pub fn accounts(one: &Live, theme: &Theme) -> Text {
     one.caught.iter().map(line).chain(more).collect()
 }
 
-pub fn timeline_title(one: &Live) -> String {
+pub fn timeline_title(one: &LiveLoop) -> String {
     let account = one.caught.first().map_or("", |caught| caught.name.as_ref().unwrap_or(&caught.account_id));
     format!("Timeline of {}", clean(account))
 }
 
 /// The newest first.
-pub fn timeline(one: &Live, theme: &Theme) -> Text {
+pub fn timeline(one: &LiveLoop, theme: &Theme) -> Text {
     let changes: Vec<_> = one.timeline.iter().rev().map(|moment| (moment, text::shorten(&moment.tag, 24))).collect();
     let width = changes.iter().map(|(_, tag)| tag.chars().count()).max().unwrap_or(0);
     let lines = changes.iter().map(|(moment, tag)| {

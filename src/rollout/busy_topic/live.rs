@@ -4,12 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use super::fold::Fold;
-use super::{EventsSlot, events_pipeline, follow, sample};
-use crate::kafka::{Cluster, Fault, KafkaError, Offsets};
-use crate::pipeline::Context;
-use crate::runtime::{SourceId, now};
-use crate::vendors::posthog::loops::load::FlowsSlot;
+use super::handle::BusyTopic;
+use super::tally::{Observer, TopicTally};
+use crate::kafka::{Fault, KafkaError, Offsets};
+use crate::runtime::now;
 
 const PUBLISH_EVERY: Duration = Duration::from_millis(500);
 const NEWS_EVERY: Duration = Duration::from_millis(200);
@@ -23,79 +21,69 @@ pub enum Interruption {
     Broken,
 }
 
-pub struct BusyTopicReader<'a> {
-    pub cluster: &'a Arc<Cluster>,
-    pub topic: &'a str,
-    pub fold: Fold,
+pub struct LiveReader<'a, O: Observer> {
+    pub topic: &'a BusyTopic<O>,
+    pub tally: TopicTally<O>,
     /// As the broker last gave them.
     pub ends: Offsets,
-    context: &'a Context,
-    slot: &'a EventsSlot,
-    flows: &'a FlowsSlot,
     refresh_at: Instant,
     publish_at: Instant,
-    /// The earliest that a tag event can bring the next report forward to.
+    /// The earliest that the observer's news can bring the next report forward to.
     news_at: Instant,
     expire_at: Instant,
 }
 
-pub fn run(context: &Context, slot: &EventsSlot, flows: &FlowsSlot) {
-    let Some((pipeline, topic)) = events_pipeline(&context.config) else { return };
-    let Ok(cluster) = context.cluster(&pipeline.cluster) else { return };
-    let (fold, start) = (Fold::new(topic, &context.config.loops, now()), Instant::now());
-    let [refresh_at, publish_at, news_at, expire_at] = [start; 4];
-    let ends = Offsets::new();
-    let mut watcher = BusyTopicReader {
-        cluster,
-        topic,
-        fold,
-        ends,
-        context,
-        slot,
-        flows,
-        refresh_at,
-        publish_at,
-        news_at,
-        expire_at,
-    };
-    loop {
-        if let Some(from) = watcher.starting_point()
-            && let Err(Interruption::Finished) = watcher.read(from)
-        {
-            return;
-        }
-        if watcher.is_finishing() || !context.rest(Duration::from_secs(1)) {
-            return;
-        }
+impl<O: Observer> BusyTopic<O> {
+    /// Starts to read the live end.
+    pub fn watch(self: &Arc<Self>, observer: O) {
+        self.runtime.sources.expect(&self.source);
+        self.running.store(true, Ordering::Release);
+        let topic = self.clone();
+        self.runtime.spawn("events", move |_| {
+            let [refresh_at, publish_at, news_at, expire_at] = [Instant::now(); 4];
+            let (tally, ends) = (TopicTally::new(observer, now()), Offsets::new());
+            LiveReader { topic: &topic, tally, ends, refresh_at, publish_at, news_at, expire_at }.run();
+            topic.running.store(false, Ordering::Release);
+        });
     }
 }
 
-impl BusyTopicReader<'_> {
+impl<O: Observer> LiveReader<'_, O> {
+    fn run(&mut self) {
+        loop {
+            let read = self.starting_point().map(|from| self.read(from));
+            let is_finished = matches!(read, Some(Err(Interruption::Finished))) || self.is_finishing();
+            if is_finished || !self.topic.runtime.rest(Duration::from_secs(1)) {
+                return;
+            }
+        }
+    }
+
     /// The live end at first. After a break, whatever has come since the last word from the broker.
     fn starting_point(&mut self) -> Option<Offsets> {
         if self.ends.is_empty() {
-            self.ends = self.report(self.cluster.ends(self.topic))?;
-            (self.fold.since, self.fold.as_of) = (now(), now());
+            self.ends = self.report(self.topic.cluster.ends(&self.topic.name))?;
+            (self.tally.since, self.tally.as_of) = (now(), now());
             return Some(self.ends.clone());
         }
-        let spans = self.cluster.spans_since(self.topic, self.fold.as_of);
+        let spans = self.topic.cluster.spans_since(&self.topic.name, self.tally.as_of);
         let spans = self.report(spans)?;
         self.ends = spans.iter().map(|span| (span.partition, span.end)).collect();
         Some(spans.iter().map(|span| (span.partition, span.start)).collect())
     }
 
     fn read(&mut self, mut from: Offsets) -> Result<(), Interruption> {
-        let mut follower = self.report(follow::open(self.cluster, self.topic)).ok_or(Interruption::Broken)?;
+        let mut follower = self.report(self.open_follower()).ok_or(Interruption::Broken)?;
         // A client connects only when it first reads, so this one costs nothing on a topic within the budget.
-        let mut prober = self.report(sample::open(self.cluster, self.topic)).ok_or(Interruption::Broken)?;
+        let mut prober = self.report(self.open_prober()).ok_or(Interruption::Broken)?;
         loop {
-            let behind = follow::follow(self, &mut follower, from)?;
-            from = sample::sample(self, &mut prober, behind)?;
+            let behind = self.follow(&mut follower, from)?;
+            from = self.sample(&mut prober, behind)?;
         }
     }
 
     pub fn report<T>(&self, result: Result<T, KafkaError>) -> Option<T> {
-        self.context.sources.report(&SourceId::kafka(&self.cluster.config.name, self.topic), result)
+        self.topic.runtime.sources.report(&self.topic.source, result)
     }
 
     /// Reports a failed poll, and keeps the next refresh from calling the topic well before the fetch was tried again.
@@ -108,36 +96,36 @@ impl BusyTopicReader<'_> {
     }
 
     pub fn is_finishing(&self) -> bool {
-        self.slot.finishing.load(Ordering::Acquire)
+        self.topic.finishing.load(Ordering::Acquire)
     }
 
     /// Asks where the topic ends, which also finds new partitions and shows whether the broker is there.
     pub fn refresh(&mut self) -> Result<(), Interruption> {
-        let ends = self.cluster.ends(self.topic);
+        let ends = self.topic.cluster.ends(&self.topic.name);
         // The question and its answer grow with the partitions.
         self.refresh_at = Instant::now() + REFRESH_EVERY + Duration::from_millis(4 * self.ends.len().min(512) as u64);
-        self.fold.now = now();
+        self.tally.now = now();
         let is_gone = ends.as_ref().is_err_and(|error| error.fault == Fault::Missing);
         let Some(ends) = self.report(ends) else { return if is_gone { Err(Interruption::Broken) } else { Ok(()) } };
         if self.ends.iter().any(|(partition, before)| ends.get(partition).is_none_or(|end| end < before)) {
             return Err(Interruption::Broken);
         }
-        (self.ends, self.fold.as_of) = (ends, self.fold.now);
+        (self.ends, self.tally.as_of) = (ends, self.tally.now);
         Ok(())
     }
 
-    /// Does what is due between two polls. `offered` is as for `Fold::events`.
-    pub fn tend(&mut self, offered: Option<u64>) -> Result<(), Interruption> {
-        if self.context.is_stopping() {
+    /// Does what is due between two polls. `offered` is as for `TopicTally::report`.
+    pub fn run_timers(&mut self, offered: Option<u64>) -> Result<(), Interruption> {
+        if self.topic.runtime.is_stopping() {
             return Err(Interruption::Finished);
         }
         let time = Instant::now();
-        self.fold.now = now();
+        self.tally.now = now();
         if time >= self.expire_at {
-            self.fold.expire();
+            self.tally.observer.expire(self.tally.heard_until());
             self.expire_at = time + EXPIRE_EVERY;
         }
-        if time >= self.publish_at || (self.fold.has_news && offered.is_none() && time >= self.news_at) {
+        if time >= self.publish_at || (self.tally.observer.has_news() && offered.is_none() && time >= self.news_at) {
             self.publish(offered);
         }
         if time >= self.refresh_at && !self.is_finishing() { self.refresh() } else { Ok(()) }
@@ -145,10 +133,9 @@ impl BusyTopicReader<'_> {
 
     pub fn publish(&mut self, offered: Option<u64>) {
         let start = Instant::now();
-        self.slot.latest.store(Some(Arc::new(self.fold.events(&self.flows.definitions(), offered))));
-        // A loop over tens of thousands of accounts takes a while to explain, and reading comes first.
+        self.topic.latest.store(Some(Arc::new(self.tally.report(offered, true))));
+        // An observer can take a while over its findings, and reading comes first.
         self.news_at = start + NEWS_EVERY.max(start.elapsed() * 10);
         self.publish_at = self.news_at.max(start + if offered.is_some() { REFRESH_EVERY } else { PUBLISH_EVERY });
-        self.fold.has_news = false;
     }
 }

@@ -1,0 +1,82 @@
+//! Every feature's latest report at one moment, and which of them each rule is given.
+
+use std::sync::Arc;
+
+use super::Config;
+use crate::alerts::rules::Rules;
+use crate::alerts::{AlertsReport, Finding};
+use crate::consumers::Consumer;
+use crate::gates::{CheckPlan, CheckReport};
+use crate::parks::{NewParks, PipelineParks};
+use crate::record::Millis;
+use crate::replay::ReplaysReport;
+use crate::rollout::Rollout;
+use crate::rollout::busy_topic::{BusyTopicReport, Observed};
+use crate::rollout::fleet::FleetReport;
+use crate::runtime::{SourceHealth, millis};
+use crate::vendors::posthog;
+use crate::vendors::posthog::loops::load::Flows;
+use crate::vendors::posthog::loops::{LoopsReport, TagActivity};
+
+/// Totals and visible rows at one moment. Taking one never waits for the network.
+#[derive(Clone, Debug, Default)]
+pub struct Snapshot {
+    pub now: Millis,
+    pub sources: Vec<SourceHealth>,
+    /// One for each pipeline, in the profile's order. Empty for the first moment.
+    pub parks: Arc<Vec<PipelineParks>>,
+    /// The consumer's pods. `None` without a source of metrics.
+    pub metrics: Option<Arc<FleetReport>>,
+    pub consumers: Vec<Arc<Consumer>>,
+    pub new_parks: Vec<Arc<NewParks>>,
+    /// When a headless watch had its first readings.
+    pub watched_since: Option<Millis>,
+    pub alerts: AlertsReport,
+    /// `None` until the busy topic has answered.
+    pub events: Option<Arc<Observed<TagActivity>>>,
+    /// Why the busy topic cannot be read now.
+    pub events_error: Option<String>,
+    pub flows: Arc<Flows>,
+    pub replays: ReplaysReport,
+}
+
+impl Snapshot {
+    pub fn busy_topic(&self) -> Option<&BusyTopicReport> {
+        self.events.as_ref().map(|events| &events.topic)
+    }
+
+    /// Over the profile's window, however little of that was watched.
+    pub fn rollout(&self, config: &Config) -> Rollout<'_> {
+        let pipeline = config.busy_topic().map(|(pipeline, _)| &pipeline.name);
+        Rollout {
+            metrics: self.metrics.as_deref(),
+            topic: self.busy_topic(),
+            topic_error: self.events_error.as_deref(),
+            consumer: self.consumers.iter().find(|it| Some(&it.pipeline) == pipeline).map(AsRef::as_ref),
+            now: self.now,
+            window: millis(config.metrics.window),
+            tolerance: config.metrics.tolerance.map(|percent| percent / 100.0),
+        }
+    }
+
+    pub fn loops(&self) -> LoopsReport<'_> {
+        let (topic_error, activity) = (self.events_error.as_deref(), self.events.as_ref().map(|it| &it.findings));
+        LoopsReport { topic: self.busy_topic(), topic_error, activity, flows: &self.flows, now: self.now }
+    }
+
+    pub fn check(&self, config: &Config, plan: &CheckPlan, window: Millis) -> CheckReport {
+        let workflows = [self.loops().no_loops_gate(window, plan.loops_need), self.loops().no_cycles_gate()];
+        plan.judge(Rollout { window, ..self.rollout(config) }, &self.new_parks, &self.consumers, workflows)
+    }
+
+    pub(super) fn findings(&self, config: &Config, launch: Millis) -> Vec<Finding> {
+        let rules = Rules { settings: &config.alerts, now: self.now, launch };
+        let mut found = rules.rollout(&self.rollout(config));
+        found.extend(self.consumers.iter().filter_map(|consumer| rules.stalled(consumer)));
+        found.extend(self.parks.iter().flat_map(|parks| rules.parks(parks)));
+        found.extend(self.sources.iter().filter_map(|source| rules.stale_source(source)));
+        found.extend(rules.stopped_runs(&self.replays));
+        found.extend(posthog::alerts::findings(rules, self.metrics.as_deref(), &self.loops(), &self.replays));
+        found
+    }
+}

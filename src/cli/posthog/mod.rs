@@ -1,0 +1,3 @@
+//! PostHog's own commands.
+
+pub mod loops;

@@ -1,0 +1,113 @@
+//! What each gate found, and what that means for the check as a whole.
+
+use serde::{Serialize, Serializer};
+
+use crate::record::Millis;
+use crate::record::text::table;
+use crate::rollout::verdict::span;
+use crate::runtime::{Report, SourceHealth, SourceState};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ruling {
+    Pass,
+    Fail,
+    NoData,
+}
+
+impl Ruling {
+    /// What was seen is enough to fail. To pass, nothing may have gone unseen.
+    pub fn of(failed: bool, saw_all: bool) -> Self {
+        match (failed, saw_all) {
+            (true, _) => Self::Fail,
+            (false, true) => Self::Pass,
+            (false, false) => Self::NoData,
+        }
+    }
+
+    fn word(self) -> &'static str {
+        match self {
+            Self::Pass => "pass",
+            Self::Fail => "FAIL",
+            Self::NoData => "NO DATA",
+        }
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Gate {
+    pub gate: &'static str,
+    pub result: Ruling,
+    pub value: Option<f64>,
+    pub limit: Option<f64>,
+    pub figure: String,
+}
+
+impl Gate {
+    pub fn new(gate: &'static str, result: Ruling, value: Option<u64>, figure: String) -> Self {
+        Self { gate, result, value: value.map(|value| value as f64), limit: None, figure }
+    }
+
+    pub fn topic_unread(gate: &'static str) -> Self {
+        Self::new(gate, Ruling::NoData, None, "the topic has not been read".into())
+    }
+
+    pub fn flag(&self) -> String {
+        let limit = self.limit.map(|limit| format!(" {}", (limit * 1e12).round() / 1e12));
+        format!("--{}{}", self.gate, limit.unwrap_or_default())
+    }
+}
+
+pub struct CheckReport {
+    pub gates: Vec<Gate>,
+    pub window: Millis,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum CheckFailure {
+    NotPassed(String),
+    /// No gate failed, but one lacks data and a source is down.
+    SourceDown(String),
+}
+
+impl CheckReport {
+    pub fn first_not_passing(&self) -> Option<&Gate> {
+        self.gates.iter().find(|gate| gate.result != Ruling::Pass)
+    }
+
+    /// A share or a lag can recover, while what the other gates fail on has happened.
+    pub fn has_failed_for_good(&self) -> bool {
+        self.gates.iter().any(|gate| gate.result == Ruling::Fail && !matches!(gate.gate, "min-share" | "max-lag"))
+    }
+
+    pub fn conclude(&self, sources: &[SourceHealth]) -> Result<(), CheckFailure> {
+        let flags = |result| Vec::from_iter(self.gates.iter().filter(|gate| gate.result == result).map(Gate::flag));
+        let (failed, unknown) = (flags(Ruling::Fail).join(", "), flags(Ruling::NoData).join(", "));
+        let down = sources.iter().find(|source| source.state == SourceState::Down);
+        match down.and_then(|source| source.error.as_ref()) {
+            _ if !failed.is_empty() => Err(CheckFailure::NotPassed(format!("failed: {failed}"))),
+            _ if unknown.is_empty() => Ok(()),
+            Some(error) => Err(CheckFailure::SourceDown(format!("no data for {unknown}: {error}"))),
+            None => Err(CheckFailure::NotPassed(format!("no data for {unknown}"))),
+        }
+    }
+}
+
+impl Serialize for CheckReport {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (passed, seconds) = (self.first_not_passing().is_none(), self.window / 1000);
+        serde_json::json!({ "passed": passed, "window_seconds": seconds, "gates": self.gates }).serialize(serializer)
+    }
+}
+
+impl Report for CheckReport {
+    fn text(&self) -> String {
+        let rows = self.gates.iter().map(|gate| vec![gate.result.word().into(), gate.flag(), gate.figure.clone()]);
+        table(&["RESULT", "GATE", &format!("FIGURE OVER {}", span(self.window))], rows)
+    }
+}
+
+/// Whether there are sources, and every one has failed without ever answering. To watch longer is then pointless.
+pub fn is_cut_off(sources: &[SourceHealth]) -> bool {
+    !sources.is_empty() && sources.iter().all(|source| source.state == SourceState::Down && source.last_ok.is_none())
+}

@@ -1,0 +1,108 @@
+//! The gates on the rollout, on new parks and on lag.
+
+use std::sync::Arc;
+
+use super::report::{Gate, Ruling};
+use crate::consumers::Consumer;
+use crate::parks::NewParks;
+use crate::record::Millis;
+use crate::record::text::{age, count, or_unknown, plural, share};
+use crate::rollout::Rollout;
+use crate::rollout::pod::PodState;
+use crate::rollout::share::{Split, round_up};
+use crate::rollout::verdict::Answer;
+
+/// What one source saw of the window's messages.
+struct SourceCounts {
+    source: &'static str,
+    split: Split,
+    /// Why that may not be all of them.
+    gap: Option<String>,
+    /// How far the share can be off, if that is known.
+    margin: Option<f64>,
+}
+
+impl SourceCounts {
+    fn of_counter(rollout: &Rollout) -> Option<Self> {
+        let fleet = rollout.metrics?;
+        let old = Some(fleet.count(PodState::OldCode)).filter(|&old| old > 0);
+        let gap = fleet.trouble().or(old.map(|old| format!("{} on old code", plural(old as u64, "pod"))));
+        let late = fleet.last_baseline.filter(|&at| at > rollout.start());
+        let gap = gap.or(late.map(|at| format!("a pod was first read {} ago", age(rollout.now - at))));
+        let split = Split::from(&fleet.recent(rollout.now, rollout.window));
+        Some(Self { source: "by the counter", split, margin: gap.is_none().then_some(0.0), gap })
+    }
+
+    fn of_topic(rollout: &Rollout) -> Option<Self> {
+        let topic = rollout.topic?;
+        let covered = topic.coverage.since(rollout.start());
+        let (gap, margin) = match topic.gap(rollout.topic_error, rollout.start(), rollout.now) {
+            Some(gap) => (Some(gap), None),
+            None if covered.fraction >= 1.0 => (None, Some(0.0)),
+            None => {
+                let gap = format!("from a {} sample, ±{}", share(covered.fraction), or_unknown(covered.margin, share));
+                (Some(gap), covered.margin.map(|margin| margin.max(f64::EPSILON)))
+            }
+        };
+        Some(Self { source: "on the topic", split: topic.recent(rollout.window), gap, margin })
+    }
+
+    fn describe(&self, figure: String) -> String {
+        let gap = self.gap.as_ref().map(|gap| format!(" ({gap})")).unwrap_or_default();
+        format!("{figure} of {} {}{gap}", plural(self.split.total().round() as u64, "message"), self.source)
+    }
+}
+
+/// Goes by the counter if there is one, since that is never sampled.
+pub fn min_share(rollout: &Rollout, least: f64) -> Gate {
+    let Some(seen) = SourceCounts::of_counter(rollout).or_else(|| SourceCounts::of_topic(rollout)) else {
+        return Gate::topic_unread("min-share");
+    };
+    let value = seen.split.share();
+    // Spreading an increase over time can cost its share the last digit.
+    let least = if least < 1.0 { least - 1e-12 } else { least };
+    let ruling = |(share, margin)| Ruling::of(share + margin < least, share - margin >= least);
+    let result = value.zip(seen.margin).map_or(Ruling::NoData, ruling);
+    Gate { value, ..Gate::new("min-share", result, None, seen.describe(or_unknown(value, share))) }
+}
+
+pub fn no_mismatch(rollout: &Rollout) -> Gate {
+    let sources = Vec::from_iter(SourceCounts::of_counter(rollout).into_iter().chain(SourceCounts::of_topic(rollout)));
+    if sources.is_empty() {
+        return Gate::topic_unread("no-mismatch");
+    }
+    let found =
+        |seen: &SourceCounts| (seen.split.total() + seen.split.mismatch > 0.0).then(|| round_up(seen.split.mismatch));
+    let most = sources.iter().filter_map(found).max();
+    let saw_all = sources.iter().any(|seen| seen.gap.is_none() && seen.split.total() > 0.0);
+    let figures = sources.iter().map(|seen| seen.describe(or_unknown(found(seen), count)));
+    Gate::new("no-mismatch", Ruling::of(most > Some(0), saw_all), most, Vec::from_iter(figures).join("; "))
+}
+
+pub fn max_new_parks(topics: &[Arc<NewParks>], start: Millis, most: u64) -> Gate {
+    let seen: u64 = topics.iter().map(|parks| parks.after(start)).sum();
+    let gap = topics.iter().find_map(|parks| parks.gap(start));
+    let saw_all = !topics.is_empty() && gap.is_none();
+    let figure = gap.map_or(plural(seen, "new park"), |gap| format!("at least {}: {gap}", count(seen)));
+    let gate = Gate::new("max-new-parks", Ruling::of(seen > most, saw_all), saw_all.then_some(seen), figure);
+    Gate { limit: Some(most as f64), ..gate }
+}
+
+pub fn max_lag(consumers: &[Arc<Consumer>], most: u64) -> Gate {
+    let saw_all = !consumers.is_empty() && consumers.iter().all(|it| it.error.is_none() && it.lag.lag.is_some());
+    let worst = consumers.iter().filter(|it| it.error.is_none()).map(|it| it.lag.known_lag()).max();
+    let figures = consumers.iter().map(|consumer| match consumer.error {
+        Some(_) => format!("{} cannot be read", consumer.group),
+        None => format!("{} on {}, {}", consumer.lag.lag_text(), consumer.group, consumer.lag.outlook()),
+    });
+    let (result, figure) = (Ruling::of(worst > Some(most), saw_all), Vec::from_iter(figures).join("; "));
+    Gate { limit: Some(most as f64), ..Gate::new("max-lag", result, worst.filter(|_| saw_all), figure) }
+}
+
+pub fn fallback_can_go(rollout: &Rollout) -> Gate {
+    let verdict = rollout.verdict();
+    let decisive = verdict.evidence.iter().filter(|evidence| evidence.points_to == verdict.answer);
+    let reasons = Vec::from_iter(decisive.map(|evidence| evidence.text.as_str())).join("; ");
+    let result = Ruling::of(verdict.answer == Answer::StillNeeded, verdict.answer == Answer::CanGo);
+    Gate::new("fallback-can-go", result, None, format!("{}: {reasons}", verdict.answer.text()))
+}

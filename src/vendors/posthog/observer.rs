@@ -1,0 +1,48 @@
+//! Looks at each event on PostHog's busy topic once, for its team ids and for changes to tags.
+
+use super::event::{EventBody, team_header};
+use super::loops::load::FlowsLoader;
+use super::loops::{Detector, LoopSettings, TagActivity};
+use crate::record::{Millis, Record};
+use crate::rollout::TeamIds;
+use crate::rollout::busy_topic::Observer;
+
+pub struct EventObserver {
+    detector: Detector,
+    flows: FlowsLoader,
+    /// Any tag event may be the lap that raises an alert.
+    saw_tag_event: bool,
+}
+
+impl EventObserver {
+    pub fn new(settings: &LoopSettings, flows: &FlowsLoader) -> Self {
+        Self { detector: Detector::new(settings.thresholds()), flows: flows.clone(), saw_tag_event: false }
+    }
+}
+
+impl Observer for EventObserver {
+    type Findings = TagActivity;
+
+    fn observe<'a>(&mut self, record: &'a Record, weight: f64, now: Millis) -> TeamIds<'a> {
+        let body = EventBody::skim(record.body());
+        if let Some(tagging) = body.tagging() {
+            self.saw_tag_event = true;
+            self.detector.add(tagging, Some(record.timestamp), weight, now);
+        }
+        let teams = TeamIds { header: team_header(record), body: body.team(), event: None };
+        if teams.agree() { teams } else { TeamIds { event: body.event(), ..teams } }
+    }
+
+    fn has_news(&self) -> bool {
+        self.saw_tag_event
+    }
+
+    fn expire(&mut self, now: Millis) {
+        self.detector.expire(now);
+    }
+
+    fn findings(&mut self, now: Millis) -> TagActivity {
+        self.saw_tag_event = false;
+        self.detector.report(&self.flows.definitions(), now)
+    }
+}
