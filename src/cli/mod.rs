@@ -8,6 +8,7 @@ mod demo;
 mod doctor;
 mod failure;
 mod init;
+mod lago;
 mod manual;
 pub mod output;
 pub mod parks;
@@ -23,6 +24,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+use self::lago::{backfill, cleanup};
 use crate::app::Options;
 use crate::runtime::limits;
 

@@ -4,13 +4,14 @@ use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::period::PeriodArgs;
-use super::{Failure, Outcome, consumers, output, replay};
+use super::{Failure, Outcome, consumers, output};
 use crate::alerts::Alert;
 use crate::app::{App, Config, Options, Snapshot, Watch};
 use crate::gates::is_cut_off;
 use crate::parks::{PipelineParks, Selection, Unsettled};
 use crate::record::text::{clean, count, plural, table};
 use crate::replay::LedgerHealth;
+use crate::replay::report::run_table;
 use crate::rollout::Rollout;
 use crate::runtime::{Report, SourceHealth, SourceState};
 
@@ -151,7 +152,7 @@ fn replays_text(snapshot: &Snapshot, config: &Config) -> String {
         false => format!("{}: not ready: {}", it.pipeline, clean(&it.problems.join("; "))),
     }));
     lines.push(match has_runs(snapshot) {
-        true => replay::table(&replays.runs[..replays.runs.len().min(LATEST_RUNS)]),
+        true => run_table(&replays.runs[..replays.runs.len().min(LATEST_RUNS)], snapshot.now),
         false => "The runs are unknown, since the ledger could not be read.".into(),
     });
     lines.extend(

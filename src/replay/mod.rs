@@ -14,7 +14,7 @@ mod outside;
 mod outside_watch;
 pub mod plan;
 mod planner;
-mod report;
+pub mod report;
 mod run_records;
 mod running;
 pub mod sender;

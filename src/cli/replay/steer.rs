@@ -1,38 +1,33 @@
 //! `replay pause`, `resume`, `abort` and `rate`, on anyone's run.
 
-use serde_json::{Value, json};
-
-use super::follow::{Signals, conclude, follow, report, see_through};
-use super::{find, start_engine};
-use crate::app::{App, Config};
-use crate::cli::confirm::ConfirmArgs;
+use super::common::{WriteArgs, find_run, start_app};
+use super::follow::{RunFollower, Signals};
+use crate::app::Config;
 use crate::cli::{Failure, Outcome, output};
-use crate::replay::{Overruled, RunSummary};
+use crate::replay::{Overruled, Replays, RunSummary};
+use crate::runtime::Task;
 
 #[derive(Debug, clap::Args)]
-struct Which {
+struct SteerArgs {
     /// The run's id, or the start of it
     id: String,
     #[command(flatten)]
-    confirm: ConfirmArgs,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
+    write: WriteArgs,
 }
 
 #[derive(Debug, clap::Args)]
 pub struct HaltArgs {
     #[command(flatten)]
-    which: Which,
+    run: SteerArgs,
     /// Why, for the audit trail
     #[arg(long, default_value = "", hide_default_value = true)]
     note: String,
 }
 
 #[derive(Debug, clap::Args)]
-pub struct Resume {
+pub struct ResumeArgs {
     #[command(flatten)]
-    which: Which,
+    run: SteerArgs,
     /// A new cap, in records a second; 0 is none
     #[arg(long, value_name = "N")]
     rate: Option<u32>,
@@ -48,70 +43,70 @@ pub struct Resume {
 }
 
 #[derive(Debug, clap::Args)]
-pub struct Rate {
+pub struct RateArgs {
     #[command(flatten)]
-    which: Which,
+    run: SteerArgs,
     /// Records a second; 0 is no cap
     rate: u32,
 }
 
-impl Which {
-    /// Finds the run, asks, and does `work`, which adds to the JSON if that is wanted.
-    fn with(
+impl SteerArgs {
+    /// Finds the run, shows it, asks whether to `verb` it, and then does `work`.
+    fn steer(
         &self,
         config: Config,
         verb: &str,
-        work: impl FnOnce(&App, &RunSummary, Option<&mut Vec<Value>>) -> Outcome,
+        work: impl FnOnce(&mut RunFollower, &RunSummary) -> Outcome,
     ) -> Outcome {
-        self.confirm.check(&config)?;
-        let mut app = start_engine(config.clone(), false)?;
-        let run = find(&app, &self.id)?;
-        output::note(format!("{} is {}. {}.", run.id, run.state.label(), run.figures()));
+        self.write.confirm.check(&config)?;
+        let mut app = start_app(config.clone(), false)?;
+        let run = find_run(&app, &self.id)?;
+        output::note(format!("{}.", run.headline()));
         run.why.iter().for_each(|why| output::note(format!("Why: {why}.")));
-        let question = format!("{verb} {}, which sends to {} on {}", run.id, run.targets.join(", "), run.cluster);
-        if !self.confirm.ask(&config, &question)? {
+        if !self.write.confirm.ask(app.config(), &format!("{verb} {}, which sends to {}", run.id, run.target()))? {
             return Ok(());
         }
         // Only a backfill needs the parks, and reading them can take long.
         if run.backfill && !config.pipelines.is_empty() {
             app.stop();
-            app = start_engine(config, true)?;
+            app = start_app(config, true)?;
         }
-        let mut runs = Vec::new();
-        let outcome = work(&app, &run, self.json.then_some(&mut runs));
-        if self.json {
-            output::json(&json!({ "runs": runs }))?;
+        let mut follower = RunFollower::new(&app, &self.write);
+        let outcome = work(&mut follower, &run);
+        if self.write.json {
+            output::json(&serde_json::json!({ "runs": follower.reported }))?;
         }
         outcome
     }
 }
 
-pub fn halt(config: Config, args: &HaltArgs, abort: bool) -> Outcome {
-    args.which.with(config, if abort { "Abort" } else { "Pause" }, |app, run, json| {
-        let (signals, note) = (Signals::catch()?, args.note.clone());
-        output::finish(&if abort { app.replays.abort(&run.id, note) } else { app.replays.pause(&run.id, note) })?;
-        let followed = follow(app, &run.id, &signals);
-        report(app, &run.id, json).and(followed)
-    })
-}
-
-pub fn resume(mut config: Config, args: &Resume) -> Outcome {
-    config.require_pipeline().map_err(Failure::usage)?;
-    config.replay.review_canary = args.which.confirm.is_interactive();
-    let Resume { skip_canary, skip_hooks, max_reparks, .. } = *args;
-    args.which.with(config, "Resume", |app, run, json| {
+/// Pauses or aborts a run, as `request` does.
+pub fn halt(config: Config, args: &HaltArgs, verb: &str, request: fn(&Replays, &str, String) -> Task<()>) -> Outcome {
+    args.run.steer(config, verb, |follower, run| {
         let signals = Signals::catch()?;
-        if let Some(rate) = args.rate.filter(|_| !run.over) {
-            output::finish(&app.replays.set_rate(&run.id, rate))?;
-        }
-        output::finish(&app.replays.resume(&run.id, Overruled { skip_canary, skip_hooks, max_reparks }))?;
-        conclude(app, &run.id, see_through(app, &run.id, &args.which.confirm, &signals), json)
+        output::finish(&request(&follower.app.replays, &run.id, args.note.clone()))?;
+        let followed = follower.follow(&run.id, &signals);
+        follower.report(&run.id).and(followed)
     })
 }
 
-pub fn rate(config: Config, args: &Rate) -> Outcome {
-    args.which.with(config, &format!("Set the rate to {} for", args.rate), |app, run, json| {
-        output::finish(&app.replays.set_rate(&run.id, args.rate))?;
-        report(app, &run.id, json).map(drop)
+pub fn resume(mut config: Config, args: &ResumeArgs) -> Outcome {
+    config.require_pipeline().map_err(Failure::usage)?;
+    config.replay.review_canary = args.run.write.confirm.is_interactive();
+    let ResumeArgs { skip_canary, skip_hooks, max_reparks, .. } = *args;
+    args.run.steer(config, "Resume", |follower, run| {
+        let (replays, signals) = (&follower.app.replays, Signals::catch()?);
+        if let Some(rate) = args.rate.filter(|_| !run.over) {
+            output::finish(&replays.set_rate(&run.id, rate))?;
+        }
+        output::finish(&replays.resume(&run.id, Overruled { skip_canary, skip_hooks, max_reparks }))?;
+        follower.follow_to_end(&run.id, &signals)
+    })
+}
+
+pub fn rate(config: Config, args: &RateArgs) -> Outcome {
+    args.run.steer(config, &format!("Set the rate to {} for", args.rate), |follower, run| {
+        output::finish(&follower.app.replays.set_rate(&run.id, args.rate))?;
+        follower.report(&run.id).map(drop)
     })
 }

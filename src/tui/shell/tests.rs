@@ -22,9 +22,6 @@ fn run(id: &str, state: RunState, states: &[(RecordState, u64)]) -> RunSummary {
     let by = Who { user: "oncall".into(), host: "bastion".into(), pid: 7 };
     RunSummary {
         awaits_outputs: true,
-        waiting_for: None,
-        ends_as_consumed: false,
-        other_groups: Default::default(),
         id: id.into(),
         state,
         pipeline: "lago".into(),
@@ -34,10 +31,6 @@ fn run(id: &str, state: RunState, states: &[(RecordState, u64)]) -> RunSummary {
         consumed: records.of(&[Confirmed, Reparked]),
         confirmed: records[Confirmed],
         reparked: records[Reparked],
-        no_output: 0,
-        unknown: 0,
-        failed: 0,
-        doubled: 0,
         records,
         succeeded: records[Confirmed],
         rate: 100,
@@ -50,14 +43,12 @@ fn run(id: &str, state: RunState, states: &[(RecordState, u64)]) -> RunSummary {
         guard: (!is_running).then_some(Guard::Canary),
         canary_failed: !is_running,
         in_canary: !is_running,
-        over: false,
-        staged: false,
-        backfill: false,
         dlq_topic: "events_dead_letter".into(),
         targets: vec!["events-raw".into()],
         cluster: "kafka:9092".into(),
         selection: "parks of reason \x1b[2Jbuild_enriched_event".into(),
         note: "INC-42".into(),
+        ..RunSummary::default()
     }
 }
 

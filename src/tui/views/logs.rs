@@ -35,23 +35,16 @@ impl View for Logs {
         let [list, detail] = vertical![*=1, ==(area.height / 3).min(8)].areas(area);
         let columns = [Column::left("Time", 9), Column::left("Level", 5), Column::fill("Message", 1)];
         let inside = panel(list, buf, theme, "Log");
-        self.table.draw(
-            inside,
-            buf,
-            theme,
-            &columns,
-            &self.entries,
-            |entry| entry.number,
-            |entry| {
-                let style = match entry.level {
-                    Level::Error => theme.bad,
-                    Level::Warn => theme.warn,
-                    _ => theme.dim,
-                };
-                let level = entry.level.as_str().to_lowercase();
-                vec![Line::styled(text::clock(entry.at), theme.dim), Line::styled(level, style), Line::raw(&entry.text)]
-            },
-        );
+        let cells = |entry: &LogLine| {
+            let style = match entry.level {
+                Level::Error => theme.bad,
+                Level::Warn => theme.warn,
+                _ => theme.dim,
+            };
+            let level = Line::styled(entry.level.as_str().to_lowercase(), style);
+            vec![Line::styled(text::clock(entry.at), theme.dim), level, entry.text.clone().into()]
+        };
+        self.table.draw(inside, buf, theme, &columns, &self.entries, |entry| entry.number, cells);
         if let Some(entry) = self.table.pick(&self.entries, |entry| entry.number) {
             let inside = panel(detail, buf, theme, text::time(entry.at));
             lines(inside, buf, wrap(&Line::raw(&entry.text), inside.width));

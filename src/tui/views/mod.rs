@@ -15,6 +15,8 @@ mod rollout;
 mod sources;
 mod tail;
 
+use self::lago::backfill;
+use self::lago::cleanup::CleanupNote;
 use self::posthog::loops;
 use super::view::{Tab, View};
 

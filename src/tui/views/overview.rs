@@ -87,7 +87,7 @@ impl View for Overview {
     fn keys(&self, scene: &Scene) -> Vec<Hint> {
         let on_parks = [Action::Replay.labelled("replay all"), Action::Filter.hint()];
         let on_parks = on_parks.into_iter().filter(|_| !scene.config.pipelines.is_empty());
-        [Action::Open.hint()].into_iter().chain(on_parks).chain(replays::backfill_hint(scene.config)).collect()
+        [Action::Open.hint()].into_iter().chain(on_parks).chain(super::backfill::hint(scene)).collect()
     }
 
     fn act(&mut self, action: Action, cx: &mut Cx) {
@@ -102,7 +102,7 @@ impl View for Overview {
             (Action::Open, Panel::Loops) => cx.go(Tab::Loops),
             (Action::Open, Panel::Consumers) => cx.push(consumers::ConsumersView::default()),
             (Action::Replay, _) => replays::act_on(action, Selection::default(), cx),
-            (Action::Backfill, _) => replays::open_backfill(cx),
+            (Action::Backfill, _) => super::backfill::open(cx),
             (Action::Filter, _) => cx.forward(Tab::Parks, action),
             _ => {}
         }

@@ -110,10 +110,7 @@ impl View for Confirm {
     fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
         let [text, gap, buttons] = vertical![*=1, ==1, ==1].areas(area);
         self.pager.draw(text, buf, scene.theme, &self.text);
-        if self.pager.below() > 0 {
-            let (rest, key) = (text::plural(self.pager.below() as u64, "line"), scene.keys.name(Action::Down));
-            lines(gap, buf, [Line::styled(format!("↓ {rest} more ({key})"), scene.theme.warn).right_aligned()]);
-        }
+        lines(gap, buf, [Line::styled(self.pager.more_below(scene.keys), scene.theme.warn).right_aligned()]);
         self.question.draw(buttons, buf, scene.theme, &self.yes);
     }
 

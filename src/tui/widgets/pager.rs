@@ -5,7 +5,8 @@ use ratatui::prelude::*;
 use super::panel::scrollbar;
 use super::table::rows_moved;
 use super::{lines, wrap};
-use crate::tui::keys::Action;
+use crate::record::text::plural;
+use crate::tui::keys::{Action, Keymap};
 use crate::tui::theme::Theme;
 
 /// A scroll position. The text is wrapped on every draw, so use a `Table` past a few thousand lines.
@@ -24,9 +25,12 @@ impl Pager {
         true
     }
 
-    /// How many rows lay below the window at the last draw.
-    pub fn below(&self) -> usize {
-        self.below
+    /// Such as "↓ 3 lines more (j)", or nothing if the last draw reached the end of the text.
+    pub fn more_below(&self, keys: &Keymap) -> String {
+        match self.below {
+            0 => String::new(),
+            rows => format!("↓ {} more ({})", plural(rows as u64, "line"), keys.name(Action::Down)),
+        }
     }
 
     pub fn draw(&mut self, area: Rect, buf: &mut Buffer, theme: &Theme, text: &[Line]) {

@@ -1,13 +1,15 @@
 //! The form that says which events a backfill selects. It stays open under the plan, to be corrected.
 
+use std::sync::Arc;
+
 use crossterm::event::KeyCode;
 
-use crate::pipeline::PipelineId;
+use crate::pipeline::Pipeline;
 use crate::record::Millis;
 use crate::replay::Scope;
 use crate::runtime::now;
 use crate::tui::prelude::*;
-use crate::tui::views::replays::{PlanDialog, PlanRequest, refusal};
+use crate::tui::views::replays::{PendingPlans, PlanDialog, refusal};
 use crate::vendors::lago::events;
 use crate::vendors::{BackfillRequest, SourceChoice};
 
@@ -25,9 +27,19 @@ const TEXTS: [(&str, &str, &str); 5] = [
     ("Until", "the last event", "By the event's own time, and without it. A time without a zone is UTC."),
 ];
 
-/// The pipelines that can have a backfill, by their place in the profile.
-pub fn pipelines(config: &Config) -> impl Iterator<Item = PipelineId> {
-    (0..config.pipelines.len()).filter(|at| events(&config.pipelines[*at]).is_some()).map(PipelineId)
+/// The key for a backfill, if any pipeline can have one.
+pub fn hint(scene: &Scene) -> Option<Hint> {
+    (!pipelines(scene).is_empty()).then(|| Action::Backfill.hint())
+}
+
+pub fn open(cx: &mut Cx) {
+    cx.go(Tab::Replays);
+    cx.push(BackfillForm::new(pipelines(cx)));
+}
+
+/// The pipelines that can have a backfill.
+fn pipelines(scene: &Scene) -> Vec<Arc<Pipeline>> {
+    scene.pipelines.all().iter().filter(|pipeline| events(pipeline).is_some()).cloned().collect()
 }
 
 struct Choice {
@@ -37,7 +49,8 @@ struct Choice {
     chosen: usize,
 }
 
-pub struct BackfillForm {
+struct BackfillForm {
+    pipelines: Vec<Arc<Pipeline>>,
     texts: [Prompt; TEXTS.len()],
     /// The kind, the source and the pipeline.
     choices: [Choice; 3],
@@ -46,7 +59,7 @@ pub struct BackfillForm {
 }
 
 impl BackfillForm {
-    pub fn new(config: &Config) -> Self {
+    fn new(pipelines: Vec<Arc<Pipeline>>) -> Self {
         let choice = |label, advice, options: Vec<&str>| Choice {
             label,
             advice,
@@ -55,13 +68,13 @@ impl BackfillForm {
         };
         let kind = "Partial makes the expanded records again, and nothing else. Full processes events that were never enriched.";
         let source = "Auto reads Kafka, unless ClickHouse has more of the events. Full reads Kafka if it has any.";
-        let names = pipelines(config).map(|at| config.pipelines[at.0].name.as_str()).collect();
+        let names = pipelines.iter().map(|pipeline| pipeline.name.as_str()).collect();
         let choices = [
             choice("Kind", kind, vec!["partial", "full"]),
             choice("Source", source, SOURCES.map(|(name, _)| name).into()),
             choice("Pipeline", "Whose raw topic the events go to.", names),
         ];
-        Self { texts: Default::default(), choices, row: 0, error: None }
+        Self { pipelines, texts: Default::default(), choices, row: 0, error: None }
     }
 
     fn rows(&self) -> usize {
@@ -69,7 +82,7 @@ impl BackfillForm {
     }
 
     /// The request, or the row that is wrong and why.
-    fn request(&self, config: &Config, now: Millis) -> Result<BackfillRequest, (usize, &'static str)> {
+    fn request(&self, now: Millis) -> Result<BackfillRequest, (usize, &'static str)> {
         let [organization, subscriptions, codes, ..] = self.texts.each_ref().map(|prompt| prompt.value().trim());
         let list =
             |text: &str| text.split(',').map(str::trim).filter(|name| !name.is_empty()).map(String::from).collect();
@@ -87,7 +100,7 @@ impl BackfillForm {
         }
         let [kind, source, pipeline] = self.choices.each_ref().map(|choice| choice.chosen);
         Ok(BackfillRequest {
-            pipeline: pipelines(config).nth(pipeline).ok_or((0, "No pipeline of this profile has backfills."))?,
+            pipeline: self.pipelines.get(pipeline).ok_or((0, "No pipeline of this profile has backfills."))?.id,
             scope: Scope {
                 organization: organization.into(),
                 subscriptions: list(subscriptions),
@@ -144,8 +157,8 @@ impl View for BackfillForm {
                 }
             }
         }
-        let said = Line::styled(self.label_and_advice(self.row).1, theme.dim);
-        lines(advice, buf, wrap(&self.error.as_ref().map_or(said, |why| refusal(why, theme)), advice.width));
+        let hint = Line::styled(self.label_and_advice(self.row).1, theme.dim);
+        lines(advice, buf, wrap(&self.error.as_ref().map_or(hint, |why| refusal(why, theme)), advice.width));
     }
 
     fn typing_keys(&self) -> &'static [(&'static str, &'static str)] {
@@ -164,8 +177,10 @@ impl View for BackfillForm {
             Typed::Tab | Typed::Down => self.row = (self.row + 1) % rows,
             Typed::BackTab | Typed::Up => self.row = (self.row + rows - 1) % rows,
             // An age counts back from the real time, which a frozen screen does not show.
-            Typed::Submit => match self.request(cx.config, now()) {
-                Ok(request) => cx.push(PlanDialog::new(PlanRequest::Backfill(request), cx)),
+            Typed::Submit => match self.request(now()) {
+                Ok(request) => cx.push(PlanDialog::new("Backfill plan", cx, move |choices, cx| {
+                    PendingPlans::of(cx.app.replays.propose_backfill(request.clone(), choices), |one| vec![one])
+                })),
                 Err((row, why)) => (self.row, self.error) = (row, Some(why.into())),
             },
             _ => {

@@ -1,3 +1,4 @@
 //! Lago's own views.
 
 pub mod backfill;
+pub mod cleanup;

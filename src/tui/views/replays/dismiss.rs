@@ -1,25 +1,24 @@
 //! Dismissing parks with a note, undoing that, and the list of both.
 
-use super::planning::{Planning, Sheet, fact, left_out};
+use super::planning::{PendingPlans, PlanLayout, fact, left_out};
 use super::refusal;
-use crate::record::text::plural;
 use crate::replay::{Dismissal, DismissalPlan, ParkChoice};
 use crate::tui::prelude::*;
 
 pub struct DismissDialog {
     undo: bool,
-    planning: Planning<DismissalPlan>,
+    pending: PendingPlans<DismissalPlan>,
     can_write: bool,
     note: Prompt,
     /// Asked once the note is written.
     question: Option<Question>,
-    sheet: Sheet,
+    layout: PlanLayout,
 }
 
 impl DismissDialog {
-    pub fn new(subject: ParkChoice, undo: bool, cx: &Cx) -> Self {
-        let planning = Planning::of(cx.app.replays.propose_dismissal(subject, undo), |all| all);
-        Self { undo, planning, can_write: false, note: Prompt::default(), question: None, sheet: Sheet::default() }
+    pub fn new(parks: ParkChoice, undo: bool, cx: &Cx) -> Self {
+        let pending = PendingPlans::of(cx.app.replays.propose_dismissal(parks, undo), |all| all);
+        Self { undo, pending, can_write: false, note: Prompt::default(), question: None, layout: PlanLayout::default() }
     }
 
     fn describe(&self, plan: &DismissalPlan, theme: &Theme) -> Vec<Line<'static>> {
@@ -36,17 +35,12 @@ impl DismissDialog {
     }
 
     fn answer(&mut self, answer: Option<bool>, cx: &mut Cx) {
-        let Some(yes) = answer.filter(|yes| !(*yes && self.sheet.is_cut)) else { return };
+        let Some(yes) = self.layout.accept(answer) else { return };
         cx.pop();
-        for plan in self.planning.plans().iter().filter(|plan| yes && plan.parks > 0) {
+        for plan in self.pending.plans().iter().filter(|plan| yes && plan.parks > 0) {
             cx.unfreeze();
-            cx.follow(cx.app.replays.dismiss(plan.clone(), self.note.value().trim().into()), |done, cx| {
-                cx.toast(format!(
-                    "{} {}",
-                    if done.undo { "Restored" } else { "Dismissed" },
-                    plural(done.parks, "park")
-                ));
-            });
+            let dismissal = cx.app.replays.dismiss(plan.clone(), self.note.value().trim().into());
+            cx.follow(dismissal, |done, cx| cx.toast(done.headline()));
         }
     }
 }
@@ -57,23 +51,23 @@ impl View for DismissDialog {
     }
 
     fn tick(&mut self, cx: &mut Cx) -> bool {
-        let is_waiting = self.planning.poll();
-        self.sheet.text = self.planning.text(cx, |plan| self.describe(plan, cx.theme));
-        let plans = self.planning.plans();
+        let is_waiting = self.pending.poll();
+        self.layout.text = self.pending.text(cx, |plan| self.describe(plan, cx.theme));
+        let plans = self.pending.plans();
         let has_parks = plans.iter().any(|plan| plan.parks > 0);
         let headlines = plans.iter().map(|plan| Line::styled(clean(&plan.headline()).into_owned(), cx.theme.title));
         let refused = (has_parks && cx.config.read_only).then(|| refusal("Read-only: nothing is written.", cx.theme));
         self.can_write = has_parks && refused.is_none();
-        (self.sheet.verdict, self.sheet.controls) = (headlines.chain(refused).collect(), self.can_write.into());
+        (self.layout.verdict, self.layout.controls) = (headlines.chain(refused).collect(), self.can_write.into());
         is_waiting
     }
 
     fn dialog(&self, screen: Size) -> Option<Size> {
-        Some(self.sheet.size(screen))
+        Some(self.layout.size(screen))
     }
 
     fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
-        let controls = self.sheet.draw(area, buf, scene);
+        let controls = self.layout.draw(area, buf, scene);
         let (yes, label) = if self.undo { ("restore", "Note (optional): ") } else { ("dismiss", "Why (required): ") };
         match &self.question {
             Some(question) => question.draw(controls, buf, scene.theme, yes),
@@ -86,7 +80,7 @@ impl View for DismissDialog {
     }
 
     fn act(&mut self, action: Action, cx: &mut Cx) {
-        self.sheet.pager.act(action);
+        self.layout.pager.act(action);
         let answer = self.question.as_mut().and_then(|question| question.act(action));
         self.answer(answer, cx);
     }
@@ -103,9 +97,9 @@ impl View for DismissDialog {
         }
         match self.note.handle(event) {
             Typed::Cancel => cx.pop(),
-            Typed::Up => _ = self.sheet.pager.act(Action::Up),
-            Typed::Down => _ = self.sheet.pager.act(Action::Down),
-            Typed::Submit if !self.can_write && !self.sheet.verdict.is_empty() => cx.pop(),
+            Typed::Up => _ = self.layout.pager.act(Action::Up),
+            Typed::Down => _ = self.layout.pager.act(Action::Down),
+            Typed::Submit if !self.can_write && !self.layout.verdict.is_empty() => cx.pop(),
             Typed::Submit if self.can_write && (self.undo || !self.note.value().trim().is_empty()) => {
                 self.question = Some(Question::before_write(cx.config));
             }
@@ -137,9 +131,8 @@ impl View for Dismissals {
         let theme = scene.theme;
         let inside = panel(area, buf, theme, self.title());
         let line = |it: &Dismissal| {
-            let (verb, by) = (if it.undo { "restored" } else { "dismissed" }, it.by.to_string());
-            let what = span!(" {verb} {} of {}  ", plural(it.parks, "park"), clean(&it.dlq.topic));
-            let text = spans![span!(theme.info; "{}", clean(&by)), what, span!(theme.title; "{}", clean(&it.note))];
+            let who = span!(theme.info; "{}", clean(&it.by.to_string()));
+            let text = spans![who, span!(" {}  ", clean(&it.what())), span!(theme.title; "{}", clean(&it.note))];
             field(theme, &text::time(it.at), 0, text)
         };
         let mut text = super::figures::obstacles(scene);

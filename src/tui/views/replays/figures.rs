@@ -2,7 +2,8 @@
 
 use crate::record::text::count;
 use crate::replay::RecordState::{self, *};
-use crate::replay::{Counts, Ending, HoldStatus, LedgerHealth, OutsideRun, RunState, RunSummary};
+use crate::replay::report::{AWAITING_CONSUMER, NO_RUNS, why_hold_was_lost};
+use crate::replay::{Counts, LedgerHealth, OutsideRun, RunState, RunSummary};
 use crate::runtime::Progress;
 use crate::tui::prelude::*;
 
@@ -23,7 +24,7 @@ pub fn outside_state(run: &OutsideRun, theme: &Theme) -> Span<'static> {
     if run.active { span!(theme.info; "◆ outside") } else { span!(theme.dim; "◇ ended") }
 }
 
-/// Sent alone is never shown as success.
+/// A record that has only been sent never looks like a success.
 pub fn record_style(state: RecordState, ends_as_consumed: bool, theme: &Theme) -> Style {
     match state {
         Confirmed | NothingDue => theme.good,
@@ -33,12 +34,6 @@ pub fn record_style(state: RecordState, ends_as_consumed: bool, theme: &Theme) -
         NoOutput | Unknown => theme.warn,
         Reparked | Valueless | Failed => theme.bad,
     }
-}
-
-/// The states of a run whose parks are left for the operator to replay or dismiss.
-pub fn leftovers(run: &RunSummary) -> Vec<RecordState> {
-    let states = [Reparked, NoOutput, Unknown, Failed].into_iter().chain(run.over.then_some(Planned));
-    states.filter(|state| run.records[*state] > 0 && !run.backfill).collect()
 }
 
 /// A label, a bar of `part` in `whole`, and the figure.
@@ -61,7 +56,7 @@ pub fn bars(run: &RunSummary, width: u16, with_consumed: bool, theme: &Theme) ->
     steps.into_iter().flatten().map(step).collect()
 }
 
-/// Re-parked even at 0, where that is known, any other exception, then the pace and the time left.
+/// The records that went wrong, then the pace and the time left. Re-parked shows even at 0, where that is known.
 pub fn exceptions(run: &RunSummary, theme: &Theme) -> Line<'static> {
     let mut line = Line::default();
     if run.doubled > 0 {
@@ -81,12 +76,12 @@ pub fn exceptions(run: &RunSummary, theme: &Theme) -> Line<'static> {
 }
 
 pub fn pace(run: &RunSummary) -> Option<String> {
-    match (run.pace, run.seconds_left) {
+    match run.pace_and_time_left() {
         _ if run.state != RunState::Running => None,
         _ if run.in_canary => Some("canary".into()),
         _ if run.records.of(&[Planned, InFlight]) == 0 => Some("settling".into()),
-        (Some(pace), Some(left)) => Some(format!("{}/s  {} left", text::compact(pace), text::age(left as i64 * 1000))),
-        _ => Some(format!("{}/s", text::or_unknown(run.pace, text::compact))),
+        Some(both) => Some(both.join("  ")),
+        None => Some(format!("{}/s", text::or_unknown(run.pace, text::compact))),
     }
 }
 
@@ -99,18 +94,12 @@ pub fn progress(progress: &Progress) -> String {
     }
 }
 
-/// Why this process no longer holds a run, unless the run simply came to rest.
-pub fn lost(hold: &HoldStatus) -> Option<String> {
-    Some(match hold.ending.as_ref()? {
-        Ok(Ending::AtRest) => return None,
-        Ok(Ending::Held(run)) => format!("nothing was sent from here: the run is {run}"),
-        Ok(Ending::Deposed) => "this process fell silent for a whole lease, and another took the run over".into(),
-        Err(trouble) => format!("{trouble}; the run keeps its records"),
-    })
+pub fn is_held_here(run: &RunSummary, scene: &Scene) -> bool {
+    scene.snapshot.replays.hold(&run.id).is_some_and(|hold| hold.ending.is_none())
 }
 
 /// What the run is waiting for, and why it stopped.
-pub fn news(run: &RunSummary, scene: &Scene) -> Vec<Line<'static>> {
+pub fn notices(run: &RunSummary, scene: &Scene) -> Vec<Line<'static>> {
     let (theme, hold) = (scene.theme, scene.snapshot.replays.hold(&run.id));
     let say = |style, sign: &str, text: &str| spans![span!(style; "{sign}  "), span!(style; "{}", clean(text))];
     let waiting = hold.and_then(|hold| hold.waiting.as_ref());
@@ -123,7 +112,9 @@ pub fn news(run: &RunSummary, scene: &Scene) -> Vec<Line<'static>> {
         run.waiting_for.filter(|_| waiting.is_none()).map(|what| say(theme.warn, "■", &format!("Waiting for {what}"))),
         run.why.as_ref().map(|why| say(theme.warn, "■", why)),
         silent.map(|why| say(theme.warn, "▲", &why)),
-        hold.and_then(lost).filter(|_| !run.over).map(|why| say(theme.bad, "✗", &why)),
+        hold.and_then(|hold| why_hold_was_lost(hold.ending.as_ref()?))
+            .filter(|_| !run.over)
+            .map(|why| say(theme.bad, "✗", &why)),
     ];
     lines.into_iter().flatten().chain(other_groups(run, theme)).collect()
 }
@@ -132,7 +123,7 @@ pub fn news(run: &RunSummary, scene: &Scene) -> Vec<Line<'static>> {
 fn other_groups(run: &RunSummary, theme: &Theme) -> Vec<Line<'static>> {
     let line = |(group, parks): (&String, &Counts)| {
         let states = parks.iter().map(|(state, parks)| {
-            let label = if state == Sent { "awaiting the consumer" } else { state.label() };
+            let label = if state == Sent { AWAITING_CONSUMER } else { state.label() };
             span!(record_style(state, run.ends_as_consumed, theme); "  {} {label}", count(parks))
         });
         Line::from_iter([span!(theme.dim; "•  "), span!("Parks of {}:", clean(group))].into_iter().chain(states))
@@ -163,8 +154,7 @@ pub fn obstacles(scene: &Scene) -> Vec<Line<'static>> {
     };
     let mut seen = std::collections::HashSet::new();
     problems.retain(|problem| seen.insert(problem.clone()));
-    let line = |problem| spans![span!(scene.theme.bad; "✗  "), clean(problem).into_owned()];
-    problems.iter().map(String::as_str).map(line).collect()
+    problems.iter().map(|problem| spans![span!(scene.theme.bad; "✗  "), clean(problem).into_owned()]).collect()
 }
 
 /// Draws the obstacles, if there are any, at the top of `area`, and returns the rest of it.
@@ -176,10 +166,10 @@ pub fn banner(area: Rect, buf: &mut Buffer, scene: &Scene) -> Rect {
     rest
 }
 
-/// What stands in place of runs. It says that there are none only if the ledger does.
+/// The text for an empty list of runs. It says that there are none only if the ledger has been read.
 pub fn no_runs(scene: &Scene) -> &'static str {
     match scene.snapshot.replays.ledger {
-        LedgerHealth::Readable | LedgerHealth::Missing => "No replays yet.",
+        LedgerHealth::Readable | LedgerHealth::Missing => NO_RUNS,
         LedgerHealth::Loading => "Reading the ledger…",
         LedgerHealth::Broken(_) | LedgerHealth::Down(_) => "The runs are unknown.",
     }

@@ -2,10 +2,12 @@
 
 use super::details::RunDetails;
 use super::figures::{self, LABEL};
+use super::open::act_on_run;
 use super::{dismiss, run, steer};
 use crate::record::text::count;
-use crate::replay::{OutsideRun, ParkChoice, RunSummary};
+use crate::replay::{OutsideRun, RunSummary};
 use crate::tui::prelude::*;
+use crate::tui::views::backfill;
 
 /// The least width for the audit trail beside a run.
 const WIDE: u16 = 140;
@@ -32,7 +34,7 @@ impl RunRow<'_> {
             Self::Own(run) => [
                 span!(clean(&run.id).into_owned()),
                 figures::state(run, theme),
-                span!("{} {}", clean(&run.pipeline), run.kind),
+                span!(clean(&run.what()).into_owned()),
                 span!(count(run.planned)),
                 span!(count(run.sent)),
                 if run.ends_as_consumed { unknown() } else { span!(count(run.confirmed)) },
@@ -80,7 +82,7 @@ fn rows<'a>(scene: &Scene<'a>) -> Vec<RunRow<'a>> {
 pub struct ReplaysView {
     table: Table<String>,
     details: RunDetails,
-    /// The last run that this process began to hold, once the cursor has been put on it.
+    /// The cursor jumps, once, to each run that this process begins to hold. This is the last such run.
     latest_hold: Option<String>,
 }
 
@@ -115,12 +117,12 @@ impl ReplaysView {
     fn draw_run(&self, area: Rect, buf: &mut Buffer, scene: &Scene, run: &RunSummary) {
         let theme = scene.theme;
         let [area, side] = horizontal![*=1, *=u16::from(area.width >= WIDE)].areas(area);
-        let inside = panel(area, buf, theme, format!("{}  {} {}", clean(&run.id), clean(&run.pipeline), run.kind));
+        let inside = panel(area, buf, theme, format!("{}  {}", clean(&run.id), clean(&run.what())));
         corner(area, buf, figures::state(run, theme));
         let mut text = figures::bars(run, inside.width, true, theme);
         text.extend(Some(figures::exceptions(run, theme)).filter(|line| line.width() > 0));
         text.push(Line::default());
-        text.extend(self.details.story(run, scene));
+        text.extend(self.details.description(run, scene));
         let mut pager = Pager::default();
         pager.draw(inside, buf, theme, &text);
         if !side.is_empty() {
@@ -146,9 +148,9 @@ fn draw_outside(area: Rect, buf: &mut Buffer, scene: &Scene, run: &OutsideRun) {
     Pager::default().draw(inside, buf, theme, &text);
 }
 
-fn invitation(scene: &Scene) -> String {
+fn how_to_start(scene: &Scene) -> String {
     let key = |action| scene.keys.name(action);
-    let backfill = super::backfill_hint(scene.config).map(|_| format!("\n{} plans a backfill.", key(Action::Backfill)));
+    let backfill = backfill::hint(scene).map(|_| format!("\n{} plans a backfill.", key(Action::Backfill)));
     let (parks, replay) = (key(Action::Parks), key(Action::Replay));
     let start = format!("In Parks ({parks}), {replay} plans a replay of what is under the cursor.");
     format!("{}\n\n{start}{}", figures::no_runs(scene), backfill.unwrap_or_default())
@@ -178,7 +180,7 @@ impl View for ReplaysView {
         let (theme, rows) = (scene.theme, rows(scene));
         let area = figures::banner(area, buf, scene);
         if rows.is_empty() {
-            return notice(panel(area, buf, theme, "Replays"), buf, theme, &invitation(scene));
+            return notice(panel(area, buf, theme, "Replays"), buf, theme, &how_to_start(scene));
         }
         let [list, detail] = vertical![==(rows.len() as u16 + 3).min((area.height * 2 / 5).max(4)), *=1].areas(area);
         self.draw_list(list, buf, scene, &rows);
@@ -195,11 +197,11 @@ impl View for ReplaysView {
         if let Some(run) = run {
             keys.push(Action::Open.hint());
             keys.extend(steer::keys(run, scene));
-            if !figures::leftovers(run).is_empty() {
+            if !run.leftovers().is_empty() {
                 keys.extend([Action::Replay.labelled("replay the rest"), Action::Dismiss.labelled("dismiss the rest")]);
             }
         }
-        keys.extend(super::backfill_hint(scene.config));
+        keys.extend(backfill::hint(scene));
         keys.extend(run.map(|_| Action::Copy.labelled("copy report")));
         keys.push(Action::Dismissals.hint());
         keys
@@ -208,17 +210,11 @@ impl View for ReplaysView {
     fn act(&mut self, action: Action, cx: &mut Cx) {
         match (action, self.selected(cx)) {
             _ if self.table.act(action) => {}
-            (Action::Backfill, _) => super::open_backfill(cx),
+            (Action::Backfill, _) => backfill::open(cx),
             (Action::Dismissals, _) => cx.push(dismiss::Dismissals::default()),
             (Action::Open, Some(run)) => cx.push(run::RunView::new(&run.id)),
             (Action::Copy, Some(run)) => self.details.copy(run, cx),
-            (Action::Replay | Action::Dismiss, Some(run)) => {
-                super::act_on_subject(
-                    action,
-                    ParkChoice::Run { id: run.id.clone(), states: figures::leftovers(run) },
-                    cx,
-                );
-            }
+            (Action::Replay | Action::Dismiss, Some(run)) => act_on_run(action, run, run.leftovers(), cx),
             (_, Some(run)) => steer::act(action, run, cx),
             _ => {}
         }

@@ -1,8 +1,8 @@
 //! The Overview's panel: the latest runs, or else whether one could start and how.
 
 use super::figures;
-use crate::parks::Unsettled;
-use crate::replay::{OutsideRun, RunSummary};
+use crate::parks::{PipelineParks, Unsettled};
+use crate::replay::{OutsideRun, Readiness, RunSummary};
 use crate::tui::prelude::*;
 
 const WIDEST_BAR: u16 = 100;
@@ -54,7 +54,7 @@ fn own(run: &RunSummary, width: u16, is_tall: bool, scene: &Scene) -> Vec<Line<'
     let mut block = vec![heading];
     block.extend(figures::bars(run, width, is_tall, theme));
     block.extend(Some(figures::exceptions(run, theme)).filter(|line| line.width() > 0));
-    block.extend(figures::news(run, scene).into_iter().take(1));
+    block.extend(figures::notices(run, scene).into_iter().take(1));
     block
 }
 
@@ -65,7 +65,7 @@ fn outside(run: &OutsideRun, width: u16, theme: &Theme) -> Vec<Line<'static>> {
 
 fn readiness(scene: &Scene) -> Vec<Line<'static>> {
     let theme = scene.theme;
-    let line = |(readiness, parks): (&crate::replay::Readiness, &crate::parks::PipelineParks)| {
+    let line = |(readiness, parks): (&Readiness, &PipelineParks)| {
         let waiting = Unsettled::describe(parks.summary.unsettled().filter(|_| parks.loaded));
         let state =
             if scene.config.read_only { span!(theme.warn; "• read-only") } else { span!(theme.good; "✓ ready") };

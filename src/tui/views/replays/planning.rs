@@ -8,17 +8,17 @@ use crate::tui::prelude::*;
 pub const LABEL: usize = 14;
 const WIDEST: u16 = 110;
 
-/// Looks in on a task: its answer, or else how far it is.
-type Poll<T> = Box<dyn Fn() -> Result<anyhow::Result<Vec<T>>, Progress>>;
+/// Gives a task's answer, or else its progress.
+type PollPlans<T> = Box<dyn Fn() -> Result<anyhow::Result<Vec<T>>, Progress>>;
 
-pub enum Planning<T> {
-    Waiting(Poll<T>, Progress),
+pub enum PendingPlans<T> {
+    Waiting(PollPlans<T>, Progress),
     Failed(String),
     /// One plan for each pipeline. These, and nothing newer, are what a yes carries out.
     Ready(Vec<T>),
 }
 
-impl<T: 'static> Planning<T> {
+impl<T: 'static> PendingPlans<T> {
     pub fn of<A: 'static>(task: Task<A>, plans: fn(A) -> Vec<T>) -> Self {
         let poll = move || task.poll().map(|answer| answer.map(plans)).ok_or_else(|| task.progress());
         Self::Waiting(Box::new(poll), Progress::default())
@@ -68,7 +68,7 @@ pub fn fact(theme: &Theme, label: &str, text: &str) -> impl Iterator<Item = Line
 pub fn left_out(omissions: &Omissions, theme: &Theme) -> impl Iterator<Item = Line<'static>> {
     let labels = std::iter::once("Left out").chain(std::iter::repeat(""));
     labels.zip(omissions.iter()).map(|(label, left)| {
-        let what = span!(theme.warn; "{} {}", text::count(left.count), left.reason.name());
+        let what = span!(theme.warn; left.headline());
         let doubt = span!(theme.dim; if left.doubt { " (can be included)" } else { "" });
         field(theme, label, LABEL, spans![what, span!(": {}", clean(&left.why)), doubt])
     })
@@ -76,39 +76,41 @@ pub fn left_out(omissions: &Omissions, theme: &Theme) -> impl Iterator<Item = Li
 
 /// A plan on screen: its text scrolls, while the verdict and the question stay in sight under it.
 #[derive(Default)]
-pub struct Sheet {
+pub struct PlanLayout {
     pub text: Vec<Line<'static>>,
     pub verdict: Vec<Line<'static>>,
     /// The rows that the dialog draws under the verdict.
     pub controls: u16,
     pub pager: Pager,
-    /// Whether the last draw had no room for all of the verdict. No yes counts then.
-    pub is_cut: bool,
+    /// Whether the last draw had no room for all of the verdict.
+    is_cut: bool,
 }
 
-impl Sheet {
-    fn foot(&self, width: u16) -> u16 {
+impl PlanLayout {
+    fn footer_height(&self, width: u16) -> u16 {
         let rows = wrapped_height(&self.verdict, width).saturating_add(self.controls);
         rows.saturating_add(u16::from(rows > 0))
     }
 
     pub fn size(&self, screen: Size) -> Size {
         let width = screen.width.min(WIDEST);
-        Size::new(width, wrapped_height(&self.text, width).saturating_add(self.foot(width)))
+        Size::new(width, wrapped_height(&self.text, width).saturating_add(self.footer_height(width)))
+    }
+
+    /// The answer, unless it is a yes to something that could not be seen whole.
+    pub fn accept(&self, answer: Option<bool>) -> Option<bool> {
+        answer.filter(|yes| !(*yes && self.is_cut))
     }
 
     /// Returns the room for the controls.
     pub fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) -> Rect {
         let theme = scene.theme;
-        let foot = self.foot(area.width).min(area.height.saturating_sub(1));
-        self.is_cut = foot < self.foot(area.width);
+        let foot = self.footer_height(area.width).min(area.height.saturating_sub(1));
+        self.is_cut = foot < self.footer_height(area.width);
         let [text, foot] = vertical![*=1, ==foot].areas(area);
         let [rule, verdict, controls] = vertical![==foot.height.min(1), *=1, ==self.controls].areas(foot);
         self.pager.draw(text, buf, theme, &self.text);
-        let more = match self.pager.below() {
-            0 => String::new(),
-            rows => format!("↓ {} more ({})", text::plural(rows as u64, "line"), scene.keys.name(Action::Down)),
-        };
+        let more = self.pager.more_below(scene.keys);
         let width = usize::from(area.width).saturating_sub(if more.is_empty() { 0 } else { more.chars().count() + 2 });
         split_line(rule, buf, span!(theme.border; "─".repeat(width)), span!(theme.warn; more));
         lines(verdict, buf, self.verdict.iter().flat_map(|line| wrap(line, area.width)));
@@ -116,5 +118,17 @@ impl Sheet {
             lines(controls, buf, [refusal("Enlarge the window to go on.", theme)]);
         }
         if self.is_cut { Rect::ZERO } else { controls }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_yes_counts_only_if_the_whole_verdict_was_in_sight() {
+        let answers =
+            |is_cut| [true, false].map(|yes| PlanLayout { is_cut, ..PlanLayout::default() }.accept(Some(yes)));
+        assert_eq!((answers(false), answers(true)), ([Some(true), Some(false)], [None, Some(false)]));
     }
 }

@@ -1,6 +1,5 @@
 //! The records that a run has in one state, down to each one's park.
 
-use super::figures;
 use crate::parks::Selection;
 use crate::pipeline::PipelineId;
 use crate::record::Position;
@@ -9,7 +8,7 @@ use crate::runtime::Task;
 use crate::tui::prelude::*;
 use crate::tui::views::RecordView;
 
-const LISTED: usize = 10_000;
+const MOST_LISTED: usize = 10_000;
 
 pub struct RecordsView {
     /// The run as it was when its records were last asked for.
@@ -26,9 +25,9 @@ impl RecordsView {
     }
 
     /// The pipeline and the park of the record under the cursor.
-    fn park(&self, config: &Config) -> Option<(PipelineId, Position)> {
-        let pipeline = config.pipelines.iter().position(|pipeline| pipeline.dlq_topic == self.run.dlq_topic)?;
-        Some((PipelineId(pipeline), self.rows.as_ref()?.get(self.table.index())?.park?))
+    fn park(&self, scene: &Scene) -> Option<(PipelineId, Position)> {
+        let pipeline = scene.pipelines.all().iter().find(|pipeline| pipeline.dlq_topic == self.run.dlq_topic)?.id;
+        Some((pipeline, self.rows.as_ref()?.get(self.table.index())?.park?))
     }
 }
 
@@ -44,7 +43,7 @@ impl View for RecordsView {
         let run = cx.snapshot.replays.runs.iter().find(|run| run.id == self.run.id);
         let is_stale = |run: &&RunSummary| self.rows.is_none() || run.records != self.run.records;
         if let Some(run) = run.filter(is_stale).filter(|_| self.asking.is_none()) {
-            (self.run, self.asking) = (run.clone(), Some(cx.app.replays.records(&run.id, &[self.state], LISTED)));
+            (self.run, self.asking) = (run.clone(), Some(cx.app.replays.records(&run.id, &[self.state], MOST_LISTED)));
         }
         self.asking.is_some() && self.rows.is_none()
     }
@@ -58,19 +57,12 @@ impl View for RecordsView {
         corner(area, buf, span!(theme.dim; "{part}{}", text::plural(all, "record")));
         let columns = [Column::fill("Origin", 1), Column::left("Parked", 20).when_wider(70), Column::fill("Why", 1)];
         let why = usize::from(rows.iter().any(|row| row.why.is_some()));
-        self.table.draw(
-            inside,
-            buf,
-            theme,
-            &columns[..2 + why],
-            rows,
-            |row| row.origin.clone(),
-            |row| {
-                let parked = text::or_unknown(row.park, |park| text::time(park.timestamp));
-                let why = clean(row.why.as_deref().unwrap_or_default());
-                vec![Line::raw(clean(&row.origin)), Line::styled(parked, theme.dim), Line::raw(why)]
-            },
-        );
+        let cells = |row: &RecordRow| {
+            let parked = Line::styled(text::or_unknown(row.park, |park| text::time(park.timestamp)), theme.dim);
+            let why = clean(row.why.as_deref().unwrap_or_default()).into_owned();
+            vec![clean(&row.origin).into_owned().into(), parked, why.into()]
+        };
+        self.table.draw(inside, buf, theme, &columns[..2 + why], rows, |row| row.origin.clone(), cells);
         match rows.is_empty() {
             true if all > 0 => notice(inside, buf, theme, "A backfill counts its records, and lists only exceptions."),
             true => notice(inside, buf, theme, "No record is in this state now."),
@@ -80,10 +72,10 @@ impl View for RecordsView {
 
     fn keys(&self, scene: &Scene) -> Vec<Hint> {
         let mut keys = Vec::new();
-        if self.park(scene.config).is_some() {
+        if self.park(scene).is_some() {
             keys.push(Action::Open.labelled("record"));
             // What waits after a re-park is the new park, and these rows know only the old one.
-            if self.state != RecordState::Reparked && figures::leftovers(&self.run).contains(&self.state) {
+            if self.state != RecordState::Reparked && self.run.leftovers().contains(&self.state) {
                 keys.extend([Action::Replay.labelled("replay this one"), Action::Dismiss.labelled("dismiss this one")]);
             }
         }
@@ -92,7 +84,7 @@ impl View for RecordsView {
     }
 
     fn act(&mut self, action: Action, cx: &mut Cx) {
-        match (action, self.park(cx.config)) {
+        match (action, self.park(cx)) {
             (Action::Copy, _) => self.table.selected().into_iter().for_each(|origin| cx.copy(clean(origin))),
             (Action::Open, Some((pipeline, park))) => {
                 cx.push(RecordView::new(cx.pipelines.get(pipeline).dlq(), park));

@@ -1,12 +1,14 @@
-//! One run: how many of its records are in each state, and its whole story.
+//! One run: how many of its records are in each state, and its audit trail.
 
 use super::details::RunDetails;
+use super::open::act_on_run;
 use super::records::RecordsView;
 use super::{figures, steer};
 use crate::replay::RecordState::{self, *};
-use crate::replay::{ParkChoice, RunSummary};
+use crate::replay::RunSummary;
 use crate::tui::prelude::*;
 
+#[derive(Default)]
 pub struct RunView {
     id: String,
     details: RunDetails,
@@ -36,8 +38,7 @@ fn meaning(state: RecordState, run: &RunSummary) -> &'static str {
 
 impl RunView {
     pub fn new(id: &str) -> Self {
-        let (details, states, pager) = Default::default();
-        Self { id: id.into(), details, states, pager }
+        Self { id: id.into(), ..Self::default() }
     }
 
     fn run<'a>(&self, scene: &Scene<'a>) -> Option<&'a RunSummary> {
@@ -65,24 +66,14 @@ impl View for RunView {
         corner(top, buf, figures::state(run, theme));
         let columns =
             [Column::left("", 9), Column::right("", 10), Column::left("", 30).when_wider(100), Column::fill("", 1)];
-        self.states.draw(
-            inside,
-            buf,
-            theme,
-            &columns,
-            &states,
-            |(state, _)| *state,
-            |(state, records)| {
-                let style = figures::record_style(*state, run.ends_as_consumed, theme);
-                vec![
-                    Line::styled(state.label(), style),
-                    text::count(*records).into(),
-                    Line::from_iter(bar(*records as f64 / run.planned as f64, 30, style, theme)),
-                    Line::styled(meaning(*state, run), theme.dim),
-                ]
-            },
-        );
-        let text = [self.details.story(run, scene), self.details.trail(run, theme)].join(&Line::default());
+        let cells = |(state, records): &(RecordState, u64)| {
+            let style = figures::record_style(*state, run.ends_as_consumed, theme);
+            let bar = Line::from_iter(bar(*records as f64 / run.planned as f64, 30, style, theme));
+            let meaning = Line::styled(meaning(*state, run), theme.dim);
+            vec![Line::styled(state.label(), style), text::count(*records).into(), bar, meaning]
+        };
+        self.states.draw(inside, buf, theme, &columns, &states, |(state, _)| *state, cells);
+        let text = [self.details.description(run, scene), self.details.trail(run, theme)].join(&Line::default());
         self.pager.draw(pane(bottom, buf, theme, "Audit trail", !self.states.focused), buf, theme, &text);
     }
 
@@ -91,7 +82,7 @@ impl View for RunView {
         let mut keys = vec![Action::Left.labelled("states")];
         if let Some(state) = self.states.selected().filter(|_| self.states.focused) {
             keys = vec![Action::Open.labelled("records"), Action::Right.labelled("trail")];
-            if figures::leftovers(run).contains(state) {
+            if run.leftovers().contains(state) {
                 keys.extend([Action::Replay.hint(), Action::Dismiss.hint()]);
             }
         }
@@ -108,9 +99,7 @@ impl View for RunView {
             _ if self.pager.act(action) => {}
             (Action::Copy, _) => self.details.copy(run, cx),
             (Action::Open, Some(state)) => cx.push(RecordsView::new(run, state)),
-            (Action::Replay | Action::Dismiss, Some(state)) => {
-                super::act_on_subject(action, ParkChoice::Run { id: run.id.clone(), states: vec![state] }, cx);
-            }
+            (Action::Replay | Action::Dismiss, Some(state)) => act_on_run(action, run, vec![state], cx),
             _ => steer::act(action, run, cx),
         }
     }

@@ -15,6 +15,10 @@ pub struct Cleanup {
 }
 
 impl Cleanup {
+    pub fn cannot_count(error: &anyhow::Error) -> String {
+        format!("The duplicate rows cannot be counted now: {error:#}")
+    }
+
     pub fn text(&self) -> String {
         let found = match self.duplicate_rows {
             Some(rows) => format!("ClickHouse has {} for this selection now.", plural(rows, "duplicate expanded row")),

@@ -1,26 +1,29 @@
-//! A run as an operator reads it: its figures, its records and its audit trail.
+//! How a run stands: its state and its figures.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 
 use serde::Serialize;
 
-use super::RecordState::{self, *};
-use super::{Counts, DoneWhen, Guard, Run, TrailStep, Who};
-use crate::record::text::{self, count, plural};
-use crate::record::{Millis, Position};
+use crate::record::Millis;
+use crate::record::text::{self, count};
+use crate::replay::RecordState::{self, *};
+use crate::replay::{Counts, DoneWhen, Guard, Run, Who};
 
 /// How far the hosts' clocks may differ before a live run is shown as interrupted. Nothing is decided by it.
 const CLOCK_SLACK: Millis = 5000;
 const AWAITS_PROOF: &str = "proof of what its last batch delivered. Those records stay held, and it goes on by itself once \
                             the target's replicas are in sync";
-const RATE_OVER: Millis = 10_000;
+/// What a record that has been sent is doing.
+pub const AWAITING_CONSUMER: &str = "awaiting the consumer";
+/// How far back the batches go that the pace is measured over.
+const PACE_WINDOW: Millis = 10_000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum RunState {
+    #[default]
     Running,
-    /// Its holder has been silent for longer than its lease, or never came.
+    /// Its holder has been silent for longer than its lease, or no process ever claimed it.
     Interrupted,
     Paused,
     Aborted,
@@ -56,7 +59,7 @@ impl RunState {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct RunSummary {
     pub id: String,
     pub state: RunState,
@@ -66,7 +69,7 @@ pub struct RunSummary {
     pub planned: u64,
     /// Every record that reached the target, whatever became of it.
     pub sent: u64,
-    /// Every record that the consumer is known to have come to.
+    /// Every record that the consumer is known to have read.
     pub consumed: u64,
     pub confirmed: u64,
     pub reparked: u64,
@@ -76,12 +79,12 @@ pub struct RunSummary {
     pub doubled: u64,
     /// How many records are in each state now.
     pub records: Counts,
-    /// The states of other groups' parks that ride on its records, by group.
+    /// By group, the states of other groups' parks of the events that it sends.
     pub other_groups: BTreeMap<String, Counts>,
     /// The records that ended as the plan hoped: confirmed, or consumed where no more can be known.
     #[serde(skip)]
     pub succeeded: u64,
-    /// The cap. 0 is none.
+    /// The most records that it may send a second. 0 is no cap.
     pub rate: u32,
     /// Records sent a second, lately. `None` unless it is running.
     pub pace: Option<f64>,
@@ -182,24 +185,52 @@ impl RunSummary {
         }
     }
 
-    /// Such as "903 planned, 702 sent: 640 confirmed, 62 awaiting an outcome".
+    /// Such as "r-7f3a0c11 is running. 903 planned, 702 sent: 640 confirmed, 62 awaiting the consumer".
+    pub fn headline(&self) -> String {
+        format!("{} is {}. {}", self.id, self.state.label(), self.figures())
+    }
+
+    /// The headline's second sentence.
     pub fn figures(&self) -> String {
-        let waiting = if self.staged { "staged and not consumed" } else { "awaiting the consumer" };
-        let label = |state: RecordState| if state == Sent { waiting } else { state.label() };
-        let states = self
-            .records
-            .iter()
-            .filter(|(state, _)| *state != Planned)
-            .map(|(state, n)| format!("{} {}", count(n), label(state)));
-        let states: Vec<_> =
-            states.chain((self.doubled > 0).then(|| format!("{} DOUBLED", count(self.doubled)))).collect();
-        let rest = if states.is_empty() { String::new() } else { format!(": {}", states.join(", ")) };
-        let other = |(group, parks): (&String, &Counts)| {
-            let states: Vec<_> = parks.iter().map(|(state, n)| format!("{} {}", count(n), label(state))).collect();
-            format!("; in {}: {}", text::clean(group), states.join(", "))
+        let figure = |(state, n): (RecordState, u64)| match state {
+            Sent if self.staged => format!("{} staged and not consumed", count(n)),
+            Sent => format!("{} {AWAITING_CONSUMER}", count(n)),
+            _ => format!("{} {}", count(n), state.label()),
         };
-        let others: String = self.other_groups.iter().map(other).collect();
-        format!("{} planned, {} sent{rest}{others}", count(self.planned), count(self.sent))
+        let mut states: Vec<_> = self.records.iter().filter(|(state, _)| *state != Planned).map(figure).collect();
+        states.extend((self.doubled > 0).then(|| format!("{} DOUBLED", count(self.doubled))));
+        let mut figures = format!("{} planned, {} sent", count(self.planned), count(self.sent));
+        if !states.is_empty() {
+            figures += &format!(": {}", states.join(", "));
+        }
+        for (group, parks) in &self.other_groups {
+            figures += &format!("; in {}: {}", text::clean(group), Vec::from_iter(parks.iter().map(figure)).join(", "));
+        }
+        figures
+    }
+
+    /// Such as "orders parks".
+    pub fn what(&self) -> String {
+        format!("{} {}", self.pipeline, self.kind)
+    }
+
+    pub fn target(&self) -> String {
+        format!("{} on {}", self.targets.join(", "), self.cluster)
+    }
+
+    pub fn holder_process(&self) -> Option<String> {
+        self.holder.as_ref().map(|who| format!("{who}, process {}", who.pid))
+    }
+
+    /// The label that `why` goes under.
+    pub fn why_label(&self) -> &'static str {
+        if self.state == RunState::Paused { "Paused" } else { "Ended" }
+    }
+
+    /// Such as "100/s" and "2s left", while both are known.
+    pub fn pace_and_time_left(&self) -> Option<[String; 2]> {
+        let (pace, seconds) = self.pace.zip(self.seconds_left)?;
+        Some([format!("{}/s", text::compact(pace)), format!("{} left", text::age(seconds as i64 * 1000))])
     }
 }
 
@@ -213,122 +244,13 @@ fn other_groups(run: &Run) -> BTreeMap<String, Counts> {
     groups.filter(|(_, counts)| *counts != Counts::default()).collect()
 }
 
-/// By the present holder's own clock, over its last batches.
+/// Records sent a second over the present holder's last batches, by that holder's own clock.
 fn pace(run: &Run) -> Option<f64> {
     let holder = run.holder.as_ref()?;
     let (_, last_at, before_last) = *run.batches.last()?;
     let (until, sent) = if run.in_flight().is_some() { (last_at, before_last) } else { (holder.heard_at, run.sent) };
-    let own = run.batches.iter().rev().take_while(|(offset, at, _)| *offset > holder.claim && until - at <= RATE_OVER);
+    let own =
+        run.batches.iter().rev().take_while(|(offset, at, _)| *offset > holder.claim && until - at <= PACE_WINDOW);
     let (_, since, before) = own.last().filter(|(_, since, _)| until - since >= 500)?;
     Some((sent - before) as f64 * 1000.0 / (until - since) as f64)
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct RecordRow {
-    pub state: RecordState,
-    /// What its `parkwatch-origin` header says.
-    pub origin: String,
-    /// Its park, where it has one.
-    pub park: Option<Position>,
-    pub why: Option<String>,
-}
-
-/// A run's records in some states. A backfill lists only its exceptions.
-pub fn records<'a>(run: &'a Run, states: &'a [RecordState]) -> impl Iterator<Item = RecordRow> + 'a {
-    let slots = (0..).zip(&run.slots).filter(|(_, slot)| run.plan.backfill.is_none() && states.contains(&slot.state));
-    let parks = slots.map(|(place, slot)| RecordRow {
-        state: slot.state,
-        origin: format!("{}:{}", run.plan.dlq.topic, slot.park),
-        park: Some(slot.park),
-        why: run.whys.get(&place).map(ToString::to_string),
-    });
-    let exceptions = run.exceptions.iter().filter(|mark| states.contains(&mark.state)).flat_map(|mark| {
-        mark.origins.iter().map(|origin| RecordRow {
-            state: mark.state,
-            origin: origin.clone(),
-            park: None,
-            why: mark.why.clone(),
-        })
-    });
-    parks.chain(exceptions)
-}
-
-/// Who did what, where, when and why.
-#[derive(Clone, Debug, Serialize)]
-pub struct Audit {
-    #[serde(flatten)]
-    pub summary: RunSummary,
-    pub included: Vec<String>,
-    /// How many records have each explanation.
-    pub explanations: Vec<StateReason>,
-    pub doubled_origins: Vec<String>,
-    pub trail: Vec<TrailLine>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct StateReason {
-    pub state: RecordState,
-    pub count: u64,
-    pub why: String,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct TrailLine {
-    pub time: String,
-    #[serde(flatten)]
-    pub step: TrailStep,
-}
-
-impl Audit {
-    pub fn of(run: &Run, now: Millis) -> Self {
-        let slots = run.whys.iter().filter(|_| run.plan.backfill.is_none());
-        let slots = slots.filter_map(|(place, why)| Some((run.slots.get(*place as usize)?.state, &**why, 1)));
-        let marks = run.exceptions.iter().filter_map(|mark| Some((mark.state, mark.why.as_deref()?, mark.records)));
-        let mut explained = BTreeMap::new();
-        slots.chain(marks).for_each(|(state, why, records)| *explained.entry((state, why)).or_default() += records);
-        Self {
-            summary: RunSummary::of(run, now),
-            included: run.plan.included.clone(),
-            explanations: explained
-                .into_iter()
-                .map(|((state, why), count)| StateReason { state, count, why: why.into() })
-                .collect(),
-            doubled_origins: run.doubled_origins.iter().cloned().collect(),
-            trail: run.trail.iter().map(|step| TrailLine { time: text::time(step.at), step: step.clone() }).collect(),
-        }
-    }
-
-    /// Fit to paste into an incident report.
-    pub fn text(&self) -> String {
-        let run = &self.summary;
-        let mut lines = vec![
-            ("Pipeline", format!("{} ({})", run.pipeline, run.kind)),
-            ("Selection", run.selection.clone()),
-            ("Target", format!("{} on {}", run.targets.join(", "), run.cluster)),
-            ("Planned", format!("{} by {}", text::time(run.planned_at), run.by)),
-            ("Note", run.note.clone()),
-            ("Included", self.included.join(", ")),
-            ("Holder", run.holder.as_ref().map(|who| format!("{who}, process {}", who.pid)).unwrap_or_default()),
-            (if run.state == RunState::Paused { "Paused" } else { "Ended" }, run.why.clone().unwrap_or_default()),
-            ("Waits for", run.waiting_for.unwrap_or_default().into()),
-            ("Records", run.figures()),
-        ];
-        lines.extend(
-            self.explanations
-                .iter()
-                .map(|it| ("", format!("{} {}: {}", plural(it.count, "record"), it.state.label(), it.why))),
-        );
-        lines.push(("Doubled", self.doubled_origins.join(", ")));
-        let mut out = format!("Replay {}: {}\n\n", text::clean(&run.id), run.state.label());
-        for (label, value) in lines.iter().filter(|(_, value)| !value.is_empty()) {
-            let _ = writeln!(out, "{label:<10} {}", text::clean(value));
-        }
-        let who = |step: &TrailStep| text::clean(&step.by.to_string()).into_owned();
-        let width = self.trail.iter().map(|line| who(&line.step).chars().count()).max().unwrap_or(0);
-        for TrailLine { time, step } in &self.trail {
-            let line = format!("{time}  {:<width$}  {:<8}  {}", who(step), step.action, text::clean(&step.detail));
-            let _ = write!(out, "\n{}", line.trim_end());
-        }
-        out
-    }
 }

@@ -1,0 +1,72 @@
+//! `replay backfill`: sends Lago's raw events through its consumer again.
+
+use crate::app::Config;
+use crate::cli::replay::{RunArgs, confirm_and_run};
+use crate::cli::{Failure, Outcome, output};
+use crate::pipeline::PipelineId;
+use crate::record::Millis;
+use crate::replay::Scope;
+use crate::runtime::now;
+use crate::vendors::lago::events;
+use crate::vendors::{BackfillRequest, SourceChoice};
+
+#[derive(Debug, clap::Args)]
+pub struct BackfillArgs {
+    /// The organization's id
+    #[arg(long, visible_alias = "org", value_name = "ID", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    organization: String,
+    /// An external subscription id [default: all]
+    #[arg(long = "subscription", value_name = "ID")]
+    subscriptions: Vec<String>,
+    /// A metric's code [default: all]
+    #[arg(long = "code", value_name = "CODE")]
+    codes: Vec<String>,
+    /// Events whose own time is this or later
+    #[arg(long, visible_alias = "from", value_name = "2h|TIMESTAMP", value_parser = parse_bound)]
+    since: Option<Millis>,
+    /// Events whose own time is before this
+    #[arg(long, visible_alias = "to", value_name = "2h|TIMESTAMP", value_parser = parse_bound)]
+    until: Option<Millis>,
+    /// Process events that were never enriched, in place of making only the expanded records again
+    #[arg(long)]
+    full: bool,
+    /// Where the events are read from
+    #[arg(long, value_enum, default_value_t)]
+    source: SourceChoice,
+    #[command(flatten)]
+    run: RunArgs,
+}
+
+fn parse_bound(bound: &str) -> Result<Millis, &'static str> {
+    crate::filter::instant(bound, now()).ok_or("give an age such as 2h, or a time such as 2026-03-05T08:40:00Z")
+}
+
+pub fn run(config: Config, args: &BackfillArgs) -> Outcome {
+    let BackfillArgs { organization, subscriptions, codes, since, until, .. } = args;
+    if since.zip(*until).is_some_and(|(since, until)| since >= until) {
+        return Err(Failure::usage("--since must be before --until"));
+    }
+    let mut candidates =
+        (0..).map(PipelineId).zip(&config.pipelines).filter(|(_, pipeline)| events(pipeline).is_some());
+    let (Some((pipeline, found)), None) = (candidates.next(), candidates.next()) else {
+        return Err(Failure::usage(
+            "a backfill needs exactly one Lago pipeline: give --preset lago, or choose with --pipeline",
+        ));
+    };
+    if args.source == SourceChoice::Clickhouse && !config.clickhouse.contains_key(&found.name) {
+        return Err(Failure::usage(format!(
+            "--source clickhouse needs [pipelines.{}.clickhouse] in the profile",
+            found.name
+        )));
+    }
+    let scope = Scope {
+        organization: organization.clone(),
+        subscriptions: subscriptions.clone(),
+        codes: codes.clone(),
+        since: *since,
+        until: *until,
+    };
+    let (app, choices) = args.run.start_app(config)?;
+    let request = BackfillRequest { pipeline, scope, partial: !args.full, source: args.source };
+    confirm_and_run(&app, vec![output::finish(&app.replays.propose_backfill(request, choices))?], &args.run)
+}

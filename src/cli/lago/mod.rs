@@ -1,0 +1,4 @@
+//! Lago's own commands.
+
+pub mod backfill;
+pub mod cleanup;

@@ -1,0 +1,60 @@
+//! What the `replay` commands share: arguments, starting the app, and finding a run.
+
+use crate::app::{App, Config, Watch};
+use crate::cli::confirm::ConfirmArgs;
+use crate::cli::parks::parse_filter;
+use crate::cli::{Failure, Outcome, output};
+use crate::parks::Selection;
+use crate::replay::{ParkChoice, RecordState, RunSummary};
+
+/// Which parks a command is about.
+#[derive(Debug, clap::Args)]
+pub struct ParkArgs {
+    /// Only the parks that match
+    #[arg(long, value_name = "FILTER")]
+    filter: Option<String>,
+    /// Only the parks of the events that this run left over
+    #[arg(long, value_name = "ID", conflicts_with = "filter")]
+    run: Option<String>,
+    /// With --run, the states to take
+    #[arg(long, value_name = "STATE", value_delimiter = ',', requires = "run")]
+    #[arg(default_value = "planned,reparked,no-output,unknown,failed")]
+    state: Vec<RecordState>,
+}
+
+impl ParkArgs {
+    pub fn choice(&self) -> Outcome<ParkChoice> {
+        Ok(match &self.run {
+            Some(id) => ParkChoice::Run { id: id.clone(), states: self.state.clone() },
+            None => ParkChoice::Parks(Selection::matching(None, parse_filter(self.filter.as_deref())?)),
+        })
+    }
+}
+
+/// What every command that writes takes.
+#[derive(Debug, clap::Args)]
+pub struct WriteArgs {
+    #[command(flatten)]
+    pub confirm: ConfirmArgs,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+pub fn start_app(config: Config, read_parks: bool) -> Outcome<App> {
+    if read_parks {
+        config.require_pipeline().map_err(Failure::usage)?;
+    }
+    Ok(App::start(config, &Watch { ledger: true, parks: read_parks, ..Watch::default() })?)
+}
+
+/// The only run whose id starts with `id`.
+pub fn find_run(app: &App, id: &str) -> Outcome<RunSummary> {
+    let runs = output::finish(&app.replays.list())?;
+    let mut matching = runs.into_iter().filter(|run| id.len() > 3 && run.id.starts_with(id));
+    match (matching.next(), matching.next()) {
+        (Some(run), None) => Ok(run),
+        (Some(_), Some(_)) => Err(Failure::usage(format!("several runs start with `{id}`; give more of the id"))),
+        (None, _) => Err(Failure::usage(format!("the ledger has no run `{id}`; `parkwatch replay list` shows them"))),
+    }
+}
