@@ -9,7 +9,7 @@ mod watch;
 
 pub use config::draft::draft;
 pub use config::{
-    ByteRate, ClickHouseSettings, Colors, Config, Keys, LedgerConfig, Options, Placed, Remapped, user_folder,
+    ByteRate, ClickHouseSettings, Colors, Config, Keys, LedgerConfig, Options, Placed, Remapped, presets, user_folder,
 };
 pub use features::App;
 pub use setup::{Condition, Diagnosis, Staging};

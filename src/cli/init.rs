@@ -4,9 +4,11 @@ use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
+use anyhow::Context as _;
+
 use super::{Failure, Outcome, output};
-use crate::app::{App, Options, Staging, Watch, draft};
-use crate::pipeline::{Discovery, presets};
+use crate::app::{App, Options, Staging, Watch, draft, presets};
+use crate::pipeline::Discovery;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "The profile goes to the new file that -c or -p names, or else to stdout.")]
@@ -54,11 +56,15 @@ fn start(options: &Options) -> Outcome<App> {
 fn write_profile(args: &InitArgs, options: &Options, path: Option<&Path>) -> Outcome {
     // A preset without a usual dead-letter topic is no pipeline yet, only something to look for.
     let nameless =
-        |name: &String| presets().iter().any(|preset| preset.name == name && (preset.dlq_topic)(None).is_none());
+        |name: &String| presets().iter().any(|preset| preset.name == name && preset.dlq_topic_for(None).is_none());
     let mut flags = Options { config: None, profile: None, ..options.clone() };
     flags.preset.retain(|name| options.dlq_topic.is_some() || !nameless(name));
     let app = start(&flags)?;
-    let survey = output::finish(&app.survey(options.preset.clone(), args.only.clone().unwrap_or_default()))?;
+    let (context, wanted, only) = (app.context.clone(), options.preset.clone(), args.only.clone().unwrap_or_default());
+    let survey = output::finish(&app.context.task(move |job| {
+        let cluster = context.clusters.iter().next().context("there is no cluster to look at")?;
+        Discovery::of(cluster, presets(), &wanted, &context.pipelines.all(), &only, job)
+    }))?;
 
     let name = path.and_then(Path::file_stem).map_or(app.config().name.as_str().into(), |stem| stem.to_string_lossy());
     let draft = draft(&name, &survey.cluster, &survey.found, options).map_err(Failure::usage)?;
@@ -71,7 +77,7 @@ fn write_profile(args: &InitArgs, options: &Options, path: Option<&Path>) -> Out
         None => output::print(draft.text.trim_end())?,
     }
     report(&survey, &draft.variables);
-    if args.create_topics { create_topics(&app, survey.staging()) } else { Ok(()) }
+    if args.create_topics { create_topics(&app, Staging::found(&survey)) } else { Ok(()) }
 }
 
 fn save(path: &Path, text: &str) -> std::io::Result<()> {

@@ -1,7 +1,6 @@
-//! A pipeline: a format, and the names that it has on the user's cluster.
+//! A pipeline: how its parks are read, where they are replayed, and the names that it has on the user's cluster.
 
 use std::collections::BTreeMap;
-use std::fmt::Debug;
 use std::sync::Arc;
 
 use super::Format;
@@ -30,7 +29,46 @@ pub struct Pipeline {
     pub retry_topics: BTreeMap<String, String>,
     pub dlq_topic: String,
     pub dlq_cluster: String,
+    pub target: ReplayTarget,
+    pub outputs: Vec<OutputTopic>,
+    /// The programs that start and stop the consumer of a staging topic.
+    pub start_hook: Option<Hook>,
+    pub stop_hook: Option<Hook>,
     pub route: Route,
+}
+
+/// Where replays go.
+#[derive(Clone, Debug, PartialEq)]
+pub enum ReplayTarget {
+    /// The topic that each park names, or else the consumer's input.
+    Origin,
+    /// The consumer's input.
+    Input,
+    /// A topic beside the dead letters, which a group of its own consumes.
+    Staging { topic: String, group: String },
+}
+
+/// A topic that the consumer writes.
+#[derive(Clone, Debug)]
+pub struct OutputTopic {
+    /// The key of the profile that names it.
+    pub key: &'static str,
+    pub topic: String,
+    pub optional: Option<WhyOptional>,
+}
+
+/// What to say of an output that is missing, where a cluster may rightly lack it.
+#[derive(Clone, Copy, Debug)]
+pub struct WhyOptional {
+    pub for_init: &'static str,
+    pub for_doctor: &'static str,
+}
+
+/// A topic of a pipeline, with the key of the profile that names it.
+pub struct NamedTopic {
+    pub key: &'static str,
+    pub topic: Topic,
+    pub optional: Option<WhyOptional>,
 }
 
 impl Pipeline {
@@ -40,59 +78,62 @@ impl Pipeline {
 
     /// The cluster that replays go to.
     pub fn target_cluster(&self) -> &str {
-        if matches!(self.route, Route::Staged { .. }) { &self.dlq_cluster } else { &self.cluster }
+        if self.is_staged() { &self.dlq_cluster } else { &self.cluster }
     }
 
     /// The one topic that replays go to. `None` where each park goes back to its own origin.
     pub fn target_topic(&self) -> Option<&str> {
-        match &self.route {
-            Route::Staged { topic, .. } => Some(topic),
-            Route::Input { .. } => self.topic.as_deref(),
-            Route::Origin => None,
+        match &self.target {
+            ReplayTarget::Origin => None,
+            ReplayTarget::Input => self.topic.as_deref(),
+            ReplayTarget::Staging { topic, .. } => Some(topic),
         }
     }
 
     /// The group that is to consume the replays.
     pub fn target_group(&self) -> Option<&str> {
-        match &self.route {
-            Route::Staged { worker_group, .. } => Some(worker_group),
-            _ => self.group.as_deref(),
-        }
+        if let ReplayTarget::Staging { group, .. } = &self.target { Some(group) } else { self.group.as_deref() }
     }
 
     pub fn replays_to_origin(&self) -> bool {
-        self.route == Route::Origin
+        self.target == ReplayTarget::Origin
     }
 
     /// Whether replays go to a staging topic, so that none may ever go to the consumer's input.
     pub fn is_staged(&self) -> bool {
-        matches!(self.route, Route::Staged { .. })
+        matches!(self.target, ReplayTarget::Staging { .. })
+    }
+
+    pub fn staging_topic(&self) -> Option<&str> {
+        self.target_topic().filter(|_| self.is_staged())
     }
 
     /// The output of the consumer that this key of the profile names.
     pub fn output(&self, key: &str) -> Option<&str> {
-        let Route::Input { enriched, expanded } = &self.route else { return None };
-        Some(if key == "enriched_topic" { enriched } else { expanded })
+        self.outputs.iter().find(|output| output.key == key).map(|output| &*output.topic)
     }
 
-    /// The programs that start and stop the consumer of the replays.
     pub fn hooks(&self) -> [Option<&Hook>; 2] {
-        let Route::Staged { start_hook, stop_hook, .. } = &self.route else { return [None, None] };
-        [start_hook.as_ref(), stop_hook.as_ref()]
+        [self.start_hook.as_ref(), self.stop_hook.as_ref()]
     }
 
-    /// Every topic that the profile names for it, its input first.
+    /// Every topic that the profile names for it, its dead letters first.
+    pub fn named_topics(&self) -> Vec<NamedTopic> {
+        let on = |cluster, key, name: &str| NamedTopic { key, topic: Topic::on(cluster, name), optional: None };
+        let output = |it: &OutputTopic| NamedTopic { optional: it.optional, ..on(&self.cluster, it.key, &it.topic) };
+        let mut named = vec![on(&self.dlq_cluster, "dlq_topic", &self.dlq_topic)];
+        named.extend(self.topic.iter().map(|name| on(&self.cluster, "topic", name)));
+        named.extend(self.outputs.iter().map(output));
+        named.extend(self.staging_topic().map(|name| on(&self.dlq_cluster, "staging_topic", name)));
+        named.extend(self.retry_topics.keys().map(|name| on(&self.cluster, "retry_topics", name)));
+        named
+    }
+
+    /// Its input, and then its other topics but for the retry topics.
     pub fn topics(&self) -> Vec<Topic> {
-        let mut topics = Vec::from_iter(self.topic.iter().map(|name| Topic::on(&self.cluster, name)));
-        topics.push(self.dlq());
-        match &self.route {
-            Route::Input { enriched, expanded } => {
-                topics.extend([enriched, expanded].map(|name| Topic::on(&self.cluster, name)))
-            }
-            Route::Staged { topic, .. } => topics.push(Topic::on(&self.dlq_cluster, topic)),
-            Route::Origin => {}
-        }
-        topics
+        let mut named = self.named_topics();
+        named.sort_by_key(|named| named.key != "topic");
+        named.into_iter().filter(|named| named.key != "retry_topics").map(|named| named.topic).collect()
     }
 
     /// Whether a park that names this group is the pipeline's own.
@@ -104,7 +145,7 @@ impl Pipeline {
     pub fn fit(&self, record: &Record) -> u8 {
         let Ok(park) = self.format.park(record) else { return 0 };
         let is_own_topic = park.target.is_some() && park.target == self.topic;
-        let by_group = match park.recipients.filter(|_| self.route == Route::Origin) {
+        let by_group = match park.recipients.filter(|_| self.replays_to_origin()) {
             Some(group) if self.is_own_group(&group) => 5,
             None => 3,
             Some(_) => 1,

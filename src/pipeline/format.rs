@@ -1,8 +1,9 @@
 //! How a park is read, and how the record that replays it is made.
 
+use std::fmt::Debug;
+
 use super::{Park, Recipient, Undecodable};
 use crate::record::{Identity, Outgoing, Record};
-use std::fmt::Debug;
 
 /// Everything in which one convention's dead letters differ from another's.
 pub trait Format: Debug + Send + Sync {
@@ -28,7 +29,7 @@ pub trait Format: Debug + Send + Sync {
     }
 
     /// What `outgoing` changes, in the plan's words.
-    fn edits(&self) -> &'static str;
+    fn edits(&self) -> &str;
 
     /// The event that a record of the consumer's input names, and whether it asks for a partial pass. Most formats
     /// cannot tell.

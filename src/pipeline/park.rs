@@ -8,15 +8,15 @@ use crate::record::{Identity, Millis, Position};
 /// What a format reads from a dead letter. All text is untrusted.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Park {
-    /// The stage that failed, such as `filter` or `build_enriched_event`. May be empty.
+    /// The stage that failed. May be empty.
     pub step: String,
     /// The error that it is grouped by: all of it, unless the format has a `whole_error`. May be empty.
     pub reason: String,
-    /// The team or organization.
+    /// The customer, team or organization.
     pub tenant: Option<String>,
-    /// The event's name, or the metric's code.
+    /// What kind of event it is.
     pub event: Option<String>,
-    /// The destinations, workflows or connector that failed.
+    /// What failed on it, such as a connector or a consumer group.
     pub destination: Option<String>,
     /// When it failed, if the park says so.
     pub failed_at: Option<Millis>,
@@ -25,7 +25,7 @@ pub struct Park {
     /// Parks of one identity need one replay between them.
     pub identity: Identity,
     pub hazard: Option<&'static Hazard>,
-    /// Whether its event asks for the expanded output alone.
+    /// Whether its event asks the consumer for only some of its outputs.
     pub partial: bool,
     /// The topic that the park's own headers name, on pipelines that replay to the origin.
     pub target: Option<String>,
@@ -37,7 +37,7 @@ pub struct Park {
     pub retried: bool,
 }
 
-/// What the ledger is asked about a park by.
+/// What identifies a park to the ledger.
 #[derive(Clone, Copy, Debug)]
 pub struct ParkKey<'a> {
     pub position: Position,

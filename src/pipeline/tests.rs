@@ -1,11 +1,11 @@
 //! What holds for every format, and the formats that replay to a record's origin.
 
+use std::sync::Arc;
+
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use super::connect::Connect;
-use super::spring::Spring;
-use super::{Custom, presets, *};
+use super::*;
 use crate::record::{Header, Record};
 
 fn any_bytes() -> impl Strategy<Value = Vec<u8>> {
@@ -33,13 +33,52 @@ pub fn any_record() -> impl Strategy<Value = Record<'static>> {
     )
 }
 
-fn custom(table: &str) -> Custom {
-    toml::from_str(table).unwrap()
+fn custom(table: &str) -> Arc<dyn Format> {
+    Preset::custom(toml::from_str(table).unwrap()).unwrap().format
+}
+
+fn preset(name: &str) -> &'static Preset {
+    conventions().iter().find(|preset| preset.name == name).unwrap()
+}
+
+fn built_in(name: &str) -> &'static dyn Format {
+    &*preset(name).format
 }
 
 fn record(headers: &[(&str, &[u8])], value: &str) -> Record<'static> {
     let headers = headers.iter().map(|(name, value)| Header::new(*name, *value)).collect();
     Record { headers, value: Some(value.as_bytes().to_vec().into()), ..Record::default() }
+}
+
+/// Each character of a value stands for one byte.
+fn recorded(headers: &[(String, Option<String>)]) -> Record<'static> {
+    let bytes = |text: &String| text.chars().map(|c| c as u8).collect();
+    let headers = headers.iter().map(|(name, value)| Header { name: bytes(name), value: value.as_ref().map(bytes) });
+    Record {
+        partition: 1,
+        offset: 2,
+        timestamp: 3,
+        key: Some(b"k".into()),
+        headers: headers.collect(),
+        ..record(&[], "v")
+    }
+}
+
+/// Ledgers keep identities for ever, so the table must never be made again from this code.
+#[test]
+fn identities_are_those_that_ledgers_hold() {
+    let located =
+        "origin_topic = 'header.x-topic'\norigin_partition = 'header.x-partition'\norigin_offset = 'header.x-offset'";
+    let [bare, located] = ["", located].map(|origin| custom(&format!("reason = 'header.x-error'\n{origin}")));
+    for line in include_str!("../../tests/cases/identities.jsonl").lines() {
+        let (headers, expected): (Vec<_>, [String; 4]) = serde_json::from_str(line).unwrap();
+        let parks = [built_in("connect"), built_in("spring"), &*bare, &*located].map(|it| it.park(&recorded(&headers)));
+        assert_eq!(
+            parks.map(|park| park.map_or_else(|why| why.0.into(), |it| it.identity.to_string())),
+            expected,
+            "{line}"
+        );
+    }
 }
 
 #[test]
@@ -57,7 +96,7 @@ fn spring_goes_back_to_the_first_origin_and_groups_by_the_cause() {
         ],
         "v",
     );
-    let (read, out) = (Spring.park(&park).unwrap(), Spring.outgoing(&park).unwrap());
+    let (read, out) = (built_in("spring").park(&park).unwrap(), built_in("spring").outgoing(&park).unwrap());
     assert_eq!((read.target.unwrap(), read.reason), ("orders".into(), "IllegalStateException: no stock".into()));
     assert_eq!((out.partition, out.headers), (Some(258), vec![Header::new("trace", "t")]));
 }
@@ -68,8 +107,11 @@ fn a_java_error_is_grouped_by_its_first_line_and_kept_whole() {
                  Caused by: a.Middle: batch 3\nDetail: duplicate key\n\tat a.B.d(B.java:2)\n\t... 4 more\n\
                  Caused by: a.Root: refused\n\t... 5 more\n";
     let formats: [(&dyn Format, _); 2] = [
-        (&Connect, ["class.name", "message", "stacktrace"].map(|name| format!("__connect.errors.exception.{name}"))),
-        (&Spring, ["fqcn", "message", "stacktrace"].map(|name| format!("kafka_dlt-exception-{name}"))),
+        (
+            built_in("connect"),
+            ["class.name", "message", "stacktrace"].map(|name| format!("__connect.errors.exception.{name}")),
+        ),
+        (built_in("spring"), ["fqcn", "message", "stacktrace"].map(|name| format!("kafka_dlt-exception-{name}"))),
     ];
     for (format, [class, message, trace]) in formats {
         let park =
@@ -84,16 +126,16 @@ fn a_java_error_is_grouped_by_its_first_line_and_kept_whole() {
 
 #[test]
 fn a_broken_origin_is_undecodable_rather_than_sent_anywhere() {
-    assert!(Spring.park(&record(&[("kafka_dlt-original-partition", b"1")], "")).is_err());
-    assert!(Spring.park(&record(&[], "")).is_err());
+    assert!(built_in("spring").park(&record(&[("kafka_dlt-original-partition", b"1")], "")).is_err());
+    assert!(built_in("spring").park(&record(&[], "")).is_err());
     for partition in [b"-1", b"xy"] {
-        assert!(Connect.park(&record(&[("__connect.errors.partition", partition)], "")).is_err());
+        assert!(built_in("connect").park(&record(&[("__connect.errors.partition", partition)], "")).is_err());
     }
 }
 
 #[test]
 fn only_parks_of_one_original_record_are_one_event() {
-    let at = |offset, park: Record| Connect.park(&Record { offset, ..park }).unwrap().identity;
+    let at = |offset, park: Record| built_in("connect").park(&Record { offset, ..park }).unwrap().identity;
     let from = |offset: &[u8], value| {
         record(&[("__connect.errors.partition", b"0"), ("__connect.errors.offset", offset)], value)
     };
@@ -125,8 +167,7 @@ proptest! {
     #[test]
     fn no_bytes_panic_a_decoder_and_every_park_can_be_sent(record in any_record()) {
         let own = custom("reason = '.error_code'\npayload = '.event'\nfailed_at = '.timestamp'\norigin_partition = 'header.x-partition'");
-        let presets = presets();
-        for format in presets.iter().map(|preset| &*preset.format).chain([&own as &dyn Format]) {
+        for format in conventions().iter().map(|preset| &preset.format).chain([&own]) {
             prop_assert_eq!(format.park(&record).is_ok(), format.outgoing(&record).is_ok());
         }
     }
@@ -135,7 +176,7 @@ proptest! {
     fn a_replay_keeps_every_byte_but_the_headers_that_parking_added(record in any_record()) {
         let own = custom("reason = 'header.x-error'");
         let formats: [(&dyn Format, &[&str]); 3] =
-            [(&Connect, &["__connect.errors."]), (&Spring, &["kafka_dlt-"]), (&own, &["x-error", "kafka_dlt-", "__connect.errors."])];
+            [(built_in("connect"), &["__connect.errors."]), (built_in("spring"), &["kafka_dlt-"]), (&*own, &["x-error", "kafka_dlt-", "__connect.errors."])];
         for (out, added) in formats.into_iter().filter_map(|(format, added)| Some((format.outgoing(&record).ok()?, added))) {
             let kept: Vec<_> = record.headers.iter().filter(|header| !added.iter().any(|added| header.name.starts_with(added.as_bytes()))).cloned().collect();
             prop_assert_eq!((out.key.as_deref(), out.value.as_deref(), out.headers), (record.key.as_deref(), record.value.as_deref(), kept));

@@ -1,4 +1,4 @@
-//! How to reach each cluster, from the profile, `-F`, `-X` and `-b`, in rising order of say.
+//! How to reach each cluster, from the profile, `-F`, `-X` and `-b`, each overriding those before it.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -32,7 +32,7 @@ enum BrokerList {
 pub(super) fn resolve(
     tables: BTreeMap<String, ClusterTable>,
     options: &Options,
-    ambient: impl FnOnce() -> Result<Option<Properties>>,
+    ambient: impl FnOnce() -> Result<Option<Vec<(&'static str, String)>>>,
 ) -> Result<BTreeMap<String, ClusterConfig>> {
     let flags = from_flags(options)?;
     ensure!(
@@ -46,8 +46,10 @@ pub(super) fn resolve(
     }
     if bases.is_empty() {
         let ambient = if flags.0.contains_key(BOOTSTRAP) { None } else { ambient()? };
-        let base = ambient.or_else(|| options.names_a_connection().then(Properties::default));
-        bases.extend(base.map(|base| (DEFAULT_CLUSTER.to_owned(), base)));
+        if ambient.is_some() || options.names_a_connection() {
+            let base: &mut Properties = bases.entry(DEFAULT_CLUSTER.to_owned()).or_default();
+            ambient.iter().flatten().for_each(|(key, value)| base.set(key, value));
+        }
     }
     bases.into_iter().map(|(name, base)| Ok((name.clone(), one(name, base, flags.clone())?))).collect()
 }

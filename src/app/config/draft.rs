@@ -6,10 +6,11 @@ use anyhow::Result;
 use toml::Value;
 
 use super::properties::{BOOTSTRAP, Properties};
-use super::{Options, variables};
+use super::{Options, presets};
 use crate::kafka::ClusterConfig;
 use crate::pipeline::{FoundName, FoundPipeline};
 use crate::record::text;
+use crate::vendors::lago::variables;
 
 pub struct Draft {
     pub text: String,
@@ -113,16 +114,8 @@ impl Draft {
                 None => self.line(&format!("# {key} = \"\"")),
             }
         }
-        if found.get("staging_topic").is_some() {
-            self.line(
-                "# Programs that start and stop the replay worker. The first must point it at the staging topic.",
-            );
-            self.line("# start_hook = { command = [\"/usr/local/bin/replay-worker\", \"start\"], timeout = \"60s\" }");
-            self.line("# stop_hook = { command = [\"/usr/local/bin/replay-worker\", \"stop\"] }");
-        }
-        if found.get("expanded_topic").is_some() {
-            self.line("# For backfills of events that Kafka no longer has.");
-            self.line("# clickhouse = { url = \"http://clickhouse:8123\", username = \"default\", password = { env = \"CLICKHOUSE_PASSWORD\" } }");
+        for hint in presets().iter().filter(|preset| preset.name == found.preset).flat_map(|preset| preset.hints) {
+            self.line(&format!("# {hint}"));
         }
     }
 

@@ -10,28 +10,26 @@ mod sample_tests;
 mod screen;
 #[cfg(test)]
 mod tests;
-pub mod variables;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
-use etcetera::BaseStrategy;
 use serde::Deserialize;
 use toml::Spanned;
 
 use crate::alerts;
 use crate::kafka::ClusterConfig;
 use crate::parks::ParkSettings;
-use crate::pipeline::{Pipeline, Route};
+use crate::pipeline::Pipeline;
 use crate::replay::ReplaySettings;
 use crate::rollout::Metrics;
 use crate::runtime::TomlFile;
+use crate::vendors::lago::variables;
 use crate::vendors::posthog::loops::LoopSettings;
 
-pub use options::{ByteRate, Options};
-pub use pipeline::ClickHouseSettings;
+pub use options::{ByteRate, Options, user_folder};
+pub use pipeline::{ClickHouseSettings, presets};
 pub use screen::{Colors, Keys, Placed, Remapped, Screen};
 
 /// A profile, as written.
@@ -97,11 +95,6 @@ pub struct Config {
     pub metrics: Metrics,
     pub alerts: alerts::AlertSettings,
     pub loops: LoopSettings,
-}
-
-/// Where the user's profiles and themes are.
-pub fn user_folder() -> Result<PathBuf> {
-    Ok(etcetera::choose_base_strategy()?.config_dir().join("parkwatch"))
 }
 
 /// A table of the profile, or its defaults. A fault that `check` finds is reported at the table's line.
@@ -179,21 +172,13 @@ impl Config {
     /// No pipeline's staging topic may be another's input, and none may use the ledger.
     fn check_targets(&self) -> Result<()> {
         for pipeline in &self.pipelines {
-            let mut topics = vec![&pipeline.dlq_topic];
-            topics.extend(&pipeline.topic);
-            if let Route::Staged { topic, .. } = &pipeline.route {
-                if let Some(other) = self.pipelines.iter().find(|other| other.topic.as_ref() == Some(topic)) {
-                    bail!(
-                        "`staging_topic` of `{}` is the input of `{}`; it needs a topic of its own",
-                        pipeline.name,
-                        other.name
-                    );
-                }
-                topics.push(topic);
+            let (name, staging) = (&pipeline.name, pipeline.staging_topic());
+            if let Some(other) = self.pipelines.iter().find(|it| staging.is_some() && it.topic.as_deref() == staging) {
+                bail!("`staging_topic` of `{name}` is the input of `{}`; it needs a topic of its own", other.name);
             }
-            if let Some(ledger) = &self.ledger {
-                ensure!(!topics.contains(&&ledger.topic), "the pipeline `{}` uses the ledger's topic", pipeline.name);
-            }
+            let topics = [Some(&*pipeline.dlq_topic), pipeline.topic.as_deref(), staging];
+            let uses_ledger = self.ledger.as_ref().is_some_and(|ledger| topics.contains(&Some(&ledger.topic)));
+            ensure!(!uses_ledger, "the pipeline `{name}` uses the ledger's topic");
         }
         Ok(())
     }

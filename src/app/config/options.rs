@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use etcetera::BaseStrategy;
 use serde::{Deserialize, Deserializer};
 
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -65,10 +66,15 @@ impl Options {
     /// The file that `-c` or `-p` names.
     pub fn profile_path(&self) -> anyhow::Result<Option<PathBuf>> {
         match &self.profile {
-            Some(name) => Ok(Some(super::user_folder()?.join(format!("{name}.toml")))),
+            Some(name) => Ok(Some(user_folder()?.join(format!("{name}.toml")))),
             None => Ok(self.config.clone()),
         }
     }
+}
+
+/// Where the user's profiles and themes are.
+pub fn user_folder() -> anyhow::Result<PathBuf> {
+    Ok(etcetera::choose_base_strategy()?.config_dir().join("parkwatch"))
 }
 
 /// Bytes a second, or no limit.

@@ -1,19 +1,19 @@
 //! The pipelines to watch: presets, with the names that the profile and the flags override.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use serde::Deserialize;
 use toml::Spanned;
 use url::Url;
 
-use super::{Options, variables};
+use super::Options;
 use crate::kafka::{ClusterConfig, check_topic_name};
-use crate::pipeline::{Custom, Pipeline, PipelineId, Preset, Route, presets};
+use crate::pipeline::{CUSTOM, FormatTable, Pipeline, PipelineId, Preset, ReplayTarget, Route, conventions};
 use crate::record::text;
 use crate::runtime::hook::Hook;
 use crate::runtime::{FilePath, Secret, TomlFile};
+use crate::vendors::{lago, posthog};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -21,22 +21,53 @@ pub(super) struct PipelineTable {
     /// The pipeline's own name, if left out.
     preset: Option<Spanned<String>>,
     cluster: Option<Spanned<String>>,
-    pub topic: Option<TopicName>,
-    pub group: Option<String>,
+    topic: Option<TopicName>,
+    group: Option<String>,
     group_aliases: Option<Vec<String>>,
     /// Each with the group that reads it.
     retry_topics: Option<BTreeMap<TopicName, String>>,
-    pub dlq_topic: Option<TopicName>,
+    dlq_topic: Option<TopicName>,
     dlq_cluster: Option<Spanned<String>>,
-    pub enriched_topic: Option<TopicName>,
-    pub expanded_topic: Option<TopicName>,
+    enriched_topic: Option<TopicName>,
+    expanded_topic: Option<TopicName>,
     staging_topic: Option<TopicName>,
     worker_group: Option<String>,
     start_hook: Option<Hook>,
     stop_hook: Option<Hook>,
     pub clickhouse: Option<ClickHouseSettings>,
-    /// Makes it a custom pipeline.
-    format: Option<Custom>,
+    /// Overrides keys of the `preset`. Without one, it describes a custom pipeline.
+    format: Option<Spanned<FormatTable>>,
+}
+
+impl PipelineTable {
+    /// The topics that a preset has defaults for, by key.
+    fn topics(&mut self) -> [(&'static str, &mut Option<TopicName>); 4] {
+        [
+            ("topic", &mut self.topic),
+            ("enriched_topic", &mut self.enriched_topic),
+            ("expanded_topic", &mut self.expanded_topic),
+            ("dlq_topic", &mut self.dlq_topic),
+        ]
+    }
+
+    /// The first key that is set, and that the preset has no use for.
+    fn unused_key(&self, preset: &Preset) -> Option<&'static str> {
+        let to_origin = preset.target == ReplayTarget::Origin;
+        let is_staged = matches!(preset.target, ReplayTarget::Staging { .. });
+        let unused_by_target = [
+            ("group_aliases", self.group_aliases.is_some() && !to_origin),
+            ("retry_topics", self.retry_topics.is_some() && !to_origin),
+            ("enriched_topic", self.enriched_topic.is_some()),
+            ("expanded_topic", self.expanded_topic.is_some()),
+            ("clickhouse", self.clickhouse.is_some()),
+            ("staging_topic", self.staging_topic.is_some() && !is_staged),
+            ("worker_group", self.worker_group.is_some() && !is_staged),
+            ("start_hook", self.start_hook.is_some() && !is_staged),
+            ("stop_hook", self.stop_hook.is_some() && !is_staged),
+        ];
+        let is_own = |key| preset.own_keys.contains(&key) || preset.outputs.iter().any(|output| output.key == key);
+        unused_by_target.into_iter().find(|(key, unused)| *unused && !is_own(key)).map(|(key, _)| key)
+    }
 }
 
 /// Where a backfill finds the events that Kafka no longer has.
@@ -109,17 +140,25 @@ fn preset_of(name: &String, table: &PipelineTable) -> String {
     table.preset.as_ref().map_or(name, Spanned::get_ref).clone()
 }
 
-/// Lets the environment name what is left unnamed, and says whether any pipeline's preset has variables.
+/// Lets Lago's variables name what its pipelines leave unnamed, and says whether there is such a pipeline.
 pub(super) fn name_from_variables(tables: &mut Tables) -> Result<bool> {
-    let default_topic = find_preset(variables::PRESET).ok().and_then(|preset| preset.topic).unwrap_or_default();
-    let mut found = false;
-    for (_, table) in tables.iter_mut().filter(|(name, table)| preset_of(name, table.get_ref()) == variables::PRESET) {
-        variables::name(table.get_mut(), default_topic)?;
+    let (preset, mut found) = (lago::preset::preset(), false);
+    for (_, table) in tables.iter_mut().filter(|(name, table)| preset_of(name, table.get_ref()) == preset.name) {
+        let table = table.get_mut();
+        for (key, topic) in table.topics().into_iter().filter(|(_, topic)| topic.is_none()) {
+            *topic = lago::variables::topic(key)?.map(TopicName);
+        }
+        let input = table.topic.as_ref().map(|topic| &topic.0).or(preset.topic.as_ref());
+        table.group = table.group.take().or_else(|| lago::variables::group(input?));
         found = true;
     }
     Ok(found)
 }
-const CUSTOM: &str = "custom";
+
+/// The vendors' presets, and then the dead-letter conventions.
+pub fn presets() -> Vec<Preset> {
+    [&[posthog::preset::preset(), lago::preset::preset()], conventions()].concat()
+}
 
 fn find_preset(name: &str) -> Result<Preset, String> {
     if name == CUSTOM {
@@ -160,111 +199,90 @@ pub(super) fn resolve(
     clusters: &BTreeMap<String, ClusterConfig>,
     file: &TomlFile,
 ) -> Result<Pipeline> {
-    let table = spanned.get_ref().clone();
+    let mut table = spanned.get_ref().clone();
     let fault = |message: String| match spanned.span() {
         span if span.is_empty() => anyhow!("{message}"),
         span => file.fault(Some(span), &message),
     };
-    let preset = match (&table.preset, &table.format) {
-        (Some(preset), Some(_)) if preset.get_ref() != CUSTOM => {
-            return Err(file.fault(Some(preset.span()), "a pipeline with a `format` table has the preset `custom`"));
+    let needs = |what: &str| fault(format!("the pipeline `{name}` needs {what}"));
+    let find =
+        |named: &Spanned<String>| find_preset(named.get_ref()).map_err(|why| file.fault(Some(named.span()), &why));
+    let mut preset = match (&table.preset, table.format.take()) {
+        (None, None) => find_preset(name).map_err(|_| needs("a `preset`"))?,
+        (Some(named), None) => find(named)?,
+        (named, Some(format)) => {
+            let span = format.span();
+            let preset = match named.as_ref().filter(|named| named.get_ref() != CUSTOM) {
+                Some(named) => find(named)?.overridden(format.into_inner()),
+                None if format.get_ref().names_origin() || table.topic.is_some() => Preset::custom(format.into_inner()),
+                None => return Err(needs("a `topic`, or an `origin_topic` in its `format`")),
+            };
+            preset.map_err(|why| file.fault(Some(span), &why))?
         }
-        (_, Some(format)) if !format.names_origin() && table.topic.is_none() => {
-            return Err(fault(format!("the pipeline `{name}` needs a `topic`, or an `origin_topic` in its `format`")));
-        }
-        (_, Some(format)) => Preset::to_origin(CUSTOM, Arc::new(format.clone())),
-        (Some(preset), None) => find_preset(preset.get_ref()).map_err(|why| file.fault(Some(preset.span()), &why))?,
-        (None, None) => find_preset(name).map_err(|_| fault(format!("the pipeline `{name}` needs a `preset`")))?,
     };
     let cluster = cluster_name(table.cluster.as_ref(), clusters, file)?
-        .ok_or_else(|| fault(format!("the pipeline `{name}` needs a `cluster`, since there are several")))?;
+        .ok_or_else(|| needs("a `cluster`, since there are several"))?;
     let dlq_cluster = cluster_name(table.dlq_cluster.as_ref(), clusters, file)?.unwrap_or_else(|| cluster.clone());
-    let route = route(&preset, table.clone()).map_err(|error| fault(error.to_string()))?;
-    let topic = table.topic.map(|topic| topic.0).or(preset.topic.map(String::from));
-    let dlq_topic = table.dlq_topic.map(|topic| topic.0).or_else(|| (preset.dlq_topic)(topic.as_deref()));
+    if let Some(key) = table.unused_key(&preset) {
+        return Err(fault(format!("`{key}` means nothing to the preset `{}`", preset.name)));
+    }
+    let named = BTreeMap::from_iter(table.topics().into_iter().filter_map(|(key, topic)| Some((key, topic.take()?.0))));
+    for output in &mut preset.outputs {
+        output.topic = named.get(output.key).unwrap_or(&output.topic).clone();
+    }
+    if let ReplayTarget::Staging { topic, group } = &mut preset.target {
+        *topic = table.staging_topic.map_or(topic.clone(), |own| own.0);
+        *group = table.worker_group.unwrap_or(group.clone());
+    }
+    let topic = named.get("topic").or(preset.topic.as_ref()).cloned();
+    let dlq_topic = named.get("dlq_topic").cloned().or_else(|| preset.dlq_topic_for(topic.as_deref()));
+    let route = match &preset.target {
+        ReplayTarget::Origin => Route::Origin,
+        ReplayTarget::Input => {
+            Route::Input { enriched: preset.outputs[0].topic.clone(), expanded: preset.outputs[1].topic.clone() }
+        }
+        ReplayTarget::Staging { topic, group } => Route::Staged {
+            topic: topic.clone(),
+            worker_group: group.clone(),
+            start_hook: table.start_hook.clone(),
+            stop_hook: table.stop_hook.clone(),
+        },
+    };
     let pipeline = Pipeline {
         id: PipelineId::default(),
         name: name.to_owned(),
         preset: preset.name.to_owned(),
-        group: table.group.or_else(|| (preset.group)(topic.as_deref()?)),
+        group: table.group.or_else(|| preset.group_for(topic.as_deref()?)),
         group_aliases: table.group_aliases.unwrap_or_default(),
         retry_topics: table.retry_topics.into_iter().flatten().map(|(topic, group)| (topic.0, group)).collect(),
-        dlq_topic: dlq_topic
-            .ok_or_else(|| fault(format!("the pipeline `{name}` needs --dlq-topic, or `dlq_topic` in the profile")))?,
+        dlq_topic: dlq_topic.ok_or_else(|| needs("--dlq-topic, or `dlq_topic` in the profile"))?,
         format: preset.format,
+        target: preset.target,
+        outputs: preset.outputs,
+        start_hook: table.start_hook,
+        stop_hook: table.stop_hook,
         cluster,
         topic,
         dlq_cluster,
         route,
     };
-    check_distinct(&pipeline).map_err(|error| fault(error.to_string()))?;
+    check(&pipeline, preset.topic.as_deref()).map_err(|error| fault(error.to_string()))?;
     Ok(pipeline)
 }
 
-fn route(preset: &Preset, mut table: PipelineTable) -> Result<Route> {
-    let topic = |set: &mut Option<TopicName>, default: String| set.take().map_or(default, |name| name.0);
-    let route = match preset.route.clone() {
-        Route::Input { enriched, expanded } => {
-            table.clickhouse = None;
-            Route::Input {
-                enriched: topic(&mut table.enriched_topic, enriched),
-                expanded: topic(&mut table.expanded_topic, expanded),
-            }
-        }
-        Route::Staged { topic: staging, worker_group, .. } => {
-            for hook in table.start_hook.iter().chain(&table.stop_hook) {
-                ensure!(!hook.command.is_empty(), "a hook's `command` needs at least the program to run");
-            }
-            Route::Staged {
-                topic: topic(&mut table.staging_topic, staging),
-                worker_group: table.worker_group.take().unwrap_or(worker_group),
-                start_hook: table.start_hook.take(),
-                stop_hook: table.stop_hook.take(),
-            }
-        }
-        Route::Origin => {
-            (table.group_aliases, table.retry_topics) = (None, None);
-            Route::Origin
-        }
-    };
-    let unused = [
-        ("group_aliases", table.group_aliases.is_some()),
-        ("retry_topics", table.retry_topics.is_some()),
-        ("enriched_topic", table.enriched_topic.is_some()),
-        ("expanded_topic", table.expanded_topic.is_some()),
-        ("clickhouse", table.clickhouse.is_some()),
-        ("staging_topic", table.staging_topic.is_some()),
-        ("worker_group", table.worker_group.is_some()),
-        ("start_hook", table.start_hook.is_some()),
-        ("stop_hook", table.stop_hook.is_some()),
-    ];
-    match unused.iter().find(|(_, set)| *set) {
-        Some((key, _)) => bail!("`{key}` means nothing to the preset `{}`", preset.name),
-        None => Ok(route),
-    }
-}
-
 /// Names are compared whatever their clusters, since two entries of a profile may be one cluster.
-fn check_distinct(pipeline: &Pipeline) -> Result<()> {
-    let mut roles = vec![("dlq_topic", &pipeline.dlq_topic)];
-    roles.extend(pipeline.topic.iter().map(|topic| ("topic", topic)));
-    match &pipeline.route {
-        Route::Input { enriched, expanded } => {
-            roles.extend([("enriched_topic", enriched), ("expanded_topic", expanded)])
-        }
-        Route::Staged { topic, .. } => {
-            let default = find_preset(&pipeline.preset).ok().and_then(|preset| preset.topic);
-            ensure!(
-                !default.is_some_and(|events| topic.ends_with(events)),
-                "`staging_topic` is an events topic: a park sent there would be stored and delivered twice"
-            );
-            roles.push(("staging_topic", topic));
-        }
-        Route::Origin => roles.extend(pipeline.retry_topics.keys().map(|topic| ("retry_topics", topic))),
+fn check(pipeline: &Pipeline, usual_input: Option<&str>) -> Result<()> {
+    for hook in pipeline.hooks().into_iter().flatten() {
+        ensure!(!hook.command.is_empty(), "a hook's `command` needs at least the program to run");
     }
-    for (i, (role, topic)) in roles.iter().enumerate() {
-        if let Some((other, _)) = roles[..i].iter().find(|(_, other)| other == topic) {
-            bail!("`{role}` and `{other}` are both `{topic}`; each needs a topic of its own");
+    ensure!(
+        !pipeline.staging_topic().zip(usual_input).is_some_and(|(staging, input)| staging.ends_with(input)),
+        "`staging_topic` is an events topic: a park sent there would be stored and delivered twice"
+    );
+    let mut keys = BTreeMap::new();
+    for named in pipeline.named_topics() {
+        if let Some(other) = keys.insert(named.topic.name.clone(), named.key) {
+            bail!("`{}` and `{other}` are both `{}`; each needs a topic of its own", named.key, named.topic.name);
         }
     }
     Ok(())

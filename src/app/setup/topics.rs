@@ -4,7 +4,7 @@ use anyhow::{Context as _, Result};
 
 use crate::app::App;
 use crate::kafka::Fault;
-use crate::pipeline::{Context, Pipeline, Route};
+use crate::pipeline::{Context, Discovery, FoundPipeline, Pipeline};
 use crate::runtime::Task;
 
 const KEPT_FOR_EVER: [(&str, &str); 3] =
@@ -19,12 +19,18 @@ pub struct Staging {
 
 impl Staging {
     pub fn of(pipeline: &Pipeline) -> Option<Self> {
-        let Route::Staged { topic, .. } = &pipeline.route else { return None };
-        Some(Self {
-            topic: topic.clone(),
-            dlq_topic: pipeline.dlq_topic.clone(),
-            cluster: pipeline.dlq_cluster.clone(),
-        })
+        let topic = pipeline.staging_topic()?.to_owned();
+        Some(Self { topic, dlq_topic: pipeline.dlq_topic.clone(), cluster: pipeline.dlq_cluster.clone() })
+    }
+
+    /// Those of the pipelines whose dead letters are on the cluster that was looked at.
+    pub fn found(discovery: &Discovery) -> Vec<Self> {
+        let staging = |found: &FoundPipeline| {
+            let dlq = found.names.iter().find(|name| name.key == "dlq_topic" && name.doubt.is_none())?;
+            let topic = found.get("staging_topic")?.to_owned();
+            Some(Self { topic, dlq_topic: dlq.value.clone()?, cluster: discovery.cluster.name.clone() })
+        };
+        discovery.found.iter().filter_map(staging).collect()
     }
 }
 
@@ -38,11 +44,11 @@ pub struct Made {
 impl App {
     /// One result for each topic, so that a refusal hides nothing that was made.
     pub fn create_topics(&self, staging: Vec<Staging>) -> Task<Vec<Result<Made>>> {
-        let context = self.context.clone();
+        let (context, ledger) = (self.context.clone(), self.config().ledger.clone());
         self.context.task(move |job| {
             let context = &context;
             job.stage("Creating topics");
-            let ledger = context.config.ledger.as_ref().context("there is no cluster for the ledger")?;
+            let ledger = ledger.context("there is no cluster for the ledger")?;
             // A cluster that does not answer would fail each topic in turn, slowly.
             context.cluster(&ledger.cluster)?.metadata(Some(&ledger.topic))?;
             let mut made = vec![create(context, &ledger.cluster, &ledger.topic, &KEPT_FOR_EVER)];

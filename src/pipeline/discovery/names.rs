@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::pipeline::{Pipeline, Preset, Route};
+use crate::pipeline::{Pipeline, Preset, ReplayTarget, WhyOptional};
 
 /// A pipeline that a cluster seems to have.
 #[derive(Clone, Debug, PartialEq)]
@@ -64,7 +64,7 @@ fn plain(name: &str) -> String {
 impl ClusterNames<'_> {
     /// The pipelines whose input is named as the preset's, give or take a prefix or suffix that all their topics share.
     pub fn by_input(&self, preset: &Preset) -> Vec<FoundPipeline> {
-        let Some(usual) = preset.topic else { return Vec::new() };
+        let Some(usual) = &preset.topic else { return Vec::new() };
         let with_affixes = self.topics.iter().filter_map(|topic| {
             let at = plain(topic).find(&plain(usual))?;
             let affixes = (topic.get(..at)?, topic.get(at + usual.len()..)?);
@@ -80,25 +80,15 @@ impl ClusterNames<'_> {
     fn pipeline(&self, preset: &Preset, topic: &str, (prefix, suffix): (&str, &str)) -> FoundPipeline {
         let sibling =
             |key, usual: &str, if_absent: &str| self.topic(key, &format!("{prefix}{usual}{suffix}"), if_absent);
-        let mut names = vec![self.topic("topic", topic, ABSENT), self.group(topic, (preset.group)(topic))];
+        let mut names = vec![FoundName::sure("topic", topic), self.group(topic, preset.group_for(topic))];
         let elsewhere = "not on this cluster: rename it, or add its cluster and set `dlq_cluster`";
-        names.extend((preset.dlq_topic)(preset.topic).map(|usual| sibling("dlq_topic", &usual, elsewhere)));
-        match &preset.route {
-            Route::Input { enriched, expanded } => {
-                names.extend([
-                    sibling("enriched_topic", enriched, ABSENT),
-                    sibling("expanded_topic", expanded, NO_EXPANDED),
-                ]);
-            }
-            Route::Staged { topic, worker_group, .. } => {
-                let own = format!("{prefix}{worker_group}{suffix}");
-                names.push(sibling("staging_topic", topic, "not there yet: `init --create-topics` makes it"));
-                names.push(FoundName::sure(
-                    "worker_group",
-                    if self.groups.contains(&own) { &own } else { worker_group },
-                ));
-            }
-            Route::Origin => {}
+        names
+            .extend(preset.dlq_topic_for(preset.topic.as_deref()).map(|usual| sibling("dlq_topic", &usual, elsewhere)));
+        names.extend(preset.outputs.iter().map(|output| sibling(output.key, &output.topic, absent(output.optional))));
+        if let ReplayTarget::Staging { topic, group } = &preset.target {
+            let own = format!("{prefix}{group}{suffix}");
+            names.push(sibling("staging_topic", topic, "not there yet: `init --create-topics` makes it"));
+            names.push(FoundName::sure("worker_group", if self.groups.contains(&own) { &own } else { group }));
         }
         FoundPipeline { preset: preset.name, label: format!("{prefix}{suffix}"), names }
     }
@@ -107,26 +97,14 @@ impl ClusterNames<'_> {
     pub fn as_given(&self, preset: &Preset, pipeline: &Pipeline) -> FoundPipeline {
         let mut names = Vec::new();
         match (&pipeline.topic, &pipeline.group) {
-            (Some(topic), group) if *group == (preset.group)(topic) => names.push(self.group(topic, group.clone())),
+            (Some(topic), group) if *group == preset.group_for(topic) => names.push(self.group(topic, group.clone())),
             (_, Some(group)) => names.push(FoundName::sure("group", group)),
             (_, None) => names.push(FoundName::group(&[], None)),
         }
-        let mut topics = vec![("dlq_topic", &pipeline.dlq_topic)];
-        topics.extend(pipeline.topic.iter().map(|topic| ("topic", topic)));
-        match &pipeline.route {
-            Route::Input { enriched, expanded } => {
-                topics.extend([("enriched_topic", enriched), ("expanded_topic", expanded)])
-            }
-            Route::Staged { topic, .. } => topics.push(("staging_topic", topic)),
-            Route::Origin => {}
+        for named in pipeline.named_topics() {
+            let doubt = (!self.topics.contains(&named.topic.name)).then(|| absent(named.optional).to_owned());
+            names.push(FoundName { doubt, ..FoundName::sure(named.key, &named.topic.name) });
         }
-        let why = |key| if key == "expanded_topic" { NO_EXPANDED } else { ABSENT };
-        let doubt = |key, topic: &String| (!self.topics.contains(topic)).then(|| why(key).to_owned());
-        names.extend(
-            topics
-                .into_iter()
-                .map(|(key, topic)| FoundName { doubt: doubt(key, topic), ..FoundName::sure(key, topic) }),
-        );
         FoundPipeline { preset: preset.name, label: String::new(), names }
     }
 
@@ -152,7 +130,7 @@ impl ClusterNames<'_> {
         )
     }
 
-    /// A pipeline that replays to where its parks came from. A park may have named that `origin`, and the group that `failed`.
+    /// A pipeline that replays to the `origin` of its parks, which may have named the group that `failed`.
     pub fn by_dead_letters(&self, preset: &Preset, dlq: &str, origin: &str, failed: Option<&str>) -> FoundPipeline {
         let group = match failed.filter(|failed| (self.reads)(failed, origin)) {
             Some(failed) => FoundName::sure("group", failed),
@@ -172,25 +150,28 @@ impl ClusterNames<'_> {
     }
 }
 
-const NO_EXPANDED: &str = "not on this cluster, as is right for the newest Lago; only partial backfills need it";
-const ABSENT: &str = "not on this cluster, or hidden from this login";
+/// What to say of a topic that is not listed.
+fn absent(optional: Option<WhyOptional>) -> &'static str {
+    optional.map_or("not on this cluster, or hidden from this login", |why| why.for_init)
+}
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::pipeline::presets;
+    use crate::pipeline::conventions;
 
     fn recognise(topics: &[&str], readers: &[&str]) -> Vec<FoundPipeline> {
         let topics = topics.iter().map(|topic| topic.to_string()).collect();
         let groups: Vec<String> = readers.iter().chain(&["idle_events_raw"]).map(|group| group.to_string()).collect();
         let names = ClusterNames { topics: &topics, groups: &groups, reads: &|group, _| readers.contains(&group) };
-        presets().iter().flat_map(|preset| names.by_input(preset)).collect()
+        let [topic, group, dlq_topic] = ["events-raw", "dev_{topic}", "events_dead_letter"].map(|it| Some(it.into()));
+        names.by_input(&Preset { topic, group, dlq_topic, ..conventions()[0].clone() })
     }
 
     #[test]
     fn another_spelling_is_recognised_with_its_own_group() {
         let found =
-            recognise(&["events_raw", "events_raw_retry", "events-dead-letter"], &["clickhouse", "prod_events_raw"]);
+            recognise(&["events_raw", "events_raw_retry", "events-dead-letter"], &["warehouse", "prod_events_raw"]);
         assert_eq!(found.len(), 1);
         assert_eq!(found[0].get("dlq_topic"), Some("events-dead-letter"));
         assert_eq!(found[0].names[1], FoundName::sure("group", "prod_events_raw"));

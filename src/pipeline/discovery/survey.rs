@@ -4,17 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 
 use super::FoundPipeline;
 use super::names::ClusterNames;
-use crate::app::{App, Staging};
 use crate::kafka::{Cluster, ClusterConfig, Span, scan};
-use crate::pipeline::{Pipeline, Preset, Route, presets};
+use crate::pipeline::{Pipeline, Preset, ReplayTarget};
 use crate::record::{Record, text};
-use crate::runtime::{Job, Priority, Task};
+use crate::runtime::{Job, Priority};
 
-/// The most topics that are opened, since each takes a connection.
+/// The most topics whose records are read.
 const MOST_SAMPLED: usize = 100;
 /// How many of a topic's newest offsets are read, and how many of the groups that they name get a pipeline.
 const SAMPLE: i64 = 200;
@@ -27,102 +26,93 @@ pub struct Discovery {
     pub remarks: Vec<String>,
 }
 
-impl App {
-    /// Looks for the `wanted` presets, or for all, among the topics whose names contain `only`.
-    pub fn survey(&self, wanted: Vec<String>, only: String) -> Task<Discovery> {
-        let context = self.context.clone();
-        self.context.task(move |job| {
-            let context = &context;
-            let cluster = context.clusters.iter().next().context("there is no cluster to look at")?;
-            let presets: Vec<Preset> = presets()
-                .into_iter()
-                .filter(|preset| wanted.is_empty() || wanted.iter().any(|name| name == preset.name))
-                .collect();
-            job.stage("Listing topics and groups");
-            let listed = cluster.metadata(None)?;
-            let topics = listed.topics().iter().map(|topic| topic.name().to_owned());
-            let topics: BTreeSet<String> = topics.filter(|topic| topic.contains(&only)).collect();
-            // The list above comes from the first address. This comes from an advertised one.
-            if let Some(topic) = topics.first() {
-                cluster.ends(topic)?;
-            }
-            let groups = cluster.groups().unwrap_or_default();
-            let reads =
-                |group: &str, topic: &str| cluster.committed(group, topic).is_ok_and(|commits| !commits.is_empty());
-            let names = ClusterNames { topics: &topics, groups: &groups, reads: &reads };
-            let found = presets.iter().flat_map(|preset| names.by_input(preset)).collect();
-            let mut survey = Discovery { cluster: cluster.config.clone(), found, remarks: Vec::new() };
-            survey.sample(cluster, &names, &presets, job)?;
-            for pipeline in context.pipelines.all().iter() {
-                let preset = presets.iter().find(|preset| preset.name == pipeline.preset);
-                preset.into_iter().for_each(|preset| survey.obey(&names, preset, pipeline));
-            }
-            Ok(survey)
-        })
-    }
-}
-
 impl Discovery {
-    /// The staging topics of the pipelines whose dead letters are on this cluster.
-    pub fn staging(&self) -> Vec<Staging> {
-        let staging = |found: &FoundPipeline| {
-            let dlq = found.names.iter().find(|name| name.key == "dlq_topic" && name.doubt.is_none())?;
-            let topic = found.get("staging_topic")?.to_owned();
-            Some(Staging { topic, dlq_topic: dlq.value.clone()?, cluster: self.cluster.name.clone() })
-        };
-        self.found.iter().filter_map(staging).collect()
+    /// Looks for the `wanted` ones of `presets`, or for all, among the topics whose names contain `only`. What flags
+    /// or variables have `given` wins over what is seen.
+    pub fn of(
+        cluster: &Arc<Cluster>,
+        mut presets: Vec<Preset>,
+        wanted: &[String],
+        given: &[Arc<Pipeline>],
+        only: &str,
+        job: &Job,
+    ) -> Result<Self> {
+        let known = presets.len();
+        presets.retain(|preset| wanted.is_empty() || wanted.iter().any(|name| name == preset.name));
+        job.stage("Listing topics and groups");
+        let listed = cluster.metadata(None)?;
+        let topics = listed.topics().iter().map(|topic| topic.name().to_owned());
+        let topics: BTreeSet<String> = topics.filter(|topic| topic.contains(only)).collect();
+        // The list comes from a bootstrap address. This fails early if the advertised ones do not work.
+        if let Some(topic) = topics.first() {
+            cluster.ends(topic)?;
+        }
+        let groups = cluster.groups().unwrap_or_default();
+        let reads = |group: &str, topic: &str| cluster.committed(group, topic).is_ok_and(|commits| !commits.is_empty());
+        let names = ClusterNames { topics: &topics, groups: &groups, reads: &reads };
+        let found = presets.iter().flat_map(|preset| names.by_input(preset)).collect();
+        let mut discovery = Self { cluster: cluster.config.clone(), found, remarks: Vec::new() };
+        for topic in discovery.likely_dead_letter_topics(&topics) {
+            job.check()?;
+            job.stage(format!("Reading the end of {topic}"));
+            match last_records(cluster, topic, job) {
+                Ok(records) if discovery.recognise(topic, &records, &names, &presets) || presets.len() < known => {}
+                Ok(records) => {
+                    let why = if records.is_empty() { "it is empty" } else { "its last record is in no known format" };
+                    discovery.remarks.push(format!("Left out {topic}: {why}."));
+                }
+                Err(error) => discovery.remarks.push(format!("Left out: {error:#}.")),
+            }
+        }
+        for pipeline in given {
+            let preset = presets.iter().find(|preset| preset.name == pipeline.preset);
+            preset.into_iter().for_each(|preset| discovery.prefer_given(&names, preset, pipeline));
+        }
+        Ok(discovery)
     }
 
-    fn sample(&mut self, cluster: &Arc<Cluster>, names: &ClusterNames, presets: &[Preset], job: &Job) -> Result<()> {
+    fn likely_dead_letter_topics<'a>(&mut self, topics: &'a BTreeSet<String>) -> Vec<&'a String> {
         let claimed = |topic: &String| {
             self.found.iter().flat_map(|found| &found.names).any(|name| name.value.as_ref() == Some(topic))
         };
         let sounds_dead =
             |topic: &&String| ["dlq", "dlt", "dead"].iter().any(|word| topic.to_lowercase().contains(word));
-        let likely: Vec<&String> = names.topics.iter().filter(sounds_dead).filter(|topic| !claimed(topic)).collect();
+        let likely: Vec<&String> = topics.iter().filter(sounds_dead).filter(|topic| !claimed(topic)).collect();
         if likely.len() > MOST_SAMPLED {
             self.remarks.push(format!(
                 "Only {MOST_SAMPLED} of {} likely dead-letter topics were read; choose among them with --only.",
                 text::count(likely.len() as u64)
             ));
         }
-        for topic in likely.into_iter().take(MOST_SAMPLED) {
-            job.check()?;
-            job.stage(format!("Reading the end of {topic}"));
-            match last_records(cluster, topic, job) {
-                Ok(records) => self.place(topic, &records, names, presets),
-                Err(error) => self.remarks.push(format!("Left out: {error:#}.")),
-            }
-        }
-        Ok(())
+        likely.into_iter().take(MOST_SAMPLED).collect()
     }
 
-    fn place(&mut self, dlq: &str, records: &[Record], names: &ClusterNames, presets: &[Preset]) {
+    /// Adds the pipelines of a dead-letter topic, or a remark on why it cannot. False if no preset reads its parks.
+    fn recognise(&mut self, dlq: &str, records: &[Record], names: &ClusterNames, presets: &[Preset]) -> bool {
         let record = records.last();
         for preset in presets {
             let park = record.and_then(|record| preset.format.park(record).ok());
-            if preset.route != Route::Origin {
+            if preset.target != ReplayTarget::Origin {
                 if park.is_some_and(|park| park.hazard.is_none()) {
                     let remark = format!("{dlq} holds {} parks, but their input's name is unusual", preset.name);
-                    return self.remarks.push(format!("{remark}; add that pipeline by hand."));
+                    self.remarks.push(format!("{remark}; add that pipeline by hand."));
+                    return true;
                 }
                 continue;
             }
-            let by_name = || names.topics.iter().find(|topic| (preset.dlq_topic)(Some(topic)).as_deref() == Some(dlq));
+            let by_name =
+                || names.topics.iter().find(|topic| preset.dlq_topic_for(Some(topic)).as_deref() == Some(dlq));
             let target = park.and_then(|park| park.target);
             if let Some(origin) = target.as_ref().or_else(|| by_name().filter(|_| record.is_none())) {
-                return self.place_groups(preset, dlq, origin, records, names);
+                self.add_groups(preset, dlq, origin, records, names);
+                return true;
             }
         }
-        if presets.len() < self::presets().len() {
-            return;
-        }
-        let why = if record.is_some() { "its last record is in no known format" } else { "it is empty" };
-        self.remarks.push(format!("Left out {dlq}: {why}."));
+        false
     }
 
     /// Several groups can share a dead-letter topic, and each is a pipeline of its own.
-    fn place_groups(&mut self, preset: &Preset, dlq: &str, origin: &str, records: &[Record], names: &ClusterNames) {
+    fn add_groups(&mut self, preset: &Preset, dlq: &str, origin: &str, records: &[Record], names: &ClusterNames) {
         let parks = records.iter().filter_map(|record| preset.format.park(record).ok());
         let failed: BTreeMap<String, String> = parks.filter_map(|park| park.recipients.zip(park.target)).collect();
         if failed.is_empty() {
@@ -141,13 +131,13 @@ impl Discovery {
         }
     }
 
-    /// Names from flags or variables win over what was seen. A bare preset goes in as it is if nothing of it was.
-    fn obey(&mut self, names: &ClusterNames, preset: &Preset, pipeline: &Pipeline) {
-        let usual = pipeline.topic.as_deref() == preset.topic
-            && Some(&pipeline.dlq_topic) == (preset.dlq_topic)(preset.topic).as_ref()
-            && pipeline.group == preset.topic.and_then(preset.group);
+    /// A preset under its usual names is added only if no pipeline of it was seen.
+    fn prefer_given(&mut self, names: &ClusterNames, preset: &Preset, pipeline: &Pipeline) {
+        let usual = pipeline.topic == preset.topic
+            && Some(&pipeline.dlq_topic) == preset.dlq_topic_for(preset.topic.as_deref()).as_ref()
+            && pipeline.group == preset.topic.as_ref().and_then(|topic| preset.group_for(topic));
         let seen = |found: &FoundPipeline| found.get("dlq_topic") == Some(&pipeline.dlq_topic);
-        match preset.route == Route::Origin && pipeline.group.is_none() && self.found.iter().any(seen) {
+        match pipeline.replays_to_origin() && pipeline.group.is_none() && self.found.iter().any(seen) {
             true => self.found.retain(seen),
             false => self.found.retain(|found| usual || found.preset != preset.name),
         }

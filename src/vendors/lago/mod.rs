@@ -6,8 +6,10 @@ pub mod clickhouse;
 mod dropped;
 mod earlier_replays;
 mod partial;
+pub mod preset;
 mod probe;
 mod records;
+pub mod variables;
 
 pub use backfill::{BackfillRequest, Cleanup, Picked, SourceChoice};
 pub use canary::Canary;

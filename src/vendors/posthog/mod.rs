@@ -7,6 +7,7 @@ pub mod loops;
 pub mod metrics;
 pub mod observer;
 pub mod park;
+pub mod preset;
 pub mod staging;
 
 pub use park::PostHogFormat;

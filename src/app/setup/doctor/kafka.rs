@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::{Condition, Diagnosis, Test, side_by_side};
 use crate::app::features::App;
 use crate::kafka::{Cluster, Fault, KafkaError, Reader, Span};
-use crate::pipeline::{Pipeline, Route};
+use crate::pipeline::Pipeline;
 use crate::record::text;
 use crate::replay::Readiness;
 use crate::runtime::{Job, Priority};
@@ -119,19 +119,14 @@ fn needs(pipeline: &Pipeline) -> Vec<Need<'_>> {
             pipeline.group.iter().map(|name| on(home, "group", topic, NeedKind::Group { name, must_commit: true })),
         );
     }
-    match &pipeline.route {
-        Route::Input { enriched, expanded } => {
-            needs.push(on(home, "enriched_topic", enriched, NeedKind::ForReplays));
-            needs.push(on(home, "expanded_topic", expanded, NeedKind::ForReplays));
-        }
-        Route::Staged { topic, worker_group, .. } => {
-            needs.push(on(parks, "staging_topic", topic, NeedKind::ForReplays));
-            let worker = NeedKind::Group { name: worker_group, must_commit: false };
-            needs.push(on(parks, "worker_group", &pipeline.dlq_topic, worker));
-        }
-        Route::Origin => needs
-            .extend(pipeline.retry_topics.keys().map(|topic| on(home, "retry_topics", topic, NeedKind::ForReplays))),
+    for output in &pipeline.outputs {
+        needs.push(on(home, output.key, &output.topic, NeedKind::ForReplays));
     }
+    if let Some((topic, name)) = pipeline.staging_topic().zip(pipeline.target_group()) {
+        needs.push(on(parks, "staging_topic", topic, NeedKind::ForReplays));
+        needs.push(on(parks, "worker_group", &pipeline.dlq_topic, NeedKind::Group { name, must_commit: false }));
+    }
+    needs.extend(pipeline.retry_topics.keys().map(|topic| on(home, "retry_topics", topic, NeedKind::ForReplays)));
     needs
 }
 

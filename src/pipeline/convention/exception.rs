@@ -1,0 +1,65 @@
+//! Reads an exception from a park, and words it as a reason. Stack traces are as Java prints them.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::source::{FieldSource, ParkFields};
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ExceptionTable {
+    pub class: Option<FieldSource>,
+    /// The class of the exception that `class` wraps. It is shown in its place.
+    pub cause: Option<FieldSource>,
+    pub message: Option<FieldSource>,
+    pub stack: Option<FieldSource>,
+    /// How a wrapper starts its own part of the message, which runs to the first `; `.
+    wrapper: Option<String>,
+    /// The step that failed, by how the name of `class` ends.
+    #[serde(default)]
+    steps: BTreeMap<String, String>,
+}
+
+impl ExceptionTable {
+    pub fn step(&self, fields: ParkFields) -> Option<String> {
+        let class = fields.text(&self.class)?;
+        self.steps.iter().find(|(ending, _)| class.ends_with(*ending)).map(|(_, step)| step.clone())
+    }
+
+    /// One line, with the root cause, since one wrapper can hide several faults.
+    pub fn reason(&self, fields: ParkFields) -> String {
+        let stack = fields.text(&self.stack).unwrap_or_default();
+        let root = stack.rsplit_once("\nCaused by: ").and_then(|(_, root)| root.lines().next());
+        root.into_iter().fold(self.outermost(fields, |message| message.lines().next().unwrap_or_default()), add_cause)
+    }
+
+    /// Every line of the message, and each cause likewise. Only the frames are left out.
+    pub fn whole(&self, fields: ParkFields) -> String {
+        let stack = fields.text(&self.stack).unwrap_or_default();
+        let without_frames = stack.split("\nCaused by: ").skip(1).map(|cause| {
+            let frames = ["\n\tat ", "\n\t... "].into_iter().filter_map(|frame| cause.find(frame)).min();
+            &cause[..frames.unwrap_or(cause.len())]
+        });
+        without_frames.fold(self.outermost(fields, |message| message), add_cause)
+    }
+
+    fn outermost(&self, fields: ParkFields, shorten: fn(&str) -> &str) -> String {
+        let (cause, message) = (fields.text(&self.cause), fields.text(&self.message).unwrap_or_default());
+        let is_wrapped = cause.is_some() && self.wrapper.as_ref().is_some_and(|start| message.starts_with(start));
+        let own = if is_wrapped { message.split_once("; ").unwrap_or_default().1 } else { &message };
+        exception(&cause.or_else(|| fields.text(&self.class)).unwrap_or_default(), shorten(own))
+    }
+}
+
+fn exception(class: &str, message: &str) -> String {
+    let parts = [class.rsplit('.').next().unwrap_or(class), message.trim().trim_end_matches(':')];
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ")
+}
+
+/// `cause` is as a stack trace prints it. A wrapper often repeats its cause, which is then not added again.
+fn add_cause(error: String, cause: &str) -> String {
+    let (class, message) = cause.split_once(": ").unwrap_or((cause, ""));
+    let cause = exception(class, message);
+    if error.contains(&cause) { error } else { format!("{error}; caused by {cause}") }
+}

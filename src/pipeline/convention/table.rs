@@ -1,0 +1,92 @@
+//! A `format` table as it is written. docs/pipelines.md says what each key means.
+
+use serde::Deserialize;
+
+use super::exception::ExceptionTable;
+use super::source::FieldSource;
+
+/// Declares the table, so that no method can miss a key.
+macro_rules! format_table {
+    ($($key:ident: $type:ty,)*) => {
+        #[derive(Clone, Debug, Deserialize)]
+        #[serde(deny_unknown_fields)]
+        pub struct FormatTable {
+            $(pub(super) $key: Option<$type>,)*
+        }
+
+        impl FormatTable {
+            /// The keys that are set.
+            pub fn keys(&self) -> impl Iterator<Item = &'static str> + use<> {
+                [$(self.$key.is_some().then_some(stringify!($key))),*].into_iter().flatten()
+            }
+
+            fn or(self, base: Self) -> Self {
+                Self { $($key: self.$key.or(base.$key)),* }
+            }
+        }
+    };
+}
+
+format_table! {
+    reason: FieldSource,
+    step: FieldSource,
+    tenant: FieldSource,
+    event: FieldSource,
+    destination: FieldSource,
+    group: FieldSource,
+    failed_at: FieldSource,
+    origin_topic: FieldSource,
+    origin_partition: FieldSource,
+    origin_offset: FieldSource,
+    payload: FieldSource,
+    payload_encoding: Encoding,
+    key: FieldSource,
+    remove_headers: Vec<String>,
+    prefixes: Vec<String>,
+    exceptions: Vec<ExceptionTable>,
+    retried: RetriedTable,
+    keeps_headers: bool,
+    edits: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Encoding {
+    Plain,
+    Base64,
+}
+
+/// A park has been on a retry topic if its `attempts` are `above` this number.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RetriedTable {
+    // With `deserialize_with`, serde needs the key although it is an `Option`.
+    #[serde(deserialize_with = "Option::deserialize")]
+    pub attempts: Option<FieldSource>,
+    pub above: u32,
+}
+
+impl FormatTable {
+    /// A preset's table with these keys in place of its own. Only `remove_headers` adds to the preset's.
+    pub(super) fn over(mut self, mut preset: Self) -> Self {
+        let sends_otherwise = |key| !["tenant", "event", "destination", "keeps_headers"].contains(&key);
+        preset.edits.take_if(|_| self.keys().any(sends_otherwise));
+        preset.reason.take_if(|_| self.exceptions.is_some());
+        self.remove_headers.get_or_insert_default().extend(preset.remove_headers.take().unwrap_or_default());
+        self.or(preset)
+    }
+
+    /// Whether parks name the topic that they came from. If not, the pipeline must.
+    pub fn names_origin(&self) -> bool {
+        self.origin_topic.is_some()
+    }
+
+    /// What parking wrote. The tenant and the event are not among these, since the original most likely had them.
+    pub(super) fn written_by_parking(&self) -> impl Iterator<Item = &FieldSource> {
+        let failure = [&self.reason, &self.step, &self.group, &self.failed_at, &self.payload];
+        let origin = [&self.origin_topic, &self.origin_partition, &self.origin_offset];
+        let exceptions = self.exceptions.iter().flatten().flat_map(|it| [&it.class, &it.cause, &it.message, &it.stack]);
+        let attempts = self.retried.iter().map(|retried| &retried.attempts);
+        failure.into_iter().chain(origin).chain(exceptions).chain(attempts).flatten()
+    }
+}

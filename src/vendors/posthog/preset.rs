@@ -1,0 +1,22 @@
+//! The names that PostHog's CDP events consumer and its replay worker use by default.
+
+use std::sync::Arc;
+
+use super::park::PostHogFormat;
+use crate::pipeline::{Overrides, Preset, ReplayTarget};
+
+pub fn preset() -> Preset {
+    let overrides = Overrides::Only(&["reason", "step", "tenant", "event", "destination", "failed_at"]);
+    Preset {
+        topic: Some("clickhouse_events_json".into()),
+        group: Some("cdp-processed-events-consumer".into()),
+        dlq_topic: Some("cdp_events_dlq".into()),
+        target: ReplayTarget::Staging { topic: "cdp_events_dlq_replay".into(), group: "cdp-dlq-replay".into() },
+        hints: &[
+            "Programs that start and stop the replay worker. The first must point it at the staging topic.",
+            r#"start_hook = { command = ["/usr/local/bin/replay-worker", "start"], timeout = "60s" }"#,
+            r#"stop_hook = { command = ["/usr/local/bin/replay-worker", "stop"] }"#,
+        ],
+        ..Preset::new("posthog", Arc::new(PostHogFormat), overrides)
+    }
+}
