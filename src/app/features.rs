@@ -7,10 +7,10 @@ use parking_lot::Mutex;
 
 use super::{Config, Snapshot, Watch};
 use crate::alerts::{self, Alerts, AlertsReport};
-use crate::consumers::Consumer;
+use crate::consumers::LagReader;
 use crate::kafka::Clusters;
-use crate::parks::{NewParks, Parks, arrivals};
-use crate::pipeline::{Context, Registry};
+use crate::parks::{ArrivalCounter, Parks, arrivals};
+use crate::pipeline::{Context, Registry, Watchers};
 use crate::record::Millis;
 use crate::replay::{LedgerStandings, Replays, SharedLedger};
 use crate::rollout::Scrapers;
@@ -31,8 +31,8 @@ pub struct App {
     pub parks: Parks,
     pub replays: Replays,
     scrapers: Arc<Scrapers>,
-    lags: Arc<[Rounds<Consumer>]>,
-    new_parks: Arc<[Rounds<NewParks>]>,
+    lags: Watchers<LagReader>,
+    new_parks: Watchers<ArrivalCounter>,
     watched_since: Arc<OnceLock<Millis>>,
     alerts: Arc<Mutex<Alerts>>,
     launch: Millis,
@@ -74,14 +74,14 @@ impl App {
                 Default::default()
             }),
             lags: if watch.lag {
-                crate::consumers::worker::start(&context, context.config.alerts.stalled_after, |pipeline| {
-                    pipeline.preset == ROLLOUT_PRESET && context.config.metrics.is_set()
-                })?
-                .into()
+                let has_metrics = config.metrics.is_set();
+                crate::consumers::start(&context, config.alerts.stalled_after, move |pipeline| {
+                    pipeline.preset == ROLLOUT_PRESET && has_metrics
+                })
             } else {
-                Arc::default()
+                Watchers::default()
             },
-            new_parks: if watch.new_parks { arrivals::start(&context)?.into() } else { Arc::default() },
+            new_parks: if watch.new_parks { arrivals::start(&context) } else { Watchers::default() },
             watched_since: Arc::default(),
             alerts: Arc::new(Mutex::new(Alerts::new(&config.alerts))),
             launch: now(),
@@ -112,11 +112,11 @@ impl App {
             sources: self.context.sources.list(),
             parks: self.parks.snapshot(),
             metrics: self.scrapers.consumer.as_ref().map(Rounds::latest),
-            consumers: self.lags.iter().map(Rounds::latest).collect(),
+            consumers: self.lags.latest(),
             events: self.busy_topic.as_ref().and_then(|topic| topic.latest()),
             events_error: self.busy_topic.as_ref().and_then(|topic| topic.error()),
             flows: self.flows.latest(),
-            new_parks: self.new_parks.iter().map(Rounds::latest).collect(),
+            new_parks: self.new_parks.latest(),
             watched_since: self.watched_since.get().copied(),
             alerts: self.alerts.lock().report(),
         };
@@ -141,15 +141,15 @@ impl App {
     /// starts its clock here, so that they stand at the start of its window.
     pub fn await_first_readings(&self) -> Millis {
         wait(self.scrapers.consumer.iter().map(Rounds::first));
-        wait(self.lags.iter().map(Rounds::first).chain(self.new_parks.iter().map(Rounds::first)));
+        wait(self.lags.first().into_iter().chain(self.new_parks.first()));
         self.busy_topic.iter().for_each(|topic| topic.await_start());
         *self.watched_since.get_or_init(now)
     }
 
     /// Takes them again, to stand at the window's end.
     pub fn await_last_readings(&self) {
-        let lags = self.lags.iter().filter(|it| it.latest().error.is_none()).map(Rounds::hurry);
-        wait(lags.chain(self.new_parks.iter().filter(|it| it.latest().error.is_none()).map(Rounds::hurry)));
+        let lags = self.lags.hurry(|it| it.latest().error.is_none());
+        wait(lags.into_iter().chain(self.new_parks.hurry(|it| it.latest().error.is_none())));
         wait(self.scrapers.consumer.iter().map(Rounds::hurry));
     }
 

@@ -1,52 +1,54 @@
 //! Reads each consumer's commits and its topic's offsets, and looks at what it has left unread.
 
-use std::collections::BTreeMap;
-use std::ops::Range;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
-
 use super::Consumer;
 use super::lag::{Lag, PartitionOffsets, UnreadRecords};
-use crate::kafka::{Cluster, KafkaError, Read, Reader};
-use crate::pipeline::{Context, Pipeline};
-use crate::runtime::{Priority, Rounds, SourceId, millis, now};
+use crate::kafka::{
+    Cluster, FetchMode, KafkaError, Offsets, ReaderOptions, Span, Subscription, TopicEvent, TopicSpans,
+};
+use crate::pipeline::{Context, Pipeline, Watcher, Watchers};
+use crate::record::Millis;
+use crate::runtime::{Priority, SourceId, millis, now};
 
 /// Past this many partitions a round is costly enough to take half as often. Less often would blunt the verdict.
 const WIDE: usize = 128;
 const PROBE_TIME: Duration = Duration::from_millis(1500);
 /// A broker sends one whole batch whatever is asked for.
-const PROBE_BYTES: u64 = 16 << 10;
+const PROBE: FetchMode = FetchMode::Probe { max_bytes: 16 << 10 };
 /// Up to this many offsets are read through, which counts their records exactly.
 const COUNTED: i64 = 200;
 const MEMBERS_EVERY: Duration = Duration::from_secs(15);
 const MEMBERS_AFTER_REFUSAL: Duration = Duration::from_secs(600);
 
-/// Starts a worker for each pipeline that names its consumer.
+/// Watches each pipeline that names its consumer.
 pub fn start(
     context: &Arc<Context>,
     stalled_after: Duration,
-    counts_members: impl Fn(&Pipeline) -> bool,
-) -> Result<Vec<Rounds<Consumer>>> {
-    let mut workers = Vec::new();
-    for pipeline in context.pipelines.all().iter() {
-        if let Some(mut follower) = LagReader::new(context, pipeline, stalled_after, counts_members(pipeline))? {
-            let source = source(context, pipeline, &follower.consumer);
-            context.sources.expect(&source);
-            workers.push(Rounds::start(context, "lag", interval, follower.consumer.clone(), move |context| {
-                let result = follower.round();
-                let error = result.as_ref().err().map(ToString::to_string);
-                context.sources.report(&source, result);
-                Consumer { error, lag: follower.lag.report(), ..follower.consumer.clone() }
-            }));
-        }
-    }
-    Ok(workers)
+    counts_members: impl Fn(&Pipeline) -> bool + Send + Sync + 'static,
+) -> Watchers<LagReader> {
+    let shared = context.clone();
+    let make = move |pipeline: &Arc<Pipeline>, cluster: &Arc<Cluster>| {
+        let (group, topic) = pipeline.group.clone().zip(pipeline.topic.clone())?;
+        let source = source(&shared, pipeline, &group, &topic);
+        shared.sources.expect(&source);
+        Some(LagReader {
+            context: shared.clone(),
+            source,
+            probes: Subscription::new(cluster, &topic, ReaderOptions::new(Priority::Parks, PROBE)),
+            consumer: Consumer { pipeline: pipeline.name.clone(), group, topic, ..Consumer::default() },
+            lag: Lag::new(millis(stalled_after)),
+            commits: Default::default(),
+            members_due: counts_members(pipeline).then(Instant::now),
+        })
+    };
+    Watchers::start(context, "lag", |pipeline| &pipeline.cluster, make)
 }
 
 /// A group that is watched on several topics is a source for each, since one of them can fail alone.
-fn source(context: &Context, pipeline: &Pipeline, Consumer { group, topic, .. }: &Consumer) -> SourceId {
+fn source(context: &Context, pipeline: &Pipeline, group: &str, topic: &str) -> SourceId {
     let reads_another_topic = context.pipelines.all().iter().any(|other| {
         (&other.cluster, &other.group) == (&pipeline.cluster, &pipeline.group)
             && other.topic.as_ref().is_some_and(|other| other != topic)
@@ -55,111 +57,98 @@ fn source(context: &Context, pipeline: &Pipeline, Consumer { group, topic, .. }:
     SourceId::kafka(&pipeline.cluster, &name)
 }
 
-fn interval(consumer: &Consumer) -> Duration {
-    Duration::from_secs(if consumer.lag.partitions.len() > WIDE { 2 } else { 1 })
-}
-
-struct LagReader {
-    cluster: Arc<Cluster>,
+pub struct LagReader {
+    context: Arc<Context>,
+    source: SourceId,
+    probes: Subscription,
     consumer: Consumer,
     lag: Lag,
-    reader: Option<Reader>,
+    /// This round's, and when they were read.
+    commits: (Offsets, Millis),
     /// When to count the group's members next. Only the verdict has a use for them.
     members_due: Option<Instant>,
 }
 
-impl LagReader {
-    fn new(
-        context: &Context,
-        pipeline: &Pipeline,
-        stalled_after: Duration,
-        counts_members: bool,
-    ) -> Result<Option<Self>> {
-        let Some((group, topic)) = pipeline.group.clone().zip(pipeline.topic.clone()) else { return Ok(None) };
-        Ok(Some(Self {
-            cluster: context.cluster(&pipeline.cluster)?.clone(),
-            consumer: Consumer { pipeline: pipeline.name.clone(), group, topic, ..Consumer::default() },
-            lag: Lag::new(millis(stalled_after)),
-            reader: None,
-            members_due: counts_members.then(Instant::now),
-        }))
+impl Watcher for LagReader {
+    type Reading = Consumer;
+
+    /// The commits come first, or one could pass an end that was read a moment before.
+    fn begin(&mut self) -> Option<String> {
+        match self.probes.cluster().committed(&self.consumer.group, &self.consumer.topic) {
+            Ok(commits) => self.commits = (commits, now()),
+            Err(error) => {
+                self.finish(Err(error));
+                return None;
+            }
+        }
+        Some(self.consumer.topic.clone())
     }
 
-    fn round(&mut self) -> Result<(), KafkaError> {
-        let Consumer { group, topic, .. } = &self.consumer;
-        // In the other order, a commit could pass an end that was read a moment before.
-        let commits = self.cluster.committed(group, topic)?;
-        let at = now();
-        let offsets = self.cluster.spans(topic)?.into_iter().map(|span| {
-            (
-                span.partition,
-                PartitionOffsets { committed: commits.get(&span.partition).copied(), start: span.start, end: span.end },
-            )
-        });
-        self.lag.observe(at, offsets.collect());
-        // A login may be allowed to see offsets but not records. Lag then rests on offsets alone.
-        if let Err(error) = self.probe() {
-            log::debug!("cannot look at unread records: {error}");
-        }
-        if self.members_due.is_some_and(|due| due <= Instant::now()) {
-            self.consumer.member_hosts = self.cluster.member_hosts(&self.consumer.group).ok().map(|hosts| hosts.len());
-            let wait = if self.consumer.member_hosts.is_some() { MEMBERS_EVERY } else { MEMBERS_AFTER_REFUSAL };
-            self.members_due = Some(Instant::now() + wait);
-        }
-        Ok(())
+    fn finish(&mut self, topic: Result<TopicSpans, KafkaError>) {
+        let result = topic.map(|topic| self.observe(&topic.spans));
+        self.consumer.error = result.as_ref().err().map(ToString::to_string);
+        self.context.sources.report(&self.source, result);
+        self.consumer.lag = self.lag.report();
     }
 
-    fn probe(&mut self) -> Result<(), KafkaError> {
-        if self.reader.as_ref().is_some_and(Reader::is_throttled) {
-            return Ok(());
-        }
-        let wanted = self.lag.probes(now());
-        let reader = match &mut self.reader {
-            _ if wanted.is_empty() => return Ok(()),
-            Some(reader) => reader,
-            none => none.insert(Reader::sipping(&self.cluster, &self.consumer.topic, Priority::Parks, PROBE_BYTES)?),
-        };
-        let mut found = wanted.iter().map(|(id, offsets)| (*id, UnreadRecords::from(offsets.start))).collect();
-        wanted.iter().for_each(|(partition, offsets)| reader.start(*partition, offsets.start));
-        let result = read_unread(reader, &wanted, &mut found);
-        wanted.iter().for_each(|(partition, _)| reader.stop(*partition));
-        found.into_iter().for_each(|(partition, unread)| self.lag.probed(now(), partition, unread));
-        result
+    fn reading(&self) -> Consumer {
+        self.consumer.clone()
+    }
+
+    fn interval(&self) -> Duration {
+        Duration::from_secs(if self.consumer.lag.partitions.len() > WIDE { 2 } else { 1 })
     }
 }
 
-fn read_unread(
-    reader: &mut Reader,
-    wanted: &[(i32, Range<i64>)],
-    found: &mut BTreeMap<i32, UnreadRecords>,
-) -> Result<(), KafkaError> {
-    let deadline = Instant::now() + PROBE_TIME;
-    let mut open: BTreeMap<i32, Range<i64>> = wanted.iter().cloned().collect();
-    while !open.is_empty() && Instant::now() < deadline {
-        let mut done = Vec::new();
-        reader.poll(Duration::from_millis(100), |read| {
-            let (partition, record, next) = match read {
-                Read::Record(record) => (record.partition, Some(record), record.offset + 1),
-                Read::End { partition, offset } => (partition, None, offset),
-                Read::Jump { partition, .. } => return done.push(partition),
-            };
-            let Some((range, unread)) = open.get(&partition).zip(found.get_mut(&partition)) else { return };
-            if done.contains(&partition) {
-                return;
-            }
-            if let Some(record) = record.filter(|record| record.offset < range.end) {
-                unread.oldest = unread.oldest.or(Some(record.timestamp).filter(|&time| time >= 0));
-                unread.records += 1;
-            }
-            unread.offsets.end = next.min(range.end);
-            if record.is_none() || next >= range.end || range.end - range.start > COUNTED {
-                done.push(partition);
-            }
-        })?;
-        for partition in done {
-            open.remove(&partition);
-            reader.stop(partition);
+impl LagReader {
+    fn observe(&mut self, spans: &[Span]) {
+        let (commits, at) = &self.commits;
+        let offsets = spans.iter().map(|&Span { partition, start, end }| {
+            (partition, PartitionOffsets { committed: commits.get(&partition).copied(), start, end })
+        });
+        self.lag.observe(*at, offsets.collect());
+        // A login may be allowed to see offsets but not records. Lag then rests on offsets alone.
+        if !self.probes.is_throttled()
+            && let Err(error) = self.probe()
+        {
+            log::debug!("cannot look at unread records: {error}");
+        }
+        if self.members_due.is_some_and(|due| due <= Instant::now()) {
+            let hosts = self.probes.cluster().member_hosts(&self.consumer.group).ok();
+            self.members_due =
+                Some(Instant::now() + if hosts.is_some() { MEMBERS_EVERY } else { MEMBERS_AFTER_REFUSAL });
+            self.consumer.member_hosts = hosts.map(|hosts| hosts.len());
         }
     }
-    Ok(())
+
+    /// Reads a short backlog through, and of a long one only the first record.
+    fn probe(&mut self) -> Result<usize, KafkaError> {
+        let wanted = BTreeMap::from_iter(self.lag.probes(now()));
+        let mut found = BTreeMap::<i32, UnreadRecords>::new();
+        for (&partition, offsets) in &wanted {
+            found.insert(partition, offsets.start.into());
+            self.probes.start_span(Span { partition, start: offsets.start, end: offsets.end });
+        }
+        let (deadline, mut polled) = (Instant::now() + PROBE_TIME, Ok(0));
+        while polled.is_ok() && !self.probes.is_idle() && Instant::now() < deadline {
+            let mut done = BTreeSet::new();
+            polled = self.probes.poll(Duration::from_millis(100), |event| {
+                let partition = event.partition();
+                let Some(unread) = found.get_mut(&partition).filter(|_| !done.contains(&partition)) else { return };
+                match event {
+                    TopicEvent::Record(record) => {
+                        unread.add(record.offset, record.timestamp);
+                        done.extend((wanted[&partition].end - unread.offsets.start > COUNTED).then_some(partition));
+                    }
+                    TopicEvent::Finished { reached, .. } => unread.offsets.end = reached,
+                    TopicEvent::Lost { .. } | TopicEvent::CutBack { .. } => drop(done.insert(partition)),
+                    TopicEvent::CaughtUp { .. } => {}
+                }
+            });
+            done.into_iter().for_each(|partition| self.probes.stop(partition));
+        }
+        self.probes.stop_all();
+        found.into_iter().for_each(|(partition, unread)| self.lag.probed(now(), partition, unread));
+        polled
+    }
 }

@@ -1,16 +1,15 @@
 //! Counts the parks that arrive while watching, without reading those that are already there.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use crate::kafka::{Cluster, KafkaError, Offsets, Read, Reader, Span};
-use crate::pipeline::Context;
+use crate::kafka::{KafkaError, Layout, Offsets, Renewal, Span, Subscription, TopicEvent, TopicSpans};
+use crate::pipeline::{Context, Watcher, Watchers};
 use crate::record::Millis;
 use crate::record::text::plural;
-use crate::runtime::{LONGEST_WINDOW, Priority, Rounds, SourceId, millis, now};
+use crate::runtime::{LONGEST_WINDOW, Priority, millis, now};
 
-const INTERVAL: Duration = Duration::from_secs(1);
 /// How long one round waits for an open transaction to end. The next round goes on from there.
 const PATIENCE: Duration = Duration::from_secs(5);
 
@@ -43,90 +42,88 @@ impl NewParks {
     }
 }
 
-/// Starts a worker for each dead-letter topic.
-pub fn start(context: &Arc<Context>) -> anyhow::Result<Vec<Rounds<NewParks>>> {
-    let pipelines = context.pipelines.all();
-    let topics = pipelines.iter().map(|pipeline| (&pipeline.dlq_cluster, &pipeline.dlq_topic));
-    let mut workers = Vec::new();
-    for (cluster, topic) in BTreeSet::from_iter(topics) {
-        let (source, cluster) = (SourceId::kafka(cluster, topic), context.cluster(cluster)?.clone());
-        let mut counter = ArrivalCounter { cluster, topic: topic.clone(), reader: None, read_to: None, found: 0 };
-        let mut parks = NewParks { topic: topic.clone(), ..NewParks::default() };
-        workers.push(Rounds::start(
-            context,
-            "new parks",
-            |_| INTERVAL,
-            parks.clone(),
-            move |context| {
-                let result = counter.read_on();
-                let (at, found) = (now(), std::mem::take(&mut counter.found));
-                parks.arrivals.extend((found > 0).then_some((at, found)));
-                parks.arrivals.retain(|(then, _)| at - then <= 2 * millis(LONGEST_WINDOW));
-                parks.error = result.as_ref().err().map(ToString::to_string);
-                if let Some(unread) = context.sources.report(&source, result) {
-                    parks.since.get_or_insert(at);
-                    parks.unread = unread;
-                }
-                parks.clone()
-            },
-        ));
-    }
-    Ok(workers)
+/// Counts on each dead-letter topic once, however many pipelines share it.
+pub fn start(context: &Arc<Context>) -> Watchers<ArrivalCounter> {
+    let shared = context.clone();
+    Watchers::start(
+        context,
+        "new parks",
+        |pipeline| &pipeline.dlq_cluster,
+        move |pipeline, cluster| {
+            (shared.pipelines.parking_on(&pipeline.dlq()).first()?.id == pipeline.id).then(|| ArrivalCounter {
+                context: shared.clone(),
+                subscription: Subscription::following(cluster, &pipeline.dlq_topic, Priority::Outcomes),
+                read_to: None,
+                parks: NewParks { topic: pipeline.dlq_topic.clone(), ..NewParks::default() },
+            })
+        },
+    )
 }
 
 /// Reads the new records rather than subtracting offsets, which would count aborted records and transaction markers.
-struct ArrivalCounter {
-    cluster: Arc<Cluster>,
-    topic: String,
-    reader: Option<Reader>,
+pub struct ArrivalCounter {
+    context: Arc<Context>,
+    subscription: Subscription,
+    /// `None` until the topic has answered.
     read_to: Option<Offsets>,
-    found: u64,
+    parks: NewParks,
+}
+
+impl Watcher for ArrivalCounter {
+    type Reading = NewParks;
+
+    fn begin(&mut self) -> Option<String> {
+        Some(self.parks.topic.clone())
+    }
+
+    fn finish(&mut self, topic: Result<TopicSpans, KafkaError>) {
+        let mut found = 0;
+        let result = self.read_on(topic, &mut found);
+        let (at, parks) = (now(), &mut self.parks);
+        parks.arrivals.extend((found > 0).then_some((at, found)));
+        parks.arrivals.retain(|(then, _)| at - then <= 2 * millis(LONGEST_WINDOW));
+        parks.error = result.as_ref().err().map(ToString::to_string);
+        if let Some(unread) = self.context.sources.report(&self.subscription.source(), result) {
+            parks.since.get_or_insert(at);
+            parks.unread = unread;
+        }
+    }
+
+    fn reading(&self) -> NewParks {
+        self.parks.clone()
+    }
+
+    fn interval(&self) -> Duration {
+        Duration::from_secs(1)
+    }
 }
 
 impl ArrivalCounter {
     /// Reads toward the topic's present end, and says how many offsets short of it that came.
-    fn read_on(&mut self) -> Result<u64, KafkaError> {
-        let spans = self.cluster.spans(&self.topic)?;
+    fn read_on(&mut self, topic: Result<TopicSpans, KafkaError>, found: &mut u64) -> Result<u64, KafkaError> {
+        let Layout { renewal, spans } = self.subscription.check_against(topic, &Offsets::new())?;
         let read_to = self.read_to.get_or_insert_with(|| spans.iter().map(|span| (span.partition, span.end)).collect());
-        let mut ends = BTreeMap::new();
-        for &Span { partition, start, end } in &spans {
-            let from = read_to.entry(partition).or_insert(start);
-            if *from > end {
-                // The topic was made again.
-                *from = start;
-            }
-            ends.extend((*from < end).then_some((partition, end)));
+        for span in spans {
+            let is_still_there = |at: &i64| *at <= span.end && renewal != Some(Renewal::MadeAgain);
+            let start = read_to.get(&span.partition).copied().filter(is_still_there).unwrap_or(span.start);
+            read_to.insert(span.partition, start);
+            self.subscription.start_span(Span { start, ..span });
         }
-        let reader = match &mut self.reader {
-            _ if ends.is_empty() => return Ok(0),
-            Some(reader) => reader,
-            none => none.insert(Reader::open(&self.cluster, &self.topic, Priority::Outcomes)?),
-        };
-        ends.keys().for_each(|partition| reader.start(*partition, read_to[partition]));
-        let result = count(reader, &ends, &mut self.found);
-        read_to.extend(reader.positions());
-        ends.keys().for_each(|partition| reader.stop(*partition));
-        result.map(|()| short_of(&ends, read_to))
-    }
-}
-
-fn count(reader: &mut Reader, ends: &Offsets, found: &mut u64) -> Result<(), KafkaError> {
-    let (mut left, mut moved) = (short_of(ends, reader.positions()), Instant::now());
-    while left > 0 && moved.elapsed() < PATIENCE {
-        reader.poll(Duration::from_millis(100), |read| match read {
-            Read::Record(_) => *found += 1,
-            // What retention took unread is taken for parks, which errs on the side of not passing.
-            Read::Jump { from, to, .. } => *found += (to - from).max(0) as u64,
-            Read::End { .. } => {}
-        })?;
-        let before = std::mem::replace(&mut left, short_of(ends, reader.positions()));
-        if left < before || reader.is_throttled() {
-            moved = Instant::now();
+        let (mut polled, mut cut_back) = (Ok(0), Vec::new());
+        while polled.is_ok() && !self.subscription.is_idle() && self.subscription.silent_for() < PATIENCE {
+            polled = self.subscription.poll(Duration::from_millis(100), |event| match event {
+                TopicEvent::Record(_) => *found += 1,
+                // Offsets that were lost unread are taken for parks, which errs on the side of not passing.
+                TopicEvent::Lost { offsets, .. } => *found += offsets,
+                TopicEvent::Finished { partition, reached } => drop(read_to.insert(partition, reached)),
+                TopicEvent::CutBack { partition } => cut_back.push(partition),
+                TopicEvent::CaughtUp { .. } => {}
+            });
         }
+        read_to.extend(self.subscription.positions());
+        read_to.retain(|partition, _| !cut_back.contains(partition));
+        let unread = self.subscription.left_in_spans();
+        self.subscription.stop_all();
+        polled.map(|_| unread)
     }
-    Ok(())
-}
-
-fn short_of(ends: &Offsets, positions: &Offsets) -> u64 {
-    ends.iter().map(|(partition, end)| (end - positions.get(partition).unwrap_or(&0)).max(0) as u64).sum()
 }

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::index::HOUR;
 use super::names::{OTHER, Symbol, TextColumn};
 use super::totals::{AllGroupTotals, GroupTotals, PackedPark, count_tenants, tenants};
 use super::{Index, ParkCounts, ParkEntry, Pick, PipelineIndex, Reach, Retention, Selection, Standings, Unsettled};
@@ -12,7 +13,6 @@ use crate::record::{Millis, text};
 
 /// The number of steps in a trend.
 pub const TREND: usize = 48;
-const HOUR: Millis = 3_600_000;
 /// The group of the parks past the index's limit, of which only the reason is known.
 const UNLISTED: i64 = i64::MIN;
 const TOP_TENANTS: usize = 8;
@@ -76,10 +76,10 @@ pub struct GroupKey {
 }
 
 impl GroupKey {
-    fn new(pipeline: PipelineId, shelf: &PipelineIndex, by: GroupBy, id: i64) -> Self {
+    fn new(pipeline: PipelineId, index: &PipelineIndex, by: GroupBy, id: i64) -> Self {
         let label = match by.column() {
             _ if id == UNLISTED => "(past the limit, not listed)".into(),
-            Some(column) => shelf.names[column as usize].label(id as Symbol).clone(),
+            Some(column) => index.names[column as usize].label(id as Symbol).clone(),
             None => text::time(id.saturating_mul(HOUR)).replace(":00:00Z", ":00Z").into(),
         };
         Self { pipeline, by, label, id }
@@ -118,7 +118,7 @@ impl ParkGroup {
 
     /// When retention may delete its oldest park that may need a replay.
     pub fn expires(&self) -> Option<Millis> {
-        self.retention.takes(self.tally.oldest_unsettled)
+        self.retention.expiry_of(self.tally.oldest_unsettled)
     }
 }
 
@@ -157,32 +157,32 @@ impl Index {
         standings: &dyn Standings,
         now: Millis,
     ) -> Groups {
-        let (mut heaps, mut members) = (AllGroupTotals::default(), self.members.lock());
+        let (mut totals, mut members) = (AllGroupTotals::default(), self.members.lock());
         members.clear();
         let reach = self.walk(selection, standings, |found| {
-            let (entry, slot) = (found.entry, heaps.slot(found.pipeline, by.id(found.entry)));
-            let heap = &mut heaps.heaps[slot as usize];
-            heap.tally.add(entry.failed_at, entry.position.timestamp, found.state);
-            heap.recent += u64::from(entry.failed_at > now - HOUR / 4);
+            let (entry, slot) = (found.entry, totals.slot(found.pipeline, by.id(found.entry)));
+            let group = &mut totals.groups[slot as usize];
+            group.tally.add(entry.failed_at, entry.position.timestamp, found.state);
+            group.recent += u64::from(entry.failed_at > now - HOUR / 4);
             if let Some(hazard) = entry.hazard {
-                heap.hazards.get_or_insert((0, hazard)).0 += 1;
+                group.hazards.get_or_insert((0, hazard)).0 += 1;
             }
             members.push(PackedPark::new(slot, entry.symbol(TextColumn::Tenant), now.saturating_sub(entry.failed_at)));
         });
         if selection.search.is_none() && selection.pick == Pick::All {
-            self.add_unlisted(&mut heaps, selection, by, standings.revision());
+            self.add_unlisted(&mut totals, selection, by, standings.revision());
         }
-        let mut heaps = heaps.heaps;
-        count_tenants(&mut heaps, &mut members);
+        let mut totals = totals.groups;
+        count_tenants(&mut totals, &mut members);
         let mut tally = ParkCounts::default();
-        heaps.iter().for_each(|heap| tally.merge(&heap.tally, true));
-        heaps.sort_by(|a, b| if reversed { self.order(by, sort, b, a) } else { self.order(by, sort, a, b) });
+        totals.iter().for_each(|group| tally.merge(&group.tally, true));
+        totals.sort_by(|a, b| if reversed { self.order(by, sort, b, a) } else { self.order(by, sort, a, b) });
         let span = tally.first.clamp(now - 90 * 24 * HOUR, now - HOUR / 4)..now;
-        let list = heaps.iter().take(most).map(|heap| self.group(heap, by, &members[heap.members.clone()], &span));
+        let list = totals.iter().take(most).map(|group| self.group(group, by, &members[group.members.clone()], &span));
         Groups {
             by,
             list: list.collect(),
-            count: heaps.len(),
+            count: totals.len(),
             waiting: standings.revision().and(tally.waiting()),
             tally,
             span: span.clone(),
@@ -190,30 +190,32 @@ impl Index {
         }
     }
 
-    fn add_unlisted(&self, heaps: &mut AllGroupTotals, selection: &Selection, by: GroupBy, revision: Option<u64>) {
-        for (pipeline, shelf) in self.pipelines().filter(|(pipeline, _)| selection.covers(*pipeline)) {
-            for (reason, tally, current) in shelf.unlisted_tallies(revision) {
-                let slot = heaps.slot(pipeline, if by == GroupBy::Reason { reason.into() } else { UNLISTED });
-                heaps.heaps[slot as usize].tally.merge(tally, current);
-                heaps.heaps[slot as usize].unlisted += tally.count;
+    fn add_unlisted(&self, totals: &mut AllGroupTotals, selection: &Selection, by: GroupBy, revision: Option<u64>) {
+        for (pipeline, index) in self.pipelines().filter(|(pipeline, _)| selection.covers(*pipeline)) {
+            for (reason, tally, current) in index.unlisted_tallies(revision) {
+                let slot = totals.slot(pipeline, if by == GroupBy::Reason { reason.into() } else { UNLISTED });
+                let group = &mut totals.groups[slot as usize];
+                group.tally.merge(tally, current);
+                group.unlisted += tally.count;
             }
         }
     }
 
     fn order(&self, by: GroupBy, sort: GroupSort, a: &GroupTotals, b: &GroupTotals) -> Ordering {
-        let label = |heap: &GroupTotals| {
-            let column = by.column().filter(|_| heap.id != UNLISTED);
-            column.map(|column| self.shelves[heap.pipeline.0].names[column as usize].label(heap.id as Symbol))
+        let label = |group: &GroupTotals| {
+            let column = by.column().filter(|_| group.id != UNLISTED);
+            column.map(|column| self.of(group.pipeline).names[column as usize].label(group.id as Symbol))
         };
         // Names that are numbers, as team ids are, go in the order of numbers.
-        let name = |heap: &GroupTotals| (label(heap).and_then(|label| label.parse::<u64>().ok()), label(heap), heap.id);
-        let expiry = |heap: &GroupTotals| {
-            self.shelves[heap.pipeline.0].retention.takes(heap.tally.oldest_unsettled).unwrap_or(Millis::MAX)
+        let name =
+            |group: &GroupTotals| (label(group).and_then(|label| label.parse::<u64>().ok()), label(group), group.id);
+        let expiry = |group: &GroupTotals| {
+            self.of(group.pipeline).retention.expiry_of(group.tally.oldest_unsettled).unwrap_or(Millis::MAX)
         };
         let first = match sort {
             GroupSort::Count => Ordering::Equal,
             GroupSort::Waiting => b.tally.waiting().cmp(&a.tally.waiting()),
-            GroupSort::Pipeline => self.shelves[a.pipeline.0].name.cmp(&self.shelves[b.pipeline.0].name),
+            GroupSort::Pipeline => self.of(a.pipeline).name.cmp(&self.of(b.pipeline).name),
             GroupSort::Name => name(a).cmp(&name(b)),
             GroupSort::Tenants => b.tenants.cmp(&a.tenants),
             GroupSort::First => a.tally.first.cmp(&b.tally.first),
@@ -224,8 +226,8 @@ impl Index {
         first.then(b.tally.count.cmp(&a.tally.count)).then((a.pipeline, a.id).cmp(&(b.pipeline, b.id)))
     }
 
-    fn group(&self, heap: &GroupTotals, by: GroupBy, members: &[PackedPark], span: &Range<Millis>) -> ParkGroup {
-        let shelf = &self.shelves[heap.pipeline.0];
+    fn group(&self, group: &GroupTotals, by: GroupBy, members: &[PackedPark], span: &Range<Millis>) -> ParkGroup {
+        let index = self.of(group.pipeline);
         let mut trend = vec![0; TREND];
         let step = (span.end - span.start) / TREND as Millis;
         for failed_at in members.iter().map(|member| span.end - member.age()).filter(|at| *at >= span.start) {
@@ -234,17 +236,17 @@ impl Index {
         let mut top: Vec<_> = tenants(members).filter(|(tenant, _)| *tenant > OTHER).collect();
         top.sort_by_key(|(_, parks)| std::cmp::Reverse(*parks));
         let named =
-            |&(tenant, parks): &(Symbol, u64)| (shelf.names[TextColumn::Tenant as usize].label(tenant).clone(), parks);
+            |&(tenant, parks): &(Symbol, u64)| (index.names[TextColumn::Tenant as usize].label(tenant).clone(), parks);
         ParkGroup {
-            key: GroupKey::new(heap.pipeline, shelf, by, heap.id),
-            pipeline: shelf.name.clone(),
-            tally: heap.tally.clone(),
-            unlisted: heap.unlisted,
-            retention: shelf.retention,
+            key: GroupKey::new(group.pipeline, index, by, group.id),
+            pipeline: index.name.clone(),
+            tally: group.tally.clone(),
+            unlisted: group.unlisted,
+            retention: index.retention,
             trend,
-            tenants: heap.tenants,
+            tenants: group.tenants,
             top_tenants: top.iter().take(TOP_TENANTS).map(named).collect(),
-            hazards: heap.hazards,
+            hazards: group.hazards,
         }
     }
 }

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use super::names::{COLUMNS, NONE, OTHER, Symbol, TextColumn, TextPool};
 use super::totals::PackedPark;
 use super::{Decoded, ParkCounts, ParkState, Standings};
+use crate::kafka::{KafkaError, Offsets, TopicSettings};
 use crate::pipeline::{Hazard, ParkKey, PipelineId};
 use crate::record::{Identity, Millis, Position};
 
@@ -29,11 +30,11 @@ pub struct ParkEntry {
     /// False if the record is no park of its format, or if its target is past the bound on names.
     pub readable: bool,
     pub(super) symbols: [Symbol; COLUMNS],
-    /// The ledger's revision when it was last asked about this park, and in the low three bits its answer.
+    /// The ledger's revision when it was last asked about this park, and in the start three bits its answer.
     known: AtomicU32,
 }
 
-const HOUR: Millis = 3_600_000;
+pub(super) const HOUR: Millis = 3_600_000;
 
 impl ParkEntry {
     /// At least an hour before it failed, which allows for clocks and for parks that do not say.
@@ -45,14 +46,14 @@ impl ParkEntry {
     pub(super) fn state(
         &self,
         pipeline: PipelineId,
-        shelf: &PipelineIndex,
+        index: &PipelineIndex,
         standings: &dyn Standings,
     ) -> Option<ParkState> {
         let revision = (standings.revision()? as u32) << 3;
         if let Some(state) = ParkState::ALL.get((self.known.load(Ordering::Relaxed) ^ revision) as usize) {
             return Some(*state);
         }
-        let state = standings.state(pipeline, shelf.key(self))?;
+        let state = standings.state(pipeline, index.key(self))?;
         self.known.store(revision | state as u32, Ordering::Relaxed);
         Some(state)
     }
@@ -72,12 +73,13 @@ pub enum Retention {
 
 impl Retention {
     /// A topic that is compacted or bounded in size can lose a record at any time, even with no bound on its age.
-    pub fn of(span: Option<Millis>, has_other_bound: bool) -> Self {
-        span.map_or(if has_other_bound { Self::Unknown } else { Self::Forever }, Self::For)
+    pub fn of(settings: &TopicSettings) -> Self {
+        let has_other_bound = settings.retention_bytes.is_some() || settings.compacted;
+        settings.retention_ms.map_or(if has_other_bound { Self::Unknown } else { Self::Forever }, Self::For)
     }
 
     /// The earliest time at which retention may delete a record with this timestamp.
-    pub fn takes(self, timestamp: Option<Millis>) -> Option<Millis> {
+    pub fn expiry_of(self, timestamp: Option<Millis>) -> Option<Millis> {
         let Self::For(span) = self else { return None };
         Some(timestamp?.saturating_add(span))
     }
@@ -89,7 +91,7 @@ pub(super) struct PartitionIndex {
     pub entries: VecDeque<ParkEntry>,
     /// The offset to read next, and the partition's offsets when they were last asked for.
     next: i64,
-    low: i64,
+    start: i64,
     end: i64,
     pub unlisted: Option<Unlisted>,
 }
@@ -108,9 +110,16 @@ pub(super) struct Unlisted {
 pub struct PipelineIndex {
     pub name: Arc<str>,
     pub retention: Retention,
-    /// Counts the times that the topic was found to be a new one.
+    /// These four are as in `PipelineParks`.
+    pub(super) loaded: bool,
+    pub(super) missed: u64,
+    pub(super) error: Option<KafkaError>,
+    pub(super) read_at: Option<Millis>,
+    /// Whether the parks past the limit are to be counted again at once, if the ledger has changed since.
+    pub(super) wants_recount: bool,
+    /// Counts the times that what was read had to be forgotten, as when the topic was made again.
     pub(super) epoch: u32,
-    pub(super) lanes: BTreeMap<i32, PartitionIndex>,
+    pub(super) partitions: BTreeMap<i32, PartitionIndex>,
     pub(super) names: [TextPool; COLUMNS],
 }
 
@@ -141,17 +150,17 @@ impl PipelineIndex {
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &ParkEntry> {
-        self.lanes.values().flat_map(|lane| &lane.entries)
+        self.partitions.values().flat_map(|it| &it.entries)
     }
 
     pub fn entry(&self, partition: i32, offset: i64) -> Option<&ParkEntry> {
-        let entries = &self.lanes.get(&partition)?.entries;
+        let entries = &self.partitions.get(&partition)?.entries;
         entries.get(entries.binary_search_by_key(&offset, |entry| entry.position.offset).ok()?)
     }
 
     /// The counts of the parks past the limit, by reason, and whether their states are still true.
     pub(super) fn unlisted_tallies(&self, revision: Option<u64>) -> impl Iterator<Item = (Symbol, &ParkCounts, bool)> {
-        self.lanes.values().flat_map(|lane| &lane.unlisted).flat_map(move |unlisted| {
+        self.partitions.values().flat_map(|it| &it.unlisted).flat_map(move |unlisted| {
             let current = revision.is_some() && unlisted.revision == revision;
             unlisted.reasons.iter().map(move |(reason, tally)| (*reason, tally, current))
         })
@@ -163,85 +172,95 @@ impl PipelineIndex {
     }
 
     pub fn listed(&self) -> u64 {
-        self.lanes.values().map(|lane| lane.entries.len() as u64).sum()
+        self.partitions.values().map(|it| it.entries.len() as u64).sum()
     }
 
     /// The offsets read, and all the offsets. `None` until the topic has been reached.
     pub fn progress(&self) -> Option<(u64, u64)> {
         let sum =
-            |to: fn(&PartitionIndex) -> i64| self.lanes.values().map(|lane| (to(lane) - lane.low).max(0) as u64).sum();
-        (!self.lanes.is_empty()).then(|| (sum(|lane| lane.next), sum(|lane| lane.end.max(lane.next))))
+            |to: fn(&PartitionIndex) -> i64| self.partitions.values().map(|it| (to(it) - it.start).max(0) as u64).sum();
+        (!self.partitions.is_empty()).then(|| (sum(|it| it.next), sum(|it| it.end.max(it.next))))
+    }
+
+    /// The offsets that are known to be there and have not been read.
+    pub(super) fn unread(&self) -> u64 {
+        self.progress().map_or(0, |(read, all)| all - read)
     }
 
     /// The offset to read next, for each partition.
-    pub fn cursors(&self) -> impl Iterator<Item = (i32, i64)> {
-        self.lanes.iter().map(|(partition, lane)| (*partition, lane.next))
+    pub(super) fn cursors(&self) -> Offsets {
+        self.partitions.iter().map(|(id, partition)| (*id, partition.next)).collect()
     }
 
     /// Forgets a topic that was deleted. Names stay, so that a group that was picked keeps its meaning.
     pub fn clear(&mut self) {
-        self.epoch += u32::from(!self.lanes.is_empty());
-        self.lanes.clear();
+        self.epoch += u32::from(!self.partitions.is_empty());
+        self.partitions.clear();
     }
 
     /// Takes in a partition's offsets, and drops what retention has deleted. Gives the offsets that went unread.
-    pub fn set_offsets(&mut self, partition: i32, low: i64, end: i64) -> u64 {
-        let lane =
-            self.lanes.entry(partition).or_insert_with(|| PartitionIndex { next: low, ..PartitionIndex::default() });
-        let missed = u64::try_from(low - lane.next).unwrap_or(0);
-        lane.entries.drain(..lane.entries.partition_point(|entry| entry.position.offset < low));
-        if lane.entries.len() < lane.entries.capacity() / 4 {
-            lane.entries.shrink_to_fit();
+    pub fn set_offsets(&mut self, id: i32, start: i64, end: i64) -> u64 {
+        let partition =
+            self.partitions.entry(id).or_insert_with(|| PartitionIndex { next: start, ..PartitionIndex::default() });
+        let missed = u64::try_from(start - partition.next).unwrap_or(0);
+        partition.entries.drain(..partition.entries.partition_point(|entry| entry.position.offset < start));
+        if partition.entries.len() < partition.entries.capacity() / 4 {
+            partition.entries.shrink_to_fit();
         }
         // Counts do not say which offsets they came from, so what is left of them has to be counted again.
-        if lane.unlisted.take_if(|unlisted| unlisted.from < low).is_some() {
-            lane.next = low;
+        if partition.unlisted.take_if(|unlisted| unlisted.from < start).is_some() {
+            partition.next = start;
         }
-        (lane.low, lane.end, lane.next) = (low, end, lane.next.max(low));
+        (partition.start, partition.end, partition.next) = (start, end, partition.next.max(start));
         missed
     }
 
-    /// Drops the entries at the partitions and offsets that `is_gone` picks, and gives how many those were.
-    pub fn forget(&mut self, is_gone: impl Fn(i32, i64) -> bool) -> u64 {
-        let before = self.listed();
-        for (partition, lane) in &mut self.lanes {
-            lane.entries.retain(|entry| !is_gone(*partition, entry.position.offset));
+    /// Drops the entries at the partitions and offsets that `is_gone` picks.
+    pub(super) fn forget(&mut self, is_gone: impl Fn(i32, i64) -> bool) {
+        for (id, partition) in &mut self.partitions {
+            partition.entries.retain(|entry| !is_gone(*id, entry.position.offset));
         }
-        before - self.listed()
     }
 
     /// Notes that a partition holds no more records below `next`.
-    pub fn advance(&mut self, partition: i32, next: i64) {
-        if let Some(lane) = self.lanes.get_mut(&partition) {
-            lane.next = lane.next.max(next);
+    pub fn advance(&mut self, id: i32, next: i64) {
+        if let Some(partition) = self.partitions.get_mut(&id) {
+            partition.next = partition.next.max(next);
         }
     }
 
     /// Goes back to count the unlisted parks again, if their states came from another revision of the ledger.
     pub fn recount(&mut self, revision: u64) {
-        for lane in self.lanes.values_mut() {
-            if let Some(stale) = lane.unlisted.take_if(|unlisted| unlisted.revision != Some(revision)) {
-                lane.next = stale.from;
+        for partition in self.partitions.values_mut() {
+            if let Some(stale) = partition.unlisted.take_if(|unlisted| unlisted.revision != Some(revision)) {
+                partition.next = stale.from;
             }
         }
     }
 }
 
-/// How far every partition reached at some moment.
+/// How far every partition of each pipeline reached at some moment, with the epoch of its topic.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Horizon(pub(super) Vec<(u32, BTreeMap<i32, i64>)>);
+pub struct Horizon(pub(super) BTreeMap<PipelineId, (u32, Offsets)>);
 
 impl Horizon {
     /// False if a topic was made again between the two.
     pub fn same_topics(&self, other: &Self) -> bool {
-        self.0.iter().zip(&other.0).all(|(own, other)| own.0 == other.0)
+        self.0.iter().all(|(pipeline, own)| other.0.get(pipeline).is_none_or(|other| own.0 == other.0))
+    }
+
+    /// Where a partition ended. Nothing is within the horizon of a pipeline, a topic or a partition that came later.
+    pub(super) fn end(&self, pipeline: PipelineId, epoch: u32, partition: i32) -> i64 {
+        let ends = self.0.get(&pipeline).filter(|(then, _)| *then == epoch);
+        ends.and_then(|(_, ends)| ends.get(&partition).copied()).unwrap_or(0)
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Index {
-    /// One for each pipeline, in the profile's order.
-    pub shelves: Vec<PipelineIndex>,
+    pipelines: BTreeMap<PipelineId, PipelineIndex>,
+    /// Stands for a pipeline that has not been read yet.
+    empty: PipelineIndex,
     limit: u64,
     /// Room for grouping, kept because allocators hold on to what each short-lived thread has freed.
     pub(super) members: Mutex<Vec<PackedPark>>,
@@ -249,55 +268,56 @@ pub struct Index {
 
 impl Index {
     /// Lists up to `limit` parks over all the pipelines.
-    pub fn new(pipelines: impl IntoIterator<Item = String>, limit: u64) -> Self {
-        Self {
-            shelves: pipelines
-                .into_iter()
-                .map(|name| PipelineIndex { name: name.into(), ..PipelineIndex::default() })
-                .collect(),
-            limit,
-            members: Mutex::default(),
-        }
+    pub fn new(limit: u64) -> Self {
+        Self { limit, ..Self::default() }
+    }
+
+    pub fn of(&self, pipeline: PipelineId) -> &PipelineIndex {
+        self.pipelines.get(&pipeline).unwrap_or(&self.empty)
+    }
+
+    /// A pipeline's part, which is added if it is new.
+    pub(super) fn include(&mut self, pipeline: PipelineId, name: &str) -> &mut PipelineIndex {
+        self.pipelines.entry(pipeline).or_insert_with(|| PipelineIndex { name: name.into(), ..Default::default() })
     }
 
     pub fn pipelines(&self) -> impl Iterator<Item = (PipelineId, &PipelineIndex)> {
-        (0..).map(PipelineId).zip(&self.shelves)
+        self.pipelines.iter().map(|(pipeline, index)| (*pipeline, index))
     }
 
     pub fn horizon(&self) -> Horizon {
-        let ends =
-            |shelf: &PipelineIndex| shelf.lanes.iter().map(|(id, lane)| (*id, lane.end.max(lane.next))).collect();
-        Horizon(self.shelves.iter().map(|shelf| (shelf.epoch, ends(shelf))).collect())
+        let ends = |index: &PipelineIndex| index.partitions.iter().map(|(id, it)| (*id, it.end.max(it.next))).collect();
+        Horizon(self.pipelines().map(|(pipeline, index)| (pipeline, (index.epoch, ends(index)))).collect())
     }
 
     /// How many offsets of a pipeline are still to be read below `horizon`.
-    pub fn short_of(&self, horizon: &Horizon, pipeline: PipelineId) -> u64 {
-        let (lanes, (_, ends)) = (&self.shelves[pipeline.0].lanes, &horizon.0[pipeline.0]);
-        let left = |(partition, lane): (&i32, &PartitionIndex)| Some(lane.end.min(*ends.get(partition)?) - lane.next);
-        lanes.iter().filter_map(left).map(|left| left.max(0) as u64).sum()
+    pub(super) fn short_of(&self, horizon: &Horizon, pipeline: PipelineId) -> u64 {
+        let Some((_, ends)) = horizon.0.get(&pipeline) else { return 0 };
+        let left = |(id, it): (&i32, &PartitionIndex)| u64::try_from(it.end.min(*ends.get(id)?) - it.next).ok();
+        self.of(pipeline).partitions.iter().filter_map(left).sum()
     }
 
     /// Adds parks in the order that they were read. One that is already in is ignored.
     pub fn add(&mut self, pipeline: PipelineId, parks: impl IntoIterator<Item = Decoded>, standings: &dyn Standings) {
-        let mut room = self.limit.saturating_sub(self.shelves.iter().map(PipelineIndex::listed).sum());
-        let shelf = &mut self.shelves[pipeline.0];
+        let mut room = self.limit.saturating_sub(self.pipelines.values().map(PipelineIndex::listed).sum());
+        let Some(index) = self.pipelines.get_mut(&pipeline) else { return };
         for park in parks {
             let position = park.position;
-            let Some(lane) = shelf.lanes.get_mut(&position.partition).filter(|lane| position.offset >= lane.next)
+            let Some(partition) = index.partitions.get_mut(&position.partition).filter(|it| position.offset >= it.next)
             else {
                 continue;
             };
-            lane.next = position.offset + 1;
-            if room > 0 && lane.unlisted.is_none() {
+            partition.next = position.offset + 1;
+            if room > 0 && partition.unlisted.is_none() {
                 room -= 1;
-                lane.entries.push_back(entry(&park, &mut shelf.names));
+                partition.entries.push_back(entry(&park, &mut index.names));
                 continue;
             }
             let revision = standings.revision();
             let unlisted =
-                lane.unlisted.get_or_insert(Unlisted { from: position.offset, revision, reasons: HashMap::new() });
+                partition.unlisted.get_or_insert(Unlisted { from: position.offset, revision, reasons: HashMap::new() });
             unlisted.revision = revision.filter(|_| unlisted.revision == revision);
-            let reason = shelf.names[TextColumn::Reason as usize].intern(Some(&park.cause));
+            let reason = index.names[TextColumn::Reason as usize].intern(Some(&park.cause));
             let state = standings.state(pipeline, park.key());
             unlisted.reasons.entry(reason).or_default().add(park.failed_at(), position.timestamp, state);
         }

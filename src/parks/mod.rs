@@ -17,13 +17,13 @@ mod tally;
 mod tests;
 mod totals;
 
-pub use arrivals::NewParks;
+pub use arrivals::{ArrivalCounter, NewParks};
 pub use groups::{GroupBy, GroupKey, GroupOrder, GroupSort, Groups, ParkGroup, TREND};
 pub use index::{Horizon, Index, ParkEntry, PipelineIndex, Retention};
 pub use rows::{ParkRow, ParkRows, RowSort};
 pub use search::{Decoded, Search};
 pub use selection::{FoundPark, Pick, Reach, Selection};
-pub use service::{Parks, PipelineParks, StandingsSource};
+pub use service::{Parks, StandingsSource};
 pub use settings::ParkSettings;
-pub use summary::{ReasonSummary, Summary};
+pub use summary::{PipelineParks, ReasonSummary, Summary};
 pub use tally::{ParkCounts, ParkState, Standings, Unsettled};

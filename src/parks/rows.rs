@@ -43,15 +43,15 @@ pub struct ParkRows {
 
 impl FoundPark<'_> {
     pub fn row(&self) -> ParkRow {
-        let Self { pipeline, shelf, entry, state } = *self;
+        let Self { pipeline, index, entry, state } = *self;
         ParkRow {
             pipeline,
             position: entry.position,
             failed_at: entry.failed_at,
             state,
-            reason: shelf.label(entry, TextColumn::Reason).clone(),
-            tenant: shelf.text(entry, TextColumn::Tenant),
-            event: shelf.text(entry, TextColumn::Event),
+            reason: index.label(entry, TextColumn::Reason).clone(),
+            tenant: index.text(entry, TextColumn::Tenant),
+            event: index.text(entry, TextColumn::Event),
             size: entry.size,
             hazard: entry.hazard,
         }
@@ -82,7 +82,7 @@ impl Index {
 }
 
 fn order(sort: RowSort, a: &FoundPark, b: &FoundPark) -> Ordering {
-    let by_text = |column| a.shelf.label(a.entry, column).cmp(b.shelf.label(b.entry, column));
+    let by_text = |column| a.index.label(a.entry, column).cmp(b.index.label(b.entry, column));
     let place = |found: &FoundPark| (found.pipeline, found.entry.position);
     let first = match sort {
         RowSort::Time => Ordering::Equal,

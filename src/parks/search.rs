@@ -76,11 +76,11 @@ impl Decoded {
         record: &'a Record,
         state: Option<ParkState>,
     ) -> impl Filterable {
-        Whole { decoded: self, pipeline, format, record, state, error: OnceCell::new() }
+        ParkWithRecord { decoded: self, pipeline, format, record, state, error: OnceCell::new() }
     }
 }
 
-/// An error that is a code, such as `team_id_header_mismatch`, stands alone unless the step is a code too.
+/// An error that is a code, such as `tenant_id_mismatch`, stands alone unless the step is a code too.
 fn cause(park: &Park) -> String {
     let is_code = |text: &str| text.contains('_') && text.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
     let (step, error) = (shape(&park.step), shape(&park.reason));
@@ -108,7 +108,7 @@ fn state_value(state: Option<ParkState>) -> Value<'static> {
     state.map_or(Value::Absent, |state| Value::Text(state.name()))
 }
 
-struct Whole<'a> {
+struct ParkWithRecord<'a> {
     decoded: &'a Decoded,
     pipeline: &'a str,
     format: &'a dyn Format,
@@ -117,7 +117,7 @@ struct Whole<'a> {
     error: OnceCell<Cow<'a, str>>,
 }
 
-impl Filterable for Whole<'_> {
+impl Filterable for ParkWithRecord<'_> {
     fn field(&self, field: Field) -> Value<'_> {
         match field {
             Field::Pipeline => Value::Text(self.pipeline),
@@ -137,7 +137,7 @@ impl Filterable for Whole<'_> {
 }
 
 struct IndexedFields<'a> {
-    shelf: &'a PipelineIndex,
+    index: &'a PipelineIndex,
     entry: &'a ParkEntry,
     state: Option<ParkState>,
 }
@@ -148,9 +148,9 @@ impl Filterable for IndexedFields<'_> {
             (_, Some(column)) => match self.entry.symbol(column) {
                 NONE => Value::Absent,
                 OTHER => Value::Unknown,
-                symbol => Value::Shared(symbol * COLUMNS as u32 + column as u32, self.shelf.label(self.entry, column)),
+                symbol => Value::Shared(symbol * COLUMNS as u32 + column as u32, self.index.label(self.entry, column)),
             },
-            (Field::Pipeline, _) => Value::Shared(0, &self.shelf.name),
+            (Field::Pipeline, _) => Value::Shared(0, &self.index.name),
             (Field::State, _) => state_value(self.state),
             (Field::Time, _) => Value::Number(self.entry.failed_at),
             (Field::Partition, _) => Value::Number(self.entry.position.partition.into()),
@@ -169,7 +169,7 @@ impl Filterable for IndexedFields<'_> {
 #[derive(Clone)]
 pub struct Search {
     filter: Filter,
-    sieve: Arc<Mutex<SearchProgress>>,
+    progress: Arc<Mutex<SearchProgress>>,
 }
 
 pub(super) struct SearchProgress {
@@ -190,8 +190,9 @@ fn bit(state: Option<ParkState>) -> i64 {
 
 impl Search {
     pub fn new(filter: Filter) -> Self {
-        let sieve = SearchProgress { by_index: HashMap::new(), by_record: filter.matcher(), verdicts: HashMap::new() };
-        Self { filter, sieve: Arc::new(Mutex::new(sieve)) }
+        let progress =
+            SearchProgress { by_index: HashMap::new(), by_record: filter.matcher(), verdicts: HashMap::new() };
+        Self { filter, progress: Arc::new(Mutex::new(progress)) }
     }
 
     pub fn filter(&self) -> &Filter {
@@ -199,27 +200,27 @@ impl Search {
     }
 
     pub fn warnings(&self) -> Vec<String> {
-        self.sieve.lock().by_record.warnings()
+        self.progress.lock().by_record.warnings()
     }
 
     pub(super) fn lock(&self) -> MutexGuard<'_, SearchProgress> {
-        self.sieve.lock()
+        self.progress.lock()
     }
 
     /// Judges a record that the index could not. `None` is one that has gone from its topic, which nothing matches.
     pub fn learn(&self, unread: &RecordsToRead, position: Position, record: Option<(&Record, &dyn Format)>) {
-        let mut sieve = self.sieve.lock();
+        let mut progress = self.progress.lock();
         let matching = record.map_or(0, |(record, format)| {
             let decoded = Decoded::new(format, record);
             let mut holds =
-                |state| sieve.by_record.judge(&decoded.subject(&unread.name, format, record, state)) == Some(true);
+                |state| progress.by_record.judge(&decoded.subject(&unread.name, format, record, state)) == Some(true);
             if self.filter.uses(Field::State) {
                 ParkState::ALL.map(Some).into_iter().chain([None]).filter(|state| holds(*state)).map(bit).sum()
             } else {
                 0xff * i64::from(holds(None))
             }
         });
-        let verdicts = sieve.verdicts.entry((unread.pipeline, unread.epoch, position.partition)).or_default();
+        let verdicts = progress.verdicts.entry((unread.pipeline, unread.epoch, position.partition)).or_default();
         verdicts.push(MatchedStates(position.offset << 8 | matching));
     }
 }
@@ -229,11 +230,11 @@ impl SearchProgress {
     pub fn judge<'a>(
         &'a mut self,
         filter: &Filter,
-        (pipeline, shelf): (PipelineId, &'a PipelineIndex),
+        (pipeline, index): (PipelineId, &'a PipelineIndex),
         partition: i32,
     ) -> impl FnMut(&ParkEntry, Option<ParkState>) -> Option<bool> + use<'a> {
         let matcher = self.by_index.entry(pipeline).or_insert_with(|| filter.matcher());
-        let verdicts = self.verdicts.entry((pipeline, shelf.epoch, partition)).or_default();
+        let verdicts = self.verdicts.entry((pipeline, index.epoch, partition)).or_default();
         verdicts.sort();
         let mut verdicts = verdicts.as_slice();
         move |entry, state| {
@@ -242,7 +243,7 @@ impl SearchProgress {
             }
             match verdicts.first().filter(|verdict| verdict.0 >> 8 == entry.position.offset) {
                 Some(verdict) => Some(verdict.0 & bit(state) != 0),
-                None => matcher.judge(&IndexedFields { shelf, entry, state }),
+                None => matcher.judge(&IndexedFields { index, entry, state }),
             }
         }
     }
@@ -256,6 +257,6 @@ impl fmt::Debug for Search {
 
 impl PartialEq for Search {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.sieve, &other.sieve)
+        Arc::ptr_eq(&self.progress, &other.progress)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::index::PartitionIndex;
 use super::{GroupKey, Horizon, Index, ParkEntry, ParkState, PipelineIndex, Search, Standings};
 use crate::filter::Filter;
 use crate::pipeline::PipelineId;
@@ -34,7 +35,7 @@ pub enum Pick {
 #[derive(Clone, Copy)]
 pub struct FoundPark<'a> {
     pub pipeline: PipelineId,
-    pub shelf: &'a PipelineIndex,
+    pub index: &'a PipelineIndex,
     pub entry: &'a ParkEntry,
     pub state: Option<ParkState>,
 }
@@ -145,19 +146,19 @@ impl Index {
         standings: &dyn Standings,
         visit: impl FnMut(FoundPark<'a>),
     ) -> Reach {
-        self.sort_out(selection, standings, visit, |_| {})
+        self.classify(selection, standings, visit, |_| {})
     }
 
     /// The next records that the selection's filter needs, and how many it needs in all.
     pub fn unread(&self, selection: &Selection, standings: &dyn Standings) -> Option<(RecordsToRead, u64)> {
         let mut next = None;
-        let reach = self.sort_out(
+        let reach = self.classify(
             selection,
             standings,
             |_| {},
-            |FoundPark { pipeline, shelf, entry, .. }| {
+            |FoundPark { pipeline, index, entry, .. }| {
                 let new =
-                    || RecordsToRead { pipeline, positions: Vec::new(), name: shelf.name.clone(), epoch: shelf.epoch };
+                    || RecordsToRead { pipeline, positions: Vec::new(), name: index.name.clone(), epoch: index.epoch };
                 let unread = next.get_or_insert_with(new);
                 if unread.pipeline == pipeline && unread.positions.len() < ROUND {
                     unread.positions.push(entry.position);
@@ -167,7 +168,7 @@ impl Index {
         Some((next?, reach.undecided))
     }
 
-    fn sort_out<'a>(
+    fn classify<'a>(
         &'a self,
         selection: &Selection,
         standings: &dyn Standings,
@@ -175,32 +176,30 @@ impl Index {
         mut undecided: impl FnMut(FoundPark<'a>),
     ) -> Reach {
         let mut reach = Reach::default();
-        let mut sieve = selection.search.as_ref().map(|search| (search.filter(), search.lock()));
-        for (pipeline, shelf) in self.pipelines().filter(|(pipeline, _)| selection.covers(*pipeline)) {
-            let horizon = selection.horizon.as_ref().and_then(|horizon| horizon.0.get(pipeline.0));
+        let mut progress = selection.search.as_ref().map(|search| (search.filter(), search.lock()));
+        for (pipeline, index) in self.pipelines().filter(|(pipeline, _)| selection.covers(*pipeline)) {
             let picked = picker(&selection.pick, pipeline);
-            for (&partition, lane) in
-                shelf.lanes.iter().filter(|_| horizon.is_none_or(|(epoch, _)| *epoch == shelf.epoch))
-            {
-                let end = horizon.map_or(i64::MAX, |(_, ends)| ends.get(&partition).copied().unwrap_or(0));
-                let mut judge = sieve.as_mut().map(|(filter, sieve)| sieve.judge(filter, (pipeline, shelf), partition));
+            for (&partition, PartitionIndex { entries, .. }) in &index.partitions {
+                let end = selection.horizon.as_ref().map_or(i64::MAX, |it| it.end(pipeline, index.epoch, partition));
+                let mut judge =
+                    progress.as_mut().map(|(filter, progress)| progress.judge(filter, (pipeline, index), partition));
                 for entry in
-                    lane.entries.iter().take_while(|entry| entry.position.offset < end).filter(|entry| picked(entry))
+                    entries.iter().take_while(|entry| entry.position.offset < end).filter(|entry| picked(entry))
                 {
-                    let state = entry.state(pipeline, shelf, standings);
+                    let state = entry.state(pipeline, index, standings);
                     reach.searched += 1;
                     match judge.as_mut().map_or(Some(true), |judge| judge(entry, state)) {
-                        Some(true) => matching(FoundPark { pipeline, shelf, entry, state }),
+                        Some(true) => matching(FoundPark { pipeline, index, entry, state }),
                         Some(false) => {}
                         None => {
                             reach.undecided += 1;
-                            undecided(FoundPark { pipeline, shelf, entry, state });
+                            undecided(FoundPark { pipeline, index, entry, state });
                         }
                     }
                 }
             }
-            reach.unindexed += shelf.progress().map_or(0, |(read, all)| all - read);
-            reach.unlisted += unlisted(shelf, &selection.pick, pipeline);
+            reach.unindexed += index.unread();
+            reach.unlisted += unlisted(index, &selection.pick, pipeline);
         }
         reach
     }
@@ -217,7 +216,7 @@ fn picker(pick: &Pick, pipeline: PipelineId) -> Box<dyn Fn(&ParkEntry) -> bool +
     }
 }
 
-fn unlisted(shelf: &PipelineIndex, pick: &Pick, pipeline: PipelineId) -> u64 {
+fn unlisted(index: &PipelineIndex, pick: &Pick, pipeline: PipelineId) -> u64 {
     let may_be_picked = |reason| match pick {
         Pick::All => true,
         Pick::Groups(groups) => {
@@ -225,5 +224,5 @@ fn unlisted(shelf: &PipelineIndex, pick: &Pick, pipeline: PipelineId) -> u64 {
         }
         Pick::Parks(_) => false,
     };
-    shelf.unlisted_tallies(None).filter(|(reason, ..)| may_be_picked(*reason)).map(|(_, tally, _)| tally.count).sum()
+    index.unlisted_tallies(None).filter(|(reason, ..)| may_be_picked(*reason)).map(|(_, tally, _)| tally.count).sum()
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::names::{Symbol, TextColumn};
 use super::tally::is_unsettled;
-use super::{Index, ParkCounts, Retention, Standings, Unsettled};
-use crate::pipeline::PipelineId;
+use super::{Index, ParkCounts, PipelineIndex, Retention, Standings, Unsettled};
+use crate::pipeline::{Pipeline, PipelineId};
 use crate::record::Millis;
 
 const MINUTE: Millis = 60_000;
@@ -44,7 +44,7 @@ impl Summary {
 
     /// When retention may delete the oldest park that may need a replay.
     pub fn expires(&self) -> Option<Millis> {
-        self.retention.takes(self.tally.oldest_unsettled)
+        self.retention.expiry_of(self.tally.oldest_unsettled)
     }
 
     /// The parks of the last minute. `None` if some may not have been counted.
@@ -53,25 +53,62 @@ impl Summary {
     }
 }
 
+/// One pipeline's part of the snapshot.
+#[derive(Clone, Debug)]
+pub struct PipelineParks {
+    pub id: PipelineId,
+    pub summary: Summary,
+    /// Whether the topic has been read to its end once. Until then every count is too low.
+    pub loaded: bool,
+    /// The offsets that retention deleted before they could be read.
+    pub missed: u64,
+    /// Why the topic cannot be read now. The summary is then as it last was.
+    pub error: Option<String>,
+    /// When the topic last answered.
+    pub read_at: Option<Millis>,
+}
+
+impl PipelineParks {
+    /// Whether its figures can be taken for the present truth.
+    pub fn is_current(&self) -> bool {
+        self.loaded && self.error.is_none()
+    }
+}
+
 impl Index {
+    pub(super) fn report(
+        &self,
+        pipeline: &Pipeline,
+        standings: &dyn Standings,
+        now: Millis,
+        soon: Millis,
+    ) -> PipelineParks {
+        let (id, PipelineIndex { loaded, missed, error, read_at, .. }) = (pipeline.id, self.of(pipeline.id));
+        let summary = Summary { pipeline: pipeline.name.clone(), ..self.summary(id, standings, now, soon) };
+        let error = error.as_ref().map(ToString::to_string);
+        PipelineParks { id, summary, loaded: *loaded, missed: *missed, error, read_at: *read_at }
+    }
+
+    /// `soon` is the span within which a park counts as expiring.
     pub fn summary(&self, pipeline: PipelineId, standings: &dyn Standings, now: Millis, soon: Millis) -> Summary {
-        let shelf = &self.shelves[pipeline.0];
-        let names = &shelf.names[TextColumn::Reason as usize];
+        let index = self.of(pipeline);
+        let names = &index.names[TextColumn::Reason as usize];
         let (mut tallies, mut minutes, mut expiring) =
             (vec![ParkCounts::default(); names.len()], [0; 60], ParkCounts::default());
-        for entry in shelf.entries() {
-            let (timestamp, state) = (entry.position.timestamp, entry.state(pipeline, shelf, standings));
+        for entry in index.entries() {
+            let (timestamp, state) = (entry.position.timestamp, entry.state(pipeline, index, standings));
             tallies[entry.symbol(TextColumn::Reason) as usize].add(entry.failed_at, timestamp, state);
             // A producer's clock may run a little ahead.
             if let ago @ -59_999..3_600_000 = now.saturating_sub(entry.failed_at) {
                 minutes[59 - (ago / MINUTE) as usize] += 1;
             }
-            let is_due = shelf.retention.takes(Some(timestamp)).is_some_and(|at| timestamp >= 0 && at <= now + soon);
+            let is_due =
+                index.retention.expiry_of(Some(timestamp)).is_some_and(|at| timestamp >= 0 && at <= now + soon);
             if is_due && is_unsettled(state) {
                 expiring.add(entry.failed_at, timestamp, state);
             }
         }
-        for (reason, tally, current) in shelf.unlisted_tallies(standings.revision()) {
+        for (reason, tally, current) in index.unlisted_tallies(standings.revision()) {
             tallies[reason as usize].merge(tally, current);
         }
         let mut tally = ParkCounts::default();
@@ -82,14 +119,14 @@ impl Index {
         reasons.sort_by_key(|reason| std::cmp::Reverse(reason.tally.count));
         reasons.truncate(MOST_REASONS);
         Summary {
-            pipeline: shelf.name.to_string(),
-            progress: shelf.progress(),
-            waiting: standings.revision().and(shelf.progress()).and(tally.waiting()),
+            pipeline: index.name.to_string(),
+            progress: index.progress(),
+            waiting: standings.revision().and(index.progress()).and(tally.waiting()),
             tally,
-            unlisted: shelf.unlisted(),
+            unlisted: index.unlisted(),
             minutes,
             reasons,
-            retention: shelf.retention,
+            retention: index.retention,
             expiring,
         }
     }

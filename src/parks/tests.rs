@@ -6,11 +6,50 @@ use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
 use crate::filter::Filter;
-use crate::pipeline::{ParkKey, PipelineId};
-use crate::record::{Header, Millis, Record};
-use crate::vendors::posthog::PostHogFormat;
+use crate::pipeline::{Format, Park, ParkKey, PipelineId, Undecodable};
+use crate::record::{Header, Identity, Millis, Outgoing, Record};
 
 const NOW: Millis = 1_772_700_000_000;
+
+#[derive(Debug)]
+struct HeaderFormat;
+
+impl Format for HeaderFormat {
+    fn park(&self, record: &Record) -> Result<Park, Undecodable> {
+        let text = |name: &str| record.header_text(name).map(String::from);
+        let (step, reason) = text("step").zip(text("reason")).ok_or(Undecodable("no reason"))?;
+        let (tenant, destination, identity) = (text("tenant"), text("destination"), Identity::of(&[record.body()]));
+        let (event, failed_at, came_at, hazard, partial, target, origin, recipients, retried) = Default::default();
+        Ok(Park {
+            step,
+            reason,
+            tenant,
+            event,
+            destination,
+            failed_at,
+            came_at,
+            identity,
+            hazard,
+            partial,
+            target,
+            origin,
+            recipients,
+            retried,
+        })
+    }
+
+    fn outgoing(&self, _: &Record) -> Result<Outgoing, Undecodable> {
+        Err(Undecodable("never replayed"))
+    }
+
+    fn edits(&self) -> &'static str {
+        ""
+    }
+}
+
+fn orders(index: &mut Index) -> &mut PipelineIndex {
+    index.include(PipelineId(0), "orders")
+}
 
 /// A ledger at some revision, in which the parks at these offsets were replayed.
 struct Replayed(Option<u64>, HashSet<i64>);
@@ -29,14 +68,15 @@ fn empty_ledger() -> Replayed {
     Replayed(Some(0), HashSet::new())
 }
 
-/// Every tenth is a mismatch, and the rest a timeout, for one of three teams, a minute apart up to `NOW`.
+/// Every tenth is a mismatch, and the rest a timeout, for one of three tenants, a minute apart up to `NOW`.
 fn park(offset: i64) -> Record<'static> {
     let (step, reason) = match offset % 10 {
-        0 => ("parse", "team_id_header_mismatch".to_owned()),
+        0 => ("parse", "tenant_id_mismatch".to_owned()),
         _ => ("filter", format!("timeout after {offset}ms")),
     };
-    let headers = vec![Header::new("dlq_step", step), Header::new("dlq_reason", reason)];
-    let body = format!(r#"{{"team_id":{},"event":"e","n":{offset}}}"#, 1 + offset % 3);
+    let tenant = (1 + offset % 3).to_string();
+    let headers = vec![Header::new("step", step), Header::new("reason", reason), Header::new("tenant", tenant)];
+    let body = format!(r#"{{"n":{offset}}}"#);
     Record {
         offset,
         timestamp: NOW - (99 - offset) * 60_000,
@@ -47,12 +87,12 @@ fn park(offset: i64) -> Record<'static> {
 }
 
 fn read(index: &mut Index, offsets: std::ops::Range<i64>, ledger: &Replayed) {
-    index.add(PipelineId(0), offsets.map(|offset| Decoded::new(&PostHogFormat, &park(offset))), ledger);
+    index.add(PipelineId(0), offsets.map(|offset| Decoded::new(&HeaderFormat, &park(offset))), ledger);
 }
 
 fn index(limit: u64) -> Index {
-    let mut index = Index::new(["posthog".to_owned()], limit);
-    index.shelves[0].set_offsets(0, 0, 100);
+    let mut index = Index::new(limit);
+    orders(&mut index).set_offsets(0, 0, 100);
     read(&mut index, 0..100, &empty_ledger());
     index
 }
@@ -78,9 +118,9 @@ fn offsets(index: &Index, selection: &Selection, ledger: &Replayed) -> (Vec<i64>
 #[test]
 fn a_group_has_its_counts_times_trend_tenants_and_expiry() {
     let mut index = index(1000);
-    index.shelves[0].retention = Retention::For(1000);
+    orders(&mut index).retention = Retention::For(1000);
     let all = groups(&index, &Selection::default(), GroupBy::Reason, &Replayed(Some(1), [0, 1].into()));
-    assert_eq!(counts(&all), [("filter: timeout after <*>", 90, Some(89)), ("team_id_header_mismatch", 10, Some(9))]);
+    assert_eq!(counts(&all), [("filter: timeout after <*>", 90, Some(89)), ("tenant_id_mismatch", 10, Some(9))]);
     let group = &all.list[1];
     assert_eq!((group.tally.first, group.tally.last), (park(0).timestamp, park(90).timestamp));
     assert_eq!((group.trend.iter().sum::<u32>(), group.trend[0], group.trend[TREND - 1]), (10, 1, 0));
@@ -111,10 +151,7 @@ fn without_a_ledger_waiting_is_unknown() {
 fn past_the_limit_counts_stay_true_and_a_selection_says_what_it_lacks() {
     let (mut index, all) = (index(25), Selection::default());
     let by_reason = groups(&index, &all, GroupBy::Reason, &empty_ledger());
-    assert_eq!(
-        counts(&by_reason),
-        [("filter: timeout after <*>", 90, Some(90)), ("team_id_header_mismatch", 10, Some(10))]
-    );
+    assert_eq!(counts(&by_reason), [("filter: timeout after <*>", 90, Some(90)), ("tenant_id_mismatch", 10, Some(10))]);
     assert_eq!(
         counts(&groups(&index, &all, GroupBy::Step, &empty_ledger()))[0],
         ("(past the limit, not listed)", 75, Some(75))
@@ -125,13 +162,13 @@ fn past_the_limit_counts_stay_true_and_a_selection_says_what_it_lacks() {
 
     let later = Replayed(Some(1), [50].into());
     assert_eq!(groups(&index, &all, GroupBy::Reason, &later).waiting, None);
-    index.shelves[0].recount(1);
+    orders(&mut index).recount(1);
     read(&mut index, 0..100, &later);
     assert_eq!(groups(&index, &all, GroupBy::Reason, &later).waiting, Some(99));
 
-    index.shelves[0].set_offsets(0, 60, 100);
+    orders(&mut index).set_offsets(0, 60, 100);
     read(&mut index, 60..100, &later);
-    assert_eq!((index.shelves[0].listed(), index.shelves[0].unlisted()), (25, 15));
+    assert_eq!((orders(&mut index).listed(), orders(&mut index).unlisted()), (25, 15));
 }
 
 #[test]
@@ -140,10 +177,22 @@ fn a_selection_stops_at_its_horizon() {
     let seen = index.bounded(&Selection::default());
     read(&mut index, 100..110, &empty_ledger());
     assert_eq!(offsets(&index, &seen, &empty_ledger()).0.len(), 100);
-    index.shelves[0].clear();
-    index.shelves[0].set_offsets(0, 0, 5);
+    orders(&mut index).clear();
+    orders(&mut index).set_offsets(0, 0, 5);
     read(&mut index, 0..5, &empty_ledger());
     assert!(offsets(&index, &seen, &empty_ledger()).0.is_empty());
+}
+
+#[test]
+fn a_pipeline_that_is_added_later_is_outside_an_earlier_horizon() {
+    let (mut index, later) = (index(1000), PipelineId(3));
+    let seen = index.bounded(&Selection::default());
+    assert_eq!((index.of(later).progress(), index.short_of(&index.horizon(), later)), (None, 0));
+    index.include(later, "payments").set_offsets(0, 0, 5);
+    index.add(later, (0..5).map(|offset| Decoded::new(&HeaderFormat, &park(offset))), &empty_ledger());
+    assert_eq!(offsets(&index, &seen, &empty_ledger()).0.len(), 100);
+    assert_eq!(offsets(&index, &Selection::default(), &empty_ledger()).0.len(), 105);
+    assert!(seen.horizon.unwrap().same_topics(&index.horizon()));
 }
 
 #[test]
@@ -153,7 +202,7 @@ fn a_filter_on_bodies_reads_only_what_the_index_leaves_open_and_follows_states()
     assert_eq!((found.len(), reach.undecided), (0, 10));
     let (unread, _) = index.unread(&selection, &empty_ledger()).unwrap();
     for position in &unread.positions {
-        selection.search.as_ref().unwrap().learn(&unread, *position, Some((&park(position.offset), &PostHogFormat)));
+        selection.search.as_ref().unwrap().learn(&unread, *position, Some((&park(position.offset), &HeaderFormat)));
     }
     assert_eq!(offsets(&index, &selection, &empty_ledger()).0, [70, 80, 90]);
     assert_eq!(offsets(&index, &selection, &Replayed(Some(1), [80].into())).0, [70, 90]);
@@ -162,15 +211,18 @@ fn a_filter_on_bodies_reads_only_what_the_index_leaves_open_and_follows_states()
 #[test]
 fn a_name_too_long_for_the_index_is_judged_from_its_record() {
     let (mut index, mut long) = (index(1000), park(100));
-    long.headers.push(Header::new("dlq_hog_flow_ids", "x,".repeat(2000) + "flow-9"));
-    index.add(PipelineId(0), [Decoded::new(&PostHogFormat, &long)], &empty_ledger());
-    assert_eq!(index.unread(&matching("workflow = flow-9"), &empty_ledger()).unwrap().0.positions, [long.position()]);
+    long.headers.push(Header::new("destination", "x,".repeat(2000) + "flow-9"));
+    index.add(PipelineId(0), [Decoded::new(&HeaderFormat, &long)], &empty_ledger());
+    assert_eq!(
+        index.unread(&matching("destination = flow-9"), &empty_ledger()).unwrap().0.positions,
+        [long.position()]
+    );
 }
 
 #[test]
 fn the_summary_counts_minutes_and_what_retention_takes_soon() {
     let mut index = index(1000);
-    index.shelves[0].retention = Retention::For(100 * 60_000);
+    orders(&mut index).retention = Retention::For(100 * 60_000);
     let summary = index.summary(PipelineId(0), &Replayed(Some(1), [0].into()), NOW, 5 * 60_000);
     assert_eq!(
         (summary.per_minute(), summary.minutes, summary.expiring.count, summary.waiting),
@@ -180,13 +232,13 @@ fn the_summary_counts_minutes_and_what_retention_takes_soon() {
 
 #[test]
 fn a_summary_keeps_markup_in_code_spans() {
-    let (mut index, mut odd) = (Index::new(["posthog".to_owned()], 10), park(0));
-    odd.headers[1] = Header::new("dlq_reason", "@here a|b \x1b[2J");
-    index.shelves[0].set_offsets(0, 0, 1);
-    index.add(PipelineId(0), [Decoded::new(&PostHogFormat, &odd)], &empty_ledger());
+    let (mut index, mut odd) = (Index::new(10), park(0));
+    odd.headers[1] = Header::new("reason", "@here a|b \x1b[2J");
+    orders(&mut index).set_offsets(0, 0, 1);
+    index.add(PipelineId(0), [Decoded::new(&HeaderFormat, &odd)], &empty_ledger());
     let all = groups(&index, &Selection::default(), GroupBy::Reason, &empty_ledger());
     let summary = export::markdown(&all, "prod", &Selection::default(), NOW);
-    assert!(summary.contains(r"| 1 | 1 | `posthog` | `parse: @here a\|b \x1b[<*>` | 1: `1` |"), "{summary}");
+    assert!(summary.contains(r"| 1 | 1 | `orders` | `parse: @here a\|b \x1b[<*>` | 1: `1` |"), "{summary}");
 }
 
 fn restored(object: &serde_json::Value, name: &str) -> Option<Vec<u8>> {
@@ -199,8 +251,8 @@ proptest! {
 
     #[test]
     fn an_export_keeps_every_byte(record in crate::pipeline::tests::any_record()) {
-        let decoded = Decoded::new(&PostHogFormat, &record);
-        let line = export::line("t", &record, Some(export::About { pipeline: "p", format: &PostHogFormat, decoded: &decoded, state: None }));
+        let decoded = Decoded::new(&HeaderFormat, &record);
+        let line = export::line("t", &record, Some(export::About { pipeline: "p", format: &HeaderFormat, decoded: &decoded, state: None }));
         prop_assert!(!line.chars().any(crate::record::text::is_unsafe));
         let json: serde_json::Value = serde_json::from_str(&line).unwrap();
         let header = |header| Header { name: restored(header, "name").unwrap().into(), value: restored(header, "value").map(Into::into) };

@@ -22,7 +22,7 @@ pub struct GroupTotals {
 
 #[derive(Default)]
 pub struct AllGroupTotals {
-    pub heaps: Vec<GroupTotals>,
+    pub groups: Vec<GroupTotals>,
     slots: HashMap<(PipelineId, i64), u32>,
     /// The slots of recent ids, which spare most parks a hashing.
     cache: Vec<u32>,
@@ -32,13 +32,13 @@ impl AllGroupTotals {
     pub fn slot(&mut self, pipeline: PipelineId, id: i64) -> u32 {
         self.cache.resize(4096, u32::MAX);
         let cached = &mut self.cache[id as usize % 4096];
-        if self.heaps.get(*cached as usize).is_none_or(|heap| (heap.pipeline, heap.id) != (pipeline, id)) {
+        if self.groups.get(*cached as usize).is_none_or(|group| (group.pipeline, group.id) != (pipeline, id)) {
             *cached = *self.slots.entry((pipeline, id)).or_insert_with(|| {
                 let (tally, members) = Default::default();
-                let heap =
+                let group =
                     GroupTotals { pipeline, id, tally, members, unlisted: 0, recent: 0, hazards: None, tenants: None };
-                self.heaps.push(heap);
-                self.heaps.len() as u32 - 1
+                self.groups.push(group);
+                self.groups.len() as u32 - 1
             });
         }
         *cached
@@ -76,14 +76,14 @@ pub fn tenants(members: &[PackedPark]) -> impl Iterator<Item = (Symbol, u64)> {
     members.chunk_by(|a, b| a.tenant() == b.tenant()).map(|run| (run[0].tenant(), run.len() as u64))
 }
 
-pub fn count_tenants(heaps: &mut [GroupTotals], members: &mut [PackedPark]) {
+pub fn count_tenants(groups: &mut [GroupTotals], members: &mut [PackedPark]) {
     members.sort_unstable_by_key(|member| member.0 >> PackedPark::AGE_BITS);
     let mut start = 0;
     for run in members.chunk_by(|a, b| a.slot() == b.slot()) {
-        let heap = &mut heaps[run[0].slot()];
+        let group = &mut groups[run[0].slot()];
         let named = tenants(run).filter(|(tenant, _)| *tenant != NONE).count() as u64;
-        let is_known = named > 0 && heap.unlisted == 0 && tenants(run).all(|(tenant, _)| tenant != OTHER);
-        (heap.members, heap.tenants) = (start..start + run.len(), is_known.then_some(named));
+        let is_known = named > 0 && group.unlisted == 0 && tenants(run).all(|(tenant, _)| tenant != OTHER);
+        (group.members, group.tenants) = (start..start + run.len(), is_known.then_some(named));
         start += run.len();
     }
 }

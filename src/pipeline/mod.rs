@@ -10,6 +10,7 @@ mod preset;
 mod registry;
 #[cfg(test)]
 pub(crate) mod tests;
+mod watchers;
 
 pub use context::Context;
 pub use convention::FormatTable;
@@ -19,3 +20,4 @@ pub use format::{Format, NewParksKeep};
 pub use park::{Hazard, HazardKind, Park, ParkKey, Recipient, Undecodable};
 pub use preset::{CUSTOM, Overrides, Preset, conventions};
 pub use registry::Registry;
+pub use watchers::{Watcher, Watchers};

@@ -61,9 +61,8 @@ impl Replays {
         let place = origin.strip_prefix(self.context.pipelines.get(pipeline).dlq_topic.as_str())?;
         let mut numbers = place.get(1..)?.split(|c: char| !c.is_ascii_digit());
         let (partition, offset) = (numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?);
-        self.parks.read(|index| {
-            index.shelves[pipeline.0].entry(partition, offset).map(|entry| (entry.position, entry.identity))
-        })
+        self.parks
+            .read(|index| index.of(pipeline).entry(partition, offset).map(|entry| (entry.position, entry.identity)))
     }
 }
 

@@ -46,6 +46,13 @@ pub struct UnreadRecords {
     pub oldest: Option<Millis>,
 }
 
+impl UnreadRecords {
+    pub fn add(&mut self, offset: i64, timestamp: Millis) {
+        self.oldest = self.oldest.or((timestamp >= 0).then_some(timestamp));
+        (self.records, self.offsets.end) = (self.records + 1, offset + 1);
+    }
+}
+
 impl From<i64> for UnreadRecords {
     /// Nothing read yet, from an offset.
     fn from(offset: i64) -> Self {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use crate::kafka::{Cluster, FetchMode, Isolation, KafkaError, Offsets, Read, Reader, ReaderOptions, Span};
 use crate::record::Record;
-use crate::runtime::Priority;
+use crate::runtime::{Priority, SourceId};
 
 /// How long a read may get nothing, with budget to spare, before it fails.
 pub(super) const PATIENCE: Duration = Duration::from_secs(12);
@@ -34,6 +34,18 @@ pub enum TopicEvent<'a> {
         partition: i32,
         reached: i64,
     },
+}
+
+impl TopicEvent<'_> {
+    pub fn partition(&self) -> i32 {
+        match *self {
+            Self::Record(record) => record.partition,
+            Self::CaughtUp { partition, .. }
+            | Self::Lost { partition, .. }
+            | Self::CutBack { partition }
+            | Self::Finished { partition, .. } => partition,
+        }
+    }
 }
 
 /// Why what has been read may no longer be what the topic holds.
@@ -108,6 +120,11 @@ impl Subscription {
 
     pub fn topic(&self) -> &str {
         &self.topic
+    }
+
+    /// The name under which the topic's health is reported.
+    pub fn source(&self) -> SourceId {
+        SourceId::kafka(&self.cluster.config.name, &self.topic)
     }
 
     /// Follows a partition from `offset`, dropping whatever was fetched from elsewhere in it.

@@ -1,189 +1,195 @@
-//! Reads one pipeline's dead letters from the start, and follows them. It keeps to the budget and never samples.
+//! Reads every pipeline's dead letters from the start, and follows them. It keeps to the budget and never samples.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::Parks;
-use crate::kafka::{Cluster, Fault, KafkaError, Subscription, TopicEvent};
-use crate::parks::{Decoded, PipelineIndex, Retention};
-use crate::pipeline::{Pipeline, PipelineId};
+use super::shared::SharedIndex;
+use crate::kafka::{Fault, KafkaError, Offsets, Subscription, TopicEvent, TopicSpans};
+use crate::parks::{Decoded, PipelineIndex};
+use crate::pipeline::{Context, Pipeline, Watcher, Watchers};
 use crate::record::Record;
-use crate::runtime::{Job, Priority, Runtime, SourceId, now};
+use crate::runtime::{Priority, now};
 
-const CHECK_EVERY: Duration = Duration::from_secs(2);
 /// How long the ledger must stand still before the parks past the limit are read again, to learn their states.
 const RECOUNT_AFTER: Duration = Duration::from_secs(30);
+/// The pause between two polls of a cluster's topics, which doubles while nothing arrives.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
+const LONGEST_PAUSE: Duration = Duration::from_millis(50);
 
-pub(super) fn start(parks: &Parks, number: PipelineId) {
-    let context = &parks.0.context;
-    let pipeline = &context.pipelines.get(number);
-    let Ok(cluster) = context.cluster(&pipeline.dlq_cluster) else { return };
-    context.sources.expect(&SourceId::kafka(&pipeline.dlq_cluster, &pipeline.dlq_topic));
-    let sharing = context.sharing_dlq(pipeline);
-    let worker =
-        ParkReader { parks: parks.clone(), number, sharing, pipeline: pipeline.clone(), cluster: cluster.clone() };
-    let other = worker.clone();
-    context.spawn("parks", move |context| worker.run(context));
-    context.spawn("park retention", move |context| other.watch_retention(context));
+pub(super) fn start(shared: &Arc<SharedIndex>) -> Watchers<ParkReader> {
+    let (context, parks) = (&shared.context, shared.clone());
+    let readers = Watchers::start(
+        context,
+        "park offsets",
+        |pipeline| &pipeline.dlq_cluster,
+        move |pipeline, cluster| {
+            let subscription = Subscription::following(cluster, &pipeline.dlq_topic, Priority::Parks);
+            parks.context.sources.expect(&subscription.source());
+            Some(ParkReader {
+                parks: parks.clone(),
+                pipeline: pipeline.clone(),
+                sharing: parks.context.sharing_dlq(pipeline),
+                subscription,
+                asked_at: Offsets::new(),
+                is_healthy: false,
+                may_poll: false,
+                is_behind: false,
+                ledger_version: (0, Instant::now()),
+            })
+        },
+    );
+    for cluster in context.clusters.iter() {
+        let (readers, cluster) = (readers.clone(), cluster.config.name.clone());
+        context.spawn("parks", move |context| poll_cluster(context, &readers, &cluster));
+    }
+    readers
 }
 
-#[derive(Clone)]
-struct ParkReader {
-    parks: Parks,
-    number: PipelineId,
-    /// The places of all pipelines that read this topic.
-    sharing: Vec<Arc<Pipeline>>,
+/// Takes one batch from each topic in turn. Each is first as often as any other, since the first may use up the budget.
+fn poll_cluster(context: &Context, readers: &Watchers<ParkReader>, cluster: &str) {
+    let (mut pause, mut turn) = (SHORTEST_PAUSE, 0);
+    while context.rest(pause) {
+        let mut own = readers.all();
+        own.retain(|reader| reader.cluster == cluster);
+        turn = (turn + 1) % own.len().max(1);
+        own.rotate_left(turn);
+        let (mut has_read, mut longest) = (false, LONGEST_PAUSE);
+        for mut reader in own.iter().filter_map(|it| it.watcher.try_lock()).filter(|reader| reader.may_poll) {
+            has_read |= reader.poll();
+            longest = longest.min(if reader.is_behind { SHORTEST_PAUSE * 5 } else { LONGEST_PAUSE });
+        }
+        pause = if has_read { Duration::ZERO } else { (pause * 2).clamp(SHORTEST_PAUSE, longest) };
+    }
+}
+
+pub(super) struct ParkReader {
+    parks: Arc<SharedIndex>,
     pipeline: Arc<Pipeline>,
-    cluster: Arc<Cluster>,
+    /// All the pipelines that read this topic.
+    sharing: Vec<Arc<Pipeline>>,
+    subscription: Subscription,
+    /// Where the subscription stood when the topic's offsets were last asked for.
+    asked_at: Offsets,
+    is_healthy: bool,
+    /// A poll that fails is not tried again before the next check.
+    may_poll: bool,
+    is_behind: bool,
+    /// The ledger's version, and since when it has had it.
+    ledger_version: (u64, Instant),
+}
+
+impl Watcher for ParkReader {
+    type Reading = ();
+
+    fn begin(&mut self) -> Option<String> {
+        self.asked_at = self.subscription.positions().clone();
+        Some(self.pipeline.dlq_topic.clone())
+    }
+
+    fn finish(&mut self, found: Result<TopicSpans, KafkaError>) {
+        let result = self.check(found);
+        self.report(result);
+        self.may_poll = true;
+    }
+
+    fn reading(&self) {}
+
+    fn interval(&self) -> Duration {
+        Duration::from_secs(if self.is_healthy { 2 } else { 1 })
+    }
 }
 
 impl ParkReader {
-    fn run(&self, context: &Runtime) {
-        let (mut follower, mut checked, mut ledger) = (None, None::<Instant>, (0, Instant::now()));
-        while !context.is_stopping() {
-            let reading = self.parks.0.readings[self.number.0].lock().clone();
-            let result = match &mut follower {
-                Some(follower)
-                    if reading.asked == reading.answered && checked.is_some_and(|at| at.elapsed() < CHECK_EVERY) =>
-                {
-                    match self.poll(follower) {
-                        Ok(()) => continue,
-                        failed => failed,
-                    }
-                }
-                _ => self.check(&mut follower, &mut ledger),
-            };
-            checked = result.is_ok().then(Instant::now);
+    fn report(&mut self, result: Result<(), KafkaError>) {
+        self.is_healthy = self.parks.context.sources.report(&self.subscription.source(), result.clone()).is_some();
+        self.parks.edit(self.pipeline.id, |index| {
             if result.as_ref().is_err_and(|error| error.fault == Fault::Missing) {
-                self.edit(PipelineIndex::clear);
-                follower = None;
+                index.clear();
+                self.subscription.stop_all();
             }
-            self.report(context, reading.asked, result);
-            if checked.is_none() {
-                context.rest(Duration::from_secs(1));
-            }
-        }
-    }
-
-    fn report(&self, context: &Runtime, answered: u64, result: Result<(), KafkaError>) {
-        context.sources.report(&SourceId::kafka(&self.pipeline.dlq_cluster, &self.pipeline.dlq_topic), result.clone());
-        let mut reading = self.parks.0.readings[self.number.0].lock();
-        if reading.error != result.clone().err() {
-            self.parks.changed();
-        }
-        reading.read_at = result.is_ok().then(now).or(reading.read_at);
-        (reading.answered, reading.error) = (answered, result.err());
-    }
-
-    /// Changes the shelf, and says so if anything that is shown has moved.
-    fn edit(&self, change: impl FnOnce(&mut PipelineIndex)) {
-        let shelf = &mut self.parks.0.index.write().shelves[self.number.0];
-        let before = (shelf.progress(), shelf.listed(), shelf.retention);
-        change(shelf);
-        if before != (shelf.progress(), shelf.listed(), shelf.retention) {
-            self.parks.changed();
-        }
-        let is_read = shelf.progress().map(|(read, all)| read == all);
-        let mut reading = self.parks.0.readings[self.number.0].lock();
-        reading.loaded = is_read.is_some_and(|is_read| is_read || reading.loaded);
-    }
-
-    /// `ledger` is the ledger's version, and since when it has had it.
-    fn check(&self, follower: &mut Option<Subscription>, ledger: &mut (u64, Instant)) -> Result<(), KafkaError> {
-        let follower = match follower {
-            Some(follower) => follower,
-            None => follower.insert(Subscription::following(&self.cluster, &self.pipeline.dlq_topic, Priority::Parks)),
-        };
-        let layout = follower.check()?;
-        self.parks.0.context.clusters.learn_id(&self.pipeline.dlq_cluster);
-        if layout.renewal.is_some() {
-            log::warn!("{} was made again or cut back, so its parks are read anew", self.pipeline.dlq_topic);
-            self.edit(PipelineIndex::clear);
-        }
-        if ledger.0 != self.parks.0.ledger.version() {
-            *ledger = (self.parks.0.ledger.version(), Instant::now());
-        }
-        let is_due = std::mem::take(&mut self.parks.0.readings[self.number.0].lock().recount)
-            || ledger.1.elapsed() > RECOUNT_AFTER;
-        let settled = self.parks.with_standings(|standings| standings.revision()).filter(|_| is_due);
-        let mut cursors = Vec::new();
-        self.edit(|shelf| {
-            for span in layout.spans {
-                self.note_missed(shelf.set_offsets(span.partition, span.start, span.end));
-            }
-            settled.into_iter().for_each(|revision| shelf.recount(revision));
-            cursors.extend(shelf.cursors());
+            (index.read_at, index.error) = (result.is_ok().then(now).or(index.read_at), result.err());
         });
+    }
+
+    fn check(&mut self, found: Result<TopicSpans, KafkaError>) -> Result<(), KafkaError> {
+        let layout = self.subscription.check_against(found, &self.asked_at)?;
+        let (parks, topic) = (&self.parks, &self.pipeline.dlq_topic);
+        parks.context.clusters.learn_id(&self.pipeline.dlq_cluster);
+        if layout.renewal.is_some() {
+            log::warn!("{topic} was made again or cut back, so its parks are read anew");
+        }
+        // A pipeline that is added to the topic may own parks that this one has counted.
+        let shared_before = std::mem::replace(&mut self.sharing, parks.context.sharing_dlq(&self.pipeline)).len();
+        if layout.renewal.is_some() || shared_before != self.sharing.len() {
+            parks.edit(self.pipeline.id, PipelineIndex::clear);
+        }
+        if self.ledger_version.0 != parks.ledger.version() {
+            self.ledger_version = (parks.ledger.version(), Instant::now());
+        }
+        let revision = parks.with_standings(|standings| standings.revision());
+        let (missed, cursors) = parks.edit(self.pipeline.id, |index| {
+            let missed = layout.spans.iter().map(|span| index.set_offsets(span.partition, span.start, span.end)).sum();
+            let is_due = std::mem::take(&mut index.wants_recount) || self.ledger_version.1.elapsed() > RECOUNT_AFTER;
+            revision.filter(|_| is_due).into_iter().for_each(|revision| index.recount(revision));
+            self.is_behind = index.unread() > 0;
+            (missed, index.cursors())
+        });
+        self.note_missed(missed);
         for (partition, next) in cursors {
-            if follower.positions().get(&partition) != Some(&next) {
-                follower.start(partition, next);
+            if self.subscription.positions().get(&partition) != Some(&next) {
+                self.subscription.start(partition, next);
             }
         }
         Ok(())
     }
 
-    /// Each record of a shared topic is counted once: by the first of the pipelines that it fits best.
-    fn is_own(&self, record: &Record) -> bool {
-        self.sharing.len() == 1
-            || self.sharing.iter().rev().max_by_key(|pipeline| pipeline.fit(record)).map(|it| it.id)
-                == Some(self.number)
-    }
-
     fn note_missed(&self, offsets: u64) {
         if offsets > 0 {
             log::warn!("retention deleted {offsets} offsets of {} before they were read", self.pipeline.dlq_topic);
-            self.parks.0.readings[self.number.0].lock().missed += offsets;
+            self.parks.edit(self.pipeline.id, |index| index.missed += offsets);
         }
     }
 
-    fn poll(&self, follower: &mut Subscription) -> Result<(), KafkaError> {
-        let (mut parks, mut reached, mut is_cut_back) = (Vec::new(), BTreeMap::new(), false);
-        let polled = follower.poll(Duration::from_millis(100), |read| match read {
-            TopicEvent::Record(record) if self.is_own(record) => {
-                parks.push(Decoded::new(&*self.pipeline.format, record))
+    /// Indexes what has arrived, and says whether anything had.
+    fn poll(&mut self) -> bool {
+        let (pipeline, mut parks, mut reached) = (&self.pipeline, Vec::new(), Offsets::new());
+        let (mut missed, mut is_cut_back) = (0, false);
+        let polled = self.subscription.poll(Duration::ZERO, |event| match event {
+            TopicEvent::Record(record) if is_own(pipeline, &self.sharing, record) => {
+                parks.push(Decoded::new(&*pipeline.format, record));
             }
             TopicEvent::Record(record) => drop(reached.insert(record.partition, record.offset + 1)),
             TopicEvent::CaughtUp { partition, end } => drop(reached.insert(partition, end)),
-            TopicEvent::CutBack { .. } => is_cut_back = true,
-            TopicEvent::Finished { .. } => {}
             TopicEvent::Lost { partition, offsets, next } => {
-                self.note_missed(offsets);
+                missed += offsets;
                 reached.insert(partition, next);
             }
+            TopicEvent::CutBack { .. } => is_cut_back = true,
+            TopicEvent::Finished { .. } => {}
         });
-        if !(parks.is_empty() && reached.is_empty()) {
-            self.parks.with_standings(|standings| self.parks.0.index.write().add(self.number, parks, standings));
-            self.edit(|shelf| reached.into_iter().for_each(|(partition, next)| shelf.advance(partition, next)));
+        self.note_missed(missed);
+        let has_read = !(parks.is_empty() && reached.is_empty());
+        if has_read {
+            self.parks.with_standings(|standings| self.parks.index.write().add(pipeline.id, parks, standings));
+            self.is_behind = self.parks.edit(pipeline.id, |index| {
+                reached.into_iter().for_each(|(partition, next)| index.advance(partition, next));
+                index.unread() > 0
+            });
             self.parks.changed();
         }
         if is_cut_back {
-            follower.stop_all();
+            self.subscription.stop_all();
         }
-        polled.map(drop)
+        if let Err(error) = polled {
+            self.report(Err(error));
+            self.may_poll = false;
+        }
+        has_read
     }
+}
 
-    /// On a thread of its own, since a cluster that will not tell can take seconds to say so.
-    fn watch_retention(&self, context: &Runtime) {
-        let mut compaction_due = Instant::now();
-        loop {
-            let retention = match self.cluster.topic_settings(&self.pipeline.dlq_topic) {
-                Ok(settings) => {
-                    Retention::of(settings.retention_ms, settings.retention_bytes.is_some() || settings.compacted)
-                }
-                Err(_) => Retention::Unknown,
-            };
-            self.edit(|shelf| shelf.retention = retention);
-            self.parks.0.readings[self.number.0].lock().retention_asked = true;
-            if !context.rest(Duration::from_secs(if retention == Retention::Unknown { 15 } else { 60 })) {
-                return;
-            }
-            // Reading a compacted topic again may take a twentieth of the time.
-            if Instant::now() >= compaction_due {
-                let started = Instant::now();
-                drop(self.parks.forget_compacted(self.number, &Job::default()));
-                compaction_due = started + started.elapsed() * 20;
-            }
-        }
-    }
+/// Each record of a shared topic is counted once: by the first of the pipelines that it fits best.
+fn is_own(pipeline: &Pipeline, sharing: &[Arc<Pipeline>], record: &Record) -> bool {
+    sharing.len() == 1
+        || sharing.iter().rev().max_by_key(|other| other.fit(record)).is_some_and(|it| it.id == pipeline.id)
 }

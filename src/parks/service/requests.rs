@@ -1,6 +1,5 @@
 //! What the views, the commands and the replay planner ask of the index.
 
-use std::collections::hash_map::{Entry, HashMap};
 use std::io::Write;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
@@ -10,14 +9,13 @@ use anyhow::{Result, bail, ensure};
 
 use super::Parks;
 use crate::filter::Field;
-use crate::kafka::Reader;
 use crate::parks::export::{self, About};
-use crate::parks::{Decoded, FoundPark, GroupOrder, Groups, ParkRows, Reach, RowSort, Selection};
-use crate::pipeline::PipelineId;
+use crate::parks::{Decoded, FoundPark, GroupOrder, Groups, Horizon, Index, ParkRows, Reach, RowSort, Selection};
 use crate::record::text::plural;
-use crate::runtime::{Job, Priority, Task, now, private_file};
+use crate::runtime::{Job, Task, now, private_file};
 
 const TICK: Duration = Duration::from_millis(10);
+const RETENTION_PATIENCE: Duration = Duration::from_secs(1);
 
 pub struct Resolved<T> {
     /// By pipeline, partition and offset.
@@ -31,10 +29,9 @@ pub struct Resolved<T> {
 impl Parks {
     /// Waits until the index has every park that the selection's topics hold now, and reads the records that its
     /// filter needs. Returns the selection with a horizon, within which the index can judge every park.
-    pub fn settle(&self, selection: &Selection, job: &Job) -> Result<Selection> {
+    fn settle(&self, selection: &Selection, job: &Job) -> Result<Selection> {
         let mut selection = selection.clone();
-        self.catch_up(&selection, job)?;
-        let current = self.0.index.read().horizon();
+        let current = self.catch_up(&selection, job)?;
         let horizon = selection.horizon.get_or_insert(current.clone());
         ensure!(horizon.same_topics(&current), "a dead-letter topic was made again since these parks were chosen");
         if selection.filter().is_some_and(|filter| filter.uses(Field::State))
@@ -66,33 +63,34 @@ impl Parks {
         }
     }
 
-    fn catch_up(&self, selection: &Selection, job: &Job) -> Result<()> {
+    /// Gives the horizon of the pipelines that it waited for.
+    fn catch_up(&self, selection: &Selection, job: &Job) -> Result<Horizon> {
         job.stage("Reading parks");
-        let covered =
-            || (0..).map(PipelineId).zip(&self.0.readings).filter(|(pipeline, _)| selection.covers(*pipeline));
-        covered().for_each(|(_, reading)| reading.lock().asked += 1);
-        for (_, reading) in covered() {
-            let asked = reading.lock().asked;
-            while reading.lock().answered < asked {
+        let mut covered = Vec::from_iter(self.context.pipelines.all().iter().map(|pipeline| pipeline.id));
+        let known = covered.clone();
+        covered.retain(|pipeline| selection.covers(*pipeline));
+        for checked in self.workers().0.hurry(|reader| covered.contains(&reader.pipeline)) {
+            while let Err(error) = checked.recv_timeout(TICK) {
                 job.check()?;
-                std::thread::sleep(TICK);
+                ensure!(error.is_timeout(), "the reading of parks has stopped");
             }
         }
-        let horizon = self.0.index.read().horizon();
+        let goal = self.read(Index::horizon);
         loop {
             job.check()?;
-            if let Some(error) = covered().find_map(|(_, reading)| reading.lock().error.clone()) {
+            let index = self.index.read();
+            if let Some(error) = covered.iter().find_map(|pipeline| index.of(*pipeline).error.clone()) {
                 return Err(error.into());
             }
-            let index = self.0.index.read();
-            let left: u64 = covered().map(|(pipeline, _)| index.short_of(&horizon, pipeline)).sum();
-            let all: u64 =
-                covered().filter_map(|(pipeline, _)| index.shelves[pipeline.0].progress()).map(|all| all.1).sum();
-            drop(index);
+            let left: u64 = covered.iter().map(|pipeline| index.short_of(&goal, *pipeline)).sum();
+            let all: u64 = covered.iter().filter_map(|pipeline| index.of(*pipeline).progress()).map(|it| it.1).sum();
             job.report(all.saturating_sub(left), Some(all));
             if left == 0 {
-                return Ok(());
+                let mut horizon = index.horizon();
+                horizon.0.retain(|pipeline, _| known.contains(pipeline));
+                return Ok(horizon);
             }
+            drop(index);
             std::thread::sleep(TICK);
         }
     }
@@ -104,16 +102,11 @@ impl Parks {
 
     fn search_now(&self, selection: &Selection, job: &Job) -> Result<()> {
         let Some(search) = &selection.search else { return Ok(()) };
-        let mut readers = HashMap::new();
         while let Some((unread, left)) = self.ask(|index, standings| index.unread(selection, standings)) {
             job.stage(format!("Searching {}", plural(left, "record")));
-            let (format, positions) = (&*self.0.context.pipelines.get(unread.pipeline).format, &unread.positions);
+            let (format, positions) = (&*self.context.pipelines.get(unread.pipeline).format, &unread.positions);
             let mut is_gone = vec![true; positions.len()];
-            let reader = match readers.entry(unread.pipeline) {
-                Entry::Occupied(reader) => reader.into_mut(),
-                Entry::Vacant(place) => place.insert(self.reader(unread.pipeline)?),
-            };
-            reader.visit(positions, job, |record| {
+            self.reader(unread.pipeline)?.visit(positions, job, |record| {
                 search.learn(&unread, record.position(), Some((record, format)));
                 positions.binary_search(&record.position()).into_iter().for_each(|at| is_gone[at] = false);
                 self.changed();
@@ -129,14 +122,9 @@ impl Parks {
         Ok(())
     }
 
-    pub fn reader(&self, pipeline: PipelineId) -> Result<Reader> {
-        let (context, pipeline) = (&self.0.context, &self.0.context.pipelines.get(pipeline));
-        Ok(Reader::open(context.cluster(&pipeline.dlq_cluster)?, &pipeline.dlq_topic, Priority::Parks)?)
-    }
-
     fn task<T: Send + 'static>(&self, work: impl FnOnce(&Self, &Job) -> Result<T> + Send + 'static) -> Task<T> {
         let parks = self.clone();
-        self.0.context.task(move |job| work(&parks, job))
+        self.context.task(move |job| work(&parks, job))
     }
 
     /// The groups as far as the index knows them now, and the selection bounded to what they count.
@@ -160,12 +148,11 @@ impl Parks {
     pub fn whole(&self, selection: Selection) -> Task<Selection> {
         self.task(move |parks, job| {
             parks.await_ledger(job);
-            parks.0.readings.iter().for_each(|reading| reading.lock().recount = true);
-            let settled = parks.settle(&selection, job)?;
-            let patience = Instant::now() + Duration::from_secs(1);
-            while parks.0.readings.iter().any(|reading| !reading.lock().retention_asked) && Instant::now() < patience {
-                std::thread::sleep(TICK);
+            for pipeline in parks.context.pipelines.all().iter() {
+                parks.edit(pipeline.id, |index| index.wants_recount = true);
             }
+            let (settled, deadline) = (parks.settle(&selection, job)?, Instant::now() + RETENTION_PATIENCE);
+            parks.workers().1.first().iter().for_each(|asked| asked.recv_deadline(deadline).unwrap_or_default());
             Ok(settled)
         })
     }
@@ -184,7 +171,7 @@ impl Parks {
         let (mut written, mut result) = (0, Ok(()));
         job.stage("Exporting");
         for parks in resolved.parks.chunk_by(|a, b| a.0 == b.0) {
-            let pipeline = &self.0.context.pipelines.get(parks[0].0);
+            let pipeline = &self.context.pipelines.get(parks[0].0);
             let positions: Vec<_> = parks.iter().map(|park| park.1).collect();
             self.reader(parks[0].0)?.visit(&positions, job, |record| {
                 let state = positions.binary_search(&record.position()).ok().and_then(|at| parks[at].2);

@@ -59,13 +59,14 @@ impl Replays {
                     true => replays.ledger.last_known(|ledger| {
                         replays.parks.read(|index| {
                             let dismissed = || {
-                                index.shelves[chosen.pipeline.0]
+                                index
+                                    .of(chosen.pipeline)
                                     .entries()
                                     .filter(|entry| ledger.dismissal_of(&dlq, entry.position).is_some())
                             };
                             // Each group's or function's parks of an event are dismissed and restored by themselves.
                             let event = |entry| {
-                                let key = index.shelves[chosen.pipeline.0].key(entry);
+                                let key = index.of(chosen.pipeline).key(entry);
                                 (key.identity, key.recipients)
                             };
                             let events: HashSet<_> = dismissed().filter(|entry| chosen.has(entry)).map(event).collect();

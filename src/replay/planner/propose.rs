@@ -147,7 +147,7 @@ impl Replays {
             self.parks.read(|index| {
                 let mut parks = Vec::new();
                 for (owner, shelf) in
-                    self.context.sharing_dlq(pipeline).into_iter().map(|it| it.id).map(|at| (at, &index.shelves[at.0]))
+                    self.context.sharing_dlq(pipeline).into_iter().map(|it| it.id).map(|at| (at, index.of(at)))
                 {
                     parks.extend(shelf.entries().map(|entry| {
                         let key = shelf.key(entry);

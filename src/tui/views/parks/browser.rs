@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 use super::{export, overview};
 use crate::filter::Field;
 use crate::parks::{Pick, Reach, Search, Selection, Unsettled};
-use crate::pipeline::PipelineId;
 use crate::record::text::{count, plural};
 use crate::runtime::Task;
 use crate::tui::prelude::*;
@@ -279,7 +278,7 @@ impl<L: IndexAnswer> Browser<L> {
     /// Everything that keeps the rows from being the plain, whole truth.
     fn notes(&self, scene: &Scene, width: u16) -> Vec<Line<'static>> {
         let theme = scene.theme;
-        let mut notes = overview::troubles(scene, |pipeline| self.selection.covers(PipelineId(pipeline)), width);
+        let mut notes = overview::troubles(scene, |pipeline| self.selection.covers(pipeline), width);
         let Some(answer) = self.answer() else { return notes };
         let ((parks, unsettled, reach), (held, all)) = (answer.counts(), answer.extent());
         if let Some(filter) = self.selection.filter() {

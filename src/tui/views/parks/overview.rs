@@ -1,6 +1,7 @@
 //! The Parks panel of the Overview, and the notes on how far the reading of parks has come.
 
 use crate::parks::Unsettled;
+use crate::pipeline::PipelineId;
 use crate::record::text::{count, or_unknown, plural};
 use crate::tui::prelude::*;
 
@@ -13,9 +14,9 @@ pub fn progress(scene: &Scene, label: &str, (done, all): (u64, u64), width: u16)
 }
 
 /// A line for each of the wanted pipelines whose parks are not all known.
-pub fn troubles(scene: &Scene, wanted: impl Fn(usize) -> bool, width: u16) -> Vec<Line<'static>> {
+pub fn troubles(scene: &Scene, wanted: impl Fn(PipelineId) -> bool, width: u16) -> Vec<Line<'static>> {
     let (theme, mut notes) = (scene.theme, Vec::new());
-    for (_, parks) in scene.snapshot.parks.iter().enumerate().filter(|(pipeline, _)| wanted(*pipeline)) {
+    for parks in scene.snapshot.parks.iter().filter(|parks| wanted(parks.id)) {
         let name = &parks.summary.pipeline;
         match (&parks.error, parks.summary.progress) {
             (Some(error), _) => {

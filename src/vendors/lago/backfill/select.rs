@@ -139,7 +139,7 @@ impl Replays {
                     .map(|it| it.id)
                     .collect::<Vec<_>>()
                     .into_iter()
-                    .map(|at| &index.shelves[at.0]);
+                    .map(|at| index.of(at));
                 shelves.flat_map(|shelf| shelf.entries().map(|entry| shelf.key(entry))).filter_map(bar).collect()
             })
         })
