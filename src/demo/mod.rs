@@ -4,6 +4,7 @@
 //! exactly as it reads production.
 
 mod broker;
+mod clock;
 mod lago;
 mod posthog;
 
@@ -15,11 +16,10 @@ use anyhow::{Context, Result};
 use tempfile::TempDir;
 
 use self::broker::Broker;
+use self::clock::{TICKS_PER_SECOND, Tick};
 use self::lago::DemoLago;
 use self::posthog::DemoPostHog;
-
-const TICKS_PER_SECOND: u64 = 4;
-const MINUTE_MS: i64 = 60_000;
+use crate::runtime::now;
 
 /// The simulation runs until the process ends. Its files go when this is dropped.
 pub struct Demo {
@@ -31,7 +31,7 @@ impl Demo {
     pub fn start() -> Result<Self> {
         let mut builder = tempfile::Builder::new();
         builder.prefix("parkwatch-demo-");
-        // A bare root has no /tmp.
+        // A minimal container may have no /tmp.
         let folder = builder.tempdir().or_else(|_| builder.tempdir_in("."));
         let demo = Self { folder: folder.context("the demo needs a folder for its profile: set TMPDIR to one")? };
         let path = demo.folder.path().to_owned();
@@ -58,25 +58,6 @@ pub fn scale_worker(file: &Path, replicas: &str) -> Result<()> {
     std::fs::write(file, replicas).with_context(|| format!("cannot write {}: has that demo ended?", file.display()))
 }
 
-/// A moment of the story.
-#[derive(Clone, Copy)]
-struct Tick {
-    count: u64,
-    now_ms: i64,
-}
-
-impl Tick {
-    /// Whole seconds since the demo started.
-    fn second(self) -> u64 {
-        self.count / TICKS_PER_SECOND
-    }
-
-    /// The second that this tick opens, if it opens one.
-    fn new_second(self) -> Option<u64> {
-        self.count.is_multiple_of(TICKS_PER_SECOND).then(|| self.second())
-    }
-}
-
 struct DemoWorld {
     broker: Broker,
     lago: DemoLago,
@@ -91,8 +72,7 @@ impl DemoWorld {
         let program = std::env::current_exe().ok();
         let replicas = folder.join("replicas");
         scale_worker(&replicas, if program.is_some() { "0" } else { "1" })?;
-        let (lago, posthog) =
-            (DemoLago::create(&broker, now_ms())?, DemoPostHog::create(&broker, now_ms(), &replicas)?);
+        let (lago, posthog) = (DemoLago::create(&broker, now())?, DemoPostHog::create(&broker, now(), &replicas)?);
         broker.flush();
 
         let flows = folder.join("workflows.json");
@@ -115,23 +95,15 @@ impl DemoWorld {
         Ok(Self { broker, lago, posthog })
     }
 
-    /// The story counts ticks, not time, so a laptop that slept carries on where it was.
+    /// The simulation counts ticks, not time, so a laptop that slept carries on where it was.
     fn run(mut self) {
         let pace = Duration::from_secs(1) / TICKS_PER_SECOND as u32;
         for count in 0.. {
-            let (began, tick) = (Instant::now(), Tick { count, now_ms: now_ms() });
+            let (began, tick) = (Instant::now(), Tick { count, now_ms: now() });
             self.lago.tick(&self.broker, tick);
             self.posthog.tick(&self.broker, tick);
             self.broker.flush();
             std::thread::sleep(pace.saturating_sub(began.elapsed()));
         }
     }
-}
-
-fn now_ms() -> i64 {
-    jiff::Timestamp::now().as_millisecond()
-}
-
-fn utc(ms: i64, format: &str) -> String {
-    jiff::Timestamp::from_millisecond(ms).unwrap_or_default().strftime(format).to_string()
 }

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use super::check::Comparison;
+use super::comparison::Comparison;
 use super::*;
 use crate::record::{Header, Record};
 

@@ -1,11 +1,13 @@
 //! Judges a park or a record by a filter, and says so when that takes the record's own bytes.
 
-use super::check::Comparison;
-use super::{Expr, Field, Filter, Operand, Term};
+use super::Field;
+use super::comparison::Comparison;
+use super::syntax::{Expr, Filter, Operand, Term};
 use crate::record::Record;
 
 /// The fields that a bare word is looked for in, before the key, the headers and the body.
-const WORDY: [Field; 6] = [Field::Reason, Field::Step, Field::Tenant, Field::Event, Field::Destination, Field::Error];
+const WORD_FIELDS: [Field; 6] =
+    [Field::Reason, Field::Step, Field::Tenant, Field::Event, Field::Destination, Field::Error];
 
 #[derive(Clone, Copy, Debug)]
 pub enum Value<'a> {
@@ -14,7 +16,7 @@ pub enum Value<'a> {
     Unknown,
     Number(i64),
     Text(&'a str),
-    /// Text that many subjects share, so that it is judged once. Its small number is unique among all the fields.
+    /// Text that many parks share, with a small id that is unique across fields. It is judged once for each id.
     Shared(u32, &'a str),
 }
 
@@ -40,23 +42,23 @@ impl Filterable for Record<'_> {
     }
 }
 
-/// A filter at work on many subjects.
+/// Applies a filter to many parks or records, and remembers what it can between them.
 pub struct Matcher {
     filter: Filter,
-    terms: Vec<Memory>,
+    terms: Vec<TermState>,
 }
 
 #[derive(Default)]
-struct Memory {
-    /// By the number of a shared text: whether it passed.
+struct TermState {
+    /// Whether each shared text passed, by its id.
     shared: Vec<Option<bool>>,
-    sought: bool,
-    found: bool,
+    was_looked_for: bool,
+    was_found: bool,
 }
 
 impl Filter {
     pub fn matcher(&self) -> Matcher {
-        Matcher { filter: self.clone(), terms: self.0.terms.iter().map(|_| Memory::default()).collect() }
+        Matcher { filter: self.clone(), terms: self.0.terms.iter().map(|_| TermState::default()).collect() }
     }
 }
 
@@ -68,22 +70,24 @@ impl Matcher {
 
     /// A warning for each header and path that was looked for and that no record had: most likely it is misspelt.
     pub fn warnings(&self) -> Vec<String> {
-        let missing = self.filter.0.terms.iter().zip(&self.terms).filter(|(_, memory)| memory.sought && !memory.found);
+        let missing =
+            self.filter.0.terms.iter().zip(&self.terms).filter(|(_, state)| state.was_looked_for && !state.was_found);
         missing.map(|(term, _)| format!("no record read has {}", &self.filter.0.text[term.at.clone()])).collect()
     }
 }
 
-fn judge(expr: &Expr, terms: &[Term], memories: &mut [Memory], subject: &impl Filterable) -> Option<bool> {
+fn judge(expr: &Expr, terms: &[Term], states: &mut [TermState], subject: &impl Filterable) -> Option<bool> {
     match expr {
-        Expr::Term(index) => memories[*index].judge(&terms[*index], subject),
-        Expr::Not(inner) => judge(inner, terms, memories, subject).map(|holds| !holds),
-        Expr::Any(parts) => any(parts.iter().map(|part| judge(part, terms, memories, subject))),
+        Expr::Term(index) => states[*index].judge(&terms[*index], subject),
+        Expr::Not(inner) => judge(inner, terms, states, subject).map(|holds| !holds),
+        Expr::Any(parts) => any(parts.iter().map(|part| judge(part, terms, states, subject))),
         Expr::All(parts) => {
-            any(parts.iter().map(|part| judge(part, terms, memories, subject).map(|holds| !holds))).map(|fails| !fails)
+            any(parts.iter().map(|part| judge(part, terms, states, subject).map(|holds| !holds))).map(|fails| !fails)
         }
     }
 }
 
+/// True if any is true, false if all are false, and otherwise unknown.
 fn any(answers: impl Iterator<Item = Option<bool>>) -> Option<bool> {
     let mut so_far = Some(false);
     for answer in answers {
@@ -96,18 +100,18 @@ fn any(answers: impl Iterator<Item = Option<bool>>) -> Option<bool> {
     so_far
 }
 
-impl Memory {
+impl TermState {
     fn judge(&mut self, term: &Term, subject: &impl Filterable) -> Option<bool> {
-        let check = &term.check;
-        let passes = |bytes: Option<&[u8]>| bytes.is_some_and(|bytes| check.key_or_header(bytes));
-        let body_passes = |record: &Record| record.value.as_deref().is_some_and(|body| check.body(body));
-        match &term.place {
+        let comparison = &term.comparison;
+        let passes = |bytes: Option<&[u8]>| bytes.is_some_and(|bytes| comparison.key_or_header(bytes));
+        let body_passes = |record: &Record| record.value.as_deref().is_some_and(|body| comparison.body(body));
+        match &term.operand {
             Operand::Field(Field::Key) => Some(passes(subject.record()?.key.as_deref())),
             Operand::Field(Field::Value) => Some(body_passes(subject.record()?)),
-            Operand::Field(Field::Age) => self.field(check, Field::Time, subject),
-            Operand::Field(field) => self.field(check, *field, subject),
+            Operand::Field(Field::Age) => self.field(comparison, Field::Time, subject),
+            Operand::Field(field) => self.field(comparison, *field, subject),
             Operand::Anywhere => {
-                if WORDY.iter().any(|field| self.field(check, *field, subject) == Some(true)) {
+                if WORD_FIELDS.iter().any(|field| self.field(comparison, *field, subject) == Some(true)) {
                     return Some(true);
                 }
                 let record = subject.record()?;
@@ -116,43 +120,45 @@ impl Memory {
             }
             Operand::Header(name) => {
                 let named = subject.record()?.headers.iter().filter(|header| *header.name == *name.as_bytes());
-                Some(self.seek(named, |header| matches!(check, Comparison::Present) || passes(header.value.as_deref())))
+                Some(self.any_passes(named, |header| {
+                    matches!(comparison, Comparison::Present) || passes(header.value.as_deref())
+                }))
             }
             Operand::Path(path) => {
                 let values = path.find(subject.record()?.value.as_deref().unwrap_or_default());
-                Some(self.seek(values.iter(), |json| check.json(json)))
+                Some(self.any_passes(values.iter(), |json| comparison.json(json)))
             }
         }
     }
 
-    fn seek<T>(&mut self, mut values: impl Iterator<Item = T>, passes: impl Fn(T) -> bool) -> bool {
-        self.sought = true;
+    fn any_passes<T>(&mut self, mut values: impl Iterator<Item = T>, passes: impl Fn(T) -> bool) -> bool {
+        self.was_looked_for = true;
         values.any(|value| {
-            self.found = true;
+            self.was_found = true;
             passes(value)
         })
     }
 
-    fn field(&mut self, check: &Comparison, field: Field, subject: &impl Filterable) -> Option<bool> {
+    fn field(&mut self, comparison: &Comparison, field: Field, subject: &impl Filterable) -> Option<bool> {
         match subject.field(field) {
             Value::Absent => Some(false),
             Value::Unknown => None,
-            Value::Number(number) => Some(check.number(number)),
-            Value::Text(text) => Some(passes(check, field, text)),
+            Value::Number(number) => Some(comparison.number(number)),
+            Value::Text(text) => Some(passes(comparison, field, text)),
             Value::Shared(number, text) => {
                 let number = number as usize;
                 if self.shared.len() <= number {
                     self.shared.resize(number + 1, None);
                 }
-                Some(*self.shared[number].get_or_insert_with(|| passes(check, field, text)))
+                Some(*self.shared[number].get_or_insert_with(|| passes(comparison, field, text)))
             }
         }
     }
 }
 
 /// A destination is a list, and a reason is a code and a message, so each part counts as well as the whole.
-fn passes(check: &Comparison, field: Field, text: &str) -> bool {
-    let passes = |part: &str| check.text(part.as_bytes());
+fn passes(comparison: &Comparison, field: Field, text: &str) -> bool {
+    let passes = |part: &str| comparison.text(part.as_bytes());
     passes(text)
         || match field {
             Field::Destination => text.split(',').map(str::trim).any(passes),

@@ -24,6 +24,7 @@ pub enum Field {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum FieldKind {
     Name,
+    /// Text in which `:` looks for a word.
     Prose,
     Number,
     Bytes,
@@ -75,7 +76,7 @@ impl Field {
     }
 
     /// Whether only a record of a dead-letter topic has this field.
-    pub(super) fn of_parks(self) -> bool {
+    pub(super) fn only_for_parks(self) -> bool {
         !matches!(self, Self::Time | Self::Age | Self::Partition | Self::Offset | Self::Size | Self::Key | Self::Value)
     }
 }

@@ -2,9 +2,11 @@
 
 use std::cmp::Ordering::{Greater, Less};
 use std::ops::Range;
+use std::sync::Arc;
 
-use super::check::{Comparison, Op};
-use super::{Expr, Field, FilterError, Operand, Parsed, Term, field};
+use super::comparison::{Comparison, Op};
+use super::field::{self, Field};
+use super::syntax::{Expr, Filter, FilterError, Operand, Parsed, Term};
 use crate::record::Millis;
 
 const MAX_LENGTH: usize = 16_384;
@@ -27,17 +29,19 @@ const OPERATORS: [(&str, Op, bool); 11] = [
 
 type Parse<T> = Result<T, FilterError>;
 
-pub(super) fn parse(text: &str, now: Millis) -> Parse<Parsed> {
-    if text.len() > MAX_LENGTH {
-        let problem = format!("a filter has at most {MAX_LENGTH} bytes, and this one has {}", text.len());
-        return Err(FilterError { text: String::new(), at: 0..0, problem });
+impl Filter {
+    pub fn parse(text: &str, now: Millis) -> Parse<Self> {
+        if text.len() > MAX_LENGTH {
+            let problem = format!("a filter has at most {MAX_LENGTH} bytes, and this one has {}", text.len());
+            return Err(FilterError { text: String::new(), at: 0..0, problem });
+        }
+        let mut parser = Parser { text, at: 0, now, terms: Vec::new() };
+        let root = parser.or_list(0)?;
+        if !parser.rest().is_empty() {
+            return Err(parser.error_here("this `)` closes nothing"));
+        }
+        Ok(Self(Arc::new(Parsed { text: text.to_owned(), root, terms: parser.terms })))
     }
-    let mut parser = Parser { text, at: 0, now, terms: Vec::new() };
-    let root = parser.any(0)?;
-    if !parser.rest().is_empty() {
-        return Err(parser.wrong_here("this `)` closes nothing"));
-    }
-    Ok(Parsed { text: text.to_owned(), root, terms: parser.terms })
 }
 
 struct Parser<'a> {
@@ -48,49 +52,48 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    fn any(&mut self, depth: usize) -> Parse<Expr> {
-        let mut choices = vec![self.all(depth)?];
+    fn or_list(&mut self, depth: usize) -> Parse<Expr> {
+        let mut choices = vec![self.and_list(depth)?];
         while self.keyword("or") || self.symbol("||") {
-            choices.push(self.all(depth)?);
+            choices.push(self.and_list(depth)?);
         }
         Ok(Expr::Any(choices))
     }
 
-    fn all(&mut self, depth: usize) -> Parse<Expr> {
-        let mut parts = vec![self.one(depth)?];
-        while !(self.rest().is_empty() || self.rest().starts_with([')', '|']) && !self.lone_bar() || self.at_word("or"))
+    fn and_list(&mut self, depth: usize) -> Parse<Expr> {
+        let mut parts = vec![self.part(depth)?];
+        while !(self.rest().is_empty()
+            || self.rest().starts_with(')')
+            || self.rest().starts_with("||")
+            || self.at_word("or"))
         {
             let _ = self.keyword("and") || self.symbol("&&");
-            parts.push(self.one(depth)?);
+            parts.push(self.part(depth)?);
         }
         Ok(Expr::All(parts))
     }
 
-    fn lone_bar(&mut self) -> bool {
-        self.rest().starts_with('|') && !self.rest().starts_with("||")
-    }
-
-    fn one(&mut self, depth: usize) -> Parse<Expr> {
+    fn part(&mut self, depth: usize) -> Parse<Expr> {
         if depth > MAX_DEPTH {
-            return Err(self.wrong_here(&format!("a filter nests at most {MAX_DEPTH} deep")));
+            return Err(self.error_here(&format!("a filter nests at most {MAX_DEPTH} deep")));
         }
         if self.keyword("not") || self.symbol("!") {
-            return Ok(Expr::Not(Box::new(self.one(depth + 1)?)));
+            return Ok(Expr::Not(Box::new(self.part(depth + 1)?)));
         }
         let start = self.at;
         if self.symbol("(") {
-            let inner = self.any(depth + 1)?;
+            let inner = self.or_list(depth + 1)?;
             return if self.symbol(")") {
                 Ok(inner)
             } else {
-                Err(self.wrong(start..start + 1, "this `(` is never closed"))
+                Err(self.error_at(start..start + 1, "this `(` is never closed"))
             };
         }
         if self.rest().starts_with(['&', '|', ',']) {
-            return Err(self.wrong_here("join terms with `and` or `or`"));
+            return Err(self.error_here("join terms with `and` or `or`"));
         }
         if self.rest().is_empty() || self.rest().starts_with(')') || self.at_word("and") || self.at_word("or") {
-            return Err(self.wrong_here("a word or a comparison, such as `tenant = 42`, is missing here"));
+            return Err(self.error_here("a word or a comparison, such as `tenant = 42`, is missing here"));
         }
         self.term()
     }
@@ -99,15 +102,15 @@ impl<'a> Parser<'a> {
         let start = self.at;
         if self.rest().starts_with('/') {
             let source = self.quoted()?;
-            return self.add(Operand::Anywhere, start..self.at, start, Comparison::regex(&source));
+            return self.add_term(Operand::Anywhere, start..self.at, start, Comparison::regex(&source));
         }
         if self.rest().starts_with(is_quote) {
             let words = self.quoted()?;
-            return self.add(Operand::Anywhere, start..self.at, start, Comparison::contains(&words));
+            return self.add_term(Operand::Anywhere, start..self.at, start, Comparison::contains(&words));
         }
         if self.keyword("has") {
             let at = self.name();
-            return self.add(self.place(at.clone())?, at, start, Ok(Comparison::Present));
+            return self.add_term(self.operand(at.clone())?, at, start, Ok(Comparison::Present));
         }
         let at = self.name();
         let name = &self.text[at.clone()];
@@ -117,38 +120,46 @@ impl<'a> Parser<'a> {
             return self.bare_word(at);
         };
         if name.is_empty() {
-            return Err(self.wrong_here(&format!("a field is missing before `{spelling}`")));
+            return Err(self.error_here(&format!("a field is missing before `{spelling}`")));
         }
-        let place = self.place(at.clone())?;
+        let operand = self.operand(at.clone())?;
         self.at += spelling.len();
         let (from, value) = self.value(op)?;
-        let check = Comparison::build(&place, op, &value, self.now);
-        let term = self.add(place, at, from, check)?;
+        let field = if let Operand::Field(field) = operand { Some(field) } else { None };
+        let comparison = Comparison::build(field, op, &value, self.now);
+        let term = self.add_term(operand, at, from, comparison)?;
         Ok(if negated { Expr::Not(Box::new(term)) } else { term })
     }
 
     fn bare_word(&mut self, at: Range<usize>) -> Parse<Expr> {
         let word = &self.text[at.clone()];
         if word.starts_with('.') || word.starts_with("$.") || word.starts_with("header.") {
-            return Err(self.wrong(at, &format!("compare it, as in `{word} = 1`, or write `has {word}`")));
+            return Err(self.error_at(at, &format!("compare it, as in `{word} = 1`, or write `has {word}`")));
         }
-        let worded = ["is", "in", "like", "contains", "matches"].into_iter().any(|operator| self.at_word(operator));
-        if worded && Field::named(word).is_some() {
-            return Err(self.wrong_here("compare with =, !=, :, ~, < or >, or put a phrase in quotes"));
+        let is_operator_in_words =
+            ["is", "in", "like", "contains", "matches"].into_iter().any(|operator| self.at_word(operator));
+        if is_operator_in_words && Field::named(word).is_some() {
+            return Err(self.error_here("compare with =, !=, :, ~, < or >, or put a phrase in quotes"));
         }
         if word.len() > 1 && word.starts_with('-') && word.parse::<f64>().is_err() {
-            return Err(self.wrong(at, &format!("write `not {}`, or put the word in quotes", &word[1..])));
+            return Err(self.error_at(at, &format!("write `not {}`, or put the word in quotes", &word[1..])));
         }
-        self.add(Operand::Anywhere, at.clone(), at.start, Comparison::contains(word))
+        self.add_term(Operand::Anywhere, at.clone(), at.start, Comparison::contains(word))
     }
 
-    fn add(&mut self, place: Operand, at: Range<usize>, from: usize, check: Result<Comparison, String>) -> Parse<Expr> {
-        let check = check.map_err(|problem| self.wrong(from..self.at, &problem))?;
-        self.terms.push(Term { place, check, at });
+    fn add_term(
+        &mut self,
+        operand: Operand,
+        at: Range<usize>,
+        from: usize,
+        comparison: Result<Comparison, String>,
+    ) -> Parse<Expr> {
+        let comparison = comparison.map_err(|problem| self.error_at(from..self.at, &problem))?;
+        self.terms.push(Term { operand, comparison, at });
         Ok(Expr::Term(self.terms.len() - 1))
     }
 
-    fn place(&self, at: Range<usize>) -> Parse<Operand> {
+    fn operand(&self, at: Range<usize>) -> Parse<Operand> {
         let name = &self.text[at.clone()];
         let under = |prefixes: [&str; 2]| prefixes.into_iter().find_map(|prefix| name.strip_prefix(prefix));
         if let Some(header) = under(["header.", "headers."]).filter(|header| !header.is_empty()) {
@@ -156,9 +167,9 @@ impl<'a> Parser<'a> {
         }
         let path = under(["value", "body"]).filter(|path| path.starts_with(['.', '['])).unwrap_or(name);
         if path.starts_with(['.', '[']) || path.starts_with("$.") {
-            return path.parse().map(Operand::Path).map_err(|problem: String| self.wrong(at, &problem));
+            return path.parse().map(Operand::Path).map_err(|problem: String| self.error_at(at, &problem));
         }
-        Field::named(name).map(Operand::Field).ok_or_else(|| self.wrong(at, &unknown_field(name)))
+        Field::named(name).map(Operand::Field).ok_or_else(|| self.error_at(at, &unknown_field(name)))
     }
 
     /// Takes a field, header or path name, or a bare word. Quotes after a dot belong to the name.
@@ -183,18 +194,18 @@ impl<'a> Parser<'a> {
         }
         let length = rest.char_indices().find(|&(index, _)| ends_word(&rest[index..])).map_or(rest.len(), |end| end.0);
         if length == 0 || rest.starts_with(['=', '<', '>', '~']) || self.at_word("and") || self.at_word("or") {
-            return Err(self.wrong_here("a value is missing here; one with spaces or signs goes in quotes"));
+            return Err(self.error_here("a value is missing here; one with spaces or signs goes in quotes"));
         }
         self.at += length;
         let value = &rest[..length];
         if rest[length..].starts_with('(') || (op != Op::Matches && value.contains([',', '*', '|'])) {
             let advice = "for several values use `or`, for a pattern `~ /…/`, and for this very text, quotes";
-            return Err(self.wrong(start..self.at, advice));
+            return Err(self.error_at(start..self.at, advice));
         }
         Ok((start, value.to_owned()))
     }
 
-    /// Takes text between quotes or slashes. A backslash shields only the closing mark, and in quotes itself.
+    /// Takes text between quotes or slashes. A backslash escapes only the closing mark, and in quotes a backslash.
     fn quoted(&mut self) -> Parse<String> {
         let start = self.at;
         let mut chars = self.text[start..].char_indices().peekable();
@@ -208,17 +219,17 @@ impl<'a> Parser<'a> {
             if c == close {
                 self.at = start + index + c.len_utf8();
                 if !self.text[self.at..].is_empty() && !ends_word(&self.text[self.at..]) {
-                    return Err(self.wrong_here(&format!("a space is missing after the closing {close}")));
+                    return Err(self.error_here(&format!("a space is missing after the closing {close}")));
                 }
                 return Ok(value);
             }
             match chars.next_if(|&(_, next)| c == '\\' && (next == close || next == '\\')) {
                 Some((_, '\\')) if close == '/' => value.push_str(r"\\"),
-                Some((_, shielded)) => value.push(shielded),
+                Some((_, escaped)) => value.push(escaped),
                 None => value.push(c),
             }
         }
-        Err(self.wrong(start..self.text.len(), &format!("the closing {close} is missing")))
+        Err(self.error_at(start..self.text.len(), &format!("the closing {close} is missing")))
     }
 
     /// What is left to parse, after skipping white space.
@@ -245,12 +256,12 @@ impl<'a> Parser<'a> {
         found
     }
 
-    fn wrong(&self, at: Range<usize>, problem: &str) -> FilterError {
+    fn error_at(&self, at: Range<usize>, problem: &str) -> FilterError {
         FilterError { text: self.text.to_owned(), at, problem: problem.to_owned() }
     }
 
-    fn wrong_here(&self, problem: &str) -> FilterError {
-        self.wrong(self.at..self.at, problem)
+    fn error_here(&self, problem: &str) -> FilterError {
+        self.error_at(self.at..self.at, problem)
     }
 }
 

@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
-use crate::record::{Header, Record};
+use crate::record::{Header, Millis, Record};
 
 /// 2026-03-05T08:40:00Z
 const FAILED: Millis = 1_772_700_000_000;

@@ -35,7 +35,7 @@ impl JsonPath {
     }
 }
 
-/// What a JSON value says: a string's contents, and any other value as it is written.
+/// A string's contents, and any other value as it is written.
 pub fn plain(json: &[u8]) -> Cow<'_, [u8]> {
     skim::value(json).and_then(skim::Raw::unquoted).unwrap_or(Cow::Borrowed(json))
 }

@@ -1,4 +1,4 @@
-//! A Kafka record, with every byte, repeat and null that it had on the wire.
+//! A Kafka record, exactly as it was on the wire: repeated headers and nulls are kept.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -43,7 +43,7 @@ impl Header<'_> {
     }
 }
 
-/// Borrows its bytes from the reader while it is being folded; `to_static` keeps it.
+/// Borrows its bytes from the reader. `to_static` makes a copy that can be kept.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Record<'a> {
     pub partition: i32,
@@ -135,7 +135,7 @@ pub enum Delivery {
         partition: i32,
         offset: i64,
     },
-    /// The broker rejected the request that held it, which may have been for a neighbour's sake.
+    /// The broker rejected the request that held it, perhaps because of another record in that request.
     Rejected(&'static str),
     /// This login may not write there.
     Denied,

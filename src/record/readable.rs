@@ -1,5 +1,5 @@
-//! What bytes say to a reader, beyond how they are written: the number in a few packed bytes, and JSON's text without
-//! its escapes. The record view and the filter both go by this, so that what one shows the other finds.
+//! Decodes bytes for a person: binary integers, and JSON's text without its escapes. The record view and the filter
+//! both use it, so that the filter finds whatever the view shows.
 
 use super::{json_path, skim};
 
@@ -11,7 +11,7 @@ pub fn is_text(bytes: &[u8]) -> bool {
     std::str::from_utf8(bytes).is_ok() && !bytes.iter().any(|byte| *byte < b'\t')
 }
 
-/// The number that four or eight bytes stand for in Java's order, unless they are text.
+/// The number that four or eight bytes stand for as a big-endian integer, unless they are text.
 pub fn packed_number(bytes: &[u8]) -> Option<i64> {
     let four = || bytes.try_into().map(|four| i32::from_be_bytes(four).into()).ok();
     bytes.try_into().map(i64::from_be_bytes).ok().or_else(four).filter(|_| !is_text(bytes))

@@ -73,15 +73,7 @@ pub fn shorten(text: &str, most: usize) -> Cow<'_, str> {
 
 /// `1,284`
 pub fn count(n: u64) -> String {
-    let digits = n.to_string();
-    let mut out = String::with_capacity(digits.len() + 4);
-    for (i, digit) in digits.chars().enumerate() {
-        if i > 0 && (digits.len() - i).is_multiple_of(3) {
-            out.push(',');
-        }
-        out.push(digit);
-    }
-    out
+    indicatif::HumanCount(n).to_string()
 }
 
 /// `1 park`, `1,284 parks`
@@ -148,7 +140,7 @@ pub fn parse_time(text: &str) -> Option<Millis> {
     text.parse::<Timestamp>().ok().or_else(zoneless).map(Timestamp::as_millisecond)
 }
 
-/// The figure as `show` spells it, or `–`.
+/// The figure as `show` writes it, or `–`.
 pub fn or_unknown<T>(figure: Option<T>, show: impl FnOnce(T) -> String) -> String {
     figure.map_or_else(|| UNKNOWN.into(), show)
 }

@@ -67,7 +67,8 @@ pub struct SourceHealth {
 pub struct Sources(Mutex<BTreeMap<SourceId, SourceHealth>>);
 
 impl SourceHealth {
-    fn seen_at(mut self, time: Millis) -> Self {
+    /// A Kafka source that has been silent for too long counts as down.
+    fn at_time(mut self, time: Millis) -> Self {
         let is_silent = self.last_ok.is_some_and(|at| time - at > KAFKA_SILENT_AFTER);
         if self.id.kind == SourceKind::Kafka && self.state == SourceState::Ok && is_silent {
             (self.state, self.error) = (SourceState::Down, Some("Kafka has not answered the latest request".into()));
@@ -115,7 +116,7 @@ impl Sources {
     }
 
     pub fn list(&self) -> Vec<SourceHealth> {
-        self.0.lock().values().cloned().map(|source| source.seen_at(now())).collect()
+        self.0.lock().values().cloned().map(|source| source.at_time(now())).collect()
     }
 }
 
@@ -148,7 +149,7 @@ mod tests {
         sources.report(&SourceId::kafka("main", "orders"), Ok::<_, String>(()));
         sources.report(&SourceId::new(SourceKind::Metrics, "pods"), Ok::<_, String>(()));
         let states =
-            |later| Vec::from_iter(sources.list().into_iter().map(|source| source.seen_at(now() + later).state));
+            |later| Vec::from_iter(sources.list().into_iter().map(|source| source.at_time(now() + later).state));
         assert_eq!(states(0), [SourceState::Ok, SourceState::Ok]);
         assert_eq!(states(KAFKA_SILENT_AFTER + 1), [SourceState::Down, SourceState::Ok]);
     }

@@ -78,7 +78,7 @@ async fn execute(
     let waiting = async {
         let status = tokio::time::timeout(hook.timeout, child.wait()).await;
         // A daemon that the hook started may hold the pipes open, so their end is not waited for.
-        tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+        tokio::time::sleep(Duration::from_millis(50)).await;
         status
     };
     let status = tokio::select! { status = waiting => status, never = reading => never };

@@ -1,4 +1,4 @@
-//! What a long piece of work shares with whoever waits for it: its progress, and a way to call it off.
+//! What a long piece of work shares with whoever waits for it: its progress, and a way to cancel it.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -33,12 +33,12 @@ impl Job {
         self.0.cancelled.store(true, Ordering::Relaxed);
     }
 
-    /// Says that whoever does the job is getting on with it. `check` says so too.
+    /// A heartbeat: records that the work is not stuck. `check` records one too.
     pub fn show_life(&self) {
         self.0.has_shown_life.store(true, Ordering::Relaxed);
     }
 
-    /// Whether it has shown life since this was last asked.
+    /// Whether there has been a heartbeat since this was last asked.
     pub fn has_shown_life(&self) -> bool {
         self.0.has_shown_life.swap(false, Ordering::Relaxed)
     }

@@ -1,5 +1,5 @@
 //! The process's limits on descriptors, threads and memory. Running short of one shows as a failure of something else,
-//! such as a connection, so whoever words a failure asks here first.
+//! such as a connection, so error messages ask here for the real cause.
 
 use std::fmt;
 use std::fs::File;
@@ -44,7 +44,7 @@ impl fmt::Display for Shortage {
     }
 }
 
-/// Has a crash for lack of memory or threads say so. librdkafka and the C library abort with no useful word, and the
+/// Makes a crash for lack of memory or threads say so. librdkafka and the C library abort with no useful word, and the
 /// standard library panics with "Resource temporarily unavailable".
 pub fn explain_crashes() {
     let report = std::panic::take_hook();

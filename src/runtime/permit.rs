@@ -1,4 +1,4 @@
-//! Leave to change anything. Writing to Kafka and running a hook each take one, and `--read-only` makes none.
+//! Permission to change anything. Writing to Kafka and running a hook each need a `Permit`, and `--read-only` has none.
 
 #[derive(Clone, Debug)]
 pub struct Permit(());

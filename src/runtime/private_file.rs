@@ -1,4 +1,4 @@
-//! Writes an export: whole or not at all, for its owner's eyes only, and never over a file unasked.
+//! Writes an export: whole or not at all, readable only by its owner, and never over a file unless asked.
 
 use std::io::{BufWriter, ErrorKind, Write};
 use std::path::Path;

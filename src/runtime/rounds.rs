@@ -18,18 +18,19 @@ pub struct Rounds<T> {
 }
 
 impl<T: Send + Sync + 'static> Rounds<T> {
-    /// `blank` stands until the first round has ended. `interval` may depend on the latest reading.
+    /// `initial` is the latest reading until the first round has ended. `interval` may depend on the latest reading.
     pub fn start(
         runtime: &Arc<Runtime>,
         name: &str,
         interval: impl Fn(&T) -> Duration + Send + 'static,
-        blank: T,
+        initial: T,
         mut round: impl FnMut(&Runtime) -> T + Send + 'static,
     ) -> Self {
-        let latest = Arc::new(ArcSwap::from_pointee(blank));
+        let latest = Arc::new(ArcSwap::from_pointee(initial));
         let ((requests, asked), (done, first)) = (crossbeam_channel::bounded(1), crossbeam_channel::bounded(0));
         let published = latest.clone();
         runtime.spawn(name, move |runtime| {
+            // Dropping a request's sender tells whoever asked that their round has ended.
             let mut waiting = Ok(done);
             while !runtime.is_stopping() && !matches!(waiting, Err(RecvTimeoutError::Disconnected)) {
                 let began = Instant::now();
@@ -45,6 +46,7 @@ impl<T: Send + Sync + 'static> Rounds<T> {
         self.latest.load_full()
     }
 
+    /// Closes when the first round has ended.
     pub fn first(&self) -> Done {
         self.first.clone()
     }

@@ -26,7 +26,7 @@ impl Painter {
             queue!(bytes, Clear(ClearType::All))?;
             self.shown = Buffer::empty(frame.area);
         }
-        let (mut pen, mut next) = (anstyle::Style::new(), None);
+        let (mut current, mut next) = (anstyle::Style::new(), None);
         for (x, y, cell) in self.shown.diff_iter(&frame) {
             if next != Some((x, y)) {
                 queue!(bytes, MoveTo(x, y))?;
@@ -36,13 +36,13 @@ impl Painter {
                 matches!(cell.symbol().parse(), Ok(' '..='~' | '\u{2500}'..='\u{259f}' | '\u{2800}'..='\u{28ff}'));
             next = is_narrow.then_some((x + 1, y));
             let style = style_of(cell);
-            if style != pen {
-                write!(bytes, "{pen:#}{style}")?;
-                pen = style;
+            if style != current {
+                write!(bytes, "{current:#}{style}")?;
+                current = style;
             }
             bytes.extend_from_slice(cell.symbol().as_bytes());
         }
-        write!(bytes, "{pen:#}")?;
+        write!(bytes, "{current:#}")?;
         self.shown = frame;
         out.write_all(&bytes)?;
         out.flush()

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::PARTITIONS;
+use super::topics::PARTITIONS;
 use crate::demo::broker::DemoRecord;
-use crate::demo::utc;
+use crate::demo::clock::utc;
 
 pub const ORGANIZATIONS: [&str; 5] = ["org-acme", "org-birch", "org-cobalt", "org-dune", "org-ember"];
 const CODES: [&str; 6] = ["api_calls", "api_calls", "api_calls", "tokens", "tokens", "seats"];

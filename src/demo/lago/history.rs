@@ -1,9 +1,9 @@
 //! What the two bugs left on Lago's topics before the demo starts.
 
 use super::event::DemoEvent;
-use super::{DEAD_LETTERS, ENRICHED, EXPANDED, PARTITIONS, RAW};
-use crate::demo::MINUTE_MS;
+use super::topics::{DEAD_LETTERS, ENRICHED, EXPANDED, PARTITIONS, RAW};
 use crate::demo::broker::Broker;
+use crate::demo::clock::MINUTE_MS;
 
 pub const EVENTS: u64 = 2800;
 const SPAN_MS: i64 = 160 * MINUTE_MS;
@@ -21,7 +21,7 @@ enum PastOutcome {
     FailedPush,
 }
 
-fn fate(number: u64) -> PastOutcome {
+fn outcome(number: u64) -> PastOutcome {
     match number {
         _ if number % 3 == 1 && number > 90 => PastOutcome::IsoTimestamp,
         1500..1560 => PastOutcome::NoSubscription { replayed: number < 1518 },
@@ -41,9 +41,9 @@ impl PastEvents {
         for number in 0..EVENTS {
             let event = history.event(number);
             history.ingest(broker, &event, event.at_ms);
-            process(broker, &event, &fate(number));
+            process(broker, &event, &outcome(number));
         }
-        for number in (0..EVENTS).filter(|&number| fate(number) == PastOutcome::NoSubscription { replayed: true }) {
+        for number in (0..EVENTS).filter(|&number| outcome(number) == PastOutcome::NoSubscription { replayed: true }) {
             let (event, at_ms) = (history.event(number), history.fixed_ms + MINUTE_MS);
             history.ingest(broker, &event, at_ms);
             broker.send(ENRICHED, &event.enriched(at_ms));
@@ -55,7 +55,7 @@ impl PastEvents {
     fn event(&self, number: u64) -> DemoEvent {
         let at_ms = self.fixed_ms - SPAN_MS + SPAN_MS * number as i64 / EVENTS as i64;
         let mut event = DemoEvent::numbered(number, at_ms);
-        event.iso = fate(number) == PastOutcome::IsoTimestamp;
+        event.iso = outcome(number) == PastOutcome::IsoTimestamp;
         event
     }
 
@@ -67,14 +67,14 @@ impl PastEvents {
     }
 
     pub fn misgrouped(&self) -> impl Iterator<Item = DemoEvent> {
-        (0..EVENTS).filter(|&number| fate(number) == PastOutcome::Misgrouped).map(|number| self.event(number))
+        (0..EVENTS).filter(|&number| outcome(number) == PastOutcome::Misgrouped).map(|number| self.event(number))
     }
 }
 
-/// The events processor as it was.
-fn process(broker: &Broker, event: &DemoEvent, fate: &PastOutcome) {
+/// The events processor, with both bugs.
+fn process(broker: &Broker, event: &DemoEvent, outcome: &PastOutcome) {
     let park = |code, message, cause: &str| broker.send(DEAD_LETTERS, &event.park(code, message, cause));
-    match fate {
+    match outcome {
         PastOutcome::Misgrouped => {
             broker.send(ENRICHED, &event.enriched(event.at_ms));
             event.expanded(false, event.at_ms).for_each(|record| broker.send(EXPANDED, &record));

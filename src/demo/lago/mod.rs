@@ -4,19 +4,15 @@
 
 mod event;
 mod history;
+mod topics;
 
 use anyhow::Result;
 
 use self::event::DemoEvent;
 use self::history::PastEvents;
-use super::Tick;
+use self::topics::{DEAD_LETTERS, ENRICHED, EXPANDED, PARTITIONS, RAW};
 use super::broker::{self, Broker, DemoGroup};
-
-const RAW: &str = "events-raw";
-const ENRICHED: &str = "events_enriched";
-const EXPANDED: &str = "events_enriched_expanded";
-const DEAD_LETTERS: &str = "events_dead_letter";
-const PARTITIONS: i32 = 2;
+use super::clock::Tick;
 
 /// A plan may replay a park only while the enriched topic reaches back to it. At this rate, written a second at a
 /// time so that it compresses, the mock keeps several hours.
@@ -58,7 +54,7 @@ impl DemoLago {
         }
     }
 
-    /// The events processor as it is now, with both bugs fixed. It drops what does not decode.
+    /// The events processor with both bugs fixed. It drops what does not decode.
     fn process(&mut self, broker: &Broker, now_ms: i64) {
         let batch = self.processor.take(2000);
         for raw in batch.iter().map(broker::json) {

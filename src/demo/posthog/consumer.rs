@@ -9,11 +9,11 @@ use rdkafka::message::OwnedMessage;
 
 use super::endpoint::MetricsPage;
 use super::park::{DemoFault, MISMATCH};
-use super::{DEAD_LETTERS, EVENTS, GROUP, PARTITIONS};
+use super::topics::{DEAD_LETTERS, EVENTS, GROUP, PARTITIONS};
 use crate::demo::broker::{self, Broker, DemoGroup, DemoRecord};
-use crate::demo::{MINUTE_MS, Tick};
+use crate::demo::clock::{MINUTE_MS, Tick};
 
-/// Seconds into the story at which each pod gets the new code. Two have it already.
+/// Seconds after the start at which each pod gets the new code. Two have it already.
 const UPGRADED_AT: [u64; PARTITIONS as usize] = [0, 0, 45];
 const EVENTS_PER_TIMEOUT: u32 = 4000;
 
@@ -113,10 +113,10 @@ impl DemoPod {
 
 fn fault(message: &OwnedMessage, header: Option<u32>) -> Option<DemoFault> {
     #[derive(serde::Deserialize)]
-    struct Body {
+    struct BodyTeam {
         team_id: u32,
     }
-    match serde_json::from_slice::<Body>(message.payload().unwrap_or_default()) {
+    match serde_json::from_slice::<BodyTeam>(message.payload().unwrap_or_default()) {
         Err(_) => Some(DemoFault::Parse("not_an_event".into())),
         Ok(body) if header.is_some_and(|team| team != body.team_id) => Some(DemoFault::Parse(MISMATCH.into())),
         Ok(body) => (fastrand::u32(..EVENTS_PER_TIMEOUT) == 0).then_some(DemoFault::Process(body.team_id)),

@@ -5,6 +5,7 @@ mod consumer;
 mod endpoint;
 mod park;
 mod tagging;
+mod topics;
 mod traffic;
 mod worker;
 
@@ -13,18 +14,12 @@ use std::path::Path;
 use anyhow::Result;
 
 use self::consumer::DemoConsumer;
+use self::topics::{DEAD_LETTERS, EVENTS, PARTITIONS, STAGING};
 use self::worker::DemoWorker;
-use super::Tick;
 use super::broker::Broker;
+use super::clock::Tick;
 
 pub use tagging::workflows;
-
-const EVENTS: &str = "clickhouse_events_json";
-const DEAD_LETTERS: &str = "cdp_events_dlq";
-const STAGING: &str = "cdp_events_dlq_replay";
-const GROUP: &str = "cdp-processed-events-consumer";
-/// One for each pod.
-const PARTITIONS: i32 = 3;
 
 pub struct DemoPostHog {
     consumer: DemoConsumer,

@@ -1,8 +1,9 @@
 //! Parks as the consumer writes them, and those that are there before the demo starts.
 
-use super::{EVENTS, GROUP, traffic};
+use super::topics::{EVENTS, GROUP};
+use super::traffic;
 use crate::demo::broker::DemoRecord;
-use crate::demo::{MINUTE_MS, utc};
+use crate::demo::clock::{MINUTE_MS, utc};
 
 pub const MISMATCH: &str = "team_id_header_mismatch";
 

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::traffic;
 use crate::demo::broker::DemoRecord;
-use crate::demo::{TICKS_PER_SECOND, Tick};
+use crate::demo::clock::{TICKS_PER_SECOND, Tick};
 
 /// When the tag `on` is added, it sets the account's tags to `sets`.
 struct DemoWorkflow {
@@ -15,47 +15,22 @@ struct DemoWorkflow {
     sets: &'static str,
 }
 
+const fn workflow(id: &'static str, team: u32, name: &'static str, [on, sets]: [&'static str; 2]) -> DemoWorkflow {
+    DemoWorkflow { id, team, name, on, sets }
+}
+
 const LOOPING: [DemoWorkflow; 2] = [
-    DemoWorkflow {
-        id: "0193a1c4-7b10-4e52-8a31-5d0c2f6e9a01",
-        team: 42,
-        name: "Tag VIP",
-        on: "downgraded",
-        sets: "vip",
-    },
-    DemoWorkflow {
-        id: "0193b7e2-19c4-4d07-9b6e-83f1a4c2d502",
-        team: 42,
-        name: "Downgrade",
-        on: "vip",
-        sets: "downgraded",
-    },
+    workflow("0193a1c4-7b10-4e52-8a31-5d0c2f6e9a01", 42, "Tag VIP", ["downgraded", "vip"]),
+    workflow("0193b7e2-19c4-4d07-9b6e-83f1a4c2d502", 42, "Downgrade", ["vip", "downgraded"]),
 ];
 const DORMANT: [DemoWorkflow; 2] = [
-    DemoWorkflow {
-        id: "0194c3d8-52aa-4f19-a7c0-1e9b6d3f7c03",
-        team: 118,
-        name: "Flag churn risk",
-        on: "won-back",
-        sets: "at-risk",
-    },
-    DemoWorkflow {
-        id: "0194d9f1-8e37-4a6b-b2d4-c7a05e81b604",
-        team: 118,
-        name: "Win back",
-        on: "at-risk",
-        sets: "won-back",
-    },
+    workflow("0194c3d8-52aa-4f19-a7c0-1e9b6d3f7c03", 118, "Flag churn risk", ["won-back", "at-risk"]),
+    workflow("0194d9f1-8e37-4a6b-b2d4-c7a05e81b604", 118, "Win back", ["at-risk", "won-back"]),
 ];
-const SYNC: DemoWorkflow = DemoWorkflow {
-    id: "0195e5a6-03fd-4c88-8f15-4b2d9c70e305",
-    team: 7,
-    name: "Sync CRM segment",
-    on: "imported",
-    sets: "enterprise",
-};
+const SYNC: DemoWorkflow =
+    workflow("0195e5a6-03fd-4c88-8f15-4b2d9c70e305", 7, "Sync CRM segment", ["imported", "enterprise"]);
 
-const CAUGHT: [&str; 3] = ["Alder Freight", "Basalt Labs", "Cinder Foods"];
+const LOOPING_ACCOUNTS: [&str; 3] = ["Alder Freight", "Basalt Labs", "Cinder Foods"];
 /// Quick enough for three laps to show within ten seconds of any launch.
 const TICKS_PER_STEP: u64 = 5;
 const SYNC_EVERY_SECONDS: u64 = 600;
@@ -70,7 +45,7 @@ pub fn workflows() -> Value {
 
 pub fn events(tick: Tick) -> Vec<DemoRecord> {
     let mut events = Vec::new();
-    for (number, account) in (0..).zip(CAUGHT) {
+    for (number, account) in (0..).zip(LOOPING_ACCOUNTS) {
         let moment = tick.count + number;
         if moment.is_multiple_of(TICKS_PER_STEP) {
             let workflow = &LOOPING[(moment / TICKS_PER_STEP % 2) as usize];
@@ -81,13 +56,8 @@ pub fn events(tick: Tick) -> Vec<DemoRecord> {
     if tick.second() % SYNC_EVERY_SECONDS < SYNC_SECONDS {
         let each = SYNCED_PER_SECOND / TICKS_PER_SECOND;
         for number in tick.count * each..(tick.count + 1) * each {
-            events.push(SYNC.change(
-                "$account_tag_added",
-                SYNC.sets,
-                number,
-                &format!("Account {number}"),
-                tick.now_ms,
-            ));
+            let account = format!("Account {number}");
+            events.push(SYNC.change("$account_tag_added", SYNC.sets, number, &account, tick.now_ms));
         }
     }
     events

@@ -2,15 +2,15 @@
 
 use serde_json::json;
 
-use super::PARTITIONS;
+use super::topics::PARTITIONS;
 use crate::demo::broker::DemoRecord;
-use crate::demo::{Tick, utc};
+use crate::demo::clock::{Tick, utc};
 
 const TEAMS: [u32; 10] = [2, 2, 2, 7, 7, 42, 42, 118, 305, 1204];
 const NAMES: [&str; 6] = ["$pageview", "$pageview", "$autocapture", "$autocapture", "$feature_flag_called", "checkout"];
 const PAGES: [&str; 5] = ["/", "/pricing", "/docs", "/signup", "/billing"];
 
-/// Seconds into the story: most producers send the header by the first, and the one behind `$identify` by the second.
+/// Seconds after the start: most producers send the header by the first, and the one behind `$identify` by the second.
 const MOST_SEND_HEADER: u64 = 120;
 const ALL_SEND_HEADER: u64 = 300;
 const MISMATCHES_AT: [u64; 4] = [2, 5, 40, 170];

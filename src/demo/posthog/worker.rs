@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use rdkafka::message::OwnedMessage;
 
-use super::STAGING;
 use super::endpoint::MetricsPage;
-use crate::demo::Tick;
+use super::topics::STAGING;
 use crate::demo::broker::{self, Broker, DemoGroup};
+use crate::demo::clock::Tick;
 
 pub struct DemoWorker {
     group: DemoGroup,

@@ -33,7 +33,7 @@ pub struct Key {
 }
 
 impl Key {
-    /// Whether a text field has no use for it, so that it keeps its meaning while one is open.
+    /// A key with Ctrl can keep its meaning while a text field is open.
     pub fn is_control(self) -> bool {
         self.modifiers.contains(KeyModifiers::CONTROL)
     }
@@ -48,12 +48,6 @@ impl From<KeyEvent> for Key {
     fn from(event: KeyEvent) -> Self {
         // Shift is already in the character.
         Self { code: event.code, modifiers: event.modifiers & (KeyModifiers::CONTROL | KeyModifiers::ALT) }
-    }
-}
-
-impl From<Key> for KeyEvent {
-    fn from(key: Key) -> Self {
-        Self::new(key.code, key.modifiers)
     }
 }
 

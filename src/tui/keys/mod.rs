@@ -11,7 +11,8 @@ use crate::app::{Placed, Remapped};
 use crate::record::text::did_you_mean;
 
 pub use key::Key;
-pub use table::{Action, Binding, KeyScope, TABLE};
+use table::Binding;
+pub use table::{Action, KeyScope, TABLE};
 
 /// An action that a view offers, with its word for the footer.
 #[derive(Clone, Copy, Debug)]
@@ -44,7 +45,8 @@ impl KeyScope {
         }
     }
 
-    fn meets(self, other: Self) -> bool {
+    /// Whether one screen could offer actions of both scopes.
+    fn overlaps(self, other: Self) -> bool {
         !matches!((self, other), (Self::Only(a), Self::Only(b)) if a != b)
     }
 }
@@ -80,7 +82,7 @@ impl Keymap {
 
     /// A key of `row` that another action has too, where one screen could offer both.
     fn clash(&self, row: &Binding) -> Option<(Key, &'static Binding)> {
-        let mut others = TABLE.iter().filter(|other| other.action != row.action && other.scope.meets(row.scope));
+        let mut others = TABLE.iter().filter(|other| other.action != row.action && other.scope.overlaps(row.scope));
         let shared = |other: &Binding| self.keys(row.action).iter().find(|key| self.keys(other.action).contains(key));
         others.find_map(|other| Some((*shared(other)?, other)))
     }

@@ -24,7 +24,7 @@ fn run(id: &str, state: RunState, states: &[(RecordState, u64)]) -> RunSummary {
         awaits_outputs: true,
         id: id.into(),
         state,
-        pipeline: "lago".into(),
+        pipeline: "shop".into(),
         kind: "parks",
         planned,
         sent: planned - records[Planned],
@@ -54,8 +54,9 @@ fn run(id: &str, state: RunState, states: &[(RecordState, u64)]) -> RunSummary {
 
 /// A shell on an app that has no workers, and so connects to nothing.
 fn shell(read_only: bool) -> Shell {
+    let [brokers, dlq_topic, group] = ["kafka:9092", "events_dead_letter", "shop"].map(|name| Some(name.into()));
     let options =
-        Options { brokers: Some("kafka:9092".into()), preset: vec!["lago".into()], read_only, ..Options::default() };
+        Options { brokers, dlq_topic, group, preset: vec!["connect".into()], read_only, ..Options::default() };
     let app = App::start(Config::load(&options, None).unwrap(), &Watch::default()).unwrap();
     let appearance = Appearance::load(None, None, Colors::True, false).unwrap();
     let mut shell = Shell::new(app, appearance, Keymap::new(&Default::default()).unwrap());
@@ -67,12 +68,12 @@ fn with_runs() -> Shell {
     let mut shell = shell(false);
     let replays = &mut shell.shared.snapshot.replays;
     replays.ledger = LedgerHealth::Readable;
-    replays.readiness = Arc::new(vec![Readiness { pipeline: "lago".into(), ready: true, problems: Vec::new() }]);
+    replays.readiness = Arc::new(vec![Readiness { pipeline: "shop".into(), ready: true, problems: Vec::new() }]);
     replays.runs = Arc::new(vec![
         run("r-7f3a0c11", RunState::Running, &[(Planned, 201), (Sent, 62), (Confirmed, 640)]),
         run("r-02b9e4d5", RunState::Paused, &[(Planned, 30), (Confirmed, 7), (Reparked, 3)]),
     ]);
-    let (pipeline, what) = ("lago".into(), "reprocess of org-1".into());
+    let (pipeline, what) = ("shop".into(), "reprocess of org-1".into());
     let outside = OutsideRun { pipeline, what, active: true, since: NOW - 5000, last: NOW, ..OutsideRun::default() };
     replays.outside =
         vec![OutsideRun { seen: 1200, consumed: 1150, lag: 50, rate: Some(200.0), whole: true, ..outside }];

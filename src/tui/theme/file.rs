@@ -1,4 +1,4 @@
-//! A theme file: its roles, and the words of a style.
+//! A theme file: its roles, and how a style is written.
 
 use ratatui::style::{Color, Modifier, Style};
 use serde::Deserialize;
@@ -19,15 +19,15 @@ macro_rules! roles {
 
         #[derive(Default, Deserialize)]
         #[serde(deny_unknown_fields)]
-        struct Roles { $($role: Option<Words>,)* }
+        struct Roles { $($role: Option<StyleText>,)* }
 
         impl Roles {
             fn styles(&self) -> impl Iterator<Item = Style> {
-                [$(self.$role,)*].into_iter().flatten().map(|words| words.0)
+                [$(self.$role,)*].into_iter().flatten().map(|text| text.0)
             }
 
             fn apply(&self, theme: &mut Theme) {
-                $(if let Some(Words(style)) = self.$role { theme.$role = style; })*
+                $(if let Some(StyleText(style)) = self.$role { theme.$role = style; })*
             }
         }
     };
@@ -61,7 +61,7 @@ roles! {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct File {
+struct ThemeFile {
     styles: Roles,
     #[serde(default)]
     ansi: Roles,
@@ -70,7 +70,7 @@ struct File {
 impl Theme {
     /// Reads a theme. Roles that it leaves out keep their style in `defaults`.
     pub(super) fn parse(name: &str, file: &TomlFile, defaults: Option<&Self>, colors: Colors) -> anyhow::Result<Self> {
-        let file: File = file.parse()?;
+        let file: ThemeFile = file.parse()?;
         let mut theme = Self { name: name.into(), ..defaults.cloned().unwrap_or_default() };
         let is_rich = |color| matches!(color, Some(Color::Rgb(..) | Color::Indexed(16..)));
         let few_colors = matches!(colors, Colors::None | Colors::Basic);
@@ -87,9 +87,9 @@ impl Theme {
 /// A style as a file spells it: `bold #ff8b94 on black`.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(try_from = "String")]
-struct Words(Style);
+struct StyleText(Style);
 
-impl TryFrom<String> for Words {
+impl TryFrom<String> for StyleText {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {

@@ -102,7 +102,7 @@ impl FilterBar {
                 let problem = wrap(&Line::styled(clean(&error.problem).into_owned(), theme.bad), width);
                 is_in_sight.then_some(pointer).into_iter().chain(problem).collect()
             }
-            None => vec![self.advice(prompt.value(), theme)],
+            None => vec![self.suggestions(prompt.value(), theme)],
         };
         let [rest, field, below] = vertical![*=1, ==1, ==advice.len() as u16].areas(area);
         prompt.draw(field, buf, theme, " / ");
@@ -110,7 +110,7 @@ impl FilterBar {
         rest
     }
 
-    fn advice(&self, text: &str, theme: &Theme) -> Line<'static> {
+    fn suggestions(&self, text: &str, theme: &Theme) -> Line<'static> {
         let (choices, at) =
             self.cycle.clone().map_or_else(|| (filter::complete(text), None), |(all, at)| (all, Some(at)));
         if choices.is_empty() || (text.is_empty() && at.is_none()) {

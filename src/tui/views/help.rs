@@ -14,12 +14,12 @@ pub struct Help {
 
 impl Help {
     pub fn new(view: String, offered: Vec<Hint>) -> Self {
-        let of = |scope: KeyScope| {
+        let of_scope = |scope: KeyScope| {
             (scope.title().into(), TABLE.iter().filter(|row| row.scope == scope).map(|row| row.action).collect())
         };
         let own = offered.iter().map(|hint| hint.action).filter(|action| action.row().scope != KeyScope::Move);
         let own = (view, own.collect());
-        Self { sections: [own, of(KeyScope::Move), of(KeyScope::Global)], pagers: Default::default() }
+        Self { sections: [own, of_scope(KeyScope::Move), of_scope(KeyScope::Global)], pagers: Default::default() }
     }
 
     /// The sections, in two columns if there is room.

@@ -13,7 +13,7 @@ const DAY: Millis = 86_400_000;
 pub fn instant(text: &str, now: Millis) -> Option<Millis> {
     match text {
         "now" => Some(now),
-        _ => span(text, now).map(|span| span.start).or_else(|| {
+        _ => period(text, now).map(|period| period.start).or_else(|| {
             let ago = text.strip_prefix("now").unwrap_or(text);
             Some(now.saturating_sub(duration(ago.strip_prefix('-').unwrap_or(ago))?))
         }),
@@ -25,7 +25,7 @@ pub(super) fn duration(text: &str) -> Option<Millis> {
 }
 
 /// The whole day, hour, minute, second or millisecond that `text` names.
-pub(super) fn span(text: &str, now: Millis) -> Option<Range<Millis>> {
+pub(super) fn period(text: &str, now: Millis) -> Option<Range<Millis>> {
     let today = now - now.rem_euclid(DAY);
     let (start, length) = match (text, text.parse::<Millis>()) {
         ("today", _) => (today, DAY),
@@ -37,16 +37,17 @@ pub(super) fn span(text: &str, now: Millis) -> Option<Range<Millis>> {
             let time: Time = text.trim_end_matches('Z').parse().ok()?;
             (today + time.duration_since(Time::midnight()).as_millis() as Millis, precision(text))
         }
-        _ => (written(text)?, text.get(11..).map_or(DAY, precision)),
+        _ => (date_or_timestamp(text)?, text.get(11..).map_or(DAY, precision)),
     };
     Some(start..start + length)
 }
 
 /// A date, or a date and time, as a record or a filter spells it.
-pub(super) fn written(text: &str) -> Option<Millis> {
+pub(super) fn date_or_timestamp(text: &str) -> Option<Millis> {
     parse_time(text).filter(|_| text.get(4..5) == Some("-"))
 }
 
+/// The length of the smallest unit that a time of day names.
 fn precision(clock: &str) -> Millis {
     let clock = clock.split(['Z', '+', '-']).next().unwrap_or(clock);
     match clock.matches(':').count() {

@@ -8,7 +8,7 @@ use memchr::memmem::Finder;
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::field::FieldKind;
-use super::{Field, Operand, STATES, when};
+use super::{Field, STATES, time};
 use crate::record::{Millis, json_path, readable};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,7 +77,7 @@ pub(super) enum Scalar {
 impl Scalar {
     fn read(text: &str) -> Option<Self> {
         let real = || text.parse().ok().filter(|real: &f64| real.is_finite()).map(Self::Real);
-        text.parse().ok().map(Self::Whole).or_else(real).or_else(|| when::written(text).map(Self::Time))
+        text.parse().ok().map(Self::Whole).or_else(real).or_else(|| time::date_or_timestamp(text).map(Self::Time))
     }
 
     fn compare(self, other: Self) -> Option<Ordering> {
@@ -108,8 +108,8 @@ impl Comparison {
         pattern(&RegexBuilder::new(source), Escapes::hiding_regex(source))
     }
 
-    pub(super) fn build(place: &Operand, op: Op, value: &str, now: Millis) -> Result<Self, String> {
-        let field = if let Operand::Field(field) = place { Some(*field) } else { None };
+    /// `field` is `None` for a header or a JSON path.
+    pub(super) fn build(field: Option<Field>, op: Op, value: &str, now: Millis) -> Result<Self, String> {
         let name = field.map_or("", Field::name);
         match (field.map(Field::kind), op) {
             (Some(FieldKind::Name | FieldKind::Prose) | None, Op::Matches) => Self::regex(value),
@@ -180,10 +180,10 @@ fn pattern(builder: &RegexBuilder, escapes: Escapes) -> Result<Comparison, Strin
 fn range(kind: FieldKind, op: Op, value: &str, now: Millis) -> Result<RangeInclusive<i64>, String> {
     let point = |text: &str| match kind {
         FieldKind::Time => {
-            when::instant(text, now).ok_or("write a time as 2026-03-05, 2026-03-05T08:40Z, 08:40 or 2h (ago)")
+            time::instant(text, now).ok_or("write a time as 2026-03-05, 2026-03-05T08:40Z, 08:40 or 2h (ago)")
         }
         FieldKind::Age => {
-            when::duration(text).map(|age| now.saturating_sub(age)).ok_or("write an age as 90s, 15m, 2h or 3d")
+            time::duration(text).map(|age| now.saturating_sub(age)).ok_or("write an age as 90s, 15m, 2h or 3d")
         }
         FieldKind::Bytes => {
             text.parse::<bytesize::ByteSize>().map(|size| size.0 as i64).or(Err("write a size as 512 or 1MB"))
@@ -206,7 +206,7 @@ fn range(kind: FieldKind, op: Op, value: &str, now: Millis) -> Result<RangeInclu
         }
         _ if kind == FieldKind::Time => {
             point(value)?;
-            let span = when::span(value, now).ok_or_else(|| format!("write `time > {value}` or `time < {value}`"))?;
+            let span = time::period(value, now).ok_or_else(|| format!("write `time > {value}` or `time < {value}`"))?;
             span.start..=span.end - 1
         }
         _ => point(value)?..=point(value)?,
