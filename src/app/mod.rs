@@ -12,6 +12,6 @@ pub use config::{
     ByteRate, ClickHouseSettings, Colors, Config, Keys, LedgerConfig, Options, Placed, Remapped, presets, user_folder,
 };
 pub use features::App;
-pub use setup::{Condition, Diagnosis, Staging};
+pub use setup::{Checkup, Condition, Staging};
 pub use snapshot::Snapshot;
 pub use watch::Watch;

@@ -14,7 +14,9 @@ mod watchers;
 
 pub use context::Context;
 pub use convention::FormatTable;
-pub use definition::{OutputTopic, Pipeline, PipelineId, ReplayTarget, Route, WhyOptional, is_retry_suffix, works_for};
+pub use definition::{
+    NamedTopic, OutputTopic, Pipeline, PipelineId, ReplayTarget, Route, WhyOptional, is_retry_suffix, works_for,
+};
 pub use discovery::{Discovery, FoundName, FoundPipeline};
 pub use format::{Format, NewParksKeep};
 pub use park::{Hazard, HazardKind, Park, ParkKey, Recipient, Undecodable};

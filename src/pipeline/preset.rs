@@ -78,7 +78,7 @@ impl Preset {
         }
     }
 
-    pub(super) fn from_file(name: &'static str, text: &str) -> Result<Self, String> {
+    fn from_file(name: &'static str, text: &str) -> Result<Self, String> {
         let file: PresetFile = toml::from_str(text).map_err(|error| error.to_string())?;
         let convention = Arc::new(Convention::new(file.format, Vec::new())?);
         let unnamed = Self::new(name, convention.clone(), Overrides::Any(convention, file.custom_rank));
@@ -86,6 +86,11 @@ impl Preset {
     }
 
     pub fn custom(table: FormatTable) -> Result<Self, String> {
+        if !table.keys().any(|key| ["reason", "exceptions"].contains(&key)) {
+            return Err(
+                "missing field `reason` or `exceptions`; to override a preset, set the pipeline's `preset`".into()
+            );
+        }
         let ranked = conventions().iter().filter_map(|preset| match &preset.overrides {
             Overrides::Any(convention, rank) => Some(((*rank)?, convention.clone())),
             Overrides::Only(_) => None,

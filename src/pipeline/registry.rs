@@ -45,3 +45,31 @@ impl Registry {
         self.owner_of_group(dlq_topic, name).and_then(|owner| owner.group.clone()).unwrap_or_else(|| name.to_owned())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::pipeline::tests::pipeline;
+
+    #[test]
+    fn threads_that_add_the_same_pipelines_agree_on_their_ids() {
+        let registry = Registry::default();
+        let add_all = || Vec::from_iter((0..50).map(|n| registry.add(&pipeline("a", &format!("dlq-{n}"))).id.0));
+        std::thread::scope(|scope| {
+            for thread in [(); 4].map(|()| scope.spawn(add_all)) {
+                assert_eq!(thread.join().unwrap(), Vec::from_iter(0..50));
+            }
+        });
+        assert_eq!((registry.all().len(), &*registry.get(PipelineId(7)).dlq_topic), (50, "dlq-7"));
+    }
+
+    #[test]
+    fn a_group_is_found_by_any_of_its_names_but_only_on_its_own_topic() {
+        let registry = Registry::default();
+        registry.add(&pipeline("billing", "dlq"));
+        registry.add(&Pipeline { group_aliases: vec!["old".into()], ..pipeline("shop", "dlq") });
+        let names = ["old", "shop-retry-1000", "shopping"].map(|name| registry.group_now("dlq", name));
+        assert_eq!(names, ["shop", "shop", "shopping"]);
+        assert!(registry.owner_of_group("other", "shop").is_none());
+    }
+}

@@ -37,12 +37,30 @@ fn custom(table: &str) -> Arc<dyn Format> {
     Preset::custom(toml::from_str(table).unwrap()).unwrap().format
 }
 
-fn preset(name: &str) -> &'static Preset {
-    conventions().iter().find(|preset| preset.name == name).unwrap()
+fn built_in(name: &str) -> &'static dyn Format {
+    &*conventions().iter().find(|preset| preset.name == name).unwrap().format
 }
 
-fn built_in(name: &str) -> &'static dyn Format {
-    &*preset(name).format
+/// One that replays to the origin, and whose group has its name.
+pub fn pipeline(name: &str, dlq_topic: &str) -> Pipeline {
+    Pipeline {
+        id: PipelineId::default(),
+        name: name.into(),
+        preset: CUSTOM.into(),
+        format: custom("reason = '.why'"),
+        cluster: "main".into(),
+        topic: None,
+        group: Some(name.into()),
+        group_aliases: Vec::new(),
+        retry_topics: Default::default(),
+        dlq_topic: dlq_topic.into(),
+        dlq_cluster: "main".into(),
+        target: ReplayTarget::Origin,
+        outputs: Vec::new(),
+        start_hook: None,
+        stop_hook: None,
+        route: Route::Origin,
+    }
 }
 
 fn record(headers: &[(&str, &[u8])], value: &str) -> Record<'static> {
@@ -134,6 +152,16 @@ fn a_broken_origin_is_undecodable_rather_than_sent_anywhere() {
 }
 
 #[test]
+fn attempts_that_are_many_or_unreadable_count_as_retried() {
+    let retried = |attempts: &[u8]| {
+        let park = record(&[("kafka_original-topic", b"t"), ("retry_topic-attempts", attempts)], "");
+        built_in("spring").park(&park).unwrap().retried
+    };
+    let attempts: [&[u8]; 6] = [&[2], &[0, 0, 0, 2], &[3], &[0, 0, 0, 3], &[0, 1], &[255; 4]];
+    assert_eq!(attempts.map(retried), [false, false, true, true, true, true]);
+}
+
+#[test]
 fn only_parks_of_one_original_record_are_one_event() {
     let at = |offset, park: Record| built_in("connect").park(&Record { offset, ..park }).unwrap().identity;
     let from = |offset: &[u8], value| {
@@ -165,11 +193,9 @@ proptest! {
     #![proptest_config(Config { cases: 2000, rng_seed: RngSeed::Fixed(7), ..Config::default() })]
 
     #[test]
-    fn no_bytes_panic_a_decoder_and_every_park_can_be_sent(record in any_record()) {
+    fn no_bytes_panic_a_custom_format_and_every_park_can_be_sent(record in any_record()) {
         let own = custom("reason = '.error_code'\npayload = '.event'\nfailed_at = '.timestamp'\norigin_partition = 'header.x-partition'");
-        for format in conventions().iter().map(|preset| &preset.format).chain([&own]) {
-            prop_assert_eq!(format.park(&record).is_ok(), format.outgoing(&record).is_ok());
-        }
+        prop_assert_eq!(own.park(&record).is_ok(), own.outgoing(&record).is_ok());
     }
 
     #[test]

@@ -211,13 +211,16 @@ pub(super) fn resolve(
         (None, None) => find_preset(name).map_err(|_| needs("a `preset`"))?,
         (Some(named), None) => find(named)?,
         (named, Some(format)) => {
-            let span = format.span();
+            let (span, format) = (format.span(), format.into_inner());
+            let lacks_target = !format.names_origin() && table.topic.is_none();
             let preset = match named.as_ref().filter(|named| named.get_ref() != CUSTOM) {
-                Some(named) => find(named)?.overridden(format.into_inner()),
-                None if format.get_ref().names_origin() || table.topic.is_some() => Preset::custom(format.into_inner()),
-                None => return Err(needs("a `topic`, or an `origin_topic` in its `format`")),
+                Some(named) => find(named)?.overridden(format),
+                None => Preset::custom(format),
             };
-            preset.map_err(|why| file.fault(Some(span), &why))?
+            match preset.map_err(|why| file.fault(Some(span), &why))? {
+                preset if preset.name != CUSTOM || !lacks_target => preset,
+                _ => return Err(needs("a `topic`, or an `origin_topic` in its `format`")),
+            }
         }
     };
     let cluster = cluster_name(table.cluster.as_ref(), clusters, file)?

@@ -1,4 +1,8 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
 use super::*;
+use crate::pipeline::Preset;
 
 fn load_with(profile: impl AsRef<[u8]>, options: Options) -> Result<Config, String> {
     let folder = tempfile::tempdir().unwrap();
@@ -101,4 +105,15 @@ fn choosing_a_pipeline_does_not_move_the_ledger() {
     assert_eq!(config.pipelines.len(), 1);
     assert_eq!(config.pipelines[0].dlq_cluster, "a");
     assert_eq!(config.ledger.unwrap().cluster, "b");
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(7), ..ProptestConfig::default() })]
+
+    #[test]
+    fn no_bytes_panic_a_preset_and_every_park_can_be_sent(record in crate::pipeline::tests::any_record()) {
+        for Preset { format, .. } in presets() {
+            prop_assert_eq!(format.park(&record).is_ok(), format.outgoing(&record).is_ok());
+        }
+    }
 }

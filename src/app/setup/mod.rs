@@ -3,5 +3,5 @@
 mod doctor;
 mod topics;
 
-pub use doctor::{Condition, Diagnosis};
+pub use doctor::{Checkup, Condition};
 pub use topics::Staging;

@@ -53,9 +53,6 @@ impl Origin {
 impl Convention {
     pub fn new(table: FormatTable, others: Vec<Arc<Self>>) -> Result<Self, String> {
         let prefixes = table.prefixes.as_deref().unwrap_or_default();
-        if table.reason.is_none() && table.exceptions.as_ref().is_none_or(Vec::is_empty) {
-            return Err("missing field `reason`, or else `exceptions`".into());
-        }
         if [&table.payload, &table.key].into_iter().flatten().any(FieldSource::is_converted) {
             return Err("`payload` and `key` are sent as they are, so they take no `binary` or `prepend`".into());
         }

@@ -4,6 +4,7 @@ mod clusters;
 mod compacted;
 mod consumers;
 mod descriptions;
+mod formats;
 mod late_parks;
 mod new_parks;
 mod other_groups;

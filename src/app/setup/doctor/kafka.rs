@@ -1,57 +1,63 @@
 //! Tests the clusters, and each topic and group that a pipeline relies on.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::{Condition, Diagnosis, Test, side_by_side};
-use crate::app::features::App;
-use crate::kafka::{Cluster, Fault, KafkaError, Reader, Span};
-use crate::pipeline::Pipeline;
+use super::report::{Condition, Diagnosis};
+use crate::app::App;
+use crate::kafka::{Cluster, Fault, KafkaError, Span, Subscription, Topic};
+use crate::pipeline::{NamedTopic, Pipeline};
 use crate::record::text;
 use crate::replay::Readiness;
 use crate::runtime::{Job, Priority};
 
 /// How long a fetch may stay unanswered.
 const PATIENCE: Duration = Duration::from_secs(6);
+const MOST_THREADS: usize = 16;
+
+/// Tests each item, on a few threads, and gives the results in the items' order.
+pub(super) fn side_by_side<T: Sync>(items: &[T], test: impl Fn(&T) -> Vec<Diagnosis> + Sync) -> Vec<Diagnosis> {
+    std::thread::scope(|scope| {
+        let shares = items.chunks(items.len().div_ceil(MOST_THREADS).max(1));
+        let running = Vec::from_iter(shares.map(|share| scope.spawn(|| Vec::from_iter(share.iter().flat_map(&test)))));
+        // A test that died must not pass for one that found nothing wrong.
+        running.into_iter().flat_map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
+    })
+}
 
 pub(super) fn test(app: &App, job: &Job) -> Vec<Diagnosis> {
-    let context = &*app.context;
-    let mut checks =
-        side_by_side(context.clusters.iter().map(|cluster| Box::new(|| brokers(cluster)) as Test).collect());
-    // Each further test would wait for the same fault again.
-    let is_up = |name: &str| {
-        checks.iter().any(|check| check.subject == cluster_subject(name) && check.verdict == Condition::Ok)
-    };
-    let mut tests: Vec<Test> = Vec::new();
-    let ledger = context.config.ledger.iter().map(|ledger| Need {
+    let (clusters, pipelines) = (Vec::from_iter(app.context.clusters.iter()), app.pipelines().all());
+    let mut checks = side_by_side(&clusters, |cluster| brokers(cluster));
+    // On a cluster that is down, each further test would wait for the same fault again.
+    let works = |subject| checks.iter().any(|check| check.subject == subject && check.state == Condition::Ok);
+    let up = Vec::from_iter(clusters.iter().filter(|cluster| works(cluster_subject(cluster))));
+    let ledger = app.config().ledger.iter().map(|ledger| Need {
         owner: "ledger",
-        key: "topic",
-        cluster: &ledger.cluster,
-        topic: &ledger.topic,
+        named: NamedTopic { key: "topic", topic: Topic::on(&ledger.cluster, &ledger.topic), optional: None },
         kind: NeedKind::Ledger,
     });
-    for need in context.config.pipelines.iter().flat_map(|pipeline| needs(pipeline)).chain(ledger) {
-        let cluster = context.cluster(need.cluster).ok().filter(|_| is_up(need.cluster));
-        tests.push(Box::new(move || need.test(cluster, app, job)));
+    let needs = Vec::from_iter(pipelines.iter().flat_map(|pipeline| needs(pipeline)).chain(ledger));
+    checks.extend(side_by_side(&needs, |need| {
+        let (state, detail) = match up.iter().find(|cluster| cluster.config.name == need.named.topic.cluster) {
+            Some(cluster) => need.judge(cluster, app, job),
+            None => (Condition::Skipped, format!("the cluster {} has failed", need.named.topic.cluster)),
+        };
+        vec![Diagnosis::new(format!("{} {}", need.owner, need.named.key), state, detail)]
+    }));
+    if up.len() == clusters.len() {
+        checks.extend(readiness(app));
     }
-    if context.clusters.iter().all(|cluster| is_up(&cluster.config.name)) {
-        tests.push(Box::new(|| readiness(app)));
+    if pipelines.is_empty() && !clusters.is_empty() {
+        let remedy = "there is none; give --preset, or run `parkwatch init`";
+        checks.push(Diagnosis::new("pipelines", Condition::Warning, remedy));
     }
-    checks.extend(side_by_side(tests));
-    if context.config.pipelines.is_empty() && !context.config.clusters.is_empty() {
-        checks.push(Diagnosis::new(
-            "pipelines",
-            Condition::Warning,
-            "there is none; give --preset, or run `parkwatch init`",
-        ));
-    }
-    for check in checks.iter_mut().filter(|check| check.verdict == Condition::NotReady && context.permit.is_none()) {
-        check.verdict = Condition::Warning;
+    for check in checks.iter_mut().filter(|check| check.state == Condition::NotReady && app.context.permit.is_none()) {
+        check.state = Condition::Warning;
     }
     checks
 }
 
-/// The judgement that a replay itself would meet.
+/// The checks that a replay itself makes before it starts.
 fn readiness(app: &App) -> Vec<Diagnosis> {
     let found = app.replays.readiness().wait(Duration::MAX).and_then(Result::ok).unwrap_or_default();
     let check = |found: Readiness| match found.ready {
@@ -61,12 +67,12 @@ fn readiness(app: &App) -> Vec<Diagnosis> {
     found.into_iter().map(check).collect()
 }
 
-fn cluster_subject(name: &str) -> String {
-    format!("cluster {name}")
+fn cluster_subject(cluster: &Cluster) -> String {
+    format!("cluster {}", cluster.config.name)
 }
 
 fn brokers(cluster: &Cluster) -> Vec<Diagnosis> {
-    let subject = cluster_subject(&cluster.config.name);
+    let subject = cluster_subject(cluster);
     let advertised = match cluster.advertised() {
         Ok(advertised) => advertised,
         Err(error) => return vec![Diagnosis::new(subject, Condition::Failed, error)],
@@ -88,10 +94,7 @@ fn brokers(cluster: &Cluster) -> Vec<Diagnosis> {
 struct Need<'a> {
     /// The pipeline's name, or `ledger`.
     owner: &'a str,
-    /// The profile's key that names it.
-    key: &'static str,
-    cluster: &'a str,
-    topic: &'a str,
+    named: NamedTopic,
     kind: NeedKind<'a>,
 }
 
@@ -110,49 +113,42 @@ enum NeedKind<'a> {
 }
 
 fn needs(pipeline: &Pipeline) -> Vec<Need<'_>> {
-    let on = |cluster, key, topic, kind| Need { owner: &pipeline.name, key, cluster, topic, kind };
-    let (home, parks) = (pipeline.cluster.as_str(), pipeline.dlq_cluster.as_str());
-    let mut needs = vec![on(parks, "dlq_topic", &pipeline.dlq_topic, NeedKind::DeadLetters)];
-    if let Some(topic) = &pipeline.topic {
-        needs.push(on(home, "topic", topic, NeedKind::Watched));
-        needs.extend(
-            pipeline.group.iter().map(|name| on(home, "group", topic, NeedKind::Group { name, must_commit: true })),
-        );
+    let mut needs = Vec::new();
+    for named in pipeline.named_topics() {
+        let (kind, reader) = match named.key {
+            "dlq_topic" => (NeedKind::DeadLetters, None),
+            "topic" => (NeedKind::Watched, Some(("group", pipeline.group.as_deref(), named.topic.clone()))),
+            "staging_topic" => (NeedKind::ForReplays, Some(("worker_group", pipeline.target_group(), pipeline.dlq()))),
+            _ => (NeedKind::ForReplays, None),
+        };
+        needs.push(Need { owner: &pipeline.name, named, kind });
+        if let Some((key, Some(name), topic)) = reader {
+            let kind = NeedKind::Group { name, must_commit: key == "group" };
+            needs.push(Need { owner: &pipeline.name, named: NamedTopic { key, topic, optional: None }, kind });
+        }
     }
-    for output in &pipeline.outputs {
-        needs.push(on(home, output.key, &output.topic, NeedKind::ForReplays));
-    }
-    if let Some((topic, name)) = pipeline.staging_topic().zip(pipeline.target_group()) {
-        needs.push(on(parks, "staging_topic", topic, NeedKind::ForReplays));
-        needs.push(on(parks, "worker_group", &pipeline.dlq_topic, NeedKind::Group { name, must_commit: false }));
-    }
-    needs.extend(pipeline.retry_topics.keys().map(|topic| on(home, "retry_topics", topic, NeedKind::ForReplays)));
     needs
 }
 
 impl Need<'_> {
-    fn test(self, cluster: Option<&Arc<Cluster>>, app: &App, job: &Job) -> Vec<Diagnosis> {
-        let (verdict, detail) = match cluster {
-            Some(cluster) => self.judge(cluster, app, job),
-            None => (Condition::Skipped, format!("the cluster {} has failed", self.cluster)),
-        };
-        vec![Diagnosis::new(format!("{} {}", self.owner, self.key), verdict, detail)]
+    fn topic(&self) -> &str {
+        &self.named.topic.name
     }
 
     fn judge(&self, cluster: &Arc<Cluster>, app: &App, job: &Job) -> (Condition, String) {
         if let NeedKind::Group { name, must_commit } = self.kind {
             return self.group(cluster, name, must_commit);
         }
-        match (readable(cluster, self.topic), &self.kind) {
-            (Err(error), _) if error.fault != Fault::Unreachable && self.key == "expanded_topic" => {
-                let newest = "Only partial backfills need it, and the newest Lago has no such topic";
-                (Condition::Warning, format!("{}. {newest}", self.remedy(cluster, &error)))
+        match (readable(cluster, self.topic()), &self.kind) {
+            (Err(error), kind) => {
+                let remedy = self.remedy(cluster, &error);
+                match (kind, self.named.optional.filter(|_| error.fault != Fault::Unreachable)) {
+                    (_, Some(why)) => (Condition::Warning, format!("{remedy}. {}", why.for_doctor)),
+                    (NeedKind::ForReplays, _) => (Condition::NotReady, remedy),
+                    (NeedKind::Ledger, _) if error.fault == Fault::Missing => (Condition::NotReady, remedy),
+                    _ => (Condition::Failed, remedy),
+                }
             }
-            (Err(error), NeedKind::ForReplays) => (Condition::NotReady, self.remedy(cluster, &error)),
-            (Err(error), NeedKind::Ledger) if error.fault == Fault::Missing => {
-                (Condition::NotReady, self.remedy(cluster, &error))
-            }
-            (Err(error), _) => (Condition::Failed, self.remedy(cluster, &error)),
             (Ok(seen), NeedKind::DeadLetters) => self.retention(cluster, &seen),
             (Ok(seen), NeedKind::Ledger) => match app.ledger.sync(job) {
                 Ok(()) => self.retention(cluster, &seen),
@@ -163,7 +159,7 @@ impl Need<'_> {
     }
 
     fn remedy(&self, cluster: &Cluster, error: &KafkaError) -> String {
-        match (error.fault, self.key) {
+        match (error.fault, self.named.key) {
             (Fault::Missing, key) if key == "staging_topic" || matches!(self.kind, NeedKind::Ledger) => {
                 format!("{error}; `parkwatch init --create-topics` makes it")
             }
@@ -171,7 +167,7 @@ impl Need<'_> {
                 let listed = cluster.metadata(None).ok();
                 let names = listed.iter().flat_map(|listed| listed.topics()).map(|topic| topic.name());
                 let near =
-                    text::nearest(self.topic, names).map(|near| format!(" (is it `{near}`?)")).unwrap_or_default();
+                    text::nearest(self.topic(), names).map(|near| format!(" (is it `{near}`?)")).unwrap_or_default();
                 format!("{error}; set `{key}` in the profile{near}")
             }
             (Fault::Denied, _) => format!("{error}: it needs Read on the topic"),
@@ -180,7 +176,7 @@ impl Need<'_> {
     }
 
     fn retention(&self, cluster: &Cluster, seen: &str) -> (Condition, String) {
-        match cluster.topic_settings(self.topic).map(|settings| settings.retention_ms) {
+        match cluster.topic_settings(self.topic()).map(|settings| settings.retention_ms) {
             Ok(Some(kept)) => (Condition::Ok, format!("{seen}, kept for {}", text::age(kept))),
             Ok(None) => (Condition::Ok, format!("{seen}, with no limit on age")),
             Err(_) => {
@@ -190,20 +186,20 @@ impl Need<'_> {
     }
 
     fn group(&self, cluster: &Cluster, name: &str, must_commit: bool) -> (Condition, String) {
-        match cluster.committed(name, self.topic) {
+        match cluster.committed(name, self.topic()) {
             Ok(_) if !must_commit => (Condition::Ok, format!("{name}: its commits can be read")),
             Ok(commits) if commits.is_empty() => {
                 let remedy = "set `group` to the consumer's, which `parkwatch init` can find";
                 (
                     Condition::NotReady,
-                    format!("{name} has no commits on {}, so its lag is unknown; {remedy}", self.topic),
+                    format!("{name} has no commits on {}, so its lag is unknown; {remedy}", self.topic()),
                 )
             }
             Ok(commits) => {
                 (Condition::Ok, format!("{name}: commits on {}", text::plural(commits.len() as u64, "partition")))
             }
-            Err(_) if cluster.partitions(self.topic).is_err() => {
-                (Condition::Skipped, format!("{} cannot be read", self.topic))
+            Err(_) if cluster.partitions(self.topic()).is_err() => {
+                (Condition::Skipped, format!("{} cannot be read", self.topic()))
             }
             Err(error) if error.fault == Fault::Denied => {
                 (Condition::Failed, format!("{error}: it needs Describe on the group"))
@@ -216,12 +212,11 @@ impl Need<'_> {
 /// Describe is enough to learn a topic's offsets, so this also fetches from it, at its end.
 fn readable(cluster: &Arc<Cluster>, topic: &str) -> Result<String, KafkaError> {
     let spans = cluster.spans(topic)?;
-    let mut reader = Reader::open(cluster, topic, Priority::Outcomes)?;
-    spans.iter().take(1).for_each(|span| reader.start(span.partition, span.end));
-    let began = Instant::now();
-    while reader.poll(Duration::from_millis(100), |_| {})? == 0 {
-        if began.elapsed() > PATIENCE {
-            return Err(reader.silence());
+    let mut subscription = Subscription::following(cluster, topic, Priority::Outcomes);
+    spans.iter().take(1).for_each(|span| subscription.start(span.partition, span.end));
+    while subscription.poll(Duration::from_millis(100), |_| {})? == 0 {
+        if subscription.silent_for() > PATIENCE {
+            return Err(subscription.silence());
         }
     }
     let offsets = spans.iter().map(Span::offsets).sum();

@@ -4,10 +4,9 @@ use std::time::Duration;
 
 use anyhow::anyhow;
 
-use super::{Condition, Diagnosis};
+use super::report::{Condition, Diagnosis};
 use crate::app::features::App;
 use crate::http;
-use crate::pipeline::Context;
 use crate::record::text;
 use crate::rollout::pod::PodState;
 use crate::vendors::ClickHouse;
@@ -37,8 +36,8 @@ pub(super) fn metrics(app: &App) -> Vec<Diagnosis> {
     vec![Diagnosis::new("metrics", verdict, detail)]
 }
 
-pub(super) fn clickhouse(context: &Context) -> Vec<Diagnosis> {
-    let probes = context.config.clickhouse.iter().map(|(pipeline, settings)| async move {
+pub(super) fn clickhouse(app: &App) -> Vec<Diagnosis> {
+    let probes = app.config().clickhouse.iter().map(|(pipeline, settings)| async move {
         let probe = tokio::time::timeout(PATIENCE, async { anyhow::Ok(ClickHouse::new(settings)?.probe().await?) });
         let seen = probe.await.unwrap_or_else(|_| Err(anyhow!("{} does not answer", http::shown(&settings.url))));
         let remedy = "check `url`, `database`, the login and the tables' names under `clickhouse`";
@@ -48,13 +47,13 @@ pub(super) fn clickhouse(context: &Context) -> Vec<Diagnosis> {
             Condition::Failed,
         )
     });
-    context.tokio.block_on(futures_util::future::join_all(probes))
+    app.context.tokio.block_on(futures_util::future::join_all(probes))
 }
 
-pub(super) fn workflows(context: &Context) -> Vec<Diagnosis> {
-    let settings = &context.config.loops;
+pub(super) fn workflows(app: &App) -> Vec<Diagnosis> {
+    let settings = &app.config().loops;
     let Some(origin) = load::origin(settings) else { return Vec::new() };
-    let (verdict, detail) = match context.tokio.block_on(load::load(settings)) {
+    let (verdict, detail) = match app.context.tokio.block_on(load::load(settings)) {
         Ok(flows) if flows.is_whole() => (Condition::Ok, format!("{origin}: every definition was read")),
         Ok(_) => (
             Condition::Warning,
