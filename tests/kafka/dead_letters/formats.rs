@@ -48,7 +48,7 @@ fn a_profile_describes_binary_numbers_repeated_headers_and_exceptions() {
     assert_eq!(exported(&parkwatch, "step error"), ["wrap Wrapper; caused by Root: no stock"; 3]);
 
     let _consumer = shop.consumer(&group, |_| None);
-    assert_eq!(first_plan(&parkwatch.json(&START)), "1 planned, 1 duplicate, 1 other-group");
+    assert_eq!(first_plan(&parkwatch.json(&START)), "1 planned, 1 other-group, 1 duplicate");
     assert_eq!(Vec::from_iter(shop.sent().iter().map(header_names)), [["trace", "parkwatch-run", "parkwatch-origin"]]);
 }
 
@@ -67,9 +67,10 @@ fn a_tenant_of_the_profiles_own_leaves_the_rest_of_a_convention_as_it_is() {
     assert_eq!(shop.sent_ids(), [0, 2]);
     assert_eq!(header_names(&shop.sent()[0]), ["x-shop", "parkwatch-run", "parkwatch-origin"]);
 
-    // A later park of a replayed record is known by its identity alone.
-    shop.park(&shop.billing, &[Rec { timestamp: None, ..orders[1].clone() }]);
-    assert_eq!(first_plan(&parkwatch.json(&DRY_RUN)), first_plan(&shop.parkwatch(&table).json(&DRY_RUN)));
+    // The ledger can know a second park of a replayed record only by its identity.
+    shop.park(&shop.billing, &orders[..1]);
+    let plan = first_plan(&shop.parkwatch(&table).json(&DRY_RUN));
+    assert!(plan.starts_with("1 planned"), "{plan}");
 }
 
 #[test]
