@@ -5,12 +5,12 @@
 
 use std::io::{self, Write};
 
-use anstyle::{Ansi256Color, AnsiColor, Effects, RgbColor};
+use anstyle::Ansi256Color;
 use crossterm::cursor::MoveTo;
 use crossterm::queue;
 use crossterm::terminal::{Clear, ClearType};
 use ratatui::buffer::{Buffer, Cell};
-use ratatui::style::{Color, Modifier};
+use ratatui::style::Color;
 
 /// Remembers what the terminal shows.
 #[derive(Default)]
@@ -50,39 +50,15 @@ impl Painter {
 }
 
 fn style_of(cell: &Cell) -> anstyle::Style {
-    let effects = [
-        (Modifier::BOLD, Effects::BOLD),
-        (Modifier::DIM, Effects::DIMMED),
-        (Modifier::ITALIC, Effects::ITALIC),
-        (Modifier::UNDERLINED, Effects::UNDERLINE),
-        (Modifier::REVERSED, Effects::INVERT),
-    ];
-    let plain = anstyle::Style::new().fg_color(ansi_color(cell.fg)).bg_color(ansi_color(cell.bg));
-    effects.into_iter().filter(|(modifier, _)| cell.modifier.contains(*modifier)).fold(plain, |style, (_, e)| style | e)
+    anstyle::Style::new().fg_color(ansi_color(cell.fg)).bg_color(ansi_color(cell.bg)).effects(cell.modifier.into())
 }
 
 pub(super) fn ansi_color(color: Color) -> Option<anstyle::Color> {
-    Some(match color {
-        Color::Reset => return None,
-        Color::Black => AnsiColor::Black.into(),
-        Color::Red => AnsiColor::Red.into(),
-        Color::Green => AnsiColor::Green.into(),
-        Color::Yellow => AnsiColor::Yellow.into(),
-        Color::Blue => AnsiColor::Blue.into(),
-        Color::Magenta => AnsiColor::Magenta.into(),
-        Color::Cyan => AnsiColor::Cyan.into(),
-        Color::Gray => AnsiColor::White.into(),
-        Color::DarkGray => AnsiColor::BrightBlack.into(),
-        Color::LightRed => AnsiColor::BrightRed.into(),
-        Color::LightGreen => AnsiColor::BrightGreen.into(),
-        Color::LightYellow => AnsiColor::BrightYellow.into(),
-        Color::LightBlue => AnsiColor::BrightBlue.into(),
-        Color::LightMagenta => AnsiColor::BrightMagenta.into(),
-        Color::LightCyan => AnsiColor::BrightCyan.into(),
-        Color::White => AnsiColor::BrightWhite.into(),
-        Color::Indexed(index) => Ansi256Color(index).into_ansi().map_or(index.into(), Into::into),
-        Color::Rgb(r, g, b) => RgbColor(r, g, b).into(),
-    })
+    match color {
+        Color::Reset => None,
+        Color::Indexed(index @ ..16) => Ansi256Color(index).into_ansi().map(Into::into),
+        color => Some(color.into()),
+    }
 }
 
 #[cfg(test)]
