@@ -59,17 +59,12 @@ impl SteerArgs {
         work: impl FnOnce(&mut RunFollower, &RunSummary) -> Outcome,
     ) -> Outcome {
         self.write.confirm.check(&config)?;
-        let mut app = start_app(config.clone(), false)?;
+        let app = start_app(config, false)?;
         let run = find_run(&app, &self.id)?;
         output::note(format!("{}.", run.headline()));
         run.why.iter().for_each(|why| output::note(format!("Why: {why}.")));
         if !self.write.confirm.ask(app.config(), &format!("{verb} {}, which sends to {}", run.id, run.target()))? {
             return Ok(());
-        }
-        // Only a backfill needs the parks, and reading them can take long.
-        if run.backfill && !config.pipelines.is_empty() {
-            app.stop();
-            app = start_app(config, true)?;
         }
         let mut follower = RunFollower::new(&app, &self.write);
         let outcome = work(&mut follower, &run);

@@ -113,10 +113,10 @@ impl DemoPod {
 
 fn fault(message: &OwnedMessage, header: Option<u32>) -> Option<DemoFault> {
     #[derive(serde::Deserialize)]
-    struct BodyTeam {
+    struct DemoBody {
         team_id: u32,
     }
-    match serde_json::from_slice::<BodyTeam>(message.payload().unwrap_or_default()) {
+    match serde_json::from_slice::<DemoBody>(message.payload().unwrap_or_default()) {
         Err(_) => Some(DemoFault::Parse("not_an_event".into())),
         Ok(body) if header.is_some_and(|team| team != body.team_id) => Some(DemoFault::Parse(MISMATCH.into())),
         Ok(body) => (fastrand::u32(..EVENTS_PER_TIMEOUT) == 0).then_some(DemoFault::Process(body.team_id)),
