@@ -12,14 +12,15 @@ use crate::kafka::Clusters;
 use crate::parks::{ArrivalCounter, Parks, arrivals};
 use crate::pipeline::{Context, Registry, Watchers};
 use crate::record::Millis;
-use crate::replay::{LedgerStandings, Replays, SharedLedger};
+use crate::replay::{LedgerStandings, ReplayContext, Replays, SharedLedger, follow_ledger};
 use crate::rollout::Scrapers;
 use crate::rollout::busy_topic::BusyTopic;
 use crate::runtime::{Done, Rounds, Runtime, Task, now};
-use crate::vendors::ROLLOUT_PRESET;
+use crate::vendors::lago::Backfills;
 use crate::vendors::posthog::loops::load::FlowsLoader;
 use crate::vendors::posthog::metrics::{METRIC_NAMES, count_invocations};
 use crate::vendors::posthog::observer::EventObserver;
+use crate::vendors::{ROLLOUT_PRESET, proofs};
 
 /// A cheap handle.
 #[derive(Clone)]
@@ -30,6 +31,7 @@ pub struct App {
     pub ledger: SharedLedger,
     pub parks: Parks,
     pub replays: Replays,
+    pub backfills: Backfills,
     scrapers: Arc<Scrapers>,
     lags: Watchers<LagReader>,
     new_parks: Watchers<ArrivalCounter>,
@@ -45,7 +47,11 @@ impl App {
         let (clusters, pipelines) = (Clusters::new(config.clusters.values(), &runtime.budget), Registry::default());
         config.pipelines.iter().for_each(|pipeline| drop(pipelines.add(pipeline)));
         let context = Arc::new(Context { config, runtime, clusters, pipelines });
-        let ledger = if watch.ledger { SharedLedger::start(&context)? } else { SharedLedger::default() };
+        let ledger = if watch.ledger {
+            follow_ledger(&context, context.config.ledger.clone())?
+        } else {
+            SharedLedger::default()
+        };
         let (config, runtime) = (&context.config, &context.runtime);
         let (flows, mut busy_topic) = (FlowsLoader::start(runtime, &config.loops, watch.flows), None);
         if let Some((_, topic)) = config.busy_topic() {
@@ -62,8 +68,12 @@ impl App {
             Arc::new(LedgerStandings { context: context.clone(), ledger: ledger.clone() }),
             watch.parks,
         );
+        let settings = Arc::new(context.config.replay.clone());
+        let replays =
+            ReplayContext { context: context.clone(), ledger: ledger.clone(), parks: parks.clone(), settings };
         let app = Self {
-            replays: Replays::start(&context, &ledger, &parks, watch.replays),
+            replays: Replays::start(replays.clone(), proofs(context.config.clickhouse.clone()), watch.replays),
+            backfills: Backfills { replays, clickhouse: context.config.clickhouse.clone() },
             parks,
             ledger,
             busy_topic,

@@ -8,9 +8,7 @@ mod snapshot;
 mod watch;
 
 pub use config::draft::draft;
-pub use config::{
-    ByteRate, ClickHouseSettings, Colors, Config, Keys, LedgerConfig, Options, Placed, Remapped, presets, user_folder,
-};
+pub use config::{ByteRate, Colors, Config, Keys, Options, Placed, Remapped, presets, user_folder};
 pub use features::App;
 pub use setup::{Checkup, Condition, Staging};
 pub use snapshot::Snapshot;

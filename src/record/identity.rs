@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_128;
 /// XXH3-128 of an event's identifying fields, each after its length as eight big-endian bytes.
 ///
 /// Ledgers keep these for ever, so neither the algorithm nor a format's choice of fields may change.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Identity([u8; 16]);
 
 impl Identity {
@@ -21,11 +21,6 @@ impl Identity {
             bytes.extend(*field);
         }
         Self(xxh3_128(&bytes).to_be_bytes())
-    }
-
-    /// Of an event's tenant, subscription, transaction and code, and its time.
-    pub fn of_event([a, b, c, d]: [&str; 4], time: &[u8]) -> Self {
-        Self::of(&[a.as_bytes(), b.as_bytes(), c.as_bytes(), d.as_bytes(), time])
     }
 
     pub fn parse(hex: &str) -> Option<Self> {

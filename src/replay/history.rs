@@ -1,6 +1,5 @@
 //! What else happened to the event of one park.
 
-use super::standings::dlq_of;
 use super::{Ledger, RecordState, Replays, Run};
 use crate::parks::{Decoded, ParkRow, Selection};
 use crate::pipeline::PipelineId;
@@ -43,7 +42,7 @@ impl Replays {
         });
         parks.sort_by_key(|row: &ParkRow| (row.failed_at, row.position));
         self.ledger.last_known(|ledger: &Ledger| {
-            let dlq = dlq_of(&self.context, pipeline);
+            let dlq = self.dlq(pipeline);
             let listed_as = ledger.listed_as(&dlq, record.position());
             let mut runs: Vec<_> =
                 identities.iter().chain(&listed_as).flat_map(|identity| ledger.history(&dlq, *identity)).collect();

@@ -3,10 +3,10 @@
 //! The holder does no I/O and reads no clock. It asks a `World`, which is Kafka in the product, and a seeded
 //! simulation of crashes, freezes and lost acknowledgements in the tests.
 
+mod context;
 mod control;
 mod history;
-mod late_parks;
-mod late_records;
+mod late;
 pub mod ledger;
 mod ledger_topic;
 mod origin;
@@ -14,6 +14,7 @@ mod outside;
 mod outside_watch;
 pub mod plan;
 mod planner;
+mod proof;
 pub mod report;
 mod run_records;
 mod running;
@@ -23,26 +24,27 @@ mod settings;
 mod source;
 mod standings;
 
-pub use control::Overruled;
+pub use context::{ReplayContext, unconsumed};
 pub use history::EventHistory;
 pub use ledger::{
     Backfill, BackfillSource, Claim, ClusterName, Counts, Cursor, Dismissal, Dlq, DoneWhen, Ends, Entry, Event,
-    FollowedGroup, Guard, HookKind, Ledger, Listed, Plan, RecordState, Retry, Rider, Run, Scope, Standing, TrailStep,
-    Twins, VERSION, Who, raise,
+    FollowedGroup, Guard, HookKind, Ledger, Listed, Plan, RecordState, Retry, Rider, Run, Scope, TrailStep, VERSION,
+    Who, raise,
 };
-pub use ledger_topic::{LedgerHealth, LedgerWriter, SharedLedger};
-pub use origin::retries;
-pub use outside::OutsideRun;
-pub use plan::{Candidate, Choices, IndexedPark, LeftOut, Omissions, Proposal, Reason, group_by_event};
-pub use planner::{DismissalPlan, ParkChoice, Readiness};
+pub use ledger_topic::{LedgerHealth, SharedLedger, follow_ledger};
+pub use origin::{NotParkedAgain, OriginRules, retries};
+pub use outside::{OUTSIDE_IDLE, OUTSIDE_SHOWN_FOR, OutsideRun, RecentRate};
+pub use outside_watch::OUTSIDE_EVERY;
+pub use planner::{DismissalPlan, ParkChoice, RUN_INIT, Readiness, answered, commit_problem, write_problem};
+pub use proof::{OutsideWatch, Proof, Proofs};
 pub use report::{Audit, RecordRow, RunState, RunSummary, records};
 pub use run_records::RunRecords;
-pub use running::HoldStatus;
+pub use running::{HeldRun, HoldStatus, KafkaWorld, OtherWriters, Overruled, RunChecks, withhold};
 pub use sender::{
-    Arrival, Clue, Ending, Fingerprint, Item, LogEnds, Place, Purpose, SendError, SentRecords, Sight, Sighting,
-    TopicEndsAndIds, WorkerStatus, World, hold,
+    Arrival, Fingerprint, LogEnds, OriginHint, OutputEvent, OutputRecord, SendError, SentRecords, SourceItem,
+    TopicEndsAndIds, World, hold,
 };
 pub use service::{Replays, ReplaysReport};
-pub use settings::ReplaySettings;
-pub use source::{EXPIRED, Feed, PAGE};
+pub use settings::{LedgerConfig, ReplaySettings};
+pub use source::{EXPIRED, ListedParks, PAGE_BYTES, PAGE_RECORDS, ReplaySource, fetch_page};
 pub use standings::{ByLedger, LedgerStandings, dlq_of};

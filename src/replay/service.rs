@@ -1,25 +1,22 @@
-//! Replays on real clusters: readiness, plans, the runs that this process holds, and control of anyone's.
+//! The handle on replays: the runs as the ledger has them, and the workers that keep the snapshot's part fresh.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 
-use super::late_parks::LateParks;
+use super::late::LateSearch;
+use super::outside_watch::watch_outside;
+use super::planner::{check_readiness, watch_readiness};
+use super::proof::{Proof, Proofs};
 use super::running::Hold;
-use super::standings::dlq_of;
 use super::{
-    Audit, Ends, HoldStatus, LedgerHealth, OutsideRun, Plan, Readiness, RecordRow, RecordState, Run, RunSummary,
-    SharedLedger, records,
+    Audit, HoldStatus, LedgerHealth, OutsideRun, Readiness, RecordRow, RecordState, ReplayContext, RunSummary, records,
 };
-use crate::kafka::Cluster;
-use crate::parks::Parks;
-use crate::pipeline::{Context, Pipeline, PipelineId, Route};
+use crate::pipeline::{Pipeline, PipelineId};
 use crate::runtime::{Job, Rounds, Task, now};
-use crate::vendors::ClickHouse;
 
 /// The most runs that a snapshot lists. Unfinished ones come first.
 const SHOWN_RUNS: usize = 200;
@@ -30,7 +27,7 @@ pub struct ReplaysReport {
     pub ledger: LedgerHealth,
     /// Unfinished runs, then the others, each newest first. They are as last read if the ledger is down.
     pub runs: Arc<Vec<RunSummary>>,
-    /// One for each pipeline, in the profile's order. Empty until the first check has ended.
+    /// One for each pipeline. Empty until the first check has ended.
     pub readiness: Arc<Vec<Readiness>>,
     /// What this process holds, is waiting to hold, or has held.
     pub holds: Vec<HoldStatus>,
@@ -51,35 +48,38 @@ impl ReplaysReport {
 /// A cheap handle.
 #[derive(Clone)]
 pub struct Replays {
-    pub context: Arc<Context>,
-    pub ledger: SharedLedger,
-    pub parks: Parks,
-    pub holds: Arc<Mutex<Vec<Arc<Hold>>>>,
+    shared: ReplayContext,
+    proofs: Proofs,
+    pub(super) holds: Arc<Mutex<Vec<Arc<Hold>>>>,
+    pub(super) late: LateSearch,
     runs: Arc<ArcSwap<Vec<RunSummary>>>,
-    watchers: Arc<std::sync::OnceLock<Watchers>>,
-    pub late_parks: Arc<LateParks>,
-    /// For each run whose targets have been searched for late records, how far.
-    pub searched_to: Arc<Mutex<HashMap<String, Ends>>>,
+    watchers: Option<Arc<Watchers>>,
 }
 
 struct Watchers {
     readiness: Rounds<Vec<Readiness>>,
     outside: Vec<Rounds<Vec<OutsideRun>>>,
-    pub late_parks: Rounds<()>,
+    late: Rounds<()>,
+}
+
+impl std::ops::Deref for Replays {
+    type Target = ReplayContext;
+
+    fn deref(&self) -> &ReplayContext {
+        &self.shared
+    }
 }
 
 impl Replays {
     /// With `watch`, the snapshot has the runs, the readiness and the runs that were started elsewhere.
-    pub fn start(context: &Arc<Context>, ledger: &SharedLedger, parks: &Parks, watch: bool) -> Self {
-        let (context, ledger, parks) = (context.clone(), ledger.clone(), parks.clone());
-        let (holds, runs, watchers, late_parks, searched_to) = Default::default();
-        let replays = Self { context, ledger, parks, holds, runs, watchers, late_parks, searched_to };
+    pub fn start(shared: ReplayContext, proofs: Proofs, watch: bool) -> Self {
+        let late = LateSearch::new(&shared);
+        let watchers = watch.then(|| {
+            let (readiness, outside) = (watch_readiness(&shared, &proofs), watch_outside(&shared, &proofs));
+            Arc::new(Watchers { readiness, outside, late: late.watch() })
+        });
+        let replays = Self { shared, proofs, late, watchers, holds: Arc::default(), runs: Arc::default() };
         if watch {
-            replays.watchers.get_or_init(|| Watchers {
-                readiness: replays.watch_readiness(),
-                outside: replays.watch_outside(),
-                late_parks: replays.watch_late_parks(),
-            });
             let publisher = replays.clone();
             replays.context.spawn("runs", move |context| {
                 while context.rest(Duration::from_millis(250)) {
@@ -91,26 +91,33 @@ impl Replays {
     }
 
     pub fn report(&self) -> ReplaysReport {
-        let watchers = self.watchers.get();
+        let outside = self.watchers.iter().flat_map(|watchers| &watchers.outside);
         ReplaysReport {
             ledger: self.ledger.health(),
             runs: self.runs.load_full(),
-            readiness: watchers.map(|watchers| watchers.readiness.latest()).unwrap_or_default(),
+            readiness: self.watchers.as_ref().map(|watchers| watchers.readiness.latest()).unwrap_or_default(),
             holds: self.holds(),
-            outside: watchers
-                .iter()
-                .flat_map(|watchers| &watchers.outside)
-                .flat_map(|runs| runs.latest().to_vec())
-                .collect(),
+            outside: outside.flat_map(|runs| runs.latest().to_vec()).collect(),
         }
     }
 
     /// Waits for the first check of readiness, and the first search for late parks.
     pub fn await_readiness(&self) {
-        if let Some(watchers) = self.watchers.get() {
-            drop((watchers.readiness.first(), watchers.late_parks.first()));
+        if let Some(watchers) = &self.watchers {
+            drop((watchers.readiness.first(), watchers.late.first()));
             self.runs.store(Arc::new(self.summaries(SHOWN_RUNS)));
         }
+    }
+
+    pub fn readiness(&self) -> Task<Vec<Readiness>> {
+        self.task(|replays, job| Ok(check_readiness(replays, &replays.proofs, job)))
+    }
+
+    /// Searches for the late parks and late records of one run, or of all recent ones. Summaries and audits then count
+    /// them.
+    pub fn find_late_parks(&self, id: Option<&str>) -> Task<()> {
+        let id = id.map(String::from);
+        self.task(move |replays, job| replays.late.search(id.as_deref(), job))
     }
 
     fn summaries(&self, most: usize) -> Vec<RunSummary> {
@@ -146,60 +153,20 @@ impl Replays {
         self.task(move |replays, _| replays.with_run(&id, |run| records(run, &states).take(most).collect()))
     }
 
-    pub fn with_run<T>(&self, id: &str, read: impl FnOnce(&Run) -> T) -> Result<T> {
-        self.ledger
-            .last_known(|ledger| ledger.run(id).map(read))
-            .with_context(|| format!("the ledger has no run `{id}`"))
+    /// The pipeline of a run, by what is known of the clusters without asking them.
+    pub fn pipeline_of(&self, id: &str) -> Option<PipelineId> {
+        Some(self.guess_pipeline(&*self.with_run(id, |run| run.plan.clone()).ok()?)?.id)
     }
 
-    pub fn task<T: Send + 'static>(&self, work: impl FnOnce(&Self, &Job) -> Result<T> + Send + 'static) -> Task<T> {
+    pub(super) fn proof(&self, pipeline: &Arc<Pipeline>) -> Result<Arc<dyn Proof>> {
+        (self.proofs)(self, pipeline.clone())
+    }
+
+    pub(super) fn task<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self, &Job) -> Result<T> + Send + 'static,
+    ) -> Task<T> {
         let replays = self.clone();
         self.context.task(move |job| work(&replays, job))
     }
-
-    /// The cluster that a pipeline's replays go to.
-    pub fn target_cluster(&self, pipeline: &Pipeline) -> Result<&Arc<Cluster>> {
-        self.context.cluster(target_cluster_name(pipeline))
-    }
-
-    pub fn warehouse(&self, pipeline: &Pipeline) -> Result<Option<ClickHouse>> {
-        Ok(self.context.config.clickhouse.get(&pipeline.name).map(ClickHouse::new).transpose()?)
-    }
-
-    /// The place in the profile of a run's pipeline, by what is known of the clusters without asking them.
-    pub fn pipeline_of(&self, id: &str) -> Option<PipelineId> {
-        self.match_pipeline(&*self.with_run(id, |run| run.plan.clone()).ok()?)
-    }
-
-    /// The place in the profile of a plan's pipeline. One topic name can be on several clusters.
-    pub fn find_pipeline(&self, plan: &Plan) -> Option<PipelineId> {
-        for pipeline in self.context.pipelines.all().iter().filter(|pipeline| pipeline.dlq_topic == plan.dlq.topic) {
-            self.context.clusters.learn_id(&pipeline.dlq_cluster);
-            self.context.clusters.learn_id(target_cluster_name(pipeline));
-        }
-        self.match_pipeline(plan)
-    }
-
-    fn match_pipeline(&self, plan: &Plan) -> Option<PipelineId> {
-        let all = self.context.pipelines.all();
-        let pipelines = all.iter().map(|it| (it.id, it));
-        let fit = |pipeline: &Pipeline| {
-            let cluster_id = self.context.clusters.known_id(target_cluster_name(pipeline));
-            (
-                cluster_id == plan.cluster_id,
-                pipeline.group.as_ref() == Some(&plan.group),
-                pipeline.name == plan.pipeline,
-            )
-        };
-        let alike = pipelines.filter(|(_, pipeline)| dlq_of(&self.context, pipeline).is(&plan.dlq));
-        alike.rev().max_by_key(|(_, pipeline)| fit(pipeline)).map(|(number, _)| number)
-    }
-}
-
-fn target_cluster_name(pipeline: &Pipeline) -> &String {
-    if matches!(pipeline.route, Route::Staged { .. }) { &pipeline.dlq_cluster } else { &pipeline.cluster }
-}
-
-pub fn new_id(prefix: char) -> String {
-    format!("{prefix}-{:08x}", fastrand::u32(..))
 }

@@ -1,8 +1,17 @@
-//! The `[replay]` table: the pace of a run, and the limits at which its guards pause it.
+//! Where the ledger is, the pace of a run, and the limits at which its guards pause it.
 
 use std::time::Duration;
 
 use serde::Deserialize;
+
+/// The `[ledger]` table.
+#[derive(Clone, Debug)]
+pub struct LedgerConfig {
+    pub topic: String,
+    pub cluster: String,
+    /// The offsets of records that something else wrote to the topic.
+    pub skip: Vec<i64>,
+}
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -34,7 +43,7 @@ pub struct ReplaySettings {
     /// How long a sent record may stay unsettled before it is `unknown`.
     #[serde(with = "humantime_serde")]
     pub settle_within: Duration,
-    /// Whether someone is there to read a partial canary's groups before the rest go. `--yes` says that nobody is.
+    /// Whether someone is there to read what a partial canary changed before the rest go. `--yes` says that nobody is.
     #[serde(skip, default = "someone_is_there")]
     pub review_canary: bool,
 }

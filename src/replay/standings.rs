@@ -3,7 +3,8 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use super::{ClusterName, Dlq, Ledger, SharedLedger, Standing, Twins};
+use super::ledger::{Standing, Twins};
+use super::{ClusterName, Dlq, Ledger, SharedLedger};
 use crate::parks::{ParkState, Standings, StandingsSource};
 use crate::pipeline::{Context, ParkKey, Pipeline, PipelineId};
 use crate::runtime::Job;

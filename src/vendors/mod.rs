@@ -1,11 +1,15 @@
 //! All that is true of one vendor alone.
 
 pub mod lago;
+#[cfg(test)]
+mod ledger_tests;
 pub mod posthog;
+mod proofs;
 #[cfg(test)]
 mod simulation;
 
-pub use lago::{BackfillRequest, Canary, Cleanup, ClickHouse, DropCheck, Picked, SourceChoice};
+pub use lago::{BackfillRequest, Canary, Cleanup, ClickHouse, DropCheck, SourceChoice};
+pub use proofs::proofs;
 
 /// Whether an error came from a vendor's own server.
 pub fn is_source_error(error: &(dyn std::error::Error + 'static)) -> bool {

@@ -22,14 +22,15 @@ use crate::alerts;
 use crate::kafka::ClusterConfig;
 use crate::parks::ParkSettings;
 use crate::pipeline::Pipeline;
-use crate::replay::ReplaySettings;
+use crate::replay::{LedgerConfig, ReplaySettings};
 use crate::rollout::Metrics;
 use crate::runtime::TomlFile;
+use crate::vendors::lago::clickhouse::ClickHouseSettings;
 use crate::vendors::lago::variables;
 use crate::vendors::posthog::loops::LoopSettings;
 
 pub use options::{ByteRate, Options, user_folder};
-pub use pipeline::{ClickHouseSettings, presets};
+pub use pipeline::presets;
 pub use screen::{Colors, Keys, Placed, Remapped, Screen};
 
 /// A profile, as written.
@@ -61,14 +62,6 @@ struct LedgerTable {
     cluster: Option<Spanned<String>>,
     #[serde(default)]
     skip: Vec<i64>,
-}
-
-#[derive(Clone, Debug)]
-pub struct LedgerConfig {
-    pub topic: String,
-    pub cluster: String,
-    /// The offsets of records that something else wrote to the topic.
-    pub skip: Vec<i64>,
 }
 
 #[derive(Clone, Debug)]

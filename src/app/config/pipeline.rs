@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use anyhow::{Result, anyhow, bail, ensure};
 use serde::Deserialize;
 use toml::Spanned;
-use url::Url;
 
 use super::Options;
 use crate::kafka::{ClusterConfig, check_topic_name};
@@ -13,6 +12,7 @@ use crate::pipeline::{CUSTOM, FormatTable, Pipeline, PipelineId, Preset, ReplayT
 use crate::record::text;
 use crate::runtime::hook::Hook;
 use crate::runtime::{FilePath, Secret, TomlFile};
+use crate::vendors::lago::clickhouse::ClickHouseSettings;
 use crate::vendors::{lago, posthog};
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -68,20 +68,6 @@ impl PipelineTable {
         let is_own = |key| preset.own_keys.contains(&key) || preset.outputs.iter().any(|output| output.key == key);
         unused_by_target.into_iter().find(|(key, unused)| *unused && !is_own(key)).map(|(key, _)| key)
     }
-}
-
-/// Where a backfill finds the events that Kafka no longer has.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct ClickHouseSettings {
-    pub url: Url,
-    pub database: Option<String>,
-    pub username: Option<String>,
-    pub password: Option<Secret>,
-    pub ca_file: Option<FilePath>,
-    pub raw_table: Option<String>,
-    pub enriched_table: Option<String>,
-    pub expanded_table: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]

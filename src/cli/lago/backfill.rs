@@ -7,7 +7,7 @@ use crate::pipeline::PipelineId;
 use crate::record::Millis;
 use crate::replay::Scope;
 use crate::runtime::now;
-use crate::vendors::lago::events;
+use crate::vendors::lago::is_lago;
 use crate::vendors::{BackfillRequest, SourceChoice};
 
 #[derive(Debug, clap::Args)]
@@ -46,8 +46,7 @@ pub fn run(config: Config, args: &BackfillArgs) -> Outcome {
     if since.zip(*until).is_some_and(|(since, until)| since >= until) {
         return Err(Failure::usage("--since must be before --until"));
     }
-    let mut candidates =
-        (0..).map(PipelineId).zip(&config.pipelines).filter(|(_, pipeline)| events(pipeline).is_some());
+    let mut candidates = (0..).map(PipelineId).zip(&config.pipelines).filter(|(_, pipeline)| is_lago(pipeline));
     let (Some((pipeline, found)), None) = (candidates.next(), candidates.next()) else {
         return Err(Failure::usage(
             "a backfill needs exactly one Lago pipeline: give --preset lago, or choose with --pipeline",
@@ -68,5 +67,5 @@ pub fn run(config: Config, args: &BackfillArgs) -> Outcome {
     };
     let (app, choices) = args.run.start_app(config)?;
     let request = BackfillRequest { pipeline, scope, partial: !args.full, source: args.source };
-    confirm_and_run(&app, vec![output::finish(&app.replays.propose_backfill(request, choices))?], &args.run)
+    confirm_and_run(&app, vec![output::finish(&app.backfills.propose(request, choices))?], &args.run)
 }

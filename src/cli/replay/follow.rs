@@ -13,7 +13,8 @@ use crate::cli::output::{self, Meter};
 use crate::cli::{Failure, Outcome, cleanup};
 use crate::record::text;
 use crate::replay::report::why_hold_was_lost;
-use crate::replay::{Audit, Ending, Overruled, RecordState, RunSummary, SendError};
+use crate::replay::sender::Ending;
+use crate::replay::{Audit, Overruled, RecordState, RunSummary, SendError};
 use crate::runtime::Progress;
 
 /// Whether the operator has quit, or the terminal has gone.

@@ -7,7 +7,7 @@ use super::common::{ParkArgs, WriteArgs, start_app};
 use super::follow::{RunFollower, Signals};
 use crate::app::{App, Config};
 use crate::cli::{Failure, Outcome, output};
-use crate::replay::{Choices, Proposal, Reason};
+use crate::replay::plan::{Choices, Proposal, Reason};
 use crate::runtime::now;
 
 #[derive(Debug, clap::Args)]

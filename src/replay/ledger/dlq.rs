@@ -2,8 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::fold::HashMap;
 use crate::record::Position;
+
+/// Every park is looked up here after each change, and the standard hasher would be most of that time.
+pub(super) type HashMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;
 
 /// A cluster's name in the profile, and its own id.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -4,13 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::dlq::ByPark;
+use super::dlq::{ByPark, HashMap};
 use super::{Dlq, Entry, Event, Listed, Plan, RecordState, Run, Standing, Twins, VERSION, Who};
 use crate::pipeline::ParkKey;
 use crate::record::{Identity, Millis, Position, text};
-
-/// Every park is looked up here after each change, and the standard hasher would be most of that time.
-pub(super) type HashMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;
 
 /// An entry that this release cannot fold. What follows it cannot be trusted either.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -7,8 +7,6 @@ mod entry;
 mod fold;
 mod plan;
 mod run;
-#[cfg(test)]
-mod sample_tests;
 mod standing;
 mod state;
 #[cfg(test)]
@@ -17,7 +15,9 @@ pub(crate) mod tests;
 pub use dlq::{ClusterName, Dlq};
 pub use entry::{Entry, Event, Guard, HookKind, Mark, VERSION, Who};
 pub use fold::{Dismissal, Ledger, UnreadableEntry};
-pub use plan::{Backfill, BackfillSource, Cursor, DoneWhen, Ends, FollowedGroup, Listed, Plan, Retry, Rider, Scope};
-pub use run::{Batch, Claim, Pause, Run, Slot, TrailStep};
-pub use standing::{Standing, Twins, raise};
-pub use state::{Counts, RecordState};
+pub use plan::{
+    Backfill, BackfillSource, Cursor, DoneWhen, Ends, FollowedGroup, Listed, Plan, Retry, Rider, Scope, dense,
+};
+pub use run::{Batch, Claim, Run, Slot, TrailStep};
+pub use standing::raise;
+pub use state::{Counts, RecordState, Standing, Twins};

@@ -5,9 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::{Dlq, RecordState};
-use crate::pipeline::Recipient;
+use crate::pipeline::{Pipeline, Recipient, works_for};
 use crate::record::{Identity, Millis, Position, text};
-use crate::vendors::lago::{LagoEvent, StoredEvent};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
@@ -103,9 +102,24 @@ impl Plan {
         self.targets == other.targets && ids.is_none_or(|(own, other)| own == other)
     }
 
+    /// Whether it sends to the topic, the group and the cluster that the pipeline's own plans would.
+    pub fn goes_where(&self, pipeline: &Pipeline, target_cluster_id: impl FnOnce() -> Option<String>) -> bool {
+        pipeline.target_group() == Some(&self.group)
+            && pipeline.target_topic().is_none_or(|target| self.targets == [target])
+            && (self.cluster_id.is_none() || target_cluster_id() == self.cluster_id)
+    }
+
     /// Whether the operator overruled this reason for leaving records out.
     pub fn includes(&self, reason: &str) -> bool {
         self.included.iter().any(|included| included == reason)
+    }
+
+    /// Whether a park that names this group failed in the plan's own.
+    pub fn is_own_group(&self, pipeline: &Pipeline, group: &str) -> bool {
+        // A run's late parks can be searched for through a pipeline of another group, as with `--group`.
+        works_for(group, &self.group)
+            || (pipeline.group.as_ref() == Some(&self.group) && pipeline.is_own_group(group))
+            || matches!(&self.proof, DoneWhen::NoPark { aliases, .. } if aliases.iter().any(|alias| alias == group))
     }
 
     /// The plan's own group first.
@@ -116,9 +130,18 @@ impl Plan {
         }
     }
 
+    pub fn reads_table(&self) -> bool {
+        self.backfill.as_ref().is_some_and(|backfill| matches!(backfill.source, BackfillSource::Table { .. }))
+    }
+
     /// Whether an event may rightly have no output.
     pub fn is_partial(&self) -> bool {
         self.backfill.as_ref().is_some_and(|backfill| backfill.partial)
+    }
+
+    /// Without outputs, the group's commit is all that can be known of a record.
+    pub fn has_outputs(&self) -> bool {
+        !self.is_staged()
     }
 
     /// The topics that are read for outcomes.
@@ -147,7 +170,7 @@ pub struct Backfill {
 }
 
 impl Backfill {
-    /// The run's cursor once the event at this place in the source is behind.
+    /// Where the run continues after the event at this place in the source.
     pub fn turn_of(&self, place: &Cursor) -> Cursor {
         self.first.iter().position(|first| first == place).map_or(place.clone(), |at| Cursor::First(at as u32 + 1))
     }
@@ -158,14 +181,10 @@ impl Backfill {
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum BackfillSource {
     /// The target itself, between these offsets of each partition.
-    Kafka {
-        starts: Vec<i64>,
-        ends: Vec<i64>,
-        id: Option<String>,
-    },
-    Clickhouse {
-        ingested_until: Millis,
-    },
+    Kafka { starts: Vec<i64>, ends: Vec<i64>, id: Option<String> },
+    /// A table of a database, up to the rows that were ingested at this time. Version 1 gave it its name on the wire.
+    #[serde(rename = "clickhouse")]
+    Table { ingested_until: Millis },
 }
 
 /// Which events a backfill selects. An empty list means all.
@@ -180,16 +199,7 @@ pub struct Scope {
 }
 
 impl Scope {
-    pub fn holds(&self, event: &LagoEvent) -> bool {
-        let among = |list: &[String], name| list.is_empty() || list.contains(name);
-        event.tenant == self.organization
-            && among(&self.subscriptions, &event.subscription)
-            && among(&self.codes, &event.code)
-            && self.since.is_none_or(|since| event.time.is_some_and(|time| time >= since))
-            && self.until.is_none_or(|until| event.time.is_some_and(|time| time < until))
-    }
-
-    /// With a millisecond more at each end, which is how far a warehouse's raw and enriched times can differ.
+    /// With a millisecond more at each end, since a table and the consumer can round a time differently.
     pub fn widened(&self) -> Self {
         Self { since: self.since.map(|since| since - 1), until: self.until.map(|until| until + 1), ..self.clone() }
     }
@@ -223,9 +233,9 @@ impl Scope {
 pub enum Cursor {
     #[default]
     Start,
-    /// This many of a backfill's `first` events are behind.
+    /// This many of a backfill's `first` events have gone.
     First(u32),
-    /// This many of the listed parks are behind.
+    /// This many of the listed parks have gone.
     Slot(u32),
     /// Up to and with this partition and offset.
     Offset(i32, i64),
@@ -238,16 +248,6 @@ impl Cursor {
         Self::Offset(record.partition, record.offset)
     }
 
-    pub fn after(event: &StoredEvent) -> Self {
-        Self::Key(event.subscription.clone(), event.code.clone(), event.transaction.clone(), event.time)
-    }
-
-    /// The fields that a warehouse is ordered by, if this is a place in one.
-    pub fn as_stored(&self) -> Option<StoredEvent> {
-        let Self::Key(subscription, code, transaction, time) = self.clone() else { return None };
-        Some(StoredEvent { subscription, code, transaction, time, ..StoredEvent::default() })
-    }
-
     pub fn slot(&self) -> usize {
         if let Self::Slot(slot) = self { *slot as usize } else { 0 }
     }
@@ -257,7 +257,17 @@ impl Cursor {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ends(pub BTreeMap<String, Vec<i64>>);
 
+/// Each partition's offset, by its place.
+pub fn dense(offsets: &BTreeMap<i32, i64>) -> Vec<i64> {
+    let last = offsets.keys().next_back().copied().unwrap_or(-1);
+    (0..=last).map(|partition| offsets.get(&partition).copied().unwrap_or(0)).collect()
+}
+
 impl Ends {
+    pub fn set(&mut self, topic: &str, offsets: &BTreeMap<i32, i64>) {
+        self.0.insert(topic.to_owned(), dense(offsets));
+    }
+
     pub fn at(&self, topic: &str, partition: i32) -> i64 {
         self.0.get(topic).and_then(|offsets| offsets.get(usize::try_from(partition).ok()?)).copied().unwrap_or(0)
     }

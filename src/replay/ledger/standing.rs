@@ -1,43 +1,9 @@
 //! Whether a park still waits for its replay.
 
 use super::RecordState::{self, Confirmed, Consumed, NothingDue, Reparked, Unknown, Valueless};
-use super::{Dlq, DoneWhen, Ledger, Run, Slot};
-use crate::pipeline::{ParkKey, Pipeline, Recipient, Route};
+use super::{Dlq, DoneWhen, Ledger, Run, Slot, Standing, Twins};
+use crate::pipeline::{ParkKey, Recipient};
 use crate::record::{Identity, Position};
-
-/// Where a run is named, it is by its place in `Ledger::runs`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
-    Waiting,
-    /// An unfinished run has its event.
-    Held(usize),
-    /// If its event parked again, the new park is the one that waits.
-    Replayed(usize),
-    /// It may have been replayed. The operator decides.
-    Unknown(usize),
-    Dismissed,
-}
-
-/// What the replay of an event means for a park of that event which the run did not list.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Twins {
-    /// Nothing: an event that fails again keeps its identity, so the park may be that new failure.
-    Separate,
-    /// The replay reached only the recipients that it was sent for.
-    ByRecipient,
-    /// Every group got the record, but the run followed only the recipients that it was sent for.
-    Broadcast,
-}
-
-impl Twins {
-    pub fn of(pipeline: &Pipeline) -> Self {
-        match pipeline.route {
-            _ if pipeline.format.parks_again_as_itself() => Self::Separate,
-            Route::Origin => Self::Broadcast,
-            _ => Self::ByRecipient,
-        }
-    }
-}
 
 /// A run that lists an event, the places of the run and of the slot, and the slot.
 type Listing<'a> = (&'a Run, (usize, u32), &'a Slot);

@@ -1,8 +1,10 @@
-//! What has become of a record in a run, and how many are in each state.
+//! What has become of a record in a run, how many are in each state, and what that means for a park.
 
 use std::ops::{Index, IndexMut};
 
 use serde::{Deserialize, Serialize};
+
+use crate::pipeline::Pipeline;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
@@ -59,6 +61,40 @@ impl RecordState {
             Self::Valueless => "no value",
             Self::Unknown => "unknown",
             Self::Failed => "failed",
+        }
+    }
+}
+
+/// Where a run is named, it is by its place in `Ledger::runs`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    Waiting,
+    /// An unfinished run has its event.
+    Held(usize),
+    /// If its event parked again, the new park is the one that waits.
+    Replayed(usize),
+    /// It may have been replayed. The operator decides.
+    Unknown(usize),
+    Dismissed,
+}
+
+/// What the replay of an event means for a park of that event which the run did not list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Twins {
+    /// Nothing: an event that fails again keeps its identity, so the park may be that new failure.
+    Separate,
+    /// The replay reached only the recipients that it was sent for.
+    ByRecipient,
+    /// Every group got the record, but the run followed only the recipients that it was sent for.
+    Broadcast,
+}
+
+impl Twins {
+    pub fn of(pipeline: &Pipeline) -> Self {
+        match () {
+            () if pipeline.format.parks_again_as_itself() => Self::Separate,
+            () if pipeline.replays_to_origin() => Self::Broadcast,
+            () => Self::ByRecipient,
         }
     }
 }

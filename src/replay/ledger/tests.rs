@@ -27,7 +27,7 @@ pub fn key(position: Position, event: u32) -> ParkKey<'static> {
 
 pub fn plan(records: usize) -> Plan {
     Plan {
-        pipeline: "lago".into(),
+        pipeline: "orders".into(),
         version: VERSION,
         dlq: dlq("dlq"),
         checked: Ends::default(),
@@ -46,13 +46,26 @@ pub fn plan(records: usize) -> Plan {
     }
 }
 
+pub fn entry(id: &str, event: Event) -> Entry {
+    Entry { v: VERSION, at: 0, id: id.into(), by: None, claim: None, seq: None, event }
+}
+
+#[test]
+fn a_run_is_taken_only_by_a_pipeline_that_sends_where_its_plan_does() {
+    let fits = |plan: Plan| plan.goes_where(&crate::replay::plan::tests::pipeline(), || Some("here".into()));
+    assert!(fits(plan(1)) && fits(Plan { cluster_id: Some("here".into()), ..plan(1) }));
+    assert!(
+        !fits(Plan { group: "other".into(), ..plan(1) }) && !fits(Plan { cluster_id: Some("there".into()), ..plan(1) })
+    );
+}
+
 #[derive(Default)]
 struct Log(Ledger);
 
 impl Log {
     fn write(&mut self, id: &str, held: Option<(i64, u64)>, event: Event) -> i64 {
         let (offset, (claim, seq)) = (self.0.next_offset(), held.unzip());
-        let entry = Entry { v: VERSION, at: 0, id: id.into(), by: None, claim, seq, event };
+        let entry = Entry { claim, seq, ..entry(id, event) };
         self.0.apply(offset, Entry::decode(offset, &serde_json::to_vec(&entry).unwrap()).unwrap());
         offset
     }
@@ -173,7 +186,7 @@ fn overlapping_backfills_exclude_each_other() {
             backfill: Some(Backfill {
                 scope,
                 partial: true,
-                source: BackfillSource::Clickhouse { ingested_until: 0 },
+                source: BackfillSource::Table { ingested_until: 0 },
                 first: vec![],
             }),
             ..plan(1)

@@ -1,4 +1,12 @@
 //! Replays that go back to the topic that each park came from.
 
-mod plan;
+mod compaction;
+mod failures;
+mod proof;
 pub mod retries;
+mod rules;
+mod targets;
+
+pub use failures::FailureReader;
+pub use proof::NotParkedAgain;
+pub use rules::OriginRules;

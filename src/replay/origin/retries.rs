@@ -1,6 +1,7 @@
 //! Finds the topics on which a group tries a failed record again, before it parks it.
 
 use crate::pipeline::is_retry_suffix;
+use crate::replay::FollowedGroup;
 use crate::replay::ledger::Retry;
 
 /// How many topics whose names start with a target's are asked about.
@@ -31,9 +32,25 @@ pub fn find<E>(
     Ok(found)
 }
 
+/// A group whose parks came through retry topics that were not found would seem to succeed as soon as it committed.
+/// Drops such groups among the `retrying` others, and says whether the plan's own is one.
+pub fn drop_unfollowable(followers: &mut Vec<FollowedGroup>, retrying: &[&str], own_was_retried: bool) -> bool {
+    followers.retain(|follower| !follower.retries.is_empty() || !retrying.contains(&&*follower.group));
+    own_was_retried && followers[0].retries.is_empty()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_group_whose_retry_topics_were_not_found_is_not_followed() {
+        let retry = Retry { topic: "t".into(), group: None };
+        let group = |name: &str, retries: &[Retry]| FollowedGroup { group: name.into(), retries: retries.into() };
+        let mut all = vec![group("own", &[]), group("hidden", &[]), group("found", &[retry]), group("plain", &[])];
+        assert!(drop_unfollowable(&mut all, &["hidden", "found"], true) && !drop_unfollowable(&mut all, &[], false));
+        assert_eq!(Vec::from_iter(all.iter().map(|it| &it.group)), ["own", "found", "plain"]);
+    }
 
     #[test]
     fn a_retry_topic_is_known_by_its_name_or_by_its_groups() {

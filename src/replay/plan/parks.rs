@@ -1,13 +1,14 @@
 //! From parks to events: one candidate for each event and group, however many parks it has.
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 
 use super::{Omissions, Reason};
 use crate::parks::ParkEntry;
 use crate::pipeline::Recipient;
 use crate::record::{Identity, Millis, Position};
-use crate::replay::ledger::Run;
-use crate::replay::{Listed, Standing, Twins};
+use crate::replay::Listed;
+use crate::replay::ledger::{Run, Standing, Twins};
 
 /// A park of the index, with what the ledger and the operator say of it.
 pub struct IndexedPark<'a> {
@@ -23,7 +24,7 @@ pub struct IndexedPark<'a> {
 }
 
 /// The open parks of one event in one group.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Candidate {
     pub identity: Identity,
     /// Selected or not. The first is the one that is sent.
@@ -31,7 +32,7 @@ pub struct Candidate {
     /// How many of them were selected. It is 0 only where another group's park of the event was.
     pub selected: u32,
     /// Those that were not, and that are for a function which no selected one is for.
-    for_others: Vec<Position>,
+    pub for_others: Vec<Position>,
     /// When the earliest of them failed.
     pub failed_at: Millis,
     /// The consumer cannot have had its event much before this.
@@ -137,8 +138,9 @@ pub fn group_by_event(
 }
 
 fn for_others(open: &[&IndexedPark]) -> Vec<Position> {
+    let selected =
+        LazyCell::new(|| Recipient::all_of(open.iter().filter(|park| park.selected).map(|park| park.recipients)));
     let is_for_others = |park: &&&IndexedPark| {
-        let selected = Recipient::all_of(open.iter().filter(|park| park.selected).map(|park| park.recipients));
         let own = Recipient::all_of([park.recipients]);
         !selected.is_empty() && (own.is_empty() || own.iter().any(|it| !selected.contains(it)))
     };

@@ -38,7 +38,7 @@ const DOUBTS: [(Reason, &str); 7] = [
     (Reason::Inexact, "It cannot be rebuilt exactly as it first came"),
     (Reason::Superseded, "The target is compacted, and has a later value for its key"),
     (Reason::Unverified, "The evidence of an earlier replay has expired"),
-    (Reason::WorkerPassed, "PostHog's worker has committed past it on the dead-letter topic"),
+    (Reason::WorkerPassed, "The replay worker has committed past it on the dead-letter topic"),
     (Reason::Unknown, "An earlier run could not learn what became of it"),
 ];
 

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use anyhow::{Context as _, ensure};
 
 use super::ParkChoice;
+use super::propose::Chosen;
+use crate::parks::ParkEntry;
 use crate::pipeline::Pipeline;
 use crate::record::text::plural;
-use crate::replay::control::check_note;
-use crate::replay::service::new_id;
-use crate::replay::standings::dlq_of;
-use crate::replay::{Candidate, Dismissal, Event, Listed, Omissions, Replays};
+use crate::replay::context::{check_note, new_id};
+use crate::replay::plan::{Candidate, Omissions};
+use crate::replay::{Dismissal, Event, Listed, Replays};
 use crate::runtime::Task;
 
 /// The exact parks that a confirmation covers.
@@ -41,45 +42,17 @@ impl DismissalPlan {
 }
 
 impl Replays {
-    /// One plan for each pipeline that the subject reaches.
-    pub fn propose_dismissal(&self, subject: ParkChoice, undo: bool) -> Task<Vec<DismissalPlan>> {
+    /// One plan for each pipeline that the choice reaches.
+    pub fn propose_dismissal(&self, choice: ParkChoice, undo: bool) -> Task<Vec<DismissalPlan>> {
         self.task(move |replays, job| {
             let mut plans = Vec::new();
-            for chosen in replays.choose(&subject, job)? {
-                let (pipeline, mut left_out) = (replays.context.pipelines.get(chosen.pipeline), Omissions::default());
-                let dlq = dlq_of(&replays.context, &pipeline);
-                let events: Vec<Listed> = match undo {
-                    false => replays
-                        .candidates(chosen.pipeline, |entry| chosen.has(entry), &mut left_out)
-                        .0
-                        .into_iter()
-                        .filter(|candidate| candidate.selected > 0)
-                        .map(Candidate::into_dismissed)
-                        .collect(),
-                    true => replays.ledger.last_known(|ledger| {
-                        replays.parks.read(|index| {
-                            let dismissed = || {
-                                index
-                                    .of(chosen.pipeline)
-                                    .entries()
-                                    .filter(|entry| ledger.dismissal_of(&dlq, entry.position).is_some())
-                            };
-                            // Each group's or function's parks of an event are dismissed and restored by themselves.
-                            let event = |entry| {
-                                let key = index.of(chosen.pipeline).key(entry);
-                                (key.identity, key.recipients)
-                            };
-                            let events: HashSet<_> = dismissed().filter(|entry| chosen.has(entry)).map(event).collect();
-                            let parks = dismissed().filter(|entry| events.contains(&event(entry)));
-                            parks
-                                .map(|entry| Listed {
-                                    identity: Some(entry.identity),
-                                    parks: vec![entry.position],
-                                    ..Listed::default()
-                                })
-                                .collect()
-                        })
-                    }),
+            for chosen in replays.choose(&choice, job)? {
+                let (pipeline, mut left_out) = (chosen.pipeline.clone(), Omissions::default());
+                let events: Vec<Listed> = if undo {
+                    replays.dismissed_among(&chosen)
+                } else {
+                    let (candidates, _) = replays.candidates(&pipeline, |entry| chosen.has(entry), &mut left_out);
+                    candidates.into_iter().filter(|it| it.selected > 0).map(Candidate::into_dismissed).collect()
                 };
                 plans.push(DismissalPlan {
                     cluster: replays.context.cluster(&pipeline.dlq_cluster)?.config.describe(),
@@ -96,20 +69,39 @@ impl Replays {
         })
     }
 
+    /// The chosen parks that are dismissed, with the other dismissed parks of their events and recipients.
+    fn dismissed_among(&self, chosen: &Chosen) -> Vec<Listed> {
+        let dlq = self.dlq(&chosen.pipeline);
+        self.ledger.last_known(|ledger| {
+            self.parks.read(|index| {
+                let indexed = index.of(chosen.pipeline.id);
+                let dismissed =
+                    || indexed.entries().filter(|entry| ledger.dismissal_of(&dlq, entry.position).is_some());
+                let event = |entry: &ParkEntry| (entry.identity, indexed.key(entry).recipients);
+                let events: HashSet<_> = dismissed().filter(|entry| chosen.has(entry)).map(event).collect();
+                let listed = |entry: &ParkEntry| Listed {
+                    identity: Some(entry.identity),
+                    parks: vec![entry.position],
+                    ..Listed::default()
+                };
+                dismissed().filter(|entry| events.contains(&event(entry))).map(listed).collect()
+            })
+        })
+    }
+
     /// A dismissal needs a note. Parks that a run has taken since the plan are left alone.
     pub fn dismiss(&self, plan: DismissalPlan, note: String) -> Task<Dismissal> {
         self.task(move |replays, job| {
             check_note(&note)?;
             ensure!(plan.undo || !note.trim().is_empty(), "a dismissal needs a note that says why");
-            let (id, dlq, mut entries) =
-                (new_id('d'), dlq_of(&replays.context, &plan.pipeline), Event::list(&plan.events));
+            let (id, dlq, mut entries) = (new_id('d'), replays.dlq(&plan.pipeline), Event::list(&plan.events));
             let parts = entries.len() as u32;
             entries.push(if plan.undo {
                 Event::Restored { dlq, note, parts }
             } else {
                 Event::Dismissed { dlq, note, parts }
             });
-            replays.pen(&id, job)?.write(None, entries)?;
+            replays.ledger_writer(&id, job)?.write(None, entries)?;
             replays
                 .dismissals()
                 .into_iter()

@@ -4,7 +4,8 @@ mod dismiss;
 mod other_readers;
 mod propose;
 mod readiness;
+mod steps;
 
 pub use dismiss::DismissalPlan;
 pub use propose::ParkChoice;
-pub use readiness::{Readiness, commit_problem};
+pub use readiness::{RUN_INIT, Readiness, answered, check_readiness, commit_problem, watch_readiness, write_problem};

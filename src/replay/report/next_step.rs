@@ -3,7 +3,8 @@
 use super::{RunState, RunSummary};
 use crate::record::text::{clean, plural};
 use crate::replay::RecordState::{self, *};
-use crate::replay::{Ending, Guard, SendError};
+use crate::replay::sender::Ending;
+use crate::replay::{Guard, SendError};
 
 /// A way past the guard that paused a run, other than mending the cause.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,7 +2,8 @@
 
 use crate::record::Millis;
 use crate::record::text::{self, count};
-use crate::replay::{DismissalPlan, LeftOut, Omissions, Proposal};
+use crate::replay::DismissalPlan;
+use crate::replay::plan::{LeftOut, Omissions, Proposal};
 
 impl Proposal {
     pub fn text(&self, now: Millis) -> String {

@@ -10,10 +10,9 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use crate::kafka::Producer;
-use crate::pipeline::Context;
 use crate::record::{Delivery, Outgoing};
 use crate::replay::ReplaySettings;
-use crate::runtime::{KillTimer, since_boot};
+use crate::runtime::{KillTimer, Runtime, since_boot};
 
 /// A producer behind that fence.
 pub struct FencedProducer(Arc<Fence>);
@@ -36,9 +35,8 @@ struct FenceState {
 }
 
 impl FencedProducer {
-    pub fn new(context: &Arc<Context>, producer: Producer) -> Self {
+    pub fn new(context: &Arc<Runtime>, settings: ReplaySettings, producer: Producer) -> Self {
         let timer = KillTimer::new().inspect_err(|error| log::warn!("a frozen holder could send late: {error}")).ok();
-        let settings = context.config.replay.clone();
         let every = (settings.margin() / 20).min(Duration::from_millis(100));
         let shared = Arc::new(Fence { producer, settings, timer, state: Mutex::default() });
         let watched: Weak<Fence> = Arc::downgrade(&shared);

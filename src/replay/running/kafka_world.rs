@@ -1,62 +1,54 @@
 //! The holder's world, on real clusters.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::slice::from_ref;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
+use futures_util::FutureExt;
 
 use super::fence::FencedProducer;
-use super::holds::Hold;
-use super::recheck::Recheck;
-use crate::kafka::{Cluster, Fault, GroupState, KafkaError, Offsets, Read, Reader};
-use crate::pipeline::{Pipeline, PipelineId, Route};
-use crate::record::{Delivery, Identity, Outgoing, Record};
+use super::{HeldRun, OtherWriters, RunChecks};
+use crate::kafka::{Cluster, Fault, GroupState, Subscription, TopicEvent};
+use crate::record::{Delivery, Outgoing, Record};
+use crate::replay::context::fault_of;
 use crate::replay::ledger::{Ends, Run};
 use crate::replay::ledger_topic::LedgerWriter;
+use crate::replay::sender::{Ending, RunRules};
+use crate::replay::source::CurrentPage;
 use crate::replay::{
-    Arrival, Cursor, DoneWhen, Event, Feed, HookKind, Item, LogEnds, Plan, Replays, RunRecords, SendError, Sight,
-    Sighting, TopicEndsAndIds, WorkerStatus, World,
+    Arrival, Cursor, Event, LogEnds, OutputEvent, Plan, ReplayContext, ReplaySettings, RunRecords, SendError,
+    SourceItem, TopicEndsAndIds, World, hold,
 };
-use crate::runtime::{Cancelled, Priority, hook, since_boot};
-use crate::vendors::lago::events;
-use crate::vendors::posthog::staging::worker;
-use crate::vendors::{Canary, DropCheck, Picked};
+use crate::runtime::{Cancelled, Job, Priority, since_boot};
 
 /// How long one call may go on reading outcomes.
 const WATCH_FOR: Duration = Duration::from_millis(50);
 
-pub struct KafkaWorld {
-    replays: Replays,
-    held: Arc<Hold>,
-    pipeline: Arc<Pipeline>,
+pub struct KafkaWorld<C> {
+    pub run: HeldRun,
+    pub checks: C,
+    pub cluster: Arc<Cluster>,
     plan: Arc<Plan>,
-    cluster: Arc<Cluster>,
-    pen: LedgerWriter,
-    feed: Feed,
-    records: RunRecords,
-    recheck: Recheck,
-    drops: DropCheck,
+    settings: ReplaySettings,
+    writer: LedgerWriter,
+    page: CurrentPage,
+    others: OtherWriters,
     producer: Option<FencedProducer>,
     /// Deliveries that failed before they reached the producer.
     failed: Vec<(usize, Delivery)>,
     /// Whether the producer has given up on a record, so that its sequence numbers are not to be trusted.
     spoilt: bool,
-    /// Readers of the targets and of the outputs, by topic.
-    readers: BTreeMap<String, Reader>,
-    surveyed: Ends,
-    /// The worker's commits on the dead-letter topic when this hold began.
-    passed: Option<Offsets>,
-    canary: Canary,
+    outputs: BTreeMap<String, Subscription>,
+    last_ends: Ends,
 }
 
 /// Kafka's faults pass, but for a denial. Any other source's pause the run.
-fn trouble(error: impl Into<anyhow::Error>) -> SendError {
+fn send_error(error: impl Into<anyhow::Error>) -> SendError {
     let error = error.into();
-    let fault = error.chain().find_map(|cause| Some(cause.downcast_ref::<KafkaError>()?.fault));
     let why = format!("{error:#}");
-    match fault {
+    match fault_of(&error) {
         _ if error.chain().any(|cause| cause.is::<Cancelled>()) => SendError::Passing(why),
         Some(Fault::Missing) => SendError::Missing(why),
         Some(Fault::Denied) | None => SendError::Lasting(why),
@@ -64,134 +56,89 @@ fn trouble(error: impl Into<anyhow::Error>) -> SendError {
     }
 }
 
-impl KafkaWorld {
-    pub fn new(
-        replays: &Replays,
-        held: &Arc<Hold>,
-        number: PipelineId,
-        picked: Option<Arc<Picked>>,
-        skip_hooks: bool,
-    ) -> Result<Self> {
-        let mut pipeline = replays.context.pipelines.get(number);
-        if let (Route::Staged { start_hook, stop_hook, .. }, true) =
-            (&mut Arc::make_mut(&mut pipeline).route, skip_hooks)
-        {
-            (*start_hook, *stop_hook) = (None, None);
-        }
-        let mut plan = replays.with_run(&held.id, |run| run.plan.clone())?;
-        // Version 1 did not watch the enriched topic during a partial backfill, and so could not see a full pass.
-        if let (DoneWhen::Output { enriched: enriched @ None, .. }, Route::Input { enriched: topic, .. }) =
-            (&mut Arc::make_mut(&mut plan).proof, &pipeline.route)
-        {
-            *enriched = Some(topic.clone());
-        }
-        Ok(Self {
-            cluster: replays.target_cluster(&pipeline)?.clone(),
-            pen: LedgerWriter::new(&replays.context, &replays.ledger, &held.id),
-            feed: Feed::new(replays, &held.id, number, &plan, picked),
-            records: RunRecords::new(replays, &held.id, &pipeline, &plan),
-            recheck: Recheck::new(replays, &held.id, &pipeline, &plan),
-            drops: DropCheck::new(replays, &held.id, &pipeline, &plan),
+impl<C: RunChecks> KafkaWorld<C> {
+    /// Claims the run, and works on it until it comes to rest.
+    pub fn hold<R: RunRules<Self>>(run: HeldRun, checks: C) -> Result<Ending, SendError> {
+        let (ReplayContext { context, ledger, settings, .. }, purpose) = (run.records.replays.clone(), run.purpose);
+        let max_reparks = run.overruled.max_reparks.unwrap_or(settings.max_reparks);
+        let settings = ReplaySettings { max_reparks, ..ReplaySettings::clone(&settings) };
+        let new_writer = || LedgerWriter::new(&context, &ledger, &run.records.id);
+        let (heartbeats, writer, held, lease) = (new_writer(), new_writer(), run.hold.clone(), settings.lease);
+        let longest_call = checks.longest_call().unwrap_or(lease / 2);
+        context.spawn("heartbeat", move |_| held.keep_alive(heartbeats, lease, longest_call));
+        let (cluster, plan) = (run.records.target_cluster().map_err(send_error)?.clone(), run.records.plan.clone());
+        let (page, others, producer, failed, spoilt, outputs, last_ends) = Default::default();
+        let mut world = Self {
+            run,
+            checks,
+            cluster,
             plan,
-            replays: replays.clone(),
-            held: held.clone(),
-            pipeline,
-            producer: None,
-            failed: Vec::new(),
-            spoilt: false,
-            readers: BTreeMap::new(),
-            surveyed: Ends::default(),
-            passed: None,
-            canary: Canary::default(),
-        })
+            settings: settings.clone(),
+            writer,
+            page,
+            others,
+            producer,
+            failed,
+            spoilt,
+            outputs,
+            last_ends,
+        };
+        // Every call of this world blocks, so the future is ready at its first poll.
+        let ending = hold::<Self, R>(&mut world, &settings, purpose, fastrand::u64(..)).now_or_never();
+        ending.unwrap_or_else(|| unreachable!("this world never yields"))
+    }
+
+    /// Does something that may take long, and that shows its progress meanwhile.
+    pub fn with_progress<T>(&mut self, work: impl FnOnce(&mut Self, &Job) -> Result<T>) -> Result<T, SendError> {
+        let job = self.run.hold.job.clone();
+        let result = work(self, &job);
+        job.stage("");
+        result.map_err(send_error)
     }
 
     fn cluster_of(&self, topic: &str) -> Result<&Arc<Cluster>> {
-        if topic == self.plan.dlq.topic {
-            self.replays.context.cluster(&self.pipeline.dlq_cluster)
-        } else {
-            Ok(&self.cluster)
-        }
-    }
-
-    fn take_reader(&mut self, topic: &str) -> Result<Reader> {
-        Ok(match self.readers.remove(topic) {
-            Some(reader) => reader,
-            None if self.plan.targets.iter().any(|target| target == topic) => {
-                Reader::uncommitted(&self.cluster, topic)?
-            }
-            None => Reader::open(self.cluster_of(topic)?, topic, Priority::Outcomes)?,
-        })
+        let RunRecords { replays, pipeline, .. } = &self.run.records;
+        if topic == self.plan.dlq.topic { replays.context.cluster(&pipeline.dlq_cluster) } else { Ok(&self.cluster) }
     }
 
     /// Connecting takes time, so it is done before the holder checks its clock for a send.
     fn connect(&mut self) -> Result<()> {
         if self.producer.is_none() {
-            let writer = self.replays.context.writer().context("parkwatch is read-only")?;
-            let producer = writer.producer(&self.cluster, self.replays.context.config.replay.delivery_timeout())?;
+            let context = &self.run.records.replays.context;
+            let writer = context.writer().context("parkwatch is read-only")?;
+            let producer = writer.producer(&self.cluster, self.settings.delivery_timeout())?;
             self.plan.targets.iter().for_each(|topic| producer.prepare(topic));
-            self.producer = Some(FencedProducer::new(&self.replays.context, producer));
+            self.producer = Some(FencedProducer::new(context, self.settings.clone(), producer));
         }
         Ok(())
     }
 
-    fn look_at(&mut self, topic: &str, record: &Record, take: &mut dyn FnMut(Sight)) {
-        match (&self.plan.proof, events(&self.pipeline)) {
-            (DoneWhen::Output { expanded, .. }, Some(format)) if topic != self.plan.dlq.topic => {
-                let Some(event) = format.event(record.body()) else { return };
-                let (identity, valueless) = (event.identity, event.valueless);
-                if expanded.as_deref() == Some(topic) {
-                    self.canary.see(&event);
-                    take(Sight::Expanded { identity, valueless });
-                } else {
-                    take(Sight::Enriched { identity, valueless });
-                }
-            }
-            _ => self.records.failures(record).for_each(take),
+    fn next_items(&mut self, from: &Cursor, to: Option<&Cursor>, most: usize, job: &Job) -> Result<Vec<SourceItem>> {
+        if to.is_some_and(|to| from >= to) {
+            return Ok(Vec::new());
         }
-    }
-
-    fn read_on(
-        &mut self,
-        reader: &mut Reader,
-        from: Option<&Ends>,
-        take: &mut dyn FnMut(Sighting),
-    ) -> Result<(), KafkaError> {
-        let topic = reader.topic().to_owned();
-        for (partition, end) in self.surveyed.of(&topic) {
-            if from.is_some() || !reader.positions().contains_key(&partition) {
-                let start = |from: &Ends| if from.has(&topic) { from.at(&topic, partition) } else { end };
-                reader.start(partition, from.map_or(0, start));
-            }
-        }
-        let started = Instant::now();
-        let mut read = |read: Read| match read {
-            Read::Record(record) => {
-                let Record { partition, offset, .. } = *record;
-                self.look_at(&topic, record, &mut |sight| {
-                    take(Sighting::Record { topic: &topic, partition, offset, sight })
-                })
-            }
-            Read::Jump { .. } => take(Sighting::Gap),
-            Read::End { .. } => {}
+        let HeldRun { records, source, .. } = &mut self.run;
+        let source = match source {
+            Some(source) => source,
+            none => none.insert(self.checks.source(records, job)?),
         };
-        while reader.poll(Duration::ZERO, &mut read)? > 0 && started.elapsed() < WATCH_FOR {}
-        Ok(())
+        let items = self.page.after(from, &**source, records, job)?.iter();
+        Ok(items.take_while(|item| to.is_none_or(|to| item.after <= *to)).take(most).cloned().collect())
     }
 }
 
-impl World for KafkaWorld {
+impl<C: RunChecks> World for KafkaWorld<C> {
     fn now(&self) -> Duration {
-        self.held.job.show_life();
+        self.run.hold.job.show_life();
         since_boot()
     }
 
     fn is_leaving(&self) -> bool {
-        self.held.is_leaving()
+        self.run.hold.is_leaving()
     }
 
     fn run<T>(&self, read: impl FnOnce(&Run) -> T) -> Option<T> {
-        self.replays.with_run(&self.held.id, read).ok()
+        self.run.records.with_run(read).ok()
     }
 
     fn plan(&self) -> Option<Arc<Plan>> {
@@ -199,7 +146,7 @@ impl World for KafkaWorld {
     }
 
     fn status(&mut self, status: Option<String>) {
-        self.held.set_status(status);
+        self.run.hold.set_status(status);
     }
 
     async fn sleep(&mut self, time: Duration) {
@@ -207,51 +154,37 @@ impl World for KafkaWorld {
     }
 
     async fn append(&mut self, held: Option<(i64, u64)>, event: Event) -> Result<(), SendError> {
-        self.replays.ledger.require_whole().map_err(|error| SendError::Lasting(error.to_string()))?;
-        held.inspect(|(claim, _)| self.held.wrote_under(*claim));
-        self.pen.write(held.map(|(claim, seq)| (claim, Some(seq))), [event]).map_err(trouble)
+        self.run.records.replays.ledger.require_whole().map_err(|error| SendError::Lasting(error.to_string()))?;
+        held.inspect(|(claim, _)| self.run.hold.wrote_under(*claim));
+        self.writer.write(held.map(|(claim, seq)| (claim, Some(seq))), [event]).map_err(send_error)
     }
 
-    async fn load(&mut self, from: &Cursor, to: Option<&Cursor>, most: usize) -> Result<Vec<Item>, SendError> {
-        let items = self.feed.load(from, to, most, &self.held.job);
-        self.held.job.stage("");
-        self.connect().and(items).map_err(trouble)
+    async fn load(&mut self, from: &Cursor, to: Option<&Cursor>, most: usize) -> Result<Vec<SourceItem>, SendError> {
+        let items = self.with_progress(|world, job| world.next_items(from, to, most, job));
+        self.connect().map_err(send_error).and(items)
     }
 
-    async fn recheck(&mut self, items: &mut [Item], ends: &Ends) -> Result<bool, SendError> {
-        let checked = self.recheck.check(items, ends, &self.held.job).and_then(|()| self.recheck.is_clear());
-        self.held.job.stage("");
-        checked.map_err(trouble)
+    async fn recheck(&mut self, items: &mut [SourceItem], ends: &Ends) -> Result<bool, SendError> {
+        self.others.ends = ends.clone();
+        self.with_progress(|world, job| world.checks.recheck(&world.run.records, &mut world.others, items, job))
     }
 
-    async fn make_harmless(&mut self, item: &mut Item) -> Result<bool, SendError> {
-        let came_at = self.feed.came_at(item);
-        let Ok((_, Outgoing { value: Some(value), .. })) = &mut item.load else { return Ok(false) };
-        let harmless = self.replays.harmless(&self.pipeline, value, came_at, &self.held.job);
-        self.held.job.stage("");
-        Ok(harmless.map_err(trouble)?.map(|harmless| *value = harmless).is_some())
-    }
-
-    async fn may_have_dropped(&mut self, silent: &[Arrival]) -> Result<HashSet<Identity>, SendError> {
-        let dropped = self.drops.among(silent, &self.held.job);
-        self.held.job.stage("");
-        dropped.map_err(trouble)
-    }
-
-    async fn survey(&mut self) -> Result<TopicEndsAndIds, SendError> {
+    async fn topic_ends(&mut self) -> Result<TopicEndsAndIds, SendError> {
         let mut topics: Vec<&str> = self.plan.targets.iter().map(String::as_str).chain(self.plan.outputs()).collect();
         let is_elsewhere =
             |topic: &mut &str| self.cluster_of(topic).is_ok_and(|other| !Arc::ptr_eq(other, &self.cluster));
         let elsewhere: Vec<&str> = topics.extract_if(.., is_elsewhere).collect();
-        let mut found = self.cluster.ends_of(&topics).map_err(trouble)?;
-        found.extend(self.cluster_of(&self.plan.dlq.topic).map_err(trouble)?.ends_of(&elsewhere).map_err(trouble)?);
-        let mut survey = TopicEndsAndIds::default();
+        let mut found = self.cluster.ends_of(&topics).map_err(send_error)?;
+        found.extend(
+            self.cluster_of(&self.plan.dlq.topic).map_err(send_error)?.ends_of(&elsewhere).map_err(send_error)?,
+        );
+        let mut known = TopicEndsAndIds::default();
         for (topic, found) in found {
-            survey.ends.0.insert(topic.clone(), worker::dense(&found.ends));
-            survey.ids.extend(found.id.map(|id| (topic, id)));
+            known.ends.set(&topic, &found.ends);
+            known.ids.extend(found.id.map(|id| (topic, id)));
         }
-        self.surveyed = survey.ends.clone();
-        Ok(survey)
+        self.last_ends = known.ends.clone();
+        Ok(known)
     }
 
     async fn log_ends(&mut self) -> Result<Option<LogEnds>, SendError> {
@@ -259,15 +192,15 @@ impl World for KafkaWorld {
         for topic in &self.plan.targets {
             let is_apache_kafka = self.cluster.is_apache_kafka(topic);
             // Without replicas there is nothing to hide a record behind.
-            let ends = match is_apache_kafka || self.cluster.is_replicated(topic).map_err(trouble)? {
+            let ends = match is_apache_kafka || self.cluster.is_replicated(topic).map_err(send_error)? {
                 true => {
                     proof.is_trusted &= is_apache_kafka;
-                    self.cluster.log_ends(topic).map_err(trouble)?
+                    self.cluster.log_ends(topic).map_err(send_error)?
                 }
-                false => Some(self.cluster.ends(topic).map_err(trouble)?),
+                false => Some(self.cluster.ends(topic).map_err(send_error)?),
             };
             let Some(ends) = ends else { return Ok(None) };
-            proof.ends.0.insert(topic.clone(), worker::dense(&ends));
+            proof.ends.set(topic, &ends);
         }
         Ok(Some(proof))
     }
@@ -283,7 +216,7 @@ impl World for KafkaWorld {
         let mut deliveries = self.producer.as_ref().map(|producer| producer.poll(wait)).unwrap_or_default();
         for (_, delivery) in &deliveries {
             if let Delivery::Acknowledged { partition, offset } = delivery {
-                self.recheck.skip_own(*partition, *offset);
+                self.others.skip_own(&self.plan, *partition, *offset);
             }
         }
         self.spoilt |=
@@ -296,18 +229,10 @@ impl World for KafkaWorld {
     }
 
     async fn arrivals(&mut self, from: &Ends, until: &Ends, take: &mut dyn FnMut(Arrival)) -> Result<bool, SendError> {
-        let mut whole = true;
-        for topic in &self.plan.clone().targets {
-            self.held.job.stage(format!("Reading {topic} for what this run sent"));
-            let read = self.take_reader(topic).and_then(|mut reader| {
-                let whole = self.records.read_target(&mut reader, (from, until), &self.held.job, take)?;
-                self.readers.insert(topic.clone(), reader);
-                Ok(whole)
-            });
-            self.held.job.stage("");
-            whole &= read.map_err(trouble)?;
-        }
-        Ok(whole)
+        self.with_progress(|world, job| {
+            job.stage(format!("Reading {} for what this run sent", world.plan.targets.join(", ")));
+            world.run.records.read_targets(from, until, job, take)
+        })
     }
 
     async fn commits(&mut self) -> Result<Vec<Ends>, SendError> {
@@ -317,12 +242,12 @@ impl World for KafkaWorld {
                 follower.retries.iter().filter_map(|retry| Some((retry.group.as_ref()?, from_ref(&retry.topic))));
             let mut ends = Ends::default();
             for (group, topics) in [(&follower.group, &self.plan.targets[..])].into_iter().chain(retries) {
-                let commits = self.cluster.committed_on(group, topics).map_err(trouble)?;
-                ends.0.extend(commits.into_iter().map(|(topic, commits)| (topic, worker::dense(&commits))));
+                let commits = self.cluster.committed_on(group, topics).map_err(send_error)?;
+                commits.iter().for_each(|(topic, commits)| ends.set(topic, commits));
             }
             all.push(ends);
         }
-        self.recheck.note_commits(&all[0]);
+        self.others.note_commits(&self.plan, &all[0]);
         Ok(all)
     }
 
@@ -332,79 +257,32 @@ impl World for KafkaWorld {
         Some(found.members.len().max(usize::from(found.state == GroupState::Rebalancing)))
     }
 
-    async fn watch(&mut self, from: Option<&Ends>, take: &mut dyn FnMut(Sighting)) -> Result<Ends, SendError> {
+    async fn watch(&mut self, from: Option<&Ends>, take: &mut dyn FnMut(OutputEvent)) -> Result<Ends, SendError> {
         let mut positions = Ends::default();
         for topic in self.plan.clone().outputs() {
-            let mut reader = self.take_reader(topic).map_err(trouble)?;
-            let read = self.read_on(&mut reader, from, take);
-            positions.0.insert(topic.to_owned(), worker::dense(reader.positions()));
-            self.readers.insert(topic.to_owned(), reader);
-            read.map_err(trouble)?;
+            let cluster = self.cluster_of(topic).map_err(send_error)?.clone();
+            let output = self
+                .outputs
+                .entry(topic.to_owned())
+                .or_insert_with(|| Subscription::following(&cluster, topic, Priority::Outcomes));
+            for (partition, end) in self.last_ends.of(topic) {
+                if from.is_some() || !output.positions().contains_key(&partition) {
+                    let start = |from: &Ends| if from.has(topic) { from.at(topic, partition) } else { end };
+                    output.start(partition, from.map_or(0, start));
+                }
+            }
+            let mut read = |event: TopicEvent| match event {
+                TopicEvent::Record(record @ &Record { partition, offset, .. }) => {
+                    let mut take = |output| take(OutputEvent::Record { topic, partition, offset, output });
+                    self.checks.read_output(&self.run.records, topic, record, &mut take)
+                }
+                TopicEvent::Lost { .. } | TopicEvent::CutBack { .. } => take(OutputEvent::Gap),
+                TopicEvent::CaughtUp { .. } | TopicEvent::Finished { .. } => {}
+            };
+            let started = Instant::now();
+            while output.poll(Duration::ZERO, &mut read).map_err(send_error)? > 0 && started.elapsed() < WATCH_FOR {}
+            positions.set(topic, output.positions());
         }
         Ok(positions)
-    }
-
-    async fn hook(&mut self, kind: HookKind) -> Option<(bool, String)> {
-        if kind == HookKind::Start {
-            self.passed = self.cluster.committed(&self.plan.group, &self.plan.dlq.topic).ok();
-        }
-        let (Some(hook), Some(writer)) = (worker::hook_of(&self.pipeline, kind), &self.replays.context.permit) else {
-            self.held.say(format!("Now {}.", worker::steps(&self.plan, kind)));
-            return None;
-        };
-        self.held.set_status(Some(format!("Running the {kind} hook")));
-        let env = [
-            ("PARKWATCH_RUN", self.held.id.clone()),
-            ("PARKWATCH_STAGING_TOPIC", self.plan.targets.concat()),
-            ("PARKWATCH_WORKER_GROUP", self.plan.group.clone()),
-        ];
-        self.held.allow_silence(hook.timeout);
-        let result = self.replays.context.tokio.block_on(hook::run(writer, hook, &env));
-        self.held.set_status(None);
-        // What a hook prints may hold a secret, so it is shown here and kept out of the ledger.
-        if !result.ok {
-            let output = if result.output.is_empty() {
-                "It printed nothing.".into()
-            } else {
-                format!("It printed:\n{}", result.output)
-            };
-            self.held.say(format!("The {kind} hook failed ({}). {output}", result.status));
-        }
-        Some((result.ok, result.status))
-    }
-
-    async fn worker(&mut self) -> WorkerStatus {
-        let assigned = self.cluster.assigned_topics(&self.plan.group).ok();
-        let commits = self.cluster.committed(&self.plan.group, &self.plan.dlq.topic).ok();
-        let moved = commits.as_ref().is_some_and(|now| {
-            let then = self.passed.get_or_insert_with(|| now.clone());
-            now.iter().any(|(partition, commit)| *commit > then.get(partition).copied().unwrap_or(0))
-        });
-        WorkerStatus {
-            passed: commits.as_ref().map(worker::dense).unwrap_or_default(),
-            on_dead_letters: moved || assigned.as_ref().is_some_and(|topics| topics.contains(&self.plan.dlq.topic)),
-            on_staging: assigned.map(|topics| self.plan.targets.iter().any(|topic| topics.contains(topic))),
-        }
-    }
-
-    async fn worker_would_repeat(&mut self) -> Result<Option<String>, SendError> {
-        self.replays.worker_would_repeat(&self.pipeline, &self.plan, &self.held.job).map_err(trouble)
-    }
-
-    async fn describe_stuck(&mut self) -> String {
-        let described = self.replays.describe_stuck(&self.pipeline, &self.plan, &self.held.job);
-        described.unwrap_or_else(|error| format!("The record cannot be read: {error:#}"))
-    }
-
-    async fn canary(&mut self, items: Option<&[Item]>) {
-        let (Some(items), Some(format)) = (items, events(&self.pipeline).filter(|_| self.plan.is_partial())) else {
-            return self.canary.report().into_iter().for_each(|report| self.held.say(report));
-        };
-        let events = items.iter().filter_map(|item| format.event(item.load.as_ref().ok()?.1.value.as_ref()?)).collect();
-        let came_at = items.iter().filter_map(|item| self.feed.came_at(item)).min();
-        if let Err(error) = self.canary.look_back(&self.replays, &self.pipeline, events, came_at, &self.held.job) {
-            self.held.say(format!("The canary's old groups cannot be looked up: {error:#}"));
-        }
-        self.held.job.stage("");
     }
 }

@@ -1,8 +1,11 @@
 //! Runs the sender on real clusters.
 
 mod fence;
+mod hold;
 mod holds;
 mod kafka_world;
 mod recheck;
 
-pub use holds::{Hold, HoldStatus};
+pub use hold::{HeldRun, Hold, HoldStatus, Overruled};
+pub use kafka_world::KafkaWorld;
+pub use recheck::{OtherWriters, RunChecks, withhold};

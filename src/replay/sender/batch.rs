@@ -3,10 +3,10 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::time::Duration;
 
-use super::doubt::LeadersAnswering;
 use super::marks::Marks;
 use super::tracker::{Awaited, Expected};
-use super::{Arrival, Holder, Item, Place, SendError, World, guards};
+use super::uncertain::LeadersAnswering;
+use super::{Arrival, Holder, RunRules, SendError, SourceItem, TargetOffset, World, guards};
 use crate::record::{Delivery, Identity};
 use crate::replay::ledger::{Batch, Ends, Run};
 use crate::replay::{Event, RecordState};
@@ -16,59 +16,67 @@ const GONE: &str = "the target lost the records that would show whether it arriv
 const TICK: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Fate {
+enum SendState {
     Unsent,
     Handed,
     /// Rejected in company, so it is tried again alone.
     Suspect,
     Denied,
-    Arrived(Place),
+    Arrived(TargetOffset),
     Failed(&'static str),
     Unknown,
 }
 
 /// The batch in flight, and what is known of each of its items.
-struct Flight<'a> {
+struct BatchInFlight<'a> {
     batch: Batch,
-    items: &'a [Item],
-    fates: Vec<Fate>,
+    items: &'a [SourceItem],
+    states: Vec<SendState>,
     /// Records that are on the target, and no longer in the source.
     extra: Vec<Arrival>,
     outstanding: usize,
     doubt: Option<String>,
 }
 
-impl<'a> Flight<'a> {
-    fn new(batch: Batch, items: &'a [Item]) -> Self {
-        Self { batch, items, fates: vec![Fate::Unsent; items.len()], extra: Vec::new(), outstanding: 0, doubt: None }
+impl<'a> BatchInFlight<'a> {
+    fn new(batch: Batch, items: &'a [SourceItem]) -> Self {
+        Self {
+            batch,
+            items,
+            states: vec![SendState::Unsent; items.len()],
+            extra: Vec::new(),
+            outstanding: 0,
+            doubt: None,
+        }
     }
 
     /// How many items the cursor must pass. Whatever is unsent after them goes back to the run.
     fn reach(&self) -> usize {
-        let last = self.fates.iter().rposition(|fate| !matches!(fate, Fate::Unsent | Fate::Denied));
+        let last = self.states.iter().rposition(|fate| !matches!(fate, SendState::Unsent | SendState::Denied));
         if self.extra.is_empty() { last.map_or(0, |last| last + 1) } else { self.items.len() }
     }
 
     fn is_denied(&self) -> bool {
-        self.fates.contains(&Fate::Denied)
+        self.states.contains(&SendState::Denied)
     }
 
     /// Gives the places of the records that were acknowledged.
-    fn take(&mut self, deliveries: Vec<(usize, Delivery)>, alone: bool) -> Vec<Place> {
+    fn take(&mut self, deliveries: Vec<(usize, Delivery)>, alone: bool) -> Vec<TargetOffset> {
         let mut places = Vec::new();
         for (tag, delivery) in deliveries {
-            let Some((fate, Ok((target, _)))) = self.fates.get_mut(tag).zip(self.items.get(tag).map(|item| &item.load))
+            let Some((fate, Ok((target, _)))) =
+                self.states.get_mut(tag).zip(self.items.get(tag).map(|item| &item.load))
             else {
                 continue;
             };
             self.outstanding = self.outstanding.saturating_sub(1);
             match delivery {
                 Delivery::Acknowledged { partition, offset } => {
-                    places.push(Place { target: *target, partition, offset });
-                    *fate = Fate::Arrived(places[places.len() - 1]);
+                    places.push(TargetOffset { target: *target, partition, offset });
+                    *fate = SendState::Arrived(places[places.len() - 1]);
                 }
-                Delivery::Rejected(why) => *fate = if alone { Fate::Failed(why) } else { Fate::Suspect },
-                Delivery::Denied => *fate = Fate::Denied,
+                Delivery::Rejected(why) => *fate = if alone { SendState::Failed(why) } else { SendState::Suspect },
+                Delivery::Denied => *fate = SendState::Denied,
                 Delivery::InDoubt(why) => self.doubt = Some(why),
             }
         }
@@ -76,8 +84,8 @@ impl<'a> Flight<'a> {
     }
 }
 
-impl From<&Item> for Expected {
-    fn from(item: &Item) -> Self {
+impl From<&SourceItem> for Expected {
+    fn from(item: &SourceItem) -> Self {
         Self { slot: item.slot, identity: item.identity, partial: item.partial, bytes: item.bytes() }
     }
 }
@@ -106,12 +114,12 @@ fn awaited(run: &Run, arrivals: impl IntoIterator<Item = Arrival>) -> Vec<Awaite
     all
 }
 
-impl<W: World> Holder<'_, W> {
-    pub async fn send_batch(&mut self, items: &mut [Item]) -> Result<(), SendError> {
-        let survey = self.world.survey().await?;
+impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
+    pub async fn send_batch(&mut self, items: &mut [SourceItem]) -> Result<(), SendError> {
+        let survey = self.world.topic_ends().await?;
         let clear = self.world.recheck(items, &survey.ends).await?;
         let Some(last) = items.last() else { return Ok(()) };
-        self.doubt.acknowledged = Some(Ends::default());
+        self.uncertain.acknowledged = Some(Ends::default());
         self.record(Event::Sending {
             to: last.after.clone(),
             records: items.len() as u64,
@@ -123,7 +131,7 @@ impl<W: World> Holder<'_, W> {
         // A pause or an abort that came first leaves no batch.
         let Some(batch) = self.run(|run| run.in_flight().cloned())? else { return Ok(()) };
         self.tracker.open(&batch, items.iter().filter(|it| it.load.is_ok()).map(Expected::from), false);
-        let mut flight = Flight::new(batch, items);
+        let mut flight = BatchInFlight::new(batch, items);
         self.pass(&mut flight, (0..items.len()).collect(), true, false).await?;
         self.complete(flight).await
     }
@@ -136,7 +144,7 @@ impl<W: World> Holder<'_, W> {
         })?;
         self.tracker.retain(&known);
         let Some(batch) = next else {
-            self.doubt.exposed = None;
+            self.uncertain.exposed = None;
             return Ok(false);
         };
         match batch.until.clone() {
@@ -156,7 +164,7 @@ impl<W: World> Holder<'_, W> {
 
     /// The records of this run between the batch's ends and `until`, by origin, and whether all of that range was read.
     async fn arrivals(&mut self, batch: &Batch, until: &Ends) -> Result<(HashMap<String, Arrival>, bool), SendError> {
-        let survey = self.world.survey().await?;
+        let survey = self.world.topic_ends().await?;
         let mut found = HashMap::new();
         let mut whole = self
             .plan
@@ -192,8 +200,8 @@ impl<W: World> Holder<'_, W> {
 
     /// Learns from the target which records of the batch in flight arrived, and sends only the others.
     async fn reconcile(&mut self, batch: Batch, until: &Ends) -> Result<(), SendError> {
-        if self.doubt.acknowledged.replace(until.clone()).is_none() {
-            self.doubt.reconciled.get_or_insert_with(|| batch.ends.clone());
+        if self.uncertain.acknowledged.replace(until.clone()).is_none() {
+            self.uncertain.reconciled.get_or_insert_with(|| batch.ends.clone());
         }
         let (mut found, whole) = self.arrivals(&batch, until).await?;
         let mut items = match self.load_again(&batch).await {
@@ -206,18 +214,18 @@ impl<W: World> Holder<'_, W> {
         let reach = if arrived.len() < found.len() { items.len() } else { arrived.last().copied().unwrap_or(0) };
         if whole && !self.run(|run| run.aborted)? {
             // The holes before the last record that arrived are sent now, so they are judged as a new batch would be.
-            let ends = self.world.survey().await?.ends;
+            let ends = self.world.topic_ends().await?.ends;
             for hole in items[..reach].iter_mut().filter(|item| !found.contains_key(&item.origin)) {
                 self.world.recheck(std::slice::from_mut(hole), &ends).await?;
-                self.disarm(hole).await?;
+                R::before_resending(self, hole).await?;
             }
         }
-        let mut flight = Flight::new(batch, &items);
-        for (fate, item) in flight.fates.iter_mut().zip(&items) {
+        let mut flight = BatchInFlight::new(batch, &items);
+        for (fate, item) in flight.states.iter_mut().zip(&items) {
             *fate = match found.remove(&item.origin) {
-                Some(arrival) => Fate::Arrived(arrival.place),
-                None if whole => Fate::Unsent,
-                None => Fate::Unknown,
+                Some(arrival) => SendState::Arrived(arrival.place),
+                None if whole => SendState::Unsent,
+                None => SendState::Unknown,
             };
         }
         flight.extra = found.into_values().filter(|_| self.plan.backfill.is_some()).collect();
@@ -226,10 +234,10 @@ impl<W: World> Holder<'_, W> {
         self.complete(flight).await
     }
 
-    async fn load_again(&mut self, batch: &Batch) -> Result<Vec<Item>, SendError> {
+    async fn load_again(&mut self, batch: &Batch) -> Result<Vec<SourceItem>, SendError> {
         let mut items = Vec::new();
         loop {
-            let from = items.last().map_or(&batch.from, |item: &Item| &item.after).clone();
+            let from = items.last().map_or(&batch.from, |item: &SourceItem| &item.after).clone();
             match self.world.load(&from, Some(&batch.to), usize::MAX).await? {
                 more if more.is_empty() => return Ok(items),
                 more => items.extend(more),
@@ -238,7 +246,12 @@ impl<W: World> Holder<'_, W> {
     }
 
     /// Items for an aborted backfill whose source is gone. They only carry the doubt about what did not show.
-    fn stand_ins(&self, batch: &Batch, found: &HashMap<String, Arrival>, whole: bool) -> Result<Vec<Item>, SendError> {
+    fn stand_ins(
+        &self,
+        batch: &Batch,
+        found: &HashMap<String, Arrival>,
+        whole: bool,
+    ) -> Result<Vec<SourceItem>, SendError> {
         let arrived: HashSet<u32> = found.values().filter_map(|arrival| arrival.slot).collect();
         let slots: Vec<u32> = self.run(|run| {
             let slots = (0..)
@@ -250,16 +263,24 @@ impl<W: World> Holder<'_, W> {
         let item = |n: usize| {
             let (origin, after) = (format!("batch {} record {n}", batch.number), batch.to.clone());
             let identity = Identity::of(&[origin.as_bytes()]);
-            Item { slot: slots.get(n).copied(), origin, after, identity, partial: false, load: Err(GONE) }
+            SourceItem {
+                slot: slots.get(n).copied(),
+                origin,
+                after,
+                identity,
+                partial: false,
+                came_at: None,
+                load: Err(GONE),
+            }
         };
         Ok((0..unseen).map(item).collect())
     }
 
     /// Fills the holes that the cursor has to pass, and closes the batch.
-    async fn complete(&mut self, mut flight: Flight<'_>) -> Result<(), SendError> {
+    async fn complete(&mut self, mut flight: BatchInFlight<'_>) -> Result<(), SendError> {
         while !flight.is_denied() && !self.run(|run| run.aborted)? {
-            let having = |fate| (0..flight.reach()).filter(|i| flight.fates[*i] == fate).collect::<VecDeque<_>>();
-            match (having(Fate::Unsent), having(Fate::Suspect)) {
+            let having = |fate| (0..flight.reach()).filter(|i| flight.states[*i] == fate).collect::<VecDeque<_>>();
+            match (having(SendState::Unsent), having(SendState::Suspect)) {
                 (holes, _) if !holes.is_empty() => self.pass(&mut flight, holes, false, false).await?,
                 (_, suspects) if !suspects.is_empty() => self.pass(&mut flight, suspects, false, true).await?,
                 _ => break,
@@ -267,12 +288,12 @@ impl<W: World> Holder<'_, W> {
         }
         let (reach, denied) = (flight.reach(), flight.is_denied());
         let (mut marks, mut until, mut arrived) = (Marks::new(&self.plan), Ends::default(), Vec::new());
-        for (i, (item, fate)) in flight.items.iter().zip(&flight.fates).enumerate() {
+        for (i, (item, fate)) in flight.items.iter().zip(&flight.states).enumerate() {
             let mut mark = |state, why| marks.add(state, Some(why), item.slot, Some(&item.origin));
             match *fate {
-                Fate::Arrived(place) => arrived.push(item.arrived_at(place)),
-                Fate::Failed(why) => mark(RecordState::Failed, why),
-                Fate::Unknown => mark(RecordState::Unknown, GONE),
+                SendState::Arrived(place) => arrived.push(item.arrived_at(place)),
+                SendState::Failed(why) => mark(RecordState::Failed, why),
+                SendState::Unknown => mark(RecordState::Unknown, GONE),
                 _ if denied => mark(if i < reach { RecordState::Failed } else { RecordState::Planned }, DENIED),
                 _ => {}
             }
@@ -288,11 +309,11 @@ impl<W: World> Holder<'_, W> {
             None => flight.batch.from.clone(),
         };
         self.record(Event::Sent { to, until, marks: marks.finish() }).await?;
-        self.doubt.exposed = None;
+        self.uncertain.exposed = None;
         let awaited = self.run(|run| awaited(run, arrived))?;
         self.tracker.close(flight.batch.number, awaited, (0, Vec::new()), self.world.now());
         if denied {
-            self.trip = Some(guards::fault(&format!(
+            self.pause_due = Some(guards::fault(&format!(
                 "the write to {} was denied; check this login's ACLs",
                 self.plan.targets.join(", ")
             )));
@@ -303,7 +324,7 @@ impl<W: World> Holder<'_, W> {
     /// Sends `todo`, and waits for the fate of all that it handed over. Only a `fresh` pass may stop short for a pause.
     async fn pass(
         &mut self,
-        flight: &mut Flight<'_>,
+        flight: &mut BatchInFlight<'_>,
         mut todo: VecDeque<usize>,
         fresh: bool,
         alone: bool,
@@ -316,18 +337,18 @@ impl<W: World> Holder<'_, W> {
                 match self.hand_over(flight, &mut todo, fresh, alone).await {
                     Ok(true) => (wait, handed) = (Duration::ZERO, true),
                     Ok(false) => {}
-                    Err(trouble) => result = Err(trouble),
+                    Err(error) => result = Err(error),
                 }
             }
             for place in flight.take(self.world.deliveries(wait).await, alone) {
                 acknowledged = true;
                 let topic = &self.plan.targets[place.target];
-                self.doubt
+                self.uncertain
                     .acknowledged
                     .iter_mut()
                     .for_each(|ends| ends.raise(topic, place.partition, place.offset + 1));
             }
-            self.doubt.acknowledged.take_if(|_| flight.doubt.is_some());
+            self.uncertain.acknowledged.take_if(|_| flight.doubt.is_some());
             if result.is_err() || flight.doubt.is_some() || flight.is_denied() {
                 todo.clear();
             }
@@ -339,7 +360,7 @@ impl<W: World> Holder<'_, W> {
     /// Hands over what the rate allows. False if that was nothing.
     async fn hand_over(
         &mut self,
-        flight: &mut Flight<'_>,
+        flight: &mut BatchInFlight<'_>,
         todo: &mut VecDeque<usize>,
         fresh: bool,
         alone: bool,
@@ -350,12 +371,12 @@ impl<W: World> Holder<'_, W> {
         }
         self.renew().await?;
         let (rate, aborted) = self.run(|run| (run.rate, run.aborted))?;
-        if aborted || (fresh && (self.trip.is_some() || self.world.is_leaving() || self.is_halted()?)) {
+        if aborted || (fresh && (self.pause_due.is_some() || self.world.is_leaving() || self.is_halted()?)) {
             todo.clear();
         }
         // What cannot be sent takes no time.
         while let Some(Err(why)) = todo.front().map(|i| &flight.items[*i].load) {
-            todo.pop_front().into_iter().for_each(|i| flight.fates[i] = Fate::Failed(why));
+            todo.pop_front().into_iter().for_each(|i| flight.states[i] = SendState::Failed(why));
         }
         let sendable =
             todo.iter().take(if alone { 1 } else { 1000 }).take_while(|i| flight.items[**i].load.is_ok()).count();
@@ -366,10 +387,10 @@ impl<W: World> Holder<'_, W> {
                 break;
             };
             let Some((i, Ok((target, record)))) = todo.pop_front().map(|i| (i, &flight.items[i].load)) else { break };
-            self.doubt.exposed.get_or_insert_with(|| flight.batch.ends.clone());
-            (flight.fates[i], flight.outstanding) = (Fate::Handed, flight.outstanding + 1);
+            self.uncertain.exposed.get_or_insert_with(|| flight.batch.ends.clone());
+            (flight.states[i], flight.outstanding) = (SendState::Handed, flight.outstanding + 1);
             self.world.send(i, *target, record, renewed).await;
-            (self.doubt.last_send, self.doubt.answering) = (self.world.now(), LeadersAnswering::default());
+            (self.uncertain.last_send, self.uncertain.answering) = (self.world.now(), LeadersAnswering::default());
         }
         if todo.is_empty() {
             self.pace.end_batch(self.world.now());

@@ -2,34 +2,16 @@
 
 use std::time::Duration;
 
-use super::doubt::LeadersAnswering;
-use super::{Holder, SendError, World};
+use super::uncertain::LeadersAnswering;
+use super::{Ending, Holder, Purpose, RunRules, SendError, World};
 use crate::record::text;
 use crate::replay::ledger::Run;
 use crate::replay::{Event, ReplaySettings};
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Purpose {
-    /// Send, lifting the present pause if there is one.
-    Run { skip_canary: bool },
-    /// See a paused or aborted run to rest: end its batch in flight, and stop its worker.
-    Settle,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Ending {
-    /// The run finished, paused or was aborted. The ledger says which.
-    AtRest,
-    /// Another process is alive and holds it.
-    Held(String),
-    /// This process froze or was cut off for longer than its lease, and another took over.
-    Deposed,
-}
-
 /// Claims the run, and works on it until it comes to rest. `token` must be this attempt's alone.
-pub async fn hold<W: World>(
+pub async fn hold<W: World, R: RunRules<W>>(
     world: &mut W,
     settings: &ReplaySettings,
     purpose: Purpose,
@@ -50,7 +32,7 @@ pub async fn hold<W: World>(
         let now = world.now();
         if let Some(holder) = holder.as_ref().filter(|holder| holder.token == token) {
             world.status(None);
-            return Holder::new(world, settings, purpose, holder.claim, pause, (took_over, answering))
+            return Holder::<W, R>::new(world, settings, purpose, holder.claim, pause, (took_over, answering))
                 .ok_or_else(missing)?
                 .work()
                 .await;
@@ -76,7 +58,7 @@ pub async fn hold<W: World>(
                 let next = world.run(|run| (!run.aborted).then(|| run.cursor.clone())).flatten();
                 if let Some(cursor) = next.filter(|_| !std::mem::replace(&mut has_loaded, true)) {
                     drop(world.load(&cursor, None, 1).await);
-                    if let Ok(survey) = world.survey().await {
+                    if let Ok(survey) = world.topic_ends().await {
                         drop(world.recheck(&mut [], &survey.ends).await);
                     }
                 }

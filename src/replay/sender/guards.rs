@@ -5,17 +5,18 @@ use std::time::Duration;
 use super::consumer::Lagging;
 use super::tracker::Tracker;
 use crate::record::text::{age, count, plural};
-use crate::replay::RecordState::{Confirmed, Consumed, NoOutput, Planned, Reparked, Unknown, Valueless};
+use crate::replay::RecordState::{Confirmed, NoOutput, Planned, Reparked, Unknown, Valueless};
 use crate::replay::ledger::Run;
-use crate::replay::{Guard, Plan, ReplaySettings};
-
-const NO_VALUE: &str = "If their metric has an expression, it was not evaluated, since ClickHouse cannot rebuild them \
-                        exactly: abort, and backfill that metric from Kafka. If they only lack its property, resume";
+use crate::replay::{Counts, Guard, Plan, ReplaySettings};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct GuardPause {
     pub guard: Guard,
     pub why: String,
+}
+
+pub fn pause(guard: Guard, why: String) -> Option<GuardPause> {
+    Some(GuardPause { guard, why })
 }
 
 pub fn span(time: Duration) -> String {
@@ -27,7 +28,7 @@ pub fn fault(why: &str) -> GuardPause {
 }
 
 /// Why the settled canary failed, if it did.
-pub fn canary(run: &Run) -> Option<GuardPause> {
+pub fn canary(run: &Run, valueless_advice: &str) -> Option<GuardPause> {
     let (before, sent_before) = run.canary?;
     let outcomes = run.counts.since(&before);
     let no_output_is_bad = !run.plan.is_partial() || outcomes[Confirmed] == 0;
@@ -41,27 +42,17 @@ pub fn canary(run: &Run) -> Option<GuardPause> {
         0 => {
             "Mend the consumer, then resume to try a new canary, or overrule it (--skip-canary) to send the rest anyway"
         }
-        _ => NO_VALUE,
+        _ => valueless_advice,
     };
     let why = format!("the canary of {} failed: {}. {advice}", run.sent - sent_before, bad.join(", "));
     (!bad.is_empty()).then_some(GuardPause { guard: Guard::Canary, why })
 }
 
-/// Why a person has to judge a canary that did not fail, if that is so and there is more to send.
-pub fn review(run: &Run, settings: &ReplaySettings) -> Option<GuardPause> {
-    let (outcomes, left) = (run.counts.since(&run.canary?.0), run.counts[Planned]);
-    let found = match () {
-        () if run.plan.is_staged() || left == 0 => return None,
-        () if outcomes[Consumed] > 0 => {
-            "the canary was consumed, but parkwatch cannot tell whether it failed again. Check that it was processed"
-        }
-        () if outcomes[Confirmed] == 0 => {
-            "the canary had no output, which is right for events without a charge but proves nothing. Check the processor"
-        }
-        () if run.plan.is_partial() && settings.review_canary => "the canary passed. Check its grouped_by",
-        () => return None,
-    };
-    Some(GuardPause { guard: Guard::Review, why: format!("{found}, then resume to send the other {}", count(left)) })
+/// The pause for a person to judge a canary that did not fail, if `why` gives a reason and there is more to send.
+pub fn review(run: &Run, why: impl FnOnce(&Counts) -> Option<&'static str>) -> Option<GuardPause> {
+    let (found, left) = (why(&run.counts.since(&run.canary?.0))?, run.counts[Planned]);
+    let why = format!("{found}, then resume to send the other {}", count(left));
+    (left > 0).then_some(GuardPause { guard: Guard::Review, why })
 }
 
 pub fn stalled_rider(plan: &Plan, group: &str, records: usize, stalled: Duration) -> GuardPause {
@@ -90,26 +81,26 @@ pub fn waiting_for(plan: &Plan, tracker: &Tracker, now: Duration) -> Option<Stri
     }
 }
 
-pub fn check(run: &Run, tracker: &Tracker, settings: &ReplaySettings, now: Duration) -> Option<GuardPause> {
-    let (group, trip) = (&run.plan.group, |guard, why| Some(GuardPause { guard, why }));
-    // A canary is judged whole, once it has settled.
-    if run.canary.is_none() {
-        let (reparked, valueless) = tracker.alarms(run.guarded_from);
-        let (reparked, valueless) = (reparked + run.guarded[Reparked], valueless + run.guarded[Valueless]);
-        if valueless > 0 {
-            return trip(
-                Guard::Valueless,
-                format!("{} came out with the value <nil>. {NO_VALUE}", plural(valueless, "event")),
-            );
-        }
-        if reparked > settings.max_reparks {
-            let advice = "See the new parks and mend their cause, then resume; or overrule this (--max-reparks N) to let some through";
-            return trip(Guard::Reparks, format!("{} parked again. {advice}", plural(reparked, "record")));
-        }
-    }
-    if run.plan.is_staged() {
+/// Pauses for records that parked again, or whose outputs lack their value. A canary is judged whole instead.
+pub fn outcomes(run: &Run, tracker: &Tracker, settings: &ReplaySettings, valueless_advice: &str) -> Option<GuardPause> {
+    if run.canary.is_some() {
         return None;
     }
+    let (reparked, valueless) = tracker.alarms(run.guarded_from);
+    let (reparked, valueless) = (reparked + run.guarded[Reparked], valueless + run.guarded[Valueless]);
+    if valueless > 0 {
+        let why = format!("{} came out with the value <nil>. {valueless_advice}", plural(valueless, "event"));
+        return pause(Guard::Valueless, why);
+    }
+    let advice =
+        "See the new parks and mend their cause, then resume; or overrule this (--max-reparks N) to let some through";
+    pause(Guard::Reparks, format!("{} parked again. {advice}", plural(reparked, "record")))
+        .filter(|_| reparked > settings.max_reparks)
+}
+
+/// Pauses for a consumer that has stopped or fallen behind, and for outputs that cannot be read in time.
+pub fn consumer(run: &Run, tracker: &Tracker, settings: &ReplaySettings, now: Duration) -> Option<GuardPause> {
+    let group = &run.plan.group;
     let patience = tracker.consumer.patience(settings, now);
     if tracker.stalled_for(0, now) > patience {
         let waiting = plural(tracker.unconsumed(0) as u64, "sent record");
@@ -118,7 +109,7 @@ pub fn check(run: &Run, tracker: &Tracker, settings: &ReplaySettings, now: Durat
             "the consumer {group} has stopped committing: {members}no commit for {}, with {waiting} waiting",
             span(tracker.stalled_for(0, now))
         );
-        return trip(Guard::Stalled, why + ". Get it running, then resume");
+        return pause(Guard::Stalled, why + ". Get it running, then resume");
     }
     // Nothing is sent while the lag is high, so a lag that then does not fall is not the run's doing.
     let is_stuck = |lag: &Lagging| now - lag.since > settings.stall_after * 3 && run.counts[Planned] > 0;
@@ -128,11 +119,11 @@ pub fn check(run: &Run, tracker: &Tracker, settings: &ReplaySettings, now: Durat
             count(lag.lowest),
             count(lag.now)
         );
-        return trip(Guard::Lag, why + ". Let it catch up, then resume");
+        return pause(Guard::Lag, why + ". Let it catch up, then resume");
     }
     if tracker.unread_for(now) > settings.longest_stall() {
         let why = format!("the reading of outcomes is more than {} behind", span(settings.longest_stall()));
-        return trip(
+        return pause(
             Guard::Outcomes,
             why + ". Resume with a larger budget (--budget), unless a transaction is stuck open",
         );

@@ -1,99 +1,30 @@
 //! The holder's loop. Each step starts from the ledger, so a failed step is handled as a small crash would be.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use super::doubt::{LeadersAnswering, UncertainSends};
 use super::guards::{self, GuardPause};
-use super::pace::Pace;
-use super::tracker::Tracker;
-use super::{Ending, Purpose, SendError, World};
+use super::state::RETRY;
+use super::world::Purpose;
+use super::{Ending, Holder, RunRules, SendError, World};
 use crate::replay::RecordState::{Confirmed, Consumed, Planned};
 use crate::replay::ledger::Run;
-use crate::replay::{Event, Guard, Plan, ReplaySettings};
-use crate::vendors::posthog::staging::WorkerWatch;
+use crate::replay::{Counts, Event, Guard};
 
 const IDLE: Duration = Duration::from_millis(20);
 const POLL_EVERY: Duration = Duration::from_millis(200);
 /// While records are being sent, asking for commits may take this part of the time.
 const POLL_SHARE: u32 = 8;
 const MEMBERS_EVERY: Duration = Duration::from_secs(3);
-pub const RETRY: Duration = Duration::from_millis(250);
 /// How often a change in the outcomes of a batch that has not settled is written.
 const RECORD_EVERY: Duration = Duration::from_secs(1);
-/// How long a holder follows what it sent before it lets go: when quitting, and when paused or aborted.
-const LINGER: (Duration, Duration) = (Duration::from_millis(500), Duration::from_secs(3));
+/// How long a holder follows what it sent before it lets go.
+const FOLLOW_WHEN_QUITTING: Duration = Duration::from_millis(500);
+const FOLLOW_WHEN_HALTED: Duration = Duration::from_secs(3);
 /// The most records that may be sent and not settled.
 const MAX_PENDING: usize = 200_000;
 const LARGEST_BATCH: usize = 5000;
 
-pub struct Holder<'a, W> {
-    pub world: &'a mut W,
-    pub settings: &'a ReplaySettings,
-    pub plan: Arc<Plan>,
-    pub tracker: Tracker,
-    pub pace: Pace,
-    pub worker: WorkerWatch,
-    /// A pause that is still to be written.
-    pub trip: Option<GuardPause>,
-    /// When the last entry that was accepted began to be written. `None` after one whose fate is not known.
-    pub renewed: Option<Duration>,
-    pub doubt: UncertainSends,
-    /// Whether a fault paused the run, so that nothing more is tried.
-    pub faulted: bool,
-    purpose: Purpose,
-    claim: i64,
-    seq: u64,
-    /// The pause that this hold is to lift.
-    to_lift: Option<i64>,
-    /// Whether the run was already aborted, and was resumed to learn its outcomes.
-    only_following: bool,
-    /// Whether the last step had nothing that it could send.
-    held_back: bool,
-    halted_at: Option<Duration>,
-    /// When the commits last came, and how long asking for them usually takes.
-    polled: Option<Duration>,
-    poll_time: Duration,
-    counted_members: Option<Duration>,
-    recorded: Duration,
-}
-
-impl<'a, W: World> Holder<'a, W> {
-    /// `took_over` is the lease that was waited out, if one was, and `answering` what the targets did meanwhile.
-    pub fn new(
-        world: &'a mut W,
-        settings: &'a ReplaySettings,
-        purpose: Purpose,
-        claim: i64,
-        pause: Option<i64>,
-        (took_over, answering): (Option<Duration>, LeadersAnswering),
-    ) -> Option<Self> {
-        let (plan, (aborted, worker_started)) = (world.plan()?, world.run(|run| (run.aborted, run.worker_started))?);
-        Some(Self {
-            tracker: Tracker::new(plan.clone(), settings.max_lag),
-            worker: WorkerWatch::new(plan.is_staged() && (worker_started || took_over.is_some())),
-            only_following: aborted && purpose != Purpose::Settle,
-            recorded: world.now(),
-            doubt: UncertainSends::new(world.now(), took_over, answering),
-            pace: Pace::default(),
-            to_lift: pause,
-            trip: None,
-            renewed: None,
-            seq: 0,
-            faulted: false,
-            held_back: false,
-            halted_at: None,
-            polled: None,
-            poll_time: Duration::ZERO,
-            counted_members: None,
-            world,
-            settings,
-            plan,
-            purpose,
-            claim,
-        })
-    }
-
+impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
     pub async fn work(mut self) -> Result<Ending, SendError> {
         let mut failing_since = None;
         loop {
@@ -111,7 +42,7 @@ impl<'a, W: World> Holder<'a, W> {
                         self.world.run(|run| run.holder.is_none() && (self.halted_at.is_some() || run.finished));
                     return Ok(if let_go == Some(true) { Ending::AtRest } else { Ending::Deposed });
                 }
-                Err(trouble @ SendError::Lasting(_)) if self.faulted => return Err(trouble),
+                Err(error @ SendError::Lasting(_)) if self.faulted => return Err(error),
                 Err(SendError::Lasting(why)) => why,
                 Err(SendError::Passing(why) | SendError::Missing(why)) => {
                     let failing = self.world.now() - *failing_since.get_or_insert(began);
@@ -129,44 +60,17 @@ impl<'a, W: World> Holder<'a, W> {
                     why
                 }
             };
-            (self.faulted, self.trip) = (true, (!self.world.is_leaving()).then(|| guards::fault(&why)));
+            (self.faulted, self.pause_due) = (true, (!self.world.is_leaving()).then(|| guards::fault(&why)));
         }
-    }
-
-    /// The run, if this process still holds it.
-    pub fn run<T>(&self, read: impl FnOnce(&Run) -> T) -> Result<T, SendError> {
-        let mine = |run: &Run| run.holder.as_ref().is_some_and(|holder| holder.claim == self.claim);
-        self.world.run(|run| mine(run).then(|| read(run))).flatten().ok_or(SendError::Deposed)
-    }
-
-    /// Writes an entry under the claim. Success renews the lease, and voids every earlier entry still on its way.
-    pub async fn record(&mut self, event: Event) -> Result<(), SendError> {
-        let began = self.world.now();
-        (self.seq, self.renewed) = (self.seq + 1, None);
-        self.world.append(Some((self.claim, self.seq)), event).await?;
-        self.run(|_| ())?;
-        self.renewed = Some(began);
-        Ok(())
-    }
-
-    pub async fn renew(&mut self) -> Result<(), SendError> {
-        match self.renewed {
-            Some(renewed) if self.world.now() - renewed < self.settings.heartbeat() => Ok(()),
-            _ => self.record(Event::Heartbeat).await,
-        }
-    }
-
-    pub fn is_halted(&self) -> Result<bool, SendError> {
-        self.run(|run| run.aborted || run.pause.is_some())
     }
 
     /// True once the claim has been given up.
     async fn step(&mut self) -> Result<bool, SendError> {
         self.run(|_| ())?;
         self.renew().await?;
-        if let Some(GuardPause { guard, why }) = self.trip.clone() {
+        if let Some(GuardPause { guard, why }) = self.pause_due.clone() {
             self.record(Event::Paused { guard: Some(guard), why }).await?;
-            (self.trip, self.to_lift) = (None, None);
+            (self.pause_due, self.to_lift) = (None, None);
         }
         if self.world.is_leaving() && !self.is_halted()? {
             self.record(Event::Paused { guard: None, why: "its holder quit".into() }).await?;
@@ -186,9 +90,9 @@ impl<'a, W: World> Holder<'a, W> {
         if self.is_halted()? || self.purpose == Purpose::Settle {
             return self.wind_down().await;
         }
-        self.tend_worker().await?;
+        R::before_sending(self).await?;
         self.check_guards().await?;
-        if self.trip.is_some() {
+        if self.pause_due.is_some() {
             return Ok(false);
         }
         self.advance().await
@@ -205,27 +109,30 @@ impl<'a, W: World> Holder<'a, W> {
             items = self.world.load(&cursor, None, LARGEST_BATCH).await?;
             items.truncate(items.iter().position(|item| item.load.is_ok()).unwrap_or(items.len()));
         }
-        let may_send = !items.is_empty() && self.limit_to_probe(&mut items).await?;
+        let may_send = !items.is_empty() && R::limit_batch(self, &mut items).await?;
         self.held_back = !may_send;
         if self.held_back {
             self.pace.hold_back();
         }
         if may_send {
             if canary_left.is_some() {
-                self.world.canary(Some(&items)).await;
+                R::on_canary(self, Some(&items)).await;
             }
             self.send_batch(&mut items).await?;
         } else if self.tracker.is_waiting() || (size == 0 && canary_left != Some(0)) {
             self.world.sleep(IDLE).await;
         } else if canary_sent.is_some_and(|sent| sent > 0) {
-            let (failure, review) = self.run(|run| (guards::canary(run), guards::review(run, self.settings)))?;
-            self.world.canary(None).await;
+            let (failure, review) = self.run(|run| {
+                let review = |canary: &Counts| R::review(&run.plan, canary, self.settings);
+                (guards::canary(run, R::VALUELESS_ADVICE), guards::review(run, review))
+            })?;
+            R::on_canary(self, None).await;
             // The pause comes first, so that a crash between the two cannot skip the review.
             if let Some(GuardPause { guard, why }) = review.filter(|_| failure.is_none()) {
                 self.record(Event::Paused { guard: Some(guard), why }).await?;
             }
             self.record(Event::Canary { passed: failure.is_none() }).await?;
-            self.trip = failure;
+            self.pause_due = failure;
         } else if !self.tracker.is_empty() {
             self.check_riders().await;
             self.world.sleep(IDLE).await;
@@ -239,11 +146,10 @@ impl<'a, W: World> Holder<'a, W> {
     fn batch_size(&self) -> Result<usize, SendError> {
         let (rate, is_last) = self.run(|run| (run.rate as usize, run.counts[Planned] == 0))?;
         let (unconsumed, pending) = (self.tracker.unconsumed(0) as u64, self.tracker.pending());
-        let most =
-            if self.plan.is_staged() { 500 } else { (self.settings.max_lag as usize / 2).clamp(1, LARGEST_BATCH) };
+        let most = R::ONE_BATCH_OF.unwrap_or((self.settings.max_lag as usize / 2).clamp(1, LARGEST_BATCH));
         let held_back = self.tracker.is_catching_up()
             || pending > MAX_PENDING
-            || (self.plan.is_staged() && unconsumed > 0)
+            || (R::ONE_BATCH_OF.is_some() && unconsumed > 0)
             || unconsumed > self.tracker.consumer.window(self.settings.max_lag)
             || self.tracker.consumer.lagging().is_some()
             || self.tracker.unread_for(self.world.now()) > self.settings.stall_after;
@@ -255,8 +161,8 @@ impl<'a, W: World> Holder<'a, W> {
         })
     }
 
-    /// Learns what became of sent records, and writes it down. `now_or_never` skips the throttles.
-    pub async fn follow(&mut self, now_or_never: bool) -> Result<(), SendError> {
+    /// Learns what became of sent records, and writes it down. `at_once` skips the throttles.
+    pub async fn follow(&mut self, at_once: bool) -> Result<(), SendError> {
         let (rate, was_stuck) = self.run(|run| {
             (
                 run.rate,
@@ -268,22 +174,21 @@ impl<'a, W: World> Holder<'a, W> {
         // A fast run that is held back asks often, since the answer is what lets it go on.
         let every = if self.held_back && !(1..=2000).contains(&rate) { IDLE } else { POLL_EVERY };
         let every = if self.held_back { every } else { every.max(self.poll_time * POLL_SHARE).min(RECORD_EVERY * 2) };
-        if self.tracker.has_begun() && (now_or_never || self.polled.is_none_or(|at| self.world.now() - at >= every)) {
+        if self.tracker.has_begun() && (at_once || self.polled.is_none_or(|at| self.world.now() - at >= every)) {
             // The commits come first: every output of a consumed record then lies below the ends.
             let (asked, commits) = (self.world.now(), self.world.commits().await?);
-            let survey = self.world.survey().await?;
+            let survey = self.world.topic_ends().await?;
             self.tracker.observe(&commits, &survey, self.world.now(), was_stuck && self.polled.is_none());
             self.polled = Some(self.world.now());
             self.poll_time = (self.poll_time + (self.world.now() - asked)) / 2;
         }
         if self.tracker.has_begun() {
             let (from, tracker) = (self.tracker.rewind().cloned(), &mut self.tracker);
-            let positions = self.world.watch(from.as_ref(), &mut |sighting| tracker.see(sighting)).await?;
-            self.tracker.settle(&positions, self.world.now(), self.settings.settle_within);
+            let positions = self.world.watch(from.as_ref(), &mut |event| tracker.see(event)).await?;
+            self.tracker.settle(&positions, self.world.now(), self.settings.settle_within, R::verdict);
         }
-        self.end_if_flag_is_ignored().await?;
-        self.judge_silence().await?;
-        let due = now_or_never || self.world.now() - self.recorded >= RECORD_EVERY;
+        R::after_reading(self).await?;
+        let due = at_once || self.world.now() - self.recorded >= RECORD_EVERY;
         for (batch, marks) in self.tracker.changes(due) {
             self.record(Event::Outcomes { batch, marks }).await?;
             self.tracker.recorded(batch);
@@ -318,14 +223,12 @@ impl<'a, W: World> Holder<'a, W> {
             self.counted_members = Some(self.world.now());
             self.tracker.consumer.count_members(members, self.world.now());
         }
-        let now = self.world.now();
-        if self.trip.is_none() {
-            self.trip = self.run(|run| guards::check(run, &self.tracker, self.settings, now))?;
+        if self.pause_due.is_none() {
+            self.pause_due =
+                self.run(|run| guards::outcomes(run, &self.tracker, self.settings, R::VALUELESS_ADVICE))?;
         }
-        if self.trip.is_none() && self.plan.is_staged() {
-            self.trip = self.check_worker().await;
-        } else {
-            self.world.status(guards::waiting_for(&self.plan, &self.tracker, now));
+        if self.pause_due.is_none() {
+            self.pause_due = R::check_consumer(self).await?;
         }
         Ok(())
     }
@@ -337,7 +240,7 @@ impl<'a, W: World> Holder<'a, W> {
             let is_stopped = stalled > self.settings.longest_stall()
                 || (stalled > self.settings.stall_after && self.world.members(&follower.group).await == Some(0));
             if is_stopped {
-                self.trip =
+                self.pause_due =
                     Some(guards::stalled_rider(&self.plan, &follower.group, self.tracker.unconsumed(number), stalled));
             } else if stalled > self.settings.stall_after {
                 self.world.sleep(RETRY).await;
@@ -346,15 +249,15 @@ impl<'a, W: World> Holder<'a, W> {
     }
 
     async fn wind_down(&mut self) -> Result<bool, SendError> {
-        self.stop_worker().await?;
-        let linger = match () {
+        R::before_release(self).await?;
+        let follow_for = match () {
             () if self.faulted => Duration::ZERO,
-            () if self.world.is_leaving() => LINGER.0,
-            () if self.only_following && !self.plan.is_staged() => self.settings.settle_within + LINGER.1,
-            () => LINGER.1,
+            () if self.world.is_leaving() => FOLLOW_WHEN_QUITTING,
+            () if self.only_following && self.plan.has_outputs() => self.settings.settle_within + FOLLOW_WHEN_HALTED,
+            () => FOLLOW_WHEN_HALTED,
         };
         let now = self.world.now();
-        if !self.tracker.is_empty() && now - *self.halted_at.get_or_insert(now) < linger {
+        if !self.tracker.is_empty() && now - *self.halted_at.get_or_insert(now) < follow_for {
             self.world.status(Some("Following the records that were sent".into()));
             self.world.sleep(IDLE).await;
             return Ok(false);
@@ -372,8 +275,8 @@ impl<'a, W: World> Holder<'a, W> {
     }
 
     async fn finish(&mut self) -> Result<bool, SendError> {
-        self.stop_worker().await?;
-        if self.trip.is_some() {
+        R::before_release(self).await?;
+        if self.pause_due.is_some() {
             return Ok(false);
         }
         self.audit_contested().await?;

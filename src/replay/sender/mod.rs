@@ -6,16 +6,21 @@
 mod batch;
 mod claim;
 mod consumer;
-mod doubt;
 pub mod guards;
 mod holder;
 mod marks;
 mod pace;
 mod recognise;
+mod reconcile;
+mod state;
 mod tracker;
+mod uncertain;
 mod world;
 
-pub use claim::{Ending, Purpose, hold};
-pub use holder::Holder;
-pub use recognise::{Clue, Fingerprint, SentRecords};
-pub use world::{Arrival, Item, LogEnds, Place, SendError, Sight, Sighting, TopicEndsAndIds, WorkerStatus, World};
+pub use claim::hold;
+pub use recognise::{Fingerprint, OriginHint, SentRecords, TargetOffset};
+pub use state::{Holder, RunRules};
+pub use tracker::{Circumstances, Evidence, NOT_SETTLED, OUTPUTS_DELETED, RecordVerdict};
+pub use world::{
+    Arrival, Ending, LogEnds, OutputEvent, OutputRecord, Purpose, SendError, SourceItem, TopicEndsAndIds, World,
+};

@@ -4,8 +4,15 @@ use std::collections::{HashMap, HashSet};
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::Place;
 use crate::record::Identity;
+
+/// Where a record is on the targets.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct TargetOffset {
+    pub target: usize,
+    pub partition: i32,
+    pub offset: i64,
+}
 
 /// Hashes of a record's key and value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,48 +28,48 @@ impl Fingerprint {
 }
 
 /// A record that the run sent: its slot, and its event.
-pub type Own = (u32, Identity);
+pub type SentRecord = (u32, Identity);
 
 /// The best that a failed record says about where it came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Clue {
+pub enum OriginHint {
     /// It has this run's headers.
-    Headers(Own),
+    Headers(SentRecord),
     /// It names this place on a target.
-    Origin(Place),
+    Origin(TargetOffset),
     /// It says nothing, and these are the bytes that failed.
     Bytes(Fingerprint),
 }
 
-/// What a run has sent, by each clue.
+/// What a run has sent, by each hint.
 #[derive(Default)]
 pub struct SentRecords {
-    by_place: HashMap<Place, Own>,
+    by_place: HashMap<TargetOffset, SentRecord>,
     /// By the hash of the value, oldest first, each with the hash of its key.
-    by_value: HashMap<u64, Vec<(Option<u64>, Own)>>,
+    by_value: HashMap<u64, Vec<(Option<u64>, SentRecord)>>,
     has_bytes: HashSet<u32>,
     /// The record that each park, by its partition and offset, was taken for on its bytes alone.
-    taken: HashMap<(i32, i64), Own>,
+    taken: HashMap<(i32, i64), SentRecord>,
     /// Each slot and follower that has such a park.
     is_taken: HashSet<(u32, u8)>,
 }
 
 impl SentRecords {
-    pub fn add_bytes(&mut self, own: Own, bytes: Fingerprint) {
+    pub fn add_bytes(&mut self, own: SentRecord, bytes: Fingerprint) {
         let alike = self.by_value.entry(bytes.value).or_default();
         alike.extend(self.has_bytes.insert(own.0).then_some((bytes.key, own)));
     }
 
-    pub fn add_place(&mut self, own: Own, place: Place) {
+    pub fn add_place(&mut self, own: SentRecord, place: TargetOffset) {
         self.by_place.insert(place, own);
     }
 
-    /// Every record that fits the clue, newest first. Records with equal bytes cannot be told apart.
-    pub fn matches(&self, clue: Clue) -> Vec<Own> {
-        match clue {
-            Clue::Headers(own) => vec![own],
-            Clue::Origin(place) => Vec::from_iter(self.by_place.get(&place).copied()),
-            Clue::Bytes(Fingerprint { key, value }) => {
+    /// Every record that fits the hint, newest first. Records with equal bytes cannot be told apart.
+    pub fn matches(&self, hint: OriginHint) -> Vec<SentRecord> {
+        match hint {
+            OriginHint::Headers(own) => vec![own],
+            OriginHint::Origin(place) => Vec::from_iter(self.by_place.get(&place).copied()),
+            OriginHint::Bytes(Fingerprint { key, value }) => {
                 let alike = self.by_value.get(&value).into_iter().flatten().rev();
                 alike.filter(|(sent, _)| key.is_none() || *sent == key).map(|(_, own)| *own).collect()
             }
@@ -70,14 +77,14 @@ impl SentRecords {
     }
 
     /// The one record that the park at `at` is counted against. Among equal bytes each park of a group takes another.
-    pub fn take(&mut self, clue: Clue, follower: u8, at: (i32, i64)) -> Option<Own> {
-        if !matches!(clue, Clue::Bytes(_)) {
-            return self.matches(clue).pop();
+    pub fn take(&mut self, hint: OriginHint, follower: u8, at: (i32, i64)) -> Option<SentRecord> {
+        if !matches!(hint, OriginHint::Bytes(_)) {
+            return self.matches(hint).pop();
         }
         if let Some(own) = self.taken.get(&at) {
             return Some(*own);
         }
-        let own = self.matches(clue).into_iter().find(|(slot, _)| !self.is_taken.contains(&(*slot, follower)))?;
+        let own = self.matches(hint).into_iter().find(|(slot, _)| !self.is_taken.contains(&(*slot, follower)))?;
         self.is_taken.insert((own.0, follower));
         self.taken.insert(at, own);
         Some(own)
@@ -93,9 +100,9 @@ mod tests {
     fn each_park_of_equal_bytes_counts_against_one_record_however_often_it_is_read() {
         let (mut sent, bytes) = (SentRecords::default(), Fingerprint::of(Some(b"k"), Some(b"same")));
         (0..2).for_each(|slot| sent.add_bytes((slot, identity(slot)), bytes));
-        let mut slot_of = |bytes, offset| sent.take(Clue::Bytes(bytes), 0, (0, offset)).map(|(slot, _)| slot);
+        let mut slot_of = |bytes, offset| sent.take(OriginHint::Bytes(bytes), 0, (0, offset)).map(|(slot, _)| slot);
         assert_eq!(slot_of(Fingerprint::of(Some(b"other"), Some(b"same")), 6), None);
         assert_eq!([7, 7, 8, 9].map(|offset| slot_of(bytes, offset)), [Some(1), Some(1), Some(0), None]);
-        assert!(sent.take(Clue::Bytes(bytes), 1, (0, 10)).is_some(), "another group can park the same record");
+        assert!(sent.take(OriginHint::Bytes(bytes), 1, (0, 10)).is_some(), "another group can park the same record");
     }
 }

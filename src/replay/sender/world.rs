@@ -1,13 +1,13 @@
 //! Everything outside that the holder of a run needs.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Clue, Fingerprint};
-use crate::record::{Delivery, Identity, Outgoing};
+use super::{Fingerprint, OriginHint, TargetOffset};
+use crate::record::{Delivery, Identity, Millis, Outgoing};
 use crate::replay::ledger::{Ends, Run};
-use crate::replay::{Cursor, Event, HookKind, Plan};
+use crate::replay::{Cursor, Event, Plan};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum SendError {
@@ -24,9 +24,28 @@ pub enum SendError {
     Deposed,
 }
 
+/// Why a process takes a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// Send, lifting the present pause if there is one.
+    Run { skip_canary: bool },
+    /// See a paused or aborted run to rest: end its batch in flight, and stop its worker.
+    Settle,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// The run finished, paused or was aborted. The ledger says which.
+    AtRest,
+    /// Another process is alive and holds it.
+    Held(String),
+    /// This process froze or was cut off for longer than its lease, and another took over.
+    Deposed,
+}
+
 /// An event of the run's source.
 #[derive(Clone, Debug)]
-pub struct Item {
+pub struct SourceItem {
     /// Its place among the run's listed parks.
     pub slot: Option<u32>,
     /// What its `parkwatch-origin` header says.
@@ -34,18 +53,12 @@ pub struct Item {
     /// Where the run continues after this item.
     pub after: Cursor,
     pub identity: Identity,
-    /// Whether it asks for the expanded output alone.
+    /// Whether it asks for a partial pass.
     pub partial: bool,
+    /// When its event first came to the consumer, where the source knows.
+    pub came_at: Option<Millis>,
     /// Its place among the plan's targets and its record, or why it cannot be sent.
     pub load: Result<(usize, Outgoing), &'static str>,
-}
-
-/// Where a record is on the targets.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Place {
-    pub target: usize,
-    pub partition: i32,
-    pub offset: i64,
 }
 
 /// A record of this run that is on a target.
@@ -56,11 +69,11 @@ pub struct Arrival {
     pub identity: Identity,
     pub partial: bool,
     pub bytes: Fingerprint,
-    pub place: Place,
+    pub place: TargetOffset,
 }
 
-impl Item {
-    pub fn arrived_at(&self, place: Place) -> Arrival {
+impl SourceItem {
+    pub fn arrived_at(&self, place: TargetOffset) -> Arrival {
         let Self { slot, identity, partial, .. } = *self;
         Arrival { slot, origin: self.origin.clone(), identity, partial, bytes: self.bytes(), place }
     }
@@ -95,47 +108,29 @@ pub struct LogEnds {
 
 /// What the reading of the outputs, the retry topics and the dead letters came across.
 #[derive(Clone, Copy, Debug)]
-pub enum Sighting<'a> {
+pub enum OutputEvent<'a> {
     Record {
         topic: &'a str,
         partition: i32,
         offset: i64,
-        sight: Sight,
+        output: OutputRecord,
     },
     /// Records were deleted before they were read.
     Gap,
 }
 
+/// What one such record says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sight {
-    Enriched {
-        identity: Identity,
-        valueless: bool,
-    },
-    Expanded {
-        identity: Identity,
-        valueless: bool,
-    },
+pub enum OutputRecord {
+    /// What the consumer writes for an event that it has processed in full.
+    Full { identity: Identity, valueless: bool },
+    /// The output that a partial pass asks for. A full pass may write it too.
+    Partial { identity: Identity, valueless: bool },
     /// A park that names its event.
     EventParked(Identity),
     /// A park, or a record on a retry topic, that may be one of the run's records. It failed in this one of the plan's
     /// followers. With `may_differ`, the consumer may have changed its bytes.
-    Failure {
-        clue: Clue,
-        follower: u8,
-        may_differ: bool,
-    },
-}
-
-/// What a replay worker is doing.
-#[derive(Clone, Debug, Default)]
-pub struct WorkerStatus {
-    /// Whether it is assigned the staging topic. `None` where the cluster will not say.
-    pub on_staging: Option<bool>,
-    /// Whether it is assigned the dead-letter topic, or has committed there since this process took the run.
-    pub on_dead_letters: bool,
-    /// Its commits on the dead-letter topic.
-    pub passed: Vec<i64>,
+    Failure { hint: OriginHint, follower: u8, may_differ: bool },
 }
 
 /// The product's world blocks, so its futures are always ready. The simulation's yields, to interleave operators.
@@ -162,19 +157,14 @@ pub trait World {
     async fn append(&mut self, held: Option<(i64, u64)>, event: Event) -> Result<(), SendError>;
 
     /// At most `most` events after `from`, and up to `to`. None only when there are no more.
-    async fn load(&mut self, from: &Cursor, to: Option<&Cursor>, most: usize) -> Result<Vec<Item>, SendError>;
+    async fn load(&mut self, from: &Cursor, to: Option<&Cursor>, most: usize) -> Result<Vec<SourceItem>, SendError>;
 
     /// Repeats the plan's checks, up to these ends of the targets. An item that must no longer go gets the reason.
     /// True if it has found nothing that a later holder would have to find again.
-    async fn recheck(&mut self, items: &mut [Item], ends: &Ends) -> Result<bool, SendError>;
+    async fn recheck(&mut self, items: &mut [SourceItem], ends: &Ends) -> Result<bool, SendError>;
 
-    /// Edits a partial item so that a full pass of it would do no harm. False if that cannot be done.
-    async fn make_harmless(&mut self, item: &mut Item) -> Result<bool, SendError>;
-
-    /// Those of these partial records, all without an output, that the consumer may have dropped without a park.
-    async fn may_have_dropped(&mut self, silent: &[Arrival]) -> Result<HashSet<Identity>, SendError>;
-
-    async fn survey(&mut self) -> Result<TopicEndsAndIds, SendError>;
+    /// Where the targets and the outputs end now.
+    async fn topic_ends(&mut self) -> Result<TopicEndsAndIds, SendError>;
 
     /// Proof that the targets hide nothing that was appended to them. `None` while there is none.
     async fn log_ends(&mut self) -> Result<Option<LogEnds>, SendError>;
@@ -195,19 +185,5 @@ pub trait World {
     async fn members(&mut self, group: &str) -> Option<usize>;
 
     /// Reads on in the outputs, or again from `from`, and says how far they have been read.
-    async fn watch(&mut self, from: Option<&Ends>, take: &mut dyn FnMut(Sighting)) -> Result<Ends, SendError>;
-
-    /// Whether the hook succeeded, and its status. `None` without a hook, when the operator is shown the steps.
-    async fn hook(&mut self, hook: HookKind) -> Option<(bool, String)>;
-
-    async fn worker(&mut self) -> WorkerStatus;
-
-    /// Why the worker must not be started, if it would deliver again what the ledger has as consumed.
-    async fn worker_would_repeat(&mut self) -> Result<Option<String>, SendError>;
-
-    /// Which record a worker is stuck on, and what skipping it would cost.
-    async fn describe_stuck(&mut self) -> String;
-
-    /// Called before a canary is sent, and with `None` once it has settled, to show what it changed.
-    async fn canary(&mut self, items: Option<&[Item]>);
+    async fn watch(&mut self, from: Option<&Ends>, take: &mut dyn FnMut(OutputEvent)) -> Result<Ends, SendError>;
 }

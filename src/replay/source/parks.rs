@@ -4,11 +4,13 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 
-use super::{EXPIRED, Feed, PAGE};
+use super::ReplaySource;
+use super::pages::{EXPIRED, PAGE_BYTES, PAGE_RECORDS, fetch_page};
 use crate::pipeline::{Pipeline, Recipient};
 use crate::record::{Identity, Outgoing, Position, Record};
-use crate::replay::run_records::is_own_group;
-use crate::replay::{Cursor, DoneWhen, Item, Plan, Reason};
+use crate::replay::ledger::Twins;
+use crate::replay::plan::Reason;
+use crate::replay::{Cursor, DoneWhen, Plan, RunRecords, SourceItem};
 use crate::runtime::Job;
 
 const CHANGED: &str =
@@ -19,7 +21,7 @@ const RETRIED: &str = "it came through retry topics, which this run does not fol
 struct ListedPark {
     park: Position,
     identity: Identity,
-    /// For a staged run, whom it is for, and the other parks of its event.
+    /// Where a record chooses its recipients: whom it is for, and the other parks of its event.
     recipients: Vec<Recipient>,
     twins: Vec<Position>,
 }
@@ -30,46 +32,49 @@ struct Loaded {
     record: Outgoing,
 }
 
-impl Feed {
-    pub fn read_parks(&mut self, first: usize, job: &Job) -> Result<Vec<Item>> {
-        let (pipeline, plan) = (self.pipeline.clone(), self.plan.clone());
-        let listings: Vec<ListedPark> = self.replays.with_run(&self.id, |run| {
+pub struct ListedParks;
+
+impl ReplaySource for ListedParks {
+    fn page(&self, records: &RunRecords, from: &Cursor, job: &Job) -> Result<Vec<SourceItem>> {
+        let (pipeline, plan, first) = (&*records.pipeline, &*records.plan, from.slot());
+        let listings: Vec<ListedPark> = records.with_run(|run| {
             let listing = |(place, slot)| {
-                let recipients = if plan.is_staged() { run.recipients_of(slot).to_vec() } else { Vec::new() };
+                let recipients = if Twins::of(pipeline) == Twins::ByRecipient {
+                    run.recipients_of(slot).to_vec()
+                } else {
+                    Vec::new()
+                };
                 let twins = run.parks_of(place).skip(1).filter(|_| !recipients.is_empty()).copied().collect();
                 ListedPark { park: slot.park, identity: slot.identity, recipients, twins }
             };
-            (0..).zip(run.sent_slots()).skip(first).take(PAGE.0).map(listing).collect()
+            (0..).zip(run.sent_slots()).skip(first).take(PAGE_RECORDS).map(listing).collect()
         })?;
-        let twins = self.read_headers(listings.iter().flat_map(|listing| &listing.twins).copied().collect(), job)?;
+        let twins = read_headers(records, listings.iter().flat_map(|listing| &listing.twins).copied().collect(), job)?;
         let parks: Vec<Position> = listings.iter().map(|listing| listing.park).collect();
-        let found = self.fetch(&pipeline.dlq_topic, &parks, PAGE.1, job, |i, record| {
+        let found = fetch_page(records, &pipeline.dlq_topic, &parks, PAGE_BYTES, job, |i, record| {
             let twins: Vec<Record> = listings[i].twins.iter().filter_map(|twin| twins.get(twin).cloned()).collect();
-            load(&pipeline, &plan, &listings[i], record, &twins)
+            load(pipeline, plan, &listings[i], record, &twins)
         })?;
         let item = |((place, listing), found): ((u32, &ListedPark), Option<Result<Loaded, _>>)| {
             let loaded = found.unwrap_or(Err(EXPIRED));
-            Item {
+            SourceItem {
                 slot: Some(place),
                 origin: format!("{}:{}", plan.dlq.topic, listing.park),
                 after: Cursor::Slot(place + 1),
                 identity: listing.identity,
                 partial: loaded.as_ref().is_ok_and(|loaded| loaded.partial),
+                came_at: None,
                 load: loaded.map(|loaded| (loaded.target, loaded.record)),
             }
         };
         Ok((first as u32..).zip(&listings).zip(found).map(item).collect())
     }
+}
 
-    fn read_headers(&mut self, mut parks: Vec<Position>, job: &Job) -> Result<HashMap<Position, Record<'static>>> {
-        parks.sort_unstable();
-        let headers = |_, record: &Record| (record.position(), Record { value: None, ..record.to_static() });
-        Ok(self
-            .fetch(&self.pipeline.dlq_topic.clone(), &parks, usize::MAX, job, headers)?
-            .into_iter()
-            .flatten()
-            .collect())
-    }
+fn read_headers(run: &RunRecords, mut parks: Vec<Position>, job: &Job) -> Result<HashMap<Position, Record<'static>>> {
+    parks.sort_unstable();
+    let headers = |_, record: &Record| (record.position(), Record { value: None, ..record.to_static() });
+    Ok(fetch_page(run, &run.pipeline.dlq_topic, &parks, usize::MAX, job, headers)?.into_iter().flatten().collect())
 }
 
 /// Judges the park again, since the ledger is no authority on what is safe to send.
@@ -93,7 +98,7 @@ fn load(
     }
     let mut target = 0;
     if let DoneWhen::NoPark { .. } = plan.proof {
-        if park.recipients.is_some_and(|group| !is_own_group(pipeline, plan, &group)) {
+        if park.recipients.is_some_and(|group| !plan.is_own_group(pipeline, &group)) {
             return Err(OTHER_GROUP);
         }
         let named = park.target.as_ref().or(pipeline.topic.as_ref());
@@ -101,4 +106,29 @@ fn load(
     }
     let record = pipeline.format.outgoing_to(record, twins, &listing.recipients).map_err(|why| why.0)?;
     Ok(Loaded { partial: park.partial, target, record })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::record::Header;
+    use crate::replay::ledger::tests::plan;
+    use crate::replay::plan::tests::pipeline;
+
+    #[test]
+    fn a_park_goes_only_if_it_is_the_planned_one_of_the_plans_group_and_target() {
+        let proof = DoneWhen::NoPark { followers: Vec::new(), aliases: Vec::new(), blind: false };
+        let (pipeline, plan, record) = (pipeline(), Plan { proof, ..plan(1) }, Record::default());
+        let refusal = |plan: &Plan, planned: &Record, found: &Record| {
+            let identity = pipeline.format.park(planned).unwrap().identity;
+            let listed = ListedPark { park: planned.position(), identity, recipients: Vec::new(), twins: Vec::new() };
+            load(&pipeline, plan, &listed, found, &[]).err()
+        };
+        assert_eq!(refusal(&plan, &record, &record), None);
+        assert_eq!(refusal(&plan, &record, &Record { timestamp: 9, ..record.clone() }), Some(CHANGED));
+        let theirs =
+            Record { headers: vec![Header::new("kafka_dlt-original-consumer-group", "other")], ..record.clone() };
+        assert_eq!(refusal(&plan, &theirs, &theirs), Some(OTHER_GROUP));
+        assert!(refusal(&Plan { targets: vec!["elsewhere".into()], ..plan }, &record, &record).is_some());
+    }
 }

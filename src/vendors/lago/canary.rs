@@ -5,16 +5,16 @@ use std::ops::ControlFlow::{Break, Continue};
 
 use anyhow::Result;
 
+use super::processor::Processor;
 use super::records::LagoEvent;
-use crate::kafka::scan;
-use crate::pipeline::Pipeline;
 use crate::record::{Identity, Millis, text};
-use crate::replay::{Replays, Scope};
-use crate::runtime::{Job, Priority};
+use crate::replay::Scope;
+use crate::runtime::Job;
 
 const SHOWN: usize = 20;
 /// How far into the expanded topic the old groups are looked for, and how far past the last that was found.
-const SEARCHED: (u32, u32) = (200_000, 1000);
+const SEARCHED: u32 = 200_000;
+const SEARCHED_PAST_LAST: u32 = 1000;
 
 #[derive(Default)]
 struct GroupChange {
@@ -30,8 +30,7 @@ impl Canary {
     /// Finds the groups that these events have now. `came_at` is when the first of them came to the raw topic.
     pub fn look_back(
         &mut self,
-        replays: &Replays,
-        pipeline: &Pipeline,
+        processor: &Processor,
         events: Vec<LagoEvent>,
         came_at: Option<Millis>,
         job: &Job,
@@ -43,29 +42,24 @@ impl Canary {
         };
         self.0.extend(events.iter().map(change));
         job.stage("Looking up the canary's groups");
-        if let Some(warehouse) = replays.warehouse(pipeline)? {
+        if let Some(clickhouse) = processor.clickhouse()? {
             let scope = Scope { organization: first.tenant.clone(), ..Scope::default() };
             let transactions: Vec<_> = events.iter().map(|event| event.transaction.clone()).collect();
-            for (event, groups) in replays.context.tokio.block_on(warehouse.grouped_by(&scope, &transactions))? {
+            for (event, groups) in processor.wait(clickhouse.grouped_by(&scope, &transactions))? {
                 self.0.entry(event.identity()).and_modify(|change| change.before.extend([groups]));
             }
         }
         let Some(came_at) = came_at.filter(|_| !self.has_all()) else { return Ok(()) };
-        let (topics, mut left) = (replays.topics(pipeline)?, SEARCHED.0);
-        let spans = topics.cluster.spans_since(topics.expanded, came_at - 60_000)?;
-        scan(topics.cluster, topics.expanded, &spans, Priority::Outcomes, job, |record| {
-            let event = topics
-                .format
-                .event(record.body())
-                .filter(|found| events.iter().any(|event| event.identity == found.identity));
+        let (spans, mut left) = (processor.cluster.spans_since(&processor.expanded, came_at - 60_000)?, SEARCHED);
+        processor.read_while(&processor.expanded, &spans, job, |event, _| {
+            let event = event.filter(|found| events.iter().any(|event| event.identity == found.identity));
             if let Some(event) = event {
                 self.0.entry(event.identity).and_modify(|change| change.before.extend(event.grouped_by));
-                left = if self.has_all() { SEARCHED.1 } else { left };
+                left = if self.has_all() { SEARCHED_PAST_LAST } else { left };
             }
             left -= 1;
             if left == 0 { Break(()) } else { Continue(()) }
         })
-        .map(drop)
     }
 
     fn has_all(&self) -> bool {

@@ -9,10 +9,10 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 use super::records::StoredEvent;
-use crate::app::ClickHouseSettings;
 use crate::http::{self, Access, Http, HttpError};
 use crate::record::{Identity, Millis, text};
 use crate::replay::Scope;
+use crate::runtime::{FilePath, Secret};
 
 /// The most that one query may take.
 pub const TIMEOUT: Duration = Duration::from_secs(120);
@@ -41,6 +41,20 @@ impl ClickHouseError {
     fn is_missing_table(&self) -> bool {
         self.why.ends_with("UNKNOWN_TABLE")
     }
+}
+
+/// Where a backfill finds the events that Kafka no longer has.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ClickHouseSettings {
+    pub url: url::Url,
+    pub database: Option<String>,
+    pub username: Option<String>,
+    pub password: Option<Secret>,
+    pub ca_file: Option<FilePath>,
+    pub raw_table: Option<String>,
+    pub enriched_table: Option<String>,
+    pub expanded_table: Option<String>,
 }
 
 /// Which of a scope's rows a query is about.

@@ -8,13 +8,13 @@ use anyhow::Result;
 
 use super::backfill::CanaryChoice;
 use super::clickhouse::WhichRows;
-use super::earlier_replays::Topics;
-use super::records::LagoEvent;
-use crate::kafka::{Fault, Span, scan};
-use crate::pipeline::Pipeline;
+use super::processor::Processor;
+use super::records::{LagoEvent, harmless_form, member, read_event};
+use crate::kafka::{Fault, Span};
 use crate::record::{Identity, Millis, Record, text};
-use crate::replay::{Candidate, DoneWhen, Proposal, Reason, Replays, Scope};
-use crate::runtime::{Job, Priority, now};
+use crate::replay::plan::{Candidate, Proposal, Reason};
+use crate::replay::{DoneWhen, Scope};
+use crate::runtime::{Job, now};
 
 pub const PROBE: &str = "events that ask for a partial pass go one at a time, marked as post-processed by Lago's API so \
                                 that a repeat bills nothing, until one shows that `reprocess` is honoured. If one is \
@@ -48,7 +48,7 @@ fn has_stopped_expanding(expanded: &[TimedOutput], was_written: bool, enriched: 
     since.any(|(_, event)| charged.contains(&charge(event)) && !was_expanded.contains(&event.identity))
 }
 
-impl Topics<'_> {
+impl Processor {
     fn newest(&self, topic: &str, spans: &[Span], job: &Job) -> Result<Vec<TimedOutput>> {
         let share = (NEWEST / spans.len().max(1) as i64).max(10);
         let ends: Vec<_> = spans.iter().map(|span| Span { start: span.start.max(span.end - share), ..*span }).collect();
@@ -65,37 +65,32 @@ impl Topics<'_> {
         job: &Job,
         mut take: impl FnMut(LagoEvent, &Record) -> bool,
     ) -> Result<()> {
-        let (spans, mut left) = (self.cluster.spans_since(topic, since)?, SEARCHED);
-        scan(self.cluster, topic, &spans, Priority::Outcomes, job, |record| {
+        let mut left = SEARCHED;
+        self.read_while(topic, &self.cluster.spans_since(topic, since)?, job, |event, record| {
             left -= 1;
-            let has_enough = self.format.event(record.body()).is_some_and(|event| take(event, record));
-            if has_enough || left == 0 { Break(()) } else { Continue(()) }
+            if event.is_some_and(|event| take(event, record)) || left == 0 { Break(()) } else { Continue(()) }
         })
-        .map(drop)
     }
-}
 
-impl Replays {
     /// The sign, if there is one, that this is the Lago that has neither expanded records nor `reprocess`.
-    pub fn why_no_partial_pass(&self, pipeline: &Pipeline, job: &Job) -> Result<Option<String>> {
-        let topics = self.topics(pipeline)?;
-        job.stage(format!("Checking that {} is still written", topics.expanded));
-        let sign = match topics.cluster.spans(topics.expanded) {
+    pub fn why_no_partial_pass(&self, job: &Job) -> Result<Option<String>> {
+        job.stage(format!("Checking that {} is still written", self.expanded));
+        let sign = match self.cluster.spans(&self.expanded) {
             Err(error) if error.fault == Fault::Missing => {
-                format!("there is no topic {} (the profile's `expanded_topic`)", topics.expanded)
+                format!("there is no topic {} (the profile's `expanded_topic`)", self.expanded)
             }
             Err(error) => return Err(error.into()),
-            Ok(_) if self.lacks_expanded_table(pipeline)? => {
+            Ok(_) if self.lacks_expanded_table()? => {
                 "ClickHouse has no expanded table (the profile's `expanded_table`)".into()
             }
             Ok(spans) => {
-                let expanded = topics.newest(topics.expanded, &spans, job)?;
-                let enriched = topics.newest(topics.enriched, &topics.cluster.spans(topics.enriched)?, job)?;
+                let expanded = self.newest(&self.expanded, &spans, job)?;
+                let enriched = self.newest(&self.enriched, &self.cluster.spans(&self.enriched)?, job)?;
                 if !has_stopped_expanding(&expanded, spans.iter().any(|span| span.end > 0), &enriched, now()) {
                     return Ok(None);
                 }
                 let last = expanded.iter().map(|(at, _)| *at).max().map(|at| format!(" since {}", text::time(at)));
-                format!("events are enriched, but {} has got none of them{}", topics.expanded, last.unwrap_or_default())
+                format!("events are enriched, but {} has got none of them{}", self.expanded, last.unwrap_or_default())
             }
         };
         Ok(Some(format!(
@@ -105,11 +100,9 @@ impl Replays {
     }
 
     /// Objects to parks that ask for a partial pass, where the processor is seen to make none.
-    pub fn check_partial_parks(&self, proposal: &mut Proposal, candidates: &mut [Candidate], job: &Job) -> Result<()> {
+    pub fn check_partial_parks(&self, candidates: &mut [Candidate], job: &Job) -> Result<()> {
         let mut partial: Vec<_> = candidates.iter_mut().filter(|candidate| candidate.partial).collect();
-        if let Some(why) =
-            partial.first().map(|_| self.why_no_partial_pass(&proposal.pipeline, job)).transpose()?.flatten()
-        {
+        if let Some(why) = partial.first().map(|_| self.why_no_partial_pass(job)).transpose()?.flatten() {
             let why: Arc<str> = format!("they ask for a partial pass, but {why}").into();
             partial.iter_mut().for_each(|candidate| candidate.object(Reason::NoPartialPass, why.clone()));
         }
@@ -125,42 +118,42 @@ impl Replays {
         job: &Job,
     ) -> Result<HashSet<Identity>> {
         let going = candidates.iter().filter(|candidate| candidate.partial && candidate.barred(include).is_none());
-        let (partial, pipeline): (HashSet<_>, _) = (going.map(|it| it.identity).collect(), proposal.pipeline.clone());
+        let partial: HashSet<_> = going.map(|it| it.identity).collect();
         if partial.is_empty() {
             return Ok(partial);
         }
         if let DoneWhen::Output { expanded, .. } = &mut proposal.plan.proof {
-            *expanded = Some(self.topics(&pipeline)?.expanded.to_owned());
+            *expanded = Some(self.expanded.clone());
         }
         proposal.say("Probe", PROBE);
-        let had_output = self.some_expanded(&pipeline, (None, 0), job, |event| partial.contains(&event.identity))?;
+        let had_output = self.some_expanded(None, 0, job, |event| partial.contains(&event.identity))?;
         let mut choice = CanaryChoice::default();
         partial.into_iter().for_each(|event| choice.offer(event, had_output.contains(&event), true, || event));
         Ok(choice.finish().into_iter().collect())
     }
 
     /// A ClickHouse that does not answer shows nothing either way.
-    fn lacks_expanded_table(&self, pipeline: &Pipeline) -> Result<bool> {
-        let Some(warehouse) = self.warehouse(pipeline)? else { return Ok(false) };
-        Ok(matches!(self.context.tokio.block_on(warehouse.has_expanded_table()), Ok(false)))
+    fn lacks_expanded_table(&self) -> Result<bool> {
+        let Some(clickhouse) = self.clickhouse()? else { return Ok(false) };
+        Ok(matches!(self.wait(clickhouse.has_expanded_table()), Ok(false)))
     }
 
     /// Some of the `wanted` events that had an expanded record, and so have a charge.
     pub fn some_expanded(
         &self,
-        pipeline: &Pipeline,
-        (scope, since): (Option<&Scope>, Millis),
+        scope: Option<&Scope>,
+        since: Millis,
         job: &Job,
         wanted: impl Fn(&LagoEvent) -> bool,
     ) -> Result<HashSet<Identity>> {
         job.stage("Choosing the canary");
-        let (topics, mut found) = (self.topics(pipeline)?, HashSet::new());
-        if let Some((warehouse, scope)) = self.warehouse(pipeline)?.zip(scope) {
-            let rows = self.context.tokio.block_on(warehouse.some_expanded(scope));
+        let mut found = HashSet::new();
+        if let Some((clickhouse, scope)) = self.clickhouse()?.zip(scope) {
+            let rows = self.wait(clickhouse.some_expanded(scope));
             found.extend(rows.iter().flatten().map(|event| event.identity()));
         }
         if found.len() < PLENTY {
-            topics.search(topics.expanded, since.saturating_sub(SLACK), job, |event, _| {
+            self.search(&self.expanded, since.saturating_sub(SLACK), job, |event, _| {
                 found.extend(wanted(&event).then_some(event.identity));
                 found.len() >= PLENTY
             })?;
@@ -169,65 +162,48 @@ impl Replays {
     }
 
     /// A partial input in a form that bills nothing even on a full pass. `came_at` is when it first came to the raw topic.
-    pub fn harmless(
-        &self,
-        pipeline: &Pipeline,
-        input: &[u8],
-        came_at: Option<Millis>,
-        job: &Job,
-    ) -> Result<Option<Vec<u8>>> {
-        let topics = self.topics(pipeline)?;
-        let Some(event) = topics.format.event(input) else { return Ok(None) };
+    pub fn harmless(&self, input: &[u8], came_at: Option<Millis>, job: &Job) -> Result<Option<Vec<u8>>> {
+        let Some(event) = read_event(input) else { return Ok(None) };
         // An event that was never enriched is still due its charge, which a probe would lose. Only a backfill from the raw
         // topic can come upon one, and only an enriched topic that reaches back to it can tell.
         let may_be_lost = |at| -> Result<bool> {
-            let (kept, since) =
-                (topics.cluster.spans(topics.enriched)?, topics.cluster.spans_since(topics.enriched, at)?);
+            let (kept, since) = (self.cluster.spans(&self.enriched)?, self.cluster.spans_since(&self.enriched, at)?);
             Ok(kept.iter().zip(since).any(|(kept, since)| kept.start < since.start))
         };
         if event.evaluated && !came_at.map_or(Ok(false), may_be_lost)? {
-            return Ok(topics.format.harmless(input, None));
+            return Ok(harmless_form(input, None));
         }
         job.stage("Looking up the probe's output");
         let (mut properties, came_at) = (None, came_at.or(event.time).unwrap_or(0));
         // On a busy topic the slack alone can use up a search, so it is tried last.
         let starts = [came_at, came_at.saturating_sub(SLACK)];
-        for (topic, since) in starts.into_iter().flat_map(|since| [(topics.enriched, since), (topics.expanded, since)])
-        {
+        for (topic, since) in starts.into_iter().flat_map(|since| [(&self.enriched, since), (&self.expanded, since)]) {
             if properties.is_none() {
-                topics.search(topic, since, job, |output, record| {
-                    properties = topics.format.properties(record.body()).filter(|_| output.identity == event.identity);
+                self.search(topic, since, job, |output, record| {
+                    properties = member(record.body(), "properties")
+                        .map(Vec::from)
+                        .filter(|_| output.identity == event.identity);
                     properties.is_some()
                 })?;
             }
         }
-        if let Some(warehouse) = self.warehouse(pipeline)?.filter(|_| properties.is_none()) {
+        if let Some(clickhouse) = self.clickhouse()?.filter(|_| properties.is_none()) {
             let scope = Scope { organization: event.tenant, codes: vec![event.code], ..Scope::default() };
-            let mut rows = self
-                .context
-                .tokio
-                .block_on(warehouse.enriched_properties(&scope, WhichRows::Of(&[event.transaction])))?;
+            let mut rows = self.wait(clickhouse.enriched_properties(&scope, WhichRows::Of(&[event.transaction])))?;
             properties = rows.remove(&event.identity).map(|json| json.get().into());
         }
-        Ok(properties.and_then(|properties| topics.format.harmless(input, Some(&properties))))
+        Ok(properties.and_then(|properties| harmless_form(input, Some(&properties))))
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::vendors::lago::records::EventFormat;
-    use crate::vendors::lago::records::LagoFormat;
 
     #[test]
     fn only_a_charged_event_that_is_no_longer_expanded_shows_the_newest_lago() {
         let output = |at: Millis, transaction: &str, code: &str| {
-            (
-                at,
-                LagoFormat
-                    .event(format!(r#"{{"transaction_id":"{transaction}","code":"{code}"}}"#).as_bytes())
-                    .unwrap(),
-            )
+            (at, read_event(format!(r#"{{"transaction_id":"{transaction}","code":"{code}"}}"#).as_bytes()).unwrap())
         };
         let stopped = |enriched| has_stopped_expanding(&[output(0, "a", "calls")], true, &[enriched], 9 * HOUR);
         assert!(stopped(output(HOUR, "b", "calls")));

@@ -9,10 +9,6 @@ use crate::rollout::BodyTeam;
 #[derive(Debug)]
 pub struct PostHogFormat;
 
-pub fn is_posthog(pipeline: &Pipeline) -> bool {
-    pipeline.preset == "posthog"
-}
-
 /// Each kind of function, and the header that lists those of that kind that failed.
 const LISTS: [(&str, &str); 2] = [("hog_function", "dlq_hog_function_ids"), ("hog_flow", "dlq_hog_flow_ids")];
 

@@ -15,12 +15,16 @@ use self::cluster::{PARTITIONS, SimCluster};
 use self::consumers::{Consumers, SimKind};
 use self::judge::{SimTally, judge};
 use self::process::{Control, Process};
+use super::lago::OutputRules;
+use super::posthog::staging::StagingRules;
 use crate::pipeline::{ParkKey, Recipient};
 use crate::replay::RecordState::NoOutput;
 use crate::replay::ledger::tests::{dlq, identity, key, listed, park, plan};
+use crate::replay::ledger::{Standing, Twins};
+use crate::replay::sender::Purpose;
 use crate::replay::{
-    Backfill, BackfillSource, DoneWhen, Event, FollowedGroup, Ledger, Listed, Plan, Purpose, ReplaySettings, Retry,
-    Rider, Run, Scope, Standing, Twins, World, hold,
+    Backfill, BackfillSource, DoneWhen, Event, FollowedGroup, Ledger, Listed, OriginRules, Plan, ReplaySettings, Retry,
+    Rider, Run, Scope, World, hold,
 };
 
 const EVENTS: u32 = 24;
@@ -59,7 +63,7 @@ fn plan_for(kind: SimKind, events: &[u32], is_first: bool) -> (Plan, Vec<Listed>
     match kind {
         SimKind::Outputs => {}
         SimKind::Backfill | SimKind::Partial { .. } => {
-            let (partial, source) = (kind != SimKind::Backfill, BackfillSource::Clickhouse { ingested_until: 0 });
+            let (partial, source) = (kind != SimKind::Backfill, BackfillSource::Table { ingested_until: 0 });
             plan.backfill = Some(Backfill { scope: Scope::default(), partial, source, first: Vec::new() });
             plan.proof =
                 DoneWhen::Output { enriched: Some("enriched".into()), expanded: partial.then(|| "expanded".into()) };
@@ -114,7 +118,12 @@ async fn session(mut process: Process, mut rng: fastrand::Rng, kind: SimKind, st
             drop(process.append(None, entry).await);
         }
     }
-    drop(hold(&mut process, &settings(), purpose, rng.u64(..)).await);
+    let (process, settings, token) = (&mut process, &settings(), rng.u64(..));
+    drop(match kind {
+        SimKind::Staged => hold::<_, StagingRules>(process, settings, purpose, token).await,
+        SimKind::Groups { .. } => hold::<_, OriginRules>(process, settings, purpose, token).await,
+        _ => hold::<_, OutputRules>(process, settings, purpose, token).await,
+    });
 }
 
 /// Kafka drops the offsets of a worker that is idle between runs. Once a run has paused for that, they are put back.
@@ -278,7 +287,7 @@ fn a_target_that_never_acknowledges_pauses_the_run() {
         for entry in Event::list(&listed(0..5)).into_iter().chain([planned]) {
             process.append(None, entry).await.unwrap();
         }
-        hold(&mut process, &settings(), Purpose::Run { skip_canary: false }, 1).await.unwrap();
+        hold::<_, OutputRules>(&mut process, &settings(), Purpose::Run { skip_canary: false }, 1).await.unwrap();
     });
     while work.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending() {
         cluster.borrow_mut().advance(control.wake.get());

@@ -11,10 +11,13 @@ use super::cluster::{Sent, SimCluster, SimRequest};
 use super::consumers::{SimKind, SimOutput};
 use crate::record::{Delivery, Identity, Outgoing};
 use crate::replay::ledger::tests::identity;
+use crate::replay::sender::TargetOffset;
 use crate::replay::{
-    Arrival, Clue, Cursor, Ends, Entry, Event, Fingerprint, HookKind, Item, Ledger, LogEnds, Place, Plan, RecordState,
-    ReplaySettings, Run, SendError, Sight, Sighting, TopicEndsAndIds, VERSION, WorkerStatus, World,
+    Arrival, Cursor, Ends, Entry, Event, Fingerprint, HookKind, Ledger, LogEnds, OriginHint, OutputEvent, OutputRecord,
+    Plan, RecordState, ReplaySettings, Run, SendError, SourceItem, TopicEndsAndIds, VERSION, World,
 };
+use crate::vendors::lago::ProcessorWorld;
+use crate::vendors::posthog::staging::{WorkerStatus, WorkerWorld};
 
 const LATENCY: Duration = Duration::from_millis(40);
 
@@ -99,22 +102,24 @@ impl Process {
         self.cluster.borrow().consumers.kind
     }
 
-    fn sight(
+    fn output(
         &self,
         topic: &str,
         SimOutput { sent, group, origin: (partition, offset), .. }: &SimOutput,
-    ) -> Option<Sight> {
+    ) -> Option<OutputRecord> {
         let identity = identity(sent.event);
-        let clue = match (topic, self.kind()) {
-            ("enriched", _) => return Some(Sight::Enriched { identity, valueless: false }),
-            ("expanded", _) => return Some(Sight::Expanded { identity, valueless: false }),
+        let hint = match (topic, self.kind()) {
+            ("enriched", _) => return Some(OutputRecord::Full { identity, valueless: false }),
+            ("expanded", _) => return Some(OutputRecord::Partial { identity, valueless: false }),
             (_, SimKind::Groups { keep_headers: true }) => {
-                Clue::Headers((self.slot_of(sent.event).filter(|_| sent.run == self.id)?, identity))
+                OriginHint::Headers((self.slot_of(sent.event).filter(|_| sent.run == self.id)?, identity))
             }
-            (_, SimKind::Groups { .. }) => Clue::Origin(Place { target: 0, partition: *partition, offset: *offset }),
-            _ => return Some(Sight::EventParked(identity)),
+            (_, SimKind::Groups { .. }) => {
+                OriginHint::Origin(TargetOffset { target: 0, partition: *partition, offset: *offset })
+            }
+            _ => return Some(OutputRecord::EventParked(identity)),
         };
-        Some(Sight::Failure { clue, follower: *group, may_differ: false })
+        Some(OutputRecord::Failure { hint, follower: *group, may_differ: false })
     }
 }
 
@@ -176,16 +181,17 @@ impl World for Process {
         Ok(())
     }
 
-    async fn load(&mut self, from: &Cursor, to: Option<&Cursor>, most: usize) -> Result<Vec<Item>, SendError> {
+    async fn load(&mut self, from: &Cursor, to: Option<&Cursor>, most: usize) -> Result<Vec<SourceItem>, SendError> {
         self.call().await?;
         let item = |(after, (slot, event)): (u32, (Option<u32>, u32))| {
             let load = Ok((0, Outgoing { value: Some(event.to_be_bytes().into()), ..Outgoing::default() }));
-            Item {
+            SourceItem {
                 slot,
                 origin: event.to_string(),
                 after: Cursor::Slot(after),
                 identity: identity(event),
                 partial: matches!(self.kind(), SimKind::Partial { .. }),
+                came_at: None,
                 load,
             }
         };
@@ -198,22 +204,11 @@ impl World for Process {
             .collect())
     }
 
-    async fn recheck(&mut self, _: &mut [Item], _: &Ends) -> Result<bool, SendError> {
+    async fn recheck(&mut self, _: &mut [SourceItem], _: &Ends) -> Result<bool, SendError> {
         self.call().await.map(|()| false)
     }
 
-    async fn make_harmless(&mut self, item: &mut Item) -> Result<bool, SendError> {
-        self.call().await?;
-        item.load.iter_mut().for_each(|(_, record)| record.key = Some(b"harmless".into()));
-        Ok(true)
-    }
-
-    /// The simulated consumer parks whatever it fails on.
-    async fn may_have_dropped(&mut self, _: &[Arrival]) -> Result<HashSet<Identity>, SendError> {
-        Ok(HashSet::new())
-    }
-
-    async fn survey(&mut self) -> Result<TopicEndsAndIds, SendError> {
+    async fn topic_ends(&mut self) -> Result<TopicEndsAndIds, SendError> {
         self.call().await?;
         Ok(TopicEndsAndIds { ends: self.cluster.borrow().ends(), ..TopicEndsAndIds::default() })
     }
@@ -277,7 +272,7 @@ impl World for Process {
             for offset in from.at("raw", partition)..until.at("raw", partition) {
                 let Sent { run, event, .. } = &log[offset as usize];
                 if *run == self.id {
-                    let place = Place { target: 0, partition, offset };
+                    let place = TargetOffset { target: 0, partition, offset };
                     take(Arrival {
                         slot: self.slot_of(*event),
                         origin: event.to_string(),
@@ -302,22 +297,39 @@ impl World for Process {
         Ok(groups.collect())
     }
 
-    async fn watch(&mut self, from: Option<&Ends>, take: &mut dyn FnMut(Sighting)) -> Result<Ends, SendError> {
+    async fn watch(&mut self, from: Option<&Ends>, take: &mut dyn FnMut(OutputEvent)) -> Result<Ends, SendError> {
         self.call().await?;
         let mut read = from.unwrap_or(&self.read).clone();
         let mut rng = self.cluster.borrow_mut().rng.fork();
         for (topic, log) in self.cluster.borrow().consumers.topics() {
             for (offset, written) in (0..).zip(log).skip(read.at(topic, 0) as usize).take(rng.usize(..6)) {
-                self.sight(topic, written)
+                self.output(topic, written)
                     .into_iter()
-                    .for_each(|sight| take(Sighting::Record { topic, partition: 0, offset, sight }));
+                    .for_each(|output| take(OutputEvent::Record { topic, partition: 0, offset, output }));
                 read.raise(topic, 0, offset + 1);
             }
         }
         self.read = read.clone();
         Ok(read)
     }
+}
 
+impl ProcessorWorld for Process {
+    async fn make_harmless(&mut self, item: &mut SourceItem) -> Result<bool, SendError> {
+        self.call().await?;
+        item.load.iter_mut().for_each(|(_, record)| record.key = Some(b"harmless".into()));
+        Ok(true)
+    }
+
+    /// The simulated consumer parks whatever it fails on.
+    async fn may_have_dropped(&mut self, _: &[Arrival]) -> Result<HashSet<Identity>, SendError> {
+        Ok(HashSet::new())
+    }
+
+    async fn canary(&mut self, _: Option<&[SourceItem]>) {}
+}
+
+impl WorkerWorld for Process {
     async fn hook(&mut self, hook: HookKind) -> Option<(bool, String)> {
         self.cluster.borrow_mut().running_hooks += 1;
         let ok = self.call().await.is_ok();
@@ -348,6 +360,4 @@ impl World for Process {
     async fn describe_stuck(&mut self) -> String {
         String::new()
     }
-
-    async fn canary(&mut self, _: Option<&[Item]>) {}
 }

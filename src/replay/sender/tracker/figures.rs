@@ -3,16 +3,16 @@
 use std::time::Duration;
 
 use super::evidence::Evidence;
-use super::{Followed, Stage, Tracked, Tracker};
+use super::records::{Stage, TrackedBatch, TrackedRecord, Tracker};
 use crate::replay::RecordState::{Reparked, Valueless};
 
 impl Tracker {
-    fn records(&self) -> impl Iterator<Item = &Tracked> {
+    fn records(&self) -> impl Iterator<Item = &TrackedRecord> {
         self.batches.values().flat_map(|followed| followed.records.iter().flatten())
     }
 
-    fn awaits_own(&self, followed: &Followed) -> bool {
-        let is_awaited = |record: &Tracked| record.is_own() && self.plan.is_pending(record.awaited.recorded);
+    fn awaits_own(&self, followed: &TrackedBatch) -> bool {
+        let is_awaited = |record: &TrackedRecord| record.is_own() && self.plan.is_pending(record.awaited.recorded);
         followed.lost.0 > 0 || followed.records.as_ref().is_none_or(|records| records.iter().any(is_awaited))
     }
 

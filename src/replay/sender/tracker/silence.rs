@@ -1,16 +1,13 @@
-//! A partial record that gave no output may have had no charge, or the consumer may have dropped it without a park.
+//! A partial record that gave no output may have been due none, or the consumer may have dropped it without a park.
 
 use std::collections::HashSet;
 
-use super::{Stage, Tracked, Tracker};
+use super::records::{Stage, TrackedRecord, Tracker};
 use crate::record::Identity;
 use crate::replay::RecordState::{NoOutput, NothingDue, Unknown};
 use crate::replay::sender::Arrival;
 
-const DROPPED: &str = "it had an expanded record, and got none now. Unless its charge is gone, the processor dropped it \
-                       on a passing error, as it does with what was ingested in the last 12 hours. Send it again";
-
-fn is_silent(record: &Tracked) -> bool {
+fn is_silent(record: &TrackedRecord) -> bool {
     record.awaited.arrival.partial && matches!(record.stage, Stage::Settled(NoOutput | NothingDue, _))
 }
 
@@ -27,14 +24,14 @@ impl Tracker {
             .collect()
     }
 
-    /// Takes those of the silent records that the consumer may have dropped.
-    pub fn judge_silent(&mut self, dropped: &HashSet<Identity>) {
+    /// Takes those of the silent records that the consumer may have dropped, and so are `unknown`.
+    pub fn judge_silent(&mut self, dropped: &HashSet<Identity>, why: &'static str) {
         let records = self.batches.values_mut().flat_map(|followed| followed.records.iter_mut().flatten());
         for record in records.filter(|record| is_silent(record)) {
             let identity = record.awaited.arrival.identity;
             self.evidence.entry(identity).and_modify(|evidence| evidence.silence_judged = true);
             if dropped.contains(&identity) {
-                record.stage = Stage::Settled(Unknown, Some(DROPPED));
+                record.stage = Stage::Settled(Unknown, Some(why));
             }
         }
     }

@@ -10,7 +10,7 @@ use crate::replay::Scope;
 use crate::runtime::now;
 use crate::tui::prelude::*;
 use crate::tui::views::replays::{PendingPlans, PlanDialog, refusal};
-use crate::vendors::lago::events;
+use crate::vendors::lago::is_lago;
 use crate::vendors::{BackfillRequest, SourceChoice};
 
 const LABEL: usize = 15;
@@ -39,7 +39,7 @@ pub fn open(cx: &mut Cx) {
 
 /// The pipelines that can have a backfill.
 fn pipelines(scene: &Scene) -> Vec<Arc<Pipeline>> {
-    scene.pipelines.all().iter().filter(|pipeline| events(pipeline).is_some()).cloned().collect()
+    scene.pipelines.all().iter().filter(|pipeline| is_lago(pipeline)).cloned().collect()
 }
 
 struct Choice {
@@ -179,7 +179,7 @@ impl View for BackfillForm {
             // An age counts back from the real time, which a frozen screen does not show.
             Typed::Submit => match self.request(now()) {
                 Ok(request) => cx.push(PlanDialog::new("Backfill plan", cx, move |choices, cx| {
-                    PendingPlans::of(cx.app.replays.propose_backfill(request.clone(), choices), |one| vec![one])
+                    PendingPlans::of(cx.app.backfills.propose(request.clone(), choices), |one| vec![one])
                 })),
                 Err((row, why)) => (self.row, self.error) = (row, Some(why.into())),
             },

@@ -17,7 +17,7 @@ impl CleanupNote {
     /// Counts the rows once, when `run` is over.
     pub fn follow(&mut self, run: &RunSummary, cx: &Cx) {
         if run.backfill && run.over && run.sent > 0 && !self.has_asked {
-            (self.has_asked, self.counting) = (true, Some(cx.app.replays.cleanup(&run.id)));
+            (self.has_asked, self.counting) = (true, Some(cx.app.backfills.cleanup(&run.id)));
         }
         if let Some(answer) = self.counting.as_ref().and_then(Task::poll) {
             let text =

@@ -3,7 +3,7 @@
 use super::planning::{LABEL, PendingPlans, PlanLayout, fact, left_out};
 use super::refusal;
 use super::steer::{announce_when_released, parse_count};
-use crate::replay::{Choices, Proposal, Reason};
+use crate::replay::plan::{Choices, Proposal, Reason};
 use crate::tui::prelude::*;
 
 /// Starts to make the plans, with the operator's choices.

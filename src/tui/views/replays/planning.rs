@@ -1,7 +1,7 @@
 //! What the dialogs for a replay and a dismissal share: the wait for a plan, and the way that it is laid out.
 
 use super::figures;
-use crate::replay::Omissions;
+use crate::replay::plan::Omissions;
 use crate::runtime::{Progress, Task};
 use crate::tui::prelude::*;
 

@@ -1,10 +1,13 @@
 //! The duplicate rows that a backfill leaves, and the vendor's command that removes them.
 
+use anyhow::Result;
 use serde::Serialize;
 
 use crate::record::text::plural;
-use crate::replay::{Backfill, Replays};
-use crate::runtime::Task;
+use crate::replay::{Plan, Scope};
+use crate::runtime::Job;
+use crate::vendors::lago::processor::Processor;
+use crate::vendors::lago::records::cleanup_command;
 
 /// What is left to do after a backfill.
 #[derive(Clone, Debug, Serialize)]
@@ -28,32 +31,25 @@ impl Cleanup {
     }
 }
 
-impl Replays {
-    /// `None` for a run that is no backfill or made no expanded record, and on a Lago that lacks the command.
-    pub fn cleanup(&self, id: &str) -> Task<Option<Cleanup>> {
-        let id = id.to_owned();
-        self.task(move |replays, job| {
-            let (plan, ignores_flag) = replays.with_run(&id, |run| (run.plan.clone(), run.ended_by_guard.is_some()))?;
-            let Some(Backfill { scope, .. }) = &plan.backfill else { return Ok(None) };
-            let Some(number) = replays.find_pipeline(&plan) else { return Ok(None) };
-            let pipeline = &replays.context.pipelines.get(number);
-            let topics = replays.topics(pipeline)?;
-            let had_no_expanded_topic = plan.version > 1 && !plan.checked.has(topics.expanded);
-            if ignores_flag || had_no_expanded_topic || replays.why_no_partial_pass(pipeline, job)?.is_some() {
-                return Ok(None);
-            }
-            let mut ends = topics.cluster.ends(topics.expanded)?.into_iter();
-            if !ends.any(|(partition, end)| end > plan.checked.at(topics.expanded, partition)) {
-                return Ok(None);
-            }
-            job.stage("Counting duplicate rows");
-            let found = replays
-                .warehouse(pipeline)?
-                .map(|warehouse| replays.context.tokio.block_on(warehouse.duplicates(scope)))
-                .transpose()?;
-            let ids: Vec<String> = found.iter().flatten().map(|(subscription, _)| subscription.clone()).collect();
-            let command = topics.format.cleanup_command(&scope.organization, &ids, &scope.codes);
-            Ok(Some(Cleanup { duplicate_rows: found.map(|found| found.iter().map(|(_, rows)| rows).sum()), command }))
-        })
+impl Processor {
+    /// `None` for a run that made no expanded record, and on a Lago that lacks the command.
+    pub fn cleanup(&self, plan: &Plan, scope: &Scope, job: &Job) -> Result<Option<Cleanup>> {
+        let had_no_expanded_topic = plan.version > 1 && !plan.checked.has(&self.expanded);
+        if had_no_expanded_topic || self.why_no_partial_pass(job)?.is_some() {
+            return Ok(None);
+        }
+        if !self
+            .cluster
+            .ends(&self.expanded)?
+            .into_iter()
+            .any(|(partition, end)| end > plan.checked.at(&self.expanded, partition))
+        {
+            return Ok(None);
+        }
+        job.stage("Counting duplicate rows");
+        let found = self.clickhouse()?.map(|clickhouse| self.wait(clickhouse.duplicates(scope))).transpose()?;
+        let ids: Vec<String> = found.iter().flatten().map(|(subscription, _)| subscription.clone()).collect();
+        let command = cleanup_command(&scope.organization, &ids, &scope.codes);
+        Ok(Some(Cleanup { duplicate_rows: found.map(|found| found.iter().map(|(_, rows)| rows).sum()), command }))
     }
 }

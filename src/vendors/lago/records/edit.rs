@@ -1,21 +1,8 @@
 //! The edits that are made to a raw event. Each sets one member, and every other byte stays as it was.
 
-use super::event::Fields;
+use super::event::{API, Fields};
+use super::member;
 use crate::record::skim;
-
-/// The `source` of events that came through Lago's API, which has evaluated the metric's expression itself.
-pub(super) const API: &str = "http_ruby";
-
-/// The last member of this name. Go takes a name in any case.
-pub(super) fn member<'a>(object: &'a [u8], name: &str) -> Option<&'a [u8]> {
-    let mut found = None;
-    skim::members(object, |key, raw| {
-        if key.eq_ignore_ascii_case(name.as_bytes()) {
-            found = Some(raw.bytes());
-        }
-    })?;
-    found
-}
 
 /// `None` unless `object` is a JSON object.
 fn set(object: &[u8], name: &str, value: &[u8]) -> Option<Vec<u8>> {
@@ -30,7 +17,7 @@ fn set(object: &[u8], name: &str, value: &[u8]) -> Option<Vec<u8>> {
 }
 
 /// Sets a flag of `source_metadata`. A missing one is false, and is left missing.
-pub(super) fn set_flag(event: &[u8], flag: &str, value: bool) -> Option<Vec<u8>> {
+fn set_flag(event: &[u8], flag: &str, value: bool) -> Option<Vec<u8>> {
     let metadata = member(event, "source_metadata").filter(|metadata| *metadata != b"null").unwrap_or(b"{}");
     if !value && member(metadata, flag).is_none() {
         return Some(event.to_vec());
@@ -61,14 +48,20 @@ pub(super) fn without_second_evaluation(event: &[u8]) -> Option<Vec<u8>> {
     if may_hold_a_result(event) { as_from_api(event, false) } else { Some(event.to_vec()) }
 }
 
+/// The input again, flagged for a partial or a full pass. Every byte but its flags is as it was.
+pub fn for_backfill(event: &[u8], is_partial: bool) -> Option<Vec<u8>> {
+    if is_partial { partial(event) } else { set_flag(event, "reprocess", false) }
+}
+
 /// Asks for a partial pass. Should the event get a full one after all, one from the API is not charged again.
-pub(super) fn partial(event: &[u8]) -> Option<Vec<u8>> {
+fn partial(event: &[u8]) -> Option<Vec<u8>> {
     let flagged = set_flag(event, "reprocess", true)?;
     if is_from_api(event) { set_flag(&flagged, "api_post_processed", true) } else { Some(flagged) }
 }
 
-/// A full pass of this only writes the event's enriched row again, with the value that it has.
-pub(super) fn harmless(event: &[u8], properties: Option<&[u8]>) -> Option<Vec<u8>> {
+/// A full pass of this only writes the event's enriched row again, with the value that it has. Unless the event is
+/// from the API, that takes the `properties` of one of its outputs.
+pub fn harmless_form(event: &[u8], properties: Option<&[u8]>) -> Option<Vec<u8>> {
     match Fields::read(event)?.is_from_api() {
         true => as_from_api(event, true),
         false => as_from_api(&set(event, "properties", properties?)?, true),

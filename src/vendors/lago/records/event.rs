@@ -2,13 +2,27 @@
 
 use std::borrow::Cow;
 
-use super::model::{EventFormat, LagoEvent, StoredEvent};
-use super::{LagoFormat, edit, stored, time};
+use super::model::{LagoEvent, identity_of};
+use super::time;
 use crate::record::skim::{self, Raw};
-use crate::record::{Identity, Millis, Outgoing};
+use crate::record::{Millis, Outgoing};
+
+/// The `source` of events that came through Lago's API, which has evaluated the metric's expression itself.
+pub const API: &str = "http_ruby";
+
+/// The last member of this name. Go takes a name in any case.
+pub fn member<'a>(object: &'a [u8], name: &str) -> Option<&'a [u8]> {
+    let mut found = None;
+    skim::members(object, |key, raw| {
+        if key.eq_ignore_ascii_case(name.as_bytes()) {
+            found = Some(raw.bytes());
+        }
+    })?;
+    found
+}
 
 #[derive(Default)]
-pub(super) struct Fields<'a> {
+pub struct Fields<'a> {
     organization: String,
     subscription: String,
     transaction: Option<String>,
@@ -50,10 +64,10 @@ impl<'a> Fields<'a> {
             Some(time) => time.to_string().into_bytes(),
             None => self.timestamp.map(Raw::bytes).unwrap_or_default().to_vec(),
         };
-        let flag = self.metadata.and_then(|metadata| edit::member(metadata.bytes(), "reprocess"));
+        let flag = self.metadata.and_then(|metadata| member(metadata.bytes(), "reprocess"));
         let (evaluated, transaction) = (self.is_from_api(), self.transaction.unwrap_or_default());
         LagoEvent {
-            identity: Identity::of_event([&self.organization, &self.subscription, &transaction, &self.code], &when),
+            identity: identity_of([&self.organization, &self.subscription, &transaction, &self.code], &when),
             tenant: self.organization,
             subscription: self.subscription,
             code: self.code,
@@ -72,7 +86,7 @@ impl<'a> Fields<'a> {
     }
 
     pub fn is_from_api(&self) -> bool {
-        self.source.and_then(Raw::text).is_some_and(|source| source == edit::API)
+        self.source.and_then(Raw::text).is_some_and(|source| source == API)
     }
 
     pub fn outgoing(&self, value: Vec<u8>) -> Outgoing {
@@ -96,42 +110,12 @@ fn as_go_reads(raw: Raw) -> Option<String> {
     Some(text)
 }
 
-impl EventFormat for LagoFormat {
-    fn event(&self, value: &[u8]) -> Option<LagoEvent> {
-        Fields::read(value).map(Fields::event)
-    }
-
-    fn backfill(&self, value: &[u8], partial: bool) -> Option<Vec<u8>> {
-        if partial { edit::partial(value) } else { edit::set_flag(value, "reprocess", false) }
-    }
-
-    fn properties(&self, value: &[u8]) -> Option<Vec<u8>> {
-        edit::member(value, "properties").map(Vec::from)
-    }
-
-    fn ingested_at(&self, value: &[u8]) -> Option<Millis> {
-        Fields::read(value)?.ingested_at()
-    }
-
-    /// Twelve hours, and a few minutes for clocks that differ.
-    fn parks_after(&self) -> Millis {
-        (12 * 60 + 5) * 60_000
-    }
-
-    fn harmless(&self, value: &[u8], properties: Option<&[u8]>) -> Option<Vec<u8>> {
-        edit::harmless(value, properties)
-    }
-
-    fn rebuild(&self, event: &StoredEvent, partial: bool, now: Millis) -> Outgoing {
-        raw_record(&event.tenant, &event.subscription, stored::raw_event(event, partial, now))
-    }
-
-    fn cleanup_command(&self, tenant: &str, subscription_ids: &[String], codes: &[String]) -> String {
-        stored::cleanup_command(tenant, subscription_ids, codes)
-    }
+/// Reads an input or an output.
+pub fn read_event(value: &[u8]) -> Option<LagoEvent> {
+    Fields::read(value).map(Fields::event)
 }
 
-fn raw_record(organization: &str, subscription: &str, value: Vec<u8>) -> Outgoing {
+pub fn raw_record(organization: &str, subscription: &str, value: Vec<u8>) -> Outgoing {
     Outgoing {
         key: Some(format!("{organization}-{subscription}").into_bytes()),
         value: Some(value),

@@ -1,38 +1,9 @@
 //! An event as parkwatch knows it, from a topic or from ClickHouse.
 
-use super::LagoFormat;
-use crate::pipeline::Pipeline;
-use crate::record::{Identity, Millis, Outgoing};
+use crate::record::{Identity, Millis};
+use crate::replay::{Cursor, Scope};
 
-/// The records of a consumer whose outputs name the event that they came from.
-pub trait EventFormat: Send + Sync {
-    /// Reads an input or an output.
-    fn event(&self, value: &[u8]) -> Option<LagoEvent>;
-
-    /// The input again, flagged for a partial or a full pass. Every byte but its flags is as it was.
-    fn backfill(&self, value: &[u8], partial: bool) -> Option<Vec<u8>>;
-
-    /// The properties of an input or an output, as a JSON object.
-    fn properties(&self, value: &[u8]) -> Option<Vec<u8>>;
-
-    /// When an input says that it was ingested.
-    fn ingested_at(&self, value: &[u8]) -> Option<Millis>;
-
-    /// For this long after its ingestion, an input that meets a passing error is dropped, and not parked.
-    fn parks_after(&self) -> Millis;
-
-    /// The input in a form that bills nothing new even if it gets a full pass. Unless the input is `evaluated`, that
-    /// takes the `properties` of one of its outputs.
-    fn harmless(&self, value: &[u8], properties: Option<&[u8]>) -> Option<Vec<u8>>;
-
-    /// The input that the vendor's own reprocessing would make of a stored event.
-    fn rebuild(&self, stored: &StoredEvent, partial: bool, now: Millis) -> Outgoing;
-
-    /// The vendor's command that removes the duplicate rows that a backfill leaves. An empty list means all.
-    fn cleanup_command(&self, tenant: &str, subscription_ids: &[String], codes: &[String]) -> String;
-}
-
-/// An event as the vendor's warehouse keeps it.
+/// An event as ClickHouse keeps it.
 #[derive(Clone, Debug, Default)]
 pub struct StoredEvent {
     pub tenant: String,
@@ -48,25 +19,33 @@ pub struct StoredEvent {
 }
 
 impl StoredEvent {
+    /// Where a run continues after this row.
+    pub fn cursor(&self) -> Cursor {
+        Cursor::Key(self.subscription.clone(), self.code.clone(), self.transaction.clone(), self.time)
+    }
+
+    /// The fields that the table is ordered by, if this is a place in it.
+    pub fn at(cursor: &Cursor) -> Option<Self> {
+        let Cursor::Key(subscription, code, transaction, time) = cursor.clone() else { return None };
+        Some(Self { subscription, code, transaction, time, ..Self::default() })
+    }
+
     pub fn identity(&self) -> Identity {
         self.identity_at(self.time)
     }
 
-    /// Each time and identity that the consumer may have given a stored input, likeliest first. The warehouse cuts a
-    /// time to milliseconds in decimal and the consumer in floating point, so they can be a millisecond apart.
+    /// Each time and identity that the processor may have given a stored input, likeliest first. ClickHouse cuts a
+    /// time to milliseconds in decimal and the processor in floating point, so they can be a millisecond apart.
     pub fn possible_identities(&self) -> [(Millis, Identity); 3] {
         [0, 1, -1].map(|shift| self.time + shift).map(|time| (time, self.identity_at(time)))
     }
 
     fn identity_at(&self, time: Millis) -> Identity {
-        Identity::of_event(
-            [&self.tenant, &self.subscription, &self.transaction, &self.code],
-            time.to_string().as_bytes(),
-        )
+        identity_of([&self.tenant, &self.subscription, &self.transaction, &self.code], time.to_string().as_bytes())
     }
 }
 
-/// An input or output of the consumer.
+/// An input or output of the processor.
 #[derive(Clone, Debug, PartialEq)]
 pub struct LagoEvent {
     pub identity: Identity,
@@ -79,7 +58,7 @@ pub struct LagoEvent {
     pub partial: bool,
     /// An input that says whether it is partial, as only a reprocessed one does.
     pub reprocessed: bool,
-    /// An input on which the consumer evaluates no expression, since its properties already hold any result.
+    /// An input on which the processor evaluates no expression, since its properties already hold any result.
     pub evaluated: bool,
     /// An output whose value is `<nil>`.
     pub valueless: bool,
@@ -87,6 +66,18 @@ pub struct LagoEvent {
     pub grouped_by: Option<String>,
 }
 
-pub fn events(pipeline: &Pipeline) -> Option<&'static dyn EventFormat> {
-    (pipeline.preset == "lago").then_some(&LagoFormat)
+impl LagoEvent {
+    pub fn is_in(&self, scope: &Scope) -> bool {
+        let among = |list: &[String], name| list.is_empty() || list.contains(name);
+        self.tenant == scope.organization
+            && among(&scope.subscriptions, &self.subscription)
+            && among(&scope.codes, &self.code)
+            && scope.since.is_none_or(|since| self.time.is_some_and(|time| time >= since))
+            && scope.until.is_none_or(|until| self.time.is_some_and(|time| time < until))
+    }
+}
+
+/// Of an event's organization, subscription, transaction and code, and its time.
+pub fn identity_of([a, b, c, d]: [&str; 4], time: &[u8]) -> Identity {
+    Identity::of(&[a.as_bytes(), b.as_bytes(), c.as_bytes(), d.as_bytes(), time])
 }

@@ -4,9 +4,10 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
+use super::event::{API, raw_record};
 use super::model::StoredEvent;
-use super::{edit, time};
-use crate::record::Millis;
+use super::time;
+use crate::record::{Millis, Outgoing};
 
 #[derive(Serialize)]
 struct RawEvent<'a> {
@@ -29,7 +30,8 @@ struct Metadata {
     reprocess: bool,
 }
 
-pub(super) fn raw_event(event: &StoredEvent, partial: bool, now: Millis) -> Vec<u8> {
+/// The input that Lago's own reprocessing would make of a stored event.
+pub fn rebuild(event: &StoredEvent, partial: bool, now: Millis) -> Outgoing {
     let amount = event.amount.as_deref().unwrap_or("0");
     let raw = RawEvent {
         organization_id: &event.tenant,
@@ -41,13 +43,14 @@ pub(super) fn raw_event(event: &StoredEvent, partial: bool, now: Millis) -> Vec<
         precise_total_amount_cents: if amount.contains('.') { amount.into() } else { format!("{amount}.0") },
         properties: event.properties.as_deref(),
         ingested_at: Timestamp::from_millisecond(now).unwrap_or_default().strftime("%Y-%m-%dT%H:%M:%S%.3f").to_string(),
-        source: edit::API,
+        source: API,
         source_metadata: Metadata { api_post_processed: true, reprocess: partial },
     };
-    serde_json::to_vec(&raw).unwrap_or_default()
+    raw_record(&event.tenant, &event.subscription, serde_json::to_vec(&raw).unwrap_or_default())
 }
 
-pub(super) fn cleanup_command(organization: &str, subscription_ids: &[String], codes: &[String]) -> String {
+/// The command that removes the duplicate rows that a backfill leaves. An empty list means all.
+pub fn cleanup_command(organization: &str, subscription_ids: &[String], codes: &[String]) -> String {
     let values = [
         ("ORGANIZATION_ID", organization.to_owned()),
         ("SUBSCRIPTION_IDS", subscription_ids.join(",")),

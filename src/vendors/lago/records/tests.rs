@@ -1,4 +1,6 @@
 use super::*;
+use crate::pipeline::Format;
+use crate::record::Record;
 
 fn event(timestamp: &str, rest: &str) -> String {
     format!(
@@ -23,7 +25,7 @@ fn a_replay_keeps_every_byte_of_the_event() {
 
 #[test]
 fn every_spelling_of_a_time_is_the_same_event() {
-    let identity = |time: &str| LagoFormat.event(event(time, "").as_bytes()).unwrap().identity;
+    let identity = |time: &str| read_event(event(time, "").as_bytes()).unwrap().identity;
     for time in ["\"1772700000.123\"", "\"1772700000.1239\"", "1772700000.1239", "\"2026-03-05T09:40:00.1235+01:00\""] {
         assert_eq!(identity(time), identity("1772700000.123"), "{time}");
     }
@@ -35,14 +37,14 @@ fn every_spelling_of_a_time_is_the_same_event() {
 fn each_of_the_five_fields_tells_events_apart() {
     let base = event("5", "");
     for (from, to) in [("org-1", "org-2"), ("sub-1", "sub-2"), ("tx-1", "tx-2"), ("api_", "x"), (":5", ":6")] {
-        let identity = |json: &str| LagoFormat.event(json.as_bytes()).unwrap().identity;
+        let identity = |json: &str| read_event(json.as_bytes()).unwrap().identity;
         assert_ne!(identity(&base), identity(&base.replace(from, to)), "{from}");
     }
 }
 
 #[test]
 fn only_errors_that_are_known_to_come_before_any_output_are_safe() {
-    use HazardKind::{PartlyProcessed, UnknownError};
+    use crate::pipeline::HazardKind::{PartlyProcessed, UnknownError};
     for (code, cause, kind) in [
         ("build_enriched_event", "", None),
         ("fetch_subscription", "timeout", None),
@@ -64,7 +66,7 @@ fn only_errors_that_are_known_to_come_before_any_output_are_safe() {
 
 #[test]
 fn times_and_ids_are_read_as_go_reads_them() {
-    let read = |json: &str| LagoFormat.event(json.as_bytes()).unwrap().identity;
+    let read = |json: &str| read_event(json.as_bytes()).unwrap().identity;
     for (input, output) in [
         ("2026-03-05T08:40:00.1234567891234Z", "1772700000.123"),
         ("2026-03-05T8:40:00Z", "1772700000"),
@@ -83,7 +85,7 @@ fn times_and_ids_are_read_as_go_reads_them() {
 
 #[test]
 fn the_time_of_ingestion_is_read_in_the_apis_form_and_in_a_connectors() {
-    let read = |rest: &str| LagoFormat.ingested_at(event("5", rest).as_bytes());
+    let read = |rest: &str| super::event::Fields::read(event("5", rest).as_bytes())?.ingested_at();
     for time in ["\"2026-03-05T08:40:00.000\"", "\"2026-03-05T08:40:00\"", "1772700000", "\"1772700000\""] {
         assert_eq!(read(&format!(r#","ingested_at":{time}"#)), Some(1_772_700_000_000), "{time}");
     }
@@ -95,7 +97,7 @@ fn a_rebuilt_event_gets_exactly_its_stored_time() {
     let mut rng = fastrand::Rng::with_seed(1);
     for time in (0..20_000).map(|_| rng.i64(-2_200_000_000_000..9_000_000_000_000)) {
         let stored = StoredEvent { time, ..Default::default() };
-        assert_eq!(LagoFormat.event(&LagoFormat.rebuild(&stored, true, 0).value.unwrap()).unwrap().time, Some(time));
+        assert_eq!(read_event(&rebuild(&stored, true, 0).value.unwrap()).unwrap().time, Some(time));
     }
 }
 
@@ -124,7 +126,7 @@ fn an_expression_does_not_run_on_its_own_result() {
 #[test]
 fn a_probe_is_post_processed_and_holds_its_expressions_result() {
     let probe = |rest: &str, properties: Option<&str>| {
-        String::from_utf8(LagoFormat.harmless(event("5", rest).as_bytes(), properties.map(str::as_bytes))?).ok()
+        String::from_utf8(harmless_form(event("5", rest).as_bytes(), properties.map(str::as_bytes))?).ok()
     };
     let harmless = r#","properties":{"n":"5000"},"source":"http_ruby","source_metadata":{"api_post_processed":true}"#;
     assert_eq!(probe(&harmless.replace("true", "false"), None), Some(event("5", harmless)));
@@ -143,7 +145,7 @@ fn a_park_without_an_event_is_undecodable() {
 #[test]
 fn a_backfill_changes_only_the_flag() {
     let edited = |rest: &str, partial| {
-        let out = LagoFormat.backfill(format!("{}\n", event("1.10", rest)).as_bytes(), partial)?;
+        let out = for_backfill(format!("{}\n", event("1.10", rest)).as_bytes(), partial)?;
         String::from_utf8(out).ok()
     };
     for (before, partial, after) in [

@@ -1,6 +1,10 @@
 //! Replays through PostHog's replay worker, which reads a staging topic.
 
+mod delivered;
+mod outside;
+mod proof;
 mod rules;
+mod running;
 pub mod worker;
 
-pub use rules::WorkerWatch;
+pub use rules::{StagingRules, WorkerStatus, WorkerWorld};

@@ -3,15 +3,41 @@
 use std::time::Duration;
 
 use crate::record::text::plural;
-use crate::replay::sender::Holder;
-use crate::replay::sender::guards::{self, GuardPause, span};
-use crate::replay::{Event, Guard, HookKind, RecordState, SendError, WorkerStatus, World};
+use crate::replay::sender::guards::{self, GuardPause, pause, span};
+use crate::replay::sender::{Circumstances, Evidence, Holder, NOT_SETTLED, RecordVerdict, RunRules};
+use crate::replay::{Event, Guard, HookKind, Plan, RecordState, Run, SendError, World};
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 /// How long to wait for a started worker to show its assignment, before anything is staged for it.
 const JOIN_WAIT: Duration = Duration::from_secs(5);
 
-pub struct WorkerWatch {
+/// What a replay worker is doing.
+#[derive(Clone, Debug, Default)]
+pub struct WorkerStatus {
+    /// Whether it is assigned the staging topic. `None` where the cluster will not say.
+    pub on_staging: Option<bool>,
+    /// Whether it is assigned the dead-letter topic, or has committed there since this process took the run.
+    pub on_dead_letters: bool,
+    /// Its commits on the dead-letter topic.
+    pub passed: Vec<i64>,
+}
+
+/// What these rules need of the outside, besides what every holder does.
+#[allow(async_fn_in_trait)]
+pub trait WorkerWorld: World {
+    /// Whether the hook succeeded, and its status. `None` without a hook, when the operator is shown the steps.
+    async fn hook(&mut self, hook: HookKind) -> Option<(bool, String)>;
+
+    async fn worker(&mut self) -> WorkerStatus;
+
+    /// Why the worker must not be started, if it would deliver again what the ledger has as consumed.
+    async fn worker_would_repeat(&mut self) -> Result<Option<String>, SendError>;
+
+    /// Which record the worker is stuck on, and what skipping it would cost.
+    async fn describe_stuck(&mut self) -> String;
+}
+
+pub struct StagingRules {
     /// Whether this hold has started the worker, or told the operator to.
     asked: bool,
     by_hook: bool,
@@ -21,103 +47,110 @@ pub struct WorkerWatch {
     looked: Option<Duration>,
 }
 
-impl WorkerWatch {
-    pub fn new(to_stop: bool) -> Self {
-        Self { asked: false, by_hook: false, to_stop, seen: false, looked: None }
-    }
-}
+impl<W: WorkerWorld> RunRules<W> for StagingRules {
+    /// A staged record cannot be called back, so few are staged at a time.
+    const ONE_BATCH_OF: Option<usize> = Some(500);
 
-impl<W: World> Holder<'_, W> {
+    fn new(run: &Run, took_over: bool) -> Self {
+        Self { asked: false, by_hook: false, to_stop: run.worker_started || took_over, seen: false, looked: None }
+    }
+
+    /// There are no outputs to judge by.
+    fn verdict(_: &Plan, _: &Evidence, _: Circumstances) -> RecordVerdict {
+        (RecordState::Unknown, Some(NOT_SETTLED))
+    }
+
     /// Starts the worker before anything is staged: a hook that fails, or a worker on the wrong topic, then costs nothing.
-    pub async fn tend_worker(&mut self) -> Result<(), SendError> {
-        let has_work = self.run(|run| run.counts.of(&[RecordState::Planned, RecordState::Sent]) > 0)?;
-        if !self.plan.is_staged() || self.worker.asked || !has_work {
+    async fn before_sending(holder: &mut Holder<'_, W, Self>) -> Result<(), SendError> {
+        let has_work = holder.run(|run| run.counts.of(&[RecordState::Planned, RecordState::Sent]) > 0)?;
+        if holder.rules.asked || !has_work {
             return Ok(());
         }
-        if let Some(why) = self.world.worker_would_repeat().await? {
-            self.trip = Some(guards::fault(&why));
+        if let Some(why) = holder.world.worker_would_repeat().await? {
+            holder.pause_due = Some(guards::fault(&why));
             return Ok(());
         }
-        (self.worker.asked, self.worker.to_stop) = (true, true);
-        self.worker.by_hook = self.run_hook(HookKind::Start).await?;
-        let started = self.world.now();
-        while self.worker.by_hook
-            && self.trip.is_none()
-            && self.world.now() - started < JOIN_WAIT
-            && !self.world.is_leaving()
+        (holder.rules.asked, holder.rules.to_stop) = (true, true);
+        holder.rules.by_hook = run_hook(holder, HookKind::Start).await?;
+        let started = holder.world.now();
+        while holder.rules.by_hook
+            && holder.pause_due.is_none()
+            && holder.world.now() - started < JOIN_WAIT
+            && !holder.world.is_leaving()
         {
-            let worker = self.world.worker().await;
+            let worker = holder.world.worker().await;
             if worker.on_dead_letters || worker.on_staging != Some(false) {
                 break;
             }
-            self.world.sleep(LOOK_EVERY / 2).await;
+            holder.world.sleep(LOOK_EVERY / 2).await;
         }
-        self.tracker.forgive_stalls(self.world.now());
+        holder.tracker.forgive_stalls(holder.world.now());
         Ok(())
     }
 
-    pub async fn stop_worker(&mut self) -> Result<(), SendError> {
-        if std::mem::take(&mut self.worker.to_stop) {
-            self.run_hook(HookKind::Stop).await?;
-            let WorkerStatus { on_dead_letters, passed, .. } = self.world.worker().await;
+    async fn before_release(holder: &mut Holder<'_, W, Self>) -> Result<(), SendError> {
+        if std::mem::take(&mut holder.rules.to_stop) {
+            run_hook(holder, HookKind::Stop).await?;
+            let WorkerStatus { on_dead_letters, passed, .. } = holder.world.worker().await;
             if on_dead_letters {
-                self.record(Event::WorkerPassed { passed }).await?;
+                holder.record(Event::WorkerPassed { passed }).await?;
             }
         }
         Ok(())
     }
 
-    /// False if there is no such hook.
-    async fn run_hook(&mut self, hook: HookKind) -> Result<bool, SendError> {
-        let Some((ok, status)) = self.world.hook(hook).await else { return Ok(false) };
-        // An earlier guard's reason stays: it says what has happened to the records.
-        if !ok && self.run(|run| run.pause.as_ref().is_none_or(|pause| pause.guard.is_none()))? {
-            let why = format!(
-                "the {hook} hook failed: {status}. Mend it and resume, or overrule this (--skip-hooks) and do its work by hand"
-            );
-            self.trip = Some(GuardPause { guard: Guard::Hook, why });
-        }
-        self.record(Event::Hook { hook, ok, status }).await?;
-        Ok(true)
-    }
-
-    pub async fn check_worker(&mut self) -> Option<GuardPause> {
-        let (now, group, dlq) = (self.world.now(), self.plan.group.clone(), self.plan.dlq.topic.clone());
-        if self.worker.looked.is_none_or(|at| now - at >= LOOK_EVERY) {
-            self.worker.looked = Some(now);
-            let worker = self.world.worker().await;
+    async fn check_consumer(holder: &mut Holder<'_, W, Self>) -> Result<Option<GuardPause>, SendError> {
+        let (now, group, dlq) = (holder.world.now(), holder.plan.group.clone(), holder.plan.dlq.topic.clone());
+        if holder.rules.looked.is_none_or(|at| now - at >= LOOK_EVERY) {
+            holder.rules.looked = Some(now);
+            let worker = holder.world.worker().await;
             if worker.on_dead_letters {
                 let why = format!(
                     "the worker {group} reads the dead-letter topic {dlq}, and so delivers every park on it, unsafe ones too. \
                      Stop it now. Whatever is staged may already have been delivered from there. Set CDP_DLQ_REPLAY_TOPIC to {} \
                      before it starts again",
-                    self.plan.targets.join(", ")
+                    holder.plan.targets.join(", ")
                 );
-                return Some(GuardPause { guard: Guard::WrongTopic, why });
+                return Ok(pause(Guard::WrongTopic, why));
             }
-            if worker.on_staging == Some(true) && !std::mem::replace(&mut self.worker.seen, true) {
-                self.tracker.forgive_stalls(self.world.now());
+            if worker.on_staging == Some(true) && !std::mem::replace(&mut holder.rules.seen, true) {
+                holder.tracker.forgive_stalls(holder.world.now());
             }
         }
-        let alive = self.worker.seen || self.tracker.consumer_moved();
-        let limit = if alive { self.tracker.consumer.patience(self.settings, now) } else { self.settings.worker_wait };
-        let stalled = self.tracker.stalled_for(0, self.world.now());
-        self.world.status((!stalled.is_zero()).then(|| format!("Waiting for the worker {group} to commit")));
+        let alive = holder.rules.seen || holder.tracker.consumer_moved();
+        let limit =
+            if alive { holder.tracker.consumer.patience(holder.settings, now) } else { holder.settings.worker_wait };
+        let stalled = holder.tracker.stalled_for(0, holder.world.now());
+        holder.world.status((!stalled.is_zero()).then(|| format!("Waiting for the worker {group} to commit")));
         if stalled <= limit {
-            return None;
+            return Ok(None);
         }
-        let staged = plural(self.tracker.unconsumed(0) as u64, "staged record");
-        Some(if alive || self.worker.by_hook {
-            let stuck = self.world.describe_stuck().await;
+        let staged = plural(holder.tracker.unconsumed(0) as u64, "staged record");
+        Ok(if alive || holder.rules.by_hook {
+            let stuck = holder.world.describe_stuck().await;
             let why =
                 format!("the worker {group} is stuck: no commit for {}, with {staged} waiting. {stuck}", span(limit));
-            GuardPause { guard: Guard::WorkerStuck, why }
+            pause(Guard::WorkerStuck, why)
         } else {
             let why = format!(
                 "the worker {group} has not started within {}, with {staged} waiting. Start it, then resume",
                 span(limit)
             );
-            GuardPause { guard: Guard::NoWorker, why }
+            pause(Guard::NoWorker, why)
         })
     }
+}
+
+/// False if there is no such hook.
+async fn run_hook<W: WorkerWorld>(holder: &mut Holder<'_, W, StagingRules>, hook: HookKind) -> Result<bool, SendError> {
+    let Some((ok, status)) = holder.world.hook(hook).await else { return Ok(false) };
+    // An earlier guard's reason stays: it says what has happened to the records.
+    if !ok && holder.run(|run| run.pause.as_ref().is_none_or(|pause| pause.guard.is_none()))? {
+        let why = format!(
+            "the {hook} hook failed: {status}. Mend it and resume, or overrule this (--skip-hooks) and do its work by hand"
+        );
+        holder.pause_due = pause(Guard::Hook, why);
+    }
+    holder.record(Event::Hook { hook, ok, status }).await?;
+    Ok(true)
 }

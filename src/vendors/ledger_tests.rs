@@ -1,14 +1,16 @@
 //! Entries and identities of each format version. Every later release must read them so; add to them, and change none.
 
-use super::*;
+use super::lago::read_event;
+use super::lago::records::tests;
 use crate::pipeline::{Format, ParkKey};
 use crate::record::{Header, Identity, Position, Record};
-use crate::replay::RunSummary;
-use crate::vendors::lago::{EventFormat, LagoFormat};
+use crate::replay::ledger::Twins;
+use crate::replay::{ClusterName, Dlq, Entry, Ledger, Run, RunSummary};
+use crate::vendors::lago::LagoFormat;
 use crate::vendors::posthog::PostHogFormat;
 
-const VERSION_1: &str = include_str!("../../../tests/cases/ledger-v1.jsonl");
-const VERSION_2: &str = include_str!("../../../tests/cases/ledger-v2.jsonl");
+const VERSION_1: &str = include_str!("../../tests/cases/ledger-v1.jsonl");
+const VERSION_2: &str = include_str!("../../tests/cases/ledger-v2.jsonl");
 
 fn sample(lines: &str) -> Ledger {
     let mut ledger = Ledger::default();
@@ -39,12 +41,16 @@ fn version_1_runs_fold_to_the_same_figures() {
 
 #[test]
 fn version_1_parks_keep_their_standing() {
-    use Standing::*;
+    use crate::replay::ledger::Standing::*;
     let ledger = sample(VERSION_1);
     let standing = |topic, event: u8, offset| {
         let park = Position { partition: 0, offset, timestamp: 1_772_700_001_000 };
         let identity = Identity::parse(&format!("{event:032x}")).unwrap();
-        ledger.standing(&tests::dlq(topic), Twins::Separate, ParkKey { position: park, identity, recipients: None })
+        ledger.standing(
+            &crate::replay::ledger::tests::dlq(topic),
+            Twins::Separate,
+            ParkKey { position: park, identity, recipients: None },
+        )
     };
     let lago = [(1, 0), (1, 6), (3, 2), (4, 3), (5, 4), (6, 5), (7, 7), (8, 8)];
     assert_eq!(
@@ -72,11 +78,13 @@ fn version_2_runs_fold_to_the_same_figures() {
 
 #[test]
 fn version_2_parks_keep_their_standing_for_their_own_group_and_cluster() {
-    use Standing::*;
+    use crate::replay::ledger::Standing::*;
     let ledger = sample(VERSION_2);
     let standing = |(name, id): (&str, &str), (event, offset, group): (u8, i64, &str)| {
-        let dlq =
-            Dlq { cluster: Some(ClusterName { name: name.into(), id: Some(id.into()) }), ..tests::dlq("orders-dlt") };
+        let dlq = Dlq {
+            cluster: Some(ClusterName { name: name.into(), id: Some(id.into()) }),
+            ..crate::replay::ledger::tests::dlq("orders-dlt")
+        };
         let position = Position { partition: 0, offset, timestamp: 1_772_700_001_000 };
         let identity = Identity::parse(&format!("{event:032x}")).unwrap();
         ledger.standing(&dlq, Twins::Broadcast, ParkKey { position, identity, recipients: Some(group) })
@@ -92,7 +100,7 @@ fn version_2_parks_keep_their_standing_for_their_own_group_and_cluster() {
 #[test]
 fn identities_are_the_documented_hashes() {
     let event = br#"{"organization_id":"org-1","external_subscription_id":"sub-1","transaction_id":"tx-1","code":"api_calls","timestamp":"1772700000.123"}"#;
-    assert_eq!(LagoFormat.event(event).unwrap().identity.to_string(), "8e91b40aedfaee8cf2d577e1b1481940");
+    assert_eq!(read_event(event).unwrap().identity.to_string(), "8e91b40aedfaee8cf2d577e1b1481940");
     let headers = [("dlq_topic", "events"), ("dlq_partition", "3"), ("dlq_offset", "17"), ("dlq_step", "filter")];
     let headers = headers.map(|(name, value)| Header::new(name, value)).into();
     let park = Record { headers, key: Some(b"key".into()), value: Some(b"{}".into()), ..Record::default() };

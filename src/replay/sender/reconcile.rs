@@ -8,72 +8,26 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use super::guards::{self, span};
-use super::holder::RETRY;
 use super::marks::LISTED_ORIGINS;
-use super::{Holder, LogEnds, SendError, World};
+use super::state::RETRY;
+use super::{Holder, LogEnds, RunRules, SendError, World};
 use crate::replay::ledger::Ends;
 use crate::replay::{Event, RecordState};
 
-/// An answer that takes longer than this after the one before shows that a broker, or this process, stood still.
-const LONGEST_GAP: Duration = Duration::from_secs(2);
 /// How long a wait for proof goes on before other operators are told of it.
 const TELL_AFTER: Duration = Duration::from_secs(5);
 const NO_PROOF: &str = "Waiting for proof of what arrived: the target's leaders may still hide records, until their replicas \
                         have them. The run goes on by itself";
 
-/// Since when every leader of the targets has answered without a break. A broker that has just come back may still be
-/// working through requests that were given up for lost.
-#[derive(Clone, Copy, Default)]
-pub struct LeadersAnswering(Option<(Duration, Duration)>);
-
-impl LeadersAnswering {
-    pub async fn ask<W: World>(&mut self, world: &mut W) -> Result<(), SendError> {
-        let before = self.0.take();
-        world.survey().await?;
-        let now = world.now();
-        self.0 = Some((before.filter(|(_, last)| now - *last <= LONGEST_GAP).map_or(now, |(since, _)| since), now));
-        Ok(())
-    }
-
-    fn time(&self) -> Duration {
-        self.0.map_or(Duration::ZERO, |(since, last)| last - since)
-    }
-}
-
-pub struct UncertainSends {
-    /// No record of the batch in flight was handed over later than this.
-    pub last_send: Duration,
-    /// The offsets below which every record of the batch in flight lies, if all its sends are this process's and were
-    /// answered. There is then nothing to wait for.
-    pub acknowledged: Option<Ends>,
-    /// The ends before a batch of which this process has sent some, and which it has not closed.
-    pub exposed: Option<Ends>,
-    /// The ends before the first batch that this process had to learn about from the target.
-    pub reconciled: Option<Ends>,
-    pub answering: LeadersAnswering,
-    waiting_since: Option<Duration>,
-    /// Since when every pass has ended in doubt.
-    failing_since: Option<Duration>,
-}
-
-impl UncertainSends {
-    pub fn new(now: Duration, waited_out: Option<Duration>, answering: LeadersAnswering) -> Self {
-        // A holder sends only in the first two fifths of its lease.
-        let last_send = now.saturating_sub(waited_out.unwrap_or_default() * 3 / 5);
-        let (acknowledged, exposed, reconciled, waiting_since, failing_since) = Default::default();
-        Self { last_send, acknowledged, exposed, reconciled, answering, waiting_since, failing_since }
-    }
-}
-
-impl<W: World> Holder<'_, W> {
+impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
     /// Takes the end of a pass that handed something over. `made_progress` is whether any of it was acknowledged.
     pub fn after_pass(&mut self, doubt: Option<String>, made_progress: bool) -> Result<(), SendError> {
-        self.doubt.failing_since.take_if(|_| doubt.is_none() || made_progress);
+        self.uncertain.failing_since.take_if(|_| doubt.is_none() || made_progress);
         let Some(why) = doubt else { return Ok(()) };
         let now = self.world.now();
-        let failing = now - *self.doubt.failing_since.get_or_insert(now);
+        let failing = now - *self.uncertain.failing_since.get_or_insert(now);
         if failing > self.settings.ride_out && !self.is_halted()? {
-            self.trip = Some(guards::fault(&format!("the target does not acknowledge writes: {why}")));
+            self.pause_due = Some(guards::fault(&format!("the target does not acknowledge writes: {why}")));
         }
         let why = format!("a send is in doubt: {why}");
         Err(if failing > self.settings.ride_out * 2 { SendError::Lasting(why) } else { SendError::Passing(why) })
@@ -85,8 +39,9 @@ impl<W: World> Holder<'_, W> {
         let waiting_for = match self.prove().await {
             Ok(Ok(ends)) => {
                 // The sends so far have been accounted for, however long that took.
-                let waited = self.doubt.waiting_since.take().map_or(Duration::ZERO, |since| self.world.now() - since);
-                self.doubt
+                let waited =
+                    self.uncertain.waiting_since.take().map_or(Duration::ZERO, |since| self.world.now() - since);
+                self.uncertain
                     .failing_since
                     .iter_mut()
                     .for_each(|since| *since += waited.saturating_sub(self.settings.lease));
@@ -96,9 +51,9 @@ impl<W: World> Holder<'_, W> {
             Err(SendError::Passing(why)) => {
                 format!("Waiting for proof of what arrived: {why}. The run goes on by itself")
             }
-            Err(trouble) => return Err(trouble),
+            Err(error) => return Err(error),
         };
-        self.doubt.waiting_since.get_or_insert(self.world.now());
+        self.uncertain.waiting_since.get_or_insert(self.world.now());
         self.world.status(Some(waiting_for));
         self.tracker.forgive_stalls(self.world.now());
         self.world.sleep(RETRY).await;
@@ -107,22 +62,22 @@ impl<W: World> Holder<'_, W> {
 
     /// The proof, or what it waits for.
     async fn prove(&mut self) -> Result<Result<Ends, String>, SendError> {
-        if let Some(acknowledged) = self.doubt.acknowledged.clone() {
-            let ends = self.world.survey().await?.ends;
+        if let Some(acknowledged) = self.uncertain.acknowledged.clone() {
+            let ends = self.world.topic_ends().await?.ends;
             let shows_all = self.plan.targets.iter().all(|topic| ends.reaches(&acknowledged, topic));
-            self.doubt.acknowledged.take_if(|_| !shows_all);
+            self.uncertain.acknowledged.take_if(|_| !shows_all);
             if shows_all {
                 return Ok(Ok(ends));
             }
         }
         let late =
             |left: Duration| format!("Waiting for late writes to show on the target: {} left", span(left + RETRY * 3));
-        self.doubt.answering.ask(self.world).await?;
-        if let Some(left) = self.settings.margin().checked_sub(self.doubt.answering.time()) {
+        self.uncertain.answering.ask(self.world).await?;
+        if let Some(left) = self.settings.margin().checked_sub(self.uncertain.answering.time()) {
             return Ok(Err(late(left)));
         }
         let Some(LogEnds { ends, is_trusted }) = self.world.log_ends().await? else { return Ok(Err(NO_PROOF.into())) };
-        Ok(match (self.doubt.last_send + self.settings.replica_lag).checked_sub(self.world.now()) {
+        Ok(match (self.uncertain.last_send + self.settings.replica_lag).checked_sub(self.world.now()) {
             Some(left) if !is_trusted => Err(late(left)),
             _ => Ok(ends),
         })
@@ -131,7 +86,7 @@ impl<W: World> Holder<'_, W> {
     /// Tells other operators of a wait for proof that goes on. The ledger forgets it with the batch or the holder.
     pub async fn tell_of_wait(&mut self) -> Result<(), SendError> {
         let is_long = self
-            .doubt
+            .uncertain
             .waiting_since
             .is_some_and(|since| self.world.now() - since > self.settings.margin() + TELL_AFTER);
         if is_long && !self.run(|run| run.awaits_proof)? {
@@ -142,7 +97,7 @@ impl<W: World> Holder<'_, W> {
 
     /// A holder that was replaced with a batch open may have delivered some of it late.
     pub async fn audit_exposed(&mut self) -> Result<(), SendError> {
-        let Some(from) = self.doubt.exposed.take() else { return Ok(()) };
+        let Some(from) = self.uncertain.exposed.take() else { return Ok(()) };
         let since = self.world.now();
         loop {
             let is_last = self.world.now() - since > self.settings.ride_out;
@@ -158,7 +113,7 @@ impl<W: World> Holder<'_, W> {
     }
 
     pub async fn audit_contested(&mut self) -> Result<(), SendError> {
-        match self.run(|run| run.contested.clone())?.or_else(|| self.doubt.reconciled.clone()) {
+        match self.run(|run| run.contested.clone())?.or_else(|| self.uncertain.reconciled.clone()) {
             Some(from) => self.audit(&from).await,
             None => Ok(()),
         }
@@ -166,7 +121,7 @@ impl<W: World> Holder<'_, W> {
 
     /// Looks for records that arrived after the run had moved on, and reports them.
     async fn audit(&mut self, from: &Ends) -> Result<(), SendError> {
-        let until = self.world.survey().await?.ends;
+        let until = self.world.topic_ends().await?.ends;
         let (mut seen, mut late, mut slots) = (HashSet::new(), Vec::new(), Vec::new());
         self.world
             .arrivals(from, &until, &mut |arrival| match seen.insert(arrival.identity) {

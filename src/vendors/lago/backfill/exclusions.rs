@@ -3,17 +3,12 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
+use crate::pipeline::ParkKey;
 use crate::record::{Identity, Millis, Position};
-use crate::replay::Reason;
+use crate::replay::ledger::{Standing, Twins};
+use crate::replay::plan::{Candidate, Reason};
+use crate::replay::{Dlq, Ledger, Listed};
 use crate::vendors::lago::records::StoredEvent;
-
-/// A backfill's selection, in the form that its source is read by.
-#[derive(Debug)]
-pub enum Picked {
-    /// In the order of the topic.
-    Kafka(Vec<Position>),
-    Clickhouse(Box<Exclusions>),
-}
 
 /// One record of an event on the raw topic, where every retry and replay leaves another.
 #[derive(Clone, Copy, Debug)]
@@ -51,7 +46,7 @@ pub struct Exclusions {
     pub partial: bool,
     /// Events that their parks keep out.
     pub barred: HashMap<Identity, (Reason, Arc<str>)>,
-    /// Events with a park that the backfill settles. The park has what the warehouse lacks of them.
+    /// Events with a park that the backfill settles. The park has what ClickHouse lacks of them.
     pub parked: HashSet<Identity>,
     /// Events that are on the raw topic, and that the consumer has not come to.
     pub queued: HashSet<Identity>,
@@ -59,15 +54,39 @@ pub struct Exclusions {
     pub enriched: Vec<Identity>,
     /// Before this time, an event may have been enriched without a trace being left.
     pub blind_before: Option<Millis>,
-    /// Whether the operator takes events that the warehouse cannot rebuild exactly.
+    /// Whether the operator takes events that ClickHouse cannot rebuild exactly.
     pub takes_inexact: bool,
-    /// The warehouse's rows that are the same event as the row before them, by their own identities.
+    /// ClickHouse's rows that are the same event as the row before them, by their own identities.
     pub repeated_rows: HashSet<Identity>,
     /// The event of the last row that `note_row` took.
     pub last_event: Option<Identity>,
 }
 
 impl Exclusions {
+    /// Takes the open parks of the events. Gives those that the backfill settles: only a full one, as it is planned, can.
+    pub fn take_parks(
+        &mut self,
+        candidates: Vec<Candidate>,
+        include: &[Reason],
+        can_settle: bool,
+        from_table: bool,
+    ) -> Vec<(Identity, Listed)> {
+        let (needs_replay, mut settled): (Arc<str>, _) =
+            ("they have a waiting park, and need the full replay".into(), Vec::new());
+        for candidate in candidates {
+            match candidate.barred(include) {
+                _ if !can_settle => {
+                    drop(self.barred.insert(candidate.identity, (Reason::Parked, needs_replay.clone())))
+                }
+                Some(objection) => drop(self.barred.insert(candidate.identity, objection.clone())),
+                // A park that asks for a partial pass is of a reprocess's copy, which has lost what the event had.
+                None if candidate.partial && from_table && !self.takes_inexact => {}
+                None => settled.push((candidate.identity, candidate.into_listed())),
+            }
+        }
+        settled
+    }
+
     /// Why an event that has been there `since` stays out, if it does.
     pub fn bar(&self, identity: Identity, since: Millis) -> Option<(Reason, &str)> {
         if !self.partial && self.is_enriched(identity) {
@@ -99,7 +118,7 @@ impl Exclusions {
     pub const ONLY_A_COPY: &'static str =
         "the raw topic has only a reprocess's copy of them, which may have been rebuilt without its `source`";
 
-    /// Takes each of the warehouse's rows in its order, before it is judged. An event has two rows, a millisecond apart,
+    /// Takes each of ClickHouse's rows in its order, before it is judged. An event has two rows, a millisecond apart,
     /// once a backfill has sent it with the time that the consumer gave it.
     pub fn note_row(&mut self, row: &StoredEvent) {
         let event = self.judge_stored(row).ok().map(|(_, identity)| identity);
@@ -127,7 +146,7 @@ impl Exclusions {
         }
     }
 
-    /// The warehouse's raw row does not say whether an expression is still to run, or an in-advance charge still due. An
+    /// ClickHouse's raw row does not say whether an expression is still to run, or an in-advance charge still due. An
     /// enriched row holds the expression's result, which is all that a partial pass needs. A park holds everything.
     pub fn is_exact(&self, identity: Identity) -> bool {
         if self.partial { self.is_enriched(identity) } else { self.parked.contains(&identity) }
@@ -142,6 +161,33 @@ impl Exclusions {
             }
         }
     }
+}
+
+/// Why a park that is not open keeps its event out. `own` is the backfill's place in the ledger, once it has one.
+///
+/// What was barred when the plan was made stays barred, however its park has fared since.
+pub fn barred_by_ledger(
+    ledger: &Ledger,
+    dlq: &Dlq,
+    park: ParkKey,
+    partial: bool,
+    own: Option<usize>,
+) -> Option<Reason> {
+    let seen = own.map_or(i64::MAX, |own| ledger.runs()[own].seen);
+    let was_over = |run: usize| ledger.runs()[run].is_over() && ledger.runs()[run].last_held < Some(seen);
+    let is_recent = || ledger.dismissal_of(dlq, park.position).is_some_and(|dismissal| dismissal.offset >= seen);
+    match ledger.standing(dlq, Twins::Separate, park) {
+        Standing::Held(run) | Standing::Replayed(run) if Some(run) != own && !was_over(run) => Some(Reason::Held),
+        Standing::Dismissed if !partial || is_recent() => Some(Reason::Dismissed),
+        _ => None,
+    }
+}
+
+/// Whether a backfill that may read either source reads ClickHouse, given how many of its events each has.
+///
+/// For a full pass ClickHouse is exact only for parked events, and Kafka for all that it has.
+pub fn prefers_table(in_table: u64, on_kafka: u64, partial: bool, takes_inexact: bool) -> bool {
+    in_table > on_kafka && (partial || on_kafka == 0 || takes_inexact)
 }
 
 /// Chooses the partial records that go first, so that their canary can prove something.
@@ -178,6 +224,50 @@ impl<T> CanaryChoice<T> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::replay::Event;
+    use crate::replay::ledger::tests::{dlq, entry, identity, key, listed, park, plan};
+    use crate::replay::plan::tests::candidate;
+
+    #[test]
+    fn a_park_keeps_its_event_out_unless_the_backfill_settles_it() {
+        let outcome = |park: Candidate, can_settle| {
+            let mut exclusions = Exclusions::default();
+            let settled = exclusions.take_parks(vec![park], &[], can_settle, true).len();
+            (settled, exclusions.bar(identity(1), 0).map(|(reason, _)| reason))
+        };
+        let unsafe_park = Candidate { objections: vec![(Reason::PartlyProcessed, "".into())], ..candidate(1) };
+        assert_eq!([outcome(candidate(1), true), outcome(candidate(1), false)], [(1, None), (0, Some(Reason::Parked))]);
+        assert_eq!(outcome(unsafe_park, true), (0, Some(Reason::PartlyProcessed)));
+        assert_eq!(outcome(Candidate { partial: true, ..candidate(1) }, true), (0, None));
+    }
+
+    #[test]
+    fn an_event_whose_park_another_run_holds_or_that_was_dismissed_stays_out() {
+        let (mut ledger, note) = (Ledger::default(), String::new);
+        let planned = Event::Planned { plan: Box::new(plan(1)), note: note(), parts: 1, seen: 0 };
+        for (id, event, last) in
+            [("r", 1, planned), ("d", 2, Event::Dismissed { dlq: dlq("dlq"), note: note(), parts: 1 })]
+        {
+            Event::list(&listed([event]))
+                .into_iter()
+                .chain([last])
+                .for_each(|it| ledger.apply(ledger.next_offset(), entry(id, it)));
+        }
+        let bar = |event, partial, own| barred_by_ledger(&ledger, &dlq("dlq"), key(park(event), event), partial, own);
+        assert_eq!([bar(1, true, None), bar(1, true, Some(0)), bar(3, false, None)], [Some(Reason::Held), None, None]);
+        assert_eq!(
+            [bar(2, false, None), bar(2, true, None), bar(2, true, Some(0))],
+            [Some(Reason::Dismissed), None, Some(Reason::Dismissed)]
+        );
+    }
+
+    #[test]
+    fn clickhouse_is_read_only_if_it_has_more_and_can_give_them_exactly() {
+        assert!(
+            prefers_table(2, 1, true, false) && prefers_table(1, 0, false, false) && prefers_table(2, 1, false, true)
+        );
+        assert!(!prefers_table(2, 1, false, false) && !prefers_table(1, 1, true, true));
+    }
 
     #[test]
     fn the_last_original_is_sent_and_a_mere_copy_has_no_known_age() {

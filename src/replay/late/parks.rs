@@ -1,0 +1,176 @@
+//! Finds the parks that came after their run had settled them as processed, and counts them against it.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::ControlFlow::Continue;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use crate::kafka::{Cluster, Topic, scan};
+use crate::record::{Millis, Position};
+use crate::replay::origin::FailureReader;
+use crate::replay::{
+    DoneWhen, Ends, OriginHint, OutputRecord, Plan, RecordState, ReplayContext, Run, RunRecords, SentRecords,
+};
+use crate::runtime::{Job, Priority, millis};
+
+/// The search so far, by run.
+#[derive(Default)]
+pub struct LateParks(HashMap<String, RunSearch>);
+
+struct RunSearch {
+    run: RunRecords,
+    failures: FailureReader,
+    window: SendWindow,
+    /// Where the dead letters are read from next.
+    next: Ends,
+    /// Read from the targets when a park without parkwatch's headers first needs it.
+    sent: Option<SentRecords>,
+    /// Every park that was found to be of the run's records, in a group that it follows.
+    new_parks: Vec<Position>,
+}
+
+/// Where and when a run's records were sent.
+struct SendWindow {
+    /// The ends before the run, and the offsets below which its records lie.
+    range: (Ends, Ends),
+    /// Until when a park that has nothing but a record's bytes is taken for that record's.
+    bytes_count_until: Millis,
+}
+
+impl SendWindow {
+    fn may_hold(&self, plan: &Plan, hint: OriginHint, may_differ: bool, parked_at: Millis) -> bool {
+        match hint {
+            OriginHint::Headers(_) => true,
+            OriginHint::Origin(place) => {
+                let offset = |ends: &Ends| ends.at(&plan.targets[place.target], place.partition);
+                (offset(&self.range.0)..offset(&self.range.1)).contains(&place.offset)
+            }
+            // A consumer that keeps headers would have kept the run's.
+            OriginHint::Bytes(_) => may_differ && parked_at <= self.bytes_count_until,
+        }
+    }
+}
+
+impl LateParks {
+    pub fn search(&mut self, replays: &ReplayContext, is_asked_for: impl Fn(&Run) -> bool, job: &Job) -> Result<()> {
+        let is_wanted = |run: &&Run| {
+            matches!(run.plan.proof, DoneWhen::NoPark { .. })
+                && run.holder.is_none()
+                && run.sent > 0
+                && is_asked_for(run)
+        };
+        let runs: Vec<_> = replays.ledger.last_known(|ledger| {
+            let window = |run: &Run| SendWindow {
+                range: run.range.clone().unwrap_or_default(),
+                bytes_count_until: run.trail.last().map_or(0, |step| step.at) + millis(replays.settings.settle_within),
+            };
+            ledger.runs().iter().filter(is_wanted).map(|run| (run.id.clone(), run.plan.clone(), window(run))).collect()
+        });
+        let mut by_topic: BTreeMap<Topic, Vec<String>> = BTreeMap::new();
+        for (id, plan, window) in runs {
+            let Some(pipeline) = replays.find_pipeline(&plan) else { continue };
+            if self.0.get(&id).is_none_or(|search| search.window.range != window.range) {
+                let (run, failures, next) =
+                    (RunRecords::new(replays, &id, &pipeline)?, FailureReader::new(&plan), window.range.0.clone());
+                self.0.insert(id.clone(), RunSearch { run, failures, window, next, sent: None, new_parks: Vec::new() });
+            }
+            by_topic.entry(pipeline.dlq()).or_default().push(id);
+        }
+        by_topic.into_iter().try_for_each(|(dlq, ids)| {
+            let searches = self.0.iter_mut().filter(|(id, _)| ids.contains(id)).map(|(_, search)| search);
+            search_topic(replays.context.cluster(&dlq.cluster)?, &dlq.name, searches.collect(), job)
+        })
+    }
+
+    pub fn new_parks_of(&self, id: &str) -> Vec<Position> {
+        self.0.get(id).map(|search| search.new_parks.clone()).unwrap_or_default()
+    }
+}
+
+fn search_topic(cluster: &Arc<Cluster>, topic: &str, mut searches: Vec<&mut RunSearch>, job: &Job) -> Result<()> {
+    let mut spans = cluster.spans(topic)?;
+    for span in &mut spans {
+        let next = searches.iter().map(|search| search.next.at(topic, span.partition)).min();
+        span.start = span.start.max(next.unwrap_or(span.end));
+    }
+    if spans.iter().all(|span| span.offsets() == 0) {
+        return Ok(());
+    }
+    job.stage(format!("Checking {topic} for late parks"));
+    let (mut suspects, mut read_to) = (Vec::new(), Ends::default());
+    scan(cluster, topic, &spans, Priority::Parks, job, |record| {
+        read_to.raise(topic, record.partition, record.offset + 1);
+        for (at, search) in searches.iter_mut().enumerate() {
+            if record.offset >= search.next.at(topic, record.partition)
+                && let Some(OutputRecord::Failure { hint, follower, may_differ }) =
+                    search.failures.read(&search.run, record).next()
+                && search.window.may_hold(&search.run.plan, hint, may_differ, record.timestamp)
+            {
+                suspects.push((at, hint, follower, record.position()));
+            }
+        }
+        Continue(())
+    })?;
+    for (at, hint, follower, park) in suspects {
+        searches[at].count(hint, follower, park, job)?;
+    }
+    searches.into_iter().for_each(|search| search.next.raise_to(&read_to));
+    Ok(())
+}
+
+impl RunSearch {
+    /// Counts a park against the run, if it is of one of its records.
+    fn count(&mut self, hint: OriginHint, follower: u8, park: Position, job: &Job) -> Result<()> {
+        if self.sent.is_none() && !matches!(hint, OriginHint::Headers(_)) {
+            self.sent = Some(self.read_sent(job)?);
+        }
+        let own = self.sent.as_mut().unwrap_or(&mut SentRecords::default()).take(
+            hint,
+            follower,
+            (park.partition, park.offset),
+        );
+        self.new_parks.extend(own.map(|_| park));
+        let slot = self.run.with_run(|run| run.slot_for(own?.0, follower))?;
+        self.run.replays.ledger.note_late_parks(&self.run.id, slot.as_slice());
+        Ok(())
+    }
+
+    fn read_sent(&self, job: &Job) -> Result<SentRecords> {
+        let (mut arrivals, mut sent) = (Vec::new(), SentRecords::default());
+        self.run.read_targets(&self.window.range.0, &self.window.range.1, job, &mut |arrival| {
+            arrivals.extend(arrival.slot.map(|slot| ((slot, arrival.identity), arrival.bytes, arrival.place)));
+        })?;
+        // Among equal bytes a park takes the record that was added last. That must be the one that a holder has already
+        // counted it against, or it would count twice.
+        self.run.with_run(|run| {
+            arrivals.sort_by_key(|((slot, _), ..)| run.slots[*slot as usize].state == RecordState::Reparked)
+        })?;
+        for (own, bytes, place) in arrivals {
+            sent.add_bytes(own, bytes);
+            sent.add_place(own, place);
+        }
+        Ok(sent)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::replay::Fingerprint;
+    use crate::replay::ledger::tests::plan;
+    use crate::replay::sender::TargetOffset;
+
+    #[test]
+    fn a_late_park_counts_only_if_it_can_be_of_what_the_run_sent() {
+        let ends = |end| Ends([("raw".to_owned(), vec![end])].into());
+        let window = SendWindow { range: (ends(5), ends(8)), bytes_count_until: 100 };
+        let from = |offset| {
+            window.may_hold(&plan(1), OriginHint::Origin(TargetOffset { offset, ..Default::default() }), false, 0)
+        };
+        assert_eq!([4, 5, 7, 8].map(from), [false, true, true, false]);
+        let alike =
+            |may_differ, at| window.may_hold(&plan(1), OriginHint::Bytes(Fingerprint::of(None, None)), may_differ, at);
+        assert!(alike(true, 100) && !alike(true, 101) && !alike(false, 0));
+    }
+}

@@ -1,0 +1,420 @@
+//! One run, as its entries so far make it.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use crate::pipeline::Recipient;
+use crate::record::{Identity, Millis, Position, text};
+use crate::replay::ledger::RecordState::{self, *};
+use crate::replay::ledger::{Counts, Cursor, Ends, Entry, Event, Guard, HookKind, Listed, Mark, Plan, Rider, Who};
+
+/// A listed event.
+#[derive(Clone, Debug)]
+pub struct Slot {
+    pub identity: Identity,
+    /// The park that is sent.
+    pub park: Position,
+    pub state: RecordState,
+    /// The batch that last had it.
+    pub batch: u32,
+    /// Whose progress settles it, by place among the plan's followers. It is 0 for all but riders.
+    pub follower: u8,
+    /// Its place among the run's lists of recipients.
+    recipients: u32,
+    /// The run and the slot that listed this identity before.
+    pub(in crate::replay::ledger) previous: Option<(u32, u32)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Claim {
+    pub who: Who,
+    pub claim: i64,
+    pub token: u64,
+    pub lease: Duration,
+    /// Its clock at its last entry.
+    pub heard_at: Millis,
+    seq: u64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pause {
+    pub offset: i64,
+    pub by: Who,
+    pub guard: Option<Guard>,
+    pub why: String,
+}
+
+/// A batch that is in flight, or whose records are not all settled.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Batch {
+    pub number: u32,
+    pub from: Cursor,
+    pub to: Cursor,
+    /// The ends of the targets and the outputs before it was sent.
+    pub ends: Ends,
+    pub ids: BTreeMap<String, String>,
+    /// `None` while it is in flight.
+    pub until: Option<Ends>,
+    /// How many of its records and their riders are still to be settled.
+    pub pending: u64,
+}
+
+/// A line of the audit trail.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct TrailStep {
+    pub at: Millis,
+    pub offset: i64,
+    #[serde(flatten)]
+    pub by: Who,
+    pub action: &'static str,
+    pub detail: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub id: String,
+    pub plan: Arc<Plan>,
+    pub by: Who,
+    pub note: String,
+    pub planned_at: Millis,
+    /// The offset of its `planned` entry, and how much of the ledger its planner had read.
+    pub offset: i64,
+    pub seen: i64,
+    pub rate: u32,
+    pub holder: Option<Claim>,
+    /// The last entry of any holder.
+    pub last_held: Option<i64>,
+    pub pause: Option<Pause>,
+    pub aborted: bool,
+    pub finished: bool,
+    pub cursor: Cursor,
+    pub counts: Counts,
+    /// Records that are known to have reached the target.
+    pub sent: u64,
+    /// The counts and `sent` when the present canary began. `None` once a canary has passed or been overruled.
+    pub canary: Option<(Counts, u64)>,
+    /// Whether a canary has failed, which lets the operator overrule it.
+    pub canary_failed: bool,
+    /// Outcomes of batches from `guarded_from` on, which the operator has not yet accepted by resuming.
+    pub guarded: Counts,
+    pub guarded_from: u32,
+    pub unsettled: BTreeMap<u32, Batch>,
+    /// Each batch's offset in the ledger, its writer's clock, and `sent` before it.
+    pub batches: Vec<(i64, Millis, u64)>,
+    /// The ends before the first batch that changed hands in flight.
+    pub contested: Option<Ends>,
+    /// Whether its holder has said that it is waiting for proof of what the batch in flight delivered.
+    pub awaits_proof: bool,
+    /// Whether the target has been searched for late records since the run was aborted.
+    pub audited: bool,
+    pub doubled: u64,
+    pub doubled_origins: BTreeSet<String>,
+    /// Whether a start hook ran, and no stop hook has succeeded since.
+    pub worker_started: bool,
+    /// The replay worker's commits on the dead-letter topic, if it read that topic during the run.
+    pub worker_passed: Vec<i64>,
+    /// The ends of the targets and outputs before its first batch, and the offsets below which all that it sent lies.
+    pub range: Option<(Ends, Ends)>,
+    /// Below these ends, the outputs have no replay by others of an event that is still to go.
+    pub checked: Ends,
+    /// The ends before the latest batch.
+    latest_ends: Option<Ends>,
+    /// Why a guard ended it.
+    pub ended_by_guard: Option<String>,
+    pub slots: Vec<Slot>,
+    /// The slots that ride on a slot.
+    pub(super) riders: HashMap<u32, Vec<u32>>,
+    /// The states of all riders. `counts` has none of them.
+    pub rider_counts: Counts,
+    pub(super) recipients: Vec<Vec<Recipient>>,
+    /// The other parks of a slot's event.
+    pub twins: HashMap<u32, Vec<Position>>,
+    /// Why a slot is in its state, where that needs saying.
+    pub whys: HashMap<u32, Arc<str>>,
+    /// A backfill's marks that list origins or give a reason.
+    pub exceptions: Vec<Mark>,
+    pub trail: Vec<TrailStep>,
+}
+
+impl Run {
+    pub(in crate::replay::ledger) fn new(offset: i64, entry: &Entry, plan: Plan, note: String, seen: i64) -> Self {
+        let (by, mut counts) = (entry.by.clone().unwrap_or_default(), Counts::default());
+        counts[Planned] = plan.records;
+        let detail =
+            format!("{} to {}: {}", text::plural(plan.records, "record"), plan.targets.join(", "), plan.selection);
+        Self {
+            trail: vec![TrailStep {
+                at: entry.at,
+                offset,
+                by: by.clone(),
+                action: "planned",
+                detail: noted(detail, &note),
+            }],
+            id: entry.id.clone(),
+            planned_at: entry.at,
+            rate: plan.rate,
+            canary: (plan.canary > 0).then_some((counts, 0)),
+            checked: plan.checked.clone(),
+            plan: Arc::new(plan),
+            by,
+            note,
+            offset,
+            seen,
+            counts,
+            holder: None,
+            last_held: None,
+            pause: None,
+            aborted: false,
+            finished: false,
+            cursor: Cursor::Start,
+            sent: 0,
+            canary_failed: false,
+            guarded: Counts::default(),
+            guarded_from: 0,
+            unsettled: BTreeMap::new(),
+            batches: Vec::new(),
+            contested: None,
+            awaits_proof: false,
+            audited: false,
+            doubled: 0,
+            doubled_origins: BTreeSet::new(),
+            worker_started: false,
+            worker_passed: Vec::new(),
+            range: None,
+            latest_ends: None,
+            ended_by_guard: None,
+            slots: Vec::new(),
+            riders: HashMap::new(),
+            rider_counts: Counts::default(),
+            recipients: Vec::new(),
+            twins: HashMap::new(),
+            whys: HashMap::new(),
+            exceptions: Vec::new(),
+        }
+    }
+
+    /// Takes the plan's events. `link` is told of each slot, and gives the listing of its identity before it.
+    pub(in crate::replay::ledger) fn list(
+        &mut self,
+        events: Vec<Listed>,
+        mut link: impl FnMut(u32, Identity, &[Position]) -> Option<(u32, u32)>,
+    ) {
+        self.slots.reserve_exact(events.len());
+        let mut lists = HashMap::new();
+        for (place, Listed { identity, parks, recipients, rider }) in (0..).zip(events) {
+            let (Some(identity), Some((&park, twins))) = (identity, parks.split_first()) else { continue };
+            let recipients = *lists.entry(recipients).or_insert_with_key(|list| {
+                self.recipients.push(list.clone());
+                self.recipients.len() as u32 - 1
+            });
+            let (previous, follower) = (link(place, identity, &parks), rider.map_or(0, |rider| rider.follower));
+            self.slots.push(Slot { identity, park, state: Planned, batch: 0, follower, recipients, previous });
+            if !twins.is_empty() {
+                self.twins.insert(place, twins.to_vec());
+            }
+            if let Some(Rider { slot, .. }) = rider {
+                self.riders.entry(slot).or_default().push(place);
+                self.rider_counts[Planned] += 1;
+            }
+        }
+    }
+
+    /// The slots whose parks are sent, which is all but the riders.
+    pub fn sent_slots(&self) -> &[Slot] {
+        &self.slots[..self.slots.partition_point(|slot| slot.follower == 0)]
+    }
+
+    pub fn riders_of(&self, slot: u32) -> &[u32] {
+        self.riders.get(&slot).map_or(&[], Vec::as_slice)
+    }
+
+    /// The slot that a follower's progress settles, for the record of the slot `sent`.
+    pub fn slot_for(&self, sent: u32, follower: u8) -> Option<u32> {
+        let mut slots = [sent].into_iter().chain(self.riders_of(sent).iter().copied());
+        slots.find(|place| self.slots.get(*place as usize).is_some_and(|slot| slot.follower == follower))
+    }
+
+    pub fn recipients_of(&self, slot: &Slot) -> &[Recipient] {
+        &self.recipients[slot.recipients as usize]
+    }
+
+    /// Whether its last step was after this time.
+    pub fn has_moved_since(&self, time: Millis) -> bool {
+        self.trail.last().is_some_and(|step| step.at > time)
+    }
+
+    pub fn in_flight(&self) -> Option<&Batch> {
+        self.unsettled.values().next_back().filter(|batch| batch.until.is_none())
+    }
+
+    /// Whether nothing more can happen to it.
+    pub fn is_over(&self) -> bool {
+        let at_rest = self.unsettled.is_empty() && self.holder.is_none() && !self.worker_started && !self.needs_audit();
+        self.finished || (self.aborted && at_rest)
+    }
+
+    /// A frozen holder may have delivered parks that the abort would give back, so they are kept until someone has looked.
+    pub fn needs_audit(&self) -> bool {
+        self.aborted && self.contested.is_some() && !self.audited
+    }
+
+    /// Whether a record in this state may still be sent, or is still on its way.
+    pub fn holds(&self, state: RecordState) -> bool {
+        match state {
+            Planned => (!self.aborted && !self.finished) || self.needs_audit(),
+            state => state == InFlight || self.plan.is_pending(state),
+        }
+    }
+
+    /// The records that ended as the plan hoped.
+    pub fn succeeded(&self) -> u64 {
+        self.counts.iter().filter(|(state, _)| self.is_success(*state)).map(|(_, count)| count).sum()
+    }
+
+    /// Whether every record, and every other group's park that rode on one, ended as the plan hoped.
+    pub fn went_well(&self) -> bool {
+        self.doubled == 0 && self.counts.iter().chain(self.rider_counts.iter()).all(|(state, _)| self.is_success(state))
+    }
+
+    fn is_success(&self, state: RecordState) -> bool {
+        match state {
+            Confirmed | NothingDue => true,
+            Consumed => !self.plan.is_pending(state),
+            NoOutput => self.plan.is_partial(),
+            _ => false,
+        }
+    }
+
+    pub fn parks_of(&self, slot: u32) -> impl Iterator<Item = &Position> {
+        let sent = self.slots.get(slot as usize).map(|slot| &slot.park);
+        sent.into_iter().chain(self.twins.get(&slot).into_iter().flatten())
+    }
+
+    /// Applies an entry, unless it comes from a replaced holder or from a state that the run has left.
+    pub(in crate::replay::ledger) fn apply(&mut self, offset: i64, entry: Entry) {
+        let Some(by) = self.admit(offset, &entry) else { return };
+        let mut step = |run: &mut Self, action, detail| {
+            run.trail.push(TrailStep { at: entry.at, offset, by: by.clone(), action, detail })
+        };
+        let (held, live) = (entry.claim.is_some(), !self.aborted && !self.finished);
+        match entry.event {
+            Event::Claimed { after, token, lease_ms, .. } if after == self.last_held && !self.finished => {
+                let detail = self.holder.as_ref().map(|old| format!("took over from {}, whose lease ran out", old.who));
+                if self.holder.is_some() && self.contested.is_none() {
+                    self.contested = self.in_flight().map(|batch| batch.ends.clone());
+                }
+                let lease = Duration::from_millis(lease_ms);
+                self.holder = Some(Claim { who: by.clone(), claim: offset, token, lease, heard_at: entry.at, seq: 0 });
+                (self.last_held, self.awaits_proof) = (Some(offset), false);
+                step(self, "claimed", detail.unwrap_or_default());
+            }
+            Event::Released if held => {
+                self.holder = None;
+                step(self, "released", String::new());
+            }
+            Event::Finished if held && live && self.unsettled.is_empty() => {
+                self.finish();
+                step(self, "finished", String::new());
+            }
+            Event::Sending { to, records, ends, ids, clear }
+                if held && live && self.pause.is_none() && self.in_flight().is_none() =>
+            {
+                let (number, from) = (self.batches.len() as u32, self.cursor.clone());
+                self.batches.push((offset, entry.at, self.sent));
+                self.range.get_or_insert_with(|| (ends.clone(), Ends::default()));
+                // The ends of one batch are not taken at one instant, so only the earlier ones are surely behind.
+                if let Some(earlier) = self.latest_ends.replace(ends.clone()).filter(|_| clear) {
+                    self.checked = earlier;
+                }
+                self.open(Batch { number, from, to, ends, ids, until: None, pending: records });
+            }
+            Event::AwaitingProof if held && self.in_flight().is_some() => {
+                self.awaits_proof = true;
+                step(self, "waiting", "for proof of what the batch in flight delivered".into());
+            }
+            Event::Sent { to, until, marks } if held => {
+                self.awaits_proof = false;
+                self.close(to, until, marks)
+            }
+            Event::Outcomes { batch, marks } if held => self.settle(batch, marks),
+            Event::ParkedLate { slots } if held => {
+                let late = self.park_late(&slots);
+                step(self, "late", format!("{} parked again after having settled", text::plural(late, "record")));
+            }
+            Event::WorkerPassed { passed } if held => self.worker_passed = passed,
+            Event::Canary { passed } if held && self.canary.is_some() => {
+                self.canary = (!passed).then_some((self.counts, self.sent));
+                self.canary_failed = !passed;
+                step(self, "canary", if passed { "passed" } else { "failed" }.into());
+            }
+            Event::Hook { hook, ok, status } if held => {
+                self.worker_started = hook == HookKind::Start || (self.worker_started && !ok);
+                step(self, "hook", format!("{hook} hook {}: {status}", if ok { "succeeded" } else { "failed" }));
+            }
+            Event::Rate { rate } if live => {
+                self.rate = rate;
+                step(self, "rate", if rate == 0 { "no cap".into() } else { format!("{rate} a second") });
+            }
+            // A guard's reason replaces a person's, since it says what must be done before the run goes on.
+            Event::Paused { guard, why } if live && (self.pause.is_none() || guard.is_some()) => {
+                self.pause = Some(Pause { offset, by: by.clone(), guard, why: why.clone() });
+                step(self, "paused", why);
+            }
+            Event::Resumed { pause, skip_canary } if held && live => self.resume(pause, skip_canary, &mut step),
+            Event::Aborted { note } if live => {
+                (self.aborted, self.ended_by_guard) = (true, held.then(|| note.clone()));
+                step(self, "aborted", note);
+            }
+            Event::Audited if held => self.audited = self.aborted && self.in_flight().is_none(),
+            Event::Doubled { records, origins, slots } => {
+                self.double(records, origins, &slots);
+                step(
+                    self,
+                    "doubled",
+                    format!("{} arrived late, after being given up for lost", text::plural(records, "record")),
+                );
+            }
+            _ => {}
+        }
+    }
+
+    /// Fences an entry written under a claim, and says who wrote it.
+    fn admit(&mut self, offset: i64, entry: &Entry) -> Option<Who> {
+        let Some(claim) = entry.claim else { return Some(entry.by.clone().unwrap_or_default()) };
+        let holder = self.holder.as_mut().filter(|holder| holder.claim == claim)?;
+        match entry.seq {
+            Some(seq) if seq > holder.seq => holder.seq = seq,
+            None if entry.event == Event::Heartbeat => {}
+            _ => return None,
+        }
+        holder.heard_at = entry.at;
+        self.last_held = Some(offset);
+        Some(holder.who.clone())
+    }
+
+    fn resume(&mut self, pause: i64, skip_canary: bool, step: &mut impl FnMut(&mut Self, &'static str, String)) {
+        let Some(lifted) = self.pause.take_if(|present| present.offset == pause) else { return };
+        if matches!(lifted.guard, Some(Guard::Canary | Guard::Reparks | Guard::Valueless)) {
+            (self.guarded, self.guarded_from) = (Counts::default(), self.batches.len() as u32);
+        }
+        let overruled = skip_canary && self.canary_failed && self.canary.take().is_some();
+        step(self, "resumed", if overruled { "overruling the canary" } else { "" }.into());
+    }
+
+    fn finish(&mut self) {
+        (self.finished, self.holder, self.pause) = (true, None, None);
+        let records = self.counts[Planned];
+        if records > 0 {
+            self.counts.shift(Planned, Failed, records);
+            let why = Some("left the source, or was enriched or parked, after the plan was made".into());
+            self.exceptions.push(Mark { state: Failed, records, slots: Vec::new(), origins: Vec::new(), why });
+        }
+    }
+}
+
+fn noted(detail: String, note: &str) -> String {
+    if note.is_empty() { detail } else { format!("{detail} ({note})") }
+}

@@ -1,0 +1,84 @@
+//! Appends to the ledger.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
+
+use super::SharedLedger;
+use crate::kafka::{Fault, KafkaError, Producer};
+use crate::pipeline::Context;
+use crate::record::{Delivery, Outgoing};
+use crate::replay::{Entry, Event, VERSION, Who};
+use crate::runtime::{Job, now};
+
+const WRITE_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// The person behind this process, even through `sudo`.
+fn operator() -> Who {
+    let sudo = std::env::var("SUDO_USER").ok().filter(|user| !user.is_empty());
+    Who {
+        user: sudo.or_else(|| whoami::username().ok()).unwrap_or_else(|| "unknown".into()),
+        host: whoami::hostname().unwrap_or_else(|_| "unknown".into()),
+        pid: std::process::id(),
+    }
+}
+
+/// Appends the entries of one run or dismissal.
+pub struct LedgerWriter {
+    context: Arc<Context>,
+    ledger: SharedLedger,
+    id: String,
+    producer: Option<Producer>,
+}
+
+impl LedgerWriter {
+    pub fn new(context: &Arc<Context>, ledger: &SharedLedger, id: &str) -> Self {
+        Self { context: context.clone(), ledger: ledger.clone(), id: id.to_owned(), producer: None }
+    }
+
+    /// Writes entries, and returns once they are folded. After an error any of them may still land.
+    ///
+    /// `held` is the holder's claim and the entry's number under it.
+    pub fn write(&mut self, held: Option<(i64, Option<u64>)>, events: impl IntoIterator<Item = Event>) -> Result<()> {
+        let (cluster, topic) = self.ledger.location()?;
+        let producer = match self.producer.take() {
+            Some(producer) => producer,
+            None => {
+                let producer =
+                    self.context.writer().context("parkwatch is read-only")?.producer(cluster, WRITE_TIMEOUT)?;
+                producer.prepare(topic);
+                producer
+            }
+        };
+        let (mut end, folded) = (0, self.ledger.folded());
+        for event in events {
+            let (claim, seq) = held.unzip();
+            let by = held.is_none().then(operator);
+            let entry = Entry { v: VERSION, at: now(), id: self.id.clone(), by, claim, seq: seq.flatten(), event };
+            producer.send(
+                topic,
+                &Outgoing { partition: Some(0), value: Some(serde_json::to_vec(&entry)?), ..Outgoing::default() },
+                0,
+            );
+            let delivery = std::iter::repeat_with(|| producer.poll(Duration::from_millis(100)).pop()).flatten().next();
+            let (fault, why) = match delivery {
+                Some((_, Delivery::Acknowledged { offset, .. })) if offset < folded => {
+                    return Err(self.ledger.cut_back());
+                }
+                Some((_, Delivery::Acknowledged { offset, .. })) => {
+                    end = offset + 1;
+                    continue;
+                }
+                Some((_, Delivery::Rejected(why))) => (Fault::Denied, why.into()),
+                Some((_, Delivery::Denied)) => (Fault::Denied, "the write was denied; check this login's ACLs".into()),
+                Some((_, Delivery::InDoubt(why))) => (Fault::Unreachable, why),
+                None => (Fault::Unreachable, "no answer".into()),
+            };
+            let message = format!("cannot write to the ledger `{topic}` on {}: {why}", cluster.config.brokers);
+            return Err(KafkaError { fault, message }.into());
+        }
+        self.producer = Some(producer);
+        self.ledger.wait_for(Some(end), &Job::default())
+    }
+}

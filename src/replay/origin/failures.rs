@@ -1,0 +1,94 @@
+//! Reads what a new park, or a record on a retry topic, says of a run's records.
+
+use std::collections::HashMap;
+
+use crate::pipeline::{NewParksKeep, Park, Pipeline};
+use crate::record::{RUN_HEADER, Record};
+use crate::replay::sender::TargetOffset;
+use crate::replay::{Fingerprint, OriginHint, OutputRecord, Plan, RunRecords};
+
+/// How many strange groups' names are looked up, since anyone can write one into a header.
+const MOST_STRANGERS: usize = 100;
+
+pub struct FailureReader {
+    /// For each group that a park has named: its place among the plan's followers, unless the run does not follow it.
+    groups: HashMap<String, Option<u8>>,
+}
+
+impl FailureReader {
+    pub fn new(plan: &Plan) -> Self {
+        Self {
+            groups: plan.followers().into_iter().zip(0..).map(|(follower, at)| (follower.group, Some(at))).collect(),
+        }
+    }
+
+    pub fn read(&mut self, run: &RunRecords, record: &Record) -> impl Iterator<Item = OutputRecord> + use<> {
+        let park = run.pipeline.format.park(record).ok();
+        let follower = self.follower(run, park.as_ref().and_then(|park| park.recipients.as_deref()));
+        let may_differ = run.pipeline.format.new_parks() != NewParksKeep::KeepHeaders;
+        let hint = match record.header(RUN_HEADER) {
+            Some(_) => run.sent_park(record).map(OriginHint::Headers),
+            None => hint_without_headers(&run.pipeline, &run.plan, record, park.as_ref()),
+        };
+        let failure = follower.zip(hint).map(|(follower, hint)| OutputRecord::Failure { hint, follower, may_differ });
+        // A consumer that carries a record's first origin along parks it again under the same identity.
+        let same_event =
+            park.filter(|_| may_differ && follower == Some(0)).map(|park| OutputRecord::EventParked(park.identity));
+        failure.into_iter().chain(same_event)
+    }
+
+    /// Which follower a failure belongs to. It is the plan's own unless it names a group that is seen to be another.
+    fn follower(&mut self, run: &RunRecords, group: Option<&str>) -> Option<u8> {
+        let Some(group) = group.filter(|group| !run.plan.is_own_group(&run.pipeline, group)) else { return Some(0) };
+        let group = run.replays.context.pipelines.group_now(&run.plan.dlq.topic, group);
+        if !self.groups.contains_key(&group) && self.groups.len() < MOST_STRANGERS {
+            let reads = |topic: &String| {
+                run.target_cluster().is_ok_and(|it| it.committed(&group, topic).is_ok_and(|it| !it.is_empty()))
+            };
+            self.groups.insert(group.clone(), (!run.plan.targets.iter().any(reads)).then_some(0));
+        }
+        self.groups.get(&group).copied().unwrap_or(Some(0))
+    }
+}
+
+/// `None` for a record that plainly is not the run's.
+fn hint_without_headers(pipeline: &Pipeline, plan: &Plan, record: &Record, park: Option<&Park>) -> Option<OriginHint> {
+    let outputs = plan.outputs();
+    // Where a park names no topic, its offset may be that of a retry topic.
+    let topic = park.and_then(|park| park.target.as_ref().or(pipeline.topic.as_ref().filter(|_| outputs.len() == 1)));
+    if let Some(topic) = topic.filter(|topic| !outputs.contains(&topic.as_str())) {
+        let target = plan.targets.iter().position(|target| target == topic)?;
+        if let Some((partition, offset)) = park.and_then(|park| park.origin) {
+            return Some(OriginHint::Origin(TargetOffset { target, partition, offset }));
+        }
+    }
+    Some(OriginHint::Bytes(match pipeline.format.outgoing(record) {
+        Ok(failed) => Fingerprint::of(failed.key.as_deref(), failed.value.as_deref()),
+        Err(_) => Fingerprint::of(record.key.as_deref(), record.value.as_deref()),
+    }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::replay::DoneWhen;
+    use crate::replay::ledger::tests::plan;
+    use crate::replay::plan::tests::pipeline;
+
+    #[test]
+    fn a_park_is_known_by_its_origin_on_a_target_and_else_by_its_bytes() {
+        let plan =
+            Plan { proof: DoneWhen::NoPark { followers: Vec::new(), aliases: Vec::new(), blind: false }, ..plan(1) };
+        let hint = |topic: &str, origin| {
+            let park =
+                Park { target: Some(topic.into()), origin, ..pipeline().format.park(&Record::default()).unwrap() };
+            hint_without_headers(&pipeline(), &plan, &Record::default(), Some(&park))
+        };
+        assert_eq!(
+            hint("raw", Some((1, 7))),
+            Some(OriginHint::Origin(TargetOffset { target: 0, partition: 1, offset: 7 }))
+        );
+        assert_eq!(hint("raw", None), Some(OriginHint::Bytes(Fingerprint::of(None, None))));
+        assert_eq!(hint("another", Some((1, 7))), None);
+    }
+}

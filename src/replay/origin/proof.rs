@@ -1,0 +1,170 @@
+//! The proof for parks that go back to where they came from: they are consumed, and do not park again.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+
+use super::FailureReader;
+use super::compaction::{LatestValues, check_compaction};
+use super::retries::drop_unfollowable;
+use super::rules::OriginRules;
+use super::targets::{check_targets, forbidden_target};
+use crate::pipeline::{NewParksKeep, Pipeline};
+use crate::record::text::plural;
+use crate::record::{Identity, Record};
+use crate::replay::plan::{Candidate, Proposal, Reason};
+use crate::replay::planner::commit_problem;
+use crate::replay::proof::Proof;
+use crate::replay::running::{HeldRun, KafkaWorld, OtherWriters, RunChecks, withhold};
+use crate::replay::sender::Ending;
+use crate::replay::{
+    DoneWhen, FollowedGroup, OutputRecord, Plan, ReplayContext, Retry, RunRecords, SendError, SourceItem,
+};
+use crate::runtime::Job;
+
+/// The most groups that one plan follows.
+const MOST_FOLLOWERS: usize = 20;
+
+pub struct NotParkedAgain {
+    pub replays: ReplayContext,
+    pub pipeline: Arc<Pipeline>,
+}
+
+impl Proof for NotParkedAgain {
+    fn done_when(&self) -> DoneWhen {
+        DoneWhen::NoPark { followers: Vec::new(), aliases: self.pipeline.group_aliases.clone(), blind: false }
+    }
+
+    fn problems(&self) -> Result<Vec<String>> {
+        let cluster = self.replays.target_cluster(&self.pipeline)?;
+        Ok(Vec::from_iter(match (&self.pipeline.group, &self.pipeline.topic) {
+            (None, _) => Some("the consumer's group is not known; give --group, or `group` in the profile".into()),
+            (Some(group), Some(topic)) => commit_problem(cluster, group, topic)?,
+            (Some(_), None) => None,
+        }))
+    }
+
+    fn check_plan(
+        &self,
+        proposal: &mut Proposal,
+        candidates: &mut [Candidate],
+        include: &[Reason],
+        job: &Job,
+    ) -> Result<HashSet<Identity>> {
+        check_targets(candidates, self.pipeline.topic.as_deref(), |topic| self.target_problem(topic))?;
+        check_compaction(&self.replays, proposal, candidates, job)?;
+        let going = || candidates.iter().filter(|it| it.is_asked_for() && it.barred(include).is_none());
+        let mut targets = BTreeMap::<&str, u64>::new();
+        going().flat_map(|candidate| &candidate.target).for_each(|topic| *targets.entry(topic).or_default() += 1);
+        for (topic, records) in &targets {
+            proposal.say("Target", format!("{topic}: {}", plural(*records, "record")));
+        }
+        proposal.plan.targets = targets.into_keys().map(String::from).collect();
+        proposal.plan.checked.0.retain(|topic, _| proposal.plan.targets.contains(topic));
+
+        let events: BTreeSet<_> = going().map(|candidate| candidate.identity).collect();
+        let riding = || candidates.iter().filter(|it| it.other_group.is_some() && events.contains(&it.identity));
+        job.stage("Looking for retry topics");
+        let others = riding().filter_map(|it| Some((it.other_group.as_deref()?, it.target.as_deref()?)));
+        let mut followers = self.find_followers(&proposal.plan, others.collect())?;
+        let retrying: Vec<_> = riding().filter(|it| it.retried).flat_map(|it| it.other_group.as_deref()).collect();
+        let has_hidden_retries = drop_unfollowable(&mut followers, &retrying, going().any(|it| it.retried));
+        if has_hidden_retries {
+            let why = "these parks came through retry topics, and none was found; name them in `retry_topics`";
+            proposal.warn("Not followed", why);
+        }
+        let blind = has_hidden_retries || self.pipeline.format.new_parks() == NewParksKeep::KeepNothing;
+        proposal.plan.proof = DoneWhen::NoPark { followers, aliases: self.pipeline.group_aliases.clone(), blind };
+        proposal
+            .say("Checked", "only against the ledger: this pipeline cannot tell whether something else replayed them");
+        Ok(HashSet::new())
+    }
+
+    fn check_run(&self, plan: &Plan) -> Result<()> {
+        plan.targets.iter().try_for_each(|topic| self.target_problem(topic)?.map_or(Ok(()), |problem| bail!(problem)))
+    }
+
+    fn hold(self: Arc<Self>, run: HeldRun) -> Result<Ending, SendError> {
+        let checks = OriginChecks { failures: FailureReader::new(&run.records.plan), latest: LatestValues::default() };
+        KafkaWorld::hold::<OriginRules>(run, checks)
+    }
+}
+
+impl NotParkedAgain {
+    /// Why a topic that a park names must not be written to.
+    fn target_problem(&self, topic: &str) -> Result<Option<String>> {
+        let (ledger, pipelines) = (&self.replays.ledger.location()?.1, self.replays.context.pipelines.all());
+        Ok(match (forbidden_target(topic, ledger, &pipelines), &self.pipeline.group) {
+            (None, Some(group)) => commit_problem(self.replays.target_cluster(&self.pipeline)?, group, topic)?,
+            (problem, _) => problem,
+        })
+    }
+
+    /// The plan's own group, then each of `others` that has commits on the target named with it.
+    fn find_followers(&self, plan: &Plan, others: BTreeMap<&str, &str>) -> Result<Vec<FollowedGroup>> {
+        let (cluster, pipelines) = (self.replays.target_cluster(&self.pipeline)?, &self.replays.context.pipelines);
+        let reads = |group: &str, topic: &str| anyhow::Ok(commit_problem(cluster, group, topic)?.is_none());
+        // A retry topic's group has no commits until something has failed, so its members count too.
+        let reads_or_has_joined = |group: &str, topic: &str| {
+            anyhow::Ok(
+                reads(group, topic)?
+                    || cluster.assigned_topics(group).is_ok_and(|topics| topics.iter().any(|own| own == topic)),
+            )
+        };
+        let mut groups = vec![&*plan.group];
+        for (group, target) in others.into_iter().take(MOST_FOLLOWERS - 1) {
+            groups.extend(reads(group, target)?.then_some(group));
+        }
+        let mut topics: Vec<String> = match plan.targets.is_empty() {
+            true => Vec::new(),
+            false => cluster.metadata(None)?.topics().iter().map(|topic| topic.name().to_owned()).collect(),
+        };
+        let all = pipelines.all();
+        topics.retain(|topic| !all.iter().any(|other| other.dlq_topic == *topic) && !plan.targets.contains(topic));
+        let follower = |group: &str| {
+            let owner = match group == plan.group {
+                true => Some(self.pipeline.clone()),
+                false => pipelines.owner_of_group(&self.pipeline.dlq_topic, group),
+            };
+            let named = owner.iter().flat_map(|owner| &owner.retry_topics);
+            let mut retries: Vec<_> =
+                named.map(|(topic, group)| Retry { topic: topic.clone(), group: Some(group.clone()) }).collect();
+            for target in &plan.targets {
+                for retry in super::retries::find(target, group, &topics, reads_or_has_joined)? {
+                    retries.extend((!retries.iter().any(|known| known.topic == retry.topic)).then_some(retry));
+                }
+            }
+            Ok(FollowedGroup { group: group.to_owned(), retries })
+        };
+        groups.into_iter().map(follower).collect()
+    }
+}
+
+struct OriginChecks {
+    failures: FailureReader,
+    latest: LatestValues,
+}
+
+impl RunChecks for OriginChecks {
+    fn recheck(
+        &mut self,
+        run: &RunRecords,
+        others: &mut OtherWriters,
+        items: &mut [SourceItem],
+        job: &Job,
+    ) -> Result<bool> {
+        // A plan notes the ends of a target only if that is compacted.
+        if !run.plan.checked.0.is_empty() && !run.plan.includes(Reason::Superseded.name()) {
+            others.read_to.get_or_insert_with(|| run.plan.checked.clone());
+            others.read(run, job, |target, record| self.latest.note(target, record))?;
+            let why = "the compacted target has got a later value for its key since the plan";
+            withhold(items, why, |item| self.latest.supersedes(item.load.as_ref().map_or(0, |it| it.0), item.bytes()));
+        }
+        Ok(false)
+    }
+
+    fn read_output(&mut self, run: &RunRecords, _: &str, record: &Record, take: &mut dyn FnMut(OutputRecord)) {
+        self.failures.read(run, record).for_each(take);
+    }
+}

@@ -1,0 +1,265 @@
+//! A plan: the exact records that a confirmation covers, and the truth about them.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::{Candidate, Omissions, Reason};
+use crate::pipeline::Pipeline;
+use crate::record::text::{self, count, plural};
+use crate::record::{Identity, Millis};
+use crate::replay::source::ReplaySource;
+use crate::replay::{DoneWhen, Listed, Plan, Rider};
+
+/// What the operator chose. What is `None` comes from the profile.
+#[derive(Clone, Debug, Default)]
+pub struct Choices {
+    pub include: Vec<Reason>,
+    pub rate: Option<u32>,
+    pub canary: Option<u32>,
+    pub note: String,
+}
+
+/// `note`, `plan.rate` and `plan.canary` may be changed before it starts. Including a reason needs a new proposal.
+#[derive(Clone)]
+pub struct Proposal {
+    pub pipeline: Arc<Pipeline>,
+    pub plan: Plan,
+    pub note: String,
+    /// How much of the ledger it was judged by.
+    pub seen: i64,
+    pub events: Arc<Vec<Listed>>,
+    /// A backfill's source, which spares its first holder the search for its events.
+    pub source: Option<Arc<dyn ReplaySource>>,
+    /// The times of the oldest and the newest record.
+    pub times: Option<(Millis, Millis)>,
+    pub left_out: Omissions,
+    /// What goes only because the operator overruled a doubt.
+    pub included: Omissions,
+    /// More to know before confirming, each under a label.
+    pub facts: Vec<(&'static str, String)>,
+    /// Why it cannot start, each with its remedy.
+    pub refusals: Vec<String>,
+}
+
+impl Proposal {
+    pub fn new(pipeline: Arc<Pipeline>, plan: Plan, note: String) -> Self {
+        let (left_out, included) = Default::default();
+        Self {
+            pipeline,
+            plan,
+            note,
+            seen: 0,
+            events: Arc::default(),
+            source: None,
+            times: None,
+            left_out,
+            included,
+            facts: Vec::new(),
+            refusals: Vec::new(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.plan.records == 0
+    }
+
+    pub fn say(&mut self, label: &'static str, fact: impl Into<String>) {
+        self.facts.push((label, fact.into()));
+    }
+
+    /// As `say`, above the routine facts, so that a small screen shows it.
+    pub fn warn(&mut self, label: &'static str, fact: impl Into<String>) {
+        self.facts.insert(0, (label, fact.into()));
+    }
+
+    /// Counts one more record, of this time.
+    pub fn count(&mut self, time: Millis) {
+        self.plan.records += 1;
+        self.times = Some(self.times.map_or((time, time), |(oldest, newest)| (oldest.min(time), newest.max(time))));
+    }
+
+    /// Leaves out the events that a plan for another pipeline of the same dead-letter topic already sends.
+    pub fn yield_to(&self, earlier: &[Self], candidates: &mut [Candidate]) {
+        for other in earlier.iter().filter(|other| other.plan.dlq.is(&self.plan.dlq)) {
+            let taken: HashSet<_> = other.events.iter().flat_map(|event| &event.parks).collect();
+            let sent: HashSet<_> = other.events.iter().filter_map(|event| event.identity).collect();
+            let why: Arc<str> =
+                format!("the plan for {} sends their event, and every group gets it", other.pipeline.name).into();
+            let is_taken =
+                |it: &&mut Candidate| sent.contains(&it.identity) || it.parks.iter().any(|park| taken.contains(park));
+            candidates
+                .iter_mut()
+                .filter(is_taken)
+                .for_each(|candidate| candidate.object(Reason::Duplicate, why.clone()));
+        }
+    }
+
+    /// Takes the pipeline's own candidates that nothing bars, and accounts for every other park.
+    ///
+    /// They go in the order of their parks, but partial ones last, since those may rightly have no output for a canary to
+    /// see. Among the partial ones, those of `first` lead.
+    pub fn take(&mut self, candidates: Vec<Candidate>, include: &[Reason], first: &HashSet<Identity>) {
+        let (others, mut candidates): (Vec<_>, Vec<_>) =
+            candidates.into_iter().partition(|it| it.other_group.is_some());
+        candidates.retain(|candidate| candidate.selected > 0);
+        candidates.sort_by_cached_key(|it| (it.partial, !first.contains(&it.identity), it.parks.first().copied()));
+        let (mut events, mut unselected) = (Vec::new(), 0);
+        for candidate in candidates {
+            let (first, selected) = (candidate.parks.first(), u64::from(candidate.selected));
+            if let Some((reason, why)) = candidate.barred(include) {
+                self.left_out.add(*reason, why, selected, first);
+                continue;
+            }
+            candidate.objections.iter().for_each(|(reason, why)| self.included.add(*reason, why, 1, first));
+            if selected > 1 {
+                let why = "their event goes once, and that settles all of its parks";
+                self.left_out.add(Reason::Duplicate, why, selected - 1, candidate.parks.get(1));
+            }
+            unselected += candidate.parks.len() as u64 - selected;
+            self.count(candidate.failed_at);
+            events.push(candidate.into_listed());
+        }
+        if unselected > 0 {
+            self.say(
+                "Also",
+                format!("settles {} of the same events outside the selection", plural(unselected, "park")),
+            );
+        }
+        self.take_riders(others, &mut events);
+        self.events = Arc::new(events);
+    }
+
+    /// Another group's park rides on its event if that goes anyway, since every group reads the target.
+    fn take_riders(&mut self, others: Vec<Candidate>, events: &mut Vec<Listed>) {
+        let sent = (0..).zip(&*events).filter(|_| !others.is_empty());
+        let slots: HashMap<Option<Identity>, u32> = sent.map(|(slot, event)| (event.identity, slot)).collect();
+        let (followers, mut riding) = (self.plan.followers(), BTreeMap::<_, u64>::new());
+        for other in others {
+            let group = other.other_group.clone().unwrap_or_default();
+            let follower = followers.iter().position(|follower| *follower.group == *group).map(|place| place as u8);
+            let Some(&slot) = slots.get(&Some(other.identity)) else {
+                let (group, pipeline) = (text::shorten(&group, 80), &self.pipeline.name);
+                let why = format!(
+                    "they failed in the group {group}; --pipeline {pipeline} --group {group} replays them. If that group \
+                     runs as {}, list it in `group_aliases`",
+                    self.plan.group
+                );
+                self.left_out.add(Reason::OtherGroup, &why, other.selected.into(), other.parks.first());
+                continue;
+            };
+            *riding.entry((group, follower.is_some())).or_default() += other.parks.len() as u64;
+            if let Some(follower) = follower {
+                events.push(Listed { rider: Some(Rider { slot, follower }), ..other.into_listed() });
+            }
+        }
+        for ((group, is_followed), parks) in riding {
+            let (group, parks) = (text::shorten(&group, 80), plural(parks, "park"));
+            let fate = match is_followed {
+                true => "which settle on its own progress",
+                false => "which become `unknown`, since its progress cannot be followed",
+            };
+            self.warn("Other group", format!("{group} gets these events too, and has {parks} of them, {fate}"));
+        }
+    }
+
+    /// Such as "Send 903 events to events-raw on prod (kafka:9092)".
+    pub fn headline(&self) -> String {
+        let (records, targets) = (plural(self.plan.records, "event"), self.plan.targets.join(", "));
+        let headline = match (&self.plan.backfill, self.plan.is_staged()) {
+            _ if self.is_empty() => format!("Nothing to send for {}", self.pipeline.name),
+            (Some(backfill), _) => {
+                let kind = if backfill.partial { "partial" } else { "full" };
+                format!("Send {records} for a {kind} backfill to {targets} on {}", self.plan.cluster)
+            }
+            (None, true) => {
+                format!("Stage {} on {targets} on {}", plural(self.plan.records, "park"), self.plan.cluster)
+            }
+            (None, false) => format!("Send {records} to {targets} on {}", self.plan.cluster),
+        };
+        text::clean(&headline).into_owned()
+    }
+
+    /// Everything but the headline and what is left out, as labels and untrusted text.
+    pub fn lines(&self, now: Millis) -> Vec<(&'static str, String)> {
+        let mut lines = vec![("Selection", format!("{}: {}", self.pipeline.name, self.plan.selection))];
+        if let Some((oldest, newest)) = self.times {
+            let (from, to) = (text::age(now - newest), text::age(now - oldest));
+            let ages = if from == to { from } else { format!("{from} to {to}") };
+            lines.push(("Age", format!("{ages} old; the oldest is of {}", text::time(oldest))));
+            lines.extend([("Pace", self.pace()), ("Done when", self.done_when())]);
+        }
+        lines.extend(self.facts.iter().cloned());
+        lines.extend(
+            self.included
+                .iter()
+                .map(|it| ("Included", format!("{} {}: {}", count(it.count), it.reason.name(), it.why))),
+        );
+        lines.extend((!self.note.is_empty()).then(|| ("Note", self.note.clone())));
+        lines
+    }
+
+    fn pace(&self) -> String {
+        let rate = match u64::from(self.plan.rate) {
+            0 => "no cap on the rate".into(),
+            rate => format!(
+                "at most {} a second, so {} or more",
+                count(rate),
+                text::age(self.plan.records.div_ceil(rate) as i64 * 1000)
+            ),
+        };
+        match u64::from(self.plan.canary).min(self.plan.records) {
+            0 => format!("{rate}; no canary"),
+            canary => format!("{rate}; a canary of {} goes first", count(canary)),
+        }
+    }
+
+    fn done_when(&self) -> String {
+        match &self.plan.proof {
+            DoneWhen::Output { enriched, expanded } => {
+                let enriched = enriched.iter().filter(|_| !self.plan.is_partial());
+                let topics: Vec<&str> = enriched.chain(expanded).map(String::as_str).collect();
+                format!("{} consumes each event, and it shows on {}", self.plan.group, topics.join(" or "))
+            }
+            DoneWhen::NoPark { blind: true, .. } => {
+                let has_rest = (1..self.plan.records).contains(&u64::from(self.plan.canary));
+                let review = if has_rest { ". The run waits for your word after its canary" } else { "" };
+                format!(
+                    "{} commits past each record. parkwatch cannot tell if one fails again, so records end as \
+                     consumed, not confirmed{review}",
+                    self.plan.group
+                )
+            }
+            DoneWhen::NoPark { followers, .. } => {
+                let retries = followers.iter().take(1).flat_map(|own| &own.retries).map(|retry| &*retry.topic);
+                let retries = Some(retries.collect::<Vec<_>>().join(", ")).filter(|topics| !topics.is_empty());
+                let let_go =
+                    retries.map(|topics| format!(" its retry topics ({topics}) let it go,")).unwrap_or_default();
+                format!("{} commits past each record,{let_go} and it does not park again", self.plan.group)
+            }
+            DoneWhen::Worker { .. } => {
+                format!("{} commits past each record, which is all that can be known", self.plan.group)
+            }
+        }
+    }
+
+    pub fn to_json(&self, now: Millis) -> Value {
+        let details: Vec<_> =
+            self.lines(now).into_iter().map(|(label, text)| json!({"label": label, "text": text})).collect();
+        json!({
+            "pipeline": self.pipeline.name,
+            "planned": self.plan.records,
+            "targets": self.plan.targets,
+            "cluster": self.plan.cluster,
+            "rate": self.plan.rate,
+            "canary": self.plan.canary,
+            "oldest": self.times.map(|(oldest, _)| text::time(oldest)),
+            "newest": self.times.map(|(_, newest)| text::time(newest)),
+            "left_out": self.left_out,
+            "included": self.included,
+            "details": details,
+            "refusals": self.refusals,
+        })
+    }
+}

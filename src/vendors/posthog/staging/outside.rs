@@ -1,0 +1,89 @@
+//! A replay worker that was scaled up by hand.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::worker::Worker;
+use crate::record::Millis;
+use crate::replay::{OUTSIDE_EVERY, OUTSIDE_IDLE, OUTSIDE_SHOWN_FOR, OutsideRun, OutsideWatch, RecentRate, Run};
+use crate::runtime::millis;
+use crate::runtime::now;
+
+/// A replay worker's progress through one topic, by its commits.
+#[derive(Default)]
+struct WorkerRun {
+    /// Where it would have read on from at the last look, by partition.
+    positions: BTreeMap<i32, i64>,
+    run: Option<OutsideRun>,
+    pace: RecentRate,
+}
+
+impl WorkerRun {
+    /// Takes each partition with its offsets and its commit. With `ours`, a run in the ledger accounts for any progress.
+    pub fn update(
+        &mut self,
+        what: &str,
+        partitions: impl Iterator<Item = (i32, Range<i64>, Option<i64>)>,
+        ours: bool,
+        now: Millis,
+    ) -> Option<OutsideRun> {
+        let (mut moved, mut lag) = (0, 0);
+        for (partition, held, commit) in partitions {
+            // Retention moves a partition's start without the worker's doing, so only a commit is progress.
+            let position = commit.map_or(held.start, |commit| commit.max(held.start));
+            let before = self.positions.insert(partition, position);
+            moved += commit.zip(before).map_or(0, |(commit, before)| (commit - before).max(0) as u64);
+            lag += (held.end - position).max(0) as u64;
+        }
+        if !ours && moved > 0 {
+            let fresh = || OutsideRun { what: what.to_owned(), since: now, whole: true, ..OutsideRun::default() };
+            let run = self.run.take().filter(|run| run.active).unwrap_or_else(fresh);
+            let consumed = run.consumed + moved;
+            self.run =
+                Some(OutsideRun { consumed, seen: consumed + lag, total: Some(consumed + lag), lag, last: now, ..run });
+        }
+        let run = self.run.take().filter(|run| now - run.last < OUTSIDE_SHOWN_FOR)?;
+        let run =
+            OutsideRun { active: now - run.last < OUTSIDE_IDLE, rate: self.pace.update(now, run.consumed), ..run };
+        Some(self.run.insert(run).clone())
+    }
+}
+
+/// Watches the worker's commits on the dead-letter topic, and on the staging topic.
+pub fn watch_worker(worker: Arc<Worker>) -> OutsideWatch {
+    let mut progress: [WorkerRun; 2] = Default::default();
+    Box::new(move || {
+        let Worker { replays, pipeline, cluster, group, staging } = &*worker;
+        let is_ours = |run: &Run| {
+            run.plan.targets == [staging.as_str()]
+                && (run.holder.is_some() || run.has_moved_since(now() - 3 * millis(OUTSIDE_EVERY)))
+        };
+        let (ours, mut runs) = (replays.ledger.last_known(|ledger| ledger.runs().iter().any(is_ours)), Vec::new());
+        for ((topic, on_dead_letters), progress) in
+            [(&pipeline.dlq_topic, true), (staging, false)].into_iter().zip(&mut progress)
+        {
+            let (Ok(commits), Ok(spans)) = (cluster.committed(group, topic), cluster.spans(topic)) else { continue };
+            let partitions =
+                spans.iter().map(|span| (span.partition, span.start..span.end, commits.get(&span.partition).copied()));
+            let run =
+                progress.update(&format!("worker {group} on {topic}"), partitions, ours && !on_dead_letters, now());
+            runs.extend(run.map(|run| OutsideRun { worker_on_dead_letters: Some(on_dead_letters), ..run }));
+        }
+        Ok(runs)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_worker_shows_only_once_it_moves_on_its_own_account() {
+        let mut worker = WorkerRun::default();
+        let mut look = |start, commit, ours| worker.update("worker", [(0, start..150, commit)].into_iter(), ours, 0);
+        assert_eq!([look(0, None, false), look(100, None, false), look(100, Some(110), true)], [None, None, None]);
+        let run = look(100, Some(130), false).unwrap();
+        assert_eq!((run.consumed, run.lag, run.total), (20, 20, Some(40)));
+    }
+}
