@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use super::live::{Interruption, LiveReader};
 use super::tally::Observer;
-use crate::kafka::{KafkaError, Offsets, Read, Reader, fetch_size};
-use crate::runtime::{Priority, now};
+use crate::kafka::{Offsets, Subscription, TopicEvent};
+use crate::runtime::now;
 
 /// A burst is read whole if the budget can clear it in this many seconds.
 const BACKLOG_SECONDS: f64 = 3.0;
@@ -14,6 +14,7 @@ const BACKLOG_SECONDS: f64 = 3.0;
 const MOST_LATE: Duration = Duration::from_secs(5);
 /// Records a second that any host can read. A reader that was merely stalled says nothing of its pace.
 const LEAST_PACE: f64 = 20_000.0;
+const GUESSED_RECORD_BYTES: f64 = 1000.0;
 const CHECK_EVERY: Duration = Duration::from_millis(50);
 const CHECK_QUIET_EVERY: Duration = Duration::from_secs(2);
 
@@ -37,80 +38,65 @@ struct CatchUp {
 }
 
 impl CatchUp {
-    fn new(reader: &Reader, goal: Offsets) -> Self {
+    fn new(reader: &Subscription, goal: Offsets) -> Self {
         let from = reader.positions().clone();
         Self { start: Instant::now(), from, goal, fetched_before: reader.fetched(), record_bytes: 0 }
     }
 
     /// On the wire. Empty replies and the prefetch inflate the first figure, and compression the second.
-    fn bytes_per_record(&self, reader: &Reader, records: u64) -> f64 {
+    fn bytes_per_record(&self, reader: &Subscription, records: u64) -> f64 {
         ((reader.fetched() - self.fetched_before) as f64).min(self.record_bytes as f64) / records.max(1) as f64
     }
 }
 
 impl<O: Observer> LiveReader<'_, O> {
-    pub fn open_follower(&self) -> Result<Reader, KafkaError> {
-        let (cluster, topic) = (&self.topic.cluster, &self.topic.name);
-        // Without a least size, the broker would answer once for every batch that a producer writes.
-        Reader::open_with(
-            cluster,
-            topic,
-            Priority::Events,
-            &[("fetch.min.bytes", fetch_size(cluster.budget.rate()) / 4)],
-        )
-    }
-
-    pub fn follow(&mut self, reader: &mut Reader, from: Offsets) -> Result<Behind, Interruption> {
+    pub fn follow(&mut self, reader: &mut Subscription, from: Offsets) -> Result<Behind, Interruption> {
         from.into_iter().for_each(|(partition, offset)| reader.start(partition, offset));
-        let (mut stretch, mut checked) = (CatchUp::new(reader, self.known_ends(reader)), Instant::now());
-        // Their ends may lie past an open transaction.
+        let (mut catch_up, mut checked) = (CatchUp::new(reader, self.known_ends(reader)), Instant::now());
+        // Partitions that have nothing to give though their ends lie further on, as past an open transaction.
         let mut idle = BTreeSet::new();
         let mut is_last = false;
         loop {
             self.run_timers(None)?;
             if !is_last && self.is_finishing() {
                 self.refresh()?;
-                (stretch.start, stretch.goal, is_last) = (Instant::now(), self.ends.clone(), true);
+                (catch_up.start, catch_up.goal, is_last) = (Instant::now(), self.ends.clone(), true);
             }
-            let unread = |ends: &Offsets| {
-                let unread = |(partition, end): (&i32, &i64)| end - reader.positions().get(partition).unwrap_or(&0);
-                ends.iter()
-                    .filter(|(partition, _)| !idle.contains(*partition))
-                    .map(|end| unread(end).max(0) as u64)
-                    .sum()
+            let unread = |ends: &Offsets| -> u64 {
+                let left = |(partition, end): (&i32, &i64)| end - reader.positions().get(partition).unwrap_or(&0);
+                ends.iter().filter(|end| !idle.contains(end.0)).map(|end| left(end).max(0) as u64).sum()
             };
-            let is_quiet = self.tally.read_in_stretch() == 0 && self.ends.len() == stretch.from.len();
+            let is_quiet = self.tally.read_in_stretch() == 0 && self.ends.len() == catch_up.from.len();
             if is_last || checked.elapsed() >= if is_quiet { CHECK_QUIET_EVERY } else { CHECK_EVERY } {
                 checked = Instant::now();
-                let (short, read): (u64, _) = (unread(&stretch.goal), self.tally.read_in_stretch());
-                let bytes_per_record = stretch.bytes_per_record(reader, read);
+                let (left_to_goal, read) = (unread(&catch_up.goal), self.tally.read_in_stretch());
+                let bytes_per_record = catch_up.bytes_per_record(reader, read);
                 let is_too_much = |rate: u64| {
                     unread(&self.known_ends(reader)) as f64 * bytes_per_record > BACKLOG_SECONDS * rate as f64
                 };
-                let is_late = short > 0 && stretch.start.elapsed() > MOST_LATE;
-                if is_last && (short == 0 || is_late) {
-                    self.tally.end_stretch(short);
+                let is_late = left_to_goal > 0 && catch_up.start.elapsed() > MOST_LATE;
+                if is_last && (left_to_goal == 0 || is_late) {
+                    self.tally.end_stretch(left_to_goal);
                     self.publish(None);
                     return Err(Interruption::Finished);
                 } else if is_late || (!is_last && self.topic.cluster.budget.rate().is_some_and(is_too_much)) {
-                    return Ok(self.give_up(reader, stretch, bytes_per_record));
-                } else if short == 0 {
+                    return Ok(self.give_up(reader, catch_up, bytes_per_record));
+                } else if left_to_goal == 0 {
                     self.tally.end_stretch(0);
                     self.start_new_partitions(reader);
-                    stretch = CatchUp::new(reader, self.known_ends(reader));
+                    catch_up = CatchUp::new(reader, self.known_ends(reader));
                 }
             }
-            stretch.record_bytes += self.poll(reader, &mut idle)?;
+            catch_up.record_bytes += self.poll(reader, &mut idle)?;
         }
     }
 
-    /// Folds what has arrived, and gives its size.
-    fn poll(&mut self, reader: &mut Reader, idle: &mut BTreeSet<i32>) -> Result<usize, Interruption> {
+    /// Counts what has arrived, and gives its size.
+    fn poll(&mut self, reader: &mut Subscription, idle: &mut BTreeSet<i32>) -> Result<usize, Interruption> {
         let wait = if reader.is_throttled() { CHECK_EVERY } else { Duration::from_millis(250) };
         let (tally, mut bytes, mut is_cut_back) = (&mut self.tally, 0, false);
-        let polled = reader.poll(wait, |read| match read {
-            Read::Record(_) if is_cut_back => {}
-            Read::Record(record) => {
+        let polled = reader.poll(wait, |event| match event {
+            TopicEvent::Record(record) if !is_cut_back => {
                 if bytes == 0 {
                     tally.now = now();
                 }
@@ -118,19 +104,18 @@ impl<O: Observer> LiveReader<'_, O> {
                 bytes += record.size();
                 tally.add(record, tally.now);
             }
-            Read::End { partition, offset } => {
-                if self.ends.get(&partition).is_some_and(|&end| offset < end) {
-                    idle.insert(partition);
-                }
+            TopicEvent::CaughtUp { partition, end } if self.ends.get(&partition) > Some(&end) => {
+                drop(idle.insert(partition))
             }
-            Read::Jump { from, to, .. } if to < from => is_cut_back = true,
-            Read::Jump { from, to, .. } => tally.add_expired((to - from) as u64),
+            TopicEvent::CutBack { .. } => is_cut_back = true,
+            TopicEvent::Lost { offsets, .. } => tally.add_expired(offsets),
+            _ => {}
         });
         self.polled(polled);
         if is_cut_back { Err(Interruption::Broken) } else { Ok(bytes) }
     }
 
-    fn start_new_partitions(&self, reader: &mut Reader) {
+    fn start_new_partitions(&self, reader: &mut Subscription) {
         for &partition in self.ends.keys() {
             if !reader.positions().contains_key(&partition) {
                 reader.start(partition, 0);
@@ -139,19 +124,19 @@ impl<O: Observer> LiveReader<'_, O> {
     }
 
     /// Each reply to a fetch says where its partitions end, which is fresher than asking.
-    fn known_ends(&self, reader: &Reader) -> Offsets {
+    fn known_ends(&self, reader: &Subscription) -> Offsets {
         let end = |partition: &i32| self.ends.get(partition).copied().max(reader.high_watermark(*partition));
         reader.positions().keys().filter_map(|partition| Some((*partition, end(partition)?))).collect()
     }
 
-    fn give_up(&self, reader: &mut Reader, stretch: CatchUp, bytes_per_record: f64) -> Behind {
+    fn give_up(&self, reader: &mut Subscription, catch_up: CatchUp, bytes_per_record: f64) -> Behind {
         let reached = reader.positions().clone();
-        reached.keys().for_each(|&partition| reader.stop(partition));
-        let bytes_per_record = if bytes_per_record >= 1.0 { bytes_per_record } else { 1000.0 };
+        reader.stop_all();
+        let bytes_per_record = if bytes_per_record >= 1.0 { bytes_per_record } else { GUESSED_RECORD_BYTES };
         let records_per_second = match self.topic.cluster.budget.rate() {
             Some(rate) => rate as f64 / bytes_per_record,
-            None => (self.tally.read_in_stretch() as f64 / stretch.start.elapsed().as_secs_f64()).max(LEAST_PACE),
+            None => (self.tally.read_in_stretch() as f64 / catch_up.start.elapsed().as_secs_f64()).max(LEAST_PACE),
         };
-        Behind { caught_up: stretch.from, reached, bytes_per_record, records_per_second }
+        Behind { caught_up: catch_up.from, reached, bytes_per_record, records_per_second }
     }
 }

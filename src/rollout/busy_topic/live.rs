@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use super::handle::BusyTopic;
 use super::tally::{Observer, TopicTally};
-use crate::kafka::{Fault, KafkaError, Offsets};
-use crate::runtime::now;
+use crate::kafka::{Fault, FetchMode, KafkaError, Offsets, ReaderOptions, Span, Subscription, TopicSpans};
+use crate::runtime::{Priority, now};
 
 const PUBLISH_EVERY: Duration = Duration::from_millis(500);
 const NEWS_EVERY: Duration = Duration::from_millis(200);
@@ -17,7 +17,7 @@ const EXPIRE_EVERY: Duration = Duration::from_secs(30);
 /// Why reading ends.
 pub enum Interruption {
     Finished,
-    /// The topic was deleted or cut back, or no client could be made. Reading starts over.
+    /// The topic was deleted or cut back, so reading starts over.
     Broken,
 }
 
@@ -26,6 +26,8 @@ pub struct LiveReader<'a, O: Observer> {
     pub tally: TopicTally<O>,
     /// As the broker last gave them.
     pub ends: Offsets,
+    /// Reads while sampling. It also does the checks: on the follower, each would drop the fetch that is under way.
+    pub prober: Subscription,
     refresh_at: Instant,
     publish_at: Instant,
     /// The earliest that the observer's news can bring the next report forward to.
@@ -42,9 +44,24 @@ impl<O: Observer> BusyTopic<O> {
         self.runtime.spawn("events", move |_| {
             let [refresh_at, publish_at, news_at, expire_at] = [Instant::now(); 4];
             let (tally, ends) = (TopicTally::new(observer, now()), Offsets::new());
-            LiveReader { topic: &topic, tally, ends, refresh_at, publish_at, news_at, expire_at }.run();
+            let prober = topic.subscribe(FetchMode::Sample);
+            LiveReader { topic: &topic, tally, ends, prober, refresh_at, publish_at, news_at, expire_at }.run();
             topic.running.store(false, Ordering::Release);
         });
+    }
+
+    fn subscribe(&self, mode: FetchMode) -> Subscription {
+        Subscription::new(&self.cluster, &self.name, ReaderOptions::new(Priority::Events, mode))
+    }
+
+    /// Only the ends matter here, and they take one round trip where whole spans take two.
+    fn ask_ends(&self) -> Result<TopicSpans, KafkaError> {
+        let (id, ends) =
+            self.cluster.ends_of(&[&self.name])?.remove(&self.name).map(|it| (it.id, it.ends)).unwrap_or_default();
+        Ok(TopicSpans {
+            id,
+            spans: ends.into_iter().map(|(partition, end)| Span { partition, start: 0, end }).collect(),
+        })
     }
 }
 
@@ -73,16 +90,15 @@ impl<O: Observer> LiveReader<'_, O> {
     }
 
     fn read(&mut self, mut from: Offsets) -> Result<(), Interruption> {
-        let mut follower = self.report(self.open_follower()).ok_or(Interruption::Broken)?;
-        // A client connects only when it first reads, so this one costs nothing on a topic within the budget.
-        let mut prober = self.report(self.open_prober()).ok_or(Interruption::Broken)?;
+        let mut follower = self.topic.subscribe(FetchMode::FollowInBulk);
+        self.prober = self.topic.subscribe(FetchMode::Sample);
         loop {
             let behind = self.follow(&mut follower, from)?;
-            from = self.sample(&mut prober, behind)?;
+            from = self.sample(behind)?;
         }
     }
 
-    pub fn report<T>(&self, result: Result<T, KafkaError>) -> Option<T> {
+    fn report<T>(&self, result: Result<T, KafkaError>) -> Option<T> {
         self.topic.runtime.sources.report(&self.topic.source, result)
     }
 
@@ -101,16 +117,19 @@ impl<O: Observer> LiveReader<'_, O> {
 
     /// Asks where the topic ends, which also finds new partitions and shows whether the broker is there.
     pub fn refresh(&mut self) -> Result<(), Interruption> {
-        let ends = self.topic.cluster.ends(&self.topic.name);
+        let layout = self.prober.check_against(self.topic.ask_ends(), &self.ends);
         // The question and its answer grow with the partitions.
         self.refresh_at = Instant::now() + REFRESH_EVERY + Duration::from_millis(4 * self.ends.len().min(512) as u64);
         self.tally.now = now();
-        let is_gone = ends.as_ref().is_err_and(|error| error.fault == Fault::Missing);
-        let Some(ends) = self.report(ends) else { return if is_gone { Err(Interruption::Broken) } else { Ok(()) } };
-        if self.ends.iter().any(|(partition, before)| ends.get(partition).is_none_or(|end| end < before)) {
+        let is_gone = layout.as_ref().is_err_and(|error| error.fault == Fault::Missing);
+        let layout = self.report(layout);
+        if is_gone || layout.as_ref().is_some_and(|layout| layout.renewal.is_some()) {
             return Err(Interruption::Broken);
         }
-        (self.ends, self.tally.as_of) = (ends, self.tally.now);
+        if let Some(layout) = layout {
+            self.ends = layout.spans.iter().map(|span| (span.partition, span.end)).collect();
+            self.tally.as_of = self.tally.now;
+        }
         Ok(())
     }
 

@@ -6,4 +6,4 @@ mod sampler;
 mod tests;
 
 pub use coverage::Coverage;
-pub use sampler::{Cost, Probe, Sampler};
+pub use sampler::{Cost, Sampler};

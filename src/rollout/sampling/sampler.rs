@@ -1,22 +1,16 @@
 //! Chooses which records to read, round by round, so that each has the same chance whatever its partition.
 //!
-//! A jump costs a fetch that is partly wasted, so a round probes only a few partitions. Each partition earns credit
-//! with its traffic and spends it when probed, which keeps the sample in proportion from the first rounds on.
+//! A jump costs a fetch that is partly wasted, so a round probes (reads a span of) only a few partitions. Each
+//! partition earns credit with its traffic and spends it when probed, which keeps the sample in proportion.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use crate::kafka::{Offsets, Span};
+
 const MOST_PROBES: f64 = 16.0;
 /// The pieces in which a round's quota is handed out.
 const SLICES: u64 = 64;
-
-/// Read a partition from `start` up to, and without, `end`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Probe {
-    pub partition: i32,
-    pub start: i64,
-    pub end: i64,
-}
 
 /// What a round took.
 #[derive(Clone, Copy, Debug)]
@@ -52,7 +46,7 @@ pub struct Sampler {
 impl Sampler {
     /// Takes over from a reader that was last up to date at `caught_up`, and then got as far as `reached`. That reader
     /// favoured quiet partitions, so they start in debt.
-    pub fn new(caught_up: &BTreeMap<i32, i64>, reached: &BTreeMap<i32, i64>, per_second: f64, seed: u64) -> Self {
+    pub fn new(caught_up: &Offsets, reached: &Offsets, per_second: f64, seed: u64) -> Self {
         let state = |(&partition, &unread): (&i32, &i64)| {
             let end = caught_up.get(&partition).map_or(unread, |&end| end.min(unread));
             (partition, SampledPartition { unread, end, credit: (end - unread) as f64, ..SampledPartition::default() })
@@ -62,13 +56,13 @@ impl Sampler {
     }
 
     /// The offsets up to `ends` that no round has covered yet.
-    pub fn unplanned(&self, ends: &BTreeMap<i32, i64>) -> u64 {
+    pub fn unplanned(&self, ends: &Offsets) -> u64 {
         let fresh = |(partition, end): (&i32, &i64)| end - self.partitions.get(partition).map_or(0, |state| state.end);
         ends.iter().map(|end| fresh(end).max(0) as u64).sum()
     }
 
     /// The probes that stand for everything up to `ends`.
-    pub fn plan(&mut self, ends: &BTreeMap<i32, i64>) -> Vec<Probe> {
+    pub fn plan(&mut self, ends: &Offsets) -> Vec<Span> {
         let all = self.unplanned(ends) as f64;
         // Credits sum to zero between rounds, so any deficit is records that were read before sampling began.
         let read_ahead = -self.partitions.values().map(|state| state.credit).sum::<f64>();
@@ -95,7 +89,7 @@ impl Sampler {
             // random start would hardly ever reach the ends of a burst.
             let start = (self.random.i64(earliest..state.end) - wanted / 2).clamp(earliest, state.end - wanted);
             state.unread = start + wanted;
-            Probe { partition, start, end: state.unread }
+            Span { partition, start, end: state.unread }
         };
         wanted.map(probe).collect()
     }
@@ -129,7 +123,7 @@ impl Sampler {
     }
 
     /// Where a reader of everything can take over.
-    pub fn ends(&self) -> BTreeMap<i32, i64> {
+    pub fn ends(&self) -> Offsets {
         self.partitions.iter().map(|(&partition, state)| (partition, state.end)).collect()
     }
 }

@@ -3,6 +3,7 @@ use std::time::Duration;
 
 use super::coverage::Covered;
 use super::*;
+use crate::kafka::Span;
 
 struct Sampled {
     share: f64,
@@ -23,9 +24,8 @@ fn sample(partitions: i32, seconds: i64, waste: f64, seed: u64) -> Sampled {
         let ends = ends(second);
         let all = sampler.unplanned(&ends);
         let probes = sampler.plan(&ends);
-        let size = |probe: &Probe| (probe.end - probe.start) as u64;
-        let records: u64 = probes.iter().map(size).sum();
-        let with_header: u64 = probes.iter().filter(|probe| probe.partition > 0).map(size).sum();
+        let records: u64 = probes.iter().map(Span::offsets).sum();
+        let with_header: u64 = probes.iter().filter(|probe| probe.partition > 0).map(Span::offsets).sum();
         for probe in &probes {
             assert!(reached.insert(probe.partition, probe.end).is_none_or(|end| end <= probe.start), "read twice");
             assert!(probe.end <= ends[&probe.partition]);
@@ -70,7 +70,7 @@ fn the_last_record_of_a_burst_has_its_chance() {
 fn a_backlog_that_fits_is_read_whole_however_many_partitions_hold_it() {
     let at = |offset| (0..100).map(|partition| (partition, offset)).collect();
     let probes = Sampler::new(&at(0), &at(2), 1000.0, 1).plan(&at(5));
-    assert_eq!(probes, (0..100).map(|partition| Probe { partition, start: 2, end: 5 }).collect::<Vec<_>>());
+    assert_eq!(probes, (0..100).map(|partition| Span { partition, start: 2, end: 5 }).collect::<Vec<_>>());
 }
 
 #[test]
