@@ -63,12 +63,16 @@ impl Rules<'_> {
         millis(self.settings.window)
     }
 
+    /// How far a counter rose within the window.
+    pub fn increase(&self, fleet: &FleetReport, counter: Counter) -> u64 {
+        round_up(fleet.recent(self.now, self.window())[counter])
+    }
+
     /// The topic shows every team's mismatches and the counter only some, so the larger figure is the truer.
     fn mismatch(&self, wire: Option<&WireReport>, fleet: Option<&FleetReport>) -> Option<Finding> {
         // A sample's windows are estimates, and an alert claims no more than was seen.
         let read = wire.map_or(0, |wire| round_up(recent(&wire.windows, self.window()).mismatch).min(wire.mismatch));
-        let count =
-            read.max(fleet.map_or(0, |fleet| round_up(fleet.recent(self.now, self.window())[Counter::Mismatch])));
+        let count = read.max(fleet.map_or(0, |fleet| self.increase(fleet, Counter::Mismatch)));
         let latest = wire.and_then(|wire| wire.mismatches.iter().max_by_key(|row| row.last_seen)).filter(|_| read > 0);
         let teams =
             latest.map(|row| format!(": header {}, body {}", row.header_team.unwrap_or_default(), row.body_team()));
@@ -91,8 +95,7 @@ impl Rules<'_> {
     }
 
     fn park_writes(&self, fleet: &FleetReport) -> Option<Finding> {
-        let counted = fleet.recent(self.now, self.window());
-        let (writes, batches) = (round_up(counted[Counter::ParkFailures]), round_up(counted[Counter::BatchFailures]));
+        let [writes, batches] = [Counter::ParkFailures, Counter::BatchFailures].map(|it| self.increase(fleet, it));
         let parts = [(writes, "failed park write"), (batches, "batch failure")];
         let parts: Vec<_> =
             parts.iter().filter(|(count, _)| *count > 0).map(|(count, noun)| plural(*count, noun)).collect();
@@ -105,13 +108,9 @@ impl Rules<'_> {
     pub fn stalled(&self, consumer: &Consumer) -> Option<Finding> {
         let stalled = || consumer.lag.partitions_in(LagState::Stalled);
         let longest = stalled().map(|partition| partition.stuck_seconds).max()?;
-        let summary = format!(
-            "{} has not committed on {} for {}, lag {}",
-            consumer.group,
-            plural(stalled().count() as u64, "partition"),
-            age(longest as Millis * 1000),
-            consumer.lag.lag_text()
-        );
+        let (partitions, time) = (plural(stalled().count() as u64, "partition"), age(longest as Millis * 1000));
+        let (group, lag) = (&consumer.group, consumer.lag.lag_text());
+        let summary = format!("{group} has not committed on {partitions} for {time}, lag {lag}");
         (longest >= self.settings.stalled_after.as_secs())
             .then(|| Finding::new(Rule::Stalled, &consumer.pipeline, summary))
     }
@@ -120,11 +119,8 @@ impl Rules<'_> {
     fn park_surge(&self, parks: &Summary) -> Option<Finding> {
         let count = u64::from(*parks.minutes.last()?);
         let summary = if parks.unlisted > 0 && self.now.saturating_sub(parks.tally.last) < 60_000 {
-            format!(
-                "{} is still parking, with {} past the index's limit",
-                parks.pipeline,
-                plural(parks.unlisted, "park")
-            )
+            let unlisted = plural(parks.unlisted, "park");
+            format!("{} is still parking, with {unlisted} past the index's limit", parks.pipeline)
         } else if count >= self.settings.parks_per_minute {
             format!("{} parked {} in the last minute", parks.pipeline, plural(count, "record"))
         } else {

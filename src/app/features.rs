@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use super::{Config, Snapshot, Watch};
 use crate::alerts::{self, Alerts, AlertsReport};
 use crate::consumers::LagReader;
-use crate::kafka::Clusters;
+use crate::kafka::{Clusters, Topic};
 use crate::parks::{ArrivalCounter, Parks, arrivals};
 use crate::pipeline::{Context, Registry, Watchers};
 use crate::record::Millis;
@@ -53,14 +53,15 @@ impl App {
             SharedLedger::default()
         };
         let (config, runtime) = (&context.config, &context.runtime);
-        let (flows, mut busy_topic) = (FlowsLoader::start(runtime, &config.loops, watch.flows), None);
-        if let Some((_, topic)) = config.busy_topic() {
-            let topic =
-                busy_topic.insert(Arc::new(BusyTopic::new(runtime, context.cluster(&topic.cluster)?, &topic.name)));
-            if watch.events {
-                topic.watch(EventObserver::new(&config.loops, &flows));
-            }
+        let flows = FlowsLoader::start(runtime, &config.loops, watch.flows);
+        let busy_topic = config.busy_topic().map(|(_, Topic { cluster, name })| {
+            anyhow::Ok(Arc::new(BusyTopic::new(runtime.clone(), context.cluster(&cluster)?.clone(), name)))
+        });
+        let busy_topic = busy_topic.transpose()?;
+        if let Some(topic) = busy_topic.as_ref().filter(|_| watch.events) {
+            topic.watch(EventObserver::new(&config.loops, &flows));
         }
+        let scrapers = watch.metrics.then(|| Scrapers::start(runtime, &config.metrics, &METRIC_NAMES)).transpose()?;
         let parks = Parks::start(
             &context,
             &context.config.parks,
@@ -78,11 +79,7 @@ impl App {
             ledger,
             busy_topic,
             flows,
-            scrapers: Arc::new(if watch.metrics {
-                Scrapers::start(runtime, &config.metrics, &METRIC_NAMES)?
-            } else {
-                Default::default()
-            }),
+            scrapers: Arc::new(scrapers.unwrap_or_default()),
             lags: if watch.lag {
                 let has_metrics = config.metrics.is_set();
                 crate::consumers::start(&context, config.alerts.stalled_after, move |pipeline| {

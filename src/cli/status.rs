@@ -130,18 +130,10 @@ fn parks_text(parks: &PipelineParks) -> String {
     if !parks.is_current() {
         return format!("{}: unknown, since its dead letters could not be read", summary.pipeline);
     }
-    let top = summary
-        .reasons
-        .iter()
-        .take(TOP_REASONS)
-        .map(|it| format!("\n{:>9}  {}", count(it.tally.count), clean(&it.reason)));
-    format!(
-        "{}: {} of {}{}",
-        summary.pipeline,
-        Unsettled::describe(summary.unsettled()),
-        plural(summary.tally.count, "park"),
-        String::from_iter(top)
-    )
+    let top = summary.reasons.iter().take(TOP_REASONS);
+    let top = String::from_iter(top.map(|it| format!("\n{:>9}  {}", count(it.tally.count), clean(&it.reason))));
+    let (unsettled, all) = (Unsettled::describe(summary.unsettled()), plural(summary.tally.count, "park"));
+    format!("{}: {unsettled} of {all}{top}", summary.pipeline)
 }
 
 fn replays_text(snapshot: &Snapshot, config: &Config) -> String {

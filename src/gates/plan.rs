@@ -77,7 +77,7 @@ pub struct CheckSetup {
 }
 
 pub struct CheckPlan {
-    pub gates: Gates,
+    gates: Gates,
     pub window: Duration,
     pub reads_topic: bool,
     /// The least time over which silence is evidence, for the two gates that have one. It is 0 with `--for`.
@@ -140,16 +140,15 @@ impl CheckPlan {
         [no_loops, no_cycles]: [Gate; 2],
     ) -> CheckReport {
         let (asked, window) = (&self.gates, rollout.window);
+        let for_verdict = Rollout { window: window.max(self.verdict_needs), ..rollout };
         let gates = [
-            asked.min_share.map(|least| Gate { limit: Some(least), ..rules::min_share(&rollout, least) }),
+            asked.min_share.map(|least| rules::min_share(&rollout, least)),
             asked.no_mismatch.then(|| rules::no_mismatch(&rollout)),
             asked.max_new_parks.map(|most| rules::max_new_parks(new_parks, rollout.start(), most)),
             asked.max_lag.map(|most| rules::max_lag(consumers, most)),
             asked.no_loops.then_some(no_loops),
             asked.no_cycles.then_some(no_cycles),
-            asked
-                .fallback_can_go
-                .then(|| rules::fallback_can_go(&Rollout { window: window.max(self.verdict_needs), ..rollout })),
+            asked.fallback_can_go.then(|| rules::fallback_can_go(&for_verdict)),
         ];
         CheckReport { gates: gates.into_iter().flatten().collect(), window }
     }

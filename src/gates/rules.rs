@@ -55,15 +55,16 @@ impl SourceCounts {
 
 /// Goes by the counter if there is one, since that is never sampled.
 pub fn min_share(rollout: &Rollout, least: f64) -> Gate {
+    let limit = Some(least);
     let Some(seen) = SourceCounts::of_counter(rollout).or_else(|| SourceCounts::of_topic(rollout)) else {
-        return Gate::topic_unread("min-share");
+        return Gate { limit, ..Gate::topic_unread("min-share") };
     };
     let value = seen.split.share();
     // Spreading an increase over time can cost its share the last digit.
     let least = if least < 1.0 { least - 1e-12 } else { least };
     let ruling = |(share, margin)| Ruling::of(share + margin < least, share - margin >= least);
     let result = value.zip(seen.margin).map_or(Ruling::NoData, ruling);
-    Gate { value, ..Gate::new("min-share", result, None, seen.describe(or_unknown(value, share))) }
+    Gate { value, limit, ..Gate::new("min-share", result, None, seen.describe(or_unknown(value, share))) }
 }
 
 pub fn no_mismatch(rollout: &Rollout) -> Gate {

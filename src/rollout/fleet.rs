@@ -1,6 +1,6 @@
 //! The whole fleet's counters: increases are taken per pod, and only then added.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 
@@ -20,18 +20,12 @@ pub struct Fleet {
     pods: BTreeMap<String, Pod>,
     /// The earliest reading.
     since: Option<Millis>,
-    first_round: Option<Millis>,
-    timeline: Timeline,
-    watched: Counters,
-    restarts: VecDeque<Millis>,
-    last_body: Option<Millis>,
-    undated_body: Option<Millis>,
-    last_baseline: Option<Millis>,
     before: PhaseTotals,
     after: PhaseTotals,
-    fault: Option<String>,
     /// Stands in for the pods' own, where the source adds them up itself.
     errors: Option<ErrorTexts>,
+    /// The parts of the report that add up from scrape to scrape. `report` fills in the rest.
+    so_far: FleetReport,
 }
 
 impl Fleet {
@@ -50,33 +44,34 @@ impl Fleet {
             Err(error) => return pod.fail(at, error),
         };
         let (reports, has_body) = (reading.reports, reading.counters[Counter::Body] > 0.0);
-        let step = pod.read(at, reading, self.first_round.and(self.since));
+        let step = pod.read(at, reading, self.so_far.first_round.and(self.since));
         self.since = Some(self.since.map_or(at, |since| since.min(at)));
         match step {
             Increase::Baseline => {
-                self.last_baseline = self.last_baseline.max(Some(at));
-                self.undated_body = self.undated_body.max(has_body.then_some(at));
+                self.so_far.last_baseline = self.so_far.last_baseline.max(Some(at));
+                self.so_far.undated_body = self.so_far.undated_body.max(has_body.then_some(at));
             }
             Increase::Refused => {}
             Increase::Grew { from, increase } => {
-                self.timeline.spread(from, at, &increase);
+                self.so_far.timeline.spread(from, at, &increase);
                 self.count(from, at, &increase, reports);
             }
             Increase::Restarted { from, started, increase } => {
                 // A process that is older than the last scrape took its whole life to count this much.
-                self.timeline.spread(from.min(started), at, &increase);
+                self.so_far.timeline.spread(from.min(started), at, &increase);
                 self.count(from, at, &increase, reports);
-                self.restarts.push_back(started.clamp(from, at));
-                self.restarts.drain(..self.restarts.len().saturating_sub(KEPT_RESTARTS));
+                let restarts = &mut self.so_far.restarts;
+                restarts.push(started.clamp(from, at));
+                restarts.drain(..restarts.len().saturating_sub(KEPT_RESTARTS));
             }
         }
     }
 
     fn count(&mut self, from: Millis, to: Millis, increase: &Counters, reports: bool) {
         let after_launch = (to - from.max(self.launch)).max(0) as f64 / (to - from).max(1) as f64;
-        self.watched += increase.scaled(after_launch);
+        self.so_far.watched += increase.scaled(after_launch);
         if increase[Counter::Body] > 0.0 {
-            self.last_body = self.last_body.max(Some(to));
+            self.so_far.last_body = self.so_far.last_body.max(Some(to));
         }
         if increase.consumed() > 0.0 || increase[Counter::Batches] > 0.0 {
             let is_after = reports && increase[Counter::Header] > increase[Counter::Body];
@@ -98,13 +93,13 @@ impl Fleet {
     /// Ends a round of scrapes. Pods that are no longer listed are forgotten, and what they counted stays.
     pub fn end_round(&mut self, now: Millis, listed: impl Fn(&str) -> bool) {
         self.pods.retain(|name, _| listed(name));
-        self.first_round = self.first_round.or(self.since.and(Some(now)));
-        self.timeline.trim(now);
+        self.so_far.first_round = self.so_far.first_round.or(self.since.and(Some(now)));
+        self.so_far.timeline.trim(now);
     }
 
     /// Says why the list of pods may be out of date, or that it no longer is.
     pub fn set_fault(&mut self, fault: Option<String>) {
-        self.fault = fault;
+        self.so_far.fault = fault;
     }
 
     pub fn set_errors(&mut self, errors: ErrorTexts) {
@@ -121,7 +116,7 @@ impl Fleet {
         readings().for_each(|reading| totals += reading.counters);
         let total = |counter, known: fn(&Reading) -> bool| readings().any(known).then(|| totals[counter] as u64);
         let since = self.since.unwrap_or(now);
-        let between = |from: Millis, to| Split::from(&self.timeline.sum(from.max(since), to));
+        let between = |from: Millis, to| Split::from(&self.so_far.timeline.sum(from.max(since), to));
         let windows = windows(since, as_of.unwrap_or(since), between);
         FleetReport {
             header: total(Counter::Header, |reading| reading.reports),
@@ -129,21 +124,15 @@ impl Fleet {
             mismatch: total(Counter::Mismatch, |reading| reading.reports || reading.new_code),
             parse_errors: self.errors.clone().unwrap_or_else(|| ErrorTexts::sum(readings().map(|read| &read.errors))),
             // A short watch can fall between two of a Prometheus server's scrapes.
-            share: Split::from(&self.watched).share().or(windows[0].share),
+            share: Split::from(&self.so_far.watched).share().or(windows[0].share),
             windows,
             as_of,
-            fault: self.fault.clone(),
             pods,
-            restarts: self.restarts.iter().copied().filter(|at| now - at <= 3_600_000).collect(),
+            restarts: self.so_far.restarts.iter().copied().filter(|at| now - at <= 3_600_000).collect(),
             before: self.before.report(),
             after: self.after.report(),
-            last_body: self.last_body,
-            undated_body: self.undated_body,
-            last_baseline: self.last_baseline,
-            first_round: self.first_round,
             totals,
-            watched: self.watched,
-            timeline: self.timeline.clone(),
+            ..self.so_far.clone()
         }
     }
 }
@@ -175,6 +164,7 @@ pub struct FleetReport {
     /// When a pod last gave a reading that no earlier one compares with. Increases before then may lack that pod's.
     #[serde(skip)]
     pub last_baseline: Option<Millis>,
+    /// When the first round that read any pod ended.
     #[serde(skip)]
     pub first_round: Option<Millis>,
     #[serde(skip)]

@@ -95,10 +95,8 @@ impl Queries {
 pub fn error_texts(by_text: &[Series]) -> ErrorTexts {
     let mut texts = ErrorTexts::default();
     for series in by_text {
-        series
-            .points()
-            .filter(|(_, count)| is_count(*count))
-            .for_each(|(_, count)| texts.add(series.label("error").unwrap_or_default(), count as u64));
+        let counts = series.points().map(|(_, count)| count).filter(|count| is_count(*count));
+        counts.for_each(|count| texts.add(series.label("error").unwrap_or_default(), count as u64));
     }
     texts
 }
@@ -125,17 +123,17 @@ impl Series {
 /// Reads a reply of the query API. A reply with warnings may lack series, so it is refused.
 pub fn read_reply(body: &[u8]) -> Result<Vec<Series>, String> {
     #[derive(Deserialize)]
-    struct QueryReply {
-        data: QueryData,
+    struct PrometheusReply {
+        data: PrometheusData,
         #[serde(default)]
         warnings: Vec<String>,
     }
     #[derive(Deserialize)]
-    struct QueryData {
+    struct PrometheusData {
         result: Vec<Series>,
     }
-    match serde_json::from_slice::<QueryReply>(body) {
-        Ok(QueryReply { warnings, .. }) if !warnings.is_empty() => {
+    match serde_json::from_slice::<PrometheusReply>(body) {
+        Ok(PrometheusReply { warnings, .. }) if !warnings.is_empty() => {
             Err(format!("a partial answer: {}", warnings.join("; ")))
         }
         Ok(reply) => Ok(reply.data.result),

@@ -1,6 +1,5 @@
 //! `[metrics]`: where the consumer's pods are, how to log in, and what the verdict asks for.
 
-use std::str::FromStr;
 use std::time::Duration;
 
 use bytesize::ByteSize;
@@ -98,22 +97,20 @@ impl Metrics {
         if urls.is_empty() {
             return Ok(self);
         }
-        let urls = urls.iter().map(|url| url.parse().map_err(|why| anyhow::anyhow!("--metrics: {why}")));
-        let urls = urls.collect::<anyhow::Result<_>>()?;
+        let fault = |why| anyhow::anyhow!("--metrics: {why}");
+        let urls = urls.iter().cloned().map(Endpoint::try_from).collect::<Result<_, _>>().map_err(fault)?;
         let base = match self.prometheus {
             Some(_) => Self { bearer: None, username: None, password: None, ..self },
             None => self,
         };
         let metrics = Self { urls, prometheus: None, selector: None, worker_selector: None, ..base };
-        metrics.check().map_err(|why| anyhow::anyhow!("--metrics: {why}"))?;
-        Ok(metrics)
+        metrics.check().map(|()| metrics).map_err(fault)
     }
 }
 
 fn size<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<ByteSize, D::Error> {
-    String::deserialize(deserializer)?
-        .parse()
-        .map_err(|_| serde::de::Error::custom("expected a size such as \"16MiB\""))
+    let text = String::deserialize(deserializer)?;
+    text.parse().map_err(|_| serde::de::Error::custom("expected a size such as \"16MiB\""))
 }
 
 /// An HTTP URL. With `dns+` before it, every address of its host is a pod.
@@ -130,23 +127,15 @@ impl std::fmt::Debug for Endpoint {
     }
 }
 
-impl FromStr for Endpoint {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let plain = text.trim().strip_prefix("dns+");
-        match Url::parse(plain.unwrap_or(text)) {
-            Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(Self { url, by_dns: plain.is_some() }),
-            _ => Err("expected a URL such as http://pod:6738/_metrics, or dns+http://service:6738/_metrics".into()),
-        }
-    }
-}
-
 impl TryFrom<String> for Endpoint {
-    type Error = String;
+    type Error = &'static str;
 
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let plain = text.trim().strip_prefix("dns+");
+        match Url::parse(plain.unwrap_or(&text)) {
+            Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(Self { url, by_dns: plain.is_some() }),
+            _ => Err("expected a URL such as http://pod:6738/_metrics, or dns+http://service:6738/_metrics"),
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::ops::AddAssign;
 
 use serde::Serialize;
 
-use crate::record::Millis;
+use crate::record::{Millis, text};
 
 pub const WINDOW_MINUTES: [i64; 3] = [1, 15, 60];
 /// The steps in a window's series.
@@ -70,8 +70,10 @@ pub struct Window {
 }
 
 impl Window {
-    pub fn per_second(&self, count: f64) -> Option<f64> {
-        (self.covered_seconds >= 1.0).then(|| count / self.covered_seconds)
+    /// `12/s`, for a count within this window.
+    pub fn describe_rate(&self, count: f64) -> String {
+        let rate = (self.covered_seconds >= 1.0 && self.share.is_some()).then(|| count / self.covered_seconds);
+        text::or_unknown(rate, |rate| format!("{}/s", text::compact(rate)))
     }
 
     pub fn step(&self) -> Millis {

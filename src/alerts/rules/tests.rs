@@ -1,6 +1,7 @@
 use super::*;
 use crate::consumers::lag::tests::{follow, offsets};
 use crate::rollout::fleet::tests::{at, fleet, reading, round};
+use crate::runtime::SourceId;
 
 /// A pod scraped every five seconds for ten minutes, with its counters at each second.
 pub fn scraped(counters: impl Fn(i64) -> Vec<(Counter, i64)>) -> FleetReport {
@@ -67,4 +68,14 @@ fn a_pod_that_stays_down_is_stale() {
     let fleet = scraped(|_| vec![]);
     assert!(summary(|rules| rules.stale_pods(&fleet)).unwrap().starts_with("1 of 2 pods are down; b has"));
     assert_eq!(summary(|rules| Rules { launch: at(590), ..rules }.stale_pods(&fleet)), None);
+}
+
+#[test]
+fn a_source_is_stale_only_while_it_fails() {
+    let stale = |state, last_ok| {
+        let source = SourceHealth { id: SourceId::kafka("c", "t"), label: "t".into(), state, error: None, last_ok };
+        summary(|rules| rules.stale_source(&source))
+    };
+    assert_eq!(stale(SourceState::Connecting, None).unwrap(), "t has not answered for 10m: still connecting");
+    assert_eq!([stale(SourceState::Down, Some(at(571))), stale(SourceState::Ok, Some(at(0)))], [None, None]);
 }

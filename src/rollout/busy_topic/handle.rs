@@ -28,18 +28,10 @@ pub struct BusyTopic<O: Observer> {
 
 impl<O: Observer> BusyTopic<O> {
     /// Reads nothing until `watch` or `read_past` is called.
-    pub fn new(runtime: &Arc<Runtime>, cluster: &Arc<Cluster>, name: &str) -> Self {
+    pub fn new(runtime: Arc<Runtime>, cluster: Arc<Cluster>, name: String) -> Self {
         let (latest, finishing, running) = Default::default();
-        let source = SourceId::kafka(&cluster.config.name, name);
-        Self {
-            runtime: runtime.clone(),
-            cluster: cluster.clone(),
-            name: name.into(),
-            source,
-            latest,
-            finishing,
-            running,
-        }
+        let source = SourceId::kafka(&cluster.config.name, &name);
+        Self { runtime, cluster, name, source, latest, finishing, running }
     }
 
     /// `None` until the topic has answered.

@@ -58,10 +58,8 @@ impl<O: Observer> BusyTopic<O> {
     fn ask_ends(&self) -> Result<TopicSpans, KafkaError> {
         let (id, ends) =
             self.cluster.ends_of(&[&self.name])?.remove(&self.name).map(|it| (it.id, it.ends)).unwrap_or_default();
-        Ok(TopicSpans {
-            id,
-            spans: ends.into_iter().map(|(partition, end)| Span { partition, start: 0, end }).collect(),
-        })
+        let spans = ends.into_iter().map(|(partition, end)| Span { partition, start: 0, end }).collect();
+        Ok(TopicSpans { id, spans })
     }
 }
 
@@ -83,8 +81,7 @@ impl<O: Observer> LiveReader<'_, O> {
             (self.tally.since, self.tally.as_of) = (now(), now());
             return Some(self.ends.clone());
         }
-        let spans = self.topic.cluster.spans_since(&self.topic.name, self.tally.as_of);
-        let spans = self.report(spans)?;
+        let spans = self.report(self.topic.cluster.spans_since(&self.topic.name, self.tally.as_of))?;
         self.ends = spans.iter().map(|span| (span.partition, span.end)).collect();
         Some(spans.iter().map(|span| (span.partition, span.start)).collect())
     }

@@ -135,7 +135,7 @@ mod tests {
     use crate::http::Access;
 
     fn pods(urls: &[&str]) -> Pods {
-        let endpoints: Vec<Endpoint> = urls.iter().map(|url| url.parse().unwrap()).collect();
+        let endpoints: Vec<Endpoint> = urls.iter().map(|url| url.to_string().try_into().unwrap()).collect();
         Pods::new(Http::new(&Access::default(), Duration::from_secs(1)).unwrap(), &endpoints)
     }
 

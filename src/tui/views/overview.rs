@@ -1,7 +1,6 @@
 //! The Overview: one panel for each question. Panels that no configured pipeline needs give way to the others.
 
-use super::posthog::loops;
-use super::{consumers, parks, replays, rollout};
+use super::{consumers, loops, parks, replays, rollout};
 use crate::parks::Selection;
 use crate::tui::prelude::*;
 

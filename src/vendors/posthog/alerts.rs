@@ -7,7 +7,6 @@ use crate::record::text::{age, plural};
 use crate::replay::{Guard, OutsideRun, ReplaysReport, RunSummary};
 use crate::rollout::fleet::FleetReport;
 use crate::rollout::reading::Counter;
-use crate::rollout::share::round_up;
 
 pub fn findings(
     rules: Rules,
@@ -26,28 +25,26 @@ pub fn findings(
 }
 
 fn unparked_errors(rules: Rules, fleet: &FleetReport) -> Option<Finding> {
-    let errors = round_up(fleet.recent(rules.now, rules.window())[Counter::ParseErrors]);
+    let errors = rules.increase(fleet, Counter::ParseErrors);
     // The park of an error at the window's start may have been counted a scrape earlier.
     let parks = fleet.recent(rules.now, rules.window() + 60_000)[Counter::ParseParks];
-    let summary = format!(
-        "{} in {} and no parks: events are being dropped; is CDP_DLQ_ENABLED set?",
-        plural(errors, "parse error"),
-        age(rules.window())
-    );
+    let (counted, window) = (plural(errors, "parse error"), age(rules.window()));
+    let summary = format!("{counted} in {window} and no parks: events are being dropped; is CDP_DLQ_ENABLED set?");
     (errors >= rules.settings.unparked_errors && parks == 0.0).then(|| Finding::new(Rule::UnparkedErrors, "", summary))
 }
 
 /// A worker on the dead-letter topic delivers every park, and so delivers again those that were staged.
 fn wrong_topic(replays: &ReplaysReport) -> impl Iterator<Item = Finding> {
     replays.runs.iter().filter(|run| run.staged).filter_map(|run| {
-        let is_astray = |worker: &OutsideRun| {
+        let reads_dead_letters = |worker: &OutsideRun| {
             worker.active && worker.worker_on_dead_letters == Some(true) && worker.pipeline == run.pipeline
         };
         let is_same_topic = |other: &RunSummary| (&other.cluster, &other.dlq_topic) == (&run.cluster, &run.dlq_topic);
         let is_latest = replays.runs.iter().find(|other| is_same_topic(other) && other.sent > 0) == Some(run);
         let summary =
             format!("the replay worker reads {}: it delivers every park, staged and unsafe ones too", run.dlq_topic);
-        let found = run.guard == Some(Guard::WrongTopic) || (is_latest && replays.outside.iter().any(is_astray));
+        let found =
+            run.guard == Some(Guard::WrongTopic) || (is_latest && replays.outside.iter().any(reads_dead_letters));
         found.then(|| Finding::new(Rule::WrongTopic, &run.id, summary))
     })
 }

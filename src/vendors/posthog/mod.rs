@@ -2,7 +2,7 @@
 
 pub mod alerts;
 pub mod event;
-pub mod flows;
+mod flows;
 pub mod loops;
 pub mod metrics;
 pub mod observer;

@@ -80,13 +80,8 @@ fn restart_marks(theme: &Theme, restarts: &[Millis], window: &Window, width: u16
 }
 
 fn rates(theme: &Theme, window: &Window) -> Line<'static> {
-    let known = |count| window.per_second(count).filter(|_| window.share.is_some());
-    let rate = |count| text::or_unknown(known(count), |rate| format!("{}/s", text::compact(rate)));
+    let rate = |count| window.describe_rate(count);
     let body = if window.split.body > 0.0 { theme.warn } else { theme.text };
-    spans![
-        span!(theme.dim; "header "),
-        span!(rate(window.split.header)),
-        span!(theme.dim; "  body "),
-        span!(body; rate(window.split.body))
-    ]
+    let (header, body) = (span!(rate(window.split.header)), span!(body; rate(window.split.body)));
+    spans![span!(theme.dim; "header "), header, span!(theme.dim; "  body "), body]
 }

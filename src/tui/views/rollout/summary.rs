@@ -45,10 +45,7 @@ pub fn pods(scene: &Scene, rollout: &Rollout) -> Span<'static> {
     match fleet.as_of {
         Some(at) if fleet.is_stale() => Span::styled(format!("{} old", text::age(scene.now - at)), scene.theme.bad),
         _ if size == 0 => Span::default(),
-        _ => Span::styled(
-            format!("{reporting}/{size} pods"),
-            if reporting == size { scene.theme.dim } else { scene.theme.warn },
-        ),
+        _ => span!(if reporting == size { scene.theme.dim } else { scene.theme.warn }; "{reporting}/{size} pods"),
     }
 }
 
@@ -87,8 +84,7 @@ pub fn overview(area: Rect, buf: &mut Buffer, scene: &Scene) {
         split_line(second, buf, spans![span!(theme.dim; "last "), label], note);
     }
 
-    let body = minute.per_second(minute.split.body).filter(|_| minute.share.is_some());
-    let body = text::or_unknown(body, |rate| format!("{}/s", text::compact(rate)));
+    let body = minute.describe_rate(minute.split.body);
     let mismatches = rollout.mismatches();
     let style = if mismatches > Some(0) { theme.bad } else { theme.text };
     let mismatches = span!(style; text::or_unknown(mismatches, text::count));

@@ -25,13 +25,13 @@ struct KnownFlow {
 
 impl Definitions {
     /// No definitions, but links that lead to `site`.
-    pub fn none(site: Option<Url>) -> Self {
+    pub fn empty(site: Option<Url>) -> Self {
         Self { site, ..Self::default() }
     }
 
     /// Finds the cycles of each team. With `drafts`, a draft counts as if it were switched on.
     pub fn analyse(flows: Vec<Flow>, unreadable: Vec<UnreadableFlow>, drafts: bool, site: Option<Url>) -> Self {
-        let mut all = Self { unreadable, ..Self::none(site) };
+        let mut all = Self { unreadable, ..Self::empty(site) };
         // A reply is about one project, so rows without a team belong to the team of the others.
         let mut named = flows.iter().filter_map(|flow| flow.team);
         let only_team = named.next().filter(|&first| named.all(|team| team == first));

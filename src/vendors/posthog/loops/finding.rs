@@ -139,8 +139,8 @@ impl Cycle {
             remarks.push(format!("This is one of several cycles among {all}."));
         }
         if !self.drafts.is_empty() {
-            remarks
-                .push(format!("It waits for {} to be switched on.", text::plural(self.drafts.len() as u64, "draft")));
+            let drafts = text::plural(self.drafts.len() as u64, "draft");
+            remarks.push(format!("It waits for {drafts} to be switched on."));
         }
         remarks
     }

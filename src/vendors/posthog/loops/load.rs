@@ -55,7 +55,7 @@ impl FlowsLoader {
     /// Reads nothing unless `is_wanted`.
     pub fn start(runtime: &Arc<Runtime>, settings: &LoopSettings, is_wanted: bool) -> Self {
         let rounds = origin(settings).filter(|_| is_wanted).map(|origin| keep_fresh(runtime, settings.clone(), origin));
-        Self { rounds: rounds.map(Arc::new), empty: Arc::new(Definitions::none(settings.url.clone())) }
+        Self { rounds: rounds.map(Arc::new), empty: Arc::new(Definitions::empty(settings.url.clone())) }
     }
 
     pub fn latest(&self) -> Arc<Flows> {

@@ -60,9 +60,7 @@ impl<'a> LoopRow<'a> {
             Self::Bulk(_) => "Bulk tagging",
             Self::Caveats => "What may be missing",
         };
-        Some(self.team())
-            .filter(|team| !team.is_empty())
-            .map_or_else(|| kind.into(), |team| format!("{kind} in {team}"))
+        if self.team().is_empty() { kind.into() } else { format!("{kind} in {}", self.team()) }
     }
 
     pub fn badge(self, theme: &Theme) -> Span<'static> {

@@ -40,6 +40,7 @@ pub struct TagActivity {
     pub window: Millis,
 }
 
+#[derive(Default)]
 pub struct Detector {
     rules: LoopThresholds,
     first: FirstSightings,
@@ -56,17 +57,7 @@ pub struct Detector {
 
 impl Detector {
     pub fn new(rules: LoopThresholds) -> Self {
-        Self {
-            rules,
-            first: FirstSightings::default(),
-            accounts: HashMap::new(),
-            edits: HashSet::new(),
-            bytes: 0,
-            capped: HashMap::new(),
-            writes: TagWrites::default(),
-            tag_events: 0,
-            unreadable_events: 0,
-        }
+        Self { rules, ..Self::default() }
     }
 
     /// `produced` is the record's own timestamp, and `weight` the number of records that it stands for in a sample.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::record::Millis;
 use crate::vendors::posthog::event::{Actor, Change};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct LoopThresholds {
     /// This many laps, two at least, within `window` make a loop.
     pub laps: usize,
