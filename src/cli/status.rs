@@ -30,7 +30,7 @@ pub fn run(options: &Options, args: &PeriodArgs) -> Outcome {
     let (app, snapshot) = args.watch(super::load_watched(options)?, Watch::everything())?;
     let config = app.config();
     // A topic that cannot be read shows among the sources, and hides nothing else.
-    if !config.pipelines.is_empty() && !is_cut_off(&snapshot.sources) {
+    if !app.pipelines().all().is_empty() && !is_cut_off(&snapshot.sources) {
         drop(output::finish(&app.parks.whole(Selection::default())));
         app.replays.await_readiness();
     }

@@ -1,5 +1,6 @@
 use super::*;
 use crate::consumers::lag::tests::{follow, offsets};
+use crate::parks::{ParkCounts, Retention};
 use crate::rollout::fleet::tests::{at, fleet, reading, round};
 use crate::runtime::SourceId;
 
@@ -78,4 +79,43 @@ fn a_source_is_stale_only_while_it_fails() {
     };
     assert_eq!(stale(SourceState::Connecting, None).unwrap(), "t has not answered for 10m: still connecting");
     assert_eq!([stale(SourceState::Down, Some(at(571))), stale(SourceState::Ok, Some(at(0)))], [None, None]);
+}
+
+#[test]
+fn parks_alert_when_they_surge_and_once_the_topic_is_read_for_a_new_reason() {
+    let rules = |per_minute, first, loaded| {
+        let (mut tally, expiring) = (ParkCounts::default(), ParkCounts::default());
+        tally.first = at(first);
+        let reasons = vec![ReasonSummary { reason: "why".into(), tally: tally.clone() }];
+        let (pipeline, minutes, retention) = ("p".into(), [per_minute; 60], Retention::default());
+        let summary = Summary {
+            pipeline,
+            progress: None,
+            tally,
+            waiting: None,
+            unlisted: 0,
+            minutes,
+            reasons,
+            retention,
+            expiring,
+        };
+        let parks = PipelineParks { summary, loaded, missed: 0, error: None, read_at: None };
+        let found = Rules { settings: &AlertSettings::default(), now: at(600), launch: 0 }.parks(&parks);
+        Vec::from_iter(found.iter().map(|finding| finding.rule))
+    };
+    assert_eq!([rules(100, 599, false), rules(99, 599, true)], [[Rule::ParkSurge], [Rule::NewReason]]);
+    assert_eq!(rules(99, 299, true), []);
+}
+
+#[test]
+fn a_run_is_stopped_while_it_holds_parks_and_nobody_works_on_it() {
+    let is_stopped = |ledger, state, over| {
+        let runs = vec![RunSummary { state, over, ..RunSummary::default() }].into();
+        let replays = ReplaysReport { ledger, runs, ..ReplaysReport::default() };
+        summary(|rules| rules.stopped_runs(&replays).pop()).is_some()
+    };
+    let known = |state, over| is_stopped(LedgerHealth::Readable, state, over);
+    assert!(known(RunState::Paused, false) && known(RunState::Interrupted, false) && known(RunState::Aborted, false));
+    assert!(!known(RunState::Running, false) && !known(RunState::Aborted, true));
+    assert!(!is_stopped(LedgerHealth::default(), RunState::Interrupted, false));
 }

@@ -39,7 +39,7 @@ fn replays(scene: &Scene) -> Option<Line<'static>> {
     let (theme, replays) = (scene.theme, &scene.snapshot.replays);
     let ready = replays.readiness.iter().filter(|pipeline| pipeline.ready).count();
     let (style, state) = match replays.readiness.len() {
-        _ if scene.config.pipelines.is_empty() => return None,
+        _ if scene.pipelines.all().is_empty() => return None,
         _ if matches!(replays.ledger, LedgerHealth::Down(_) | LedgerHealth::Broken(_)) => {
             (theme.bad, "not ready".into())
         }

@@ -55,7 +55,7 @@ impl View for Overview {
     }
 
     fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
-        let pipelines = &scene.config.pipelines;
+        let pipelines = scene.pipelines.all();
         self.grid = match scene.config.has_rollout() {
             true if pipelines.is_empty() => vec![vec![Panel::Rollout]],
             true if area.width >= TWO_COLUMNS => {
@@ -85,7 +85,7 @@ impl View for Overview {
 
     fn keys(&self, scene: &Scene) -> Vec<Hint> {
         let on_parks = [Action::Replay.labelled("replay all"), Action::Filter.hint()];
-        let on_parks = on_parks.into_iter().filter(|_| !scene.config.pipelines.is_empty());
+        let on_parks = on_parks.into_iter().filter(|_| !scene.pipelines.all().is_empty());
         [Action::Open.hint()].into_iter().chain(on_parks).chain(super::backfill::hint(scene)).collect()
     }
 

@@ -64,4 +64,15 @@ mod tests {
         assert!(dropping(0).unwrap().contains("no parks"));
         assert_eq!(dropping(1), None);
     }
+
+    #[test]
+    fn a_worker_on_the_dead_letters_is_blamed_on_the_latest_staged_run() {
+        let blamed = |active| {
+            let run = |id: &str| RunSummary { id: id.into(), staged: true, sent: 1, ..RunSummary::default() };
+            let outside = vec![OutsideRun { active, worker_on_dead_letters: Some(true), ..OutsideRun::default() }];
+            let replays = ReplaysReport { runs: vec![run("new"), run("old")].into(), outside, ..Default::default() };
+            Vec::from_iter(wrong_topic(&replays).map(|finding| finding.subject))
+        };
+        assert_eq!([blamed(true), blamed(false)], [vec!["new"], vec![]]);
+    }
 }
