@@ -56,7 +56,7 @@ impl Pod {
         (self.last_attempt, self.error) = (at, Some((since, error)));
     }
 
-    /// A pod that started after `watched_since` was at zero then, so its first reading is all increase.
+    /// A pod that started after `watched_since` began at zero, so its first reading is all increase.
     pub fn read(&mut self, at: Millis, mut reading: Reading, watched_since: Option<Millis>) -> Increase {
         let increase = match self.compare(at, &mut reading, watched_since) {
             Ok(increase) => increase,

@@ -1,6 +1,7 @@
 use super::*;
 use crate::consumers::lag::tests::{follow, offsets};
 use crate::parks::{ParkCounts, Retention};
+use crate::pipeline::PipelineId;
 use crate::rollout::fleet::tests::{at, fleet, reading, round};
 use crate::runtime::SourceId;
 
@@ -99,7 +100,7 @@ fn parks_alert_when_they_surge_and_once_the_topic_is_read_for_a_new_reason() {
             retention,
             expiring,
         };
-        let parks = PipelineParks { summary, loaded, missed: 0, error: None, read_at: None };
+        let parks = PipelineParks { id: PipelineId(0), summary, loaded, missed: 0, error: None, read_at: None };
         let found = Rules { settings: &AlertSettings::default(), now: at(600), launch: 0 }.parks(&parks);
         Vec::from_iter(found.iter().map(|finding| finding.rule))
     };

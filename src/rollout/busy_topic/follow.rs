@@ -105,7 +105,7 @@ impl<O: Observer> LiveReader<'_, O> {
                 tally.add(record, tally.now);
             }
             TopicEvent::CaughtUp { partition, end } if self.ends.get(&partition) > Some(&end) => {
-                drop(idle.insert(partition))
+                idle.insert(partition);
             }
             TopicEvent::CutBack { .. } => is_cut_back = true,
             TopicEvent::Lost { offsets, .. } => tally.add_expired(offsets),

@@ -44,7 +44,7 @@ impl Sums {
             return Covered { fraction: 1.0, margin: Some(0.0) };
         }
         let (read, all) = (self.read as f64, (self.read + self.skipped) as f64);
-        // A kind of record that the sample never met can still be three in as many as were read.
+        // The rule of three: a kind of record that a sample of n never met can still have a share of 3/n.
         let margin = (NINETY_FIVE_PERCENT * self.variance.sqrt() / all).max(3.0 / read).min(1.0 - read / all);
         let is_known = self.samples >= LEAST_SAMPLES || self.skipped < self.read / 10;
         Covered { fraction: read / all, margin: is_known.then_some(margin) }

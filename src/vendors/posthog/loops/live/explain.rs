@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use petgraph::algo::is_cyclic_directed;
 use petgraph::graphmap::DiGraphMap;
 
-use super::group::{RepeatedChanges, Ring};
+use super::group::{AccountLoop, RepeatedChanges};
 use super::track::LapRun;
 use crate::record::Millis;
 use crate::vendors::posthog::event::Change;
@@ -19,9 +19,9 @@ const ACCOUNTS_SHOWN: usize = 20;
 const MOMENTS_SHOWN: usize = 40;
 const PACE_SLOTS: usize = 60;
 
-/// `rings` are all of one loop.
-pub fn live(
-    mut rings: Vec<Ring>,
+/// `rings` are the same loop as it runs on each account.
+pub fn describe(
+    mut rings: Vec<AccountLoop>,
     capped: bool,
     window: Millis,
     definitions: &Definitions,
@@ -60,8 +60,8 @@ pub fn live(
         accounts_capped: capped,
         laps: lead.laps,
         laps_per_minute: (lead.period() > 0.0).then(|| 60_000.0 / lead.period()),
-        since: timestamp(rings.iter().filter_map(Ring::lead).map(|run| run.since).min()?),
-        last_lap: timestamp(rings.iter().map(Ring::last).max()?),
+        since: timestamp(rings.iter().filter_map(AccountLoop::lead).map(|run| run.since).min()?),
+        last_lap: timestamp(rings.iter().map(AccountLoop::last).max()?),
         predicted: cycle.map(|cycle| cycle.certainty),
         explanation,
         caught: distinct.iter().take(ACCOUNTS_SHOWN).filter_map(|ring| caught(ring)).collect(),
@@ -70,7 +70,7 @@ pub fn live(
     })
 }
 
-fn caught(ring: &Ring) -> Option<LoopingAccount> {
+fn caught(ring: &AccountLoop) -> Option<LoopingAccount> {
     Some(LoopingAccount {
         account_id: ring.account.id.clone(),
         name: ring.account.name.clone(),
@@ -79,7 +79,7 @@ fn caught(ring: &Ring) -> Option<LoopingAccount> {
 }
 
 /// The members in the order in which they usually follow the first one.
-fn in_turn<'a>(ring: &'a Ring<'a>) -> Vec<&'a RepeatedChanges<'a>> {
+fn in_turn<'a>(ring: &'a AccountLoop<'a>) -> Vec<&'a RepeatedChanges<'a>> {
     let starts = ring.members.first().map_or(&[][..], |member| member.lead.sightings);
     let mut members: Vec<_> = ring.members.iter().collect();
     members.sort_by_cached_key(|member| {
@@ -95,7 +95,7 @@ fn in_turn<'a>(ring: &'a Ring<'a>) -> Vec<&'a RepeatedChanges<'a>> {
 }
 
 /// Each member's causes: the changes that its definition hears, or else the change that comes before it in time.
-fn steps(ring: &Ring, definitions: &Definitions) -> Vec<LoopStep> {
+fn steps(ring: &AccountLoop, definitions: &Definitions) -> Vec<LoopStep> {
     let team = ring.account.team;
     let members = in_turn(ring);
     let step = |from: &RepeatedChanges, run: &LapRun, to: &RepeatedChanges, basis| LoopStep {
@@ -124,7 +124,7 @@ fn steps(ring: &Ring, definitions: &Definitions) -> Vec<LoopStep> {
 
 /// A workflow that lies on every cycle. Timing alone cannot tell a member from a bystander that merely follows, so one
 /// that undoes another's change is preferred: without it, that change cannot happen again.
-fn breaker<'a>(ring: &Ring<'a>, steps: &[LoopStep]) -> Option<&'a str> {
+fn breaker<'a>(ring: &AccountLoop<'a>, steps: &[LoopStep]) -> Option<&'a str> {
     let undoes_another = |member: &RepeatedChanges| {
         ring.members.iter().any(|other| other.id != member.id && other.runs.iter().any(|run| member.undoes(run)))
     };
@@ -137,7 +137,7 @@ fn breaker<'a>(ring: &Ring<'a>, steps: &[LoopStep]) -> Option<&'a str> {
     Some(breakers.min_by_key(|member| !undoes_another(member))?.id)
 }
 
-fn timeline(ring: &Ring, definitions: &Definitions) -> Vec<TimelineEntry> {
+fn timeline(ring: &AccountLoop, definitions: &Definitions) -> Vec<TimelineEntry> {
     let mut moments = Vec::new();
     for member in &ring.members {
         for run in &member.runs {
@@ -156,10 +156,10 @@ fn timeline(ring: &Ring, definitions: &Definitions) -> Vec<TimelineEntry> {
     shown.map(moment).collect()
 }
 
-fn pace(rings: &[Ring], window: Millis, now: Millis) -> Vec<u64> {
+fn pace(rings: &[AccountLoop], window: Millis, now: Millis) -> Vec<u64> {
     let width = (window / PACE_SLOTS as Millis).max(1);
     let mut slots = vec![0; PACE_SLOTS];
-    for lap in rings.iter().filter_map(Ring::lead).flat_map(|run| run.sightings) {
+    for lap in rings.iter().filter_map(AccountLoop::lead).flat_map(|run| run.sightings) {
         if let Some(slot) = slots.get_mut((now / width - lap.time() / width).max(0) as usize) {
             *slot += 1;
         }

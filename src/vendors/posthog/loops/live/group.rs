@@ -13,7 +13,7 @@ use crate::vendors::posthog::loops::{Certainty, Definitions};
 pub struct RepeatedChanges<'a> {
     pub id: &'a str,
     pub runs: Vec<LapRun<'a>>,
-    /// The run that best stands for its laps.
+    /// The run by which its laps are counted.
     pub lead: LapRun<'a>,
     cycle: Option<usize>,
 }
@@ -32,12 +32,12 @@ impl RepeatedChanges<'_> {
 }
 
 /// The workflows that go round together on one account.
-pub struct Ring<'a> {
+pub struct AccountLoop<'a> {
     pub account: &'a TaggedAccount,
     pub members: Vec<RepeatedChanges<'a>>,
 }
 
-impl<'a> Ring<'a> {
+impl<'a> AccountLoop<'a> {
     pub fn last(&self) -> Millis {
         self.members.iter().flat_map(|member| &member.runs).map(|run| run.last).max().unwrap_or_default()
     }
@@ -47,7 +47,11 @@ impl<'a> Ring<'a> {
     }
 }
 
-pub fn rings<'a>(account: &'a TaggedAccount, rules: &LoopThresholds, definitions: &Definitions) -> Vec<Ring<'a>> {
+pub fn loops_on_account<'a>(
+    account: &'a TaggedAccount,
+    rules: &LoopThresholds,
+    definitions: &Definitions,
+) -> Vec<AccountLoop<'a>> {
     if !account.tracks.iter().any(|track| track.runs(rules).any(|run| run.is_loop)) {
         return Vec::new();
     }
@@ -59,7 +63,7 @@ pub fn rings<'a>(account: &'a TaggedAccount, rules: &LoopThresholds, definitions
         rings.entry(sets.find(index)).or_default().push(member);
     }
     let looping = rings.into_values().filter(|members| members.iter().any(|member| member.lead.is_loop));
-    looping.map(|members| Ring { account, members }).collect()
+    looping.map(|members| AccountLoop { account, members }).collect()
 }
 
 fn members<'a>(
@@ -128,7 +132,7 @@ fn link(members: &[RepeatedChanges], window: Millis) -> UnionFind<usize> {
             }
         }
     }
-    // A set that is predicted, or that undoes all its own changes, is a whole loop. The rest are looking for theirs.
+    // A set that is predicted, or that undoes all its own changes, is a whole loop. The rest are joined by timing.
     let is_whole = |a: usize| {
         let set: Vec<_> = all().filter(|&(b, _)| sets.equiv(a, b)).map(|(_, member)| member).collect();
         let undone = |run| set.iter().any(|member| member.undoes(run));
@@ -143,7 +147,7 @@ fn link(members: &[RepeatedChanges], window: Millis) -> UnionFind<usize> {
             sets.union(a, b);
         }
     }
-    // A sample, or a late partition, breaks the step. A workflow left on its own then joins the nearest in pace.
+    // Sampling or a late partition makes lap counts differ, so a workflow that is still alone joins the nearest in pace.
     for (a, one) in all().filter(|&(a, one)| !whole[a] && one.lead.is_loop && !one.undoes(&one.lead)) {
         let gap = |other: &RepeatedChanges| (one.lead.period() - other.lead.period()).abs() as u64;
         if !peers(a).any(|(b, _)| sets.equiv(a, b))
@@ -161,8 +165,8 @@ enum SharedPart<'a> {
     Cycle(usize),
 }
 
-/// Rings of one team that share a workflow, or a simple predicted cycle, are one loop.
-pub fn across_accounts<'a>(rings: Vec<Ring<'a>>, definitions: &Definitions) -> Vec<Vec<Ring<'a>>> {
+/// The account loops of one team that share a workflow, or a simple predicted cycle, are one loop.
+pub fn across_accounts<'a>(rings: Vec<AccountLoop<'a>>, definitions: &Definitions) -> Vec<Vec<AccountLoop<'a>>> {
     let mut sets = UnionFind::new(rings.len());
     let mut first_with = HashMap::new();
     for (index, ring) in rings.iter().enumerate() {

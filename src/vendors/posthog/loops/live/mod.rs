@@ -169,12 +169,13 @@ impl Detector {
     }
 
     pub fn report(&self, definitions: &Definitions, now: Millis) -> TagActivity {
-        let rings = self.accounts.values().flat_map(|account| group::rings(account, &self.rules, definitions));
+        let rings =
+            self.accounts.values().flat_map(|account| group::loops_on_account(account, &self.rules, definitions));
         let (running, stopped) = rings.partition(|ring| now - ring.last() <= self.rules.window);
         let loops = |rings| {
             let explained = group::across_accounts(rings, definitions).into_iter().filter_map(|rings| {
                 let capped = self.capped.contains_key(&rings.first()?.account.team);
-                explain::live(rings, capped, self.rules.window, definitions, now)
+                explain::describe(rings, capped, self.rules.window, definitions, now)
             });
             let mut loops: Vec<_> = explained.collect();
             loops.sort_by(|a, b| (a.team, &a.workflows).cmp(&(b.team, &b.workflows)));

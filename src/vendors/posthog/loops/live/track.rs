@@ -71,7 +71,7 @@ struct Trimmed {
     is_loop: bool,
 }
 
-/// Laps with no whole window between any two.
+/// A series of laps in which no gap is longer than the window.
 #[derive(Clone, Copy)]
 pub struct LapRun<'a> {
     pub edit: &'a Edit,
