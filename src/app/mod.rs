@@ -10,6 +10,6 @@ mod watch;
 pub use config::draft::draft;
 pub use config::{ByteRate, Colors, Config, Keys, Options, Placed, Remapped, presets, user_folder};
 pub use features::App;
-pub use setup::{Checkup, Condition, Staging};
+pub use setup::{Checkup, Condition, StagingTopic};
 pub use snapshot::Snapshot;
 pub use watch::Watch;

@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::Context as _;
 
 use super::{Failure, Outcome, output};
-use crate::app::{App, Options, Staging, Watch, draft, presets};
+use crate::app::{App, Options, StagingTopic, Watch, draft, presets};
 use crate::pipeline::Discovery;
 
 #[derive(Debug, clap::Args)]
@@ -33,7 +33,10 @@ pub fn run(args: &InitArgs, options: &Options) -> Outcome {
             if app.config().read_only {
                 return Err(read_only());
             }
-            create_topics(&app, app.config().pipelines.iter().filter_map(|pipeline| Staging::of(pipeline)).collect())
+            create_topics(
+                &app,
+                app.config().pipelines.iter().filter_map(|pipeline| StagingTopic::of(pipeline)).collect(),
+            )
         }
         Some(path) if described => Err(Failure::usage(format!(
             "{} exists, and init overwrites nothing; name another file, or add --create-topics to make its topics",
@@ -77,7 +80,7 @@ fn write_profile(args: &InitArgs, options: &Options, path: Option<&Path>) -> Out
         None => output::print(draft.text.trim_end())?,
     }
     report(&survey, &draft.variables);
-    if args.create_topics { create_topics(&app, Staging::found(&survey)) } else { Ok(()) }
+    if args.create_topics { create_topics(&app, StagingTopic::found(&survey)) } else { Ok(()) }
 }
 
 fn save(path: &Path, text: &str) -> std::io::Result<()> {
@@ -88,8 +91,9 @@ fn save(path: &Path, text: &str) -> std::io::Result<()> {
 
 fn report(survey: &Discovery, variables: &[String]) {
     for found in &survey.found {
-        let doubts = found.names.iter().filter(|name| name.doubt.is_some()).map(|name| name.key).collect::<Vec<_>>();
-        let check = if doubts.is_empty() { String::new() } else { format!("; check its {}", doubts.join(", ")) };
+        let to_check =
+            found.names.iter().filter(|name| name.warning.is_some()).map(|name| name.key).collect::<Vec<_>>();
+        let check = if to_check.is_empty() { String::new() } else { format!("; check its {}", to_check.join(", ")) };
         output::note(format!(
             "Pipeline {}: parks on {}{check}.",
             found.preset,
@@ -105,7 +109,7 @@ fn report(survey: &Discovery, variables: &[String]) {
     }
 }
 
-fn create_topics(app: &App, staging: Vec<Staging>) -> Outcome {
+fn create_topics(app: &App, staging: Vec<StagingTopic>) -> Outcome {
     let mut failure = Ok(());
     for made in output::finish(&app.create_topics(staging))? {
         match made {

@@ -141,7 +141,8 @@ impl Pipeline {
         self.group.iter().chain(&self.group_aliases).any(|own| works_for(name, own))
     }
 
-    /// How well a record fits this pipeline, where several share its dead-letter topic. The best fit has the park.
+    /// How well a record fits this pipeline, where several share its dead-letter topic. The highest gets the park.
+    /// The group that failed counts for more than the topic.
     pub fn fit(&self, record: &Record) -> u8 {
         let Ok(park) = self.format.park(record) else { return 0 };
         let is_own_topic = park.target.is_some() && park.target == self.topic;

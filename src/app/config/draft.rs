@@ -105,9 +105,9 @@ impl Draft {
 
     fn pipeline(&mut self, name: &str, found: &FoundPipeline) {
         self.line(&format!("\n[pipelines.{name}]\npreset = \"{}\"", found.preset));
-        for FoundName { key, value, doubt } in &found.names {
-            if let Some(doubt) = doubt {
-                self.line(&format!("# Check: {}.", text::clean(doubt)));
+        for FoundName { key, value, warning } in &found.names {
+            if let Some(warning) = warning {
+                self.line(&format!("# Check: {}.", text::clean(warning)));
             }
             match value {
                 Some(value) => self.line(&format!("{key} = {}", Value::from(value.as_str()))),

@@ -4,4 +4,4 @@ mod doctor;
 mod topics;
 
 pub use doctor::{Checkup, Condition};
-pub use topics::Staging;
+pub use topics::StagingTopic;

@@ -1,9 +1,11 @@
 //! The language in which a preset's file, or a profile's `format` table, describes dead letters.
 
 mod exception;
+mod labels;
 mod reader;
 mod source;
 mod table;
 
-pub use reader::{Convention, Relabelled};
+pub use labels::Relabelled;
+pub use reader::Convention;
 pub use table::FormatTable;

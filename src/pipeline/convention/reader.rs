@@ -6,11 +6,11 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::exception::ExceptionTable;
+use super::labels::label;
 use super::source::{FieldPlace, FieldSource, ParkFields};
 use super::table::{Encoding, FormatTable};
-use crate::pipeline::{Format, NewParksKeep, Park, Recipient, Undecodable};
-use crate::record::text::parse_time;
-use crate::record::{Header, Identity, Millis, Outgoing, Record};
+use crate::pipeline::{Format, NewParksKeep, Park, Undecodable};
+use crate::record::{Header, Identity, Outgoing, Record};
 
 const BAD_PARTITION: Undecodable = Undecodable("its original partition is not a partition's number");
 const BAD_OFFSET: Undecodable = Undecodable("its original offset is not a number");
@@ -56,7 +56,7 @@ impl Convention {
         if [&table.payload, &table.key].into_iter().flatten().any(FieldSource::is_converted) {
             return Err("`payload` and `key` are sent as they are, so they take no `binary` or `prepend`".into());
         }
-        check_prefixes(&table, prefixes.is_empty())?;
+        table.check_prefixes()?;
         let listed = table.remove_headers.iter().flatten();
         let listed = listed.map(|name| (name.strip_suffix('*').unwrap_or(name).to_owned(), name.ends_with('*')));
         // Left on a record, another convention's would name this group in the next failure, or spend its attempts.
@@ -162,14 +162,6 @@ impl Convention {
     }
 }
 
-fn check_prefixes(table: &FormatTable, has_none: bool) -> Result<(), String> {
-    let labels = [&table.tenant, &table.event, &table.destination, &table.key].into_iter().flatten();
-    match table.written_by_parking().chain(labels).find_map(FieldSource::after_prefix).filter(|_| has_none) {
-        Some(name) => Err(format!("`header.{{prefix}}{name}` needs `prefixes` in its `format`")),
-        None => Ok(()),
-    }
-}
-
 impl Format for Convention {
     fn park(&self, record: &Record) -> Result<Park, Undecodable> {
         let fields = self.fields(record);
@@ -230,74 +222,5 @@ impl Format for Convention {
             Some(_) => "the payload is taken out of each park, and the headers that parking added are removed",
             None => "the headers that parking added are removed",
         })
-    }
-}
-
-/// Sets those of the fields that only describe a park for which the table has a key.
-fn label(mut park: Park, table: &FormatTable, fields: ParkFields) -> Park {
-    let read = |source: &Option<FieldSource>| source.is_some().then(|| fields.string(source));
-    park.reason = read(&table.reason).map_or(park.reason, Option::unwrap_or_default);
-    park.step = read(&table.step).map_or(park.step, Option::unwrap_or_default);
-    park.tenant = read(&table.tenant).unwrap_or(park.tenant);
-    park.event = read(&table.event).unwrap_or(park.event);
-    park.destination = read(&table.destination).unwrap_or(park.destination);
-    park.failed_at = read(&table.failed_at).map_or(park.failed_at, |text| time(&text?));
-    park
-}
-
-/// RFC 3339, or seconds or milliseconds since 1970.
-fn time(text: &str) -> Option<Millis> {
-    match text.parse::<f64>() {
-        Ok(number) if number.is_finite() => Some(if number < 1e11 { number * 1000.0 } else { number } as Millis),
-        _ => parse_time(text),
-    }
-}
-
-/// A format that is written in Rust, with a profile's own sources for fields that only describe a park.
-#[derive(Debug)]
-pub struct Relabelled {
-    format: Arc<dyn Format>,
-    table: FormatTable,
-}
-
-impl Relabelled {
-    pub fn new(format: Arc<dyn Format>, table: FormatTable) -> Result<Self, String> {
-        check_prefixes(&table, true).map(|()| Self { format, table })
-    }
-}
-
-// A method that is left to its default here would change what is sent.
-#[deny(clippy::missing_trait_methods)]
-impl Format for Relabelled {
-    fn park(&self, record: &Record) -> Result<Park, Undecodable> {
-        Ok(label(self.format.park(record)?, &self.table, ParkFields { record, prefix: "" }))
-    }
-
-    fn whole_error(&self, park: &Record) -> Option<String> {
-        self.format.whole_error(park).filter(|_| self.table.reason.is_none())
-    }
-
-    fn outgoing(&self, park: &Record) -> Result<Outgoing, Undecodable> {
-        self.format.outgoing(park)
-    }
-
-    fn outgoing_to(&self, first: &Record, others: &[Record], to: &[Recipient]) -> Result<Outgoing, Undecodable> {
-        self.format.outgoing_to(first, others, to)
-    }
-
-    fn new_parks(&self) -> NewParksKeep {
-        self.format.new_parks()
-    }
-
-    fn edits(&self) -> &str {
-        self.format.edits()
-    }
-
-    fn event_of(&self, input: &Record) -> Option<(Identity, bool)> {
-        self.format.event_of(input)
-    }
-
-    fn parks_again_as_itself(&self) -> bool {
-        self.format.parks_again_as_itself()
     }
 }

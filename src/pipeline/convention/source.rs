@@ -91,11 +91,6 @@ impl FieldSource {
         matches!(self.from, FieldPlace::Path(_))
     }
 
-    /// The rest of its header's name, if that starts with `{prefix}`.
-    pub fn after_prefix(&self) -> Option<&str> {
-        if let FieldPlace::Header { has_prefix: true, name } = &self.from { Some(name) } else { None }
-    }
-
     /// Whether its text differs from its bytes.
     pub fn is_converted(&self) -> bool {
         !self.binary.is_empty() || !self.prepend.is_empty()

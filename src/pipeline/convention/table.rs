@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::exception::ExceptionTable;
-use super::source::FieldSource;
+use super::source::{FieldPlace, FieldSource};
 
 /// Declares the table, so that no method can miss a key.
 macro_rules! format_table {
@@ -79,6 +79,18 @@ impl FormatTable {
     /// Whether parks name the topic that they came from. If not, the pipeline must.
     pub fn names_origin(&self) -> bool {
         self.origin_topic.is_some()
+    }
+
+    pub(super) fn check_prefixes(&self) -> Result<(), String> {
+        let others = [&self.tenant, &self.event, &self.destination, &self.key].into_iter().flatten();
+        for source in self.written_by_parking().chain(others) {
+            if let (FieldPlace::Header { has_prefix: true, name }, None | Some([])) =
+                (&source.from, self.prefixes.as_deref())
+            {
+                return Err(format!("`header.{{prefix}}{name}` needs `prefixes` in its `format`"));
+            }
+        }
+        Ok(())
     }
 
     /// What parking wrote. The tenant and the event are not among these, since the original most likely had them.

@@ -20,12 +20,12 @@ pub struct FoundName {
     /// `None` where only the user can know.
     pub value: Option<String>,
     /// Why the user should check it.
-    pub doubt: Option<String>,
+    pub warning: Option<String>,
 }
 
 impl FoundName {
     fn sure(key: &'static str, value: &str) -> Self {
-        Self { key, value: Some(value.to_owned()), doubt: None }
+        Self { key, value: Some(value.to_owned()), warning: None }
     }
 
     /// The group among `readers`, which are the likely ones that have commits. `usual` is the preset's name for it.
@@ -33,12 +33,12 @@ impl FoundName {
         let chosen = readers.iter().find(|reader| Some(**reader) == usual.as_ref()).or(readers.first());
         let others: Vec<&str> =
             readers.iter().filter(|reader| Some(*reader) != chosen).map(|other| other.as_str()).collect();
-        let doubt = match (chosen, others.is_empty()) {
+        let warning = match (chosen, others.is_empty()) {
             (None, _) => Some("no such group was seen to commit on the topic".into()),
             (Some(_), false) => Some(format!("these commit on the topic too: {}", others.join(", "))),
             (Some(_), true) => None,
         };
-        Self { key: "group", value: chosen.map(|group| (*group).clone()).or(usual), doubt }
+        Self { key: "group", value: chosen.map(|group| (*group).clone()).or(usual), warning }
     }
 }
 
@@ -57,7 +57,7 @@ pub struct ClusterNames<'a> {
 }
 
 /// Installations differ in case, and in `-` against `_`.
-fn plain(name: &str) -> String {
+fn normalised(name: &str) -> String {
     name.to_ascii_lowercase().replace('-', "_")
 }
 
@@ -66,7 +66,7 @@ impl ClusterNames<'_> {
     pub fn by_input(&self, preset: &Preset) -> Vec<FoundPipeline> {
         let Some(usual) = &preset.topic else { return Vec::new() };
         let with_affixes = self.topics.iter().filter_map(|topic| {
-            let at = plain(topic).find(&plain(usual))?;
+            let at = normalised(topic).find(&normalised(usual))?;
             let affixes = (topic.get(..at)?, topic.get(at + usual.len()..)?);
             let found = self.pipeline(preset, topic, affixes);
             // An input's name and a suffix is as often a companion of that input, such as its retry topic.
@@ -93,7 +93,7 @@ impl ClusterNames<'_> {
         FoundPipeline { preset: preset.name, label: format!("{prefix}{suffix}"), names }
     }
 
-    /// A pipeline that the user described, with a doubt on each name that the cluster does not bear out.
+    /// A pipeline that the user described, with a warning on each name that the cluster does not have.
     pub fn as_given(&self, preset: &Preset, pipeline: &Pipeline) -> FoundPipeline {
         let mut names = Vec::new();
         match (&pipeline.topic, &pipeline.group) {
@@ -102,17 +102,17 @@ impl ClusterNames<'_> {
             (_, None) => names.push(FoundName::group(&[], None)),
         }
         for named in pipeline.named_topics() {
-            let doubt = (!self.topics.contains(&named.topic.name)).then(|| absent(named.optional).to_owned());
-            names.push(FoundName { doubt, ..FoundName::sure(named.key, &named.topic.name) });
+            let warning = (!self.topics.contains(&named.topic.name)).then(|| absent(named.optional).to_owned());
+            names.push(FoundName { warning, ..FoundName::sure(named.key, &named.topic.name) });
         }
         FoundPipeline { preset: preset.name, label: String::new(), names }
     }
 
     fn topic(&self, key: &'static str, expected: &str, if_absent: &str) -> FoundName {
-        let alike = || self.topics.iter().find(|topic| plain(topic) == plain(expected));
+        let alike = || self.topics.iter().find(|topic| normalised(topic) == normalised(expected));
         match self.topics.get(expected).or_else(alike) {
             Some(topic) => FoundName::sure(key, topic),
-            None => FoundName { doubt: Some(if_absent.into()), ..FoundName::sure(key, expected) },
+            None => FoundName { warning: Some(if_absent.into()), ..FoundName::sure(key, expected) },
         }
     }
 
@@ -136,10 +136,10 @@ impl ClusterNames<'_> {
             Some(failed) => FoundName::sure("group", failed),
             None => {
                 let readers: Vec<_> = self.groups.iter().filter(|group| (self.reads)(group, origin)).collect();
-                let FoundName { key, value, doubt } = FoundName::group(&readers, None);
+                let FoundName { key, value, warning } = FoundName::group(&readers, None);
                 let gone =
                     failed.map(|failed| format!("the parks name the group {failed}, which has no commits on {origin}"));
-                FoundName { key, value: value.filter(|_| gone.is_none()), doubt: gone.or(doubt) }
+                FoundName { key, value: value.filter(|_| gone.is_none()), warning: gone.or(warning) }
             }
         };
         FoundPipeline {
@@ -182,6 +182,6 @@ mod tests {
         let found = recognise(&["events-raw", "events_dead_letter", "staging.events-raw"], &[]);
         assert_eq!(found[0].get("dlq_topic"), Some("events_dead_letter"));
         assert_eq!(found[1].get("dlq_topic"), Some("staging.events_dead_letter"));
-        assert!(found[1].names.iter().any(|name| name.key == "dlq_topic" && name.doubt.is_some()));
+        assert!(found[1].names.iter().any(|name| name.key == "dlq_topic" && name.warning.is_some()));
     }
 }

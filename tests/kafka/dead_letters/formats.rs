@@ -60,7 +60,7 @@ fn a_tenant_of_the_profiles_own_leaves_the_rest_of_a_convention_as_it_is() {
     shop.park(&shop.billing, &orders);
     let _billing = shop.consumer(&shop.billing, |_| None);
     let table = shop.spring("orders", &shop.billing);
-    let parkwatch = shop.parkwatch(&format!("{table}[pipelines.orders.format]\ntenant = 'header.x-shop'\n"));
+    let parkwatch = shop.parkwatch(&format!("{table}format.tenant = 'header.x-shop'\n"));
     assert_eq!(exported(&parkwatch, "tenant error"), ["a no stock", "b no stock", "a no stock"]);
     parkwatch.run(&DRY_RUN).exits(0).prints("Spring's failure and retry headers are removed");
     parkwatch.run(&[&START[..], &["--filter", "tenant = a"]].concat()).exits(0);
