@@ -5,6 +5,7 @@ mod features;
 mod rollout;
 mod setup;
 mod snapshot;
+mod tail;
 mod watch;
 
 pub use config::draft::draft;

@@ -2,14 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::{Value, json};
-
 use super::{Failure, Outcome, output};
 use crate::app::{App, Options, Watch};
 use crate::filter::Filter;
-use crate::parks::export::{self, time};
-use crate::parks::{GroupBy, GroupSort, Groups, ParkGroup, ParkState, Selection, Unsettled};
-use crate::record::text::{self, count, or_unknown, plural};
+use crate::parks::{GroupBy, GroupSort, ParksReport, Selection};
+use crate::record::text::plural;
 use crate::runtime::{now, private_file};
 
 #[derive(Debug, clap::Args)]
@@ -65,7 +62,7 @@ pub fn run(options: &Options, args: &ParksArgs) -> Outcome {
     let config = super::load(options, None)?;
     config.require_pipeline().map_err(Failure::usage)?;
     let app = App::start(config, &Watch { ledger: true, parks: true, ..Watch::default() })?;
-    let selection = output::finish(&app.parks.whole(selection))?;
+    let selection = output::finish(&app.parks.read_to_end(selection))?;
     let most = if args.json { usize::MAX } else { TEXT_GROUPS };
     let (groups, _) = output::finish(&app.parks.groups(selection.clone(), (args.by, args.sort, args.reverse), most))?;
     if selection.search.is_some() {
@@ -79,16 +76,13 @@ pub fn run(options: &Options, args: &ParksArgs) -> Outcome {
         return export_lines(&app, selection, path, args.overwrite);
     }
     groups.reach.caveats().for_each(output::note);
-    let config = app.config();
-    match (&args.markdown, path) {
-        (None, _) if args.json => output::json(&report(&groups, &app)),
-        (None, _) => output::print(table(&groups)),
-        (Some(_), None) => output::print(export::markdown(&groups, &config.name, &selection, now())),
-        (Some(_), Some(path)) => {
-            let summary = export::markdown(&groups, &config.name, &selection, now());
-            Ok(private_file::write_private(path, args.overwrite, |out| Ok(out.write_all(summary.as_bytes())?))?)
-        }
+    if args.markdown.is_none() {
+        let missed = app.parks.read(|index| index.missed());
+        return output::report(&ParksReport { groups: &groups, missed, now: now() }, args.json);
     }
+    let summary = groups.markdown(&app.config().name, &selection, now());
+    let Some(path) = path else { return output::print(summary) };
+    Ok(private_file::write_private(path, args.overwrite, |out| Ok(out.write_all(summary.as_bytes())?))?)
 }
 
 fn export_lines(app: &App, selection: Selection, path: Option<&Path>, overwrite: bool) -> Outcome {
@@ -103,69 +97,4 @@ fn export_lines(app: &App, selection: Selection, path: Option<&Path>, overwrite:
     } else {
         Err(Failure::incomplete(format!("the export is not whole. {}", caveats.join(" "))))
     }
-}
-
-fn report(groups: &Groups, app: &App) -> Value {
-    let group = |group: &ParkGroup| {
-        let tenants = group.top_tenants.iter().map(|(tenant, parks)| json!({"tenant": tenant, "count": parks}));
-        let mut fields = json!({
-            "pipeline": group.pipeline,
-            "reason": null,
-            "count": group.tally.count,
-            "unlisted": group.unlisted,
-            "first": time(Some(group.tally.first)),
-            "last": time(Some(group.tally.last)),
-            "expires": time(group.expires()),
-            "tenants": group.tenants,
-            "top_tenants": tenants.collect::<Vec<_>>(),
-            "trend": group.trend,
-        });
-        fields[groups.by.name()] = json!(group.key.label);
-        ParkState::ALL.into_iter().for_each(|state| fields[state.name()] = json!(group.tally.in_state(state)));
-        fields
-    };
-    json!({
-        "total": groups.tally.count,
-        "waiting": groups.waiting,
-        "held": groups.unsettled().map(|parks| parks.held),
-        "unknown": groups.unsettled().map(|parks| parks.unknown),
-        "unlisted": groups.reach.unlisted,
-        "missed": app.parks.summaries().iter().map(|parks| parks.missed).sum::<u64>(),
-        "trend_from": time(Some(groups.span.start)),
-        "trend_to": time(Some(groups.span.end)),
-        "groups": groups.list.iter().map(group).collect::<Vec<_>>(),
-    })
-}
-
-fn table(groups: &Groups) -> String {
-    let head = format!("{}, {}", plural(groups.tally.count, "park"), Unsettled::describe(groups.unsettled()));
-    if groups.list.is_empty() {
-        return head;
-    }
-    let row = |group: &ParkGroup| {
-        let mut cells = vec![
-            count(group.tally.count),
-            or_unknown(group.tally.waiting(), count),
-            group.pipeline.to_string(),
-            or_unknown(group.tenants, count),
-            text::time(group.tally.first),
-            text::time(group.tally.last),
-            export::expiry(group, now()),
-            group.key.label.to_string(),
-        ];
-        if groups.has_held() {
-            cells.insert(2, or_unknown(group.tally.held(), count));
-        }
-        cells
-    };
-    let by = groups.by.name().to_uppercase();
-    let mut headings = vec![">PARKS", ">WAITING", "PIPELINE", ">TENANTS", "FIRST", "LAST", "EXPIRES", &by];
-    if groups.has_held() {
-        headings.insert(2, ">HELD");
-    }
-    let more = match groups.count - groups.list.len() {
-        0 => String::new(),
-        more => format!("\n… and {}, which --json lists", plural(more as u64, "more group")),
-    };
-    format!("{head}\n\n{}{more}", output::table(&headings, groups.list.iter().map(row)))
 }

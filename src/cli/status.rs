@@ -4,9 +4,10 @@ use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::period::PeriodArgs;
-use super::{Failure, Outcome, consumers, output};
+use super::{Failure, Outcome, output};
 use crate::alerts::Alert;
 use crate::app::{App, Config, Options, Snapshot, Watch};
+use crate::consumers::ConsumersReport;
 use crate::gates::is_cut_off;
 use crate::parks::{PipelineParks, Selection, Unsettled};
 use crate::record::text::{clean, count, plural, table};
@@ -31,7 +32,7 @@ pub fn run(options: &Options, args: &PeriodArgs) -> Outcome {
     let config = app.config();
     // A topic that cannot be read shows among the sources, and hides nothing else.
     if !app.pipelines().all().is_empty() && !is_cut_off(&snapshot.sources) {
-        drop(output::finish(&app.parks.whole(Selection::default())));
+        drop(output::finish(&app.parks.read_to_end(Selection::default())));
         app.replays.await_readiness();
     }
     let snapshot = last_snapshot(&app);
@@ -115,7 +116,7 @@ impl Report for StatusReport<'_> {
             ("Parks", Some(Vec::from_iter(snapshot.parks.iter().map(parks_text)).join("\n"))),
             ("Replays", (!snapshot.parks.is_empty()).then(|| replays_text(snapshot, config))),
             ("Loops", config.busy_topic().map(|_| snapshot.loops().summary())),
-            ("Consumers", (!snapshot.consumers.is_empty()).then(|| consumers::summary(&snapshot.consumers))),
+            ("Consumers", (!snapshot.consumers.is_empty()).then(|| ConsumersReport(&snapshot.consumers).summary())),
             ("Sources", Some(table(&["SOURCE", "STATE"], snapshot.sources.iter().map(source)))),
         ];
         let section = |(title, body): (&str, Option<String>)| {

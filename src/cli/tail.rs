@@ -8,11 +8,8 @@ use crossbeam_channel::RecvTimeoutError;
 use super::output::{self, Meter};
 use super::{Failure, Outcome};
 use crate::app::{App, Options, Watch};
-use crate::kafka::Topic;
-use crate::parks::export::{self, About};
-use crate::record::Record;
-use crate::record::text::{self, clean, clean_bytes, count, plural};
-use crate::tail::{RunningTail, TailPace, TailRequest, TailStart};
+use crate::runtime::Report;
+use crate::tail::{RunningTail, TailPace, TailRecord, TailRequest, TailStart};
 
 #[derive(Debug, clap::Args)]
 pub struct TailArgs {
@@ -60,24 +57,27 @@ pub fn run(options: &Options, args: &TailArgs) -> Outcome {
     let config = super::load(options, None)?;
     config.require_cluster().map_err(Failure::usage)?;
     let topic = match (args.name.as_ref().or(args.topic.as_ref()), config.pipelines.first()) {
-        (Some(name), _) => Topic::named(name, &config).map_err(Failure::usage)?,
-        (None, Some(_)) => Topic::known(&config).swap_remove(0),
+        (Some(name), _) => config.topic_named(name, &config.pipelines).map_err(Failure::usage)?,
+        (None, Some(_)) => config.known_topics(&config.pipelines).swap_remove(0),
         (None, None) => return Err(Failure::usage("name a topic, as in `parkwatch tail TOPIC`, or give --preset")),
     };
-    filter.iter().try_for_each(|filter| topic.check(filter, &config)).map_err(Failure::usage)?;
+    let holds_parks = config.pipelines.iter().any(|pipeline| pipeline.dlq() == topic);
+    if let Some(filter) = filter.as_ref().filter(|_| !holds_parks) {
+        filter.check_for_plain_records(&topic.name).map_err(Failure::usage)?;
+    }
     let start = args.from.or(args.offset).or(args.last.map(|count| TailStart::Last(count.into())));
     let window = args.window.or((start.is_none() && !args.follow).then_some(Duration::from_secs(10)));
     let pace = if window.is_some() || args.follow { TailPace::Follow } else { TailPace::ToTheEnd };
-    let watch = Watch { ledger: topic.pipeline(&config).is_some(), ..Watch::default() };
-    let app = App::start(config, &watch)?;
-    let (name, json) = (topic.name.clone(), args.json);
+    let app = App::start(config, &Watch { ledger: holds_parks, ..Watch::default() })?;
     let tail = TailRequest { topic, start: start.unwrap_or(TailStart::Last(0)), pace, filter };
-    let feed = app.tail(tail.clone(), 32, move |record, about| match json {
-        true => export::line(&name, record, about),
-        false => text_line(record, about),
-    });
-    let is_cut_short = print(&feed, &tail, window, args.limit.unwrap_or(u64::MAX))?;
-    if is_cut_short { Ok(()) } else { sum_up(&feed, &tail) }
+    let line: fn(&TailRecord) -> String = if args.json { |record| record.0.json() } else { |record| record.text() };
+    let feed = RunningTail::start(&app.context, &app.parks, tail.clone(), 32, line);
+    if print(&feed, &tail, window, args.limit.unwrap_or(u64::MAX))? {
+        return Ok(());
+    }
+    let stats = feed.stats();
+    stats.closing_notes(tail.filter.is_some()).iter().for_each(output::note);
+    stats.error.map_or(Ok(()), |error| Err(Failure::source(error)))
 }
 
 /// Prints the feed until it or the window ends, and says whether the limit came first.
@@ -120,26 +120,4 @@ fn print(feed: &RunningTail<String>, tail: &TailRequest, window: Option<Duration
     }
     out.flush()?;
     Ok(printed == limit)
-}
-
-fn sum_up(feed: &RunningTail<String>, tail: &TailRequest) -> Outcome {
-    let stats = feed.stats();
-    if tail.filter.is_some() || stats.read == 0 {
-        output::note(format!("{} read, {} shown.", plural(stats.read, "record"), count(stats.matched)));
-    }
-    stats.warnings.iter().for_each(output::note);
-    for (offsets, why) in [(stats.skipped, "retention deleted them first"), (stats.behind, "the time ran out")] {
-        if offsets > 0 {
-            output::note(format!("{} not read: {why}.", plural(offsets, "offset")));
-        }
-    }
-    stats.error.map_or(Ok(()), |error| Err(Failure::source(error)))
-}
-
-fn text_line(record: &Record, about: Option<About>) -> String {
-    let shown = |bytes: Option<&[u8]>| bytes.map_or_else(|| "(null)".to_owned(), clean_bytes);
-    let mut parts = vec![text::time(record.timestamp), record.position().to_string(), shown(record.key.as_deref())];
-    parts.extend(about.map(|about| format!("[{}]", clean(&about.decoded.cause))));
-    parts.push(shown(record.value.as_deref()));
-    parts.join("  ")
 }

@@ -46,7 +46,7 @@ enum Loss {
 pub struct Reader {
     cluster: Arc<Cluster>,
     topic: String,
-    options: ReaderOptions,
+    pub(super) options: ReaderOptions,
     settings: FetchSettings,
     /// `None` while no partition is being read, or no client can be made.
     seat: Option<Seat>,
@@ -60,9 +60,13 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// This costs nothing: a reader takes a client only while it reads a partition.
     pub fn with(cluster: &Arc<Cluster>, topic: &str, options: ReaderOptions) -> Result<Self, KafkaError> {
-        Ok(Self {
+        Ok(Self::new(cluster, topic, options))
+    }
+
+    /// This costs nothing: a reader takes a client only while it reads a partition.
+    pub fn new(cluster: &Arc<Cluster>, topic: &str, options: ReaderOptions) -> Self {
+        Self {
             cluster: cluster.clone(),
             topic: topic.to_owned(),
             options,
@@ -73,7 +77,7 @@ impl Reader {
             lost: BTreeMap::new(),
             fetched: Arc::default(),
             last_behind: Instant::now(),
-        })
+        }
     }
 
     pub fn open(cluster: &Arc<Cluster>, topic: &str, priority: Priority) -> Result<Self, KafkaError> {
@@ -84,10 +88,6 @@ impl Reader {
     pub fn uncommitted(cluster: &Arc<Cluster>, topic: &str) -> Result<Self, KafkaError> {
         let options = ReaderOptions::new(Priority::Outcomes, FetchMode::Scan);
         Self::with(cluster, topic, ReaderOptions { isolation: Isolation::Uncommitted, ..options })
-    }
-
-    pub fn sipping(cluster: &Arc<Cluster>, topic: &str, priority: Priority, most: u64) -> Result<Self, KafkaError> {
-        Self::with(cluster, topic, ReaderOptions::new(priority, FetchMode::Probe { max_bytes: most }))
     }
 
     /// `tuning` replaces librdkafka's properties for the size and timing of fetches.
@@ -151,11 +151,6 @@ impl Reader {
 
     pub fn topic(&self) -> &str {
         &self.topic
-    }
-
-    /// If so, a scan ends at a partition's first open transaction. A scan for outcomes waits for it to end instead.
-    pub(super) fn stops_at_open_transaction(&self) -> bool {
-        !self.options.is_urgent()
     }
 
     /// Whether anything has arrived that the next poll would hand out.

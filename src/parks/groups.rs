@@ -4,50 +4,17 @@ use std::cmp::Ordering;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::group_key::{GroupBy, GroupKey, UNLISTED};
 use super::index::HOUR;
 use super::names::{OTHER, Symbol, TextColumn};
 use super::totals::{AllGroupTotals, GroupTotals, PackedPark, count_tenants, tenants};
-use super::{Index, ParkCounts, ParkEntry, Pick, PipelineIndex, Reach, Retention, Selection, Standings, Unsettled};
-use crate::pipeline::{Hazard, PipelineId};
-use crate::record::{Millis, text};
+use super::{Index, ParkCounts, Pick, Reach, Retention, Selection, Standings, Unsettled};
+use crate::pipeline::Hazard;
+use crate::record::Millis;
 
 /// The number of steps in a trend.
 pub const TREND: usize = 48;
-/// The group of the parks past the index's limit, of which only the reason is known.
-const UNLISTED: i64 = i64::MIN;
 const TOP_TENANTS: usize = 8;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
-pub enum GroupBy {
-    #[default]
-    Reason,
-    Step,
-    #[value(aliases = ["team", "org"])]
-    Tenant,
-    #[value(alias = "metric")]
-    Event,
-    #[value(alias = "workflow")]
-    Destination,
-    Hour,
-}
-
-impl GroupBy {
-    pub const ALL: [Self; 6] = [Self::Reason, Self::Step, Self::Tenant, Self::Event, Self::Destination, Self::Hour];
-
-    pub fn name(self) -> &'static str {
-        ["reason", "step", "tenant", "event", "destination", "hour"][self as usize]
-    }
-
-    fn column(self) -> Option<TextColumn> {
-        [TextColumn::Reason, TextColumn::Step, TextColumn::Tenant, TextColumn::Event, TextColumn::Destination]
-            .get(self as usize)
-            .copied()
-    }
-
-    fn id(self, entry: &ParkEntry) -> i64 {
-        self.column().map_or_else(|| entry.failed_at.div_euclid(HOUR), |column| entry.symbol(column).into())
-    }
-}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum GroupSort {
@@ -66,33 +33,6 @@ pub enum GroupSort {
 
 /// The field to group by, the column to sort by, and whether that order is turned round.
 pub type GroupOrder = (GroupBy, GroupSort, bool);
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct GroupKey {
-    pub pipeline: PipelineId,
-    pub by: GroupBy,
-    pub label: Arc<str>,
-    id: i64,
-}
-
-impl GroupKey {
-    fn new(pipeline: PipelineId, index: &PipelineIndex, by: GroupBy, id: i64) -> Self {
-        let label = match by.column() {
-            _ if id == UNLISTED => "(past the limit, not listed)".into(),
-            Some(column) => index.names[column as usize].label(id as Symbol).clone(),
-            None => text::time(id.saturating_mul(HOUR)).replace(":00:00Z", ":00Z").into(),
-        };
-        Self { pipeline, by, label, id }
-    }
-
-    pub(super) fn holds(&self, entry: &ParkEntry) -> bool {
-        self.by.id(entry) == self.id
-    }
-
-    pub(super) fn may_hold_unlisted(&self, reason: Symbol) -> bool {
-        self.by != GroupBy::Reason || self.id == i64::from(reason)
-    }
-}
 
 #[derive(Clone, Debug)]
 pub struct ParkGroup {

@@ -285,6 +285,11 @@ impl Index {
         self.pipelines.iter().map(|(pipeline, index)| (*pipeline, index))
     }
 
+    /// The offsets that retention deleted before they could be read, over all pipelines.
+    pub fn missed(&self) -> u64 {
+        self.pipelines.values().map(|index| index.missed).sum()
+    }
+
     pub fn horizon(&self) -> Horizon {
         let ends = |index: &PipelineIndex| index.partitions.iter().map(|(id, it)| (*id, it.end.max(it.next))).collect();
         Horizon(self.pipelines().map(|(pipeline, index)| (pipeline, (index.epoch, ends(index)))).collect())

@@ -1,10 +1,13 @@
 //! The park index: a few fields of every dead letter, and the questions that are asked of them. Bodies stay in Kafka.
 
 pub mod arrivals;
+mod decoded;
 pub mod export;
+mod group_key;
 mod groups;
 mod index;
 mod names;
+mod report;
 mod rows;
 mod search;
 mod selection;
@@ -18,10 +21,13 @@ mod tests;
 mod totals;
 
 pub use arrivals::{ArrivalCounter, NewParks};
-pub use groups::{GroupBy, GroupKey, GroupOrder, GroupSort, Groups, ParkGroup, TREND};
+pub use decoded::Decoded;
+pub use group_key::{GroupBy, GroupKey};
+pub use groups::{GroupOrder, GroupSort, Groups, ParkGroup, TREND};
 pub use index::{Horizon, Index, ParkEntry, PipelineIndex, Retention};
+pub use report::ParksReport;
 pub use rows::{ParkRow, ParkRows, RowSort};
-pub use search::{Decoded, Search};
+pub use search::Search;
 pub use selection::{FoundPark, Pick, Reach, Selection};
 pub use service::{Parks, StandingsSource};
 pub use settings::ParkSettings;

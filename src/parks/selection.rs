@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::index::PartitionIndex;
+use super::search::RecordsToRead;
 use super::{GroupKey, Horizon, Index, ParkEntry, ParkState, PipelineIndex, Search, Standings};
 use crate::filter::Filter;
 use crate::pipeline::PipelineId;
@@ -81,15 +82,6 @@ impl Reach {
     }
 }
 
-/// The records of one pipeline to read next, for [`Search::learn`].
-#[derive(Clone, Debug)]
-pub struct RecordsToRead {
-    pub pipeline: PipelineId,
-    pub positions: Vec<Position>,
-    pub(super) name: std::sync::Arc<str>,
-    pub(super) epoch: u32,
-}
-
 impl Selection {
     pub fn matching(pipeline: Option<PipelineId>, filter: Option<Filter>) -> Self {
         Self { pipeline, search: filter.map(Search::new), ..Self::default() }
@@ -152,19 +144,19 @@ impl Index {
     /// The next records that the selection's filter needs, and how many it needs in all.
     pub fn unread(&self, selection: &Selection, standings: &dyn Standings) -> Option<(RecordsToRead, u64)> {
         let mut next = None;
-        let reach = self.classify(
-            selection,
-            standings,
-            |_| {},
-            |FoundPark { pipeline, index, entry, .. }| {
-                let new =
-                    || RecordsToRead { pipeline, positions: Vec::new(), name: index.name.clone(), epoch: index.epoch };
-                let unread = next.get_or_insert_with(new);
-                if unread.pipeline == pipeline && unread.positions.len() < ROUND {
-                    unread.positions.push(entry.position);
-                }
-            },
-        );
+        let note = |FoundPark { pipeline, index, entry, .. }| {
+            let (name, epoch) = (&index.name, index.epoch);
+            let unread = next.get_or_insert_with(|| RecordsToRead {
+                pipeline,
+                positions: Vec::new(),
+                name: name.clone(),
+                epoch,
+            });
+            if unread.pipeline == pipeline && unread.positions.len() < ROUND {
+                unread.positions.push(entry.position);
+            }
+        };
+        let reach = self.classify(selection, standings, |_| {}, note);
         Some((next?, reach.undecided))
     }
 

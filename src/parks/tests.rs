@@ -237,7 +237,7 @@ fn a_summary_keeps_markup_in_code_spans() {
     orders(&mut index).set_offsets(0, 0, 1);
     index.add(PipelineId(0), [Decoded::new(&HeaderFormat, &odd)], &empty_ledger());
     let all = groups(&index, &Selection::default(), GroupBy::Reason, &empty_ledger());
-    let summary = export::markdown(&all, "prod", &Selection::default(), NOW);
+    let summary = all.markdown("prod", &Selection::default(), NOW);
     assert!(summary.contains(r"| 1 | 1 | `orders` | `parse: @here a\|b \x1b[<*>` | 1: `1` |"), "{summary}");
 }
 
@@ -252,7 +252,7 @@ proptest! {
     #[test]
     fn an_export_keeps_every_byte(record in crate::pipeline::tests::any_record()) {
         let decoded = Decoded::new(&HeaderFormat, &record);
-        let line = export::line("t", &record, Some(export::About { pipeline: "p", format: &HeaderFormat, decoded: &decoded, state: None }));
+        let line = export::RecordLine { topic: "t", record: &record, about: Some(export::About { pipeline: "p", format: &HeaderFormat, decoded: &decoded, state: None }) }.json();
         prop_assert!(!line.chars().any(crate::record::text::is_unsafe));
         let json: serde_json::Value = serde_json::from_str(&line).unwrap();
         let header = |header| Header { name: restored(header, "name").unwrap().into(), value: restored(header, "value").map(Into::into) };

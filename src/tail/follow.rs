@@ -4,11 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
-
-use super::{TailPace, TailRequest, TailSink, TailStart};
-use crate::kafka::{Cluster, Fault, KafkaError, Span, Subscription, TopicEvent};
-use crate::parks::export::About;
+use super::{TailPace, TailRequest, TailStart, TailStats};
+use crate::kafka::{Cluster, Fault, KafkaError, Offsets, Span, Subscription, TopicEvent};
 use crate::record::Record;
 use crate::runtime::Priority;
 
@@ -18,106 +15,91 @@ const TURN: usize = 600;
 /// How far before the end a tail lands when it skips ahead.
 const LANDING: i64 = 20;
 
-pub(super) fn follow<T>(
-    cluster: &Arc<Cluster>,
-    tail: &TailRequest,
-    spans: &[Span],
-    sieve: &mut TailSink<T, impl Fn(&Record, Option<About>) -> T>,
-) -> Result<()> {
-    let mut subscription = Subscription::following(cluster, &tail.topic.name, Priority::Events);
-    spans.iter().for_each(|span| subscription.start(span.partition, span.start));
-    let mut place = TailPosition { ends: BTreeMap::new(), resting: BTreeMap::new(), turns: BTreeMap::new() };
-    let share =
-        if tail.pace == TailPace::SideBySide && spans.len() > 1 { (TURN / spans.len()).max(10) } else { usize::MAX };
-    let mut checked = None::<Instant>;
-    loop {
-        sieve.job.check()?;
-        if checked.is_none_or(|at| at.elapsed() > CHECK_EVERY) {
-            let result = place.check(&mut subscription, tail);
-            sieve.update(|stats| {
-                stats.skipped += result.as_ref().map_or(0, |skipped| *skipped);
-                stats.error = result.err();
-            });
-            checked = Some(Instant::now());
+pub(super) struct TailFollower<'a> {
+    request: &'a TailRequest,
+    subscription: Subscription,
+    next_check: Instant,
+    /// The end offsets at the last check.
+    ends: Offsets,
+    /// How many records a partition may give in one turn, and how many each has given in this one.
+    share: usize,
+    given: BTreeMap<i32, usize>,
+    /// The partitions that have had their turn, and where they go on.
+    resting: Offsets,
+    skipped: u64,
+    error: Option<KafkaError>,
+}
+
+impl<'a> TailFollower<'a> {
+    pub fn new(cluster: &Arc<Cluster>, request: &'a TailRequest, spans: &[Span]) -> Self {
+        let mut subscription = Subscription::following(cluster, &request.topic.name, Priority::Events);
+        spans.iter().for_each(|span| subscription.start(span.partition, span.start));
+        let takes_turns = request.pace == TailPace::SideBySide && spans.len() > 1;
+        let share = if takes_turns { (TURN / spans.len()).max(10) } else { usize::MAX };
+        let (ends, given, resting, skipped, error) = Default::default();
+        Self { request, subscription, next_check: Instant::now(), ends, share, given, resting, skipped, error }
+    }
+
+    /// Reads for a moment. `take` says whether it passed a record on.
+    pub fn read(&mut self, mut take: impl FnMut(&Record) -> bool) {
+        if Instant::now() >= self.next_check {
+            (self.error, self.next_check) = (self.check().err(), Instant::now() + CHECK_EVERY);
         }
-        let (mut lost, mut is_cut_back) = (0, false);
-        let polled = subscription.poll(Duration::from_millis(100), |read| match read {
-            TopicEvent::Record(record) if place.resting.contains_key(&record.partition) => {}
-            TopicEvent::Record(record) => {
-                let turn = place.turns.entry(record.partition).or_default();
-                *turn += usize::from(sieve.take(record));
-                place.resting.extend((*turn >= share).then_some((record.partition, record.offset + 1)));
+        let mut is_cut_back = false;
+        let polled = self.subscription.poll(Duration::from_millis(100), |event| match event {
+            TopicEvent::Record(record) if !self.resting.contains_key(&record.partition) => {
+                let given = self.given.entry(record.partition).or_default();
+                *given += usize::from(take(record));
+                self.resting.extend((*given >= self.share).then_some((record.partition, record.offset + 1)));
             }
-            TopicEvent::Lost { offsets, .. } => lost += offsets,
+            TopicEvent::Lost { offsets, .. } => self.skipped += offsets,
             TopicEvent::CutBack { .. } => is_cut_back = true,
             _ => {}
         });
+        self.error = polled.err().or(self.error.take());
         if is_cut_back {
-            subscription.stop_all();
-            place.resting.clear();
-        }
-        place.take_turns(&mut subscription);
-        sieve.update(|stats| {
-            (stats.behind, stats.throttled) = (place.behind(&subscription), subscription.is_throttled());
-            (stats.skipped, stats.checked) = (stats.skipped + lost, true);
-            stats.error = polled.err().or(stats.error.take());
-        });
-    }
-}
-
-/// Where a tail stands in each partition.
-struct TailPosition {
-    /// The end offsets at the last check.
-    ends: BTreeMap<i32, i64>,
-    /// The partitions that have had their turn, and where they go on.
-    resting: BTreeMap<i32, i64>,
-    /// How many records each partition has given in this turn.
-    turns: BTreeMap<i32, usize>,
-}
-
-impl TailPosition {
-    /// Takes in new partitions and a new topic, and gives the offsets that it skipped to stay live.
-    fn check(&mut self, subscription: &mut Subscription, tail: &TailRequest) -> Result<u64, KafkaError> {
-        let layout = subscription.check().inspect_err(|error| {
-            if error.fault == Fault::Missing {
-                self.resting.clear();
-            }
-        })?;
-        if layout.renewal.is_some() {
+            self.subscription.stop_all();
             self.resting.clear();
         }
-        let mut skipped = 0;
-        let wanted = |span: &Span| !matches!(tail.start, TailStart::Offset(Some(only), _) if only != span.partition);
-        for span in layout.spans.into_iter().filter(wanted) {
-            let old_end = self.ends.insert(span.partition, span.end);
-            match subscription.positions().get(&span.partition).copied() {
-                None if !self.resting.contains_key(&span.partition) => subscription.start(span.partition, span.start),
-                Some(at)
-                    if tail.pace == TailPace::StayLive
-                        && old_end.is_some_and(|end| at < end)
-                        && at < span.end - LANDING =>
-                {
-                    skipped += (span.end - LANDING).abs_diff(at);
-                    subscription.start(span.partition, span.end - LANDING);
+        self.take_turns();
+    }
+
+    pub fn describe(&self, stats: &mut TailStats) {
+        let places = self.subscription.positions().iter().chain(&self.resting);
+        stats.behind = places.filter_map(|(partition, at)| u64::try_from(self.ends.get(partition)? - at).ok()).sum();
+        (stats.checked, stats.throttled) = (true, self.subscription.is_throttled());
+        (stats.skipped, stats.error) = (self.skipped, self.error.clone());
+    }
+
+    /// Takes in new partitions and a new topic, and skips ahead where it has to stay live.
+    fn check(&mut self) -> Result<(), KafkaError> {
+        let layout = self.subscription.check();
+        if layout.as_ref().map_or_else(|error| error.fault == Fault::Missing, |layout| layout.renewal.is_some()) {
+            self.resting.clear();
+        }
+        let TailRequest { start, pace, .. } = *self.request;
+        let wanted = |span: &Span| !matches!(start, TailStart::Offset(Some(only), _) if only != span.partition);
+        for Span { partition, start, end } in layout?.spans.into_iter().filter(wanted) {
+            let (old_end, landing) = (self.ends.insert(partition, end), end - LANDING);
+            match self.subscription.positions().get(&partition).copied() {
+                None if !self.resting.contains_key(&partition) => self.subscription.start(partition, start),
+                Some(at) if pace == TailPace::StayLive && Some(at) < old_end && at < landing => {
+                    self.skipped += landing.abs_diff(at);
+                    self.subscription.start(partition, landing);
                 }
                 _ => {}
             }
         }
-        Ok(skipped)
+        Ok(())
     }
 
     /// Stops the partitions that have had their turn, and starts a new turn once the rest have nothing more.
-    fn take_turns(&mut self, subscription: &mut Subscription) {
-        self.resting.keys().for_each(|partition| subscription.stop(*partition));
+    fn take_turns(&mut self) {
+        self.resting.keys().for_each(|partition| self.subscription.stop(*partition));
         let has_more = |(partition, at): (&i32, &i64)| self.ends.get(partition).is_some_and(|end| at < end);
-        if !self.resting.is_empty() && !subscription.positions().iter().any(has_more) {
-            std::mem::take(&mut self.resting).into_iter().for_each(|(partition, at)| subscription.start(partition, at));
-            self.turns.clear();
+        if !self.resting.is_empty() && !self.subscription.positions().iter().any(has_more) {
+            std::mem::take(&mut self.resting).into_iter().for_each(|(id, at)| self.subscription.start(id, at));
+            self.given.clear();
         }
-    }
-
-    fn behind(&self, subscription: &Subscription) -> u64 {
-        let places = subscription.positions().iter().chain(&self.resting);
-        places.filter_map(|(partition, at)| u64::try_from(self.ends.get(partition)? - at).ok()).sum()
     }
 }

@@ -3,15 +3,13 @@
 
 mod partition;
 
-use std::collections::{BTreeMap, VecDeque};
-
-use serde::Serialize;
+use std::collections::BTreeMap;
 
 use self::partition::PartitionHistory;
+use super::report::{Advance, GroupLag, LagState};
 use crate::record::Millis;
-use crate::record::text::{UNKNOWN, age, count, or_unknown, plural};
 
-pub use partition::{PartitionLag, PartitionOffsets, UnreadRecords};
+pub use partition::{PartitionOffsets, UnreadRecords};
 
 /// A little over the longest window that a verdict can ask about.
 const KEPT_ADVANCE: Millis = 65 * 60_000;
@@ -24,42 +22,6 @@ const PROBE_BURST: Millis = 12;
 /// The steps in a group's trend, which spans five minutes.
 pub const TREND: usize = 60;
 const TREND_STEP: Millis = 5000;
-
-/// From the best to the worst. A group is in the state of its worst partition.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum LagState {
-    KeepingUp,
-    CatchingUp,
-    #[default]
-    Unknown,
-    FallingBehind,
-    NoCommits,
-    Stalled,
-}
-
-impl LagState {
-    fn outlook(self, catch_up_seconds: Option<u64>) -> String {
-        match (self, catch_up_seconds) {
-            (Self::CatchingUp, Some(seconds)) => {
-                format!("caught up in {}", age((seconds as Millis).saturating_mul(1000)))
-            }
-            (Self::KeepingUp | Self::CatchingUp, None) => "keeping up, still behind".into(),
-            _ => self.name().into(),
-        }
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::KeepingUp => "keeping up",
-            Self::CatchingUp => "catching up",
-            Self::Unknown => "measuring",
-            Self::FallingBehind => "falling behind",
-            Self::NoCommits => "no commits",
-            Self::Stalled => "stalled",
-        }
-    }
-}
 
 /// Follows one group on one topic.
 #[derive(Clone, Debug, Default)]
@@ -143,121 +105,6 @@ impl Lag {
             partitions,
         }
     }
-}
-
-/// How far a group's commits have moved, over time.
-#[derive(Clone, Debug, Default)]
-pub struct Advance {
-    pub since: Option<Millis>,
-    /// When the commits were seen to have moved, when they were read before that, and how far they had come in all.
-    moves: VecDeque<(Millis, Millis, u64)>,
-}
-
-/// The offsets that a group committed from one of its commits to a later one.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct CommittedRange {
-    /// The first commit came after this moment.
-    pub from: Millis,
-    /// The last came before this one.
-    pub to: Millis,
-    /// How long after `from` the first commit was seen.
-    pub slack: Millis,
-    pub offsets: u64,
-}
-
-impl Advance {
-    /// Measures from commit to commit, since a consumer commits in steps that a fixed span would cut through.
-    pub fn within(&self, from: Millis, to: Millis) -> Option<CommittedRange> {
-        let mut moves = self.moves.iter().filter(|&&(at, before, _)| before >= from && at <= to);
-        let (first, last) = (moves.next()?, moves.next_back()?);
-        Some(CommittedRange { from: first.1, to: last.0, slack: first.0 - first.1, offsets: last.2 - first.2 })
-    }
-}
-
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct GroupLag {
-    pub state: LagState,
-    /// Unknown if that of any partition is.
-    pub lag: Option<u64>,
-    /// Offsets were counted on a topic where some are not records.
-    pub lag_is_upper_bound: bool,
-    /// Offsets committed per second.
-    pub rate: Option<f64>,
-    pub oldest_unread_at: Option<Millis>,
-    /// That of the slowest partition. Unknown if any is not gaining.
-    pub catch_up_seconds: Option<u64>,
-    /// Offsets that retention deleted before the group read them.
-    pub expired: u64,
-    pub read_at: Option<Millis>,
-    pub partitions: Vec<PartitionLag>,
-    #[serde(skip)]
-    pub advance: Advance,
-    /// The oldest first.
-    #[serde(skip)]
-    pub trend: Vec<Option<f64>>,
-}
-
-impl GroupLag {
-    pub fn partitions_in(&self, state: LagState) -> impl Iterator<Item = &PartitionLag> {
-        self.partitions.iter().filter(move |partition| partition.state == state)
-    }
-
-    /// That of the partitions whose lag is known.
-    pub fn known_lag(&self) -> u64 {
-        self.partitions.iter().filter_map(|partition| partition.lag).sum()
-    }
-
-    /// `4,210`, `≤4,210` where offsets overcount, or `≥4,210` where some partitions' lag is unknown.
-    pub fn lag_text(&self) -> String {
-        let known = self.known_lag();
-        match self.lag {
-            None if known > 0 && !self.lag_is_upper_bound => format!("≥{}", count(known)),
-            lag => lag_text(lag, self.lag_is_upper_bound),
-        }
-    }
-
-    /// How old something was when the offsets were read.
-    pub fn age_text(&self, at: Option<Millis>) -> String {
-        or_unknown(at.zip(self.read_at), |(at, read)| age(read.saturating_sub(at)))
-    }
-
-    pub fn loss(&self) -> Option<String> {
-        (self.expired > 0).then(|| format!("Retention deleted {} unread.", plural(self.expired, "offset")))
-    }
-
-    /// The state in a few words: `caught up in 6s`, `stalled on 2 partitions`.
-    pub fn outlook(&self) -> String {
-        let affected = self.partitions_in(self.state).count();
-        match (self.state, self.catch_up_seconds) {
-            (LagState::Stalled | LagState::NoCommits | LagState::FallingBehind, _)
-                if (1..self.partitions.len()).contains(&affected) =>
-            {
-                format!("{} on {}", self.state.name(), plural(affected as u64, "partition"))
-            }
-            (state, seconds) => state.outlook(seconds),
-        }
-    }
-}
-
-pub fn lag_text(lag: Option<u64>, is_upper_bound: bool) -> String {
-    match lag {
-        Some(lag) => format!("{}{}", if is_upper_bound { "≤" } else { "" }, count(lag)),
-        None => UNKNOWN.into(),
-    }
-}
-
-/// A pipeline's consumer.
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct Consumer {
-    pub pipeline: String,
-    pub group: String,
-    pub topic: String,
-    /// Why the last reading failed. The figures are then those of `read_at`.
-    pub error: Option<String>,
-    /// The hosts that the group's members connect from, where the broker tells.
-    pub member_hosts: Option<usize>,
-    #[serde(flatten)]
-    pub lag: GroupLag,
 }
 
 #[cfg(test)]

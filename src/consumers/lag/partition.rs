@@ -3,11 +3,8 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use serde::Serialize;
-
-use super::LagState;
+use crate::consumers::{LagState, PartitionLag};
 use crate::record::Millis;
-use crate::record::text::age;
 
 const HISTORY: Millis = 60_000;
 /// Consumers commit every few seconds, so a record this young is not late.
@@ -232,34 +229,5 @@ fn trend(
         _ if waited.is_some_and(|waited| waited <= FRESH) => (LagState::KeepingUp, Some(0)),
         _ if seconds * 1000.0 < FRESH as f64 => (LagState::Unknown, None),
         _ => (LagState::KeepingUp, None),
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct PartitionLag {
-    pub partition: i32,
-    pub state: LagState,
-    pub committed: Option<i64>,
-    pub start: i64,
-    pub end: i64,
-    pub lag: Option<u64>,
-    pub lag_is_upper_bound: bool,
-    pub rate: Option<f64>,
-    pub oldest_unread_at: Option<Millis>,
-    pub catch_up_seconds: Option<u64>,
-    /// How long the commit has been seen standing still with something unread.
-    pub stuck_seconds: u64,
-    pub expired: u64,
-}
-
-impl PartitionLag {
-    pub fn outlook(&self) -> String {
-        match (self.state, self.committed) {
-            (LagState::Stalled, _) => {
-                format!("stalled, no commit seen for {}", age(self.stuck_seconds as Millis * 1000))
-            }
-            (LagState::NoCommits, Some(_)) => "commit past the end: topic recreated?".into(),
-            (state, _) => state.outlook(self.catch_up_seconds),
-        }
     }
 }

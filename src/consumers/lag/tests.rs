@@ -1,5 +1,8 @@
 use super::*;
-use crate::rollout::fleet::tests::at;
+
+pub fn at(second: i64) -> Millis {
+    1_800_000_000_000 + second * 1000
+}
 
 pub fn offsets(committed: i64, end: i64) -> PartitionOffsets {
     PartitionOffsets { committed: Some(committed), start: 0, end }

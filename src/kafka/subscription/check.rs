@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use super::read::{PATIENCE, Renewal, Standstill, Subscription};
-use crate::kafka::{Fault, KafkaError, Offsets, Reader, Span, TopicSpans};
+use crate::kafka::{Fault, KafkaError, Offsets, Span, TopicSpans};
 
 /// What a topic holds now.
 pub struct Layout {
@@ -30,29 +30,23 @@ impl Subscription {
     ) -> Result<Layout, KafkaError> {
         if found.as_ref().is_err_and(|error| error.fault == Fault::Missing) && !self.is_idle() {
             self.renewal = self.renewal.max(Some(Renewal::WasMissing));
-            self.disconnect();
+            self.stop_all();
         }
         let found = found?;
         let renewal = self.renewal.take().max(renewal(self.topic_id.as_ref(), asked_at, &found));
         let TopicSpans { id, mut spans } = found;
         self.topic_id = id.or(self.topic_id.take());
         if renewal.is_some() {
-            self.disconnect();
+            self.stop_all();
+            self.standstills.clear();
         }
         spans.iter_mut().for_each(|span| self.end_at_open_transaction(span));
         if !spans.iter().any(|span| self.position_short_of(span).is_some()) {
             self.last_heard = Instant::now();
-        } else if self.silent_for() > PATIENCE && !self.reader.as_ref().is_some_and(Reader::has_unread) {
+        } else if self.silent_for() > PATIENCE && !self.reader.has_unread() {
             return Err(self.silence());
         }
         Ok(Layout { renewal, spans })
-    }
-
-    /// A client that knew the old topic would not fetch from the new one.
-    fn disconnect(&mut self) {
-        self.stop_all();
-        self.standstills.clear();
-        self.reader = None;
     }
 
     fn position_short_of(&self, span: &Span) -> Option<i64> {
@@ -64,11 +58,8 @@ impl Subscription {
         let standstill = self.standstills.get(&span.partition).copied();
         if standstill == Some(Standstill::Confirmed(at)) {
             span.end = at;
-        } else if standstill == Some(Standstill::Seen(at))
-            && !self.is_throttled()
-            && let Some(reader) = &mut self.reader
-        {
-            reader.start(span.partition, at);
+        } else if standstill == Some(Standstill::Seen(at)) && !self.is_throttled() {
+            self.reader.start(span.partition, at);
             self.standstills.insert(span.partition, Standstill::Probed(at));
         }
     }

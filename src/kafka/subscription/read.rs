@@ -69,12 +69,7 @@ pub(super) enum Standstill {
 
 /// A place in one topic. Making one costs nothing and cannot fail.
 pub struct Subscription {
-    cluster: Arc<Cluster>,
-    topic: String,
-    options: ReaderOptions,
-    pub(super) reader: Option<Reader>,
-    /// The partitions that were started before there was a reader.
-    pending: Offsets,
+    pub(super) reader: Reader,
     /// Where each partition that was started with a span ends.
     pub(super) span_ends: Offsets,
     pub(super) topic_id: Option<String>,
@@ -86,11 +81,7 @@ pub struct Subscription {
 impl Subscription {
     pub fn new(cluster: &Arc<Cluster>, topic: &str, options: ReaderOptions) -> Self {
         Self {
-            cluster: cluster.clone(),
-            topic: topic.to_owned(),
-            options,
-            reader: None,
-            pending: Offsets::new(),
+            reader: Reader::new(cluster, topic, options),
             span_ends: Offsets::new(),
             topic_id: None,
             renewal: None,
@@ -111,20 +102,21 @@ impl Subscription {
 
     /// The same, reading aborted records too, and past open transactions. Nothing is started in it.
     pub fn uncommitted(self) -> Self {
-        Self::new(&self.cluster, &self.topic, ReaderOptions { isolation: Isolation::Uncommitted, ..self.options })
+        let options = ReaderOptions { isolation: Isolation::Uncommitted, ..self.reader.options };
+        Self::new(self.cluster(), self.topic(), options)
     }
 
     pub fn cluster(&self) -> &Arc<Cluster> {
-        &self.cluster
+        self.reader.cluster()
     }
 
     pub fn topic(&self) -> &str {
-        &self.topic
+        self.reader.topic()
     }
 
     /// The name under which the topic's health is reported.
     pub fn source(&self) -> SourceId {
-        SourceId::kafka(&self.cluster.config.name, &self.topic)
+        SourceId::kafka(&self.cluster().config.name, self.topic())
     }
 
     /// Follows a partition from `offset`, dropping whatever was fetched from elsewhere in it.
@@ -133,10 +125,7 @@ impl Subscription {
             self.last_heard = Instant::now();
         }
         self.span_ends.remove(&partition);
-        match &mut self.reader {
-            Some(reader) => reader.start(partition, offset),
-            None => drop(self.pending.insert(partition, offset.max(0))),
-        }
+        self.reader.start(partition, offset);
     }
 
     /// Reads a partition up to the span's end, and then stops it. An empty span is not started.
@@ -151,10 +140,7 @@ impl Subscription {
 
     pub fn stop(&mut self, partition: i32) {
         self.span_ends.remove(&partition);
-        self.pending.remove(&partition);
-        if let Some(reader) = &mut self.reader {
-            reader.stop(partition);
-        }
+        self.reader.stop(partition);
     }
 
     pub fn stop_all(&mut self) {
@@ -165,7 +151,7 @@ impl Subscription {
 
     /// For each partition being read, the offset below which everything has been handed out.
     pub fn positions(&self) -> &Offsets {
-        self.reader.as_ref().map_or(&self.pending, Reader::positions)
+        self.reader.positions()
     }
 
     /// Whether no partition is being read, as when every span has finished.
@@ -175,17 +161,17 @@ impl Subscription {
 
     /// Where a partition ended at the last fetch from it. This asks no broker.
     pub fn high_watermark(&self, partition: i32) -> Option<i64> {
-        self.reader.as_ref()?.high_watermark(partition)
+        self.reader.high_watermark(partition)
     }
 
     /// The bytes fetched so far, as they were on the wire.
     pub fn fetched(&self) -> u64 {
-        self.reader.as_ref().map_or(0, Reader::fetched)
+        self.reader.fetched()
     }
 
     /// Whether the budget holds it back at the moment.
     pub fn is_throttled(&self) -> bool {
-        !self.cluster.budget.delay(self.options.priority).is_zero()
+        self.reader.is_throttled()
     }
 
     /// How long the polls have got nothing, with budget to spare.
@@ -195,19 +181,14 @@ impl Subscription {
 
     /// Why nothing arrives, as far as the client knows.
     pub fn silence(&self) -> KafkaError {
-        let unread = || KafkaError::unreachable(format!("{} has not been read yet", self.topic));
-        self.reader.as_ref().map_or_else(unread, Reader::silence)
+        self.reader.silence()
     }
 
     /// Hands out what has arrived, waiting up to `wait` for the first of it. It gives 0 if nothing had.
     ///
     /// After an error it carries on where it was. A broker that is down is silence here, not an error.
     pub fn poll(&mut self, wait: Duration, mut take: impl FnMut(TopicEvent)) -> Result<usize, KafkaError> {
-        let reader = match &mut self.reader {
-            Some(reader) => reader,
-            none => none.insert(Reader::with(&self.cluster, &self.topic, self.options)?),
-        };
-        std::mem::take(&mut self.pending).into_iter().for_each(|(partition, offset)| reader.start(partition, offset));
+        let (waits_for_transactions, reader) = (self.reader.options.is_urgent(), &mut self.reader);
         let (mut at_open_transaction, mut cut_at) = (Vec::new(), Offsets::new());
         let polled = reader.poll(wait, |read| match read {
             Read::Record(record) => {
@@ -219,7 +200,7 @@ impl Subscription {
                 let was_probed = self.standstills.get(&partition) == Some(&Standstill::Probed(offset));
                 let standstill = if was_probed { Standstill::Confirmed(offset) } else { Standstill::Seen(offset) };
                 self.standstills.insert(partition, standstill);
-                if !self.options.is_urgent() {
+                if !waits_for_transactions {
                     at_open_transaction.push(partition);
                 }
                 take(TopicEvent::CaughtUp { partition, end: offset });

@@ -9,7 +9,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::Parks;
 use crate::filter::Field;
-use crate::parks::export::{self, About};
+use crate::parks::export::{About, RecordLine};
 use crate::parks::{Decoded, FoundPark, GroupOrder, Groups, Horizon, Index, ParkRows, Reach, RowSort, Selection};
 use crate::record::text::plural;
 use crate::runtime::{Job, Task, now, private_file};
@@ -112,11 +112,8 @@ impl Parks {
                 self.changed();
                 ControlFlow::Continue(())
             })?;
-            positions
-                .iter()
-                .zip(is_gone)
-                .filter(|(_, is_gone)| *is_gone)
-                .for_each(|(at, _)| search.learn(&unread, *at, None));
+            let gone = positions.iter().zip(is_gone).filter(|(_, is_gone)| *is_gone);
+            gone.for_each(|(at, _)| search.learn(&unread, *at, None));
             self.changed();
         }
         Ok(())
@@ -145,7 +142,7 @@ impl Parks {
     }
 
     /// Reads the ledger and the topics to their ends. An unreadable ledger only leaves the states unknown.
-    pub fn whole(&self, selection: Selection) -> Task<Selection> {
+    pub fn read_to_end(&self, selection: Selection) -> Task<Selection> {
         self.task(move |parks, job| {
             parks.await_ledger(job);
             for pipeline in parks.context.pipelines.all().iter() {
@@ -172,12 +169,13 @@ impl Parks {
         job.stage("Exporting");
         for parks in resolved.parks.chunk_by(|a, b| a.0 == b.0) {
             let pipeline = &self.context.pipelines.get(parks[0].0);
+            let (topic, format) = (&pipeline.dlq_topic, &*pipeline.format);
             let positions: Vec<_> = parks.iter().map(|park| park.1).collect();
             self.reader(parks[0].0)?.visit(&positions, job, |record| {
                 let state = positions.binary_search(&record.position()).ok().and_then(|at| parks[at].2);
-                let format = &*pipeline.format;
-                let about = About { pipeline: &pipeline.name, format, decoded: &Decoded::new(format, record), state };
-                result = writeln!(out, "{}", export::line(&pipeline.dlq_topic, record, Some(about)));
+                let decoded = &Decoded::new(format, record);
+                let about = Some(About { pipeline: &pipeline.name, format, decoded, state });
+                result = writeln!(out, "{}", RecordLine { topic, record, about }.json());
                 written += 1;
                 if result.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
             })?;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::consumers::{Consumer, LagState, PartitionLag, TREND, lag_text};
+use crate::consumers::{Consumer, LagState, PartitionLag, TREND};
 use crate::tui::prelude::*;
 
 #[derive(Default)]
@@ -51,7 +51,7 @@ impl ConsumersView {
                 row.partition.to_string(),
                 text::or_unknown(row.committed, offset),
                 offset(row.end),
-                lag_text(row.lag, row.lag_is_upper_bound),
+                row.lag_text(),
                 rate(row.rate),
                 consumer.lag.age_text(row.oldest_unread_at),
             ];

@@ -7,19 +7,19 @@ use std::time::{Duration, Instant};
 
 use super::RecordView;
 use super::filter_bar::FilterBar;
-use crate::filter::Filter;
+use crate::filter::{Filter, FilterError};
 use crate::kafka::Topic;
-use crate::parks::export::About;
-use crate::record::text::{clean_bytes, count, plural};
-use crate::record::{Millis, Position, Record};
+use crate::record::text::{count, plural};
+use crate::record::{Millis, Position};
 use crate::runtime::now;
-use crate::tail::{RunningTail, TailPace, TailRequest, TailStart, TailStats};
+use crate::tail::{RunningTail, TailPace, TailRecord, TailRequest, TailStart, TailStats};
 use crate::tui::prelude::*;
 
 const MOST_ROWS: usize = 5000;
 /// How many rows are kept ready below the cursor, when it does not follow.
 const AHEAD: usize = 1000;
 const LIVE: TailStart = TailStart::Last(20);
+const PLACES: &str = "A time (08:40, 2h, 2026-03-05T08:40Z), an offset (1200, or #3:1200 in partition 3), start or end";
 
 /// The start of a record. Enter fetches the whole of it.
 struct TailRow {
@@ -32,18 +32,9 @@ struct TailRow {
 }
 
 impl TailRow {
-    fn of(record: &Record, about: Option<About>) -> Self {
-        let start = |bytes: Option<&[u8]>, most: usize| {
-            bytes.map_or("(null)".into(), |all| clean_bytes(&all[..all.len().min(most)]))
-        };
-        let reason = about.map(|about| format!("{}  ", clean(&about.decoded.cause)));
-        Self {
-            position: record.position(),
-            order: record.timestamp,
-            key: start(record.key.as_deref(), 60),
-            reason,
-            value: start(record.value.as_deref(), 300),
-        }
+    fn of(record: &TailRecord) -> Self {
+        let (position, [key, value]) = (record.0.record.position(), record.key_and_value(60, 300));
+        Self { position, order: position.timestamp, key, reason: record.reason().map(|reason| reason + "  "), value }
     }
 }
 
@@ -90,24 +81,18 @@ impl TailView {
         self.anchor == Some(Action::Bottom)
     }
 
-    fn apply(&mut self, change: TailChange, config: &Config) {
+    fn apply(&mut self, change: TailChange, scene: &Scene) {
         match change {
             TailChange::Start(start) => self.start = start,
             TailChange::Topic(topic) => {
-                self.filter.take_if(|filter| topic.check(filter, config).is_err());
+                self.filter.take_if(|filter| check_filter(filter, &topic, scene).is_err());
                 (self.topic, self.start) = (Some(topic), LIVE);
             }
         }
         self.restart();
     }
 
-    fn ask(
-        &self,
-        title: &str,
-        advice: String,
-        cx: &mut Cx,
-        read: impl Fn(&str, &Cx) -> Result<TailChange, String> + 'static,
-    ) {
+    fn ask(&self, title: &str, advice: String, cx: &mut Cx, read: fn(&str, &Cx) -> Result<TailChange, String>) {
         let change = self.change.clone();
         cx.push(Ask::new(title, advice, "", move |text, cx| read(text, cx).map(|asked| change.set(Some(asked)))));
     }
@@ -163,6 +148,11 @@ impl TailView {
     }
 }
 
+/// Refuses a filter that asks for what this topic's records cannot have.
+fn check_filter(filter: &Filter, topic: &Topic, scene: &Scene) -> Result<(), FilterError> {
+    if scene.pipelines.parking_on(topic).is_empty() { filter.check_for_plain_records(&topic.name) } else { Ok(()) }
+}
+
 fn cells<'a>(row: &'a TailRow, scene: &Scene) -> Vec<Line<'a>> {
     let (theme, at) = (scene.theme, row.position.timestamp);
     let is_today = (0..86_400_000).contains(&(scene.now + 60_000).saturating_sub(at));
@@ -205,16 +195,8 @@ impl View for TailView {
             Column::fill("Key", 1).when_wider(100),
             Column::fill("Value", 4),
         ];
-        let rows = &self.rows;
-        self.table.draw_indexed(
-            inner,
-            buf,
-            theme,
-            &columns,
-            rows.len(),
-            |at| rows[at].position,
-            |at| cells(&rows[at], scene),
-        );
+        let (position, row) = (|at: usize| self.rows[at].position, |at: usize| cells(&self.rows[at], scene));
+        self.table.draw_indexed(inner, buf, theme, &columns, self.rows.len(), position, row);
     }
 
     fn keys(&self, _: &Scene) -> Vec<Hint> {
@@ -222,13 +204,10 @@ impl View for TailView {
     }
 
     fn act(&mut self, action: Action, cx: &mut Cx) {
-        let (Some(topic), known) = (self.topic.clone(), Topic::known(cx.config)) else { return };
+        let (Some(topic), known) = (self.topic.clone(), cx.config.known_topics(&cx.pipelines.all())) else { return };
         match action {
             Action::Open => {
-                self.table
-                    .selected()
-                    .into_iter()
-                    .for_each(|position| cx.push(RecordView::new(topic.clone(), *position)));
+                self.table.selected().into_iter().for_each(|at| cx.push(RecordView::new(topic.clone(), *at)));
                 self.anchor.take_if(|_| !self.rows.is_empty());
             }
             Action::Filter => self.bar.open(self.filter.as_ref()),
@@ -236,20 +215,19 @@ impl View for TailView {
                 let names: Vec<_> = known.iter().map(|topic| topic.name.as_str()).collect();
                 let advice = format!("Any topic. In the view, ← and → go round the profile's: {}.", names.join(", "));
                 self.ask("Topic", advice, cx, |text, cx| {
-                    Topic::named(text, cx.config).map(TailChange::Topic).map_err(|why| why.to_string())
+                    cx.config
+                        .topic_named(text, &cx.pipelines.all())
+                        .map(TailChange::Topic)
+                        .map_err(|why| why.to_string())
                 });
             }
-            Action::Jump => {
-                let advice =
-                    "A time (08:40, 2h, 2026-03-05T08:40Z), an offset (1200, or #3:1200 in partition 3), start or end";
-                self.ask("Jump to", advice.into(), cx, move |text, _| {
-                    place(text).map(TailChange::Start).ok_or_else(|| advice.into())
-                });
-            }
+            Action::Jump => self.ask("Jump to", PLACES.into(), cx, |text, _| {
+                place(text).map(TailChange::Start).ok_or_else(|| PLACES.into())
+            }),
             Action::Left | Action::Right => {
                 let at = known.iter().position(|own| *own == topic).unwrap_or(0);
                 let next = (at + if action == Action::Right { 1 } else { known.len() - 1 }) % known.len();
-                self.apply(TailChange::Topic(known[next].clone()), cx.config);
+                self.apply(TailChange::Topic(known[next].clone()), cx);
             }
             _ => {
                 self.table.act(action);
@@ -268,16 +246,16 @@ impl View for TailView {
     }
 
     fn tick(&mut self, cx: &mut Cx) -> bool {
-        self.change.take().into_iter().for_each(|change| self.apply(change, cx.config));
-        self.topic = self.topic.take().or_else(|| Topic::known(cx.config).into_iter().next());
+        self.change.take().into_iter().for_each(|change| self.apply(change, cx));
+        self.topic = self.topic.take().or_else(|| cx.config.known_topics(&cx.pipelines.all()).into_iter().next());
         let may_start =
             self.feed.is_none() && self.failure.as_ref().is_none_or(|(_, at)| at.elapsed() > Duration::from_secs(3));
         if let Some(topic) = self.topic.clone().filter(|_| may_start) {
             let pace = if self.start == LIVE { TailPace::StayLive } else { TailPace::SideBySide };
             // A filter would seldom find anything among the last few records.
             let start = if self.start == LIVE && self.filter.is_some() { TailStart::Last(500) } else { self.start };
-            self.feed =
-                Some(cx.app.tail(TailRequest { topic, start, pace, filter: self.filter.clone() }, AHEAD, TailRow::of));
+            let request = TailRequest { topic, start, pace, filter: self.filter.clone() };
+            self.feed = Some(RunningTail::start(&cx.app.context, &cx.app.parks, request, AHEAD, TailRow::of));
         }
         if !cx.frozen || self.rows.is_empty() {
             self.take_rows();
@@ -293,7 +271,7 @@ impl View for TailView {
     }
 
     fn input(&mut self, event: &Event, cx: &mut Cx) {
-        let check = |filter: &Filter| self.topic.as_ref().map_or(Ok(()), |topic| topic.check(filter, cx.config));
+        let check = |filter: &Filter| self.topic.as_ref().map_or(Ok(()), |topic| check_filter(filter, topic, cx));
         if let Some(filter) = self.bar.input(event, check) {
             self.filter = filter;
             self.restart();

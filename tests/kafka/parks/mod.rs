@@ -2,6 +2,7 @@
 
 mod command;
 mod held;
+mod many;
 mod search;
 mod tail;
 mod view;

@@ -89,6 +89,10 @@ pub fn heading(name: &str, is_sorted: bool, reversed: bool) -> String {
     format!("{}{rest}{}", first.to_uppercase(), if is_sorted { arrow } else { "" })
 }
 
+pub fn next_after<T: Copy + PartialEq>(current: T, all: &[T]) -> T {
+    all.iter().position(|it| *it == current).map_or(current, |at| all[(at + 1) % all.len()])
+}
+
 impl<L: IndexAnswer> Browser<L> {
     pub fn answer(&self) -> Option<Rc<L>> {
         self.shown.as_ref().map(|(answer, _)| answer.clone())
@@ -96,8 +100,8 @@ impl<L: IndexAnswer> Browser<L> {
 
     /// After a change of what the rows are. The old ones go at once, so that no key can act on them.
     pub fn start_again(&mut self) {
-        (self.shown, self.task, self.asked, self.most) = (None, None, None, FIRST_ROWS);
-        (self.table, self.marks) = (Table::default(), MarkedRows::none());
+        self.sort(self.order);
+        self.marks = MarkedRows::none();
     }
 
     pub fn sort(&mut self, order: L::Order) {
@@ -265,12 +269,8 @@ impl<L: IndexAnswer> Browser<L> {
         corner(area, buf, spans![marks, plural(parks, "park"), unsettled]);
         let is_whole = reach.caveats().next().is_none() && scene.snapshot.parks.iter().all(|parks| parks.is_current());
         if parks == 0 && is_whole {
-            notice(
-                rows,
-                buf,
-                theme,
-                if self.selection.search.is_some() { "Nothing matches." } else { "Nothing is parked." },
-            );
+            let words = if self.selection.search.is_some() { "Nothing matches." } else { "Nothing is parked." };
+            notice(rows, buf, theme, words);
         }
         rows
     }
@@ -278,7 +278,7 @@ impl<L: IndexAnswer> Browser<L> {
     /// Everything that keeps the rows from being the plain, whole truth.
     fn notes(&self, scene: &Scene, width: u16) -> Vec<Line<'static>> {
         let theme = scene.theme;
-        let mut notes = overview::troubles(scene, |pipeline| self.selection.covers(pipeline), width);
+        let mut notes = overview::reading_notes(scene, |pipeline| self.selection.covers(pipeline), width);
         let Some(answer) = self.answer() else { return notes };
         let ((parks, unsettled, reach), (held, all)) = (answer.counts(), answer.extent());
         if let Some(filter) = self.selection.filter() {

@@ -1,6 +1,5 @@
 //! The panel about the group under the cursor.
 
-use crate::parks::export::expiry;
 use crate::parks::{Groups, ParkGroup, ParkState, Retention};
 use crate::record::Millis;
 use crate::record::text::{count, plural};
@@ -61,7 +60,7 @@ fn facts<'a>(group: &'a ParkGroup, scene: &Scene) -> Vec<Line<'a>> {
         (_, at) => {
             let at = at.map(|at| format!("  the oldest unsettled park may go at {}", text::time(at)));
             spans![
-                Span::styled(expiry(group, scene.now), expiry_style(group, scene)).not_dim(),
+                Span::styled(group.expiry_text(scene.now), expiry_style(group, scene)).not_dim(),
                 dim(at.unwrap_or_default())
             ]
         }

@@ -36,17 +36,13 @@ pub fn parks(selection: Selection, cx: &mut Cx) {
 }
 
 pub fn summary(markdown: String, cx: &mut Cx) {
-    ask_path(
-        "Write these groups as Markdown, to a file that only you can read:".into(),
-        "md",
-        cx,
-        move |path, overwrite, cx| match private_file::write_private(&path, overwrite, |out| {
-            Ok(out.write_all(markdown.as_bytes())?)
-        }) {
+    let advice = "Write these groups as Markdown, to a file that only you can read:";
+    ask_path(advice.into(), "md", cx, move |path, overwrite, cx| {
+        match private_file::write_private(&path, overwrite, |out| Ok(out.write_all(markdown.as_bytes())?)) {
             Ok(()) => cx.toast(format!("Wrote {}", path.display())),
             Err(error) => cx.error(format!("{error:#}")),
-        },
-    );
+        }
+    });
 }
 
 struct Exporting {
@@ -77,11 +73,10 @@ impl View for Exporting {
     fn tick(&mut self, cx: &mut Cx) -> bool {
         let Some(answer) = self.task.poll() else { return true };
         cx.pop();
-        match answer.map(|(parks, caveats)| {
-            (format!("Wrote {} to {}", text::plural(parks, "park"), self.path.display()), caveats)
-        }) {
-            Ok((done, caveats)) if caveats.is_empty() => cx.toast(done),
-            Ok((done, caveats)) => cx.error(format!("{done}. {}", caveats.join(" "))),
+        let wrote = |parks| format!("Wrote {} to {}", text::plural(parks, "park"), self.path.display());
+        match answer {
+            Ok((parks, caveats)) if caveats.is_empty() => cx.toast(wrote(parks)),
+            Ok((parks, caveats)) => cx.error(format!("{}. {}", wrote(parks), caveats.join(" "))),
             Err(error) => cx.error(format!("Nothing was exported: {error:#}")),
         }
         false

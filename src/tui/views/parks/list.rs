@@ -1,6 +1,6 @@
 //! The parks of one group.
 
-use super::browser::{Browser, IndexAnswer, heading};
+use super::browser::{Browser, IndexAnswer, heading, next_after};
 use crate::parks::{
     GroupBy, GroupKey, ParkRow, ParkRows, ParkState, Pick, Reach, RowSort, Search, Selection, Unsettled,
 };
@@ -143,10 +143,7 @@ impl View for ParkList {
             (Action::Open, Some(&(pipeline, position))) => {
                 cx.push(RecordView::new(cx.pipelines.get(pipeline).dlq(), position));
             }
-            (Action::Sort, _) => {
-                let next = SORTS.iter().cycle().skip_while(|own| **own != sort).nth(1);
-                self.browser.sort((next.copied().unwrap_or_default(), false));
-            }
+            (Action::Sort, _) => self.browser.sort((next_after(sort, &SORTS), false)),
             (Action::Reverse, _) => self.browser.sort((sort, !reversed)),
             _ => self.browser.act(action, cx),
         }

@@ -8,9 +8,8 @@ mod overview;
 
 use std::sync::Arc;
 
-use self::browser::{Browser, IndexAnswer, heading};
+use self::browser::{Browser, IndexAnswer, heading, next_after};
 use self::list::ParkList;
-use crate::parks::export::expiry;
 use crate::parks::{GroupBy, GroupKey, GroupOrder, GroupSort, Groups, ParkGroup, Pick, Reach, Selection, Unsettled};
 use crate::record::text::{count, or_unknown};
 use crate::runtime::Task;
@@ -60,8 +59,9 @@ impl ParksView {
         // The column that the rows are sorted by shows at any width.
         let from = |own: GroupSort, width: u16| if own == sort { 0 } else { width };
         let digits = (count(groups.tally.count).len() as u16).max(6);
-        let names = scene.config.pipelines.iter().map(|pipeline| pipeline.name.len() as u16);
-        let several = if scene.config.pipelines.len() > 1 { 60 } else { u16::MAX };
+        let pipelines = scene.pipelines.all();
+        let names = pipelines.iter().map(|pipeline| pipeline.name.len() as u16);
+        let several = if pipelines.len() > 1 { 60 } else { u16::MAX };
         vec![
             Column::right(title("parks", GroupSort::Count), digits),
             Column::right(title("waiting", GroupSort::Waiting), digits.max(8)),
@@ -97,7 +97,7 @@ fn cells<'a>(group: &'a ParkGroup, mark: Span<'a>, scene: &Scene<'a>) -> Vec<Lin
         ago(tally.first),
         ago(tally.last),
         Line::styled(spark(&detail::trend(group), 8, None), theme.accent),
-        Line::styled(expiry(group, scene.now), detail::expiry_style(group, scene)),
+        Line::styled(group.expiry_text(scene.now), detail::expiry_style(group, scene)),
     ]
 }
 
@@ -139,18 +139,14 @@ impl View for ParksView {
         match action {
             Action::Open => self.open(cx),
             Action::Regroup => {
-                let by = GroupBy::ALL[(by as usize + 1) % GroupBy::ALL.len()];
-                self.browser.order.0 = by;
+                self.browser.order.0 = next_after(by, &GroupBy::ALL);
                 self.browser.start_again();
             }
-            Action::Sort => {
-                let next = SORTS.iter().cycle().skip_while(|own| **own != sort).nth(1);
-                self.browser.sort((by, next.copied().unwrap_or_default(), false));
-            }
+            Action::Sort => self.browser.sort((by, next_after(sort, &SORTS), false)),
             Action::Reverse => self.browser.sort((by, sort, !reversed)),
             Action::Copy | Action::Summary => {
                 let (Some(groups), config) = (self.browser.answer(), cx.config) else { return };
-                let summary = crate::parks::export::markdown(&groups, &config.name, &self.browser.selection, cx.now);
+                let summary = groups.markdown(&config.name, &self.browser.selection, cx.now);
                 if action == Action::Copy { cx.copy(summary) } else { export::summary(summary, cx) }
             }
             _ => self.browser.act(action, cx),

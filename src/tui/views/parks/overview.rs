@@ -14,7 +14,7 @@ pub fn progress(scene: &Scene, label: &str, (done, all): (u64, u64), width: u16)
 }
 
 /// A line for each of the wanted pipelines whose parks are not all known.
-pub fn troubles(scene: &Scene, wanted: impl Fn(PipelineId) -> bool, width: u16) -> Vec<Line<'static>> {
+pub fn reading_notes(scene: &Scene, wanted: impl Fn(PipelineId) -> bool, width: u16) -> Vec<Line<'static>> {
     let (theme, mut notes) = (scene.theme, Vec::new());
     for parks in scene.snapshot.parks.iter().filter(|parks| wanted(parks.id)) {
         let name = &parks.summary.pipeline;
@@ -41,7 +41,7 @@ pub fn troubles(scene: &Scene, wanted: impl Fn(PipelineId) -> bool, width: u16) 
 pub fn overview(area: Rect, buf: &mut Buffer, scene: &Scene) {
     let (theme, all) = (scene.theme, &scene.snapshot.parks);
     let summaries = || all.iter().map(|parks| &parks.summary);
-    let mut text = troubles(scene, |_| true, area.width);
+    let mut text = reading_notes(scene, |_| true, area.width);
     if summaries().all(|summary| summary.progress.is_none()) {
         return lines(area, buf, text.iter().flat_map(|line| wrap(line, area.width)));
     }
@@ -90,9 +90,9 @@ fn reasons<'a>(scene: &Scene<'a>, has_states: bool) -> Vec<Line<'a>> {
     }
     rows.sort_by_key(|row| std::cmp::Reverse(row.0));
     let digits = rows.first().map_or(0, |row| count(row.0).len());
-    let names = scene.config.pipelines.iter().map(|pipeline| pipeline.name.len()).max().unwrap_or(0);
+    let names = scene.snapshot.parks.iter().map(|parks| parks.summary.pipeline.len()).max().unwrap_or(0);
     let row = |(parks, pipeline, reason): (u64, &String, &'a std::sync::Arc<str>)| {
-        let pipeline = if scene.config.pipelines.len() > 1 { format!("{pipeline:names$} ") } else { String::new() };
+        let pipeline = if scene.snapshot.parks.len() > 1 { format!("{pipeline:names$} ") } else { String::new() };
         spans![format!("{:>digits$} ", count(parks)), Span::styled(pipeline, scene.theme.info), clean(reason)]
     };
     rows.into_iter().take(60).map(row).collect()

@@ -52,23 +52,19 @@ fn park(document: &mut Document, decoded: &Decoded, error: &str, history: &Event
         Err(why) => fact(document, EntryKind::Warning, "undecodable", why.0),
         Ok(park) => {
             for (at, line) in error.splitn(ERROR_LINES, '\n').filter(|line| !line.is_empty()).enumerate() {
-                fact(
-                    document,
-                    EntryKind::Plain,
-                    if at == 0 { "error" } else { "" },
-                    line.trim_end().trim_start_matches('\t'),
-                );
+                let name = if at == 0 { "error" } else { "" };
+                fact(document, EntryKind::Plain, name, line.trim_end().trim_start_matches('\t'));
             }
-            let failed = park.failed_at.map(text::time);
-            let facts = [("step", Some(&park.step)), ("failed", failed.as_ref())];
-            let more = [
+            let facts = [
+                ("step", &Some(park.step.clone())),
+                ("failed", &park.failed_at.map(text::time)),
                 ("tenant", &park.tenant),
                 ("event", &park.event),
                 ("destination", &park.destination),
                 ("origin", &park.target),
             ];
-            for (name, value) in facts.into_iter().chain(more.map(|(name, value)| (name, value.as_ref()))) {
-                if let Some(value) = value.filter(|value| !value.is_empty()) {
+            for (name, value) in facts {
+                if let Some(value) = value.as_ref().filter(|value| !value.is_empty()) {
                     fact(document, EntryKind::Plain, name, &text::shorten(value, 1000));
                 }
             }
@@ -86,12 +82,8 @@ fn earlier(document: &mut Document, record: &Record, history: &EventHistory) {
     for row in &history.parks {
         let (state, here) = (row.state.map_or(text::UNKNOWN, ParkState::name), row.position == record.position());
         let place = if here { "this park".to_owned() } else { format!("at {}", row.position) };
-        fact(
-            document,
-            EntryKind::Plain,
-            "parked",
-            &format!("{} {place}, {state}: {}", text::time(row.failed_at), row.reason),
-        );
+        let line = format!("{} {place}, {state}: {}", text::time(row.failed_at), row.reason);
+        fact(document, EntryKind::Plain, "parked", &line);
     }
     history.replays.iter().for_each(|replay| fact(document, EntryKind::Plain, "replay", replay));
     document.close(b"");

@@ -17,6 +17,7 @@ use self::document::{Document, DocumentRow, EntryKind};
 use super::replays;
 use crate::kafka::Topic;
 use crate::parks::Selection;
+use crate::pipeline::Pipeline;
 use crate::record::{Position, Record};
 use crate::replay::EventHistory;
 use crate::runtime::Task;
@@ -47,11 +48,15 @@ impl RecordView {
         Self { topic, position, stage: RecordLoad::Unasked, mode, document, table, prompt: None, sought: None }
     }
 
+    /// The pipeline whose dead letter it is.
+    fn pipeline(&self, scene: &Scene) -> Option<Arc<Pipeline>> {
+        scene.pipelines.parking_on(&self.topic).into_iter().next()
+    }
+
     fn build(&mut self, scene: &Scene) {
         let RecordLoad::Shown(record, history) = &self.stage else { return };
-        let pipeline = self.topic.pipeline(scene.config).map(|id| scene.pipelines.get(id));
-        let pipeline = pipeline.as_deref();
-        (self.document, self.table) = (content::build(record, pipeline, history, self.mode), Table::default());
+        self.document = content::build(record, self.pipeline(scene).as_deref(), history, self.mode);
+        self.table = Table::default();
     }
 
     fn find(&mut self, cx: &mut Cx) {
@@ -152,7 +157,7 @@ impl View for RecordView {
         let mut keys = vec![Action::Open.labelled("fold"), Action::Filter.labelled("find")];
         keys.extend(self.sought.as_ref().map(|_| Action::NextMatch.hint()));
         keys.extend([Action::Copy.labelled("copy value"), Action::Display.hint()]);
-        if self.topic.pipeline(scene.config).is_some() {
+        if self.pipeline(scene).is_some() {
             keys.push(Action::Replay.hint());
             keys.extend(
                 [Action::Dismiss.hint(), Action::Restore.hint()].into_iter().filter(|_| !scene.config.read_only),
@@ -164,7 +169,7 @@ impl View for RecordView {
 
     fn act(&mut self, action: Action, cx: &mut Cx) {
         let RecordLoad::Shown(record, _) = &self.stage else { return };
-        match (action, self.topic.pipeline(cx.config)) {
+        match (action, self.pipeline(cx)) {
             (Action::Open, _) => self.fold(None),
             (Action::Left | Action::Right, _) => self.fold(Some(action == Action::Left)),
             (Action::Filter, _) => self.prompt = Some(Prompt::default()),
@@ -176,7 +181,7 @@ impl View for RecordView {
                 self.build(cx);
             }
             (Action::Replay | Action::Dismiss | Action::Restore, Some(pipeline)) => {
-                replays::act_on(action, Selection::at(pipeline, [self.position]), cx);
+                replays::act_on(action, Selection::at(pipeline.id, [self.position]), cx);
             }
             _ => drop(self.table.act(action)),
         }

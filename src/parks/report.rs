@@ -1,0 +1,134 @@
+//! Groups of parks as JSON, as text, and as Markdown for an incident channel.
+
+use serde::{Serialize, Serializer};
+use serde_json::json;
+
+use super::export::time;
+use super::{Groups, ParkGroup, ParkState, Retention, Selection, Unsettled};
+use crate::record::Millis;
+use crate::record::text::{self, clean, count, or_unknown, plural};
+use crate::runtime::Report;
+
+const MARKDOWN_GROUPS: usize = 25;
+
+pub struct ParksReport<'a> {
+    pub groups: &'a Groups,
+    /// The offsets that retention deleted before they could be read.
+    pub missed: u64,
+    pub now: Millis,
+}
+
+impl Serialize for ParksReport<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let groups = self.groups;
+        let group = |group: &ParkGroup| {
+            let tenants = group.top_tenants.iter().map(|(tenant, parks)| json!({"tenant": tenant, "count": parks}));
+            let mut fields = json!({
+                "pipeline": group.pipeline,
+                "reason": null,
+                "count": group.tally.count,
+                "unlisted": group.unlisted,
+                "first": time(Some(group.tally.first)),
+                "last": time(Some(group.tally.last)),
+                "expires": time(group.expires()),
+                "tenants": group.tenants,
+                "top_tenants": tenants.collect::<Vec<_>>(),
+                "trend": group.trend,
+            });
+            fields[groups.by.name()] = json!(group.key.label);
+            ParkState::ALL.into_iter().for_each(|state| fields[state.name()] = json!(group.tally.in_state(state)));
+            fields
+        };
+        json!({
+            "total": groups.tally.count,
+            "waiting": groups.waiting,
+            "held": groups.unsettled().map(|parks| parks.held),
+            "unknown": groups.unsettled().map(|parks| parks.unknown),
+            "unlisted": groups.reach.unlisted,
+            "missed": self.missed,
+            "trend_from": time(Some(groups.span.start)),
+            "trend_to": time(Some(groups.span.end)),
+            "groups": groups.list.iter().map(group).collect::<Vec<_>>(),
+        })
+        .serialize(serializer)
+    }
+}
+
+impl Report for ParksReport<'_> {
+    fn text(&self) -> String {
+        let groups = self.groups;
+        if groups.list.is_empty() {
+            return groups.headline();
+        }
+        let row = |group: &ParkGroup| {
+            let (names, label) = ([group.pipeline.to_string(), or_unknown(group.tenants, count)], &group.key.label);
+            [&groups.count_cells(group)[..], &names, &group.time_cells(self.now), &[label.to_string()]].concat()
+        };
+        let by = groups.by.name().to_uppercase();
+        let counts = &[">PARKS", ">WAITING", ">HELD"][..groups.count_columns()];
+        let headings = [counts, &["PIPELINE", ">TENANTS", "FIRST", "LAST", "EXPIRES", &by]].concat();
+        let more = groups.left_out(groups.list.len()).map(|more| format!("\n… and {more}, which --json lists"));
+        let table = text::table(&headings, groups.list.iter().map(row));
+        format!("{}\n\n{table}{}", groups.headline(), more.unwrap_or_default())
+    }
+}
+
+impl ParkGroup {
+    /// When retention may take its oldest park that may need a replay, in a few words.
+    pub fn expiry_text(&self, now: Millis) -> String {
+        match self.expires() {
+            _ if self.retention == Retention::Forever => "never".into(),
+            Some(at) if at <= now => "due".into(),
+            expires => or_unknown(expires, |at| format!("in {}", text::age(at - now))),
+        }
+    }
+
+    fn time_cells(&self, now: Millis) -> [String; 3] {
+        [text::time(self.tally.first), text::time(self.tally.last), self.expiry_text(now)]
+    }
+}
+
+impl Groups {
+    /// `place` is the profile's name.
+    pub fn markdown(&self, place: &str, selection: &Selection, now: Millis) -> String {
+        let row = |group: &ParkGroup| {
+            let top: Vec<_> = group.top_tenants.iter().take(3).map(|(tenant, _)| code(tenant)).collect();
+            let more = if group.top_tenants.len() > top.len() { ", …" } else { "" };
+            let tenants = or_unknown(group.tenants, |tenants| format!("{}: {}{more}", count(tenants), top.join(", ")));
+            let names = [code(&group.pipeline), code(&group.key.label), tenants];
+            [&self.count_cells(group)[..], &names, &group.time_cells(now)].concat().join(" | ")
+        };
+        let (by, counts) = (format!("By {}", self.by.name()), &["Parks", "Waiting", "Held"][..self.count_columns()]);
+        let headings = [counts, &["Pipeline", &by, "Tenants", "First", "Last", "Expires"]].concat().join(" | ");
+        let rule = [vec!["---:"; counts.len()], vec!["---"; 6]].concat().join(" | ");
+        let rows = [headings, rule].into_iter().chain(self.list.iter().take(MARKDOWN_GROUPS).map(row));
+        let more = self.left_out(self.list.len().min(MARKDOWN_GROUPS)).map(|more| format!("{more} not shown."));
+        let notes = more.into_iter().chain(self.reach.caveats()).map(|note| format!("\n{note}\n"));
+        let body = String::from_iter(rows.map(|row| format!("| {row} |\n")).chain(notes));
+        let (place, time, selection) = (code(place), text::time(now), code(&selection.describe()));
+        format!("**Parks on {place}**, {time}: {} ({selection})\n\n{body}", self.headline())
+    }
+
+    fn headline(&self) -> String {
+        format!("{}, {}", plural(self.tally.count, "park"), Unsettled::describe(self.unsettled()))
+    }
+
+    /// The third, for held parks, is there only if some are.
+    fn count_columns(&self) -> usize {
+        2 + usize::from(self.has_held())
+    }
+
+    fn count_cells(&self, ParkGroup { tally, .. }: &ParkGroup) -> Vec<String> {
+        let counts = [Some(tally.count), tally.waiting(), tally.held()];
+        counts[..self.count_columns()].iter().map(|parks| or_unknown(*parks, count)).collect()
+    }
+
+    fn left_out(&self, shown: usize) -> Option<String> {
+        (self.count > shown).then(|| plural((self.count - shown) as u64, "more group"))
+    }
+}
+
+/// Records' text stands in code spans, where it can be no link, mention, markup or end of a cell.
+fn code(text: &str) -> String {
+    format!("`{}`", clean(text).replace('`', "'").replace('|', "\\|"))
+}

@@ -1,0 +1,66 @@
+//! How a tail is doing, and a record as a tail shows it.
+
+use serde::Serialize;
+
+use crate::kafka::KafkaError;
+use crate::parks::export::RecordLine;
+use crate::record::text::{self, clean, clean_bytes, count, plural};
+use crate::runtime::Report;
+
+#[derive(Clone, Debug, Default)]
+pub struct TailStats {
+    /// Whether the place to start has been fixed.
+    pub started: bool,
+    /// Whether `behind` has been worked out.
+    pub checked: bool,
+    pub read: u64,
+    pub matched: u64,
+    /// Offsets that were passed over to stay live, or that retention took first.
+    pub skipped: u64,
+    /// Offsets left to read at the last check.
+    pub behind: u64,
+    pub throttled: bool,
+    /// What is wrong at the moment. The tail carries on once it passes.
+    pub error: Option<KafkaError>,
+    pub warnings: Vec<String>,
+}
+
+impl TailStats {
+    /// What a tail that has ended has to add to its records.
+    pub fn closing_notes(&self, is_filtered: bool) -> Vec<String> {
+        let shown = format!("{} read, {} shown.", plural(self.read, "record"), count(self.matched));
+        let unread = [(self.skipped, "retention deleted them first"), (self.behind, "the time ran out")];
+        let unread = unread.into_iter().filter(|(offsets, _)| *offsets > 0);
+        let unread = unread.map(|(offsets, why)| format!("{} not read: {why}.", plural(offsets, "offset")));
+        (is_filtered || self.read == 0)
+            .then_some(shown)
+            .into_iter()
+            .chain(self.warnings.clone())
+            .chain(unread)
+            .collect()
+    }
+}
+
+#[derive(Serialize)]
+pub struct TailRecord<'a>(pub RecordLine<'a>);
+
+impl TailRecord<'_> {
+    /// At most so many bytes of the key and of the value, safe for a terminal.
+    pub fn key_and_value(&self, most_of_key: usize, most_of_value: usize) -> [String; 2] {
+        [(&self.0.record.key, most_of_key), (&self.0.record.value, most_of_value)]
+            .map(|(bytes, most)| bytes.as_ref().map_or("(null)".into(), |all| clean_bytes(&all[..all.len().min(most)])))
+    }
+
+    /// Why it parked, on a dead-letter topic.
+    pub fn reason(&self) -> Option<String> {
+        self.0.about.as_ref().map(|about| clean(&about.decoded.cause).into_owned())
+    }
+}
+
+impl Report for TailRecord<'_> {
+    fn text(&self) -> String {
+        let (record, [key, value]) = (self.0.record, self.key_and_value(usize::MAX, usize::MAX));
+        let reason = self.reason().map(|reason| format!("[{reason}]  ")).unwrap_or_default();
+        format!("{}  {}  {key}  {reason}{value}", text::time(record.timestamp), record.position())
+    }
+}

@@ -1,0 +1,66 @@
+//! What a tail is to read: a topic, from some place, at some pace, through a filter.
+
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+
+use crate::filter::Filter;
+use crate::kafka::{Cluster, Span, Topic};
+use crate::record::Millis;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TailStart {
+    Beginning,
+    /// This many offsets before the end of each partition.
+    Last(i64),
+    Time(Millis),
+    /// In one partition alone, or in all.
+    Offset(Option<i32>, i64),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TailPace {
+    /// Every record, up to the end offsets taken at the start.
+    ToTheEnd,
+    /// Every record, for ever.
+    Follow,
+    /// As `Follow`, with the partitions taking turns, so that any page of records holds some of each.
+    SideBySide,
+    /// For ever, skipping ahead where it falls behind.
+    StayLive,
+}
+
+#[derive(Clone, Debug)]
+pub struct TailRequest {
+    pub topic: Topic,
+    pub start: TailStart,
+    pub pace: TailPace,
+    pub filter: Option<Filter>,
+}
+
+impl TailStart {
+    /// Reads `OFFSET` or `PARTITION:OFFSET`.
+    pub fn offset(text: &str) -> Option<Self> {
+        let (partition, offset) =
+            text.split_once(':').map_or((None, text), |(partition, offset)| (Some(partition), offset));
+        let partition = partition.map(str::parse::<u16>).transpose().ok()?;
+        Some(Self::Offset(partition.map(i32::from), offset.parse().ok().filter(|offset| *offset >= 0)?))
+    }
+
+    pub(super) fn spans(self, cluster: &Arc<Cluster>, topic: &str) -> Result<Vec<Span>> {
+        let mut spans =
+            if let Self::Time(time) = self { cluster.spans_since(topic, time)? } else { cluster.spans(topic)? };
+        if let Self::Offset(Some(only), _) = self {
+            ensure!((only as usize) < spans.len(), "{topic} has no partition {only}: its last is {}", spans.len() - 1);
+            spans.retain(|span| span.partition == only);
+        }
+        for span in &mut spans {
+            span.start = match self {
+                Self::Last(count) => span.end.saturating_sub(count).max(span.start),
+                Self::Offset(_, offset) => offset.max(span.start).min(span.end),
+                Self::Beginning | Self::Time(_) => span.start,
+            };
+        }
+        Ok(spans)
+    }
+}
