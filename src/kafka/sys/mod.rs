@@ -1,5 +1,5 @@
-//! All `unsafe` for librdkafka. No pointer leaves this folder, and no use of what it exports can break librdkafka's
-//! rules. Each piece says why the `rdkafka` crate's own call would not do.
+//! All `unsafe` for librdkafka. No safe use of what this folder exports can break librdkafka's rules.
+//! Each piece says why the `rdkafka` crate's own call would not do.
 
 #![deny(clippy::undocumented_unsafe_blocks)]
 

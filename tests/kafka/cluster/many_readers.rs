@@ -137,9 +137,14 @@ fn readers_follow_a_frozen_leaders_successor_and_then_a_topic_that_is_made_again
     let cluster = client(&brokers.kafka.brokers, &[]);
     cluster.spans_of(&topics).unwrap();
     let mut counters = Vec::from_iter(topics.iter().map(|topic| Counter::start(&cluster, topic)));
+    let mut spares = topics.each_ref().map(|topic| Counter::start(&cluster, topic));
     wait_for_all(&mut counters, 1);
+    wait_for_all(&mut spares, 1);
 
     brokers.freeze(1);
+    let froze = Instant::now();
+    drop(spares);
+    assert!(froze.elapsed() < Duration::from_secs(1), "dropping readers took {:?}", froze.elapsed());
     wait_until("Kafka's failover", || topics.iter().all(|topic| brokers.leader(topic, 0) != 1));
     let kafka = brokers.fresh_client();
     topics.iter().for_each(|topic| drop(kafka.produce(topic, parks(1..2))));
