@@ -1,5 +1,8 @@
 //! parkwatch: a terminal dashboard for the engineer on call for a Kafka consumer.
 
+#[cfg(test)]
+extern crate self as parkwatch;
+
 pub mod alerts;
 pub mod app;
 pub mod cli;

@@ -5,6 +5,8 @@
 
 mod context;
 mod control;
+#[cfg(test)]
+pub mod fixtures;
 mod history;
 mod late;
 pub mod ledger;

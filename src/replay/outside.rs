@@ -1,4 +1,4 @@
-//! Replays that something else started: a vendor's own reprocessing, or a replay worker that was scaled up by hand.
+//! Replays that something else started, such as a script, or a replay worker that was scaled up by hand.
 
 use std::collections::VecDeque;
 

@@ -53,10 +53,10 @@ pub struct Replays {
     pub(super) holds: Arc<Mutex<Vec<Arc<Hold>>>>,
     pub(super) late: LateSearch,
     runs: Arc<ArcSwap<Vec<RunSummary>>>,
-    watchers: Option<Arc<Watchers>>,
+    workers: Option<Arc<ReplayWorkers>>,
 }
 
-struct Watchers {
+struct ReplayWorkers {
     readiness: Rounds<Vec<Readiness>>,
     outside: Vec<Rounds<Vec<OutsideRun>>>,
     late: Rounds<()>,
@@ -74,11 +74,11 @@ impl Replays {
     /// With `watch`, the snapshot has the runs, the readiness and the runs that were started elsewhere.
     pub fn start(shared: ReplayContext, proofs: Proofs, watch: bool) -> Self {
         let late = LateSearch::new(&shared);
-        let watchers = watch.then(|| {
+        let workers = watch.then(|| {
             let (readiness, outside) = (watch_readiness(&shared, &proofs), watch_outside(&shared, &proofs));
-            Arc::new(Watchers { readiness, outside, late: late.watch() })
+            Arc::new(ReplayWorkers { readiness, outside, late: late.watch() })
         });
-        let replays = Self { shared, proofs, late, watchers, holds: Arc::default(), runs: Arc::default() };
+        let replays = Self { shared, proofs, late, workers, holds: Arc::default(), runs: Arc::default() };
         if watch {
             let publisher = replays.clone();
             replays.context.spawn("runs", move |context| {
@@ -91,11 +91,11 @@ impl Replays {
     }
 
     pub fn report(&self) -> ReplaysReport {
-        let outside = self.watchers.iter().flat_map(|watchers| &watchers.outside);
+        let outside = self.workers.iter().flat_map(|workers| &workers.outside);
         ReplaysReport {
             ledger: self.ledger.health(),
             runs: self.runs.load_full(),
-            readiness: self.watchers.as_ref().map(|watchers| watchers.readiness.latest()).unwrap_or_default(),
+            readiness: self.workers.as_ref().map(|workers| workers.readiness.latest()).unwrap_or_default(),
             holds: self.holds(),
             outside: outside.flat_map(|runs| runs.latest().to_vec()).collect(),
         }
@@ -103,8 +103,8 @@ impl Replays {
 
     /// Waits for the first check of readiness, and the first search for late parks.
     pub fn await_readiness(&self) {
-        if let Some(watchers) = &self.watchers {
-            drop((watchers.readiness.first(), watchers.late.first()));
+        if let Some(workers) = &self.workers {
+            drop((workers.readiness.first(), workers.late.first()));
             self.runs.store(Arc::new(self.summaries(SHOWN_RUNS)));
         }
     }

@@ -1,12 +1,8 @@
 //! All that is true of one vendor alone.
 
 pub mod lago;
-#[cfg(test)]
-mod ledger_tests;
 pub mod posthog;
 mod proofs;
-#[cfg(test)]
-mod simulation;
 
 pub use lago::{BackfillRequest, Canary, Cleanup, ClickHouse, DropCheck, SourceChoice};
 pub use proofs::proofs;

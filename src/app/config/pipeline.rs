@@ -10,8 +10,8 @@ use super::Options;
 use crate::kafka::{ClusterConfig, check_topic_name};
 use crate::pipeline::{CUSTOM, FormatTable, Pipeline, PipelineId, Preset, ReplayTarget, Route, conventions};
 use crate::record::text;
+use crate::runtime::TomlFile;
 use crate::runtime::hook::Hook;
-use crate::runtime::{FilePath, Secret, TomlFile};
 use crate::vendors::lago::clickhouse::ClickHouseSettings;
 use crate::vendors::{lago, posthog};
 

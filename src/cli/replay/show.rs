@@ -47,7 +47,7 @@ pub fn show(config: Config, args: &ShowArgs) -> Outcome {
     let run = run?;
     find_late_parks(&app, Some(&run.id));
     if let Some(states) = &args.records {
-        return show_records(&app, &run, if states.is_empty() { &RecordState::ALL } else { states }, args.json);
+        return show_records(&app, &run, if states.is_empty() { RecordState::ALL } else { states }, args.json);
     }
     let audit = output::finish(&app.replays.audit(&run.id))?;
     let cleanup = cleanup::so_far(&app, &run, "");

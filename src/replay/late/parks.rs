@@ -158,7 +158,7 @@ impl RunSearch {
 mod tests {
     use super::*;
     use crate::replay::Fingerprint;
-    use crate::replay::ledger::tests::plan;
+    use crate::replay::fixtures::plan;
     use crate::replay::sender::TargetOffset;
 
     #[test]

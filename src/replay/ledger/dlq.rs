@@ -14,7 +14,7 @@ pub struct ClusterName {
     pub id: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Dlq {
     #[serde(rename = "dlq_topic")]
     pub topic: String,

@@ -10,7 +10,7 @@ mod run;
 mod standing;
 mod state;
 #[cfg(test)]
-pub(crate) mod tests;
+mod tests;
 
 pub use dlq::{ClusterName, Dlq};
 pub use entry::{Entry, Event, Guard, HookKind, Mark, VERSION, Who};

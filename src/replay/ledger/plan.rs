@@ -8,7 +8,7 @@ use super::{Dlq, RecordState};
 use crate::pipeline::{Pipeline, Recipient, works_for};
 use crate::record::{Identity, Millis, Position, text};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
     /// The format's version in the entry that held it.
     #[serde(skip)]
@@ -65,6 +65,12 @@ pub enum DoneWhen {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         topic_id: Option<String>,
     },
+}
+
+impl Default for DoneWhen {
+    fn default() -> Self {
+        Self::NoPark { followers: Vec::new(), aliases: Vec::new(), blind: false }
+    }
 }
 
 /// A group whose progress a run follows.

@@ -3,15 +3,33 @@
 use std::ops::{Index, IndexMut};
 
 use serde::{Deserialize, Serialize};
+use strum::{IntoStaticStr, VariantArray};
 
 use crate::pipeline::Pipeline;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    clap::ValueEnum,
+    IntoStaticStr,
+    VariantArray,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "lowercase")]
 pub enum RecordState {
     /// Not sent yet
+    #[strum(serialize = "not sent")]
     Planned,
     /// In the batch that is being sent
+    #[strum(serialize = "in flight")]
     InFlight,
     /// Acknowledged by the broker
     Sent,
@@ -20,12 +38,16 @@ pub enum RecordState {
     /// Processed this time
     Confirmed,
     /// Parked again
+    #[strum(serialize = "re-parked")]
     Reparked,
     /// Consumed, with no output and no park
+    #[strum(serialize = "no output")]
     NoOutput,
     /// Consumed, and it asked only for outputs that it may rightly lack
+    #[strum(serialize = "no output due")]
     NothingDue,
     /// Came out without the value that it needed
+    #[strum(serialize = "no value")]
     Valueless,
     /// What became of it cannot be learnt
     Unknown,
@@ -34,34 +56,10 @@ pub enum RecordState {
 }
 
 impl RecordState {
-    pub const ALL: [Self; 11] = [
-        Self::Planned,
-        Self::InFlight,
-        Self::Sent,
-        Self::Consumed,
-        Self::Confirmed,
-        Self::Reparked,
-        Self::NoOutput,
-        Self::NothingDue,
-        Self::Valueless,
-        Self::Unknown,
-        Self::Failed,
-    ];
+    pub const ALL: &[Self] = Self::VARIANTS;
 
     pub fn label(self) -> &'static str {
-        match self {
-            Self::Planned => "not sent",
-            Self::InFlight => "in flight",
-            Self::Sent => "sent",
-            Self::Consumed => "consumed",
-            Self::Confirmed => "confirmed",
-            Self::Reparked => "re-parked",
-            Self::NoOutput => "no output",
-            Self::NothingDue => "no output due",
-            Self::Valueless => "no value",
-            Self::Unknown => "unknown",
-            Self::Failed => "failed",
-        }
+        self.into()
     }
 }
 
@@ -112,7 +110,7 @@ impl Counts {
 
     /// The states that have records.
     pub fn iter(&self) -> impl Iterator<Item = (RecordState, u64)> {
-        RecordState::ALL.into_iter().zip(self.0).filter(|(_, count)| *count > 0)
+        RecordState::ALL.iter().copied().zip(self.0).filter(|(_, count)| *count > 0)
     }
 
     pub fn of(&self, states: &[RecordState]) -> u64 {
@@ -141,6 +139,6 @@ impl IndexMut<RecordState> for Counts {
 
 impl Serialize for Counts {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(RecordState::ALL.into_iter().zip(self.0))
+        serializer.collect_map(RecordState::ALL.iter().copied().zip(self.0))
     }
 }

@@ -1,58 +1,11 @@
 use super::*;
 use crate::pipeline::ParkKey;
-use crate::record::{Identity, Position};
-
-pub fn park(n: u32) -> Position {
-    Position { partition: 0, offset: n.into(), timestamp: 1000 }
-}
-
-pub fn identity(n: u32) -> Identity {
-    Identity::of(&[&n.to_be_bytes()])
-}
-
-pub fn listed(events: impl IntoIterator<Item = u32>) -> Vec<Listed> {
-    events
-        .into_iter()
-        .map(|n| Listed { identity: Some(identity(n)), parks: vec![park(n)], ..Listed::default() })
-        .collect()
-}
-
-pub fn dlq(topic: &str) -> Dlq {
-    Dlq { topic: topic.into(), cluster: None }
-}
-
-pub fn key(position: Position, event: u32) -> ParkKey<'static> {
-    ParkKey { position, identity: identity(event), recipients: None }
-}
-
-pub fn plan(records: usize) -> Plan {
-    Plan {
-        pipeline: "orders".into(),
-        version: VERSION,
-        dlq: dlq("dlq"),
-        checked: Ends::default(),
-        cluster: "kafka:9092".into(),
-        cluster_id: None,
-        targets: vec!["raw".into()],
-        group: "processor".into(),
-        proof: DoneWhen::Output { enriched: Some("enriched".into()), expanded: None },
-        selection: "every waiting park".into(),
-        records: records as u64,
-        backfill: None,
-        included: Vec::new(),
-        rate: 500,
-        canary: 0,
-        hash: Identity::ALGORITHM.into(),
-    }
-}
-
-pub fn entry(id: &str, event: Event) -> Entry {
-    Entry { v: VERSION, at: 0, id: id.into(), by: None, claim: None, seq: None, event }
-}
+use crate::record::Position;
+use crate::replay::fixtures::{dlq, entry, identity, key, listed, park, pipeline, plan};
 
 #[test]
 fn a_run_is_taken_only_by_a_pipeline_that_sends_where_its_plan_does() {
-    let fits = |plan: Plan| plan.goes_where(&crate::replay::plan::tests::pipeline(), || Some("here".into()));
+    let fits = |plan: Plan| plan.goes_where(&pipeline(), || Some("here".into()));
     assert!(fits(plan(1)) && fits(Plan { cluster_id: Some("here".into()), ..plan(1) }));
     assert!(
         !fits(Plan { group: "other".into(), ..plan(1) }) && !fits(Plan { cluster_id: Some("there".into()), ..plan(1) })

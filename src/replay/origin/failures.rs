@@ -72,13 +72,12 @@ fn hint_without_headers(pipeline: &Pipeline, plan: &Plan, record: &Record, park:
 mod tests {
     use super::*;
     use crate::replay::DoneWhen;
-    use crate::replay::ledger::tests::plan;
-    use crate::replay::plan::tests::pipeline;
+    use crate::replay::fixtures::pipeline;
+    use crate::replay::fixtures::plan;
 
     #[test]
     fn a_park_is_known_by_its_origin_on_a_target_and_else_by_its_bytes() {
-        let plan =
-            Plan { proof: DoneWhen::NoPark { followers: Vec::new(), aliases: Vec::new(), blind: false }, ..plan(1) };
+        let plan = Plan { proof: DoneWhen::default(), ..plan(1) };
         let hint = |topic: &str, origin| {
             let park =
                 Park { target: Some(topic.into()), origin, ..pipeline().format.park(&Record::default()).unwrap() };

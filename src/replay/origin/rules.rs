@@ -45,7 +45,7 @@ fn verdict(plan: &Plan, around: Circumstances) -> RecordVerdict {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::replay::ledger::tests::plan;
+    use crate::replay::fixtures::plan;
 
     #[test]
     fn only_silence_that_was_read_and_could_be_understood_confirms() {

@@ -54,7 +54,7 @@ pub fn check_targets(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::replay::plan::tests::{candidate, pipeline, reasons};
+    use crate::replay::fixtures::{candidate, pipeline, reasons};
 
     #[test]
     fn the_ledger_internal_topics_and_dead_letter_topics_take_no_replays() {

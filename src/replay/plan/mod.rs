@@ -3,8 +3,6 @@
 mod parks;
 mod proposal;
 mod reason;
-#[cfg(test)]
-pub mod tests;
 
 pub use parks::Candidate;
 pub use parks::IndexedPark;

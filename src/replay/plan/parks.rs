@@ -194,3 +194,32 @@ fn candidate(parks: &[IndexedPark], twins: Twins) -> Option<Candidate> {
     }
     Some(candidate)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::replay::fixtures::{candidate, reasons};
+
+    #[test]
+    fn an_operator_can_overrule_only_some_reasons() {
+        let mut park = candidate(1);
+        park.object(Reason::Unverified, "");
+        assert!(park.barred(&[]).is_some() && park.barred(&[Reason::Unverified]).is_none());
+        park.object(Reason::CrossTenant, "");
+        assert_eq!(park.barred(&[Reason::Unverified, Reason::CrossTenant]).unwrap().0, Reason::CrossTenant);
+    }
+
+    #[test]
+    fn no_recipient_gets_an_event_twice() {
+        let after = |named, served| {
+            let mut park = Candidate { recipients: Recipient::all_of([named]), ..candidate(1) };
+            park.leave_out_served(&Recipient::all_of([Some(served)]));
+            (reasons(&park), park.recipients)
+        };
+        assert_eq!(after(Some("a,b"), "a"), (vec![], vec![Recipient::named("b")]));
+        assert_eq!(
+            [after(Some("a"), "a").0, after(None, "a").0],
+            [[Reason::AlreadyReplayed], [Reason::PartlyProcessed]]
+        );
+    }
+}

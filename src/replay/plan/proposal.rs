@@ -45,20 +45,8 @@ pub struct Proposal {
 
 impl Proposal {
     pub fn new(pipeline: Arc<Pipeline>, plan: Plan, note: String) -> Self {
-        let (left_out, included) = Default::default();
-        Self {
-            pipeline,
-            plan,
-            note,
-            seen: 0,
-            events: Arc::default(),
-            source: None,
-            times: None,
-            left_out,
-            included,
-            facts: Vec::new(),
-            refusals: Vec::new(),
-        }
+        let (seen, events, source, times, left_out, included, facts, refusals) = Default::default();
+        Self { pipeline, plan, note, seen, events, source, times, left_out, included, facts, refusals }
     }
 
     pub fn is_empty(&self) -> bool {

@@ -3,17 +3,28 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
+use strum::{EnumMessage, IntoStaticStr, VariantArray};
 
 use crate::pipeline::HazardKind;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// An operator may overrule those that have a message, which is their help.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, IntoStaticStr, EnumMessage, VariantArray)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Reason {
+    #[strum(message = "Some of its outputs exist, and would repeat")]
     PartlyProcessed,
+    #[strum(message = "Its error is not known to come before every output")]
     UnknownError,
+    #[strum(message = "It cannot be rebuilt exactly as it first came")]
     Inexact,
+    #[strum(message = "The target is compacted, and has a later value for its key")]
     Superseded,
+    #[strum(message = "The evidence of an earlier replay has expired")]
     Unverified,
+    #[strum(message = "The replay worker has committed past it on the dead-letter topic")]
     WorkerPassed,
+    #[strum(message = "An earlier run could not learn what became of it")]
     Unknown,
     CrossTenant,
     CrashesWorker,
@@ -31,51 +42,18 @@ pub enum Reason {
     Dismissed,
 }
 
-/// The only reasons that an operator may overrule, each with its help.
-const DOUBTS: [(Reason, &str); 7] = [
-    (Reason::PartlyProcessed, "Some of its outputs exist, and would repeat"),
-    (Reason::UnknownError, "Its error is not known to come before every output"),
-    (Reason::Inexact, "It cannot be rebuilt exactly as it first came"),
-    (Reason::Superseded, "The target is compacted, and has a later value for its key"),
-    (Reason::Unverified, "The evidence of an earlier replay has expired"),
-    (Reason::WorkerPassed, "The replay worker has committed past it on the dead-letter topic"),
-    (Reason::Unknown, "An earlier run could not learn what became of it"),
-];
-
 impl Reason {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::PartlyProcessed => "partly-processed",
-            Self::UnknownError => "unknown-error",
-            Self::Inexact => "inexact",
-            Self::Superseded => "superseded",
-            Self::Unverified => "unverified",
-            Self::WorkerPassed => "worker-passed",
-            Self::Unknown => "unknown",
-            Self::CrossTenant => "cross-tenant",
-            Self::CrashesWorker => "crashes-worker",
-            Self::Unreadable => "unreadable",
-            Self::UnsafeTarget => "unsafe-target",
-            Self::NoPartialPass => "no-partial-pass",
-            Self::OtherGroup => "other-group",
-            Self::Held => "held",
-            Self::Queued => "queued",
-            Self::Parked => "parked",
-            Self::OtherSource => "other-source",
-            Self::AlreadyEnriched => "already-enriched",
-            Self::AlreadyReplayed => "already-replayed",
-            Self::Duplicate => "duplicate",
-            Self::Dismissed => "dismissed",
-        }
+        self.into()
     }
 
     /// The reasons that an operator may overrule, each with a line on what it means.
     pub fn doubts() -> impl Iterator<Item = (Self, &'static str)> {
-        DOUBTS.into_iter()
+        Self::VARIANTS.iter().filter_map(|reason| Some((*reason, reason.get_message()?)))
     }
 
     pub fn is_doubt(self) -> bool {
-        Self::doubts().any(|(doubt, _)| doubt == self)
+        self.get_message().is_some()
     }
 
     pub fn of(hazard: HazardKind) -> &'static [Self] {
@@ -86,12 +64,6 @@ impl Reason {
             HazardKind::UnknownError => &[Self::UnknownError],
             HazardKind::UnknownStage => &[Self::UnknownError, Self::Inexact],
         }
-    }
-}
-
-impl Serialize for Reason {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.name())
     }
 }
 

@@ -13,7 +13,7 @@ use crate::record::Identity;
 use crate::replay::ledger::Twins;
 use crate::replay::plan::{Candidate, Choices, IndexedPark, Omissions, Proposal, group_by_event};
 use crate::replay::proof::Proof;
-use crate::replay::{Ends, Plan, ReplayContext, VERSION};
+use crate::replay::{Plan, ReplayContext, VERSION};
 use crate::runtime::Job;
 
 impl ReplayContext {
@@ -31,19 +31,17 @@ impl ReplayContext {
             pipeline: pipeline.name.clone(),
             version: VERSION,
             dlq: self.dlq(pipeline),
-            checked: Ends::default(),
             cluster: cluster.config.describe(),
             cluster_id: cluster.id(),
             targets: Vec::from_iter(pipeline.target_topic().map(String::from)),
             group: pipeline.target_group().unwrap_or_default().to_owned(),
             proof: proof.done_when(),
             selection,
-            records: 0,
-            backfill: None,
             included: choices.include.iter().map(|reason| reason.name().into()).collect(),
             rate: choices.rate.unwrap_or(self.settings.rate),
             canary: choices.canary.unwrap_or(self.settings.canary),
             hash: Identity::ALGORITHM.into(),
+            ..Plan::default()
         };
         Ok(Proposal::new(pipeline.clone(), plan, choices.note.clone()))
     }

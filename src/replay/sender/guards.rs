@@ -130,3 +130,24 @@ pub fn consumer(run: &Run, tracker: &Tracker, settings: &ReplaySettings, now: Du
     }
     None
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bad_outcomes_fail_a_canary_and_later_pause_the_run() {
+        let (tracker, settings) = (Tracker::default(), ReplaySettings::default());
+        let guards = |state| {
+            let mut run = Run::default();
+            (run.counts[state], run.guarded[state]) = (1, 1);
+            let later = outcomes(&run, &tracker, &settings, "");
+            run.canary = Some((Counts::default(), 0));
+            [canary(&run, ""), later].map(|pause| Some(pause?.guard))
+        };
+        assert_eq!(guards(Reparked), [Some(Guard::Canary), Some(Guard::Reparks)]);
+        assert_eq!(guards(Valueless), [Some(Guard::Canary), Some(Guard::Valueless)]);
+        assert_eq!([Unknown, NoOutput].map(guards), [[Some(Guard::Canary), None]; 2]);
+        assert_eq!(guards(Confirmed), [None, None]);
+    }
+}

@@ -94,7 +94,7 @@ impl SentRecords {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::replay::ledger::tests::identity;
+    use crate::replay::fixtures::identity;
 
     #[test]
     fn each_park_of_equal_bytes_counts_against_one_record_however_often_it_is_read() {

@@ -112,12 +112,12 @@ fn load(
 mod tests {
     use super::*;
     use crate::record::Header;
-    use crate::replay::ledger::tests::plan;
-    use crate::replay::plan::tests::pipeline;
+    use crate::replay::fixtures::pipeline;
+    use crate::replay::fixtures::plan;
 
     #[test]
     fn a_park_goes_only_if_it_is_the_planned_one_of_the_plans_group_and_target() {
-        let proof = DoneWhen::NoPark { followers: Vec::new(), aliases: Vec::new(), blind: false };
+        let proof = DoneWhen::default();
         let (pipeline, plan, record) = (pipeline(), Plan { proof, ..plan(1) }, Record::default());
         let refusal = |plan: &Plan, planned: &Record, found: &Record| {
             let identity = pipeline.format.park(planned).unwrap().identity;

@@ -18,7 +18,7 @@ const NOW: i64 = 1_772_700_000_000;
 fn run(id: &str, state: RunState, states: &[(RecordState, u64)]) -> RunSummary {
     let mut records = Counts::default();
     states.iter().for_each(|(state, count)| records[*state] = *count);
-    let (planned, is_running) = (records.of(&RecordState::ALL), state == RunState::Running);
+    let (planned, is_running) = (records.of(RecordState::ALL), state == RunState::Running);
     let by = Who { user: "oncall".into(), host: "bastion".into(), pid: 7 };
     RunSummary {
         awaits_outputs: true,

@@ -95,7 +95,7 @@ pub struct ClickHouse {
 
 /// One JSON document, so that a reply which fails part-way cannot parse, whatever its status said.
 #[derive(Deserialize)]
-struct QueryReply<T> {
+struct ClickHouseReply<T> {
     data: Vec<T>,
     rows: usize,
     exception: Option<String>,
@@ -286,8 +286,8 @@ impl ClickHouse {
             }
             error => fault(&self.settings, error),
         })?;
-        match serde_json::from_slice::<QueryReply<T>>(&body) {
-            Ok(QueryReply { data, rows, exception: None }) if rows == data.len() => Ok(data),
+        match serde_json::from_slice::<ClickHouseReply<T>>(&body) {
+            Ok(ClickHouseReply { data, rows, exception: None }) if rows == data.len() => Ok(data),
             _ => {
                 let end = String::from_utf8_lossy(&body[body.len().saturating_sub(2000)..]);
                 let why = if end.contains("DB::Exception") { exception(&end) } else { "it is not whole".into() };

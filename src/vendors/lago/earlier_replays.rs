@@ -146,7 +146,7 @@ impl EarlierOutputs<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::replay::plan::tests::{candidate, reasons};
+    use crate::replay::fixtures::{candidate, reasons};
 
     /// The objections to one park, which failed at the time 1000.
     fn objections(

@@ -130,7 +130,7 @@ fn verdict(plan: &Plan, seen: &Evidence, around: Circumstances) -> RecordVerdict
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::replay::ledger::tests::plan;
+    use crate::replay::fixtures::plan;
 
     #[test]
     fn only_the_output_that_a_record_asked_for_confirms_it() {

@@ -202,7 +202,7 @@ impl ProcessorWorld for KafkaWorld<OutputChecks> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::replay::ledger::tests::identity;
+    use crate::replay::fixtures::identity;
 
     #[test]
     fn what_others_replayed_stops_a_record_unless_theirs_was_only_partial() {

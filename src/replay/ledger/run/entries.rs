@@ -73,7 +73,7 @@ pub struct TrailStep {
     pub detail: String,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Run {
     pub id: String,
     pub plan: Arc<Plan>,
@@ -164,35 +164,7 @@ impl Run {
             offset,
             seen,
             counts,
-            holder: None,
-            last_held: None,
-            pause: None,
-            aborted: false,
-            finished: false,
-            cursor: Cursor::Start,
-            sent: 0,
-            canary_failed: false,
-            guarded: Counts::default(),
-            guarded_from: 0,
-            unsettled: BTreeMap::new(),
-            batches: Vec::new(),
-            contested: None,
-            awaits_proof: false,
-            audited: false,
-            doubled: 0,
-            doubled_origins: BTreeSet::new(),
-            worker_started: false,
-            worker_passed: Vec::new(),
-            range: None,
-            latest_ends: None,
-            ended_by_guard: None,
-            slots: Vec::new(),
-            riders: HashMap::new(),
-            rider_counts: Counts::default(),
-            recipients: Vec::new(),
-            twins: HashMap::new(),
-            whys: HashMap::new(),
-            exceptions: Vec::new(),
+            ..Self::default()
         }
     }
 

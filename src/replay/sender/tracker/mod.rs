@@ -3,7 +3,6 @@
 mod evidence;
 mod figures;
 mod records;
-mod silence;
 
 pub use evidence::{Circumstances, Evidence, NOT_SETTLED, OUTPUTS_DELETED, RecordVerdict};
 pub use records::{Awaited, Expected, Tracker};

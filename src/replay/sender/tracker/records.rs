@@ -91,6 +91,7 @@ pub(super) struct ReadGoal {
     pub(super) at: Duration,
 }
 
+#[derive(Default)]
 pub struct Tracker {
     pub(super) plan: Arc<Plan>,
     pub(super) followers: Vec<FollowedGroup>,
@@ -143,27 +144,7 @@ impl TrackedRecord {
 
 impl Tracker {
     pub fn new(plan: Arc<Plan>, max_lag: u64) -> Self {
-        Self {
-            followers: plan.followers(),
-            plan,
-            batches: BTreeMap::new(),
-            evidence: HashMap::new(),
-            sent: SentRecords::default(),
-            early: Vec::new(),
-            parked: Vec::new(),
-            goals: VecDeque::new(),
-            last_goal: 0,
-            rewind: None,
-            begun: false,
-            flag_honoured: false,
-            flag_ignored: false,
-            catching_up: None,
-            waiting: HashMap::new(),
-            moved_at: HashMap::new(),
-            has_consumed: false,
-            consumer: ConsumerPace::default(),
-            max_lag,
-        }
+        Self { followers: plan.followers(), plan, max_lag, ..Self::default() }
     }
 
     fn needs_hints(&self) -> bool {

@@ -225,8 +225,8 @@ impl<T> CanaryChoice<T> {
 mod tests {
     use super::*;
     use crate::replay::Event;
-    use crate::replay::ledger::tests::{dlq, entry, identity, key, listed, park, plan};
-    use crate::replay::plan::tests::candidate;
+    use crate::replay::fixtures::candidate;
+    use crate::replay::fixtures::{dlq, entry, identity, key, listed, park, plan};
 
     #[test]
     fn a_park_keeps_its_event_out_unless_the_backfill_settles_it() {

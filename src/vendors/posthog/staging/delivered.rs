@@ -83,8 +83,8 @@ impl Repeats {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::replay::ledger::tests::{park, plan};
-    use crate::replay::plan::tests::{candidate, reasons};
+    use crate::replay::fixtures::{candidate, reasons};
+    use crate::replay::fixtures::{park, plan};
 
     const LATER: Millis = 2 * OFFSETS_LAST;
 

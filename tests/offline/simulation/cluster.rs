@@ -5,20 +5,8 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use super::consumers::Consumers;
-use crate::replay::{Ends, Entry, Event};
-
-pub const PARTITIONS: usize = 3;
-
-#[derive(Clone, Debug)]
-pub struct Sent {
-    pub run: String,
-    pub event: u32,
-    /// Whether its sender was frozen between checking its clock and the send.
-    pub late: bool,
-    /// Whether a full pass of it would bill nothing.
-    pub harmless: bool,
-}
+use super::consumers::{Consumers, PARTITIONS, Sent};
+use parkwatch::replay::{Ends, Entry, Event};
 
 pub enum SimRequest {
     Entry(Box<Entry>),

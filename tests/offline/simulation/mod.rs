@@ -11,23 +11,22 @@ use std::rc::Rc;
 use std::task::{Context, Waker};
 use std::time::Duration;
 
-use self::cluster::{PARTITIONS, SimCluster};
-use self::consumers::{Consumers, SimKind};
+use self::cluster::SimCluster;
+use self::consumers::{Consumers, EVENTS, PARTITIONS, SimKind};
 use self::judge::{SimTally, judge};
 use self::process::{Control, Process};
-use super::lago::OutputRules;
-use super::posthog::staging::StagingRules;
-use crate::pipeline::{ParkKey, Recipient};
-use crate::replay::RecordState::NoOutput;
-use crate::replay::ledger::tests::{dlq, identity, key, listed, park, plan};
-use crate::replay::ledger::{Standing, Twins};
-use crate::replay::sender::Purpose;
-use crate::replay::{
+use crate::fixtures::{dlq, identity, key, listed, park, plan};
+use parkwatch::pipeline::{ParkKey, Recipient};
+use parkwatch::replay::RecordState::NoOutput;
+use parkwatch::replay::ledger::{Standing, Twins};
+use parkwatch::replay::sender::Purpose;
+use parkwatch::replay::{
     Backfill, BackfillSource, DoneWhen, Event, FollowedGroup, Ledger, Listed, OriginRules, Plan, ReplaySettings, Retry,
     Rider, Run, Scope, World, hold,
 };
+use parkwatch::vendors::lago::OutputRules;
+use parkwatch::vendors::posthog::staging::StagingRules;
 
-const EVENTS: u32 = 24;
 const STORM: Duration = Duration::from_secs(150);
 
 struct Operator {
@@ -296,5 +295,5 @@ fn a_target_that_never_acknowledges_pauses_the_run() {
     drop(work);
     let run = process.ledger.run("r").unwrap();
     assert!(run.pause.as_ref().unwrap().why.contains("does not acknowledge"));
-    assert_eq!((run.counts[crate::replay::RecordState::Planned], &run.holder), (5, &None));
+    assert_eq!((run.counts[parkwatch::replay::RecordState::Planned], &run.holder), (5, &None));
 }

@@ -1,11 +1,10 @@
 //! Compares what the ledger says at the end with what the simulated cluster really holds.
 
-use super::EVENTS;
 use super::cluster::SimCluster;
-use super::consumers::{Nature, SimKind};
-use crate::replay::RecordState::{Confirmed, Consumed, NoOutput, Reparked};
-use crate::replay::ledger::tests::identity;
-use crate::replay::{Ledger, Run};
+use super::consumers::{EVENTS, Nature, SimKind};
+use crate::fixtures::identity;
+use parkwatch::replay::RecordState::{Confirmed, Consumed, NoOutput, Reparked};
+use parkwatch::replay::{Ledger, Run};
 
 /// How often the seeds reached each hard case.
 #[derive(Debug, Default)]

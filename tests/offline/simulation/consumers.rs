@@ -2,7 +2,18 @@
 
 use fastrand::Rng;
 
-use super::cluster::{PARTITIONS, Sent};
+pub const EVENTS: u32 = 24;
+pub const PARTITIONS: usize = 3;
+
+#[derive(Clone, Debug)]
+pub struct Sent {
+    pub run: String,
+    pub event: u32,
+    /// Whether its sender was frozen between checking its clock and the send.
+    pub late: bool,
+    /// Whether a full pass of it would bill nothing.
+    pub harmless: bool,
+}
 
 /// What kind of pipeline is replayed.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,16 +1,15 @@
 //! Entries and identities of each format version. Every later release must read them so; add to them, and change none.
 
-use super::lago::read_event;
-use super::lago::records::tests;
-use crate::pipeline::{Format, ParkKey};
-use crate::record::{Header, Identity, Position, Record};
-use crate::replay::ledger::Twins;
-use crate::replay::{ClusterName, Dlq, Entry, Ledger, Run, RunSummary};
-use crate::vendors::lago::LagoFormat;
-use crate::vendors::posthog::PostHogFormat;
+use parkwatch::pipeline::{Format, ParkKey};
+use parkwatch::record::{Header, Identity, Position, Record};
+use parkwatch::replay::ledger::Twins;
+use parkwatch::replay::{ClusterName, Dlq, Entry, Ledger, Run, RunSummary};
+use parkwatch::vendors::lago::LagoFormat;
+use parkwatch::vendors::lago::read_event;
+use parkwatch::vendors::posthog::PostHogFormat;
 
-const VERSION_1: &str = include_str!("../../tests/cases/ledger-v1.jsonl");
-const VERSION_2: &str = include_str!("../../tests/cases/ledger-v2.jsonl");
+const VERSION_1: &str = include_str!("../cases/ledger-v1.jsonl");
+const VERSION_2: &str = include_str!("../cases/ledger-v2.jsonl");
 
 fn sample(lines: &str) -> Ledger {
     let mut ledger = Ledger::default();
@@ -41,13 +40,13 @@ fn version_1_runs_fold_to_the_same_figures() {
 
 #[test]
 fn version_1_parks_keep_their_standing() {
-    use crate::replay::ledger::Standing::*;
+    use parkwatch::replay::ledger::Standing::*;
     let ledger = sample(VERSION_1);
     let standing = |topic, event: u8, offset| {
         let park = Position { partition: 0, offset, timestamp: 1_772_700_001_000 };
         let identity = Identity::parse(&format!("{event:032x}")).unwrap();
         ledger.standing(
-            &crate::replay::ledger::tests::dlq(topic),
+            &crate::fixtures::dlq(topic),
             Twins::Separate,
             ParkKey { position: park, identity, recipients: None },
         )
@@ -78,12 +77,12 @@ fn version_2_runs_fold_to_the_same_figures() {
 
 #[test]
 fn version_2_parks_keep_their_standing_for_their_own_group_and_cluster() {
-    use crate::replay::ledger::Standing::*;
+    use parkwatch::replay::ledger::Standing::*;
     let ledger = sample(VERSION_2);
     let standing = |(name, id): (&str, &str), (event, offset, group): (u8, i64, &str)| {
         let dlq = Dlq {
             cluster: Some(ClusterName { name: name.into(), id: Some(id.into()) }),
-            ..crate::replay::ledger::tests::dlq("orders-dlt")
+            ..crate::fixtures::dlq("orders-dlt")
         };
         let position = Position { partition: 0, offset, timestamp: 1_772_700_001_000 };
         let identity = Identity::parse(&format!("{event:032x}")).unwrap();

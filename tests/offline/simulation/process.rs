@@ -7,17 +7,17 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
-use super::cluster::{Sent, SimCluster, SimRequest};
-use super::consumers::{SimKind, SimOutput};
-use crate::record::{Delivery, Identity, Outgoing};
-use crate::replay::ledger::tests::identity;
-use crate::replay::sender::TargetOffset;
-use crate::replay::{
+use super::cluster::{SimCluster, SimRequest};
+use super::consumers::{Sent, SimKind, SimOutput};
+use crate::fixtures::identity;
+use parkwatch::record::{Delivery, Identity, Outgoing};
+use parkwatch::replay::sender::TargetOffset;
+use parkwatch::replay::{
     Arrival, Cursor, Ends, Entry, Event, Fingerprint, HookKind, Ledger, LogEnds, OriginHint, OutputEvent, OutputRecord,
     Plan, RecordState, ReplaySettings, Run, SendError, SourceItem, TopicEndsAndIds, VERSION, World,
 };
-use crate::vendors::lago::ProcessorWorld;
-use crate::vendors::posthog::staging::{WorkerStatus, WorkerWorld};
+use parkwatch::vendors::lago::ProcessorWorld;
+use parkwatch::vendors::posthog::staging::{WorkerStatus, WorkerWorld};
 
 const LATENCY: Duration = Duration::from_millis(40);
 
@@ -44,7 +44,7 @@ pub struct Process {
     sends: Vec<(usize, u64, Duration, bool)>,
     read: Ends,
     /// Without fencing, the holder that this process goes on believing in.
-    own: Option<crate::replay::Claim>,
+    own: Option<parkwatch::replay::Claim>,
 }
 
 impl Process {
