@@ -34,7 +34,6 @@ pub struct Pipeline {
     /// The programs that start and stop the consumer of a staging topic.
     pub start_hook: Option<Hook>,
     pub stop_hook: Option<Hook>,
-    pub route: Route,
 }
 
 /// Where replays go.
@@ -166,15 +165,4 @@ pub fn is_retry_suffix(suffix: &str) -> bool {
     let words: Vec<&str> = suffix.split(['-', '.', '_']).collect();
     matches!(words[..], ["", "retry"])
         || matches!(words[..], ["", "retry", step] if step.starts_with(|c: char| c.is_ascii_digit()))
-}
-
-/// Where replays go, and what shows that they worked.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Route {
-    /// To the consumer's input. Done when the event shows on an output.
-    Input { enriched: String, expanded: String },
-    /// To a staging topic beside the dead letters. Done when the worker's group commits past it.
-    Staged { topic: String, worker_group: String, start_hook: Option<Hook>, stop_hook: Option<Hook> },
-    /// To the topic that the park names, or else the pipeline's. Done when it is consumed and does not park again.
-    Origin,
 }

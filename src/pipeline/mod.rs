@@ -15,7 +15,7 @@ mod watchers;
 pub use context::Context;
 pub use convention::FormatTable;
 pub use definition::{
-    NamedTopic, OutputTopic, Pipeline, PipelineId, ReplayTarget, Route, WhyOptional, is_retry_suffix, works_for,
+    NamedTopic, OutputTopic, Pipeline, PipelineId, ReplayTarget, WhyOptional, is_retry_suffix, works_for,
 };
 pub use discovery::{Discovery, FoundName, FoundPipeline};
 pub use format::{Format, NewParksKeep};

@@ -59,7 +59,6 @@ pub fn pipeline(name: &str, dlq_topic: &str) -> Pipeline {
         outputs: Vec::new(),
         start_hook: None,
         stop_hook: None,
-        route: Route::Origin,
     }
 }
 

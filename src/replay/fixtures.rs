@@ -1,6 +1,6 @@
 //! Plans, parks and a pipeline for tests. The simulation in `tests/offline` includes this file too.
 
-use parkwatch::pipeline::{ParkKey, Pipeline, PipelineId, Preset, ReplayTarget, Route};
+use parkwatch::pipeline::{ParkKey, Pipeline, PipelineId, Preset, ReplayTarget};
 use parkwatch::record::{Identity, Position};
 use parkwatch::replay::plan::{Candidate, Reason};
 use parkwatch::replay::{Dlq, DoneWhen, Entry, Event, Listed, Plan, VERSION};
@@ -77,6 +77,5 @@ pub fn pipeline() -> Pipeline {
         outputs: Vec::new(),
         start_hook: None,
         stop_hook: None,
-        route: Route::Origin,
     }
 }

@@ -8,7 +8,7 @@ use toml::Spanned;
 
 use super::Options;
 use crate::kafka::{ClusterConfig, check_topic_name};
-use crate::pipeline::{CUSTOM, FormatTable, Pipeline, PipelineId, Preset, ReplayTarget, Route, conventions};
+use crate::pipeline::{CUSTOM, FormatTable, Pipeline, PipelineId, Preset, ReplayTarget, conventions};
 use crate::record::text;
 use crate::runtime::TomlFile;
 use crate::runtime::hook::Hook;
@@ -225,18 +225,6 @@ pub(super) fn resolve(
     }
     let topic = named.get("topic").or(preset.topic.as_ref()).cloned();
     let dlq_topic = named.get("dlq_topic").cloned().or_else(|| preset.dlq_topic_for(topic.as_deref()));
-    let route = match &preset.target {
-        ReplayTarget::Origin => Route::Origin,
-        ReplayTarget::Input => {
-            Route::Input { enriched: preset.outputs[0].topic.clone(), expanded: preset.outputs[1].topic.clone() }
-        }
-        ReplayTarget::Staging { topic, group } => Route::Staged {
-            topic: topic.clone(),
-            worker_group: group.clone(),
-            start_hook: table.start_hook.clone(),
-            stop_hook: table.stop_hook.clone(),
-        },
-    };
     let pipeline = Pipeline {
         id: PipelineId::default(),
         name: name.to_owned(),
@@ -253,7 +241,6 @@ pub(super) fn resolve(
         cluster,
         topic,
         dlq_cluster,
-        route,
     };
     check(&pipeline, preset.topic.as_deref()).map_err(|error| fault(error.to_string()))?;
     Ok(pipeline)
