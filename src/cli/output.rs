@@ -8,7 +8,6 @@ use serde::Serialize;
 
 use super::{Failure, Outcome};
 use crate::record::text;
-pub use crate::record::text::table;
 use crate::runtime::{Progress, Report, Task};
 
 /// Prints a result, of any number of lines.

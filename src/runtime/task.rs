@@ -14,7 +14,7 @@ pub struct Task<T> {
 }
 
 impl<T> Task<T> {
-    pub fn new() -> (Self, Job, Sender<Result<T>>) {
+    pub(super) fn new() -> (Self, Job, Sender<Result<T>>) {
         let (job, (sender, answer)) = (Job::default(), crossbeam_channel::bounded(1));
         (Self { job: job.clone(), answer }, job, sender)
     }

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::common::{find_run, start_app};
 use crate::app::{App, Config};
 use crate::cli::{Outcome, cleanup, output};
-use crate::record::text::count;
+use crate::record::text::{self, count};
 use crate::replay::report::RunList;
 use crate::replay::{RecordRow, RecordState, RunSummary};
 use crate::runtime::{Report, now};
@@ -66,7 +66,7 @@ fn show_records(app: &App, run: &RunSummary, states: &[RecordState], as_json: bo
     let row = |it: &RecordRow| vec![it.origin.clone(), it.state.label().into(), it.why.clone().unwrap_or_default()];
     match as_json {
         true => output::json(&json!({ "records": records })),
-        false => output::print(output::table(&["ORIGIN", "STATE", "WHY"], records.iter().map(row))),
+        false => output::print(text::table(&["ORIGIN", "STATE", "WHY"], records.iter().map(row))),
     }
 }
 

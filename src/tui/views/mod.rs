@@ -16,6 +16,7 @@ mod sources;
 mod tail;
 
 use self::lago::backfill;
+use self::lago::cleanup::CleanupNote;
 use self::posthog::loops;
 use super::view::{Tab, View};
 

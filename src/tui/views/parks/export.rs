@@ -68,8 +68,6 @@ impl View for Exporting {
         vec![Action::Back.labelled("cancel")]
     }
 
-    fn act(&mut self, _: Action, _: &mut Cx) {}
-
     fn tick(&mut self, cx: &mut Cx) -> bool {
         let Some(answer) = self.task.poll() else { return true };
         cx.pop();

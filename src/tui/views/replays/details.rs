@@ -5,7 +5,7 @@ use crate::record::text::{count, plural};
 use crate::replay::{Audit, RunSummary, TrailStep};
 use crate::runtime::{Report, Task};
 use crate::tui::prelude::*;
-use crate::tui::views::lago::cleanup::CleanupNote;
+use crate::tui::views::CleanupNote;
 
 #[derive(Default)]
 pub struct RunDetails {

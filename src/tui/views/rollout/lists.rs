@@ -140,10 +140,4 @@ impl View for PodDialog {
         let fields = fields.into_iter().chain(error).map(|(label, value)| field(scene.theme, label, 9, value));
         lines(area, buf, fields.flat_map(|line| wrap(&line, area.width)));
     }
-
-    fn keys(&self, _: &Scene) -> Vec<Hint> {
-        Vec::new()
-    }
-
-    fn act(&mut self, _: Action, _: &mut Cx) {}
 }
