@@ -15,14 +15,17 @@ const LIFETIME: Duration = Duration::from_secs(3);
 
 type Call = Box<dyn FnOnce() + Send>;
 
+/// Each thread holds a copy of the inner handle, so its references count the threads.
+#[derive(Default)]
+struct ThreadCount(Arc<()>);
+
 #[derive(Clone)]
 pub struct ThreadPool {
     runtime: Arc<Runtime>,
     name: &'static str,
     calls: Sender<Call>,
     queue: Receiver<Call>,
-    /// Each thread holds a copy.
-    threads: Arc<Arc<()>>,
+    threads: Arc<ThreadCount>,
 }
 
 impl ThreadPool {
@@ -33,11 +36,11 @@ impl ThreadPool {
 
     /// Returns once a thread has taken the call. If none can be had, it makes the call itself.
     pub fn run(&self, call: impl FnOnce() + Send + 'static) {
-        let threads = || Arc::strong_count(&*self.threads) - 1;
+        let threads = || Arc::strong_count(&self.threads.0) - 1;
         let patience = if threads() == 0 { Duration::ZERO } else { PATIENCE };
         let Err(untaken) = self.calls.send_timeout(Box::new(call), patience) else { return };
         if threads() < MOST_THREADS {
-            let (queue, counted, end) = (self.queue.clone(), Arc::clone(&*self.threads), Instant::now() + LIFETIME);
+            let (queue, counted, end) = (self.queue.clone(), self.threads.0.clone(), Instant::now() + LIFETIME);
             self.runtime.spawn(self.name, move |_| {
                 while let Some(Ok(call)) = (Instant::now() < end).then(|| queue.recv_deadline(end)) {
                     call();
