@@ -191,14 +191,13 @@ impl Cluster {
 
     /// What each partition holds now, up to its high watermark.
     pub fn spans(&self, topic: &str) -> Result<Vec<Span>, KafkaError> {
-        Ok(self.spans_and_id(topic)?.0)
+        Ok(self.spans_and_id(topic)?.spans)
     }
 
     /// `spans` and `topic_id`, for the price of the first.
-    pub fn spans_and_id(&self, topic: &str) -> Result<(Vec<Span>, Option<String>), KafkaError> {
+    pub fn spans_and_id(&self, topic: &str) -> Result<TopicSpans, KafkaError> {
         let missing = || KafkaError::new(Code::UnknownTopic, &topic_subject(topic), &self.config.brokers, None);
-        let found = patiently(|| self.spans_of(&[topic])?.remove(topic).ok_or_else(missing)?)?;
-        Ok((found.spans, found.id))
+        patiently(|| self.spans_of(&[topic])?.remove(topic).ok_or_else(missing)?)
     }
 
     /// The spans and the id of each of these topics, in two round trips.

@@ -19,7 +19,6 @@ mod options;
 mod pool;
 mod reader;
 mod request;
-mod scan;
 mod settings;
 mod socket;
 mod subscription;

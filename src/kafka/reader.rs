@@ -12,9 +12,8 @@ use super::error::topic_subject;
 use super::options::FetchSettings;
 use super::pool::Seat;
 use super::sys::Fetched;
-use super::{Cluster, FetchMode, Isolation, KafkaError, Offsets, ReaderOptions};
+use super::{Cluster, KafkaError, Offsets, ReaderOptions};
 use crate::record::Record;
-use crate::runtime::Priority;
 
 /// How long a reader keeps an exclusive client that others may need, once it has caught up.
 const KEEP_CLIENT_FOR: Duration = Duration::from_secs(1);
@@ -60,10 +59,6 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub fn with(cluster: &Arc<Cluster>, topic: &str, options: ReaderOptions) -> Result<Self, KafkaError> {
-        Ok(Self::new(cluster, topic, options))
-    }
-
     /// This costs nothing: a reader takes a client only while it reads a partition.
     pub fn new(cluster: &Arc<Cluster>, topic: &str, options: ReaderOptions) -> Self {
         Self {
@@ -78,28 +73,6 @@ impl Reader {
             fetched: Arc::default(),
             last_behind: Instant::now(),
         }
-    }
-
-    pub fn open(cluster: &Arc<Cluster>, topic: &str, priority: Priority) -> Result<Self, KafkaError> {
-        Self::with(cluster, topic, ReaderOptions::new(priority, FetchMode::Follow))
-    }
-
-    /// For scans of a replay's target, where another producer's open transaction must not hide what the replay sent.
-    pub fn uncommitted(cluster: &Arc<Cluster>, topic: &str) -> Result<Self, KafkaError> {
-        let options = ReaderOptions::new(Priority::Outcomes, FetchMode::Scan);
-        Self::with(cluster, topic, ReaderOptions { isolation: Isolation::Uncommitted, ..options })
-    }
-
-    /// `tuning` replaces librdkafka's properties for the size and timing of fetches.
-    pub fn open_with(
-        cluster: &Arc<Cluster>,
-        topic: &str,
-        priority: Priority,
-        tuning: &[(&'static str, u64)],
-    ) -> Result<Self, KafkaError> {
-        let mut reader = Self::open(cluster, topic, priority)?;
-        reader.settings.properties.extend(tuning.iter().copied());
-        Ok(reader)
     }
 
     /// Reads a partition from `offset`, dropping whatever was fetched from elsewhere in it.

@@ -79,7 +79,7 @@ impl Retention {
     }
 
     /// The earliest time at which retention may delete a record with this timestamp.
-    pub fn expiry_of(self, timestamp: Option<Millis>) -> Option<Millis> {
+    pub(super) fn expiry_of(self, timestamp: Option<Millis>) -> Option<Millis> {
         let Self::For(span) = self else { return None };
         Some(timestamp?.saturating_add(span))
     }
@@ -193,13 +193,13 @@ impl PipelineIndex {
     }
 
     /// Forgets a topic that was deleted. Names stay, so that a group that was picked keeps its meaning.
-    pub fn clear(&mut self) {
+    pub(super) fn clear(&mut self) {
         self.epoch += u32::from(!self.partitions.is_empty());
         self.partitions.clear();
     }
 
     /// Takes in a partition's offsets, and drops what retention has deleted. Gives the offsets that went unread.
-    pub fn set_offsets(&mut self, id: i32, start: i64, end: i64) -> u64 {
+    pub(super) fn set_offsets(&mut self, id: i32, start: i64, end: i64) -> u64 {
         let partition =
             self.partitions.entry(id).or_insert_with(|| PartitionIndex { next: start, ..PartitionIndex::default() });
         let missed = u64::try_from(start - partition.next).unwrap_or(0);
@@ -223,14 +223,14 @@ impl PipelineIndex {
     }
 
     /// Notes that a partition holds no more records below `next`.
-    pub fn advance(&mut self, id: i32, next: i64) {
+    pub(super) fn advance(&mut self, id: i32, next: i64) {
         if let Some(partition) = self.partitions.get_mut(&id) {
             partition.next = partition.next.max(next);
         }
     }
 
     /// Goes back to count the unlisted parks again, if their states came from another revision of the ledger.
-    pub fn recount(&mut self, revision: u64) {
+    pub(super) fn recount(&mut self, revision: u64) {
         for partition in self.partitions.values_mut() {
             if let Some(stale) = partition.unlisted.take_if(|unlisted| unlisted.revision != Some(revision)) {
                 partition.next = stale.from;
@@ -303,7 +303,12 @@ impl Index {
     }
 
     /// Adds parks in the order that they were read. One that is already in is ignored.
-    pub fn add(&mut self, pipeline: PipelineId, parks: impl IntoIterator<Item = Decoded>, standings: &dyn Standings) {
+    pub(super) fn add(
+        &mut self,
+        pipeline: PipelineId,
+        parks: impl IntoIterator<Item = Decoded>,
+        standings: &dyn Standings,
+    ) {
         let mut room = self.limit.saturating_sub(self.pipelines.values().map(PipelineIndex::listed).sum());
         let Some(index) = self.pipelines.get_mut(&pipeline) else { return };
         for park in parks {

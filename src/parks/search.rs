@@ -152,7 +152,7 @@ impl Search {
     }
 
     /// Judges a record that the index could not. `None` is one that has gone from its topic, which nothing matches.
-    pub fn learn(&self, unread: &RecordsToRead, position: Position, record: Option<(&Record, &dyn Format)>) {
+    pub(super) fn learn(&self, unread: &RecordsToRead, position: Position, record: Option<(&Record, &dyn Format)>) {
         let mut progress = self.progress.lock();
         let matching = record.map_or(0, |(record, format)| {
             let decoded = Decoded::new(format, record);

@@ -142,7 +142,7 @@ impl Index {
     }
 
     /// The next records that the selection's filter needs, and how many it needs in all.
-    pub fn unread(&self, selection: &Selection, standings: &dyn Standings) -> Option<(RecordsToRead, u64)> {
+    pub(super) fn unread(&self, selection: &Selection, standings: &dyn Standings) -> Option<(RecordsToRead, u64)> {
         let mut next = None;
         let note = |FoundPark { pipeline, index, entry, .. }| {
             let (name, epoch) = (&index.name, index.epoch);

@@ -90,7 +90,13 @@ impl Index {
     }
 
     /// `soon` is the span within which a park counts as expiring.
-    pub fn summary(&self, pipeline: PipelineId, standings: &dyn Standings, now: Millis, soon: Millis) -> Summary {
+    pub(super) fn summary(
+        &self,
+        pipeline: PipelineId,
+        standings: &dyn Standings,
+        now: Millis,
+        soon: Millis,
+    ) -> Summary {
         let index = self.of(pipeline);
         let names = &index.names[TextColumn::Reason as usize];
         let (mut tallies, mut minutes, mut expiring) =

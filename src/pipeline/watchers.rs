@@ -4,11 +4,12 @@
 //! on a thread of its own, so that it holds up no other.
 
 use std::collections::BTreeMap;
+use std::iter::repeat;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwap;
-use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
+use crossbeam_channel::{Receiver, Sender, TryRecvError};
 use parking_lot::Mutex;
 
 use super::{Context, Pipeline, PipelineId};
@@ -54,6 +55,7 @@ struct NextRound {
 
 /// Asks a worker for a round of this watcher, and to say when that has ended.
 type RoundRequest<W> = (Arc<Watched<W>>, Sender<()>);
+type Found = Result<TopicSpans, KafkaError>;
 type MakeWatcher<W> = dyn Fn(&Arc<Pipeline>, &Arc<Cluster>) -> Option<W> + Send + Sync;
 
 /// The watchers of one feature. A cheap handle, whose default has none.
@@ -161,27 +163,22 @@ impl<W: Watcher> Roster<W> {
 struct WatcherRound<W: Watcher> {
     watched: Arc<Watched<W>>,
     began: Instant,
-    /// When it last stopped waiting for other watchers.
+    /// When it began, or last stopped waiting for other watchers.
     asked: Instant,
     is_alone: bool,
     waiting: Vec<Sender<()>>,
 }
 
 impl<W: Watcher> WatcherRound<W> {
-    fn begin(self) -> Option<(Self, String)> {
+    fn begin(self, go_on: impl FnOnce(Self, String)) {
         let topic = self.watched.watcher.lock().begin();
         match topic {
-            Some(topic) => return Some((self, topic)),
+            Some(topic) => go_on(self, topic),
             None => self.end(true),
         }
-        None
     }
 
-    fn ask_alone(self, cluster: &Cluster, topic: &str) {
-        self.finish(cluster.spans_and_id(topic).map(|(spans, id)| TopicSpans { spans, id }));
-    }
-
-    fn finish(self, found: Result<TopicSpans, KafkaError>) {
+    fn finish(self, found: Found) {
         let is_troubled = is_unreachable(&found) || self.asked.elapsed() > SLOW;
         self.watched.watcher.lock().finish(found);
         self.end(is_troubled);
@@ -195,7 +192,7 @@ impl<W: Watcher> WatcherRound<W> {
     }
 }
 
-fn is_unreachable(found: &Result<TopicSpans, KafkaError>) -> bool {
+fn is_unreachable(found: &Found) -> bool {
     found.as_ref().is_err_and(|error| error.fault == Fault::Unreachable)
 }
 
@@ -209,6 +206,7 @@ impl ClusterWorker {
     fn run<W: Watcher>(&self, context: &Context, watchers: &Watchers<W>, requests: &Receiver<RoundRequest<W>>) {
         let (mut own, mut tick, mut request) = (BTreeMap::new(), Instant::now(), None);
         while !context.is_stopping() {
+            // A pipeline that has been added gets its watcher, which arrives as a request.
             watchers.all();
             for (watched, ended) in request.into_iter().chain(requests.try_iter()) {
                 own.entry(watched.pipeline).or_insert((watched, Vec::new())).1.push(ended);
@@ -230,48 +228,42 @@ impl ClusterWorker {
     }
 
     fn run_rounds<W: Watcher>(&self, rounds: Vec<WatcherRound<W>>) {
-        let ((ready, gathered), is_only_one) = (crossbeam_channel::unbounded(), rounds.len() == 1);
+        let ((ready, begun), is_only_one) = (crossbeam_channel::unbounded(), rounds.len() == 1);
         let (alone, together): (Vec<_>, _) = rounds.into_iter().partition(|round| round.is_alone || is_only_one);
-        for (round, ready) in together.into_iter().zip(std::iter::repeat(ready)) {
-            self.pool.run(move || round.begin().into_iter().for_each(|begun| drop(ready.send(begun))));
+        for (round, ready) in together.into_iter().zip(repeat(ready)) {
+            self.pool.run(move || round.begin(|round, topic| drop(ready.send((round, topic)))));
         }
         let deadline = Instant::now() + GATHER_FOR;
-        let batch = Vec::from_iter(std::iter::from_fn(|| gathered.recv_deadline(deadline).ok()));
-        let (answer, answered) = crossbeam_channel::bounded(1);
-        let (cluster, topics) = (self.cluster.clone(), Vec::from_iter(batch.iter().map(|(_, topic)| topic.clone())));
-        let deadline = Instant::now() + SLOW;
-        if !topics.is_empty() {
-            self.pool.run(move || drop(answer.send(cluster.spans_of(&topics))));
+        self.ask_together(std::iter::from_fn(|| begun.recv_deadline(deadline).ok()).collect());
+        // Whoever is still beginning holds the channel open, and asks alone.
+        let first_late = begun.try_recv();
+        if !matches!(first_late, Err(TryRecvError::Disconnected)) {
+            let (worker, late) = (self.clone(), first_late.into_iter().chain(begun));
+            self.pool.run(move || late.for_each(|(round, topic)| worker.finish(round, topic, None)));
         }
-        for (round, cluster) in alone.into_iter().zip(std::iter::repeat(self.cluster.clone())) {
-            self.pool
-                .run(move || round.begin().into_iter().for_each(|(round, topic)| round.ask_alone(&cluster, &topic)));
-        }
-        let found = if batch.is_empty() { None } else { answered.recv_deadline(deadline).ok().and_then(Result::ok) };
-        for (round, topic) in batch {
-            self.finish(round, found.as_ref().and_then(|found| found.get(&topic).cloned()), topic);
-        }
-        match gathered.recv_timeout(Duration::ZERO) {
-            Err(RecvTimeoutError::Disconnected) => {}
-            first => {
-                let (worker, late) = (self.clone(), first.into_iter().chain(gathered));
-                self.pool.run(move || late.for_each(|(round, topic)| worker.finish(round, None, topic)));
-            }
+        for (round, cluster) in alone.into_iter().zip(repeat(self.cluster.clone())) {
+            self.pool.run(move || round.begin(|round, topic| round.finish(cluster.spans_and_id(&topic))));
         }
     }
 
-    /// A fault that may pass is tried again alone, where it is also told in that topic's own words.
-    fn finish<W: Watcher>(
-        &self,
-        mut round: WatcherRound<W>,
-        found: Option<Result<TopicSpans, KafkaError>>,
-        topic: String,
-    ) {
-        let cluster = self.cluster.clone();
-        round.asked = Instant::now();
-        self.pool.run(move || match found.filter(|found| !is_unreachable(found)) {
-            Some(found) => round.finish(found),
-            None => round.ask_alone(&cluster, &topic),
-        });
+    fn ask_together<W: Watcher>(&self, batch: Vec<(WatcherRound<W>, String)>) {
+        if batch.is_empty() {
+            return;
+        }
+        let (answer, answered) = crossbeam_channel::bounded(1);
+        let (cluster, topics) = (self.cluster.clone(), Vec::from_iter(batch.iter().map(|(_, topic)| topic.clone())));
+        self.pool.run(move || drop(answer.send(cluster.spans_of(&topics))));
+        let found = answered.recv_timeout(SLOW).ok().and_then(Result::ok).unwrap_or_default();
+        for (round, topic) in batch {
+            let found = found.get(&topic).cloned();
+            self.finish(round, topic, found);
+        }
+    }
+
+    /// Without an answer, or with a fault that may pass, the topic is asked about again alone.
+    fn finish<W: Watcher>(&self, round: WatcherRound<W>, topic: String, found: Option<Found>) {
+        let (round, cluster) = (WatcherRound { asked: Instant::now(), ..round }, self.cluster.clone());
+        let found = found.filter(|found| !is_unreachable(found));
+        self.pool.run(move || round.finish(found.unwrap_or_else(|| cluster.spans_and_id(&topic))));
     }
 }

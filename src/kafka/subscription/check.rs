@@ -18,8 +18,7 @@ impl Subscription {
     ///
     /// It also fails when there is more to read and nothing has arrived for long. A missing topic stops every partition.
     pub fn check(&mut self) -> Result<Layout, KafkaError> {
-        let found = self.cluster().spans_and_id(self.topic()).map(|(spans, id)| TopicSpans { spans, id });
-        self.check_against(found, &self.positions().clone())
+        self.check_against(self.cluster().spans_and_id(self.topic()), &self.positions().clone())
     }
 
     /// As `check`, for an answer that was asked for elsewhere, when the subscription stood at `asked_at`.

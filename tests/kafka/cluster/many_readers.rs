@@ -21,7 +21,7 @@ struct Counter {
 
 impl Counter {
     fn start(cluster: &Arc<Cluster>, topic: &str) -> Self {
-        let mut reader = Reader::with(cluster, topic, ReaderOptions::new(Priority::Parks, FetchMode::Follow)).unwrap();
+        let mut reader = Reader::new(cluster, topic, ReaderOptions::new(Priority::Parks, FetchMode::Follow));
         reader.start(0, 0);
         Self { reader, count: 0 }
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use parkwatch::kafka::{Read, Reader};
+use parkwatch::kafka::{FetchMode, Read, Reader, ReaderOptions};
 use parkwatch::runtime::Priority;
 
 use super::{Site, client, parks};
@@ -34,7 +34,8 @@ fn a_log_that_was_cut_back_and_has_grown_again_is_not_taken_for_the_same() {
     parks_view.sees("100 waiting").sees("kafka ok");
     ledger_view.sees("0 waiting").sees("kafka ok");
     // A reader that is started again where it stands, as one is at an open transaction, must notice too.
-    let mut restarted = Reader::open(&client(&cluster.address(3), &[]), dlq, Priority::Parks).unwrap();
+    let options = ReaderOptions::new(Priority::Parks, FetchMode::Follow);
+    let mut restarted = Reader::new(&client(&cluster.address(3), &[]), dlq, options);
     restarted.start(0, 0);
     wait_until("the reader", || restarted.poll(Duration::ZERO, |_| {}).is_ok() && restarted.positions()[&0] == 100);
     restarted.start(0, 100);
