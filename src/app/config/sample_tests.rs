@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use regex::Regex;
 
 use super::*;
+use crate::vendors::posthog::metrics::METRIC_NAMES;
 
 const SAMPLE: &str = include_str!("../../../docs/sample-profile.toml");
 
@@ -33,7 +34,9 @@ fn collect_keys(table: &toml::Table, path: &str, keys: &mut BTreeMap<String, BTr
 
 #[test]
 fn the_sample_gives_the_defaults() {
-    let bare = load("[clusters.main]\nbrokers = 'kafka:9092'\n[pipelines.lago]\n[pipelines.posthog]\n");
+    let mut bare = load("[clusters.main]\nbrokers = 'kafka:9092'\n[pipelines.lago]\n[pipelines.posthog]\n");
+    // The scrapers fill these in when they start.
+    bare.metrics.names = bare.metrics.names.or(&METRIC_NAMES);
     let [sampled, default] = [load(SAMPLE), bare].map(|config| format!("{config:#?}"));
     assert_eq!(sampled.lines().zip(default.lines()).find(|(sampled, default)| sampled != default), None);
 }
