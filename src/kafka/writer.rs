@@ -172,7 +172,9 @@ impl ProducerClient {
 impl Drop for ProducerClient {
     /// Nothing that was handed over may leave after this.
     fn drop(&mut self) {
-        self.purge();
+        self.client.purge();
+        // The client ends on another thread, and a record that it gave up on may still be in a socket.
+        self.client.state().sockets.shut_down();
         self.client.serve(Duration::ZERO);
     }
 }
