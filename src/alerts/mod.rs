@@ -4,12 +4,8 @@ pub mod rules;
 mod settings;
 pub mod worker;
 
-use std::collections::BTreeMap;
-
-use serde::Serialize;
-
-use crate::record::Millis;
 use crate::runtime::millis;
+use crate::runtime::prelude::*;
 
 pub use settings::{AlertSettings, Rule};
 

@@ -1,10 +1,7 @@
 //! `[alerts]`: the rules, their thresholds, and how an alert makes itself heard.
 
-use std::time::Duration;
-
-use serde::{Deserialize, Serialize};
-
 use crate::runtime::hook::Hook;
+use crate::runtime::prelude::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

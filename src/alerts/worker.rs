@@ -1,15 +1,11 @@
 //! Applies the rules twice a second, and runs the profile's hook for each new alert.
 
-use std::sync::Arc;
-use std::time::Duration;
-
 use crossbeam_channel::Sender;
-use parking_lot::Mutex;
 
 use super::{Alert, Alerts, Finding};
-use crate::record::{Millis, text};
 use crate::runtime::Runtime;
 use crate::runtime::hook::{self, Hook};
+use crate::runtime::prelude::*;
 
 const INTERVAL: Duration = Duration::from_millis(500);
 /// The alerts that may wait for a slow hook.
@@ -25,7 +21,7 @@ pub fn start(
 ) {
     let queue = hook.filter(|_| runtime.permit.is_some()).map(|hook| start_hook(runtime, hook, profile));
     runtime.spawn("alerts", move |runtime| {
-        while runtime.rest(INTERVAL) {
+        while runtime.sleep(INTERVAL) {
             let (now, findings) = find();
             for alert in alerts.lock().update(now, findings) {
                 log::info!("alert {}: {}", alert.finding.rule.label(), text::clean(&alert.finding.summary));

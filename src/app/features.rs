@@ -1,9 +1,6 @@
 //! Starts and stops the features. Each has workers that publish one part of the snapshot.
 
-use std::sync::{Arc, OnceLock};
-
-use anyhow::Result;
-use parking_lot::Mutex;
+use std::sync::OnceLock;
 
 use super::{Config, Snapshot, Watch};
 use crate::alerts::{self, Alerts, AlertsReport};
@@ -11,11 +8,11 @@ use crate::consumers::LagReader;
 use crate::kafka::{Clusters, Topic};
 use crate::parks::{ArrivalCounter, Parks, arrivals};
 use crate::pipeline::{Context, Registry, Watchers};
-use crate::record::Millis;
 use crate::replay::{LedgerStandings, ReplayContext, Replays, SharedLedger, follow_ledger};
 use crate::rollout::Scrapers;
 use crate::rollout::busy_topic::BusyTopic;
-use crate::runtime::{Done, Rounds, Runtime, Task, now};
+use crate::runtime::prelude::*;
+use crate::runtime::{PeriodicWorker, RoundEnded, Runtime};
 use crate::vendors::lago::Backfills;
 use crate::vendors::posthog::loops::load::FlowsLoader;
 use crate::vendors::posthog::metrics::{METRIC_NAMES, count_invocations};
@@ -25,6 +22,7 @@ use crate::vendors::{ROLLOUT_PRESET, proofs};
 /// A cheap handle.
 #[derive(Clone)]
 pub struct App {
+    config: Arc<Config>,
     pub context: Arc<Context>,
     busy_topic: Option<Arc<BusyTopic<EventObserver>>>,
     flows: FlowsLoader,
@@ -46,13 +44,10 @@ impl App {
         let runtime = Arc::new(Runtime::new(config.budget, config.read_only)?);
         let (clusters, pipelines) = (Clusters::new(config.clusters.values(), &runtime.budget), Registry::default());
         config.pipelines.iter().for_each(|pipeline| drop(pipelines.add(pipeline)));
-        let context = Arc::new(Context { config, runtime, clusters, pipelines });
-        let ledger = if watch.ledger {
-            follow_ledger(&context, context.config.ledger.clone())?
-        } else {
-            SharedLedger::default()
-        };
-        let (config, runtime) = (&context.config, &context.runtime);
+        let context = Arc::new(Context { runtime, clusters, pipelines });
+        let ledger =
+            if watch.ledger { follow_ledger(&context, config.ledger.clone())? } else { SharedLedger::default() };
+        let runtime = &context.runtime;
         let flows = FlowsLoader::start(runtime, &config.loops, watch.flows);
         let busy_topic = config.busy_topic().map(|(_, Topic { cluster, name })| {
             anyhow::Ok(Arc::new(BusyTopic::new(runtime.clone(), context.cluster(&cluster)?.clone(), name)))
@@ -64,17 +59,17 @@ impl App {
         let scrapers = watch.metrics.then(|| Scrapers::start(runtime, &config.metrics, &METRIC_NAMES)).transpose()?;
         let parks = Parks::start(
             &context,
-            &context.config.parks,
-            context.config.alerts.expiring_within,
+            &config.parks,
+            config.alerts.expiring_within,
             Arc::new(LedgerStandings { context: context.clone(), ledger: ledger.clone() }),
             watch.parks,
         );
-        let settings = Arc::new(context.config.replay.clone());
+        let settings = Arc::new(config.replay.clone());
         let replays =
             ReplayContext { context: context.clone(), ledger: ledger.clone(), parks: parks.clone(), settings };
         let app = Self {
-            replays: Replays::start(replays.clone(), proofs(context.config.clickhouse.clone()), watch.replays),
-            backfills: Backfills { replays, clickhouse: context.config.clickhouse.clone() },
+            replays: Replays::start(replays.clone(), proofs(config.clickhouse.clone()), watch.replays),
+            backfills: Backfills { replays, clickhouse: config.clickhouse.clone() },
             parks,
             ledger,
             busy_topic,
@@ -92,6 +87,7 @@ impl App {
             watched_since: Arc::default(),
             alerts: Arc::new(Mutex::new(Alerts::new(&config.alerts))),
             launch: now(),
+            config: Arc::new(config),
             context,
         };
         if watch.alerts {
@@ -105,7 +101,7 @@ impl App {
     }
 
     pub fn config(&self) -> &Config {
-        &self.context.config
+        &self.config
     }
 
     pub fn pipelines(&self) -> &Registry {
@@ -118,7 +114,7 @@ impl App {
             now: now(),
             sources: self.context.sources.list(),
             parks: self.parks.snapshot(),
-            metrics: self.scrapers.consumer.as_ref().map(Rounds::latest),
+            metrics: self.scrapers.consumer.as_ref().map(PeriodicWorker::latest),
             consumers: self.lags.latest(),
             events: self.busy_topic.as_ref().and_then(|topic| topic.latest()),
             events_error: self.busy_topic.as_ref().and_then(|topic| topic.error()),
@@ -127,7 +123,7 @@ impl App {
             watched_since: self.watched_since.get().copied(),
             alerts: self.alerts.lock().report(),
         };
-        let worker = self.scrapers.worker.as_ref().map(Rounds::latest);
+        let worker = self.scrapers.worker.as_ref().map(PeriodicWorker::latest);
         count_invocations(&mut snapshot.replays.outside, worker.as_deref(), snapshot.metrics.as_deref());
         snapshot
     }
@@ -147,7 +143,7 @@ impl App {
     /// Waits for the first scrape and the first reading of offsets, whether they succeed or fail. A headless watch
     /// starts its clock here, so that they stand at the start of its window.
     pub fn await_first_readings(&self) -> Millis {
-        wait(self.scrapers.consumer.iter().map(Rounds::first));
+        wait(self.scrapers.consumer.iter().map(PeriodicWorker::first));
         wait(self.lags.first().into_iter().chain(self.new_parks.first()));
         self.busy_topic.iter().for_each(|topic| topic.await_start());
         *self.watched_since.get_or_init(now)
@@ -155,9 +151,9 @@ impl App {
 
     /// Takes them again, to stand at the window's end.
     pub fn await_last_readings(&self) {
-        let lags = self.lags.hurry(|it| it.latest().error.is_none());
-        wait(lags.into_iter().chain(self.new_parks.hurry(|it| it.latest().error.is_none())));
-        wait(self.scrapers.consumer.iter().map(Rounds::hurry));
+        let lags = self.lags.run_now(|it| it.latest().error.is_none());
+        wait(lags.into_iter().chain(self.new_parks.run_now(|it| it.latest().error.is_none())));
+        wait(self.scrapers.consumer.iter().map(PeriodicWorker::run_now));
     }
 
     /// Ends a live watch of the busy topic at its present end.
@@ -189,6 +185,6 @@ impl App {
 }
 
 /// Asks for all before it waits for any.
-fn wait(rounds: impl Iterator<Item = Done>) {
+fn wait(rounds: impl Iterator<Item = RoundEnded>) {
     Vec::from_iter(rounds).iter().for_each(|done| done.iter().for_each(drop));
 }

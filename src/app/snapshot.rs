@@ -1,18 +1,16 @@
 //! Every feature's latest report at one moment, and which of them each rule is given.
 
-use std::sync::Arc;
-
 use super::Config;
 use crate::alerts::rules::Rules;
 use crate::alerts::{AlertsReport, Finding};
 use crate::consumers::Consumer;
 use crate::gates::{CheckPlan, CheckReport};
 use crate::parks::{NewParks, PipelineParks};
-use crate::record::Millis;
 use crate::replay::ReplaysReport;
 use crate::rollout::Rollout;
 use crate::rollout::busy_topic::{BusyTopicReport, Observed};
 use crate::rollout::fleet::FleetReport;
+use crate::runtime::prelude::*;
 use crate::runtime::{SourceHealth, millis};
 use crate::vendors::posthog;
 use crate::vendors::posthog::loops::load::Flows;

@@ -1,16 +1,10 @@
 //! The topics that can be tailed by name, and one record with its history.
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
-
-use anyhow::{Context as _, Result};
-
 use super::{App, Config};
 use crate::kafka::{self, Topic};
 use crate::pipeline::Pipeline;
-use crate::record::{Position, Record};
 use crate::replay::EventHistory;
-use crate::runtime::{Priority, Task};
+use crate::runtime::prelude::*;
 
 impl Config {
     /// The pipelines' topics, each one's input first, and the ledger.

@@ -1,14 +1,12 @@
 //! `parkwatch check`: gates for a deploy script.
 
-use std::time::{Duration, Instant};
-
 use super::output::{self, Meter};
 use super::period::require_flows_file;
 use super::{Failure, Outcome};
 use crate::app::{App, Options, Snapshot, Watch};
 use crate::gates::{CheckFailure, CheckPlan, Gates, USUAL_TIME, is_cut_off};
-use crate::record::Millis;
 use crate::rollout::verdict::span;
+use crate::runtime::prelude::*;
 use crate::runtime::{Progress, millis};
 use crate::vendors::ROLLOUT_PRESET;
 
@@ -88,7 +86,7 @@ fn watch_gates(app: &App, args: &CheckArgs, plan: &CheckPlan) -> Outcome<(Snapsh
         meter.show(&Progress { label, ..Progress::default() });
         std::thread::sleep(left.min(STEP));
     }
-    output::finish(&app.finish_events())?;
+    output::wait_for(&app.finish_events())?;
     app.await_last_readings();
     let snapshot = app.snapshot();
     // The last readings take time, which must not push the first moments out of the window.

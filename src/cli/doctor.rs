@@ -16,7 +16,7 @@ pub fn run(args: &DoctorArgs, options: &Options) -> Outcome {
         config.require_cluster().map_err(Failure::usage)?;
     }
     let watch = Watch { ledger: true, metrics: true, ..Watch::default() };
-    let checkup = output::finish(&App::start(config, &watch)?.doctor())?;
+    let checkup = output::wait_for(&App::start(config, &watch)?.doctor())?;
     output::report(&checkup, args.json)?;
     match checkup.failure() {
         Some((Condition::Failed, summary)) => Err(Failure::source(summary)),

@@ -64,7 +64,7 @@ fn write_profile(args: &InitArgs, options: &Options, path: Option<&Path>) -> Out
     flags.preset.retain(|name| options.dlq_topic.is_some() || !nameless(name));
     let app = start(&flags)?;
     let (context, wanted, only) = (app.context.clone(), options.preset.clone(), args.only.clone().unwrap_or_default());
-    let survey = output::finish(&app.context.task(move |job| {
+    let survey = output::wait_for(&app.context.task(move |job| {
         let cluster = context.clusters.iter().next().context("there is no cluster to look at")?;
         Discovery::of(cluster, presets(), &wanted, &context.pipelines.all(), &only, job)
     }))?;
@@ -111,7 +111,7 @@ fn report(survey: &Discovery, variables: &[String]) {
 
 fn create_topics(app: &App, staging: Vec<StagingTopic>) -> Outcome {
     let mut failure = Ok(());
-    for made in output::finish(&app.create_topics(staging))? {
+    for made in output::wait_for(&app.create_topics(staging))? {
         match made {
             Ok(made) if made.new => output::note(format!("Created {} on {}.", made.topic, made.cluster)),
             Ok(made) => output::note(format!("{} is on {} already, and stays as it is.", made.topic, made.cluster)),

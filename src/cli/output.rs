@@ -1,14 +1,12 @@
 //! Results to stdout and everything else to stderr, with no escape sequence from a record in either.
 
 use std::io::Write;
-use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use serde::Serialize;
 
 use super::{Failure, Outcome};
-use crate::record::text;
-use crate::runtime::{Progress, Report, Task};
+use crate::runtime::prelude::*;
+use crate::runtime::{Progress, Report};
 
 /// Prints a result, of any number of lines.
 pub fn print(lines: impl AsRef<str>) -> Outcome {
@@ -83,7 +81,7 @@ impl Drop for Meter {
 }
 
 /// Waits for a task, and shows its progress.
-pub fn finish<T>(task: &Task<T>) -> anyhow::Result<T> {
+pub fn wait_for<T>(task: &Task<T>) -> anyhow::Result<T> {
     let meter = Meter::default();
     loop {
         match task.wait(Duration::from_millis(100)) {

@@ -62,9 +62,9 @@ pub fn run(options: &Options, args: &ParksArgs) -> Outcome {
     let config = super::load(options, None)?;
     config.require_pipeline().map_err(Failure::usage)?;
     let app = App::start(config, &Watch { ledger: true, parks: true, ..Watch::default() })?;
-    let selection = output::finish(&app.parks.read_to_end(selection))?;
+    let selection = output::wait_for(&app.parks.read_to_end(selection))?;
     let most = if args.json { usize::MAX } else { TEXT_GROUPS };
-    let (groups, _) = output::finish(&app.parks.groups(selection.clone(), (args.by, args.sort, args.reverse), most))?;
+    let (groups, _) = output::wait_for(&app.parks.groups(selection.clone(), (args.by, args.sort, args.reverse), most))?;
     if selection.search.is_some() {
         output::note(format!("The filter matches {}.", groups.reach.matching(groups.tally.count)));
         selection.warnings().iter().for_each(output::note);
@@ -86,7 +86,7 @@ pub fn run(options: &Options, args: &ParksArgs) -> Outcome {
 }
 
 fn export_lines(app: &App, selection: Selection, path: Option<&Path>, overwrite: bool) -> Outcome {
-    let exported = output::finish(&app.parks.export(selection, path.map(PathBuf::from), overwrite));
+    let exported = output::wait_for(&app.parks.export(selection, path.map(PathBuf::from), overwrite));
     let (written, caveats) =
         exported.map_err(|error| error.downcast::<std::io::Error>().map_or_else(Failure::from, Failure::from))?;
     if let Some(path) = path {

@@ -1,15 +1,13 @@
 //! The time that `status`, `rollout` and `loops` report on: `--for` from now, or `--from` up to now.
 
-use std::time::{Duration, Instant};
-
 use super::output::{self, Meter};
 use super::{Failure, Outcome};
 use crate::app::{App, Config, Snapshot, Watch};
 use crate::filter;
 use crate::gates::{USUAL_TIME, is_cut_off};
-use crate::record::Millis;
 use crate::rollout::Rollout;
-use crate::runtime::{Progress, now};
+use crate::runtime::Progress;
+use crate::runtime::prelude::*;
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct PeriodArgs {
@@ -48,10 +46,10 @@ impl PeriodArgs {
         let app = App::start(config, &Watch { events: self.from.is_none(), ..watch })?;
         app.await_first_readings();
         match self.from {
-            Some(PeriodStart(from)) => output::finish(&app.read_past_events(from))?,
+            Some(PeriodStart(from)) => output::wait_for(&app.read_past_events(from))?,
             None => self.wait(&app),
         }
-        output::finish(&app.finish_events())?;
+        output::wait_for(&app.finish_events())?;
         app.await_last_readings();
         let snapshot = app.snapshot();
         Ok((app, snapshot))

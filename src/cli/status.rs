@@ -32,7 +32,7 @@ pub fn run(options: &Options, args: &PeriodArgs) -> Outcome {
     let config = app.config();
     // A topic that cannot be read shows among the sources, and hides nothing else.
     if !app.pipelines().all().is_empty() && !is_cut_off(&snapshot.sources) {
-        drop(output::finish(&app.parks.read_to_end(Selection::default())));
+        drop(output::wait_for(&app.parks.read_to_end(Selection::default())));
         app.replays.await_readiness();
     }
     let snapshot = last_snapshot(&app);
@@ -46,7 +46,7 @@ pub fn run(options: &Options, args: &PeriodArgs) -> Outcome {
 fn last_snapshot(app: &App) -> Snapshot {
     let mut snapshot = Snapshot { parks: app.parks.summaries().into(), ..app.snapshot() };
     if has_runs(&snapshot)
-        && let Ok(mut runs) = output::finish(&app.replays.list())
+        && let Ok(mut runs) = output::wait_for(&app.replays.list())
     {
         runs.truncate(MOST_RUNS);
         snapshot.replays.runs = runs.into();

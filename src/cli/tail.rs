@@ -111,7 +111,7 @@ fn print(feed: &RunningTail<String>, tail: &TailRequest, window: Option<Duration
             }
             Err(RecvTimeoutError::Disconnected) => {
                 out.flush()?;
-                return Ok(output::finish(&feed.task).map(|()| false)?);
+                return Ok(output::wait_for(&feed.task).map(|()| false)?);
             }
         }
     }

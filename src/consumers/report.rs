@@ -1,13 +1,10 @@
 //! What is known of each consumer, and the words for it.
 
-use std::collections::VecDeque;
-use std::sync::Arc;
+use serde::Serializer;
 
-use serde::{Serialize, Serializer};
-
-use crate::record::Millis;
-use crate::record::text::{age, compact, count, or_unknown, plural, table};
+use crate::record::text::{age, compact, or_unknown, table};
 use crate::runtime::Report;
+use crate::runtime::prelude::*;
 
 /// From the best to the worst. A group is in the state of its worst partition.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]

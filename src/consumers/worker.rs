@@ -1,17 +1,13 @@
 //! Reads each consumer's commits and its topic's offsets, and looks at what it has left unread.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
-use std::time::{Duration, Instant};
-
 use super::Consumer;
 use super::lag::{Lag, PartitionOffsets, UnreadRecords};
 use crate::kafka::{
     Cluster, FetchMode, KafkaError, Offsets, ReaderOptions, Span, Subscription, TopicEvent, TopicSpans,
 };
 use crate::pipeline::{Context, Pipeline, Watcher, Watchers};
-use crate::record::Millis;
-use crate::runtime::{Priority, SourceId, millis, now};
+use crate::runtime::prelude::*;
+use crate::runtime::{SourceId, millis};
 
 /// Past this many partitions a round is costly enough to take half as often. Less often would blunt the verdict.
 const WIDE: usize = 128;

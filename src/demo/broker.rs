@@ -2,15 +2,13 @@
 //!
 //! The mock keeps 5 MiB of each partition, which is what bounds the demo's memory.
 
-use std::collections::BTreeMap;
-use std::time::Duration;
-
-use anyhow::Result;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::message::{Header, Headers, OwnedHeaders, OwnedMessage};
 use rdkafka::mocking::MockCluster;
 use rdkafka::producer::{BaseProducer, BaseRecord, DefaultProducerContext, Producer};
 use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
+
+use crate::runtime::prelude::*;
 
 /// A record on its way to the broker.
 #[derive(Default)]

@@ -10,16 +10,14 @@ mod posthog;
 
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
-use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
 use tempfile::TempDir;
 
 use self::broker::Broker;
 use self::clock::{TICKS_PER_SECOND, Tick};
 use self::lago::DemoLago;
 use self::posthog::DemoPostHog;
-use crate::runtime::now;
+use crate::runtime::prelude::*;
 
 /// The simulation runs until the process ends. Its files go when this is dropped.
 pub struct Demo {

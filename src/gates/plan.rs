@@ -1,15 +1,12 @@
 //! Which gates were asked for, whether they could ever have data, and for how long they must be watched.
 
-use std::sync::Arc;
-use std::time::Duration;
-
 use super::report::{CheckReport, Gate};
 use super::rules;
 use crate::consumers::Consumer;
 use crate::parks::NewParks;
-use crate::record::Millis;
 use crate::rollout::Rollout;
 use crate::rollout::verdict::span;
+use crate::runtime::prelude::*;
 use crate::runtime::{LONGEST_WINDOW, millis};
 
 /// How long a command watches without `--for`.

@@ -1,16 +1,14 @@
 //! The gates on the rollout, on new parks and on lag.
 
-use std::sync::Arc;
-
 use super::report::{Gate, Ruling};
 use crate::consumers::Consumer;
 use crate::parks::NewParks;
-use crate::record::Millis;
-use crate::record::text::{age, count, or_unknown, plural, share};
+use crate::record::text::{age, or_unknown, share};
 use crate::rollout::Rollout;
 use crate::rollout::pod::PodState;
 use crate::rollout::share::{Split, round_up};
 use crate::rollout::verdict::Answer;
+use crate::runtime::prelude::*;
 
 /// What one source saw of the window's messages.
 struct SourceCounts {

@@ -1,6 +1,3 @@
-use std::sync::Arc;
-use std::time::Duration;
-
 use super::Ruling::{Fail, NoData, Pass};
 use super::plan::parse_share;
 use super::rules::*;
@@ -8,12 +5,12 @@ use super::*;
 use crate::alerts::rules::tests::scraped;
 use crate::consumers::Consumer;
 use crate::consumers::lag::tests::{follow, offsets};
-use crate::record::Millis;
 use crate::rollout::Rollout;
 use crate::rollout::busy_topic::BusyTopicReport;
 use crate::rollout::fleet::tests::{T0, at, fleet, old_code, reading, round};
 use crate::rollout::reading::Counter;
 use crate::rollout::share::{Split, windows};
+use crate::runtime::prelude::*;
 use crate::runtime::{SourceId, Sources};
 
 pub const WINDOW: Millis = 60_000;

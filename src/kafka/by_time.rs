@@ -1,13 +1,11 @@
 //! Finds where a moment lies in each partition of a topic.
 
 use std::ops::ControlFlow;
-use std::sync::Arc;
 
 use rdkafka::Offset;
 
 use super::{Cluster, KafkaError, Offsets, Span};
-use crate::record::Millis;
-use crate::runtime::{Job, Priority};
+use crate::runtime::prelude::*;
 
 impl Cluster {
     /// Each partition from its first record stamped at or after `time`, to its end.

@@ -1,11 +1,8 @@
 //! Questions to a cluster about its topics and offsets.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::net::{TcpStream, ToSocketAddrs};
-use std::sync::{Arc, Once};
-use std::time::{Duration, Instant};
+use std::sync::Once;
 
-use parking_lot::Mutex;
 use rdkafka::types::RDKafkaErrorCode as Code;
 use rdkafka::{Offset, TopicPartitionList};
 
@@ -17,6 +14,7 @@ use super::request::{AdminRequest, TIMEOUT};
 use super::sys::{Client, Query};
 use super::{ClusterConfig, Fault, KafkaError, diagnosis, failover};
 use crate::runtime::Budget;
+use crate::runtime::prelude::*;
 
 /// An offset for each partition.
 pub type Offsets = BTreeMap<i32, i64>;

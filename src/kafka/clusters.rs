@@ -1,13 +1,8 @@
 //! The clusters of a profile, by name.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-
-use anyhow::{Context as _, Result};
-use parking_lot::Mutex;
-
 use super::{Cluster, ClusterConfig};
 use crate::runtime::Budget;
+use crate::runtime::prelude::*;
 
 pub struct Clusters {
     by_name: BTreeMap<String, Arc<Cluster>>,

@@ -1,14 +1,13 @@
 //! What all the clients of one cluster share: which brokers are in it, and word of each other.
 
-use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::sync::Weak;
 
-use parking_lot::Mutex;
 use rdkafka::ClientConfig;
 
 use super::descriptions::Brokers;
 use super::sys::{Client, ClientKind};
 use super::{ClusterConfig, KafkaError, settings};
+use crate::runtime::prelude::*;
 
 pub(super) struct Connections {
     pub config: ClusterConfig,

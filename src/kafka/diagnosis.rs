@@ -3,10 +3,8 @@
 
 use std::ffi::c_int;
 
-use parking_lot::Mutex;
-
-use crate::record::text;
 use crate::runtime::limits;
+use crate::runtime::prelude::*;
 
 /// A piece of librdkafka's line, what it means, and the remedy. The first that fits counts.
 const CAUSES: &[(&str, &str, &str)] = &[

@@ -1,12 +1,10 @@
 //! What can go wrong with a cluster, in words that name the address or the topic.
 
-use std::collections::BTreeSet;
-
 use rdkafka::types::RDKafkaErrorCode as Code;
 
 use super::diagnosis;
-use crate::record::text;
 use crate::runtime::limits;
+use crate::runtime::prelude::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {

@@ -5,9 +5,6 @@
 //! every second which brokers are in the cluster. When that changes, it has every client ask a broker that does answer.
 //! A client that sees a broker missing from such an answer drops its requests to it, and looks for the new leaders.
 
-use std::sync::Arc;
-use std::time::Duration;
-
 use super::KafkaError;
 use super::connections::Connections;
 use super::descriptions::Brokers;
@@ -15,6 +12,7 @@ use super::pool::ClientPool;
 use super::request::{AdminRequest, TIMEOUT};
 use super::sys::{Query, Replies};
 use crate::runtime::limits;
+use crate::runtime::prelude::*;
 
 const EVERY: Duration = Duration::from_secs(1);
 /// How many times the clients are told of one change. One that is still connecting misses the first.

@@ -1,8 +1,5 @@
 //! Questions about consumer groups. Nothing here joins a group or commits for one.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
-
 use rdkafka::TopicPartitionList;
 
 use super::descriptions::{Descriptions, Group};
@@ -10,7 +7,7 @@ use super::error::code_of;
 use super::request::{AdminRequest, BRIEFLY, TIMEOUT, ask_once};
 use super::sys::Query;
 use super::{Cluster, KafkaError, Offsets};
-use crate::record::text;
+use crate::runtime::prelude::*;
 
 const GROUP_LIST: &str = "the list of groups";
 

@@ -4,15 +4,12 @@
 //! A fetch among those records gets nothing, but a fetch past the log's true end is refused as out of range. So a
 //! refusal bounds the log, and once the watermark has reached that bound, all that was in the log can be read.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::time::{Duration, Instant};
-
 use super::cluster::describe;
 use super::error::topic_subject;
 use super::options::FetchSettings;
 use super::sys::{Client, Fetched, Fetcher};
 use super::{Cluster, FetchMode, Isolation, KafkaError, Offsets, ReaderOptions};
-use crate::runtime::Priority;
+use crate::runtime::prelude::*;
 
 /// How long to go on trying offsets, once the leaders are known.
 const TRY_FOR: Duration = Duration::from_secs(2);

@@ -1,8 +1,6 @@
 //! What a reader asks for, and the size and timing of fetches that follow from it.
 
-use std::collections::BTreeMap;
-
-use crate::runtime::Priority;
+use crate::runtime::prelude::*;
 
 const SMALLEST_FETCH: u64 = 1024;
 const SHORTEST_WAIT_MS: u64 = 10;

@@ -5,11 +5,7 @@
 //! of settings, a few clients therefore serve one reader each. All other readers share one, which takes little at a
 //! time. Readers move between the two as they fall behind and catch up.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
-
-use parking_lot::Mutex;
 
 use super::connections::Connections;
 use super::error::{KafkaError, topic_subject};
@@ -18,6 +14,7 @@ use super::request::TIMEOUT;
 use super::sys::{Client, ClientKind, Fetcher, Query, Replies};
 use super::{Isolation, settings};
 use crate::runtime::Budget;
+use crate::runtime::prelude::*;
 
 /// How many clients with the same settings serve one reader each.
 const MOST_EXCLUSIVE: usize = 4;

@@ -1,9 +1,6 @@
 //! Reads the partitions of one topic in batches, within the budget, and without a group.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, Instant};
 
 use rdkafka::Offset;
 use rdkafka::types::RDKafkaErrorCode as Code;
@@ -13,7 +10,7 @@ use super::options::FetchSettings;
 use super::pool::Seat;
 use super::sys::Fetched;
 use super::{Cluster, KafkaError, Offsets, ReaderOptions};
-use crate::record::Record;
+use crate::runtime::prelude::*;
 
 /// How long a reader keeps an exclusive client that others may need, once it has caught up.
 const KEEP_CLIENT_FOR: Duration = Duration::from_secs(1);

@@ -3,13 +3,11 @@
 //! librdkafka's choice is not used where it can be helped. It waits for a controller that some clusters do not name,
 //! and keeps to a broker that is frozen.
 
-use std::collections::BTreeSet;
-use std::time::{Duration, Instant};
-
 use rdkafka::types::RDKafkaErrorCode as Code;
 
 use super::KafkaError;
 use super::sys::{Client, Query, Replies};
+use crate::runtime::prelude::*;
 
 /// The most that one request may take.
 pub(super) const TIMEOUT: Duration = Duration::from_secs(5);

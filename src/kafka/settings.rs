@@ -1,15 +1,12 @@
 //! librdkafka's properties: the user's say how to connect, and everything that safety rests on is set here.
 
-use std::time::Duration;
-
-use anyhow::{Result, anyhow, bail, ensure};
 use rdkafka::ClientConfig;
 use rdkafka::client::DefaultClientContext;
 use rdkafka::error::KafkaError;
 use rdkafka::types::{RDKafkaConfRes, RDKafkaType};
 
 use super::ClusterConfig;
-use crate::record::text;
+use crate::runtime::prelude::*;
 
 /// Only properties that start so are passed on. A list of what is forbidden would miss aliases and new properties.
 const CONNECTION: &[&str] = &[

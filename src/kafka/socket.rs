@@ -4,10 +4,10 @@
 use std::ffi::c_int;
 use std::net::Shutdown;
 use std::os::fd::AsRawFd;
-use std::time::Duration;
 
-use parking_lot::Mutex;
 use socket2::Socket;
+
+use crate::runtime::prelude::*;
 
 /// The open sockets of one producer.
 #[derive(Default)]

@@ -1,10 +1,5 @@
 //! The only way to write to a cluster. `--read-only` never builds a `Writer`.
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
-use std::time::Duration;
-
-use parking_lot::Mutex;
 use rdkafka::types::RDKafkaErrorCode as Code;
 
 use super::connections::Connections;
@@ -14,6 +9,7 @@ use super::sys::{Client, ClientKind, DeliveryReport, Query};
 use super::{Cluster, KafkaError, settings};
 use crate::record::{Delivery, Outgoing};
 use crate::runtime::Permit;
+use crate::runtime::prelude::*;
 
 const TOO_LARGE: &str = "too large for the target";
 

@@ -1,14 +1,9 @@
 //! Counts the parks that arrive while watching, without reading those that are already there.
 
-use std::collections::VecDeque;
-use std::sync::Arc;
-use std::time::Duration;
-
 use crate::kafka::{KafkaError, Layout, Offsets, Renewal, Span, Subscription, TopicEvent, TopicSpans};
 use crate::pipeline::{Context, Watcher, Watchers};
-use crate::record::Millis;
-use crate::record::text::plural;
-use crate::runtime::{LONGEST_WINDOW, Priority, millis, now};
+use crate::runtime::prelude::*;
+use crate::runtime::{LONGEST_WINDOW, millis};
 
 /// How long one round waits for an open transaction to end. The next round goes on from there.
 const PATIENCE: Duration = Duration::from_secs(5);

@@ -1,12 +1,10 @@
 //! The fields that parks can be grouped by, and the name of one group.
 
-use std::sync::Arc;
-
 use super::index::HOUR;
 use super::names::{Symbol, TextColumn};
 use super::{ParkEntry, PipelineIndex};
 use crate::pipeline::PipelineId;
-use crate::record::text;
+use crate::runtime::prelude::*;
 
 /// The group of the parks past the index's limit, of which only the reason is known.
 pub(super) const UNLISTED: i64 = i64::MIN;

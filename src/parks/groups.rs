@@ -2,7 +2,6 @@
 
 use std::cmp::Ordering;
 use std::ops::Range;
-use std::sync::Arc;
 
 use super::group_key::{GroupBy, GroupKey, UNLISTED};
 use super::index::HOUR;
@@ -10,7 +9,7 @@ use super::names::{OTHER, Symbol, TextColumn};
 use super::totals::{AllGroupTotals, GroupTotals, PackedPark, count_tenants, tenants};
 use super::{Index, ParkCounts, Pick, Reach, Retention, Selection, Standings, Unsettled};
 use crate::pipeline::Hazard;
-use crate::record::Millis;
+use crate::runtime::prelude::*;
 
 /// The number of steps in a trend.
 pub const TREND: usize = 48;

@@ -1,17 +1,13 @@
 //! The entries of every pipeline's dead letters, in the order of their offsets.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
-
-use parking_lot::Mutex;
 
 use super::names::{COLUMNS, NONE, OTHER, Symbol, TextColumn, TextPool};
 use super::totals::PackedPark;
 use super::{Decoded, ParkCounts, ParkState, Standings};
 use crate::kafka::{KafkaError, Offsets, TopicSettings};
 use crate::pipeline::{Hazard, ParkKey, PipelineId};
-use crate::record::{Identity, Millis, Position};
+use crate::runtime::prelude::*;
 
 /// What is kept of one park.
 #[derive(Debug)]

@@ -1,7 +1,6 @@
 //! The texts that parks share, each kept once, within a bound.
 
-use std::collections::HashMap;
-use std::sync::Arc;
+use crate::runtime::prelude::*;
 
 /// The number of a text in its column.
 pub type Symbol = u32;

@@ -1,12 +1,11 @@
 //! The first parks of a selection in some order, as rows of a table.
 
 use std::cmp::Ordering;
-use std::sync::Arc;
 
 use super::names::TextColumn;
 use super::{FoundPark, Index, ParkCounts, ParkState, Reach, Selection, Standings};
 use crate::pipeline::{Hazard, PipelineId};
-use crate::record::{Millis, Position};
+use crate::runtime::prelude::*;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum RowSort {

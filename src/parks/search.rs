@@ -2,17 +2,15 @@
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
-use std::collections::HashMap;
 use std::fmt;
-use std::sync::Arc;
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::MutexGuard;
 
 use super::names::{COLUMNS, NONE, OTHER, TextColumn};
 use super::{Decoded, ParkEntry, ParkState, PipelineIndex};
 use crate::filter::{Field, Filter, Filterable, Matcher, Value};
 use crate::pipeline::{Format, PipelineId};
-use crate::record::{Position, Record};
+use crate::runtime::prelude::*;
 
 impl Decoded {
     /// The park and its record, for a filter to judge.

@@ -1,14 +1,11 @@
 //! A set of parks, and the one walk that finds them for the view, export and replay alike.
 
-use std::collections::BTreeSet;
-
 use super::index::PartitionIndex;
 use super::search::RecordsToRead;
 use super::{GroupKey, Horizon, Index, ParkEntry, ParkState, PipelineIndex, Search, Standings};
 use crate::filter::Filter;
 use crate::pipeline::PipelineId;
-use crate::record::Position;
-use crate::record::text::{self, plural};
+use crate::runtime::prelude::*;
 
 /// How many records are asked for at a time, for a filter that needs them.
 const ROUND: usize = 100_000;

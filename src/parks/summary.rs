@@ -1,12 +1,10 @@
 //! One pipeline's parks in a few figures, for the Overview and the alerts.
 
-use std::sync::Arc;
-
 use super::names::{Symbol, TextColumn};
 use super::tally::is_unsettled;
 use super::{Index, ParkCounts, PipelineIndex, Retention, Standings, Unsettled};
 use crate::pipeline::{Pipeline, PipelineId};
-use crate::record::Millis;
+use crate::runtime::prelude::*;
 
 const MINUTE: Millis = 60_000;
 const MOST_REASONS: usize = 200;

@@ -2,12 +2,10 @@
 
 use std::fmt;
 
-use serde::Serialize;
-
 use crate::filter::STATES;
 use crate::pipeline::{ParkKey, PipelineId};
-use crate::record::Millis;
-use crate::record::text::{UNKNOWN, count};
+use crate::record::text::UNKNOWN;
+use crate::runtime::prelude::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]

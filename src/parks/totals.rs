@@ -1,12 +1,11 @@
 //! Groups while they are being counted, laid out for one quick pass over a million parks.
 
-use std::collections::HashMap;
 use std::ops::Range;
 
 use super::ParkCounts;
 use super::names::{NONE, OTHER, Symbol};
 use crate::pipeline::{Hazard, PipelineId};
-use crate::record::Millis;
+use crate::runtime::prelude::*;
 
 pub struct GroupTotals {
     pub pipeline: PipelineId,

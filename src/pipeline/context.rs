@@ -1,17 +1,13 @@
 //! What the workers of every feature share.
 
 use std::ops::Deref;
-use std::sync::Arc;
-
-use anyhow::Result;
 
 use super::{Pipeline, Registry};
-use crate::app::Config;
 use crate::kafka::{Cluster, Clusters, Writer};
 use crate::runtime::Runtime;
+use crate::runtime::prelude::*;
 
 pub struct Context {
-    pub config: Config,
     pub runtime: Arc<Runtime>,
     pub clusters: Clusters,
     pub pipelines: Registry,

@@ -1,12 +1,9 @@
 //! A pipeline: how its parks are read, where they are replayed, and the names that it has on the user's cluster.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-
 use super::Format;
 use crate::kafka::Topic;
-use crate::record::Record;
 use crate::runtime::hook::Hook;
+use crate::runtime::prelude::*;
 
 /// Stands for a pipeline of the registry, for as long as this process runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -1,9 +1,8 @@
 //! A dead letter, in terms that are the same for every pipeline.
 
-use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::record::{Identity, Millis, Position};
+use crate::runtime::prelude::*;
 
 /// What a format reads from a dead letter. All text is untrusted.
 #[derive(Clone, Debug, PartialEq)]

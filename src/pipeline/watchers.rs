@@ -3,20 +3,17 @@
 //! A worker asks for the offsets of all its topics in one request. A topic that fails or is slow is asked about alone,
 //! on a thread of its own, so that it holds up no other.
 
-use std::collections::BTreeMap;
 use std::iter::repeat;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwap;
 use crossbeam_channel::{Receiver, Sender, TryRecvError};
-use parking_lot::Mutex;
 
 use super::{Context, Pipeline, PipelineId};
 use crate::kafka::{Cluster, Fault, KafkaError, TopicSpans};
-use crate::runtime::{Done, ThreadPool};
+use crate::runtime::prelude::*;
+use crate::runtime::{RoundEnded, ThreadPool};
 
-/// Rounds begin only this often, unless they are hurried, so that they fall together.
+/// PeriodicWorker begin only this often, unless they are hurried, so that they fall together.
 const TICK: Duration = Duration::from_secs(1);
 /// How long a request for many topics waits for the last of their watchers to begin.
 const GATHER_FOR: Duration = Duration::from_millis(500);
@@ -41,7 +38,7 @@ pub struct Watched<W: Watcher> {
     pub cluster: String,
     pub watcher: Mutex<W>,
     latest: ArcSwap<W::Reading>,
-    first: Done,
+    first: RoundEnded,
     /// `None` during a round.
     next_round: Mutex<Option<NextRound>>,
 }
@@ -119,19 +116,19 @@ impl<W: Watcher> Watchers<W> {
     }
 
     /// Closes as each has had its first round.
-    pub fn first(&self) -> Vec<Done> {
+    pub fn first(&self) -> Vec<RoundEnded> {
         self.all().iter().map(|watched| watched.first.clone()).collect()
     }
 
     /// Asks each of the `wanted` for a round that begins after this call. Each answer carries one message once that
     /// round has ended, and closes without any if the worker has stopped.
-    pub fn hurry(&self, wanted: impl Fn(&Watched<W>) -> bool) -> Vec<Done> {
-        let hurry = |watched: Arc<Watched<W>>| {
+    pub fn run_now(&self, wanted: impl Fn(&Watched<W>) -> bool) -> Vec<RoundEnded> {
+        let run_now = |watched: Arc<Watched<W>>| {
             let (ended, done) = crossbeam_channel::bounded(1);
             drop(self.0.as_ref()?.workers.get(&watched.cluster)?.send((watched, ended)));
             Some(done)
         };
-        self.all().into_iter().filter(|watched| wanted(watched)).filter_map(hurry).collect()
+        self.all().into_iter().filter(|watched| wanted(watched)).filter_map(run_now).collect()
     }
 }
 

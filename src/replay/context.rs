@@ -1,19 +1,13 @@
 //! What planning and running a replay both stand on.
 
-use std::collections::HashMap;
 use std::ops::ControlFlow::Continue;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
-
-use anyhow::{Context as _, Result, ensure};
 
 use super::ledger_topic::LedgerWriter;
 use super::{Dlq, LedgerHealth, Plan, ReplaySettings, Run, SharedLedger, dlq_of};
 use crate::kafka::{Cluster, Fault, KafkaError, Offsets, Span, Subscription};
 use crate::parks::Parks;
 use crate::pipeline::{Context, Pipeline};
-use crate::record::{Position, Record};
-use crate::runtime::{Job, Priority};
+use crate::runtime::prelude::*;
 
 /// The longest note, which keeps every entry small.
 const MAX_NOTE: usize = 2000;
@@ -62,7 +56,7 @@ impl ReplayContext {
             let is_unreachable = result.as_ref().is_err_and(|error| fault_of(error) == Some(Fault::Unreachable));
             if !is_unreachable
                 || started.elapsed() >= self.settings.ride_out
-                || !self.context.rest(Duration::from_millis(500))
+                || !self.context.sleep(Duration::from_millis(500))
             {
                 return result;
             }

@@ -1,12 +1,10 @@
 //! Starting a run, and steering anyone's.
 
-use anyhow::{bail, ensure};
-
 use super::context::{check_note, new_id};
 use super::plan::Proposal;
 use super::sender::Purpose;
 use super::{Event, Overruled, Replays};
-use crate::runtime::Task;
+use crate::runtime::prelude::*;
 
 impl Replays {
     /// Records the proposal as a run, and holds it. Gives the run's id.

@@ -1,11 +1,7 @@
 //! Replays that something else started, such as a script, or a replay worker that was scaled up by hand.
 
-use std::collections::VecDeque;
-
-use serde::Serialize;
-
-use crate::record::Millis;
-use crate::record::text::{self, count, or_unknown};
+use crate::record::text::or_unknown;
+use crate::runtime::prelude::*;
 
 /// How long a run may be still before it counts as ended, and how long an ended one is shown.
 pub const OUTSIDE_IDLE: Millis = 30_000;
@@ -15,7 +11,7 @@ const RATE_OVER: Millis = 10_000;
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct OutsideRun {
     pub pipeline: String,
-    /// Such as "reprocess of org-1", or "worker on cdp_events_dlq". Untrusted.
+    /// Such as "reprocess of org-1", or "worker on orders-dlq". Untrusted.
     pub what: String,
     pub active: bool,
     pub since: Millis,

@@ -1,19 +1,16 @@
 //! Watches for replays that were started elsewhere.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-use std::time::Duration;
-
 use super::proof::{OutsideWatch, Proof, Proofs};
 use super::{OutsideRun, ReplayContext};
 use crate::kafka::Cluster;
 use crate::pipeline::PipelineId;
-use crate::runtime::{Rounds, Runtime};
+use crate::runtime::prelude::*;
+use crate::runtime::{PeriodicWorker, Runtime};
 
 pub const OUTSIDE_EVERY: Duration = Duration::from_secs(2);
 
 /// One worker for each cluster, so that one which is down holds up no other.
-pub fn watch_outside(replays: &ReplayContext, proofs: &Proofs) -> Vec<Rounds<Vec<OutsideRun>>> {
+pub fn watch_outside(replays: &ReplayContext, proofs: &Proofs) -> Vec<PeriodicWorker<Vec<OutsideRun>>> {
     let watch = |cluster: &Arc<Cluster>| {
         let (shared, proofs, cluster) = (replays.clone(), proofs.clone(), cluster.config.name.clone());
         let mut watched = BTreeMap::<PipelineId, (Option<OutsideWatch>, Vec<OutsideRun>)>::new();
@@ -33,7 +30,7 @@ pub fn watch_outside(replays: &ReplayContext, proofs: &Proofs) -> Vec<Rounds<Vec
             }
             watched.values().flat_map(|(_, runs)| runs.clone()).collect()
         };
-        Rounds::start(&replays.context, "outside runs", |_| OUTSIDE_EVERY, Vec::new(), round)
+        PeriodicWorker::start(&replays.context, "outside runs", |_| OUTSIDE_EVERY, Vec::new(), round)
     };
     replays.context.clusters.iter().map(watch).collect()
 }

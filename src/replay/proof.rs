@@ -1,17 +1,11 @@
 //! What proves that a pipeline's replays are done. Replays differ from one consumer to another only through this.
 
-use std::collections::HashSet;
-use std::sync::Arc;
-
-use anyhow::Result;
-
 use super::plan::{Candidate, Proposal, Reason};
 use super::running::HeldRun;
 use super::sender::Ending;
 use super::{DoneWhen, OutsideRun, Plan, ReplayContext, SendError};
 use crate::pipeline::Pipeline;
-use crate::record::Identity;
-use crate::runtime::Job;
+use crate::runtime::prelude::*;
 
 /// Gives each pipeline its proof. The wiring supplies it, since some proofs are a vendor's.
 pub type Proofs = Arc<dyn Fn(&ReplayContext, Arc<Pipeline>) -> Result<Arc<dyn Proof>> + Send + Sync>;

@@ -1,18 +1,14 @@
 //! Knows a run's own records by the headers that it gave them.
 
 use std::cell::OnceCell;
-use std::collections::HashMap;
 use std::ops::ControlFlow::Continue;
-use std::sync::Arc;
-
-use anyhow::Result;
 
 use super::sender::TargetOffset;
 use super::{Arrival, Ends, Fingerprint, Plan, ReplayContext, Run};
 use crate::kafka::{Cluster, Span, Subscription};
 use crate::pipeline::Pipeline;
-use crate::record::{Identity, ORIGIN_HEADER, RUN_HEADER, Record};
-use crate::runtime::{Job, Priority};
+use crate::record::{ORIGIN_HEADER, RUN_HEADER};
+use crate::runtime::prelude::*;
 
 pub struct RunRecords {
     pub replays: ReplayContext,

@@ -1,11 +1,6 @@
 //! The handle on replays: the runs as the ledger has them, and the workers that keep the snapshot's part fresh.
 
-use std::sync::Arc;
-use std::time::Duration;
-
-use anyhow::Result;
 use arc_swap::ArcSwap;
-use parking_lot::Mutex;
 
 use super::late::LateSearch;
 use super::outside_watch::watch_outside;
@@ -16,7 +11,8 @@ use super::{
     Audit, HoldStatus, LedgerHealth, OutsideRun, Readiness, RecordRow, RecordState, ReplayContext, RunSummary, records,
 };
 use crate::pipeline::{Pipeline, PipelineId};
-use crate::runtime::{Job, Rounds, Task, now};
+use crate::runtime::PeriodicWorker;
+use crate::runtime::prelude::*;
 
 /// The most runs that a snapshot lists. Unfinished ones come first.
 const SHOWN_RUNS: usize = 200;
@@ -57,9 +53,9 @@ pub struct Replays {
 }
 
 struct ReplayWorkers {
-    readiness: Rounds<Vec<Readiness>>,
-    outside: Vec<Rounds<Vec<OutsideRun>>>,
-    late: Rounds<()>,
+    readiness: PeriodicWorker<Vec<Readiness>>,
+    outside: Vec<PeriodicWorker<Vec<OutsideRun>>>,
+    late: PeriodicWorker<()>,
 }
 
 impl std::ops::Deref for Replays {
@@ -82,7 +78,7 @@ impl Replays {
         if watch {
             let publisher = replays.clone();
             replays.context.spawn("runs", move |context| {
-                while context.rest(Duration::from_millis(250)) {
+                while context.sleep(Duration::from_millis(250)) {
                     publisher.runs.store(Arc::new(publisher.summaries(SHOWN_RUNS)));
                 }
             });

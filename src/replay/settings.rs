@@ -1,8 +1,6 @@
 //! Where the ledger is, the pace of a run, and the limits at which its guards pause it.
 
-use std::time::Duration;
-
-use serde::Deserialize;
+use crate::runtime::prelude::*;
 
 /// The `[ledger]` table.
 #[derive(Clone, Debug)]

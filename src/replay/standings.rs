@@ -1,13 +1,12 @@
 //! The ledger's word on each park, in the terms of the park index.
 
 use std::cell::OnceCell;
-use std::sync::Arc;
 
 use super::ledger::{Standing, Twins};
 use super::{ClusterName, Dlq, Ledger, SharedLedger};
 use crate::parks::{ParkState, Standings, StandingsSource};
 use crate::pipeline::{Context, ParkKey, Pipeline, PipelineId};
-use crate::runtime::Job;
+use crate::runtime::prelude::*;
 
 pub struct LedgerStandings {
     pub context: Arc<Context>,

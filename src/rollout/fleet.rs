@@ -1,14 +1,10 @@
 //! The whole fleet's counters: increases are taken per pod, and only then added.
 
-use std::collections::BTreeMap;
-
-use serde::Serialize;
-
 use super::pod::{Increase, Pod, PodReport, PodState};
 use super::reading::{Counter, Counters, ErrorTexts, REPLAY_COUNTERS, Reading};
 use super::share::{Split, Window, windows};
 use super::timeline::Timeline;
-use crate::record::{Millis, text};
+use crate::runtime::prelude::*;
 
 const KEPT_RESTARTS: usize = 2000;
 

@@ -1,8 +1,6 @@
 //! The names of the consumer's metrics. A profile can override each under `[metrics.names]`.
 
-use std::collections::BTreeMap;
-
-use serde::Deserialize;
+use crate::runtime::prelude::*;
 
 /// The metrics that parkwatch reads. Each is also a key of `[metrics.names]`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]

@@ -1,13 +1,9 @@
 //! One pod's readings, turned into increases that a restart or a bad page cannot distort.
 
-use std::collections::VecDeque;
-
-use serde::Serialize;
-
 use super::reading::{Counter, Counters, Reading};
 use super::share::Split;
-use crate::record::Millis;
 use crate::record::text::age;
+use crate::runtime::prelude::*;
 
 /// The time over which a pod's share and rate are taken.
 const RECENT: Millis = 60_000;

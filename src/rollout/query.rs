@@ -3,13 +3,9 @@
 //! `increase()` extrapolates, and misses the first count of a labelled counter. Raw samples go through the same
 //! arithmetic as a direct scrape instead.
 
-use std::collections::{BTreeMap, HashMap};
-
-use serde::Deserialize;
-
 use super::metric_names::{Metric, MetricNames};
 use super::reading::{Counter, ErrorTexts, MAX_ERROR_TEXTS, Reading, SKIPPED_ON_PURPOSE, is_count};
-use crate::record::Millis;
+use crate::runtime::prelude::*;
 
 /// The pods of one deployment, as Prometheus knows them.
 #[derive(Clone, Debug)]

@@ -1,11 +1,10 @@
 //! What one pod said at one moment: its counters, and enough to tell a restart or old code.
 
-use std::collections::BTreeMap;
 use std::ops::{AddAssign, Index, IndexMut};
 
 use super::metric_names::Metric;
 use super::share::Split;
-use crate::record::Millis;
+use crate::runtime::prelude::*;
 
 /// The consumer skips these events on purpose, so they are no sign of loss.
 pub const SKIPPED_ON_PURPOSE: &str = "invalid_team_id";

@@ -1,12 +1,10 @@
 //! `[metrics]`: where the consumer's pods are, how to log in, and what the verdict asks for.
 
-use std::time::Duration;
-
 use bytesize::ByteSize;
-use serde::Deserialize;
 use url::Url;
 
 use super::metric_names::{MetricNames, is_name_byte};
+use crate::runtime::prelude::*;
 use crate::runtime::{FilePath, LONGEST_WINDOW, Secret};
 
 pub const MOST_PODS: usize = 2000;

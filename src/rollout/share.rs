@@ -2,9 +2,7 @@
 
 use std::ops::AddAssign;
 
-use serde::Serialize;
-
-use crate::record::{Millis, text};
+use crate::runtime::prelude::*;
 
 pub const WINDOW_MINUTES: [i64; 3] = [1, 15, 60];
 /// The steps in a window's series.

@@ -1,9 +1,7 @@
 //! The fleet's increases over the last hour, second by second.
 
-use std::collections::BTreeMap;
-
 use super::reading::Counters;
-use crate::record::Millis;
+use crate::runtime::prelude::*;
 
 /// The longest window, and a margin since windows end at the last complete scrape.
 const KEPT_SECONDS: i64 = 3600 + 300;

@@ -3,15 +3,13 @@
 //! One body is enough to show that it is needed. That it is not takes the consumer's own counters, from every pod:
 //! the topic may be sampled, so it never counts in favour.
 
-use serde::Serialize;
-
 use super::fleet::FleetReport;
 use super::pod::PodState;
 use super::progress::Rollout;
 use super::reading::Counter;
 use crate::consumers::{CommittedRange, LagState};
-use crate::record::Millis;
-use crate::record::text::{age, clean, count, plural, share};
+use crate::record::text::{age, clean, share};
+use crate::runtime::prelude::*;
 
 /// Counters this far above the commits belong to more than this group, and could hide an unseen pod.
 const TOO_MANY: f64 = 1.5;

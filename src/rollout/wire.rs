@@ -4,14 +4,10 @@
 
 mod faults;
 
-use std::collections::BTreeMap;
-
-use serde::Serialize;
-
 use self::faults::FaultTable;
 use super::share::{Split, Window, sum, windows};
 use super::team::{TeamHeader, TeamIds};
-use crate::record::{Millis, Record};
+use crate::runtime::prelude::*;
 
 pub use faults::FaultGroup;
 

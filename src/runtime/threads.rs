@@ -54,7 +54,7 @@ impl Runtime {
     }
 
     /// Sleeps, and says whether to go on: false as soon as parkwatch is stopping.
-    pub fn rest(&self, time: Duration) -> bool {
+    pub fn sleep(&self, time: Duration) -> bool {
         let mut stopping = self.stopping.lock();
         self.stopped.wait_while_for(&mut stopping, |stopping| !*stopping, time);
         !*stopping

@@ -1,13 +1,8 @@
 //! A tail that has no end, at each of its paces.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
-
 use super::{TailPace, TailRequest, TailStart, TailStats};
 use crate::kafka::{Cluster, Fault, KafkaError, Offsets, Span, Subscription, TopicEvent};
-use crate::record::Record;
-use crate::runtime::Priority;
+use crate::runtime::prelude::*;
 
 const CHECK_EVERY: Duration = Duration::from_secs(2);
 /// How many records of all the partitions make one turn, when they are read side by side.

@@ -1,12 +1,8 @@
 //! What a tail is to read: a topic, from some place, at some pace, through a filter.
 
-use std::sync::Arc;
-
-use anyhow::{Result, ensure};
-
 use crate::filter::Filter;
 use crate::kafka::{Cluster, Span, Topic};
-use crate::record::Millis;
+use crate::runtime::prelude::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TailStart {

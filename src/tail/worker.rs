@@ -1,12 +1,8 @@
 //! Reads a tail's records on a thread of its own, and passes on those that match.
 
 use std::ops::ControlFlow;
-use std::sync::Arc;
-use std::time::Duration;
 
-use anyhow::Result;
 use crossbeam_channel::{Receiver, SendTimeoutError, Sender};
-use parking_lot::Mutex;
 
 use super::follow::TailFollower;
 use super::{TailPace, TailRecord, TailRequest, TailStats};
@@ -15,8 +11,7 @@ use crate::kafka::{self, Cluster};
 use crate::parks::export::{About, RecordLine};
 use crate::parks::{Decoded, Parks};
 use crate::pipeline::{Context, Pipeline};
-use crate::record::Record;
-use crate::runtime::{Job, Priority, Task};
+use crate::runtime::prelude::*;
 
 /// A running tail. It waits while nobody takes its items, and ends when it is dropped.
 pub struct RunningTail<T> {

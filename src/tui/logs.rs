@@ -1,17 +1,13 @@
 //! The dashboard's log: the latest lines in memory for the Log view, and all of them in a file if one is named.
 
-use std::collections::VecDeque;
 use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-use anyhow::{Context, Result};
 use log::{Level, LevelFilter, Log, Metadata, Record};
-use parking_lot::Mutex;
 
-use crate::record::{Millis, text};
-use crate::runtime::now;
+use crate::runtime::prelude::*;
 
 const KEPT_LINES: usize = 1000;
 const LONGEST_LINE: usize = 2000;

@@ -7,8 +7,7 @@ use super::keys::{Action, Hint, Keymap};
 use super::theme::Theme;
 use crate::app::{App, Config, Snapshot};
 use crate::pipeline::Registry;
-use crate::record::Millis;
-use crate::runtime::Task;
+use crate::runtime::prelude::*;
 
 /// A screen or a dialog. Each tab has a stack of them, and the top one gets the keys.
 pub trait View {

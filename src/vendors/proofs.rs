@@ -1,12 +1,10 @@
 //! Gives each pipeline the proof that its preset calls for.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-
 use super::lago::clickhouse::ClickHouseSettings;
 use super::lago::{Processor, is_lago};
 use super::posthog::staging::worker::Worker;
 use crate::replay::{NotParkedAgain, Proof, Proofs};
+use crate::runtime::prelude::*;
 
 /// `clickhouse` is by the pipeline's name.
 pub fn proofs(clickhouse: BTreeMap<String, ClickHouseSettings>) -> Proofs {

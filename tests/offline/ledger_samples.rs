@@ -4,7 +4,6 @@ use parkwatch::pipeline::{Format, ParkKey};
 use parkwatch::record::{Header, Identity, Position, Record};
 use parkwatch::replay::ledger::Twins;
 use parkwatch::replay::{ClusterName, Dlq, Entry, Ledger, Run, RunSummary};
-use parkwatch::vendors::lago::LagoFormat;
 use parkwatch::vendors::lago::read_event;
 use parkwatch::vendors::posthog::PostHogFormat;
 

@@ -1,14 +1,11 @@
 //! How to reach each cluster, from the profile, `-F`, `-X` and `-b`, each overriding those before it.
 
-use std::collections::BTreeMap;
 use std::path::Path;
-
-use anyhow::{Result, ensure};
-use serde::Deserialize;
 
 use super::Options;
 use super::properties::{BOOTSTRAP, Properties};
 use crate::kafka::{ClusterConfig, DEFAULT_CLUSTER};
+use crate::runtime::prelude::*;
 use crate::runtime::{FilePath, Secret};
 
 #[derive(Clone, Debug, Default, Deserialize)]

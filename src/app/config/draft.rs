@@ -1,15 +1,12 @@
 //! The commented profile that `init` writes. It holds no secret.
 
-use std::collections::BTreeSet;
-
-use anyhow::Result;
 use toml::Value;
 
 use super::properties::{BOOTSTRAP, Properties};
 use super::{Options, presets};
 use crate::kafka::ClusterConfig;
 use crate::pipeline::{FoundName, FoundPipeline};
-use crate::record::text;
+use crate::runtime::prelude::*;
 use crate::vendors::lago::variables;
 
 pub struct Draft {

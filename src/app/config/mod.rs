@@ -11,11 +11,6 @@ mod screen;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-
-use anyhow::{Result, bail, ensure};
-use serde::Deserialize;
 use toml::Spanned;
 
 use crate::alerts;
@@ -25,6 +20,7 @@ use crate::pipeline::Pipeline;
 use crate::replay::{LedgerConfig, ReplaySettings};
 use crate::rollout::Metrics;
 use crate::runtime::TomlFile;
+use crate::runtime::prelude::*;
 use crate::vendors::lago::clickhouse::ClickHouseSettings;
 use crate::vendors::lago::variables;
 use crate::vendors::posthog::loops::LoopSettings;

@@ -1,17 +1,13 @@
 //! The pipelines to watch: presets, with the names that the profile and the flags override.
 
-use std::collections::BTreeMap;
-
-use anyhow::{Result, anyhow, bail, ensure};
-use serde::Deserialize;
 use toml::Spanned;
 
 use super::Options;
 use crate::kafka::{ClusterConfig, check_topic_name};
 use crate::pipeline::{CUSTOM, FormatTable, Pipeline, PipelineId, Preset, ReplayTarget, conventions};
-use crate::record::text;
 use crate::runtime::TomlFile;
 use crate::runtime::hook::Hook;
+use crate::runtime::prelude::*;
 use crate::vendors::lago::clickhouse::ClickHouseSettings;
 use crate::vendors::{lago, posthog};
 

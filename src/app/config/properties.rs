@@ -1,14 +1,13 @@
 //! librdkafka properties as users give them: in `-X`, in a kcat file, and in the profile.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use anyhow::{Context, Result, ensure};
 use regex::Regex;
+use serde::Deserializer;
 use serde::de::IntoDeserializer;
-use serde::{Deserialize, Deserializer};
 
+use crate::runtime::prelude::*;
 use crate::runtime::{FilePath, Secret, read_text};
 
 pub const BOOTSTRAP: &str = "bootstrap.servers";

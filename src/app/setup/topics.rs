@@ -1,11 +1,9 @@
 //! The only place that creates topics: the ledger, and each pipeline's staging topic.
 
-use anyhow::{Context as _, Result};
-
 use crate::app::App;
 use crate::kafka::Fault;
 use crate::pipeline::{Context, Discovery, FoundPipeline, Pipeline};
-use crate::runtime::Task;
+use crate::runtime::prelude::*;
 
 const KEPT_FOR_EVER: [(&str, &str); 3] =
     [("cleanup.policy", "delete"), ("retention.ms", "-1"), ("retention.bytes", "-1")];
@@ -75,7 +73,7 @@ fn create(context: &Context, cluster: &str, topic: &str, settings: &[(&str, &str
     };
     // The command that follows should find it, and brokers learn of a topic a moment after the controller.
     for _ in 0..30 {
-        if cluster.ends(topic).is_ok() || !context.rest(std::time::Duration::from_millis(100)) {
+        if cluster.ends(topic).is_ok() || !context.sleep(std::time::Duration::from_millis(100)) {
             break;
         }
     }

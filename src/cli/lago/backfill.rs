@@ -4,9 +4,8 @@ use crate::app::Config;
 use crate::cli::replay::{RunArgs, confirm_and_run};
 use crate::cli::{Failure, Outcome, output};
 use crate::pipeline::PipelineId;
-use crate::record::Millis;
 use crate::replay::Scope;
-use crate::runtime::now;
+use crate::runtime::prelude::*;
 use crate::vendors::lago::is_lago;
 use crate::vendors::{BackfillRequest, SourceChoice};
 
@@ -67,5 +66,5 @@ pub fn run(config: Config, args: &BackfillArgs) -> Outcome {
     };
     let (app, choices) = args.run.start_app(config)?;
     let request = BackfillRequest { pipeline, scope, partial: !args.full, source: args.source };
-    confirm_and_run(&app, vec![output::finish(&app.backfills.propose(request, choices))?], &args.run)
+    confirm_and_run(&app, vec![output::wait_for(&app.backfills.propose(request, choices))?], &args.run)
 }

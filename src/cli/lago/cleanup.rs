@@ -18,7 +18,7 @@ pub fn after_run(app: &App, run: &RunSummary) -> CleanupAdvice {
 
 /// If the rows cannot be counted, prints why, followed by `remedy`.
 pub fn so_far(app: &App, run: &RunSummary, remedy: &str) -> CleanupAdvice {
-    let counted = if run.sent > 0 { output::finish(&app.backfills.cleanup(&run.id)) } else { Ok(None) };
+    let counted = if run.sent > 0 { output::wait_for(&app.backfills.cleanup(&run.id)) } else { Ok(None) };
     CleanupAdvice(counted.inspect_err(|error| output::note(Cleanup::cannot_count(error) + remedy)).unwrap_or_default())
 }
 

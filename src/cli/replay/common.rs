@@ -50,7 +50,7 @@ pub fn start_app(config: Config, read_parks: bool) -> Outcome<App> {
 
 /// The only run whose id starts with `id`.
 pub fn find_run(app: &App, id: &str) -> Outcome<RunSummary> {
-    let runs = output::finish(&app.replays.list())?;
+    let runs = output::wait_for(&app.replays.list())?;
     let mut matching = runs.into_iter().filter(|run| id.len() > 3 && run.id.starts_with(id));
     match (matching.next(), matching.next()) {
         (Some(run), None) => Ok(run),

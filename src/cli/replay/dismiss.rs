@@ -32,14 +32,14 @@ pub fn run(config: Config, args: &DismissArgs) -> Outcome {
     let WriteArgs { confirm, json: as_json } = &args.write;
     confirm.check(&config)?;
     let app = start_app(config, true)?;
-    let mut plans = output::finish(&app.replays.propose_dismissal(parks, args.undo))?;
+    let mut plans = output::wait_for(&app.replays.propose_dismissal(parks, args.undo))?;
     plans.iter().try_for_each(|plan| output::aside(*as_json, plan.text()))?;
     plans.retain(|plan| plan.parks > 0);
     let question: Vec<_> = plans.iter().map(DismissalPlan::headline).collect();
     let mut done = Vec::new();
     if !plans.is_empty() && confirm.ask(app.config(), &question.join("; "))? {
         for plan in plans {
-            let dismissal = output::finish(&app.replays.dismiss(plan, note.clone()))?;
+            let dismissal = output::wait_for(&app.replays.dismiss(plan, note.clone()))?;
             output::aside(*as_json, format!("{} as {}.", dismissal.headline(), dismissal.id))?;
             done.push(dismissal);
         }

@@ -1,8 +1,6 @@
 //! Following a run that this process holds, until it finishes, pauses or is aborted.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use serde_json::{Value, json};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -11,11 +9,11 @@ use super::common::WriteArgs;
 use crate::app::App;
 use crate::cli::output::{self, Meter};
 use crate::cli::{Failure, Outcome, cleanup};
-use crate::record::text;
 use crate::replay::report::why_hold_was_lost;
 use crate::replay::sender::Ending;
 use crate::replay::{Audit, Overruled, RecordState, RunSummary, SendError};
 use crate::runtime::Progress;
+use crate::runtime::prelude::*;
 
 /// Whether the operator has quit, or the terminal has gone.
 pub struct Signals {
@@ -104,7 +102,7 @@ impl<'a> RunFollower<'a> {
         let Some(question) = run.review_question() else { return Ok(()) };
         output::note(format!("{id} waits: {}.", text::clean(&run.why.unwrap_or_default())));
         if signals.exit_at_once_during(|| confirm.ask(app.config(), &question).is_ok()) {
-            output::finish(&app.replays.resume(id, Overruled::default()))?;
+            output::wait_for(&app.replays.resume(id, Overruled::default()))?;
             self.follow(id, signals)?;
         }
         Ok(())
@@ -112,10 +110,10 @@ impl<'a> RunFollower<'a> {
 
     /// Prints how the run stands, or keeps that for the JSON.
     pub fn report(&mut self, id: &str) -> Outcome<RunSummary> {
-        let audit = output::finish(&self.app.replays.audit(id))?;
+        let audit = output::wait_for(&self.app.replays.audit(id))?;
         let run = &audit.summary;
         let most = if run.staged { Audit::STAGED_LISTED } else { 0 };
-        let staged = output::finish(&self.app.replays.records(id, &[RecordState::Sent], most))?;
+        let staged = output::wait_for(&self.app.replays.records(id, &[RecordState::Sent], most))?;
         let cleanup = cleanup::after_run(self.app, run);
         if self.args.json {
             self.reported.push(cleanup.add_to_json(json!(run)));

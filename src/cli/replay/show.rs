@@ -31,9 +31,9 @@ pub struct ShowArgs {
 
 pub fn list(config: Config, args: &ListArgs) -> Outcome {
     let app = start_app(config, false)?;
-    output::finish(&app.replays.list())?;
+    output::wait_for(&app.replays.list())?;
     find_late_parks(&app, None);
-    let runs = output::finish(&app.replays.list())?;
+    let runs = output::wait_for(&app.replays.list())?;
     output::report(&RunList { runs, dismissals: app.replays.dismissals(), now: now() }, args.json)
 }
 
@@ -49,7 +49,7 @@ pub fn show(config: Config, args: &ShowArgs) -> Outcome {
     if let Some(states) = &args.records {
         return show_records(&app, &run, if states.is_empty() { RecordState::ALL } else { states }, args.json);
     }
-    let audit = output::finish(&app.replays.audit(&run.id))?;
+    let audit = output::wait_for(&app.replays.audit(&run.id))?;
     let cleanup = cleanup::so_far(&app, &run, "");
     match args.json {
         true => output::json(&cleanup.add_to_json(json!(audit))),
@@ -58,7 +58,7 @@ pub fn show(config: Config, args: &ShowArgs) -> Outcome {
 }
 
 fn show_records(app: &App, run: &RunSummary, states: &[RecordState], as_json: bool) -> Outcome {
-    let records = output::finish(&app.replays.records(&run.id, states, usize::MAX))?;
+    let records = output::wait_for(&app.replays.records(&run.id, states, usize::MAX))?;
     if run.backfill {
         let (listed, all) = (count(records.len() as u64), count(run.records.of(states)));
         output::note(format!("A backfill lists only its exceptions: {listed} of {all}."));
@@ -72,7 +72,7 @@ fn show_records(app: &App, run: &RunSummary, states: &[RecordState], as_json: bo
 
 /// Counts late parks against one run or all recent ones, and says so if that cannot be done.
 fn find_late_parks(app: &App, id: Option<&str>) {
-    if let Err(error) = output::finish(&app.replays.find_late_parks(id)) {
+    if let Err(error) = output::wait_for(&app.replays.find_late_parks(id)) {
         output::note(format!("Parks that came after their run had ended are not counted: {error:#}."));
     }
 }

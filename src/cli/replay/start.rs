@@ -30,8 +30,8 @@ pub struct RunArgs {
     /// Records that may park again before the run pauses [default: 0]
     #[arg(long, value_name = "N")]
     max_reparks: Option<u64>,
-    /// Also send what is left out on this doubt
-    #[arg(long, value_name = "REASON", value_delimiter = ',', value_parser = doubts())]
+    /// Also send what is left out on this reason
+    #[arg(long, value_name = "REASON", value_delimiter = ',', value_parser = overrulable())]
     include: Vec<Reason>,
     /// Why, for the audit trail
     #[arg(long, default_value = "", hide_default_value = true)]
@@ -51,18 +51,19 @@ impl RunArgs {
     }
 }
 
-fn doubts() -> impl TypedValueParser<Value = Reason> {
-    let names =
-        PossibleValuesParser::new(Reason::doubts().map(|(doubt, help)| PossibleValue::new(doubt.name()).help(help)));
+fn overrulable() -> impl TypedValueParser<Value = Reason> {
+    let names = PossibleValuesParser::new(
+        Reason::overrulable().map(|(reason, help)| PossibleValue::new(reason.name()).help(help)),
+    );
     names.try_map(|name| {
-        Reason::doubts().map(|(doubt, _)| doubt).find(|doubt| doubt.name() == name).ok_or("no such doubt")
+        Reason::overrulable().map(|(reason, _)| reason).find(|reason| reason.name() == name).ok_or("no such doubt")
     })
 }
 
 pub fn run(config: Config, args: &StartArgs) -> Outcome {
     let parks = args.parks.choice()?;
     let (app, choices) = args.run.start_app(config)?;
-    confirm_and_run(&app, output::finish(&app.replays.propose(parks, choices))?, &args.run)
+    confirm_and_run(&app, output::wait_for(&app.replays.propose(parks, choices))?, &args.run)
 }
 
 /// Prints the plans, asks, and carries them out one after another.
@@ -90,7 +91,7 @@ fn run_each(follower: &mut RunFollower, proposals: Vec<Proposal>, write: &WriteA
     let signals = Signals::catch()?;
     let mut proposals = proposals.into_iter();
     let outcome = proposals.by_ref().try_for_each(|proposal| {
-        let id = output::finish(&follower.app.replays.begin(proposal))?;
+        let id = output::wait_for(&follower.app.replays.begin(proposal))?;
         output::note(format!("Started {id}."));
         follower.follow_to_end(&id, &signals)
     });

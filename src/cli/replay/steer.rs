@@ -79,7 +79,7 @@ impl SteerArgs {
 pub fn halt(config: Config, args: &HaltArgs, verb: &str, request: fn(&Replays, &str, String) -> Task<()>) -> Outcome {
     args.run.steer(config, verb, |follower, run| {
         let signals = Signals::catch()?;
-        output::finish(&request(&follower.app.replays, &run.id, args.note.clone()))?;
+        output::wait_for(&request(&follower.app.replays, &run.id, args.note.clone()))?;
         let followed = follower.follow(&run.id, &signals);
         follower.report(&run.id).and(followed)
     })
@@ -92,16 +92,16 @@ pub fn resume(mut config: Config, args: &ResumeArgs) -> Outcome {
     args.run.steer(config, "Resume", |follower, run| {
         let (replays, signals) = (&follower.app.replays, Signals::catch()?);
         if let Some(rate) = args.rate.filter(|_| !run.over) {
-            output::finish(&replays.set_rate(&run.id, rate))?;
+            output::wait_for(&replays.set_rate(&run.id, rate))?;
         }
-        output::finish(&replays.resume(&run.id, Overruled { skip_canary, skip_hooks, max_reparks }))?;
+        output::wait_for(&replays.resume(&run.id, Overruled { skip_canary, skip_hooks, max_reparks }))?;
         follower.follow_to_end(&run.id, &signals)
     })
 }
 
 pub fn rate(config: Config, args: &RateArgs) -> Outcome {
     args.run.steer(config, &format!("Set the rate to {} for", args.rate), |follower, run| {
-        output::finish(&follower.app.replays.set_rate(&run.id, args.rate))?;
+        output::wait_for(&follower.app.replays.set_rate(&run.id, args.rate))?;
         follower.report(&run.id).map(drop)
     })
 }

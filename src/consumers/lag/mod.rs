@@ -3,11 +3,9 @@
 
 mod partition;
 
-use std::collections::BTreeMap;
-
 use self::partition::PartitionHistory;
 use super::report::{Advance, GroupLag, LagState};
-use crate::record::Millis;
+use crate::runtime::prelude::*;
 
 pub use partition::{PartitionOffsets, UnreadRecords};
 

@@ -1,10 +1,9 @@
 //! One partition's offsets over the last minute, and what they say about its consumer.
 
-use std::collections::VecDeque;
 use std::ops::Range;
 
 use crate::consumers::{LagState, PartitionLag};
-use crate::record::Millis;
+use crate::runtime::prelude::*;
 
 const HISTORY: Millis = 60_000;
 /// Consumers commit every few seconds, so a record this young is not late.

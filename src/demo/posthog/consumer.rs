@@ -1,9 +1,7 @@
 //! The events consumer: a pod for each partition, restarted one by one on the code that reads the header.
 
-use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use anyhow::Result;
 use rdkafka::Message;
 use rdkafka::message::OwnedMessage;
 
@@ -12,6 +10,7 @@ use super::park::{DemoFault, MISMATCH};
 use super::topics::{DEAD_LETTERS, EVENTS, GROUP, PARTITIONS};
 use crate::demo::broker::{self, Broker, DemoGroup, DemoRecord};
 use crate::demo::clock::{MINUTE_MS, Tick};
+use crate::runtime::prelude::*;
 
 /// Seconds after the start at which each pod gets the new code. Two have it already.
 const UPGRADED_AT: [u64; PARTITIONS as usize] = [0, 0, 45];

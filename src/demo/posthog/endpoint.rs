@@ -1,10 +1,8 @@
 //! A pod's metrics page, served over HTTP on loopback.
 
-use std::sync::Arc;
-
-use anyhow::{Result, anyhow};
-use parking_lot::Mutex;
 use tiny_http::{Response, Server};
+
+use crate::runtime::prelude::*;
 
 pub struct MetricsPage {
     pub url: String,

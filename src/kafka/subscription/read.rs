@@ -1,12 +1,8 @@
 //! Starts and stops partitions, and hands out what arrives as plain events.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
-
 use crate::kafka::{Cluster, FetchMode, Isolation, KafkaError, Offsets, Read, Reader, ReaderOptions, Span};
-use crate::record::Record;
-use crate::runtime::{Priority, SourceId};
+use crate::runtime::SourceId;
+use crate::runtime::prelude::*;
 
 /// How long a read may get nothing, with budget to spare, before it fails.
 pub(super) const PATIENCE: Duration = Duration::from_secs(12);

@@ -1,16 +1,10 @@
 //! Reads that end: a topic between fixed offsets, and records by position.
 
-use std::collections::BTreeMap;
 use std::ops::ControlFlow;
-use std::sync::Arc;
-use std::time::Duration;
-
-use anyhow::Result;
 
 use super::read::{PATIENCE, Subscription, TopicEvent};
 use crate::kafka::{Cluster, Span};
-use crate::record::{Position, Record};
-use crate::runtime::{Job, Priority};
+use crate::runtime::prelude::*;
 
 /// A gap between wanted offsets that is cheaper to jump than to read through.
 const WORTH_A_JUMP: i64 = 2000;

@@ -4,11 +4,8 @@
 //! out of reach. Its bare client takes ours, but passes on neither log lines nor deliveries.
 
 use std::ffi::{c_char, c_int, c_void};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
 
-use parking_lot::Mutex;
 use rdkafka::config::NativeClientConfig;
 use rdkafka::types::{RDKafkaErrorCode as Code, RDKafkaRespErr};
 use rdkafka::{ClientContext, bindings as rd};
@@ -16,7 +13,8 @@ use rdkafka::{ClientContext, bindings as rd};
 use super::pointers::{ok, string};
 use crate::kafka::diagnosis::ConnectionLog;
 use crate::kafka::socket::Sockets;
-use crate::runtime::{Budget, Priority};
+use crate::runtime::Budget;
+use crate::runtime::prelude::*;
 
 const FETCH_API: i16 = 1;
 

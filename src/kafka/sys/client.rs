@@ -1,14 +1,11 @@
 //! One librdkafka client. It is `rdkafka`'s bare one, for the sake of our callbacks, so the few calls that `rdkafka`
 //! offers only on its own consumer or producer are made here.
 
-use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::mem::ManuallyDrop;
 use std::ptr::{null, without_provenance_mut};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
-use parking_lot::Mutex;
 use rdkafka::bindings::{rd_kafka_vtype_t as Field, rd_kafka_vu_s__bindgen_ty_1 as Value};
 use rdkafka::types::{RDKafkaErrorCode as Code, RDKafkaType};
 use rdkafka::{ClientConfig, TopicPartitionList, bindings as rd};
@@ -17,6 +14,7 @@ use super::callbacks::{self, ClientKind, ClientState};
 use super::pointers::{Owned, c_name, no_error, ok};
 use crate::kafka::KafkaError;
 use crate::record::Outgoing;
+use crate::runtime::prelude::*;
 
 pub struct Client {
     inner: ManuallyDrop<rdkafka::client::Client<ClientState>>,

@@ -4,18 +4,17 @@
 //! knows no leader epochs, and panics on a header whose name is not UTF-8.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_void};
 use std::ptr::{null, null_mut};
-use std::sync::{Arc, Once};
-use std::time::Duration;
+use std::sync::Once;
 
 use rdkafka::types::{RDKafkaErrorCode as Code, RDKafkaRespErr};
 use rdkafka::{TopicPartitionList, bindings as rd};
 
 use super::client::Client;
 use super::pointers::{Owned, c_name, ok, string};
-use crate::record::{Header, Record};
+use crate::record::Header;
+use crate::runtime::prelude::*;
 
 const BATCH: usize = 1000;
 

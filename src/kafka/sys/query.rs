@@ -4,9 +4,7 @@
 //! commits. It takes a denied topic's settings for empty ones. It could make a topic, but it never serves its main
 //! queue, so it cannot log in with OAUTHBEARER or say why a connection failed.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::ptr::without_provenance_mut;
-use std::time::Duration;
 
 use rdkafka::types::RDKafkaErrorCode as Code;
 use rdkafka::{TopicPartitionList, bindings as rd};
@@ -14,6 +12,7 @@ use rdkafka::{TopicPartitionList, bindings as rd};
 use super::client::Client;
 use super::pointers::{Owned, array, c_name, no_error, ok, string};
 use crate::kafka::descriptions::{Brokers, Description, Descriptions, Group, GroupState, Member, Replicas, address};
+use crate::runtime::prelude::*;
 
 type MakeCall = dyn Fn(*mut rd::rd_kafka_t, *mut rd::rd_kafka_AdminOptions_t, *mut rd::rd_kafka_queue_t);
 

@@ -74,7 +74,7 @@ impl Parks {
             self.published.store(Arc::new(self.summaries()));
             let cost = started.elapsed();
             let pause = || if self.version() == version { cost * 200 + Duration::from_secs(2) } else { cost * 20 };
-            while self.context.rest(Duration::from_millis(200)) && started.elapsed() <= pause() {}
+            while self.context.sleep(Duration::from_millis(200)) && started.elapsed() <= pause() {}
         }
     }
 }

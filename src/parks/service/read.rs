@@ -1,14 +1,10 @@
 //! Reads every pipeline's dead letters from the start, and follows them. It keeps to the budget and never samples.
 
-use std::sync::Arc;
-use std::time::{Duration, Instant};
-
 use super::shared::SharedIndex;
 use crate::kafka::{Fault, KafkaError, Offsets, Subscription, TopicEvent, TopicSpans};
 use crate::parks::{Decoded, PipelineIndex};
 use crate::pipeline::{Context, Pipeline, Watcher, Watchers};
-use crate::record::Record;
-use crate::runtime::{Priority, now};
+use crate::runtime::prelude::*;
 
 /// How long the ledger must stand still before the parks past the limit are read again, to learn their states.
 const RECOUNT_AFTER: Duration = Duration::from_secs(30);
@@ -48,7 +44,7 @@ pub(super) fn start(shared: &Arc<SharedIndex>) -> Watchers<ParkReader> {
 /// Takes one batch from each topic in turn. Each is first as often as any other, since the first may use up the budget.
 fn poll_cluster(context: &Context, readers: &Watchers<ParkReader>, cluster: &str) {
     let (mut pause, mut turn) = (SHORTEST_PAUSE, 0);
-    while context.rest(pause) {
+    while context.sleep(pause) {
         let mut own = readers.all();
         own.retain(|reader| reader.cluster == cluster);
         turn = (turn + 1) % own.len().max(1);

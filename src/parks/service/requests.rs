@@ -3,16 +3,13 @@
 use std::io::Write;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
-
-use anyhow::{Result, bail, ensure};
 
 use super::Parks;
 use crate::filter::Field;
 use crate::parks::export::{About, RecordLine};
 use crate::parks::{Decoded, FoundPark, GroupOrder, Groups, Horizon, Index, ParkRows, Reach, RowSort, Selection};
-use crate::record::text::plural;
-use crate::runtime::{Job, Task, now, private_file};
+use crate::runtime::prelude::*;
+use crate::runtime::private_file;
 
 const TICK: Duration = Duration::from_millis(10);
 const RETENTION_PATIENCE: Duration = Duration::from_secs(1);
@@ -69,7 +66,7 @@ impl Parks {
         let mut covered = Vec::from_iter(self.context.pipelines.all().iter().map(|pipeline| pipeline.id));
         let known = covered.clone();
         covered.retain(|pipeline| selection.covers(*pipeline));
-        for checked in self.workers().0.hurry(|reader| covered.contains(&reader.pipeline)) {
+        for checked in self.workers().0.run_now(|reader| covered.contains(&reader.pipeline)) {
             while let Err(error) = checked.recv_timeout(TICK) {
                 job.check()?;
                 ensure!(error.is_timeout(), "the reading of parks has stopped");

@@ -1,17 +1,12 @@
 //! Learns how long each topic keeps its parks, and drops those that compaction has removed.
 
-use std::collections::HashSet;
 use std::ops::ControlFlow::Continue;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
-
-use anyhow::Result;
 
 use super::shared::SharedIndex;
 use crate::kafka::{Cluster, Span};
 use crate::parks::Retention;
 use crate::pipeline::{Pipeline, PipelineId, Watcher, Watchers};
-use crate::runtime::Job;
+use crate::runtime::prelude::*;
 
 /// Apart from the readers of parks, since a cluster that will not tell can take seconds to say so.
 pub(super) fn start(shared: &Arc<SharedIndex>) -> Watchers<RetentionReader> {

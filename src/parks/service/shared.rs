@@ -1,15 +1,13 @@
 //! The index and the ledger, as the workers and the requests share them.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use anyhow::Result;
 use parking_lot::RwLock;
 
 use crate::kafka::Subscription;
 use crate::parks::{Decoded, Index, ParkState, PipelineIndex, Standings};
 use crate::pipeline::{Context, PipelineId};
-use crate::runtime::{Job, Priority};
+use crate::runtime::prelude::*;
 
 /// Says what has become of each park. The ledger does.
 pub trait StandingsSource: Send + Sync {

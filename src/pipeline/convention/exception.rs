@@ -1,10 +1,7 @@
 //! Reads an exception from a park, and words it as a reason. Stack traces are as Java prints them.
 
-use std::collections::BTreeMap;
-
-use serde::Deserialize;
-
 use super::source::{FieldSource, ParkFields};
+use crate::runtime::prelude::*;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -1,17 +1,12 @@
 //! Looks at a cluster for pipelines. It reads names, commits, and the last records of likely dead-letter topics.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
-use std::sync::Arc;
-
-use anyhow::Result;
 
 use super::FoundPipeline;
 use super::names::ClusterNames;
 use crate::kafka::{Cluster, ClusterConfig, Span, scan};
 use crate::pipeline::{Pipeline, Preset, ReplayTarget};
-use crate::record::{Record, text};
-use crate::runtime::{Job, Priority};
+use crate::runtime::prelude::*;
 
 /// The most topics whose records are read.
 const MOST_SAMPLED: usize = 100;

@@ -1,18 +1,14 @@
 //! Finds the parks that came after their run had settled them as processed, and counts them against it.
 
-use std::collections::{BTreeMap, HashMap};
 use std::ops::ControlFlow::Continue;
-use std::sync::Arc;
-
-use anyhow::Result;
 
 use crate::kafka::{Cluster, Topic, scan};
-use crate::record::{Millis, Position};
 use crate::replay::origin::FailureReader;
 use crate::replay::{
     DoneWhen, Ends, OriginHint, OutputRecord, Plan, RecordState, ReplayContext, Run, RunRecords, SentRecords,
 };
-use crate::runtime::{Job, Priority, millis};
+use crate::runtime::millis;
+use crate::runtime::prelude::*;
 
 /// The search so far, by run.
 #[derive(Default)]

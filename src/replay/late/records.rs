@@ -3,12 +3,8 @@
 //! A holder's machine can stand still, kernel and all, with a record on its way out. It is killed as it wakes, so it may
 //! send that record and not live to say so. Whoever looks at the run afterwards therefore searches for it.
 
-use std::collections::HashMap;
-
-use anyhow::Result;
-
 use crate::replay::{Ends, ReplayContext, Run, RunRecords};
-use crate::runtime::Job;
+use crate::runtime::prelude::*;
 
 /// How many offsets of a target are searched after a run's last record.
 const SEARCHED: i64 = 1_000_000;

@@ -1,16 +1,10 @@
 //! Decides which runs to search, and remembers how far each search has got.
 
-use std::sync::Arc;
-use std::time::Duration;
-
-use anyhow::Result;
-use parking_lot::Mutex;
-
 use super::parks::LateParks;
 use super::records::LateRecords;
-use crate::record::{Millis, Position};
 use crate::replay::{LedgerHealth, RecordState, ReplayContext, Run};
-use crate::runtime::{Job, Rounds, Runtime, now};
+use crate::runtime::prelude::*;
+use crate::runtime::{PeriodicWorker, Runtime};
 
 const EVERY: Duration = Duration::from_secs(3);
 /// For how long after its last step a run is searched without being asked for by its id.
@@ -31,7 +25,7 @@ impl LateSearch {
     }
 
     /// The list of sources already shows a ledger or a topic that cannot be read.
-    pub fn watch(&self) -> Rounds<()> {
+    pub fn watch(&self) -> PeriodicWorker<()> {
         let late = self.clone();
         let round = move |_: &Runtime| {
             if late.replays.ledger.health() != LedgerHealth::Readable {
@@ -39,7 +33,7 @@ impl LateSearch {
             }
             drop(late.search(None, &Job::default()));
         };
-        Rounds::start(&self.replays.context, "late parks", |_| EVERY, (), round)
+        PeriodicWorker::start(&self.replays.context, "late parks", |_| EVERY, (), round)
     }
 
     /// Searches for one run's late records and late parks, or for those of all recent runs.

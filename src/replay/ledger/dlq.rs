@@ -1,8 +1,6 @@
 //! Which dead-letter topic an entry is about. One ledger can serve several clusters, whose topics may share names.
 
-use serde::{Deserialize, Serialize};
-
-use crate::record::Position;
+use crate::runtime::prelude::*;
 
 /// Every park is looked up here after each change, and the standard hasher would be most of that time.
 pub(super) type HashMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;

@@ -1,12 +1,9 @@
 //! The ledger's entries. They hold positions and hashes, never an event's body or a secret.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
-
 use super::{Cursor, Dlq, Ends, Listed, Plan, RecordState};
-use crate::record::Millis;
+use crate::runtime::prelude::*;
 
 /// The format that this release writes, and the newest that it reads.
 pub const VERSION: u32 = 2;

@@ -1,13 +1,9 @@
 //! The fold of all entries: runs, dismissals, and who was first.
 
-use std::collections::BTreeMap;
-
-use serde::Deserialize;
-
 use super::dlq::{ByPark, HashMap};
 use super::{Dlq, Entry, Event, Listed, Plan, RecordState, Run, Standing, Twins, VERSION, Who};
 use crate::pipeline::ParkKey;
-use crate::record::{Identity, Millis, Position, text};
+use crate::runtime::prelude::*;
 
 /// An entry that this release cannot fold. What follows it cannot be trusted either.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -1,12 +1,8 @@
 //! What a run is to do, as the ledger records it.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use serde::{Deserialize, Serialize};
-
 use super::{Dlq, RecordState};
 use crate::pipeline::{Pipeline, Recipient, works_for};
-use crate::record::{Identity, Millis, Position, text};
+use crate::runtime::prelude::*;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Plan {

@@ -1,15 +1,11 @@
 //! Reads the ledger's topic into its fold, and stops for good once entries may have been lost.
 
-use std::sync::Arc;
-use std::time::{Duration, Instant};
-
-use anyhow::Result;
-
 use super::{LedgerHealth, SharedLedger};
 use crate::kafka::{Fault, KafkaError, Renewal, Subscription, TopicEvent};
 use crate::pipeline::Context;
 use crate::replay::{Entry, LedgerConfig};
-use crate::runtime::{Priority, Runtime, SourceId};
+use crate::runtime::prelude::*;
+use crate::runtime::{Runtime, SourceId};
 
 /// How often the topic is checked for being there, whole and the same.
 const CHECK_EVERY: Duration = Duration::from_secs(2);
@@ -74,7 +70,7 @@ impl LedgerFollower {
             self.shared.publish(health.clone(), self.position);
             match health {
                 LedgerHealth::Broken(_) => return,
-                LedgerHealth::Missing | LedgerHealth::Down(_) => drop(runtime.rest(Duration::from_millis(500))),
+                LedgerHealth::Missing | LedgerHealth::Down(_) => drop(runtime.sleep(Duration::from_millis(500))),
                 _ => {}
             }
         }

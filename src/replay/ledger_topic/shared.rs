@@ -1,15 +1,12 @@
 //! The fold of the ledger's topic, shared by all who ask about it, and how far it can be trusted.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, Instant};
 
-use anyhow::{Context as _, Result};
-use parking_lot::{Condvar, Mutex, RwLock};
+use parking_lot::{Condvar, RwLock};
 
 use crate::kafka::{Cluster, Fault, KafkaError};
 use crate::replay::{Entry, Event, Ledger};
-use crate::runtime::Job;
+use crate::runtime::prelude::*;
 
 /// How long a wait for the follower may see no progress.
 const PATIENCE: Duration = Duration::from_secs(12);

@@ -1,16 +1,11 @@
 //! Appends to the ledger.
 
-use std::sync::Arc;
-use std::time::Duration;
-
-use anyhow::{Context as _, Result};
-
 use super::SharedLedger;
 use crate::kafka::{Fault, KafkaError, Producer};
 use crate::pipeline::Context;
 use crate::record::{Delivery, Outgoing};
 use crate::replay::{Entry, Event, VERSION, Who};
-use crate::runtime::{Job, now};
+use crate::runtime::prelude::*;
 
 const WRITE_TIMEOUT: Duration = Duration::from_secs(5);
 

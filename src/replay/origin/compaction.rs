@@ -1,16 +1,11 @@
 //! On a compacted topic the last value of a key is the one that lasts, so an old one must not follow a newer.
 
-use std::collections::{BTreeSet, HashMap};
 use std::ops::ControlFlow::Continue;
-use std::sync::Arc;
-
-use anyhow::Result;
 
 use crate::kafka::{Fault, Span, scan};
-use crate::record::Record;
 use crate::replay::plan::{Candidate, Proposal, Reason};
 use crate::replay::{Fingerprint, ReplayContext};
-use crate::runtime::{Job, Priority};
+use crate::runtime::prelude::*;
 
 pub fn check_compaction(
     replays: &ReplayContext,

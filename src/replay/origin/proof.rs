@@ -1,18 +1,11 @@
 //! The proof for parks that go back to where they came from: they are consumed, and do not park again.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::sync::Arc;
-
-use anyhow::{Result, bail};
-
 use super::FailureReader;
 use super::compaction::{LatestValues, check_compaction};
 use super::retries::drop_unfollowable;
 use super::rules::OriginRules;
 use super::targets::{check_targets, forbidden_target};
 use crate::pipeline::{NewParksKeep, Pipeline};
-use crate::record::text::plural;
-use crate::record::{Identity, Record};
 use crate::replay::plan::{Candidate, Proposal, Reason};
 use crate::replay::planner::commit_problem;
 use crate::replay::proof::Proof;
@@ -21,7 +14,7 @@ use crate::replay::sender::Ending;
 use crate::replay::{
     DoneWhen, FollowedGroup, OutputRecord, Plan, ReplayContext, Retry, RunRecords, SendError, SourceItem,
 };
-use crate::runtime::Job;
+use crate::runtime::prelude::*;
 
 /// The most groups that one plan follows.
 const MOST_FOLLOWERS: usize = 20;

@@ -1,14 +1,9 @@
 //! Which topics a park may be sent back to. Anyone who can write a park can name any topic in its headers.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-
-use anyhow::Result;
-
 use crate::kafka::check_topic_name;
 use crate::pipeline::Pipeline;
-use crate::record::text;
 use crate::replay::plan::{Candidate, Reason};
+use crate::runtime::prelude::*;
 
 /// The most topics that the parks of one plan may name.
 const MOST_TARGETS: usize = 50;

@@ -1,14 +1,13 @@
 //! From parks to events: one candidate for each event and group, however many parks it has.
 
 use std::cell::LazyCell;
-use std::sync::Arc;
 
 use super::{Omissions, Reason};
 use crate::parks::ParkEntry;
 use crate::pipeline::Recipient;
-use crate::record::{Identity, Millis, Position};
 use crate::replay::Listed;
 use crate::replay::ledger::{Run, Standing, Twins};
+use crate::runtime::prelude::*;
 
 /// A park of the index, with what the ledger and the operator say of it.
 pub struct IndexedPark<'a> {
@@ -64,13 +63,14 @@ impl Candidate {
 
     /// Whether nothing speaks against it but what an operator may overrule.
     pub fn is_sendable(&self) -> bool {
-        self.objections.iter().all(|(reason, _)| reason.is_doubt())
+        self.objections.iter().all(|(reason, _)| reason.can_be_overruled())
     }
 
     /// The objection that keeps it out. One that cannot be overruled comes first.
     pub fn barred(&self, include: &[Reason]) -> Option<&(Reason, Arc<str>)> {
-        let standing = self.objections.iter().filter(|(reason, _)| !(reason.is_doubt() && include.contains(reason)));
-        standing.min_by_key(|(reason, _)| reason.is_doubt())
+        let standing =
+            self.objections.iter().filter(|(reason, _)| !(reason.can_be_overruled() && include.contains(reason)));
+        standing.min_by_key(|(reason, _)| reason.can_be_overruled())
     }
 
     /// Drops the recipients that earlier runs gave the event to. True if that changes whom it goes to.

@@ -1,16 +1,12 @@
 //! A plan: the exact records that a confirmation covers, and the truth about them.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::Arc;
-
 use serde_json::{Value, json};
 
 use super::{Candidate, Omissions, Reason};
 use crate::pipeline::Pipeline;
-use crate::record::text::{self, count, plural};
-use crate::record::{Identity, Millis};
 use crate::replay::source::ReplaySource;
 use crate::replay::{DoneWhen, Listed, Plan, Rider};
+use crate::runtime::prelude::*;
 
 /// What the operator chose. What is `None` comes from the profile.
 #[derive(Clone, Debug, Default)]
@@ -35,7 +31,7 @@ pub struct Proposal {
     /// The times of the oldest and the newest record.
     pub times: Option<(Millis, Millis)>,
     pub left_out: Omissions,
-    /// What goes only because the operator overruled a doubt.
+    /// What goes only because the operator overruled an objection.
     pub included: Omissions,
     /// More to know before confirming, each under a label.
     pub facts: Vec<(&'static str, String)>,

@@ -1,11 +1,9 @@
 //! Why a plan leaves something out.
 
-use std::collections::BTreeMap;
-
-use serde::Serialize;
 use strum::{EnumMessage, IntoStaticStr, VariantArray};
 
 use crate::pipeline::HazardKind;
+use crate::runtime::prelude::*;
 
 /// An operator may overrule those that have a message, which is their help.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, IntoStaticStr, EnumMessage, VariantArray)]
@@ -48,11 +46,11 @@ impl Reason {
     }
 
     /// The reasons that an operator may overrule, each with a line on what it means.
-    pub fn doubts() -> impl Iterator<Item = (Self, &'static str)> {
+    pub fn overrulable() -> impl Iterator<Item = (Self, &'static str)> {
         Self::VARIANTS.iter().filter_map(|reason| Some((*reason, reason.get_message()?)))
     }
 
-    pub fn is_doubt(self) -> bool {
+    pub fn can_be_overruled(self) -> bool {
         self.get_message().is_some()
     }
 
@@ -73,12 +71,13 @@ pub struct LeftOut {
     pub count: u64,
     pub why: String,
     /// Whether the operator may include them.
-    pub doubt: bool,
+    #[serde(rename = "doubt")]
+    pub can_be_overruled: bool,
     /// The first few, as partition:offset.
     pub examples: Vec<String>,
 }
 
-/// What a plan leaves out, or includes against a doubt, by reason and explanation.
+/// What a plan leaves out, or includes against an objection, by reason and explanation.
 #[derive(Clone, Debug, Default)]
 pub struct Omissions(BTreeMap<Reason, Vec<LeftOut>>);
 
@@ -94,7 +93,13 @@ impl Omissions {
             "for other such causes"
         };
         let at = known.iter().position(|left| left.why == why).unwrap_or_else(|| {
-            known.push(LeftOut { reason, count: 0, why: why.into(), doubt: reason.is_doubt(), examples: Vec::new() });
+            known.push(LeftOut {
+                reason,
+                count: 0,
+                why: why.into(),
+                can_be_overruled: reason.can_be_overruled(),
+                examples: Vec::new(),
+            });
             known.len() - 1
         });
         let left = &mut known[at];

@@ -1,19 +1,13 @@
 //! Dismissing parks that should never be replayed, and undoing that.
 
-use std::collections::HashSet;
-use std::sync::Arc;
-
-use anyhow::{Context as _, ensure};
-
 use super::ParkChoice;
 use super::propose::Chosen;
 use crate::parks::ParkEntry;
 use crate::pipeline::Pipeline;
-use crate::record::text::plural;
 use crate::replay::context::{check_note, new_id};
 use crate::replay::plan::{Candidate, Omissions};
 use crate::replay::{Dismissal, Event, Listed, Replays};
-use crate::runtime::Task;
+use crate::runtime::prelude::*;
 
 /// The exact parks that a confirmation covers.
 #[derive(Clone, Debug)]

@@ -1,9 +1,7 @@
 //! Finds who else reads a replay's target, and so will get its records again.
 
-use std::time::{Duration, Instant};
-
 use crate::kafka::Cluster;
-use crate::record::text::{self, plural};
+use crate::runtime::prelude::*;
 
 /// How long the search for other readers of the target may take.
 const READERS_WITHIN: Duration = Duration::from_secs(3);

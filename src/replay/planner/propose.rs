@@ -1,16 +1,10 @@
 //! Plans a replay of parks: finds their events, and checks everything that could speak against sending each.
 
-use std::collections::HashSet;
-use std::sync::Arc;
-
-use anyhow::{Context as _, Result};
-
 use crate::parks::{ParkEntry, Selection};
 use crate::pipeline::Pipeline;
-use crate::record::{Identity, Position};
 use crate::replay::plan::{Candidate, Choices, Proposal};
 use crate::replay::{RecordState, Replays};
-use crate::runtime::{Job, Task};
+use crate::runtime::prelude::*;
 
 /// The parks that an action is about.
 #[derive(Clone, Debug)]

@@ -1,17 +1,11 @@
 //! Whether a replay could start, known from launch and not at the moment of need.
 
-use std::sync::Arc;
-use std::time::{Duration, Instant};
-
-use anyhow::Result;
-use serde::Serialize;
-
 use crate::kafka::{Cluster, Fault, KafkaError, TopicSettings};
 use crate::pipeline::Pipeline;
-use crate::record::text;
 use crate::replay::proof::Proofs;
 use crate::replay::{LedgerHealth, ReplayContext};
-use crate::runtime::{Job, Rounds, Runtime};
+use crate::runtime::prelude::*;
+use crate::runtime::{PeriodicWorker, Runtime};
 
 pub const RUN_INIT: &str = "run `parkwatch init --create-topics`";
 /// How often readiness is checked while all is well, and while it is not.
@@ -26,7 +20,7 @@ pub struct Readiness {
     pub problems: Vec<String>,
 }
 
-pub fn watch_readiness(replays: &ReplayContext, proofs: &Proofs) -> Rounds<Vec<Readiness>> {
+pub fn watch_readiness(replays: &ReplayContext, proofs: &Proofs) -> PeriodicWorker<Vec<Readiness>> {
     let (shared, proofs, mut last) = (replays.clone(), proofs.clone(), None::<(Instant, Vec<Readiness>)>);
     let round = move |_: &Runtime| {
         let is_fresh = |(at, found): &(Instant, Vec<Readiness>)| {
@@ -37,7 +31,7 @@ pub fn watch_readiness(replays: &ReplayContext, proofs: &Proofs) -> Rounds<Vec<R
         let latest = last.take().filter(is_fresh).unwrap_or_else(check);
         last.insert(latest).1.clone()
     };
-    Rounds::start(&replays.context, "readiness", |_| EVERY, Vec::new(), round)
+    PeriodicWorker::start(&replays.context, "readiness", |_| EVERY, Vec::new(), round)
 }
 
 pub fn check_readiness(replays: &ReplayContext, proofs: &Proofs, job: &Job) -> Vec<Readiness> {

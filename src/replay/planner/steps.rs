@@ -1,20 +1,15 @@
 //! The steps that every kind of plan takes.
 
-use std::sync::Arc;
-
-use anyhow::Result;
-
 use super::other_readers::other_readers;
 use super::readiness::ledger_problems;
 use crate::kafka::{Group, GroupState};
 use crate::parks::{ParkEntry, Selection};
 use crate::pipeline::Pipeline;
-use crate::record::Identity;
 use crate::replay::ledger::Twins;
 use crate::replay::plan::{Candidate, Choices, IndexedPark, Omissions, Proposal, group_by_event};
 use crate::replay::proof::Proof;
 use crate::replay::{Plan, ReplayContext, VERSION};
-use crate::runtime::Job;
+use crate::runtime::prelude::*;
 
 impl ReplayContext {
     /// A proposal with no records yet.

@@ -1,14 +1,9 @@
 //! A run in detail: its records, why they are in their states, and who did what.
 
-use std::collections::BTreeMap;
-
-use serde::Serialize;
-
 use super::RunSummary;
-use crate::record::text::{self, plural};
-use crate::record::{Millis, Position};
 use crate::replay::{RecordState, Run, TrailStep};
 use crate::runtime::Report;
+use crate::runtime::prelude::*;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct RecordRow {

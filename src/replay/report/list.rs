@@ -1,12 +1,11 @@
 //! The ledger's runs and dismissals, as lists.
 
-use serde::{Serialize, Serializer};
+use serde::Serializer;
 
 use super::RunSummary;
-use crate::record::Millis;
-use crate::record::text::{self, count, plural};
 use crate::replay::Dismissal;
 use crate::runtime::Report;
+use crate::runtime::prelude::*;
 
 pub const NO_RUNS: &str = "No replays yet.";
 

@@ -1,9 +1,8 @@
 //! The plans of replays and dismissals as text, and whether they may be carried out.
 
-use crate::record::Millis;
-use crate::record::text::{self, count};
 use crate::replay::DismissalPlan;
 use crate::replay::plan::{LeftOut, Omissions, Proposal};
+use crate::runtime::prelude::*;
 
 impl Proposal {
     pub fn text(&self, now: Millis) -> String {
@@ -40,7 +39,7 @@ fn plan_text(mut out: String, mut facts: Vec<(&str, String)>, left_out: &Omissio
         if !left.examples.is_empty() {
             fact += &format!(" (such as {})", left.examples.join(", "));
         }
-        if left.doubt {
+        if left.can_be_overruled {
             fact += &format!(". --include {} sends them", left.reason.name());
         }
         facts.push(("Left out", fact));

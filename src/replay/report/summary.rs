@@ -1,13 +1,8 @@
 //! How a run stands: its state and its figures.
 
-use std::collections::BTreeMap;
-
-use serde::Serialize;
-
-use crate::record::Millis;
-use crate::record::text::{self, count};
 use crate::replay::RecordState::{self, *};
 use crate::replay::{Counts, DoneWhen, Guard, Run, Who};
+use crate::runtime::prelude::*;
 
 /// How far the hosts' clocks may differ before a live run is shown as interrupted. Nothing is decided by it.
 const CLOCK_SLACK: Millis = 5000;

@@ -4,14 +4,12 @@
 //! that it woke, after its successor had sent the same record. So the kernel kills it first, which also closes its sockets
 //! and drops what they hold.
 
-use std::sync::{Arc, Weak};
-use std::time::Duration;
-
-use parking_lot::Mutex;
+use std::sync::Weak;
 
 use crate::kafka::Producer;
 use crate::record::{Delivery, Outgoing};
 use crate::replay::ReplaySettings;
+use crate::runtime::prelude::*;
 use crate::runtime::{KillTimer, Runtime, since_boot};
 
 /// A producer behind that fence.

@@ -1,17 +1,13 @@
 //! One run in the hands of this process: what it shows, and the renewal of its lease.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
-
-use crate::record::text;
 use crate::replay::ledger_topic::LedgerWriter;
 use crate::replay::sender::{Ending, Purpose};
 use crate::replay::source::ReplaySource;
 use crate::replay::{Event, RunRecords, SendError};
-use crate::runtime::{Job, Progress};
+use crate::runtime::Progress;
+use crate::runtime::prelude::*;
 
 const MOST_NOTES: usize = 50;
 

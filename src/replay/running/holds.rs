@@ -1,10 +1,6 @@
 //! The runs that this process holds: a thread for each, and their orderly end.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
-use std::time::{Duration, Instant};
-
-use anyhow::{Context as _, Result, ensure};
 
 use super::hold::Hold;
 use super::{HeldRun, HoldStatus, Overruled};
@@ -13,6 +9,7 @@ use crate::replay::proof::Proof;
 use crate::replay::sender::Purpose;
 use crate::replay::source::ReplaySource;
 use crate::replay::{Dlq, Plan, Replays, RunRecords, SendError};
+use crate::runtime::prelude::*;
 
 /// How many ended holds are remembered.
 const KEPT: usize = 50;

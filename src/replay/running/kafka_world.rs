@@ -1,17 +1,13 @@
 //! The holder's world, on real clusters.
 
-use std::collections::BTreeMap;
 use std::slice::from_ref;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use anyhow::{Context as _, Result};
 use futures_util::FutureExt;
 
 use super::fence::FencedProducer;
 use super::{HeldRun, OtherWriters, RunChecks};
 use crate::kafka::{Cluster, Fault, GroupState, Subscription, TopicEvent};
-use crate::record::{Delivery, Outgoing, Record};
+use crate::record::{Delivery, Outgoing};
 use crate::replay::context::fault_of;
 use crate::replay::ledger::{Ends, Run};
 use crate::replay::ledger_topic::LedgerWriter;
@@ -21,7 +17,8 @@ use crate::replay::{
     Arrival, Cursor, Event, LogEnds, OutputEvent, Plan, ReplayContext, ReplaySettings, RunRecords, SendError,
     SourceItem, TopicEndsAndIds, World, hold,
 };
-use crate::runtime::{Cancelled, Job, Priority, since_boot};
+use crate::runtime::prelude::*;
+use crate::runtime::{Cancelled, since_boot};
 
 /// How long one call may go on reading outcomes.
 const WATCH_FOR: Duration = Duration::from_millis(50);

@@ -1,16 +1,11 @@
 //! What a plan learnt goes stale. Before each batch, its checks are repeated on what has happened since.
 
 use std::ops::ControlFlow::Continue;
-use std::sync::Arc;
-use std::time::Duration;
-
-use anyhow::Result;
 
 use crate::kafka::{Span, Subscription};
-use crate::record::Record;
 use crate::replay::source::{ListedParks, ReplaySource};
 use crate::replay::{Ends, OutputRecord, Plan, RunRecords, SourceItem};
-use crate::runtime::{Job, Priority};
+use crate::runtime::prelude::*;
 
 /// The part of a proof that reads the cluster during a run.
 pub trait RunChecks {

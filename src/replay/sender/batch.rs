@@ -1,15 +1,13 @@
 //! One batch: announced in the ledger, sent, and closed. After any doubt, the target says what arrived.
 
-use std::collections::{HashMap, HashSet, VecDeque};
-use std::time::Duration;
-
 use super::marks::Marks;
 use super::tracker::{Awaited, Expected};
 use super::uncertain::LeadersAnswering;
 use super::{Arrival, Holder, RunRules, SendError, SourceItem, TargetOffset, World, guards};
-use crate::record::{Delivery, Identity};
+use crate::record::Delivery;
 use crate::replay::ledger::{Batch, Ends, Run};
 use crate::replay::{Event, RecordState};
+use crate::runtime::prelude::*;
 
 const DENIED: &str = "the write was denied; check this login's ACLs";
 const GONE: &str = "the target lost the records that would show whether it arrived";

@@ -1,12 +1,10 @@
 //! Taking a run: at once if nobody holds it, or after a whole lease of its holder's silence.
 
-use std::time::Duration;
-
 use super::uncertain::LeadersAnswering;
 use super::{Ending, Holder, Purpose, RunRules, SendError, World};
-use crate::record::text;
 use crate::replay::ledger::Run;
 use crate::replay::{Event, ReplaySettings};
+use crate::runtime::prelude::*;
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 

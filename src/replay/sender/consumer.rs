@@ -2,10 +2,8 @@
 //!
 //! A consumer may commit once a minute, and Kafka takes 45 seconds to notice that a member has died. Neither is a stall.
 
-use std::collections::{HashMap, VecDeque};
-use std::time::Duration;
-
 use crate::replay::ReplaySettings;
+use crate::runtime::prelude::*;
 
 /// A target's place in the plan, and a partition of it.
 pub type TargetPartition = (usize, i32);

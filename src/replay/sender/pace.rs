@@ -3,8 +3,7 @@
 //! Nothing is sent while the holder waits for the ledger or asks for commits. Over a slow link that is a good part of the
 //! time, so batches grow with those waits, and the records that fell due meanwhile go afterwards.
 
-use std::collections::VecDeque;
-use std::time::Duration;
+use crate::runtime::prelude::*;
 
 const SECOND: Duration = Duration::from_secs(1);
 /// A batch lasts this many times the wait before it, within these bounds.

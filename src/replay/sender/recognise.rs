@@ -1,10 +1,8 @@
 //! Tells which of a run's records a new park, or a record on a retry topic, is another failure of.
 
-use std::collections::{HashMap, HashSet};
-
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::record::Identity;
+use crate::runtime::prelude::*;
 
 /// Where a record is on the targets.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

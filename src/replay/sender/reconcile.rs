@@ -4,15 +4,13 @@
 //! a log, since a leader can hide written records for as long as its replicas are stuck. Time only covers the requests
 //! that are still on their way to it.
 
-use std::collections::HashSet;
-use std::time::Duration;
-
 use super::guards::{self, span};
 use super::marks::LISTED_ORIGINS;
 use super::state::RETRY;
 use super::{Holder, LogEnds, RunRules, SendError, World};
 use crate::replay::ledger::Ends;
 use crate::replay::{Event, RecordState};
+use crate::runtime::prelude::*;
 
 /// How long a wait for proof goes on before other operators are told of it.
 const TELL_AFTER: Duration = Duration::from_secs(5);

@@ -1,14 +1,12 @@
 //! What the holder of a run knows, and the rules that the pipeline's proof adds to its loop.
 
-use std::sync::Arc;
-use std::time::Duration;
-
 use super::guards::{self, GuardPause};
 use super::pace::Pace;
 use super::tracker::Tracker;
 use super::uncertain::{LeadersAnswering, UncertainSends};
 use super::{Circumstances, Evidence, Purpose, RecordVerdict, SendError, SourceItem, World};
 use crate::replay::{Counts, Event, Plan, ReplaySettings, Run};
+use crate::runtime::prelude::*;
 
 /// How long a holder waits before it tries something again.
 pub const RETRY: Duration = Duration::from_millis(250);

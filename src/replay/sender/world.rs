@@ -1,13 +1,10 @@
 //! Everything outside that the holder of a run needs.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-use std::time::Duration;
-
 use super::{Fingerprint, OriginHint, TargetOffset};
-use crate::record::{Delivery, Identity, Millis, Outgoing};
+use crate::record::{Delivery, Outgoing};
 use crate::replay::ledger::{Ends, Run};
 use crate::replay::{Cursor, Event, Plan};
+use crate::runtime::prelude::*;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum SendError {

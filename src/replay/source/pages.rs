@@ -2,12 +2,9 @@
 
 use std::ops::ControlFlow::{Break, Continue};
 
-use anyhow::Result;
-
 use crate::kafka::Subscription;
-use crate::record::{Position, Record};
 use crate::replay::{Cursor, RunRecords, SourceItem};
-use crate::runtime::{Job, Priority};
+use crate::runtime::prelude::*;
 
 /// The most records and bytes of a page.
 pub const PAGE_RECORDS: usize = 20_000;

@@ -1,17 +1,13 @@
 //! A page of the parks that a run lists.
 
-use std::collections::HashMap;
-
-use anyhow::Result;
-
 use super::ReplaySource;
 use super::pages::{EXPIRED, PAGE_BYTES, PAGE_RECORDS, fetch_page};
 use crate::pipeline::{Pipeline, Recipient};
-use crate::record::{Identity, Outgoing, Position, Record};
+use crate::record::Outgoing;
 use crate::replay::ledger::Twins;
 use crate::replay::plan::Reason;
 use crate::replay::{Cursor, DoneWhen, Plan, RunRecords, SourceItem};
-use crate::runtime::Job;
+use crate::runtime::prelude::*;
 
 const CHANGED: &str =
     "it is not the park that was planned: its topic was made again, or this profile reads it differently";
@@ -92,7 +88,7 @@ fn load(
     if park.identity != listing.identity {
         return Err(CHANGED);
     }
-    let is_overruled = |reason: &Reason| reason.is_doubt() && plan.includes(reason.name());
+    let is_overruled = |reason: &Reason| reason.can_be_overruled() && plan.includes(reason.name());
     if let Some(hazard) = park.hazard.filter(|hazard| !Reason::of(hazard.kind).iter().all(is_overruled)) {
         return Err(hazard.why);
     }

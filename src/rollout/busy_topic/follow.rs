@@ -1,12 +1,9 @@
 //! Reads every record at the live end, until that falls behind.
 
-use std::collections::BTreeSet;
-use std::time::{Duration, Instant};
-
 use super::live::{Interruption, LiveReader};
 use super::tally::Observer;
 use crate::kafka::{Offsets, Subscription, TopicEvent};
-use crate::runtime::now;
+use crate::runtime::prelude::*;
 
 /// A burst is read whole if the budget can clear it in this many seconds.
 const BACKLOG_SECONDS: f64 = 3.0;

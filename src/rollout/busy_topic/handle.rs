@@ -1,17 +1,14 @@
 //! What the rest of the program holds of the busy topic: its latest report, and the means to end or replace the watch.
 
 use std::ops::ControlFlow;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
-use anyhow::Result;
 use arc_swap::ArcSwapOption;
 
 use super::tally::{Observed, Observer, TopicTally};
 use crate::kafka::{Cluster, scan};
-use crate::record::Millis;
-use crate::runtime::{Job, Priority, Runtime, SourceId, now};
+use crate::runtime::prelude::*;
+use crate::runtime::{Runtime, SourceId};
 
 const CHECK_EVERY: Duration = Duration::from_millis(5);
 

@@ -1,13 +1,11 @@
 //! Watches the busy topic's live end: whole while the budget allows, and sampled while it does not.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::{Duration, Instant};
 
 use super::handle::BusyTopic;
 use super::tally::{Observer, TopicTally};
 use crate::kafka::{Fault, FetchMode, KafkaError, Offsets, ReaderOptions, Span, Subscription, TopicSpans};
-use crate::runtime::{Priority, now};
+use crate::runtime::prelude::*;
 
 const PUBLISH_EVERY: Duration = Duration::from_millis(500);
 const NEWS_EVERY: Duration = Duration::from_millis(200);
@@ -68,7 +66,7 @@ impl<O: Observer> LiveReader<'_, O> {
         loop {
             let read = self.starting_point().map(|from| self.read(from));
             let is_finished = matches!(read, Some(Err(Interruption::Finished))) || self.is_finishing();
-            if is_finished || !self.topic.runtime.rest(Duration::from_secs(1)) {
+            if is_finished || !self.topic.runtime.sleep(Duration::from_secs(1)) {
                 return;
             }
         }

@@ -1,13 +1,11 @@
 //! Reads a fair part of the live end, in rounds of about a second, until all of it would fit again.
 
-use std::time::{Duration, Instant};
-
 use super::follow::Behind;
 use super::live::{Interruption, LiveReader};
 use super::tally::Observer;
 use crate::kafka::{Offsets, Span, TopicEvent};
 use crate::rollout::sampling::{Cost, Sampler};
-use crate::runtime::Priority;
+use crate::runtime::prelude::*;
 
 const POLL: Duration = Duration::from_millis(50);
 const SHORTEST_ROUND: Duration = Duration::from_millis(500);

@@ -1,11 +1,8 @@
 //! How much of a topic was read, second by second, and how far that lets the header's share be off.
 
-use std::collections::VecDeque;
 use std::ops::AddAssign;
 
-use serde::Serialize;
-
-use crate::record::Millis;
+use crate::runtime::prelude::*;
 
 const KEPT_SECONDS: usize = 3600;
 /// Fewer sampled stretches than this say too little about their spread.

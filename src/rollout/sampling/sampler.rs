@@ -3,10 +3,8 @@
 //! A jump costs a fetch that is partly wasted, so a round probes (reads a span of) only a few partitions. Each
 //! partition earns credit with its traffic and spends it when probed, which keeps the sample in proportion.
 
-use std::collections::BTreeMap;
-use std::time::Duration;
-
 use crate::kafka::{Offsets, Span};
+use crate::runtime::prelude::*;
 
 const MOST_PROBES: f64 = 16.0;
 /// The pieces in which a round's quota is handed out.

@@ -1,9 +1,7 @@
-use std::collections::BTreeMap;
-use std::time::Duration;
-
 use super::coverage::Covered;
 use super::*;
 use crate::kafka::Span;
+use crate::runtime::prelude::*;
 
 struct Sampled {
     share: f64,

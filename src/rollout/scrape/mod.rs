@@ -3,26 +3,22 @@
 mod pods;
 mod prometheus;
 
-use std::sync::Arc;
-
-use anyhow::{Context as _, Result};
-
 use self::pods::Pods;
 use self::prometheus::Prometheus;
 use super::fleet::{Fleet, FleetReport};
 use super::metric_names::Metric;
 use super::settings::{Endpoint, Metrics, Selector};
 use crate::http::{Access, Http, shown};
-use crate::record::Millis;
-use crate::runtime::{Rounds, Runtime, SourceId, SourceKind, millis, now};
+use crate::runtime::prelude::*;
+use crate::runtime::{PeriodicWorker, Runtime, SourceId, SourceKind, millis};
 
 /// Prometheus scrapes at an interval of its own, seldom longer than a minute.
 const STALE_IN_PROMETHEUS: Millis = 150_000;
 
 #[derive(Default)]
 pub struct Scrapers {
-    pub consumer: Option<Rounds<FleetReport>>,
-    pub worker: Option<Rounds<FleetReport>>,
+    pub consumer: Option<PeriodicWorker<FleetReport>>,
+    pub worker: Option<PeriodicWorker<FleetReport>>,
 }
 
 impl Scrapers {
@@ -50,7 +46,7 @@ fn scrape(
     urls: Vec<Endpoint>,
     selector: Option<Selector>,
     is_required: bool,
-) -> Option<Rounds<FleetReport>> {
+) -> Option<PeriodicWorker<FleetReport>> {
     let prometheus = settings.prometheus.clone().zip(selector);
     let name = match &prometheus {
         Some((server, _)) => shown(&server.url),
@@ -81,7 +77,7 @@ fn scrape(
         }
         report
     };
-    Some(Rounds::start(runtime, "metrics", move |_| interval, FleetReport::default(), round))
+    Some(PeriodicWorker::start(runtime, "metrics", move |_| interval, FleetReport::default(), round))
 }
 
 fn access(settings: &Metrics) -> Access<'_> {

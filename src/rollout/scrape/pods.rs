@@ -1,6 +1,5 @@
 //! Scrapes the pods themselves: those listed, and those that a DNS name stands for just now.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 
 use futures_util::{StreamExt, stream};
@@ -12,7 +11,7 @@ use crate::rollout::fleet::Fleet;
 use crate::rollout::page::PageReader;
 use crate::rollout::reading::Reading;
 use crate::rollout::settings::{Endpoint, MOST_PODS, Metrics};
-use crate::runtime::now;
+use crate::runtime::prelude::*;
 
 /// Well under the usual limit of 1,024 open files.
 const CONCURRENT_SCRAPES: usize = 256;

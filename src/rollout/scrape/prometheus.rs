@@ -1,16 +1,13 @@
 //! Reads the pods' samples from a Prometheus server, starting with the hour before launch.
 
-use std::collections::HashSet;
-
-use anyhow::{anyhow, ensure};
 use url::Url;
 
 use crate::http::{Http, shown};
-use crate::record::Millis;
 use crate::rollout::fleet::Fleet;
 use crate::rollout::query::{Queries, Series, error_texts, read_reply};
 use crate::rollout::settings::{Metrics, Selector};
-use crate::runtime::{LONGEST_WINDOW, now};
+use crate::runtime::LONGEST_WINDOW;
+use crate::runtime::prelude::*;
 
 /// The most time that one query spans, which bounds its reply.
 const SLICE: Millis = 5 * 60_000;

@@ -1,14 +1,11 @@
 //! A bounded table of the records whose header is unusable or contradicted, by team, event name and cause, each with a sample.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
 use std::hash::BuildHasher;
 
-use serde::Serialize;
-
 use crate::record::text::shorten;
-use crate::record::{Millis, Position, Record};
 use crate::rollout::team::{BodyTeam, TeamHeader, TeamIds};
+use crate::runtime::prelude::*;
 
 const KEPT: usize = 2000;
 const LISTED: usize = 200;

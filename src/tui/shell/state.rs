@@ -1,7 +1,5 @@
 //! The state around the views: the tabs and their stacks, freezing, toasts, and what each key does.
 
-use std::time::{Duration, Instant};
-
 use crossterm::clipboard::CopyToClipboard;
 use crossterm::event::KeyEventKind;
 

@@ -1,7 +1,5 @@
 //! The row above the footer: how far the numbers on screen can be trusted, and the time that they are from.
 
-use std::time::Duration;
-
 use bytesize::ByteSize;
 
 use crate::replay::LedgerHealth;

@@ -1,7 +1,5 @@
 //! Whole frames, from a snapshot that is made by hand. Review changes with `cargo insta review`.
 
-use std::sync::Arc;
-
 use crossterm::event::KeyCode;
 
 use super::{Shell, draw};

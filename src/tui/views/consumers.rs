@@ -1,7 +1,5 @@
 //! Each consumer's rate and lag, down to its partitions.
 
-use std::sync::Arc;
-
 use crate::consumers::{Consumer, LagState, PartitionLag, TREND};
 use crate::tui::prelude::*;
 

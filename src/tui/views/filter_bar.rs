@@ -1,9 +1,6 @@
 //! The line where a filter is typed, with its history, completion, and a pointer to what is wrong.
 
-use parking_lot::Mutex;
-
 use crate::filter::{self, Filter, FilterError};
-use crate::runtime::now;
 use crate::tui::prelude::*;
 
 const MOST_HISTORY: usize = 100;

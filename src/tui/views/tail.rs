@@ -1,17 +1,12 @@
 //! The Tail view: the records of any topic, as they come or from some time or offset on.
 
 use std::cell::Cell;
-use std::collections::{HashMap, VecDeque};
 use std::rc::Rc;
-use std::time::{Duration, Instant};
 
 use super::RecordView;
 use super::filter_bar::FilterBar;
 use crate::filter::{Filter, FilterError};
 use crate::kafka::Topic;
-use crate::record::text::{count, plural};
-use crate::record::{Millis, Position};
-use crate::runtime::now;
 use crate::tail::{RunningTail, TailPace, TailRecord, TailRequest, TailStart, TailStats};
 use crate::tui::prelude::*;
 
@@ -94,7 +89,9 @@ impl TailView {
 
     fn ask(&self, title: &str, advice: String, cx: &mut Cx, read: fn(&str, &Cx) -> Result<TailChange, String>) {
         let change = self.change.clone();
-        cx.push(Ask::new(title, advice, "", move |text, cx| read(text, cx).map(|asked| change.set(Some(asked)))));
+        cx.push(TextDialog::new(title, advice, "", move |text, cx| {
+            read(text, cx).map(|asked| change.set(Some(asked)))
+        }));
     }
 
     fn take_rows(&mut self) {

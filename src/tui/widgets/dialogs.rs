@@ -137,7 +137,7 @@ impl View for Confirm {
 type OnSubmit = Box<dyn FnMut(&str, &mut Cx) -> Result<(), String>>;
 
 /// Asks for one line of text. It stays open, showing the error, until the closure accepts the text.
-pub struct Ask {
+pub struct TextDialog {
     title: String,
     advice: Line<'static>,
     prompt: Prompt,
@@ -145,7 +145,7 @@ pub struct Ask {
     on_submit: OnSubmit,
 }
 
-impl Ask {
+impl TextDialog {
     pub fn new(
         title: &str,
         advice: impl Into<Line<'static>>,
@@ -161,7 +161,7 @@ impl Ask {
     }
 }
 
-impl View for Ask {
+impl View for TextDialog {
     fn title(&self) -> String {
         self.title.clone()
     }

@@ -11,7 +11,7 @@ mod tests;
 mod text;
 
 pub use chart::{bar, chart, spark, spinner};
-pub use dialogs::{Ask, Confirm, Question};
+pub use dialogs::{Confirm, Question, TextDialog};
 pub use pager::Pager;
 pub use panel::{corner, frame, pane, panel};
 pub use prompt::{Prompt, Typed};

@@ -1,15 +1,11 @@
 //! What a partial backfill's canary changed. Groups are events' data, so they are shown and never recorded.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow::{Break, Continue};
-
-use anyhow::Result;
 
 use super::processor::Processor;
 use super::records::LagoEvent;
-use crate::record::{Identity, Millis, text};
 use crate::replay::Scope;
-use crate::runtime::Job;
+use crate::runtime::prelude::*;
 
 const SHOWN: usize = 20;
 /// How far into the expanded topic the old groups are looked for, and how far past the last that was found.

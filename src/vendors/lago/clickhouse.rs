@@ -1,17 +1,13 @@
 //! Reads Lago's ClickHouse over HTTP. Every query is a GET, which the server runs read-only, and every value that a
 //! user or a record gave is a query parameter.
 
-use std::collections::HashMap;
-use std::time::Duration;
-
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 use super::records::StoredEvent;
 use crate::http::{self, Access, Http, HttpError};
-use crate::record::{Identity, Millis, text};
 use crate::replay::Scope;
+use crate::runtime::prelude::*;
 use crate::runtime::{FilePath, Secret};
 
 /// The most that one query may take.

@@ -3,17 +3,12 @@
 //! On a passing error the processor parks an old event, so its silence is evidence. A recent one it drops, and a later
 //! batch commits past it. Silence is then doubted if the event had an expanded record before.
 
-use std::collections::{BTreeMap, HashSet};
-
-use anyhow::Result;
-
 use super::ClickHouse;
 use super::processor::{Processor, is_of_run, queries_for};
 use super::records::{Fields, LagoEvent};
 use crate::kafka::Span;
-use crate::record::{Identity, Millis, Record};
 use crate::replay::{Arrival, RunRecords};
-use crate::runtime::Job;
+use crate::runtime::prelude::*;
 
 /// Twelve hours, and a few minutes for clocks that differ.
 const PARKS_AFTER: Millis = (12 * 60 + 5) * 60_000;

@@ -1,16 +1,10 @@
 //! Whether something else has replayed a park's event, by the processor's own topics and tables.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-
-use anyhow::Result;
-
 use super::ClickHouse;
 use super::processor::{Processor, queries_for};
 use super::records::read_event;
-use crate::record::{Identity, Millis};
 use crate::replay::plan::{Candidate, Proposal, Reason};
-use crate::runtime::Job;
+use crate::runtime::prelude::*;
 
 /// How far ClickHouse may be behind the enriched topic.
 const TABLE_LAG: Millis = 3_600_000;

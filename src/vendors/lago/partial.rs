@@ -1,20 +1,15 @@
 //! What the cluster shows about partial passes: whether the processor can make one, and on which events it would show.
 
-use std::collections::HashSet;
 use std::ops::ControlFlow::{Break, Continue};
-use std::sync::Arc;
-
-use anyhow::Result;
 
 use super::backfill::CanaryChoice;
 use super::clickhouse::WhichRows;
 use super::processor::Processor;
 use super::records::{LagoEvent, harmless_form, member, read_event};
 use crate::kafka::{Fault, Span};
-use crate::record::{Identity, Millis, Record, text};
 use crate::replay::plan::{Candidate, Proposal, Reason};
 use crate::replay::{DoneWhen, Scope};
-use crate::runtime::{Job, now};
+use crate::runtime::prelude::*;
 
 pub const PROBE: &str = "events that ask for a partial pass go one at a time, marked as post-processed by Lago's API so \
                                 that a repeat bills nothing, until one shows that `reprocess` is honoured. If one is \

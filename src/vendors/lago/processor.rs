@@ -1,19 +1,14 @@
 //! Lago's events processor as one pipeline has it: its topics, its group, and ClickHouse if the profile names one.
 
-use std::collections::BTreeMap;
 use std::ops::ControlFlow::{self, Break, Continue};
-use std::sync::Arc;
-
-use anyhow::{Result, bail};
 
 use super::clickhouse::ClickHouseSettings;
 use super::records::read_event;
 use super::{ClickHouse, LagoEvent};
 use crate::kafka::{Cluster, Fault, KafkaError, Span, Subscription};
 use crate::pipeline::Pipeline;
-use crate::record::{Millis, Record};
 use crate::replay::{Plan, ReplayContext, RunRecords, Scope, unconsumed};
-use crate::runtime::{Job, Priority};
+use crate::runtime::prelude::*;
 
 /// How many transactions one query names, which keeps its URL short.
 const PER_QUERY: usize = 400;

@@ -1,21 +1,15 @@
 //! The proof for Lago: each event shows on the processor's outputs.
 
-use std::collections::HashSet;
-use std::sync::Arc;
-
-use anyhow::Result;
-
 use super::outside::ReprocessWatch;
 use super::processor::Processor;
 use super::rules::OutputRules;
 use super::running::OutputChecks;
-use crate::record::Identity;
 use crate::replay::plan::{Candidate, Proposal, Reason};
 use crate::replay::sender::Ending;
 use crate::replay::{
     DoneWhen, HeldRun, KafkaWorld, OutsideWatch, Proof, SendError, answered, commit_problem, write_problem,
 };
-use crate::runtime::Job;
+use crate::runtime::prelude::*;
 
 impl Proof for Processor {
     fn done_when(&self) -> DoneWhen {

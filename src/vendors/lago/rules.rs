@@ -4,13 +4,10 @@
 //! bills it twice. So each hold sends such records one at a time, in a form that does no harm, until it has seen one
 //! come out expanded and not enriched.
 
-use std::collections::HashSet;
-use std::time::Duration;
-
-use crate::record::Identity;
 use crate::replay::RecordState::{Confirmed, NoOutput, NothingDue, Reparked, Unknown, Valueless};
 use crate::replay::sender::{Circumstances, Evidence, Holder, NOT_SETTLED, OUTPUTS_DELETED, RecordVerdict, RunRules};
 use crate::replay::{Arrival, Counts, Event, Plan, ReplaySettings, Run, SendError, SourceItem, World};
+use crate::runtime::prelude::*;
 
 const IGNORED: &str = "the processor does not honour `reprocess`: an event that asked for its expanded records alone was \
                        enriched again. The run was ended, and nothing overrides that. Only Lago from v1.44.0 until \

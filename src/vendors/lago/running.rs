@@ -1,24 +1,18 @@
 //! What is read from the processor's topics during a run: its outputs, and what others replay meanwhile.
 
-use std::collections::HashSet;
-use std::sync::Arc;
-use std::time::Duration;
-
-use anyhow::{Context as _, Result, bail};
-
 use super::processor::{Processor, is_of_run};
 use super::records::read_event;
 use super::rules::ProcessorWorld;
 use super::{Canary, DropCheck, LagoEvent};
 use crate::kafka::Span;
-use crate::record::{Identity, Outgoing, Record};
+use crate::record::Outgoing;
 use crate::replay::RecordState::{InFlight, Planned};
 use crate::replay::plan::Reason;
 use crate::replay::{
     Arrival, DoneWhen, Ends, KafkaWorld, ListedParks, OtherWriters, OutputRecord, Plan, ReplaySource, RunChecks,
     RunRecords, SendError, SourceItem, unconsumed, withhold,
 };
-use crate::runtime::Job;
+use crate::runtime::prelude::*;
 
 pub struct OutputChecks {
     processor: Arc<Processor>,

@@ -1,12 +1,10 @@
 //! PostHog's workflow definitions, reduced to the tag changes that each one hears and makes.
 
-use std::collections::BTreeSet;
-
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::event::Change;
+use crate::runtime::prelude::*;
 
 const TAGGING_TEMPLATES: [&str; 2] = ["template-posthog-tag-account", "template-posthog-update-account"];
 

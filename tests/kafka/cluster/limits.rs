@@ -9,11 +9,12 @@ use crate::support::{Outcome, kafka};
 fn run_with_limit(site: &Site, resource: i32, soft: u64, hard: u64) -> Outcome {
     let mut command = site.parkwatch.command(&["parks", "--json"]);
     let limit = libc::rlimit { rlim_cur: soft, rlim_max: hard };
-    // SAFETY: between fork and exec the child makes one system call, with a valid pointer.
+    // SAFETY: between fork and exec the child makes only system calls, with a valid pointer.
     unsafe {
-        command.pre_exec(move || match libc::setrlimit(resource as _, &limit) {
-            0 => Ok(()),
-            _ => Err(std::io::Error::last_os_error()),
+        command.pre_exec(move || {
+            // What the tests' own Kafka clients leave open would use up a low limit before the program has started.
+            (3..64).for_each(|descriptor| _ = libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC));
+            if libc::setrlimit(resource as _, &limit) == 0 { Ok(()) } else { Err(std::io::Error::last_os_error()) }
         })
     };
     site.parkwatch.spawn_command(command).wait()

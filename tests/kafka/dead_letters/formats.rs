@@ -26,10 +26,10 @@ fn a_profile_describes_binary_numbers_repeated_headers_and_exceptions() {
         let header = |name| format!("{prefix}{name}");
         Rec { timestamp: None, ..order.clone() }
             .header("trace", "kept")
-            .header(&header("topic"), &shop.topic)
-            .header(&header("topic"), "an-older-failure")
-            .header(&header("partition"), 0_i32.to_be_bytes())
-            .header(&header("offset"), order.offset.to_be_bytes())
+            .header(header("topic"), &shop.topic)
+            .header(header("topic"), "an-older-failure")
+            .header(header("partition"), 0_i32.to_be_bytes())
+            .header(header("offset"), order.offset.to_be_bytes())
             .header("app", group.strip_prefix("pre-").unwrap())
             .header("class", "a.b.Wrapper")
             .header("stack", "a.b.Wrapper\n\tat x\nCaused by: a.b.Root: no stock\n\tat y")

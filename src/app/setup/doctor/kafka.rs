@@ -1,15 +1,11 @@
 //! Tests the clusters, and each topic and group that a pipeline relies on.
 
-use std::sync::Arc;
-use std::time::Duration;
-
 use super::report::{Condition, Diagnosis};
 use crate::app::App;
 use crate::kafka::{Cluster, Fault, KafkaError, Span, Subscription, Topic};
 use crate::pipeline::{NamedTopic, Pipeline};
-use crate::record::text;
 use crate::replay::Readiness;
-use crate::runtime::{Job, Priority};
+use crate::runtime::prelude::*;
 
 /// How long a fetch may stay unanswered.
 const PATIENCE: Duration = Duration::from_secs(6);

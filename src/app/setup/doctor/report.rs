@@ -1,9 +1,7 @@
 //! What `doctor` found.
 
-use serde::Serialize;
-
-use crate::record::text;
 use crate::runtime::Report;
+use crate::runtime::prelude::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]

@@ -1,14 +1,10 @@
 //! Tests the sources that are read over HTTP.
 
-use std::time::Duration;
-
-use anyhow::anyhow;
-
 use super::report::{Condition, Diagnosis};
 use crate::app::features::App;
 use crate::http;
-use crate::record::text;
 use crate::rollout::pod::PodState;
+use crate::runtime::prelude::*;
 use crate::vendors::ClickHouse;
 use crate::vendors::posthog::loops::load;
 

@@ -1,15 +1,9 @@
 //! One run, as its entries so far make it.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::Arc;
-use std::time::Duration;
-
-use serde::Serialize;
-
 use crate::pipeline::Recipient;
-use crate::record::{Identity, Millis, Position, text};
 use crate::replay::ledger::RecordState::{self, *};
 use crate::replay::ledger::{Counts, Cursor, Ends, Entry, Event, Guard, HookKind, Listed, Mark, Plan, Rider, Who};
+use crate::runtime::prelude::*;
 
 /// A listed event.
 #[derive(Clone, Debug)]

@@ -1,15 +1,11 @@
 //! What the guards, the pace and a proof's rules ask of the tracker. Another group's parks hold none of a run's records
 //! back.
 
-use crate::record::Identity;
-use crate::replay::RecordState::{NoOutput, NothingDue, Unknown};
-use crate::replay::sender::Arrival;
-use std::collections::HashSet;
-use std::time::Duration;
-
 use super::evidence::Evidence;
 use super::records::{Stage, TrackedBatch, TrackedRecord, Tracker};
-use crate::replay::RecordState::{Reparked, Valueless};
+use crate::replay::RecordState::{NoOutput, NothingDue, Reparked, Unknown, Valueless};
+use crate::replay::sender::Arrival;
+use crate::runtime::prelude::*;
 
 impl Tracker {
     fn records(&self) -> impl Iterator<Item = &TrackedRecord> {

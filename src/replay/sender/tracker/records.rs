@@ -1,13 +1,8 @@
 //! Follows sent records to their outcomes: consumed by a group's commits, let go by its retry topics, and then settled
 //! by what the outputs show.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
-use std::sync::Arc;
-use std::time::Duration;
-
 use super::RecordVerdict;
 use super::evidence::{Circumstances, Evidence, RetryRecord};
-use crate::record::Identity;
 use crate::replay::RecordState::{self, *};
 use crate::replay::ledger::{Batch, Ends, FollowedGroup, Mark};
 use crate::replay::sender::consumer::{CommitReading, ConsumerPace};
@@ -16,6 +11,7 @@ use crate::replay::sender::{
     Arrival, Fingerprint, OriginHint, OutputEvent, OutputRecord, SentRecords, TopicEndsAndIds,
 };
 use crate::replay::{DoneWhen, Plan};
+use crate::runtime::prelude::*;
 
 const LOST: &str = "it was sent, but is no longer on the target";
 const RECREATED: &str = "the target was made again before it was seen to be consumed";

@@ -1,13 +1,9 @@
 //! The form that says which events a backfill selects. It stays open under the plan, to be corrected.
 
-use std::sync::Arc;
-
 use crossterm::event::KeyCode;
 
 use crate::pipeline::Pipeline;
-use crate::record::Millis;
 use crate::replay::Scope;
-use crate::runtime::now;
 use crate::tui::prelude::*;
 use crate::tui::views::replays::{PendingPlans, PlanDialog, refusal};
 use crate::vendors::lago::is_lago;

@@ -1,7 +1,6 @@
 //! The note under a finished backfill: the duplicate rows that it left, and the command that removes them.
 
 use crate::replay::RunSummary;
-use crate::runtime::Task;
 use crate::tui::prelude::*;
 use crate::vendors::Cleanup;
 

@@ -1,14 +1,10 @@
 //! What the list of groups and the list of parks share: a live answer, the filter, marks, and the actions on them.
 
-use std::collections::BTreeSet;
 use std::rc::Rc;
-use std::time::{Duration, Instant};
 
 use super::{export, overview};
 use crate::filter::Field;
 use crate::parks::{Pick, Reach, Search, Selection, Unsettled};
-use crate::record::text::{count, plural};
-use crate::runtime::Task;
 use crate::tui::prelude::*;
 use crate::tui::views::filter_bar::FilterBar;
 use crate::tui::views::replays;

@@ -1,8 +1,6 @@
 //! The panel about the group under the cursor.
 
 use crate::parks::{Groups, ParkGroup, ParkState, Retention};
-use crate::record::Millis;
-use crate::record::text::{count, plural};
 use crate::tui::prelude::*;
 
 const LABEL: usize = 9;

@@ -5,14 +5,14 @@ use std::rc::Rc;
 
 use super::overview::progress;
 use crate::parks::Selection;
-use crate::runtime::{Task, private_file};
+use crate::runtime::private_file;
 use crate::tui::prelude::*;
 
 /// Asks for a path, and calls `write` with it and with whether it may be replaced.
 fn ask_path(advice: String, extension: &str, cx: &mut Cx, write: impl Fn(PathBuf, bool, &mut Cx) + 'static) {
     let name = format!("parks-{}.{extension}", text::time(cx.now).replace([':', '-'], ""));
     let write = Rc::new(write);
-    cx.push(Ask::new("Export", advice, &name, move |typed, cx| {
+    cx.push(TextDialog::new("Export", advice, &name, move |typed, cx| {
         let at_home = typed.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
         let (path, write) = (at_home.unwrap_or_else(|| typed.into()), write.clone());
         match private_file::check_free(&path, false) {

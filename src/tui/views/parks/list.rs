@@ -5,8 +5,6 @@ use crate::parks::{
     GroupBy, GroupKey, ParkRow, ParkRows, ParkState, Pick, Reach, RowSort, Search, Selection, Unsettled,
 };
 use crate::pipeline::PipelineId;
-use crate::record::Position;
-use crate::runtime::Task;
 use crate::tui::prelude::*;
 use crate::tui::views::RecordView;
 

@@ -6,13 +6,10 @@ mod export;
 mod list;
 mod overview;
 
-use std::sync::Arc;
-
 use self::browser::{Browser, IndexAnswer, heading, next_after};
 use self::list::ParkList;
 use crate::parks::{GroupBy, GroupKey, GroupOrder, GroupSort, Groups, ParkGroup, Pick, Reach, Selection, Unsettled};
-use crate::record::text::{count, or_unknown};
-use crate::runtime::Task;
+use crate::record::text::or_unknown;
 use crate::tui::prelude::*;
 
 pub use overview::overview;

@@ -2,7 +2,7 @@
 
 use crate::parks::Unsettled;
 use crate::pipeline::PipelineId;
-use crate::record::text::{count, or_unknown, plural};
+use crate::record::text::or_unknown;
 use crate::tui::prelude::*;
 
 /// A label, a bar and a share, in `width` cells.

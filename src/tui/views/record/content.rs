@@ -4,9 +4,8 @@ use super::body::{BodyMode, add_body, add_labelled};
 use super::document::{Document, EntryKind};
 use crate::parks::{Decoded, ParkState};
 use crate::pipeline::Pipeline;
-use crate::record::Record;
-use crate::record::text::{self, plural};
 use crate::replay::EventHistory;
+use crate::runtime::prelude::*;
 
 /// The rest of a longer error is shown as one wrapped line, which needs no memory for each of its lines.
 const ERROR_LINES: usize = 1000;

@@ -7,7 +7,6 @@ mod document;
 mod tests;
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use regex::bytes::{Regex, RegexBuilder};
@@ -18,9 +17,7 @@ use super::replays;
 use crate::kafka::Topic;
 use crate::parks::Selection;
 use crate::pipeline::Pipeline;
-use crate::record::{Position, Record};
 use crate::replay::EventHistory;
-use crate::runtime::Task;
 use crate::tui::prelude::*;
 
 enum RecordLoad {

@@ -1,9 +1,8 @@
 //! The details of the run on screen, which are not in the snapshot and must be asked for.
 
 use super::figures::{self, LABEL};
-use crate::record::text::{count, plural};
 use crate::replay::{Audit, RunSummary, TrailStep};
-use crate::runtime::{Report, Task};
+use crate::runtime::Report;
 use crate::tui::prelude::*;
 use crate::tui::views::CleanupNote;
 

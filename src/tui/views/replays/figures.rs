@@ -1,6 +1,5 @@
 //! How a run reads wherever it is shown: its state, its bars and what it needs now.
 
-use crate::record::text::count;
 use crate::replay::RecordState::{self, *};
 use crate::replay::report::{AWAITING_CONSUMER, NO_RUNS, why_hold_was_lost};
 use crate::replay::{Counts, LedgerHealth, OutsideRun, RunState, RunSummary};

@@ -4,7 +4,6 @@ use super::details::RunDetails;
 use super::figures::{self, LABEL};
 use super::open::act_on_run;
 use super::{dismiss, run, steer};
-use crate::record::text::count;
 use crate::replay::{OutsideRun, RunSummary};
 use crate::tui::prelude::*;
 use crate::tui::views::backfill;

@@ -81,8 +81,11 @@ impl PlanDialog {
     /// Decides whether a yes is on offer, and says what it would do or why it is not.
     fn verdict(&mut self, scene: &Scene) -> Vec<Line<'static>> {
         let (theme, plans) = (scene.theme, &*self.pending.plans());
-        let doubts =
-            plans.iter().flat_map(|plan| plan.left_out.iter()).filter(|left| left.doubt).map(|left| left.reason);
+        let doubts = plans
+            .iter()
+            .flat_map(|plan| plan.left_out.iter())
+            .filter(|left| left.can_be_overruled)
+            .map(|left| left.reason);
         let doubts: std::collections::BTreeSet<_> = doubts.chain(self.choices.include.iter().copied()).collect();
         self.doubts = doubts.into_iter().filter(|_| !plans.is_empty()).collect();
         let has_records = plans.iter().any(|plan| !plan.is_empty());

@@ -2,7 +2,7 @@
 
 use super::figures;
 use crate::replay::plan::Omissions;
-use crate::runtime::{Progress, Task};
+use crate::runtime::Progress;
 use crate::tui::prelude::*;
 
 pub const LABEL: usize = 14;
@@ -69,8 +69,8 @@ pub fn left_out(omissions: &Omissions, theme: &Theme) -> impl Iterator<Item = Li
     let labels = std::iter::once("Left out").chain(std::iter::repeat(""));
     labels.zip(omissions.iter()).map(|(label, left)| {
         let what = span!(theme.warn; left.headline());
-        let doubt = span!(theme.dim; if left.doubt { " (can be included)" } else { "" });
-        field(theme, label, LABEL, spans![what, span!(": {}", clean(&left.why)), doubt])
+        let offer = span!(theme.dim; if left.can_be_overruled { " (can be included)" } else { "" });
+        field(theme, label, LABEL, spans![what, span!(": {}", clean(&left.why)), offer])
     })
 }
 

@@ -2,9 +2,7 @@
 
 use crate::parks::Selection;
 use crate::pipeline::PipelineId;
-use crate::record::Position;
 use crate::replay::{RecordRow, RecordState, RunSummary};
-use crate::runtime::Task;
 use crate::tui::prelude::*;
 use crate::tui::views::RecordView;
 

@@ -4,7 +4,6 @@ use super::figures::{self, LABEL};
 use crate::app::ByteRate;
 use crate::replay::report::{Overrule, why_hold_was_lost};
 use crate::replay::{Overruled, Replays, RunState, RunSummary};
-use crate::runtime::Task;
 use crate::tui::prelude::*;
 
 pub fn keys(run: &RunSummary, scene: &Scene) -> Vec<Hint> {
@@ -48,18 +47,21 @@ pub fn act(action: Action, run: &RunSummary, cx: &mut Cx) {
                 if run.holder.is_some() { ("take over", takeover) } else { ("resume", "This process sends the rest.") };
             confirm(&run, verb, effect, cx, move |replays| replays.resume(&id, Overruled::default()));
         }
-        Action::Abort => {
-            cx.push(Ask::new("Abort", "Why? This goes in the audit trail, and may be empty.", "", move |note, cx| {
+        Action::Abort => cx.push(TextDialog::new(
+            "Abort",
+            "Why? This goes in the audit trail, and may be empty.",
+            "",
+            move |note, cx| {
                 let effect =
                     "It cannot be resumed. What was sent stays sent, and what was not is free to be planned again.";
                 let (id, note) = (id.clone(), note.to_owned());
                 confirm(&run, "abort", effect, cx, move |replays| replays.abort(&id, note));
                 Ok(())
-            }))
-        }
+            },
+        )),
         Action::Rate => {
             let advice = format!("Records a second, or 0 for no cap. It is {} now.", run.rate);
-            cx.push(Ask::new("Rate", advice, "", move |typed, cx| {
+            cx.push(TextDialog::new("Rate", advice, "", move |typed, cx| {
                 let (id, rate) = (id.clone(), parse_count(typed)?);
                 let effect =
                     if rate == 0 { "It will have no cap.".into() } else { format!("At most {rate} a second will go.") };
@@ -86,7 +88,7 @@ fn overrule(run: RunSummary, cx: &mut Cx) {
             resume(&run, effect, Overruled { skip_hooks: true, ..Overruled::default() }, cx)
         }
         Some(Overrule::Reparks) => {
-            cx.push(Ask::new("New parks", "How many more records may park again?", "", move |typed, cx| {
+            cx.push(TextDialog::new("New parks", "How many more records may park again?", "", move |typed, cx| {
                 let most = parse_count(typed)?.into();
                 let effect = format!("This process sends the rest, and pauses again past {most} new parks.");
                 resume(&run, &effect, Overruled { max_reparks: Some(most), ..Overruled::default() }, cx);
@@ -94,7 +96,7 @@ fn overrule(run: RunSummary, cx: &mut Cx) {
             }))
         }
         Some(Overrule::Budget) => {
-            cx.push(Ask::new("Budget", "Bytes a second, such as 50MB, or off.", "", move |typed, cx| {
+            cx.push(TextDialog::new("Budget", "Bytes a second, such as 50MB, or off.", "", move |typed, cx| {
                 let (id, ByteRate(rate)) = (run.id.clone(), typed.trim().parse()?);
                 let effect = match rate {
                     Some(_) => format!("This process sends the rest, and fetches up to {} from now on.", clean(typed)),

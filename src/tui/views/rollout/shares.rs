@@ -1,6 +1,5 @@
 //! Header against body over time: the consumer's counter beside the topic.
 
-use crate::record::Millis;
 use crate::rollout::Rollout;
 use crate::rollout::share::Window;
 use crate::tui::prelude::*;

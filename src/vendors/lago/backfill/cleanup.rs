@@ -1,11 +1,7 @@
 //! The duplicate rows that a backfill leaves, and the vendor's command that removes them.
 
-use anyhow::Result;
-use serde::Serialize;
-
-use crate::record::text::plural;
 use crate::replay::{Plan, Scope};
-use crate::runtime::Job;
+use crate::runtime::prelude::*;
 use crate::vendors::lago::processor::Processor;
 use crate::vendors::lago::records::cleanup_command;
 

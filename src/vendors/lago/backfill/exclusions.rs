@@ -1,13 +1,10 @@
 //! Which of the events in its scope a backfill sends.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::Arc;
-
 use crate::pipeline::ParkKey;
-use crate::record::{Identity, Millis, Position};
 use crate::replay::ledger::{Standing, Twins};
 use crate::replay::plan::{Candidate, Reason};
 use crate::replay::{Dlq, Ledger, Listed};
+use crate::runtime::prelude::*;
 use crate::vendors::lago::records::StoredEvent;
 
 /// One record of an event on the raw topic, where every retry and replay leaves another.

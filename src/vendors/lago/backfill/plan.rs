@@ -1,21 +1,14 @@
 //! Plans a backfill: chooses its source, counts what goes, and shows the edit.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
-
-use anyhow::{Context as _, Result, bail, ensure};
-
 use super::CanaryChoice;
 use super::exclusions::{Exclusions, RawCopy, prefers_table};
 use super::select::BackfillSearch;
 use super::source::{RawEvents, StoredEvents};
 use crate::kafka::{Fault, fetch};
 use crate::pipeline::PipelineId;
-use crate::record::text::{self, plural};
-use crate::record::{Identity, Millis, Position};
 use crate::replay::plan::{Choices, Proposal, Reason};
 use crate::replay::{Backfill, BackfillSource, Cursor, DoneWhen, Listed, Proof, ReplaySource, Scope};
-use crate::runtime::{Job, Priority, now};
+use crate::runtime::prelude::*;
 use crate::vendors::lago::ClickHouse;
 use crate::vendors::lago::partial::PROBE;
 use crate::vendors::lago::processor::Processor;

@@ -1,12 +1,9 @@
 //! What the screen and the command line ask about backfills. A backfill then runs as any replay does.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-
 use super::{BackfillRequest, Cleanup};
 use crate::replay::ReplayContext;
 use crate::replay::plan::{Choices, Proposal};
-use crate::runtime::Task;
+use crate::runtime::prelude::*;
 use crate::vendors::lago::clickhouse::ClickHouseSettings;
 use crate::vendors::lago::processor::Processor;
 

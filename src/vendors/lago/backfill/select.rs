@@ -1,19 +1,12 @@
 //! Finds a backfill's events, and what keeps each out: for its plan, and again for a later holder.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
-
-use anyhow::{Context as _, Result, ensure};
-
 use super::exclusions::{Exclusions, RawCopy, barred_by_ledger};
 use super::source::{RawEvents, StoredEvents};
 use crate::kafka::Span;
 use crate::pipeline::ParkKey;
-use crate::record::text::{self, plural};
-use crate::record::{Identity, Millis, Position};
 use crate::replay::plan::{Omissions, Reason};
 use crate::replay::{Backfill, BackfillSource, Cursor, Listed, RecordState, ReplaySource, RunRecords, Scope};
-use crate::runtime::Job;
+use crate::runtime::prelude::*;
 use crate::vendors::lago::clickhouse::{ClickHouse, WhichRows};
 use crate::vendors::lago::processor::Processor;
 use crate::vendors::lago::records::StoredEvent;
@@ -139,7 +132,7 @@ impl Processor {
     ) -> Result<Arc<dyn ReplaySource>> {
         let place = self.replays.ledger.last_known(|ledger| ledger.runs().iter().position(|other| other.id == run.id));
         let include: Vec<_> =
-            Reason::doubts().map(|(reason, _)| reason).filter(|reason| run.plan.includes(reason.name())).collect();
+            Reason::overrulable().map(|(reason, _)| reason).filter(|reason| run.plan.includes(reason.name())).collect();
         let (scope, partial, from_table) = (&backfill.scope, backfill.partial, run.plan.reads_table());
         let (mut exclusions, ..) =
             self.exclusions(&BackfillSearch { scope, partial, from_table, include: &include, run: place }, job)?;

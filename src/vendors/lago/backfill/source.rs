@@ -1,15 +1,11 @@
 //! Pages of a backfill's events, from the raw topic or from ClickHouse. The events of the plan's `first` go first.
 
-use std::sync::Arc;
-
-use anyhow::{Context as _, Result};
-
 use super::exclusions::Exclusions;
-use crate::record::{Identity, Millis, Outgoing, Position};
+use crate::record::Outgoing;
 use crate::replay::{
     Backfill, Cursor, EXPIRED, PAGE_BYTES, PAGE_RECORDS, ReplaySource, RunRecords, SourceItem, fetch_page,
 };
-use crate::runtime::{Job, now};
+use crate::runtime::prelude::*;
 use crate::vendors::lago::clickhouse::WhichRows;
 use crate::vendors::lago::processor::Processor;
 use crate::vendors::lago::records::{for_backfill, read_event, rebuild};

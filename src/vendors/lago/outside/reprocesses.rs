@@ -1,9 +1,7 @@
 //! The progress of Lago's own reprocessing, as its inputs and outputs show it.
 
-use std::collections::{BTreeMap, HashSet, VecDeque};
-
-use crate::record::{Identity, Millis, text};
 use crate::replay::{OUTSIDE_IDLE, OUTSIDE_SHOWN_FOR, OutsideRun, RecentRate};
+use crate::runtime::prelude::*;
 
 /// The most events whose commit or output is awaited.
 const MOST_AWAITED: usize = 500_000;

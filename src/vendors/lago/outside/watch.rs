@@ -1,16 +1,14 @@
 //! Reads the live end of the raw topic for reprocessed events, and the outputs while any is awaited.
 
 use std::ops::ControlFlow::Continue;
-use std::sync::Arc;
 
-use anyhow::Result;
 use memchr::memmem;
 
 use super::reprocesses::Reprocesses;
 use crate::kafka::{Cluster, Fault, Offsets, Span, scan};
-use crate::record::{Millis, RUN_HEADER, Record};
+use crate::record::RUN_HEADER;
 use crate::replay::{Ends, OutsideRun};
-use crate::runtime::{Job, Priority, now};
+use crate::runtime::prelude::*;
 use crate::vendors::lago::processor::Processor;
 use crate::vendors::lago::records::read_event;
 

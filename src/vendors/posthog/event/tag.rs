@@ -1,12 +1,10 @@
 //! The events that PostHog emits when a tag is added to an account, or removed from it.
 
-use serde::Serialize;
-
 use super::EventBody;
-use crate::record::Millis;
 use crate::record::skim::{self, Raw};
 use crate::record::text::parse_time;
 use crate::rollout::BodyTeam;
+use crate::runtime::prelude::*;
 
 /// PostHog's own limit is 255 characters. Longer names come from elsewhere, and would make tables unbounded.
 const LONGEST_NAME: usize = 1024;

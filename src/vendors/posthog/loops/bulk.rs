@@ -1,13 +1,10 @@
 //! Bulk tagging: a team whose tag writes surge. It is no loop, but each write holds up a PostHog request thread.
 
-use std::collections::{BTreeMap, HashMap};
-
 use jiff::Timestamp;
-use serde::Serialize;
 
 use super::Definitions;
 use super::finding::timestamp;
-use crate::record::{Millis, text};
+use crate::runtime::prelude::*;
 use crate::vendors::posthog::event::Actor;
 
 const SLOT: Millis = 10_000;

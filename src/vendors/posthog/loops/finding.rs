@@ -1,9 +1,8 @@
 //! What is reported about a loop, live or predicted. These types are also the JSON of `parkwatch loops`.
 
 use jiff::Timestamp;
-use serde::Serialize;
 
-use crate::record::{Millis, text};
+use crate::runtime::prelude::*;
 use crate::vendors::posthog::event::Change;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

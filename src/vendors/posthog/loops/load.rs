@@ -1,18 +1,14 @@
 //! Keeps the workflows' definitions fresh, from a file or from PostHog's API. A failed reading leaves the last set.
 
-use std::collections::HashSet;
 use std::path::Path;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use url::Url;
 
 use super::Definitions;
 use super::settings::LoopSettings;
 use crate::http::{self, Access, Http, HttpError};
-use crate::record::{Millis, text};
-use crate::runtime::{Job, Rounds, Runtime, SourceId, SourceKind, now, read_text};
+use crate::runtime::prelude::*;
+use crate::runtime::{PeriodicWorker, Runtime, SourceId, SourceKind, read_text};
 use crate::vendors::posthog::flows::Page;
 
 const PAGE_ROWS: usize = 500;
@@ -46,7 +42,7 @@ impl Flows {
 /// A cheap handle on the latest definitions.
 #[derive(Clone)]
 pub struct FlowsLoader {
-    rounds: Option<Arc<Rounds<Flows>>>,
+    rounds: Option<Arc<PeriodicWorker<Flows>>>,
     /// Stands in until there are definitions, since it can still make links.
     empty: Arc<Definitions>,
 }
@@ -79,7 +75,7 @@ pub fn origin(settings: &LoopSettings) -> Option<String> {
     file.or(settings.url.as_ref().filter(|_| !settings.projects.is_empty()).map(http::shown))
 }
 
-fn keep_fresh(runtime: &Arc<Runtime>, settings: LoopSettings, origin: String) -> Rounds<Flows> {
+fn keep_fresh(runtime: &Arc<Runtime>, settings: LoopSettings, origin: String) -> PeriodicWorker<Flows> {
     let source = SourceId::new(SourceKind::Flows, &origin);
     runtime.sources.expect(&source);
     let mut flows = Flows { origin: Some(origin), ..Flows::default() };
@@ -97,7 +93,7 @@ fn keep_fresh(runtime: &Arc<Runtime>, settings: LoopSettings, origin: String) ->
         }
         Flows { next_reading: began.elapsed() + settings.refresh.max(asked), ..flows.clone() }
     };
-    Rounds::start(runtime, "flows", |flows| flows.next_reading, blank, round)
+    PeriodicWorker::start(runtime, "flows", |flows| flows.next_reading, blank, round)
 }
 
 /// Reads and analyses every definition, once.

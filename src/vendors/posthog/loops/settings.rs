@@ -1,13 +1,11 @@
 //! The `[loops]` table: what counts as a loop, and where the workflows' definitions come from.
 
 use std::path::Path;
-use std::time::Duration;
 
-use serde::Deserialize;
 use url::Url;
 
 use super::LoopThresholds;
-use crate::record::Millis;
+use crate::runtime::prelude::*;
 use crate::runtime::{FilePath, Secret};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]

@@ -1,13 +1,10 @@
 //! What the worker may already have delivered. Kafka forgets the offsets of an idle group, so no commit proves nothing
 //! about an old record.
 
-use std::sync::Arc;
-
 use crate::kafka::Offsets;
-use crate::record::text::plural;
-use crate::record::{Millis, Position};
 use crate::replay::plan::{Candidate, Reason};
 use crate::replay::{Plan, RecordState};
+use crate::runtime::prelude::*;
 
 /// How long Kafka keeps the offsets of an idle group, by default.
 const OFFSETS_LAST: Millis = 7 * 24 * 3_600_000;

@@ -1,14 +1,11 @@
 //! A replay worker that was scaled up by hand.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
 
 use super::worker::Worker;
-use crate::record::Millis;
 use crate::replay::{OUTSIDE_EVERY, OUTSIDE_IDLE, OUTSIDE_SHOWN_FOR, OutsideRun, OutsideWatch, RecentRate, Run};
 use crate::runtime::millis;
-use crate::runtime::now;
+use crate::runtime::prelude::*;
 
 /// A replay worker's progress through one topic, by its commits.
 #[derive(Default)]

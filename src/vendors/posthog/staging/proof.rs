@@ -1,10 +1,5 @@
 //! The proof for a staged replay: the worker commits past each record, which is all that can be known.
 
-use std::collections::{BTreeMap, HashSet};
-use std::sync::Arc;
-
-use anyhow::Result;
-
 use super::delivered::object_to_passed;
 use super::outside::watch_worker;
 use super::rules::StagingRules;
@@ -12,8 +7,6 @@ use super::running::StagingChecks;
 use super::worker::Worker;
 use crate::kafka::{Fault, Span};
 use crate::pipeline::Recipient;
-use crate::record::Identity;
-use crate::record::text::plural;
 use crate::replay::plan::{Candidate, Proposal, Reason};
 use crate::replay::sender::Ending;
 use crate::replay::{
@@ -21,7 +14,7 @@ use crate::replay::{
     write_problem,
 };
 use crate::runtime::hook::Hook;
-use crate::runtime::{Job, now};
+use crate::runtime::prelude::*;
 
 impl Proof for Worker {
     fn done_when(&self) -> DoneWhen {

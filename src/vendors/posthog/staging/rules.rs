@@ -1,11 +1,9 @@
 //! The replay worker of a staged run: starting it, watching what it reads, and stopping it.
 
-use std::time::Duration;
-
-use crate::record::text::plural;
 use crate::replay::sender::guards::{self, GuardPause, pause, span};
 use crate::replay::sender::{Circumstances, Evidence, Holder, NOT_SETTLED, RecordVerdict, RunRules};
 use crate::replay::{Event, Guard, HookKind, Plan, RecordState, Run, SendError, World};
+use crate::runtime::prelude::*;
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 /// How long to wait for a started worker to show its assignment, before anything is staged for it.

@@ -1,9 +1,5 @@
 //! The worker and its hooks during a run, on a real cluster.
 
-use std::sync::Arc;
-
-use anyhow::{Result, bail};
-
 use super::WorkerStatus;
 use super::delivered::has_passed;
 use super::rules::WorkerWorld;
@@ -13,7 +9,8 @@ use crate::replay::ledger::dense;
 use crate::replay::{
     DoneWhen, HookKind, KafkaWorld, OtherWriters, RunChecks, RunRecords, SendError, SourceItem, withhold,
 };
-use crate::runtime::{Job, hook};
+use crate::runtime::hook;
+use crate::runtime::prelude::*;
 
 pub struct StagingChecks {
     pub worker: Arc<Worker>,

@@ -1,20 +1,15 @@
 //! The replay worker as Kafka shows it: what it has passed, what it would read again, and where it is stuck.
 
-use std::collections::HashMap;
 use std::ops::ControlFlow::{Break, Continue};
-use std::sync::Arc;
-
-use anyhow::{Context as _, Result};
 
 use super::delivered::Repeats;
 use crate::kafka::{Cluster, KafkaError, Offsets, Span, scan};
 use crate::pipeline::{HazardKind, Pipeline};
-use crate::record::text::plural;
-use crate::record::{ORIGIN_HEADER, RUN_HEADER, Record};
+use crate::record::{ORIGIN_HEADER, RUN_HEADER};
 use crate::replay::ledger::dense;
 use crate::replay::{Dlq, HookKind, ReplayContext, RunRecords, raise, unconsumed};
 use crate::runtime::hook::Hook;
-use crate::runtime::{Job, Priority, now};
+use crate::runtime::prelude::*;
 
 /// How many unconsumed records of a partition are searched for one that is known to crash the worker.
 const SEARCHED: i64 = 2000;

@@ -1,14 +1,13 @@
 //! Describes one live loop: its cycle, its pace, its accounts, and what to switch off.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
 
 use petgraph::algo::is_cyclic_directed;
 use petgraph::graphmap::DiGraphMap;
 
 use super::group::{AccountLoop, RepeatedChanges};
 use super::track::LapRun;
-use crate::record::Millis;
+use crate::runtime::prelude::*;
 use crate::vendors::posthog::event::Change;
 use crate::vendors::posthog::loops::finding::timestamp;
 use crate::vendors::posthog::loops::{

@@ -1,9 +1,7 @@
 //! Changes that were seen just once, which is nearly all of them, at 16 bytes each.
 
-use std::collections::HashMap;
-
 use super::track::TimedChange;
-use crate::record::Millis;
+use crate::runtime::prelude::*;
 
 /// Shards keep each rebuild short, and its spare copy small.
 const SHARDS: usize = 16;

@@ -1,11 +1,9 @@
 //! Sorts repeated changes into loops: first the workflows on one account, then the accounts of one team.
 
-use std::collections::{BTreeMap, HashMap};
-
 use petgraph::unionfind::UnionFind;
 
 use super::track::{LapRun, LoopThresholds, TaggedAccount};
-use crate::record::Millis;
+use crate::runtime::prelude::*;
 use crate::vendors::posthog::event::Actor;
 use crate::vendors::posthog::loops::{Certainty, Definitions};
 

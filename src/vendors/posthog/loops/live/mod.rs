@@ -9,15 +9,13 @@ mod group;
 mod track;
 
 use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
-use std::sync::Arc;
 
 use self::first::FirstSightings;
 use self::track::{Edit, TaggedAccount, TimedChange, Track};
 use super::bulk::TagWrites;
 use super::{BulkTagging, Definitions, LiveLoop};
-use crate::record::Millis;
+use crate::runtime::prelude::*;
 use crate::vendors::posthog::event::{TagEvent, Tagging};
 
 pub use track::LoopThresholds;

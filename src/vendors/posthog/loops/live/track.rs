@@ -1,8 +1,6 @@
 //! The times at which one actor made one change to one account.
 
-use std::sync::Arc;
-
-use crate::record::Millis;
+use crate::runtime::prelude::*;
 use crate::vendors::posthog::event::{Actor, Change};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -9,15 +9,15 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use super::Runtime;
 
 /// Never carries a message: it closes when the round that was asked for has ended.
-pub type Done = Receiver<()>;
+pub type RoundEnded = Receiver<()>;
 
-pub struct Rounds<T> {
+pub struct PeriodicWorker<T> {
     latest: Arc<ArcSwap<T>>,
     requests: Sender<Sender<()>>,
-    first: Done,
+    first: RoundEnded,
 }
 
-impl<T: Send + Sync + 'static> Rounds<T> {
+impl<T: Send + Sync + 'static> PeriodicWorker<T> {
     /// `initial` is the latest reading until the first round has ended. `interval` may depend on the latest reading.
     pub fn start(
         runtime: &Arc<Runtime>,
@@ -47,12 +47,12 @@ impl<T: Send + Sync + 'static> Rounds<T> {
     }
 
     /// Closes when the first round has ended.
-    pub fn first(&self) -> Done {
+    pub fn first(&self) -> RoundEnded {
         self.first.clone()
     }
 
     /// Asks for a round that begins after this call.
-    pub fn hurry(&self) -> Done {
+    pub fn run_now(&self) -> RoundEnded {
         let (request, done) = crossbeam_channel::bounded(0);
         drop(self.requests.try_send(request));
         done
