@@ -91,11 +91,10 @@ impl ReplayContext {
         mut take: impl FnMut(T, &Record),
     ) -> Result<()> {
         let parks: HashMap<Position, T> = parks.collect();
-        let mut positions: Vec<Position> = parks.keys().copied().collect();
+        let positions = parks.keys().copied().sorted().collect_vec();
         if positions.is_empty() {
             return Ok(());
         }
-        positions.sort_unstable();
         let cluster = self.context.cluster(&pipeline.dlq_cluster)?;
         Subscription::scanning(cluster, &pipeline.dlq_topic, Priority::Parks).visit(&positions, job, |record| {
             take(parks[&record.position()], record);

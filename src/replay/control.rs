@@ -17,9 +17,9 @@ impl Replays {
             let id = new_id('r');
             let mut writer = replays.ledger_writer(&id, job)?;
             let pipeline = plan.pipeline.clone();
-            let lost = |why: &str| anyhow::anyhow!("nothing was sent for {pipeline}: {why}");
-            replays.ledger.last_known(|ledger| ledger.check(&plan, &events, seen)).map_err(|why| lost(&why))?;
-            let mut entries = Event::list(&std::sync::Arc::unwrap_or_clone(events));
+            let refused = |why: &str| anyhow!("nothing was sent for {pipeline}: {why}");
+            replays.ledger.last_known(|ledger| ledger.check(&plan, &events, seen)).map_err(|why| refused(&why))?;
+            let mut entries = Event::list(&Arc::unwrap_or_clone(events));
             entries.push(Event::Planned { plan: Box::new(plan), note, parts: entries.len() as u32, seen });
             // An entry that comes twice counts once.
             replays.retrying(|| {
@@ -27,7 +27,7 @@ impl Replays {
                 writer.write(None, entries.iter().cloned())
             })?;
             if let Some(why) = replays.ledger.last_known(|ledger| ledger.refusal(&id).map(String::from)) {
-                return Err(lost(&why));
+                return Err(refused(&why));
             }
             replays.hold(&id, Purpose::Run { skip_canary: false }, source, Overruled::default())?;
             Ok(id)

@@ -14,10 +14,8 @@ pub fn identity(n: u32) -> Identity {
 }
 
 pub fn listed(events: impl IntoIterator<Item = u32>) -> Vec<Listed> {
-    events
-        .into_iter()
-        .map(|n| Listed { identity: Some(identity(n)), parks: vec![park(n)], ..Listed::default() })
-        .collect()
+    let event = |n| Listed { identity: Some(identity(n)), parks: vec![park(n)], ..Listed::default() };
+    events.into_iter().map(event).collect()
 }
 
 pub fn dlq(topic: &str) -> Dlq {

@@ -3,9 +3,8 @@
 use super::{Ledger, RecordState, Replays, Run};
 use crate::parks::{Decoded, ParkRow, Selection};
 use crate::pipeline::PipelineId;
-use crate::record::text::time;
-use crate::record::{Identity, ORIGIN_HEADER, Position, Record};
-use crate::runtime::Job;
+use crate::record::ORIGIN_HEADER;
+use crate::runtime::prelude::*;
 
 const MOST_PARKS: usize = 100;
 /// How many replays back an event is traced, where each gave it a new identity.
@@ -49,7 +48,7 @@ impl Replays {
             runs.sort_by_key(|(run, _)| run.offset);
             runs.dedup_by_key(|(run, _)| run.offset);
             let dismissal = ledger.dismissal_of(&dlq, record.position());
-            let dismissal = dismissal.map(|entry| format!("{} by {}: {}", time(entry.at), entry.by, entry.note));
+            let dismissal = dismissal.map(|entry| format!("{} by {}: {}", text::time(entry.at), entry.by, entry.note));
             EventHistory { parks, replays: runs.into_iter().map(describe).collect(), dismissal }
         })
     }
@@ -67,5 +66,5 @@ impl Replays {
 
 fn describe((run, state): (&Run, RecordState)) -> String {
     let note = if run.note.is_empty() { String::new() } else { format!(" ({})", run.note) };
-    format!("{} {} by {}: {}{note}", time(run.planned_at), run.id, run.by, state.label())
+    format!("{} {} by {}: {}{note}", text::time(run.planned_at), run.id, run.by, state.label())
 }

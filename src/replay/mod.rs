@@ -1,7 +1,4 @@
 //! Replays: what a plan leaves out, and how a holder sends each record once and learns what became of it.
-//!
-//! The holder does no I/O and reads no clock. It asks a `World`, which is Kafka in the product, and a seeded
-//! simulation of crashes, freezes and lost acknowledgements in the tests.
 
 mod context;
 mod control;
@@ -13,7 +10,6 @@ pub mod ledger;
 mod ledger_topic;
 mod origin;
 mod outside;
-mod outside_watch;
 pub mod plan;
 mod planner;
 mod proof;
@@ -35,8 +31,7 @@ pub use ledger::{
 };
 pub use ledger_topic::{LedgerHealth, SharedLedger, follow_ledger};
 pub use origin::{NotParkedAgain, OriginRules, retries};
-pub use outside::{OUTSIDE_IDLE, OUTSIDE_SHOWN_FOR, OutsideRun, RecentRate};
-pub use outside_watch::OUTSIDE_EVERY;
+pub use outside::{OUTSIDE_EVERY, OUTSIDE_IDLE, OUTSIDE_SHOWN_FOR, OutsideRun, RecentRate};
 pub use planner::{DismissalPlan, ParkChoice, RUN_INIT, Readiness, answered, commit_problem, write_problem};
 pub use proof::{OutsideWatch, Proof, Proofs};
 pub use report::{Audit, RecordRow, RunState, RunSummary, records};
@@ -49,4 +44,4 @@ pub use sender::{
 pub use service::{Replays, ReplaysReport};
 pub use settings::{LedgerConfig, ReplaySettings};
 pub use source::{EXPIRED, ListedParks, PAGE_BYTES, PAGE_RECORDS, ReplaySource, fetch_page};
-pub use standings::{ByLedger, LedgerStandings, dlq_of};
+pub use standings::{LedgerStandings, dlq_of};

@@ -3,6 +3,7 @@
 use crate::record::text::or_unknown;
 use crate::runtime::prelude::*;
 
+pub const OUTSIDE_EVERY: Duration = Duration::from_secs(2);
 /// How long a run may be still before it counts as ended, and how long an ended one is shown.
 pub const OUTSIDE_IDLE: Millis = 30_000;
 pub const OUTSIDE_SHOWN_FOR: Millis = 3_600_000;
@@ -39,12 +40,8 @@ impl OutsideRun {
         let (least, produced) = (if self.whole { "" } else { "at least " }, or_unknown(self.produced, count));
         let rate =
             self.rate.filter(|_| self.active).map(|rate| format!(", {}/s", text::compact(rate))).unwrap_or_default();
-        format!(
-            "{least}{} seen, {} consumed, {produced} produced, lag {}{rate}",
-            count(self.seen),
-            count(self.consumed),
-            count(self.lag)
-        )
+        let [seen, consumed, lag] = [self.seen, self.consumed, self.lag].map(count);
+        format!("{least}{seen} seen, {consumed} consumed, {produced} produced, lag {lag}{rate}")
     }
 }
 

@@ -3,6 +3,7 @@
 use std::cell::OnceCell;
 use std::ops::ControlFlow::Continue;
 
+use super::ledger::Slot;
 use super::sender::TargetOffset;
 use super::{Arrival, Ends, Fingerprint, Plan, ReplayContext, Run};
 use crate::kafka::{Cluster, Span, Subscription};
@@ -22,8 +23,8 @@ pub struct RunRecords {
 
 impl RunRecords {
     pub fn new(replays: &ReplayContext, id: &str, pipeline: &Arc<Pipeline>) -> Result<Self> {
-        let (plan, by_park, by_event) =
-            (replays.with_run(id, |run| run.plan.clone())?, OnceCell::new(), OnceCell::new());
+        let plan = replays.with_run(id, |run| run.plan.clone())?;
+        let (by_park, by_event) = Default::default();
         Ok(Self { replays: replays.clone(), id: id.to_owned(), pipeline: pipeline.clone(), plan, by_park, by_event })
     }
 
@@ -49,12 +50,8 @@ impl RunRecords {
     pub fn sent_park(&self, record: &Record) -> Option<(u32, Identity)> {
         let origin = record.header_text(ORIGIN_HEADER).filter(|_| self.is_stamped(record))?;
         let (partition, offset) = origin.strip_prefix(&self.plan.dlq.topic)?.strip_prefix(':')?.split_once(':')?;
-        let list = || {
-            self.with_run(|run| {
-                let slots = run.sent_slots().iter().zip(0..);
-                slots.map(|(slot, place)| ((slot.park.partition, slot.park.offset), (place, slot.identity))).collect()
-            })
-        };
+        let entry = |(slot, place): (&Slot, u32)| ((slot.park.partition, slot.park.offset), (place, slot.identity));
+        let list = || self.with_run(|run| run.sent_slots().iter().zip(0..).map(entry).collect());
         let parks = self.by_park.get_or_init(|| list().unwrap_or_default());
         parks.get(&(partition.parse().ok()?, offset.parse().ok()?)).copied()
     }
@@ -72,8 +69,17 @@ impl RunRecords {
             origin,
             identity,
             partial: event.is_some_and(|(_, partial)| partial),
-            bytes: Fingerprint::of(record.key.as_deref(), record.value.as_deref()),
+            bytes: Fingerprint::of_record(record),
             place: TargetOffset { target, partition: record.partition, offset: record.offset },
+        })
+    }
+
+    /// Reads a target, with its uncommitted records. Gives how many offsets were deleted before they were read.
+    pub fn scan_target(&self, topic: &str, spans: &[Span], job: &Job, mut take: impl FnMut(&Record)) -> Result<u64> {
+        let mut reader = Subscription::scanning(self.target_cluster()?, topic, Priority::Outcomes).uncommitted();
+        reader.scan(spans, job, |record| {
+            take(record);
+            Continue(())
         })
     }
 
@@ -88,15 +94,8 @@ impl RunRecords {
                 whole &= wanted.offsets() == 0 || (wanted.start >= span.start && wanted.end <= span.end);
                 (span.start, span.end) = (wanted.start.max(span.start), wanted.end.min(span.end));
             }
-            let lost = Subscription::scanning(cluster, topic, Priority::Outcomes).uncommitted().scan(
-                &spans,
-                job,
-                |record| {
-                    self.arrival(record, target).into_iter().for_each(&mut *take);
-                    Continue(())
-                },
-            )?;
-            whole &= lost == 0;
+            let take_own = |record: &Record| self.arrival(record, target).into_iter().for_each(&mut *take);
+            whole &= self.scan_target(topic, &spans, job, take_own)? == 0;
         }
         Ok(whole)
     }

@@ -3,16 +3,15 @@
 use arc_swap::ArcSwap;
 
 use super::late::LateSearch;
-use super::outside_watch::watch_outside;
 use super::planner::{check_readiness, watch_readiness};
-use super::proof::{Proof, Proofs};
-use super::running::Hold;
-use super::{
-    Audit, HoldStatus, LedgerHealth, OutsideRun, Readiness, RecordRow, RecordState, ReplayContext, RunSummary, records,
-};
+use super::proof::{OutsideWatch, Proof, Proofs};
+use super::report::{Audit, RecordRow, RunSummary, records};
+use super::running::{Hold, HoldStatus};
+use super::{LedgerHealth, OUTSIDE_EVERY, OutsideRun, Readiness, RecordState, ReplayContext};
+use crate::kafka::Cluster;
 use crate::pipeline::{Pipeline, PipelineId};
-use crate::runtime::PeriodicWorker;
 use crate::runtime::prelude::*;
+use crate::runtime::{PeriodicWorker, Runtime};
 
 /// The most runs that a snapshot lists. Unfinished ones come first.
 const SHOWN_RUNS: usize = 200;
@@ -165,4 +164,27 @@ impl Replays {
         let replays = self.clone();
         self.context.task(move |job| work(&replays, job))
     }
+}
+
+/// Watches for replays that were started elsewhere. Each cluster has a worker, so that one which is down holds up no other.
+fn watch_outside(replays: &ReplayContext, proofs: &Proofs) -> Vec<PeriodicWorker<Vec<OutsideRun>>> {
+    let watch = |cluster: &Arc<Cluster>| {
+        let (shared, proofs, cluster) = (replays.clone(), proofs.clone(), cluster.config.name.clone());
+        let mut watched = BTreeMap::<PipelineId, (Option<OutsideWatch>, Vec<OutsideRun>)>::new();
+        let round = move |_: &Runtime| {
+            for pipeline in shared.context.pipelines.all().iter().filter(|it| it.target_cluster() == cluster) {
+                let begin = || (proofs(&shared, pipeline.clone()).ok().and_then(Proof::watch_outside), Vec::new());
+                let (Some(watch), runs) = watched.entry(pipeline.id).or_insert_with(begin) else { continue };
+                let named = |run| OutsideRun { pipeline: pipeline.name.clone(), ..run };
+                match watch() {
+                    Ok(found) => *runs = found.into_iter().map(named).collect(),
+                    // The list of sources already shows these topics and groups as down.
+                    Err(_) => runs.iter_mut().for_each(|run| (run.rate, run.whole) = (None, run.whole && !run.active)),
+                }
+            }
+            watched.values().flat_map(|(_, runs)| runs.clone()).collect()
+        };
+        PeriodicWorker::start(&replays.context, "outside runs", |_| OUTSIDE_EVERY, Vec::new(), round)
+    };
+    replays.context.clusters.iter().map(watch).collect()
 }

@@ -42,12 +42,8 @@ pub struct ReplaySettings {
     #[serde(with = "humantime_serde")]
     pub settle_within: Duration,
     /// Whether someone is there to read what a partial canary changed before the rest go. `--yes` says that nobody is.
-    #[serde(skip, default = "someone_is_there")]
+    #[serde(skip)]
     pub review_canary: bool,
-}
-
-fn someone_is_there() -> bool {
-    true
 }
 
 impl Default for ReplaySettings {
@@ -63,7 +59,7 @@ impl Default for ReplaySettings {
             ride_out: Duration::from_secs(180),
             worker_wait: Duration::from_secs(180),
             settle_within: Duration::from_secs(600),
-            review_canary: someone_is_there(),
+            review_canary: true,
         }
     }
 }

@@ -30,7 +30,7 @@ impl StandingsSource for LedgerStandings {
     }
 }
 
-pub struct ByLedger<'a> {
+struct ByLedger<'a> {
     ledger: Option<&'a Ledger>,
     version: u64,
     context: &'a Context,
@@ -63,7 +63,7 @@ impl Standings for ByLedger<'_> {
 
 /// A pipeline's dead-letter topic as the ledger names it, by what is known of its cluster without asking.
 pub fn dlq_of(context: &Context, pipeline: &Pipeline) -> Dlq {
-    let cluster =
-        ClusterName { name: pipeline.dlq_cluster.clone(), id: context.clusters.known_id(&pipeline.dlq_cluster) };
+    let name = &pipeline.dlq_cluster;
+    let cluster = ClusterName { name: name.clone(), id: context.clusters.known_id(name) };
     Dlq { topic: pipeline.dlq_topic.clone(), cluster: Some(cluster) }
 }

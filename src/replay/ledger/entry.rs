@@ -46,101 +46,67 @@ impl fmt::Display for Who {
 #[serde(rename_all = "snake_case")]
 pub enum Event {
     /// One part of the parks of the `planned`, `dismissed` or `restored` entry that follows.
-    Listed {
-        part: u32,
-        events: Vec<Listed>,
-    },
-    /// `seen` is how much of the ledger the planner had read.
-    Planned {
-        plan: Box<Plan>,
-        note: String,
-        parts: u32,
-        seen: i64,
-    },
+    Listed { part: u32, events: Vec<Listed> },
+    /// Creates a run. `seen` is how much of the ledger the planner had read.
+    Planned { plan: Box<Plan>, note: String, parts: u32, seen: i64 },
+    /// The listed parks are not to be replayed.
     Dismissed {
         #[serde(flatten)]
         dlq: Dlq,
         note: String,
         parts: u32,
     },
+    /// The listed parks are no longer dismissed.
     Restored {
         #[serde(flatten)]
         dlq: Dlq,
         note: String,
         parts: u32,
     },
-    /// `after` is the last entry of any holder that the claimant saw. `token` tells it that the claim is its own.
-    Claimed {
-        after: Option<i64>,
-        token: u64,
-        lease_ms: u64,
-        delivery_timeout_ms: u64,
-    },
+    /// Takes the run. `after` is the last holder's entry that the claimant saw. By `token` it knows the claim as its own.
+    Claimed { after: Option<i64>, token: u64, lease_ms: u64, delivery_timeout_ms: u64 },
+    /// Renews the lease.
     Heartbeat,
+    /// The holder gives up its claim.
     Released,
-    /// A batch runs from the run's cursor to `to`. `ids` are the targets' topic ids.
+    /// Announces a batch, from the run's cursor to `to`. `ids` are the targets' topic ids.
     Sending {
         to: Cursor,
         records: u64,
         ends: Ends,
         ids: BTreeMap<String, String>,
-        /// The holder has read the target up to `ends`, and nothing else has replayed an event that is still to go.
+        /// True if the holder has read the target up to `ends`, and nothing else has replayed an event that is still to go.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         clear: bool,
     },
     /// The batch in flight is in doubt, and its holder has long been waiting for proof of what arrived.
     AwaitingProof,
     /// The batch ended at `to`, which may be short of its plan. Its records lie below `until` on the targets.
-    Sent {
-        to: Cursor,
-        until: Ends,
-        marks: Vec<Mark>,
-    },
-    Outcomes {
-        batch: u32,
-        marks: Vec<Mark>,
-    },
+    Sent { to: Cursor, until: Ends, marks: Vec<Mark> },
+    /// What became of some records of a batch that was sent.
+    Outcomes { batch: u32, marks: Vec<Mark> },
     /// These slots had settled as processed, and then parked again after all.
-    ParkedLate {
-        slots: Vec<u32>,
-    },
+    ParkedLate { slots: Vec<u32> },
     /// The replay worker's commits on the dead-letter topic itself, which Kafka forgets once the worker is idle.
-    WorkerPassed {
-        passed: Vec<i64>,
-    },
-    Canary {
-        passed: bool,
-    },
-    Rate {
-        rate: u32,
-    },
-    Hook {
-        hook: HookKind,
-        ok: bool,
-        status: String,
-    },
-    Paused {
-        guard: Option<Guard>,
-        why: String,
-    },
+    WorkerPassed { passed: Vec<i64> },
+    /// The canary has settled.
+    Canary { passed: bool },
+    /// A new cap, in records a second. 0 is no cap.
+    Rate { rate: u32 },
+    /// The hook that starts or stops the replay worker has run.
+    Hook { hook: HookKind, ok: bool, status: String },
+    /// `guard` is `None` where a person paused the run.
+    Paused { guard: Option<Guard>, why: String },
     /// Lifts the pause at the offset `pause`, and no later one.
-    Resumed {
-        pause: i64,
-        skip_canary: bool,
-    },
-    Aborted {
-        note: String,
-    },
+    Resumed { pause: i64, skip_canary: bool },
+    /// Nothing more is sent, and the unsent parks wait again.
+    Aborted { note: String },
     /// The source is used up, and every record is settled.
     Finished,
     /// The holder of an aborted run has searched the target for late records.
     Audited,
     /// Records that arrived after they were given up for lost. `origins` may list only the first of them.
-    Doubled {
-        records: u64,
-        origins: Vec<String>,
-        slots: Vec<u32>,
-    },
+    Doubled { records: u64, origins: Vec<String>, slots: Vec<u32> },
 }
 
 impl Event {

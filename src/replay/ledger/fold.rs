@@ -19,7 +19,7 @@ pub enum UnreadableEntry {
     Foreign { offset: i64 },
 }
 
-#[derive(Clone, Debug, serde::Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Dismissal {
     pub id: String,
     /// Whether this undid earlier dismissals.
@@ -96,18 +96,9 @@ impl Ledger {
         self.dismissals.get(*self.dismissed.get(dlq, park)?)
     }
 
-    /// Counts parks against a run that nobody holds, and so nobody can record them for. Only this process knows.
-    pub fn note_late_parks(&mut self, id: &str, slots: &[u32]) {
-        if let Some(run) = self.run_of.get(id).map(|run| &mut self.runs[*run]).filter(|run| run.holder.is_none()) {
-            run.park_late(slots);
-        }
-    }
-
-    /// As `note_late_parks`, for records that reached the target after their run had searched it for the last time.
-    pub fn note_late_records(&mut self, id: &str, origins: Vec<String>, slots: &[u32]) {
-        if let Some(run) = self.run_of.get(id).map(|run| &mut self.runs[*run]).filter(|run| run.holder.is_none()) {
-            run.double(0, origins, slots);
-        }
+    /// A run that nobody holds, and so nobody can record late parks or records for. Only this process knows of a change.
+    pub(in crate::replay) fn unheld_run(&mut self, id: &str) -> Option<&mut Run> {
+        self.runs.get_mut(*self.run_of.get(id)?).filter(|run| run.holder.is_none())
     }
 
     pub fn apply(&mut self, offset: i64, entry: Entry) {
@@ -126,7 +117,7 @@ impl Ledger {
                 match events.and_then(|events| self.check(plan, &events, seen).map(|()| events)) {
                     Ok(events) => {
                         let plan = Plan { version: entry.v, ..Plan::clone(plan) };
-                        self.add(Run::new(offset, &entry, plan, note.clone(), seen), events)
+                        self.add_run(Run::new(offset, &entry, plan, note.clone(), seen), events)
                     }
                     Err(why) => drop(self.refused.insert(entry.id, why)),
                 }
@@ -185,9 +176,9 @@ impl Ledger {
         Ok(())
     }
 
-    fn add(&mut self, mut run: Run, events: Vec<Listed>) {
+    fn add_run(&mut self, mut run: Run, events: Vec<Listed>) {
         let (number, listed) = (self.runs.len() as u32, self.listed.of(&run.plan.dlq));
-        run.list(events, |place, identity, parks| {
+        run.list_events(events, |place, identity, parks| {
             listed.extend(parks.iter().map(|park| (*park, (number, place))));
             self.latest.insert(identity, (number, place))
         });
@@ -206,17 +197,5 @@ impl Ledger {
             });
         }
         self.dismissals.push(dismissal);
-    }
-}
-
-impl Run {
-    /// Such as "r-7f3a12, held by oncall@web-1".
-    pub fn describe_hold(&self) -> String {
-        let state = match &self.holder {
-            Some(holder) => format!("held by {} (process {})", holder.who, holder.who.pid),
-            None if self.pause.is_some() && !self.aborted => format!("which is paused, and was started by {}", self.by),
-            None => format!("started by {}", self.by),
-        };
-        text::clean(&format!("{}, {state}", self.id)).into_owned()
     }
 }

@@ -2,7 +2,8 @@
 //!
 //! The partition's order settles every race. `docs/ledger.md` describes the format, which later releases must open.
 
-pub mod dlq;
+mod batches;
+mod dlq;
 mod entry;
 mod fold;
 mod plan;

@@ -225,7 +225,7 @@ impl Scope {
             self.since.map(|since| format!("since {}", text::time(since))),
             self.until.map(|until| format!("until {}", text::time(until))),
         ];
-        parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
+        parts.into_iter().flatten().join("; ")
     }
 }
 
@@ -259,7 +259,7 @@ impl Cursor {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ends(pub BTreeMap<String, Vec<i64>>);
 
-/// Each partition's offset, by its place.
+/// The offsets as a list in which the index is the partition.
 pub fn dense(offsets: &BTreeMap<i32, i64>) -> Vec<i64> {
     let last = offsets.keys().next_back().copied().unwrap_or(-1);
     (0..=last).map(|partition| offsets.get(&partition).copied().unwrap_or(0)).collect()

@@ -13,8 +13,9 @@ fn was_processed(state: RecordState) -> bool {
 }
 
 impl Ledger {
+    /// Goes by every run that listed the park or, as far as `twins` allows, another park of its event.
     pub fn standing(&self, dlq: &Dlq, twins: Twins, park: ParkKey) -> Standing {
-        let (mut held, mut replayed, mut unknown, mut owed) = (None, None, None, None);
+        let (mut held, mut replayed, mut unknown, mut unserved) = (None, None, None, None);
         for (run, (number, place), slot) in self.listings_of(dlq, park.position, park.identity) {
             let is_listed = run.parks_of(place).any(|listed| *listed == park.position);
             match slot.state {
@@ -24,15 +25,15 @@ impl Ledger {
                 Unknown if is_listed || twins != Twins::Separate => unknown = unknown.or(Some(number)),
                 _ if is_listed || twins == Twins::Separate => {}
                 state if was_processed(state) || state == Reparked => {
-                    let owed: &mut Vec<_> = owed.get_or_insert_with(|| Recipient::all_of([park.recipients]));
-                    let (served, before) = (run.recipients_of(slot), owed.len());
+                    let unserved: &mut Vec<_> = unserved.get_or_insert_with(|| Recipient::all_of([park.recipients]));
+                    let (served, before) = (run.recipients_of(slot), unserved.len());
                     let is_served = |recipient: &Recipient| served.contains(recipient);
-                    if twins == Twins::Broadcast && !served.is_empty() && !owed.iter().any(is_served) {
+                    if twins == Twins::Broadcast && !served.is_empty() && !unserved.iter().any(is_served) {
                         unknown = unknown.or(Some(number));
                     } else if state != Reparked {
-                        owed.retain(|recipient| !is_served(recipient));
+                        unserved.retain(|recipient| !is_served(recipient));
                         replayed =
-                            replayed.or((served.is_empty() || (before > 0 && owed.is_empty())).then_some(number));
+                            replayed.or((served.is_empty() || (before > 0 && unserved.is_empty())).then_some(number));
                     }
                 }
                 _ => {}

@@ -1,3 +1,4 @@
+use super::Standing::*;
 use super::*;
 use crate::pipeline::ParkKey;
 use crate::record::Position;
@@ -7,9 +8,8 @@ use crate::replay::fixtures::{dlq, entry, identity, key, listed, park, pipeline,
 fn a_run_is_taken_only_by_a_pipeline_that_sends_where_its_plan_does() {
     let fits = |plan: Plan| plan.goes_where(&pipeline(), || Some("here".into()));
     assert!(fits(plan(1)) && fits(Plan { cluster_id: Some("here".into()), ..plan(1) }));
-    assert!(
-        !fits(Plan { group: "other".into(), ..plan(1) }) && !fits(Plan { cluster_id: Some("there".into()), ..plan(1) })
-    );
+    assert!(!fits(Plan { group: "other".into(), ..plan(1) }));
+    assert!(!fits(Plan { cluster_id: Some("there".into()), ..plan(1) }));
 }
 
 #[derive(Default)]
@@ -65,7 +65,7 @@ fn of_two_plans_for_one_park_the_first_in_the_ledger_wins() {
     assert!(log.plan("a", plan(2), &listed([1, 2]), 0));
     assert!(!log.plan("b", plan(2), &listed([2, 3]), 0));
     assert!(log.0.refusal("b").unwrap().contains("belong to the run a"));
-    assert_eq!([1, 3].map(|event| log.standing(event)), [Standing::Held(0), Standing::Waiting]);
+    assert_eq!([1, 3].map(|event| log.standing(event)), [Held(0), Waiting]);
 }
 
 #[test]
@@ -81,17 +81,17 @@ fn a_plan_made_before_a_whole_run_of_its_event_is_refused() {
 fn each_outcome_gives_its_standing() {
     let mut log = Log::default();
     for (event, state, standing) in [
-        (0, RecordState::Confirmed, Standing::Replayed(0)),
-        (1, RecordState::Reparked, Standing::Replayed(1)),
-        (2, RecordState::NoOutput, Standing::Waiting),
-        (3, RecordState::Unknown, Standing::Unknown(3)),
+        (0, RecordState::Confirmed, Replayed(0)),
+        (1, RecordState::Reparked, Replayed(1)),
+        (2, RecordState::NoOutput, Waiting),
+        (3, RecordState::Unknown, Unknown(3)),
     ] {
         log.replay(&format!("r{event}"), event, state);
         assert_eq!(log.standing(event), standing);
     }
-    assert_eq!(log.0.standing(&dlq("dlq"), Twins::Separate, key(park(7), 1)), Standing::Waiting, "the new park");
+    assert_eq!(log.0.standing(&dlq("dlq"), Twins::Separate, key(park(7), 1)), Waiting, "the new park");
     let recreated = Position { timestamp: 2000, ..park(0) };
-    assert_eq!(log.0.standing(&dlq("dlq"), Twins::Separate, key(recreated, 0)), Standing::Waiting);
+    assert_eq!(log.0.standing(&dlq("dlq"), Twins::Separate, key(recreated, 0)), Waiting);
 }
 
 #[test]
@@ -116,18 +116,18 @@ fn an_aborted_run_keeps_only_its_batch_in_flight() {
     let claim = log.claim("a", None);
     log.write("a", Some((claim, 1)), sending(1));
     log.write("a", None, Event::Aborted { note: String::new() });
-    assert_eq!([1, 2].map(|event| log.standing(event)), [Standing::Held(0), Standing::Waiting]);
+    assert_eq!([1, 2].map(|event| log.standing(event)), [Held(0), Waiting]);
 }
 
 #[test]
 fn a_large_plan_counts_from_its_last_entry() {
     let (mut log, events) = (Log::default(), listed(0..9000));
     log.write("cut", None, Event::list(&events).remove(0));
-    assert_eq!(log.standing(1), Standing::Waiting);
+    assert_eq!(log.standing(1), Waiting);
     log.write("cut", None, Event::Planned { plan: Box::new(plan(9000)), note: String::new(), parts: 3, seen: 0 });
     assert!(log.0.run("cut").is_none());
     assert!(log.plan("whole", plan(9000), &events, 0));
-    assert_eq!(log.standing(8999), Standing::Held(0));
+    assert_eq!(log.standing(8999), Held(0));
 }
 
 #[test]
@@ -135,15 +135,8 @@ fn overlapping_backfills_exclude_each_other() {
     let backfill = |codes: &[&str], since, until| {
         let codes = codes.iter().map(|code| code.to_string()).collect();
         let scope = Scope { organization: "org".into(), codes, since, until, ..Scope::default() };
-        Plan {
-            backfill: Some(Backfill {
-                scope,
-                partial: true,
-                source: BackfillSource::Table { ingested_until: 0 },
-                first: vec![],
-            }),
-            ..plan(1)
-        }
+        let source = BackfillSource::Table { ingested_until: 0 };
+        Plan { backfill: Some(Backfill { scope, partial: true, source, first: vec![] }), ..plan(1) }
     };
     let mut log = Log::default();
     assert!(log.plan("a", backfill(&["calls"], Some(10), Some(20)), &[], 0));
@@ -158,11 +151,11 @@ fn a_dismissal_spares_held_parks_and_can_be_undone() {
     log.plan("a", plan(1), &listed([1]), 0);
     log.write("d", None, Event::list(&listed([1, 2])).remove(0));
     log.write("d", None, Event::Dismissed { dlq: dlq("dlq"), note: "test data".into(), parts: 1 });
-    assert_eq!([1, 2].map(|event| log.standing(event)), [Standing::Held(0), Standing::Dismissed]);
+    assert_eq!([1, 2].map(|event| log.standing(event)), [Held(0), Dismissed]);
     assert!(!log.plan("b", plan(1), &listed([2]), 0));
     log.write("u", None, Event::list(&listed([2])).remove(0));
     log.write("u", None, Event::Restored { dlq: dlq("dlq"), note: String::new(), parts: 1 });
-    assert_eq!(log.standing(2), Standing::Waiting);
+    assert_eq!(log.standing(2), Waiting);
 }
 
 #[test]
@@ -177,7 +170,7 @@ fn an_entry_that_cannot_be_read_is_an_error() {
 fn a_park_stays_replayed_when_its_topic_is_described_in_another_way() {
     let mut log = Log::default();
     log.replay("a", 1, RecordState::Confirmed);
-    assert_eq!(log.0.standing(&dlq("dlq"), Twins::Broadcast, key(park(1), 77)), Standing::Replayed(0));
+    assert_eq!(log.0.standing(&dlq("dlq"), Twins::Broadcast, key(park(1), 77)), Replayed(0));
     assert!(log.plan("b", plan(1), &listed([2]), log.0.next_offset()));
     let renamed = [Listed { identity: Some(identity(78)), parks: vec![park(2)], ..Listed::default() }];
     assert!(!log.plan("c", plan(1), &renamed, log.0.next_offset()));
@@ -185,17 +178,12 @@ fn a_park_stays_replayed_when_its_topic_is_described_in_another_way() {
 
 #[test]
 fn one_topic_name_on_two_clusters_is_two_topics_and_a_moved_cluster_is_one() {
-    let on = |name: &str, id: &str| Dlq {
-        cluster: Some(ClusterName { name: name.into(), id: Some(id.into()) }),
-        ..dlq("dlq")
-    };
+    let cluster = |name: &str, id: &str| Some(ClusterName { name: name.into(), id: Some(id.into()) });
+    let on = |name, id| Dlq { cluster: cluster(name, id), ..dlq("dlq") };
     let mut log = Log::default();
     assert!(log.plan("a", Plan { dlq: on("eu", "1"), ..plan(1) }, &listed([1]), 0));
     let standing = |dlq| log.0.standing(&dlq, Twins::Separate, key(park(1), 1));
-    assert_eq!(
-        [on("us", "2"), on("europe", "1"), on("eu", "3")].map(standing),
-        [Standing::Waiting, Standing::Held(0), Standing::Held(0)]
-    );
+    assert_eq!([on("us", "2"), on("europe", "1"), on("eu", "3")].map(standing), [Waiting, Held(0), Held(0)]);
 }
 
 #[test]
@@ -204,12 +192,7 @@ fn a_replay_covers_a_later_twin_only_for_the_recipients_that_it_was_for() {
     let for_a = Listed { recipients: crate::pipeline::Recipient::all_of([Some("a")]), ..listed([1]).remove(0) };
     log.replay_listed("r", for_a, RecordState::Confirmed);
     let twin = |twins, recipients| log.0.standing(&dlq("dlq"), twins, ParkKey { recipients, ..key(park(9), 1) });
-    assert_eq!(
-        [Some("a"), Some("b"), Some("a,b"), None].map(|recipients| twin(Twins::ByRecipient, recipients)),
-        [Standing::Replayed(0), Standing::Waiting, Standing::Waiting, Standing::Waiting]
-    );
-    assert_eq!(
-        [Some("a"), Some("b")].map(|group| twin(Twins::Broadcast, group)),
-        [Standing::Replayed(0), Standing::Unknown(0)]
-    );
+    let by_recipient = [Some("a"), Some("b"), Some("a,b"), None].map(|named| twin(Twins::ByRecipient, named));
+    assert_eq!(by_recipient, [Replayed(0), Waiting, Waiting, Waiting]);
+    assert_eq!([Some("a"), Some("b")].map(|group| twin(Twins::Broadcast, group)), [Replayed(0), Unknown(0)]);
 }

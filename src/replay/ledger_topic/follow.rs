@@ -16,21 +16,12 @@ pub fn follow_ledger(context: &Arc<Context>, config: Option<LedgerConfig>) -> Re
     let Some(config) = config else { return Ok(SharedLedger::default()) };
     let (cluster, source) = (context.cluster(&config.cluster)?, SourceId::kafka(&config.cluster, &config.topic));
     context.sources.expect(&source);
-    let (shared, topic) = (
-        SharedLedger::on(cluster.clone(), config.topic.clone()),
-        Subscription::following(cluster, &config.topic, Priority::Ledger),
-    );
-    let mut follower = LedgerFollower {
-        shared: shared.clone(),
-        source,
-        topic,
-        skip: config.skip,
-        position: 0,
-        end: None,
-        stuck_since: None,
-    };
+    let ledger = SharedLedger::on(cluster.clone(), config.topic.clone());
+    let topic = Subscription::following(cluster, &config.topic, Priority::Ledger);
+    let (shared, skip) = (ledger.clone(), config.skip);
+    let mut follower = LedgerFollower { shared, source, topic, skip, position: 0, end: None, stuck_since: None };
     context.spawn("ledger", move |context| follower.run(context));
-    Ok(shared)
+    Ok(ledger)
 }
 
 struct LedgerFollower {
@@ -154,14 +145,9 @@ mod tests {
 
     #[test]
     fn a_ledger_is_whole_only_if_it_still_has_all_that_was_read() {
-        assert!(
-            [loss(None, 1, 0), loss(Some(Renewal::MadeAgain), 0, 5), loss(Some(Renewal::CutBack), 0, 5)]
-                .iter()
-                .all(Option::is_some)
-        );
-        assert_eq!(
-            [loss(None, 0, 5), loss(Some(Renewal::WasMissing), 0, 5), loss(Some(Renewal::MadeAgain), 0, 0)],
-            [None, None, None]
-        );
+        let (made_again, cut_back) = (Some(Renewal::MadeAgain), Some(Renewal::CutBack));
+        assert!([loss(None, 1, 0), loss(made_again, 0, 5), loss(cut_back, 0, 5)].iter().all(Option::is_some));
+        let whole = [loss(None, 0, 5), loss(Some(Renewal::WasMissing), 0, 5), loss(made_again, 0, 0)];
+        assert_eq!(whole, [None, None, None]);
     }
 }

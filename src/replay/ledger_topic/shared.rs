@@ -65,20 +65,22 @@ impl SharedLedger {
         read(&self.0.ledger.read())
     }
 
-    /// As `Ledger::note_late_parks`.
+    /// Counts parks against a run that nobody holds. Only this process knows.
     pub fn note_late_parks(&self, id: &str, slots: &[u32]) {
-        self.0.ledger.write().note_late_parks(id, slots);
+        self.0.ledger.write().unheld_run(id).map(|run| run.count_late_parks(slots));
     }
 
-    /// As `Ledger::note_late_records`.
+    /// As `note_late_parks`, for records that reached the target after their run had searched it for the last time.
     pub fn note_late_records(&self, id: &str, origins: Vec<String>, slots: &[u32]) {
-        self.0.ledger.write().note_late_records(id, origins, slots);
+        if let Some(run) = self.0.ledger.write().unheld_run(id) {
+            run.count_doubled(0, origins, slots);
+        }
         self.0.version.fetch_add(1, Ordering::Release);
     }
 
     /// Fails once the ledger is known to be beyond trust.
     pub fn require_whole(&self) -> Result<()> {
-        if let LedgerHealth::Broken(why) = self.health() { Err(anyhow::anyhow!(why)) } else { Ok(()) }
+        if let LedgerHealth::Broken(why) = self.health() { Err(anyhow!(why)) } else { Ok(()) }
     }
 
     /// The ledger's cluster and topic.
@@ -129,18 +131,14 @@ impl SharedLedger {
                 (seen, since) = (progress.1, Instant::now());
             }
             match (&progress.0, end) {
-                (LedgerHealth::Broken(why), _) => {
-                    return Err(KafkaError { fault: Fault::Missing, message: why.clone() }.into());
-                }
+                (LedgerHealth::Broken(why), _) => bail!(KafkaError { fault: Fault::Missing, message: why.clone() }),
                 (LedgerHealth::Down(error), _) if error.fault == Fault::Denied || since.elapsed() > PATIENCE => {
-                    return Err(error.clone().into());
+                    bail!(error.clone());
                 }
                 (LedgerHealth::Missing, None) => return Ok(()),
                 (LedgerHealth::Readable, Some(end)) if progress.1 >= end => return Ok(()),
                 _ if since.elapsed() > PATIENCE => {
-                    return Err(
-                        KafkaError { fault: Fault::Unreachable, message: "the ledger does not answer".into() }.into()
-                    );
+                    bail!(KafkaError { fault: Fault::Unreachable, message: "the ledger does not answer".into() });
                 }
                 _ => drop(self.0.moved.wait_for(&mut progress, Duration::from_millis(100))),
             }

@@ -51,23 +51,19 @@ impl LedgerWriter {
             let (claim, seq) = held.unzip();
             let by = held.is_none().then(operator);
             let entry = Entry { v: VERSION, at: now(), id: self.id.clone(), by, claim, seq: seq.flatten(), event };
-            producer.send(
-                topic,
-                &Outgoing { partition: Some(0), value: Some(serde_json::to_vec(&entry)?), ..Outgoing::default() },
-                0,
-            );
+            let record =
+                Outgoing { partition: Some(0), value: Some(serde_json::to_vec(&entry)?), ..Outgoing::default() };
+            producer.send(topic, &record, 0);
             let delivery = std::iter::repeat_with(|| producer.poll(Duration::from_millis(100)).pop()).flatten().next();
-            let (fault, why) = match delivery {
-                Some((_, Delivery::Acknowledged { offset, .. })) if offset < folded => {
-                    return Err(self.ledger.cut_back());
-                }
-                Some((_, Delivery::Acknowledged { offset, .. })) => {
+            let (fault, why) = match delivery.map(|(_, delivery)| delivery) {
+                Some(Delivery::Acknowledged { offset, .. }) if offset < folded => return Err(self.ledger.cut_back()),
+                Some(Delivery::Acknowledged { offset, .. }) => {
                     end = offset + 1;
                     continue;
                 }
-                Some((_, Delivery::Rejected(why))) => (Fault::Denied, why.into()),
-                Some((_, Delivery::Denied)) => (Fault::Denied, "the write was denied; check this login's ACLs".into()),
-                Some((_, Delivery::InDoubt(why))) => (Fault::Unreachable, why),
+                Some(Delivery::Rejected(why)) => (Fault::Denied, why.into()),
+                Some(Delivery::Denied) => (Fault::Denied, "the write was denied; check this login's ACLs".into()),
+                Some(Delivery::InDoubt(why)) => (Fault::Unreachable, why),
                 None => (Fault::Unreachable, "no answer".into()),
             };
             let message = format!("cannot write to the ledger `{topic}` on {}: {why}", cluster.config.brokers);

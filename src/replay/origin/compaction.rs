@@ -27,41 +27,30 @@ pub fn check_compaction(
         let mut own: Vec<_> =
             candidates.iter_mut().filter(|it| is_open(it) && it.target.as_ref() == Some(&topic)).collect();
         let (mut keyed, mut spans) = (HashMap::<u64, Vec<KeyedPark>>::new(), cluster.spans(&topic)?);
-        replays.read_parks(
-            &pipeline,
-            own.iter().enumerate().map(|(at, it)| (it.parks[0], at)),
-            job,
-            |at, record| {
-                let (Ok(park), Ok(outgoing)) = (pipeline.format.park(record), pipeline.format.outgoing(record)) else {
-                    return;
-                };
-                let Fingerprint { key, value } = Fingerprint::of(outgoing.key.as_deref(), outgoing.value.as_deref());
-                key.into_iter()
-                    .for_each(|key| keyed.entry(key).or_default().push(KeyedPark::new(at, value, park.origin, &spans)));
-            },
-        )?;
-        let why: Arc<str> = if is_known {
+        let parks = own.iter().enumerate().map(|(at, it)| (it.parks[0], at));
+        replays.read_parks(&pipeline, parks, job, |at, record| {
+            let (Ok(park), Ok(sent)) = (pipeline.format.park(record), pipeline.format.outgoing(record)) else { return };
+            if let Fingerprint { key: Some(key), value } = Fingerprint::of(sent.key.as_deref(), sent.value.as_deref()) {
+                keyed.entry(key).or_default().push(KeyedPark::new(at, value, park.origin, &spans));
+            }
+        })?;
+        let risk = if is_known {
             proposal.plan.checked.set(&topic, &spans.iter().map(|it| (it.partition, it.end)).collect());
             for Span { partition, start, end } in &mut spans {
                 let from = keyed.values().flatten().map(|park| park.first_offset(*partition).unwrap_or(*end)).min();
                 *start = from.unwrap_or(*end).max(*start);
             }
             scan(cluster, &topic, &spans, Priority::Outcomes, job, |record| {
-                let Fingerprint { key, value } = Fingerprint::of(record.key.as_deref(), record.value.as_deref());
+                let Fingerprint { key, value } = Fingerprint::of_record(record);
                 let same_key = key.and_then(|key| keyed.get_mut(&key)).into_iter().flatten();
                 same_key.for_each(|park| park.see(record.partition, record.offset, value));
                 Continue(())
             })?;
-            format!(
-                "{topic} is compacted, and their key has since got a later value or been deleted, which they would undo"
-            )
-            .into()
+            "is compacted, and their key has since got a later value or been deleted, which they would undo"
         } else {
-            format!(
-                "{topic} may be compacted, and they could then overwrite a later value; allow DescribeConfigs on it"
-            )
-            .into()
+            "may be compacted, and they could then overwrite a later value; allow DescribeConfigs on it"
         };
+        let why: Arc<str> = format!("{topic} {risk}").into();
         for park in keyed.into_values().flatten().filter(|park| park.is_superseded || !is_known) {
             own[park.at].object(Reason::Superseded, why.clone());
         }
@@ -109,7 +98,7 @@ pub struct LatestValues(HashMap<(usize, u64), u64>);
 
 impl LatestValues {
     pub fn note(&mut self, target: usize, record: &Record) {
-        let Fingerprint { key, value } = Fingerprint::of(record.key.as_deref(), record.value.as_deref());
+        let Fingerprint { key, value } = Fingerprint::of_record(record);
         self.0.extend(key.map(|key| ((target, key), value)));
     }
 
@@ -129,9 +118,8 @@ mod tests {
             records.iter().for_each(|(offset, value)| park.see(0, *offset, *value));
             park.is_superseded
         };
-        assert!(
-            !after(Some((0, 5)), &[(3, 11), (5, 99)]) && !after(Some((0, 1)), &[]) && !after(None, &[(3, 11), (4, 10)])
-        );
+        assert!(!after(Some((0, 5)), &[(3, 11), (5, 99)]));
+        assert!(!after(Some((0, 1)), &[]) && !after(None, &[(3, 11), (4, 10)]));
         assert!(after(Some((0, 5)), &[(5, 10), (6, 12)]) && after(Some((0, 5)), &[]) && after(None, &[(3, 11)]));
     }
 
@@ -141,8 +129,7 @@ mod tests {
         latest.note(0, &Record { key: Some(b"k".into()), value: Some(b"new".into()), ..Record::default() });
         let is_old =
             |target, key: &[u8], value: &[u8]| latest.supersedes(target, Fingerprint::of(Some(key), Some(value)));
-        assert!(
-            is_old(0, b"k", b"old") && !is_old(0, b"k", b"new") && !is_old(0, b"j", b"old") && !is_old(1, b"k", b"old")
-        );
+        assert!(is_old(0, b"k", b"old"));
+        assert!(!is_old(0, b"k", b"new") && !is_old(0, b"j", b"old") && !is_old(1, b"k", b"old"));
     }
 }

@@ -1,14 +1,13 @@
 //! Reads what a new park, or a record on a retry topic, says of a run's records.
 
-use std::collections::HashMap;
-
 use crate::pipeline::{NewParksKeep, Park, Pipeline};
-use crate::record::{RUN_HEADER, Record};
+use crate::record::RUN_HEADER;
 use crate::replay::sender::TargetOffset;
 use crate::replay::{Fingerprint, OriginHint, OutputRecord, Plan, RunRecords};
+use crate::runtime::prelude::*;
 
-/// How many strange groups' names are looked up, since anyone can write one into a header.
-const MOST_STRANGERS: usize = 100;
+/// How many unknown groups' names are looked up, since anyone can write one into a header.
+const MOST_GROUPS: usize = 100;
 
 pub struct FailureReader {
     /// For each group that a park has named: its place among the plan's followers, unless the run does not follow it.
@@ -17,9 +16,8 @@ pub struct FailureReader {
 
 impl FailureReader {
     pub fn new(plan: &Plan) -> Self {
-        Self {
-            groups: plan.followers().into_iter().zip(0..).map(|(follower, at)| (follower.group, Some(at))).collect(),
-        }
+        let followers = plan.followers().into_iter().zip(0..);
+        Self { groups: followers.map(|(follower, at)| (follower.group, Some(at))).collect() }
     }
 
     pub fn read(&mut self, run: &RunRecords, record: &Record) -> impl Iterator<Item = OutputRecord> + use<> {
@@ -41,7 +39,7 @@ impl FailureReader {
     fn follower(&mut self, run: &RunRecords, group: Option<&str>) -> Option<u8> {
         let Some(group) = group.filter(|group| !run.plan.is_own_group(&run.pipeline, group)) else { return Some(0) };
         let group = run.replays.context.pipelines.group_now(&run.plan.dlq.topic, group);
-        if !self.groups.contains_key(&group) && self.groups.len() < MOST_STRANGERS {
+        if !self.groups.contains_key(&group) && self.groups.len() < MOST_GROUPS {
             let reads = |topic: &String| {
                 run.target_cluster().is_ok_and(|it| it.committed(&group, topic).is_ok_and(|it| !it.is_empty()))
             };
@@ -62,18 +60,15 @@ fn hint_without_headers(pipeline: &Pipeline, plan: &Plan, record: &Record, park:
             return Some(OriginHint::Origin(TargetOffset { target, partition, offset }));
         }
     }
-    Some(OriginHint::Bytes(match pipeline.format.outgoing(record) {
-        Ok(failed) => Fingerprint::of(failed.key.as_deref(), failed.value.as_deref()),
-        Err(_) => Fingerprint::of(record.key.as_deref(), record.value.as_deref()),
-    }))
+    let failed = pipeline.format.outgoing(record).map(|it| Fingerprint::of(it.key.as_deref(), it.value.as_deref()));
+    Some(OriginHint::Bytes(failed.unwrap_or_else(|_| Fingerprint::of_record(record))))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::replay::DoneWhen;
-    use crate::replay::fixtures::pipeline;
-    use crate::replay::fixtures::plan;
+    use crate::replay::fixtures::{pipeline, plan};
 
     #[test]
     fn a_park_is_known_by_its_origin_on_a_target_and_else_by_its_bytes() {
@@ -83,10 +78,8 @@ mod tests {
                 Park { target: Some(topic.into()), origin, ..pipeline().format.park(&Record::default()).unwrap() };
             hint_without_headers(&pipeline(), &plan, &Record::default(), Some(&park))
         };
-        assert_eq!(
-            hint("raw", Some((1, 7))),
-            Some(OriginHint::Origin(TargetOffset { target: 0, partition: 1, offset: 7 }))
-        );
+        let origin = TargetOffset { target: 0, partition: 1, offset: 7 };
+        assert_eq!(hint("raw", Some((1, 7))), Some(OriginHint::Origin(origin)));
         assert_eq!(hint("raw", None), Some(OriginHint::Bytes(Fingerprint::of(None, None))));
         assert_eq!(hint("another", Some((1, 7))), None);
     }

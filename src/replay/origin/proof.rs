@@ -6,14 +6,11 @@ use super::retries::drop_unfollowable;
 use super::rules::OriginRules;
 use super::targets::{check_targets, forbidden_target};
 use crate::pipeline::{NewParksKeep, Pipeline};
+use crate::replay::ledger::{DoneWhen, FollowedGroup, Plan, Retry};
 use crate::replay::plan::{Candidate, Proposal, Reason};
-use crate::replay::planner::commit_problem;
-use crate::replay::proof::Proof;
 use crate::replay::running::{HeldRun, KafkaWorld, OtherWriters, RunChecks, withhold};
-use crate::replay::sender::Ending;
-use crate::replay::{
-    DoneWhen, FollowedGroup, OutputRecord, Plan, ReplayContext, Retry, RunRecords, SendError, SourceItem,
-};
+use crate::replay::sender::{Ending, OutputRecord, SendError, SourceItem};
+use crate::replay::{Proof, ReplayContext, RunRecords, commit_problem};
 use crate::runtime::prelude::*;
 
 /// The most groups that one plan follows.
@@ -48,10 +45,9 @@ impl Proof for NotParkedAgain {
         check_targets(candidates, self.pipeline.topic.as_deref(), |topic| self.target_problem(topic))?;
         check_compaction(&self.replays, proposal, candidates, job)?;
         let going = || candidates.iter().filter(|it| it.is_asked_for() && it.barred(include).is_none());
-        let mut targets = BTreeMap::<&str, u64>::new();
-        going().flat_map(|candidate| &candidate.target).for_each(|topic| *targets.entry(topic).or_default() += 1);
+        let targets = BTreeMap::from_iter(going().filter_map(|candidate| candidate.target.as_deref()).counts());
         for (topic, records) in &targets {
-            proposal.say("Target", format!("{topic}: {}", plural(*records, "record")));
+            proposal.say("Target", format!("{topic}: {}", plural(*records as u64, "record")));
         }
         proposal.plan.targets = targets.into_keys().map(String::from).collect();
         proposal.plan.checked.0.retain(|topic, _| proposal.plan.targets.contains(topic));
@@ -99,12 +95,10 @@ impl NotParkedAgain {
         let (cluster, pipelines) = (self.replays.target_cluster(&self.pipeline)?, &self.replays.context.pipelines);
         let reads = |group: &str, topic: &str| anyhow::Ok(commit_problem(cluster, group, topic)?.is_none());
         // A retry topic's group has no commits until something has failed, so its members count too.
-        let reads_or_has_joined = |group: &str, topic: &str| {
-            anyhow::Ok(
-                reads(group, topic)?
-                    || cluster.assigned_topics(group).is_ok_and(|topics| topics.iter().any(|own| own == topic)),
-            )
-        };
+        let has_joined =
+            |group: &str, topic: &str| cluster.assigned_topics(group).iter().flatten().any(|it| it == topic);
+        let reads_or_has_joined =
+            |group: &str, topic: &str| anyhow::Ok(reads(group, topic)? || has_joined(group, topic));
         let mut groups = vec![&*plan.group];
         for (group, target) in others.into_iter().take(MOST_FOLLOWERS - 1) {
             groups.extend(reads(group, target)?.then_some(group));

@@ -1,8 +1,7 @@
 //! Finds the topics on which a group tries a failed record again, before it parks it.
 
 use crate::pipeline::is_retry_suffix;
-use crate::replay::FollowedGroup;
-use crate::replay::ledger::Retry;
+use crate::replay::{FollowedGroup, Retry};
 
 /// How many topics whose names start with a target's are asked about.
 const MOST_ASKED: usize = 50;
@@ -59,13 +58,8 @@ mod tests {
         let commits = [("shop-retry-1000", "orders-retry-1000"), ("shop-again", "orders-again"), ("shop", "orders-v2")];
         let reads = |group: &str, topic: &str| Ok::<_, ()>(commits.contains(&(group, topic)));
         let found = find("orders", "shop", &topics.map(String::from), reads).unwrap();
-        assert_eq!(
-            found.iter().map(|retry| (&*retry.topic, retry.group.as_deref())).collect::<Vec<_>>(),
-            [
-                ("orders-retry-1000", Some("shop-retry-1000")),
-                ("orders.retry.30s", None),
-                ("orders-again", Some("shop-again"))
-            ]
-        );
+        let (topics, groups): (Vec<_>, Vec<_>) = found.iter().map(|it| (&*it.topic, it.group.as_deref())).unzip();
+        assert_eq!(topics, ["orders-retry-1000", "orders.retry.30s", "orders-again"]);
+        assert_eq!(groups, [Some("shop-retry-1000"), None, Some("shop-again")]);
     }
 }

@@ -54,10 +54,8 @@ mod tests {
     #[test]
     fn the_ledger_internal_topics_and_dead_letter_topics_take_no_replays() {
         let is_forbidden = |topic| forbidden_target(topic, "ledger", &[Arc::new(pipeline())]).is_some();
-        assert_eq!(
-            ["ledger", "__consumer_offsets", "dlq", "a b", "raw"].map(is_forbidden),
-            [true, true, true, true, false]
-        );
+        assert_eq!(["ledger", "__consumer_offsets", "dlq", "a b"].map(is_forbidden), [true; 4]);
+        assert!(!is_forbidden("raw"));
     }
 
     #[test]

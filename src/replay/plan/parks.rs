@@ -5,8 +5,7 @@ use std::cell::LazyCell;
 use super::{Omissions, Reason};
 use crate::parks::ParkEntry;
 use crate::pipeline::Recipient;
-use crate::replay::Listed;
-use crate::replay::ledger::{Run, Standing, Twins};
+use crate::replay::ledger::{Listed, Run, Standing, Twins};
 use crate::runtime::prelude::*;
 
 /// A park of the index, with what the ledger and the operator say of it.
@@ -26,15 +25,15 @@ pub struct IndexedPark<'a> {
 #[derive(Clone, Debug, Default)]
 pub struct Candidate {
     pub identity: Identity,
-    /// Selected or not. The first is the one that is sent.
+    /// All of them, selected or not. The first is the one that is sent.
     pub parks: Vec<Position>,
     /// How many of them were selected. It is 0 only where another group's park of the event was.
     pub selected: u32,
-    /// Those that were not, and that are for a function which no selected one is for.
+    /// The unselected parks that name a recipient which no selected park names.
     pub for_others: Vec<Position>,
     /// When the earliest of them failed.
     pub failed_at: Millis,
-    /// The consumer cannot have had its event much before this.
+    /// Roughly the earliest time at which its event can have reached the consumer.
     pub came_at: Millis,
     pub partial: bool,
     pub retried: bool,
@@ -66,26 +65,21 @@ impl Candidate {
         self.objections.iter().all(|(reason, _)| reason.can_be_overruled())
     }
 
-    /// The objection that keeps it out. One that cannot be overruled comes first.
+    /// The objection that keeps it out, if the operator has overruled `include`. One that cannot be overruled comes first.
     pub fn barred(&self, include: &[Reason]) -> Option<&(Reason, Arc<str>)> {
-        let standing =
+        let remaining =
             self.objections.iter().filter(|(reason, _)| !(reason.can_be_overruled() && include.contains(reason)));
-        standing.min_by_key(|(reason, _)| reason.can_be_overruled())
+        remaining.min_by_key(|(reason, _)| reason.can_be_overruled())
     }
 
     /// Drops the recipients that earlier runs gave the event to. True if that changes whom it goes to.
     pub fn leave_out_served(&mut self, served: &[Recipient]) -> bool {
         let named = self.recipients.len();
         self.recipients.retain(|recipient| !served.contains(recipient));
-        match (named, self.recipients.len()) {
-            _ if served.is_empty() => {}
-            (0, _) => {
-                self.object(Reason::PartlyProcessed, "they are for every function, and a run has given some the event")
-            }
-            (_, 0) => {
-                self.object(Reason::AlreadyReplayed, "earlier runs gave the event to each function that they name")
-            }
-            _ => {}
+        if !served.is_empty() && named == 0 {
+            self.object(Reason::PartlyProcessed, "they are for every function, and a run has given some the event");
+        } else if !served.is_empty() && self.recipients.is_empty() {
+            self.object(Reason::AlreadyReplayed, "earlier runs gave the event to each function that they name");
         }
         self.recipients.len() < named
     }
@@ -119,17 +113,13 @@ pub fn group_by_event(
         (entry.identity, *other_group, is_for_some, !selected, entry.partial, entry.position)
     });
     for park in parks.iter().filter(|park| park.selected) {
-        let mut leave = |reason, why: &str| left_out.add(reason, why, 1, Some(park.entry.position));
-        match park.standing {
-            Standing::Held(run) => {
-                leave(Reason::Held, &format!("they belong to the run {}", runs[run].describe_hold()))
-            }
-            Standing::Replayed(run) => {
-                leave(Reason::AlreadyReplayed, &format!("the run {} replayed them", runs[run].id))
-            }
-            Standing::Dismissed => leave(Reason::Dismissed, "an operator dismissed them"),
-            Standing::Waiting | Standing::Unknown(_) => {}
-        }
+        let (reason, why) = match park.standing {
+            Standing::Held(run) => (Reason::Held, format!("they belong to the run {}", runs[run].describe_hold())),
+            Standing::Replayed(run) => (Reason::AlreadyReplayed, format!("the run {} replayed them", runs[run].id)),
+            Standing::Dismissed => (Reason::Dismissed, "an operator dismissed them".into()),
+            Standing::Waiting | Standing::Unknown(_) => continue,
+        };
+        left_out.add(reason, &why, 1, Some(park.entry.position));
     }
     let events = parks.chunk_by(|a, b| a.entry.identity == b.entry.identity);
     let chosen = events.filter(|event| event.iter().filter(is_open).any(|park| park.selected));
@@ -177,7 +167,7 @@ fn candidate(parks: &[IndexedPark], twins: Twins) -> Option<Candidate> {
     if parks.iter().filter(|park| park.standing == Standing::Dismissed).any(overlaps) {
         candidate.object(Reason::Dismissed, "another park of the same event was dismissed");
     }
-    // The ledger knows such a twin only by its place if the topic was described in another way then.
+    // If the topic had another format at that replay, the identities differed, and the ledger has not linked the parks.
     if twins == Twins::Broadcast && parks.iter().any(|park| matches!(park.standing, Standing::Replayed(_))) {
         candidate.object(Reason::Unknown, "a run replayed another park of the same record");
     }
@@ -217,9 +207,7 @@ mod tests {
             (reasons(&park), park.recipients)
         };
         assert_eq!(after(Some("a,b"), "a"), (vec![], vec![Recipient::named("b")]));
-        assert_eq!(
-            [after(Some("a"), "a").0, after(None, "a").0],
-            [[Reason::AlreadyReplayed], [Reason::PartlyProcessed]]
-        );
+        assert_eq!(after(Some("a"), "a").0, [Reason::AlreadyReplayed]);
+        assert_eq!(after(None, "a").0, [Reason::PartlyProcessed]);
     }
 }

@@ -1,4 +1,4 @@
-//! A plan: the exact records that a confirmation covers, and the truth about them.
+//! A plan before it is confirmed: the exact records that it would send, and all that the operator is told about them.
 
 use serde_json::{Value, json};
 
@@ -73,10 +73,7 @@ impl Proposal {
                 format!("the plan for {} sends their event, and every group gets it", other.pipeline.name).into();
             let is_taken =
                 |it: &&mut Candidate| sent.contains(&it.identity) || it.parks.iter().any(|park| taken.contains(park));
-            candidates
-                .iter_mut()
-                .filter(is_taken)
-                .for_each(|candidate| candidate.object(Reason::Duplicate, why.clone()));
+            candidates.iter_mut().filter(is_taken).for_each(|it| it.object(Reason::Duplicate, why.clone()));
         }
     }
 
@@ -106,10 +103,8 @@ impl Proposal {
             events.push(candidate.into_listed());
         }
         if unselected > 0 {
-            self.say(
-                "Also",
-                format!("settles {} of the same events outside the selection", plural(unselected, "park")),
-            );
+            let parks = plural(unselected, "park");
+            self.say("Also", format!("settles {parks} of the same events outside the selection"));
         }
         self.take_riders(others, &mut events);
         self.events = Arc::new(events);
@@ -150,17 +145,14 @@ impl Proposal {
 
     /// Such as "Send 903 events to events-raw on prod (kafka:9092)".
     pub fn headline(&self) -> String {
-        let (records, targets) = (plural(self.plan.records, "event"), self.plan.targets.join(", "));
-        let headline = match (&self.plan.backfill, self.plan.is_staged()) {
+        let (events, parks) = (plural(self.plan.records, "event"), plural(self.plan.records, "park"));
+        let target = format!("{} on {}", self.plan.targets.join(", "), self.plan.cluster);
+        let headline = match &self.plan.backfill {
             _ if self.is_empty() => format!("Nothing to send for {}", self.pipeline.name),
-            (Some(backfill), _) => {
-                let kind = if backfill.partial { "partial" } else { "full" };
-                format!("Send {records} for a {kind} backfill to {targets} on {}", self.plan.cluster)
-            }
-            (None, true) => {
-                format!("Stage {} on {targets} on {}", plural(self.plan.records, "park"), self.plan.cluster)
-            }
-            (None, false) => format!("Send {records} to {targets} on {}", self.plan.cluster),
+            Some(backfill) if backfill.partial => format!("Send {events} for a partial backfill to {target}"),
+            Some(_) => format!("Send {events} for a full backfill to {target}"),
+            None if self.plan.is_staged() => format!("Stage {parks} on {target}"),
+            None => format!("Send {events} to {target}"),
         };
         text::clean(&headline).into_owned()
     }
@@ -175,23 +167,16 @@ impl Proposal {
             lines.extend([("Pace", self.pace()), ("Done when", self.done_when())]);
         }
         lines.extend(self.facts.iter().cloned());
-        lines.extend(
-            self.included
-                .iter()
-                .map(|it| ("Included", format!("{} {}: {}", count(it.count), it.reason.name(), it.why))),
-        );
+        lines.extend(self.included.iter().map(|it| ("Included", format!("{}: {}", it.headline(), it.why))));
         lines.extend((!self.note.is_empty()).then(|| ("Note", self.note.clone())));
         lines
     }
 
     fn pace(&self) -> String {
+        let duration = |rate| text::age(self.plan.records.div_ceil(rate) as i64 * 1000);
         let rate = match u64::from(self.plan.rate) {
             0 => "no cap on the rate".into(),
-            rate => format!(
-                "at most {} a second, so {} or more",
-                count(rate),
-                text::age(self.plan.records.div_ceil(rate) as i64 * 1000)
-            ),
+            rate => format!("at most {} a second, so {} or more", count(rate), duration(rate)),
         };
         match u64::from(self.plan.canary).min(self.plan.records) {
             0 => format!("{rate}; no canary"),
@@ -200,32 +185,36 @@ impl Proposal {
     }
 
     fn done_when(&self) -> String {
-        match &self.plan.proof {
+        let what = match &self.plan.proof {
             DoneWhen::Output { enriched, expanded } => {
                 let enriched = enriched.iter().filter(|_| !self.plan.is_partial());
-                let topics: Vec<&str> = enriched.chain(expanded).map(String::as_str).collect();
-                format!("{} consumes each event, and it shows on {}", self.plan.group, topics.join(" or "))
+                format!("consumes each event, and it shows on {}", enriched.chain(expanded).join(" or "))
             }
             DoneWhen::NoPark { blind: true, .. } => {
                 let has_rest = (1..self.plan.records).contains(&u64::from(self.plan.canary));
                 let review = if has_rest { ". The run waits for your word after its canary" } else { "" };
-                format!(
-                    "{} commits past each record. parkwatch cannot tell if one fails again, so records end as \
-                     consumed, not confirmed{review}",
-                    self.plan.group
-                )
+                let caveat = "parkwatch cannot tell if one fails again, so records end as consumed, not confirmed";
+                format!("commits past each record. {caveat}{review}")
             }
             DoneWhen::NoPark { followers, .. } => {
-                let retries = followers.iter().take(1).flat_map(|own| &own.retries).map(|retry| &*retry.topic);
-                let retries = Some(retries.collect::<Vec<_>>().join(", ")).filter(|topics| !topics.is_empty());
+                let topics = followers.iter().take(1).flat_map(|own| &own.retries).map(|it| &it.topic).join(", ");
                 let let_go =
-                    retries.map(|topics| format!(" its retry topics ({topics}) let it go,")).unwrap_or_default();
-                format!("{} commits past each record,{let_go} and it does not park again", self.plan.group)
+                    if topics.is_empty() { topics } else { format!(" its retry topics ({topics}) let it go,") };
+                format!("commits past each record,{let_go} and it does not park again")
             }
-            DoneWhen::Worker { .. } => {
-                format!("{} commits past each record, which is all that can be known", self.plan.group)
-            }
-        }
+            DoneWhen::Worker { .. } => "commits past each record, which is all that can be known".into(),
+        };
+        format!("{} {what}", self.plan.group)
+    }
+
+    pub fn text(&self, now: Millis) -> String {
+        self.left_out.plan_text(self.headline(), self.lines(now))
+    }
+
+    /// Why these plans cannot start. A plan with nothing to send does not stop the others.
+    pub fn refusals_of(plans: &[Self]) -> Vec<&str> {
+        let sending = plans.iter().filter(|plan| !plan.is_empty());
+        sending.flat_map(|plan| &plan.refusals).map(String::as_str).dedup().collect()
     }
 
     pub fn to_json(&self, now: Millis) -> Value {

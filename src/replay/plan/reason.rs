@@ -77,29 +77,28 @@ pub struct LeftOut {
     pub examples: Vec<String>,
 }
 
+impl LeftOut {
+    /// Such as "12 duplicate".
+    pub fn headline(&self) -> String {
+        format!("{} {}", count(self.count), self.reason.name())
+    }
+}
+
 /// What a plan leaves out, or includes against an objection, by reason and explanation.
 #[derive(Clone, Debug, Default)]
 pub struct Omissions(BTreeMap<Reason, Vec<LeftOut>>);
 
 /// The most explanations that one reason lists apart.
-const MOST_WHYS: usize = 20;
+const MOST_EXPLANATIONS: usize = 20;
 
 impl Omissions {
     pub fn add(&mut self, reason: Reason, why: &str, count: u64, example: Option<impl ToString>) {
         let known = self.0.entry(reason).or_default();
-        let why = if known.len() < MOST_WHYS || known.iter().any(|left| left.why == why) {
-            why
-        } else {
-            "for other such causes"
-        };
+        let has_room = known.len() < MOST_EXPLANATIONS || known.iter().any(|left| left.why == why);
+        let why = if has_room { why } else { "for other such causes" };
         let at = known.iter().position(|left| left.why == why).unwrap_or_else(|| {
-            known.push(LeftOut {
-                reason,
-                count: 0,
-                why: why.into(),
-                can_be_overruled: reason.can_be_overruled(),
-                examples: Vec::new(),
-            });
+            let can_be_overruled = reason.can_be_overruled();
+            known.push(LeftOut { reason, count: 0, why: why.into(), can_be_overruled, examples: Vec::new() });
             known.len() - 1
         });
         let left = &mut known[at];
@@ -109,6 +108,22 @@ impl Omissions {
 
     pub fn iter(&self) -> impl Iterator<Item = &LeftOut> {
         self.0.values().flatten().filter(|left| left.count > 0)
+    }
+
+    /// A plan as text: its headline, its facts, and then these.
+    pub fn plan_text(&self, mut out: String, mut facts: Vec<(&str, String)>) -> String {
+        for left in self.iter() {
+            let mut fact = format!("{}: {}", left.headline(), left.why);
+            if !left.examples.is_empty() {
+                fact += &format!(" (such as {})", left.examples.join(", "));
+            }
+            if left.can_be_overruled {
+                fact += &format!(". --include {} sends them", left.reason.name());
+            }
+            facts.push(("Left out", fact));
+        }
+        out.extend(facts.iter().map(|(label, fact)| format!("\n  {label:<13} {}", text::clean(fact))));
+        out
     }
 }
 

@@ -1,7 +1,6 @@
 //! Dismissing parks that should never be replayed, and undoing that.
 
-use super::ParkChoice;
-use super::propose::Chosen;
+use super::propose::{Chosen, ParkChoice};
 use crate::parks::ParkEntry;
 use crate::pipeline::Pipeline;
 use crate::replay::context::{check_note, new_id};
@@ -32,6 +31,12 @@ impl DismissalPlan {
             0 => format!("Nothing to {} for {}", verb.to_lowercase(), self.pipeline.name),
             parks => format!("{verb} {} of {} on {}", plural(parks, "park"), self.pipeline.dlq_topic, self.cluster),
         }
+    }
+
+    pub fn text(&self) -> String {
+        let mut facts = vec![("Selection", self.selection.clone())];
+        facts.extend(self.caveats.iter().map(|caveat| ("Reach", caveat.clone())));
+        self.left_out.plan_text(self.headline(), facts)
     }
 }
 
@@ -90,17 +95,12 @@ impl Replays {
             ensure!(plan.undo || !note.trim().is_empty(), "a dismissal needs a note that says why");
             let (id, dlq, mut entries) = (new_id('d'), replays.dlq(&plan.pipeline), Event::list(&plan.events));
             let parts = entries.len() as u32;
-            entries.push(if plan.undo {
-                Event::Restored { dlq, note, parts }
-            } else {
-                Event::Dismissed { dlq, note, parts }
+            entries.push(match plan.undo {
+                true => Event::Restored { dlq, note, parts },
+                false => Event::Dismissed { dlq, note, parts },
             });
             replays.ledger_writer(&id, job)?.write(None, entries)?;
-            replays
-                .dismissals()
-                .into_iter()
-                .find(|dismissal| dismissal.id == id)
-                .context("the ledger did not take the dismissal")
+            replays.dismissals().into_iter().find(|it| it.id == id).context("the ledger did not take the dismissal")
         })
     }
 

@@ -9,12 +9,10 @@ use crate::runtime::prelude::*;
 /// The parks that an action is about.
 #[derive(Clone, Debug)]
 pub enum ParkChoice {
+    /// Those that a selection matches.
     Parks(Selection),
     /// Every park of the events that a run has in one of these states, the new parks of those that parked again too.
-    Run {
-        id: String,
-        states: Vec<RecordState>,
-    },
+    Run { id: String, states: Vec<RecordState> },
 }
 
 /// The parks of one pipeline that a choice stands for.
@@ -59,9 +57,8 @@ impl Replays {
                 let choose = |pipeline: &Arc<Pipeline>| {
                     let own = Selection { pipeline: Some(pipeline.id), ..selection.clone() };
                     let found = self.parks.resolve(&own, job, |found| Some(found.entry.position))?;
-                    let matches = own
-                        .filter()
-                        .map(|_| format!("The filter matches {}.", found.reach.matching(found.parks.len() as u64)));
+                    let matching = found.reach.matching(found.parks.len() as u64);
+                    let matches = own.filter().map(|_| format!("The filter matches {matching}."));
                     let caveats = matches.into_iter().chain(found.reach.caveats()).chain(found.warnings).collect();
                     Ok(Chosen {
                         pipeline: pipeline.clone(),
@@ -72,13 +69,8 @@ impl Replays {
                         identities: HashSet::new(),
                     })
                 };
-                self.context
-                    .pipelines
-                    .all()
-                    .iter()
-                    .filter(|pipeline| selection.covers(pipeline.id))
-                    .map(choose)
-                    .collect()
+                let all = self.context.pipelines.all();
+                all.iter().filter(|pipeline| selection.covers(pipeline.id)).map(choose).collect()
             }
             ParkChoice::Run { id, states } => self.choose_leftovers(id, states, job),
         }
@@ -98,7 +90,7 @@ impl Replays {
         })?;
         positions.extend(new_parks.into_iter().filter(|_| states.contains(&RecordState::Reparked)));
         positions.sort_unstable();
-        let labels: Vec<_> = states.iter().map(|state| state.label()).collect();
+        let labels = states.iter().map(|state| state.label()).join(" or ");
         let mut chosen = Vec::new();
         for pipeline in self.context.sharing_dlq(&own) {
             let is_left = |park: &Position| positions.binary_search(park).is_ok();
@@ -108,7 +100,7 @@ impl Replays {
             if pipeline.id == own.id || !found.parks.is_empty() {
                 chosen.push(Chosen {
                     pipeline: pipeline.clone(),
-                    words: format!("what the run {id} left as {}", labels.join(" or ")),
+                    words: format!("what the run {id} left as {labels}"),
                     caveats: found.reach.caveats().collect(),
                     is_cut_short: false,
                     positions: found.parks,
@@ -134,10 +126,8 @@ impl Replays {
         if candidates.iter().any(Candidate::is_asked_for) {
             job.stage("Checking readiness");
             proposal.refusals = proof.problems()?;
-            proposal.say(
-                "Edits",
-                format!("{}; parkwatch adds two headers, and the time of sending", pipeline.format.edits()),
-            );
+            let edits = pipeline.format.edits();
+            proposal.say("Edits", format!("{edits}; parkwatch adds two headers, and the time of sending"));
             first = proof.check_plan(&mut proposal, &mut candidates, &choices.include, job)?;
         }
         proposal.take(candidates, &choices.include, &first);

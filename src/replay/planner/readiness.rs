@@ -100,11 +100,10 @@ mod tests {
     #[test]
     fn a_ledger_that_can_lose_entries_refuses_replays() {
         let kept = TopicSettings::default;
-        assert_eq!(may_forget("l", &kept()), None);
-        assert!(may_forget("l", &TopicSettings { compacted: true, ..kept() }).unwrap().contains("is compacted"));
-        assert!(may_forget("l", &TopicSettings { retention_ms: Some(1), ..kept() }).unwrap().contains("expires after"));
-        assert!(
-            may_forget("l", &TopicSettings { retention_bytes: Some(1), ..kept() }).unwrap().contains("expires past")
-        );
+        let flaw = |settings| may_forget("l", &settings);
+        assert_eq!(flaw(kept()), None);
+        assert!(flaw(TopicSettings { compacted: true, ..kept() }).unwrap().contains("is compacted"));
+        assert!(flaw(TopicSettings { retention_ms: Some(1), ..kept() }).unwrap().contains("expires after"));
+        assert!(flaw(TopicSettings { retention_bytes: Some(1), ..kept() }).unwrap().contains("expires past"));
     }
 }

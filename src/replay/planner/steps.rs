@@ -7,8 +7,7 @@ use crate::parks::{ParkEntry, Selection};
 use crate::pipeline::Pipeline;
 use crate::replay::ledger::Twins;
 use crate::replay::plan::{Candidate, Choices, IndexedPark, Omissions, Proposal, group_by_event};
-use crate::replay::proof::Proof;
-use crate::replay::{Plan, ReplayContext, VERSION};
+use crate::replay::{Plan, Proof, ReplayContext, VERSION};
 use crate::runtime::prelude::*;
 
 impl ReplayContext {
@@ -97,7 +96,7 @@ impl ReplayContext {
         job.stage("Looking for other readers of the target");
         let (cluster, plan) = (self.target_cluster(&proposal.pipeline)?, &proposal.plan);
         let (ledger, readers) = std::thread::scope(|scope| {
-            let readers = scope.spawn(|| other_readers(cluster, &plan.targets, &[&plan.group]));
+            let readers = scope.spawn(|| other_readers(cluster, &plan.targets, &plan.group));
             (ledger_problems(self), readers.join().unwrap_or_default())
         });
         proposal.refusals.splice(0..0, ledger?);
@@ -110,10 +109,7 @@ impl ReplayContext {
                 "has no members now. Unless it assigns itself partitions, nothing reads these records until it starts";
             proposal.say("Consumer", format!("{} {why}", proposal.plan.group));
         }
-        proposal.say(
-            "Also read by",
-            proof.other_effects().into_iter().fold(readers, |readers, also| readers + ". " + also),
-        );
+        proposal.say("Also read by", [&*readers].into_iter().chain(proof.other_effects()).join(". "));
         Ok(())
     }
 }

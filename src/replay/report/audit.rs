@@ -24,15 +24,14 @@ pub fn records<'a>(run: &'a Run, states: &'a [RecordState]) -> impl Iterator<Ite
         park: Some(slot.park),
         why: run.whys.get(&place).map(ToString::to_string),
     });
-    let exceptions = run.exceptions.iter().filter(|mark| states.contains(&mark.state)).flat_map(|mark| {
-        mark.origins.iter().map(|origin| RecordRow {
-            state: mark.state,
-            origin: origin.clone(),
-            park: None,
-            why: mark.why.clone(),
-        })
-    });
-    parks.chain(exceptions)
+    let exceptions = run.exceptions.iter().filter(|mark| states.contains(&mark.state));
+    let origins = exceptions.flat_map(|mark| mark.origins.iter().cloned().map(move |origin| (mark, origin)));
+    parks.chain(origins.map(|(mark, origin)| RecordRow {
+        state: mark.state,
+        origin,
+        park: None,
+        why: mark.why.clone(),
+    }))
 }
 
 /// Who did what, where, when and why.
@@ -77,13 +76,11 @@ impl Audit {
         let marks = run.exceptions.iter().filter_map(|mark| Some((mark.state, mark.why.as_deref()?, mark.records)));
         let mut explained = BTreeMap::new();
         slots.chain(marks).for_each(|(state, why, records)| *explained.entry((state, why)).or_default() += records);
+        let reason = |((state, why), count): ((_, &str), _)| StateReason { state, count, why: why.into() };
         Self {
             summary: RunSummary::of(run, now),
             included: run.plan.included.clone(),
-            explanations: explained
-                .into_iter()
-                .map(|((state, why), count)| StateReason { state, count, why: why.into() })
-                .collect(),
+            explanations: explained.into_iter().map(reason).collect(),
             doubled_origins: run.doubled_origins.iter().cloned().collect(),
             trail: run.trail.iter().map(|step| TrailLine { time: text::time(step.at), step: step.clone() }).collect(),
         }
@@ -101,7 +98,7 @@ impl Audit {
                 lines.push(format!("  and more: `parkwatch replay show {} --records sent`", run.id));
             }
         }
-        Vec::from_iter(lines.iter().map(|line| text::clean(line))).join("\n")
+        lines.iter().map(|line| text::clean(line)).join("\n")
     }
 }
 

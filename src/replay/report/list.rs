@@ -1,7 +1,5 @@
 //! The ledger's runs and dismissals, as lists.
 
-use serde::Serializer;
-
 use super::RunSummary;
 use crate::replay::Dismissal;
 use crate::runtime::Report;
@@ -17,15 +15,15 @@ pub struct RunList {
 }
 
 impl Serialize for RunList {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serde_json::json!({"runs": self.runs, "dismissals": self.dismissals}).serialize(serializer)
     }
 }
 
 impl Report for RunList {
     fn text(&self) -> String {
-        let dismissals: Vec<_> = self.dismissals.iter().rev().map(Dismissal::text).collect();
-        format!("{}\n\n{}", run_table(&self.runs, self.now), dismissals.join("\n")).trim_end().into()
+        let dismissals = self.dismissals.iter().rev().map(Dismissal::text).join("\n");
+        format!("{}\n\n{dismissals}", run_table(&self.runs, self.now)).trim_end().into()
     }
 }
 

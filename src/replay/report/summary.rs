@@ -1,7 +1,8 @@
-//! How a run stands: its state and its figures.
+//! How a run stands: its state, its figures, and what the operator can do next.
 
 use crate::replay::RecordState::{self, *};
-use crate::replay::{Counts, DoneWhen, Guard, Run, Who};
+use crate::replay::sender::Ending;
+use crate::replay::{Counts, DoneWhen, Guard, Run, SendError, Who};
 use crate::runtime::prelude::*;
 
 /// How far the hosts' clocks may differ before a live run is shown as interrupted. Nothing is decided by it.
@@ -13,8 +14,9 @@ pub const AWAITING_CONSUMER: &str = "awaiting the consumer";
 /// How far back the batches go that the pace is measured over.
 const PACE_WINDOW: Millis = 10_000;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum RunState {
     #[default]
     Running,
@@ -30,14 +32,7 @@ pub enum RunState {
 
 impl RunState {
     pub fn label(self) -> &'static str {
-        match self {
-            Self::Running => "running",
-            Self::Interrupted => "interrupted",
-            Self::Paused => "paused",
-            Self::Aborted => "aborted",
-            Self::Done => "done",
-            Self::Incomplete => "incomplete",
-        }
+        self.into()
     }
 
     pub fn of(run: &Run, now: Millis) -> Self {
@@ -52,6 +47,15 @@ impl RunState {
             _ => Self::Interrupted,
         }
     }
+}
+
+/// A way past the guard that paused a run, other than mending the cause.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Overrule {
+    Canary,
+    Reparks,
+    Hooks,
+    Budget,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -126,6 +130,7 @@ impl RunSummary {
         let (state, counts, plan) = (RunState::of(run, now), run.counts, &run.plan);
         let pace = pace(run).filter(|_| state == RunState::Running);
         let pause = run.pause.as_ref().filter(|_| state == RunState::Paused);
+        let unsent = counts.of(&[Planned, InFlight]) as f64;
         Self {
             id: run.id.clone(),
             state,
@@ -150,9 +155,7 @@ impl RunSummary {
             succeeded: run.succeeded(),
             rate: run.rate,
             pace,
-            seconds_left: pace
-                .filter(|pace| *pace > 0.0)
-                .map(|pace| (counts.of(&[Planned, InFlight]) as f64 / pace).ceil() as u64),
+            seconds_left: pace.filter(|pace| *pace > 0.0).map(|pace| (unsent / pace).ceil() as u64),
             by: run.by.clone(),
             planned_at: run.planned_at,
             holder: run.holder.as_ref().map(|holder| holder.who.clone()),
@@ -199,7 +202,7 @@ impl RunSummary {
             figures += &format!(": {}", states.join(", "));
         }
         for (group, parks) in &self.other_groups {
-            figures += &format!("; in {}: {}", text::clean(group), Vec::from_iter(parks.iter().map(figure)).join(", "));
+            figures += &format!("; in {}: {}", text::clean(group), parks.iter().map(figure).join(", "));
         }
         figures
     }
@@ -227,6 +230,53 @@ impl RunSummary {
         let (pace, seconds) = self.pace.zip(self.seconds_left)?;
         Some([format!("{}/s", text::compact(pace)), format!("{} left", text::age(seconds as i64 * 1000))])
     }
+
+    pub fn overrule(&self) -> Option<Overrule> {
+        match self.guard {
+            Some(Guard::Reparks) => Some(Overrule::Reparks),
+            Some(Guard::Hook) => Some(Overrule::Hooks),
+            Some(Guard::Outcomes) => Some(Overrule::Budget),
+            _ => (self.canary_failed && self.state == RunState::Paused).then_some(Overrule::Canary),
+        }
+    }
+
+    /// The states whose parks are left for the operator to replay or dismiss.
+    pub fn leftovers(&self) -> Vec<RecordState> {
+        let states = [Reparked, NoOutput, Unknown, Failed].into_iter().chain(self.over.then_some(Planned));
+        states.filter(|state| self.records[*state] > 0 && !self.backfill).collect()
+    }
+
+    /// The question to ask if the run has paused for a person to look at its canary.
+    pub fn review_question(&self) -> Option<String> {
+        let rest = plural(self.records[Planned], "event");
+        (self.guard == Some(Guard::Review)).then(|| format!("Send the other {rest} to {}", self.target()))
+    }
+
+    /// Why the run is not done, and the command to give next. `None` only if it is done.
+    pub fn why_not_done(&self) -> Option<String> {
+        let (id, why) = (&self.id, self.why.as_deref().map(text::clean));
+        Some(match (self.state, why) {
+            (RunState::Done, _) => return None,
+            (RunState::Paused, why) => {
+                format!("paused: {}.\nTo carry on: parkwatch replay resume {id}", why.unwrap_or_default())
+            }
+            (RunState::Incomplete, _) => {
+                format!("not every record got through; `parkwatch replay show {id} --records` lists them")
+            }
+            (state, Some(why)) => format!("the run is {}: {why}", state.label()),
+            (state, None) => format!("the run is {}", state.label()),
+        })
+    }
+}
+
+/// Why this process no longer holds a run. `None` if the run finished, paused or was aborted.
+pub fn why_hold_was_lost(ending: &Result<Ending, SendError>) -> Option<String> {
+    Some(match ending {
+        Ok(Ending::AtRest) => return None,
+        Ok(Ending::Held(run)) => format!("nothing was sent from here: the run is {run}"),
+        Ok(Ending::Deposed) => "this process fell silent for a whole lease, and another took the run over".into(),
+        Err(error) => format!("{error}; the run keeps its records"),
+    })
 }
 
 fn other_groups(run: &Run) -> BTreeMap<String, Counts> {
@@ -248,4 +298,37 @@ fn pace(run: &Run) -> Option<f64> {
         run.batches.iter().rev().take_while(|(offset, at, _)| *offset > holder.claim && until - at <= PACE_WINDOW);
     let (_, since, before) = own.last().filter(|(_, since, _)| until - since >= 500)?;
     Some((sent - before) as f64 * 1000.0 / (until - since) as f64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::RunState::*;
+    use super::*;
+
+    #[test]
+    fn only_a_run_that_is_done_has_nothing_to_explain() {
+        let why = |state| RunSummary { id: "r-1".into(), state, ..RunSummary::default() }.why_not_done();
+        assert_eq!(why(Done), None);
+        assert!([Running, Interrupted, Aborted, Incomplete].map(why).iter().all(Option::is_some));
+        assert!(why(Paused).unwrap().ends_with("parkwatch replay resume r-1"));
+    }
+
+    #[test]
+    fn each_guard_has_its_own_way_on() {
+        let paused = |guard, canary_failed| RunSummary { state: Paused, guard, canary_failed, ..RunSummary::default() };
+        assert_eq!(paused(Some(Guard::Reparks), true).overrule(), Some(Overrule::Reparks));
+        assert_eq!(paused(None, true).overrule(), Some(Overrule::Canary));
+        assert_eq!(paused(Some(Guard::Review), false).overrule(), None);
+        assert!(paused(Some(Guard::Review), false).review_question().is_some());
+        assert_eq!(paused(Some(Guard::Canary), true).review_question(), None);
+    }
+
+    #[test]
+    fn unsent_records_are_left_over_only_once_the_run_is_over() {
+        let mut run = RunSummary::default();
+        (run.records[Planned], run.records[Sent], run.records[Failed]) = (1, 1, 1);
+        assert_eq!(run.leftovers(), [Failed]);
+        assert_eq!(RunSummary { over: true, ..run.clone() }.leftovers(), [Failed, Planned]);
+        assert_eq!(RunSummary { backfill: true, ..run }.leftovers(), []);
+    }
 }

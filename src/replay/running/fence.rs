@@ -4,8 +4,6 @@
 //! that it woke, after its successor had sent the same record. So the kernel kills it first, which also closes its sockets
 //! and drops what they hold.
 
-use std::sync::Weak;
-
 use crate::kafka::Producer;
 use crate::record::{Delivery, Outgoing};
 use crate::replay::ReplaySettings;
@@ -17,7 +15,7 @@ pub struct FencedProducer(Arc<Fence>);
 
 struct Fence {
     producer: Producer,
-    settings: ReplaySettings,
+    settings: Arc<ReplaySettings>,
     /// `None` where the system has no such timer.
     timer: Option<KillTimer>,
     state: Mutex<FenceState>,
@@ -33,11 +31,11 @@ struct FenceState {
 }
 
 impl FencedProducer {
-    pub fn new(context: &Arc<Runtime>, settings: ReplaySettings, producer: Producer) -> Self {
+    pub fn new(context: &Arc<Runtime>, settings: Arc<ReplaySettings>, producer: Producer) -> Self {
         let timer = KillTimer::new().inspect_err(|error| log::warn!("a frozen holder could send late: {error}")).ok();
         let every = (settings.margin() / 20).min(Duration::from_millis(100));
         let shared = Arc::new(Fence { producer, settings, timer, state: Mutex::default() });
-        let watched: Weak<Fence> = Arc::downgrade(&shared);
+        let watched = Arc::downgrade(&shared);
         // The holder's own thread may be waiting for a broker at the time.
         context.spawn("fence", move |_| {
             while watched.upgrade().map(|shared| shared.drop_unsent_if_due()).is_some() {

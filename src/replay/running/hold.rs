@@ -65,7 +65,7 @@ impl Hold {
         self.leaving.store(true, Ordering::Relaxed);
     }
 
-    /// Renews the lease while the holder is in a long call, such as a hook or a search. It gives no leave to send.
+    /// Renews the lease while the holder is in a long call, such as a hook or a search. That does not allow the holder to send.
     ///
     /// The lease follows the holder's progress: one that hangs is left to fall silent, so that someone can take over.
     pub fn keep_alive(&self, mut writer: LedgerWriter, lease: Duration, longest_call: Duration) {
@@ -77,9 +77,8 @@ impl Hold {
             let silent = self.wrote.lock().filter(|(_, at)| is_alive && at.elapsed() > lease / 3);
             if let Some((claim, _)) = silent {
                 self.wrote_under(claim);
-                writer
-                    .write(Some((claim, None)), [Event::Heartbeat])
-                    .unwrap_or_else(|error| log::warn!("heartbeat: {error:#}"));
+                let written = writer.write(Some((claim, None)), [Event::Heartbeat]);
+                written.unwrap_or_else(|error| log::warn!("heartbeat: {error:#}"));
             }
             std::thread::sleep(lease / 20);
         }

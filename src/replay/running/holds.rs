@@ -2,13 +2,11 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use super::hold::Hold;
-use super::{HeldRun, HoldStatus, Overruled};
+use super::{HeldRun, Hold, HoldStatus, Overruled};
 use crate::pipeline::Pipeline;
-use crate::replay::proof::Proof;
 use crate::replay::sender::Purpose;
 use crate::replay::source::ReplaySource;
-use crate::replay::{Dlq, Plan, Replays, RunRecords, SendError};
+use crate::replay::{Dlq, Plan, Proof, Replays, RunRecords, SendError};
 use crate::runtime::prelude::*;
 
 /// How many ended holds are remembered.

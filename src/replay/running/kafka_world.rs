@@ -9,14 +9,13 @@ use super::{HeldRun, OtherWriters, RunChecks};
 use crate::kafka::{Cluster, Fault, GroupState, Subscription, TopicEvent};
 use crate::record::{Delivery, Outgoing};
 use crate::replay::context::fault_of;
-use crate::replay::ledger::{Ends, Run};
+use crate::replay::ledger::{Cursor, Ends, Event, Plan, Run};
 use crate::replay::ledger_topic::LedgerWriter;
-use crate::replay::sender::{Ending, RunRules};
-use crate::replay::source::CurrentPage;
-use crate::replay::{
-    Arrival, Cursor, Event, LogEnds, OutputEvent, Plan, ReplayContext, ReplaySettings, RunRecords, SendError,
-    SourceItem, TopicEndsAndIds, World, hold,
+use crate::replay::sender::{
+    Arrival, Ending, LogEnds, OutputEvent, RunRules, SourceItem, TopicEndsAndIds, World, hold,
 };
+use crate::replay::source::CurrentPage;
+use crate::replay::{ReplayContext, ReplaySettings, RunRecords, SendError};
 use crate::runtime::prelude::*;
 use crate::runtime::{Cancelled, since_boot};
 
@@ -28,7 +27,6 @@ pub struct KafkaWorld<C> {
     pub checks: C,
     pub cluster: Arc<Cluster>,
     plan: Arc<Plan>,
-    settings: ReplaySettings,
     writer: LedgerWriter,
     page: CurrentPage,
     others: OtherWriters,
@@ -65,21 +63,8 @@ impl<C: RunChecks> KafkaWorld<C> {
         context.spawn("heartbeat", move |_| held.keep_alive(heartbeats, lease, longest_call));
         let (cluster, plan) = (run.records.target_cluster().map_err(send_error)?.clone(), run.records.plan.clone());
         let (page, others, producer, failed, spoilt, outputs, last_ends) = Default::default();
-        let mut world = Self {
-            run,
-            checks,
-            cluster,
-            plan,
-            settings: settings.clone(),
-            writer,
-            page,
-            others,
-            producer,
-            failed,
-            spoilt,
-            outputs,
-            last_ends,
-        };
+        let mut world =
+            Self { run, checks, cluster, plan, writer, page, others, producer, failed, spoilt, outputs, last_ends };
         // Every call of this world blocks, so the future is ready at its first poll.
         let ending = hold::<Self, R>(&mut world, &settings, purpose, fastrand::u64(..)).now_or_never();
         ending.unwrap_or_else(|| unreachable!("this world never yields"))
@@ -101,11 +86,11 @@ impl<C: RunChecks> KafkaWorld<C> {
     /// Connecting takes time, so it is done before the holder checks its clock for a send.
     fn connect(&mut self) -> Result<()> {
         if self.producer.is_none() {
-            let context = &self.run.records.replays.context;
+            let ReplayContext { context, settings, .. } = &self.run.records.replays;
             let writer = context.writer().context("parkwatch is read-only")?;
-            let producer = writer.producer(&self.cluster, self.settings.delivery_timeout())?;
+            let producer = writer.producer(&self.cluster, settings.delivery_timeout())?;
             self.plan.targets.iter().for_each(|topic| producer.prepare(topic));
-            self.producer = Some(FencedProducer::new(context, self.settings.clone(), producer));
+            self.producer = Some(FencedProducer::new(context, settings.clone(), producer));
         }
         Ok(())
     }
@@ -172,9 +157,8 @@ impl<C: RunChecks> World for KafkaWorld<C> {
             |topic: &mut &str| self.cluster_of(topic).is_ok_and(|other| !Arc::ptr_eq(other, &self.cluster));
         let elsewhere: Vec<&str> = topics.extract_if(.., is_elsewhere).collect();
         let mut found = self.cluster.ends_of(&topics).map_err(send_error)?;
-        found.extend(
-            self.cluster_of(&self.plan.dlq.topic).map_err(send_error)?.ends_of(&elsewhere).map_err(send_error)?,
-        );
+        let dlq_cluster = self.cluster_of(&self.plan.dlq.topic).map_err(send_error)?;
+        found.extend(dlq_cluster.ends_of(&elsewhere).map_err(send_error)?);
         let mut known = TopicEndsAndIds::default();
         for (topic, found) in found {
             known.ends.set(&topic, &found.ends);
@@ -258,10 +242,8 @@ impl<C: RunChecks> World for KafkaWorld<C> {
         let mut positions = Ends::default();
         for topic in self.plan.clone().outputs() {
             let cluster = self.cluster_of(topic).map_err(send_error)?.clone();
-            let output = self
-                .outputs
-                .entry(topic.to_owned())
-                .or_insert_with(|| Subscription::following(&cluster, topic, Priority::Outcomes));
+            let subscribe = || Subscription::following(&cluster, topic, Priority::Outcomes);
+            let output = self.outputs.entry(topic.to_owned()).or_insert_with(subscribe);
             for (partition, end) in self.last_ends.of(topic) {
                 if from.is_some() || !output.positions().contains_key(&partition) {
                     let start = |from: &Ends| if from.has(topic) { from.at(topic, partition) } else { end };

@@ -1,8 +1,6 @@
 //! What a plan learnt goes stale. Before each batch, its checks are repeated on what has happened since.
 
-use std::ops::ControlFlow::Continue;
-
-use crate::kafka::{Span, Subscription};
+use crate::kafka::Span;
 use crate::replay::source::{ListedParks, ReplaySource};
 use crate::replay::{Ends, OutputRecord, Plan, RunRecords, SourceItem};
 use crate::runtime::prelude::*;
@@ -74,16 +72,11 @@ impl OtherWriters {
             if spans.is_empty() {
                 continue;
             }
-            Subscription::scanning(run.target_cluster()?, topic, Priority::Outcomes).uncommitted().scan(
-                &spans,
-                job,
-                |record| {
-                    if !run.is_stamped(record) {
-                        take(target, record);
-                    }
-                    Continue(())
-                },
-            )?;
+            run.scan_target(topic, &spans, job, |record| {
+                if !run.is_stamped(record) {
+                    take(target, record);
+                }
+            })?;
             spans.iter().for_each(|span| read_to.raise(topic, span.partition, span.end));
         }
         Ok(())

@@ -5,8 +5,7 @@ use super::tracker::{Awaited, Expected};
 use super::uncertain::LeadersAnswering;
 use super::{Arrival, Holder, RunRules, SendError, SourceItem, TargetOffset, World, guards};
 use crate::record::Delivery;
-use crate::replay::ledger::{Batch, Ends, Run};
-use crate::replay::{Event, RecordState};
+use crate::replay::ledger::{Batch, Ends, Event, RecordState, Run};
 use crate::runtime::prelude::*;
 
 const DENIED: &str = "the write was denied; check this login's ACLs";
@@ -16,14 +15,28 @@ const TICK: Duration = Duration::from_millis(10);
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum SendState {
     Unsent,
-    Handed,
-    /// Rejected in company, so it is tried again alone.
-    Suspect,
+    WithProducer,
+    /// Rejected together with others, so it is tried again alone.
+    TryAlone,
     Denied,
     Arrived(TargetOffset),
     Failed(&'static str),
     Unknown,
 }
+
+/// Which of a batch's items are being sent.
+#[derive(Clone, Copy, PartialEq)]
+enum SendPass {
+    /// All of them. Only this pass may stop short for a pause.
+    First,
+    /// The unsent ones before the last that was sent.
+    Holes,
+    /// Those that were rejected together.
+    OneByOne,
+}
+
+/// Records that were found on the targets, by their origin.
+type Arrivals = HashMap<String, Arrival>;
 
 /// The batch in flight, and what is known of each of its items.
 struct BatchInFlight<'a> {
@@ -38,19 +51,13 @@ struct BatchInFlight<'a> {
 
 impl<'a> BatchInFlight<'a> {
     fn new(batch: Batch, items: &'a [SourceItem]) -> Self {
-        Self {
-            batch,
-            items,
-            states: vec![SendState::Unsent; items.len()],
-            extra: Vec::new(),
-            outstanding: 0,
-            doubt: None,
-        }
+        let states = vec![SendState::Unsent; items.len()];
+        Self { batch, items, states, extra: Vec::new(), outstanding: 0, doubt: None }
     }
 
     /// How many items the cursor must pass. Whatever is unsent after them goes back to the run.
-    fn reach(&self) -> usize {
-        let last = self.states.iter().rposition(|fate| !matches!(fate, SendState::Unsent | SendState::Denied));
+    fn covered(&self) -> usize {
+        let last = self.states.iter().rposition(|state| !matches!(state, SendState::Unsent | SendState::Denied));
         if self.extra.is_empty() { last.map_or(0, |last| last + 1) } else { self.items.len() }
     }
 
@@ -59,22 +66,19 @@ impl<'a> BatchInFlight<'a> {
     }
 
     /// Gives the places of the records that were acknowledged.
-    fn take(&mut self, deliveries: Vec<(usize, Delivery)>, alone: bool) -> Vec<TargetOffset> {
+    fn note_deliveries(&mut self, deliveries: Vec<(usize, Delivery)>, alone: bool) -> Vec<TargetOffset> {
         let mut places = Vec::new();
         for (tag, delivery) in deliveries {
-            let Some((fate, Ok((target, _)))) =
-                self.states.get_mut(tag).zip(self.items.get(tag).map(|item| &item.load))
-            else {
-                continue;
-            };
+            let Some(SourceItem { load: Ok((target, _)), .. }) = self.items.get(tag) else { continue };
+            let state = &mut self.states[tag];
             self.outstanding = self.outstanding.saturating_sub(1);
             match delivery {
                 Delivery::Acknowledged { partition, offset } => {
                     places.push(TargetOffset { target: *target, partition, offset });
-                    *fate = SendState::Arrived(places[places.len() - 1]);
+                    *state = SendState::Arrived(places[places.len() - 1]);
                 }
-                Delivery::Rejected(why) => *fate = if alone { SendState::Failed(why) } else { SendState::Suspect },
-                Delivery::Denied => *fate = SendState::Denied,
+                Delivery::Rejected(why) => *state = if alone { SendState::Failed(why) } else { SendState::TryAlone },
+                Delivery::Denied => *state = SendState::Denied,
                 Delivery::InDoubt(why) => self.doubt = Some(why),
             }
         }
@@ -114,24 +118,18 @@ fn awaited(run: &Run, arrivals: impl IntoIterator<Item = Arrival>) -> Vec<Awaite
 
 impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
     pub async fn send_batch(&mut self, items: &mut [SourceItem]) -> Result<(), SendError> {
-        let survey = self.world.topic_ends().await?;
-        let clear = self.world.recheck(items, &survey.ends).await?;
+        let topics = self.world.topic_ends().await?;
+        let clear = self.world.recheck(items, &topics.ends).await?;
         let Some(last) = items.last() else { return Ok(()) };
         self.uncertain.acknowledged = Some(Ends::default());
-        self.record(Event::Sending {
-            to: last.after.clone(),
-            records: items.len() as u64,
-            ends: survey.ends,
-            ids: survey.ids,
-            clear,
-        })
-        .await?;
+        let (to, records) = (last.after.clone(), items.len() as u64);
+        self.record(Event::Sending { to, records, ends: topics.ends, ids: topics.ids, clear }).await?;
         // A pause or an abort that came first leaves no batch.
         let Some(batch) = self.run(|run| run.in_flight().cloned())? else { return Ok(()) };
         self.tracker.open(&batch, items.iter().filter(|it| it.load.is_ok()).map(Expected::from), false);
         let mut flight = BatchInFlight::new(batch, items);
-        self.pass(&mut flight, (0..items.len()).collect(), true, false).await?;
-        self.complete(flight).await
+        self.send_items(&mut flight, (0..items.len()).collect(), SendPass::First).await?;
+        self.close_batch(flight).await
     }
 
     /// Picks up what an earlier holder, or a failed step, left. True if there was anything.
@@ -142,7 +140,7 @@ impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
         })?;
         self.tracker.retain(&known);
         let Some(batch) = next else {
-            self.uncertain.exposed = None;
+            self.uncertain.open_batch_ends = None;
             return Ok(false);
         };
         match batch.until.clone() {
@@ -152,7 +150,7 @@ impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
                 None => {
                     // The batch stays in flight for the next holder, which waits in its turn.
                     self.faulted = self.world.is_leaving();
-                    return self.tell_of_wait().await.map(|()| true);
+                    return self.announce_long_wait().await.map(|()| true);
                 }
             },
         }
@@ -161,21 +159,16 @@ impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
     }
 
     /// The records of this run between the batch's ends and `until`, by origin, and whether all of that range was read.
-    async fn arrivals(&mut self, batch: &Batch, until: &Ends) -> Result<(HashMap<String, Arrival>, bool), SendError> {
-        let survey = self.world.topic_ends().await?;
+    async fn arrivals(&mut self, batch: &Batch, until: &Ends) -> Result<(Arrivals, bool), SendError> {
+        let topics = self.world.topic_ends().await?;
         let mut found = HashMap::new();
-        let mut whole = self
-            .plan
-            .targets
-            .iter()
-            .all(|topic| !survey.replaced(&batch.ids, topic) && survey.ends.reaches(&batch.ends, topic));
-        if whole && !self.plan.targets.iter().all(|topic| survey.ends.reaches(until, topic)) && batch.until.is_none() {
+        let is_intact = |topic: &String| !topics.replaced(&batch.ids, topic) && topics.ends.reaches(&batch.ends, topic);
+        let mut whole = self.plan.targets.iter().all(is_intact);
+        if whole && !self.plan.targets.iter().all(|topic| topics.ends.reaches(until, topic)) && batch.until.is_none() {
             return Err(SendError::Passing("the target does not show all of its records yet".into()));
         }
         if whole {
-            let mut take = |arrival: Arrival| {
-                found.entry(arrival.origin.clone()).or_insert(arrival);
-            };
+            let mut take = |arrival: Arrival| _ = found.entry(arrival.origin.clone()).or_insert(arrival);
             whole = self.world.arrivals(&batch.ends, until, &mut take).await?;
         }
         Ok((found, whole))
@@ -199,28 +192,28 @@ impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
     /// Learns from the target which records of the batch in flight arrived, and sends only the others.
     async fn reconcile(&mut self, batch: Batch, until: &Ends) -> Result<(), SendError> {
         if self.uncertain.acknowledged.replace(until.clone()).is_none() {
-            self.uncertain.reconciled.get_or_insert_with(|| batch.ends.clone());
+            self.uncertain.first_recovered_ends.get_or_insert_with(|| batch.ends.clone());
         }
         let (mut found, whole) = self.arrivals(&batch, until).await?;
         let mut items = match self.load_again(&batch).await {
             Err(SendError::Lasting(_)) if self.plan.backfill.is_some() && self.run(|run| run.aborted)? => {
-                self.stand_ins(&batch, &found, whole)?
+                self.placeholders(&batch, &found, whole)?
             }
             items => items?,
         };
         let arrived: Vec<usize> = (0..items.len()).filter(|i| found.contains_key(&items[*i].origin)).collect();
-        let reach = if arrived.len() < found.len() { items.len() } else { arrived.last().copied().unwrap_or(0) };
+        let covered = if arrived.len() < found.len() { items.len() } else { arrived.last().copied().unwrap_or(0) };
         if whole && !self.run(|run| run.aborted)? {
             // The holes before the last record that arrived are sent now, so they are judged as a new batch would be.
             let ends = self.world.topic_ends().await?.ends;
-            for hole in items[..reach].iter_mut().filter(|item| !found.contains_key(&item.origin)) {
+            for hole in items[..covered].iter_mut().filter(|item| !found.contains_key(&item.origin)) {
                 self.world.recheck(std::slice::from_mut(hole), &ends).await?;
                 R::before_resending(self, hole).await?;
             }
         }
         let mut flight = BatchInFlight::new(batch, &items);
-        for (fate, item) in flight.states.iter_mut().zip(&items) {
-            *fate = match found.remove(&item.origin) {
+        for (state, item) in flight.states.iter_mut().zip(&items) {
+            *state = match found.remove(&item.origin) {
                 Some(arrival) => SendState::Arrived(arrival.place),
                 None if whole => SendState::Unsent,
                 None => SendState::Unknown,
@@ -229,7 +222,7 @@ impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
         flight.extra = found.into_values().filter(|_| self.plan.backfill.is_some()).collect();
         let expected = items.iter().map(Expected::from).chain(flight.extra.iter().map(Expected::from));
         self.tracker.open(&flight.batch, expected, true);
-        self.complete(flight).await
+        self.close_batch(flight).await
     }
 
     async fn load_again(&mut self, batch: &Batch) -> Result<Vec<SourceItem>, SendError> {
@@ -243,56 +236,43 @@ impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
         }
     }
 
-    /// Items for an aborted backfill whose source is gone. They only carry the doubt about what did not show.
-    fn stand_ins(
-        &self,
-        batch: &Batch,
-        found: &HashMap<String, Arrival>,
-        whole: bool,
-    ) -> Result<Vec<SourceItem>, SendError> {
+    /// Items for an aborted backfill whose source is gone. They stand for the records that may have arrived unseen.
+    fn placeholders(&self, batch: &Batch, found: &Arrivals, whole: bool) -> Result<Vec<SourceItem>, SendError> {
         let arrived: HashSet<u32> = found.values().filter_map(|arrival| arrival.slot).collect();
         let slots: Vec<u32> = self.run(|run| {
-            let slots = (0..)
-                .zip(&run.slots)
-                .filter(|(place, slot)| slot.state == RecordState::InFlight && !arrived.contains(place));
-            slots.map(|(place, _)| place).collect()
+            let in_flight = run.slots.iter().positions(|slot| slot.state == RecordState::InFlight);
+            in_flight.map(|place| place as u32).filter(|place| !arrived.contains(place)).collect()
         })?;
         let unseen = if whole { 0 } else { (batch.pending as usize).saturating_sub(found.len()).max(slots.len()) };
         let item = |n: usize| {
             let (origin, after) = (format!("batch {} record {n}", batch.number), batch.to.clone());
             let identity = Identity::of(&[origin.as_bytes()]);
-            SourceItem {
-                slot: slots.get(n).copied(),
-                origin,
-                after,
-                identity,
-                partial: false,
-                came_at: None,
-                load: Err(GONE),
-            }
+            let slot = slots.get(n).copied();
+            SourceItem { slot, origin, after, identity, partial: false, came_at: None, load: Err(GONE) }
         };
         Ok((0..unseen).map(item).collect())
     }
 
-    /// Fills the holes that the cursor has to pass, and closes the batch.
-    async fn complete(&mut self, mut flight: BatchInFlight<'_>) -> Result<(), SendError> {
+    /// Sends what was skipped before the last record that went, since the cursor passes it too, and closes the batch.
+    async fn close_batch(&mut self, mut flight: BatchInFlight<'_>) -> Result<(), SendError> {
         while !flight.is_denied() && !self.run(|run| run.aborted)? {
-            let having = |fate| (0..flight.reach()).filter(|i| flight.states[*i] == fate).collect::<VecDeque<_>>();
-            match (having(SendState::Unsent), having(SendState::Suspect)) {
-                (holes, _) if !holes.is_empty() => self.pass(&mut flight, holes, false, false).await?,
-                (_, suspects) if !suspects.is_empty() => self.pass(&mut flight, suspects, false, true).await?,
+            let in_state =
+                |state| (0..flight.covered()).filter(|i| flight.states[*i] == state).collect::<VecDeque<_>>();
+            match (in_state(SendState::Unsent), in_state(SendState::TryAlone)) {
+                (holes, _) if !holes.is_empty() => self.send_items(&mut flight, holes, SendPass::Holes).await?,
+                (_, again) if !again.is_empty() => self.send_items(&mut flight, again, SendPass::OneByOne).await?,
                 _ => break,
             }
         }
-        let (reach, denied) = (flight.reach(), flight.is_denied());
+        let (covered, denied) = (flight.covered(), flight.is_denied());
         let (mut marks, mut until, mut arrived) = (Marks::new(&self.plan), Ends::default(), Vec::new());
-        for (i, (item, fate)) in flight.items.iter().zip(&flight.states).enumerate() {
-            let mut mark = |state, why| marks.add(state, Some(why), item.slot, Some(&item.origin));
-            match *fate {
+        for (i, (item, state)) in flight.items.iter().zip(&flight.states).enumerate() {
+            let mut mark = |outcome, why| marks.add(outcome, Some(why), item.slot, Some(&item.origin));
+            match *state {
                 SendState::Arrived(place) => arrived.push(item.arrived_at(place)),
                 SendState::Failed(why) => mark(RecordState::Failed, why),
                 SendState::Unknown => mark(RecordState::Unknown, GONE),
-                _ if denied => mark(if i < reach { RecordState::Failed } else { RecordState::Planned }, DENIED),
+                _ if denied => mark(if i < covered { RecordState::Failed } else { RecordState::Planned }, DENIED),
                 _ => {}
             }
         }
@@ -301,50 +281,46 @@ impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
             marks.add(RecordState::Sent, None, *slot, None);
             until.raise(&self.plan.targets[place.target], place.partition, place.offset + 1);
         }
-        let to = match flight.items[..reach].last() {
-            _ if reach == flight.items.len() => flight.batch.to.clone(),
+        let to = match flight.items[..covered].last() {
+            _ if covered == flight.items.len() => flight.batch.to.clone(),
             Some(item) => item.after.clone(),
             None => flight.batch.from.clone(),
         };
         self.record(Event::Sent { to, until, marks: marks.finish() }).await?;
-        self.uncertain.exposed = None;
+        self.uncertain.open_batch_ends = None;
         let awaited = self.run(|run| awaited(run, arrived))?;
         self.tracker.close(flight.batch.number, awaited, (0, Vec::new()), self.world.now());
         if denied {
-            self.pause_due = Some(guards::fault(&format!(
-                "the write to {} was denied; check this login's ACLs",
-                self.plan.targets.join(", ")
-            )));
+            let why = format!("the write to {} was denied; check this login's ACLs", self.plan.targets.join(", "));
+            self.pause_due = Some(guards::fault(&why));
         }
         Ok(())
     }
 
-    /// Sends `todo`, and waits for the fate of all that it handed over. Only a `fresh` pass may stop short for a pause.
-    async fn pass(
+    /// Sends `todo`, and waits for the delivery of all that it handed to the producer.
+    async fn send_items(
         &mut self,
         flight: &mut BatchInFlight<'_>,
         mut todo: VecDeque<usize>,
-        fresh: bool,
-        alone: bool,
+        pass: SendPass,
     ) -> Result<(), SendError> {
+        let alone = pass == SendPass::OneByOne;
         let (mut result, mut handed, mut acknowledged) = (Ok(()), false, false);
         while !todo.is_empty() || flight.outstanding > 0 {
             let mut wait = TICK;
             let has_room = !alone || flight.outstanding == 0;
             if has_room && !todo.is_empty() {
-                match self.hand_over(flight, &mut todo, fresh, alone).await {
+                match self.hand_over(flight, &mut todo, pass).await {
                     Ok(true) => (wait, handed) = (Duration::ZERO, true),
                     Ok(false) => {}
                     Err(error) => result = Err(error),
                 }
             }
-            for place in flight.take(self.world.deliveries(wait).await, alone) {
+            for place in flight.note_deliveries(self.world.deliveries(wait).await, alone) {
                 acknowledged = true;
-                let topic = &self.plan.targets[place.target];
-                self.uncertain
-                    .acknowledged
-                    .iter_mut()
-                    .for_each(|ends| ends.raise(topic, place.partition, place.offset + 1));
+                if let Some(ends) = &mut self.uncertain.acknowledged {
+                    ends.raise(&self.plan.targets[place.target], place.partition, place.offset + 1);
+                }
             }
             self.uncertain.acknowledged.take_if(|_| flight.doubt.is_some());
             if result.is_err() || flight.doubt.is_some() || flight.is_denied() {
@@ -360,16 +336,16 @@ impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
         &mut self,
         flight: &mut BatchInFlight<'_>,
         todo: &mut VecDeque<usize>,
-        fresh: bool,
-        alone: bool,
+        pass: SendPass,
     ) -> Result<bool, SendError> {
-        if fresh {
+        let (is_first, alone) = (pass == SendPass::First, pass == SendPass::OneByOne);
+        if is_first {
             self.follow(false).await?;
             self.check_guards().await?;
         }
         self.renew().await?;
         let (rate, aborted) = self.run(|run| (run.rate, run.aborted))?;
-        if aborted || (fresh && (self.pause_due.is_some() || self.world.is_leaving() || self.is_halted()?)) {
+        if aborted || (is_first && (self.pause_due.is_some() || self.world.is_leaving() || self.is_halted()?)) {
             todo.clear();
         }
         // What cannot be sent takes no time.
@@ -385,8 +361,8 @@ impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
                 break;
             };
             let Some((i, Ok((target, record)))) = todo.pop_front().map(|i| (i, &flight.items[i].load)) else { break };
-            self.uncertain.exposed.get_or_insert_with(|| flight.batch.ends.clone());
-            (flight.states[i], flight.outstanding) = (SendState::Handed, flight.outstanding + 1);
+            self.uncertain.open_batch_ends.get_or_insert_with(|| flight.batch.ends.clone());
+            (flight.states[i], flight.outstanding) = (SendState::WithProducer, flight.outstanding + 1);
             self.world.send(i, *target, record, renewed).await;
             (self.uncertain.last_send, self.uncertain.answering) = (self.world.now(), LeadersAnswering::default());
         }

@@ -2,8 +2,7 @@
 
 use super::uncertain::LeadersAnswering;
 use super::{Ending, Holder, Purpose, RunRules, SendError, World};
-use crate::replay::ledger::Run;
-use crate::replay::{Event, ReplaySettings};
+use crate::replay::{Event, ReplaySettings, Run};
 use crate::runtime::prelude::*;
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
@@ -19,21 +18,19 @@ pub async fn hold<W: World, R: RunRules<W>>(
     let pause = world.run(|run| run.pause.as_ref().map(|pause| pause.offset)).ok_or_else(missing)?;
     // The holder's last entry, and when this process first saw that it was the last.
     let mut watched: Option<(Option<i64>, Duration)> = None;
-    let (mut failing_since, mut took_over, mut saw_life) = (None, None, false);
+    let (mut failing_since, mut took_over, mut saw_it_write) = (None, None, false);
     let (mut answering, mut has_loaded) = (LeadersAnswering::default(), false);
     loop {
         let look = |run: &Run| {
-            let wanted = is_wanted(run, purpose, saw_life);
+            let wanted = is_wanted(run, purpose, saw_it_write);
             (run.holder.clone(), run.last_held, wanted, run.aborted || run.pause.is_some(), run.describe_hold())
         };
         let (holder, last, wanted, halted, described) = world.run(look).ok_or_else(missing)?;
         let now = world.now();
         if let Some(holder) = holder.as_ref().filter(|holder| holder.token == token) {
             world.status(None);
-            return Holder::<W, R>::new(world, settings, purpose, holder.claim, pause, (took_over, answering))
-                .ok_or_else(missing)?
-                .work()
-                .await;
+            let own = Holder::<W, R>::new(world, settings, purpose, holder.claim, pause, (took_over, answering));
+            return own.ok_or_else(missing)?.work().await;
         }
         if !wanted || world.is_leaving() {
             return Ok(Ending::AtRest);
@@ -43,21 +40,21 @@ pub async fn hold<W: World, R: RunRules<W>>(
             Some(_) if holder.is_some() && !halted => return Ok(Ending::Held(described)),
             // A live holder of a halted run is about to let go.
             _ => {
-                saw_life |= watched.replace((last, now)).is_some();
+                saw_it_write |= watched.replace((last, now)).is_some();
                 continue;
             }
         };
         if let Some(holder) = holder.as_ref().filter(|holder| now - since < holder.lease) {
             let left = text::age((holder.lease - (now - since)).as_millis() as i64 + 999);
             world.status(Some(format!("Waiting for the lease of {} to run out: {left} left", holder.who)));
-            // A holder that has missed two heartbeats is most likely dead. What a takeover needs is then got ready, and
-            // its faults are left for the holder to meet.
+            // A holder that has missed two heartbeats is most likely dead. The source and the checks are then warmed up
+            // for the takeover. Errors are ignored here, since they come again once the run is held.
             if now - since > holder.lease / 2 {
                 let next = world.run(|run| (!run.aborted).then(|| run.cursor.clone())).flatten();
                 if let Some(cursor) = next.filter(|_| !std::mem::replace(&mut has_loaded, true)) {
                     drop(world.load(&cursor, None, 1).await);
-                    if let Ok(survey) = world.topic_ends().await {
-                        drop(world.recheck(&mut [], &survey.ends).await);
+                    if let Ok(topics) = world.topic_ends().await {
+                        drop(world.recheck(&mut [], &topics.ends).await);
                     }
                 }
                 drop(answering.ask(world).await);
@@ -83,12 +80,12 @@ pub async fn hold<W: World, R: RunRules<W>>(
 }
 
 /// Whether there is anything for this purpose to do. A holder that was alive has already followed what it could.
-fn is_wanted(run: &Run, purpose: Purpose, saw_life: bool) -> bool {
-    let to_follow = run.needs_audit() || (run.aborted && !run.unsettled.is_empty() && !saw_life);
+fn is_wanted(run: &Run, purpose: Purpose, saw_it_write: bool) -> bool {
+    let to_follow = run.needs_audit() || (run.aborted && !run.unsettled.is_empty() && !saw_it_write);
     match purpose {
         Purpose::Run { .. } => !run.is_over(),
         Purpose::Settle => {
-            run.holder.is_some() || to_follow || (!saw_life && (run.in_flight().is_some() || run.worker_started))
+            run.holder.is_some() || to_follow || (!saw_it_write && (run.in_flight().is_some() || run.worker_started))
         }
     }
 }

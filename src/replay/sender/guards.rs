@@ -1,13 +1,10 @@
 //! When a run pauses by itself. Each reason says what happened, and what to do.
 
-use std::time::Duration;
-
 use super::consumer::Lagging;
 use super::tracker::Tracker;
-use crate::record::text::{age, count, plural};
 use crate::replay::RecordState::{Confirmed, NoOutput, Planned, Reparked, Unknown, Valueless};
-use crate::replay::ledger::Run;
-use crate::replay::{Counts, Guard, Plan, ReplaySettings};
+use crate::replay::{Counts, Guard, Plan, ReplaySettings, Run};
+use crate::runtime::prelude::*;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct GuardPause {
@@ -20,7 +17,7 @@ pub fn pause(guard: Guard, why: String) -> Option<GuardPause> {
 }
 
 pub fn span(time: Duration) -> String {
-    age(time.as_millis() as i64)
+    text::age(time.as_millis() as i64)
 }
 
 pub fn fault(why: &str) -> GuardPause {
@@ -33,18 +30,15 @@ pub fn canary(run: &Run, valueless_advice: &str) -> Option<GuardPause> {
     let outcomes = run.counts.since(&before);
     let no_output_is_bad = !run.plan.is_partial() || outcomes[Confirmed] == 0;
     let is_bad = |state| matches!(state, Reparked | Valueless | Unknown) || (state == NoOutput && no_output_is_bad);
-    let bad: Vec<_> = outcomes
-        .iter()
-        .filter(|(state, _)| is_bad(*state))
-        .map(|(state, n)| format!("{n} {}", state.label()))
-        .collect();
+    let bad = outcomes.iter().filter(|(state, _)| is_bad(*state));
+    let bad = bad.map(|(state, n)| format!("{n} {}", state.label())).join(", ");
     let advice = match outcomes[Valueless] {
         0 => {
             "Mend the consumer, then resume to try a new canary, or overrule it (--skip-canary) to send the rest anyway"
         }
         _ => valueless_advice,
     };
-    let why = format!("the canary of {} failed: {}. {advice}", run.sent - sent_before, bad.join(", "));
+    let why = format!("the canary of {} failed: {bad}. {advice}", run.sent - sent_before);
     (!bad.is_empty()).then_some(GuardPause { guard: Guard::Canary, why })
 }
 
@@ -86,7 +80,7 @@ pub fn outcomes(run: &Run, tracker: &Tracker, settings: &ReplaySettings, valuele
     if run.canary.is_some() {
         return None;
     }
-    let (reparked, valueless) = tracker.alarms(run.guarded_from);
+    let (reparked, valueless) = tracker.unrecorded_failures(run.guarded_from);
     let (reparked, valueless) = (reparked + run.guarded[Reparked], valueless + run.guarded[Valueless]);
     if valueless > 0 {
         let why = format!("{} came out with the value <nil>. {valueless_advice}", plural(valueless, "event"));
@@ -123,10 +117,8 @@ pub fn consumer(run: &Run, tracker: &Tracker, settings: &ReplaySettings, now: Du
     }
     if tracker.unread_for(now) > settings.longest_stall() {
         let why = format!("the reading of outcomes is more than {} behind", span(settings.longest_stall()));
-        return pause(
-            Guard::Outcomes,
-            why + ". Resume with a larger budget (--budget), unless a transaction is stuck open",
-        );
+        let advice = ". Resume with a larger budget (--budget), unless a transaction is stuck open";
+        return pause(Guard::Outcomes, why + advice);
     }
     None
 }

@@ -1,14 +1,12 @@
-//! The holder's loop. Each step starts from the ledger, so a failed step is handled as a small crash would be.
+//! The holder's loop. Each step starts from the ledger, so a failed step is recovered from as a crash is.
 
 use std::time::Duration;
 
 use super::guards::{self, GuardPause};
 use super::state::RETRY;
-use super::world::Purpose;
-use super::{Ending, Holder, RunRules, SendError, World};
+use super::{Ending, Holder, Purpose, RunRules, SendError, World};
 use crate::replay::RecordState::{Confirmed, Consumed, Planned};
-use crate::replay::ledger::Run;
-use crate::replay::{Counts, Event, Guard};
+use crate::replay::{Counts, Event, Guard, Run};
 
 const IDLE: Duration = Duration::from_millis(20);
 const POLL_EVERY: Duration = Duration::from_millis(200);
@@ -36,7 +34,7 @@ impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
                     continue;
                 }
                 Err(SendError::Deposed) => {
-                    self.audit_exposed().await?;
+                    self.audit_open_batch().await?;
                     // A release whose acknowledgement was lost looks the same from here.
                     let let_go =
                         self.world.run(|run| run.holder.is_none() && (self.halted_at.is_some() || run.finished));
@@ -70,7 +68,7 @@ impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
         self.renew().await?;
         if let Some(GuardPause { guard, why }) = self.pause_due.clone() {
             self.record(Event::Paused { guard: Some(guard), why }).await?;
-            (self.pause_due, self.to_lift) = (None, None);
+            (self.pause_due, self.pause_to_lift) = (None, None);
         }
         if self.world.is_leaving() && !self.is_halted()? {
             self.record(Event::Paused { guard: None, why: "its holder quit".into() }).await?;
@@ -82,10 +80,10 @@ impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
             self.follow(false).await?;
         }
         if let (Some(pause), Purpose::Run { skip_canary }, false) =
-            (self.to_lift, self.purpose, self.world.is_leaving())
+            (self.pause_to_lift, self.purpose, self.world.is_leaving())
         {
             self.record(Event::Resumed { pause, skip_canary }).await?;
-            self.to_lift = None;
+            self.pause_to_lift = None;
         }
         if self.is_halted()? || self.purpose == Purpose::Settle {
             return self.wind_down().await;
@@ -98,6 +96,7 @@ impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
         self.advance().await
     }
 
+    /// Sends the next batch, waits, judges the canary or finishes. True once the claim has been given up.
     async fn advance(&mut self) -> Result<bool, SendError> {
         let (cursor, canary_sent) =
             self.run(|run| (run.cursor.clone(), run.canary.map(|(_, before)| run.sent - before)))?;
@@ -164,26 +163,22 @@ impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
     /// Learns what became of sent records, and writes it down. `at_once` skips the throttles.
     pub async fn follow(&mut self, at_once: bool) -> Result<(), SendError> {
         let (rate, was_stuck) = self.run(|run| {
-            (
-                run.rate,
-                run.pause
-                    .as_ref()
-                    .is_some_and(|pause| pause.guard == Some(Guard::WorkerStuck) && pause.offset < self.claim),
-            )
+            let earlier_pause = run.pause.as_ref().filter(|pause| pause.offset < self.claim);
+            (run.rate, earlier_pause.is_some_and(|pause| pause.guard == Some(Guard::WorkerStuck)))
         })?;
         // A fast run that is held back asks often, since the answer is what lets it go on.
         let every = if self.held_back && !(1..=2000).contains(&rate) { IDLE } else { POLL_EVERY };
         let every = if self.held_back { every } else { every.max(self.poll_time * POLL_SHARE).min(RECORD_EVERY * 2) };
-        if self.tracker.has_begun() && (at_once || self.polled.is_none_or(|at| self.world.now() - at >= every)) {
+        if self.tracker.has_begun && (at_once || self.polled_at.is_none_or(|at| self.world.now() - at >= every)) {
             // The commits come first: every output of a consumed record then lies below the ends.
             let (asked, commits) = (self.world.now(), self.world.commits().await?);
-            let survey = self.world.topic_ends().await?;
-            self.tracker.observe(&commits, &survey, self.world.now(), was_stuck && self.polled.is_none());
-            self.polled = Some(self.world.now());
+            let topics = self.world.topic_ends().await?;
+            self.tracker.observe(&commits, &topics, self.world.now(), was_stuck && self.polled_at.is_none());
+            self.polled_at = Some(self.world.now());
             self.poll_time = (self.poll_time + (self.world.now() - asked)) / 2;
         }
-        if self.tracker.has_begun() {
-            let (from, tracker) = (self.tracker.rewind().cloned(), &mut self.tracker);
+        if self.tracker.has_begun {
+            let (from, tracker) = (self.tracker.rewind.clone(), &mut self.tracker);
             let positions = self.world.watch(from.as_ref(), &mut |event| tracker.see(event)).await?;
             self.tracker.settle(&positions, self.world.now(), self.settings.settle_within, R::verdict);
         }
@@ -199,7 +194,7 @@ impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
 
     /// A consumer may commit first and park later, by when the record has settled as processed.
     async fn record_late_parks(&mut self) -> Result<(), SendError> {
-        let (mut pending, mut slots, parked) = (Vec::new(), Vec::new(), self.tracker.parked().clone());
+        let (mut pending, mut slots, parked) = (Vec::new(), Vec::new(), self.tracker.parked.clone());
         self.run(|run| {
             for (sent, follower) in parked {
                 let Some(place) = run.slot_for(sent, follower) else { continue };
@@ -213,14 +208,14 @@ impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
         if !slots.is_empty() {
             self.record(Event::ParkedLate { slots }).await?;
         }
-        *self.tracker.parked() = pending;
+        self.tracker.parked = pending;
         Ok(())
     }
 
     pub async fn check_guards(&mut self) -> Result<(), SendError> {
-        if self.tracker.has_begun() && self.counted_members.is_none_or(|at| self.world.now() - at >= MEMBERS_EVERY) {
+        if self.tracker.has_begun && self.members_counted_at.is_none_or(|at| self.world.now() - at >= MEMBERS_EVERY) {
             let members = self.world.members(&self.plan.group).await;
-            self.counted_members = Some(self.world.now());
+            self.members_counted_at = Some(self.world.now());
             self.tracker.consumer.count_members(members, self.world.now());
         }
         if self.pause_due.is_none() {
@@ -248,6 +243,7 @@ impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
         }
     }
 
+    /// Follows what was sent for a little longer, and then releases a run that is paused or aborted.
     async fn wind_down(&mut self) -> Result<bool, SendError> {
         R::before_release(self).await?;
         let follow_for = match () {

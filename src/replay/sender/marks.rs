@@ -1,11 +1,9 @@
 //! Records' states, packed for the ledger.
 
-use std::collections::BTreeMap;
+use crate::replay::ledger::{Mark, Plan, RecordState};
+use crate::runtime::prelude::*;
 
-use crate::replay::ledger::Mark;
-use crate::replay::{Plan, RecordState};
-
-/// How many origins one mark names. Its count is always whole.
+/// How many origins one mark names. Its count includes the others.
 pub const LISTED_ORIGINS: usize = 100;
 
 pub struct Marks {

@@ -71,9 +71,8 @@ mod tests {
     /// How many records go in each tick of 10 ms, over a minute in which `is_busy` ticks send nothing.
     fn sent(rate: u32, is_busy: impl Fn(u64) -> bool) -> Vec<usize> {
         let mut pace = Pace::default();
-        (0..6000)
-            .map(|tick| if is_busy(tick) { 0 } else { pace.take(Duration::from_millis(tick * 10), rate, 1000) })
-            .collect()
+        let send = |tick| if is_busy(tick) { 0 } else { pace.take(Duration::from_millis(tick * 10), rate, 1000) };
+        (0..6000).map(send).collect()
     }
 
     #[test]

@@ -23,6 +23,10 @@ impl Fingerprint {
     pub fn of(key: Option<&[u8]>, value: Option<&[u8]>) -> Self {
         Self { key: key.map(xxh3_64), value: value.map_or(0, xxh3_64) }
     }
+
+    pub fn of_record(record: &Record) -> Self {
+        Self::of(record.key.as_deref(), record.value.as_deref())
+    }
 }
 
 /// A record that the run sent: its slot, and its event.

@@ -7,9 +7,8 @@
 use super::guards::{self, span};
 use super::marks::LISTED_ORIGINS;
 use super::state::RETRY;
-use super::{Holder, LogEnds, RunRules, SendError, World};
-use crate::replay::ledger::Ends;
-use crate::replay::{Event, RecordState};
+use super::{Arrival, Holder, LogEnds, RunRules, SendError, World};
+use crate::replay::{Ends, Event, RecordState};
 use crate::runtime::prelude::*;
 
 /// How long a wait for proof goes on before other operators are told of it.
@@ -18,7 +17,7 @@ const NO_PROOF: &str = "Waiting for proof of what arrived: the target's leaders 
                         have them. The run goes on by itself";
 
 impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
-    /// Takes the end of a pass that handed something over. `made_progress` is whether any of it was acknowledged.
+    /// Fails if a pass of sends ended in `doubt`. `made_progress` is whether any of it was acknowledged.
     pub fn after_pass(&mut self, doubt: Option<String>, made_progress: bool) -> Result<(), SendError> {
         self.uncertain.failing_since.take_if(|_| doubt.is_none() || made_progress);
         let Some(why) = doubt else { return Ok(()) };
@@ -36,13 +35,12 @@ impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
     pub async fn await_proof(&mut self) -> Result<Option<Ends>, SendError> {
         let waiting_for = match self.prove().await {
             Ok(Ok(ends)) => {
-                // The sends so far have been accounted for, however long that took.
+                // Time spent waiting for proof, past one lease, does not count as time in which writes failed.
                 let waited =
                     self.uncertain.waiting_since.take().map_or(Duration::ZERO, |since| self.world.now() - since);
-                self.uncertain
-                    .failing_since
-                    .iter_mut()
-                    .for_each(|since| *since += waited.saturating_sub(self.settings.lease));
+                if let Some(since) = &mut self.uncertain.failing_since {
+                    *since += waited.saturating_sub(self.settings.lease);
+                }
                 return Ok(Some(ends));
             }
             Ok(Err(waiting_for)) => waiting_for,
@@ -58,7 +56,7 @@ impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
         Ok(None)
     }
 
-    /// The proof, or what it waits for.
+    /// The ends that `await_proof` gives, or else a sentence on what is being waited for.
     async fn prove(&mut self) -> Result<Result<Ends, String>, SendError> {
         if let Some(acknowledged) = self.uncertain.acknowledged.clone() {
             let ends = self.world.topic_ends().await?.ends;
@@ -82,20 +80,17 @@ impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
     }
 
     /// Tells other operators of a wait for proof that goes on. The ledger forgets it with the batch or the holder.
-    pub async fn tell_of_wait(&mut self) -> Result<(), SendError> {
-        let is_long = self
-            .uncertain
-            .waiting_since
-            .is_some_and(|since| self.world.now() - since > self.settings.margin() + TELL_AFTER);
-        if is_long && !self.run(|run| run.awaits_proof)? {
+    pub async fn announce_long_wait(&mut self) -> Result<(), SendError> {
+        let is_long = |since| self.world.now() - since > self.settings.margin() + TELL_AFTER;
+        if self.uncertain.waiting_since.is_some_and(is_long) && !self.run(|run| run.awaits_proof)? {
             self.record(Event::AwaitingProof).await?;
         }
         Ok(())
     }
 
     /// A holder that was replaced with a batch open may have delivered some of it late.
-    pub async fn audit_exposed(&mut self) -> Result<(), SendError> {
-        let Some(from) = self.uncertain.exposed.take() else { return Ok(()) };
+    pub async fn audit_open_batch(&mut self) -> Result<(), SendError> {
+        let Some(from) = self.uncertain.open_batch_ends.take() else { return Ok(()) };
         let since = self.world.now();
         loop {
             let is_last = self.world.now() - since > self.settings.ride_out;
@@ -110,8 +105,9 @@ impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
         }
     }
 
+    /// Searches for late records, if a batch of this run was ever recovered from the target.
     pub async fn audit_contested(&mut self) -> Result<(), SendError> {
-        match self.run(|run| run.contested.clone())?.or_else(|| self.uncertain.reconciled.clone()) {
+        match self.run(|run| run.contested.clone())?.or_else(|| self.uncertain.first_recovered_ends.clone()) {
             Some(from) => self.audit(&from).await,
             None => Ok(()),
         }
@@ -121,12 +117,11 @@ impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
     async fn audit(&mut self, from: &Ends) -> Result<(), SendError> {
         let until = self.world.topic_ends().await?.ends;
         let (mut seen, mut late, mut slots) = (HashSet::new(), Vec::new(), Vec::new());
-        self.world
-            .arrivals(from, &until, &mut |arrival| match seen.insert(arrival.identity) {
-                true => slots.extend(arrival.slot.map(|slot| (slot, arrival.origin))),
-                false => late.push(arrival.origin),
-            })
-            .await?;
+        let mut take = |arrival: Arrival| match seen.insert(arrival.identity) {
+            true => slots.extend(arrival.slot.map(|slot| (slot, arrival.origin))),
+            false => late.push(arrival.origin),
+        };
+        self.world.arrivals(from, &until, &mut take).await?;
         let is_news = self.world.run(|run| {
             let given_back = |slot: u32| {
                 run.aborted && run.slots.get(slot as usize).is_some_and(|slot| slot.state == RecordState::Planned)

@@ -86,16 +86,16 @@ pub struct Holder<'a, W, R> {
     pub(super) claim: i64,
     seq: u64,
     /// The pause that this hold is to lift.
-    pub(super) to_lift: Option<i64>,
+    pub(super) pause_to_lift: Option<i64>,
     /// Whether the run was already aborted, and was resumed to learn its outcomes.
     pub(super) only_following: bool,
     /// Whether the last step had nothing that it could send.
     pub(super) held_back: bool,
     pub(super) halted_at: Option<Duration>,
     /// When the commits last came, and how long asking for them usually takes.
-    pub(super) polled: Option<Duration>,
+    pub(super) polled_at: Option<Duration>,
     pub(super) poll_time: Duration,
-    pub(super) counted_members: Option<Duration>,
+    pub(super) members_counted_at: Option<Duration>,
     pub(super) recorded: Duration,
 }
 
@@ -109,25 +109,28 @@ impl<'a, W: World, R: RunRules<W>> Holder<'a, W, R> {
         pause: Option<i64>,
         (took_over, answering): (Option<Duration>, LeadersAnswering),
     ) -> Option<Self> {
-        let (plan, (aborted, rules)) =
-            (world.plan()?, world.run(|run| (run.aborted, R::new(run, took_over.is_some())))?);
+        let plan = world.plan()?;
+        let (aborted, rules) = world.run(|run| (run.aborted, R::new(run, took_over.is_some())))?;
+        let recorded = world.now();
+        // A holder sends only in the first two fifths of its lease.
+        let last_send = world.now().saturating_sub(took_over.unwrap_or_default() * 3 / 5);
         Some(Self {
             tracker: Tracker::new(plan.clone(), settings.max_lag),
             rules,
             only_following: aborted && purpose != Purpose::Settle,
-            recorded: world.now(),
-            uncertain: UncertainSends::new(world.now(), took_over, answering),
+            recorded,
+            uncertain: UncertainSends { last_send, answering, ..UncertainSends::default() },
             pace: Pace::default(),
-            to_lift: pause,
+            pause_to_lift: pause,
             pause_due: None,
             renewed: None,
             seq: 0,
             faulted: false,
             held_back: false,
             halted_at: None,
-            polled: None,
+            polled_at: None,
             poll_time: Duration::ZERO,
-            counted_members: None,
+            members_counted_at: None,
             world,
             settings,
             plan,

@@ -27,27 +27,20 @@ impl LeadersAnswering {
     }
 }
 
+#[derive(Default)]
 pub struct UncertainSends {
     /// No record of the batch in flight was handed over later than this.
     pub last_send: Duration,
-    /// The offsets below which every record of the batch in flight lies, if all its sends are this process's and were
-    /// answered. There is then nothing to wait for.
+    /// Every record of the batch in flight lies below these offsets, so there is no proof to wait for. `None` unless this
+    /// process made all of its sends, and each was answered.
     pub acknowledged: Option<Ends>,
-    /// The ends before a batch of which this process has sent some, and which it has not closed.
-    pub exposed: Option<Ends>,
+    /// The ends before the batch in flight, once this process has sent some of it.
+    pub open_batch_ends: Option<Ends>,
     /// The ends before the first batch that this process had to learn about from the target.
-    pub reconciled: Option<Ends>,
+    pub first_recovered_ends: Option<Ends>,
     pub answering: LeadersAnswering,
+    /// Since when it has been waiting for proof.
     pub waiting_since: Option<Duration>,
     /// Since when every pass has ended in doubt.
     pub failing_since: Option<Duration>,
-}
-
-impl UncertainSends {
-    pub fn new(now: Duration, waited_out: Option<Duration>, answering: LeadersAnswering) -> Self {
-        // A holder sends only in the first two fifths of its lease.
-        let last_send = now.saturating_sub(waited_out.unwrap_or_default() * 3 / 5);
-        let (acknowledged, exposed, reconciled, waiting_since, failing_since) = Default::default();
-        Self { last_send, acknowledged, exposed, reconciled, answering, waiting_since, failing_since }
-    }
 }

@@ -2,8 +2,7 @@
 
 use super::{Fingerprint, OriginHint, TargetOffset};
 use crate::record::{Delivery, Outgoing};
-use crate::replay::ledger::{Ends, Run};
-use crate::replay::{Cursor, Event, Plan};
+use crate::replay::{Cursor, Ends, Event, Plan, Run};
 use crate::runtime::prelude::*;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -106,12 +105,8 @@ pub struct LogEnds {
 /// What the reading of the outputs, the retry topics and the dead letters came across.
 #[derive(Clone, Copy, Debug)]
 pub enum OutputEvent<'a> {
-    Record {
-        topic: &'a str,
-        partition: i32,
-        offset: i64,
-        output: OutputRecord,
-    },
+    /// A record at this position.
+    Record { topic: &'a str, partition: i32, offset: i64, output: OutputRecord },
     /// Records were deleted before they were read.
     Gap,
 }
@@ -157,7 +152,7 @@ pub trait World {
     async fn load(&mut self, from: &Cursor, to: Option<&Cursor>, most: usize) -> Result<Vec<SourceItem>, SendError>;
 
     /// Repeats the plan's checks, up to these ends of the targets. An item that must no longer go gets the reason.
-    /// True if it has found nothing that a later holder would have to find again.
+    /// True if it found nothing up to `ends`, so that a later holder need not search that part again.
     async fn recheck(&mut self, items: &mut [SourceItem], ends: &Ends) -> Result<bool, SendError>;
 
     /// Where the targets and the outputs end now.

@@ -1,7 +1,7 @@
 //! What the guards, the pace and a proof's rules ask of the tracker. Another group's parks hold none of a run's records
 //! back.
 
-use super::evidence::Evidence;
+use super::Evidence;
 use super::records::{Stage, TrackedBatch, TrackedRecord, Tracker};
 use crate::replay::RecordState::{NoOutput, NothingDue, Reparked, Unknown, Valueless};
 use crate::replay::sender::Arrival;
@@ -9,16 +9,12 @@ use crate::runtime::prelude::*;
 
 impl Tracker {
     fn records(&self) -> impl Iterator<Item = &TrackedRecord> {
-        self.batches.values().flat_map(|followed| followed.records.iter().flatten())
+        self.batches.values().flat_map(|tracked| tracked.records.iter().flatten())
     }
 
-    fn awaits_own(&self, followed: &TrackedBatch) -> bool {
+    fn awaits_own(&self, tracked: &TrackedBatch) -> bool {
         let is_awaited = |record: &TrackedRecord| record.is_own() && self.plan.is_pending(record.awaited.recorded);
-        followed.lost.0 > 0 || followed.records.as_ref().is_none_or(|records| records.iter().any(is_awaited))
-    }
-
-    pub fn has_begun(&self) -> bool {
-        self.begun
+        tracked.lost.0 > 0 || tracked.records.as_ref().is_none_or(|records| records.iter().any(is_awaited))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -27,7 +23,7 @@ impl Tracker {
 
     /// Whether the ledger lacks an outcome from the plan's own group.
     pub fn is_waiting(&self) -> bool {
-        self.batches.values().any(|followed| self.awaits_own(followed))
+        self.batches.values().any(|tracked| self.awaits_own(tracked))
     }
 
     /// Whether the outputs of batches from before are still to be read. Nothing new goes until they have been.
@@ -36,7 +32,7 @@ impl Tracker {
     }
 
     pub fn pending(&self) -> usize {
-        self.batches.values().map(|followed| followed.records.as_ref().map_or(0, Vec::len)).sum()
+        self.batches.values().map(|tracked| tracked.records.as_ref().map_or(0, Vec::len)).sum()
     }
 
     pub fn unconsumed(&self, follower: u8) -> usize {
@@ -57,11 +53,11 @@ impl Tracker {
         self.flag_ignored
     }
 
-    /// How many events of batches from `first` on have parked again, and have no value, that the ledger lacks.
-    pub fn alarms(&self, first: u32) -> (u64, u64) {
+    /// Of the batches from `first` on: how many events parked again, and how many lack their value, unknown to the ledger.
+    pub fn unrecorded_failures(&self, first: u32) -> (u64, u64) {
         let count = |alarm: fn(&Evidence) -> bool, state| {
             let seen = self.evidence.values().filter(|evidence| evidence.batch >= first && alarm(evidence)).count();
-            let records = self.batches.range(first..).flat_map(|(_, followed)| followed.records.iter().flatten());
+            let records = self.batches.range(first..).flat_map(|(_, tracked)| tracked.records.iter().flatten());
             let recorded = records.filter(|record| record.is_own() && record.awaited.recorded == state);
             seen.saturating_sub(recorded.count()) as u64
         };
@@ -69,7 +65,7 @@ impl Tracker {
     }
 
     /// The longest that a follower's commit has stood still below a sent record. A consumer may drain one partition at a
-    /// time, so it is not stalled while it gets on in another that has some.
+    /// time, so it is not stalled while it makes progress in another partition with records of the run.
     pub fn stalled_for(&self, follower: u8, now: Duration) -> Duration {
         let own = self.waiting.iter().filter(|((of, ..), _)| *of == follower);
         let moved_at = self.moved_at.get(&follower).copied().unwrap_or_default();
@@ -81,7 +77,7 @@ impl Tracker {
         self.waiting.clear();
         self.goals.iter_mut().for_each(|goal| goal.at = now);
         self.consumer.forgive();
-        let records = self.batches.values_mut().flat_map(|followed| followed.records.iter_mut().flatten());
+        let records = self.batches.values_mut().flat_map(|tracked| tracked.records.iter_mut().flatten());
         records.for_each(|record| record.since = now);
     }
 
@@ -93,29 +89,16 @@ impl Tracker {
     pub fn unread_for(&self, now: Duration) -> Duration {
         self.goals.front().filter(|_| !self.is_catching_up()).map_or(Duration::ZERO, |goal| now - goal.at)
     }
-}
 
-/// A partial record that gave no output may have been due none, or the consumer may have dropped it without a park.
-fn is_silent(record: &TrackedRecord) -> bool {
-    record.awaited.arrival.partial && matches!(record.stage, Stage::Settled(NoOutput | NothingDue, _))
-}
-
-impl Tracker {
     /// The partial records that have settled without an output, and that `judge_silent` has not had.
     pub fn silent(&self) -> Vec<Arrival> {
-        let records = self.batches.values().flat_map(|followed| followed.records.iter().flatten());
         let is_new = |arrival: &&Arrival| self.evidence.get(&arrival.identity).is_some_and(|it| !it.silence_judged);
-        records
-            .filter(|record| is_silent(record))
-            .map(|record| &record.awaited.arrival)
-            .filter(is_new)
-            .cloned()
-            .collect()
+        self.records().filter(|it| is_silent(it)).map(|it| &it.awaited.arrival).filter(is_new).cloned().collect()
     }
 
     /// Takes those of the silent records that the consumer may have dropped, and so are `unknown`.
     pub fn judge_silent(&mut self, dropped: &HashSet<Identity>, why: &'static str) {
-        let records = self.batches.values_mut().flat_map(|followed| followed.records.iter_mut().flatten());
+        let records = self.batches.values_mut().flat_map(|tracked| tracked.records.iter_mut().flatten());
         for record in records.filter(|record| is_silent(record)) {
             let identity = record.awaited.arrival.identity;
             self.evidence.entry(identity).and_modify(|evidence| evidence.silence_judged = true);
@@ -124,4 +107,9 @@ impl Tracker {
             }
         }
     }
+}
+
+/// A partial record that gave no output may have been due none, or the consumer may have dropped it without a park.
+fn is_silent(record: &TrackedRecord) -> bool {
+    record.awaited.arrival.partial && matches!(record.stage, Stage::Settled(NoOutput | NothingDue, _))
 }

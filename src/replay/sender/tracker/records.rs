@@ -1,16 +1,12 @@
 //! Follows sent records to their outcomes: consumed by a group's commits, let go by its retry topics, and then settled
 //! by what the outputs show.
 
-use super::RecordVerdict;
-use super::evidence::{Circumstances, Evidence, RetryRecord};
+use super::evidence::{Circumstances, Evidence, RecordVerdict, RetryRecord};
 use crate::replay::RecordState::{self, *};
-use crate::replay::ledger::{Batch, Ends, FollowedGroup, Mark};
+use crate::replay::ledger::{Batch, DoneWhen, Ends, FollowedGroup, Mark, Plan};
 use crate::replay::sender::consumer::{CommitReading, ConsumerPace};
 use crate::replay::sender::marks::Marks;
-use crate::replay::sender::{
-    Arrival, Fingerprint, OriginHint, OutputEvent, OutputRecord, SentRecords, TopicEndsAndIds,
-};
-use crate::replay::{DoneWhen, Plan};
+use crate::replay::{Arrival, Fingerprint, OriginHint, OutputEvent, OutputRecord, SentRecords, TopicEndsAndIds};
 use crate::runtime::prelude::*;
 
 const LOST: &str = "it was sent, but is no longer on the target";
@@ -37,14 +33,13 @@ pub struct Awaited {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Stage {
+    /// Its group has not committed past it.
     Unconsumed,
     /// Consumed, and on a retry topic whose group has not committed past it.
     Retrying,
-    /// Let go after this many hops. `goal` numbers the first ends that were taken after that.
-    Released {
-        goal: u64,
-        hops: usize,
-    },
+    /// Consumed, as are its `hops` records on retry topics. It settles once the outputs are read to the `ReadGoal` `goal`.
+    Released { goal: u64, hops: usize },
+    /// It has its verdict.
     Settled(RecordState, Option<&'static str>),
 }
 
@@ -55,6 +50,7 @@ pub(super) struct TrackedRecord {
     pub(super) since: Duration,
 }
 
+#[derive(Default)]
 pub(super) struct TrackedBatch {
     pub(super) batch: Batch,
     pub(super) identities: Vec<Identity>,
@@ -80,7 +76,7 @@ pub(super) struct UnconsumedRecords {
     pub(super) since: Duration,
 }
 
-/// The ends of the outputs, taken after a commit.
+/// The ends of the outputs, taken after a commit. All outputs of the records before that commit lie below them.
 pub(super) struct ReadGoal {
     pub(super) number: u64,
     pub(super) ends: Ends,
@@ -96,14 +92,15 @@ pub struct Tracker {
     /// All that this hold has sent or adopted, so that a park is recognised however late it comes.
     pub(super) sent: SentRecords,
     /// Failures that name a place, which may be that of a record whose acknowledgement is still on its way.
-    pub(super) early: Vec<(String, i32, i64, OutputRecord)>,
+    pub(super) early_failures: Vec<(String, i32, i64, OutputRecord)>,
     /// Each slot and follower that parked again, until the ledger has it.
-    pub(super) parked: Vec<(u32, u8)>,
+    pub parked: Vec<(u32, u8)>,
     pub(super) goals: VecDeque<ReadGoal>,
     pub(super) last_goal: u64,
     /// Where the outputs must be read from again.
-    pub(super) rewind: Option<Ends>,
-    pub(super) begun: bool,
+    pub rewind: Option<Ends>,
+    /// Whether any batch has been opened.
+    pub has_begun: bool,
     /// Whether a partial record that this hold sent got a partial pass, and whether any got a full one.
     pub(super) flag_honoured: bool,
     pub(super) flag_ignored: bool,
@@ -111,7 +108,7 @@ pub struct Tracker {
     pub(super) catching_up: Option<Option<Ends>>,
     /// The partitions with unconsumed records, by follower, target and partition.
     pub(super) waiting: HashMap<(u8, usize, i32), UnconsumedRecords>,
-    /// When each follower last got on in a partition that had some of the records.
+    /// When each follower last made progress in a partition that had some of the records.
     pub(super) moved_at: HashMap<u8, Duration>,
     /// Whether the plan's own group has committed past one of them.
     pub(super) has_consumed: bool,
@@ -138,6 +135,13 @@ impl TrackedRecord {
     }
 }
 
+impl TrackedBatch {
+    /// Whether the batch went before this record was written. A topic that it has no ends of says nothing about it.
+    fn came_before(&self, (topic, partition, offset): (&str, i32, i64)) -> bool {
+        self.batch.ends.has(topic) && offset >= self.batch.ends.at(topic, partition)
+    }
+}
+
 impl Tracker {
     pub fn new(plan: Arc<Plan>, max_lag: u64) -> Self {
         Self { followers: plan.followers(), plan, max_lag, ..Self::default() }
@@ -157,20 +161,12 @@ impl Tracker {
                 self.sent.add_bytes((slot, identity), bytes);
             }
         }
-        let followed = TrackedBatch {
-            batch: batch.clone(),
-            identities,
-            records: None,
-            lost: (0, Vec::new()),
-            adopted,
-            has_gap: false,
-            has_look_alike: false,
-        };
-        self.batches.insert(batch.number, followed);
-        if adopted || !self.begun {
+        let tracked = TrackedBatch { batch: batch.clone(), identities, adopted, ..TrackedBatch::default() };
+        self.batches.insert(batch.number, tracked);
+        if adopted || !self.has_begun {
             self.rewind = self.batches.values().next().map(|first| first.batch.ends.clone());
         }
-        (self.begun, self.catching_up) = (true, if adopted { Some(None) } else { self.catching_up.take() });
+        (self.has_begun, self.catching_up) = (true, if adopted { Some(None) } else { self.catching_up.take() });
     }
 
     /// Says which outcomes of a batch to wait for, now that its records are on the target.
@@ -183,18 +179,18 @@ impl Tracker {
         if awaited.is_empty() && lost.0 == 0 {
             self.forget(number);
         }
-        if let Some(followed) = self.batches.get_mut(&number) {
+        if let Some(tracked) = self.batches.get_mut(&number) {
             let records =
                 awaited.into_iter().map(|awaited| TrackedRecord { awaited, stage: Stage::Unconsumed, since: now });
-            (followed.records, followed.lost) = (Some(records.collect()), lost);
+            (tracked.records, tracked.lost) = (Some(records.collect()), lost);
         }
-        for (topic, partition, offset, output) in std::mem::take(&mut self.early) {
+        for (topic, partition, offset, output) in std::mem::take(&mut self.early_failures) {
             self.see(OutputEvent::Record { topic: &topic, partition, offset, output });
         }
     }
 
     fn forget(&mut self, number: u32) {
-        for identity in self.batches.remove(&number).into_iter().flat_map(|followed| followed.identities) {
+        for identity in self.batches.remove(&number).into_iter().flat_map(|tracked| tracked.identities) {
             if self.evidence.get(&identity).is_some_and(|evidence| evidence.batch == number) {
                 self.evidence.remove(&identity);
             }
@@ -208,22 +204,19 @@ impl Tracker {
     }
 
     pub fn follows(&self, number: u32) -> bool {
-        self.batches.get(&number).is_some_and(|followed| followed.records.is_some())
+        self.batches.get(&number).is_some_and(|tracked| tracked.records.is_some())
     }
 
-    pub fn rewind(&self) -> Option<&Ends> {
-        self.rewind.as_ref()
-    }
-
-    /// Takes each follower's commits, and a survey made after them. With `suspect`, a commit proves nothing.
-    pub fn observe(&mut self, commits: &[Ends], survey: &TopicEndsAndIds, now: Duration, suspect: bool) {
+    /// Takes each follower's commits, and ends that were taken after them. If they may have been moved by hand, they are
+    /// `suspect`, and prove nothing.
+    pub fn observe(&mut self, commits: &[Ends], topics: &TopicEndsAndIds, now: Duration, suspect: bool) {
         let (plan, goal, has_outputs) = (&self.plan, self.last_goal + 1, self.plan.has_outputs());
         let (mut waiting, mut released, mut consumed) = (HashMap::new(), false, 0);
-        for followed in self.batches.values_mut() {
-            let replaced = |topic: &str| survey.replaced(&followed.batch.ids, topic);
-            followed.has_gap |= plan.outputs().into_iter().any(replaced);
+        for tracked in self.batches.values_mut() {
+            let replaced = |topic: &str| topics.replaced(&tracked.batch.ids, topic);
+            tracked.has_gap |= plan.outputs().into_iter().any(replaced);
             let replaced: Vec<bool> = plan.targets.iter().map(|topic| replaced(topic)).collect();
-            for record in followed.records.iter_mut().flatten().filter(|record| !record.is_settled()) {
+            for record in tracked.records.iter_mut().flatten().filter(|record| !record.is_settled()) {
                 let Awaited { follower, arrival: Arrival { place, identity, .. }, .. } = record.awaited;
                 let (commits, retries) = (&commits[follower as usize], &self.followers[follower as usize].retries);
                 let evidence = self.evidence.get(&identity);
@@ -235,7 +228,7 @@ impl Tracker {
                     retry.is_some_and(|retry| commits.at(&retry.topic, hop.partition) <= hop.offset)
                 };
                 let [commit, end] =
-                    [commits, &survey.ends].map(|it| it.at(&plan.targets[place.target], place.partition));
+                    [commits, &topics.ends].map(|it| it.at(&plan.targets[place.target], place.partition));
                 record.stage = match record.stage {
                     Stage::Unconsumed if replaced[place.target] => Stage::Settled(Unknown, Some(RECREATED)),
                     Stage::Unconsumed if end <= place.offset => Stage::Settled(Unknown, Some(LOST)),
@@ -272,14 +265,14 @@ impl Tracker {
         self.waiting = waiting;
         if released {
             self.last_goal = goal;
-            self.goals.push_back(ReadGoal { number: goal, ends: survey.ends.clone(), at: now });
+            self.goals.push_back(ReadGoal { number: goal, ends: topics.ends.clone(), at: now });
         }
-        self.catching_up.iter_mut().for_each(|until| _ = until.get_or_insert_with(|| survey.ends.clone()));
+        self.catching_up.iter_mut().for_each(|until| _ = until.get_or_insert_with(|| topics.ends.clone()));
         // Until a batch has closed, its records would pass for lag that others made.
-        let in_flight = self.batches.values().find(|followed| followed.records.is_none()).map(|it| &it.batch.ends);
+        let in_flight = self.batches.values().find(|tracked| tracked.records.is_none()).map(|it| &it.batch.ends);
         let readings = plan.targets.iter().enumerate().flat_map(|(target, topic)| {
             let (commits, waiting) = (&commits[0], &self.waiting);
-            in_flight.unwrap_or(&survey.ends).of(topic).map(move |(partition, end)| {
+            in_flight.unwrap_or(&topics.ends).of(topic).map(move |(partition, end)| {
                 let own = waiting.get(&(0, target, partition)).map_or(0, |waiting| waiting.records);
                 ((target, partition), CommitReading { commit: commits.at(topic, partition), end, own })
             })
@@ -289,7 +282,7 @@ impl Tracker {
 
     pub fn see(&mut self, event: OutputEvent) {
         let OutputEvent::Record { topic, partition, offset, output } = event else {
-            return self.batches.values_mut().for_each(|followed| followed.has_gap = true);
+            return self.batches.values_mut().for_each(|tracked| tracked.has_gap = true);
         };
         let at = (topic, partition, offset);
         match output {
@@ -311,7 +304,7 @@ impl Tracker {
             OutputRecord::Failure { hint: hint @ OriginHint::Origin(_), .. }
                 if self.sent.matches(hint).is_empty() && self.batches.values().any(|it| it.records.is_none()) =>
             {
-                self.early.push((topic.to_owned(), partition, offset, output))
+                self.early_failures.push((topic.to_owned(), partition, offset, output))
             }
             OutputRecord::Failure { hint, follower, may_differ } if topic == self.plan.dlq.topic => {
                 self.see_park(hint, follower, may_differ, at)
@@ -349,7 +342,7 @@ impl Tracker {
 
     /// A consumer may change both the key and the value of what fails, so this could be any record that went before it.
     fn see_look_alike(&mut self, at: (&str, i32, i64)) {
-        self.batches.values_mut().for_each(|followed| followed.has_look_alike |= followed.came_before(at));
+        self.batches.values_mut().for_each(|tracked| tracked.has_look_alike |= tracked.came_before(at));
     }
 
     fn see_retry(&mut self, hint: OriginHint, follower: u8, at @ (topic, partition, offset): (&str, i32, i64)) {
@@ -364,7 +357,7 @@ impl Tracker {
         }
     }
 
-    /// Settles what was let go before the outputs had the ends that they have been read to.
+    /// Gives a verdict on each consumed record whose outputs have all been read, and on each that is past the `deadline`.
     pub fn settle(
         &mut self,
         positions: &Ends,
@@ -384,9 +377,9 @@ impl Tracker {
             return;
         }
         let unread = self.goals.front().map_or(u64::MAX, |goal| goal.number);
-        for followed in self.batches.values_mut() {
-            for record in followed.records.iter_mut().flatten() {
-                // A record that waits in line for a consumer that is getting on is not late.
+        for tracked in self.batches.values_mut() {
+            for record in tracked.records.iter_mut().flatten() {
+                // A record that waits in line for a consumer that is making progress is not late.
                 let moved_at =
                     self.moved_at.get(&record.awaited.follower).filter(|_| record.stage == Stage::Unconsumed);
                 let late = now - record.since.max(moved_at.copied().unwrap_or_default()) >= deadline;
@@ -404,12 +397,12 @@ impl Tracker {
                     read,
                     parked_again: seen.has_parked(follower),
                     was_retried: seen.hops.iter().any(|hop| hop.follower == follower),
-                    has_gap: followed.has_gap,
-                    has_look_alike: followed.has_look_alike,
+                    has_gap: tracked.has_gap,
+                    has_look_alike: tracked.has_look_alike,
                     escaped: seen.hops.iter().any(|hop| hop.follower == follower && retries[hop.retry].group.is_none()),
                 };
                 let (state, why) = verdict(&self.plan, seen, around);
-                self.flag_honoured |= seen.partial && matches!(state, Confirmed | Valueless) && !followed.adopted;
+                self.flag_honoured |= seen.partial && matches!(state, Confirmed | Valueless) && !tracked.adopted;
                 record.stage = Stage::Settled(state, why);
             }
         }
@@ -418,8 +411,8 @@ impl Tracker {
     /// What the ledger lacks, by batch. A batch whose own records have not all settled is included only if `due`, and
     /// never for a backfill, whose records the ledger only counts.
     pub fn changes(&self, due: bool) -> Vec<(u32, Vec<Mark>)> {
-        let changes = |followed: &TrackedBatch| {
-            let records = followed.records.as_ref()?;
+        let changes = |tracked: &TrackedBatch| {
+            let records = tracked.records.as_ref()?;
             let settled = records.iter().all(|record| record.is_settled() || !record.is_own());
             if !settled && (!due || self.plan.backfill.is_some()) {
                 return None;
@@ -431,35 +424,23 @@ impl Tracker {
                     marks.add(state, why, record.awaited.slot, Some(&record.awaited.arrival.origin));
                 }
             }
-            let (lost, slots) = &followed.lost;
+            let (lost, slots) = &tracked.lost;
             (0..*lost as usize).for_each(|i| marks.add(Unknown, Some(LOST), slots.get(i).copied(), None));
-            Some((followed.batch.number, marks.finish())).filter(|(_, marks)| !marks.is_empty())
+            Some((tracked.batch.number, marks.finish())).filter(|(_, marks)| !marks.is_empty())
         };
         self.batches.values().filter_map(changes).collect()
     }
 
     /// The ledger now has this batch's changes.
     pub fn recorded(&mut self, number: u32) {
-        let Some(followed) = self.batches.get_mut(&number) else { return };
-        followed.lost = (0, Vec::new());
-        for record in followed.records.iter_mut().flatten() {
+        let Some(tracked) = self.batches.get_mut(&number) else { return };
+        tracked.lost = (0, Vec::new());
+        for record in tracked.records.iter_mut().flatten() {
             let (state, _) = record.state(&self.plan);
             record.awaited.recorded = if state == Sent { record.awaited.recorded } else { state };
         }
-        if followed.records.iter().flatten().all(TrackedRecord::is_settled) {
+        if tracked.records.iter().flatten().all(TrackedRecord::is_settled) {
             self.forget(number);
         }
-    }
-
-    /// The slots and followers that have parked again, and that the ledger may have as something else.
-    pub fn parked(&mut self) -> &mut Vec<(u32, u8)> {
-        &mut self.parked
-    }
-}
-
-impl TrackedBatch {
-    /// Whether the batch went before this record was written. A topic that it has no ends of says nothing about it.
-    fn came_before(&self, (topic, partition, offset): (&str, i32, i64)) -> bool {
-        self.batch.ends.has(topic) && offset >= self.batch.ends.at(topic, partition)
     }
 }

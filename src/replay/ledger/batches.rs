@@ -2,16 +2,15 @@
 
 use std::sync::Arc;
 
-use super::{Batch, Run, Slot};
-use crate::replay::ledger::RecordState::{self, *};
-use crate::replay::ledger::{Counts, Cursor, Ends, Mark};
+use super::RecordState::{self, *};
+use super::{Batch, Counts, Cursor, Ends, Mark, Run, Slot};
 
 impl Run {
-    pub(super) fn open(&mut self, batch: Batch) {
+    pub(super) fn open_batch(&mut self, batch: Batch) {
         if self.plan.backfill.is_none() {
             for place in batch.from.slot()..batch.to.slot().min(self.slots.len()) {
                 (self.slots[place].state, self.slots[place].batch) = (InFlight, batch.number);
-                self.carry_riders(place as u32);
+                self.update_riders(place as u32);
             }
         } else {
             // Which of a backfill's parks a batch has is known only when it ends, so it holds all that are left.
@@ -22,7 +21,7 @@ impl Run {
         self.unsettled.insert(batch.number, batch);
     }
 
-    pub(super) fn close(&mut self, to: Cursor, until: Ends, marks: Vec<Mark>) {
+    pub(super) fn close_batch(&mut self, to: Cursor, until: Ends, marks: Vec<Mark>) {
         let Some(mut batch) = self.in_flight().cloned() else { return };
         let range = if self.plan.backfill.is_some() { 0..usize::MAX } else { batch.from.slot()..batch.to.slot() };
         let range = range.start..range.end.min(self.slots.len());
@@ -31,9 +30,9 @@ impl Run {
         self.counts.shift(InFlight, Planned, batch.pending);
         batch.pending = marks.iter().filter(|mark| mark.state == Sent).map(|mark| mark.records).sum();
         self.sent += batch.pending;
-        marks.into_iter().for_each(|mark| self.mark(batch.number, Planned, mark));
+        marks.into_iter().for_each(|mark| self.apply_mark(batch.number, Planned, mark));
         let riding = self.rider_counts[Sent];
-        in_flight.into_iter().for_each(|place| self.carry_riders(place as u32));
+        in_flight.into_iter().for_each(|place| self.update_riders(place as u32));
         batch.pending += self.rider_counts[Sent] - riding;
         self.range.iter_mut().for_each(|(_, sent_until)| sent_until.raise_to(&until));
         (self.cursor, batch.to, batch.until) = (to.clone(), to, Some(until));
@@ -42,7 +41,7 @@ impl Run {
     }
 
     /// Until a record has been sent, its riders share its state.
-    fn carry_riders(&mut self, place: u32) {
+    fn update_riders(&mut self, place: u32) {
         let Some(riders) = self.riders.get(&place) else { return };
         let Slot { state, batch, .. } = self.slots[place as usize];
         for rider in riders {
@@ -52,8 +51,8 @@ impl Run {
         }
     }
 
-    /// Gives how many of the slots had settled as processed.
-    pub fn park_late(&mut self, slots: &[u32]) -> u64 {
+    /// Marks slots as parked again. Gives how many of them had settled as processed.
+    pub fn count_late_parks(&mut self, slots: &[u32]) -> u64 {
         let mut late = 0;
         for place in slots {
             let Some(slot) = self.slots.get_mut(*place as usize) else { continue };
@@ -68,12 +67,12 @@ impl Run {
         late
     }
 
-    pub(super) fn settle(&mut self, number: u32, marks: Vec<Mark>) {
+    pub(super) fn apply_outcomes(&mut self, number: u32, marks: Vec<Mark>) {
         if self.unsettled.get(&number).is_none_or(|batch| batch.until.is_none()) {
             return;
         }
         let (before, riders_before) = (self.counts, self.rider_counts);
-        marks.into_iter().for_each(|mark| self.mark(number, Sent, mark));
+        marks.into_iter().for_each(|mark| self.apply_mark(number, Sent, mark));
         let pending = |counts: &Counts| {
             counts.iter().filter(|(state, _)| self.plan.is_pending(*state)).map(|(_, n)| n).sum::<u64>()
         };
@@ -87,7 +86,7 @@ impl Run {
     }
 
     /// A replay of parks is counted by its slots, and a backfill by what its marks say.
-    fn mark(&mut self, batch: u32, from: RecordState, mark: Mark) {
+    fn apply_mark(&mut self, batch: u32, from: RecordState, mark: Mark) {
         let why: Option<Arc<str>> = mark.why.as_deref().map(Arc::from);
         let listed = self.slots.len() as u32;
         for place in mark.slots.iter().flat_map(|(first, end)| *first..listed.min(*end)) {
@@ -113,7 +112,8 @@ impl Run {
         }
     }
 
-    pub fn double(&mut self, records: u64, origins: Vec<String>, slots: &[u32]) {
+    /// Takes records that arrived after they were given up for lost.
+    pub fn count_doubled(&mut self, records: u64, origins: Vec<String>, slots: &[u32]) {
         self.doubled_origins.extend(origins);
         self.doubled = self.doubled.max(records).max(self.doubled_origins.len() as u64);
         // A park that an aborted run gave back, and then delivered after all, must not be taken for waiting.
@@ -122,7 +122,7 @@ impl Run {
                 slot.state = Unknown;
                 self.counts.shift(Planned, Unknown, 1);
                 self.whys.insert(*place, "it arrived late, after being given up for lost".into());
-                self.carry_riders(*place);
+                self.update_riders(*place);
             }
         }
     }

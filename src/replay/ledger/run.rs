@@ -1,8 +1,8 @@
 //! One run, as its entries so far make it.
 
+use super::RecordState::{self, *};
+use super::{Counts, Cursor, Ends, Entry, Event, Guard, HookKind, Listed, Mark, Plan, Rider, Who};
 use crate::pipeline::Recipient;
-use crate::replay::ledger::RecordState::{self, *};
-use crate::replay::ledger::{Counts, Cursor, Ends, Entry, Event, Guard, HookKind, Listed, Mark, Plan, Rider, Who};
 use crate::runtime::prelude::*;
 
 /// A listed event.
@@ -19,16 +19,17 @@ pub struct Slot {
     /// Its place among the run's lists of recipients.
     recipients: u32,
     /// The run and the slot that listed this identity before.
-    pub(in crate::replay::ledger) previous: Option<(u32, u32)>,
+    pub(super) previous: Option<(u32, u32)>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Claim {
     pub who: Who,
+    /// The offset of its `claimed` entry.
     pub claim: i64,
     pub token: u64,
     pub lease: Duration,
-    /// Its clock at its last entry.
+    /// The holder's clock at its last entry.
     pub heard_at: Millis,
     seq: u64,
 }
@@ -42,7 +43,7 @@ pub struct Pause {
 }
 
 /// A batch that is in flight, or whose records are not all settled.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Batch {
     pub number: u32,
     pub from: Cursor,
@@ -79,7 +80,7 @@ pub struct Run {
     pub seen: i64,
     pub rate: u32,
     pub holder: Option<Claim>,
-    /// The last entry of any holder.
+    /// The offset of the last entry that any holder wrote.
     pub last_held: Option<i64>,
     pub pause: Option<Pause>,
     pub aborted: bool,
@@ -98,7 +99,7 @@ pub struct Run {
     pub unsettled: BTreeMap<u32, Batch>,
     /// Each batch's offset in the ledger, its writer's clock, and `sent` before it.
     pub batches: Vec<(i64, Millis, u64)>,
-    /// The ends before the first batch that changed hands in flight.
+    /// The ends before the first batch that was in flight when its holder was replaced. Late records can only lie past them.
     pub contested: Option<Ends>,
     /// Whether its holder has said that it is waiting for proof of what the batch in flight delivered.
     pub awaits_proof: bool,
@@ -112,7 +113,7 @@ pub struct Run {
     pub worker_passed: Vec<i64>,
     /// The ends of the targets and outputs before its first batch, and the offsets below which all that it sent lies.
     pub range: Option<(Ends, Ends)>,
-    /// Below these ends, the outputs have no replay by others of an event that is still to go.
+    /// Up to these offsets the topics have been searched, and nobody else has replayed an event that is still to be sent.
     pub checked: Ends,
     /// The ends before the latest batch.
     latest_ends: Option<Ends>,
@@ -134,19 +135,13 @@ pub struct Run {
 }
 
 impl Run {
-    pub(in crate::replay::ledger) fn new(offset: i64, entry: &Entry, plan: Plan, note: String, seen: i64) -> Self {
+    pub(super) fn new(offset: i64, entry: &Entry, plan: Plan, note: String, seen: i64) -> Self {
         let (by, mut counts) = (entry.by.clone().unwrap_or_default(), Counts::default());
         counts[Planned] = plan.records;
-        let detail =
-            format!("{} to {}: {}", text::plural(plan.records, "record"), plan.targets.join(", "), plan.selection);
+        let detail = format!("{} to {}: {}", plural(plan.records, "record"), plan.targets.join(", "), plan.selection);
+        let detail = if note.is_empty() { detail } else { format!("{detail} ({note})") };
         Self {
-            trail: vec![TrailStep {
-                at: entry.at,
-                offset,
-                by: by.clone(),
-                action: "planned",
-                detail: noted(detail, &note),
-            }],
+            trail: vec![TrailStep { at: entry.at, offset, by: by.clone(), action: "planned", detail }],
             id: entry.id.clone(),
             planned_at: entry.at,
             rate: plan.rate,
@@ -163,7 +158,7 @@ impl Run {
     }
 
     /// Takes the plan's events. `link` is told of each slot, and gives the listing of its identity before it.
-    pub(in crate::replay::ledger) fn list(
+    pub(super) fn list_events(
         &mut self,
         events: Vec<Listed>,
         mut link: impl FnMut(u32, Identity, &[Position]) -> Option<(u32, u32)>,
@@ -259,13 +254,23 @@ impl Run {
         sent.into_iter().chain(self.twins.get(&slot).into_iter().flatten())
     }
 
+    /// Such as "r-7f3a12, held by oncall@web-1".
+    pub fn describe_hold(&self) -> String {
+        let state = match &self.holder {
+            Some(holder) => format!("held by {} (process {})", holder.who, holder.who.pid),
+            None if self.pause.is_some() && !self.aborted => format!("which is paused, and was started by {}", self.by),
+            None => format!("started by {}", self.by),
+        };
+        text::clean(&format!("{}, {state}", self.id)).into_owned()
+    }
+
     /// Applies an entry, unless it comes from a replaced holder or from a state that the run has left.
-    pub(in crate::replay::ledger) fn apply(&mut self, offset: i64, entry: Entry) {
-        let Some(by) = self.admit(offset, &entry) else { return };
+    pub(super) fn apply(&mut self, offset: i64, entry: Entry) {
+        let Some(by) = self.accepted_writer(offset, &entry) else { return };
         let mut step = |run: &mut Self, action, detail| {
             run.trail.push(TrailStep { at: entry.at, offset, by: by.clone(), action, detail })
         };
-        let (held, live) = (entry.claim.is_some(), !self.aborted && !self.finished);
+        let (by_holder, is_live) = (entry.claim.is_some(), !self.aborted && !self.finished);
         match entry.event {
             Event::Claimed { after, token, lease_ms, .. } if after == self.last_held && !self.finished => {
                 let detail = self.holder.as_ref().map(|old| format!("took over from {}, whose lease ran out", old.who));
@@ -277,16 +282,16 @@ impl Run {
                 (self.last_held, self.awaits_proof) = (Some(offset), false);
                 step(self, "claimed", detail.unwrap_or_default());
             }
-            Event::Released if held => {
+            Event::Released if by_holder => {
                 self.holder = None;
                 step(self, "released", String::new());
             }
-            Event::Finished if held && live && self.unsettled.is_empty() => {
+            Event::Finished if by_holder && is_live && self.unsettled.is_empty() => {
                 self.finish();
                 step(self, "finished", String::new());
             }
             Event::Sending { to, records, ends, ids, clear }
-                if held && live && self.pause.is_none() && self.in_flight().is_none() =>
+                if by_holder && is_live && self.pause.is_none() && self.in_flight().is_none() =>
             {
                 let (number, from) = (self.batches.len() as u32, self.cursor.clone());
                 self.batches.push((offset, entry.at, self.sent));
@@ -295,60 +300,57 @@ impl Run {
                 if let Some(earlier) = self.latest_ends.replace(ends.clone()).filter(|_| clear) {
                     self.checked = earlier;
                 }
-                self.open(Batch { number, from, to, ends, ids, until: None, pending: records });
+                self.open_batch(Batch { number, from, to, ends, ids, until: None, pending: records });
             }
-            Event::AwaitingProof if held && self.in_flight().is_some() => {
+            Event::AwaitingProof if by_holder && self.in_flight().is_some() => {
                 self.awaits_proof = true;
                 step(self, "waiting", "for proof of what the batch in flight delivered".into());
             }
-            Event::Sent { to, until, marks } if held => {
+            Event::Sent { to, until, marks } if by_holder => {
                 self.awaits_proof = false;
-                self.close(to, until, marks)
+                self.close_batch(to, until, marks)
             }
-            Event::Outcomes { batch, marks } if held => self.settle(batch, marks),
-            Event::ParkedLate { slots } if held => {
-                let late = self.park_late(&slots);
-                step(self, "late", format!("{} parked again after having settled", text::plural(late, "record")));
+            Event::Outcomes { batch, marks } if by_holder => self.apply_outcomes(batch, marks),
+            Event::ParkedLate { slots } if by_holder => {
+                let late = self.count_late_parks(&slots);
+                step(self, "late", format!("{} parked again after having settled", plural(late, "record")));
             }
-            Event::WorkerPassed { passed } if held => self.worker_passed = passed,
-            Event::Canary { passed } if held && self.canary.is_some() => {
+            Event::WorkerPassed { passed } if by_holder => self.worker_passed = passed,
+            Event::Canary { passed } if by_holder && self.canary.is_some() => {
                 self.canary = (!passed).then_some((self.counts, self.sent));
                 self.canary_failed = !passed;
                 step(self, "canary", if passed { "passed" } else { "failed" }.into());
             }
-            Event::Hook { hook, ok, status } if held => {
+            Event::Hook { hook, ok, status } if by_holder => {
                 self.worker_started = hook == HookKind::Start || (self.worker_started && !ok);
                 step(self, "hook", format!("{hook} hook {}: {status}", if ok { "succeeded" } else { "failed" }));
             }
-            Event::Rate { rate } if live => {
+            Event::Rate { rate } if is_live => {
                 self.rate = rate;
                 step(self, "rate", if rate == 0 { "no cap".into() } else { format!("{rate} a second") });
             }
             // A guard's reason replaces a person's, since it says what must be done before the run goes on.
-            Event::Paused { guard, why } if live && (self.pause.is_none() || guard.is_some()) => {
+            Event::Paused { guard, why } if is_live && (self.pause.is_none() || guard.is_some()) => {
                 self.pause = Some(Pause { offset, by: by.clone(), guard, why: why.clone() });
                 step(self, "paused", why);
             }
-            Event::Resumed { pause, skip_canary } if held && live => self.resume(pause, skip_canary, &mut step),
-            Event::Aborted { note } if live => {
-                (self.aborted, self.ended_by_guard) = (true, held.then(|| note.clone()));
+            Event::Resumed { pause, skip_canary } if by_holder && is_live => self.resume(pause, skip_canary, &mut step),
+            Event::Aborted { note } if is_live => {
+                (self.aborted, self.ended_by_guard) = (true, by_holder.then(|| note.clone()));
                 step(self, "aborted", note);
             }
-            Event::Audited if held => self.audited = self.aborted && self.in_flight().is_none(),
+            Event::Audited if by_holder => self.audited = self.aborted && self.in_flight().is_none(),
             Event::Doubled { records, origins, slots } => {
-                self.double(records, origins, &slots);
-                step(
-                    self,
-                    "doubled",
-                    format!("{} arrived late, after being given up for lost", text::plural(records, "record")),
-                );
+                self.count_doubled(records, origins, &slots);
+                let records = plural(records, "record");
+                step(self, "doubled", format!("{records} arrived late, after being given up for lost"));
             }
             _ => {}
         }
     }
 
-    /// Fences an entry written under a claim, and says who wrote it.
-    fn admit(&mut self, offset: i64, entry: &Entry) -> Option<Who> {
+    /// Who wrote an entry. `None` if it is void, because its claim was replaced or a later entry of that claim came first.
+    fn accepted_writer(&mut self, offset: i64, entry: &Entry) -> Option<Who> {
         let Some(claim) = entry.claim else { return Some(entry.by.clone().unwrap_or_default()) };
         let holder = self.holder.as_mut().filter(|holder| holder.claim == claim)?;
         match entry.seq {
@@ -379,8 +381,4 @@ impl Run {
             self.exceptions.push(Mark { state: Failed, records, slots: Vec::new(), origins: Vec::new(), why });
         }
     }
-}
-
-fn noted(detail: String, note: &str) -> String {
-    if note.is_empty() { detail } else { format!("{detail} ({note})") }
 }

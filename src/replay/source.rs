@@ -1,18 +1,95 @@
-//! A page of the parks that a run lists.
+//! Where the records of a run come from, a page at a time from its cursor. Most runs send the parks that they list.
 
-use super::ReplaySource;
-use super::pages::{EXPIRED, PAGE_BYTES, PAGE_RECORDS, fetch_page};
+use std::ops::ControlFlow::{Break, Continue};
+
+use super::ledger::Twins;
+use super::plan::Reason;
+use super::{Cursor, DoneWhen, Plan, RunRecords, SourceItem};
+use crate::kafka::Subscription;
 use crate::pipeline::{Pipeline, Recipient};
 use crate::record::Outgoing;
-use crate::replay::ledger::Twins;
-use crate::replay::plan::Reason;
-use crate::replay::{Cursor, DoneWhen, Plan, RunRecords, SourceItem};
 use crate::runtime::prelude::*;
 
+/// The most records and bytes of a page.
+pub const PAGE_RECORDS: usize = 20_000;
+pub const PAGE_BYTES: usize = 12_000_000;
+pub const EXPIRED: &str = "it expired, or its topic was made again, after the plan";
 const CHANGED: &str =
     "it is not the park that was planned: its topic was made again, or this profile reads it differently";
 const OTHER_GROUP: &str = "it failed in another group, whose progress this run does not follow; if that is the same group, list it in `group_aliases`, and plan again";
 const RETRIED: &str = "it came through retry topics, which this run does not follow; a new plan will";
+
+/// Gives the same records for the same cursor on any host, so that any holder can carry on.
+pub trait ReplaySource: Send + Sync {
+    /// The next records after `from`, in the order of their cursors. Empty only at the source's end.
+    fn page(&self, run: &RunRecords, from: &Cursor, job: &Job) -> Result<Vec<SourceItem>>;
+}
+
+/// The page that a holder is sending from.
+#[derive(Default)]
+pub struct CurrentPage {
+    from: Cursor,
+    items: Vec<SourceItem>,
+}
+
+impl CurrentPage {
+    /// The records after `from`, stamped with the run's headers. They come from `source` if this page has none.
+    pub fn after(
+        &mut self,
+        from: &Cursor,
+        source: &dyn ReplaySource,
+        run: &RunRecords,
+        job: &Job,
+    ) -> Result<&[SourceItem]> {
+        if *from < self.from || self.items.last().is_none_or(|last| *from >= last.after) {
+            self.items.clear();
+            (self.items, self.from) = (source.page(run, from, job)?, from.clone());
+            for item in &mut self.items {
+                item.load.iter_mut().for_each(|(_, record)| record.stamp(&run.id, &item.origin));
+            }
+        }
+        Ok(&self.items[self.items.partition_point(|item| item.after <= *from)..])
+    }
+}
+
+/// The first of `wanted`, as many as fit in `most_bytes`, each with what `make` makes of its record unless that is gone.
+/// They are on the pipeline's dead-letter topic, or else on its input.
+pub fn fetch_page<T>(
+    run: &RunRecords,
+    topic: &str,
+    wanted: &[Position],
+    most_bytes: usize,
+    job: &Job,
+    make: impl Fn(usize, &Record) -> T,
+) -> Result<Vec<Option<T>>> {
+    if wanted.is_empty() {
+        return Ok(Vec::new());
+    }
+    let (context, pipeline) = (&run.replays.context, &run.pipeline);
+    let mut reader = match topic == pipeline.dlq_topic {
+        true => Subscription::scanning(context.cluster(&pipeline.dlq_cluster)?, topic, Priority::Outcomes),
+        false => Subscription::scanning(context.cluster(&pipeline.cluster)?, topic, Priority::Outcomes).uncommitted(),
+    };
+    let spans = reader.cluster().spans(topic)?;
+    let is_kept = |at: &&Position| {
+        spans.iter().any(|span| span.partition == at.partition && (span.start..span.end).contains(&at.offset))
+    };
+    let (mut found, mut bytes) = (Vec::new(), 0);
+    for rising in wanted.chunk_by(|a, b| a.partition == b.partition && a.offset < b.offset) {
+        let first = found.len();
+        reader.visit(&rising.iter().filter(is_kept).copied().collect::<Vec<_>>(), job, |record| {
+            found.resize_with(first + rising.partition_point(|at| *at < record.position()), || None);
+            found.push(Some(make(found.len(), record)));
+            bytes += record.size();
+            if bytes < most_bytes { Continue(()) } else { Break(()) }
+        })?;
+        if bytes >= most_bytes {
+            break;
+        }
+        found.resize_with(first + rising.len(), || None);
+    }
+    Ok(found)
+}
 
 struct ListedPark {
     park: Position,
@@ -33,13 +110,10 @@ pub struct ListedParks;
 impl ReplaySource for ListedParks {
     fn page(&self, records: &RunRecords, from: &Cursor, job: &Job) -> Result<Vec<SourceItem>> {
         let (pipeline, plan, first) = (&*records.pipeline, &*records.plan, from.slot());
+        let names_recipients = Twins::of(pipeline) == Twins::ByRecipient;
         let listings: Vec<ListedPark> = records.with_run(|run| {
             let listing = |(place, slot)| {
-                let recipients = if Twins::of(pipeline) == Twins::ByRecipient {
-                    run.recipients_of(slot).to_vec()
-                } else {
-                    Vec::new()
-                };
+                let recipients = if names_recipients { run.recipients_of(slot).to_vec() } else { Vec::new() };
                 let twins = run.parks_of(place).skip(1).filter(|_| !recipients.is_empty()).copied().collect();
                 ListedPark { park: slot.park, identity: slot.identity, recipients, twins }
             };
@@ -108,13 +182,11 @@ fn load(
 mod tests {
     use super::*;
     use crate::record::Header;
-    use crate::replay::fixtures::pipeline;
-    use crate::replay::fixtures::plan;
+    use crate::replay::fixtures::{pipeline, plan};
 
     #[test]
     fn a_park_goes_only_if_it_is_the_planned_one_of_the_plans_group_and_target() {
-        let proof = DoneWhen::default();
-        let (pipeline, plan, record) = (pipeline(), Plan { proof, ..plan(1) }, Record::default());
+        let (pipeline, plan, record) = (pipeline(), Plan { proof: DoneWhen::default(), ..plan(1) }, Record::default());
         let refusal = |plan: &Plan, planned: &Record, found: &Record| {
             let identity = pipeline.format.park(planned).unwrap().identity;
             let listed = ListedPark { park: planned.position(), identity, recipients: Vec::new(), twins: Vec::new() };
