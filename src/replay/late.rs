@@ -83,8 +83,8 @@ impl LateSearch {
             if searches.get(&id).is_none_or(|search| search.window.range != window.range) {
                 let (run, failures, next) =
                     (RunRecords::new(replays, &id, &pipeline)?, FailureReader::new(&plan), window.range.0.clone());
-                searches
-                    .insert(id.clone(), RunSearch { run, failures, window, next, sent: None, new_parks: Vec::new() });
+                let search = RunSearch { run, failures, window, next, sent: None, new_parks: Vec::new() };
+                searches.insert(id.clone(), search);
             }
             by_topic.entry(pipeline.dlq()).or_default().push(id);
         }

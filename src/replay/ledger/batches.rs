@@ -51,7 +51,7 @@ impl Run {
         }
     }
 
-    /// Marks slots as parked again. Gives how many of them had settled as processed.
+    /// Of these slots, marks those that had settled as processed as parked again. Gives how many that was.
     pub fn count_late_parks(&mut self, slots: &[u32]) -> u64 {
         let mut late = 0;
         for place in slots {

@@ -67,7 +67,9 @@ impl SharedLedger {
 
     /// Counts parks against a run that nobody holds. Only this process knows.
     pub fn note_late_parks(&self, id: &str, slots: &[u32]) {
-        self.0.ledger.write().unheld_run(id).map(|run| run.count_late_parks(slots));
+        if let Some(run) = self.0.ledger.write().unheld_run(id) {
+            run.count_late_parks(slots);
+        }
     }
 
     /// As `note_late_parks`, for records that reached the target after their run had searched it for the last time.

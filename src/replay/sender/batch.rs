@@ -44,7 +44,7 @@ struct BatchInFlight<'a> {
     items: &'a [SourceItem],
     states: Vec<SendState>,
     /// Records that are on the target, and no longer in the source.
-    extra: Vec<Arrival>,
+    only_on_target: Vec<Arrival>,
     outstanding: usize,
     doubt: Option<String>,
 }
@@ -52,13 +52,13 @@ struct BatchInFlight<'a> {
 impl<'a> BatchInFlight<'a> {
     fn new(batch: Batch, items: &'a [SourceItem]) -> Self {
         let states = vec![SendState::Unsent; items.len()];
-        Self { batch, items, states, extra: Vec::new(), outstanding: 0, doubt: None }
+        Self { batch, items, states, only_on_target: Vec::new(), outstanding: 0, doubt: None }
     }
 
     /// How many items the cursor must pass. Whatever is unsent after them goes back to the run.
     fn covered(&self) -> usize {
         let last = self.states.iter().rposition(|state| !matches!(state, SendState::Unsent | SendState::Denied));
-        if self.extra.is_empty() { last.map_or(0, |last| last + 1) } else { self.items.len() }
+        if self.only_on_target.is_empty() { last.map_or(0, |last| last + 1) } else { self.items.len() }
     }
 
     fn is_denied(&self) -> bool {
@@ -158,20 +158,21 @@ impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
         Ok(true)
     }
 
-    /// The records of this run between the batch's ends and `until`, by origin, and whether all of that range was read.
+    /// The records of this run between the batch's ends and `until`, and whether all of that range was read.
     async fn arrivals(&mut self, batch: &Batch, until: &Ends) -> Result<(Arrivals, bool), SendError> {
         let topics = self.world.topic_ends().await?;
         let mut found = HashMap::new();
         let is_intact = |topic: &String| !topics.replaced(&batch.ids, topic) && topics.ends.reaches(&batch.ends, topic);
-        let mut whole = self.plan.targets.iter().all(is_intact);
-        if whole && !self.plan.targets.iter().all(|topic| topics.ends.reaches(until, topic)) && batch.until.is_none() {
+        let mut read_all = self.plan.targets.iter().all(is_intact);
+        if read_all && !self.plan.targets.iter().all(|topic| topics.ends.reaches(until, topic)) && batch.until.is_none()
+        {
             return Err(SendError::Passing("the target does not show all of its records yet".into()));
         }
-        if whole {
+        if read_all {
             let mut take = |arrival: Arrival| _ = found.entry(arrival.origin.clone()).or_insert(arrival);
-            whole = self.world.arrivals(&batch.ends, until, &mut take).await?;
+            read_all = self.world.arrivals(&batch.ends, until, &mut take).await?;
         }
-        Ok((found, whole))
+        Ok((found, read_all))
     }
 
     /// Follows a batch that was sent whole, and has not settled.
@@ -194,16 +195,16 @@ impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
         if self.uncertain.acknowledged.replace(until.clone()).is_none() {
             self.uncertain.first_recovered_ends.get_or_insert_with(|| batch.ends.clone());
         }
-        let (mut found, whole) = self.arrivals(&batch, until).await?;
+        let (mut found, read_all) = self.arrivals(&batch, until).await?;
         let mut items = match self.load_again(&batch).await {
             Err(SendError::Lasting(_)) if self.plan.backfill.is_some() && self.run(|run| run.aborted)? => {
-                self.placeholders(&batch, &found, whole)?
+                self.placeholders(&batch, &found, read_all)?
             }
             items => items?,
         };
         let arrived: Vec<usize> = (0..items.len()).filter(|i| found.contains_key(&items[*i].origin)).collect();
         let covered = if arrived.len() < found.len() { items.len() } else { arrived.last().copied().unwrap_or(0) };
-        if whole && !self.run(|run| run.aborted)? {
+        if read_all && !self.run(|run| run.aborted)? {
             // The holes before the last record that arrived are sent now, so they are judged as a new batch would be.
             let ends = self.world.topic_ends().await?.ends;
             for hole in items[..covered].iter_mut().filter(|item| !found.contains_key(&item.origin)) {
@@ -215,12 +216,12 @@ impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
         for (state, item) in flight.states.iter_mut().zip(&items) {
             *state = match found.remove(&item.origin) {
                 Some(arrival) => SendState::Arrived(arrival.place),
-                None if whole => SendState::Unsent,
+                None if read_all => SendState::Unsent,
                 None => SendState::Unknown,
             };
         }
-        flight.extra = found.into_values().filter(|_| self.plan.backfill.is_some()).collect();
-        let expected = items.iter().map(Expected::from).chain(flight.extra.iter().map(Expected::from));
+        flight.only_on_target = found.into_values().filter(|_| self.plan.backfill.is_some()).collect();
+        let expected = items.iter().map(Expected::from).chain(flight.only_on_target.iter().map(Expected::from));
         self.tracker.open(&flight.batch, expected, true);
         self.close_batch(flight).await
     }
@@ -237,13 +238,13 @@ impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
     }
 
     /// Items for an aborted backfill whose source is gone. They stand for the records that may have arrived unseen.
-    fn placeholders(&self, batch: &Batch, found: &Arrivals, whole: bool) -> Result<Vec<SourceItem>, SendError> {
+    fn placeholders(&self, batch: &Batch, found: &Arrivals, read_all: bool) -> Result<Vec<SourceItem>, SendError> {
         let arrived: HashSet<u32> = found.values().filter_map(|arrival| arrival.slot).collect();
         let slots: Vec<u32> = self.run(|run| {
             let in_flight = run.slots.iter().positions(|slot| slot.state == RecordState::InFlight);
             in_flight.map(|place| place as u32).filter(|place| !arrived.contains(place)).collect()
         })?;
-        let unseen = if whole { 0 } else { (batch.pending as usize).saturating_sub(found.len()).max(slots.len()) };
+        let unseen = if read_all { 0 } else { (batch.pending as usize).saturating_sub(found.len()).max(slots.len()) };
         let item = |n: usize| {
             let (origin, after) = (format!("batch {} record {n}", batch.number), batch.to.clone());
             let identity = Identity::of(&[origin.as_bytes()]);
@@ -276,7 +277,7 @@ impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
                 _ => {}
             }
         }
-        arrived.append(&mut flight.extra);
+        arrived.append(&mut flight.only_on_target);
         for Arrival { slot, place, .. } in &arrived {
             marks.add(RecordState::Sent, None, *slot, None);
             until.raise(&self.plan.targets[place.target], place.partition, place.offset + 1);

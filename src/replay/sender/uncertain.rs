@@ -31,8 +31,8 @@ impl LeadersAnswering {
 pub struct UncertainSends {
     /// No record of the batch in flight was handed over later than this.
     pub last_send: Duration,
-    /// Every record of the batch in flight lies below these offsets, so there is no proof to wait for. `None` unless this
-    /// process made all of its sends, and each was answered.
+    /// Every record of the batch in flight lies below these offsets, so there is no proof to wait for. It is `None`
+    /// after a takeover or an unanswered send, until the target has given proof.
     pub acknowledged: Option<Ends>,
     /// The ends before the batch in flight, once this process has sent some of it.
     pub open_batch_ends: Option<Ends>,

@@ -53,10 +53,12 @@ impl Tracker {
         self.flag_ignored
     }
 
-    /// Of the batches from `first` on: how many events parked again, and how many lack their value, unknown to the ledger.
+    /// How many events parked again, and how many lack their value, in the batches from `first` on. It leaves out those
+    /// that the ledger already has.
     pub fn unrecorded_failures(&self, first: u32) -> (u64, u64) {
-        let count = |alarm: fn(&Evidence) -> bool, state| {
-            let seen = self.evidence.values().filter(|evidence| evidence.batch >= first && alarm(evidence)).count();
+        let count = |has_failed: fn(&Evidence) -> bool, state| {
+            let seen =
+                self.evidence.values().filter(|evidence| evidence.batch >= first && has_failed(evidence)).count();
             let records = self.batches.range(first..).flat_map(|(_, tracked)| tracked.records.iter().flatten());
             let recorded = records.filter(|record| record.is_own() && record.awaited.recorded == state);
             seen.saturating_sub(recorded.count()) as u64
