@@ -35,10 +35,7 @@ impl Severity {
 
 /// How long a rule must hold before it is raised. These two compare figures that arrive at different times.
 fn delay(rule: Rule) -> Millis {
-    match rule {
-        Rule::ShareFalling | Rule::UnparkedErrors => 8000,
-        _ => 0,
-    }
+    if matches!(rule, Rule::ShareFalling | Rule::UnparkedErrors) { 8000 } else { 0 }
 }
 
 /// What a rule finds wrong at one moment.

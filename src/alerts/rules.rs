@@ -3,8 +3,7 @@
 use super::{AlertSettings, Finding, Rule};
 use crate::consumers::{Consumer, LagState};
 use crate::parks::{PipelineParks, ReasonSummary, Summary};
-use crate::record::Millis;
-use crate::record::text::{age, count, plural, share};
+use crate::record::text::{age, share};
 use crate::replay::{LedgerHealth, RecordState, ReplaysReport, RunState, RunSummary};
 use crate::rollout::Rollout;
 use crate::rollout::fleet::FleetReport;
@@ -12,6 +11,7 @@ use crate::rollout::pod::PodState;
 use crate::rollout::reading::Counter;
 use crate::rollout::share::{Split, Window, recent, round_up};
 use crate::rollout::wire::WireReport;
+use crate::runtime::prelude::*;
 use crate::runtime::{SourceHealth, SourceState, millis};
 
 /// The subject of the alert about pods that are down.
@@ -97,10 +97,9 @@ impl Rules<'_> {
     fn park_writes(&self, fleet: &FleetReport) -> Option<Finding> {
         let [writes, batches] = [Counter::ParkFailures, Counter::BatchFailures].map(|it| self.increase(fleet, it));
         let parts = [(writes, "failed park write"), (batches, "batch failure")];
-        let parts: Vec<_> =
-            parts.iter().filter(|(count, _)| *count > 0).map(|(count, noun)| plural(*count, noun)).collect();
-        let summary =
-            format!("{} in {}: the consumer reads those batches again", parts.join(" and "), age(self.window()));
+        let parts =
+            parts.iter().filter(|(count, _)| *count > 0).map(|(count, noun)| plural(*count, noun)).join(" and ");
+        let summary = format!("{parts} in {}: the consumer reads those batches again", age(self.window()));
         (writes + batches >= self.settings.park_write_failures).then(|| Finding::new(Rule::ParkWrites, "", summary))
     }
 

@@ -78,8 +78,8 @@ impl DemoWorld {
         let mut profile = format!(
             include_str!("profile.toml"),
             brokers = broker.address(),
-            pods = toml::Value::from(posthog.pod_urls()),
-            worker = posthog.worker_url(),
+            pods = toml::Value::from(posthog.consumer.urls()),
+            worker = posthog.worker.endpoint.url,
             flows = toml::Value::from(flows.display().to_string()),
         );
         if let Some(program) = program {

@@ -100,13 +100,12 @@ impl CheckPlan {
         let too_short =
             format!("--wait is the deadline, so it must be at least the {judged} that is judged; --for sets that");
         let ambiguous = format!("these gates watch one {vendor} pipeline; choose it with --pipeline");
+        let too_long = "the slowest loop that [loops] allows takes over 1h to show; give --for, up to 1h";
+        let no_groups = "--max-lag needs brokers, and a pipeline with a topic and a group";
         let faults = [
             (gates == Gates::default(), "name at least one gate, such as --no-mismatch; `check --help` lists them"),
             (chosen > Some(LONGEST_WINDOW), "--for can be at most 1h"),
-            (
-                window > LONGEST_WINDOW,
-                "the slowest loop that [loops] allows takes over 1h to show; give --for, up to 1h",
-            ),
+            (window > LONGEST_WINDOW, too_long),
             (wait.is_some_and(|wait| wait < window), &too_short),
             (reads_topic && setup.busy_topics > 1, &ambiguous),
             (of_rollout && !has_topic && !has_metrics, &format!("these gates need {topic}, or --metrics URL")),
@@ -114,10 +113,7 @@ impl CheckPlan {
             (gates.no_loops && !has_topic, &format!("--no-loops needs {topic}")),
             (gates.no_cycles && !setup.has_workflows, "--no-cycles needs --flows FILE, or [loops] url"),
             (gates.max_new_parks.is_some() && !setup.has_pipelines, "--max-new-parks needs brokers and a --preset"),
-            (
-                gates.max_lag.is_some() && !setup.has_groups,
-                "--max-lag needs brokers, and a pipeline with a topic and a group",
-            ),
+            (gates.max_lag.is_some() && !setup.has_groups, no_groups),
         ];
         faults.iter().find(|(wrong, _)| *wrong).map_or(Ok(()), |(_, fault)| Err(fault.to_string()))?;
         Ok(Self { gates, window, reads_topic, verdict_needs, loops_need })

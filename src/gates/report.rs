@@ -7,11 +7,14 @@ use crate::record::text::table;
 use crate::rollout::verdict::span;
 use crate::runtime::{Report, SourceHealth, SourceState};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 pub enum Ruling {
+    #[strum(to_string = "pass")]
     Pass,
+    #[strum(to_string = "FAIL")]
     Fail,
+    #[strum(to_string = "NO DATA")]
     NoData,
 }
 
@@ -22,14 +25,6 @@ impl Ruling {
             (true, _) => Self::Fail,
             (false, true) => Self::Pass,
             (false, false) => Self::NoData,
-        }
-    }
-
-    fn word(self) -> &'static str {
-        match self {
-            Self::Pass => "pass",
-            Self::Fail => "FAIL",
-            Self::NoData => "NO DATA",
         }
     }
 }
@@ -102,7 +97,7 @@ impl Serialize for CheckReport {
 
 impl Report for CheckReport {
     fn text(&self) -> String {
-        let rows = self.gates.iter().map(|gate| vec![gate.result.word().into(), gate.flag(), gate.figure.clone()]);
+        let rows = self.gates.iter().map(|gate| vec![gate.result.to_string(), gate.flag(), gate.figure.clone()]);
         table(&["RESULT", "GATE", &format!("FIGURE OVER {}", span(self.window))], rows)
     }
 }

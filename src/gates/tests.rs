@@ -83,10 +83,8 @@ fn silence_takes_the_time_of_the_profile_unless_another_is_chosen() {
     let plan =
         |gates, chosen| CheckPlan::new(gates, chosen, None, &setup).map(|it| (it.window.as_secs(), it.loops_need));
     let no_loops = Gates { no_loops: true, ..Gates::default() };
-    assert_eq!(
-        [plan(no_loops.clone(), None), plan(no_loops, Some(Duration::from_secs(5)))],
-        [Ok((900, 900_000)), Ok((5, 0))]
-    );
+    assert_eq!(plan(no_loops.clone(), None), Ok((900, 900_000)));
+    assert_eq!(plan(no_loops, Some(Duration::from_secs(5))), Ok((5, 0)));
     assert!(plan(Gates::default(), None).unwrap_err().contains("at least one gate"));
     assert!(plan(Gates { max_lag: Some(0), ..Gates::default() }, None).unwrap_err().contains("needs brokers"));
 }

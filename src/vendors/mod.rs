@@ -2,10 +2,13 @@
 
 pub mod lago;
 pub mod posthog;
-mod proofs;
 
-pub use lago::{BackfillRequest, Canary, Cleanup, ClickHouse, DropCheck, SourceChoice};
-pub use proofs::proofs;
+use self::lago::{ClickHouseSettings, Processor, is_lago};
+use self::posthog::staging::worker::Worker;
+use crate::replay::{NotParkedAgain, Proof, Proofs};
+use crate::runtime::prelude::*;
+
+pub use lago::{BackfillRequest, Cleanup, ClickHouse, SourceChoice};
 
 /// Whether an error came from a vendor's own server.
 pub fn is_source_error(error: &(dyn std::error::Error + 'static)) -> bool {
@@ -16,3 +19,14 @@ pub fn is_source_error(error: &(dyn std::error::Error + 'static)) -> bool {
 pub const ROLLOUT_PRESET: &str = "posthog";
 /// Whose preset that is, for messages.
 pub const ROLLOUT_VENDOR: &str = "PostHog";
+
+/// Gives each pipeline the proof that its preset calls for. `clickhouse` is by the pipeline's name.
+pub fn proofs(clickhouse: BTreeMap<String, ClickHouseSettings>) -> Proofs {
+    Arc::new(move |replays, pipeline| {
+        Ok(match () {
+            () if pipeline.preset == "posthog" => Arc::new(Worker::new(replays, pipeline)?) as Arc<dyn Proof>,
+            () if is_lago(&pipeline) => Arc::new(Processor::new(replays, pipeline, &clickhouse)?),
+            () => Arc::new(NotParkedAgain { replays: replays.clone(), pipeline }),
+        })
+    })
+}

@@ -1,10 +1,15 @@
-//! A billing event, in each form that Lago writes it.
+//! A billing event in each form that Lago writes it, and the topics that hold them, by their default names.
 
 use serde_json::{Value, json};
 
-use super::topics::PARTITIONS;
 use crate::demo::broker::DemoRecord;
 use crate::demo::clock::utc;
+
+pub const RAW: &str = "events-raw";
+pub const ENRICHED: &str = "events_enriched";
+pub const EXPANDED: &str = "events_enriched_expanded";
+pub const DEAD_LETTERS: &str = "events_dead_letter";
+pub const PARTITIONS: i32 = 2;
 
 pub const ORGANIZATIONS: [&str; 5] = ["org-acme", "org-birch", "org-cobalt", "org-dune", "org-ember"];
 const CODES: [&str; 6] = ["api_calls", "api_calls", "api_calls", "tokens", "tokens", "seats"];

@@ -1,8 +1,7 @@
 //! What the two bugs left on Lago's topics before the demo starts.
 
-use super::event::DemoEvent;
-use super::topics::{DEAD_LETTERS, ENRICHED, EXPANDED, PARTITIONS, RAW};
-use crate::demo::broker::Broker;
+use super::event::{DEAD_LETTERS, DemoEvent, ENRICHED, EXPANDED, PARTITIONS, RAW};
+use crate::demo::broker::{Broker, DemoRecord};
 use crate::demo::clock::MINUTE_MS;
 
 pub const EVENTS: u64 = 2800;
@@ -60,8 +59,7 @@ impl PastEvents {
     }
 
     fn ingest(&mut self, broker: &Broker, event: &DemoEvent, at_ms: i64) {
-        let mut raw = event.raw();
-        raw.at_ms = at_ms;
+        let raw = DemoRecord { at_ms, ..event.raw() };
         self.raw_ends[raw.partition as usize] += 1;
         broker.send(RAW, &raw);
     }

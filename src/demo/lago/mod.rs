@@ -4,13 +4,11 @@
 
 mod event;
 mod history;
-mod topics;
 
 use anyhow::Result;
 
-use self::event::DemoEvent;
+use self::event::{DEAD_LETTERS, DemoEvent, ENRICHED, EXPANDED, PARTITIONS, RAW};
 use self::history::PastEvents;
-use self::topics::{DEAD_LETTERS, ENRICHED, EXPANDED, PARTITIONS, RAW};
 use super::broker::{self, Broker, DemoGroup};
 use super::clock::Tick;
 
@@ -28,9 +26,8 @@ pub struct DemoLago {
 
 impl DemoLago {
     pub fn create(broker: &Broker, now_ms: i64) -> Result<Self> {
-        for topic in [RAW, ENRICHED] {
-            broker.create_topic(topic, PARTITIONS)?;
-        }
+        broker.create_topic(RAW, PARTITIONS)?;
+        broker.create_topic(ENRICHED, PARTITIONS)?;
         broker.create_topic(EXPANDED, 1)?;
         broker.create_topic(DEAD_LETTERS, 1)?;
         let history = PastEvents::write(broker, now_ms);

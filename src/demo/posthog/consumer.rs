@@ -1,13 +1,11 @@
 //! The events consumer: a pod for each partition, restarted one by one on the code that reads the header.
 
-use std::fmt::Write;
-
 use rdkafka::Message;
 use rdkafka::message::OwnedMessage;
 
 use super::endpoint::MetricsPage;
 use super::park::{DemoFault, MISMATCH};
-use super::topics::{DEAD_LETTERS, EVENTS, GROUP, PARTITIONS};
+use super::traffic::{DEAD_LETTERS, EVENTS, GROUP, PARTITIONS};
 use crate::demo::broker::{self, Broker, DemoGroup, DemoRecord};
 use crate::demo::clock::{MINUTE_MS, Tick};
 use crate::runtime::prelude::*;
@@ -103,10 +101,7 @@ impl DemoPod {
     }
 
     fn page(&self) -> String {
-        self.series.iter().fold(String::new(), |mut page, (series, value)| {
-            writeln!(page, "{series} {value}").ok();
-            page
-        })
+        self.series.iter().map(|(series, value)| format!("{series} {value}\n")).join("")
     }
 }
 

@@ -5,7 +5,6 @@ mod consumer;
 mod endpoint;
 mod park;
 mod tagging;
-mod topics;
 mod traffic;
 mod worker;
 
@@ -14,7 +13,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use self::consumer::DemoConsumer;
-use self::topics::{DEAD_LETTERS, EVENTS, PARTITIONS, STAGING};
+use self::traffic::{DEAD_LETTERS, EVENTS, PARTITIONS, STAGING};
 use self::worker::DemoWorker;
 use super::broker::Broker;
 use super::clock::Tick;
@@ -22,8 +21,8 @@ use super::clock::Tick;
 pub use tagging::workflows;
 
 pub struct DemoPostHog {
-    consumer: DemoConsumer,
-    worker: DemoWorker,
+    pub consumer: DemoConsumer,
+    pub worker: DemoWorker,
 }
 
 impl DemoPostHog {
@@ -34,14 +33,6 @@ impl DemoPostHog {
         broker.create_topic(STAGING, 1)?;
         park::history(now_ms).iter().for_each(|park| broker.send(DEAD_LETTERS, park));
         Ok(Self { consumer: DemoConsumer::create(broker, now_ms)?, worker: DemoWorker::create(broker, replicas)? })
-    }
-
-    pub fn pod_urls(&self) -> Vec<&str> {
-        self.consumer.urls()
-    }
-
-    pub fn worker_url(&self) -> &str {
-        self.worker.url()
     }
 
     pub fn tick(&mut self, broker: &Broker, tick: Tick) {

@@ -1,7 +1,6 @@
 //! Parks as the consumer writes them, and those that are there before the demo starts.
 
-use super::topics::{EVENTS, GROUP};
-use super::traffic;
+use super::traffic::{self, EVENTS, GROUP};
 use crate::demo::broker::DemoRecord;
 use crate::demo::clock::{MINUTE_MS, utc};
 
@@ -34,14 +33,12 @@ impl DemoFault {
                 (format!("Redis command timed out after {}ms", fastrand::u32(5000..5100)), "platform", Some(team))
             }
         };
+        let function = team.map(|team| format!("0192f0aa-0000-4000-8000-{team:012}"));
         event.headers.extend([
             ("dlq_step", self.step().into()),
             ("dlq_reason", reason),
             ("dlq_class", class.into()),
-            (
-                "dlq_hog_function_ids",
-                team.map(|team| format!("0192f0aa-0000-4000-8000-{team:012}")).unwrap_or_default(),
-            ),
+            ("dlq_hog_function_ids", function.unwrap_or_default()),
             ("dlq_hog_flow_ids", String::new()),
             ("dlq_kinds", team.map_or("", |_| "hog_function").into()),
             ("dlq_team_id", team.map(u32::to_string).unwrap_or_default()),

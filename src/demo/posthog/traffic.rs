@@ -1,10 +1,16 @@
-//! The events that ingestion writes, and which of them carry the header yet.
+//! The events that ingestion writes, and which of them carry the header yet. Topics and groups have their default names.
 
 use serde_json::json;
 
-use super::topics::PARTITIONS;
 use crate::demo::broker::DemoRecord;
 use crate::demo::clock::{Tick, utc};
+
+pub const EVENTS: &str = "clickhouse_events_json";
+pub const DEAD_LETTERS: &str = "cdp_events_dlq";
+pub const STAGING: &str = "cdp_events_dlq_replay";
+pub const GROUP: &str = "cdp-processed-events-consumer";
+/// One for each pod.
+pub const PARTITIONS: i32 = 3;
 
 const TEAMS: [u32; 10] = [2, 2, 2, 7, 7, 42, 42, 118, 305, 1204];
 const NAMES: [&str; 6] = ["$pageview", "$pageview", "$autocapture", "$autocapture", "$feature_flag_called", "checkout"];

@@ -6,13 +6,13 @@ use anyhow::Result;
 use rdkafka::message::OwnedMessage;
 
 use super::endpoint::MetricsPage;
-use super::topics::STAGING;
+use super::traffic::STAGING;
 use crate::demo::broker::{self, Broker, DemoGroup};
 use crate::demo::clock::Tick;
 
 pub struct DemoWorker {
     group: DemoGroup,
-    endpoint: MetricsPage,
+    pub endpoint: MetricsPage,
     replicas: PathBuf,
     process: Option<WorkerProcess>,
     /// It met a record that crashes it, and would meet it again at every start.
@@ -30,37 +30,27 @@ impl DemoWorker {
         Ok(Self { group, endpoint: MetricsPage::open()?, replicas: replicas.into(), process: None, stuck: false })
     }
 
-    pub fn url(&self) -> &str {
-        &self.endpoint.url
-    }
-
     pub fn tick(&mut self, tick: Tick) {
         if self.stuck || !std::fs::read(&self.replicas).is_ok_and(|replicas| replicas == b"1") {
             self.process = None;
             return self.endpoint.show(None);
         }
-        let process = self.process.get_or_insert(WorkerProcess { started_s: tick.now_ms / 1000, rebuilt: 0 });
+        let WorkerProcess { started_s, rebuilt } =
+            self.process.get_or_insert(WorkerProcess { started_s: tick.now_ms / 1000, rebuilt: 0 });
         let batch = self.group.take(100);
         self.stuck = batch.iter().any(crashes);
         if !self.stuck && !batch.is_empty() {
-            process.rebuilt += batch.len();
+            *rebuilt += batch.len();
             self.group.commit();
         }
-        self.endpoint.show(Some(process.page()));
+        let mut page = format!("process_start_time_seconds {started_s}\ncdp_dlq_replay_invocations_total {rebuilt}\n");
+        if *rebuilt > 0 {
+            page += &format!("cdp_dlq_replay_records_total{{outcome=\"rebuilt\"}} {rebuilt}\n");
+        }
+        self.endpoint.show(Some(page));
     }
 }
 
 fn crashes(message: &OwnedMessage) -> bool {
     broker::header(message, "dlq_step").is_none() || broker::json(message)["team_id"].is_null()
-}
-
-impl WorkerProcess {
-    fn page(&self) -> String {
-        let Self { started_s, rebuilt } = self;
-        let mut page = format!("process_start_time_seconds {started_s}\ncdp_dlq_replay_invocations_total {rebuilt}\n");
-        if *rebuilt > 0 {
-            page += &format!("cdp_dlq_replay_records_total{{outcome=\"rebuilt\"}} {rebuilt}\n");
-        }
-        page
-    }
 }

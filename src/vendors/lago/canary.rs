@@ -2,9 +2,8 @@
 
 use std::ops::ControlFlow::{Break, Continue};
 
-use super::processor::Processor;
-use super::records::LagoEvent;
-use crate::replay::Scope;
+use super::{LagoEvent, Processor, read_event};
+use crate::replay::{Scope, SourceItem};
 use crate::runtime::prelude::*;
 
 const SHOWN: usize = 20;
@@ -23,20 +22,15 @@ struct GroupChange {
 pub struct Canary(BTreeMap<Identity, GroupChange>);
 
 impl Canary {
-    /// Finds the groups that these events have now. `came_at` is when the first of them came to the raw topic.
-    pub fn look_back(
-        &mut self,
-        processor: &Processor,
-        events: Vec<LagoEvent>,
-        came_at: Option<Millis>,
-        job: &Job,
-    ) -> Result<()> {
-        let events: Vec<_> = events.into_iter().take(SHOWN.saturating_sub(self.0.len())).collect();
+    /// Finds the groups that the events of these items have now.
+    pub fn look_back(&mut self, processor: &Processor, items: &[SourceItem], job: &Job) -> Result<()> {
+        let events = items.iter().filter_map(|item| read_event(item.load.as_ref().ok()?.1.value.as_ref()?));
+        let events = events.take(SHOWN.saturating_sub(self.0.len())).collect_vec();
+        let came_at = items.iter().filter_map(|item| item.came_at).min();
         let Some(first) = events.first() else { return Ok(()) };
-        let change = |event: &LagoEvent| {
-            (event.identity, GroupChange { transaction: event.transaction.clone(), ..GroupChange::default() })
-        };
-        self.0.extend(events.iter().map(change));
+        for event in &events {
+            self.0.insert(event.identity, GroupChange { transaction: event.transaction.clone(), ..Default::default() });
+        }
         job.stage("Looking up the canary's groups");
         if let Some(clickhouse) = processor.clickhouse()? {
             let scope = Scope { organization: first.tenant.clone(), ..Scope::default() };
@@ -70,16 +64,11 @@ impl Canary {
     pub fn report(&mut self) -> Option<String> {
         let groups = |groups: &BTreeSet<String>, otherwise: &str| match groups.is_empty() {
             true => otherwise.to_owned(),
-            false => text::shorten(&groups.iter().cloned().collect::<Vec<_>>().join(" "), 300).into_owned(),
+            false => text::shorten(&groups.iter().join(" "), 300).into_owned(),
         };
         let line = |change: GroupChange| {
-            let line = format!(
-                "{}: {} -> {}",
-                change.transaction,
-                groups(&change.before, "not found"),
-                groups(&change.after, "no output")
-            );
-            format!("\n  {}", text::clean(&line))
+            let (before, after) = (groups(&change.before, "not found"), groups(&change.after, "no output"));
+            format!("\n  {}", text::clean(&format!("{}: {before} -> {after}", change.transaction)))
         };
         let lines: BTreeSet<String> = std::mem::take(&mut self.0).into_values().map(line).collect();
         (!lines.is_empty()).then(|| format!("The canary's grouped_by, before and after:{}", String::from_iter(lines)))

@@ -33,12 +33,6 @@ pub struct ClickHouseError {
     why: String,
 }
 
-impl ClickHouseError {
-    fn is_missing_table(&self) -> bool {
-        self.why.ends_with("UNKNOWN_TABLE")
-    }
-}
-
 /// Where a backfill finds the events that Kafka no longer has.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -82,11 +76,17 @@ impl WhichRows<'_> {
 }
 
 type Result<T> = std::result::Result<T, ClickHouseError>;
+type Rows = Result<Vec<StoredEvent>>;
+type RowsWith<T> = Result<Vec<(StoredEvent, T)>>;
+type PropertiesByEvent = HashMap<Identity, Box<RawValue>>;
 type Parameters = Vec<(&'static str, String)>;
 
 pub struct ClickHouse {
     http: Http,
     settings: ClickHouseSettings,
+    raw: String,
+    enriched: String,
+    expanded: String,
 }
 
 /// One JSON document, so that a reply which fails part-way cannot parse, whatever its status said.
@@ -100,21 +100,19 @@ struct ClickHouseReply<T> {
 impl ClickHouse {
     pub fn new(settings: &ClickHouseSettings) -> Result<Self> {
         let username = settings.username.as_deref().or(settings.password.is_some().then_some("default"));
-        let access = Access {
-            bearer: None,
-            username,
-            password: settings.password.as_ref(),
-            ca_file: settings.ca_file.as_deref(),
-        };
+        let (password, ca_file) = (settings.password.as_ref(), settings.ca_file.as_deref());
+        let access = Access { bearer: None, username, password, ca_file };
         let http = Http::new(&access, TIMEOUT).map_err(|error| fault(settings, error))?;
-        Ok(Self { http, settings: settings.clone() })
+        let raw = settings.raw_table.as_deref().unwrap_or("events_raw").into();
+        let enriched = settings.enriched_table.as_deref().unwrap_or("events_enriched").into();
+        let expanded = settings.expanded_table.as_deref().unwrap_or("events_enriched_expanded").into();
+        Ok(Self { http, settings: settings.clone(), raw, enriched, expanded })
     }
 
     /// Reads a row of each table.
     pub async fn probe(&self) -> Result<String> {
-        for table in [self.raw(), self.enriched()] {
-            self.read_one(table).await?;
-        }
+        self.read_one(&self.raw).await?;
+        self.read_one(&self.enriched).await?;
         let tables = match self.has_expanded_table().await? {
             true => "Lago's three tables",
             false => "Lago's raw and enriched tables. It has no expanded table, as is right for the newest Lago",
@@ -123,38 +121,20 @@ impl ClickHouse {
     }
 
     pub async fn has_expanded_table(&self) -> Result<bool> {
-        match self.read_one(self.expanded()).await {
-            Err(error) if error.is_missing_table() => Ok(false),
+        match self.read_one(&self.expanded).await {
+            Err(error) if error.why.ends_with("UNKNOWN_TABLE") => Ok(false),
             result => result.map(|()| true),
         }
     }
 
-    async fn read_one(&self, table: (&'static str, String)) -> Result<()> {
-        let name = text::clean(&table.1).into_owned();
-        let row = self.query::<(u8,)>("SELECT 1 FROM {table:Identifier} LIMIT 1", vec![table]).await;
+    async fn read_one(&self, table: &str) -> Result<()> {
+        let name = text::clean(table);
+        let row = self.query::<(u8,)>("SELECT 1 FROM {table:Identifier} LIMIT 1", of_table(table)).await;
         row.map(drop).map_err(|error| ClickHouseError { why: format!("reading `{name}`: {}", error.why), ..error })
     }
 
-    fn raw(&self) -> (&'static str, String) {
-        ("table", self.settings.raw_table.clone().unwrap_or_else(|| "events_raw".into()))
-    }
-
-    fn enriched(&self) -> (&'static str, String) {
-        ("table", self.settings.enriched_table.clone().unwrap_or_else(|| "events_enriched".into()))
-    }
-
-    fn expanded(&self) -> (&'static str, String) {
-        ("table", self.settings.expanded_table.clone().unwrap_or_else(|| "events_enriched_expanded".into()))
-    }
-
     /// A page of raw events, each in its latest version up to `ingested_until`. None only at the end.
-    pub async fn events(
-        &self,
-        scope: &Scope,
-        ingested_until: Millis,
-        rows: WhichRows<'_>,
-        whole: bool,
-    ) -> Result<Vec<StoredEvent>> {
+    pub async fn events(&self, scope: &Scope, ingested_until: Millis, rows: WhichRows<'_>, whole: bool) -> Rows {
         let (rest, most) = match whole {
             true => ("external_customer_id, properties, toString(precise_total_amount_cents)", 5000),
             false => ("'', NULL, NULL", 50_000),
@@ -165,78 +145,60 @@ impl ClickHouse {
              WHERE {IN_SCOPE} AND ingested_at <= fromUnixTimestamp64Milli({{ingested:Int64}}) AND {further}
              ORDER BY {order}, ingested_at DESC LIMIT 1 BY {order} LIMIT {most}"
         );
-        let parameters = [of_scope(scope), bounds, vec![self.raw(), ("ingested", ingested_until.to_string())]];
-        type Row = (String, String, String, String, String, Option<Box<RawValue>>, Option<String>);
-        let row = |(subscription, code, transaction, time, customer, properties, amount): Row| {
-            Ok(StoredEvent {
-                customer,
-                properties,
-                amount,
-                ..self.key(&scope.organization, (subscription, code, transaction, time))?
-            })
+        let table = vec![("table", self.raw.clone()), ("ingested", ingested_until.to_string())];
+        let row = |(subscription, code, transaction, time, customer, properties, amount)| {
+            let key = self.key(scope, [subscription, code, transaction, time])?;
+            Ok(StoredEvent { customer, properties, amount, ..key })
         };
-        self.query(&sql, parameters.concat()).await?.into_iter().map(row).collect()
+        self.query(&sql, [of_scope(scope), bounds, table].concat()).await?.into_iter().map(row).collect()
     }
 
     /// The next enriched events after `after`. None only at the end.
-    pub async fn enriched_events(&self, scope: &Scope, after: Option<&StoredEvent>) -> Result<Vec<StoredEvent>> {
+    pub async fn enriched_events(&self, scope: &Scope, after: Option<&StoredEvent>) -> Rows {
         let (order, further) = (ENRICHED_ORDER.join(", "), further(&ENRICHED_ORDER, after));
         let sql = format!(
             "SELECT {KEY} FROM {{table:Identifier}} WHERE {IN_SCOPE} AND {further} ORDER BY {order} LIMIT 50000"
         );
-        let rows = self.query(&sql, [of_scope(scope), of_cursor(after), vec![self.enriched()]].concat()).await?;
-        rows.into_iter().map(|key| self.key(&scope.organization, key)).collect()
+        let rows = self.query(&sql, [of_scope(scope), of_cursor(after), of_table(&self.enriched)].concat()).await?;
+        rows.into_iter().map(|key| self.key(scope, key)).collect()
     }
 
     /// Some of the events that have an expanded row.
-    pub async fn some_expanded(&self, scope: &Scope) -> Result<Vec<StoredEvent>> {
+    pub async fn some_expanded(&self, scope: &Scope) -> Rows {
         let sql = format!("SELECT {KEY} FROM {{table:Identifier}} WHERE {IN_SCOPE} LIMIT 5000");
-        let rows = self.query(&sql, [of_scope(scope), vec![self.expanded()]].concat()).await?;
-        rows.into_iter().map(|key| self.key(&scope.organization, key)).collect()
+        let rows = self.query(&sql, [of_scope(scope), of_table(&self.expanded)].concat()).await?;
+        rows.into_iter().map(|key| self.key(scope, key)).collect()
     }
 
     /// The properties of each event's latest enriched row, which hold the result of its metric's expression.
-    pub async fn enriched_properties(
-        &self,
-        scope: &Scope,
-        rows: WhichRows<'_>,
-    ) -> Result<HashMap<Identity, Box<RawValue>>> {
+    pub async fn enriched_properties(&self, scope: &Scope, rows: WhichRows<'_>) -> Result<PropertiesByEvent> {
         let (order, (among, bounds)) = (ENRICHED_ORDER.join(", "), rows.condition());
         let sql = format!(
             "SELECT {KEY}, properties FROM {{table:Identifier}} WHERE {IN_SCOPE} AND {among}
              ORDER BY enriched_at DESC LIMIT 1 BY {order}"
         );
-        let rows = self.query(&sql, [of_scope(scope), bounds, vec![self.enriched()]].concat()).await?;
-        let row =
-            |(a, b, c, time, properties)| Ok((self.key(&scope.organization, (a, b, c, time))?.identity(), properties));
+        let rows = self.query(&sql, [of_scope(scope), bounds, of_table(&self.enriched)].concat()).await?;
+        let row = |(a, b, c, time, properties)| Ok((self.key(scope, [a, b, c, time])?.identity(), properties));
         rows.into_iter().map(row).collect()
     }
 
     /// The enriched rows of these transactions, each with the time at which it was enriched.
-    pub async fn enriched_at(&self, scope: &Scope, transactions: &[String]) -> Result<Vec<(StoredEvent, Millis)>> {
+    pub async fn enriched_at(&self, scope: &Scope, transactions: &[String]) -> RowsWith<Millis> {
         let column = "toString(toUnixTimestamp64Milli(toDateTime64(enriched_at, 3)))";
-        let rows = self.of_transactions(self.enriched(), column, scope, transactions).await?;
+        let rows = self.rows_with(column, &self.enriched, scope, transactions).await?;
         rows.into_iter().map(|(event, at)| Ok((event, self.number(&at)?))).collect()
     }
 
     /// The expanded rows of these transactions, each with its groups as JSON.
-    pub async fn grouped_by(&self, scope: &Scope, transactions: &[String]) -> Result<Vec<(StoredEvent, String)>> {
-        self.of_transactions(self.expanded(), "toJSONString(grouped_by)", scope, transactions).await
+    pub async fn grouped_by(&self, scope: &Scope, transactions: &[String]) -> RowsWith<String> {
+        self.rows_with("toJSONString(grouped_by)", &self.expanded, scope, transactions).await
     }
 
-    async fn of_transactions(
-        &self,
-        table: (&'static str, String),
-        column: &str,
-        scope: &Scope,
-        transactions: &[String],
-    ) -> Result<Vec<(StoredEvent, String)>> {
+    async fn rows_with(&self, column: &str, table: &str, scope: &Scope, transactions: &[String]) -> RowsWith<String> {
         let (among, bounds) = WhichRows::Of(transactions).condition();
         let sql = format!("SELECT {KEY}, {column} FROM {{table:Identifier}} WHERE {IN_SCOPE} AND {among}");
-        let rows = self.query(&sql, [of_scope(scope), bounds, vec![table]].concat()).await?;
-        rows.into_iter()
-            .map(|(a, b, c, time, value)| Ok((self.key(&scope.organization, (a, b, c, time))?, value)))
-            .collect()
+        let rows = self.query(&sql, [of_scope(scope), bounds, of_table(table)].concat()).await?;
+        rows.into_iter().map(|(a, b, c, time, value)| Ok((self.key(scope, [a, b, c, time])?, value))).collect()
     }
 
     /// For each of Lago's own subscription ids, the expanded rows beyond one for each event, charge and filter.
@@ -245,23 +207,15 @@ impl ClickHouse {
             "SELECT subscription_id, toString(count() - uniqExact(code, transaction_id, timestamp, charge_id, charge_filter_id))
              FROM {{table:Identifier}} WHERE {IN_SCOPE} GROUP BY subscription_id ORDER BY subscription_id"
         );
-        let rows: Vec<(String, String)> = self.query(&sql, [of_scope(scope), vec![self.expanded()]].concat()).await?;
+        let rows: Vec<(String, String)> =
+            self.query(&sql, [of_scope(scope), of_table(&self.expanded)].concat()).await?;
         rows.into_iter().map(|(subscription, extra)| Ok((subscription, self.number(&extra)?))).collect()
     }
 
-    fn key(
-        &self,
-        tenant: &str,
-        (subscription, code, transaction, time): (String, String, String, String),
-    ) -> Result<StoredEvent> {
-        Ok(StoredEvent {
-            tenant: tenant.to_owned(),
-            subscription,
-            code,
-            transaction,
-            time: self.number(&time)?,
-            ..StoredEvent::default()
-        })
+    /// Takes the columns of `KEY`.
+    fn key(&self, scope: &Scope, [subscription, code, transaction, time]: [String; 4]) -> Result<StoredEvent> {
+        let (tenant, time) = (scope.organization.clone(), self.number(&time)?);
+        Ok(StoredEvent { tenant, subscription, code, transaction, time, ..StoredEvent::default() })
     }
 
     /// Numbers are asked for as text, since whether a 64-bit one is quoted depends on the server's version.
@@ -339,15 +293,14 @@ fn of_scope(scope: &Scope) -> Parameters {
 
 /// The server reads a parameter as a field of tab-separated text.
 fn escaped(value: &str) -> String {
-    value
-        .replace('\\', r"\\")
-        .replace('\'', r"\'")
-        .replace('\t', r"\t")
-        .replace('\n', r"\n")
-        .replace('\r', r"\r")
-        .replace('\0', r"\0")
+    let escapes = [('\\', r"\\"), ('\'', r"\'"), ('\t', r"\t"), ('\n', r"\n"), ('\r', r"\r"), ('\0', r"\0")];
+    escapes.into_iter().fold(value.to_owned(), |text, (plain, escape)| text.replace(plain, escape))
+}
+
+fn of_table(table: &str) -> Parameters {
+    vec![("table", table.to_owned())]
 }
 
 fn list(values: &[String]) -> String {
-    format!("[{}]", values.iter().map(|value| format!("'{}'", escaped(value))).collect::<Vec<_>>().join(","))
+    format!("[{}]", values.iter().map(|value| format!("'{}'", escaped(value))).join(","))
 }

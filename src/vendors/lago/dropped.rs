@@ -3,9 +3,8 @@
 //! On a passing error the processor parks an old event, so its silence is evidence. A recent one it drops, and a later
 //! batch commits past it. Silence is then doubted if the event had an expanded record before.
 
-use super::ClickHouse;
 use super::processor::{Processor, is_of_run, queries_for};
-use super::records::{Fields, LagoEvent};
+use super::{ClickHouse, Fields, LagoEvent};
 use crate::kafka::Span;
 use crate::replay::{Arrival, RunRecords};
 use crate::runtime::prelude::*;
@@ -18,28 +17,23 @@ fn is_too_recent_to_park(input: &Record) -> bool {
     Fields::read(input.body()).and_then(|fields| fields.ingested_at()) > Some(input.timestamp - PARKS_AFTER)
 }
 
-#[derive(Default)]
 pub struct DropCheck {
+    pub processor: Arc<Processor>,
     /// The run's events that are among the recent expanded records. `None` until it is needed.
-    on_topic: Option<HashSet<Identity>>,
+    pub on_topic: Option<HashSet<Identity>>,
 }
 
 impl DropCheck {
     /// Those of these records, all without an output, that may have been dropped.
-    pub fn among(
-        &mut self,
-        processor: &Processor,
-        run: &RunRecords,
-        silent: &[Arrival],
-        job: &Job,
-    ) -> Result<HashSet<Identity>> {
+    pub fn among(&mut self, run: &RunRecords, silent: &[Arrival], job: &Job) -> Result<HashSet<Identity>> {
+        let processor = &self.processor;
         let recent = processor.recent_inputs(silent, job)?;
         let mut identities: HashSet<Identity> = recent.iter().map(|event| event.identity).collect();
         if recent.is_empty() {
             return Ok(identities);
         }
         let stored =
-            processor.clickhouse()?.map(|clickhouse| processor.expanded_in_table(&clickhouse, recent, job)).transpose();
+            processor.clickhouse()?.map(|clickhouse| processor.expanded_in(&clickhouse, recent, job)).transpose();
         if run.plan.reads_table() {
             let stored = stored?.unwrap_or_default();
             identities.retain(|event| stored.contains(event));
@@ -65,9 +59,8 @@ impl Processor {
             (span.start, span.end) = (span.start.min(offset), span.end.max(offset + 1));
         }
         self.read(&self.raw, &Vec::from_iter(spans.into_values()), job, |event, record| {
-            recent.extend(
-                (places.contains(&(record.partition, record.offset)) && is_too_recent_to_park(record)).then_some(event),
-            );
+            let is_silent = places.contains(&(record.partition, record.offset));
+            recent.extend((is_silent && is_too_recent_to_park(record)).then_some(event));
         })?;
         Ok(recent)
     }
@@ -81,18 +74,12 @@ impl Processor {
         Ok(found)
     }
 
-    fn expanded_in_table(
-        &self,
-        clickhouse: &ClickHouse,
-        events: Vec<LagoEvent>,
-        job: &Job,
-    ) -> Result<HashSet<Identity>> {
+    fn expanded_in(&self, clickhouse: &ClickHouse, events: Vec<LagoEvent>, job: &Job) -> Result<HashSet<Identity>> {
         let mut found = HashSet::new();
         for (scope, transactions) in queries_for(events) {
             job.check()?;
-            found.extend(
-                self.wait(clickhouse.grouped_by(&scope, &transactions))?.iter().map(|(event, _)| event.identity()),
-            );
+            let rows = self.wait(clickhouse.grouped_by(&scope, &transactions))?;
+            found.extend(rows.iter().map(|(event, _)| event.identity()));
         }
         Ok(found)
     }

@@ -1,8 +1,7 @@
 //! Whether something else has replayed a park's event, by the processor's own topics and tables.
 
-use super::ClickHouse;
 use super::processor::{Processor, queries_for};
-use super::records::read_event;
+use super::{ClickHouse, read_event};
 use crate::replay::plan::{Candidate, Proposal, Reason};
 use crate::runtime::prelude::*;
 
@@ -11,12 +10,7 @@ const TABLE_LAG: Millis = 3_600_000;
 
 impl Processor {
     /// Objects to the candidates, which are in the order of their identities, that are queued or were processed.
-    pub fn check_earlier_replays(
-        &self,
-        proposal: &mut Proposal,
-        candidates: &mut [Candidate],
-        job: &Job,
-    ) -> Result<()> {
+    pub fn check_replayed(&self, proposal: &mut Proposal, candidates: &mut [Candidate], job: &Job) -> Result<()> {
         self.note_ends(&self.enriched, &mut proposal.plan)?;
         if candidates.iter().any(|it| it.partial && it.is_sendable()) {
             self.note_ends(&self.expanded, &mut proposal.plan)?;
@@ -143,11 +137,7 @@ mod tests {
     use crate::replay::fixtures::{candidate, reasons};
 
     /// The objections to one park, which failed at the time 1000.
-    fn objections(
-        partial: bool,
-        blind: Option<Millis>,
-        see: impl FnOnce(&mut EarlierOutputs, Identity),
-    ) -> Vec<Reason> {
+    fn objections(partial: bool, blind: Option<Millis>, see: impl Fn(&mut EarlierOutputs, Identity)) -> Vec<Reason> {
         let mut parks = [Candidate { partial, ..candidate(1) }];
         let event = parks[0].identity;
         let mut found = EarlierOutputs { candidates: &mut parks, outputs: BTreeMap::new() };

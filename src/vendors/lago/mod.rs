@@ -12,13 +12,10 @@ mod processor;
 mod proof;
 pub mod records;
 mod rules;
-mod running;
 pub mod variables;
 
 pub use backfill::{BackfillRequest, Backfills, Cleanup, SourceChoice};
-pub use canary::Canary;
-pub use clickhouse::ClickHouse;
-pub use dropped::DropCheck;
+pub use clickhouse::{ClickHouse, ClickHouseSettings, WhichRows};
 pub use processor::Processor;
-pub use records::{LagoEvent, LagoFormat, StoredEvent, is_lago, read_event};
+pub use records::{Fields, LagoEvent, LagoFormat, StoredEvent, for_backfill, is_lago, read_event, rebuild};
 pub use rules::{OutputRules, ProcessorWorld};

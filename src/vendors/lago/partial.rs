@@ -3,9 +3,8 @@
 use std::ops::ControlFlow::{Break, Continue};
 
 use super::backfill::CanaryChoice;
-use super::clickhouse::WhichRows;
-use super::processor::Processor;
 use super::records::{LagoEvent, harmless_form, member, read_event};
+use super::{Processor, WhichRows};
 use crate::kafka::{Fault, Span};
 use crate::replay::plan::{Candidate, Proposal, Reason};
 use crate::replay::{DoneWhen, Scope};
@@ -175,9 +174,8 @@ impl Processor {
         for (topic, since) in starts.into_iter().flat_map(|since| [(&self.enriched, since), (&self.expanded, since)]) {
             if properties.is_none() {
                 self.search(topic, since, job, |output, record| {
-                    properties = member(record.body(), "properties")
-                        .map(Vec::from)
-                        .filter(|_| output.identity == event.identity);
+                    let is_its_own = output.identity == event.identity;
+                    properties = member(record.body(), "properties").filter(|_| is_its_own).map(Vec::from);
                     properties.is_some()
                 })?;
             }
@@ -206,8 +204,7 @@ mod tests {
         assert!(!stopped(output(HOUR, "a", "calls")));
         assert!(!stopped(output(SLACK, "b", "calls")));
         let enriched = [output(HOUR, "b", "calls")];
-        assert!(
-            has_stopped_expanding(&[], true, &enriched, HOUR) && !has_stopped_expanding(&[], false, &enriched, HOUR)
-        );
+        assert!(has_stopped_expanding(&[], true, &enriched, HOUR));
+        assert!(!has_stopped_expanding(&[], false, &enriched, HOUR));
     }
 }

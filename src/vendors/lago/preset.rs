@@ -5,14 +5,13 @@ use std::sync::Arc;
 use super::records::LagoFormat;
 use crate::pipeline::{OutputTopic, Overrides, Preset, ReplayTarget, WhyOptional};
 
-const NO_EXPANDED: WhyOptional = WhyOptional {
-    for_init: "not on this cluster, as is right for the newest Lago; only partial backfills need it",
-    for_doctor: "Only partial backfills need it, and the newest Lago has no such topic",
-};
-
 pub fn preset() -> Preset {
     // Not `failed_at`: a plan compares it with the times of outputs, to leave out what was already processed.
     let overrides = Overrides::Only(&["reason", "step", "tenant", "event", "destination"]);
+    let optional = Some(WhyOptional {
+        for_init: "not on this cluster, as is right for the newest Lago; only partial backfills need it",
+        for_doctor: "Only partial backfills need it, and the newest Lago has no such topic",
+    });
     Preset {
         topic: Some("events-raw".into()),
         group: Some("lago_dev_{topic}".into()),
@@ -20,11 +19,7 @@ pub fn preset() -> Preset {
         target: ReplayTarget::Input,
         outputs: vec![
             OutputTopic { key: "enriched_topic", topic: "events_enriched".into(), optional: None },
-            OutputTopic {
-                key: "expanded_topic",
-                topic: "events_enriched_expanded".into(),
-                optional: Some(NO_EXPANDED),
-            },
+            OutputTopic { key: "expanded_topic", topic: "events_enriched_expanded".into(), optional },
         ],
         own_keys: &["clickhouse"],
         hints: &[

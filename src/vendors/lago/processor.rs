@@ -2,9 +2,7 @@
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
-use super::clickhouse::ClickHouseSettings;
-use super::records::read_event;
-use super::{ClickHouse, LagoEvent};
+use super::{ClickHouse, ClickHouseSettings, LagoEvent, read_event};
 use crate::kafka::{Cluster, Fault, KafkaError, Span, Subscription};
 use crate::pipeline::Pipeline;
 use crate::replay::{Plan, ReplayContext, RunRecords, Scope, unconsumed};
@@ -21,7 +19,7 @@ pub struct Processor {
     pub raw: String,
     pub enriched: String,
     pub expanded: String,
-    clickhouse: Option<ClickHouseSettings>,
+    pub clickhouse: Option<ClickHouseSettings>,
 }
 
 impl Processor {
@@ -31,22 +29,14 @@ impl Processor {
         pipeline: Arc<Pipeline>,
         clickhouse: &BTreeMap<String, ClickHouseSettings>,
     ) -> Result<Self> {
-        let names = [
-            pipeline.target_group(),
-            pipeline.target_topic(),
-            pipeline.output("enriched_topic"),
-            pipeline.output("expanded_topic"),
-        ];
+        let [enriched, expanded] = ["enriched_topic", "expanded_topic"].map(|key| pipeline.output(key));
+        let names = [pipeline.target_group(), pipeline.target_topic(), enriched, expanded];
         let [Some(group), Some(raw), Some(enriched), Some(expanded)] = names.map(|name| name.map(String::from)) else {
             bail!("the pipeline `{}` has no raw events to backfill", pipeline.name)
         };
         let (cluster, clickhouse) =
             (replays.target_cluster(&pipeline)?.clone(), clickhouse.get(&pipeline.name).cloned());
         Ok(Self { replays: replays.clone(), pipeline, cluster, group, raw, enriched, expanded, clickhouse })
-    }
-
-    pub fn has_clickhouse(&self) -> bool {
-        self.clickhouse.is_some()
     }
 
     pub fn clickhouse(&self) -> Result<Option<ClickHouse>> {
@@ -114,12 +104,9 @@ impl Processor {
 
 /// The scope and the transactions of each query that asks ClickHouse about these events.
 pub fn queries_for(events: impl IntoIterator<Item = LagoEvent>) -> Vec<(Scope, Vec<String>)> {
-    let mut by_metric = BTreeMap::<(String, String), Vec<String>>::new();
-    events
-        .into_iter()
-        .for_each(|event| by_metric.entry((event.tenant, event.code)).or_default().push(event.transaction));
+    let by_metric = events.into_iter().map(|event| ((event.tenant, event.code), event.transaction)).into_group_map();
     let mut queries = Vec::new();
-    for ((organization, code), transactions) in by_metric {
+    for ((organization, code), transactions) in by_metric.into_iter().sorted() {
         let scope = Scope { organization, codes: vec![code], ..Scope::default() };
         queries.extend(transactions.chunks(PER_QUERY).map(|some| (scope.clone(), some.to_vec())));
     }

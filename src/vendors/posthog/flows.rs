@@ -8,7 +8,8 @@ use crate::runtime::prelude::*;
 
 const TAGGING_TEMPLATES: [&str; 2] = ["template-posthog-tag-account", "template-posthog-update-account"];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
 pub enum Status {
     Active,
     Draft,
@@ -82,13 +83,6 @@ pub struct UnreadableFlow {
     pub reason: String,
 }
 
-impl UnreadableFlow {
-    pub fn describe(&self) -> String {
-        let name = self.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
-        format!("{}{name}: {}", self.workflow, self.reason)
-    }
-}
-
 /// One reply of the API, or a plain list of workflows.
 #[derive(Debug, Default)]
 pub struct Page {
@@ -142,12 +136,8 @@ impl Page {
 
 fn flow(row: &Value) -> Result<Flow, String> {
     let id = word(&row["id"]).ok_or("it has no id")?;
-    let status = match row["status"].as_str() {
-        Some("active") => Status::Active,
-        Some("draft") => Status::Draft,
-        Some("archived") => Status::Archived,
-        _ => return Err(format!("its status is {}, not active, draft or archived", row["status"])),
-    };
+    let status = row["status"].as_str().and_then(|status| status.parse().ok());
+    let status = status.ok_or_else(|| format!("its status is {}, not active, draft or archived", row["status"]))?;
     let team = match &row["team_id"] {
         Value::Null => None,
         team => Some(word(team).and_then(|team| team.parse().ok()).ok_or("its team_id is not a team's number")?),

@@ -3,8 +3,9 @@
 use super::event::{EventBody, header_team};
 use crate::pipeline::{Format, Hazard, HazardKind, Park, Recipient, Undecodable};
 use crate::record::skim::{self, Raw};
-use crate::record::{Header, Identity, Outgoing, Record, text};
+use crate::record::{Header, Outgoing};
 use crate::rollout::BodyTeam;
+use crate::runtime::prelude::*;
 
 #[derive(Debug)]
 pub struct PostHogFormat;
@@ -64,11 +65,8 @@ impl Format for PostHogFormat {
         let mut outgoing = Outgoing::copy_of(first);
         let named = |parks: &[&Record], list: &str| -> Vec<String> {
             let lists = parks.iter().filter_map(|park| park.header_text(list));
-            let mut ids: Vec<String> = Vec::new();
-            for id in lists.flat_map(|list| Vec::from_iter(list.split(',').map(|id| id.trim().to_owned()))) {
-                ids.extend((to.contains(&Recipient::named(&id)) && !ids.contains(&id)).then_some(id));
-            }
-            ids
+            let ids = lists.flat_map(|list| list.split(',').map(|id| id.trim().to_owned()).collect_vec());
+            ids.filter(|id| to.contains(&Recipient::named(id))).unique().collect()
         };
         let own = LISTS.map(|(_, list)| first.header_text(list).unwrap_or_default());
         if to.is_empty() || Recipient::all_of(own.iter().map(|list| Some(&**list))) == to {

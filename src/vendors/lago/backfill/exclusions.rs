@@ -5,7 +5,7 @@ use crate::replay::ledger::{Standing, Twins};
 use crate::replay::plan::{Candidate, Reason};
 use crate::replay::{Dlq, Ledger, Listed};
 use crate::runtime::prelude::*;
-use crate::vendors::lago::records::StoredEvent;
+use crate::vendors::lago::StoredEvent;
 
 /// One record of an event on the raw topic, where every retry and replay leaves another.
 #[derive(Clone, Copy, Debug)]
@@ -68,13 +68,10 @@ impl Exclusions {
         can_settle: bool,
         from_table: bool,
     ) -> Vec<(Identity, Listed)> {
-        let (needs_replay, mut settled): (Arc<str>, _) =
-            ("they have a waiting park, and need the full replay".into(), Vec::new());
+        let needs_replay = (Reason::Parked, "they have a waiting park, and need the full replay".into());
+        let mut settled = Vec::new();
         for candidate in candidates {
-            match candidate.barred(include) {
-                _ if !can_settle => {
-                    drop(self.barred.insert(candidate.identity, (Reason::Parked, needs_replay.clone())))
-                }
+            match if can_settle { candidate.barred(include) } else { Some(&needs_replay) } {
                 Some(objection) => drop(self.barred.insert(candidate.identity, objection.clone())),
                 // A park that asks for a partial pass is of a reprocess's copy, which has lost what the event had.
                 None if candidate.partial && from_table && !self.takes_inexact => {}
@@ -93,10 +90,8 @@ impl Exclusions {
         } else if self.queued.contains(&identity) {
             Some((Reason::Queued, "they are on the raw topic, and the consumer has yet to read them"))
         } else if self.blind_before.is_some_and(|horizon| since < horizon) {
-            Some((
-                Reason::Unverified,
-                "the enriched topic no longer reaches back to them, so they may have been enriched",
-            ))
+            let why = "the enriched topic no longer reaches back to them, so they may have been enriched";
+            Some((Reason::Unverified, why))
         } else {
             None
         }
@@ -128,10 +123,8 @@ impl Exclusions {
     pub fn judge_stored(&self, event: &StoredEvent) -> Result<(Millis, Identity), (Reason, &str)> {
         let possible = event.possible_identities();
         if self.repeated_rows.contains(&possible[0].1) {
-            return Err((
-                Reason::Duplicate,
-                "ClickHouse has their events twice, a millisecond apart, and each goes once",
-            ));
+            let why = "ClickHouse has their events twice, a millisecond apart, and each goes once";
+            return Err((Reason::Duplicate, why));
         }
         if let Some(bar) = possible.iter().find_map(|(_, identity)| self.bar(*identity, Millis::MAX)) {
             return Err(bar);
@@ -188,14 +181,8 @@ pub fn prefers_table(in_table: u64, on_kafka: u64, partial: bool, takes_inexact:
 }
 
 /// Chooses the partial records that go first, so that their canary can prove something.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct CanaryChoice<T>(BTreeMap<(bool, bool, Identity), T>);
-
-impl<T> Default for CanaryChoice<T> {
-    fn default() -> Self {
-        Self(BTreeMap::new())
-    }
-}
 
 impl<T> CanaryChoice<T> {
     pub const SIZE: usize = 20;
@@ -222,8 +209,7 @@ impl<T> CanaryChoice<T> {
 mod tests {
     use super::*;
     use crate::replay::Event;
-    use crate::replay::fixtures::candidate;
-    use crate::replay::fixtures::{dlq, entry, identity, key, listed, park, plan};
+    use crate::replay::fixtures::{candidate, dlq, entry, identity, key, listed, park, plan};
 
     #[test]
     fn a_park_keeps_its_event_out_unless_the_backfill_settles_it() {
@@ -242,44 +228,33 @@ mod tests {
     fn an_event_whose_park_another_run_holds_or_that_was_dismissed_stays_out() {
         let (mut ledger, note) = (Ledger::default(), String::new);
         let planned = Event::Planned { plan: Box::new(plan(1)), note: note(), parts: 1, seen: 0 };
-        for (id, event, last) in
-            [("r", 1, planned), ("d", 2, Event::Dismissed { dlq: dlq("dlq"), note: note(), parts: 1 })]
-        {
-            Event::list(&listed([event]))
-                .into_iter()
-                .chain([last])
-                .for_each(|it| ledger.apply(ledger.next_offset(), entry(id, it)));
+        let dismissed = Event::Dismissed { dlq: dlq("dlq"), note: note(), parts: 1 };
+        for (id, event, last) in [("r", 1, planned), ("d", 2, dismissed)] {
+            for event in Event::list(&listed([event])).into_iter().chain([last]) {
+                ledger.apply(ledger.next_offset(), entry(id, event));
+            }
         }
         let bar = |event, partial, own| barred_by_ledger(&ledger, &dlq("dlq"), key(park(event), event), partial, own);
         assert_eq!([bar(1, true, None), bar(1, true, Some(0)), bar(3, false, None)], [Some(Reason::Held), None, None]);
-        assert_eq!(
-            [bar(2, false, None), bar(2, true, None), bar(2, true, Some(0))],
-            [Some(Reason::Dismissed), None, Some(Reason::Dismissed)]
-        );
+        assert_eq!([bar(2, false, None), bar(2, true, Some(0))], [Some(Reason::Dismissed); 2]);
+        assert_eq!(bar(2, true, None), None);
     }
 
     #[test]
     fn clickhouse_is_read_only_if_it_has_more_and_can_give_them_exactly() {
-        assert!(
-            prefers_table(2, 1, true, false) && prefers_table(1, 0, false, false) && prefers_table(2, 1, false, true)
-        );
+        assert!(prefers_table(2, 1, true, false) && prefers_table(1, 0, false, false));
+        assert!(prefers_table(2, 1, false, true));
         assert!(!prefers_table(2, 1, false, false) && !prefers_table(1, 1, true, true));
     }
 
     #[test]
     fn the_last_original_is_sent_and_a_mere_copy_has_no_known_age() {
-        let copy = |event: u8, offset, original| RawCopy {
-            identity: Identity::of(&[&[event]]),
-            partition: 0,
-            original,
-            evaluated: true,
-            offset,
-            timestamp: offset,
-            time: 0,
+        let copy = |event, offset, original| {
+            let (identity, timestamp) = (identity(event), offset);
+            RawCopy { identity, partition: 0, original, evaluated: true, offset, timestamp, time: 0 }
         };
         let mut copies = [copy(1, 10, true), copy(1, 20, true), copy(1, 30, false), copy(2, 40, false)];
-        let mut best: Vec<_> = RawCopy::best(&mut copies).map(|(copy, since)| (copy.offset, since)).collect();
-        best.sort_unstable();
-        assert_eq!(best, [(20, 10), (40, Millis::MIN)]);
+        let best = RawCopy::best(&mut copies).map(|(copy, since)| (copy.offset, since));
+        assert_eq!(best.sorted().collect_vec(), [(20, 10), (40, Millis::MIN)]);
     }
 }

@@ -1,7 +1,6 @@
 //! Plans a backfill: chooses its source, counts what goes, and shows the edit.
 
-use super::CanaryChoice;
-use super::exclusions::{Exclusions, RawCopy, prefers_table};
+use super::exclusions::{CanaryChoice, Exclusions, RawCopy, prefers_table};
 use super::select::BackfillSearch;
 use super::source::{RawEvents, StoredEvents};
 use crate::kafka::{Fault, fetch};
@@ -9,15 +8,14 @@ use crate::pipeline::PipelineId;
 use crate::replay::plan::{Choices, Proposal, Reason};
 use crate::replay::{Backfill, BackfillSource, Cursor, DoneWhen, Listed, Proof, ReplaySource, Scope};
 use crate::runtime::prelude::*;
-use crate::vendors::lago::ClickHouse;
 use crate::vendors::lago::partial::PROBE;
-use crate::vendors::lago::processor::Processor;
-use crate::vendors::lago::records::{StoredEvent, for_backfill};
+use crate::vendors::lago::{ClickHouse, Processor, StoredEvent, for_backfill};
 
 const PARTIAL: &str = "makes each event's expanded records again, one for each of its charges, and nothing else: no enriched \
                        record, no in-advance charge, no refresh. An event without a charge rightly has no output";
 const FULL: &str = "processes each event as if it were new: its enriched record, its expanded records, in-advance charges \
                     and refreshes. So only events that were never enriched go";
+const FLAG_SET: &str = "source_metadata.reprocess is set to true, and on events from Lago's API api_post_processed too";
 const REBUILT_PARTIAL: &str = "each event is rebuilt as Lago's own task does it, but with the time and the properties of its \
                                enriched row. ClickHouse does not store `source`, and those properties hold the result of \
                                any expression";
@@ -101,21 +99,14 @@ impl BackfillDraft {
 }
 
 impl Processor {
-    pub fn plan_backfill(
-        self: &Arc<Self>,
-        request: &BackfillRequest,
-        choices: &Choices,
-        job: &Job,
-    ) -> Result<Proposal> {
+    pub fn propose(self: &Arc<Self>, request: &BackfillRequest, choices: &Choices, job: &Job) -> Result<Proposal> {
         let (BackfillRequest { scope, partial, source, .. }, replays) = (request.clone(), &self.replays);
         replays.ledger.sync(job)?;
         let mut proposal = replays.begin_proposal(&self.pipeline, &**self, scope.describe(), choices)?;
         let clickhouse = self.clickhouse()?.filter(|_| source != SourceChoice::Kafka);
-        ensure!(
-            source != SourceChoice::Clickhouse || clickhouse.is_some(),
-            "the profile names no `clickhouse` for `{}`",
-            self.pipeline.name
-        );
+        if source == SourceChoice::Clickhouse && clickhouse.is_none() {
+            bail!("the profile names no `clickhouse` for `{}`", self.pipeline.name);
+        }
         proposal.refusals = self.problems()?;
         proposal.say("What it does", if partial { PARTIAL } else { FULL });
         if let Some(why) = partial.then(|| self.why_no_partial_pass(job)).transpose()?.flatten() {
@@ -150,13 +141,8 @@ impl Processor {
         let oldest = copies.iter().map(|copy| copy.timestamp).min().filter(|_| !from_table).unwrap_or(0);
         let had_output =
             partial.then(|| self.some_expanded(Some(&scope), oldest, job, |event| event.is_in(&scope))).transpose()?;
-        let mut draft = BackfillDraft {
-            proposal,
-            parked,
-            had_output: had_output.unwrap_or_default(),
-            listed: Vec::new(),
-            first: CanaryChoice::default(),
-        };
+        let had_output = had_output.unwrap_or_default();
+        let mut draft = BackfillDraft { proposal, parked, had_output, listed: Vec::new(), first: Default::default() };
 
         let source: Arc<dyn ReplaySource> = if let Some(clickhouse) = clickhouse.filter(|_| from_table) {
             let mut sample = None;
@@ -171,14 +157,10 @@ impl Processor {
             Arc::new(source)
         } else {
             let positions = draft.take_copies(copies, on_kafka, &exclusions);
-            let ((starts, ends), id) = (
-                spans.iter().map(|span| (span.start, span.end)).unzip(),
-                self.cluster.topic_id(&self.raw).ok().flatten(),
-            );
-            let source = RawEvents {
-                backfill: draft.set_backfill(request, BackfillSource::Kafka { starts, ends, id }),
-                positions,
-            };
+            let (starts, ends) = spans.iter().map(|span| (span.start, span.end)).unzip();
+            let id = self.cluster.topic_id(&self.raw).ok().flatten();
+            let backfill = draft.set_backfill(request, BackfillSource::Kafka { starts, ends, id });
+            let source = RawEvents { backfill, positions };
             self.explain_raw(&mut draft.proposal, &source, job)?;
             Arc::new(source)
         };
@@ -218,34 +200,23 @@ impl Processor {
     }
 
     /// Says where the events come from, and shows the edit on one of them.
-    fn explain_raw(
-        &self,
-        proposal: &mut Proposal,
-        RawEvents { backfill, positions }: &RawEvents,
-        job: &Job,
-    ) -> Result<()> {
+    fn explain_raw(&self, proposal: &mut Proposal, source: &RawEvents, job: &Job) -> Result<()> {
+        let RawEvents { backfill, positions } = source;
         proposal.say("Source", format!("{}, up to its end as it is now", self.raw));
         let horizon = self.blind_before(&self.raw, job)?.map(|horizon| horizon.min(now()));
         if let Some(horizon) = horizon.filter(|horizon| backfill.scope.since.is_none_or(|since| since < *horizon)) {
             let cut = format!(
-                "retention cuts the range short: events that came before {} may be gone from Kafka",
+                "retention cuts the range short: events that came before {} may be gone from Kafka. ClickHouse keeps \
+                 them: name it in the profile, and use --source clickhouse",
                 text::time(horizon)
             );
-            proposal
-                .say("Source", cut + ". ClickHouse keeps them: name it in the profile, and use --source clickhouse");
+            proposal.say("Source", cut);
         }
-        let sample = fetch(&self.cluster, &self.raw, &positions[..positions.len().min(1)], Priority::Parks, job)?
-            .pop()
-            .flatten();
-        if let Some((after, before)) =
-            sample.and_then(|record| for_backfill(record.body(), backfill.partial).zip(Some(record)))
+        let first = &positions[..positions.len().min(1)];
+        if let Some(before) = fetch(&self.cluster, &self.raw, first, Priority::Parks, job)?.pop().flatten()
+            && let Some(after) = for_backfill(before.body(), backfill.partial)
         {
-            let edit = match backfill.partial {
-                true => {
-                    "source_metadata.reprocess is set to true, and on events from Lago's API api_post_processed too"
-                }
-                false => "a `reprocess` that is true is set to false",
-            };
+            let edit = if backfill.partial { FLAG_SET } else { "a `reprocess` that is true is set to false" };
             proposal.say("Edits", format!("{edit}; every other byte stays, `source` too"));
             proposal.facts.extend([("Sample", shown(before.body())), ("becomes", shown(&after))]);
         }

@@ -5,11 +5,11 @@ use super::source::{RawEvents, StoredEvents};
 use crate::kafka::Span;
 use crate::pipeline::ParkKey;
 use crate::replay::plan::{Omissions, Reason};
-use crate::replay::{Backfill, BackfillSource, Cursor, Listed, RecordState, ReplaySource, RunRecords, Scope};
+use crate::replay::{BackfillSource, Cursor, Listed, ListedParks, RecordState, ReplaySource, RunRecords, Scope};
 use crate::runtime::prelude::*;
-use crate::vendors::lago::clickhouse::{ClickHouse, WhichRows};
-use crate::vendors::lago::processor::Processor;
-use crate::vendors::lago::records::StoredEvent;
+use crate::vendors::lago::{ClickHouse, Processor, StoredEvent, WhichRows};
+
+pub type ParksByEvent = HashMap<Identity, Listed>;
 
 /// What a search for a backfill's events goes by.
 #[derive(Clone, Copy)]
@@ -44,18 +44,12 @@ impl Processor {
     }
 
     /// What keeps events out, the parks of those that a full backfill may send, and how much of the ledger was read.
-    pub fn exclusions(
-        &self,
-        search: &BackfillSearch,
-        job: &Job,
-    ) -> Result<(Exclusions, HashMap<Identity, Listed>, i64)> {
+    pub fn exclusions(&self, search: &BackfillSearch, job: &Job) -> Result<(Exclusions, ParksByEvent, i64)> {
         let (BackfillSearch { scope, partial, from_table, include, run }, replays) = (*search, &self.replays);
         let unlisted = replays.await_parks(&self.pipeline, job)?;
-        ensure!(
-            unlisted == 0,
-            "a backfill must know every park, and the index lacks {}; raise [parks] limit",
-            text::count(unlisted)
-        );
+        if unlisted > 0 {
+            bail!("a backfill must know every park, and the index lacks {}; raise [parks] limit", count(unlisted));
+        }
         let (barred, takes_inexact) = (self.barred_by_parks(partial, run), include.contains(&Reason::Inexact));
         let mut exclusions = Exclusions { partial, barred, takes_inexact, ..Exclusions::default() };
         let (mut parked, mut seen) = (HashMap::new(), i64::MAX);
@@ -105,31 +99,26 @@ impl Processor {
         self.read(&self.enriched, &spans, job, |event, _| {
             exclusions.enriched.extend(event.is_in(scope).then_some(event.identity))
         })?;
-        match self.clickhouse()? {
-            None => exclusions.blind_before = self.blind_before(&self.enriched, job)?,
-            Some(clickhouse) => {
-                job.stage("Checking ClickHouse for events that were enriched");
-                let mut last = None;
-                loop {
-                    job.check()?;
-                    let mut page = self.wait(clickhouse.enriched_events(scope, last.as_ref()))?;
-                    exclusions.enriched.extend(page.iter().map(StoredEvent::identity));
-                    let Some(event) = page.pop() else { break };
-                    last = Some(event);
-                }
+        if let Some(clickhouse) = self.clickhouse()? {
+            job.stage("Checking ClickHouse for events that were enriched");
+            let mut last = None;
+            loop {
+                job.check()?;
+                let mut page = self.wait(clickhouse.enriched_events(scope, last.as_ref()))?;
+                exclusions.enriched.extend(page.iter().map(StoredEvent::identity));
+                let Some(event) = page.pop() else { break };
+                last = Some(event);
             }
+        } else {
+            exclusions.blind_before = self.blind_before(&self.enriched, job)?;
         }
         exclusions.enriched.sort_unstable();
         Ok(())
     }
 
-    /// The source of a run that was planned earlier, less what has since become wrong to send.
-    pub fn select_again(
-        self: &Arc<Self>,
-        run: &RunRecords,
-        backfill: &Backfill,
-        job: &Job,
-    ) -> Result<Arc<dyn ReplaySource>> {
+    /// The source of a run that was planned earlier. For a backfill, less what has since become wrong to send.
+    pub fn select_again(self: &Arc<Self>, run: &RunRecords, job: &Job) -> Result<Arc<dyn ReplaySource>> {
+        let Some(backfill) = &run.plan.backfill else { return Ok(Arc::new(ListedParks)) };
         let place = self.replays.ledger.last_known(|ledger| ledger.runs().iter().position(|other| other.id == run.id));
         let include: Vec<_> =
             Reason::overrulable().map(|(reason, _)| reason).filter(|reason| run.plan.includes(reason.name())).collect();
@@ -142,11 +131,9 @@ impl Processor {
         let source: Arc<dyn ReplaySource> = match &backfill.source {
             BackfillSource::Kafka { starts, ends, id } => {
                 let present = self.cluster.topic_id(&self.raw)?;
-                ensure!(
-                    id.is_none() || present == *id,
-                    "`{}` was made again since the plan; abort, and plan anew",
-                    self.raw
-                );
+                if id.is_some() && present != *id {
+                    bail!("`{}` was made again since the plan; abort, and plan anew", self.raw);
+                }
                 let positions = self.find_copies_again(run, scope, [starts, ends], &exclusions, job)?;
                 left = positions.iter().filter(|at| is_ahead(Cursor::past(**at))).count() as u64;
                 Arc::new(RawEvents { backfill: backfill.clone(), positions })
@@ -158,19 +145,14 @@ impl Processor {
                     exclusions.note_row(event);
                     left += u64::from(is_ahead(event.cursor()) && exclusions.judge_stored(event).is_ok())
                 })?;
-                Arc::new(StoredEvents {
-                    processor: self.clone(),
-                    backfill: backfill.clone(),
-                    ingested_until,
-                    exclusions,
-                })
+                let (processor, backfill) = (self.clone(), backfill.clone());
+                Arc::new(StoredEvents { processor, backfill, ingested_until, exclusions })
             }
         };
-        ensure!(
-            left <= allowed,
-            "the selection now has {} that the plan did not; abort, and plan anew",
-            plural(left - allowed, "event")
-        );
+        if left > allowed {
+            let more = plural(left - allowed, "event");
+            bail!("the selection now has {more} that the plan did not; abort, and plan anew");
+        }
         Ok(source)
     }
 
@@ -197,9 +179,7 @@ impl Processor {
         }
         let going = RawCopy::best(&mut copies)
             .filter(|(copy, since)| exclusions.bar_copy(copy, *since).is_none() && !sent.contains(&copy.identity));
-        let mut positions: Vec<_> = going.map(|(copy, _)| copy.position()).collect();
-        positions.sort_unstable();
-        Ok(positions)
+        Ok(going.map(|(copy, _)| copy.position()).sorted().collect())
     }
 
     /// An event's own time says nothing of when it came, so all of `spans` is read.

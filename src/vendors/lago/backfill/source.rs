@@ -6,10 +6,7 @@ use crate::replay::{
     Backfill, Cursor, EXPIRED, PAGE_BYTES, PAGE_RECORDS, ReplaySource, RunRecords, SourceItem, fetch_page,
 };
 use crate::runtime::prelude::*;
-use crate::vendors::lago::clickhouse::WhichRows;
-use crate::vendors::lago::processor::Processor;
-use crate::vendors::lago::records::{for_backfill, read_event, rebuild};
-use crate::vendors::lago::{ClickHouse, StoredEvent};
+use crate::vendors::lago::{ClickHouse, Processor, StoredEvent, WhichRows, for_backfill, read_event, rebuild};
 
 const NO_METADATA: &str = "its source_metadata is no object";
 
@@ -42,10 +39,8 @@ impl ReplaySource for RawEvents {
         }
         let found = fetch_page(run, &raw, &wanted, PAGE_BYTES, job, |_, record| {
             let copy = |value| (0, Outgoing { value: Some(value), ..Outgoing::copy_of(record) });
-            (
-                read_event(record.body()).map(|event| event.identity),
-                for_backfill(record.body(), partial).map(copy).ok_or(NO_METADATA),
-            )
+            let load = for_backfill(record.body(), partial).map(copy).ok_or(NO_METADATA);
+            (read_event(record.body()).map(|event| event.identity), load)
         })?;
         let item = |(at, found): (&Position, Option<(Option<Identity>, _)>)| {
             let (origin, (identity, load)) = (format!("{raw}:{at}"), found.unwrap_or((None, Err(EXPIRED))));
@@ -99,11 +94,8 @@ struct GoingRow {
 
 impl GoingRow {
     fn into_record(self, partial: bool) -> Outgoing {
-        rebuild(
-            &StoredEvent { time: self.time, properties: self.properties.or(self.row.properties), ..self.row },
-            partial,
-            now(),
-        )
+        let properties = self.properties.or(self.row.properties);
+        rebuild(&StoredEvent { time: self.time, properties, ..self.row }, partial, now())
     }
 }
 
@@ -127,12 +119,8 @@ impl StoredEvents {
     /// Those of a page that go. `rows` is how the page was asked for.
     fn going(&self, clickhouse: &ClickHouse, page: Vec<StoredEvent>, rows: WhichRows) -> Result<Vec<GoingRow>> {
         let judge = |row| {
-            self.exclusions.judge_stored(&row).ok().map(|(time, identity)| GoingRow {
-                row,
-                time,
-                identity,
-                properties: None,
-            })
+            let (time, identity) = self.exclusions.judge_stored(&row).ok()?;
+            Some(GoingRow { row, time, identity, properties: None })
         };
         let mut going: Vec<_> = page.into_iter().filter_map(judge).collect();
         if self.backfill.partial && !going.is_empty() {

@@ -1,7 +1,6 @@
 //! The edits that are made to a raw event. Each sets one member, and every other byte stays as it was.
 
-use super::event::{API, Fields};
-use super::member;
+use super::event::{API, Fields, member};
 use crate::record::skim;
 
 /// `None` unless `object` is a JSON object.
@@ -50,13 +49,9 @@ pub(super) fn without_second_evaluation(event: &[u8]) -> Option<Vec<u8>> {
 
 /// The input again, flagged for a partial or a full pass. Every byte but its flags is as it was.
 pub fn for_backfill(event: &[u8], is_partial: bool) -> Option<Vec<u8>> {
-    if is_partial { partial(event) } else { set_flag(event, "reprocess", false) }
-}
-
-/// Asks for a partial pass. Should the event get a full one after all, one from the API is not charged again.
-fn partial(event: &[u8]) -> Option<Vec<u8>> {
-    let flagged = set_flag(event, "reprocess", true)?;
-    if is_from_api(event) { set_flag(&flagged, "api_post_processed", true) } else { Some(flagged) }
+    let flagged = set_flag(event, "reprocess", is_partial)?;
+    // Should a partial event get a full pass after all, one from the API is not charged again.
+    if is_partial && is_from_api(event) { set_flag(&flagged, "api_post_processed", true) } else { Some(flagged) }
 }
 
 /// A full pass of this only writes the event's enriched row again, with the value that it has. Unless the event is

@@ -2,10 +2,47 @@
 
 use std::borrow::Cow;
 
-use super::model::{LagoEvent, identity_of};
 use super::time;
 use crate::record::skim::{self, Raw};
-use crate::record::{Millis, Outgoing};
+use crate::record::{Identity, Millis, Outgoing};
+use crate::replay::Scope;
+
+/// An input or output of the processor.
+#[derive(Clone, Debug, PartialEq)]
+pub struct LagoEvent {
+    pub identity: Identity,
+    pub tenant: String,
+    pub subscription: String,
+    pub code: String,
+    pub transaction: String,
+    pub time: Option<Millis>,
+    /// An input that asks for the expanded output alone.
+    pub partial: bool,
+    /// An input that says whether it is partial, as only a reprocessed one does.
+    pub reprocessed: bool,
+    /// An input on which the processor evaluates no expression, since its properties already hold any result.
+    pub evaluated: bool,
+    /// An output whose value is `<nil>`.
+    pub valueless: bool,
+    /// An expanded output's groups, as JSON.
+    pub grouped_by: Option<String>,
+}
+
+impl LagoEvent {
+    pub fn is_in(&self, scope: &Scope) -> bool {
+        let among = |list: &[String], name| list.is_empty() || list.contains(name);
+        self.tenant == scope.organization
+            && among(&scope.subscriptions, &self.subscription)
+            && among(&scope.codes, &self.code)
+            && scope.since.is_none_or(|since| self.time.is_some_and(|time| time >= since))
+            && scope.until.is_none_or(|until| self.time.is_some_and(|time| time < until))
+    }
+}
+
+/// Of an event's organization, subscription, transaction and code, and its time.
+pub fn identity_of([a, b, c, d]: [&str; 4], time: &[u8]) -> Identity {
+    Identity::of(&[a.as_bytes(), b.as_bytes(), c.as_bytes(), d.as_bytes(), time])
+}
 
 /// The `source` of events that came through Lago's API, which has evaluated the metric's expression itself.
 pub const API: &str = "http_ruby";
@@ -116,9 +153,6 @@ pub fn read_event(value: &[u8]) -> Option<LagoEvent> {
 }
 
 pub fn raw_record(organization: &str, subscription: &str, value: Vec<u8>) -> Outgoing {
-    Outgoing {
-        key: Some(format!("{organization}-{subscription}").into_bytes()),
-        value: Some(value),
-        ..Outgoing::default()
-    }
+    let key = format!("{organization}-{subscription}");
+    Outgoing { key: Some(key.into_bytes()), value: Some(value), ..Outgoing::default() }
 }

@@ -2,7 +2,6 @@
 
 mod edit;
 mod event;
-mod model;
 mod park;
 mod stored;
 #[cfg(test)]
@@ -10,7 +9,6 @@ pub mod tests;
 mod time;
 
 pub use edit::{for_backfill, harmless_form};
-pub use event::{Fields, member, read_event};
-pub use model::{LagoEvent, StoredEvent};
+pub use event::{Fields, LagoEvent, member, read_event};
 pub use park::{LagoFormat, is_lago};
-pub use stored::{cleanup_command, rebuild};
+pub use stored::{StoredEvent, rebuild};

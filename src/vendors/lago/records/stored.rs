@@ -4,10 +4,52 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::event::{API, raw_record};
-use super::model::StoredEvent;
+use super::event::{API, identity_of, raw_record};
 use super::time;
-use crate::record::{Millis, Outgoing};
+use crate::record::{Identity, Millis, Outgoing};
+use crate::replay::Cursor;
+
+/// An event as ClickHouse keeps it.
+#[derive(Clone, Debug, Default)]
+pub struct StoredEvent {
+    pub tenant: String,
+    pub subscription: String,
+    pub code: String,
+    pub transaction: String,
+    pub time: Millis,
+    pub customer: String,
+    /// A JSON object.
+    pub properties: Option<Box<RawValue>>,
+    /// A decimal.
+    pub amount: Option<String>,
+}
+
+impl StoredEvent {
+    /// Where a run continues after this row.
+    pub fn cursor(&self) -> Cursor {
+        Cursor::Key(self.subscription.clone(), self.code.clone(), self.transaction.clone(), self.time)
+    }
+
+    /// The fields that the table is ordered by, if this is a place in it.
+    pub fn at(cursor: &Cursor) -> Option<Self> {
+        let Cursor::Key(subscription, code, transaction, time) = cursor.clone() else { return None };
+        Some(Self { subscription, code, transaction, time, ..Self::default() })
+    }
+
+    pub fn identity(&self) -> Identity {
+        self.identity_at(self.time)
+    }
+
+    /// Each time and identity that the processor may have given a stored input, likeliest first. ClickHouse cuts a
+    /// time to milliseconds in decimal and the processor in floating point, so they can be a millisecond apart.
+    pub fn possible_identities(&self) -> [(Millis, Identity); 3] {
+        [0, 1, -1].map(|shift| self.time + shift).map(|time| (time, self.identity_at(time)))
+    }
+
+    fn identity_at(&self, time: Millis) -> Identity {
+        identity_of([&self.tenant, &self.subscription, &self.transaction, &self.code], time.to_string().as_bytes())
+    }
+}
 
 #[derive(Serialize)]
 struct RawEvent<'a> {
@@ -47,18 +89,4 @@ pub fn rebuild(event: &StoredEvent, partial: bool, now: Millis) -> Outgoing {
         source_metadata: Metadata { api_post_processed: true, reprocess: partial },
     };
     raw_record(&event.tenant, &event.subscription, serde_json::to_vec(&raw).unwrap_or_default())
-}
-
-/// The command that removes the duplicate rows that a backfill leaves. An empty list means all.
-pub fn cleanup_command(organization: &str, subscription_ids: &[String], codes: &[String]) -> String {
-    let values = [
-        ("ORGANIZATION_ID", organization.to_owned()),
-        ("SUBSCRIPTION_IDS", subscription_ids.join(",")),
-        ("BM_CODES", codes.join(",")),
-    ];
-    let assign = |(name, value): &(&str, String)| {
-        format!("{name}={} ", shlex::try_quote(&value.replace('\0', "")).unwrap_or_default())
-    };
-    let variables: String = values.iter().filter(|(_, value)| !value.is_empty()).map(assign).collect();
-    variables + "DRY_RUN=false bundle exec rake events:deduplicate_enriched_expanded"
 }

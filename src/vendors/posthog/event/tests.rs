@@ -75,18 +75,18 @@ fn any_value(rng: &mut Rng, depth: u8) -> String {
     let text = match rng.u8(..if depth == 0 { 4 } else { 6 }) {
         0 | 1 => pick(rng, SCALARS).to_owned(),
         2 | 3 => format!("\"{}\"", (0..rng.u8(..40)).map(|_| pick(rng, PIECES)).collect::<String>()),
-        4 => format!("[{}]", (0..rng.u8(..3)).map(|_| any_value(rng, depth - 1)).collect::<Vec<_>>().join(",")),
+        4 => format!("[{}]", (0..rng.u8(..3)).map(|_| any_value(rng, depth - 1)).join(",")),
         _ => any_object(rng, depth - 1),
     };
     spaced(rng, &text)
 }
 
 fn any_object(rng: &mut Rng, depth: u8) -> String {
-    let members = (0..rng.u8(..6)).map(|_| {
+    let mut members = (0..rng.u8(..6)).map(|_| {
         let key = format!("\"{}\"", pick(rng, KEYS));
         format!("{}:{}", spaced(rng, &key), any_value(rng, depth))
     });
-    format!("{{{}}}", members.collect::<Vec<_>>().join(","))
+    format!("{{{}}}", members.join(","))
 }
 
 fn damage(rng: &mut Rng, body: &mut Vec<u8>) {

@@ -103,10 +103,7 @@ impl TagWrites {
     }
 
     pub fn surges(&self, limit: u64, definitions: &Definitions, now: Millis) -> Vec<BulkTagging> {
-        let mut teams = BTreeMap::<_, Vec<_>>::new();
-        for ((team, actor), slots) in &self.0 {
-            teams.entry(*team).or_default().push((actor, slots));
-        }
+        let teams = self.0.iter().map(|((team, actor), slots)| (*team, (actor, slots))).into_group_map();
         let surge = |(team, writers): (u32, Vec<(&Actor, &Slots)>)| {
             let mut all = Slots::new();
             for (slot, writes) in writers.iter().flat_map(|writer| writer.1) {
@@ -117,23 +114,16 @@ impl TagWrites {
             let over = minutes.filter(|(writes, _)| writes.at_least() >= limit as f64);
             let over: Vec<_> = over.map(|(writes, end)| (writes.estimate.round() as u64, end)).collect();
             let (&(per_minute, peak), &(_, last)) = (over.iter().max()?, over.last()?);
-            let (actor, _) =
+            let &(actor, _) =
                 writers.iter().max_by_key(|(actor, slots)| (in_minute(slots, peak).seen as u64, *actor))?;
             let actor_name = match actor {
                 Actor::Workflow(id) => definitions.workflow(team, id).name,
                 _ => None,
             };
             let until = now.min((last + 1) * SLOT);
-            let ongoing = now - until < 60_000;
-            Some(BulkTagging {
-                team,
-                actor: (*actor).clone(),
-                actor_name,
-                per_minute,
-                until: timestamp(until),
-                ongoing,
-            })
+            let (actor, ongoing) = (actor.clone(), now - until < 60_000);
+            Some(BulkTagging { team, actor, actor_name, per_minute, until: timestamp(until), ongoing })
         };
-        teams.into_iter().filter_map(surge).collect()
+        teams.into_iter().sorted_by_key(|(team, _)| *team).filter_map(surge).collect()
     }
 }

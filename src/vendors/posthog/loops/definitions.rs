@@ -1,10 +1,9 @@
 //! A set of workflow definitions, with the cycles in it. It also gives live loops their names and links.
 
-use std::collections::{BTreeMap, HashMap};
-
 use url::Url;
 
 use super::{Cycle, Explanation, LoopStep, Workflow, cycles};
+use crate::runtime::prelude::*;
 use crate::vendors::posthog::flows::{Flow, Status, UnreadableFlow};
 
 #[derive(Debug, Default)]
@@ -33,8 +32,7 @@ impl Definitions {
     pub fn analyse(flows: Vec<Flow>, unreadable: Vec<UnreadableFlow>, drafts: bool, site: Option<Url>) -> Self {
         let mut all = Self { unreadable, ..Self::empty(site) };
         // A reply is about one project, so rows without a team belong to the team of the others.
-        let mut named = flows.iter().filter_map(|flow| flow.team);
-        let only_team = named.next().filter(|&first| named.all(|team| team == first));
+        let only_team = flows.iter().filter_map(|flow| flow.team).all_equal_value().ok();
         for flow in flows {
             let team = all.teams.entry(flow.team.or(only_team)).or_default();
             team.insert(flow.id.clone(), KnownFlow { flow, cycle: None });
@@ -43,8 +41,7 @@ impl Definitions {
         let mut found = Vec::new();
         for (&team, known) in &all.teams {
             let runs = |flow: &&Flow| flow.status == Status::Active || (drafts && flow.status == Status::Draft);
-            let mut running: Vec<_> = known.values().map(|known| &known.flow).filter(runs).collect();
-            running.sort_by_key(|flow| &flow.id);
+            let running = known.values().map(|it| &it.flow).filter(runs).sorted_by_key(|flow| &flow.id).collect_vec();
             found.extend(cycles::find(&running).into_iter().map(|found| all.cycle(team, found)));
         }
         found.sort_by(|a, b| (a.certainty, a.team, &a.workflows).cmp(&(b.certainty, b.team, &b.workflows)));
@@ -65,22 +62,16 @@ impl Definitions {
             workflows: found.members.iter().map(|flow| flow.id.clone()).collect(),
             certainty: found.certainty,
             drafts: drafts.map(|flow| flow.id.clone()).collect(),
-            explanation: self.explanation(team, found.steps, found.switch_off.into(), found.breaks_it),
+            explanation: self.explain(team, found.steps, found.switch_off.into(), found.breaks_it),
         }
     }
 
-    pub(super) fn explanation(
-        &self,
-        team: Option<u32>,
-        steps: Vec<LoopStep>,
-        switch_off: Workflow,
-        breaks_it: bool,
-    ) -> Explanation {
-        let encoded = url::form_urlencoded::byte_serialize(switch_off.id.as_bytes());
+    pub fn explain(&self, team: Option<u32>, steps: Vec<LoopStep>, off: Workflow, breaks_it: bool) -> Explanation {
+        let encoded = url::form_urlencoded::byte_serialize(off.id.as_bytes());
         let id = encoded.collect::<String>().replace('+', "%20");
         let site = self.site.as_ref().map_or("", |site| site.as_str().trim_end_matches('/'));
         let project = team.map(|team| format!("/project/{team}")).unwrap_or_default();
-        Explanation { steps, switch_off, breaks_it, link: format!("{site}{project}/workflows/{id}/workflow") }
+        Explanation { steps, switch_off: off, breaks_it, link: format!("{site}{project}/workflows/{id}/workflow") }
     }
 
     fn known(&self, team: u32, id: &str) -> Option<&KnownFlow> {

@@ -5,8 +5,9 @@ use jiff::Timestamp;
 use crate::runtime::prelude::*;
 use crate::vendors::posthog::event::Change;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Certainty {
     Likely,
     Possible,
@@ -14,10 +15,7 @@ pub enum Certainty {
 
 impl Certainty {
     pub fn word(self) -> &'static str {
-        match self {
-            Self::Likely => "likely",
-            Self::Possible => "possible",
-        }
+        self.into()
     }
 }
 

@@ -2,10 +2,10 @@
 
 use super::LoopsReport;
 use crate::gates::{Gate, Ruling};
-use crate::record::Millis;
-use crate::record::text::{age, plural, share};
+use crate::record::text::{age, share};
 use crate::rollout::busy_topic::BusyTopicReport;
 use crate::rollout::verdict::span;
+use crate::runtime::prelude::*;
 
 impl LoopsReport<'_> {
     /// Silence is evidence only over a `window` of at least `needed`.
@@ -43,7 +43,7 @@ impl LoopsReport<'_> {
             (cycles, format!("{} in {workflows}{}", plural(cycles, "cycle"), first.unwrap_or_default()))
         });
         let (cycles, figure) = found.unzip();
-        let figure = Vec::from_iter(figure.into_iter().chain(self.caveats())).join("; ");
+        let figure = figure.into_iter().chain(self.caveats()).join("; ");
         Gate::new("no-cycles", Ruling::of(cycles > Some(0), self.flows.is_whole()), cycles, figure)
     }
 }
@@ -69,10 +69,8 @@ mod tests {
         };
         assert_eq!(result(topic(100, 0, 0), 0, WINDOW), Pass);
         let (idle, sampled) = (result(topic(0, 0, 0), 0, 0), result(topic(100, 0, 1), 0, 0));
-        assert_eq!(
-            [idle, sampled, result(topic(100, 0, 0), 1, 0), result(topic(100, 0, 0), 0, WINDOW + 1)],
-            [NoData; 4]
-        );
+        let (unreadable, short) = (result(topic(100, 0, 0), 1, 0), result(topic(100, 0, 0), 0, WINDOW + 1));
+        assert_eq!([idle, sampled, unreadable, short], [NoData; 4]);
     }
 
     #[test]

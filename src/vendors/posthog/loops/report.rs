@@ -40,9 +40,8 @@ impl<'a> LoopsReport<'a> {
 
     /// The part of the topic that was read over the last window.
     pub fn coverage(&self) -> Option<f64> {
-        self.topic
-            .zip(self.activity)
-            .map(|(topic, activity)| topic.coverage.since(topic.as_of - activity.window).fraction)
+        let topic = self.topic?;
+        Some(topic.coverage.since(topic.as_of - self.activity?.window).fraction)
     }
 
     /// How long the topic has been watched.
@@ -80,7 +79,10 @@ impl<'a> LoopsReport<'a> {
     /// A line for each workflow that could not be read.
     pub fn unreadable(&self) -> impl Iterator<Item = String> {
         let rows = self.flows.definitions.iter().flat_map(|all| &all.unreadable);
-        rows.map(|row| format!("  {}", text::clean(&row.describe())))
+        rows.map(|row| {
+            let name = row.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
+            format!("  {}", text::clean(&format!("{}{name}: {}", row.workflow, row.reason)))
+        })
     }
 
     /// Why there may be more than is listed.

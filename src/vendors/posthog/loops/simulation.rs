@@ -1,13 +1,11 @@
 //! Random workflows, run on one account by a simulator that shares no code with the analysis or the detector.
 
-use std::collections::{HashSet, VecDeque};
-
 use fastrand::Rng;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::tests::{NOW, RULES, analyse, change};
+use super::tests::{NOW, analyse, change, flow, watch};
 use super::*;
-use crate::vendors::posthog::event::Tagging;
+use crate::runtime::prelude::*;
 
 const TAGS: [&str; 4] = ["w", "x", "y", "z"];
 /// A template that gives the tag after the one in the triggering event.
@@ -38,18 +36,11 @@ impl Toy {
     }
 
     fn definition(&self, id: usize) -> Value {
-        let event = if self.on_added { "$account_tag_added" } else { "$account_tag_removed" };
-        let filter: Vec<_> = self.on_tag.iter().map(|&tag| json!({"key": "tag", "value": [TAGS[tag]]})).collect();
-        let action = |(mode, tags): &(&str, Vec<usize>)| {
-            let tags: Vec<_> =
-                tags.iter().map(|&tag| TAGS.get(tag).unwrap_or(&"{next(event.properties.tag)}")).collect();
-            let inputs = json!({"tags": {"value": tags}, "tags_mode": {"value": mode}});
-            json!({"config": {"template_id": "template-posthog-tag-account", "inputs": inputs}})
-        };
-        json!({
-            "id": id.to_string(), "status": "active", "actions": self.actions.iter().map(action).collect::<Vec<_>>(),
-            "trigger": {"type": "event", "filters": {"events": [{"id": event}], "properties": filter}},
-        })
+        let on = format!("{}{}", if self.on_added { '+' } else { '-' }, self.on_tag.map_or("", |tag| TAGS[tag]));
+        let name = |&tag: &usize| TAGS.get(tag).unwrap_or(&"{next(event.properties.tag)}");
+        let action = |(mode, tags): &(&str, Vec<usize>)| format!("{mode} {}", tags.iter().map(name).join(" "));
+        let actions = self.actions.iter().map(action).collect_vec();
+        flow(&id.to_string(), &on, &actions.iter().map(String::as_str).collect_vec())
     }
 
     fn run(&self, trigger: ToyChange, tags: &mut u8) -> Vec<ToyChange> {
@@ -101,12 +92,7 @@ fn simulate(toys: &[Toy], mut tags: u8, flipped: u8) -> (Vec<(usize, ToyChange)>
 }
 
 /// The log as Kafka may deliver it: shuffled, and with some events twice.
-fn detect(
-    log: &[(usize, ToyChange)],
-    only_added_events: bool,
-    definitions: &Definitions,
-    rng: &mut Rng,
-) -> Vec<LiveLoop> {
+fn detect(log: &[(usize, ToyChange)], only_added_events: bool, known: &Definitions, rng: &mut Rng) -> Vec<LiveLoop> {
     let emitted = log.iter().take(200).zip(0..).filter(|((_, (added, _)), _)| *added || !only_added_events);
     let event = |(&(id, (added, tag)), at): (&(usize, ToyChange), i64)| {
         change(&id.to_string(), &format!("{}{}", if added { '+' } else { '-' }, TAGS[tag]), "acme", at - 200)
@@ -114,9 +100,7 @@ fn detect(
     let mut events: Vec<_> = emitted.map(event).collect();
     events.extend(events.clone().into_iter().filter(|_| rng.u8(..3) == 0));
     rng.shuffle(&mut events);
-    let mut detector = Detector::new(RULES);
-    events.into_iter().for_each(|event| detector.add(Tagging::Event(event), None, 1.0, NOW));
-    detector.report(definitions, NOW).live
+    watch(events).report(known, NOW).live
 }
 
 fn definitions(toys: &[Toy]) -> Definitions {

@@ -80,8 +80,7 @@ impl Repeats {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::replay::fixtures::{candidate, reasons};
-    use crate::replay::fixtures::{park, plan};
+    use crate::replay::fixtures::{candidate, park, plan, reasons};
 
     const LATER: Millis = 2 * OFFSETS_LAST;
 
@@ -104,9 +103,8 @@ mod tests {
             repeats.see(park(3), state, &Offsets::new(), now);
             repeats.refusal("b", "g", "t")
         };
-        assert!(
-            refusal(Some(RecordState::Consumed), 2000).unwrap().contains("--topic t:0 --reset-offsets --to-offset 4")
-        );
+        let consumed = refusal(Some(RecordState::Consumed), 2000).unwrap();
+        assert!(consumed.contains("--topic t:0 --reset-offsets --to-offset 4"));
         assert!(refusal(Some(RecordState::Sent), LATER).unwrap().contains("No holder saw it"));
         assert_eq!([refusal(Some(RecordState::Sent), 2000), refusal(None, LATER)], [None, None]);
     }

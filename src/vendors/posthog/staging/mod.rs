@@ -4,7 +4,6 @@ mod delivered;
 mod outside;
 mod proof;
 mod rules;
-mod running;
 pub mod worker;
 
 pub use rules::{StagingRules, WorkerStatus, WorkerWorld};

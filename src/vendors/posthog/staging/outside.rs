@@ -1,8 +1,7 @@
 //! A replay worker that was scaled up by hand.
 
-use std::ops::Range;
-
 use super::worker::Worker;
+use crate::kafka::{Offsets, Span};
 use crate::replay::{OUTSIDE_EVERY, OUTSIDE_IDLE, OUTSIDE_SHOWN_FOR, OutsideRun, OutsideWatch, RecentRate, Run};
 use crate::runtime::millis;
 use crate::runtime::prelude::*;
@@ -17,19 +16,14 @@ struct WorkerRun {
 }
 
 impl WorkerRun {
-    /// Takes each partition with its offsets and its commit. With `ours`, a run in the ledger accounts for any progress.
-    pub fn update(
-        &mut self,
-        what: &str,
-        partitions: impl Iterator<Item = (i32, Range<i64>, Option<i64>)>,
-        ours: bool,
-        now: Millis,
-    ) -> Option<OutsideRun> {
+    /// With `ours`, a run in the ledger accounts for any progress.
+    fn update(&mut self, what: &str, spans: &[Span], commits: &Offsets, ours: bool, now: Millis) -> Option<OutsideRun> {
         let (mut moved, mut lag) = (0, 0);
-        for (partition, held, commit) in partitions {
+        for held in spans {
+            let commit = commits.get(&held.partition).copied();
             // Retention moves a partition's start without the worker's doing, so only a commit is progress.
             let position = commit.map_or(held.start, |commit| commit.max(held.start));
-            let before = self.positions.insert(partition, position);
+            let before = self.positions.insert(held.partition, position);
             moved += commit.zip(before).map_or(0, |(commit, before)| (commit - before).max(0) as u64);
             lag += (held.end - position).max(0) as u64;
         }
@@ -61,10 +55,8 @@ pub fn watch_worker(worker: Arc<Worker>) -> OutsideWatch {
             [(&pipeline.dlq_topic, true), (staging, false)].into_iter().zip(&mut progress)
         {
             let (Ok(commits), Ok(spans)) = (cluster.committed(group, topic), cluster.spans(topic)) else { continue };
-            let partitions =
-                spans.iter().map(|span| (span.partition, span.start..span.end, commits.get(&span.partition).copied()));
-            let run =
-                progress.update(&format!("worker {group} on {topic}"), partitions, ours && !on_dead_letters, now());
+            let what = format!("worker {group} on {topic}");
+            let run = progress.update(&what, &spans, &commits, ours && !on_dead_letters, now());
             runs.extend(run.map(|run| OutsideRun { worker_on_dead_letters: Some(on_dead_letters), ..run }));
         }
         Ok(runs)
@@ -78,7 +70,10 @@ mod tests {
     #[test]
     fn a_worker_shows_only_once_it_moves_on_its_own_account() {
         let mut worker = WorkerRun::default();
-        let mut look = |start, commit, ours| worker.update("worker", [(0, start..150, commit)].into_iter(), ours, 0);
+        let mut look = |start, commit: Option<i64>, ours| {
+            let commits = Offsets::from_iter(commit.map(|commit| (0, commit)));
+            worker.update("worker", &[Span { partition: 0, start, end: 150 }], &commits, ours, 0)
+        };
         assert_eq!([look(0, None, false), look(100, None, false), look(100, Some(110), true)], [None, None, None]);
         let run = look(100, Some(130), false).unwrap();
         assert_eq!((run.consumed, run.lag, run.total), (20, 20, Some(40)));

@@ -38,10 +38,8 @@ impl Worker {
     /// Those commits, raised to the highest that any run has recorded, and the id of that topic.
     pub fn passed(&self, dlq: &Dlq, commits: &Offsets) -> Result<(Vec<i64>, Option<String>)> {
         let (mut passed, id) = (dense(commits), self.cluster.topic_id(&dlq.topic)?);
-        raise(
-            &mut passed,
-            &self.replays.ledger.last_known(|ledger| ledger.worker_passed(dlq, &self.group, id.as_deref())),
-        );
+        let recorded = self.replays.ledger.last_known(|ledger| ledger.worker_passed(dlq, &self.group, id.as_deref()));
+        raise(&mut passed, &recorded);
         Ok((passed, id))
     }
 

@@ -11,6 +11,7 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{EdgeRef, NodeFiltered};
 
+use crate::runtime::prelude::*;
 use crate::vendors::posthog::event::Change;
 use crate::vendors::posthog::flows::{Changes, Flow, Tags};
 
@@ -26,9 +27,7 @@ pub struct Graph<'a> {
 impl<'a> Graph<'a> {
     pub fn new(flows: &'a [&'a Flow], counts: impl Fn(&Changes) -> bool) -> Self {
         let all = flows.iter().flat_map(|flow| flow.hears.iter().chain(&flow.makes));
-        let mut tags: Vec<_> = all.flat_map(|changes| changes.tags.named()).map(String::as_str).collect();
-        tags.sort_unstable();
-        tags.dedup();
+        let tags = all.flat_map(|changes| changes.tags.named()).map(String::as_str).sorted().dedup().collect();
         let graph = Self { edges: DiGraph::new(), flows, tags };
         let mut edges = Vec::new();
         for place in 2..2 * graph.leaves() {
@@ -116,9 +115,8 @@ impl<'a> Graph<'a> {
         parts.reverse();
         let part_of = part_index(&parts, self.edges.node_count());
         let between = self.edges.edge_references().map(|edge| [edge.source(), edge.target()]);
-        let mut between: Vec<_> = between.map(|ends| ends.map(|node| part_of[node.index()])).collect();
-        between.retain(|[from, to]| from != to);
-        between.sort_unstable();
+        let between = between.map(|ends| ends.map(|node| part_of[node.index()]));
+        let between = between.filter(|[from, to]| from != to).sorted().collect_vec();
         let cyclic: Vec<_> = (0..parts.len()).filter(|&part| parts[part].len() > 1).collect();
         let mut undone = vec![true; self.edges.node_count()];
         // One pass in topological order follows 128 cycles at once, a bit each.

@@ -4,13 +4,12 @@
 
 mod graph;
 
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
-
 use petgraph::algo::toposort;
 use petgraph::graph::DiGraph;
 
 use self::graph::{Graph, Node, part_index};
 use super::{Basis, Certainty, LoopStep};
+use crate::runtime::prelude::*;
 use crate::vendors::posthog::flows::Flow;
 
 /// How many workflows of a strongly connected set are tried as the one to switch off. Each try walks the whole set.
@@ -43,11 +42,8 @@ pub fn find<'a>(flows: &'a [&'a Flow]) -> Vec<FoundCycle<'a>> {
     let reported = sustained.iter().flatten().copied().filter(|&node| graph.flow(node).is_some());
     let alive = graph.self_sustaining(reported);
     let (dependent, support) = (graph.cycles(&alive), graph.mutual_support(&alive));
-    let mut supporting_each_other = BTreeMap::<_, Vec<_>>::new();
-    for part in &dependent {
-        supporting_each_other.entry(support[part[0].index()]).or_default().push(part);
-    }
-    for parts in supporting_each_other.values().filter(|parts| parts.len() > 1) {
+    let supporting_each_other = dependent.iter().into_group_map_by(|part| support[part[0].index()]);
+    for (_, parts) in supporting_each_other.iter().sorted().filter(|(_, parts)| parts.len() > 1) {
         found.extend(explain(&graph, parts, Certainty::Possible, &graph, parts));
     }
     found
@@ -61,18 +57,15 @@ fn explain<'a>(
     drawn_in: &Graph<'a>,
     drawn: &[&Vec<Node>],
 ) -> Option<FoundCycle<'a>> {
-    let mut members: Vec<_> = parts.iter().copied().flatten().copied().collect();
-    members.sort_unstable();
-    members.retain(|&node| graph.flow(node).is_some());
-    let mut routes: Vec<_> = drawn.iter().filter_map(|part| shortest_cycle(drawn_in, part)).collect();
-    routes.sort_unstable();
+    let members = parts.iter().copied().flatten().sorted();
+    let routes = drawn.iter().filter_map(|part| shortest_cycle(drawn_in, part)).sorted().collect_vec();
     let on_routes: Vec<_> = routes.iter().flatten().copied().filter(|&node| graph.flow(node).is_some()).collect();
     // Of two cycles that need each other, either will do. Of three, two may carry on.
     let breaker = on_routes.iter().take(CANDIDATES).find(|&&off| {
         parts.len() <= 2 && parts.iter().any(|part| part.contains(&off) && is_acyclic_without(graph, part, off))
     });
     Some(FoundCycle {
-        members: members.iter().filter_map(|&node| graph.flow(node)).collect(),
+        members: members.filter_map(|&node| graph.flow(node)).collect(),
         certainty,
         steps: routes.iter().flat_map(|route| steps(drawn_in, route, &on_routes)).collect(),
         switch_off: graph.flow(*breaker.or(on_routes.first())?)?,

@@ -6,7 +6,7 @@ use petgraph::algo::is_cyclic_directed;
 use petgraph::graphmap::DiGraphMap;
 
 use super::group::{AccountLoop, RepeatedChanges};
-use super::track::LapRun;
+use super::track::{Edit, LapRun, TaggedAccount};
 use crate::runtime::prelude::*;
 use crate::vendors::posthog::event::Change;
 use crate::vendors::posthog::loops::finding::timestamp;
@@ -38,7 +38,7 @@ pub fn describe(
         // Not every workflow's laps have been seen yet, so the definitions give a fuller cycle.
         Some(cycle) => {
             let Explanation { steps, switch_off, breaks_it, .. } = cycle.explanation.clone();
-            definitions.explanation(Some(team), steps, switch_off, breaks_it)
+            definitions.explain(Some(team), steps, switch_off, breaks_it)
         }
         None => {
             let steps = steps(fullest, definitions);
@@ -47,11 +47,10 @@ pub fn describe(
             let predicted = simple.map(|cycle| &cycle.explanation).filter(|explanation| explanation.breaks_it);
             let breaker = breaker.or(predicted.map(|explanation| explanation.switch_off.id.as_str()));
             let switch_off = definitions.workflow(team, breaker.unwrap_or(fullest.members.first()?.id));
-            definitions.explanation(Some(team), steps, switch_off, breaker.is_some())
+            definitions.explain(Some(team), steps, switch_off, breaker.is_some())
         }
     };
-    let mut accounts = BTreeSet::new();
-    let distinct: Vec<_> = rings.iter().filter(|ring| accounts.insert(&ring.account.id)).collect();
+    let distinct = rings.iter().unique_by(|ring| &ring.account.id).collect_vec();
     Some(LiveLoop {
         team,
         workflows: workflows.into_iter().map(str::to_owned).collect(),
@@ -70,11 +69,8 @@ pub fn describe(
 }
 
 fn caught(ring: &AccountLoop) -> Option<LoopingAccount> {
-    Some(LoopingAccount {
-        account_id: ring.account.id.clone(),
-        name: ring.account.name.clone(),
-        laps: ring.lead()?.laps,
-    })
+    let TaggedAccount { id, name, .. } = ring.account;
+    Some(LoopingAccount { account_id: id.clone(), name: name.clone(), laps: ring.lead()?.laps })
 }
 
 /// The members in the order in which they usually follow the first one.
@@ -86,8 +82,7 @@ fn in_turn<'a>(ring: &'a AccountLoop<'a>) -> Vec<&'a RepeatedChanges<'a>> {
             let start = starts[..starts.partition_point(|start| start.time() <= lap.time())].last()?;
             Some(lap.time() - start.time())
         });
-        let mut delays: Vec<_> = delays.collect();
-        delays.sort_unstable();
+        let delays = delays.sorted().collect_vec();
         delays.get(delays.len().saturating_sub(1) / 2).copied().unwrap_or(Millis::MAX)
     });
     members
@@ -145,14 +140,13 @@ fn timeline(ring: &AccountLoop, definitions: &Definitions) -> Vec<TimelineEntry>
         }
     }
     moments.sort_unstable();
-    let shown = moments.iter().skip(moments.len().saturating_sub(MOMENTS_SHOWN));
-    let moment = |&(time, id, edit): &(Millis, &str, &super::track::Edit)| TimelineEntry {
+    let moment = |&(time, id, edit): &(Millis, &str, &Edit)| TimelineEntry {
         time: timestamp(time),
         workflow: definitions.workflow(ring.account.team, id),
         change: edit.change,
         tag: edit.tag.clone(),
     };
-    shown.map(moment).collect()
+    moments.iter().tail(MOMENTS_SHOWN).map(moment).collect()
 }
 
 fn pace(rings: &[AccountLoop], window: Millis, now: Millis) -> Vec<u64> {

@@ -56,19 +56,13 @@ pub fn loops_on_account<'a>(
     let mut members = members(account, rules, definitions);
     drop_followers(&mut members, account.team, definitions);
     let sets = link(&members, rules.window);
-    let mut rings = BTreeMap::<_, Vec<_>>::new();
-    for (index, member) in members.into_iter().enumerate() {
-        rings.entry(sets.find(index)).or_default().push(member);
-    }
-    let looping = rings.into_values().filter(|members| members.iter().any(|member| member.lead.is_loop));
+    let rings = (0..members.len()).map(|index| sets.find(index)).zip(members).into_group_map();
+    let rings = rings.into_iter().sorted_by_key(|(set, _)| *set).map(|(_, members)| members);
+    let looping = rings.filter(|members| members.iter().any(|member| member.lead.is_loop));
     looping.map(|members| AccountLoop { account, members }).collect()
 }
 
-fn members<'a>(
-    account: &'a TaggedAccount,
-    rules: &LoopThresholds,
-    definitions: &Definitions,
-) -> Vec<RepeatedChanges<'a>> {
+fn members<'a>(account: &'a TaggedAccount, rules: &LoopThresholds, known: &Definitions) -> Vec<RepeatedChanges<'a>> {
     let mut by_workflow = BTreeMap::<_, Vec<_>>::new();
     let mut outside = Vec::new();
     for track in &account.tracks {
@@ -82,8 +76,8 @@ fn members<'a>(
         }
     }
     let member = |(id, mut runs): (&'a str, Vec<LapRun<'a>>)| {
-        let cycle = definitions.cycle_of(account.team, id);
-        if cycle.is_none_or(|cycle| definitions.cycles[cycle].certainty != Certainty::Likely) {
+        let cycle = known.cycle_of(account.team, id);
+        if cycle.is_none_or(|cycle| known.cycles[cycle].certainty != Certainty::Likely) {
             runs.retain(|run| !outside.iter().any(|outside| drives(outside, run)));
         }
         let latest = runs.iter().max_by_key(|run| (run.is_loop, run.last))?.last;
@@ -174,9 +168,5 @@ pub fn across_accounts<'a>(rings: Vec<AccountLoop<'a>>, definitions: &Definition
             sets.union(index, *first_with.entry((ring.account.team, shared)).or_insert(index));
         }
     }
-    let mut loops = HashMap::<_, Vec<_>>::new();
-    for (index, ring) in rings.into_iter().enumerate() {
-        loops.entry(sets.find_mut(index)).or_default().push(ring);
-    }
-    loops.into_values().collect()
+    (0..rings.len()).map(|index| sets.find(index)).zip(rings).into_group_map().into_values().collect()
 }

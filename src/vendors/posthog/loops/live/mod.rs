@@ -4,15 +4,13 @@
 //! A change is a fingerprint until it is seen twice. Only then does its account get a full record.
 
 mod explain;
-mod first;
 mod group;
 mod track;
 
 use std::cmp::Reverse;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
-use self::first::FirstSightings;
-use self::track::{Edit, TaggedAccount, TimedChange, Track};
+use self::track::{Edit, FirstSightings, TaggedAccount, TimedChange, Track};
 use super::bulk::TagWrites;
 use super::{BulkTagging, Definitions, LiveLoop};
 use crate::runtime::prelude::*;
@@ -175,9 +173,7 @@ impl Detector {
                 let capped = self.capped.contains_key(&rings.first()?.account.team);
                 explain::describe(rings, capped, self.rules.window, definitions, now)
             });
-            let mut loops: Vec<_> = explained.collect();
-            loops.sort_by(|a, b| (a.team, &a.workflows).cmp(&(b.team, &b.workflows)));
-            loops
+            explained.sorted_by(|a, b| (a.team, &a.workflows).cmp(&(b.team, &b.workflows))).collect_vec()
         };
         let (live, mut ended) = (loops(running), loops(stopped));
         let going: HashSet<_> = live.iter().flat_map(|one| one.workflows.iter().map(|id| (one.team, id))).collect();
@@ -195,7 +191,7 @@ impl Detector {
     /// The fingerprints that there is room for, and the bytes of the full records.
     #[cfg(test)]
     pub fn size(&self) -> (usize, usize) {
-        (self.first.capacity(), self.accounts.values().map(TaggedAccount::bytes).sum())
+        (self.first.shards.iter().map(HashMap::capacity).sum(), self.accounts.values().map(TaggedAccount::bytes).sum())
     }
 }
 
