@@ -1,13 +1,10 @@
 //! `parkwatch check`: gates for a deploy script.
 
-use super::output::{self, Meter};
 use super::period::require_flows_file;
-use super::{Failure, Outcome};
-use crate::app::{App, Options, Snapshot, Watch};
+use crate::cli::prelude::*;
 use crate::gates::{CheckFailure, CheckPlan, Gates, USUAL_TIME, is_cut_off};
 use crate::rollout::verdict::span;
-use crate::runtime::prelude::*;
-use crate::runtime::{Progress, millis};
+use crate::runtime::millis;
 use crate::vendors::ROLLOUT_PRESET;
 
 const STEP: Duration = Duration::from_millis(250);
@@ -29,8 +26,7 @@ pub struct CheckArgs {
 
 pub fn run(options: &Options, args: &CheckArgs) -> Outcome {
     let gates = &args.gates;
-    let config =
-        super::load(options, (gates.are_about_rollout() || gates.are_about_workflows()).then_some(ROLLOUT_PRESET))?;
+    let config = load(options, (gates.are_about_rollout() || gates.are_about_workflows()).then_some(ROLLOUT_PRESET))?;
     let plan = CheckPlan::new(gates.clone(), args.window, args.wait, &config.check_setup()).map_err(Failure::usage)?;
     if args.window.is_none() && plan.window > USUAL_TIME {
         let time = span(millis(plan.window));
@@ -58,7 +54,7 @@ pub fn run(options: &Options, args: &CheckArgs) -> Outcome {
 /// Watches until the gates pass or time is up, and gives the snapshot to judge with the window that it covers.
 fn watch_gates(app: &App, args: &CheckArgs, plan: &CheckPlan) -> Outcome<(Snapshot, Millis)> {
     let (since, window) = (app.await_first_readings(), millis(plan.window));
-    let (start, meter) = (Instant::now(), Meter::default());
+    let (start, meter) = (Instant::now(), Meter::new());
     let deadline = args.wait.unwrap_or(if plan.takes_time() { plan.window } else { Duration::ZERO });
     let judge = |snapshot: &Snapshot, window| snapshot.check(app.config(), plan, window);
     while let Some(left) = deadline.checked_sub(start.elapsed()) {

@@ -2,9 +2,7 @@
 
 use std::io::{IsTerminal, Write};
 
-use super::{Failure, Outcome};
-use crate::app::Config;
-use crate::record::text;
+use crate::cli::prelude::*;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct ConfirmArgs {
@@ -36,7 +34,7 @@ impl ConfirmArgs {
     /// False for a dry run.
     pub fn ask(&self, config: &Config, question: &str) -> Outcome<bool> {
         if self.dry_run {
-            super::output::note("Dry run: nothing was written.");
+            output::note("Dry run: nothing was written.");
             return Ok(false);
         }
         self.check(config)?;

@@ -1,9 +1,6 @@
 //! `parkwatch consumers`: each group's rate and lag, down to its partitions.
 
-use std::time::Duration;
-
-use super::{Failure, Outcome, output};
-use crate::app::{App, Options, Watch};
+use crate::cli::prelude::*;
 use crate::consumers::ConsumersReport;
 
 #[derive(Debug, clap::Args)]
@@ -17,7 +14,7 @@ pub struct ConsumersArgs {
 }
 
 pub fn run(options: &Options, args: &ConsumersArgs) -> Outcome {
-    let config = super::load(options, None)?;
+    let config = load(options, None)?;
     config.require_pipeline().map_err(Failure::usage)?;
     let app = App::start(config, &Watch { lag: true, ..Watch::default() })?;
     app.await_first_readings();

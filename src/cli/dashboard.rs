@@ -1,8 +1,12 @@
-//! `parkwatch` with no command: the dashboard.
+//! The dashboard: `parkwatch` with no command, and `parkwatch demo` on an embedded broker.
 
-use super::{Failure, Outcome, load_watched, output};
-use crate::app::{App, Options, Watch};
-use crate::record::text::clean;
+use std::path::Path;
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+use crate::cli::prelude::*;
+use crate::demo::{Demo, scale_worker};
 use crate::tui::Dashboard;
 
 pub fn run(options: &Options) -> Outcome {
@@ -16,4 +20,39 @@ pub fn run(options: &Options) -> Outcome {
     }
     app.stop();
     Ok(result?)
+}
+
+#[derive(Debug, clap::Args)]
+pub struct DemoArgs {
+    /// Print the path of the demo's profile, and keep the demo running until interrupted
+    #[arg(long)]
+    serve: bool,
+    /// The demo's hooks
+    #[arg(long, hide = true, num_args = 2, value_names = ["FILE", "REPLICAS"])]
+    scale_worker: Vec<String>,
+}
+
+pub fn demo(args: &DemoArgs, options: Options) -> Outcome {
+    if let [file, replicas] = &args.scale_worker[..] {
+        return Ok(scale_worker(Path::new(file), replicas)?);
+    }
+    // The user takes whatever the demo shows for a toy, so no flag may point it at a real cluster.
+    if options.names_a_connection() || options.config.is_some() || options.profile.is_some() {
+        return Err(Failure::usage("the demo has a broker and a profile of its own: leave out -b, -X, -F, -c and -p"));
+    }
+    if args.serve {
+        return serve();
+    }
+    let demo = Demo::start()?;
+    run(&Options { config: Some(demo.profile()), ..options })
+}
+
+fn serve() -> Outcome {
+    let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP])?;
+    let demo = Demo::start()?;
+    let profile = demo.profile().display().to_string();
+    output::print(&profile)?;
+    output::note(format!("The demo runs until Ctrl-C. In another terminal, try: parkwatch -c {profile} status"));
+    signals.forever().next();
+    Ok(())
 }

@@ -6,41 +6,29 @@ use crate::http::HttpError;
 use crate::kafka::KafkaError;
 use crate::vendors;
 
-#[derive(Debug, PartialEq)]
-pub enum Failure {
-    /// A gate failed, or a replay did not complete.
-    Incomplete(String),
-    /// The command line or the configuration is wrong.
-    Usage(String),
-    /// A source could not be reached.
-    Source(String),
-    /// Whoever read stdout has gone, as `head` does.
-    Closed,
+#[derive(Debug)]
+pub struct Failure {
+    /// 0 ends the command quietly: whoever read stdout has gone, as `head` does.
+    pub code: u8,
+    pub message: String,
 }
 
 pub type Outcome<T = ()> = Result<T, Failure>;
 
 impl Failure {
+    /// A gate failed, or a replay did not complete.
     pub fn incomplete(why: impl Display) -> Self {
-        Self::Incomplete(format!("{why:#}"))
+        Self { code: 1, message: format!("{why:#}") }
     }
 
+    /// The command line or the configuration is wrong.
     pub fn usage(why: impl Display) -> Self {
-        Self::Usage(format!("{why:#}"))
+        Self { code: 2, message: format!("{why:#}") }
     }
 
+    /// A source could not be reached.
     pub fn source(why: impl Display) -> Self {
-        Self::Source(format!("{why:#}"))
-    }
-
-    /// `None` if the command should end quietly, with 0.
-    pub fn code_and_message(self) -> Option<(u8, String)> {
-        match self {
-            Self::Closed => None,
-            Self::Incomplete(message) => Some((1, message)),
-            Self::Usage(message) => Some((2, message)),
-            Self::Source(message) => Some((3, message)),
-        }
+        Self { code: 3, message: format!("{why:#}") }
     }
 }
 
@@ -60,6 +48,7 @@ impl From<anyhow::Error> for Failure {
 
 impl From<std::io::Error> for Failure {
     fn from(error: std::io::Error) -> Self {
-        if error.kind() == std::io::ErrorKind::BrokenPipe { Self::Closed } else { Self::incomplete(error) }
+        let code = if error.kind() == std::io::ErrorKind::BrokenPipe { 0 } else { 1 };
+        Self { code, message: format!("{error:#}") }
     }
 }

@@ -4,10 +4,8 @@ use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-use anyhow::Context as _;
-
-use super::{Failure, Outcome, output};
-use crate::app::{App, Options, StagingTopic, Watch, draft, presets};
+use crate::app::{StagingTopic, draft, presets};
+use crate::cli::prelude::*;
 use crate::pipeline::Discovery;
 
 #[derive(Debug, clap::Args)]
@@ -33,10 +31,8 @@ pub fn run(args: &InitArgs, options: &Options) -> Outcome {
             if app.config().read_only {
                 return Err(read_only());
             }
-            create_topics(
-                &app,
-                app.config().pipelines.iter().filter_map(|pipeline| StagingTopic::of(pipeline)).collect(),
-            )
+            let staging = app.config().pipelines.iter().filter_map(|pipeline| StagingTopic::of(pipeline));
+            create_topics(&app, staging.collect())
         }
         Some(path) if described => Err(Failure::usage(format!(
             "{} exists, and init overwrites nothing; name another file, or add --create-topics to make its topics",
@@ -51,7 +47,7 @@ fn read_only() -> Failure {
 }
 
 fn start(options: &Options) -> Outcome<App> {
-    let config = super::load(options, None)?;
+    let config = load(options, None)?;
     config.require_cluster().map_err(Failure::usage)?;
     Ok(App::start(config, &Watch::default())?)
 }
@@ -91,14 +87,10 @@ fn save(path: &Path, text: &str) -> std::io::Result<()> {
 
 fn report(survey: &Discovery, variables: &[String]) {
     for found in &survey.found {
-        let to_check =
-            found.names.iter().filter(|name| name.warning.is_some()).map(|name| name.key).collect::<Vec<_>>();
-        let check = if to_check.is_empty() { String::new() } else { format!("; check its {}", to_check.join(", ")) };
-        output::note(format!(
-            "Pipeline {}: parks on {}{check}.",
-            found.preset,
-            found.get("dlq_topic").unwrap_or_default()
-        ));
+        let to_check = found.names.iter().filter(|name| name.warning.is_some()).map(|name| name.key).join(", ");
+        let check = if to_check.is_empty() { String::new() } else { format!("; check its {to_check}") };
+        let topic = found.get("dlq_topic").unwrap_or_default();
+        output::note(format!("Pipeline {}: parks on {topic}{check}.", found.preset));
     }
     if survey.found.is_empty() {
         output::note("No pipeline was recognised among the topics that this login can see; name yours in the profile.");

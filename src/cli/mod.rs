@@ -4,16 +4,16 @@ mod check;
 mod confirm;
 mod consumers;
 mod dashboard;
-mod demo;
 mod doctor;
 mod failure;
 mod init;
 mod lago;
 mod manual;
-pub mod output;
-pub mod parks;
+mod output;
+mod parks;
 mod period;
 mod posthog;
+mod prelude;
 mod profile;
 mod replay;
 mod rollout;
@@ -25,11 +25,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::lago::{backfill, cleanup};
-use crate::app::Options;
+use self::prelude::*;
 use crate::runtime::limits;
-
-pub use failure::{Failure, Outcome};
-pub use profile::{load, load_watched};
 
 /// A terminal dashboard for the engineer on call for a Kafka consumer.
 ///
@@ -53,17 +50,27 @@ enum Command {
     #[command(subcommand)]
     Replay(replay::ReplayCommand),
     /// The dashboard on an embedded broker, with simulated pipelines
-    Demo(demo::DemoArgs),
+    Demo(dashboard::DemoArgs),
     /// Test the brokers, login, topics, groups and other sources, and say how to mend each fault. Writes nothing
-    Doctor(doctor::DoctorArgs),
+    Doctor {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
     /// Recognise a cluster's pipelines and write a profile, or create parkwatch's topics
     Init(init::InitArgs),
     /// Workflow loops: those that are running, and those that could
     Loops(period::PeriodArgs),
     /// Print a shell's completion script
-    Completions(manual::Completions),
+    Completions {
+        /// The shell to complete for [default: the one in $SHELL, or else bash]
+        shell: Option<clap_complete::Shell>,
+    },
     /// Print the man page
-    Man(manual::Man),
+    Man {
+        /// Write a page for each command into this folder, instead of printing the main page
+        folder: Option<std::path::PathBuf>,
+    },
     /// Show where team ids come from, and whether the body fallback can go
     Rollout(period::PeriodArgs),
     /// Show the dead letters by cause, or export them
@@ -79,7 +86,7 @@ enum Command {
 pub fn main() -> ExitCode {
     limits::raise_descriptor_limit();
     limits::explain_crashes();
-    run(Cli::parse()).map_or_else(exit_with, |()| ExitCode::SUCCESS)
+    run(Cli::parse()).err().filter(|failure| failure.code != 0).map_or(ExitCode::SUCCESS, exit_with)
 }
 
 fn run(Cli { command, options }: Cli) -> Outcome {
@@ -87,12 +94,12 @@ fn run(Cli { command, options }: Cli) -> Outcome {
         None => dashboard::run(&options),
         Some(Command::Status(args)) => status::run(&options, &args),
         Some(Command::Replay(command)) => replay::run(&options, command),
-        Some(Command::Demo(args)) => demo::run(&args, options),
-        Some(Command::Doctor(args)) => doctor::run(&args, &options),
+        Some(Command::Demo(args)) => dashboard::demo(&args, options),
+        Some(Command::Doctor { json }) => doctor::run(&options, json),
         Some(Command::Init(args)) => init::run(&args, &options),
-        Some(Command::Completions(args)) => manual::completions(&args, Cli::command()),
-        Some(Command::Man(args)) => manual::man(&args, Cli::command()),
-        Some(Command::Loops(args)) => posthog::loops::run(&options, args),
+        Some(Command::Completions { shell }) => manual::completions(shell, Cli::command()),
+        Some(Command::Man { folder }) => manual::man(folder, Cli::command()),
+        Some(Command::Loops(args)) => posthog::run(&options, args),
         Some(Command::Check(args)) => check::run(&options, &args),
         Some(Command::Consumers(args)) => consumers::run(&options, &args),
         Some(Command::Parks(args)) => parks::run(&options, &args),
@@ -101,8 +108,7 @@ fn run(Cli { command, options }: Cli) -> Outcome {
     }
 }
 
-fn exit_with(failure: Failure) -> ExitCode {
-    let Some((code, message)) = failure.code_and_message() else { return ExitCode::SUCCESS };
+fn exit_with(Failure { code, message }: Failure) -> ExitCode {
     output::note(format!("parkwatch: {message}"));
     // Running short of descriptors, memory or threads shows as all sorts of other failures.
     if let Some(shortage) = limits::shortage().filter(|shortage| !message.contains(&shortage.to_string())) {

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::{Failure, Outcome};
+use super::failure::{Failure, Outcome};
 use crate::runtime::prelude::*;
 use crate::runtime::{Progress, Report};
 
@@ -40,13 +40,11 @@ pub fn report(report: &impl Report, as_json: bool) -> Outcome {
 /// A line of progress on stderr, drawn only on a terminal.
 pub struct Meter(ProgressBar);
 
-impl Default for Meter {
-    fn default() -> Self {
+impl Meter {
+    pub fn new() -> Self {
         Self(ProgressBar::no_length())
     }
-}
 
-impl Meter {
     pub fn show(&self, progress: &Progress) {
         let template = match progress.total {
             Some(_) => "{msg} {wide_bar} {human_pos}/{human_len}, {eta} left",
@@ -82,7 +80,7 @@ impl Drop for Meter {
 
 /// Waits for a task, and shows its progress.
 pub fn wait_for<T>(task: &Task<T>) -> anyhow::Result<T> {
-    let meter = Meter::default();
+    let meter = Meter::new();
     loop {
         match task.wait(Duration::from_millis(100)) {
             Some(answer) => return answer,

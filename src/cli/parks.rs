@@ -2,12 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Failure, Outcome, output};
-use crate::app::{App, Options, Watch};
+use crate::cli::prelude::*;
 use crate::filter::Filter;
 use crate::parks::{GroupBy, GroupSort, ParksReport, Selection};
-use crate::record::text::plural;
-use crate::runtime::{now, private_file};
+use crate::runtime::private_file;
 
 #[derive(Debug, clap::Args)]
 pub struct ParksArgs {
@@ -59,7 +57,7 @@ pub fn run(options: &Options, args: &ParksArgs) -> Outcome {
     if args.window.is_some() || args.from.as_ref().is_some_and(|from| from != "start") {
         output::note("parks always reads the whole topic; to narrow it, give a filter such as --filter 'time > 2h'");
     }
-    let config = super::load(options, None)?;
+    let config = load(options, None)?;
     config.require_pipeline().map_err(Failure::usage)?;
     let app = App::start(config, &Watch { ledger: true, parks: true, ..Watch::default() })?;
     let selection = output::wait_for(&app.parks.read_to_end(selection))?;
@@ -92,9 +90,8 @@ fn export_lines(app: &App, selection: Selection, path: Option<&Path>, overwrite:
     if let Some(path) = path {
         output::note(format!("Exported {} to {}.", plural(written, "park"), path.display()));
     }
-    if caveats.is_empty() {
-        Ok(())
-    } else {
-        Err(Failure::incomplete(format!("the export is not whole. {}", caveats.join(" "))))
+    match caveats.is_empty() {
+        true => Ok(()),
+        false => Err(Failure::incomplete(format!("the export is not whole. {}", caveats.join(" ")))),
     }
 }

@@ -1,13 +1,9 @@
 //! The time that `status`, `rollout` and `loops` report on: `--for` from now, or `--from` up to now.
 
-use super::output::{self, Meter};
-use super::{Failure, Outcome};
-use crate::app::{App, Config, Snapshot, Watch};
+use crate::cli::prelude::*;
 use crate::filter;
 use crate::gates::{USUAL_TIME, is_cut_off};
 use crate::rollout::Rollout;
-use crate::runtime::Progress;
-use crate::runtime::prelude::*;
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct PeriodArgs {
@@ -64,7 +60,7 @@ impl PeriodArgs {
 
     /// Gives up early if nothing at all can be reached.
     fn wait(&self, app: &App) {
-        let (start, meter) = (Instant::now(), Meter::default());
+        let (start, meter) = (Instant::now(), Meter::new());
         while let Some(left) = self.duration.unwrap_or(USUAL_TIME).checked_sub(start.elapsed()) {
             if is_cut_off(&app.snapshot().sources) {
                 return;

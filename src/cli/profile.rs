@@ -1,6 +1,7 @@
 //! Loads the profile and the flags that every command takes.
 
-use super::{Failure, Outcome, output};
+use super::failure::{Failure, Outcome};
+use super::output;
 use crate::app::{Config, Options};
 use crate::kafka::check_properties;
 

@@ -1,12 +1,11 @@
 //! `parkwatch rollout`: the Rollout view's content, as text or JSON.
 
 use super::period::{PeriodArgs, require_events};
-use super::{Failure, Outcome, output};
-use crate::app::{Options, Watch};
+use crate::cli::prelude::*;
 use crate::vendors::ROLLOUT_PRESET;
 
 pub fn run(options: &Options, args: &PeriodArgs) -> Outcome {
-    let mut config = super::load(options, Some(ROLLOUT_PRESET))?;
+    let mut config = load(options, Some(ROLLOUT_PRESET))?;
     config.pipelines.retain(|pipeline| pipeline.preset == ROLLOUT_PRESET);
     if !config.has_rollout() {
         let sources = format!("-b HOST:PORT with the {ROLLOUT_PRESET} preset, or --metrics URL");

@@ -1,20 +1,18 @@
 //! `parkwatch status`: the Overview, as text or JSON.
 
-use serde::{Serialize, Serializer};
-use serde_json::{Value, json};
+use serde::Serializer;
 
 use super::period::PeriodArgs;
-use super::{Failure, Outcome, output};
 use crate::alerts::Alert;
-use crate::app::{App, Config, Options, Snapshot, Watch};
+use crate::cli::prelude::*;
 use crate::consumers::ConsumersReport;
 use crate::gates::is_cut_off;
 use crate::parks::{PipelineParks, Selection, Unsettled};
-use crate::record::text::{clean, count, plural, table};
+use crate::record::text::table;
 use crate::replay::LedgerHealth;
 use crate::replay::report::run_table;
 use crate::rollout::Rollout;
-use crate::runtime::{Report, SourceHealth, SourceState};
+use crate::runtime::{SourceHealth, SourceState};
 
 const TOP_REASONS: usize = 3;
 /// How many runs the text lists, and how many the JSON.
@@ -28,7 +26,7 @@ struct StatusReport<'a> {
 }
 
 pub fn run(options: &Options, args: &PeriodArgs) -> Outcome {
-    let (app, snapshot) = args.watch(super::load_watched(options)?, Watch::everything())?;
+    let (app, snapshot) = args.watch(load_watched(options)?, Watch::everything())?;
     let config = app.config();
     // A topic that cannot be read shows among the sources, and hides nothing else.
     if !app.pipelines().all().is_empty() && !is_cut_off(&snapshot.sources) {
@@ -111,9 +109,9 @@ impl Report for StatusReport<'_> {
             vec![source.label.clone(), source.error.as_ref().map_or(state.into(), |why| format!("down: {why}"))]
         };
         let sections = [
-            ("Alerts", Some(Vec::from_iter(snapshot.alerts.list.iter().map(alert)).join("\n"))),
+            ("Alerts", Some(snapshot.alerts.list.iter().map(alert).join("\n"))),
             ("Team id source", rollout.map(|rollout| rollout.summary())),
-            ("Parks", Some(Vec::from_iter(snapshot.parks.iter().map(parks_text)).join("\n"))),
+            ("Parks", Some(snapshot.parks.iter().map(parks_text).join("\n"))),
             ("Replays", (!snapshot.parks.is_empty()).then(|| replays_text(snapshot, config))),
             ("Loops", config.busy_topic().map(|_| snapshot.loops().summary())),
             ("Consumers", (!snapshot.consumers.is_empty()).then(|| ConsumersReport(&snapshot.consumers).summary())),
@@ -122,7 +120,7 @@ impl Report for StatusReport<'_> {
         let section = |(title, body): (&str, Option<String>)| {
             body.filter(|body| !body.is_empty()).map(|body| format!("{title}\n  {}", body.replace('\n', "\n  ")))
         };
-        Vec::from_iter(sections.into_iter().filter_map(section)).join("\n\n")
+        sections.into_iter().filter_map(section).join("\n\n")
     }
 }
 
@@ -148,8 +146,6 @@ fn replays_text(snapshot: &Snapshot, config: &Config) -> String {
         true => run_table(&replays.runs[..replays.runs.len().min(LATEST_RUNS)], snapshot.now),
         false => "The runs are unknown, since the ledger could not be read.".into(),
     });
-    lines.extend(
-        replays.outside.iter().map(|run| format!("started elsewhere: {}: {}", clean(&run.what), run.figures())),
-    );
-    lines.join("\n")
+    let outside = replays.outside.iter().map(|it| format!("started elsewhere: {}: {}", clean(&it.what), it.figures()));
+    lines.into_iter().chain(outside).join("\n")
 }

@@ -1,14 +1,10 @@
 //! `tail`: the records of any topic, as text or as JSON lines that keep every byte.
 
 use std::io::{BufWriter, Write};
-use std::time::{Duration, Instant};
 
 use crossbeam_channel::RecvTimeoutError;
 
-use super::output::{self, Meter};
-use super::{Failure, Outcome};
-use crate::app::{App, Options, Watch};
-use crate::runtime::Report;
+use crate::cli::prelude::*;
 use crate::tail::{RunningTail, TailPace, TailRecord, TailRequest, TailStart};
 
 #[derive(Debug, clap::Args)]
@@ -54,7 +50,7 @@ fn offset(text: &str) -> Result<TailStart, &'static str> {
 
 pub fn run(options: &Options, args: &TailArgs) -> Outcome {
     let filter = super::parks::parse_filter(args.filter.as_deref())?;
-    let config = super::load(options, None)?;
+    let config = load(options, None)?;
     config.require_cluster().map_err(Failure::usage)?;
     let topic = match (args.name.as_ref().or(args.topic.as_ref()), config.pipelines.first()) {
         (Some(name), _) => config.topic_named(name, &config.pipelines).map_err(Failure::usage)?,
@@ -106,7 +102,7 @@ fn print(feed: &RunningTail<String>, tail: &TailRequest, window: Option<Duration
             Err(RecvTimeoutError::Timeout) => {
                 out.flush()?;
                 if tail.pace == TailPace::ToTheEnd {
-                    meter.get_or_insert_with(Meter::default).show(&feed.task.progress());
+                    meter.get_or_insert_with(Meter::new).show(&feed.task.progress());
                 }
             }
             Err(RecvTimeoutError::Disconnected) => {

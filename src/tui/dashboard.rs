@@ -1,19 +1,15 @@
 //! The dashboard's main loop: take a snapshot, draw, paint what changed, and wait for a key.
 
-use std::io::{self, Write};
-use std::time::{Duration, Instant};
+use std::io::{self, IsTerminal, Write};
 
 use crossbeam_channel::RecvTimeoutError;
-use crossterm::event::Event;
-use ratatui::layout::Size;
 
-use super::keys::Keymap;
-use super::logs;
 use super::paint::Painter;
 use super::shell::{self, Shell, TerminalRequest};
-use super::terminal::{self, Input, Terminal};
+use super::terminal::{Input, Terminal};
 use super::theme::Appearance;
-use crate::app::{App, Config};
+use super::views::logs;
+use crate::tui::prelude::*;
 
 /// The time between frames when nothing is awaited. It bounds both CPU and output.
 const SLOW_TICK: Duration = Duration::from_millis(500);
@@ -30,15 +26,16 @@ pub struct Dashboard {
 
 impl Dashboard {
     /// Fails with a message for the user if the theme, the keys or the terminal will not do.
-    pub fn new(config: &Config) -> anyhow::Result<Self> {
+    pub fn new(config: &Config) -> Result<Self> {
         let screen = &config.screen;
         logs::install(screen.log_file.as_deref())?;
         let folder = crate::app::user_folder().ok().map(|folder| folder.join("themes"));
         let appearance = Appearance::load(config.theme.as_deref(), folder.as_deref(), screen.colors(), screen.ascii)?;
         let keys = Keymap::new(&config.keys)?;
         shell::profile_color(config)?;
-        anyhow::ensure!(
-            terminal::is_available(),
+        let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
+        ensure!(
+            has_terminal,
             "the dashboard needs a terminal; over SSH add -t, and in a script use `parkwatch status`"
         );
         Ok(Self { appearance, keys })
@@ -49,7 +46,7 @@ impl Dashboard {
     pub fn run(self, app: &App) -> io::Result<()> {
         let terminal = Terminal::take()?;
         let shell = Shell::new(app.clone(), self.appearance, self.keys);
-        match (Session { terminal, shell, painter: Painter::default() }).run() {
+        match main_loop(shell, terminal) {
             // A hang-up can show as a failed write before it shows as input.
             Err(error) if error.raw_os_error() == Some(libc::EIO) => Ok(()),
             result => result,
@@ -57,55 +54,48 @@ impl Dashboard {
     }
 }
 
-struct Session {
-    terminal: Terminal,
-    shell: Shell,
-    painter: Painter,
-}
-
-impl Session {
-    fn run(mut self) -> io::Result<()> {
-        let (mut refresh, mut unpainted, mut was_idle) = (Instant::now(), 0, false);
-        loop {
-            if Instant::now() >= refresh {
-                self.shell.refresh();
-                refresh = Instant::now() + SLOW_TICK;
+fn main_loop(mut shell: Shell, terminal: Terminal) -> io::Result<()> {
+    let mut painter = Painter::default();
+    let (mut refresh, mut unpainted, mut was_idle) = (Instant::now(), 0, false);
+    loop {
+        if Instant::now() >= refresh {
+            shell.refresh();
+            refresh = Instant::now() + SLOW_TICK;
+        }
+        let is_busy = shell.tick();
+        let window = crossterm::terminal::window_size().map_or((0, 0), |size| (size.columns, size.rows));
+        // A serial console or a bare pseudo-terminal reports no size at all.
+        let frame = shell.draw(if window == (0, 0) { Size::new(80, 24) } else { window.into() });
+        unpainted += 1;
+        if terminal.inputs.is_empty() || unpainted >= KEYS_PER_FRAME {
+            painter.paint(frame, &mut io::stdout().lock())?;
+            unpainted = 0;
+        }
+        // A cursor moves when its table is drawn, so a view learns where it went on the tick after that.
+        let wake = if is_busy || !was_idle { refresh.min(Instant::now() + FAST_TICK) } else { refresh };
+        let input = terminal.inputs.recv_deadline(wake);
+        was_idle = input.is_err();
+        match input {
+            Ok(Input::Event(Event::Resize(..))) => terminal.recover_keys(),
+            Ok(Input::Event(event)) => shell.handle(&event),
+            Ok(Input::Suspend) => shell.suspend(),
+            Ok(Input::Resized) => painter = Painter::default(),
+            Ok(Input::Continued) => {
+                // A hang-up also sends SIGCONT, which can come first, when there is no terminal left to set.
+                let Ok(()) = terminal.enter() else { return Ok(()) };
+                painter = Painter::default();
             }
-            let is_busy = self.shell.tick();
-            let window = crossterm::terminal::window_size().map_or((0, 0), |size| (size.columns, size.rows));
-            // A serial console or a bare pseudo-terminal reports no size at all.
-            let frame = self.shell.draw(if window == (0, 0) { Size::new(80, 24) } else { window.into() });
-            unpainted += 1;
-            if self.terminal.inputs.is_empty() || unpainted >= KEYS_PER_FRAME {
-                self.painter.paint(frame, &mut io::stdout().lock())?;
-                unpainted = 0;
-            }
-            // A cursor moves when its table is drawn, so a view learns where it went on the tick after that.
-            let wake = if is_busy || !was_idle { refresh.min(Instant::now() + FAST_TICK) } else { refresh };
-            let input = self.terminal.inputs.recv_deadline(wake);
-            was_idle = input.is_err();
-            match input {
-                Ok(Input::Event(Event::Resize(..))) => self.terminal.recover_keys(),
-                Ok(Input::Event(event)) => self.shell.handle(&event),
-                Ok(Input::Suspend) => self.shell.suspend(),
-                Ok(Input::Resized) => self.painter = Painter::default(),
-                Ok(Input::Continued) => {
-                    // A hang-up also sends SIGCONT, which can come first, when there is no terminal left to set.
-                    let Ok(()) = self.terminal.enter() else { return Ok(()) };
-                    self.painter = Painter::default();
-                }
-                Ok(Input::End) | Err(RecvTimeoutError::Disconnected) => return Ok(()),
-                Err(RecvTimeoutError::Timeout) => {}
-            }
-            for request in self.shell.take_requests() {
-                match request {
-                    TerminalRequest::Quit => return Ok(()),
-                    TerminalRequest::Write(bytes) => io::stdout().write_all(&bytes)?,
-                    TerminalRequest::Repaint => self.painter = Painter::default(),
-                    TerminalRequest::Suspend => {
-                        self.terminal.suspend()?;
-                        self.painter = Painter::default();
-                    }
+            Ok(Input::End) | Err(RecvTimeoutError::Disconnected) => return Ok(()),
+            Err(RecvTimeoutError::Timeout) => {}
+        }
+        for request in std::mem::take(&mut shell.requests) {
+            match request {
+                TerminalRequest::Quit => return Ok(()),
+                TerminalRequest::Write(bytes) => io::stdout().write_all(&bytes)?,
+                TerminalRequest::Repaint => painter = Painter::default(),
+                TerminalRequest::Suspend => {
+                    terminal.suspend()?;
+                    painter = Painter::default();
                 }
             }
         }

@@ -2,7 +2,6 @@
 
 mod dashboard;
 mod keys;
-mod logs;
 mod paint;
 mod prelude;
 mod shell;

@@ -1,7 +1,7 @@
 //! Takes the terminal, gives it back on every way out, and turns keys, signals and hang-ups into one stream.
 
 use std::fs::File;
-use std::io::{self, IsTerminal};
+use std::io;
 use std::os::fd::AsRawFd;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
@@ -29,10 +29,6 @@ pub enum Input {
     Resized,
     /// The process was told to end, or its terminal is gone.
     End,
-}
-
-pub fn is_available() -> bool {
-    io::stdin().is_terminal() && io::stdout().is_terminal()
 }
 
 /// The terminal in raw mode, until this is dropped or any thread panics.

@@ -196,3 +196,8 @@ impl Cx<'_> {
         self.effects.push(Effect::Quit);
     }
 }
+
+/// The choice after `current`, going round at the end.
+pub fn next_after<T: Copy + PartialEq>(current: T, all: &[T]) -> T {
+    all.iter().position(|it| *it == current).map_or(current, |at| all[(at + 1) % all.len()])
+}

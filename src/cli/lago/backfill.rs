@@ -1,11 +1,9 @@
 //! `replay backfill`: sends Lago's raw events through its consumer again.
 
-use crate::app::Config;
+use crate::cli::prelude::*;
 use crate::cli::replay::{RunArgs, confirm_and_run};
-use crate::cli::{Failure, Outcome, output};
 use crate::pipeline::PipelineId;
 use crate::replay::Scope;
-use crate::runtime::prelude::*;
 use crate::vendors::lago::is_lago;
 use crate::vendors::{BackfillRequest, SourceChoice};
 
@@ -40,30 +38,21 @@ fn parse_bound(bound: &str) -> Result<Millis, &'static str> {
     crate::filter::instant(bound, now()).ok_or("give an age such as 2h, or a time such as 2026-03-05T08:40:00Z")
 }
 
-pub fn run(config: Config, args: &BackfillArgs) -> Outcome {
+pub fn run(config: Config, args: BackfillArgs) -> Outcome {
     let BackfillArgs { organization, subscriptions, codes, since, until, .. } = args;
-    if since.zip(*until).is_some_and(|(since, until)| since >= until) {
+    if since.zip(until).is_some_and(|(since, until)| since >= until) {
         return Err(Failure::usage("--since must be before --until"));
     }
     let mut candidates = (0..).map(PipelineId).zip(&config.pipelines).filter(|(_, pipeline)| is_lago(pipeline));
     let (Some((pipeline, found)), None) = (candidates.next(), candidates.next()) else {
-        return Err(Failure::usage(
-            "a backfill needs exactly one Lago pipeline: give --preset lago, or choose with --pipeline",
-        ));
+        let why = "a backfill needs exactly one Lago pipeline: give --preset lago, or choose with --pipeline";
+        return Err(Failure::usage(why));
     };
     if args.source == SourceChoice::Clickhouse && !config.clickhouse.contains_key(&found.name) {
-        return Err(Failure::usage(format!(
-            "--source clickhouse needs [pipelines.{}.clickhouse] in the profile",
-            found.name
-        )));
+        let why = format!("--source clickhouse needs [pipelines.{}.clickhouse] in the profile", found.name);
+        return Err(Failure::usage(why));
     }
-    let scope = Scope {
-        organization: organization.clone(),
-        subscriptions: subscriptions.clone(),
-        codes: codes.clone(),
-        since: *since,
-        until: *until,
-    };
+    let scope = Scope { organization, subscriptions, codes, since, until };
     let (app, choices) = args.run.start_app(config)?;
     let request = BackfillRequest { pipeline, scope, partial: !args.full, source: args.source };
     confirm_and_run(&app, vec![output::wait_for(&app.backfills.propose(request, choices))?], &args.run)

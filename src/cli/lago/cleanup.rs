@@ -1,9 +1,6 @@
 //! What the report of a backfill adds: the duplicate rows that it left, and the command that removes them.
 
-use serde_json::{Value, json};
-
-use crate::app::App;
-use crate::cli::output;
+use crate::cli::prelude::*;
 use crate::replay::RunSummary;
 use crate::vendors::Cleanup;
 

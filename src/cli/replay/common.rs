@@ -1,9 +1,8 @@
 //! What the `replay` commands share: arguments, starting the app, and finding a run.
 
-use crate::app::{App, Config, Watch};
 use crate::cli::confirm::ConfirmArgs;
 use crate::cli::parks::parse_filter;
-use crate::cli::{Failure, Outcome, output};
+use crate::cli::prelude::*;
 use crate::parks::Selection;
 use crate::replay::{ParkChoice, RecordState, RunSummary};
 

@@ -1,10 +1,7 @@
 //! `replay dismiss`, and `--undo`.
 
-use serde_json::json;
-
 use super::common::{ParkArgs, WriteArgs, start_app};
-use crate::app::Config;
-use crate::cli::{Failure, Outcome, output};
+use crate::cli::prelude::*;
 use crate::replay::DismissalPlan;
 
 #[derive(Debug, clap::Args)]

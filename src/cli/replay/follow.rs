@@ -2,18 +2,14 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use serde_json::{Value, json};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::common::WriteArgs;
-use crate::app::App;
-use crate::cli::output::{self, Meter};
-use crate::cli::{Failure, Outcome, cleanup};
+use crate::cli::cleanup;
+use crate::cli::prelude::*;
 use crate::replay::report::why_hold_was_lost;
 use crate::replay::sender::Ending;
 use crate::replay::{Audit, Overruled, RecordState, RunSummary, SendError};
-use crate::runtime::Progress;
-use crate::runtime::prelude::*;
 
 /// Whether the operator has quit, or the terminal has gone.
 pub struct Signals {
@@ -46,19 +42,15 @@ impl Signals {
 /// Follows the runs of one command, and reports how each ended.
 pub struct RunFollower<'a> {
     pub app: &'a App,
-    args: &'a WriteArgs,
+    pub args: &'a WriteArgs,
     /// With `--json`, the runs that have been reported.
     pub reported: Vec<Value>,
 }
 
-impl<'a> RunFollower<'a> {
-    pub fn new(app: &'a App, args: &'a WriteArgs) -> Self {
-        Self { app, args, reported: Vec::new() }
-    }
-
+impl RunFollower<'_> {
     /// Shows the run's notes and progress for as long as this process holds it.
     pub fn follow(&self, id: &str, signals: &Signals) -> Outcome {
-        let (replays, meter) = (&self.app.replays, Meter::default());
+        let (replays, meter) = (&self.app.replays, Meter::new());
         let (mut notes_shown, mut last_wait, mut asked_to_pause) = (0, String::new(), false);
         while let Some(hold) = replays.holds().into_iter().rfind(|hold| hold.id == id) {
             hold.notes[notes_shown..].iter().for_each(|note| meter.note(note));
@@ -141,7 +133,7 @@ mod tests {
 
     #[test]
     fn a_lost_hold_fails_and_only_a_source_that_may_return_exits_3() {
-        let code = |ending| Some(outcome_of("r-1", &ending).err()?.code_and_message()?.0);
+        let code = |ending| Some(outcome_of("r-1", &ending).err()?.code);
         assert_eq!(code(Ok(Ending::AtRest)), None);
         assert_eq!([Ending::Deposed, Ending::Held("theirs".into())].map(Ok).map(code), [Some(1); 2]);
         assert_eq!([SendError::Deposed, SendError::Lasting("denied".into())].map(Err).map(code), [Some(1); 2]);

@@ -7,8 +7,8 @@ mod show;
 mod start;
 mod steer;
 
-use super::{Failure, Outcome, backfill};
-use crate::app::Options;
+use super::backfill;
+use crate::cli::prelude::*;
 use crate::replay::Replays;
 
 pub use start::{RunArgs, confirm_and_run};
@@ -20,7 +20,11 @@ pub enum ReplayCommand {
     /// Send raw events through the consumer again
     Backfill(backfill::BackfillArgs),
     /// List the runs in the ledger
-    List(show::ListArgs),
+    List {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
     /// Show a run's audit trail, or its records
     Show(show::ShowArgs),
     /// Pause anyone's run after its batch in flight
@@ -36,12 +40,12 @@ pub enum ReplayCommand {
 }
 
 pub fn run(options: &Options, command: ReplayCommand) -> Outcome {
-    let config = super::load(options, None)?;
+    let config = load(options, None)?;
     config.require_cluster().map_err(Failure::usage)?;
     match command {
         ReplayCommand::Start(args) => start::run(config, &args),
-        ReplayCommand::Backfill(args) => backfill::run(config, &args),
-        ReplayCommand::List(args) => show::list(config, &args),
+        ReplayCommand::Backfill(args) => backfill::run(config, args),
+        ReplayCommand::List { json } => show::list(config, json),
         ReplayCommand::Show(args) => show::show(config, &args),
         ReplayCommand::Pause(args) => steer::halt(config, &args, "Pause", Replays::pause),
         ReplayCommand::Abort(args) => steer::halt(config, &args, "Abort", Replays::abort),

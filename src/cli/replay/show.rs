@@ -1,21 +1,10 @@
 //! `replay list` and `replay show`.
 
-use serde_json::json;
-
 use super::common::{find_run, start_app};
-use crate::app::{App, Config};
-use crate::cli::{Outcome, cleanup, output};
-use crate::record::text::{self, count};
+use crate::cli::cleanup;
+use crate::cli::prelude::*;
 use crate::replay::report::RunList;
 use crate::replay::{RecordRow, RecordState, RunSummary};
-use crate::runtime::{Report, now};
-
-#[derive(Debug, clap::Args)]
-pub struct ListArgs {
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-}
 
 #[derive(Debug, clap::Args)]
 pub struct ShowArgs {
@@ -29,12 +18,12 @@ pub struct ShowArgs {
     json: bool,
 }
 
-pub fn list(config: Config, args: &ListArgs) -> Outcome {
+pub fn list(config: Config, as_json: bool) -> Outcome {
     let app = start_app(config, false)?;
     output::wait_for(&app.replays.list())?;
     find_late_parks(&app, None);
     let runs = output::wait_for(&app.replays.list())?;
-    output::report(&RunList { runs, dismissals: app.replays.dismissals(), now: now() }, args.json)
+    output::report(&RunList { runs, dismissals: app.replays.dismissals(), now: now() }, as_json)
 }
 
 pub fn show(config: Config, args: &ShowArgs) -> Outcome {

@@ -1,14 +1,11 @@
 //! `replay start`: the plan, the question, and the run.
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use serde_json::json;
 
 use super::common::{ParkArgs, WriteArgs, start_app};
 use super::follow::{RunFollower, Signals};
-use crate::app::{App, Config};
-use crate::cli::{Failure, Outcome, output};
+use crate::cli::prelude::*;
 use crate::replay::plan::{Choices, Proposal, Reason};
-use crate::runtime::now;
 
 #[derive(Debug, clap::Args)]
 pub struct StartArgs {
@@ -52,12 +49,9 @@ impl RunArgs {
 }
 
 fn overrulable() -> impl TypedValueParser<Value = Reason> {
-    let names = PossibleValuesParser::new(
-        Reason::overrulable().map(|(reason, help)| PossibleValue::new(reason.name()).help(help)),
-    );
-    names.try_map(|name| {
-        Reason::overrulable().map(|(reason, _)| reason).find(|reason| reason.name() == name).ok_or("no such doubt")
-    })
+    let values = Reason::overrulable().map(|(reason, help)| PossibleValue::new(reason.name()).help(help));
+    let named = |name: String| Reason::overrulable().map(|(reason, _)| reason).find(|reason| reason.name() == name);
+    PossibleValuesParser::new(values).try_map(move |name| named(name).ok_or("no such doubt"))
 }
 
 pub fn run(config: Config, args: &StartArgs) -> Outcome {
@@ -69,23 +63,23 @@ pub fn run(config: Config, args: &StartArgs) -> Outcome {
 /// Prints the plans, asks, and carries them out one after another.
 pub fn confirm_and_run(app: &App, mut proposals: Vec<Proposal>, RunArgs { write, .. }: &RunArgs) -> Outcome {
     let plans: Vec<_> = proposals.iter().map(|proposal| proposal.to_json(now())).collect();
-    output::aside(write.json, Vec::from_iter(proposals.iter().map(|proposal| proposal.text(now()))).join("\n\n"))?;
+    output::aside(write.json, proposals.iter().map(|proposal| proposal.text(now())).join("\n\n"))?;
     proposals.retain(|proposal| !proposal.is_empty());
-    let mut follower = RunFollower::new(app, write);
-    let outcome = run_each(&mut follower, proposals, write);
+    let mut follower = RunFollower { app, args: write, reported: Vec::new() };
+    let outcome = run_each(&mut follower, proposals);
     if write.json {
         output::json(&json!({"plans": plans, "runs": follower.reported}))?;
     }
     outcome
 }
 
-fn run_each(follower: &mut RunFollower, proposals: Vec<Proposal>, write: &WriteArgs) -> Outcome {
+fn run_each(follower: &mut RunFollower, proposals: Vec<Proposal>) -> Outcome {
     let refusals = Proposal::refusals_of(&proposals);
     if !refusals.is_empty() {
         return Err(Failure::incomplete(format!("refused, and nothing was written:\n  {}", refusals.join("\n  "))));
     }
-    let question: Vec<_> = proposals.iter().map(Proposal::headline).collect();
-    if proposals.is_empty() || !write.confirm.ask(follower.app.config(), &question.join("; "))? {
+    let question = proposals.iter().map(Proposal::headline).join("; ");
+    if proposals.is_empty() || !follower.args.confirm.ask(follower.app.config(), &question)? {
         return Ok(());
     }
     let signals = Signals::catch()?;

@@ -2,10 +2,8 @@
 
 use super::common::{WriteArgs, find_run, start_app};
 use super::follow::{RunFollower, Signals};
-use crate::app::Config;
-use crate::cli::{Failure, Outcome, output};
+use crate::cli::prelude::*;
 use crate::replay::{Overruled, Replays, RunSummary};
-use crate::runtime::Task;
 
 #[derive(Debug, clap::Args)]
 struct SteerArgs {
@@ -66,10 +64,10 @@ impl SteerArgs {
         if !self.write.confirm.ask(app.config(), &format!("{verb} {}, which sends to {}", run.id, run.target()))? {
             return Ok(());
         }
-        let mut follower = RunFollower::new(&app, &self.write);
+        let mut follower = RunFollower { app: &app, args: &self.write, reported: Vec::new() };
         let outcome = work(&mut follower, &run);
         if self.write.json {
-            output::json(&serde_json::json!({ "runs": follower.reported }))?;
+            output::json(&json!({ "runs": follower.reported }))?;
         }
         outcome
     }

@@ -5,6 +5,8 @@ use std::str::FromStr;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
+use crate::runtime::prelude::*;
+
 const NAMES: &[(&str, KeyCode)] = &[
     ("enter", KeyCode::Enter),
     ("esc", KeyCode::Esc),
@@ -74,11 +76,9 @@ impl FromStr for Key {
             }),
         };
         code.map(|code| Self { code, modifiers }).ok_or_else(|| {
-            let names: Vec<_> = NAMES.iter().map(|(name, _)| *name).collect();
-            anyhow::anyhow!(
-                "{text:?} is not a key; write one character, f1 to f12, or one of {}, after an optional ctrl- or alt-",
-                names.join(", ")
-            )
+            let names = NAMES.iter().map(|(name, _)| name).join(", ");
+            let advice = format!("write one character, f1 to f12, or one of {names}, after an optional ctrl- or alt-");
+            anyhow!("{text:?} is not a key; {advice}")
         })
     }
 }

@@ -5,10 +5,8 @@ mod table;
 #[cfg(test)]
 mod tests;
 
-use anyhow::{Result, anyhow, bail, ensure};
-
 use crate::app::{Placed, Remapped};
-use crate::record::text::did_you_mean;
+use crate::runtime::prelude::*;
 
 pub use key::Key;
 use table::Binding;
@@ -63,7 +61,7 @@ impl Keymap {
         let mut changed = Vec::new();
         for (name, Placed { value, place }) in remapped {
             let Some(row) = TABLE.iter().find(|row| row.name == name) else {
-                bail!("{place}unknown action{}", did_you_mean(name, TABLE.iter().map(|row| row.name)));
+                bail!("{place}unknown action{}", text::did_you_mean(name, TABLE.iter().map(|row| row.name)));
             };
             let keys: Result<Vec<Key>> = value.names().iter().map(|name| name.parse()).collect();
             let keys = keys.map_err(|error| anyhow!("{place}{error}"))?;
@@ -98,8 +96,8 @@ impl Keymap {
 
     /// What `key` means on a view that offers `offered`.
     pub fn action(&self, key: Key, offered: &[Hint]) -> Option<Action> {
-        let always =
-            TABLE.iter().filter(|row| matches!(row.scope, KeyScope::Global | KeyScope::Move)).map(|row| row.action);
-        offered.iter().map(|hint| hint.action).chain(always).find(|action| self.keys(*action).contains(&key))
+        let always = TABLE.iter().filter(|row| matches!(row.scope, KeyScope::Global | KeyScope::Move));
+        let mut actions = offered.iter().map(|hint| hint.action).chain(always.map(|row| row.action));
+        actions.find(|action| self.keys(*action).contains(&key))
     }
 }

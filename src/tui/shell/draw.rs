@@ -2,8 +2,8 @@
 
 use ratatui::widgets::Clear;
 
+use super::bars;
 use super::state::{Shell, Toast};
-use super::{header_footer, status};
 use crate::tui::prelude::*;
 use crate::tui::views;
 
@@ -17,8 +17,7 @@ impl Shell {
         let mut buf = Buffer::empty(area);
         self.is_too_small = size.width < SMALLEST.width || size.height < SMALLEST.height;
         if self.is_too_small {
-            let text =
-                format!("Too small: {}x{}, needs {}x{}", size.width, size.height, SMALLEST.width, SMALLEST.height);
+            let text = format!("Too small: {size}, needs {SMALLEST}");
             notice(area, &mut buf, self.shared.appearance.theme(), &text);
         } else {
             self.draw_all(area, &mut buf);
@@ -30,15 +29,14 @@ impl Shell {
     fn draw_all(&mut self, area: Rect, buf: &mut Buffer) {
         let scene = self.shared.scene();
         let [header, alert, body, status, footer] = vertical![==1, ==1, *=1, ==1, ==1].areas(area);
-        let inset = |row: Rect| row.inner(ratatui::layout::Margin::new(1, 0));
+        let inset = |row: Rect| row.inner(Margin::new(1, 0));
         let stack = &mut self.stacks[self.tab as usize];
         let room = Size::new(body.width - 4, body.height - 2);
         let screen = stack.iter().rposition(|view| view.dialog(room).is_none()).unwrap_or(0);
         // A toast covers nothing. It gets rows of its own under the view, but none that a dialog needs.
         let dialog_height = stack.last().and_then(|top| top.dialog(room)).map(|size| size.height);
         let spare = dialog_height.map_or(body.height / 2, |height| room.height.saturating_sub(height));
-        let toast =
-            self.toast.as_ref().map(|toast| toast_rows(toast, scene.theme, inset(body).width)).unwrap_or_default();
+        let toast = self.toast.iter().flat_map(|toast| toast_rows(toast, scene.theme, inset(body).width)).collect_vec();
         let [body, below] = vertical![*=1, ==toast.len().min(spare.min(body.height / 2).into()) as u16].areas(body);
         for view in &mut stack[screen..] {
             let inside = match view.dialog(room) {
@@ -48,18 +46,18 @@ impl Shell {
             view.draw(inside, buf, &scene);
         }
         // Last, so that no view can cover the profile's name.
-        header_footer::header(inset(header), buf, &scene, self.tab);
+        bars::header(inset(header), buf, &scene, self.tab);
         views::alerts::line(inset(alert), buf, &scene);
         let toast_area = if toast.len() > below.height.into() { below.union(status) } else { below };
         if !toast_area.intersects(status) {
-            status::draw(inset(status), buf, &scene, self.shared.frozen_since.map(|since| since.elapsed()));
+            bars::status(inset(status), buf, &scene, self.shared.frozen_since.map(|since| since.elapsed()));
         }
         let is_cut = draw_toast(inset(toast_area), buf, toast);
         if let Some(toast) = &mut self.toast {
             toast.is_hidden_by_dialog = is_cut && dialog_height.is_some();
         }
         if let Some(top) = stack.last() {
-            header_footer::footer(inset(footer), buf, &scene, top.as_ref(), stack.len() > 1);
+            bars::footer(inset(footer), buf, &scene, top.as_ref(), stack.len() > 1);
         }
     }
 }
@@ -71,7 +69,7 @@ fn dialog(body: Rect, buf: &mut Buffer, theme: &Theme, title: &str, inside: Size
     // A sliver of the view at each side would only be noise.
     let width = if width.saturating_add(10) >= body.width { body.width } else { width };
     let area = body.centered(Constraint::Length(width), Constraint::Length(height));
-    Clear.render(area.outer(ratatui::layout::Margin::new(1, 0)).intersection(body), buf);
+    Clear.render(area.outer(Margin::new(1, 0)).intersection(body), buf);
     frame(area, buf, theme.accent, Line::styled(clean(title), theme.title))
 }
 

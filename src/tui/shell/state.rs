@@ -3,8 +3,7 @@
 use crossterm::clipboard::CopyToClipboard;
 use crossterm::event::KeyEventKind;
 
-use crate::app::{App, Snapshot};
-use crate::tui::keys::{Key, KeyScope, Keymap};
+use crate::tui::keys::{Key, KeyScope};
 use crate::tui::prelude::*;
 use crate::tui::theme::Appearance;
 use crate::tui::view::{Effect, Poller};
@@ -59,7 +58,7 @@ pub struct Shell {
     pub(super) stacks: [Vec<Box<dyn View>>; Tab::ALL.len()],
     pub(super) tab: Tab,
     pub(super) toast: Option<Toast>,
-    requests: Vec<TerminalRequest>,
+    pub requests: Vec<TerminalRequest>,
     pollers: Vec<Poller>,
     /// Whether the last frame was too small to show the views.
     pub(super) is_too_small: bool,
@@ -111,17 +110,13 @@ impl Shell {
         is_busy
     }
 
-    pub fn take_requests(&mut self) -> Vec<TerminalRequest> {
-        std::mem::take(&mut self.requests)
-    }
-
     pub fn handle(&mut self, event: &Event) {
-        let is_typing = !self.is_too_small && self.stack().last().is_some_and(|view| view.typing());
+        let is_typing = !self.is_too_small && self.top().typing();
         match event {
             Event::Key(press) if press.kind != KeyEventKind::Release => {
                 self.toast.take_if(|toast| toast.until.is_some() || !toast.is_hidden_by_dialog);
                 let key = Key::from(*press);
-                let action = self.shared.keys.action(key, &self.offered());
+                let action = self.shared.keys.action(key, &self.top().keys(&self.shared.scene()));
                 let is_urgent = matches!(action, Some(Action::Quit | Action::Suspend | Action::Redraw));
                 match action {
                     _ if is_typing && !(is_urgent && key.is_control()) => self.on_top(|view, cx| view.input(event, cx)),
@@ -151,19 +146,16 @@ impl Shell {
                 self.shared.appearance.next_theme();
                 self.apply(Effect::Toast(format!("Theme: {}", self.shared.appearance.theme().name)));
             }
-            Action::Help => {
-                let title = self.stack().last().map(|view| view.title()).unwrap_or_default();
-                self.toggle(views::Help::new(title, self.offered()));
-            }
+            Action::Help => self.toggle(views::Help::of(self.top(), &self.shared.scene())),
             Action::NextView => self.open(step(1)),
             Action::PreviousView => self.open(step(Tab::ALL.len() - 1)),
             // The remaining actions could cover an open dialog.
-            _ if self.has_dialog_open() => {}
+            _ if self.top().is_dialog() => {}
             Action::Freeze => {
                 self.shared.frozen_since = self.shared.frozen_since.xor(Some(Instant::now()));
                 self.refresh();
             }
-            Action::Logs => self.toggle(views::Logs::default()),
+            Action::Logs => self.toggle(views::logs::Logs::default()),
             Action::Alerts => self.toggle(views::alerts::AlertsView::default()),
             Action::Evidence => self.on_top(|_, cx| views::alerts::show_foremost(cx)),
             Action::Sources => self.toggle(views::SourcesView::default()),
@@ -173,7 +165,7 @@ impl Shell {
 
     /// Asks first if this process holds a run. Pressing the key again counts as a yes.
     fn quit(&mut self) {
-        let is_asked = |confirm: &Confirm| self.stack().last().is_some_and(|top| top.title() == confirm.title());
+        let is_asked = |confirm: &Confirm| self.top().title() == confirm.title();
         match views::confirm_quit(&self.shared.app.replays).filter(|confirm| !self.is_too_small && !is_asked(confirm)) {
             Some(confirm) => self.apply(Effect::Push(Box::new(confirm))),
             None => self.apply(Effect::Quit),
@@ -189,10 +181,9 @@ impl Shell {
     }
 
     fn back(&mut self) {
-        if self.on_top(|view, cx| view.back(cx)) {
-            return;
-        }
+        let is_handled = self.on_top(|view, cx| view.back(cx));
         match self.stack().len() {
+            _ if is_handled => {}
             1 => self.open(Tab::Overview),
             _ => drop(self.stack_mut().pop()),
         }
@@ -220,12 +211,9 @@ impl Shell {
         &mut self.stacks[self.tab as usize]
     }
 
-    fn has_dialog_open(&self) -> bool {
-        self.stack().last().is_some_and(|view| view.is_dialog())
-    }
-
-    fn offered(&self) -> Vec<Hint> {
-        self.stack().last().map(|view| view.keys(&self.shared.scene())).unwrap_or_default()
+    /// A stack always keeps its first view.
+    fn top(&self) -> &dyn View {
+        self.stack()[self.stack().len() - 1].as_ref()
     }
 
     fn on_top<T>(&mut self, call: impl FnOnce(&mut dyn View, &mut Cx) -> T) -> T {
@@ -247,6 +235,7 @@ impl Shell {
     }
 
     pub(super) fn apply(&mut self, effect: Effect) {
+        let toast = |text, until| Some(Toast { text, until, is_hidden_by_dialog: false });
         match effect {
             Effect::Push(view) => self.stack_mut().push(view),
             Effect::Go(tab) => {
@@ -259,12 +248,10 @@ impl Shell {
             }
             // Good news must not cover an error that nobody has seen.
             Effect::Toast(_) if self.toast.as_ref().is_some_and(|toast| toast.until.is_none()) => {}
-            Effect::Toast(text) => {
-                self.toast = Some(Toast { text, until: Some(Instant::now() + TOAST_TIME), is_hidden_by_dialog: false })
-            }
+            Effect::Toast(text) => self.toast = toast(text, Some(Instant::now() + TOAST_TIME)),
             Effect::Error(text) => {
                 log::error!("{text}");
-                self.toast = Some(Toast { text, until: None, is_hidden_by_dialog: false });
+                self.toast = toast(text, None);
             }
             Effect::Copy(text) => self.copy(&text),
             Effect::Forward(tab, action) => {
@@ -278,10 +265,10 @@ impl Shell {
     }
 
     fn copy(&mut self, content: &str) {
-        let size = text::plural(content.len() as u64, "byte");
+        let size = plural(content.len() as u64, "byte");
         let mut bytes = Vec::new();
         if content.len() > CLIPBOARD_BYTES {
-            let limit = text::count(CLIPBOARD_BYTES as u64);
+            let limit = count(CLIPBOARD_BYTES as u64);
             self.apply(Effect::Error(format!("Not copied: {size} is more than terminals take ({limit}). Export it.")));
         } else if crossterm::queue!(bytes, CopyToClipboard::to_clipboard_from(content)).is_ok() {
             self.requests.push(TerminalRequest::Write(bytes));

@@ -1,12 +1,9 @@
 //! Whole frames, from a snapshot that is made by hand. Review changes with `cargo insta review`.
 
-use crossterm::event::KeyCode;
-
 use super::{Shell, draw};
-use crate::app::{App, Colors, Options, Snapshot, Watch};
+use crate::app::{Colors, Options, Watch};
 use crate::replay::RecordState::{self, *};
 use crate::replay::{Counts, Guard, LedgerHealth, OutsideRun, Readiness, RunState, RunSummary, Who};
-use crate::tui::keys::Keymap;
 use crate::tui::prelude::*;
 use crate::tui::theme::Appearance;
 use crate::tui::view::Effect;
@@ -84,10 +81,12 @@ fn frame(shell: &mut Shell, keys: &str) -> String {
         shell.draw(size);
         shell.handle(&Event::Key(if key == '\r' { KeyCode::Enter } else { KeyCode::Char(key) }.into()));
     }
+    rows(shell, size).iter().map(|row| row.trim_end()).join("\n")
+}
+
+fn rows(shell: &mut Shell, size: Size) -> Vec<String> {
     let cells = shell.draw(size).content;
-    let row =
-        |row: &[ratatui::buffer::Cell]| row.iter().map(|cell| cell.symbol()).collect::<String>().trim_end().to_owned();
-    cells.chunks(size.width.into()).map(row).collect::<Vec<_>>().join("\n")
+    cells.chunks(size.width.into()).map(|row| row.iter().map(|cell| cell.symbol()).collect()).collect()
 }
 
 #[test]
@@ -113,9 +112,7 @@ fn a_run_that_moves_in_the_list_keeps_the_cursor() {
 
 /// The rows inside the dialog's border, from its title to its buttons.
 fn dialog_rows(shell: &mut Shell, size: Size) -> Vec<String> {
-    let cells = shell.draw(size).content;
-    let rows = cells.chunks(size.width.into()).map(|row| row.iter().map(|cell| cell.symbol()).collect::<String>());
-    let rows: Vec<_> = rows.skip_while(|row| !row.contains("Pause r-7f3a0c11?")).collect();
+    let rows: Vec<_> = rows(shell, size).into_iter().skip_while(|row| !row.contains("Pause r-7f3a0c11?")).collect();
     let last = rows.iter().position(|row| row.contains("[ No ]")).expect("the buttons are in sight");
     let left = rows[last].chars().count() - rows[last].split_once("[ No ]").unwrap().1.chars().count() - "[ No ]".len();
     rows[..=last].iter().map(|row| row.chars().skip(left).take(usize::from(size.width - 4).min(70)).collect()).collect()
@@ -123,15 +120,13 @@ fn dialog_rows(shell: &mut Shell, size: Size) -> Vec<String> {
 
 #[test]
 fn no_toast_covers_or_shortens_a_confirmation_at_any_size() {
-    for (width, height) in [40, 57, 80, 200].into_iter().flat_map(|width| (12..=30).map(move |height| (width, height)))
-    {
+    for (width, height) in [40, 57, 80, 200].into_iter().cartesian_product(12..=30) {
         let (mut shell, size) = (with_runs(), Size::new(width, height));
         frame(&mut shell, "4p");
         let before = dialog_rows(&mut shell, size);
         shell.apply(Effect::Error("r-02b9e4d5 is paused. ".repeat(12)));
         assert_eq!(dialog_rows(&mut shell, size), before, "{width}x{height}");
-        let screen: String = shell.draw(size).content.iter().map(|cell| cell.symbol()).collect();
-        assert!(screen.contains("✗  r-02b9e4d5 is paused."), "{width}x{height}");
+        assert!(rows(&mut shell, size).concat().contains("✗  r-02b9e4d5 is paused."), "{width}x{height}");
     }
 }
 

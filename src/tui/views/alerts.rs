@@ -35,7 +35,7 @@ pub fn line(area: Rect, buf: &mut Buffer, scene: &Scene) {
             split_line(area, buf, spans![label(theme, alert), " ", clean(&alert.finding.summary)], hints);
         }
         None if all > 0 => {
-            let words = Line::styled(format!("✓ {} acknowledged", text::plural(all, "alert")), theme.dim);
+            let words = Line::styled(format!("✓ {} acknowledged", plural(all, "alert")), theme.dim);
             split_line(area, buf, words, Line::from_iter(hint(Action::Alerts, "list".into())));
         }
         None => {}

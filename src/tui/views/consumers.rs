@@ -43,11 +43,11 @@ impl ConsumersView {
             Column::right("Oldest", 7).when_wider(50),
             Column::fill("State", 1),
         ];
-        let offset = |offset: i64| text::count(offset.max(0) as u64);
+        let offset = |offset: i64| count(offset.max(0) as u64);
         let cells = |row: &&PartitionLag| {
             let figures = [
                 row.partition.to_string(),
-                text::or_unknown(row.committed, offset),
+                or_unknown(row.committed, offset),
                 offset(row.end),
                 row.lag_text(),
                 rate(row.rate),
@@ -80,18 +80,13 @@ impl View for ConsumersView {
     }
 
     fn act(&mut self, action: Action, cx: &mut Cx) {
-        if self.partitions.act(action) {
-            return;
-        }
         let consumers = &cx.snapshot.consumers;
+        self.worst_first ^= action == Action::Sort;
         let step = match action {
             Action::Right => 1,
             Action::Left => consumers.len().saturating_sub(1),
-            Action::Sort => {
-                self.worst_first ^= true;
-                0
-            }
-            _ => return,
+            Action::Sort => 0,
+            _ => return drop(self.partitions.act(action)),
         };
         let next = consumers.iter().cycle().nth(self.chosen(consumers) + step);
         (self.pipeline, self.partitions) = (next.map(|consumer| consumer.pipeline.clone()), Table::default());
@@ -136,7 +131,7 @@ fn groups(area: Rect, buf: &mut Buffer, scene: &Scene, chosen: Option<&Consumer>
 }
 
 fn rate(rate: Option<f64>) -> String {
-    text::or_unknown(rate, |rate| format!("{}/s", text::compact(rate)))
+    or_unknown(rate, |rate| format!("{}/s", text::compact(rate)))
 }
 
 fn outlook(theme: &Theme, state: LagState, words: String) -> Line<'static> {

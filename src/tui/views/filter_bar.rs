@@ -8,6 +8,8 @@ const MOST_HISTORY: usize = 100;
 /// Shared by every view, oldest first. It is never saved, since filters name customers.
 static HISTORY: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
+type FilterCheck<'a> = &'a dyn Fn(&Filter) -> Result<(), FilterError>;
+
 #[derive(Default)]
 pub struct FilterBar {
     prompt: Option<Prompt>,
@@ -28,11 +30,7 @@ impl FilterBar {
     }
 
     /// Gives the new filter once one is entered that parses and passes `check`. An empty line is no filter.
-    pub fn input(
-        &mut self,
-        event: &Event,
-        check: impl Fn(&Filter) -> Result<(), FilterError>,
-    ) -> Option<Option<Filter>> {
+    pub fn input(&mut self, event: &Event, check: FilterCheck) -> Option<Option<Filter>> {
         let prompt = self.prompt.as_mut()?;
         let typed = prompt.handle(event);
         let text = prompt.value().to_owned();
@@ -50,7 +48,7 @@ impl FilterBar {
         None
     }
 
-    fn submit(&mut self, text: &str, check: impl Fn(&Filter) -> Result<(), FilterError>) -> Option<Option<Filter>> {
+    fn submit(&mut self, text: &str, check: FilterCheck) -> Option<Option<Filter>> {
         let parse = || Filter::parse(text, now()).and_then(|filter| check(&filter).map(|()| filter));
         let filter =
             (!text.trim().is_empty()).then(parse).transpose().map_err(|error| self.error = Some(error)).ok()?;
@@ -66,13 +64,9 @@ impl FilterBar {
     }
 
     fn complete(&mut self, text: &str, forward: bool) {
-        let (choices, at) = match self.cycle.take() {
-            Some((choices, at)) => {
-                let next = (at + if forward { 1 } else { choices.len() - 1 }) % choices.len();
-                (choices, next)
-            }
-            None => (filter::complete(text), 0),
-        };
+        let (choices, at) = self.cycle.take().unzip();
+        let choices = choices.unwrap_or_else(|| filter::complete(text));
+        let at = at.map_or(0, |at| (at + if forward { 1 } else { choices.len() - 1 }) % choices.len());
         if let Some(choice) = choices.get(at) {
             self.prompt = Some(Prompt::new(choice));
             self.cycle = Some((choices, at));
@@ -108,13 +102,11 @@ impl FilterBar {
     }
 
     fn suggestions(&self, text: &str, theme: &Theme) -> Line<'static> {
-        let (choices, at) =
-            self.cycle.clone().map_or_else(|| (filter::complete(text), None), |(all, at)| (all, Some(at)));
+        let (choices, at) = self.cycle.clone().unzip();
+        let choices = choices.unwrap_or_else(|| filter::complete(text));
         if choices.is_empty() || (text.is_empty() && at.is_none()) {
-            return Line::styled(
-                "word  tenant=42  reason:timeout  .json.path>3  time>2h   tab fields  ↑ history",
-                theme.dim,
-            );
+            let examples = "word  tenant=42  reason:timeout  .json.path>3  time>2h   tab fields  ↑ history";
+            return Line::styled(examples, theme.dim);
         }
         let word = |(index, choice): (usize, &String)| {
             let word = choice.rsplit([' ', '(', '=', ':']).next().unwrap_or(choice);

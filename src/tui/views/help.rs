@@ -3,7 +3,6 @@
 use crate::tui::keys::{KeyScope, TABLE};
 use crate::tui::prelude::*;
 
-const TITLE: &str = "Keys";
 const KEY_WIDTH: usize = 14;
 const COLUMN_WIDTH: u16 = 62;
 
@@ -13,12 +12,12 @@ pub struct Help {
 }
 
 impl Help {
-    pub fn new(view: String, offered: Vec<Hint>) -> Self {
+    pub fn of(view: &dyn View, scene: &Scene) -> Self {
         let of_scope = |scope: KeyScope| {
             (scope.title().into(), TABLE.iter().filter(|row| row.scope == scope).map(|row| row.action).collect())
         };
-        let own = offered.iter().map(|hint| hint.action).filter(|action| action.row().scope != KeyScope::Move);
-        let own = (view, own.collect());
+        let offered = view.keys(scene).into_iter().map(|hint| hint.action);
+        let own = (view.title(), offered.filter(|action| action.row().scope != KeyScope::Move).collect());
         Self { sections: [own, of_scope(KeyScope::Move), of_scope(KeyScope::Global)], pagers: Default::default() }
     }
 
@@ -30,8 +29,8 @@ impl Help {
 
 fn section(title: &str, actions: &[Action], scene: &Scene) -> Vec<Line<'static>> {
     let row = |action: &Action| {
-        let keys: Vec<_> = scene.keys.keys(*action).iter().map(ToString::to_string).collect();
-        spans![span!(scene.theme.key; "{:<1$}  ", keys.join(" "), KEY_WIDTH - 2), action.row().help]
+        let keys = scene.keys.keys(*action).iter().join(" ");
+        spans![span!(scene.theme.key; "{:<1$}  ", keys, KEY_WIDTH - 2), action.row().help]
     };
     let heading = Line::styled(clean(title).into_owned(), scene.theme.title);
     [heading].into_iter().chain(actions.iter().map(row)).collect()
@@ -39,7 +38,7 @@ fn section(title: &str, actions: &[Action], scene: &Scene) -> Vec<Line<'static>>
 
 impl View for Help {
     fn title(&self) -> String {
-        TITLE.into()
+        "Keys".into()
     }
 
     fn dialog(&self, screen: Size) -> Option<Size> {

@@ -5,7 +5,7 @@ mod consumers;
 mod filter_bar;
 mod help;
 mod lago;
-mod logs;
+pub mod logs;
 mod overview;
 mod parks;
 mod posthog;
@@ -17,11 +17,10 @@ mod tail;
 
 use self::lago::backfill;
 use self::lago::cleanup::CleanupNote;
-use self::posthog::loops;
+use self::posthog as loops;
 use super::view::{Tab, View};
 
 pub use help::Help;
-pub use logs::Logs;
 pub use record::RecordView;
 pub use replays::confirm_quit;
 pub use sources::SourcesView;
@@ -34,6 +33,6 @@ pub fn first(tab: Tab) -> Box<dyn View> {
         Tab::Parks => Box::<parks::ParksView>::default(),
         Tab::Replays => Box::<replays::ReplaysView>::default(),
         Tab::Loops => Box::<loops::LoopsView>::default(),
-        Tab::Tail => Box::<tail::TailView>::default(),
+        Tab::Tail => Box::new(tail::TailView::at(None, tail::LIVE, None)),
     }
 }

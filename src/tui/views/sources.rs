@@ -23,7 +23,7 @@ fn cells<'a>(source: &'a SourceHealth, scene: &Scene) -> Vec<Line<'a>> {
         state,
         Line::styled(format!("{:?}", source.id.kind).to_lowercase(), theme.dim),
         Line::raw(clean(&source.label)),
-        Line::raw(text::or_unknown(source.last_ok, |at| format!("{} ago", text::age(scene.now - at)))),
+        Line::raw(or_unknown(source.last_ok, |at| format!("{} ago", text::age(scene.now - at)))),
         Line::raw(source.error.as_deref().unwrap_or_default()),
     ]
 }

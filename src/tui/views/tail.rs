@@ -13,7 +13,7 @@ use crate::tui::prelude::*;
 const MOST_ROWS: usize = 5000;
 /// How many rows are kept ready below the cursor, when it does not follow.
 const AHEAD: usize = 1000;
-const LIVE: TailStart = TailStart::Last(20);
+pub const LIVE: TailStart = TailStart::Last(20);
 const PLACES: &str = "A time (08:40, 2h, 2026-03-05T08:40Z), an offset (1200, or #3:1200 in partition 3), start or end";
 
 /// The start of a record. Enter fetches the whole of it.
@@ -45,7 +45,7 @@ pub struct TailView {
     feed: Option<RunningTail<TailRow>>,
     stats: TailStats,
     failure: Option<(String, Instant)>,
-    rows: VecDeque<TailRow>,
+    rows: Vec<TailRow>,
     latest: HashMap<i32, Millis>,
     table: Table<Position>,
     /// The end of the rows that the cursor keeps to, until it is moved.
@@ -55,14 +55,8 @@ pub struct TailView {
     change: Rc<Cell<Option<TailChange>>>,
 }
 
-impl Default for TailView {
-    fn default() -> Self {
-        Self::at(None, LIVE, None)
-    }
-}
-
 impl TailView {
-    fn at(topic: Option<Topic>, start: TailStart, filter: Option<Filter>) -> Self {
+    pub fn at(topic: Option<Topic>, start: TailStart, filter: Option<Filter>) -> Self {
         let (feed, stats, failure, rows, latest, table, bar, change) = Default::default();
         let anchor = Some(if start == LIVE { Action::Bottom } else { Action::Top });
         Self { topic, start, filter, feed, stats, failure, rows, latest, table, anchor, bar, change }
@@ -102,11 +96,11 @@ impl TailView {
         for row in feed.items.try_iter().take(room) {
             let latest = self.latest.entry(row.position.partition).or_insert(row.order);
             *latest = row.order.max(*latest);
-            self.rows.push_back(TailRow { order: *latest, ..row });
+            self.rows.push(TailRow { order: *latest, ..row });
         }
         if self.rows.len() > before {
             // Live rows stay in the order that they came in, so that one with a wrong clock still shows.
-            self.rows.make_contiguous()[if self.start == LIVE { before } else { 0 }..].sort_by_key(|row| row.order);
+            self.rows[if self.start == LIVE { before } else { 0 }..].sort_by_key(|row| row.order);
             self.rows.drain(..self.rows.len().saturating_sub(MOST_ROWS));
         }
         self.stats = feed.stats();
@@ -124,10 +118,8 @@ impl TailView {
             TailStart::Offset(_, offset) => Span::styled(format!("from offset {offset}"), theme.info),
             _ => Span::styled("from the start", theme.info),
         };
-        let skipped =
-            (stats.skipped > 0).then(|| Span::styled(format!("{} skipped  ", count(stats.skipped)), theme.warn));
-        let behind =
-            (stats.behind > 100).then(|| Span::styled(format!("{} to read  ", count(stats.behind)), theme.dim));
+        let skipped = (stats.skipped > 0).then(|| span!(theme.warn; "{} skipped  ", count(stats.skipped)));
+        let behind = (stats.behind > 100).then(|| span!(theme.dim; "{} to read  ", count(stats.behind)));
         skipped.into_iter().chain(behind).chain([mode]).collect()
     }
 
@@ -185,15 +177,14 @@ impl View for TailView {
         if let Some(end) = self.anchor {
             self.table.act(end);
         }
-        let place = self.rows.back().map_or(0, |row| row.position.to_string().len() as u16 + 1).max(6);
+        let place = self.rows.last().map_or(0, |row| row.position.to_string().len() as u16 + 1).max(6);
         let columns = [
             Column::left("Time", 10),
             Column::left("Offset", place),
             Column::fill("Key", 1).when_wider(100),
             Column::fill("Value", 4),
         ];
-        let (position, row) = (|at: usize| self.rows[at].position, |at: usize| cells(&self.rows[at], scene));
-        self.table.draw_indexed(inner, buf, theme, &columns, self.rows.len(), position, row);
+        self.table.draw(inner, buf, theme, &columns, &self.rows, |row| row.position, |row| cells(row, scene));
     }
 
     fn keys(&self, _: &Scene) -> Vec<Hint> {
@@ -204,7 +195,7 @@ impl View for TailView {
         let (Some(topic), known) = (self.topic.clone(), cx.config.known_topics(&cx.pipelines.all())) else { return };
         match action {
             Action::Open => {
-                self.table.selected().into_iter().for_each(|at| cx.push(RecordView::new(topic.clone(), *at)));
+                self.table.selected().into_iter().for_each(|at| RecordView::open(topic.clone(), *at, cx));
                 self.anchor.take_if(|_| !self.rows.is_empty());
             }
             Action::Filter => self.bar.open(self.filter.as_ref()),
@@ -212,10 +203,8 @@ impl View for TailView {
                 let names: Vec<_> = known.iter().map(|topic| topic.name.as_str()).collect();
                 let advice = format!("Any topic. In the view, ← and → go round the profile's: {}.", names.join(", "));
                 self.ask("Topic", advice, cx, |text, cx| {
-                    cx.config
-                        .topic_named(text, &cx.pipelines.all())
-                        .map(TailChange::Topic)
-                        .map_err(|why| why.to_string())
+                    let topic = cx.config.topic_named(text, &cx.pipelines.all());
+                    topic.map(TailChange::Topic).map_err(|why| why.to_string())
                 });
             }
             Action::Jump => self.ask("Jump to", PLACES.into(), cx, |text, _| {
@@ -258,9 +247,8 @@ impl View for TailView {
             self.take_rows();
         }
         self.failure.take_if(|_| self.stats.started && self.feed.is_some());
-        self.feed.is_some()
-            && self.failure.is_none()
-            && (!self.stats.checked || (self.rows.is_empty() && self.stats.behind > 0))
+        let awaits_rows = !self.stats.checked || (self.rows.is_empty() && self.stats.behind > 0);
+        self.feed.is_some() && self.failure.is_none() && awaits_rows
     }
 
     fn typing(&self) -> bool {
@@ -269,7 +257,7 @@ impl View for TailView {
 
     fn input(&mut self, event: &Event, cx: &mut Cx) {
         let check = |filter: &Filter| self.topic.as_ref().map_or(Ok(()), |topic| check_filter(filter, topic, cx));
-        if let Some(filter) = self.bar.input(event, check) {
+        if let Some(filter) = self.bar.input(event, &check) {
             self.filter = filter;
             self.restart();
         }

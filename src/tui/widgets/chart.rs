@@ -1,9 +1,6 @@
 //! Bars, sparklines and charts. An unknown value is a gap, never a zero.
 
-use ratatui::prelude::*;
-
-use crate::record::Millis;
-use crate::tui::theme::Theme;
+use crate::tui::prelude::*;
 
 /// A full block is left out, since it would run into the sparkline of the row above.
 const LEVELS: [char; 7] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇'];

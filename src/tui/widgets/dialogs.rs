@@ -184,12 +184,10 @@ impl View for TextDialog {
     fn input(&mut self, event: &Event, cx: &mut Cx) {
         match self.prompt.handle(event) {
             Typed::Cancel => cx.pop(),
-            Typed::Submit => {
-                self.error = (self.on_submit)(self.prompt.value().trim(), cx).err();
-                if self.error.is_none() {
-                    cx.pop();
-                }
-            }
+            Typed::Submit => match (self.on_submit)(self.prompt.value().trim(), cx) {
+                Ok(()) => cx.pop(),
+                Err(why) => self.error = Some(why),
+            },
             _ => {}
         }
     }

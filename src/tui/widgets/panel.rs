@@ -1,10 +1,8 @@
 //! Bordered panels, and what is drawn on their borders.
 
-use ratatui::prelude::*;
 use ratatui::widgets::{Block, BorderType, Padding};
 
-use super::text::fit;
-use crate::tui::theme::Theme;
+use crate::tui::prelude::*;
 
 /// Draws a titled border, and returns the area inside it.
 pub fn panel<'a>(area: Rect, buf: &mut Buffer, theme: &Theme, title: impl Into<Line<'a>>) -> Rect {
@@ -46,20 +44,4 @@ fn on_border(area: Rect, buf: &mut Buffer, text: Line) {
     let x = if text.alignment == Some(Alignment::Right) { area.right() - width - 2 } else { area.x + 1 };
     ratatui::widgets::Clear.render(Rect::new(x, area.y, width, 1), buf);
     buf.set_line(x + 1, area.y, &text, width - 2);
-}
-
-/// Draws a scrollbar's thumb on the border of the panel whose inside is `area`, or else just to its right.
-pub fn scrollbar(area: Rect, buf: &mut Buffer, theme: &Theme, offset: usize, len: usize) {
-    let height = usize::from(area.height);
-    if len <= height || height == 0 {
-        return;
-    }
-    let size = (height * height / len).max(1);
-    let top = (offset * (height - size)).div_ceil(len - height);
-    for y in (area.y..area.bottom()).skip(top).take(size) {
-        let on_border = buf.cell((area.right() + 1, y)).is_some_and(|cell| cell.symbol() == "│");
-        if let Some(cell) = buf.cell_mut((area.right() + u16::from(on_border), y)) {
-            cell.set_symbol("┃").set_style(Style::new().not_dim().patch(theme.accent));
-        }
-    }
 }

@@ -1,12 +1,10 @@
 //! A one-line text field.
 
-use crossterm::event::{Event, KeyCode};
-use ratatui::prelude::*;
 use ratatui::widgets::Paragraph;
 use tui_input::backend::crossterm::EventHandler;
 use tui_input::{Input, InputRequest};
 
-use crate::tui::theme::Theme;
+use crate::tui::prelude::*;
 
 /// The most characters that a field holds.
 pub const LIMIT: usize = 4096;
@@ -72,8 +70,7 @@ impl Prompt {
     /// Draws `label`, then the text and its cursor, on the first row of `area`.
     pub fn draw(&self, area: Rect, buf: &mut Buffer, theme: &Theme, label: &str) {
         let label = Span::styled(label, theme.key);
-        let columns = Layout::horizontal([Constraint::Length(label.width() as u16), Constraint::Fill(1)]);
-        let [head, field] = columns.areas(Rect { height: area.height.min(1), ..area });
+        let [head, field] = horizontal![==label.width() as u16, *=1].areas(Rect { height: area.height.min(1), ..area });
         label.render(head, buf);
         if self.overflowed {
             Span::styled(format!("Not pasted: over {LIMIT} characters"), theme.bad).render(field, buf);

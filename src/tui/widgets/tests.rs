@@ -1,22 +1,12 @@
-use crossterm::event::{Event, KeyCode};
 use proptest::prelude::*;
-use ratatui::prelude::*;
 
-use super::*;
-use crate::tui::keys::Action;
-use crate::tui::theme::Theme;
+use super::prompt;
+use crate::tui::prelude::*;
 
 fn draw(table: &mut Table<&'static str>, rows: &[&'static str]) {
     let mut buf = Buffer::empty(Rect::new(0, 0, 10, 3));
-    table.draw(
-        buf.area,
-        &mut buf,
-        &Theme::default(),
-        &[Column::fill("", 1)],
-        rows,
-        |row| *row,
-        |row| vec![(*row).into()],
-    );
+    let columns = [Column::fill("", 1)];
+    table.draw(buf.area, &mut buf, &Theme::default(), &columns, rows, |row| *row, |row| vec![(*row).into()]);
 }
 
 #[test]
@@ -57,10 +47,7 @@ fn a_chart_tells_unknown_from_zero() {
 #[test]
 fn a_field_wraps_under_its_value() {
     let rows = wrap(&field(&Theme::default(), "To", 6, "the raw topic of shop"), 16);
-    assert_eq!(
-        rows.iter().map(Line::to_string).collect::<Vec<_>>(),
-        ["To    the raw ", "      topic of ", "      shop"]
-    );
+    assert_eq!(rows.iter().map(Line::to_string).collect_vec(), ["To    the raw ", "      topic of ", "      shop"]);
 }
 
 #[test]

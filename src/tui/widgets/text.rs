@@ -1,10 +1,9 @@
 //! Styled text, cut or wrapped to the room that it has.
 
-use ratatui::prelude::*;
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-use crate::tui::theme::Theme;
+use crate::tui::prelude::*;
 
 /// Cuts a line to `width` cells, with an ellipsis if anything was lost.
 pub fn fit(mut line: Line<'_>, width: u16) -> Line<'_> {

@@ -1,7 +1,5 @@
 //! The form that says which events a backfill selects. It stays open under the plan, to be corrected.
 
-use crossterm::event::KeyCode;
-
 use crate::pipeline::Pipeline;
 use crate::replay::Scope;
 use crate::tui::prelude::*;
@@ -56,18 +54,13 @@ struct BackfillForm {
 
 impl BackfillForm {
     fn new(pipelines: Vec<Arc<Pipeline>>) -> Self {
-        let choice = |label, advice, options: Vec<&str>| Choice {
-            label,
-            advice,
-            options: options.into_iter().map(|name| clean(name).into()).collect(),
-            chosen: 0,
-        };
+        let choice = |label, advice, options| Choice { label, advice, options, chosen: 0 };
         let kind = "Partial makes the expanded records again, and nothing else. Full processes events that were never enriched.";
         let source = "Auto reads Kafka, unless ClickHouse has more of the events. Full reads Kafka if it has any.";
-        let names = pipelines.iter().map(|pipeline| pipeline.name.as_str()).collect();
+        let names = pipelines.iter().map(|pipeline| clean(&pipeline.name).into()).collect();
         let choices = [
-            choice("Kind", kind, vec!["partial", "full"]),
-            choice("Source", source, SOURCES.map(|(name, _)| name).into()),
+            choice("Kind", kind, vec!["partial".into(), "full".into()]),
+            choice("Source", source, SOURCES.map(|(name, _)| name.into()).into()),
             choice("Pipeline", "Whose raw topic the events go to.", names),
         ];
         Self { pipelines, texts: Default::default(), choices, row: 0, error: None }
@@ -82,11 +75,10 @@ impl BackfillForm {
         let [organization, subscriptions, codes, ..] = self.texts.each_ref().map(|prompt| prompt.value().trim());
         let list =
             |text: &str| text.split(',').map(str::trim).filter(|name| !name.is_empty()).map(String::from).collect();
+        let how_to_write = "Give an age such as 2h, or a time such as 2026-03-05T08:40:00Z.";
         let bound = |row: usize| match self.texts[row].value().trim() {
             "" => Ok(None),
-            typed => crate::filter::instant(typed, now)
-                .map(Some)
-                .ok_or((row, "Give an age such as 2h, or a time such as 2026-03-05T08:40:00Z.")),
+            typed => crate::filter::instant(typed, now).map(Some).ok_or((row, how_to_write)),
         };
         let (since, until) = (bound(3)?, bound(4)?);
         if organization.is_empty() {
@@ -95,18 +87,10 @@ impl BackfillForm {
             return Err((4, "Until must be later than Since."));
         }
         let [kind, source, pipeline] = self.choices.each_ref().map(|choice| choice.chosen);
-        Ok(BackfillRequest {
-            pipeline: self.pipelines.get(pipeline).ok_or((0, "No pipeline of this profile has backfills."))?.id,
-            scope: Scope {
-                organization: organization.into(),
-                subscriptions: list(subscriptions),
-                codes: list(codes),
-                since,
-                until,
-            },
-            partial: kind == 0,
-            source: SOURCES[source].1,
-        })
+        let pipeline = self.pipelines.get(pipeline).ok_or((0, "No pipeline of this profile has backfills."))?.id;
+        let (subscriptions, codes) = (list(subscriptions), list(codes));
+        let scope = Scope { organization: organization.into(), subscriptions, codes, since, until };
+        Ok(BackfillRequest { pipeline, scope, partial: kind == 0, source: SOURCES[source].1 })
     }
 
     fn value(&self, row: usize, theme: &Theme) -> Line<'_> {

@@ -19,9 +19,8 @@ impl CleanupNote {
             (self.has_asked, self.counting) = (true, Some(cx.app.backfills.cleanup(&run.id)));
         }
         if let Some(answer) = self.counting.as_ref().and_then(Task::poll) {
-            let text =
-                answer.transpose().map(|it| it.map(|it| it.text()).map_err(|error| Cleanup::cannot_count(&error)));
-            (self.text, self.counting) = (text, None);
+            let answer = answer.map(|cleanup| cleanup.map(|cleanup| cleanup.text()));
+            (self.text, self.counting) = (answer.map_err(|error| Cleanup::cannot_count(&error)).transpose(), None);
         }
     }
 

@@ -49,6 +49,7 @@ impl<K: Ord> MarkedRows<K> {
 }
 
 /// How the reading of records for the filter stands.
+#[derive(strum::EnumIs)]
 enum Searching {
     Idle,
     Running(Task<()>),
@@ -85,10 +86,6 @@ pub fn heading(name: &str, is_sorted: bool, reversed: bool) -> String {
     format!("{}{rest}{}", first.to_uppercase(), if is_sorted { arrow } else { "" })
 }
 
-pub fn next_after<T: Copy + PartialEq>(current: T, all: &[T]) -> T {
-    all.iter().position(|it| *it == current).map_or(current, |at| all[(at + 1) % all.len()])
-}
-
 impl<L: IndexAnswer> Browser<L> {
     pub fn answer(&self) -> Option<Rc<L>> {
         self.shown.as_ref().map(|(answer, _)| answer.clone())
@@ -111,14 +108,14 @@ impl<L: IndexAnswer> Browser<L> {
     }
 
     pub fn input(&mut self, event: &Event) {
-        if let Some(filter) = self.bar.input(event, |_| Ok(())) {
+        if let Some(filter) = self.bar.input(event, &|_| Ok(())) {
             self.set_search(filter.map(Search::new));
         }
     }
 
     /// Undoes one thing: the reading of records, the marks, or a filter other than the `inherited` one.
     pub fn back(&mut self, inherited: Option<&Search>, cx: &mut Cx) -> bool {
-        if matches!(self.searching, Searching::Running(_)) && self.selection.search.as_ref() != inherited {
+        if self.searching.is_running() && self.selection.search.as_ref() != inherited {
             self.searching = Searching::Stopped;
             cx.toast("Search stopped");
         } else if self.marks.any() {
@@ -140,8 +137,7 @@ impl<L: IndexAnswer> Browser<L> {
     /// Whether the first rows are on their way.
     fn is_eager(&self, scene: &Scene) -> bool {
         let is_loading = scene.snapshot.parks.iter().any(|parks| !parks.loaded && parks.error.is_none());
-        let is_coming =
-            is_loading || scene.snapshot.parks.is_empty() || matches!(self.searching, Searching::Running(_));
+        let is_coming = is_loading || scene.snapshot.parks.is_empty() || self.searching.is_running();
         is_coming && !scene.frozen && self.answer().is_none_or(|answer| answer.extent().0 == 0)
     }
 
@@ -285,17 +281,19 @@ impl<L: IndexAnswer> Browser<L> {
             let warnings = self.selection.warnings().into_iter().chain(unknown);
             notes.extend(warnings.map(|warning| Line::styled(format!("▲ {}", clean(&warning)), theme.warn)));
         }
-        if reach.undecided > 0 && !matches!(self.searching, Searching::Stopped) {
+        if reach.undecided > 0 && !self.searching.is_stopped() {
             let label = format!("searching records, {} stops", scene.keys.name(Action::Back));
             notes.push(overview::progress(scene, &label, (reach.searched - reach.undecided, reach.searched), width));
         }
-        let stopped = if matches!(self.searching, Searching::Stopped) { reach.undecided } else { 0 };
+        let stopped = if self.searching.is_stopped() { reach.undecided } else { 0 };
         let caveats = Reach { unlisted: reach.unlisted, undecided: stopped, ..Reach::default() }.caveats();
         notes.extend(caveats.map(|caveat| Line::styled(format!("▲ {caveat}"), theme.warn)));
         if held >= MOST_ROWS && all > held as u64 {
-            let note =
-                format!("The first {} rows of {}. Filter or sort to see others.", count(held as u64), count(all));
-            notes.push(Line::styled(note, theme.dim));
+            let (held, all) = (count(held as u64), count(all));
+            notes.push(Line::styled(
+                format!("The first {held} rows of {all}. Filter or sort to see others."),
+                theme.dim,
+            ));
         }
         notes
     }

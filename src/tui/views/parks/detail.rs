@@ -6,7 +6,7 @@ use crate::tui::prelude::*;
 const LABEL: usize = 9;
 
 pub fn ago(at: Millis, now: Millis) -> String {
-    text::or_unknown((at >= 0).then_some(at), |at| text::age(now.saturating_sub(at)))
+    or_unknown((at >= 0).then_some(at), |at| text::age(now.saturating_sub(at)))
 }
 
 pub fn trend(group: &ParkGroup) -> Vec<Option<f64>> {
@@ -21,10 +21,8 @@ pub fn expiry_style(group: &ParkGroup, scene: &Scene) -> Style {
 pub fn draw(area: Rect, buf: &mut Buffer, scene: &Scene, groups: &Groups, group: &ParkGroup) {
     let theme = scene.theme;
     let inner = panel(area, buf, theme, &*group.pipeline);
-    let states =
-        ParkState::ALL.into_iter().filter_map(|state| Some((state, group.tally.in_state(state).filter(|n| *n > 0)?)));
-    let states: Vec<_> = states.map(|(state, parks)| format!("{} {}", count(parks), state.name())).collect();
-    corner(area, buf, Line::styled(states.join(", "), theme.dim));
+    let describe = |state| Some(format!("{} {}", count(group.tally.in_state(state).filter(|n| *n > 0)?), state.name()));
+    corner(area, buf, Line::styled(ParkState::ALL.into_iter().filter_map(describe).join(", "), theme.dim));
     let [left, right] = horizontal![*=3, *=if inner.width >= 110 { 2 } else { 0 }].spacing(0).areas(inner);
     let left = Rect { width: left.width - if right.is_empty() { 0 } else { 3 }, ..left };
     let facts = facts(group, scene);
@@ -48,7 +46,7 @@ fn facts<'a>(group: &'a ParkGroup, scene: &Scene) -> Vec<Line<'a>> {
     let when = |at| [Span::raw(text::time(at)), dim(format!(" {} ago", ago(at, scene.now)))];
     let mut seen = Line::from_iter(when(tally.first));
     seen.extend([dim("  last ".into())].into_iter().chain(when(tally.last)));
-    let mut tenants = spans![text::or_unknown(group.tenants, |tenants| format!("{} hit, most:", count(tenants))), "  "];
+    let mut tenants = spans![or_unknown(group.tenants, |tenants| format!("{} hit, most:", count(tenants))), "  "];
     for (tenant, parks) in &group.top_tenants {
         tenants.extend([Span::styled(clean(tenant), theme.info), dim(format!(" ×{}  ", count(*parks)))]);
     }
@@ -57,19 +55,12 @@ fn facts<'a>(group: &'a ParkGroup, scene: &Scene) -> Vec<Line<'a>> {
         (Retention::For(_), None) => spans![text::UNKNOWN, dim("  none of these needs a replay".into())],
         (_, at) => {
             let at = at.map(|at| format!("  the oldest unsettled park may go at {}", text::time(at)));
-            spans![
-                Span::styled(group.expiry_text(scene.now), expiry_style(group, scene)).not_dim(),
-                dim(at.unwrap_or_default())
-            ]
+            let expiry = Span::styled(group.expiry_text(scene.now), expiry_style(group, scene)).not_dim();
+            spans![expiry, dim(at.unwrap_or_default())]
         }
     };
-    let mut facts = vec![
-        field(theme, "first", LABEL, seen),
-        field(theme, "tenants", LABEL, tenants),
-        field(theme, "expires", LABEL, expires),
-    ];
-    facts.extend(group.hazards.map(|(parks, hazard)| {
-        field(theme, "unsafe", LABEL, Line::styled(format!("▲ {}: {}", plural(parks, "park"), hazard.why), theme.warn))
-    }));
-    facts
+    let hazard = group.hazards.map(|(parks, hazard)| format!("▲ {}: {}", plural(parks, "park"), hazard.why));
+    let hazard = hazard.map(|hazard| ("unsafe", Line::styled(hazard, theme.warn)));
+    let facts = [("first", seen), ("tenants", tenants), ("expires", expires)].into_iter().chain(hazard);
+    facts.map(|(label, value)| field(theme, label, LABEL, value)).collect()
 }

@@ -71,7 +71,7 @@ impl View for Exporting {
     fn tick(&mut self, cx: &mut Cx) -> bool {
         let Some(answer) = self.task.poll() else { return true };
         cx.pop();
-        let wrote = |parks| format!("Wrote {} to {}", text::plural(parks, "park"), self.path.display());
+        let wrote = |parks| format!("Wrote {} to {}", plural(parks, "park"), self.path.display());
         match answer {
             Ok((parks, caveats)) if caveats.is_empty() => cx.toast(wrote(parks)),
             Ok((parks, caveats)) => cx.error(format!("{}. {}", wrote(parks), caveats.join(" "))),

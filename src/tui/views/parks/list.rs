@@ -1,6 +1,6 @@
 //! The parks of one group.
 
-use super::browser::{Browser, IndexAnswer, heading, next_after};
+use super::browser::{Browser, IndexAnswer, heading};
 use crate::parks::{
     GroupBy, GroupKey, ParkRow, ParkRows, ParkState, Pick, Reach, RowSort, Search, Selection, Unsettled,
 };
@@ -38,14 +38,14 @@ pub struct ParkList {
     group: GroupKey,
     /// The filter of the view below, which Esc leaves in place.
     inherited: Option<Search>,
-    browser: Browser<ParkRows>,
+    pub browser: Browser<ParkRows>,
 }
 
 impl ParkList {
     pub fn of(group: GroupKey, search: Option<Search>) -> Self {
         let mut browser = Browser::default();
-        browser.selection =
-            Selection { search: search.clone(), pick: Pick::Groups(vec![group.clone()]), ..Selection::default() };
+        browser.selection.search = search.clone();
+        browser.selection.pick = Pick::Groups(vec![group.clone()]);
         Self { group, inherited: search, browser }
     }
 
@@ -58,11 +58,6 @@ impl ParkList {
         self.browser.table.focused = false;
         self.browser.table.act(Action::Top);
         self.draw_rows(panel(area, buf, scene.theme, "Its newest parks"), buf, scene);
-    }
-
-    /// Keeps a preview up to date. The list of groups does the reading of records.
-    pub fn refresh(&mut self, cx: &mut Cx) -> bool {
-        self.browser.refresh(cx)
     }
 
     fn draw_rows(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
@@ -106,7 +101,7 @@ fn state_span(state: Option<ParkState>, theme: &Theme) -> Span<'static> {
 }
 
 fn cells<'a>(row: &'a ParkRow, mark: Span<'a>, theme: &Theme) -> Vec<Line<'a>> {
-    let name = |name: &'a Option<std::sync::Arc<str>>| Line::raw(clean(name.as_deref().unwrap_or(text::UNKNOWN)));
+    let name = |name: &'a Option<Arc<str>>| Line::raw(clean(name.as_deref().unwrap_or(text::UNKNOWN)));
     let hazard = if row.hazard.is_some() && row.state == Some(ParkState::Waiting) { " ▲" } else { "" };
     vec![
         spans![mark, text::time(row.failed_at)],
@@ -138,9 +133,7 @@ impl View for ParkList {
     fn act(&mut self, action: Action, cx: &mut Cx) {
         let (sort, reversed) = self.browser.order;
         match (action, self.browser.table.selected()) {
-            (Action::Open, Some(&(pipeline, position))) => {
-                cx.push(RecordView::new(cx.pipelines.get(pipeline).dlq(), position));
-            }
+            (Action::Open, Some(&(pipeline, at))) => RecordView::open(cx.pipelines.get(pipeline).dlq(), at, cx),
             (Action::Sort, _) => self.browser.sort((next_after(sort, &SORTS), false)),
             (Action::Reverse, _) => self.browser.sort((sort, !reversed)),
             _ => self.browser.act(action, cx),

@@ -6,10 +6,9 @@ mod export;
 mod list;
 mod overview;
 
-use self::browser::{Browser, IndexAnswer, heading, next_after};
+use self::browser::{Browser, IndexAnswer, heading};
 use self::list::ParkList;
 use crate::parks::{GroupBy, GroupKey, GroupOrder, GroupSort, Groups, ParkGroup, Pick, Reach, Selection, Unsettled};
-use crate::record::text::or_unknown;
 use crate::tui::prelude::*;
 
 pub use overview::overview;
@@ -73,11 +72,6 @@ impl ParksView {
             Column::right(title("expires", GroupSort::Expires), 10).when_wider(from(GroupSort::Expires, 120)),
         ]
     }
-
-    fn open(&self, cx: &mut Cx) {
-        let Some(key) = self.browser.table.selected() else { return };
-        cx.push(ParkList::of(key.clone(), self.browser.selection.search.clone()));
-    }
 }
 
 fn cells<'a>(group: &'a ParkGroup, mark: Span<'a>, scene: &Scene<'a>) -> Vec<Line<'a>> {
@@ -133,15 +127,15 @@ impl View for ParksView {
     fn act(&mut self, action: Action, cx: &mut Cx) {
         let (by, sort, reversed) = self.browser.order;
         self.moved = true;
-        match action {
-            Action::Open => self.open(cx),
-            Action::Regroup => {
+        match (action, self.browser.table.selected()) {
+            (Action::Open, Some(key)) => cx.push(ParkList::of(key.clone(), self.browser.selection.search.clone())),
+            (Action::Regroup, _) => {
                 self.browser.order.0 = next_after(by, &GroupBy::ALL);
                 self.browser.start_again();
             }
-            Action::Sort => self.browser.sort((by, next_after(sort, &SORTS), false)),
-            Action::Reverse => self.browser.sort((by, sort, !reversed)),
-            Action::Copy | Action::Summary => {
+            (Action::Sort, _) => self.browser.sort((by, next_after(sort, &SORTS), false)),
+            (Action::Reverse, _) => self.browser.sort((by, sort, !reversed)),
+            (Action::Copy | Action::Summary, _) => {
                 let (Some(groups), config) = (self.browser.answer(), cx.config) else { return };
                 let summary = groups.markdown(&config.name, &self.browser.selection, cx.now);
                 if action == Action::Copy { cx.copy(summary) } else { export::summary(summary, cx) }
@@ -155,7 +149,8 @@ impl View for ParksView {
     }
 
     fn tick(&mut self, cx: &mut Cx) -> bool {
-        let is_busy = self.browser.tick(cx) | self.preview.as_mut().is_some_and(|list| list.refresh(cx));
+        // A preview is only kept up to date. The list of groups does the reading of records.
+        let is_busy = self.browser.tick(cx) | self.preview.as_mut().is_some_and(|list| list.browser.refresh(cx));
         if let Some((groups, wanted)) = self.browser.answer().and_then(|groups| Some((groups, self.wanted.take()?))) {
             let found = groups.list.iter().find(|group| group.key.label == wanted);
             found.into_iter().for_each(|group| self.browser.table.select(group.key()));

@@ -2,7 +2,6 @@
 
 use crate::parks::Unsettled;
 use crate::pipeline::PipelineId;
-use crate::record::text::or_unknown;
 use crate::tui::prelude::*;
 
 /// A label, a bar and a share, in `width` cells.
@@ -91,7 +90,7 @@ fn reasons<'a>(scene: &Scene<'a>, has_states: bool) -> Vec<Line<'a>> {
     rows.sort_by_key(|row| std::cmp::Reverse(row.0));
     let digits = rows.first().map_or(0, |row| count(row.0).len());
     let names = scene.snapshot.parks.iter().map(|parks| parks.summary.pipeline.len()).max().unwrap_or(0);
-    let row = |(parks, pipeline, reason): (u64, &String, &'a std::sync::Arc<str>)| {
+    let row = |(parks, pipeline, reason): (u64, &String, &'a Arc<str>)| {
         let pipeline = if scene.snapshot.parks.len() > 1 { format!("{pipeline:names$} ") } else { String::new() };
         spans![format!("{:>digits$} ", count(parks)), Span::styled(pipeline, scene.theme.info), clean(reason)]
     };

@@ -7,7 +7,8 @@ use crate::record::{json_path, skim};
 /// Past this many lines a value is shown as wrapped text, which needs no memory for each line.
 const MOST_LINES: usize = 200_000;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::Display, strum::VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub enum BodyMode {
     #[default]
     Pretty,
@@ -15,47 +16,24 @@ pub enum BodyMode {
     Hex,
 }
 
-impl BodyMode {
-    pub fn next(self) -> Self {
-        match self {
-            Self::Pretty => Self::Raw,
-            Self::Raw => Self::Hex,
-            Self::Hex => Self::Pretty,
-        }
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Pretty => "pretty",
-            Self::Raw => "raw",
-            Self::Hex => "hex",
-        }
-    }
-}
-
 pub fn add_body(document: &mut Document, bytes: &[u8], mode: BodyMode) {
     let few = |marks: &[u8]| bytes.iter().filter(|byte| marks.contains(byte)).count() < MOST_LINES;
     match mode {
-        BodyMode::Pretty if is_text(bytes) && few(b",[]{}") && skim::value(bytes).is_some() => {
-            json(document, b"", bytes, b"", 0)
-        }
-        BodyMode::Pretty if is_text(bytes) && few(b"\n") => text(document, bytes),
-        BodyMode::Pretty if is_text(bytes) => document.add(EntryKind::Plain, b"", bytes),
         BodyMode::Raw => document.add(EntryKind::Plain, b"", bytes),
-        BodyMode::Pretty | BodyMode::Hex => document.add(EntryKind::Hex, b"", bytes),
+        _ if mode == BodyMode::Hex || !is_text(bytes) => document.add(EntryKind::Hex, b"", bytes),
+        _ if few(b",[]{}") && skim::value(bytes).is_some() => json(document, b"", bytes, b"", 0),
+        _ if few(b"\n") => text(document, bytes),
+        _ => document.add(EntryKind::Plain, b"", bytes),
     }
 }
 
 /// A key or a header: on one line if it is short, and else in a fold of its own.
 pub fn add_labelled(document: &mut Document, label: &[u8], value: Option<&[u8]>, mode: BodyMode) {
+    let is_one_line = |bytes: &[u8]| mode == BodyMode::Pretty && is_text(bytes) && !bytes.contains(&b'\n');
     match value {
         None => document.add(EntryKind::Quiet, label, b"(null)"),
         Some([]) => document.add(EntryKind::Quiet, label, b"(empty)"),
-        Some(bytes)
-            if mode == BodyMode::Raw || (mode == BodyMode::Pretty && is_text(bytes) && !bytes.contains(&b'\n')) =>
-        {
-            document.add(EntryKind::Plain, label, bytes);
-        }
+        Some(bytes) if mode == BodyMode::Raw || is_one_line(bytes) => document.add(EntryKind::Plain, label, bytes),
         Some(bytes) if bytes.len() <= 8 && !is_text(bytes) => {
             document.add(EntryKind::Literal, label, packed(bytes).as_bytes())
         }

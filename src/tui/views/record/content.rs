@@ -63,9 +63,8 @@ fn park(document: &mut Document, decoded: &Decoded, error: &str, history: &Event
                 ("origin", &park.target),
             ];
             for (name, value) in facts {
-                if let Some(value) = value.as_ref().filter(|value| !value.is_empty()) {
-                    fact(document, EntryKind::Plain, name, &text::shorten(value, 1000));
-                }
+                let Some(value) = value.as_ref().filter(|value| !value.is_empty()) else { continue };
+                fact(document, EntryKind::Plain, name, &text::shorten(value, 1000));
             }
             park.hazard.into_iter().for_each(|hazard| fact(document, EntryKind::Warning, "unsafe", hazard.why));
         }

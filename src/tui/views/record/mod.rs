@@ -10,6 +10,7 @@ use std::ops::Range;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use regex::bytes::{Regex, RegexBuilder};
+use strum::VariantArray;
 
 use self::body::BodyMode;
 use self::document::{Document, DocumentRow, EntryKind};
@@ -21,7 +22,6 @@ use crate::replay::EventHistory;
 use crate::tui::prelude::*;
 
 enum RecordLoad {
-    Unasked,
     Fetching(Task<Option<(Arc<Record<'static>>, EventHistory)>>),
     Shown(Arc<Record<'static>>, EventHistory),
     Failed(String),
@@ -40,9 +40,10 @@ pub struct RecordView {
 }
 
 impl RecordView {
-    pub fn new(topic: Topic, position: Position) -> Self {
+    pub fn open(topic: Topic, position: Position, cx: &mut Cx) {
+        let stage = RecordLoad::Fetching(cx.app.record(topic.clone(), position));
         let (mode, document, table) = Default::default();
-        Self { topic, position, stage: RecordLoad::Unasked, mode, document, table, prompt: None, sought: None }
+        cx.push(Self { topic, position, stage, mode, document, table, prompt: None, sought: None });
     }
 
     /// The pipeline whose dead letter it is.
@@ -72,10 +73,8 @@ impl RecordView {
         let Some(row) = self.document.rows.get(self.table.index()) else { return };
         let entry = &self.document.entries[row.entry];
         let text = self.document.text(entry.label_end..entry.text.end);
-        let value = text
-            .strip_suffix(b",")
-            .filter(|_| matches!(entry.kind, EntryKind::String | EntryKind::Literal))
-            .unwrap_or(text);
+        let is_json = matches!(entry.kind, EntryKind::String | EntryKind::Literal);
+        let value = text.strip_suffix(b",").filter(|_| is_json).unwrap_or(text);
         copy(&if entry.kind == EntryKind::String { crate::record::json_path::plain(value) } else { value.into() }, cx);
     }
 }
@@ -123,9 +122,7 @@ fn line(document: &Document, row: &DocumentRow, sought: Option<&Regex>, theme: &
         }
         line.push_span(piece(at..bytes.len(), style));
     }
-    line.extend(
-        entry.folded.then(|| Span::styled(format!(" … {}", text::plural(entry.inner as u64, "line")), theme.dim)),
-    );
+    line.extend(entry.folded.then(|| span!(theme.dim; " … {}", plural(entry.inner as u64, "line"))));
     line
 }
 
@@ -140,7 +137,7 @@ impl View for RecordView {
         self.prompt.iter().for_each(|prompt| prompt.draw(field, buf, theme, " find "));
         let inner = panel(area, buf, theme, format!("{} {}", self.topic.name, self.position));
         match &self.stage {
-            RecordLoad::Shown(..) => corner(area, buf, Line::styled(self.mode.name(), theme.dim)),
+            RecordLoad::Shown(..) => corner(area, buf, Line::styled(self.mode.to_string(), theme.dim)),
             RecordLoad::Failed(why) => return notice(inner, buf, theme, why),
             _ => return notice(inner, buf, theme, &format!("{} Fetching the record", spinner(scene.now))),
         }
@@ -156,9 +153,8 @@ impl View for RecordView {
         keys.extend([Action::Copy.labelled("copy value"), Action::Display.hint()]);
         if self.pipeline(scene).is_some() {
             keys.push(Action::Replay.hint());
-            keys.extend(
-                [Action::Dismiss.hint(), Action::Restore.hint()].into_iter().filter(|_| !scene.config.read_only),
-            );
+            let writes = [Action::Dismiss.hint(), Action::Restore.hint()];
+            keys.extend(writes.into_iter().filter(|_| !scene.config.read_only));
         }
         keys.push(Action::CopyLine.hint());
         keys
@@ -174,7 +170,7 @@ impl View for RecordView {
             (Action::Copy, _) => copy(record.body(), cx),
             (Action::CopyLine, _) => self.copy_line(cx),
             (Action::Display, _) => {
-                self.mode = self.mode.next();
+                self.mode = next_after(self.mode, BodyMode::VARIANTS);
                 self.build(cx);
             }
             (Action::Replay | Action::Dismiss | Action::Restore, Some(pipeline)) => {
@@ -189,20 +185,15 @@ impl View for RecordView {
     }
 
     fn tick(&mut self, cx: &mut Cx) -> bool {
-        match &self.stage {
-            RecordLoad::Unasked => self.stage = RecordLoad::Fetching(cx.app.record(self.topic.clone(), self.position)),
-            RecordLoad::Fetching(task) => {
-                self.stage = match task.poll() {
-                    None => return true,
-                    Some(Ok(Some((record, history)))) => RecordLoad::Shown(record, history),
-                    Some(Ok(None)) => RecordLoad::Failed("The topic no longer has this record.".into()),
-                    Some(Err(error)) => RecordLoad::Failed(text::clean_lines(&format!("{error:#}"))),
-                };
-                self.build(cx);
-            }
-            _ => {}
-        }
-        matches!(self.stage, RecordLoad::Fetching(_))
+        let RecordLoad::Fetching(task) = &self.stage else { return false };
+        self.stage = match task.poll() {
+            None => return true,
+            Some(Ok(Some((record, history)))) => RecordLoad::Shown(record, history),
+            Some(Ok(None)) => RecordLoad::Failed("The topic no longer has this record.".into()),
+            Some(Err(error)) => RecordLoad::Failed(text::clean_lines(&format!("{error:#}"))),
+        };
+        self.build(cx);
+        false
     }
 
     fn typing(&self) -> bool {

@@ -71,11 +71,8 @@ fn a_search_unfolds_its_match() {
 
 #[test]
 fn a_search_finds_text_that_is_written_with_escapes() {
-    let mut document = document(
-        br#"{"gr\u00fc\u00df":"M\u00fcller","url":"a.example\/x","dir":"C:\\users"}"#,
-        Vec::new(),
-        BodyMode::Pretty,
-    );
+    let value = br#"{"gr\u00fc\u00df":"M\u00fcller","url":"a.example\/x","dir":"C:\\users"}"#;
+    let mut document = document(value, Vec::new(), BodyMode::Pretty);
     for text in ["grüß", "Müller", "a.example/x"] {
         assert!(document.find(&Regex::new(text).unwrap(), 0).is_some(), "{text}");
     }

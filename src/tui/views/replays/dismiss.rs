@@ -1,7 +1,6 @@
 //! Dismissing parks with a note, undoing that, and the list of both.
 
-use super::planning::{PendingPlans, PlanLayout, fact, left_out};
-use super::refusal;
+use super::planning::{PendingPlans, PlanLayout, fact, left_out, refusal};
 use crate::replay::{Dismissal, DismissalPlan, ParkChoice};
 use crate::tui::prelude::*;
 

@@ -3,7 +3,6 @@
 use crate::replay::RecordState::{self, *};
 use crate::replay::report::{AWAITING_CONSUMER, NO_RUNS, why_hold_was_lost};
 use crate::replay::{Counts, LedgerHealth, OutsideRun, RunState, RunSummary};
-use crate::runtime::Progress;
 use crate::tui::prelude::*;
 
 pub const LABEL: usize = 11;
@@ -42,7 +41,8 @@ fn gauge(label: &str, (part, whole): (u64, u64), style: Style, width: u16, theme
     field(theme, label, LABEL, Line::from_iter(bar) + span!(" {:>digits$}", count(part)))
 }
 
-/// A bar for each step that a record takes. A staged record's last step is consumed, since that is all we know.
+/// A bar for each step that a record takes, then the exceptions.
+/// A staged record's last step is consumed, since that is all we know.
 pub fn bars(run: &RunSummary, width: u16, with_consumed: bool, theme: &Theme) -> Vec<Line<'static>> {
     let steps = [
         Some((Sent, run.sent)),
@@ -52,11 +52,12 @@ pub fn bars(run: &RunSummary, width: u16, with_consumed: bool, theme: &Theme) ->
     let step = |(state, part): (RecordState, u64)| {
         gauge(state.label(), (part, run.planned), record_style(state, run.ends_as_consumed, theme), width, theme)
     };
-    steps.into_iter().flatten().map(step).collect()
+    let exceptions = Some(exceptions(run, theme)).filter(|line| line.width() > 0);
+    steps.into_iter().flatten().map(step).chain(exceptions).collect()
 }
 
 /// The records that went wrong, then the pace and the time left. Re-parked shows even at 0, where that is known.
-pub fn exceptions(run: &RunSummary, theme: &Theme) -> Line<'static> {
+fn exceptions(run: &RunSummary, theme: &Theme) -> Line<'static> {
     let mut line = Line::default();
     if run.doubled > 0 {
         line.extend([span!(theme.alarm; " {} DOUBLED ", count(run.doubled)), Span::raw("  ")]);
@@ -80,7 +81,7 @@ pub fn pace(run: &RunSummary) -> Option<String> {
         _ if run.in_canary => Some("canary".into()),
         _ if run.records.of(&[Planned, InFlight]) == 0 => Some("settling".into()),
         Some(both) => Some(both.join("  ")),
-        None => Some(format!("{}/s", text::or_unknown(run.pace, text::compact))),
+        None => Some(format!("{}/s", or_unknown(run.pace, text::compact))),
     }
 }
 
@@ -106,14 +107,13 @@ pub fn notices(run: &RunSummary, scene: &Scene) -> Vec<Line<'static>> {
         let holder = run.holder.as_ref().map_or("Nobody holds it".into(), |holder| format!("{holder} has gone silent"));
         format!("{holder}. It keeps its records; {} takes it over.", scene.keys.name(Action::Resume))
     });
+    let lost = hold.and_then(|hold| why_hold_was_lost(hold.ending.as_ref()?)).filter(|_| !run.over);
     let lines = [
         waiting.map(|waiting| say(theme.accent, spinner(scene.now), &progress(waiting))),
         run.waiting_for.filter(|_| waiting.is_none()).map(|what| say(theme.warn, "■", &format!("Waiting for {what}"))),
         run.why.as_ref().map(|why| say(theme.warn, "■", why)),
         silent.map(|why| say(theme.warn, "▲", &why)),
-        hold.and_then(|hold| why_hold_was_lost(hold.ending.as_ref()?))
-            .filter(|_| !run.over)
-            .map(|why| say(theme.bad, "✗", &why)),
+        lost.map(|why| say(theme.bad, "✗", &why)),
     ];
     lines.into_iter().flatten().chain(other_groups(run, theme)).collect()
 }
@@ -132,9 +132,8 @@ fn other_groups(run: &RunSummary, theme: &Theme) -> Vec<Line<'static>> {
 
 pub fn outside(run: &OutsideRun, width: u16, theme: &Theme) -> Vec<Line<'static>> {
     let least = if run.whole { "" } else { "at least " };
-    let figure =
-        |label, figure| field(theme, label, LABEL, text::or_unknown(figure, |n| format!("{least}{}", count(n))));
-    let rate = text::or_unknown(run.rate.filter(|_| run.active), text::compact);
+    let figure = |label, figure| field(theme, label, LABEL, or_unknown(figure, |n| format!("{least}{}", count(n))));
+    let rate = or_unknown(run.rate.filter(|_| run.active), text::compact);
     let consumed = match run.total {
         Some(total) => gauge("consumed", (run.consumed, total), theme.info, width, theme),
         None => figure("consumed", Some(run.consumed)),
@@ -146,14 +145,12 @@ pub fn outside(run: &OutsideRun, width: u16, theme: &Theme) -> Vec<Line<'static>
 /// Why the runs on screen may be out of date, and why no new one could start.
 pub fn obstacles(scene: &Scene) -> Vec<Line<'static>> {
     let replays = &scene.snapshot.replays;
-    let mut problems: Vec<_> = match &replays.ledger {
+    let problems = match &replays.ledger {
         LedgerHealth::Down(error) => vec![format!("the ledger cannot be read, so runs are as last seen: {error}")],
         LedgerHealth::Broken(why) => vec![why.clone()],
         _ => replays.readiness.iter().flat_map(|pipeline| pipeline.problems.clone()).collect(),
     };
-    let mut seen = std::collections::HashSet::new();
-    problems.retain(|problem| seen.insert(problem.clone()));
-    problems.iter().map(|problem| spans![span!(scene.theme.bad; "✗  "), clean(problem).into_owned()]).collect()
+    problems.iter().unique().map(|problem| spans![span!(scene.theme.bad; "✗  "), clean(problem).into_owned()]).collect()
 }
 
 /// Draws the obstacles, if there are any, at the top of `area`, and returns the rest of it.

@@ -2,7 +2,7 @@
 
 use super::details::RunDetails;
 use super::figures::{self, LABEL};
-use super::open::act_on_run;
+use super::plan::act_on_run;
 use super::{dismiss, run, steer};
 use crate::replay::{OutsideRun, RunSummary};
 use crate::tui::prelude::*;
@@ -119,7 +119,6 @@ impl ReplaysView {
         let inside = panel(area, buf, theme, format!("{}  {}", clean(&run.id), clean(&run.what())));
         corner(area, buf, figures::state(run, theme));
         let mut text = figures::bars(run, inside.width, true, theme);
-        text.extend(Some(figures::exceptions(run, theme)).filter(|line| line.width() > 0));
         text.push(Line::default());
         text.extend(self.details.description(run, scene));
         let mut pager = Pager::default();

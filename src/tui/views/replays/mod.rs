@@ -4,7 +4,6 @@ mod details;
 mod dismiss;
 mod figures;
 mod list;
-mod open;
 mod overview;
 mod plan;
 mod planning;
@@ -14,8 +13,7 @@ mod steer;
 
 pub use figures::banner;
 pub use list::ReplaysView;
-pub use open::act_on;
 pub use overview::overview;
-pub use plan::PlanDialog;
+pub use plan::{PlanDialog, act_on};
 pub use planning::{PendingPlans, refusal};
 pub use steer::confirm_quit;

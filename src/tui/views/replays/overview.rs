@@ -51,11 +51,8 @@ fn own(run: &RunSummary, width: u16, is_tall: bool, scene: &Scene) -> Vec<Line<'
         span!(theme.dim; "  by {}", clean(&run.by.user)),
         span!(theme.dim; if width >= 60 { format!("  {}", clean(&run.id)) } else { String::new() }),
     ];
-    let mut block = vec![heading];
-    block.extend(figures::bars(run, width, is_tall, theme));
-    block.extend(Some(figures::exceptions(run, theme)).filter(|line| line.width() > 0));
-    block.extend(figures::notices(run, scene).into_iter().take(1));
-    block
+    let first_notice = figures::notices(run, scene).into_iter().take(1);
+    [heading].into_iter().chain(figures::bars(run, width, is_tall, theme)).chain(first_notice).collect()
 }
 
 fn outside(run: &OutsideRun, width: u16, theme: &Theme) -> Vec<Line<'static>> {

@@ -1,9 +1,11 @@
 //! The plan of a replay or a backfill, and its confirmation. A yes starts exactly the proposals that were shown.
 
-use super::planning::{LABEL, PendingPlans, PlanLayout, fact, left_out};
-use super::refusal;
+use super::dismiss::DismissDialog;
+use super::planning::{LABEL, PendingPlans, PlanLayout, fact, left_out, refusal};
 use super::steer::{announce_when_released, parse_count};
+use crate::parks::Selection;
 use crate::replay::plan::{Choices, Proposal, Reason};
+use crate::replay::{ParkChoice, RecordState, RunSummary};
 use crate::tui::prelude::*;
 
 /// Starts to make the plans, with the operator's choices.
@@ -81,16 +83,12 @@ impl PlanDialog {
     /// Decides whether a yes is on offer, and says what it would do or why it is not.
     fn verdict(&mut self, scene: &Scene) -> Vec<Line<'static>> {
         let (theme, plans) = (scene.theme, &*self.pending.plans());
-        let doubts = plans
-            .iter()
-            .flat_map(|plan| plan.left_out.iter())
-            .filter(|left| left.can_be_overruled)
-            .map(|left| left.reason);
-        let doubts: std::collections::BTreeSet<_> = doubts.chain(self.choices.include.iter().copied()).collect();
+        let doubts = plans.iter().flat_map(|plan| plan.left_out.iter()).filter(|left| left.can_be_overruled);
+        let doubts: BTreeSet<_> = doubts.map(|left| left.reason).chain(self.choices.include.clone()).collect();
         self.doubts = doubts.into_iter().filter(|_| !plans.is_empty()).collect();
         let has_records = plans.iter().any(|plan| !plan.is_empty());
-        let obstacle =
-            obstacle(!Proposal::refusals_of(plans).is_empty(), scene.config.read_only).filter(|_| has_records);
+        let is_refused = !Proposal::refusals_of(plans).is_empty();
+        let obstacle = obstacle(is_refused, scene.config.read_only).filter(|_| has_records);
         self.can_start = has_records && obstacle.is_none();
         let headlines = plans.iter().map(|plan| Line::styled(plan.headline(), theme.title));
         headlines.chain(obstacle.map(|why| refusal(why, theme))).collect()
@@ -204,9 +202,8 @@ impl View for PlanDialog {
             (_, Action::Include) => self.footer = PlanFooter::Including(Table::default()),
             (_, Action::Note) => self.footer = PlanFooter::Editing(action, Prompt::new(&self.choices.note), None),
             (_, Action::Rate | Action::Canary) => self.footer = PlanFooter::Editing(action, Prompt::default(), None),
-            (PlanFooter::Asking(question), _)
-                if !self.layout.pager.act(action) && (self.can_start || action == Action::No) =>
-            {
+            (PlanFooter::Asking(_), _) if self.layout.pager.act(action) => {}
+            (PlanFooter::Asking(question), _) if self.can_start || action == Action::No => {
                 let answer = question.act(action);
                 self.answer(answer, cx);
             }
@@ -243,6 +240,25 @@ impl View for PlanDialog {
             PlanFooter::Including(_) => {}
         }
     }
+}
+
+/// Opens the dialog for `action`, which is `Replay`, `Dismiss` or `Restore`.
+pub fn act_on(action: Action, selection: Selection, cx: &mut Cx) {
+    open(action, ParkChoice::Parks(selection), cx);
+}
+
+/// As [`act_on`], for the parks of a run's records in some states.
+pub fn act_on_run(action: Action, run: &RunSummary, states: Vec<RecordState>, cx: &mut Cx) {
+    open(action, ParkChoice::Run { id: run.id.clone(), states }, cx);
+}
+
+fn open(action: Action, parks: ParkChoice, cx: &mut Cx) {
+    if action != Action::Replay {
+        return cx.push(DismissDialog::new(parks, action == Action::Restore, cx));
+    }
+    cx.push(PlanDialog::new("Replay plan", cx, move |choices, cx| {
+        PendingPlans::of(cx.app.replays.propose(parks.clone(), choices), |all| all)
+    }));
 }
 
 #[cfg(test)]

@@ -2,7 +2,6 @@
 
 use super::figures;
 use crate::replay::plan::Omissions;
-use crate::runtime::Progress;
 use crate::tui::prelude::*;
 
 pub const LABEL: usize = 14;

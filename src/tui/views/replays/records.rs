@@ -51,12 +51,12 @@ impl View for RecordsView {
         let inside = panel(area, buf, theme, self.title());
         let Some(rows) = &self.rows else { return notice(inside, buf, theme, "Reading…") };
         let (listed, all) = (rows.len() as u64, self.run.records[self.state]);
-        let part = if listed < all { format!("{} of ", text::count(listed)) } else { String::new() };
-        corner(area, buf, span!(theme.dim; "{part}{}", text::plural(all, "record")));
+        let part = if listed < all { format!("{} of ", count(listed)) } else { String::new() };
+        corner(area, buf, span!(theme.dim; "{part}{}", plural(all, "record")));
         let columns = [Column::fill("Origin", 1), Column::left("Parked", 20).when_wider(70), Column::fill("Why", 1)];
         let why = usize::from(rows.iter().any(|row| row.why.is_some()));
         let cells = |row: &RecordRow| {
-            let parked = Line::styled(text::or_unknown(row.park, |park| text::time(park.timestamp)), theme.dim);
+            let parked = Line::styled(or_unknown(row.park, |park| text::time(park.timestamp)), theme.dim);
             let why = clean(row.why.as_deref().unwrap_or_default()).into_owned();
             vec![clean(&row.origin).into_owned().into(), parked, why.into()]
         };
@@ -84,9 +84,7 @@ impl View for RecordsView {
     fn act(&mut self, action: Action, cx: &mut Cx) {
         match (action, self.park(cx)) {
             (Action::Copy, _) => self.table.selected().into_iter().for_each(|origin| cx.copy(clean(origin))),
-            (Action::Open, Some((pipeline, park))) => {
-                cx.push(RecordView::new(cx.pipelines.get(pipeline).dlq(), park));
-            }
+            (Action::Open, Some((pipeline, park))) => RecordView::open(cx.pipelines.get(pipeline).dlq(), park, cx),
             (Action::Replay | Action::Dismiss, Some((pipeline, park))) => {
                 super::act_on(action, Selection::at(pipeline, [park]), cx);
             }

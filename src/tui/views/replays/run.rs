@@ -1,7 +1,7 @@
 //! One run: how many of its records are in each state, and its audit trail.
 
 use super::details::RunDetails;
-use super::open::act_on_run;
+use super::plan::act_on_run;
 use super::records::RecordsView;
 use super::{figures, steer};
 use crate::replay::RecordState::{self, *};
@@ -70,7 +70,7 @@ impl View for RunView {
             let style = figures::record_style(*state, run.ends_as_consumed, theme);
             let bar = Line::from_iter(bar(*records as f64 / run.planned as f64, 30, style, theme));
             let meaning = Line::styled(meaning(*state, run), theme.dim);
-            vec![Line::styled(state.label(), style), text::count(*records).into(), bar, meaning]
+            vec![Line::styled(state.label(), style), count(*records).into(), bar, meaning]
         };
         self.states.draw(inside, buf, theme, &columns, &states, |(state, _)| *state, cells);
         let text = [self.details.description(run, scene), self.details.trail(run, theme)].join(&Line::default());

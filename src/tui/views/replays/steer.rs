@@ -47,18 +47,16 @@ pub fn act(action: Action, run: &RunSummary, cx: &mut Cx) {
                 if run.holder.is_some() { ("take over", takeover) } else { ("resume", "This process sends the rest.") };
             confirm(&run, verb, effect, cx, move |replays| replays.resume(&id, Overruled::default()));
         }
-        Action::Abort => cx.push(TextDialog::new(
-            "Abort",
-            "Why? This goes in the audit trail, and may be empty.",
-            "",
-            move |note, cx| {
-                let effect =
-                    "It cannot be resumed. What was sent stays sent, and what was not is free to be planned again.";
+        Action::Abort => {
+            let advice = "Why? This goes in the audit trail, and may be empty.";
+            let effect =
+                "It cannot be resumed. What was sent stays sent, and what was not is free to be planned again.";
+            cx.push(TextDialog::new("Abort", advice, "", move |note, cx| {
                 let (id, note) = (id.clone(), note.to_owned());
                 confirm(&run, "abort", effect, cx, move |replays| replays.abort(&id, note));
                 Ok(())
-            },
-        )),
+            }));
+        }
         Action::Rate => {
             let advice = format!("Records a second, or 0 for no cap. It is {} now.", run.rate);
             cx.push(TextDialog::new("Rate", advice, "", move |typed, cx| {

@@ -16,7 +16,7 @@ fn state(theme: &Theme, pod: &PodReport) -> Line<'static> {
 }
 
 fn ago(scene: &Scene, at: Option<i64>) -> String {
-    text::or_unknown(at, |at| text::age(scene.now.saturating_sub(at)))
+    or_unknown(at, |at| text::age(scene.now.saturating_sub(at)))
 }
 
 pub fn pods(table: &mut Table<String>, area: Rect, buf: &mut Buffer, scene: &Scene, rollout: &Rollout) {
@@ -42,8 +42,8 @@ pub fn pods(table: &mut Table<String>, area: Rect, buf: &mut Buffer, scene: &Sce
         vec![
             Line::raw(clean(&pod.name).into_owned()),
             state(theme, pod),
-            text::or_unknown(pod.share, text::share).into(),
-            text::or_unknown(pod.rate, |rate| format!("{}/s", text::compact(rate))).into(),
+            or_unknown(pod.share, text::share).into(),
+            or_unknown(pod.rate, |rate| format!("{}/s", text::compact(rate))).into(),
             ago(scene, pod.started_at).into(),
             note,
         ]
@@ -51,34 +51,42 @@ pub fn pods(table: &mut Table<String>, area: Rect, buf: &mut Buffer, scene: &Sce
     table.draw(area, buf, theme, &columns, &fleet.pods, |pod| pod.name.clone(), cells);
 }
 
-pub fn senders(table: &mut Table<u64>, area: Rect, buf: &mut Buffer, scene: &Scene, rollout: &Rollout) {
-    let Some(wire) = rollout.wire().filter(|wire| !wire.senders.is_empty()) else {
-        return notice(area, buf, scene.theme, &none_found("Every one had a usable header", rollout));
+/// The records without a usable header or, with `of_mismatches`, those whose header and body name two teams.
+pub fn faults(table: &mut Table<u64>, area: Rect, buf: &mut Buffer, scene: &Scene, of_mismatches: bool) {
+    let (theme, rollout) = (scene.theme, scene.snapshot.rollout(scene.config));
+    let (found, claim) = match of_mismatches {
+        true => (rollout.wire().map(|wire| (&wire.mismatches, wire.mismatch)), "None named two teams"),
+        false => (rollout.wire().map(|wire| (&wire.senders, wire.body)), "Every one had a usable header"),
     };
-    let leading = [Column::right("Team", 10), Column::left("Header", 9)];
+    let Some((rows, total)) = found.filter(|(rows, _)| !rows.is_empty()) else {
+        return notice(area, buf, theme, &none_found(claim, &rollout));
+    };
+    let columns = [
+        Column::right(if of_mismatches { "Header" } else { "Team" }, 10),
+        if of_mismatches { Column::left("  Body", 12) } else { Column::left("Header", 9) },
+        Column::fill("Event", 1),
+        Column::right("Records", 9).when_wider(48),
+        Column::right("Last", 6).when_wider(56),
+    ];
     let cells = |row: &FaultGroup| {
-        [clean(row.body_team()).into_owned().into(), Line::styled(row.cause.name(), scene.theme.warn)]
+        let header = or_unknown(row.header_team, |team| team.to_string());
+        let body = clean(row.body_team()).into_owned();
+        let teams = match of_mismatches {
+            true => [header.into(), spans![span!(theme.bad; "≠ "), body]],
+            false => [body.into(), Line::styled(row.cause.name(), theme.warn)],
+        };
+        let event = clean(row.event.as_deref().unwrap_or(text::UNKNOWN)).into_owned();
+        let rest = [event, count(row.count), ago(scene, Some(row.last_seen))];
+        teams.into_iter().chain(rest.map(Line::raw)).collect()
     };
-    faults(table, note_unlisted(area, buf, scene, wire.body, &wire.senders), buf, scene, leading, &wire.senders, cells);
-}
-
-pub fn mismatches(table: &mut Table<u64>, area: Rect, buf: &mut Buffer, scene: &Scene, rollout: &Rollout) {
-    let Some(wire) = rollout.wire().filter(|wire| !wire.mismatches.is_empty()) else {
-        return notice(area, buf, scene.theme, &none_found("None named two teams", rollout));
-    };
-    let leading = [Column::right("Header", 10), Column::left("  Body", 12)];
-    let cells = |row: &FaultGroup| {
-        let header = text::or_unknown(row.header_team, |team| team.to_string());
-        [header.into(), spans![span!(scene.theme.bad; "≠ "), clean(row.body_team()).into_owned()]]
-    };
-    let area = note_unlisted(area, buf, scene, wire.mismatch, &wire.mismatches);
-    faults(table, area, buf, scene, leading, &wire.mismatches, cells);
+    let list = note_unlisted(area, buf, scene, total, rows);
+    table.draw(list, buf, theme, &columns, rows, |row| row.key, cells);
 }
 
 /// Says how much was read without finding a row to list.
 fn none_found(claim: &str, rollout: &Rollout) -> String {
     match rollout.wire().filter(|wire| wire.records > 0) {
-        Some(wire) => format!("{claim}: {}, {}.", text::plural(wire.records, "record"), rollout.coverage_text()),
+        Some(wire) => format!("{claim}: {}, {}.", plural(wire.records, "record"), rollout.coverage_text()),
         None => "No record of the topic has been read yet.".into(),
     }
 }
@@ -87,29 +95,9 @@ fn none_found(claim: &str, rollout: &Rollout) -> String {
 fn note_unlisted(area: Rect, buf: &mut Buffer, scene: &Scene, total: u64, rows: &[FaultGroup]) -> Rect {
     let records = total - rows.iter().map(|row| row.count).sum::<u64>();
     let [list, note] = vertical![*=1, ==u16::from(records > 0)].areas(area);
-    let words = format!("and {} in rows that are not listed", text::plural(records, "more record"));
+    let words = format!("and {} in rows that are not listed", plural(records, "more record"));
     lines(note, buf, [Line::styled(words, scene.theme.dim)]);
     list
-}
-
-fn faults(
-    table: &mut Table<u64>,
-    area: Rect,
-    buf: &mut Buffer,
-    scene: &Scene,
-    leading: [Column; 2],
-    rows: &[FaultGroup],
-    cells: impl Fn(&FaultGroup) -> [Line<'static>; 2],
-) {
-    let rest =
-        [Column::fill("Event", 1), Column::right("Records", 9).when_wider(48), Column::right("Last", 6).when_wider(56)];
-    let columns: Vec<_> = leading.into_iter().chain(rest).collect();
-    let all_cells = |row: &FaultGroup| {
-        let event = clean(row.event.as_deref().unwrap_or(text::UNKNOWN)).into_owned();
-        let rest = [event, text::count(row.count), ago(scene, Some(row.last_seen))];
-        cells(row).into_iter().chain(rest.map(Line::raw)).collect()
-    };
-    table.draw(area, buf, scene.theme, &columns, rows, |row| row.key, all_cells);
 }
 
 /// All that is known of one pod, above all the whole of its error.
@@ -131,10 +119,10 @@ impl View for PodDialog {
         };
         let fields = [
             ("State", state(scene.theme, pod)),
-            ("Started", text::or_unknown(pod.started_at, text::time).into()),
-            ("Scraped", text::or_unknown(pod.scraped_at, text::time).into()),
-            ("Header", text::or_unknown(pod.header, text::count).into()),
-            ("Body", text::or_unknown(pod.body, text::count).into()),
+            ("Started", or_unknown(pod.started_at, text::time).into()),
+            ("Scraped", or_unknown(pod.scraped_at, text::time).into()),
+            ("Header", or_unknown(pod.header, count).into()),
+            ("Body", or_unknown(pod.body, count).into()),
         ];
         let error = pod.error.as_deref().map(|error| ("Error", Line::styled(clean(error), scene.theme.bad)));
         let fields = fields.into_iter().chain(error).map(|(label, value)| field(scene.theme, label, 9, value));

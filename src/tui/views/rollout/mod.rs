@@ -70,16 +70,15 @@ impl RolloutView {
     }
 
     fn draw_section(&mut self, section: Section, area: Rect, buf: &mut Buffer, scene: &Scene, rollout: &Rollout) {
+        let theme = scene.theme;
         let focused = section == self.section(scene.config);
         (self.pods.focused, self.senders.focused, self.mismatches.focused) = (focused, focused, focused);
         match section {
             Section::Pods => lists::pods(&mut self.pods, area, buf, scene, rollout),
-            Section::Senders => lists::senders(&mut self.senders, area, buf, scene, rollout),
-            Section::Mismatches => lists::mismatches(&mut self.mismatches, area, buf, scene, rollout),
-            Section::Impact => self.impact.draw(area, buf, scene.theme, &summary::impact(scene.theme, rollout)),
-            Section::Evidence => {
-                self.evidence.draw(area, buf, scene.theme, &summary::verdict(scene.theme, &rollout.verdict()))
-            }
+            Section::Senders => lists::faults(&mut self.senders, area, buf, scene, false),
+            Section::Mismatches => lists::faults(&mut self.mismatches, area, buf, scene, true),
+            Section::Impact => self.impact.draw(area, buf, theme, &summary::impact(theme, rollout)),
+            Section::Evidence => self.evidence.draw(area, buf, theme, &summary::verdict(theme, &rollout.verdict())),
         }
     }
 
@@ -123,9 +122,8 @@ impl View for RolloutView {
     fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
         let rollout = scene.snapshot.rollout(scene.config);
         if !scene.config.has_rollout() {
-            let text = format!(
-                "No pipeline has a team-id rollout.\nAdd --preset {ROLLOUT_PRESET}, or --metrics with a pod's URL."
-            );
+            let advice = format!("Add --preset {ROLLOUT_PRESET}, or --metrics with a pod's URL.");
+            let text = format!("No pipeline has a team-id rollout.\n{advice}");
             notice(panel(area, buf, scene.theme, "Rollout"), buf, scene.theme, &text);
         } else if area.width >= ALL_AT_ONCE.width && area.height >= ALL_AT_ONCE.height {
             self.draw_all(area, buf, scene, &rollout);
@@ -152,13 +150,12 @@ impl View for RolloutView {
             (Action::Window, _) => self.window = (self.window + 1) % WINDOW_MINUTES.len(),
             (Action::Copy, _) => cx.copy(cx.snapshot.rollout(cx.config).verdict().to_string()),
             (Action::Open, Section::Pods) => {
-                if let Some(name) = self.pods.selected() {
-                    cx.push(lists::PodDialog(name.clone()));
-                }
+                let Some(name) = self.pods.selected() else { return };
+                cx.push(lists::PodDialog(name.clone()));
             }
             (Action::Open, _) => {
                 if let Some((group, (_, topic))) = self.chosen_group(cx).zip(cx.config.busy_topic()) {
-                    cx.push(super::RecordView::new(topic, group.sample));
+                    super::RecordView::open(topic, group.sample, cx);
                 }
             }
             (_, Section::Pods) => drop(self.pods.act(action)),

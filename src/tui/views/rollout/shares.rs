@@ -37,13 +37,10 @@ fn draw_source(area: Rect, buf: &mut Buffer, theme: &Theme, windows: &[Window; 3
     let [plot, figures] = vertical![==tall, *=1].areas(area);
     let row = |(index, window): (usize, &Window)| {
         let (pointer, style) = if index == chosen { ("▸", theme.key) } else { (" ", theme.dim) };
-        let share = text::or_unknown(window.share, text::share);
+        let share = or_unknown(window.share, text::share);
         let series = spark(&window.shares(), width, Some(1.0));
-        spans![
-            span!(style; "{pointer}{:<3}", format!("{}m", window.minutes)),
-            span!("{share:>6} "),
-            span!(theme.accent; series)
-        ]
+        let label = span!(style; "{pointer}{:<3}", format!("{}m", window.minutes));
+        spans![label, span!("{share:>6} "), span!(theme.accent; series)]
     };
     let mut rows: Vec<_> = windows.iter().enumerate().map(row).collect();
     rows.insert(if tall > 0 { 0 } else { chosen + 1 }, restart_marks(theme, restarts, window, width));

@@ -69,7 +69,7 @@ pub fn overview(area: Rect, buf: &mut Buffer, scene: &Scene) {
     let plot = if area.height >= 10 { area.height - 8 } else { 0 };
     let [first, plot, second, rest] = vertical![==1, ==plot, ==1, *=1].areas(area);
 
-    let share = text::or_unknown(minute.share, text::share);
+    let share = or_unknown(minute.share, text::share);
     let mut head = spans![span!(theme.dim; "header "), span!(theme.accent.bold(); "{share:<6}")];
     head.extend(minute.share.into_iter().flat_map(|it| bar(it, area.width.saturating_sub(13), theme.accent, theme)));
     lines(first, buf, [head]);
@@ -87,10 +87,10 @@ pub fn overview(area: Rect, buf: &mut Buffer, scene: &Scene) {
     let body = minute.describe_rate(minute.split.body);
     let mismatches = rollout.mismatches();
     let style = if mismatches > Some(0) { theme.bad } else { theme.text };
-    let mismatches = span!(style; text::or_unknown(mismatches, text::count));
+    let mismatches = span!(style; or_unknown(mismatches, text::count));
     let figures = spans![span!(theme.dim; "body   "), span!("{body:<9}"), span!(theme.dim; "mismatch "), mismatches];
     let beside = rollout.wire().filter(|_| counter_first && rest.height > 2).map(|wire| {
-        let share = text::or_unknown(wire.windows[0].share, text::share);
+        let share = or_unknown(wire.windows[0].share, text::share);
         spans![span!(theme.dim; "topic  "), span!("{share:<9}"), coverage(scene, &rollout)]
     });
     let judged = rollout.verdict();

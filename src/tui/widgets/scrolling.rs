@@ -1,11 +1,6 @@
-//! The one table behind every list. Its cursor stays on a row's identity when rows move.
+//! What scrolls: the one table behind every list, and wrapped text.
 
-use ratatui::prelude::*;
-
-use super::lines;
-use super::panel::scrollbar;
-use crate::tui::keys::Action;
-use crate::tui::theme::Theme;
+use crate::tui::prelude::*;
 
 #[derive(Clone, Debug)]
 pub struct Column {
@@ -35,7 +30,7 @@ impl Column {
     }
 }
 
-/// A cursor and scroll position over rows that are each known by a `K`.
+/// A cursor and scroll position over rows that are each known by a `K`. The cursor follows its row when rows move.
 #[derive(Debug)]
 pub struct Table<K> {
     selected: Option<K>,
@@ -81,7 +76,8 @@ impl<K: PartialEq> Table<K> {
         true
     }
 
-    /// Draws `rows`, with one cell for each column. There is no heading if no column has a title.
+    /// Draws `rows`, with one cell for each column. `cells` is asked only for the rows in sight.
+    /// There is no heading if no column has a title.
     #[expect(clippy::too_many_arguments)]
     pub fn draw<'a, T>(
         &mut self,
@@ -93,24 +89,9 @@ impl<K: PartialEq> Table<K> {
         key: impl Fn(&T) -> K,
         cells: impl Fn(&'a T) -> Vec<Line<'a>>,
     ) {
-        self.draw_indexed(area, buf, theme, columns, rows.len(), |at| key(&rows[at]), |at| cells(&rows[at]));
-    }
-
-    /// Draws `len` rows that need not exist as a slice. `cells` is asked only for those in sight.
-    #[expect(clippy::too_many_arguments)]
-    pub fn draw_indexed<'a>(
-        &mut self,
-        area: Rect,
-        buf: &mut Buffer,
-        theme: &Theme,
-        columns: &[Column],
-        len: usize,
-        key: impl Fn(usize) -> K,
-        mut cells: impl FnMut(usize) -> Vec<Line<'a>>,
-    ) {
         let heading = u16::from(columns.iter().any(|column| !column.title.is_empty()));
         let [head, body] = Layout::vertical([Constraint::Length(heading), Constraint::Fill(1)]).areas(area);
-        self.place_cursor(len, usize::from(body.height).max(1), key);
+        self.place_cursor(rows.len(), usize::from(body.height).max(1), |at| key(&rows[at]));
 
         let is_shown = |column: &Column| area.width >= column.least_table_width;
         let widths = columns.iter().filter(|column| is_shown(column)).map(|column| column.width);
@@ -122,13 +103,13 @@ impl<K: PartialEq> Table<K> {
             }
         };
         draw_row(head, buf, columns.iter().map(|column| Line::styled(column.title.as_str(), theme.heading)).collect());
-        for (row, at) in body.rows().zip(self.offset..len) {
-            draw_row(row, buf, cells(at));
+        for (row, at) in body.rows().zip(self.offset..rows.len()) {
+            draw_row(row, buf, cells(&rows[at]));
             if at == self.index && self.focused {
                 highlight(row, buf, theme);
             }
         }
-        scrollbar(body, buf, theme, self.offset, len);
+        scrollbar(body, buf, theme, self.offset, rows.len());
     }
 
     /// Finds the selected row again, applies the pending move, and scrolls the cursor into sight.
@@ -158,7 +139,7 @@ fn highlight(row: Rect, buf: &mut Buffer, theme: &Theme) {
 }
 
 /// How far a vertical move goes in a window of `height` rows.
-pub(super) fn rows_moved(action: Action, height: usize) -> Option<isize> {
+fn rows_moved(action: Action, height: usize) -> Option<isize> {
     let page = height.saturating_sub(1).max(1).cast_signed();
     match action {
         Action::Up => Some(-1),
@@ -168,5 +149,56 @@ pub(super) fn rows_moved(action: Action, height: usize) -> Option<isize> {
         Action::Top => Some(isize::MIN),
         Action::Bottom => Some(isize::MAX),
         _ => None,
+    }
+}
+
+/// Text that scrolls. It is wrapped on every draw, so use a `Table` past a few thousand lines.
+#[derive(Debug, Default)]
+pub struct Pager {
+    offset: usize,
+    height: usize,
+    below: usize,
+}
+
+impl Pager {
+    /// Scrolls if `action` is a vertical move, and says whether it was.
+    pub fn act(&mut self, action: Action) -> bool {
+        let Some(rows) = rows_moved(action, self.height) else { return false };
+        self.offset = self.offset.saturating_add_signed(rows);
+        true
+    }
+
+    /// Such as "↓ 3 lines more (j)", or nothing if the last draw reached the end of the text.
+    pub fn more_below(&self, keys: &Keymap) -> String {
+        match self.below {
+            0 => String::new(),
+            rows => format!("↓ {} more ({})", plural(rows as u64, "line"), keys.name(Action::Down)),
+        }
+    }
+
+    pub fn draw(&mut self, area: Rect, buf: &mut Buffer, theme: &Theme, text: &[Line]) {
+        let rows: Vec<_> = text.iter().flat_map(|line| wrap(line, area.width)).collect();
+        self.height = usize::from(area.height);
+        let last = rows.len().saturating_sub(self.height);
+        self.offset = self.offset.min(last);
+        self.below = last - self.offset;
+        scrollbar(area, buf, theme, self.offset, rows.len());
+        lines(area, buf, rows.into_iter().skip(self.offset));
+    }
+}
+
+/// Draws a scrollbar's thumb on the border of the panel whose inside is `area`, or else just to its right.
+fn scrollbar(area: Rect, buf: &mut Buffer, theme: &Theme, offset: usize, len: usize) {
+    let height = usize::from(area.height);
+    if len <= height || height == 0 {
+        return;
+    }
+    let size = (height * height / len).max(1);
+    let top = (offset * (height - size)).div_ceil(len - height);
+    for y in (area.y..area.bottom()).skip(top).take(size) {
+        let on_border = buf.cell((area.right() + 1, y)).is_some_and(|cell| cell.symbol() == "│");
+        if let Some(cell) = buf.cell_mut((area.right() + u16::from(on_border), y)) {
+            cell.set_symbol("┃").set_style(Style::new().not_dim().patch(theme.accent));
+        }
     }
 }

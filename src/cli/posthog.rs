@@ -1,8 +1,7 @@
 //! `parkwatch loops`: live loops, predicted cycles and bulk tagging, as text or JSON.
 
-use crate::app::{Options, Watch};
 use crate::cli::period::{PeriodArgs, require_events, require_flows_file};
-use crate::cli::{Failure, Outcome, load, output};
+use crate::cli::prelude::*;
 use crate::vendors::posthog::loops::load::origin;
 
 pub fn run(options: &Options, mut args: PeriodArgs) -> Outcome {
@@ -12,7 +11,7 @@ pub fn run(options: &Options, mut args: PeriodArgs) -> Outcome {
             let why = "nothing to look for loops in: give -b HOST:PORT and --preset posthog, or --flows FILE";
             return Err(Failure::usage(why));
         }
-        args.duration = Some(std::time::Duration::ZERO);
+        args.duration = Some(Duration::ZERO);
     }
     let (app, snapshot) = args.watch(config, Watch { flows: true, ..Watch::default() })?;
     app.stop();

@@ -12,11 +12,8 @@ pub fn overview(area: Rect, buf: &mut Buffer, scene: &Scene) {
     let (all, height) = (findings(&loops), usize::from(area.height));
     let is_whole = loops.is_whole();
     let mut text = match loops.live().first() {
-        Some(one) => {
-            let mut text = running(one, area, scene);
-            text.extend((!is_whole).then(|| coverage(&loops, theme)));
-            text
-        }
+        Some(one) if is_whole => running(one, area, scene),
+        Some(one) => [running(one, area, scene), vec![coverage(&loops, theme)]].concat(),
         None => {
             let [live, predicted] = nothing_found(&loops, scene);
             let live =
@@ -48,7 +45,7 @@ pub fn overview(area: Rect, buf: &mut Buffer, scene: &Scene) {
 
 fn running(one: &LiveLoop, area: Rect, scene: &Scene) -> Vec<Line<'static>> {
     let theme = scene.theme;
-    let workflows = text::plural(one.workflows.len() as u64, "workflow");
+    let workflows = plural(one.workflows.len() as u64, "workflow");
     let head = spans![span!(theme.bad; "▲ team {}", one.team), format!("  {workflows}  {}", one.describe_accounts())];
     let step = |step: &LoopStep| {
         let sign = if step.change == Change::Added { "" } else { "no " };
@@ -69,6 +66,6 @@ fn tally(rest: &[LoopRow]) -> String {
         LoopRow::Ended(_) => "ended",
         LoopRow::Caveats => "warning",
     };
-    let kinds = rest.chunk_by(|a, b| kind(a) == kind(b)).map(|same| format!("{} {}", same.len(), kind(&same[0])));
-    format!("+ {}", kinds.collect::<Vec<_>>().join(", "))
+    let mut kinds = rest.iter().map(kind).dedup_with_count().map(|(rows, kind)| format!("{rows} {kind}"));
+    format!("+ {}", kinds.join(", "))
 }

@@ -18,12 +18,9 @@ fn safe(words: &str, style: Style) -> Span<'static> {
 pub fn whole(found: LoopRow, scene: &Scene) -> Text {
     let (theme, mut text) = (scene.theme, summary(found, scene));
     if let LoopRow::Live(one) | LoopRow::Ended(one) = found {
-        for (heading, lines) in
-            [("Accounts caught".into(), accounts(one, theme)), (timeline_title(one), timeline(one, theme))]
-        {
-            text.extend([Line::default(), Line::styled(heading, theme.heading)]);
-            text.extend(lines);
-        }
+        let heading = |title: String| [Line::default(), Line::styled(title, theme.heading)];
+        text.extend(heading("Accounts caught".into()).into_iter().chain(accounts(one, theme)));
+        text.extend(heading(timeline_title(one)).into_iter().chain(timeline(one, theme)));
     }
     text
 }
@@ -34,7 +31,7 @@ pub fn summary(found: LoopRow, scene: &Scene) -> Text {
     match found {
         LoopRow::Live(one) | LoopRow::Ended(one) => text.extend(figures(one, scene)),
         LoopRow::Cycle(cycle) => {
-            text.extend(cycle.remarks().into_iter().map(|remark| field(theme, "Note", LABELS, remark)))
+            text.extend(cycle.remarks().into_iter().map(|note| field(theme, "Note", LABELS, note)))
         }
         LoopRow::Bulk(bulk) => text.extend([
             safe(&bulk.describe(scene.now), theme.text).into(),
@@ -77,7 +74,7 @@ fn cycle(explanation: &Explanation, theme: &Theme) -> Text {
         }
     }
     if !rest.is_empty() {
-        text.push(Line::styled(format!("and {} more", text::count(rest.len() as u64)), theme.dim));
+        text.push(Line::styled(format!("and {} more", count(rest.len() as u64)), theme.dim));
     }
     text.push(Line::default());
     text
@@ -117,7 +114,7 @@ pub fn pace_title(scene: &Scene) -> String {
 pub fn pace_line(one: &LiveLoop, width: u16, scene: &Scene) -> Line<'static> {
     let rate = match one.laps_per_minute {
         Some(rate) if rate < 1.0 => format!("a lap every {} ", text::age((60_000.0 / rate) as i64)),
-        rate => format!("{} laps/min ", text::or_unknown(rate, text::compact)),
+        rate => format!("{} laps/min ", or_unknown(rate, text::compact)),
     };
     let room = width.saturating_sub(rate.len() as u16).min(30);
     let spark = spark(&pace(one, scene), room, None);
@@ -126,12 +123,12 @@ pub fn pace_line(one: &LiveLoop, width: u16, scene: &Scene) -> Line<'static> {
 
 pub fn accounts(one: &LiveLoop, theme: &Theme) -> Text {
     let line = |caught: &LoopingAccount| {
-        let laps = format!("{:>10}  ", text::plural(caught.laps, "lap"));
+        let laps = format!("{:>10}  ", plural(caught.laps, "lap"));
         let name = caught.name.as_ref().map(|name| format!("{name}  ")).unwrap_or_default();
         spans![Span::styled(laps, theme.dim), safe(&name, theme.text), safe(&caught.account_id, theme.dim)]
     };
     let more = one.accounts.saturating_sub(one.caught.len()) as u64;
-    let more = (more > 0).then(|| Line::styled(format!("{:12}and {} more", "", text::count(more)), theme.dim));
+    let more = (more > 0).then(|| Line::styled(format!("{:12}and {} more", "", count(more)), theme.dim));
     one.caught.iter().map(line).chain(more).collect()
 }
 

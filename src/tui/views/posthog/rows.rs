@@ -85,12 +85,12 @@ impl<'a> LoopRow<'a> {
 
     pub fn cells(self, scene: &Scene) -> Vec<Line<'static>> {
         let figures = match self {
-            Self::Live(one) => format!("{}, {}", text::plural(one.laps, "lap"), one.describe_accounts()),
+            Self::Live(one) => format!("{}, {}", plural(one.laps, "lap"), one.describe_accounts()),
             Self::Ended(one) => format!("last lap {}", one.describe_last_lap(scene.now)),
             Self::Cycle(cycle) if !cycle.drafts.is_empty() => "waits for a draft".into(),
             Self::Cycle(_) => "not seen running".into(),
             Self::Bulk(bulk) => {
-                format!("{} writes/min{}", text::count(bulk.per_minute), if bulk.ongoing { "" } else { ", over" })
+                format!("{} writes/min{}", count(bulk.per_minute), if bulk.ongoing { "" } else { ", over" })
             }
             Self::Caveats => String::new(),
         };
@@ -113,7 +113,7 @@ pub fn nothing_found(loops: &LoopsReport, scene: &Scene) -> [String; 2] {
         None => format!("Live loops {}  no events read yet", text::UNKNOWN),
     };
     let predicted = match (&loops.flows.definitions, &loops.flows.origin) {
-        (Some(all), _) => format!("No cycles in {}", text::plural(all.workflows as u64, "workflow")),
+        (Some(all), _) => format!("No cycles in {}", plural(all.workflows as u64, "workflow")),
         (None, Some(_)) => format!("Cycles {}  no definitions read yet", text::UNKNOWN),
         (None, None) => "Give --flows to predict loops".into(),
     };

@@ -1,3 +1,0 @@
-//! PostHog's own commands.
-
-pub mod loops;
