@@ -35,12 +35,11 @@ impl Failure {
 /// An error counts as a source's if Kafka or another server is among its causes.
 impl From<anyhow::Error> for Failure {
     fn from(error: anyhow::Error) -> Self {
+        let is_from_server = error.chain().any(|cause| cause.is::<KafkaError>() || vendors::is_source_error(cause));
         match error.chain().find_map(|cause| cause.downcast_ref::<HttpError>()) {
             Some(HttpError::Setup(_)) => Self::usage(error),
             Some(_) => Self::source(error),
-            None if error.chain().any(|cause| cause.is::<KafkaError>() || vendors::is_source_error(cause)) => {
-                Self::source(error)
-            }
+            None if is_from_server => Self::source(error),
             None => Self::incomplete(error),
         }
     }

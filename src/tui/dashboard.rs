@@ -34,10 +34,8 @@ impl Dashboard {
         let keys = Keymap::new(&config.keys)?;
         shell::profile_color(config)?;
         let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
-        ensure!(
-            has_terminal,
-            "the dashboard needs a terminal; over SSH add -t, and in a script use `parkwatch status`"
-        );
+        let advice = "over SSH add -t, and in a script use `parkwatch status`";
+        ensure!(has_terminal, "the dashboard needs a terminal; {advice}");
         Ok(Self { appearance, keys })
     }
 

@@ -1,13 +1,7 @@
 //! What a view is, what it draws from, and what it may ask of the shell.
 
-use crossterm::event::Event;
-use ratatui::prelude::{Buffer, Rect, Size};
-
-use super::keys::{Action, Hint, Keymap};
-use super::theme::Theme;
-use crate::app::{App, Config, Snapshot};
+use super::prelude::*;
 use crate::pipeline::Registry;
-use crate::runtime::prelude::*;
 
 /// A screen or a dialog. Each tab has a stack of them, and the top one gets the keys.
 pub trait View {
@@ -118,11 +112,11 @@ pub(super) type Poller = Box<dyn FnMut(&mut Cx) -> bool>;
 pub(super) enum Effect {
     Push(Box<dyn View>),
     Go(Tab),
-    Reveal(Tab, String),
+    Reveal(String),
     Toast(String),
     Error(String),
     Copy(String),
-    Forward(Tab, Action),
+    Act(Action),
     Poll(Poller),
     Unfreeze,
     Quit,
@@ -146,7 +140,7 @@ impl Cx<'_> {
 
     /// Opens a tab, and has its first view [reveal](View::reveal) `subject`.
     pub fn reveal(&mut self, tab: Tab, subject: impl Into<String>) {
-        self.effects.push(Effect::Reveal(tab, subject.into()));
+        self.effects.extend([Effect::Go(tab), Effect::Reveal(subject.into())]);
     }
 
     pub fn toast(&mut self, text: impl Into<String>) {
@@ -165,7 +159,7 @@ impl Cx<'_> {
 
     /// Opens a tab, and hands its first view an action.
     pub fn forward(&mut self, tab: Tab, action: Action) {
-        self.effects.push(Effect::Forward(tab, action));
+        self.effects.extend([Effect::Go(tab), Effect::Act(action)]);
     }
 
     /// Calls `poller` on every tick until it returns true, whichever view is open.

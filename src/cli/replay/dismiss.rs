@@ -32,9 +32,9 @@ pub fn run(config: Config, args: &DismissArgs) -> Outcome {
     let mut plans = output::wait_for(&app.replays.propose_dismissal(parks, args.undo))?;
     plans.iter().try_for_each(|plan| output::aside(*as_json, plan.text()))?;
     plans.retain(|plan| plan.parks > 0);
-    let question: Vec<_> = plans.iter().map(DismissalPlan::headline).collect();
+    let question = plans.iter().map(DismissalPlan::headline).join("; ");
     let mut done = Vec::new();
-    if !plans.is_empty() && confirm.ask(app.config(), &question.join("; "))? {
+    if !plans.is_empty() && confirm.ask(app.config(), &question)? {
         for plan in plans {
             let dismissal = output::wait_for(&app.replays.dismiss(plan, note.clone()))?;
             output::aside(*as_json, format!("{} as {}.", dismissal.headline(), dismissal.id))?;

@@ -50,12 +50,7 @@ pub struct RateArgs {
 
 impl SteerArgs {
     /// Finds the run, shows it, asks whether to `verb` it, and then does `work`.
-    fn steer(
-        &self,
-        config: Config,
-        verb: &str,
-        work: impl FnOnce(&mut RunFollower, &RunSummary) -> Outcome,
-    ) -> Outcome {
+    fn steer(&self, config: Config, verb: &str, work: impl Fn(&mut RunFollower, &RunSummary) -> Outcome) -> Outcome {
         self.write.confirm.check(&config)?;
         let app = start_app(config, false)?;
         let run = find_run(&app, &self.id)?;

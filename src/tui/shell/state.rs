@@ -242,10 +242,7 @@ impl Shell {
                 self.open(tab);
                 self.stack_mut().truncate(1);
             }
-            Effect::Reveal(tab, subject) => {
-                self.apply(Effect::Go(tab));
-                self.on_top(|view, cx| view.reveal(&subject, cx));
-            }
+            Effect::Reveal(subject) => self.on_top(|view, cx| view.reveal(&subject, cx)),
             // Good news must not cover an error that nobody has seen.
             Effect::Toast(_) if self.toast.as_ref().is_some_and(|toast| toast.until.is_none()) => {}
             Effect::Toast(text) => self.toast = toast(text, Some(Instant::now() + TOAST_TIME)),
@@ -254,10 +251,7 @@ impl Shell {
                 self.toast = toast(text, None);
             }
             Effect::Copy(text) => self.copy(&text),
-            Effect::Forward(tab, action) => {
-                self.apply(Effect::Go(tab));
-                self.act(action);
-            }
+            Effect::Act(action) => self.act(action),
             Effect::Poll(poller) => self.pollers.push(poller),
             Effect::Unfreeze => self.shared.frozen_since = None,
             Effect::Quit => self.requests.push(TerminalRequest::Quit),

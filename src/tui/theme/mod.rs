@@ -1,6 +1,5 @@
 //! Themes: the style of each role on screen, read from the files in `themes/` and the user's own.
 
-mod ascii;
 mod file;
 #[cfg(test)]
 mod tests;
@@ -99,7 +98,7 @@ impl Appearance {
             cell.fg = reduce(or_base(cell.fg, fg), self.colors);
             cell.bg = reduce(or_base(cell.bg, bg), self.colors);
             if self.ascii && !cell.symbol().is_ascii() {
-                cell.set_char(ascii::stand_in(cell.symbol()));
+                cell.set_char(stand_in(cell.symbol()));
             } else if cell.symbol().contains(char::is_control) {
                 cell.set_char('?');
             }
@@ -119,5 +118,38 @@ fn reduce(color: Color, colors: Colors) -> Color {
         (Colors::Basic, Color::Indexed(index)) => basic(index.into()),
         (Colors::Indexed, Color::Rgb(r, g, b)) => Color::Indexed(anstyle_lossy::rgb_to_xterm(RgbColor(r, g, b)).0),
         _ => color,
+    }
+}
+
+/// The ASCII character that stands in for each glyph, one cell for one.
+const STAND_INS: &[(&str, char)] = &[
+    ("─╌┄–—−", '-'),
+    ("│▌▏▕▐┊╎", '|'),
+    ("━═≈▅▆", '='),
+    ("╸╺▂▃▄", '-'),
+    ("▁⣀", '_'),
+    ("░·…○◌", '.'),
+    ("┃█▇▉▊▋▍▎▓▒■", '#'),
+    ("→▶▸►›»↵↳⇒≥", '>'),
+    ("←◀◂◄‹«≤", '<'),
+    ("↑▴", '^'),
+    ("↓▼▾", 'v'),
+    ("▲△⚠≠", '!'),
+    ("✓✔±", '+'),
+    ("✗✘×✕", 'x'),
+    ("●•◆◉★", '*'),
+    ("◇◐◓◑◒", 'o'),
+    ("↻↺⟳", '@'),
+    ("“”", '"'),
+    ("‘’", '\''),
+];
+
+fn stand_in(symbol: &str) -> char {
+    let glyph = symbol.chars().next().unwrap_or('?');
+    match STAND_INS.iter().find(|(glyphs, _)| glyphs.contains(glyph)) {
+        Some((_, stand_in)) => *stand_in,
+        None if ('\u{2500}'..='\u{257f}').contains(&glyph) => '+',
+        None if ('\u{2800}'..='\u{28ff}').contains(&glyph) => ':',
+        None => '?',
     }
 }

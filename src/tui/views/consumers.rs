@@ -80,13 +80,14 @@ impl View for ConsumersView {
     }
 
     fn act(&mut self, action: Action, cx: &mut Cx) {
+        self.partitions.act(action);
         let consumers = &cx.snapshot.consumers;
         self.worst_first ^= action == Action::Sort;
         let step = match action {
             Action::Right => 1,
             Action::Left => consumers.len().saturating_sub(1),
             Action::Sort => 0,
-            _ => return drop(self.partitions.act(action)),
+            _ => return,
         };
         let next = consumers.iter().cycle().nth(self.chosen(consumers) + step);
         (self.pipeline, self.partitions) = (next.map(|consumer| consumer.pipeline.clone()), Table::default());

@@ -56,14 +56,13 @@ impl View for Overview {
 
     fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
         let pipelines = scene.pipelines.all();
-        self.grid = match scene.config.has_rollout() {
-            true if pipelines.is_empty() => vec![vec![Panel::Rollout]],
-            true if area.width >= TWO_COLUMNS => {
-                vec![vec![Panel::Rollout, Panel::Parks], vec![Panel::Replays, Panel::Loops]]
-            }
-            true => vec![vec![Panel::Rollout], vec![Panel::Parks], vec![Panel::Replays], vec![Panel::Loops]],
-            false => vec![vec![Panel::Parks], vec![Panel::Replays]],
+        let panels = match scene.config.has_rollout() {
+            true if pipelines.is_empty() => vec![Panel::Rollout],
+            true => vec![Panel::Rollout, Panel::Parks, Panel::Replays, Panel::Loops],
+            false => vec![Panel::Parks, Panel::Replays],
         };
+        let columns = if scene.config.has_rollout() && area.width >= TWO_COLUMNS { 2 } else { 1 };
+        self.grid = panels.chunks(columns).map(Vec::from).collect();
         let mut heights = vec![Constraint::Fill(1); self.grid.len()];
         let groups = pipelines.iter().filter(|pipeline| pipeline.group.is_some()).count() as u16;
         if groups > 0 {

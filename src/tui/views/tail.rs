@@ -90,8 +90,7 @@ impl TailView {
 
     fn take_rows(&mut self) {
         let Some(feed) = &self.feed else { return };
-        let room =
-            if self.is_following() { AHEAD } else { (self.table.index() + AHEAD).saturating_sub(self.rows.len()) };
+        let room = if self.is_following() { AHEAD } else { (self.table.index + AHEAD).saturating_sub(self.rows.len()) };
         let before = self.rows.len();
         for row in feed.items.try_iter().take(room) {
             let latest = self.latest.entry(row.position.partition).or_insert(row.order);
@@ -131,8 +130,7 @@ impl TailView {
                 format!("  matches {} of {} read", count(self.stats.matched), plural(self.stats.read, "record"));
             spans!["/ ", Span::styled(clean(filter.text()).into_owned(), theme.key), Span::styled(matches, theme.dim)]
         });
-        let warnings =
-            self.stats.warnings.iter().map(|warning| Line::styled(format!("▲ {}", clean(warning)), theme.warn));
+        let warnings = self.stats.warnings.iter().map(|why| Line::styled(format!("▲ {}", clean(why)), theme.warn));
         error.into_iter().chain(filter).chain(warnings).collect()
     }
 }

@@ -34,7 +34,8 @@ impl Column {
 #[derive(Debug)]
 pub struct Table<K> {
     selected: Option<K>,
-    index: usize,
+    /// The number of the cursor's row when the table was last drawn.
+    pub index: usize,
     /// Rows to move at the next draw, once the selected row has been found again.
     pending: isize,
     offset: usize,
@@ -58,11 +59,6 @@ impl<K: PartialEq> Table<K> {
     /// The row of `rows` that is under the cursor.
     pub fn pick<'r, T>(&self, rows: &'r [T], key: impl Fn(&T) -> K) -> Option<&'r T> {
         rows.iter().find(|row| Some(key(row)) == self.selected)
-    }
-
-    /// The number of the cursor's row when the table was last drawn.
-    pub fn index(&self) -> usize {
-        self.index
     }
 
     pub fn select(&mut self, key: K) {

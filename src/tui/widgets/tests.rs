@@ -16,7 +16,7 @@ fn the_cursor_follows_its_row_when_rows_move() {
     table.act(Action::Down);
     draw(&mut table, &["a", "b", "c"]);
     draw(&mut table, &["x", "y", "z", "c", "b", "a"]);
-    assert_eq!((table.selected(), table.index()), (Some(&"b"), 4));
+    assert_eq!((table.selected(), table.index), (Some(&"b"), 4));
     table.act(Action::Bottom);
     draw(&mut table, &["b", "a"]);
     assert_eq!(table.selected(), Some(&"a"));

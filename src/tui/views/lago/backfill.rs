@@ -31,6 +31,12 @@ pub fn open(cx: &mut Cx) {
     cx.push(BackfillForm::new(pipelines(cx)));
 }
 
+fn plan(request: BackfillRequest, cx: &mut Cx) {
+    let propose =
+        move |choices, cx: &Cx| PendingPlans::of(cx.app.backfills.propose(request.clone(), choices), |one| vec![one]);
+    cx.push(PlanDialog::new("Backfill plan", cx, Box::new(propose)));
+}
+
 /// The pipelines that can have a backfill.
 fn pipelines(scene: &Scene) -> Vec<Arc<Pipeline>> {
     scene.pipelines.all().iter().filter(|pipeline| is_lago(pipeline)).cloned().collect()
@@ -158,9 +164,7 @@ impl View for BackfillForm {
             Typed::BackTab | Typed::Up => self.row = (self.row + rows - 1) % rows,
             // An age counts back from the real time, which a frozen screen does not show.
             Typed::Submit => match self.request(now()) {
-                Ok(request) => cx.push(PlanDialog::new("Backfill plan", cx, move |choices, cx| {
-                    PendingPlans::of(cx.app.backfills.propose(request.clone(), choices), |one| vec![one])
-                })),
+                Ok(request) => plan(request, cx),
                 Err((row, why)) => (self.row, self.error) = (row, Some(why.into())),
             },
             _ => {

@@ -146,7 +146,7 @@ impl<L: IndexAnswer> Browser<L> {
         self.take_answer(cx);
         let wants_more = |answer: Rc<L>| {
             let (held, all) = answer.extent();
-            held == self.most && all > held as u64 && self.table.index() + 100 > held && held < MOST_ROWS
+            held == self.most && all > held as u64 && self.table.index + 100 > held && held < MOST_ROWS
         };
         if self.answer().is_some_and(wants_more) {
             (self.most, self.asked) = (self.most * 4, None);
@@ -289,11 +289,8 @@ impl<L: IndexAnswer> Browser<L> {
         let caveats = Reach { unlisted: reach.unlisted, undecided: stopped, ..Reach::default() }.caveats();
         notes.extend(caveats.map(|caveat| Line::styled(format!("▲ {caveat}"), theme.warn)));
         if held >= MOST_ROWS && all > held as u64 {
-            let (held, all) = (count(held as u64), count(all));
-            notes.push(Line::styled(
-                format!("The first {held} rows of {all}. Filter or sort to see others."),
-                theme.dim,
-            ));
+            let shown = format!("The first {} rows of {}.", count(held as u64), count(all));
+            notes.push(Line::styled(shown + " Filter or sort to see others.", theme.dim));
         }
         notes
     }

@@ -63,8 +63,7 @@ fn draw_head(area: Rect, buf: &mut Buffer, scene: &Scene, total: u64, unsettled:
         unsettled.map_or_else(|| format!("{at_least}{} parked", count(total)), |parks| format!("{at_least}{parks}"));
     let rate: Option<u64> = all.iter().map(|parks| parks.summary.per_minute().filter(|_| parks.is_current())).sum();
     let shown_rate = or_unknown(rate, |rate| format!("+{}", count(rate)));
-    let mut head =
-        spans![Span::styled(figure, theme.accent).bold(), "  ", shown_rate, Span::styled("/min  ", theme.dim)];
+    let mut head = spans![span!(theme.accent.bold(); figure), "  ", shown_rate, span!(theme.dim; "/min  ")];
     let minute = |at: usize| rate.map(|_| all.iter().map(|parks| f64::from(parks.summary.minutes[at])).sum());
     let minutes: Vec<_> = (0..60).map(minute).collect();
     let [top, bars] = vertical![==1, *=1].areas(area);

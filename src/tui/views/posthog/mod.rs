@@ -1,10 +1,9 @@
 //! PostHog's own view, Loops: every finding in one list, with the one under the cursor explained below it.
 
-mod details;
+mod findings;
 mod overview;
-mod rows;
 
-use self::rows::{LoopRow, coverage, findings, nothing_found};
+use self::findings::{LoopRow, coverage, findings, nothing_found};
 use crate::tui::prelude::*;
 use crate::vendors::posthog::loops::LiveLoop;
 
@@ -51,7 +50,7 @@ impl View for LoopsView {
             Some(found @ (LoopRow::Live(one) | LoopRow::Ended(one))) if area.width >= SIDE_BY_SIDE => {
                 wide(detail, buf, scene, *found, one);
             }
-            Some(found) => text_panel(detail, buf, theme, &found.title(), &details::whole(*found, scene)),
+            Some(found) => text_panel(detail, buf, theme, &found.title(), &findings::whole(*found, scene)),
             None => {}
         }
     }
@@ -93,16 +92,16 @@ fn text_panel(area: Rect, buf: &mut Buffer, theme: &Theme, title: &str, text: &[
 fn wide(area: Rect, buf: &mut Buffer, scene: &Scene, found: LoopRow, one: &LiveLoop) {
     let theme = scene.theme;
     let [left, right] = horizontal![*=3, *=2].areas(area);
-    let summary = details::summary(found, scene);
+    let summary = findings::summary(found, scene);
     let rows = wrapped_height(&summary, left.width.saturating_sub(4));
     let [top, below] = vertical![==rows.saturating_add(2), *=1].areas(left);
     text_panel(top, buf, theme, &found.title(), &summary);
-    let [pace, accounts] =
-        vertical![==if below.height >= 12 { (below.height / 2).min(10) } else { 0 }, *=1].areas(below);
-    let inside = panel(pace, buf, theme, details::pace_title(scene));
-    chart(inside, buf, &details::pace(one, scene), None, theme.accent);
-    text_panel(accounts, buf, theme, "Accounts caught", &details::accounts(one, theme));
-    text_panel(right, buf, theme, &details::timeline_title(one), &details::timeline(one, theme));
+    let chart_height = if below.height >= 12 { (below.height / 2).min(10) } else { 0 };
+    let [pace, accounts] = vertical![==chart_height, *=1].areas(below);
+    let inside = panel(pace, buf, theme, findings::pace_title(scene));
+    chart(inside, buf, &findings::pace(one, scene), None, theme.accent);
+    text_panel(accounts, buf, theme, "Accounts caught", &findings::accounts(one, theme));
+    text_panel(right, buf, theme, &findings::timeline_title(one), &findings::timeline(one, theme));
 }
 
 /// One finding on the whole screen, where its text can scroll.
@@ -128,7 +127,7 @@ impl View for Details {
         };
         let inside = panel(area, buf, scene.theme, found.title());
         corner(area, buf, coverage(&scene.snapshot.loops(), scene.theme));
-        self.pager.draw(inside, buf, scene.theme, &details::whole(found, scene));
+        self.pager.draw(inside, buf, scene.theme, &findings::whole(found, scene));
     }
 
     fn keys(&self, scene: &Scene) -> Vec<Hint> {

@@ -1,7 +1,6 @@
 //! The Loops panel of the Overview.
 
-use super::details;
-use super::rows::{LoopRow, coverage, findings, nothing_found};
+use super::findings::{LoopRow, coverage, findings, nothing_found, pace, pace_line, pace_title};
 use crate::tui::prelude::*;
 use crate::vendors::posthog::event::Change;
 use crate::vendors::posthog::loops::{LiveLoop, LoopStep};
@@ -38,8 +37,8 @@ pub fn overview(area: Rect, buf: &mut Buffer, scene: &Scene) {
     lines(top, buf, text);
     if let Some(one) = loops.live().first().filter(|_| spare.height >= 4) {
         let [laps, caption] = vertical![*=1, ==1].areas(spare);
-        chart(laps, buf, &details::pace(one, scene), None, theme.accent);
-        lines(caption, buf, [Line::styled(details::pace_title(scene), theme.dim).right_aligned()]);
+        chart(laps, buf, &pace(one, scene), None, theme.accent);
+        lines(caption, buf, [Line::styled(pace_title(scene), theme.dim).right_aligned()]);
     }
 }
 
@@ -54,7 +53,7 @@ fn running(one: &LiveLoop, area: Rect, scene: &Scene) -> Vec<Line<'static>> {
     };
     let steps = one.explanation.steps.iter().take(usize::from(area.height / 2).max(1)).map(step);
     let remedy = (area.height >= 9).then(|| Line::styled(clean(&one.explanation.advice()).into_owned(), theme.title));
-    std::iter::once(head).chain(steps).chain([details::pace_line(one, area.width, scene)]).chain(remedy).collect()
+    std::iter::once(head).chain(steps).chain([pace_line(one, area.width, scene)]).chain(remedy).collect()
 }
 
 /// `+ 1 live, 2 predicted`

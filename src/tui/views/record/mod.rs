@@ -1,6 +1,5 @@
 //! One record with every byte: its park and that event's history, its key, its headers and its value.
 
-mod body;
 mod content;
 mod document;
 #[cfg(test)]
@@ -12,7 +11,7 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use regex::bytes::{Regex, RegexBuilder};
 use strum::VariantArray;
 
-use self::body::BodyMode;
+use self::content::BodyMode;
 use self::document::{Document, DocumentRow, EntryKind};
 use super::replays;
 use crate::kafka::Topic;
@@ -59,18 +58,18 @@ impl RecordView {
 
     fn find(&mut self, cx: &mut Cx) {
         let Some(sought) = &self.sought else { return };
-        match self.document.find(sought, self.table.index()) {
+        match self.document.find(sought, self.table.index) {
             Some(start) => self.table.select(start),
             None => cx.toast("Not found in this record"),
         }
     }
 
     fn fold(&mut self, folded: Option<bool>) {
-        self.document.set_fold(self.table.index(), folded).into_iter().for_each(|start| self.table.select(start));
+        self.document.set_fold(self.table.index, folded).into_iter().for_each(|start| self.table.select(start));
     }
 
     fn copy_line(&self, cx: &mut Cx) {
-        let Some(row) = self.document.rows.get(self.table.index()) else { return };
+        let Some(row) = self.document.rows.get(self.table.index) else { return };
         let entry = &self.document.entries[row.entry];
         let text = self.document.text(entry.label_end..entry.text.end);
         let is_json = matches!(entry.kind, EntryKind::String | EntryKind::Literal);

@@ -7,7 +7,6 @@ mod list;
 mod overview;
 mod plan;
 mod planning;
-mod records;
 mod run;
 mod steer;
 

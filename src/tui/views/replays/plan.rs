@@ -66,14 +66,10 @@ fn underline_edit(before: &str, after: &str, theme: &Theme) -> Line<'static> {
 }
 
 impl PlanDialog {
-    pub fn new(
-        title: &'static str,
-        cx: &Cx,
-        propose: impl Fn(Choices, &Cx) -> PendingPlans<Proposal> + 'static,
-    ) -> Self {
+    pub fn new(title: &'static str, cx: &Cx, propose: Propose) -> Self {
         let (choices, doubts, layout) = Default::default();
         let (pending, footer) = (propose(Choices::default(), cx), Self::asking(cx));
-        Self { title, propose: Box::new(propose), choices, pending, doubts, can_start: false, footer, layout }
+        Self { title, propose, choices, pending, doubts, can_start: false, footer, layout }
     }
 
     fn asking(cx: &Cx) -> PlanFooter {
@@ -256,9 +252,8 @@ fn open(action: Action, parks: ParkChoice, cx: &mut Cx) {
     if action != Action::Replay {
         return cx.push(DismissDialog::new(parks, action == Action::Restore, cx));
     }
-    cx.push(PlanDialog::new("Replay plan", cx, move |choices, cx| {
-        PendingPlans::of(cx.app.replays.propose(parks.clone(), choices), |all| all)
-    }));
+    let propose = move |choices, cx: &Cx| PendingPlans::of(cx.app.replays.propose(parks.clone(), choices), |all| all);
+    cx.push(PlanDialog::new("Replay plan", cx, Box::new(propose)));
 }
 
 #[cfg(test)]

@@ -171,10 +171,8 @@ pub fn announce_when_released(id: String, cx: &mut Cx) {
 pub fn confirm_quit(replays: &Replays) -> Option<Confirm> {
     let held = replays.holds().into_iter().filter(|hold| hold.ending.is_none());
     let ids: Vec<_> = held.map(|hold| clean(&hold.id).into_owned()).collect();
-    let text = format!(
-        "This process holds {}. Quitting ends the batch in flight and leaves it paused, for anyone to resume.",
-        ids.join(" and ")
-    );
+    let effect = "Quitting ends the batch in flight and leaves it paused, for anyone to resume.";
+    let text = format!("This process holds {}. {effect}", ids.join(" and "));
     (!ids.is_empty()).then(|| Confirm::new("Quit?", vec![text.into()], "pause and quit", |cx| cx.quit()))
 }
 

@@ -1,8 +1,7 @@
 //! The Rollout view: the verdict, the counter beside the topic, and the lists behind them.
 
+mod figures;
 mod lists;
-mod shares;
-mod summary;
 
 use crate::rollout::Rollout;
 use crate::rollout::share::WINDOW_MINUTES;
@@ -10,7 +9,7 @@ use crate::rollout::wire::FaultGroup;
 use crate::tui::prelude::*;
 use crate::vendors::ROLLOUT_PRESET;
 
-pub use summary::overview;
+pub use figures::overview;
 
 /// From this size on, every section is in sight at once.
 const ALL_AT_ONCE: Size = Size::new(140, 34);
@@ -77,8 +76,8 @@ impl RolloutView {
             Section::Pods => lists::pods(&mut self.pods, area, buf, scene, rollout),
             Section::Senders => lists::faults(&mut self.senders, area, buf, scene, false),
             Section::Mismatches => lists::faults(&mut self.mismatches, area, buf, scene, true),
-            Section::Impact => self.impact.draw(area, buf, theme, &summary::impact(theme, rollout)),
-            Section::Evidence => self.evidence.draw(area, buf, theme, &summary::verdict(theme, &rollout.verdict())),
+            Section::Impact => self.impact.draw(area, buf, theme, &figures::impact(theme, rollout)),
+            Section::Evidence => self.evidence.draw(area, buf, theme, &figures::verdict(theme, &rollout.verdict())),
         }
     }
 
@@ -87,7 +86,7 @@ impl RolloutView {
         let [evidence, impact] = horizontal![*=1, *=1].areas(top);
         let [pods, faults] = horizontal![*=1, *=1].areas(bottom);
         let [senders, mismatches] = vertical![*=3, *=2].areas(faults);
-        shares::draw(charts, buf, scene, rollout, self.window);
+        figures::draw_shares(charts, buf, scene, rollout, self.window);
         for (section, area) in Section::ALL.into_iter().zip([pods, senders, mismatches, impact, evidence]) {
             let title = if section == Section::Evidence { "Verdict".into() } else { section.title(rollout) };
             let inside = pane(area, buf, scene.theme, &title, section == self.section(scene.config));
@@ -100,8 +99,8 @@ impl RolloutView {
         let charts = if area.height < 16 { 0 } else { (area.height * 2 / 5 - 1).max(7) };
         let [top, charts, bottom] = vertical![==(if charts == 0 { 0 } else { 4 }), ==charts, *=1].areas(area);
         if !top.is_empty() {
-            lines(panel(top, buf, theme, "Verdict"), buf, summary::verdict(theme, &rollout.verdict()));
-            shares::draw(charts, buf, scene, rollout, self.window);
+            lines(panel(top, buf, theme, "Verdict"), buf, figures::verdict(theme, &rollout.verdict()));
+            figures::draw_shares(charts, buf, scene, rollout, self.window);
         }
         let tab = |section: Section| match section == open {
             true => span!(theme.badge; " {} ", section.title(rollout)),
