@@ -1,10 +1,9 @@
 //! What surrounds the views: tabs, the header and footer, toasts, and the dispatch of keys.
 
-mod bars;
 mod draw;
 mod state;
 #[cfg(test)]
 mod tests;
 
-pub use bars::profile_color;
+pub use draw::profile_color;
 pub use state::{Shell, TerminalRequest};

@@ -2,7 +2,6 @@
 
 mod chart;
 mod dialogs;
-mod panel;
 mod prompt;
 mod scrolling;
 #[cfg(test)]
@@ -11,7 +10,6 @@ mod text;
 
 pub use chart::{bar, chart, spark, spinner};
 pub use dialogs::{Confirm, Question, TextDialog};
-pub use panel::{corner, frame, pane, panel};
 pub use prompt::{Prompt, Typed};
 pub use scrolling::{Column, Pager, Table};
-pub use text::{field, fit, lines, notice, split_line, wrap, wrapped_height};
+pub use text::{corner, field, fit, frame, lines, notice, pane, panel, split_line, wrap, wrapped_height};

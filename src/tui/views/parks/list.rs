@@ -71,13 +71,13 @@ impl ParkList {
         let (sort, reversed) = self.browser.order;
         let title = |name: &str, own: RowSort| heading(name, own == sort, reversed);
         let from = |own: RowSort, width: u16| if own == sort { 0 } else { width };
-        let reason = if self.group.by == GroupBy::Reason { u16::MAX } else { 0 };
+        // The parks of one reason need no column for it, which leaves room for the event.
+        let (event, reason) = if self.group.by == GroupBy::Reason { (0, u16::MAX) } else { (100, 0) };
         vec![
             Column::left(title("failed", RowSort::Time), 22),
             Column::left(title("state", RowSort::State), 9),
             Column::fill(title("tenant", RowSort::Tenant), 1),
-            Column::fill(title("event", RowSort::Event), 1)
-                .when_wider(from(RowSort::Event, if reason == 0 { 100 } else { 0 })),
+            Column::fill(title("event", RowSort::Event), 1).when_wider(from(RowSort::Event, event)),
             Column::fill(title("reason", RowSort::Reason), 2).when_wider(from(RowSort::Reason, reason)),
             Column::right(title("size", RowSort::Size), 9).when_wider(from(RowSort::Size, 90)),
             Column::right(title("offset", RowSort::Position), 11).when_wider(from(RowSort::Position, 70)),

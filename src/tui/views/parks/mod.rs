@@ -56,13 +56,13 @@ impl ParksView {
         let from = |own: GroupSort, width: u16| if own == sort { 0 } else { width };
         let digits = (count(groups.tally.count).len() as u16).max(6);
         let pipelines = scene.pipelines.all();
-        let names = pipelines.iter().map(|pipeline| pipeline.name.len() as u16);
+        let longest = pipelines.iter().map(|pipeline| pipeline.name.len() as u16).max().unwrap_or(0).clamp(9, 16);
         let several = if pipelines.len() > 1 { 60 } else { u16::MAX };
         vec![
             Column::right(title("parks", GroupSort::Count), digits),
             Column::right(title("waiting", GroupSort::Waiting), digits.max(8)),
             Column::right("Held", digits).when_wider(if groups.has_held() { 0 } else { u16::MAX }),
-            Column::left(title("pipeline", GroupSort::Pipeline), names.max().unwrap_or(0).clamp(9, 16))
+            Column::left(title("pipeline", GroupSort::Pipeline), longest)
                 .when_wider(from(GroupSort::Pipeline, several)),
             Column::fill(title(groups.by.name(), GroupSort::Name), 1),
             Column::right(title("tenants", GroupSort::Tenants), 8).when_wider(from(GroupSort::Tenants, 110)),
