@@ -2,13 +2,13 @@
 
 use std::sync::OnceLock;
 
-use super::{Config, Snapshot, Watch};
+use super::{Config, Snapshot};
 use crate::alerts::{self, Alerts, AlertsReport};
 use crate::consumers::LagReader;
-use crate::kafka::{Clusters, Topic};
+use crate::kafka::{self, Clusters, Topic};
 use crate::parks::{ArrivalCounter, Parks, arrivals};
-use crate::pipeline::{Context, Registry, Watchers};
-use crate::replay::{LedgerStandings, ReplayContext, Replays, SharedLedger, follow_ledger};
+use crate::pipeline::{Context, Pipeline, Registry, Watchers};
+use crate::replay::{EventHistory, LedgerStandings, ReplayContext, Replays, SharedLedger, follow_ledger};
 use crate::rollout::Scrapers;
 use crate::rollout::busy_topic::BusyTopic;
 use crate::runtime::prelude::*;
@@ -18,6 +18,44 @@ use crate::vendors::posthog::loops::load::FlowsLoader;
 use crate::vendors::posthog::metrics::{METRIC_NAMES, count_invocations};
 use crate::vendors::posthog::observer::EventObserver;
 use crate::vendors::{ROLLOUT_PRESET, proofs};
+
+/// Which workers to start. A headless command reads only what it reports.
+#[derive(Clone, Debug, Default)]
+pub struct Watch {
+    pub ledger: bool,
+    pub parks: bool,
+    /// The runs, the readiness, and runs that were started elsewhere.
+    pub replays: bool,
+    pub metrics: bool,
+    pub lag: bool,
+    /// Counts arrivals on the dead-letter topics, for those who need no index of them.
+    pub new_parks: bool,
+    pub alerts: bool,
+    /// Only the dashboard sets this: a report that is run every minute would repeat every alert.
+    pub alert_hook: bool,
+    /// The live end of the busy topic.
+    pub events: bool,
+    /// The workflows' definitions.
+    pub flows: bool,
+}
+
+impl Watch {
+    /// What the dashboard shows.
+    pub fn everything() -> Self {
+        Self {
+            ledger: true,
+            parks: true,
+            replays: true,
+            metrics: true,
+            lag: true,
+            alerts: true,
+            events: true,
+            flows: true,
+            new_parks: false,
+            alert_hook: false,
+        }
+    }
+}
 
 /// A cheap handle.
 #[derive(Clone)]
@@ -57,16 +95,14 @@ impl App {
             topic.watch(EventObserver::new(&config.loops, &flows));
         }
         let scrapers = watch.metrics.then(|| Scrapers::start(runtime, &config.metrics, &METRIC_NAMES)).transpose()?;
-        let parks = Parks::start(
-            &context,
-            &config.parks,
-            config.alerts.expiring_within,
-            Arc::new(LedgerStandings { context: context.clone(), ledger: ledger.clone() }),
-            watch.parks,
-        );
+        let standings = Arc::new(LedgerStandings { context: context.clone(), ledger: ledger.clone() });
+        let parks = Parks::start(&context, &config.parks, config.alerts.expiring_within, standings, watch.parks);
         let settings = Arc::new(config.replay.clone());
         let replays =
             ReplayContext { context: context.clone(), ledger: ledger.clone(), parks: parks.clone(), settings };
+        let has_metrics = config.metrics.is_set();
+        let has_rollout = move |pipeline: &Pipeline| pipeline.preset == ROLLOUT_PRESET && has_metrics;
+        let start_lags = || crate::consumers::start(&context, config.alerts.stalled_after, has_rollout);
         let app = Self {
             replays: Replays::start(replays.clone(), proofs(config.clickhouse.clone()), watch.replays),
             backfills: Backfills { replays, clickhouse: config.clickhouse.clone() },
@@ -75,14 +111,7 @@ impl App {
             busy_topic,
             flows,
             scrapers: Arc::new(scrapers.unwrap_or_default()),
-            lags: if watch.lag {
-                let has_metrics = config.metrics.is_set();
-                crate::consumers::start(&context, config.alerts.stalled_after, move |pipeline| {
-                    pipeline.preset == ROLLOUT_PRESET && has_metrics
-                })
-            } else {
-                Watchers::default()
-            },
+            lags: if watch.lag { start_lags() } else { Watchers::default() },
             new_parks: if watch.new_parks { arrivals::start(&context) } else { Watchers::default() },
             watched_since: Arc::default(),
             alerts: Arc::new(Mutex::new(Alerts::new(&config.alerts))),
@@ -174,6 +203,17 @@ impl App {
                 topic.read_past(observer, from, job);
             }
             Ok(())
+        })
+    }
+
+    /// One record and its event's history, or `None` if its topic no longer has it.
+    pub fn record(&self, topic: Topic, position: Position) -> Task<Option<(Arc<Record<'static>>, EventHistory)>> {
+        let (context, replays) = (self.context.clone(), self.replays.clone());
+        self.context.task(move |job| {
+            let found = kafka::fetch(context.cluster(&topic.cluster)?, &topic.name, &[position], Priority::Parks, job)?;
+            let Some(record) = found.into_iter().flatten().next() else { return Ok(None) };
+            let history = context.pipelines.parking_on(&topic).first().map(|it| replays.history(it.id, &record, job));
+            Ok(Some((Arc::new(record), history.unwrap_or_default())))
         })
     }
 

@@ -1,16 +1,14 @@
 //! Wiring: reads the profile, starts the features and the vendors, and assembles the snapshot.
 
 mod config;
+mod doctor;
 mod features;
-mod rollout;
-mod setup;
 mod snapshot;
-mod tail;
-mod watch;
+mod topics;
 
 pub use config::draft::draft;
 pub use config::{ByteRate, Colors, Config, Keys, Options, Placed, Remapped, presets, user_folder};
-pub use features::App;
-pub use setup::{Checkup, Condition, StagingTopic};
+pub use doctor::{Checkup, Condition};
+pub use features::{App, Watch};
 pub use snapshot::Snapshot;
-pub use watch::Watch;
+pub use topics::StagingTopic;

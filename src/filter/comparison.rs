@@ -4,12 +4,16 @@ use std::cmp::Ordering;
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
+use bytesize::ByteSize;
 use memchr::memmem::Finder;
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::field::FieldKind;
 use super::{Field, STATES, time};
 use crate::record::{Millis, json_path, readable};
+
+const HOW_TO_WRITE_A_TIME: &str = "write a time as 2026-03-05, 2026-03-05T08:40Z, 08:40 or 2h (ago)";
+const HOW_TO_WRITE_AN_AGE: &str = "write an age as 90s, 15m, 2h or 3d";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Op {
@@ -179,15 +183,9 @@ fn pattern(builder: &RegexBuilder, escapes: Escapes) -> Result<Comparison, Strin
 
 fn range(kind: FieldKind, op: Op, value: &str, now: Millis) -> Result<RangeInclusive<i64>, String> {
     let point = |text: &str| match kind {
-        FieldKind::Time => {
-            time::instant(text, now).ok_or("write a time as 2026-03-05, 2026-03-05T08:40Z, 08:40 or 2h (ago)")
-        }
-        FieldKind::Age => {
-            time::duration(text).map(|age| now.saturating_sub(age)).ok_or("write an age as 90s, 15m, 2h or 3d")
-        }
-        FieldKind::Bytes => {
-            text.parse::<bytesize::ByteSize>().map(|size| size.0 as i64).or(Err("write a size as 512 or 1MB"))
-        }
+        FieldKind::Time => time::instant(text, now).ok_or(HOW_TO_WRITE_A_TIME),
+        FieldKind::Age => time::duration(text).map(|age| now.saturating_sub(age)).ok_or(HOW_TO_WRITE_AN_AGE),
+        FieldKind::Bytes => text.parse().map(|size: ByteSize| size.0 as i64).or(Err("write a size as 512 or 1MB")),
         _ => text.parse().or(Err("this field takes a whole number, or a range such as 10..20")),
     };
     let range = match (op, value.split_once("..")) {

@@ -2,7 +2,7 @@
 
 use super::Field;
 use super::comparison::Comparison;
-use super::syntax::{Expr, Filter, Operand, Term};
+use super::parse::{Expr, Filter, Operand, Term};
 use crate::record::Record;
 
 /// The fields that a bare word is looked for in, before the key, the headers and the body.

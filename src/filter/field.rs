@@ -1,15 +1,23 @@
 //! The fields that a filter can name, and completion of their names.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+use strum::{EnumMessage, VariantArray};
+
+/// Where a field has several names, the first is its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumMessage, VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub enum Field {
     Pipeline,
     Reason,
     Step,
+    #[strum(serialize = "tenant", serialize = "team", serialize = "org", serialize = "organization")]
     Tenant,
+    #[strum(serialize = "event", serialize = "metric")]
     Event,
+    #[strum(serialize = "destination", serialize = "workflow")]
     Destination,
     Target,
     State,
+    #[strum(serialize = "error", serialize = "message")]
     Error,
     Time,
     Age,
@@ -17,6 +25,7 @@ pub enum Field {
     Offset,
     Size,
     Key,
+    #[strum(serialize = "value", serialize = "body")]
     Value,
 }
 
@@ -32,36 +41,17 @@ pub(super) enum FieldKind {
     Age,
 }
 
-/// Each field's name first, then the other names that it answers to.
-pub(super) const FIELDS: [(Field, &[&str]); 16] = [
-    (Field::Pipeline, &["pipeline"]),
-    (Field::Reason, &["reason"]),
-    (Field::Step, &["step"]),
-    (Field::Tenant, &["tenant", "team", "org", "organization"]),
-    (Field::Event, &["event", "metric"]),
-    (Field::Destination, &["destination", "workflow"]),
-    (Field::Target, &["target"]),
-    (Field::State, &["state"]),
-    (Field::Error, &["error", "message"]),
-    (Field::Time, &["time"]),
-    (Field::Age, &["age"]),
-    (Field::Partition, &["partition"]),
-    (Field::Offset, &["offset"]),
-    (Field::Size, &["size"]),
-    (Field::Key, &["key"]),
-    (Field::Value, &["value", "body"]),
-];
-
 /// The values of `state`.
 pub const STATES: [&str; 5] = ["waiting", "held", "replayed", "dismissed", "unknown"];
 
 impl Field {
     pub fn name(self) -> &'static str {
-        FIELDS.iter().find(|(field, _)| *field == self).map_or("", |(_, names)| names[0])
+        self.get_serializations()[0]
     }
 
     pub(super) fn named(name: &str) -> Option<Self> {
-        FIELDS.iter().find(|(_, names)| names.iter().any(|n| n.eq_ignore_ascii_case(name))).map(|(field, _)| *field)
+        let is_named = |field: &Self| field.get_serializations().iter().any(|own| own.eq_ignore_ascii_case(name));
+        Self::VARIANTS.iter().copied().find(is_named)
     }
 
     pub(super) fn kind(self) -> FieldKind {
@@ -81,11 +71,13 @@ impl Field {
     }
 }
 
+fn all_names() -> impl Iterator<Item = &'static str> {
+    Field::VARIANTS.iter().flat_map(|field| field.get_serializations()).copied()
+}
+
 /// The field that a wrong name most likely meant.
 pub(super) fn nearest(name: &str) -> Option<&'static str> {
-    let name = name.to_lowercase();
-    let names = FIELDS.iter().flat_map(|(_, names)| names.iter().copied()).chain(["header"]);
-    crate::record::text::nearest(&name, names)
+    crate::record::text::nearest(&name.to_lowercase(), all_names().chain(["header"]))
 }
 
 /// Each way to finish the last word of `text`, as the whole new text.
@@ -97,9 +89,8 @@ pub fn complete(text: &str) -> Vec<String> {
     let words: Vec<&str> = if subject.len() < before.len() {
         if subject.trim_end().ends_with("state") { STATES.to_vec() } else { Vec::new() }
     } else if head.is_empty() || head.ends_with([' ', '(']) {
-        let names =
-            FIELDS.iter().flat_map(|(_, names)| names.iter().copied().take(if word.is_empty() { 1 } else { 9 }));
-        names.chain(["header.", "has"]).collect()
+        let is_offered = |name: &&str| !word.is_empty() || Field::VARIANTS.iter().any(|field| field.name() == *name);
+        all_names().filter(is_offered).chain(["header.", "has"]).collect()
     } else {
         Vec::new()
     };

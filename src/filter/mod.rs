@@ -4,17 +4,14 @@
 //! terms then judge the rest from their records.
 
 mod comparison;
-#[cfg(test)]
-mod escape_tests;
 mod eval;
 mod field;
 mod parse;
-mod syntax;
 #[cfg(test)]
 mod tests;
 mod time;
 
 pub use eval::{Filterable, Matcher, Value};
 pub use field::{Field, STATES, complete};
-pub use syntax::{Filter, FilterError};
+pub use parse::{Filter, FilterError};
 pub use time::instant;

@@ -1,13 +1,17 @@
 //! Turns a filter's text into terms joined by `and`, `or` and `not`.
 
 use std::cmp::Ordering::{Greater, Less};
+use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+use unicode_width::UnicodeWidthStr;
+
 use super::comparison::{Comparison, Op};
 use super::field::{self, Field};
-use super::syntax::{Expr, Filter, FilterError, Operand, Parsed, Term};
 use crate::record::Millis;
+use crate::record::json_path::JsonPath;
+use crate::record::text::clean;
 
 const MAX_LENGTH: usize = 16_384;
 const MAX_DEPTH: usize = 32;
@@ -28,6 +32,44 @@ const OPERATORS: [(&str, Op, bool); 11] = [
 ];
 
 type Parse<T> = Result<T, FilterError>;
+type BuiltComparison = Result<Comparison, String>;
+
+/// A parsed filter. Relative times were fixed when it was parsed, so it selects the same records later.
+#[derive(Clone, Debug)]
+pub struct Filter(pub(super) Arc<Parsed>);
+
+#[derive(Debug)]
+pub(super) struct Parsed {
+    pub text: String,
+    pub root: Expr,
+    pub terms: Vec<Term>,
+}
+
+#[derive(Debug)]
+pub(super) enum Expr {
+    /// An index into the terms.
+    Term(usize),
+    Not(Box<Expr>),
+    All(Vec<Expr>),
+    Any(Vec<Expr>),
+}
+
+#[derive(Debug)]
+pub(super) struct Term {
+    pub operand: Operand,
+    pub comparison: Comparison,
+    /// Where the operand is named in the filter's text.
+    pub at: Range<usize>,
+}
+
+#[derive(Debug)]
+pub(super) enum Operand {
+    /// A bare word is looked for in the fields, the key, the headers and the body.
+    Anywhere,
+    Field(Field),
+    Header(String),
+    Path(JsonPath),
+}
 
 impl Filter {
     pub fn parse(text: &str, now: Millis) -> Parse<Self> {
@@ -41,6 +83,54 @@ impl Filter {
             return Err(parser.error_here("this `)` closes nothing"));
         }
         Ok(Self(Arc::new(Parsed { text: text.to_owned(), root, terms: parser.terms })))
+    }
+
+    pub fn text(&self) -> &str {
+        &self.0.text
+    }
+
+    pub fn uses(&self, field: Field) -> bool {
+        self.0.terms.iter().any(|term| matches!(term.operand, Operand::Field(used) if used == field))
+    }
+
+    /// Refuses the fields that only parks have, for a topic that holds none.
+    pub fn check_for_plain_records(&self, topic: &str) -> Result<(), FilterError> {
+        let is_wrong = |term: &&Term| matches!(term.operand, Operand::Field(field) if field.only_for_parks());
+        let Some(term) = self.0.terms.iter().find(is_wrong) else { return Ok(()) };
+        let name = &self.0.text[term.at.clone()];
+        let problem =
+            format!("only parks have `{name}`, and {topic} is no dead-letter topic; try `.{name}` or `header.{name}`");
+        Err(FilterError { text: self.0.text.clone(), at: term.at.clone(), problem })
+    }
+}
+
+/// Two filters are equal only if one is a copy of the other, since the same text can mean other times.
+impl PartialEq for Filter {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+/// What is wrong with a filter, and where.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub struct FilterError {
+    text: String,
+    at: Range<usize>,
+    pub problem: String,
+}
+
+impl FilterError {
+    /// Carets that stand under the wrong part when printed below the filter.
+    pub fn pointer(&self) -> String {
+        let width = |range: Range<usize>| clean(self.text.get(range).unwrap_or_default()).width();
+        " ".repeat(width(0..self.at.start)) + &"^".repeat(width(self.at.clone()).max(1))
+    }
+}
+
+impl fmt::Display for FilterError {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "wrong filter: {}", clean(&self.problem))?;
+        if self.text.is_empty() { Ok(()) } else { write!(f, "\n  {}\n  {}", clean(&self.text), self.pointer()) }
     }
 }
 
@@ -62,11 +152,7 @@ impl<'a> Parser<'a> {
 
     fn and_list(&mut self, depth: usize) -> Parse<Expr> {
         let mut parts = vec![self.part(depth)?];
-        while !(self.rest().is_empty()
-            || self.rest().starts_with(')')
-            || self.rest().starts_with("||")
-            || self.at_word("or"))
-        {
+        while !(self.at_end_of_list() || self.rest().starts_with("||") || self.at_word("or")) {
             let _ = self.keyword("and") || self.symbol("&&");
             parts.push(self.part(depth)?);
         }
@@ -83,16 +169,13 @@ impl<'a> Parser<'a> {
         let start = self.at;
         if self.symbol("(") {
             let inner = self.or_list(depth + 1)?;
-            return if self.symbol(")") {
-                Ok(inner)
-            } else {
-                Err(self.error_at(start..start + 1, "this `(` is never closed"))
-            };
+            let never_closed = "this `(` is never closed";
+            return self.symbol(")").then_some(inner).ok_or_else(|| self.error_at(start..start + 1, never_closed));
         }
         if self.rest().starts_with(['&', '|', ',']) {
             return Err(self.error_here("join terms with `and` or `or`"));
         }
-        if self.rest().is_empty() || self.rest().starts_with(')') || self.at_word("and") || self.at_word("or") {
+        if self.at_end_of_list() || self.at_word("and") || self.at_word("or") {
             return Err(self.error_here("a word or a comparison, such as `tenant = 42`, is missing here"));
         }
         self.term()
@@ -147,14 +230,8 @@ impl<'a> Parser<'a> {
         self.add_term(Operand::Anywhere, at.clone(), at.start, Comparison::contains(word))
     }
 
-    fn add_term(
-        &mut self,
-        operand: Operand,
-        at: Range<usize>,
-        from: usize,
-        comparison: Result<Comparison, String>,
-    ) -> Parse<Expr> {
-        let comparison = comparison.map_err(|problem| self.error_at(from..self.at, &problem))?;
+    fn add_term(&mut self, operand: Operand, at: Range<usize>, from: usize, built: BuiltComparison) -> Parse<Expr> {
+        let comparison = built.map_err(|problem| self.error_at(from..self.at, &problem))?;
         self.terms.push(Term { operand, comparison, at });
         Ok(Expr::Term(self.terms.len() - 1))
     }
@@ -239,6 +316,10 @@ impl<'a> Parser<'a> {
         rest
     }
 
+    fn at_end_of_list(&mut self) -> bool {
+        self.rest().is_empty() || self.rest().starts_with(')')
+    }
+
     fn at_word(&mut self, word: &str) -> bool {
         let split = self.rest().split_at_checked(word.len());
         split.is_some_and(|(head, tail)| head.eq_ignore_ascii_case(word) && (tail.is_empty() || ends_word(tail)))
@@ -270,9 +351,7 @@ fn is_quote(c: char) -> bool {
 }
 
 fn ends_word(rest: &str) -> bool {
-    rest.starts_with(|c: char| c.is_whitespace() || c == '(' || c == ')')
-        || rest.starts_with("&&")
-        || rest.starts_with("||")
+    rest.starts_with(|c: char| c.is_whitespace() || c == '(' || c == ')') || matches!(rest.get(..2), Some("&&" | "||"))
 }
 
 fn unknown_field(name: &str) -> String {
@@ -280,13 +359,10 @@ fn unknown_field(name: &str) -> String {
         return "a field, `header.NAME` or `.json.path` is missing here".to_owned();
     }
     let head = name.split_once('.').map(|(head, _)| head);
-    match field::nearest(head.unwrap_or(name)) {
-        Some("header") => format!("no field `{name}`; did you mean `header.NAME`?"),
-        Some(field) if head.is_none() => {
-            format!("no field `{name}`; did you mean `{field}`, or `.{name}` in the body?")
-        }
-        _ => format!(
-            "no field `{name}`; write `.{name}` for the body, `header.{name}` for a header, or put text in quotes"
-        ),
-    }
+    let advice = match field::nearest(head.unwrap_or(name)) {
+        Some("header") => "did you mean `header.NAME`?".to_owned(),
+        Some(field) if head.is_none() => format!("did you mean `{field}`, or `.{name}` in the body?"),
+        _ => format!("write `.{name}` for the body, `header.{name}` for a header, or put text in quotes"),
+    };
+    format!("no field `{name}`; {advice}")
 }

@@ -1,12 +1,15 @@
-//! What the workers of every feature share.
+//! The pipelines that are being watched, with the clusters and the runtime that their workers share.
 
 use std::ops::Deref;
 
-use super::{Pipeline, Registry};
-use crate::kafka::{Cluster, Clusters, Writer};
+use arc_swap::ArcSwap;
+
+use super::{Pipeline, PipelineId};
+use crate::kafka::{Cluster, Clusters, Topic, Writer};
 use crate::runtime::Runtime;
 use crate::runtime::prelude::*;
 
+/// What the workers of every feature share.
 pub struct Context {
     pub runtime: Arc<Runtime>,
     pub clusters: Clusters,
@@ -35,13 +38,80 @@ impl Context {
     /// The pipelines that have this one's dead-letter topic, itself among them. Two names can be of one cluster.
     pub fn sharing_dlq(&self, pipeline: &Pipeline) -> Vec<Arc<Pipeline>> {
         let brokers = |pipeline: &Pipeline| self.cluster(&pipeline.dlq_cluster).ok().map(|it| &it.config.brokers);
-        let shares =
-            |other: &&Arc<Pipeline>| other.dlq_topic == pipeline.dlq_topic && brokers(other) == brokers(pipeline);
+        let shares = |it: &&Arc<Pipeline>| it.dlq_topic == pipeline.dlq_topic && brokers(it) == brokers(pipeline);
         self.pipelines.all().iter().filter(shares).cloned().collect()
     }
 
     /// `None` with `--read-only`.
     pub fn writer(&self) -> Option<Writer> {
         self.permit.as_ref().map(Writer::new)
+    }
+}
+
+/// More pipelines can be added at any time, and none is ever taken away.
+#[derive(Default)]
+pub struct Registry(ArcSwap<Vec<Arc<Pipeline>>>);
+
+impl Registry {
+    /// Gives the pipeline its id. If its dead-letter topic already has a pipeline of that name, that one stays.
+    pub fn add(&self, pipeline: &Pipeline) -> Arc<Pipeline> {
+        let is_same = |known: &Arc<Pipeline>| known.name == pipeline.name && known.dlq() == pipeline.dlq();
+        let before = self.0.rcu(|all| {
+            let new = (!all.iter().any(is_same)).then(|| Pipeline { id: PipelineId(all.len()), ..pipeline.clone() });
+            Vec::from_iter(all.iter().cloned().chain(new.map(Arc::new)))
+        });
+        self.get(PipelineId(before.iter().position(is_same).unwrap_or(before.len())))
+    }
+
+    /// In the order in which they were added.
+    pub fn all(&self) -> Arc<Vec<Arc<Pipeline>>> {
+        self.0.load_full()
+    }
+
+    pub fn get(&self, id: PipelineId) -> Arc<Pipeline> {
+        self.0.load()[id.0].clone()
+    }
+
+    /// The pipelines whose dead letters are on this topic. Several groups can share one.
+    pub fn parking_on(&self, topic: &Topic) -> Vec<Arc<Pipeline>> {
+        self.0.load().iter().filter(|pipeline| pipeline.dlq() == *topic).cloned().collect()
+    }
+
+    /// The pipeline of this dead-letter topic that a park's name for its group stands for, if any does.
+    pub fn owner_of_group(&self, dlq_topic: &str, name: &str) -> Option<Arc<Pipeline>> {
+        self.0.load().iter().find(|pipeline| pipeline.dlq_topic == dlq_topic && pipeline.is_own_group(name)).cloned()
+    }
+
+    /// The present name of the group that a park names.
+    pub fn group_now(&self, dlq_topic: &str, name: &str) -> String {
+        self.owner_of_group(dlq_topic, name).and_then(|owner| owner.group.clone()).unwrap_or_else(|| name.to_owned())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::pipeline::tests::pipeline;
+
+    #[test]
+    fn threads_that_add_the_same_pipelines_agree_on_their_ids() {
+        let registry = Registry::default();
+        let add_all = || Vec::from_iter((0..50).map(|n| registry.add(&pipeline("a", &format!("dlq-{n}"))).id.0));
+        std::thread::scope(|scope| {
+            for thread in [(); 4].map(|()| scope.spawn(add_all)) {
+                assert_eq!(thread.join().unwrap(), Vec::from_iter(0..50));
+            }
+        });
+        assert_eq!((registry.all().len(), &*registry.get(PipelineId(7)).dlq_topic), (50, "dlq-7"));
+    }
+
+    #[test]
+    fn a_group_is_found_by_any_of_its_names_but_only_on_its_own_topic() {
+        let registry = Registry::default();
+        registry.add(&pipeline("billing", "dlq"));
+        registry.add(&Pipeline { group_aliases: vec!["old".into()], ..pipeline("shop", "dlq") });
+        let names = ["old", "shop-retry-1000", "shopping"].map(|name| registry.group_now("dlq", name));
+        assert_eq!(names, ["shop", "shop", "shopping"]);
+        assert!(registry.owner_of_group("other", "shop").is_none());
     }
 }

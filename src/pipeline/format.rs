@@ -1,9 +1,11 @@
-//! How a park is read, and how the record that replays it is made.
+//! A park, in terms that are the same for every pipeline, and the format that reads it and makes its replay.
 
 use std::fmt::Debug;
 
-use super::{Park, Recipient, Undecodable};
-use crate::record::{Identity, Outgoing, Record};
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::record::Outgoing;
+use crate::runtime::prelude::*;
 
 /// Everything in which one convention's dead letters differ from another's.
 pub trait Format: Debug + Send + Sync {
@@ -54,3 +56,92 @@ pub enum NewParksKeep {
     /// The consumer writes the failure into the value, and does not say which offset failed.
     KeepNothing,
 }
+
+/// What a format reads from a dead letter. All text is untrusted.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Park {
+    /// The stage that failed. May be empty.
+    pub step: String,
+    /// The error that it is grouped by: all of it, unless the format has a `whole_error`. May be empty.
+    pub reason: String,
+    /// The customer, team or organization.
+    pub tenant: Option<String>,
+    /// What kind of event it is.
+    pub event: Option<String>,
+    /// What failed on it, such as a connector or a consumer group.
+    pub destination: Option<String>,
+    /// When it failed, if the park says so.
+    pub failed_at: Option<Millis>,
+    /// When its event first came to the consumer, if the park says so.
+    pub came_at: Option<Millis>,
+    /// Parks of one identity need one replay between them.
+    pub identity: Identity,
+    pub hazard: Option<&'static Hazard>,
+    /// Whether its event asks the consumer for only some of its outputs.
+    pub partial: bool,
+    /// The topic that the park's own headers name, on pipelines that replay to the origin.
+    pub target: Option<String>,
+    /// Its partition and offset on that topic, where it names both.
+    pub origin: Option<(i32, i64)>,
+    /// Who failed on it, where it says: a consumer group, or a comma list of the functions that a worker is to run.
+    pub recipients: Option<String>,
+    /// Whether it came through a chain of retry topics.
+    pub retried: bool,
+}
+
+/// What identifies a park to the ledger.
+#[derive(Clone, Copy, Debug)]
+pub struct ParkKey<'a> {
+    pub position: Position,
+    pub identity: Identity,
+    pub recipients: Option<&'a str>,
+}
+
+/// A group or a function that a park failed in. The ledger keeps this hash of its name: the low 32 bits of XXH3-64.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Recipient(u32);
+
+impl Recipient {
+    pub fn named(name: &str) -> Self {
+        Self(xxh3_64(name.trim().as_bytes()) as u32)
+    }
+
+    /// Everyone in some comma lists, once each and in order. Empty if any list is missing, which stands for everyone.
+    pub fn all_of<'a>(lists: impl IntoIterator<Item = Option<&'a str>>) -> Vec<Self> {
+        let mut all = Vec::new();
+        for list in lists {
+            let Some(list) = list else { return Vec::new() };
+            all.extend(list.split(',').filter(|name| !name.trim().is_empty()).map(Self::named));
+        }
+        all.sort_unstable();
+        all.dedup();
+        all
+    }
+}
+
+/// Why a park must not be replayed, or not without thought.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Hazard {
+    pub kind: HazardKind,
+    /// Completes "Left out, because …".
+    pub why: &'static str,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum HazardKind {
+    /// It could reach another tenant. Never sent.
+    CrossTenant,
+    /// It would stop the consumer. Never sent.
+    Poison,
+    /// Some of its outputs exist, and would repeat. Sent only if the operator includes it.
+    PartlyProcessed,
+    /// Its error is not one that is known to come before any output. Sent only if the operator includes it.
+    UnknownError,
+    /// Likewise, and it is not known either whether the consumer has already changed the event that the park holds.
+    UnknownStage,
+}
+
+/// Why a record on a dead-letter topic is not a park of that format. Never holds the record's bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Undecodable(pub &'static str);

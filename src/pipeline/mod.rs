@@ -5,21 +5,19 @@ mod convention;
 mod definition;
 mod discovery;
 mod format;
-mod park;
+mod names;
 mod preset;
-mod registry;
 #[cfg(test)]
 pub(crate) mod tests;
 mod watchers;
 
-pub use context::Context;
-pub use convention::FormatTable;
+pub use context::{Context, Registry};
+pub use convention::table::FormatTable;
 pub use definition::{
     NamedTopic, OutputTopic, Pipeline, PipelineId, ReplayTarget, WhyOptional, is_retry_suffix, works_for,
 };
-pub use discovery::{Discovery, FoundName, FoundPipeline};
-pub use format::{Format, NewParksKeep};
-pub use park::{Hazard, HazardKind, Park, ParkKey, Recipient, Undecodable};
+pub use discovery::Discovery;
+pub use format::{Format, Hazard, HazardKind, NewParksKeep, Park, ParkKey, Recipient, Undecodable};
+pub use names::{FoundName, FoundPipeline};
 pub use preset::{CUSTOM, Overrides, Preset, conventions};
-pub use registry::Registry;
 pub use watchers::{Watcher, Watchers};

@@ -1,11 +1,10 @@
 //! A preset: a format, with the names that its writer uses by default. Dead-letter conventions are TOML files.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
-use serde::Deserialize;
-
-use super::convention::{Convention, FormatTable, Relabelled};
-use super::{Format, OutputTopic, ReplayTarget};
+use super::convention::{Convention, Relabelled};
+use super::{Format, FormatTable, OutputTopic, ReplayTarget};
+use crate::runtime::prelude::*;
 
 /// The preset of a pipeline whose whole format is in the profile.
 pub const CUSTOM: &str = "custom";
@@ -87,15 +86,14 @@ impl Preset {
 
     pub fn custom(table: FormatTable) -> Result<Self, String> {
         if !table.keys().any(|key| ["reason", "exceptions"].contains(&key)) {
-            return Err(
-                "missing field `reason` or `exceptions`; to override a preset, set the pipeline's `preset`".into()
-            );
+            let advice = "to override a preset, set the pipeline's `preset`";
+            return Err(format!("missing field `reason` or `exceptions`; {advice}"));
         }
         let ranked = conventions().iter().filter_map(|preset| match &preset.overrides {
             Overrides::Any(convention, rank) => Some(((*rank)?, convention.clone())),
             Overrides::Only(_) => None,
         });
-        let others = std::collections::BTreeMap::from_iter(ranked).into_values().collect();
+        let others = BTreeMap::from_iter(ranked).into_values().collect();
         let convention = Arc::new(Convention::new(table, others)?);
         Ok(Self::new(CUSTOM, convention.clone(), Overrides::Any(convention, None)))
     }
@@ -104,15 +102,13 @@ impl Preset {
     pub fn overridden(self, table: FormatTable) -> Result<Self, String> {
         let format: Arc<dyn Format> = match &self.overrides {
             Overrides::Any(convention, _) => Arc::new(convention.overridden(table)?),
-            Overrides::Only(keys) => match table.keys().find(|key| !keys.contains(key)) {
-                None => Arc::new(Relabelled::new(self.format, table)?),
-                Some(key) => {
-                    let (name, keys) = (self.name, keys.join("`, `"));
-                    return Err(format!(
-                        "the preset `{name}` needs its own `{key}` to replay safely; you can set `{keys}`"
-                    ));
+            Overrides::Only(keys) => {
+                if let Some(key) = table.keys().find(|key| !keys.contains(key)) {
+                    let needs = format!("the preset `{}` needs its own `{key}` to replay safely", self.name);
+                    return Err(format!("{needs}; you can set `{}`", keys.join("`, `")));
                 }
-            },
+                Arc::new(Relabelled::new(self.format, table)?)
+            }
         };
         Ok(Self { format, ..self })
     }

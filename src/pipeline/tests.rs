@@ -23,14 +23,9 @@ pub fn any_record() -> impl Strategy<Value = Record<'static>> {
     let known = r"dlq_(step|reason|team_id|timestamp|offset)|team_id|x-(error|topic|partition)|__connect\.errors\.(topic|partition|offset|exception\.(message|stacktrace))|kafka_dlt-(original-(topic|partition|offset)|exception-(cause-fqcn|message))";
     let header = (prop_oneof![known.prop_map(String::into_bytes), any_bytes()], prop::option::of(any_bytes()));
     let header = header.prop_map(|(name, value)| Header { name: name.into(), value: value.map(Into::into) });
-    (prop::option::of(any_bytes()), prop::option::of(any_bytes()), prop::collection::vec(header, 0..8)).prop_map(
-        |(key, value, headers)| Record {
-            key: key.map(Into::into),
-            value: value.map(Into::into),
-            headers,
-            ..Record::default()
-        },
-    )
+    let field = || prop::option::of(any_bytes().prop_map(Into::into));
+    let parts = (field(), field(), prop::collection::vec(header, 0..8));
+    parts.prop_map(|(key, value, headers)| Record { key, value, headers, ..Record::default() })
 }
 
 fn custom(table: &str) -> Arc<dyn Format> {
@@ -71,14 +66,8 @@ fn record(headers: &[(&str, &[u8])], value: &str) -> Record<'static> {
 fn recorded(headers: &[(String, Option<String>)]) -> Record<'static> {
     let bytes = |text: &String| text.chars().map(|c| c as u8).collect();
     let headers = headers.iter().map(|(name, value)| Header { name: bytes(name), value: value.as_ref().map(bytes) });
-    Record {
-        partition: 1,
-        offset: 2,
-        timestamp: 3,
-        key: Some(b"k".into()),
-        headers: headers.collect(),
-        ..record(&[], "v")
-    }
+    let headers = headers.collect();
+    Record { partition: 1, offset: 2, timestamp: 3, key: Some(b"k".into()), headers, ..record(&[], "v") }
 }
 
 /// Ledgers keep identities for ever, so the table must never be made again from this code.
@@ -90,29 +79,24 @@ fn identities_are_those_that_ledgers_hold() {
     for line in include_str!("../../tests/cases/identities.jsonl").lines() {
         let (headers, expected): (Vec<_>, [String; 4]) = serde_json::from_str(line).unwrap();
         let parks = [built_in("connect"), built_in("spring"), &*bare, &*located].map(|it| it.park(&recorded(&headers)));
-        assert_eq!(
-            parks.map(|park| park.map_or_else(|why| why.0.into(), |it| it.identity.to_string())),
-            expected,
-            "{line}"
-        );
+        let identities = parks.map(|park| park.map_or_else(|why| why.0.into(), |it| it.identity.to_string()));
+        assert_eq!(identities, expected, "{line}");
     }
 }
 
 #[test]
 fn spring_goes_back_to_the_first_origin_and_groups_by_the_cause() {
-    let park = record(
-        &[
-            ("kafka_dlt-original-topic", b"orders"),
-            ("kafka_dlt-original-partition", &[0, 0, 1, 2]),
-            ("trace", b"t"),
-            ("kafka_dlt-original-topic", b"orders-retry"),
-            ("kafka_dlt-original-partition", &[0, 0, 0, 0]),
-            ("kafka_dlt-exception-fqcn", b"org.springframework.kafka.listener.ListenerExecutionFailedException"),
-            ("kafka_dlt-exception-cause-fqcn", b"java.lang.IllegalStateException"),
-            ("kafka_dlt-exception-message", b"Listener failed; no stock"),
-        ],
-        "v",
-    );
+    let headers: [(_, &[u8]); _] = [
+        ("kafka_dlt-original-topic", b"orders"),
+        ("kafka_dlt-original-partition", &[0, 0, 1, 2]),
+        ("trace", b"t"),
+        ("kafka_dlt-original-topic", b"orders-retry"),
+        ("kafka_dlt-original-partition", &[0, 0, 0, 0]),
+        ("kafka_dlt-exception-fqcn", b"org.springframework.kafka.listener.ListenerExecutionFailedException"),
+        ("kafka_dlt-exception-cause-fqcn", b"java.lang.IllegalStateException"),
+        ("kafka_dlt-exception-message", b"Listener failed; no stock"),
+    ];
+    let park = record(&headers, "v");
     let (read, out) = (built_in("spring").park(&park).unwrap(), built_in("spring").outgoing(&park).unwrap());
     assert_eq!((read.target.unwrap(), read.reason), ("orders".into(), "IllegalStateException: no stock".into()));
     assert_eq!((out.partition, out.headers), (Some(258), vec![Header::new("trace", "t")]));
@@ -123,14 +107,9 @@ fn a_java_error_is_grouped_by_its_first_line_and_kept_whole() {
     let stack = "a.Outer: write failed\nsee below\n\tat a.B.c(B.java:1)\n\
                  Caused by: a.Middle: batch 3\nDetail: duplicate key\n\tat a.B.d(B.java:2)\n\t... 4 more\n\
                  Caused by: a.Root: refused\n\t... 5 more\n";
-    let formats: [(&dyn Format, _); 2] = [
-        (
-            built_in("connect"),
-            ["class.name", "message", "stacktrace"].map(|name| format!("__connect.errors.exception.{name}")),
-        ),
-        (built_in("spring"), ["fqcn", "message", "stacktrace"].map(|name| format!("kafka_dlt-exception-{name}"))),
-    ];
-    for (format, [class, message, trace]) in formats {
+    let connect = ["class.name", "message", "stacktrace"].map(|name| format!("__connect.errors.exception.{name}"));
+    let spring = ["fqcn", "message", "stacktrace"].map(|name| format!("kafka_dlt-exception-{name}"));
+    for (format, [class, message, trace]) in [(built_in("connect"), connect), (built_in("spring"), spring)] {
         let park =
             record(&[(&class, b"a.Outer"), (&message, b"write failed\nsee below"), (&trace, stack.as_bytes())], "");
         assert_eq!(format.park(&park).unwrap().reason, "Outer: write failed; caused by Root: refused");

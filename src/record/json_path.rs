@@ -1,7 +1,6 @@
 //! Finds values in a JSON body by path, as they are written, and follows the path into JSON held in strings.
 
 use std::borrow::Cow;
-use std::fmt;
 use std::str::FromStr;
 
 use serde_json::value::RawValue;
@@ -11,13 +10,10 @@ use super::skim;
 const MAX_STEPS: usize = 32;
 
 /// A path such as `.event.code`, `.items[0]`, `.items[].id` or `."odd key"`. A lone `.` is the whole body.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct JsonPath {
-    text: String,
-    steps: Vec<PathStep>,
-}
+#[derive(Clone, Debug)]
+pub struct JsonPath(Vec<PathStep>);
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 enum PathStep {
     Key(String),
     Index(usize),
@@ -28,8 +24,8 @@ impl JsonPath {
     /// The JSON text of every value at this path. Of repeated keys the last counts, as in JavaScript and Go.
     pub fn find<'a>(&self, body: &'a [u8]) -> Vec<Cow<'a, [u8]>> {
         let mut found = Vec::new();
-        if !self.steps.is_empty() || skim::value(body).is_some() {
-            descend(body.trim_ascii(), &self.steps, &mut found);
+        if !self.0.is_empty() || skim::value(body).is_some() {
+            descend(body.trim_ascii(), &self.0, &mut found);
         }
         found
     }
@@ -87,20 +83,18 @@ impl FromStr for JsonPath {
         if steps.len() > MAX_STEPS {
             return Err(format!("a JSON path has at most {MAX_STEPS} steps"));
         }
-        Ok(Self { text: text.to_owned(), steps })
+        Ok(Self(steps))
     }
 }
 
 fn next_step(text: &str) -> Result<(PathStep, &str), String> {
     if let Some(inside) = text.strip_prefix(".[").or(text.strip_prefix('[')) {
         let (inside, rest) = inside.split_once(']').ok_or("a `[` in the JSON path is never closed")?;
-        let step = match inside {
-            "" | "*" => PathStep::Each,
-            _ => PathStep::Index(
-                inside.parse().map_err(|_| "between `[` and `]` goes a number, or nothing for any item")?,
-            ),
-        };
-        return Ok((step, rest));
+        if matches!(inside, "" | "*") {
+            return Ok((PathStep::Each, rest));
+        }
+        let index = inside.parse().map_err(|_| "between `[` and `]` goes a number, or nothing for any item")?;
+        return Ok((PathStep::Index(index), rest));
     }
     let name = text.strip_prefix('.').ok_or("the steps of a JSON path are joined by dots")?;
     if let Some(quoted) = name.strip_prefix('"') {
@@ -110,12 +104,6 @@ fn next_step(text: &str) -> Result<(PathStep, &str), String> {
     match name.split_at(name.find(['.', '[']).unwrap_or(name.len())) {
         ("", _) => Err("a name is missing after a dot in the JSON path".to_owned()),
         (key, rest) => Ok((PathStep::Key(key.to_owned()), rest)),
-    }
-}
-
-impl fmt::Display for JsonPath {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.text)
     }
 }
 

@@ -1,9 +1,10 @@
-//! A Kafka record, exactly as it was on the wire: repeated headers and nulls are kept.
+//! A Kafka record exactly as it was on the wire, with repeated headers and nulls, and what stands for it in the ledger.
 
 use std::borrow::Cow;
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use xxhash_rust::xxh3::xxh3_128;
 
 /// Wall-clock time, in milliseconds since 1970.
 pub type Millis = i64;
@@ -84,14 +85,10 @@ impl Record<'_> {
     }
 
     pub fn to_static(&self) -> Record<'static> {
-        Record {
-            partition: self.partition,
-            offset: self.offset,
-            timestamp: self.timestamp,
-            key: owned(self.key.as_deref()),
-            value: owned(self.value.as_deref()),
-            headers: self.headers.iter().map(Header::to_static).collect(),
-        }
+        let Position { partition, offset, timestamp } = self.position();
+        let headers = self.headers.iter().map(Header::to_static).collect();
+        let (key, value) = (owned(self.key.as_deref()), owned(self.value.as_deref()));
+        Record { partition, offset, timestamp, key, value, headers }
     }
 }
 
@@ -131,14 +128,60 @@ impl Outgoing {
 /// How the sending of a record ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Delivery {
-    Acknowledged {
-        partition: i32,
-        offset: i64,
-    },
+    /// The broker stored it there.
+    Acknowledged { partition: i32, offset: i64 },
     /// The broker rejected the request that held it, perhaps because of another record in that request.
     Rejected(&'static str),
     /// This login may not write there.
     Denied,
     /// No answer came, so it may have arrived.
     InDoubt(String),
+}
+
+/// XXH3-128 of an event's identifying fields, each after its length as eight big-endian bytes.
+///
+/// Ledgers keep these for ever, so neither the algorithm nor a format's choice of fields may change.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Identity([u8; 16]);
+
+impl Identity {
+    pub const ALGORITHM: &str = "xxh3-128";
+
+    pub fn of(fields: &[&[u8]]) -> Self {
+        let mut bytes = Vec::with_capacity(fields.iter().map(|field| field.len() + 8).sum());
+        for field in fields {
+            bytes.extend((field.len() as u64).to_be_bytes());
+            bytes.extend(*field);
+        }
+        Self(xxh3_128(&bytes).to_be_bytes())
+    }
+
+    pub fn parse(hex: &str) -> Option<Self> {
+        u128::from_str_radix(hex, 16).ok().filter(|_| hex.len() == 32).map(|hash| Self(hash.to_be_bytes()))
+    }
+}
+
+impl fmt::Display for Identity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:032x}", u128::from_be_bytes(self.0))
+    }
+}
+
+impl fmt::Debug for Identity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl Serialize for Identity {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Identity {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let hex = String::deserialize(deserializer)?;
+        Self::parse(&hex).ok_or_else(|| serde::de::Error::custom("an identity is 32 hex digits"))
+    }
 }

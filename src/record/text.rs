@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
@@ -48,7 +49,7 @@ pub fn clean_bytes(bytes: &[u8]) -> String {
 
 /// As `clean`, but line breaks stay.
 pub fn clean_lines(text: &str) -> String {
-    text.lines().map(clean).collect::<Vec<_>>().join("\n")
+    text.lines().map(clean).join("\n")
 }
 
 /// The same JSON, with the control characters that JSON lets through written as escapes.
@@ -171,7 +172,7 @@ pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> 
         });
         cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
     };
-    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+    rows.iter().map(line).join("\n")
 }
 
 #[cfg(test)]

@@ -3,10 +3,11 @@
 use super::pod::{Increase, Pod, PodReport, PodState};
 use super::reading::{Counter, Counters, ErrorTexts, REPLAY_COUNTERS, Reading};
 use super::share::{Split, Window, windows};
-use super::timeline::Timeline;
 use crate::runtime::prelude::*;
 
 const KEPT_RESTARTS: usize = 2000;
+/// The longest window, and a margin since windows end at the last complete scrape.
+const KEPT_SECONDS: i64 = 3600 + 300;
 
 #[derive(Clone, Debug, Default)]
 pub struct Fleet {
@@ -19,7 +20,7 @@ pub struct Fleet {
     before: PhaseTotals,
     after: PhaseTotals,
     /// Stands in for the pods' own, where the source adds them up itself.
-    errors: Option<ErrorTexts>,
+    pub errors: Option<ErrorTexts>,
     /// The parts of the report that add up from scrape to scrape. `report` fills in the rest.
     so_far: FleetReport,
 }
@@ -48,16 +49,12 @@ impl Fleet {
                 self.so_far.undated_body = self.so_far.undated_body.max(has_body.then_some(at));
             }
             Increase::Refused => {}
-            Increase::Grew { from, increase } => {
-                self.so_far.timeline.spread(from, at, &increase);
-                self.count(from, at, &increase, reports);
-            }
-            Increase::Restarted { from, started, increase } => {
+            Increase::Counted { from, restarted, increase } => {
                 // A process that is older than the last scrape took its whole life to count this much.
-                self.so_far.timeline.spread(from.min(started), at, &increase);
+                self.so_far.timeline.spread(from.min(restarted.unwrap_or(from)), at, &increase);
                 self.count(from, at, &increase, reports);
                 let restarts = &mut self.so_far.restarts;
-                restarts.push(started.clamp(from, at));
+                restarts.extend(restarted.map(|started| started.clamp(from, at)));
                 restarts.drain(..restarts.len().saturating_sub(KEPT_RESTARTS));
             }
         }
@@ -96,10 +93,6 @@ impl Fleet {
     /// Says why the list of pods may be out of date, or that it no longer is.
     pub fn set_fault(&mut self, fault: Option<String>) {
         self.so_far.fault = fault;
-    }
-
-    pub fn set_errors(&mut self, errors: ErrorTexts) {
-        self.errors = Some(errors);
     }
 
     pub fn report(&self, now: Millis) -> FleetReport {
@@ -194,9 +187,8 @@ impl FleetReport {
     /// A label, and the figure before and after.
     pub fn impact(&self) -> [(&'static str, String, String); 3] {
         let row = |label, figure: fn(&PhaseReport) -> Option<String>| {
-            let [before, after] =
-                [&self.before, &self.after].map(|phase| figure(phase).unwrap_or(text::UNKNOWN.into()));
-            (label, before, after)
+            let shown = |phase| figure(phase).unwrap_or(text::UNKNOWN.into());
+            (label, shown(&self.before), shown(&self.after))
         };
         [
             row("batch time", |phase| Some(format!("{} ms", text::compact(phase.batch_ms?)))),
@@ -209,9 +201,8 @@ impl FleetReport {
     pub fn failures(&self) -> Vec<(u64, String)> {
         let writes = [(Counter::ParkFailures, "failed park writes"), (Counter::BatchFailures, "failed batches")];
         let writes = writes.map(|(counter, words)| (self.totals[counter] as u64, words.to_owned()));
-        let mut errors: Vec<_> =
-            self.parse_errors.iter().map(|(text, n)| (n, format!("parse error: {text}"))).collect();
-        errors.sort_by_key(|(count, _)| std::cmp::Reverse(*count));
+        let errors = self.parse_errors.iter().map(|(text, n)| (n, format!("parse error: {text}")));
+        let errors = errors.sorted_by_key(|(count, _)| std::cmp::Reverse(*count));
         writes.into_iter().chain(errors).filter(|(count, _)| *count > 0).collect()
     }
 
@@ -262,6 +253,53 @@ pub struct PhaseReport {
     pub pod_minutes: f64,
     pub batch_ms: Option<f64>,
     pub parse_parks_per_pod_minute: Option<f64>,
+}
+
+/// The fleet's increases over the last hour, second by second.
+#[derive(Clone, Debug, Default)]
+pub struct Timeline(BTreeMap<i64, Counters>);
+
+impl Timeline {
+    /// Spreads an increase evenly over the time that it took, so that a missed scrape makes no spike.
+    pub fn spread(&mut self, from: Millis, to: Millis, increase: &Counters) {
+        if *increase == Counters::default() {
+            return;
+        }
+        let from = from.min(to - 1);
+        let last = (to - 1).div_euclid(1000);
+        for second in from.div_euclid(1000).max(last - KEPT_SECONDS)..=last {
+            let part = overlap(second, from, to) as f64 / (to - from) as f64;
+            *self.0.entry(second).or_default() += increase.scaled(part);
+        }
+    }
+
+    /// The increase in whole seconds, from the one that holds `from` to the one that ends at or after `to`.
+    pub fn sum(&self, from: Millis, to: Millis) -> Counters {
+        self.weighted(from, to, |_| 1.0)
+    }
+
+    /// The increase between two moments, taking the seconds at either end in part.
+    pub fn between(&self, from: Millis, to: Millis) -> Counters {
+        self.weighted(from, to, |second| overlap(second, from, to) as f64 / 1000.0)
+    }
+
+    fn weighted(&self, from: Millis, to: Millis, weight: impl Fn(i64) -> f64) -> Counters {
+        let mut sum = Counters::default();
+        if from < to {
+            for (&second, increase) in self.0.range(from.div_euclid(1000)..=(to - 1).div_euclid(1000)) {
+                sum += increase.scaled(weight(second));
+            }
+        }
+        sum
+    }
+
+    pub fn trim(&mut self, now: Millis) {
+        self.0 = self.0.split_off(&(now.div_euclid(1000) - KEPT_SECONDS));
+    }
+}
+
+fn overlap(second: i64, from: Millis, to: Millis) -> Millis {
+    to.min((second + 1) * 1000) - from.max(second * 1000)
 }
 
 #[cfg(test)]

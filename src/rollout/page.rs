@@ -4,12 +4,10 @@
 //! valid lines without a word. So it gets each line that matters in a plain form, with numbers standing in for the
 //! label values.
 
-use std::collections::BTreeMap;
-
 use prometheus_parse::{Scrape, Value};
 
-use super::metric_names::{MetricNames, is_name_byte};
-use super::reading::{LabelError, Reading, is_count};
+use super::reading::{LabelError, MetricNames, Reading, is_count, is_name_byte};
+use crate::runtime::prelude::*;
 
 const MAX_LINE_BYTES: usize = 1 << 20;
 
@@ -149,7 +147,7 @@ fn shield(rest: &str) -> Option<Shielded> {
     }
     // A label that needs its quotes is none of those that are read.
     let plain = labels.iter().filter(|(name, _)| name.bytes().all(is_name_byte));
-    let plain = Vec::from_iter(plain.map(|(name, place)| format!("{name}=\"{place}\""))).join(",");
+    let plain = plain.map(|(name, place)| format!("{name}=\"{place}\"")).join(",");
     shielded.line = if plain.is_empty() { format!("m {rest}") } else { format!("m{{{plain}}} {rest}") };
     Some(shielded)
 }

@@ -17,16 +17,8 @@ const SAME_START: Millis = 500;
 pub enum Increase {
     /// It cannot be compared with an earlier one: its counts accrued at unknown times.
     Baseline,
-    Grew {
-        from: Millis,
-        increase: Counters,
-    },
-    /// The counters began again at zero, at `started` by the pod's clock.
-    Restarted {
-        from: Millis,
-        started: Millis,
-        increase: Counters,
-    },
+    /// What was counted since `from`. If the counters began again at zero, `restarted` is when, by the pod's clock.
+    Counted { from: Millis, restarted: Option<Millis>, increase: Counters },
     /// The page is suspect, and counts as a failed scrape.
     Refused,
 }
@@ -63,7 +55,7 @@ impl Pod {
                 return Increase::Refused;
             }
         };
-        if let Increase::Grew { from, increase } | Increase::Restarted { from, increase, .. } = &increase {
+        if let Increase::Counted { from, increase, .. } = &increase {
             self.recent.push_back((*from, at, Split::from(increase)));
         }
         self.recent.retain(|&(_, to, _)| at - to < RECENT);
@@ -71,19 +63,14 @@ impl Pod {
         increase
     }
 
-    fn compare(
-        &mut self,
-        at: Millis,
-        now: &mut Reading,
-        watched_since: Option<Millis>,
-    ) -> Result<Increase, &'static str> {
+    fn compare(&mut self, at: Millis, now: &mut Reading, since: Option<Millis>) -> Result<Increase, &'static str> {
         const CUT_OFF: &str = "series have vanished though the process has not restarted; the page may be cut off";
         let restarted = |from, started, now: &mut Reading| {
             now.without_errors = false;
-            Ok(Increase::Restarted { from, started, increase: now.counters })
+            Ok(Increase::Counted { from, restarted: Some(started), increase: now.counters })
         };
         let Some((from, before)) = &mut self.last else {
-            return match (now.started_at(), watched_since) {
+            return match (now.started_at(), since) {
                 (Some(start), Some(after)) if (after..=at).contains(&start) => restarted(start, start, now),
                 _ => Ok(Increase::Baseline),
             };
@@ -105,7 +92,7 @@ impl Pod {
         if now.counters.any_below(&before.counters) {
             return Err(CUT_OFF);
         }
-        Ok(Increase::Grew { from: *from, increase: now.counters.since(&before.counters) })
+        Ok(Increase::Counted { from: *from, restarted: None, increase: now.counters.since(&before.counters) })
     }
 
     pub fn report(&self, name: &str, now: Millis, stale_after: Millis) -> PodReport {
@@ -138,15 +125,18 @@ impl Pod {
 }
 
 /// The most worrying first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "lowercase")]
 pub enum PodState {
     Down,
+    #[strum(serialize = "old code")]
     OldCode,
     /// On the new code, but it has consumed nothing.
     Idle,
     Reporting,
     /// The replay worker, which is no part of the consumer's fleet.
+    #[strum(serialize = "replay worker")]
     Worker,
 }
 
@@ -161,13 +151,7 @@ impl PodState {
     }
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Down => "down",
-            Self::OldCode => "old code",
-            Self::Idle => "idle",
-            Self::Reporting => "reporting",
-            Self::Worker => "replay worker",
-        }
+        self.into()
     }
 }
 

@@ -1,8 +1,8 @@
-//! What one pod said at one moment: its counters, and enough to tell a restart or old code.
+//! The metrics that are read, and what one pod said of them at one moment: enough to tell a restart or old code.
 
+use std::cmp::Reverse;
 use std::ops::{AddAssign, Index, IndexMut};
 
-use super::metric_names::Metric;
 use super::share::Split;
 use crate::runtime::prelude::*;
 
@@ -50,10 +50,6 @@ impl Counters {
         Self(self.0.map(|value| value * factor))
     }
 
-    pub fn is_zero(&self) -> bool {
-        *self == Self::default()
-    }
-
     pub fn any_below(&self, other: &Self) -> bool {
         self.0.iter().zip(other.0).any(|(value, other)| *value < other)
     }
@@ -91,7 +87,7 @@ impl AddAssign for Counters {
 }
 
 /// Parse errors by their text. The label is unbounded, so this is bounded, and its total stays true.
-#[derive(Clone, Debug, Default, PartialEq, serde::Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct ErrorTexts(BTreeMap<String, u64>);
 
 impl ErrorTexts {
@@ -113,10 +109,8 @@ impl ErrorTexts {
             let total = totals.entry(text).or_default();
             *total = total.saturating_add(count);
         }
-        let mut totals = Vec::from_iter(totals);
-        totals.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
         let mut sum = Self::default();
-        totals.into_iter().for_each(|(text, count)| sum.add(text, count));
+        totals.into_iter().sorted_by_key(|&(_, count)| Reverse(count)).for_each(|(text, count)| sum.add(text, count));
         sum
     }
 }
@@ -218,4 +212,45 @@ impl Reading {
 /// Whether a sample's value can be a count. NaN, infinities and negatives cannot.
 pub fn is_count(value: f64) -> bool {
     (0.0..=u64::MAX as f64).contains(&value)
+}
+
+/// The metrics that parkwatch reads. Each is also a key of `[metrics.names]`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(field_identifier, rename_all = "snake_case")]
+pub enum Metric {
+    Source,
+    Mismatch,
+    ParseError,
+    Parks,
+    ParkFailures,
+    BatchFailures,
+    BatchMsSum,
+    BatchMsCount,
+    ReplayRecords,
+    ReplayInvocations,
+    StartTime,
+}
+
+/// The names of the consumer's metrics. A profile can override each.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(transparent)]
+pub struct MetricNames(pub BTreeMap<Metric, String>);
+
+impl MetricNames {
+    /// These names, with `defaults` for the metrics that have none.
+    pub fn or(self, defaults: &[(Metric, &str)]) -> Self {
+        Self(defaults.iter().map(|&(metric, name)| (metric, name.to_owned())).chain(self.0).collect())
+    }
+
+    pub fn get(&self, metric: Metric) -> &str {
+        self.0.get(&metric).map_or("", String::as_str)
+    }
+
+    pub fn find(&self, name: &[u8]) -> Option<Metric> {
+        self.0.iter().find(|(_, known)| known.as_bytes() == name).map(|(metric, _)| *metric)
+    }
+}
+
+pub fn is_name_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_' || byte == b':'
 }

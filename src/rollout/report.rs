@@ -4,9 +4,8 @@ use serde::{Serialize, Serializer};
 
 use super::fleet::FleetReport;
 use super::pod::PodState;
-use super::progress::Rollout;
 use super::reading::Counter;
-use super::verdict::Verdict;
+use super::verdict::{Rollout, Verdict};
 use super::wire::{FaultGroup, WireReport};
 use crate::record::text::{self, count, or_unknown, share, table};
 use crate::runtime::Report;
@@ -84,12 +83,8 @@ impl Rollout<'_> {
             rows.push(row("  lately", fleet.share, increases, "their increase while watching".into()));
         }
         if let Some(wire) = self.wire() {
-            rows.push(row(
-                "topic",
-                wire.share,
-                [wire.header, wire.body, wire.mismatch].map(Some),
-                self.coverage_text(),
-            ));
+            let counts = [wire.header, wire.body, wire.mismatch].map(Some);
+            rows.push(row("topic", wire.share, counts, self.coverage_text()));
         }
         let table = table(&["SOURCE", ">SHARE", ">HEADER", ">BODY", ">MISMATCH", ""], rows);
         format!("{table}\n\nVerdict: {}", self.verdict())
@@ -104,12 +99,11 @@ impl Rollout<'_> {
 
     pub fn coverage_text(&self) -> String {
         let Some(topic) = self.topic else { return String::new() };
-        match topic.coverage.overall() {
-            covered if covered.fraction >= 1.0 => "all read".into(),
-            covered if topic.expired > 0 => {
-                format!("{} read, {} expired", share(covered.fraction), count(topic.expired))
-            }
-            covered => format!("{} sampled, ±{}", share(covered.fraction), or_unknown(covered.margin, share)),
+        let covered = topic.coverage.overall();
+        match topic.expired {
+            _ if covered.fraction >= 1.0 => "all read".into(),
+            0 => format!("{} sampled, ±{}", share(covered.fraction), or_unknown(covered.margin, share)),
+            expired => format!("{} read, {} expired", share(covered.fraction), count(expired)),
         }
     }
 

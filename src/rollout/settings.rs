@@ -3,7 +3,7 @@
 use bytesize::ByteSize;
 use url::Url;
 
-use super::metric_names::{MetricNames, is_name_byte};
+use super::reading::{MetricNames, is_name_byte};
 use crate::runtime::prelude::*;
 use crate::runtime::{FilePath, LONGEST_WINDOW, Secret};
 
@@ -70,12 +70,11 @@ impl Metrics {
     pub fn check(&self) -> Result<(), &'static str> {
         let is_name = |name: &str| !name.is_empty() && name.bytes().all(is_name_byte);
         let selects = self.selector.is_some() || self.worker_selector.is_some();
+        let needs_selector =
+            "prometheus needs a selector, such as 'job=\"events\"': other deployments share these counters";
         let faults = [
             (self.prometheus.is_some() && !self.urls.is_empty(), "give urls or prometheus, not both"),
-            (
-                self.prometheus.is_some() && self.selector.is_none(),
-                "prometheus needs a selector, such as 'job=\"events\"': other deployments share these counters",
-            ),
+            (self.prometheus.is_some() && self.selector.is_none(), needs_selector),
             (self.prometheus.is_none() && selects, "a selector needs prometheus, the server's URL"),
             (self.prometheus.as_ref().is_some_and(|server| server.by_dns), "prometheus takes a URL without dns+"),
             (self.urls.len().max(self.worker_urls.len()) > MOST_PODS, "at most 2,000 pods can be scraped"),
@@ -91,11 +90,11 @@ impl Metrics {
     }
 
     /// `--metrics` takes the place of the profile's pods. A login meant for Prometheus is not sent to them.
-    pub fn with_flags(self, urls: &[String]) -> anyhow::Result<Self> {
+    pub fn with_flags(self, urls: &[String]) -> Result<Self> {
         if urls.is_empty() {
             return Ok(self);
         }
-        let fault = |why| anyhow::anyhow!("--metrics: {why}");
+        let fault = |why| anyhow!("--metrics: {why}");
         let urls = urls.iter().cloned().map(Endpoint::try_from).collect::<Result<_, _>>().map_err(fault)?;
         let base = match self.prometheus {
             Some(_) => Self { bearer: None, username: None, password: None, ..self },

@@ -3,11 +3,12 @@
 //! One body is enough to show that it is needed. That it is not takes the consumer's own counters, from every pod:
 //! the topic may be sampled, so it never counts in favour.
 
+use super::busy_topic::BusyTopicReport;
 use super::fleet::FleetReport;
 use super::pod::PodState;
-use super::progress::Rollout;
 use super::reading::Counter;
-use crate::consumers::{CommittedRange, LagState};
+use super::wire::WireReport;
+use crate::consumers::{CommittedRange, Consumer, LagState};
 use crate::record::text::{age, clean, share};
 use crate::runtime::prelude::*;
 
@@ -15,6 +16,22 @@ use crate::runtime::prelude::*;
 const TOO_MANY: f64 = 1.5;
 /// The default tolerance. A large fleet gets less, so that it stays well under one pod's part.
 const MOST_UNEXPLAINED: f64 = 0.01;
+
+/// All that is known of the rollout at one moment. The verdict, the alerts and the gates are functions of it.
+#[derive(Clone, Copy, Default)]
+pub struct Rollout<'a> {
+    /// The consumer's pods. `None` without a source of metrics.
+    pub metrics: Option<&'a FleetReport>,
+    /// `None` until the topic has answered.
+    pub topic: Option<&'a BusyTopicReport>,
+    pub topic_error: Option<&'a str>,
+    pub consumer: Option<&'a Consumer>,
+    pub now: Millis,
+    /// The time up to `now` that is judged.
+    pub window: Millis,
+    /// The part of the group's advance that the counters may leave unexplained.
+    pub tolerance: Option<f64>,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -73,7 +90,7 @@ impl std::fmt::Display for Verdict {
 
 /// A window's length in full, where `age` would round 90 seconds down to a minute.
 pub fn span(window: Millis) -> String {
-    humantime::format_duration(std::time::Duration::from_secs(window.max(0) as u64 / 1000)).to_string()
+    humantime::format_duration(Duration::from_secs(window.max(0) as u64 / 1000)).to_string()
 }
 
 fn needed(text: String) -> Observation {
@@ -88,7 +105,28 @@ fn can_go(text: String) -> Observation {
     Observation { points_to: Answer::CanGo, text }
 }
 
-impl Rollout<'_> {
+impl<'a> Rollout<'a> {
+    /// Judges the past that was read, or else the time since a command began to watch.
+    pub fn over_what_was_read(self, watched_since: Option<Millis>) -> Self {
+        let past = self.topic.filter(|topic| !topic.is_live);
+        let since = past.map(|topic| topic.since.min(topic.wire.last_body.unwrap_or(Millis::MAX)));
+        Self { window: since.or(watched_since).map_or(self.window, |since| self.now.saturating_sub(since)), ..self }
+    }
+
+    /// Where the window starts.
+    pub fn start(&self) -> Millis {
+        self.now - self.window
+    }
+
+    pub fn wire(&self) -> Option<&'a WireReport> {
+        self.topic.map(|topic| &topic.wire)
+    }
+
+    /// The metrics, once any pod has been read.
+    pub fn scraped(&self) -> Option<&'a FleetReport> {
+        self.metrics.filter(|fleet| fleet.as_of.is_some())
+    }
+
     pub fn verdict(&self) -> Verdict {
         let mut evidence = Vec::from_iter(self.body_on_topic());
         match self.metrics {

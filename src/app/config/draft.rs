@@ -2,7 +2,7 @@
 
 use toml::Value;
 
-use super::properties::{BOOTSTRAP, Properties};
+use super::cluster::{BOOTSTRAP, Properties};
 use super::{Options, presets};
 use crate::kafka::ClusterConfig;
 use crate::pipeline::{FoundName, FoundPipeline};
@@ -20,11 +20,8 @@ pub fn draft(name: &str, cluster: &ClusterConfig, found: &[FoundPipeline], optio
     draft.line("# Check this profile with `parkwatch doctor`. docs/profiles.md describes every key.");
     draft.line(&format!("name = {}", Value::from(name)));
     draft.line("# color = \"red\"             # of the name on screen");
-    draft.line(if options.read_only {
-        "read_only = true"
-    } else {
-        "# read_only = true          # write nothing, run no hook"
-    });
+    let read_only_hint = "# read_only = true          # write nothing, run no hook";
+    draft.line(if options.read_only { "read_only = true" } else { read_only_hint });
     draft.line("# confirm_by_name = true    # type the name before each write");
     draft.cluster(cluster, options)?;
     draft.line("\n# Where replays are recorded. Every operator of this cluster must use the same topic.");
@@ -45,8 +42,8 @@ pub fn draft(name: &str, cluster: &ClusterConfig, found: &[FoundPipeline], optio
 
 fn table_name(found: &FoundPipeline, alone: bool, taken: &mut BTreeSet<String>) -> String {
     let label = if alone { "" } else { &found.label };
-    let words = [found.preset].into_iter().chain(label.split(['.', '_', '-'])).filter(|word| !word.is_empty());
-    let mut name = words.collect::<Vec<_>>().join("-");
+    let mut words = [found.preset].into_iter().chain(label.split(['.', '_', '-'])).filter(|word| !word.is_empty());
+    let mut name = words.join("-");
     while !taken.insert(name.clone()) {
         name += "-2";
     }
@@ -118,8 +115,7 @@ impl Draft {
 
     /// A URL may hold a login, so one that does is left for the user to add.
     fn metrics(&mut self, options: &Options) {
-        let open: Vec<&str> =
-            options.metrics.iter().map(String::as_str).filter(|url| !url.contains(['@', '?'])).collect();
+        let open = options.metrics.iter().filter(|url| !url.contains(['@', '?'])).cloned().collect_vec();
         self.line("\n# The consumer's pods, for the rollout.");
         match open.is_empty() {
             true => self.line("# [metrics]\n# urls = [\"dns+http://cdp-events-headless:6738/_metrics\"]"),

@@ -4,30 +4,26 @@ mod cluster;
 pub mod draft;
 mod options;
 mod pipeline;
-mod properties;
-#[cfg(test)]
-mod sample_tests;
-mod screen;
 #[cfg(test)]
 mod tests;
 
 use toml::Spanned;
 
 use crate::alerts;
-use crate::kafka::ClusterConfig;
+use crate::gates::CheckSetup;
+use crate::kafka::{self, ClusterConfig, Topic};
 use crate::parks::ParkSettings;
 use crate::pipeline::Pipeline;
 use crate::replay::{LedgerConfig, ReplaySettings};
 use crate::rollout::Metrics;
-use crate::runtime::TomlFile;
 use crate::runtime::prelude::*;
+use crate::runtime::{TomlFile, millis};
 use crate::vendors::lago::clickhouse::ClickHouseSettings;
-use crate::vendors::lago::variables;
-use crate::vendors::posthog::loops::LoopSettings;
+use crate::vendors::posthog::loops::{LoopSettings, load};
+use crate::vendors::{ROLLOUT_PRESET, ROLLOUT_VENDOR};
 
-pub use options::{ByteRate, Options, user_folder};
+pub use options::{ByteRate, Colors, Keys, Options, Placed, Remapped, Screen, user_folder};
 pub use pipeline::presets;
-pub use screen::{Colors, Keys, Placed, Remapped, Screen};
 
 /// A profile, as written.
 #[derive(Debug, Default, Deserialize)]
@@ -86,12 +82,10 @@ pub struct Config {
     pub loops: LoopSettings,
 }
 
+type TableCheck<T> = fn(&T) -> Result<(), &'static str>;
+
 /// A table of the profile, or its defaults. A fault that `check` finds is reported at the table's line.
-fn checked<T: Default>(
-    table: Option<Spanned<T>>,
-    file: &TomlFile,
-    check: impl Fn(&T) -> Result<(), &'static str>,
-) -> Result<T> {
+fn checked<T: Default>(table: Option<Spanned<T>>, file: &TomlFile, check: TableCheck<T>) -> Result<T> {
     let Some(table) = table else { return Ok(T::default()) };
     check(table.get_ref()).map_err(|why| file.fault(Some(table.span()), why))?;
     Ok(table.into_inner())
@@ -115,20 +109,18 @@ impl Config {
         let mut tables = pipeline::choose(profile.pipelines.clone(), options)?;
         // A profile that names its clusters means the same on every host.
         let ambient = profile.clusters.is_empty() && pipeline::name_from_variables(&mut tables)?;
-        let connection = || if ambient { variables::connection() } else { Ok(None) };
-        let clusters = cluster::resolve(profile.clusters, options, connection)?;
+        let clusters = cluster::resolve(profile.clusters, options, ambient)?;
         tables.retain(|_, _| !clusters.is_empty());
         let resolve = |(name, table)| pipeline::resolve(String::as_str(name), table, &clusters, file).map(Arc::new);
         let pipelines = tables.iter().map(resolve).collect::<Result<Vec<_>>>()?;
         let ledger_cluster = pipeline::cluster_name(profile.ledger.cluster.as_ref(), &clusters, file)?;
         // The choice must not depend on the flags: two operators with different ledgers would each send the same park.
         let ledger_cluster = ledger_cluster.or_else(|| pipeline::first_cluster(&profile.pipelines, &clusters));
-        let ledger_topic = profile.ledger.topic.map_or_else(|| "parkwatch.ledger".into(), |topic| topic.0);
+        let topic = profile.ledger.topic.map_or_else(|| "parkwatch.ledger".into(), |topic| topic.0);
+        let name = profile.name.or_else(|| Some(clusters.values().next()?.brokers.clone()));
+        let clickhouse = tables.into_iter().filter_map(|(name, table)| Some((name, table.into_inner().clickhouse?)));
         let config = Self {
-            name: profile
-                .name
-                .or_else(|| Some(clusters.values().next()?.brokers.clone()))
-                .unwrap_or("no cluster".into()),
+            name: name.unwrap_or("no cluster".into()),
             color: profile.color.map(|color| Placed::new(color, file)),
             read_only: profile.read_only || options.read_only,
             confirm_by_name: profile.confirm_by_name,
@@ -136,15 +128,8 @@ impl Config {
             screen: options.screen.clone().or(profile.screen),
             keys: profile.keys.into_iter().map(|(name, keys)| (name, Placed::new(keys, file))).collect(),
             budget: options.budget.unwrap_or(profile.budget).0,
-            clickhouse: tables
-                .into_iter()
-                .filter_map(|(name, table)| Some((name, table.into_inner().clickhouse?)))
-                .collect(),
-            ledger: ledger_cluster.map(|cluster| LedgerConfig {
-                topic: ledger_topic,
-                cluster,
-                skip: profile.ledger.skip,
-            }),
+            clickhouse: clickhouse.collect(),
+            ledger: ledger_cluster.map(|cluster| LedgerConfig { topic, cluster, skip: profile.ledger.skip }),
             replay: checked(profile.replay, file, ReplaySettings::check)?,
             metrics: checked(profile.metrics, file, Metrics::check)?.with_flags(&options.metrics)?,
             alerts: checked(profile.alerts, file, alerts::AlertSettings::check)?,
@@ -173,19 +158,66 @@ impl Config {
     }
 
     pub fn require_cluster(&self) -> Result<()> {
-        ensure!(
-            !self.clusters.is_empty(),
-            "no brokers: give -b HOST:PORT or a profile (-c FILE, -p NAME), or try `parkwatch demo`"
-        );
+        let advice = "give -b HOST:PORT or a profile (-c FILE, -p NAME), or try `parkwatch demo`";
+        ensure!(!self.clusters.is_empty(), "no brokers: {advice}");
         Ok(())
     }
 
     pub fn require_pipeline(&self) -> Result<()> {
         self.require_cluster()?;
-        ensure!(
-            !self.pipelines.is_empty(),
-            "no pipeline: give --preset, or let `parkwatch init` find the cluster's pipelines"
-        );
+        let advice = "give --preset, or let `parkwatch init` find the cluster's pipelines";
+        ensure!(!self.pipelines.is_empty(), "no pipeline: {advice}");
         Ok(())
+    }
+
+    /// The input of each pipeline that has the rollout.
+    fn busy_topics(&self) -> impl Iterator<Item = (&Pipeline, Topic)> {
+        let with_rollout = self.pipelines.iter().filter(|pipeline| pipeline.preset == ROLLOUT_PRESET);
+        with_rollout.filter_map(|it| Some((&**it, Topic::on(&it.cluster, it.topic.as_ref()?))))
+    }
+
+    /// The one that is read, with its pipeline.
+    pub fn busy_topic(&self) -> Option<(&Pipeline, Topic)> {
+        self.busy_topics().next()
+    }
+
+    pub fn count_busy_topics(&self) -> usize {
+        BTreeSet::from_iter(self.busy_topics().map(|(_, topic)| topic)).len()
+    }
+
+    pub fn has_rollout(&self) -> bool {
+        self.metrics.is_set() || self.busy_topic().is_some()
+    }
+
+    pub fn check_setup(&self) -> CheckSetup {
+        CheckSetup {
+            busy_topics: self.count_busy_topics(),
+            has_metrics: self.metrics.is_set(),
+            has_workflows: load::origin(&self.loops).is_some(),
+            has_pipelines: !self.pipelines.is_empty(),
+            has_groups: self.pipelines.iter().any(|pipeline| pipeline.group.is_some() && pipeline.topic.is_some()),
+            verdict_window: millis(self.metrics.window),
+            time_to_see_a_loop: self.loops.time_to_see_a_loop(),
+            preset: ROLLOUT_PRESET,
+            vendor: ROLLOUT_VENDOR,
+        }
+    }
+
+    /// The pipelines' topics, each one's input first, and the ledger.
+    pub fn known_topics(&self, pipelines: &[Arc<Pipeline>]) -> Vec<Topic> {
+        let ledger = self.ledger.iter().map(|ledger| Topic::on(&ledger.cluster, &ledger.topic));
+        pipelines.iter().flat_map(|pipeline| pipeline.topics()).chain(ledger).collect()
+    }
+
+    /// Reads `NAME`, or `CLUSTER/NAME` where the profile has several clusters and names the topic on none or on two.
+    pub fn topic_named(&self, text: &str, pipelines: &[Arc<Pipeline>]) -> Result<Topic> {
+        let (given, name) = text.split_once('/').map_or((None, text), |(cluster, name)| (Some(cluster), name));
+        kafka::check_topic_name(name).map_err(anyhow::Error::msg)?;
+        let known = self.known_topics(pipelines);
+        let only_home = known.iter().filter(|it| it.name == name).map(|it| &it.cluster).all_equal_value().ok();
+        let only = only_home.or(self.clusters.keys().exactly_one().ok()).map(String::as_str);
+        let cluster = given.or(only).filter(|cluster| self.clusters.contains_key(*cluster));
+        let advice = || format!("write CLUSTER/{name}, where CLUSTER is one of {}", self.clusters.keys().join(", "));
+        Ok(Topic::on(cluster.with_context(advice)?, name))
     }
 }

@@ -3,7 +3,8 @@
 use toml::Spanned;
 
 use super::Options;
-use crate::kafka::{ClusterConfig, check_topic_name};
+use super::cluster::ClusterConfigs;
+use crate::kafka::check_topic_name;
 use crate::pipeline::{CUSTOM, FormatTable, Pipeline, PipelineId, Preset, ReplayTarget, conventions};
 use crate::runtime::TomlFile;
 use crate::runtime::hook::Hook;
@@ -92,18 +93,12 @@ pub(super) fn choose(mut tables: Tables, options: &Options) -> Result<Tables> {
         }
     }
     for name in &options.pipeline {
-        ensure!(
-            tables.contains_key(name),
-            "--pipeline: {}",
-            unknown("pipeline", name, tables.keys().map(String::as_str))
-        );
+        let known = tables.keys().map(String::as_str);
+        ensure!(tables.contains_key(name), "--pipeline: {}", unknown("pipeline", name, known));
     }
     tables.retain(|name, _| options.pipeline.is_empty() || options.pipeline.contains(name));
-    if options.dlq_topic.is_some() || options.group.is_some() {
-        ensure!(
-            tables.len() <= 1,
-            "--dlq-topic and --group rename one pipeline; choose it with --preset or --pipeline"
-        );
+    if (options.dlq_topic.is_some() || options.group.is_some()) && tables.len() > 1 {
+        bail!("--dlq-topic and --group rename one pipeline; choose it with --preset or --pipeline");
     }
     let dlq_topic =
         options.dlq_topic.clone().map(TopicName::try_from).transpose().map_err(|why| anyhow!("--dlq-topic: {why}"))?;
@@ -144,9 +139,8 @@ pub fn presets() -> Vec<Preset> {
 
 fn find_preset(name: &str) -> Result<Preset, String> {
     if name == CUSTOM {
-        return Err(
-            "a custom pipeline is a profile's `[pipelines.NAME.format]` table; choose one with --pipeline".into()
-        );
+        let what = "a custom pipeline is a profile's `[pipelines.NAME.format]` table";
+        return Err(format!("{what}; choose one with --pipeline"));
     }
     let known = || presets().into_iter().map(|preset| preset.name);
     presets().into_iter().find(|preset| preset.name == name).ok_or_else(|| unknown("preset", name, known()))
@@ -163,22 +157,21 @@ fn unknown<'a>(what: &str, name: &str, known: impl Iterator<Item = &'a str>) -> 
 /// The cluster that a key names, or the only one.
 pub(super) fn cluster_name(
     named: Option<&Spanned<String>>,
-    clusters: &BTreeMap<String, ClusterConfig>,
+    clusters: &ClusterConfigs,
     file: &TomlFile,
 ) -> Result<Option<String>> {
-    match named {
-        Some(name) if clusters.contains_key(name.get_ref()) => Ok(Some(name.get_ref().clone())),
-        Some(name) => {
-            Err(file.fault(Some(name.span()), &unknown("cluster", name.get_ref(), clusters.keys().map(String::as_str))))
-        }
-        None => Ok(clusters.keys().next().filter(|_| clusters.len() == 1).cloned()),
+    let Some(name) = named else { return Ok(clusters.keys().exactly_one().ok().cloned()) };
+    if !clusters.contains_key(name.get_ref()) {
+        let known = clusters.keys().map(String::as_str);
+        return Err(file.fault(Some(name.span()), &unknown("cluster", name.get_ref(), known)));
     }
+    Ok(Some(name.get_ref().clone()))
 }
 
 pub(super) fn resolve(
     name: &str,
     spanned: &Spanned<PipelineTable>,
-    clusters: &BTreeMap<String, ClusterConfig>,
+    clusters: &ClusterConfigs,
     file: &TomlFile,
 ) -> Result<Pipeline> {
     let mut table = spanned.get_ref().clone();
@@ -247,10 +240,9 @@ fn check(pipeline: &Pipeline, usual_input: Option<&str>) -> Result<()> {
     for hook in pipeline.hooks().into_iter().flatten() {
         ensure!(!hook.command.is_empty(), "a hook's `command` needs at least the program to run");
     }
-    ensure!(
-        !pipeline.staging_topic().zip(usual_input).is_some_and(|(staging, input)| staging.ends_with(input)),
-        "`staging_topic` is an events topic: a park sent there would be stored and delivered twice"
-    );
+    if pipeline.staging_topic().zip(usual_input).is_some_and(|(staging, input)| staging.ends_with(input)) {
+        bail!("`staging_topic` is an events topic: a park sent there would be stored and delivered twice");
+    }
     let mut keys = BTreeMap::new();
     for named in pipeline.named_topics() {
         if let Some(other) = keys.insert(named.topic.name.clone(), named.key) {
@@ -261,7 +253,7 @@ fn check(pipeline: &Pipeline, usual_input: Option<&str>) -> Result<()> {
 }
 
 /// The cluster of the profile's first pipeline, by name, or else its first cluster.
-pub(super) fn first_cluster(tables: &Tables, clusters: &BTreeMap<String, ClusterConfig>) -> Option<String> {
+pub(super) fn first_cluster(tables: &Tables, clusters: &ClusterConfigs) -> Option<String> {
     let named = tables.values().find_map(|table| table.get_ref().cluster.as_ref()).map(Spanned::get_ref);
     named.filter(|name| clusters.contains_key(*name)).or(clusters.keys().next()).cloned()
 }

@@ -1,14 +1,17 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use regex::Regex;
 
 use super::*;
 use crate::pipeline::Preset;
+use crate::vendors::posthog::metrics::METRIC_NAMES;
 
 fn load_with(profile: impl AsRef<[u8]>, options: Options) -> Result<Config, String> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("prod.toml");
     std::fs::write(&path, profile).unwrap();
     std::fs::write(folder.path().join("password"), "hunter2\r\n").unwrap();
+    std::fs::write(folder.path().join("kcat.conf"), "").unwrap();
     Config::load(&Options { config: Some(path), ..options }, None).map_err(|error| format!("{error:#}"))
 }
 
@@ -74,11 +77,8 @@ fn a_secret_comes_from_a_file_beside_the_profile_and_never_prints() {
     let config = load(&format!("{CLUSTER}properties = {{ \"sasl.password\" = {{ file = \"password\" }} }}\n")).unwrap();
     assert_eq!(config.clusters["main"].properties["sasl.password"].expose(), "hunter2");
     assert!(!format!("{config:?}").contains("hunter2"));
-    assert!(
-        !load(&format!("{CLUSTER}[clusters.main.properties]\n\"sasl.password\" = hunter2\n"))
-            .unwrap_err()
-            .contains("hunter2")
-    );
+    let unquoted = format!("{CLUSTER}[clusters.main.properties]\n\"sasl.password\" = hunter2\n");
+    assert!(!load(&unquoted).unwrap_err().contains("hunter2"));
 }
 
 #[test]
@@ -116,4 +116,53 @@ proptest! {
             prop_assert_eq!(format.park(&record).is_ok(), format.outgoing(&record).is_ok());
         }
     }
+}
+
+const SAMPLE: &str = include_str!("../../../docs/sample-profile.toml");
+
+/// The sample with nothing commented out, and with plain strings for its secrets.
+fn whole_sample() -> String {
+    let text = Regex::new(r"(?m)^# (\[|\w+ = )").unwrap().replace_all(SAMPLE, "$1");
+    Regex::new(r#"\{ env = "\w+" \}"#).unwrap().replace_all(&text, "'secret'").into_owned()
+}
+
+/// The keys of each table, under its path. Pipelines count as one table, since each preset has keys of its own.
+fn collect_keys(table: &toml::Table, path: &str, keys: &mut BTreeMap<String, BTreeSet<String>>) {
+    for (key, value) in table {
+        keys.entry(path.to_owned()).or_default().insert(key.clone());
+        if let Some(inner) = value.as_table() {
+            collect_keys(inner, &format!("{path}{}.", if path == "pipelines." { "any" } else { key }), keys);
+        }
+    }
+}
+
+#[test]
+fn the_sample_gives_the_defaults() {
+    let mut bare = load(&format!("{CLUSTER}[pipelines.lago]\n[pipelines.posthog]\n")).unwrap();
+    // The scrapers fill these in when they start.
+    bare.metrics.names = bare.metrics.names.or(&METRIC_NAMES);
+    let [sampled, default] = [load(SAMPLE).unwrap(), bare].map(|config| format!("{config:#?}"));
+    assert_eq!(sampled.lines().zip(default.lines()).find(|(sampled, default)| sampled != default), None);
+}
+
+#[test]
+fn the_sample_has_every_key_and_no_other() {
+    toml::from_str::<Profile>(&whole_sample()).unwrap();
+    let mut sampled = BTreeMap::new();
+    collect_keys(&toml::from_str(&whole_sample()).unwrap(), "", &mut sampled);
+    // The user names the keys of these.
+    let named = ["clusters.", "clusters.main.properties.", "pipelines.", "pipelines.any.retry_topics.", "keys."];
+    sampled.retain(|path, _| !named.contains(&path.as_str()));
+    for (path, keys) in sampled {
+        // Serde lists a table's keys when it meets another.
+        let refusal = toml::from_str::<Profile>(&format!("{path}another = 0")).unwrap_err();
+        let known = refusal.message().split('`').skip(3).step_by(2).map(String::from).collect();
+        assert_eq!(keys, known, "in [{path}]");
+    }
+}
+
+#[test]
+fn the_manuals_example_loads() {
+    let example = include_str!("../../../docs/profiles.md").split("```").nth(1).unwrap().strip_prefix("toml").unwrap();
+    assert_eq!(load(example).unwrap().pipelines.len(), 2);
 }

@@ -1,7 +1,14 @@
 //! Reads an exception from a park, and words it as a reason. Stack traces are as Java prints them.
 
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+
 use super::source::{FieldSource, ParkFields};
 use crate::runtime::prelude::*;
+
+const CAUSED_BY: &str = "\nCaused by: ";
+static FIND_CAUSED_BY: LazyLock<Finder> = LazyLock::new(|| Finder::new(CAUSED_BY));
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -20,6 +27,9 @@ pub struct ExceptionTable {
 
 impl ExceptionTable {
     pub fn step(&self, fields: ParkFields) -> Option<String> {
+        if self.steps.is_empty() {
+            return None;
+        }
         let class = fields.text(&self.class)?;
         self.steps.iter().find(|(ending, _)| class.ends_with(*ending)).map(|(_, step)| step.clone())
     }
@@ -27,14 +37,15 @@ impl ExceptionTable {
     /// One line, with the root cause, since one wrapper can hide several faults.
     pub fn reason(&self, fields: ParkFields) -> String {
         let stack = fields.text(&self.stack).unwrap_or_default();
-        let root = stack.rsplit_once("\nCaused by: ").and_then(|(_, root)| root.lines().next());
+        let last_cause = FIND_CAUSED_BY.find_iter(stack.as_bytes()).last();
+        let root = last_cause.and_then(|at| stack[at + CAUSED_BY.len()..].lines().next());
         root.into_iter().fold(self.outermost(fields, |message| message.lines().next().unwrap_or_default()), add_cause)
     }
 
     /// Every line of the message, and each cause likewise. Only the frames are left out.
     pub fn whole(&self, fields: ParkFields) -> String {
         let stack = fields.text(&self.stack).unwrap_or_default();
-        let without_frames = stack.split("\nCaused by: ").skip(1).map(|cause| {
+        let without_frames = stack.split(CAUSED_BY).skip(1).map(|cause| {
             let frames = ["\n\tat ", "\n\t... "].into_iter().filter_map(|frame| cause.find(frame)).min();
             &cause[..frames.unwrap_or(cause.len())]
         });
@@ -50,8 +61,8 @@ impl ExceptionTable {
 }
 
 fn exception(class: &str, message: &str) -> String {
-    let parts = [class.rsplit('.').next().unwrap_or(class), message.trim().trim_end_matches(':')];
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ")
+    let (class, message) = (class.rsplit('.').next().unwrap_or(class), message.trim().trim_end_matches(':'));
+    [class, if class.is_empty() || message.is_empty() { "" } else { ": " }, message].concat()
 }
 
 /// `cause` is as a stack trace prints it. A wrapper often repeats its cause, which is then not added again.

@@ -1,11 +1,293 @@
-//! The language in which a preset's file, or a profile's `format` table, describes dead letters.
+//! Reads parks as the `format` table of a preset or a profile says, and makes the records that replay them.
 
 mod exception;
-mod labels;
-mod reader;
 mod source;
-mod table;
+pub(super) mod table;
 
-pub use labels::Relabelled;
-pub use reader::Convention;
-pub use table::FormatTable;
+use std::borrow::Cow;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use self::exception::ExceptionTable;
+use self::source::{FieldPlace, FieldSource, ParkFields};
+use self::table::{Encoding, FormatTable};
+use crate::pipeline::{Format, NewParksKeep, Park, Recipient, Undecodable};
+use crate::record::text::parse_time;
+use crate::record::{Header, Outgoing};
+use crate::runtime::prelude::*;
+
+const BAD_PARTITION: Undecodable = Undecodable("its original partition is not a partition's number");
+const BAD_OFFSET: Undecodable = Undecodable("its original offset is not a number");
+
+#[derive(Debug)]
+pub struct Convention {
+    table: FormatTable,
+    /// Conventions whose headers are understood too, in the order in which they are asked.
+    others: Vec<Arc<Convention>>,
+    /// The headers that a replay removes: each a name, and whether any ending may follow it.
+    removed: Vec<(String, bool)>,
+    /// For a record with no header of any of the table's `prefixes`.
+    no_headers: Option<Undecodable>,
+}
+
+/// Where a park says that it came from.
+struct Origin {
+    topic: Option<String>,
+    partition: Option<i32>,
+    offset: Option<i64>,
+}
+
+impl Origin {
+    fn place(&self) -> Option<(i32, i64)> {
+        self.partition.zip(self.offset).filter(|(_, offset)| *offset >= 0)
+    }
+
+    /// Parks of one original record are one event. Its bytes count too, because a recreated topic reuses offsets.
+    /// A park that does not name its original is an event of its own, since equal bytes can be two real events.
+    fn identity(&self, park: &Record, key: Option<&[u8]>, value: Option<&[u8]>) -> Identity {
+        let place = match self.place() {
+            Some((partition, offset)) => format!("origin {partition} {offset}"),
+            None => format!("park {} {} {}", park.partition, park.offset, park.timestamp),
+        };
+        let topic = self.topic.as_deref().unwrap_or_default();
+        Identity::of(&[topic.as_bytes(), place.as_bytes(), key.unwrap_or_default(), value.unwrap_or_default()])
+    }
+}
+
+impl Convention {
+    pub fn new(table: FormatTable, others: Vec<Arc<Self>>) -> Result<Self, String> {
+        let prefixes = table.prefixes.as_deref().unwrap_or_default();
+        if [&table.payload, &table.key].into_iter().flatten().any(FieldSource::is_converted) {
+            return Err("`payload` and `key` are sent as they are, so they take no `binary` or `prepend`".into());
+        }
+        table.check_prefixes()?;
+        let listed = table.remove_headers.iter().flatten();
+        let listed = listed.map(|name| (name.strip_suffix('*').unwrap_or(name).to_owned(), name.ends_with('*')));
+        // Left on a record, another convention's would name this group in the next failure, or spend its attempts.
+        let mut removed: Vec<_> = listed.chain(others.iter().flat_map(|other| other.removed.clone())).collect();
+        for source in table.written_by_parking() {
+            let FieldPlace::Header { has_prefix, name } = &source.from else { continue };
+            match has_prefix {
+                true => removed.extend(prefixes.iter().map(|prefix| (format!("{prefix}{name}"), false))),
+                false => removed.push((name.clone(), false)),
+            }
+        }
+        // An `Undecodable` is `Copy`, and a format is made only when a profile is read.
+        let no_headers = prefixes.first().map(|prefix| Undecodable(format!("it has no {prefix} headers").leak()));
+        Ok(Self { table, others, removed, no_headers })
+    }
+
+    pub fn overridden(&self, own: FormatTable) -> Result<Self, String> {
+        Self::new(own.over(self.table.clone()), self.others.clone())
+    }
+
+    /// With the first prefix under which the record has a header for its origin's topic, or else the first of all.
+    fn fields<'a>(&'a self, record: &'a Record) -> ParkFields<'a> {
+        let mut each = self.table.prefixes.iter().flatten().map(|prefix| ParkFields { record, prefix });
+        let with_origin = each.clone().find(|fields| fields.header(&self.table.origin_topic).is_some());
+        with_origin.or(each.next()).unwrap_or(ParkFields { record, prefix: "" })
+    }
+
+    fn own_origin(&self, fields: ParkFields) -> Result<Origin, Undecodable> {
+        let has_prefix = |header: &Header| header.name.starts_with(fields.prefix.as_bytes());
+        if let Some(no_headers) = self.no_headers.filter(|_| !fields.record.headers.iter().any(has_prefix)) {
+            return Err(no_headers);
+        }
+        let partition = fields.number(&self.table.origin_partition).or(Err(BAD_PARTITION))?;
+        let partition = partition.map(i32::try_from).transpose().or(Err(BAD_PARTITION))?;
+        let offset = fields.number(&self.table.origin_offset).or(Err(BAD_OFFSET))?;
+        let topic = fields.string(&self.table.origin_topic);
+        if topic.as_ref().is_some_and(|topic| topic.len() > 249) {
+            return Err(Undecodable("its original topic's name is longer than Kafka allows"));
+        }
+        if partition.is_some_and(i32::is_negative) {
+            return Err(BAD_PARTITION);
+        }
+        Ok(Origin { topic, partition, offset })
+    }
+
+    /// The original record that another convention's headers name in full.
+    fn other_origin(&self, record: &Record) -> Option<Origin> {
+        let mut origins = self.others.iter().filter_map(|other| other.own_origin(other.fields(record)).ok());
+        origins.find(|origin| origin.topic.is_some() && origin.place().is_some())
+    }
+
+    /// Where the park goes back to. If that names no one record, also the origin by which to tell its event: two
+    /// groups' parks of one record are one event, even if the table does not say where they came from.
+    fn origins(&self, fields: ParkFields) -> Result<(Origin, Option<Origin>), Undecodable> {
+        let own = self.own_origin(fields)?;
+        Ok(match own.place().is_none().then(|| self.other_origin(fields.record)).flatten() {
+            Some(fuller) if own.partition.is_none() && own.topic == fuller.topic => (fuller, None),
+            other => (own, other),
+        })
+    }
+
+    /// A park belongs to the group that failed on it, however its topic is described.
+    fn failed_group(&self, fields: ParkFields) -> Option<String> {
+        let by_others = || self.others.iter().find_map(|other| other.failed_group(other.fields(fields.record)));
+        fields.string(&self.table.group).or_else(by_others)
+    }
+
+    /// Attempts that cannot be read count as retried, since that makes a run look for retry topics.
+    fn was_retried(&self, fields: ParkFields) -> bool {
+        let by_own = self.table.retried.as_ref().is_some_and(|retried| {
+            let is_few = |attempts| (0..=i64::from(retried.above)).contains(&attempts);
+            fields.bytes(&retried.attempts).is_some()
+                && !fields.number(&retried.attempts).is_ok_and(|attempts| attempts.is_none_or(is_few))
+        });
+        by_own || self.others.iter().any(|other| other.was_retried(other.fields(fields.record)))
+    }
+
+    /// The first whose class the park has, or else the first of all.
+    fn exception(&self, fields: ParkFields) -> Option<&ExceptionTable> {
+        match self.table.exceptions.as_deref()? {
+            [only] => Some(only),
+            all => all.iter().find(|exception| fields.text(&exception.class).is_some()).or(all.first()),
+        }
+    }
+
+    fn key<'a>(&self, fields: ParkFields<'a>) -> Option<Cow<'a, [u8]>> {
+        match &self.table.key {
+            None => fields.record.key.as_deref().map(Cow::from),
+            source => fields.bytes(source),
+        }
+    }
+
+    fn payload<'a>(&self, fields: ParkFields<'a>) -> Result<Option<Cow<'a, [u8]>>, Undecodable> {
+        let bytes = match &self.table.payload {
+            None => fields.record.value.as_deref().map(Cow::Borrowed),
+            source => Some(fields.bytes(source).ok_or(Undecodable("it has no payload where the profile says"))?),
+        };
+        if self.table.payload_encoding != Some(Encoding::Base64) {
+            return Ok(bytes);
+        }
+        let decoded = bytes.map(|bytes| BASE64_STANDARD.decode(bytes).map(Cow::Owned));
+        decoded.transpose().or(Err(Undecodable("its payload is not base64")))
+    }
+}
+
+impl Format for Convention {
+    fn park(&self, record: &Record) -> Result<Park, Undecodable> {
+        let fields = self.fields(record);
+        let ((origin, other), key, payload) = (self.origins(fields)?, self.key(fields), self.payload(fields)?);
+        let exception = self.exception(fields);
+        let park = Park {
+            identity: other.as_ref().unwrap_or(&origin).identity(record, key.as_deref(), payload.as_deref()),
+            step: exception.and_then(|exception| exception.step(fields)).unwrap_or_default(),
+            reason: exception.map(|exception| exception.reason(fields)).unwrap_or_default(),
+            origin: origin.place(),
+            target: origin.topic,
+            recipients: self.failed_group(fields),
+            retried: self.was_retried(fields),
+            ..Park::default()
+        };
+        Ok(label(park, &self.table, fields))
+    }
+
+    fn whole_error(&self, park: &Record) -> Option<String> {
+        let fields = self.fields(park);
+        Some(self.exception(fields).filter(|_| self.table.reason.is_none())?.whole(fields))
+    }
+
+    fn outgoing(&self, park: &Record) -> Result<Outgoing, Undecodable> {
+        let fields = self.fields(park);
+        let is_kept = |header: &&Header| {
+            !self.removed.iter().any(|(name, any_ending)| {
+                header.name.strip_prefix(name.as_bytes()).is_some_and(|ending| *any_ending || ending.is_empty())
+            })
+        };
+        Ok(Outgoing {
+            value: self.payload(fields)?.map(Cow::into_owned),
+            partition: self.origins(fields)?.0.partition,
+            key: self.key(fields).map(Cow::into_owned),
+            headers: park.headers.iter().filter(is_kept).map(Header::to_static).collect(),
+        })
+    }
+
+    fn new_parks(&self) -> NewParksKeep {
+        let table = &self.table;
+        let names_offset = table.origin_partition.is_some() && table.origin_offset.is_some();
+        let changes_value = table.payload.is_none() && table.written_by_parking().any(FieldSource::is_path);
+        match table.keeps_headers {
+            Some(true) => NewParksKeep::KeepHeaders,
+            _ if changes_value && !names_offset => NewParksKeep::KeepNothing,
+            _ => NewParksKeep::KeepOriginOrBytes,
+        }
+    }
+
+    fn edits(&self) -> &str {
+        self.table.edits.as_deref().unwrap_or(match self.table.payload {
+            Some(_) => "the payload is taken out of each park, and the headers that parking added are removed",
+            None => "the headers that parking added are removed",
+        })
+    }
+}
+
+/// Sets the fields that only describe a park, where the table has a key for them.
+fn label(mut park: Park, table: &FormatTable, fields: ParkFields) -> Park {
+    let read = |source: &Option<FieldSource>| source.is_some().then(|| fields.string(source));
+    park.reason = read(&table.reason).map_or(park.reason, Option::unwrap_or_default);
+    park.step = read(&table.step).map_or(park.step, Option::unwrap_or_default);
+    park.tenant = read(&table.tenant).unwrap_or(park.tenant);
+    park.event = read(&table.event).unwrap_or(park.event);
+    park.destination = read(&table.destination).unwrap_or(park.destination);
+    park.failed_at = read(&table.failed_at).map_or(park.failed_at, |text| time(&text?));
+    park
+}
+
+/// RFC 3339, or seconds or milliseconds since 1970.
+fn time(text: &str) -> Option<Millis> {
+    match text.parse::<f64>() {
+        Ok(number) if number.is_finite() => Some(if number < 1e11 { number * 1000.0 } else { number } as Millis),
+        _ => parse_time(text),
+    }
+}
+
+/// A format that is written in Rust, with the labels that a table gives.
+#[derive(Debug)]
+pub struct Relabelled {
+    format: Arc<dyn Format>,
+    table: FormatTable,
+}
+
+impl Relabelled {
+    pub fn new(format: Arc<dyn Format>, table: FormatTable) -> Result<Self, String> {
+        table.check_prefixes().map(|()| Self { format, table })
+    }
+}
+
+// A method that is left to its default here would change what is sent.
+#[deny(clippy::missing_trait_methods)]
+impl Format for Relabelled {
+    fn park(&self, record: &Record) -> Result<Park, Undecodable> {
+        Ok(label(self.format.park(record)?, &self.table, ParkFields { record, prefix: "" }))
+    }
+
+    fn whole_error(&self, park: &Record) -> Option<String> {
+        self.format.whole_error(park).filter(|_| self.table.reason.is_none())
+    }
+
+    fn outgoing(&self, park: &Record) -> Result<Outgoing, Undecodable> {
+        self.format.outgoing(park)
+    }
+
+    fn outgoing_to(&self, first: &Record, others: &[Record], to: &[Recipient]) -> Result<Outgoing, Undecodable> {
+        self.format.outgoing_to(first, others, to)
+    }
+
+    fn new_parks(&self) -> NewParksKeep {
+        self.format.new_parks()
+    }
+
+    fn edits(&self) -> &str {
+        self.format.edits()
+    }
+
+    fn event_of(&self, input: &Record) -> Option<(Identity, bool)> {
+        self.format.event_of(input)
+    }
+
+    fn parks_again_as_itself(&self) -> bool {
+        self.format.parks_again_as_itself()
+    }
+}

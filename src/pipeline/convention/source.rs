@@ -79,10 +79,8 @@ impl<'de> de::Visitor<'de> for TextOrTable {
         if source.is_path() && (source.repeated == Repeated::First || !source.binary.is_empty()) {
             return Err(de::Error::custom("`repeated` and `binary` are for a header, not for a JSON path"));
         }
-        match source.binary.iter().all(|size| (1..=8).contains(size)) {
-            true => Ok(source),
-            false => Err(de::Error::custom("`binary` lists sizes in bytes, from 1 to 8")),
-        }
+        let has_sizes = source.binary.iter().all(|size| (1..=8).contains(size));
+        if has_sizes { Ok(source) } else { Err(de::Error::custom("`binary` lists sizes in bytes, from 1 to 8")) }
     }
 }
 
@@ -112,7 +110,12 @@ impl<'a> ParkFields<'a> {
             return None;
         };
         let prefix = if *has_prefix { self.prefix } else { "" };
-        let is_named = |header: &&Header| header.name.strip_suffix(name.as_bytes()) == Some(prefix.as_bytes());
+        // This runs for each field and each header, and the length alone rules out most.
+        let is_named = |header: &&Header| {
+            header.name.len() == prefix.len() + name.len()
+                && header.name.ends_with(name.as_bytes())
+                && (prefix.is_empty() || header.name.starts_with(prefix.as_bytes()))
+        };
         let mut named = self.record.headers.iter().filter(is_named);
         if *repeated == Repeated::First { named.next() } else { named.next_back() }
     }
@@ -133,7 +136,8 @@ impl<'a> ParkFields<'a> {
         let FieldSource { binary, prepend, .. } = source.as_ref()?;
         let text = match self.bytes(source).filter(|bytes| !bytes.is_empty())? {
             bytes if !binary.is_empty() => big_endian(&bytes, binary)?.to_string().into(),
-            Cow::Borrowed(bytes) => String::from_utf8_lossy(bytes),
+            // The strict check is much the faster on a long stack trace.
+            Cow::Borrowed(bytes) => str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from),
             Cow::Owned(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),
         };
         Some(if prepend.is_empty() { text } else { [prepend, &*text].concat().into() })

@@ -83,14 +83,13 @@ impl FormatTable {
 
     pub(super) fn check_prefixes(&self) -> Result<(), String> {
         let others = [&self.tenant, &self.event, &self.destination, &self.key].into_iter().flatten();
-        for source in self.written_by_parking().chain(others) {
-            if let (FieldPlace::Header { has_prefix: true, name }, None | Some([])) =
-                (&source.from, self.prefixes.as_deref())
-            {
-                return Err(format!("`header.{{prefix}}{name}` needs `prefixes` in its `format`"));
+        let has_prefixes = self.prefixes.as_ref().is_some_and(|prefixes| !prefixes.is_empty());
+        self.written_by_parking().chain(others).try_for_each(|source| match &source.from {
+            FieldPlace::Header { has_prefix: true, name } if !has_prefixes => {
+                Err(format!("`header.{{prefix}}{name}` needs `prefixes` in its `format`"))
             }
-        }
-        Ok(())
+            _ => Ok(()),
+        })
     }
 
     /// What parking wrote. The tenant and the event are not among these, since the original most likely had them.

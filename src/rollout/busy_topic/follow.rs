@@ -1,8 +1,9 @@
-//! Reads every record at the live end, until that falls behind.
+//! The two ways to read the live end, which take turns: every record, or a sample.
 
 use super::live::{Interruption, LiveReader};
 use super::tally::Observer;
-use crate::kafka::{Offsets, Subscription, TopicEvent};
+use crate::kafka::{Offsets, Span, Subscription, TopicEvent};
+use crate::rollout::sampling::{Cost, Sampler};
 use crate::runtime::prelude::*;
 
 /// A burst is read whole if the budget can clear it in this many seconds.
@@ -15,13 +16,20 @@ const GUESSED_RECORD_BYTES: f64 = 1000.0;
 const CHECK_EVERY: Duration = Duration::from_millis(50);
 const CHECK_QUIET_EVERY: Duration = Duration::from_secs(2);
 
+const POLL: Duration = Duration::from_millis(50);
+const SHORTEST_ROUND: Duration = Duration::from_millis(500);
+/// How long a probe may stay silent with budget to spare, and how long the last round may go on.
+const PATIENCE: Duration = Duration::from_secs(2);
+/// Traffic must be under this much of the budget, for two rounds, before it is read whole again.
+const FITS_BELOW: f64 = 0.85;
+
 /// Where a reader stood when it gave up reading everything.
 pub struct Behind {
     /// Where it was last up to date.
-    pub caught_up: Offsets,
-    pub reached: Offsets,
-    pub bytes_per_record: f64,
-    pub records_per_second: f64,
+    caught_up: Offsets,
+    reached: Offsets,
+    bytes_per_record: f64,
+    records_per_second: f64,
 }
 
 /// The reading since the reader was last up to date.
@@ -47,6 +55,7 @@ impl CatchUp {
 }
 
 impl<O: Observer> LiveReader<'_, O> {
+    /// Reads every record, until that falls behind.
     pub fn follow(&mut self, reader: &mut Subscription, from: Offsets) -> Result<Behind, Interruption> {
         from.into_iter().for_each(|(partition, offset)| reader.start(partition, offset));
         let (mut catch_up, mut checked) = (CatchUp::new(reader, self.known_ends(reader)), Instant::now());
@@ -135,5 +144,64 @@ impl<O: Observer> LiveReader<'_, O> {
             None => (self.tally.read_in_stretch() as f64 / catch_up.start.elapsed().as_secs_f64()).max(LEAST_PACE),
         };
         Behind { caught_up: catch_up.from, reached, bytes_per_record, records_per_second }
+    }
+
+    /// Reads a fair part, in rounds of about a second, until all would fit again. Gives the offsets to follow from.
+    pub fn sample(&mut self, behind: Behind) -> Result<Offsets, Interruption> {
+        let Behind { caught_up, reached, bytes_per_record, records_per_second } = behind;
+        let mut sampler = Sampler::new(&caught_up, &reached, records_per_second / 2.0, fastrand::u64(..));
+        let (mut fitting_rounds, mut last_plan) = (0, None::<Instant>);
+        self.wait_for_budget(&sampler)?;
+        while fitting_rounds < 2 {
+            let (start, fetched, read_before) = (Instant::now(), self.prober.fetched(), self.tally.read_in_stretch());
+            if self.is_finishing() && last_plan.is_some_and(|last| start - last < PATIENCE) {
+                return Err(Interruption::Finished);
+            }
+            self.refresh()?;
+            let offered = sampler.unplanned(&self.ends);
+            let probes = sampler.plan(&self.ends);
+            self.read_probes(&probes, offered)?;
+            let read = self.tally.read_in_stretch();
+            self.tally.end_stretch(offered.saturating_sub(read));
+            self.publish(Some(0));
+            if self.is_finishing() {
+                return Err(Interruption::Finished);
+            }
+            self.wait_for_budget(&sampler)?;
+            let fetched = (self.prober.fetched() - fetched) as f64 / bytes_per_record;
+            sampler.learn(Cost { records: read - read_before, probes: probes.len(), fetched, time: start.elapsed() });
+            let traffic = last_plan.replace(start).map(|last| offered as f64 / (start - last).as_secs_f64());
+            let fits = read >= offered
+                || (read > 0 && traffic.is_some_and(|traffic| traffic < FITS_BELOW * records_per_second));
+            fitting_rounds = if fits { fitting_rounds + 1 } else { 0 };
+            std::thread::sleep(SHORTEST_ROUND.saturating_sub(start.elapsed()));
+        }
+        Ok(sampler.ends())
+    }
+
+    fn wait_for_budget(&mut self, sampler: &Sampler) -> Result<(), Interruption> {
+        while self.prober.is_throttled() && !self.is_finishing() {
+            std::thread::sleep(POLL.min(self.topic.cluster.budget.delay(Priority::Events)));
+            self.run_timers(Some(sampler.unplanned(&self.ends)))?;
+        }
+        Ok(())
+    }
+
+    fn read_probes(&mut self, probes: &[Span], offered: u64) -> Result<(), Interruption> {
+        probes.iter().for_each(|probe| self.prober.start_span(*probe));
+        let mut heard = Instant::now();
+        while !self.prober.is_idle() && heard.elapsed() < PATIENCE {
+            let polled = self.prober.poll(POLL, |event| {
+                if let TopicEvent::Record(record) = event {
+                    self.tally.add(record, self.tally.now);
+                }
+            });
+            if (self.polled(polled) > 0 || self.prober.is_throttled()) && !self.is_finishing() {
+                heard = Instant::now();
+            }
+            self.run_timers(Some(offered))?;
+        }
+        self.prober.stop_all();
+        Ok(())
     }
 }

@@ -1,39 +1,43 @@
-//! Watches the busy topic's live end: whole while the budget allows, and sampled while it does not.
+//! Watches the busy topic's live end, whole while the budget allows and sampled while it does not, or reads its past.
 
-use std::sync::atomic::Ordering;
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::handle::BusyTopic;
-use super::tally::{Observer, TopicTally};
-use crate::kafka::{Fault, FetchMode, KafkaError, Offsets, ReaderOptions, Span, Subscription, TopicSpans};
+use arc_swap::ArcSwapOption;
+
+use super::tally::{Observed, Observer, TopicTally};
+use crate::kafka::{
+    Cluster, Fault, FetchMode, KafkaError, Offsets, ReaderOptions, Span, Subscription, TopicSpans, scan,
+};
 use crate::runtime::prelude::*;
+use crate::runtime::{Runtime, SourceId};
 
+const CHECK_EVERY: Duration = Duration::from_millis(5);
 const PUBLISH_EVERY: Duration = Duration::from_millis(500);
 const NEWS_EVERY: Duration = Duration::from_millis(200);
 const REFRESH_EVERY: Duration = Duration::from_secs(2);
 const EXPIRE_EVERY: Duration = Duration::from_secs(30);
 
-/// Why reading ends.
-pub enum Interruption {
-    Finished,
-    /// The topic was deleted or cut back, so reading starts over.
-    Broken,
-}
-
-pub struct LiveReader<'a, O: Observer> {
-    pub topic: &'a BusyTopic<O>,
-    pub tally: TopicTally<O>,
-    /// As the broker last gave them.
-    pub ends: Offsets,
-    /// Reads while sampling. It also does the checks: on the follower, each would drop the fetch that is under way.
-    pub prober: Subscription,
-    refresh_at: Instant,
-    publish_at: Instant,
-    /// The earliest that the observer's news can bring the next report forward to.
-    news_at: Instant,
-    expire_at: Instant,
+/// What the rest of the program holds: the latest report, and the means to start and end a watch.
+pub struct BusyTopic<O: Observer> {
+    runtime: Arc<Runtime>,
+    pub(super) cluster: Arc<Cluster>,
+    name: String,
+    source: SourceId,
+    latest: ArcSwapOption<Observed<O::Findings>>,
+    /// Asks the live reader to read up to the topic's end, publish, and stop.
+    finishing: AtomicBool,
+    running: AtomicBool,
 }
 
 impl<O: Observer> BusyTopic<O> {
+    /// Reads nothing until `watch` or `read_past` is called.
+    pub fn new(runtime: Arc<Runtime>, cluster: Arc<Cluster>, name: String) -> Self {
+        let (latest, finishing, running) = Default::default();
+        let source = SourceId::kafka(&cluster.config.name, &name);
+        Self { runtime, cluster, name, source, latest, finishing, running }
+    }
+
     /// Starts to read the live end.
     pub fn watch(self: &Arc<Self>, observer: O) {
         self.runtime.sources.expect(&self.source);
@@ -54,11 +58,84 @@ impl<O: Observer> BusyTopic<O> {
 
     /// Only the ends matter here, and they take one round trip where whole spans take two.
     fn ask_ends(&self) -> Result<TopicSpans, KafkaError> {
-        let (id, ends) =
-            self.cluster.ends_of(&[&self.name])?.remove(&self.name).map(|it| (it.id, it.ends)).unwrap_or_default();
+        let found = self.cluster.ends_of(&[&self.name])?.remove(&self.name);
+        let (id, ends) = found.map(|it| (it.id, it.ends)).unwrap_or_default();
         let spans = ends.into_iter().map(|(partition, end)| Span { partition, start: 0, end }).collect();
         Ok(TopicSpans { id, spans })
     }
+
+    /// `None` until the topic has answered.
+    pub fn latest(&self) -> Option<Arc<Observed<O::Findings>>> {
+        self.latest.load_full()
+    }
+
+    /// Why the topic cannot be read now.
+    pub fn error(&self) -> Option<String> {
+        self.runtime.sources.error(&self.source)
+    }
+
+    /// Waits until a live watch has found the topic's end, or has failed to.
+    pub fn await_start(&self) {
+        while self.running.load(Ordering::Acquire) && self.latest().is_none() && self.error().is_none() {
+            std::thread::sleep(CHECK_EVERY);
+        }
+    }
+
+    /// Ends a live watch at the topic's present end.
+    pub fn finish(&self, job: &Job) -> Result<()> {
+        job.stage("Reading the last events");
+        self.finishing.store(true, Ordering::Release);
+        while self.running.load(Ordering::Acquire) {
+            job.check()?;
+            std::thread::sleep(CHECK_EVERY);
+        }
+        Ok(())
+    }
+
+    /// Reads every record from a time, or from the start, to the present end, as slowly as the budget demands. A
+    /// failure shows among the sources.
+    pub fn read_past(&self, observer: O, from: Option<Millis>, job: &Job) {
+        job.stage(format!("Reading {}", self.name));
+        let read = self.runtime.sources.report(&self.source, self.tally_past(observer, from, job));
+        self.latest.store(read.map(|mut tally| Arc::new(tally.report(None, false))));
+    }
+
+    /// The tally's clock stays at the start of the read, so that a long read does not outlast what it finds.
+    fn tally_past(&self, observer: O, from: Option<Millis>, job: &Job) -> Result<TopicTally<O>> {
+        let Self { cluster, name, .. } = self;
+        let spans = from.map_or_else(|| cluster.spans(name), |time| cluster.spans_since(name, time))?;
+        let mut tally = TopicTally::new(observer, now());
+        let expired = scan(cluster, name, &spans, Priority::Events, job, |record| {
+            let at = if (0..tally.now).contains(&record.timestamp) { record.timestamp } else { tally.now };
+            tally.since = tally.since.min(at);
+            tally.add(record, at);
+            ControlFlow::Continue(())
+        })?;
+        tally.since = from.unwrap_or(tally.since);
+        tally.add_expired(expired);
+        Ok(tally)
+    }
+}
+
+/// Why reading ends.
+pub enum Interruption {
+    Finished,
+    /// The topic was deleted or cut back, so reading starts over.
+    Broken,
+}
+
+pub struct LiveReader<'a, O: Observer> {
+    pub topic: &'a BusyTopic<O>,
+    pub tally: TopicTally<O>,
+    /// As the broker last gave them.
+    pub ends: Offsets,
+    /// Reads while sampling. It also does the checks: on the follower, each would drop the fetch that is under way.
+    pub prober: Subscription,
+    refresh_at: Instant,
+    publish_at: Instant,
+    /// The earliest that the observer's news can bring the next report forward to.
+    news_at: Instant,
+    expire_at: Instant,
 }
 
 impl<O: Observer> LiveReader<'_, O> {

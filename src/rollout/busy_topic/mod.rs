@@ -2,10 +2,8 @@
 //! reads them, and only summaries leave that thread.
 
 mod follow;
-mod handle;
 mod live;
-mod sample;
 mod tally;
 
-pub use handle::BusyTopic;
+pub use live::BusyTopic;
 pub use tally::{BusyTopicReport, Observed, Observer};

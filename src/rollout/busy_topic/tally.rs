@@ -1,11 +1,10 @@
 //! What becomes of each record of the busy topic: it is shown to the observer, and counted for the rollout.
 
 use crate::record::text::age;
-use crate::record::{Millis, Record};
 use crate::rollout::sampling::Coverage;
 use crate::rollout::share::{Split, recent};
-use crate::rollout::team::TeamIds;
-use crate::rollout::wire::{Wire, WireReport};
+use crate::rollout::wire::{TeamIds, Wire, WireReport};
+use crate::runtime::prelude::*;
 
 /// More than a few missed answers from the broker.
 const SILENCE: Millis = 10_000;

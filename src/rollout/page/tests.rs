@@ -1,8 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::rollout::metric_names::Metric;
-use crate::rollout::reading::{Counter, MAX_ERROR_TEXTS};
+use crate::rollout::reading::{Counter, MAX_ERROR_TEXTS, Metric};
 
 fn read(page: &str) -> Result<Reading, PageError> {
     let names = "source = 'team_source'\nmismatch = 'team_mismatch'\nparse_error = 'parse_error'";

@@ -1,7 +1,4 @@
-use super::coverage::Covered;
 use super::*;
-use crate::kafka::Span;
-use crate::runtime::prelude::*;
 
 struct Sampled {
     share: f64,

@@ -6,8 +6,8 @@ mod prometheus;
 use self::pods::Pods;
 use self::prometheus::Prometheus;
 use super::fleet::{Fleet, FleetReport};
-use super::metric_names::Metric;
-use super::settings::{Endpoint, Metrics, Selector};
+use super::reading::Metric;
+use super::settings::Metrics;
 use crate::http::{Access, Http, shown};
 use crate::runtime::prelude::*;
 use crate::runtime::{PeriodicWorker, Runtime, SourceId, SourceKind, millis};
@@ -26,11 +26,9 @@ impl Scrapers {
     pub fn start(runtime: &Arc<Runtime>, settings: &Metrics, default_names: &[(Metric, &str)]) -> Result<Self> {
         access(settings).check().context("[metrics]")?;
         let settings = Metrics { names: settings.names.clone().or(default_names), ..settings.clone() };
-        let scrape = |urls, selector, is_required| scrape(runtime, settings.clone(), urls, selector, is_required);
-        Ok(Self {
-            consumer: scrape(settings.urls.clone(), settings.selector.clone(), true),
-            worker: scrape(settings.worker_urls.clone(), settings.worker_selector.clone(), false),
-        })
+        let (urls, selector) = (settings.worker_urls.clone(), settings.worker_selector.clone());
+        let of_worker = Metrics { urls, selector, ..settings.clone() };
+        Ok(Self { consumer: scrape(runtime, settings, true), worker: scrape(runtime, of_worker, false) })
     }
 }
 
@@ -40,14 +38,9 @@ enum Scraper {
 }
 
 /// Reads one set of pods, if the settings give any. Only a set that `is_required` shows among the sources.
-fn scrape(
-    runtime: &Arc<Runtime>,
-    settings: Metrics,
-    urls: Vec<Endpoint>,
-    selector: Option<Selector>,
-    is_required: bool,
-) -> Option<PeriodicWorker<FleetReport>> {
-    let prometheus = settings.prometheus.clone().zip(selector);
+fn scrape(runtime: &Arc<Runtime>, settings: Metrics, is_required: bool) -> Option<PeriodicWorker<FleetReport>> {
+    let urls = &settings.urls;
+    let prometheus = settings.prometheus.clone().zip(settings.selector.clone());
     let name = match &prometheus {
         Some((server, _)) => shown(&server.url),
         None if urls.len() > 1 => format!("{} and {} more", shown(&urls[0].url), urls.len() - 1),
@@ -60,10 +53,8 @@ fn scrape(
     let (interval, mut scraper) = (settings.interval, None);
     let round = move |runtime: &Runtime| {
         let with_client = |http| match &prometheus {
-            Some((server, selector)) => {
-                Scraper::Prometheus(Box::new(Prometheus::new(http, &server.url, selector, &settings)))
-            }
-            None => Scraper::Pods(Pods::new(http, &urls)),
+            Some((server, selector)) => Scraper::Prometheus(Prometheus::new(http, server, selector, &settings).into()),
+            None => Scraper::Pods(Pods::new(http, &settings.urls)),
         };
         // Loading the host's certificates takes too long to do before the first frame.
         match scraper.get_or_insert_with(|| Http::new(&access(&settings), settings.timeout).map(with_client)) {

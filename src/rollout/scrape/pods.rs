@@ -116,7 +116,7 @@ async fn named_scrape<'a>(name: &'a str, target: &Target, settings: &Metrics) ->
     (name, scrape(target, settings).await.map_err(|error| error.to_string()))
 }
 
-async fn scrape(target: &Target, settings: &Metrics) -> anyhow::Result<Reading> {
+async fn scrape(target: &Target, settings: &Metrics) -> Result<Reading> {
     let mut request = target.http.get(target.url.clone()).header(ACCEPT, "text/plain;version=0.0.4,*/*;q=0.1");
     if let Some(host) = &target.host {
         request = request.header(HOST, host);
@@ -128,8 +128,6 @@ async fn scrape(target: &Target, settings: &Metrics) -> anyhow::Result<Reading> 
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use super::*;
     use crate::http::Access;
 

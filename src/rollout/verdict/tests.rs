@@ -1,10 +1,7 @@
 use super::*;
-use crate::consumers::Consumer;
 use crate::consumers::lag::tests::{committing, follow, offsets};
-use crate::rollout::busy_topic::BusyTopicReport;
 use crate::rollout::fleet::tests::{at, fleet, old_code, reading, round};
 use crate::rollout::reading::Reading;
-use crate::rollout::wire::WireReport;
 
 const END: i64 = 960;
 
@@ -78,9 +75,8 @@ fn one_unseen_pod_is_never_missed_whatever_the_fleet_and_the_window() {
         }
         let lag = follow(seconds, |now| vec![offsets(now * running * 100, now * running * 100)]).report();
         let (fleet, consumer) = (fleet.report(at(seconds)), Consumer { lag, ..Consumer::default() });
-        Rollout { window: seconds * 1000, metrics: Some(&fleet), consumer: Some(&consumer), ..after(seconds) }
-            .verdict()
-            .answer
+        let watched = Rollout { window: seconds * 1000, ..after(seconds) };
+        Rollout { metrics: Some(&fleet), consumer: Some(&consumer), ..watched }.verdict().answer
     };
     for pods in [1, 2, 11, 50, 200] {
         for seconds in [2, 3, 5, 10, 14, 20, 60, 250, 300, 900] {
@@ -92,11 +88,10 @@ fn one_unseen_pod_is_never_missed_whatever_the_fleet_and_the_window() {
 
 #[test]
 fn a_pod_that_does_not_report_withholds_it() {
-    Scenario { second_pod: |_| Some(old_code(-900)), group_rate: 100, ..CLEAN }
-        .gives(Answer::CannotJudge, "old code: b");
-    Scenario { second_pod: |_| None, group_rate: 100, ..CLEAN }.gives(Answer::CannotJudge, "down: b");
-    Scenario { second_pod: |_| Some(reading(-900, 0, 0)), group_rate: 100, ..CLEAN }
-        .gives(Answer::CannotJudge, "yet to");
+    let beside = |second_pod| Scenario { second_pod, group_rate: 100, ..CLEAN };
+    beside(|_| Some(old_code(-900))).gives(Answer::CannotJudge, "old code: b");
+    beside(|_| None).gives(Answer::CannotJudge, "down: b");
+    beside(|_| Some(reading(-900, 0, 0))).gives(Answer::CannotJudge, "yet to");
 }
 
 #[test]

@@ -1,8 +1,6 @@
 use TeamHeader::{Malformed, Missing, Usable};
 
-use super::faults::HeaderFault;
 use super::*;
-use crate::rollout::BodyTeam;
 
 fn add(wire: &mut Wire, at: Millis, header: TeamHeader, body: BodyTeam, event: &str) {
     let record = Record { offset: at, timestamp: at, ..Record::default() };
@@ -23,8 +21,7 @@ fn a_mismatch_is_a_part_of_header_and_needs_a_json_object() {
     assert_eq!((report.records, report.header, report.body, report.mismatch), (8, 5, 3, 3));
     let senders: Vec<_> = report.senders.iter().map(|row| (row.cause, row.count, row.sample.offset)).collect();
     assert_eq!(senders, [(HeaderFault::Missing, 2, 3000), (HeaderFault::Malformed, 1, 2000)]);
-    let mut bodies: Vec<_> = report.mismatches.iter().map(|row| row.body_team.as_deref()).collect();
-    bodies.sort();
+    let bodies = report.mismatches.iter().map(|row| row.body_team.as_deref()).sorted().collect_vec();
     assert_eq!(bodies, [None, Some("\"7\""), Some("8")]);
 }
 

@@ -2,8 +2,7 @@
 
 use crate::replay::OutsideRun;
 use crate::rollout::fleet::FleetReport;
-use crate::rollout::metric_names::Metric;
-use crate::rollout::reading::Counter;
+use crate::rollout::reading::{Counter, Metric};
 
 pub const METRIC_NAMES: [(Metric, &str); 11] = [
     (Metric::Source, "cdp_events_team_id_source"),
@@ -29,9 +28,8 @@ pub fn count_invocations(runs: &mut [OutsideRun], worker: Option<&FleetReport>, 
 
 #[cfg(test)]
 mod tests {
-    use crate::rollout::metric_names::MetricNames;
     use crate::rollout::page::PageReader;
-    use crate::rollout::reading::Counter;
+    use crate::rollout::reading::{Counter, MetricNames};
 
     const CASE: &str = include_str!("../../../tests/cases/consumer-metrics.prom");
 

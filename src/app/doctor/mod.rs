@@ -1,28 +1,44 @@
-//! Tests the sources that are read over HTTP.
+//! Tests everything that a profile names, side by side, and writes nothing.
 
-use super::report::{Condition, Diagnosis};
-use crate::app::features::App;
+mod kafka;
+mod report;
+
+use self::report::Diagnosis;
+use crate::app::App;
 use crate::http;
 use crate::rollout::pod::PodState;
 use crate::runtime::prelude::*;
 use crate::vendors::ClickHouse;
 use crate::vendors::posthog::loops::load;
 
+pub use report::{Checkup, Condition};
+
 /// Far less than a backfill's query may take.
 const PATIENCE: Duration = Duration::from_secs(10);
 
-pub(super) fn metrics(app: &App) -> Vec<Diagnosis> {
+impl App {
+    /// The app must be watching the ledger and the metrics.
+    pub fn doctor(&self) -> Task<Checkup> {
+        let app = self.clone();
+        self.context.task(move |job| {
+            job.stage("Testing");
+            let tests: [&(dyn Fn(&App) -> _ + Sync); 4] =
+                [&|app| kafka::test(app, job), &metrics, &clickhouse, &workflows];
+            Ok(Checkup::new(kafka::side_by_side(&tests, |test| test(&app))))
+        })
+    }
+}
+
+fn metrics(app: &App) -> Vec<Diagnosis> {
     app.await_first_readings();
     let Some(fleet) = app.snapshot().metrics else { return Vec::new() };
     let answering = fleet.pods.len() - fleet.count(PodState::Down);
     let seen = format!("{answering} of {} answer", text::plural(fleet.pods.len() as u64, "pod"));
+    let advice = "check the address and the login under [metrics]";
+    let none_found = "no pod was found; check `urls` or `selector` under [metrics]";
     let (verdict, detail) = match (fleet.trouble(), fleet.count(PodState::OldCode)) {
-        (Some(trouble), _) => {
-            (Condition::Failed, format!("{seen}: {trouble}; check the address and the login under [metrics]"))
-        }
-        (None, _) if answering == 0 => {
-            (Condition::Failed, "no pod was found; check `urls` or `selector` under [metrics]".into())
-        }
+        (Some(trouble), _) => (Condition::Failed, format!("{seen}: {trouble}; {advice}")),
+        (None, _) if answering == 0 => (Condition::Failed, none_found.into()),
         (None, 0) => (Condition::Ok, seen),
         (None, old) => {
             let causes = "they run the old code, or are not the consumer, or need [metrics.names]";
@@ -32,36 +48,26 @@ pub(super) fn metrics(app: &App) -> Vec<Diagnosis> {
     vec![Diagnosis::new("metrics", verdict, detail)]
 }
 
-pub(super) fn clickhouse(app: &App) -> Vec<Diagnosis> {
+fn clickhouse(app: &App) -> Vec<Diagnosis> {
     let probes = app.config().clickhouse.iter().map(|(pipeline, settings)| async move {
         let probe = tokio::time::timeout(PATIENCE, async { anyhow::Ok(ClickHouse::new(settings)?.probe().await?) });
         let seen = probe.await.unwrap_or_else(|_| Err(anyhow!("{} does not answer", http::shown(&settings.url))));
         let remedy = "check `url`, `database`, the login and the tables' names under `clickhouse`";
-        Diagnosis::of(
-            format!("{pipeline} clickhouse"),
-            seen.map_err(|error| format!("{error:#}; {remedy}")),
-            Condition::Failed,
-        )
+        Diagnosis::of(format!("{pipeline} clickhouse"), seen.map_err(|error| format!("{error:#}; {remedy}")))
     });
     app.context.tokio.block_on(futures_util::future::join_all(probes))
 }
 
-pub(super) fn workflows(app: &App) -> Vec<Diagnosis> {
+fn workflows(app: &App) -> Vec<Diagnosis> {
     let settings = &app.config().loops;
     let Some(origin) = load::origin(settings) else { return Vec::new() };
+    let partial = "some definitions are missing or unreadable; `parkwatch loops` says which";
+    let advice = "check `url` and `projects` under [loops], and that `token` has the scope hog_flow:read";
     let (verdict, detail) = match app.context.tokio.block_on(load::load(settings)) {
         Ok(flows) if flows.is_whole() => (Condition::Ok, format!("{origin}: every definition was read")),
-        Ok(_) => (
-            Condition::Warning,
-            format!("{origin}: some definitions are missing or unreadable; `parkwatch loops` says which"),
-        ),
+        Ok(_) => (Condition::Warning, format!("{origin}: {partial}")),
         Err(error) if settings.flows_file.is_some() => (Condition::Failed, format!("{error:#}")),
-        Err(error) => (
-            Condition::Failed,
-            format!(
-                "{error:#}; check `url` and `projects` under [loops], and that `token` has the scope hog_flow:read"
-            ),
-        ),
+        Err(error) => (Condition::Failed, format!("{error:#}; {advice}")),
     };
     vec![Diagnosis::new("workflows", verdict, detail)]
 }

@@ -1,10 +1,13 @@
 //! What `doctor` found.
 
+use std::fmt::Display;
+
 use crate::runtime::Report;
 use crate::runtime::prelude::*;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "lowercase")]
 pub enum Condition {
     Ok,
     /// Not tested, since something that it needs has failed.
@@ -12,8 +15,10 @@ pub enum Condition {
     /// A figure will be unknown, or a guard blind.
     Warning,
     /// Replays would be refused.
+    #[strum(serialize = "NOT READY")]
     NotReady,
     /// A source cannot be read.
+    #[strum(serialize = "FAILED")]
     Failed,
 }
 
@@ -26,18 +31,14 @@ pub struct Diagnosis {
 }
 
 impl Diagnosis {
-    pub(super) fn new(subject: impl Into<String>, state: Condition, detail: impl std::fmt::Display) -> Self {
+    pub(super) fn new(subject: impl Into<String>, state: Condition, detail: impl Display) -> Self {
         Self { subject: subject.into(), state, detail: format!("{detail:#}") }
     }
 
-    pub(super) fn of(
-        subject: impl Into<String>,
-        result: Result<String, impl std::fmt::Display>,
-        otherwise: Condition,
-    ) -> Self {
+    pub(super) fn of(subject: impl Into<String>, result: Result<String, impl Display>) -> Self {
         match result {
             Ok(seen) => Self::new(subject, Condition::Ok, seen),
-            Err(fault) => Self::new(subject, otherwise, fault),
+            Err(fault) => Self::new(subject, Condition::Failed, fault),
         }
     }
 }
@@ -63,16 +64,7 @@ impl Checkup {
 
 impl Report for Checkup {
     fn text(&self) -> String {
-        let rows = self.checks.iter().map(|check| {
-            let state = match check.state {
-                Condition::Ok => "ok",
-                Condition::Skipped => "skipped",
-                Condition::Warning => "warning",
-                Condition::NotReady => "NOT READY",
-                Condition::Failed => "FAILED",
-            };
-            vec![state.into(), check.subject.clone(), check.detail.clone()]
-        });
-        text::table(&["STATE", "CHECK", "DETAIL"], rows)
+        let row = |check: &Diagnosis| vec![check.state.to_string(), check.subject.clone(), check.detail.clone()];
+        text::table(&["STATE", "CHECK", "DETAIL"], self.checks.iter().map(row))
     }
 }

@@ -1,8 +1,7 @@
 //! Which pipelines a cluster has, judged by the names of its topics and groups.
 
-use std::collections::BTreeSet;
-
 use crate::pipeline::{Pipeline, Preset, ReplayTarget, WhyOptional};
+use crate::runtime::prelude::*;
 
 /// A pipeline that a cluster seems to have.
 #[derive(Clone, Debug, PartialEq)]
@@ -31,12 +30,11 @@ impl FoundName {
     /// The group among `readers`, which are the likely ones that have commits. `usual` is the preset's name for it.
     fn group(readers: &[&String], usual: Option<String>) -> Self {
         let chosen = readers.iter().find(|reader| Some(**reader) == usual.as_ref()).or(readers.first());
-        let others: Vec<&str> =
-            readers.iter().filter(|reader| Some(*reader) != chosen).map(|other| other.as_str()).collect();
-        let warning = match (chosen, others.is_empty()) {
-            (None, _) => Some("no such group was seen to commit on the topic".into()),
-            (Some(_), false) => Some(format!("these commit on the topic too: {}", others.join(", "))),
-            (Some(_), true) => None,
+        let others = readers.iter().filter(|reader| Some(*reader) != chosen).collect_vec();
+        let warning = match chosen {
+            None => Some("no such group was seen to commit on the topic".into()),
+            Some(_) if others.is_empty() => None,
+            Some(_) => Some(format!("these commit on the topic too: {}", others.iter().join(", "))),
         };
         Self { key: "group", value: chosen.map(|group| (*group).clone()).or(usual), warning }
     }
@@ -82,8 +80,8 @@ impl ClusterNames<'_> {
             |key, usual: &str, if_absent: &str| self.topic(key, &format!("{prefix}{usual}{suffix}"), if_absent);
         let mut names = vec![FoundName::sure("topic", topic), self.group(topic, preset.group_for(topic))];
         let elsewhere = "not on this cluster: rename it, or add its cluster and set `dlq_cluster`";
-        names
-            .extend(preset.dlq_topic_for(preset.topic.as_deref()).map(|usual| sibling("dlq_topic", &usual, elsewhere)));
+        let usual_dlq = preset.dlq_topic_for(preset.topic.as_deref());
+        names.extend(usual_dlq.map(|usual| sibling("dlq_topic", &usual, elsewhere)));
         names.extend(preset.outputs.iter().map(|output| sibling(output.key, &output.topic, absent(output.optional))));
         if let ReplayTarget::Staging { topic, group } = &preset.target {
             let own = format!("{prefix}{group}{suffix}");
@@ -95,12 +93,11 @@ impl ClusterNames<'_> {
 
     /// A pipeline that the user described, with a warning on each name that the cluster does not have.
     pub fn as_given(&self, preset: &Preset, pipeline: &Pipeline) -> FoundPipeline {
-        let mut names = Vec::new();
-        match (&pipeline.topic, &pipeline.group) {
-            (Some(topic), group) if *group == preset.group_for(topic) => names.push(self.group(topic, group.clone())),
-            (_, Some(group)) => names.push(FoundName::sure("group", group)),
-            (_, None) => names.push(FoundName::group(&[], None)),
-        }
+        let mut names = vec![match (&pipeline.topic, &pipeline.group) {
+            (Some(topic), group) if *group == preset.group_for(topic) => self.group(topic, group.clone()),
+            (_, Some(group)) => FoundName::sure("group", group),
+            (_, None) => FoundName::group(&[], None),
+        }];
         for named in pipeline.named_topics() {
             let warning = (!self.topics.contains(&named.topic.name)).then(|| absent(named.optional).to_owned());
             names.push(FoundName { warning, ..FoundName::sure(named.key, &named.topic.name) });
@@ -117,17 +114,12 @@ impl ClusterNames<'_> {
     }
 
     fn group(&self, topic: &str, usual: Option<String>) -> FoundName {
-        let alike = |group: &&String| {
-            usual
-                .as_ref()
-                .is_some_and(|usual| group.contains(usual) || (usual.ends_with(topic) && group.ends_with(topic)))
-        };
+        let fits = |name: &str, usual: &str| name.contains(usual) || (usual.ends_with(topic) && name.ends_with(topic));
+        let alike = |group: &&String| usual.as_ref().is_some_and(|usual| fits(group, usual));
         // A login that may not list groups can still ask about one by name.
         let likely: BTreeSet<&String> = self.groups.iter().filter(alike).chain(&usual).collect();
-        FoundName::group(
-            &likely.into_iter().filter(|group| (self.reads)(group, topic)).collect::<Vec<_>>(),
-            usual.clone(),
-        )
+        let readers = likely.into_iter().filter(|group| (self.reads)(group, topic)).collect_vec();
+        FoundName::group(&readers, usual.clone())
     }
 
     /// A pipeline that replays to the `origin` of its parks, which may have named the group that `failed`.
@@ -142,11 +134,8 @@ impl ClusterNames<'_> {
                 FoundName { key, value: value.filter(|_| gone.is_none()), warning: gone.or(warning) }
             }
         };
-        FoundPipeline {
-            preset: preset.name,
-            label: dlq.to_owned(),
-            names: vec![FoundName::sure("dlq_topic", dlq), group],
-        }
+        let names = vec![FoundName::sure("dlq_topic", dlq), group];
+        FoundPipeline { preset: preset.name, label: dlq.to_owned(), names }
     }
 }
 

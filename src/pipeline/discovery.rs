@@ -2,8 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use super::FoundPipeline;
-use super::names::ClusterNames;
+use super::names::{ClusterNames, FoundPipeline};
 use crate::kafka::{Cluster, ClusterConfig, Span, scan};
 use crate::pipeline::{Pipeline, Preset, ReplayTarget};
 use crate::runtime::prelude::*;
@@ -74,10 +73,8 @@ impl Discovery {
             |topic: &&String| ["dlq", "dlt", "dead"].iter().any(|word| topic.to_lowercase().contains(word));
         let likely: Vec<&String> = topics.iter().filter(sounds_dead).filter(|topic| !claimed(topic)).collect();
         if likely.len() > MOST_SAMPLED {
-            self.remarks.push(format!(
-                "Only {MOST_SAMPLED} of {} likely dead-letter topics were read; choose among them with --only.",
-                text::count(likely.len() as u64)
-            ));
+            let read = format!("Only {MOST_SAMPLED} of {} likely dead-letter topics", count(likely.len() as u64));
+            self.remarks.push(format!("{read} were read; choose among them with --only."));
         }
         likely.into_iter().take(MOST_SAMPLED).collect()
     }

@@ -81,7 +81,7 @@ fn brokers(cluster: &Cluster) -> Vec<Diagnosis> {
     }];
     checks.extend(advertised.into_iter().map(|(address, fault)| {
         let reached = fault.map_or_else(|| Ok("its advertised address works".into()), Err);
-        Diagnosis::of(format!("broker {address}"), reached, Condition::Failed)
+        Diagnosis::of(format!("broker {address}"), reached)
     }));
     checks
 }
@@ -97,15 +97,14 @@ struct Need<'a> {
 enum NeedKind<'a> {
     /// A topic that watching reads.
     Watched,
+    /// A watched topic whose retention matters.
     DeadLetters,
+    /// The record of replays, which is also read through.
     Ledger,
     /// A topic that only replays need.
     ForReplays,
     /// A group's commits on the topic. A replay worker rightly has none before its first run.
-    Group {
-        name: &'a str,
-        must_commit: bool,
-    },
+    Group { name: &'a str, must_commit: bool },
 }
 
 fn needs(pipeline: &Pipeline) -> Vec<Need<'_>> {
@@ -162,9 +161,8 @@ impl Need<'_> {
             (Fault::Missing, key) => {
                 let listed = cluster.metadata(None).ok();
                 let names = listed.iter().flat_map(|listed| listed.topics()).map(|topic| topic.name());
-                let near =
-                    text::nearest(self.topic(), names).map(|near| format!(" (is it `{near}`?)")).unwrap_or_default();
-                format!("{error}; set `{key}` in the profile{near}")
+                let guess = text::nearest(self.topic(), names).map(|near| format!(" (is it `{near}`?)"));
+                format!("{error}; set `{key}` in the profile{}", guess.unwrap_or_default())
             }
             (Fault::Denied, _) => format!("{error}: it needs Read on the topic"),
             (Fault::Unreachable, _) => error.to_string(),
@@ -172,31 +170,24 @@ impl Need<'_> {
     }
 
     fn retention(&self, cluster: &Cluster, seen: &str) -> (Condition, String) {
+        let unknown = "its retention cannot be read; allow DescribeConfigs on it";
         match cluster.topic_settings(self.topic()).map(|settings| settings.retention_ms) {
             Ok(Some(kept)) => (Condition::Ok, format!("{seen}, kept for {}", text::age(kept))),
             Ok(None) => (Condition::Ok, format!("{seen}, with no limit on age")),
-            Err(_) => {
-                (Condition::Warning, format!("{seen}; its retention cannot be read; allow DescribeConfigs on it"))
-            }
+            Err(_) => (Condition::Warning, format!("{seen}; {unknown}")),
         }
     }
 
     fn group(&self, cluster: &Cluster, name: &str, must_commit: bool) -> (Condition, String) {
-        match cluster.committed(name, self.topic()) {
+        let topic = self.topic();
+        match cluster.committed(name, topic) {
             Ok(_) if !must_commit => (Condition::Ok, format!("{name}: its commits can be read")),
             Ok(commits) if commits.is_empty() => {
                 let remedy = "set `group` to the consumer's, which `parkwatch init` can find";
-                (
-                    Condition::NotReady,
-                    format!("{name} has no commits on {}, so its lag is unknown; {remedy}", self.topic()),
-                )
+                (Condition::NotReady, format!("{name} has no commits on {topic}, so its lag is unknown; {remedy}"))
             }
-            Ok(commits) => {
-                (Condition::Ok, format!("{name}: commits on {}", text::plural(commits.len() as u64, "partition")))
-            }
-            Err(_) if cluster.partitions(self.topic()).is_err() => {
-                (Condition::Skipped, format!("{} cannot be read", self.topic()))
-            }
+            Ok(commits) => (Condition::Ok, format!("{name}: commits on {}", plural(commits.len() as u64, "partition"))),
+            Err(_) if cluster.partitions(topic).is_err() => (Condition::Skipped, format!("{topic} cannot be read")),
             Err(error) if error.fault == Fault::Denied => {
                 (Condition::Failed, format!("{error}: it needs Describe on the group"))
             }

@@ -51,9 +51,8 @@ impl App {
             let mut made = vec![create(&context, &ledger.cluster, &ledger.topic, &KEPT_FOR_EVER)];
             for StagingTopic { topic, dlq_topic, cluster } in staging {
                 // Whatever fitted on the dead-letter topic must fit here.
-                let source = context.cluster(&cluster)?.topic_settings(&dlq_topic);
-                let largest =
-                    source.ok().and_then(|settings| settings.max_message_bytes).map(|bytes| bytes.to_string());
+                let source = context.cluster(&cluster)?.topic_settings(&dlq_topic).ok();
+                let largest = source.and_then(|settings| settings.max_message_bytes).map(|bytes| bytes.to_string());
                 let mut settings = vec![("cleanup.policy", "delete")];
                 settings.extend(largest.as_deref().map(|bytes| ("max.message.bytes", bytes)));
                 made.push(create(&context, &cluster, &topic, &settings));
@@ -73,7 +72,7 @@ fn create(context: &Context, cluster: &str, topic: &str, settings: &[(&str, &str
     };
     // The command that follows should find it, and brokers learn of a topic a moment after the controller.
     for _ in 0..30 {
-        if cluster.ends(topic).is_ok() || !context.sleep(std::time::Duration::from_millis(100)) {
+        if cluster.ends(topic).is_ok() || !context.sleep(Duration::from_millis(100)) {
             break;
         }
     }
