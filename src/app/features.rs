@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use super::{Config, Snapshot};
 use crate::alerts::{self, Alerts, AlertsReport};
 use crate::consumers::LagReader;
-use crate::kafka::{self, Clusters, Topic};
+use crate::kafka::{Clusters, Subscription, Topic};
 use crate::parks::{ArrivalCounter, Parks, arrivals};
 use crate::pipeline::{Context, Pipeline, Registry, Watchers};
 use crate::replay::{EventHistory, LedgerStandings, ReplayContext, Replays, SharedLedger, follow_ledger};
@@ -210,7 +210,8 @@ impl App {
     pub fn record(&self, topic: Topic, position: Position) -> Task<Option<(Arc<Record<'static>>, EventHistory)>> {
         let (context, replays) = (self.context.clone(), self.replays.clone());
         self.context.task(move |job| {
-            let found = kafka::fetch(context.cluster(&topic.cluster)?, &topic.name, &[position], Priority::Parks, job)?;
+            let cluster = context.cluster(&topic.cluster)?;
+            let found = Subscription::scanning(cluster, &topic.name, Priority::Parks).fetch(&[position], job)?;
             let Some(record) = found.into_iter().flatten().next() else { return Ok(None) };
             let history = context.pipelines.parking_on(&topic).first().map(|it| replays.history(it.id, &record, job));
             Ok(Some((Arc::new(record), history.unwrap_or_default())))

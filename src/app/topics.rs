@@ -63,12 +63,12 @@ impl App {
 }
 
 fn create(context: &Context, cluster: &str, topic: &str, settings: &[(&str, &str)]) -> Result<CreatedTopic> {
-    let writer = context.writer().context("read-only: no topic is created")?;
+    let permit = context.permit.as_ref().context("read-only: no topic is created")?;
     let cluster = context.cluster(cluster)?;
     let new = match cluster.partitions(topic) {
         Ok(_) => false,
         Err(error) if error.fault == Fault::Unreachable => return Err(error.into()),
-        Err(_) => writer.create_topic(cluster, topic, settings).with_context(|| format!("cannot create `{topic}`"))?,
+        Err(_) => cluster.create_topic(permit, topic, settings).with_context(|| format!("cannot create `{topic}`"))?,
     };
     // The command that follows should find it, and brokers learn of a topic a moment after the controller.
     for _ in 0..30 {

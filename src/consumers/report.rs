@@ -158,14 +158,11 @@ impl GroupLag {
     /// The state in a few words: `caught up in 6s`, `stalled on 2 partitions`.
     pub fn outlook(&self) -> String {
         let affected = self.partitions_in(self.state).count();
-        match (self.state, self.catch_up_seconds) {
-            (LagState::Stalled | LagState::NoCommits | LagState::FallingBehind, _)
-                if (1..self.partitions.len()).contains(&affected) =>
-            {
-                format!("{} on {}", self.state.name(), plural(affected as u64, "partition"))
-            }
-            (state, seconds) => state.outlook(seconds),
+        let is_trouble = matches!(self.state, LagState::Stalled | LagState::NoCommits | LagState::FallingBehind);
+        if is_trouble && (1..self.partitions.len()).contains(&affected) {
+            return format!("{} on {}", self.state.name(), plural(affected as u64, "partition"));
         }
+        self.state.outlook(self.catch_up_seconds)
     }
 }
 

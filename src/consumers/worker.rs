@@ -3,7 +3,7 @@
 use super::Consumer;
 use super::lag::{Lag, PartitionOffsets, UnreadRecords};
 use crate::kafka::{
-    Cluster, FetchMode, KafkaError, Offsets, ReaderOptions, Span, Subscription, TopicEvent, TopicSpans,
+    Cluster, FetchMode, KafkaError, Offsets, ReaderOptions, Span, SpansAnswer, Subscription, TopicEvent,
 };
 use crate::pipeline::{Context, Pipeline, Watcher, Watchers};
 use crate::runtime::prelude::*;
@@ -80,7 +80,7 @@ impl Watcher for LagReader {
         Some(self.consumer.topic.clone())
     }
 
-    fn finish(&mut self, topic: Result<TopicSpans, KafkaError>) {
+    fn finish(&mut self, topic: SpansAnswer) {
         let result = topic.map(|topic| self.observe(&topic.spans));
         self.consumer.error = result.as_ref().err().map(ToString::to_string);
         self.context.sources.report(&self.source, result);
@@ -111,8 +111,8 @@ impl LagReader {
         }
         if self.members_due.is_some_and(|due| due <= Instant::now()) {
             let hosts = self.probes.cluster().member_hosts(&self.consumer.group).ok();
-            self.members_due =
-                Some(Instant::now() + if hosts.is_some() { MEMBERS_EVERY } else { MEMBERS_AFTER_REFUSAL });
+            let pause = if hosts.is_some() { MEMBERS_EVERY } else { MEMBERS_AFTER_REFUSAL };
+            self.members_due = Some(Instant::now() + pause);
             self.consumer.member_hosts = hosts.map(|hosts| hosts.len());
         }
     }
@@ -122,7 +122,7 @@ impl LagReader {
         let wanted = BTreeMap::from_iter(self.lag.probes(now()));
         let mut found = BTreeMap::<i32, UnreadRecords>::new();
         for (&partition, offsets) in &wanted {
-            found.insert(partition, offsets.start.into());
+            found.insert(partition, UnreadRecords { offsets: offsets.start..offsets.start, ..Default::default() });
             self.probes.start_span(Span { partition, start: offsets.start, end: offsets.end });
         }
         let (deadline, mut polled) = (Instant::now() + PROBE_TIME, Ok(0));

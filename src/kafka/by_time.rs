@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use rdkafka::Offset;
 
-use super::{Cluster, KafkaError, Offsets, Span};
+use super::{Cluster, KafkaError, Offsets, Span, Subscription};
 use crate::runtime::prelude::*;
 
 impl Cluster {
@@ -29,7 +29,7 @@ impl Cluster {
     /// Finds each partition's first record stamped at or after `time` by reading up to it.
     fn search(self: &Arc<Self>, topic: &str, spans: &[Span], time: Millis) -> Result<Offsets, KafkaError> {
         let mut found = Offsets::new();
-        let read = super::scan(self, topic, spans, Priority::Parks, &Job::default(), |record| {
+        let read = Subscription::scanning(self, topic, Priority::Parks).scan(spans, &Job::default(), |record| {
             if record.timestamp >= time {
                 found.entry(record.partition).or_insert(record.offset);
             }

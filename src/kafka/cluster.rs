@@ -1,4 +1,4 @@
-//! Questions to a cluster about its topics and offsets.
+//! Questions to a cluster about its topics: their partitions, settings and offsets.
 
 use std::net::{TcpStream, ToSocketAddrs};
 use std::sync::Once;
@@ -8,16 +8,18 @@ use rdkafka::{Offset, TopicPartitionList};
 
 use super::connections::Connections;
 use super::descriptions::{Descriptions, address};
-use super::error::{code_of, topic_subject, topics_subject};
+use super::error::{advertised_out_of_reach, code_of, topic_subject, topics_subject};
 use super::pool::ClientPool;
-use super::request::{AdminRequest, TIMEOUT};
-use super::sys::{Client, Query};
-use super::{ClusterConfig, Fault, KafkaError, diagnosis, failover};
+use super::request::{AdminRequest, BRIEFLY, TIMEOUT};
+use super::sys::{Client, query};
+use super::{ClusterConfig, Fault, KafkaError, failover};
 use crate::runtime::Budget;
 use crate::runtime::prelude::*;
 
 /// An offset for each partition.
 pub type Offsets = BTreeMap<i32, i64>;
+pub type ByTopic<T> = BTreeMap<String, T>;
+pub type SpansAnswer = Result<TopicSpans, KafkaError>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TopicSpans {
@@ -48,6 +50,16 @@ impl Span {
     pub fn offsets(&self) -> u64 {
         u64::try_from(self.end - self.start).unwrap_or(0)
     }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct TopicSettings {
+    /// `None` is for ever.
+    pub retention_ms: Option<i64>,
+    /// `None` is without limit.
+    pub retention_bytes: Option<i64>,
+    pub compacted: bool,
+    pub max_message_bytes: Option<usize>,
 }
 
 pub struct Cluster {
@@ -92,7 +104,7 @@ impl Cluster {
         let metadata = self.metadata(None)?;
         let try_one = |host: &str, port: i32| {
             let address = format!("{host}:{port}");
-            let explain = |why: std::io::Error| diagnosis::advertised_out_of_reach(&self.config.brokers, &address, why);
+            let explain = |why: std::io::Error| advertised_out_of_reach(&self.config.brokers, &address, why);
             let fault = try_connecting(host, port as u16).err().map(explain).map(KafkaError::unreachable);
             (address, fault)
         };
@@ -121,11 +133,8 @@ impl Cluster {
     /// Whether any partition has more than one replica.
     pub fn is_replicated(&self, topic: &str) -> Result<bool, KafkaError> {
         let metadata = self.metadata(Some(topic))?;
-        Ok(metadata
-            .topics()
-            .iter()
-            .flat_map(|topic| topic.partitions())
-            .any(|partition| partition.replicas().len() > 1))
+        let mut partitions = metadata.topics().iter().flat_map(|topic| topic.partitions());
+        Ok(partitions.any(|partition| partition.replicas().len() > 1))
     }
 
     /// Runs `ask` on the topics as they were last time, while a broker describes them anew, so that both take one round
@@ -187,13 +196,48 @@ impl Cluster {
         Ok(described.into_values().flatten().find_map(|found| found.may_write))
     }
 
+    fn topic_config(&self, topic: &str) -> Result<BTreeMap<String, String>, KafkaError> {
+        self.metadata(Some(topic))?;
+        let (client, subject) = (self.client()?, format!("the settings of {}", topic_subject(topic)));
+        let query = query::topic_config(topic).map_err(|code| client.error(code, &subject))?;
+        Ok(AdminRequest::start(&client, query, &subject, BRIEFLY, self.connections.one_by_one()).first_answer()?.1)
+    }
+
+    /// ACLs often deny these, so callers treat a failure as "unknown".
+    pub fn topic_settings(&self, topic: &str) -> Result<TopicSettings, KafkaError> {
+        let settings = self.topic_config(topic)?;
+        let policy = settings.get("cleanup.policy").map_or("delete", String::as_str);
+        let number = |key: &str| settings.get(key).and_then(|value| value.parse::<i64>().ok()).filter(|n| *n >= 0);
+        let retention = |key| number(key).filter(|limit| policy.contains("delete") && *limit < i64::MAX);
+        Ok(TopicSettings {
+            retention_ms: retention("retention.ms"),
+            retention_bytes: retention("retention.bytes"),
+            compacted: policy.contains("compact"),
+            max_message_bytes: number("max.message.bytes").map(|bytes| bytes as usize),
+        })
+    }
+
+    /// Whether the brokers look like Apache Kafka's, judged by the cluster's id and by one of its topics.
+    ///
+    /// The protocol has no way to ask. Kafka's ids are 22 characters of base64, where Redpanda and hosted services put
+    /// a prefix of their own, and its topics have a setting that only its way of replicating needs. A login that may
+    /// not see the settings is judged by the id alone. A close imitation passes, and Kafka with a hand-made id does not.
+    pub fn is_apache_kafka(&self, topic: &str) -> bool {
+        let is_base64 = |id: &str| id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+        let replicates_as_kafka = match self.topic_config(topic) {
+            Ok(config) => config.contains_key("leader.replication.throttled.replicas"),
+            Err(error) => error.fault == Fault::Denied,
+        };
+        replicates_as_kafka && self.id().is_some_and(|id| id.len() == 22 && is_base64(&id))
+    }
+
     /// What each partition holds now, up to its high watermark.
     pub fn spans(&self, topic: &str) -> Result<Vec<Span>, KafkaError> {
         Ok(self.spans_and_id(topic)?.spans)
     }
 
     /// `spans` and `topic_id`, for the price of the first.
-    pub fn spans_and_id(&self, topic: &str) -> Result<TopicSpans, KafkaError> {
+    pub fn spans_and_id(&self, topic: &str) -> SpansAnswer {
         let missing = || KafkaError::new(Code::UnknownTopic, &topic_subject(topic), &self.config.brokers, None);
         patiently(|| self.spans_of(&[topic])?.remove(topic).ok_or_else(missing)?)
     }
@@ -202,10 +246,7 @@ impl Cluster {
     ///
     /// A topic that is missing, denied or without a leader has an error of its own. The whole call fails only if a
     /// broker does not answer.
-    pub fn spans_of(
-        &self,
-        topics: &[impl AsRef<str>],
-    ) -> Result<BTreeMap<String, Result<TopicSpans, KafkaError>>, KafkaError> {
+    pub fn spans_of(&self, topics: &[impl AsRef<str>]) -> Result<ByTopic<SpansAnswer>, KafkaError> {
         self.with_descriptions(topics, |topics| {
             let (client, mut readable, mut all) = (self.client()?, Descriptions::new(), BTreeMap::new());
             for (topic, found) in topics {
@@ -238,7 +279,7 @@ impl Cluster {
     }
 
     /// The ends and the id of each of these topics, in one round trip.
-    pub fn ends_of(&self, topics: &[impl AsRef<str>]) -> Result<BTreeMap<String, TopicEnds>, KafkaError> {
+    pub fn ends_of(&self, topics: &[impl AsRef<str>]) -> Result<ByTopic<TopicEnds>, KafkaError> {
         self.with_descriptions(topics, |topics| {
             let ends = self.ask_offsets(&self.partitions_in(topics)?, Offset::End)?;
             let with_id = |(topic, ends): (String, _)| (topic.clone(), TopicEnds { id: id_in(topics, &topic), ends });
@@ -252,7 +293,7 @@ impl Cluster {
     }
 
     /// Asks all the leaders at once.
-    fn ask_offsets(&self, partitions: &[(&str, i32)], at: Offset) -> Result<BTreeMap<String, Offsets>, KafkaError> {
+    fn ask_offsets(&self, partitions: &[(&str, i32)], at: Offset) -> Result<ByTopic<Offsets>, KafkaError> {
         if partitions.is_empty() {
             return Ok(BTreeMap::new());
         }
@@ -289,7 +330,7 @@ pub(super) fn describe<'a>(
     next_brokers: impl FnMut() -> Vec<i32> + 'a,
 ) -> AdminRequest<'a, Descriptions> {
     let subject = topics_subject(topics.iter().copied());
-    AdminRequest::start(client, Query::topics(topics, with_acls), &subject, TIMEOUT, next_brokers)
+    AdminRequest::start(client, query::topics(topics, with_acls), &subject, TIMEOUT, next_brokers)
 }
 
 fn id_in(topics: &Descriptions, topic: &str) -> Option<String> {

@@ -1,8 +1,11 @@
-//! What can go wrong with a cluster, in words that name the address or the topic.
+//! What can go wrong with a cluster, in words that name the address or the topic, and say what to try.
+//!
+//! librdkafka says why a connection failed only in its log: `ssl://kafka:9093/bootstrap: SSL handshake failed: …`.
+
+use std::ffi::c_int;
 
 use rdkafka::types::RDKafkaErrorCode as Code;
 
-use super::diagnosis;
 use crate::runtime::limits;
 use crate::runtime::prelude::*;
 
@@ -48,7 +51,7 @@ impl KafkaError {
                 ..,
             ) => (Fault::Denied, format!("access to {subject} on {brokers} is denied; check this login's ACLs")),
             (.., Some(shortage)) => (Fault::Unreachable, format!("cannot read {subject} on {brokers}: {shortage}")),
-            (_, Some(connection), _) => (Fault::Unreachable, diagnosis::explain(&connection, brokers)),
+            (_, Some(connection), _) => (Fault::Unreachable, explain(&connection, brokers)),
             (Code::BrokerTransportFailure | Code::AllBrokersDown, ..) => (
                 Fault::Unreachable,
                 format!("Kafka at {brokers} does not answer; check the port, and `security.protocol` if it needs TLS"),
@@ -68,5 +71,96 @@ pub(super) fn topic_subject(topic: &str) -> String {
 }
 
 pub(super) fn topics_subject<'a>(topics: impl Iterator<Item = &'a str>) -> String {
-    Vec::from_iter(BTreeSet::from_iter(topics).into_iter().map(topic_subject)).join(" or ")
+    topics.sorted().dedup().map(topic_subject).join(" or ")
+}
+
+/// A piece of librdkafka's line, what it means, and the remedy. The first that fits counts.
+const CAUSES: &[(&str, &str, &str)] = &[
+    ("Unsupported SASL mechanism", "does not offer this SASL mechanism", "set `sasl.mechanism` to one that it lists"),
+    ("not valid in current SASL state", "expects no SASL login", "set `security.protocol` to ssl or plaintext"),
+    ("SASL authentication error", "refused the login", "check `sasl.username`, `sasl.password` and `sasl.mechanism`"),
+    (
+        "certificate verify failed",
+        "has a TLS certificate that cannot be verified",
+        "name its CA in `ssl.ca.location`, and connect by a host name that the certificate lists",
+    ),
+    (
+        " alert ",
+        "refused this client's TLS certificate, or the lack of one",
+        "check `ssl.certificate.location` and `ssl.key.location`",
+    ),
+    ("SSL handshake failed", "does not speak TLS", "check the port, and `security.protocol`"),
+    ("Failed to resolve", "cannot be reached: its name does not resolve", "check the spelling, and this host's DNS"),
+    (HUNG_UP, "hung up without an answer", "if it needs TLS or a login, set `security.protocol`"),
+    ("security.protocol", "does not answer as Kafka", "check the port, and `security.protocol`"),
+];
+const HUNG_UP: &str = "Disconnected";
+const LOG_WARNING: c_int = 4;
+const LOG_INFO: c_int = 6;
+
+/// Takes one client's log, which would otherwise go over the screen, and keeps why a connection last failed.
+#[derive(Default)]
+pub(super) struct ConnectionLog(Mutex<Option<String>>);
+
+impl ConnectionLog {
+    pub fn note(&self, level: c_int, facility: &str, line: &str) {
+        let line = text::clean(line.split_once("]: ").map_or(line, |(_thread, rest)| rest));
+        let is_warning = level <= LOG_WARNING;
+        log::log!(target: "kafka", if is_warning { log::Level::Warn } else { log::Level::Debug }, "{facility} {line}");
+        if is_warning && facility == "THREAD" {
+            limits::note_thread_failure();
+        } else if is_warning && matches!(facility, "FAIL" | "WAKEUPFD") {
+            limits::note_failure();
+        }
+        let mut failure = self.0.lock();
+        if facility == "FAIL" && level <= LOG_INFO && replaces(&line, level, failure.as_deref()) {
+            *failure = line.split(" (after ").next().map(str::to_owned);
+        }
+    }
+
+    pub fn failure(&self) -> Option<String> {
+        self.0.lock().clone()
+    }
+
+    pub fn clear(&self) {
+        *self.0.lock() = None;
+    }
+}
+
+/// Whether this line says more than the `last` one. A broker that refuses a client also hangs up on it, and one that
+/// closes an idle connection has not failed at all.
+fn replaces(line: &str, level: c_int, last: Option<&str>) -> bool {
+    match line.contains(HUNG_UP) {
+        true => last.is_none() && (level <= LOG_WARNING || line.contains("security.protocol")),
+        false => level <= LOG_WARNING,
+    }
+}
+
+fn explain(line: &str, brokers: &str) -> String {
+    let (broker, detail) = line.split_once(": ").unwrap_or((brokers, line));
+    let address = without_scheme(broker).split('/').next().unwrap_or(brokers);
+    let given =
+        brokers.split(',').map(without_scheme).any(|given| address == given || address == format!("{given}:9092"));
+    let unreachable = ["Connect to", "Failed to resolve", "Connection setup timed out"];
+    if !given && address.contains(':') && unreachable.iter().any(|sign| detail.contains(sign)) {
+        return advertised_out_of_reach(brokers, address, detail);
+    }
+    let (meaning, remedy) = match CAUSES.iter().find(|(sign, ..)| detail.contains(sign)) {
+        Some((_, meaning, remedy)) => (*meaning, *remedy),
+        None => ("cannot be reached", "check the address, and that this host may connect to it"),
+    };
+    // OpenSSL wraps its few words in source paths and codes.
+    let detail = detail.split_once("SSL routines::").and_then(|(_, words)| words.split(':').next()).unwrap_or(detail);
+    format!("Kafka at {address} {meaning}; {remedy} ({detail})")
+}
+
+pub(super) fn advertised_out_of_reach(brokers: &str, advertised: &str, why: impl std::fmt::Display) -> String {
+    format!(
+        "Kafka at {brokers} advertises the broker {advertised}, which cannot be reached; unless that broker is down, \
+         run parkwatch where its address works, since a tunnel to the first address is not enough ({why})"
+    )
+}
+
+fn without_scheme(broker: &str) -> &str {
+    broker.split_once("://").map_or(broker, |(_, address)| address)
 }

@@ -10,7 +10,7 @@ use super::connections::Connections;
 use super::descriptions::Brokers;
 use super::pool::ClientPool;
 use super::request::{AdminRequest, TIMEOUT};
-use super::sys::{Query, Replies};
+use super::sys::{Replies, query};
 use crate::runtime::limits;
 use crate::runtime::prelude::*;
 
@@ -37,7 +37,7 @@ pub(super) fn watch(connections: &Arc<Connections>, pool: &Arc<ClientPool>) {
             if reminders > 0 {
                 reminders -= 1;
                 for client in connections.open_clients() {
-                    Replies::new(&client, Query::brokers()).ask(Some(answering), TIMEOUT);
+                    Replies::new(&client, query::brokers()).ask(Some(answering), TIMEOUT);
                 }
             }
         }
@@ -51,6 +51,6 @@ pub(super) fn watch(connections: &Arc<Connections>, pool: &Arc<ClientPool>) {
 /// The broker that answered, and its list.
 fn list_brokers(connections: &Connections) -> Result<(i32, Brokers), KafkaError> {
     let client = connections.general()?;
-    AdminRequest::start(&client, Query::brokers(), "the list of brokers", TIMEOUT, connections.one_by_one())
-        .first_answer()
+    let next_brokers = connections.one_by_one();
+    AdminRequest::start(&client, query::brokers(), "the list of brokers", TIMEOUT, next_brokers).first_answer()
 }

@@ -2,11 +2,11 @@
 
 use rdkafka::TopicPartitionList;
 
-use super::descriptions::{Descriptions, Group};
+use super::descriptions::Group;
 use super::error::code_of;
 use super::request::{AdminRequest, BRIEFLY, TIMEOUT, ask_once};
-use super::sys::Query;
-use super::{Cluster, KafkaError, Offsets};
+use super::sys::{Query, query};
+use super::{ByTopic, Cluster, KafkaError, Offsets};
 use crate::runtime::prelude::*;
 
 const GROUP_LIST: &str = "the list of groups";
@@ -18,31 +18,24 @@ impl Cluster {
     }
 
     /// A group's commits on each of these topics, in one round trip.
-    pub fn committed_on(
-        &self,
-        group: &str,
-        topics: &[impl AsRef<str>],
-    ) -> Result<BTreeMap<String, Offsets>, KafkaError> {
-        self.with_descriptions(topics, |topics| self.ask_commits(group, topics))
-    }
-
-    fn ask_commits(&self, group: &str, topics: &Descriptions) -> Result<BTreeMap<String, Offsets>, KafkaError> {
-        let mut commits: BTreeMap<_, _> = topics.keys().map(|topic| (topic.clone(), Offsets::new())).collect();
-        let mut list = TopicPartitionList::new();
-        for (topic, partition) in self.partitions_in(topics)? {
-            list.add_partition(topic, partition);
-        }
-        if list.count() > 0 {
-            for (topic, partition, offset) in self.ask_coordinator(group, Query::commits(group, list), TIMEOUT)? {
-                commits.entry(topic).or_default().insert(partition, offset);
+    pub fn committed_on(&self, group: &str, topics: &[impl AsRef<str>]) -> Result<ByTopic<Offsets>, KafkaError> {
+        self.with_descriptions(topics, |topics| {
+            let mut commits: BTreeMap<_, _> = topics.keys().map(|topic| (topic.clone(), Offsets::new())).collect();
+            let mut list = TopicPartitionList::new();
+            for (topic, partition) in self.partitions_in(topics)? {
+                list.add_partition(topic, partition);
             }
-        }
-        Ok(commits)
+            if list.count() > 0 {
+                for (topic, partition, offset) in self.ask_coordinator(group, query::commits(group, list), TIMEOUT)? {
+                    commits.entry(topic).or_default().insert(partition, offset);
+                }
+            }
+            Ok(commits)
+        })
     }
 
-    /// A group's state and members.
     pub fn group(&self, group: &str) -> Result<Group, KafkaError> {
-        self.ask_coordinator(group, Query::group(group), BRIEFLY)
+        self.ask_coordinator(group, query::group(group), BRIEFLY)
     }
 
     /// The topics that a group's live members are assigned.
@@ -72,7 +65,7 @@ impl Cluster {
     /// The consumer groups that this login may see. Share groups and Streams-protocol groups are not among them.
     pub fn groups(&self) -> Result<Vec<String>, KafkaError> {
         let client = self.client()?;
-        ask_once(&client, Query::consumer_groups(), BRIEFLY).map_err(|code| client.error(code, GROUP_LIST))
+        ask_once(&client, query::consumer_groups(), BRIEFLY).map_err(|code| client.error(code, GROUP_LIST))
     }
 
     /// The groups that this login may see, but that are neither classic groups nor among `consumer_groups`: share

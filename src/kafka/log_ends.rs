@@ -6,7 +6,7 @@
 
 use super::cluster::describe;
 use super::error::topic_subject;
-use super::options::FetchSettings;
+use super::pool::FetchSettings;
 use super::sys::{Client, Fetched, Fetcher};
 use super::{Cluster, FetchMode, Isolation, KafkaError, Offsets, ReaderOptions};
 use crate::runtime::prelude::*;

@@ -7,15 +7,12 @@
 mod by_time;
 mod cluster;
 mod clusters;
-mod config;
 mod connections;
 mod descriptions;
-mod diagnosis;
 mod error;
 mod failover;
 mod groups;
 mod log_ends;
-mod options;
 mod pool;
 mod reader;
 mod request;
@@ -24,17 +21,14 @@ mod socket;
 mod subscription;
 #[allow(unsafe_code)]
 mod sys;
-mod topic_settings;
 mod writer;
 
-pub use cluster::{Cluster, Offsets, Span, TopicEnds, TopicSpans};
+pub use cluster::{ByTopic, Cluster, Offsets, Span, SpansAnswer, TopicEnds, TopicSettings, TopicSpans};
 pub use clusters::{Clusters, Topic, check_topic_name};
-pub use config::{ClusterConfig, DEFAULT_CLUSTER};
 pub use descriptions::{Group, GroupState, Member};
 pub use error::{Fault, KafkaError};
-pub use options::{FetchMode, Isolation, ReaderOptions, fetch_size};
+pub use pool::{FetchMode, Isolation, ReaderOptions};
 pub use reader::{Read, Reader};
-pub use settings::check_properties;
-pub use subscription::{Layout, Renewal, Subscription, TopicEvent, fetch, scan};
-pub use topic_settings::TopicSettings;
-pub use writer::{Producer, Writer};
+pub use settings::{ClusterConfig, DEFAULT_CLUSTER, check_properties};
+pub use subscription::{Layout, Renewal, Subscription, TopicEvent};
+pub use writer::Producer;

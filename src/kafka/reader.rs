@@ -6,8 +6,7 @@ use rdkafka::Offset;
 use rdkafka::types::RDKafkaErrorCode as Code;
 
 use super::error::topic_subject;
-use super::options::FetchSettings;
-use super::pool::Seat;
+use super::pool::{FetchSettings, Seat};
 use super::sys::Fetched;
 use super::{Cluster, KafkaError, Offsets, ReaderOptions};
 use crate::runtime::prelude::*;
@@ -16,20 +15,14 @@ use crate::runtime::prelude::*;
 const KEEP_CLIENT_FOR: Duration = Duration::from_secs(1);
 
 pub enum Read<'a> {
+    /// Each is handed out once, in the order of its partition.
     Record(&'a Record<'a>),
     /// The partition has nothing more for now. `offset` is its end.
-    End {
-        partition: i32,
-        offset: i64,
-    },
+    End { partition: i32, offset: i64 },
     /// `from` is not in the partition, so the read goes on at its start, `to`. Retention deleted what lay between, or,
     /// if `to` is the lower, the topic was made again or cut back: records that were handed out may be gone, and their
     /// offsets may now belong to others.
-    Jump {
-        partition: i32,
-        from: i64,
-        to: i64,
-    },
+    Jump { partition: i32, from: i64, to: i64 },
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -149,7 +142,7 @@ impl Reader {
     ///
     /// After an error the reader carries on where it was. A broker that is down is silence here, not an error.
     pub fn poll(&mut self, wait: Duration, mut take: impl FnMut(Read)) -> Result<usize, KafkaError> {
-        if !self.next.is_empty() && self.seat.as_ref().is_none_or(Seat::is_outdated) {
+        if !self.next.is_empty() && self.seat.as_ref().is_none_or(|seat| seat.is_outdated.load(Ordering::Relaxed)) {
             self.take_seat()?;
         }
         let delay = self.cluster.budget.delay(self.options.priority);

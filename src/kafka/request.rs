@@ -91,15 +91,8 @@ impl<'a, T> AdminRequest<'a, T> {
 }
 
 fn is_worth_asking_elsewhere(code: Code) -> bool {
-    matches!(
-        code,
-        Code::NotCoordinator
-            | Code::CoordinatorNotAvailable
-            | Code::CoordinatorLoadInProgress
-            | Code::BrokerTransportFailure
-            | Code::OperationTimedOut
-            | Code::TimedOutQueue
-    )
+    matches!(code, Code::NotCoordinator | Code::CoordinatorNotAvailable | Code::CoordinatorLoadInProgress)
+        || matches!(code, Code::BrokerTransportFailure | Code::OperationTimedOut | Code::TimedOutQueue)
 }
 
 /// Sends a query wherever librdkafka sees fit, and waits for its answer.

@@ -1,11 +1,11 @@
-//! The only way to write to a cluster. `--read-only` never builds a `Writer`.
+//! The only way to write to a cluster. Each way in takes a `Permit`, and `--read-only` has none.
 
 use rdkafka::types::RDKafkaErrorCode as Code;
 
 use super::connections::Connections;
 use super::error::topic_subject;
 use super::request::{TIMEOUT, ask_once};
-use super::sys::{Client, ClientKind, DeliveryReport, Query};
+use super::sys::{Client, ClientKind, DeliveryReport, query};
 use super::{Cluster, KafkaError, settings};
 use crate::record::{Delivery, Outgoing};
 use crate::runtime::Permit;
@@ -13,19 +13,11 @@ use crate::runtime::prelude::*;
 
 const TOO_LARGE: &str = "too large for the target";
 
-/// Leave to write to Kafka.
-#[derive(Clone, Debug)]
-pub struct Writer(());
-
-impl Writer {
-    pub fn new(_: &Permit) -> Self {
-        Self(())
-    }
-
+impl Cluster {
     /// Makes a topic of one partition, with the cluster's replication. False if it was there already.
-    pub fn create_topic(&self, cluster: &Cluster, topic: &str, settings: &[(&str, &str)]) -> Result<bool, KafkaError> {
-        let client = cluster.client()?;
-        match Query::create_topic(topic, settings).and_then(|query| ask_once(&client, query, TIMEOUT * 2)) {
+    pub fn create_topic(&self, _: &Permit, topic: &str, settings: &[(&str, &str)]) -> Result<bool, KafkaError> {
+        let client = self.client()?;
+        match query::create_topic(topic, settings).and_then(|query| ask_once(&client, query, TIMEOUT * 2)) {
             Ok(()) => Ok(true),
             Err(Code::TopicAlreadyExists) => Ok(false),
             Err(code) => Err(client.error(code, &topic_subject(topic))),
@@ -33,9 +25,9 @@ impl Writer {
     }
 
     /// An idempotent producer, which gives up on a record `timeout` after it was handed over.
-    pub fn producer(&self, cluster: &Cluster, timeout: Duration) -> Result<Producer, KafkaError> {
-        let sender = Mutex::new(ProducerClient::connect(&cluster.connections, timeout, Compression::Off)?);
-        Ok(Producer { connections: cluster.connections.clone(), timeout, sender })
+    pub fn producer(&self, _: &Permit, timeout: Duration) -> Result<Producer, KafkaError> {
+        let sender = Mutex::new(ProducerClient::connect(&self.connections, timeout, Compression::Off)?);
+        Ok(Producer { connections: self.connections.clone(), timeout, sender })
     }
 }
 
@@ -69,7 +61,12 @@ impl Producer {
     /// Hands a record over, stamped with the time of sending. Its delivery comes back from `poll` under `tag`.
     pub fn send(&self, topic: &str, record: &Outgoing, tag: usize) {
         self.get_ready();
-        self.sender.lock().send(topic, record, tag);
+        let mut sender = self.sender.lock();
+        sender.outstanding += 1;
+        if let Err(code) = sender.client.produce(topic, record, tag) {
+            let report = DeliveryReport { tag, result: Err(code), may_have_arrived: false };
+            sender.client.state().deliveries.lock().push(report);
+        }
     }
 
     /// Does what a send could otherwise have to wait for. It waits only if no record is on its way.
@@ -89,12 +86,28 @@ impl Producer {
 
     /// The deliveries that have ended, waiting up to `wait` for the first.
     pub fn poll(&self, wait: Duration) -> Vec<(usize, Delivery)> {
-        self.sender.lock().poll(wait)
+        let sender = &mut *self.sender.lock();
+        let reports = &sender.client.state().deliveries;
+        let is_empty = reports.lock().is_empty();
+        sender.client.serve(if is_empty { wait } else { Duration::ZERO });
+        let deliveries = Vec::from_iter(reports.lock().drain(..).map(|report| (report.tag, delivery(&report))));
+        sender.outstanding = sender.outstanding.saturating_sub(deliveries.len());
+        let is_too_large = |(_, delivery): &(usize, Delivery)| matches!(delivery, Delivery::Rejected(TOO_LARGE));
+        if sender.compression == Compression::Off && deliveries.iter().any(is_too_large) {
+            sender.compression = Compression::Wanted;
+        }
+        deliveries
     }
 
     /// Gives up on every record that has not been acknowledged. Their deliveries still come, as in doubt.
     pub fn purge(&self) {
-        self.sender.lock().purge();
+        let sender = self.sender.lock();
+        // A broker's thread can hang in DNS, so none is waited for. Each loses its connection instead, and comes to the
+        // purge before it has made another.
+        sender.client.purge();
+        if sender.outstanding > 0 {
+            sender.client.state().sockets.shut_down();
+        }
     }
 
     /// Connects and finds the topic's leaders, which the first send would otherwise wait a second for.
@@ -126,36 +139,6 @@ impl ProducerClient {
         config.set("compression.codec", if compression == Compression::On { "gzip" } else { "none" });
         let client = connections.connect(config, ClientKind::Producer(timeout))?;
         Ok(Self { client, compression, topics: BTreeSet::new(), outstanding: 0 })
-    }
-
-    fn send(&mut self, topic: &str, record: &Outgoing, tag: usize) {
-        self.outstanding += 1;
-        if let Err(code) = self.client.produce(topic, record, tag) {
-            let report = DeliveryReport { tag, result: Err(code), may_have_arrived: false };
-            self.client.state().deliveries.lock().push(report);
-        }
-    }
-
-    fn poll(&mut self, wait: Duration) -> Vec<(usize, Delivery)> {
-        let reports = &self.client.state().deliveries;
-        let is_empty = reports.lock().is_empty();
-        self.client.serve(if is_empty { wait } else { Duration::ZERO });
-        let deliveries = Vec::from_iter(reports.lock().drain(..).map(|report| (report.tag, delivery(&report))));
-        self.outstanding = self.outstanding.saturating_sub(deliveries.len());
-        let is_too_large = |(_, delivery): &(usize, Delivery)| matches!(delivery, Delivery::Rejected(TOO_LARGE));
-        if self.compression == Compression::Off && deliveries.iter().any(is_too_large) {
-            self.compression = Compression::Wanted;
-        }
-        deliveries
-    }
-
-    /// A broker's thread can hang in DNS, so none is waited for. Each loses its connection instead, and comes to the
-    /// purge before it has made another.
-    fn purge(&self) {
-        self.client.purge();
-        if self.outstanding > 0 {
-            self.client.state().sockets.shut_down();
-        }
     }
 
     fn prepare(&mut self, topic: &str) {

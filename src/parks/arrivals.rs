@@ -1,7 +1,7 @@
 //! Counts the parks that arrive while watching, without reading those that are already there.
 
-use crate::kafka::{KafkaError, Layout, Offsets, Renewal, Span, Subscription, TopicEvent, TopicSpans};
-use crate::pipeline::{Context, Watcher, Watchers};
+use crate::kafka::{Cluster, KafkaError, Layout, Offsets, Renewal, Span, SpansAnswer, Subscription, TopicEvent};
+use crate::pipeline::{Context, Pipeline, Watcher, Watchers};
 use crate::runtime::prelude::*;
 use crate::runtime::{LONGEST_WINDOW, millis};
 
@@ -40,19 +40,15 @@ impl NewParks {
 /// Counts on each dead-letter topic once, however many pipelines share it.
 pub fn start(context: &Arc<Context>) -> Watchers<ArrivalCounter> {
     let shared = context.clone();
-    Watchers::start(
-        context,
-        "new parks",
-        |pipeline| &pipeline.dlq_cluster,
-        move |pipeline, cluster| {
-            (shared.pipelines.parking_on(&pipeline.dlq()).first()?.id == pipeline.id).then(|| ArrivalCounter {
-                context: shared.clone(),
-                subscription: Subscription::following(cluster, &pipeline.dlq_topic, Priority::Outcomes),
-                read_to: None,
-                parks: NewParks { topic: pipeline.dlq_topic.clone(), ..NewParks::default() },
-            })
-        },
-    )
+    let make = move |pipeline: &Arc<Pipeline>, cluster: &Arc<Cluster>| {
+        (shared.pipelines.parking_on(&pipeline.dlq()).first()?.id == pipeline.id).then(|| ArrivalCounter {
+            context: shared.clone(),
+            subscription: Subscription::following(cluster, &pipeline.dlq_topic, Priority::Outcomes),
+            read_to: None,
+            parks: NewParks { topic: pipeline.dlq_topic.clone(), ..NewParks::default() },
+        })
+    };
+    Watchers::start(context, "new parks", |pipeline| &pipeline.dlq_cluster, make)
 }
 
 /// Reads the new records rather than subtracting offsets, which would count aborted records and transaction markers.
@@ -71,7 +67,7 @@ impl Watcher for ArrivalCounter {
         Some(self.parks.topic.clone())
     }
 
-    fn finish(&mut self, topic: Result<TopicSpans, KafkaError>) {
+    fn finish(&mut self, topic: SpansAnswer) {
         let mut found = 0;
         let result = self.read_on(topic, &mut found);
         let (at, parks) = (now(), &mut self.parks);
@@ -95,7 +91,7 @@ impl Watcher for ArrivalCounter {
 
 impl ArrivalCounter {
     /// Reads toward the topic's present end, and says how many offsets short of it that came.
-    fn read_on(&mut self, topic: Result<TopicSpans, KafkaError>, found: &mut u64) -> Result<u64, KafkaError> {
+    fn read_on(&mut self, topic: SpansAnswer, found: &mut u64) -> Result<u64, KafkaError> {
         let Layout { renewal, spans } = self.subscription.check_against(topic, &Offsets::new())?;
         let read_to = self.read_to.get_or_insert_with(|| spans.iter().map(|span| (span.partition, span.end)).collect());
         for span in spans {

@@ -118,15 +118,8 @@ impl Index {
         totals.sort_by(|a, b| if reversed { self.order(by, sort, b, a) } else { self.order(by, sort, a, b) });
         let span = tally.first.clamp(now - 90 * 24 * HOUR, now - HOUR / 4)..now;
         let list = totals.iter().take(most).map(|group| self.group(group, by, &members[group.members.clone()], &span));
-        Groups {
-            by,
-            list: list.collect(),
-            count: totals.len(),
-            waiting: standings.revision().and(tally.waiting()),
-            tally,
-            span: span.clone(),
-            reach,
-        }
+        let waiting = standings.revision().and(tally.waiting());
+        Groups { by, list: list.collect(), count: totals.len(), waiting, tally, span, reach }
     }
 
     fn add_unlisted(&self, totals: &mut AllGroupTotals, selection: &Selection, by: GroupBy, revision: Option<u64>) {

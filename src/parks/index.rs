@@ -26,7 +26,7 @@ pub struct ParkEntry {
     /// False if the record is no park of its format, or if its target is past the bound on names.
     pub readable: bool,
     pub(super) symbols: [Symbol; COLUMNS],
-    /// The ledger's revision when it was last asked about this park, and in the start three bits its answer.
+    /// The ledger's revision when it was last asked about this park, and in the lowest three bits its answer.
     known: AtomicU32,
 }
 
@@ -39,17 +39,12 @@ impl ParkEntry {
     }
 
     /// Asks the ledger once for each of its revisions.
-    pub(super) fn state(
-        &self,
-        pipeline: PipelineId,
-        index: &PipelineIndex,
-        standings: &dyn Standings,
-    ) -> Option<ParkState> {
+    pub(super) fn state(&self, id: PipelineId, index: &PipelineIndex, standings: &dyn Standings) -> Option<ParkState> {
         let revision = (standings.revision()? as u32) << 3;
         if let Some(state) = ParkState::ALL.get((self.known.load(Ordering::Relaxed) ^ revision) as usize) {
             return Some(*state);
         }
-        let state = standings.state(pipeline, index.key(self))?;
+        let state = standings.state(id, index.key(self))?;
         self.known.store(revision | state as u32, Ordering::Relaxed);
         Some(state)
     }
@@ -235,6 +230,15 @@ impl PipelineIndex {
     }
 }
 
+/// A park that a walk came to.
+#[derive(Clone, Copy)]
+pub struct FoundPark<'a> {
+    pub pipeline: PipelineId,
+    pub index: &'a PipelineIndex,
+    pub entry: &'a ParkEntry,
+    pub state: Option<ParkState>,
+}
+
 /// How far every partition of each pipeline reached at some moment, with the epoch of its topic.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Horizon(pub(super) BTreeMap<PipelineId, (u32, Offsets)>);
@@ -299,20 +303,13 @@ impl Index {
     }
 
     /// Adds parks in the order that they were read. One that is already in is ignored.
-    pub(super) fn add(
-        &mut self,
-        pipeline: PipelineId,
-        parks: impl IntoIterator<Item = Decoded>,
-        standings: &dyn Standings,
-    ) {
+    pub(super) fn add(&mut self, id: PipelineId, parks: impl IntoIterator<Item = Decoded>, standings: &dyn Standings) {
         let mut room = self.limit.saturating_sub(self.pipelines.values().map(PipelineIndex::listed).sum());
-        let Some(index) = self.pipelines.get_mut(&pipeline) else { return };
+        let Some(index) = self.pipelines.get_mut(&id) else { return };
         for park in parks {
             let position = park.position;
-            let Some(partition) = index.partitions.get_mut(&position.partition).filter(|it| position.offset >= it.next)
-            else {
-                continue;
-            };
+            let partition = index.partitions.get_mut(&position.partition);
+            let Some(partition) = partition.filter(|it| position.offset >= it.next) else { continue };
             partition.next = position.offset + 1;
             if room > 0 && partition.unlisted.is_none() {
                 room -= 1;
@@ -324,7 +321,7 @@ impl Index {
                 partition.unlisted.get_or_insert(Unlisted { from: position.offset, revision, reasons: HashMap::new() });
             unlisted.revision = revision.filter(|_| unlisted.revision == revision);
             let reason = index.names[TextColumn::Reason as usize].intern(Some(&park.cause));
-            let state = standings.state(pipeline, park.key());
+            let state = standings.state(id, park.key());
             unlisted.reasons.entry(reason).or_default().add(park.failed_at(), position.timestamp, state);
         }
     }
@@ -334,17 +331,18 @@ fn entry(decoded: &Decoded, names: &mut [TextPool; COLUMNS]) -> ParkEntry {
     use TextColumn::{Destination, Event, Reason, Recipients, Step, Target, Tenant};
     let symbols = [Reason, Step, Tenant, Event, Destination, Target, Recipients];
     let symbols = symbols.map(|column| names[column as usize].intern(decoded.text(column)));
-    let came_at = decoded.park.as_ref().ok().and_then(|park| park.came_at);
+    let park = decoded.park.as_ref().ok();
+    let came_at = park.and_then(|park| park.came_at);
     ParkEntry {
         hours_waited: came_at.map_or(0, |at| (decoded.failed_at().saturating_sub(at) / HOUR + 1).clamp(0, 255) as u8),
-        partial: decoded.park.as_ref().is_ok_and(|park| park.partial),
-        retried: decoded.park.as_ref().is_ok_and(|park| park.retried),
+        partial: park.is_some_and(|park| park.partial),
+        retried: park.is_some_and(|park| park.retried),
         position: decoded.position,
         failed_at: decoded.failed_at(),
         identity: decoded.identity(),
-        hazard: decoded.park.as_ref().ok().and_then(|park| park.hazard),
+        hazard: park.and_then(|park| park.hazard),
         size: decoded.size,
-        readable: decoded.park.is_ok() && symbols[Target as usize] != OTHER,
+        readable: park.is_some() && symbols[Target as usize] != OTHER,
         symbols,
         known: AtomicU32::new(u32::MAX),
     }

@@ -58,16 +58,11 @@ impl FoundPark<'_> {
 }
 
 impl Index {
-    pub fn rows(
-        &self,
-        selection: &Selection,
-        (sort, reversed): (RowSort, bool),
-        most: usize,
-        standings: &dyn Standings,
-    ) -> ParkRows {
-        let order = |a: &FoundPark, b: &FoundPark| if reversed { order(sort, b, a) } else { order(sort, a, b) };
+    pub fn rows(&self, selection: &Selection, order: (RowSort, bool), most: usize, ledger: &dyn Standings) -> ParkRows {
+        let (sort, reversed) = order;
+        let order = |a: &FoundPark, b: &FoundPark| if reversed { compare(sort, b, a) } else { compare(sort, a, b) };
         let (mut best, mut tally) = (Vec::new(), ParkCounts::default());
-        let reach = self.walk(selection, standings, |found| {
+        let reach = self.walk(selection, ledger, |found| {
             tally.add(found.entry.failed_at, found.entry.position.timestamp, found.state);
             best.push(found);
             if best.len() > most * 2 + 8192 {
@@ -80,7 +75,7 @@ impl Index {
     }
 }
 
-fn order(sort: RowSort, a: &FoundPark, b: &FoundPark) -> Ordering {
+fn compare(sort: RowSort, a: &FoundPark, b: &FoundPark) -> Ordering {
     let by_text = |column| a.index.label(a.entry, column).cmp(b.index.label(b.entry, column));
     let place = |found: &FoundPark| (found.pipeline, found.entry.position);
     let first = match sort {

@@ -6,22 +6,17 @@ use std::fmt;
 
 use parking_lot::MutexGuard;
 
+use super::export::About;
 use super::names::{COLUMNS, NONE, OTHER, TextColumn};
-use super::{Decoded, ParkEntry, ParkState, PipelineIndex};
+use super::{Decoded, FoundPark, ParkState};
 use crate::filter::{Field, Filter, Filterable, Matcher, Value};
 use crate::pipeline::{Format, PipelineId};
 use crate::runtime::prelude::*;
 
-impl Decoded {
-    /// The park and its record, for a filter to judge.
-    pub fn subject<'a>(
-        &'a self,
-        pipeline: &'a str,
-        format: &'a dyn Format,
-        record: &'a Record,
-        state: Option<ParkState>,
-    ) -> impl Filterable {
-        ParkWithRecord { decoded: self, pipeline, format, record, state, error: OnceCell::new() }
+impl About<'_> {
+    /// Whether the park and its record pass a filter.
+    pub fn matches(&self, matcher: &mut Matcher, record: &Record) -> bool {
+        matcher.judge(&ParkWithRecord { about: self, record, error: OnceCell::new() }) == Some(true)
     }
 }
 
@@ -42,23 +37,21 @@ fn state_value(state: Option<ParkState>) -> Value<'static> {
 }
 
 struct ParkWithRecord<'a> {
-    decoded: &'a Decoded,
-    pipeline: &'a str,
-    format: &'a dyn Format,
+    about: &'a About<'a>,
     record: &'a Record<'a>,
-    state: Option<ParkState>,
     error: OnceCell<Cow<'a, str>>,
 }
 
 impl Filterable for ParkWithRecord<'_> {
     fn field(&self, field: Field) -> Value<'_> {
+        let About { pipeline, format, decoded, state } = *self.about;
         match field {
-            Field::Pipeline => Value::Text(self.pipeline),
-            Field::State => state_value(self.state),
-            Field::Error => Value::Text(self.error.get_or_init(|| self.decoded.error(self.format, self.record))),
-            Field::Time => Value::Number(self.decoded.failed_at()),
+            Field::Pipeline => Value::Text(pipeline),
+            Field::State => state_value(state),
+            Field::Error => Value::Text(self.error.get_or_init(|| decoded.error(format, self.record))),
+            Field::Time => Value::Number(decoded.failed_at()),
             _ => match column(field) {
-                Some(column) => self.decoded.text(column).map_or(Value::Absent, Value::Text),
+                Some(column) => decoded.text(column).map_or(Value::Absent, Value::Text),
                 None => self.record.field(field),
             },
         }
@@ -69,13 +62,7 @@ impl Filterable for ParkWithRecord<'_> {
     }
 }
 
-struct IndexedFields<'a> {
-    index: &'a PipelineIndex,
-    entry: &'a ParkEntry,
-    state: Option<ParkState>,
-}
-
-impl Filterable for IndexedFields<'_> {
+impl Filterable for FoundPark<'_> {
     fn field(&self, field: Field) -> Value<'_> {
         match (field, column(field)) {
             (_, Some(column)) => match self.entry.symbol(column) {
@@ -114,12 +101,14 @@ pub struct Search {
     progress: Arc<Mutex<SearchProgress>>,
 }
 
+/// A pipeline, the epoch of its topic, and a partition.
+type IndexedPartition = (PipelineId, u32, i32);
+
 pub(super) struct SearchProgress {
     /// One for each pipeline, since each numbers its names in its own way.
     by_index: HashMap<PipelineId, Matcher>,
     by_record: Matcher,
-    /// By pipeline, epoch and partition.
-    verdicts: HashMap<(PipelineId, u32, i32), Vec<MatchedStates>>,
+    verdicts: HashMap<IndexedPartition, Vec<MatchedStates>>,
 }
 
 /// An offset, and in the low byte the states in which its park matches. The state can change after the record is read.
@@ -154,8 +143,8 @@ impl Search {
         let mut progress = self.progress.lock();
         let matching = record.map_or(0, |(record, format)| {
             let decoded = Decoded::new(format, record);
-            let mut holds =
-                |state| progress.by_record.judge(&decoded.subject(&unread.name, format, record, state)) == Some(true);
+            let about = |state| About { pipeline: &unread.name, format, decoded: &decoded, state };
+            let mut holds = |state| about(state).matches(&mut progress.by_record, record);
             if self.filter.uses(Field::State) {
                 ParkState::ALL.map(Some).into_iter().chain([None]).filter(|state| holds(*state)).map(bit).sum()
             } else {
@@ -169,23 +158,19 @@ impl Search {
 
 impl SearchProgress {
     /// The judge of one partition's entries, which answers `None` for those whose records have to be read.
-    pub fn judge<'a>(
-        &'a mut self,
-        filter: &Filter,
-        (pipeline, index): (PipelineId, &'a PipelineIndex),
-        partition: i32,
-    ) -> impl FnMut(&ParkEntry, Option<ParkState>) -> Option<bool> + use<'a> {
-        let matcher = self.by_index.entry(pipeline).or_insert_with(|| filter.matcher());
-        let verdicts = self.verdicts.entry((pipeline, index.epoch, partition)).or_default();
+    pub fn judge(&mut self, filter: &Filter, place: IndexedPartition) -> impl FnMut(&FoundPark) -> Option<bool> {
+        let matcher = self.by_index.entry(place.0).or_insert_with(|| filter.matcher());
+        let verdicts = self.verdicts.entry(place).or_default();
         verdicts.sort();
         let mut verdicts = verdicts.as_slice();
-        move |entry, state| {
-            while verdicts.first().is_some_and(|verdict| verdict.0 >> 8 < entry.position.offset) {
+        move |park| {
+            let offset = park.entry.position.offset;
+            while verdicts.first().is_some_and(|verdict| verdict.0 >> 8 < offset) {
                 verdicts = &verdicts[1..];
             }
-            match verdicts.first().filter(|verdict| verdict.0 >> 8 == entry.position.offset) {
-                Some(verdict) => Some(verdict.0 & bit(state) != 0),
-                None => matcher.judge(&IndexedFields { index, entry, state }),
+            match verdicts.first().filter(|verdict| verdict.0 >> 8 == offset) {
+                Some(verdict) => Some(verdict.0 & bit(park.state) != 0),
+                None => matcher.judge(park),
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use super::index::PartitionIndex;
 use super::search::RecordsToRead;
-use super::{GroupKey, Horizon, Index, ParkEntry, ParkState, PipelineIndex, Search, Standings};
+use super::{FoundPark, GroupKey, Horizon, Index, ParkEntry, PipelineIndex, Search, Standings};
 use crate::filter::Filter;
 use crate::pipeline::PipelineId;
 use crate::runtime::prelude::*;
@@ -27,15 +27,6 @@ pub enum Pick {
     Groups(Vec<GroupKey>),
     /// Pipelines and positions.
     Parks(BTreeSet<(PipelineId, Position)>),
-}
-
-/// A park that a walk came to.
-#[derive(Clone, Copy)]
-pub struct FoundPark<'a> {
-    pub pipeline: PipelineId,
-    pub index: &'a PipelineIndex,
-    pub entry: &'a ParkEntry,
-    pub state: Option<ParkState>,
 }
 
 /// What a walk could and could not judge.
@@ -64,18 +55,15 @@ impl Reach {
 
     /// Why the answer is not the whole truth, if it is not.
     pub fn caveats(&self) -> impl Iterator<Item = String> + use<> {
+        let say = |parks: u64, text: &str| (parks > 0).then(|| text.replace("{}", &plural(parks, "park")));
+        let unlisted =
+            "{} past the limit: counted by reason, but not listed, searched or replayed. Raise [parks] limit.";
         let caveats = [
-            (self.unindexed, "Up to {} not read yet."),
-            (self.undecided, "{} not searched yet."),
-            (
-                self.unlisted,
-                "{} past the limit: counted by reason, but not listed, searched or replayed. Raise [parks] limit.",
-            ),
+            say(self.unindexed, "Up to {} not read yet."),
+            say(self.undecided, "{} not searched yet."),
+            say(self.unlisted, unlisted),
         ];
-        caveats
-            .into_iter()
-            .filter(|(parks, _)| *parks > 0)
-            .map(|(parks, text)| text.replace("{}", &plural(parks, "park")))
+        caveats.into_iter().flatten()
     }
 }
 
@@ -129,26 +117,17 @@ impl Index {
     }
 
     /// Visits the selection's parks, by pipeline, partition and offset.
-    pub fn walk<'a>(
-        &'a self,
-        selection: &Selection,
-        standings: &dyn Standings,
-        visit: impl FnMut(FoundPark<'a>),
-    ) -> Reach {
-        self.classify(selection, standings, visit, |_| {})
+    pub fn walk<'a>(&'a self, selection: &Selection, ledger: &dyn Standings, take: impl FnMut(FoundPark<'a>)) -> Reach {
+        self.classify(selection, ledger, take, |_| {})
     }
 
     /// The next records that the selection's filter needs, and how many it needs in all.
     pub(super) fn unread(&self, selection: &Selection, standings: &dyn Standings) -> Option<(RecordsToRead, u64)> {
         let mut next = None;
         let note = |FoundPark { pipeline, index, entry, .. }| {
-            let (name, epoch) = (&index.name, index.epoch);
-            let unread = next.get_or_insert_with(|| RecordsToRead {
-                pipeline,
-                positions: Vec::new(),
-                name: name.clone(),
-                epoch,
-            });
+            let new =
+                || RecordsToRead { pipeline, positions: Vec::new(), name: index.name.clone(), epoch: index.epoch };
+            let unread = next.get_or_insert_with(new);
             if unread.pipeline == pipeline && unread.positions.len() < ROUND {
                 unread.positions.push(entry.position);
             }
@@ -170,19 +149,18 @@ impl Index {
             let picked = picker(&selection.pick, pipeline);
             for (&partition, PartitionIndex { entries, .. }) in &index.partitions {
                 let end = selection.horizon.as_ref().map_or(i64::MAX, |it| it.end(pipeline, index.epoch, partition));
-                let mut judge =
-                    progress.as_mut().map(|(filter, progress)| progress.judge(filter, (pipeline, index), partition));
-                for entry in
-                    entries.iter().take_while(|entry| entry.position.offset < end).filter(|entry| picked(entry))
-                {
-                    let state = entry.state(pipeline, index, standings);
+                let place = (pipeline, index.epoch, partition);
+                let mut judge = progress.as_mut().map(|(filter, progress)| progress.judge(filter, place));
+                let within = entries.iter().take_while(|entry| entry.position.offset < end);
+                for entry in within.filter(|entry| picked(entry)) {
+                    let park = FoundPark { pipeline, index, entry, state: entry.state(pipeline, index, standings) };
                     reach.searched += 1;
-                    match judge.as_mut().map_or(Some(true), |judge| judge(entry, state)) {
-                        Some(true) => matching(FoundPark { pipeline, index, entry, state }),
+                    match judge.as_mut().map_or(Some(true), |judge| judge(&park)) {
+                        Some(true) => matching(park),
                         Some(false) => {}
                         None => {
                             reach.undecided += 1;
-                            undecided(FoundPark { pipeline, index, entry, state });
+                            undecided(park);
                         }
                     }
                 }
@@ -208,9 +186,7 @@ fn picker(pick: &Pick, pipeline: PipelineId) -> Box<dyn Fn(&ParkEntry) -> bool +
 fn unlisted(index: &PipelineIndex, pick: &Pick, pipeline: PipelineId) -> u64 {
     let may_be_picked = |reason| match pick {
         Pick::All => true,
-        Pick::Groups(groups) => {
-            groups.iter().any(|group| group.pipeline == pipeline && group.may_hold_unlisted(reason))
-        }
+        Pick::Groups(keys) => keys.iter().any(|key| key.pipeline == pipeline && key.may_hold_unlisted(reason)),
         Pick::Parks(_) => false,
     };
     index.unlisted_tallies(None).filter(|(reason, ..)| may_be_picked(*reason)).map(|(_, tally, _)| tally.count).sum()

@@ -2,8 +2,8 @@
 
 use super::names::{Symbol, TextColumn};
 use super::tally::is_unsettled;
-use super::{Index, ParkCounts, PipelineIndex, Retention, Standings, Unsettled};
-use crate::pipeline::{Pipeline, PipelineId};
+use super::{Index, ParkCounts, Retention, Standings, Unsettled};
+use crate::pipeline::PipelineId;
 use crate::runtime::prelude::*;
 
 const MINUTE: Millis = 60_000;
@@ -74,33 +74,14 @@ impl PipelineParks {
 }
 
 impl Index {
-    pub(super) fn report(
-        &self,
-        pipeline: &Pipeline,
-        standings: &dyn Standings,
-        now: Millis,
-        soon: Millis,
-    ) -> PipelineParks {
-        let (id, PipelineIndex { loaded, missed, error, read_at, .. }) = (pipeline.id, self.of(pipeline.id));
-        let summary = Summary { pipeline: pipeline.name.clone(), ..self.summary(id, standings, now, soon) };
-        let error = error.as_ref().map(ToString::to_string);
-        PipelineParks { id, summary, loaded: *loaded, missed: *missed, error, read_at: *read_at }
-    }
-
     /// `soon` is the span within which a park counts as expiring.
-    pub(super) fn summary(
-        &self,
-        pipeline: PipelineId,
-        standings: &dyn Standings,
-        now: Millis,
-        soon: Millis,
-    ) -> Summary {
-        let index = self.of(pipeline);
+    pub(super) fn summary(&self, id: PipelineId, standings: &dyn Standings, now: Millis, soon: Millis) -> Summary {
+        let index = self.of(id);
         let names = &index.names[TextColumn::Reason as usize];
         let (mut tallies, mut minutes, mut expiring) =
             (vec![ParkCounts::default(); names.len()], [0; 60], ParkCounts::default());
         for entry in index.entries() {
-            let (timestamp, state) = (entry.position.timestamp, entry.state(pipeline, index, standings));
+            let (timestamp, state) = (entry.position.timestamp, entry.state(id, index, standings));
             tallies[entry.symbol(TextColumn::Reason) as usize].add(entry.failed_at, timestamp, state);
             // A producer's clock may run a little ahead.
             if let ago @ -59_999..3_600_000 = now.saturating_sub(entry.failed_at) {
@@ -119,9 +100,7 @@ impl Index {
         tallies.iter().for_each(|part| tally.merge(part, true));
         let named =
             |(symbol, tally): (Symbol, ParkCounts)| ReasonSummary { reason: names.label(symbol).clone(), tally };
-        let mut reasons: Vec<_> = (0..).zip(tallies).filter(|(_, tally)| tally.count > 0).map(named).collect();
-        reasons.sort_by_key(|reason| std::cmp::Reverse(reason.tally.count));
-        reasons.truncate(MOST_REASONS);
+        let reasons = (0..).zip(tallies).filter(|(_, tally)| tally.count > 0).map(named);
         Summary {
             pipeline: index.name.to_string(),
             progress: index.progress(),
@@ -129,7 +108,7 @@ impl Index {
             tally,
             unlisted: index.unlisted(),
             minutes,
-            reasons,
+            reasons: reasons.sorted_by_key(|it| std::cmp::Reverse(it.tally.count)).take(MOST_REASONS).collect(),
             retention: index.retention,
             expiring,
         }

@@ -54,9 +54,8 @@ impl Unsettled {
 impl fmt::Display for Unsettled {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{} waiting", count(self.waiting))?;
-        let mut others = [(self.held, ParkState::Held), (self.unknown, ParkState::Unknown)]
-            .into_iter()
-            .filter(|(parks, _)| *parks > 0);
+        let others = [(self.held, ParkState::Held), (self.unknown, ParkState::Unknown)];
+        let mut others = others.into_iter().filter(|(parks, _)| *parks > 0);
         others.try_for_each(|(parks, state)| write!(f, ", {} {}", count(parks), state.name()))
     }
 }

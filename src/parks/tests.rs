@@ -1,5 +1,3 @@
-use std::collections::HashSet;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -7,7 +5,8 @@ use proptest::test_runner::{Config, RngSeed};
 use super::*;
 use crate::filter::Filter;
 use crate::pipeline::{Format, Park, ParkKey, PipelineId, Undecodable};
-use crate::record::{Header, Identity, Millis, Outgoing, Record};
+use crate::record::{Header, Outgoing};
+use crate::runtime::prelude::*;
 
 const NOW: Millis = 1_772_700_000_000;
 
@@ -19,23 +18,7 @@ impl Format for HeaderFormat {
         let text = |name: &str| record.header_text(name).map(String::from);
         let (step, reason) = text("step").zip(text("reason")).ok_or(Undecodable("no reason"))?;
         let (tenant, destination, identity) = (text("tenant"), text("destination"), Identity::of(&[record.body()]));
-        let (event, failed_at, came_at, hazard, partial, target, origin, recipients, retried) = Default::default();
-        Ok(Park {
-            step,
-            reason,
-            tenant,
-            event,
-            destination,
-            failed_at,
-            came_at,
-            identity,
-            hazard,
-            partial,
-            target,
-            origin,
-            recipients,
-            retried,
-        })
+        Ok(Park { step, reason, tenant, destination, identity, ..Park::default() })
     }
 
     fn outgoing(&self, _: &Record) -> Result<Outgoing, Undecodable> {
@@ -77,13 +60,8 @@ fn park(offset: i64) -> Record<'static> {
     let tenant = (1 + offset % 3).to_string();
     let headers = vec![Header::new("step", step), Header::new("reason", reason), Header::new("tenant", tenant)];
     let body = format!(r#"{{"n":{offset}}}"#);
-    Record {
-        offset,
-        timestamp: NOW - (99 - offset) * 60_000,
-        headers,
-        value: Some(body.into_bytes().into()),
-        ..Record::default()
-    }
+    let timestamp = NOW - (99 - offset) * 60_000;
+    Record { offset, timestamp, headers, value: Some(body.into_bytes().into()), ..Record::default() }
 }
 
 fn read(index: &mut Index, offsets: std::ops::Range<i64>, ledger: &Replayed) {
@@ -152,10 +130,8 @@ fn past_the_limit_counts_stay_true_and_a_selection_says_what_it_lacks() {
     let (mut index, all) = (index(25), Selection::default());
     let by_reason = groups(&index, &all, GroupBy::Reason, &empty_ledger());
     assert_eq!(counts(&by_reason), [("filter: timeout after <*>", 90, Some(90)), ("tenant_id_mismatch", 10, Some(10))]);
-    assert_eq!(
-        counts(&groups(&index, &all, GroupBy::Step, &empty_ledger()))[0],
-        ("(past the limit, not listed)", 75, Some(75))
-    );
+    let by_step = groups(&index, &all, GroupBy::Step, &empty_ledger());
+    assert_eq!(counts(&by_step)[0], ("(past the limit, not listed)", 75, Some(75)));
     let mismatches = Selection { pick: Pick::Groups(vec![by_reason.list[1].key()]), ..all.clone() };
     let (listed, reach) = offsets(&index, &mismatches, &empty_ledger());
     assert_eq!((listed, reach.unlisted), (vec![0, 10, 20], 7));
@@ -213,10 +189,8 @@ fn a_name_too_long_for_the_index_is_judged_from_its_record() {
     let (mut index, mut long) = (index(1000), park(100));
     long.headers.push(Header::new("destination", "x,".repeat(2000) + "flow-9"));
     index.add(PipelineId(0), [Decoded::new(&HeaderFormat, &long)], &empty_ledger());
-    assert_eq!(
-        index.unread(&matching("destination = flow-9"), &empty_ledger()).unwrap().0.positions,
-        [long.position()]
-    );
+    let (unread, _) = index.unread(&matching("destination = flow-9"), &empty_ledger()).unwrap();
+    assert_eq!(unread.positions, [long.position()]);
 }
 
 #[test]
@@ -224,10 +198,8 @@ fn the_summary_counts_minutes_and_what_retention_takes_soon() {
     let mut index = index(1000);
     orders(&mut index).retention = Retention::For(100 * 60_000);
     let summary = index.summary(PipelineId(0), &Replayed(Some(1), [0].into()), NOW, 5 * 60_000);
-    assert_eq!(
-        (summary.per_minute(), summary.minutes, summary.expiring.count, summary.waiting),
-        (Some(1), [1; 60], 4, Some(99))
-    );
+    assert_eq!((summary.per_minute(), summary.minutes), (Some(1), [1; 60]));
+    assert_eq!((summary.expiring.count, summary.waiting), (4, Some(99)));
 }
 
 #[test]

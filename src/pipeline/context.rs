@@ -5,7 +5,7 @@ use std::ops::Deref;
 use arc_swap::ArcSwap;
 
 use super::{Pipeline, PipelineId};
-use crate::kafka::{Cluster, Clusters, Topic, Writer};
+use crate::kafka::{Cluster, Clusters, Topic};
 use crate::runtime::Runtime;
 use crate::runtime::prelude::*;
 
@@ -40,11 +40,6 @@ impl Context {
         let brokers = |pipeline: &Pipeline| self.cluster(&pipeline.dlq_cluster).ok().map(|it| &it.config.brokers);
         let shares = |it: &&Arc<Pipeline>| it.dlq_topic == pipeline.dlq_topic && brokers(it) == brokers(pipeline);
         self.pipelines.all().iter().filter(shares).cloned().collect()
-    }
-
-    /// `None` with `--read-only`.
-    pub fn writer(&self) -> Option<Writer> {
-        self.permit.as_ref().map(Writer::new)
     }
 }
 

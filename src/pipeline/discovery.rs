@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use super::names::{ClusterNames, FoundPipeline};
-use crate::kafka::{Cluster, ClusterConfig, Span, scan};
+use crate::kafka::{Cluster, ClusterConfig, Span, Subscription};
 use crate::pipeline::{Pipeline, Preset, ReplayTarget};
 use crate::runtime::prelude::*;
 
@@ -145,7 +145,7 @@ fn last_records(cluster: &Arc<Cluster>, topic: &str, job: &Job) -> Result<Vec<Re
     // The very last offsets may be transaction markers.
     let share = (SAMPLE / spans.iter().filter(|span| span.offsets() > 0).count().max(1) as i64).max(3);
     let ends: Vec<_> = spans.iter().map(|span| Span { start: span.start.max(span.end - share), ..*span }).collect();
-    scan(cluster, topic, &ends, Priority::Parks, job, |record| {
+    Subscription::scanning(cluster, topic, Priority::Parks).scan(&ends, job, |record| {
         records.push(record.to_static());
         ControlFlow::Continue(())
     })?;

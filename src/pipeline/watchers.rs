@@ -9,11 +9,11 @@ use arc_swap::ArcSwap;
 use crossbeam_channel::{Receiver, Sender, TryRecvError};
 
 use super::{Context, Pipeline, PipelineId};
-use crate::kafka::{Cluster, Fault, KafkaError, TopicSpans};
+use crate::kafka::{Cluster, Fault, SpansAnswer};
 use crate::runtime::prelude::*;
 use crate::runtime::{RoundEnded, ThreadPool};
 
-/// PeriodicWorker begin only this often, unless they are hurried, so that they fall together.
+/// Rounds begin only this often, unless they are hurried, so that they fall together.
 const TICK: Duration = Duration::from_secs(1);
 /// How long a request for many topics waits for the last of their watchers to begin.
 const GATHER_FOR: Duration = Duration::from_millis(500);
@@ -26,7 +26,7 @@ pub trait Watcher: Send + 'static {
 
     /// Names the topic whose offsets `finish` is to get. They are read after this returns. `None` ends the round.
     fn begin(&mut self) -> Option<String>;
-    fn finish(&mut self, _found: Result<TopicSpans, KafkaError>) {}
+    fn finish(&mut self, _found: SpansAnswer) {}
     fn reading(&self) -> Self::Reading;
     /// In whole seconds.
     fn interval(&self) -> Duration;
@@ -52,7 +52,6 @@ struct NextRound {
 
 /// Asks a worker for a round of this watcher, and to say when that has ended.
 type RoundRequest<W> = (Arc<Watched<W>>, Sender<()>);
-type Found = Result<TopicSpans, KafkaError>;
 type MakeWatcher<W> = dyn Fn(&Arc<Pipeline>, &Arc<Cluster>) -> Option<W> + Send + Sync;
 
 /// The watchers of one feature. A cheap handle, whose default has none.
@@ -175,7 +174,7 @@ impl<W: Watcher> WatcherRound<W> {
         }
     }
 
-    fn finish(self, found: Found) {
+    fn finish(self, found: SpansAnswer) {
         let is_troubled = is_unreachable(&found) || self.asked.elapsed() > SLOW;
         self.watched.watcher.lock().finish(found);
         self.end(is_troubled);
@@ -189,7 +188,7 @@ impl<W: Watcher> WatcherRound<W> {
     }
 }
 
-fn is_unreachable(found: &Found) -> bool {
+fn is_unreachable(found: &SpansAnswer) -> bool {
     found.as_ref().is_err_and(|error| error.fault == Fault::Unreachable)
 }
 
@@ -258,7 +257,7 @@ impl ClusterWorker {
     }
 
     /// Without an answer, or with a fault that may pass, the topic is asked about again alone.
-    fn finish<W: Watcher>(&self, round: WatcherRound<W>, topic: String, found: Option<Found>) {
+    fn finish<W: Watcher>(&self, round: WatcherRound<W>, topic: String, found: Option<SpansAnswer>) {
         let (round, cluster) = (WatcherRound { asked: Instant::now(), ..round }, self.cluster.clone());
         let found = found.filter(|found| !is_unreachable(found));
         self.pool.run(move || round.finish(found.unwrap_or_else(|| cluster.spans_and_id(&topic))));

@@ -5,7 +5,7 @@ use std::ops::ControlFlow::Continue;
 use super::ledger::{DoneWhen, Ends, Plan, RecordState, Run};
 use super::origin::FailureReader;
 use super::{LedgerHealth, OriginHint, OutputRecord, ReplayContext, RunRecords, SentRecords};
-use crate::kafka::{Cluster, Topic, scan};
+use crate::kafka::{Cluster, Subscription, Topic};
 use crate::runtime::prelude::*;
 use crate::runtime::{PeriodicWorker, Runtime, millis};
 
@@ -178,7 +178,7 @@ fn search_topic(cluster: &Arc<Cluster>, topic: &str, mut searches: Vec<&mut RunS
     }
     job.stage(format!("Checking {topic} for late parks"));
     let (mut suspects, mut read_to) = (Vec::new(), Ends::default());
-    scan(cluster, topic, &spans, Priority::Parks, job, |record| {
+    Subscription::scanning(cluster, topic, Priority::Parks).scan(&spans, job, |record| {
         read_to.raise(topic, record.partition, record.offset + 1);
         for (at, search) in searches.iter_mut().enumerate() {
             if record.offset >= search.next.at(topic, record.partition)

@@ -46,10 +46,8 @@ struct Allowance {
 
 impl Budget {
     pub fn new(rate: Option<u64>) -> Self {
-        Self {
-            rate: AtomicU64::new(rate.unwrap_or(0)),
-            account: Mutex::new(Allowance { balance: 0.0, at: Instant::now() }),
-        }
+        let account = Mutex::new(Allowance { balance: 0.0, at: Instant::now() });
+        Self { rate: AtomicU64::new(rate.unwrap_or(0)), account }
     }
 
     /// Bytes a second.

@@ -1,13 +1,8 @@
 //! The state of everything that parkwatch reads from.
 
-use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use parking_lot::Mutex;
-use serde::Serialize;
-
-use super::now;
-use crate::record::{Millis, text};
+use super::prelude::*;
 
 /// Kafka's workers report every few seconds. One that has not is stuck in a request, and its figures have stopped.
 const KAFKA_SILENT_AFTER: Millis = 5000;
@@ -105,9 +100,7 @@ impl Sources {
         if !sources.contains_key(id) {
             add(&mut sources, id);
         }
-        if let Some(source) = sources.get_mut(id) {
-            change(source);
-        }
+        sources.entry(id.clone()).and_modify(change);
     }
 
     /// Why a source is down, if it is.
@@ -121,14 +114,8 @@ impl Sources {
 }
 
 fn add(sources: &mut BTreeMap<SourceId, SourceHealth>, id: &SourceId) {
-    let new = SourceHealth {
-        id: id.clone(),
-        label: id.name.clone(),
-        state: SourceState::Connecting,
-        error: None,
-        last_ok: None,
-    };
-    sources.insert(id.clone(), new);
+    let (label, state) = (id.name.clone(), SourceState::Connecting);
+    sources.insert(id.clone(), SourceHealth { id: id.clone(), label, state, error: None, last_ok: None });
     let namesakes: Vec<_> = sources.values_mut().filter(|source| source.id.name == id.name).collect();
     if namesakes.len() > 1 {
         for source in namesakes {

@@ -1,14 +1,12 @@
 //! Runs a profile's hook: an argument list, with a time limit, and no shell.
 
-use std::process::Stdio;
-use std::time::Duration;
+use std::process::{ExitStatus, Stdio};
 
-use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
 
 use super::Permit;
-use crate::record::text;
+use super::prelude::*;
 
 /// How much of the end of each stream is kept.
 const KEPT: usize = 2000;
@@ -44,22 +42,17 @@ pub struct HookResult {
 
 /// Takes a `Permit` as proof that this process may act. What varies reaches the hook only through `env`.
 pub async fn run(_: &Permit, hook: &Hook, env: &[(&str, String)]) -> HookResult {
-    let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
-    let status = execute(hook, env, &mut stdout, &mut stderr).await;
-    let output = text::clean_lines(String::from_utf8_lossy(&[stdout, stderr].concat()).trim());
+    let mut printed = [Vec::new(), Vec::new()];
+    let status = execute(hook, env, &mut printed).await;
+    let output = text::clean_lines(String::from_utf8_lossy(&printed.concat()).trim());
     match status {
         Ok(status) => HookResult { ok: status.success(), status: status.to_string(), output },
         Err(error) => HookResult { ok: false, status: error.to_string(), output },
     }
 }
 
-async fn execute(
-    hook: &Hook,
-    env: &[(&str, String)],
-    stdout: &mut Vec<u8>,
-    stderr: &mut Vec<u8>,
-) -> anyhow::Result<std::process::ExitStatus> {
-    let (program, arguments) = hook.command.split_first().ok_or_else(|| anyhow::anyhow!("the command is empty"))?;
+async fn execute(hook: &Hook, env: &[(&str, String)], [stdout, stderr]: &mut [Vec<u8>; 2]) -> Result<ExitStatus> {
+    let (program, arguments) = hook.command.split_first().ok_or_else(|| anyhow!("the command is empty"))?;
     let mut child = Command::new(program)
         .args(arguments)
         .envs(env.iter().map(|(name, value)| (name, value.replace('\0', ""))))
@@ -68,7 +61,7 @@ async fn execute(
         .stderr(Stdio::piped())
         .process_group(0)
         .spawn()
-        .map_err(|error| anyhow::anyhow!("cannot start {program}: {error}"))?;
+        .map_err(|error| anyhow!("cannot start {program}: {error}"))?;
     let mut group = ProcessGroup(child.id());
     let (out, err) = (child.stdout.take(), child.stderr.take());
     let reading = async {
@@ -82,7 +75,7 @@ async fn execute(
         status
     };
     let status = tokio::select! { status = waiting => status, never = reading => never };
-    let status = status.map_err(|_| anyhow::anyhow!("killed after {}", humantime::format_duration(hook.timeout)))?;
+    let status = status.map_err(|_| anyhow!("killed after {}", humantime::format_duration(hook.timeout)))?;
     group.0 = None;
     Ok(status?)
 }

@@ -1,8 +1,11 @@
-//! What a long piece of work shares with whoever waits for it: its progress, and a way to cancel it.
+//! What a long piece of work shares with whoever waits for it: its progress, a way to cancel it, and its answer.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
+use anyhow::{Result, anyhow};
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use parking_lot::Mutex;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -48,7 +51,6 @@ impl Job {
         if self.0.cancelled.load(Ordering::Relaxed) { Err(Cancelled) } else { Ok(()) }
     }
 
-    /// Starts a new stage.
     pub fn stage(&self, label: impl Into<String>) {
         *self.0.progress.lock() = Progress { label: label.into(), done: 0, total: None };
     }
@@ -60,5 +62,42 @@ impl Job {
 
     pub fn progress(&self) -> Progress {
         self.0.progress.lock().clone()
+    }
+}
+
+/// A request that runs on a thread of its own. Dropping it cancels the work, so a stale answer cannot arrive.
+#[must_use = "dropping a task cancels it"]
+pub struct Task<T> {
+    job: Job,
+    answer: Receiver<Result<T>>,
+}
+
+impl<T> Task<T> {
+    pub(super) fn new() -> (Self, Job, Sender<Result<T>>) {
+        let (job, (sender, answer)) = (Job::default(), crossbeam_channel::bounded(1));
+        (Self { job: job.clone(), answer }, job, sender)
+    }
+
+    pub fn progress(&self) -> Progress {
+        self.job.progress()
+    }
+
+    /// The answer, once. Drop the task when it has come.
+    pub fn poll(&self) -> Option<Result<T>> {
+        self.wait(Duration::ZERO)
+    }
+
+    pub fn wait(&self, time: Duration) -> Option<Result<T>> {
+        match self.answer.recv_timeout(time) {
+            Ok(answer) => Some(answer),
+            Err(RecvTimeoutError::Timeout) => None,
+            Err(RecvTimeoutError::Disconnected) => Some(Err(anyhow!("the request ended without an answer"))),
+        }
+    }
+}
+
+impl<T> Drop for Task<T> {
+    fn drop(&mut self) {
+        self.job.cancel();
     }
 }

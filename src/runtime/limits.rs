@@ -1,7 +1,6 @@
 //! The process's limits on descriptors, threads and memory. Running short of one shows as a failure of something else,
 //! such as a connection, so error messages ask here for the real cause.
 
-use std::fmt;
 use std::fs::File;
 use std::time::{Duration, Instant};
 
@@ -18,30 +17,17 @@ const REMEMBERED_FOR: Duration = Duration::from_secs(30);
 
 static LAST_SEEN: Mutex<Option<(Instant, Shortage)>> = Mutex::new(None);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::IntoStaticStr)]
 pub enum Shortage {
+    #[strum(to_string = "this process has run out of file descriptors; raise `ulimit -n`")]
     Descriptors,
+    #[strum(to_string = "this process has run out of memory; raise `ulimit -v`")]
     Memory,
+    /// Memory that was short a moment ago fails a thread in the same way.
+    #[strum(
+        to_string = "this process cannot start a thread; raise `ulimit -u`, `ulimit -v` or its container's limit on pids"
+    )]
     Threads,
-}
-
-impl Shortage {
-    fn words(self) -> &'static str {
-        match self {
-            Self::Descriptors => "this process has run out of file descriptors; raise `ulimit -n`",
-            Self::Memory => "this process has run out of memory; raise `ulimit -v`",
-            // Memory that was short a moment ago fails a thread in the same way.
-            Self::Threads => {
-                "this process cannot start a thread; raise `ulimit -u`, `ulimit -v` or its container's limit on pids"
-            }
-        }
-    }
-}
-
-impl fmt::Display for Shortage {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(self.words())
-    }
 }
 
 /// Makes a crash for lack of memory or threads say so. librdkafka and the C library abort with no useful word, and the
@@ -57,7 +43,7 @@ pub fn explain_crashes() {
     let on_abort = || {
         let seen = LAST_SEEN.try_lock().and_then(|seen| recent(*seen));
         if let Some(shortage) = seen.or_else(|| lacks_memory().then_some(Shortage::Memory)) {
-            for text in ["parkwatch: ", shortage.words(), "\n"] {
+            for text in ["parkwatch: ", shortage.into(), "\n"] {
                 // SAFETY: the text has the length that is given.
                 unsafe { libc::write(libc::STDERR_FILENO, text.as_ptr().cast(), text.len()) };
             }

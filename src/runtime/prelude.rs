@@ -1,4 +1,4 @@
-//! The names that nearly every file above `runtime` needs. Whatever belongs to a feature is imported by name.
+//! The names that nearly every file needs. Whatever belongs to a feature is imported by name.
 
 pub use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 pub use std::sync::Arc;

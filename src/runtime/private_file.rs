@@ -3,7 +3,7 @@
 use std::io::{BufWriter, ErrorKind, Write};
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use super::prelude::*;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0} exists")]

@@ -1,12 +1,21 @@
-//! Starts the workers' threads, and tells them when to stop.
+//! Starts the workers' threads, singly, at an interval or in a pool, and tells them when to stop.
 
-use std::sync::Arc;
-use std::time::Duration;
+use arc_swap::ArcSwap;
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
+use parking_lot::Condvar;
 
-use anyhow::Result;
-use parking_lot::{Condvar, Mutex};
+use super::prelude::*;
+use super::{Budget, Sources, limits};
 
-use super::{Budget, Job, Permit, Sources, Task, limits};
+/// Permission to change anything. Writing to Kafka and running a hook each need one, and `--read-only` has none.
+#[derive(Clone, Debug)]
+pub struct Permit(());
+
+impl Permit {
+    pub fn unless(read_only: bool) -> Option<Self> {
+        (!read_only).then_some(Self(()))
+    }
+}
 
 pub struct Runtime {
     pub budget: Arc<Budget>,
@@ -63,5 +72,124 @@ impl Runtime {
     pub fn stop(&self) {
         *self.stopping.lock() = true;
         self.stopped.notify_all();
+    }
+}
+
+/// Never carries a message: it closes when the round that was asked for has ended.
+pub type RoundEnded = Receiver<()>;
+
+/// A worker that takes a reading at an interval, and at once when asked.
+pub struct PeriodicWorker<T> {
+    latest: Arc<ArcSwap<T>>,
+    requests: Sender<Sender<()>>,
+    first: RoundEnded,
+}
+
+impl<T: Send + Sync + 'static> PeriodicWorker<T> {
+    /// `initial` is the latest reading until the first round has ended. `interval` may depend on the latest reading.
+    pub fn start(
+        runtime: &Arc<Runtime>,
+        name: &str,
+        interval: impl Fn(&T) -> Duration + Send + 'static,
+        initial: T,
+        mut round: impl FnMut(&Runtime) -> T + Send + 'static,
+    ) -> Self {
+        let latest = Arc::new(ArcSwap::from_pointee(initial));
+        let ((requests, asked), (done, first)) = (crossbeam_channel::bounded(1), crossbeam_channel::bounded(0));
+        let published = latest.clone();
+        runtime.spawn(name, move |runtime| {
+            // Dropping a request's sender tells whoever asked that their round has ended.
+            let mut waiting = Ok(done);
+            while !runtime.is_stopping() && !matches!(waiting, Err(RecvTimeoutError::Disconnected)) {
+                let began = Instant::now();
+                published.store(Arc::new(round(runtime)));
+                drop(waiting);
+                waiting = asked.recv_deadline(began + interval(&published.load()));
+            }
+        });
+        Self { latest, requests, first }
+    }
+
+    pub fn latest(&self) -> Arc<T> {
+        self.latest.load_full()
+    }
+
+    /// Closes when the first round has ended.
+    pub fn first(&self) -> RoundEnded {
+        self.first.clone()
+    }
+
+    /// Asks for a round that begins after this call.
+    pub fn run_now(&self) -> RoundEnded {
+        let (request, done) = crossbeam_channel::bounded(0);
+        drop(self.requests.try_send(request));
+        done
+    }
+}
+
+/// In one pool.
+const MOST_THREADS: usize = 64;
+/// How long a call waits for a free thread before another is started.
+const PATIENCE: Duration = Duration::from_millis(10);
+/// Threads take calls in turn, so none would ever be idle for long. Each ends at this age instead.
+const LIFETIME: Duration = Duration::from_secs(3);
+
+type Call = Box<dyn FnOnce() + Send>;
+
+/// Each thread holds a copy of the inner handle, so its references count the threads.
+#[derive(Default)]
+struct ThreadCount(Arc<()>);
+
+/// Threads for calls that block. One serves them all while they are quick, and each that is stuck keeps its own.
+#[derive(Clone)]
+pub struct ThreadPool {
+    runtime: Arc<Runtime>,
+    name: &'static str,
+    calls: Sender<Call>,
+    queue: Receiver<Call>,
+    threads: Arc<ThreadCount>,
+}
+
+impl ThreadPool {
+    pub fn new(runtime: &Arc<Runtime>, name: &'static str) -> Self {
+        let (calls, queue) = crossbeam_channel::bounded(0);
+        Self { runtime: runtime.clone(), name, calls, queue, threads: Arc::default() }
+    }
+
+    /// Returns once a thread has taken the call. If none can be had, it makes the call itself.
+    pub fn run(&self, call: impl FnOnce() + Send + 'static) {
+        let threads = || Arc::strong_count(&self.threads.0) - 1;
+        let patience = if threads() == 0 { Duration::ZERO } else { PATIENCE };
+        let Err(untaken) = self.calls.send_timeout(Box::new(call), patience) else { return };
+        if threads() < MOST_THREADS {
+            let (queue, counted, end) = (self.queue.clone(), self.threads.0.clone(), Instant::now() + LIFETIME);
+            self.runtime.spawn(self.name, move |_| {
+                while let Some(Ok(call)) = (Instant::now() < end).then(|| queue.recv_deadline(end)) {
+                    call();
+                }
+                drop(counted);
+            });
+        }
+        if let Err(untaken) = self.calls.send_timeout(untaken.into_inner(), Duration::from_secs(1)) {
+            untaken.into_inner()();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn calls_that_are_stuck_do_not_hold_up_the_next() {
+        let pool = ThreadPool::new(&Arc::new(Runtime::new(None, true).unwrap()), "test");
+        let (release, stuck) = crossbeam_channel::bounded::<()>(0);
+        for stuck in vec![stuck; 5] {
+            pool.run(move || stuck.iter().for_each(drop));
+        }
+        let (answer, answered) = crossbeam_channel::bounded(1);
+        pool.run(move || answer.send(std::thread::current().id()).unwrap());
+        assert_ne!(answered.recv().unwrap(), std::thread::current().id());
+        drop(release);
     }
 }

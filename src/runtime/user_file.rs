@@ -1,15 +1,15 @@
 //! Reading the files that users write, with errors that name the key and the line but never quote a value.
 
 use std::cell::RefCell;
+use std::fmt;
 use std::ops::{Deref, Range};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
 use regex::Regex;
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Deserializer};
+use serde::Deserializer;
+use serde::de::{self, DeserializeOwned, MapAccess, Visitor};
 
-use crate::record::text;
+use super::prelude::*;
 
 const MAX_FILE: u64 = 256_000_000;
 
@@ -101,14 +101,80 @@ fn without_value(message: &str) -> String {
 /// Serde says "unknown field `a`, expected one of `b`, `c`".
 fn with_suggestion(message: &str) -> String {
     let mut quoted = message.split('`').skip(1).step_by(2);
-    match quoted.next().filter(|_| message.starts_with("unknown ")) {
-        Some(word) => match text::nearest(word, quoted) {
-            Some(near) if message.starts_with("unknown field") => {
-                format!("unknown key `{word}`; did you mean `{near}`?")
+    let Some(word) = quoted.next().filter(|_| message.starts_with("unknown ")) else { return message.to_owned() };
+    match text::nearest(word, quoted) {
+        Some(near) if message.starts_with("unknown field") => {
+            format!("unknown key `{word}`; did you mean `{near}`?")
+        }
+        Some(near) => format!("unknown value `{word}`; did you mean `{near}`?"),
+        None => message.replacen("unknown field", "unknown key", 1),
+    }
+}
+
+/// A value that may be a secret: written in place, or taken from the environment or a file. It never prints.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Secret(String);
+
+impl Secret {
+    pub fn new(value: impl Into<String>) -> Self {
+        Self(value.into())
+    }
+
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("***")
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum SecretSource {
+    Env(String),
+    File(FilePath),
+}
+
+impl<'de> Deserialize<'de> for Secret {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(AnySecret)
+    }
+}
+
+struct AnySecret;
+
+impl<'de> Visitor<'de> for AnySecret {
+    type Value = Secret;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(r#"a string, { env = "NAME" } or { file = "PATH" }"#)
+    }
+
+    fn visit_str<E>(self, value: &str) -> Result<Secret, E> {
+        Ok(Secret::new(value))
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<Secret, E> {
+        Ok(Secret(value.to_string()))
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<Secret, E> {
+        Ok(Secret(value.to_string()))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Secret, A::Error> {
+        let source = SecretSource::deserialize(de::value::MapAccessDeserializer::new(map)).map_err(|_| {
+            de::Error::custom(r#"expected { env = "NAME" } or { file = "PATH" }; a key with dots needs quotes"#)
+        })?;
+        let value = match source {
+            SecretSource::Env(name) => std::env::var(&name).map_err(|_| format!("the variable {name} is not set")),
+            SecretSource::File(path) => {
+                read_text(&path).map(|text| text.trim_end_matches('\n').into()).map_err(|error| format!("{error:#}"))
             }
-            Some(near) => format!("unknown value `{word}`; did you mean `{near}`?"),
-            None => message.replacen("unknown field", "unknown key", 1),
-        },
-        None => message.to_owned(),
+        };
+        value.map(Secret).map_err(de::Error::custom)
     }
 }

@@ -1,6 +1,5 @@
 //! Reads any topic for the Tail view and command: from some place, through a filter, to its end or for ever.
 
-mod follow;
 mod report;
 mod request;
 mod worker;

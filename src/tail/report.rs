@@ -32,12 +32,8 @@ impl TailStats {
         let unread = [(self.skipped, "retention deleted them first"), (self.behind, "the time ran out")];
         let unread = unread.into_iter().filter(|(offsets, _)| *offsets > 0);
         let unread = unread.map(|(offsets, why)| format!("{} not read: {why}.", plural(offsets, "offset")));
-        (is_filtered || self.read == 0)
-            .then_some(shown)
-            .into_iter()
-            .chain(self.warnings.clone())
-            .chain(unread)
-            .collect()
+        let shown = (is_filtered || self.read == 0).then_some(shown);
+        shown.into_iter().chain(self.warnings.clone()).chain(unread).collect()
     }
 }
 

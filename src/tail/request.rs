@@ -37,8 +37,7 @@ pub struct TailRequest {
 impl TailStart {
     /// Reads `OFFSET` or `PARTITION:OFFSET`.
     pub fn offset(text: &str) -> Option<Self> {
-        let (partition, offset) =
-            text.split_once(':').map_or((None, text), |(partition, offset)| (Some(partition), offset));
+        let (partition, offset) = text.split_once(':').map_or((None, text), |(before, after)| (Some(before), after));
         let partition = partition.map(str::parse::<u16>).transpose().ok()?;
         Some(Self::Offset(partition.map(i32::from), offset.parse().ok().filter(|offset| *offset >= 0)?))
     }

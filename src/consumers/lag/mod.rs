@@ -86,6 +86,7 @@ impl Lag {
             state => state.unwrap_or_default(),
         };
         let newest = self.read_at.unwrap_or_default() / TREND_STEP;
+        let slowest = all().try_fold(0, |slowest, partition| Some(partition.catch_up_seconds?.max(slowest)));
         GroupLag {
             trend: (0..TREND as i64).rev().map(|ago| self.trend.get(&(newest - ago)).map(|&lag| lag as f64)).collect(),
             state,
@@ -93,10 +94,7 @@ impl Lag {
             lag_is_upper_bound: all().any(|partition| partition.lag_is_upper_bound),
             rate: all().filter_map(|partition| partition.rate).reduce(|sum, rate| sum + rate),
             oldest_unread_at: all().filter_map(|partition| partition.oldest_unread_at).min(),
-            catch_up_seconds: all()
-                .map(|partition| partition.catch_up_seconds)
-                .try_fold(0, |slowest, seconds| Some(seconds?.max(slowest)))
-                .filter(|_| committed),
+            catch_up_seconds: slowest.filter(|_| committed),
             expired: all().map(|partition| partition.expired).sum(),
             read_at: self.read_at,
             advance: self.advance.clone(),

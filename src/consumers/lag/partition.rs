@@ -49,13 +49,6 @@ impl UnreadRecords {
     }
 }
 
-impl From<i64> for UnreadRecords {
-    /// Nothing read yet, from an offset.
-    fn from(offset: i64) -> Self {
-        Self { offsets: offset..offset, ..Self::default() }
-    }
-}
-
 #[derive(Clone, Copy, Debug)]
 struct OffsetSample {
     at: Millis,
@@ -162,11 +155,11 @@ impl PartitionHistory {
     }
 
     /// Two samples to compare. Taking both just after a commit cancels the sawtooth that commits draw.
-    fn span(&self, last: &OffsetSample) -> Option<(OffsetSample, OffsetSample)> {
+    fn span(&self, last: &OffsetSample) -> Option<[OffsetSample; 2]> {
         let mut moves = self.samples.iter().filter(|sample| sample.moved);
         let commits = moves.next().zip(moves.next_back());
         let commits = commits.filter(|(first, latest)| last.at - latest.at <= FRESH.max(latest.at - first.at));
-        commits.map(|(first, latest)| (*first, *latest))
+        commits.map(|(first, latest)| [*first, *latest])
     }
 
     pub fn report(&self, partition: i32, stall_after: Millis) -> PartitionLag {
@@ -187,12 +180,12 @@ impl PartitionHistory {
         let (state, catch_up_seconds) = match span {
             _ if lag == 0 => (LagState::KeepingUp, Some(0)),
             _ if stuck >= stall_after || long_before => (LagState::Stalled, None),
-            Some((from, to)) => trend(&from, &to, lag, waited, seconds(first, last) / (self.samples.len() - 1) as f64),
+            Some(span) => trend(span, lag, waited, seconds(first, last) / (self.samples.len() - 1) as f64),
             None if waited.is_some_and(|waited| waited <= FRESH) => (LagState::KeepingUp, Some(0)),
             None if stuck > FRESH && last.lag() > first.lag() => (LagState::FallingBehind, None),
             None => (LagState::Unknown, None),
         };
-        let (from, to) = span.unwrap_or((*first, *last));
+        let [from, to] = span.unwrap_or([*first, *last]);
         let measurable = span.is_some() || to.at - from.at >= MEASURABLE;
         PartitionLag {
             state,
@@ -212,14 +205,8 @@ fn seconds(from: &OffsetSample, to: &OffsetSample) -> f64 {
 }
 
 /// A commit is seen up to `interval` seconds late, so a change in lag of about that much traffic is no trend.
-fn trend(
-    from: &OffsetSample,
-    to: &OffsetSample,
-    lag: u64,
-    waited: Option<Millis>,
-    interval: f64,
-) -> (LagState, Option<u64>) {
-    let seconds = seconds(from, to);
+fn trend([from, to]: [OffsetSample; 2], lag: u64, waited: Option<Millis>, interval: f64) -> (LagState, Option<u64>) {
+    let seconds = seconds(&from, &to);
     let noise = (to.end - from.end) as f64 / seconds * (interval + 1.0) + 2.0;
     let growth = (to.lag() - from.lag()) as f64;
     match growth {

@@ -99,11 +99,8 @@ fn backlogs_are_probed_a_few_at_a_time_and_in_turn() {
     let mut lag = follow(1, |now| vec![offsets(now, 1_000_000 + now); 20]);
     let first = lag.probes(at(1));
     for (partition, offsets) in first.clone() {
-        lag.probed(
-            at(1),
-            partition,
-            UnreadRecords { offsets: offsets.start..offsets.start + 1, records: 1, oldest: Some(0) },
-        );
+        let unread = UnreadRecords { offsets: offsets.start..offsets.start + 1, records: 1, oldest: Some(0) };
+        lag.probed(at(1), partition, unread);
     }
     assert_eq!((first.len(), lag.probes(at(2)).len()), (12, 0));
     assert_eq!(lag.probes(at(4)), [(12, 1..1_000_001)]);

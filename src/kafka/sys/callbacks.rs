@@ -11,7 +11,7 @@ use rdkafka::types::{RDKafkaErrorCode as Code, RDKafkaRespErr};
 use rdkafka::{ClientContext, bindings as rd};
 
 use super::pointers::{ok, string};
-use crate::kafka::diagnosis::ConnectionLog;
+use crate::kafka::error::ConnectionLog;
 use crate::kafka::socket::Sockets;
 use crate::runtime::Budget;
 use crate::runtime::prelude::*;

@@ -19,24 +19,15 @@ use crate::runtime::prelude::*;
 const BATCH: usize = 1000;
 
 pub enum Fetched<'a> {
-    Record {
-        record: &'a Record<'a>,
-        leader_epoch: i32,
-    },
-    End {
-        partition: i32,
-        offset: i64,
-    },
+    /// The epoch is that of the leader which appended it.
+    Record { record: &'a Record<'a>, leader_epoch: i32 },
+    /// The partition has nothing more for now.
+    End { partition: i32, offset: i64 },
     /// This broker has no such offset. The partition is not fetched until it is started again.
-    OutOfRange {
-        partition: i32,
-        offset: i64,
-        broker: i32,
-    },
+    OutOfRange { partition: i32, offset: i64, broker: i32 },
     /// A new leader lacks records that were read from the old one. The partition is not fetched either.
-    Truncated {
-        partition: i32,
-    },
+    Truncated { partition: i32 },
+    /// Any other error, whichever partition it came from.
     Failed(Code),
 }
 

@@ -7,7 +7,7 @@ mod callbacks;
 mod client;
 mod fetcher;
 mod pointers;
-mod query;
+pub mod query;
 
 pub use callbacks::{ClientKind, DeliveryReport};
 pub use client::Client;

@@ -72,161 +72,145 @@ impl<'a, T> Replies<'a, T> {
     }
 }
 
-impl Query<Brokers> {
-    /// The answer also updates what the client knows of the brokers.
-    pub fn brokers() -> Self {
-        Self {
-            // SAFETY: see `call`.
-            call: Box::new(|client, options, queue| unsafe { rd::rd_kafka_DescribeCluster(client, options, queue) }),
-            // SAFETY: see `read`.
-            read: |event| unsafe {
-                let nodes = array(|count| rd::rd_kafka_DescribeCluster_result_nodes(event, count));
-                let at = |node| address(&string(rd::rd_kafka_Node_host(node)), rd::rd_kafka_Node_port(node));
-                Ok(nodes.iter().map(|&node| (rd::rd_kafka_Node_id(node), at(node))).collect())
-            },
-            is_for_coordinator: false,
+/// The answer also updates what the client knows of the brokers.
+pub fn brokers() -> Query<Brokers> {
+    Query {
+        // SAFETY: see `call`.
+        call: Box::new(|client, options, queue| unsafe { rd::rd_kafka_DescribeCluster(client, options, queue) }),
+        // SAFETY: see `read`.
+        read: |event| unsafe {
+            let nodes = array(|count| rd::rd_kafka_DescribeCluster_result_nodes(event, count));
+            let at = |node| address(&string(rd::rd_kafka_Node_host(node)), rd::rd_kafka_Node_port(node));
+            Ok(nodes.iter().map(|&node| (rd::rd_kafka_Node_id(node), at(node))).collect())
+        },
+        is_for_coordinator: false,
+    }
+}
+
+/// The answer also updates what the client knows of the topics' leaders.
+pub fn topics(topics: &BTreeSet<&str>, with_acls: bool) -> Query<Descriptions> {
+    let names = Vec::from_iter(topics.iter().map(|topic| c_name(*topic)));
+    Query {
+        // SAFETY: see `call`. The names are live.
+        call: Box::new(move |client, options, queue| unsafe {
+            let mut names = Vec::from_iter(names.iter().map(|name| name.as_ptr()));
+            let topics = rd::rd_kafka_TopicCollection_of_topic_names(names.as_mut_ptr(), names.len());
+            let _owner = Owned::new(topics, rd::rd_kafka_TopicCollection_destroy);
+            rd::rd_kafka_AdminOptions_set_include_authorized_operations(options, with_acls.into());
+            rd::rd_kafka_DescribeTopics(client, topics, options, queue);
+        }),
+        // SAFETY: see `read`.
+        read: |event| unsafe {
+            let topics = array(|count| rd::rd_kafka_DescribeTopics_result_topics(event, count));
+            Ok(topics.iter().map(|&it| (string(rd::rd_kafka_TopicDescription_name(it)), read_topic(it))).collect())
+        },
+        is_for_coordinator: false,
+    }
+}
+
+pub fn topic_config(topic: &str) -> Result<Query<BTreeMap<String, String>>, Code> {
+    let (kind, name) = (rd::rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC, c_name(topic));
+    // SAFETY: the resource copies the name, and belongs to no client.
+    let resource = unsafe {
+        Owned::new(rd::rd_kafka_ConfigResource_new(kind, name.as_ptr()), rd::rd_kafka_ConfigResource_destroy)
+    };
+    let resource = resource.non_null().ok_or(Code::UnknownTopic)?;
+    Ok(Query {
+        // SAFETY: see `call`. The resource is live.
+        call: Box::new(move |client, options, queue| unsafe {
+            rd::rd_kafka_DescribeConfigs(client, &mut resource.ptr(), 1, options, queue);
+        }),
+        // SAFETY: see `read`.
+        read: |event| unsafe {
+            let resources = array(|count| rd::rd_kafka_DescribeConfigs_result_resources(event, count));
+            let resource = *resources.first().ok_or(Code::BadMessage)?;
+            ok(rd::rd_kafka_ConfigResource_error(resource))?;
+            let pair = |&it| (string(rd::rd_kafka_ConfigEntry_name(it)), string(rd::rd_kafka_ConfigEntry_value(it)));
+            Ok(array(|count| rd::rd_kafka_ConfigResource_configs(resource, count)).iter().map(pair).collect())
+        },
+        is_for_coordinator: false,
+    })
+}
+
+/// It has one partition, and the cluster's replication.
+pub fn create_topic(topic: &str, settings: &[(&str, &str)]) -> Result<Query<()>, Code> {
+    // SAFETY: the new topic copies the strings, and belongs to no client. The buffer has the length given.
+    let new = unsafe {
+        let new = rd::rd_kafka_NewTopic_new(c_name(topic).as_ptr(), 1, -1, [0; 128].as_mut_ptr(), 128);
+        let new = Owned::new(new, rd::rd_kafka_NewTopic_destroy).non_null().ok_or(Code::InvalidTopic)?;
+        for &(key, value) in settings {
+            rd::rd_kafka_NewTopic_set_config(new.ptr(), c_name(key).as_ptr(), c_name(value).as_ptr());
         }
-    }
+        new
+    };
+    Ok(Query {
+        // SAFETY: see `call`. The new topic is live.
+        call: Box::new(move |client, options, queue| unsafe {
+            rd::rd_kafka_CreateTopics(client, &mut new.ptr(), 1, options, queue);
+        }),
+        // SAFETY: see `read`.
+        read: |event| unsafe {
+            let results = array(|count| rd::rd_kafka_CreateTopics_result_topics(event, count));
+            results.iter().try_for_each(|result| ok(rd::rd_kafka_topic_result_error(*result)))
+        },
+        is_for_coordinator: false,
+    })
 }
 
-impl Query<Descriptions> {
-    /// The answer also updates what the client knows of the topics' leaders.
-    pub fn topics(topics: &BTreeSet<&str>, with_acls: bool) -> Self {
-        let names = Vec::from_iter(topics.iter().map(|topic| c_name(*topic)));
-        Self {
-            // SAFETY: see `call`. The names are live.
-            call: Box::new(move |client, options, queue| unsafe {
-                let mut names = Vec::from_iter(names.iter().map(|name| name.as_ptr()));
-                let topics = rd::rd_kafka_TopicCollection_of_topic_names(names.as_mut_ptr(), names.len());
-                let _owner = Owned::new(topics, rd::rd_kafka_TopicCollection_destroy);
-                rd::rd_kafka_AdminOptions_set_include_authorized_operations(options, with_acls.into());
-                rd::rd_kafka_DescribeTopics(client, topics, options, queue);
-            }),
-            // SAFETY: see `read`.
-            read: |event| unsafe {
-                let topics = array(|count| rd::rd_kafka_DescribeTopics_result_topics(event, count));
-                Ok(topics.iter().map(|&it| (string(rd::rd_kafka_TopicDescription_name(it)), read_topic(it))).collect())
-            },
-            is_for_coordinator: false,
-        }
-    }
-}
-
-impl Query<BTreeMap<String, String>> {
-    pub fn topic_config(topic: &str) -> Result<Self, Code> {
-        let (kind, name) = (rd::rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC, c_name(topic));
-        // SAFETY: the resource copies the name, and belongs to no client.
-        let resource = unsafe {
-            Owned::new(rd::rd_kafka_ConfigResource_new(kind, name.as_ptr()), rd::rd_kafka_ConfigResource_destroy)
-        };
-        let resource = resource.non_null().ok_or(Code::UnknownTopic)?;
-        Ok(Self {
-            // SAFETY: see `call`. The resource is live.
-            call: Box::new(move |client, options, queue| unsafe {
-                rd::rd_kafka_DescribeConfigs(client, &mut resource.ptr(), 1, options, queue);
-            }),
-            // SAFETY: see `read`.
-            read: |event| unsafe {
-                let resources = array(|count| rd::rd_kafka_DescribeConfigs_result_resources(event, count));
-                let resource = *resources.first().ok_or(Code::BadMessage)?;
-                ok(rd::rd_kafka_ConfigResource_error(resource))?;
-                let pair =
-                    |&it| (string(rd::rd_kafka_ConfigEntry_name(it)), string(rd::rd_kafka_ConfigEntry_value(it)));
-                Ok(array(|count| rd::rd_kafka_ConfigResource_configs(resource, count)).iter().map(pair).collect())
-            },
-            is_for_coordinator: false,
-        })
-    }
-}
-
-impl Query<()> {
-    /// It has one partition, and the cluster's replication.
-    pub fn create_topic(topic: &str, settings: &[(&str, &str)]) -> Result<Self, Code> {
-        // SAFETY: the new topic copies the strings, and belongs to no client. The buffer has the length given.
-        let new = unsafe {
-            let new = rd::rd_kafka_NewTopic_new(c_name(topic).as_ptr(), 1, -1, [0; 128].as_mut_ptr(), 128);
-            let new = Owned::new(new, rd::rd_kafka_NewTopic_destroy).non_null().ok_or(Code::InvalidTopic)?;
-            for &(key, value) in settings {
-                rd::rd_kafka_NewTopic_set_config(new.ptr(), c_name(key).as_ptr(), c_name(value).as_ptr());
-            }
-            new
-        };
-        Ok(Self {
-            // SAFETY: see `call`. The new topic is live.
-            call: Box::new(move |client, options, queue| unsafe {
-                rd::rd_kafka_CreateTopics(client, &mut new.ptr(), 1, options, queue);
-            }),
-            // SAFETY: see `read`.
-            read: |event| unsafe {
-                let results = array(|count| rd::rd_kafka_CreateTopics_result_topics(event, count));
-                results.iter().try_for_each(|result| ok(rd::rd_kafka_topic_result_error(*result)))
-            },
-            is_for_coordinator: false,
-        })
-    }
-}
-
-impl Query<Vec<(String, i32, i64)>> {
-    /// The topic, partition and offset of each of the group's commits on these partitions.
-    pub fn commits(group: &str, partitions: TopicPartitionList) -> Self {
-        let name = c_name(group);
-        Self {
-            // SAFETY: see `call`. The name and the list are live.
-            call: Box::new(move |client, options, queue| unsafe {
-                let mut query = rd::rd_kafka_ListConsumerGroupOffsets_new(name.as_ptr(), partitions.ptr());
-                let _owner = Owned::new(query, rd::rd_kafka_ListConsumerGroupOffsets_destroy);
-                rd::rd_kafka_ListConsumerGroupOffsets(client, &mut query, 1, options, queue);
-            }),
-            // SAFETY: see `read`.
-            read: |event| unsafe {
-                let mut commits = Vec::new();
-                for result in array(|count| rd::rd_kafka_ListConsumerGroupOffsets_result_groups(event, count)) {
-                    no_error(rd::rd_kafka_group_result_error(*result))?;
-                    for found in elements(rd::rd_kafka_group_result_partitions(*result)) {
-                        ok(found.err)?;
-                        commits
-                            .extend((found.offset >= 0).then(|| (string(found.topic), found.partition, found.offset)));
-                    }
+/// The topic, partition and offset of each of the group's commits on these partitions.
+pub fn commits(group: &str, partitions: TopicPartitionList) -> Query<Vec<(String, i32, i64)>> {
+    let name = c_name(group);
+    Query {
+        // SAFETY: see `call`. The name and the list are live.
+        call: Box::new(move |client, options, queue| unsafe {
+            let mut query = rd::rd_kafka_ListConsumerGroupOffsets_new(name.as_ptr(), partitions.ptr());
+            let _owner = Owned::new(query, rd::rd_kafka_ListConsumerGroupOffsets_destroy);
+            rd::rd_kafka_ListConsumerGroupOffsets(client, &mut query, 1, options, queue);
+        }),
+        // SAFETY: see `read`.
+        read: |event| unsafe {
+            let mut commits = Vec::new();
+            for result in array(|count| rd::rd_kafka_ListConsumerGroupOffsets_result_groups(event, count)) {
+                no_error(rd::rd_kafka_group_result_error(*result))?;
+                for found in elements(rd::rd_kafka_group_result_partitions(*result)) {
+                    ok(found.err)?;
+                    commits.extend((found.offset >= 0).then(|| (string(found.topic), found.partition, found.offset)));
                 }
-                Ok(commits)
-            },
-            is_for_coordinator: true,
-        }
+            }
+            Ok(commits)
+        },
+        is_for_coordinator: true,
     }
 }
 
-impl Query<Group> {
-    pub fn group(group: &str) -> Self {
-        let name = c_name(group);
-        Self {
-            // SAFETY: see `call`. The name is live.
-            call: Box::new(move |client, options, queue| unsafe {
-                rd::rd_kafka_DescribeConsumerGroups(client, &mut name.as_ptr(), 1, options, queue);
-            }),
-            // SAFETY: see `read`.
-            read: |event| unsafe {
-                let groups = array(|count| rd::rd_kafka_DescribeConsumerGroups_result_groups(event, count));
-                read_group(*groups.first().ok_or(Code::BadMessage)?)
-            },
-            is_for_coordinator: true,
-        }
+pub fn group(group: &str) -> Query<Group> {
+    let name = c_name(group);
+    Query {
+        // SAFETY: see `call`. The name is live.
+        call: Box::new(move |client, options, queue| unsafe {
+            rd::rd_kafka_DescribeConsumerGroups(client, &mut name.as_ptr(), 1, options, queue);
+        }),
+        // SAFETY: see `read`.
+        read: |event| unsafe {
+            let groups = array(|count| rd::rd_kafka_DescribeConsumerGroups_result_groups(event, count));
+            read_group(*groups.first().ok_or(Code::BadMessage)?)
+        },
+        is_for_coordinator: true,
     }
 }
 
-impl Query<Vec<String>> {
-    pub fn consumer_groups() -> Self {
-        Self {
-            // SAFETY: see `call`.
-            call: Box::new(|client, options, queue| unsafe { rd::rd_kafka_ListConsumerGroups(client, options, queue) }),
-            // SAFETY: see `read`.
-            read: |event| unsafe {
-                let errors = array(|count| rd::rd_kafka_ListConsumerGroups_result_errors(event, count));
-                errors.iter().try_for_each(|error| no_error(*error))?;
-                let groups = array(|count| rd::rd_kafka_ListConsumerGroups_result_valid(event, count));
-                Ok(groups.iter().map(|group| string(rd::rd_kafka_ConsumerGroupListing_group_id(*group))).collect())
-            },
-            is_for_coordinator: false,
-        }
+pub fn consumer_groups() -> Query<Vec<String>> {
+    Query {
+        // SAFETY: see `call`.
+        call: Box::new(|client, options, queue| unsafe { rd::rd_kafka_ListConsumerGroups(client, options, queue) }),
+        // SAFETY: see `read`.
+        read: |event| unsafe {
+            let errors = array(|count| rd::rd_kafka_ListConsumerGroups_result_errors(event, count));
+            errors.iter().try_for_each(|error| no_error(*error))?;
+            let groups = array(|count| rd::rd_kafka_ListConsumerGroups_result_valid(event, count));
+            Ok(groups.iter().map(|group| string(rd::rd_kafka_ConsumerGroupListing_group_id(*group))).collect())
+        },
+        is_for_coordinator: false,
     }
 }
 

@@ -1,17 +1,48 @@
-//! Starts the workers that read parks, and publishes each pipeline's summary.
+//! Starts the workers that read parks, and answers what the views, the commands and the replay planner ask.
 
-use std::ops::Deref;
-use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
+use std::io::Write;
+use std::ops::{ControlFlow, Deref};
+use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use arc_swap::ArcSwap;
 
 use super::read::{self, ParkReader};
 use super::retention::{self, RetentionReader};
 use super::shared::{SharedIndex, StandingsSource};
-use crate::parks::{Index, ParkSettings, PipelineParks};
+use crate::filter::Field;
+use crate::parks::export::{About, RecordLine};
+use crate::parks::{Decoded, FoundPark, GroupOrder, Groups, Horizon, Index, ParkRows, PipelineIndex, PipelineParks};
+use crate::parks::{Reach, RowSort, Selection, Summary};
 use crate::pipeline::{Context, Pipeline, Watchers};
-use crate::runtime::{millis, now};
+use crate::runtime::prelude::*;
+use crate::runtime::{millis, private_file};
+
+const TICK: Duration = Duration::from_millis(10);
+const RETENTION_PATIENCE: Duration = Duration::from_secs(1);
+
+pub struct Resolved<T> {
+    /// By pipeline, partition and offset.
+    pub parks: Vec<T>,
+    /// Its `unlisted` parks may belong to the selection, and are not among `parks`.
+    pub reach: Reach,
+    /// Headers and paths that the filter names and no record has.
+    pub warnings: Vec<String>,
+}
+
+/// The profile's `[parks]`.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct ParkSettings {
+    /// How many parks the index lists, over all pipelines. Any more are only counted.
+    pub limit: u64,
+}
+
+impl Default for ParkSettings {
+    fn default() -> Self {
+        Self { limit: 2_000_000 }
+    }
+}
 
 /// A cheap handle.
 #[derive(Clone)]
@@ -50,7 +81,7 @@ impl Parks {
         parks
     }
 
-    pub(super) fn workers(&self) -> &(Watchers<ParkReader>, Watchers<RetentionReader>) {
+    fn workers(&self) -> &(Watchers<ParkReader>, Watchers<RetentionReader>) {
         self.workers.get_or_init(|| (read::start(&self.shared), retention::start(&self.shared)))
     }
 
@@ -62,8 +93,14 @@ impl Parks {
     /// The figures as they are now, where the snapshot may be a moment behind.
     pub fn summaries(&self) -> Vec<PipelineParks> {
         let soon = millis(self.expiring_within);
-        let summarize =
-            |pipeline: &Arc<Pipeline>| self.ask(|index, standings| index.report(pipeline, standings, now(), soon));
+        let summarize = |pipeline: &Arc<Pipeline>| {
+            self.ask(|index, standings| {
+                let (id, &PipelineIndex { loaded, missed, ref error, read_at, .. }) =
+                    (pipeline.id, index.of(pipeline.id));
+                let summary = Summary { pipeline: pipeline.name.clone(), ..index.summary(id, standings, now(), soon) };
+                PipelineParks { id, summary, loaded, missed, error: error.as_ref().map(ToString::to_string), read_at }
+            })
+        };
         self.context.pipelines.all().iter().map(summarize).collect()
     }
 
@@ -76,5 +113,163 @@ impl Parks {
             let pause = || if self.version() == version { cost * 200 + Duration::from_secs(2) } else { cost * 20 };
             while self.context.sleep(Duration::from_millis(200)) && started.elapsed() <= pause() {}
         }
+    }
+
+    /// Waits until the index has every park that the selection's topics hold now, and reads the records that its
+    /// filter needs. Returns the selection with a horizon, within which the index can judge every park.
+    fn settle(&self, selection: &Selection, job: &Job) -> Result<Selection> {
+        let mut selection = selection.clone();
+        let current = self.catch_up(&selection, job)?;
+        let horizon = selection.horizon.get_or_insert(current.clone());
+        ensure!(horizon.same_topics(&current), "a dead-letter topic was made again since these parks were chosen");
+        if selection.filter().is_some_and(|filter| filter.uses(Field::State))
+            && self.with_standings(|standings| standings.revision().is_none())
+        {
+            bail!("the filter asks for `state`, which is unknown while the ledger cannot be read");
+        }
+        self.search_now(&selection, job)?;
+        Ok(selection)
+    }
+
+    /// Settles the selection, and keeps what `keep` makes of each of its parks. Sync the ledger first.
+    pub fn resolve<T>(
+        &self,
+        selection: &Selection,
+        job: &Job,
+        mut keep: impl FnMut(FoundPark) -> Option<T>,
+    ) -> Result<Resolved<T>> {
+        let selection = self.settle(selection, job)?;
+        loop {
+            let mut parks = Vec::new();
+            let reach =
+                self.ask(|index, standings| index.walk(&selection, standings, |found| parks.extend(keep(found))));
+            if reach.undecided == 0 {
+                return Ok(Resolved { parks, reach, warnings: selection.warnings() });
+            }
+            // A park's state changed meanwhile, so that its record now matters.
+            self.search_now(&selection, job)?;
+        }
+    }
+
+    /// Gives the horizon of the pipelines that it waited for.
+    fn catch_up(&self, selection: &Selection, job: &Job) -> Result<Horizon> {
+        job.stage("Reading parks");
+        let mut covered = Vec::from_iter(self.context.pipelines.all().iter().map(|pipeline| pipeline.id));
+        let known = covered.clone();
+        covered.retain(|pipeline| selection.covers(*pipeline));
+        for checked in self.workers().0.run_now(|reader| covered.contains(&reader.pipeline)) {
+            while let Err(error) = checked.recv_timeout(TICK) {
+                job.check()?;
+                ensure!(error.is_timeout(), "the reading of parks has stopped");
+            }
+        }
+        let goal = self.read(Index::horizon);
+        loop {
+            job.check()?;
+            let index = self.index.read();
+            if let Some(error) = covered.iter().find_map(|pipeline| index.of(*pipeline).error.clone()) {
+                return Err(error.into());
+            }
+            let left: u64 = covered.iter().map(|pipeline| index.short_of(&goal, *pipeline)).sum();
+            let all: u64 = covered.iter().filter_map(|pipeline| index.of(*pipeline).progress()).map(|it| it.1).sum();
+            job.report(all.saturating_sub(left), Some(all));
+            if left == 0 {
+                let mut horizon = index.horizon();
+                horizon.0.retain(|pipeline, _| known.contains(pipeline));
+                return Ok(horizon);
+            }
+            drop(index);
+            std::thread::sleep(TICK);
+        }
+    }
+
+    /// Reads the records that the selection's filter needs. Answers include the matches as they are found.
+    pub fn search(&self, selection: Selection) -> Task<()> {
+        self.task(move |parks, job| parks.search_now(&selection, job))
+    }
+
+    fn search_now(&self, selection: &Selection, job: &Job) -> Result<()> {
+        let Some(search) = &selection.search else { return Ok(()) };
+        while let Some((unread, left)) = self.ask(|index, standings| index.unread(selection, standings)) {
+            job.stage(format!("Searching {}", plural(left, "record")));
+            let (format, positions) = (&*self.context.pipelines.get(unread.pipeline).format, &unread.positions);
+            let mut is_gone = vec![true; positions.len()];
+            self.reader(unread.pipeline)?.visit(positions, job, |record| {
+                search.learn(&unread, record.position(), Some((record, format)));
+                positions.binary_search(&record.position()).into_iter().for_each(|at| is_gone[at] = false);
+                self.changed();
+                ControlFlow::Continue(())
+            })?;
+            let gone = positions.iter().zip(is_gone).filter(|(_, is_gone)| *is_gone);
+            gone.for_each(|(at, _)| search.learn(&unread, *at, None));
+            self.changed();
+        }
+        Ok(())
+    }
+
+    fn task<T: Send + 'static>(&self, work: impl FnOnce(&Self, &Job) -> Result<T> + Send + 'static) -> Task<T> {
+        let parks = self.clone();
+        self.context.task(move |job| work(&parks, job))
+    }
+
+    /// The groups as far as the index knows them now, and the selection bounded to what they count.
+    pub fn groups(&self, selection: Selection, order: GroupOrder, most: usize) -> Task<(Groups, Selection)> {
+        self.task(move |parks, _| {
+            Ok(parks.ask(|index, standings| {
+                (index.groups(&selection, order, most, standings, now()), index.bounded(&selection))
+            }))
+        })
+    }
+
+    /// As `groups`, for single parks.
+    pub fn rows(&self, selection: Selection, order: (RowSort, bool), most: usize) -> Task<(ParkRows, Selection)> {
+        self.task(move |parks, _| {
+            Ok(parks.ask(|index, ledger| (index.rows(&selection, order, most, ledger), index.bounded(&selection))))
+        })
+    }
+
+    /// Reads the ledger and the topics to their ends. An unreadable ledger only leaves the states unknown.
+    pub fn read_to_end(&self, selection: Selection) -> Task<Selection> {
+        self.task(move |parks, job| {
+            parks.await_ledger(job);
+            for pipeline in parks.context.pipelines.all().iter() {
+                parks.edit(pipeline.id, |index| index.wants_recount = true);
+            }
+            let (settled, deadline) = (parks.settle(&selection, job)?, Instant::now() + RETENTION_PATIENCE);
+            parks.workers().1.first().iter().for_each(|asked| asked.recv_deadline(deadline).unwrap_or_default());
+            Ok(settled)
+        })
+    }
+
+    /// Writes the selection as JSON lines to a file, or else to stdout. Gives how many, and what it could not write.
+    pub fn export(&self, selection: Selection, path: Option<PathBuf>, overwrite: bool) -> Task<(u64, Vec<String>)> {
+        self.task(move |parks, job| match path {
+            Some(path) => private_file::write_private(&path, overwrite, |out| parks.write_lines(&selection, out, job)),
+            None => parks.write_lines(&selection, &mut std::io::stdout().lock(), job),
+        })
+    }
+
+    fn write_lines(&self, selection: &Selection, out: &mut dyn Write, job: &Job) -> Result<(u64, Vec<String>)> {
+        let resolved =
+            self.resolve(selection, job, |found| Some((found.pipeline, found.entry.position, found.state)))?;
+        let (mut written, mut result) = (0, Ok(()));
+        job.stage("Exporting");
+        for parks in resolved.parks.chunk_by(|a, b| a.0 == b.0) {
+            let pipeline = &self.context.pipelines.get(parks[0].0);
+            let (topic, format) = (&pipeline.dlq_topic, &*pipeline.format);
+            let positions: Vec<_> = parks.iter().map(|park| park.1).collect();
+            self.reader(parks[0].0)?.visit(&positions, job, |record| {
+                let state = positions.binary_search(&record.position()).ok().and_then(|at| parks[at].2);
+                let decoded = &Decoded::new(format, record);
+                let about = Some(About { pipeline: &pipeline.name, format, decoded, state });
+                result = writeln!(out, "{}", RecordLine { topic, record, about }.json());
+                written += 1;
+                if result.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            })?;
+            std::mem::replace(&mut result, Ok(()))?;
+        }
+        let gone = resolved.parks.len() as u64 - written;
+        let gone = (gone > 0).then(|| format!("{} left the topic before being exported.", plural(gone, "park")));
+        Ok((written, gone.into_iter().chain(resolved.reach.caveats()).collect()))
     }
 }

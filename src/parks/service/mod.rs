@@ -2,9 +2,8 @@
 
 mod handle;
 mod read;
-mod requests;
 mod retention;
 mod shared;
 
-pub use handle::Parks;
+pub use handle::{ParkSettings, Parks};
 pub use shared::StandingsSource;

@@ -1,7 +1,7 @@
 //! Reads every pipeline's dead letters from the start, and follows them. It keeps to the budget and never samples.
 
 use super::shared::SharedIndex;
-use crate::kafka::{Fault, KafkaError, Offsets, Subscription, TopicEvent, TopicSpans};
+use crate::kafka::{Cluster, Fault, KafkaError, Offsets, SpansAnswer, Subscription, TopicEvent};
 use crate::parks::{Decoded, PipelineIndex};
 use crate::pipeline::{Context, Pipeline, Watcher, Watchers};
 use crate::runtime::prelude::*;
@@ -14,26 +14,22 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(50);
 
 pub(super) fn start(shared: &Arc<SharedIndex>) -> Watchers<ParkReader> {
     let (context, parks) = (&shared.context, shared.clone());
-    let readers = Watchers::start(
-        context,
-        "park offsets",
-        |pipeline| &pipeline.dlq_cluster,
-        move |pipeline, cluster| {
-            let subscription = Subscription::following(cluster, &pipeline.dlq_topic, Priority::Parks);
-            parks.context.sources.expect(&subscription.source());
-            Some(ParkReader {
-                parks: parks.clone(),
-                pipeline: pipeline.clone(),
-                sharing: parks.context.sharing_dlq(pipeline),
-                subscription,
-                asked_at: Offsets::new(),
-                is_healthy: false,
-                may_poll: false,
-                is_behind: false,
-                ledger_version: (0, Instant::now()),
-            })
-        },
-    );
+    let make = move |pipeline: &Arc<Pipeline>, cluster: &Arc<Cluster>| {
+        let subscription = Subscription::following(cluster, &pipeline.dlq_topic, Priority::Parks);
+        parks.context.sources.expect(&subscription.source());
+        Some(ParkReader {
+            parks: parks.clone(),
+            pipeline: pipeline.clone(),
+            sharing: parks.context.sharing_dlq(pipeline),
+            subscription,
+            asked_at: Offsets::new(),
+            is_healthy: false,
+            may_poll: false,
+            is_behind: false,
+            ledger_version: (0, Instant::now()),
+        })
+    };
+    let readers = Watchers::start(context, "park offsets", |pipeline| &pipeline.dlq_cluster, make);
     for cluster in context.clusters.iter() {
         let (readers, cluster) = (readers.clone(), cluster.config.name.clone());
         context.spawn("parks", move |context| poll_cluster(context, &readers, &cluster));
@@ -82,7 +78,7 @@ impl Watcher for ParkReader {
         Some(self.pipeline.dlq_topic.clone())
     }
 
-    fn finish(&mut self, found: Result<TopicSpans, KafkaError>) {
+    fn finish(&mut self, found: SpansAnswer) {
         let result = self.check(found);
         self.report(result);
         self.may_poll = true;
@@ -107,7 +103,7 @@ impl ParkReader {
         });
     }
 
-    fn check(&mut self, found: Result<TopicSpans, KafkaError>) -> Result<(), KafkaError> {
+    fn check(&mut self, found: SpansAnswer) -> Result<(), KafkaError> {
         let layout = self.subscription.check_against(found, &self.asked_at)?;
         let (parks, topic) = (&self.parks, &self.pipeline.dlq_topic);
         parks.context.clusters.learn_id(&self.pipeline.dlq_cluster);

@@ -11,15 +11,11 @@ use crate::runtime::prelude::*;
 /// Apart from the readers of parks, since a cluster that will not tell can take seconds to say so.
 pub(super) fn start(shared: &Arc<SharedIndex>) -> Watchers<RetentionReader> {
     let parks = shared.clone();
-    Watchers::start(
-        &shared.context,
-        "park retention",
-        |pipeline| &pipeline.dlq_cluster,
-        move |pipeline, cluster| {
-            let (parks, pipeline, cluster) = (parks.clone(), pipeline.clone(), cluster.clone());
-            Some(RetentionReader { parks, pipeline, cluster, retention: Retention::Unknown, compaction_due: None })
-        },
-    )
+    let make = move |pipeline: &Arc<Pipeline>, cluster: &Arc<Cluster>| {
+        let (parks, pipeline, cluster) = (parks.clone(), pipeline.clone(), cluster.clone());
+        Some(RetentionReader { parks, pipeline, cluster, retention: Retention::Unknown, compaction_due: None })
+    };
+    Watchers::start(&shared.context, "park retention", |pipeline| &pipeline.dlq_cluster, make)
 }
 
 pub(super) struct RetentionReader {
@@ -60,11 +56,8 @@ impl SharedIndex {
     pub fn forget_compacted(&self, pipeline: PipelineId, job: &Job) -> Result<()> {
         let dlq = self.context.pipelines.get(pipeline).dlq();
         let settings = self.context.cluster(&dlq.cluster)?.topic_settings(&dlq.name);
-        if settings.is_ok_and(|settings| settings.compacted) {
-            self.read_compacted_again(pipeline, job)
-        } else {
-            Ok(())
-        }
+        let is_compacted = settings.is_ok_and(|settings| settings.compacted);
+        if is_compacted { self.read_compacted_again(pipeline, job) } else { Ok(()) }
     }
 
     /// Unlike retention, compaction leaves no sign in a topic's offsets.

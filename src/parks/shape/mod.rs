@@ -117,10 +117,8 @@ fn is_value(word: &str, before: &str, after: &str) -> bool {
         return !is_code(word, before, after) && !is_name(word);
     }
     let capitals = word.bytes().filter(u8::is_ascii_uppercase).count();
-    let is_random = word.len() >= 12
-        && (word.len() * 3 / 10..word.len()).contains(&capitals)
-        && !word.contains('-')
-        && !is_name(word);
+    let is_mixed_case = (word.len() * 3 / 10..word.len()).contains(&capitals);
+    let is_random = word.len() >= 12 && is_mixed_case && !word.contains('-') && !is_name(word);
     is_random || (word.len() >= 6 && word.bytes().all(|b| b.is_ascii_hexdigit()))
 }
 

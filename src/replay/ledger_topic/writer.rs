@@ -41,7 +41,7 @@ impl LedgerWriter {
             Some(producer) => producer,
             None => {
                 let producer =
-                    self.context.writer().context("parkwatch is read-only")?.producer(cluster, WRITE_TIMEOUT)?;
+                    cluster.producer(self.context.permit.as_ref().context("parkwatch is read-only")?, WRITE_TIMEOUT)?;
                 producer.prepare(topic);
                 producer
             }

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow::Continue;
 
-use crate::kafka::{Fault, Span, scan};
+use crate::kafka::{Fault, Span, Subscription};
 use crate::replay::plan::{Candidate, Proposal, Reason};
 use crate::replay::{Fingerprint, ReplayContext};
 use crate::runtime::prelude::*;
@@ -40,7 +40,7 @@ pub fn check_compaction(
                 let from = keyed.values().flatten().map(|park| park.first_offset(*partition).unwrap_or(*end)).min();
                 *start = from.unwrap_or(*end).max(*start);
             }
-            scan(cluster, &topic, &spans, Priority::Outcomes, job, |record| {
+            Subscription::scanning(cluster, &topic, Priority::Outcomes).scan(&spans, job, |record| {
                 let Fingerprint { key, value } = Fingerprint::of_record(record);
                 let same_key = key.and_then(|key| keyed.get_mut(&key)).into_iter().flatten();
                 same_key.for_each(|park| park.see(record.partition, record.offset, value));

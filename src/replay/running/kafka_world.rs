@@ -87,8 +87,8 @@ impl<C: RunChecks> KafkaWorld<C> {
     fn connect(&mut self) -> Result<()> {
         if self.producer.is_none() {
             let ReplayContext { context, settings, .. } = &self.run.records.replays;
-            let writer = context.writer().context("parkwatch is read-only")?;
-            let producer = writer.producer(&self.cluster, settings.delivery_timeout())?;
+            let permit = context.permit.as_ref().context("parkwatch is read-only")?;
+            let producer = self.cluster.producer(permit, settings.delivery_timeout())?;
             self.plan.targets.iter().for_each(|topic| producer.prepare(topic));
             self.producer = Some(FencedProducer::new(context, settings.clone(), producer));
         }

@@ -6,9 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use arc_swap::ArcSwapOption;
 
 use super::tally::{Observed, Observer, TopicTally};
-use crate::kafka::{
-    Cluster, Fault, FetchMode, KafkaError, Offsets, ReaderOptions, Span, Subscription, TopicSpans, scan,
-};
+use crate::kafka::{Cluster, Fault, FetchMode, KafkaError, Offsets, ReaderOptions, Span, Subscription, TopicSpans};
 use crate::runtime::prelude::*;
 use crate::runtime::{Runtime, SourceId};
 
@@ -105,7 +103,7 @@ impl<O: Observer> BusyTopic<O> {
         let Self { cluster, name, .. } = self;
         let spans = from.map_or_else(|| cluster.spans(name), |time| cluster.spans_since(name, time))?;
         let mut tally = TopicTally::new(observer, now());
-        let expired = scan(cluster, name, &spans, Priority::Events, job, |record| {
+        let expired = Subscription::scanning(cluster, name, Priority::Events).scan(&spans, job, |record| {
             let at = if (0..tally.now).contains(&record.timestamp) { record.timestamp } else { tally.now };
             tally.since = tally.since.min(at);
             tally.add(record, at);

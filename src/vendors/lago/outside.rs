@@ -6,7 +6,7 @@ use std::ops::ControlFlow::Continue;
 use memchr::memmem;
 
 use super::{Processor, read_event};
-use crate::kafka::{Cluster, Fault, Offsets, Span, scan};
+use crate::kafka::{Cluster, Fault, Offsets, Span, Subscription};
 use crate::record::RUN_HEADER;
 use crate::replay::{Ends, OUTSIDE_IDLE, OUTSIDE_SHOWN_FOR, OutsideRun, RecentRate};
 use crate::runtime::prelude::*;
@@ -118,7 +118,7 @@ fn read_on(
     let whole = new <= MOST_PER_ROUND as u64;
     spans.iter_mut().filter(|_| !whole).for_each(|span| span.start = span.start.max(span.end - share));
     if new > 0 {
-        scan(cluster, topic, &spans, Priority::Events, &Job::default(), |record| {
+        Subscription::scanning(cluster, topic, Priority::Events).scan(&spans, &Job::default(), |record| {
             take(record);
             Continue(())
         })?;

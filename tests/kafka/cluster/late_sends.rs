@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use parkwatch::kafka::{Producer, Writer};
+use parkwatch::kafka::Producer;
 use parkwatch::record::{Delivery, Outgoing};
 use parkwatch::runtime::Permit;
 
@@ -20,8 +20,8 @@ fn send(producer: &Producer, topic: &str, size: usize) {
 fn assert_never_arrives(timeout: Duration, give_up: impl FnOnce(Producer) -> Option<Producer>) {
     let (cluster, topic) = (ThreeBrokers::take(), unique("target"));
     cluster.create_topic_on(&topic, &ThreeBrokers::BROKERS, &[]);
-    let (writer, client) = (Permit::unless(false).as_ref().map(Writer::new), client(&cluster.kafka.brokers, &[]));
-    let producer = writer.unwrap().producer(&client, timeout).unwrap();
+    let (permit, client) = (Permit::unless(false).unwrap(), client(&cluster.kafka.brokers, &[]));
+    let producer = client.producer(&permit, timeout).unwrap();
     producer.prepare(&topic);
     send(&producer, &topic, 10);
     let (_, delivery) = wait_for("the first delivery", || producer.poll(Duration::ZERO).pop());

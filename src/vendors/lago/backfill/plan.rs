@@ -3,7 +3,7 @@
 use super::exclusions::{CanaryChoice, Exclusions, RawCopy, prefers_table};
 use super::select::BackfillSearch;
 use super::source::{RawEvents, StoredEvents};
-use crate::kafka::{Fault, fetch};
+use crate::kafka::{Fault, Subscription};
 use crate::pipeline::PipelineId;
 use crate::replay::plan::{Choices, Proposal, Reason};
 use crate::replay::{Backfill, BackfillSource, Cursor, DoneWhen, Listed, Proof, ReplaySource, Scope};
@@ -213,7 +213,8 @@ impl Processor {
             proposal.say("Source", cut);
         }
         let first = &positions[..positions.len().min(1)];
-        if let Some(before) = fetch(&self.cluster, &self.raw, first, Priority::Parks, job)?.pop().flatten()
+        if let Some(before) =
+            Subscription::scanning(&self.cluster, &self.raw, Priority::Parks).fetch(first, job)?.pop().flatten()
             && let Some(after) = for_backfill(before.body(), backfill.partial)
         {
             let edit = if backfill.partial { FLAG_SET } else { "a `reprocess` that is true is set to false" };

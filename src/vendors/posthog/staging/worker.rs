@@ -3,7 +3,7 @@
 use std::ops::ControlFlow::{Break, Continue};
 
 use super::delivered::Repeats;
-use crate::kafka::{Cluster, KafkaError, Offsets, Span, scan};
+use crate::kafka::{Cluster, KafkaError, Offsets, Span, Subscription};
 use crate::pipeline::{HazardKind, Pipeline};
 use crate::record::{ORIGIN_HEADER, RUN_HEADER};
 use crate::replay::ledger::dense;
@@ -53,7 +53,7 @@ impl Worker {
     /// Why it must not be started, if it would deliver again what the ledger has as consumed.
     pub fn would_repeat(&self, job: &Job) -> Result<Option<String>> {
         let ((commits, spans), mut runs, mut repeats) = (self.backlog()?, HashMap::new(), Repeats::default());
-        scan(&self.cluster, &self.staging, &spans, Priority::Outcomes, job, |record| {
+        Subscription::scanning(&self.cluster, &self.staging, Priority::Outcomes).scan(&spans, job, |record| {
             let Some(id) = record.header_text(RUN_HEADER) else { return Continue(()) };
             let run =
                 runs.entry(id.to_string()).or_insert_with(|| RunRecords::new(&self.replays, &id, &self.pipeline).ok());
@@ -78,7 +78,7 @@ impl Worker {
             None => format!("{topic}:{} (which parkwatch did not stage)", record.position()),
         };
         let (start, mut found) = (Span { end: span.end.min(span.start + SEARCHED), ..*span }, None);
-        scan(&self.cluster, topic, &[start], Priority::Outcomes, job, |record| {
+        Subscription::scanning(&self.cluster, topic, Priority::Outcomes).scan(&[start], job, |record| {
             let hazard = self.pipeline.format.park(record).ok().and_then(|park| park.hazard);
             if let Some(poison) = hazard.filter(|hazard| hazard.kind == HazardKind::Poison) {
                 let good = plural((record.offset - span.start) as u64, "good record");
