@@ -3,14 +3,13 @@
 use std::error::Error as _;
 use std::net::SocketAddr;
 use std::path::Path;
-use std::time::Duration;
 
 use reqwest::header::RETRY_AFTER;
 use reqwest::{Certificate, Client, ClientBuilder, RequestBuilder, Response, redirect};
 use url::Url;
 
-use crate::record::text::clean;
 use crate::runtime::Secret;
+use crate::runtime::prelude::*;
 
 const MAX_REDIRECTS: usize = 5;
 const ERROR_BODY_BYTES: usize = 2048;
@@ -56,7 +55,7 @@ fn explain(code: u16, body: &str) -> String {
         403 => ": this login may not read it; check its permissions".into(),
         404 => ": no such page; check the URL's path".into(),
         _ if body.is_empty() || body.starts_with('<') => String::new(),
-        _ => format!(": {}", clean(&body.chars().take(300).collect::<String>())),
+        _ => format!(": {}", text::clean(&body.chars().take(300).collect::<String>())),
     }
 }
 
@@ -215,7 +214,7 @@ fn describe(error: reqwest::Error) -> String {
         let reason = text.rsplit_once(" (").map_or("", |(_, reason)| reason.trim_end_matches(')'));
         return format!("the server's certificate is not trusted; check its name, or set ca_file. {reason}");
     }
-    clean(&text).to_string()
+    text::clean(&text).to_string()
 }
 
 #[cfg(test)]

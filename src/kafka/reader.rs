@@ -154,9 +154,8 @@ impl Reader {
         let (mut last_partition, mut failure) = (None, None);
         let count = fetcher.poll(wait - delay, |fetched| match fetched {
             Fetched::Record { record, leader_epoch } => {
-                let Some(next) = self.next.get_mut(&record.partition).filter(|next| record.offset >= **next) else {
-                    return;
-                };
+                let next = self.next.get_mut(&record.partition);
+                let Some(next) = next.filter(|next| record.offset >= **next) else { return };
                 (*next, last_partition) = (record.offset + 1, Some(record.partition));
                 self.last_read.insert(record.partition, (record.offset, leader_epoch));
                 if *is_shared {

@@ -31,9 +31,8 @@ impl GroupBy {
     }
 
     pub(super) fn column(self) -> Option<TextColumn> {
-        [TextColumn::Reason, TextColumn::Step, TextColumn::Tenant, TextColumn::Event, TextColumn::Destination]
-            .get(self as usize)
-            .copied()
+        use TextColumn::{Destination, Event, Reason, Step, Tenant};
+        [Reason, Step, Tenant, Event, Destination].get(self as usize).copied()
     }
 
     pub(super) fn id(self, entry: &ParkEntry) -> i64 {

@@ -102,11 +102,9 @@ fn without_value(message: &str) -> String {
 fn with_suggestion(message: &str) -> String {
     let mut quoted = message.split('`').skip(1).step_by(2);
     let Some(word) = quoted.next().filter(|_| message.starts_with("unknown ")) else { return message.to_owned() };
+    let kind = if message.starts_with("unknown field") { "key" } else { "value" };
     match text::nearest(word, quoted) {
-        Some(near) if message.starts_with("unknown field") => {
-            format!("unknown key `{word}`; did you mean `{near}`?")
-        }
-        Some(near) => format!("unknown value `{word}`; did you mean `{near}`?"),
+        Some(near) => format!("unknown {kind} `{word}`; did you mean `{near}`?"),
         None => message.replacen("unknown field", "unknown key", 1),
     }
 }

@@ -1,11 +1,10 @@
 //! How a tail is doing, and a record as a tail shows it.
 
-use serde::Serialize;
-
 use crate::kafka::KafkaError;
 use crate::parks::export::RecordLine;
-use crate::record::text::{self, clean, clean_bytes, count, plural};
+use crate::record::text::{clean, clean_bytes};
 use crate::runtime::Report;
+use crate::runtime::prelude::*;
 
 #[derive(Clone, Debug, Default)]
 pub struct TailStats {

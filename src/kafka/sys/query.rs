@@ -281,9 +281,7 @@ unsafe fn read_group(group: *const rd::rd_kafka_ConsumerGroupDescription_t) -> R
 unsafe fn elements<'a>(list: *const rd::rd_kafka_topic_partition_list_t) -> &'a [rd::rd_kafka_topic_partition_t] {
     // SAFETY: as the caller promises; a list holds `cnt` elements.
     unsafe {
-        match list.as_ref() {
-            Some(list) if list.cnt > 0 => std::slice::from_raw_parts(list.elems, list.cnt as usize),
-            _ => &[],
-        }
+        let filled = list.as_ref().filter(|list| list.cnt > 0);
+        filled.map_or(&[], |list| std::slice::from_raw_parts(list.elems, list.cnt as usize))
     }
 }

@@ -122,9 +122,8 @@ impl Parks {
         let current = self.catch_up(&selection, job)?;
         let horizon = selection.horizon.get_or_insert(current.clone());
         ensure!(horizon.same_topics(&current), "a dead-letter topic was made again since these parks were chosen");
-        if selection.filter().is_some_and(|filter| filter.uses(Field::State))
-            && self.with_standings(|standings| standings.revision().is_none())
-        {
+        let uses_state = selection.filter().is_some_and(|filter| filter.uses(Field::State));
+        if uses_state && self.with_standings(|standings| standings.revision().is_none()) {
             bail!("the filter asks for `state`, which is unknown while the ledger cannot be read");
         }
         self.search_now(&selection, job)?;
