@@ -50,6 +50,17 @@ impl Span {
     pub fn offsets(&self) -> u64 {
         u64::try_from(self.end - self.start).unwrap_or(0)
     }
+
+    /// Whether it has every offset of `wanted`.
+    pub fn covers(&self, wanted: &Self) -> bool {
+        wanted.offsets() == 0 || (wanted.start >= self.start && wanted.end <= self.end)
+    }
+}
+
+#[test]
+fn a_span_covers_what_lies_inside_it_and_what_is_empty() {
+    let span = |(start, end)| Span { partition: 0, start, end };
+    assert_eq!([(5, 9), (1, 1), (4, 9), (5, 10)].map(|wanted| span((5, 9)).covers(&span(wanted))), [true, true, false, false]);
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -2,12 +2,13 @@
 
 use std::ops::ControlFlow::Continue;
 
+use crate::kafka::{Cluster, Offsets, Subscription, Topic};
+use crate::runtime::{PeriodicWorker, Runtime, millis};
+use crate::runtime::prelude::*;
+use super::{LedgerHealth, OriginHint, OutputRecord, ReplayContext, RunRecords, SentRecords};
 use super::ledger::{DoneWhen, Ends, Plan, RecordState, Run};
 use super::origin::FailureReader;
-use super::{LedgerHealth, OriginHint, OutputRecord, ReplayContext, RunRecords, SentRecords};
-use crate::kafka::{Cluster, Subscription, Topic};
-use crate::runtime::prelude::*;
-use crate::runtime::{PeriodicWorker, Runtime, millis};
+
 
 const EVERY: Duration = Duration::from_secs(3);
 /// For how long after its last step a run is searched without being asked for by its id.
@@ -16,12 +17,15 @@ const RECORDS_WITHIN: Millis = 3_600_000;
 /// How many offsets of a target are searched after a run's last record.
 const SEARCHED: i64 = 1_000_000;
 
+type SearchByRun = HashMap<String, RunSearch>;
+
 /// A cheap handle.
 #[derive(Clone)]
 pub struct LateSearch {
     replays: ReplayContext,
-    /// By run: the search for its late parks, and how far its targets have been searched for late records.
-    parks: Arc<Mutex<HashMap<String, RunSearch>>>,
+    /// Each dead-letter topic has its own lock, so one that is down holds up only the search of its own runs.
+    parks: Arc<Mutex<BTreeMap<Topic, Arc<Mutex<SearchByRun>>>>>,
+    /// How far each run's targets have been searched for late records.
     records: Arc<Mutex<HashMap<String, Ends>>>,
 }
 
@@ -60,12 +64,13 @@ impl LateSearch {
     /// their own.
     pub fn new_parks_of(&self, id: &str, job: &Job) -> Result<Vec<Position>> {
         self.search(Some(id), job)?;
-        Ok(self.parks.lock().get(id).map(|search| search.new_parks.clone()).unwrap_or_default())
+        let topics = self.parks.lock().values().cloned().collect_vec();
+        Ok(topics.iter().find_map(|searches| Some(searches.lock().get(id)?.new_parks.clone())).unwrap_or_default())
     }
 
     /// Finds the parks that came after their run had settled them as processed, and counts them against it.
     fn search_parks(&self, is_asked_for: impl Fn(&Run) -> bool, job: &Job) -> Result<()> {
-        let (replays, mut searches) = (&self.replays, self.parks.lock());
+        let replays = &self.replays;
         let is_wanted = |run: &&Run| {
             let settles_on_silence = matches!(run.plan.proof, DoneWhen::NoPark { .. });
             settles_on_silence && run.holder.is_none() && run.sent > 0 && is_asked_for(run)
@@ -77,28 +82,30 @@ impl LateSearch {
             };
             ledger.runs().iter().filter(is_wanted).map(|run| (run.id.clone(), run.plan.clone(), window(run))).collect()
         });
-        let mut by_topic: BTreeMap<Topic, Vec<String>> = BTreeMap::new();
-        for (id, plan, window) in runs {
-            let Some(pipeline) = replays.find_pipeline(&plan) else { continue };
-            if searches.get(&id).is_none_or(|search| search.window.range != window.range) {
-                let (run, failures, next) =
-                    (RunRecords::new(replays, &id, &pipeline)?, FailureReader::new(&plan), window.range.0.clone());
-                let search = RunSearch { run, failures, window, next, sent: None, new_parks: Vec::new() };
-                searches.insert(id.clone(), search);
+        let with_pipelines = runs.into_iter().filter_map(|run| Some((replays.find_pipeline(&run.1)?, run)));
+        for (dlq, runs) in with_pipelines.into_group_map_by(|(pipeline, _)| pipeline.dlq()) {
+            let of_topic = self.parks.lock().entry(dlq.clone()).or_default().clone();
+            let (mut searches, mut ids) = (of_topic.lock(), Vec::new());
+            for (pipeline, (id, plan, window)) in runs {
+                if searches.get(&id).is_none_or(|search| search.window.range != window.range) {
+                    let (run, failures, next) =
+                        (RunRecords::new(replays, &id, &pipeline)?, FailureReader::new(&plan), window.range.0.clone());
+                    let search = RunSearch { run, failures, window, next, sent: None, new_parks: Vec::new() };
+                    searches.insert(id.clone(), search);
+                }
+                ids.push(id);
             }
-            by_topic.entry(pipeline.dlq()).or_default().push(id);
-        }
-        by_topic.into_iter().try_for_each(|(dlq, ids)| {
             let own = searches.iter_mut().filter(|(id, _)| ids.contains(id)).map(|(_, search)| search);
-            search_topic(replays.context.cluster(&dlq.cluster)?, &dlq.name, own.collect(), job)
-        })
+            search_topic(replays.context.cluster(&dlq.cluster)?, &dlq.name, own.collect(), job)?;
+        }
+        Ok(())
     }
 
     /// Finds records that reached a target after their run had ended, and reports them as doubled. Only a run that changed
     /// hands with a batch in flight can have any: a holder's machine can stand still, kernel and all, with a record on its
     /// way out. It is killed as it wakes, so it may send that record and not live to say so.
     fn search_records(&self, is_asked_for: impl Fn(&Run) -> bool, job: &Job) -> Result<()> {
-        let (replays, mut searched_to) = (&self.replays, self.records.lock());
+        let replays = &self.replays;
         let runs: Vec<_> = replays.ledger.last_known(|ledger| {
             let wanted =
                 ledger.runs().iter().filter(|run| run.contested.is_some() && run.is_over() && is_asked_for(run));
@@ -108,14 +115,10 @@ impl LateSearch {
             let Some(pipeline) = replays.find_pipeline(&plan) else { continue };
             let run = RunRecords::new(replays, &id, &pipeline)?;
             run_end.raise_to(&sent_until);
-            let from = searched_to.get(&id).unwrap_or(&run_end).clone();
+            let from = self.records.lock().get(&id).unwrap_or(&run_end).clone();
             let (mut until, mut origins, mut slots) = (from.clone(), Vec::new(), Vec::new());
             for topic in &plan.targets {
-                let ends = run.target_cluster()?.ends(topic)?;
-                for (partition, end) in &ends {
-                    let furthest = run_end.at(topic, *partition) + SEARCHED / ends.len() as i64;
-                    until.raise(topic, *partition, furthest.min(*end));
-                }
+                extend_search(&mut until, topic, &run_end, &run.target_cluster()?.ends(topic)?);
             }
             if plan.targets.iter().any(|topic| !from.reaches(&until, topic)) {
                 job.stage(format!("Checking {} for late records", plan.targets.join(", ")));
@@ -127,9 +130,16 @@ impl LateSearch {
             if !origins.is_empty() {
                 replays.ledger.note_late_records(&id, origins, &slots);
             }
-            searched_to.insert(id, until);
+            self.records.lock().insert(id, until);
         }
         Ok(())
+    }
+}
+
+/// Raises `until` to a target's `ends`, but to no more than a partition's share of `SEARCHED` after the run.
+fn extend_search(until: &mut Ends, topic: &str, run_end: &Ends, ends: &Offsets) {
+    for (&partition, &end) in ends {
+        until.raise(topic, partition, end.min(run_end.at(topic, partition) + SEARCHED / ends.len() as i64));
     }
 }
 
@@ -236,6 +246,13 @@ mod tests {
     use crate::replay::Fingerprint;
     use crate::replay::fixtures::plan;
     use crate::replay::sender::TargetOffset;
+
+    #[test]
+    fn each_partition_is_searched_to_its_end_or_its_share() {
+        let (mut until, run_end) = (Ends::default(), Ends([("raw".to_owned(), vec![0, 7])].into()));
+        extend_search(&mut until, "raw", &run_end, &Offsets::from([(0, 30), (1, 9 * SEARCHED)]));
+        assert_eq!(Vec::from_iter(until.of("raw")), [(0, 30), (1, 7 + SEARCHED / 2)]);
+    }
 
     #[test]
     fn a_late_park_counts_only_if_it_can_be_of_what_the_run_sent() {

@@ -91,7 +91,7 @@ impl RunRecords {
             for span in &mut spans {
                 let wanted =
                     Span { start: from.at(topic, span.partition), end: until.at(topic, span.partition), ..*span };
-                whole &= wanted.offsets() == 0 || (wanted.start >= span.start && wanted.end <= span.end);
+                whole &= span.covers(&wanted);
                 (span.start, span.end) = (wanted.start.max(span.start), wanted.end.min(span.end));
             }
             let take_own = |record: &Record| self.arrival(record, target).into_iter().for_each(&mut *take);

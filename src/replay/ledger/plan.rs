@@ -104,9 +104,10 @@ impl Plan {
         self.targets == other.targets && ids.is_none_or(|(own, other)| own == other)
     }
 
-    /// Whether it sends to the topic, the group and the cluster that the pipeline's own plans would.
-    pub fn goes_where(&self, pipeline: &Pipeline, target_cluster_id: impl FnOnce() -> Option<String>) -> bool {
-        pipeline.target_group() == Some(&self.group)
+    /// Whether it has the topic, the group, the cluster and the kind of proof that the pipeline's own plans would.
+    pub fn fits(&self, pipeline: &Pipeline, proof: &DoneWhen, target_cluster_id: impl FnOnce() -> Option<String>) -> bool {
+        std::mem::discriminant(proof) == std::mem::discriminant(&self.proof)
+            && pipeline.target_group() == Some(&self.group)
             && pipeline.target_topic().is_none_or(|target| self.targets == [target])
             && (self.cluster_id.is_none() || target_cluster_id() == self.cluster_id)
     }

@@ -5,8 +5,10 @@ use crate::record::Position;
 use crate::replay::fixtures::{dlq, entry, identity, key, listed, park, pipeline, plan};
 
 #[test]
-fn a_run_is_taken_only_by_a_pipeline_that_sends_where_its_plan_does() {
-    let fits = |plan: Plan| plan.goes_where(&pipeline(), || Some("here".into()));
+fn a_run_is_taken_only_by_a_pipeline_that_sends_and_proves_as_its_plan_does() {
+    let own_proof = plan(1).proof;
+    let fits = |plan: Plan| plan.fits(&pipeline(), &own_proof, || Some("here".into()));
+    assert!(!fits(Plan { proof: DoneWhen::Worker { passed: Vec::new(), topic_id: None }, ..plan(1) }));
     assert!(fits(plan(1)) && fits(Plan { cluster_id: Some("here".into()), ..plan(1) }));
     assert!(!fits(Plan { group: "other".into(), ..plan(1) }));
     assert!(!fits(Plan { cluster_id: Some("there".into()), ..plan(1) }));

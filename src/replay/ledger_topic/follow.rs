@@ -1,7 +1,7 @@
 //! Reads the ledger's topic into its fold, and stops for good once entries may have been lost.
 
 use super::{LedgerHealth, SharedLedger};
-use crate::kafka::{Fault, KafkaError, Renewal, Subscription, TopicEvent};
+use crate::kafka::{Fault, KafkaError, Offsets, Renewal, Subscription, TopicEvent};
 use crate::pipeline::Context;
 use crate::replay::{Entry, LedgerConfig};
 use crate::runtime::prelude::*;
@@ -87,7 +87,9 @@ impl LedgerFollower {
     }
 
     fn check_and_read(&mut self, runtime: &Runtime) -> Result<LedgerHealth, LedgerHealth> {
-        let layout = match self.topic.check() {
+        // A deposed leader can name too low an end, so only a fetch is believed that the log was cut back.
+        let found = self.topic.cluster().spans_and_id(self.topic.topic());
+        let layout = match self.topic.check_against(found, &Offsets::new()) {
             Err(error) if error.fault == Fault::Missing && self.position == 0 => {
                 self.end = None;
                 return Ok(LedgerHealth::Missing);

@@ -55,7 +55,8 @@ impl Replays {
     fn pipeline_for(&self, plan: &Plan) -> Result<(Arc<Pipeline>, Arc<dyn Proof>)> {
         let fits = |pipeline: &Arc<Pipeline>| {
             let cluster_id = || self.target_cluster(pipeline).ok()?.id();
-            self.dlq(pipeline).is(&plan.dlq) && plan.goes_where(pipeline, cluster_id)
+            self.dlq(pipeline).is(&plan.dlq)
+                && self.proof(pipeline).is_ok_and(|proof| plan.fits(pipeline, &proof.done_when(), cluster_id))
         };
         let all = self.context.pipelines.all();
         let pipeline = self.find_pipeline(plan).into_iter().chain(all.iter().cloned()).find(fits).with_context(|| {

@@ -67,7 +67,10 @@ impl<C: RunChecks> KafkaWorld<C> {
             Self { run, checks, cluster, plan, writer, page, others, producer, failed, spoilt, outputs, last_ends };
         // Every call of this world blocks, so the future is ready at its first poll.
         let ending = hold::<Self, R>(&mut world, &settings, purpose, fastrand::u64(..)).now_or_never();
-        ending.unwrap_or_else(|| unreachable!("this world never yields"))
+        let ending = ending.unwrap_or_else(|| unreachable!("this world never yields"));
+        // Closing the world's clients can take long, and neither the result nor the lease should wait for that.
+        world.run.hold.end(ending.clone());
+        ending
     }
 
     /// Does something that may take long, and that shows its progress meanwhile.

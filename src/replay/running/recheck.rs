@@ -82,3 +82,14 @@ impl OtherWriters {
         Ok(())
     }
 }
+
+#[test]
+fn only_the_next_record_is_skipped_and_moved_back_commits_start_the_reading_over() {
+    let (plan, at) = (crate::replay::fixtures::plan(1), |offset| Ends([("raw".into(), vec![offset])].into()));
+    let mut others = OtherWriters { read_to: Some(at(5)), commits: at(3), ends: at(9) };
+    [5, 7].into_iter().for_each(|offset| others.skip_own(&plan, 0, offset));
+    others.note_commits(&plan, &at(3));
+    assert_eq!(others.read_to, Some(at(6)));
+    others.note_commits(&plan, &at(2));
+    assert_eq!(others.read_to, None);
+}

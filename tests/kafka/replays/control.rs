@@ -17,6 +17,21 @@ fn a_killed_run_keeps_its_records_and_a_resume_sends_each_once() {
 }
 
 #[test]
+fn a_run_is_not_resumed_by_a_pipeline_that_would_prove_less() {
+    let site = Site::new("");
+    site.park(3);
+    let mut holder = site.start(&[]);
+    site.await_target(1);
+    holder.signal(libc::SIGINT);
+    holder.wait().exits(1);
+    let lago::Pipeline { kafka, raw, group, dlq, .. } = &site.lago;
+    let table = format!("[pipelines.lago]\npreset = 'connect'\ntopic = '{raw}'\ngroup = '{group}'\ndlq_topic = '{dlq}'");
+    let other = Parkwatch::with_profile(&(kafka.profile(&site.ledger) + &table));
+    other.run(&["replay", "resume", &site.id(), "--yes"]).exits(3).warns("use the profile that planned it");
+    assert_eq!(fields(&site.run(), "state"), "paused");
+}
+
+#[test]
 fn of_two_operators_one_sends_and_the_other_is_told_who() {
     let site = Site::new("");
     let (events, _processor) = (site.park(400), site.lago.processor());
