@@ -187,3 +187,28 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn an_override_keeps_the_presets_identities_and_groups_and_the_headers_that_it_reads() {
+    let spring = conventions().iter().find(|preset| preset.name == "spring").unwrap();
+    let headers: [(&str, &[u8]); 5] = [
+        ("kafka_original-topic", b"orders"),
+        ("kafka_original-partition", &[0, 0, 0, 1]),
+        ("kafka_original-offset", &7i64.to_be_bytes()),
+        ("kafka_dlt-original-consumer-group", b"shop"),
+        ("x-own", b"orders"),
+    ];
+    let record = record(&headers, r#"{"n":1}"#);
+    let facts = |park: Park| (park.identity, park.target, park.origin, park.recipients);
+    let tables = "origin_topic = 'header.x-own'|origin_topic = 'header.typo'|origin_offset = 'header.typo'|\
+                  group = 'header.typo'|step = 'header.x-own'|key = '.n'|payload = '.n'";
+    for table in tables.split('|') {
+        let format = spring.clone().overridden(toml::from_str(table).unwrap()).unwrap().format;
+        assert_eq!(facts(format.park(&record).unwrap()), facts(spring.format.park(&record).unwrap()), "{table}");
+        assert_eq!(format.outgoing(&record).unwrap().headers, record.headers[4..], "{table}");
+    }
+    for table in ["exceptions = []", "exceptions = [{}]", "origin_offset = { from = 'header.x', prepend = '1' }"] {
+        assert!(spring.clone().overridden(toml::from_str(table).unwrap()).is_err(), "{table}");
+    }
+    assert!(toml::from_str::<FormatTable>("step = 'header.x-{prefix}'").is_err());
+}

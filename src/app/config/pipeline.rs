@@ -185,6 +185,10 @@ pub(super) fn resolve(
     let mut preset = match (&table.preset, table.format.take()) {
         (None, None) => find_preset(name).map_err(|_| needs("a `preset`"))?,
         (Some(named), None) => find(named)?,
+        // Taken for a custom pipeline, it would replay with none of that preset's safeguards.
+        (None, Some(_)) if find_preset(name).is_ok_and(|preset| matches!(preset.overrides, Overrides::Only(_))) => {
+            return Err(needs(&format!("`preset = \"{name}\"` or `preset = \"{CUSTOM}\"`, since it has a `format`")));
+        }
         (named, Some(format)) => {
             let (span, format) = (format.span(), format.into_inner());
             let lacks_target = !format.names_origin() && table.topic.is_none();

@@ -26,6 +26,10 @@ pub struct ExceptionTable {
 }
 
 impl ExceptionTable {
+    pub fn is_empty(&self) -> bool {
+        [&self.class, &self.message, &self.stack].iter().all(|source| source.is_none())
+    }
+
     pub fn step(&self, fields: ParkFields) -> Option<String> {
         if self.steps.is_empty() {
             return None;

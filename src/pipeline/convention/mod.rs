@@ -24,6 +24,8 @@ pub struct Convention {
     table: FormatTable,
     /// Conventions whose headers are understood too, in the order in which they are asked.
     others: Vec<Arc<Convention>>,
+    /// The preset that the table overrides, which is also among `others`.
+    preset: Option<Arc<Convention>>,
     /// The headers that a replay removes: each a name, and whether any ending may follow it.
     removed: Vec<(String, bool)>,
     /// For a record with no header of any of the table's `prefixes`.
@@ -31,6 +33,7 @@ pub struct Convention {
 }
 
 /// Where a park says that it came from.
+#[derive(Default)]
 struct Origin {
     topic: Option<String>,
     partition: Option<i32>,
@@ -61,10 +64,13 @@ impl Convention {
             return Err("`payload` and `key` are sent as they are, so they take no `binary` or `prepend`".into());
         }
         table.check_prefixes()?;
-        let listed = table.remove_headers.iter().flatten();
-        let listed = listed.map(|name| (name.strip_suffix('*').unwrap_or(name).to_owned(), name.ends_with('*')));
-        // Left on a record, another convention's would name this group in the next failure, or spend its attempts.
-        let mut removed: Vec<_> = listed.chain(others.iter().flat_map(|other| other.removed.clone())).collect();
+        if [&table.origin_partition, &table.origin_offset].into_iter().flatten().any(FieldSource::prepends) {
+            return Err("`origin_partition` and `origin_offset` are numbers, so they take no `prepend`".into());
+        }
+        if table.exceptions.as_ref().is_some_and(|all| all.is_empty() || all.iter().any(ExceptionTable::is_empty)) {
+            return Err("each table of `exceptions` needs a `class`, a `message` or a `stack`".into());
+        }
+        let mut removed = listed_and_inherited(&table, &others);
         for source in table.written_by_parking() {
             let FieldPlace::Header { has_prefix, name } = &source.from else { continue };
             match has_prefix {
@@ -74,17 +80,21 @@ impl Convention {
         }
         // An `Undecodable` is `Copy`, and a format is made only when a profile is read.
         let no_headers = prefixes.first().map(|prefix| Undecodable(format!("it has no {prefix} headers").leak()));
-        Ok(Self { table, others, removed, no_headers })
+        Ok(Self { table, others, preset: None, removed, no_headers })
     }
 
-    pub fn overridden(&self, own: FormatTable) -> Result<Self, String> {
-        Self::new(own.over(self.table.clone()), self.others.clone())
+    /// The headers that `own` reads may be the original record's, so a replay keeps them.
+    pub fn overridden(self: &Arc<Self>, own: FormatTable) -> Result<Self, String> {
+        let merged = Self::new(own.over(self.table.clone()), vec![self.clone()])?;
+        Ok(Self { removed: listed_and_inherited(&merged.table, &merged.others), preset: Some(self.clone()), ..merged })
     }
 
     /// With the first prefix under which the record has a header for its origin's topic, or else the first of all.
     fn fields<'a>(&'a self, record: &'a Record) -> ParkFields<'a> {
         let mut each = self.table.prefixes.iter().flatten().map(|prefix| ParkFields { record, prefix });
-        let with_origin = each.clone().find(|fields| fields.header(&self.table.origin_topic).is_some());
+        let mut origins = [self].into_iter().chain(self.preset.as_deref()).map(|it| &it.table.origin_topic);
+        let origin = origins.find(|origin| origin.as_ref().is_some_and(FieldSource::has_prefix)).unwrap_or(&None);
+        let with_origin = each.clone().find(|fields| fields.header(origin).is_some());
         with_origin.or(each.next()).unwrap_or(ParkFields { record, prefix: "" })
     }
 
@@ -103,7 +113,16 @@ impl Convention {
         if partition.is_some_and(i32::is_negative) {
             return Err(BAD_PARTITION);
         }
-        Ok(Origin { topic, partition, offset })
+        let usual = self.preset.as_ref().and_then(|preset| preset.own_origin(preset.fields(fields.record)).ok());
+        let usual = usual.unwrap_or_default();
+        Ok(Origin { topic: topic.or(usual.topic), partition: partition.or(usual.partition), offset: offset.or(usual.offset) })
+    }
+
+    /// An override keeps the preset's identities, or a replayed event that parked twice would wait again.
+    fn identity_by_preset(&self, record: &Record) -> Option<Identity> {
+        let (preset, fields) = self.preset.as_ref().map(|preset| (preset, preset.fields(record)))?;
+        let origin = preset.own_origin(fields).ok().filter(|origin| origin.place().is_some())?;
+        Some(origin.identity(record, preset.key(fields).as_deref(), preset.payload(fields).ok()?.as_deref()))
     }
 
     /// The original record that another convention's headers name in full.
@@ -170,9 +189,10 @@ impl Format for Convention {
     fn park(&self, record: &Record) -> Result<Park, Undecodable> {
         let fields = self.fields(record);
         let ((origin, other), key, payload) = (self.origins(fields)?, self.key(fields), self.payload(fields)?);
+        let own_identity = || other.as_ref().unwrap_or(&origin).identity(record, key.as_deref(), payload.as_deref());
         let exception = self.exception(fields);
         let park = Park {
-            identity: other.as_ref().unwrap_or(&origin).identity(record, key.as_deref(), payload.as_deref()),
+            identity: self.identity_by_preset(record).unwrap_or_else(own_identity),
             step: exception.and_then(|exception| exception.step(fields)).unwrap_or_default(),
             reason: exception.map(|exception| exception.reason(fields)).unwrap_or_default(),
             origin: origin.place(),
@@ -221,6 +241,13 @@ impl Format for Convention {
             None => "the headers that parking added are removed",
         })
     }
+}
+
+/// Left on a record, another convention's headers would name this group in the next failure, or spend its attempts.
+fn listed_and_inherited(table: &FormatTable, others: &[Arc<Convention>]) -> Vec<(String, bool)> {
+    let listed = table.remove_headers.iter().flatten();
+    let listed = listed.map(|name| (name.strip_suffix('*').unwrap_or(name).to_owned(), name.ends_with('*')));
+    listed.chain(others.iter().flat_map(|other| other.removed.clone())).collect()
 }
 
 /// Sets the fields that only describe a park, where the table has a key for them.

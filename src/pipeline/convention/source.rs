@@ -43,6 +43,7 @@ impl TryFrom<String> for FieldPlace {
 
     fn try_from(text: String) -> Result<Self, String> {
         match text.strip_prefix("header.") {
+            Some(name) if name.rfind("{prefix}") > Some(0) => Err("`{prefix}` can only start a header's name".into()),
             Some(name) if !name.is_empty() => {
                 let rest = name.strip_prefix("{prefix}");
                 Ok(Self::Header { has_prefix: rest.is_some(), name: rest.unwrap_or(name).to_owned() })
@@ -89,9 +90,17 @@ impl FieldSource {
         matches!(self.from, FieldPlace::Path(_))
     }
 
+    pub fn has_prefix(&self) -> bool {
+        matches!(self.from, FieldPlace::Header { has_prefix: true, .. })
+    }
+
+    pub fn prepends(&self) -> bool {
+        !self.prepend.is_empty()
+    }
+
     /// Whether its text differs from its bytes.
     pub fn is_converted(&self) -> bool {
-        !self.binary.is_empty() || !self.prepend.is_empty()
+        !self.binary.is_empty() || self.prepends()
     }
 }
 

@@ -67,12 +67,11 @@ pub struct RetriedTable {
 }
 
 impl FormatTable {
-    /// A preset's table with these keys in place of its own. Only `remove_headers` adds to the preset's.
-    pub(super) fn over(mut self, mut preset: Self) -> Self {
-        let sends_otherwise = |key| !["tenant", "event", "destination", "keeps_headers"].contains(&key);
+    /// A preset's table with these keys in place of its own. 
+    pub(super) fn over(self, mut preset: Self) -> Self {
+        let sends_otherwise = |key| ["origin_partition", "payload", "payload_encoding", "key", "remove_headers"].contains(&key);
         preset.edits.take_if(|_| self.keys().any(sends_otherwise));
         preset.reason.take_if(|_| self.exceptions.is_some());
-        self.remove_headers.get_or_insert_default().extend(preset.remove_headers.take().unwrap_or_default());
         self.or(preset)
     }
 

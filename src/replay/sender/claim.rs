@@ -89,3 +89,11 @@ fn is_wanted(run: &Run, purpose: Purpose, saw_it_write: bool) -> bool {
         }
     }
 }
+
+#[test]
+fn a_run_is_settled_only_if_its_last_holder_left_something_undone() {
+    let mut run = Run::default();
+    assert!(!is_wanted(&run, Purpose::Settle, false));
+    run.worker_started = true;
+    assert!(is_wanted(&run, Purpose::Settle, false) && !is_wanted(&run, Purpose::Settle, true));
+}

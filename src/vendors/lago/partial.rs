@@ -161,8 +161,7 @@ impl Processor {
         // An event that was never enriched is still due its charge, which a probe would lose. Only a backfill from the raw
         // topic can come upon one, and only an enriched topic that reaches back to it can tell.
         let may_be_lost = |at| -> Result<bool> {
-            let (kept, since) = (self.cluster.spans(&self.enriched)?, self.cluster.spans_since(&self.enriched, at)?);
-            Ok(kept.iter().zip(since).any(|(kept, since)| kept.start < since.start))
+            Ok(reaches_back(&self.cluster.spans(&self.enriched)?, &self.cluster.spans_since(&self.enriched, at)?))
         };
         if event.evaluated && !came_at.map_or(Ok(false), may_be_lost)? {
             return Ok(harmless_form(input, None));
@@ -189,9 +188,20 @@ impl Processor {
     }
 }
 
+/// Whether a topic keeps any record from before a time. `since` is what it has from that time on.
+fn reaches_back(kept: &[Span], since: &[Span]) -> bool {
+    kept.iter().zip(since).any(|(kept, since)| kept.start < since.start)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn one_partition_with_an_older_record_reaches_back() {
+        let from = |starts: [i64; 2]| starts.map(|start| Span { partition: 0, start, end: 9 });
+        assert!(reaches_back(&from([3, 3]), &from([3, 4])) && !reaches_back(&from([3, 3]), &from([3, 3])));
+    }
 
     #[test]
     fn only_a_charged_event_that_is_no_longer_expanded_shows_the_newest_lago() {

@@ -130,10 +130,7 @@ impl Processor {
         let (is_ahead, mut left) = (|place: Cursor| backfill.turn_of(&place) > cursor, 0);
         let source: Arc<dyn ReplaySource> = match &backfill.source {
             BackfillSource::Kafka { starts, ends, id } => {
-                let present = self.cluster.topic_id(&self.raw)?;
-                if id.is_some() && present != *id {
-                    bail!("`{}` was made again since the plan; abort, and plan anew", self.raw);
-                }
+                check_same_topic(&self.raw, id.as_deref(), self.cluster.topic_id(&self.raw)?.as_deref())?;
                 let positions = self.find_copies_again(run, scope, [starts, ends], &exclusions, job)?;
                 left = positions.iter().filter(|at| is_ahead(Cursor::past(**at))).count() as u64;
                 Arc::new(RawEvents { backfill: backfill.clone(), positions })
@@ -149,11 +146,7 @@ impl Processor {
                 Arc::new(StoredEvents { processor, backfill, ingested_until, exclusions })
             }
         };
-        if left > allowed {
-            let more = plural(left - allowed, "event");
-            bail!("the selection now has {more} that the plan did not; abort, and plan anew");
-        }
-        Ok(source)
+        check_not_grown(left, allowed).map(|()| source)
     }
 
     /// `starts` and `ends` are the raw topic's offsets when the plan was made.
@@ -165,14 +158,9 @@ impl Processor {
         exclusions: &Exclusions,
         job: &Job,
     ) -> Result<Vec<Position>> {
-        let planned = |offsets: &[i64], span: &Span| offsets.get(span.partition as usize).copied().unwrap_or(0);
-        let spans = self.cluster.spans(&self.raw)?;
-        let fixed: Vec<_> = spans.iter().map(|span| Span { end: span.end.min(planned(ends, span)), ..*span }).collect();
+        let (fixed, later) = split_at_plan(&self.cluster.spans(&self.raw)?, starts, ends);
         let (mut copies, mut sent) = (self.read_copies(scope, &fixed, job)?, HashSet::new());
-        // If the copy that was sent has expired, a later one would be chosen in its place.
-        if spans.iter().any(|span| span.start > planned(starts, span)) {
-            let later: Vec<_> =
-                spans.iter().map(|span| Span { start: span.start.max(planned(ends, span)), ..*span }).collect();
+        if let Some(later) = later {
             self.read(&self.raw, &later, job, |event, record| {
                 sent.extend(run.is_stamped(record).then_some(event.identity))
             })?;
@@ -199,4 +187,34 @@ impl Processor {
         })?;
         Ok(copies)
     }
+}
+
+fn check_same_topic(topic: &str, planned_id: Option<&str>, id: Option<&str>) -> Result<()> {
+    ensure!(planned_id.is_none() || id == planned_id, "`{topic}` was made again since the plan; abort, and plan anew");
+    Ok(())
+}
+
+fn check_not_grown(left: u64, allowed: u64) -> Result<()> {
+    let more = plural(left.saturating_sub(allowed), "event");
+    ensure!(left <= allowed, "the selection now has {more} that the plan did not; abort, and plan anew");
+    Ok(())
+}
+
+/// What is left of the offsets that a plan saw, and, if some have expired, those after them. These tell what the run has
+/// sent: where the copy that was sent has expired, a later one would be chosen in its place.
+fn split_at_plan(spans: &[Span], starts: &[i64], ends: &[i64]) -> (Vec<Span>, Option<Vec<Span>>) {
+    let planned = |offsets: &[i64], span: &Span| offsets.get(span.partition as usize).copied().unwrap_or(0);
+    let fixed = spans.iter().map(|span| Span { end: span.end.min(planned(ends, span)), ..*span });
+    let later = spans.iter().map(|span| Span { start: span.start.max(planned(ends, span)), ..*span });
+    (fixed.collect(), spans.iter().any(|span| span.start > planned(starts, span)).then(|| later.collect()))
+}
+
+#[test]
+fn a_backfill_goes_on_only_with_what_its_plan_saw() {
+    let ids = [(None, Some("b")), (Some("a"), Some("a")), (Some("a"), Some("b")), (Some("a"), None)];
+    assert_eq!(ids.map(|(planned, id)| check_same_topic("raw", planned, id).is_ok()), [true, true, false, false]);
+    assert!(check_not_grown(3, 3).is_ok() && check_not_grown(4, 3).is_err());
+    let span = |start, end| vec![Span { partition: 0, start, end }];
+    assert_eq!(split_at_plan(&span(2, 9), &[2], &[6]), (span(2, 6), None));
+    assert_eq!(split_at_plan(&span(3, 9), &[2], &[6]), (span(3, 6), Some(span(6, 9))));
 }

@@ -9,8 +9,13 @@ use crate::runtime::prelude::*;
 /// How long Kafka keeps the offsets of an idle group, by default.
 const OFFSETS_LAST: Millis = 7 * 24 * 3_600_000;
 
-pub fn has_passed(commits: &[i64], park: &Position) -> bool {
+fn has_passed(commits: &[i64], park: &Position) -> bool {
     commits.get(park.partition as usize).is_some_and(|commit| park.offset < *commit)
+}
+
+/// One that had been passed by the time of the plan is in it only because the operator said so.
+pub fn has_passed_since(then: &[i64], now: &[i64], park: &Position) -> bool {
+    has_passed(now, park) && !has_passed(then, park)
 }
 
 fn may_be_forgotten(record: &Position, commits: &Offsets, now: Millis) -> bool {
@@ -94,6 +99,7 @@ mod tests {
         assert_eq!(objections(&[6], [].into(), LATER), [Reason::WorkerPassed]);
         assert_eq!(objections(&[], [].into(), LATER), [Reason::Unverified]);
         assert!(objections(&[5], [(0, 5)].into(), LATER).is_empty() && objections(&[], [].into(), 2000).is_empty());
+        assert_eq!([(5, 5), (5, 6), (6, 7)].map(|(then, now)| has_passed_since(&[then], &[now], &park(5))), [false, true, false]);
     }
 
     #[test]

@@ -43,13 +43,12 @@ impl WorkerRun {
 
 /// Watches the worker's commits on the dead-letter topic, and on the staging topic.
 pub fn watch_worker(worker: Arc<Worker>) -> OutsideWatch {
-    let mut progress: [WorkerRun; 2] = Default::default();
+    let (mut progress, mut last_look) = (<[WorkerRun; 2]>::default(), now());
     Box::new(move || {
         let Worker { replays, pipeline, cluster, group, staging } = &*worker;
-        let is_ours = |run: &Run| {
-            run.plan.targets == [staging.as_str()]
-                && (run.holder.is_some() || run.has_moved_since(now() - 3 * millis(OUTSIDE_EVERY)))
-        };
+        let since = std::mem::replace(&mut last_look, now()) - 2 * millis(OUTSIDE_EVERY);
+        let is_ours =
+            |run: &Run| run.plan.targets == [staging.as_str()] && (run.holder.is_some() || run.has_moved_since(since));
         let (ours, mut runs) = (replays.ledger.last_known(|ledger| ledger.runs().iter().any(is_ours)), Vec::new());
         for ((topic, on_dead_letters), progress) in
             [(&pipeline.dlq_topic, true), (staging, false)].into_iter().zip(&mut progress)

@@ -1,18 +1,17 @@
 //! The proof for a staged replay: the worker commits past each record, which is all that can be known. This checks the
 //! plan, and watches the worker and runs its hooks during the run.
 
-use super::delivered::{has_passed, object_to_passed};
+use super::delivered::{has_passed_since, object_to_passed};
 use super::outside::watch_worker;
-use super::rules::{StagingRules, WorkerStatus, WorkerWorld};
+use super::rules::{StagingRules, WorkerStatus, WorkerWorld, why_busy};
 use super::worker::Worker;
 use crate::kafka::{Fault, Offsets, Span};
 use crate::pipeline::Recipient;
-use crate::replay::ledger::dense;
 use crate::replay::plan::{Candidate, Proposal, Reason};
 use crate::replay::sender::Ending;
 use crate::replay::{
     DoneWhen, HeldRun, HookKind, KafkaWorld, OtherWriters, OutsideWatch, Proof, RUN_INIT, RunChecks, RunRecords,
-    RunState, SendError, SourceItem, answered, withhold, write_problem,
+    SendError, SourceItem, answered, withhold, write_problem,
 };
 use crate::runtime::hook::{self, Hook};
 use crate::runtime::prelude::*;
@@ -58,16 +57,9 @@ impl Proof for Worker {
             "against the ledger and the worker's commits. A worker that later reads {dlq} would deliver these again"
         );
         proposal.say("Checked", once);
-        if self.cluster.assigned_topics(group).is_ok_and(|topics| topics.contains(dlq)) {
-            proposal.refusals.push(format!(
-                "the worker {group} is reading {dlq} now, and will deliver these parks itself; stop it first"
-            ));
-        }
-        proposal.refusals.extend(self.replays.ledger.last_known(|ledger| {
-            let mut rivals = ledger.runs().iter().filter(|run| run.plan.shares_targets(&proposal.plan));
-            let run = rivals.find(|run| RunState::of(run, now()) == RunState::Running)?;
-            Some(format!("the run {} of {} is using the worker; wait for it, or pause it", run.id, run.by))
-        }));
+        let assigned = self.cluster.assigned_topics(group).unwrap_or_default();
+        let busy = self.replays.ledger.last_known(|ledger| why_busy(&proposal.plan, &assigned, ledger.runs(), now()));
+        proposal.refusals.extend(busy);
         let left = self.backlog().map_or(0, |(_, spans)| spans.iter().map(Span::offsets).sum());
         if left > 0 && proposal.refusals.is_empty() {
             let left = plural(left, "unconsumed record");
@@ -127,7 +119,7 @@ impl RunChecks for StagingChecks {
         run.with_run(|run| {
             withhold(items, "the worker has read it from the dead-letter topic since the plan", |item| {
                 let mut parks = item.slot.into_iter().flat_map(|slot| run.parks_of(slot));
-                parks.any(|park| has_passed(&now, park) && !has_passed(then, park))
+                parks.any(|park| has_passed_since(then, &now, park))
             });
             false
         })
@@ -166,16 +158,8 @@ impl WorkerWorld for KafkaWorld<StagingChecks> {
         let StagingChecks { worker, commits_at_start } = &mut self.checks;
         let (assigned, commits) =
             (worker.cluster.assigned_topics(&worker.group).ok(), worker.commits_on_dead_letters().ok());
-        let moved = commits.as_ref().is_some_and(|now| {
-            let then = commits_at_start.get_or_insert_with(|| now.clone());
-            now.iter().any(|(partition, commit)| *commit > then.get(partition).copied().unwrap_or(0))
-        });
-        WorkerStatus {
-            passed: commits.as_ref().map(dense).unwrap_or_default(),
-            on_dead_letters: moved
-                || assigned.as_ref().is_some_and(|topics| topics.contains(&worker.pipeline.dlq_topic)),
-            on_staging: assigned.map(|topics| topics.contains(&worker.staging)),
-        }
+        *commits_at_start = commits_at_start.take().or_else(|| commits.clone());
+        WorkerStatus::new([&worker.staging, &worker.pipeline.dlq_topic], assigned, commits_at_start.as_ref().zip(commits.as_ref()))
     }
 
     async fn worker_would_repeat(&mut self) -> Result<Option<String>, SendError> {

@@ -1,8 +1,10 @@
 //! The replay worker of a staged run: starting it, watching what it reads, and stopping it.
 
+use crate::kafka::Offsets;
+use crate::replay::ledger::dense;
 use crate::replay::sender::guards::{self, GuardPause, pause, span};
 use crate::replay::sender::{Circumstances, Evidence, Holder, NOT_SETTLED, RecordVerdict, RunRules};
-use crate::replay::{Event, Guard, HookKind, Plan, RecordState, Run, SendError, World};
+use crate::replay::{Event, Guard, HookKind, Plan, RecordState, Run, RunState, SendError, World};
 use crate::runtime::prelude::*;
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
@@ -18,6 +20,27 @@ pub struct WorkerStatus {
     pub on_dead_letters: bool,
     /// Its commits on the dead-letter topic.
     pub passed: Vec<i64>,
+}
+
+impl WorkerStatus {
+    /// `commits` are those on the dead-letter topic when the run was taken, and now.
+    pub fn new([staging, dlq]: [&String; 2], assigned: Option<Vec<String>>, commits: Option<(&Offsets, &Offsets)>) -> Self {
+        let has_moved = |(then, now): (&Offsets, &Offsets)| now.iter().any(|(id, at)| at > then.get(id).unwrap_or(&0));
+        Self {
+            passed: commits.map(|(_, now)| dense(now)).unwrap_or_default(),
+            on_dead_letters: commits.is_some_and(has_moved) || assigned.iter().flatten().contains(dlq),
+            on_staging: assigned.map(|topics| topics.contains(staging)),
+        }
+    }
+}
+
+/// Why the worker, with the topics that it is `assigned`, cannot serve a plan now.
+pub fn why_busy(plan: &Plan, assigned: &[String], runs: &[Run], now: Millis) -> Vec<String> {
+    let (group, dlq) = (&plan.group, &plan.dlq.topic);
+    let reading = format!("the worker {group} is reading {dlq} now, and will deliver these parks itself; stop it first");
+    let rival = runs.iter().find(|run| run.plan.shares_targets(plan) && RunState::of(run, now) == RunState::Running);
+    let used = rival.map(|run| format!("the run {} of {} is using the worker; wait for it, or pause it", run.id, run.by));
+    assigned.contains(dlq).then_some(reading).into_iter().chain(used).collect()
 }
 
 /// What these rules need of the outside, besides what every holder does.
@@ -151,4 +174,29 @@ async fn run_hook<W: WorkerWorld>(holder: &mut Holder<'_, W, StagingRules>, hook
     }
     holder.record(Event::Hook { hook, ok, status }).await?;
     Ok(true)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::replay::fixtures::plan;
+
+    #[test]
+    fn a_worker_is_on_the_dead_letters_if_it_is_assigned_them_or_has_committed_there() {
+        let (topics, at) = (["staging", "dlq"].map(String::from), |offset| Offsets::from([(0, offset)]));
+        let is_on = |assigned: &str, now| {
+            WorkerStatus::new(topics.each_ref(), Some(vec![assigned.into()]), Some((&at(4), &at(now)))).on_dead_letters
+        };
+        assert_eq!([is_on("staging", 4), is_on("staging", 5), is_on("dlq", 4)], [false, true, true]);
+    }
+
+    #[test]
+    fn a_worker_serves_one_run_at_a_time_and_none_while_it_reads_the_dead_letters() {
+        let mut rival = Run::default();
+        rival.plan = plan(1).into();
+        let reasons = |assigned: &str, rival: &Run| why_busy(&plan(1), &[assigned.into()], std::slice::from_ref(rival), 0).len();
+        assert_eq!([reasons("raw", &rival), reasons("dlq", &rival)], [1, 2]);
+        rival.finished = true;
+        assert_eq!(reasons("raw", &rival), 0);
+    }
 }
