@@ -28,8 +28,9 @@ struct StatusReport<'a> {
 pub fn run(options: &Options, args: &PeriodArgs) -> Outcome {
     let (app, snapshot) = args.watch(load_watched(options)?, Watch::everything())?;
     let config = app.config();
+    let tried = snapshot.sources.iter().filter(|source| source.state != SourceState::Connecting).cloned().collect_vec();
     // A topic that cannot be read shows among the sources, and hides nothing else.
-    if !app.pipelines().all().is_empty() && !is_cut_off(&snapshot.sources) {
+    if !app.pipelines().all().is_empty() && !is_cut_off(&tried) {
         drop(output::wait_for(&app.parks.read_to_end(Selection::default())));
         app.replays.await_readiness();
     }

@@ -156,9 +156,10 @@ impl ClientPool {
         let mut clients = self.clients.lock();
         // A reader that starts afresh after a failure gets new connections, and is told of no fault but its own.
         let is_sound = |client: &Client| !client.has_timed_out() && client.state().log.failure().is_none();
-        clients.retain(|it| it.client.is_fetching() || is_sound(&it.client));
+        let is_denied = |client: &Client| client.state().denied.lock().contains(topic);
+        clients.retain(|it| it.client.is_fetching() || (is_sound(&it.client) && !is_denied(&it.client)));
         let has_room = |client: &Client| match settings.is_shared {
-            true => client.is_fetching_from(topic) != Some(true),
+            true => client.is_fetching_from(topic) != Some(true) && !is_denied(client),
             false => !client.is_fetching(),
         };
         let index = match clients.iter().position(|it| it.settings == *settings && has_room(&it.client)) {

@@ -126,6 +126,11 @@ impl Reader {
         !self.cluster.budget.delay(self.options.priority).is_zero()
     }
 
+    /// Whether a partition cannot go on where it was, so that the next poll waits for a broker to say where it starts.
+    pub fn must_ask_broker(&self) -> bool {
+        !self.lost.is_empty()
+    }
+
     /// Why nothing arrives, as far as the client knows.
     pub fn silence(&self) -> KafkaError {
         self.error(Code::OperationTimedOut)
@@ -142,6 +147,9 @@ impl Reader {
     ///
     /// After an error the reader carries on where it was. A broker that is down is silence here, not an error.
     pub fn poll(&mut self, wait: Duration, mut take: impl FnMut(Read)) -> Result<usize, KafkaError> {
+        if self.must_ask_broker() {
+            return self.recover(&mut take).map(|()| 1);
+        }
         if !self.next.is_empty() && self.seat.as_ref().is_none_or(|seat| seat.is_outdated.load(Ordering::Relaxed)) {
             self.take_seat()?;
         }
@@ -172,8 +180,11 @@ impl Reader {
             Fetched::Truncated { partition } => drop(self.lost.insert(partition, Loss::Truncated)),
             Fetched::Failed(code) => failure = Some(code),
         });
-        self.recover(&mut take)?;
         if let Some(code) = failure {
+            // A probe can do without its records, and would take a new client in every round.
+            if code == Code::TopicAuthorizationFailed && !matches!(self.options.mode, FetchMode::Probe { .. }) {
+                fetcher.client().state().denied.lock().insert(self.topic.clone());
+            }
             return Err(self.error(code));
         }
         // One offset more may be a transaction's marker.

@@ -1,4 +1,4 @@
-//! What proves that a pipeline's replays are done. Replays differ from one consumer to another only through this.
+//! What proves that a pipeline's replays are done. A consumer's own rules reach a run only through this.
 
 use super::plan::{Candidate, Proposal, Reason};
 use super::running::HeldRun;

@@ -44,6 +44,8 @@ pub struct ClientState {
     pub sockets: Sockets,
     /// Where the bytes of fetch responses are counted.
     pub fetched: Mutex<Arc<AtomicU64>>,
+    /// Topics that it may not read. librdkafka says so only once, so their next reader needs another client.
+    pub denied: Mutex<BTreeSet<String>>,
     pub deliveries: Mutex<Vec<DeliveryReport>>,
 }
 

@@ -42,7 +42,7 @@ impl<'a, T> Replies<'a, T> {
     pub fn ask(&self, broker: Option<i32>, timeout: Duration) {
         // librdkafka aborts the process when its own search for a coordinator times out, and crashes on the answer "not
         // coordinator" if the client has no `group.id`.
-        if self.query.is_for_coordinator && (broker.is_none() || !self.client.has_group) {
+        if self.query.is_for_coordinator && (broker.is_none_or(i32::is_negative) || !self.client.has_group) {
             return log::error!("a question about a group needs a broker, and a client with a `group.id`");
         }
         // SAFETY: the client, the options and the queue are live, and each buffer for an error has the length given.

@@ -14,7 +14,7 @@ use crate::filter::Field;
 use crate::parks::export::{About, RecordLine};
 use crate::parks::{Decoded, FoundPark, GroupOrder, Groups, Horizon, Index, ParkRows, PipelineIndex, PipelineParks};
 use crate::parks::{Reach, RowSort, Selection, Summary};
-use crate::pipeline::{Context, Pipeline, Watchers};
+use crate::pipeline::{Context, Pipeline, PipelineId, Watchers};
 use crate::runtime::prelude::*;
 use crate::runtime::{millis, private_file};
 
@@ -156,7 +156,9 @@ impl Parks {
         let mut covered = Vec::from_iter(self.context.pipelines.all().iter().map(|pipeline| pipeline.id));
         let known = covered.clone();
         covered.retain(|pipeline| selection.covers(*pipeline));
-        for checked in self.workers().0.run_now(|reader| covered.contains(&reader.pipeline)) {
+        let topic = |pipeline: &PipelineId| self.context.pipelines.get(*pipeline).dlq();
+        let topics: BTreeSet<_> = covered.iter().map(topic).collect();
+        for checked in self.workers().0.run_now(|reader| topics.contains(&topic(&reader.pipeline))) {
             while let Err(error) = checked.recv_timeout(TICK) {
                 job.check()?;
                 ensure!(error.is_timeout(), "the reading of parks has stopped");

@@ -15,12 +15,14 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(50);
 pub(super) fn start(shared: &Arc<SharedIndex>) -> Watchers<ParkReader> {
     let (context, parks) = (&shared.context, shared.clone());
     let make = move |pipeline: &Arc<Pipeline>, cluster: &Arc<Cluster>| {
+        let sharing = parks.context.sharing_dlq(pipeline);
+        sharing.iter().find(|other| other.dlq() == pipeline.dlq()).filter(|first| first.id == pipeline.id)?;
         let subscription = Subscription::following(cluster, &pipeline.dlq_topic, Priority::Parks);
         parks.context.sources.expect(&subscription.source());
         Some(ParkReader {
             parks: parks.clone(),
             pipeline: pipeline.clone(),
-            sharing: parks.context.sharing_dlq(pipeline),
+            sharing,
             subscription,
             asked_at: Offsets::new(),
             is_healthy: false,
@@ -47,17 +49,19 @@ fn poll_cluster(context: &Context, readers: &Watchers<ParkReader>, cluster: &str
         own.rotate_left(turn);
         let (mut has_read, mut longest) = (false, LONGEST_PAUSE);
         for mut reader in own.iter().filter_map(|it| it.watcher.try_lock()).filter(|reader| reader.may_poll) {
-            has_read |= reader.poll();
+            // A question can wait for a broker that is down, so it is left to the topic's next check.
+            has_read |= !reader.subscription.must_ask_broker() && reader.poll();
             longest = longest.min(if reader.is_behind { SHORTEST_PAUSE * 5 } else { LONGEST_PAUSE });
         }
         pause = if has_read { Duration::ZERO } else { (pause * 2).clamp(SHORTEST_PAUSE, longest) };
     }
 }
 
+/// Reads one topic for all its pipelines. It belongs to the first of them.
 pub(super) struct ParkReader {
     parks: Arc<SharedIndex>,
     pipeline: Arc<Pipeline>,
-    /// All the pipelines that read this topic.
+    /// All the pipelines of this topic, also those that know its cluster by another name and have their own reader.
     sharing: Vec<Arc<Pipeline>>,
     subscription: Subscription,
     /// Where the subscription stood when the topic's offsets were last asked for.
@@ -79,6 +83,9 @@ impl Watcher for ParkReader {
     }
 
     fn finish(&mut self, found: SpansAnswer) {
+        if found.is_ok() && self.subscription.must_ask_broker() {
+            self.poll();
+        }
         let result = self.check(found);
         self.report(result);
         self.may_poll = true;
@@ -92,81 +99,82 @@ impl Watcher for ParkReader {
 }
 
 impl ParkReader {
-    fn report(&mut self, result: Result<(), KafkaError>) {
-        self.is_healthy = self.parks.context.sources.report(&self.subscription.source(), result.clone()).is_some();
-        self.parks.edit(self.pipeline.id, |index| {
-            if result.as_ref().is_err_and(|error| error.fault == Fault::Missing) {
-                index.clear();
-                self.subscription.stop_all();
-            }
-            (index.read_at, index.error) = (result.is_ok().then(now).or(index.read_at), result.err());
-        });
+    fn edit_each(&self, mut change: impl FnMut(&mut PipelineIndex)) {
+        let served = self.sharing.iter().filter(|other| other.dlq_cluster == self.pipeline.dlq_cluster);
+        served.for_each(|pipeline| self.parks.edit(pipeline.id, &mut change));
     }
 
-    fn check(&mut self, found: SpansAnswer) -> Result<(), KafkaError> {
-        let layout = self.subscription.check_against(found, &self.asked_at)?;
-        let (parks, topic) = (&self.parks, &self.pipeline.dlq_topic);
+    fn report(&mut self, result: Result<(), KafkaError>) {
+        self.is_healthy = self.parks.context.sources.report(&self.subscription.source(), result.clone()).is_some();
+        if result.as_ref().is_err_and(|error| error.fault == Fault::Missing) {
+            self.edit_each(PipelineIndex::clear);
+            self.subscription.stop_all();
+        }
+        let read_at = result.is_ok().then(now);
+        self.edit_each(|index| (index.read_at, index.error) = (read_at.or(index.read_at), result.clone().err()));
+    }
+
+    fn check(&mut self, found: Result<TopicSpans, KafkaError>) -> Result<(), KafkaError> {
+        // A pipeline that is added to the topic may own parks that another has counted.
+        let sharing = self.parks.context.sharing_dlq(&self.pipeline);
+        if std::mem::replace(&mut self.sharing, sharing).len() != self.sharing.len() {
+            self.edit_each(PipelineIndex::clear);
+        }
+        let (layout, parks) = (self.subscription.check_against(found, &self.asked_at)?, &self.parks);
         parks.context.clusters.learn_id(&self.pipeline.dlq_cluster);
         if layout.renewal.is_some() {
-            log::warn!("{topic} was made again or cut back, so its parks are read anew");
-        }
-        // A pipeline that is added to the topic may own parks that this one has counted.
-        let shared_before = std::mem::replace(&mut self.sharing, parks.context.sharing_dlq(&self.pipeline)).len();
-        if layout.renewal.is_some() || shared_before != self.sharing.len() {
-            parks.edit(self.pipeline.id, PipelineIndex::clear);
+            log::warn!("{} was made again or cut back, so its parks are read anew", self.pipeline.dlq_topic);
+            self.edit_each(PipelineIndex::clear);
         }
         if self.ledger_version.0 != parks.ledger.version() {
             self.ledger_version = (parks.ledger.version(), Instant::now());
         }
-        let revision = parks.with_standings(|standings| standings.revision());
-        let (missed, cursors) = parks.edit(self.pipeline.id, |index| {
+        let (revision, mut cursors) = (parks.with_standings(|standings| standings.revision()), Vec::new());
+        self.edit_each(|index| {
             let missed = layout.spans.iter().map(|span| index.set_offsets(span.partition, span.start, span.end)).sum();
+            note_missed(index, missed);
             let is_due = std::mem::take(&mut index.wants_recount) || self.ledger_version.1.elapsed() > RECOUNT_AFTER;
             revision.filter(|_| is_due).into_iter().for_each(|revision| index.recount(revision));
-            self.is_behind = index.unread() > 0;
-            (missed, index.cursors())
+            cursors.extend(index.cursors());
         });
-        self.note_missed(missed);
-        for (partition, next) in cursors {
+        for (partition, next) in cursors.into_iter().into_grouping_map().min() {
             if self.subscription.positions().get(&partition) != Some(&next) {
                 self.subscription.start(partition, next);
             }
         }
+        self.is_behind = self.parks.read(|index| index.of(self.pipeline.id).unread() > 0);
         Ok(())
-    }
-
-    fn note_missed(&self, offsets: u64) {
-        if offsets > 0 {
-            log::warn!("retention deleted {offsets} offsets of {} before they were read", self.pipeline.dlq_topic);
-            self.parks.edit(self.pipeline.id, |index| index.missed += offsets);
-        }
     }
 
     /// Indexes what has arrived, and says whether anything had.
     fn poll(&mut self) -> bool {
-        let (pipeline, mut parks, mut reached) = (&self.pipeline, Vec::new(), Offsets::new());
-        let (mut missed, mut is_cut_back) = (0, false);
+        let (mut parks, mut reached) = (BTreeMap::<_, Vec<_>>::new(), Offsets::new());
+        let (mut gaps, mut is_cut_back) = (Vec::new(), false);
         let polled = self.subscription.poll(Duration::ZERO, |event| match event {
-            TopicEvent::Record(record) if is_own(pipeline, &self.sharing, record) => {
-                parks.push(Decoded::new(&*pipeline.format, record));
+            TopicEvent::Record(record) => {
+                reached.insert(record.partition, record.offset + 1);
+                let owner = owner(&self.sharing, record).filter(|it| it.dlq_cluster == self.pipeline.dlq_cluster);
+                owner.inspect(|it| parks.entry(it.id).or_default().push(Decoded::new(&*it.format, record)));
             }
-            TopicEvent::Record(record) => drop(reached.insert(record.partition, record.offset + 1)),
             TopicEvent::CaughtUp { partition, end } => drop(reached.insert(partition, end)),
             TopicEvent::Lost { partition, offsets, next } => {
-                missed += offsets;
+                gaps.push((partition, offsets, next));
                 reached.insert(partition, next);
             }
             TopicEvent::CutBack { .. } => is_cut_back = true,
             TopicEvent::Finished { .. } => {}
         });
-        self.note_missed(missed);
-        let has_read = !(parks.is_empty() && reached.is_empty());
-        if has_read {
-            self.parks.with_standings(|standings| self.parks.index.write().add(pipeline.id, parks, standings));
-            self.is_behind = self.parks.edit(pipeline.id, |index| {
-                reached.into_iter().for_each(|(partition, next)| index.advance(partition, next));
-                index.unread() > 0
-            });
+        for (partition, offsets, next) in gaps {
+            // While one pipeline counts its parks again, the others have read those offsets already.
+            let unread = |index: &PipelineIndex| u64::try_from(next - index.cursors().get(&partition)?).ok();
+            self.edit_each(|index| note_missed(index, offsets.min(unread(index).unwrap_or(0))));
+        }
+        if !reached.is_empty() {
+            for (pipeline, parks) in parks {
+                self.parks.with_standings(|standings| self.parks.index.write().add(pipeline, parks, standings));
+            }
+            self.edit_each(|index| reached.iter().for_each(|(partition, next)| index.advance(*partition, *next)));
+            self.is_behind = self.parks.read(|index| index.of(self.pipeline.id).unread() > 0);
             self.parks.changed();
         }
         if is_cut_back {
@@ -176,12 +184,18 @@ impl ParkReader {
             self.report(Err(error));
             self.may_poll = false;
         }
-        has_read
+        !reached.is_empty()
+    }
+}
+
+fn note_missed(index: &mut PipelineIndex, offsets: u64) {
+    if offsets > 0 {
+        log::warn!("retention deleted {offsets} offsets of the parks of {} before they were read", index.name);
+        index.missed += offsets;
     }
 }
 
 /// Each record of a shared topic is counted once: by the first of the pipelines that it fits best.
-fn is_own(pipeline: &Pipeline, sharing: &[Arc<Pipeline>], record: &Record) -> bool {
-    sharing.len() == 1
-        || sharing.iter().rev().max_by_key(|other| other.fit(record)).is_some_and(|it| it.id == pipeline.id)
+fn owner<'a>(sharing: &'a [Arc<Pipeline>], record: &Record) -> Option<&'a Arc<Pipeline>> {
+    sharing.iter().exactly_one().ok().or_else(|| sharing.iter().rev().max_by_key(|it| it.fit(record)))
 }
