@@ -60,7 +60,10 @@ impl Span {
 #[test]
 fn a_span_covers_what_lies_inside_it_and_what_is_empty() {
     let span = |(start, end)| Span { partition: 0, start, end };
-    assert_eq!([(5, 9), (1, 1), (4, 9), (5, 10)].map(|wanted| span((5, 9)).covers(&span(wanted))), [true, true, false, false]);
+    assert_eq!(
+        [(5, 9), (1, 1), (4, 9), (5, 10)].map(|wanted| span((5, 9)).covers(&span(wanted))),
+        [true, true, false, false]
+    );
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -11,7 +11,7 @@ pub struct Clusters {
 }
 
 /// A topic on one of them.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Topic {
     pub cluster: String,
     pub name: String,

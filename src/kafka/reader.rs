@@ -8,7 +8,7 @@ use rdkafka::types::RDKafkaErrorCode as Code;
 use super::error::topic_subject;
 use super::pool::{FetchSettings, Seat};
 use super::sys::Fetched;
-use super::{Cluster, KafkaError, Offsets, ReaderOptions};
+use super::{Cluster, FetchMode, KafkaError, Offsets, ReaderOptions};
 use crate::runtime::prelude::*;
 
 /// How long a reader keeps an exclusive client that others may need, once it has caught up.

@@ -2,13 +2,12 @@
 
 use std::ops::ControlFlow::Continue;
 
-use crate::kafka::{Cluster, Offsets, Subscription, Topic};
-use crate::runtime::{PeriodicWorker, Runtime, millis};
-use crate::runtime::prelude::*;
-use super::{LedgerHealth, OriginHint, OutputRecord, ReplayContext, RunRecords, SentRecords};
 use super::ledger::{DoneWhen, Ends, Plan, RecordState, Run};
 use super::origin::FailureReader;
-
+use super::{LedgerHealth, OriginHint, OutputRecord, ReplayContext, RunRecords, SentRecords};
+use crate::kafka::{Cluster, Offsets, Subscription, Topic};
+use crate::runtime::prelude::*;
+use crate::runtime::{PeriodicWorker, Runtime, millis};
 
 const EVERY: Duration = Duration::from_secs(3);
 /// For how long after its last step a run is searched without being asked for by its id.

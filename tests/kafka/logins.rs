@@ -1,9 +1,14 @@
 //! Logins to a broker whose authorizer is on, under exactly the ACLs that the manual lists.
 
+use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
+use parkwatch::app::{App, Config, Options, Watch};
+use parkwatch::kafka::{Fault, KafkaError, Subscription};
+use parkwatch::runtime::{Job, Priority};
+
 use crate::dead_letters::shop::{Shop, fields};
-use crate::support::{Outcome, Parkwatch, StandIn, kafka, lago, posthog, rig, unique};
+use crate::support::{Outcome, Parkwatch, Rec, StandIn, kafka, lago, posthog, rig, unique};
 
 /// Both pipelines, with a park each, and a ledger.
 struct Site {
@@ -244,6 +249,29 @@ fn lagos_variables_give_the_connection_and_the_names_but_never_to_other_brokers(
         .exits(0)
         .prints("without TLS, with no login")
         .prints(&site.lago.dlq);
+}
+
+#[test]
+fn each_read_of_a_topic_that_may_only_be_described_is_told_that_it_is_denied() {
+    let topic = unique("described");
+    kafka().create_topic(&topic, 1);
+    kafka().produce(&topic, [Rec::new("secret")]);
+    kafka().allow("watcher", "Describe", "topic", &topic);
+    await_acls();
+    let login = scram("watcher").replace("{ env = 'KAFKA_PASSWORD' }", &format!("'{}'", password()));
+    let brokers = rig().var("SASL_TLS_BROKERS");
+    let parkwatch = Parkwatch::with_profile(&format!(
+        "[clusters.main]\nbrokers = '{brokers}'\n[clusters.main.properties]\n{login}"
+    ));
+    let options = Options { config: Some(parkwatch.home().join("profile.toml")), ..Options::default() };
+    let app = App::start(Config::load(&options, None).unwrap(), &Watch::default()).unwrap();
+    let cluster = app.context.cluster("main").unwrap();
+    for _ in 0..2 {
+        let mut reader = Subscription::scanning(cluster, &topic, Priority::Parks);
+        let read = reader.scan(&cluster.spans(&topic).unwrap(), &Job::default(), |_| ControlFlow::Continue(()));
+        assert_eq!(read.unwrap_err().downcast::<KafkaError>().unwrap().fault, Fault::Denied);
+    }
+    app.stop();
 }
 
 /// How soon a command gives up on a cluster that it cannot use.

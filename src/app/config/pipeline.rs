@@ -5,7 +5,7 @@ use toml::Spanned;
 use super::Options;
 use super::cluster::ClusterConfigs;
 use crate::kafka::check_topic_name;
-use crate::pipeline::{CUSTOM, FormatTable, Pipeline, PipelineId, Preset, ReplayTarget, conventions};
+use crate::pipeline::{CUSTOM, FormatTable, Overrides, Pipeline, PipelineId, Preset, ReplayTarget, conventions};
 use crate::runtime::TomlFile;
 use crate::runtime::hook::Hook;
 use crate::runtime::prelude::*;

@@ -41,6 +41,10 @@ fn a_fault_names_the_key_and_the_line() {
         ("[pipelines.lago]\ncluster = \"mian\"", "line 4, at `cluster`: unknown cluster `mian`; did you mean `main`?"),
         ("[pipelines.lago]\ntopic = \"a b\"", "line 4, at `topic`: `a b` is no topic name"),
         ("[pipelines.lago]\nstaging_topic = \"s\"", "line 3, at `[pipelines.lago]`: `staging_topic` means nothing"),
+        (
+            "[pipelines.posthog]\ntopic = 't'\nformat.reason = '.why'",
+            "needs `preset = \"posthog\"` or `preset = \"custom\"`",
+        ),
         ("[replay]\nrate = \"fast\"", "line 4, at `rate`: invalid type"),
         ("[replay]\nlease = \"1s\"", "line 3, at `[replay]`: `lease` is from 2s"),
     ] {

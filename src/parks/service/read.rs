@@ -114,7 +114,7 @@ impl ParkReader {
         self.edit_each(|index| (index.read_at, index.error) = (read_at.or(index.read_at), result.clone().err()));
     }
 
-    fn check(&mut self, found: Result<TopicSpans, KafkaError>) -> Result<(), KafkaError> {
+    fn check(&mut self, found: SpansAnswer) -> Result<(), KafkaError> {
         // A pipeline that is added to the topic may own parks that another has counted.
         let sharing = self.parks.context.sharing_dlq(&self.pipeline);
         if std::mem::replace(&mut self.sharing, sharing).len() != self.sharing.len() {

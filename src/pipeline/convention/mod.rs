@@ -115,7 +115,11 @@ impl Convention {
         }
         let usual = self.preset.as_ref().and_then(|preset| preset.own_origin(preset.fields(fields.record)).ok());
         let usual = usual.unwrap_or_default();
-        Ok(Origin { topic: topic.or(usual.topic), partition: partition.or(usual.partition), offset: offset.or(usual.offset) })
+        Ok(Origin {
+            topic: topic.or(usual.topic),
+            partition: partition.or(usual.partition),
+            offset: offset.or(usual.offset),
+        })
     }
 
     /// An override keeps the preset's identities, or a replayed event that parked twice would wait again.

@@ -67,9 +67,10 @@ pub struct RetriedTable {
 }
 
 impl FormatTable {
-    /// A preset's table with these keys in place of its own. 
+    /// A preset's table with these keys in place of its own.
     pub(super) fn over(self, mut preset: Self) -> Self {
-        let sends_otherwise = |key| ["origin_partition", "payload", "payload_encoding", "key", "remove_headers"].contains(&key);
+        let sends_otherwise =
+            |key| ["origin_partition", "payload", "payload_encoding", "key", "remove_headers"].contains(&key);
         preset.edits.take_if(|_| self.keys().any(sends_otherwise));
         preset.reason.take_if(|_| self.exceptions.is_some());
         self.or(preset)

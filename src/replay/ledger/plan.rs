@@ -105,7 +105,12 @@ impl Plan {
     }
 
     /// Whether it has the topic, the group, the cluster and the kind of proof that the pipeline's own plans would.
-    pub fn fits(&self, pipeline: &Pipeline, proof: &DoneWhen, target_cluster_id: impl FnOnce() -> Option<String>) -> bool {
+    pub fn fits(
+        &self,
+        pipeline: &Pipeline,
+        proof: &DoneWhen,
+        target_cluster_id: impl FnOnce() -> Option<String>,
+    ) -> bool {
         std::mem::discriminant(proof) == std::mem::discriminant(&self.proof)
             && pipeline.target_group() == Some(&self.group)
             && pipeline.target_topic().is_none_or(|target| self.targets == [target])

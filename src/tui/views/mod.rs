@@ -16,7 +16,6 @@ mod sources;
 mod tail;
 
 use self::lago::backfill;
-use self::lago::cleanup::CleanupNote;
 use self::posthog as loops;
 use super::view::{Tab, View};
 

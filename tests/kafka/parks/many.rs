@@ -50,6 +50,19 @@ fn threads_and_descriptors_do_not_grow_with_pipelines() {
 }
 
 #[test]
+fn pipelines_that_share_a_dead_letter_topic_share_its_reader() {
+    let dlq = unique("dlq");
+    kafka().create_topic(&dlq, 1);
+    let shared = |parks| {
+        kafka().produce(&dlq, vec![Rec::new("order"); parks]);
+        let table = |number| format!("[pipelines.p{number}]\npreset = 'connect'\ndlq_topic = '{dlq}'\n");
+        cost(&Vec::from_iter((0..kafka().ends(&dlq)[0]).map(table)))
+    };
+    let (few, many) = (shared(2), shared(22));
+    assert!(many[0] <= few[0] + 10 && many[1] <= few[1] + 10, "{few:?} for 2 pipelines, and {many:?} for 24");
+}
+
+#[test]
 fn a_pipeline_that_is_added_while_watching_is_read() {
     let app = start(&pipeline("first", 2), &Watch { ledger: true, parks: true, lag: true, ..Watch::default() });
     let counts = || Vec::from_iter(app.snapshot().parks.iter().map(|it| (it.is_current(), it.summary.tally.count)));

@@ -99,7 +99,10 @@ mod tests {
         assert_eq!(objections(&[6], [].into(), LATER), [Reason::WorkerPassed]);
         assert_eq!(objections(&[], [].into(), LATER), [Reason::Unverified]);
         assert!(objections(&[5], [(0, 5)].into(), LATER).is_empty() && objections(&[], [].into(), 2000).is_empty());
-        assert_eq!([(5, 5), (5, 6), (6, 7)].map(|(then, now)| has_passed_since(&[then], &[now], &park(5))), [false, true, false]);
+        assert_eq!(
+            [(5, 5), (5, 6), (6, 7)].map(|(then, now)| has_passed_since(&[then], &[now], &park(5))),
+            [false, true, false]
+        );
     }
 
     #[test]

@@ -159,7 +159,11 @@ impl WorkerWorld for KafkaWorld<StagingChecks> {
         let (assigned, commits) =
             (worker.cluster.assigned_topics(&worker.group).ok(), worker.commits_on_dead_letters().ok());
         *commits_at_start = commits_at_start.take().or_else(|| commits.clone());
-        WorkerStatus::new([&worker.staging, &worker.pipeline.dlq_topic], assigned, commits_at_start.as_ref().zip(commits.as_ref()))
+        WorkerStatus::new(
+            [&worker.staging, &worker.pipeline.dlq_topic],
+            assigned,
+            commits_at_start.as_ref().zip(commits.as_ref()),
+        )
     }
 
     async fn worker_would_repeat(&mut self) -> Result<Option<String>, SendError> {

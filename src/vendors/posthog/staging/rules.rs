@@ -24,7 +24,11 @@ pub struct WorkerStatus {
 
 impl WorkerStatus {
     /// `commits` are those on the dead-letter topic when the run was taken, and now.
-    pub fn new([staging, dlq]: [&String; 2], assigned: Option<Vec<String>>, commits: Option<(&Offsets, &Offsets)>) -> Self {
+    pub fn new(
+        [staging, dlq]: [&String; 2],
+        assigned: Option<BTreeSet<String>>,
+        commits: Option<(&Offsets, &Offsets)>,
+    ) -> Self {
         let has_moved = |(then, now): (&Offsets, &Offsets)| now.iter().any(|(id, at)| at > then.get(id).unwrap_or(&0));
         Self {
             passed: commits.map(|(_, now)| dense(now)).unwrap_or_default(),
@@ -35,11 +39,13 @@ impl WorkerStatus {
 }
 
 /// Why the worker, with the topics that it is `assigned`, cannot serve a plan now.
-pub fn why_busy(plan: &Plan, assigned: &[String], runs: &[Run], now: Millis) -> Vec<String> {
+pub fn why_busy(plan: &Plan, assigned: &BTreeSet<String>, runs: &[Run], now: Millis) -> Vec<String> {
     let (group, dlq) = (&plan.group, &plan.dlq.topic);
-    let reading = format!("the worker {group} is reading {dlq} now, and will deliver these parks itself; stop it first");
+    let reading =
+        format!("the worker {group} is reading {dlq} now, and will deliver these parks itself; stop it first");
     let rival = runs.iter().find(|run| run.plan.shares_targets(plan) && RunState::of(run, now) == RunState::Running);
-    let used = rival.map(|run| format!("the run {} of {} is using the worker; wait for it, or pause it", run.id, run.by));
+    let used =
+        rival.map(|run| format!("the run {} of {} is using the worker; wait for it, or pause it", run.id, run.by));
     assigned.contains(dlq).then_some(reading).into_iter().chain(used).collect()
 }
 
@@ -185,7 +191,8 @@ mod tests {
     fn a_worker_is_on_the_dead_letters_if_it_is_assigned_them_or_has_committed_there() {
         let (topics, at) = (["staging", "dlq"].map(String::from), |offset| Offsets::from([(0, offset)]));
         let is_on = |assigned: &str, now| {
-            WorkerStatus::new(topics.each_ref(), Some(vec![assigned.into()]), Some((&at(4), &at(now)))).on_dead_letters
+            WorkerStatus::new(topics.each_ref(), Some([assigned.into()].into()), Some((&at(4), &at(now))))
+                .on_dead_letters
         };
         assert_eq!([is_on("staging", 4), is_on("staging", 5), is_on("dlq", 4)], [false, true, true]);
     }
@@ -194,7 +201,9 @@ mod tests {
     fn a_worker_serves_one_run_at_a_time_and_none_while_it_reads_the_dead_letters() {
         let mut rival = Run::default();
         rival.plan = plan(1).into();
-        let reasons = |assigned: &str, rival: &Run| why_busy(&plan(1), &[assigned.into()], std::slice::from_ref(rival), 0).len();
+        let reasons = |assigned: &str, rival: &Run| {
+            why_busy(&plan(1), &[assigned.into()].into(), std::slice::from_ref(rival), 0).len()
+        };
         assert_eq!([reasons("raw", &rival), reasons("dlq", &rival)], [1, 2]);
         rival.finished = true;
         assert_eq!(reasons("raw", &rival), 0);
