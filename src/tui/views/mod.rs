@@ -15,8 +15,7 @@ mod rollout;
 mod sources;
 mod tail;
 
-use self::lago::backfill;
-use self::posthog as loops;
+use self::lago::{backfill, cleanup::CleanupNote};
 use super::view::{Tab, View};
 
 pub use help::Help;
@@ -31,7 +30,7 @@ pub fn first(tab: Tab) -> Box<dyn View> {
         Tab::Rollout => Box::<rollout::RolloutView>::default(),
         Tab::Parks => Box::<parks::ParksView>::default(),
         Tab::Replays => Box::<replays::ReplaysView>::default(),
-        Tab::Loops => Box::<loops::LoopsView>::default(),
+        Tab::Loops => Box::<posthog::LoopsView>::default(),
         Tab::Tail => Box::new(tail::TailView::at(None, tail::LIVE, None)),
     }
 }

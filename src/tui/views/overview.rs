@@ -1,6 +1,6 @@
 //! The Overview: one panel for each question. Panels that no configured pipeline needs give way to the others.
 
-use super::{consumers, loops, parks, replays, rollout};
+use super::{consumers, parks, posthog, replays, rollout};
 use crate::parks::Selection;
 use crate::tui::prelude::*;
 
@@ -23,7 +23,7 @@ impl Panel {
             Self::Rollout => ("Team id source", rollout::overview),
             Self::Parks => ("Parks", parks::overview),
             Self::Replays => ("Replays", replays::overview),
-            Self::Loops => ("Loops", loops::overview),
+            Self::Loops => ("Loops", posthog::overview),
             Self::Consumers => ("Consumers", consumers::overview),
         };
         let inside = pane(area, buf, scene.theme, title, is_focused);

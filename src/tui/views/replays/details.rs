@@ -4,7 +4,7 @@ use super::figures::{self, LABEL};
 use crate::replay::{Audit, RunSummary, TrailStep};
 use crate::runtime::Report;
 use crate::tui::prelude::*;
-use crate::tui::views::lago::cleanup::CleanupNote;
+use crate::tui::views::CleanupNote;
 
 #[derive(Default)]
 pub struct RunDetails {
