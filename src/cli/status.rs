@@ -12,7 +12,7 @@ use crate::record::text::table;
 use crate::replay::LedgerHealth;
 use crate::replay::report::run_table;
 use crate::rollout::Rollout;
-use crate::runtime::{SourceHealth, SourceState};
+use crate::runtime::{SourceHealth, SourceKind, SourceState};
 
 const TOP_REASONS: usize = 3;
 /// How many runs the text lists, and how many the JSON.
@@ -28,7 +28,8 @@ struct StatusReport<'a> {
 pub fn run(options: &Options, args: &PeriodArgs) -> Outcome {
     let (app, snapshot) = args.watch(load_watched(options)?, Watch::everything())?;
     let config = app.config();
-    let tried = snapshot.sources.iter().filter(|source| source.state != SourceState::Connecting).cloned().collect_vec();
+    let was_tried = |it: &&SourceHealth| it.id.kind == SourceKind::Kafka && it.state != SourceState::Connecting;
+    let tried = snapshot.sources.iter().filter(was_tried).cloned().collect_vec();
     // A topic that cannot be read shows among the sources, and hides nothing else.
     if !app.pipelines().all().is_empty() && !is_cut_off(&tried) {
         drop(output::wait_for(&app.parks.read_to_end(Selection::default())));

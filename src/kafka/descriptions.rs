@@ -61,10 +61,3 @@ pub struct Group {
     /// A member that has died stays here until its session times out.
     pub members: Vec<Member>,
 }
-
-impl Group {
-    /// How many members are assigned a partition of the topic.
-    pub fn members_on(&self, topic: &str) -> usize {
-        self.members.iter().filter(|member| member.topics.contains(topic)).count()
-    }
-}

@@ -44,6 +44,7 @@ pub struct Reader {
     last_read: BTreeMap<i32, (i64, i32)>,
     /// Partitions that cannot go on where they were, and whose start is still to be looked up.
     lost: BTreeMap<i32, Loss>,
+    pub(super) may_ask_broker: bool,
     fetched: Arc<AtomicU64>,
     last_behind: Instant,
 }
@@ -60,6 +61,7 @@ impl Reader {
             next: Offsets::new(),
             last_read: BTreeMap::new(),
             lost: BTreeMap::new(),
+            may_ask_broker: true,
             fetched: Arc::default(),
             last_behind: Instant::now(),
         }
@@ -126,7 +128,7 @@ impl Reader {
         !self.cluster.budget.delay(self.options.priority).is_zero()
     }
 
-    /// Whether a partition cannot go on where it was, so that the next poll waits for a broker to say where it starts.
+    /// Whether a partition cannot go on where it was, and a broker has yet to say where it starts.
     pub fn must_ask_broker(&self) -> bool {
         !self.lost.is_empty()
     }
@@ -147,9 +149,6 @@ impl Reader {
     ///
     /// After an error the reader carries on where it was. A broker that is down is silence here, not an error.
     pub fn poll(&mut self, wait: Duration, mut take: impl FnMut(Read)) -> Result<usize, KafkaError> {
-        if self.must_ask_broker() {
-            return self.recover(&mut take).map(|()| 1);
-        }
         if !self.next.is_empty() && self.seat.as_ref().is_none_or(|seat| seat.is_outdated.load(Ordering::Relaxed)) {
             self.take_seat()?;
         }
@@ -180,11 +179,12 @@ impl Reader {
             Fetched::Truncated { partition } => drop(self.lost.insert(partition, Loss::Truncated)),
             Fetched::Failed(code) => failure = Some(code),
         });
+        // A probe can do without its records, and would take a new client in every round.
+        if failure == Some(Code::TopicAuthorizationFailed) && !matches!(self.options.mode, FetchMode::Probe { .. }) {
+            fetcher.client().state().denied.lock().insert(self.topic.clone());
+        }
+        self.recover(&mut take)?;
         if let Some(code) = failure {
-            // A probe can do without its records, and would take a new client in every round.
-            if code == Code::TopicAuthorizationFailed && !matches!(self.options.mode, FetchMode::Probe { .. }) {
-                fetcher.client().state().denied.lock().insert(self.topic.clone());
-            }
             return Err(self.error(code));
         }
         // One offset more may be a transaction's marker.
@@ -195,7 +195,7 @@ impl Reader {
 
     fn recover(&mut self, take: &mut impl FnMut(Read)) -> Result<(), KafkaError> {
         self.lost.retain(|partition, _| self.next.contains_key(partition));
-        while let Some((&partition, &loss)) = self.lost.first_key_value() {
+        while let Some((&partition, &loss)) = self.lost.first_key_value().filter(|_| self.may_ask_broker) {
             let from = self.next.get(&partition).copied().unwrap_or(0);
             let bound = |at| Ok(self.cluster.list_offsets(&self.topic, &[partition], at)?.into_values().sum::<i64>());
             let (start, end) = (bound(Offset::Beginning)?, bound(Offset::End)?);

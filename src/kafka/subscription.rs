@@ -3,7 +3,7 @@
 //! It alone deals with what a log does to its readers: retention, truncation, a topic that is made again, new
 //! partitions, transaction markers and open transactions.
 
-use std::ops::{ControlFlow, Deref};
+use std::ops::ControlFlow;
 
 use super::{Cluster, Fault, FetchMode, Isolation, KafkaError, Offsets, Read, Reader, ReaderOptions};
 use super::{Span, SpansAnswer, TopicSpans};
@@ -70,7 +70,9 @@ enum Standstill {
 }
 
 /// A place in one topic. Making one costs nothing and cannot fail.
+#[derive(derive_more::Deref)]
 pub struct Subscription {
+    #[deref]
     reader: Reader,
     /// Where each partition that was started with a span ends.
     span_ends: Offsets,
@@ -81,14 +83,6 @@ pub struct Subscription {
 }
 
 /// Lends the reader's questions, such as `positions`. Only the subscription starts, stops and polls it.
-impl Deref for Subscription {
-    type Target = Reader;
-
-    fn deref(&self) -> &Reader {
-        &self.reader
-    }
-}
-
 impl Subscription {
     pub fn new(cluster: &Arc<Cluster>, topic: &str, options: ReaderOptions) -> Self {
         Self {
@@ -144,6 +138,16 @@ impl Subscription {
     pub fn stop(&mut self, partition: i32) {
         self.span_ends.remove(&partition);
         self.reader.stop(partition);
+    }
+
+    /// While this is false no poll waits for a broker's answer, and a partition that needs one stands still.
+    pub fn set_may_ask_broker(&mut self, may_ask: bool) {
+        self.reader.may_ask_broker = may_ask;
+    }
+
+    /// Goes on with a client that knows nothing of the topic.
+    pub fn reconnect(&self) {
+        self.cluster().pool.drop_clients_that_know(self.topic());
     }
 
     pub fn stop_all(&mut self) {
@@ -311,7 +315,7 @@ impl Subscription {
             self.stop_all();
             self.standstills.clear();
             // On brokers without topic ids, nothing else tells the pool that the topic may be a new one.
-            self.cluster().pool.drop_clients_that_know(self.topic());
+            self.reconnect();
         }
         spans.iter_mut().for_each(|span| self.end_at_open_transaction(span));
         if !spans.iter().any(|span| self.position_short_of(span).is_some()) {

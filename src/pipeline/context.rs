@@ -1,7 +1,5 @@
 //! The pipelines that are being watched, with the clusters and the runtime that their workers share.
 
-use std::ops::Deref;
-
 use arc_swap::ArcSwap;
 
 use super::{Pipeline, PipelineId};
@@ -10,18 +8,12 @@ use crate::runtime::Runtime;
 use crate::runtime::prelude::*;
 
 /// What the workers of every feature share.
+#[derive(derive_more::Deref)]
 pub struct Context {
+    #[deref]
     pub runtime: Arc<Runtime>,
     pub clusters: Clusters,
     pub pipelines: Registry,
-}
-
-impl Deref for Context {
-    type Target = Arc<Runtime>;
-
-    fn deref(&self) -> &Self::Target {
-        &self.runtime
-    }
 }
 
 impl Context {

@@ -79,7 +79,7 @@ impl Preset {
 
     fn from_file(name: &'static str, text: &str) -> Result<Self, String> {
         let file: PresetFile = toml::from_str(text).map_err(|error| error.to_string())?;
-        let convention = Arc::new(Convention::new(file.format, Vec::new())?);
+        let convention = Arc::new(Convention::new(file.format, Vec::new(), None)?);
         let unnamed = Self::new(name, convention.clone(), Overrides::Any(convention, file.custom_rank));
         Ok(Self { topic: file.topic, group: file.group, dlq_topic: file.dlq_topic, ..unnamed })
     }
@@ -94,7 +94,7 @@ impl Preset {
             Overrides::Only(_) => None,
         });
         let others = BTreeMap::from_iter(ranked).into_values().collect();
-        let convention = Arc::new(Convention::new(table, others)?);
+        let convention = Arc::new(Convention::new(table, others, None)?);
         Ok(Self::new(CUSTOM, convention.clone(), Overrides::Any(convention, None)))
     }
 

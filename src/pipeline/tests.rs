@@ -189,7 +189,7 @@ proptest! {
 }
 
 #[test]
-fn an_override_keeps_the_presets_identities_and_groups_and_the_headers_that_it_reads() {
+fn an_override_keeps_the_presets_identities_and_groups_and_the_headers_of_its_labels() {
     let spring = conventions().iter().find(|preset| preset.name == "spring").unwrap();
     let headers: [(&str, &[u8]); 5] = [
         ("kafka_original-topic", b"orders"),
@@ -198,15 +198,19 @@ fn an_override_keeps_the_presets_identities_and_groups_and_the_headers_that_it_r
         ("kafka_dlt-original-consumer-group", b"shop"),
         ("x-own", b"orders"),
     ];
-    let record = record(&headers, r#"{"n":1}"#);
+    let park = record(&headers, r#"{"n":1}"#);
     let facts = |park: Park| (park.identity, park.target, park.origin, park.recipients);
     let tables = "origin_topic = 'header.x-own'|origin_topic = 'header.typo'|origin_offset = 'header.typo'|\
-                  group = 'header.typo'|step = 'header.x-own'|key = '.n'|payload = '.n'";
+                  group = 'header.typo'|step = 'header.x-own'|key = '.n'";
     for table in tables.split('|') {
         let format = spring.clone().overridden(toml::from_str(table).unwrap()).unwrap().format;
-        assert_eq!(facts(format.park(&record).unwrap()), facts(spring.format.park(&record).unwrap()), "{table}");
-        assert_eq!(format.outgoing(&record).unwrap().headers, record.headers[4..], "{table}");
+        assert_eq!(facts(format.park(&park).unwrap()), facts(spring.format.park(&park).unwrap()), "{table}");
+        let kept = if table == "origin_topic = 'header.x-own'" { 5 } else { 4 };
+        assert_eq!(format.outgoing(&park).unwrap().headers, park.headers[kept..], "{table}");
     }
+    let unwrapping = spring.clone().overridden(toml::from_str("payload = '.n'").unwrap()).unwrap().format;
+    let again = record(&headers, r#"{"n":1,"failed_at":2}"#);
+    assert_eq!(unwrapping.park(&park).unwrap().identity, unwrapping.park(&again).unwrap().identity);
     for table in ["exceptions = []", "exceptions = [{}]", "origin_offset = { from = 'header.x', prepend = '1' }"] {
         assert!(spring.clone().overridden(toml::from_str(table).unwrap()).is_err(), "{table}");
     }

@@ -1,9 +1,11 @@
 //! Records and their bytes: positions, identities, JSON, and text that is safe to show.
 
+mod identity;
 pub mod json_path;
 mod raw;
 pub mod readable;
 pub mod skim;
 pub mod text;
 
-pub use raw::{Delivery, Header, Identity, Millis, ORIGIN_HEADER, Outgoing, Position, RUN_HEADER, Record};
+pub use identity::Identity;
+pub use raw::{Delivery, Header, Millis, ORIGIN_HEADER, Outgoing, Position, RUN_HEADER, Record};

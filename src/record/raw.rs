@@ -1,10 +1,8 @@
-//! A Kafka record exactly as it was on the wire, with repeated headers and nulls, and what stands for it in the ledger.
+//! A Kafka record exactly as it was on the wire, with repeated headers and nulls.
 
 use std::borrow::Cow;
-use std::fmt;
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use xxhash_rust::xxh3::xxh3_128;
+use serde::{Deserialize, Serialize};
 
 /// Wall-clock time, in milliseconds since 1970.
 pub type Millis = i64;
@@ -15,17 +13,14 @@ pub const RUN_HEADER: &str = "parkwatch-run";
 pub const ORIGIN_HEADER: &str = "parkwatch-origin";
 
 /// Where a record stands in its topic. The timestamp is part of it, because a recreated topic reuses offsets.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, derive_more::Display,
+)]
+#[display("{partition}:{offset}")]
 pub struct Position {
     pub partition: i32,
     pub offset: i64,
     pub timestamp: Millis,
-}
-
-impl fmt::Display for Position {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.partition, self.offset)
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -136,52 +131,4 @@ pub enum Delivery {
     Denied,
     /// No answer came, so it may have arrived.
     InDoubt(String),
-}
-
-/// XXH3-128 of an event's identifying fields, each after its length as eight big-endian bytes.
-///
-/// Ledgers keep these for ever, so neither the algorithm nor a format's choice of fields may change.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Identity([u8; 16]);
-
-impl Identity {
-    pub const ALGORITHM: &str = "xxh3-128";
-
-    pub fn of(fields: &[&[u8]]) -> Self {
-        let mut bytes = Vec::with_capacity(fields.iter().map(|field| field.len() + 8).sum());
-        for field in fields {
-            bytes.extend((field.len() as u64).to_be_bytes());
-            bytes.extend(*field);
-        }
-        Self(xxh3_128(&bytes).to_be_bytes())
-    }
-
-    pub fn parse(hex: &str) -> Option<Self> {
-        u128::from_str_radix(hex, 16).ok().filter(|_| hex.len() == 32).map(|hash| Self(hash.to_be_bytes()))
-    }
-}
-
-impl fmt::Display for Identity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:032x}", u128::from_be_bytes(self.0))
-    }
-}
-
-impl fmt::Debug for Identity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
-
-impl Serialize for Identity {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
-
-impl<'de> Deserialize<'de> for Identity {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let hex = String::deserialize(deserializer)?;
-        Self::parse(&hex).ok_or_else(|| serde::de::Error::custom("an identity is 32 hex digits"))
-    }
 }

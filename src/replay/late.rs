@@ -63,8 +63,9 @@ impl LateSearch {
     /// their own.
     pub fn new_parks_of(&self, id: &str, job: &Job) -> Result<Vec<Position>> {
         self.search(Some(id), job)?;
-        let topics = self.parks.lock().values().cloned().collect_vec();
-        Ok(topics.iter().find_map(|searches| Some(searches.lock().get(id)?.new_parks.clone())).unwrap_or_default())
+        let pipeline = self.replays.find_pipeline(&*self.replays.with_run(id, |run| run.plan.clone())?);
+        let searches = pipeline.and_then(|pipeline| self.parks.lock().get(&pipeline.dlq()).cloned());
+        Ok(searches.and_then(|searches| Some(searches.lock().get(id)?.new_parks.clone())).unwrap_or_default())
     }
 
     /// Finds the parks that came after their run had settled them as processed, and counts them against it.

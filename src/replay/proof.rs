@@ -1,6 +1,6 @@
 //! What proves that a pipeline's replays are done. A consumer's own rules reach a run only through this.
 
-use super::plan::{Candidate, Proposal, Reason};
+use super::plan::{Candidate, Proposal};
 use super::running::HeldRun;
 use super::sender::Ending;
 use super::{DoneWhen, OutsideRun, Plan, ReplayContext, SendError};
@@ -23,13 +23,7 @@ pub trait Proof: Send + Sync {
 
     /// Objects to the candidates that must not go, and tells the proposal what was checked. The candidates are in the
     /// order of their identities. Gives the events that should lead the partial passes.
-    fn check_plan(
-        &self,
-        proposal: &mut Proposal,
-        candidates: &mut [Candidate],
-        include: &[Reason],
-        job: &Job,
-    ) -> Result<HashSet<Identity>>;
+    fn check_plan(&self, proposal: &mut Proposal, found: &mut [Candidate], job: &Job) -> Result<HashSet<Identity>>;
 
     /// A sentence on what else, besides other groups, gets the records that are sent.
     fn other_effects(&self) -> Option<&'static str> {

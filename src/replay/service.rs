@@ -157,10 +157,7 @@ impl Replays {
         (self.proofs)(self, pipeline.clone())
     }
 
-    pub(super) fn task<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Self, &Job) -> Result<T> + Send + 'static,
-    ) -> Task<T> {
+    pub fn task<T: Send + 'static>(&self, work: impl FnOnce(&Self, &Job) -> Result<T> + Send + 'static) -> Task<T> {
         let replays = self.clone();
         self.context.task(move |job| work(&replays, job))
     }

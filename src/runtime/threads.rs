@@ -5,17 +5,7 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use parking_lot::Condvar;
 
 use super::prelude::*;
-use super::{Budget, Sources, limits};
-
-/// Permission to change anything. Writing to Kafka and running a hook each need one, and `--read-only` has none.
-#[derive(Clone, Debug)]
-pub struct Permit(());
-
-impl Permit {
-    pub fn unless(read_only: bool) -> Option<Self> {
-        (!read_only).then_some(Self(()))
-    }
-}
+use super::{Budget, Permit, Sources, limits};
 
 pub struct Runtime {
     pub budget: Arc<Budget>,

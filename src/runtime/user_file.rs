@@ -1,13 +1,13 @@
 //! Reading the files that users write, with errors that name the key and the line but never quote a value.
 
 use std::cell::RefCell;
-use std::fmt;
-use std::ops::{Deref, Range};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use regex::Regex;
 use serde::Deserializer;
-use serde::de::{self, DeserializeOwned, MapAccess, Visitor};
+use serde::de::{DeserializeOwned, Error};
+use serde_untagged::UntaggedEnumVisitor;
 
 use super::prelude::*;
 
@@ -35,16 +35,9 @@ thread_local! {
 }
 
 /// A path in a TOML file. A relative one starts at that file's folder.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, derive_more::Deref)]
+#[deref(forward)]
 pub struct FilePath(pub PathBuf);
-
-impl Deref for FilePath {
-    type Target = Path;
-
-    fn deref(&self) -> &Path {
-        &self.0
-    }
-}
 
 impl<'de> Deserialize<'de> for FilePath {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -110,7 +103,8 @@ fn with_suggestion(message: &str) -> String {
 }
 
 /// A value that may be a secret: written in place, or taken from the environment or a file. It never prints.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, derive_more::Debug)]
+#[debug("***")]
 pub struct Secret(String);
 
 impl Secret {
@@ -123,12 +117,6 @@ impl Secret {
     }
 }
 
-impl fmt::Debug for Secret {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("***")
-    }
-}
-
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum SecretSource {
@@ -136,43 +124,27 @@ enum SecretSource {
     File(FilePath),
 }
 
-impl<'de> Deserialize<'de> for Secret {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(AnySecret)
+impl SecretSource {
+    fn read(self) -> Result<String, String> {
+        match self {
+            Self::Env(name) => std::env::var(&name).map_err(|_| format!("the variable {name} is not set")),
+            Self::File(path) => {
+                read_text(&path).map(|text| text.trim_end_matches('\n').into()).map_err(|error| format!("{error:#}"))
+            }
+        }
     }
 }
 
-struct AnySecret;
-
-impl<'de> Visitor<'de> for AnySecret {
-    type Value = Secret;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(r#"a string, { env = "NAME" } or { file = "PATH" }"#)
-    }
-
-    fn visit_str<E>(self, value: &str) -> Result<Secret, E> {
-        Ok(Secret::new(value))
-    }
-
-    fn visit_i64<E>(self, value: i64) -> Result<Secret, E> {
-        Ok(Secret(value.to_string()))
-    }
-
-    fn visit_bool<E>(self, value: bool) -> Result<Secret, E> {
-        Ok(Secret(value.to_string()))
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Secret, A::Error> {
-        let source = SecretSource::deserialize(de::value::MapAccessDeserializer::new(map)).map_err(|_| {
-            de::Error::custom(r#"expected { env = "NAME" } or { file = "PATH" }; a key with dots needs quotes"#)
-        })?;
-        let value = match source {
-            SecretSource::Env(name) => std::env::var(&name).map_err(|_| format!("the variable {name} is not set")),
-            SecretSource::File(path) => {
-                read_text(&path).map(|text| text.trim_end_matches('\n').into()).map_err(|error| format!("{error:#}"))
-            }
-        };
-        value.map(Secret).map_err(de::Error::custom)
+impl<'de> Deserialize<'de> for Secret {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let not_a_source =
+            |_| Error::custom(r#"expected { env = "NAME" } or { file = "PATH" }; a key with dots needs quotes"#);
+        UntaggedEnumVisitor::new()
+            .expecting(r#"a string, { env = "NAME" } or { file = "PATH" }"#)
+            .string(|value| Ok(Self::new(value)))
+            .i64(|value| Ok(Self(value.to_string())))
+            .bool(|value| Ok(Self(value.to_string())))
+            .map(|map| map.deserialize::<SecretSource>().map_err(not_a_source)?.read().map(Self).map_err(Error::custom))
+            .deserialize(deserializer)
     }
 }

@@ -1,7 +1,7 @@
 //! Starts the workers that read parks, and answers what the views, the commands and the replay planner ask.
 
 use std::io::Write;
-use std::ops::{ControlFlow, Deref};
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
@@ -45,20 +45,13 @@ impl Default for ParkSettings {
 }
 
 /// A cheap handle.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Deref)]
 pub struct Parks {
+    #[deref(forward)]
     shared: Arc<SharedIndex>,
     expiring_within: Duration,
     workers: Arc<OnceLock<(Watchers<ParkReader>, Watchers<RetentionReader>)>>,
     published: Arc<ArcSwap<Vec<PipelineParks>>>,
-}
-
-impl Deref for Parks {
-    type Target = SharedIndex;
-
-    fn deref(&self) -> &SharedIndex {
-        &self.shared
-    }
 }
 
 impl Parks {

@@ -22,6 +22,7 @@ pub(super) fn start(shared: &Arc<SharedIndex>) -> Watchers<ParkReader> {
         Some(ParkReader {
             parks: parks.clone(),
             pipeline: pipeline.clone(),
+            counted_for: sharing.len(),
             sharing,
             subscription,
             asked_at: Offsets::new(),
@@ -49,8 +50,7 @@ fn poll_cluster(context: &Context, readers: &Watchers<ParkReader>, cluster: &str
         own.rotate_left(turn);
         let (mut has_read, mut longest) = (false, LONGEST_PAUSE);
         for mut reader in own.iter().filter_map(|it| it.watcher.try_lock()).filter(|reader| reader.may_poll) {
-            // A question can wait for a broker that is down, so it is left to the topic's next check.
-            has_read |= !reader.subscription.must_ask_broker() && reader.poll();
+            has_read |= reader.poll();
             longest = longest.min(if reader.is_behind { SHORTEST_PAUSE * 5 } else { LONGEST_PAUSE });
         }
         pause = if has_read { Duration::ZERO } else { (pause * 2).clamp(SHORTEST_PAUSE, longest) };
@@ -63,6 +63,8 @@ pub(super) struct ParkReader {
     pipeline: Arc<Pipeline>,
     /// All the pipelines of this topic, also those that know its cluster by another name and have their own reader.
     sharing: Vec<Arc<Pipeline>>,
+    /// How many those were at the last check that succeeded.
+    counted_for: usize,
     subscription: Subscription,
     /// Where the subscription stood when the topic's offsets were last asked for.
     asked_at: Offsets,
@@ -84,8 +86,11 @@ impl Watcher for ParkReader {
 
     fn finish(&mut self, found: SpansAnswer) {
         if found.is_ok() && self.subscription.must_ask_broker() {
+            self.subscription.set_may_ask_broker(true);
             self.poll();
         }
+        // The other polls are on the thread that reads all the cluster's topics.
+        self.subscription.set_may_ask_broker(false);
         let result = self.check(found);
         self.report(result);
         self.may_poll = true;
@@ -115,22 +120,22 @@ impl ParkReader {
     }
 
     fn check(&mut self, found: SpansAnswer) -> Result<(), KafkaError> {
-        // A pipeline that is added to the topic may own parks that another has counted.
-        let sharing = self.parks.context.sharing_dlq(&self.pipeline);
-        if std::mem::replace(&mut self.sharing, sharing).len() != self.sharing.len() {
-            self.edit_each(PipelineIndex::clear);
-        }
+        self.sharing = self.parks.context.sharing_dlq(&self.pipeline);
         let (layout, parks) = (self.subscription.check_against(found, &self.asked_at)?, &self.parks);
         parks.context.clusters.learn_id(&self.pipeline.dlq_cluster);
         if layout.renewal.is_some() {
             log::warn!("{} was made again or cut back, so its parks are read anew", self.pipeline.dlq_topic);
-            self.edit_each(PipelineIndex::clear);
         }
+        // A pipeline that is added to the topic may own parks that another has counted.
+        let is_added_to = std::mem::replace(&mut self.counted_for, self.sharing.len()) != self.sharing.len();
         if self.ledger_version.0 != parks.ledger.version() {
             self.ledger_version = (parks.ledger.version(), Instant::now());
         }
         let (revision, mut cursors) = (parks.with_standings(|standings| standings.revision()), Vec::new());
         self.edit_each(|index| {
+            if layout.renewal.is_some() || is_added_to {
+                index.clear();
+            }
             let missed = layout.spans.iter().map(|span| index.set_offsets(span.partition, span.start, span.end)).sum();
             note_missed(index, missed);
             let is_due = std::mem::take(&mut index.wants_recount) || self.ledger_version.1.elapsed() > RECOUNT_AFTER;

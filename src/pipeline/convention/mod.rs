@@ -58,7 +58,7 @@ impl Origin {
 }
 
 impl Convention {
-    pub fn new(table: FormatTable, others: Vec<Arc<Self>>) -> Result<Self, String> {
+    pub fn new(table: FormatTable, others: Vec<Arc<Self>>, preset: Option<Arc<Self>>) -> Result<Self, String> {
         let prefixes = table.prefixes.as_deref().unwrap_or_default();
         if [&table.payload, &table.key].into_iter().flatten().any(FieldSource::is_converted) {
             return Err("`payload` and `key` are sent as they are, so they take no `binary` or `prepend`".into());
@@ -70,8 +70,13 @@ impl Convention {
         if table.exceptions.as_ref().is_some_and(|all| all.is_empty() || all.iter().any(ExceptionTable::is_empty)) {
             return Err("each table of `exceptions` needs a `class`, a `message` or a `stack`".into());
         }
-        let mut removed = listed_and_inherited(&table, &others);
-        for source in table.written_by_parking() {
+        let listed = table.remove_headers.iter().flatten();
+        let listed = listed.map(|name| (name.strip_suffix('*').unwrap_or(name).to_owned(), name.ends_with('*')));
+        // Left on a record, another convention's would name this group in the next failure, or spend its attempts.
+        let mut removed: Vec<_> = listed.chain(others.iter().flat_map(|other| other.removed.clone())).collect();
+        // An override may label a park by a header of the original record.
+        let failure = table.failure_labels().filter(|source| preset.is_none() || source.has_prefix());
+        for source in failure.chain(table.routing()) {
             let FieldPlace::Header { has_prefix, name } = &source.from else { continue };
             match has_prefix {
                 true => removed.extend(prefixes.iter().map(|prefix| (format!("{prefix}{name}"), false))),
@@ -80,13 +85,11 @@ impl Convention {
         }
         // An `Undecodable` is `Copy`, and a format is made only when a profile is read.
         let no_headers = prefixes.first().map(|prefix| Undecodable(format!("it has no {prefix} headers").leak()));
-        Ok(Self { table, others, preset: None, removed, no_headers })
+        Ok(Self { table, others, preset, removed, no_headers })
     }
 
-    /// The headers that `own` reads may be the original record's, so a replay keeps them.
     pub fn overridden(self: &Arc<Self>, own: FormatTable) -> Result<Self, String> {
-        let merged = Self::new(own.over(self.table.clone()), vec![self.clone()])?;
-        Ok(Self { removed: listed_and_inherited(&merged.table, &merged.others), preset: Some(self.clone()), ..merged })
+        Self::new(own.over(self.table.clone()), vec![self.clone()], Some(self.clone()))
     }
 
     /// With the first prefix under which the record has a header for its origin's topic, or else the first of all.
@@ -122,11 +125,11 @@ impl Convention {
         })
     }
 
-    /// An override keeps the preset's identities, or a replayed event that parked twice would wait again.
-    fn identity_by_preset(&self, record: &Record) -> Option<Identity> {
+    /// An override keeps the preset's origin and key in identities, or a replayed event that parked twice would wait again.
+    fn identity_by_preset(&self, record: &Record, payload: Option<&[u8]>) -> Option<Identity> {
         let (preset, fields) = self.preset.as_ref().map(|preset| (preset, preset.fields(record)))?;
         let origin = preset.own_origin(fields).ok().filter(|origin| origin.place().is_some())?;
-        Some(origin.identity(record, preset.key(fields).as_deref(), preset.payload(fields).ok()?.as_deref()))
+        Some(origin.identity(record, preset.key(fields).as_deref(), payload))
     }
 
     /// The original record that another convention's headers name in full.
@@ -196,7 +199,7 @@ impl Format for Convention {
         let own_identity = || other.as_ref().unwrap_or(&origin).identity(record, key.as_deref(), payload.as_deref());
         let exception = self.exception(fields);
         let park = Park {
-            identity: self.identity_by_preset(record).unwrap_or_else(own_identity),
+            identity: self.identity_by_preset(record, payload.as_deref()).unwrap_or_else(own_identity),
             step: exception.and_then(|exception| exception.step(fields)).unwrap_or_default(),
             reason: exception.map(|exception| exception.reason(fields)).unwrap_or_default(),
             origin: origin.place(),
@@ -231,7 +234,8 @@ impl Format for Convention {
     fn new_parks(&self) -> NewParksKeep {
         let table = &self.table;
         let names_offset = table.origin_partition.is_some() && table.origin_offset.is_some();
-        let changes_value = table.payload.is_none() && table.written_by_parking().any(FieldSource::is_path);
+        let changes_value =
+            table.payload.is_none() && table.failure_labels().chain(table.routing()).any(FieldSource::is_path);
         match table.keeps_headers {
             Some(true) => NewParksKeep::KeepHeaders,
             _ if changes_value && !names_offset => NewParksKeep::KeepNothing,
@@ -245,13 +249,6 @@ impl Format for Convention {
             None => "the headers that parking added are removed",
         })
     }
-}
-
-/// Left on a record, another convention's headers would name this group in the next failure, or spend its attempts.
-fn listed_and_inherited(table: &FormatTable, others: &[Arc<Convention>]) -> Vec<(String, bool)> {
-    let listed = table.remove_headers.iter().flatten();
-    let listed = listed.map(|name| (name.strip_suffix('*').unwrap_or(name).to_owned(), name.ends_with('*')));
-    listed.chain(others.iter().flat_map(|other| other.removed.clone())).collect()
 }
 
 /// Sets the fields that only describe a park, where the table has a key for them.

@@ -1,10 +1,10 @@
 //! Where a park holds one of its fields: a header, or a path in its JSON value.
 
 use std::borrow::Cow;
-use std::fmt;
 
-use serde::de::{self, value::MapAccessDeserializer};
+use serde::de::{Error, value::MapAccessDeserializer};
 use serde::{Deserialize, Deserializer};
+use serde_untagged::UntaggedEnumVisitor;
 
 use crate::record::json_path::{self, JsonPath};
 use crate::record::{Header, Record};
@@ -56,32 +56,17 @@ impl TryFrom<String> for FieldPlace {
 
 impl<'de> Deserialize<'de> for FieldSource {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(TextOrTable)
-    }
-}
-
-/// Serde's `untagged` would hide which key of the table is wrong.
-struct TextOrTable;
-
-impl<'de> de::Visitor<'de> for TextOrTable {
-    type Value = FieldSource;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("a header or a JSON path in quotes, or a table with `from`")
-    }
-
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<FieldSource, E> {
-        let from = FieldPlace::try_from(text.to_owned()).map_err(E::custom)?;
-        Ok(FieldSource { from, repeated: Repeated::Last, binary: Vec::new(), prepend: String::new() })
-    }
-
-    fn visit_map<A: de::MapAccess<'de>>(self, table: A) -> Result<FieldSource, A::Error> {
-        let source = FieldSource::deserialize(MapAccessDeserializer::new(table))?;
+        let plain = |from| Self { from, repeated: Repeated::Last, binary: Vec::new(), prepend: String::new() };
+        let source = UntaggedEnumVisitor::new()
+            .expecting("a header or a JSON path in quotes, or a table with `from`")
+            .string(|text| FieldPlace::try_from(text.to_owned()).map(plain).map_err(Error::custom))
+            .map(|table| Self::deserialize(MapAccessDeserializer::new(table)))
+            .deserialize(deserializer)?;
         if source.is_path() && (source.repeated == Repeated::First || !source.binary.is_empty()) {
-            return Err(de::Error::custom("`repeated` and `binary` are for a header, not for a JSON path"));
+            return Err(Error::custom("`repeated` and `binary` are for a header, not for a JSON path"));
         }
         let has_sizes = source.binary.iter().all(|size| (1..=8).contains(size));
-        if has_sizes { Ok(source) } else { Err(de::Error::custom("`binary` lists sizes in bytes, from 1 to 8")) }
+        if has_sizes { Ok(source) } else { Err(Error::custom("`binary` lists sizes in bytes, from 1 to 8")) }
     }
 }
 

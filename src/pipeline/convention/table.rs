@@ -69,9 +69,8 @@ pub struct RetriedTable {
 impl FormatTable {
     /// A preset's table with these keys in place of its own.
     pub(super) fn over(self, mut preset: Self) -> Self {
-        let sends_otherwise =
-            |key| ["origin_partition", "payload", "payload_encoding", "key", "remove_headers"].contains(&key);
-        preset.edits.take_if(|_| self.keys().any(sends_otherwise));
+        let labels = ["reason", "exceptions", "step", "tenant", "event", "destination", "failed_at", "keeps_headers"];
+        preset.edits.take_if(|_| self.keys().any(|key| !labels.contains(&key)));
         preset.reason.take_if(|_| self.exceptions.is_some());
         self.or(preset)
     }
@@ -84,7 +83,7 @@ impl FormatTable {
     pub(super) fn check_prefixes(&self) -> Result<(), String> {
         let others = [&self.tenant, &self.event, &self.destination, &self.key].into_iter().flatten();
         let has_prefixes = self.prefixes.as_ref().is_some_and(|prefixes| !prefixes.is_empty());
-        self.written_by_parking().chain(others).try_for_each(|source| match &source.from {
+        self.failure_labels().chain(self.routing()).chain(others).try_for_each(|source| match &source.from {
             FieldPlace::Header { has_prefix: true, name } if !has_prefixes => {
                 Err(format!("`header.{{prefix}}{name}` needs `prefixes` in its `format`"))
             }
@@ -92,12 +91,15 @@ impl FormatTable {
         })
     }
 
-    /// What parking wrote. The tenant and the event are not among these, since the original most likely had them.
-    pub(super) fn written_by_parking(&self) -> impl Iterator<Item = &FieldSource> {
-        let failure = [&self.reason, &self.step, &self.group, &self.failed_at, &self.payload];
-        let origin = [&self.origin_topic, &self.origin_partition, &self.origin_offset];
+    /// How parking described the failure. The original most likely had the tenant and the event.
+    pub(super) fn failure_labels(&self) -> impl Iterator<Item = &FieldSource> {
         let exceptions = self.exceptions.iter().flatten().flat_map(|it| [&it.class, &it.cause, &it.message, &it.stack]);
-        let attempts = self.retried.iter().map(|retried| &retried.attempts);
-        failure.into_iter().chain(origin).chain(exceptions).chain(attempts).flatten()
+        [&self.reason, &self.step, &self.failed_at].into_iter().chain(exceptions).flatten()
+    }
+
+    /// What else parking wrote: whose the park is, and how it goes back.
+    pub(super) fn routing(&self) -> impl Iterator<Item = &FieldSource> {
+        let own = [&self.group, &self.payload, &self.origin_topic, &self.origin_partition, &self.origin_offset];
+        own.into_iter().chain(self.retried.iter().map(|retried| &retried.attempts)).flatten()
     }
 }

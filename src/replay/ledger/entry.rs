@@ -1,7 +1,5 @@
 //! The ledger's entries. They hold positions and hashes, never an event's body or a secret.
 
-use std::fmt;
-
 use super::{Cursor, Dlq, Ends, Listed, Plan, RecordState};
 use crate::runtime::prelude::*;
 
@@ -29,17 +27,12 @@ pub struct Entry {
     pub event: Event,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, derive_more::Display)]
+#[display("{user}@{host}")]
 pub struct Who {
     pub user: String,
     pub host: String,
     pub pid: u32,
-}
-
-impl fmt::Display for Who {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}@{}", self.user, self.host)
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -105,16 +105,11 @@ impl Plan {
     }
 
     /// Whether it has the topic, the group, the cluster and the kind of proof that the pipeline's own plans would.
-    pub fn fits(
-        &self,
-        pipeline: &Pipeline,
-        proof: &DoneWhen,
-        target_cluster_id: impl FnOnce() -> Option<String>,
-    ) -> bool {
+    pub fn fits(&self, pipeline: &Pipeline, proof: &DoneWhen, cluster_id: impl FnOnce() -> Option<String>) -> bool {
         std::mem::discriminant(proof) == std::mem::discriminant(&self.proof)
             && pipeline.target_group() == Some(&self.group)
             && pipeline.target_topic().is_none_or(|target| self.targets == [target])
-            && (self.cluster_id.is_none() || target_cluster_id() == self.cluster_id)
+            && (self.cluster_id.is_none() || cluster_id() == self.cluster_id)
     }
 
     /// Whether the operator overruled this reason for leaving records out.

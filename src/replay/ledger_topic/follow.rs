@@ -103,6 +103,9 @@ impl LedgerFollower {
         if let Some(how) = loss(layout.renewal, span.start, self.position) {
             return Err(self.lost(&how));
         }
+        if span.end < self.position {
+            self.topic.reconnect();
+        }
         if self.topic.is_idle() {
             self.topic.start(0, self.position);
             self.end = Some(span.end);

@@ -35,16 +35,11 @@ impl Proof for NotParkedAgain {
         }))
     }
 
-    fn check_plan(
-        &self,
-        proposal: &mut Proposal,
-        candidates: &mut [Candidate],
-        include: &[Reason],
-        job: &Job,
-    ) -> Result<HashSet<Identity>> {
-        check_targets(candidates, self.pipeline.topic.as_deref(), |topic| self.target_problem(topic))?;
-        check_compaction(&self.replays, proposal, candidates, job)?;
-        let going = || candidates.iter().filter(|it| it.is_asked_for() && it.barred(include).is_none());
+    fn check_plan(&self, proposal: &mut Proposal, found: &mut [Candidate], job: &Job) -> Result<HashSet<Identity>> {
+        check_targets(found, self.pipeline.topic.as_deref(), |topic| self.target_problem(topic))?;
+        check_compaction(&self.replays, proposal, found, job)?;
+        let include = &Reason::included_in(&proposal.plan);
+        let going = || found.iter().filter(|it| it.is_asked_for() && it.barred(include).is_none());
         let targets = BTreeMap::from_iter(going().filter_map(|candidate| candidate.target.as_deref()).counts());
         for (topic, records) in &targets {
             proposal.say("Target", format!("{topic}: {}", plural(*records as u64, "record")));
@@ -53,7 +48,7 @@ impl Proof for NotParkedAgain {
         proposal.plan.checked.0.retain(|topic, _| proposal.plan.targets.contains(topic));
 
         let events: BTreeSet<_> = going().map(|candidate| candidate.identity).collect();
-        let riding = || candidates.iter().filter(|it| it.other_group.is_some() && events.contains(&it.identity));
+        let riding = || found.iter().filter(|it| it.other_group.is_some() && events.contains(&it.identity));
         job.stage("Looking for retry topics");
         let others = riding().filter_map(|it| Some((it.other_group.as_deref()?, it.target.as_deref()?)));
         let mut followers = self.find_followers(&proposal.plan, others.collect())?;

@@ -3,6 +3,7 @@
 use strum::{EnumMessage, IntoStaticStr, VariantArray};
 
 use crate::pipeline::HazardKind;
+use crate::replay::ledger::Plan;
 use crate::runtime::prelude::*;
 
 /// An operator may overrule those that have a message, which is their help.
@@ -41,6 +42,11 @@ pub enum Reason {
 }
 
 impl Reason {
+    /// Those that the operator overruled for a plan.
+    pub fn included_in(plan: &Plan) -> Vec<Self> {
+        Self::overrulable().map(|(reason, _)| reason).filter(|reason| plan.includes(reason.name())).collect()
+    }
+
     pub fn name(self) -> &'static str {
         self.into()
     }

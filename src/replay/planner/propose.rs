@@ -128,7 +128,7 @@ impl Replays {
             proposal.refusals = proof.problems()?;
             let edits = pipeline.format.edits();
             proposal.say("Edits", format!("{edits}; parkwatch adds two headers, and the time of sending"));
-            first = proof.check_plan(&mut proposal, &mut candidates, &choices.include, job)?;
+            first = proof.check_plan(&mut proposal, &mut candidates, job)?;
         }
         proposal.take(candidates, &choices.include, &first);
         chosen.caveats.iter().for_each(|caveat| proposal.say("Reach", caveat.clone()));

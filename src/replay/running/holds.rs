@@ -55,8 +55,9 @@ impl Replays {
     fn pipeline_for(&self, plan: &Plan) -> Result<(Arc<Pipeline>, Arc<dyn Proof>)> {
         let fits = |pipeline: &Arc<Pipeline>| {
             let cluster_id = || self.target_cluster(pipeline).ok()?.id();
-            self.dlq(pipeline).is(&plan.dlq)
-                && self.proof(pipeline).is_ok_and(|proof| plan.fits(pipeline, &proof.done_when(), cluster_id))
+            // Why a proof cannot be made is told below.
+            let proof = self.proof(pipeline).map_or_else(|_| plan.proof.clone(), |proof| proof.done_when());
+            self.dlq(pipeline).is(&plan.dlq) && plan.fits(pipeline, &proof, cluster_id)
         };
         let all = self.context.pipelines.all();
         let pipeline = self.find_pipeline(plan).into_iter().chain(all.iter().cloned()).find(fits).with_context(|| {

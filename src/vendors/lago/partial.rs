@@ -108,9 +108,9 @@ impl Processor {
         &self,
         proposal: &mut Proposal,
         candidates: &[Candidate],
-        include: &[Reason],
         job: &Job,
     ) -> Result<HashSet<Identity>> {
+        let include = &Reason::included_in(&proposal.plan);
         let going = candidates.iter().filter(|candidate| candidate.partial && candidate.barred(include).is_none());
         let partial: HashSet<_> = going.map(|it| it.identity).collect();
         if partial.is_empty() {

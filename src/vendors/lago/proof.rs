@@ -30,16 +30,10 @@ impl Proof for Processor {
         Ok([unread, denied, unreadable].into_iter().flatten().collect())
     }
 
-    fn check_plan(
-        &self,
-        proposal: &mut Proposal,
-        candidates: &mut [Candidate],
-        include: &[Reason],
-        job: &Job,
-    ) -> Result<HashSet<Identity>> {
-        self.check_partial_parks(candidates, job)?;
-        self.check_replayed(proposal, candidates, job)?;
-        self.lead_partial_parks(proposal, candidates, include, job)
+    fn check_plan(&self, proposal: &mut Proposal, found: &mut [Candidate], job: &Job) -> Result<HashSet<Identity>> {
+        self.check_partial_parks(found, job)?;
+        self.check_replayed(proposal, found, job)?;
+        self.lead_partial_parks(proposal, found, job)
     }
 
     fn other_effects(&self) -> Option<&'static str> {

@@ -8,12 +8,7 @@ use crate::replay::{Guard, OutsideRun, ReplaysReport, RunSummary};
 use crate::rollout::fleet::FleetReport;
 use crate::rollout::reading::Counter;
 
-pub fn findings(
-    rules: Rules,
-    fleet: Option<&FleetReport>,
-    loops: &LoopsReport,
-    replays: &ReplaysReport,
-) -> Vec<Finding> {
+pub fn findings(rules: Rules, fleet: Option<&FleetReport>, loops: &LoopsReport, runs: &ReplaysReport) -> Vec<Finding> {
     let looping = loops.live().iter().map(|live| {
         let summary = format!("team {}  {}  {}", live.team, live.explanation.route(), live.describe_laps());
         Finding::new(Rule::Loop, live.key(), summary)
@@ -21,7 +16,7 @@ pub fn findings(
     let bulk = loops.bulk().iter().filter(|bulk| bulk.ongoing).map(|bulk| {
         Finding::new(Rule::BulkTagging, bulk.key(), format!("team {}  {}", bulk.team, bulk.describe(rules.now)))
     });
-    looping.chain(bulk).chain(wrong_topic(replays)).chain(fleet.and_then(|it| unparked_errors(rules, it))).collect()
+    looping.chain(bulk).chain(wrong_topic(runs)).chain(fleet.and_then(|it| unparked_errors(rules, it))).collect()
 }
 
 fn unparked_errors(rules: Rules, fleet: &FleetReport) -> Option<Finding> {

@@ -134,13 +134,6 @@ impl Change {
             _ => None,
         }
     }
-
-    pub fn opposite(self) -> Self {
-        match self {
-            Self::Added => Self::Removed,
-            Self::Removed => Self::Added,
-        }
-    }
 }
 
 /// Who wrote a tag.

@@ -1,6 +1,6 @@
 //! A group's state and members, from whichever broker coordinates it.
 
-use parkwatch::kafka::GroupState;
+use parkwatch::kafka::{GroupState, Member};
 use rdkafka::consumer::{BaseConsumer, Consumer};
 
 use super::client;
@@ -13,7 +13,8 @@ fn members_are_counted_by_what_they_are_assigned_under_both_protocols() {
     let client = client(&cluster.kafka.brokers, &[]);
     for protocol in ["classic", "consumer"] {
         let name = unique(protocol);
-        let look = || client.group(&name).map(|group| (group.state, group.members.len(), group.members_on(&topic)));
+        let on_topic = |members: &[Member]| members.iter().filter(|member| member.topics.contains(&topic)).count();
+        let look = || client.group(&name).map(|group| (group.state, group.members.len(), on_topic(&group.members)));
         wait_until("a coordinator", || look() == Ok((GroupState::Unknown, 0, 0)));
 
         let members = [&topic, &other].map(|topic| {

@@ -115,14 +115,8 @@ pub fn parse_count(typed: &str) -> Result<u32, String> {
     typed.trim().parse().map_err(|_| "give a whole number in plain digits, such as 200".into())
 }
 
-/// Asks whether to `verb` the run, says its `effect`, and on a yes calls `write`.
-fn confirm(
-    run: &RunSummary,
-    verb: &str,
-    effect: &str,
-    cx: &mut Cx,
-    write: impl FnOnce(&Replays) -> Task<()> + 'static,
-) {
+/// Asks whether to `verb` the run, says its `effect`, and on a yes calls `act`.
+fn confirm(run: &RunSummary, verb: &str, effect: &str, cx: &mut Cx, act: impl FnOnce(&Replays) -> Task<()> + 'static) {
     let theme = cx.theme;
     let fact = |label, value: String| field(theme, label, LABEL, clean(&value).into_owned());
     let mut text = vec![
@@ -142,7 +136,7 @@ fn confirm(
     let confirm = Confirm::new(&title, text, &what, move |cx| {
         let was_held = cx.app.replays.holds().iter().any(|hold| hold.id == id && hold.ending.is_none());
         cx.unfreeze();
-        cx.follow(write(&cx.app.replays), move |(), cx| match was_held {
+        cx.follow(act(&cx.app.replays), move |(), cx| match was_held {
             true => cx.toast(format!("Recorded for {id}")),
             false => announce_when_released(id, cx),
         });

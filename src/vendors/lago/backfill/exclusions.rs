@@ -156,17 +156,11 @@ impl Exclusions {
 /// Why a park that is not open keeps its event out. `own` is the backfill's place in the ledger, once it has one.
 ///
 /// What was barred when the plan was made stays barred, however its park has fared since.
-pub fn barred_by_ledger(
-    ledger: &Ledger,
-    dlq: &Dlq,
-    park: ParkKey,
-    partial: bool,
-    own: Option<usize>,
-) -> Option<Reason> {
+pub fn barred_by_ledger(ledger: &Ledger, dlq: &Dlq, key: ParkKey, partial: bool, own: Option<usize>) -> Option<Reason> {
     let seen = own.map_or(i64::MAX, |own| ledger.runs()[own].seen);
     let was_over = |run: usize| ledger.runs()[run].is_over() && ledger.runs()[run].last_held < Some(seen);
-    let is_recent = || ledger.dismissal_of(dlq, park.position).is_some_and(|dismissal| dismissal.offset >= seen);
-    match ledger.standing(dlq, Twins::Separate, park) {
+    let is_recent = || ledger.dismissal_of(dlq, key.position).is_some_and(|dismissal| dismissal.offset >= seen);
+    match ledger.standing(dlq, Twins::Separate, key) {
         Standing::Held(run) | Standing::Replayed(run) if Some(run) != own && !was_over(run) => Some(Reason::Held),
         Standing::Dismissed if !partial || is_recent() => Some(Reason::Dismissed),
         _ => None,

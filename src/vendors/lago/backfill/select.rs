@@ -120,8 +120,7 @@ impl Processor {
     pub fn select_again(self: &Arc<Self>, run: &RunRecords, job: &Job) -> Result<Arc<dyn ReplaySource>> {
         let Some(backfill) = &run.plan.backfill else { return Ok(Arc::new(ListedParks)) };
         let place = self.replays.ledger.last_known(|ledger| ledger.runs().iter().position(|other| other.id == run.id));
-        let include: Vec<_> =
-            Reason::overrulable().map(|(reason, _)| reason).filter(|reason| run.plan.includes(reason.name())).collect();
+        let include = Reason::included_in(&run.plan);
         let (scope, partial, from_table) = (&backfill.scope, backfill.partial, run.plan.reads_table());
         let (mut exclusions, ..) =
             self.exclusions(&BackfillSearch { scope, partial, from_table, include: &include, run: place }, job)?;

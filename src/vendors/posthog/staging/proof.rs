@@ -7,7 +7,7 @@ use super::rules::{StagingRules, WorkerStatus, WorkerWorld, why_busy};
 use super::worker::Worker;
 use crate::kafka::{Fault, Offsets, Span};
 use crate::pipeline::Recipient;
-use crate::replay::plan::{Candidate, Proposal, Reason};
+use crate::replay::plan::{Candidate, Proposal};
 use crate::replay::sender::Ending;
 use crate::replay::{
     DoneWhen, HeldRun, HookKind, KafkaWorld, OtherWriters, OutsideWatch, Proof, RUN_INIT, RunChecks, RunRecords,
@@ -32,17 +32,11 @@ impl Proof for Worker {
         }))
     }
 
-    fn check_plan(
-        &self,
-        proposal: &mut Proposal,
-        candidates: &mut [Candidate],
-        _: &[Reason],
-        job: &Job,
-    ) -> Result<HashSet<Identity>> {
-        self.check_recipients(proposal, candidates, job)?;
+    fn check_plan(&self, proposal: &mut Proposal, found: &mut [Candidate], job: &Job) -> Result<HashSet<Identity>> {
+        self.check_recipients(proposal, found, job)?;
         let (group, dlq, commits) = (&self.group, &self.pipeline.dlq_topic, self.commits_on_dead_letters()?);
         let (passed, topic_id) = self.passed(&proposal.plan.dlq, &commits)?;
-        object_to_passed(candidates, &proposal.plan, &passed, &commits, now());
+        object_to_passed(found, &proposal.plan, &passed, &commits, now());
         proposal.plan.proof = DoneWhen::Worker { passed, topic_id };
         if proposal.refusals.is_empty() {
             proposal.refusals.extend(self.would_repeat(job)?);
