@@ -28,7 +28,7 @@ fn a_run_is_not_resumed_by_a_pipeline_that_would_prove_less() {
     let table =
         format!("[pipelines.lago]\npreset = 'connect'\ntopic = '{raw}'\ngroup = '{group}'\ndlq_topic = '{dlq}'");
     let other = Parkwatch::with_profile(&(kafka.profile(&site.ledger) + &table));
-    other.run(&["replay", "resume", &site.id(), "--yes"]).exits(3).warns("use the profile that planned it");
+    other.run(&["replay", "resume", &site.id(), "--yes"]).exits(1).warns("use the profile that planned it");
     assert_eq!(fields(&site.run(), "state"), "paused");
 }
 
