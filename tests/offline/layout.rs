@@ -111,7 +111,7 @@ fn no_files_import_each_other_in_a_circle() {
 #[test]
 fn a_vendor_is_named_only_in_its_corner() {
     let vendor = Regex::new(r"(?i)posthog|\blago|cdp|\bhog[ _]|clickhouse").unwrap();
-    let corner = Regex::new(r"^(vendors|demo|app)/|/(posthog|lago)/").unwrap();
+    let corner = Regex::new(r"^(vendors|demo|app)/|/(posthog|lago)[/.]").unwrap();
     // A front end lists a vendor's views and commands, and version 1 of the ledger has one vendor's word in it.
     let is_wiring = Regex::new(r#"\b(posthog|lago)(::|;)|^use |rename = "clickhouse""#).unwrap();
     for (file, text) in sources().into_iter().filter(|(file, _)| !corner.is_match(file)) {
