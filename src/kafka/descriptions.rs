@@ -49,10 +49,13 @@ pub enum GroupState {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Member {
+    /// The coordinator's name for it, which is new each time that it joins.
+    pub id: String,
+    pub client_id: String,
     /// The address that it connects from.
     pub host: String,
-    /// The topics of which it is assigned a partition.
-    pub topics: BTreeSet<String>,
+    /// Its partitions, by topic.
+    pub assigned: BTreeMap<String, BTreeSet<i32>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

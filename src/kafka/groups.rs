@@ -1,15 +1,30 @@
 //! Questions about consumer groups. Nothing here joins a group or commits for one.
 
 use rdkafka::TopicPartitionList;
+use rdkafka::types::RDKafkaErrorCode as Code;
 
-use super::descriptions::Group;
+use super::descriptions::{Group, GroupState};
 use super::error::code_of;
-use super::request::{AdminRequest, BRIEFLY, TIMEOUT, ask_once};
-use super::sys::{Query, query};
+use super::request::{AdminRequest, BRIEFLY, TIMEOUT};
+use super::sys::{Client, Query, Replies, query};
 use super::{ByTopic, Cluster, KafkaError, Offsets};
 use crate::runtime::prelude::*;
 
 const GROUP_LIST: &str = "the list of groups";
+/// How many groups are asked about before their answers are awaited.
+const IN_FLIGHT: usize = 250;
+
+/// An answer for each group, since one can be denied or fail alone.
+pub type ByGroup<T> = BTreeMap<String, Result<T, KafkaError>>;
+
+/// The consumer groups that this login may see. Share groups and Streams-protocol groups are never among them.
+#[derive(Clone, Debug, Default)]
+pub struct GroupList {
+    /// The state is `Unknown` where the broker is too old to list it, or librdkafka has no name for it.
+    pub states: BTreeMap<String, GroupState>,
+    /// Why a broker did not list the groups that it coordinates.
+    pub gap: Option<KafkaError>,
+}
 
 impl Cluster {
     /// A group's commits on a topic. A partition without one is absent.
@@ -26,12 +41,25 @@ impl Cluster {
                 list.add_partition(topic, partition);
             }
             if list.count() > 0 {
-                for (topic, partition, offset) in self.ask_coordinator(group, query::commits(group, list), TIMEOUT)? {
-                    commits.entry(topic).or_default().insert(partition, offset);
-                }
+                commits.extend(self.ask_coordinator(group, query::commits(group, Some(list)), TIMEOUT)?);
             }
             Ok(commits)
         })
+    }
+
+    /// All of a group's commits, in one request. Kafka leaves out the topics that this login may not describe.
+    pub fn all_commits(&self, group: &str) -> Result<ByTopic<Offsets>, KafkaError> {
+        self.ask_coordinator(group, query::commits(group, None), TIMEOUT)
+    }
+
+    /// `all_commits` of many groups, in one round trip for every few hundred.
+    pub fn all_commits_of(&self, groups: &[impl AsRef<str>]) -> ByGroup<ByTopic<Offsets>> {
+        self.ask_coordinators(groups, |group| query::commits(group, None))
+    }
+
+    /// `group` for many groups, in two round trips for every few hundred.
+    pub fn describe_groups(&self, groups: &[impl AsRef<str>]) -> ByGroup<Group> {
+        self.ask_coordinators(groups, query::group)
     }
 
     pub fn group(&self, group: &str) -> Result<Group, KafkaError> {
@@ -40,7 +68,7 @@ impl Cluster {
 
     /// The topics that a group's live members are assigned.
     pub fn assigned_topics(&self, group: &str) -> Result<BTreeSet<String>, KafkaError> {
-        Ok(self.group(group)?.members.into_iter().flat_map(|member| member.topics).collect())
+        Ok(self.group(group)?.members.into_iter().flat_map(|member| member.assigned.into_keys()).collect())
     }
 
     /// The addresses that a group's live members connect from.
@@ -48,24 +76,88 @@ impl Cluster {
         Ok(self.group(group)?.members.into_iter().map(|member| member.host).collect())
     }
 
-    /// Asks the broker that last answered for the group, and then all of them: the others say "not coordinator".
     fn ask_coordinator<T>(&self, group: &str, query: Query<T>, timeout: Duration) -> Result<T, KafkaError> {
+        let client = self.client_for_groups(group)?;
+        self.await_coordinator(&client, group, self.send_to_coordinator(&client, group, query, timeout))
+    }
+
+    fn ask_coordinators<T>(&self, groups: &[impl AsRef<str>], query: impl Fn(&str) -> Query<T>) -> ByGroup<T> {
+        let mut answers = ByGroup::new();
+        for batch in groups.iter().map(AsRef::as_ref).unique().collect_vec().chunks(IN_FLIGHT) {
+            match self.client_for_groups(batch[0]) {
+                Ok(client) => {
+                    let send = |&group| (group, self.send_to_coordinator(&client, group, query(group), TIMEOUT));
+                    for (group, request) in batch.iter().map(send).collect_vec() {
+                        answers.insert(group.to_owned(), self.await_coordinator(&client, group, request));
+                    }
+                }
+                Err(error) => answers.extend(batch.iter().map(|&group| (group.to_owned(), Err(error.clone())))),
+            }
+        }
+        answers
+    }
+
+    fn client_for_groups(&self, group: &str) -> Result<Arc<Client>, KafkaError> {
+        self.brokers()?;
+        self.connections.for_groups(group)
+    }
+
+    fn brokers(&self) -> Result<Vec<i32>, KafkaError> {
         if self.connections.broker_ids().is_empty() {
             self.metadata(None)?;
         }
-        let (client, subject) = (self.connections.for_groups(group)?, format!("the group `{}`", text::clean(group)));
+        Ok(self.connections.broker_ids())
+    }
+
+    /// Asks the broker that last answered for the group, and then all of them: the others say "not coordinator".
+    fn send_to_coordinator<'a, T>(
+        &'a self,
+        client: &'a Client,
+        group: &str,
+        query: Query<T>,
+        timeout: Duration,
+    ) -> AdminRequest<'a, T> {
         let mut last = self.coordinators.lock().remove(group);
-        let brokers = || last.take().map_or_else(|| self.connections.broker_ids(), |broker| vec![broker]);
-        let (coordinator, answer) = AdminRequest::start(&client, query, &subject, timeout, brokers).first_answer()?;
+        let brokers = move || last.take().map_or_else(|| self.connections.broker_ids(), |broker| vec![broker]);
+        AdminRequest::start(client, query, &format!("the group `{}`", text::clean(group)), timeout, brokers)
+    }
+
+    fn await_coordinator<T>(&self, client: &Client, group: &str, request: AdminRequest<T>) -> Result<T, KafkaError> {
+        let (coordinator, answer) = request.first_answer()?;
         self.coordinators.lock().insert(group.to_owned(), coordinator);
         client.succeeded();
         Ok(answer)
     }
 
-    /// The consumer groups that this login may see. Share groups and Streams-protocol groups are not among them.
+    /// The names in `list_groups`. It fails unless every broker gave its part.
     pub fn groups(&self) -> Result<Vec<String>, KafkaError> {
-        let client = self.client()?;
-        ask_once(&client, query::consumer_groups(), BRIEFLY).map_err(|code| client.error(code, GROUP_LIST))
+        let list = self.list_groups()?;
+        list.gap.map_or_else(|| Ok(list.states.into_keys().collect()), Err)
+    }
+
+    /// Asks each broker for the groups that it coordinates, which spares later questions the search for a coordinator.
+    /// It fails only if no broker answers.
+    pub fn list_groups(&self) -> Result<GroupList, KafkaError> {
+        let (brokers, client) = (self.brokers()?, self.client()?);
+        let (replies, deadline) = (Replies::new(&client, query::consumer_groups()), Instant::now() + BRIEFLY);
+        brokers.iter().for_each(|broker| replies.ask(Some(*broker), BRIEFLY));
+        let (mut list, mut answered) = (GroupList::default(), BTreeSet::new());
+        for _ in &brokers {
+            let reply = replies.next(deadline.saturating_duration_since(Instant::now()));
+            match reply.unwrap_or((-1, Err(Code::OperationTimedOut))) {
+                (broker, Ok(groups)) => {
+                    answered.insert(broker);
+                    self.coordinators.lock().extend(groups.iter().map(|(group, _)| (group.clone(), broker)));
+                    list.states.extend(groups);
+                }
+                (_, Err(code)) => list.gap = Some(client.error(code, GROUP_LIST)),
+            }
+        }
+        // Groups that come and go must not fill the table. One that is only not listed finds its coordinator again.
+        if self.coordinators.lock().len() > 2 * list.states.len() + IN_FLIGHT {
+            self.coordinators.lock().retain(|group, _| list.states.contains_key(group));
+        }
+        list.gap.take_if(|_| answered.is_empty()).map_or(Ok(list), Err)
     }
 
     /// The groups that this login may see, but that are neither classic groups nor among `consumer_groups`: share

@@ -27,6 +27,7 @@ pub use cluster::{ByTopic, Cluster, Offsets, Span, SpansAnswer, TopicEnds, Topic
 pub use clusters::{Clusters, Topic, check_topic_name};
 pub use descriptions::{Group, GroupState, Member};
 pub use error::{Fault, KafkaError};
+pub use groups::{ByGroup, GroupList};
 pub use pool::{FetchMode, Isolation, ReaderOptions};
 pub use reader::{Read, Reader};
 pub use settings::{ClusterConfig, DEFAULT_CLUSTER, check_properties};

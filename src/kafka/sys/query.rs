@@ -4,7 +4,7 @@
 //! commits. It takes a denied topic's settings for empty ones. It could make a topic, but it never serves its main
 //! queue, so it cannot log in with OAUTHBEARER or say why a connection failed.
 
-use std::ptr::without_provenance_mut;
+use std::ptr::{null_mut, without_provenance_mut};
 
 use rdkafka::types::RDKafkaErrorCode as Code;
 use rdkafka::{TopicPartitionList, bindings as rd};
@@ -157,24 +157,27 @@ pub fn create_topic(topic: &str, settings: &[(&str, &str)]) -> Result<Query<()>,
     })
 }
 
-/// The topic, partition and offset of each of the group's commits on these partitions.
-pub fn commits(group: &str, partitions: TopicPartitionList) -> Query<Vec<(String, i32, i64)>> {
+/// The group's commits by topic and partition: on these partitions, or on all that the login may describe.
+pub fn commits(group: &str, partitions: Option<TopicPartitionList>) -> Query<BTreeMap<String, BTreeMap<i32, i64>>> {
     let name = c_name(group);
     Query {
         // SAFETY: see `call`. The name and the list are live.
         call: Box::new(move |client, options, queue| unsafe {
-            let mut query = rd::rd_kafka_ListConsumerGroupOffsets_new(name.as_ptr(), partitions.ptr());
+            let partitions = partitions.as_ref().map_or(null_mut(), TopicPartitionList::ptr);
+            let mut query = rd::rd_kafka_ListConsumerGroupOffsets_new(name.as_ptr(), partitions);
             let _owner = Owned::new(query, rd::rd_kafka_ListConsumerGroupOffsets_destroy);
             rd::rd_kafka_ListConsumerGroupOffsets(client, &mut query, 1, options, queue);
         }),
         // SAFETY: see `read`.
         read: |event| unsafe {
-            let mut commits = Vec::new();
+            let mut commits = BTreeMap::<_, BTreeMap<_, _>>::new();
             for result in array(|count| rd::rd_kafka_ListConsumerGroupOffsets_result_groups(event, count)) {
                 no_error(rd::rd_kafka_group_result_error(*result))?;
                 for found in elements(rd::rd_kafka_group_result_partitions(*result)) {
                     ok(found.err)?;
-                    commits.extend((found.offset >= 0).then(|| (string(found.topic), found.partition, found.offset)));
+                    if found.offset >= 0 {
+                        commits.entry(string(found.topic)).or_default().insert(found.partition, found.offset);
+                    }
                 }
             }
             Ok(commits)
@@ -199,7 +202,8 @@ pub fn group(group: &str) -> Query<Group> {
     }
 }
 
-pub fn consumer_groups() -> Query<Vec<String>> {
+/// Each group with its state. A broker that is named lists only the groups that it coordinates.
+pub fn consumer_groups() -> Query<Vec<(String, GroupState)>> {
     Query {
         // SAFETY: see `call`.
         call: Box::new(|client, options, queue| unsafe { rd::rd_kafka_ListConsumerGroups(client, options, queue) }),
@@ -208,7 +212,9 @@ pub fn consumer_groups() -> Query<Vec<String>> {
             let errors = array(|count| rd::rd_kafka_ListConsumerGroups_result_errors(event, count));
             errors.iter().try_for_each(|error| no_error(*error))?;
             let groups = array(|count| rd::rd_kafka_ListConsumerGroups_result_valid(event, count));
-            Ok(groups.iter().map(|group| string(rd::rd_kafka_ConsumerGroupListing_group_id(*group))).collect())
+            let name = |group| string(rd::rd_kafka_ConsumerGroupListing_group_id(group));
+            let state = |group| group_state(rd::rd_kafka_ConsumerGroupListing_state(group));
+            Ok(groups.iter().map(|&group| (name(group), state(group))).collect())
         },
         is_for_coordinator: false,
     }
@@ -251,7 +257,6 @@ unsafe fn read_topic(topic: *const rd::rd_kafka_TopicDescription_t) -> Result<De
 /// # Safety
 /// `group` is live.
 unsafe fn read_group(group: *const rd::rd_kafka_ConsumerGroupDescription_t) -> Result<Group, Code> {
-    use rd::rd_kafka_consumer_group_state_t as State;
     // SAFETY: the members and their partitions live as long as the group does.
     unsafe {
         match no_error(rd::rd_kafka_ConsumerGroupDescription_error(group)) {
@@ -260,19 +265,37 @@ unsafe fn read_group(group: *const rd::rd_kafka_ConsumerGroupDescription_t) -> R
         }
         let member = |index| {
             let member = rd::rd_kafka_ConsumerGroupDescription_member(group, index);
-            let assigned = rd::rd_kafka_MemberAssignment_partitions(rd::rd_kafka_MemberDescription_assignment(member));
-            let topics = elements(assigned).iter().map(|partition| string(partition.topic)).collect();
-            Member { host: string(rd::rd_kafka_MemberDescription_host(member)), topics }
+            let list = rd::rd_kafka_MemberAssignment_partitions(rd::rd_kafka_MemberDescription_assignment(member));
+            let mut assigned = BTreeMap::<_, BTreeSet<_>>::new();
+            for found in elements(list) {
+                assigned.entry(string(found.topic)).or_default().insert(found.partition);
+            }
+            Member {
+                id: string(rd::rd_kafka_MemberDescription_consumer_id(member)),
+                client_id: string(rd::rd_kafka_MemberDescription_client_id(member)),
+                host: string(rd::rd_kafka_MemberDescription_host(member)).trim_start_matches('/').to_owned(),
+                assigned,
+            }
         };
         let members: Vec<_> = (0..rd::rd_kafka_ConsumerGroupDescription_member_count(group)).map(member).collect();
-        let state = match rd::rd_kafka_ConsumerGroupDescription_state(group) {
-            State::RD_KAFKA_CONSUMER_GROUP_STATE_STABLE => GroupState::Stable,
-            State::RD_KAFKA_CONSUMER_GROUP_STATE_EMPTY => GroupState::Empty,
+        let state = match group_state(rd::rd_kafka_ConsumerGroupDescription_state(group)) {
+            state @ (GroupState::Stable | GroupState::Empty) => state,
             // librdkafka has no names for the steps of a rebalance in the newer consumer protocol.
             _ if !members.is_empty() => GroupState::Rebalancing,
             _ => GroupState::Unknown,
         };
         Ok(Group { state, members })
+    }
+}
+
+fn group_state(state: rd::rd_kafka_consumer_group_state_t) -> GroupState {
+    use rd::rd_kafka_consumer_group_state_t as State;
+    match state {
+        State::RD_KAFKA_CONSUMER_GROUP_STATE_STABLE => GroupState::Stable,
+        State::RD_KAFKA_CONSUMER_GROUP_STATE_EMPTY => GroupState::Empty,
+        State::RD_KAFKA_CONSUMER_GROUP_STATE_PREPARING_REBALANCE
+        | State::RD_KAFKA_CONSUMER_GROUP_STATE_COMPLETING_REBALANCE => GroupState::Rebalancing,
+        _ => GroupState::Unknown,
     }
 }
 
