@@ -142,6 +142,7 @@ impl App {
             replays: self.replays.report(),
             now: now(),
             sources: self.context.sources.list(),
+            discovery: self.config.discovery.as_ref().map(|_| Arc::default()),
             parks: self.parks.snapshot(),
             metrics: self.scrapers.consumer.as_ref().map(PeriodicWorker::latest),
             consumers: self.lags.latest(),

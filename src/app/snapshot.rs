@@ -6,6 +6,7 @@ use crate::alerts::{AlertsReport, Finding};
 use crate::consumers::Consumer;
 use crate::gates::{CheckPlan, CheckReport};
 use crate::parks::{NewParks, PipelineParks};
+use crate::pipeline::DiscoveryReport;
 use crate::replay::ReplaysReport;
 use crate::rollout::Rollout;
 use crate::rollout::busy_topic::{BusyTopicReport, Observed};
@@ -21,6 +22,8 @@ use crate::vendors::posthog::loops::{LoopsReport, TagActivity};
 pub struct Snapshot {
     pub now: Millis,
     pub sources: Vec<SourceHealth>,
+    /// `None` where no pipelines are looked for.
+    pub discovery: Option<Arc<DiscoveryReport>>,
     /// One for each pipeline, in the profile's order. Empty for the first moment.
     pub parks: Arc<Vec<PipelineParks>>,
     /// The consumer's pods. `None` without a source of metrics.

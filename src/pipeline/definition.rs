@@ -31,6 +31,26 @@ pub struct Pipeline {
     /// The programs that start and stop the consumer of a staging topic.
     pub start_hook: Option<Hook>,
     pub stop_hook: Option<Hook>,
+    /// `None` for a pipeline that the profile or the flags name.
+    pub discovered: Option<Discovered>,
+}
+
+/// What discovery made of a dead-letter topic's name and its newest records.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Discovered {
+    /// Where its parks come from.
+    pub routes: Vec<FailureRoute>,
+    /// A short sentence on each thing that was guessed. Untrusted text.
+    pub guesses: Vec<String>,
+    /// Why it cannot be replayed as it was found, with the remedy.
+    pub problem: Option<String>,
+}
+
+/// A topic that parks come from, and the group that failed on them.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct FailureRoute {
+    pub origin: String,
+    pub group: Option<String>,
 }
 
 /// Where replays go.
@@ -68,6 +88,23 @@ pub struct NamedTopic {
 }
 
 impl Pipeline {
+    /// What discovery guessed about it. Empty for a pipeline that the user named.
+    pub fn guesses(&self) -> &[String] {
+        self.discovered.as_ref().map_or(&[], |found| &found.guesses)
+    }
+
+    /// The topics that its parks come from, as far as they are known.
+    pub fn origins(&self) -> Vec<&str> {
+        let found = self.discovered.iter().flat_map(|found| &found.routes).map(|route| &*route.origin);
+        self.topic.as_deref().into_iter().chain(found).unique().collect()
+    }
+
+    /// The groups that park on its topic, as far as they are known.
+    pub fn groups(&self) -> Vec<&str> {
+        let found = self.discovered.iter().flat_map(|found| &found.routes).filter_map(|route| route.group.as_deref());
+        self.group.as_deref().into_iter().chain(found).unique().collect()
+    }
+
     pub fn dlq(&self) -> Topic {
         Topic::on(&self.dlq_cluster, &self.dlq_topic)
     }

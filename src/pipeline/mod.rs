@@ -7,6 +7,7 @@ mod discovery;
 mod format;
 mod names;
 mod preset;
+mod survey;
 #[cfg(test)]
 pub(crate) mod tests;
 mod watchers;
@@ -14,10 +15,12 @@ mod watchers;
 pub use context::{Context, Registry};
 pub use convention::table::FormatTable;
 pub use definition::{
-    NamedTopic, OutputTopic, Pipeline, PipelineId, ReplayTarget, WhyOptional, is_retry_suffix, works_for,
+    Discovered, FailureRoute, NamedTopic, OutputTopic, Pipeline, PipelineId, ReplayTarget, WhyOptional,
+    is_retry_suffix, works_for,
 };
-pub use discovery::Discovery;
+pub use discovery::{DiscoveryReport, DiscoverySettings};
 pub use format::{Format, Hazard, HazardKind, NewParksKeep, Park, ParkKey, Recipient, Undecodable};
 pub use names::{FoundName, FoundPipeline};
 pub use preset::{CUSTOM, Overrides, Preset, conventions};
+pub use survey::Discovery;
 pub use watchers::{Watcher, Watchers};

@@ -54,6 +54,7 @@ pub fn pipeline(name: &str, dlq_topic: &str) -> Pipeline {
         outputs: Vec::new(),
         start_hook: None,
         stop_hook: None,
+        discovered: None,
     }
 }
 

@@ -75,5 +75,6 @@ pub fn pipeline() -> Pipeline {
         outputs: Vec::new(),
         start_hook: None,
         stop_hook: None,
+        discovered: None,
     }
 }

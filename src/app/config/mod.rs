@@ -13,7 +13,7 @@ use crate::alerts;
 use crate::gates::CheckSetup;
 use crate::kafka::{self, ClusterConfig, Topic};
 use crate::parks::ParkSettings;
-use crate::pipeline::Pipeline;
+use crate::pipeline::{DiscoverySettings, Pipeline};
 use crate::replay::{LedgerConfig, ReplaySettings};
 use crate::rollout::Metrics;
 use crate::runtime::prelude::*;
@@ -71,6 +71,8 @@ pub struct Config {
     pub clusters: BTreeMap<String, ClusterConfig>,
     /// In the order of their names. Empty without a cluster.
     pub pipelines: Vec<Arc<Pipeline>>,
+    /// Set where pipelines are to be found on the clusters: with none given, or where the profile asks for it.
+    pub discovery: Option<DiscoverySettings>,
     /// By pipeline.
     pub clickhouse: BTreeMap<String, ClickHouseSettings>,
     /// `None` without a cluster.
@@ -129,6 +131,8 @@ impl Config {
             keys: profile.keys.into_iter().map(|(name, keys)| (name, Placed::new(keys, file))).collect(),
             budget: options.budget.unwrap_or(profile.budget).0,
             clickhouse: clickhouse.collect(),
+            discovery: (pipelines.is_empty() && !clusters.is_empty())
+                .then(|| DiscoverySettings { group: options.group.clone() }),
             ledger: ledger_cluster.map(|cluster| LedgerConfig { topic, cluster, skip: profile.ledger.skip }),
             replay: checked(profile.replay, file, ReplaySettings::check)?,
             metrics: checked(profile.metrics, file, Metrics::check)?.with_flags(&options.metrics)?,
@@ -166,7 +170,7 @@ impl Config {
     pub fn require_pipeline(&self) -> Result<()> {
         self.require_cluster()?;
         let advice = "give --preset, or let `parkwatch init` find the cluster's pipelines";
-        ensure!(!self.pipelines.is_empty(), "no pipeline: {advice}");
+        ensure!(!self.pipelines.is_empty() || self.discovery.is_some(), "no pipeline: {advice}");
         Ok(())
     }
 

@@ -231,6 +231,7 @@ pub(super) fn resolve(
         outputs: preset.outputs,
         start_hook: table.start_hook,
         stop_hook: table.stop_hook,
+        discovered: None,
         cluster,
         topic,
         dlq_cluster,
