@@ -11,6 +11,28 @@ use crate::runtime::prelude::*;
 pub trait Format: Debug + Send + Sync {
     fn park(&self, record: &Record) -> Result<Park, Undecodable>;
 
+    /// Whether this very record carries the convention's own marks. It is cheap, and stricter than `park`, which may
+    /// take any record of a topic that is known to hold dead letters. Records on retry topics can pass: see `retrying`.
+    fn recognises(&self, _record: &Record) -> bool {
+        false
+    }
+
+    /// Whether the record is still on its way through retry topics. It may say so of one that it does not recognise.
+    fn retrying(&self, _record: &Record) -> Retrying {
+        Retrying::No
+    }
+
+    /// The parts of `outgoing` that are not the original record's, because the writer did not keep them. The original
+    /// is at the park's `origin`, if it names one.
+    fn lacks(&self, _park: &Record) -> Lacks {
+        Lacks::default()
+    }
+
+    /// Whether the consumer is a share group, which has no ordinary commits.
+    fn is_share_group(&self) -> bool {
+        false
+    }
+
     /// A park's whole error, where its `reason` holds only a part. Indexing never asks for it.
     fn whole_error(&self, _park: &Record) -> Option<String> {
         None
@@ -43,6 +65,30 @@ pub trait Format: Debug + Send + Sync {
     /// a duplicate.
     fn parks_again_as_itself(&self) -> bool {
         false
+    }
+}
+
+/// What a record's headers say of whether it is on a retry topic, and so is not a dead letter yet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Retrying {
+    No,
+    /// It has retry headers that its writer leaves on dead letters too, so only the topic's name can tell.
+    Perhaps,
+    Yes,
+}
+
+/// The parts of the original record that a park does not hold, or may not.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Lacks {
+    pub key: bool,
+    pub value: bool,
+    /// The original's own headers.
+    pub headers: bool,
+}
+
+impl Lacks {
+    pub fn anything(self) -> bool {
+        self != Self::default()
     }
 }
 
@@ -87,6 +133,8 @@ pub struct Park {
     pub recipients: Option<String>,
     /// Whether it came through a chain of retry topics.
     pub retried: bool,
+    /// How often it was tried, as its writer counts.
+    pub attempts: Option<u32>,
 }
 
 /// What identifies a park to the ledger.
@@ -139,6 +187,10 @@ pub enum HazardKind {
     UnknownError,
     /// Likewise, and it is not known either whether the consumer has already changed the event that the park holds.
     UnknownStage,
+    /// It may not be the record that first came. Sent only if the operator includes it.
+    Inexact,
+    /// It is another consumer's park, which must not go where this pipeline sends. Never sent.
+    Misplaced,
 }
 
 /// Why a record on a dead-letter topic is not a park of that format. Never holds the record's bytes.

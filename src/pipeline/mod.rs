@@ -5,6 +5,7 @@ mod convention;
 mod definition;
 mod discovery;
 mod format;
+mod mixed;
 mod names;
 mod preset;
 mod survey;
@@ -19,8 +20,9 @@ pub use definition::{
     is_retry_suffix, works_for,
 };
 pub use discovery::{DiscoveryReport, DiscoverySettings};
-pub use format::{Format, Hazard, HazardKind, NewParksKeep, Park, ParkKey, Recipient, Undecodable};
+pub use format::{Format, Hazard, HazardKind, Lacks, NewParksKeep, Park, ParkKey, Recipient, Retrying, Undecodable};
+pub use mixed::MixedFormat;
 pub use names::{FoundName, FoundPipeline};
-pub use preset::{CUSTOM, Overrides, Preset, conventions};
+pub use preset::{CUSTOM, Overrides, PLAIN, Preset, conventions};
 pub use survey::Discovery;
 pub use watchers::{Watcher, Watchers};

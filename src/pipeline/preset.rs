@@ -3,15 +3,30 @@
 use std::sync::LazyLock;
 
 use super::convention::{Convention, Relabelled};
-use super::{Format, FormatTable, OutputTopic, ReplayTarget};
+use super::{Format, FormatTable, MixedFormat, OutputTopic, ReplayTarget};
 use crate::runtime::prelude::*;
 
 /// The preset of a pipeline whose whole format is in the profile.
 pub const CUSTOM: &str = "custom";
 
-/// Discovery tries them in this order.
-const FILES: [(&str, &str); 2] =
-    [("connect", include_str!("presets/connect.toml")), ("spring", include_str!("presets/spring.toml"))];
+/// The preset of a dead-letter topic of no known convention.
+pub const PLAIN: &str = "plain";
+
+/// Discovery tries them in this order: first those whose header names no other writer would use.
+const FILES: [(&str, &str); 12] = [
+    ("connect", include_str!("presets/connect.toml")),
+    ("spring", include_str!("presets/spring.toml")),
+    ("streams", include_str!("presets/streams.toml")),
+    ("share-group", include_str!("presets/share-group.toml")),
+    ("smallrye", include_str!("presets/smallrye.toml")),
+    ("micronaut", include_str!("presets/micronaut.toml")),
+    ("watermill", include_str!("presets/watermill.toml")),
+    ("spring-cloud-stream", include_str!("presets/spring-cloud-stream.toml")),
+    ("wolverine", include_str!("presets/wolverine.toml")),
+    ("silverback", include_str!("presets/silverback.toml")),
+    ("karafka", include_str!("presets/karafka.toml")),
+    ("arroyo", include_str!("presets/arroyo.toml")),
+];
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -19,6 +34,8 @@ struct PresetFile {
     topic: Option<String>,
     group: Option<String>,
     dlq_topic: Option<String>,
+    #[serde(default)]
+    other_dlq_topics: Vec<String>,
     /// Has custom pipelines understand its headers too, asking the lowest rank first. Giving a preset one changes the
     /// identities of those pipelines' parks.
     custom_rank: Option<u8>,
@@ -33,13 +50,18 @@ pub struct Preset {
     pub topic: Option<String>,
     /// In this and in `dlq_topic`, `{topic}` stands for the consumer's topic.
     pub group: Option<String>,
+    /// The writer's default. `{group}` stands for the consumer's group.
     pub dlq_topic: Option<String>,
+    /// Other names that are usual for it, written likewise.
+    pub other_dlq_topics: Vec<String>,
     pub target: ReplayTarget,
     pub outputs: Vec<OutputTopic>,
     /// Keys of a pipeline's table that only this preset's own code reads.
     pub own_keys: &'static [&'static str],
     /// Comments that `init` adds to a pipeline's table, on keys that it cannot find out.
     pub hints: &'static [&'static str],
+    /// Formats that read the records which they recognise, whatever a profile overrides.
+    pub defers_to: Vec<Arc<dyn Format>>,
 }
 
 /// What a profile's `format` table may change in a preset.
@@ -52,10 +74,9 @@ pub enum Overrides {
 }
 
 /// The built-in dead-letter conventions.
-#[expect(clippy::expect_used, reason = "the files are part of the program, and every test reads them")]
 pub fn conventions() -> &'static [Preset] {
     static ALL: LazyLock<[Preset; FILES.len()]> =
-        LazyLock::new(|| FILES.map(|(name, text)| Preset::from_file(name, text).expect("a preset's file is valid")));
+        LazyLock::new(|| FILES.map(|(name, text)| Preset::built_in(name, text)));
     &*ALL
 }
 
@@ -70,18 +91,40 @@ impl Preset {
             topic: None,
             group: None,
             dlq_topic: None,
+            other_dlq_topics: Vec::new(),
             target,
             outputs,
             own_keys: &[],
             hints: &[],
+            defers_to: Vec::new(),
         }
+    }
+
+    /// The preset that a TOML file of the program describes.
+    #[expect(clippy::expect_used, reason = "the files are part of the program, and every test reads them")]
+    pub fn built_in(name: &'static str, text: &str) -> Self {
+        Self::from_file(name, text).expect("a preset's file is valid")
+    }
+
+    /// The preset `plain`. A record that one of `known` recognises is read and replayed as that preset says.
+    pub fn plain(known: &[Preset]) -> Self {
+        let to_origin = known.iter().filter(|preset| preset.target == ReplayTarget::Origin);
+        let defers_to = to_origin.map(|preset| preset.format.clone()).collect();
+        let alone = Self::built_in(PLAIN, include_str!("presets/plain.toml"));
+        Self { defers_to, ..alone.clone() }.with_format(alone.format)
+    }
+
+    fn with_format(self, main: Arc<dyn Format>) -> Self {
+        let others = self.defers_to.clone();
+        Self { format: if others.is_empty() { main } else { Arc::new(MixedFormat { main, others }) }, ..self }
     }
 
     fn from_file(name: &'static str, text: &str) -> Result<Self, String> {
         let file: PresetFile = toml::from_str(text).map_err(|error| error.to_string())?;
         let convention = Arc::new(Convention::new(file.format, Vec::new(), None)?);
         let unnamed = Self::new(name, convention.clone(), Overrides::Any(convention, file.custom_rank));
-        Ok(Self { topic: file.topic, group: file.group, dlq_topic: file.dlq_topic, ..unnamed })
+        let PresetFile { topic, group, dlq_topic, other_dlq_topics, .. } = file;
+        Ok(Self { topic, group, dlq_topic, other_dlq_topics, ..unnamed })
     }
 
     pub fn custom(table: FormatTable) -> Result<Self, String> {
@@ -107,19 +150,30 @@ impl Preset {
                     let needs = format!("the preset `{}` needs its own `{key}` to replay safely", self.name);
                     return Err(format!("{needs}; you can set `{}`", keys.join("`, `")));
                 }
-                Arc::new(Relabelled::new(self.format, table)?)
+                Arc::new(Relabelled::new(self.format.clone(), table)?)
             }
         };
-        Ok(Self { format, ..self })
+        Ok(self.with_format(format))
     }
 
     pub fn group_for(&self, topic: &str) -> Option<String> {
         Some(self.group.as_ref()?.replace("{topic}", topic))
     }
 
-    /// `None` if it has no usual one, or if that is named after a topic that is not known.
+    /// `None` if it has no usual one, or if that is named after a topic that is not known, or after a group.
     pub fn dlq_topic_for(&self, topic: Option<&str>) -> Option<String> {
-        let name = self.dlq_topic.as_ref()?;
-        if name.contains("{topic}") { Some(name.replace("{topic}", topic?)) } else { Some(name.clone()) }
+        self.dlq_topic_of_group(topic, None)
+    }
+
+    /// `None` if it has no usual one, or if that is named after a topic or a group that is not known.
+    pub fn dlq_topic_of_group(&self, topic: Option<&str>, group: Option<&str>) -> Option<String> {
+        [("{topic}", topic), ("{group}", group)].into_iter().try_fold(self.dlq_topic.clone()?, |name, (hole, value)| {
+            Some(if name.contains(hole) { name.replace(hole, value?) } else { name })
+        })
+    }
+
+    /// Every usual name of its dead-letter topic, the default first. `{topic}` and `{group}` stand for those names.
+    pub fn dlq_topic_patterns(&self) -> impl Iterator<Item = &str> {
+        self.dlq_topic.iter().chain(&self.other_dlq_topics).map(String::as_str)
     }
 }

@@ -28,7 +28,8 @@ pub struct Options {
     /// The profile NAME.toml in the user's config folder
     #[arg(short, long, value_name = "NAME", global = true)]
     pub profile: Option<String>,
-    /// A pipeline to watch: posthog, lago, connect or spring
+    /// A pipeline to watch, by its convention: posthog, posthog-ingestion, lago, connect, spring, spring-cloud-stream,
+    /// streams, share-group, smallrye, micronaut, karafka, watermill, arroyo, wolverine, silverback or plain
     #[arg(long, value_name = "NAME", global = true, value_delimiter = ',')]
     pub preset: Vec<String>,
     /// Only this pipeline of the profile

@@ -1,5 +1,7 @@
 //! The pipelines to watch: presets, with the names that the profile and the flags override.
 
+use std::sync::LazyLock;
+
 use toml::Spanned;
 
 use super::Options;
@@ -132,9 +134,15 @@ pub(super) fn name_from_variables(tables: &mut Tables) -> Result<bool> {
     Ok(found)
 }
 
-/// The vendors' presets, and then the dead-letter conventions.
+/// In the order in which discovery asks whether they recognise a record. Lago's must read the value, so it comes late.
 pub fn presets() -> Vec<Preset> {
-    [&[posthog::preset::preset(), lago::preset::preset()], conventions()].concat()
+    static ALL: LazyLock<Vec<Preset>> = LazyLock::new(|| {
+        let posthog = [posthog::preset::preset(), posthog::preset::ingestion()];
+        let mut all = [&posthog, conventions(), &[lago::preset::preset()]].concat();
+        all.push(Preset::plain(&all));
+        all
+    });
+    ALL.clone()
 }
 
 fn find_preset(name: &str) -> Result<Preset, String> {
@@ -217,12 +225,14 @@ pub(super) fn resolve(
         *group = table.worker_group.unwrap_or(group.clone());
     }
     let topic = named.get("topic").or(preset.topic.as_ref()).cloned();
-    let dlq_topic = named.get("dlq_topic").cloned().or_else(|| preset.dlq_topic_for(topic.as_deref()));
+    let group = table.group.or_else(|| preset.group_for(topic.as_deref()?));
+    let usual_dlq = || preset.dlq_topic_of_group(topic.as_deref(), group.as_deref());
+    let dlq_topic = named.get("dlq_topic").cloned().or_else(usual_dlq);
     let pipeline = Pipeline {
         id: PipelineId::default(),
         name: name.to_owned(),
         preset: preset.name.to_owned(),
-        group: table.group.or_else(|| preset.group_for(topic.as_deref()?)),
+        group,
         group_aliases: table.group_aliases.unwrap_or_default(),
         retry_topics: table.retry_topics.into_iter().flatten().map(|(topic, group)| (topic.0, group)).collect(),
         dlq_topic: dlq_topic.ok_or_else(|| needs("--dlq-topic, or `dlq_topic` in the profile"))?,

@@ -14,8 +14,9 @@ static FIND_CAUSED_BY: LazyLock<Finder> = LazyLock::new(|| Finder::new(CAUSED_BY
 #[serde(deny_unknown_fields)]
 pub struct ExceptionTable {
     pub class: Option<FieldSource>,
-    /// The class of the exception that `class` wraps. It is shown in its place.
+    /// The class of the exception that `class` wraps. Without a `cause_message`, it is shown in its place.
     pub cause: Option<FieldSource>,
+    pub cause_message: Option<FieldSource>,
     pub message: Option<FieldSource>,
     pub stack: Option<FieldSource>,
     /// How a wrapper starts its own part of the message, which runs to the first `; `.
@@ -43,7 +44,7 @@ impl ExceptionTable {
         let stack = fields.text(&self.stack).unwrap_or_default();
         let last_cause = FIND_CAUSED_BY.find_iter(stack.as_bytes()).last();
         let root = last_cause.and_then(|at| stack[at + CAUSED_BY.len()..].lines().next());
-        root.into_iter().fold(self.outermost(fields, |message| message.lines().next().unwrap_or_default()), add_cause)
+        root.into_iter().fold(self.in_fields(fields, |message| message.lines().next().unwrap_or_default()), add_printed)
     }
 
     /// Every line of the message, and each cause likewise. Only the frames are left out.
@@ -53,14 +54,27 @@ impl ExceptionTable {
             let frames = ["\n\tat ", "\n\t... "].into_iter().filter_map(|frame| cause.find(frame)).min();
             &cause[..frames.unwrap_or(cause.len())]
         });
-        without_frames.fold(self.outermost(fields, |message| message), add_cause)
+        without_frames.fold(self.in_fields(fields, |message| message), add_printed)
+    }
+
+    /// All but what only the stack trace says.
+    fn in_fields(&self, fields: ParkFields, shorten: fn(&str) -> &str) -> String {
+        let text = |source| fields.text(source).unwrap_or_default();
+        if self.cause_message.is_none() {
+            return self.outermost(fields, shorten);
+        }
+        let outer = exception(&text(&self.class), shorten(&text(&self.message)));
+        add_cause(outer, exception(&text(&self.cause), shorten(&text(&self.cause_message))))
     }
 
     fn outermost(&self, fields: ParkFields, shorten: fn(&str) -> &str) -> String {
         let (cause, message) = (fields.text(&self.cause), fields.text(&self.message).unwrap_or_default());
         let is_wrapped = cause.is_some() && self.wrapper.as_ref().is_some_and(|start| message.starts_with(start));
         let own = if is_wrapped { message.split_once("; ").unwrap_or_default().1 } else { &message };
-        exception(&cause.or_else(|| fields.text(&self.class)).unwrap_or_default(), shorten(own))
+        let class = cause.or_else(|| fields.text(&self.class)).unwrap_or_default();
+        // Some writers give the exception as Java prints it, with the message after the class.
+        let alone = class.strip_suffix(&*message).and_then(|start| start.strip_suffix(": "));
+        exception(alone.unwrap_or(&class), shorten(own))
     }
 }
 
@@ -69,9 +83,13 @@ fn exception(class: &str, message: &str) -> String {
     [class, if class.is_empty() || message.is_empty() { "" } else { ": " }, message].concat()
 }
 
-/// `cause` is as a stack trace prints it. A wrapper often repeats its cause, which is then not added again.
-fn add_cause(error: String, cause: &str) -> String {
+/// `cause` is as a stack trace prints it.
+fn add_printed(error: String, cause: &str) -> String {
     let (class, message) = cause.split_once(": ").unwrap_or((cause, ""));
-    let cause = exception(class, message);
+    add_cause(error, exception(class, message))
+}
+
+/// A wrapper often repeats its cause, which is then not added again.
+fn add_cause(error: String, cause: String) -> String {
     if error.contains(&cause) { error } else { format!("{error}; caused by {cause}") }
 }

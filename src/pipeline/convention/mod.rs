@@ -1,5 +1,6 @@
 //! Reads parks as the `format` table of a preset or a profile says, and makes the records that replay them.
 
+mod condition;
 mod exception;
 mod source;
 pub(super) mod table;
@@ -8,16 +9,25 @@ use std::borrow::Cow;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
+use self::condition::holds;
 use self::exception::ExceptionTable;
 use self::source::{FieldPlace, FieldSource, ParkFields};
 use self::table::{Encoding, FormatTable};
-use crate::pipeline::{Format, NewParksKeep, Park, Recipient, Undecodable};
+use crate::pipeline::{Format, Hazard, HazardKind, Lacks, NewParksKeep, Park, Recipient, Retrying, Undecodable};
 use crate::record::text::parse_time;
 use crate::record::{Header, Outgoing};
 use crate::runtime::prelude::*;
 
 const BAD_PARTITION: Undecodable = Undecodable("its original partition is not a partition's number");
 const BAD_OFFSET: Undecodable = Undecodable("its original offset is not a number");
+static UNKNOWN_WRITER: Hazard = Hazard {
+    kind: HazardKind::Inexact,
+    why: "their writer is not known, so they may be envelopes, or lack their keys. If they are plain copies of the \
+          originals, set `raw_copies = true` in the pipeline's `format`",
+};
+
+/// A next attempt that is due this long after its record was written is more than two clocks' difference.
+const LEAST_BACKOFF: Millis = 250;
 
 #[derive(Debug)]
 pub struct Convention {
@@ -60,8 +70,11 @@ impl Origin {
 impl Convention {
     pub fn new(table: FormatTable, others: Vec<Arc<Self>>, preset: Option<Arc<Self>>) -> Result<Self, String> {
         let prefixes = table.prefixes.as_deref().unwrap_or_default();
-        if [&table.payload, &table.key].into_iter().flatten().any(FieldSource::is_converted) {
-            return Err("`payload` and `key` are sent as they are, so they take no `binary` or `prepend`".into());
+        let sent = [&table.payload, &table.key, &table.original_key, &table.original_value];
+        if sent.into_iter().flatten().any(FieldSource::is_converted) {
+            return Err(
+                "`payload` and `key` are sent as they are, so they take no `binary` or `prepend`, nor `strip`".into()
+            );
         }
         table.check_prefixes()?;
         if [&table.origin_partition, &table.origin_offset].into_iter().flatten().any(FieldSource::prepends) {
@@ -76,8 +89,9 @@ impl Convention {
         let mut removed: Vec<_> = listed.chain(others.iter().flat_map(|other| other.removed.clone())).collect();
         // An override may label a park by a header of the original record.
         let failure = table.failure_labels().filter(|source| preset.is_none() || source.has_prefix());
-        for source in failure.chain(table.routing()) {
-            let FieldPlace::Header { has_prefix, name } = &source.from else { continue };
+        let failure = failure.filter(|_| table.removes_reason != Some(false));
+        for place in failure.chain(table.routing()).flat_map(FieldSource::places) {
+            let FieldPlace::Header { has_prefix, name } = place else { continue };
             match has_prefix {
                 true => removed.extend(prefixes.iter().map(|prefix| (format!("{prefix}{name}"), false))),
                 false => removed.push((name.clone(), false)),
@@ -174,14 +188,14 @@ impl Convention {
 
     fn key<'a>(&self, fields: ParkFields<'a>) -> Option<Cow<'a, [u8]>> {
         match &self.table.key {
-            None => fields.record.key.as_deref().map(Cow::from),
+            None => fields.bytes(&self.table.original_key).or(fields.record.key.as_deref().map(Cow::from)),
             source => fields.bytes(source),
         }
     }
 
     fn payload<'a>(&self, fields: ParkFields<'a>) -> Result<Option<Cow<'a, [u8]>>, Undecodable> {
         let bytes = match &self.table.payload {
-            None => fields.record.value.as_deref().map(Cow::Borrowed),
+            None => fields.bytes(&self.table.original_value).or(fields.record.value.as_deref().map(Cow::Borrowed)),
             source => Some(fields.bytes(source).ok_or(Undecodable("it has no payload where the profile says"))?),
         };
         if self.table.payload_encoding != Some(Encoding::Base64) {
@@ -206,9 +220,35 @@ impl Format for Convention {
             target: origin.topic,
             recipients: self.failed_group(fields),
             retried: self.was_retried(fields),
+            hazard: (self.table.raw_copies == Some(false)).then_some(&UNKNOWN_WRITER),
             ..Park::default()
         };
         Ok(label(park, &self.table, fields))
+    }
+
+    /// A writer that borrows a convention's header names, with other contents, is another writer.
+    fn recognises(&self, record: &Record) -> bool {
+        holds(&self.table.marks, record) && self.own_origin(self.fields(record)).is_ok()
+    }
+
+    fn retrying(&self, record: &Record) -> Retrying {
+        let Some(table) = &self.table.retrying else { return Retrying::No };
+        let is_later = |due: Millis| record.timestamp >= 0 && due.saturating_sub(record.timestamp) >= LEAST_BACKOFF;
+        let is_due_later = self.fields(record).number(&table.due).is_ok_and(|due| due.is_some_and(is_later));
+        match () {
+            () if is_due_later || holds(&table.surely, record) => Retrying::Yes,
+            () if holds(&table.perhaps, record) => Retrying::Perhaps,
+            () => Retrying::No,
+        }
+    }
+
+    fn lacks(&self, park: &Record) -> Lacks {
+        let Some(table) = &self.table.lacks else { return Lacks::default() };
+        Lacks { key: holds(&table.key, park), value: holds(&table.value, park), headers: holds(&table.headers, park) }
+    }
+
+    fn is_share_group(&self) -> bool {
+        self.table.share_group == Some(true)
     }
 
     fn whole_error(&self, park: &Record) -> Option<String> {
@@ -234,8 +274,10 @@ impl Format for Convention {
     fn new_parks(&self) -> NewParksKeep {
         let table = &self.table;
         let names_offset = table.origin_partition.is_some() && table.origin_offset.is_some();
-        let changes_value =
-            table.payload.is_none() && table.failure_labels().chain(table.routing()).any(FieldSource::is_path);
+        // With `raw_copies`, a path is only a place to look. A new park that fits no sent record still raises a doubt.
+        let changes_value = table.payload.is_none()
+            && table.raw_copies.is_none()
+            && table.failure_labels().chain(table.routing()).any(FieldSource::is_path);
         match table.keeps_headers {
             Some(true) => NewParksKeep::KeepHeaders,
             _ if changes_value && !names_offset => NewParksKeep::KeepNothing,
@@ -259,6 +301,7 @@ fn label(mut park: Park, table: &FormatTable, fields: ParkFields) -> Park {
     park.tenant = read(&table.tenant).unwrap_or(park.tenant);
     park.event = read(&table.event).unwrap_or(park.event);
     park.destination = read(&table.destination).unwrap_or(park.destination);
+    park.attempts = fields.number(&table.attempts).ok().flatten().and_then(|it| it.try_into().ok()).or(park.attempts);
     park.failed_at = read(&table.failed_at).map_or(park.failed_at, |text| time(&text?));
     park
 }
@@ -289,6 +332,22 @@ impl Relabelled {
 impl Format for Relabelled {
     fn park(&self, record: &Record) -> Result<Park, Undecodable> {
         Ok(label(self.format.park(record)?, &self.table, ParkFields { record, prefix: "" }))
+    }
+
+    fn recognises(&self, record: &Record) -> bool {
+        self.format.recognises(record)
+    }
+
+    fn retrying(&self, record: &Record) -> Retrying {
+        self.format.retrying(record)
+    }
+
+    fn lacks(&self, park: &Record) -> Lacks {
+        self.format.lacks(park)
+    }
+
+    fn is_share_group(&self) -> bool {
+        self.format.is_share_group()
     }
 
     fn whole_error(&self, park: &Record) -> Option<String> {

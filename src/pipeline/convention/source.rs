@@ -6,14 +6,15 @@ use serde::de::{Error, value::MapAccessDeserializer};
 use serde::{Deserialize, Deserializer};
 use serde_untagged::UntaggedEnumVisitor;
 
+use super::condition::RecordCondition;
 use crate::record::json_path::{self, JsonPath};
 use crate::record::{Header, Record};
 
-/// Written as a table, or as its `from` alone.
+/// Written as a table, as its `from` alone, or as a list of those, of which the first that the park has counts.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(remote = "Self", deny_unknown_fields)]
 pub struct FieldSource {
-    pub from: FieldPlace,
+    from: FieldPlace,
     #[serde(default)]
     repeated: Repeated,
     /// The sizes in bytes that it may have, as a big-endian integer. Empty for text.
@@ -21,6 +22,15 @@ pub struct FieldSource {
     binary: Vec<usize>,
     #[serde(default)]
     prepend: String,
+    /// Taken off the start of the value, where it is there.
+    #[serde(default)]
+    strip: String,
+    /// Only headers before the first of this name count.
+    before: Option<FieldPlace>,
+    when: Option<RecordCondition>,
+    /// The rest of a list.
+    #[serde(skip)]
+    fallbacks: Vec<FieldSource>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -54,38 +64,90 @@ impl TryFrom<String> for FieldPlace {
     }
 }
 
+impl FieldPlace {
+    /// This runs for each field and each header, and the length alone rules out most.
+    fn names(&self, header: &Header, prefix: &str) -> bool {
+        let Self::Header { has_prefix, name } = self else { return false };
+        let prefix = if *has_prefix { prefix } else { "" };
+        header.name.len() == prefix.len() + name.len()
+            && header.name.ends_with(name.as_bytes())
+            && (prefix.is_empty() || header.name.starts_with(prefix.as_bytes()))
+    }
+
+    fn is_path(&self) -> bool {
+        matches!(self, Self::Path(_))
+    }
+}
+
 impl<'de> Deserialize<'de> for FieldSource {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let plain = |from| Self { from, repeated: Repeated::Last, binary: Vec::new(), prepend: String::new() };
         let source = UntaggedEnumVisitor::new()
-            .expecting("a header or a JSON path in quotes, or a table with `from`")
-            .string(|text| FieldPlace::try_from(text.to_owned()).map(plain).map_err(Error::custom))
+            .expecting("a header or a JSON path in quotes, a table with `from`, or a list of those")
+            .string(|text| FieldPlace::try_from(text.to_owned()).map(Self::at).map_err(Error::custom))
             .map(|table| Self::deserialize(MapAccessDeserializer::new(table)))
+            .seq(|list| Self::first_of(list.deserialize()?).map_err(Error::custom))
             .deserialize(deserializer)?;
-        if source.is_path() && (source.repeated == Repeated::First || !source.binary.is_empty()) {
-            return Err(Error::custom("`repeated` and `binary` are for a header, not for a JSON path"));
-        }
-        let has_sizes = source.binary.iter().all(|size| (1..=8).contains(size));
-        if has_sizes { Ok(source) } else { Err(Error::custom("`binary` lists sizes in bytes, from 1 to 8")) }
+        source.check().map(|()| source).map_err(Error::custom)
     }
 }
 
 impl FieldSource {
+    fn at(from: FieldPlace) -> Self {
+        Self {
+            from,
+            repeated: Repeated::Last,
+            binary: Vec::new(),
+            prepend: String::new(),
+            strip: String::new(),
+            before: None,
+            when: None,
+            fallbacks: Vec::new(),
+        }
+    }
+
+    fn first_of(mut list: Vec<Self>) -> Result<Self, &'static str> {
+        if list.is_empty() || list.iter().any(|source| !source.fallbacks.is_empty()) {
+            return Err("a list needs at least one header or path, and holds no other list");
+        }
+        let first = list.remove(0);
+        Ok(Self { fallbacks: list, ..first })
+    }
+
+    fn check(&self) -> Result<(), &'static str> {
+        if self.from.is_path() && (self.repeated == Repeated::First || !self.binary.is_empty()) {
+            return Err("`repeated` and `binary` are for a header, not for a JSON path");
+        }
+        if self.before.as_ref().is_some_and(|before| before.is_path() || self.from.is_path()) {
+            return Err("`before` is for a header, and names another header");
+        }
+        let has_sizes = self.binary.iter().all(|size| (1..=8).contains(size));
+        if has_sizes { Ok(()) } else { Err("`binary` lists sizes in bytes, from 1 to 8") }
+    }
+
+    fn alternatives(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(&self.fallbacks)
+    }
+
+    /// Everywhere that it may be read from.
+    pub fn places(&self) -> impl Iterator<Item = &FieldPlace> {
+        self.alternatives().map(|source| &source.from)
+    }
+
     pub fn is_path(&self) -> bool {
-        matches!(self.from, FieldPlace::Path(_))
+        self.places().any(FieldPlace::is_path)
     }
 
     pub fn has_prefix(&self) -> bool {
-        matches!(self.from, FieldPlace::Header { has_prefix: true, .. })
+        self.places().any(|place| matches!(place, FieldPlace::Header { has_prefix: true, .. }))
     }
 
     pub fn prepends(&self) -> bool {
-        !self.prepend.is_empty()
+        self.alternatives().any(|source| !source.prepend.is_empty())
     }
 
     /// Whether its text differs from its bytes.
     pub fn is_converted(&self) -> bool {
-        !self.binary.is_empty() || self.prepends()
+        self.prepends() || self.alternatives().any(|source| !source.binary.is_empty() || !source.strip.is_empty())
     }
 }
 
@@ -99,25 +161,24 @@ pub struct ParkFields<'a> {
 }
 
 impl<'a> ParkFields<'a> {
-    pub fn header(self, source: &Option<FieldSource>) -> Option<&'a Header<'a>> {
-        let FieldSource { from: FieldPlace::Header { has_prefix, name }, repeated, .. } = source.as_ref()? else {
-            return None;
-        };
-        let prefix = if *has_prefix { self.prefix } else { "" };
-        // This runs for each field and each header, and the length alone rules out most.
-        let is_named = |header: &&Header| {
-            header.name.len() == prefix.len() + name.len()
-                && header.name.ends_with(name.as_bytes())
-                && (prefix.is_empty() || header.name.starts_with(prefix.as_bytes()))
-        };
-        let mut named = self.record.headers.iter().filter(is_named);
-        if *repeated == Repeated::First { named.next() } else { named.next_back() }
+    /// The alternative that counts for this record. The methods that take one read it alone.
+    fn choose(self, source: &Option<FieldSource>) -> Option<&FieldSource> {
+        let source = source.as_ref()?;
+        let applies = |one: &&FieldSource| one.when.as_ref().is_none_or(|when| when.holds(self.record));
+        let is_there = |one: &&FieldSource| self.bytes_of(one).is_some_and(|bytes| !bytes.is_empty());
+        source.alternatives().filter(applies).find(|one| source.fallbacks.is_empty() || is_there(one))
     }
 
-    /// A header's value, a JSON string's contents, or any other JSON value as it is written. Null is nothing.
-    pub fn bytes(self, source: &Option<FieldSource>) -> Option<Cow<'a, [u8]>> {
-        let FieldPlace::Path(path) = &source.as_ref()?.from else {
-            return self.header(source)?.value.as_deref().map(Cow::Borrowed);
+    fn header_of(self, one: &FieldSource) -> Option<&'a Header<'a>> {
+        let headers = &self.record.headers;
+        let end = one.before.as_ref().and_then(|before| headers.iter().position(|it| before.names(it, self.prefix)));
+        let mut named = headers[..end.unwrap_or(headers.len())].iter().filter(|it| one.from.names(it, self.prefix));
+        if one.repeated == Repeated::First { named.next() } else { named.next_back() }
+    }
+
+    fn bytes_of(self, one: &FieldSource) -> Option<Cow<'a, [u8]>> {
+        let FieldPlace::Path(path) = &one.from else {
+            return self.header_of(one)?.value.as_deref().map(Cow::Borrowed);
         };
         match path.find(self.record.body()).into_iter().next().filter(|json| **json != *b"null")? {
             Cow::Borrowed(json) => Some(json_path::plain(json)),
@@ -125,16 +186,32 @@ impl<'a> ParkFields<'a> {
         }
     }
 
-    /// Empty is nothing too.
-    pub fn text(self, source: &Option<FieldSource>) -> Option<Cow<'a, str>> {
-        let FieldSource { binary, prepend, .. } = source.as_ref()?;
-        let text = match self.bytes(source).filter(|bytes| !bytes.is_empty())? {
+    fn text_of(self, one: &FieldSource) -> Option<Cow<'a, str>> {
+        let FieldSource { binary, prepend, strip, .. } = one;
+        let text = match self.bytes_of(one).filter(|bytes| !bytes.is_empty())? {
             bytes if !binary.is_empty() => big_endian(&bytes, binary)?.to_string().into(),
             // The strict check is much the faster on a long stack trace.
             Cow::Borrowed(bytes) => str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from),
             Cow::Owned(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),
         };
-        Some(if prepend.is_empty() { text } else { [prepend, &*text].concat().into() })
+        if prepend.is_empty() && strip.is_empty() {
+            return Some(text);
+        }
+        Some([prepend, text.strip_prefix(strip).unwrap_or(&text)].concat().into())
+    }
+
+    pub fn header(self, source: &Option<FieldSource>) -> Option<&'a Header<'a>> {
+        self.header_of(self.choose(source)?)
+    }
+
+    /// A header's value, a JSON string's contents, or any other JSON value as it is written. Null is nothing.
+    pub fn bytes(self, source: &Option<FieldSource>) -> Option<Cow<'a, [u8]>> {
+        self.bytes_of(self.choose(source)?)
+    }
+
+    /// Empty is nothing too.
+    pub fn text(self, source: &Option<FieldSource>) -> Option<Cow<'a, str>> {
+        self.text_of(self.choose(source)?)
     }
 
     pub fn string(self, source: &Option<FieldSource>) -> Option<String> {
@@ -143,10 +220,10 @@ impl<'a> ParkFields<'a> {
 
     /// A binary header that is null or empty has the wrong size, and so is a fault.
     pub fn number(self, source: &Option<FieldSource>) -> Result<Option<i64>, NotANumber> {
-        let number = match source.as_ref().filter(|source| !source.binary.is_empty()) {
-            Some(FieldSource { binary, .. }) => self.header(source).map(|it| big_endian(it.value.as_deref()?, binary)),
-            None => self.text(source).map(|text| text.trim().parse().ok()),
-        };
+        let number = self.choose(source).and_then(|one| match one.binary.is_empty() {
+            true => self.text_of(one).map(|text| text.trim().parse().ok()),
+            false => self.header_of(one).map(|header| big_endian(header.value.as_deref()?, &one.binary)),
+        });
         number.map(|number| number.ok_or(NotANumber)).transpose()
     }
 }

@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use super::condition::RecordCondition;
 use super::exception::ExceptionTable;
 use super::source::{FieldPlace, FieldSource};
 
@@ -47,6 +48,15 @@ format_table! {
     retried: RetriedTable,
     keeps_headers: bool,
     edits: String,
+    attempts: FieldSource,
+    original_key: FieldSource,
+    original_value: FieldSource,
+    marks: RecordCondition,
+    retrying: RetryingTable,
+    lacks: LacksTable,
+    share_group: bool,
+    raw_copies: bool,
+    removes_reason: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -66,11 +76,33 @@ pub struct RetriedTable {
     pub above: u32,
 }
 
+/// How to tell a record of a retry topic from a park.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RetryingTable {
+    pub surely: Option<RecordCondition>,
+    pub perhaps: Option<RecordCondition>,
+    /// When its next attempt is due, in milliseconds since 1970.
+    pub due: Option<FieldSource>,
+}
+
+/// When a part of a park is not the original's.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LacksTable {
+    pub key: Option<RecordCondition>,
+    pub value: Option<RecordCondition>,
+    pub headers: Option<RecordCondition>,
+}
+
 impl FormatTable {
     /// A preset's table with these keys in place of its own.
     pub(super) fn over(self, mut preset: Self) -> Self {
-        let labels = ["reason", "exceptions", "step", "tenant", "event", "destination", "failed_at", "keeps_headers"];
-        preset.edits.take_if(|_| self.keys().any(|key| !labels.contains(&key)));
+        let labels = ["reason", "exceptions", "step", "tenant", "event", "destination", "failed_at", "attempts"];
+        let facts = ["keeps_headers", "marks", "retrying", "lacks", "share_group", "raw_copies"];
+        preset.edits.take_if(|_| self.keys().any(|key| !labels.contains(&key) && !facts.contains(&key)));
+        // Whoever says where the payload is knows what the records are.
+        preset.raw_copies.take_if(|_| self.payload.is_some());
         preset.reason.take_if(|_| self.exceptions.is_some());
         self.or(preset)
     }
@@ -83,7 +115,8 @@ impl FormatTable {
     pub(super) fn check_prefixes(&self) -> Result<(), String> {
         let others = [&self.tenant, &self.event, &self.destination, &self.key].into_iter().flatten();
         let has_prefixes = self.prefixes.as_ref().is_some_and(|prefixes| !prefixes.is_empty());
-        self.failure_labels().chain(self.routing()).chain(others).try_for_each(|source| match &source.from {
+        let sources = self.failure_labels().chain(self.routing()).chain(others);
+        sources.flat_map(FieldSource::places).try_for_each(|place| match place {
             FieldPlace::Header { has_prefix: true, name } if !has_prefixes => {
                 Err(format!("`header.{{prefix}}{name}` needs `prefixes` in its `format`"))
             }
@@ -93,13 +126,15 @@ impl FormatTable {
 
     /// How parking described the failure. The original most likely had the tenant and the event.
     pub(super) fn failure_labels(&self) -> impl Iterator<Item = &FieldSource> {
-        let exceptions = self.exceptions.iter().flatten().flat_map(|it| [&it.class, &it.cause, &it.message, &it.stack]);
-        [&self.reason, &self.step, &self.failed_at].into_iter().chain(exceptions).flatten()
+        let exceptions = self.exceptions.iter().flatten();
+        let exceptions = exceptions.flat_map(|it| [&it.class, &it.cause, &it.cause_message, &it.message, &it.stack]);
+        [&self.reason, &self.step, &self.failed_at, &self.attempts].into_iter().chain(exceptions).flatten()
     }
 
     /// What else parking wrote: whose the park is, and how it goes back.
     pub(super) fn routing(&self) -> impl Iterator<Item = &FieldSource> {
         let own = [&self.group, &self.payload, &self.origin_topic, &self.origin_partition, &self.origin_offset];
-        own.into_iter().chain(self.retried.iter().map(|retried| &retried.attempts)).flatten()
+        let originals = [&self.original_key, &self.original_value];
+        own.into_iter().chain(originals).chain(self.retried.iter().map(|retried| &retried.attempts)).flatten()
     }
 }

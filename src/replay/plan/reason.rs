@@ -67,6 +67,8 @@ impl Reason {
             HazardKind::PartlyProcessed => &[Self::PartlyProcessed],
             HazardKind::UnknownError => &[Self::UnknownError],
             HazardKind::UnknownStage => &[Self::UnknownError, Self::Inexact],
+            HazardKind::Inexact => &[Self::Inexact],
+            HazardKind::Misplaced => &[Self::UnsafeTarget],
         }
     }
 }

@@ -53,7 +53,12 @@ impl Format for PostHogFormat {
             origin: None,
             came_at: None,
             retried: false,
+            attempts: None,
         })
+    }
+
+    fn recognises(&self, record: &Record) -> bool {
+        is_cdp_park(record)
     }
 
     fn outgoing(&self, park: &Record) -> Result<Outgoing, Undecodable> {
@@ -89,6 +94,20 @@ impl Format for PostHogFormat {
     fn edits(&self) -> &'static str {
         "none: the key, the value and every header are copied"
     }
+}
+
+/// Whether the CDP consumer parked it. The ingestion consumer, and other companies' too, write `dlq_` headers as well.
+pub fn is_cdp_park(record: &Record) -> bool {
+    let has = |name| record.header(name).is_some();
+    LISTS.iter().any(|(_, list)| has(list))
+        || (has("dlq_step") && ["dlq_kinds", "dlq_class", "dlq_team_id"].into_iter().any(has))
+        || (has("dlq_step") && names(record, "dlq_consumer_group", "cdp_processed_events"))
+        || (has("dlq_step") && names(record, "dlq_topic", "clickhouse_events_json"))
+}
+
+/// Whether a header holds this name, give or take an installation's prefix, suffix and spelling.
+fn names(record: &Record, header: &str, usual: &str) -> bool {
+    record.header_text(header).is_some_and(|name| name.to_ascii_lowercase().replace('-', "_").contains(usual))
 }
 
 /// The origin and the step make a duplicate. The key keeps events apart where a recreated topic reused an offset.

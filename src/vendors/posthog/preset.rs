@@ -1,10 +1,11 @@
-//! The names that PostHog's CDP events consumer and its replay worker use by default.
+//! The names that PostHog's consumers and its replay worker use by default.
 
 use std::sync::Arc;
 
 use super::park::PostHogFormat;
 use crate::pipeline::{Overrides, Preset, ReplayTarget};
 
+/// The CDP events consumer.
 pub fn preset() -> Preset {
     let overrides = Overrides::Only(&["reason", "step", "tenant", "event", "destination", "failed_at"]);
     Preset {
@@ -19,4 +20,9 @@ pub fn preset() -> Preset {
         ],
         ..Preset::new("posthog", Arc::new(PostHogFormat), overrides)
     }
+}
+
+/// The ingestion consumer, whose parks go back to their origin.
+pub fn ingestion() -> Preset {
+    Preset::built_in("posthog-ingestion", include_str!("ingestion.toml"))
 }

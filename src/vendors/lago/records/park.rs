@@ -119,7 +119,14 @@ impl Format for LagoFormat {
             origin: None,
             recipients: None,
             retried: false,
+            attempts: None,
         })
+    }
+
+    fn recognises(&self, record: &Record) -> bool {
+        // The search spares most other topics' records from being parsed.
+        memchr::memmem::find(record.body(), b"\"initial_error_message\"").is_some()
+            && ParkEnvelope::read(record).is_ok_and(|park| park.fields().is_ok())
     }
 
     fn outgoing(&self, park: &Record) -> Result<Outgoing, Undecodable> {

@@ -1,0 +1,80 @@
+//! The format of a topic that may hold the parks of several conventions.
+
+use super::format::{Format, Lacks, NewParksKeep, Park, Recipient, Retrying, Undecodable};
+use crate::record::Outgoing;
+use crate::runtime::prelude::*;
+
+/// Reads each record as the convention whose marks it has, so a park has one identity wherever it is found.
+#[derive(Debug)]
+pub struct MixedFormat {
+    /// Reads what it recognises, and what no other does. It also speaks for the whole topic.
+    pub main: Arc<dyn Format>,
+    /// Formats that replay to the origin, in the order in which they are asked.
+    pub others: Vec<Arc<dyn Format>>,
+}
+
+impl MixedFormat {
+    fn all(&self) -> impl Iterator<Item = &Arc<dyn Format>> {
+        [&self.main].into_iter().chain(&self.others)
+    }
+
+    fn of(&self, record: &Record) -> &dyn Format {
+        &**self.all().find(|format| format.recognises(record)).unwrap_or(&self.main)
+    }
+}
+
+// A method that is left to its default here would change what is sent.
+#[deny(clippy::missing_trait_methods)]
+impl Format for MixedFormat {
+    fn park(&self, record: &Record) -> Result<Park, Undecodable> {
+        self.of(record).park(record)
+    }
+
+    fn recognises(&self, record: &Record) -> bool {
+        self.main.recognises(record)
+    }
+
+    fn retrying(&self, record: &Record) -> Retrying {
+        self.of(record).retrying(record)
+    }
+
+    fn lacks(&self, park: &Record) -> Lacks {
+        self.of(park).lacks(park)
+    }
+
+    fn is_share_group(&self) -> bool {
+        self.main.is_share_group()
+    }
+
+    fn whole_error(&self, park: &Record) -> Option<String> {
+        self.of(park).whole_error(park)
+    }
+
+    fn outgoing(&self, park: &Record) -> Result<Outgoing, Undecodable> {
+        self.of(park).outgoing(park)
+    }
+
+    fn outgoing_to(&self, first: &Record, others: &[Record], to: &[Recipient]) -> Result<Outgoing, Undecodable> {
+        self.of(first).outgoing_to(first, others, to)
+    }
+
+    /// Some writer on the topic may drop headers.
+    fn new_parks(&self) -> NewParksKeep {
+        match self.main.new_parks() {
+            NewParksKeep::KeepHeaders => NewParksKeep::KeepOriginOrBytes,
+            less => less,
+        }
+    }
+
+    fn edits(&self) -> &str {
+        self.main.edits()
+    }
+
+    fn event_of(&self, input: &Record) -> Option<(Identity, bool)> {
+        self.main.event_of(input)
+    }
+
+    fn parks_again_as_itself(&self) -> bool {
+        self.main.parks_again_as_itself()
+    }
+}
