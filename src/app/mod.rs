@@ -3,6 +3,7 @@
 mod config;
 mod doctor;
 mod features;
+mod pipelines;
 mod snapshot;
 mod topics;
 
@@ -10,5 +11,6 @@ pub use config::draft::draft;
 pub use config::{ByteRate, Colors, Config, Keys, Options, Placed, Remapped, presets, user_folder};
 pub use doctor::{Checkup, Condition};
 pub use features::{App, Watch};
+pub use pipelines::{GUESS_MARK, PipelineRow, PipelineSort, PipelinesReport};
 pub use snapshot::Snapshot;
 pub use topics::StagingTopic;

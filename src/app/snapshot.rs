@@ -42,6 +42,11 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
+    /// Whether there may be dead-letter topics that discovery has yet to come to.
+    pub fn is_discovering(&self) -> bool {
+        self.discovery.as_ref().is_some_and(|discovery| !discovery.finished)
+    }
+
     pub fn busy_topic(&self) -> Option<&BusyTopicReport> {
         self.events.as_ref().map(|events| &events.topic)
     }

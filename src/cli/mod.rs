@@ -12,6 +12,7 @@ mod manual;
 mod output;
 mod parks;
 mod period;
+mod pipelines;
 mod posthog;
 mod prelude;
 mod profile;
@@ -73,6 +74,8 @@ enum Command {
     },
     /// Show where team ids come from, and whether the body fallback can go
     Rollout(period::PeriodArgs),
+    /// Show one row for each dead-letter topic: waiting parks, rate, top cause, expiry and readiness
+    Pipelines(pipelines::PipelinesArgs),
     /// Show the dead letters by cause, or export them
     Parks(parks::ParksArgs),
     /// Print the records of any topic
@@ -102,6 +105,7 @@ fn run(Cli { command, options }: Cli) -> Outcome {
         Some(Command::Loops(args)) => posthog::run(&options, args),
         Some(Command::Check(args)) => check::run(&options, &args),
         Some(Command::Consumers(args)) => consumers::run(&options, &args),
+        Some(Command::Pipelines(args)) => pipelines::run(&options, &args),
         Some(Command::Parks(args)) => parks::run(&options, &args),
         Some(Command::Tail(args)) => tail::run(&options, &args),
         Some(Command::Rollout(args)) => rollout::run(&options, &args),

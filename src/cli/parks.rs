@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::cli::prelude::*;
 use crate::filter::Filter;
-use crate::parks::{GroupBy, GroupSort, ParksReport, Selection};
+use crate::parks::{GroupBy, GroupSort, ParksReport, Selection, TopicsRead};
 use crate::runtime::private_file;
 
 #[derive(Debug, clap::Args)]
@@ -60,7 +60,15 @@ pub fn run(options: &Options, args: &ParksArgs) -> Outcome {
     let config = load(options, None)?;
     config.require_pipeline().map_err(Failure::usage)?;
     let app = App::start(config, &Watch { ledger: true, parks: true, ..Watch::default() })?;
-    let selection = output::wait_for(&app.parks.read_to_end(selection))?;
+    let read = output::wait_for(&app.parks.read_to_end(selection))?;
+    read.require_any().map_err(Failure::source)?;
+    read.unreadable.iter().for_each(|(name, error)| output::note(format!("{name} is left out: {error}")));
+    let printed = print(&app, args, &read, path);
+    read.require_all().map_err(Failure::source).and(printed)
+}
+
+fn print(app: &App, args: &ParksArgs, read: &TopicsRead, path: Option<&Path>) -> Outcome {
+    let (selection, unreadable) = (read.selection.clone(), &read.unreadable[..]);
     let most = if args.json { usize::MAX } else { TEXT_GROUPS };
     let (groups, _) = output::wait_for(&app.parks.groups(selection.clone(), (args.by, args.sort, args.reverse), most))?;
     if selection.search.is_some() {
@@ -71,12 +79,12 @@ pub fn run(options: &Options, args: &ParksArgs) -> Outcome {
         output::note("What is waiting is unknown, since the ledger cannot be read; `parkwatch doctor` says why.");
     }
     if args.export.is_some() {
-        return export_lines(&app, selection, path, args.overwrite);
+        return export_lines(app, selection, path, args.overwrite);
     }
     groups.reach.caveats().for_each(output::note);
     if args.markdown.is_none() {
         let missed = app.parks.read(|index| index.missed());
-        return output::report(&ParksReport { groups: &groups, missed, now: now() }, args.json);
+        return output::report(&ParksReport { groups: &groups, missed, unreadable, now: now() }, args.json);
     }
     let summary = groups.markdown(&app.config().name, &selection, now());
     let Some(path) = path else { return output::print(summary) };

@@ -4,10 +4,11 @@ use serde::Serializer;
 
 use super::period::PeriodArgs;
 use crate::alerts::Alert;
+use crate::app::{PipelineSort, PipelinesReport};
 use crate::cli::prelude::*;
 use crate::consumers::ConsumersReport;
 use crate::gates::is_cut_off;
-use crate::parks::{PipelineParks, Selection, Unsettled};
+use crate::parks::{ParkFigures, PipelineParks, Selection, Unsettled};
 use crate::record::text::table;
 use crate::replay::LedgerHealth;
 use crate::replay::report::run_table;
@@ -18,11 +19,17 @@ const TOP_REASONS: usize = 3;
 /// How many runs the text lists, and how many the JSON.
 const LATEST_RUNS: usize = 5;
 const MOST_RUNS: usize = 200;
+/// With more pipelines than this, the text has a table of those that need attention most.
+const FEW_PIPELINES: usize = 5;
+const TOP_PIPELINES: usize = 10;
+/// With more sources than this, the text only counts those that are well.
+const FEW_SOURCES: usize = 20;
 
 struct StatusReport<'a> {
     snapshot: &'a Snapshot,
     config: &'a Config,
     rollout: Option<Rollout<'a>>,
+    pipelines: PipelinesReport<'a>,
 }
 
 pub fn run(options: &Options, args: &PeriodArgs) -> Outcome {
@@ -38,7 +45,9 @@ pub fn run(options: &Options, args: &PeriodArgs) -> Outcome {
     let snapshot = last_snapshot(&app);
     app.stop();
     let rollout = config.has_rollout().then(|| args.rollout(&snapshot, config));
-    output::report(&StatusReport { snapshot: &snapshot, config, rollout }, args.json)?;
+    let all = app.pipelines().all();
+    let pipelines = PipelinesReport::new(all.iter(), &snapshot, config, PipelineSort::default());
+    output::report(&StatusReport { snapshot: &snapshot, config, rollout, pipelines }, args.json)?;
     snapshot.sources.iter().find_map(|source| source.error.as_ref()).map_or(Ok(()), |why| Err(Failure::source(why)))
 }
 
@@ -61,9 +70,8 @@ fn has_runs(snapshot: &Snapshot) -> bool {
 
 /// The sums over some pipelines, which are null unless every one was read.
 fn park_figures(parks: &[PipelineParks]) -> Value {
-    let is_known = !parks.is_empty() && parks.iter().all(PipelineParks::is_current);
-    let total = is_known.then(|| parks.iter().map(|parks| parks.summary.tally.count).sum::<u64>());
-    let unsettled = parks.iter().map(|parks| parks.summary.unsettled()).sum::<Option<Unsettled>>().filter(|_| is_known);
+    let figures = (!parks.is_empty()).then(|| ParkFigures::of(parks.iter().map(Some)));
+    let (total, unsettled) = figures.map_or((None, None), |figures| (figures.parks(), figures.unsettled()));
     json!({
         "total": total,
         "waiting": unsettled.map(|parks| parks.waiting),
@@ -74,7 +82,7 @@ fn park_figures(parks: &[PipelineParks]) -> Value {
 
 impl Serialize for StatusReport<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self { snapshot, config, rollout } = self;
+        let Self { snapshot, config, rollout, .. } = self;
         let pipeline = |parks: &PipelineParks| {
             let mut figures = park_figures(std::slice::from_ref(parks));
             figures["pipeline"] = json!(parks.summary.pipeline);
@@ -104,26 +112,50 @@ impl Serialize for StatusReport<'_> {
 
 impl Report for StatusReport<'_> {
     fn text(&self) -> String {
-        let Self { snapshot, config, rollout } = self;
+        let Self { snapshot, config, rollout, pipelines } = self;
         let alert = |alert: &Alert| format!("{}  {}", alert.finding.rule.label(), clean(&alert.finding.summary));
-        let source = |source: &SourceHealth| {
-            let state = if source.state == SourceState::Ok { "ok" } else { "connecting" };
-            vec![source.label.clone(), source.error.as_ref().map_or(state.into(), |why| format!("down: {why}"))]
-        };
         let sections = [
             ("Alerts", Some(snapshot.alerts.list.iter().map(alert).join("\n"))),
             ("Team id source", rollout.map(|rollout| rollout.summary())),
-            ("Parks", Some(snapshot.parks.iter().map(parks_text).join("\n"))),
-            ("Replays", (!snapshot.parks.is_empty()).then(|| replays_text(snapshot, config))),
+            ("Parks", Some(all_parks_text(snapshot, pipelines))),
+            ("Replays", (!snapshot.parks.is_empty()).then(|| replays_text(snapshot, config, pipelines))),
             ("Loops", config.busy_topic().map(|_| snapshot.loops().summary())),
             ("Consumers", (!snapshot.consumers.is_empty()).then(|| ConsumersReport(&snapshot.consumers).summary())),
-            ("Sources", Some(table(&["SOURCE", "STATE"], snapshot.sources.iter().map(source)))),
+            ("Sources", Some(sources_text(&snapshot.sources))),
         ];
         let section = |(title, body): (&str, Option<String>)| {
             body.filter(|body| !body.is_empty()).map(|body| format!("{title}\n  {}", body.replace('\n', "\n  ")))
         };
         sections.into_iter().filter_map(section).join("\n\n")
     }
+}
+
+fn sources_text(sources: &[SourceHealth]) -> String {
+    let (counted, listed): (Vec<_>, Vec<_>) =
+        sources.iter().partition(|source| sources.len() > FEW_SOURCES && source.state == SourceState::Ok);
+    let row = |source: &SourceHealth| {
+        let state = if source.state == SourceState::Ok { "ok" } else { "connecting" };
+        vec![source.label.clone(), source.error.as_ref().map_or(state.into(), |why| format!("down: {why}"))]
+    };
+    let counted = (!counted.is_empty()).then(|| vec![plural(counted.len() as u64, "source"), "ok".into()]);
+    table(&["SOURCE", "STATE"], listed.into_iter().map(row).chain(counted))
+}
+
+fn all_parks_text(snapshot: &Snapshot, pipelines: &PipelinesReport) -> String {
+    let mut lines = match pipelines.rows.len() {
+        0 if pipelines.discovery.is_some() => vec![pipelines.headline()],
+        ..=FEW_PIPELINES => snapshot.parks.iter().map(parks_text).collect(),
+        _ => vec![pipelines.headline(), pipelines.table(TOP_PIPELINES)],
+    };
+    lines.extend(and_more(pipelines.rows.len()));
+    let discovery = pipelines.discovery.iter().flat_map(|it| [it.headline()].into_iter().chain(it.caveats()));
+    lines.into_iter().chain(discovery.map(|sentence| clean(&sentence).into_owned())).join("\n")
+}
+
+/// The line after the first `TOP_PIPELINES` of a list.
+fn and_more(all: usize) -> Option<String> {
+    let more = all.checked_sub(TOP_PIPELINES).filter(|more| *more > 0)?;
+    Some(format!("… and {} more, which `parkwatch pipelines` lists", count(more as u64)))
 }
 
 fn parks_text(parks: &PipelineParks) -> String {
@@ -137,13 +169,19 @@ fn parks_text(parks: &PipelineParks) -> String {
     format!("{}: {unsettled} of {all}{top}", summary.pipeline)
 }
 
-fn replays_text(snapshot: &Snapshot, config: &Config) -> String {
+fn replays_text(snapshot: &Snapshot, config: &Config, pipelines: &PipelinesReport) -> String {
     let replays = &snapshot.replays;
     let mut lines = Vec::from_iter(config.read_only.then(|| "read-only".to_owned()));
-    lines.extend(replays.readiness.iter().map(|it| match it.ready {
-        true => format!("{}: ready", it.pipeline),
-        false => format!("{}: not ready: {}", it.pipeline, clean(&it.problems.join("; "))),
-    }));
+    if pipelines.rows.len() > FEW_PIPELINES {
+        let problems = pipelines.problems();
+        lines.push(format!("{} pipelines are ready", pipelines.ready_text()));
+        lines.extend(problems.iter().take(TOP_PIPELINES).cloned().chain(and_more(problems.len())));
+    } else {
+        lines.extend(replays.readiness.iter().map(|it| match it.ready {
+            true => format!("{}: ready", it.pipeline),
+            false => format!("{}: not ready: {}", it.pipeline, clean(&it.problems.join("; "))),
+        }));
+    }
     lines.push(match has_runs(snapshot) {
         true => run_table(&replays.runs[..replays.runs.len().min(LATEST_RUNS)], snapshot.now),
         false => "The runs are unknown, since the ledger could not be read.".into(),

@@ -3,6 +3,7 @@
 pub mod arrivals;
 mod decoded;
 pub mod export;
+mod figures;
 mod group_key;
 mod groups;
 mod index;
@@ -21,6 +22,7 @@ mod totals;
 
 pub use arrivals::{ArrivalCounter, NewParks};
 pub use decoded::Decoded;
+pub use figures::ParkFigures;
 pub use group_key::{GroupBy, GroupKey};
 pub use groups::{GroupOrder, GroupSort, Groups, ParkGroup, TREND};
 pub use index::{FoundPark, Horizon, Index, ParkEntry, PipelineIndex, Retention};
@@ -28,6 +30,6 @@ pub use report::ParksReport;
 pub use rows::{ParkRow, ParkRows, RowSort};
 pub use search::Search;
 pub use selection::{Pick, Reach, Selection};
-pub use service::{ParkSettings, Parks, StandingsSource};
+pub use service::{ParkSettings, Parks, StandingsSource, TopicsRead};
 pub use summary::{PipelineParks, ReasonSummary, Summary};
 pub use tally::{ParkCounts, ParkState, Standings, Unsettled};

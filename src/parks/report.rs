@@ -4,7 +4,9 @@ use serde::{Serialize, Serializer};
 use serde_json::json;
 
 use super::export::time;
+use super::figures::expiry_text;
 use super::{Groups, ParkGroup, ParkState, Retention, Selection, Unsettled};
+use crate::kafka::KafkaError;
 use crate::record::Millis;
 use crate::record::text::{self, clean, count, or_unknown, plural};
 use crate::runtime::Report;
@@ -15,6 +17,8 @@ pub struct ParksReport<'a> {
     pub groups: &'a Groups,
     /// The offsets that retention deleted before they could be read.
     pub missed: u64,
+    /// The pipelines whose topics cannot be read, each with the reason. The totals are then not known.
+    pub unreadable: &'a [(String, KafkaError)],
     pub now: Millis,
 }
 
@@ -39,11 +43,15 @@ impl Serialize for ParksReport<'_> {
             ParkState::ALL.into_iter().for_each(|state| fields[state.name()] = json!(group.tally.in_state(state)));
             fields
         };
+        let is_whole = self.unreadable.is_empty();
+        let unsettled = groups.unsettled().filter(|_| is_whole);
+        let unreadable = |(name, error): &(String, KafkaError)| json!({"pipeline": name, "error": error.to_string()});
         json!({
-            "total": groups.tally.count,
-            "waiting": groups.waiting,
-            "held": groups.unsettled().map(|parks| parks.held),
-            "unknown": groups.unsettled().map(|parks| parks.unknown),
+            "total": is_whole.then_some(groups.tally.count),
+            "waiting": unsettled.map(|parks| parks.waiting),
+            "held": unsettled.map(|parks| parks.held),
+            "unknown": unsettled.map(|parks| parks.unknown),
+            "unreadable": self.unreadable.iter().map(unreadable).collect::<Vec<_>>(),
             "unlisted": groups.reach.unlisted,
             "missed": self.missed,
             "trend_from": time(Some(groups.span.start)),
@@ -57,8 +65,9 @@ impl Serialize for ParksReport<'_> {
 impl Report for ParksReport<'_> {
     fn text(&self) -> String {
         let groups = self.groups;
+        let headline = groups.headline() + &without(self.unreadable);
         if groups.list.is_empty() {
-            return groups.headline();
+            return headline;
         }
         let row = |group: &ParkGroup| {
             let (names, label) = ([group.pipeline.to_string(), or_unknown(group.tenants, count)], &group.key.label);
@@ -69,18 +78,14 @@ impl Report for ParksReport<'_> {
         let headings = [counts, &["PIPELINE", ">TENANTS", "FIRST", "LAST", "EXPIRES", &by]].concat();
         let more = groups.left_out(groups.list.len()).map(|more| format!("\n… and {more}, which --json lists"));
         let table = text::table(&headings, groups.list.iter().map(row));
-        format!("{}\n\n{table}{}", groups.headline(), more.unwrap_or_default())
+        format!("{headline}\n\n{table}{}", more.unwrap_or_default())
     }
 }
 
 impl ParkGroup {
     /// When retention may take its oldest park that may need a replay, in a few words.
     pub fn expiry_text(&self, now: Millis) -> String {
-        match self.expires() {
-            _ if self.retention == Retention::Forever => "never".into(),
-            Some(at) if at <= now => "due".into(),
-            expires => or_unknown(expires, |at| format!("in {}", text::age(at - now))),
-        }
+        expiry_text(self.expires(), self.retention == Retention::Forever, now)
     }
 
     fn time_cells(&self, now: Millis) -> [String; 3] {
@@ -125,6 +130,14 @@ impl Groups {
 
     fn left_out(&self, shown: usize) -> Option<String> {
         (self.count > shown).then(|| plural((self.count - shown) as u64, "more group"))
+    }
+}
+
+/// Qualifies a total that lacks some pipelines.
+fn without(unreadable: &[(String, KafkaError)]) -> String {
+    match unreadable.len() {
+        0 => String::new(),
+        pipelines => format!(", without {} that cannot be read", plural(pipelines as u64, "pipeline")),
     }
 }
 

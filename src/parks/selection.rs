@@ -14,6 +14,8 @@ const ROUND: usize = 100_000;
 pub struct Selection {
     /// `None` for every pipeline.
     pub pipeline: Option<PipelineId>,
+    /// Leaves out every pipeline but these.
+    pub among: Option<BTreeSet<PipelineId>>,
     pub search: Option<Search>,
     pub pick: Pick,
     /// Leaves out the parks that came after it.
@@ -89,6 +91,7 @@ impl Selection {
     /// Whether any park of this pipeline could be in it.
     pub fn covers(&self, pipeline: PipelineId) -> bool {
         self.pipeline.is_none_or(|only| only == pipeline)
+            && self.among.as_ref().is_none_or(|among| among.contains(&pipeline))
             && match &self.pick {
                 Pick::All => true,
                 Pick::Groups(groups) => groups.iter().any(|group| group.pipeline == pipeline),
@@ -105,6 +108,10 @@ impl Selection {
                 _ => format!("parks of {}", plural(groups.len() as u64, "marked group")),
             },
             Pick::Parks(parks) => plural(parks.len() as u64, "chosen park"),
+        };
+        let pick = match self.among.as_ref().filter(|_| self.pipeline.is_none()) {
+            Some(among) => format!("{pick} of {}", plural(among.len() as u64, "pipeline")),
+            None => pick,
         };
         self.filter().map_or(pick.clone(), |filter| format!("{pick} that match {}", filter.text()))
     }

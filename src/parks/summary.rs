@@ -15,6 +15,13 @@ pub struct ReasonSummary {
     pub tally: ParkCounts,
 }
 
+impl ReasonSummary {
+    /// Its parks that may need a replay, or all of them if their states are not known.
+    pub fn open_parks(&self) -> u64 {
+        self.tally.unsettled().map_or(self.tally.count, Unsettled::total)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Summary {
     pub pipeline: String,
@@ -47,7 +54,12 @@ impl Summary {
 
     /// The parks of the last minute. `None` if some may not have been counted.
     pub fn per_minute(&self) -> Option<u64> {
-        self.progress.filter(|_| self.unlisted == 0).map(|_| self.minutes[59].into())
+        self.minute(59)
+    }
+
+    /// One of `minutes`. `None` if some of its parks may not have been counted.
+    pub fn minute(&self, at: usize) -> Option<u64> {
+        self.progress.filter(|_| self.unlisted == 0).map(|_| self.minutes[at].into())
     }
 }
 

@@ -66,13 +66,23 @@ pub enum Tab {
     Replays,
     Loops,
     Tail,
+    Pipelines,
 }
 
 impl Tab {
-    pub const ALL: [Self; 6] = [Self::Overview, Self::Rollout, Self::Parks, Self::Replays, Self::Loops, Self::Tail];
+    pub const ALL: [Self; 7] =
+        [Self::Overview, Self::Rollout, Self::Parks, Self::Replays, Self::Loops, Self::Tail, Self::Pipelines];
 
     pub fn action(self) -> Action {
-        [Action::Overview, Action::Rollout, Action::Parks, Action::Replays, Action::Loops, Action::Tail][self as usize]
+        [
+            Action::Overview,
+            Action::Rollout,
+            Action::Parks,
+            Action::Replays,
+            Action::Loops,
+            Action::Tail,
+            Action::Pipelines,
+        ][self as usize]
     }
 }
 

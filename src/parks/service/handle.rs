@@ -11,6 +11,7 @@ use super::read::{self, ParkReader};
 use super::retention::{self, RetentionReader};
 use super::shared::{SharedIndex, StandingsSource};
 use crate::filter::Field;
+use crate::kafka::KafkaError;
 use crate::parks::export::{About, RecordLine};
 use crate::parks::{Decoded, FoundPark, GroupOrder, Groups, Horizon, Index, ParkRows, PipelineIndex, PipelineParks};
 use crate::parks::{Reach, RowSort, Selection, Summary};
@@ -21,6 +22,9 @@ use crate::runtime::{millis, private_file};
 const TICK: Duration = Duration::from_millis(10);
 const RETENTION_PATIENCE: Duration = Duration::from_secs(1);
 
+/// Is told of a pipeline whose topic cannot be read. Unless it fails, the pipeline is left out.
+type OnUnreadable<'a> = &'a mut dyn FnMut(PipelineId, KafkaError) -> Result<(), KafkaError>;
+
 pub struct Resolved<T> {
     /// By pipeline, partition and offset.
     pub parks: Vec<T>,
@@ -28,6 +32,24 @@ pub struct Resolved<T> {
     pub reach: Reach,
     /// Headers and paths that the filter names and no record has.
     pub warnings: Vec<String>,
+}
+
+/// What came of reading a selection's topics to their ends.
+pub struct TopicsRead {
+    /// Bounded to what was read.
+    pub selection: Selection,
+    /// The pipelines that it leaves out since their topics cannot be read, by name.
+    pub unreadable: Vec<(String, KafkaError)>,
+}
+
+impl TopicsRead {
+    pub fn require_all(&self) -> Result<(), KafkaError> {
+        self.unreadable.first().map_or(Ok(()), |(_, error)| Err(error.clone()))
+    }
+
+    pub fn require_any(&self) -> Result<(), KafkaError> {
+        if self.selection.among.as_ref().is_some_and(BTreeSet::is_empty) { self.require_all() } else { Ok(()) }
+    }
 }
 
 /// The profile's `[parks]`.
@@ -110,9 +132,9 @@ impl Parks {
 
     /// Waits until the index has every park that the selection's topics hold now, and reads the records that its
     /// filter needs. Returns the selection with a horizon, within which the index can judge every park.
-    fn settle(&self, selection: &Selection, job: &Job) -> Result<Selection> {
+    fn settle(&self, selection: &Selection, job: &Job, unreadable: OnUnreadable) -> Result<Selection> {
         let mut selection = selection.clone();
-        let current = self.catch_up(&selection, job)?;
+        let current = self.catch_up(&mut selection, job, unreadable)?;
         let horizon = selection.horizon.get_or_insert(current.clone());
         ensure!(horizon.same_topics(&current), "a dead-letter topic was made again since these parks were chosen");
         let uses_state = selection.filter().is_some_and(|filter| filter.uses(Field::State));
@@ -130,7 +152,7 @@ impl Parks {
         job: &Job,
         mut keep: impl FnMut(FoundPark) -> Option<T>,
     ) -> Result<Resolved<T>> {
-        let selection = self.settle(selection, job)?;
+        let selection = self.settle(selection, job, &mut |_, error| Err(error))?;
         loop {
             let mut parks = Vec::new();
             let reach =
@@ -144,10 +166,10 @@ impl Parks {
     }
 
     /// Gives the horizon of the pipelines that it waited for.
-    fn catch_up(&self, selection: &Selection, job: &Job) -> Result<Horizon> {
+    fn catch_up(&self, selection: &mut Selection, job: &Job, unreadable: OnUnreadable) -> Result<Horizon> {
         job.stage("Reading parks");
         let mut covered = Vec::from_iter(self.context.pipelines.all().iter().map(|pipeline| pipeline.id));
-        let known = covered.clone();
+        let known = covered.len();
         covered.retain(|pipeline| selection.covers(*pipeline));
         let topic = |pipeline: &PipelineId| self.context.pipelines.get(*pipeline).dlq();
         let topics: BTreeSet<_> = covered.iter().map(topic).collect();
@@ -161,15 +183,19 @@ impl Parks {
         loop {
             job.check()?;
             let index = self.index.read();
-            if let Some(error) = covered.iter().find_map(|pipeline| index.of(*pipeline).error.clone()) {
-                return Err(error.into());
+            for (pipeline, error) in
+                Vec::from_iter(covered.iter().filter_map(|id| Some((*id, index.of(*id).error.clone()?))))
+            {
+                unreadable(pipeline, error)?;
+                covered.retain(|other| *other != pipeline);
+                selection.among = Some(covered.iter().copied().collect());
             }
             let left: u64 = covered.iter().map(|pipeline| index.short_of(&goal, *pipeline)).sum();
             let all: u64 = covered.iter().filter_map(|pipeline| index.of(*pipeline).progress()).map(|it| it.1).sum();
             job.report(all.saturating_sub(left), Some(all));
             if left == 0 {
                 let mut horizon = index.horizon();
-                horizon.0.retain(|pipeline, _| known.contains(pipeline));
+                horizon.0.retain(|pipeline, _| pipeline.0 < known);
                 return Ok(horizon);
             }
             drop(index);
@@ -222,16 +248,22 @@ impl Parks {
         })
     }
 
-    /// Reads the ledger and the topics to their ends. An unreadable ledger only leaves the states unknown.
-    pub fn read_to_end(&self, selection: Selection) -> Task<Selection> {
+    /// Reads the ledger and the topics to their ends. An unreadable ledger only leaves the states unknown, and an
+    /// unreadable topic only leaves out its own parks.
+    pub fn read_to_end(&self, selection: Selection) -> Task<TopicsRead> {
         self.task(move |parks, job| {
             parks.await_ledger(job);
             for pipeline in parks.context.pipelines.all().iter() {
                 parks.edit(pipeline.id, |index| index.wants_recount = true);
             }
-            let (settled, deadline) = (parks.settle(&selection, job)?, Instant::now() + RETENTION_PATIENCE);
+            let mut unreadable = Vec::new();
+            let selection = parks.settle(&selection, job, &mut |pipeline, error| {
+                unreadable.push((parks.context.pipelines.get(pipeline).name.clone(), error));
+                Ok(())
+            })?;
+            let deadline = Instant::now() + RETENTION_PATIENCE;
             parks.workers().1.first().iter().for_each(|asked| asked.recv_deadline(deadline).unwrap_or_default());
-            Ok(settled)
+            Ok(TopicsRead { selection, unreadable })
         })
     }
 

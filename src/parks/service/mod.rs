@@ -5,5 +5,5 @@ mod read;
 mod retention;
 mod shared;
 
-pub use handle::{ParkSettings, Parks};
+pub use handle::{ParkSettings, Parks, TopicsRead};
 pub use shared::StandingsSource;

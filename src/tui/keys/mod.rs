@@ -56,6 +56,7 @@ table! {
         Replays "replays" ["4"] "replays" "Show the Replays view";
         Loops "loops" ["5"] "loops" "Show the Loops view";
         Tail "tail" ["6"] "tail" "Show the Tail view";
+        Pipelines "pipelines" ["7"] "pipelines" "Show the Pipelines view";
         NextView "next_view" ["tab"] "next view" "Show the next view";
         PreviousView "previous_view" ["shift-tab"] "previous view" "Show the previous view";
         Back "back" ["esc"] "back" "Go back, or cancel";
@@ -102,6 +103,9 @@ table! {
         CopyLine "copy_line" ["C"] "copy line" "Copy the value on the cursor's line";
         Topic "topic" ["t"] "topic" "Tail another topic";
         Jump "jump" ["J"] "jump" "Jump to a time or an offset";
+    }
+    KeyScope::Only("Pipelines") => {
+        Details "details" ["i"] "details" "Show all that is known of the row, with what was guessed";
     }
     KeyScope::Only("Rollout") => {
         Window "window" ["w"] "window" "Chart the next of 1, 15 and 60 minutes";

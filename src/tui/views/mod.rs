@@ -8,6 +8,7 @@ mod lago;
 pub mod logs;
 mod overview;
 mod parks;
+mod pipelines;
 mod posthog;
 mod record;
 mod replays;
@@ -31,6 +32,7 @@ pub fn first(tab: Tab) -> Box<dyn View> {
         Tab::Parks => Box::<parks::ParksView>::default(),
         Tab::Replays => Box::<replays::ReplaysView>::default(),
         Tab::Loops => Box::<posthog::LoopsView>::default(),
+        Tab::Pipelines => Box::<pipelines::PipelinesView>::default(),
         Tab::Tail => Box::new(tail::TailView::at(None, tail::LIVE, None)),
     }
 }

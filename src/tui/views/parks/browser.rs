@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::{export, overview};
 use crate::filter::Field;
-use crate::parks::{Pick, Reach, Search, Selection, Unsettled};
+use crate::parks::{Pick, PipelineParks, Reach, Search, Selection, Unsettled};
 use crate::tui::prelude::*;
 use crate::tui::views::filter_bar::FilterBar;
 use crate::tui::views::replays;
@@ -134,10 +134,23 @@ impl<L: IndexAnswer> Browser<L> {
         self.refresh(cx) || self.is_eager(cx)
     }
 
+    fn covered<'a>(&self, scene: &Scene<'a>) -> impl Iterator<Item = &'a PipelineParks> {
+        scene.snapshot.parks.iter().filter(|parks| self.selection.covers(parks.id))
+    }
+
+    fn is_of_all_pipelines(&self) -> bool {
+        matches!(self.selection, Selection { pipeline: None, among: None, pick: Pick::All, .. })
+    }
+
+    fn may_lack_topics(&self, scene: &Scene) -> bool {
+        self.is_of_all_pipelines() && scene.snapshot.is_discovering()
+    }
+
     /// Whether the first rows are on their way.
     fn is_eager(&self, scene: &Scene) -> bool {
-        let is_loading = scene.snapshot.parks.iter().any(|parks| !parks.loaded && parks.error.is_none());
-        let is_coming = is_loading || scene.snapshot.parks.is_empty() || self.searching.is_running();
+        let is_loading = self.covered(scene).any(|parks| !parks.loaded && parks.error.is_none());
+        let is_coming =
+            is_loading || scene.snapshot.parks.len() < scene.pipelines.all().len() || self.searching.is_running();
         is_coming && !scene.frozen && self.answer().is_none_or(|answer| answer.extent().0 == 0)
     }
 
@@ -252,15 +265,18 @@ impl<L: IndexAnswer> Browser<L> {
         let notes: Vec<_> = self.notes(scene, inner.width).iter().flat_map(|note| wrap(note, inner.width)).collect();
         let [top, rows] = vertical![==(notes.len() as u16).min(inner.height / 2), *=1].areas(inner);
         lines(top, buf, notes);
-        let is_reached = scene.snapshot.parks.iter().any(|parks| parks.summary.progress.is_some());
+        let is_reached = self.covered(scene).any(|parks| parks.summary.progress.is_some());
         let Some(answer) = self.answer().filter(|_| is_reached) else { return rows };
         let (parks, unsettled, reach) = answer.counts();
         let marks = if self.marks.all { "all marked  ".into() } else { format!("{} marked  ", self.marks.keys.len()) };
         let marks = Span::styled(if self.marks.any() { marks } else { String::new() }, theme.warn);
-        let unsettled = Span::styled(format!("  {}", Unsettled::describe(unsettled)), theme.accent);
-        corner(area, buf, spans![marks, plural(parks, "park"), unsettled]);
-        let is_whole = reach.caveats().next().is_none() && scene.snapshot.parks.iter().all(|parks| parks.is_current());
-        if parks == 0 && is_whole {
+        let is_read = self.covered(scene).all(PipelineParks::is_current) && !self.may_lack_topics(scene);
+        let at_least = |is_known: bool| if is_known && !is_read { "≥" } else { "" };
+        let unsettled = span!(theme.accent; "  {}{}", at_least(unsettled.is_some()), Unsettled::describe(unsettled));
+        if is_read || parks > 0 {
+            corner(area, buf, spans![marks, at_least(true), plural(parks, "park"), unsettled]);
+        }
+        if parks == 0 && is_read && reach.caveats().next().is_none() {
             let words = if self.selection.search.is_some() { "Nothing matches." } else { "Nothing is parked." };
             notice(rows, buf, theme, words);
         }
@@ -271,6 +287,9 @@ impl<L: IndexAnswer> Browser<L> {
     fn notes(&self, scene: &Scene, width: u16) -> Vec<Line<'static>> {
         let theme = scene.theme;
         let mut notes = overview::reading_notes(scene, |pipeline| self.selection.covers(pipeline), width);
+        if self.is_of_all_pipelines() {
+            notes.extend(overview::discovery_note(scene));
+        }
         let Some(answer) = self.answer() else { return notes };
         let ((parks, unsettled, reach), (held, all)) = (answer.counts(), answer.extent());
         if let Some(filter) = self.selection.filter() {

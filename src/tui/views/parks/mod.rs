@@ -6,12 +6,13 @@ mod export;
 mod list;
 mod overview;
 
-use self::browser::{Browser, IndexAnswer, heading};
+use self::browser::{Browser, IndexAnswer};
 use self::list::ParkList;
 use crate::parks::{GroupBy, GroupKey, GroupOrder, GroupSort, Groups, ParkGroup, Pick, Reach, Selection, Unsettled};
 use crate::tui::prelude::*;
 
-pub use overview::overview;
+pub use browser::heading;
+pub use overview::{discovery_notes, overview};
 
 const SORTS: [GroupSort; 9] = {
     use GroupSort::*;
@@ -49,6 +50,13 @@ pub struct ParksView {
 }
 
 impl ParksView {
+    /// For the parks of some pipelines only.
+    pub fn of(selection: Selection) -> Self {
+        let mut view = Self::default();
+        view.browser.selection = selection;
+        view
+    }
+
     fn columns(&self, groups: &Groups, scene: &Scene) -> Vec<Column> {
         let (_, sort, reversed) = self.browser.order;
         let title = |name: &str, own: GroupSort| heading(name, own == sort, reversed);
@@ -57,7 +65,7 @@ impl ParksView {
         let digits = (count(groups.tally.count).len() as u16).max(6);
         let pipelines = scene.pipelines.all();
         let longest = pipelines.iter().map(|pipeline| pipeline.name.len() as u16).max().unwrap_or(0).clamp(9, 16);
-        let several = if pipelines.len() > 1 { 60 } else { u16::MAX };
+        let several = if pipelines.len() > 1 && self.browser.selection.pipeline.is_none() { 60 } else { u16::MAX };
         vec![
             Column::right(title("parks", GroupSort::Count), digits),
             Column::right(title("waiting", GroupSort::Waiting), digits.max(8)),
@@ -105,7 +113,12 @@ impl View for ParksView {
         let needed = groups.as_ref().map_or(u16::MAX, |groups| groups.list.len().min(1000) as u16 + 6);
         let spare = Some(area.height.saturating_sub(about).saturating_sub(needed)).filter(|spare| *spare >= 8);
         let [top, middle, bottom] = vertical![*=1, ==about, ==spare.unwrap_or(0)].areas(area);
-        let inner = self.browser.frame(top, buf, scene, format!("Parks by {}", self.browser.order.0.name()));
+        let of = match &self.browser.selection {
+            Selection { pipeline: Some(id), .. } => format!(" of {}", clean(&scene.pipelines.get(*id).name)),
+            Selection { among: Some(among), .. } => format!(" of {}", plural(among.len() as u64, "pipeline")),
+            _ => String::new(),
+        };
+        let inner = self.browser.frame(top, buf, scene, format!("Parks{of} by {}", self.browser.order.0.name()));
         let Some(groups) = groups else { return };
         let (columns, browser) = (self.columns(&groups, scene), &mut self.browser);
         let row = |group| cells(group, browser.marks.span(&ParkGroup::key(group), scene.theme), scene);

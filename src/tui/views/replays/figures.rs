@@ -142,15 +142,31 @@ pub fn outside(run: &OutsideRun, width: u16, theme: &Theme) -> Vec<Line<'static>
     vec![figure("seen", Some(run.seen)), consumed, figure("produced", run.produced), lag]
 }
 
+/// With more pipelines than this, their readiness is summed up.
+pub const FEW_PIPELINES: usize = 4;
+
 /// Why the runs on screen may be out of date, and why no new one could start.
 pub fn obstacles(scene: &Scene) -> Vec<Line<'static>> {
     let replays = &scene.snapshot.replays;
     let problems = match &replays.ledger {
         LedgerHealth::Down(error) => vec![format!("the ledger cannot be read, so runs are as last seen: {error}")],
         LedgerHealth::Broken(why) => vec![why.clone()],
+        _ if replays.readiness.len() > FEW_PIPELINES => many_problems(scene),
         _ => replays.readiness.iter().flat_map(|pipeline| pipeline.problems.clone()).collect(),
     };
     problems.iter().unique().map(|problem| spans![span!(scene.theme.bad; "✗  "), clean(problem).into_owned()]).collect()
+}
+
+/// The problems that every pipeline has, and how many pipelines have others.
+fn many_problems(scene: &Scene) -> Vec<String> {
+    let all = &scene.snapshot.replays.readiness;
+    let is_common = |problem: &&String| all.iter().all(|pipeline| pipeline.problems.contains(problem));
+    let common = Vec::from_iter(all.iter().take(1).flat_map(|first| &first.problems).filter(is_common).cloned());
+    let others = all.iter().filter(|pipeline| pipeline.problems.len() > common.len()).count();
+    let key = scene.keys.name(Action::Pipelines);
+    let others =
+        (others > 0).then(|| format!("{others} of {} pipelines cannot be replayed; {key} shows why", all.len()));
+    common.into_iter().chain(others).collect()
 }
 
 /// Draws the obstacles, if there are any, at the top of `area`, and returns the rest of it.

@@ -1,8 +1,8 @@
 //! The Overview's panel: the latest runs, or else whether one could start and how.
 
 use super::figures;
-use crate::parks::{PipelineParks, Unsettled};
-use crate::replay::{OutsideRun, Readiness, RunSummary};
+use crate::parks::{ParkFigures, PipelineParks, Unsettled};
+use crate::replay::{OutsideRun, RunSummary};
 use crate::tui::prelude::*;
 
 const WIDEST_BAR: u16 = 100;
@@ -62,11 +62,15 @@ fn outside(run: &OutsideRun, width: u16, theme: &Theme) -> Vec<Line<'static>> {
 
 fn readiness(scene: &Scene) -> Vec<Line<'static>> {
     let theme = scene.theme;
-    let line = |(readiness, parks): (&Readiness, &PipelineParks)| {
-        let waiting = Unsettled::describe(parks.summary.unsettled().filter(|_| parks.loaded));
+    let (readiness, parks) = (&scene.snapshot.replays.readiness, &scene.snapshot.parks);
+    let line = |name: &str, parks: &[PipelineParks]| {
+        let waiting = ParkFigures::of(parks.iter().map(Some)).unsettled();
         let state =
             if scene.config.read_only { span!(theme.warn; "• read-only") } else { span!(theme.good; "✓ ready") };
-        spans![state, span!(theme.info; "  {}", clean(&readiness.pipeline)), span!(theme.dim; " {waiting}")]
+        spans![state, span!(theme.info; "  {}", clean(name)), span!(theme.dim; " {}", Unsettled::describe(waiting))]
     };
-    scene.snapshot.replays.readiness.iter().zip(scene.snapshot.parks.iter()).map(line).collect()
+    if readiness.len() > figures::FEW_PIPELINES {
+        return vec![line(&plural(readiness.len() as u64, "pipeline"), parks)];
+    }
+    readiness.iter().zip(parks.chunks(1)).map(|(readiness, parks)| line(&readiness.pipeline, parks)).collect()
 }

@@ -238,8 +238,16 @@ impl View for PlanDialog {
     }
 }
 
-/// Opens the dialog for `action`, which is `Replay`, `Dismiss` or `Restore`.
-pub fn act_on(action: Action, selection: Selection, cx: &mut Cx) {
+/// Opens the dialog for `action`, which is `Replay`, `Dismiss` or `Restore`. A topic that cannot be read is left out,
+/// unless there is no other.
+pub fn act_on(action: Action, mut selection: Selection, cx: &mut Cx) {
+    let covered = cx.snapshot.parks.iter().filter(|parks| selection.covers(parks.id));
+    let (readable, unreadable): (Vec<_>, Vec<_>) = covered.partition(|parks| parks.error.is_none());
+    if !readable.is_empty() && !unreadable.is_empty() {
+        let names = unreadable.iter().map(|parks| &parks.summary.pipeline).join(", ");
+        selection.among = Some(readable.iter().map(|parks| parks.id).collect());
+        cx.error(format!("Left out, since their dead letters cannot be read: {}", text::shorten(&names, 120)));
+    }
     open(action, ParkChoice::Parks(selection), cx);
 }
 
