@@ -2,12 +2,12 @@
 
 use std::sync::OnceLock;
 
-use super::{Config, Snapshot};
+use super::{Config, Snapshot, presets};
 use crate::alerts::{self, Alerts, AlertsReport};
 use crate::consumers::LagReader;
 use crate::kafka::{Clusters, Subscription, Topic};
 use crate::parks::{ArrivalCounter, Parks, arrivals};
-use crate::pipeline::{Context, Pipeline, Registry, Watchers};
+use crate::pipeline::{Context, Discovery, Pipeline, Registry, Watchers};
 use crate::replay::{EventHistory, LedgerStandings, ReplayContext, Replays, SharedLedger, follow_ledger};
 use crate::rollout::Scrapers;
 use crate::rollout::busy_topic::BusyTopic;
@@ -22,6 +22,8 @@ use crate::vendors::{ROLLOUT_PRESET, proofs};
 /// Which workers to start. A headless command reads only what it reports.
 #[derive(Clone, Debug, Default)]
 pub struct Watch {
+    /// Goes on looking for dead-letter topics, where pipelines are discovered.
+    pub discovery: bool,
     pub ledger: bool,
     pub parks: bool,
     /// The runs, the readiness, and runs that were started elsewhere.
@@ -43,6 +45,7 @@ impl Watch {
     /// What the dashboard shows.
     pub fn everything() -> Self {
         Self {
+            discovery: true,
             ledger: true,
             parks: true,
             replays: true,
@@ -64,6 +67,8 @@ pub struct App {
     pub context: Arc<Context>,
     busy_topic: Option<Arc<BusyTopic<EventObserver>>>,
     flows: FlowsLoader,
+    /// `None` where no pipelines are looked for.
+    pub discovery: Option<Discovery>,
     pub ledger: SharedLedger,
     pub parks: Parks,
     pub replays: Replays,
@@ -76,13 +81,32 @@ pub struct App {
     launch: Millis,
 }
 
-impl App {
-    /// Returns at once: every connection is made by a worker.
-    pub fn start(config: Config, watch: &Watch) -> Result<Self> {
+/// An app whose workers have not started, so that a command can first discover what they are to watch.
+pub struct Launch {
+    config: Config,
+    pub context: Arc<Context>,
+    pub discovery: Option<Discovery>,
+}
+
+impl Launch {
+    pub fn new(config: Config) -> Result<Self> {
         let runtime = Arc::new(Runtime::new(config.budget, config.read_only)?);
         let (clusters, pipelines) = (Clusters::new(config.clusters.values(), &runtime.budget), Registry::default());
         config.pipelines.iter().for_each(|pipeline| drop(pipelines.add(pipeline)));
         let context = Arc::new(Context { runtime, clusters, pipelines });
+        let discovery = config.discovery.as_ref().map(|settings| Discovery::new(&context, presets(), settings));
+        Ok(Self { config, context, discovery })
+    }
+}
+
+impl App {
+    /// Returns at once: every connection is made by a worker.
+    pub fn start(config: Config, watch: &Watch) -> Result<Self> {
+        Self::launch(Launch::new(config)?, watch)
+    }
+
+    pub fn launch(Launch { config, context, discovery }: Launch, watch: &Watch) -> Result<Self> {
+        discovery.iter().filter(|_| watch.discovery).for_each(Discovery::keep_looking);
         let ledger =
             if watch.ledger { follow_ledger(&context, config.ledger.clone())? } else { SharedLedger::default() };
         let runtime = &context.runtime;
@@ -107,6 +131,7 @@ impl App {
             replays: Replays::start(replays.clone(), proofs(config.clickhouse.clone()), watch.replays),
             backfills: Backfills { replays, clickhouse: config.clickhouse.clone() },
             parks,
+            discovery,
             ledger,
             busy_topic,
             flows,
@@ -142,7 +167,7 @@ impl App {
             replays: self.replays.report(),
             now: now(),
             sources: self.context.sources.list(),
-            discovery: self.config.discovery.as_ref().map(|_| Arc::default()),
+            discovery: self.discovery.as_ref().map(Discovery::report),
             parks: self.parks.snapshot(),
             metrics: self.scrapers.consumer.as_ref().map(PeriodicWorker::latest),
             consumers: self.lags.latest(),

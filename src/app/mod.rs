@@ -10,7 +10,7 @@ mod topics;
 pub use config::draft::draft;
 pub use config::{ByteRate, Colors, Config, Keys, Options, Placed, Remapped, presets, user_folder};
 pub use doctor::{Checkup, Condition};
-pub use features::{App, Watch};
+pub use features::{App, Launch, Watch};
 pub use pipelines::{GUESS_MARK, PipelineRow, PipelineSort, PipelinesReport};
 pub use snapshot::Snapshot;
 pub use topics::StagingTopic;

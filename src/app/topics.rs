@@ -2,7 +2,7 @@
 
 use crate::app::App;
 use crate::kafka::Fault;
-use crate::pipeline::{Context, Discovery, FoundPipeline, Pipeline};
+use crate::pipeline::{Context, FoundPipeline, Pipeline, Survey};
 use crate::runtime::prelude::*;
 
 const KEPT_FOR_EVER: [(&str, &str); 3] =
@@ -22,13 +22,13 @@ impl StagingTopic {
     }
 
     /// Those of the pipelines whose dead letters are on the cluster that was looked at.
-    pub fn found(discovery: &Discovery) -> Vec<Self> {
+    pub fn found(survey: &Survey) -> Vec<Self> {
         let staging = |found: &FoundPipeline| {
             let dlq = found.names.iter().find(|name| name.key == "dlq_topic" && name.warning.is_none())?;
             let topic = found.get("staging_topic")?.to_owned();
-            Some(Self { topic, dlq_topic: dlq.value.clone()?, cluster: discovery.cluster.name.clone() })
+            Some(Self { topic, dlq_topic: dlq.value.clone()?, cluster: survey.cluster.name.clone() })
         };
-        discovery.found.iter().filter_map(staging).collect()
+        survey.found.iter().filter_map(staging).collect()
     }
 }
 

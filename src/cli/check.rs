@@ -1,5 +1,6 @@
 //! `parkwatch check`: gates for a deploy script.
 
+use super::discover::discover_again;
 use super::period::require_flows_file;
 use crate::cli::prelude::*;
 use crate::gates::{CheckFailure, CheckPlan, Gates, USUAL_TIME, is_cut_off};
@@ -38,9 +39,10 @@ pub fn run(options: &Options, args: &CheckArgs) -> Outcome {
         events: plan.reads_topic,
         flows: gates.are_about_workflows(),
         new_parks: gates.max_new_parks.is_some(),
+        discovery: gates.max_new_parks.is_some(),
         ..Watch::default()
     };
-    let app = App::start(config, &watch)?;
+    let app = if watch.discovery { discover_and_start(config, &watch)? } else { App::start(config, &watch)? };
     let (snapshot, window) = watch_gates(&app, args, &plan)?;
     require_flows_file(&snapshot, app.config())?;
     let report = snapshot.check(app.config(), &plan, window);
@@ -71,7 +73,7 @@ fn watch_gates(app: &App, args: &CheckArgs, plan: &CheckPlan) -> Outcome<(Snapsh
         } else if start.elapsed() >= plan.window {
             let report = judge(&snapshot, window);
             let Some(gate) = report.first_not_passing() else {
-                app.await_last_readings();
+                take_last_readings(app, args)?;
                 match app.snapshot() {
                     fresh if judge(&fresh, window).first_not_passing().is_none() => return Ok((fresh, window)),
                     _ => continue,
@@ -83,9 +85,18 @@ fn watch_gates(app: &App, args: &CheckArgs, plan: &CheckPlan) -> Outcome<(Snapsh
         std::thread::sleep(left.min(STEP));
     }
     output::wait_for(&app.finish_events())?;
-    app.await_last_readings();
+    take_last_readings(app, args)?;
     let snapshot = app.snapshot();
     // The last readings take time, which must not push the first moments out of the window.
     let window = if args.wait.is_some() { window } else { snapshot.now - since };
     Ok((snapshot, window))
+}
+
+/// A consumer's first failure often makes its dead-letter topic, so one may have appeared a moment ago.
+fn take_last_readings(app: &App, args: &CheckArgs) -> Outcome {
+    if args.gates.max_new_parks.is_some() {
+        discover_again(app)?;
+    }
+    app.await_last_readings();
+    Ok(())
 }

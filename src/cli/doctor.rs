@@ -9,7 +9,9 @@ pub fn run(options: &Options, as_json: bool) -> Outcome {
         config.require_cluster().map_err(Failure::usage)?;
     }
     let watch = Watch { ledger: true, metrics: true, ..Watch::default() };
-    let checkup = output::wait_for(&App::start(config, &watch)?.doctor())?;
+    let names_some = config.discovery.as_ref().is_some_and(|it| !it.named.is_empty() || it.dlq_topic.is_some());
+    let app = if names_some { discover_and_start(config, &watch)? } else { App::start(config, &watch)? };
+    let checkup = output::wait_for(&app.doctor())?;
     output::report(&checkup, as_json)?;
     match checkup.failure() {
         Some((Condition::Failed, summary)) => Err(Failure::source(summary)),

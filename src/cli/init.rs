@@ -6,7 +6,7 @@ use std::path::Path;
 
 use crate::app::{StagingTopic, draft, presets};
 use crate::cli::prelude::*;
-use crate::pipeline::Discovery;
+use crate::pipeline::Survey;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "The profile goes to the new file that -c or -p names, or else to stdout.")]
@@ -62,7 +62,7 @@ fn write_profile(args: &InitArgs, options: &Options, path: Option<&Path>) -> Out
     let (context, wanted, only) = (app.context.clone(), options.preset.clone(), args.only.clone().unwrap_or_default());
     let survey = output::wait_for(&app.context.task(move |job| {
         let cluster = context.clusters.iter().next().context("there is no cluster to look at")?;
-        Discovery::of(cluster, presets(), &wanted, &context.pipelines.all(), &only, job)
+        Survey::of(cluster, presets(), &wanted, &context.pipelines.all(), &only, job)
     }))?;
 
     let name = path.and_then(Path::file_stem).map_or(app.config().name.as_str().into(), |stem| stem.to_string_lossy());
@@ -85,7 +85,7 @@ fn save(path: &Path, text: &str) -> std::io::Result<()> {
     std::fs::File::options().write(true).create_new(true).mode(0o600).open(path)?.write_all(text.as_bytes())
 }
 
-fn report(survey: &Discovery, variables: &[String]) {
+fn report(survey: &Survey, variables: &[String]) {
     for found in &survey.found {
         let to_check = found.names.iter().filter(|name| name.warning.is_some()).map(|name| name.key).join(", ");
         let check = if to_check.is_empty() { String::new() } else { format!("; check its {to_check}") };

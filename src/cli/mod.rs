@@ -4,6 +4,7 @@ mod check;
 mod confirm;
 mod consumers;
 mod dashboard;
+mod discover;
 mod doctor;
 mod failure;
 mod init;

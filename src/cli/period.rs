@@ -39,7 +39,10 @@ impl PeriodArgs {
             let name = &pipeline.name;
             output::note(format!("Only the events of the pipeline {name} are read; --pipeline picks another."));
         }
-        let app = App::start(config, &Watch { events: self.from.is_none(), ..watch })?;
+        let app = match (watch.discovery, Watch { events: self.from.is_none(), ..watch }) {
+            (true, watch) => discover_and_start(config, &watch)?,
+            (false, watch) => App::start(config, &watch)?,
+        };
         app.await_first_readings();
         match self.from {
             Some(PeriodStart(from)) => output::wait_for(&app.read_past_events(from))?,

@@ -1,5 +1,6 @@
 //! What nearly every command needs.
 
+pub use super::discover::discover_and_start;
 pub use super::failure::{Failure, Outcome};
 pub(super) use super::output::{self, Meter};
 pub use super::profile::{load, load_watched};

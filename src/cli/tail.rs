@@ -4,6 +4,8 @@ use std::io::{BufWriter, Write};
 
 use crossbeam_channel::RecvTimeoutError;
 
+use super::discover::discover_topics;
+use crate::app::Launch;
 use crate::cli::prelude::*;
 use crate::tail::{RunningTail, TailPace, TailRecord, TailRequest, TailStart};
 
@@ -57,14 +59,16 @@ pub fn run(options: &Options, args: &TailArgs) -> Outcome {
         (None, Some(_)) => config.known_topics(&config.pipelines).swap_remove(0),
         (None, None) => return Err(Failure::usage("name a topic, as in `parkwatch tail TOPIC`, or give --preset")),
     };
-    let holds_parks = config.pipelines.iter().any(|pipeline| pipeline.dlq() == topic);
+    let launch = Launch::new(config)?;
+    discover_topics(launch.discovery.as_ref(), vec![topic.name.clone()])?;
+    let holds_parks = !launch.context.pipelines.parking_on(&topic).is_empty();
     if let Some(filter) = filter.as_ref().filter(|_| !holds_parks) {
         filter.check_for_plain_records(&topic.name).map_err(Failure::usage)?;
     }
     let start = args.from.or(args.offset).or(args.last.map(|count| TailStart::Last(count.into())));
     let window = args.window.or((start.is_none() && !args.follow).then_some(Duration::from_secs(10)));
     let pace = if window.is_some() || args.follow { TailPace::Follow } else { TailPace::ToTheEnd };
-    let app = App::start(config, &Watch { ledger: holds_parks, ..Watch::default() })?;
+    let app = App::launch(launch, &Watch { ledger: holds_parks, ..Watch::default() })?;
     let tail = TailRequest { topic, start: start.unwrap_or(TailStart::Last(0)), pace, filter };
     let line: fn(&TailRecord) -> String = if args.json { |record| record.0.json() } else { |record| record.text() };
     let feed = RunningTail::start(&app.context, &app.parks, tail.clone(), 32, line);

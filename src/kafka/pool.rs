@@ -47,6 +47,8 @@ pub enum FetchMode {
     Sample,
     /// As `Scan`, for a few records.
     Probe { max_bytes: u64 },
+    /// As `Scan`, for the last records of a great many topics. These readers always share one client.
+    Glance,
 }
 
 impl ReaderOptions {
@@ -72,7 +74,7 @@ pub(super) struct FetchSettings {
 }
 
 impl FetchSettings {
-    /// For a reader that has a client to itself, under a budget of so many bytes a second.
+    /// For a reader that has a client to itself if it can, under a budget of so many bytes a second.
     pub fn new(options: ReaderOptions, budget: Option<u64>) -> Self {
         let ReaderOptions { priority, isolation, mode } = options;
         let usual = fetch_size(budget.filter(|_| priority != Priority::Ledger));
@@ -85,7 +87,7 @@ impl FetchSettings {
         let wait = match mode {
             FetchMode::Follow | FetchMode::FollowInBulk if options.is_urgent() => 100,
             FetchMode::Follow | FetchMode::FollowInBulk => 400,
-            FetchMode::Scan | FetchMode::Sample | FetchMode::Probe { .. } => SHORTEST_WAIT_MS,
+            FetchMode::Scan | FetchMode::Sample | FetchMode::Probe { .. } | FetchMode::Glance => SHORTEST_WAIT_MS,
         };
         let per_partition = if mode == FetchMode::Sample { (fetch / 16).max(SMALLEST_FETCH) } else { fetch };
         let properties = BTreeMap::from([
@@ -99,7 +101,7 @@ impl FetchSettings {
             ("fetch.queue.backoff.ms", 5),
             ("fetch.error.backoff.ms", 200),
         ]);
-        Self { priority, isolation, is_shared: false, properties }
+        Self { priority, isolation, is_shared: mode == FetchMode::Glance, properties }
     }
 
     /// The same, for a client that any number of readers share.

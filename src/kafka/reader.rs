@@ -213,7 +213,7 @@ impl Reader {
     /// A reader with a backlog moves to an exclusive client, and one that has caught up leaves it if they are short.
     /// It moves only while its queue is empty, so that little is fetched twice.
     fn change_seat_if_due(&mut self, has_backlog: bool) {
-        let Some(seat) = &self.seat else { return };
+        let Some(seat) = self.seat.as_ref().filter(|_| !self.settings.is_shared) else { return };
         let has_unread = seat.fetcher.has_unread();
         if has_backlog || has_unread {
             self.last_behind = Instant::now();

@@ -41,11 +41,17 @@ impl NewParks {
 pub fn start(context: &Arc<Context>) -> Watchers<ArrivalCounter> {
     let shared = context.clone();
     let make = move |pipeline: &Arc<Pipeline>, cluster: &Arc<Cluster>| {
+        // A topic that is found while watching can be counted only if all that it holds is new.
+        let is_all_new = pipeline.discovered.as_ref().is_some_and(|found| found.was_empty);
         (shared.pipelines.parking_on(&pipeline.dlq()).first()?.id == pipeline.id).then(|| ArrivalCounter {
             context: shared.clone(),
             subscription: Subscription::following(cluster, &pipeline.dlq_topic, Priority::Outcomes),
-            read_to: None,
-            parks: NewParks { topic: pipeline.dlq_topic.clone(), ..NewParks::default() },
+            read_to: is_all_new.then(Offsets::new),
+            parks: NewParks {
+                topic: pipeline.dlq_topic.clone(),
+                since: is_all_new.then_some(0),
+                ..NewParks::default()
+            },
         })
     };
     Watchers::start(context, "new parks", |pipeline| &pipeline.dlq_cluster, make)

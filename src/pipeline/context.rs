@@ -35,7 +35,7 @@ impl Context {
     }
 }
 
-/// More pipelines can be added at any time, and none is ever taken away.
+/// More pipelines can be added at any time, and a discovered one can be revised. None is ever taken away.
 #[derive(Default)]
 pub struct Registry(ArcSwap<Vec<Arc<Pipeline>>>);
 
@@ -48,6 +48,18 @@ impl Registry {
             Vec::from_iter(all.iter().cloned().chain(new.map(Arc::new)))
         });
         self.get(PipelineId(before.iter().position(is_same).unwrap_or(before.len())))
+    }
+
+    /// Adds a discovered pipeline, or puts it in the place of the one that was discovered on its topic before.
+    pub fn add_or_revise(&self, pipeline: &Pipeline) {
+        let known =
+            self.all().iter().find(|it| it.dlq_topic == pipeline.dlq_topic && it.name == pipeline.name).cloned();
+        let Some(known) = known else { return drop(self.add(pipeline)) };
+        if known.discovered != pipeline.discovered {
+            let revised = Arc::new(Pipeline { id: known.id, ..pipeline.clone() });
+            self.0
+                .rcu(|all| Vec::from_iter(all.iter().map(|it| if it.id == known.id { &revised } else { it }).cloned()));
+        }
     }
 
     /// In the order in which they were added.

@@ -44,6 +44,10 @@ pub struct Discovered {
     pub guesses: Vec<String>,
     /// Why it cannot be replayed as it was found, with the remedy.
     pub problem: Option<String>,
+    /// Whether `--group` names its group.
+    pub is_group_given: bool,
+    /// Whether the topic was empty, or not there, at some time since this process began to look.
+    pub was_empty: bool,
 }
 
 /// A topic that parks come from, and the group that failed on them.
@@ -51,6 +55,8 @@ pub struct Discovered {
 pub struct FailureRoute {
     pub origin: String,
     pub group: Option<String>,
+    /// Whether the parks name that group themselves.
+    pub is_named: bool,
 }
 
 /// Where replays go.
@@ -91,6 +97,16 @@ impl Pipeline {
     /// What discovery guessed about it. Empty for a pipeline that the user named.
     pub fn guesses(&self) -> &[String] {
         self.discovered.as_ref().map_or(&[], |found| &found.guesses)
+    }
+
+    /// Why it cannot be replayed as discovery found it, with the remedy.
+    pub fn problem(&self) -> Option<&str> {
+        self.discovered.as_ref()?.problem.as_deref()
+    }
+
+    /// Whether its parks may be of any group, so that a replay has a plan for each group that failed.
+    pub fn is_for_any_group(&self) -> bool {
+        self.replays_to_origin() && self.discovered.as_ref().is_some_and(|found| !found.is_group_given)
     }
 
     /// The topics that its parks come from, as far as they are known.

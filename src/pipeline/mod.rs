@@ -6,9 +6,7 @@ mod definition;
 mod discovery;
 mod format;
 mod mixed;
-mod names;
 mod preset;
-mod survey;
 #[cfg(test)]
 pub(crate) mod tests;
 mod watchers;
@@ -19,10 +17,11 @@ pub use definition::{
     Discovered, FailureRoute, NamedTopic, OutputTopic, Pipeline, PipelineId, ReplayTarget, WhyOptional,
     is_retry_suffix, works_for,
 };
-pub use discovery::{DiscoveryReport, DiscoverySettings};
+pub use discovery::{
+    Discovery, DiscoveryReport, DiscoverySettings, FailedGroup, FoundName, FoundPipeline, NoSuchPipeline, Readers,
+    Survey,
+};
 pub use format::{Format, Hazard, HazardKind, Lacks, NewParksKeep, Park, ParkKey, Recipient, Retrying, Undecodable};
 pub use mixed::MixedFormat;
-pub use names::{FoundName, FoundPipeline};
 pub use preset::{CUSTOM, Overrides, PLAIN, Preset, conventions};
-pub use survey::Discovery;
 pub use watchers::{Watcher, Watchers};

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use super::convention::{Convention, Relabelled};
-use super::{Format, FormatTable, MixedFormat, OutputTopic, ReplayTarget};
+use super::{Format, FormatTable, MixedFormat, OutputTopic, Pipeline, PipelineId, ReplayTarget};
 use crate::runtime::prelude::*;
 
 /// The preset of a pipeline whose whole format is in the profile.
@@ -108,10 +108,53 @@ impl Preset {
 
     /// The preset `plain`. A record that one of `known` recognises is read and replayed as that preset says.
     pub fn plain(known: &[Preset]) -> Self {
-        let to_origin = known.iter().filter(|preset| preset.target == ReplayTarget::Origin);
-        let defers_to = to_origin.map(|preset| preset.format.clone()).collect();
-        let alone = Self::built_in(PLAIN, include_str!("presets/plain.toml"));
-        Self { defers_to, ..alone.clone() }.with_format(alone.format)
+        Self::built_in(PLAIN, include_str!("presets/plain.toml")).among(known)
+    }
+
+    /// This preset, for a topic that may hold the parks of any of `known` too.
+    pub fn among(self, known: &[Preset]) -> Self {
+        if !self.defers_to.is_empty() {
+            return self;
+        }
+        let others =
+            known.iter().filter(|it| it.target == ReplayTarget::Origin && ![self.name, PLAIN].contains(&it.name));
+        let (defers_to, main) = (others.map(|preset| preset.format.clone()).collect(), self.format.clone());
+        Self { defers_to, ..self }.with_format(main)
+    }
+
+    /// Its pipeline on one cluster. `named` gives the topics and groups that are not the usual ones, by a profile's keys.
+    pub fn pipeline(
+        mut self,
+        name: &str,
+        cluster: &str,
+        dlq_topic: &str,
+        named: impl Fn(&str) -> Option<String>,
+    ) -> Pipeline {
+        let rename = |key, usual: &mut String| *usual = named(key).unwrap_or(usual.clone());
+        self.outputs.iter_mut().for_each(|output| rename(output.key, &mut output.topic));
+        if let ReplayTarget::Staging { topic, group } = &mut self.target {
+            rename("staging_topic", topic);
+            rename("worker_group", group);
+        }
+        let topic = named("topic").or(self.topic.take());
+        Pipeline {
+            id: PipelineId::default(),
+            name: name.to_owned(),
+            preset: self.name.to_owned(),
+            cluster: cluster.to_owned(),
+            group: named("group").or_else(|| self.group_for(topic.as_deref()?)),
+            topic,
+            group_aliases: Vec::new(),
+            retry_topics: BTreeMap::new(),
+            dlq_topic: dlq_topic.to_owned(),
+            dlq_cluster: cluster.to_owned(),
+            format: self.format,
+            target: self.target,
+            outputs: self.outputs,
+            start_hook: None,
+            stop_hook: None,
+            discovered: None,
+        }
     }
 
     fn with_format(self, main: Arc<dyn Format>) -> Self {

@@ -6,7 +6,7 @@ use super::ledger_topic::LedgerWriter;
 use super::{Dlq, LedgerHealth, Plan, ReplaySettings, Run, SharedLedger, dlq_of};
 use crate::kafka::{Cluster, Fault, KafkaError, Offsets, Span, Subscription};
 use crate::parks::Parks;
-use crate::pipeline::{Context, Pipeline};
+use crate::pipeline::{Context, FailedGroup, Pipeline};
 use crate::runtime::prelude::*;
 
 /// The longest note, which keeps every entry small.
@@ -79,7 +79,10 @@ impl ReplayContext {
             (is_same_cluster, pipeline.group.as_ref() == Some(&plan.group), pipeline.name == plan.pipeline)
         };
         let all = self.context.pipelines.all();
-        all.iter().filter(|pipeline| self.dlq(pipeline).is(&plan.dlq)).rev().max_by_key(fit).cloned()
+        let found = all.iter().filter(|pipeline| self.dlq(pipeline).is(&plan.dlq)).rev().max_by_key(fit)?;
+        let as_planned =
+            || FailedGroup::Guessed { group: plan.group.clone(), why: "as in the plan".into() }.narrow(found);
+        Some(if found.is_for_any_group() { as_planned() } else { found.clone() })
     }
 
     /// Reads parks again for what the index does not keep, and hands each to `take` with the value that came with it.

@@ -23,6 +23,9 @@ pub const ROLLOUT_VENDOR: &str = "PostHog";
 /// Gives each pipeline the proof that its preset calls for. `clickhouse` is by the pipeline's name.
 pub fn proofs(clickhouse: BTreeMap<String, ClickHouseSettings>) -> Proofs {
     Arc::new(move |replays, pipeline| {
+        if let Some(problem) = pipeline.problem().filter(|_| !pipeline.replays_to_origin()) {
+            bail!("{} cannot be replayed: {problem}", pipeline.name);
+        }
         Ok(match () {
             () if pipeline.preset == "posthog" => Arc::new(Worker::new(replays, pipeline)?) as Arc<dyn Proof>,
             () if is_lago(&pipeline) => Arc::new(Processor::new(replays, pipeline, &clickhouse)?),

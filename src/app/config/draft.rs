@@ -31,9 +31,12 @@ pub fn draft(name: &str, cluster: &ClusterConfig, found: &[FoundPipeline], optio
         let alone = found.iter().filter(|other| other.preset == pipeline.preset).count() == 1;
         draft.pipeline(&table_name(pipeline, alone, &mut taken), pipeline);
     }
-    if found.is_empty() {
-        draft.line("\n# No pipeline was recognised. Name yours:");
-        draft.line("# [pipelines.orders]\n# preset = \"connect\"    # or posthog, lago, spring");
+    if !found.is_empty() {
+        draft.line("\n# With this table, dead-letter topics that are not named above are watched too.");
+        draft.line("# [discovery]\n# exclude = [\"test.*\"]");
+    } else {
+        draft.line("\n# No pipeline was recognised, so they are looked for at each start. Or name yours:");
+        draft.line("# [pipelines.orders]\n# preset = \"connect\"    # docs/pipelines.md lists the others");
         draft.line("# dlq_topic = \"orders-dlq\"\n# group = \"connect-orders\"");
     }
     draft.metrics(options);

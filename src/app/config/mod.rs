@@ -1,6 +1,7 @@
 //! Profiles and flags, resolved to one validated `Config`.
 
 mod cluster;
+mod discovery;
 pub mod draft;
 mod options;
 mod pipeline;
@@ -9,6 +10,7 @@ mod tests;
 
 use toml::Spanned;
 
+use self::discovery::DiscoveryTable;
 use crate::alerts;
 use crate::gates::CheckSetup;
 use crate::kafka::{self, ClusterConfig, Topic};
@@ -39,6 +41,7 @@ struct Profile {
     budget: ByteRate,
     clusters: BTreeMap<String, cluster::ClusterTable>,
     pipelines: pipeline::Tables,
+    discovery: Option<DiscoveryTable>,
     ledger: LedgerTable,
     parks: ParkSettings,
     replay: Option<Spanned<ReplaySettings>>,
@@ -108,7 +111,8 @@ impl Config {
     }
 
     fn resolve(profile: Profile, options: &Options, file: &TomlFile) -> Result<Self> {
-        let mut tables = pipeline::choose(profile.pipelines.clone(), options)?;
+        let discovery = DiscoveryTable::in_force(profile.discovery, &profile.pipelines, options);
+        let mut tables = pipeline::choose(profile.pipelines.clone(), options, discovery.is_some())?;
         // A profile that names its clusters means the same on every host.
         let ambient = profile.clusters.is_empty() && pipeline::name_from_variables(&mut tables)?;
         let clusters = cluster::resolve(profile.clusters, options, ambient)?;
@@ -119,6 +123,12 @@ impl Config {
         // The choice must not depend on the flags: two operators with different ledgers would each send the same park.
         let ledger_cluster = ledger_cluster.or_else(|| pipeline::first_cluster(&profile.pipelines, &clusters));
         let topic = profile.ledger.topic.map_or_else(|| "parkwatch.ledger".into(), |topic| topic.0);
+        let ledger = ledger_cluster.map(|cluster| LedgerConfig { topic, cluster, skip: profile.ledger.skip });
+        let discovery = discovery
+            .and_then(|it| it.settings((&profile.pipelines, &pipelines), &clusters, ledger.as_ref()?, options));
+        if let Some(name) = options.pipeline.iter().find(|name| discovery.is_none() && !tables.contains_key(*name)) {
+            bail!("--pipeline: `{name}` is no pipeline of the profile, and with these flags none is discovered");
+        }
         let name = profile.name.or_else(|| Some(clusters.values().next()?.brokers.clone()));
         let clickhouse = tables.into_iter().filter_map(|(name, table)| Some((name, table.into_inner().clickhouse?)));
         let config = Self {
@@ -131,9 +141,8 @@ impl Config {
             keys: profile.keys.into_iter().map(|(name, keys)| (name, Placed::new(keys, file))).collect(),
             budget: options.budget.unwrap_or(profile.budget).0,
             clickhouse: clickhouse.collect(),
-            discovery: (pipelines.is_empty() && !clusters.is_empty())
-                .then(|| DiscoverySettings { group: options.group.clone() }),
-            ledger: ledger_cluster.map(|cluster| LedgerConfig { topic, cluster, skip: profile.ledger.skip }),
+            discovery,
+            ledger,
             replay: checked(profile.replay, file, ReplaySettings::check)?,
             metrics: checked(profile.metrics, file, Metrics::check)?.with_flags(&options.metrics)?,
             alerts: checked(profile.alerts, file, alerts::AlertSettings::check)?,
@@ -169,7 +178,7 @@ impl Config {
 
     pub fn require_pipeline(&self) -> Result<()> {
         self.require_cluster()?;
-        let advice = "give --preset, or let `parkwatch init` find the cluster's pipelines";
+        let advice = "give --preset, add one to the profile, or take `enabled = false` out of its [discovery]";
         ensure!(!self.pipelines.is_empty() || self.discovery.is_some(), "no pipeline: {advice}");
         Ok(())
     }
@@ -198,7 +207,7 @@ impl Config {
             busy_topics: self.count_busy_topics(),
             has_metrics: self.metrics.is_set(),
             has_workflows: load::origin(&self.loops).is_some(),
-            has_pipelines: !self.pipelines.is_empty(),
+            has_pipelines: !self.pipelines.is_empty() || self.discovery.is_some(),
             has_groups: self.pipelines.iter().any(|pipeline| pipeline.group.is_some() && pipeline.topic.is_some()),
             verdict_window: millis(self.metrics.window),
             time_to_see_a_loop: self.loops.time_to_see_a_loop(),

@@ -32,7 +32,7 @@ pub struct Options {
     /// streams, share-group, smallrye, micronaut, karafka, watermill, arroyo, wolverine, silverback or plain
     #[arg(long, value_name = "NAME", global = true, value_delimiter = ',')]
     pub preset: Vec<String>,
-    /// Only this pipeline of the profile
+    /// Only this pipeline: one of the profile, or a discovered one by its dead-letter topic
     #[arg(long, value_name = "NAME", global = true, value_delimiter = ',')]
     pub pipeline: Vec<String>,
     /// A pod's metrics page; with dns+ before it, that of every address of its host
@@ -44,10 +44,10 @@ pub struct Options {
     /// Count draft workflows as switched on
     #[arg(long, global = true)]
     pub drafts: bool,
-    /// The dead-letter topic, in place of the preset's
+    /// The dead-letter topic, in place of the preset's or the discovered ones
     #[arg(long, value_name = "NAME", global = true)]
     pub dlq_topic: Option<String>,
-    /// The consumer's group, in place of the preset's
+    /// The consumer's group, in place of the preset's or the guessed one
     #[arg(long, value_name = "NAME", global = true)]
     pub group: Option<String>,
     /// Write nothing and run no hook

@@ -7,7 +7,7 @@ use toml::Spanned;
 use super::Options;
 use super::cluster::ClusterConfigs;
 use crate::kafka::check_topic_name;
-use crate::pipeline::{CUSTOM, FormatTable, Overrides, Pipeline, PipelineId, Preset, ReplayTarget, conventions};
+use crate::pipeline::{CUSTOM, FormatTable, Overrides, Pipeline, Preset, ReplayTarget, conventions};
 use crate::runtime::TomlFile;
 use crate::runtime::hook::Hook;
 use crate::runtime::prelude::*;
@@ -84,7 +84,7 @@ impl TryFrom<String> for TopicName {
 pub(super) type Tables = BTreeMap<String, Spanned<PipelineTable>>;
 
 /// Applies `--preset` and `--pipeline`, which choose among a profile's pipelines, and the flags that rename.
-pub(super) fn choose(mut tables: Tables, options: &Options) -> Result<Tables> {
+pub(super) fn choose(mut tables: Tables, options: &Options, discovers: bool) -> Result<Tables> {
     if !options.preset.is_empty() {
         tables.retain(|name, table| options.preset.contains(&preset_of(name, table.get_ref())));
     }
@@ -94,7 +94,7 @@ pub(super) fn choose(mut tables: Tables, options: &Options) -> Result<Tables> {
             tables.insert(preset.clone(), Spanned::new(0..0, PipelineTable::default()));
         }
     }
-    for name in &options.pipeline {
+    for name in options.pipeline.iter().filter(|_| !discovers) {
         let known = tables.keys().map(String::as_str);
         ensure!(tables.contains_key(name), "--pipeline: {}", unknown("pipeline", name, known));
     }
@@ -190,7 +190,7 @@ pub(super) fn resolve(
     let needs = |what: &str| fault(format!("the pipeline `{name}` needs {what}"));
     let find =
         |named: &Spanned<String>| find_preset(named.get_ref()).map_err(|why| file.fault(Some(named.span()), &why));
-    let mut preset = match (&table.preset, table.format.take()) {
+    let preset = match (&table.preset, table.format.take()) {
         (None, None) => find_preset(name).map_err(|_| needs("a `preset`"))?,
         (Some(named), None) => find(named)?,
         // Taken for a custom pipeline, it would replay with none of that preset's safeguards.
@@ -216,35 +216,22 @@ pub(super) fn resolve(
     if let Some(key) = table.unused_key(&preset) {
         return Err(fault(format!("`{key}` means nothing to the preset `{}`", preset.name)));
     }
-    let named = BTreeMap::from_iter(table.topics().into_iter().filter_map(|(key, topic)| Some((key, topic.take()?.0))));
-    for output in &mut preset.outputs {
-        output.topic = named.get(output.key).unwrap_or(&output.topic).clone();
-    }
-    if let ReplayTarget::Staging { topic, group } = &mut preset.target {
-        *topic = table.staging_topic.map_or(topic.clone(), |own| own.0);
-        *group = table.worker_group.unwrap_or(group.clone());
-    }
-    let topic = named.get("topic").or(preset.topic.as_ref()).cloned();
-    let group = table.group.or_else(|| preset.group_for(topic.as_deref()?));
-    let usual_dlq = || preset.dlq_topic_of_group(topic.as_deref(), group.as_deref());
-    let dlq_topic = named.get("dlq_topic").cloned().or_else(usual_dlq);
+    let mut named = BTreeMap::from_iter(table.topics().map(|(key, topic)| (key, topic.take().map(|topic| topic.0))));
+    let staging_topic = table.staging_topic.map(|topic| topic.0);
+    named.extend([("group", table.group), ("staging_topic", staging_topic), ("worker_group", table.worker_group)]);
+    let named = |key: &str| named.get(key).cloned().flatten();
+    let pipeline = preset.clone().pipeline(name, &cluster, "", named);
+    let usual_dlq = || preset.dlq_topic_of_group(pipeline.topic.as_deref(), pipeline.group.as_deref());
     let pipeline = Pipeline {
-        id: PipelineId::default(),
-        name: name.to_owned(),
-        preset: preset.name.to_owned(),
-        group,
+        dlq_topic: named("dlq_topic")
+            .or_else(usual_dlq)
+            .ok_or_else(|| needs("--dlq-topic, or `dlq_topic` in the profile"))?,
+        dlq_cluster,
         group_aliases: table.group_aliases.unwrap_or_default(),
         retry_topics: table.retry_topics.into_iter().flatten().map(|(topic, group)| (topic.0, group)).collect(),
-        dlq_topic: dlq_topic.ok_or_else(|| needs("--dlq-topic, or `dlq_topic` in the profile"))?,
-        format: preset.format,
-        target: preset.target,
-        outputs: preset.outputs,
         start_hook: table.start_hook,
         stop_hook: table.stop_hook,
-        discovered: None,
-        cluster,
-        topic,
-        dlq_cluster,
+        ..pipeline
     };
     check(&pipeline, preset.topic.as_deref()).map_err(|error| fault(error.to_string()))?;
     Ok(pipeline)

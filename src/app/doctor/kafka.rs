@@ -3,7 +3,7 @@
 use super::report::{Condition, Diagnosis};
 use crate::app::App;
 use crate::kafka::{Cluster, Fault, KafkaError, Span, Subscription, Topic};
-use crate::pipeline::{NamedTopic, Pipeline};
+use crate::pipeline::{Discovery, NamedTopic, Pipeline};
 use crate::replay::Readiness;
 use crate::runtime::prelude::*;
 
@@ -43,14 +43,30 @@ pub(super) fn test(app: &App, job: &Job) -> Vec<Diagnosis> {
     if up.len() == clusters.len() {
         checks.extend(readiness(app));
     }
-    if pipelines.is_empty() && !clusters.is_empty() {
-        let remedy = "there is none; give --preset, or run `parkwatch init`";
-        checks.push(Diagnosis::new("pipelines", Condition::Warning, remedy));
+    match app.discovery.as_ref().filter(|_| up.len() == clusters.len()) {
+        Some(discovery) => checks.push(discover(app, discovery)),
+        None if pipelines.is_empty() && app.discovery.is_none() && !clusters.is_empty() => {
+            let remedy = "there is none; give --preset, or run `parkwatch init`";
+            checks.push(Diagnosis::new("pipelines", Condition::Warning, remedy));
+        }
+        None => {}
     }
     for check in checks.iter_mut().filter(|check| check.state == Condition::NotReady && app.context.permit.is_none()) {
         check.state = Condition::Warning;
     }
     checks
+}
+
+/// Discovered pipelines are only counted, unless the flags name them: a cluster can have hundreds that are not ours.
+fn discover(app: &App, discovery: &Discovery) -> Diagnosis {
+    let report = match discovery.look(None).wait(Duration::MAX).unwrap_or_else(|| Ok(discovery.report())) {
+        Ok(report) => report,
+        Err(error) => return Diagnosis::new("discovery", Condition::Warning, format!("{error:#}")),
+    };
+    let found = app.pipelines().all().iter().filter(|pipeline| pipeline.discovered.is_some()).count() as u64;
+    let state = if report.not_examined.is_empty() { Condition::Ok } else { Condition::Warning };
+    let found = format!("Found {}; --pipeline NAME tests one.", plural(found, "dead-letter topic"));
+    Diagnosis::new("discovery", state, [report.headline(), found].into_iter().chain(report.caveats()).join(" "))
 }
 
 /// The checks that a replay itself makes before it starts.

@@ -1,6 +1,7 @@
 //! What the `replay` commands share: arguments, starting the app, and finding a run.
 
 use crate::cli::confirm::ConfirmArgs;
+use crate::cli::discover::discover_topics;
 use crate::cli::parks::parse_filter;
 use crate::cli::prelude::*;
 use crate::parks::Selection;
@@ -41,18 +42,26 @@ pub struct WriteArgs {
 }
 
 pub fn start_app(config: Config, read_parks: bool) -> Outcome<App> {
-    if read_parks {
-        config.require_pipeline().map_err(Failure::usage)?;
+    let watch = Watch { ledger: true, parks: read_parks, ..Watch::default() };
+    if !read_parks {
+        return Ok(App::start(config, &watch)?);
     }
-    Ok(App::start(config, &Watch { ledger: true, parks: read_parks, ..Watch::default() })?)
+    config.require_pipeline().map_err(Failure::usage)?;
+    discover_and_start(config, &watch)
 }
 
-/// The only run whose id starts with `id`.
+/// Discovers the pipelines of these runs alone, which is quick on any cluster.
+pub fn discover_for(app: &App, runs: &[RunSummary]) -> Outcome {
+    let dlq_topic = |run: &RunSummary| app.replays.with_run(&run.id, |run| run.plan.dlq.topic.clone()).ok();
+    discover_topics(app.discovery.as_ref(), runs.iter().filter_map(dlq_topic).unique().collect())
+}
+
+/// The only run whose id starts with `id`. Its pipeline is discovered, if need be.
 pub fn find_run(app: &App, id: &str) -> Outcome<RunSummary> {
     let runs = output::wait_for(&app.replays.list())?;
     let mut matching = runs.into_iter().filter(|run| id.len() > 3 && run.id.starts_with(id));
     match (matching.next(), matching.next()) {
-        (Some(run), None) => Ok(run),
+        (Some(run), None) => discover_for(app, std::slice::from_ref(&run)).map(|()| run),
         (Some(_), Some(_)) => Err(Failure::usage(format!("several runs start with `{id}`; give more of the id"))),
         (None, _) => Err(Failure::usage(format!("the ledger has no run `{id}`; `parkwatch replay list` shows them"))),
     }

@@ -1,6 +1,6 @@
 //! `replay list` and `replay show`.
 
-use super::common::{find_run, start_app};
+use super::common::{discover_for, find_run, start_app};
 use crate::cli::cleanup;
 use crate::cli::prelude::*;
 use crate::replay::report::RunList;
@@ -20,7 +20,7 @@ pub struct ShowArgs {
 
 pub fn list(config: Config, as_json: bool) -> Outcome {
     let app = start_app(config, false)?;
-    output::wait_for(&app.replays.list())?;
+    discover_for(&app, &output::wait_for(&app.replays.list())?)?;
     find_late_parks(&app, None);
     let runs = output::wait_for(&app.replays.list())?;
     output::report(&RunList { runs, dismissals: app.replays.dismissals(), now: now() }, as_json)

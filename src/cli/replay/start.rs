@@ -78,6 +78,7 @@ fn run_each(follower: &mut RunFollower, proposals: Vec<Proposal>) -> Outcome {
     if !refusals.is_empty() {
         return Err(Failure::incomplete(format!("refused, and nothing was written:\n  {}", refusals.join("\n  "))));
     }
+    check_guesses(follower, &proposals)?;
     let question = proposals.iter().map(Proposal::headline).join("; ");
     if proposals.is_empty() || !follower.args.confirm.ask(follower.app.config(), &question)? {
         return Ok(());
@@ -91,4 +92,19 @@ fn run_each(follower: &mut RunFollower, proposals: Vec<Proposal>) -> Outcome {
     });
     proposals.for_each(|left| output::note(format!("Not started: {}.", left.headline())));
     outcome
+}
+
+/// Anyone who can write to a topic can make it look like dead letters, and name any target. So with nobody to read the
+/// plan, only a pipeline that was asked for by name may send.
+fn check_guesses(RunFollower { app, args, .. }: &RunFollower, proposals: &[Proposal]) -> Outcome {
+    let is_named =
+        |name: &String| app.config().discovery.as_ref().is_some_and(|settings| settings.named.contains(name));
+    let guessed = proposals.iter().map(|proposal| &proposal.pipeline).filter(|it| it.discovered.is_some());
+    let unnamed = guessed.map(|pipeline| &pipeline.name).filter(|name| !is_named(name)).unique().join(",");
+    if unnamed.is_empty() || args.confirm.is_interactive() || args.confirm.dry_run {
+        return Ok(());
+    }
+    let why =
+        "nothing was written: the plan's target and group are guesses, from headers and names that anyone can write";
+    Err(Failure::usage(format!("{why}. Check the plan, and add --pipeline {unnamed} to --yes")))
 }

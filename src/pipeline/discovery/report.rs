@@ -23,6 +23,22 @@ pub struct DiscoveryReport {
 }
 
 impl DiscoveryReport {
+    /// The report on several clusters.
+    pub(super) fn sum(parts: impl Iterator<Item = Self>) -> Self {
+        let mut sum = Self { finished: true, ..Self::default() };
+        for part in parts {
+            sum.finished &= part.finished;
+            sum.topics += part.topics;
+            sum.examined += part.examined;
+            sum.excluded += part.excluded;
+            sum.error = sum.error.or(part.error);
+            for (all, own) in [(&mut sum.not_examined, part.not_examined), (&mut sum.passed_over, part.passed_over)] {
+                own.into_iter().for_each(|(why, topics)| all.entry(why).or_default().extend(topics));
+            }
+        }
+        sum
+    }
+
     /// One line on its progress.
     pub fn headline(&self) -> String {
         let topics = plural(self.topics, "topic");

@@ -28,6 +28,19 @@ impl Proof for NotParkedAgain {
 
     fn problems(&self) -> Result<Vec<String>> {
         let cluster = self.replays.target_cluster(&self.pipeline)?;
+        if let Some(problem) = self.pipeline.problem() {
+            return Ok(vec![problem.to_owned()]);
+        }
+        // A discovered topic is ready if some of its parks can go. Each plan checks its own group and targets.
+        let routes = self.pipeline.discovered.iter().flat_map(|found| &found.routes);
+        let mut problems = Vec::new();
+        for (group, origin) in routes.filter_map(|route| Some((route.group.as_ref()?, &route.origin))) {
+            let Some(problem) = commit_problem(cluster, group, origin)? else { return Ok(Vec::new()) };
+            problems.push(problem);
+        }
+        if !problems.is_empty() {
+            return Ok(problems);
+        }
         Ok(Vec::from_iter(match (&self.pipeline.group, &self.pipeline.topic) {
             (None, _) => Some("the consumer's group is not known; give --group, or `group` in the profile".into()),
             (Some(group), Some(topic)) => commit_problem(cluster, group, topic)?,

@@ -1,5 +1,6 @@
 //! Makes plans from the park index, the ledger and the cluster.
 
+mod by_group;
 mod dismiss;
 mod other_readers;
 mod propose;

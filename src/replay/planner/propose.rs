@@ -1,8 +1,8 @@
 //! Plans a replay of parks: finds their events, and checks everything that could speak against sending each.
 
 use crate::parks::{ParkEntry, Selection};
-use crate::pipeline::Pipeline;
-use crate::replay::plan::{Candidate, Choices, Proposal};
+use crate::pipeline::{FailedGroup, Pipeline};
+use crate::replay::plan::{Candidate, Choices, Proposal, Reason};
 use crate::replay::{RecordState, Replays};
 use crate::runtime::prelude::*;
 
@@ -22,6 +22,8 @@ pub struct Chosen {
     pub caveats: Vec<String>,
     /// Whether parks past the index's limit may belong to it.
     is_cut_short: bool,
+    /// Whether other groups' parks of the same topic have plans of their own.
+    is_one_of_several: bool,
     positions: Vec<Position>,
     identities: HashSet<Identity>,
 }
@@ -33,7 +35,7 @@ impl Chosen {
 }
 
 impl Replays {
-    /// One proposal for each pipeline that the choice reaches.
+    /// One proposal for each pipeline that the choice reaches, or for each group that parks on a discovered topic.
     pub fn propose(&self, choice: ParkChoice, choices: Choices) -> Task<Vec<Proposal>> {
         self.task(move |replays, job| {
             let mut chosen = replays.choose(&choice, job)?;
@@ -42,11 +44,34 @@ impl Replays {
                 chosen.retain(|one| !one.positions.is_empty() || !one.identities.is_empty() || one.is_cut_short);
             }
             let mut proposals = Vec::new();
-            for chosen in &chosen {
-                proposals.push(replays.propose_one(chosen, &proposals, &choices, job)?);
+            for chosen in chosen {
+                for part in replays.split_by_group(chosen)? {
+                    proposals.push(replays.propose_one(&part, &proposals, &choices, job)?);
+                }
             }
             Ok(proposals)
         })
+    }
+
+    fn split_by_group(&self, chosen: Chosen) -> Result<Vec<Chosen>> {
+        let parts = match chosen.pipeline.is_for_any_group() {
+            true => self.parks_by_group(&chosen.pipeline, |entry| chosen.has(entry))?,
+            false => Vec::new(),
+        };
+        let is_split = parts.len() > 1;
+        let part = |(failed, positions): (FailedGroup, _)| Chosen {
+            pipeline: failed.narrow(&chosen.pipeline),
+            words: match failed.name().filter(|_| is_split) {
+                Some(group) => format!("{}, of the group {}", chosen.words, text::shorten(group, 80)),
+                None => chosen.words.clone(),
+            },
+            caveats: chosen.caveats.clone(),
+            is_one_of_several: is_split,
+            positions,
+            identities: HashSet::new(),
+            ..chosen
+        };
+        Ok(if parts.is_empty() { vec![chosen] } else { parts.into_iter().map(part).collect() })
     }
 
     pub fn choose(&self, choice: &ParkChoice, job: &Job) -> Result<Vec<Chosen>> {
@@ -65,6 +90,7 @@ impl Replays {
                         words: own.describe(),
                         caveats,
                         is_cut_short: found.reach.unlisted > 0,
+                        is_one_of_several: false,
                         positions: found.parks,
                         identities: HashSet::new(),
                     })
@@ -103,6 +129,7 @@ impl Replays {
                     words: format!("what the run {id} left as {labels}"),
                     caveats: found.reach.caveats().collect(),
                     is_cut_short: false,
+                    is_one_of_several: false,
                     positions: found.parks,
                     identities: if pipeline.id == own.id { std::mem::take(&mut identities) } else { HashSet::new() },
                 });
@@ -122,6 +149,10 @@ impl Replays {
         let (mut candidates, seen) = self.candidates(pipeline, |entry| chosen.has(entry), &mut proposal.left_out);
         proposal.seen = seen;
         proposal.yield_to(earlier, &mut candidates);
+        // As a refusal, parks of no known group would stop the other groups' plans.
+        if let Some(problem) = pipeline.problem().filter(|_| chosen.is_one_of_several) {
+            candidates.iter_mut().for_each(|candidate| candidate.object(Reason::OtherGroup, problem));
+        }
         let mut first = HashSet::new();
         if candidates.iter().any(Candidate::is_asked_for) {
             job.stage("Checking readiness");

@@ -93,6 +93,9 @@ impl ReplayContext {
             proposal.facts.retain(|(label, _)| matches!(*label, "Reach" | "Source"));
             return Ok(());
         }
+        if !proposal.pipeline.guesses().is_empty() {
+            proposal.warn("Guessed", proposal.pipeline.guesses().join("; "));
+        }
         job.stage("Looking for other readers of the target");
         let (cluster, plan) = (self.target_cluster(&proposal.pipeline)?, &proposal.plan);
         let (ledger, readers) = std::thread::scope(|scope| {

@@ -1,5 +1,6 @@
 //! Which pipelines a cluster has, judged by the names of its topics and groups.
 
+use crate::kafka::Cluster;
 use crate::pipeline::{Pipeline, Preset, ReplayTarget, WhyOptional};
 use crate::runtime::prelude::*;
 
@@ -60,6 +61,12 @@ fn normalised(name: &str) -> String {
 }
 
 impl ClusterNames<'_> {
+    /// Lends `work` the names of a cluster that has these topics.
+    pub fn with<T>(cluster: &Cluster, topics: &BTreeSet<String>, work: impl FnOnce(&ClusterNames) -> T) -> T {
+        let reads = |group: &str, topic: &str| cluster.committed(group, topic).is_ok_and(|commits| !commits.is_empty());
+        work(&ClusterNames { topics, groups: &cluster.groups().unwrap_or_default(), reads: &reads })
+    }
+
     /// The pipelines whose input is named as the preset's, give or take a prefix or suffix that all their topics share.
     pub fn by_input(&self, preset: &Preset) -> Vec<FoundPipeline> {
         let Some(usual) = &preset.topic else { return Vec::new() };
@@ -120,22 +127,6 @@ impl ClusterNames<'_> {
         let likely: BTreeSet<&String> = self.groups.iter().filter(alike).chain(&usual).collect();
         let readers = likely.into_iter().filter(|group| (self.reads)(group, topic)).collect_vec();
         FoundName::group(&readers, usual.clone())
-    }
-
-    /// A pipeline that replays to the `origin` of its parks, which may have named the group that `failed`.
-    pub fn by_dead_letters(&self, preset: &Preset, dlq: &str, origin: &str, failed: Option<&str>) -> FoundPipeline {
-        let group = match failed.filter(|failed| (self.reads)(failed, origin)) {
-            Some(failed) => FoundName::sure("group", failed),
-            None => {
-                let readers: Vec<_> = self.groups.iter().filter(|group| (self.reads)(group, origin)).collect();
-                let FoundName { key, value, warning } = FoundName::group(&readers, None);
-                let gone =
-                    failed.map(|failed| format!("the parks name the group {failed}, which has no commits on {origin}"));
-                FoundName { key, value: value.filter(|_| gone.is_none()), warning: gone.or(warning) }
-            }
-        };
-        let names = vec![FoundName::sure("dlq_topic", dlq), group];
-        FoundPipeline { preset: preset.name, label: dlq.to_owned(), names }
     }
 }
 
