@@ -17,7 +17,7 @@ use crate::vendors::lago::Backfills;
 use crate::vendors::posthog::loops::load::FlowsLoader;
 use crate::vendors::posthog::metrics::{METRIC_NAMES, count_invocations};
 use crate::vendors::posthog::observer::EventObserver;
-use crate::vendors::{ROLLOUT_PRESET, proofs};
+use crate::vendors::{ROLLOUT_PRESET, proofs, registry};
 
 /// Which workers to start. A headless command reads only what it reports.
 #[derive(Clone, Debug, Default)]
@@ -91,7 +91,7 @@ pub struct Launch {
 impl Launch {
     pub fn new(config: Config) -> Result<Self> {
         let runtime = Arc::new(Runtime::new(config.budget, config.read_only)?);
-        let (clusters, pipelines) = (Clusters::new(config.clusters.values(), &runtime.budget), Registry::default());
+        let (clusters, pipelines) = (Clusters::new(config.clusters.values(), &runtime.budget), registry());
         config.pipelines.iter().for_each(|pipeline| drop(pipelines.add(pipeline)));
         let context = Arc::new(Context { runtime, clusters, pipelines });
         let discovery = config.discovery.as_ref().map(|settings| Discovery::new(&context, presets(), settings));

@@ -2,7 +2,8 @@
 
 use arc_swap::ArcSwap;
 
-use super::{Pipeline, PipelineId};
+use super::amended::AmendedFormat;
+use super::{Hazard, Park, Pipeline, PipelineId};
 use crate::kafka::{Cluster, Clusters, Topic};
 use crate::runtime::Runtime;
 use crate::runtime::prelude::*;
@@ -35,13 +36,30 @@ impl Context {
     }
 }
 
+/// Why a record may be replayed only through a staging topic, whichever format reads it.
+pub type OnlyStaged = fn(&Record) -> Option<&'static Hazard>;
+
 /// More pipelines can be added at any time, and a discovered one can be revised. None is ever taken away.
 #[derive(Default)]
-pub struct Registry(ArcSwap<Vec<Arc<Pipeline>>>);
+pub struct Registry(ArcSwap<Vec<Arc<Pipeline>>>, Option<OnlyStaged>);
 
 impl Registry {
+    pub fn new(only_staged: OnlyStaged) -> Self {
+        Self(ArcSwap::default(), Some(only_staged))
+    }
+
+    /// Every pipeline must come in through this, since plans and runs take their formats from the registry.
+    fn guarded(&self, pipeline: &Pipeline) -> Pipeline {
+        let Some(only_staged) = self.1.filter(|_| !pipeline.is_staged()) else { return pipeline.clone() };
+        let amend =
+            Box::new(move |park: Park, record: &Record| Park { hazard: only_staged(record).or(park.hazard), ..park });
+        let format = Arc::new(AmendedFormat { format: pipeline.format.clone(), amend, replaces_reason: false });
+        Pipeline { format, ..pipeline.clone() }
+    }
+
     /// Gives the pipeline its id. If its dead-letter topic already has a pipeline of that name, that one stays.
     pub fn add(&self, pipeline: &Pipeline) -> Arc<Pipeline> {
+        let pipeline = &self.guarded(pipeline);
         let is_same = |known: &Arc<Pipeline>| known.name == pipeline.name && known.dlq() == pipeline.dlq();
         let before = self.0.rcu(|all| {
             let new = (!all.iter().any(is_same)).then(|| Pipeline { id: PipelineId(all.len()), ..pipeline.clone() });
@@ -56,7 +74,7 @@ impl Registry {
             self.all().iter().find(|it| it.dlq_topic == pipeline.dlq_topic && it.name == pipeline.name).cloned();
         let Some(known) = known else { return drop(self.add(pipeline)) };
         if known.discovered != pipeline.discovered {
-            let revised = Arc::new(Pipeline { id: known.id, ..pipeline.clone() });
+            let revised = Arc::new(Pipeline { id: known.id, ..self.guarded(pipeline) });
             self.0
                 .rcu(|all| Vec::from_iter(all.iter().map(|it| if it.id == known.id { &revised } else { it }).cloned()));
         }

@@ -1,5 +1,6 @@
 //! What a pipeline is, the presets that describe one, and how the pipelines of a cluster are found.
 
+mod amended;
 mod context;
 mod convention;
 mod definition;

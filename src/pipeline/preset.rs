@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::convention::{Convention, Relabelled};
+use super::convention::{Convention, relabelled};
 use super::{Format, FormatTable, MixedFormat, OutputTopic, Pipeline, PipelineId, ReplayTarget};
 use crate::runtime::prelude::*;
 
@@ -193,7 +193,7 @@ impl Preset {
                     let needs = format!("the preset `{}` needs its own `{key}` to replay safely", self.name);
                     return Err(format!("{needs}; you can set `{}`", keys.join("`, `")));
                 }
-                Arc::new(Relabelled::new(self.format.clone(), table)?)
+                Arc::new(relabelled(self.format.clone(), table)?)
             }
         };
         Ok(self.with_format(format))
@@ -220,3 +220,6 @@ impl Preset {
         self.dlq_topic.iter().chain(&self.other_dlq_topics).map(String::as_str)
     }
 }
+
+#[cfg(test)]
+mod tests;

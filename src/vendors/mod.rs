@@ -5,6 +5,7 @@ pub mod posthog;
 
 use self::lago::{ClickHouseSettings, Processor, is_lago};
 use self::posthog::staging::worker::Worker;
+use crate::pipeline::Registry;
 use crate::replay::{NotParkedAgain, Proof, Proofs};
 use crate::runtime::prelude::*;
 
@@ -19,6 +20,11 @@ pub fn is_source_error(error: &(dyn std::error::Error + 'static)) -> bool {
 pub const ROLLOUT_PRESET: &str = "posthog";
 /// Whose preset that is, for messages.
 pub const ROLLOUT_VENDOR: &str = "PostHog";
+
+/// An empty registry, whose pipelines never send a park of PostHog's CDP consumer anywhere but to a staging topic.
+pub fn registry() -> Registry {
+    Registry::new(posthog::park::only_staged)
+}
 
 /// Gives each pipeline the proof that its preset calls for. `clickhouse` is by the pipeline's name.
 pub fn proofs(clickhouse: BTreeMap<String, ClickHouseSettings>) -> Proofs {

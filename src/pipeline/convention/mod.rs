@@ -13,7 +13,8 @@ use self::condition::holds;
 use self::exception::ExceptionTable;
 use self::source::{FieldPlace, FieldSource, ParkFields};
 use self::table::{Encoding, FormatTable};
-use crate::pipeline::{Format, Hazard, HazardKind, Lacks, NewParksKeep, Park, Recipient, Retrying, Undecodable};
+use crate::pipeline::amended::AmendedFormat;
+use crate::pipeline::{Format, Hazard, HazardKind, Lacks, NewParksKeep, Park, Retrying, Undecodable};
 use crate::record::text::parse_time;
 use crate::record::{Header, Outgoing};
 use crate::runtime::prelude::*;
@@ -73,7 +74,7 @@ impl Convention {
         let sent = [&table.payload, &table.key, &table.original_key, &table.original_value];
         if sent.into_iter().flatten().any(FieldSource::is_converted) {
             return Err(
-                "`payload` and `key` are sent as they are, so they take no `binary` or `prepend`, nor `strip`".into()
+                "`payload` and `key` are sent as they are, so they take no `binary`, `prepend` or `strip`".into()
             );
         }
         table.check_prefixes()?;
@@ -293,6 +294,14 @@ impl Format for Convention {
     }
 }
 
+/// A format that is written in Rust, with the labels that a table gives.
+pub fn relabelled(format: Arc<dyn Format>, table: FormatTable) -> Result<AmendedFormat, String> {
+    table.check_prefixes()?;
+    let replaces_reason = table.reason.is_some();
+    let amend = Box::new(move |park, record: &Record| label(park, &table, ParkFields { record, prefix: "" }));
+    Ok(AmendedFormat { format, amend, replaces_reason })
+}
+
 /// Sets the fields that only describe a park, where the table has a key for them.
 fn label(mut park: Park, table: &FormatTable, fields: ParkFields) -> Park {
     let read = |source: &Option<FieldSource>| source.is_some().then(|| fields.string(source));
@@ -311,70 +320,5 @@ fn time(text: &str) -> Option<Millis> {
     match text.parse::<f64>() {
         Ok(number) if number.is_finite() => Some(if number < 1e11 { number * 1000.0 } else { number } as Millis),
         _ => parse_time(text),
-    }
-}
-
-/// A format that is written in Rust, with the labels that a table gives.
-#[derive(Debug)]
-pub struct Relabelled {
-    format: Arc<dyn Format>,
-    table: FormatTable,
-}
-
-impl Relabelled {
-    pub fn new(format: Arc<dyn Format>, table: FormatTable) -> Result<Self, String> {
-        table.check_prefixes().map(|()| Self { format, table })
-    }
-}
-
-// A method that is left to its default here would change what is sent.
-#[deny(clippy::missing_trait_methods)]
-impl Format for Relabelled {
-    fn park(&self, record: &Record) -> Result<Park, Undecodable> {
-        Ok(label(self.format.park(record)?, &self.table, ParkFields { record, prefix: "" }))
-    }
-
-    fn recognises(&self, record: &Record) -> bool {
-        self.format.recognises(record)
-    }
-
-    fn retrying(&self, record: &Record) -> Retrying {
-        self.format.retrying(record)
-    }
-
-    fn lacks(&self, park: &Record) -> Lacks {
-        self.format.lacks(park)
-    }
-
-    fn is_share_group(&self) -> bool {
-        self.format.is_share_group()
-    }
-
-    fn whole_error(&self, park: &Record) -> Option<String> {
-        self.format.whole_error(park).filter(|_| self.table.reason.is_none())
-    }
-
-    fn outgoing(&self, park: &Record) -> Result<Outgoing, Undecodable> {
-        self.format.outgoing(park)
-    }
-
-    fn outgoing_to(&self, first: &Record, others: &[Record], to: &[Recipient]) -> Result<Outgoing, Undecodable> {
-        self.format.outgoing_to(first, others, to)
-    }
-
-    fn new_parks(&self) -> NewParksKeep {
-        self.format.new_parks()
-    }
-
-    fn edits(&self) -> &str {
-        self.format.edits()
-    }
-
-    fn event_of(&self, input: &Record) -> Option<(Identity, bool)> {
-        self.format.event_of(input)
-    }
-
-    fn parks_again_as_itself(&self) -> bool {
-        self.format.parks_again_as_itself()
     }
 }

@@ -23,6 +23,8 @@ pub fn find<E>(
         let mut readers = vec![format!("{group}{suffix}")];
         if is_retry_suffix(suffix) {
             readers.extend([format!("kafka-delayed-retry-topic-{group}"), group.to_owned()]);
+            // Wolverine has one group for all of them. With Spring's suffixes, that name is another retry topic's group.
+            readers.extend(suffix.starts_with(".retry.").then(|| format!("{group}-retry")));
         }
         let mut answers = readers.into_iter().map(|reader| Ok(reads(&reader, topic)?.then_some(reader)));
         let group = answers.find_map(Result::transpose).transpose()?;

@@ -13,6 +13,9 @@ pub struct PostHogFormat;
 /// Each kind of function, and the header that lists those of that kind that failed.
 const LISTS: [(&str, &str); 2] = [("hog_function", "dlq_hog_function_ids"), ("hog_flow", "dlq_hog_flow_ids")];
 
+/// The steps at which the CDP consumer parks.
+const STEPS: [&str; 5] = ["parse", "lookup", "filter", "inputs", "process"];
+
 const fn poison(why: &'static str) -> Hazard {
     Hazard { kind: HazardKind::Poison, why }
 }
@@ -26,6 +29,16 @@ static NOT_JSON: Hazard = poison("the worker crashes on a body that is null or n
 static NO_TEAM: Hazard = poison("the worker crashes on a body without a `team_id`");
 static BROKEN_PROPERTIES: Hazard = poison("the worker crashes on broken JSON in `properties`");
 static BROKEN_PERSON: Hazard = poison("the worker crashes on broken JSON in `person_properties`");
+static NOT_STAGED: Hazard = Hazard {
+    kind: HazardKind::Misplaced,
+    why: "they are parks of PostHog's CDP consumer, and on its events topic they would be stored and delivered twice. \
+          The preset `posthog` replays them through a staging topic",
+};
+static OF_INGESTION: Hazard = Hazard {
+    kind: HazardKind::Misplaced,
+    why: "they are parks of the ingestion consumer, and the worker would deliver events that were never ingested. \
+          The preset `posthog-ingestion` replays them",
+};
 
 impl Format for PostHogFormat {
     fn park(&self, record: &Record) -> Result<Park, Undecodable> {
@@ -48,7 +61,7 @@ impl Format for PostHogFormat {
             destination,
             failed_at: record.header_text("dlq_timestamp").and_then(|time| text::parse_time(&time)),
             identity: identity(record),
-            hazard: hazard(record, named, &body.team()),
+            hazard: hazard(record, named, &body.team()).or_else(|| is_ingestion_park(record).then_some(&OF_INGESTION)),
             target: None,
             origin: None,
             came_at: None,
@@ -96,18 +109,32 @@ impl Format for PostHogFormat {
     }
 }
 
-/// Whether the CDP consumer parked it. The ingestion consumer, and other companies' too, write `dlq_` headers as well.
-pub fn is_cdp_park(record: &Record) -> bool {
+/// Whether the CDP consumer parked it. The ingestion consumer writes `dlq_` headers too, as do other companies' programs.
+fn is_cdp_park(record: &Record) -> bool {
     let has = |name| record.header(name).is_some();
+    let has_own_details =
+        || has("dlq_kinds") || has("dlq_team_id") || names(record, "dlq_consumer_group", "cdp_processed_events");
     LISTS.iter().any(|(_, list)| has(list))
-        || (has("dlq_step") && ["dlq_kinds", "dlq_class", "dlq_team_id"].into_iter().any(has))
-        || (has("dlq_step") && names(record, "dlq_consumer_group", "cdp_processed_events"))
-        || (has("dlq_step") && names(record, "dlq_topic", "clickhouse_events_json"))
+        || names(record, "dlq_topic", "clickhouse_events_json")
+        || (has("dlq_step") && has_own_details())
 }
 
-/// Whether a header holds this name, give or take an installation's prefix, suffix and spelling.
+/// Whether the ingestion consumer parked it, or another that writes the same headers.
+fn is_ingestion_park(record: &Record) -> bool {
+    let has_another_step = record.header_text("dlq_step").is_some_and(|step| !STEPS.contains(&&*step));
+    let has_another_origin = names(record, "dlq_topic", "events_plugin_ingestion");
+    (has_another_origin || (has_another_step && record.header("dlq_topic").is_some())) && !is_cdp_park(record)
+}
+
+/// Whether any header of that name holds the `usual` name, give or take an installation's prefix, suffix and spelling.
 fn names(record: &Record, header: &str, usual: &str) -> bool {
-    record.header_text(header).is_some_and(|name| name.to_ascii_lowercase().replace('-', "_").contains(usual))
+    let mut values = record.headers.iter().filter(|it| *it.name == *header.as_bytes()).flat_map(|it| &it.value);
+    values.any(|name| String::from_utf8_lossy(name).to_ascii_lowercase().replace('-', "_").contains(usual))
+}
+
+/// The hazard that a CDP park has in every pipeline but one that stages it.
+pub fn only_staged(record: &Record) -> Option<&'static Hazard> {
+    is_cdp_park(record).then_some(&NOT_STAGED)
 }
 
 /// The origin and the step make a duplicate. The key keeps events apart where a recreated topic reused an offset.
@@ -175,6 +202,35 @@ mod tests {
             assert_eq!(park(&headers, body).hazard, hazard, "{body}");
         }
         assert_eq!(park(&[], r#"{"team_id":42}"#).hazard, Some(&NO_STEP));
+    }
+
+    #[test]
+    fn a_cdp_park_is_known_by_any_of_its_marks_and_no_other_park_is_taken_for_one() {
+        let is_cdp = |more: &[(&str, &str)]| {
+            let headers = [("dlq_step", "filter"), ("dlq_reason", "no"), ("dlq_topic", "orders")].iter().chain(more);
+            let headers = headers.map(|(name, value)| Header::new(*name, *value)).collect();
+            only_staged(&Record { headers, ..Record::default() }).is_some()
+        };
+        for mark in [
+            ("dlq_hog_function_ids", ""),
+            ("dlq_hog_flow_ids", ""),
+            ("dlq_kinds", ""),
+            ("dlq_team_id", ""),
+            ("dlq_consumer_group", "cdp-processed-events-consumer"),
+            ("dlq_topic", "eu.ClickHouse-Events-JSON"),
+        ] {
+            assert!(is_cdp(&[mark]), "{mark:?}");
+        }
+        assert!(!is_cdp(&[("team_id", "1"), ("dlq_consumer_group", "shop"), ("dlq_class", "Timeout")]));
+    }
+
+    #[test]
+    fn an_ingestion_park_is_never_given_to_the_worker() {
+        let hazard = |headers: &[(&str, &str)]| park(headers, r#"{"team_id":42}"#).hazard;
+        assert_eq!(hazard(&[("dlq_step", "parse"), ("dlq_topic", "events_plugin_ingestion")]), Some(&OF_INGESTION));
+        assert_eq!(hazard(&[("dlq_step", "emitEventStep"), ("dlq_topic", "renamed")]), Some(&OF_INGESTION));
+        assert_eq!(hazard(&[("dlq_step", "filter"), ("dlq_topic", "renamed")]), None);
+        assert_eq!(hazard(&[("dlq_step", "a-new-step"), ("dlq_topic", "renamed"), ("dlq_hog_flow_ids", "")]), None);
     }
 
     #[test]

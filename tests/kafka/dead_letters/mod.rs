@@ -3,10 +3,12 @@
 mod clusters;
 mod compacted;
 mod consumers;
+mod conventions;
 mod descriptions;
 mod formats;
 mod late_parks;
 mod new_parks;
+mod only_staged;
 mod other_groups;
 mod retry_topics;
 mod shared_topic;

@@ -69,6 +69,7 @@ fn park(document: &mut Document, decoded: &Decoded, error: &str, history: &Event
             let facts = [
                 ("step", &Some(park.step.clone())),
                 ("failed", &park.failed_at.map(text::time)),
+                ("attempts", &park.attempts.map(|attempts| attempts.to_string())),
                 ("tenant", &park.tenant),
                 ("event", &park.event),
                 ("destination", &park.destination),
