@@ -1,14 +1,7 @@
-import java.io.IOException;
-import java.io.UncheckedIOException;
-import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.nio.file.StandardOpenOption;
 import java.util.HashMap;
 import java.util.Map;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
-import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 import org.apache.kafka.common.serialization.ByteArraySerializer;
 import org.springframework.kafka.core.DefaultKafkaConsumerFactory;
@@ -21,10 +14,8 @@ import org.springframework.kafka.listener.KafkaMessageListenerContainer;
 import org.springframework.kafka.listener.MessageListener;
 import org.springframework.util.backoff.FixedBackOff;
 
-/** A listener that appends each order's id to a file, and throws while a file with the order's fault's name exists. */
+/** Spring listeners with the blocking `DeadLetterPublishingRecoverer`, which parks on TOPIC-dlt. */
 public class PickyListener {
-    private static final Pattern ORDER = Pattern.compile("\\{\"id\":(\\d+),\"fault\":\"(\\w+)\".*");
-
     /** Takes the brokers, the topic, and for each group a folder of its name. A file `stopped` there stops that group. */
     public static void main(String[] args) throws InterruptedException {
         Map<Path, KafkaMessageListenerContainer<byte[], byte[]>> containers = new HashMap<>();
@@ -48,7 +39,7 @@ public class PickyListener {
     private static KafkaMessageListenerContainer<byte[], byte[]> container(String brokers, String topic, Path folder) {
         ContainerProperties properties = new ContainerProperties(topic);
         properties.setGroupId(folder.getFileName().toString());
-        properties.setMessageListener((MessageListener<byte[], byte[]>) record -> process(record, folder));
+        properties.setMessageListener((MessageListener<byte[], byte[]>) record -> Orders.process(record.value(), folder));
         KafkaMessageListenerContainer<byte[], byte[]> container = new KafkaMessageListenerContainer<>(consumers(brokers), properties);
         container.setCommonErrorHandler(new DefaultErrorHandler(new DeadLetterPublishingRecoverer(template(brokers)), new FixedBackOff(0, 0)));
         return container;
@@ -62,20 +53,5 @@ public class PickyListener {
     static KafkaTemplate<byte[], byte[]> template(String brokers) {
         Map<String, Object> settings = Map.of("bootstrap.servers", brokers);
         return new KafkaTemplate<>(new DefaultKafkaProducerFactory<>(settings, new ByteArraySerializer(), new ByteArraySerializer()));
-    }
-
-    static void process(ConsumerRecord<byte[], byte[]> record, Path folder) {
-        Matcher order = ORDER.matcher(new String(record.value(), StandardCharsets.ISO_8859_1));
-        if (!order.matches()) {
-            throw new IllegalArgumentException("not an order");
-        }
-        if (Files.exists(folder.resolve(order.group(2)))) {
-            throw new IllegalStateException("order " + order.group(1) + " hit " + order.group(2));
-        }
-        try {
-            Files.writeString(folder.resolve("done"), order.group(1) + "\n", StandardOpenOption.APPEND);
-        } catch (IOException error) {
-            throw new UncheckedIOException(error);
-        }
     }
 }

@@ -34,6 +34,6 @@ public class RetryingListener {
     @RetryableTopic(attempts = "3", backOff = @BackOff(delay = 1000, multiplier = 2), autoCreateTopics = "false")
     @KafkaListener(topics = "${orders.topic}", groupId = "${orders.group}")
     public void listen(ConsumerRecord<byte[], byte[]> record) {
-        PickyListener.process(record, folder);
+        Orders.process(record.value(), folder);
     }
 }
