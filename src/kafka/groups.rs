@@ -170,4 +170,13 @@ impl Cluster {
         let newer = list.groups().iter().filter(|group| group.protocol_type().is_empty());
         Ok(newer.map(|group| group.name().to_owned()).filter(|name| !consumer_groups.contains(name)).collect())
     }
+
+    /// Whether one group is among `groups_of_newer_kinds`. Such a group is listed, and yet described as dead.
+    pub fn is_of_newer_kind(&self, group: &str) -> Result<bool, KafkaError> {
+        self.brokers()?;
+        let client = self.client()?;
+        let list = client.rdkafka().fetch_group_list(Some(group), TIMEOUT);
+        let list = list.map_err(|error| client.error(code_of(&error), GROUP_LIST))?;
+        Ok(list.groups().iter().any(|found| found.protocol_type().is_empty() && found.state() == "Dead"))
+    }
 }

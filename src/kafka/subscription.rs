@@ -268,13 +268,25 @@ impl Subscription {
         job: &Job,
         mut take: impl FnMut(&Record) -> ControlFlow<()>,
     ) -> Result<()> {
+        let offsets = sorted.iter().map(|at| (at.partition, at.offset)).collect_vec();
+        self.visit_offsets(&offsets, job, |record| match sorted.binary_search(&record.position()) {
+            Ok(_) => take(record),
+            Err(_) => ControlFlow::Continue(()),
+        })
+    }
+
+    /// As `visit`, for whichever records have these partitions and offsets now.
+    pub fn visit_offsets(
+        &mut self,
+        sorted: &[(i32, i64)],
+        job: &Job,
+        mut take: impl FnMut(&Record) -> ControlFlow<()>,
+    ) -> Result<()> {
         let mut spans: Vec<Span> = Vec::new();
-        for at in sorted {
+        for &(partition, offset) in sorted {
             match spans.last_mut() {
-                Some(span) if span.partition == at.partition && at.offset - span.end < WORTH_A_JUMP => {
-                    span.end = at.offset + 1
-                }
-                _ => spans.push(Span { partition: at.partition, start: at.offset, end: at.offset + 1 }),
+                Some(span) if span.partition == partition && offset - span.end < WORTH_A_JUMP => span.end = offset + 1,
+                _ => spans.push(Span { partition, start: offset, end: offset + 1 }),
             }
         }
         let partitions = self.cluster().partitions(self.topic())?;
@@ -285,7 +297,7 @@ impl Subscription {
             let round: Vec<Span> =
                 spans.extract_if(.., |span| last.replace(span.partition) != Some(span.partition)).collect();
             self.scan(&round, job, |record| {
-                if sorted.binary_search(&record.position()).is_ok() {
+                if sorted.binary_search(&(record.partition, record.offset)).is_ok() {
                     flow = take(record);
                 }
                 flow

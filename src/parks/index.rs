@@ -23,6 +23,7 @@ pub struct ParkEntry {
     pub size: u32,
     pub partial: bool,
     pub retried: bool,
+    pub incomplete: bool,
     /// False if the record is no park of its format, or if its target is past the bound on names.
     pub readable: bool,
     pub(super) symbols: [Symbol; COLUMNS],
@@ -337,6 +338,7 @@ fn entry(decoded: &Decoded, names: &mut [TextPool; COLUMNS]) -> ParkEntry {
         hours_waited: came_at.map_or(0, |at| (decoded.failed_at().saturating_sub(at) / HOUR + 1).clamp(0, 255) as u8),
         partial: park.is_some_and(|park| park.partial),
         retried: park.is_some_and(|park| park.retried),
+        incomplete: park.is_some_and(|park| park.incomplete),
         position: decoded.position,
         failed_at: decoded.failed_at(),
         identity: decoded.identity(),

@@ -133,6 +133,8 @@ pub struct Park {
     pub recipients: Option<String>,
     /// Whether it came through a chain of retry topics.
     pub retried: bool,
+    /// Whether it `lacks` anything.
+    pub incomplete: bool,
     /// How often it was tried, as its writer counts.
     pub attempts: Option<u32>,
 }

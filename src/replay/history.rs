@@ -18,6 +18,8 @@ pub struct EventHistory {
     pub replays: Vec<String>,
     /// Who dismissed this park, when and why.
     pub dismissal: Option<String>,
+    /// Where this park lacks a part of the record that failed: that record, or why it cannot be read from its origin.
+    pub original: Option<Result<Record<'static>, String>>,
 }
 
 impl Replays {
@@ -40,6 +42,7 @@ impl Replays {
             })
         });
         parks.sort_by_key(|row: &ParkRow| (row.failed_at, row.position));
+        let original = self.original_of(pipeline, record, job).map(|found| found.map_err(|why| format!("{why:#}")));
         self.ledger.last_known(|ledger: &Ledger| {
             let dlq = self.dlq(pipeline);
             let listed_as = ledger.listed_as(&dlq, record.position());
@@ -49,7 +52,7 @@ impl Replays {
             runs.dedup_by_key(|(run, _)| run.offset);
             let dismissal = ledger.dismissal_of(&dlq, record.position());
             let dismissal = dismissal.map(|entry| format!("{} by {}: {}", text::time(entry.at), entry.by, entry.note));
-            EventHistory { parks, replays: runs.into_iter().map(describe).collect(), dismissal }
+            EventHistory { parks, replays: runs.into_iter().map(describe).collect(), dismissal, original }
         })
     }
 

@@ -79,6 +79,11 @@ impl ReplaySettings {
     pub fn longest_stall(&self) -> Duration {
         self.stall_after.saturating_mul(5)
     }
+
+    /// How long a run waits for a record to park again, where its group's progress cannot be seen.
+    pub fn watch_for_parks(&self) -> Duration {
+        self.stall_after / 3
+    }
 }
 
 /// The parts of the lease. A holder renews it each quarter, and sends only within two fifths of its last renewal. A

@@ -3,11 +3,11 @@
 use std::ops::ControlFlow::{Break, Continue};
 
 use super::ledger::Twins;
+use super::origin::{IncompletePark, LoadedPark, load_originals};
 use super::plan::Reason;
 use super::{Cursor, DoneWhen, Plan, RunRecords, SourceItem};
 use crate::kafka::Subscription;
 use crate::pipeline::{Pipeline, Recipient};
-use crate::record::Outgoing;
 use crate::runtime::prelude::*;
 
 /// The most records and bytes of a page.
@@ -99,12 +99,6 @@ struct ListedPark {
     twins: Vec<Position>,
 }
 
-struct Loaded {
-    partial: bool,
-    target: usize,
-    record: Outgoing,
-}
-
 pub struct ListedParks;
 
 impl ReplaySource for ListedParks {
@@ -125,17 +119,16 @@ impl ReplaySource for ListedParks {
             let twins: Vec<Record> = listings[i].twins.iter().filter_map(|twin| twins.get(twin).cloned()).collect();
             load(pipeline, plan, &listings[i], record, &twins)
         })?;
-        let item = |((place, listing), found): ((u32, &ListedPark), Option<Result<Loaded, _>>)| {
-            let loaded = found.unwrap_or(Err(EXPIRED));
-            SourceItem {
-                slot: Some(place),
-                origin: format!("{}:{}", plan.dlq.topic, listing.park),
-                after: Cursor::Slot(place + 1),
-                identity: listing.identity,
-                partial: loaded.as_ref().is_ok_and(|loaded| loaded.partial),
-                came_at: None,
-                load: loaded.map(|loaded| (loaded.target, loaded.record)),
-            }
+        let mut found = found.into_iter().map(|loaded| loaded.unwrap_or(Err(EXPIRED))).collect();
+        load_originals(records, &mut found, PAGE_BYTES, job)?;
+        let item = |((place, listing), loaded): ((u32, &ListedPark), Result<LoadedPark, _>)| SourceItem {
+            slot: Some(place),
+            origin: format!("{}:{}", plan.dlq.topic, listing.park),
+            after: Cursor::Slot(place + 1),
+            identity: listing.identity,
+            partial: loaded.as_ref().is_ok_and(|loaded| loaded.partial),
+            came_at: None,
+            load: loaded.map(|loaded| (loaded.target, loaded.record)),
         };
         Ok((first as u32..).zip(&listings).zip(found).map(item).collect())
     }
@@ -154,7 +147,7 @@ fn load(
     listing: &ListedPark,
     record: &Record,
     twins: &[Record],
-) -> Result<Loaded, &'static str> {
+) -> Result<LoadedPark, &'static str> {
     let park = pipeline.format.park(record).map_err(|why| why.0)?;
     if park.retried && plan.version == 1 {
         return Err(RETRIED);
@@ -174,8 +167,9 @@ fn load(
         let named = park.target.as_ref().or(pipeline.topic.as_ref());
         target = plan.targets.iter().position(|topic| Some(topic) == named).ok_or("its target is not in the plan")?;
     }
-    let record = pipeline.format.outgoing_to(record, twins, &listing.recipients).map_err(|why| why.0)?;
-    Ok(Loaded { partial: park.partial, target, record })
+    let held = pipeline.format.outgoing_to(record, twins, &listing.recipients).map_err(|why| why.0)?;
+    let incomplete = IncompletePark::of(pipeline, record, park.origin, &held);
+    Ok(LoadedPark { partial: park.partial, target, record: held, incomplete })
 }
 
 #[cfg(test)]

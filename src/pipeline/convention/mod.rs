@@ -221,6 +221,7 @@ impl Format for Convention {
             target: origin.topic,
             recipients: self.failed_group(fields),
             retried: self.was_retried(fields),
+            incomplete: self.lacks(record).anything(),
             hazard: (self.table.raw_copies == Some(false)).then_some(&UNKNOWN_WRITER),
             ..Park::default()
         };

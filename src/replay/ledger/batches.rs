@@ -51,16 +51,20 @@ impl Run {
         }
     }
 
-    /// Of these slots, marks those that had settled as processed as parked again. Gives how many that was.
+    /// Of these slots, marks those that had settled without a new park as parked again. Gives how many that was.
     pub fn count_late_parks(&mut self, slots: &[u32]) -> u64 {
         let mut late = 0;
         for place in slots {
             let Some(slot) = self.slots.get_mut(*place as usize) else { continue };
-            if matches!(slot.state, Confirmed | Consumed) && !self.plan.is_pending(slot.state) {
+            if self.plan.may_park_late(slot.state) {
                 let counts = if slot.follower == 0 { &mut self.counts } else { &mut self.rider_counts };
                 counts.shift(std::mem::replace(&mut slot.state, Reparked), Reparked, 1);
                 self.guarded[Reparked] += u64::from(slot.follower == 0 && slot.batch >= self.guarded_from);
-                self.whys.insert(*place, "its new park came after the group had committed past it".into());
+                let why = match self.plan.share_group {
+                    true => "its new park came after the run had stopped waiting for one",
+                    false => "its new park came after the group had committed past it",
+                };
+                self.whys.insert(*place, why.into());
                 late += 1;
             }
         }

@@ -29,11 +29,24 @@ pub struct Plan {
     /// The ends of the topics that the plan searched for reasons not to send. A holder searches on from there.
     #[serde(default)]
     pub checked: Ends,
+    /// The targets from which the plan read originals, as they were then.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub origins: BTreeMap<String, OriginLog>,
+    /// Whether `group` is a share group. Its progress cannot be seen, so a record ends as `reparked` or `unknown`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub share_group: bool,
     /// Records a second. 0 is no cap.
     pub rate: u32,
     pub canary: u32,
     /// The algorithm of the identities.
     pub hash: String,
+}
+
+/// A topic's id, and the first offset of each of its partitions.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OriginLog {
+    pub id: Option<String>,
+    pub starts: Vec<i64>,
 }
 
 /// What shows that a record is done.
@@ -97,6 +110,15 @@ impl Plan {
             DoneWhen::Worker { .. } => true,
         };
         state == RecordState::Sent || (state == RecordState::Consumed && !ends_as_consumed)
+    }
+
+    /// Whether a record in this state was settled for want of a new park, so that one which comes later still counts.
+    pub fn may_park_late(&self, state: RecordState) -> bool {
+        match state {
+            RecordState::Confirmed | RecordState::Consumed => !self.is_pending(state),
+            RecordState::Unknown => self.share_group,
+            _ => false,
+        }
     }
 
     pub fn shares_targets(&self, other: &Self) -> bool {

@@ -27,10 +27,11 @@ pub fn check_compaction(
         let mut own: Vec<_> =
             candidates.iter_mut().filter(|it| is_open(it) && it.target.as_ref() == Some(&topic)).collect();
         let (mut keyed, mut spans) = (HashMap::<u64, Vec<KeyedPark>>::new(), cluster.spans(&topic)?);
-        let parks = own.iter().enumerate().map(|(at, it)| (it.parks[0], at));
-        replays.read_parks(&pipeline, parks, job, |at, record| {
+        let parks = own.iter().enumerate().map(|(at, it)| (it.parks[0], (at, it.original)));
+        replays.read_parks(&pipeline, parks, job, |(at, original), record| {
             let (Ok(park), Ok(sent)) = (pipeline.format.park(record), pipeline.format.outgoing(record)) else { return };
-            if let Fingerprint { key: Some(key), value } = Fingerprint::of(sent.key.as_deref(), sent.value.as_deref()) {
+            let sent = original.unwrap_or_else(|| Fingerprint::of(sent.key.as_deref(), sent.value.as_deref()));
+            if let Fingerprint { key: Some(key), value } = sent {
                 keyed.entry(key).or_default().push(KeyedPark::new(at, value, park.origin, &spans));
             }
         })?;

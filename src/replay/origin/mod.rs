@@ -2,11 +2,15 @@
 
 mod compaction;
 mod failures;
+mod incomplete;
+mod originals;
 mod proof;
 pub mod retries;
 mod rules;
+mod share_group;
 mod targets;
 
 pub use failures::FailureReader;
+pub use incomplete::{IncompletePark, LoadedPark, load_originals};
 pub use proof::NotParkedAgain;
 pub use rules::OriginRules;

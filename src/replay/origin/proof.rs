@@ -2,15 +2,17 @@
 
 use super::FailureReader;
 use super::compaction::{LatestValues, check_compaction};
+use super::incomplete::check_originals;
 use super::retries::drop_unfollowable;
 use super::rules::OriginRules;
+use super::share_group::{GroupProgress, group_progress, no_outcome, other_topic};
 use super::targets::{check_targets, forbidden_target};
 use crate::pipeline::{NewParksKeep, Pipeline};
 use crate::replay::ledger::{DoneWhen, FollowedGroup, Plan, Retry};
 use crate::replay::plan::{Candidate, Proposal, Reason};
 use crate::replay::running::{HeldRun, KafkaWorld, OtherWriters, RunChecks, withhold};
 use crate::replay::sender::{Ending, OutputRecord, SendError, SourceItem};
-use crate::replay::{Proof, ReplayContext, RunRecords, commit_problem};
+use crate::replay::{Proof, ReplayContext, RunRecords, answered, commit_problem};
 use crate::runtime::prelude::*;
 
 /// The most groups that one plan follows.
@@ -27,7 +29,6 @@ impl Proof for NotParkedAgain {
     }
 
     fn problems(&self) -> Result<Vec<String>> {
-        let cluster = self.replays.target_cluster(&self.pipeline)?;
         if let Some(problem) = self.pipeline.problem() {
             return Ok(vec![problem.to_owned()]);
         }
@@ -35,7 +36,7 @@ impl Proof for NotParkedAgain {
         let routes = self.pipeline.discovered.iter().flat_map(|found| &found.routes);
         let mut problems = Vec::new();
         for (group, origin) in routes.filter_map(|route| Some((route.group.as_ref()?, &route.origin))) {
-            let Some(problem) = commit_problem(cluster, group, origin)? else { return Ok(Vec::new()) };
+            let Some(problem) = self.reading_problem(group, origin)? else { return Ok(Vec::new()) };
             problems.push(problem);
         }
         if !problems.is_empty() {
@@ -43,22 +44,41 @@ impl Proof for NotParkedAgain {
         }
         Ok(Vec::from_iter(match (&self.pipeline.group, &self.pipeline.topic) {
             (None, _) => Some("the consumer's group is not known; give --group, or `group` in the profile".into()),
-            (Some(group), Some(topic)) => commit_problem(cluster, group, topic)?,
-            (Some(_), None) => None,
+            (Some(group), Some(topic)) => self.reading_problem(group, topic)?,
+            (Some(group), None) => match self.progress(group)? {
+                GroupProgress::NoGroup(problem) => Some(problem),
+                GroupProgress::Commits | GroupProgress::Hidden => None,
+            },
         }))
     }
 
     fn check_plan(&self, proposal: &mut Proposal, found: &mut [Candidate], job: &Job) -> Result<HashSet<Identity>> {
         check_targets(found, self.pipeline.topic.as_deref(), |topic| self.target_problem(topic))?;
+        check_originals(&self.replays, proposal, found, job)?;
         check_compaction(&self.replays, proposal, found, job)?;
         let include = &Reason::included_in(&proposal.plan);
         let going = || found.iter().filter(|it| it.is_asked_for() && it.barred(include).is_none());
         let targets = BTreeMap::from_iter(going().filter_map(|candidate| candidate.target.as_deref()).counts());
         for (topic, records) in &targets {
-            proposal.say("Target", format!("{topic}: {}", plural(*records as u64, "record")));
+            let is_internal = topic.starts_with(&proposal.plan.group) && topic.ends_with("-repartition");
+            let kind = if is_internal { ". It is the Streams application's own repartition topic" } else { "" };
+            proposal.say("Target", format!("{topic}: {}{kind}", plural(*records as u64, "record")));
+        }
+        if let originals @ 1.. = going().filter(|candidate| candidate.original.is_some()).count() as u64 {
+            let how = "read from the target itself, with key, value and headers, since the parks do not hold them all. \
+                       One that expires before its turn is not sent";
+            proposal.say("Originals", format!("{} {how}", plural(originals, "record")));
         }
         proposal.plan.targets = targets.into_keys().map(String::from).collect();
         proposal.plan.checked.0.retain(|topic, _| proposal.plan.targets.contains(topic));
+        proposal.plan.origins.retain(|topic, _| proposal.plan.targets.contains(topic));
+        proposal
+            .say("Checked", "only against the ledger: this pipeline cannot tell whether something else replayed them");
+        if !proposal.plan.targets.is_empty() && self.progress(&proposal.plan.group)? == GroupProgress::Hidden {
+            proposal.plan.share_group = true;
+            proposal.warn("Outcome", no_outcome(&proposal.plan.group, &self.replays.settings));
+            return Ok(HashSet::new());
+        }
 
         let events: BTreeSet<_> = going().map(|candidate| candidate.identity).collect();
         let riding = || found.iter().filter(|it| it.other_group.is_some() && events.contains(&it.identity));
@@ -73,8 +93,6 @@ impl Proof for NotParkedAgain {
         }
         let blind = has_hidden_retries || self.pipeline.format.new_parks() == NewParksKeep::KeepNothing;
         proposal.plan.proof = DoneWhen::NoPark { followers, aliases: self.pipeline.group_aliases.clone(), blind };
-        proposal
-            .say("Checked", "only against the ledger: this pipeline cannot tell whether something else replayed them");
         Ok(HashSet::new())
     }
 
@@ -89,11 +107,28 @@ impl Proof for NotParkedAgain {
 }
 
 impl NotParkedAgain {
+    fn progress(&self, group: &str) -> Result<GroupProgress> {
+        group_progress(self.replays.target_cluster(&self.pipeline)?, &self.pipeline, group)
+    }
+
+    /// Why a record that is sent to `topic` might never reach `group`.
+    fn reading_problem(&self, group: &str, topic: &str) -> Result<Option<String>> {
+        let cluster = self.replays.target_cluster(&self.pipeline)?;
+        Ok(match self.progress(group)? {
+            GroupProgress::Commits => commit_problem(cluster, group, topic)?,
+            GroupProgress::NoGroup(problem) => Some(problem),
+            GroupProgress::Hidden => match other_topic(&self.pipeline, topic) {
+                None => answered(cluster.partitions(topic))?.err().map(|error| error.message),
+                problem => problem,
+            },
+        })
+    }
+
     /// Why a topic that a park names must not be written to.
     fn target_problem(&self, topic: &str) -> Result<Option<String>> {
         let (ledger, pipelines) = (&self.replays.ledger.location()?.1, self.replays.context.pipelines.all());
         Ok(match (forbidden_target(topic, ledger, &pipelines), &self.pipeline.group) {
-            (None, Some(group)) => commit_problem(self.replays.target_cluster(&self.pipeline)?, group, topic)?,
+            (None, Some(group)) => self.reading_problem(group, topic)?,
             (problem, _) => problem,
         })
     }

@@ -7,6 +7,7 @@ use crate::replay::{Counts, DoneWhen, Plan, ReplaySettings, Run, World};
 const STILL_RETRYING: &str = "it failed again, and its retry topics did not let it go in time";
 const UNRECOGNISABLE: &str = "if it failed again, that cannot be told from other failures";
 const UNFOLLOWED: &str = "it went to a retry topic whose group is not known";
+const SHARE_GROUP: &str = "it was sent and has not parked again, but a share group's progress cannot be seen";
 
 pub struct OriginRules;
 
@@ -19,7 +20,13 @@ impl<W: World> RunRules<W> for OriginRules {
         verdict(plan, around)
     }
 
-    fn review(_: &Plan, canary: &Counts, _: &ReplaySettings) -> Option<&'static str> {
+    fn review(plan: &Plan, canary: &Counts, _: &ReplaySettings) -> Option<&'static str> {
+        if plan.share_group && canary[Unknown] > 0 {
+            return Some(
+                "the canary has not parked again, but parkwatch cannot see a share group's progress. Check that it was \
+                 processed",
+            );
+        }
         let why =
             "the canary was consumed, but parkwatch cannot tell whether it failed again. Check that it was processed";
         (canary[Consumed] > 0).then_some(why)
@@ -31,6 +38,7 @@ fn verdict(plan: &Plan, around: Circumstances) -> RecordVerdict {
     let only_consumed = |why| (if plan.is_pending(Consumed) { Unknown } else { Consumed }, Some(why));
     match around {
         Circumstances { parked_again: true, .. } => (Reparked, None),
+        _ if plan.share_group => (Unknown, Some(SHARE_GROUP)),
         Circumstances { read: false, was_retried: true, .. } => (Unknown, Some(STILL_RETRYING)),
         Circumstances { read: false, .. } => (Unknown, Some(NOT_SETTLED)),
         Circumstances { has_gap: true, .. } => (Unknown, Some(OUTPUTS_DELETED)),
@@ -64,5 +72,12 @@ mod tests {
         ] {
             assert_eq!(state(false, 2, around), expected, "{around:?}");
         }
+    }
+
+    #[test]
+    fn a_share_groups_silence_proves_nothing() {
+        let plan = Plan { proof: DoneWhen::default(), share_group: true, ..plan(1) };
+        let state = |parked_again| verdict(&plan, Circumstances { read: true, parked_again, ..Default::default() }).0;
+        assert_eq!([false, true].map(state), [Unknown, Reparked]);
     }
 }

@@ -6,6 +6,7 @@ use super::{Omissions, Reason};
 use crate::parks::ParkEntry;
 use crate::pipeline::Recipient;
 use crate::replay::ledger::{Listed, Run, Standing, Twins};
+use crate::replay::sender::Fingerprint;
 use crate::runtime::prelude::*;
 
 /// A park of the index, with what the ledger and the operator say of it.
@@ -37,6 +38,10 @@ pub struct Candidate {
     pub came_at: Millis,
     pub partial: bool,
     pub retried: bool,
+    /// Whether the park that is sent lacks a part of its record.
+    pub incomplete: bool,
+    /// The record that goes in place of such a park, once it has been found.
+    pub original: Option<Fingerprint>,
     pub target: Option<Arc<str>>,
     pub recipients: Vec<Recipient>,
     /// Whether each of its parks names exactly those recipients.
@@ -151,6 +156,8 @@ fn candidate(parks: &[IndexedPark], twins: Twins) -> Option<Candidate> {
         came_at: open.iter().map(|park| park.entry.came_at()).min()?,
         partial: first.entry.partial,
         retried: first.entry.retried,
+        incomplete: first.entry.incomplete,
+        original: None,
         target: first.target.clone(),
         recipients: Recipient::all_of(open.iter().map(|park| park.recipients)),
         agrees_on_recipients: open.iter().all(|park| park.has_recipients && park.recipients == first.recipients),

@@ -185,14 +185,17 @@ impl Proposal {
     }
 
     fn done_when(&self) -> String {
+        let has_rest = (1..self.plan.records).contains(&u64::from(self.plan.canary));
+        let review = if has_rest { ". The run waits for your word after its canary" } else { "" };
         let what = match &self.plan.proof {
+            _ if self.plan.share_group => {
+                format!("has had time to park each record again, which proves nothing{review}")
+            }
             DoneWhen::Output { enriched, expanded } => {
                 let enriched = enriched.iter().filter(|_| !self.plan.is_partial());
                 format!("consumes each event, and it shows on {}", enriched.chain(expanded).join(" or "))
             }
             DoneWhen::NoPark { blind: true, .. } => {
-                let has_rest = (1..self.plan.records).contains(&u64::from(self.plan.canary));
-                let review = if has_rest { ". The run waits for your word after its canary" } else { "" };
                 let caveat = "parkwatch cannot tell if one fails again, so records end as consumed, not confirmed";
                 format!("commits past each record. {caveat}{review}")
             }

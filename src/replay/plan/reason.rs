@@ -28,6 +28,7 @@ pub enum Reason {
     CrossTenant,
     CrashesWorker,
     Unreadable,
+    NoOriginal,
     UnsafeTarget,
     NoPartialPass,
     OtherGroup,

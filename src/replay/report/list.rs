@@ -34,8 +34,11 @@ pub fn run_table(runs: &[RunSummary], now: Millis) -> String {
     }
     let headings = ["ID", "STATE", "WHAT", ">PLANNED", ">SENT", ">CONFIRMED", ">RE-PARKED", ">AGE", "BY", ""];
     let row = |run: &RunSummary| {
-        let done =
-            if run.ends_as_consumed { format!("{} consumed", count(run.succeeded)) } else { count(run.confirmed) };
+        let done = match () {
+            () if run.share_group => text::UNKNOWN.into(),
+            () if run.ends_as_consumed => format!("{} consumed", count(run.succeeded)),
+            () => count(run.confirmed),
+        };
         let names = [run.id.clone(), run.state.label().into(), run.what()];
         let figures = [count(run.planned), count(run.sent), done, count(run.reparked), text::age(now - run.planned_at)];
         let pace = run.pace_and_time_left().map(|both| both.join(", ")).unwrap_or_default();

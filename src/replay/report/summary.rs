@@ -109,6 +109,9 @@ pub struct RunSummary {
     /// Whether its records can get no further than `consumed`.
     #[serde(skip)]
     pub ends_as_consumed: bool,
+    /// Whether they go to a share group, so that none is ever seen to be consumed.
+    #[serde(skip)]
+    pub share_group: bool,
     /// Whether a record that is `consumed` has yet to settle.
     #[serde(skip)]
     pub awaits_outputs: bool,
@@ -173,6 +176,7 @@ impl RunSummary {
             over: run.is_over(),
             staged: plan.is_staged(),
             ends_as_consumed: plan.is_staged() || matches!(plan.proof, DoneWhen::NoPark { blind: true, .. }),
+            share_group: plan.share_group,
             awaits_outputs: plan.is_pending(Consumed),
             backfill: plan.backfill.is_some(),
             dlq_topic: plan.dlq.topic.clone(),
@@ -192,6 +196,7 @@ impl RunSummary {
     pub fn figures(&self) -> String {
         let figure = |(state, n): (RecordState, u64)| match state {
             Sent if self.staged => format!("{} staged and not consumed", count(n)),
+            Sent if self.share_group => format!("{} watched for a new park", count(n)),
             Sent => format!("{} {AWAITING_CONSUMER}", count(n)),
             _ => format!("{} {}", count(n), state.label()),
         };
@@ -259,6 +264,12 @@ impl RunSummary {
             (RunState::Done, _) => return None,
             (RunState::Paused, why) => {
                 format!("paused: {}.\nTo carry on: parkwatch replay resume {id}", why.unwrap_or_default())
+            }
+            (RunState::Incomplete, _) if self.share_group && self.unknown == self.planned && self.doubled == 0 => {
+                format!(
+                    "every record was sent, but a share group's outcomes cannot be learnt.\nOnce you have checked them: \
+                 parkwatch replay dismiss --run {id} --state unknown --note WHY"
+                )
             }
             (RunState::Incomplete, _) => {
                 format!("not every record got through; `parkwatch replay show {id} --records` lists them")

@@ -220,6 +220,9 @@ impl<C: RunChecks> World for KafkaWorld<C> {
     }
 
     async fn commits(&mut self) -> Result<Vec<Ends>, SendError> {
+        if self.plan.share_group {
+            return Ok(vec![Ends::default(); self.plan.followers().len()]);
+        }
         let mut all = Vec::new();
         for follower in self.plan.followers() {
             let retries =

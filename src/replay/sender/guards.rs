@@ -29,7 +29,13 @@ pub fn canary(run: &Run, valueless_advice: &str) -> Option<GuardPause> {
     let (before, sent_before) = run.canary?;
     let outcomes = run.counts.since(&before);
     let no_output_is_bad = !run.plan.is_partial() || outcomes[Confirmed] == 0;
-    let is_bad = |state| matches!(state, Reparked | Valueless | Unknown) || (state == NoOutput && no_output_is_bad);
+    let is_bad = |state| match state {
+        Reparked | Valueless => true,
+        // It is the best that a share group's records can do, and a person reviews such a canary.
+        Unknown => !run.plan.share_group,
+        NoOutput => no_output_is_bad,
+        _ => false,
+    };
     let bad = outcomes.iter().filter(|(state, _)| is_bad(*state));
     let bad = bad.map(|(state, n)| format!("{n} {}", state.label())).join(", ");
     let advice = match outcomes[Valueless] {
@@ -65,6 +71,7 @@ pub fn waiting_for(plan: &Plan, tracker: &Tracker, now: Duration) -> Option<Stri
     const WORTH_SAYING: Duration = Duration::from_secs(10);
     let (group, stalled) = (&plan.group, tracker.stalled_for(0, now));
     match (tracker.consumer.lagging(), tracker.retrying() as u64) {
+        _ if plan.share_group => (tracker.unconsumed(0) > 0).then(|| format!("Watching for new parks of {group}")),
         (Some(lag), _) => Some(format!("Waiting for {group} to catch up: its lag grew to {}", count(lag.now))),
         _ if stalled > WORTH_SAYING => {
             let members = if tracker.consumer.has_no_members() { ", and it has no members" } else { "" };

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::guards::{self, GuardPause};
 use super::state::RETRY;
 use super::{Ending, Holder, Purpose, RunRules, SendError, World};
-use crate::replay::RecordState::{Confirmed, Consumed, Planned};
+use crate::replay::RecordState::Planned;
 use crate::replay::{Counts, Event, Guard, Run};
 
 const IDLE: Duration = Duration::from_millis(20);
@@ -200,7 +200,7 @@ impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
                 let Some(place) = run.slot_for(sent, follower) else { continue };
                 match run.slots[place as usize].state {
                     state if run.holds(state) => pending.push((sent, follower)),
-                    Confirmed | Consumed => slots.push(place),
+                    state if run.plan.may_park_late(state) => slots.push(place),
                     _ => {}
                 }
             }

@@ -115,7 +115,7 @@ impl<'a, W: World, R: RunRules<W>> Holder<'a, W, R> {
         // A holder sends only in the first two fifths of its lease.
         let last_send = world.now().saturating_sub(took_over.unwrap_or_default() * 3 / 5);
         Some(Self {
-            tracker: Tracker::new(plan.clone(), settings.max_lag),
+            tracker: Tracker::new(plan.clone(), settings),
             rules,
             only_following: aborted && purpose != Purpose::Settle,
             recorded,

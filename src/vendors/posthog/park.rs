@@ -66,6 +66,7 @@ impl Format for PostHogFormat {
             origin: None,
             came_at: None,
             retried: false,
+            incomplete: false,
             attempts: None,
         })
     }

@@ -19,7 +19,7 @@ public class PickyTopology {
         StreamsBuilder builder = new StreamsBuilder();
         KStream<byte[], byte[]> orders = builder.stream(args[1], Consumed.with(Serdes.ByteArray(), Serdes.ByteArray()));
         if (args.length > 4) {
-            orders = orders.repartition(Repartitioned.as("orders"));
+            orders = orders.repartition(Repartitioned.with(Serdes.ByteArray(), Serdes.ByteArray()).withName("orders"));
         }
         orders.foreach((key, value) -> Orders.process(value, folder));
 

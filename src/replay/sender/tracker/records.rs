@@ -6,7 +6,9 @@ use crate::replay::RecordState::{self, *};
 use crate::replay::ledger::{Batch, DoneWhen, Ends, FollowedGroup, Mark, Plan};
 use crate::replay::sender::consumer::{CommitReading, ConsumerPace};
 use crate::replay::sender::marks::Marks;
-use crate::replay::{Arrival, Fingerprint, OriginHint, OutputEvent, OutputRecord, SentRecords, TopicEndsAndIds};
+use crate::replay::{
+    Arrival, Fingerprint, OriginHint, OutputEvent, OutputRecord, ReplaySettings, SentRecords, TopicEndsAndIds,
+};
 use crate::runtime::prelude::*;
 
 const LOST: &str = "it was sent, but is no longer on the target";
@@ -33,7 +35,7 @@ pub struct Awaited {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Stage {
-    /// Its group has not committed past it.
+    /// Its group has not committed past it. A share group never does, and is only given time to park it.
     Unconsumed,
     /// Consumed, and on a retry topic whose group has not committed past it.
     Retrying,
@@ -114,6 +116,7 @@ pub struct Tracker {
     pub(super) has_consumed: bool,
     pub consumer: ConsumerPace,
     pub(super) max_lag: u64,
+    pub(super) watch_for_parks: Duration,
 }
 
 impl TrackedRecord {
@@ -143,8 +146,9 @@ impl TrackedBatch {
 }
 
 impl Tracker {
-    pub fn new(plan: Arc<Plan>, max_lag: u64) -> Self {
-        Self { followers: plan.followers(), plan, max_lag, ..Self::default() }
+    pub fn new(plan: Arc<Plan>, settings: &ReplaySettings) -> Self {
+        let (max_lag, watch_for_parks) = (settings.max_lag, settings.watch_for_parks());
+        Self { followers: plan.followers(), plan, max_lag, watch_for_parks, ..Self::default() }
     }
 
     fn needs_hints(&self) -> bool {
@@ -232,6 +236,12 @@ impl Tracker {
                 record.stage = match record.stage {
                     Stage::Unconsumed if replaced[place.target] => Stage::Settled(Unknown, Some(RECREATED)),
                     Stage::Unconsumed if end <= place.offset => Stage::Settled(Unknown, Some(LOST)),
+                    Stage::Unconsumed if plan.share_group => {
+                        if now - record.since < self.watch_for_parks && !evidence.is_some_and(|it| it.has_parked(0)) {
+                            continue;
+                        }
+                        Stage::Released { goal, hops: hops.len() }
+                    }
                     Stage::Unconsumed if commit <= place.offset => {
                         let none = UnconsumedRecords { records: 0, commit, outputs: 0, since: now };
                         let partition = waiting.entry((follower, place.target, place.partition)).or_insert(none);

@@ -30,24 +30,37 @@ pub fn build(record: &Record, pipeline: Option<&Pipeline>, history: &EventHistor
         park(&mut document, &decoded, &decoded.error(&*pipeline.format, record), history);
         earlier(&mut document, record, history);
     }
+    if let Some(Ok(original)) = &history.original {
+        document.open(
+            EntryKind::Heading,
+            b"Original",
+            format!(" (read from its origin, {})", original.position()).as_bytes(),
+        );
+        contents(&mut document, original, mode);
+        document.close(b"");
+    }
+    contents(&mut document, record, mode);
+    document
+}
+
+fn contents(document: &mut Document, record: &Record, mode: BodyMode) {
     document.open(EntryKind::Heading, b"Record", b"");
-    fact(&mut document, EntryKind::Plain, "time", &text::time(record.timestamp));
-    add_labelled(&mut document, format!("{:13}", "key").as_bytes(), record.key.as_deref(), mode);
+    fact(document, EntryKind::Plain, "time", &text::time(record.timestamp));
+    add_labelled(document, format!("{:13}", "key").as_bytes(), record.key.as_deref(), mode);
     document.close(b"");
     if !record.headers.is_empty() {
         document.open(EntryKind::Heading, b"Headers", format!(" ({})", record.headers.len()).as_bytes());
         for header in &record.headers {
-            add_labelled(&mut document, &[&*header.name, b": "].concat(), header.value.as_deref(), mode);
+            add_labelled(document, &[&*header.name, b": "].concat(), header.value.as_deref(), mode);
         }
         document.close(b"");
     }
     let size = record.value.as_ref().map_or("null, a tombstone".into(), |value| plural(value.len() as u64, "byte"));
     document.open(EntryKind::Heading, b"Value", format!(" ({size})").as_bytes());
     if !record.body().is_empty() {
-        add_body(&mut document, record.body(), mode);
+        add_body(document, record.body(), mode);
     }
     document.close(b"");
-    document
 }
 
 fn fact(document: &mut Document, kind: EntryKind, name: &str, value: &str) {
@@ -80,6 +93,9 @@ fn park(document: &mut Document, decoded: &Decoded, error: &str, history: &Event
                 fact(document, EntryKind::Plain, name, &text::shorten(value, 1000));
             }
             park.hazard.into_iter().for_each(|hazard| fact(document, EntryKind::Warning, "unsafe", hazard.why));
+            if let Some(Err(why)) = &history.original {
+                fact(document, EntryKind::Warning, "incomplete", why);
+            }
         }
     }
     document.close(b"");

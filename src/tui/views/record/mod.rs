@@ -160,13 +160,13 @@ impl View for RecordView {
     }
 
     fn act(&mut self, action: Action, cx: &mut Cx) {
-        let RecordLoad::Shown(record, _) = &self.stage else { return };
+        let RecordLoad::Shown(record, history) = &self.stage else { return };
         match (action, self.pipeline(cx)) {
             (Action::Open, _) => self.fold(None),
             (Action::Left | Action::Right, _) => self.fold(Some(action == Action::Left)),
             (Action::Filter, _) => self.prompt = Some(Prompt::default()),
             (Action::NextMatch, _) => self.find(cx),
-            (Action::Copy, _) => copy(record.body(), cx),
+            (Action::Copy, _) => copy(history.original.iter().flatten().next().unwrap_or(record).body(), cx),
             (Action::CopyLine, _) => self.copy_line(cx),
             (Action::Display, _) => {
                 self.mode = next_after(self.mode, BodyMode::VARIANTS);

@@ -42,12 +42,12 @@ fn gauge(label: &str, (part, whole): (u64, u64), style: Style, width: u16, theme
 }
 
 /// A bar for each step that a record takes, then the exceptions.
-/// A staged record's last step is consumed, since that is all we know.
+/// A staged record's last step is consumed, since that is all we know. A share group's is sent.
 pub fn bars(run: &RunSummary, width: u16, with_consumed: bool, theme: &Theme) -> Vec<Line<'static>> {
     let steps = [
         Some((Sent, run.sent)),
-        (with_consumed || run.ends_as_consumed).then_some((Consumed, run.consumed)),
-        (!run.ends_as_consumed).then_some((Confirmed, run.confirmed)),
+        ((with_consumed && !run.share_group) || run.ends_as_consumed).then_some((Consumed, run.consumed)),
+        (!run.ends_as_consumed && !run.share_group).then_some((Confirmed, run.confirmed)),
     ];
     let step = |(state, part): (RecordState, u64)| {
         gauge(state.label(), (part, run.planned), record_style(state, run.ends_as_consumed, theme), width, theme)

@@ -119,6 +119,7 @@ impl Format for LagoFormat {
             origin: None,
             recipients: None,
             retried: false,
+            incomplete: false,
             attempts: None,
         })
     }
