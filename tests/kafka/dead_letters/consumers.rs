@@ -1,4 +1,4 @@
-//! A real Kafka Connect worker and real Spring listeners, each failing on the faults that a test has not mended.
+//! The real writers of dead letters, each in a JVM, and each failing on the faults that a test has not mended.
 
 use std::cell::RefCell;
 use std::fs::{File, create_dir_all, read_to_string, remove_file, write};
@@ -8,7 +8,7 @@ use std::process::{Child, Command, Stdio};
 use tempfile::TempDir;
 
 use super::shop::count;
-use crate::support::{PATIENCE, kafka, rig, unique, wait_until};
+use crate::support::{PATIENCE, Parkwatch, kafka, rig, unique, wait_until};
 
 /// One JVM, whose groups all read one topic and park on another. Ends when dropped.
 pub struct Consumer {
@@ -25,24 +25,40 @@ pub struct Group {
     folder: PathBuf,
 }
 
+/// A Java program of this folder, and what it needs.
+struct Program {
+    class: &'static str,
+    /// A folder of the rig's cache.
+    jars: &'static str,
+    /// With `{topic}` and `{group}` in place of those names.
+    dlq: &'static str,
+    dlq_settings: &'static [(&'static str, &'static str)],
+}
+
+fn program(class: &'static str) -> Program {
+    Program { class, jars: "jars", dlq: "{topic}-dlt", dlq_settings: &[] }
+}
+
 impl Consumer {
-    /// Compiles `class`, and starts a JVM with the arguments that `arguments` makes of the topic, folder and groups.
-    fn start(class: &str, groups: &[&str], arguments: impl FnOnce(&str, &Path, &[Group]) -> Vec<String>) -> Self {
+    /// Compiles it, and starts a JVM with the arguments that `arguments` makes of the topic, folder and groups.
+    fn start(program: Program, groups: &[&str], arguments: impl FnOnce(&str, &Path, &[Group]) -> Vec<String>) -> Self {
+        let Program { class, jars, dlq, dlq_settings } = program;
         let (topic, folder) = (unique("orders"), tempfile::tempdir().unwrap());
-        let dlq = format!("{topic}-dlt");
-        [&topic, &dlq].into_iter().for_each(|name| kafka().create_topic(name, 3));
         let groups: Vec<_> = groups.iter().map(|stem| Group::new(format!("{stem}-{topic}"), folder.path())).collect();
+        let dlq = dlq.replace("{topic}", &topic).replace("{group}", &groups[0].name);
+        kafka().create_topic(&topic, 3);
+        kafka().create_topic_with(&dlq, 3, dlq_settings);
         let sources = format!("{}/tests/kafka/dead_letters", env!("CARGO_MANIFEST_DIR"));
         let lints = ["-Xlint:all,-classfile,-path", "-Werror", "-proc:none"];
         let javac = Command::new("javac")
             .args(lints)
-            .args(["-cp", &rig().jars(), "-sourcepath", &sources, &format!("{sources}/{class}.java"), "-d"])
+            .args(["-cp", &rig().jars(jars), "-sourcepath", &sources, &format!("{sources}/{class}.java"), "-d"])
             .arg(folder.path())
             .output()
             .unwrap();
         assert!(javac.status.success(), "{}", String::from_utf8_lossy(&javac.stderr));
         let log = File::create(folder.path().join("log")).unwrap();
-        let mut java = rig().java(Some(folder.path()));
+        let mut java = rig().java_with(jars, Some(folder.path()));
         java.args(arguments(&topic, folder.path(), &groups));
         java.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log);
         Self { topic, dlq, groups, folder, child: java.spawn().unwrap().into() }
@@ -50,15 +66,45 @@ impl Consumer {
 
     /// Listeners with the blocking `DeadLetterPublishingRecoverer`.
     pub fn spring(groups: &[&str]) -> Self {
-        Self::start("PickyListener", groups, |topic, _, groups| spring_arguments("PickyListener", topic, groups))
+        Self::start(program("PickyListener"), groups, |topic, _, groups| {
+            usual_arguments("PickyListener", topic, groups)
+        })
     }
 
     /// A listener with `@RetryableTopic`, which tries again after one second and after two more.
     pub fn retrying_spring() -> Self {
-        Self::start("RetryingListener", &["shop"], |topic, _, groups| {
+        Self::start(program("RetryingListener"), &["shop"], |topic, _, groups| {
             [1000, 2000].into_iter().for_each(|delay| kafka().create_topic(&format!("{topic}-retry-{delay}"), 3));
-            spring_arguments("RetryingListener", topic, groups)
+            usual_arguments("RetryingListener", topic, groups)
         })
+    }
+
+    /// One group, whose program takes `more` after the usual arguments.
+    fn single(program: Program, more: &[&str]) -> Self {
+        let class = program.class;
+        Self::start(program, &["shop"], |topic, _, groups| {
+            usual_arguments(class, topic, groups).into_iter().chain(more.iter().map(|it| it.to_string())).collect()
+        })
+    }
+
+    pub fn cloud_stream() -> Self {
+        let (jars, dlq) = ("cloud-stream-jars", "error.{topic}.{group}");
+        Self::single(Program { jars, dlq, ..program("PickyFunction") }, &[])
+    }
+
+    /// `options` are the group protocol, and perhaps `repartition`.
+    pub fn streams(options: &[&str]) -> Self {
+        Self::single(Program { jars: "streams-jars", ..program("PickyTopology") }, options)
+    }
+
+    pub fn smallrye() -> Self {
+        Self::single(Program { jars: "smallrye-jars", ..program("PickyChannel") }, &[])
+    }
+
+    /// With `copies`, the broker puts each record's key and value in its park.
+    pub fn share_group(copies: bool) -> Self {
+        let dlq_settings = &[("errors.deadletterqueue.group.enable", "true")];
+        Self::single(Program { dlq: "dlq.{topic}", dlq_settings, ..program("PickyShare") }, &[&copies.to_string()])
     }
 
     /// A worker that commits five times a second.
@@ -69,33 +115,38 @@ impl Consumer {
     /// `setting` is one line of the worker's.
     pub fn connect_with(connectors: &[&str], setting: &str) -> Self {
         let groups: Vec<_> = connectors.iter().map(|name| format!("connect-{name}")).collect();
-        Self::start("PickySink", &Vec::from_iter(groups.iter().map(String::as_str)), |topic, folder, groups| {
-            let (brokers, folder) = (&kafka().brokers, folder.display());
-            let worker = format!(
-                "bootstrap.servers={brokers}\nlisteners=http://127.0.0.1:0\nplugin.discovery=service_load\n\
+        Self::start(
+            program("PickySink"),
+            &Vec::from_iter(groups.iter().map(String::as_str)),
+            |topic, folder, groups| {
+                let (brokers, folder) = (&kafka().brokers, folder.display());
+                let worker = format!(
+                    "bootstrap.servers={brokers}\nlisteners=http://127.0.0.1:0\nplugin.discovery=service_load\n\
                  offset.storage.file.filename={folder}/offsets\n{setting}\n\
                  key.converter=org.apache.kafka.connect.converters.ByteArrayConverter\n\
                  header.converter=org.apache.kafka.connect.converters.ByteArrayConverter\n\
                  value.converter=org.apache.kafka.connect.json.JsonConverter\nvalue.converter.schemas.enable=false\n"
-            );
-            let sink = |group: &Group| {
-                format!(
-                    "name={}\nconnector.class=PickySink\ntopics={topic}\nfolder={}\nerrors.tolerance=all\n\
+                );
+                let sink = |group: &Group| {
+                    format!(
+                        "name={}\nconnector.class=PickySink\ntopics={topic}\nfolder={}\nerrors.tolerance=all\n\
                      errors.deadletterqueue.topic.name={topic}-dlt\nerrors.deadletterqueue.context.headers.enable=true\n",
-                    group.name.strip_prefix("connect-").unwrap(),
-                    group.folder.display()
-                )
-            };
-            create_dir_all(format!("{folder}/META-INF/services")).unwrap();
-            write(format!("{folder}/META-INF/services/org.apache.kafka.connect.sink.SinkConnector"), "PickySink")
-                .unwrap();
-            let files = [worker].into_iter().chain(groups.iter().map(sink)).enumerate().map(|(number, settings)| {
-                let path = format!("{folder}/{number}.properties");
-                write(&path, settings).unwrap();
-                path
-            });
-            ["org.apache.kafka.connect.cli.ConnectStandalone".into()].into_iter().chain(files).collect()
-        })
+                        group.name.strip_prefix("connect-").unwrap(),
+                        group.folder.display()
+                    )
+                };
+                create_dir_all(format!("{folder}/META-INF/services")).unwrap();
+                write(format!("{folder}/META-INF/services/org.apache.kafka.connect.sink.SinkConnector"), "PickySink")
+                    .unwrap();
+                let files =
+                    [worker].into_iter().chain(groups.iter().map(sink)).enumerate().map(|(number, settings)| {
+                        let path = format!("{folder}/{number}.properties");
+                        write(&path, settings).unwrap();
+                        path
+                    });
+                ["org.apache.kafka.connect.cli.ConnectStandalone".into()].into_iter().chain(files).collect()
+            },
+        )
     }
 
     /// Fails the test, with the log, if it is not.
@@ -103,6 +154,17 @@ impl Consumer {
         let ended = self.child.borrow_mut().try_wait().unwrap();
         assert!(ended.is_none(), "{}", read_to_string(self.folder.path().join("log")).unwrap());
         true
+    }
+
+    /// parkwatch with a ledger of its own: told of this pipeline, and left to discover it.
+    pub fn operators(&self, preset: &str) -> [Parkwatch; 2] {
+        let profile = kafka().profile(&kafka().create_ledger());
+        let told = ["--preset", preset, "--dlq-topic", &self.dlq, "--group", &self.groups[0].name];
+        [Parkwatch::with_profile(&profile).args(&told), Parkwatch::with_profile(&profile).args(&told)]
+    }
+
+    pub fn signal(&self, signal: i32) {
+        crate::support::signal(self.child.borrow().id(), signal);
     }
 
     pub fn await_parks(&self, parks: i64) {
@@ -117,7 +179,7 @@ impl Consumer {
     }
 }
 
-fn spring_arguments(class: &str, topic: &str, groups: &[Group]) -> Vec<String> {
+fn usual_arguments(class: &str, topic: &str, groups: &[Group]) -> Vec<String> {
     let folders = groups.iter().map(|group| group.folder.display().to_string());
     [class, &kafka().brokers, topic].map(String::from).into_iter().chain(folders).collect()
 }

@@ -1,4 +1,4 @@
-//! Pipelines that replay to a park's origin: `connect` and `spring` on what the real programs write, and custom ones.
+//! Pipelines that replay to a park's origin: the presets on what the real programs write, and custom ones.
 
 mod clusters;
 mod compacted;
@@ -9,17 +9,26 @@ mod formats;
 mod late_parks;
 mod new_parks;
 mod only_staged;
+mod originals;
 mod other_groups;
 mod retry_topics;
+mod share_groups;
 mod shared_topic;
 pub mod shop;
 mod targets;
 mod transactions;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::{Parkwatch, Rec, kafka, wait_until};
 use consumers::Consumer;
+
+/// What the orders with each fault, and a record that is no order, make a Java consumer throw.
+const EXCEPTIONS: [&str; 3] = [
+    "IllegalStateException: order <*> hit outage",
+    "IllegalStateException: order <*> hit quota",
+    "IllegalArgumentException: not an order",
+];
 
 /// Orders 0 to 29 over three partitions. A third have each of two faults, and the rest none.
 fn orders() -> impl Iterator<Item = Rec> {
@@ -45,33 +54,32 @@ fn replayed(topic: &str) -> Vec<Rec> {
     sent
 }
 
+/// Expects these groups of parks and no others, each by the start of its reason.
+#[track_caller]
+fn assert_causes(parkwatch: &Parkwatch, expected: &[(&str, u64)]) {
+    let report = parkwatch.json(&["parks"]);
+    let groups = Vec::from_iter(report["groups"].as_array().unwrap().iter().map(|it| (&it["reason"], &it["count"])));
+    for (reason, count) in expected {
+        let is_it = |group: &(&Value, &Value)| group.0.as_str().unwrap().starts_with(reason) && group.1 == count;
+        assert!(groups.iter().any(is_it), "no {count} of {reason} in {groups:#?}");
+    }
+    assert_eq!(groups.len(), expected.len(), "{groups:#?}");
+}
+
 /// Triages what the consumer parked, replays one cause after its fault is mended, and another while it is not.
-fn triage_and_replay(consumer: &Consumer, preset: &str, reasons: [&str; 3]) {
-    let (topic, dlq, group) = (&consumer.topic, &consumer.dlq, &consumer.groups[0]);
+fn triage_and_replay(consumer: &Consumer, preset: &str, reasons: [&str; 3]) -> Parkwatch {
+    let (topic, group) = (&consumer.topic, &consumer.groups[0]);
     kafka().produce(topic, orders().chain([Rec::new(b"\x00\x00\x00\x00\x07avro\xff")]));
     consumer.await_parks(21);
     wait_until("the commits", || kafka().committed(&group.name, topic) == [Some(11), Some(10), Some(10)]);
-    let profile = kafka().profile(&kafka().create_ledger());
-    let parkwatch =
-        Parkwatch::with_profile(&profile).args(&["--preset", preset, "--dlq-topic", dlq, "--group", &group.name]);
-
-    let report = parkwatch.json(&["parks", "--sort", "name"]);
-    let groups: Vec<_> = report["groups"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|group| (group["reason"].as_str().unwrap(), &group["count"]))
-        .collect();
-    for (reason, count) in reasons.into_iter().zip([10, 10, 1]) {
-        assert!(
-            groups.iter().any(|group| group.0.starts_with(reason) && group.1 == count),
-            "no {reason} in {groups:#?}"
-        );
+    let [parkwatch, discovering] = consumer.operators(preset);
+    for operator in [&parkwatch, &discovering] {
+        assert_causes(operator, &Vec::from_iter(reasons.into_iter().zip([10, 10, 1])));
     }
 
     group.mend("outage");
     parkwatch.run(&["replay", "start", "--filter", "reason:outage", "--dry-run"]).exits(0).prints(topic);
-    parkwatch.run(&["replay", "start", "--filter", "reason:outage", "--yes"]).exits(0);
+    discovering.run(&["replay", "start", "--filter", "reason:outage", "--yes"]).exits(0).prints("10 confirmed");
     assert_eq!(group.done(), (0..20).collect::<Vec<_>>());
     assert_eq!(replayed(topic), orders().skip(10).take(10).collect::<Vec<_>>());
     parkwatch.run(&["replay", "start", "--filter", "reason:outage", "--yes"]);
@@ -86,7 +94,11 @@ fn triage_and_replay(consumer: &Consumer, preset: &str, reasons: [&str; 3]) {
     assert_eq!(outcomes, [(Some(3), Some(3)), (Some(10), Some(0))]);
     let report = parkwatch.json(&["parks"]);
     assert_eq!((&report["total"], &report["waiting"]), (&json!(24), &json!(11)));
+    parkwatch
+}
 
+/// After `triage_and_replay`, finds a record that parked again, its history and its stack trace.
+fn browse_a_second_failure(parkwatch: &Parkwatch) {
     let mut terminal = parkwatch.terminal(&[], 140, 50);
     terminal.sees("Overview").press("3").sees("24 parks").press("/has header.parkwatch-run\r").sees("matches 3 of 24");
     terminal
@@ -107,7 +119,7 @@ fn connect_dead_letters_are_triaged_and_replayed() {
         "TASK_PUT: IllegalStateException: order <*> hit quota",
         "VALUE_CONVERTER: DataException",
     ];
-    triage_and_replay(&Consumer::connect(&["sink"]), "connect", reasons);
+    browse_a_second_failure(&triage_and_replay(&Consumer::connect(&["sink"]), "connect", reasons));
 }
 
 #[test]
@@ -138,10 +150,38 @@ fn a_connect_worker_that_commits_once_a_minute_does_not_pause_a_run() {
 
 #[test]
 fn spring_dead_letters_are_triaged_and_replayed() {
-    let reasons = [
-        "IllegalStateException: order <*> hit outage",
-        "IllegalStateException: order <*> hit quota",
-        "IllegalArgumentException: not an order",
-    ];
-    triage_and_replay(&Consumer::spring(&["shop"]), "spring", reasons);
+    browse_a_second_failure(&triage_and_replay(&Consumer::spring(&["shop"]), "spring", EXCEPTIONS));
+}
+
+#[test]
+fn spring_cloud_stream_dead_letters_are_triaged_and_replayed() {
+    triage_and_replay(&Consumer::cloud_stream(), "spring-cloud-stream", EXCEPTIONS);
+}
+
+#[test]
+fn smallrye_dead_letters_are_triaged_and_replayed() {
+    triage_and_replay(&Consumer::smallrye(), "smallrye", EXCEPTIONS);
+}
+
+#[test]
+fn kafka_streams_dead_letters_are_triaged_and_replayed() {
+    triage_and_replay(&Consumer::streams(&["classic"]), "streams", EXCEPTIONS);
+}
+
+#[test]
+fn kafka_streams_parks_from_after_a_repartition_go_back_to_that_topic_under_the_streams_protocol() {
+    let consumer = Consumer::streams(&["streams", "repartition"]);
+    let (topic, group) = (&consumer.topic, &consumer.groups[0]);
+    let repartition = format!("{}-orders-repartition", group.name);
+    kafka().produce(topic, orders());
+    consumer.await_parks(20);
+    wait_until("the commits", || kafka().committed(&group.name, &repartition).iter().flatten().sum::<i64>() == 30);
+    let [parkwatch, discovering] = consumer.operators("streams");
+
+    group.mend("outage");
+    let mended = discovering.run(&[&shop::START[..], &["--filter", "reason:outage"]].concat()).exits(0);
+    mended.prints(&format!("{repartition}: 10 records. It is the Streams application's own")).prints("10 confirmed");
+    assert_eq!(group.done(), Vec::from_iter(0..20));
+    parkwatch.run(&[&shop::START[..], &["--filter", ".id < 23"]].concat()).exits(1).prints("3 sent: 3 re-parked");
+    assert_eq!([topic, &repartition].map(|topic| shop::count(topic)), [30, 43]);
 }

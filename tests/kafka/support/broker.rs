@@ -43,15 +43,20 @@ impl Rig {
 
     /// A JVM with Kafka, Kafka Connect and Spring Kafka on its class path, and `classes` too.
     pub fn java(&self, classes: Option<&Path>) -> Command {
+        self.java_with("jars", classes)
+    }
+
+    /// A JVM with the jars of another folder of the cache.
+    pub fn java_with(&self, jars: &str, classes: Option<&Path>) -> Command {
         let extra = classes.map(|path| format!(":{}", path.display())).unwrap_or_default();
         let mut java = Command::new("java");
-        java.args(["-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp"]).arg(self.jars() + &extra);
+        java.args(["-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp"]).arg(self.jars(jars) + &extra);
         java
     }
 
-    /// The class path of the rig's jars.
-    pub fn jars(&self) -> String {
-        format!("{}/jars/*", self.var("CACHE"))
+    /// The class path of a folder of the cache, such as `jars` or `streams-jars`.
+    pub fn jars(&self, folder: &str) -> String {
+        format!("{}/{folder}/*", self.var("CACHE"))
     }
 }
 

@@ -71,7 +71,7 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
 }
 
 /// Sends a signal to a process that the test started.
-fn signal(pid: u32, signal: i32) {
+pub fn signal(pid: u32, signal: i32) {
     // SAFETY: `kill` takes no pointer.
     unsafe { libc::kill(pid as i32, signal) };
 }
