@@ -4,6 +4,7 @@ import java.nio.file.Path;
 import java.util.Map;
 import java.util.concurrent.CompletionStage;
 import org.apache.kafka.common.serialization.ByteArrayDeserializer;
+import org.eclipse.microprofile.config.ConfigProvider;
 import org.eclipse.microprofile.reactive.messaging.Incoming;
 import org.eclipse.microprofile.reactive.messaging.Message;
 
@@ -27,6 +28,8 @@ public class PickyChannel {
                 "failure-strategy", "dead-letter-queue",
                 "dead-letter-queue.topic", args[1] + "-dlt");
         settings.forEach((name, value) -> System.setProperty("mp.messaging.incoming.orders." + name, value));
+        // Weld starts its extensions in no set order, and one of them expects the configuration to exist.
+        ConfigProvider.getConfig();
         SeContainerInitializer.newInstance().addBeanClasses(PickyChannel.class).initialize();
         Thread.currentThread().join();
     }

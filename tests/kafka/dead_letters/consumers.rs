@@ -7,7 +7,7 @@ use std::process::{Child, Command, Stdio};
 
 use tempfile::TempDir;
 
-use super::shop::count;
+use super::shop::{count, fields};
 use crate::support::{PATIENCE, Parkwatch, kafka, rig, unique, wait_until};
 
 /// One JVM, whose groups all read one topic and park on another. Ends when dropped.
@@ -156,11 +156,15 @@ impl Consumer {
         true
     }
 
-    /// parkwatch with a ledger of its own: told of this pipeline, and left to discover it.
+    /// Two operators with one ledger. The first is told of this pipeline, and the second has discovered it.
     pub fn operators(&self, preset: &str) -> [Parkwatch; 2] {
         let profile = kafka().profile(&kafka().create_ledger());
         let told = ["--preset", preset, "--dlq-topic", &self.dlq, "--group", &self.groups[0].name];
-        [Parkwatch::with_profile(&profile).args(&told), Parkwatch::with_profile(&profile).args(&told)]
+        let discovering = Parkwatch::with_profile(&profile).args(&["--pipeline", &self.dlq]);
+        let found = discovering.json(&["pipelines"]);
+        assert_eq!(found["pipelines"].as_array().unwrap().len(), 1, "{found:#}");
+        assert_eq!(fields(&found["pipelines"][0], "dlq_topic preset ready"), format!("{} {preset} true", self.dlq));
+        [Parkwatch::with_profile(&profile).args(&told), discovering]
     }
 
     pub fn signal(&self, signal: i32) {

@@ -9,14 +9,17 @@ use super::shop::{DRY_RUN, START, Shop, count, fields, first_plan, latest_run};
 use super::{orders, replayed};
 use crate::support::{Parkwatch, Rec, StandIn, kafka, unique, wait_until};
 
-/// Replays the parks of a mended cause and of a live one, through the pipeline that `table` describes.
-fn replay_through_real_retry_topics(table: &str, reason: &str) {
+/// Replays the parks of a mended cause and of a live one, through the pipeline that `table` describes, or that is discovered.
+fn replay_through_real_retry_topics(table: Option<&str>, reason: &str) {
     let consumer = Consumer::retrying_spring();
     let (topic, dlq, group) = (&consumer.topic, &consumer.dlq, &consumer.groups[0]);
     kafka().produce(topic, orders());
     consumer.await_parks(20);
-    let pipeline = format!("[pipelines.orders]\ngroup = '{}'\ndlq_topic = '{dlq}'\n{table}", group.name);
-    let parkwatch = Parkwatch::with_profile(&(kafka().profile(&kafka().create_ledger()) + &pipeline));
+    let described = |table| {
+        let pipeline = format!("[pipelines.orders]\ngroup = '{}'\ndlq_topic = '{dlq}'\n{table}", group.name);
+        Parkwatch::with_profile(&(kafka().profile(&kafka().create_ledger()) + &pipeline))
+    };
+    let parkwatch = table.map_or_else(|| consumer.operators("spring")[1].clone(), described);
 
     let failing = parkwatch.run(&[&START[..], &["--filter", ".id >= 20 and .id < 24"]].concat()).exits(1);
     failing.prints(&format!("{topic}-retry-1000, {topic}-retry-2000")).warns("Waiting for the retry topics");
@@ -38,13 +41,18 @@ fn replay_through_real_retry_topics(table: &str, reason: &str) {
 
 #[test]
 fn retryable_topics_are_read_replayed_clean_and_followed() {
-    replay_through_real_retry_topics("preset = 'spring'", "IllegalStateException: order <*> hit outage");
+    replay_through_real_retry_topics(Some("preset = 'spring'"), "IllegalStateException: order <*> hit outage");
+}
+
+#[test]
+fn retryable_topics_that_are_discovered_fare_the_same() {
+    replay_through_real_retry_topics(None, "IllegalStateException: order <*> hit outage");
 }
 
 #[test]
 fn retryable_topics_that_are_described_as_custom_fare_the_same() {
     let format = "reason = 'header.kafka_exception-message'\norigin_topic = 'header.kafka_original-topic'";
-    replay_through_real_retry_topics(&format!("[pipelines.orders.format]\n{format}"), "order <*> hit outage");
+    replay_through_real_retry_topics(Some(&format!("[pipelines.orders.format]\n{format}")), "order <*> hit outage");
 }
 
 /// A main consumer that puts every record on `retry_topic`.

@@ -42,7 +42,12 @@ fn parks_without_a_key_or_a_value_are_replayed_from_their_originals_and_never_co
 
     let mut terminal = parkwatch.terminal(&[], 80, 24);
     terminal.sees("Overview").press("3").sees("23 parks").press("/reason:rejected\r").sees("matches 10 of 23");
-    terminal.press("\r").sees("▸").press("\r").sees("Original (read from its origin").press("/outage\r");
+    terminal
+        .press("\r")
+        .sees("matches all of 10 parks")
+        .press("\r")
+        .sees("Original (read from its origin")
+        .press("/outage\r");
     terminal.sees(r#""fault": "outage""#);
 }
 
