@@ -64,6 +64,18 @@ class Bench:
             self._topics.add(name)
         return name
 
+    def shared_topics(self, names: list[str]) -> list[str]:
+        """Makes many topics of one partition, as `filled_topic` does. Gives those that were not there yet."""
+        known = self._admin.list_topics(timeout=30).topics
+        new = [name for name in names if name not in known]
+        for start in range(0, len(new), 200):
+            batch = [NewTopic(name, 1, 1) for name in new[start : start + 200]]
+            for done in self._admin.create_topics(batch, request_timeout=120).values():
+                done.result()
+        if not self.keep:
+            self._topics.update(names)
+        return new
+
     def _create(self, name: str, partitions: int, settings: dict[str, str]) -> None:
         self._admin.create_topics([NewTopic(name, partitions, 1, config=settings)])[name].result()
         deadline = time.monotonic() + 120

@@ -49,9 +49,9 @@ class Dashboard:
             output += self._read(start + 60)
         return time.monotonic() - start
 
-    def shows(self, word: str) -> bool:
-        """Has the whole screen drawn again, and says whether `word` shows within a second."""
-        deadline, output = time.monotonic() + 1, b""
+    def shows(self, word: str, seconds: float = 1) -> bool:
+        """Has the whole screen drawn again, and says whether `word` shows within that time."""
+        deadline, output = time.monotonic() + seconds, b""
         os.write(self._terminal, b"\x0c")
         while time.monotonic() < deadline:
             output += self._read(deadline)

@@ -7,6 +7,7 @@ mod cluster;
 mod dashboard;
 mod dead_letters;
 mod demo;
+mod discovery;
 mod events;
 mod fleet;
 mod logins;

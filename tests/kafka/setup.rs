@@ -47,10 +47,11 @@ fn init_recognises_connect_and_spring_by_their_last_parks() {
     );
     kafka().produce(&other, [Rec::new("x")]);
 
-    let written = on_the_broker().run(&["init", "--only", &name]).exits(0).warns(&format!("Left out {other}")).stdout;
+    let written = on_the_broker().run(&["init", "--only", &name]).exits(0).warns("check its topic, group").stdout;
     let expected = format!(
         "[pipelines.connect]\npreset = 'connect'\ndlq_topic = '{connect}'\ngroup = '{sink}'\n\
-         [pipelines.spring]\npreset = 'spring'\ndlq_topic = '{spring}'\ngroup = '{listener}'\n"
+         [pipelines.spring]\npreset = 'spring'\ndlq_topic = '{spring}'\ngroup = '{listener}'\n\
+         [pipelines.plain]\npreset = 'plain'\ndlq_topic = '{other}'\n"
     );
     assert_eq!(pipelines(&written), pipelines(&expected));
 }

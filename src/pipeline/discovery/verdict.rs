@@ -56,3 +56,50 @@ pub fn by_records(topic: &str, seen: &Evidence, around: &Surroundings) -> TopicV
         _ => TopicVerdict::Ordinary,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::readers::Readers;
+    use super::*;
+    use crate::pipeline::conventions;
+    use crate::record::{Header, Record};
+
+    /// On a cluster that has `orders`, where the group `shop` reads the topics in `read`.
+    fn judge(topic: &str, records: &[&Record], read: &[&str]) -> TopicVerdict {
+        let (topics, mut readers) = (["orders".to_owned(), "orders-dlq".to_owned()].into(), Readers::default());
+        read.iter().for_each(|topic| readers.add("shop", topic.to_string()));
+        let mut seen = Evidence::default();
+        records.iter().for_each(|record| seen.add(topic, record, conventions()));
+        let around = Surroundings { topics: &topics, readers: &|| &readers };
+        by_name(topic, &topics).unwrap_or_else(|| by_records(topic, &seen, &around))
+    }
+
+    fn with_headers(headers: &[(&str, &str)]) -> Record<'static> {
+        Record { headers: headers.iter().map(|(name, value)| Header::new(*name, *value)).collect(), ..Record::default() }
+    }
+
+    #[test]
+    fn most_of_the_newest_records_decide_where_the_name_does_not() {
+        let park = &with_headers(&[("kafka_dlt-original-topic", "orders"), ("kafka_dlt-original-consumer-group", "shop")]);
+        let event = &Record::default();
+        assert_eq!(judge("aside", &[park, park, event], &[]), TopicVerdict::DeadLetters);
+        assert_eq!(judge("aside", &[park, event], &[]), TopicVerdict::Ordinary);
+        assert_eq!(judge("aside", &[park], &["aside"]), RETRY_TOPIC);
+        assert_eq!(judge("orders-dlq", &[park], &["orders-dlq"]), TopicVerdict::DeadLetters);
+        assert_eq!(judge("orders-retry-0", &[park], &[]), RETRY_TOPIC);
+        assert_eq!(judge("orders-dlq-staging", &[park], &[]), STAGING_TOPIC);
+        assert_eq!(judge("orders", &[park], &[]), SENT_BACK);
+    }
+
+    #[test]
+    fn a_word_that_ordinary_events_have_too_needs_more() {
+        let (event, error) = (&Record::default(), &with_headers(&[("errorMessage", "boom")]));
+        assert_eq!(judge("login-failed", &[event], &["login-failed"]), CONSUMED);
+        assert_eq!(judge("login-failed", &[error], &["login-failed"]), TopicVerdict::DeadLetters);
+        assert_eq!(judge("orders-failed", &[event], &["orders-failed"]), TopicVerdict::DeadLetters);
+        assert_eq!(judge("imports-failed", &[], &[]), TopicVerdict::DeadLetters);
+        assert_eq!(judge("error.orders.shop", &[], &[]), TopicVerdict::DeadLetters);
+        assert_eq!(judge("error-logs", &[error], &[]), TopicVerdict::Ordinary);
+        assert_eq!(judge("dlq-app-store-changelog", &[event], &[]), TopicVerdict::Ordinary);
+    }
+}
