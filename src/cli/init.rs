@@ -24,14 +24,17 @@ pub fn run(args: &InitArgs, options: &Options) -> Outcome {
         return Err(read_only());
     }
     let path = options.profile_path().map_err(Failure::usage)?;
-    let described = path.as_ref().map_or(!options.preset.is_empty(), |path| path.exists());
+    let described =
+        path.as_ref().map_or(!options.preset.is_empty() || !options.pipeline.is_empty(), |path| path.exists());
     match &path {
         _ if described && args.create_topics => {
-            let app = start(options)?;
-            if app.config().read_only {
+            let config = load_with_cluster(options)?;
+            if config.read_only {
                 return Err(read_only());
             }
-            let staging = app.config().pipelines.iter().filter_map(|pipeline| StagingTopic::of(pipeline));
+            let app = discover_and_start(config, &Watch::default())?;
+            let pipelines = app.pipelines().all();
+            let staging = pipelines.iter().filter_map(|pipeline| StagingTopic::of(pipeline));
             create_topics(&app, staging.collect())
         }
         Some(path) if described => Err(Failure::usage(format!(
@@ -46,10 +49,10 @@ fn read_only() -> Failure {
     Failure::usage("read-only: no topic is created")
 }
 
-fn start(options: &Options) -> Outcome<App> {
+fn load_with_cluster(options: &Options) -> Outcome<Config> {
     let config = load(options, None)?;
     config.require_cluster().map_err(Failure::usage)?;
-    Ok(App::start(config, &Watch::default())?)
+    Ok(config)
 }
 
 fn write_profile(args: &InitArgs, options: &Options, path: Option<&Path>) -> Outcome {
@@ -58,7 +61,7 @@ fn write_profile(args: &InitArgs, options: &Options, path: Option<&Path>) -> Out
         |name: &String| presets().iter().any(|preset| preset.name == name && preset.dlq_topic_for(None).is_none());
     let mut flags = Options { config: None, profile: None, ..options.clone() };
     flags.preset.retain(|name| options.dlq_topic.is_some() || !nameless(name));
-    let app = start(&flags)?;
+    let app = App::start(load_with_cluster(&flags)?, &Watch::default())?;
     let (context, wanted, only) = (app.context.clone(), options.preset.clone(), args.only.clone().unwrap_or_default());
     let survey = output::wait_for(&app.context.task(move |job| {
         let cluster = context.clusters.iter().next().context("there is no cluster to look at")?;

@@ -2,7 +2,6 @@
 
 use crate::cli::prelude::*;
 use crate::cli::replay::{RunArgs, confirm_and_run};
-use crate::pipeline::PipelineId;
 use crate::replay::Scope;
 use crate::vendors::lago::is_lago;
 use crate::vendors::{BackfillRequest, SourceChoice};
@@ -43,17 +42,18 @@ pub fn run(config: Config, args: BackfillArgs) -> Outcome {
     if since.zip(until).is_some_and(|(since, until)| since >= until) {
         return Err(Failure::usage("--since must be before --until"));
     }
-    let mut candidates = (0..).map(PipelineId).zip(&config.pipelines).filter(|(_, pipeline)| is_lago(pipeline));
-    let (Some((pipeline, found)), None) = (candidates.next(), candidates.next()) else {
+    let (app, choices) = args.run.start_app(config)?;
+    let Ok(found) =
+        app.pipelines().all().iter().filter(|pipeline| is_lago(pipeline)).cloned().exactly_one().map_err(drop)
+    else {
         let why = "a backfill needs exactly one Lago pipeline: give --preset lago, or choose with --pipeline";
         return Err(Failure::usage(why));
     };
-    if args.source == SourceChoice::Clickhouse && !config.clickhouse.contains_key(&found.name) {
+    if args.source == SourceChoice::Clickhouse && !app.config().clickhouse.contains_key(&found.name) {
         let why = format!("--source clickhouse needs [pipelines.{}.clickhouse] in the profile", found.name);
         return Err(Failure::usage(why));
     }
     let scope = Scope { organization, subscriptions, codes, since, until };
-    let (app, choices) = args.run.start_app(config)?;
-    let request = BackfillRequest { pipeline, scope, partial: !args.full, source: args.source };
+    let request = BackfillRequest { pipeline: found.id, scope, partial: !args.full, source: args.source };
     confirm_and_run(&app, vec![output::wait_for(&app.backfills.propose(request, choices))?], &args.run)
 }

@@ -69,6 +69,10 @@ impl Survey {
         if self.found.iter().any(|found| found.get("dlq_topic") == Some(dlq)) {
             return;
         }
+        if pipeline.is_staged() {
+            return self.found.push(FoundPipeline { label: dlq.clone(), ..names.as_given(preset, pipeline) });
+        }
+        // A table would take the usual names, which may be another environment's.
         if !pipeline.replays_to_origin() {
             let remark = format!("{dlq} holds {} parks, but their input's name is unusual", preset.name);
             return self.remarks.push(format!("{remark}; add that pipeline by hand."));

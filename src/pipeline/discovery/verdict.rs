@@ -75,12 +75,16 @@ mod tests {
     }
 
     fn with_headers(headers: &[(&str, &str)]) -> Record<'static> {
-        Record { headers: headers.iter().map(|(name, value)| Header::new(*name, *value)).collect(), ..Record::default() }
+        Record {
+            headers: headers.iter().map(|(name, value)| Header::new(*name, *value)).collect(),
+            ..Record::default()
+        }
     }
 
     #[test]
     fn most_of_the_newest_records_decide_where_the_name_does_not() {
-        let park = &with_headers(&[("kafka_dlt-original-topic", "orders"), ("kafka_dlt-original-consumer-group", "shop")]);
+        let park =
+            &with_headers(&[("kafka_dlt-original-topic", "orders"), ("kafka_dlt-original-consumer-group", "shop")]);
         let event = &Record::default();
         assert_eq!(judge("aside", &[park, park, event], &[]), TopicVerdict::DeadLetters);
         assert_eq!(judge("aside", &[park, event], &[]), TopicVerdict::Ordinary);
