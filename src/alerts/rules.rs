@@ -44,7 +44,9 @@ impl Rules<'_> {
     pub fn parks(&self, parks: &PipelineParks) -> Vec<Finding> {
         let mut found = Vec::from_iter(self.park_surge(&parks.summary));
         if parks.loaded {
-            found.extend(self.new_reasons(&parks.summary).into_iter().chain(self.parks_expiring(&parks.summary)));
+            // A reason looks new while its older parks are being counted again.
+            found.extend(self.new_reasons(&parks.summary).into_iter().filter(|_| parks.summary.older_unread == 0));
+            found.extend(self.parks_expiring(&parks.summary));
         }
         found
     }
@@ -114,10 +116,11 @@ impl Rules<'_> {
             .then(|| Finding::new(Rule::Stalled, &consumer.pipeline, summary))
     }
 
-    /// Parks past the index's limit are not counted by the minute, so there any new park may be a surge.
+    /// Parks past the index's limit are not counted by the minute, so a recent one among them may be a surge.
     fn park_surge(&self, parks: &Summary) -> Option<Finding> {
         let count = u64::from(*parks.minutes.last()?);
-        let summary = if parks.unlisted > 0 && self.now.saturating_sub(parks.tally.last) < 60_000 {
+        let is_uncounted = parks.unlisted > 0 && parks.per_minute().is_none();
+        let summary = if is_uncounted && self.now.saturating_sub(parks.tally.last) < 60_000 {
             let unlisted = plural(parks.unlisted, "park");
             format!("{} is still parking, with {unlisted} past the index's limit", parks.pipeline)
         } else if count >= self.settings.parks_per_minute {

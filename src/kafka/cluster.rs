@@ -7,9 +7,9 @@ use rdkafka::types::RDKafkaErrorCode as Code;
 use rdkafka::{Offset, TopicPartitionList};
 
 use super::connections::Connections;
-use super::descriptions::{Descriptions, address};
+use super::descriptions::{Descriptions, TopicConfig, address};
 use super::error::{advertised_out_of_reach, code_of, topic_subject, topics_subject};
-use super::pool::ClientPool;
+use super::pool::{ClientPool, FetchMode, FetchSettings, ReaderOptions};
 use super::request::{AdminRequest, BRIEFLY, TIMEOUT};
 use super::sys::{Client, query};
 use super::{ClusterConfig, Fault, KafkaError, failover};
@@ -74,6 +74,20 @@ pub struct TopicSettings {
     pub retention_bytes: Option<i64>,
     pub compacted: bool,
     pub max_message_bytes: Option<usize>,
+}
+
+impl TopicSettings {
+    fn of(config: &TopicConfig) -> Self {
+        let policy = config.get("cleanup.policy").map_or("delete", String::as_str);
+        let number = |key: &str| config.get(key).and_then(|value| value.parse::<i64>().ok()).filter(|n| *n >= 0);
+        let retention = |key| number(key).filter(|limit| policy.contains("delete") && *limit < i64::MAX);
+        Self {
+            retention_ms: retention("retention.ms"),
+            retention_bytes: retention("retention.bytes"),
+            compacted: policy.contains("compact"),
+            max_message_bytes: number("max.message.bytes").map(|bytes| bytes as usize),
+        }
+    }
 }
 
 pub struct Cluster {
@@ -210,25 +224,35 @@ impl Cluster {
         Ok(described.into_values().flatten().find_map(|found| found.may_write))
     }
 
-    fn topic_config(&self, topic: &str) -> Result<BTreeMap<String, String>, KafkaError> {
-        self.metadata(Some(topic))?;
-        let (client, subject) = (self.client()?, format!("the settings of {}", topic_subject(topic)));
-        let query = query::topic_config(topic).map_err(|code| client.error(code, &subject))?;
-        Ok(AdminRequest::start(&client, query, &subject, BRIEFLY, self.connections.one_by_one()).first_answer()?.1)
+    /// In one request. Each topic can be denied or missing alone.
+    fn topic_configs(&self, topics: &[&str]) -> Result<ByTopic<Result<TopicConfig, KafkaError>>, KafkaError> {
+        self.metadata(topics.first().copied())?;
+        let (client, subject) = (self.client()?, format!("the settings of {}", topics_subject(topics.iter().copied())));
+        let query = query::topic_configs(topics).map_err(|code| client.error(code, &subject))?;
+        let found =
+            AdminRequest::start(&client, query, &subject, BRIEFLY, self.connections.one_by_one()).first_answer()?;
+        let explain = |(topic, config): (String, Result<_, Code>)| {
+            let config =
+                config.map_err(|code| client.error(code, &format!("the settings of {}", topic_subject(&topic))));
+            (topic, config)
+        };
+        Ok(found.1.into_iter().map(explain).collect())
+    }
+
+    fn topic_config(&self, topic: &str) -> Result<TopicConfig, KafkaError> {
+        let missing = || KafkaError::new(Code::UnknownTopic, &topic_subject(topic), &self.config.brokers, None);
+        self.topic_configs(&[topic])?.remove(topic).ok_or_else(missing)?
     }
 
     /// ACLs often deny these, so callers treat a failure as "unknown".
     pub fn topic_settings(&self, topic: &str) -> Result<TopicSettings, KafkaError> {
-        let settings = self.topic_config(topic)?;
-        let policy = settings.get("cleanup.policy").map_or("delete", String::as_str);
-        let number = |key: &str| settings.get(key).and_then(|value| value.parse::<i64>().ok()).filter(|n| *n >= 0);
-        let retention = |key| number(key).filter(|limit| policy.contains("delete") && *limit < i64::MAX);
-        Ok(TopicSettings {
-            retention_ms: retention("retention.ms"),
-            retention_bytes: retention("retention.bytes"),
-            compacted: policy.contains("compact"),
-            max_message_bytes: number("max.message.bytes").map(|bytes| bytes as usize),
-        })
+        Ok(TopicSettings::of(&self.topic_config(topic)?))
+    }
+
+    /// The settings of those of these topics for which they can be read, in one request.
+    pub fn settings_of(&self, topics: &[&str]) -> Result<ByTopic<TopicSettings>, KafkaError> {
+        let configs = self.topic_configs(topics)?.into_iter();
+        Ok(configs.filter_map(|(topic, config)| Some((topic, TopicSettings::of(&config.ok()?)))).collect())
     }
 
     /// Whether the brokers look like Apache Kafka's, judged by the cluster's id and by one of its topics.
@@ -306,12 +330,30 @@ impl Cluster {
         Ok(patiently(|| self.ask_offsets(&partitions, at))?.remove(topic).unwrap_or_default())
     }
 
+    /// Where a reader of committed records comes to a stop: at each partition's first open transaction, or its end.
+    pub fn stable_ends(&self, topic: &str) -> Result<Offsets, KafkaError> {
+        let partitions = Vec::from_iter(self.partitions(topic)?.into_iter().map(|partition| (topic, partition)));
+        // A broker answers by the isolation of the client that asks.
+        let settings = FetchSettings::new(ReaderOptions::new(Priority::Parks, FetchMode::Scan), self.budget.rate());
+        let Some(seat) = self.pool.seat(&settings.shared(), topic)? else { return Ok(Offsets::new()) };
+        let ends = patiently(|| Self::ask_offsets_through(seat.fetcher.client(), &partitions, Offset::End));
+        Ok(ends?.remove(topic).unwrap_or_default())
+    }
+
     /// Asks all the leaders at once.
     fn ask_offsets(&self, partitions: &[(&str, i32)], at: Offset) -> Result<ByTopic<Offsets>, KafkaError> {
+        Self::ask_offsets_through(&*self.client()?, partitions, at)
+    }
+
+    fn ask_offsets_through(
+        client: &Client,
+        partitions: &[(&str, i32)],
+        at: Offset,
+    ) -> Result<ByTopic<Offsets>, KafkaError> {
         if partitions.is_empty() {
             return Ok(BTreeMap::new());
         }
-        let (client, subject) = (self.client()?, topics_subject(partitions.iter().map(|(topic, _)| *topic)));
+        let subject = topics_subject(partitions.iter().map(|(topic, _)| *topic));
         let mut list = TopicPartitionList::new();
         for &(topic, partition) in partitions {
             let added = list.add_partition_offset(topic, partition, at);

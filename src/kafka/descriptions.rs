@@ -11,6 +11,9 @@ pub(super) fn address(host: &str, port: impl std::fmt::Display) -> String {
     if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
 }
 
+/// A topic's settings, by their names.
+pub(super) type TopicConfig = BTreeMap<String, String>;
+
 /// By topic.
 pub(super) type Descriptions = BTreeMap<String, Result<Description, Code>>;
 

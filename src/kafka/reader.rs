@@ -119,7 +119,7 @@ impl Reader {
     }
 
     /// Whether anything has arrived that the next poll would hand out.
-    pub(super) fn has_unread(&self) -> bool {
+    pub fn has_unread(&self) -> bool {
         self.seat.as_ref().is_some_and(|seat| seat.fetcher.has_unread())
     }
 

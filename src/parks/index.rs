@@ -1,11 +1,12 @@
 //! The entries of every pipeline's dead letters, in the order of their offsets.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::names::{COLUMNS, NONE, OTHER, Symbol, TextColumn, TextPool};
 use super::totals::PackedPark;
 use super::{Decoded, ParkCounts, ParkState, Standings};
-use crate::kafka::{KafkaError, Offsets, TopicSettings};
+use crate::kafka::{KafkaError, Offsets, Span, TopicSettings};
 use crate::pipeline::{Hazard, ParkKey, PipelineId};
 use crate::runtime::prelude::*;
 
@@ -77,21 +78,31 @@ impl Retention {
     }
 }
 
-/// The parks of one partition.
+/// The parks of one partition. Each park from `low` up to `next` is either listed or counted in `unlisted`, and none
+/// below `low` is counted there.
 #[derive(Debug, Default)]
 pub(super) struct PartitionIndex {
-    pub entries: VecDeque<ParkEntry>,
-    /// The offset to read next, and the partition's offsets when they were last asked for.
-    next: i64,
-    start: i64,
-    end: i64,
-    pub unlisted: Option<Unlisted>,
+    /// The listed parks, in the order of their offsets. They are in two parts since those in the middle go first.
+    pub older: VecDeque<ParkEntry>,
+    pub newer: VecDeque<ParkEntry>,
+    /// The partition's offsets when they were last asked for, and its end when they first were.
+    pub start: i64,
+    pub end: i64,
+    pub first_end: i64,
+    /// How far back it has been read, and how far back it ever was.
+    pub low: i64,
+    pub lowest_read: i64,
+    /// The offset to read next at the live end.
+    pub next: i64,
+    /// By their offsets without the lowest `block_bits`.
+    pub unlisted: BTreeMap<i64, Unlisted>,
+    pub block_bits: u32,
 }
 
-/// The parks at the end of a partition that found the index full. They are only counted.
+/// A block of neighbouring parks that have no place in the index. They are only counted.
 #[derive(Debug)]
 pub(super) struct Unlisted {
-    from: i64,
+    pub offsets: Range<i64>,
     /// The revision of the ledger that their states were taken from, unless it changed meanwhile.
     pub revision: Option<u64>,
     pub reasons: HashMap<Symbol, ParkCounts>,
@@ -142,17 +153,22 @@ impl PipelineIndex {
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &ParkEntry> {
-        self.partitions.values().flat_map(|it| &it.entries)
+        self.partitions.values().flat_map(PartitionIndex::entries)
     }
 
     pub fn entry(&self, partition: i32, offset: i64) -> Option<&ParkEntry> {
-        let entries = &self.partitions.get(&partition)?.entries;
-        entries.get(entries.binary_search_by_key(&offset, |entry| entry.position.offset).ok()?)
+        self.partitions.get(&partition)?.entry_from(offset).filter(|entry| entry.position.offset == offset)
+    }
+
+    /// Whether the park at this place may be among those that are only counted.
+    pub(super) fn may_be_unlisted(&self, Position { partition, offset, .. }: Position) -> bool {
+        let mut blocks = self.partitions.get(&partition).into_iter().flat_map(|it| it.unlisted.values());
+        blocks.any(|block| block.offsets.contains(&offset)) && self.entry(partition, offset).is_none()
     }
 
     /// The counts of the parks past the limit, by reason, and whether their states are still true.
     pub(super) fn unlisted_tallies(&self, revision: Option<u64>) -> impl Iterator<Item = (Symbol, &ParkCounts, bool)> {
-        self.partitions.values().flat_map(|it| &it.unlisted).flat_map(move |unlisted| {
+        self.partitions.values().flat_map(|it| it.unlisted.values()).flat_map(move |unlisted| {
             let current = revision.is_some() && unlisted.revision == revision;
             unlisted.reasons.iter().map(move |(reason, tally)| (*reason, tally, current))
         })
@@ -164,14 +180,33 @@ impl PipelineIndex {
     }
 
     pub fn listed(&self) -> u64 {
-        self.partitions.values().map(|it| it.entries.len() as u64).sum()
+        self.partitions.values().map(PartitionIndex::listed).sum()
     }
 
     /// The offsets read, and all the offsets. `None` until the topic has been reached.
     pub fn progress(&self) -> Option<(u64, u64)> {
-        let sum =
-            |to: fn(&PartitionIndex) -> i64| self.partitions.values().map(|it| (to(it) - it.start).max(0) as u64).sum();
-        (!self.partitions.is_empty()).then(|| (sum(|it| it.next), sum(|it| it.end.max(it.next))))
+        let sum = |offsets: fn(&PartitionIndex) -> i64| self.partitions.values().map(|it| offsets(it) as u64).sum();
+        (!self.partitions.is_empty()).then(|| (sum(|it| it.next - it.low), sum(|it| it.end.max(it.next) - it.start)))
+    }
+
+    /// The offsets that are still to be read going backwards.
+    pub(super) fn older_unread(&self) -> u64 {
+        self.partitions.values().map(|it| (it.low - it.start) as u64).sum()
+    }
+
+    pub(super) fn has_newest(&self) -> bool {
+        self.partitions.values().all(PartitionIndex::has_newest)
+    }
+
+    /// Every park that failed after this time is listed.
+    pub(super) fn listed_since(&self) -> Millis {
+        let read_back_to = |it: &PartitionIndex| match it.entry_from(it.low) {
+            _ if !it.has_newest() => Millis::MAX,
+            _ if it.older_unread().is_empty() => Millis::MIN,
+            oldest => oldest.map_or(Millis::MAX, |entry| entry.failed_at),
+        };
+        let unlisted = self.unlisted_tallies(None).map(|(_, tally, _)| tally.last);
+        self.partitions.values().map(read_back_to).chain(unlisted).max().unwrap_or(Millis::MAX)
     }
 
     /// The offsets that are known to be there and have not been read.
@@ -190,28 +225,33 @@ impl PipelineIndex {
         self.partitions.clear();
     }
 
-    /// Takes in a partition's offsets, and drops what retention has deleted. Gives the offsets that went unread.
-    pub(super) fn set_offsets(&mut self, id: i32, start: i64, end: i64) -> u64 {
-        let partition =
-            self.partitions.entry(id).or_insert_with(|| PartitionIndex { next: start, ..PartitionIndex::default() });
-        let missed = u64::try_from(start - partition.next).unwrap_or(0);
-        partition.entries.drain(..partition.entries.partition_point(|entry| entry.position.offset < start));
-        if partition.entries.len() < partition.entries.capacity() / 4 {
-            partition.entries.shrink_to_fit();
-        }
-        // Counts do not say which offsets they came from, so what is left of them has to be counted again.
-        if partition.unlisted.take_if(|unlisted| unlisted.from < start).is_some() {
-            partition.next = start;
-        }
-        (partition.start, partition.end, partition.next) = (start, end, partition.next.max(start));
-        missed
+    /// Has a partition of which nothing has been read be followed from `from`, and read backwards from there.
+    pub(super) fn begin_partition(&mut self, span: Span, from: i64) {
+        self.partitions.insert(span.partition, PartitionIndex::new(span.start, from, span.end));
     }
 
-    /// Drops the entries at the partitions and offsets that `is_gone` picks.
-    pub(super) fn forget(&mut self, is_gone: impl Fn(i32, i64) -> bool) {
-        for (id, partition) in &mut self.partitions {
-            partition.entries.retain(|entry| !is_gone(*id, entry.position.offset));
+    /// Takes in a partition's offsets, and drops what retention has deleted. Gives the offsets that went unread.
+    pub(super) fn set_offsets(&mut self, id: i32, start: i64, end: i64) -> u64 {
+        self.partitions.entry(id).or_insert_with(|| PartitionIndex::new(start, start, end)).end = end;
+        self.set_start(id, start)
+    }
+
+    pub(super) fn set_start(&mut self, id: i32, start: i64) -> u64 {
+        self.partitions.get_mut(&id).map_or(0, |partition| partition.set_start(start))
+    }
+
+    /// Drops the parks that compaction has removed. `left` has the offsets that remain in `span`, in order.
+    pub(super) fn keep_only(&mut self, span: Span, left: &[i64]) {
+        let Some(partition) = self.partitions.get_mut(&span.partition) else { return };
+        let stays = |offset: i64| !(span.start..span.end).contains(&offset) || left.binary_search(&offset).is_ok();
+        for entries in [&mut partition.older, &mut partition.newer] {
+            entries.retain(|entry| stays(entry.position.offset));
         }
+        partition.count_again(|partition, block @ Unlisted { offsets, .. }| {
+            let remaining =
+                left.partition_point(|it| *it < offsets.end) - left.partition_point(|it| *it < offsets.start);
+            span.start <= offsets.start && offsets.end <= span.end && remaining as u64 != partition.parks_within(block)
+        });
     }
 
     /// Notes that a partition holds no more records below `next`.
@@ -223,11 +263,17 @@ impl PipelineIndex {
 
     /// Goes back to count the unlisted parks again, if their states came from another revision of the ledger.
     pub(super) fn recount(&mut self, revision: u64) {
-        for partition in self.partitions.values_mut() {
-            if let Some(stale) = partition.unlisted.take_if(|unlisted| unlisted.revision != Some(revision)) {
-                partition.next = stale.from;
-            }
-        }
+        self.partitions.values_mut().for_each(|it| it.count_again(|_, block| block.revision != Some(revision)));
+    }
+
+    pub(super) fn read_unlisted_again(&mut self) {
+        self.partitions.values_mut().for_each(|partition| partition.count_again(|_, _| true));
+    }
+
+    /// From each partition's first entry, or first offset that has been read, up to its live end.
+    pub(super) fn known_spans(&self) -> Vec<Span> {
+        let start = |it: &PartitionIndex| it.entries().next().map_or(it.low, |entry| entry.position.offset.min(it.low));
+        self.partitions.iter().map(|(&partition, it)| Span { partition, start: start(it), end: it.next }).collect()
     }
 }
 
@@ -259,10 +305,10 @@ impl Horizon {
 
 #[derive(Debug, Default)]
 pub struct Index {
-    pipelines: BTreeMap<PipelineId, PipelineIndex>,
+    pub(super) pipelines: BTreeMap<PipelineId, PipelineIndex>,
     /// Stands for a pipeline that has not been read yet.
     empty: PipelineIndex,
-    limit: u64,
+    pub(super) limit: u64,
     /// Room for grouping, kept because allocators hold on to what each short-lived thread has freed.
     pub(super) members: Mutex<Vec<PackedPark>>,
 }
@@ -300,35 +346,23 @@ impl Index {
     pub(super) fn short_of(&self, horizon: &Horizon, pipeline: PipelineId) -> u64 {
         let Some((_, ends)) = horizon.0.get(&pipeline) else { return 0 };
         let left = |(id, it): (&i32, &PartitionIndex)| u64::try_from(it.end.min(*ends.get(id)?) - it.next).ok();
-        self.of(pipeline).partitions.iter().filter_map(left).sum()
+        self.of(pipeline).older_unread() + self.of(pipeline).partitions.iter().filter_map(left).sum::<u64>()
     }
 
-    /// Adds parks in the order that they were read. One that is already in is ignored.
-    pub(super) fn add(&mut self, id: PipelineId, parks: impl IntoIterator<Item = Decoded>, standings: &dyn Standings) {
-        let mut room = self.limit.saturating_sub(self.pipelines.values().map(PipelineIndex::listed).sum());
-        let Some(index) = self.pipelines.get_mut(&id) else { return };
-        for park in parks {
-            let position = park.position;
-            let partition = index.partitions.get_mut(&position.partition);
-            let Some(partition) = partition.filter(|it| position.offset >= it.next) else { continue };
-            partition.next = position.offset + 1;
-            if room > 0 && partition.unlisted.is_none() {
-                room -= 1;
-                partition.entries.push_back(entry(&park, &mut index.names));
-                continue;
-            }
-            let revision = standings.revision();
-            let unlisted =
-                partition.unlisted.get_or_insert(Unlisted { from: position.offset, revision, reasons: HashMap::new() });
-            unlisted.revision = revision.filter(|_| unlisted.revision == revision);
-            let reason = index.names[TextColumn::Reason as usize].intern(Some(&park.cause));
-            let state = standings.state(id, park.key());
-            unlisted.reasons.entry(reason).or_default().add(park.failed_at(), position.timestamp, state);
-        }
+    /// What any of these pipelines of one topic has yet to read going backwards. The partition of which least has been
+    /// read comes first.
+    pub(super) fn older_spans(&self, pipelines: impl Iterator<Item = PipelineId>) -> Vec<Span> {
+        let partitions = pipelines.flat_map(|pipeline| &self.of(pipeline).partitions);
+        let least_read = partitions.into_grouping_map().max_by_key(|_, partition| partition.low).into_iter();
+        let spans = least_read.sorted_by_key(|(id, partition)| (partition.first_end - partition.low, **id));
+        spans
+            .map(|(&partition, it)| Span { partition, start: it.start, end: it.low })
+            .filter(|it| it.offsets() > 0)
+            .collect()
     }
 }
 
-fn entry(decoded: &Decoded, names: &mut [TextPool; COLUMNS]) -> ParkEntry {
+pub(super) fn entry(decoded: &Decoded, names: &mut [TextPool; COLUMNS]) -> ParkEntry {
     use TextColumn::{Destination, Event, Reason, Recipients, Step, Target, Tenant};
     let symbols = [Reason, Step, Tenant, Event, Destination, Target, Recipients];
     let symbols = symbols.map(|column| names[column as usize].intern(decoded.text(column)));

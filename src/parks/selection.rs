@@ -1,6 +1,5 @@
 //! A set of parks, and the one walk that finds them for the view, export and replay alike.
 
-use super::index::PartitionIndex;
 use super::search::RecordsToRead;
 use super::{FoundPark, GroupKey, Horizon, Index, ParkEntry, PipelineIndex, Search, Standings};
 use crate::filter::Filter;
@@ -154,11 +153,11 @@ impl Index {
         let mut progress = selection.search.as_ref().map(|search| (search.filter(), search.lock()));
         for (pipeline, index) in self.pipelines().filter(|(pipeline, _)| selection.covers(*pipeline)) {
             let picked = picker(&selection.pick, pipeline);
-            for (&partition, PartitionIndex { entries, .. }) in &index.partitions {
+            for (&partition, listed) in &index.partitions {
                 let end = selection.horizon.as_ref().map_or(i64::MAX, |it| it.end(pipeline, index.epoch, partition));
                 let place = (pipeline, index.epoch, partition);
                 let mut judge = progress.as_mut().map(|(filter, progress)| progress.judge(filter, place));
-                let within = entries.iter().take_while(|entry| entry.position.offset < end);
+                let within = listed.entries().take_while(|entry| entry.position.offset < end);
                 for entry in within.filter(|entry| picked(entry)) {
                     let park = FoundPark { pipeline, index, entry, state: entry.state(pipeline, index, standings) };
                     reach.searched += 1;
@@ -191,6 +190,10 @@ fn picker(pick: &Pick, pipeline: PipelineId) -> Box<dyn Fn(&ParkEntry) -> bool +
 }
 
 fn unlisted(index: &PipelineIndex, pick: &Pick, pipeline: PipelineId) -> u64 {
+    // A park that was shown can have lost its place to a newer one since.
+    if let Pick::Parks(parks) = pick {
+        return parks.iter().filter(|park| park.0 == pipeline && index.may_be_unlisted(park.1)).count() as u64;
+    }
     let may_be_picked = |reason| match pick {
         Pick::All => true,
         Pick::Groups(keys) => keys.iter().any(|key| key.pipeline == pipeline && key.may_hold_unlisted(reason)),

@@ -32,8 +32,12 @@ pub struct Summary {
     pub waiting: Option<u64>,
     /// The parks past the index's limit. They are in the tallies, and not in `minutes` or `expiring`.
     pub unlisted: u64,
+    /// The offsets that are still to be read, or read again, going backwards.
+    pub older_unread: u64,
     /// The parks that failed in each of the last 60 minutes, counted back from now, oldest first.
     pub minutes: [u32; 60],
+    /// How many of the latest minutes have all their parks counted.
+    pub whole_minutes: usize,
     /// The reasons with the most parks, the greatest first.
     pub reasons: Vec<ReasonSummary>,
     pub retention: Retention,
@@ -59,7 +63,7 @@ impl Summary {
 
     /// One of `minutes`. `None` if some of its parks may not have been counted.
     pub fn minute(&self, at: usize) -> Option<u64> {
-        self.progress.filter(|_| self.unlisted == 0).map(|_| self.minutes[at].into())
+        (at + self.whole_minutes >= self.minutes.len()).then(|| self.minutes[at].into())
     }
 }
 
@@ -81,7 +85,7 @@ pub struct PipelineParks {
 impl PipelineParks {
     /// Whether its figures can be taken for the present truth.
     pub fn is_current(&self) -> bool {
-        self.loaded && self.error.is_none()
+        self.loaded && self.error.is_none() && self.summary.older_unread == 0
     }
 }
 
@@ -119,7 +123,9 @@ impl Index {
             waiting: standings.revision().and(index.progress()).and(tally.waiting()),
             tally,
             unlisted: index.unlisted(),
+            older_unread: index.older_unread(),
             minutes,
+            whole_minutes: (now.saturating_sub(index.listed_since()) / MINUTE).clamp(0, 60) as usize,
             reasons: reasons.sorted_by_key(|it| std::cmp::Reverse(it.tally.count)).take(MOST_REASONS).collect(),
             retention: index.retention,
             expiring,

@@ -8,10 +8,10 @@ use crate::pipeline::{Format, Park, ParkKey, PipelineId, Undecodable};
 use crate::record::{Header, Outgoing};
 use crate::runtime::prelude::*;
 
-const NOW: Millis = 1_772_700_000_000;
+pub(super) const NOW: Millis = 1_772_700_000_000;
 
 #[derive(Debug)]
-struct HeaderFormat;
+pub(super) struct HeaderFormat;
 
 impl Format for HeaderFormat {
     fn park(&self, record: &Record) -> Result<Park, Undecodable> {
@@ -35,7 +35,7 @@ fn orders(index: &mut Index) -> &mut PipelineIndex {
 }
 
 /// A ledger at some revision, in which the parks at these offsets were replayed.
-struct Replayed(Option<u64>, HashSet<i64>);
+pub(super) struct Replayed(pub Option<u64>, pub HashSet<i64>);
 
 impl Standings for Replayed {
     fn revision(&self) -> Option<u64> {
@@ -52,7 +52,7 @@ fn empty_ledger() -> Replayed {
 }
 
 /// Every tenth is a mismatch, and the rest a timeout, for one of three tenants, a minute apart up to `NOW`.
-fn park(offset: i64) -> Record<'static> {
+pub(super) fn park(offset: i64) -> Record<'static> {
     let (step, reason) = match offset % 10 {
         0 => ("parse", "tenant_id_mismatch".to_owned()),
         _ => ("filter", format!("timeout after {offset}ms")),
@@ -66,6 +66,12 @@ fn park(offset: i64) -> Record<'static> {
 
 fn read(index: &mut Index, offsets: std::ops::Range<i64>, ledger: &Replayed) {
     index.add(PipelineId(0), offsets.map(|offset| Decoded::new(&HeaderFormat, &park(offset))), ledger);
+}
+
+fn read_older(index: &mut Index, offsets: std::ops::Range<i64>, ledger: &Replayed) {
+    let span = crate::kafka::Span { partition: 0, start: offsets.start, end: offsets.end };
+    let parks = offsets.map(|offset| Decoded::new(&HeaderFormat, &park(offset)));
+    index.add_older(PipelineId(0), span, parks.collect(), ledger);
 }
 
 fn index(limit: u64) -> Index {
@@ -134,16 +140,17 @@ fn past_the_limit_counts_stay_true_and_a_selection_says_what_it_lacks() {
     assert_eq!(counts(&by_step)[0], ("(past the limit, not listed)", 75, Some(75)));
     let mismatches = Selection { pick: Pick::Groups(vec![by_reason.list[1].key()]), ..all.clone() };
     let (listed, reach) = offsets(&index, &mismatches, &empty_ledger());
-    assert_eq!((listed, reach.unlisted), (vec![0, 10, 20], 7));
+    assert_eq!((listed, reach.unlisted), (vec![0, 10, 90], 7));
 
     let later = Replayed(Some(1), [50].into());
     assert_eq!(groups(&index, &all, GroupBy::Reason, &later).waiting, None);
     orders(&mut index).recount(1);
-    read(&mut index, 0..100, &later);
+    read_older(&mut index, 0..100, &later);
     assert_eq!(groups(&index, &all, GroupBy::Reason, &later).waiting, Some(99));
 
     orders(&mut index).set_offsets(0, 60, 100);
-    read(&mut index, 60..100, &later);
+    orders(&mut index).read_unlisted_again();
+    read_older(&mut index, 60..100, &later);
     assert_eq!((orders(&mut index).listed(), orders(&mut index).unlisted()), (25, 15));
 }
 

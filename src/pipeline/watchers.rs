@@ -91,7 +91,7 @@ impl<W: Watcher> Watchers<W> {
         let (workers, make, by_pipeline) = (workers.collect(), Box::new(make), Mutex::default());
         let watchers =
             Self(Some(Arc::new(Roster { context: context.clone(), cluster_of, make, workers, by_pipeline })));
-        watchers.all();
+        watchers.adopt_new_pipelines();
         for (cluster, (_, requests)) in channels {
             let worker = ClusterWorker { cluster: cluster.clone(), pool: ThreadPool::new(context, name) };
             let watchers = watchers.clone();
@@ -102,12 +102,16 @@ impl<W: Watcher> Watchers<W> {
 
     /// In the order of their pipelines. One that has just been added gets its watcher here.
     pub fn all(&self) -> Vec<Arc<Watched<W>>> {
-        let Some(roster) = &self.0 else { return Vec::new() };
+        self.adopt_new_pipelines();
+        self.0.as_ref().map_or_else(Vec::new, |roster| roster.by_pipeline.lock().values().flatten().cloned().collect())
+    }
+
+    fn adopt_new_pipelines(&self) {
+        let Some(roster) = &self.0 else { return };
         let mut by_pipeline = roster.by_pipeline.lock();
         for pipeline in roster.context.pipelines.all().iter().skip(by_pipeline.len()) {
             by_pipeline.insert(pipeline.id, roster.watch(pipeline));
         }
-        by_pipeline.values().flatten().cloned().collect()
     }
 
     pub fn latest(&self) -> Vec<Arc<W::Reading>> {
@@ -203,7 +207,7 @@ impl ClusterWorker {
         let (mut own, mut tick, mut request) = (BTreeMap::new(), Instant::now(), None);
         while !context.is_stopping() {
             // A pipeline that has been added gets its watcher, which arrives as a request.
-            watchers.all();
+            watchers.adopt_new_pipelines();
             for (watched, ended) in request.into_iter().chain(requests.try_iter()) {
                 own.entry(watched.pipeline).or_insert((watched, Vec::new())).1.push(ended);
             }
@@ -226,16 +230,17 @@ impl ClusterWorker {
     fn run_rounds<W: Watcher>(&self, rounds: Vec<WatcherRound<W>>) {
         let ((ready, begun), is_only_one) = (crossbeam_channel::unbounded(), rounds.len() == 1);
         let (alone, together): (Vec<_>, _) = rounds.into_iter().partition(|round| round.is_alone || is_only_one);
-        for (round, ready) in together.into_iter().zip(repeat(ready)) {
-            self.pool.run(move || round.begin(|round, topic| drop(ready.send((round, topic)))));
-        }
+        let begin = |(round, ready): (WatcherRound<W>, Sender<_>)| {
+            move || round.begin(|round, topic| drop(ready.send((round, topic))))
+        };
+        self.pool.run_all(together.into_iter().zip(repeat(ready)).map(begin));
         let deadline = Instant::now() + GATHER_FOR;
         self.ask_together(std::iter::from_fn(|| begun.recv_deadline(deadline).ok()).collect());
         // Whoever is still beginning holds the channel open, and asks alone.
         let first_late = begun.try_recv();
         if !matches!(first_late, Err(TryRecvError::Disconnected)) {
             let (worker, late) = (self.clone(), first_late.into_iter().chain(begun));
-            self.pool.run(move || late.for_each(|(round, topic)| worker.finish(round, topic, None)));
+            self.pool.run(move || late.for_each(|(round, topic)| worker.pool.run(worker.finish(round, topic, None))));
         }
         for (round, cluster) in alone.into_iter().zip(repeat(self.cluster.clone())) {
             self.pool.run(move || round.begin(|round, topic| round.finish(cluster.spans_and_id(&topic))));
@@ -250,16 +255,21 @@ impl ClusterWorker {
         let (cluster, topics) = (self.cluster.clone(), Vec::from_iter(batch.iter().map(|(_, topic)| topic.clone())));
         self.pool.run(move || drop(answer.send(cluster.spans_of(&topics))));
         let found = answered.recv_timeout(SLOW).ok().and_then(Result::ok).unwrap_or_default();
-        for (round, topic) in batch {
+        self.pool.run_all(batch.into_iter().map(|(round, topic)| {
             let found = found.get(&topic).cloned();
-            self.finish(round, topic, found);
-        }
+            self.finish(round, topic, found)
+        }));
     }
 
-    /// Without an answer, or with a fault that may pass, the topic is asked about again alone.
-    fn finish<W: Watcher>(&self, round: WatcherRound<W>, topic: String, found: Option<SpansAnswer>) {
+    /// The call that ends a round. Without an answer, or with a fault that may pass, the topic is asked about again alone.
+    fn finish<W: Watcher>(
+        &self,
+        round: WatcherRound<W>,
+        topic: String,
+        found: Option<SpansAnswer>,
+    ) -> impl FnOnce() + use<W> {
         let (round, cluster) = (WatcherRound { asked: Instant::now(), ..round }, self.cluster.clone());
         let found = found.filter(|found| !is_unreachable(found));
-        self.pool.run(move || round.finish(found.unwrap_or_else(|| cluster.spans_and_id(&topic))));
+        move || round.finish(found.unwrap_or_else(|| cluster.spans_and_id(&topic)))
     }
 }

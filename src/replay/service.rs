@@ -96,10 +96,10 @@ impl Replays {
         }
     }
 
-    /// Waits for the first check of readiness, and the first search for late parks.
+    /// Waits until every pipeline has its readiness, and for the first search for late parks.
     pub fn await_readiness(&self) {
         if let Some(workers) = &self.workers {
-            drop((workers.readiness.first(), workers.late.first()));
+            [workers.readiness.run_now(), workers.late.first()].iter().flatten().for_each(drop);
             self.runs.store(Arc::new(self.summaries(SHOWN_RUNS)));
         }
     }

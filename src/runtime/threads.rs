@@ -152,6 +152,24 @@ impl ThreadPool {
             untaken.into_inner()();
         }
     }
+
+    /// As `run` for each. One thread takes them in a row, which spares a switch of threads for every call.
+    pub fn run_all(&self, calls: impl IntoIterator<Item = impl FnOnce() + Send + 'static>) {
+        let (add, queue) = crossbeam_channel::unbounded();
+        calls.into_iter().for_each(|call| drop(add.send(call)));
+        while !queue.is_empty() {
+            let ((working, done), own) = (crossbeam_channel::bounded::<()>(0), queue.clone());
+            self.run(move || {
+                own.try_iter().for_each(|call| call());
+                drop(working);
+            });
+            let mut left = usize::MAX;
+            while (1..left).contains(&queue.len()) {
+                left = queue.len();
+                done.recv_timeout(PATIENCE).unwrap_or_default();
+            }
+        }
+    }
 }
 
 #[cfg(test)]
@@ -168,6 +186,20 @@ mod tests {
         let (answer, answered) = crossbeam_channel::bounded(1);
         pool.run(move || answer.send(std::thread::current().id()).unwrap());
         assert_ne!(answered.recv().unwrap(), std::thread::current().id());
+        drop(release);
+    }
+
+    #[test]
+    fn a_stuck_call_does_not_hold_up_the_rest_of_its_batch() {
+        let pool = ThreadPool::new(&Arc::new(Runtime::new(None, true).unwrap()), "test");
+        let ((release, stuck), (answer, answered)) =
+            (crossbeam_channel::bounded::<()>(0), crossbeam_channel::unbounded());
+        let call = |number: u32| {
+            let (stuck, answer) = (stuck.clone(), answer.clone());
+            move || if number % 50 == 0 { stuck.iter().for_each(drop) } else { answer.send(number).unwrap() }
+        };
+        pool.run_all((0..200).map(call));
+        assert_eq!(answered.iter().take(196).unique().count(), 196);
         drop(release);
     }
 }

@@ -11,7 +11,9 @@ use rdkafka::{TopicPartitionList, bindings as rd};
 
 use super::client::Client;
 use super::pointers::{Owned, array, c_name, no_error, ok, string};
-use crate::kafka::descriptions::{Brokers, Description, Descriptions, Group, GroupState, Member, Replicas, address};
+use crate::kafka::descriptions::{
+    Brokers, Description, Descriptions, Group, GroupState, Member, Replicas, TopicConfig, address,
+};
 use crate::runtime::prelude::*;
 
 type MakeCall = dyn Fn(*mut rd::rd_kafka_t, *mut rd::rd_kafka_AdminOptions_t, *mut rd::rd_kafka_queue_t);
@@ -108,25 +110,29 @@ pub fn topics(topics: &BTreeSet<&str>, with_acls: bool) -> Query<Descriptions> {
     }
 }
 
-pub fn topic_config(topic: &str) -> Result<Query<BTreeMap<String, String>>, Code> {
-    let (kind, name) = (rd::rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC, c_name(topic));
-    // SAFETY: the resource copies the name, and belongs to no client.
-    let resource = unsafe {
-        Owned::new(rd::rd_kafka_ConfigResource_new(kind, name.as_ptr()), rd::rd_kafka_ConfigResource_destroy)
+pub fn topic_configs(topics: &[&str]) -> Result<Query<BTreeMap<String, Result<TopicConfig, Code>>>, Code> {
+    let resource = |topic: &&str| {
+        let (kind, name) = (rd::rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC, c_name(*topic));
+        // SAFETY: the resource copies the name, and belongs to no client.
+        unsafe { Owned::new(rd::rd_kafka_ConfigResource_new(kind, name.as_ptr()), rd::rd_kafka_ConfigResource_destroy) }
+            .non_null()
     };
-    let resource = resource.non_null().ok_or(Code::UnknownTopic)?;
+    let resources: Vec<_> = topics.iter().map(resource).collect::<Option<_>>().ok_or(Code::UnknownTopic)?;
     Ok(Query {
-        // SAFETY: see `call`. The resource is live.
+        // SAFETY: see `call`. The resources are live.
         call: Box::new(move |client, options, queue| unsafe {
-            rd::rd_kafka_DescribeConfigs(client, &mut resource.ptr(), 1, options, queue);
+            let mut resources = Vec::from_iter(resources.iter().map(Owned::ptr));
+            rd::rd_kafka_DescribeConfigs(client, resources.as_mut_ptr(), resources.len(), options, queue);
         }),
         // SAFETY: see `read`.
         read: |event| unsafe {
-            let resources = array(|count| rd::rd_kafka_DescribeConfigs_result_resources(event, count));
-            let resource = *resources.first().ok_or(Code::BadMessage)?;
-            ok(rd::rd_kafka_ConfigResource_error(resource))?;
             let pair = |&it| (string(rd::rd_kafka_ConfigEntry_name(it)), string(rd::rd_kafka_ConfigEntry_value(it)));
-            Ok(array(|count| rd::rd_kafka_ConfigResource_configs(resource, count)).iter().map(pair).collect())
+            let config = |&resource| {
+                let pairs = || array(|count| rd::rd_kafka_ConfigResource_configs(resource, count)).iter().map(pair);
+                let config = ok(rd::rd_kafka_ConfigResource_error(resource)).map(|()| pairs().collect());
+                (string(rd::rd_kafka_ConfigResource_name(resource)), config)
+            };
+            Ok(array(|count| rd::rd_kafka_DescribeConfigs_result_resources(event, count)).iter().map(config).collect())
         },
         is_for_coordinator: false,
     })

@@ -7,9 +7,9 @@ use std::sync::OnceLock;
 
 use arc_swap::ArcSwap;
 
-use super::read::{self, ParkReader};
-use super::retention::{self, RetentionReader};
+use super::read::ParkReader;
 use super::shared::{SharedIndex, StandingsSource};
+use super::{retention, turns};
 use crate::filter::Field;
 use crate::kafka::KafkaError;
 use crate::parks::export::{About, RecordLine};
@@ -17,7 +17,7 @@ use crate::parks::{Decoded, FoundPark, GroupOrder, Groups, Horizon, Index, ParkR
 use crate::parks::{Reach, RowSort, Selection, Summary};
 use crate::pipeline::{Context, Pipeline, PipelineId, Watchers};
 use crate::runtime::prelude::*;
-use crate::runtime::{millis, private_file};
+use crate::runtime::{PeriodicWorker, millis, private_file};
 
 const TICK: Duration = Duration::from_millis(10);
 const RETENTION_PATIENCE: Duration = Duration::from_secs(1);
@@ -66,13 +66,18 @@ impl Default for ParkSettings {
     }
 }
 
+struct ParkWorkers {
+    readers: Watchers<ParkReader>,
+    retention: Vec<PeriodicWorker<()>>,
+}
+
 /// A cheap handle.
 #[derive(Clone, derive_more::Deref)]
 pub struct Parks {
     #[deref(forward)]
     shared: Arc<SharedIndex>,
     expiring_within: Duration,
-    workers: Arc<OnceLock<(Watchers<ParkReader>, Watchers<RetentionReader>)>>,
+    workers: Arc<OnceLock<ParkWorkers>>,
     published: Arc<ArcSwap<Vec<PipelineParks>>>,
 }
 
@@ -96,8 +101,11 @@ impl Parks {
         parks
     }
 
-    fn workers(&self) -> &(Watchers<ParkReader>, Watchers<RetentionReader>) {
-        self.workers.get_or_init(|| (read::start(&self.shared), retention::start(&self.shared)))
+    fn workers(&self) -> &ParkWorkers {
+        self.workers.get_or_init(|| ParkWorkers {
+            readers: turns::start(&self.shared),
+            retention: retention::start(&self.shared),
+        })
     }
 
     /// One for each pipeline, in the registry's order, or none before the first summary.
@@ -108,15 +116,15 @@ impl Parks {
     /// The figures as they are now, where the snapshot may be a moment behind.
     pub fn summaries(&self) -> Vec<PipelineParks> {
         let soon = millis(self.expiring_within);
-        let summarize = |pipeline: &Arc<Pipeline>| {
-            self.ask(|index, standings| {
+        self.ask(|index, standings| {
+            let summarize = |pipeline: &Arc<Pipeline>| {
                 let (id, &PipelineIndex { loaded, missed, ref error, read_at, .. }) =
                     (pipeline.id, index.of(pipeline.id));
                 let summary = Summary { pipeline: pipeline.name.clone(), ..index.summary(id, standings, now(), soon) };
                 PipelineParks { id, summary, loaded, missed, error: error.as_ref().map(ToString::to_string), read_at }
-            })
-        };
-        self.context.pipelines.all().iter().map(summarize).collect()
+            };
+            self.context.pipelines.all().iter().map(summarize).collect()
+        })
     }
 
     /// A summary walks every park, so a larger index is summed up less often.
@@ -152,16 +160,18 @@ impl Parks {
         job: &Job,
         mut keep: impl FnMut(FoundPark) -> Option<T>,
     ) -> Result<Resolved<T>> {
-        let selection = self.settle(selection, job, &mut |_, error| Err(error))?;
+        let mut selection = selection.clone();
         loop {
+            selection = self.settle(&selection, job, &mut |_, error| Err(error))?;
             let mut parks = Vec::new();
-            let reach =
-                self.ask(|index, standings| index.walk(&selection, standings, |found| parks.extend(keep(found))));
-            if reach.undecided == 0 {
+            // Meanwhile parks may have come to be counted again, or one's state have changed so that its record matters.
+            let reach = self.ask(|index, standings| {
+                let is_read = index.pipelines().all(|(id, it)| !selection.covers(id) || it.older_unread() == 0);
+                is_read.then(|| index.walk(&selection, standings, |found| parks.extend(keep(found))))
+            });
+            if let Some(reach) = reach.filter(|reach| reach.undecided == 0) {
                 return Ok(Resolved { parks, reach, warnings: selection.warnings() });
             }
-            // A park's state changed meanwhile, so that its record now matters.
-            self.search_now(&selection, job)?;
         }
     }
 
@@ -173,7 +183,7 @@ impl Parks {
         covered.retain(|pipeline| selection.covers(*pipeline));
         let topic = |pipeline: &PipelineId| self.context.pipelines.get(*pipeline).dlq();
         let topics: BTreeSet<_> = covered.iter().map(topic).collect();
-        for checked in self.workers().0.run_now(|reader| topics.contains(&topic(&reader.pipeline))) {
+        for checked in self.workers().readers.run_now(|reader| topics.contains(&topic(&reader.pipeline))) {
             while let Err(error) = checked.recv_timeout(TICK) {
                 job.check()?;
                 ensure!(error.is_timeout(), "the reading of parks has stopped");
@@ -262,7 +272,8 @@ impl Parks {
                 Ok(())
             })?;
             let deadline = Instant::now() + RETENTION_PATIENCE;
-            parks.workers().1.first().iter().for_each(|asked| asked.recv_deadline(deadline).unwrap_or_default());
+            let asked = Vec::from_iter(parks.workers().retention.iter().map(PeriodicWorker::run_now));
+            asked.iter().for_each(|asked| asked.recv_deadline(deadline).unwrap_or_default());
             Ok(TopicsRead { selection, unreadable })
         })
     }

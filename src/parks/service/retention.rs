@@ -3,51 +3,89 @@
 use std::ops::ControlFlow::Continue;
 
 use super::shared::SharedIndex;
-use crate::kafka::{Cluster, Span};
+use crate::kafka::Cluster;
 use crate::parks::Retention;
-use crate::pipeline::{Pipeline, PipelineId, Watcher, Watchers};
+use crate::pipeline::PipelineId;
 use crate::runtime::prelude::*;
+use crate::runtime::{PeriodicWorker, Runtime};
 
-/// Apart from the readers of parks, since a cluster that will not tell can take seconds to say so.
-pub(super) fn start(shared: &Arc<SharedIndex>) -> Watchers<RetentionReader> {
-    let parks = shared.clone();
-    let make = move |pipeline: &Arc<Pipeline>, cluster: &Arc<Cluster>| {
-        let (parks, pipeline, cluster) = (parks.clone(), pipeline.clone(), cluster.clone());
-        Some(RetentionReader { parks, pipeline, cluster, retention: Retention::Unknown, compaction_due: None })
+/// How soon a pipeline that has been added is asked about.
+const TICK: Duration = Duration::from_secs(1);
+const EVERY: Duration = Duration::from_secs(60);
+const EVERY_WHILE_UNKNOWN: Duration = Duration::from_secs(15);
+const TOPICS_PER_REQUEST: usize = 100;
+
+/// One for each cluster. Apart from the readers of parks, since a cluster that will not tell can take seconds to say so.
+pub(super) fn start(shared: &Arc<SharedIndex>) -> Vec<PeriodicWorker<()>> {
+    let start = |cluster: &Arc<Cluster>| {
+        let (parks, cluster, (due, compacted)) = (shared.clone(), cluster.clone(), Default::default());
+        let mut reader = RetentionReader {
+            parks,
+            cluster,
+            due,
+            compacted,
+            compaction: None,
+            compaction_due: Instant::now() + EVERY,
+        };
+        PeriodicWorker::start(
+            &shared.context,
+            "park retention",
+            |()| TICK,
+            (),
+            move |_: &Runtime| {
+                reader.ask_for_settings();
+                reader.follow_compaction();
+            },
+        )
     };
-    Watchers::start(&shared.context, "park retention", |pipeline| &pipeline.dlq_cluster, make)
+    shared.context.clusters.iter().map(start).collect()
 }
 
-pub(super) struct RetentionReader {
+struct RetentionReader {
     parks: Arc<SharedIndex>,
-    pipeline: Arc<Pipeline>,
     cluster: Arc<Cluster>,
-    retention: Retention,
-    /// `None` in the first round, when the topic has only just been read.
-    compaction_due: Option<Instant>,
+    /// When each pipeline's topic is next asked about.
+    due: BTreeMap<PipelineId, Instant>,
+    compacted: BTreeSet<PipelineId>,
+    /// The reading of the compacted topics, which gives how long it took.
+    compaction: Option<Task<Duration>>,
+    compaction_due: Instant,
 }
 
-impl Watcher for RetentionReader {
-    type Reading = ();
-
-    fn begin(&mut self) -> Option<String> {
-        let (settings, started) = (self.cluster.topic_settings(&self.pipeline.dlq_topic).ok(), Instant::now());
-        self.retention = settings.as_ref().map_or(Retention::Unknown, Retention::of);
-        self.parks.edit(self.pipeline.id, |index| index.retention = self.retention);
-        let is_due =
-            self.compaction_due.replace(self.compaction_due.unwrap_or(started)).is_some_and(|at| started >= at);
-        if is_due && settings.is_some_and(|settings| settings.compacted) {
-            drop(self.parks.read_compacted_again(self.pipeline.id, &Job::default()));
-            // Reading a compacted topic again may take a twentieth of the time.
-            self.compaction_due = Some(started + started.elapsed() * 20);
+impl RetentionReader {
+    fn ask_for_settings(&mut self) {
+        let (all, began) = (self.parks.context.pipelines.all(), Instant::now());
+        let own = all.iter().filter(|pipeline| pipeline.dlq_cluster == self.cluster.config.name);
+        let due = Vec::from_iter(own.filter(|pipeline| self.due.get(&pipeline.id).is_none_or(|at| *at <= began)));
+        for pipelines in due.chunks(TOPICS_PER_REQUEST) {
+            let topics = Vec::from_iter(pipelines.iter().map(|pipeline| &*pipeline.dlq_topic).unique());
+            let found = self.cluster.settings_of(&topics).unwrap_or_default();
+            for pipeline in pipelines {
+                let settings = found.get(&pipeline.dlq_topic);
+                let retention = settings.map_or(Retention::Unknown, Retention::of);
+                self.parks.edit(pipeline.id, |index| index.retention = retention);
+                self.due.insert(pipeline.id, began + if settings.is_some() { EVERY } else { EVERY_WHILE_UNKNOWN });
+                match settings.is_some_and(|settings| settings.compacted) {
+                    true => self.compacted.insert(pipeline.id),
+                    false => self.compacted.remove(&pipeline.id),
+                };
+            }
         }
-        None
     }
 
-    fn reading(&self) {}
-
-    fn interval(&self) -> Duration {
-        Duration::from_secs(if self.retention == Retention::Unknown { 15 } else { 60 })
+    fn follow_compaction(&mut self) {
+        if let Some(took) = self.compaction.as_ref().and_then(Task::poll) {
+            // Reading compacted topics again may take a twentieth of the time.
+            self.compaction_due = Instant::now() + EVERY.max(took.unwrap_or_default() * 20);
+            self.compaction = None;
+        }
+        if self.compaction.is_none() && !self.compacted.is_empty() && Instant::now() >= self.compaction_due {
+            let (parks, compacted, began) = (self.parks.clone(), self.compacted.clone(), Instant::now());
+            self.compaction = Some(self.parks.context.task(move |job| {
+                compacted.into_iter().for_each(|pipeline| drop(parks.read_compacted_again(pipeline, job)));
+                Ok(began.elapsed())
+            }));
+        }
     }
 }
 
@@ -62,20 +100,16 @@ impl SharedIndex {
 
     /// Unlike retention, compaction leaves no sign in a topic's offsets.
     fn read_compacted_again(&self, pipeline: PipelineId, job: &Job) -> Result<()> {
-        let (mut reader, mut left) = (self.reader(pipeline)?, HashSet::new());
+        let (mut reader, mut left) = (self.reader(pipeline)?, BTreeMap::<i32, Vec<i64>>::new());
         job.stage(format!("Checking what compaction has left of {}", reader.topic()));
-        let (epoch, read_to) = self.read(|index| (index.of(pipeline).epoch, index.of(pipeline).cursors()));
-        let spans: Vec<_> = read_to.iter().map(|(&partition, &end)| Span { partition, start: 0, end }).collect();
+        let (epoch, spans) = self.read(|index| (index.of(pipeline).epoch, index.of(pipeline).known_spans()));
         reader.scan(&spans, job, |record| {
-            left.insert((record.partition, record.offset));
+            left.entry(record.partition).or_default().push(record.offset);
             Continue(())
         })?;
-        let is_gone = |partition, offset| {
-            read_to.get(&partition).is_some_and(|end| offset < *end) && !left.contains(&(partition, offset))
-        };
         self.edit(pipeline, |index| {
             if index.epoch == epoch {
-                index.forget(is_gone);
+                spans.iter().for_each(|span| index.keep_only(*span, left.entry(span.partition).or_default()));
             }
         });
         Ok(())
