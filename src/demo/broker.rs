@@ -45,7 +45,13 @@ impl Broker {
     }
 
     pub fn send(&self, topic: &str, record: &DemoRecord) {
-        let headers = (record.headers.iter())
+        self.send_with(topic, record, &[]);
+    }
+
+    /// With more headers, which need not be text.
+    pub fn send_with(&self, topic: &str, record: &DemoRecord, more: &[(&str, Vec<u8>)]) {
+        let own = record.headers.iter().map(|(key, value)| (*key, value.as_bytes()));
+        let headers = (own.chain(more.iter().map(|(key, value)| (*key, &value[..]))))
             .fold(OwnedHeaders::new(), |all, (key, value)| all.insert(Header { key, value: Some(value) }));
         let mut out = BaseRecord::to(topic).partition(record.partition).timestamp(record.at_ms).headers(headers);
         (out.key, out.payload) = (record.key.as_ref(), Some(&record.value));

@@ -1,4 +1,4 @@
-//! The demo: an embedded broker, and simulated PostHog and Lago pipelines on it.
+//! The demo: an embedded broker, and on it simulated pipelines of PostHog, Lago and an ordinary Spring service.
 //!
 //! It hands the product nothing but a profile, and shares none of its parsing, so the dashboard reads the demo
 //! exactly as it reads production.
@@ -7,6 +7,7 @@ mod broker;
 mod clock;
 mod lago;
 mod posthog;
+mod shipping;
 
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
@@ -17,6 +18,7 @@ use self::broker::Broker;
 use self::clock::{TICKS_PER_SECOND, Tick};
 use self::lago::DemoLago;
 use self::posthog::DemoPostHog;
+use self::shipping::DemoShipping;
 use crate::runtime::prelude::*;
 
 /// The simulation runs until the process ends. Its files go when this is dropped.
@@ -60,6 +62,7 @@ struct DemoWorld {
     broker: Broker,
     lago: DemoLago,
     posthog: DemoPostHog,
+    shipping: DemoShipping,
 }
 
 impl DemoWorld {
@@ -71,6 +74,7 @@ impl DemoWorld {
         let replicas = folder.join("replicas");
         scale_worker(&replicas, if program.is_some() { "0" } else { "1" })?;
         let (lago, posthog) = (DemoLago::create(&broker, now())?, DemoPostHog::create(&broker, now(), &replicas)?);
+        let shipping = DemoShipping::create(&broker, now())?;
         broker.flush();
 
         let flows = folder.join("workflows.json");
@@ -90,7 +94,7 @@ impl DemoWorld {
             }
         }
         std::fs::write(folder.join("demo.toml"), profile)?;
-        Ok(Self { broker, lago, posthog })
+        Ok(Self { broker, lago, posthog, shipping })
     }
 
     /// The simulation counts ticks, not time, so a laptop that slept carries on where it was.
@@ -100,6 +104,7 @@ impl DemoWorld {
             let (began, tick) = (Instant::now(), Tick { count, now_ms: now() });
             self.lago.tick(&self.broker, tick);
             self.posthog.tick(&self.broker, tick);
+            self.shipping.tick(&self.broker, tick);
             self.broker.flush();
             std::thread::sleep(pace.saturating_sub(began.elapsed()));
         }

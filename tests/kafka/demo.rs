@@ -57,6 +57,21 @@ fn the_demos_posthog_parks_replay_through_its_hooks() {
 }
 
 #[test]
+fn the_demos_spring_parks_have_a_few_causes_and_replay_to_done() {
+    let (_demo, parkwatch) = serve();
+    let shipping = parkwatch.args(&["--pipeline", "shipping"]);
+    let parks = shipping.json(&["parks"]);
+    assert_eq!(parks["groups"].as_array().unwrap().len(), 4, "{parks:#}");
+    assert!(parks["groups"][0]["reason"].as_str().unwrap().contains("503"), "{parks:#}");
+    shipping.run(&["replay", "start", "--rate", "1000", "--yes"]).exits(0);
+    let run = only_run(&shipping);
+    assert!(
+        run["state"] == "done" && run["reparked"] == 0 && run["sent"].as_u64() >= parks["total"].as_u64(),
+        "{run:#}"
+    );
+}
+
+#[test]
 fn the_demo_has_an_outside_run_and_a_partial_backfill_to_make() {
     let (_demo, parkwatch) = serve();
     let lago = parkwatch.args(&["--preset", "lago"]);

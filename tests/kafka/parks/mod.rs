@@ -3,8 +3,10 @@
 mod command;
 mod held;
 mod many;
+mod newest_first;
 mod search;
 mod tail;
+mod topics;
 mod view;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
