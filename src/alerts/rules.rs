@@ -155,6 +155,7 @@ impl Rules<'_> {
         };
         let at_least = if count > 0 && parks.unlisted > 0 { "at least " } else { "" };
         let summary = format!("retention will soon delete {at_least}{which} of {}, the first {first}", parks.pipeline);
+        let summary = summary + if at_least.is_empty() { "" } else { "; parks past the index's limit may go too" };
         (count > 0 || parks.unlisted > 0).then(|| Finding::new(Rule::ParksExpiring, &parks.pipeline, summary))
     }
 

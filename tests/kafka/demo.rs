@@ -62,7 +62,7 @@ fn the_demos_spring_parks_have_a_few_causes_and_replay_to_done() {
     let shipping = parkwatch.args(&["--pipeline", "shipping"]);
     let parks = shipping.json(&["parks"]);
     assert_eq!(parks["groups"].as_array().unwrap().len(), 4, "{parks:#}");
-    assert!(parks["groups"][0]["reason"].as_str().unwrap().contains("503"), "{parks:#}");
+    assert!(parks["groups"][0]["reason"].as_str().unwrap().contains("Service Unavailable"), "{parks:#}");
     shipping.run(&["replay", "start", "--rate", "1000", "--yes"]).exits(0);
     let run = only_run(&shipping);
     assert!(
