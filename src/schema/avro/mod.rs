@@ -1,0 +1,6 @@
+//! Avro. `apache-avro` parses the schemas. Bodies are read here, straight into JSON and within limits.
+
+mod decode;
+mod types;
+
+pub use types::AvroSchema;

@@ -1,0 +1,66 @@
+//! Confluent's two ways to name a record's schema: before the body, or in a header.
+
+use uuid::Uuid;
+
+use super::input::BodyInput;
+use super::json_out::{Fit, MOST_DEPTH, misfit};
+use crate::record::{Record, RecordPart};
+
+/// How a registry knows a schema.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, derive_more::Display)]
+pub enum SchemaId {
+    #[display("schema {_0}")]
+    Number(i32),
+    #[display("schema {_0}")]
+    Guid(Uuid),
+}
+
+/// A key or a value that names a schema, or seems to: any bytes can start with a zero.
+#[derive(Clone, Copy)]
+pub struct SchemaFrame<'a> {
+    pub id: SchemaId,
+    /// What follows the id in a header. `None` where the id comes before the body.
+    in_header: Option<&'a [u8]>,
+    /// After the prefix, if there is one.
+    pub body: &'a [u8],
+}
+
+impl<'a> SchemaFrame<'a> {
+    pub fn of(record: &'a Record, part: RecordPart) -> Option<Self> {
+        let bytes = record.bytes(part)?;
+        let name: &[u8] = if part == RecordPart::Key { b"__key_schema_id" } else { b"__value_schema_id" };
+        let header = record.headers.iter().rfind(|header| *header.name == *name);
+        match header.and_then(|header| read_id(header.value.as_deref()?)) {
+            Some((id, rest)) => Some(Self { id, in_header: Some(rest), body: bytes }),
+            None if bytes.first() == Some(&0) => read_id(bytes).map(|(id, body)| Self { id, in_header: None, body }),
+            None => None,
+        }
+    }
+
+    pub fn is_in_header(self) -> bool {
+        self.in_header.is_some()
+    }
+
+    /// For Protobuf: the path through the file's messages, which is empty for the first, and the message's bytes.
+    pub fn indexes_and_message(self) -> Fit<(Vec<usize>, &'a [u8])> {
+        let mut input = BodyInput(self.in_header.unwrap_or(self.body));
+        let count = if self.in_header == Some(&[]) { 0 } else { input.zigzag()? };
+        if !(0..=MOST_DEPTH as i64).contains(&count) {
+            return misfit("it does not start with the indexes of a message");
+        }
+        let indexes = (0..count).map(|_| Ok(input.zigzag()?.try_into().unwrap_or(usize::MAX))).collect::<Fit<_>>()?;
+        Ok((indexes, if self.is_in_header() { self.body } else { input.0 }))
+    }
+}
+
+/// Registries count from 1, so a small big-endian number is not taken for an id.
+fn read_id(bytes: &[u8]) -> Option<(SchemaId, &[u8])> {
+    match bytes.split_first()? {
+        (0, rest) => {
+            let (id, rest) = rest.split_first_chunk()?;
+            Some(i32::from_be_bytes(*id)).filter(|id| *id > 0).map(|id| (SchemaId::Number(id), rest))
+        }
+        (1, rest) => rest.split_first_chunk().map(|(guid, rest)| (SchemaId::Guid(Uuid::from_bytes(*guid)), rest)),
+        _ => None,
+    }
+}

@@ -1,0 +1,85 @@
+//! A schema of any of the three kinds, and how each reads a body.
+
+use super::avro::AvroSchema;
+use super::framing::SchemaFrame;
+use super::json_out::{Fit, JsonForm, misfit};
+use super::protobuf::ProtobufSchema;
+use crate::record::{ExactValues, SchemaJson, skim};
+use crate::runtime::prelude::*;
+
+#[derive(Debug)]
+pub enum ParsedSchema {
+    Avro(AvroSchema),
+    Protobuf(ProtobufSchema),
+    /// Its bodies are JSON already. They are not checked against it.
+    Json,
+}
+
+/// How much of a body is wanted.
+#[derive(Clone, Copy)]
+pub struct BodyRequest<'a> {
+    pub form: JsonForm<'a>,
+    /// Whether to find out which of its values may be sent.
+    pub marks_exact: bool,
+}
+
+/// A body, with the frame that it came in, or bare.
+#[derive(Clone, Copy)]
+pub enum EncodedBody<'a> {
+    Framed(SchemaFrame<'a>),
+    Bare(&'a [u8]),
+}
+
+impl<'a> EncodedBody<'a> {
+    fn bytes(self) -> &'a [u8] {
+        match self {
+            Self::Framed(frame) => frame.body,
+            Self::Bare(bytes) => bytes,
+        }
+    }
+}
+
+impl ParsedSchema {
+    /// `message` is the Protobuf message that a local file was given with. A frame's indexes then count for nothing,
+    /// since they are about the writer's file. `source` says where the schema is from.
+    pub(super) fn decode(
+        &self,
+        body: EncodedBody,
+        message: Option<usize>,
+        request: BodyRequest,
+        source: &dyn std::fmt::Display,
+    ) -> Fit<SchemaJson> {
+        let read = |decode: &dyn Fn(JsonForm) -> Fit<Vec<u8>>, name: &dyn Fn() -> String| {
+            let marked = request.marks_exact.then(|| decode(JsonForm::Kinds)).transpose()?;
+            let is_whole = matches!(request.form, JsonForm::Whole);
+            Ok(SchemaJson {
+                json: decode(request.form)?,
+                schema: if is_whole { format!("{}, {source}", name()) } else { String::new() },
+                exact: marked.map_or(ExactValues::NotKnown, ExactValues::Marked),
+            })
+        };
+        match self {
+            Self::Json => as_json(body.bytes(), source).map_or_else(|| misfit("it is not JSON"), Ok),
+            Self::Avro(schema) => {
+                let name = || schema.name().map_or("Avro".into(), |name| format!("Avro {name}"));
+                read(&|form| schema.decode(body.bytes(), form), &name)
+            }
+            Self::Protobuf(schema) => {
+                let (indexes, bytes) = match body {
+                    EncodedBody::Framed(frame) => frame.indexes_and_message()?,
+                    EncodedBody::Bare(bytes) => (Vec::new(), bytes),
+                };
+                let message = message.map_or_else(|| schema.message_at(&indexes), Ok)?;
+                read(&|form| schema.decode(message, bytes, form), &|| format!("Protobuf {}", schema.message_name(message)))
+            }
+        }
+    }
+}
+
+/// A body that is JSON as it stands. Line ends and tabs can only be between its tokens, and become spaces.
+pub(super) fn as_json(body: &[u8], source: &dyn std::fmt::Display) -> Option<SchemaJson> {
+    skim::value(body).filter(|_| str::from_utf8(body).is_ok())?;
+    let json = body.trim_ascii().iter().map(|byte| *byte.max(&b' ')).collect_vec();
+    let exact = if json == body.trim_ascii() { ExactValues::All } else { ExactValues::NotKnown };
+    Some(SchemaJson { json, schema: format!("JSON, {source}"), exact })
+}

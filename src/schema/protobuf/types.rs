@@ -1,0 +1,135 @@
+//! A Protobuf schema, with its messages laid out in a table so that a body is read without looking up names.
+
+use prost_reflect::{Cardinality, DescriptorPool, FieldDescriptor, FileDescriptor, Kind, MessageDescriptor};
+
+use crate::runtime::prelude::*;
+use crate::schema::json_out::{FieldName, Fit, misfit};
+
+#[derive(derive_more::Debug)]
+#[debug("{}", file.name())]
+pub struct ProtobufSchema {
+    pub pool: DescriptorPool,
+    /// The file whose messages a record's indexes count.
+    file: FileDescriptor,
+    /// Whether it was text in which maps are written `map<K, V>`. Indexes then do not count their entries' types.
+    hides_map_entries: bool,
+    pub(super) messages: Vec<MessageType>,
+    /// Each message's place in `messages`.
+    pub(super) places: foldhash::HashMap<String, usize>,
+    /// The place of the file's first message, which most records hold.
+    first: Option<usize>,
+}
+
+pub(super) struct MessageType {
+    pub name: String,
+    /// In the order in which the schema declares them.
+    pub fields: Vec<MessageField>,
+    /// Each field's number and its place in `fields`, sorted.
+    pub by_number: Vec<(u32, usize)>,
+    /// Whether it is in a package of types that may have a JSON form of their own.
+    pub is_well_known: bool,
+}
+
+pub(super) struct MessageField {
+    pub name: FieldName,
+    pub kind: ProtoKind,
+    pub presence: Presence,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Presence {
+    /// Where it is absent, it has its type's default.
+    Implicit,
+    Optional,
+    /// With a number that the fields of one `oneof` share.
+    OneOf(u32),
+    Required,
+    Repeated,
+    Map,
+}
+
+pub(super) enum ProtoKind {
+    /// A number, a boolean, a string or bytes.
+    Scalar(Kind),
+    Enum(Arc<BTreeMap<i32, String>>),
+    /// A place in the table.
+    Message(usize),
+}
+
+impl ProtobufSchema {
+    pub(super) fn new(pool: DescriptorPool, main_file: &str, hides_map_entries: bool) -> Result<Self> {
+        let file = pool.get_file_by_name(main_file).context("its file is missing")?;
+        let places: foldhash::HashMap<_, _> = pool.all_messages().map(|it| it.full_name().to_owned()).zip(0..).collect();
+        // Of several names for one number, the first counts.
+        let names = |it: &prost_reflect::EnumDescriptor| {
+            let values = it.enum_descriptor_proto().value.iter().rev();
+            Arc::new(values.map(|value| (value.number(), value.name().to_owned())).collect::<BTreeMap<_, _>>())
+        };
+        let enums: HashMap<_, _> = pool.all_enums().map(|it| (it.full_name().to_owned(), names(&it))).collect();
+        let kind = |field: &FieldDescriptor| match field.kind() {
+            Kind::Message(message) => ProtoKind::Message(places[message.full_name()]),
+            Kind::Enum(values) => ProtoKind::Enum(enums[values.full_name()].clone()),
+            scalar => ProtoKind::Scalar(scalar),
+        };
+        let message = |message: MessageDescriptor| {
+            let declared = message.descriptor_proto().field.iter();
+            let fields = declared.filter_map(|field| message.get_field(field.number().cast_unsigned())).collect_vec();
+            let field = |it| MessageField { kind: kind(it), name: FieldName::new(it.name()), presence: presence(it) };
+            MessageType {
+                name: message.full_name().to_owned(),
+                by_number: fields.iter().map(FieldDescriptor::number).zip(0..).sorted().collect(),
+                fields: fields.iter().map(field).collect(),
+                is_well_known: matches!(message.package_name(), "google.protobuf" | "google.type" | "confluent.type"),
+            }
+        };
+        let messages = pool.all_messages().map(message).collect();
+        let first = file.messages().next().map(|message| places[message.full_name()]);
+        Ok(Self { pool, file, hides_map_entries, messages, places, first })
+    }
+
+    pub fn message_name(&self, place: usize) -> &str {
+        &self.messages[place].name
+    }
+
+    /// The place of the message that a record's indexes lead to.
+    pub fn message_at(&self, indexes: &[usize]) -> Fit<usize> {
+        let follow = |skips_entries: bool| {
+            let (first, rest) = indexes.split_first()?;
+            let found = rest.iter().try_fold(self.file.messages().nth(*first)?, |outer, index| {
+                outer.child_messages().filter(|inner| !(skips_entries && inner.is_map_entry())).nth(*index)
+            });
+            self.places.get(found.filter(|message| !message.is_map_entry())?.full_name()).copied()
+        };
+        let found = match indexes {
+            [] | [0] => self.first,
+            _ => follow(self.hides_map_entries).or_else(|| follow(!self.hides_map_entries)),
+        };
+        found.map_or_else(|| misfit(format_args!("the schema has no message at {indexes:?}")), Ok)
+    }
+
+    /// The place of a message, by its full name or by an ending that no other has. Without a name, the file's only one.
+    pub fn message_named(&self, name: Option<&str>) -> Result<usize> {
+        let own = || self.file.messages().map(|message| message.full_name().to_owned());
+        let Some(name) = name else {
+            let choose = || format!("name the message, which is one of: {}", own().take(20).join(", "));
+            return self.first.filter(|_| own().count() == 1).with_context(choose);
+        };
+        let ending = format!(".{name}");
+        let by_ending = self.places.iter().filter(|(full, _)| full.ends_with(&ending)).exactly_one().ok();
+        let found = self.places.get(name).or(by_ending.map(|(_, place)| place));
+        found.copied().with_context(|| format!("it has no one message `{name}`; it has {}", own().take(20).join(", ")))
+    }
+}
+
+fn presence(field: &FieldDescriptor) -> Presence {
+    match (field.cardinality(), field.field_descriptor_proto().oneof_index) {
+        _ if field.is_map() => Presence::Map,
+        // A map's entry may leave out its key or its value in proto2 as well.
+        _ if field.parent_message().is_map_entry() => Presence::Implicit,
+        (Cardinality::Repeated, _) => Presence::Repeated,
+        (Cardinality::Required, _) => Presence::Required,
+        (_, Some(oneof)) => Presence::OneOf(oneof.cast_unsigned()),
+        _ if field.supports_presence() => Presence::Optional,
+        _ => Presence::Implicit,
+    }
+}

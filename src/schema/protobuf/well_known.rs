@@ -1,0 +1,58 @@
+//! The Protobuf messages that have a JSON form of their own, such as timestamps and decimals.
+
+use jiff::Timestamp;
+
+use super::wire::first_fields;
+use crate::schema::json_out::{Fit, JsonOut};
+
+pub enum WellKnown {
+    Written,
+    /// It stands for the value of its one field.
+    Wrapper,
+    Any,
+    /// It is written field by field. So is a time that is out of range.
+    Ordinary,
+}
+
+/// Writes a message if that needs no other type, and else says how it is written.
+pub fn write(name: &str, body: &[u8], out: &mut JsonOut) -> Fit<WellKnown> {
+    match name {
+        "google.protobuf.Timestamp" => {
+            let (seconds, nanos) = seconds_and_nanos(body)?;
+            let Ok(time) = Timestamp::new(seconds, nanos) else { return Ok(WellKnown::Ordinary) };
+            out.readable((), || Some(time));
+        }
+        "google.protobuf.Duration" => {
+            let (seconds, nanos) = seconds_and_nanos(body)?;
+            out.readable((), || Some(duration(i128::from(seconds) * 1_000_000_000 + i128::from(nanos))));
+        }
+        "google.type.Date" => {
+            let [year, month, day] = first_fields(body)?;
+            let [year, month, day] = [year.varint()?, month.varint()?, day.varint()?].map(|number| number as i32);
+            out.readable((), || Some(format!("{year:04}-{month:02}-{day:02}")));
+        }
+        "confluent.type.Decimal" => {
+            let [unscaled, _precision, scale] = first_fields(body)?;
+            out.decimal(unscaled.bytes()?, (scale.varint()? as i32).into())?;
+        }
+        "google.protobuf.Any" => return Ok(WellKnown::Any),
+        "google.protobuf.Struct" | "google.protobuf.FieldMask" | "google.type.Decimal" => return Ok(WellKnown::Wrapper),
+        "google.protobuf.EnumValue" => return Ok(WellKnown::Ordinary),
+        // `StringValue` and the other wrappers, with `Value` and `ListValue`.
+        _ if name.starts_with("google.protobuf.") && name.ends_with("Value") => return Ok(WellKnown::Wrapper),
+        _ => return Ok(WellKnown::Ordinary),
+    }
+    Ok(WellKnown::Written)
+}
+
+fn seconds_and_nanos(body: &[u8]) -> Fit<(i64, i32)> {
+    let [seconds, nanos] = first_fields(body)?;
+    Ok((seconds.varint()?.cast_signed(), nanos.varint()? as i32))
+}
+
+/// Seconds, as in `-1.5s`.
+fn duration(nanos: i128) -> String {
+    let (sign, size) = (if nanos < 0 { "-" } else { "" }, nanos.unsigned_abs());
+    let digits = format!("{}.{:09}", size / 1_000_000_000, size % 1_000_000_000);
+    format!("{sign}{}s", digits.trim_end_matches('0').trim_end_matches('.'))
+}
