@@ -1,9 +1,13 @@
-//! The one HTTP client: logins, a private CA, time and size limits, and errors that hold no secret.
+//! The one HTTP client: logins, a private CA, a proxy, time and size limits, and errors that hold no secret.
+
+mod headers;
+mod proxy;
 
 use std::error::Error as _;
 use std::net::SocketAddr;
 use std::path::Path;
 
+use openssl::pkey::PKey;
 use reqwest::header::RETRY_AFTER;
 use reqwest::{Certificate, Client, ClientBuilder, RequestBuilder, Response, redirect};
 use url::Url;
@@ -11,23 +15,41 @@ use url::Url;
 use crate::runtime::Secret;
 use crate::runtime::prelude::*;
 
+pub use headers::ExtraHeaders;
+pub use proxy::SocksProxy;
+
 const MAX_REDIRECTS: usize = 5;
 const ERROR_BODY_BYTES: usize = 2048;
 const HIDDEN: &str = "***";
 
-/// How to log in to a server, and whom to trust.
+/// How to reach a server and log in to it, and whom to trust.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Access<'a> {
     pub bearer: Option<&'a Secret>,
     pub username: Option<&'a str>,
     pub password: Option<&'a Secret>,
     pub ca_file: Option<&'a Path>,
+    /// CAs as PEM text, trusted along with those of `ca_file`.
+    pub ca_pem: Option<&'a str>,
+    pub certificate: Option<ClientCertificate<'a>>,
+    pub headers: Option<&'a ExtraHeaders>,
+    pub proxy: Option<&'a SocksProxy>,
+}
+
+/// What this client shows in a TLS handshake, as PEM text.
+#[derive(Clone, Copy, Debug)]
+pub struct ClientCertificate<'a> {
+    /// The client's own certificate comes first.
+    pub chain: &'a str,
+    pub key: &'a Secret,
+    /// For an encrypted key.
+    pub key_password: Option<&'a Secret>,
 }
 
 impl Access<'_> {
     /// Finds what `Http::new` would refuse, without the time that building a client takes.
     pub fn check(&self) -> Result<(), HttpError> {
-        login(self).and(self.ca_file.map(read_roots).transpose()).map(drop)
+        login(self).and(ClientSetup::new(self)).map(drop)
     }
 }
 
@@ -71,20 +93,25 @@ enum Login {
 pub struct Http {
     client: Client,
     login: Login,
-    roots: Vec<Certificate>,
+    setup: Arc<ClientSetup>,
     timeout: Duration,
 }
 
 impl Http {
     pub fn new(access: &Access, timeout: Duration) -> Result<Self, HttpError> {
-        let roots = access.ca_file.map(read_roots).transpose()?.unwrap_or_default();
-        let client = builder(&roots).build().map_err(|error| HttpError::Setup(describe(error)))?;
-        Ok(Self { client, login: login(access)?, roots, timeout })
+        let setup = Arc::new(ClientSetup::new(access)?);
+        let client = setup.builder(timeout).and_then(ClientBuilder::build);
+        Ok(Self {
+            client: client.map_err(|error| HttpError::Setup(describe(error)))?,
+            login: login(access)?,
+            setup,
+            timeout,
+        })
     }
 
     /// The same client, reaching `host` at one address while still checking the certificate against the name.
     pub fn pinned(&self, host: &str, address: SocketAddr) -> Result<Self, HttpError> {
-        let client = builder(&self.roots).resolve(host, address).build();
+        let client = self.setup.builder(self.timeout).and_then(|builder| builder.resolve(host, address).build());
         Ok(Self { client: client.map_err(|error| HttpError::Setup(describe(error)))?, ..self.clone() })
     }
 
@@ -99,7 +126,12 @@ impl Http {
 
     /// Any status but 2xx is an error.
     pub async fn send(&self, request: RequestBuilder) -> Result<HttpReply, HttpError> {
-        let response = request.send().await.map_err(|error| failure(error, self.timeout, HttpError::Transport))?;
+        let response = request.send().await.map_err(|error| match &self.setup.proxy {
+            Some(proxy) if error.is_connect() => {
+                HttpError::Transport(format!("through the proxy {proxy}: {}", describe(error)))
+            }
+            _ => failure(error, self.timeout, HttpError::Transport),
+        })?;
         let status = response.status();
         let mut reply = HttpReply { response, timeout: self.timeout };
         if status.is_success() {
@@ -120,8 +152,8 @@ impl Http {
             Login::Bearer(token) => vec![token.clone()],
             Login::Basic(user, Some(word)) => vec![BASE64_STANDARD.encode(format!("{user}:{word}")), word.clone()],
         };
-        let secrets = secrets.iter().filter(|secret| !secret.is_empty());
-        secrets.fold(text.trim().to_owned(), |text, secret| text.replace(secret, HIDDEN))
+        let secrets = secrets.into_iter().chain(self.setup.headers.values()).filter(|secret| !secret.is_empty());
+        secrets.fold(text.trim().to_owned(), |text, secret| text.replace(&secret, HIDDEN))
     }
 }
 
@@ -162,23 +194,60 @@ pub fn shown(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path().trim_end_matches('/'))
 }
 
-fn builder(roots: &[Certificate]) -> ClientBuilder {
-    let redirects = redirect::Policy::custom(|attempt| {
-        // Credentials must not follow a redirect to another server.
-        let same_origin = attempt.previous().first().is_some_and(|first| first.origin() == attempt.url().origin());
-        match (same_origin, attempt.previous().len() > MAX_REDIRECTS) {
-            (false, _) => attempt.stop(),
-            (true, true) => attempt.error("too many redirects"),
-            (true, false) => attempt.follow(),
+/// What a client is built from.
+struct ClientSetup {
+    roots: Vec<Certificate>,
+    identity: Option<reqwest::Identity>,
+    headers: ExtraHeaders,
+    proxy: Option<SocksProxy>,
+}
+
+impl ClientSetup {
+    fn new(access: &Access) -> Result<Self, HttpError> {
+        let mut roots = access.ca_file.map(read_roots).transpose()?.unwrap_or_default();
+        roots.extend(access.ca_pem.map(|pem| parse_roots(pem, "the CA")).transpose()?.unwrap_or_default());
+        let identity = access.certificate.map(identity).transpose()?;
+        Ok(Self { roots, identity, headers: access.headers.cloned().unwrap_or_default(), proxy: access.proxy.cloned() })
+    }
+
+    fn builder(&self, timeout: Duration) -> reqwest::Result<ClientBuilder> {
+        let mut builder = Client::builder()
+            .user_agent(concat!("parkwatch/", env!("CARGO_PKG_VERSION")))
+            .default_headers(self.headers.0.clone())
+            .redirect(redirect::Policy::custom(follow_at_home))
+            .referer(false)
+            // An idle connection keeps a read buffer of up to 400 KB, which a fleet multiplies.
+            .pool_max_idle_per_host(0)
+            .tls_certs_merge(self.roots.iter().cloned());
+        if let Some(identity) = &self.identity {
+            builder = builder.identity(identity.clone());
         }
-    });
-    Client::builder()
-        .user_agent(concat!("parkwatch/", env!("CARGO_PKG_VERSION")))
-        .redirect(redirects)
-        .referer(false)
-        // An idle connection keeps a read buffer of up to 400 KB, which a fleet multiplies.
-        .pool_max_idle_per_host(0)
-        .tls_certs_merge(roots.iter().cloned())
+        if let Some(proxy) = &self.proxy {
+            // The earlier limit tells a proxy that hangs from a server that is slow.
+            builder = builder.proxy(proxy.for_reqwest()?).connect_timeout(timeout.mul_f32(0.8));
+        }
+        Ok(builder)
+    }
+}
+
+/// A login or a header must not follow a redirect to another server.
+fn follow_at_home(attempt: redirect::Attempt) -> redirect::Action {
+    let same_origin = attempt.previous().first().is_some_and(|first| first.origin() == attempt.url().origin());
+    match (same_origin, attempt.previous().len() > MAX_REDIRECTS) {
+        (false, _) => attempt.stop(),
+        (true, true) => attempt.error("too many redirects"),
+        (true, false) => attempt.follow(),
+    }
+}
+
+fn identity(certificate: ClientCertificate) -> Result<reqwest::Identity, HttpError> {
+    let fault = |why: &str| HttpError::Setup(format!("cannot use the client certificate: {why}"));
+    // With no password at all, OpenSSL would ask for one on the terminal.
+    let password = certificate.key_password.map_or("", Secret::expose).replace('\0', "");
+    let key = PKey::private_key_from_pem_passphrase(certificate.key.expose().as_bytes(), password.as_bytes())
+        .and_then(|key| key.private_key_to_pem_pkcs8())
+        .map_err(|_| fault("its key is not PEM, or the key's password is wrong or missing"))?;
+    reqwest::Identity::from_pkcs8_pem(certificate.chain.as_bytes(), &key).map_err(|_| fault("it is not PEM"))
 }
 
 fn login(access: &Access) -> Result<Login, HttpError> {
@@ -193,8 +262,12 @@ fn login(access: &Access) -> Result<Login, HttpError> {
 }
 
 fn read_roots(path: &Path) -> Result<Vec<Certificate>, HttpError> {
-    let fault = |why: String| HttpError::Setup(format!("cannot use the CA file {}: {why}", path.display()));
     let pem = crate::runtime::read_text(path).map_err(|error| HttpError::Setup(format!("{error:#}")))?;
+    parse_roots(&pem, &format!("the CA file {}", path.display()))
+}
+
+fn parse_roots(pem: &str, source: &str) -> Result<Vec<Certificate>, HttpError> {
+    let fault = |why: String| HttpError::Setup(format!("cannot use {source}: {why}"));
     match Certificate::from_pem_bundle(pem.as_bytes()).map_err(|error| fault(describe(error)))? {
         roots if roots.is_empty() => Err(fault("it holds no PEM certificate".into())),
         roots => Ok(roots),

@@ -5,6 +5,7 @@ use rdkafka::client::DefaultClientContext;
 use rdkafka::error::KafkaError;
 use rdkafka::types::{RDKafkaConfRes, RDKafkaType};
 
+use crate::http::SocksProxy;
 use crate::runtime::Secret;
 use crate::runtime::prelude::*;
 
@@ -14,6 +15,8 @@ pub struct ClusterConfig {
     pub brokers: String,
     /// librdkafka's properties, as given. Only those about the connection are used.
     pub properties: BTreeMap<String, Secret>,
+    /// If set, every connection goes through it: to the brokers, the registry and the token endpoint.
+    pub proxy: Option<SocksProxy>,
 }
 
 impl ClusterConfig {

@@ -395,7 +395,12 @@ mod tests {
     #[test]
     fn a_renewal_drops_the_clients_that_knew_the_topic() {
         let mock = rdkafka::mocking::MockCluster::new(1).unwrap();
-        let config = ClusterConfig { name: "mock".into(), brokers: mock.bootstrap_servers(), properties: [].into() };
+        let config = ClusterConfig {
+            name: "mock".into(),
+            brokers: mock.bootstrap_servers(),
+            properties: [].into(),
+            proxy: None,
+        };
         let cluster = Arc::new(Cluster::new(config, Arc::new(Budget::new(None))));
         let mut subscription = Subscription::following(&cluster, "orders", Priority::Parks);
         subscription.start(0, 10);

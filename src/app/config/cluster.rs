@@ -91,7 +91,7 @@ fn connection(name: String, mut properties: Properties, flags: Properties) -> Re
     // The brokers are shown on screen and recorded in the ledger.
     let advice = "a login goes in `sasl.username` and `sasl.password`";
     ensure!(!listed.expose().contains('@'), "the brokers of `{name}` are HOST:PORT alone; {advice}");
-    Ok(ClusterConfig { name, brokers: brokers.join(","), properties })
+    Ok(ClusterConfig { name, brokers: brokers.join(","), properties, proxy: None })
 }
 
 /// Each property under one name, so that a later source replaces an earlier one whichever alias it uses.

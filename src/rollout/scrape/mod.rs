@@ -77,5 +77,6 @@ fn access(settings: &Metrics) -> Access<'_> {
         username: settings.username.as_deref(),
         password: settings.password.as_ref(),
         ca_file: settings.ca_file.as_deref(),
+        ..Access::default()
     }
 }

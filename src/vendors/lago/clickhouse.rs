@@ -101,7 +101,7 @@ impl ClickHouse {
     pub fn new(settings: &ClickHouseSettings) -> Result<Self> {
         let username = settings.username.as_deref().or(settings.password.is_some().then_some("default"));
         let (password, ca_file) = (settings.password.as_ref(), settings.ca_file.as_deref());
-        let access = Access { bearer: None, username, password, ca_file };
+        let access = Access { username, password, ca_file, ..Access::default() };
         let http = Http::new(&access, TIMEOUT).map_err(|error| fault(settings, error))?;
         let raw = settings.raw_table.as_deref().unwrap_or("events_raw").into();
         let enriched = settings.enriched_table.as_deref().unwrap_or("events_enriched").into();
