@@ -1,7 +1,9 @@
 //! The one HTTP client: logins, a private CA, a proxy, time and size limits, and errors that hold no secret.
 
 mod headers;
+pub mod oidc;
 mod proxy;
+mod token;
 
 use std::error::Error as _;
 use std::net::SocketAddr;
@@ -9,14 +11,15 @@ use std::path::Path;
 
 use openssl::pkey::PKey;
 use reqwest::header::RETRY_AFTER;
-use reqwest::{Certificate, Client, ClientBuilder, RequestBuilder, Response, redirect};
-use url::Url;
+use reqwest::{Certificate, Client, ClientBuilder, Method, RequestBuilder, Response, redirect};
+use url::{Host, Url};
 
 use crate::runtime::Secret;
 use crate::runtime::prelude::*;
 
 pub use headers::ExtraHeaders;
 pub use proxy::SocksProxy;
+pub use token::{BearerToken, StatedExpiry};
 
 const MAX_REDIRECTS: usize = 5;
 const ERROR_BODY_BYTES: usize = 2048;
@@ -34,6 +37,8 @@ pub struct Access<'a> {
     pub certificate: Option<ClientCertificate<'a>>,
     pub headers: Option<&'a ExtraHeaders>,
     pub proxy: Option<&'a SocksProxy>,
+    /// Uses no proxy at all, not even one that the environment names.
+    pub is_direct: bool,
 }
 
 /// What this client shows in a TLS handshake, as PEM text.
@@ -116,7 +121,11 @@ impl Http {
     }
 
     pub fn get(&self, url: Url) -> RequestBuilder {
-        let request = self.client.get(url).timeout(self.timeout);
+        self.request(Method::GET, url)
+    }
+
+    pub fn request(&self, method: Method, url: Url) -> RequestBuilder {
+        let request = self.client.request(method, url).timeout(self.timeout);
         match &self.login {
             Login::None => request,
             Login::Bearer(token) => request.bearer_auth(token),
@@ -194,12 +203,22 @@ pub fn shown(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path().trim_end_matches('/'))
 }
 
+/// Whether it is a cloud's service for this very host. Through a proxy it would answer for the proxy's host.
+pub fn is_metadata_address(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => address.is_link_local(),
+        Some(Host::Ipv6(address)) => address.is_unicast_link_local() || address.segments()[..2] == [0xfd00, 0xec2],
+        host => host == Some(Host::Domain("metadata.google.internal")),
+    }
+}
+
 /// What a client is built from.
 struct ClientSetup {
     roots: Vec<Certificate>,
     identity: Option<reqwest::Identity>,
     headers: ExtraHeaders,
     proxy: Option<SocksProxy>,
+    is_direct: bool,
 }
 
 impl ClientSetup {
@@ -207,7 +226,8 @@ impl ClientSetup {
         let mut roots = access.ca_file.map(read_roots).transpose()?.unwrap_or_default();
         roots.extend(access.ca_pem.map(|pem| parse_roots(pem, "the CA")).transpose()?.unwrap_or_default());
         let identity = access.certificate.map(identity).transpose()?;
-        Ok(Self { roots, identity, headers: access.headers.cloned().unwrap_or_default(), proxy: access.proxy.cloned() })
+        let (is_direct, proxy) = (access.is_direct, access.proxy.filter(|_| !access.is_direct).cloned());
+        Ok(Self { roots, identity, headers: access.headers.cloned().unwrap_or_default(), proxy, is_direct })
     }
 
     fn builder(&self, timeout: Duration) -> reqwest::Result<ClientBuilder> {
@@ -226,7 +246,7 @@ impl ClientSetup {
             // The earlier limit tells a proxy that hangs from a server that is slow.
             builder = builder.proxy(proxy.for_reqwest()?).connect_timeout(timeout.mul_f32(0.8));
         }
-        Ok(builder)
+        Ok(if self.is_direct { builder.no_proxy() } else { builder })
     }
 }
 

@@ -1,15 +1,30 @@
 //! Runs a profile's hook: an argument list, with a time limit, and no shell.
 
+use std::ffi::OsString;
 use std::process::{ExitStatus, Stdio};
 
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
 
-use super::Permit;
 use super::prelude::*;
+use super::{Permit, Secret};
 
 /// How much of the end of each stream is kept.
 const KEPT: usize = 2000;
+
+static WITHHELD: Mutex<Vec<Secret>> = Mutex::new(Vec::new());
+
+/// From here on, no hook inherits a variable that holds this secret.
+pub fn withhold(secret: &Secret) {
+    let mut withheld = WITHHELD.lock();
+    if !withheld.contains(secret) {
+        withheld.push(secret.clone());
+    }
+}
+
+fn inherited_variables() -> impl Iterator<Item = (OsString, OsString)> {
+    std::env::vars_os().filter(|(_, value)| WITHHELD.lock().iter().all(|secret| value != secret.expose()))
+}
 
 /// A program to run. It is an argument list, so no shell reads it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -55,6 +70,8 @@ async fn execute(hook: &Hook, env: &[(&str, String)], [stdout, stderr]: &mut [Ve
     let (program, arguments) = hook.command.split_first().ok_or_else(|| anyhow!("the command is empty"))?;
     let mut child = Command::new(program)
         .args(arguments)
+        .env_clear()
+        .envs(inherited_variables())
         .envs(env.iter().map(|(name, value)| (name, value.replace('\0', ""))))
         .stdin(Stdio::null())
         .stdout(Stdio::piped())

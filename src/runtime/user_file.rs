@@ -12,6 +12,8 @@ use serde_untagged::UntaggedEnumVisitor;
 use super::prelude::*;
 
 const MAX_FILE: u64 = 256_000_000;
+/// A shorter piece of a secret could be an ordinary word.
+const TELLING_PIECE: usize = 12;
 
 /// A user's file as text, without a byte-order mark or Windows line ends.
 pub fn read_text(path: &Path) -> Result<String> {
@@ -114,6 +116,14 @@ impl Secret {
 
     pub fn expose(&self) -> &str {
         &self.0
+    }
+
+    /// The text without this secret, and without any long piece of it: a server may quote only its start.
+    pub fn hidden_in(&self, text: &str) -> String {
+        let text = if self.0.is_empty() { text.to_owned() } else { text.replace(&self.0, "***") };
+        let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c));
+        let pieces = words.filter(|word| word.len() >= TELLING_PIECE && self.0.contains(word));
+        pieces.fold(text.clone(), |text, piece| text.replace(piece, "***"))
     }
 }
 
