@@ -18,6 +18,7 @@ pub mod record;
 pub mod replay;
 pub mod rollout;
 pub mod runtime;
+pub mod schema;
 pub mod tail;
 pub mod tui;
 pub mod vendors;

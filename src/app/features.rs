@@ -13,6 +13,7 @@ use crate::rollout::Scrapers;
 use crate::rollout::busy_topic::BusyTopic;
 use crate::runtime::prelude::*;
 use crate::runtime::{PeriodicWorker, RoundEnded, Runtime};
+use crate::schema::SchemaCatalog;
 use crate::vendors::lago::Backfills;
 use crate::vendors::posthog::loops::load::FlowsLoader;
 use crate::vendors::posthog::metrics::{METRIC_NAMES, count_invocations};
@@ -91,7 +92,8 @@ pub struct Launch {
 impl Launch {
     pub fn new(config: Config) -> Result<Self> {
         let runtime = Arc::new(Runtime::new(config.budget, config.read_only)?);
-        let (clusters, pipelines) = (Clusters::new(config.clusters.values(), &runtime.budget), registry());
+        let schemas = SchemaCatalog::new(&runtime, &config.schemas);
+        let (clusters, pipelines) = (Clusters::new(config.clusters.values(), &runtime.budget), registry().with_schemas(schemas));
         config.pipelines.iter().for_each(|pipeline| drop(pipelines.add(pipeline)));
         let context = Arc::new(Context { runtime, clusters, pipelines });
         let discovery = config.discovery.as_ref().map(|settings| Discovery::new(&context, presets(), settings));

@@ -81,7 +81,7 @@ fn print(app: &App, args: &ParksArgs, read: &TopicsRead, path: Option<&Path>) ->
     if args.export.is_some() {
         return export_lines(app, selection, path, args.overwrite);
     }
-    groups.reach.caveats().for_each(output::note);
+    groups.reach.caveats().chain(groups.reach.label_note()).for_each(output::note);
     if args.markdown.is_none() {
         let missed = app.parks.read(|index| index.missed());
         return output::report(&ParksReport { groups: &groups, missed, unreadable, now: now() }, args.json);

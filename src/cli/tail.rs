@@ -7,6 +7,7 @@ use crossbeam_channel::RecvTimeoutError;
 use super::discover::discover_topics;
 use crate::app::Launch;
 use crate::cli::prelude::*;
+use crate::schema::SchemaWait;
 use crate::tail::{RunningTail, TailPace, TailRecord, TailRequest, TailStart};
 
 #[derive(Debug, clap::Args)]
@@ -69,10 +70,11 @@ pub fn run(options: &Options, args: &TailArgs) -> Outcome {
     let window = args.window.or((start.is_none() && !args.follow).then_some(Duration::from_secs(10)));
     let pace = if window.is_some() || args.follow { TailPace::Follow } else { TailPace::ToTheEnd };
     let app = App::launch(launch, &Watch { ledger: holds_parks, ..Watch::default() })?;
-    let tail = TailRequest { topic, start: start.unwrap_or(TailStart::Last(0)), pace, filter };
+    let tail = TailRequest { topic, start: start.unwrap_or(TailStart::Last(0)), pace, filter, schema_wait: SchemaWait::Patiently };
     let line: fn(&TailRecord) -> String = if args.json { |record| record.0.json() } else { |record| record.text() };
     let feed = RunningTail::start(&app.context, &app.parks, tail.clone(), 32, line);
     if print(&feed, &tail, window, args.limit.unwrap_or(u64::MAX))? {
+        feed.stats().undecoded_notes().for_each(output::note);
         return Ok(());
     }
     let stats = feed.stats();
@@ -84,6 +86,8 @@ pub fn run(options: &Options, args: &TailArgs) -> Outcome {
 fn print(feed: &RunningTail<String>, tail: &TailRequest, window: Option<Duration>, limit: u64) -> Outcome<bool> {
     let (mut out, mut meter) = (BufWriter::new(std::io::stdout().lock()), None);
     let (mut printed, mut since, mut error) = (0, None::<Instant>, None);
+    // A tail that is interrupted has no closing notes.
+    let (mut unjudged, mut next_note) = (0, Instant::now());
     while printed < limit && since.zip(window).is_none_or(|(since, window)| since.elapsed() < window) {
         let item = feed.items.recv_timeout(Duration::from_millis(50));
         let stats = feed.stats();
@@ -92,6 +96,10 @@ fn print(feed: &RunningTail<String>, tail: &TailRequest, window: Option<Duration
                 .map_or("until interrupted".into(), |window| format!("for {}", humantime::format_duration(window)));
             output::note(format!("Following {} {until}.", tail.topic.name));
             since = Some(Instant::now());
+        }
+        if tail.pace == TailPace::Follow && stats.unjudged.count > unjudged && Instant::now() >= next_note {
+            (unjudged, next_note) = (stats.unjudged.count, Instant::now() + Duration::from_secs(10));
+            stats.unjudged.sentence("record", " so far").into_iter().for_each(output::note);
         }
         if stats.error != error {
             error = stats.error;

@@ -3,7 +3,7 @@
 use super::Field;
 use super::comparison::Comparison;
 use super::parse::{Expr, Filter, Operand, Term};
-use crate::record::Record;
+use crate::record::{Decoding, Record, RecordPart};
 
 /// The fields that a bare word is looked for in, before the key, the headers and the body.
 const WORD_FIELDS: [Field; 6] =
@@ -24,6 +24,10 @@ pub enum Value<'a> {
 pub trait Filterable {
     fn field(&self, field: Field) -> Value<'_>;
     fn record(&self) -> Option<&Record<'_>>;
+
+    fn decoding(&self, part: RecordPart) -> &Decoding {
+        self.record().map_or(&Decoding::Plain, |record| record.decoding(part))
+    }
 }
 
 impl Filterable for Record<'_> {
@@ -63,7 +67,7 @@ impl Filter {
 }
 
 impl Matcher {
-    /// `None` if the answer depends on something that the subject does not know.
+    /// `None` if the answer depends on something that the subject does not know, or that could not be decoded.
     pub fn judge(&mut self, subject: &impl Filterable) -> Option<bool> {
         judge(&self.filter.0.root, &self.filter.0.terms, &mut self.terms, subject)
     }
@@ -104,19 +108,18 @@ impl TermState {
     fn judge(&mut self, term: &Term, subject: &impl Filterable) -> Option<bool> {
         let comparison = &term.comparison;
         let passes = |bytes: Option<&[u8]>| bytes.is_some_and(|bytes| comparison.key_or_header(bytes));
-        let body_passes = |record: &Record| record.value.as_deref().is_some_and(|body| comparison.body(body));
         match &term.operand {
-            Operand::Field(Field::Key) => Some(passes(subject.record()?.key.as_deref())),
-            Operand::Field(Field::Value) => Some(body_passes(subject.record()?)),
+            Operand::Field(Field::Key) => part_passes(comparison, RecordPart::Key, subject),
+            Operand::Field(Field::Value) => part_passes(comparison, RecordPart::Value, subject),
             Operand::Field(Field::Age) => self.field(comparison, Field::Time, subject),
             Operand::Field(field) => self.field(comparison, *field, subject),
             Operand::Anywhere => {
                 if WORD_FIELDS.iter().any(|field| self.field(comparison, *field, subject) == Some(true)) {
                     return Some(true);
                 }
-                let record = subject.record()?;
-                let headers = record.headers.iter().map(|header| header.value.as_deref());
-                Some(headers.chain([record.key.as_deref()]).any(passes) || body_passes(record))
+                let headers = subject.record()?.headers.iter().map(|header| Some(passes(header.value.as_deref())));
+                let parts = [RecordPart::Key, RecordPart::Value].into_iter();
+                any(headers.chain(parts.map(|part| part_passes(comparison, part, subject))))
             }
             Operand::Header(name) => {
                 let named = subject.record()?.headers.iter().filter(|header| *header.name == *name.as_bytes());
@@ -124,8 +127,11 @@ impl TermState {
                     matches!(comparison, Comparison::Present) || passes(header.value.as_deref())
                 }))
             }
-            Operand::Path(path) => {
-                let values = path.find(subject.record()?.value.as_deref().unwrap_or_default());
+            Operand::Path(part, path) => {
+                let values = path.find(match subject.decoding(*part) {
+                    Decoding::Plain => subject.record()?.bytes(*part).unwrap_or_default(),
+                    decoding => decoding.json()?,
+                });
                 Some(self.any_passes(values.iter(), |json| comparison.json(json)))
             }
         }
@@ -153,6 +159,18 @@ impl TermState {
                 Some(*self.shared[number].get_or_insert_with(|| passes(comparison, field, text)))
             }
         }
+    }
+}
+
+/// Whether a whole key or value passes. Of one that could not be decoded, that is not known.
+fn part_passes(comparison: &Comparison, part: RecordPart, subject: &impl Filterable) -> Option<bool> {
+    let Some(bytes) = subject.record()?.bytes(part) else { return Some(false) };
+    let bytes_pass = || if part == RecordPart::Key { comparison.key_or_header(bytes) } else { comparison.body(bytes) };
+    match subject.decoding(part) {
+        _ if matches!(comparison, Comparison::Present) => Some(true),
+        Decoding::Plain => Some(bytes_pass()),
+        Decoding::Json(decoded) => Some(comparison.json(&decoded.json)),
+        Decoding::Failed(failure) => (failure.has_no_source && bytes_pass()).then_some(true),
     }
 }
 

@@ -6,6 +6,7 @@
 mod comparison;
 mod eval;
 mod field;
+mod needs;
 mod parse;
 #[cfg(test)]
 mod tests;
@@ -13,5 +14,6 @@ mod time;
 
 pub use eval::{Filterable, Matcher, Value};
 pub use field::{Field, STATES, complete};
+pub use needs::{BodyNeed, FilterNeeds};
 pub use parse::{Filter, FilterError};
 pub use time::instant;

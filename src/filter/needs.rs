@@ -23,6 +23,10 @@ pub enum BodyNeed {
 impl FilterNeeds {
     pub const EVERYTHING: Self = Self { key: true, value: BodyNeed::Whole };
     pub const VALUE: Self = Self { key: false, value: BodyNeed::Whole };
+
+    pub fn with_whole_value(self, is_needed: bool) -> Self {
+        if is_needed { Self { value: BodyNeed::Whole, ..self } } else { self }
+    }
 }
 
 impl Filter {

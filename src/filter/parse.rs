@@ -9,9 +9,9 @@ use unicode_width::UnicodeWidthStr;
 
 use super::comparison::{Comparison, Op};
 use super::field::{self, Field};
-use crate::record::Millis;
 use crate::record::json_path::JsonPath;
 use crate::record::text::clean;
+use crate::record::{Millis, RecordPart};
 
 const MAX_LENGTH: usize = 16_384;
 const MAX_DEPTH: usize = 32;
@@ -68,7 +68,7 @@ pub(super) enum Operand {
     Anywhere,
     Field(Field),
     Header(String),
-    Path(JsonPath),
+    Path(RecordPart, JsonPath),
 }
 
 impl Filter {
@@ -242,9 +242,14 @@ impl<'a> Parser<'a> {
         if let Some(header) = under(["header.", "headers."]).filter(|header| !header.is_empty()) {
             return Ok(Operand::Header(header.trim_matches('"').to_owned()));
         }
-        let path = under(["value", "body"]).filter(|path| path.starts_with(['.', '['])).unwrap_or(name);
+        let is_path = |path: &&str| path.starts_with(['.', '[']);
+        let (part, path) = match name.strip_prefix("key").filter(is_path) {
+            Some(path) => (RecordPart::Key, path),
+            None => (RecordPart::Value, under(["value", "body"]).filter(is_path).unwrap_or(name)),
+        };
         if path.starts_with(['.', '[']) || path.starts_with("$.") {
-            return path.parse().map(Operand::Path).map_err(|problem: String| self.error_at(at, &problem));
+            let path = path.parse().map_err(|problem: String| self.error_at(at, &problem))?;
+            return Ok(Operand::Path(part, path));
         }
         Field::named(name).map(Operand::Field).ok_or_else(|| self.error_at(at, &unknown_field(name)))
     }

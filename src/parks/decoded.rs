@@ -4,8 +4,9 @@ use std::borrow::Cow;
 
 use super::names::TextColumn;
 use super::shape::shape;
-use crate::pipeline::{Format, Park, ParkKey, Undecodable};
-use crate::record::{Identity, Millis, Position, Record};
+use crate::filter::Field;
+use crate::pipeline::{Format, Park, ParkKey, PathUse, Undecodable};
+use crate::record::{Identity, Millis, Position, Record, RecordPart};
 
 #[derive(Clone, Debug)]
 pub struct Decoded {
@@ -14,13 +15,24 @@ pub struct Decoded {
     /// The name of its group: the step and the shape of the error.
     pub cause: String,
     pub(super) size: u32,
+    /// Whether it would say more if its value could be decoded.
+    pub(super) lacks_labels: bool,
 }
 
 impl Decoded {
     pub fn new(format: &dyn Format, record: &Record) -> Self {
         let park = format.park(record);
         let cause = park.as_ref().map_or_else(|why| format!("undecodable: {why}"), cause);
-        Self { position: record.position(), park, cause, size: record.size().try_into().unwrap_or(u32::MAX) }
+        let lacks_labels = record.decoding(RecordPart::Value).failure().is_some()
+            && park.as_ref().map_or_else(|_| format.path_use() != PathUse::Nothing, |park| !park.unknown.is_empty());
+        let size = record.size().try_into().unwrap_or(u32::MAX);
+        Self { position: record.position(), park, cause, size, lacks_labels }
+    }
+
+    /// Whether a field is in a value that could not be decoded. The reason of a record that is no park says why not.
+    pub(super) fn is_unknown(&self, field: Field) -> bool {
+        let of_any_park = [Field::Step, Field::Tenant, Field::Event, Field::Destination, Field::Target, Field::Error];
+        self.lacks_labels && self.park.as_ref().map_or(&of_any_park[..], |park| &park.unknown).contains(&field)
     }
 
     pub fn failed_at(&self) -> Millis {
@@ -64,6 +76,7 @@ fn cause(park: &Park) -> String {
     let is_code = |text: &str| text.contains('_') && text.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
     let (step, error) = (shape(&park.step), shape(&park.reason));
     match (step.is_empty(), error.is_empty()) {
+        (true, true) if park.unknown.contains(&Field::Reason) => "(not decoded)".to_owned(),
         (true, true) => "(no reason given)".to_owned(),
         (false, true) => step,
         (false, false) if is_code(&step) || !is_code(&error) => format!("{step}: {error}"),

@@ -3,10 +3,11 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::json;
+use serde_json::value::RawValue;
 
 use super::{Decoded, ParkState};
 use crate::pipeline::Format;
-use crate::record::{Header, Millis, Record, text};
+use crate::record::{Decoding, Header, Millis, Record, RecordPart, text};
 
 /// What is known of a record of a dead-letter topic, beyond its bytes.
 pub struct About<'a> {
@@ -39,6 +40,19 @@ fn bytes<M: SerializeMap>(map: &mut M, name: &str, bytes: Option<&[u8]>) -> Resu
     }
 }
 
+/// The JSON that a schema gave, or why it gave none. Without a schema there is neither.
+fn decoding<M: SerializeMap>(map: &mut M, [name, error]: [&str; 2], decoding: &Decoding) -> Result<(), M::Error> {
+    match decoding {
+        Decoding::Plain => Ok(()),
+        Decoding::Failed(failure) => map.serialize_entry(error, &*failure.why),
+        Decoding::Json(decoded) => {
+            // In valid JSON these can only be between tokens.
+            let line = String::from_utf8_lossy(&decoded.json).replace(['\n', '\r', '\t'], " ");
+            map.serialize_entry(name, &RawValue::from_string(line).ok())
+        }
+    }
+}
+
 impl Serialize for HeaderJson<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(None)?;
@@ -58,6 +72,8 @@ impl Serialize for RecordLine<'_> {
         bytes(&mut map, "key", record.key.as_deref())?;
         bytes(&mut map, "value", record.value.as_deref())?;
         map.serialize_entry("headers", &record.headers.iter().map(HeaderJson).collect::<Vec<_>>())?;
+        decoding(&mut map, ["decoded_key", "key_decode_error"], record.decoding(RecordPart::Key))?;
+        decoding(&mut map, ["decoded", "decode_error"], record.decoding(RecordPart::Value))?;
         if let Some(About { pipeline, format, decoded, state }) = &self.about {
             let park = decoded.park.as_ref().ok();
             let about = json!({

@@ -27,6 +27,8 @@ pub struct ParkEntry {
     pub incomplete: bool,
     /// False if the record is no park of its format, or if its target is past the bound on names.
     pub readable: bool,
+    /// Whether some of its labels are in a value that could not be decoded.
+    pub(super) lacks_labels: bool,
     pub(super) symbols: [Symbol; COLUMNS],
     /// The ledger's revision when it was last asked about this park, and in the lowest three bits its answer.
     known: AtomicU32,
@@ -120,6 +122,8 @@ pub struct PipelineIndex {
     pub(super) read_at: Option<Millis>,
     /// Whether the parks past the limit are to be counted again at once, if the ledger has changed since.
     pub(super) wants_recount: bool,
+    /// Whether some parks were read without schemas that may be about to come.
+    pub(super) awaits_schemas: bool,
     /// Counts the times that what was read had to be forgotten, as when the topic was made again.
     pub(super) epoch: u32,
     pub(super) partitions: BTreeMap<i32, PartitionIndex>,
@@ -378,6 +382,7 @@ pub(super) fn entry(decoded: &Decoded, names: &mut [TextPool; COLUMNS]) -> ParkE
         identity: decoded.identity(),
         hazard: park.and_then(|park| park.hazard),
         size: decoded.size,
+        lacks_labels: decoded.lacks_labels,
         readable: park.is_some() && symbols[Target as usize] != OTHER,
         symbols,
         known: AtomicU32::new(u32::MAX),

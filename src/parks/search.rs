@@ -14,9 +14,9 @@ use crate::pipeline::{Format, PipelineId};
 use crate::runtime::prelude::*;
 
 impl About<'_> {
-    /// Whether the park and its record pass a filter.
-    pub fn matches(&self, matcher: &mut Matcher, record: &Record) -> bool {
-        matcher.judge(&ParkWithRecord { about: self, record, error: OnceCell::new() }) == Some(true)
+    /// Whether the park and its record pass a filter. `None` if that depends on what could not be decoded.
+    pub fn judge(&self, matcher: &mut Matcher, record: &Record) -> Option<bool> {
+        matcher.judge(&ParkWithRecord { about: self, record, error: OnceCell::new() })
     }
 }
 
@@ -46,6 +46,7 @@ impl Filterable for ParkWithRecord<'_> {
     fn field(&self, field: Field) -> Value<'_> {
         let About { pipeline, format, decoded, state } = *self.about;
         match field {
+            _ if decoded.is_unknown(field) => Value::Unknown,
             Field::Pipeline => Value::Text(pipeline),
             Field::State => state_value(state),
             Field::Error => Value::Text(self.error.get_or_init(|| decoded.error(format, self.record))),
@@ -65,6 +66,7 @@ impl Filterable for ParkWithRecord<'_> {
 impl Filterable for FoundPark<'_> {
     fn field(&self, field: Field) -> Value<'_> {
         match (field, column(field)) {
+            (Field::Time, _) | (_, Some(_)) if self.entry.lacks_labels => Value::Unknown,
             (_, Some(column)) => match self.entry.symbol(column) {
                 NONE => Value::Absent,
                 OTHER => Value::Unknown,
@@ -109,9 +111,22 @@ pub(super) struct SearchProgress {
     by_index: HashMap<PipelineId, Matcher>,
     by_record: Matcher,
     verdicts: HashMap<IndexedPartition, Vec<MatchedStates>>,
+    /// Why the latest record that could not be judged could not be decoded.
+    pub decode_failure: Option<Arc<str>>,
 }
 
-/// An offset, and in the low byte the states in which its park matches. The state can change after the record is read.
+/// What a search says of a park.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum ParkVerdict {
+    Matches,
+    Differs,
+    /// Its record has to be read first.
+    Unread,
+    Undecodable,
+}
+
+/// An offset, then a byte of the states in which its park cannot be judged, and one of those in which it matches. The
+/// state can change after the record is read.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct MatchedStates(i64);
 
@@ -122,7 +137,7 @@ fn bit(state: Option<ParkState>) -> i64 {
 impl Search {
     pub fn new(filter: Filter) -> Self {
         let progress =
-            SearchProgress { by_index: HashMap::new(), by_record: filter.matcher(), verdicts: HashMap::new() };
+            SearchProgress { by_index: HashMap::new(), by_record: filter.matcher(), verdicts: HashMap::new(), decode_failure: None };
         Self { filter, progress: Arc::new(Mutex::new(progress)) }
     }
 
@@ -144,33 +159,45 @@ impl Search {
         let matching = record.map_or(0, |(record, format)| {
             let decoded = Decoded::new(format, record);
             let about = |state| About { pipeline: &unread.name, format, decoded: &decoded, state };
-            let mut holds = |state| about(state).matches(&mut progress.by_record, record);
+            let mut marks = |state, states: i64| match about(state).judge(&mut progress.by_record, record) {
+                Some(holds) => states * i64::from(holds),
+                None => states << 8,
+            };
             if self.filter.uses(Field::State) {
-                ParkState::ALL.map(Some).into_iter().chain([None]).filter(|state| holds(*state)).map(bit).sum()
+                ParkState::ALL.map(Some).into_iter().chain([None]).map(|state| marks(state, bit(state))).sum()
             } else {
-                0xff * i64::from(holds(None))
+                marks(None, 0xff)
             }
         });
+        if matching > 0xff {
+            progress.decode_failure = record.and_then(|(record, _)| record.decode_failure().cloned());
+        }
         let verdicts = progress.verdicts.entry((unread.pipeline, unread.epoch, position.partition)).or_default();
-        verdicts.push(MatchedStates(position.offset << 8 | matching));
+        verdicts.push(MatchedStates(position.offset << 16 | matching));
     }
 }
 
 impl SearchProgress {
-    /// The judge of one partition's entries, which answers `None` for those whose records have to be read.
-    pub fn judge(&mut self, filter: &Filter, place: IndexedPartition) -> impl FnMut(&FoundPark) -> Option<bool> {
+    /// The judge of one partition's entries.
+    pub fn judge(&mut self, filter: &Filter, place: IndexedPartition) -> impl FnMut(&FoundPark) -> ParkVerdict {
         let matcher = self.by_index.entry(place.0).or_insert_with(|| filter.matcher());
         let verdicts = self.verdicts.entry(place).or_default();
         verdicts.sort();
         let mut verdicts = verdicts.as_slice();
         move |park| {
             let offset = park.entry.position.offset;
-            while verdicts.first().is_some_and(|verdict| verdict.0 >> 8 < offset) {
+            while verdicts.first().is_some_and(|verdict| verdict.0 >> 16 < offset) {
                 verdicts = &verdicts[1..];
             }
-            match verdicts.first().filter(|verdict| verdict.0 >> 8 == offset) {
-                Some(verdict) => Some(verdict.0 & bit(park.state) != 0),
-                None => matcher.judge(park),
+            match verdicts.first().filter(|verdict| verdict.0 >> 16 == offset) {
+                Some(verdict) if verdict.0 & bit(park.state) != 0 => ParkVerdict::Matches,
+                Some(verdict) if verdict.0 >> 8 & bit(park.state) != 0 => ParkVerdict::Undecodable,
+                Some(_) => ParkVerdict::Differs,
+                None => match matcher.judge(park) {
+                    Some(true) => ParkVerdict::Matches,
+                    Some(false) => ParkVerdict::Differs,
+                    None => ParkVerdict::Unread,
+                },
             }
         }
     }

@@ -1,9 +1,10 @@
 //! A set of parks, and the one walk that finds them for the view, export and replay alike.
 
-use super::search::RecordsToRead;
-use super::{FoundPark, GroupKey, Horizon, Index, ParkEntry, PipelineIndex, Search, Standings};
+use super::search::{ParkVerdict, RecordsToRead};
+use super::{FoundPark, GroupKey, Horizon, Index, ParkEntry, ParkState, PipelineIndex, Search, Standings};
 use crate::filter::Filter;
 use crate::pipeline::PipelineId;
+use crate::record::UndecodedCount;
 use crate::runtime::prelude::*;
 
 /// How many records are asked for at a time, for a filter that needs them.
@@ -37,6 +38,12 @@ pub struct Reach {
     pub searched: u64,
     /// Those of them whose records have to be read first.
     pub undecided: u64,
+    /// Those that it cannot judge, since their records could not be decoded.
+    pub undecodable: UndecodedCount,
+    /// How many of these are neither replayed nor dismissed.
+    pub undecodable_open: u64,
+    /// The selected parks that lack a label, such as the tenant, which is in a value that could not be decoded.
+    pub unlabelled: u64,
     /// The parks past the index's limit that may belong to the selection.
     pub unlisted: u64,
     /// The offsets that the index has yet to read.
@@ -63,8 +70,16 @@ impl Reach {
             say(self.unindexed, "Up to {} not read yet."),
             say(self.undecided, "{} not searched yet."),
             say(self.unlisted, unlisted),
+            self.undecodable.sentence("park", ", so the filter cannot judge or select them"),
         ];
         caveats.into_iter().flatten()
+    }
+
+    /// Why some parks are in the wrong groups, if they are.
+    pub fn label_note(&self) -> Option<String> {
+        let unlabelled = UndecodedCount { count: self.unlabelled, why: None };
+        let advice = "The record view says why; --registry or --schema gives a schema.";
+        unlabelled.sentence("park", ", so labels that are in the value are missing").map(|note| format!("{note} {advice}"))
     }
 }
 
@@ -161,10 +176,18 @@ impl Index {
                 for entry in within.filter(|entry| picked(entry)) {
                     let park = FoundPark { pipeline, index, entry, state: entry.state(pipeline, index, standings) };
                     reach.searched += 1;
-                    match judge.as_mut().map_or(Some(true), |judge| judge(&park)) {
-                        Some(true) => matching(park),
-                        Some(false) => {}
-                        None => {
+                    match judge.as_mut().map_or(ParkVerdict::Matches, |judge| judge(&park)) {
+                        ParkVerdict::Matches => {
+                            reach.unlabelled += u64::from(entry.lacks_labels);
+                            matching(park);
+                        }
+                        ParkVerdict::Differs => {}
+                        ParkVerdict::Undecodable => {
+                            let is_settled = matches!(park.state, Some(ParkState::Replayed | ParkState::Dismissed));
+                            reach.undecodable.count += 1;
+                            reach.undecodable_open += u64::from(!is_settled);
+                        }
+                        ParkVerdict::Unread => {
                             reach.undecided += 1;
                             undecided(park);
                         }
@@ -174,6 +197,7 @@ impl Index {
             reach.unindexed += index.unread();
             reach.unlisted += unlisted(index, &selection.pick, pipeline);
         }
+        reach.undecodable.why = progress.and_then(|(_, progress)| progress.decode_failure.clone());
         reach
     }
 }

@@ -1,6 +1,6 @@
 //! A format whose parks are amended once they are read. What it sends stays the same.
 
-use super::format::{Format, Lacks, NewParksKeep, Park, Recipient, Retrying, Undecodable};
+use super::format::{Format, Lacks, NewParksKeep, Park, PathUse, Recipient, Retrying, Undecodable};
 use crate::record::Outgoing;
 use crate::runtime::prelude::*;
 
@@ -13,6 +13,8 @@ pub struct AmendedFormat {
     pub amend: Box<Amend>,
     /// Whether `amend` gives another reason, which the format's whole error would not match.
     pub replaces_reason: bool,
+    /// That of `amend`.
+    pub path_use: PathUse,
 }
 
 // A method that is left to its default here would change what is sent.
@@ -20,6 +22,10 @@ pub struct AmendedFormat {
 impl Format for AmendedFormat {
     fn park(&self, record: &Record) -> Result<Park, Undecodable> {
         Ok((self.amend)(self.format.park(record)?, record))
+    }
+
+    fn path_use(&self) -> PathUse {
+        self.format.path_use().max(self.path_use)
     }
 
     fn recognises(&self, record: &Record) -> bool {

@@ -3,10 +3,12 @@
 use arc_swap::ArcSwap;
 
 use super::amended::AmendedFormat;
-use super::{Hazard, Park, Pipeline, PipelineId};
+use super::decoding::DecodingFormat;
+use super::{Hazard, Park, PathUse, Pipeline, PipelineId};
 use crate::kafka::{Cluster, Clusters, Topic};
 use crate::runtime::Runtime;
 use crate::runtime::prelude::*;
+use crate::schema::{SchemaCatalog, SchemaWait, TopicDecoder};
 
 /// What the workers of every feature share.
 #[derive(derive_more::Deref)]
@@ -28,6 +30,12 @@ impl Context {
         self.clusters.get(name)
     }
 
+    /// Its records can be given to the formats of the pipelines that park on the topic.
+    pub fn decoder(&self, topic: &Topic, wait: SchemaWait) -> TopicDecoder {
+        let is_routed = self.pipelines.parking_on(topic).iter().any(|it| it.format.path_use() == PathUse::Routing);
+        self.pipelines.schemas.decoder(topic, wait).marking_exact(is_routed)
+    }
+
     /// The pipelines that have this one's dead-letter topic, itself among them. Two names can be of one cluster.
     pub fn sharing_dlq(&self, pipeline: &Pipeline) -> Vec<Arc<Pipeline>> {
         let brokers = |pipeline: &Pipeline| self.cluster(&pipeline.dlq_cluster).ok().map(|it| &it.config.brokers);
@@ -41,19 +49,32 @@ pub type OnlyStaged = fn(&Record) -> Option<&'static Hazard>;
 
 /// More pipelines can be added at any time, and a discovered one can be revised. None is ever taken away.
 #[derive(Default)]
-pub struct Registry(ArcSwap<Vec<Arc<Pipeline>>>, Option<OnlyStaged>);
+pub struct Registry {
+    all: ArcSwap<Vec<Arc<Pipeline>>>,
+    only_staged: Option<OnlyStaged>,
+    pub schemas: SchemaCatalog,
+}
 
 impl Registry {
     pub fn new(only_staged: OnlyStaged) -> Self {
-        Self(ArcSwap::default(), Some(only_staged))
+        Self { only_staged: Some(only_staged), ..Self::default() }
+    }
+
+    pub fn with_schemas(self, schemas: SchemaCatalog) -> Self {
+        Self { schemas, ..self }
     }
 
     /// Every pipeline must come in through this, since plans and runs take their formats from the registry.
     fn guarded(&self, pipeline: &Pipeline) -> Pipeline {
-        let Some(only_staged) = self.1.filter(|_| !pipeline.is_staged()) else { return pipeline.clone() };
-        let amend =
-            Box::new(move |park: Park, record: &Record| Park { hazard: only_staged(record).or(park.hazard), ..park });
-        let format = Arc::new(AmendedFormat { format: pipeline.format.clone(), amend, replaces_reason: false });
+        let mut format = pipeline.format.clone();
+        if let Some(only_staged) = self.only_staged.filter(|_| !pipeline.is_staged()) {
+            let amend = Box::new(move |park: Park, record: &Record| Park { hazard: only_staged(record).or(park.hazard), ..park });
+            format = Arc::new(AmendedFormat { format, amend, replaces_reason: false, path_use: PathUse::Nothing });
+        }
+        if format.path_use() == PathUse::Routing {
+            let decoder = self.schemas.decoder(&pipeline.dlq(), SchemaWait::Patiently).marking_exact(true).into();
+            format = Arc::new(DecodingFormat { format, decoder });
+        }
         Pipeline { format, ..pipeline.clone() }
     }
 
@@ -61,7 +82,7 @@ impl Registry {
     pub fn add(&self, pipeline: &Pipeline) -> Arc<Pipeline> {
         let pipeline = &self.guarded(pipeline);
         let is_same = |known: &Arc<Pipeline>| known.name == pipeline.name && known.dlq() == pipeline.dlq();
-        let before = self.0.rcu(|all| {
+        let before = self.all.rcu(|all| {
             let new = (!all.iter().any(is_same)).then(|| Pipeline { id: PipelineId(all.len()), ..pipeline.clone() });
             Vec::from_iter(all.iter().cloned().chain(new.map(Arc::new)))
         });
@@ -75,28 +96,28 @@ impl Registry {
         let Some(known) = known else { return drop(self.add(pipeline)) };
         if known.discovered != pipeline.discovered {
             let revised = Arc::new(Pipeline { id: known.id, ..self.guarded(pipeline) });
-            self.0
+            self.all
                 .rcu(|all| Vec::from_iter(all.iter().map(|it| if it.id == known.id { &revised } else { it }).cloned()));
         }
     }
 
     /// In the order in which they were added.
     pub fn all(&self) -> Arc<Vec<Arc<Pipeline>>> {
-        self.0.load_full()
+        self.all.load_full()
     }
 
     pub fn get(&self, id: PipelineId) -> Arc<Pipeline> {
-        self.0.load()[id.0].clone()
+        self.all.load()[id.0].clone()
     }
 
     /// The pipelines whose dead letters are on this topic. Several groups can share one.
     pub fn parking_on(&self, topic: &Topic) -> Vec<Arc<Pipeline>> {
-        self.0.load().iter().filter(|pipeline| pipeline.dlq() == *topic).cloned().collect()
+        self.all.load().iter().filter(|pipeline| pipeline.dlq() == *topic).cloned().collect()
     }
 
     /// The pipeline of this dead-letter topic that a park's name for its group stands for, if any does.
     pub fn owner_of_group(&self, dlq_topic: &str, name: &str) -> Option<Arc<Pipeline>> {
-        self.0.load().iter().find(|pipeline| pipeline.dlq_topic == dlq_topic && pipeline.is_own_group(name)).cloned()
+        self.all.load().iter().find(|pipeline| pipeline.dlq_topic == dlq_topic && pipeline.is_own_group(name)).cloned()
     }
 
     /// The present name of the group that a park names.

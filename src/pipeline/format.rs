@@ -4,12 +4,18 @@ use std::fmt::Debug;
 
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::filter::Field;
 use crate::record::Outgoing;
 use crate::runtime::prelude::*;
 
 /// Everything in which one convention's dead letters differ from another's.
 pub trait Format: Debug + Send + Sync {
     fn park(&self, record: &Record) -> Result<Park, Undecodable>;
+
+    /// What it reads from a value that a schema decodes.
+    fn path_use(&self) -> PathUse {
+        PathUse::Nothing
+    }
 
     /// Whether this very record carries the convention's own marks. It is cheap, and stricter than `park`, which may
     /// take any record of a topic that is known to hold dead letters. Records on retry topics can pass: see `retrying`.
@@ -66,6 +72,17 @@ pub trait Format: Debug + Send + Sync {
     fn parks_again_as_itself(&self) -> bool {
         false
     }
+}
+
+/// What depends on paths in a park's value.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum PathUse {
+    #[default]
+    Nothing,
+    /// Only how a park is described. It can be replayed without its schema.
+    Labels,
+    /// Also its identity, or what is sent and where.
+    Routing,
 }
 
 /// What a record's headers say of whether it is on a retry topic, and so is not a dead letter yet.
@@ -137,6 +154,8 @@ pub struct Park {
     pub incomplete: bool,
     /// How often it was tried, as its writer counts.
     pub attempts: Option<u32>,
+    /// The fields that are not known, since they are in a value that could not be decoded.
+    pub unknown: Vec<Field>,
 }
 
 /// What identifies a park to the ledger.

@@ -1,6 +1,6 @@
 //! The format of a topic that may hold the parks of several conventions.
 
-use super::format::{Format, Lacks, NewParksKeep, Park, Recipient, Retrying, Undecodable};
+use super::format::{Format, Lacks, NewParksKeep, Park, PathUse, Recipient, Retrying, Undecodable};
 use crate::record::Outgoing;
 use crate::runtime::prelude::*;
 
@@ -28,6 +28,10 @@ impl MixedFormat {
 impl Format for MixedFormat {
     fn park(&self, record: &Record) -> Result<Park, Undecodable> {
         self.of(record).park(record)
+    }
+
+    fn path_use(&self) -> PathUse {
+        self.all().map(|format| format.path_use()).max().unwrap_or_default()
     }
 
     fn recognises(&self, record: &Record) -> bool {

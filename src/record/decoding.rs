@@ -21,7 +21,6 @@ pub enum Decoding {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SchemaJson {
-    /// Valid JSON on one line.
     pub json: Vec<u8>,
     /// Such as "Avro shop.Order, schema 42". Empty where only a filter will read the JSON.
     pub schema: String,

@@ -29,6 +29,11 @@ impl JsonPath {
         }
         found
     }
+
+    /// The member of the outermost object that it leads into, unless it starts in some other way.
+    pub fn first_key(&self) -> Option<&str> {
+        if let PathStep::Key(key) = self.0.first()? { Some(key) } else { None }
+    }
 }
 
 /// A string's contents, and any other value as it is written.

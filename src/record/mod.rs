@@ -1,5 +1,6 @@
 //! Records and their bytes: positions, identities, JSON, and text that is safe to show.
 
+mod decoding;
 mod identity;
 pub mod json_path;
 mod raw;
@@ -7,5 +8,6 @@ pub mod readable;
 pub mod skim;
 pub mod text;
 
+pub use decoding::{DecodeFailure, Decoding, ExactValues, RecordPart, SchemaJson, UndecodedCount};
 pub use identity::Identity;
 pub use raw::{Delivery, Header, Millis, ORIGIN_HEADER, Outgoing, Position, RUN_HEADER, Record};

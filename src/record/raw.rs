@@ -1,8 +1,11 @@
 //! A Kafka record exactly as it was on the wire, with repeated headers and nulls.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+
+use super::decoding::{Decoding, RecordPart};
 
 /// Wall-clock time, in milliseconds since 1970.
 pub type Millis = i64;
@@ -49,6 +52,8 @@ pub struct Record<'a> {
     pub key: Option<Cow<'a, [u8]>>,
     pub value: Option<Cow<'a, [u8]>>,
     pub headers: Vec<Header<'a>>,
+    /// What schemas made of the key and the value, if a decoder has found that either has one.
+    pub decodings: Option<Arc<[Decoding; 2]>>,
 }
 
 impl Record<'_> {
@@ -59,6 +64,28 @@ impl Record<'_> {
     /// The value, with a tombstone read as empty.
     pub fn body(&self) -> &[u8] {
         self.value.as_deref().unwrap_or_default()
+    }
+
+    pub fn bytes(&self, part: RecordPart) -> Option<&[u8]> {
+        if part == RecordPart::Key { self.key.as_deref() } else { self.value.as_deref() }
+    }
+
+    pub fn decoding(&self, part: RecordPart) -> &Decoding {
+        self.decodings.as_ref().map_or(&Decoding::Plain, |both| &both[part as usize])
+    }
+
+    /// The JSON that a schema gave, or else the bytes.
+    pub fn readable(&self, part: RecordPart) -> Option<&[u8]> {
+        self.decoding(part).json().or(self.bytes(part))
+    }
+
+    /// Why the value, or else the key, could not be decoded.
+    pub fn decode_failure(&self) -> Option<&Arc<str>> {
+        self.decodings.as_ref()?.iter().rev().find_map(Decoding::failure).map(|failure| &failure.why)
+    }
+
+    pub fn with_decodings(&self, key: Decoding, value: Decoding) -> Self {
+        Self { decodings: Some(Arc::new([key, value])), ..self.clone() }
     }
 
     /// The value of the first header of this name, with a null read as empty.
@@ -83,7 +110,7 @@ impl Record<'_> {
         let Position { partition, offset, timestamp } = self.position();
         let headers = self.headers.iter().map(Header::to_static).collect();
         let (key, value) = (owned(self.key.as_deref()), owned(self.value.as_deref()));
-        Record { partition, offset, timestamp, key, value, headers }
+        Record { partition, offset, timestamp, key, value, headers, decodings: self.decodings.clone() }
     }
 }
 

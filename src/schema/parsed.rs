@@ -5,7 +5,6 @@ use super::framing::SchemaFrame;
 use super::json_out::{Fit, JsonForm, misfit};
 use super::protobuf::ProtobufSchema;
 use crate::record::{ExactValues, SchemaJson, skim};
-use crate::runtime::prelude::*;
 
 #[derive(Debug)]
 pub enum ParsedSchema {
@@ -76,10 +75,8 @@ impl ParsedSchema {
     }
 }
 
-/// A body that is JSON as it stands. Line ends and tabs can only be between its tokens, and become spaces.
+/// A body that is JSON as it stands.
 pub(super) fn as_json(body: &[u8], source: &dyn std::fmt::Display) -> Option<SchemaJson> {
     skim::value(body).filter(|_| str::from_utf8(body).is_ok())?;
-    let json = body.trim_ascii().iter().map(|byte| *byte.max(&b' ')).collect_vec();
-    let exact = if json == body.trim_ascii() { ExactValues::All } else { ExactValues::NotKnown };
-    Some(SchemaJson { json, schema: format!("JSON, {source}"), exact })
+    Some(SchemaJson { json: body.trim_ascii().to_vec(), schema: format!("JSON, {source}"), exact: ExactValues::All })
 }

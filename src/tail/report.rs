@@ -3,6 +3,7 @@
 use crate::kafka::KafkaError;
 use crate::parks::export::RecordLine;
 use crate::record::text::{clean, clean_bytes};
+use crate::record::{RecordPart, UndecodedCount};
 use crate::runtime::Report;
 use crate::runtime::prelude::*;
 
@@ -22,9 +23,19 @@ pub struct TailStats {
     /// What is wrong at the moment. The tail carries on once it passes.
     pub error: Option<KafkaError>,
     pub warnings: Vec<String>,
+    /// The records that the filter could not judge, and those that are shown without their JSON.
+    pub unjudged: UndecodedCount,
+    pub shown_undecoded: UndecodedCount,
+    /// Whether schemas have come that some of those records lacked.
+    pub has_late_schemas: bool,
 }
 
 impl TailStats {
+    pub fn undecoded_notes(&self) -> impl Iterator<Item = String> + use<> {
+        let unjudged = self.unjudged.sentence("record", ", so the filter cannot judge or show them");
+        unjudged.into_iter().chain(self.shown_undecoded.sentence("record", ""))
+    }
+
     /// What a tail that has ended has to add to its records.
     pub fn closing_notes(&self, is_filtered: bool) -> Vec<String> {
         let shown = format!("{} read, {} shown.", plural(self.read, "record"), count(self.matched));
@@ -32,7 +43,7 @@ impl TailStats {
         let unread = unread.into_iter().filter(|(offsets, _)| *offsets > 0);
         let unread = unread.map(|(offsets, why)| format!("{} not read: {why}.", plural(offsets, "offset")));
         let shown = (is_filtered || self.read == 0).then_some(shown);
-        shown.into_iter().chain(self.warnings.clone()).chain(unread).collect()
+        shown.into_iter().chain(self.warnings.clone()).chain(self.undecoded_notes()).chain(unread).collect()
     }
 }
 
@@ -42,8 +53,14 @@ pub struct TailRecord<'a>(pub RecordLine<'a>);
 impl TailRecord<'_> {
     /// At most so many bytes of the key and of the value, safe for a terminal.
     pub fn key_and_value(&self, most_of_key: usize, most_of_value: usize) -> [String; 2] {
-        [(&self.0.record.key, most_of_key), (&self.0.record.value, most_of_value)]
-            .map(|(bytes, most)| bytes.as_ref().map_or("(null)".into(), |all| clean_bytes(&all[..all.len().min(most)])))
+        [(RecordPart::Key, most_of_key), (RecordPart::Value, most_of_value)].map(|(part, most)| {
+            let Some(all) = self.0.record.readable(part) else { return "(null)".into() };
+            let shown = clean_bytes(&all[..all.len().min(most)]);
+            match self.0.record.decoding(part).failure() {
+                Some(failure) => format!("({}) {shown}", clean(&failure.schema)),
+                None => shown,
+            }
+        })
     }
 
     /// Why it parked, on a dead-letter topic.

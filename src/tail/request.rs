@@ -3,6 +3,7 @@
 use crate::filter::Filter;
 use crate::kafka::{Cluster, Span, Topic};
 use crate::runtime::prelude::*;
+use crate::schema::SchemaWait;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TailStart {
@@ -32,6 +33,7 @@ pub struct TailRequest {
     pub start: TailStart,
     pub pace: TailPace,
     pub filter: Option<Filter>,
+    pub schema_wait: SchemaWait,
 }
 
 impl TailStart {

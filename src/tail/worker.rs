@@ -5,12 +5,13 @@ use std::ops::ControlFlow;
 use crossbeam_channel::{Receiver, SendTimeoutError, Sender};
 
 use super::{TailPace, TailRecord, TailRequest, TailStart, TailStats};
-use crate::filter::{Filter, Matcher};
+use crate::filter::{Filter, FilterNeeds, Matcher};
 use crate::kafka::{Cluster, Fault, KafkaError, Offsets, Span, Subscription, TopicEvent};
 use crate::parks::export::{About, RecordLine};
 use crate::parks::{Decoded, Parks};
-use crate::pipeline::{Context, Pipeline};
+use crate::pipeline::{Context, PathUse, Pipeline};
 use crate::runtime::prelude::*;
+use crate::schema::{MissedSchemas, TopicDecoder};
 
 const CHECK_EVERY: Duration = Duration::from_secs(2);
 /// How many records of all the partitions make one turn, when they are read side by side.
@@ -37,9 +38,12 @@ impl<T: Send + 'static> RunningTail<T> {
         let ((sender, items), stats) = (crossbeam_channel::bounded(room), Arc::<Mutex<TailStats>>::default());
         let (parks, shared, cluster) = (parks.clone(), stats.clone(), context.cluster(&request.topic.cluster).cloned());
         let pipeline = context.pipelines.parking_on(&request.topic).into_iter().next();
+        let decoder = context.decoder(&request.topic, request.schema_wait);
+        let has_paths = pipeline.as_ref().is_some_and(|pipeline| pipeline.format.path_use() != PathUse::Nothing);
+        let needs = request.filter.as_ref().map_or(FilterNeeds::EVERYTHING, |it| it.needs().with_whole_value(has_paths));
         let task = context.task(move |job| {
             let matcher = request.filter.as_ref().map(Filter::matcher);
-            TailWorker { request: &request, parks, pipeline, matcher, make, sender, stats: shared, job }.run(&cluster?)
+            TailWorker { request: &request, parks, pipeline, matcher, decoder, needs, make, sender, stats: shared, job }.run(&cluster?)
         });
         Self { items, task, stats }
     }
@@ -55,6 +59,9 @@ struct TailWorker<'a, T> {
     /// The pipeline whose dead letters the topic holds.
     pipeline: Option<Arc<Pipeline>>,
     matcher: Option<Matcher>,
+    decoder: TopicDecoder,
+    /// What is decoded of a record before it is known to match.
+    needs: FilterNeeds,
     make: fn(&TailRecord) -> T,
     sender: Sender<T>,
     stats: Arc<Mutex<TailStats>>,
@@ -83,12 +90,17 @@ impl<T> TailWorker<'_, T> {
         loop {
             job.check()?;
             follower.read(|record| self.take(record));
-            self.update(|stats| follower.describe(stats));
+            let has_late_schemas = self.decoder.review() == MissedSchemas::Arrived;
+            self.update(|stats| {
+                follower.describe(stats);
+                stats.has_late_schemas |= has_late_schemas;
+            });
         }
     }
 
     /// Passes a record on if it matches, and says whether it did.
-    fn take(&mut self, record: &Record) -> bool {
+    fn take(&mut self, raw: &Record) -> bool {
+        let record = &*self.decoder.decode_for(raw, &self.needs);
         let park = self.pipeline.as_ref().map(|pipeline| (pipeline, Decoded::new(&*pipeline.format, record)));
         let about = park.as_ref().map(|(pipeline, decoded)| About {
             pipeline: &pipeline.name,
@@ -96,12 +108,20 @@ impl<T> TailWorker<'_, T> {
             decoded,
             state: self.parks.state(pipeline.id, decoded),
         });
-        let matches = self.matcher.as_mut().is_none_or(|matcher| match &about {
-            Some(about) => about.matches(matcher, record),
-            None => matcher.judge(record) == Some(true),
+        let verdict = self.matcher.as_mut().map_or(Some(true), |matcher| match &about {
+            Some(about) => about.judge(matcher, record),
+            None => matcher.judge(record),
         });
+        let matches = verdict == Some(true);
+        let whole = (matches && self.needs != FilterNeeds::EVERYTHING).then(|| self.decoder.decode(raw));
+        let record = whole.as_deref().unwrap_or(record);
         let mut stats = self.stats.lock();
         (stats.read, stats.matched) = (stats.read + 1, stats.matched + u64::from(matches));
+        match (verdict, record.decode_failure()) {
+            (None, why) => stats.unjudged.add(why),
+            (Some(true), why @ Some(_)) => stats.shown_undecoded.add(why),
+            _ => {}
+        }
         drop(stats);
         let topic = &self.request.topic.name;
         let mut unsent = matches.then(|| (self.make)(&TailRecord(RecordLine { topic, record, about })));

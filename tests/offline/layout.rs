@@ -8,12 +8,13 @@ use petgraph::graphmap::DiGraphMap;
 use regex::Regex;
 
 /// Each folder may use only those before it.
-const LAYERS: [&str; 18] = [
+const LAYERS: [&str; 19] = [
     "record",
     "runtime",
     "filter",
     "http",
     "kafka",
+    "schema",
     "pipeline",
     "parks",
     "consumers",

@@ -11,6 +11,7 @@ use super::Options;
 use crate::kafka::{ClusterConfig, DEFAULT_CLUSTER};
 use crate::runtime::prelude::*;
 use crate::runtime::{FilePath, Secret, read_text};
+use crate::schema::{RegistryTable, URL_PROPERTY};
 use crate::vendors::lago::variables;
 
 pub const BOOTSTRAP: &str = "bootstrap.servers";
@@ -22,6 +23,7 @@ pub struct ClusterTable {
     properties_file: Option<FilePath>,
     #[serde(default)]
     properties: Properties,
+    registry: Option<RegistryTable>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -65,6 +67,7 @@ fn from_flags(options: &Options) -> Result<Properties> {
         let (key, value) = split(pair).context("-X takes KEY=VALUE")?;
         properties.set(key, value);
     }
+    options.registry.iter().for_each(|url| properties.set(URL_PROPERTY, url));
     options.brokers.iter().for_each(|brokers| properties.set(BOOTSTRAP, brokers));
     Ok(properties)
 }
@@ -73,6 +76,8 @@ impl ClusterTable {
     fn properties(self) -> Result<Properties> {
         let mut properties = from_optional_file(self.properties_file.as_deref())?;
         properties.extend(self.properties);
+        let registry = self.registry.as_ref().map(RegistryTable::properties).transpose()?;
+        registry.iter().flatten().for_each(|(key, value)| properties.set(key, value));
         match self.brokers {
             Some(BrokerList::Joined(brokers)) => properties.set(BOOTSTRAP, &brokers),
             Some(BrokerList::Listed(brokers)) => properties.set(BOOTSTRAP, &brokers.join(",")),

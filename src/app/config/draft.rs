@@ -7,6 +7,7 @@ use super::{Options, presets};
 use crate::kafka::ClusterConfig;
 use crate::pipeline::{FoundName, FoundPipeline};
 use crate::runtime::prelude::*;
+use crate::schema::is_secret_property;
 use crate::vendors::lago::variables;
 
 pub struct Draft {
@@ -82,7 +83,7 @@ impl Draft {
         }
         for (key, value) in &properties {
             let value = match value.expose() {
-                secret if is_secret(key) => format!("{{ env = \"{}\" }}", self.variable_for(key, secret)),
+                secret if is_secret(key) || is_secret_property(key, secret) => format!("{{ env = \"{}\" }}", self.variable_for(key, secret)),
                 path if key.ends_with(".location") && path != "probe" => absolute(path)?.to_string(),
                 value => Value::from(value).to_string(),
             };

@@ -5,6 +5,7 @@ mod discovery;
 pub mod draft;
 mod options;
 mod pipeline;
+mod schemas;
 #[cfg(test)]
 mod tests;
 
@@ -20,6 +21,7 @@ use crate::replay::{LedgerConfig, ReplaySettings};
 use crate::rollout::Metrics;
 use crate::runtime::prelude::*;
 use crate::runtime::{TomlFile, millis};
+use crate::schema::{SchemaFileTable, SchemaSettings};
 use crate::vendors::lago::clickhouse::ClickHouseSettings;
 use crate::vendors::posthog::loops::{LoopSettings, load};
 use crate::vendors::{ROLLOUT_PRESET, ROLLOUT_VENDOR};
@@ -40,6 +42,7 @@ struct Profile {
     keys: BTreeMap<String, Spanned<Keys>>,
     budget: ByteRate,
     clusters: BTreeMap<String, cluster::ClusterTable>,
+    schemas: Vec<Spanned<SchemaFileTable>>,
     pipelines: pipeline::Tables,
     discovery: Option<DiscoveryTable>,
     ledger: LedgerTable,
@@ -72,6 +75,7 @@ pub struct Config {
     /// Bytes fetched per second.
     pub budget: Option<u64>,
     pub clusters: BTreeMap<String, ClusterConfig>,
+    pub schemas: SchemaSettings,
     /// In the order of their names. Empty without a cluster.
     pub pipelines: Vec<Arc<Pipeline>>,
     /// Set where pipelines are to be found on the clusters: with none given, or where the profile asks for it.
@@ -149,6 +153,7 @@ impl Config {
             loops: checked(profile.loops, file, LoopSettings::check)?
                 .with_flags(options.flows.as_deref(), options.drafts),
             parks: profile.parks,
+            schemas: schemas::resolve(&profile.schemas, &clusters, options, file)?,
             clusters,
             pipelines,
         };

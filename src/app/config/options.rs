@@ -22,6 +22,15 @@ pub struct Options {
     /// A kcat properties file
     #[arg(short = 'F', value_name = "FILE", global = true)]
     pub properties_file: Option<PathBuf>,
+    /// A schema registry, for Avro, Protobuf and JSON Schema
+    #[arg(long, value_name = "URL", global = true)]
+    pub registry: Option<String>,
+    /// An .avsc, .proto or descriptor file for the values of a topic, or of all
+    #[arg(long, value_name = "[TOPIC=]FILE[#MESSAGE]", global = true)]
+    pub schema: Vec<String>,
+    /// The same for keys
+    #[arg(long, value_name = "[TOPIC=]FILE[#MESSAGE]", global = true)]
+    pub key_schema: Vec<String>,
     /// A profile
     #[arg(short, long, value_name = "FILE", global = true, conflicts_with = "profile")]
     pub config: Option<PathBuf>,

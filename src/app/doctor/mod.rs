@@ -22,11 +22,19 @@ impl App {
         let app = self.clone();
         self.context.task(move |job| {
             job.stage("Testing");
-            let tests: [&(dyn Fn(&App) -> _ + Sync); 4] =
-                [&|app| kafka::test(app, job), &metrics, &clickhouse, &workflows];
+            let tests: [&(dyn Fn(&App) -> _ + Sync); 5] =
+                [&|app| kafka::test(app, job), &schema_registries, &metrics, &clickhouse, &workflows];
             Ok(Checkup::new(kafka::side_by_side(&tests, |test| test(&app))))
         })
     }
+}
+
+fn schema_registries(app: &App) -> Vec<Diagnosis> {
+    let registries = app.context.pipelines.schemas.registries.iter().collect_vec();
+    kafka::side_by_side(&registries, |(cluster, registry)| {
+        let subject = if app.config().clusters.len() > 1 { format!("{cluster} registry") } else { "registry".into() };
+        vec![Diagnosis::of(subject, registry.test())]
+    })
 }
 
 fn metrics(app: &App) -> Vec<Diagnosis> {

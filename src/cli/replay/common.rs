@@ -66,3 +66,14 @@ pub fn find_run(app: &App, id: &str) -> Outcome<RunSummary> {
         (None, _) => Err(Failure::usage(format!("the ledger has no run `{id}`; `parkwatch replay list` shows them"))),
     }
 }
+
+impl WriteArgs {
+    /// A script must not take a filter's work for done while there are parks that the filter could not judge.
+    pub fn check_all_judged(&self, undecodable: u64) -> Outcome {
+        if undecodable == 0 || self.confirm.dry_run {
+            return Ok(());
+        }
+        let parks = plural(undecodable, "park");
+        Err(Failure::incomplete(format!("{parks} could not be decoded, and may match the filter. The plan says why")))
+    }
+}

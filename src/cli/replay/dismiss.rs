@@ -31,6 +31,7 @@ pub fn run(config: Config, args: &DismissArgs) -> Outcome {
     let app = start_app(config, true)?;
     let mut plans = output::wait_for(&app.replays.propose_dismissal(parks, args.undo))?;
     plans.iter().try_for_each(|plan| output::aside(*as_json, plan.text()))?;
+    let undecodable = plans.iter().map(|plan| plan.undecodable).sum();
     plans.retain(|plan| plan.parks > 0);
     let question = plans.iter().map(DismissalPlan::headline).join("; ");
     let mut done = Vec::new();
@@ -41,5 +42,8 @@ pub fn run(config: Config, args: &DismissArgs) -> Outcome {
             done.push(dismissal);
         }
     }
-    if *as_json { output::json(&json!({ "dismissals": done })) } else { Ok(()) }
+    if *as_json {
+        output::json(&json!({ "dismissals": done }))?;
+    }
+    args.write.check_all_judged(undecodable)
 }

@@ -64,13 +64,14 @@ pub fn run(config: Config, args: &StartArgs) -> Outcome {
 pub fn confirm_and_run(app: &App, mut proposals: Vec<Proposal>, RunArgs { write, .. }: &RunArgs) -> Outcome {
     let plans: Vec<_> = proposals.iter().map(|proposal| proposal.to_json(now())).collect();
     output::aside(write.json, proposals.iter().map(|proposal| proposal.text(now())).join("\n\n"))?;
+    let undecodable = proposals.iter().map(|proposal| proposal.undecodable).sum();
     proposals.retain(|proposal| !proposal.is_empty());
     let mut follower = RunFollower { app, args: write, reported: Vec::new() };
     let outcome = run_each(&mut follower, proposals);
     if write.json {
         output::json(&json!({"plans": plans, "runs": follower.reported}))?;
     }
-    outcome
+    outcome.and(write.check_all_judged(undecodable))
 }
 
 fn run_each(follower: &mut RunFollower, proposals: Vec<Proposal>) -> Outcome {

@@ -173,7 +173,7 @@ unsafe fn hand_out(message: &rd::rd_kafka_message_t, take: &mut impl FnMut(Fetch
                 }
                 let (key, value) = (bytes(message.key, message.key_len), bytes(message.payload, message.len));
                 let timestamp = rd::rd_kafka_message_timestamp(message, null_mut());
-                let record = &Record { partition, offset, timestamp, key, value, headers };
+                let record = &Record { partition, offset, timestamp, key, value, headers, decodings: None };
                 take(Fetched::Record { record, leader_epoch: rd::rd_kafka_message_leader_epoch(message) });
             }
             Err(Code::PartitionEOF) => take(Fetched::End { partition, offset }),

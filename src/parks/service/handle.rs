@@ -15,11 +15,13 @@ use crate::kafka::KafkaError;
 use crate::parks::export::{About, RecordLine};
 use crate::parks::{Decoded, FoundPark, GroupOrder, Groups, Horizon, Index, ParkRows, PipelineIndex, PipelineParks};
 use crate::parks::{Reach, RowSort, Selection, Summary};
-use crate::pipeline::{Context, Pipeline, PipelineId, Watchers};
+use crate::pipeline::{Context, PathUse, Pipeline, PipelineId, Watchers};
 use crate::runtime::prelude::*;
 use crate::runtime::{PeriodicWorker, millis, private_file};
+use crate::schema::SchemaWait;
 
 const TICK: Duration = Duration::from_millis(10);
+const SCHEMA_TICK: Duration = Duration::from_millis(250);
 const RETENTION_PATIENCE: Duration = Duration::from_secs(1);
 
 /// Is told of a pipeline whose topic cannot be read. Unless it fails, the pipeline is left out.
@@ -142,15 +144,25 @@ impl Parks {
     /// filter needs. Returns the selection with a horizon, within which the index can judge every park.
     fn settle(&self, selection: &Selection, job: &Job, unreadable: OnUnreadable) -> Result<Selection> {
         let mut selection = selection.clone();
-        let current = self.catch_up(&mut selection, job, unreadable)?;
+        let mut current = self.catch_up(&mut selection, job, unreadable)?;
+        let deadline = Instant::now() + SchemaWait::Patiently.time();
+        while self.awaits_schemas(&selection) && Instant::now() < deadline {
+            job.stage("Waiting for the schema registry");
+            std::thread::sleep(SCHEMA_TICK);
+            current = self.catch_up(&mut selection, job, unreadable)?;
+        }
         let horizon = selection.horizon.get_or_insert(current.clone());
-        ensure!(horizon.same_topics(&current), "a dead-letter topic was made again since these parks were chosen");
+        ensure!(horizon.same_topics(&current), "a dead-letter topic was made again, or read anew, since these parks were chosen");
         let uses_state = selection.filter().is_some_and(|filter| filter.uses(Field::State));
         if uses_state && self.with_standings(|standings| standings.revision().is_none()) {
             bail!("the filter asks for `state`, which is unknown while the ledger cannot be read");
         }
         self.search_now(&selection, job)?;
         Ok(selection)
+    }
+
+    fn awaits_schemas(&self, selection: &Selection) -> bool {
+        self.read(|index| index.pipelines().any(|(id, it)| selection.covers(id) && it.awaits_schemas))
     }
 
     /// Settles the selection, and keeps what `keep` makes of each of its parks. Sync the ledger first.
@@ -222,10 +234,13 @@ impl Parks {
         let Some(search) = &selection.search else { return Ok(()) };
         while let Some((unread, left)) = self.ask(|index, standings| index.unread(selection, standings)) {
             job.stage(format!("Searching {}", plural(left, "record")));
-            let (format, positions) = (&*self.context.pipelines.get(unread.pipeline).format, &unread.positions);
+            let pipeline = self.context.pipelines.get(unread.pipeline);
+            let (format, positions) = (&*pipeline.format, &unread.positions);
+            let mut decoder = self.context.decoder(&pipeline.dlq(), SchemaWait::Patiently);
+            let needs = search.filter().needs().with_whole_value(format.path_use() != PathUse::Nothing);
             let mut is_gone = vec![true; positions.len()];
             self.reader(unread.pipeline)?.visit(positions, job, |record| {
-                search.learn(&unread, record.position(), Some((record, format)));
+                search.learn(&unread, record.position(), Some((&decoder.decode_for(record, &needs), format)));
                 positions.binary_search(&record.position()).into_iter().for_each(|at| is_gone[at] = false);
                 self.changed();
                 ControlFlow::Continue(())
@@ -295,7 +310,9 @@ impl Parks {
             let pipeline = &self.context.pipelines.get(parks[0].0);
             let (topic, format) = (&pipeline.dlq_topic, &*pipeline.format);
             let positions: Vec<_> = parks.iter().map(|park| park.1).collect();
+            let mut decoder = self.context.decoder(&pipeline.dlq(), SchemaWait::Patiently);
             self.reader(parks[0].0)?.visit(&positions, job, |record| {
+                let record = &*decoder.decode(record);
                 let state = positions.binary_search(&record.position()).ok().and_then(|at| parks[at].2);
                 let decoded = &Decoded::new(format, record);
                 let about = Some(About { pipeline: &pipeline.name, format, decoded, state });

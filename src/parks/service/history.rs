@@ -80,7 +80,7 @@ impl HistoryReader {
     /// then abandoned, as it is after an error.
     pub fn poll(
         &mut self,
-        decode: impl Fn(&Record) -> Option<(PipelineId, Decoded)>,
+        mut decode: impl FnMut(&Record) -> Option<(PipelineId, Decoded)>,
         mut finished: impl FnMut(OlderParks),
     ) -> Result<Option<bool>, KafkaError> {
         let Some(chunk) = &mut self.chunk else { return Ok(Some(false)) };

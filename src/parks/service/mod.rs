@@ -1,5 +1,6 @@
 //! Keeps the park index up to date, publishes its summary, and answers requests about it.
 
+mod decode;
 mod handle;
 mod history;
 mod read;

@@ -1,12 +1,14 @@
 //! Reads one dead-letter topic: its newest parks and whatever follows them, and then the older ones. It keeps to the
 //! budget and never samples.
 
+use super::decode::ParkDecoder;
 use super::history::{HistoryReader, HistoryTurns};
 use super::shared::SharedIndex;
 use crate::kafka::{Cluster, Fault, KafkaError, Offsets, Span, SpansAnswer, Subscription, TopicEvent};
-use crate::parks::{Decoded, PipelineIndex};
+use crate::parks::PipelineIndex;
 use crate::pipeline::{Pipeline, PipelineId, Watcher};
 use crate::runtime::prelude::*;
+use crate::schema::MissedSchemas;
 
 /// How long the ledger must stand still before the parks past the limit are read again, to learn their states.
 const RECOUNT_AFTER: Duration = Duration::from_secs(30);
@@ -22,9 +24,8 @@ const SILENCE: Duration = Duration::from_secs(1);
 pub(super) struct ParkReader {
     parks: Arc<SharedIndex>,
     pipeline: Arc<Pipeline>,
-    /// All the pipelines of this topic, also those that know its cluster by another name and have their own reader.
-    sharing: Vec<Arc<Pipeline>>,
-    /// The registry that they were taken from.
+    decoder: ParkDecoder,
+    /// The registry that the decoder's pipelines were taken from.
     registry: Arc<Vec<Arc<Pipeline>>>,
     /// How many they were at the last check that succeeded.
     counted_for: usize,
@@ -92,7 +93,7 @@ impl ParkReader {
             parks: parks.clone(),
             pipeline: pipeline.clone(),
             counted_for: sharing.len(),
-            sharing,
+            decoder: ParkDecoder::new(&parks.context, pipeline, sharing),
             registry,
             live,
             history: HistoryReader::new(cluster, &pipeline.dlq_topic),
@@ -123,7 +124,7 @@ impl ParkReader {
 
     /// The pipelines whose parks it adds to the index.
     fn served(&self) -> impl Iterator<Item = PipelineId> {
-        self.sharing.iter().filter(|other| other.dlq_cluster == self.pipeline.dlq_cluster).map(|other| other.id)
+        self.decoder.sharing.iter().filter(|other| other.dlq_cluster == self.pipeline.dlq_cluster).map(|other| other.id)
     }
 
     fn edit_each(&self, mut change: impl FnMut(&mut PipelineIndex)) {
@@ -160,7 +161,8 @@ impl ParkReader {
     fn check(&mut self, found: SpansAnswer) -> Result<(), KafkaError> {
         let context = self.parks.context.clone();
         if !Arc::ptr_eq(&self.registry, &context.pipelines.all()) {
-            (self.registry, self.sharing) = (context.pipelines.all(), context.sharing_dlq(&self.pipeline));
+            self.registry = context.pipelines.all();
+            self.decoder.set_sharing(context.sharing_dlq(&self.pipeline));
         }
         let layout = self.live.check_against(found, &self.asked_at)?;
         context.clusters.learn_id(&self.pipeline.dlq_cluster);
@@ -168,10 +170,13 @@ impl ParkReader {
             log::warn!("{} was made again or cut back, so its parks are read anew", self.pipeline.dlq_topic);
         }
         // A pipeline that is added to the topic may own parks that another has counted.
-        let is_added_to = std::mem::replace(&mut self.counted_for, self.sharing.len()) != self.sharing.len();
-        if layout.renewal.is_some() || is_added_to {
+        let sharing = self.decoder.sharing.len();
+        let is_added_to = std::mem::replace(&mut self.counted_for, sharing) != sharing;
+        let schemas = self.decoder.schemas.review();
+        if layout.renewal.is_some() || is_added_to || schemas == MissedSchemas::Arrived {
             self.forget_topic();
         }
+        self.edit_each(|index| index.awaits_schemas = schemas == MissedSchemas::OnTheirWay);
         self.begin_partitions(&layout.spans)?;
         self.edit_each(|index| {
             let missed = layout.spans.iter().map(|span| index.set_offsets(span.partition, span.start, span.end)).sum();
@@ -241,6 +246,13 @@ impl ParkReader {
         });
     }
 
+    /// Comes before the parks are added, so that nobody takes their labels as final.
+    fn note_missed_schemas(&mut self) {
+        if self.decoder.schemas.take_new_miss() {
+            self.edit_each(|index| index.awaits_schemas = true);
+        }
+    }
+
     /// Indexes what has arrived at the live end, and says whether anything had.
     pub fn poll_live(&mut self, even_if_quiet: bool) -> bool {
         self.may_poll && (even_if_quiet || self.left.live || self.live.has_unread()) && self.take_live()
@@ -252,7 +264,7 @@ impl ParkReader {
         let polled = self.live.poll(Duration::ZERO, |event| match event {
             TopicEvent::Record(record) => {
                 reached.insert(record.partition, record.offset + 1);
-                if let Some((owner, park)) = decode(&self.sharing, &self.pipeline.dlq_cluster, record) {
+                if let Some((owner, park)) = self.decoder.decode(record) {
                     parks.entry(owner).or_default().push(park);
                 }
             }
@@ -261,6 +273,7 @@ impl ParkReader {
             TopicEvent::CutBack { .. } => is_cut_back = true,
             TopicEvent::Finished { .. } => {}
         });
+        self.note_missed_schemas();
         let has_read = !reached.is_empty() || !starts.is_empty();
         if has_read {
             for (pipeline, parks) in parks {
@@ -293,8 +306,9 @@ impl ParkReader {
             unread.retain(|span| !self.unheard.contains(&span.partition));
             self.history.begin(&unread, turn);
         }
-        let (mut finished, cluster) = (Vec::new(), &self.pipeline.dlq_cluster);
-        let polled = self.history.poll(|record| decode(&self.sharing, cluster, record), |part| finished.push(part));
+        let mut finished = Vec::new();
+        let polled = self.history.poll(|record| self.decoder.decode(record), |part| finished.push(part));
+        self.note_missed_schemas();
         for (span, mut parks) in finished {
             for pipeline in self.served() {
                 let parks = parks.remove(&pipeline).unwrap_or_default();
@@ -320,20 +334,9 @@ fn newest_offsets(spans: &[Span]) -> i64 {
     if is_small { i64::MAX } else { (NEWEST / spans.len()).max(NEWEST_OF_PARTITION) as i64 }
 }
 
-/// The park and its pipeline, unless that knows the cluster by another name.
-fn decode(sharing: &[Arc<Pipeline>], cluster: &str, record: &Record) -> Option<(PipelineId, Decoded)> {
-    let owner = owner(sharing, record).filter(|owner| owner.dlq_cluster == cluster)?;
-    Some((owner.id, Decoded::new(&*owner.format, record)))
-}
-
 fn note_missed(index: &mut PipelineIndex, offsets: u64) {
     if offsets > 0 {
         log::warn!("retention deleted {offsets} offsets of the parks of {} before they were read", index.name);
         index.missed += offsets;
     }
-}
-
-/// Each record of a shared topic is counted once: by the first of the pipelines that it fits best.
-fn owner<'a>(sharing: &'a [Arc<Pipeline>], record: &Record) -> Option<&'a Arc<Pipeline>> {
-    sharing.iter().exactly_one().ok().or_else(|| sharing.iter().rev().max_by_key(|it| it.fit(record)))
 }

@@ -4,8 +4,8 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_untagged::UntaggedEnumVisitor;
 
-use crate::filter::{Filter, FilterError};
-use crate::record::Record;
+use crate::filter::{Field, Filter, FilterError, Filterable, Value};
+use crate::record::{Decoding, Record, RecordPart};
 use crate::runtime::now;
 
 #[derive(Clone, Debug)]
@@ -18,8 +18,35 @@ impl RecordCondition {
     pub fn holds(&self, record: &Record) -> bool {
         match self {
             Self::Fixed(answer) => *answer,
-            Self::Matches(filter) => filter.matcher().judge(record) == Some(true),
+            Self::Matches(filter) if filter.has_paths() => filter.matcher().judge(record) == Some(true),
+            Self::Matches(filter) => filter.matcher().judge(&BytesAlone(record)) == Some(true),
         }
+    }
+
+    pub fn has_paths(&self) -> bool {
+        matches!(self, Self::Matches(filter) if filter.has_paths())
+    }
+
+    /// Whether the answer is in a value that could not be decoded.
+    pub fn is_unknown(&self, record: &Record) -> bool {
+        matches!(self, Self::Matches(filter) if filter.has_paths() && filter.matcher().judge(record).is_none())
+    }
+}
+
+/// A condition without paths has one answer for a record, whether that has been decoded or not.
+struct BytesAlone<'a>(&'a Record<'a>);
+
+impl Filterable for BytesAlone<'_> {
+    fn field(&self, field: Field) -> Value<'_> {
+        self.0.field(field)
+    }
+
+    fn record(&self) -> Option<&Record<'_>> {
+        Some(self.0)
+    }
+
+    fn decoding(&self, _: RecordPart) -> &Decoding {
+        &Decoding::Plain
     }
 }
 

@@ -11,16 +11,19 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use self::condition::holds;
 use self::exception::ExceptionTable;
-use self::source::{FieldPlace, FieldSource, ParkFields};
+use self::source::{FieldPlace, FieldSource, HeldBytes, ParkFields};
 use self::table::{Encoding, FormatTable};
+use crate::filter::Field;
 use crate::pipeline::amended::AmendedFormat;
-use crate::pipeline::{Format, Hazard, HazardKind, Lacks, NewParksKeep, Park, Retrying, Undecodable};
+use crate::pipeline::{Format, Hazard, HazardKind, Lacks, NewParksKeep, Park, PathUse, Retrying, Undecodable};
 use crate::record::text::parse_time;
 use crate::record::{Header, Outgoing};
 use crate::runtime::prelude::*;
 
 const BAD_PARTITION: Undecodable = Undecodable("its original partition is not a partition's number");
 const BAD_OFFSET: Undecodable = Undecodable("its original offset is not a number");
+const NOT_DECODED: Undecodable = Undecodable("its origin or its payload is in a value that could not be decoded");
+const NOT_BYTES: Undecodable = Undecodable("its payload or key is a decoded value; only a field of bytes or a string can be sent");
 static UNKNOWN_WRITER: Hazard = Hazard {
     kind: HazardKind::Inexact,
     why: "their writer is not known, so they may be envelopes, or lack their keys. If they are plain copies of the \
@@ -144,7 +147,7 @@ impl Convention {
     fn identity_by_preset(&self, record: &Record, payload: Option<&[u8]>) -> Option<Identity> {
         let (preset, fields) = self.preset.as_ref().map(|preset| (preset, preset.fields(record)))?;
         let origin = preset.own_origin(fields).ok().filter(|origin| origin.place().is_some())?;
-        Some(origin.identity(record, preset.key(fields).as_deref(), payload))
+        Some(origin.identity(record, preset.key(fields).ok()?.as_deref(), payload))
     }
 
     /// The original record that another convention's headers name in full.
@@ -156,11 +159,20 @@ impl Convention {
     /// Where the park goes back to. If that names no one record, also the origin by which to tell its event: two
     /// groups' parks of one record are one event, even if the table does not say where they came from.
     fn origins(&self, fields: ParkFields) -> Result<(Origin, Option<Origin>), Undecodable> {
+        self.check_decoded(fields)?;
         let own = self.own_origin(fields)?;
         Ok(match own.place().is_none().then(|| self.other_origin(fields.record)).flatten() {
             Some(fuller) if own.partition.is_none() && own.topic == fuller.topic => (fuller, None),
             other => (own, other),
         })
+    }
+
+    /// Without its schema such a park would get another identity, and might be sent to the wrong place.
+    fn check_decoded(&self, fields: ParkFields) -> Result<(), Undecodable> {
+        let is_unknown = fields.is_undecoded()
+            && (self.table.deciding_sources().any(|source| fields.is_unknown(source))
+                || self.table.conditions().any(|condition| condition.is_unknown(fields.record)));
+        if is_unknown { Err(NOT_DECODED) } else { Ok(()) }
     }
 
     /// A park belongs to the group that failed on it, however its topic is described.
@@ -187,30 +199,42 @@ impl Convention {
         }
     }
 
-    fn key<'a>(&self, fields: ParkFields<'a>) -> Option<Cow<'a, [u8]>> {
-        match &self.table.key {
-            None => fields.bytes(&self.table.original_key).or(fields.record.key.as_deref().map(Cow::from)),
-            source => fields.bytes(source),
-        }
+    fn key<'a>(&self, fields: ParkFields<'a>) -> Result<Option<Cow<'a, [u8]>>, Undecodable> {
+        let held = match &self.table.key {
+            None => fields.held(&self.table.original_key).or(own_bytes(&fields.record.key)),
+            source => fields.held(source),
+        };
+        held.map(|held| to_send(held, None)).transpose()
     }
 
     fn payload<'a>(&self, fields: ParkFields<'a>) -> Result<Option<Cow<'a, [u8]>>, Undecodable> {
-        let bytes = match &self.table.payload {
-            None => fields.bytes(&self.table.original_value).or(fields.record.value.as_deref().map(Cow::Borrowed)),
-            source => Some(fields.bytes(source).ok_or(Undecodable("it has no payload where the profile says"))?),
+        let held = match &self.table.payload {
+            None => fields.held(&self.table.original_value).or(own_bytes(&fields.record.value)),
+            source => Some(fields.held(source).ok_or(Undecodable("it has no payload where the profile says"))?),
         };
-        if self.table.payload_encoding != Some(Encoding::Base64) {
-            return Ok(bytes);
+        held.map(|held| to_send(held, self.table.payload_encoding)).transpose()
+    }
+}
+
+fn own_bytes<'a>(bytes: &'a Option<Cow<[u8]>>) -> Option<HeldBytes<'a>> {
+    bytes.as_deref().map(|bytes| HeldBytes::Written(bytes.into()))
+}
+
+fn to_send(held: HeldBytes<'_>, encoding: Option<Encoding>) -> Result<Cow<'_, [u8]>, Undecodable> {
+    match held {
+        HeldBytes::Written(text) if encoding == Some(Encoding::Base64) => {
+            BASE64_STANDARD.decode(text).map(Cow::Owned).or(Err(Undecodable("its payload is not base64")))
         }
-        let decoded = bytes.map(|bytes| BASE64_STANDARD.decode(bytes).map(Cow::Owned));
-        decoded.transpose().or(Err(Undecodable("its payload is not base64")))
+        HeldBytes::Written(bytes) => Ok(bytes),
+        HeldBytes::Binary(bytes) => Ok(bytes.into()),
+        HeldBytes::Inexact => Err(NOT_BYTES),
     }
 }
 
 impl Format for Convention {
     fn park(&self, record: &Record) -> Result<Park, Undecodable> {
         let fields = self.fields(record);
-        let ((origin, other), key, payload) = (self.origins(fields)?, self.key(fields), self.payload(fields)?);
+        let ((origin, other), key, payload) = (self.origins(fields)?, self.key(fields)?, self.payload(fields)?);
         let own_identity = || other.as_ref().unwrap_or(&origin).identity(record, key.as_deref(), payload.as_deref());
         let exception = self.exception(fields);
         let park = Park {
@@ -226,6 +250,10 @@ impl Format for Convention {
             ..Park::default()
         };
         Ok(label(park, &self.table, fields))
+    }
+
+    fn path_use(&self) -> PathUse {
+        self.table.path_use()
     }
 
     /// A writer that borrows a convention's header names, with other contents, is another writer.
@@ -266,9 +294,9 @@ impl Format for Convention {
             })
         };
         Ok(Outgoing {
-            value: self.payload(fields)?.map(Cow::into_owned),
             partition: self.origins(fields)?.0.partition,
-            key: self.key(fields).map(Cow::into_owned),
+            value: self.payload(fields)?.map(Cow::into_owned),
+            key: self.key(fields)?.map(Cow::into_owned),
             headers: park.headers.iter().filter(is_kept).map(Header::to_static).collect(),
         })
     }
@@ -298,9 +326,9 @@ impl Format for Convention {
 /// A format that is written in Rust, with the labels that a table gives.
 pub fn relabelled(format: Arc<dyn Format>, table: FormatTable) -> Result<AmendedFormat, String> {
     table.check_prefixes()?;
-    let replaces_reason = table.reason.is_some();
+    let (replaces_reason, path_use) = (table.reason.is_some(), table.path_use());
     let amend = Box::new(move |park, record: &Record| label(park, &table, ParkFields { record, prefix: "" }));
-    Ok(AmendedFormat { format, amend, replaces_reason })
+    Ok(AmendedFormat { format, amend, replaces_reason, path_use })
 }
 
 /// Sets the fields that only describe a park, where the table has a key for them.
@@ -313,7 +341,25 @@ fn label(mut park: Park, table: &FormatTable, fields: ParkFields) -> Park {
     park.destination = read(&table.destination).unwrap_or(park.destination);
     park.attempts = fields.number(&table.attempts).ok().flatten().and_then(|it| it.try_into().ok()).or(park.attempts);
     park.failed_at = read(&table.failed_at).map_or(park.failed_at, |text| time(&text?));
+    if fields.is_undecoded() {
+        park.unknown.extend(unknown_labels(table, fields));
+    }
     park
+}
+
+fn unknown_labels(table: &FormatTable, fields: ParkFields) -> impl Iterator<Item = Field> {
+    let exceptions = table.exceptions.iter().flatten().filter(|_| table.reason.is_none());
+    let exceptions = exceptions.flat_map(|it| [&it.class, &it.cause, &it.cause_message, &it.message, &it.stack]);
+    let others: [(_, &[Field]); 5] = [
+        (&table.step, &[Field::Step, Field::Reason]),
+        (&table.tenant, &[Field::Tenant]),
+        (&table.event, &[Field::Event]),
+        (&table.destination, &[Field::Destination]),
+        (&table.failed_at, &[Field::Time]),
+    ];
+    let reasons = exceptions.chain([&table.reason]).map(|source| (source, &[Field::Reason, Field::Error][..]));
+    let unknown = reasons.chain(others).filter(move |(source, _)| source.as_ref().is_some_and(|it| fields.is_unknown(it)));
+    unknown.flat_map(|(_, labels)| labels).copied()
 }
 
 /// RFC 3339, or seconds or milliseconds since 1970.

@@ -2,13 +2,14 @@
 
 use std::borrow::Cow;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::de::{Error, value::MapAccessDeserializer};
 use serde::{Deserialize, Deserializer};
 use serde_untagged::UntaggedEnumVisitor;
 
 use super::condition::RecordCondition;
 use crate::record::json_path::{self, JsonPath};
-use crate::record::{Header, Record};
+use crate::record::{Decoding, ExactValues, Header, Record, RecordPart};
 
 /// Written as a table, as its `from` alone, or as a list of those, of which the first that the park has counts.
 #[derive(Clone, Debug, Deserialize)]
@@ -137,6 +138,11 @@ impl FieldSource {
         self.places().any(FieldPlace::is_path)
     }
 
+    /// Whether it is a path, or is chosen by one.
+    pub fn uses_paths(&self) -> bool {
+        self.is_path() || self.alternatives().any(|one| one.when.as_ref().is_some_and(RecordCondition::has_paths))
+    }
+
     pub fn has_prefix(&self) -> bool {
         self.places().any(|place| matches!(place, FieldPlace::Header { has_prefix: true, .. }))
     }
@@ -152,6 +158,16 @@ impl FieldSource {
 }
 
 pub struct NotANumber;
+
+/// A part of the record that failed, as a park holds it.
+pub enum HeldBytes<'a> {
+    /// They may still be in the `payload_encoding`.
+    Written(Cow<'a, [u8]>),
+    /// A schema's field of bytes.
+    Binary(Vec<u8>),
+    /// A decoded number or structure, whose JSON is not bytes that the record has.
+    Inexact,
+}
 
 /// A record, and what `{prefix}` stands for in it. A source that is `None` reads as nothing.
 #[derive(Clone, Copy)]
@@ -180,7 +196,7 @@ impl<'a> ParkFields<'a> {
         let FieldPlace::Path(path) = &one.from else {
             return self.header_of(one)?.value.as_deref().map(Cow::Borrowed);
         };
-        match path.find(self.record.body()).into_iter().next().filter(|json| **json != *b"null")? {
+        match path.find(self.record.readable(RecordPart::Value)?).into_iter().next().filter(|json| **json != *b"null")? {
             Cow::Borrowed(json) => Some(json_path::plain(json)),
             Cow::Owned(json) => Some(Cow::Owned(json_path::plain(&json).into_owned())),
         }
@@ -207,6 +223,40 @@ impl<'a> ParkFields<'a> {
     /// A header's value, a JSON string's contents, or any other JSON value as it is written. Null is nothing.
     pub fn bytes(self, source: &Option<FieldSource>) -> Option<Cow<'a, [u8]>> {
         self.bytes_of(self.choose(source)?)
+    }
+
+    /// As `bytes`, for what is to be sent.
+    pub fn held(self, source: &Option<FieldSource>) -> Option<HeldBytes<'a>> {
+        let one = self.choose(source)?;
+        let bytes = self.bytes_of(one)?;
+        let (FieldPlace::Path(path), Decoding::Json(decoded)) = (&one.from, self.record.decoding(RecordPart::Value)) else {
+            return Some(HeldBytes::Written(bytes));
+        };
+        Some(match &decoded.exact {
+            ExactValues::All => HeldBytes::Written(bytes),
+            ExactValues::NotKnown => HeldBytes::Inexact,
+            ExactValues::Marked(kinds) => match path.find(kinds).first() {
+                // What is owned was found in JSON that a string holds.
+                Some(Cow::Owned(_) | Cow::Borrowed([b'"', ..])) => HeldBytes::Written(bytes),
+                Some(Cow::Borrowed(b"true")) => BASE64_STANDARD.decode(bytes).map_or(HeldBytes::Inexact, HeldBytes::Binary),
+                _ => HeldBytes::Inexact,
+            },
+        })
+    }
+
+    /// Whether it would be read from a value that could not be decoded.
+    pub fn is_unknown(self, source: &FieldSource) -> bool {
+        let decides = |one: &FieldSource| match &one.when {
+            Some(when) if when.is_unknown(self.record) => Some(true),
+            Some(when) if !when.holds(self.record) => None,
+            _ if one.from.is_path() => Some(true),
+            _ => self.bytes_of(one).filter(|bytes| !bytes.is_empty()).map(|_| false),
+        };
+        self.is_undecoded() && source.alternatives().find_map(decides) == Some(true)
+    }
+
+    pub fn is_undecoded(self) -> bool {
+        self.record.decoding(RecordPart::Value).failure().is_some()
     }
 
     /// Empty is nothing too.

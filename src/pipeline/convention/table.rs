@@ -5,6 +5,7 @@ use serde::Deserialize;
 use super::condition::RecordCondition;
 use super::exception::ExceptionTable;
 use super::source::{FieldPlace, FieldSource};
+use crate::pipeline::PathUse;
 
 /// Declares the table, so that no method can miss a key.
 macro_rules! format_table {
@@ -122,6 +123,27 @@ impl FormatTable {
             }
             _ => Ok(()),
         })
+    }
+
+    pub(super) fn path_use(&self) -> PathUse {
+        let mut labels = self.failure_labels().chain([&self.tenant, &self.event, &self.destination].into_iter().flatten());
+        match () {
+            () if self.deciding_sources().any(FieldSource::uses_paths) => PathUse::Routing,
+            () if self.conditions().any(RecordCondition::has_paths) => PathUse::Routing,
+            () if labels.any(FieldSource::uses_paths) => PathUse::Labels,
+            () => PathUse::Nothing,
+        }
+    }
+
+    /// With `conditions`, all that a park's identity and its replay depend on.
+    pub(super) fn deciding_sources(&self) -> impl Iterator<Item = &FieldSource> {
+        self.routing().chain(&self.key).chain(self.retrying.iter().flat_map(|retrying| &retrying.due))
+    }
+
+    pub(super) fn conditions(&self) -> impl Iterator<Item = &RecordCondition> {
+        let retrying = self.retrying.iter().flat_map(|it| [&it.surely, &it.perhaps]);
+        let lacks = self.lacks.iter().flat_map(|it| [&it.key, &it.value, &it.headers]);
+        retrying.chain(lacks).chain([&self.marks]).flatten()
     }
 
     /// How parking described the failure. The original most likely had the tenant and the event.

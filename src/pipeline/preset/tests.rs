@@ -24,7 +24,7 @@ fn own() -> Headers {
 
 fn record(headers: Headers) -> Record<'static> {
     let (key, value) = (Some(b"\xffkey".into()), Some(b"\0value".into()));
-    Record { partition: 1, offset: 2, timestamp: PARKED_AT, key, value, headers }
+    Record { partition: 1, offset: 2, timestamp: PARKED_AT, key, value, headers, decodings: None }
 }
 
 /// What each writer adds when the group `shop` fails on offset 7 of partition 3 of `orders`.

@@ -31,6 +31,8 @@ pub struct Proposal {
     /// The times of the oldest and the newest record.
     pub times: Option<(Millis, Millis)>,
     pub left_out: Omissions,
+    /// How many of those the filter could not judge, since they could not be decoded.
+    pub undecodable: u64,
     /// What goes only because the operator overruled an objection.
     pub included: Omissions,
     /// More to know before confirming, each under a label.
@@ -42,7 +44,7 @@ pub struct Proposal {
 impl Proposal {
     pub fn new(pipeline: Arc<Pipeline>, plan: Plan, note: String) -> Self {
         let (seen, events, source, times, left_out, included, facts, refusals) = Default::default();
-        Self { pipeline, plan, note, seen, events, source, times, left_out, included, facts, refusals }
+        Self { pipeline, plan, note, seen, events, source, times, left_out, included, facts, refusals, undecodable: 0 }
     }
 
     pub fn is_empty(&self) -> bool {

@@ -19,6 +19,8 @@ pub struct DismissalPlan {
     pub parks: u64,
     /// Selected parks that it does not touch.
     pub left_out: Omissions,
+    /// How many of those the filter could not judge, since they could not be decoded.
+    pub undecodable: u64,
     pub caveats: Vec<String>,
     cluster: String,
     events: Arc<Vec<Listed>>,
@@ -46,7 +48,7 @@ impl Replays {
         self.task(move |replays, job| {
             let mut plans = Vec::new();
             for chosen in replays.choose(&choice, job)? {
-                let (pipeline, mut left_out) = (chosen.pipeline.clone(), Omissions::default());
+                let (pipeline, mut left_out) = (chosen.pipeline.clone(), chosen.omissions());
                 let events: Vec<Listed> = if undo {
                     replays.dismissed_among(&chosen)
                 } else {
@@ -57,6 +59,7 @@ impl Replays {
                     cluster: replays.context.cluster(&pipeline.dlq_cluster)?.config.describe(),
                     parks: events.iter().map(|event| event.parks.len() as u64).sum(),
                     events: Arc::new(events),
+                    undecodable: chosen.undecodable,
                     selection: chosen.words,
                     caveats: chosen.caveats,
                     pipeline,

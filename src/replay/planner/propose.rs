@@ -2,7 +2,7 @@
 
 use crate::parks::{ParkEntry, Selection};
 use crate::pipeline::{FailedGroup, Pipeline};
-use crate::replay::plan::{Candidate, Choices, Proposal, Reason};
+use crate::replay::plan::{Candidate, Choices, Omissions, Proposal, Reason};
 use crate::replay::{RecordState, Replays};
 use crate::runtime::prelude::*;
 
@@ -20,6 +20,8 @@ pub struct Chosen {
     pub pipeline: Arc<Pipeline>,
     pub words: String,
     pub caveats: Vec<String>,
+    /// How many open parks its filter could not judge, since they could not be decoded.
+    pub undecodable: u64,
     /// Whether parks past the index's limit may belong to it.
     is_cut_short: bool,
     /// Whether other groups' parks of the same topic have plans of their own.
@@ -32,6 +34,15 @@ impl Chosen {
     pub fn has(&self, entry: &ParkEntry) -> bool {
         self.positions.binary_search(&entry.position).is_ok() || self.identities.contains(&entry.identity)
     }
+
+    /// What a plan leaves out before it looks at any park.
+    pub fn omissions(&self) -> Omissions {
+        let (mut omissions, why) = (Omissions::default(), "they could not be decoded, so the filter cannot judge them");
+        if self.undecodable > 0 {
+            omissions.add(Reason::Unreadable, why, self.undecodable, None::<Position>);
+        }
+        omissions
+    }
 }
 
 impl Replays {
@@ -41,7 +52,7 @@ impl Replays {
             let mut chosen = replays.choose(&choice, job)?;
             // A pipeline of which nothing was chosen would only be noise beside the others.
             if chosen.iter().any(|one| !one.positions.is_empty()) {
-                chosen.retain(|one| !one.positions.is_empty() || !one.identities.is_empty() || one.is_cut_short);
+                chosen.retain(|one| !one.positions.is_empty() || !one.identities.is_empty() || one.is_cut_short || one.undecodable > 0);
             }
             let mut proposals = Vec::new();
             for chosen in chosen {
@@ -58,7 +69,7 @@ impl Replays {
             true => self.parks_by_group(&chosen.pipeline, |entry| chosen.has(entry))?,
             false => Vec::new(),
         };
-        let is_split = parts.len() > 1;
+        let (is_split, mut undecodable) = (parts.len() > 1, chosen.undecodable);
         let part = |(failed, positions): (FailedGroup, _)| Chosen {
             pipeline: failed.narrow(&chosen.pipeline),
             words: match failed.name().filter(|_| is_split) {
@@ -66,6 +77,7 @@ impl Replays {
                 None => chosen.words.clone(),
             },
             caveats: chosen.caveats.clone(),
+            undecodable: std::mem::take(&mut undecodable),
             is_one_of_several: is_split,
             positions,
             identities: HashSet::new(),
@@ -89,6 +101,7 @@ impl Replays {
                         pipeline: pipeline.clone(),
                         words: own.describe(),
                         caveats,
+                        undecodable: found.reach.undecodable_open,
                         is_cut_short: found.reach.unlisted > 0,
                         is_one_of_several: false,
                         positions: found.parks,
@@ -128,6 +141,7 @@ impl Replays {
                     pipeline: pipeline.clone(),
                     words: format!("what the run {id} left as {labels}"),
                     caveats: found.reach.caveats().collect(),
+                    undecodable: 0,
                     is_cut_short: false,
                     is_one_of_several: false,
                     positions: found.parks,
@@ -142,6 +156,7 @@ impl Replays {
     fn propose_one(&self, chosen: &Chosen, earlier: &[Proposal], choices: &Choices, job: &Job) -> Result<Proposal> {
         let (pipeline, proof) = (&chosen.pipeline, self.proof(&chosen.pipeline)?);
         let mut proposal = self.begin_proposal(pipeline, &*proof, chosen.words.clone(), choices)?;
+        (proposal.left_out, proposal.undecodable) = (chosen.omissions(), chosen.undecodable);
         if self.context.sharing_dlq(pipeline).len() > 1 {
             self.await_parks(pipeline, job)?;
         }

@@ -5,7 +5,7 @@ use std::path::Path;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use crate::http::{Access, ClientCertificate, ExtraHeaders};
+use crate::http::{Access, ClientCertificate, ExtraHeaders, SocksProxy};
 use crate::kafka::ClusterConfig;
 use crate::runtime::prelude::*;
 use crate::runtime::{FilePath, Secret, read_text};
@@ -75,6 +75,7 @@ pub struct RegistrySettings {
     pub(super) urls: Vec<Url>,
     login: RegistryLogin,
     headers: ExtraHeaders,
+    proxy: Option<SocksProxy>,
     ca: Option<Secret>,
     /// With its key, and the key's password.
     certificate: Option<(Secret, Secret, Option<Secret>)>,
@@ -103,7 +104,7 @@ impl RegistrySettings {
             (None, None) => None,
             _ => bail!("a client certificate for the registry needs both the certificate and its key"),
         };
-        let settings = Self { urls, login, headers, ca: pem(cluster, "ca")?, certificate };
+        let settings = Self { urls, login, headers, proxy: cluster.proxy.clone(), ca: pem(cluster, "ca")?, certificate };
         settings.access().check().context("cannot use the registry's settings")?;
         Ok(Some(settings))
     }
@@ -120,7 +121,7 @@ impl RegistrySettings {
             key_password: password.as_ref(),
         });
         let (ca_pem, headers) = (self.ca.as_ref().map(Secret::expose), Some(&self.headers));
-        Access { username, password, bearer, certificate, ca_pem, headers, ..Access::default() }
+        Access { username, password, bearer, certificate, ca_pem, headers, proxy: self.proxy.as_ref(), ca_file: None }
     }
 
     pub(super) fn describe_login(&self) -> &'static str {

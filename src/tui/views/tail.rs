@@ -7,6 +7,7 @@ use super::RecordView;
 use super::filter_bar::FilterBar;
 use crate::filter::{Filter, FilterError};
 use crate::kafka::Topic;
+use crate::schema::SchemaWait;
 use crate::tail::{RunningTail, TailPace, TailRecord, TailRequest, TailStart, TailStats};
 use crate::tui::prelude::*;
 
@@ -130,7 +131,8 @@ impl TailView {
                 format!("  matches {} of {} read", count(self.stats.matched), plural(self.stats.read, "record"));
             spans!["/ ", Span::styled(clean(filter.text()).into_owned(), theme.key), Span::styled(matches, theme.dim)]
         });
-        let warnings = self.stats.warnings.iter().map(|why| Line::styled(format!("▲ {}", clean(why)), theme.warn));
+        let warnings = self.stats.warnings.iter().cloned().chain(self.stats.undecoded_notes());
+        let warnings = warnings.map(|why| Line::styled(format!("▲ {}", clean(&why)), theme.warn));
         error.into_iter().chain(filter).chain(warnings).collect()
     }
 }
@@ -231,6 +233,10 @@ impl View for TailView {
 
     fn tick(&mut self, cx: &mut Cx) -> bool {
         self.change.take().into_iter().for_each(|change| self.apply(change, cx));
+        // Rows must not move under a cursor that the operator has placed.
+        if self.stats.has_late_schemas && self.anchor.is_some() && !cx.frozen {
+            self.restart();
+        }
         self.topic = self.topic.take().or_else(|| cx.config.known_topics(&cx.pipelines.all()).into_iter().next());
         let may_start =
             self.feed.is_none() && self.failure.as_ref().is_none_or(|(_, at)| at.elapsed() > Duration::from_secs(3));
@@ -238,7 +244,7 @@ impl View for TailView {
             let pace = if self.start == LIVE { TailPace::StayLive } else { TailPace::SideBySide };
             // A filter would seldom find anything among the last few records.
             let start = if self.start == LIVE && self.filter.is_some() { TailStart::Last(500) } else { self.start };
-            let request = TailRequest { topic, start, pace, filter: self.filter.clone() };
+            let request = TailRequest { topic, start, pace, filter: self.filter.clone(), schema_wait: SchemaWait::Briefly };
             self.feed = Some(RunningTail::start(&cx.app.context, &cx.app.parks, request, AHEAD, TailRow::of));
         }
         if !cx.frozen || self.rows.is_empty() {

@@ -305,7 +305,7 @@ impl<L: IndexAnswer> Browser<L> {
             notes.push(overview::progress(scene, &label, (reach.searched - reach.undecided, reach.searched), width));
         }
         let stopped = if self.searching.is_stopped() { reach.undecided } else { 0 };
-        let caveats = Reach { unlisted: reach.unlisted, undecided: stopped, ..Reach::default() }.caveats();
+        let caveats = Reach { undecided: stopped, unindexed: 0, ..reach.clone() }.caveats().chain(reach.label_note());
         notes.extend(caveats.map(|caveat| Line::styled(format!("▲ {caveat}"), theme.warn)));
         if held >= MOST_ROWS && all > held as u64 {
             let shown = format!("The first {} rows of {}.", count(held as u64), count(all));

@@ -4,7 +4,7 @@ use super::document::{Document, EntryKind};
 use crate::parks::{Decoded, ParkState};
 use crate::pipeline::Pipeline;
 use crate::record::readable::{MOST_STRINGS, holds_json, is_text, packed_number, string_length};
-use crate::record::{json_path, skim};
+use crate::record::{Decoding, RecordPart, json_path, skim};
 use crate::replay::EventHistory;
 use crate::runtime::prelude::*;
 
@@ -46,7 +46,13 @@ pub fn build(record: &Record, pipeline: Option<&Pipeline>, history: &EventHistor
 fn contents(document: &mut Document, record: &Record, mode: BodyMode) {
     document.open(EntryKind::Heading, b"Record", b"");
     fact(document, EntryKind::Plain, "time", &text::time(record.timestamp));
-    add_labelled(document, format!("{:13}", "key").as_bytes(), record.key.as_deref(), mode);
+    let (key, key_mode) = shown(record, RecordPart::Key, mode);
+    add_labelled(document, format!("{:13}", "key").as_bytes(), key, key_mode);
+    match record.decoding(RecordPart::Key) {
+        Decoding::Plain => {}
+        Decoding::Json(decoded) => fact(document, EntryKind::Quiet, "key's schema", &decoded.schema),
+        Decoding::Failed(failure) => fact(document, EntryKind::Warning, "key's schema", &failure.why),
+    }
     document.close(b"");
     if !record.headers.is_empty() {
         document.open(EntryKind::Heading, b"Headers", format!(" ({})", record.headers.len()).as_bytes());
@@ -56,11 +62,23 @@ fn contents(document: &mut Document, record: &Record, mode: BodyMode) {
         document.close(b"");
     }
     let size = record.value.as_ref().map_or("null, a tombstone".into(), |value| plural(value.len() as u64, "byte"));
-    document.open(EntryKind::Heading, b"Value", format!(" ({size})").as_bytes());
-    if !record.body().is_empty() {
-        add_body(document, record.body(), mode);
+    let decoding = record.decoding(RecordPart::Value);
+    let schema = if let Decoding::Json(decoded) = decoding { format!(", {}", decoded.schema) } else { String::new() };
+    document.open(EntryKind::Heading, b"Value", format!(" ({size}{schema})").as_bytes());
+    decoding.failure().iter().for_each(|failure| document.add(EntryKind::Warning, b"", failure.why.as_bytes()));
+    if let (Some(value @ [_, ..]), mode) = shown(record, RecordPart::Value, mode) {
+        add_body(document, value, mode);
     }
     document.close(b"");
+}
+
+/// Pretty is the JSON that a schema gives, and hex where it gives none. The other modes show the bytes themselves.
+pub fn shown<'a>(record: &'a Record, part: RecordPart, mode: BodyMode) -> (Option<&'a [u8]>, BodyMode) {
+    match (mode, record.decoding(part)) {
+        (BodyMode::Pretty, Decoding::Json(decoded)) => (Some(&decoded.json), mode),
+        (BodyMode::Pretty, Decoding::Failed(_)) => (record.bytes(part), BodyMode::Hex),
+        _ => (record.bytes(part), mode),
+    }
 }
 
 fn fact(document: &mut Document, kind: EntryKind, name: &str, value: &str) {

@@ -17,7 +17,9 @@ use super::replays;
 use crate::kafka::Topic;
 use crate::parks::Selection;
 use crate::pipeline::Pipeline;
+use crate::record::RecordPart;
 use crate::replay::EventHistory;
+use crate::schema::{MissedSchemas, SchemaWait, TopicDecoder};
 use crate::tui::prelude::*;
 
 enum RecordLoad {
@@ -30,6 +32,9 @@ pub struct RecordView {
     topic: Topic,
     position: Position,
     stage: RecordLoad,
+    /// It never waits. The record is shown at once, and again when its schema has come.
+    decoder: TopicDecoder,
+    awaits_schema: bool,
     mode: BodyMode,
     document: Document,
     /// A row is known by where its text starts, which folding leaves as it is.
@@ -42,12 +47,34 @@ impl RecordView {
     pub fn open(topic: Topic, position: Position, cx: &mut Cx) {
         let stage = RecordLoad::Fetching(cx.app.record(topic.clone(), position));
         let (mode, document, table) = Default::default();
-        cx.push(Self { topic, position, stage, mode, document, table, prompt: None, sought: None });
+        let decoder = cx.app.context.decoder(&topic, SchemaWait::Never);
+        cx.push(Self { topic, position, stage, decoder, awaits_schema: false, mode, document, table, prompt: None, sought: None });
     }
 
     /// The pipeline whose dead letter it is.
     fn pipeline(&self, scene: &Scene) -> Option<Arc<Pipeline>> {
         scene.pipelines.parking_on(&self.topic).into_iter().next()
+    }
+
+    fn decode(&mut self) {
+        let RecordLoad::Shown(record, history) = &mut self.stage else { return };
+        for record in [Arc::make_mut(record)].into_iter().chain(history.original.iter_mut().flatten()) {
+            record.decodings = None;
+            record.decodings = self.decoder.decode(record).decodings.clone();
+        }
+        self.awaits_schema = self.decoder.take_new_miss();
+    }
+
+    /// Shows the record again when its schema has come, or is known not to. Says whether it is still on its way.
+    fn follow_schemas(&mut self, scene: &Scene) -> bool {
+        let news = self.decoder.review();
+        let has_failed = news == MissedSchemas::NoNews && self.awaits_schema;
+        if news == MissedSchemas::Arrived || has_failed {
+            self.decode();
+            self.build(scene);
+            self.awaits_schema &= !has_failed;
+        }
+        self.awaits_schema
     }
 
     fn build(&mut self, scene: &Scene) {
@@ -166,7 +193,10 @@ impl View for RecordView {
             (Action::Left | Action::Right, _) => self.fold(Some(action == Action::Left)),
             (Action::Filter, _) => self.prompt = Some(Prompt::default()),
             (Action::NextMatch, _) => self.find(cx),
-            (Action::Copy, _) => copy(history.original.iter().flatten().next().unwrap_or(record).body(), cx),
+            (Action::Copy, _) => {
+                let record = history.original.iter().flatten().next().unwrap_or(record);
+                copy(content::shown(record, RecordPart::Value, self.mode).0.unwrap_or_default(), cx);
+            }
             (Action::CopyLine, _) => self.copy_line(cx),
             (Action::Display, _) => {
                 self.mode = next_after(self.mode, BodyMode::VARIANTS);
@@ -184,15 +214,16 @@ impl View for RecordView {
     }
 
     fn tick(&mut self, cx: &mut Cx) -> bool {
-        let RecordLoad::Fetching(task) = &self.stage else { return false };
+        let RecordLoad::Fetching(task) = &self.stage else { return self.follow_schemas(cx) };
         self.stage = match task.poll() {
             None => return true,
             Some(Ok(Some((record, history)))) => RecordLoad::Shown(record, history),
             Some(Ok(None)) => RecordLoad::Failed("The topic no longer has this record.".into()),
             Some(Err(error)) => RecordLoad::Failed(text::clean_lines(&format!("{error:#}"))),
         };
+        self.decode();
         self.build(cx);
-        false
+        self.awaits_schema
     }
 
     fn typing(&self) -> bool {
