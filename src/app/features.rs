@@ -93,7 +93,8 @@ impl Launch {
     pub fn new(config: Config) -> Result<Self> {
         let runtime = Arc::new(Runtime::new(config.budget, config.read_only)?);
         let schemas = SchemaCatalog::new(&runtime, &config.schemas);
-        let (clusters, pipelines) = (Clusters::new(config.clusters.values(), &runtime.budget), registry().with_schemas(schemas));
+        let (clusters, pipelines) =
+            (Clusters::new(config.clusters.values(), &runtime.budget), registry().with_schemas(schemas));
         config.pipelines.iter().for_each(|pipeline| drop(pipelines.add(pipeline)));
         let context = Arc::new(Context { runtime, clusters, pipelines });
         let discovery = config.discovery.as_ref().map(|settings| Discovery::new(&context, presets(), settings));

@@ -70,7 +70,13 @@ pub fn run(options: &Options, args: &TailArgs) -> Outcome {
     let window = args.window.or((start.is_none() && !args.follow).then_some(Duration::from_secs(10)));
     let pace = if window.is_some() || args.follow { TailPace::Follow } else { TailPace::ToTheEnd };
     let app = App::launch(launch, &Watch { ledger: holds_parks, ..Watch::default() })?;
-    let tail = TailRequest { topic, start: start.unwrap_or(TailStart::Last(0)), pace, filter, schema_wait: SchemaWait::Patiently };
+    let tail = TailRequest {
+        topic,
+        start: start.unwrap_or(TailStart::Last(0)),
+        pace,
+        filter,
+        schema_wait: SchemaWait::Patiently,
+    };
     let line: fn(&TailRecord) -> String = if args.json { |record| record.0.json() } else { |record| record.text() };
     let feed = RunningTail::start(&app.context, &app.parks, tail.clone(), 32, line);
     if print(&feed, &tail, window, args.limit.unwrap_or(u64::MAX))? {

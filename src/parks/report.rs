@@ -110,7 +110,11 @@ impl Groups {
         let rule = [vec!["---:"; counts.len()], vec!["---"; 6]].concat().join(" | ");
         let rows = [headings, rule].into_iter().chain(self.list.iter().take(MARKDOWN_GROUPS).map(row));
         let more = self.left_out(self.list.len().min(MARKDOWN_GROUPS)).map(|more| format!("{more} not shown."));
-        let notes = more.into_iter().chain(self.reach.caveats()).chain(self.reach.label_note()).map(|note| format!("\n{note}\n"));
+        let notes = more
+            .into_iter()
+            .chain(self.reach.caveats())
+            .chain(self.reach.label_note())
+            .map(|note| format!("\n{note}\n"));
         let body = String::from_iter(rows.map(|row| format!("| {row} |\n")).chain(notes));
         let (place, time, selection) = (code(place), text::time(now), code(&selection.describe()));
         format!("**Parks on {place}**, {time}: {} ({selection})\n\n{body}", self.headline())

@@ -136,8 +136,12 @@ fn bit(state: Option<ParkState>) -> i64 {
 
 impl Search {
     pub fn new(filter: Filter) -> Self {
-        let progress =
-            SearchProgress { by_index: HashMap::new(), by_record: filter.matcher(), verdicts: HashMap::new(), decode_failure: None };
+        let progress = SearchProgress {
+            by_index: HashMap::new(),
+            by_record: filter.matcher(),
+            verdicts: HashMap::new(),
+            decode_failure: None,
+        };
         Self { filter, progress: Arc::new(Mutex::new(progress)) }
     }
 

@@ -79,7 +79,9 @@ impl Reach {
     pub fn label_note(&self) -> Option<String> {
         let unlabelled = UndecodedCount { count: self.unlabelled, why: None };
         let advice = "The record view says why; --registry or --schema gives a schema.";
-        unlabelled.sentence("park", ", so labels that are in the value are missing").map(|note| format!("{note} {advice}"))
+        unlabelled
+            .sentence("park", ", so labels that are in the value are missing")
+            .map(|note| format!("{note} {advice}"))
     }
 }
 

@@ -68,7 +68,10 @@ impl Registry {
     fn guarded(&self, pipeline: &Pipeline) -> Pipeline {
         let mut format = pipeline.format.clone();
         if let Some(only_staged) = self.only_staged.filter(|_| !pipeline.is_staged()) {
-            let amend = Box::new(move |park: Park, record: &Record| Park { hazard: only_staged(record).or(park.hazard), ..park });
+            let amend = Box::new(move |park: Park, record: &Record| Park {
+                hazard: only_staged(record).or(park.hazard),
+                ..park
+            });
             format = Arc::new(AmendedFormat { format, amend, replaces_reason: false, path_use: PathUse::Nothing });
         }
         if format.path_use() == PathUse::Routing {

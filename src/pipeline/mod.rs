@@ -23,7 +23,9 @@ pub use discovery::{
     Discovery, DiscoveryReport, DiscoverySettings, FailedGroup, FoundName, FoundPipeline, NoSuchPipeline, Readers,
     Survey,
 };
-pub use format::{Format, Hazard, HazardKind, Lacks, NewParksKeep, Park, ParkKey, PathUse, Recipient, Retrying, Undecodable};
+pub use format::{
+    Format, Hazard, HazardKind, Lacks, NewParksKeep, Park, ParkKey, PathUse, Recipient, Retrying, Undecodable,
+};
 pub use mixed::MixedFormat;
 pub use preset::{CUSTOM, Overrides, PLAIN, Preset, conventions};
 pub use watchers::{Watcher, Watchers};

@@ -141,7 +141,13 @@ impl TopicDecoder {
     }
 
     /// The registry has the very schema that the record was written with, so a file only stands in for it.
-    fn framed(&mut self, frame: SchemaFrame, file: Option<&LocalSchema>, request: BodyRequest, may_be_number: bool) -> Decoding {
+    fn framed(
+        &mut self,
+        frame: SchemaFrame,
+        file: Option<&LocalSchema>,
+        request: BodyRequest,
+        may_be_number: bool,
+    ) -> Decoding {
         // No Avro or Protobuf body is also such JSON, so a JSON Schema record needs no registry.
         if let Some(decoded) = starts_as_json(frame.body).then(|| as_json(frame.body, &frame.id)).flatten() {
             return Decoding::Json(decoded);

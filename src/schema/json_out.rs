@@ -96,7 +96,11 @@ impl<'a> JsonOut<'a> {
     /// Refuses a declared number of values before any work is done on them.
     #[inline]
     pub fn expect(&self, values: u64) -> Fit {
-        if values > self.values_left as u64 { misfit("it declares more values than the limit for its size") } else { Ok(()) }
+        if values > self.values_left as u64 {
+            misfit("it declares more values than the limit for its size")
+        } else {
+            Ok(())
+        }
     }
 
     #[inline]
@@ -217,7 +221,9 @@ impl<'a> JsonOut<'a> {
     /// `unscaled` is big-endian, in two's complement. Every digit is kept, so 1250 with a scale of 2 is `12.50`.
     pub fn decimal(&mut self, unscaled: &[u8], scale: i64) -> Fit {
         if unscaled.len() > MOST_DECIMAL_BYTES || scale.unsigned_abs() > MOST_SCALE {
-            return misfit(format_args!("a decimal is past the limit of {MOST_DECIMAL_BYTES} bytes or {MOST_SCALE} places"));
+            return misfit(format_args!(
+                "a decimal is past the limit of {MOST_DECIMAL_BYTES} bytes or {MOST_SCALE} places"
+            ));
         }
         self.converted(|out| {
             let (number, places) = (BigInt::from_signed_bytes_be(unscaled), scale.unsigned_abs() as usize);

@@ -40,7 +40,8 @@ impl SchemaFileTable {
 
     pub fn load(&self) -> Result<LocalSchema> {
         ensure!(!self.topics.is_empty(), "`topics` is empty; name a topic, or write \"*\" for all");
-        let (schema, message) = self.parse().with_context(|| format!("cannot use the schema {}", self.file.display()))?;
+        let (schema, message) =
+            self.parse().with_context(|| format!("cannot use the schema {}", self.file.display()))?;
         Ok(LocalSchema {
             name: self.file.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             topics: self.topics.iter().map(|pattern| WildMatch::new(pattern)).collect(),
@@ -61,7 +62,9 @@ impl SchemaFileTable {
                 let schema = AvroSchema::parse(&read_text(&self.file)?, others.iter().map(String::as_str))?;
                 return Ok((ParsedSchema::Avro(schema), None));
             }
-            Some("proto") => read_text(&self.file).and_then(|_| ProtobufSchema::from_proto_file(&self.file, &imports))?,
+            Some("proto") => {
+                read_text(&self.file).and_then(|_| ProtobufSchema::from_proto_file(&self.file, &imports))?
+            }
             _ => ProtobufSchema::from_descriptor_set(&std::fs::read(&*self.file)?)?,
         };
         // A framed record names its own message, and nothing else does.

@@ -69,7 +69,9 @@ impl ParsedSchema {
                     EncodedBody::Bare(bytes) => (Vec::new(), bytes),
                 };
                 let message = message.map_or_else(|| schema.message_at(&indexes), Ok)?;
-                read(&|form| schema.decode(message, bytes, form), &|| format!("Protobuf {}", schema.message_name(message)))
+                read(&|form| schema.decode(message, bytes, form), &|| {
+                    format!("Protobuf {}", schema.message_name(message))
+                })
             }
         }
     }

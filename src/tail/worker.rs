@@ -40,10 +40,12 @@ impl<T: Send + 'static> RunningTail<T> {
         let pipeline = context.pipelines.parking_on(&request.topic).into_iter().next();
         let decoder = context.decoder(&request.topic, request.schema_wait);
         let has_paths = pipeline.as_ref().is_some_and(|pipeline| pipeline.format.path_use() != PathUse::Nothing);
-        let needs = request.filter.as_ref().map_or(FilterNeeds::EVERYTHING, |it| it.needs().with_whole_value(has_paths));
+        let needs =
+            request.filter.as_ref().map_or(FilterNeeds::EVERYTHING, |it| it.needs().with_whole_value(has_paths));
         let task = context.task(move |job| {
             let matcher = request.filter.as_ref().map(Filter::matcher);
-            TailWorker { request: &request, parks, pipeline, matcher, decoder, needs, make, sender, stats: shared, job }.run(&cluster?)
+            TailWorker { request: &request, parks, pipeline, matcher, decoder, needs, make, sender, stats: shared, job }
+                .run(&cluster?)
         });
         Self { items, task, stats }
     }

@@ -83,7 +83,9 @@ impl Draft {
         }
         for (key, value) in &properties {
             let value = match value.expose() {
-                secret if is_secret(key) || is_secret_property(key, secret) => format!("{{ env = \"{}\" }}", self.variable_for(key, secret)),
+                secret if is_secret(key) || is_secret_property(key, secret) => {
+                    format!("{{ env = \"{}\" }}", self.variable_for(key, secret))
+                }
                 path if key.ends_with(".location") && path != "probe" => absolute(path)?.to_string(),
                 value => Value::from(value).to_string(),
             };

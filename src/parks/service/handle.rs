@@ -152,7 +152,10 @@ impl Parks {
             current = self.catch_up(&mut selection, job, unreadable)?;
         }
         let horizon = selection.horizon.get_or_insert(current.clone());
-        ensure!(horizon.same_topics(&current), "a dead-letter topic was made again, or read anew, since these parks were chosen");
+        ensure!(
+            horizon.same_topics(&current),
+            "a dead-letter topic was made again, or read anew, since these parks were chosen"
+        );
         let uses_state = selection.filter().is_some_and(|filter| filter.uses(Field::State));
         if uses_state && self.with_standings(|standings| standings.revision().is_none()) {
             bail!("the filter asks for `state`, which is unknown while the ledger cannot be read");

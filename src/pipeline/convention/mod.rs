@@ -23,7 +23,8 @@ use crate::runtime::prelude::*;
 const BAD_PARTITION: Undecodable = Undecodable("its original partition is not a partition's number");
 const BAD_OFFSET: Undecodable = Undecodable("its original offset is not a number");
 const NOT_DECODED: Undecodable = Undecodable("its origin or its payload is in a value that could not be decoded");
-const NOT_BYTES: Undecodable = Undecodable("its payload or key is a decoded value; only a field of bytes or a string can be sent");
+const NOT_BYTES: Undecodable =
+    Undecodable("its payload or key is a decoded value; only a field of bytes or a string can be sent");
 static UNKNOWN_WRITER: Hazard = Hazard {
     kind: HazardKind::Inexact,
     why: "their writer is not known, so they may be envelopes, or lack their keys. If they are plain copies of the \
@@ -358,7 +359,8 @@ fn unknown_labels(table: &FormatTable, fields: ParkFields) -> impl Iterator<Item
         (&table.failed_at, &[Field::Time]),
     ];
     let reasons = exceptions.chain([&table.reason]).map(|source| (source, &[Field::Reason, Field::Error][..]));
-    let unknown = reasons.chain(others).filter(move |(source, _)| source.as_ref().is_some_and(|it| fields.is_unknown(it)));
+    let unknown =
+        reasons.chain(others).filter(move |(source, _)| source.as_ref().is_some_and(|it| fields.is_unknown(it)));
     unknown.flat_map(|(_, labels)| labels).copied()
 }
 

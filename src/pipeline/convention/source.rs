@@ -196,7 +196,12 @@ impl<'a> ParkFields<'a> {
         let FieldPlace::Path(path) = &one.from else {
             return self.header_of(one)?.value.as_deref().map(Cow::Borrowed);
         };
-        match path.find(self.record.readable(RecordPart::Value)?).into_iter().next().filter(|json| **json != *b"null")? {
+        match path
+            .find(self.record.readable(RecordPart::Value)?)
+            .into_iter()
+            .next()
+            .filter(|json| **json != *b"null")?
+        {
             Cow::Borrowed(json) => Some(json_path::plain(json)),
             Cow::Owned(json) => Some(Cow::Owned(json_path::plain(&json).into_owned())),
         }
@@ -229,7 +234,8 @@ impl<'a> ParkFields<'a> {
     pub fn held(self, source: &Option<FieldSource>) -> Option<HeldBytes<'a>> {
         let one = self.choose(source)?;
         let bytes = self.bytes_of(one)?;
-        let (FieldPlace::Path(path), Decoding::Json(decoded)) = (&one.from, self.record.decoding(RecordPart::Value)) else {
+        let (FieldPlace::Path(path), Decoding::Json(decoded)) = (&one.from, self.record.decoding(RecordPart::Value))
+        else {
             return Some(HeldBytes::Written(bytes));
         };
         Some(match &decoded.exact {
@@ -238,7 +244,9 @@ impl<'a> ParkFields<'a> {
             ExactValues::Marked(kinds) => match path.find(kinds).first() {
                 // What is owned was found in JSON that a string holds.
                 Some(Cow::Owned(_) | Cow::Borrowed([b'"', ..])) => HeldBytes::Written(bytes),
-                Some(Cow::Borrowed(b"true")) => BASE64_STANDARD.decode(bytes).map_or(HeldBytes::Inexact, HeldBytes::Binary),
+                Some(Cow::Borrowed(b"true")) => {
+                    BASE64_STANDARD.decode(bytes).map_or(HeldBytes::Inexact, HeldBytes::Binary)
+                }
                 _ => HeldBytes::Inexact,
             },
         })

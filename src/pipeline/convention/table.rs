@@ -126,7 +126,8 @@ impl FormatTable {
     }
 
     pub(super) fn path_use(&self) -> PathUse {
-        let mut labels = self.failure_labels().chain([&self.tenant, &self.event, &self.destination].into_iter().flatten());
+        let mut labels =
+            self.failure_labels().chain([&self.tenant, &self.event, &self.destination].into_iter().flatten());
         match () {
             () if self.deciding_sources().any(FieldSource::uses_paths) => PathUse::Routing,
             () if self.conditions().any(RecordCondition::has_paths) => PathUse::Routing,

@@ -52,7 +52,9 @@ impl Replays {
             let mut chosen = replays.choose(&choice, job)?;
             // A pipeline of which nothing was chosen would only be noise beside the others.
             if chosen.iter().any(|one| !one.positions.is_empty()) {
-                chosen.retain(|one| !one.positions.is_empty() || !one.identities.is_empty() || one.is_cut_short || one.undecodable > 0);
+                chosen.retain(|one| {
+                    !one.positions.is_empty() || !one.identities.is_empty() || one.is_cut_short || one.undecodable > 0
+                });
             }
             let mut proposals = Vec::new();
             for chosen in chosen {

@@ -28,7 +28,10 @@ pub(super) enum AvroType {
     String,
     /// A `fixed` has a size, here and in `Decimal` and `Uuid`.
     Bytes(Option<usize>),
-    Decimal { size: Option<usize>, scale: i64 },
+    Decimal {
+        size: Option<usize>,
+        scale: i64,
+    },
     BigDecimal,
     Uuid(Option<usize>),
     Date,
@@ -53,7 +56,9 @@ impl AvroSchema {
         references.iter().for_each(|schema| _ = table.add(schema));
         let undefined = |at| table.named.iter().find(|(_, place)| **place == at).map(|(name, _)| name.fullname(None));
         let types = table.types.into_iter().enumerate().map(|(at, defined)| {
-            defined.with_context(|| format!("it uses the type {}, and does not define it", undefined(at).unwrap_or_default()))
+            defined.with_context(|| {
+                format!("it uses the type {}, and does not define it", undefined(at).unwrap_or_default())
+            })
         });
         Ok(Self { types: types.try_collect()?, root, parsed, references })
     }

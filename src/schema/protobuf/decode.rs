@@ -167,7 +167,8 @@ fn split<'a>(kind: &MessageType, body: &'a [u8], out: &mut JsonOut) -> Fit<Vec<F
         out.count()?;
         let (number, value) = next_field(&mut input)?;
         let known = kind.by_number.binary_search_by_key(&number, |(number, _)| *number);
-        let (place, order) = (known.map_or(kind.fields.len() + number as usize, |at| kind.by_number[at].1), found.len());
+        let (place, order) =
+            (known.map_or(kind.fields.len() + number as usize, |at| kind.by_number[at].1), found.len());
         if let Some(oneof) = oneof_at(place) {
             match choices.iter_mut().find(|choice| choice.0 == oneof) {
                 Some(choice) if choice.1 != place => *choice = (oneof, place, order),
@@ -178,7 +179,9 @@ fn split<'a>(kind: &MessageType, body: &'a [u8], out: &mut JsonOut) -> Fit<Vec<F
         found.push(FoundField { place, order, value });
     }
     if !choices.is_empty() {
-        found.retain(|it| !choices.iter().any(|&(oneof, _, since)| it.order < since && oneof_at(it.place) == Some(oneof)));
+        found.retain(|it| {
+            !choices.iter().any(|&(oneof, _, since)| it.order < since && oneof_at(it.place) == Some(oneof))
+        });
     }
     found.sort_by_key(|it| it.place);
     Ok(found)

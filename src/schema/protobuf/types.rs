@@ -59,7 +59,8 @@ pub(super) enum ProtoKind {
 impl ProtobufSchema {
     pub(super) fn new(pool: DescriptorPool, main_file: &str, hides_map_entries: bool) -> Result<Self> {
         let file = pool.get_file_by_name(main_file).context("its file is missing")?;
-        let places: foldhash::HashMap<_, _> = pool.all_messages().map(|it| it.full_name().to_owned()).zip(0..).collect();
+        let places: foldhash::HashMap<_, _> =
+            pool.all_messages().map(|it| it.full_name().to_owned()).zip(0..).collect();
         // Of several names for one number, the first counts.
         let names = |it: &prost_reflect::EnumDescriptor| {
             let values = it.enum_descriptor_proto().value.iter().rev();

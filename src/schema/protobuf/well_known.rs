@@ -36,7 +36,9 @@ pub fn write(name: &str, body: &[u8], out: &mut JsonOut) -> Fit<WellKnown> {
             out.decimal(unscaled.bytes()?, (scale.varint()? as i32).into())?;
         }
         "google.protobuf.Any" => return Ok(WellKnown::Any),
-        "google.protobuf.Struct" | "google.protobuf.FieldMask" | "google.type.Decimal" => return Ok(WellKnown::Wrapper),
+        "google.protobuf.Struct" | "google.protobuf.FieldMask" | "google.type.Decimal" => {
+            return Ok(WellKnown::Wrapper);
+        }
         "google.protobuf.EnumValue" => return Ok(WellKnown::Ordinary),
         // `StringValue` and the other wrappers, with `Value` and `ListValue`.
         _ if name.starts_with("google.protobuf.") && name.ends_with("Value") => return Ok(WellKnown::Wrapper),

@@ -1,6 +1,5 @@
 //! Fetches a schema and its references from a registry, and parses them. It sends nothing but GET.
 
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde::de::{DeserializeOwned, IgnoredAny};
@@ -8,7 +7,8 @@ use url::Url;
 
 use super::memory::SchemaLookup;
 use super::settings::RegistrySettings;
-use crate::http::{self, Http, HttpError};
+use crate::http::oidc::{ClientCredentials, OidcClient};
+use crate::http::{self, Access, Http, HttpError};
 use crate::runtime::Runtime;
 use crate::runtime::prelude::*;
 use crate::schema::avro::AvroSchema;
@@ -50,14 +50,15 @@ struct NotRegistered(String);
 pub struct RegistryClient {
     runtime: Arc<Runtime>,
     settings: RegistrySettings,
-    http: OnceLock<Result<Http, HttpError>>,
+    /// With the time at which its token is to be renewed, if it has one that expires.
+    http: Mutex<Option<(Http, Option<Instant>)>>,
     /// The URL to try first: the one after the last that failed.
     current: AtomicUsize,
 }
 
 impl RegistryClient {
     pub fn new(runtime: Arc<Runtime>, settings: RegistrySettings) -> Self {
-        Self { runtime, settings, http: OnceLock::new(), current: AtomicUsize::new(0) }
+        Self { runtime, settings, http: Mutex::default(), current: AtomicUsize::new(0) }
     }
 
     pub fn fetch(&self, id: SchemaId) -> SchemaLookup {
@@ -67,13 +68,19 @@ impl RegistryClient {
         };
         let parsed = match self.get(&["schemas", kind, &name]).map_err(|error| error.downcast::<NotRegistered>()) {
             Ok(registered) => self.parse(&registered),
-            Err(Ok(NotRegistered(url))) => return SchemaLookup::Lacking(format!("is not in the registry at {url}").into()),
+            Err(Ok(NotRegistered(url))) => {
+                return SchemaLookup::Lacking(format!("is not in the registry at {url}").into());
+            }
             Err(Err(error)) => Err(error),
         };
         match parsed {
             Ok(schema) => SchemaLookup::Ready(Arc::new(schema)),
-            Err(error) if error.is::<RegistryDown>() => SchemaLookup::Unavailable(format!("cannot be fetched: {error:#}").into()),
-            Err(error) => SchemaLookup::Lacking(format!("cannot be used: {}", text::shorten(&format!("{error:#}"), 400)).into()),
+            Err(error) if error.is::<RegistryDown>() => {
+                SchemaLookup::Unavailable(format!("cannot be fetched: {error:#}").into())
+            }
+            Err(error) => {
+                SchemaLookup::Lacking(format!("cannot be used: {}", text::shorten(&format!("{error:#}"), 400)).into())
+            }
         }
     }
 
@@ -107,7 +114,12 @@ impl RegistryClient {
     }
 
     /// Adds the name and the text of each schema that `from` refers to, once. `path` is the way to `from`.
-    fn follow(&self, from: &RegisteredSchema, path: &mut Vec<SchemaReference>, found: &mut Vec<(String, String)>) -> Result<()> {
+    fn follow(
+        &self,
+        from: &RegisteredSchema,
+        path: &mut Vec<SchemaReference>,
+        found: &mut Vec<(String, String)>,
+    ) -> Result<()> {
         for reference in from.references.iter().flatten() {
             let SchemaReference { name, subject, version } = reference;
             let is_circle = path.iter().any(|earlier| earlier.subject == *subject && earlier.version == *version);
@@ -115,7 +127,10 @@ impl RegistryClient {
             if is_built_in(name) || found.iter().any(|(known, _)| known == name) {
                 continue;
             }
-            ensure!(path.len() < MOST_REFERENCE_DEPTH, "its references go deeper than the limit of {MOST_REFERENCE_DEPTH}");
+            ensure!(
+                path.len() < MOST_REFERENCE_DEPTH,
+                "its references go deeper than the limit of {MOST_REFERENCE_DEPTH}"
+            );
             ensure!(found.len() < MOST_REFERENCES, "it has more references than the limit of {MOST_REFERENCES}");
             let version = if *version == -1 { "latest".into() } else { version.to_string() };
             let schema: RegisteredSchema = self
@@ -153,8 +168,7 @@ impl RegistryClient {
         let (mut url, shown) = (base.clone(), http::shown(base));
         url.path_segments_mut().into_iter().for_each(|mut segments| _ = segments.pop_if_empty().extend(path));
         let down = |why: &dyn std::fmt::Display| RegistryDown(format!("the registry at {shown}: {why:#}"));
-        let http = self.http.get_or_init(|| Http::new(&self.settings.access(), TIMEOUT));
-        let http = http.as_ref().map_err(|error| down(error))?;
+        let http = self.logged_in().map_err(|error| down(&error))?;
         let body = self.runtime.tokio.block_on(async {
             http.send(http.get(url).header(reqwest::header::ACCEPT, MEDIA_TYPES)).await?.bytes(MOST_BYTES).await
         });
@@ -166,7 +180,28 @@ impl RegistryClient {
             Err(error @ (HttpError::Status { code: 400 | 403 | 422 | 500, .. } | HttpError::TooLarge(_))) => {
                 bail!("{}", down(&error))
             }
-            Err(error) => Err(down(&error).into()),
+            Err(error) => {
+                // The next request gets a new token, in case this one was at fault.
+                self.http.lock().take();
+                Err(down(&error).into())
+            }
         }
+    }
+
+    fn logged_in(&self) -> Result<Http> {
+        let mut kept = self.http.lock();
+        if let Some((http, _)) = kept.as_ref().filter(|(_, until)| until.is_none_or(|until| Instant::now() < until)) {
+            return Ok(http.clone());
+        }
+        let (access, asked_at) = (self.settings.access(), Instant::now());
+        let fetch = |credentials: &ClientCredentials| {
+            let provider = OidcClient::new(credentials.clone(), &Access { headers: None, ..access })?;
+            anyhow::Ok(self.runtime.tokio.block_on(provider.fetch())?)
+        };
+        let token = self.settings.client_credentials().map(fetch).transpose()?;
+        let bearer = token.as_ref().map(|token| &token.value).or(access.bearer);
+        let http = Http::new(&Access { bearer, ..access }, TIMEOUT)?;
+        *kept = Some((http.clone(), token.map(|token| asked_at + token.renew_after())));
+        Ok(http)
     }
 }

@@ -5,19 +5,21 @@ use std::path::Path;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
+use crate::http::oidc::ClientCredentials;
 use crate::http::{Access, ClientCertificate, ExtraHeaders, SocksProxy};
-use crate::kafka::ClusterConfig;
+use crate::kafka::{ClusterConfig, is_registry_key};
 use crate::runtime::prelude::*;
-use crate::runtime::{FilePath, Secret, read_text};
+use crate::runtime::{FilePath, Secret, hook, read_text};
 
 pub const URL_PROPERTY: &str = "schema.registry.url";
 const BASIC_SOURCE: &str = "basic.auth.credentials.source";
 const USER_INFO: &str = "basic.auth.user.info";
 const BEARER_SOURCE: &str = "bearer.auth.credentials.source";
 const TOKEN: &str = "bearer.auth.token";
-const CLOUD_HEADERS: [(&str, &str); 2] = [
-    ("bearer.auth.logical.cluster", "target-sr-cluster"),
-    ("bearer.auth.identity.pool.id", "Confluent-Identity-Pool-Id"),
+/// Each header that Confluent Cloud needs, after its property and the SASL extension that says the same.
+const CLOUD_HEADERS: [(&str, Option<&str>, &str); 2] = [
+    ("bearer.auth.logical.cluster", None, "target-sr-cluster"),
+    ("bearer.auth.identity.pool.id", Some("identityPoolId"), "Confluent-Identity-Pool-Id"),
 ];
 
 /// A profile's `[clusters.NAME.registry]`, which is a plainer way to write those properties.
@@ -57,7 +59,7 @@ impl RegistryTable {
 pub fn is_secret_property(key: &str, value: &str) -> bool {
     let open = [".source", ".location", ".client.id", ".scope", ".logical.cluster", ".pool.id"];
     let is_open_url = key.ends_with(".url") && !value.contains(['@', '?']);
-    ["schema.registry.", "basic.auth.", "bearer.auth."].iter().any(|start| key.starts_with(start))
+    is_registry_key(key)
         && !is_open_url
         && !open.iter().any(|ending| key.ends_with(ending))
 }
@@ -67,6 +69,7 @@ enum RegistryLogin {
     None,
     Basic(Secret, Secret),
     Token(Secret),
+    Oidc(ClientCredentials),
 }
 
 #[derive(Clone, Debug)]
@@ -92,10 +95,15 @@ impl RegistrySettings {
         let Some(list) = property(cluster, URL_PROPERTY) else { return Ok(None) };
         let mut urls: Vec<Url> = list.split(',').map(parse_url).try_collect()?;
         let login = login(cluster, &urls[0])?;
+        if let RegistryLogin::Basic(_, secret) | RegistryLogin::Token(secret) = &login {
+            hook::withhold(secret);
+        }
+        property(cluster, USER_INFO).into_iter().for_each(|info| hook::withhold(&Secret::new(info)));
         urls.iter_mut().for_each(|url| _ = (url.set_username(""), url.set_password(None)));
         let mut headers = ExtraHeaders::default();
-        for (key, name) in CLOUD_HEADERS {
-            let set = property(cluster, key).map(|value| headers.set(name, value));
+        for (key, extension, name) in CLOUD_HEADERS {
+            let inherited = || extension_of(cluster, extension).filter(|_| matches!(login, RegistryLogin::Oidc(_)));
+            let set = property(cluster, key).or_else(inherited).map(|value| headers.set(name, value));
             set.transpose().map_err(|why| anyhow!("`{key}`: {why}"))?;
         }
         let password = cluster.property("schema.registry.ssl.key.password").map(Secret::new);
@@ -104,7 +112,8 @@ impl RegistrySettings {
             (None, None) => None,
             _ => bail!("a client certificate for the registry needs both the certificate and its key"),
         };
-        let settings = Self { urls, login, headers, proxy: cluster.proxy.clone(), ca: pem(cluster, "ca")?, certificate };
+        let settings =
+            Self { urls, login, headers, proxy: cluster.proxy.clone(), ca: pem(cluster, "ca")?, certificate };
         settings.access().check().context("cannot use the registry's settings")?;
         Ok(Some(settings))
     }
@@ -121,7 +130,12 @@ impl RegistrySettings {
             key_password: password.as_ref(),
         });
         let (ca_pem, headers) = (self.ca.as_ref().map(Secret::expose), Some(&self.headers));
-        Access { username, password, bearer, certificate, ca_pem, headers, proxy: self.proxy.as_ref(), ca_file: None }
+        Access { username, password, bearer, certificate, ca_pem, headers, proxy: self.proxy.as_ref(), ..Access::default() }
+    }
+
+    /// For a registry whose token comes from an OIDC provider.
+    pub(super) fn client_credentials(&self) -> Option<&ClientCredentials> {
+        if let RegistryLogin::Oidc(credentials) = &self.login { Some(credentials) } else { None }
     }
 
     pub(super) fn describe_login(&self) -> &'static str {
@@ -154,7 +168,9 @@ fn login(cluster: &ClusterConfig, url: &Url) -> Result<RegistryLogin> {
     ensure!(!(has_token && user_info.is_some()), "the registry takes a token or a username and password, not both");
     match source(BEARER_SOURCE).as_deref().or(has_token.then_some("STATIC_TOKEN")) {
         Some("STATIC_TOKEN") => return Ok(RegistryLogin::Token(Secret::new(needed(TOKEN, BEARER_SOURCE)?))),
-        Some(_) => bail!("`{BEARER_SOURCE}` is STATIC_TOKEN"),
+        Some("OAUTHBEARER") => return oidc(cluster, "bearer.auth", "issuer"),
+        Some("SASL_OAUTHBEARER_INHERIT") => return oidc(cluster, "sasl.oauthbearer", "token"),
+        Some(_) => bail!("`{BEARER_SOURCE}` is STATIC_TOKEN, OAUTHBEARER or SASL_OAUTHBEARER_INHERIT"),
         None => {}
     }
     let decoded = |part: &str| percent_decode_str(part).decode_utf8_lossy().into_owned();
@@ -166,9 +182,31 @@ fn login(cluster: &ClusterConfig, url: &Url) -> Result<RegistryLogin> {
         None if user_info.is_none() => RegistryLogin::None,
         None | Some("USER_INFO") => {
             let parts = needed(USER_INFO, BASIC_SOURCE)?.split_once(':');
-            parts.map(|(user, password)| basic(user, password)).with_context(|| format!("`{USER_INFO}` is USER:PASSWORD"))?
+            parts
+                .map(|(user, password)| basic(user, password))
+                .with_context(|| format!("`{USER_INFO}` is USER:PASSWORD"))?
         }
-        Some("SASL_INHERIT") => basic(needed("sasl.username", "SASL_INHERIT")?, needed("sasl.password", "SASL_INHERIT")?),
+        Some("SASL_INHERIT") => {
+            basic(needed("sasl.username", "SASL_INHERIT")?, needed("sasl.password", "SASL_INHERIT")?)
+        }
         Some(_) => bail!("`{BASIC_SOURCE}` is USER_INFO, URL or SASL_INHERIT"),
     })
+}
+
+/// The client credentials whose keys start with `prefix`. `endpoint` is those keys' word for the token's endpoint.
+fn oidc(cluster: &ClusterConfig, prefix: &str, endpoint: &str) -> Result<RegistryLogin> {
+    let get = |key: &str| property(cluster, &format!("{prefix}.{key}"));
+    let needed = |key: &str| get(key).with_context(|| format!("this `{BEARER_SOURCE}` needs `{prefix}.{key}`"));
+    let url = parse_url(needed(&format!("{endpoint}.endpoint.url"))?).ok();
+    Ok(RegistryLogin::Oidc(ClientCredentials {
+        url: url.with_context(|| format!("`{prefix}.{endpoint}.endpoint.url` is no http or https URL"))?,
+        client_id: needed("client.id")?.to_owned(),
+        client_secret: Secret::new(needed("client.secret")?),
+        scope: property(cluster, "bearer.auth.scope").or(get("scope")).map(String::from),
+    }))
+}
+
+fn extension_of<'a>(cluster: &'a ClusterConfig, name: Option<&str>) -> Option<&'a str> {
+    let mut extensions = cluster.property("sasl.oauthbearer.extensions")?.split(',');
+    extensions.find_map(|extension| extension.trim().strip_prefix(name?)?.strip_prefix('='))
 }

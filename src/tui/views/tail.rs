@@ -244,7 +244,8 @@ impl View for TailView {
             let pace = if self.start == LIVE { TailPace::StayLive } else { TailPace::SideBySide };
             // A filter would seldom find anything among the last few records.
             let start = if self.start == LIVE && self.filter.is_some() { TailStart::Last(500) } else { self.start };
-            let request = TailRequest { topic, start, pace, filter: self.filter.clone(), schema_wait: SchemaWait::Briefly };
+            let request =
+                TailRequest { topic, start, pace, filter: self.filter.clone(), schema_wait: SchemaWait::Briefly };
             self.feed = Some(RunningTail::start(&cx.app.context, &cx.app.parks, request, AHEAD, TailRow::of));
         }
         if !cx.frozen || self.rows.is_empty() {

@@ -48,7 +48,18 @@ impl RecordView {
         let stage = RecordLoad::Fetching(cx.app.record(topic.clone(), position));
         let (mode, document, table) = Default::default();
         let decoder = cx.app.context.decoder(&topic, SchemaWait::Never);
-        cx.push(Self { topic, position, stage, decoder, awaits_schema: false, mode, document, table, prompt: None, sought: None });
+        cx.push(Self {
+            topic,
+            position,
+            stage,
+            decoder,
+            awaits_schema: false,
+            mode,
+            document,
+            table,
+            prompt: None,
+            sought: None,
+        });
     }
 
     /// The pipeline whose dead letter it is.
