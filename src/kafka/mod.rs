@@ -30,6 +30,6 @@ pub use error::{Fault, KafkaError};
 pub use groups::{ByGroup, GroupList};
 pub use pool::{FetchMode, Isolation, ReaderOptions};
 pub use reader::{Read, Reader};
-pub use settings::{ClusterConfig, DEFAULT_CLUSTER, check_properties};
+pub use settings::{ClusterConfig, DEFAULT_CLUSTER, check_properties, is_registry_key};
 pub use subscription::{Layout, Renewal, Subscription, TopicEvent};
 pub use writer::Producer;

@@ -89,10 +89,15 @@ fn is_about_the_connection(key: &str) -> bool {
     CONNECTION.iter().any(|start| key.starts_with(start))
 }
 
+/// Whether a property is for the cluster's schema registry. librdkafka never sees it.
+pub fn is_registry_key(key: &str) -> bool {
+    ["schema.registry.", "basic.auth.", "bearer.auth."].iter().any(|start| key.starts_with(start))
+}
+
 /// Refuses what librdkafka would, and gives the keys that will be ignored. No message quotes a secret.
 pub fn check_properties(cluster: &ClusterConfig) -> Result<Vec<&str>> {
     let mut ignored = Vec::new();
-    for (key, value) in &cluster.properties {
+    for (key, value) in cluster.properties.iter().filter(|(key, _)| !is_registry_key(key)) {
         match ClientConfig::new().set(key, value.expose()).create_native_config() {
             Err(KafkaError::ClientConfig(RDKafkaConfRes::RD_KAFKA_CONF_UNKNOWN, ..)) => bail!(unknown(key)),
             _ if !is_about_the_connection(key) => ignored.push(key.as_str()),

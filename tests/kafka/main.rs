@@ -15,5 +15,6 @@ mod loops;
 mod parks;
 mod replays;
 mod rig;
+mod schemas;
 mod setup;
 mod trace;

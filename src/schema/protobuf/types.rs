@@ -15,7 +15,7 @@ pub struct ProtobufSchema {
     hides_map_entries: bool,
     pub(super) messages: Vec<MessageType>,
     /// Each message's place in `messages`.
-    pub(super) places: foldhash::HashMap<String, usize>,
+    pub(super) places: HashMap<String, usize>,
     /// The place of the file's first message, which most records hold.
     first: Option<usize>,
 }
@@ -59,8 +59,7 @@ pub(super) enum ProtoKind {
 impl ProtobufSchema {
     pub(super) fn new(pool: DescriptorPool, main_file: &str, hides_map_entries: bool) -> Result<Self> {
         let file = pool.get_file_by_name(main_file).context("its file is missing")?;
-        let places: foldhash::HashMap<_, _> =
-            pool.all_messages().map(|it| it.full_name().to_owned()).zip(0..).collect();
+        let places: HashMap<_, _> = pool.all_messages().map(|it| it.full_name().to_owned()).zip(0..).collect();
         // Of several names for one number, the first counts.
         let names = |it: &prost_reflect::EnumDescriptor| {
             let values = it.enum_descriptor_proto().value.iter().rev();

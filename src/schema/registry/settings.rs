@@ -59,9 +59,7 @@ impl RegistryTable {
 pub fn is_secret_property(key: &str, value: &str) -> bool {
     let open = [".source", ".location", ".client.id", ".scope", ".logical.cluster", ".pool.id"];
     let is_open_url = key.ends_with(".url") && !value.contains(['@', '?']);
-    is_registry_key(key)
-        && !is_open_url
-        && !open.iter().any(|ending| key.ends_with(ending))
+    is_registry_key(key) && !is_open_url && !open.iter().any(|ending| key.ends_with(ending))
 }
 
 #[derive(Clone, Debug)]
@@ -130,7 +128,16 @@ impl RegistrySettings {
             key_password: password.as_ref(),
         });
         let (ca_pem, headers) = (self.ca.as_ref().map(Secret::expose), Some(&self.headers));
-        Access { username, password, bearer, certificate, ca_pem, headers, proxy: self.proxy.as_ref(), ..Access::default() }
+        Access {
+            username,
+            password,
+            bearer,
+            certificate,
+            ca_pem,
+            headers,
+            proxy: self.proxy.as_ref(),
+            ..Access::default()
+        }
     }
 
     /// For a registry whose token comes from an OIDC provider.

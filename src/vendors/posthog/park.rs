@@ -68,6 +68,7 @@ impl Format for PostHogFormat {
             retried: false,
             incomplete: false,
             attempts: None,
+            unknown: Vec::new(),
         })
     }
 

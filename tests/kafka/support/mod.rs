@@ -20,7 +20,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 pub use binary::{Outcome, Parkwatch, Running};
-pub use broker::{PrivateBroker, rig};
+pub use broker::{PrivateBroker, rig, rig_script};
 pub use clickhouse::ClickHouse;
 pub use countdown::Countdown;
 pub use kafka::{Kafka, kafka};

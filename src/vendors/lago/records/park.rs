@@ -121,6 +121,7 @@ impl Format for LagoFormat {
             retried: false,
             incomplete: false,
             attempts: None,
+            unknown: Vec::new(),
         })
     }
 
