@@ -38,7 +38,12 @@ pub fn demo(args: &DemoArgs, options: Options) -> Outcome {
     }
     // The user takes whatever the demo shows for a toy, so no flag may point it at a real cluster.
     if options.names_a_connection() || options.config.is_some() || options.profile.is_some() {
-        return Err(Failure::usage("the demo has a broker and a profile of its own: leave out -b, -X, -F, -c and -p"));
+        return Err(Failure::usage(
+            "the demo has a broker and a profile of its own: leave out -b, -X, -F, -c and -p, and --command-config",
+        ));
+    }
+    if options.proxy.is_some() || !options.metrics_header.is_empty() {
+        return Err(Failure::usage("the demo has servers of its own: leave out --proxy and --metrics-header"));
     }
     if args.serve {
         return serve();

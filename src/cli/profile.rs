@@ -3,16 +3,18 @@
 use super::failure::{Failure, Outcome};
 use super::output;
 use crate::app::{Config, Options};
-use crate::kafka::check_properties;
+use crate::kafka::{check_properties, list_property_names};
 
 /// `implied` is the preset to take when neither the flags nor the profile name a pipeline.
 pub fn load(options: &Options, implied: Option<&str>) -> Outcome<Config> {
     let config = Config::load(options, implied).map_err(Failure::usage)?;
+    let mut ignored = Vec::from_iter(config.ignored_properties.iter().map(String::as_str));
     for cluster in config.clusters.values() {
-        let ignored = check_properties(cluster).map_err(Failure::usage)?;
-        if !ignored.is_empty() {
-            output::note(format!("parkwatch: ignoring {}: properties only set up the connection", ignored.join(", ")));
-        }
+        ignored.extend(check_properties(cluster).map_err(Failure::usage)?);
+    }
+    if !ignored.is_empty() {
+        let ignored = list_property_names(ignored);
+        output::note(format!("parkwatch: ignoring {ignored}: only what parkwatch needs to connect is used"));
     }
     Ok(config)
 }

@@ -31,6 +31,17 @@ impl ExtraHeaders {
         self.0.try_insert(parsed, value).map(drop).map_err(|_| "too many headers".into())
     }
 
+    /// Takes `NAME=VALUE`, or curl's `NAME: VALUE`.
+    pub fn set_pair(&mut self, pair: &str) -> Result<(), String> {
+        let (name, value) = pair.split_once(['=', ':']).ok_or("a header is NAME=VALUE, as in X-Scope-OrgID=prod")?;
+        self.set(name, value)
+    }
+
+    /// In lower case.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(HeaderName::as_str)
+    }
+
     pub fn contains(&self, name: &str) -> bool {
         self.0.contains_key(name)
     }

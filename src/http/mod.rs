@@ -4,6 +4,7 @@ mod headers;
 pub mod oidc;
 mod proxy;
 mod token;
+mod tunnel;
 
 use std::error::Error as _;
 use std::net::SocketAddr;
@@ -14,6 +15,7 @@ use reqwest::header::RETRY_AFTER;
 use reqwest::{Certificate, Client, ClientBuilder, Method, RequestBuilder, Response, redirect};
 use url::{Host, Url};
 
+use self::proxy::ProxyFault;
 use crate::runtime::Secret;
 use crate::runtime::prelude::*;
 
@@ -137,7 +139,9 @@ impl Http {
     pub async fn send(&self, request: RequestBuilder) -> Result<HttpReply, HttpError> {
         let response = request.send().await.map_err(|error| match &self.setup.proxy {
             Some(proxy) if error.is_connect() => {
-                HttpError::Transport(format!("through the proxy {proxy}: {}", describe(error)))
+                let target = error.url().map(|url| url.origin().ascii_serialization()).unwrap_or_default();
+                let fault = ProxyFault::of_request(error.is_timeout(), describe(error));
+                HttpError::Transport(fault.map_or_else(|other| other, |fault| proxy.explain(fault, &target)))
             }
             _ => failure(error, self.timeout, HttpError::Transport),
         })?;

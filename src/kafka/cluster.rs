@@ -133,8 +133,11 @@ impl Cluster {
         let try_one = |host: &str, port: i32| {
             let address = format!("{host}:{port}");
             let explain = |why: std::io::Error| advertised_out_of_reach(&self.config.brokers, &address, why);
-            let fault = try_connecting(host, port as u16).err().map(explain).map(KafkaError::unreachable);
-            (address, fault)
+            let fault = match &self.config.proxy {
+                Some(proxy) => proxy.connect(host, port as u16, TIMEOUT).err(),
+                None => try_connecting(host, port as u16).err().map(explain),
+            };
+            (address, fault.map(KafkaError::unreachable))
         };
         let brokers: Vec<_> = metadata.brokers().iter().map(|broker| (broker.host(), broker.port())).collect();
         Ok(std::thread::scope(|scope| {

@@ -30,7 +30,7 @@ impl Connections {
         if known.len() > 1 {
             config.set("bootstrap.servers", format!("{},{}", self.config.brokers, known.join(",")));
         }
-        let client = Arc::new(Client::new(&config, kind, &self.config.brokers)?);
+        let client = Arc::new(Client::new(&config, kind, &self.config.brokers, self.config.proxy.as_ref())?);
         client.serve(Duration::ZERO);
         let mut open = self.open.lock();
         open.retain(|client| client.strong_count() > 0);

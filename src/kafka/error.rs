@@ -3,9 +3,11 @@
 //! librdkafka says why a connection failed only in its log: `ssl://kafka:9093/bootstrap: SSL handshake failed: …`.
 
 use std::ffi::c_int;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use rdkafka::types::RDKafkaErrorCode as Code;
 
+use crate::http::SocksProxy;
 use crate::runtime::limits;
 use crate::runtime::prelude::*;
 
@@ -29,6 +31,14 @@ pub struct KafkaError {
 impl KafkaError {
     pub(super) fn unreachable(message: String) -> Self {
         Self { fault: Fault::Unreachable, message }
+    }
+
+    /// A tunnel that hangs looks like a broker that does, so the message names the proxy too.
+    pub(super) fn through(mut self, proxy: Option<&SocksProxy>) -> Self {
+        if let Some(proxy) = proxy.filter(|_| self.fault == Fault::Unreachable && !self.message.contains(PROXY)) {
+            self.message += &format!(" (through {PROXY}{proxy})");
+        }
+        self
     }
 
     /// For a client that could not be made.
@@ -95,16 +105,25 @@ const CAUSES: &[(&str, &str, &str)] = &[
     ("security.protocol", "does not answer as Kafka", "check the port, and `security.protocol`"),
 ];
 const HUNG_UP: &str = "Disconnected";
+/// How each message about a proxy starts.
+const PROXY: &str = "the proxy ";
 const LOG_WARNING: c_int = 4;
 const LOG_INFO: c_int = 6;
 
 /// Takes one client's log, which would otherwise go over the screen, and keeps why a connection last failed.
 #[derive(Default)]
-pub(super) struct ConnectionLog(Mutex<Option<String>>);
+pub(super) struct ConnectionLog {
+    failure: Mutex<Option<String>>,
+    has_proxy: AtomicBool,
+}
 
 impl ConnectionLog {
     pub fn note(&self, level: c_int, facility: &str, line: &str) {
         let line = text::clean(line.split_once("]: ").map_or(line, |(_thread, rest)| rest));
+        // librdkafka takes a tunnel that failed for a name that did not resolve.
+        if self.has_proxy.load(Ordering::Relaxed) && line.contains("Failed to resolve") {
+            return;
+        }
         let is_warning = level <= LOG_WARNING;
         log::log!(target: "kafka", if is_warning { log::Level::Warn } else { log::Level::Debug }, "{facility} {line}");
         if is_warning && facility == "THREAD" {
@@ -112,18 +131,25 @@ impl ConnectionLog {
         } else if is_warning && matches!(facility, "FAIL" | "WAKEUPFD") {
             limits::note_failure();
         }
-        let mut failure = self.0.lock();
+        let mut failure = self.failure.lock();
         if facility == "FAIL" && level <= LOG_INFO && replaces(&line, level, failure.as_deref()) {
             *failure = line.split(" (after ").next().map(str::to_owned);
         }
     }
 
+    pub fn note_proxy_failure(&self, why: String) {
+        self.has_proxy.store(true, Ordering::Relaxed);
+        if self.failure.lock().replace(why.clone()).is_none_or(|last| !last.starts_with(PROXY)) {
+            log::warn!(target: "kafka", "{why}");
+        }
+    }
+
     pub fn failure(&self) -> Option<String> {
-        self.0.lock().clone()
+        self.failure.lock().clone()
     }
 
     pub fn clear(&self) {
-        *self.0.lock() = None;
+        *self.failure.lock() = None;
     }
 }
 
@@ -137,6 +163,9 @@ fn replaces(line: &str, level: c_int, last: Option<&str>) -> bool {
 }
 
 fn explain(line: &str, brokers: &str) -> String {
+    if line.starts_with(PROXY) {
+        return format!("Kafka at {brokers} cannot be reached: {line}");
+    }
     let (broker, detail) = line.split_once(": ").unwrap_or((brokers, line));
     let address = without_scheme(broker).split('/').next().unwrap_or(brokers);
     let given =
@@ -157,7 +186,7 @@ fn explain(line: &str, brokers: &str) -> String {
 pub(super) fn advertised_out_of_reach(brokers: &str, advertised: &str, why: impl std::fmt::Display) -> String {
     format!(
         "Kafka at {brokers} advertises the broker {advertised}, which cannot be reached; unless that broker is down, \
-         run parkwatch where its address works, since a tunnel to the first address is not enough ({why})"
+         a tunnel to the first address is not enough, so use `ssh -D 1080` with --proxy socks5://127.0.0.1:1080 ({why})"
     )
 }
 

@@ -3,8 +3,9 @@
 use rdkafka::ClientConfig;
 use rdkafka::client::DefaultClientContext;
 use rdkafka::error::KafkaError;
-use rdkafka::types::{RDKafkaConfRes, RDKafkaType};
+use rdkafka::types::RDKafkaType;
 
+use super::property_names::{check_property_name, is_about_the_connection, refuse_java_login};
 use crate::http::SocksProxy;
 use crate::runtime::Secret;
 use crate::runtime::prelude::*;
@@ -50,76 +51,26 @@ impl ClusterConfig {
 /// The name of the cluster that flags alone describe.
 pub const DEFAULT_CLUSTER: &str = "kafka";
 
-/// Only properties that start so are passed on. A list of what is forbidden would miss aliases and new properties.
-const CONNECTION: &[&str] = &[
-    "api.version.",
-    "broker.",
-    "builtin.features",
-    "client.",
-    "connections.",
-    "debug",
-    "enable.sasl.",
-    "enable.ssl.",
-    "log_level",
-    "receive.message.max.bytes",
-    "reconnect.",
-    "sasl.",
-    "security.",
-    "socket.",
-    "ssl.",
-];
-
-/// What a misspelt key may have meant.
-const USUAL: &[&str] = &[
-    "bootstrap.servers",
-    "client.id",
-    "enable.ssl.certificate.verification",
-    "sasl.mechanism",
-    "sasl.password",
-    "sasl.username",
-    "security.protocol",
-    "ssl.ca.location",
-    "ssl.certificate.location",
-    "ssl.endpoint.identification.algorithm",
-    "ssl.key.location",
-    "ssl.key.password",
-];
-
-fn is_about_the_connection(key: &str) -> bool {
-    CONNECTION.iter().any(|start| key.starts_with(start))
-}
-
 /// Refuses what librdkafka would, and gives the keys that will be ignored. No message quotes a secret.
 pub fn check_properties(cluster: &ClusterConfig) -> Result<Vec<&str>> {
     let mut ignored = Vec::new();
     for (key, value) in &cluster.properties {
-        match ClientConfig::new().set(key, value.expose()).create_native_config() {
-            Err(KafkaError::ClientConfig(RDKafkaConfRes::RD_KAFKA_CONF_UNKNOWN, ..)) => bail!(unknown(key)),
-            _ if !is_about_the_connection(key) => ignored.push(key.as_str()),
-            Err(_) => bail!(refused(key)),
-            Ok(_) => {}
+        refuse_java_login(key)?;
+        check_property_name(key)?;
+        if !is_about_the_connection(key) {
+            ignored.push(key.as_str());
+        } else if ClientConfig::new().set(key, value.expose()).create_native_config().is_err() {
+            bail!(refused(key));
         }
     }
     check_login(cluster)?;
     Ok(ignored)
 }
 
-fn unknown(key: &str) -> String {
-    match text::nearest(key, USUAL.iter().copied()) {
-        Some(near) => format!("unknown property `{key}`; did you mean `{near}`?"),
-        None if key.contains('.') => format!("`{key}` is no librdkafka property; see its CONFIGURATION.md"),
-        // It may be the tail of a secret that was wrapped onto a line of its own.
-        None => "a property's name is unknown to librdkafka; names have dots, as in `sasl.username`".into(),
-    }
-}
-
 fn refused(key: &str) -> String {
     match key {
         "security.protocol" => "`security.protocol` is plaintext, ssl, sasl_plaintext or sasl_ssl".into(),
-        "sasl.jaas.config" => "cannot read `sasl.jaas.config`; give `sasl.username` and `sasl.password`".into(),
-        _ if key.starts_with("ssl.truststore.") => {
-            format!("`{key}` is for Java's client; export the CA as PEM, and name it in `ssl.ca.location`")
-        }
+        "sasl.jaas.config" => "cannot read `sasl.jaas.config`; give Java's file with --command-config, or give `sasl.username` and `sasl.password`".into(),
         _ => format!("librdkafka does not accept the value of `{key}`; see its CONFIGURATION.md"),
     }
 }
@@ -149,7 +100,8 @@ fn check_login(cluster: &ClusterConfig) -> Result<()> {
         let client = config.create_native_config().and_then(|native| {
             rdkafka::client::Client::new(&config, native, RDKafkaType::RD_KAFKA_PRODUCER, DefaultClientContext)
         });
-        let remedy = "the files must be PEM, and an encrypted key needs `ssl.key.password`";
+        let remedy =
+            "the files must be PEM, and an encrypted key needs `ssl.key.password`; Java's stores need --command-config";
         client.map_err(|error| match error {
             KafkaError::ClientCreation(why) => anyhow!("cannot set up TLS: {why}; {remedy}"),
             _ => anyhow!("cannot set up TLS with these properties"),
@@ -177,6 +129,10 @@ fn common(cluster: &ClusterConfig) -> ClientConfig {
         config.set(key, value.expose());
     }
     config.set("bootstrap.servers", &cluster.brokers);
+    if cluster.proxy.is_some() {
+        // Each connection's tunnel is opened where its name would be resolved, and no name may be looked up here.
+        config.set("broker.address.ttl", "0").set("client.dns.lookup", "use_all_dns_ips");
+    }
     config.set("allow.auto.create.topics", "false").set("enable.metrics.push", "false");
     config.set("topic.metadata.propagation.max.ms", "3000");
     config.set_log_level(rdkafka::config::RDKafkaLogLevel::Debug);

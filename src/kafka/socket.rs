@@ -14,9 +14,8 @@ use crate::runtime::prelude::*;
 pub(super) struct Sockets(Mutex<Vec<Socket>>);
 
 impl Sockets {
-    /// Gives the descriptor, or -1 with `errno` set. No hook inherits it, so it cannot outlive its closing here.
-    pub fn open(&self, domain: c_int, kind: c_int, protocol: c_int, send_within: Duration) -> c_int {
-        let Ok(socket) = Socket::new(domain.into(), kind.into(), Some(protocol.into())) else { return -1 };
+    /// Gives the descriptor, which stays open until `close`.
+    pub fn keep(&self, socket: Socket, send_within: Duration) -> c_int {
         forbid_late_sends(&socket, send_within);
         let descriptor = socket.as_raw_fd();
         self.0.lock().push(socket);

@@ -25,6 +25,10 @@ pub struct ReplaySettings {
     /// and a half times their `replica.lag.time.max.ms`.
     #[serde(with = "humantime_serde")]
     pub replica_lag: Duration,
+    /// How long a proxy may deliver a send that is in doubt: until the brokers close its connection, after their
+    /// `connections.max.idle.ms`.
+    #[serde(with = "humantime_serde")]
+    pub proxy_wait: Duration,
     /// Records that may park again before the run pauses.
     pub max_reparks: u64,
     /// How far the run may get ahead of its consumer, and how far other lag may grow past its lowest during the run.
@@ -53,6 +57,7 @@ impl Default for ReplaySettings {
             canary: 10,
             lease: Duration::from_secs(20),
             replica_lag: Duration::from_secs(45),
+            proxy_wait: Duration::from_secs(600),
             max_reparks: 0,
             max_lag: 10_000,
             stall_after: Duration::from_secs(30),
@@ -108,6 +113,12 @@ impl ReplaySettings {
     /// By when a process that is running has dropped every record that it has not sent.
     pub fn drop_unsent_after(&self) -> Duration {
         self.permit() + self.delivery_timeout()
+    }
+
+    /// How much longer a proxy could deliver a record that was handed over `ago`. The producer may have tried it again
+    /// for most of a lease, and only then does its connection fall idle.
+    pub fn proxy_could_deliver_for(&self, ago: Duration) -> Option<Duration> {
+        self.proxy_wait.saturating_add(self.lease).checked_sub(ago)
     }
 
     /// When a process that has not done so, and so is frozen, is killed.

@@ -4,6 +4,7 @@ use bytesize::ByteSize;
 use url::Url;
 
 use super::reading::{MetricNames, is_name_byte};
+use crate::http::{ExtraHeaders, SocksProxy};
 use crate::runtime::prelude::*;
 use crate::runtime::{FilePath, LONGEST_WINDOW, Secret};
 
@@ -30,6 +31,10 @@ pub struct Metrics {
     pub username: Option<String>,
     pub password: Option<Secret>,
     pub ca_file: Option<FilePath>,
+    /// Sent with each request, such as Mimir's `X-Scope-OrgID`.
+    pub headers: ExtraHeaders,
+    #[serde(skip)]
+    pub proxy: Option<SocksProxy>,
     #[serde(with = "humantime_serde")]
     pub window: Duration,
     /// The percentage of the group's advance that the counters may leave unexplained.
@@ -54,6 +59,8 @@ impl Default for Metrics {
             username: None,
             password: None,
             ca_file: None,
+            headers: ExtraHeaders::default(),
+            proxy: None,
             window: Duration::from_secs(15 * 60),
             tolerance: None,
             names: MetricNames::default(),
@@ -70,6 +77,7 @@ impl Metrics {
     pub fn check(&self) -> Result<(), &'static str> {
         let is_name = |name: &str| !name.is_empty() && name.bytes().all(is_name_byte);
         let selects = self.selector.is_some() || self.worker_selector.is_some();
+        let logs_in = self.bearer.is_some() || self.username.is_some();
         let needs_selector =
             "prometheus needs a selector, such as 'job=\"events\"': other deployments share these counters";
         let faults = [
@@ -83,13 +91,14 @@ impl Metrics {
             (self.timeout.is_zero(), "timeout must be more than 0s"),
             (!(1..=LONGEST_WINDOW.as_secs()).contains(&self.window.as_secs()), "window must be from 1s to 1h"),
             (!(0.0..=50.0).contains(&self.tolerance.unwrap_or_default()), "tolerance is a percentage from 0 to 50"),
+            (logs_in && self.headers.contains("authorization"), "give an Authorization header or a login, not both"),
             (!is_name(&self.pod_label), "pod_label must be the name of a label"),
             (!self.names.0.values().all(|name| is_name(name)), "names may hold only letters, digits, _ and :"),
         ];
         faults.iter().find(|(wrong, _)| *wrong).map_or(Ok(()), |(_, fault)| Err(fault))
     }
 
-    /// `--metrics` takes the place of the profile's pods. A login meant for Prometheus is not sent to them.
+    /// `--metrics` takes the place of the profile's pods. A login or a header meant for Prometheus is not sent to them.
     pub fn with_flags(self, urls: &[String]) -> Result<Self> {
         if urls.is_empty() {
             return Ok(self);
@@ -97,11 +106,18 @@ impl Metrics {
         let fault = |why| anyhow!("--metrics: {why}");
         let urls = urls.iter().cloned().map(Endpoint::try_from).collect::<Result<_, _>>().map_err(fault)?;
         let base = match self.prometheus {
-            Some(_) => Self { bearer: None, username: None, password: None, ..self },
+            Some(_) => Self { bearer: None, username: None, password: None, headers: ExtraHeaders::default(), ..self },
             None => self,
         };
         let metrics = Self { urls, prometheus: None, selector: None, worker_selector: None, ..base };
         metrics.check().map(|()| metrics).map_err(fault)
+    }
+
+    /// Each `--metrics-header` is added, or replaces the profile's of that name.
+    pub fn with_headers(mut self, pairs: &[String]) -> Result<Self> {
+        let added = pairs.iter().try_for_each(|pair| self.headers.set_pair(pair));
+        added.and_then(|()| Ok(self.check()?)).map_err(|why| anyhow!("--metrics-header: {why}"))?;
+        Ok(self)
     }
 }
 

@@ -22,4 +22,4 @@ pub use kill_timer::{KillTimer, since_boot};
 pub use permit::Permit;
 pub use report::Report;
 pub use threads::{PeriodicWorker, RoundEnded, Runtime, ThreadPool};
-pub use user_file::{FilePath, Secret, TomlFile, read_text};
+pub use user_file::{FilePath, Secret, TomlFile, read_bytes, read_text};

@@ -12,6 +12,7 @@ use serde_untagged::UntaggedEnumVisitor;
 use super::prelude::*;
 
 const MAX_FILE: u64 = 256_000_000;
+const MAX_SMALL_FILE: u64 = 16_000_000;
 /// A shorter piece of a secret could be an ordinary word.
 const TELLING_PIECE: usize = 12;
 
@@ -29,6 +30,16 @@ pub fn read_text(path: &Path) -> Result<String> {
     };
     ensure!((text.len() as u64) < MAX_FILE, "{} is larger than the limit of 256 MB", path.display());
     Ok(text.replace("\r\n", "\n"))
+}
+
+/// A small file of the user's that may not be text, such as a key store.
+pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    use std::io::Read;
+    let mut bytes = Vec::new();
+    let read = std::fs::File::open(path).and_then(|file| file.take(MAX_SMALL_FILE).read_to_end(&mut bytes));
+    let size = read.with_context(|| format!("cannot read {}", path.display()))?;
+    ensure!((size as u64) < MAX_SMALL_FILE, "{} is larger than the limit of 16 MB", path.display());
+    Ok(bytes)
 }
 
 thread_local! {

@@ -2,8 +2,9 @@
 
 use toml::Value;
 
-use super::cluster::{BOOTSTRAP, Properties};
+use super::properties::{BOOTSTRAP, Properties};
 use super::{Options, presets};
+use crate::http::ExtraHeaders;
 use crate::kafka::ClusterConfig;
 use crate::pipeline::{FoundName, FoundPipeline};
 use crate::runtime::prelude::*;
@@ -23,6 +24,7 @@ pub fn draft(name: &str, cluster: &ClusterConfig, found: &[FoundPipeline], optio
     let read_only_hint = "# read_only = true          # write nothing, run no hook";
     draft.line(if options.read_only { "read_only = true" } else { read_only_hint });
     draft.line("# confirm_by_name = true    # type the name before each write");
+    draft.proxy(cluster);
     draft.cluster(cluster, options)?;
     draft.line("\n# Where replays are recorded. Every operator of this cluster must use the same topic.");
     draft.line("[ledger]\ntopic = \"parkwatch.ledger\"");
@@ -40,6 +42,7 @@ pub fn draft(name: &str, cluster: &ClusterConfig, found: &[FoundPipeline], optio
         draft.line("# dlq_topic = \"orders-dlq\"\n# group = \"connect-orders\"");
     }
     draft.metrics(options);
+    draft.metrics_headers(options)?;
     Ok(draft)
 }
 
@@ -69,14 +72,30 @@ impl Draft {
         self.text.push('\n');
     }
 
+    fn proxy(&mut self, cluster: &ClusterConfig) {
+        match &cluster.proxy {
+            Some(proxy) if proxy.has_login() => self.secret("proxy", "PARKWATCH_PROXY".into()),
+            Some(proxy) => self.line(&format!("proxy = {}", Value::from(proxy.to_string()))),
+            None => {}
+        }
+    }
+
+    fn secret(&mut self, key: &str, variable: String) {
+        self.line(&format!("{key} = {{ env = \"{variable}\" }}"));
+        self.variables.push(variable);
+    }
+
     fn cluster(&mut self, cluster: &ClusterConfig, options: &Options) -> Result<()> {
         self.line(&format!("\n[clusters.main]\nbrokers = {}", Value::from(cluster.brokers.as_str())));
         let mut properties = cluster.properties.clone();
-        if let Some(path) = &options.properties_file {
-            self.line(&format!("properties_file = {}", absolute(path)?));
-            let Properties(filed) = Properties::from_file(path)?;
-            properties.retain(|key, value| key != BOOTSTRAP && filed.get(key) != Some(value));
+        let (java, kcat) = (options.command_config.as_deref(), options.properties_file.as_deref());
+        for (key, path) in [("command_config", java), ("properties_file", kcat)] {
+            if let Some(path) = path {
+                self.line(&format!("{key} = {}", absolute(path)?));
+            }
         }
+        let filed = Properties::from_files(java, kcat)?.values;
+        properties.retain(|key, value| key != BOOTSTRAP && filed.get(key) != Some(value));
         if !properties.is_empty() {
             self.line("\n[clusters.main.properties]");
         }
@@ -124,5 +143,18 @@ impl Draft {
             true => self.line("# [metrics]\n# urls = [\"dns+http://cdp-events-headless:6738/_metrics\"]"),
             false => self.line(&format!("[metrics]\nurls = {}", Value::from(open))),
         }
+    }
+
+    fn metrics_headers(&mut self, options: &Options) -> Result<()> {
+        let mut headers = ExtraHeaders::default();
+        options.metrics_header.iter().try_for_each(|pair| headers.set_pair(pair)).map_err(anyhow::Error::msg)?;
+        if !options.metrics_header.is_empty() {
+            self.line("\n[metrics.headers]");
+        }
+        for name in headers.names() {
+            let variable = name.to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+            self.secret(&format!("\"{name}\""), format!("METRICS_{variable}"));
+        }
+        Ok(())
     }
 }

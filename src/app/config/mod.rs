@@ -3,8 +3,10 @@
 mod cluster;
 mod discovery;
 pub mod draft;
+mod java;
 mod options;
 mod pipeline;
+mod properties;
 #[cfg(test)]
 mod tests;
 
@@ -13,6 +15,7 @@ use toml::Spanned;
 use self::discovery::DiscoveryTable;
 use crate::alerts;
 use crate::gates::CheckSetup;
+use crate::http::SocksProxy;
 use crate::kafka::{self, ClusterConfig, Topic};
 use crate::parks::ParkSettings;
 use crate::pipeline::{DiscoverySettings, Pipeline};
@@ -39,6 +42,7 @@ struct Profile {
     screen: Screen,
     keys: BTreeMap<String, Spanned<Keys>>,
     budget: ByteRate,
+    proxy: Option<SocksProxy>,
     clusters: BTreeMap<String, cluster::ClusterTable>,
     pipelines: pipeline::Tables,
     discovery: Option<DiscoveryTable>,
@@ -72,6 +76,8 @@ pub struct Config {
     /// Bytes fetched per second.
     pub budget: Option<u64>,
     pub clusters: BTreeMap<String, ClusterConfig>,
+    /// The keys of Java's files that mean nothing here.
+    pub ignored_properties: BTreeSet<String>,
     /// In the order of their names. Empty without a cluster.
     pub pipelines: Vec<Arc<Pipeline>>,
     /// Set where pipelines are to be found on the clusters: with none given, or where the profile asks for it.
@@ -115,7 +121,7 @@ impl Config {
         let mut tables = pipeline::choose(profile.pipelines.clone(), options, discovery.is_some())?;
         // A profile that names its clusters means the same on every host.
         let ambient = profile.clusters.is_empty() && pipeline::name_from_variables(&mut tables)?;
-        let clusters = cluster::resolve(profile.clusters, options, ambient)?;
+        let (clusters, ignored_properties) = cluster::resolve(profile.clusters, options, ambient)?;
         tables.retain(|_, _| !clusters.is_empty());
         let resolve = |(name, table)| pipeline::resolve(String::as_str(name), table, &clusters, file).map(Arc::new);
         let pipelines = tables.iter().map(resolve).collect::<Result<Vec<_>>>()?;
@@ -131,7 +137,7 @@ impl Config {
         }
         let name = profile.name.or_else(|| Some(clusters.values().next()?.brokers.clone()));
         let clickhouse = tables.into_iter().filter_map(|(name, table)| Some((name, table.into_inner().clickhouse?)));
-        let config = Self {
+        let mut config = Self {
             name: name.unwrap_or("no cluster".into()),
             color: profile.color.map(|color| Placed::new(color, file)),
             read_only: profile.read_only || options.read_only,
@@ -144,16 +150,38 @@ impl Config {
             discovery,
             ledger,
             replay: checked(profile.replay, file, ReplaySettings::check)?,
-            metrics: checked(profile.metrics, file, Metrics::check)?.with_flags(&options.metrics)?,
+            metrics: checked(profile.metrics, file, Metrics::check)?
+                .with_flags(&options.metrics)?
+                .with_headers(&options.metrics_header)?,
             alerts: checked(profile.alerts, file, alerts::AlertSettings::check)?,
             loops: checked(profile.loops, file, LoopSettings::check)?
                 .with_flags(options.flows.as_deref(), options.drafts),
             parks: profile.parks,
             clusters,
+            ignored_properties,
             pipelines,
         };
+        config.set_proxies(options.parsed_proxy()?, profile.proxy);
         config.check_targets()?;
         Ok(config)
+    }
+
+    /// The flag comes before a cluster's own proxy, and that before the profile's. A server goes with its cluster.
+    fn set_proxies(&mut self, flag: Option<SocksProxy>, general: Option<SocksProxy>) {
+        for cluster in self.clusters.values_mut() {
+            cluster.proxy = flag.clone().or(cluster.proxy.take()).or(general.clone());
+        }
+        for pipeline in &self.pipelines {
+            if let Some((clickhouse, cluster)) =
+                self.clickhouse.get_mut(&pipeline.name).zip(self.clusters.get(&pipeline.cluster))
+            {
+                clickhouse.proxy = cluster.proxy.clone();
+            }
+        }
+        let of_rollout = self.busy_topic().and_then(|(_, topic)| self.clusters.get(&topic.cluster));
+        let cluster = of_rollout.or(self.clusters.values().exactly_one().ok());
+        let proxy = cluster.map_or(flag.or(general), |cluster| cluster.proxy.clone());
+        (self.metrics.proxy, self.loops.proxy) = (proxy.clone(), proxy);
     }
 
     /// No pipeline's staging topic may be another's input, and none may use the ledger.

@@ -7,6 +7,7 @@ use etcetera::BaseStrategy;
 use serde::Deserializer;
 use toml::Spanned;
 
+use crate::http::SocksProxy;
 use crate::runtime::prelude::*;
 use crate::runtime::{FilePath, TomlFile};
 
@@ -22,6 +23,12 @@ pub struct Options {
     /// A kcat properties file
     #[arg(short = 'F', value_name = "FILE", global = true)]
     pub properties_file: Option<PathBuf>,
+    /// A Java client.properties file, as Kafka's own tools take
+    #[arg(long, value_name = "FILE", global = true)]
+    pub command_config: Option<PathBuf>,
+    /// Make every connection through this proxy, as `ssh -D` opens one: socks5://HOST:PORT
+    #[arg(long, value_name = "URL", global = true)]
+    pub proxy: Option<String>,
     /// A profile
     #[arg(short, long, value_name = "FILE", global = true, conflicts_with = "profile")]
     pub config: Option<PathBuf>,
@@ -38,6 +45,9 @@ pub struct Options {
     /// A pod's metrics page; with dns+ before it, that of every address of its host
     #[arg(long, value_name = "URL", global = true)]
     pub metrics: Vec<String>,
+    /// A header for each request for metrics, such as X-Scope-OrgID=prod
+    #[arg(long, value_name = "NAME=VALUE", global = true)]
+    pub metrics_header: Vec<String>,
     /// Workflow definitions: the PostHog API's reply, or a plain JSON list
     #[arg(long, value_name = "FILE", global = true)]
     pub flows: Option<PathBuf>,
@@ -65,7 +75,13 @@ pub struct Options {
 
 impl Options {
     pub fn names_a_connection(&self) -> bool {
-        self.brokers.is_some() || self.properties_file.is_some() || !self.properties.is_empty()
+        let has_file = self.properties_file.is_some() || self.command_config.is_some();
+        self.brokers.is_some() || has_file || !self.properties.is_empty()
+    }
+
+    /// clap does not parse it, since clap's errors would quote a password.
+    pub fn parsed_proxy(&self) -> Result<Option<SocksProxy>> {
+        self.proxy.as_deref().map(str::parse).transpose().map_err(|why| anyhow!("--proxy: {why}"))
     }
 
     /// The file that `-c` or `-p` names.

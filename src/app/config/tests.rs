@@ -155,7 +155,14 @@ fn the_sample_has_every_key_and_no_other() {
     let mut sampled = BTreeMap::new();
     collect_keys(&toml::from_str(&whole_sample()).unwrap(), "", &mut sampled);
     // The user names the keys of these.
-    let named = ["clusters.", "clusters.main.properties.", "pipelines.", "pipelines.any.retry_topics.", "keys."];
+    let named = [
+        "clusters.",
+        "clusters.main.properties.",
+        "pipelines.",
+        "pipelines.any.retry_topics.",
+        "keys.",
+        "metrics.headers.",
+    ];
     sampled.retain(|path, _| !named.contains(&path.as_str()));
     for (path, keys) in sampled {
         // Serde lists a table's keys when it meets another.
@@ -169,4 +176,18 @@ fn the_sample_has_every_key_and_no_other() {
 fn the_manuals_example_loads() {
     let example = include_str!("../../../docs/profiles.md").split("```").nth(1).unwrap().strip_prefix("toml").unwrap();
     assert_eq!(load(example).unwrap().pipelines.len(), 2);
+}
+
+#[test]
+fn the_flags_proxy_comes_first_then_a_clusters_own_and_each_server_goes_with_its_cluster() {
+    let profile = "proxy = 'socks5://all:1'\n[clusters.a]\nbrokers = 'a:1'\nproxy = 'socks5://own:1'\n[clusters.b]\nbrokers = 'b:1'\n\
+                   [pipelines.posthog]\ncluster = 'a'\n[pipelines.lago]\ncluster = 'b'\nclickhouse.url = 'http://c'";
+    let proxies = |flag: Option<&str>| {
+        let config = load_with(profile, Options { proxy: flag.map(String::from), ..Options::default() }).unwrap();
+        let Config { clusters, clickhouse, metrics, loops, .. } = &config;
+        [&clusters["a"].proxy, &metrics.proxy, &loops.proxy, &clusters["b"].proxy, &clickhouse["lago"].proxy]
+            .map(|proxy| proxy.as_ref().unwrap().to_string().replace("socks5://", ""))
+    };
+    assert_eq!(proxies(None), ["own:1", "own:1", "own:1", "all:1", "all:1"]);
+    assert_eq!(proxies(Some("socks5h://flag:1")), ["flag:1"; 5]);
 }

@@ -90,7 +90,8 @@ fn brokers(cluster: &Cluster) -> Vec<Diagnosis> {
         Err(error) => return vec![Diagnosis::new(subject, Condition::Failed, error)],
     };
     let reached = advertised.values().filter(|fault| fault.is_none()).count();
-    let seen = format!("{} answers, {}", cluster.config.brokers, cluster.config.login());
+    let route = cluster.config.proxy.as_ref().map(|proxy| format!(" through {proxy}")).unwrap_or_default();
+    let seen = format!("{} answers{route}, {}", cluster.config.brokers, cluster.config.login());
     let mut checks = vec![match reached {
         0 => Diagnosis::new(subject, Condition::Failed, format!("{seen}, but none of its brokers can be reached")),
         _ => Diagnosis::new(subject, Condition::Ok, seen),

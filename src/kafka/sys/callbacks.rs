@@ -1,16 +1,19 @@
-//! What librdkafka calls: for its log, a fetch's size, a producer's sockets, and deliveries.
+//! What librdkafka calls: for its log, a fetch's size, sockets and tunnels, and deliveries.
 //!
 //! `rdkafka` has no hook for responses or sockets, and its consumers and producers build their native configuration
 //! out of reach. Its bare client takes ours, but passes on neither log lines nor deliveries.
 
 use std::ffi::{c_char, c_int, c_void};
+use std::os::fd::IntoRawFd;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use rdkafka::config::NativeClientConfig;
 use rdkafka::types::{RDKafkaErrorCode as Code, RDKafkaRespErr};
 use rdkafka::{ClientContext, bindings as rd};
+use socket2::Socket;
 
 use super::pointers::{ok, string};
+use super::tunnel::{Tunnels, on_connect, rd_kafka_conf_set_resolve_cb};
 use crate::kafka::error::ConnectionLog;
 use crate::kafka::socket::Sockets;
 use crate::runtime::Budget;
@@ -42,6 +45,8 @@ pub struct ClientState {
     pub(super) kind: ClientKind,
     pub log: ConnectionLog,
     pub sockets: Sockets,
+    /// Set where the cluster has a proxy.
+    pub(super) tunnels: Option<Tunnels>,
     /// Where the bytes of fetch responses are counted.
     pub fetched: Mutex<Arc<AtomicU64>>,
     /// Topics that it may not read. librdkafka says so only once, so their next reader needs another client.
@@ -52,14 +57,19 @@ pub struct ClientState {
 impl ClientContext for ClientState {}
 
 /// # Safety
-/// The client that is made from `config` has a `ClientState` for its context.
-pub(super) unsafe fn install(config: &NativeClientConfig, kind: &ClientKind) {
+/// The client that is made from `config` has `state` for its context.
+pub(super) unsafe fn install(config: &NativeClientConfig, state: &ClientState) {
     let config = config.ptr();
     // SAFETY: the configuration is live, and the callbacks find the context that they expect.
     unsafe {
         rd::rd_kafka_conf_set_log_cb(config, Some(on_log));
         rd::rd_kafka_conf_interceptor_add_on_new(config, c"budget".as_ptr(), Some(on_new), std::ptr::null_mut());
-        if let ClientKind::Producer(_) = kind {
+        if state.tunnels.is_some() {
+            rd_kafka_conf_set_resolve_cb(config, Some(on_resolve));
+            rd::rd_kafka_conf_set_socket_cb(config, Some(on_socket));
+            rd::rd_kafka_conf_set_connect_cb(config, Some(on_connect));
+        }
+        if let ClientKind::Producer(_) = state.kind {
             rd::rd_kafka_conf_set_dr_msg_cb(config, Some(on_delivery));
             rd::rd_kafka_conf_set_socket_cb(config, Some(on_socket));
             rd::rd_kafka_conf_set_closesocket_cb(config, Some(on_close));
@@ -79,14 +89,34 @@ unsafe extern "C" fn on_log(client: *const rd::rd_kafka_t, level: c_int, facilit
     unsafe { state(client).inspect(|state| state.log.note(level, &string(facility), &string(line))) };
 }
 
+unsafe extern "C" fn on_resolve(
+    host: *const c_char,
+    port: *const c_char,
+    _hints: *const libc::addrinfo,
+    answer: *mut *mut libc::addrinfo,
+    opaque: *mut c_void,
+) -> c_int {
+    // SAFETY: librdkafka passes the client's opaque pointer, and the others go on as they came.
+    unsafe {
+        match opaque.cast::<ClientState>().as_ref() {
+            Some(ClientState { tunnels: Some(tunnels), log, .. }) => tunnels.resolve((host, port), answer, log),
+            _ => libc::EAI_FAIL,
+        }
+    }
+}
+
 unsafe extern "C" fn on_socket(domain: c_int, kind: c_int, protocol: c_int, opaque: *mut c_void) -> c_int {
     // SAFETY: librdkafka passes the client's opaque pointer.
-    match unsafe { opaque.cast::<ClientState>().as_ref() } {
-        Some(ClientState { kind: ClientKind::Producer(send_within), sockets, .. }) => {
-            sockets.open(domain, kind, protocol, *send_within)
-        }
-        _ => -1,
-    }
+    let Some(state) = (unsafe { opaque.cast::<ClientState>().as_ref() }) else { return -1 };
+    // A socket of this kind is closed on exec, so no hook can keep it open.
+    let socket = match &state.tunnels {
+        Some(tunnels) => tunnels.take_opened().map(Socket::from),
+        None => Socket::new(domain.into(), kind.into(), Some(protocol.into())).ok(),
+    };
+    socket.map_or(-1, |socket| match state.kind {
+        ClientKind::Producer(send_within) => state.sockets.keep(socket, send_within),
+        _ => socket.into_raw_fd(),
+    })
 }
 
 unsafe extern "C" fn on_close(descriptor: c_int, opaque: *mut c_void) -> c_int {

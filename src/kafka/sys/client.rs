@@ -12,6 +12,8 @@ use rdkafka::{ClientConfig, TopicPartitionList, bindings as rd};
 
 use super::callbacks::{self, ClientKind, ClientState};
 use super::pointers::{Owned, c_name, no_error, ok};
+use super::tunnel::Tunnels;
+use crate::http::SocksProxy;
 use crate::kafka::KafkaError;
 use crate::record::Outgoing;
 use crate::runtime::prelude::*;
@@ -28,16 +30,23 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(config: &ClientConfig, kind: ClientKind, brokers: &str) -> Result<Self, KafkaError> {
+    pub fn new(
+        config: &ClientConfig,
+        kind: ClientKind,
+        brokers: &str,
+        proxy: Option<&SocksProxy>,
+    ) -> Result<Self, KafkaError> {
         let fault = |why: &str| KafkaError::cannot_connect(brokers, why);
         let native = config.create_native_config().map_err(|_| fault("librdkafka refused a property"))?;
+        let tunnels = proxy.map(|proxy| Tunnels::new(proxy, config));
+        let state = ClientState { kind, tunnels, ..ClientState::default() };
         // SAFETY: the client is made below, with that context.
-        unsafe { callbacks::install(&native, &kind) };
-        let role = match kind {
+        unsafe { callbacks::install(&native, &state) };
+        let role = match state.kind {
             ClientKind::Producer(_) => RDKafkaType::RD_KAFKA_PRODUCER,
             _ => RDKafkaType::RD_KAFKA_CONSUMER,
         };
-        let inner = rdkafka::client::Client::new(config, native, role, ClientState { kind, ..ClientState::default() });
+        let inner = rdkafka::client::Client::new(config, native, role, state);
         Ok(Self {
             inner: ManuallyDrop::new(inner.map_err(|error| fault(&error.to_string()))?),
             brokers: brokers.to_owned(),
@@ -85,7 +94,8 @@ impl Client {
         self.serve(Duration::ZERO);
         let code = code.into();
         self.has_timed_out.fetch_or(code == Code::OperationTimedOut, Ordering::Relaxed);
-        KafkaError::new(code, subject, &self.brokers, self.state().log.failure())
+        let proxy = self.state().tunnels.as_ref().map(|tunnels| &tunnels.proxy);
+        KafkaError::new(code, subject, &self.brokers, self.state().log.failure()).through(proxy)
     }
 
     /// If so, its next request may queue behind the one that got no answer.

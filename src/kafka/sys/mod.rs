@@ -8,6 +8,7 @@ mod client;
 mod fetcher;
 mod pointers;
 pub mod query;
+mod tunnel;
 
 pub use callbacks::{ClientKind, DeliveryReport};
 pub use client::Client;

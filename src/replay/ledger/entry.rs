@@ -57,7 +57,15 @@ pub enum Event {
         parts: u32,
     },
     /// Takes the run. `after` is the last holder's entry that the claimant saw. By `token` it knows the claim as its own.
-    Claimed { after: Option<i64>, token: u64, lease_ms: u64, delivery_timeout_ms: u64 },
+    Claimed {
+        after: Option<i64>,
+        token: u64,
+        lease_ms: u64,
+        delivery_timeout_ms: u64,
+        /// Whether it reaches the targets through a proxy, which can hold records back and deliver them late.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        proxied: bool,
+    },
     /// Renews the lease.
     Heartbeat,
     /// The holder gives up its claim.

@@ -32,7 +32,11 @@ impl Log {
     }
 
     fn claim(&mut self, id: &str, after: Option<i64>) -> i64 {
-        self.write(id, None, Event::Claimed { after, token: 1, lease_ms: 20_000, delivery_timeout_ms: 8000 })
+        self.write(
+            id,
+            None,
+            Event::Claimed { after, token: 1, lease_ms: 20_000, delivery_timeout_ms: 8000, proxied: false },
+        )
     }
 
     /// Plans, sends and settles one event.

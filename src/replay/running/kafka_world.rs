@@ -122,6 +122,10 @@ impl<C: RunChecks> World for KafkaWorld<C> {
         self.run.hold.is_leaving()
     }
 
+    fn is_proxied(&self) -> bool {
+        self.cluster.config.proxy.is_some()
+    }
+
     fn run<T>(&self, read: impl FnOnce(&Run) -> T) -> Option<T> {
         self.run.records.with_run(read).ok()
     }

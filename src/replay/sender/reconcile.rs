@@ -66,6 +66,9 @@ impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
                 return Ok(Ok(ends));
             }
         }
+        if let Some(left) = self.proxy_could_deliver_for() {
+            return Ok(Err(format!("Waiting until the proxy can no longer deliver a send late: {} left", span(left))));
+        }
         let late =
             |left: Duration| format!("Waiting for late writes to show on the target: {} left", span(left + RETRY * 3));
         self.uncertain.answering.ask(self.world).await?;
@@ -77,6 +80,14 @@ impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
             Some(left) if !is_trusted => Err(late(left)),
             _ => Ok(ends),
         })
+    }
+
+    /// Closing a socket takes back nothing that a proxy has read from it. A holder that was replaced sends no more, and
+    /// so need not wait.
+    fn proxy_could_deliver_for(&self) -> Option<Duration> {
+        let by_this_holder = self.world.is_proxied() && self.uncertain.open_batch_ends.is_some();
+        self.run(|run| run.proxied_earlier || by_this_holder).ok().filter(|was_proxied| *was_proxied)?;
+        self.settings.proxy_could_deliver_for(self.world.now().saturating_sub(self.uncertain.last_send))
     }
 
     /// Tells other operators of a wait for proof that goes on. The ledger forgets it with the batch or the holder.

@@ -134,6 +134,11 @@ pub trait World {
     /// Whether the operator is quitting.
     fn is_leaving(&self) -> bool;
 
+    /// Whether records go to the targets through a proxy.
+    fn is_proxied(&self) -> bool {
+        false
+    }
+
     /// The run, by as much of the ledger as has been read.
     fn run<T>(&self, read: impl FnOnce(&Run) -> T) -> Option<T>;
 

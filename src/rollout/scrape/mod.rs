@@ -77,6 +77,8 @@ fn access(settings: &Metrics) -> Access<'_> {
         username: settings.username.as_deref(),
         password: settings.password.as_ref(),
         ca_file: settings.ca_file.as_deref(),
+        headers: Some(&settings.headers),
+        proxy: settings.proxy.as_ref(),
         ..Access::default()
     }
 }

@@ -97,6 +97,10 @@ fn name(url: &Url, all: &[Endpoint]) -> String {
 }
 
 async fn resolve(url: &Url, settings: &Metrics) -> Result<BTreeSet<SocketAddr>, String> {
+    if let Some(proxy) = &settings.proxy {
+        // A look-up from here would go around the proxy, and one pod through it would pass for the whole fleet.
+        return Err(format!("dns+ cannot list pods through the proxy {proxy}; give each pod's URL, or use prometheus"));
+    }
     let host = format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default());
     let lookup = tokio::time::timeout(settings.timeout, tokio::net::lookup_host(host)).await;
     let found = lookup.map_err(|_| "the DNS lookup timed out")?.map_err(|error| error.to_string())?;

@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 use super::records::StoredEvent;
-use crate::http::{self, Access, Http, HttpError};
+use crate::http::{self, Access, Http, HttpError, SocksProxy};
 use crate::replay::Scope;
 use crate::runtime::prelude::*;
 use crate::runtime::{FilePath, Secret};
@@ -45,6 +45,8 @@ pub struct ClickHouseSettings {
     pub raw_table: Option<String>,
     pub enriched_table: Option<String>,
     pub expanded_table: Option<String>,
+    #[serde(skip)]
+    pub proxy: Option<SocksProxy>,
 }
 
 /// Which of a scope's rows a query is about.
@@ -101,7 +103,7 @@ impl ClickHouse {
     pub fn new(settings: &ClickHouseSettings) -> Result<Self> {
         let username = settings.username.as_deref().or(settings.password.is_some().then_some("default"));
         let (password, ca_file) = (settings.password.as_ref(), settings.ca_file.as_deref());
-        let access = Access { username, password, ca_file, ..Access::default() };
+        let access = Access { username, password, ca_file, proxy: settings.proxy.as_ref(), ..Access::default() };
         let http = Http::new(&access, TIMEOUT).map_err(|error| fault(settings, error))?;
         let raw = settings.raw_table.as_deref().unwrap_or("events_raw").into();
         let enriched = settings.enriched_table.as_deref().unwrap_or("events_enriched").into();

@@ -102,8 +102,8 @@ pub async fn load(settings: &LoopSettings) -> Result<Flows> {
     if let Some(path) = &settings.flows_file {
         all = read_file(path)?;
     } else if let Some(site) = &settings.url {
-        let access =
-            Access { bearer: settings.token.as_ref(), ca_file: settings.ca_file.as_deref(), ..Access::default() };
+        let (bearer, ca_file) = (settings.token.as_ref(), settings.ca_file.as_deref());
+        let access = Access { bearer, ca_file, proxy: settings.proxy.as_ref(), ..Access::default() };
         let http = Http::new(&access, TIMEOUT)?;
         for &project in &settings.projects {
             let read = read_project(&http, site, project).await;

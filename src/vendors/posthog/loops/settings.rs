@@ -5,6 +5,7 @@ use std::path::Path;
 use url::Url;
 
 use super::LoopThresholds;
+use crate::http::SocksProxy;
 use crate::runtime::prelude::*;
 use crate::runtime::{FilePath, Secret};
 
@@ -28,6 +29,8 @@ pub struct LoopSettings {
     pub refresh: Duration,
     /// Whether a draft counts as switched on.
     pub drafts: bool,
+    #[serde(skip)]
+    pub proxy: Option<SocksProxy>,
 }
 
 impl Default for LoopSettings {
@@ -43,6 +46,7 @@ impl Default for LoopSettings {
             ca_file: None,
             refresh: Duration::from_secs(60),
             drafts: false,
+            proxy: None,
         }
     }
 }

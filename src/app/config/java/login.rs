@@ -1,0 +1,119 @@
+//! Turns a Java client's SASL login into the properties that parkwatch logs in with.
+
+use super::file::JavaFile;
+use super::jaas::{JaasEntry, without_package};
+use crate::runtime::prelude::*;
+
+const JAAS: &str = "sasl.jaas.config";
+const TOKEN_URL: &str = "sasl.oauthbearer.token.endpoint.url";
+const KERBEROS: &str = "it logs in with Kerberos (GSSAPI), which parkwatch does not have; ask for a SCRAM login, \
+                        a client certificate or OAuth";
+
+/// Each OIDC property, Java's key for it, and the JAAS options of Kafka's and Strimzi's handlers. The first wins.
+const OIDC: [(&str, &str, [&str; 2]); 4] = [
+    (TOKEN_URL, TOKEN_URL, ["oauth.token.endpoint.uri"; 2]),
+    ("sasl.oauthbearer.client.id", "sasl.oauthbearer.client.credentials.client.id", ["clientId", "oauth.client.id"]),
+    (
+        "sasl.oauthbearer.client.secret",
+        "sasl.oauthbearer.client.credentials.client.secret",
+        ["clientSecret", "oauth.client.secret"],
+    ),
+    ("sasl.oauthbearer.scope", "sasl.oauthbearer.scope", ["scope", "oauth.scope"]),
+];
+
+#[derive(Default)]
+pub struct JavaLogin {
+    pub properties: Vec<(&'static str, String)>,
+    /// A class that the login rests on, and that only Java can run.
+    pub foreign_class: Option<String>,
+}
+
+impl JavaLogin {
+    pub fn take_from(file: &mut JavaFile) -> Result<Self> {
+        let entry = file.take(JAAS).map(|text| JaasEntry::parse(&text)).transpose();
+        let entry = entry.with_context(|| format!("cannot read `{JAAS}`"))?;
+        let entry = entry.unwrap_or(JaasEntry { module: String::new(), options: BTreeMap::new() });
+        let handlers = ["sasl.login.callback.handler.class", "sasl.client.callback.handler.class"];
+        let [for_login, for_client] = handlers.map(|key| file.take(key));
+        let handler = for_login.or(for_client).map(|class| without_package(&class).to_owned());
+        let mechanism = file.get("sasl.mechanism").unwrap_or_default().to_uppercase();
+        match (entry.module.as_str(), handler.as_deref(), mechanism.as_str()) {
+            ("Krb5LoginModule", ..) | (.., "GSSAPI") => bail!(KERBEROS),
+            ("IAMLoginModule", ..)
+            | (_, Some("IAMClientCallbackHandler" | "IAMOAuthBearerLoginCallbackHandler"), _) => msk(&entry),
+            ("OAuthBearerLoginModule", ..) | (.., "OAUTHBEARER") => oauth(file, &entry, handler),
+            ("", ..) => Ok(Self { foreign_class: handler, ..Self::default() }),
+            _ => password(&entry, handler),
+        }
+    }
+
+    fn add(&mut self, key: &'static str, value: Option<&str>) {
+        self.properties.extend(value.map(|value| (key, value.to_owned())));
+    }
+}
+
+/// PLAIN and SCRAM.
+fn password(entry: &JaasEntry, handler: Option<String>) -> Result<JavaLogin> {
+    let is_delegated = entry.option("tokenauth").is_some_and(|value| value.eq_ignore_ascii_case("true"));
+    ensure!(!is_delegated, "`{JAAS}` has a delegation token (`tokenauth`), which parkwatch cannot log in with");
+    let mut login = JavaLogin::default();
+    login.add("sasl.username", entry.option("username"));
+    login.add("sasl.password", entry.option("password"));
+    if login.properties.len() < 2 {
+        let advice = "a line that continues must end in a backslash, with no space after it";
+        ensure!(handler.is_some(), "`{JAAS}` lacks its `username` or `password`; {advice}");
+        login.foreign_class = handler;
+    }
+    Ok(login)
+}
+
+fn msk(entry: &JaasEntry) -> Result<JavaLogin> {
+    // Without these the login would be somebody else's, or fail far from its cause.
+    for option in ["awsRoleAccessKeyId", "awsRoleExternalId"] {
+        let advice = "put it in a profile of ~/.aws/config, and name that in `awsProfileName`";
+        ensure!(entry.option(option).is_none(), "parkwatch does not read `{option}` in `{JAAS}`; {advice}");
+    }
+    let mut login = JavaLogin::default();
+    login.add("sasl.mechanism", Some("AWS_MSK_IAM"));
+    login.add("aws.profile", entry.option("awsProfileName"));
+    login.add("aws.role.arn", entry.option("awsRoleArn"));
+    Ok(login)
+}
+
+fn oauth(file: &mut JavaFile, entry: &JaasEntry, handler: Option<String>) -> Result<JavaLogin> {
+    let mut login = JavaLogin::default();
+    login.add("sasl.oauthbearer.extensions", extensions(entry).as_deref());
+    let is_oidc =
+        |class: &str| matches!(class, "OAuthBearerLoginCallbackHandler" | "JaasClientOauthLoginCallbackHandler");
+    if !handler.as_deref().is_none_or(is_oidc) {
+        file.take(TOKEN_URL);
+        return Ok(JavaLogin { foreign_class: handler, ..login });
+    }
+    if let Some(key) = file.values.keys().find(|key| key.starts_with("sasl.oauthbearer.assertion.")) {
+        let advice = "use a client secret, or `sasl.oauthbearer.token.command`";
+        bail!("`{}` asks for a signed assertion, which parkwatch does not make; {advice}", text::clean(key));
+    }
+    let found = OIDC.map(|(key, java_key, options)| {
+        (key, file.take(java_key).or_else(|| options.iter().find_map(|name| entry.option(name)).map(String::from)))
+    });
+    let url = found[0].1.as_deref();
+    if let Some(path) = url.and_then(|url| url::Url::parse(url).ok().filter(|url| url.scheme() == "file")) {
+        // Such a file holds the token itself, and something else keeps it fresh.
+        let path = path.to_file_path().map_err(|()| anyhow!("`{TOKEN_URL}` should be like file:///path/to/token"))?;
+        let command = shlex::try_join(["cat", &path.to_string_lossy()])?;
+        login.add("sasl.oauthbearer.token.command", Some(&command));
+    } else {
+        login.add("sasl.oauthbearer.method", url.map(|_| "oidc"));
+        found.iter().for_each(|(key, value)| login.add(key, value.as_deref()));
+    }
+    Ok(login)
+}
+
+/// As librdkafka lists them: `name=value,name=value`, with a backslash before a comma in a value.
+fn extensions(entry: &JaasEntry) -> Option<String> {
+    let mut pairs = entry.options.iter().filter_map(|(name, value)| {
+        let value = value.expose().replace('\\', r"\\").replace(',', r"\,");
+        Some(format!("{}={value}", name.strip_prefix("extension_")?))
+    });
+    Some(pairs.join(",")).filter(|list| !list.is_empty())
+}
