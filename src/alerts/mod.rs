@@ -2,6 +2,7 @@
 
 pub mod rules;
 mod settings;
+mod stalls;
 pub mod worker;
 
 use crate::runtime::millis;
@@ -48,11 +49,14 @@ pub struct Finding {
     #[serde(skip)]
     pub pipeline: Option<String>,
     pub summary: String,
+    /// It is at most a warning, whatever its rule.
+    #[serde(skip)]
+    pub is_minor: bool,
 }
 
 impl Finding {
     pub fn new(rule: Rule, subject: impl Into<String>, summary: String) -> Self {
-        Self { rule, subject: subject.into(), pipeline: None, summary }
+        Self { rule, subject: subject.into(), pipeline: None, summary, is_minor: false }
     }
 }
 
@@ -113,7 +117,7 @@ impl Alerts {
         if let Some(entry) = self.entries.get_mut(&key) {
             (entry.alert.finding, entry.alert.clearing, entry.last_found) = (finding, false, now);
         } else if self.entries.keys().filter(|(rule, ..)| *rule == finding.rule).count() < MOST_PER_RULE {
-            let severity = Severity::of(finding.rule);
+            let severity = Severity::of(finding.rule).max(if finding.is_minor { Severity::Warning } else { Severity::Critical });
             let alert = Alert { id: 0, finding, severity, since: now, acknowledged: false, clearing: false };
             self.entries.insert(key, AlertEntry { alert, raised: false, last_found: now });
         } else {

@@ -1,7 +1,6 @@
 //! The rules themselves. Each is a function of a report, the thresholds and the time.
 
 use super::{AlertSettings, Finding, Rule};
-use crate::consumers::{Consumer, LagState};
 use crate::parks::{PipelineParks, ReasonSummary, Summary};
 use crate::record::text::{age, share};
 use crate::replay::{LedgerHealth, RecordState, ReplaysReport, RunState, RunSummary};
@@ -103,17 +102,6 @@ impl Rules<'_> {
             parts.iter().filter(|(count, _)| *count > 0).map(|(count, noun)| plural(*count, noun)).join(" and ");
         let summary = format!("{parts} in {}: the consumer reads those batches again", age(self.window()));
         (writes + batches >= self.settings.park_write_failures).then(|| Finding::new(Rule::ParkWrites, "", summary))
-    }
-
-    /// Goes by the time that the commit was seen standing still, not by the age of the record behind it.
-    pub fn stalled(&self, consumer: &Consumer) -> Option<Finding> {
-        let stalled = || consumer.lag.partitions_in(LagState::Stalled);
-        let longest = stalled().map(|partition| partition.stuck_seconds).max()?;
-        let (partitions, time) = (plural(stalled().count() as u64, "partition"), age(longest as Millis * 1000));
-        let (group, lag) = (&consumer.group, consumer.lag.lag_text());
-        let summary = format!("{group} has not committed on {partitions} for {time}, lag {lag}");
-        (longest >= self.settings.stalled_after.as_secs())
-            .then(|| Finding::new(Rule::Stalled, &consumer.pipeline, summary))
     }
 
     /// Parks past the index's limit are not counted by the minute, so a recent one among them may be a surge.

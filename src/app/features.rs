@@ -4,10 +4,10 @@ use std::sync::OnceLock;
 
 use super::{Config, Snapshot, presets};
 use crate::alerts::{self, Alerts, AlertsReport};
-use crate::consumers::LagReader;
+use crate::consumers::{ConsumerSettings, ConsumerWatch};
 use crate::kafka::{Clusters, Subscription, Topic};
 use crate::parks::{ArrivalCounter, Parks, arrivals};
-use crate::pipeline::{Context, Discovery, Pipeline, Registry, Watchers};
+use crate::pipeline::{Context, Discovery, Registry, Watchers};
 use crate::replay::{EventHistory, LedgerStandings, ReplayContext, Replays, SharedLedger, follow_ledger};
 use crate::rollout::Scrapers;
 use crate::rollout::busy_topic::BusyTopic;
@@ -17,7 +17,7 @@ use crate::vendors::lago::Backfills;
 use crate::vendors::posthog::loops::load::FlowsLoader;
 use crate::vendors::posthog::metrics::{METRIC_NAMES, count_invocations};
 use crate::vendors::posthog::observer::EventObserver;
-use crate::vendors::{ROLLOUT_PRESET, proofs, registry};
+use crate::vendors::{proofs, registry};
 
 /// Which workers to start. A headless command reads only what it reports.
 #[derive(Clone, Debug, Default)]
@@ -74,7 +74,7 @@ pub struct App {
     pub replays: Replays,
     pub backfills: Backfills,
     scrapers: Arc<Scrapers>,
-    lags: Watchers<LagReader>,
+    pub consumers: ConsumerWatch,
     new_parks: Watchers<ArrivalCounter>,
     watched_since: Arc<OnceLock<Millis>>,
     alerts: Arc<Mutex<Alerts>>,
@@ -124,9 +124,11 @@ impl App {
         let settings = Arc::new(config.replay.clone());
         let replays =
             ReplayContext { context: context.clone(), ledger: ledger.clone(), parks: parks.clone(), settings };
-        let has_metrics = config.metrics.is_set();
-        let has_rollout = move |pipeline: &Pipeline| pipeline.preset == ROLLOUT_PRESET && has_metrics;
-        let start_lags = || crate::consumers::start(&context, config.alerts.stalled_after, has_rollout);
+        let consumers = ConsumerSettings {
+            stalled_after: config.alerts.stalled_after,
+            wants_every_group: config.discovery.is_some(),
+            only_group: config.discovery.as_ref().and_then(|discovery| discovery.group.clone()),
+        };
         let app = Self {
             replays: Replays::start(replays.clone(), proofs(config.clickhouse.clone()), watch.replays),
             backfills: Backfills { replays, clickhouse: config.clickhouse.clone() },
@@ -136,7 +138,7 @@ impl App {
             busy_topic,
             flows,
             scrapers: Arc::new(scrapers.unwrap_or_default()),
-            lags: if watch.lag { start_lags() } else { Watchers::default() },
+            consumers: if watch.lag { ConsumerWatch::start(&context, consumers) } else { ConsumerWatch::default() },
             new_parks: if watch.new_parks { arrivals::start(&context) } else { Watchers::default() },
             watched_since: Arc::default(),
             alerts: Arc::new(Mutex::new(Alerts::new(&config.alerts))),
@@ -170,7 +172,9 @@ impl App {
             discovery: self.discovery.as_ref().map(Discovery::report),
             parks: self.parks.snapshot(),
             metrics: self.scrapers.consumer.as_ref().map(PeriodicWorker::latest),
-            consumers: self.lags.latest(),
+            consumers: self.consumers.named(),
+            other_consumers: self.consumers.others(),
+            group_listing: self.consumers.listing(),
             events: self.busy_topic.as_ref().and_then(|topic| topic.latest()),
             events_error: self.busy_topic.as_ref().and_then(|topic| topic.error()),
             flows: self.flows.latest(),
@@ -178,6 +182,9 @@ impl App {
             watched_since: self.watched_since.get().copied(),
             alerts: self.alerts.lock().report(),
         };
+        if self.config.discovery.is_some() {
+            snapshot.consumers.append(&mut snapshot.other_consumers);
+        }
         let worker = self.scrapers.worker.as_ref().map(PeriodicWorker::latest);
         count_invocations(&mut snapshot.replays.outside, worker.as_deref(), snapshot.metrics.as_deref());
         snapshot
@@ -199,14 +206,14 @@ impl App {
     /// starts its clock here, so that they stand at the start of its window.
     pub fn await_first_readings(&self) -> Millis {
         wait(self.scrapers.consumer.iter().map(PeriodicWorker::first));
-        wait(self.lags.first().into_iter().chain(self.new_parks.first()));
+        wait(self.consumers.first().into_iter().chain(self.new_parks.first()));
         self.busy_topic.iter().for_each(|topic| topic.await_start());
         *self.watched_since.get_or_init(now)
     }
 
     /// Takes them again, to stand at the window's end.
     pub fn await_last_readings(&self) {
-        let lags = self.lags.run_now(|it| it.latest().error.is_none());
+        let lags = self.consumers.read_now();
         wait(lags.into_iter().chain(self.new_parks.run_now(|it| it.latest().error.is_none())));
         wait(self.scrapers.consumer.iter().map(PeriodicWorker::run_now));
     }

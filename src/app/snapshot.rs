@@ -3,7 +3,7 @@
 use super::Config;
 use crate::alerts::rules::Rules;
 use crate::alerts::{AlertsReport, Finding};
-use crate::consumers::Consumer;
+use crate::consumers::{Consumer, GroupListing};
 use crate::gates::{CheckPlan, CheckReport};
 use crate::parks::{NewParks, PipelineParks};
 use crate::pipeline::DiscoveryReport;
@@ -28,7 +28,12 @@ pub struct Snapshot {
     pub parks: Arc<Vec<PipelineParks>>,
     /// The consumer's pods. `None` without a source of metrics.
     pub metrics: Option<Arc<FleetReport>>,
+    /// Those that alerts, gates and reports go by: the named pipelines', and with discovery every other.
     pub consumers: Vec<Arc<Consumer>>,
+    /// Without discovery, the other groups, once the Consumers view has asked for them.
+    pub other_consumers: Vec<Arc<Consumer>>,
+    /// `None` until the groups have been listed.
+    pub group_listing: Option<GroupListing>,
     pub new_parks: Vec<Arc<NewParks>>,
     /// When a headless watch had its first readings.
     pub watched_since: Option<Millis>,
@@ -58,7 +63,7 @@ impl Snapshot {
             metrics: self.metrics.as_deref(),
             topic: self.busy_topic(),
             topic_error: self.events_error.as_deref(),
-            consumer: self.consumers.iter().find(|it| Some(&it.pipeline) == pipeline).map(AsRef::as_ref),
+            consumer: self.consumers.iter().find(|it| pipeline.is_some() && it.pipeline.as_ref() == pipeline).map(AsRef::as_ref),
             now: self.now,
             window: millis(config.metrics.window),
             tolerance: config.metrics.tolerance.map(|percent| percent / 100.0),
@@ -72,13 +77,14 @@ impl Snapshot {
 
     pub fn check(&self, config: &Config, plan: &CheckPlan, window: Millis) -> CheckReport {
         let workflows = [self.loops().no_loops_gate(window, plan.loops_need), self.loops().no_cycles_gate()];
-        plan.judge(Rollout { window, ..self.rollout(config) }, &self.new_parks, &self.consumers, workflows)
+        let unlisted = self.group_listing.as_ref().and_then(|listing| listing.error.as_deref());
+        plan.judge(Rollout { window, ..self.rollout(config) }, &self.new_parks, (&self.consumers, unlisted), workflows)
     }
 
     pub(super) fn findings(&self, config: &Config, launch: Millis) -> Vec<Finding> {
         let rules = Rules { settings: &config.alerts, now: self.now, launch };
         let mut found = rules.rollout(&self.rollout(config));
-        found.extend(self.consumers.iter().filter_map(|consumer| rules.stalled(consumer)));
+        found.extend(rules.stalls(&self.consumers));
         found.extend(self.parks.iter().flat_map(|parks| rules.parks(parks)));
         found.extend(self.sources.iter().filter_map(|source| rules.stale_source(source)));
         found.extend(rules.stopped_runs(&self.replays));

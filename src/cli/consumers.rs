@@ -1,7 +1,7 @@
-//! `parkwatch consumers`: each group's rate and lag, down to its partitions.
+//! `parkwatch consumers`: each group's members, rate and lag, down to its partitions.
 
 use crate::cli::prelude::*;
-use crate::consumers::ConsumersReport;
+use crate::consumers::{Consumer, ConsumersReport, unread};
 
 #[derive(Debug, clap::Args)]
 pub struct ConsumersArgs {
@@ -19,14 +19,37 @@ pub fn run(options: &Options, args: &ConsumersArgs) -> Outcome {
     let app = App::start(config, &Watch { lag: true, ..Watch::default() })?;
     app.await_first_readings();
     let first = app.snapshot().consumers;
-    if first.is_empty() {
+    if first.is_empty() && app.config().discovery.is_none() {
         return Err(Failure::usage("no pipeline names both its topic and its group"));
     }
     if first.iter().any(|consumer| consumer.error.is_none()) {
         std::thread::sleep(args.time);
         app.await_last_readings();
     }
-    let consumers = app.snapshot().consumers;
-    output::report(&ConsumersReport(&consumers), args.json)?;
-    consumers.iter().find_map(|consumer| consumer.error.as_ref()).map_or(Ok(()), |why| Err(Failure::source(why)))
+    let snapshot = app.snapshot();
+    let (consumers, listing) = (with_blocking_records(&app, snapshot.consumers)?, snapshot.group_listing.as_ref());
+    output::report(&ConsumersReport { consumers: &consumers, listing }, args.json)?;
+    let only_group = app.config().discovery.as_ref().and_then(|discovery| discovery.group.as_ref());
+    // On a shared cluster some topic is always denied, which is no fault unless it was asked for.
+    let faulty = consumers.iter().filter(|it| !it.is_denied || only_group.is_some());
+    let error = listing.and_then(|it| it.error.as_ref()).or(faulty.filter_map(|it| it.error.as_ref()).next());
+    let is_listed = |group| listing.and_then(|it| it.name_only.as_ref()).is_some_and(|names| names.contains(group));
+    match (error, only_group) {
+        (Some(why), _) => Err(Failure::source(why)),
+        (None, Some(group)) if consumers.is_empty() && !is_listed(group) => {
+            Err(Failure::source(format!("the group `{group}` does not exist; without --group, all are listed")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Fetches the record that each stalled partition is stuck on.
+pub(super) fn with_blocking_records(app: &App, mut consumers: Vec<Arc<Consumer>>) -> Outcome<Vec<Arc<Consumer>>> {
+    let context = app.context.clone();
+    let task = app.context.task(move |job| Ok((unread::attach_blocking(&context, &mut consumers, job), consumers)));
+    let (missing, consumers) = output::wait_for(&task)?;
+    if missing > 0 {
+        output::note(format!("No record could be read after the commit of {}.", plural(missing, "stalled partition")));
+    }
+    Ok(consumers)
 }

@@ -81,7 +81,7 @@ enum Command {
     Parks(parks::ParksArgs),
     /// Print the records of any topic
     Tail(tail::TailArgs),
-    /// Show each consumer's rate and lag, by partition
+    /// Show each group's members, rate and lag, by partition
     Consumers(consumers::ConsumersArgs),
     /// Judge gates for a deploy script, and exit 0 only if all pass
     Check(check::CheckArgs),

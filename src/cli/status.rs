@@ -42,7 +42,10 @@ pub fn run(options: &Options, args: &PeriodArgs) -> Outcome {
         drop(output::wait_for(&app.parks.read_to_end(Selection::default())));
         app.replays.await_readiness();
     }
-    let snapshot = last_snapshot(&app);
+    let mut snapshot = last_snapshot(&app);
+    if args.json {
+        snapshot.consumers = super::consumers::with_blocking_records(&app, snapshot.consumers)?;
+    }
     app.stop();
     let rollout = config.has_rollout().then(|| args.rollout(&snapshot, config));
     let all = app.pipelines().all();
@@ -114,13 +117,14 @@ impl Report for StatusReport<'_> {
     fn text(&self) -> String {
         let Self { snapshot, config, rollout, pipelines } = self;
         let alert = |alert: &Alert| format!("{}  {}", alert.finding.rule.label(), clean(&alert.finding.summary));
+        let consumers = ConsumersReport { consumers: &snapshot.consumers, listing: None };
         let sections = [
             ("Alerts", Some(snapshot.alerts.list.iter().map(alert).join("\n"))),
             ("Team id source", rollout.map(|rollout| rollout.summary())),
             ("Parks", Some(all_parks_text(snapshot, pipelines))),
             ("Replays", (!snapshot.parks.is_empty()).then(|| replays_text(snapshot, config, pipelines))),
             ("Loops", config.busy_topic().map(|_| snapshot.loops().summary())),
-            ("Consumers", (!snapshot.consumers.is_empty()).then(|| ConsumersReport(&snapshot.consumers).summary())),
+            ("Consumers", (!snapshot.consumers.is_empty()).then(|| consumers.summary())),
             ("Sources", Some(sources_text(&snapshot.sources))),
         ];
         let section = |(title, body): (&str, Option<String>)| {

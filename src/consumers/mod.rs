@@ -1,9 +1,18 @@
-//! Consumer groups: their lag, and whether they keep up.
+//! Consumer groups: their members, their lag, and whether they keep up.
 
+mod all_groups;
+mod consumer;
+mod figures;
 pub mod lag;
+mod membership;
+mod named;
 mod report;
-mod worker;
+pub mod unread;
+mod watch;
 
+pub use all_groups::{Attention, GroupListing};
+pub use consumer::{Consumer, ConsumerKey};
+pub use figures::{CommittedRange, GroupLag, LagState, PartitionLag};
 pub use lag::TREND;
-pub use report::{CommittedRange, Consumer, ConsumersReport, GroupLag, LagState, PartitionLag};
-pub use worker::{LagReader, start};
+pub use report::ConsumersReport;
+pub use watch::{ConsumerSettings, ConsumerWatch};

@@ -124,12 +124,13 @@ impl CheckPlan {
         self.gates != Gates { no_cycles: true, ..Gates::default() }
     }
 
-    /// Judges over the rollout's window. The two gates about workflows are judged by whoever knows them.
+    /// Judges over the rollout's window. The two gates about workflows are judged by whoever knows them. `unlisted` says
+    /// why groups may be missing from the consumers.
     pub fn judge(
         &self,
         rollout: Rollout,
         new_parks: &[Arc<NewParks>],
-        consumers: &[Arc<Consumer>],
+        (consumers, unlisted): (&[Arc<Consumer>], Option<&str>),
         [no_loops, no_cycles]: [Gate; 2],
     ) -> CheckReport {
         let (asked, window) = (&self.gates, rollout.window);
@@ -138,7 +139,7 @@ impl CheckPlan {
             asked.min_share.map(|least| rules::min_share(&rollout, least)),
             asked.no_mismatch.then(|| rules::no_mismatch(&rollout)),
             asked.max_new_parks.map(|most| rules::max_new_parks(new_parks, rollout.start(), most)),
-            asked.max_lag.map(|most| rules::max_lag(consumers, most)),
+            asked.max_lag.map(|most| rules::max_lag(consumers, unlisted, most)),
             asked.no_loops.then_some(no_loops),
             asked.no_cycles.then_some(no_cycles),
             asked.fallback_can_go.then(|| rules::fallback_can_go(&for_verdict)),

@@ -1,5 +1,7 @@
 //! The gates on the rollout, on new parks and on lag.
 
+use std::cmp::Reverse;
+
 use super::report::{Gate, Ruling};
 use crate::consumers::Consumer;
 use crate::parks::NewParks;
@@ -9,6 +11,8 @@ use crate::rollout::pod::PodState;
 use crate::rollout::share::{Split, round_up};
 use crate::rollout::verdict::Answer;
 use crate::runtime::prelude::*;
+
+const MOST_GROUPS_NAMED: usize = 5;
 
 /// What one source saw of the window's messages.
 struct SourceCounts {
@@ -87,15 +91,26 @@ pub fn max_new_parks(topics: &[Arc<NewParks>], start: Millis, most: u64) -> Gate
     Gate { limit: Some(most as f64), ..gate }
 }
 
-pub fn max_lag(consumers: &[Arc<Consumer>], most: u64) -> Gate {
-    let saw_all = !consumers.is_empty() && consumers.iter().all(|it| it.error.is_none() && it.lag.lag.is_some());
-    let worst = consumers.iter().filter(|it| it.error.is_none()).map(|it| it.lag.known_lag()).max();
-    let figures = consumers.iter().map(|consumer| match consumer.error {
+/// `unlisted` says why groups may be missing. A group that has neither a commit nor a partition has no lag to judge.
+pub fn max_lag(consumers: &[Arc<Consumer>], unlisted: Option<&str>, most: u64) -> Gate {
+    let reads_nothing = |it: &Consumer| it.is_discovered && it.topic.is_none() && it.error.is_none();
+    let mut consumers = Vec::from_iter(consumers.iter().filter(|it| !reads_nothing(it)));
+    let is_known = |it: &Consumer| it.error.is_none() && it.lag.lag.is_some();
+    let lag = |it: &Consumer| it.error.is_none().then(|| it.lag.known_lag());
+    let saw_all = !consumers.is_empty() && unlisted.is_none() && consumers.iter().all(|it| is_known(it));
+    let worst = consumers.iter().filter_map(|it| lag(it)).max();
+    // Of a whole cluster's groups, those that decide the result are named.
+    consumers.sort_by_key(|it| it.is_discovered.then(|| Reverse((lag(it) > Some(most), !is_known(it), lag(it)))));
+    let named = consumers.len().min(consumers.iter().filter(|it| !it.is_discovered).count() + MOST_GROUPS_NAMED);
+    let figures = consumers[..named].iter().map(|consumer| match consumer.error {
         Some(_) => format!("{} cannot be read", consumer.group),
-        None => format!("{} on {}, {}", consumer.lag.lag_text(), consumer.group, consumer.lag.outlook()),
+        None => format!("{} on {}, {}", consumer.lag.lag_text(), consumer.group, consumer.outlook()),
     });
-    let (result, figure) = (Ruling::of(worst > Some(most), saw_all), Vec::from_iter(figures).join("; "));
-    Gate { limit: Some(most as f64), ..Gate::new("max-lag", result, worst.filter(|_| saw_all), figure) }
+    let more = (named < consumers.len()).then(|| format!("and {} more", count((consumers.len() - named) as u64)));
+    let missing = unlisted.map(|_| "groups may be missing").or(consumers.is_empty().then_some("no group has commits"));
+    let figure = figures.chain(more).chain(missing.map(String::from)).join("; ");
+    let gate = Gate::new("max-lag", Ruling::of(worst > Some(most), saw_all), worst.filter(|_| saw_all), figure);
+    Gate { limit: Some(most as f64), ..gate }
 }
 
 pub fn fallback_can_go(rollout: &Rollout) -> Gate {

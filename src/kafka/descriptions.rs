@@ -39,7 +39,8 @@ pub(super) struct Replicas {
     pub in_sync: Vec<i32>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum GroupState {
     Stable,
     /// Its members may have no partitions for the moment.

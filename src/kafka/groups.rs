@@ -71,11 +71,6 @@ impl Cluster {
         Ok(self.group(group)?.members.into_iter().flat_map(|member| member.assigned.into_keys()).collect())
     }
 
-    /// The addresses that a group's live members connect from.
-    pub fn member_hosts(&self, group: &str) -> Result<BTreeSet<String>, KafkaError> {
-        Ok(self.group(group)?.members.into_iter().map(|member| member.host).collect())
-    }
-
     fn ask_coordinator<T>(&self, group: &str, query: Query<T>, timeout: Duration) -> Result<T, KafkaError> {
         let client = self.client_for_groups(group)?;
         self.await_coordinator(&client, group, self.send_to_coordinator(&client, group, query, timeout))
@@ -84,7 +79,8 @@ impl Cluster {
     fn ask_coordinators<T>(&self, groups: &[impl AsRef<str>], query: impl Fn(&str) -> Query<T>) -> ByGroup<T> {
         let mut answers = ByGroup::new();
         for batch in groups.iter().map(AsRef::as_ref).unique().collect_vec().chunks(IN_FLIGHT) {
-            match self.client_for_groups(batch[0]) {
+            // The client borrows a name, and that of a group can be empty.
+            match self.client_for_groups(batch.iter().max().unwrap_or(&"")) {
                 Ok(client) => {
                     let send = |&group| (group, self.send_to_coordinator(&client, group, query(group), TIMEOUT));
                     for (group, request) in batch.iter().map(send).collect_vec() {
@@ -139,8 +135,8 @@ impl Cluster {
     /// It fails only if no broker answers.
     pub fn list_groups(&self) -> Result<GroupList, KafkaError> {
         let (brokers, client) = (self.brokers()?, self.client()?);
-        let (replies, deadline) = (Replies::new(&client, query::consumer_groups()), Instant::now() + BRIEFLY);
-        brokers.iter().for_each(|broker| replies.ask(Some(*broker), BRIEFLY));
+        let (replies, deadline) = (Replies::new(&client, query::consumer_groups()), Instant::now() + TIMEOUT);
+        brokers.iter().for_each(|broker| replies.ask(Some(*broker), TIMEOUT));
         let (mut list, mut answered) = (GroupList::default(), BTreeSet::new());
         for _ in &brokers {
             let reply = replies.next(deadline.saturating_duration_since(Instant::now()));
@@ -163,10 +159,8 @@ impl Cluster {
     /// The groups that this login may see, but that are neither classic groups nor among `consumer_groups`: share
     /// groups, and those of Kafka Streams' own protocol. librdkafka can tell nothing more about them.
     pub fn groups_of_newer_kinds(&self, consumer_groups: &[String]) -> Result<Vec<String>, KafkaError> {
-        let client = self.client()?;
-        // Only this older call lists every kind. A group that is not classic comes without a protocol.
-        let list = client.rdkafka().fetch_group_list(None, BRIEFLY);
-        let list = list.map_err(|error| client.error(code_of(&error), GROUP_LIST))?;
+        // A group that is not classic comes without a protocol.
+        let list = self.list_every_kind(None, BRIEFLY)?;
         let newer = list.groups().iter().filter(|group| group.protocol_type().is_empty());
         Ok(newer.map(|group| group.name().to_owned()).filter(|name| !consumer_groups.contains(name)).collect())
     }
@@ -174,9 +168,13 @@ impl Cluster {
     /// Whether one group is among `groups_of_newer_kinds`. Such a group is listed, and yet described as dead.
     pub fn is_of_newer_kind(&self, group: &str) -> Result<bool, KafkaError> {
         self.brokers()?;
-        let client = self.client()?;
-        let list = client.rdkafka().fetch_group_list(Some(group), TIMEOUT);
-        let list = list.map_err(|error| client.error(code_of(&error), GROUP_LIST))?;
+        let list = self.list_every_kind(Some(group), TIMEOUT)?;
         Ok(list.groups().iter().any(|found| found.protocol_type().is_empty() && found.state() == "Dead"))
+    }
+
+    /// Only this older call lists every kind.
+    fn list_every_kind(&self, only: Option<&str>, timeout: Duration) -> Result<rdkafka::groups::GroupList, KafkaError> {
+        let client = self.client()?;
+        client.rdkafka().fetch_group_list(only, timeout).map_err(|error| client.error(code_of(&error), GROUP_LIST))
     }
 }

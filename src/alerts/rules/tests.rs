@@ -1,4 +1,5 @@
 use super::*;
+use crate::consumers::Consumer;
 use crate::consumers::lag::tests::{follow, offsets};
 use crate::parks::{ParkCounts, Retention};
 use crate::pipeline::PipelineId;
@@ -59,7 +60,7 @@ fn a_stall_takes_a_minute_and_something_unread() {
     let stalled = |seconds, end| {
         let lag = follow(seconds, |_| vec![offsets(5, end)]).report();
         let consumer = Consumer { group: "g".into(), lag, ..Consumer::default() };
-        summary(|rules| rules.stalled(&consumer))
+        summary(|rules| rules.stalls(&[Arc::new(consumer.clone())]).pop())
     };
     assert_eq!(stalled(61, 9).unwrap(), "g has not committed on 1 partition for 1m, lag 4");
     assert_eq!([stalled(30, 9), stalled(61, 5)], [None, None]);

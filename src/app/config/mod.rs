@@ -208,7 +208,7 @@ impl Config {
             has_metrics: self.metrics.is_set(),
             has_workflows: load::origin(&self.loops).is_some(),
             has_pipelines: !self.pipelines.is_empty() || self.discovery.is_some(),
-            has_groups: self.pipelines.iter().any(|pipeline| pipeline.group.is_some() && pipeline.topic.is_some()),
+            has_groups: self.discovery.is_some() || self.pipelines.iter().any(|pipeline| pipeline.group.is_some() && pipeline.topic.is_some()),
             verdict_window: millis(self.metrics.window),
             time_to_see_a_loop: self.loops.time_to_see_a_loop(),
             preset: ROLLOUT_PRESET,

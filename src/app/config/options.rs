@@ -47,7 +47,7 @@ pub struct Options {
     /// The dead-letter topic, in place of the preset's or the discovered ones
     #[arg(long, value_name = "NAME", global = true)]
     pub dlq_topic: Option<String>,
-    /// The consumer's group, in place of the preset's or the guessed one
+    /// The consumer's group, in place of the preset's or the guessed one. Without pipelines, the only group to show
     #[arg(long, value_name = "NAME", global = true)]
     pub group: Option<String>,
     /// Write nothing and run no hook

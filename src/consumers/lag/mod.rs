@@ -4,7 +4,8 @@
 mod partition;
 
 use self::partition::PartitionHistory;
-use super::report::{Advance, GroupLag, LagState};
+use super::figures::{Advance, GroupLag, LagState};
+use crate::kafka::{Offsets, Span};
 use crate::runtime::prelude::*;
 
 pub use partition::{PartitionOffsets, UnreadRecords};
@@ -27,7 +28,9 @@ pub struct Lag {
     stall_after: Millis,
     partitions: BTreeMap<i32, PartitionHistory>,
     advanced: u64,
-    advance: Advance,
+    /// `None` where no verdict will ask for it.
+    advance: Option<Advance>,
+    moved_at: Option<Millis>,
     read_at: Option<Millis>,
     /// The time that the looks at backlogs have used up.
     probed_until: Millis,
@@ -37,7 +40,20 @@ pub struct Lag {
 
 impl Lag {
     pub fn new(stall_after: Millis) -> Self {
+        Self { advance: Some(Advance::default()), ..Self::without_advance(stall_after) }
+    }
+
+    /// Keeps no history of its commits, which is most of the memory of a busy group.
+    pub fn without_advance(stall_after: Millis) -> Self {
         Self { stall_after, ..Self::default() }
+    }
+
+    /// As `observe`, for offsets as the cluster gives them.
+    pub fn observe_spans(&mut self, at: Millis, commits: &Offsets, spans: &[Span]) {
+        let offsets = spans.iter().map(|&Span { partition, start, end }| {
+            (partition, PartitionOffsets { committed: commits.get(&partition).copied(), start, end })
+        });
+        self.observe(at, offsets.collect());
     }
 
     /// Takes in every partition's offsets. The commits must have been read before the ends.
@@ -47,12 +63,13 @@ impl Lag {
         for (id, offsets) in offsets {
             self.advanced += self.partitions.entry(id).or_default().observe(at, offsets);
         }
-        let Advance { since, moves } = &mut self.advance;
-        since.get_or_insert(at);
-        if self.advanced > before {
-            moves.push_back((at, self.read_at.unwrap_or(at), self.advanced));
+        let has_moved = self.advanced > before;
+        self.moved_at = has_moved.then_some(at).or(self.moved_at);
+        if let Some(Advance { since, moves }) = &mut self.advance {
+            since.get_or_insert(at);
+            moves.extend(has_moved.then_some((at, self.read_at.unwrap_or(at), self.advanced)));
+            moves.drain(..moves.partition_point(|&(then, ..)| at - then > KEPT_ADVANCE));
         }
-        moves.drain(..moves.partition_point(|&(then, ..)| at - then > KEPT_ADVANCE));
         self.read_at = Some(at);
         if let Some(lag) = self.partitions.values().map(PartitionHistory::lag).sum::<Option<u64>>() {
             self.trend.entry(at / TREND_STEP).and_modify(|least| *least = lag.min(*least)).or_insert(lag);
@@ -97,7 +114,8 @@ impl Lag {
             catch_up_seconds: slowest.filter(|_| committed),
             expired: all().map(|partition| partition.expired).sum(),
             read_at: self.read_at,
-            advance: self.advance.clone(),
+            moved_at: self.moved_at,
+            advance: self.advance.clone().unwrap_or_default(),
             partitions,
         }
     }

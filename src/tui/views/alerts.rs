@@ -1,6 +1,5 @@
 //! Alerts: the line that every view shows, the list, and the way from each alert to its evidence.
 
-use super::consumers::ConsumersView;
 use super::rollout::Section;
 use crate::alerts::rules::PODS;
 use crate::alerts::{Alert, Finding, Rule, Severity};
@@ -59,10 +58,7 @@ fn show(finding: &Finding, cx: &mut Cx) {
         Rule::ParkSurge | Rule::NewReason | Rule::ParksExpiring => cx.reveal(Tab::Parks, subject),
         Rule::Loop | Rule::BulkTagging => cx.reveal(Tab::Loops, subject),
         Rule::WrongTopic | Rule::RunStopped => cx.reveal(Tab::Replays, subject),
-        Rule::Stalled => {
-            cx.go(Tab::Overview);
-            cx.push(ConsumersView::of(subject));
-        }
+        Rule::Stalled => cx.reveal(Tab::Consumers, subject),
         Rule::StaleSource if subject == PODS => cx.reveal(Tab::Rollout, Section::Pods.name()),
         Rule::StaleSource => {
             cx.go(Tab::Overview);

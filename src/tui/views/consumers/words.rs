@@ -1,0 +1,23 @@
+//! Figures and states as both tables show them.
+
+use crate::consumers::LagState;
+use crate::tui::prelude::*;
+
+pub fn rate(rate: Option<f64>) -> String {
+    or_unknown(rate, |rate| format!("{}/s", text::compact(rate)))
+}
+
+/// Nothing is green that no member reads.
+pub fn outlook(theme: &Theme, state: LagState, is_unassigned: bool, words: String) -> Line<'static> {
+    let (sign, style) = match state {
+        LagState::KeepingUp | LagState::CatchingUp if is_unassigned => ("○", theme.warn),
+        LagState::KeepingUp => ("✓", theme.good),
+        LagState::CatchingUp => ("↓", theme.info),
+        LagState::Unknown => ("·", theme.dim),
+        LagState::FallingBehind => ("↑", theme.warn),
+        LagState::NoMembers => ("○", theme.warn),
+        LagState::NoCommits => ("?", theme.warn),
+        LagState::Stalled => ("✗", theme.bad),
+    };
+    Line::styled(format!("{sign} {words}"), style)
+}
