@@ -117,7 +117,8 @@ impl Alerts {
         if let Some(entry) = self.entries.get_mut(&key) {
             (entry.alert.finding, entry.alert.clearing, entry.last_found) = (finding, false, now);
         } else if self.entries.keys().filter(|(rule, ..)| *rule == finding.rule).count() < MOST_PER_RULE {
-            let severity = Severity::of(finding.rule).max(if finding.is_minor { Severity::Warning } else { Severity::Critical });
+            let severity =
+                Severity::of(finding.rule).max(if finding.is_minor { Severity::Warning } else { Severity::Critical });
             let alert = Alert { id: 0, finding, severity, since: now, acknowledged: false, clearing: false };
             self.entries.insert(key, AlertEntry { alert, raised: false, last_found: now });
         } else {

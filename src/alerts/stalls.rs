@@ -45,7 +45,9 @@ impl Rules<'_> {
         let summary = format!("{} has not committed on {partitions} for {time}, lag {lag}{members}", first.group);
         match first.pipeline.as_ref().filter(|_| !first.is_discovered) {
             Some(pipeline) => Finding::new(Rule::Stalled, pipeline, summary),
-            None => Finding { pipeline: Some(first.cluster.clone()), ..Finding::new(Rule::Stalled, &first.group, summary) },
+            None => {
+                Finding { pipeline: Some(first.cluster.clone()), ..Finding::new(Rule::Stalled, &first.group, summary) }
+            }
         }
     }
 }

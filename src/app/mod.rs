@@ -8,7 +8,7 @@ mod snapshot;
 mod topics;
 
 pub use config::draft::draft;
-pub use config::{ByteRate, Colors, Config, Keys, Options, Placed, Remapped, presets, user_folder};
+pub use config::{ByteRate, Colors, Config, Keys, Options, Placed, Remapped, presets, profile_names, user_folder};
 pub use doctor::{Checkup, Condition};
 pub use features::{App, Launch, Watch};
 pub use pipelines::{GUESS_MARK, PipelineRow, PipelineSort, PipelinesReport};

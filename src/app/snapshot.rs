@@ -63,7 +63,11 @@ impl Snapshot {
             metrics: self.metrics.as_deref(),
             topic: self.busy_topic(),
             topic_error: self.events_error.as_deref(),
-            consumer: self.consumers.iter().find(|it| pipeline.is_some() && it.pipeline.as_ref() == pipeline).map(AsRef::as_ref),
+            consumer: self
+                .consumers
+                .iter()
+                .find(|it| pipeline.is_some() && it.pipeline.as_ref() == pipeline)
+                .map(AsRef::as_ref),
             now: self.now,
             window: millis(config.metrics.window),
             tolerance: config.metrics.tolerance.map(|percent| percent / 100.0),

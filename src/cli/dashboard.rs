@@ -5,21 +5,33 @@ use std::path::Path;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
+use super::switch;
 use crate::cli::prelude::*;
 use crate::demo::{Demo, scale_worker};
-use crate::tui::Dashboard;
+use crate::tui::{Dashboard, Departure, ProfileSwitch};
 
 pub fn run(options: &Options) -> Outcome {
+    show(options, Some(switch::offer(options)))
+}
+
+fn show(options: &Options, profiles: Option<ProfileSwitch>) -> Outcome {
     let config = load_watched(options)?;
     let dashboard = Dashboard::new(&config).map_err(Failure::usage)?;
     let app = App::start(config, &Watch { alert_hook: true, ..Watch::everything() })?;
-    let result = dashboard.run(&app);
+    let result = dashboard.run(&app, profiles);
+    if let Ok(Departure::Switch(profile)) = &result {
+        return switch::stop_and_open(options, profile, || stop(&app));
+    }
+    stop(&app);
+    Ok(result.map(drop)?)
+}
+
+fn stop(app: &App) {
     for hold in app.replays.holds().iter().filter(|hold| hold.ending.is_none()) {
         let id = clean(&hold.id);
         output::note(format!("Ending the batch in flight of {id}. To carry on: parkwatch replay resume {id}"));
     }
     app.stop();
-    Ok(result?)
 }
 
 #[derive(Debug, clap::Args)]
@@ -44,7 +56,7 @@ pub fn demo(args: &DemoArgs, options: Options) -> Outcome {
         return serve();
     }
     let demo = Demo::start()?;
-    run(&Options { config: Some(demo.profile()), ..options })
+    show(&Options { config: Some(demo.profile()), ..options }, None)
 }
 
 fn serve() -> Outcome {

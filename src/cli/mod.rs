@@ -20,6 +20,7 @@ mod profile;
 mod replay;
 mod rollout;
 mod status;
+mod switch;
 mod tail;
 
 use std::process::ExitCode;

@@ -20,8 +20,10 @@ pub fn load(options: &Options, implied: Option<&str>) -> Outcome<Config> {
 /// A configuration with something to show: a pipeline, or metrics alone.
 pub fn load_watched(options: &Options) -> Outcome<Config> {
     let config = load(options, None)?;
-    if !config.metrics.is_set() || !config.clusters.is_empty() {
-        config.require_pipeline().map_err(Failure::usage)?;
-    }
+    require_something_to_watch(&config).map_err(Failure::usage)?;
     Ok(config)
+}
+
+pub(super) fn require_something_to_watch(config: &Config) -> anyhow::Result<()> {
+    if config.metrics.is_set() && config.clusters.is_empty() { Ok(()) } else { config.require_pipeline() }
 }

@@ -25,7 +25,7 @@ pub struct TailArgs {
     /// Read from this offset to the end, in one partition or in all
     #[arg(long, value_name = "[PARTITION:]OFFSET", group = "place", value_parser = offset)]
     offset: Option<TailStart>,
-    /// Read the last N offsets of each partition
+    /// Read the last N records of each partition
     #[arg(long, value_name = "N", group = "place")]
     last: Option<u32>,
     /// Follow new records for this long [default: 10s, unless a place to read from is given]
@@ -65,11 +65,11 @@ pub fn run(options: &Options, args: &TailArgs) -> Outcome {
     if let Some(filter) = filter.as_ref().filter(|_| !holds_parks) {
         filter.check_for_plain_records(&topic.name).map_err(Failure::usage)?;
     }
-    let start = args.from.or(args.offset).or(args.last.map(|count| TailStart::Last(count.into())));
+    let start = args.from.or(args.offset).or(args.last.map(TailStart::Last));
     let window = args.window.or((start.is_none() && !args.follow).then_some(Duration::from_secs(10)));
     let pace = if window.is_some() || args.follow { TailPace::Follow } else { TailPace::ToTheEnd };
     let app = App::launch(launch, &Watch { ledger: holds_parks, ..Watch::default() })?;
-    let tail = TailRequest { topic, start: start.unwrap_or(TailStart::Last(0)), pace, filter };
+    let tail = TailRequest { topic, start: start.unwrap_or(TailStart::Back(0)), pace, filter };
     let line: fn(&TailRecord) -> String = if args.json { |record| record.0.json() } else { |record| record.text() };
     let feed = RunningTail::start(&app.context, &app.parks, tail.clone(), 32, line);
     if print(&feed, &tail, window, args.limit.unwrap_or(u64::MAX))? {

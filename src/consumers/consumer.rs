@@ -90,7 +90,9 @@ impl Consumer {
     pub fn describe_group(&self, now: Millis) -> String {
         let members = match (self.members, self.group_state) {
             (None, _) | (_, None) => "Its members are unknown".into(),
-            (Some(0), _) if self.lag.is_committing() => "No members, yet it commits: partitions are assigned by hand".into(),
+            (Some(0), _) if self.lag.is_committing() => {
+                "No members, yet it commits: partitions are assigned by hand".into()
+            }
             (Some(0), _) => "No members".into(),
             (Some(members), Some(state)) => {
                 let hosts = plural(self.member_hosts.unwrap_or_default() as u64, "host");

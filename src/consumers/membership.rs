@@ -153,7 +153,8 @@ pub(crate) mod tests {
 
     #[test]
     fn only_a_topic_that_nobody_was_seen_to_read_is_dormant() {
-        let (mut membership, stalled) = (having(GroupState::Stable, &["a"]), follow(70, |_| vec![offsets(5, 9)]).report());
+        let (mut membership, stalled) =
+            (having(GroupState::Stable, &["a"]), follow(70, |_| vec![offsets(5, 9)]).report());
         assert_eq!(on("orders", &membership, stalled.clone()).lag.partitions[0].member.as_deref(), Some("a"));
         assert!(on("retired", &membership, stalled.clone()).is_dormant());
         membership.listed(at(80), GroupState::Empty);
@@ -167,7 +168,10 @@ pub(crate) mod tests {
         let (mut live, mut empty) = (having(GroupState::Stable, &["a"]), having(GroupState::Empty, &[]));
         live.failed();
         empty.failed();
-        assert_eq!([members(&live), members(&empty), members(&having(GroupState::Unknown, &[]))], [None, Some(0), None]);
+        assert_eq!(
+            [members(&live), members(&empty), members(&having(GroupState::Unknown, &[]))],
+            [None, Some(0), None]
+        );
         empty.listed(at(1), GroupState::Stable);
         assert_eq!(members(&empty), None);
     }

@@ -108,5 +108,9 @@ fn partition_table(consumer: &Consumer) -> String {
         Some(format!("Partition {partition} is stuck on offset {offset}: {command}"))
     });
     let group = consumer.describe_group(lag.read_at.unwrap_or_default());
-    [title, group, table(&headings, lag.partitions.iter().map(row))].into_iter().chain(stuck).chain(lag.loss()).join("\n")
+    [title, group, table(&headings, lag.partitions.iter().map(row))]
+        .into_iter()
+        .chain(stuck)
+        .chain(lag.loss())
+        .join("\n")
 }

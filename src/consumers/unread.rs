@@ -31,7 +31,8 @@ pub(super) fn subscribe(cluster: &Arc<Cluster>, topic: &str, priority: Priority)
 
 /// Reads a short backlog through, and of a long one only the first record. It gives what it found even if it failed.
 pub(super) fn count_records(topic: &mut Subscription, wanted: &Wanted) -> (Counted, Option<KafkaError>) {
-    let nothing_yet = |offsets: &Range<i64>| UnreadRecords { offsets: offsets.start..offsets.start, ..Default::default() };
+    let nothing_yet =
+        |offsets: &Range<i64>| UnreadRecords { offsets: offsets.start..offsets.start, ..Default::default() };
     let mut found: Counted = wanted.iter().map(|(partition, offsets)| (*partition, nothing_yet(offsets))).collect();
     let (finished, error) = read(topic, wanted, COUNT_WITHIN, |record| {
         found.entry(record.partition).or_default().add(record.offset, record.timestamp);

@@ -43,8 +43,11 @@ impl OtherGroups {
             let named = Vec::from_iter(context.pipelines.all().iter().filter(|it| is_named(it)).cloned());
             // Two names can be of one cluster.
             let clusters = context.clusters.iter().unique_by(|cluster| &cluster.config.brokers);
-            let (stalled_after, only, is_source) = (settings.stalled_after, &settings.only_group, settings.wants_every_group);
-            clusters.map(|it| GroupsWatcher::start(context, it, &named, stalled_after, only.clone(), is_source)).collect()
+            let (stalled_after, only, is_source) =
+                (settings.stalled_after, &settings.only_group, settings.wants_every_group);
+            clusters
+                .map(|it| GroupsWatcher::start(context, it, &named, stalled_after, only.clone(), is_source))
+                .collect()
         })
     }
 }

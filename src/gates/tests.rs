@@ -74,7 +74,12 @@ fn lag_and_parks_pass_only_if_everything_was_read() {
     let both = [read, failing];
     assert_eq!([max_lag(&both[..1], None, 4), max_lag(&both, None, 3)].map(|gate| gate.result), [Pass, Fail]);
     let parks = [max_new_parks(&[], T0, 9), max_new_parks(&[Arc::default()], T0, 9)];
-    assert!(parks.into_iter().chain([max_lag(&both, None, 4), max_lag(&[], None, 4), max_lag(&both[..1], Some("a broker is down"), 4)]).all(|gate| gate.result == NoData));
+    assert!(
+        parks
+            .into_iter()
+            .chain([max_lag(&both, None, 4), max_lag(&[], None, 4), max_lag(&both[..1], Some("a broker is down"), 4)])
+            .all(|gate| gate.result == NoData)
+    );
 }
 
 #[test]

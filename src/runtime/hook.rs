@@ -11,6 +11,9 @@ use super::prelude::*;
 /// How much of the end of each stream is kept.
 const KEPT: usize = 2000;
 
+/// The process groups of the hooks that are running.
+static RUNNING: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
+
 /// A program to run. It is an argument list, so no shell reads it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -62,7 +65,7 @@ async fn execute(hook: &Hook, env: &[(&str, String)], [stdout, stderr]: &mut [Ve
         .process_group(0)
         .spawn()
         .map_err(|error| anyhow!("cannot start {program}: {error}"))?;
-    let mut group = ProcessGroup(child.id());
+    let mut group = ProcessGroup::led_by(child.id());
     let (out, err) = (child.stdout.take(), child.stderr.take());
     let reading = async {
         tokio::join!(keep_end(out, stdout), keep_end(err, stderr));
@@ -76,7 +79,7 @@ async fn execute(hook: &Hook, env: &[(&str, String)], [stdout, stderr]: &mut [Ve
     };
     let status = tokio::select! { status = waiting => status, never = reading => never };
     let status = status.map_err(|_| anyhow!("killed after {}", humantime::format_duration(hook.timeout)))?;
-    group.0 = None;
+    group.release();
     Ok(status?)
 }
 
@@ -87,14 +90,43 @@ async fn keep_end(stream: Option<impl AsyncRead + Unpin>, kept: &mut Vec<u8>) {
     }
 }
 
+/// Gives the hooks that are running some time to end, and then kills them.
+pub fn end_running(grace: Duration) {
+    let wait = || {
+        let deadline = Instant::now() + grace;
+        while !RUNNING.lock().is_empty() && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    };
+    wait();
+    RUNNING.lock().iter().copied().for_each(kill_group);
+    // Whoever started a hook reaps it.
+    wait();
+}
+
 /// Kills a hook that has not ended by itself, and all that it started.
 struct ProcessGroup(Option<u32>);
 
+impl ProcessGroup {
+    fn led_by(leader: Option<u32>) -> Self {
+        RUNNING.lock().extend(leader);
+        Self(leader)
+    }
+
+    fn release(&mut self) -> Option<u32> {
+        self.0.take().inspect(|leader| _ = RUNNING.lock().remove(leader))
+    }
+}
+
 impl Drop for ProcessGroup {
     fn drop(&mut self) {
-        if let Some(leader) = self.0.and_then(|id| i32::try_from(id).ok()) {
-            // SAFETY: a plain system call, on the group of a child that has not been reaped.
-            unsafe { libc::killpg(leader, libc::SIGKILL) };
-        }
+        self.release().into_iter().for_each(kill_group);
+    }
+}
+
+fn kill_group(leader: u32) {
+    if let Ok(leader) = i32::try_from(leader) {
+        // SAFETY: a plain system call, on the group of a child of this process.
+        unsafe { libc::killpg(leader, libc::SIGKILL) };
     }
 }

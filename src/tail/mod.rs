@@ -1,5 +1,6 @@
 //! Reads any topic for the Tail view and command: from some place, through a filter, to its end or for ever.
 
+mod last;
 mod report;
 mod request;
 mod worker;

@@ -1,5 +1,6 @@
 //! What a tail is to read: a topic, from some place, at some pace, through a filter.
 
+use super::last::last_records;
 use crate::filter::Filter;
 use crate::kafka::{Cluster, Span, Topic};
 use crate::runtime::prelude::*;
@@ -7,8 +8,10 @@ use crate::runtime::prelude::*;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TailStart {
     Beginning,
-    /// This many offsets before the end of each partition.
-    Last(i64),
+    /// The last so many records of each partition.
+    Last(u32),
+    /// This many offsets before the end of each partition, which takes no reading to find.
+    Back(i64),
     Time(Millis),
     /// In one partition alone, or in all.
     Offset(Option<i32>, i64),
@@ -42,18 +45,21 @@ impl TailStart {
         Some(Self::Offset(partition.map(i32::from), offset.parse().ok().filter(|offset| *offset >= 0)?))
     }
 
-    pub(super) fn spans(self, cluster: &Arc<Cluster>, topic: &str) -> Result<Vec<Span>> {
-        let mut spans =
-            if let Self::Time(time) = self { cluster.spans_since(topic, time)? } else { cluster.spans(topic)? };
+    pub(super) fn spans(self, cluster: &Arc<Cluster>, topic: &str, job: &Job) -> Result<Vec<Span>> {
+        let mut spans = match self {
+            Self::Time(time) => cluster.spans_since(topic, time)?,
+            Self::Last(records) => last_records(cluster, topic, records, job)?,
+            _ => cluster.spans(topic)?,
+        };
         if let Self::Offset(Some(only), _) = self {
             ensure!((only as usize) < spans.len(), "{topic} has no partition {only}: its last is {}", spans.len() - 1);
             spans.retain(|span| span.partition == only);
         }
         for span in &mut spans {
             span.start = match self {
-                Self::Last(count) => span.end.saturating_sub(count).max(span.start),
+                Self::Back(count) => span.end.saturating_sub(count).max(span.start),
                 Self::Offset(_, offset) => offset.max(span.start).min(span.end),
-                Self::Beginning | Self::Time(_) => span.start,
+                Self::Beginning | Self::Time(_) | Self::Last(_) => span.start,
             };
         }
         Ok(spans)

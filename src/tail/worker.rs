@@ -67,7 +67,8 @@ impl<T> TailWorker<'_, T> {
         if self.pipeline.is_some() {
             self.parks.await_ledger(job);
         }
-        let spans = request.start.spans(cluster, &request.topic.name)?;
+        self.stats.lock().throttled = !cluster.budget.delay(Priority::Events).is_zero();
+        let spans = request.start.spans(cluster, &request.topic.name, job)?;
         self.stats.lock().started = true;
         if request.pace == TailPace::ToTheEnd {
             job.stage(format!("Reading {}", request.topic.name));

@@ -8,7 +8,7 @@ use super::paint::Painter;
 use super::shell::{self, Shell, TerminalRequest};
 use super::terminal::{Input, Terminal};
 use super::theme::Appearance;
-use super::views::logs;
+use super::views::{ProfileSwitch, logs};
 use crate::tui::prelude::*;
 
 /// The time between frames when nothing is awaited. It bounds both CPU and output.
@@ -27,32 +27,43 @@ pub struct Dashboard {
 impl Dashboard {
     /// Fails with a message for the user if the theme, the keys or the terminal will not do.
     pub fn new(config: &Config) -> Result<Self> {
-        let screen = &config.screen;
-        logs::install(screen.log_file.as_deref())?;
-        let folder = crate::app::user_folder().ok().map(|folder| folder.join("themes"));
-        let appearance = Appearance::load(config.theme.as_deref(), folder.as_deref(), screen.colors(), screen.ascii)?;
-        let keys = Keymap::new(&config.keys)?;
-        shell::profile_color(config)?;
+        logs::install(config.screen.log_file.as_deref())?;
+        let dashboard = Self::with_settings(config)?;
         let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
         let advice = "over SSH add -t, and in a script use `parkwatch status`";
         ensure!(has_terminal, "the dashboard needs a terminal; {advice}");
+        Ok(dashboard)
+    }
+
+    /// Fails as `new` would for these settings, and leaves a dashboard that is running alone.
+    pub fn check(config: &Config) -> Result<()> {
+        config.screen.log_file.as_deref().map(logs::open).transpose()?;
+        Self::with_settings(config).map(drop)
+    }
+
+    fn with_settings(config: &Config) -> Result<Self> {
+        let (screen, folder) = (&config.screen, crate::app::user_folder().ok().map(|folder| folder.join("themes")));
+        let appearance = Appearance::load(config.theme.as_deref(), folder.as_deref(), screen.colors(), screen.ascii)?;
+        let keys = Keymap::new(&config.keys)?;
+        shell::profile_color(config)?;
         Ok(Self { appearance, keys })
     }
 
-    /// Runs until the operator quits, the process is told to end or the terminal is gone. The terminal is then
-    /// as it was found, and stopping the app is left to the caller.
-    pub fn run(self, app: &App) -> io::Result<()> {
+    /// Runs until the operator leaves, the process is told to end or the terminal is gone. The terminal is then
+    /// as it was found, and stopping the app is left to the caller. Without `profiles`, none can be switched to.
+    pub fn run(self, app: &App, profiles: Option<ProfileSwitch>) -> io::Result<Departure> {
         let terminal = Terminal::take()?;
-        let shell = Shell::new(app.clone(), self.appearance, self.keys);
+        let mut shell = Shell::new(app.clone(), self.appearance, self.keys);
+        shell.profiles = profiles;
         match main_loop(shell, terminal) {
             // A hang-up can show as a failed write before it shows as input.
-            Err(error) if error.raw_os_error() == Some(libc::EIO) => Ok(()),
+            Err(error) if error.raw_os_error() == Some(libc::EIO) => Ok(Departure::Quit),
             result => result,
         }
     }
 }
 
-fn main_loop(mut shell: Shell, terminal: Terminal) -> io::Result<()> {
+fn main_loop(mut shell: Shell, terminal: Terminal) -> io::Result<Departure> {
     let mut painter = Painter::default();
     let (mut refresh, mut unpainted, mut was_idle) = (Instant::now(), 0, false);
     loop {
@@ -80,15 +91,15 @@ fn main_loop(mut shell: Shell, terminal: Terminal) -> io::Result<()> {
             Ok(Input::Resized) => painter = Painter::default(),
             Ok(Input::Continued) => {
                 // A hang-up also sends SIGCONT, which can come first, when there is no terminal left to set.
-                let Ok(()) = terminal.enter() else { return Ok(()) };
+                let Ok(()) = terminal.enter() else { return Ok(Departure::Quit) };
                 painter = Painter::default();
             }
-            Ok(Input::End) | Err(RecvTimeoutError::Disconnected) => return Ok(()),
+            Ok(Input::End) | Err(RecvTimeoutError::Disconnected) => return Ok(Departure::Quit),
             Err(RecvTimeoutError::Timeout) => {}
         }
         for request in std::mem::take(&mut shell.requests) {
             match request {
-                TerminalRequest::Quit => return Ok(()),
+                TerminalRequest::Leave(why) => return Ok(why),
                 TerminalRequest::Write(bytes) => io::stdout().write_all(&bytes)?,
                 TerminalRequest::Repaint => painter = Painter::default(),
                 TerminalRequest::Suspend => {

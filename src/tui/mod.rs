@@ -12,3 +12,5 @@ mod views;
 mod widgets;
 
 pub use dashboard::Dashboard;
+pub use view::Departure;
+pub use views::ProfileSwitch;

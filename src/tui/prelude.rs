@@ -2,7 +2,7 @@
 
 pub use super::keys::{Action, Hint, Keymap};
 pub use super::theme::Theme;
-pub use super::view::{Cx, Scene, Tab, View, next_after};
+pub use super::view::{Cx, Departure, Scene, Tab, View, next_after};
 pub use super::widgets::*;
 pub use crate::app::{App, Config, Snapshot};
 pub use crate::record::text::{clean, or_unknown};

@@ -67,11 +67,20 @@ pub enum Tab {
     Loops,
     Tail,
     Pipelines,
+    Consumers,
 }
 
 impl Tab {
-    pub const ALL: [Self; 7] =
-        [Self::Overview, Self::Rollout, Self::Parks, Self::Replays, Self::Loops, Self::Tail, Self::Pipelines];
+    pub const ALL: [Self; 8] = [
+        Self::Overview,
+        Self::Rollout,
+        Self::Parks,
+        Self::Replays,
+        Self::Loops,
+        Self::Tail,
+        Self::Pipelines,
+        Self::Consumers,
+    ];
 
     pub fn action(self) -> Action {
         [
@@ -82,6 +91,7 @@ impl Tab {
             Action::Loops,
             Action::Tail,
             Action::Pipelines,
+            Action::Consumers,
         ][self as usize]
     }
 }
@@ -119,6 +129,14 @@ impl<'a> std::ops::Deref for Cx<'a> {
 /// Work that outlives the view that began it. It is called on every tick until it returns true.
 pub(super) type Poller = Box<dyn FnMut(&mut Cx) -> bool>;
 
+/// Why the dashboard ends.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Departure {
+    Quit,
+    /// To open the user's profile of this name.
+    Switch(String),
+}
+
 pub(super) enum Effect {
     Push(Box<dyn View>),
     Go(Tab),
@@ -129,7 +147,7 @@ pub(super) enum Effect {
     Act(Action),
     Poll(Poller),
     Unfreeze,
-    Quit,
+    Leave(Departure),
 }
 
 impl Cx<'_> {
@@ -196,8 +214,8 @@ impl Cx<'_> {
         self.effects.push(Effect::Unfreeze);
     }
 
-    pub fn quit(&mut self) {
-        self.effects.push(Effect::Quit);
+    pub fn leave(&mut self, why: Departure) {
+        self.effects.push(Effect::Leave(why));
     }
 }
 

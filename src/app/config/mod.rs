@@ -24,7 +24,7 @@ use crate::vendors::lago::clickhouse::ClickHouseSettings;
 use crate::vendors::posthog::loops::{LoopSettings, load};
 use crate::vendors::{ROLLOUT_PRESET, ROLLOUT_VENDOR};
 
-pub use options::{ByteRate, Colors, Keys, Options, Placed, Remapped, Screen, user_folder};
+pub use options::{ByteRate, Colors, Keys, Options, Placed, Remapped, Screen, profile_names, user_folder};
 pub use pipeline::presets;
 
 /// A profile, as written.
@@ -208,7 +208,8 @@ impl Config {
             has_metrics: self.metrics.is_set(),
             has_workflows: load::origin(&self.loops).is_some(),
             has_pipelines: !self.pipelines.is_empty() || self.discovery.is_some(),
-            has_groups: self.discovery.is_some() || self.pipelines.iter().any(|pipeline| pipeline.group.is_some() && pipeline.topic.is_some()),
+            has_groups: self.discovery.is_some()
+                || self.pipelines.iter().any(|pipeline| pipeline.group.is_some() && pipeline.topic.is_some()),
             verdict_window: millis(self.metrics.window),
             time_to_see_a_loop: self.loops.time_to_see_a_loop(),
             preset: ROLLOUT_PRESET,

@@ -82,6 +82,17 @@ pub fn user_folder() -> Result<PathBuf> {
     Ok(etcetera::choose_base_strategy()?.config_dir().join("parkwatch"))
 }
 
+/// The names that `-p` takes, in order.
+pub fn profile_names() -> Result<Vec<String>> {
+    let folder = user_folder()?;
+    let files = match folder.read_dir() {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Vec::new()),
+        files => files.with_context(|| format!("cannot read {}", folder.display()))?,
+    };
+    let name = |path: PathBuf| Some(path.file_name()?.to_str()?.strip_suffix(".toml")?.to_owned());
+    Ok(files.flatten().map(|file| file.path()).filter(|path| path.is_file()).filter_map(name).sorted().collect())
+}
+
 /// Bytes a second, or no limit.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ByteRate(pub Option<u64>);

@@ -154,7 +154,8 @@ impl WatchedGroup {
 
     /// Whether nothing at all could be learnt of it, though nothing failed.
     pub fn is_name_only(&self) -> bool {
-        self.read_at.is_some() && self.topics.is_empty() && self.membership.state().is_none() && self.error.is_none()
+        let has_state = self.membership.state().or(self.listed).is_some_and(|state| state != GroupState::Unknown);
+        self.read_at.is_some() && self.topics.is_empty() && !has_state && self.error.is_none()
     }
 
     /// One for each topic. A group without any has one row, unless a pipeline has it.
@@ -165,8 +166,11 @@ impl WatchedGroup {
     fn update_rows(&mut self) {
         let row = |topic: Option<&String>, error: Option<&KafkaError>, lag| {
             let error = self.error.as_ref().or(error);
-            let (is_denied, error) = (error.is_some_and(|it| it.fault == Fault::Denied), error.map(ToString::to_string));
-            Arc::new(self.membership.report(Consumer { topic: topic.cloned(), error, is_denied, ..self.names.clone() }, lag))
+            let (is_denied, error) =
+                (error.is_some_and(|it| it.fault == Fault::Denied), error.map(ToString::to_string));
+            Arc::new(
+                self.membership.report(Consumer { topic: topic.cloned(), error, is_denied, ..self.names.clone() }, lag),
+            )
         };
         let rows = self.topics.iter().map(|(name, topic)| row(Some(name), topic.error.as_ref(), topic.lag.report()));
         let mut rows = Vec::from_iter(rows);

@@ -10,4 +10,4 @@ mod worker;
 
 pub use listing::GroupListing;
 pub use pace::Attention;
-pub use worker::GroupsWatcher;
+pub(super) use worker::GroupsWatcher;

@@ -24,7 +24,11 @@ fn failing<T>(fault: Fault) -> Result<T, KafkaError> {
 /// The group's commit is at 5 on each of the topics.
 fn read(group: &mut WatchedGroup, second: i64, topics: &[(&str, SpansAnswer)]) {
     let commits = topics.iter().map(|(topic, _)| (topic.to_string(), [(0, 5)].into())).collect();
-    group.observe(at(second), Ok(commits), &Ok(topics.iter().map(|(topic, it)| (topic.to_string(), it.clone())).collect()));
+    group.observe(
+        at(second),
+        Ok(commits),
+        &Ok(topics.iter().map(|(topic, it)| (topic.to_string(), it.clone())).collect()),
+    );
 }
 
 #[test]

@@ -142,7 +142,8 @@ impl GroupsReader {
         let due = due.filter(|(at, _)| reads_all || *at <= now);
         // What is on screen does not wait behind the rest.
         let due = due.sorted_by_key(|(at, name)| (!attention.in_sight.contains(*name), *at));
-        let due = Vec::from_iter(due.take(if reads_all || is_first { usize::MAX } else { BATCH }).map(|it| it.1.clone()));
+        let due =
+            Vec::from_iter(due.take(if reads_all || is_first { usize::MAX } else { BATCH }).map(|it| it.1.clone()));
         for batch in due.chunks(BATCH) {
             self.read(batch, (!reads_all).then_some(&pace));
         }
@@ -178,7 +179,8 @@ impl GroupsReader {
             if self.groups.contains_key(name) {
                 continue;
             } else if self.groups.len() >= MOST_GROUPS {
-                self.list.error = Some(format!("only {} are watched; --group names any other", count(MOST_GROUPS as u64)));
+                self.list.error =
+                    Some(format!("only {} are watched; --group names any other", count(MOST_GROUPS as u64)));
                 break;
             }
             let (cluster, group) = (self.cluster.config.name.clone(), name.clone());
@@ -198,12 +200,16 @@ impl GroupsReader {
             self.groups.entry(name).and_modify(|group| group.described(now(), found));
         }
         let (at, commits) = (now(), self.cluster.all_commits_of(names));
-        let topics = commits.iter().filter_map(|(name, commits)| Some(self.groups[name].topics_of(commits.as_ref().ok()?)));
+        let topics =
+            commits.iter().filter_map(|(name, commits)| Some(self.groups[name].topics_of(commits.as_ref().ok()?)));
         let spans = self.cluster.spans_of(&Vec::from_iter(topics.flatten()));
         for (name, commits) in commits {
             let Some(group) = self.groups.get_mut(&name) else { continue };
             group.observe(at, commits, &spans);
-            group.take_probes(now(), pace).into_iter().for_each(|(topic, wanted)| self.prober.ask(&name, topic, wanted));
+            group
+                .take_probes(now(), pace)
+                .into_iter()
+                .for_each(|(topic, wanted)| self.prober.ask(&name, topic, wanted));
         }
     }
 

@@ -22,9 +22,14 @@ pub struct Scrapers {
 }
 
 impl Scrapers {
+    /// Fails as `start` would.
+    pub fn check(settings: &Metrics) -> Result<()> {
+        access(settings).check().context("[metrics]")
+    }
+
     /// `default_names` are for the metrics that the settings do not name.
     pub fn start(runtime: &Arc<Runtime>, settings: &Metrics, default_names: &[(Metric, &str)]) -> Result<Self> {
-        access(settings).check().context("[metrics]")?;
+        Self::check(settings)?;
         let settings = Metrics { names: settings.names.clone().or(default_names), ..settings.clone() };
         let (urls, selector) = (settings.worker_urls.clone(), settings.worker_selector.clone());
         let of_worker = Metrics { urls, selector, ..settings.clone() };

@@ -57,6 +57,7 @@ table! {
         Loops "loops" ["5"] "loops" "Show the Loops view";
         Tail "tail" ["6"] "tail" "Show the Tail view";
         Pipelines "pipelines" ["7"] "pipelines" "Show the Pipelines view";
+        Consumers "consumers" ["8"] "consumers" "Show the Consumers view";
         NextView "next_view" ["tab"] "next view" "Show the next view";
         PreviousView "previous_view" ["shift-tab"] "previous view" "Show the previous view";
         Back "back" ["esc"] "back" "Go back, or cancel";
@@ -65,6 +66,7 @@ table! {
         Alerts "alerts" ["A"] "alerts" "Show every alert";
         Sources "sources" ["H"] "sources" "Show the health of every source";
         Logs "logs" ["L"] "log" "Show the log";
+        Profiles "profiles" ["P"] "profiles" "Switch to another profile";
         Theme "theme" ["T"] "theme" "Switch to the next theme";
         Redraw "redraw" ["ctrl-l"] "redraw" "Draw the whole screen again";
         Suspend "suspend" ["ctrl-z"] "suspend" "Suspend to the shell";
@@ -128,6 +130,9 @@ table! {
     }
 }
 
+/// A profile may have been written without these actions in mind, so their default keys give way to its own.
+const GIVE_WAY: [Action; 4] = [Action::Pipelines, Action::Consumers, Action::Profiles, Action::Details];
+
 /// An action that a view offers, with its word for the footer.
 #[derive(Clone, Copy, Debug)]
 pub struct Hint {
@@ -185,6 +190,11 @@ impl Keymap {
             ensure!(!(is_way_out && keys.is_empty()), "{place}{name} needs at least one key");
             keymap.0[row.action as usize] = keys;
             changed.push((row, place));
+        }
+        for row in GIVE_WAY.map(Action::row).into_iter().filter(|row| !remapped.contains_key(row.name)) {
+            while let Some((taken, _)) = keymap.clash(row) {
+                keymap.0[row.action as usize].retain(|key| *key != taken);
+            }
         }
         for (row, place) in changed {
             if let Some((key, other)) = keymap.clash(row) {

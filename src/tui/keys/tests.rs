@@ -40,6 +40,14 @@ fn remapping_replaces_the_keys_of_an_action() {
 }
 
 #[test]
+fn a_profile_keeps_a_key_that_is_also_the_default_of_a_newer_action() {
+    let keymap = remap(&[("pause", &["P"]), ("alerts", &["8"]), ("logs", &["7"])]).unwrap();
+    assert_eq!([key("P"), key("8")].map(|key| keymap.action(key, &[])), [None, Some(Action::Alerts)]);
+    assert_eq!(keymap.action(key("P"), &[Action::Pause.hint()]), Some(Action::Pause));
+    assert!(remap(&[("pause", &["P"]), ("profiles", &["P"])]).is_err());
+}
+
+#[test]
 fn wrong_remappings_name_the_cause() {
     let error = |entries| remap(entries).unwrap_err().to_string();
     assert!(error(&[("freez", &["z"])]).contains("did you mean `freeze`"));

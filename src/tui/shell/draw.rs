@@ -100,7 +100,7 @@ pub fn profile_color(config: &Config) -> anyhow::Result<Option<Color>> {
     config.color.as_ref().map(parse).transpose()
 }
 
-/// The profile's name and `read-only` always show. On a narrow screen "parkwatch" is dropped, then the tabs' names.
+/// The profile's name and `read-only` always show. On a narrow screen "parkwatch" is dropped, then tabs' names.
 fn draw_header(area: Rect, buf: &mut Buffer, scene: &Scene, open: Tab) {
     let (theme, config) = (scene.theme, scene.config);
     let color = profile_color(config).ok().flatten().unwrap_or(Color::Reset);
@@ -109,23 +109,34 @@ fn draw_header(area: Rect, buf: &mut Buffer, scene: &Scene, open: Tab) {
     if config.read_only {
         profile.push_span(span!(theme.warn.bold(); " read-only"));
     }
-    let variant = |brand: bool, pad: &str, all_named: bool| {
+    let variant = |brand: bool, pad: &str, unnamed: &[Tab]| {
         let mut row = if brand { spans![span!(theme.accent.bold(); "parkwatch ")] } else { Line::default() };
         row.extend(profile.spans.iter().cloned().chain([Span::raw(" ")]));
         for tab in Tab::ALL {
-            let key = scene.keys.name(tab.action());
+            let key = scene.keys.keys(tab.action()).first().map(|key| format!(" {}", key.short())).unwrap_or_default();
             match tab == open {
-                true => row.push_span(span!(theme.badge; " {key} {tab:?} ")),
-                false if all_named => row.extend([span!(theme.key; " {key}"), span!(" {tab:?}{pad}")]),
-                false => row.push_span(span!(theme.key; " {key} ")),
+                true => row.push_span(span!(theme.badge; "{key} {tab:?} ")),
+                false if unnamed.contains(&tab) => row.push_span(span!(theme.key; key)),
+                false => row.extend([span!(theme.key; key), span!(" {tab:?}{pad}")]),
             }
         }
         row
     };
-    let variants = [(true, " ", true), (false, " ", true), (false, "", true), (false, "", false)];
-    let mut rows = variants.into_iter().map(|(brand, pad, all_named)| variant(brand, pad, all_named));
+    let order = least_needed_first(config);
+    let shorter = (0..=order.len()).map(|unnamed| (false, "", &order[..unnamed]));
+    let variants = [(true, " ", &order[..0]), (false, " ", &order[..0])].into_iter().chain(shorter);
+    let mut rows = variants.map(|(brand, pad, unnamed)| variant(brand, pad, unnamed));
     let fitting = rows.find(|row| row.width() <= usize::from(area.width));
     lines(area, buf, [fitting.unwrap_or_else(|| profile.clone() + span!(theme.title; " {open:?}"))]);
+}
+
+/// The order in which tabs lose their names.
+fn least_needed_first(config: &Config) -> [Tab; Tab::ALL.len()] {
+    use Tab::*;
+    match config.has_rollout() {
+        true => [Overview, Tail, Pipelines, Loops, Replays, Rollout, Parks, Consumers],
+        false => [Loops, Rollout, Overview, Tail, Replays, Parks, Pipelines, Consumers],
+    }
 }
 
 /// As many of the view's keys as fit, then the keys for help and for leaving.

@@ -16,7 +16,7 @@ const CLIPBOARD_BYTES: usize = 74_000;
 /// What only the owner of the terminal can do.
 #[derive(Debug, PartialEq, Eq)]
 pub enum TerminalRequest {
-    Quit,
+    Leave(Departure),
     Suspend,
     Repaint,
     Write(Vec<u8>),
@@ -59,6 +59,8 @@ pub struct Shell {
     pub(super) tab: Tab,
     pub(super) toast: Option<Toast>,
     pub requests: Vec<TerminalRequest>,
+    /// `None` where the profile may not be changed.
+    pub profiles: Option<views::ProfileSwitch>,
     pollers: Vec<Poller>,
     /// Whether the last frame was too small to show the views.
     pub(super) is_too_small: bool,
@@ -77,6 +79,7 @@ impl Shell {
             tab: Tab::Overview,
             toast: None,
             requests,
+            profiles: None,
             pollers,
             is_too_small: false,
             last_alert_rung: 0,
@@ -159,6 +162,10 @@ impl Shell {
             Action::Alerts => self.toggle(views::alerts::AlertsView::default()),
             Action::Evidence => self.on_top(|_, cx| views::alerts::show_foremost(cx)),
             Action::Sources => self.toggle(views::SourcesView::default()),
+            Action::Profiles => self.apply(match self.profiles.clone() {
+                Some(switch) => Effect::Push(Box::new(views::ProfilesView::new(switch))),
+                None => Effect::Error("The demo cannot switch to another profile. Quit it, and give -p NAME.".into()),
+            }),
             _ => {}
         }
     }
@@ -166,9 +173,10 @@ impl Shell {
     /// Asks first if this process holds a run. Pressing the key again counts as a yes.
     fn quit(&mut self) {
         let is_asked = |confirm: &Confirm| self.top().title() == confirm.title();
-        match views::confirm_quit(&self.shared.app.replays).filter(|confirm| !self.is_too_small && !is_asked(confirm)) {
+        let confirm = views::confirm_leaving(&self.shared.app.replays, Departure::Quit).ok();
+        match confirm.filter(|confirm| !self.is_too_small && !is_asked(confirm)) {
             Some(confirm) => self.apply(Effect::Push(Box::new(confirm))),
-            None => self.apply(Effect::Quit),
+            None => self.apply(Effect::Leave(Departure::Quit)),
         }
     }
 
@@ -254,7 +262,7 @@ impl Shell {
             Effect::Act(action) => self.act(action),
             Effect::Poll(poller) => self.pollers.push(poller),
             Effect::Unfreeze => self.shared.frozen_since = None,
-            Effect::Quit => self.requests.push(TerminalRequest::Quit),
+            Effect::Leave(why) => self.requests.push(TerminalRequest::Leave(why)),
         }
     }
 

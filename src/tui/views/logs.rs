@@ -23,11 +23,12 @@ struct LogLine {
     text: String,
 }
 
+pub fn open(path: &Path) -> Result<File> {
+    let file = File::options().create(true).append(true).mode(0o600).open(path);
+    file.with_context(|| format!("cannot open the log file {}", path.display()))
+}
+
 pub fn install(path: Option<&Path>) -> Result<()> {
-    let open = |path: &Path| {
-        let file = File::options().create(true).append(true).mode(0o600).open(path);
-        file.with_context(|| format!("cannot open the log file {}", path.display()))
-    };
     let logger = Logger(path.map(open).transpose()?);
     log::set_max_level(LevelFilter::Info);
     log::set_logger(Box::leak(Box::new(logger))).ok().context("a logger is already installed")

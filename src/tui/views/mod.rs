@@ -10,18 +10,21 @@ mod overview;
 mod parks;
 mod pipelines;
 mod posthog;
+mod profiles;
 mod record;
 mod replays;
 mod rollout;
 mod sources;
 mod tail;
+mod topic_dialog;
 
 use self::lago::{backfill, cleanup::CleanupNote};
 use super::view::{Tab, View};
 
 pub use help::Help;
+pub use profiles::{ProfileSwitch, ProfilesView};
 pub use record::RecordView;
-pub use replays::confirm_quit;
+pub use replays::confirm_leaving;
 pub use sources::SourcesView;
 
 /// The view at the bottom of a tab's stack.
@@ -33,6 +36,7 @@ pub fn first(tab: Tab) -> Box<dyn View> {
         Tab::Replays => Box::<replays::ReplaysView>::default(),
         Tab::Loops => Box::<posthog::LoopsView>::default(),
         Tab::Pipelines => Box::<pipelines::PipelinesView>::default(),
+        Tab::Consumers => Box::<consumers::ConsumersView>::default(),
         Tab::Tail => Box::new(tail::TailView::at(None, tail::LIVE, None)),
     }
 }

@@ -64,7 +64,8 @@ impl View for Overview {
         let columns = if scene.config.has_rollout() && area.width >= TWO_COLUMNS { 2 } else { 1 };
         self.grid = panels.chunks(columns).map(Vec::from).collect();
         let mut heights = vec![Constraint::Fill(1); self.grid.len()];
-        let groups = pipelines.iter().filter(|pipeline| pipeline.group.is_some()).count() as u16;
+        let named = scene.config.pipelines.iter().filter(|pipeline| pipeline.group.is_some()).count();
+        let groups = named.max(scene.snapshot.consumers.len()).min(area.height.into()) as u16;
         if groups > 0 {
             // A tall screen has a row to spare for the columns' names.
             let rows = groups + u16::from(area.height >= 30);
@@ -98,7 +99,7 @@ impl View for Overview {
             (Action::Open, Panel::Parks) => cx.go(Tab::Parks),
             (Action::Open, Panel::Replays) => cx.go(Tab::Replays),
             (Action::Open, Panel::Loops) => cx.go(Tab::Loops),
-            (Action::Open, Panel::Consumers) => cx.push(consumers::ConsumersView::default()),
+            (Action::Open, Panel::Consumers) => cx.go(Tab::Consumers),
             (Action::Replay, _) => replays::act_on(action, Selection::default(), cx),
             (Action::Backfill, _) => super::backfill::open(cx),
             (Action::Filter, _) => cx.forward(Tab::Parks, action),

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::RecordView;
 use super::filter_bar::FilterBar;
+use super::topic_dialog::TopicDialog;
 use crate::filter::{Filter, FilterError};
 use crate::kafka::Topic;
 use crate::tail::{RunningTail, TailPace, TailRecord, TailRequest, TailStart, TailStats};
@@ -14,7 +15,8 @@ const MOST_ROWS: usize = 5000;
 /// How many rows are kept ready below the cursor, when it does not follow.
 const AHEAD: usize = 1000;
 pub const LIVE: TailStart = TailStart::Last(20);
-const PLACES: &str = "A time (08:40, 2h, 2026-03-05T08:40Z), an offset (1200, or #3:1200 in partition 3), start or end";
+const PLACES: &str = "A time (08:40, 2h, 2026-03-05T08:40Z), an offset (1200, or #3:1200 in partition 3), the last \
+                      records of each partition (last 100), start or end";
 
 /// The start of a record. Enter fetches the whole of it.
 struct TailRow {
@@ -81,10 +83,15 @@ impl TailView {
         self.restart();
     }
 
-    fn ask(&self, title: &str, advice: String, cx: &mut Cx, read: fn(&str, &Cx) -> Result<TailChange, String>) {
+    fn ask_topic(&self, cx: &mut Cx) {
         let change = self.change.clone();
-        cx.push(TextDialog::new(title, advice, "", move |text, cx| {
-            read(text, cx).map(|asked| change.set(Some(asked)))
+        TopicDialog::open(cx, move |topic| change.set(Some(TailChange::Topic(topic))));
+    }
+
+    fn ask_place(&self, cx: &mut Cx) {
+        let change = self.change.clone();
+        cx.push(TextDialog::new("Jump to", PLACES, "", move |text, _| {
+            place(text).map(|start| change.set(Some(TailChange::Start(start)))).ok_or_else(|| PLACES.into())
         }));
     }
 
@@ -115,6 +122,7 @@ impl TailView {
             LIVE => Span::styled(format!("held, {} follows", scene.keys.name(Action::Bottom)), theme.warn),
             TailStart::Time(time) => Span::styled(format!("from {}", text::time(time)), theme.info),
             TailStart::Offset(_, offset) => Span::styled(format!("from offset {offset}"), theme.info),
+            TailStart::Last(records) => Span::styled(format!("the last {records} of each partition"), theme.info),
             _ => Span::styled("from the start", theme.info),
         };
         let skipped = (stats.skipped > 0).then(|| span!(theme.warn; "{} skipped  ", count(stats.skipped)));
@@ -163,6 +171,9 @@ impl View for TailView {
         let notes: Vec<_> = self.notes(theme).iter().flat_map(|note| wrap(note, inner.width)).collect();
         let [top, inner] = vertical![==(notes.len() as u16).min(inner.height / 2), *=1].areas(inner);
         lines(top, buf, notes);
+        if self.topic.is_none() {
+            return notice(inner, buf, theme, &format!("Press {} to choose a topic.", scene.keys.name(Action::Topic)));
+        }
         if self.rows.is_empty() {
             let why = match &self.stats {
                 _ if self.failure.is_some() => "",
@@ -190,6 +201,9 @@ impl View for TailView {
     }
 
     fn act(&mut self, action: Action, cx: &mut Cx) {
+        if action == Action::Topic {
+            return self.ask_topic(cx);
+        }
         let (Some(topic), known) = (self.topic.clone(), cx.config.known_topics(&cx.pipelines.all())) else { return };
         match action {
             Action::Open => {
@@ -197,17 +211,7 @@ impl View for TailView {
                 self.anchor.take_if(|_| !self.rows.is_empty());
             }
             Action::Filter => self.bar.open(self.filter.as_ref()),
-            Action::Topic => {
-                let names: Vec<_> = known.iter().map(|topic| topic.name.as_str()).collect();
-                let advice = format!("Any topic. In the view, ← and → go round the profile's: {}.", names.join(", "));
-                self.ask("Topic", advice, cx, |text, cx| {
-                    let topic = cx.config.topic_named(text, &cx.pipelines.all());
-                    topic.map(TailChange::Topic).map_err(|why| why.to_string())
-                });
-            }
-            Action::Jump => self.ask("Jump to", PLACES.into(), cx, |text, _| {
-                place(text).map(TailChange::Start).ok_or_else(|| PLACES.into())
-            }),
+            Action::Jump => self.ask_place(cx),
             Action::Left | Action::Right => {
                 let at = known.iter().position(|own| *own == topic).unwrap_or(0);
                 let next = (at + if action == Action::Right { 1 } else { known.len() - 1 }) % known.len();
@@ -231,13 +235,13 @@ impl View for TailView {
 
     fn tick(&mut self, cx: &mut Cx) -> bool {
         self.change.take().into_iter().for_each(|change| self.apply(change, cx));
-        self.topic = self.topic.take().or_else(|| cx.config.known_topics(&cx.pipelines.all()).into_iter().next());
+        self.topic = self.topic.take().or_else(|| cx.pipelines.all().first()?.topics().into_iter().next());
         let may_start =
             self.feed.is_none() && self.failure.as_ref().is_none_or(|(_, at)| at.elapsed() > Duration::from_secs(3));
         if let Some(topic) = self.topic.clone().filter(|_| may_start) {
             let pace = if self.start == LIVE { TailPace::StayLive } else { TailPace::SideBySide };
             // A filter would seldom find anything among the last few records.
-            let start = if self.start == LIVE && self.filter.is_some() { TailStart::Last(500) } else { self.start };
+            let start = if self.start == LIVE && self.filter.is_some() { TailStart::Back(500) } else { self.start };
             let request = TailRequest { topic, start, pace, filter: self.filter.clone() };
             self.feed = Some(RunningTail::start(&cx.app.context, &cx.app.parks, request, AHEAD, TailRow::of));
         }
@@ -274,6 +278,7 @@ fn place(text: &str) -> Option<TailStart> {
     match text.strip_prefix('#') {
         Some(offset) => TailStart::offset(offset),
         None if matches!(text, "end" | "now") => Some(LIVE),
+        None if text.starts_with("last") => text["last".len()..].trim().parse().ok().map(TailStart::Last),
         None if text == "start" => Some(TailStart::Beginning),
         None if text.bytes().all(|byte| byte.is_ascii_digit()) => TailStart::offset(text),
         None => crate::filter::instant(text, now()).map(TailStart::Time).or_else(|| TailStart::offset(text)),

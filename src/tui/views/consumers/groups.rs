@@ -122,7 +122,10 @@ pub fn overview(area: Rect, buf: &mut Buffer, scene: &Scene) {
         None => row.group.clone(),
     };
     let columns = [
-        Column::left(title("Group"), name_width(rows.iter().take(height).map(|row| name(row).len()), area.width * 2 / 5)),
+        Column::left(
+            title("Group"),
+            name_width(rows.iter().take(height).map(|row| name(row).len()), area.width * 2 / 5),
+        ),
         Column::right(title("Rate"), 7).when_wider(60),
         Column::right(title("Lag"), if area.width > 90 { 15 } else { 11 }),
         Column::right(title("Oldest"), 7).when_wider(90),
@@ -133,7 +136,14 @@ pub fn overview(area: Rect, buf: &mut Buffer, scene: &Scene) {
         let figure = row.lag.lag_text();
         let label = span!(theme.dim; if has_heading || figure.len() > 7 { "" } else { "lag " });
         let (name, oldest) = (clean(&name(row)).into_owned(), row.lag.age_text(row.lag.oldest_unread_at));
-        vec![name.into(), rate(row.lag.rate).into(), spans![label, figure], oldest.into(), trend(row, scene), state(row, scene)]
+        vec![
+            name.into(),
+            rate(row.lag.rate).into(),
+            spans![label, figure],
+            oldest.into(),
+            trend(row, scene),
+            state(row, scene),
+        ]
     };
     let mut table = Table::default();
     table.focused = false;

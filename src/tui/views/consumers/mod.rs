@@ -51,7 +51,8 @@ impl ConsumersView {
 
     fn open_next_record(&mut self, consumer: &Consumer, cx: &mut Cx) {
         let (Some(name), Some(partition)) = (&consumer.topic, self.partitions.chosen(consumer)) else { return };
-        let (topic, context, partition) = (Topic::on(&consumer.cluster, name), cx.app.context.clone(), partition.clone());
+        let (topic, context, partition) =
+            (Topic::on(&consumer.cluster, name), cx.app.context.clone(), partition.clone());
         let sought = topic.clone();
         let find = move |_: &Job| unread::first_position(context.cluster(&sought.cluster)?, &sought.name, &partition);
         self.opening = Some((topic, cx.app.context.task(find)));
@@ -59,17 +60,21 @@ impl ConsumersView {
 
     fn draw_groups(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene, rows: &[&Consumer], notes: Vec<Line>) {
         let theme = scene.theme;
-        let title = if self.filter.is_empty() { "Consumers".into() } else { format!("Consumers: {}", clean(&self.filter)) };
+        let title =
+            if self.filter.is_empty() { "Consumers".into() } else { format!("Consumers: {}", clean(&self.filter)) };
         let inside = pane(area, buf, theme, &title, !self.is_in_partitions);
         let groups = plural(rows.iter().map(|row| (&row.cluster, &row.group)).unique().count() as u64, "group");
-        let listed = if scene.snapshot.group_listing.is_some() { format!("{groups} seen") } else { "listing…".into() };
+        let listed =
+            if scene.snapshot.group_listing.is_some() { format!("{groups} seen") } else { "listing…".into() };
         corner(area, buf, Line::styled(format!("{listed}, {}", self.groups.order.name()), theme.dim));
         let [list, below] = vertical![*=1, ==(notes.len() as u16).min(inside.height / 2)].areas(inside);
         lines(below, buf, notes);
         self.groups.draw(list, buf, scene, rows);
         match &scene.snapshot.group_listing {
             _ if !rows.is_empty() => {}
-            _ if !self.filter.is_empty() => notice(list, buf, theme, "No group, topic or pipeline has that in its name."),
+            _ if !self.filter.is_empty() => {
+                notice(list, buf, theme, "No group, topic or pipeline has that in its name.")
+            }
             _ if scene.config.clusters.is_empty() => notice(list, buf, theme, "The profile has no cluster."),
             Some(listing) if listing.error.is_none() => notice(list, buf, theme, "No group that this login may see."),
             _ => {}
@@ -87,7 +92,8 @@ impl View for ConsumersView {
         self.prompt.iter().for_each(|prompt| prompt.draw(field, buf, scene.theme, " / "));
         let rows = self.rows(scene);
         let notes = scene.snapshot.group_listing.iter().flat_map(|listing| listing.notes());
-        let notes = notes.flat_map(|note| wrap(&Line::styled(clean(&note), scene.theme.warn), area.width - 4)).collect_vec();
+        let notes =
+            notes.flat_map(|note| wrap(&Line::styled(clean(&note), scene.theme.warn), area.width - 4)).collect_vec();
         // The pane that has the keys gets the most room.
         let most = if self.is_in_partitions { area.height / 3 } else { area.height * 3 / 5 };
         let needed = u16::try_from(rows.len() + notes.len() + 3).unwrap_or(u16::MAX);
@@ -106,8 +112,12 @@ impl View for ConsumersView {
             return vec![Action::Open.labelled("partitions"), Action::Filter.hint(), Action::Sort.hint()];
         }
         let unread = self.partitions.chosen(consumer).filter(|partition| partition.lag > Some(0));
-        let open = unread.map(|it| Action::Open.labelled(if it.state == LagState::Stalled { "stuck record" } else { "next record" }));
-        open.into_iter().chain([Action::Right.labelled("next group"), Action::Sort.hint(), Action::Back.hint()]).collect()
+        let open = unread.map(|it| {
+            Action::Open.labelled(if it.state == LagState::Stalled { "stuck record" } else { "next record" })
+        });
+        open.into_iter()
+            .chain([Action::Right.labelled("next group"), Action::Sort.hint(), Action::Back.hint()])
+            .collect()
     }
 
     fn act(&mut self, action: Action, cx: &mut Cx) {

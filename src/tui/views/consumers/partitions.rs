@@ -38,7 +38,8 @@ impl PartitionTable {
         let age = lag.read_at.map(|at| scene.now - at).filter(|age| *age > FRESH);
         let age = age.map(|age| format!("as of {} ago, ", text::age(age))).unwrap_or_default();
         corner(area, buf, Line::styled(age + if self.worst_first { "worst first" } else { "by partition" }, theme.dim));
-        let notes = Vec::from_iter(self.notes(consumer, scene, is_focused).iter().flat_map(|note| wrap(note, inside.width)));
+        let notes =
+            Vec::from_iter(self.notes(consumer, scene, is_focused).iter().flat_map(|note| wrap(note, inside.width)));
         let room = if lag.partitions.is_empty() { inside.height } else { inside.height.saturating_sub(2).min(5) };
         let [top, list] = vertical![==(notes.len() as u16).min(room), *=1].areas(inside);
         lines(top, buf, notes);

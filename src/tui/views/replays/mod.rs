@@ -15,4 +15,4 @@ pub use list::ReplaysView;
 pub use overview::overview;
 pub use plan::{PlanDialog, act_on};
 pub use planning::{PendingPlans, refusal};
-pub use steer::confirm_quit;
+pub use steer::confirm_leaving;

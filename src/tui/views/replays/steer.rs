@@ -161,13 +161,18 @@ pub fn announce_when_released(id: String, cx: &mut Cx) {
     });
 }
 
-/// The question before quitting, if this process holds a run.
-pub fn confirm_quit(replays: &Replays) -> Option<Confirm> {
+/// The question before the dashboard ends, if this process holds a run. If it holds none, `why` is given back.
+pub fn confirm_leaving(replays: &Replays, why: Departure) -> Result<Confirm, Departure> {
     let held = replays.holds().into_iter().filter(|hold| hold.ending.is_none());
     let ids: Vec<_> = held.map(|hold| clean(&hold.id).into_owned()).collect();
-    let effect = "Quitting ends the batch in flight and leaves it paused, for anyone to resume.";
-    let text = format!("This process holds {}. {effect}", ids.join(" and "));
-    (!ids.is_empty()).then(|| Confirm::new("Quit?", vec![text.into()], "pause and quit", |cx| cx.quit()))
+    let (title, doing, yes) = match &why {
+        _ if ids.is_empty() => return Err(why),
+        Departure::Quit => ("Quit?".into(), "Quitting", "pause and quit"),
+        Departure::Switch(profile) => (format!("Switch to {profile}?"), "Switching", "pause and switch"),
+    };
+    let effect = "ends the batch in flight and leaves it paused, for anyone to resume.";
+    let text = format!("This process holds {}. {doing} {effect}", ids.join(" and "));
+    Ok(Confirm::new(&title, vec![text.into()], yes, |cx| cx.leave(why)))
 }
 
 #[cfg(test)]
