@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use super::{Config, Snapshot, presets};
 use crate::alerts::{self, Alerts, AlertsReport};
-use crate::consumers::{ConsumerSettings, ConsumerWatch};
+use crate::consumers::{Consumer, ConsumerSettings, ConsumerWatch};
 use crate::kafka::{Clusters, Subscription, Topic};
 use crate::parks::{ArrivalCounter, Parks, arrivals};
 use crate::pipeline::{Context, Discovery, Registry, Watchers};
@@ -182,8 +182,9 @@ impl App {
             watched_since: self.watched_since.get().copied(),
             alerts: self.alerts.lock().report(),
         };
-        if self.config.discovery.is_some() {
-            snapshot.consumers.append(&mut snapshot.other_consumers);
+        if let Some(discovery) = &self.config.discovery {
+            let counts = |it: &mut Arc<Consumer>| !discovery.picks_pipelines() || it.pipeline.is_some();
+            snapshot.consumers.extend(snapshot.other_consumers.extract_if(.., counts));
         }
         let worker = self.scrapers.worker.as_ref().map(PeriodicWorker::latest);
         count_invocations(&mut snapshot.replays.outside, worker.as_deref(), snapshot.metrics.as_deref());

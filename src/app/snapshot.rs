@@ -30,7 +30,7 @@ pub struct Snapshot {
     pub metrics: Option<Arc<FleetReport>>,
     /// Those that alerts, gates and reports go by: the named pipelines', and with discovery every other.
     pub consumers: Vec<Arc<Consumer>>,
-    /// Without discovery, the other groups, once the Consumers view has asked for them.
+    /// The rest, which only the Consumers view shows.
     pub other_consumers: Vec<Arc<Consumer>>,
     /// `None` until the groups have been listed.
     pub group_listing: Option<GroupListing>,

@@ -39,7 +39,7 @@ pub fn run(options: &Options, args: &CheckArgs) -> Outcome {
         events: plan.reads_topic,
         flows: gates.are_about_workflows(),
         new_parks: gates.max_new_parks.is_some(),
-        discovery: gates.max_new_parks.is_some(),
+        discovery: gates.max_new_parks.is_some() || (gates.max_lag.is_some() && config.picks_discovered_pipelines()),
         ..Watch::default()
     };
     let app = if watch.discovery { discover_and_start(config, &watch)? } else { App::start(config, &watch)? };

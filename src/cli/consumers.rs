@@ -1,5 +1,6 @@
 //! `parkwatch consumers`: each group's members, rate and lag, down to its partitions.
 
+use super::discover::discover_and_start;
 use crate::cli::prelude::*;
 use crate::consumers::{Consumer, ConsumersReport, unread};
 
@@ -16,11 +17,17 @@ pub struct ConsumersArgs {
 pub fn run(options: &Options, args: &ConsumersArgs) -> Outcome {
     let config = load(options, None)?;
     config.require_pipeline().map_err(Failure::usage)?;
-    let app = App::start(config, &Watch { lag: true, ..Watch::default() })?;
+    // Unless it picks the groups, discovery only names their pipelines, and is not waited for.
+    let (watch, is_picked) =
+        (Watch { lag: true, discovery: true, ..Watch::default() }, config.picks_discovered_pipelines());
+    let app = if is_picked { discover_and_start(config, &watch)? } else { App::start(config, &watch)? };
     app.await_first_readings();
     let first = app.snapshot().consumers;
     if first.is_empty() && app.config().discovery.is_none() {
         return Err(Failure::usage("no pipeline names both its topic and its group"));
+    }
+    if first.is_empty() && is_picked && app.snapshot().group_listing.is_some_and(|listing| listing.error.is_none()) {
+        return Err(Failure::usage("no group was found for that pipeline; name one with --group"));
     }
     if first.iter().any(|consumer| consumer.error.is_none()) {
         std::thread::sleep(args.time);

@@ -68,8 +68,19 @@ pub fn stop_and_open(options: &Options, profile: &str, stop: impl FnOnce()) -> O
     if is_told_to_end.load(Ordering::SeqCst) {
         return Ok(());
     }
+    close_descriptors_on_exec()?;
     let error = std::process::Command::new(program()?).args(arguments(options, profile)).exec();
     Err(Failure::incomplete(format!("cannot start parkwatch again for the profile {profile}: {error}")))
+}
+
+/// librdkafka opens pipes and sockets that would otherwise stay open.
+fn close_descriptors_on_exec() -> std::io::Result<()> {
+    let open = std::fs::read_dir("/dev/fd")?.flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    for descriptor in open.filter(|descriptor| *descriptor > libc::STDERR_FILENO) {
+        // SAFETY: it takes no pointer, and does nothing to a descriptor that has been closed meanwhile.
+        unsafe { libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC) };
+    }
+    Ok(())
 }
 
 #[test]

@@ -36,7 +36,8 @@ impl Report for ConsumersReport<'_> {
         let details = most_urgent.into_iter().filter(|it| it.lag.read_at.is_some()).map(partition_table);
         let more = (others > 0).then(|| "--group NAME gives the partitions of any other group.".to_owned());
         let notes = self.listing.map(|listing| listing.notes().join("\n")).filter(|notes| !notes.is_empty());
-        [rows(self.in_order())].into_iter().chain(details).chain(more).chain(notes).join("\n\n")
+        let is_cut_off = self.consumers.is_empty() && self.listing.is_some_and(|listing| listing.error.is_some());
+        (!is_cut_off).then(|| rows(self.in_order())).into_iter().chain(details).chain(more).chain(notes).join("\n\n")
     }
 }
 

@@ -4,6 +4,7 @@
 mod support;
 
 mod cluster;
+mod consumers;
 mod dashboard;
 mod dead_letters;
 mod demo;

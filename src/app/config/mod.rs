@@ -202,6 +202,11 @@ impl Config {
         self.metrics.is_set() || self.busy_topic().is_some()
     }
 
+    /// Whether it takes discovery to know which consumers are meant.
+    pub fn picks_discovered_pipelines(&self) -> bool {
+        self.discovery.as_ref().is_some_and(DiscoverySettings::picks_pipelines)
+    }
+
     pub fn check_setup(&self) -> CheckSetup {
         CheckSetup {
             busy_topics: self.count_busy_topics(),

@@ -28,7 +28,7 @@ impl GroupListing {
                 let more = names.len().saturating_sub(MOST_NAMED);
                 let more = if more > 0 { format!(" and {more} more") } else { String::new() };
                 let names = names.iter().take(MOST_NAMED).map(|name| text::clean(name)).join(", ");
-                Some(format!("Share or Streams-protocol groups, whose members and lag cannot be read: {names}{more}."))
+                Some(format!("Share or Streams groups, whose lag cannot be read: {names}{more}."))
             }
         };
         self.error.iter().map(|why| format!("Groups may be missing: {why}")).chain(unread).collect()

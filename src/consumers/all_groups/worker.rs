@@ -225,6 +225,11 @@ impl GroupsReader {
         let pipelines = self.context.pipelines.all();
         let own = pipelines.iter().filter(|it| it.discovered.is_some() && is_on(&self.context, &self.cluster, it));
         let by_group = own.filter_map(|pipeline| Some((pipeline.group.as_ref()?, pipeline))).into_group_map();
+        // `--group` gives its group to every pipeline, which says nothing of one whose topic is unknown.
+        let reads = |it: &Pipeline, topic: &Option<String>| match &it.topic {
+            Some(_) => it.topic == *topic,
+            None => self.only_group.is_none(),
+        };
         let (mut consumers, mut name_only) = (Vec::new(), Vec::new());
         for (name, group) in &mut self.groups {
             if group.is_name_only() && !group.is_gone() {
@@ -232,7 +237,7 @@ impl GroupsReader {
             }
             for row in group.rows() {
                 let mut candidates = by_group.get(name).into_iter().flatten();
-                let pipeline = candidates.find(|it| it.topic.is_none() || it.topic == row.topic).map(|it| &it.name);
+                let pipeline = candidates.find(|it| reads(it, &row.topic)).map(|it| &it.name);
                 if row.pipeline.as_ref() != pipeline {
                     Arc::make_mut(row).pipeline = pipeline.cloned();
                 }

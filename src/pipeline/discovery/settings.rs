@@ -21,6 +21,11 @@ pub struct DiscoverySettings {
 }
 
 impl DiscoverySettings {
+    /// Whether the flags pick pipelines and name no group, so that only those pipelines' consumers matter.
+    pub fn picks_pipelines(&self) -> bool {
+        (self.dlq_topic.is_some() || !self.named.is_empty()) && self.group.is_none()
+    }
+
     /// Says of a topic whether the profile's patterns leave it out.
     pub(super) fn exclusion(&self) -> impl Fn(&str) -> bool + use<> {
         let [only, exclude] =

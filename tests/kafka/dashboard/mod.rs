@@ -2,5 +2,6 @@
 
 mod guest;
 mod picture;
+mod profiles;
 mod replays;
 mod tour;

@@ -182,6 +182,26 @@ fn a_missing_ledger_shows_from_launch_and_refuses_the_plan() {
 }
 
 #[test]
+fn switching_profiles_asks_first_and_leaves_the_run_paused() {
+    let desk = Desk::with_parks(400);
+    let _processor = desk.lago.processor();
+    let parkwatch = desk.parkwatch("", "rate = 2\ncanary = 1");
+    parkwatch
+        .write(".config/parkwatch/staging.toml", lago::Pipeline::create(kafka()).profile(&kafka().create_ledger()));
+    let mut terminal = at_parks(&parkwatch);
+    terminal.press("r").sees("Yes, send").press("y").sees("p pause");
+    terminal.press("P").sees("staging").press(ENTER).sees("Switch to staging?").press(ENTER);
+    gone(&mut terminal, "This process holds");
+    assert_eq!(desk.runs()[0]["state"], "running");
+    terminal.press(ENTER).sees("This process holds").press("y").sees(" staging  ").sees("replays ready");
+    let run = &desk.runs()[0];
+    assert_eq!(
+        (run["state"].as_str(), &run["holder"], &run["sent"]),
+        (Some("paused"), &Value::Null, &desk.sent().into())
+    );
+}
+
+#[test]
 fn quitting_asks_and_a_hang_up_pauses_and_a_later_session_finishes() {
     let desk = Desk::with_parks(400);
     let _processor = desk.lago.processor();

@@ -23,7 +23,7 @@ fn no_view_breaks_at_any_size() {
         demo.resize(30, 5);
         demo.sees("needs 40x12");
         demo.resize(columns, rows);
-        for tab in 1..=6 {
+        for tab in 1..=8 {
             // A frame is drawn after each key, and the next theme's name shows that all of them were.
             demo.press(&format!("{tab}j\r\r?{tab}T")).sees(&format!("Theme: {}", themes.next().unwrap()));
         }

@@ -1,10 +1,9 @@
 //! Lag, in each of the ways that offsets mislead.
 
-use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use serde_json::{Value, json};
 
 use super::pods::Ticker;
-use crate::support::{PATIENCE, Parkwatch, Rec, kafka, now_ms, unique, wait_for};
+use crate::support::{Member, Parkwatch, Rec, Transactions, kafka, now_ms, unique, wait_for};
 
 struct Group {
     topic: String,
@@ -32,15 +31,8 @@ impl Group {
         self.parkwatch.json(&["consumers", "--for", time])["consumers"][0].take()
     }
 
-    /// Commits a transaction of `count` records, which leaves a marker after them.
-    fn transaction(&self, count: usize) {
-        let producer: BaseProducer = kafka().config().set("transactional.id", unique("tx")).create().unwrap();
-        producer.init_transactions(PATIENCE).unwrap();
-        producer.begin_transaction().unwrap();
-        for _ in 0..count {
-            producer.send(BaseRecord::<(), _>::to(&self.topic).partition(0).payload("x")).unwrap();
-        }
-        producer.commit_transaction(PATIENCE).unwrap();
+    fn join(&self) -> Member {
+        Member::join(kafka(), &self.name, &self.topic, "worker")
     }
 }
 
@@ -51,13 +43,12 @@ fn lag_and_state(consumer: &Value) -> Value {
 #[test]
 fn transaction_markers_are_not_lag() {
     let group = Group::on(1, &[]);
-    group.transaction(3);
+    let transactions = Transactions::on(kafka(), &group.topic, 0);
+    transactions.commit(&["x"; 3]);
     group.commit(&[(0, 3)]);
-    wait_for("the marker", || (kafka().ends(&group.topic) == [4]).then_some(()));
+    let _member = group.join();
     assert_eq!(lag_and_state(&group.watch("2s")), json!([0, "keeping_up"]));
-    group.transaction(2);
-    group.transaction(2);
-    wait_for("the markers", || (kafka().ends(&group.topic) == [10]).then_some(()));
+    transactions.commit(&["x"; 2]).commit(&["x"; 2]);
     assert_eq!(group.watch("2s")["lag"], 4);
 }
 
@@ -78,6 +69,7 @@ fn a_commit_below_the_start_of_an_empty_topic_is_no_lag() {
     group.produce(0, 500, now_ms());
     group.commit(&[(0, 3)]);
     kafka().expire(&group.topic, 0, 500);
+    let _member = group.join();
     let consumer = group.watch("0s");
     assert_eq!((lag_and_state(&consumer), &consumer["expired"]), (json!([0, "keeping_up"]), &json!(497)));
 }
@@ -132,6 +124,7 @@ fn the_time_to_catch_up_follows_the_slow_partition() {
         kafka().commit(&name, &topic, &[(0, (tenths * 50).min(10_000)), (1, tenths)]);
     });
     let consumer = group.watch("8s");
-    assert_eq!(consumer["state"], "catching_up");
+    assert_eq!(consumer["state"], "no_members");
+    assert!(consumer["partitions"].as_array().unwrap().iter().all(|it| it["state"] == "catching_up"), "{consumer}");
     assert!((600..1500).contains(&consumer["catch_up_seconds"].as_u64().unwrap()), "{consumer}");
 }

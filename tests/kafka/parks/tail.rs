@@ -1,6 +1,6 @@
 use super::*;
 use crate::support::keys::{ENTER, ESC};
-use crate::support::{Terminal, posthog, unique, utc, wait_until};
+use crate::support::{Terminal, Transactions, posthog, unique, utc, wait_until};
 
 /// Thirty events a minute apart, over three partitions, whose `n` counts up.
 fn events() -> (posthog::Pipeline, Parkwatch, i64) {
@@ -29,6 +29,41 @@ fn tail_reads_from_a_time_or_an_offset_through_a_filter() {
     }
     parkwatch.run(&["tail", "--filter", "team = 2"]).exits(2).warns("`header.team`");
     parkwatch.run(&["tail", &unique("missing")]).exits(3).warns("does not exist");
+}
+
+#[test]
+fn last_counts_records_and_not_markers_aborted_records_or_open_transactions() {
+    let topic = unique("last");
+    kafka().create_topic(&topic, 3);
+    let transactions = Transactions::on(kafka(), &topic, 0);
+    transactions.commit(&["a", "b"]).commit(&["c"]).abort(&["aborted"; 40]).commit(&["d"]);
+    transactions.leave_open(&["open"; 30]);
+    kafka().produce(&topic, ["p", "q", "r", "s"].map(|value| Rec::new(value).partition(1)));
+    let parkwatch = Parkwatch::new().args(&["-b", &kafka().brokers]);
+    for (last, values) in [("0", ""), ("1", "ds"), ("3", "bcdqrs"), ("99", "abcdpqrs")] {
+        let lines = parkwatch.run(&["tail", &topic, "--last", last]).exits(0).stdout;
+        let mut printed = Vec::from_iter(lines.lines().filter_map(|line| line.rsplit(' ').next()));
+        printed.sort();
+        assert_eq!(printed.concat(), values, "--last {last}");
+    }
+
+    let mut screen = parkwatch.terminal(&["--preset", "lago"], 80, 24);
+    screen.sees("q quit").press("6t").sees(" topics").press(&topic[2..]).sees("1 of ").press("\t");
+    screen.sees(&format!("› {topic}")).press(ENTER).sees(&format!("Tail {topic}")).sees(" 0:0 ").sees(" 1:3 ");
+    screen.press("J").sees("Jump to").press("last 2\r").sees("the last 2 of each").sees(" 0:3 ").sees(" 1:2 ");
+    assert!(!screen.text().contains(" 0:1 ") && !screen.text().contains(" 1:1 "), "{}", screen.text());
+}
+
+#[test]
+fn last_counts_records_on_a_compacted_topic() {
+    let (topic, eager) = (unique("last"), [("segment.ms", "1"), ("min.cleanable.dirty.ratio", "0")]);
+    kafka().create_topic_with(&topic, 1, &[eager[0], eager[1], ("cleanup.policy", "compact")]);
+    kafka().produce(&topic, ["first", "second"].map(|key| Rec::new(key).key(key)));
+    kafka().produce(&topic, vec![Rec::new("same").key("same"); 50]);
+    kafka().produce(&topic, [Rec::new("newest").key("newest").at(now_ms() + 1000)]);
+    wait_until("compaction", || kafka().read_all(&topic).len() == 4);
+    let outcome = Parkwatch::new().run(&["-b", &kafka().brokers, "tail", &topic, "--last", "3"]).exits(0);
+    assert_eq!(outcome.prints("second").stdout.lines().count(), 3);
 }
 
 #[test]

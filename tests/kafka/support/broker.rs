@@ -84,6 +84,11 @@ impl PrivateBroker {
         Self { folder, kafka }
     }
 
+    /// As `Rig::var`, for this broker.
+    pub fn var(&self, name: &str) -> String {
+        Rig::open(self.folder.path()).unwrap().var(name).to_owned()
+    }
+
     /// `start`, `stop`, `kill` or `restart`. Returns once it is done.
     pub fn control(&self, action: &str) {
         run_script("broker", action, self.folder.path());

@@ -122,6 +122,10 @@ impl Kafka {
         wait_until("the topic to go", || self.partitions(name) == 0);
     }
 
+    pub fn delete_group(&self, name: &str) {
+        block_on(self.admin.delete_groups(&[name], &AdminOptions::new())).unwrap().remove(0).unwrap();
+    }
+
     /// Drops the records below `offset`, as retention would.
     pub fn expire(&self, topic: &str, partition: i32, offset: i64) {
         let list = offset_list(topic, [(partition, Offset::Offset(offset))]);

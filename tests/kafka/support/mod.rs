@@ -7,6 +7,7 @@ mod clickhouse;
 mod countdown;
 mod kafka;
 pub mod lago;
+mod member;
 mod panics;
 pub mod posthog;
 mod proxy;
@@ -14,6 +15,7 @@ mod record;
 mod standin;
 mod terminal;
 mod three_brokers;
+mod transactions;
 mod wire;
 
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -24,11 +26,13 @@ pub use broker::{PrivateBroker, rig};
 pub use clickhouse::ClickHouse;
 pub use countdown::Countdown;
 pub use kafka::{Kafka, kafka};
+pub use member::Member;
 pub use proxy::Proxy;
 pub use record::Rec;
 pub use standin::StandIn;
 pub use terminal::{Terminal, keys};
 pub use three_brokers::ThreeBrokers;
+pub use transactions::Transactions;
 
 /// Generous, since it only ever ends a test that has failed.
 pub const PATIENCE: Duration = Duration::from_secs(90);

@@ -72,7 +72,7 @@ impl GroupTable {
             topic => or_unknown(topic.clone(), |topic| topic),
         };
         let columns = [
-            Column::left("Group", name_width(rows.iter().map(|row| row.group.len()), area.width * 2 / 7)),
+            Column::left("Group", name_width(rows.iter().map(|row| row.group.len()), area.width / 4)),
             Column::left("Topic", name_width(rows.iter().map(|row| topic(row).len()), area.width / 6)).when_wider(60),
             Column::right("Members", 7).when_wider(70),
             Column::right("Rebalances", 10).when_wider(135),

@@ -92,8 +92,12 @@ impl View for ConsumersView {
         self.prompt.iter().for_each(|prompt| prompt.draw(field, buf, scene.theme, " / "));
         let rows = self.rows(scene);
         let notes = scene.snapshot.group_listing.iter().flat_map(|listing| listing.notes());
+        let notes = notes
+            .filter(|_| !self.is_in_partitions)
+            .map(|note| Line::styled(clean(&note).into_owned(), scene.theme.warn));
+        // Where there are no rows, the whole reason has room.
         let notes =
-            notes.flat_map(|note| wrap(&Line::styled(clean(&note), scene.theme.warn), area.width - 4)).collect_vec();
+            notes.flat_map(|note| if rows.is_empty() { wrap(&note, area.width - 4) } else { vec![note] }).collect_vec();
         // The pane that has the keys gets the most room.
         let most = if self.is_in_partitions { area.height / 3 } else { area.height * 3 / 5 };
         let needed = u16::try_from(rows.len() + notes.len() + 3).unwrap_or(u16::MAX);
