@@ -69,8 +69,10 @@ fn version_2_runs_fold_to_the_same_figures() {
             "parks interrupted: 3 planned, 2 sent: 1 confirmed, 1 no output due",
             "staged parks aborted: 1 planned, 0 sent",
             "partial backfill paused: 9 planned, 1 sent: 1 confirmed",
+            "parks incomplete: 2 planned, 2 sent: 1 re-parked, 1 unknown",
         ]
     );
+    assert_eq!(ledger.runs()[4].plan.origins["orders"].starts, [0]);
     assert_eq!((ledger.runs()[1].checked.at("events_enriched", 0), &ledger.runs()[2].worker_passed), (17, &vec![1]));
 }
 

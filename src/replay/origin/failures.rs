@@ -38,6 +38,10 @@ impl FailureReader {
     /// Which follower a failure belongs to. It is the plan's own unless it names a group that is seen to be another.
     fn follower(&mut self, run: &RunRecords, group: Option<&str>) -> Option<u8> {
         let Some(group) = group.filter(|group| !run.plan.is_own_group(&run.pipeline, group)) else { return Some(0) };
+        // No share group can be seen to read a topic, but the broker names each one exactly.
+        if run.plan.share_group {
+            return None;
+        }
         let group = run.replays.context.pipelines.group_now(&run.plan.dlq.topic, group);
         if !self.groups.contains_key(&group) && self.groups.len() < MOST_GROUPS {
             let reads = |topic: &String| {

@@ -1,6 +1,7 @@
 //! Real share groups. The broker parks for them, keeps none of a record's headers, and shows no commits.
 
 use super::consumers::Consumer;
+use super::originals::share_park;
 use super::shop::{DRY_RUN, START, count, fields, first_plan, latest_run, run_id};
 use super::{assert_causes, orders, replayed};
 use crate::support::{Parkwatch, Rec, kafka, unique, wait_until};
@@ -76,11 +77,43 @@ fn copied_records_get_their_headers_back_and_a_new_park_counts_after_the_run_has
 }
 
 #[test]
+fn a_run_whose_holder_is_killed_sends_each_record_once_and_ignores_another_groups_parks() {
+    let consumer = after_failures(false);
+    let (topic, group) = (&consumer.topic, &consumer.groups[0]);
+    ["outage", "quota"].into_iter().for_each(|fault| group.mend(fault));
+    let profile = kafka().profile(&kafka().create_ledger()) + "[replay]\nlease = '5s'\nstall_after = '9s'\n";
+    let pipeline = ["--preset", "share-group", "--dlq-topic", &consumer.dlq, "--group", &group.name];
+    let parkwatch = Parkwatch::with_profile(&profile).args(&pipeline);
+    let holder = parkwatch.spawn(&[&START[..], &["--canary", "0", "--rate", "5"]].concat());
+    wait_until("the first records", || kafka().ends(topic)[0] > 11);
+    drop(holder);
+
+    kafka().produce(&consumer.dlq, [share_park("another-group", topic, 10)]);
+    let id = run_id(&latest_run(&parkwatch));
+    parkwatch.run(&["replay", "resume", &id, "--yes"]).exits(1).prints("20 sent: 20 unknown");
+    assert_eq!(replayed(topic), Vec::from_iter(orders().skip(10)));
+    wait_until("every order, once", || group.done() == Vec::from_iter(0..30));
+}
+
+#[test]
+fn a_pipeline_that_is_given_a_topic_sends_to_no_other() {
+    let (consumer, other) = (after_failures(false), unique("payments"));
+    kafka().create_topic(&other, 1);
+    kafka().produce(&other, [Rec::new("paid")]);
+    kafka().produce(&consumer.dlq, [share_park(&consumer.groups[0].name, &other, 0)]);
+    let [parkwatch, _] = consumer.operators("share-group");
+    assert_eq!(
+        first_plan(&parkwatch.args(&["--topic", &consumer.topic]).json(&DRY_RUN)),
+        "20 planned, 1 unsafe-target"
+    );
+}
+
+#[test]
 fn headers_alone_do_not_make_a_share_group() {
     let (topic, dlq, group) = (unique("payments"), unique("dlq"), unique("nobody"));
     [&topic, &dlq].into_iter().for_each(|name| kafka().create_topic(name, 1));
     kafka().produce(&topic, [Rec::new("paid")]);
-    kafka().produce(&dlq, [super::originals::share_park(&group, &topic, 0)]);
+    kafka().produce(&dlq, [share_park(&group, &topic, 0)]);
     let parkwatch = Parkwatch::with_profile(&kafka().profile(&kafka().create_ledger()));
     let plan = parkwatch.args(&["--preset", "share-group", "--dlq-topic", &dlq, "--group", &group]).run(&START);
     plan.prints("1 unsafe-target: there is no share group");
