@@ -8,7 +8,7 @@ use crate::pipeline::{Lacks, Pipeline};
 use crate::record::Outgoing;
 use crate::replay::context::fault_of;
 use crate::replay::ledger::OriginLog;
-use crate::replay::plan::{Candidate, Proposal, Reason};
+use crate::replay::plan::{Candidate, Reason};
 use crate::replay::{Fingerprint, Plan, ReplayContext, RunRecords};
 use crate::runtime::prelude::*;
 
@@ -50,16 +50,17 @@ impl IncompletePark {
 /// checked. Nothing is kept of an original but its hashes.
 pub fn check_originals(
     replays: &ReplayContext,
-    proposal: &mut Proposal,
+    pipeline: &Pipeline,
+    plan: &mut Plan,
     candidates: &mut [Candidate],
     job: &Job,
 ) -> Result<()> {
-    let (pipeline, mut parks) = (proposal.pipeline.clone(), BTreeMap::new());
+    let mut parks = BTreeMap::new();
     let needing =
         candidates.iter().positions(|it| it.incomplete && it.is_asked_for() && it.is_sendable()).collect_vec();
-    replays.read_parks(&pipeline, needing.iter().map(|at| (candidates[*at].parks[0], *at)), job, |at, record| {
+    replays.read_parks(pipeline, needing.iter().map(|at| (candidates[*at].parks[0], *at)), job, |at, record| {
         let (Ok(park), Ok(held)) = (pipeline.format.park(record), pipeline.format.outgoing(record)) else { return };
-        parks.extend(IncompletePark::of(&pipeline, record, park.origin, &held).map(|park| (at, park)));
+        parks.extend(IncompletePark::of(pipeline, record, park.origin, &held).map(|park| (at, park)));
     })?;
     let mut by_topic = BTreeMap::<Arc<str>, (Vec<usize>, Vec<WantedOriginal>)>::new();
     for (at, park) in &parks {
@@ -71,7 +72,7 @@ pub fn check_originals(
     for (topic, (places, wanted)) in by_topic {
         job.stage(format!("Reading the originals from {topic}"));
         let mut found = vec![Err(NoOriginal::NotRead); wanted.len()];
-        let read = OriginReader::open(replays, &pipeline, &topic, Priority::Parks).and_then(|mut reader| {
+        let read = OriginReader::open(replays, pipeline, &topic, Priority::Parks).and_then(|mut reader| {
             reader.read(&wanted, job, |at, original| {
                 found[at] = original.map(Fingerprint::of_record);
                 Continue(())
@@ -79,7 +80,10 @@ pub fn check_originals(
             Ok(reader.log())
         });
         let refusal = match read {
-            Ok(log) => proposal.plan.origins.insert(topic.to_string(), log).and(None),
+            Ok(log) => {
+                plan.origins.insert(topic.to_string(), log);
+                None
+            }
             Err(error) if matches!(fault_of(&error), Some(Fault::Denied | Fault::Missing)) => Some(error.to_string()),
             Err(error) => return Err(error),
         };

@@ -54,7 +54,7 @@ impl Proof for NotParkedAgain {
 
     fn check_plan(&self, proposal: &mut Proposal, found: &mut [Candidate], job: &Job) -> Result<HashSet<Identity>> {
         check_targets(found, self.pipeline.topic.as_deref(), |topic| self.target_problem(topic))?;
-        check_originals(&self.replays, proposal, found, job)?;
+        check_originals(&self.replays, &self.pipeline, &mut proposal.plan, found, job)?;
         check_compaction(&self.replays, proposal, found, job)?;
         let include = &Reason::included_in(&proposal.plan);
         let going = || found.iter().filter(|it| it.is_asked_for() && it.barred(include).is_none());

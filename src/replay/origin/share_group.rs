@@ -37,7 +37,7 @@ pub fn other_topic(pipeline: &Pipeline, topic: &str) -> Option<String> {
     let own = pipeline.topic.as_ref().filter(|own| *own != topic && pipeline.discovered.is_none())?;
     Some(format!(
         "their target `{topic}` is not the pipeline's topic `{own}`, and what a share group reads cannot be seen; if it \
-         reads both, give --topic {topic}"
+         reads both, remove `topic` from the profile"
     ))
 }
 

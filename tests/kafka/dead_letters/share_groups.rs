@@ -101,11 +101,11 @@ fn a_pipeline_that_is_given_a_topic_sends_to_no_other() {
     kafka().create_topic(&other, 1);
     kafka().produce(&other, [Rec::new("paid")]);
     kafka().produce(&consumer.dlq, [share_park(&consumer.groups[0].name, &other, 0)]);
-    let [parkwatch, _] = consumer.operators("share-group");
-    assert_eq!(
-        first_plan(&parkwatch.args(&["--topic", &consumer.topic]).json(&DRY_RUN)),
-        "20 planned, 1 unsafe-target"
-    );
+    let Consumer { topic, dlq, groups, .. } = &consumer;
+    let pipeline =
+        format!("preset = 'share-group'\ntopic = '{topic}'\ndlq_topic = '{dlq}'\ngroup = '{}'", groups[0].name);
+    let profile = format!("{}[pipelines.orders]\n{pipeline}", kafka().profile(&kafka().create_ledger()));
+    assert_eq!(first_plan(&Parkwatch::with_profile(&profile).json(&DRY_RUN)), "20 planned, 1 unsafe-target");
 }
 
 #[test]
