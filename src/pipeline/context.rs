@@ -109,6 +109,7 @@ impl Registry {
 mod tests {
     use super::*;
     use crate::pipeline::tests::pipeline;
+    use crate::pipeline::{Discovered, HazardKind, ReplayTarget};
 
     #[test]
     fn threads_that_add_the_same_pipelines_agree_on_their_ids() {
@@ -120,6 +121,20 @@ mod tests {
             }
         });
         assert_eq!((registry.all().len(), &*registry.get(PipelineId(7)).dlq_topic), (50, "dlq-7"));
+    }
+
+    #[test]
+    fn only_a_staged_pipeline_escapes_the_hazard_whether_it_is_added_or_revised() {
+        static HAZARD: Hazard = Hazard { kind: HazardKind::Misplaced, why: "" };
+        let registry = Registry::new(|_| Some(&HAZARD));
+        let has_hazard = |id| registry.get(PipelineId(id)).format.park(&Record::default()).unwrap().hazard.is_some();
+        let staging = ReplayTarget::Staging { topic: "staging".into(), group: "worker".into() };
+        registry.add(&pipeline("origin", "dlq"));
+        registry.add(&Pipeline { target: ReplayTarget::Input, ..pipeline("input", "dlq") });
+        registry.add(&Pipeline { target: staging, ..pipeline("staged", "dlq") });
+        assert_eq!([0, 1, 2].map(has_hazard), [true, true, false]);
+        registry.add_or_revise(&Pipeline { discovered: Some(Discovered::default()), ..pipeline("staged", "dlq") });
+        assert!(has_hazard(2));
     }
 
     #[test]

@@ -111,6 +111,22 @@ fn choosing_a_pipeline_does_not_move_the_ledger() {
     assert_eq!(config.ledger.unwrap().cluster, "b");
 }
 
+#[test]
+fn discovery_asks_about_posthogs_cdp_parks_before_its_ingestion_parks() {
+    let first_to_recognise = |headers: &[&str], value: &str| {
+        let headers = headers.iter().map(|name| crate::record::Header::new(*name, "x")).collect();
+        let record = Record { headers, value: Some(value.as_bytes().into()), ..Record::default() };
+        presets().iter().find(|preset| preset.format.recognises(&record)).map(|preset| preset.name)
+    };
+    let headers = ["dlq_step", "dlq_reason", "dlq_timestamp", "dlq_hog_flow_ids"];
+    assert_eq!(first_to_recognise(&headers, "{}"), Some("posthog"));
+    assert_eq!(first_to_recognise(&headers[..3], "{}"), Some("posthog-ingestion"));
+    assert_eq!(first_to_recognise(&headers[1..3], "{}"), None);
+    let event = r#""event":{"organization_id":"o","external_subscription_id":"s","transaction_id":"t","code":"c"}"#;
+    assert_eq!(first_to_recognise(&[], &format!(r#"{{{event},"initial_error_message":""}}"#)), Some("lago"));
+    assert_eq!(first_to_recognise(&[], &format!("{{{event}}}")), None);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(7), ..ProptestConfig::default() })]
 

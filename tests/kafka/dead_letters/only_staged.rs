@@ -1,7 +1,7 @@
 //! A park of PostHog's CDP consumer never goes to its origin, however its pipeline is described.
 
 use super::shop::{count, first_plan};
-use crate::support::{Parkwatch, StandIn, kafka, posthog, unique};
+use crate::support::{Parkwatch, Rec, StandIn, kafka, posthog, unique};
 
 /// Every objection that an operator can overrule.
 const INCLUDE_ALL: &str =
@@ -56,6 +56,30 @@ fn no_description_sends_a_cdp_park_to_the_events_topic() {
     let by_flags = Parkwatch::with_profile(&cluster).args(&["--preset", "posthog-ingestion", "--dlq-topic", dlq]);
     by_flags.run(&["--group", group, "replay", "start", "--yes", INCLUDE_ALL]).prints("stored and delivered twice");
     assert_eq!(count(events), 0);
+}
+
+#[test]
+fn a_cdp_park_stays_behind_on_a_discovered_topic_of_ingestion_parks() {
+    let [events, dlq, group] = ["events", "events-dlq", "ingestion"].map(unique);
+    let site = posthog::Pipeline { events, dlq, group, ..posthog::Pipeline::create(kafka()) };
+    let posthog::Pipeline { events, dlq, group, .. } = &site;
+    kafka().create_topic(events, 1);
+    kafka().create_topic(dlq, 1);
+    kafka().commit_ends(group, events);
+    let ingestion_park = |n: u32| {
+        let headers = [("dlq_step", "emit"), ("dlq_reason", "no"), ("dlq_timestamp", "2026-11-03T09:04:05Z")];
+        headers
+            .iter()
+            .fold(Rec::new(n.to_string()), |park, (name, value)| park.header(name, value))
+            .header("dlq_topic", events)
+    };
+    let cdp_park = site.park(posthog::event(7, "$pageview").partition(0), 5, "filter", "bad filter");
+    kafka().produce(dlq, [cdp_park, ingestion_park(1), ingestion_park(2)]);
+    let _consumer = StandIn::start(kafka(), group, events, |_, _| true);
+
+    let parkwatch = Parkwatch::with_profile(&kafka().profile(&kafka().create_ledger())).args(&["--pipeline", dlq]);
+    assert_eq!(plan_and_send(&parkwatch), "2 planned, 1 unsafe-target");
+    assert_eq!(Vec::from_iter(kafka().read_all(events).iter().map(Rec::text)), ["1", "2"]);
 }
 
 #[test]
