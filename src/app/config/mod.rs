@@ -27,7 +27,7 @@ use crate::vendors::lago::clickhouse::ClickHouseSettings;
 use crate::vendors::posthog::loops::{LoopSettings, load};
 use crate::vendors::{ROLLOUT_PRESET, ROLLOUT_VENDOR};
 
-pub use options::{ByteRate, Colors, Keys, Options, Placed, Remapped, Screen, user_folder};
+pub use options::{ByteRate, Colors, Keys, Options, Placed, Remapped, Screen, profile_names, user_folder};
 pub use pipeline::presets;
 
 /// A profile, as written.
@@ -230,13 +230,19 @@ impl Config {
         self.metrics.is_set() || self.busy_topic().is_some()
     }
 
+    /// Whether it takes discovery to know which consumers are meant.
+    pub fn picks_discovered_pipelines(&self) -> bool {
+        self.discovery.as_ref().is_some_and(DiscoverySettings::picks_pipelines)
+    }
+
     pub fn check_setup(&self) -> CheckSetup {
         CheckSetup {
             busy_topics: self.count_busy_topics(),
             has_metrics: self.metrics.is_set(),
             has_workflows: load::origin(&self.loops).is_some(),
             has_pipelines: !self.pipelines.is_empty() || self.discovery.is_some(),
-            has_groups: self.pipelines.iter().any(|pipeline| pipeline.group.is_some() && pipeline.topic.is_some()),
+            has_groups: self.discovery.is_some()
+                || self.pipelines.iter().any(|pipeline| pipeline.group.is_some() && pipeline.topic.is_some()),
             verdict_window: millis(self.metrics.window),
             time_to_see_a_loop: self.loops.time_to_see_a_loop(),
             preset: ROLLOUT_PRESET,

@@ -57,7 +57,7 @@ pub struct Options {
     /// The dead-letter topic, in place of the preset's or the discovered ones
     #[arg(long, value_name = "NAME", global = true)]
     pub dlq_topic: Option<String>,
-    /// The consumer's group, in place of the preset's or the guessed one
+    /// The consumer's group, in place of the preset's or the guessed one. Without pipelines, the only group to show
     #[arg(long, value_name = "NAME", global = true)]
     pub group: Option<String>,
     /// Write nothing and run no hook
@@ -96,6 +96,17 @@ impl Options {
 /// Where the user's profiles and themes are.
 pub fn user_folder() -> Result<PathBuf> {
     Ok(etcetera::choose_base_strategy()?.config_dir().join("parkwatch"))
+}
+
+/// The names that `-p` takes, in order.
+pub fn profile_names() -> Result<Vec<String>> {
+    let folder = user_folder()?;
+    let files = match folder.read_dir() {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Vec::new()),
+        files => files.with_context(|| format!("cannot read {}", folder.display()))?,
+    };
+    let name = |path: PathBuf| Some(path.file_name()?.to_str()?.strip_suffix(".toml")?.to_owned());
+    Ok(files.flatten().map(|file| file.path()).filter(|path| path.is_file()).filter_map(name).sorted().collect())
 }
 
 /// Bytes a second, or no limit.
