@@ -15,6 +15,8 @@ pub enum Fault {
     Missing,
     /// The login is not allowed to do this.
     Denied,
+    /// The brokers do not offer this request, as some that imitate Kafka do not.
+    Unsupported,
     /// Anything that may pass: no connection, no leader, no answer.
     Unreachable,
 }
@@ -56,6 +58,9 @@ impl KafkaError {
                 Fault::Unreachable,
                 format!("Kafka at {brokers} does not answer; check the port, and `security.protocol` if it needs TLS"),
             ),
+            (Code::UnsupportedFeature, ..) => {
+                (Fault::Unsupported, format!("cannot read {subject} on {brokers}: the brokers do not support that"))
+            }
             (code, ..) => (Fault::Unreachable, format!("cannot read {subject} on {brokers}: {code}")),
         };
         Self { fault, message }

@@ -181,7 +181,7 @@ impl Need<'_> {
                 format!("{error}; set `{key}` in the profile{}", guess.unwrap_or_default())
             }
             (Fault::Denied, _) => format!("{error}: it needs Read on the topic"),
-            (Fault::Unreachable, _) => error.to_string(),
+            (Fault::Unreachable | Fault::Unsupported, _) => error.to_string(),
         }
     }
 
