@@ -22,10 +22,12 @@ impl DemoAvro {
     pub fn register(topic: &str, schema: &str) -> Result<Self> {
         let server = Server::http("127.0.0.1:0").map_err(|error| anyhow!(error))?;
         let registry_url = format!("http://{}", server.server_addr());
-        let replies = json!({"/subjects": [format!("{topic}-value")], format!("/schemas/ids/{SCHEMA_ID}"): {"schema": schema}});
+        let replies =
+            json!({"/subjects": [format!("{topic}-value")], format!("/schemas/ids/{SCHEMA_ID}"): {"schema": schema}});
         std::thread::Builder::new().name("demo registry".into()).spawn(move || {
             for request in server.incoming_requests() {
-                let (status, body) = replies.get(request.url()).map_or((404, String::new()), |it| (200, it.to_string()));
+                let (status, body) =
+                    replies.get(request.url()).map_or((404, String::new()), |it| (200, it.to_string()));
                 request.respond(Response::from_string(body).with_status_code(status)).ok();
             }
         })?;

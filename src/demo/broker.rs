@@ -14,7 +14,7 @@ use crate::runtime::prelude::*;
 #[derive(Default)]
 pub struct DemoRecord {
     pub key: Option<String>,
-    pub value: String,
+    pub value: Vec<u8>,
     pub headers: Vec<(&'static str, String)>,
     pub partition: i32,
     pub at_ms: i64,

@@ -3,6 +3,7 @@
 //! It hands the product nothing but a profile, and shares none of its parsing, so the dashboard reads the demo
 //! exactly as it reads production.
 
+mod avro;
 mod broker;
 mod clock;
 mod lago;
@@ -82,6 +83,7 @@ impl DemoWorld {
         let mut profile = format!(
             include_str!("profile.toml"),
             brokers = broker.address(),
+            registry = shipping.avro.registry_url,
             pods = toml::Value::from(posthog.consumer.urls()),
             worker = posthog.worker.endpoint.url,
             flows = toml::Value::from(flows.display().to_string()),

@@ -1,11 +1,12 @@
-//! An ordinary Spring Kafka service, which books a shipment for each order and parks the orders that it fails on.
+//! An ordinary Spring Kafka service, which books a shipment for each Avro order and parks the orders that it fails on.
 //!
 //! A carrier's outage and two bugs are over. Now and then an order still loses a deadlock, and passes when replayed.
 
 use rdkafka::Message;
 use serde_json::json;
 
-use super::broker::{self, Broker, DemoGroup, DemoRecord};
+use super::avro::DemoAvro;
+use super::broker::{Broker, DemoGroup, DemoRecord};
 use super::clock::{MINUTE_MS, Tick};
 use crate::runtime::prelude::*;
 
@@ -109,20 +110,21 @@ impl ShippingFault {
 }
 
 /// It has no key. The mock cannot say that `orders` is not compacted, so a plan would hold back parks that had one.
-fn order(id: u64, at_ms: i64, fault: Option<ShippingFault>) -> DemoRecord {
+fn order(avro: &DemoAvro, id: u64, at_ms: i64, fault: Option<ShippingFault>) -> Result<DemoRecord> {
     let postcode = (!matches!(fault, Some(ShippingFault::NoPostcode))).then(|| (10_000 + id * 37 % 89_000).to_string());
     let value = json!({
         "orderId": id,
         "customerId": format!("c-{}", 1000 + id * 7 % 900),
+        "placedAt": at_ms,
         "delivery": if matches!(fault, Some(ShippingFault::UnknownDelivery)) { "LOCKER" } else { "STANDARD" },
         "address": {"country": if postcode.is_some() { "DE" } else { "IE" }, "postcode": postcode},
         "items": [{"sku": format!("SKU-{}", 100 + id % 40), "quantity": 1 + id % 3}],
     });
-    let (headers, partition) = (vec![("__TypeId__", "com.acme.shipping.Order".into())], id as i32 % PARTITIONS);
-    DemoRecord { key: None, value: value.to_string(), headers, partition, at_ms }
+    Ok(DemoRecord { value: avro.encode(value)?, partition: id as i32 % PARTITIONS, at_ms, ..DemoRecord::default() })
 }
 
 pub struct DemoShipping {
+    pub avro: DemoAvro,
     group: DemoGroup,
     next_order: u64,
     /// The new orders that will lose a deadlock on their first try.
@@ -133,11 +135,12 @@ impl DemoShipping {
     pub fn create(broker: &Broker, now_ms: i64) -> Result<Self> {
         broker.create_topic(ORDERS, PARTITIONS)?;
         broker.create_topic(DEAD_LETTERS, PARTITIONS)?;
+        let avro = DemoAvro::register(ORDERS, include_str!("order.avsc"))?;
         let (mut ends, next_order) = ([0; PARTITIONS as usize], FIRST_ORDER + PAST_ORDERS);
         for id in FIRST_ORDER..next_order {
             let ago_ms = (next_order - id) as i64 * PAST_PAUSE_MS;
             let fault = ShippingFault::of_past_order(id, ago_ms);
-            let order = order(id, now_ms - ago_ms, fault);
+            let order = order(&avro, id, now_ms - ago_ms, fault)?;
             let end = &mut ends[order.partition as usize];
             broker.send(ORDERS, &order);
             fault.into_iter().for_each(|fault| fault.park(broker, id, &order, *end));
@@ -145,22 +148,26 @@ impl DemoShipping {
         }
         let group = broker.group(GROUP, ORDERS, &ends)?;
         group.commit();
-        Ok(Self { group, next_order, doomed: HashSet::new() })
+        Ok(Self { avro, group, next_order, doomed: HashSet::new() })
     }
 
     pub fn tick(&mut self, broker: &Broker, tick: Tick) {
         let batch = self.group.take(500);
         for message in &batch {
-            if let Some(id) = broker::json(message)["orderId"].as_u64().filter(|id| self.doomed.remove(id)) {
-                ShippingFault::Deadlock.park(broker, id, &order(id, tick.now_ms, None), message.offset());
+            let value = message.payload().unwrap_or_default();
+            let id = self.avro.decode(value).and_then(|order| order["orderId"].as_u64());
+            if let Some(id) = id.filter(|id| self.doomed.remove(id)) {
+                let (value, partition) = (value.to_vec(), message.partition());
+                let order = DemoRecord { value, partition, at_ms: tick.now_ms, ..DemoRecord::default() };
+                ShippingFault::Deadlock.park(broker, id, &order, message.offset());
             }
         }
         if !batch.is_empty() {
             broker.flush();
             self.group.commit();
         }
-        if tick.new_second().is_some() {
-            broker.send(ORDERS, &order(self.next_order, tick.now_ms, None));
+        if let Some(Ok(order)) = tick.new_second().map(|_| order(&self.avro, self.next_order, tick.now_ms, None)) {
+            broker.send(ORDERS, &order);
             self.doomed.extend(self.next_order.is_multiple_of(DEADLOCK_EVERY).then_some(self.next_order));
             self.next_order += 1;
         }

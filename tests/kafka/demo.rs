@@ -63,6 +63,11 @@ fn the_demos_spring_parks_have_a_few_causes_and_replay_to_done() {
     let parks = shipping.json(&["parks"]);
     assert_eq!(parks["groups"].as_array().unwrap().len(), 4, "{parks:#}");
     assert!(parks["groups"][0]["reason"].as_str().unwrap().contains("Service Unavailable"), "{parks:#}");
+    let irish = shipping.run(&["parks", "--export", "-", "--filter", ".address.country = IE"]).exits(0);
+    let is_avro = |line: &str| {
+        line.contains(r#""postcode":null"#) && line.contains(r#""tenant":"c-"#) && line.contains("decoded")
+    };
+    assert!(irish.stdout.lines().count() > 30 && irish.stdout.lines().all(is_avro), "{}", irish.stdout);
     shipping.run(&["replay", "start", "--rate", "1000", "--yes"]).exits(0);
     let run = only_run(&shipping);
     assert!(

@@ -111,6 +111,22 @@ fn choosing_a_pipeline_does_not_move_the_ledger() {
     assert_eq!(config.ledger.unwrap().cluster, "b");
 }
 
+#[test]
+fn discovery_asks_about_posthogs_cdp_parks_before_its_ingestion_parks() {
+    let first_to_recognise = |headers: &[&str], value: &str| {
+        let headers = headers.iter().map(|name| crate::record::Header::new(*name, "x")).collect();
+        let record = Record { headers, value: Some(value.as_bytes().into()), ..Record::default() };
+        presets().iter().find(|preset| preset.format.recognises(&record)).map(|preset| preset.name)
+    };
+    let headers = ["dlq_step", "dlq_reason", "dlq_timestamp", "dlq_hog_flow_ids"];
+    assert_eq!(first_to_recognise(&headers, "{}"), Some("posthog"));
+    assert_eq!(first_to_recognise(&headers[..3], "{}"), Some("posthog-ingestion"));
+    assert_eq!(first_to_recognise(&headers[1..3], "{}"), None);
+    let event = r#""event":{"organization_id":"o","external_subscription_id":"s","transaction_id":"t","code":"c"}"#;
+    assert_eq!(first_to_recognise(&[], &format!(r#"{{{event},"initial_error_message":""}}"#)), Some("lago"));
+    assert_eq!(first_to_recognise(&[], &format!("{{{event}}}")), None);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(7), ..ProptestConfig::default() })]
 
@@ -155,7 +171,14 @@ fn the_sample_has_every_key_and_no_other() {
     let mut sampled = BTreeMap::new();
     collect_keys(&toml::from_str(&whole_sample()).unwrap(), "", &mut sampled);
     // The user names the keys of these.
-    let named = ["clusters.", "clusters.main.properties.", "pipelines.", "pipelines.any.retry_topics.", "keys."];
+    let named = [
+        "clusters.",
+        "clusters.main.properties.",
+        "pipelines.",
+        "pipelines.any.retry_topics.",
+        "keys.",
+        "metrics.headers.",
+    ];
     sampled.retain(|path, _| !named.contains(&path.as_str()));
     for (path, keys) in sampled {
         // Serde lists a table's keys when it meets another.
@@ -169,4 +192,18 @@ fn the_sample_has_every_key_and_no_other() {
 fn the_manuals_example_loads() {
     let example = include_str!("../../../docs/profiles.md").split("```").nth(1).unwrap().strip_prefix("toml").unwrap();
     assert_eq!(load(example).unwrap().pipelines.len(), 2);
+}
+
+#[test]
+fn the_flags_proxy_comes_first_then_a_clusters_own_and_each_server_goes_with_its_cluster() {
+    let profile = "proxy = 'socks5://all:1'\n[clusters.a]\nbrokers = 'a:1'\nproxy = 'socks5://own:1'\n[clusters.b]\nbrokers = 'b:1'\n\
+                   [pipelines.posthog]\ncluster = 'a'\n[pipelines.lago]\ncluster = 'b'\nclickhouse.url = 'http://c'";
+    let proxies = |flag: Option<&str>| {
+        let config = load_with(profile, Options { proxy: flag.map(String::from), ..Options::default() }).unwrap();
+        let Config { clusters, clickhouse, metrics, loops, .. } = &config;
+        [&clusters["a"].proxy, &metrics.proxy, &loops.proxy, &clusters["b"].proxy, &clickhouse["lago"].proxy]
+            .map(|proxy| proxy.as_ref().unwrap().to_string().replace("socks5://", ""))
+    };
+    assert_eq!(proxies(None), ["own:1", "own:1", "own:1", "all:1", "all:1"]);
+    assert_eq!(proxies(Some("socks5h://flag:1")), ["flag:1"; 5]);
 }

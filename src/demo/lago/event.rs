@@ -95,7 +95,7 @@ impl DemoEvent {
     fn keyed(&self, key_suffix: &str, value: String, at_ms: i64) -> DemoRecord {
         let key = format!("{}-{key_suffix}", self.organization);
         let partition = key.bytes().map(i32::from).sum::<i32>() % PARTITIONS;
-        DemoRecord { key: Some(key), value, partition, at_ms, ..DemoRecord::default() }
+        DemoRecord { key: Some(key), value: value.into(), partition, at_ms, ..DemoRecord::default() }
     }
 
     pub fn raw(&self) -> DemoRecord {
@@ -142,6 +142,6 @@ impl DemoEvent {
             json!(cause),
             utc(at_ms, "%Y-%m-%dT%H:%M:%S%.9fZ"),
         );
-        DemoRecord { value, at_ms, ..DemoRecord::default() }
+        DemoRecord { value: value.into(), at_ms, ..DemoRecord::default() }
     }
 }

@@ -122,7 +122,7 @@ fn copy(message: &OwnedMessage, now_ms: i64) -> DemoRecord {
     let header = |name| Some((name, broker::header(message, name)?.to_owned()));
     DemoRecord {
         key: message.key().map(text),
-        value: message.payload().map(text).unwrap_or_default(),
+        value: message.payload().unwrap_or_default().to_vec(),
         headers: ["team_id", "productTrack"].into_iter().filter_map(header).collect(),
         partition: message.partition(),
         at_ms: now_ms,

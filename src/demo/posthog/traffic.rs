@@ -35,7 +35,7 @@ pub fn event(team: u32, name: &str, properties: &str, at_ms: i64) -> DemoRecord 
         json!(properties),
     );
     let headers = vec![("team_id", team.to_string()), ("productTrack", "general".into())];
-    DemoRecord { key: Some(uuid), value, headers, partition: fastrand::i32(0..PARTITIONS), at_ms }
+    DemoRecord { key: Some(uuid), value: value.into(), headers, partition: fastrand::i32(0..PARTITIONS), at_ms }
 }
 
 pub fn page_event(team: u32, name: &str, at_ms: i64) -> DemoRecord {
