@@ -14,7 +14,7 @@ from confluent_kafka.cimpl import NewTopic
 
 Headers = list[tuple[str, str | bytes | None]]
 # Partition, key, value, headers.
-Message = tuple[int, str | None, str, Headers]
+Message = tuple[int, str | None, str | bytes, Headers]
 
 
 class Bench:

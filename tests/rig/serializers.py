@@ -16,7 +16,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegistryClient, header_schema_id_serializer
+from confluent_kafka.schema_registry import (
+    Schema,
+    SchemaReference,
+    SchemaRegistryClient,
+    header_schema_id_serializer,
+)
 from confluent_kafka.schema_registry.avro import AvroSerializer
 from confluent_kafka.schema_registry.json_schema import JSONSerializer
 from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
@@ -87,7 +92,9 @@ def write_payments() -> None:
         payments = ProtobufSerializer(types.Payment, registry, settings)
         write(f"payments{suffix}", payments, full)
         write(f"payments{suffix}", payments, types.Payment())
-        write(f"payments{suffix}", ProtobufSerializer(types.Refund.Line, registry, settings), types.Refund.Line(sku="a"))
+        write(
+            f"payments{suffix}", ProtobufSerializer(types.Refund.Line, registry, settings), types.Refund.Line(sku="a")
+        )
 
 
 def write_deliveries() -> None:
