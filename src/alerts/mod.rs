@@ -48,6 +48,9 @@ pub struct Finding {
     /// Tells findings of one subject apart, where two pipelines can have it.
     #[serde(skip)]
     pub pipeline: Option<String>,
+    /// Takes the subject's place in telling findings apart, where the subject can be renamed.
+    #[serde(skip)]
+    pub subject_id: Option<u32>,
     pub summary: String,
     /// It is at most a warning, whatever its rule.
     #[serde(skip)]
@@ -56,7 +59,7 @@ pub struct Finding {
 
 impl Finding {
     pub fn new(rule: Rule, subject: impl Into<String>, summary: String) -> Self {
-        Self { rule, subject: subject.into(), pipeline: None, summary, is_minor: false }
+        Self { rule, subject: subject.into(), pipeline: None, subject_id: None, summary, is_minor: false }
     }
 }
 
@@ -113,7 +116,8 @@ impl Alerts {
     }
 
     fn found(&mut self, now: Millis, finding: Finding) {
-        let key = (finding.rule, finding.subject.clone(), finding.pipeline.clone());
+        let subject = finding.subject_id.map_or_else(|| finding.subject.clone(), |id| id.to_string());
+        let key = (finding.rule, subject, finding.pipeline.clone());
         if let Some(entry) = self.entries.get_mut(&key) {
             (entry.alert.finding, entry.alert.clearing, entry.last_found) = (finding, false, now);
         } else if self.entries.keys().filter(|(rule, ..)| *rule == finding.rule).count() < MOST_PER_RULE {

@@ -123,7 +123,11 @@ impl Rules<'_> {
         let is_new = |row: &&ReasonSummary| self.now.saturating_sub(row.tally.first).saturating_abs() <= self.window();
         let finding = |row: &ReasonSummary| {
             let summary = format!("{}, {}: {}", parks.pipeline, plural(row.tally.count, "park"), row.reason);
-            Finding { pipeline: Some(parks.pipeline.clone()), ..Finding::new(Rule::NewReason, &*row.reason, summary) }
+            Finding {
+                pipeline: Some(parks.pipeline.clone()),
+                subject_id: Some(row.id),
+                ..Finding::new(Rule::NewReason, &*row.reason, summary)
+            }
         };
         parks.reasons.iter().filter(is_new).map(finding).collect()
     }

@@ -47,3 +47,12 @@ fn one_rule_cannot_crowd_out_another() {
     let report = alerts.report();
     assert_eq!((report.list[0].finding.rule, report.list.len(), report.unlisted), (Rule::Stalled, 21, 980));
 }
+
+#[test]
+fn a_subject_that_is_renamed_keeps_its_alert() {
+    let mut alerts = Alerts::new(&AlertSettings::default());
+    let reason = |name| vec![Finding { subject_id: Some(2), ..finding(Rule::NewReason, name) }];
+    assert_eq!(alerts.update(0, reason("no user ana")).len(), 1);
+    assert_eq!(alerts.update(1000, reason("no user <…>")), []);
+    assert_eq!(Vec::from_iter(alerts.report().list.into_iter().map(|alert| alert.finding.subject)), ["no user <…>"]);
+}

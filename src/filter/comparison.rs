@@ -118,6 +118,10 @@ impl Comparison {
         match (field.map(Field::kind), op) {
             (Some(FieldKind::Name | FieldKind::Prose) | None, Op::Matches) => Self::regex(value),
             (Some(_), Op::Matches) => Err(format!("`{name}` is not text; compare it with =, < or >")),
+            // A piece of a group's name can hold a wildcard, where each park has a word of its own.
+            (_, Op::Colon) if field == Some(Field::Reason) && value.contains("<…>") => {
+                Self::regex(&format!("(?i){}", regex::escape(value).replace("<…>", ".+")))
+            }
             (Some(FieldKind::Prose), Op::Colon) => Self::contains(value),
             (Some(FieldKind::Name | FieldKind::Prose), Op::Order(..)) => {
                 Err(format!("`{name}` is text; compare it with = or ~"))

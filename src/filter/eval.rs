@@ -20,10 +20,23 @@ pub enum Value<'a> {
     Shared(u32, &'a str),
 }
 
+/// The shape of a park's error, which `reason` is compared with as well as with its field. Each answer is `None` if
+/// only the record can tell.
+pub trait ReasonShape {
+    fn text(&self) -> Option<&str>;
+    /// Whether a group of this name takes it in.
+    fn is_named(&self, name: &str) -> Option<bool>;
+}
+
 /// Something that can be filtered. `Key` and `Value` are taken from its record, and `Age` from its `Time`.
 pub trait Filterable {
     fn field(&self, field: Field) -> Value<'_>;
     fn record(&self) -> Option<&Record<'_>>;
+
+    /// With a small id, if many parks share it. It is judged once for each id.
+    fn shape(&self) -> Option<(&dyn ReasonShape, Option<u32>)> {
+        None
+    }
 }
 
 impl Filterable for Record<'_> {
@@ -52,6 +65,8 @@ pub struct Matcher {
 struct TermState {
     /// Whether each shared text passed, by its id.
     shared: Vec<Option<bool>>,
+    /// Likewise for each shape.
+    shapes: Vec<Option<Option<bool>>>,
     was_looked_for: bool,
     was_found: bool,
 }
@@ -140,20 +155,32 @@ impl TermState {
     }
 
     fn field(&mut self, comparison: &Comparison, field: Field, subject: &impl Filterable) -> Option<bool> {
-        match subject.field(field) {
+        let by_value = self.value(comparison, field, subject.field(field));
+        let shape = (field == Field::Reason && by_value != Some(true)).then(|| subject.shape()).flatten();
+        let Some((shape, id)) = shape else { return by_value };
+        let judge = || match comparison {
+            Comparison::Equals(name) => shape.is_named(name),
+            _ => shape.text().map(|text| passes(comparison, field, text)),
+        };
+        any([by_value, id.map_or_else(judge, |id| remembered(&mut self.shapes, id, judge))].into_iter())
+    }
+
+    fn value(&mut self, comparison: &Comparison, field: Field, value: Value) -> Option<bool> {
+        match value {
             Value::Absent => Some(false),
             Value::Unknown => None,
             Value::Number(number) => Some(comparison.number(number)),
             Value::Text(text) => Some(passes(comparison, field, text)),
-            Value::Shared(number, text) => {
-                let number = number as usize;
-                if self.shared.len() <= number {
-                    self.shared.resize(number + 1, None);
-                }
-                Some(*self.shared[number].get_or_insert_with(|| passes(comparison, field, text)))
-            }
+            Value::Shared(id, text) => Some(remembered(&mut self.shared, id, || passes(comparison, field, text))),
         }
     }
+}
+
+fn remembered<T: Copy>(answers: &mut Vec<Option<T>>, id: u32, judge: impl FnOnce() -> T) -> T {
+    if answers.len() <= id as usize {
+        answers.resize(id as usize + 1, None);
+    }
+    *answers[id as usize].get_or_insert_with(judge)
 }
 
 /// A destination is a list, and a reason is a code and a message, so each part counts as well as the whole.

@@ -11,7 +11,7 @@ mod parse;
 mod tests;
 mod time;
 
-pub use eval::{Filterable, Matcher, Value};
+pub use eval::{Filterable, Matcher, ReasonShape, Value};
 pub use field::{Field, STATES, complete};
 pub use parse::{Filter, FilterError};
 pub use time::instant;

@@ -1,9 +1,10 @@
 //! A record of a dead-letter topic, read as a park.
 
 use std::borrow::Cow;
+use std::sync::{Arc, LazyLock};
 
 use super::names::TextColumn;
-use super::shape::shape;
+use super::shape::{ParkReason, Shaper};
 use crate::pipeline::{Format, Park, ParkKey, Undecodable};
 use crate::record::{Identity, Millis, Position, Record};
 
@@ -11,16 +12,26 @@ use crate::record::{Identity, Millis, Position, Record};
 pub struct Decoded {
     pub position: Position,
     pub park: Result<Park, Undecodable>,
-    /// The name of its group: the step and the shape of the error.
-    pub cause: String,
+    pub reason: Arc<ParkReason>,
     pub(super) size: u32,
 }
 
 impl Decoded {
-    pub fn new(format: &dyn Format, record: &Record) -> Self {
+    pub fn new(shaper: &Shaper, format: &dyn Format, record: &Record) -> Self {
         let park = format.park(record);
-        let cause = park.as_ref().map_or_else(|why| format!("undecodable: {why}"), cause);
-        Self { position: record.position(), park, cause, size: record.size().try_into().unwrap_or(u32::MAX) }
+        let reason = match &park {
+            Ok(Park { step, reason, .. }) => {
+                shaper.reason(step, reason, format.whole_error(record).as_ref().unwrap_or(reason))
+            }
+            Err(why) => Arc::new(ParkReason::fixed(&format!("undecodable: {why}"))),
+        };
+        Self { position: record.position(), park, reason, size: record.size().try_into().unwrap_or(u32::MAX) }
+    }
+
+    /// For a caller that has no use for its reason, which then lacks the profile's rules.
+    pub fn without_rules(format: &dyn Format, record: &Record) -> Self {
+        static SHAPER: LazyLock<Shaper> = LazyLock::new(Shaper::default);
+        Self::new(&SHAPER, format, record)
     }
 
     pub fn failed_at(&self) -> Millis {
@@ -40,7 +51,7 @@ impl Decoded {
     pub(super) fn text(&self, column: TextColumn) -> Option<&str> {
         let park = self.park.as_ref().ok();
         match column {
-            TextColumn::Reason => Some(&self.cause),
+            TextColumn::Outline => Some(&self.reason.outline),
             TextColumn::Step => Some(park?.step.as_str()).filter(|step| !step.is_empty()),
             TextColumn::Tenant => park?.tenant.as_deref(),
             TextColumn::Event => park?.event.as_deref(),
@@ -56,17 +67,5 @@ impl Decoded {
             Ok(park) => format.whole_error(record).map_or(Cow::Borrowed(park.reason.as_str()), Cow::Owned),
             Err(why) => Cow::Borrowed(why.0),
         }
-    }
-}
-
-/// An error that is a code, such as `tenant_id_mismatch`, stands alone unless the step is a code too.
-fn cause(park: &Park) -> String {
-    let is_code = |text: &str| text.contains('_') && text.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
-    let (step, error) = (shape(&park.step), shape(&park.reason));
-    match (step.is_empty(), error.is_empty()) {
-        (true, true) => "(no reason given)".to_owned(),
-        (false, true) => step,
-        (false, false) if is_code(&step) || !is_code(&error) => format!("{step}: {error}"),
-        _ => error,
     }
 }

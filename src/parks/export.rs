@@ -13,6 +13,8 @@ pub struct About<'a> {
     pub pipeline: &'a str,
     pub format: &'a dyn Format,
     pub decoded: &'a Decoded,
+    /// The name of its group. Filters do not read it, since it depends on the other parks.
+    pub reason: &'a str,
     pub state: Option<ParkState>,
 }
 
@@ -58,11 +60,11 @@ impl Serialize for RecordLine<'_> {
         bytes(&mut map, "key", record.key.as_deref())?;
         bytes(&mut map, "value", record.value.as_deref())?;
         map.serialize_entry("headers", &record.headers.iter().map(HeaderJson).collect::<Vec<_>>())?;
-        if let Some(About { pipeline, format, decoded, state }) = &self.about {
+        if let Some(About { pipeline, format, decoded, reason, state }) = &self.about {
             let park = decoded.park.as_ref().ok();
             let about = json!({
                 "pipeline": pipeline,
-                "reason": decoded.cause,
+                "reason": reason,
                 "state": state,
                 "failed_at": time(Some(decoded.failed_at())),
                 "error": park.map(|_| decoded.error(*format, record)),

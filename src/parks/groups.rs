@@ -3,9 +3,9 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
-use super::group_key::{GroupBy, GroupKey, UNLISTED};
+use super::group_key::{GroupBy, GroupKey, Grouping, UNLISTED};
 use super::index::HOUR;
-use super::names::{OTHER, Symbol, TextColumn};
+use super::names::{OTHER, Symbol, TextColumn, TextPool};
 use super::totals::{AllGroupTotals, GroupTotals, PackedPark, count_tenants, tenants};
 use super::{Index, ParkCounts, Pick, Reach, Retention, Selection, Standings, Unsettled};
 use crate::pipeline::Hazard;
@@ -36,11 +36,14 @@ pub type GroupOrder = (GroupBy, GroupSort, bool);
 #[derive(Clone, Debug)]
 pub struct ParkGroup {
     pub key: GroupKey,
-    pub pipeline: Arc<str>,
+    /// One, unless it is a cause that hits several.
+    pub pipelines: Vec<Arc<str>>,
     pub tally: ParkCounts,
     /// The parks past the index's limit. They are in the tally, and not in the trend or the tenants.
     pub unlisted: u64,
+    /// Of several pipelines, that of the one that loses a park first.
     pub retention: Retention,
+    expires: Option<Millis>,
     /// Parks in each equal step of [`Groups::span`].
     pub trend: Vec<u32>,
     /// How many tenants its parks name. `None` if that cannot be told.
@@ -57,7 +60,15 @@ impl ParkGroup {
 
     /// When retention may delete its oldest park that may need a replay.
     pub fn expires(&self) -> Option<Millis> {
-        self.retention.expiry_of(self.tally.oldest_unsettled)
+        self.expires
+    }
+
+    /// Its pipeline's name, or how many it hits.
+    pub fn pipeline_text(&self) -> String {
+        match &self.pipelines[..] {
+            [only] => only.to_string(),
+            several => plural(several.len() as u64, "pipeline"),
+        }
     }
 }
 
@@ -98,8 +109,11 @@ impl Index {
     ) -> Groups {
         let (mut totals, mut members) = (AllGroupTotals::default(), self.members.lock());
         members.clear();
+        let mut current: Option<Grouping> = None;
         let reach = self.walk(selection, standings, |found| {
-            let (entry, slot) = (found.entry, totals.slot(found.pipeline, by.id(found.entry)));
+            current.take_if(|grouping| grouping.pipeline != found.pipeline);
+            let grouping = current.get_or_insert_with(|| Grouping::new(found.pipeline, found.index, by));
+            let (entry, slot) = (found.entry, totals.slot(grouping, found.index, grouping.id(found.entry)));
             let group = &mut totals.groups[slot as usize];
             group.tally.add(entry.failed_at, entry.position.timestamp, found.state);
             group.recent += u64::from(entry.failed_at > now - HOUR / 4);
@@ -111,21 +125,35 @@ impl Index {
         if selection.search.is_none() && selection.pick == Pick::All {
             self.add_unlisted(&mut totals, selection, by, standings.revision());
         }
-        let mut totals = totals.groups;
+        let (mut totals, mut joined_tenants) = (totals.groups, None);
+        totals.iter_mut().for_each(|group| group.expires = group.retention.expiry_of(group.tally.oldest_unsettled));
+        if by == GroupBy::Cause {
+            totals = self.join_causes(totals, &mut members, joined_tenants.insert(TextPool::default()));
+        }
         count_tenants(&mut totals, &mut members);
         let mut tally = ParkCounts::default();
         totals.iter().for_each(|group| tally.merge(&group.tally, true));
         totals.sort_by(|a, b| if reversed { self.order(by, sort, b, a) } else { self.order(by, sort, a, b) });
         let span = tally.first.clamp(now - 90 * 24 * HOUR, now - HOUR / 4)..now;
-        let list = totals.iter().take(most).map(|group| self.group(group, by, &members[group.members.clone()], &span));
+        let list = totals.iter().take(most).map(|group| {
+            let own_tenants = &self.of(group.place().0).names[TextColumn::Tenant];
+            self.group(
+                group,
+                by,
+                &members[group.members.clone()],
+                joined_tenants.as_ref().unwrap_or(own_tenants),
+                &span,
+            )
+        });
         let waiting = standings.revision().and(tally.waiting());
         Groups { by, list: list.collect(), count: totals.len(), waiting, tally, span, reach }
     }
 
     fn add_unlisted(&self, totals: &mut AllGroupTotals, selection: &Selection, by: GroupBy, revision: Option<u64>) {
         for (pipeline, index) in self.pipelines().filter(|(pipeline, _)| selection.covers(*pipeline)) {
-            for (reason, tally, current) in index.unlisted_tallies(revision) {
-                let slot = totals.slot(pipeline, if by == GroupBy::Reason { reason.into() } else { UNLISTED });
+            let grouping = Grouping::new(pipeline, index, by);
+            for (shape, tally, current) in index.unlisted_tallies(revision) {
+                let slot = totals.slot(&grouping, index, grouping.id_of_unlisted(shape));
                 let group = &mut totals.groups[slot as usize];
                 group.tally.merge(tally, current);
                 group.unlisted += tally.count;
@@ -134,20 +162,17 @@ impl Index {
     }
 
     fn order(&self, by: GroupBy, sort: GroupSort, a: &GroupTotals, b: &GroupTotals) -> Ordering {
-        let label = |group: &GroupTotals| {
-            let column = by.column().filter(|_| group.id != UNLISTED);
-            column.map(|column| self.of(group.pipeline).names[column as usize].label(group.id as Symbol))
-        };
         // Names that are numbers, as team ids are, go in the order of numbers.
-        let name =
-            |group: &GroupTotals| (label(group).and_then(|label| label.parse::<u64>().ok()), label(group), group.id);
-        let expiry = |group: &GroupTotals| {
-            self.of(group.pipeline).retention.expiry_of(group.tally.oldest_unsettled).unwrap_or(Millis::MAX)
-        };
+        fn name(group: &GroupTotals) -> (Option<u64>, Option<&str>) {
+            (group.label.parse().ok(), (group.place().1 != UNLISTED).then_some(&group.label))
+        }
+        let expiry = |group: &GroupTotals| group.expires.unwrap_or(Millis::MAX);
+        let pipelines = |group: &GroupTotals| group.parts.iter().map(|part| part.grouping.pipeline).dedup().count();
         let first = match sort {
             GroupSort::Count => Ordering::Equal,
             GroupSort::Waiting => b.tally.waiting().cmp(&a.tally.waiting()),
-            GroupSort::Pipeline => self.of(a.pipeline).name.cmp(&self.of(b.pipeline).name),
+            GroupSort::Pipeline if by == GroupBy::Cause => pipelines(b).cmp(&pipelines(a)),
+            GroupSort::Pipeline => self.of(a.place().0).name.cmp(&self.of(b.place().0).name),
             GroupSort::Name => name(a).cmp(&name(b)),
             GroupSort::Tenants => b.tenants.cmp(&a.tenants),
             GroupSort::First => a.tally.first.cmp(&b.tally.first),
@@ -155,11 +180,18 @@ impl Index {
             GroupSort::Trend => b.recent.cmp(&a.recent),
             GroupSort::Expires => expiry(a).cmp(&expiry(b)),
         };
-        first.then(b.tally.count.cmp(&a.tally.count)).then((a.pipeline, a.id).cmp(&(b.pipeline, b.id)))
+        first.then(b.tally.count.cmp(&a.tally.count)).then(a.place().cmp(&b.place()))
     }
 
-    fn group(&self, group: &GroupTotals, by: GroupBy, members: &[PackedPark], span: &Range<Millis>) -> ParkGroup {
-        let index = self.of(group.pipeline);
+    fn group(
+        &self,
+        group: &GroupTotals,
+        by: GroupBy,
+        members: &[PackedPark],
+        names: &TextPool,
+        span: &Range<Millis>,
+    ) -> ParkGroup {
+        let key = GroupKey { by, label: group.label.clone(), parts: group.parts.as_slice().into() };
         let mut trend = vec![0; TREND];
         let step = (span.end - span.start) / TREND as Millis;
         for failed_at in members.iter().map(|member| span.end - member.age()).filter(|at| *at >= span.start) {
@@ -167,14 +199,14 @@ impl Index {
         }
         let mut top: Vec<_> = tenants(members).filter(|(tenant, _)| *tenant > OTHER).collect();
         top.sort_by_key(|(_, parks)| std::cmp::Reverse(*parks));
-        let named =
-            |&(tenant, parks): &(Symbol, u64)| (index.names[TextColumn::Tenant as usize].label(tenant).clone(), parks);
+        let named = |&(tenant, parks): &(Symbol, u64)| (names.label(tenant).clone(), parks);
         ParkGroup {
-            key: GroupKey::new(group.pipeline, index, by, group.id),
-            pipeline: index.name.clone(),
+            pipelines: key.pipelines().map(|pipeline| self.of(pipeline).name.clone()).collect(),
+            key,
             tally: group.tally.clone(),
             unlisted: group.unlisted,
-            retention: index.retention,
+            retention: group.retention,
+            expires: group.expires,
             trend,
             tenants: group.tenants,
             top_tenants: top.iter().take(TOP_TENANTS).map(named).collect(),

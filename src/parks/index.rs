@@ -3,9 +3,10 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use super::names::{COLUMNS, NONE, OTHER, Symbol, TextColumn, TextPool};
+use super::names::{COLUMNS, NONE, OTHER, Symbol, TextColumn};
+use super::texts::ParkTexts;
 use super::totals::PackedPark;
-use super::{Decoded, ParkCounts, ParkState, Standings};
+use super::{Causes, Decoded, ParkCounts, ParkState, Standings};
 use crate::kafka::{KafkaError, Offsets, Span, TopicSettings};
 use crate::pipeline::{Hazard, ParkKey, PipelineId};
 use crate::runtime::prelude::*;
@@ -28,6 +29,7 @@ pub struct ParkEntry {
     /// False if the record is no park of its format, or if its target is past the bound on names.
     pub readable: bool,
     pub(super) symbols: [Symbol; COLUMNS],
+    pub(super) shape: Symbol,
     /// The ledger's revision when it was last asked about this park, and in the lowest three bits its answer.
     known: AtomicU32,
 }
@@ -123,16 +125,30 @@ pub struct PipelineIndex {
     /// Counts the times that what was read had to be forgotten, as when the topic was made again.
     pub(super) epoch: u32,
     pub(super) partitions: BTreeMap<i32, PartitionIndex>,
-    pub(super) names: [TextPool; COLUMNS],
+    pub(super) names: ParkTexts,
 }
 
 impl PipelineIndex {
     pub(super) fn label(&self, entry: &ParkEntry, column: TextColumn) -> &Arc<str> {
-        self.names[column as usize].label(entry.symbol(column))
+        self.names[column].label(entry.symbol(column))
     }
 
     pub(super) fn text(&self, entry: &ParkEntry, column: TextColumn) -> Option<Arc<str>> {
         (entry.symbol(column) != NONE).then(|| self.label(entry, column).clone())
+    }
+
+    /// The causes of the parks that it has now.
+    pub fn causes(&self) -> Arc<Causes> {
+        let (shapes, stamp) = (self.names.shapes.all(), (self.names.shapes.parks, self.listed(), self.progress()));
+        let listed = self.entries().map(|entry| (entry.shape, entry.symbol(TextColumn::Outline), 1));
+        let unlisted = self.unlisted_tallies(None).map(|(at, tally, _)| (at, shapes[at as usize].outline, tally.count));
+        self.names.causes.lock().get(stamp, listed.chain(unlisted), (shapes, &self.names[TextColumn::Outline]))
+    }
+
+    /// The name of a park's group.
+    pub fn reason(&self, entry: &ParkEntry) -> Arc<str> {
+        let causes = self.causes();
+        causes.list[causes.place(entry.shape)].name.clone()
     }
 
     /// The topic that the park itself names.
@@ -362,10 +378,10 @@ impl Index {
     }
 }
 
-pub(super) fn entry(decoded: &Decoded, names: &mut [TextPool; COLUMNS]) -> ParkEntry {
-    use TextColumn::{Destination, Event, Reason, Recipients, Step, Target, Tenant};
-    let symbols = [Reason, Step, Tenant, Event, Destination, Target, Recipients];
-    let symbols = symbols.map(|column| names[column as usize].intern(decoded.text(column)));
+pub(super) fn entry(decoded: &Decoded, names: &mut ParkTexts) -> ParkEntry {
+    use TextColumn::{Destination, Event, Outline, Recipients, Step, Target, Tenant};
+    let symbols = [Outline, Step, Tenant, Event, Destination, Target, Recipients];
+    let symbols = symbols.map(|column| names.columns[column as usize].intern(decoded.text(column)));
     let park = decoded.park.as_ref().ok();
     let came_at = park.and_then(|park| park.came_at);
     ParkEntry {
@@ -379,6 +395,7 @@ pub(super) fn entry(decoded: &Decoded, names: &mut [TextPool; COLUMNS]) -> ParkE
         hazard: park.and_then(|park| park.hazard),
         size: decoded.size,
         readable: park.is_some() && symbols[Target as usize] != OTHER,
+        shape: names.shapes.intern(&decoded.reason, symbols[Outline as usize]),
         symbols,
         known: AtomicU32::new(u32::MAX),
     }

@@ -5,7 +5,6 @@
 //! may need a replay, which retention deletes first. The parks in between are only counted.
 
 use super::index::{PartitionIndex, entry};
-use super::names::TextColumn;
 use super::partition::CountedPark;
 use super::tally::is_unsettled;
 use super::{Decoded, Index, ParkEntry, PipelineIndex, Standings};
@@ -126,7 +125,7 @@ impl PipelineIndex {
     }
 
     fn counted(&self, entry: &ParkEntry, id: PipelineId, standings: &dyn Standings) -> CountedPark {
-        let (reason, state) = (entry.symbol(TextColumn::Reason), entry.state(id, self, standings));
+        let (reason, state) = (entry.shape, entry.state(id, self, standings));
         CountedPark { position: entry.position, failed_at: entry.failed_at, reason, state }
     }
 }

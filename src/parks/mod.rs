@@ -1,6 +1,7 @@
 //! The park index: a few fields of every dead letter, and the questions that are asked of them. Bodies stay in Kafka.
 
 pub mod arrivals;
+mod causes;
 mod decoded;
 pub mod export;
 mod figures;
@@ -16,13 +17,17 @@ mod search;
 mod selection;
 mod service;
 mod shape;
+mod shape_pool;
+mod shared_causes;
 mod summary;
 mod tally;
 #[cfg(test)]
 mod tests;
+mod texts;
 mod totals;
 
 pub use arrivals::{ArrivalCounter, NewParks};
+pub use causes::Causes;
 pub use decoded::Decoded;
 pub use figures::ParkFigures;
 pub use group_key::{GroupBy, GroupKey};
@@ -32,6 +37,6 @@ pub use report::ParksReport;
 pub use rows::{ParkRow, ParkRows, RowSort};
 pub use search::Search;
 pub use selection::{Pick, Reach, Selection};
-pub use service::{ParkSettings, Parks, StandingsSource, TopicsRead};
+pub use service::{GroupNamer, ParkSettings, Parks, StandingsSource, TopicsRead};
 pub use summary::{PipelineParks, ReasonSummary, Summary};
 pub use tally::{ParkCounts, ParkState, Standings, Unsettled};

@@ -17,7 +17,8 @@ const LONGEST: usize = 2048;
 /// The indexed texts of a park.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TextColumn {
-    Reason,
+    /// The outline of its error, which filters read. Its group goes by its shape.
+    Outline,
     Step,
     Tenant,
     Event,

@@ -1,11 +1,12 @@
 //! Groups of parks as JSON, as text, and as Markdown for an incident channel.
 
+use itertools::Itertools;
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
 use super::export::time;
 use super::figures::expiry_text;
-use super::{Groups, ParkGroup, ParkState, Retention, Selection, Unsettled};
+use super::{GroupBy, Groups, ParkGroup, ParkState, Retention, Selection, Unsettled};
 use crate::kafka::KafkaError;
 use crate::record::Millis;
 use crate::record::text::{self, clean, count, or_unknown, plural};
@@ -28,8 +29,9 @@ impl Serialize for ParksReport<'_> {
         let group = |group: &ParkGroup| {
             let tenants = group.top_tenants.iter().map(|(tenant, parks)| json!({"tenant": tenant, "count": parks}));
             let mut fields = json!({
-                "pipeline": group.pipeline,
-                "reason": null,
+                "pipeline": group.pipelines.iter().exactly_one().ok(),
+                "pipelines": group.pipelines,
+                "reason": groups.by.is_reason().then_some(&group.key.label),
                 "count": group.tally.count,
                 "unlisted": group.unlisted,
                 "first": time(Some(group.tally.first)),
@@ -69,16 +71,24 @@ impl Report for ParksReport<'_> {
         if groups.list.is_empty() {
             return headline;
         }
+        let skipped = groups.skipped_columns();
         let row = |group: &ParkGroup| {
-            let (names, label) = ([group.pipeline.to_string(), or_unknown(group.tenants, count)], &group.key.label);
-            [&groups.count_cells(group)[..], &names, &group.time_cells(self.now), &[label.to_string()]].concat()
+            let (names, label) = ([group.pipeline_text(), or_unknown(group.tenants, count)], &group.key.label);
+            [&groups.count_cells(group)[..], &names[skipped..], &group.time_cells(self.now), &[label.to_string()]]
+                .concat()
         };
         let by = groups.by.name().to_uppercase();
         let counts = &[">PARKS", ">WAITING", ">HELD"][..groups.count_columns()];
-        let headings = [counts, &["PIPELINE", ">TENANTS", "FIRST", "LAST", "EXPIRES", &by]].concat();
+        let headings = [counts, &["PIPELINE", ">TENANTS", "FIRST", "LAST", "EXPIRES", &by][skipped..]].concat();
         let more = groups.left_out(groups.list.len()).map(|more| format!("\n… and {more}, which --json lists"));
         let table = text::table(&headings, groups.list.iter().map(row));
-        format!("{headline}\n\n{table}{}", more.unwrap_or_default())
+        let is_shared = groups.by == GroupBy::Reason && !groups.list.iter().map(|group| &group.key.label).all_unique();
+        let hint = if is_shared {
+            "\n\nSome reasons hit several pipelines. --by cause gives each of them one row."
+        } else {
+            ""
+        };
+        format!("{headline}\n\n{table}{}{hint}", more.unwrap_or_default())
     }
 }
 
@@ -100,12 +110,15 @@ impl Groups {
             let top: Vec<_> = group.top_tenants.iter().take(3).map(|(tenant, _)| code(tenant)).collect();
             let more = if group.top_tenants.len() > top.len() { ", …" } else { "" };
             let tenants = or_unknown(group.tenants, |tenants| format!("{}: {}{more}", count(tenants), top.join(", ")));
-            let names = [code(&group.pipeline), code(&group.key.label), tenants];
-            [&self.count_cells(group)[..], &names, &group.time_cells(now)].concat().join(" | ")
+            let names = [code(&group.pipeline_text()), code(&group.key.label), tenants];
+            [&self.count_cells(group)[..], &names[self.skipped_columns()..], &group.time_cells(now)]
+                .concat()
+                .join(" | ")
         };
         let (by, counts) = (format!("By {}", self.by.name()), &["Parks", "Waiting", "Held"][..self.count_columns()]);
-        let headings = [counts, &["Pipeline", &by, "Tenants", "First", "Last", "Expires"]].concat().join(" | ");
-        let rule = [vec!["---:"; counts.len()], vec!["---"; 6]].concat().join(" | ");
+        let others = &["Pipeline", &by, "Tenants", "First", "Last", "Expires"][self.skipped_columns()..];
+        let headings = [counts, others].concat().join(" | ");
+        let rule = [vec!["---:"; counts.len()], vec!["---"; others.len()]].concat().join(" | ");
         let rows = [headings, rule].into_iter().chain(self.list.iter().take(MARKDOWN_GROUPS).map(row));
         let more = self.left_out(self.list.len().min(MARKDOWN_GROUPS)).map(|more| format!("{more} not shown."));
         let notes = more.into_iter().chain(self.reach.caveats()).map(|note| format!("\n{note}\n"));
@@ -121,6 +134,11 @@ impl Groups {
     /// The third, for held parks, is there only if some are.
     fn count_columns(&self) -> usize {
         2 + usize::from(self.has_held())
+    }
+
+    /// Groups that are pipelines need no second column for the pipeline.
+    fn skipped_columns(&self) -> usize {
+        usize::from(self.by == GroupBy::Pipeline)
     }
 
     fn count_cells(&self, ParkGroup { tally, .. }: &ParkGroup) -> Vec<String> {

@@ -48,7 +48,7 @@ impl FoundPark<'_> {
             position: entry.position,
             failed_at: entry.failed_at,
             state,
-            reason: index.label(entry, TextColumn::Reason).clone(),
+            reason: index.reason(entry),
             tenant: index.text(entry, TextColumn::Tenant),
             event: index.text(entry, TextColumn::Event),
             size: entry.size,
@@ -75,6 +75,10 @@ impl Index {
     }
 }
 
+fn shape<'a>(found: &FoundPark<'a>) -> &'a str {
+    found.index.names.shapes.all()[found.entry.shape as usize].shape.text()
+}
+
 fn compare(sort: RowSort, a: &FoundPark, b: &FoundPark) -> Ordering {
     let by_text = |column| a.index.label(a.entry, column).cmp(b.index.label(b.entry, column));
     let place = |found: &FoundPark| (found.pipeline, found.entry.position);
@@ -83,7 +87,7 @@ fn compare(sort: RowSort, a: &FoundPark, b: &FoundPark) -> Ordering {
         RowSort::State => a.state.cmp(&b.state),
         RowSort::Tenant => by_text(TextColumn::Tenant),
         RowSort::Event => by_text(TextColumn::Event),
-        RowSort::Reason => by_text(TextColumn::Reason),
+        RowSort::Reason => shape(a).cmp(shape(b)),
         RowSort::Size => b.entry.size.cmp(&a.entry.size),
         RowSort::Position => place(a).cmp(&place(b)),
     };

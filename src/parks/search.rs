@@ -8,8 +8,9 @@ use parking_lot::MutexGuard;
 
 use super::export::About;
 use super::names::{COLUMNS, NONE, OTHER, TextColumn};
+use super::shape::Shape;
 use super::{Decoded, FoundPark, ParkState};
-use crate::filter::{Field, Filter, Filterable, Matcher, Value};
+use crate::filter::{Field, Filter, Filterable, Matcher, ReasonShape, Value};
 use crate::pipeline::{Format, PipelineId};
 use crate::runtime::prelude::*;
 
@@ -22,7 +23,7 @@ impl About<'_> {
 
 fn column(field: Field) -> Option<TextColumn> {
     match field {
-        Field::Reason => Some(TextColumn::Reason),
+        Field::Reason => Some(TextColumn::Outline),
         Field::Step => Some(TextColumn::Step),
         Field::Tenant => Some(TextColumn::Tenant),
         Field::Event => Some(TextColumn::Event),
@@ -44,7 +45,7 @@ struct ParkWithRecord<'a> {
 
 impl Filterable for ParkWithRecord<'_> {
     fn field(&self, field: Field) -> Value<'_> {
-        let About { pipeline, format, decoded, state } = *self.about;
+        let About { pipeline, format, decoded, state, .. } = *self.about;
         match field {
             Field::Pipeline => Value::Text(pipeline),
             Field::State => state_value(state),
@@ -59,6 +60,20 @@ impl Filterable for ParkWithRecord<'_> {
 
     fn record(&self) -> Option<&Record<'_>> {
         Some(self.record)
+    }
+
+    fn shape(&self) -> Option<(&dyn ReasonShape, Option<u32>)> {
+        Some((&*self.about.decoded.reason.shape, None))
+    }
+}
+
+impl ReasonShape for Shape {
+    fn text(&self) -> Option<&str> {
+        Some(self.text())
+    }
+
+    fn is_named(&self, name: &str) -> Option<bool> {
+        Some(self.is_named(name))
     }
 }
 
@@ -82,6 +97,10 @@ impl Filterable for FoundPark<'_> {
 
     fn record(&self) -> Option<&Record<'_>> {
         None
+    }
+
+    fn shape(&self) -> Option<(&dyn ReasonShape, Option<u32>)> {
+        Some((&self.index.names.shapes.all()[self.entry.shape as usize], Some(self.entry.shape)))
     }
 }
 
@@ -139,11 +158,15 @@ impl Search {
     }
 
     /// Judges a record that the index could not. `None` is one that has gone from its topic, which nothing matches.
-    pub(super) fn learn(&self, unread: &RecordsToRead, position: Position, record: Option<(&Record, &dyn Format)>) {
+    pub(super) fn learn(
+        &self,
+        unread: &RecordsToRead,
+        position: Position,
+        record: Option<(&Record, &dyn Format, Decoded)>,
+    ) {
         let mut progress = self.progress.lock();
-        let matching = record.map_or(0, |(record, format)| {
-            let decoded = Decoded::new(format, record);
-            let about = |state| About { pipeline: &unread.name, format, decoded: &decoded, state };
+        let matching = record.map_or(0, |(record, format, decoded)| {
+            let about = |state| About { pipeline: &unread.name, format, decoded: &decoded, reason: "", state };
             let mut holds = |state| about(state).matches(&mut progress.by_record, record);
             if self.filter.uses(Field::State) {
                 ParkState::ALL.map(Some).into_iter().chain([None]).filter(|state| holds(*state)).map(bit).sum()

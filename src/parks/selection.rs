@@ -1,5 +1,6 @@
 //! A set of parks, and the one walk that finds them for the view, export and replay alike.
 
+use super::group_key::GroupMembers;
 use super::search::RecordsToRead;
 use super::{FoundPark, GroupKey, Horizon, Index, ParkEntry, PipelineIndex, Search, Standings};
 use crate::filter::Filter;
@@ -93,7 +94,7 @@ impl Selection {
             && self.among.as_ref().is_none_or(|among| among.contains(&pipeline))
             && match &self.pick {
                 Pick::All => true,
-                Pick::Groups(groups) => groups.iter().any(|group| group.pipeline == pipeline),
+                Pick::Groups(groups) => groups.iter().flat_map(GroupKey::pipelines).contains(&pipeline),
                 Pick::Parks(parks) => parks.iter().any(|park| park.0 == pipeline),
             }
     }
@@ -152,7 +153,7 @@ impl Index {
         let mut reach = Reach::default();
         let mut progress = selection.search.as_ref().map(|search| (search.filter(), search.lock()));
         for (pipeline, index) in self.pipelines().filter(|(pipeline, _)| selection.covers(*pipeline)) {
-            let picked = picker(&selection.pick, pipeline);
+            let picked = picker(&selection.pick, pipeline, index);
             for (&partition, listed) in &index.partitions {
                 let end = selection.horizon.as_ref().map_or(i64::MAX, |it| it.end(pipeline, index.epoch, partition));
                 let place = (pipeline, index.epoch, partition);
@@ -178,12 +179,12 @@ impl Index {
     }
 }
 
-fn picker(pick: &Pick, pipeline: PipelineId) -> Box<dyn Fn(&ParkEntry) -> bool + '_> {
+fn picker<'a>(pick: &'a Pick, pipeline: PipelineId, index: &PipelineIndex) -> Box<dyn Fn(&ParkEntry) -> bool + 'a> {
     match pick {
         Pick::All => Box::new(|_| true),
         Pick::Groups(groups) => {
-            let own: Vec<_> = groups.iter().filter(|group| group.pipeline == pipeline).collect();
-            Box::new(move |entry| own.iter().any(|group| group.holds(entry)))
+            let members = GroupMembers::new(groups, pipeline, index);
+            Box::new(move |entry| members.holds(entry))
         }
         Pick::Parks(parks) => Box::new(move |entry| parks.contains(&(pipeline, entry.position))),
     }
@@ -194,10 +195,7 @@ fn unlisted(index: &PipelineIndex, pick: &Pick, pipeline: PipelineId) -> u64 {
     if let Pick::Parks(parks) = pick {
         return parks.iter().filter(|park| park.0 == pipeline && index.may_be_unlisted(park.1)).count() as u64;
     }
-    let may_be_picked = |reason| match pick {
-        Pick::All => true,
-        Pick::Groups(keys) => keys.iter().any(|key| key.pipeline == pipeline && key.may_hold_unlisted(reason)),
-        Pick::Parks(_) => false,
-    };
+    let members = if let Pick::Groups(keys) = pick { Some(GroupMembers::new(keys, pipeline, index)) } else { None };
+    let may_be_picked = |shape| members.as_ref().is_none_or(|members| members.may_hold_unlisted(shape));
     index.unlisted_tallies(None).filter(|(reason, ..)| may_be_picked(*reason)).map(|(_, tally, _)| tally.count).sum()
 }

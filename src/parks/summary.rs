@@ -1,6 +1,6 @@
 //! One pipeline's parks in a few figures, for the Overview and the alerts.
 
-use super::names::{Symbol, TextColumn};
+use super::causes::Cause;
 use super::tally::is_unsettled;
 use super::{Index, ParkCounts, Retention, Standings, Unsettled};
 use crate::pipeline::PipelineId;
@@ -12,6 +12,8 @@ const MOST_REASONS: usize = 200;
 #[derive(Clone, Debug)]
 pub struct ReasonSummary {
     pub reason: Arc<str>,
+    /// Stays the same when the reason becomes more general, and so is renamed.
+    pub id: u32,
     pub tally: ParkCounts,
 }
 
@@ -93,12 +95,12 @@ impl Index {
     /// `soon` is the span within which a park counts as expiring.
     pub(super) fn summary(&self, id: PipelineId, standings: &dyn Standings, now: Millis, soon: Millis) -> Summary {
         let index = self.of(id);
-        let names = &index.names[TextColumn::Reason as usize];
+        let causes = index.causes();
         let (mut tallies, mut minutes, mut expiring) =
-            (vec![ParkCounts::default(); names.len()], [0; 60], ParkCounts::default());
+            (vec![ParkCounts::default(); causes.list.len()], [0; 60], ParkCounts::default());
         for entry in index.entries() {
             let (timestamp, state) = (entry.position.timestamp, entry.state(id, index, standings));
-            tallies[entry.symbol(TextColumn::Reason) as usize].add(entry.failed_at, timestamp, state);
+            tallies[causes.place(entry.shape)].add(entry.failed_at, timestamp, state);
             // A producer's clock may run a little ahead.
             if let ago @ -59_999..3_600_000 = now.saturating_sub(entry.failed_at) {
                 minutes[59 - (ago / MINUTE) as usize] += 1;
@@ -110,13 +112,13 @@ impl Index {
             }
         }
         for (reason, tally, current) in index.unlisted_tallies(standings.revision()) {
-            tallies[reason as usize].merge(tally, current);
+            tallies[causes.place(reason)].merge(tally, current);
         }
         let mut tally = ParkCounts::default();
         tallies.iter().for_each(|part| tally.merge(part, true));
         let named =
-            |(symbol, tally): (Symbol, ParkCounts)| ReasonSummary { reason: names.label(symbol).clone(), tally };
-        let reasons = (0..).zip(tallies).filter(|(_, tally)| tally.count > 0).map(named);
+            |(cause, tally): (&Cause, _)| ReasonSummary { reason: cause.name.clone(), id: cause.first_shape, tally };
+        let reasons = causes.list.iter().zip(tallies).map(named);
         Summary {
             pipeline: index.name.to_string(),
             progress: index.progress(),

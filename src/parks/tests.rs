@@ -1,3 +1,5 @@
+mod causes;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -16,7 +18,7 @@ pub(super) struct HeaderFormat;
 impl Format for HeaderFormat {
     fn park(&self, record: &Record) -> Result<Park, Undecodable> {
         let text = |name: &str| record.header_text(name).map(String::from);
-        let (step, reason) = text("step").zip(text("reason")).ok_or(Undecodable("no reason"))?;
+        let (step, reason) = (text("step").unwrap_or_default(), text("reason").ok_or(Undecodable("no reason"))?);
         let (tenant, destination, identity) = (text("tenant"), text("destination"), Identity::of(&[record.body()]));
         Ok(Park { step, reason, tenant, destination, identity, ..Park::default() })
     }
@@ -65,12 +67,12 @@ pub(super) fn park(offset: i64) -> Record<'static> {
 }
 
 fn read(index: &mut Index, offsets: std::ops::Range<i64>, ledger: &Replayed) {
-    index.add(PipelineId(0), offsets.map(|offset| Decoded::new(&HeaderFormat, &park(offset))), ledger);
+    index.add(PipelineId(0), offsets.map(|offset| Decoded::without_rules(&HeaderFormat, &park(offset))), ledger);
 }
 
 fn read_older(index: &mut Index, offsets: std::ops::Range<i64>, ledger: &Replayed) {
     let span = crate::kafka::Span { partition: 0, start: offsets.start, end: offsets.end };
-    let parks = offsets.map(|offset| Decoded::new(&HeaderFormat, &park(offset)));
+    let parks = offsets.map(|offset| Decoded::without_rules(&HeaderFormat, &park(offset)));
     index.add_older(PipelineId(0), span, parks.collect(), ledger);
 }
 
@@ -172,7 +174,7 @@ fn a_pipeline_that_is_added_later_is_outside_an_earlier_horizon() {
     let seen = index.bounded(&Selection::default());
     assert_eq!((index.of(later).progress(), index.short_of(&index.horizon(), later)), (None, 0));
     index.include(later, "payments").set_offsets(0, 0, 5);
-    index.add(later, (0..5).map(|offset| Decoded::new(&HeaderFormat, &park(offset))), &empty_ledger());
+    index.add(later, (0..5).map(|offset| Decoded::without_rules(&HeaderFormat, &park(offset))), &empty_ledger());
     assert_eq!(offsets(&index, &seen, &empty_ledger()).0.len(), 100);
     assert_eq!(offsets(&index, &Selection::default(), &empty_ledger()).0.len(), 105);
     assert!(seen.horizon.unwrap().same_topics(&index.horizon()));
@@ -185,7 +187,15 @@ fn a_filter_on_bodies_reads_only_what_the_index_leaves_open_and_follows_states()
     assert_eq!((found.len(), reach.undecided), (0, 10));
     let (unread, _) = index.unread(&selection, &empty_ledger()).unwrap();
     for position in &unread.positions {
-        selection.search.as_ref().unwrap().learn(&unread, *position, Some((&park(position.offset), &HeaderFormat)));
+        selection.search.as_ref().unwrap().learn(
+            &unread,
+            *position,
+            Some((
+                &park(position.offset),
+                &HeaderFormat,
+                Decoded::without_rules(&HeaderFormat, &park(position.offset)),
+            )),
+        );
     }
     assert_eq!(offsets(&index, &selection, &empty_ledger()).0, [70, 80, 90]);
     assert_eq!(offsets(&index, &selection, &Replayed(Some(1), [80].into())).0, [70, 90]);
@@ -195,7 +205,7 @@ fn a_filter_on_bodies_reads_only_what_the_index_leaves_open_and_follows_states()
 fn a_name_too_long_for_the_index_is_judged_from_its_record() {
     let (mut index, mut long) = (index(1000), park(100));
     long.headers.push(Header::new("destination", "x,".repeat(2000) + "flow-9"));
-    index.add(PipelineId(0), [Decoded::new(&HeaderFormat, &long)], &empty_ledger());
+    index.add(PipelineId(0), [Decoded::without_rules(&HeaderFormat, &long)], &empty_ledger());
     let (unread, _) = index.unread(&matching("destination = flow-9"), &empty_ledger()).unwrap();
     assert_eq!(unread.positions, [long.position()]);
 }
@@ -214,7 +224,7 @@ fn a_summary_keeps_markup_in_code_spans() {
     let (mut index, mut odd) = (Index::new(10), park(0));
     odd.headers[1] = Header::new("reason", "@here a|b \x1b[2J");
     orders(&mut index).set_offsets(0, 0, 1);
-    index.add(PipelineId(0), [Decoded::new(&HeaderFormat, &odd)], &empty_ledger());
+    index.add(PipelineId(0), [Decoded::without_rules(&HeaderFormat, &odd)], &empty_ledger());
     let all = groups(&index, &Selection::default(), GroupBy::Reason, &empty_ledger());
     let summary = all.markdown("prod", &Selection::default(), NOW);
     assert!(summary.contains(r"| 1 | 1 | `orders` | `parse: @here a\|b \x1b[<*>` | 1: `1` |"), "{summary}");
@@ -230,8 +240,8 @@ proptest! {
 
     #[test]
     fn an_export_keeps_every_byte(record in crate::pipeline::tests::any_record()) {
-        let decoded = Decoded::new(&HeaderFormat, &record);
-        let line = export::RecordLine { topic: "t", record: &record, about: Some(export::About { pipeline: "p", format: &HeaderFormat, decoded: &decoded, state: None }) }.json();
+        let decoded = Decoded::without_rules(&HeaderFormat, &record);
+        let line = export::RecordLine { topic: "t", record: &record, about: Some(export::About { pipeline: "p", format: &HeaderFormat, decoded: &decoded, reason: "r", state: None }) }.json();
         prop_assert!(!line.chars().any(crate::record::text::is_unsafe));
         let json: serde_json::Value = serde_json::from_str(&line).unwrap();
         let header = |header| Header { name: restored(header, "name").unwrap().into(), value: restored(header, "value").map(Into::into) };
@@ -242,10 +252,5 @@ proptest! {
             ..Record::default()
         };
         prop_assert_eq!(back, record);
-    }
-
-    #[test]
-    fn no_text_panics_the_shape(error in r#"(?s)(.|["'`{}\\]|=\(|[0-9]+[.:,-]|status | at |https://){0,40}"#) {
-        prop_assert!(shape::shape(&error).chars().count() <= 241);
     }
 }

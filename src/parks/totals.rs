@@ -2,14 +2,18 @@
 
 use std::ops::Range;
 
-use super::ParkCounts;
+use super::group_key::{GroupPart, Grouping};
 use super::names::{NONE, OTHER, Symbol};
+use super::{ParkCounts, PipelineIndex, Retention};
 use crate::pipeline::{Hazard, PipelineId};
 use crate::runtime::prelude::*;
 
-pub struct GroupTotals {
-    pub pipeline: PipelineId,
-    pub id: i64,
+pub(super) struct GroupTotals {
+    /// One, until the groups of several pipelines are joined.
+    pub parts: Vec<GroupPart>,
+    pub label: Arc<str>,
+    pub retention: Retention,
+    pub expires: Option<Millis>,
     pub tally: ParkCounts,
     pub unlisted: u64,
     pub recent: u64,
@@ -19,28 +23,51 @@ pub struct GroupTotals {
     pub tenants: Option<u64>,
 }
 
+impl GroupTotals {
+    fn new(grouping: &Grouping, index: &PipelineIndex, id: i64) -> Self {
+        let (parts, label) = (vec![GroupPart { grouping: grouping.clone(), id }], grouping.label(index, id));
+        let (tally, members, expires, hazards, tenants) = Default::default();
+        Self {
+            parts,
+            label,
+            retention: index.retention,
+            expires,
+            tally,
+            members,
+            unlisted: 0,
+            recent: 0,
+            hazards,
+            tenants,
+        }
+    }
+
+    /// The pipeline of its first part, and its number there.
+    pub fn place(&self) -> (PipelineId, i64) {
+        (self.parts[0].grouping.pipeline, self.parts[0].id)
+    }
+}
+
 #[derive(Default)]
-pub struct AllGroupTotals {
+pub(super) struct AllGroupTotals {
     pub groups: Vec<GroupTotals>,
     slots: HashMap<(PipelineId, i64), u32>,
     /// The slots of recent ids, which spare most parks a hashing.
-    cache: Vec<u32>,
+    cache: Vec<Option<((PipelineId, i64), u32)>>,
 }
 
 impl AllGroupTotals {
-    pub fn slot(&mut self, pipeline: PipelineId, id: i64) -> u32 {
-        self.cache.resize(4096, u32::MAX);
-        let cached = &mut self.cache[id as usize % 4096];
-        if self.groups.get(*cached as usize).is_none_or(|group| (group.pipeline, group.id) != (pipeline, id)) {
-            *cached = *self.slots.entry((pipeline, id)).or_insert_with(|| {
-                let (tally, members) = Default::default();
-                let group =
-                    GroupTotals { pipeline, id, tally, members, unlisted: 0, recent: 0, hazards: None, tenants: None };
-                self.groups.push(group);
-                self.groups.len() as u32 - 1
-            });
+    pub fn slot(&mut self, grouping: &Grouping, index: &PipelineIndex, id: i64) -> u32 {
+        self.cache.resize(4096, None);
+        let (place, cached) = ((grouping.pipeline, id), &mut self.cache[id as usize % 4096]);
+        if let Some((_, slot)) = cached.filter(|(recent, _)| *recent == place) {
+            return slot;
         }
-        *cached
+        let slot = *self.slots.entry(place).or_insert_with(|| {
+            self.groups.push(GroupTotals::new(grouping, index, id));
+            self.groups.len() as u32 - 1
+        });
+        *cached = Some((place, slot));
+        slot
     }
 }
 
@@ -75,7 +102,7 @@ pub fn tenants(members: &[PackedPark]) -> impl Iterator<Item = (Symbol, u64)> {
     members.chunk_by(|a, b| a.tenant() == b.tenant()).map(|run| (run[0].tenant(), run.len() as u64))
 }
 
-pub fn count_tenants(groups: &mut [GroupTotals], members: &mut [PackedPark]) {
+pub(super) fn count_tenants(groups: &mut [GroupTotals], members: &mut [PackedPark]) {
     members.sort_unstable_by_key(|member| member.0 >> PackedPark::AGE_BITS);
     let mut start = 0;
     for run in members.chunk_by(|a, b| a.slot() == b.slot()) {

@@ -33,7 +33,7 @@ pub trait Format: Debug + Send + Sync {
         false
     }
 
-    /// A park's whole error, where its `reason` holds only a part. Indexing never asks for it.
+    /// A park's whole error, where its `reason` holds only a part.
     fn whole_error(&self, _park: &Record) -> Option<String> {
         None
     }
@@ -108,7 +108,7 @@ pub enum NewParksKeep {
 pub struct Park {
     /// The stage that failed. May be empty.
     pub step: String,
-    /// The error that it is grouped by: all of it, unless the format has a `whole_error`. May be empty.
+    /// The error: all of it, unless the format has a `whole_error`. May be empty. Saved filters rest on its wording.
     pub reason: String,
     /// The customer, team or organization.
     pub tenant: Option<String>,

@@ -25,7 +25,7 @@ pub struct EventHistory {
 impl Replays {
     pub fn history(&self, number: PipelineId, record: &Record, job: &Job) -> EventHistory {
         let pipeline = &self.context.pipelines.get(number);
-        let mut identities = vec![Decoded::new(&*pipeline.format, record).identity()];
+        let mut identities = vec![Decoded::without_rules(&*pipeline.format, record).identity()];
         let mut origin = self.origin(number, record);
         while let Some((position, identity)) =
             origin.filter(|(_, found)| !identities.contains(found) && identities.len() <= MOST_HOPS)

@@ -48,7 +48,7 @@ impl TailRecord<'_> {
 
     /// Why it parked, on a dead-letter topic.
     pub fn reason(&self) -> Option<String> {
-        self.0.about.as_ref().map(|about| clean(&about.decoded.cause).into_owned())
+        self.0.about.as_ref().map(|about| clean(about.reason).into_owned())
     }
 }
 

@@ -8,7 +8,7 @@ use super::{TailPace, TailRecord, TailRequest, TailStart, TailStats};
 use crate::filter::{Filter, Matcher};
 use crate::kafka::{Cluster, Fault, KafkaError, Offsets, Span, Subscription, TopicEvent};
 use crate::parks::export::{About, RecordLine};
-use crate::parks::{Decoded, Parks};
+use crate::parks::{GroupNamer, Parks};
 use crate::pipeline::{Context, Pipeline};
 use crate::runtime::prelude::*;
 
@@ -39,7 +39,8 @@ impl<T: Send + 'static> RunningTail<T> {
         let pipeline = context.pipelines.parking_on(&request.topic).into_iter().next();
         let task = context.task(move |job| {
             let matcher = request.filter.as_ref().map(Filter::matcher);
-            TailWorker { request: &request, parks, pipeline, matcher, make, sender, stats: shared, job }.run(&cluster?)
+            TailWorker { request: &request, parks, pipeline, namer: None, matcher, make, sender, stats: shared, job }
+                .run(&cluster?)
         });
         Self { items, task, stats }
     }
@@ -54,6 +55,7 @@ struct TailWorker<'a, T> {
     parks: Parks,
     /// The pipeline whose dead letters the topic holds.
     pipeline: Option<Arc<Pipeline>>,
+    namer: Option<GroupNamer>,
     matcher: Option<Matcher>,
     make: fn(&TailRecord) -> T,
     sender: Sender<T>,
@@ -69,6 +71,11 @@ impl<T> TailWorker<'_, T> {
         }
         self.stats.lock().throttled = !cluster.budget.delay(Priority::Events).is_zero();
         let spans = request.start.spans(cluster, &request.topic.name, job)?;
+        if let Some(pipeline) = &self.pipeline {
+            let whole = TailStart::Beginning.spans(cluster, &request.topic.name, job)?;
+            let offsets = whole.iter().map(|span| span.end - span.start).sum();
+            self.namer = Some(GroupNamer::start(&self.parks, pipeline.id, offsets, job));
+        }
         self.stats.lock().started = true;
         if request.pace == TailPace::ToTheEnd {
             job.stage(format!("Reading {}", request.topic.name));
@@ -90,11 +97,13 @@ impl<T> TailWorker<'_, T> {
 
     /// Passes a record on if it matches, and says whether it did.
     fn take(&mut self, record: &Record) -> bool {
-        let park = self.pipeline.as_ref().map(|pipeline| (pipeline, Decoded::new(&*pipeline.format, record)));
+        let park = self.pipeline.as_ref().map(|pipeline| (pipeline, self.parks.decode(&*pipeline.format, record)));
+        let reason = self.namer.as_mut().zip(park.as_ref()).map(|(namer, (_, decoded))| namer.name(decoded));
         let about = park.as_ref().map(|(pipeline, decoded)| About {
             pipeline: &pipeline.name,
             format: &*pipeline.format,
             decoded,
+            reason: reason.as_deref().unwrap_or_default(),
             state: self.parks.state(pipeline.id, decoded),
         });
         let matches = self.matcher.as_mut().is_none_or(|matcher| match &about {

@@ -88,7 +88,7 @@ fn parks_alert_when_they_surge_and_once_the_topic_is_read_for_a_new_reason() {
     let rules = |per_minute, first, loaded| {
         let (mut tally, expiring) = (ParkCounts::default(), ParkCounts::default());
         tally.first = at(first);
-        let reasons = vec![ReasonSummary { reason: "why".into(), tally: tally.clone() }];
+        let reasons = vec![ReasonSummary { reason: "why".into(), id: 2, tally: tally.clone() }];
         let (pipeline, minutes, retention) = ("p".into(), [per_minute; 60], Retention::default());
         let summary = Summary {
             pipeline,

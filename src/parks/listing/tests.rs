@@ -57,7 +57,7 @@ impl ModelCluster {
     fn read(&self, id: PipelineId, Span { partition, start, end }: Span) -> Vec<Decoded> {
         let record = |(&offset, &timestamp)| Record { partition, timestamp, ..park(offset) };
         let parks = self.logs[&(id, partition)].parks.range(start..end);
-        parks.map(|it| Decoded::new(&HeaderFormat, &record(it))).collect()
+        parks.map(|it| Decoded::without_rules(&HeaderFormat, &record(it))).collect()
     }
 
     fn check_offsets(&mut self, id: PipelineId) {
@@ -236,8 +236,9 @@ fn replaying_what_is_listed_again_and_again_reaches_every_park() {
 #[test]
 fn what_is_not_read_yet_shows_and_is_missed_only_if_it_never_was() {
     let (mut index, id, ledger) = (Index::new(1000), PipelineId(0), Replayed(Some(0), HashSet::new()));
-    let parks =
-        |offsets: std::ops::Range<i64>| Vec::from_iter(offsets.map(|it| Decoded::new(&HeaderFormat, &park(it))));
+    let parks = |offsets: std::ops::Range<i64>| {
+        Vec::from_iter(offsets.map(|it| Decoded::without_rules(&HeaderFormat, &park(it))))
+    };
     let summary = |index: &Index| index.summary(id, &ledger, NOW, 0);
     index.include(id, "topic").begin_partition(Span { partition: 0, start: 0, end: 100 }, 90);
     assert_eq!(summary(&index).per_minute(), None);

@@ -13,7 +13,8 @@ use super::{retention, turns};
 use crate::filter::Field;
 use crate::kafka::KafkaError;
 use crate::parks::export::{About, RecordLine};
-use crate::parks::{Decoded, FoundPark, GroupOrder, Groups, Horizon, Index, ParkRows, PipelineIndex, PipelineParks};
+use crate::parks::shape::{CauseRules, Shaper};
+use crate::parks::{FoundPark, GroupOrder, Groups, Horizon, Index, ParkRows, PipelineIndex, PipelineParks};
 use crate::parks::{Reach, RowSort, Selection, Summary};
 use crate::pipeline::{Context, Pipeline, PipelineId, Watchers};
 use crate::runtime::prelude::*;
@@ -58,11 +59,12 @@ impl TopicsRead {
 pub struct ParkSettings {
     /// How many parks the index lists, over all pipelines. Any more are only counted.
     pub limit: u64,
+    pub causes: CauseRules,
 }
 
 impl Default for ParkSettings {
     fn default() -> Self {
-        Self { limit: 2_000_000 }
+        Self { limit: 2_000_000, causes: CauseRules::default() }
     }
 }
 
@@ -91,7 +93,8 @@ impl Parks {
         watch: bool,
     ) -> Self {
         let index = Index::new(settings.limit).into();
-        let shared = Arc::new(SharedIndex { context: context.clone(), ledger, index, changes: 0.into() });
+        let shaper = Shaper::new(settings.causes.clone());
+        let shared = Arc::new(SharedIndex { context: context.clone(), shaper, ledger, index, changes: 0.into() });
         let parks = Self { shared, expiring_within, workers: Arc::default(), published: Arc::default() };
         if watch {
             parks.workers();
@@ -225,7 +228,7 @@ impl Parks {
             let (format, positions) = (&*self.context.pipelines.get(unread.pipeline).format, &unread.positions);
             let mut is_gone = vec![true; positions.len()];
             self.reader(unread.pipeline)?.visit(positions, job, |record| {
-                search.learn(&unread, record.position(), Some((record, format)));
+                search.learn(&unread, record.position(), Some((record, format, self.decode(format, record))));
                 positions.binary_search(&record.position()).into_iter().for_each(|at| is_gone[at] = false);
                 self.changed();
                 ControlFlow::Continue(())
@@ -287,8 +290,9 @@ impl Parks {
     }
 
     fn write_lines(&self, selection: &Selection, out: &mut dyn Write, job: &Job) -> Result<(u64, Vec<String>)> {
-        let resolved =
-            self.resolve(selection, job, |found| Some((found.pipeline, found.entry.position, found.state)))?;
+        let resolved = self.resolve(selection, job, |found| {
+            Some((found.pipeline, found.entry.position, found.state, found.index.reason(found.entry)))
+        })?;
         let (mut written, mut result) = (0, Ok(()));
         job.stage("Exporting");
         for parks in resolved.parks.chunk_by(|a, b| a.0 == b.0) {
@@ -296,9 +300,9 @@ impl Parks {
             let (topic, format) = (&pipeline.dlq_topic, &*pipeline.format);
             let positions: Vec<_> = parks.iter().map(|park| park.1).collect();
             self.reader(parks[0].0)?.visit(&positions, job, |record| {
-                let state = positions.binary_search(&record.position()).ok().and_then(|at| parks[at].2);
-                let decoded = &Decoded::new(format, record);
-                let about = Some(About { pipeline: &pipeline.name, format, decoded, state });
+                let Ok(at) = positions.binary_search(&record.position()) else { return ControlFlow::Continue(()) };
+                let (decoded, state, reason) = (&self.decode(format, record), parks[at].2, &*parks[at].3);
+                let about = Some(About { pipeline: &pipeline.name, format, decoded, reason, state });
                 result = writeln!(out, "{}", RecordLine { topic, record, about }.json());
                 written += 1;
                 if result.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }

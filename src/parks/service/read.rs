@@ -252,7 +252,7 @@ impl ParkReader {
         let polled = self.live.poll(Duration::ZERO, |event| match event {
             TopicEvent::Record(record) => {
                 reached.insert(record.partition, record.offset + 1);
-                if let Some((owner, park)) = decode(&self.sharing, &self.pipeline.dlq_cluster, record) {
+                if let Some((owner, park)) = decode(&self.parks, &self.sharing, &self.pipeline.dlq_cluster, record) {
                     parks.entry(owner).or_default().push(park);
                 }
             }
@@ -294,7 +294,8 @@ impl ParkReader {
             self.history.begin(&unread, turn);
         }
         let (mut finished, cluster) = (Vec::new(), &self.pipeline.dlq_cluster);
-        let polled = self.history.poll(|record| decode(&self.sharing, cluster, record), |part| finished.push(part));
+        let polled =
+            self.history.poll(|record| decode(&self.parks, &self.sharing, cluster, record), |part| finished.push(part));
         for (span, mut parks) in finished {
             for pipeline in self.served() {
                 let parks = parks.remove(&pipeline).unwrap_or_default();
@@ -321,9 +322,14 @@ fn newest_offsets(spans: &[Span]) -> i64 {
 }
 
 /// The park and its pipeline, unless that knows the cluster by another name.
-fn decode(sharing: &[Arc<Pipeline>], cluster: &str, record: &Record) -> Option<(PipelineId, Decoded)> {
+fn decode(
+    parks: &SharedIndex,
+    sharing: &[Arc<Pipeline>],
+    cluster: &str,
+    record: &Record,
+) -> Option<(PipelineId, Decoded)> {
     let owner = owner(sharing, record).filter(|owner| owner.dlq_cluster == cluster)?;
-    Some((owner.id, Decoded::new(&*owner.format, record)))
+    Some((owner.id, parks.decode(&*owner.format, record)))
 }
 
 fn note_missed(index: &mut PipelineIndex, offsets: u64) {

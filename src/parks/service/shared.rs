@@ -5,8 +5,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use parking_lot::RwLock;
 
 use crate::kafka::Subscription;
+use crate::parks::shape::Shaper;
 use crate::parks::{Decoded, Index, ParkState, PipelineIndex, Standings};
-use crate::pipeline::{Context, PipelineId};
+use crate::pipeline::{Context, Format, PipelineId};
 use crate::runtime::prelude::*;
 
 /// Says what has become of each park. The ledger does.
@@ -23,6 +24,7 @@ pub trait StandingsSource: Send + Sync {
 
 pub struct SharedIndex {
     pub(super) context: Arc<Context>,
+    pub(super) shaper: Shaper,
     pub(super) ledger: Arc<dyn StandingsSource>,
     /// Whoever holds both takes the ledger first.
     pub(super) index: RwLock<Index>,
@@ -65,6 +67,10 @@ impl SharedIndex {
 
     pub fn ask<T>(&self, question: impl FnOnce(&Index, &dyn Standings) -> T) -> T {
         self.with_standings(|standings| question(&self.index.read(), standings))
+    }
+
+    pub fn decode(&self, format: &dyn Format, record: &Record) -> Decoded {
+        Decoded::new(&self.shaper, format, record)
     }
 
     pub fn state(&self, pipeline: PipelineId, park: &Decoded) -> Option<ParkState> {

@@ -1,166 +1,200 @@
-//! Reduces an error's text to its shape, so that one cause is one group whatever ids and values it quotes.
+//! Reduces an error to its shape: root cause first, without the parts that are always data.
+//!
+//! A shape depends on one park alone. Its other words are *slots*, and `learn` decides from all of a pipeline's shapes
+//! which of those are data too.
 
-use std::borrow::Cow;
-use std::sync::LazyLock;
-
-use regex::Regex;
-
-/// How much of an error is looked at, in bytes, and how long a shape can be, in characters.
-const READ: usize = 2048;
-const KEEP: usize = 240;
-
-/// Parsers quote pieces of the input without escaping them, so no pairing of quotes can find where those end.
-static RULES: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
-    [
-        (r"(?s)Unexpected token .*?is not valid JSON", "Unexpected token '…', \"…\" is not valid JSON"),
-        (r"(?s)Unexpected token .{1,2} in JSON", "Unexpected token '…' in JSON"),
-        (r#"(?s)".*" is not valid JSON"#, "\"…\" is not valid JSON"),
-        (r"(?s)Unexpected character \('.{1,2}' \(code [^)]*\)\)", "Unexpected character ('…')"),
-        (r"(?s)\s+at \[Source: .*", ""),
-        (r"(?s)\n\s+at .*", ""),
-        (r"(?-u:\b)[a-z][a-z0-9+]*://([^/\s'\x22]*@)?([^/\s'\x22?]*)[^\s'\x22]*", "$2/…"),
-        (r"[\w.+-]+@[\w-]+(\.[\w-]+)+", VALUE),
-        (r"(?-u)\b\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d([.,]\d+)?)?(Z| ?[+-]\d\d:?\d\d)?)?", VALUE),
-    ]
-    .into_iter()
-    .filter_map(|(pattern, shape)| Some((Regex::new(pattern).ok()?, shape)))
-    .collect()
-});
-
-/// Stands for an id and a number alike, since an id in hex can be all digits.
-const VALUE: &str = "<*>";
-
-/// After one of these words a short number names the fault, as in `errno 104`, or an HTTP status does.
-const BEFORE_CODES: [&str; 3] = ["code", "errno", "sqlstate"];
-const BEFORE_STATUSES: [&str; 7] = ["status", "statuscode", "http", "error", "got", "returned", "responded"];
-
-/// Names that hold digits and are no ids.
-const NAMES: [&str; 19] = [
-    "utf", "base", "sha", "md", "int", "uint", "float", "i", "u", "f", "ipv", "http", "tls", "iso", "rfc", "x", "s",
-    "oauth", "v",
-];
-
-pub fn shape(error: &str) -> String {
-    let mut text = error[..error.floor_char_boundary(READ)].to_owned();
-    for (rule, shape) in RULES.iter() {
-        if rule.is_match(&text) {
-            text = rule.replace_all(&text, *shape).into_owned();
-        }
-    }
-    let mut shape = String::new();
-    let (mut rest, mut last_word) = (text.trim(), "");
-    while let Some(c) = rest.chars().next() {
-        let taken = if c.is_alphanumeric() || c == '_' {
-            let word = &rest[..word_length(rest)];
-            push_word(&mut shape, word, last_word, &rest[word.len()..]);
-            last_word = if word == "with" { last_word } else { word };
-            word.len()
-        } else if let Some((length, mask)) = enclosed(rest, c, shape.ends_with(char::is_alphanumeric)) {
-            shape.push_str(mask);
-            length
-        } else {
-            if !c.is_whitespace() {
-                shape.push(c);
-            } else if !shape.ends_with(' ') {
-                shape.push(' ');
-            }
-            c.len_utf8()
-        };
-        rest = &rest[taken..];
-    }
-    if let Some((cut, _)) = shape.char_indices().nth(KEEP) {
-        shape.replace_range(cut.., "…");
-    }
-    shape
-}
-
-/// A word runs through the hyphens of a uuid or `tx-1`, and the dots of `1.5` or an address.
-fn word_length(text: &str) -> usize {
-    let bytes = text.as_bytes();
-    let joins = |at: usize, c: char| match c {
-        '-' => bytes.get(at + 1).is_some_and(u8::is_ascii_alphanumeric),
-        '.' | ':' | ',' => bytes[at - 1].is_ascii_digit() && bytes.get(at + 1).is_some_and(u8::is_ascii_digit),
-        _ => c.is_alphanumeric() || c == '_',
-    };
-    text.char_indices().find(|&(at, c)| !joins(at, c)).map_or(text.len(), |(at, _)| at)
-}
-
-/// `before` is the word before it, and `after` the rest of the error.
-fn push_word(shape: &mut String, word: &str, before: &str, after: &str) {
-    let masked = mask(word, before, after);
-    if masked == VALUE && shape.ends_with(" -") {
-        shape.pop();
-    }
-    // A list of any length is one shape.
-    match [", ", ",", " "].into_iter().find_map(|gap| shape.strip_suffix(gap)) {
-        Some(head) if masked == VALUE && head.ends_with(VALUE) => shape.truncate(head.len()),
-        _ => shape.push_str(&masked),
-    }
-}
-
-/// A code of several words, such as `s3_upload_failed` or `user_17_not_found`, loses only the parts that vary.
-fn mask<'a>(word: &'a str, before: &str, after: &str) -> Cow<'a, str> {
-    let is_one_case = !word.contains(char::is_uppercase) || !word.contains(char::is_lowercase);
-    let parts = || word.split('_').zip([before].into_iter().chain(word.split('_')));
-    let varies = |(part, before): (&str, &str)| is_value(part, before, after);
-    if !parts().any(varies) {
-        word.into()
-    } else if is_one_case && !word.contains('-') && (word.matches('_').count() > 1) {
-        parts().map(|part| if varies(part) { VALUE } else { part.0 }).collect::<Vec<_>>().join("_").into()
-    } else {
-        VALUE.into()
-    }
-}
-
-fn is_value(word: &str, before: &str, after: &str) -> bool {
-    if word.contains(|c: char| c.is_ascii_digit()) {
-        return !is_code(word, before, after) && !is_name(word);
-    }
-    let capitals = word.bytes().filter(u8::is_ascii_uppercase).count();
-    let is_mixed_case = (word.len() * 3 / 10..word.len()).contains(&capitals);
-    let is_random = word.len() >= 12 && is_mixed_case && !word.contains('-') && !is_name(word);
-    is_random || (word.len() >= 6 && word.bytes().all(|b| b.is_ascii_hexdigit()))
-}
-
-fn is_code(word: &str, before: &str, after: &str) -> bool {
-    let follows = |words: &[&str]| words.iter().any(|known| known.eq_ignore_ascii_case(before));
-    let is_count =
-        after.strip_prefix(' ').and_then(|after| after.split(' ').next()).is_some_and(|noun| noun.ends_with('s'));
-    let is_status = word.parse().is_ok_and(|status: u16| (300..600).contains(&status)) && !is_count;
-    word.starts_with("ORA-") || (follows(&BEFORE_CODES) && word.len() <= 5) || (follows(&BEFORE_STATUSES) && is_status)
-}
-
-/// Whether a word with digits is a name such as `utf-8`, `int64` or `S3UploadException`.
-fn is_name(word: &str) -> bool {
-    let stem = word.trim_end_matches(|c: char| c.is_ascii_digit());
-    let known = |stem: &str| NAMES.iter().any(|name| name.eq_ignore_ascii_case(stem.trim_end_matches('-')));
-    let size =
-        ["2", "3", "4", "5", "6", "8", "16", "32", "64", "256", "509", "3339", "8601"].contains(&&word[stem.len()..]);
-    (size && known(stem)) || word.ends_with("Exception") || word.ends_with("Error")
-}
-
-/// The length and the mask of a quoted value or a printed object that starts here. One that is cut off runs to the end.
-fn enclosed(text: &str, open: char, after_word: bool) -> Option<(usize, &'static str)> {
-    let (close, mask) = match open {
-        '"' => ('"', "\"…\""),
-        '\'' if !after_word => ('\'', "'…'"),
-        '`' => ('`', "`…`"),
-        '“' => ('”', "\"…\""),
-        '{' => ('}', "{…}"),
-        _ => return text.starts_with("=(").then(|| (text.find(')').map_or(text.len(), |end| end + 1), "=(…)")),
-    };
-    let (mut depth, mut escaped) = (1, false);
-    for (at, c) in text.char_indices().skip(1) {
-        let end = at + c.len_utf8();
-        let apostrophe = c == '\'' && text[end..].starts_with(char::is_alphabetic);
-        depth += i32::from(c == '{' && open == '{') - i32::from(c == close && !escaped && !apostrophe);
-        if depth == 0 {
-            return Some((end, mask));
-        }
-        escaped = c == '\\' && !escaped;
-    }
-    Some((text.len(), mask))
-}
-
+mod chain;
+mod enclosed;
+mod learn;
+mod numbers;
+mod outline;
+mod rules;
+mod scan;
+mod shaper;
 #[cfg(test)]
 mod tests;
+mod words;
+
+use std::ops::Range;
+
+pub use learn::{FREQUENT, learn};
+pub use rules::CauseRules;
+pub use shaper::{ParkReason, Shaper};
+
+/// Stands for a word that was learnt to be data. Between quotes, `ELLIPSIS` does.
+const ANY_WORD: &str = "<…>";
+const ELLIPSIS: &str = "…";
+/// Stands between a cause and the error that wraps it, and between two lines.
+const WRAPPED_BY: &str = " ← ";
+const NEXT_LINE: &str = " ¶ ";
+/// Ends a group's name where that would otherwise be taken for an outline.
+const NOT_AN_OUTLINE: &str = " …";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum SlotKind {
+    Word,
+    /// A number or an id, which reads `<*>`.
+    Number,
+    /// A path, a host, or another word with punctuation in it.
+    Name,
+    Quoted,
+}
+
+/// A part of a shape that may turn out to be data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Slot {
+    start: u16,
+    end: u16,
+    kind: SlotKind,
+}
+
+impl Slot {
+    fn range(self) -> Range<usize> {
+        self.start.into()..self.end.into()
+    }
+
+    fn wildcard(self) -> &'static str {
+        if self.kind == SlotKind::Quoted { ELLIPSIS } else { ANY_WORD }
+    }
+}
+
+/// How a shape came from its error.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum ShapeOrigin {
+    /// Only numbers and quoted values were taken out, so its outline says as much.
+    #[default]
+    Masked,
+    /// Wrappers, statements or payloads were moved or left out.
+    Rewritten,
+    /// It is a name and no more, as a rule of the profile gives.
+    Named,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Shape {
+    text: String,
+    slots: Vec<Slot>,
+    /// How many words its messages have, apart from the step and the names of exceptions.
+    words: u16,
+    origin: ShapeOrigin,
+}
+
+impl Shape {
+    /// A shape with no part that can vary.
+    pub fn fixed(text: &str) -> Self {
+        Self { text: text.to_owned(), origin: ShapeOrigin::Named, ..Self::default() }
+    }
+
+    pub fn is_fixed(&self) -> bool {
+        self.origin == ShapeOrigin::Named
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// About how much memory it takes.
+    pub fn size(&self) -> usize {
+        size_of::<Self>() + self.text.len() + size_of_val(&*self.slots)
+    }
+
+    fn value(&self, slot: usize) -> &str {
+        &self.text[self.slots[slot].range()]
+    }
+
+    /// The text before each slot, and after the last.
+    fn between_slots(&self) -> impl Iterator<Item = &str> {
+        let starts = [0].into_iter().chain(self.slots.iter().map(|slot| slot.range().end));
+        let ends = self.slots.iter().map(|slot| slot.range().start).chain([self.text.len()]);
+        starts.zip(ends).map(|(start, end)| &self.text[start..end])
+    }
+
+    /// Equal for shapes that differ only in their slots. No others can be one cause.
+    pub fn frame(&self) -> u64 {
+        let add = |hash, text: &str| xxhash_rust::xxh3::xxh3_64_with_seed(text.as_bytes(), hash);
+        self.between_slots().fold(u64::from(self.is_fixed()), add)
+    }
+
+    /// The same shape with wildcards in some slots, which are given in order.
+    fn with_wildcards(&self, wild: &[usize]) -> Self {
+        let mut template = Self { words: self.words, origin: self.origin, ..Self::default() };
+        for (at, before) in self.between_slots().enumerate() {
+            template.text.push_str(before);
+            let Some(slot) = self.slots.get(at) else { break };
+            template.push_slot(if wild.contains(&at) { slot.wildcard() } else { self.value(at) }, slot.kind);
+        }
+        template
+    }
+
+    fn push_slot(&mut self, value: &str, kind: SlotKind) {
+        let start = self.text.len();
+        self.text.push_str(value);
+        if let (Ok(start), Ok(end)) = (start.try_into(), self.text.len().try_into()) {
+            self.slots.push(Slot { start, end, kind });
+        }
+    }
+
+    fn append(&mut self, other: &Self) {
+        for (at, before) in other.between_slots().enumerate() {
+            self.text.push_str(before);
+            other.slots.get(at).into_iter().for_each(|slot| self.push_slot(other.value(at), slot.kind));
+        }
+        self.words = self.words.saturating_add(other.words);
+    }
+
+    /// The same shape behind some text that is never data.
+    fn after(&self, lead: &str) -> Self {
+        let mut shape = Self { text: lead.to_owned(), origin: self.origin, ..Self::default() };
+        shape.append(self);
+        shape
+    }
+
+    pub fn wildcards(&self) -> usize {
+        (0..self.slots.len()).filter(|at| self.value(*at) == self.slots[*at].wildcard()).count()
+    }
+
+    /// Whether `template` is this shape's text, with wildcards in none, some or all of its slots.
+    pub fn fits(&self, template: &str) -> bool {
+        let mut rest = template;
+        for (at, before) in self.between_slots().enumerate() {
+            let Some(after) = rest.strip_prefix(before) else { return false };
+            let Some(slot) = self.slots.get(at) else { return after.is_empty() };
+            // The longer is tried first, since either can start with the other.
+            let mut forms = [slot.wildcard(), self.value(at)];
+            forms.sort_by_key(|form| std::cmp::Reverse(form.len()));
+            let Some(after) = forms.iter().find_map(|form| after.strip_prefix(form)) else { return false };
+            rest = after;
+        }
+        false
+    }
+
+    /// Whether `reason = name` selects a park of this shape. A name that could be an outline selects by outline alone,
+    /// so that a filter which was saved with one selects no further parks.
+    pub fn is_named(&self, name: &str) -> bool {
+        if self.is_fixed() {
+            return self.text == name;
+        }
+        name.strip_suffix(NOT_AN_OUTLINE).is_some_and(|template| self.fits(template))
+            || (self.fits(name) && !could_be_outline(name))
+    }
+
+    /// The name of the group that has this template. `outline` is one that all its parks have, and no other park.
+    pub fn name(&self, outline: Option<&str>) -> String {
+        if self.is_fixed() || !could_be_outline(&self.text) {
+            return self.text.clone();
+        }
+        let says_as_much = |outline: &&str| {
+            *outline == self.text || (self.origin == ShapeOrigin::Masked && outline.chars().count() <= outline::KEEP)
+        };
+        outline.filter(says_as_much).map_or_else(|| format!("{}{NOT_AN_OUTLINE}", self.text), str::to_owned)
+    }
+}
+
+/// Whether `reason = name` can select a park by its shape, unless a rule of the profile gave that name.
+pub fn is_name_of_template(name: &str) -> bool {
+    name.ends_with(NOT_AN_OUTLINE) || !could_be_outline(name)
+}
+
+fn could_be_outline(name: &str) -> bool {
+    ![ANY_WORD, WRAPPED_BY, NEXT_LINE].iter().any(|sign| name.contains(sign)) && outline::outline(name) == name
+}

@@ -1,92 +1,122 @@
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+
+use super::numbers::{FILLER, with_filler};
+use super::outline::outline;
 use super::*;
 
-#[test]
-fn every_rule_compiles() {
-    assert_eq!(RULES.len(), 9);
+fn name(error: &str) -> String {
+    Shaper::default().reason("", error, error).name()
+}
+
+fn with_rules(rules: &str) -> Result<Shaper, String> {
+    toml::from_str(rules).map(Shaper::new).map_err(|error| error.message().to_owned())
 }
 
 #[test]
-fn values_do_not_split_a_cause() {
-    let causes: &[&[&str]] = &[
-        &[
-            r#"strconv.ParseFloat: parsing "2026-03-05T08:40:00Z": invalid syntax"#,
-            r#"strconv.ParseFloat: parsing "a \"b\" c": invalid syntax"#,
-        ],
-        &[
-            r#"Unexpected token 'x', "xyz" is not valid JSON"#,
-            r#"Unexpected token '"', ..."a":1 "b":"it's"... is not valid JSON"#,
-            "Unexpected token '}', \"{\n\"a\":}\" is not valid JSON",
-        ],
-        &[
-            "Unterminated string in JSON at position 7 (line 1 column 8)",
-            "Unterminated string in JSON at position 12345678 (line 31 column 1)",
-        ],
-        &[
-            "subscription 0b9f3c1e-7d52-4c1b-9d0e-5a6b7c8d9e0f not found",
-            "subscription sub_8f3k2 not found",
-            "subscription deadbeefcafe not found",
-            "subscription 12345678 not found",
-            "subscription sub_NffrFeUfNVHib not found",
-        ],
-        &["dial tcp 10.0.0.1:5432: timeout after 30s", "dial tcp 10.20.3.44:6432: timeout after 1.5ms"],
-        &["POST https://a.example/hooks/1?x=y failed", "POST https://user:pw@a.example/hooks/abc failed"],
-        &["no user ann@a.example since 2026-03-05 08:40:00.1", "no user b.o+b@b.example since 2025-01-01T00:00Z"],
-        &["user_17_not_found", "user_9a1_not_found"],
-        &["query returned 404 rows", "query returned 7 rows"],
-        &["missing ids [1, 2, 3]", "missing ids [44]"],
-        &["amount -5 is wrong", "amount 1,200.50 is wrong"],
-        &["can't load 'O'Brien'", "can't load 'x'"],
-        &["bad row {a: {b: 1}}", "bad row {name: ann"],
-        &["Key (email)=(ann) already exists", "Key (email)=(bob) already exists"],
-        &["TypeError: no\n    at f (a.js:1:2)", "TypeError: no\n    at g (b.js:9:9)\n    at h"],
-        &[
-            "Unrecognized token 'abc': was expecting (JSON String)\n at [Source: (byte[])\"abc\"; line: 1]",
-            "Unrecognized token 'q': was expecting (JSON String)\n at [Source: (byte[])\"q\"x\"; line: 2]",
-        ],
-    ];
-    for errors in causes {
-        for error in *errors {
-            assert_eq!(shape(error), shape(errors[0]));
-        }
-    }
-}
-
-#[test]
-fn different_faults_do_not_merge() {
-    for (a, b) in [
-        ("failed with status 429", "failed with status 500"),
-        ("HTTP 401", "HTTP 503"),
-        ("http_401", "http_503"),
-        ("user_17_not_found", "user_17_was_banned"),
-        ("failed to push to events_enriched topic", "failed to push to events_enriched_expanded topic"),
-        (r#"parsing "1": invalid syntax"#, r#"parsing "1": value out of range"#),
-        ("can't reach it: isn't up", "can't reach it: isn't known"),
-        ("cannot read int64", "cannot read float64"),
-        ("S3Exception: denied", "Db2Exception: denied"),
-        ("ORA-00001: failed", "ORA-01017: failed"),
-        ("POST https://a.example/x failed", "POST https://b.example/x failed"),
-        ("failed\nCaused by: timeout", "failed\nCaused by: refused"),
+fn the_root_cause_comes_first() {
+    for (error, expected) in [
+        (
+            "Listener method 'on(Order)' threw exception; nested exception is java.lang.IllegalStateException: no stock",
+            "IllegalStateException: no stock …",
+        ),
+        (
+            "a.PayException: charge failed\n\tat a.B.c(B.java:1)\nCaused by: java.io.IOException: Read timed out\n\t... 4 more",
+            "IOException: Read timed out ← PayException: charge failed",
+        ),
+        (
+            "IOException: save failed: disk full; caused by DiskException: disk full",
+            "DiskException: disk full ← IOException: save failed",
+        ),
+        (
+            "Traceback (most recent call last):\n  File \"a.py\", line 1\n    x[k]\nKeyError: 'price'\n\n\
+             During handling of the above exception, another exception occurred:\n\n\
+             Traceback (most recent call last):\n  File \"a.py\", line 2\n    raise\nValueError: bad order",
+            "KeyError: 'price' ← ValueError: bad order",
+        ),
+        ("handle order 7: charge card: connection refused", "connection refused ← handle order <*>: charge card"),
     ] {
-        assert_ne!(shape(a), shape(b));
+        assert_eq!(name(error), expected);
     }
 }
 
 #[test]
-fn a_plain_reason_is_unchanged() {
-    for reason in [
+fn a_plain_error_is_named_by_its_outline() {
+    for error in [
         "team_id_header_mismatch",
-        "not_an_event",
-        "record not found",
-        "invalid utf-8",
-        "s3_upload_failed",
-        "SSLHandshakeException",
-        "",
+        r#"strconv.ParseFloat: parsing "2026-03-05T08:40:00Z": invalid syntax"#,
+        "subscription 0b9f3c1e-7d52-4c1b-9d0e-5a6b7c8d9e0f not found after 30 ms",
+        "POST https://api.example.com/hooks/17 failed with status 429",
+        "Expected ':' in JSON at position 7",
+        "ledger service: connection refused",
     ] {
-        assert_eq!(shape(reason), reason);
+        assert_eq!(name(error), outline(error));
     }
 }
 
 #[test]
-fn a_shape_has_a_bound() {
-    assert_eq!(shape(&"é word ".repeat(100_000)).chars().count(), KEEP + 1);
+fn a_long_error_keeps_its_faults_apart_wherever_they_are() {
+    let error = |middle: &str, end: &str| name(&format!("{0} {middle} {0} {end}", "some words ".repeat(300)));
+    assert!(error("a", "b").len() < 1600);
+    assert_ne!(error("refused", "late"), error("reset", "late"));
+    assert_ne!(error("late", "refused"), error("late", "reset"));
+    assert_eq!(error("order 1", "late"), error("order 22", "late"));
+    let statement = format!("INSERT INTO t (a) VALUES {} was aborted: deadlock", ["(1,'a')"; 10_000].join(","));
+    assert_eq!(name(&statement), "INSERT INTO t (…) VALUES (…) was aborted: deadlock …");
+}
+
+#[test]
+fn a_profiles_rules_say_what_is_data_and_name_causes() {
+    let rules =
+        "data = ['tenant (\\w+)']\nkeep = ['plan \\d+']\nnamed = [{ name = 'Redis is down', matches = '(?i)redis' }]";
+    let shaper = with_rules(rules).unwrap();
+    let reason = |error| shaper.reason("send", error, error);
+    assert_eq!(reason("tenant acme is late").shape, reason("tenant globex is late").shape);
+    assert_eq!(reason("order 5 needs plan 7").name(), "send: order <*> needs plan 7");
+    let named = reason("REDIS timed out");
+    assert_eq!((&*named.name(), &*named.outline), ("Redis is down", "send: REDIS timed out"));
+    assert!(named.shape.is_named("Redis is down") && !named.shape.is_named("Redis"));
+}
+
+#[test]
+fn a_bad_rule_is_refused() {
+    for (rules, why) in [
+        ("data = ['(']", "`(` is not a regular expression: unclosed group"),
+        ("keep = ['a*']", "`a*` matches the empty text"),
+        ("named = [{ name = ' ', matches = 'a' }]", "needs 1 to 200 characters"),
+        ("named = [{ name = 'a' }]", "missing field `matches`"),
+        ("date = []", "unknown field `date`"),
+    ] {
+        let error = with_rules(rules).unwrap_err();
+        assert!(error.contains(why), "{error}");
+    }
+}
+
+#[test]
+fn errors_that_differ_in_numbers_and_ids_are_shaped_once() {
+    let shaper = Shaper::default();
+    let [a, b] = ["0b9f3c1e-7d52-4c1b-9d0e-5a6b7c8d9e01 took 12ms", "9aaf3c1e-0000-4c1b-abcd-5a6b7c8d9e22 took 98ms"]
+        .map(|error| shaper.reason("", error, error));
+    assert!(std::sync::Arc::ptr_eq(&a, &b));
+    assert_eq!(["errno 104", "errno 107", "errno 777"].map(name), ["errno 104", "errno 107", "errno 777"]);
+}
+
+const HOSTILE: &str = r#"(?s)(.|["'`“”{}()\[\]<>\\/:=,;.\n -]|é|…|<\*>|=\(|[0-9]{1,4}|[a-f0-9]{16}|0b9f3c1e-7d52-4c1b-9d0e-5a6b7c8d9e0f|2026-03-05|status |code|error|said |int|utf-|ORA-| at |https://|a@b\.c|payload=|INSERT INTO |Order|Jun |KB|; caused by |a\.BException: |#<){0,40}"#;
+
+proptest! {
+    #![proptest_config(Config { cases: 1500, rng_seed: RngSeed::Fixed(7), ..Config::default() })]
+
+    #[test]
+    fn any_text_has_a_name_that_selects_it(error in HOSTILE) {
+        let reason = Shaper::default().reason("", &error, &error);
+        let name = reason.name();
+        prop_assert!(name == reason.outline || reason.shape.is_named(&name), "{name}");
+        prop_assert!(name.len() < 2000 && outline(&error).chars().count() <= outline::KEEP + 1);
+    }
+
+    #[test]
+    fn the_filler_changes_no_outline(error in HOSTILE) {
+        let filled = outline(&with_filler(&error));
+        prop_assert!(filled.contains(FILLER) || filled == outline(&error), "{filled}");
+    }
 }

@@ -8,6 +8,8 @@ use super::source::{FieldSource, ParkFields};
 use crate::runtime::prelude::*;
 
 const CAUSED_BY: &str = "\nCaused by: ";
+/// Each cause is looked for in those before it, so a hostile stack trace must not have thousands.
+const MOST_CAUSES: usize = 100;
 static FIND_CAUSED_BY: LazyLock<Finder> = LazyLock::new(|| Finder::new(CAUSED_BY));
 
 #[derive(Clone, Debug, Deserialize)]
@@ -50,11 +52,13 @@ impl ExceptionTable {
     /// Every line of the message, and each cause likewise. Only the frames are left out.
     pub fn whole(&self, fields: ParkFields) -> String {
         let stack = fields.text(&self.stack).unwrap_or_default();
-        let without_frames = stack.split(CAUSED_BY).skip(1).map(|cause| {
-            let frames = ["\n\tat ", "\n\t... "].into_iter().filter_map(|frame| cause.find(frame)).min();
-            &cause[..frames.unwrap_or(cause.len())]
+        let without_frames = FIND_CAUSED_BY.find_iter(stack.as_bytes()).map(|at| {
+            let cause = &stack[at + CAUSED_BY.len()..];
+            let ends_it =
+                |end: &usize| ["\n\tat ", "\n\t... ", CAUSED_BY].iter().any(|it| cause[*end..].starts_with(it));
+            &cause[..memchr::memchr_iter(b'\n', cause.as_bytes()).find(ends_it).unwrap_or(cause.len())]
         });
-        without_frames.fold(self.in_fields(fields, |message| message), add_printed)
+        without_frames.take(MOST_CAUSES).fold(self.in_fields(fields, |message| message), add_printed)
     }
 
     /// All but what only the stack trace says.

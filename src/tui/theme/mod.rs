@@ -124,7 +124,7 @@ fn reduce(color: Color, colors: Colors) -> Color {
 /// The ASCII character that stands in for each glyph, one cell for one.
 const STAND_INS: &[(&str, char)] = &[
     ("─╌┄–—−", '-'),
-    ("│▌▏▕▐┊╎", '|'),
+    ("│▌▏▕▐┊╎¶", '|'),
     ("━═≈▅▆", '='),
     ("╸╺▂▃▄", '-'),
     ("▁⣀", '_'),

@@ -1,5 +1,6 @@
 //! Triage: `parks`, `tail`, export, and their views.
 
+mod causes;
 mod command;
 mod held;
 mod many;

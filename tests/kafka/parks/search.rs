@@ -41,7 +41,7 @@ fn a_packed_header_is_found_by_its_number() {
 }
 
 #[test]
-fn the_error_has_every_line_and_cause_while_the_group_has_the_first_line() {
+fn the_error_and_its_group_have_every_line_and_a_filter_may_name_the_first() {
     let message = "could not save\nDetail: duplicate key";
     let stack = format!("org.example.StoreException: {message}\n\tat a.B.c(B.java:1)\n");
     let site = spring_with(|park| {
@@ -50,7 +50,9 @@ fn the_error_has_every_line_and_cause_while_the_group_has_the_first_line() {
     assert_one_match(&site, "error:duplicate");
     let parkwatch = site.0;
     let groups = parkwatch.json(&["parks"])["groups"].take();
-    assert_eq!((&groups[0]["reason"], &groups[0]["count"]), (&"StoreException: could not save".into(), &2.into()));
+    let reasons = ["StoreException: could not save …", "StoreException: could not save ¶ Detail: duplicate key"];
+    assert_eq!([&groups[0]["reason"], &groups[1]["reason"]], reasons);
+    assert_eq!(parkwatch.json(&["parks", "--filter", "reason = 'StoreException: could not save'"])["total"], 2);
     let exported = parkwatch.run(&["parks", "--filter", "offset = 1", "--export", "-"]).exits(0).json();
     assert_eq!(exported["park"]["error"], format!("StoreException: {message}"));
     let mut screen = parkwatch.terminal(&[], 80, 24);

@@ -20,6 +20,10 @@ pub trait IndexAnswer: Sized {
 
     fn ask(cx: &Cx, selection: Selection, order: Self::Order, most: usize) -> Task<(Self, Selection)>;
     fn pick(keys: Vec<Self::Key>) -> Pick;
+    /// The row that has the parks of an earlier answer's row, where rows can change their names.
+    fn successor(&self, _key: &Self::Key) -> Option<Self::Key> {
+        None
+    }
     /// The rows that it holds, and that there are.
     fn extent(&self) -> (usize, u64);
     /// Its parks, and those of them that may need a replay.
@@ -28,12 +32,14 @@ pub trait IndexAnswer: Sized {
 
 pub struct MarkedRows<K> {
     keys: BTreeSet<K>,
+    /// The rows that have taken in a marked row. Only the parks of that row are marked.
+    partly: BTreeSet<K>,
     all: bool,
 }
 
 impl<K: Ord> MarkedRows<K> {
     fn none() -> Self {
-        Self { keys: BTreeSet::new(), all: false }
+        Self { keys: BTreeSet::new(), partly: BTreeSet::new(), all: false }
     }
 
     fn any(&self) -> bool {
@@ -43,6 +49,7 @@ impl<K: Ord> MarkedRows<K> {
     pub fn span(&self, key: &K, theme: &Theme) -> Span<'static> {
         match self.all || self.keys.contains(key) {
             true => Span::styled("● ", theme.warn),
+            false if self.partly.contains(key) => Span::styled("◐ ", theme.warn),
             false => Span::raw(if self.any() { "  " } else { "" }),
         }
     }
@@ -186,8 +193,23 @@ impl<L: IndexAnswer> Browser<L> {
             *pause = (at.elapsed() * 4).min(Duration::from_secs(2));
         }
         match answer {
-            Ok((answer, bounded)) => self.shown = Some((Rc::new(answer), bounded)),
+            Ok((answer, bounded)) => {
+                self.follow_rows(&answer);
+                self.shown = Some((Rc::new(answer), bounded));
+            }
             Err(error) => cx.error(format!("{error:#}")),
+        }
+    }
+
+    /// The cursor follows its row into a more general one. A mark never does, or it would gain parks unseen.
+    fn follow_rows(&mut self, answer: &L) {
+        self.table.selected().and_then(|key| answer.successor(key)).into_iter().for_each(|key| self.table.select(key));
+        self.marks.partly.clear();
+        for marked in Vec::from_iter(self.marks.keys.iter().cloned()) {
+            match answer.successor(&marked) {
+                Some(same) if same == marked => drop(self.marks.keys.replace(same)),
+                wider => self.marks.partly.extend(wider),
+            }
         }
     }
 
@@ -236,7 +258,7 @@ impl<L: IndexAnswer> Browser<L> {
     pub fn act(&mut self, action: Action, cx: &mut Cx) {
         match action {
             Action::Filter => self.bar.open(self.selection.filter()),
-            Action::MarkAll => self.marks = MarkedRows { all: !self.marks.all, keys: BTreeSet::new() },
+            Action::MarkAll => self.marks = MarkedRows { all: !self.marks.all, ..MarkedRows::none() },
             Action::Mark if self.marks.all => self.marks = MarkedRows::none(),
             Action::Mark => {
                 if let Some(key) = self.table.selected().filter(|key| !self.marks.keys.remove(key)) {

@@ -20,7 +20,7 @@ pub fn expiry_style(group: &ParkGroup, scene: &Scene) -> Style {
 
 pub fn draw(area: Rect, buf: &mut Buffer, scene: &Scene, groups: &Groups, group: &ParkGroup) {
     let theme = scene.theme;
-    let inner = panel(area, buf, theme, &*group.pipeline);
+    let inner = panel(area, buf, theme, group.pipeline_text());
     let describe = |state| Some(format!("{} {}", count(group.tally.in_state(state).filter(|n| *n > 0)?), state.name()));
     corner(area, buf, Line::styled(ParkState::ALL.into_iter().filter_map(describe).join(", "), theme.dim));
     let [left, right] = horizontal![*=3, *=if inner.width >= 110 { 2 } else { 0 }].spacing(0).areas(inner);
@@ -61,6 +61,7 @@ fn facts<'a>(group: &'a ParkGroup, scene: &Scene) -> Vec<Line<'a>> {
     };
     let hazard = group.hazards.map(|(parks, hazard)| format!("▲ {}: {}", plural(parks, "park"), hazard.why));
     let hazard = hazard.map(|hazard| ("unsafe", Line::styled(hazard, theme.warn)));
-    let facts = [("first", seen), ("tenants", tenants), ("expires", expires)].into_iter().chain(hazard);
+    let hits = (group.pipelines.len() > 1).then(|| ("hits", Line::styled(group.pipelines.join(", "), theme.info)));
+    let facts = hits.into_iter().chain([("first", seen), ("tenants", tenants), ("expires", expires)]).chain(hazard);
     facts.map(|(label, value)| field(theme, label, LABEL, value)).collect()
 }

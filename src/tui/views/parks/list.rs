@@ -1,9 +1,7 @@
 //! The parks of one group.
 
 use super::browser::{Browser, IndexAnswer, heading};
-use crate::parks::{
-    GroupBy, GroupKey, ParkRow, ParkRows, ParkState, Pick, Reach, RowSort, Search, Selection, Unsettled,
-};
+use crate::parks::{GroupKey, ParkRow, ParkRows, ParkState, Pick, Reach, RowSort, Search, Selection, Unsettled};
 use crate::pipeline::PipelineId;
 use crate::tui::prelude::*;
 use crate::tui::views::RecordView;
@@ -63,7 +61,7 @@ impl ParkList {
     fn draw_rows(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
         let Some(rows) = self.browser.answer() else { return };
         let (columns, browser) = (if rows.list.is_empty() { Vec::new() } else { self.columns() }, &mut self.browser);
-        let row = |row| cells(row, browser.marks.span(&key(row), scene.theme), scene.theme);
+        let row = |row| cells(row, browser.marks.span(&key(row), scene.theme), scene);
         browser.table.draw(area, buf, scene.theme, &columns, &rows.list, key, row);
     }
 
@@ -72,10 +70,11 @@ impl ParkList {
         let title = |name: &str, own: RowSort| heading(name, own == sort, reversed);
         let from = |own: RowSort, width: u16| if own == sort { 0 } else { width };
         // The parks of one reason need no column for it, which leaves room for the event.
-        let (event, reason) = if self.group.by == GroupBy::Reason { (0, u16::MAX) } else { (100, 0) };
+        let (event, reason) = if self.group.by.is_reason() { (0, u16::MAX) } else { (100, 0) };
         vec![
             Column::left(title("failed", RowSort::Time), 22),
             Column::left(title("state", RowSort::State), 9),
+            Column::fill("Pipeline", 1).when_wider(if self.group.pipelines().count() > 1 { 0 } else { u16::MAX }),
             Column::fill(title("tenant", RowSort::Tenant), 1),
             Column::fill(title("event", RowSort::Event), 1).when_wider(from(RowSort::Event, event)),
             Column::fill(title("reason", RowSort::Reason), 2).when_wider(from(RowSort::Reason, reason)),
@@ -100,12 +99,14 @@ fn state_span(state: Option<ParkState>, theme: &Theme) -> Span<'static> {
     Span::styled(state.map_or(text::UNKNOWN, ParkState::name), style)
 }
 
-fn cells<'a>(row: &'a ParkRow, mark: Span<'a>, theme: &Theme) -> Vec<Line<'a>> {
+fn cells<'a>(row: &'a ParkRow, mark: Span<'a>, scene: &Scene) -> Vec<Line<'a>> {
+    let theme = scene.theme;
     let name = |name: &'a Option<Arc<str>>| Line::raw(clean(name.as_deref().unwrap_or(text::UNKNOWN)));
     let hazard = if row.hazard.is_some() && row.state == Some(ParkState::Waiting) { " ▲" } else { "" };
     vec![
         spans![mark, text::time(row.failed_at)],
         spans![state_span(row.state, theme), Span::styled(hazard, theme.warn)],
+        Line::styled(scene.pipelines.get(row.pipeline).name.clone(), theme.info),
         name(&row.tenant),
         name(&row.event),
         clean(&row.reason).into(),
@@ -121,7 +122,11 @@ impl View for ParkList {
 
     fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
         let area = self.browser.bar.draw(area, buf, scene.theme);
-        let title = format!("{} › {}", scene.pipelines.get(self.group.pipeline).name, clean(&self.group.label));
+        let place = match self.group.pipelines().exactly_one() {
+            Ok(pipeline) => scene.pipelines.get(pipeline).name.clone(),
+            Err(several) => plural(several.count() as u64, "pipeline"),
+        };
+        let title = format!("{place} › {}", clean(&self.group.label));
         let inner = self.browser.frame(area, buf, scene, title);
         self.draw_rows(inner, buf, scene);
     }

@@ -31,6 +31,11 @@ impl IndexAnswer for Groups {
         Pick::Groups(keys)
     }
 
+    fn successor(&self, key: &GroupKey) -> Option<GroupKey> {
+        let keys = || self.list.iter().map(|group| &group.key);
+        keys().find(|own| *own == key).or_else(|| keys().find(|own| own.continues(key))).cloned()
+    }
+
     fn extent(&self) -> (usize, u64) {
         (self.list.len(), self.count as u64)
     }
@@ -57,6 +62,10 @@ impl ParksView {
         view
     }
 
+    fn has_several_pipelines(&self, scene: &Scene) -> bool {
+        scene.pipelines.all().len() > 1 && self.browser.selection.pipeline.is_none()
+    }
+
     fn columns(&self, groups: &Groups, scene: &Scene) -> Vec<Column> {
         let (_, sort, reversed) = self.browser.order;
         let title = |name: &str, own: GroupSort| heading(name, own == sort, reversed);
@@ -65,7 +74,8 @@ impl ParksView {
         let digits = (count(groups.tally.count).len() as u16).max(6);
         let pipelines = scene.pipelines.all();
         let longest = pipelines.iter().map(|pipeline| pipeline.name.len() as u16).max().unwrap_or(0).clamp(9, 16);
-        let several = if pipelines.len() > 1 && self.browser.selection.pipeline.is_none() { 60 } else { u16::MAX };
+        let longest = if groups.by == GroupBy::Cause { longest.max("200 pipelines".len() as u16) } else { longest };
+        let several = if self.has_several_pipelines(scene) && groups.by != GroupBy::Pipeline { 60 } else { u16::MAX };
         vec![
             Column::right(title("parks", GroupSort::Count), digits),
             Column::right(title("waiting", GroupSort::Waiting), digits.max(8)),
@@ -90,7 +100,7 @@ fn cells<'a>(group: &'a ParkGroup, mark: Span<'a>, scene: &Scene<'a>) -> Vec<Lin
         count(tally.count).into(),
         Line::styled(or_unknown(tally.waiting(), count), waiting),
         Line::styled(or_unknown(tally.held(), count), if tally.held() > Some(0) { theme.info } else { theme.dim }),
-        Line::styled(&*group.pipeline, theme.info),
+        Line::styled(group.pipeline_text(), theme.info),
         spans![mark, clean(&group.key.label)],
         or_unknown(group.tenants, count).into(),
         ago(tally.first),
@@ -143,7 +153,9 @@ impl View for ParksView {
         match (action, self.browser.table.selected()) {
             (Action::Open, Some(key)) => cx.push(ParkList::of(key.clone(), self.browser.selection.search.clone())),
             (Action::Regroup, _) => {
-                self.browser.order.0 = next_after(by, &GroupBy::ALL);
+                let across =
+                    if self.has_several_pipelines(cx) { &[GroupBy::Cause, GroupBy::Pipeline][..] } else { &[] };
+                self.browser.order.0 = next_after(by, &[&GroupBy::WITHIN_A_PIPELINE, across].concat());
                 self.browser.start_again();
             }
             (Action::Sort, _) => self.browser.sort((by, next_after(sort, &SORTS), false)),

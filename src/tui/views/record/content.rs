@@ -26,7 +26,7 @@ pub enum BodyMode {
 pub fn build(record: &Record, pipeline: Option<&Pipeline>, history: &EventHistory, mode: BodyMode) -> Document {
     let mut document = Document::default();
     if let Some(pipeline) = pipeline {
-        let decoded = Decoded::new(&*pipeline.format, record);
+        let decoded = Decoded::without_rules(&*pipeline.format, record);
         park(&mut document, &decoded, &decoded.error(&*pipeline.format, record), history);
         earlier(&mut document, record, history);
     }
