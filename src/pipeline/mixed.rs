@@ -11,6 +11,8 @@ pub struct MixedFormat {
     pub main: Arc<dyn Format>,
     /// Formats that replay to the origin, in the order in which they are asked.
     pub others: Vec<Arc<dyn Format>>,
+    /// Reads what none recognises, and `main` cannot read.
+    pub last_resort: Option<Arc<dyn Format>>,
 }
 
 impl MixedFormat {
@@ -19,7 +21,8 @@ impl MixedFormat {
     }
 
     fn of(&self, record: &Record) -> &dyn Format {
-        &**self.all().find(|format| format.recognises(record)).unwrap_or(&self.main)
+        let last_resort = || self.last_resort.as_ref().filter(|_| self.main.park(record).is_err());
+        &**self.all().find(|format| format.recognises(record)).or_else(last_resort).unwrap_or(&self.main)
     }
 }
 

@@ -118,8 +118,10 @@ impl Preset {
         }
         let others =
             known.iter().filter(|it| it.target == ReplayTarget::Origin && ![self.name, PLAIN].contains(&it.name));
-        let (defers_to, main) = (others.map(|preset| preset.format.clone()).collect(), self.format.clone());
-        Self { defers_to, ..self }.with_format(main)
+        let (defers_to, main) = (others.map(|preset| preset.format.clone()).collect_vec(), self.format.clone());
+        let last_resort = known.iter().find(|it| it.name == PLAIN).map(|plain| plain.format.clone());
+        let format = Arc::new(MixedFormat { main, others: defers_to.clone(), last_resort });
+        Self { defers_to, format, ..self }
     }
 
     /// Its pipeline on one cluster. `named` gives the topics and groups that are not the usual ones, by a profile's keys.
@@ -159,7 +161,10 @@ impl Preset {
 
     fn with_format(self, main: Arc<dyn Format>) -> Self {
         let others = self.defers_to.clone();
-        Self { format: if others.is_empty() { main } else { Arc::new(MixedFormat { main, others }) }, ..self }
+        Self {
+            format: if others.is_empty() { main } else { Arc::new(MixedFormat { main, others, last_resort: None }) },
+            ..self
+        }
     }
 
     fn from_file(name: &'static str, text: &str) -> Result<Self, String> {

@@ -26,8 +26,8 @@ pub(super) struct ParkReader {
     sharing: Vec<Arc<Pipeline>>,
     /// The registry that they were taken from.
     registry: Arc<Vec<Arc<Pipeline>>>,
-    /// How many they were at the last check that succeeded.
-    counted_for: usize,
+    /// Their presets at the last check that succeeded.
+    counted_for: Vec<String>,
     live: Subscription,
     history: HistoryReader,
     /// Where the live subscription stood when the topic's offsets were last asked for.
@@ -91,7 +91,7 @@ impl ParkReader {
         Some(Self {
             parks: parks.clone(),
             pipeline: pipeline.clone(),
-            counted_for: sharing.len(),
+            counted_for: presets(&sharing),
             sharing,
             registry,
             live,
@@ -167,9 +167,9 @@ impl ParkReader {
         if layout.renewal.is_some() {
             log::warn!("{} was made again or cut back, so its parks are read anew", self.pipeline.dlq_topic);
         }
-        // A pipeline that is added to the topic may own parks that another has counted.
-        let is_added_to = std::mem::replace(&mut self.counted_for, self.sharing.len()) != self.sharing.len();
-        if layout.renewal.is_some() || is_added_to {
+        // A pipeline that is added may own parks that another has counted, and a new preset reads them differently.
+        let has_changed = std::mem::replace(&mut self.counted_for, presets(&self.sharing)) != self.counted_for;
+        if layout.renewal.is_some() || has_changed {
             self.forget_topic();
         }
         self.begin_partitions(&layout.spans)?;
@@ -313,6 +313,10 @@ impl ParkReader {
         }
         false
     }
+}
+
+fn presets(pipelines: &[Arc<Pipeline>]) -> Vec<String> {
+    pipelines.iter().map(|pipeline| pipeline.preset.clone()).collect()
 }
 
 /// How many of each partition's last offsets are read first.

@@ -91,8 +91,10 @@ impl Evidence {
         records * 2 > self.records
     }
 
-    /// The convention of the most records. A tie goes to the one that is asked first.
+    /// The convention of the most records, unless most follow none. A tie goes to the one that is asked first.
     pub fn main_convention(&self) -> Option<usize> {
-        self.conventions.iter().rev().max_by_key(|(_, seen)| seen.count).map(|(place, _)| *place)
+        let unknown = self.records - self.conventions.values().map(|seen| seen.count).sum::<u64>();
+        let (place, _) = self.conventions.iter().rev().max_by_key(|(_, seen)| seen.count)?;
+        (!self.is_most(unknown)).then_some(*place)
     }
 }

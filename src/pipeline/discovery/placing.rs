@@ -58,13 +58,13 @@ impl DeadLetterTopic<'_> {
             return Some((preset, format!("the preset is {}, by its name, since it is empty", preset.name)));
         }
         let by = if self.seen.home_made.count > 0 { "headers" } else { "name" };
-        let why = if self.seen.records == 0 { "none was read" } else { "they follow no known convention" };
+        let why = if self.seen.records == 0 { "none was read" } else { "most follow no known convention" };
         Some((presets.iter().find(|it| it.name == PLAIN)?, format!("it holds dead letters, by its {by}; {why}")))
     }
 
     fn to_origin(&self, preset: Preset, around: &Surroundings, found: &mut Discovered) -> Pipeline {
-        let seen = self.convention.map_or(Some(&self.seen.home_made), |place| self.seen.conventions.get(&place));
-        let sources = seen.iter().flat_map(|seen| &seen.sources).collect_vec();
+        let seen = self.seen.conventions.values().chain([&self.seen.home_made]);
+        let sources = seen.flat_map(|seen| &seen.sources).collect_vec();
         let named = BTreeSet::from_iter(sources.iter().filter_map(|it| it.origin.as_deref()));
         let (known, unknown): (Vec<&str>, Vec<&str>) =
             named.iter().partition(|origin| around.topics.contains(**origin));

@@ -90,7 +90,7 @@ fn the_dashboard_finds_a_new_topic_and_the_convention_of_one_that_was_empty() {
     terminal.sees("spring").sees("no stock");
     kafka().produce(&unnamed, [co.streams_park("orders", 1)]);
     co.topic("refunds-dlt", [co.spring_park("orders", "refunder", 2)]);
-    terminal.sees(".aside").sees("refunds-dlt").sees("3 waiting");
+    terminal.sees(".aside").sees("refunds-dlt").sees("3 dead-letter topics").press("1").sees("3 waiting");
 }
 
 #[test]

@@ -80,11 +80,15 @@ fn on_a_topic_that_mixes_conventions_each_park_is_read_and_replayed_as_its_own()
     kafka().commit_ends(&connect, &shop.topic);
     shop.park(&shop.billing, &orders[..2]);
     let forged = shop.spring_park(&shop.billing, &orders[3]).set_header("kafka_dlt-original-topic", &shop.ledger);
-    kafka().produce(&shop.dlq, [shop.connect_park(&shop.shipping, &orders[2]), orders[3].clone(), forged]);
+    kafka().produce(
+        &shop.dlq,
+        [shop.connect_park(&shop.shipping, &orders[2]), orders[3].clone().header("error", "home-made"), forged],
+    );
     let parkwatch = discovering(&shop, "").args(&["--pipeline", &shop.dlq]);
     let _consumers = [&shop.billing, &connect].map(|group| shop.consumer(group, |_| None));
 
     assert_eq!(fields(&parkwatch.json(&["pipelines"])["pipelines"][0], "preset parks"), "spring 5");
+    parkwatch.run(&["parks"]).prints("home-made");
     parkwatch.run(&START).exits(0).prints("parks of connect too").prints("is the ledger");
     assert_eq!(shop.sent_ids(), [0, 1, 2]);
     assert!(shop.sent().iter().all(|record| record.headers.len() == 2), "only parkwatch's own headers");
