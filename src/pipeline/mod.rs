@@ -19,8 +19,8 @@ pub use definition::{
     is_retry_suffix, works_for,
 };
 pub use discovery::{
-    Discovery, DiscoveryReport, DiscoverySettings, FailedGroup, FoundName, FoundPipeline, NoSuchPipeline, Readers,
-    Survey,
+    Discovery, DiscoveryReport, DiscoverySettings, FailedGroup, FoundName, FoundPipeline, NoSuchPipeline, Survey,
+    TopicReaders,
 };
 pub use format::{Format, Hazard, HazardKind, Lacks, NewParksKeep, Park, ParkKey, Recipient, Retrying, Undecodable};
 pub use mixed::MixedFormat;

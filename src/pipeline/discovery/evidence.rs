@@ -13,7 +13,7 @@ const LONGEST_GROUP: usize = 255;
 const MOST_HEADERS: usize = 50;
 
 #[derive(Clone, Debug, Default)]
-pub struct Evidence {
+pub struct TopicEvidence {
     pub records: u64,
     /// By the convention's place among the presets.
     pub conventions: BTreeMap<usize, SeenParks>,
@@ -53,7 +53,7 @@ impl SeenParks {
     }
 }
 
-impl Evidence {
+impl TopicEvidence {
     pub fn add(&mut self, topic: &str, record: &Record, presets: &[Preset]) {
         self.records += 1;
         self.retrying += u64::from(presets.iter().any(|preset| preset.format.retrying(record) == Retrying::Yes));

@@ -1,6 +1,6 @@
 //! Which group failed on a discovered pipeline's parks.
 
-use super::readers::Readers;
+use super::readers::TopicReaders;
 use super::words::Words;
 use crate::pipeline::{Discovered, Pipeline};
 use crate::runtime::prelude::*;
@@ -27,7 +27,7 @@ impl FailedGroup {
 
     /// For parks that name no group: the reader of `origin` that is in the name of their topic, or else its only reader.
     /// A wrong guess would let one group's progress settle another's parks, so among several none is picked.
-    pub fn among_readers(dlq_topic: &str, origin: &str, all: &Readers) -> Self {
+    pub fn among_readers(dlq_topic: &str, origin: &str, all: &TopicReaders) -> Self {
         let (readers, rest) = (all.of(origin), dlq_topic.replacen(origin, ".", 1));
         let in_name = readers.iter().filter(|reader| Words::of(&rest).contain(&Words::of(reader)));
         let guessed = |group: &String, why| Self::Guessed { group: group.clone(), why };
@@ -76,7 +76,7 @@ mod tests {
     use super::*;
 
     fn guess(dlq_topic: &str, groups: &[&str], is_whole: bool) -> Option<String> {
-        let mut readers = Readers::default();
+        let mut readers = TopicReaders::default();
         groups.iter().for_each(|group| readers.add(group, "orders".into()));
         readers.is_whole = is_whole;
         FailedGroup::among_readers(dlq_topic, "orders", &readers).name().map(String::from)

@@ -16,7 +16,7 @@ mod words;
 
 pub use groups::FailedGroup;
 pub use names::{FoundName, FoundPipeline};
-pub use readers::Readers;
+pub use readers::TopicReaders;
 pub use report::DiscoveryReport;
 pub use service::{Discovery, NoSuchPipeline};
 pub use settings::DiscoverySettings;

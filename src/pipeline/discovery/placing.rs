@@ -2,7 +2,7 @@
 
 use wildmatch::WildMatch;
 
-use super::evidence::{Evidence, NamedSource};
+use super::evidence::{NamedSource, TopicEvidence};
 use super::groups::{FailedGroup, listed};
 use super::names::FoundPipeline;
 use super::readers::Surroundings;
@@ -16,7 +16,7 @@ pub struct DeadLetterTopic<'a> {
     pub topic: &'a str,
     /// The name of its pipeline.
     pub name: &'a str,
-    pub seen: &'a Evidence,
+    pub seen: &'a TopicEvidence,
     /// The convention that its records first showed. It is kept, so that a mixed topic does not flip between two.
     pub convention: Option<usize>,
     /// The vendor's pipeline whose usual names it is among.

@@ -7,13 +7,13 @@ use crate::runtime::prelude::*;
 const CONSOLE: &str = "console-consumer-";
 
 #[derive(Default)]
-pub struct Readers {
+pub struct TopicReaders {
     by_topic: BTreeMap<String, Vec<String>>,
     /// Whether every group that this login can list has answered.
     pub is_whole: bool,
 }
 
-impl Readers {
+impl TopicReaders {
     pub fn ask(cluster: &Cluster) -> Self {
         let ask = || {
             let mut groups = cluster.groups()?;
@@ -46,5 +46,5 @@ impl Readers {
 pub struct Surroundings<'a> {
     pub topics: &'a BTreeSet<String>,
     /// The first call asks the cluster.
-    pub readers: &'a dyn Fn() -> &'a Readers,
+    pub readers: &'a dyn Fn() -> &'a TopicReaders,
 }

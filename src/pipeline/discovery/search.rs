@@ -2,10 +2,10 @@
 
 use std::cell::OnceCell;
 
-use super::evidence::Evidence;
+use super::evidence::TopicEvidence;
 use super::names::{ClusterNames, FoundPipeline};
 use super::placing::DeadLetterTopic;
-use super::readers::{Readers, Surroundings};
+use super::readers::{Surroundings, TopicReaders};
 use super::sample::{Depth, read_ends};
 use super::verdict::{self, TopicVerdict};
 use super::words::{NameSays, Words};
@@ -28,7 +28,7 @@ const FAILED: &str = "they could not be read";
 const OUT_OF_TIME: &str = "time ran out; raise --budget, or name them with --pipeline";
 const TOO_MANY: &str = "past the limit of 1,000 dead-letter topics; narrow the search under [discovery]";
 
-enum Outcome {
+enum Examination {
     Pending,
     Judged(TopicVerdict),
     Found(Arc<Pipeline>),
@@ -37,8 +37,8 @@ enum Outcome {
 
 struct TopicState {
     name_says: NameSays,
-    outcome: Outcome,
-    seen: Evidence,
+    outcome: Examination,
+    seen: TopicEvidence,
     convention: Option<usize>,
     /// What it held when it was last read.
     spans: Option<Vec<Span>>,
@@ -62,7 +62,7 @@ pub struct TopicSearch {
     excluded: u64,
     error: Option<String>,
     /// The readers and the vendors' pipelines are asked for when first needed, and again once they are old.
-    readers: OnceCell<Readers>,
+    readers: OnceCell<TopicReaders>,
     vendors: OnceCell<Vec<FoundPipeline>>,
     asked_at: Instant,
 }
@@ -92,7 +92,9 @@ impl TopicSearch {
     }
 
     pub fn found(&self) -> impl Iterator<Item = &Arc<Pipeline>> {
-        self.topics.values().filter_map(|state| if let Outcome::Found(it) = &state.outcome { Some(it) } else { None })
+        self.topics
+            .values()
+            .filter_map(|state| if let Examination::Found(it) = &state.outcome { Some(it) } else { None })
     }
 
     /// Lists the topics, and examines those that are due. It calls `publish` whenever it has learnt something.
@@ -112,7 +114,7 @@ impl TopicSearch {
         let is_due = |state: &TopicState| state.due.is_some_and(|due| round.is_hurried || due <= Instant::now());
         let due =
             self.topics.iter().filter(|(topic, state)| is_due(state) && round.only.is_none_or(|it| it.contains(topic)));
-        let due = due.sorted_by_key(|(_, state)| (state.name_says, !matches!(state.outcome, Outcome::Pending)));
+        let due = due.sorted_by_key(|(_, state)| (state.name_says, !matches!(state.outcome, Examination::Pending)));
         let due = due.map(|(topic, state)| (topic.clone(), state.name_says)).collect_vec();
         let (first, rest) = due.split_at(if self.found().next().is_none() { due.len().min(FIRST_BATCH) } else { 0 });
         let mut done = 0;
@@ -157,8 +159,8 @@ impl TopicSearch {
             let state = TopicState {
                 name_says,
                 due: verdict.is_none().then(Instant::now),
-                outcome: verdict.map_or(Outcome::Pending, Outcome::Judged),
-                seen: Evidence::default(),
+                outcome: verdict.map_or(Examination::Pending, Examination::Judged),
+                seen: TopicEvidence::default(),
                 convention: None,
                 spans: None,
                 was_empty: self.listed.is_some(),
@@ -175,7 +177,7 @@ impl TopicSearch {
         let mut unread = Vec::new();
         for (topic, state) in batch.iter().filter_map(|topic| self.topics.get_key_value(*topic)) {
             let Some(Ok(found)) = answers.get(topic) else { continue };
-            let is_likely = state.name_says <= NameSays::Failures || matches!(state.outcome, Outcome::Found(_));
+            let is_likely = state.name_says <= NameSays::Failures || matches!(state.outcome, Examination::Found(_));
             let depth = if is_likely || !self.settings.named.is_empty() { self.depth } else { Depth::GLANCE };
             unread.extend(
                 (state.spans.as_ref() != Some(&found.spans)).then(|| (topic.clone(), found.spans.clone(), depth)),
@@ -187,12 +189,12 @@ impl TopicSearch {
         let mut room = MOST_FOUND.saturating_sub(self.found().count());
         for (topic, answer) in answers {
             let Some(mut state) = self.topics.remove(&topic) else { continue };
-            let was_found = matches!(state.outcome, Outcome::Found(_));
+            let was_found = matches!(state.outcome, Examination::Found(_));
             self.judge(&topic, &mut state, answer);
-            if !was_found && matches!(state.outcome, Outcome::Found(_)) {
+            if !was_found && matches!(state.outcome, Examination::Found(_)) {
                 match room.checked_sub(1) {
                     Some(left) => room = left,
-                    None => (state.outcome, state.due) = (Outcome::NotExamined(TOO_MANY), None),
+                    None => (state.outcome, state.due) = (Examination::NotExamined(TOO_MANY), None),
                 }
             }
             self.topics.insert(topic, state);
@@ -225,7 +227,7 @@ impl TopicSearch {
             let Some(TopicState { seen, .. }) = self.topics.get_mut(topic) else { return false };
             let is_unclear = *depth == Depth::GLANCE && (seen.records == 0 || seen.parks() > 0);
             if is_unclear {
-                (*seen, *depth) = (Evidence::default(), self.depth);
+                (*seen, *depth) = (TopicEvidence::default(), self.depth);
             }
             is_unclear && answers[topic].is_ok()
         });
@@ -233,34 +235,35 @@ impl TopicSearch {
     }
 
     fn judge(&self, topic: &str, state: &mut TopicState, answer: SpansAnswer) {
-        let readers = || self.readers.get_or_init(|| Readers::ask(&self.cluster));
+        let readers = || self.readers.get_or_init(|| TopicReaders::ask(&self.cluster));
         let around = Surroundings { topics: self.listed(), readers: &readers };
         let fault = answer.as_ref().err().map(|error| error.fault);
         if let Ok(found) = answer {
             state.was_empty |= found.spans.iter().all(|span| span.offsets() == 0);
             state.spans = Some(found.spans);
         }
-        let verdict = match matches!(state.outcome, Outcome::Found(_)) || self.settings.dlq_topic.is_some() {
+        let verdict = match matches!(state.outcome, Examination::Found(_)) || self.settings.dlq_topic.is_some() {
             true => TopicVerdict::DeadLetters,
             false => verdict::by_records(topic, &state.seen, &around),
         };
         state.outcome = match (verdict, fault) {
             (TopicVerdict::DeadLetters, _) => {
                 state.convention = state.convention.or(state.seen.main_convention());
-                self.place(topic, state, &around).map_or(Outcome::NotExamined(FAILED), |it| Outcome::Found(it.into()))
+                self.place(topic, state, &around)
+                    .map_or(Examination::NotExamined(FAILED), |it| Examination::Found(it.into()))
             }
-            (_, Some(Fault::Denied)) => Outcome::NotExamined(DENIED),
-            (_, Some(_)) => Outcome::NotExamined(FAILED),
-            (verdict, None) => Outcome::Judged(verdict),
+            (_, Some(Fault::Denied)) => Examination::NotExamined(DENIED),
+            (_, Some(_)) => Examination::NotExamined(FAILED),
+            (verdict, None) => Examination::Judged(verdict),
         };
         state.rest = match (&state.outcome, state.seen.records) {
             _ if fault == Some(Fault::Denied) => REST_WHEN_DENIED,
             // Its first park is to show under the right preset at once.
-            (Outcome::Found(_), 0) => Duration::ZERO,
-            (Outcome::Found(_), _) => LONGEST_REST,
+            (Examination::Found(_), 0) => Duration::ZERO,
+            (Examination::Found(_), _) => LONGEST_REST,
             _ => (state.rest * 2).clamp(Duration::from_secs(1), LONGEST_REST),
         };
-        let is_settled = matches!(state.outcome, Outcome::Judged(_)) && state.seen.records > 0;
+        let is_settled = matches!(state.outcome, Examination::Judged(_)) && state.seen.records > 0;
         state.due = (!is_settled).then(|| Instant::now() + state.rest);
     }
 
@@ -290,16 +293,16 @@ impl TopicSearch {
         let (topics, excluded) = (self.topics.len() as u64, self.excluded);
         let mut report = DiscoveryReport { finished, error, topics, excluded, ..DiscoveryReport::default() };
         for (topic, state) in &self.topics {
-            report.examined += u64::from(matches!(state.outcome, Outcome::Judged(_) | Outcome::Found(_)));
+            report.examined += u64::from(matches!(state.outcome, Examination::Judged(_) | Examination::Found(_)));
             let (list, why) = match state.outcome {
-                Outcome::Pending if has_given_up => (&mut report.not_examined, OUT_OF_TIME),
-                Outcome::NotExamined(why) => (&mut report.not_examined, why),
-                Outcome::Judged(TopicVerdict::PassedOver(why)) => (&mut report.passed_over, why),
-                Outcome::Pending => {
+                Examination::Pending if has_given_up => (&mut report.not_examined, OUT_OF_TIME),
+                Examination::NotExamined(why) => (&mut report.not_examined, why),
+                Examination::Judged(TopicVerdict::PassedOver(why)) => (&mut report.passed_over, why),
+                Examination::Pending => {
                     report.finished = false;
                     continue;
                 }
-                Outcome::Judged(_) | Outcome::Found(_) => continue,
+                Examination::Judged(_) | Examination::Found(_) => continue,
             };
             list.entry(why.to_owned()).or_default().push(format!("{}{topic}", self.prefix));
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::evidence::Evidence;
+use super::evidence::TopicEvidence;
 use super::readers::Surroundings;
 use super::words::{NameSays, Words, without_staging};
 
@@ -32,7 +32,7 @@ pub fn by_name(topic: &str, topics: &BTreeSet<String>) -> Option<TopicVerdict> {
     }
 }
 
-pub fn by_records(topic: &str, seen: &Evidence, around: &Surroundings) -> TopicVerdict {
+pub fn by_records(topic: &str, seen: &TopicEvidence, around: &Surroundings) -> TopicVerdict {
     let words = Words::of(topic);
     let (name, readers) = (words.say(), || (around.readers)().of(topic));
     let has_origin = || words.origins().iter().any(|origin| around.topics.contains(*origin));
@@ -59,16 +59,16 @@ pub fn by_records(topic: &str, seen: &Evidence, around: &Surroundings) -> TopicV
 
 #[cfg(test)]
 mod tests {
-    use super::super::readers::Readers;
+    use super::super::readers::TopicReaders;
     use super::*;
     use crate::pipeline::conventions;
     use crate::record::{Header, Record};
 
     /// On a cluster that has `orders`, where the group `shop` reads the topics in `read`.
     fn judge(topic: &str, records: &[&Record], read: &[&str]) -> TopicVerdict {
-        let (topics, mut readers) = (["orders".to_owned(), "orders-dlq".to_owned()].into(), Readers::default());
+        let (topics, mut readers) = (["orders".to_owned(), "orders-dlq".to_owned()].into(), TopicReaders::default());
         read.iter().for_each(|topic| readers.add("shop", topic.to_string()));
-        let mut seen = Evidence::default();
+        let mut seen = TopicEvidence::default();
         records.iter().for_each(|record| seen.add(topic, record, conventions()));
         let around = Surroundings { topics: &topics, readers: &|| &readers };
         by_name(topic, &topics).unwrap_or_else(|| by_records(topic, &seen, &around))

@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 use std::cmp::Reverse;
 
 use crate::parks::ParkEntry;
-use crate::pipeline::{FailedGroup, Pipeline, Readers, works_for};
+use crate::pipeline::{FailedGroup, Pipeline, TopicReaders, works_for};
 use crate::replay::ReplayContext;
 use crate::runtime::prelude::*;
 
@@ -26,7 +26,7 @@ impl ReplayContext {
                 .into_group_map()
         });
         let cluster = self.target_cluster(pipeline)?;
-        let readers = LazyCell::new(|| Readers::ask(cluster));
+        let readers = LazyCell::new(|| TopicReaders::ask(cluster));
         let parts = by_source.into_iter().map(|((group, origin), parks)| {
             let failed = match (group, origin.as_deref().or(pipeline.topic.as_deref())) {
                 (Some(group), _) => FailedGroup::named_by_parks(&group),

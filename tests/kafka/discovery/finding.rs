@@ -14,13 +14,16 @@ fn brokers_alone_find_dead_letters_by_headers_and_by_words_and_nothing_else() {
         co.topic(input, (0..3).map(order));
     }
     [("billing", "orders"), ("pricer", "prices"), ("mailer", "login-failed")]
-        .map(|(group, topic)| co.commit(group, topic));
+        .into_iter()
+        .for_each(|(group, topic)| co.commit(group, topic));
     co.topic("orders-dlt", spring());
     co.topic("sidelined", [co.streams_park("prices", 0)]);
     co.topic("invoices.failed", [order(1).header("error", "no VAT number")]);
     co.topic("ParkingLot", []);
     co.topic("leftovers", [order(1).header("x-error", "boom").header("x-original-topic", co.name("prices"))]);
-    ["orders-retry-1000", "orders-dlt-replay", "orders-again"].map(|name| co.topic(name, spring()));
+    ["orders-retry-1000", "orders-dlt-replay", "orders-again"]
+        .into_iter()
+        .for_each(|name| drop(co.topic(name, spring())));
     co.commit("billing", "orders-again");
     // One forged record makes no dead-letter topic of an ordinary one.
     co.topic("clicks", (0..9).map(order).chain(spring().take(1)));

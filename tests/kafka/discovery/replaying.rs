@@ -60,7 +60,9 @@ fn each_group_that_failed_has_a_plan_and_an_event_goes_once() {
 fn parks_that_name_no_group_get_the_only_reader_and_never_one_of_several() {
     let co = Company::new();
     let [prices, stock] = ["prices", "stock"].map(|name| co.topic(name, (0..2).map(order)));
-    [("pricer", "prices"), ("counter", "stock"), ("audit", "stock")].map(|(group, topic)| co.commit(group, topic));
+    [("pricer", "prices"), ("counter", "stock"), ("audit", "stock")]
+        .into_iter()
+        .for_each(|(group, topic)| co.commit(group, topic));
     let parks = [co.streams_park("prices", 0), co.streams_park("prices", 1), co.streams_park("stock", 0)];
     let parkwatch = co.parkwatch("").args(&["--pipeline", &co.topic("app-dlq", parks)]);
     let _readers = [("pricer", &prices), ("counter", &stock)]
