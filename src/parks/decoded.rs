@@ -1,9 +1,10 @@
 //! A record of a dead-letter topic, read as a park.
 
 use std::borrow::Cow;
+use std::sync::{Arc, LazyLock};
 
 use super::names::TextColumn;
-use super::shape::shape;
+use super::shape::{ParkReason, Shaper};
 use crate::filter::Field;
 use crate::pipeline::{Format, Park, ParkKey, PathUse, Undecodable};
 use crate::record::{Identity, Millis, Position, Record, RecordPart};
@@ -12,27 +13,40 @@ use crate::record::{Identity, Millis, Position, Record, RecordPart};
 pub struct Decoded {
     pub position: Position,
     pub park: Result<Park, Undecodable>,
-    /// The name of its group: the step and the shape of the error.
-    pub cause: String,
+    pub reason: Arc<ParkReason>,
     pub(super) size: u32,
     /// Whether it would say more if its value could be decoded.
     pub(super) lacks_labels: bool,
 }
 
 impl Decoded {
-    pub fn new(format: &dyn Format, record: &Record) -> Self {
+    pub fn new(shaper: &Shaper, format: &dyn Format, record: &Record) -> Self {
         let park = format.park(record);
-        let cause = park.as_ref().map_or_else(|why| format!("undecodable: {why}"), cause);
+        let reason = match &park {
+            Ok(park) if park.step.is_empty() && park.reason.is_empty() && park.unknown.contains(&Field::Reason) => {
+                Arc::new(ParkReason::fixed("(not decoded)"))
+            }
+            Ok(Park { step, reason, .. }) => {
+                shaper.reason(step, reason, format.whole_error(record).as_ref().unwrap_or(reason))
+            }
+            Err(why) => Arc::new(ParkReason::fixed(&format!("undecodable: {why}"))),
+        };
         let lacks_labels = record.decoding(RecordPart::Value).failure().is_some()
             && park.as_ref().map_or_else(|_| format.path_use() != PathUse::Nothing, |park| !park.unknown.is_empty());
         let size = record.size().try_into().unwrap_or(u32::MAX);
-        Self { position: record.position(), park, cause, size, lacks_labels }
+        Self { position: record.position(), park, reason, size, lacks_labels }
     }
 
     /// Whether a field is in a value that could not be decoded. The reason of a record that is no park says why not.
     pub(super) fn is_unknown(&self, field: Field) -> bool {
         let of_any_park = [Field::Step, Field::Tenant, Field::Event, Field::Destination, Field::Target, Field::Error];
         self.lacks_labels && self.park.as_ref().map_or(&of_any_park[..], |park| &park.unknown).contains(&field)
+    }
+
+    /// For a caller that has no use for its reason, which then lacks the profile's rules.
+    pub fn without_rules(format: &dyn Format, record: &Record) -> Self {
+        static SHAPER: LazyLock<Shaper> = LazyLock::new(Shaper::default);
+        Self::new(&SHAPER, format, record)
     }
 
     pub fn failed_at(&self) -> Millis {
@@ -52,7 +66,7 @@ impl Decoded {
     pub(super) fn text(&self, column: TextColumn) -> Option<&str> {
         let park = self.park.as_ref().ok();
         match column {
-            TextColumn::Reason => Some(&self.cause),
+            TextColumn::Outline => Some(&self.reason.outline),
             TextColumn::Step => Some(park?.step.as_str()).filter(|step| !step.is_empty()),
             TextColumn::Tenant => park?.tenant.as_deref(),
             TextColumn::Event => park?.event.as_deref(),
@@ -68,18 +82,5 @@ impl Decoded {
             Ok(park) => format.whole_error(record).map_or(Cow::Borrowed(park.reason.as_str()), Cow::Owned),
             Err(why) => Cow::Borrowed(why.0),
         }
-    }
-}
-
-/// An error that is a code, such as `tenant_id_mismatch`, stands alone unless the step is a code too.
-fn cause(park: &Park) -> String {
-    let is_code = |text: &str| text.contains('_') && text.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
-    let (step, error) = (shape(&park.step), shape(&park.reason));
-    match (step.is_empty(), error.is_empty()) {
-        (true, true) if park.unknown.contains(&Field::Reason) => "(not decoded)".to_owned(),
-        (true, true) => "(no reason given)".to_owned(),
-        (false, true) => step,
-        (false, false) if is_code(&step) || !is_code(&error) => format!("{step}: {error}"),
-        _ => error,
     }
 }

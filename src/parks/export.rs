@@ -14,6 +14,8 @@ pub struct About<'a> {
     pub pipeline: &'a str,
     pub format: &'a dyn Format,
     pub decoded: &'a Decoded,
+    /// The name of its group. Filters do not read it, since it depends on the other parks.
+    pub reason: &'a str,
     pub state: Option<ParkState>,
 }
 
@@ -74,11 +76,11 @@ impl Serialize for RecordLine<'_> {
         map.serialize_entry("headers", &record.headers.iter().map(HeaderJson).collect::<Vec<_>>())?;
         decoding(&mut map, ["decoded_key", "key_decode_error"], record.decoding(RecordPart::Key))?;
         decoding(&mut map, ["decoded", "decode_error"], record.decoding(RecordPart::Value))?;
-        if let Some(About { pipeline, format, decoded, state }) = &self.about {
+        if let Some(About { pipeline, format, decoded, reason, state }) = &self.about {
             let park = decoded.park.as_ref().ok();
             let about = json!({
                 "pipeline": pipeline,
-                "reason": decoded.cause,
+                "reason": reason,
                 "state": state,
                 "failed_at": time(Some(decoded.failed_at())),
                 "error": park.map(|_| decoded.error(*format, record)),

@@ -8,8 +8,9 @@ use parking_lot::MutexGuard;
 
 use super::export::About;
 use super::names::{COLUMNS, NONE, OTHER, TextColumn};
+use super::shape::Shape;
 use super::{Decoded, FoundPark, ParkState};
-use crate::filter::{Field, Filter, Filterable, Matcher, Value};
+use crate::filter::{Field, Filter, Filterable, Matcher, ReasonShape, Value};
 use crate::pipeline::{Format, PipelineId};
 use crate::runtime::prelude::*;
 
@@ -22,7 +23,7 @@ impl About<'_> {
 
 fn column(field: Field) -> Option<TextColumn> {
     match field {
-        Field::Reason => Some(TextColumn::Reason),
+        Field::Reason => Some(TextColumn::Outline),
         Field::Step => Some(TextColumn::Step),
         Field::Tenant => Some(TextColumn::Tenant),
         Field::Event => Some(TextColumn::Event),
@@ -44,7 +45,7 @@ struct ParkWithRecord<'a> {
 
 impl Filterable for ParkWithRecord<'_> {
     fn field(&self, field: Field) -> Value<'_> {
-        let About { pipeline, format, decoded, state } = *self.about;
+        let About { pipeline, format, decoded, state, .. } = *self.about;
         match field {
             _ if decoded.is_unknown(field) => Value::Unknown,
             Field::Pipeline => Value::Text(pipeline),
@@ -60,6 +61,20 @@ impl Filterable for ParkWithRecord<'_> {
 
     fn record(&self) -> Option<&Record<'_>> {
         Some(self.record)
+    }
+
+    fn shape(&self) -> Option<(&dyn ReasonShape, Option<u32>)> {
+        Some((&*self.about.decoded.reason.shape, None))
+    }
+}
+
+impl ReasonShape for Shape {
+    fn text(&self) -> Option<&str> {
+        Some(self.text())
+    }
+
+    fn is_named(&self, name: &str) -> Option<bool> {
+        Some(self.is_named(name))
     }
 }
 
@@ -84,6 +99,10 @@ impl Filterable for FoundPark<'_> {
 
     fn record(&self) -> Option<&Record<'_>> {
         None
+    }
+
+    fn shape(&self) -> Option<(&dyn ReasonShape, Option<u32>)> {
+        Some((&self.index.names.shapes.all()[self.entry.shape as usize], Some(self.entry.shape)))
     }
 }
 
@@ -158,11 +177,16 @@ impl Search {
     }
 
     /// Judges a record that the index could not. `None` is one that has gone from its topic, which nothing matches.
-    pub(super) fn learn(&self, unread: &RecordsToRead, position: Position, record: Option<(&Record, &dyn Format)>) {
+    pub(super) fn learn(
+        &self,
+        unread: &RecordsToRead,
+        position: Position,
+        record: Option<(&Record, &dyn Format, Decoded)>,
+    ) {
         let mut progress = self.progress.lock();
-        let matching = record.map_or(0, |(record, format)| {
-            let decoded = Decoded::new(format, record);
-            let about = |state| About { pipeline: &unread.name, format, decoded: &decoded, state };
+        let failure = record.as_ref().and_then(|(record, ..)| record.decode_failure());
+        let matching = record.map_or(0, |(record, format, decoded)| {
+            let about = |state| About { pipeline: &unread.name, format, decoded: &decoded, reason: "", state };
             let mut marks = |state, states: i64| match about(state).judge(&mut progress.by_record, record) {
                 Some(holds) => states * i64::from(holds),
                 None => states << 8,
@@ -174,7 +198,7 @@ impl Search {
             }
         });
         if matching > 0xff {
-            progress.decode_failure = record.and_then(|(record, _)| record.decode_failure().cloned());
+            progress.decode_failure = failure.cloned();
         }
         let verdicts = progress.verdicts.entry((unread.pipeline, unread.epoch, position.partition)).or_default();
         verdicts.push(MatchedStates(position.offset << 16 | matching));

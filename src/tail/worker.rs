@@ -8,7 +8,7 @@ use super::{TailPace, TailRecord, TailRequest, TailStart, TailStats};
 use crate::filter::{Filter, FilterNeeds, Matcher};
 use crate::kafka::{Cluster, Fault, KafkaError, Offsets, Span, Subscription, TopicEvent};
 use crate::parks::export::{About, RecordLine};
-use crate::parks::{Decoded, Parks};
+use crate::parks::{GroupNamer, Parks};
 use crate::pipeline::{Context, PathUse, Pipeline};
 use crate::runtime::prelude::*;
 use crate::schema::{MissedSchemas, TopicDecoder};
@@ -44,8 +44,20 @@ impl<T: Send + 'static> RunningTail<T> {
             request.filter.as_ref().map_or(FilterNeeds::EVERYTHING, |it| it.needs().with_whole_value(has_paths));
         let task = context.task(move |job| {
             let matcher = request.filter.as_ref().map(Filter::matcher);
-            TailWorker { request: &request, parks, pipeline, matcher, decoder, needs, make, sender, stats: shared, job }
-                .run(&cluster?)
+            TailWorker {
+                request: &request,
+                parks,
+                pipeline,
+                namer: None,
+                matcher,
+                decoder,
+                needs,
+                make,
+                sender,
+                stats: shared,
+                job,
+            }
+            .run(&cluster?)
         });
         Self { items, task, stats }
     }
@@ -60,6 +72,7 @@ struct TailWorker<'a, T> {
     parks: Parks,
     /// The pipeline whose dead letters the topic holds.
     pipeline: Option<Arc<Pipeline>>,
+    namer: Option<GroupNamer>,
     matcher: Option<Matcher>,
     decoder: TopicDecoder,
     /// What is decoded of a record before it is known to match.
@@ -78,6 +91,11 @@ impl<T> TailWorker<'_, T> {
         }
         self.stats.lock().throttled = !cluster.budget.delay(Priority::Events).is_zero();
         let spans = request.start.spans(cluster, &request.topic.name, job)?;
+        if let Some(pipeline) = &self.pipeline {
+            let whole = TailStart::Beginning.spans(cluster, &request.topic.name, job)?;
+            let offsets = whole.iter().map(|span| span.end - span.start).sum();
+            self.namer = Some(GroupNamer::start(&self.parks, pipeline.id, offsets, job));
+        }
         self.stats.lock().started = true;
         if request.pace == TailPace::ToTheEnd {
             job.stage(format!("Reading {}", request.topic.name));
@@ -104,11 +122,13 @@ impl<T> TailWorker<'_, T> {
     /// Passes a record on if it matches, and says whether it did.
     fn take(&mut self, raw: &Record) -> bool {
         let record = &*self.decoder.decode_for(raw, &self.needs);
-        let park = self.pipeline.as_ref().map(|pipeline| (pipeline, Decoded::new(&*pipeline.format, record)));
+        let park = self.pipeline.as_ref().map(|pipeline| (pipeline, self.parks.decode(&*pipeline.format, record)));
+        let reason = self.namer.as_mut().zip(park.as_ref()).map(|(namer, (_, decoded))| namer.name(decoded));
         let about = park.as_ref().map(|(pipeline, decoded)| About {
             pipeline: &pipeline.name,
             format: &*pipeline.format,
             decoded,
+            reason: reason.as_deref().unwrap_or_default(),
             state: self.parks.state(pipeline.id, decoded),
         });
         let verdict = self.matcher.as_mut().map_or(Some(true), |matcher| match &about {

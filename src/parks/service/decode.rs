@@ -1,5 +1,6 @@
 //! Makes parks of a dead-letter topic's records, each for the pipeline that it belongs to.
 
+use super::shared::SharedIndex;
 use crate::filter::FilterNeeds;
 use crate::parks::Decoded;
 use crate::pipeline::{Context, PathUse, Pipeline, PipelineId};
@@ -29,10 +30,10 @@ impl ParkDecoder {
     }
 
     /// The park and its pipeline, unless that knows the cluster by another name.
-    pub fn decode(&mut self, record: &Record) -> Option<(PipelineId, Decoded)> {
+    pub fn decode(&mut self, parks: &SharedIndex, record: &Record) -> Option<(PipelineId, Decoded)> {
         let record = &*self.schemas.decode_for(record, &self.needs);
         let owner = owner(&self.sharing, record).filter(|owner| owner.dlq_cluster == self.cluster)?;
-        Some((owner.id, Decoded::new(&*owner.format, record)))
+        Some((owner.id, parks.decode(&*owner.format, record)))
     }
 }
 

@@ -13,7 +13,8 @@ use super::{retention, turns};
 use crate::filter::Field;
 use crate::kafka::KafkaError;
 use crate::parks::export::{About, RecordLine};
-use crate::parks::{Decoded, FoundPark, GroupOrder, Groups, Horizon, Index, ParkRows, PipelineIndex, PipelineParks};
+use crate::parks::shape::{CauseRules, Shaper};
+use crate::parks::{FoundPark, GroupOrder, Groups, Horizon, Index, ParkRows, PipelineIndex, PipelineParks};
 use crate::parks::{Reach, RowSort, Selection, Summary};
 use crate::pipeline::{Context, PathUse, Pipeline, PipelineId, Watchers};
 use crate::runtime::prelude::*;
@@ -60,11 +61,12 @@ impl TopicsRead {
 pub struct ParkSettings {
     /// How many parks the index lists, over all pipelines. Any more are only counted.
     pub limit: u64,
+    pub causes: CauseRules,
 }
 
 impl Default for ParkSettings {
     fn default() -> Self {
-        Self { limit: 2_000_000 }
+        Self { limit: 2_000_000, causes: CauseRules::default() }
     }
 }
 
@@ -93,7 +95,8 @@ impl Parks {
         watch: bool,
     ) -> Self {
         let index = Index::new(settings.limit).into();
-        let shared = Arc::new(SharedIndex { context: context.clone(), ledger, index, changes: 0.into() });
+        let shaper = Shaper::new(settings.causes.clone());
+        let shared = Arc::new(SharedIndex { context: context.clone(), shaper, ledger, index, changes: 0.into() });
         let parks = Self { shared, expiring_within, workers: Arc::default(), published: Arc::default() };
         if watch {
             parks.workers();
@@ -243,7 +246,8 @@ impl Parks {
             let needs = search.filter().needs().with_whole_value(format.path_use() != PathUse::Nothing);
             let mut is_gone = vec![true; positions.len()];
             self.reader(unread.pipeline)?.visit(positions, job, |record| {
-                search.learn(&unread, record.position(), Some((&decoder.decode_for(record, &needs), format)));
+                let record = &*decoder.decode_for(record, &needs);
+                search.learn(&unread, record.position(), Some((record, format, self.decode(format, record))));
                 positions.binary_search(&record.position()).into_iter().for_each(|at| is_gone[at] = false);
                 self.changed();
                 ControlFlow::Continue(())
@@ -305,8 +309,9 @@ impl Parks {
     }
 
     fn write_lines(&self, selection: &Selection, out: &mut dyn Write, job: &Job) -> Result<(u64, Vec<String>)> {
-        let resolved =
-            self.resolve(selection, job, |found| Some((found.pipeline, found.entry.position, found.state)))?;
+        let resolved = self.resolve(selection, job, |found| {
+            Some((found.pipeline, found.entry.position, found.state, found.index.reason(found.entry)))
+        })?;
         let (mut written, mut result) = (0, Ok(()));
         job.stage("Exporting");
         for parks in resolved.parks.chunk_by(|a, b| a.0 == b.0) {
@@ -315,10 +320,10 @@ impl Parks {
             let positions: Vec<_> = parks.iter().map(|park| park.1).collect();
             let mut decoder = self.context.decoder(&pipeline.dlq(), SchemaWait::Patiently);
             self.reader(parks[0].0)?.visit(&positions, job, |record| {
+                let Ok(at) = positions.binary_search(&record.position()) else { return ControlFlow::Continue(()) };
                 let record = &*decoder.decode(record);
-                let state = positions.binary_search(&record.position()).ok().and_then(|at| parks[at].2);
-                let decoded = &Decoded::new(format, record);
-                let about = Some(About { pipeline: &pipeline.name, format, decoded, state });
+                let (decoded, state, reason) = (&self.decode(format, record), parks[at].2, &*parks[at].3);
+                let about = Some(About { pipeline: &pipeline.name, format, decoded, reason, state });
                 result = writeln!(out, "{}", RecordLine { topic, record, about }.json());
                 written += 1;
                 if result.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }

@@ -27,8 +27,8 @@ pub(super) struct ParkReader {
     decoder: ParkDecoder,
     /// The registry that the decoder's pipelines were taken from.
     registry: Arc<Vec<Arc<Pipeline>>>,
-    /// How many they were at the last check that succeeded.
-    counted_for: usize,
+    /// Their presets at the last check that succeeded.
+    counted_for: Vec<String>,
     live: Subscription,
     history: HistoryReader,
     /// Where the live subscription stood when the topic's offsets were last asked for.
@@ -92,7 +92,7 @@ impl ParkReader {
         Some(Self {
             parks: parks.clone(),
             pipeline: pipeline.clone(),
-            counted_for: sharing.len(),
+            counted_for: presets(&sharing),
             decoder: ParkDecoder::new(&parks.context, pipeline, sharing),
             registry,
             live,
@@ -169,11 +169,10 @@ impl ParkReader {
         if layout.renewal.is_some() {
             log::warn!("{} was made again or cut back, so its parks are read anew", self.pipeline.dlq_topic);
         }
-        // A pipeline that is added to the topic may own parks that another has counted.
-        let sharing = self.decoder.sharing.len();
-        let is_added_to = std::mem::replace(&mut self.counted_for, sharing) != sharing;
+        // A pipeline that is added may own parks that another has counted, and a new preset reads them differently.
+        let has_changed = std::mem::replace(&mut self.counted_for, presets(&self.decoder.sharing)) != self.counted_for;
         let schemas = self.decoder.schemas.review();
-        if layout.renewal.is_some() || is_added_to || schemas == MissedSchemas::Arrived {
+        if layout.renewal.is_some() || has_changed || schemas == MissedSchemas::Arrived {
             self.forget_topic();
         }
         self.edit_each(|index| index.awaits_schemas = schemas == MissedSchemas::OnTheirWay);
@@ -264,7 +263,7 @@ impl ParkReader {
         let polled = self.live.poll(Duration::ZERO, |event| match event {
             TopicEvent::Record(record) => {
                 reached.insert(record.partition, record.offset + 1);
-                if let Some((owner, park)) = self.decoder.decode(record) {
+                if let Some((owner, park)) = self.decoder.decode(&self.parks, record) {
                     parks.entry(owner).or_default().push(park);
                 }
             }
@@ -307,7 +306,7 @@ impl ParkReader {
             self.history.begin(&unread, turn);
         }
         let mut finished = Vec::new();
-        let polled = self.history.poll(|record| self.decoder.decode(record), |part| finished.push(part));
+        let polled = self.history.poll(|record| self.decoder.decode(&self.parks, record), |part| finished.push(part));
         self.note_missed_schemas();
         for (span, mut parks) in finished {
             for pipeline in self.served() {
@@ -326,6 +325,10 @@ impl ParkReader {
         }
         false
     }
+}
+
+fn presets(pipelines: &[Arc<Pipeline>]) -> Vec<String> {
+    pipelines.iter().map(|pipeline| pipeline.preset.clone()).collect()
 }
 
 /// How many of each partition's last offsets are read first.

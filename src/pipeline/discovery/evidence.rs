@@ -13,7 +13,7 @@ const LONGEST_GROUP: usize = 255;
 const MOST_HEADERS: usize = 50;
 
 #[derive(Clone, Debug, Default)]
-pub struct Evidence {
+pub struct TopicEvidence {
     pub records: u64,
     /// By the convention's place among the presets.
     pub conventions: BTreeMap<usize, SeenParks>,
@@ -53,7 +53,7 @@ impl SeenParks {
     }
 }
 
-impl Evidence {
+impl TopicEvidence {
     pub fn add(&mut self, topic: &str, record: &Record, presets: &[Preset]) {
         self.records += 1;
         self.retrying += u64::from(presets.iter().any(|preset| preset.format.retrying(record) == Retrying::Yes));
@@ -91,8 +91,10 @@ impl Evidence {
         records * 2 > self.records
     }
 
-    /// The convention of the most records. A tie goes to the one that is asked first.
+    /// The convention of the most records, unless most follow none. A tie goes to the one that is asked first.
     pub fn main_convention(&self) -> Option<usize> {
-        self.conventions.iter().rev().max_by_key(|(_, seen)| seen.count).map(|(place, _)| *place)
+        let unknown = self.records - self.conventions.values().map(|seen| seen.count).sum::<u64>();
+        let (place, _) = self.conventions.iter().rev().max_by_key(|(_, seen)| seen.count)?;
+        (!self.is_most(unknown)).then_some(*place)
     }
 }
