@@ -37,9 +37,10 @@ impl Decoded {
         Self { position: record.position(), park, reason, size, lacks_labels }
     }
 
-    /// Whether a field is in a value that could not be decoded. The reason of a record that is no park says why not.
+    /// Whether a field is in a value that could not be decoded.
     pub(super) fn is_unknown(&self, field: Field) -> bool {
-        let of_any_park = [Field::Step, Field::Tenant, Field::Event, Field::Destination, Field::Target, Field::Error];
+        use Field::{Destination, Error, Event, Reason, Step, Target, Tenant, Time};
+        let of_any_park = [Reason, Step, Tenant, Event, Destination, Target, Error, Time];
         self.lacks_labels && self.park.as_ref().map_or(&of_any_park[..], |park| &park.unknown).contains(&field)
     }
 
