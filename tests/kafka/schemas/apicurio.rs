@@ -76,7 +76,7 @@ fn all_three_kinds_are_read_through_apicurio_and_nothing_is_registered() {
     assert_eq!(lines(&all)[6]["decoded"], json!({"account": "acme", "id": 1669859068457630240_i64}));
     assert_eq!(lines(&all)[7]["decoded"], json!({"sku": "a"}));
     assert_eq!(offsets(&tail(&parkwatch, &topic, ".account = acme").warns("1 record could not be decoded")), [0, 3, 6]);
-    let checks = parkwatch.args(&["--pipeline", &topic]).run(&["doctor"]).stdout;
+    let checks = parkwatch.run(&["doctor", "--preset", "spring", "--dlq-topic", &topic, "--group", "none"]).stdout;
     assert!(checks.lines().any(|line| line.starts_with("ok") && line.contains("lists 4 subjects")), "{checks}");
 
     assert_eq!(apicurio.call("/subjects", None).unwrap(), subjects);

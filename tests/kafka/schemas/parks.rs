@@ -37,7 +37,7 @@ fn a_replay_by_a_decoded_field_sends_the_bytes_and_identities_need_no_registry()
 
         with.run(&[&START[..], &["--filter", "tenant = acme and key.n = 0"]].concat()).exits(0);
         shop.park(&shop.billing, &orders[..1]);
-        assert_eq!(first_plan(&parkwatch(&[]).json(&START)), "5 planned, 1 already-replayed, 1 duplicate");
+        assert_eq!(first_plan(&parkwatch(&[]).json(&START)), "5 planned, 2 already-replayed");
         let bytes = |it: &Rec, own| (it.key.clone(), it.value.clone(), it.headers[..it.headers.len() - own].to_vec());
         assert_eq!(
             Vec::from_iter(shop.sent().iter().map(|it| bytes(it, 2))),
@@ -115,7 +115,7 @@ fn an_envelope_gives_up_its_bytes_and_never_its_json() {
         let format = format!("reason = '.error'\norigin_topic = '.topic'\npayload = '{path}'\nkeeps_headers = true");
         shop.parkwatch(&shop.custom("own", &shop.billing, &format))
     };
-    with_payload(".original").run(&DRY_RUN).prints("Nothing to replay");
+    with_payload(".original").run(&DRY_RUN).prints("Nothing to send");
     with_payload(".original").run(&["parks"]).prints("in a value that could not be decoded");
     for path in [".summary", ".summary.n", "."] {
         let parkwatch = with_payload(path).args(&["--registry", &registry.url]);
