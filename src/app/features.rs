@@ -92,6 +92,7 @@ impl Launch {
     pub fn new(config: Config) -> Result<Self> {
         let runtime = Arc::new(Runtime::new(config.budget, config.read_only)?);
         let (clusters, pipelines) = (Clusters::new(config.clusters.values(), &runtime.budget), registry());
+        clusters.report_tokens_to(&runtime);
         config.pipelines.iter().for_each(|pipeline| drop(pipelines.add(pipeline)));
         let context = Arc::new(Context { runtime, clusters, pipelines });
         let discovery = config.discovery.as_ref().map(|settings| Discovery::new(&context, presets(), settings));

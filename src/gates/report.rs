@@ -5,7 +5,7 @@ use serde::{Serialize, Serializer};
 use crate::record::Millis;
 use crate::record::text::table;
 use crate::rollout::verdict::span;
-use crate::runtime::{Report, SourceHealth, SourceState};
+use crate::runtime::{Report, SourceHealth, SourceKind, SourceState};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
@@ -104,5 +104,7 @@ impl Report for CheckReport {
 
 /// Whether there are sources, and every one has failed without ever answering. To watch longer is then pointless.
 pub fn is_cut_off(sources: &[SourceHealth]) -> bool {
-    !sources.is_empty() && sources.iter().all(|source| source.state == SourceState::Down && source.last_ok.is_none())
+    // A token is no reading, and may come while the brokers refuse it.
+    let mut sources = sources.iter().filter(|source| source.id.kind != SourceKind::Token).peekable();
+    sources.peek().is_some() && sources.all(|source| source.state == SourceState::Down && source.last_ok.is_none())
 }

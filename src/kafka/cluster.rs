@@ -115,6 +115,11 @@ impl Cluster {
         self.connections.general()
     }
 
+    /// Where its token came from and how long it lasts, or why there is none. `None` if it logs in without one.
+    pub fn test_token(&self) -> Option<Result<String, KafkaError>> {
+        self.connections.token.as_ref().map(|token| token.describe())
+    }
+
     /// All topics, or the one, with the brokers as they advertise themselves.
     pub fn metadata(&self, topic: Option<&str>) -> Result<rdkafka::metadata::Metadata, KafkaError> {
         let client = self.client()?;

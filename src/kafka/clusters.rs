@@ -1,8 +1,8 @@
 //! The clusters of a profile, by name.
 
 use super::{Cluster, ClusterConfig};
-use crate::runtime::Budget;
 use crate::runtime::prelude::*;
+use crate::runtime::{Budget, Runtime};
 
 pub struct Clusters {
     by_name: BTreeMap<String, Arc<Cluster>>,
@@ -37,6 +37,11 @@ impl Clusters {
         let named =
             |config: &ClusterConfig| (config.name.clone(), Arc::new(Cluster::new(config.clone(), budget.clone())));
         Self { by_name: configs.map(named).collect(), ids: Mutex::default() }
+    }
+
+    /// Has each token that comes into use listed among the runtime's sources.
+    pub fn report_tokens_to(&self, runtime: &Arc<Runtime>) {
+        self.iter().filter_map(|cluster| cluster.connections.token.as_ref()).for_each(|token| token.report_to(runtime));
     }
 
     pub fn get(&self, name: &str) -> Result<&Arc<Cluster>> {

@@ -1,4 +1,4 @@
-//! What all the clients of one cluster share: which brokers are in it, and word of each other.
+//! What all the clients of one cluster share: which brokers are in it, the token, and word of each other.
 
 use std::sync::Weak;
 
@@ -6,11 +6,13 @@ use rdkafka::ClientConfig;
 
 use super::descriptions::Brokers;
 use super::sys::{Client, ClientKind};
+use super::token::TokenKeeper;
 use super::{ClusterConfig, KafkaError, settings};
 use crate::runtime::prelude::*;
 
 pub(super) struct Connections {
     pub config: ClusterConfig,
+    pub token: Option<Arc<TokenKeeper>>,
     open: Mutex<Vec<Weak<Client>>>,
     general: Mutex<Option<Arc<Client>>>,
     for_groups: Mutex<Option<Arc<Client>>>,
@@ -21,16 +23,18 @@ pub(super) struct Connections {
 impl Connections {
     pub fn new(config: ClusterConfig) -> Self {
         let (open, general, for_groups, brokers, last_to_answer) = Default::default();
-        Self { config, open, general, for_groups, brokers, last_to_answer }
+        Self { token: TokenKeeper::of(&config), config, open, general, for_groups, brokers, last_to_answer }
     }
 
     /// A new client. It also starts from the brokers that are known, since those that the user named may be down.
     pub fn connect(&self, mut config: ClientConfig, kind: ClientKind) -> Result<Arc<Client>, KafkaError> {
+        self.token.iter().try_for_each(TokenKeeper::require)?;
         let known = Vec::from_iter(self.brokers.lock().values().cloned());
         if known.len() > 1 {
             config.set("bootstrap.servers", format!("{},{}", self.config.brokers, known.join(",")));
         }
         let client = Arc::new(Client::new(&config, kind, &self.config.brokers, self.config.proxy.as_ref())?);
+        self.token.iter().for_each(|token| token.supply(&client));
         client.serve(Duration::ZERO);
         let mut open = self.open.lock();
         open.retain(|client| client.strong_count() > 0);

@@ -3,10 +3,12 @@
 //! librdkafka says why a connection failed only in its log: `ssl://kafka:9093/bootstrap: SSL handshake failed: …`.
 
 use std::ffi::c_int;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rdkafka::types::RDKafkaErrorCode as Code;
 
+use super::token::{TokenState, TokenTime};
 use crate::http::SocksProxy;
 use crate::runtime::limits;
 use crate::runtime::prelude::*;
@@ -93,7 +95,12 @@ pub(super) fn topics_subject<'a>(topics: impl Iterator<Item = &'a str>) -> Strin
 const CAUSES: &[(&str, &str, &str)] = &[
     ("Unsupported SASL mechanism", "does not offer this SASL mechanism", "set `sasl.mechanism` to one that it lists"),
     ("not valid in current SASL state", "expects no SASL login", "set `security.protocol` to ssl or plaintext"),
-    ("SASL authentication error", "refused the login", "check `sasl.username`, `sasl.password` and `sasl.mechanism`"),
+    (
+        TOKEN_REFUSED,
+        "refused the token",
+        "check its audience, scope and extensions, or on MSK the region and the IAM policy",
+    ),
+    (LOGIN_REFUSED, "refused the login", "check `sasl.username`, `sasl.password` and `sasl.mechanism`"),
     (
         "certificate verify failed",
         "has a TLS certificate that cannot be verified",
@@ -109,6 +116,9 @@ const CAUSES: &[(&str, &str, &str)] = &[
     (HUNG_UP, "hung up without an answer", "if it needs TLS or a login, set `security.protocol`"),
     ("security.protocol", "does not answer as Kafka", "check the port, and `security.protocol`"),
 ];
+const LOGIN_REFUSED: &str = "SASL authentication error";
+/// Takes the place of `LOGIN_REFUSED` in the log of a client that has a token.
+const TOKEN_REFUSED: &str = "SASL token error";
 const HUNG_UP: &str = "Disconnected";
 /// How each message about a proxy starts.
 const PROXY: &str = "the proxy ";
@@ -120,11 +130,13 @@ const LOG_INFO: c_int = 6;
 pub(super) struct ConnectionLog {
     failure: Mutex<Option<String>>,
     has_proxy: AtomicBool,
+    token: OnceLock<Arc<Mutex<TokenState>>>,
 }
 
 impl ConnectionLog {
     pub fn note(&self, level: c_int, facility: &str, line: &str) {
-        let line = text::clean(line.split_once("]: ").map_or(line, |(_thread, rest)| rest));
+        let line = self.with_token_in_mind(line.split_once("]: ").map_or(line, |(_thread, rest)| rest));
+        let line = text::clean(&line);
         // librdkafka takes a tunnel that failed for a name that did not resolve.
         if self.has_proxy.load(Ordering::Relaxed) && line.contains("Failed to resolve") {
             return;
@@ -147,6 +159,25 @@ impl ConnectionLog {
         if self.failure.lock().replace(why.clone()).is_none_or(|last| !last.starts_with(PROXY)) {
             log::warn!(target: "kafka", "{why}");
         }
+    }
+
+    /// To be called before the client is given a token.
+    pub fn knows_token(&self, token: &Arc<Mutex<TokenState>>) {
+        self.token.get_or_init(|| token.clone());
+    }
+
+    /// Hides the token, which a broker may quote, and notes a refusal of it.
+    fn with_token_in_mind(&self, line: &str) -> String {
+        let Some(mut token) = self.token.get().map(|token| token.lock()) else { return line.to_owned() };
+        if line.contains(LOGIN_REFUSED) && !line.contains(HUNG_UP) {
+            token.refused_by_a_broker();
+        }
+        token.without_tokens(line).replace(LOGIN_REFUSED, TOKEN_REFUSED)
+    }
+
+    /// Why there is no token to log in with, if there is none.
+    pub fn lack_of_token(&self) -> Option<String> {
+        self.token.get()?.lock().obstacle(TokenTime::now())
     }
 
     pub fn failure(&self) -> Option<String> {

@@ -22,6 +22,7 @@ mod socket;
 mod subscription;
 #[allow(unsafe_code)]
 mod sys;
+mod token;
 mod writer;
 
 pub use cluster::{ByTopic, Cluster, Offsets, Span, SpansAnswer, TopicEnds, TopicSettings, TopicSpans};

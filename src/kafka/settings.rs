@@ -6,6 +6,7 @@ use rdkafka::error::KafkaError;
 use rdkafka::types::RDKafkaType;
 
 use super::property_names::{check_property_name, is_about_the_connection, refuse_java_login};
+use super::token::{TokenLogin, is_token_key, names_token_source};
 use crate::http::SocksProxy;
 use crate::runtime::Secret;
 use crate::runtime::prelude::*;
@@ -35,11 +36,17 @@ impl ClusterConfig {
         self.property("security.protocol").is_some_and(|protocol| protocol.to_lowercase().contains(layer))
     }
 
+    /// Whether parkwatch gets it a token.
+    fn has_token_login(&self) -> bool {
+        self.uses("sasl") && names_token_source(&self.properties)
+    }
+
     /// How it is logged in to, without the user's name: on some services that is half of the secret.
     pub fn login(&self) -> String {
         let has_certificate =
             ["ssl.certificate.location", "ssl.certificate.pem", "ssl.keystore.location"].map(|key| self.property(key));
         let login = match self.property("sasl.mechanism") {
+            _ if self.has_token_login() => "a token".into(),
             Some(mechanism) if self.uses("sasl") => format!("a {mechanism} login"),
             _ if self.uses("ssl") && has_certificate.iter().any(Option::is_some) => "a client certificate".into(),
             _ => "no login".into(),
@@ -54,7 +61,7 @@ pub const DEFAULT_CLUSTER: &str = "kafka";
 /// Refuses what librdkafka would, and gives the keys that will be ignored. No message quotes a secret.
 pub fn check_properties(cluster: &ClusterConfig) -> Result<Vec<&str>> {
     let mut ignored = Vec::new();
-    for (key, value) in &cluster.properties {
+    for (key, value) in cluster.properties.iter().filter(|(key, _)| !is_token_key(key)) {
         refuse_java_login(key)?;
         check_property_name(key)?;
         if !is_about_the_connection(key) {
@@ -78,10 +85,11 @@ fn refused(key: &str) -> String {
 /// A login that cannot work is a fault of the configuration, so it is found before any connection is tried.
 fn check_login(cluster: &ClusterConfig) -> Result<()> {
     let mechanism = cluster.property("sasl.mechanism");
-    if cluster.uses("sasl") && mechanism != Some("OAUTHBEARER") {
+    let token = TokenLogin::of(&cluster.properties, &cluster.brokers)?;
+    if cluster.uses("sasl") && token.is_none() && mechanism != Some("OAUTHBEARER") {
         ensure!(
             matches!(mechanism, Some("PLAIN" | "SCRAM-SHA-256" | "SCRAM-SHA-512")),
-            "a SASL login needs `sasl.mechanism`: PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512"
+            "a SASL login needs `sasl.mechanism`: PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or AWS_MSK_IAM"
         );
         for key in ["sasl.username", "sasl.password"] {
             ensure!(cluster.property(key).is_some_and(|value| !value.is_empty()), "a SASL login needs `{key}`");
@@ -125,8 +133,12 @@ fn common(cluster: &ClusterConfig) -> ClientConfig {
     if cluster.uses("ssl") && cluster.property("ssl.ca.pem").is_none() {
         config.set("ssl.ca.location", host_certificates());
     }
-    for (key, value) in cluster.properties.iter().filter(|(key, _)| is_about_the_connection(key)) {
+    for (key, value) in cluster.properties.iter().filter(|(key, _)| is_about_the_connection(key) && !is_token_key(key))
+    {
         config.set(key, value.expose());
+    }
+    if cluster.has_token_login() {
+        config.set("sasl.mechanism", "OAUTHBEARER").remove("enable.sasl.oauthbearer.unsecure.jwt");
     }
     config.set("bootstrap.servers", &cluster.brokers);
     if cluster.proxy.is_some() {

@@ -13,6 +13,8 @@ pub enum SourceKind {
     Kafka,
     Metrics,
     Flows,
+    /// Where a cluster's token comes from.
+    Token,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -121,8 +121,8 @@ pub fn end_running(grace: Duration) {
     wait();
 }
 
-/// Kills a hook that has not ended by itself, and all that it started.
-struct ProcessGroup(Option<u32>);
+/// Kills a command that has not ended by itself, and all that it started.
+pub(super) struct ProcessGroup(pub Option<u32>);
 
 impl ProcessGroup {
     fn led_by(leader: Option<u32>) -> Self {
@@ -130,7 +130,7 @@ impl ProcessGroup {
         Self(leader)
     }
 
-    fn release(&mut self) -> Option<u32> {
+    pub fn release(&mut self) -> Option<u32> {
         self.0.take().inspect(|leader| _ = RUNNING.lock().remove(leader))
     }
 }

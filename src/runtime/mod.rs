@@ -11,6 +11,7 @@ mod permit;
 pub mod prelude;
 pub mod private_file;
 mod report;
+pub mod secret_command;
 mod threads;
 mod user_file;
 

@@ -17,4 +17,5 @@ mod parks;
 mod replays;
 mod rig;
 mod setup;
+mod tokens;
 mod trace;

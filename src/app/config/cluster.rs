@@ -2,6 +2,7 @@
 
 use super::Options;
 use super::properties::{BOOTSTRAP, Properties};
+use super::token::{AwsIamTable, OidcTable, TokenCommand, token_properties};
 use crate::http::SocksProxy;
 use crate::kafka::{ClusterConfig, DEFAULT_CLUSTER};
 use crate::runtime::prelude::*;
@@ -19,6 +20,9 @@ pub struct ClusterTable {
     properties_file: Option<FilePath>,
     #[serde(default)]
     properties: Properties,
+    oidc: Option<OidcTable>,
+    aws_iam: Option<AwsIamTable>,
+    token_command: Option<TokenCommand>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -72,6 +76,10 @@ fn from_flags(options: &Options) -> Result<Properties> {
 impl ClusterTable {
     fn properties(self) -> Result<Properties> {
         let mut properties = Properties::from_files(self.command_config.as_deref(), self.properties_file.as_deref())?;
+        for (key, value) in token_properties(self.oidc, self.aws_iam, self.token_command)? {
+            properties.values.entry("security.protocol".into()).or_insert_with(|| Secret::new("sasl_ssl"));
+            properties.set(key, &value);
+        }
         properties.extend(self.properties);
         match self.brokers {
             Some(BrokerList::Joined(brokers)) => properties.set(BOOTSTRAP, &brokers),

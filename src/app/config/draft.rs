@@ -58,7 +58,14 @@ fn table_name(found: &FoundPipeline, alone: bool, taken: &mut BTreeSet<String>) 
 
 /// Whatever is not known to be harmless counts as a secret.
 fn is_secret(key: &str) -> bool {
-    let open = ["sasl.mechanism", "sasl.username", "ssl.endpoint.identification.algorithm"];
+    let open = [
+        "sasl.mechanism",
+        "sasl.oauthbearer.client.id",
+        "sasl.oauthbearer.method",
+        "sasl.oauthbearer.scope",
+        "sasl.username",
+        "ssl.endpoint.identification.algorithm",
+    ];
     (key.starts_with("sasl.") || key.starts_with("ssl.")) && !key.ends_with(".location") && !open.contains(&key)
 }
 
@@ -101,6 +108,7 @@ impl Draft {
         }
         for (key, value) in &properties {
             let value = match value.expose() {
+                url if key.ends_with(".endpoint.url") && !url.contains(['@', '?']) => Value::from(url).to_string(),
                 secret if is_secret(key) => format!("{{ env = \"{}\" }}", self.variable_for(key, secret)),
                 path if key.ends_with(".location") && path != "probe" => absolute(path)?.to_string(),
                 value => Value::from(value).to_string(),

@@ -9,6 +9,7 @@ mod pipeline;
 mod properties;
 #[cfg(test)]
 mod tests;
+mod token;
 
 use toml::Spanned;
 

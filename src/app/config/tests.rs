@@ -174,6 +174,7 @@ fn the_sample_has_every_key_and_no_other() {
     let named = [
         "clusters.",
         "clusters.main.properties.",
+        "clusters.main.oidc.extensions.",
         "pipelines.",
         "pipelines.any.retry_topics.",
         "keys.",

@@ -23,7 +23,7 @@ pub(super) fn side_by_side<T: Sync>(items: &[T], test: impl Fn(&T) -> Vec<Diagno
 
 pub(super) fn test(app: &App, job: &Job) -> Vec<Diagnosis> {
     let (clusters, pipelines) = (Vec::from_iter(app.context.clusters.iter()), app.pipelines().all());
-    let mut checks = side_by_side(&clusters, |cluster| brokers(cluster));
+    let mut checks = side_by_side(&clusters, |cluster| token_and_brokers(cluster));
     // On a cluster that is down, each further test would wait for the same fault again.
     let works = |subject| checks.iter().any(|check| check.subject == subject && check.state == Condition::Ok);
     let up = Vec::from_iter(clusters.iter().filter(|cluster| works(cluster_subject(cluster))));
@@ -81,6 +81,15 @@ fn readiness(app: &App) -> Vec<Diagnosis> {
 
 fn cluster_subject(cluster: &Cluster) -> String {
     format!("cluster {}", cluster.config.name)
+}
+
+fn token_and_brokers(cluster: &Cluster) -> Vec<Diagnosis> {
+    let token = cluster.test_token().map(|seen| Diagnosis::of(format!("token {}", cluster.config.name), seen));
+    let rest = match token.as_ref().is_some_and(|token| token.state == Condition::Failed) {
+        true => vec![Diagnosis::new(cluster_subject(cluster), Condition::Skipped, "its token has failed")],
+        false => brokers(cluster),
+    };
+    token.into_iter().chain(rest).collect()
 }
 
 fn brokers(cluster: &Cluster) -> Vec<Diagnosis> {

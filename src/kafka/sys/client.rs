@@ -14,8 +14,10 @@ use super::callbacks::{self, ClientKind, ClientState};
 use super::pointers::{Owned, c_name, no_error, ok};
 use super::tunnel::Tunnels;
 use crate::http::SocksProxy;
-use crate::kafka::KafkaError;
+use crate::kafka::token::Extensions;
+use crate::kafka::{Fault, KafkaError};
 use crate::record::Outgoing;
+use crate::runtime::Secret;
 use crate::runtime::prelude::*;
 
 pub struct Client {
@@ -77,7 +79,30 @@ impl Client {
         unsafe { Owned::new(rd::rd_kafka_queue_new(self.ptr()), rd::rd_kafka_queue_destroy) }
     }
 
-    /// Runs the callbacks that are due. An OAUTHBEARER login needs this before its first request.
+    /// Sets the token for every login from here on. `rdkafka`'s own hook cannot pass extensions.
+    pub fn set_token(&self, token: &Secret, extensions: &Extensions) -> Result<(), Code> {
+        // librdkafka uses the expiry only to ask for another token, which it gets unasked.
+        let expiry = now() + 24 * 3600 * 1000;
+        let texts = extensions.iter().flat_map(|(name, value)| [name, value]);
+        let (token, texts) = (c_name(token.expose()), Vec::from_iter(texts.map(|text| c_name(text.as_str()))));
+        let mut pointers = Vec::from_iter(texts.iter().map(|text| text.as_ptr()));
+        let (principal, mut complaint) = (c"parkwatch", [0; 256]);
+        // SAFETY: the client is live, and every pointer outlives the call, which copies what they point to.
+        ok(unsafe {
+            rd::rd_kafka_oauthbearer_set_token(
+                self.ptr(),
+                token.as_ptr(),
+                expiry,
+                principal.as_ptr(),
+                pointers.as_mut_ptr(),
+                pointers.len(),
+                complaint.as_mut_ptr(),
+                complaint.len(),
+            )
+        })
+    }
+
+    /// Runs the callbacks that are due. librdkafka renews an unsigned token of its own only here.
     pub fn serve(&self, wait: Duration) {
         // One thread takes all that is due. Another would find nothing, and word its error before the log was read.
         let _alone = self.serving.lock();
@@ -95,7 +120,9 @@ impl Client {
         let code = code.into();
         self.has_timed_out.fetch_or(code == Code::OperationTimedOut, Ordering::Relaxed);
         let proxy = self.state().tunnels.as_ref().map(|tunnels| &tunnels.proxy);
-        KafkaError::new(code, subject, &self.brokers, self.state().log.failure()).through(proxy)
+        let error = KafkaError::new(code, subject, &self.brokers, self.state().log.failure()).through(proxy);
+        let lack_of_token = self.state().log.lack_of_token().filter(|_| error.fault == Fault::Unreachable);
+        lack_of_token.map_or(error, KafkaError::unreachable)
     }
 
     /// If so, its next request may queue behind the one that got no answer.

@@ -2,7 +2,7 @@
 //!
 //! `rdkafka`'s admin client cannot describe a cluster, a topic or a group, list groups by kind, or read a group's
 //! commits. It takes a denied topic's settings for empty ones. It could make a topic, but it never serves its main
-//! queue, so it cannot log in with OAUTHBEARER or say why a connection failed.
+//! queue, so it cannot say why a connection failed.
 
 use std::ptr::{null_mut, without_provenance_mut};
 

@@ -175,7 +175,12 @@ fn draw_status(area: Rect, buf: &mut Buffer, scene: &Scene, frozen_for: Option<D
         Some(time) => spans![span!(theme.alarm; " FROZEN {} ", text::age(time.as_millis() as i64)), " ", clock],
         None => spans![clock],
     };
-    let kinds = [(SourceKind::Kafka, "kafka"), (SourceKind::Metrics, "metrics"), (SourceKind::Flows, "flows")];
+    let kinds = [
+        (SourceKind::Kafka, "kafka"),
+        (SourceKind::Token, "token"),
+        (SourceKind::Metrics, "metrics"),
+        (SourceKind::Flows, "flows"),
+    ];
     let sources = kinds.into_iter().filter_map(|(kind, name)| sources(scene, kind, name));
     let mut items: Vec<_> = sources.chain(replays(scene)).chain(reading(scene)).collect();
     let is_trouble = |item: &Line| item.spans.iter().any(|span| span.style == theme.bad);

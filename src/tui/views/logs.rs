@@ -38,10 +38,14 @@ struct Logger(Option<File>);
 
 impl Log for Logger {
     fn enabled(&self, metadata: &Metadata) -> bool {
-        metadata.level() <= log::max_level()
+        // AWS's signer logs what it signs, and what its parsers could not read.
+        metadata.level() <= log::max_level() && !metadata.target().starts_with("reqsign")
     }
 
     fn log(&self, record: &Record) {
+        if !self.enabled(record.metadata()) {
+            return;
+        }
         let (at, level) = (now(), record.level());
         let text = text::clean(&text::shorten(&record.args().to_string(), LONGEST_LINE)).into_owned();
         if let Some(mut file) = self.0.as_ref() {

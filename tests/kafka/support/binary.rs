@@ -22,7 +22,8 @@ impl Parkwatch {
     pub fn new() -> Self {
         let home = Arc::new(tempfile::tempdir().unwrap());
         let path = home.path().display().to_string();
-        let bare = Self { home, args: Vec::new(), env: Vec::new() };
+        // Without this, a search for AWS credentials would end at the cloud's metadata address.
+        let bare = Self { home, args: Vec::new(), env: Vec::new() }.env("AWS_EC2_METADATA_DISABLED", "true");
         bare.env("HOME", &path).env("PATH", "/usr/bin:/bin").env("LANG", "C.UTF-8").env("TERM", "xterm-256color")
     }
 

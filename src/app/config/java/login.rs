@@ -97,15 +97,8 @@ fn oauth(file: &mut JavaFile, entry: &JaasEntry, handler: Option<String>) -> Res
         (key, file.take(java_key).or_else(|| options.iter().find_map(|name| entry.option(name)).map(String::from)))
     });
     let url = found[0].1.as_deref();
-    if let Some(path) = url.and_then(|url| url::Url::parse(url).ok().filter(|url| url.scheme() == "file")) {
-        // Such a file holds the token itself, and something else keeps it fresh.
-        let path = path.to_file_path().map_err(|()| anyhow!("`{TOKEN_URL}` should be like file:///path/to/token"))?;
-        let command = shlex::try_join(["cat", &path.to_string_lossy()])?;
-        login.add("sasl.oauthbearer.token.command", Some(&command));
-    } else {
-        login.add("sasl.oauthbearer.method", url.map(|_| "oidc"));
-        found.iter().for_each(|(key, value)| login.add(key, value.as_deref()));
-    }
+    login.add("sasl.oauthbearer.method", url.map(|_| "oidc"));
+    found.iter().for_each(|(key, value)| login.add(key, value.as_deref()));
     Ok(login)
 }
 

@@ -52,7 +52,7 @@ fn an_oauth_login_becomes_oidc_with_its_extensions() {
     assert_eq!(read_file(text).unwrap(), (expected.map(String::from).into(), Vec::new()));
     let from_a_file =
         properties("sasl.mechanism=OAUTHBEARER\nsasl.oauthbearer.token.endpoint.url=file:///run/my%20token");
-    assert_eq!(from_a_file[1], "sasl.oauthbearer.token.command=cat '/run/my token'");
+    assert_eq!(from_a_file[2], "sasl.oauthbearer.token.endpoint.url=file:///run/my%20token");
 }
 
 #[test]
