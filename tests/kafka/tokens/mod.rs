@@ -67,7 +67,7 @@ fn assert_no_secret(text: &str, secrets: &[impl AsRef<str>]) {
 #[test]
 fn librdkafkas_own_unsigned_tokens_still_log_in() {
     let login = ["security.protocol=sasl_plaintext", "enable.~unsecure.jwt=true", "~config=principal=token-holder"];
-    with_flags("UNSIGNED_BROKERS", &login).run(&["doctor"]).exits(0).prints("with a OAUTHBEARER login");
+    with_flags("UNSIGNED_BROKERS", &login).run(&["--read-only", "doctor"]).exits(0).prints("with a OAUTHBEARER login");
 }
 
 #[test]

@@ -29,6 +29,17 @@ fn one_token_serves_every_client_of_a_replay_and_its_extensions_arrive() {
 
 #[test]
 fn tokens_expire_during_a_replay_that_still_sends_each_event_once() {
+    replay_through_an_outage(1);
+}
+
+/// Renewal starts after 4 seconds, and the fourth attempt is made as the token ends.
+#[test]
+fn a_replay_that_is_left_without_a_token_for_a_while_still_sends_each_event_once() {
+    replay_through_an_outage(4);
+}
+
+/// The tokens last 8 seconds, and the run 25. Once it has begun, so many renewals in a row fail.
+fn replay_through_an_outage(failures: usize) {
     let (site, provider) = (Site::with_parks(150), Provider::start("kafka", 8));
     let _processor = site.lago.processor();
     let replay = by_oidc(&site, &provider.table()).spawn(&["replay", "start", "--yes", "--rate", "6", "--json"]);
@@ -36,7 +47,7 @@ fn tokens_expire_during_a_replay_that_still_sends_each_event_once() {
     let before = provider.state().issued.len();
     provider.state().is_down = true;
     let asked = provider.state().requests;
-    wait_until("a renewal that fails", || provider.state().requests > asked);
+    wait_until("renewals that fail", || provider.state().requests >= asked + failures);
     provider.state().is_down = false;
 
     let outcome = replay.wait().exits(0);
