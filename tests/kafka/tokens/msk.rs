@@ -91,8 +91,10 @@ fn the_role_of_an_instance_assumes_another_and_its_metadata_is_reached_without_a
     assert_eq!(signed_query(&accepted(&assumed))["X-Amz-Security-Token"], SESSION);
 
     // The proxy is down, so only what goes around it is answered.
-    let behind_proxy = on_the_instance(table).env("HTTP_PROXY", &format!("http://{closed}"));
-    behind_proxy.run(&["parks"]).exits(3).warns("cannot assume the AWS role");
+    let by_variable = on_the_instance(table).env("HTTP_PROXY", &format!("http://{closed}"));
+    by_variable.run(&["parks"]).exits(3).warns("cannot assume the AWS role");
+    let by_flag = on_the_instance(table).run(&["--proxy", &format!("socks5://{closed}"), "parks"]);
+    by_flag.exits(3).warns("cannot assume the AWS role").warns("through the proxy");
 }
 
 #[test]

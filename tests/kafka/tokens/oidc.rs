@@ -65,9 +65,11 @@ fn replay_through_an_outage(failures: usize) {
 fn each_step_that_fails_is_named_and_exits_3() {
     let (site, good, stranger) = (Site::with_parks(1), Provider::start("kafka", 600), Provider::start("other", 600));
     let closed = good.table().replace(&good.url(), &format!("http://{}/token", rig().var("CLOSED_ADDRESS")));
+    let proxy = format!("socks5://{}", rig().var("CLOSED_ADDRESS"));
     let wrong_secret = "Hk4pN9-wrong-s3cret-Rt7yB";
     for (parkwatch, step, message) in [
         (by_oidc(&site, &closed), "token main", "/token cannot be reached"),
+        (by_oidc(&site, &good.table()).args(&["--proxy", &proxy]), "token main", "through the proxy"),
         (by_oidc(&site, &good.table()).env("OIDC_SECRET", wrong_secret), "token main", "refused the client"),
         (by_oidc(&site, &good.table().replace("kafka all", "x")), "token main", "refused the scope"),
         (by_oidc(&site, &stranger.table()), "cluster main", "refused the token; check its audience"),
@@ -133,4 +135,22 @@ fn a_file_holds_the_token_itself() {
     };
     doctor(&jwt("kafka", 600)).exits(0);
     doctor(&jwt("kafka", -600)).exits(3).warns("the token file").warns("expired 10m ago");
+}
+
+#[test]
+fn a_file_for_javas_client_logs_in() {
+    let (provider, parkwatch, mark) = (Provider::start("kafka", 600), Parkwatch::new(), unique("mark"));
+    let module = "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule";
+    let file = format!(
+        "bootstrap.servers={}\nsecurity.protocol=SASL_SSL\nsasl.mechanism=OAUTHBEARER\n\
+         ssl.truststore.type=PEM\nssl.truststore.location={}\nsasl.oauthbearer.token.endpoint.url={}\n\
+         sasl.jaas.config={module} required clientId='parkwatch' clientSecret='{CLIENT_SECRET}' scope='kafka all' \
+         extension_mark='{mark}';\n",
+        rig().var("OIDC_BROKERS"),
+        rig().file("ca.pem"),
+        provider.url()
+    );
+    let file = parkwatch.write("client.properties", file);
+    parkwatch.run(&["--command-config", &file, "tail", &kafka().create_ledger(), "--from", "start"]).exits(0);
+    assert!(broker_log().contains(&format!("extension mark={mark}\n")));
 }
