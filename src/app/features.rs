@@ -95,6 +95,7 @@ impl Launch {
         let schemas = SchemaCatalog::new(&runtime, &config.schemas);
         let (clusters, pipelines) =
             (Clusters::new(config.clusters.values(), &runtime.budget), registry().with_schemas(schemas));
+        clusters.report_tokens_to(&runtime);
         config.pipelines.iter().for_each(|pipeline| drop(pipelines.add(pipeline)));
         let context = Arc::new(Context { runtime, clusters, pipelines });
         let discovery = config.discovery.as_ref().map(|settings| Discovery::new(&context, presets(), settings));

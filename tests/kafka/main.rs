@@ -18,4 +18,5 @@ mod replays;
 mod rig;
 mod schemas;
 mod setup;
+mod tokens;
 mod trace;

@@ -10,6 +10,7 @@ mod properties;
 mod schemas;
 #[cfg(test)]
 mod tests;
+mod token;
 
 use toml::Spanned;
 

@@ -105,3 +105,11 @@ fn each_cluster_has_a_registry_of_its_own() {
     tail(&parkwatch, &format!("east/{topic}"), "").prints(ORDER);
     tail(&parkwatch, &format!("west/{topic}"), "").warns(&format!("is not in the registry at {}", west.url));
 }
+
+#[test]
+fn init_keeps_the_registry_and_leaves_its_secret_out() {
+    let parkwatch = parkwatch(&["--registry", "http://127.0.0.1:1", "-X", "basic.auth.user.info=ann:s3cret"]);
+    let draft =
+        parkwatch.run(&["init", "--output", "-"]).exits(0).prints(r#""schema.registry.url" = "http://127.0.0.1:1""#);
+    assert!(!draft.prints(r#"{ env = "KAFKA_BASIC_AUTH_USER_INFO" }"#).stdout.contains("s3cret"));
+}
