@@ -109,7 +109,9 @@ fn each_cluster_has_a_registry_of_its_own() {
 #[test]
 fn init_keeps_the_registry_and_leaves_its_secret_out() {
     let parkwatch = parkwatch(&["--registry", "http://127.0.0.1:1", "-X", "basic.auth.user.info=ann:s3cret"]);
-    let draft =
-        parkwatch.run(&["init", "--output", "-"]).exits(0).prints(r#""schema.registry.url" = "http://127.0.0.1:1""#);
+    let draft = parkwatch
+        .run(&["init", "--only", "no-such-topic"])
+        .exits(0)
+        .prints(r#""schema.registry.url" = "http://127.0.0.1:1""#);
     assert!(!draft.prints(r#"{ env = "KAFKA_BASIC_AUTH_USER_INFO" }"#).stdout.contains("s3cret"));
 }
