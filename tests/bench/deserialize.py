@@ -17,14 +17,15 @@ from confluent_kafka.serialization import MessageField, SerializationContext
 
 brokers, url, topic, records, account, *folder = sys.argv[1:]
 registry = SchemaRegistryClient({"url": url})
+settings = {"subject.name.strategy.type": "TOPIC"}
 deserialize: Any
 account_of: Callable[[Any], Any]
 if folder:
     sys.path += folder
-    deserialize = ProtobufDeserializer(importlib.import_module("payment_pb2").Payment, None, registry)
+    deserialize = ProtobufDeserializer(importlib.import_module("payment_pb2").Payment, settings, registry)
     account_of = operator.attrgetter("account")
 else:
-    deserialize, account_of = AvroDeserializer(registry), operator.itemgetter("account")
+    deserialize, account_of = AvroDeserializer(registry, conf=settings), operator.itemgetter("account")
 
 consumer = Consumer({"bootstrap.servers": brokers, "group.id": "bench-unused", "enable.auto.commit": False})
 partitions = consumer.list_topics(topic, timeout=30).topics[topic].partitions
