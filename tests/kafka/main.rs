@@ -11,6 +11,7 @@ mod demo;
 mod discovery;
 mod events;
 mod fleet;
+mod java_files;
 mod logins;
 mod loops;
 mod parks;

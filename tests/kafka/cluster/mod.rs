@@ -13,6 +13,7 @@ mod many_readers;
 mod other_readers;
 mod slow_consumers;
 mod truncation;
+mod tunnel;
 
 use std::sync::Arc;
 

@@ -2,6 +2,7 @@
 
 mod alerts;
 mod check;
+mod headers;
 mod lag;
 mod metrics;
 mod pods;

@@ -1,6 +1,7 @@
 //! What the tests share. None of it uses the product's code, so it can judge the product.
 
 mod acl;
+mod bastion;
 mod binary;
 mod broker;
 mod clickhouse;
@@ -21,6 +22,7 @@ mod wire;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
+pub use bastion::{Bastion, OTHER_HOST, PRIVATE_HOST};
 pub use binary::{Outcome, Parkwatch, Running};
 pub use broker::{PrivateBroker, rig};
 pub use clickhouse::ClickHouse;

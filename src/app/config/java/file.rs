@@ -20,6 +20,11 @@ impl JavaFile {
         Ok(Self { folder: path.parent().unwrap_or(Path::new("")).to_owned(), values })
     }
 
+    /// Other values whose paths are found in the same way.
+    pub fn with_values(&self, values: BTreeMap<String, Secret>) -> Self {
+        Self { folder: self.folder.clone(), values }
+    }
+
     pub fn get(&self, key: &str) -> Option<&str> {
         self.values.get(key).map(Secret::expose).filter(|value| !value.is_empty())
     }

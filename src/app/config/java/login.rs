@@ -2,6 +2,7 @@
 
 use super::file::JavaFile;
 use super::jaas::{JaasEntry, without_package};
+use super::tls::JavaTls;
 use crate::runtime::prelude::*;
 
 const JAAS: &str = "sasl.jaas.config";
@@ -89,23 +90,15 @@ fn oauth(file: &mut JavaFile, entry: &JaasEntry, handler: Option<String>) -> Res
         file.take(TOKEN_URL);
         return Ok(JavaLogin { foreign_class: handler, ..login });
     }
-    if let Some(key) = file.values.keys().find(|key| key.starts_with("sasl.oauthbearer.assertion.")) {
-        let advice = "use a client secret, or `sasl.oauthbearer.token.command`";
-        bail!("`{}` asks for a signed assertion, which parkwatch does not make; {advice}", text::clean(key));
-    }
     let found = OIDC.map(|(key, java_key, options)| {
         (key, file.take(java_key).or_else(|| options.iter().find_map(|name| entry.option(name)).map(String::from)))
     });
-    let url = found[0].1.as_deref();
-    if let Some(path) = url.and_then(|url| url::Url::parse(url).ok().filter(|url| url.scheme() == "file")) {
-        // Such a file holds the token itself, and something else keeps it fresh.
-        let path = path.to_file_path().map_err(|()| anyhow!("`{TOKEN_URL}` should be like file:///path/to/token"))?;
-        let command = shlex::try_join(["cat", &path.to_string_lossy()])?;
-        login.add("sasl.oauthbearer.token.command", Some(&command));
-    } else {
-        login.add("sasl.oauthbearer.method", url.map(|_| "oidc"));
-        found.iter().for_each(|(key, value)| login.add(key, value.as_deref()));
-    }
+    login.add("sasl.oauthbearer.method", found[0].1.as_ref().map(|_| "oidc"));
+    found.iter().for_each(|(key, value)| login.add(key, value.as_deref()));
+    // Java takes the token endpoint's trust store from the entry's options.
+    let for_endpoint = JavaTls { file: &mut file.with_values(entry.options.clone()), prefix: "ssl." }.into_pem();
+    let for_endpoint = for_endpoint.with_context(|| format!("in `{JAAS}`"))?;
+    login.add("https.ca.pem", for_endpoint.iter().find(|(key, _)| key == "ssl.ca.pem").map(|(_, pem)| pem.as_str()));
     Ok(login)
 }
 

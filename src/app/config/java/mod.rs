@@ -36,6 +36,8 @@ const PASSED_ON: &[&str] = &[
     "aws.profile",
     "aws.region",
     "aws.role.arn",
+    "https.ca.location",
+    "https.ca.pem",
     "metadata.broker.list",
     "sasl.mechanisms",
     "sasl.oauthbearer.client.id",
@@ -116,5 +118,7 @@ fn passed_on_as(key: &str) -> Option<&str> {
         return Some(bare);
     }
     let is_pem = bare.strip_prefix("ssl.").is_some_and(|rest| PEM_KEYS.contains(&rest));
-    (is_pem || PASSED_ON.contains(&key)).then_some(key)
+    // The login refuses these, where ignoring them would leave it to fail for another reason.
+    let is_assertion = key.starts_with("sasl.oauthbearer.assertion.");
+    (is_pem || is_assertion || PASSED_ON.contains(&key)).then_some(key)
 }

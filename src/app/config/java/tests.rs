@@ -50,9 +50,6 @@ fn an_oauth_login_becomes_oidc_with_its_extensions() {
         "sasl.oauthbearer.token.endpoint.url=https://idp/token",
     ];
     assert_eq!(read_file(text).unwrap(), (expected.map(String::from).into(), Vec::new()));
-    let from_a_file =
-        properties("sasl.mechanism=OAUTHBEARER\nsasl.oauthbearer.token.endpoint.url=file:///run/my%20token");
-    assert_eq!(from_a_file[1], "sasl.oauthbearer.token.command=cat '/run/my token'");
 }
 
 #[test]
@@ -109,7 +106,7 @@ fn what_cannot_work_is_refused_without_a_secret() {
         (jaas("PlainLoginModule required password=\"hunter2;"), "`sasl.jaas.config`: a quote is not closed"),
         (jaas("PlainLoginModule required password=\"hunter2\\user\";"), "line 1 has a \\u"),
         (jaas("IAMLoginModule required awsRoleExternalId=hunter2;"), "`awsRoleExternalId`"),
-        ("sasl.mechanism=OAUTHBEARER\nsasl.oauthbearer.assertion.file=a".into(), "signed assertion"),
+        (jaas("OAuthBearerLoginModule required ssl.truststore.location=gone;"), "`ssl.truststore.location`: cannot"),
         ("config.providers=env\nssl.key.password=${env:hunter2}".into(), "`ssl.key.password` needs Java's"),
         ("ssl.keystore.password=hunter2\\u0000".into(), "`ssl.keystore.password` has a NUL"),
         ("ssl.keystore.key=hunter2".into(), "`ssl.keystore.key` with `ssl.keystore.certificate.chain` is not"),
