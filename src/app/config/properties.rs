@@ -63,7 +63,7 @@ impl Properties {
         if let Some(path) = kcat {
             let read = Self::from_kcat_file(path);
             let hint = "this is no kcat file; Java's client.properties goes in --command-config, or a profile's `command_config`";
-            properties.extend(if path.is_file() { read.context(hint) } else { read }?);
+            properties.extend(if path.is_file() { read.map_err(|error| anyhow!("{hint}: {error:#}")) } else { read }?);
         }
         Ok(properties)
     }
