@@ -18,4 +18,5 @@ mod parks;
 mod replays;
 mod rig;
 mod setup;
+mod tokens;
 mod trace;
