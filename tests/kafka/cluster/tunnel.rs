@@ -99,15 +99,16 @@ fn the_dashboard_names_a_proxy_that_is_down_recovers_and_quits_while_it_hangs() 
 #[test]
 fn records_that_a_tunnel_delivers_after_a_takeover_are_not_sent_again() {
     let (bastion, (site, _consumer)) =
-        (Bastion::start(), site_with_parks(400, "lease = '4s'\nproxy_wait = '15s'\ncanary = 0"));
-    let mut holder = through(&bastion.url, &site.parkwatch).spawn(&["replay", "start", "--yes", "--rate", "20"]);
+        (Bastion::start(), site_with_parks(3000, "lease = '4s'\nproxy_wait = '15s'\ncanary = 0"));
+    let mut holder = through(&bastion.url, &site.parkwatch).spawn(&["replay", "start", "--yes", "--rate", "200"]);
     let on_target = || kafka().ends(&site.input)[0];
+    wait_until("the first records", || on_target() > 20);
     // Only a freeze in the middle of a batch leaves records in the tunnel.
     wait_until("a batch to be under way", || {
         bastion.freeze();
         let last = kafka().read_all(&site.ledger).into_iter().map(|entry| entry.text().to_owned());
         let last = last.rev().find(|entry| entry.contains("\"sending\"") || entry.contains("\"sent\""));
-        let is_under_way = on_target() > 20 && last.is_some_and(|entry| entry.contains("\"sending\""));
+        let is_under_way = last.is_some_and(|entry| entry.contains("\"sending\""));
         if !is_under_way {
             bastion.thaw();
         }
@@ -123,6 +124,8 @@ fn records_that_a_tunnel_delivers_after_a_takeover_are_not_sent_again() {
     std::thread::sleep(Duration::from_secs(3));
     assert_eq!(on_target(), before);
     bastion.thaw();
+    std::thread::sleep(Duration::from_secs(1));
+    println!("the tunnel delivered {} records late", on_target() - before);
     successor.wait().exits(0);
     site.assert_each_park_was_sent_once(kafka());
 }
