@@ -60,7 +60,9 @@ fn each_group_that_failed_has_a_plan_and_an_event_goes_once() {
 fn parks_that_name_no_group_get_the_only_reader_and_never_one_of_several() {
     let co = Company::new();
     let [prices, stock] = ["prices", "stock"].map(|name| co.topic(name, (0..2).map(order)));
-    [("pricer", "prices"), ("counter", "stock"), ("audit", "stock")].map(|(group, topic)| co.commit(group, topic));
+    [("pricer", "prices"), ("counter", "stock"), ("audit", "stock")]
+        .into_iter()
+        .for_each(|(group, topic)| co.commit(group, topic));
     let parks = [co.streams_park("prices", 0), co.streams_park("prices", 1), co.streams_park("stock", 0)];
     let parkwatch = co.parkwatch("").args(&["--pipeline", &co.topic("app-dlq", parks)]);
     let _readers = [("pricer", &prices), ("counter", &stock)]
@@ -80,11 +82,15 @@ fn on_a_topic_that_mixes_conventions_each_park_is_read_and_replayed_as_its_own()
     kafka().commit_ends(&connect, &shop.topic);
     shop.park(&shop.billing, &orders[..2]);
     let forged = shop.spring_park(&shop.billing, &orders[3]).set_header("kafka_dlt-original-topic", &shop.ledger);
-    kafka().produce(&shop.dlq, [shop.connect_park(&shop.shipping, &orders[2]), orders[3].clone(), forged]);
+    kafka().produce(
+        &shop.dlq,
+        [shop.connect_park(&shop.shipping, &orders[2]), orders[3].clone().header("error", "home-made"), forged],
+    );
     let parkwatch = discovering(&shop, "").args(&["--pipeline", &shop.dlq]);
     let _consumers = [&shop.billing, &connect].map(|group| shop.consumer(group, |_| None));
 
     assert_eq!(fields(&parkwatch.json(&["pipelines"])["pipelines"][0], "preset parks"), "spring 5");
+    parkwatch.run(&["parks"]).prints("home-made");
     parkwatch.run(&START).exits(0).prints("parks of connect too").prints("is the ledger");
     assert_eq!(shop.sent_ids(), [0, 1, 2]);
     assert!(shop.sent().iter().all(|record| record.headers.len() == 2), "only parkwatch's own headers");
