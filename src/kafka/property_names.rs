@@ -37,6 +37,8 @@ const USUAL: &[&str] = &[
     "enable.ssl.certificate.verification",
     "sasl.jaas.config",
     "sasl.mechanism",
+    "sasl.oauthbearer.client.credentials.client.id",
+    "sasl.oauthbearer.client.credentials.client.secret",
     "sasl.oauthbearer.client.id",
     "sasl.oauthbearer.client.secret",
     "sasl.oauthbearer.extensions",
@@ -61,8 +63,6 @@ const USUAL: &[&str] = &[
 const JAVA_LOGIN: &[&str] = &[
     "sasl.client.callback.handler.class",
     "sasl.login.callback.handler.class",
-    "sasl.oauthbearer.client.credentials.client.id",
-    "sasl.oauthbearer.client.credentials.client.secret",
     "ssl.keystore.certificate.chain",
     "ssl.keystore.key",
     "ssl.keystore.type",
@@ -140,12 +140,11 @@ pub fn check_property_name(key: &str) -> Result<()> {
 /// Refuses a key whose meaning would be lost outside `--command-config`.
 pub(super) fn refuse_java_login(key: &str) -> Result<()> {
     let (prefix, bare) = split_prefix(key);
-    let advice = format!("`{key}` is for Java's client; give its properties file with --command-config");
-    ensure!(
-        !bare.starts_with("ssl.truststore.") || !JAVA_LOGIN.contains(&bare),
-        "{advice}, or export the CA as PEM, and name it in `{prefix}ssl.ca.location`"
-    );
-    ensure!(!JAVA_LOGIN.contains(&bare), advice);
+    let or_else = match bare.starts_with("ssl.truststore.") {
+        true => format!(", or export the CA as PEM, and name it in `{prefix}ssl.ca.location`"),
+        false => String::new(),
+    };
+    ensure!(!JAVA_LOGIN.contains(&bare), "`{key}` is for Java's client; give its file with --command-config{or_else}");
     Ok(())
 }
 

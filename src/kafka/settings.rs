@@ -82,7 +82,9 @@ pub fn check_properties(cluster: &ClusterConfig) -> Result<Vec<&str>> {
 fn refused(key: &str) -> String {
     match key {
         "security.protocol" => "`security.protocol` is plaintext, ssl, sasl_plaintext or sasl_ssl".into(),
-        "sasl.jaas.config" => "cannot read `sasl.jaas.config`; give Java's file with --command-config, or give `sasl.username` and `sasl.password`".into(),
+        "sasl.jaas.config" => "cannot read `sasl.jaas.config`; give Java's file with --command-config, \
+                               or give `sasl.username` and `sasl.password`"
+            .into(),
         _ => format!("librdkafka does not accept the value of `{key}`; see its CONFIGURATION.md"),
     }
 }

@@ -109,7 +109,7 @@ fn what_cannot_work_is_refused_without_a_secret() {
         (jaas("PlainLoginModule required password=\"hunter2;"), "`sasl.jaas.config`: a quote is not closed"),
         (jaas("PlainLoginModule required password=\"hunter2\\user\";"), "line 1 has a \\u"),
         (jaas("IAMLoginModule required awsRoleExternalId=hunter2;"), "`awsRoleExternalId`"),
-        ("sasl.mechanism=OAUTHBEARER\nsasl.oauthbearer.assertion.file=a".into(), "signed assertion"),
+        (jaas("OAuthBearerLoginModule required ssl.truststore.location=gone;"), "`ssl.truststore.location`: cannot"),
         ("config.providers=env\nssl.key.password=${env:hunter2}".into(), "`ssl.key.password` needs Java's"),
         ("ssl.keystore.password=hunter2\\u0000".into(), "`ssl.keystore.password` has a NUL"),
         ("ssl.keystore.key=hunter2".into(), "`ssl.keystore.key` with `ssl.keystore.certificate.chain` is not"),
