@@ -78,10 +78,13 @@ pub fn without_frames(error: &str) -> Cow<'_, str> {
     for line in error.lines().take_while(|line| !(line.starts_with("goroutine ") && line.ends_with("]:"))) {
         let (text, is_indented) = (line.trim(), line.starts_with([' ', '\t']));
         in_traceback = text.starts_with("Traceback (most recent call") || (in_traceback && is_indented);
-        let is_frame = is_indented && ["at ", "... ", "--- End of", "File \""].iter().any(|it| text.starts_with(it));
+        // A sentence can start with "at" too.
+        let names_code = text.strip_prefix("at ").is_some_and(|it| it.contains(['(', ':']) || !it.contains(' '));
+        let is_frame =
+            is_indented && (names_code || ["... ", "--- End of", "File \""].iter().any(|it| text.starts_with(it)));
         let is_ruby_frame = !kept.is_empty() && text.contains(".rb:") && text.contains(":in ");
         if text.starts_with("at [Source: ") || !(in_traceback || is_frame || is_ruby_frame || text.is_empty()) {
-            kept.push(line);
+            kept.push(text);
         }
     }
     kept.join("\n").into()

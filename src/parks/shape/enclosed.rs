@@ -86,25 +86,63 @@ fn fields(object: &str) -> impl Iterator<Item = (&str, &str)> {
     })
 }
 
+/// What the words before a printed object call it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ObjectRole {
+    /// The thing that was being handled, as in `cannot process {…}`.
+    Subject,
+    Unknown,
+    /// As in `charge failed: {…}`.
+    Explanation,
+    /// As in `upstream said {…}`.
+    Answer,
+}
+
+impl ObjectRole {
+    pub fn after(word: &str) -> Self {
+        const SUBJECTS: [&str; 16] = [
+            "message",
+            "value",
+            "data",
+            "input",
+            "order",
+            "item",
+            "process",
+            "processing",
+            "handle",
+            "handling",
+            "parse",
+            "deserialize",
+            "convert",
+            "write",
+            "save",
+            "send",
+        ];
+        match last_meaning(word) {
+            Some(Meaning::Answer) => Self::Answer,
+            _ if is_code(word, "http", "") => Self::Answer,
+            _ if SUBJECTS.iter().any(|subject| subject.eq_ignore_ascii_case(word)) => Self::Subject,
+            _ if word.starts_with("fail") || word.to_ascii_lowercase().ends_with("error") => Self::Explanation,
+            _ => Self::Unknown,
+        }
+    }
+}
+
 /// The fields of a printed object that may tell one fault from another. An object with none is a payload.
-/// `is_answer` says that the words before it call it an answer.
-pub fn fault_fields(object: &str, is_answer: bool) -> Vec<(&str, &str)> {
-    let means = |name: &str, wanted: Meaning| last_meaning(name) == Some(wanted);
-    let names_fault = |name: &str| {
-        tells_of_failure(name) || ["code", "reason", "statuscode"].iter().any(|it| it.eq_ignore_ascii_case(name))
+pub fn fault_fields(object: &str, role: ObjectRole) -> Vec<(&str, &str)> {
+    let describes = |name: &str| matches!(last_meaning(name), Some(Meaning::Code | Meaning::Description));
+    let is_fault = |(name, value): (&str, &str)| {
+        let is_usual = ["code", "reason", "statuscode", "message"].iter().any(|it| it.eq_ignore_ascii_case(name));
+        tells_of_failure(name)
+            || (is_usual && role != ObjectRole::Subject)
+            || (describes(name) && (tells_of_failure(value) || is_code(value, "http", "")))
     };
-    let is_fault = |(name, value): &(&str, &str)| {
-        names_fault(name)
-            || ((means(name, Meaning::Code) || means(name, Meaning::Description))
-                && (tells_of_failure(value) || is_code(value, "http", "")))
-    };
-    let is_about_fault = is_answer || object.contains("\"error") || fields(object).any(|field| is_fault(&field));
-    let describes = |field: &(&str, &str)| {
-        is_fault(field)
-            || means(field.0, Meaning::Code)
-            || means(field.0, Meaning::Description)
-            || tells_of_failure(field.1)
-    };
-    let kept: Vec<_> = fields(object).filter(|field| is_about_fault && describes(field)).take(MOST_FIELDS).collect();
-    if kept.is_empty() && is_answer { fields(object).take(MOST_FIELDS).collect() } else { kept }
+    let is_told = matches!(role, ObjectRole::Explanation | ObjectRole::Answer);
+    if !(is_told || object.contains("\"error") || fields(object).any(is_fault)) {
+        return Vec::new();
+    }
+    let is_telling = |field: &(&str, &str)| is_fault(*field) || describes(field.0) || tells_of_failure(field.1);
+    // Any field of an answer may be the one that tells.
+    let others = fields(object).take_while(|_| role == ObjectRole::Answer).filter(|field| !is_telling(field));
+    fields(object).filter(is_telling).chain(others).take(MOST_FIELDS).collect()
 }

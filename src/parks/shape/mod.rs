@@ -11,8 +11,10 @@ mod outline;
 mod rules;
 mod scan;
 mod shaper;
+mod shorten;
 #[cfg(test)]
 mod tests;
+mod tokens;
 mod words;
 
 use std::ops::Range;

@@ -5,18 +5,14 @@ use std::ops::Range;
 use regex::Regex;
 
 use super::chain::{root_first, without_frames};
-use super::enclosed::{bracketed, fault_fields, quoted, starts_with_field};
-use super::numbers::{VALUE, mask, replace_patterns, word_length};
+use super::enclosed::{ObjectRole, bracketed, fault_fields, quoted, starts_with_field};
+use super::numbers::{VALUE, replace_patterns};
+use super::shorten::{LONGEST_SHAPE, shortened};
+use super::tokens::{LONGEST_VALUE, continues_a_date, hex_address_length, is_list_of_words, is_quantity};
+use super::tokens::{masked, name_length, proper_name_length, starts_statement};
 use super::words::{Meaning, is_code, is_exception, last_meaning, meaning, tells_of_failure};
 use super::{ELLIPSIS, NEXT_LINE, Shape, ShapeOrigin, SlotKind, WRAPPED_BY};
 
-/// A shape of more bytes than this keeps only so many words of its start and of its end.
-const LONGEST_SHAPE: usize = 1500;
-const WORDS_AT_EACH_END: usize = 50;
-/// Starts what stands for the rest.
-pub const DIGEST: &str = " [… #";
-/// A quoted value or a word that is longer than this is data.
-const LONGEST_VALUE: usize = 400;
 /// How deep quotes and objects are looked into.
 const DEEPEST: u8 = 3;
 /// How often the whole text may be searched for the partners of quotes and brackets, which a hostile one never has.
@@ -196,7 +192,8 @@ impl Scanner<'_> {
 
     fn quoted_value(&mut self, inside: &str, quote: &str, before: &str, depth: u8) {
         let introduced = last_meaning(before);
-        let is_input = matches!(introduced, Some(Meaning::Payload | Meaning::Input));
+        let is_input =
+            matches!(introduced, Some(Meaning::Payload | Meaning::Input)) && meaning(inside) != Some(Meaning::Failure);
         // A parser quotes the character that it stumbled on.
         let is_one_character = inside.chars().nth(1).is_none() && introduced != Some(Meaning::Code);
         self.push(quote);
@@ -246,11 +243,12 @@ impl Scanner<'_> {
         }
         let (inside, mut length) = self.bracketed(rest);
         let written = &self.shape.text;
-        let close = ["})]>"].iter().find_map(|all| all.get("{([<".find(open)?..)?.get(..1))?;
+        let close = "{([<".find(open).map(|at| &"})]>"[at..=at])?;
         let is_attached = written.trim_end_matches([' ', ':', '=']).ends_with(before);
         let is_payload = introduced == Some(Meaning::Payload) && is_attached && (open == "{" || inside.contains(','));
         let is_values = open == "(" && (self.in_statement || written.ends_with(")="));
         let is_class = before.starts_with(char::is_uppercase) && written.trim_end().ends_with(before);
+        let role = ObjectRole::after(before);
         if inside.starts_with("payload=") {
             // Spring prints the payload as it is, with any brackets that it holds.
             let headers = rest.rfind(", headers={").and_then(|at| Some(at + rest[at..].find("}]")? + 2));
@@ -266,9 +264,9 @@ impl Scanner<'_> {
                 length = rest.len() - row.len() + self.bracketed(row).1;
             }
             self.leave_out(&[open, ELLIPSIS, close]);
-        } else if open == "{" || open == "<" || (is_class && starts_with_field(inside)) {
-            let is_answer = introduced == Some(Meaning::Answer) || is_code(before, "http", "");
-            self.object(inside, [open, close], is_answer, depth);
+        } else if open == "{" || open == "<" || ((is_class || role == ObjectRole::Subject) && starts_with_field(inside))
+        {
+            self.object(inside, [open, close], role, depth);
         } else if open == "(" && written.ends_with("<*> ") && is_quantity(inside) {
             // The same amount in another unit.
             self.shape.text.pop();
@@ -282,8 +280,8 @@ impl Scanner<'_> {
         Some(length)
     }
 
-    fn object(&mut self, inside: &str, [open, close]: [&str; 2], is_answer: bool, depth: u8) {
-        let mut fields = if depth < DEEPEST { fault_fields(inside, is_answer) } else { Vec::new() };
+    fn object(&mut self, inside: &str, [open, close]: [&str; 2], role: ObjectRole, depth: u8) {
+        let mut fields = if depth < DEEPEST { fault_fields(inside, role) } else { Vec::new() };
         fields.sort_by_key(|(name, _)| *name);
         let kept = self.keep.iter().filter_map(|pattern| Some(pattern.find(inside)?.as_str()));
         let kept: Vec<_> = kept.filter(|kept| !fields.iter().any(|(_, value)| value.contains(kept))).collect();
@@ -292,141 +290,12 @@ impl Scanner<'_> {
             self.push(if at + kept.len() > 0 { ", " } else { "" });
             self.push(&masked(name, "", ""));
             self.push("=");
-            self.quoted_value(value, "\"", name, depth);
+            // In a payload, `code` can be a product's or a country's.
+            let may_vary = *name == "code" && role == ObjectRole::Unknown && !inside.contains("error");
+            let is_word = value.starts_with(char::is_alphabetic) && !is_code(value, name, "");
+            self.quoted_value(value, "\"", if may_vary && is_word { "" } else { name }, depth);
         }
         self.push(if fields.is_empty() && kept.is_empty() { ELLIPSIS } else { "" });
         self.push(close);
     }
-}
-
-/// The length of the word, number, host or path that `text` starts with.
-fn name_length(text: &str) -> usize {
-    let (mut at, mut end) = (0, 0);
-    while let Some(c) = text[at..].chars().next() {
-        let rest = &text[at..];
-        if c.is_alphanumeric() || c == '_' {
-            at += word_length(rest);
-        } else if rest.starts_with(VALUE) {
-            at += VALUE.len();
-        } else if matches!(c, '/' | '…') {
-            at += c.len_utf8();
-        } else if c == ':'
-            && at < LONGEST_VALUE
-            && text[..at].contains('.')
-            && rest[1..].starts_with(|c: char| c.is_ascii_digit())
-        {
-            // A host's port.
-            at += 1;
-        } else if matches!(c, '.' | '\\' | '-' | '+' | '~' | '@' | '$' | '%' | '&') && at < end + 4 {
-            at += 1;
-            continue;
-        } else {
-            break;
-        }
-        end = at;
-    }
-    end
-}
-
-/// A name without its numbers and ids.
-fn masked<'a>(name: &'a str, before: &str, after: &str) -> std::borrow::Cow<'a, str> {
-    let starts_word = |c: char| c.is_alphanumeric() || c == '_';
-    if name.bytes().any(|b| b.is_ascii_digit()) && is_code(name, before.split('/').next().unwrap_or(before), after) {
-        return name.into();
-    }
-    if name.starts_with(starts_word) && word_length(name) == name.len() {
-        return mask(name, before, after);
-    }
-    let (mut masked, mut rest) = (String::new(), name);
-    while let Some(start) = rest.find(starts_word) {
-        let end = start + word_length(&rest[start..]);
-        masked.extend([&rest[..start], &mask(&rest[start..end], "", "")]);
-        rest = &rest[end..];
-    }
-    // A path of any depth of numbered folders is one.
-    while masked.contains("<*>/<*>") {
-        masked = masked.replace("<*>/<*>", VALUE);
-    }
-    (masked + rest).into()
-}
-
-/// The length of the IPv6 or MAC address that `text` starts with.
-fn hex_address_length(text: &str) -> Option<usize> {
-    let length = text.bytes().take(48).take_while(|b| b.is_ascii_hexdigit() || *b == b':').count();
-    let address = text[..length].trim_end_matches(':');
-    let is_whole = !text[length..].starts_with(|c: char| c.is_alphanumeric() || c == '.');
-    (length > 8 && is_whole && address.matches(':').count() >= 3).then_some(address.len())
-}
-
-/// The length of the further words of a name such as `Ana Maria Lopez`.
-fn proper_name_length(first: &str, after: &str) -> usize {
-    let is_capitalised = |word: &str| {
-        let mut letters = word.chars();
-        letters.next().is_some_and(char::is_uppercase) && word.len() > 1 && letters.all(char::is_lowercase)
-    };
-    let mut length = 0;
-    while let Some(next) = after[length..].strip_prefix(' ').filter(|_| length < 40 && is_capitalised(first)) {
-        let word = &next[..name_length(next)];
-        if !is_capitalised(word) || meaning(word) == Some(Meaning::Failure) {
-            break;
-        }
-        length += 1 + word.len();
-    }
-    length
-}
-
-fn continues_a_date(after: &str) -> bool {
-    let next = after.trim_start_matches([',', ' ']);
-    next.starts_with(|c: char| c.is_ascii_digit())
-        || (next.get(3..4) == Some(" ") && next.get(..3).and_then(meaning) == Some(Meaning::Calendar))
-}
-
-fn is_quantity(text: &str) -> bool {
-    text.split_once(' ')
-        .is_some_and(|(number, unit)| number.parse::<f64>().is_ok() && meaning(unit) == Some(Meaning::Unit))
-}
-
-fn is_list_of_words(text: &str) -> bool {
-    let is_word = |item: &str| item.chars().all(|c| c.is_alphabetic() || c == '_') && !tells_of_failure(item);
-    text.len() <= LONGEST_VALUE && text.contains(", ") && text.split(", ").all(is_word)
-}
-
-/// Whether an SQL statement starts with `word`.
-fn starts_statement(word: &str, after: &str) -> bool {
-    let is = |keyword: &str| word.eq_ignore_ascii_case(keyword);
-    let comes = |place: usize, keyword: &str| {
-        let near = &after[..after.floor_char_boundary(120)];
-        near.split_whitespace().nth(place).is_some_and(|word| word.eq_ignore_ascii_case(keyword))
-    };
-    word.len() <= 6
-        && (word == "SELECT"
-            || ((is("insert") || is("merge") || is("upsert")) && comes(0, "into"))
-            || (is("update") && comes(1, "set"))
-            || (is("delete") && comes(0, "from") && comes(2, "where"))
-            || (is("where") && comes(1, "=")))
-}
-
-/// The fault can be at either end of a long error. A digest of the middle keeps the faults there apart too.
-fn shortened(shape: Shape) -> Shape {
-    if shape.text.len() <= LONGEST_SHAPE {
-        return shape;
-    }
-    // Spaces are counted and not bytes, so that the cut is at the same word however long the values before it are.
-    let spaces = || shape.text.match_indices(' ').map(|(at, _)| at);
-    let head = spaces().nth(WORDS_AT_EACH_END).unwrap_or(usize::MAX).min(LONGEST_SHAPE / 2);
-    let tail = shape.text.rmatch_indices(' ').nth(WORDS_AT_EACH_END).map_or(0, |(at, _)| at);
-    let [head, tail] =
-        [head, tail.max(shape.text.len() - LONGEST_SHAPE / 2)].map(|at| shape.text.floor_char_boundary(at));
-    let digest = xxhash_rust::xxh3::xxh3_64(&shape.text.as_bytes()[head..tail]) as u32;
-    let mut short = Shape { words: shape.words, origin: ShapeOrigin::Rewritten, ..Shape::default() };
-    for (part, then) in [(0..head, format!("{DIGEST}{digest:08x}]")), (tail..shape.text.len(), String::new())] {
-        let mut at = part.start;
-        for slot in shape.slots.iter().filter(|slot| part.start <= slot.range().start && slot.range().end <= part.end) {
-            short.text.push_str(&shape.text[at..slot.range().start]);
-            short.push_slot(&shape.text[slot.range()], slot.kind);
-            at = slot.range().end;
-        }
-        short.text.extend([&shape.text[at..part.end], &then]);
-    }
-    short
 }

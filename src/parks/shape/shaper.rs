@@ -11,7 +11,8 @@ use xxhash_rust::xxh3::{Xxh3Default, xxh3_64, xxh3_128_with_seed};
 
 use super::numbers::{FILLER, with_filler};
 use super::outline::outline;
-use super::{CauseRules, Shape, scan};
+use super::shorten::DIGEST;
+use super::{CauseRules, Shape};
 
 /// How many errors' reasons are remembered.
 const REMEMBERED: usize = 2048;
@@ -30,8 +31,7 @@ pub struct ParkReason {
 
 impl ParkReason {
     fn new(outline: String, shape: Shape) -> Self {
-        let has_filler =
-            [&outline, shape.text()].iter().any(|text| text.contains(FILLER) || text.contains(scan::DIGEST));
+        let has_filler = [&outline, shape.text()].iter().any(|text| text.contains(FILLER) || text.contains(DIGEST));
         Self { outline, has_filler, shape_hash: shape.hash128(), shape: Arc::new(shape) }
     }
 

@@ -46,10 +46,13 @@ const LISTS: [(Meaning, &str); 8] = [
     ),
     (Meaning::Calendar, "jan feb mar apr may jun jul aug sep oct nov dec mon tue wed thu fri sat sun"),
     (Meaning::Payload, "payload record row event document parameters params args arguments headers contains"),
-    (Meaning::Input, "input string parsing token value entry literal"),
+    (Meaning::Input, "input string parsing token entry literal"),
     (Meaning::Answer, "said says returned responded response replied reply answered got received body"),
     (Meaning::Code, "code status statuscode errorcode errno sqlstate sqlcode"),
-    (Meaning::Description, "reason cause message msg detail details description desc title type kind"),
+    (
+        Meaning::Description,
+        "reason cause message msg detail details description desc title type kind result outcome field param rule",
+    ),
 ];
 
 static MEANINGS: LazyLock<std::collections::HashMap<&[u8], Meaning, FixedState>> = LazyLock::new(|| {
@@ -110,13 +113,16 @@ pub fn is_code(word: &str, before: &str, after: &str) -> bool {
     let is_short = (1..=5).contains(&digits.len()) && digits.bytes().all(|b| b.is_ascii_digit());
     if !is_short {
         // SQLSTATE has letters among its digits, as in 40P01.
-        return word.len() == 5 && follows(&["sqlstate", "state", "code"]);
+        return word.len() == 5
+            && word.contains(|c: char| c.is_ascii_digit())
+            && follows(&["sqlstate", "state", "code"]);
     }
     if !letters.is_empty() {
         return (digits.len() >= 3 && ["E", "ERR", "SQL", "PLS"].contains(&letters))
             || last_meaning(before) == Some(Meaning::Code);
     }
-    let names_status = follows(&["http", "success", "response"]) || is_exception(before);
+    let names_status =
+        follows(&["http", "success", "response", "failed", "answered", "replied", "said"]) || is_exception(before);
     let is_named = last_meaning(before) == Some(Meaning::Code);
     let is_numbered = follows(&["error", "err", "state"]) && word.len() >= 3;
     let has_phrase = is_status && STATUS_PHRASES.split(' ').any(|start| start == next);
