@@ -54,7 +54,7 @@ fn replayed(topic: &str) -> Vec<Rec> {
     sent
 }
 
-/// Expects these groups of parks and no others, each by the start of its reason.
+/// Expects these groups of parks and no others, each by a part of its reason.
 #[track_caller]
 fn assert_causes(parkwatch: &Parkwatch, expected: &[(&str, u64)]) {
     let report = parkwatch.json(&["parks"]);
@@ -117,7 +117,7 @@ fn connect_dead_letters_are_triaged_and_replayed() {
     let reasons = [
         "TASK_PUT: IllegalStateException: order <*> hit outage",
         "TASK_PUT: IllegalStateException: order <*> hit quota",
-        "VALUE_CONVERTER: DataException",
+        "← DataException: Converting byte[] to Kafka Connect data failed",
     ];
     browse_a_second_failure(&triage_and_replay(&Consumer::connect(&["sink"]), "connect", reasons));
 }

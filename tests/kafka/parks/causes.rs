@@ -51,7 +51,7 @@ fn the_commands_agree_on_a_reason_and_show_it_once_across_pipelines() {
 
     let mut screen = parkwatch.terminal(&[], 80, 24);
     screen.sees("q quit").press("3").sees("55 parks").press("oooooo").sees("Parks by cause").sees("2 pipelines");
-    screen.press("e").sees("JSON lines").press("\x15all.jsonl").press(ENTER).sees("Exported 55");
+    screen.press("e").sees("JSON lines").press("\x15all.jsonl").press(ENTER).sees("Wrote 55 parks");
 }
 
 #[test]
@@ -62,7 +62,7 @@ fn a_mark_keeps_its_own_parks_when_its_row_becomes_more_general() {
     screen.sees("q quit").press("3").sees("10 parks").sees("user ana").press(" ").sees("1 marked");
     kafka().produce(&a, no_mailbox(&USERS[2..]));
     screen.sees("50 parks").sees("◐ MailException");
-    screen.press("e").sees("JSON lines").press("\x15ana.jsonl").press(ENTER).sees("Exported 5 parks");
+    screen.press("e").sees("user ana here as JSON").press("\x15ana.jsonl").press(ENTER).sees("Wrote 5 parks");
 }
 
 #[test]
