@@ -92,9 +92,10 @@ fn the_role_of_an_instance_assumes_another_and_its_metadata_is_reached_without_a
 
     // The proxy is down, so only what goes around it is answered.
     let by_variable = on_the_instance(table).env("HTTP_PROXY", &format!("http://{closed}"));
-    by_variable.run(&["parks"]).exits(3).warns("cannot assume the AWS role");
+    let at_sts = format!("cannot reach AWS for credentials; check that this host may connect to it ({}", sts.url());
+    by_variable.run(&["parks"]).exits(3).warns(&at_sts);
     let by_flag = on_the_instance(table).run(&["--proxy", &format!("socks5://{closed}"), "parks"]);
-    by_flag.exits(3).warns("cannot assume the AWS role").warns("through the proxy");
+    by_flag.exits(3).warns(&at_sts).warns(&format!("the proxy socks5://{closed}"));
 }
 
 #[test]
@@ -113,7 +114,7 @@ fn each_step_that_fails_is_named_and_what_a_server_quotes_is_hidden() {
     });
     let table = "aws_iam = { region = 'eu-west-1', role_arn = 'arn:aws:iam::123456789012:role/kafka' }";
     let denied = with_keys(site.parkwatch("MSK_BROKERS", table), &id).env("AWS_ENDPOINT_URL_STS", &sts.url());
-    let denied = denied.run(&["parks"]).exits(3).warns("cannot assume the AWS role");
+    let denied = denied.run(&["parks"]).exits(3).warns("cannot assume the AWS role").warns("AccessDenied");
     assert_no_secret(&denied.stderr, &[SESSION]);
 
     let elsewhere = with_keys(site.parkwatch("MSK_BROKERS", &TABLE.replace("eu-west-1", "us-east-1")), &id);

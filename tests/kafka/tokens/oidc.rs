@@ -69,7 +69,7 @@ fn each_step_that_fails_is_named_and_exits_3() {
     let wrong_secret = "Hk4pN9-wrong-s3cret-Rt7yB";
     for (parkwatch, step, message) in [
         (by_oidc(&site, &closed), "token main", "/token cannot be reached"),
-        (by_oidc(&site, &good.table()).args(&["--proxy", &proxy]), "token main", "through the proxy"),
+        (by_oidc(&site, &good.table()).args(&["--proxy", &proxy]), "token main", "the proxy socks5://"),
         (by_oidc(&site, &good.table()).env("OIDC_SECRET", wrong_secret), "token main", "refused the client"),
         (by_oidc(&site, &good.table().replace("kafka all", "x")), "token main", "refused the scope"),
         (by_oidc(&site, &stranger.table()), "cluster main", "refused the token; check its audience"),

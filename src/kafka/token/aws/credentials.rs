@@ -104,7 +104,9 @@ fn failed(source: &str, remedy: &str, error: &reqsign_core::Error) -> anyhow::Er
 /// Only the library's own messages are shown. A parser's may quote what it read.
 fn explain(error: &reqsign_core::Error) -> String {
     let causes = std::iter::successors(Some(error as &(dyn std::error::Error + 'static)), |cause| cause.source());
-    let own = causes.filter(|cause| cause.is::<reqsign_core::Error>()).join(": ");
+    let messages = causes.filter(|cause| cause.is::<reqsign_core::Error>()).map(ToString::to_string);
+    let codes = error.context().iter().filter_map(|note| note.strip_prefix("error_code: ")).map(String::from);
+    let own = messages.chain(codes).join(": ");
     text::shorten(&own, 400).into_owned()
 }
 

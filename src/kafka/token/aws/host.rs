@@ -95,6 +95,8 @@ pub struct AwsHttp {
     metadata: Http,
     /// The metadata services that variables name.
     named: Vec<url::Origin>,
+    /// Why AWS could not be reached, which the library does not pass on.
+    pub unreachable: Arc<Mutex<Option<String>>>,
 }
 
 impl AwsHttp {
@@ -105,6 +107,7 @@ impl AwsHttp {
             remote: Http::new(&Access { ca_file, proxy, ..Access::default() }, TIMEOUT)?,
             metadata: Http::new(&Access { ca_file, is_direct: true, ..Access::default() }, METADATA_TIMEOUT)?,
             named: named.map(|url| url.origin()).collect(),
+            unreachable: Arc::default(),
         })
     }
 }
@@ -123,7 +126,11 @@ impl HttpSend for AwsHttp {
             Err(HttpError::Status { code, body, .. }) => {
                 (code, secrets.iter().fold(body, |body, secret| secret.hidden_in(&body)).into())
             }
-            Err(error) => return Err(unexpected(format!("{}: {error}", shown(&url)))),
+            Err(error) => {
+                let why = format!("{}: {error}", shown(&url));
+                *self.unreachable.lock() = (!is_metadata).then(|| why.clone());
+                return Err(unexpected(why));
+            }
         };
         ::http::Response::builder().status(status).body(body.into()).map_err(unexpected)
     }

@@ -53,20 +53,27 @@ pub(super) fn configured_region(environment: StaticEnv, profile: Option<&str>) -
 pub struct MskSigner {
     login: MskLogin,
     context: Context,
+    unreachable: Arc<Mutex<Option<String>>>,
 }
 
 impl MskSigner {
     pub fn new(login: &MskLogin, proxy: Option<&SocksProxy>) -> Result<Self> {
         let environment = host::environment();
         let http = AwsHttp::new(&environment, proxy)?;
-        Ok(Self { login: login.clone(), context: host::offline_context(environment).with_http_send(http) })
+        let unreachable = http.unreachable.clone();
+        Ok(Self { login: login.clone(), context: host::offline_context(environment).with_http_send(http), unreachable })
     }
 
     pub async fn token(&self) -> Result<BearerToken> {
         let MskLogin { region, profile, role } = &self.login;
         let finding = find_credentials(&self.context, region, profile.as_deref(), role.as_deref());
         let too_slow = |_| anyhow!("finding AWS credentials took over {}s", CREDENTIALS_WITHIN.as_secs());
-        let credential = tokio::time::timeout(CREDENTIALS_WITHIN, finding).await.map_err(too_slow)??;
+        let found = tokio::time::timeout(CREDENTIALS_WITHIN, finding).await.map_err(too_slow).flatten();
+        let unreachable = self.unreachable.lock().take();
+        let credential = found.map_err(|error| match unreachable {
+            Some(why) => anyhow!("cannot reach AWS for credentials; check that this host may connect to it ({why})"),
+            None => error,
+        })?;
         sign(&self.context, credential, region, now()).await
     }
 }
