@@ -94,22 +94,31 @@ impl Serialize for StatusReport<'_> {
         let mut all_parks = park_figures(&snapshot.parks);
         all_parks["pipelines"] = snapshot.parks.iter().map(pipeline).collect();
         let replays = &snapshot.replays;
-        json!({
-        "profile": config.name,
-        "read_only": config.read_only,
-        "sources": snapshot.sources,
-        "alerts": snapshot.alerts.list,
-        "rollout": rollout,
-        "parks": all_parks,
-        "replays": {
-            "ready": (!replays.readiness.is_empty()).then(|| !config.read_only && replays.readiness.iter().all(|it| it.ready)),
-            "readiness": replays.readiness,
-            "runs": has_runs(snapshot).then_some(&replays.runs),
-            "outside": replays.outside,
-        },
-        "loops": snapshot.loops(),
-        "consumers": snapshot.consumers,
-    }).serialize(serializer)
+        let others = json!({
+            "profile": config.name,
+            "read_only": config.read_only,
+            "sources": snapshot.sources,
+            "alerts": snapshot.alerts.list,
+            "rollout": rollout,
+            "parks": all_parks,
+            "replays": {
+                "ready": (!replays.readiness.is_empty()).then(|| !config.read_only && replays.readiness.iter().all(|it| it.ready)),
+                "readiness": replays.readiness,
+                "runs": has_runs(snapshot).then_some(&replays.runs),
+                "outside": replays.outside,
+            },
+            "loops": snapshot.loops(),
+        });
+        // As a `Value`, a stuck record's decimals would lose digits.
+        #[derive(Serialize)]
+        struct Fields<'a> {
+            #[serde(flatten)]
+            consumers: ConsumersReport<'a>,
+            #[serde(flatten)]
+            others: serde_json::Value,
+        }
+        Fields { consumers: ConsumersReport { consumers: &snapshot.consumers, listing: None }, others }
+            .serialize(serializer)
     }
 }
 

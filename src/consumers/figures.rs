@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+use serde::Serializer;
+use serde_json::value::RawValue;
+
 use crate::record::text::{UNKNOWN, age, or_unknown};
 use crate::runtime::prelude::*;
 
@@ -67,7 +70,20 @@ pub struct PartitionLag {
     pub member_id: Option<String>,
     pub member_host: Option<String>,
     /// The record that a stalled partition is stuck on, as a line of an export. Only a command fetches it.
-    pub blocking: Option<serde_json::Value>,
+    pub blocking: Option<BlockingRecord>,
+}
+
+/// Its line stays text, so that the numbers of a decoded value keep every digit.
+#[derive(Clone, Debug, PartialEq)]
+pub struct BlockingRecord {
+    pub offset: i64,
+    pub line: String,
+}
+
+impl Serialize for BlockingRecord {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serde_json::from_str::<&RawValue>(&self.line).ok().serialize(serializer)
+    }
 }
 
 impl PartitionLag {

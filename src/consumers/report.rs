@@ -104,7 +104,7 @@ fn partition_table(consumer: &Consumer) -> String {
     let topic = text::clean(consumer.topic.as_deref().unwrap_or_default());
     let title = format!("{} on {topic}:", text::clean(&consumer.group));
     let stuck = lag.partitions_in(LagState::Stalled).find_map(|row| {
-        let (partition, offset) = (row.partition, &row.blocking.as_ref()?["offset"]);
+        let (partition, offset) = (row.partition, row.blocking.as_ref()?.offset);
         let command = format!("parkwatch tail {topic} --offset {partition}:{offset} -n 1");
         Some(format!("Partition {partition} is stuck on offset {offset}: {command}"))
     });

@@ -3,12 +3,13 @@
 use std::ops::{ControlFlow, Range};
 
 use super::consumer::Consumer;
-use super::figures::{LagState, PartitionLag};
+use super::figures::{BlockingRecord, LagState, PartitionLag};
 use super::lag::UnreadRecords;
-use crate::kafka::{Cluster, FetchMode, KafkaError, Offsets, ReaderOptions, Span, Subscription, TopicEvent};
+use crate::kafka::{Cluster, FetchMode, KafkaError, Offsets, ReaderOptions, Span, Subscription, Topic, TopicEvent};
 use crate::parks::export::RecordLine;
 use crate::pipeline::Context;
 use crate::runtime::prelude::*;
+use crate::schema::SchemaWait;
 
 /// A broker sends one whole batch whatever is asked for.
 const PROBE: FetchMode = FetchMode::Probe { max_bytes: 16 << 10 };
@@ -69,17 +70,23 @@ pub fn attach_blocking(context: &Context, consumers: &mut [Arc<Consumer>], job: 
         let (Ok(cluster), Some(topic)) = (context.cluster(&consumer.cluster), &consumer.topic) else { continue };
         let stuck = || consumer.lag.partitions_in(LagState::Stalled);
         let wanted: Wanted = stuck().filter_map(|it| Some((it.partition, it.unread_offsets()?))).collect();
-        let (mut lines, time) = (BTreeMap::new(), deadline.saturating_duration_since(Instant::now()).min(FIRST_WITHIN));
+        let (mut records, time) =
+            (BTreeMap::new(), deadline.saturating_duration_since(Instant::now()).min(FIRST_WITHIN));
         if bytes < MOST_BLOCKING_BYTES && !time.is_zero() {
             read(&mut subscribe(cluster, topic, Priority::Parks), &wanted, time, |record| {
-                let line = (bytes < MOST_BLOCKING_BYTES).then_some(RecordLine { topic, record, about: None });
-                lines.extend(line.and_then(|line| Some((record.partition, serde_json::to_value(line).ok()?))));
+                records.extend((bytes < MOST_BLOCKING_BYTES).then(|| (record.partition, record.to_static())));
                 bytes += record.size();
                 ControlFlow::Break(())
             });
         }
-        missing += (wanted.len() - lines.len()) as u64;
-        consumer.lag.partitions.iter_mut().for_each(|it| it.blocking = lines.remove(&it.partition));
+        missing += (wanted.len() - records.len()) as u64;
+        let mut decoder = context.decoder(&Topic::on(&consumer.cluster, topic), SchemaWait::Patiently);
+        for partition in &mut consumer.lag.partitions {
+            partition.blocking = records.get(&partition.partition).map(|record| {
+                let line = RecordLine { topic, record: &decoder.decode(record), about: None }.json();
+                BlockingRecord { offset: record.offset, line }
+            });
+        }
     }
     missing
 }
