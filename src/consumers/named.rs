@@ -13,8 +13,8 @@ use crate::runtime::{SourceId, millis};
 const WIDE: usize = 128;
 const MEMBERS_EVERY: Duration = Duration::from_millis(2500);
 /// A broker that cannot describe groups may hold a round up for seconds before it fails.
-const MEMBERS_AFTER_FAILURE: Duration = Duration::from_secs(15);
-const MEMBERS_AFTER_DENIAL: Duration = Duration::from_secs(600);
+const MEMBERS_AFTER_FAILURE: Duration = Duration::from_secs(5);
+const MEMBERS_AFTER_DENIAL: Duration = Duration::from_secs(60);
 
 /// Watches each of the `wanted` pipelines that names its consumer.
 pub fn start(context: &Arc<Context>, stalled_after: Duration, wanted: fn(&Pipeline) -> bool) -> Watchers<LagReader> {

@@ -36,3 +36,27 @@ fn with_pipelines_the_view_still_follows_every_group_with_its_members_and_rebala
     kafka().delete_group(&group);
     screen.sees("No group, topic or pipeline has that in its name");
 }
+
+#[test]
+fn a_coordinator_that_freezes_or_dies_loses_no_group_and_crashes_nothing() {
+    let (cluster, topic, stem) = (ThreeBrokers::take(), unique("orders"), unique("failover"));
+    cluster.kafka.create_topic(&topic, 3);
+    let groups = Vec::from_iter((0..6).map(|n| format!("{stem}-{n}")));
+    groups.iter().for_each(|group| cluster.kafka.commit_ends(group, &topic));
+    let profile = cluster.kafka.profile("unused") + "[discovery]\nonly = ['none']\n";
+    let mut screen = Parkwatch::with_profile(&profile).terminal(&[], 120, 30);
+    screen.sees("q quit").press(&format!("8/{stem}\r")).sees("6 groups seen");
+    for (fault, lag) in [(ThreeBrokers::freeze as fn(&ThreeBrokers, i32), 111), (ThreeBrokers::kill, 222)] {
+        let coordinator = cluster.coordinator(&groups[0]);
+        fault(&cluster, coordinator);
+        wait_until("the failover", || {
+            assert!(screen.text().contains("6 groups seen"), "{}", screen.text());
+            (0..3).all(|partition| !cluster.placement(&topic, partition).in_sync.contains(&coordinator))
+        });
+        cluster.fresh_client().produce(&topic, vec![Rec::new("x"); 111]);
+        let has_lag = |row: &&str| row.contains(&stem) && row.contains(&format!(" {lag} ")) && !row.contains("as of");
+        screen.until("every group's new lag", |screen| screen.lines().filter(has_lag).count() == 6);
+        cluster.heal();
+    }
+    assert!(screen.press("q").wait().success());
+}
