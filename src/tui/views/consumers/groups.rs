@@ -8,7 +8,7 @@ use crate::consumers::{Consumer, ConsumerKey, TREND};
 use crate::tui::prelude::*;
 
 #[derive(Clone, Copy, Default, PartialEq)]
-pub enum GroupOrder {
+pub enum ConsumerOrder {
     /// The named pipelines' consumers, and then the others by urgency.
     #[default]
     Urgency,
@@ -16,7 +16,7 @@ pub enum GroupOrder {
     Name,
 }
 
-impl GroupOrder {
+impl ConsumerOrder {
     pub fn name(self) -> &'static str {
         match self {
             Self::Urgency => "by urgency",
@@ -40,7 +40,7 @@ impl GroupOrder {
 #[derive(Default)]
 pub struct GroupTable {
     table: Table<ConsumerKey>,
-    pub order: GroupOrder,
+    pub order: ConsumerOrder,
     /// Until then the cursor keeps to the top, whichever row that is.
     has_moved: bool,
     /// The groups that were last drawn.
@@ -60,7 +60,7 @@ impl GroupTable {
     pub fn act(&mut self, action: Action) {
         self.has_moved |= self.table.act(action);
         if action == Action::Sort {
-            self.order = next_after(self.order, &[GroupOrder::Urgency, GroupOrder::Lag, GroupOrder::Name]);
+            self.order = next_after(self.order, &[ConsumerOrder::Urgency, ConsumerOrder::Lag, ConsumerOrder::Name]);
             self.has_moved = false;
         }
     }
@@ -107,7 +107,7 @@ impl GroupTable {
 /// The inside of its panel on the Overview. Of more than fit, it shows the most urgent.
 pub fn overview(area: Rect, buf: &mut Buffer, scene: &Scene) {
     let theme = scene.theme;
-    let mut rows = GroupOrder::Urgency.sort(scene.snapshot.consumers.iter().map(AsRef::as_ref));
+    let mut rows = ConsumerOrder::Urgency.sort(scene.snapshot.consumers.iter().map(AsRef::as_ref));
     let (all, height) = (rows.len(), usize::from(area.height));
     let has_heading = height > all;
     if all > height && height > 1 {
