@@ -99,7 +99,10 @@ fn check_login(cluster: &ClusterConfig) -> Result<()> {
             "a SASL login needs `sasl.mechanism`: PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or AWS_MSK_IAM"
         );
         for key in ["sasl.username", "sasl.password"] {
-            ensure!(cluster.property(key).is_some_and(|value| !value.is_empty()), "a SASL login needs `{key}`");
+            ensure!(
+                cluster.property(key).is_some_and(|value| !value.is_empty()),
+                "a SASL login needs `{key}`, or `sasl.jaas.config`"
+            );
         }
     }
     if cluster.uses("ssl") {

@@ -1,10 +1,11 @@
 //! Java's `client.properties`, with stores that the real `keytool` made, against the broker's TLS and SASL listeners.
 
+use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
-use crate::support::{Outcome, Parkwatch, kafka, rig, unique};
+use crate::support::{Bastion, Outcome, PRIVATE_HOST, Parkwatch, kafka, rig, rig_script, unique};
 
 const STORE_PASSWORD: &str = "store-hunter2";
 /// JKS hashes a password as UTF-16, which only one outside ASCII shows.
@@ -44,7 +45,7 @@ fn stores() -> &'static PathBuf {
         // Since Java 9, keytool makes PKCS12 whatever the file is called.
         copy("keytool", "openssl.p12", "pkcs12-key.jks");
         copy(old, "openssl.p12", "old-key.p12 -deststoretype PKCS12");
-        run("openssl pkcs8 -topk8 -in ../nobody.key -passout pass:PW -out encrypted.key".into());
+        run("openssl pkcs8 -topk8 -v1 PBE-SHA1-3DES -in ../nobody.key -passout pass:PW -out encrypted.key".into());
         folder
     });
     &FOLDER
@@ -102,7 +103,7 @@ fn each_kind_of_store_gives_the_ca_and_a_client_certificate() {
     parkwatch.write("both.pem", both.concat());
     std::fs::write(stores().join("both.pem"), "another file").unwrap();
     for stores in [
-        store("truststore", "trust.jks") + &store("keystore", "key.jks") + &format!("ssl.key.password={KEY_PASSWORD}"),
+        store("truststore", "trust.jks") + &store("keystore", "key.jks") + r"ssl.key.password=k\u00e9y-hunter2",
         store("truststore", "trust.p12") + &store("keystore", "pkcs12-key.jks"),
         store("truststore", "old-trust.p12") + &store("keystore", "old-key.p12"),
         store("keystore", "openssl.p12") + "ssl.truststore.location=trust.jks",
@@ -122,7 +123,7 @@ fn each_kind_of_store_gives_the_ca_and_a_client_certificate() {
 
 #[test]
 fn an_applications_file_logs_in_and_its_other_keys_get_a_note() {
-    let others = "key.serializer=x.StringSerializer\nacks=0\nssl.cipher.suites=TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384\n\
+    let others = "key.serializer=x.StringSerializer\nacks=0\nssl.cipher.suites=TLS_AES_256_GCM_SHA384,TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384\n\
                   connections.max.idle.ms=-1\nssl.enabled.protocols=TLSv1.2,TLSv1.3";
     let path = file(&(scram() + &store("truststore", "trust.jks") + others));
     let outcome = without_secrets(parkwatch().run(&["--command-config", &path, "doctor"])).exits(0);
@@ -130,7 +131,8 @@ fn an_applications_file_logs_in_and_its_other_keys_get_a_note() {
     outcome.prints("over TLS, with a SCRAM-SHA-512 login").warns(note);
     without_secrets(parkwatch().run(&["-F", &path, "doctor"])).exits(2).warns("--command-config");
 
-    let login = format!("x.PlainLoginModule required username=nobody password='{}';", rig().var("PASSWORD"));
+    let module = "org.apache.kafka.common.security.plain.PlainLoginModule";
+    let login = format!("{module} required username=nobody password='{}';", rig().var("PASSWORD"));
     let plain = over("SASL_BROKERS", "SASL_PLAINTEXT") + &format!("sasl.mechanism=PLAIN\nsasl.jaas.config={login}\n");
     let path = file(&(plain.clone() + "key.serializer=x.StringSerializer\nssl.protocol=TLSv1.3"));
     for flag in ["-F", "--command-config"] {
@@ -165,6 +167,23 @@ fn a_store_that_cannot_be_used_is_refused_by_its_key_without_a_secret() {
             Parkwatch::new().run(&["--command-config", &file(&(over("TLS_BROKERS", "SSL") + &stores)), "doctor"]);
         without_secrets(outcome).exits(2).warns(words);
     }
+}
+
+#[test]
+fn one_file_and_one_proxy_reach_the_brokers_and_a_registry_that_asks_for_a_certificate() {
+    let mut python = Command::new("python3");
+    python.arg(rig_script("tls_registry.py")).args(["keystore.pem", "ca.pem"].map(|name| rig().file(name)));
+    let mut server = python.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let url = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    let (url, bastion) = (url.replace("127.0.0.1", PRIVATE_HOST), Bastion::start());
+    let of_registry =
+        (store("truststore", "trust.p12") + &store("keystore", "old-key.p12")).replace("ssl.", "schema.registry.ssl.");
+    let of_brokers = over("PRIVATE_BROKERS", "SSL") + &store("truststore", "trust.jks");
+    let path = file(&format!("{of_brokers}{of_registry}schema.registry.url={url}"));
+    let outcome = without_secrets(parkwatch().run(&["--command-config", &path, "--proxy", &bastion.url, "doctor"]));
+    assert_eq!(outcome.exits(0).prints(&format!("{url} lists 0 subjects, with a client certificate")).stderr, "");
+    // `wait` closes its input, which ends it.
+    server.wait().unwrap();
 }
 
 #[test]

@@ -40,6 +40,7 @@ pub type ClusterConfigs = BTreeMap<String, ClusterConfig>;
 /// login never goes to another cluster. Also gives the keys of Java's files that were ignored.
 pub fn resolve(
     tables: BTreeMap<String, ClusterTable>,
+    general_proxy: Option<&SocksProxy>,
     options: &Options,
     ambient: bool,
 ) -> Result<(ClusterConfigs, BTreeSet<String>)> {
@@ -63,6 +64,7 @@ pub fn resolve(
     for (name, (proxy, mut properties)) in bases {
         properties.extend(flags.clone());
         ignored.append(&mut properties.ignored);
+        let proxy = options.parsed_proxy()?.or(proxy).or(general_proxy.cloned());
         clusters.insert(name.clone(), connection(name, properties, proxy)?);
     }
     Ok((clusters, ignored))
@@ -85,7 +87,9 @@ impl ClusterTable {
         }
         properties.extend(self.properties);
         let registry = self.registry.as_ref().map(RegistryTable::properties).transpose()?;
-        registry.iter().flatten().for_each(|(key, value)| properties.set(key, value));
+        let mut of_registry = Properties::default();
+        registry.iter().flatten().for_each(|(key, value)| of_registry.set(key, value));
+        properties.extend(of_registry);
         match self.brokers {
             Some(BrokerList::Joined(brokers)) => properties.set(BOOTSTRAP, &brokers),
             Some(BrokerList::Listed(brokers)) => properties.set(BOOTSTRAP, &brokers.join(",")),

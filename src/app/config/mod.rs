@@ -126,7 +126,8 @@ impl Config {
         let mut tables = pipeline::choose(profile.pipelines.clone(), options, discovery.is_some())?;
         // A profile that names its clusters means the same on every host.
         let ambient = profile.clusters.is_empty() && pipeline::name_from_variables(&mut tables)?;
-        let (clusters, ignored_properties) = cluster::resolve(profile.clusters, options, ambient)?;
+        let (clusters, ignored_properties) =
+            cluster::resolve(profile.clusters, profile.proxy.as_ref(), options, ambient)?;
         tables.retain(|_, _| !clusters.is_empty());
         let resolve = |(name, table)| pipeline::resolve(String::as_str(name), table, &clusters, file).map(Arc::new);
         let pipelines = tables.iter().map(resolve).collect::<Result<Vec<_>>>()?;
@@ -167,16 +168,13 @@ impl Config {
             ignored_properties,
             pipelines,
         };
-        config.set_proxies(options.parsed_proxy()?, profile.proxy);
+        config.share_proxies(options.parsed_proxy()?.or(profile.proxy));
         config.check_targets()?;
         Ok(config)
     }
 
-    /// The flag comes before a cluster's own proxy, and that before the profile's. A server goes with its cluster.
-    fn set_proxies(&mut self, flag: Option<SocksProxy>, general: Option<SocksProxy>) {
-        for cluster in self.clusters.values_mut() {
-            cluster.proxy = flag.clone().or(cluster.proxy.take()).or(general.clone());
-        }
+    /// Gives each other server its cluster's proxy, or the `general` one where it has no cluster.
+    fn share_proxies(&mut self, general: Option<SocksProxy>) {
         for pipeline in &self.pipelines {
             if let Some((clickhouse, cluster)) =
                 self.clickhouse.get_mut(&pipeline.name).zip(self.clusters.get(&pipeline.cluster))
@@ -186,7 +184,7 @@ impl Config {
         }
         let of_rollout = self.busy_topic().and_then(|(_, topic)| self.clusters.get(&topic.cluster));
         let cluster = of_rollout.or(self.clusters.values().exactly_one().ok());
-        let proxy = cluster.map_or(flag.or(general), |cluster| cluster.proxy.clone());
+        let proxy = cluster.map_or(general, |cluster| cluster.proxy.clone());
         (self.metrics.proxy, self.loops.proxy) = (proxy.clone(), proxy);
     }
 
