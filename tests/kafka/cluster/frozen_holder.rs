@@ -9,7 +9,7 @@ const LEASE: &str = "lease = '4s'";
 const RESUME: [&str; 4] = ["replay", "resume", "--rate", "0"];
 
 /// The site's parkwatch, with `stall.c` preloaded.
-fn stallable(site: &Site) -> Parkwatch {
+pub fn stallable(site: &Site) -> Parkwatch {
     let library = site.parkwatch.home().join("stall.so");
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/kafka/cluster/stall.c");
     let mut cc = Command::new("cc");

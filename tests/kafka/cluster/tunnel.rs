@@ -4,6 +4,7 @@ use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::time::{Duration, Instant};
 
+use super::frozen_holder::stallable;
 use super::{Site, parks};
 use crate::support::{Bastion, ClickHouse, OTHER_HOST, PRIVATE_HOST, Parkwatch, StandIn, kafka, lago, rig, wait_until};
 
@@ -98,24 +99,17 @@ fn the_dashboard_names_a_proxy_that_is_down_recovers_and_quits_while_it_hangs() 
 
 #[test]
 fn records_that_a_tunnel_delivers_after_a_takeover_are_not_sent_again() {
-    let (bastion, (site, _consumer)) =
-        (Bastion::start(), site_with_parks(3000, "lease = '4s'\nproxy_wait = '15s'\ncanary = 0"));
-    let mut holder = through(&bastion.url, &site.parkwatch).spawn(&["replay", "start", "--yes", "--rate", "200"]);
-    let on_target = || kafka().ends(&site.input)[0];
-    wait_until("the first records", || on_target() > 20);
-    // Only a freeze in the middle of a batch leaves records in the tunnel.
-    wait_until("a batch to be under way", || {
-        bastion.freeze();
-        let last = kafka().read_all(&site.ledger).into_iter().map(|entry| entry.text().to_owned());
-        let last = last.rev().find(|entry| entry.contains("\"sending\"") || entry.contains("\"sent\""));
-        let is_under_way = last.is_some_and(|entry| entry.contains("\"sending\""));
-        if !is_under_way {
-            bastion.thaw();
-        }
-        is_under_way
-    });
+    let (bastion, (site, _consumer)) = (Bastion::start(), site_with_parks(40, "lease = '4s'\nproxy_wait = '15s'"));
+    let holder = stallable(&site).env("FREEZE_BEFORE", "order 25");
+    let mut holder = holder.spawn(&["--proxy", &bastion.url, "replay", "start", "--yes", "--rate", "20"]);
+    // The holder stops with a record in hand, and puts it into a tunnel that has stopped meanwhile.
+    let state = format!("/proc/{}/stat", holder.pid());
+    wait_until("the holder to freeze", || std::fs::read_to_string(&state).unwrap().contains(") T "));
+    bastion.freeze();
+    holder.signal(libc::SIGCONT);
     std::thread::sleep(Duration::from_secs(1));
     holder.signal(libc::SIGKILL);
+    let on_target = || kafka().ends(&site.input)[0];
     let before = on_target();
 
     let successor = site.parkwatch.spawn(&["replay", "resume", &site.run_id(), "--yes", "--rate", "0"]);
@@ -124,8 +118,8 @@ fn records_that_a_tunnel_delivers_after_a_takeover_are_not_sent_again() {
     std::thread::sleep(Duration::from_secs(3));
     assert_eq!(on_target(), before);
     bastion.thaw();
-    std::thread::sleep(Duration::from_secs(1));
-    println!("the tunnel delivered {} records late", on_target() - before);
+    wait_until("the late record", || on_target() > before);
+    assert!(on_target() < 40, "the tunnel delivered nothing before the successor went on");
     successor.wait().exits(0);
     site.assert_each_park_was_sent_once(kafka());
 }
