@@ -81,6 +81,6 @@ fn all_three_kinds_are_read_through_apicurio_and_nothing_is_registered() {
 
     assert_eq!(apicurio.call("/subjects", None).unwrap(), subjects);
     let log = std::fs::read_to_string(format!("{}/quarkus.log", apicurio.folder)).unwrap();
-    let since_set_up = Vec::from_iter(log.lines().skip_while(|line| !line.contains("lines-value")).skip(1));
-    assert!(since_set_up.len() > 5 && since_set_up.iter().all(|line| line.contains("\"GET ")), "{log}");
+    let own = Vec::from_iter(log.lines().filter(|line| line.contains(r#"user_agent="parkwatch/"#)));
+    assert!(own.len() > 5 && own.iter().all(|line| line.contains(r#"method="GET""#)), "{log}");
 }
