@@ -18,6 +18,11 @@ const NEWEST_OF_PARTITION: usize = 50;
 /// How long the newest parks take to come, unless something is in their way.
 const SILENCE: Duration = Duration::from_secs(1);
 
+/// Each fetch names every partition that is followed. So among many pipelines, a topic that has been quiet for a while
+/// is not followed until its offsets show that it has more.
+const MANY_PIPELINES: usize = 20;
+const REST_AFTER: Duration = Duration::from_secs(10);
+
 /// Reads one topic for all its pipelines. It belongs to the first of them.
 pub(super) struct ParkReader {
     parks: Arc<SharedIndex>,
@@ -30,12 +35,14 @@ pub(super) struct ParkReader {
     counted_for: Vec<String>,
     live: Subscription,
     history: HistoryReader,
-    /// Where the live subscription stood when the topic's offsets were last asked for.
+    /// How far the topic had been read when its offsets were last asked for.
     asked_at: Offsets,
     /// The partitions that were begun near their ends and have sent nothing, as behind an open transaction.
     unheard: BTreeSet<i32>,
     /// When a partition was last begun.
     begun_at: Instant,
+    /// When the live subscription last handed out anything.
+    heard_at: Instant,
     /// A login that may only describe the topic passes every check, so this stands until a fetch succeeds.
     denial: Option<KafkaError>,
     is_healthy: bool,
@@ -58,7 +65,7 @@ impl Watcher for ParkReader {
     type Reading = ();
 
     fn begin(&mut self) -> Option<String> {
-        self.asked_at = self.live.positions().clone();
+        self.asked_at = self.cursors();
         Some(self.pipeline.dlq_topic.clone())
     }
 
@@ -99,6 +106,7 @@ impl ParkReader {
             asked_at: Offsets::new(),
             unheard: BTreeSet::new(),
             begun_at: Instant::now(),
+            heard_at: Instant::now(),
             denial: None,
             is_healthy: false,
             may_poll: false,
@@ -162,6 +170,9 @@ impl ParkReader {
         if !Arc::ptr_eq(&self.registry, &context.pipelines.all()) {
             (self.registry, self.sharing) = (context.pipelines.all(), context.sharing_dlq(&self.pipeline));
         }
+        let has_no_more = found
+            .as_ref()
+            .is_ok_and(|found| found.spans.iter().all(|span| self.asked_at.get(&span.partition) == Some(&span.end)));
         let layout = self.live.check_against(found, &self.asked_at)?;
         context.clusters.learn_id(&self.pipeline.dlq_cluster);
         if layout.renewal.is_some() {
@@ -178,20 +189,34 @@ impl ParkReader {
             note_missed(index, missed);
         });
         self.count_again_if_due();
-        for (partition, next) in self.parks.read(|index| index.of(self.pipeline.id).cursors()) {
-            // Only a fresh start makes a partition that is at its end say so, and thereby end a denial.
-            if self.live.positions().get(&partition) != Some(&next) || self.denial.is_some() {
-                self.live.start(partition, next);
-            }
+        let is_quiet = has_no_more && layout.renewal.is_none() && !has_changed && self.heard_at.elapsed() > REST_AFTER;
+        if is_quiet && self.denial.is_none() && self.registry.len() > MANY_PIPELINES {
+            self.live.stop_all();
+        } else {
+            self.follow();
         }
         self.note_what_is_left();
         Ok(())
     }
 
+    /// The offset to read next in each partition.
+    fn cursors(&self) -> Offsets {
+        self.parks.read(|index| index.of(self.pipeline.id).cursors())
+    }
+
+    fn follow(&mut self) {
+        for (partition, next) in self.cursors() {
+            // Only a fresh start makes a partition that is at its end say so, and thereby end a denial.
+            if self.live.positions().get(&partition) != Some(&next) || self.denial.is_some() {
+                self.live.start(partition, next);
+            }
+        }
+    }
+
     /// Begins each new partition near its end. One that turns out to be behind an open transaction, where nothing can
     /// be read, begins again before that.
     fn begin_partitions(&mut self, spans: &[Span]) -> Result<(), KafkaError> {
-        let (begun, newest) = (self.parks.read(|index| index.of(self.pipeline.id).cursors()), newest_offsets(spans));
+        let (begun, newest) = (self.cursors(), newest_offsets(spans));
         let is_waiting = !self.unheard.is_empty() && self.begun_at.elapsed() > SILENCE;
         let (cluster, topic) = (self.live.cluster(), self.live.topic());
         let stable_ends = if is_waiting { cluster.stable_ends(topic)? } else { Offsets::new() };
@@ -272,7 +297,7 @@ impl ParkReader {
                 note_missed(index, missed);
             });
             self.unheard.retain(|partition| !reached.contains_key(partition));
-            self.denial = None;
+            (self.denial, self.heard_at) = (None, Instant::now());
             self.note_what_is_left();
             self.parks.changed();
         }

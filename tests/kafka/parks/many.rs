@@ -50,6 +50,26 @@ fn threads_and_descriptors_do_not_grow_with_pipelines() {
 }
 
 #[test]
+fn a_topic_that_has_been_quiet_among_many_still_shows_every_change() {
+    let tables = String::from_iter((0..22).map(|number| pipeline(&format!("p{number}"), 2)));
+    let app = start(&tables, &Watch { parks: true, ..Watch::default() });
+    let counts =
+        || Vec::from_iter(app.parks.summaries().iter().map(|it| it.is_current().then_some(it.summary.tally.count)));
+    wait_until("every pipeline's parks", || counts() == [Some(2); 22]);
+    // Long enough for them to be no longer followed.
+    std::thread::sleep(Duration::from_secs(14));
+
+    let [grown, recreated, expired] = [0, 1, 2].map(|at| app.pipelines().all()[at].dlq_topic.clone());
+    kafka().produce(&grown, [Rec::new("order")]);
+    kafka().delete_topic(&recreated);
+    kafka().create_topic(&recreated, 1);
+    super::fresh().produce(&recreated, vec![Rec::new("order"); 5]);
+    kafka().expire(&expired, 0, 1);
+    wait_until("the changes", || counts()[..4] == [3, 5, 1, 2].map(Some));
+    app.stop();
+}
+
+#[test]
 fn pipelines_that_share_a_dead_letter_topic_share_its_reader() {
     let dlq = unique("dlq");
     kafka().create_topic(&dlq, 1);

@@ -35,13 +35,11 @@ fn facts(report: &PipelinesReport, row: Option<&PipelineRow>, scene: &Scene) -> 
     let cause = figures.top_cause.as_ref().map(|(reason, parks)| format!("{} × {reason}", count(*parks)));
     let cause = cause.map(|cause| fact("top cause", Style::new(), &cause));
     let expires = figures.expires.map(|at| {
-        let when =
-            format!("{}: the oldest unsettled park may go at {}", figures.expiry_text(scene.now), text::time(at));
+        let when = format!("{}: the first may go at {}", figures.expiry_text(scene.now), text::time(at));
         fact("expires", Style::new(), &when)
     });
     let mut facts = Vec::new();
     let Some(row) = row else {
-        facts.extend(cause.into_iter().chain(expires));
         if let Some(discovery) = report.discovery {
             facts.push(fact("discovery", Style::new(), &discovery.headline()));
             facts.extend(discovery.caveats().iter().map(|caveat| fact("", theme.warn, caveat)));
@@ -51,6 +49,7 @@ fn facts(report: &PipelinesReport, row: Option<&PipelineRow>, scene: &Scene) -> 
             facts.push(fact("", theme.dim, &format!("{GUESS_MARK} marks a pipeline with guesses.")));
         }
         facts.extend(report.problems().iter().map(|problem| fact("", theme.bad, problem)));
+        facts.extend(cause.into_iter().chain(expires));
         return facts;
     };
     let pipeline = row.pipeline;
@@ -60,11 +59,11 @@ fn facts(report: &PipelinesReport, row: Option<&PipelineRow>, scene: &Scene) -> 
     facts.push(fact("topic", Style::new(), &format!("{}{cluster}, preset {}", pipeline.dlq_topic, pipeline.preset)));
     facts.push(fact("origin", Style::new(), &format!("{origins}, consumer group {groups}")));
     facts.extend(row.problems().iter().map(|problem| fact("not ready", theme.bad, problem)));
+    facts.extend(pipeline.guesses().iter().map(|guess| fact("guessed", theme.warn, guess)));
     facts.extend(cause.into_iter().chain(expires));
     let unlisted = row.parks.map(|parks| parks.summary.unlisted).filter(|parks| *parks > 0);
     let unlisted = unlisted.map(|parks| format!("{} past the limit are only counted", plural(parks, "park")));
     facts.extend(unlisted.map(|note| fact("unlisted", theme.warn, &note)));
-    facts.extend(pipeline.guesses().iter().map(|guess| fact("guessed", theme.warn, guess)));
     facts
 }
 

@@ -52,27 +52,25 @@ impl PipelinesView {
         Some(Selection { pipeline, among, ..Selection::default() })
     }
 
-    fn columns(&self, report: &PipelinesReport, width: u16) -> Vec<Column> {
+    fn columns(&self, report: &PipelinesReport, widths: &PipelineWidths) -> Vec<Column> {
         let title = |name: &str, own: PipelineSort| heading(name, own == self.sort, false);
-        let longest = report.rows.iter().map(|row| row.pipeline.name.len() + row.guess_mark().len()).max();
-        let names = longest.unwrap_or(0).clamp(9, usize::from(width / 3).max(9)) as u16;
-        let digits = (report.total.parks_text().chars().count() as u16).max(7);
-        let from = |own: PipelineSort, width: u16| if own == self.sort { 0 } else { width };
+        // The total is the longest figure of its column.
+        let figure = |title: String, total: String| {
+            let width = title.chars().count().max(total.chars().count());
+            Column::right(title, width as u16)
+        };
+        let total = &report.total;
         vec![
-            Column::left(title("pipeline", PipelineSort::Name), names),
+            Column::left(title("pipeline", PipelineSort::Name), widths.name),
             Column::left("Preset", 19).when_wider(150),
-            Column::right("Parks", digits).when_wider(120),
-            Column::right(
-                title("waiting", PipelineSort::Waiting),
-                digits + u16::from(self.sort == PipelineSort::Waiting),
-            ),
-            Column::right("Held", digits - 1).when_wider(if report.total.has_held() { 0 } else { u16::MAX }),
-            Column::right(title("/min", PipelineSort::Rate), (report.total.rate_text().chars().count() as u16).max(5)),
-            Column::left(if width >= 100 { "Last hour" } else { "Trend" }, if width >= 100 { 15 } else { 5 })
-                .when_wider(70),
-            Column::fill("Top cause", 1),
-            Column::right(title("expires", PipelineSort::Expires), 10).when_wider(from(PipelineSort::Expires, 100)),
-            Column::right("Ready", (report.ready_text().len() as u16).max(5)).when_wider(50),
+            figure("Parks".into(), total.parks_text()).when_wider(120),
+            figure(title("waiting", PipelineSort::Waiting), total.waiting_text()),
+            figure("Held".into(), total.held_text()).when_wider(if total.has_held() { 0 } else { u16::MAX }),
+            figure(title("/min", PipelineSort::Rate), total.rate_text()),
+            Column::left(if widths.is_wide { "Last hour" } else { "Trend" }, widths.trend).when_wider(70),
+            Column::fill("Top cause", 1).when_wider(60),
+            Column::right(title("expires", PipelineSort::Expires), if widths.is_wide { 10 } else { 8 }).when_wider(50),
+            figure("Ready".into(), if widths.is_wide { report.ready_text() } else { String::new() }),
         ]
     }
 
@@ -84,16 +82,38 @@ impl PipelinesView {
     }
 }
 
+struct PipelineWidths {
+    is_wide: bool,
+    name: u16,
+    trend: u16,
+}
+
+impl PipelineWidths {
+    fn new(report: &PipelinesReport, table: u16) -> Self {
+        let longest = report.rows.iter().map(|row| row.pipeline.name.len() + row.guess_mark().len()).max();
+        let name = longest.unwrap_or(0).min(usize::from(table) * 2 / 7).max(9) as u16;
+        Self { is_wide: table >= 100, name, trend: if table >= 100 { 15 } else { 5 } }
+    }
+}
+
 fn expiry_style(figures: &ParkFigures, scene: &Scene) -> Style {
     let soon = scene.now + millis(scene.config.alerts.expiring_within);
     if figures.expires.is_some_and(|at| at <= soon) { scene.theme.warn } else { scene.theme.dim }
 }
 
 /// The cells of a pipeline's row, or of the total's.
-fn cells(row: Option<&PipelineRow>, report: &PipelinesReport, width: u16, scene: &Scene) -> Vec<Line<'static>> {
+fn cells(
+    row: Option<&PipelineRow>,
+    report: &PipelinesReport,
+    widths: &PipelineWidths,
+    scene: &Scene,
+) -> Vec<Line<'static>> {
     let (theme, figures) = (scene.theme, row.map_or(&report.total, |row| &row.figures));
     let name = match row {
-        Some(row) => spans![span!(theme.info; clean(&row.pipeline.name)), span!(theme.warn; row.guess_mark())],
+        Some(row) => {
+            let name = spans![span!(theme.info; clean(&row.pipeline.name))];
+            fit(name, widths.name - row.guess_mark().len() as u16) + span!(theme.warn; row.guess_mark())
+        }
         None => spans!["Total".bold()],
     };
     let is_down = row.is_some_and(|row| row.error().is_some());
@@ -106,10 +126,13 @@ fn cells(row: Option<&PipelineRow>, report: &PipelinesReport, width: u16, scene:
         Some((Some(true), _)) if scene.config.read_only => span!(theme.warn; "off"),
         Some((Some(is_ready), text)) => span!(if is_ready { theme.good } else { theme.bad }; text),
         Some((None, text)) => span!(theme.dim; text),
-        None => span!(theme.dim; report.ready_text()),
+        None if widths.is_wide || report.rows.len() < 100 => span!(theme.dim; report.ready_text()),
+        None => Span::default(),
     };
     let lit = |is_lit: bool, style| if is_lit { style } else { theme.dim };
     let minutes = figures.minutes.map(|parks| parks.map(|parks| parks as f64));
+    // A narrow column has room for "in 6d" of "in 6d 23h".
+    let expiry = figures.expiry_text(scene.now).split(' ').take(if widths.is_wide { 3 } else { 2 }).join(" ");
     let has_trend = figures.minutes.iter().any(|parks| *parks > Some(0));
     vec![
         name,
@@ -118,9 +141,9 @@ fn cells(row: Option<&PipelineRow>, report: &PipelinesReport, width: u16, scene:
         Line::styled(figures.waiting_text(), lit(figures.open_parks() > 0 && !is_down, theme.accent)),
         Line::styled(figures.held_text(), lit(figures.has_held(), theme.info)),
         Line::styled(figures.rate_text(), lit(figures.minutes[59] > Some(0), theme.warn)),
-        Line::styled(spark(&minutes, if width >= 100 { 15 } else { 5 }, None), lit(has_trend, theme.accent)),
+        Line::styled(spark(&minutes, widths.trend, None), lit(has_trend, theme.accent)),
         caveat.into_iter().chain(cause).collect(),
-        Line::styled(figures.expiry_text(scene.now), expiry_style(figures, scene)),
+        Line::styled(expiry, expiry_style(figures, scene)),
         ready.into(),
     ]
 }
@@ -154,8 +177,9 @@ impl View for PipelinesView {
         }
         let rows = Vec::from_iter([None].into_iter().chain(report.rows.iter().map(Some)));
         let key = |row: &Option<&PipelineRow>| row.map(|row| row.pipeline.id);
-        let columns = self.columns(&report, inner.width);
-        self.table.draw(inner, buf, theme, &columns, &rows, key, |row| cells(*row, &report, inner.width, scene));
+        let widths = PipelineWidths::new(&report, inner.width);
+        let columns = self.columns(&report, &widths);
+        self.table.draw(inner, buf, theme, &columns, &rows, key, |row| cells(*row, &report, &widths, scene));
         if let Some(row) = self.table.pick(&rows, key).filter(|_| about > 0) {
             detail::draw(bottom, buf, scene, &report, *row);
         }

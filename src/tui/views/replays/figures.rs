@@ -165,7 +165,7 @@ fn many_problems(scene: &Scene) -> Vec<String> {
     let others = all.iter().filter(|pipeline| pipeline.problems.len() > common.len()).count();
     let key = scene.keys.name(Action::Pipelines);
     let others =
-        (others > 0).then(|| format!("{others} of {} pipelines cannot be replayed; {key} shows why", all.len()));
+        (others > 0).then(|| format!("{others} of {} pipelines cannot be replayed; press {key} to see why", all.len()));
     common.into_iter().chain(others).collect()
 }
 
