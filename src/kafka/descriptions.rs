@@ -13,6 +13,7 @@ pub(super) fn address(host: &str, port: impl std::fmt::Display) -> String {
 
 /// A topic's settings, by their names.
 pub(super) type TopicConfig = BTreeMap<String, String>;
+pub(super) type TopicConfigs = BTreeMap<String, Result<TopicConfig, Code>>;
 
 /// By topic.
 pub(super) type Descriptions = BTreeMap<String, Result<Description, Code>>;

@@ -196,7 +196,7 @@ mod tests {
             (crossbeam_channel::bounded::<()>(0), crossbeam_channel::unbounded());
         let call = |number: u32| {
             let (stuck, answer) = (stuck.clone(), answer.clone());
-            move || if number % 50 == 0 { stuck.iter().for_each(drop) } else { answer.send(number).unwrap() }
+            move || if number.is_multiple_of(50) { stuck.iter().for_each(drop) } else { answer.send(number).unwrap() }
         };
         pool.run_all((0..200).map(call));
         assert_eq!(answered.iter().take(196).unique().count(), 196);

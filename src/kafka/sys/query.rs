@@ -12,7 +12,7 @@ use rdkafka::{TopicPartitionList, bindings as rd};
 use super::client::Client;
 use super::pointers::{Owned, array, c_name, no_error, ok, string};
 use crate::kafka::descriptions::{
-    Brokers, Description, Descriptions, Group, GroupState, Member, Replicas, TopicConfig, address,
+    Brokers, Description, Descriptions, Group, GroupState, Member, Replicas, TopicConfigs, address,
 };
 use crate::runtime::prelude::*;
 
@@ -110,7 +110,7 @@ pub fn topics(topics: &BTreeSet<&str>, with_acls: bool) -> Query<Descriptions> {
     }
 }
 
-pub fn topic_configs(topics: &[&str]) -> Result<Query<BTreeMap<String, Result<TopicConfig, Code>>>, Code> {
+pub fn topic_configs(topics: &[&str]) -> Result<Query<TopicConfigs>, Code> {
     let resource = |topic: &&str| {
         let (kind, name) = (rd::rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC, c_name(*topic));
         // SAFETY: the resource copies the name, and belongs to no client.
