@@ -60,7 +60,7 @@ fn assert_causes(parkwatch: &Parkwatch, expected: &[(&str, u64)]) {
     let report = parkwatch.json(&["parks"]);
     let groups = Vec::from_iter(report["groups"].as_array().unwrap().iter().map(|it| (&it["reason"], &it["count"])));
     for (reason, count) in expected {
-        let is_it = |group: &(&Value, &Value)| group.0.as_str().unwrap().contains(reason) && group.1 == count;
+        let is_it = |group: &(&Value, &Value)| group.0.as_str().unwrap().starts_with(reason) && group.1 == count;
         assert!(groups.iter().any(is_it), "no {count} of {reason} in {groups:#?}");
     }
     assert_eq!(groups.len(), expected.len(), "{groups:#?}");
