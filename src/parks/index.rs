@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::names::{COLUMNS, NONE, OTHER, Symbol, TextColumn};
+use super::packed::PackedPark;
 use super::texts::ParkTexts;
-use super::totals::PackedPark;
 use super::{Causes, Decoded, ParkCounts, ParkState, Standings};
 use crate::kafka::{KafkaError, Offsets, Span, TopicSettings};
 use crate::pipeline::{Hazard, ParkKey, PipelineId};

@@ -10,6 +10,7 @@ mod groups;
 mod index;
 mod listing;
 mod names;
+mod packed;
 mod partition;
 mod report;
 mod rows;

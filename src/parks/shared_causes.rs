@@ -2,7 +2,8 @@
 
 use super::causes::Cause;
 use super::names::{OTHER, Symbol, TextColumn, TextPool};
-use super::totals::{GroupTotals, PackedPark};
+use super::packed::PackedPark;
+use super::totals::GroupTotals;
 use super::{Index, Retention};
 use crate::runtime::prelude::*;
 

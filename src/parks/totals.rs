@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::group_key::{GroupPart, Grouping};
 use super::names::{NONE, OTHER, Symbol};
+use super::packed::PackedPark;
 use super::{ParkCounts, PipelineIndex, Retention};
 use crate::pipeline::{Hazard, PipelineId};
 use crate::runtime::prelude::*;
@@ -71,39 +72,12 @@ impl AllGroupTotals {
     }
 }
 
-/// A park's group, its tenant and its age in seconds, packed in that order so that a million sort quickly.
-#[derive(Clone, Copy, Debug)]
-pub struct PackedPark(u64);
-
-impl PackedPark {
-    /// Enough for twice the longest trend, and for every name of a column.
-    const AGE_BITS: u32 = 24;
-    const TENANT_BITS: u32 = 17;
-
-    pub fn new(slot: u32, tenant: Symbol, age: Millis) -> Self {
-        let age = (age / 1000).clamp(0, (1 << Self::AGE_BITS) - 1) as u64;
-        Self((u64::from(slot) << Self::TENANT_BITS | u64::from(tenant)) << Self::AGE_BITS | age)
-    }
-
-    pub fn slot(self) -> usize {
-        (self.0 >> (Self::AGE_BITS + Self::TENANT_BITS)) as usize
-    }
-
-    pub fn tenant(self) -> Symbol {
-        (self.0 >> Self::AGE_BITS & ((1 << Self::TENANT_BITS) - 1)) as Symbol
-    }
-
-    pub fn age(self) -> Millis {
-        (self.0 & ((1 << Self::AGE_BITS) - 1)) as Millis * 1000
-    }
-}
-
 pub fn tenants(members: &[PackedPark]) -> impl Iterator<Item = (Symbol, u64)> {
     members.chunk_by(|a, b| a.tenant() == b.tenant()).map(|run| (run[0].tenant(), run.len() as u64))
 }
 
 pub(super) fn count_tenants(groups: &mut [GroupTotals], members: &mut [PackedPark]) {
-    members.sort_unstable_by_key(|member| member.0 >> PackedPark::AGE_BITS);
+    members.sort_unstable_by_key(|member| member.order());
     let mut start = 0;
     for run in members.chunk_by(|a, b| a.slot() == b.slot()) {
         let group = &mut groups[run[0].slot()];

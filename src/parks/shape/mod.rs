@@ -44,13 +44,13 @@ enum SlotKind {
 
 /// A part of a shape that may turn out to be data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-struct Slot {
+struct ShapeSlot {
     start: u16,
     end: u16,
     kind: SlotKind,
 }
 
-impl Slot {
+impl ShapeSlot {
     fn range(self) -> Range<usize> {
         self.start.into()..self.end.into()
     }
@@ -75,7 +75,7 @@ enum ShapeOrigin {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Shape {
     text: String,
-    slots: Vec<Slot>,
+    slots: Vec<ShapeSlot>,
     /// How many words its messages have, apart from the step and the names of exceptions.
     words: u16,
     origin: ShapeOrigin,
@@ -132,7 +132,7 @@ impl Shape {
         let start = self.text.len();
         self.text.push_str(value);
         if let (Ok(start), Ok(end)) = (start.try_into(), self.text.len().try_into()) {
-            self.slots.push(Slot { start, end, kind });
+            self.slots.push(ShapeSlot { start, end, kind });
         }
     }
 
