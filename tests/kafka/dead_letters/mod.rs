@@ -117,7 +117,7 @@ fn connect_dead_letters_are_triaged_and_replayed() {
     let reasons = [
         "TASK_PUT: IllegalStateException: order <*> hit outage",
         "TASK_PUT: IllegalStateException: order <*> hit quota",
-        "← DataException: Converting byte[] to Kafka Connect data failed",
+        "VALUE_CONVERTER: CharConversionException: Invalid UTF-32 character",
     ];
     browse_a_second_failure(&triage_and_replay(&Consumer::connect(&["sink"]), "connect", reasons));
 }
