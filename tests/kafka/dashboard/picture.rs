@@ -21,7 +21,7 @@ fn redraw_the_readmes_picture() {
     std::thread::sleep(std::time::Duration::from_secs(75));
     demo.press("3").sees("│▸").press("r").sees("Yes, send").press("y").sees("confirmed");
     std::thread::sleep(std::time::Duration::from_secs(7));
-    demo.press("1").sees("Consumers").until("no toast", |screen| !screen.contains("│ •  "));
+    demo.press("1").sees("Team id source").until("no toast", |screen| !screen.contains("│ •  "));
     std::fs::write(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/dashboard.svg"), svg(&demo.screen())).unwrap();
 }
 
