@@ -82,7 +82,9 @@ impl Snapshot {
     pub fn check(&self, config: &Config, plan: &CheckPlan, window: Millis) -> CheckReport {
         let workflows = [self.loops().no_loops_gate(window, plan.loops_need), self.loops().no_cycles_gate()];
         let unlisted = self.group_listing.as_ref().and_then(|listing| listing.error.as_deref());
-        plan.judge(Rollout { window, ..self.rollout(config) }, &self.new_parks, (&self.consumers, unlisted), workflows)
+        let unexamined = self.discovery.as_ref().and_then(|discovery| discovery.gap());
+        let new_parks = (&self.new_parks[..], unexamined.as_deref());
+        plan.judge(Rollout { window, ..self.rollout(config) }, new_parks, (&self.consumers, unlisted), workflows)
     }
 
     pub(super) fn findings(&self, config: &Config, launch: Millis) -> Vec<Finding> {

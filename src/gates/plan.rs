@@ -125,11 +125,11 @@ impl CheckPlan {
     }
 
     /// Judges over the rollout's window. The two gates about workflows are judged by whoever knows them. `unlisted` says
-    /// why groups may be missing from the consumers.
+    /// why groups may be missing from the consumers, and `unexamined` why dead-letter topics may be.
     pub fn judge(
         &self,
         rollout: Rollout,
-        new_parks: &[Arc<NewParks>],
+        (new_parks, unexamined): (&[Arc<NewParks>], Option<&str>),
         (consumers, unlisted): (&[Arc<Consumer>], Option<&str>),
         [no_loops, no_cycles]: [Gate; 2],
     ) -> CheckReport {
@@ -138,7 +138,7 @@ impl CheckPlan {
         let gates = [
             asked.min_share.map(|least| rules::min_share(&rollout, least)),
             asked.no_mismatch.then(|| rules::no_mismatch(&rollout)),
-            asked.max_new_parks.map(|most| rules::max_new_parks(new_parks, rollout.start(), most)),
+            asked.max_new_parks.map(|most| rules::max_new_parks(new_parks, unexamined, rollout.start(), most)),
             asked.max_lag.map(|most| rules::max_lag(consumers, unlisted, most)),
             asked.no_loops.then_some(no_loops),
             asked.no_cycles.then_some(no_cycles),

@@ -82,9 +82,10 @@ pub fn no_mismatch(rollout: &Rollout) -> Gate {
     Gate::new("no-mismatch", Ruling::of(most > Some(0), saw_all), most, Vec::from_iter(figures).join("; "))
 }
 
-pub fn max_new_parks(topics: &[Arc<NewParks>], start: Millis, most: u64) -> Gate {
+/// `unexamined` says which topics discovery could not look at.
+pub fn max_new_parks(topics: &[Arc<NewParks>], unexamined: Option<&str>, start: Millis, most: u64) -> Gate {
     let seen: u64 = topics.iter().map(|parks| parks.after(start)).sum();
-    let gap = topics.iter().find_map(|parks| parks.gap(start));
+    let gap = topics.iter().find_map(|parks| parks.gap(start)).or(unexamined.map(String::from));
     let saw_all = !topics.is_empty() && gap.is_none();
     let figure = gap.map_or(plural(seen, "new park"), |gap| format!("at least {}: {gap}", count(seen)));
     let gate = Gate::new("max-new-parks", Ruling::of(seen > most, saw_all), saw_all.then_some(seen), figure);

@@ -73,7 +73,7 @@ fn lag_and_parks_pass_only_if_everything_was_read() {
     let failing = Arc::new(Consumer { error: Some("down".into()), ..Consumer::clone(&read) });
     let both = [read, failing];
     assert_eq!([max_lag(&both[..1], None, 4), max_lag(&both, None, 3)].map(|gate| gate.result), [Pass, Fail]);
-    let parks = [max_new_parks(&[], T0, 9), max_new_parks(&[Arc::default()], T0, 9)];
+    let parks = [max_new_parks(&[], None, T0, 9), max_new_parks(&[Arc::default()], None, T0, 9)];
     assert!(
         parks
             .into_iter()

@@ -41,16 +41,26 @@ pub type OnlyStaged = fn(&Record) -> Option<&'static Hazard>;
 
 /// More pipelines can be added at any time, and a discovered one can be revised. None is ever taken away.
 #[derive(Default)]
-pub struct Registry(ArcSwap<Vec<Arc<Pipeline>>>, Option<OnlyStaged>);
+pub struct Registry {
+    pipelines: ArcSwap<Vec<Arc<Pipeline>>>,
+    only_staged: Option<OnlyStaged>,
+    /// The usual name of the topic that those records came from.
+    staged_input: Option<&'static str>,
+}
 
 impl Registry {
-    pub fn new(only_staged: OnlyStaged) -> Self {
-        Self(ArcSwap::default(), Some(only_staged))
+    pub fn new(only_staged: OnlyStaged, staged_input: &'static str) -> Self {
+        Self { pipelines: ArcSwap::default(), only_staged: Some(only_staged), staged_input: Some(staged_input) }
+    }
+
+    /// Whether a topic has the name of one that takes no replays, give or take an installation's prefix and spelling.
+    pub fn is_usual_staged_input(&self, topic: &str) -> bool {
+        self.staged_input.is_some_and(|usual| topic.to_ascii_lowercase().replace('-', "_").ends_with(usual))
     }
 
     /// Every pipeline must come in through this, since plans and runs take their formats from the registry.
     fn guarded(&self, pipeline: &Pipeline) -> Pipeline {
-        let Some(only_staged) = self.1.filter(|_| !pipeline.is_staged()) else { return pipeline.clone() };
+        let Some(only_staged) = self.only_staged.filter(|_| !pipeline.is_staged()) else { return pipeline.clone() };
         let amend =
             Box::new(move |park: Park, record: &Record| Park { hazard: only_staged(record).or(park.hazard), ..park });
         let format = Arc::new(AmendedFormat { format: pipeline.format.clone(), amend, replaces_reason: false });
@@ -61,7 +71,7 @@ impl Registry {
     pub fn add(&self, pipeline: &Pipeline) -> Arc<Pipeline> {
         let pipeline = &self.guarded(pipeline);
         let is_same = |known: &Arc<Pipeline>| known.name == pipeline.name && known.dlq() == pipeline.dlq();
-        let before = self.0.rcu(|all| {
+        let before = self.pipelines.rcu(|all| {
             let new = (!all.iter().any(is_same)).then(|| Pipeline { id: PipelineId(all.len()), ..pipeline.clone() });
             Vec::from_iter(all.iter().cloned().chain(new.map(Arc::new)))
         });
@@ -75,28 +85,32 @@ impl Registry {
         let Some(known) = known else { return drop(self.add(pipeline)) };
         if known.discovered != pipeline.discovered {
             let revised = Arc::new(Pipeline { id: known.id, ..self.guarded(pipeline) });
-            self.0
+            self.pipelines
                 .rcu(|all| Vec::from_iter(all.iter().map(|it| if it.id == known.id { &revised } else { it }).cloned()));
         }
     }
 
     /// In the order in which they were added.
     pub fn all(&self) -> Arc<Vec<Arc<Pipeline>>> {
-        self.0.load_full()
+        self.pipelines.load_full()
     }
 
     pub fn get(&self, id: PipelineId) -> Arc<Pipeline> {
-        self.0.load()[id.0].clone()
+        self.pipelines.load()[id.0].clone()
     }
 
     /// The pipelines whose dead letters are on this topic. Several groups can share one.
     pub fn parking_on(&self, topic: &Topic) -> Vec<Arc<Pipeline>> {
-        self.0.load().iter().filter(|pipeline| pipeline.dlq() == *topic).cloned().collect()
+        self.pipelines.load().iter().filter(|pipeline| pipeline.dlq() == *topic).cloned().collect()
     }
 
     /// The pipeline of this dead-letter topic that a park's name for its group stands for, if any does.
     pub fn owner_of_group(&self, dlq_topic: &str, name: &str) -> Option<Arc<Pipeline>> {
-        self.0.load().iter().find(|pipeline| pipeline.dlq_topic == dlq_topic && pipeline.is_own_group(name)).cloned()
+        self.pipelines
+            .load()
+            .iter()
+            .find(|pipeline| pipeline.dlq_topic == dlq_topic && pipeline.is_own_group(name))
+            .cloned()
     }
 
     /// The present name of the group that a park names.
@@ -126,7 +140,7 @@ mod tests {
     #[test]
     fn only_a_staged_pipeline_escapes_the_hazard_whether_it_is_added_or_revised() {
         static HAZARD: Hazard = Hazard { kind: HazardKind::Misplaced, why: "" };
-        let registry = Registry::new(|_| Some(&HAZARD));
+        let registry = Registry::new(|_| Some(&HAZARD), "input");
         let has_hazard = |id| registry.get(PipelineId(id)).format.park(&Record::default()).unwrap().hazard.is_some();
         let staging = ReplayTarget::Staging { topic: "staging".into(), group: "worker".into() };
         registry.add(&pipeline("origin", "dlq"));

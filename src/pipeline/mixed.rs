@@ -11,7 +11,7 @@ pub struct MixedFormat {
     pub main: Arc<dyn Format>,
     /// Formats that replay to the origin, in the order in which they are asked.
     pub others: Vec<Arc<dyn Format>>,
-    /// Reads what none recognises, and `main` cannot read.
+    /// Reads what none recognises, unless `main` finds its origin in it.
     pub last_resort: Option<Arc<dyn Format>>,
 }
 
@@ -21,7 +21,8 @@ impl MixedFormat {
     }
 
     fn of(&self, record: &Record) -> &dyn Format {
-        let last_resort = || self.last_resort.as_ref().filter(|_| self.main.park(record).is_err());
+        let last_resort =
+            || self.last_resort.as_ref().filter(|_| !self.main.park(record).is_ok_and(|it| it.target.is_some()));
         &**self.all().find(|format| format.recognises(record)).or_else(last_resort).unwrap_or(&self.main)
     }
 }

@@ -20,7 +20,7 @@ pub use definition::{
 };
 pub use discovery::{
     Discovery, DiscoveryReport, DiscoverySettings, FailedGroup, FoundName, FoundPipeline, NoSuchPipeline, Survey,
-    TopicReaders,
+    TopicReaders, is_named_as_dead_letters,
 };
 pub use format::{Format, Hazard, HazardKind, Lacks, NewParksKeep, Park, ParkKey, Recipient, Retrying, Undecodable};
 pub use mixed::MixedFormat;

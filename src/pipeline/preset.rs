@@ -220,6 +220,12 @@ impl Preset {
         })
     }
 
+    /// The group that a dead-letter topic of this origin is named after, if its name is the writer's default.
+    pub fn group_in<'a>(&self, dlq_topic: &'a str, origin: &str) -> Option<&'a str> {
+        let start = self.dlq_topic.as_ref()?.strip_suffix("{group}")?.replace("{topic}", origin);
+        dlq_topic.strip_prefix(&start).filter(|group| !group.is_empty())
+    }
+
     /// Every usual name of its dead-letter topic, the default first. `{topic}` and `{group}` stand for those names.
     pub fn dlq_topic_patterns(&self) -> impl Iterator<Item = &str> {
         self.dlq_topic.iter().chain(&self.other_dlq_topics).map(String::as_str)

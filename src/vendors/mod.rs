@@ -23,7 +23,7 @@ pub const ROLLOUT_VENDOR: &str = "PostHog";
 
 /// An empty registry, whose pipelines never send a park of PostHog's CDP consumer anywhere but to a staging topic.
 pub fn registry() -> Registry {
-    Registry::new(posthog::park::only_staged)
+    Registry::new(posthog::park::only_staged, posthog::preset::EVENTS_TOPIC)
 }
 
 /// Gives each pipeline the proof that its preset calls for. `clickhouse` is by the pipeline's name.

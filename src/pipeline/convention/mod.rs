@@ -49,6 +49,8 @@ struct Origin {
     topic: Option<String>,
     partition: Option<i32>,
     offset: Option<i64>,
+    /// What the producer named the record, for a writer that gives no offset.
+    id: Option<String>,
 }
 
 impl Origin {
@@ -59,9 +61,10 @@ impl Origin {
     /// Parks of one original record are one event. Its bytes count too, because a recreated topic reuses offsets.
     /// A park that does not name its original is an event of its own, since equal bytes can be two real events.
     fn identity(&self, park: &Record, key: Option<&[u8]>, value: Option<&[u8]>) -> Identity {
-        let place = match self.place() {
-            Some((partition, offset)) => format!("origin {partition} {offset}"),
-            None => format!("park {} {} {}", park.partition, park.offset, park.timestamp),
+        let place = match (self.place(), &self.id) {
+            (Some((partition, offset)), _) => format!("origin {partition} {offset}"),
+            (None, Some(id)) => format!("id {id}"),
+            (None, None) => format!("park {} {} {}", park.partition, park.offset, park.timestamp),
         };
         let topic = self.topic.as_deref().unwrap_or_default();
         Identity::of(&[topic.as_bytes(), place.as_bytes(), key.unwrap_or_default(), value.unwrap_or_default()])
@@ -90,8 +93,8 @@ impl Convention {
         let mut removed: Vec<_> = listed.chain(others.iter().flat_map(|other| other.removed.clone())).collect();
         // An override may label a park by a header of the original record.
         let failure = table.failure_labels().filter(|source| preset.is_none() || source.has_prefix());
-        let failure = failure.filter(|_| table.removes_reason != Some(false));
-        for place in failure.chain(table.routing()).flat_map(FieldSource::places) {
+        let written = failure.chain(table.routing()).filter(|_| table.removes_reason != Some(false));
+        for place in written.flat_map(FieldSource::places) {
             let FieldPlace::Header { has_prefix, name } = place else { continue };
             match has_prefix {
                 true => removed.extend(prefixes.iter().map(|prefix| (format!("{prefix}{name}"), false))),
@@ -137,6 +140,7 @@ impl Convention {
             topic: topic.or(usual.topic),
             partition: partition.or(usual.partition),
             offset: offset.or(usual.offset),
+            id: fields.string(&self.table.id),
         })
     }
 

@@ -39,6 +39,7 @@ format_table! {
     origin_topic: FieldSource,
     origin_partition: FieldSource,
     origin_offset: FieldSource,
+    id: FieldSource,
     payload: FieldSource,
     payload_encoding: Encoding,
     key: FieldSource,

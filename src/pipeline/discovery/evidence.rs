@@ -2,7 +2,7 @@
 
 use super::words::{NameSays, Words};
 use crate::kafka::check_topic_name;
-use crate::pipeline::{Preset, ReplayTarget, Retrying};
+use crate::pipeline::{PLAIN, Preset, ReplayTarget, Retrying};
 use crate::record::{Header, RUN_HEADER};
 use crate::runtime::prelude::*;
 
@@ -58,7 +58,7 @@ impl TopicEvidence {
         self.records += 1;
         self.retrying += u64::from(presets.iter().any(|preset| preset.format.retrying(record) == Retrying::Yes));
         let Some((place, preset)) = presets.iter().find_position(|preset| preset.format.recognises(record)) else {
-            return self.add_unknown(topic, record);
+            return self.add_unknown(topic, record, presets);
         };
         let park = preset.format.park(record).unwrap_or_default();
         let is_staged = matches!(preset.target, ReplayTarget::Staging { .. });
@@ -67,7 +67,7 @@ impl TopicEvidence {
         self.conventions.entry(place).or_default().add(park.target, park.recipients.filter(|_| !is_staged));
     }
 
-    fn add_unknown(&mut self, topic: &str, record: &Record) {
+    fn add_unknown(&mut self, topic: &str, record: &Record, presets: &[Preset]) {
         let name = |header: &Header| String::from_utf8_lossy(&header.name[..header.name.len().min(100)]).into_owned();
         let filled =
             || record.headers.iter().take(MOST_HEADERS).filter(|it| it.value.as_ref().is_some_and(|it| !it.is_empty()));
@@ -75,10 +75,10 @@ impl TopicEvidence {
             return;
         }
         self.with_error += 1;
-        let origin = filled().find(|header| Words::of(&name(header)).name_an_origin());
-        if let Some(origin) = origin.and_then(|header| str::from_utf8(header.value.as_deref()?).ok()) {
+        let plain = presets.iter().find(|preset| preset.name == PLAIN);
+        if let Some(origin) = plain.and_then(|plain| plain.format.park(record).ok()?.target) {
             self.sent_back += u64::from(origin == topic);
-            self.home_made.add(Some(origin.to_owned()), None);
+            self.home_made.add(Some(origin), None);
         }
     }
 

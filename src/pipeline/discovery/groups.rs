@@ -2,7 +2,7 @@
 
 use super::readers::TopicReaders;
 use super::words::Words;
-use crate::pipeline::{Discovered, Pipeline};
+use crate::pipeline::{Discovered, Pipeline, conventions};
 use crate::runtime::prelude::*;
 
 /// How every guess about a group begins.
@@ -31,6 +31,9 @@ impl FailedGroup {
         let (readers, rest) = (all.of(origin), dlq_topic.replacen(origin, ".", 1));
         let in_name = readers.iter().filter(|reader| Words::of(&rest).contain(&Words::of(reader)));
         let guessed = |group: &String, why| Self::Guessed { group: group.clone(), why };
+        if let Some(group) = conventions().iter().find_map(|preset| preset.group_in(dlq_topic, origin)) {
+            return guessed(&group.to_owned(), "by this topic's name".into());
+        }
         let why = match (&in_name.max_set_by_key(|reader| reader.len())[..], readers) {
             ([named], _) => return guessed(named, format!("which reads {origin} and is in this topic's name")),
             _ if !all.is_whole => "not every group could be asked what it reads".into(),
@@ -85,7 +88,8 @@ mod tests {
     #[test]
     fn among_several_readers_only_the_topics_name_picks_one() {
         assert_eq!(guess("orders-dlq", &["billing"], true).unwrap(), "billing");
-        assert_eq!(guess("error.orders.billing-eu", &["audit", "billing", "billing-eu"], false).unwrap(), "billing-eu");
+        assert_eq!(guess("orders.billing-eu.dlq", &["audit", "billing", "billing-eu"], false).unwrap(), "billing-eu");
+        assert_eq!(guess("error.orders.billing", &["audit"], true).unwrap(), "billing");
         assert_eq!(guess("orders-dlq", &["audit", "orders"], true), None);
         assert_eq!(guess("orders-dlq", &["billing"], false), None);
         assert_eq!(guess("orders-dlq", &[], true), None);

@@ -21,3 +21,4 @@ pub use report::DiscoveryReport;
 pub use service::{Discovery, NoSuchPipeline};
 pub use settings::DiscoverySettings;
 pub use survey::Survey;
+pub use words::is_named_as_dead_letters;

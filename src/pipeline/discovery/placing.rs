@@ -68,22 +68,16 @@ impl DeadLetterTopic<'_> {
         let named = BTreeSet::from_iter(sources.iter().filter_map(|it| it.origin.as_deref()));
         let (known, unknown): (Vec<&str>, Vec<&str>) =
             named.iter().partition(|origin| around.topics.contains(**origin));
-        let by_name = Words::of(self.topic).origins().into_iter().find(|origin| around.topics.contains(*origin));
-        // A pipeline's own topic is for parks that name none, as their format reads them.
-        let (topic, guess) = match (&known[..], by_name) {
-            ([], Some(origin)) if unknown.is_empty() => {
-                (Some(origin), Some(format!("the origin is {origin}, by this topic's name")))
-            }
-            ([], _) => (None, None),
-            (_, _) => {
-                let only = known.iter().exactly_one().ok().filter(|_| self.convention.is_none() && unknown.is_empty());
-                (
-                    only.copied(),
-                    Some(format!("the origin is the topic that each park names, lately {}", listed(&known))),
-                )
-            }
-        };
-        found.guesses.extend(guess);
+        // A pipeline's own topic is for the parks that name none.
+        let has_unnamed = sources.is_empty() || sources.iter().any(|source| source.origin.is_none());
+        let topic = has_unnamed.then(|| Words::of(self.topic).origin_among(around.topics)).flatten();
+        if !known.is_empty() {
+            found.guesses.push(format!("the origin is the topic that each park names, lately {}", listed(&known)));
+        }
+        if let Some(topic) = topic {
+            let whose = if named.is_empty() { "" } else { " of the others" };
+            found.guesses.push(format!("the origin{whose} is {topic}, by this topic's name"));
+        }
 
         let no_source = NamedSource { origin: None, group: None };
         let mut routes = BTreeSet::new();

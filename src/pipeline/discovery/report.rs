@@ -51,6 +51,15 @@ impl DiscoveryReport {
         }
     }
 
+    /// Why there may be more dead-letter topics than were found.
+    pub fn gap(&self) -> Option<String> {
+        let missed = plural(self.topics - self.examined, "topic");
+        let advice = "name the pipelines with --pipeline, or exclude topics under [discovery]";
+        (self.examined < self.topics)
+            .then(|| format!("{missed} could not be examined; {advice}"))
+            .or(self.error.clone())
+    }
+
     /// A sentence for each reason why topics were not examined.
     pub fn caveats(&self) -> Vec<String> {
         sentences("Not examined", &self.not_examined)

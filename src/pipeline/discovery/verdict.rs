@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::evidence::TopicEvidence;
 use super::readers::Surroundings;
-use super::words::{NameSays, Words, without_staging};
+use super::words::{NameSays, Words, without_copy_word};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TopicVerdict {
@@ -22,12 +22,13 @@ const CONSUMED: TopicVerdict = TopicVerdict::PassedOver("a group consumes them, 
 /// The verdict where the name settles it, so that no record need be read.
 pub fn by_name(topic: &str, topics: &BTreeSet<String>) -> Option<TopicVerdict> {
     let is_copy = |of: &str| topics.contains(of) && Words::of(of).say() == NameSays::DeadLetters;
+    let has_whole_origin = || Words::of(topic).origins().iter().any(|it| topic.ends_with(it) && topics.contains(*it));
     match Words::of(topic).say() {
         _ if topic.ends_with("-changelog") || topic.ends_with("-repartition") => Some(TopicVerdict::Ordinary),
         NameSays::Retries => Some(RETRY_TOPIC),
         NameSays::Replays if Words::of(topic).origins().is_empty() => Some(TopicVerdict::Ordinary),
         NameSays::Replays => Some(STAGING_TOPIC),
-        _ if without_staging(topic).is_some_and(is_copy) => Some(STAGING_TOPIC),
+        _ if without_copy_word(topic).is_some_and(is_copy) && !has_whole_origin() => Some(STAGING_TOPIC),
         _ => None,
     }
 }
@@ -35,7 +36,10 @@ pub fn by_name(topic: &str, topics: &BTreeSet<String>) -> Option<TopicVerdict> {
 pub fn by_records(topic: &str, seen: &TopicEvidence, around: &Surroundings) -> TopicVerdict {
     let words = Words::of(topic);
     let (name, readers) = (words.say(), || (around.readers)().of(topic));
-    let has_origin = || words.origins().iter().any(|origin| around.topics.contains(*origin));
+    let is_likely = || {
+        let has_origin = || words.have_failure_at_an_end() && words.origin_among(around.topics).is_some();
+        name == NameSays::Failures || (name == NameSays::PerhapsFailures && has_origin())
+    };
     let is_read_by_failed_group = || {
         let failed = seen.conventions.values().flat_map(|parks| &parks.sources).filter_map(|it| it.group.as_ref());
         failed.into_iter().any(|group| readers().contains(group))
@@ -48,12 +52,9 @@ pub fn by_records(topic: &str, seen: &TopicEvidence, around: &Surroundings) -> T
         NameSays::Failures if has_parks => TopicVerdict::DeadLetters,
         _ if seen.is_most(seen.retrying) || (has_parks && is_read_by_failed_group()) => RETRY_TOPIC,
         _ if has_parks => TopicVerdict::DeadLetters,
-        NameSays::Failures if seen.with_error + seen.parks() > 0 || has_origin() || readers().is_empty() => {
-            TopicVerdict::DeadLetters
-        }
-        NameSays::Failures => CONSUMED,
-        NameSays::PerhapsFailures if words.start_with_failure() && has_origin() => TopicVerdict::DeadLetters,
-        _ => TopicVerdict::Ordinary,
+        _ if !is_likely() => TopicVerdict::Ordinary,
+        _ if seen.with_error + seen.parks() > 0 || readers().is_empty() => TopicVerdict::DeadLetters,
+        _ => CONSUMED,
     }
 }
 
@@ -100,7 +101,9 @@ mod tests {
         let (event, error) = (&Record::default(), &with_headers(&[("errorMessage", "boom")]));
         assert_eq!(judge("login-failed", &[event], &["login-failed"]), CONSUMED);
         assert_eq!(judge("login-failed", &[error], &["login-failed"]), TopicVerdict::DeadLetters);
-        assert_eq!(judge("orders-failed", &[event], &["orders-failed"]), TopicVerdict::DeadLetters);
+        assert_eq!(judge("orders-failed", &[event], &["orders-failed"]), CONSUMED);
+        assert_eq!(judge("orders.rejected", &[event], &[]), TopicVerdict::DeadLetters);
+        assert_eq!(judge("claims.rejected", &[event], &[]), TopicVerdict::Ordinary);
         assert_eq!(judge("imports-failed", &[], &[]), TopicVerdict::DeadLetters);
         assert_eq!(judge("error.orders.shop", &[], &[]), TopicVerdict::DeadLetters);
         assert_eq!(judge("error-logs", &[error], &[]), TopicVerdict::Ordinary);

@@ -1,47 +1,18 @@
 //! What the words of a topic's name say about it.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 /// Words that mean nothing but dead letters. One may be written as several, as in `dead-letter`.
-const SURE: &[&str] = &[
-    "dlq",
-    "dlqs",
-    "dlt",
-    "dlx",
-    "deadletter",
-    "deadletters",
-    "deadletterqueue",
-    "deadlettertopic",
-    "parkinglot",
-    "poison",
-    "poisoned",
-    "poisonpill",
-    "poisonpills",
-    "undeliverable",
-    "unprocessable",
-    "graveyard",
-];
+const SURE: &[&str] = &["dlq", "dlqs", "dlt", "dlx", "deadletter", "deadletters", "deadletterqueue", "deadlettertopic"];
+/// Words that mean dead letters at the end of a name.
+const SURE_AT_END: &[&str] =
+    &["parkinglot", "poison", "poisoned", "poisonpill", "poisonpills", "undeliverable", "unprocessable", "graveyard"];
 /// Words that ordinary events have in their names too.
-const DOUBTFUL: &[&str] = &[
-    "dead",
-    "failed",
-    "fail",
-    "failure",
-    "failures",
-    "error",
-    "errors",
-    "errored",
-    "err",
-    "exception",
-    "exceptions",
-    "rejected",
-    "rejects",
-    "invalid",
-    "malformed",
-    "parked",
-    "quarantine",
-    "quarantined",
-];
+const LIKELY: &[&str] =
+    &["dead", "failed", "failure", "failures", "error", "errors", "errored", "parked", "quarantine"];
+/// Words that ordinary events have more often than not.
+const DOUBTFUL: &[&str] = &["fail", "err", "exception", "exceptions", "rejected", "rejects", "invalid", "malformed"];
 /// Words that say nothing about what a topic holds.
 const FILLERS: &[&str] = &["topic", "queue", "q", "message", "messages", "msgs", "record", "records", "events", "v"];
 const RETRY: &[&str] = &["retry", "retries", "retrying", "backoff", "delay", "delayed"];
@@ -108,16 +79,24 @@ impl<'a> Words<'a> {
             .all(|(word, _)| word.starts_with(|c: char| c.is_ascii_digit()) || list.contains(&&**word))
     }
 
+    /// Its last word for failure.
+    fn marker(&self) -> Option<Range<usize>> {
+        [SURE, SURE_AT_END, LIKELY, DOUBTFUL].into_iter().find_map(|list| self.find(list))
+    }
+
     pub fn say(&self) -> NameSays {
         let is_last = |list: &[&str], then: &[&str]| self.find(list).is_some_and(|run| self.ends_in(run.end, then));
         let is_run_together = |(word, _): &(String, _)| word.ends_with("dlq") || word.contains("deadletter");
+        // In `dlq.session-replay`, all that follows the first word is the origin's name.
+        let has_own_ending = self.marker().is_none_or(|run| run.start > 0 || run.end + 1 >= self.words.len());
         match () {
-            () if is_last(RETRY, &[UNITS, FILLERS].concat()) => NameSays::Retries,
-            () if is_last(REPLAY, FILLERS) => NameSays::Replays,
+            () if has_own_ending && is_last(RETRY, &[UNITS, FILLERS].concat()) => NameSays::Retries,
+            () if has_own_ending && is_last(REPLAY, FILLERS) => NameSays::Replays,
             () if self.find(SURE).is_some() || self.words.iter().any(is_run_together) => NameSays::DeadLetters,
-            () if is_last(DOUBTFUL, FILLERS) => NameSays::Failures,
+            () if is_last(SURE_AT_END, FILLERS) => NameSays::DeadLetters,
+            () if is_last(LIKELY, FILLERS) => NameSays::Failures,
             () if self.words.first().is_some_and(|(word, _)| word == "failed") => NameSays::Failures,
-            () if self.find(DOUBTFUL).is_some() => NameSays::PerhapsFailures,
+            () if self.marker().is_some() => NameSays::PerhapsFailures,
             () if self.words.first().is_some_and(|(word, _)| RETRY.contains(&&**word)) => NameSays::Retries,
             () => NameSays::Nothing,
         }
@@ -126,7 +105,7 @@ impl<'a> Words<'a> {
     /// The names that its origin may have, the likeliest first: the name without its word for failure, and then ever
     /// shorter parts of that, since `orders.billing.dlq` may name a group too.
     pub fn origins(&self) -> Vec<&'a str> {
-        let Some(marker) = self.find(SURE).or_else(|| self.find(DOUBTFUL)) else { return Vec::new() };
+        let Some(marker) = self.marker() else { return Vec::new() };
         let fillers =
             self.words[marker.end..].iter().take_while(|(word, _)| matches!(&**word, "topic" | "queue")).count();
         let sides = [0..marker.start, marker.end + fillers..self.words.len()];
@@ -141,14 +120,20 @@ impl<'a> Words<'a> {
             .collect()
     }
 
-    pub fn start_with_failure(&self) -> bool {
-        self.words.first().is_some_and(|(word, _)| DOUBTFUL.contains(&&**word))
+    /// The topic that it seems to hold the failures of. Installations differ in case, and in `-`, `_` and `.`.
+    pub fn origin_among<'b>(&self, topics: &'b BTreeSet<String>) -> Option<&'b str> {
+        let plain = |byte: u8| if byte.is_ascii_alphanumeric() { byte.to_ascii_lowercase() } else { b'-' };
+        let find = |name: &str| {
+            let is_alike =
+                |topic: &&String| topic.len() == name.len() && topic.bytes().map(plain).eq(name.bytes().map(plain));
+            topics.get(name).or_else(|| topics.iter().find(is_alike))
+        };
+        self.origins().into_iter().find_map(find).map(String::as_str)
     }
 
-    /// Whether a header of this name would hold the topic that its record came from.
-    pub fn name_an_origin(&self) -> bool {
-        self.words.last().is_some_and(|(word, _)| word == "topic")
-            && self.find(&["original", "origin", "source", "dlq", "dlt", "error", "failed"]).is_some()
+    /// Whether its word for failure is its first or its last.
+    pub fn have_failure_at_an_end(&self) -> bool {
+        self.marker().is_some_and(|run| run.start == 0 || self.ends_in(run.end, FILLERS))
     }
 
     /// Whether all of `other`'s words are among these, side by side.
@@ -159,9 +144,15 @@ impl<'a> Words<'a> {
     }
 }
 
-/// The name of which this one would be the staging copy: `orders-dlq` for `orders-dlq-staging`.
-pub fn without_staging(name: &str) -> Option<&str> {
-    let rest = name.strip_suffix("staging").or_else(|| name.strip_suffix("staged"))?;
+/// Whether a name can only be that of a dead-letter topic, or of its staging topic.
+pub fn is_named_as_dead_letters(name: &str) -> bool {
+    let words = Words::of(name);
+    words.say() == NameSays::DeadLetters || (words.say() == NameSays::Replays && words.find(SURE).is_some())
+}
+
+/// The name of which this one would be a copy: `orders-dlq` for `orders-dlq-staging`.
+pub fn without_copy_word(name: &str) -> Option<&str> {
+    let rest = ["staging", "staged", "replay", "retry"].into_iter().find_map(|word| name.strip_suffix(word))?;
     rest.strip_suffix(['-', '_', '.'])
 }
 
@@ -178,14 +169,17 @@ mod tests {
         all_say(
             NameSays::DeadLetters,
             "orders-dlq orders.DLT dlq.billing OrdersDLQ ordersDeadLetter dead-letter-topic-orders events_dead_letter \
-             orders.parking-lot parkinglot.orders orders-poison ordersdlq orders-dlq-v2 orders-retry-dlt DLQOrders \
+             orders.parking-lot dlq.payment-retry orders-poison ordersdlq orders-dlq-v2 orders-retry-dlt DLQOrders \
              wolverine-dead-letter-queue staging.orders-dlq retry-service-dlq",
         );
         all_say(
             NameSays::Failures,
             "orders.failed orders_errors failed-orders failed-events orders-error-v2 jobs.dead",
         );
-        all_say(NameSays::PerhapsFailures, "error-logs error.orders.billing payment-failed-emails dead-stock-levels");
+        all_say(
+            NameSays::PerhapsFailures,
+            "parking-lot-sensors poison-control order-rejected error-logs error.orders.flight-delay payment-failed-emails dead-stock-levels",
+        );
         all_say(
             NameSays::Nothing,
             "orders deadline-reminders terror-alerts failover-state parking-sessions handlt mirror",
@@ -199,7 +193,7 @@ mod tests {
             "orders-retry orders-retry-1000 orders.retry.30s orders_retry_5000 orders-dlq-retry retry.orders",
         );
         all_say(NameSays::Replays, "events_dlq_replay orders.dlq.redrive");
-        assert_eq!(["a-dlq-staging", "restaging"].map(without_staging), [Some("a-dlq"), None]);
+        assert_eq!(["a-dlq-staging", "restaging"].map(without_copy_word), [Some("a-dlq"), None]);
     }
 
     #[test]

@@ -2,8 +2,10 @@
 
 mod compaction;
 mod failures;
+mod guessed_target;
 mod incomplete;
 mod originals;
+mod other_topics;
 mod proof;
 pub mod retries;
 mod rules;

@@ -4,7 +4,6 @@
 
 use std::ops::ControlFlow::{self, Continue};
 
-use super::targets::forbidden_target;
 use crate::kafka::{Span, Subscription, TopicSpans};
 use crate::pipeline::{Lacks, Pipeline};
 use crate::record::Outgoing;
@@ -90,8 +89,7 @@ pub struct OriginReader {
 impl OriginReader {
     /// Fails for a topic that no replay may go to.
     pub fn open(replays: &ReplayContext, pipeline: &Pipeline, topic: &str, priority: Priority) -> Result<Self> {
-        let (ledger, pipelines) = (&replays.ledger.location()?.1, replays.context.pipelines.all());
-        if let Some(why) = forbidden_target(topic, ledger, &pipelines) {
+        if let Some(why) = replays.forbidden_target(pipeline, topic)? {
             bail!(why);
         }
         let cluster = replays.target_cluster(pipeline)?;

@@ -2,12 +2,14 @@
 
 use super::FailureReader;
 use super::compaction::{LatestValues, check_compaction};
+use super::guessed_target::check_guessed_target;
 use super::incomplete::check_originals;
+use super::other_topics::check_other_runs;
 use super::retries::drop_unfollowable;
 use super::rules::OriginRules;
 use super::share_group::{GroupProgress, group_progress, no_outcome, other_topic};
-use super::targets::{check_targets, forbidden_target};
-use crate::pipeline::{NewParksKeep, Pipeline};
+use super::targets::check_targets;
+use crate::pipeline::{NewParksKeep, Pipeline, Preset, conventions};
 use crate::replay::ledger::{DoneWhen, FollowedGroup, Plan, Retry};
 use crate::replay::plan::{Candidate, Proposal, Reason};
 use crate::replay::running::{HeldRun, KafkaWorld, OtherWriters, RunChecks, withhold};
@@ -53,7 +55,10 @@ impl Proof for NotParkedAgain {
     }
 
     fn check_plan(&self, proposal: &mut Proposal, found: &mut [Candidate], job: &Job) -> Result<HashSet<Identity>> {
+        let unnamed = found.iter().positions(|candidate| candidate.target.is_none()).collect();
         check_targets(found, self.pipeline.topic.as_deref(), |topic| self.target_problem(topic))?;
+        check_guessed_target(&self.replays, &self.pipeline, found, unnamed, job)?;
+        self.replays.ledger.last_known(|ledger| check_other_runs(&proposal.plan, ledger.runs(), found));
         check_originals(&self.replays, &self.pipeline, &mut proposal.plan, found, job)?;
         check_compaction(&self.replays, proposal, found, job)?;
         let include = &Reason::included_in(&proposal.plan);
@@ -126,8 +131,7 @@ impl NotParkedAgain {
 
     /// Why a topic that a park names must not be written to.
     fn target_problem(&self, topic: &str) -> Result<Option<String>> {
-        let (ledger, pipelines) = (&self.replays.ledger.location()?.1, self.replays.context.pipelines.all());
-        Ok(match (forbidden_target(topic, ledger, &pipelines), &self.pipeline.group) {
+        Ok(match (self.replays.forbidden_target(&self.pipeline, topic)?, &self.pipeline.group) {
             (None, Some(group)) => self.reading_problem(group, topic)?,
             (problem, _) => problem,
         })
@@ -150,6 +154,12 @@ impl NotParkedAgain {
             true => Vec::new(),
             false => cluster.metadata(None)?.topics().iter().map(|topic| topic.name().to_owned()).collect(),
         };
+        // A consumer that was upgraded may park under its framework's other usual name.
+        let usual = conventions().iter().filter(|preset| preset.name == self.pipeline.preset);
+        let usual = usual.flat_map(Preset::dlq_topic_patterns).cartesian_product(&plan.targets);
+        let mut siblings = usual.map(|(pattern, target)| pattern.replace("{topic}", target)).collect_vec();
+        let is_under_usual_name = siblings.contains(&self.pipeline.dlq_topic);
+        siblings.retain(|name| is_under_usual_name && *name != self.pipeline.dlq_topic && topics.contains(name));
         let all = pipelines.all();
         topics.retain(|topic| !all.iter().any(|other| other.dlq_topic == *topic) && !plan.targets.contains(topic));
         let follower = |group: &str| {
@@ -160,6 +170,7 @@ impl NotParkedAgain {
             let named = owner.iter().flat_map(|owner| &owner.retry_topics);
             let mut retries: Vec<_> =
                 named.map(|(topic, group)| Retry { topic: topic.clone(), group: Some(group.clone()) }).collect();
+            retries.extend(siblings.iter().map(|topic| Retry { topic: topic.clone(), group: None }));
             for target in &plan.targets {
                 for retry in super::retries::find(target, group, &topics, reads_or_has_joined)? {
                     retries.extend((!retries.iter().any(|known| known.topic == retry.topic)).then_some(retry));

@@ -1,6 +1,6 @@
 //! Finds the topics on which a group tries a failed record again, before it parks it.
 
-use crate::pipeline::is_retry_suffix;
+use crate::pipeline::{is_named_as_dead_letters, is_retry_suffix};
 use crate::replay::{FollowedGroup, Retry};
 
 /// How many topics whose names start with a target's are asked about.
@@ -36,8 +36,9 @@ pub fn find<E>(
 /// A group whose parks came through retry topics that were not found would seem to succeed as soon as it committed.
 /// Drops such groups among the `retrying` others, and says whether the plan's own is one.
 pub fn drop_unfollowable(followers: &mut Vec<FollowedGroup>, retrying: &[&str], own_was_retried: bool) -> bool {
-    followers.retain(|follower| !follower.retries.is_empty() || !retrying.contains(&&*follower.group));
-    own_was_retried && followers[0].retries.is_empty()
+    let has_retries = |follower: &FollowedGroup| follower.retries.iter().any(|it| !is_named_as_dead_letters(&it.topic));
+    followers.retain(|follower| has_retries(follower) || !retrying.contains(&&*follower.group));
+    own_was_retried && !has_retries(&followers[0])
 }
 
 #[cfg(test)]

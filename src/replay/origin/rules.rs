@@ -6,7 +6,7 @@ use crate::replay::{Counts, DoneWhen, Plan, ReplaySettings, Run, World};
 
 const STILL_RETRYING: &str = "it failed again, and its retry topics did not let it go in time";
 const UNRECOGNISABLE: &str = "if it failed again, that cannot be told from other failures";
-const UNFOLLOWED: &str = "it went to a retry topic whose group is not known";
+const UNFOLLOWED: &str = "it went to a retry topic whose group is not known, or to another dead-letter topic";
 const SHARE_GROUP: &str = "it was sent and has not parked again, but a share group's progress cannot be seen";
 
 pub struct OriginRules;

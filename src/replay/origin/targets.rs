@@ -1,23 +1,32 @@
 //! Which topics a park may be sent back to. Anyone who can write a park can name any topic in its headers.
 
 use crate::kafka::check_topic_name;
-use crate::pipeline::Pipeline;
+use crate::pipeline::{Pipeline, Registry, is_named_as_dead_letters};
+use crate::replay::ReplayContext;
 use crate::replay::plan::{Candidate, Reason};
 use crate::runtime::prelude::*;
 
 /// The most topics that the parks of one plan may name.
 const MOST_TARGETS: usize = 50;
 
-/// Why no replay may ever go to this topic.
-pub fn forbidden_target(topic: &str, ledger: &str, pipelines: &[Arc<Pipeline>]) -> Option<String> {
+impl ReplayContext {
+    /// Why no replay of this pipeline may ever go to this topic.
+    pub(super) fn forbidden_target(&self, pipeline: &Pipeline, topic: &str) -> Result<Option<String>> {
+        Ok(forbidden_target(topic, &self.ledger.location()?.1, &self.context.pipelines, pipeline.discovered.is_some()))
+    }
+}
+
+/// Names count too, since `--pipeline` leaves the other pipelines out of the registry.
+fn forbidden_target(topic: &str, ledger: &str, pipelines: &Registry, is_guessed: bool) -> Option<String> {
     let takes_no_replays = |other: &Arc<Pipeline>| {
         other.dlq_topic == topic || (other.is_staged() && other.topic.as_deref() == Some(topic))
     };
+    let is_named_so = pipelines.is_usual_staged_input(topic) || (is_guessed && is_named_as_dead_letters(topic));
     let flaw = match () {
         () if check_topic_name(topic).is_err() => "is no topic name",
         () if topic.starts_with('_') => "is an internal topic",
         () if topic == ledger => "is the ledger",
-        () if pipelines.iter().any(takes_no_replays) => "is a topic that takes no replays",
+        () if is_named_so || pipelines.all().iter().any(takes_no_replays) => "is a topic that takes no replays",
         () => return None,
     };
     Some(format!("their target `{}` {flaw}", text::shorten(topic, 80)))
@@ -53,7 +62,11 @@ mod tests {
 
     #[test]
     fn the_ledger_internal_topics_and_dead_letter_topics_take_no_replays() {
-        let is_forbidden = |topic| forbidden_target(topic, "ledger", &[Arc::new(pipeline())]).is_some();
+        let registry = Registry::new(|_| None, "events_json");
+        registry.add(&pipeline());
+        let is_forbidden = |topic| forbidden_target(topic, "ledger", &registry, false).is_some();
+        assert!(is_forbidden("eu.Events-JSON") && !is_forbidden("other-dlt"));
+        assert!(forbidden_target("other-dlt", "ledger", &registry, true).is_some());
         assert_eq!(["ledger", "__consumer_offsets", "dlq", "a b"].map(is_forbidden), [true; 4]);
         assert!(!is_forbidden("raw"));
     }

@@ -6,10 +6,12 @@ use super::park::PostHogFormat;
 use crate::pipeline::{Overrides, Preset, ReplayTarget};
 
 /// The CDP events consumer.
+pub const EVENTS_TOPIC: &str = "clickhouse_events_json";
+
 pub fn preset() -> Preset {
     let overrides = Overrides::Only(&["reason", "step", "tenant", "event", "destination", "failed_at"]);
     Preset {
-        topic: Some("clickhouse_events_json".into()),
+        topic: Some(EVENTS_TOPIC.into()),
         group: Some("cdp-processed-events-consumer".into()),
         dlq_topic: Some("cdp_events_dlq".into()),
         target: ReplayTarget::Staging { topic: "cdp_events_dlq_replay".into(), group: "cdp-dlq-replay".into() },

@@ -160,6 +160,9 @@ fn denied_topics_and_hostile_headers_leave_the_rest_working() {
     let unexamined = format!("Not examined (this login may not read them): {}", denied[1]);
     let report = parkwatch.run(&["pipelines", "--json"]).exits(3).warns(&unexamined).json();
     assert_eq!(co.rows(&report, "name parks"), ["hostile-dlt 30", "orders-dlt 1", "secret-dlt null"]);
+    let hidden = co.parkwatch("exclude = ['*-dlt']").args(&Vec::from_iter(login.split(' ')));
+    kafka().allow("watcher", "Read", "topic", &co.topic("quiet-dlq", []));
+    hidden.run(&["check", "--max-new-parks", "0", "--for", "1s"]).exits(1).prints("1 topic could not be examined");
     let text = parkwatch.run(&["pipelines"]).prints("is denied");
     assert!(!(text.stdout + &text.stderr).contains('\x1b'));
 }

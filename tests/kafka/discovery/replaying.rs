@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::company::{Company, order};
 use crate::dead_letters::shop::{DRY_RUN, START, Shop, count, fields, is_replayed, latest_run, run_id};
-use crate::support::{Parkwatch, StandIn, kafka};
+use crate::support::{Parkwatch, Rec, StandIn, kafka};
 
 fn discovering(shop: &Shop, tables: &str) -> Parkwatch {
     shop.parkwatch(&format!("[discovery]\nonly = ['{}*']\n{tables}", shop.topic))
@@ -94,4 +94,52 @@ fn on_a_topic_that_mixes_conventions_each_park_is_read_and_replayed_as_its_own()
     parkwatch.run(&START).exits(0).prints("parks of connect too").prints("is the ledger");
     assert_eq!(shop.sent_ids(), [0, 1, 2]);
     assert!(shop.sent().iter().all(|record| record.headers.len() == 2), "only parkwatch's own headers");
+}
+
+#[test]
+fn a_record_that_two_groups_parked_on_a_topic_each_goes_once() {
+    let shop = Shop::new();
+    let (orders, other) = (shop.orders(3), format!("{}.shipping.dlq", shop.topic));
+    shop.park(&shop.billing, &orders[..2]);
+    kafka().create_topic(&other, 1);
+    kafka().produce(&other, orders[1..].iter().map(|order| shop.spring_park(&shop.shipping, order)));
+    let (parkwatch, _consumers) =
+        (discovering(&shop, ""), [&shop.billing, &shop.shipping].map(|it| shop.consumer(it, |_| None)));
+    assert_eq!(planned(&parkwatch.json(&DRY_RUN)), ["2", "1"]);
+
+    parkwatch.run(&[&START[..], &["--pipeline", &shop.dlq]].concat()).exits(0);
+    parkwatch.run(&[&START[..], &["--pipeline", &other]].concat()).exits(0).prints("has the same record");
+    assert_eq!(shop.sent_ids(), [0, 1, 2]);
+}
+
+#[test]
+fn a_record_that_parks_again_under_springs_other_usual_name_is_not_confirmed() {
+    let shop = Shop::new();
+    let (orders, old) = (shop.orders(2), format!("{}.DLT", shop.topic));
+    kafka().create_topic(&old, 1);
+    kafka().produce(&old, orders.iter().map(|order| shop.spring_park(&shop.billing, order)));
+    let (parkwatch, failing) = (discovering(&shop, ""), shop.clone());
+    let _billing = shop.consumer(&shop.billing, move |order| Some(failing.spring_park(&failing.billing, order)));
+    parkwatch.run(&[&START[..], &["--pipeline", &old]].concat());
+    assert_eq!(fields(&latest_run(&parkwatch), "sent confirmed"), "2 0");
+}
+
+#[test]
+fn no_park_goes_to_an_origin_that_it_disproves_or_does_not_name() {
+    let co = Company::new();
+    let [orders, refunds] = ["orders", "refunds"].map(|name| co.topic(name, (0..2).map(order)));
+    let dead = co.topic("old-dlt", []);
+    ["orders", "refunds", "old-dlt"].into_iter().for_each(|topic| co.commit("shop", topic));
+    let targets = |name, parks: Vec<Rec>| {
+        let parkwatch = co.parkwatch("").args(&["--pipeline", &co.topic(name, parks)]);
+        fields(&parkwatch.json(&[&DRY_RUN[..], &["--include", "inexact"]].concat())["plans"][0], "planned targets")
+    };
+    let arroyo = |id, offset: &str| order(id).header("original_partition", "0").header("original_offset", offset);
+    assert_eq!(targets("orders-dlq", vec![arroyo(1, "1")]), format!("1 [{orders}]"));
+    assert_eq!(targets("orders-eu-dlq", vec![arroyo(7, "1")]), "0 []");
+
+    let home_made = |origin: &String| order(0).header("x-error", "no").header("x-original-topic", origin);
+    let parks = [home_made(&refunds)].into_iter().chain((0..25).map(|_| home_made(&orders))).collect();
+    assert_eq!(targets("shared-dlq", parks), format!("26 [{orders},{refunds}]"));
+    assert_eq!(targets("forged-dlq", vec![home_made(&dead)]), "0 []");
 }
