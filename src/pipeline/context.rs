@@ -52,12 +52,19 @@ pub type OnlyStaged = fn(&Record) -> Option<&'static Hazard>;
 pub struct Registry {
     all: ArcSwap<Vec<Arc<Pipeline>>>,
     only_staged: Option<OnlyStaged>,
+    /// The usual name of the topic that those records came from.
+    staged_input: Option<&'static str>,
     pub schemas: SchemaCatalog,
 }
 
 impl Registry {
-    pub fn new(only_staged: OnlyStaged) -> Self {
-        Self { only_staged: Some(only_staged), ..Self::default() }
+    pub fn new(only_staged: OnlyStaged, staged_input: &'static str) -> Self {
+        Self { only_staged: Some(only_staged), staged_input: Some(staged_input), ..Self::default() }
+    }
+
+    /// Whether a topic has the name of one that takes no replays, give or take an installation's prefix and spelling.
+    pub fn is_usual_staged_input(&self, topic: &str) -> bool {
+        self.staged_input.is_some_and(|usual| topic.to_ascii_lowercase().replace('-', "_").ends_with(usual))
     }
 
     pub fn with_schemas(self, schemas: SchemaCatalog) -> Self {
@@ -150,7 +157,7 @@ mod tests {
     #[test]
     fn only_a_staged_pipeline_escapes_the_hazard_whether_it_is_added_or_revised() {
         static HAZARD: Hazard = Hazard { kind: HazardKind::Misplaced, why: "" };
-        let registry = Registry::new(|_| Some(&HAZARD));
+        let registry = Registry::new(|_| Some(&HAZARD), "input");
         let has_hazard = |id| registry.get(PipelineId(id)).format.park(&Record::default()).unwrap().hazard.is_some();
         let staging = ReplayTarget::Staging { topic: "staging".into(), group: "worker".into() };
         registry.add(&pipeline("origin", "dlq"));
