@@ -71,6 +71,7 @@ fn print(app: &App, args: &ParksArgs, read: &TopicsRead, path: Option<&Path>) ->
     let (selection, unreadable) = (read.selection.clone(), &read.unreadable[..]);
     let most = if args.json { usize::MAX } else { TEXT_GROUPS };
     let (groups, _) = output::wait_for(&app.parks.groups(selection.clone(), (args.by, args.sort, args.reverse), most))?;
+    groups.reach.require_current().map_err(Failure::source)?;
     if selection.search.is_some() {
         output::note(format!("The filter matches {}.", groups.reach.matching(groups.tally.count)));
         selection.warnings().iter().for_each(output::note);
@@ -81,12 +82,13 @@ fn print(app: &App, args: &ParksArgs, read: &TopicsRead, path: Option<&Path>) ->
     if args.export.is_some() {
         return export_lines(app, selection, path, args.overwrite);
     }
-    groups.reach.caveats().chain(groups.reach.label_note()).for_each(output::note);
+    groups.reach.caveats().chain(groups.reach.notes()).for_each(output::note);
     if args.markdown.is_none() {
         let missed = app.parks.read(|index| index.missed());
         return output::report(&ParksReport { groups: &groups, missed, unreadable, now: now() }, args.json);
     }
-    let summary = groups.markdown(&app.config().name, &selection, now());
+    let unreadable = Vec::from_iter(unreadable.iter().map(|(name, _)| name.as_str()));
+    let summary = groups.markdown(&app.config().name, &selection, &unreadable, now());
     let Some(path) = path else { return output::print(summary) };
     Ok(private_file::write_private(path, args.overwrite, |out| Ok(out.write_all(summary.as_bytes())?))?)
 }

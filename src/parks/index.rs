@@ -126,6 +126,8 @@ pub struct PipelineIndex {
     pub(super) wants_recount: bool,
     /// Whether some parks were read without schemas that may be about to come.
     pub(super) awaits_schemas: bool,
+    /// The offsets behind an open transaction, which no reader of committed records gets yet.
+    pub(super) held_back: u64,
     /// Counts the times that what was read had to be forgotten, as when the topic was made again.
     pub(super) epoch: u32,
     pub(super) partitions: BTreeMap<i32, PartitionIndex>,
@@ -306,23 +308,6 @@ pub struct FoundPark<'a> {
     pub state: Option<ParkState>,
 }
 
-/// How far every partition of each pipeline reached at some moment, with the epoch of its topic.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Horizon(pub(super) BTreeMap<PipelineId, (u32, Offsets)>);
-
-impl Horizon {
-    /// False if a topic was made again between the two.
-    pub fn same_topics(&self, other: &Self) -> bool {
-        self.0.iter().all(|(pipeline, own)| other.0.get(pipeline).is_none_or(|other| own.0 == other.0))
-    }
-
-    /// Where a partition ended. Nothing is within the horizon of a pipeline, a topic or a partition that came later.
-    pub(super) fn end(&self, pipeline: PipelineId, epoch: u32, partition: i32) -> i64 {
-        let ends = self.0.get(&pipeline).filter(|(then, _)| *then == epoch);
-        ends.and_then(|(_, ends)| ends.get(&partition).copied()).unwrap_or(0)
-    }
-}
-
 #[derive(Debug, Default)]
 pub struct Index {
     pub(super) pipelines: BTreeMap<PipelineId, PipelineIndex>,
@@ -355,18 +340,6 @@ impl Index {
     /// The offsets that retention deleted before they could be read, over all pipelines.
     pub fn missed(&self) -> u64 {
         self.pipelines.values().map(|index| index.missed).sum()
-    }
-
-    pub fn horizon(&self) -> Horizon {
-        let ends = |index: &PipelineIndex| index.partitions.iter().map(|(id, it)| (*id, it.end.max(it.next))).collect();
-        Horizon(self.pipelines().map(|(pipeline, index)| (pipeline, (index.epoch, ends(index)))).collect())
-    }
-
-    /// How many offsets of a pipeline are still to be read below `horizon`.
-    pub(super) fn short_of(&self, horizon: &Horizon, pipeline: PipelineId) -> u64 {
-        let Some((_, ends)) = horizon.0.get(&pipeline) else { return 0 };
-        let left = |(id, it): (&i32, &PartitionIndex)| u64::try_from(it.end.min(*ends.get(id)?) - it.next).ok();
-        self.of(pipeline).older_unread() + self.of(pipeline).partitions.iter().filter_map(left).sum::<u64>()
     }
 
     /// What any of these pipelines of one topic has yet to read going backwards. The partition of which least has been

@@ -57,6 +57,7 @@ impl Serialize for ParksReport<'_> {
             "unlisted": groups.reach.unlisted,
             "undecodable": groups.reach.undecodable.count,
             "unlabelled": groups.reach.unlabelled,
+            "held_back": groups.reach.held_back,
             "missed": self.missed,
             "trend_from": time(Some(groups.span.start)),
             "trend_to": time(Some(groups.span.end)),
@@ -69,7 +70,7 @@ impl Serialize for ParksReport<'_> {
 impl Report for ParksReport<'_> {
     fn text(&self) -> String {
         let groups = self.groups;
-        let headline = groups.headline() + &without(self.unreadable);
+        let headline = groups.headline(self.unreadable.len());
         if groups.list.is_empty() {
             return headline;
         }
@@ -107,7 +108,8 @@ impl ParkGroup {
 
 impl Groups {
     /// `place` is the profile's name.
-    pub fn markdown(&self, place: &str, selection: &Selection, now: Millis) -> String {
+    /// `unreadable` names the pipelines whose topics cannot be read.
+    pub fn markdown(&self, place: &str, selection: &Selection, unreadable: &[&str], now: Millis) -> String {
         let row = |group: &ParkGroup| {
             let top: Vec<_> = group.top_tenants.iter().take(3).map(|(tenant, _)| code(tenant)).collect();
             let more = if group.top_tenants.len() > top.len() { ", …" } else { "" };
@@ -126,15 +128,20 @@ impl Groups {
         let notes = more
             .into_iter()
             .chain(self.reach.caveats())
-            .chain(self.reach.label_note())
+            .chain(self.reach.notes())
+            .chain(unreadable.iter().map(|name| format!("{} cannot be read.", code(name))))
             .map(|note| format!("\n{note}\n"));
         let body = String::from_iter(rows.map(|row| format!("| {row} |\n")).chain(notes));
         let (place, time, selection) = (code(place), text::time(now), code(&selection.describe()));
-        format!("**Parks on {place}**, {time}: {} ({selection})\n\n{body}", self.headline())
+        format!("**Parks on {place}**, {time}: {} ({selection})\n\n{body}", self.headline(unreadable.len()))
     }
 
-    fn headline(&self) -> String {
-        format!("{}, {}", plural(self.tally.count, "park"), Unsettled::describe(self.unsettled()))
+    fn headline(&self, unreadable: usize) -> String {
+        let totals = format!("{}, {}", plural(self.tally.count, "park"), Unsettled::describe(self.unsettled()));
+        match unreadable {
+            0 => totals,
+            _ => format!("{totals}, without {} that cannot be read", plural(unreadable as u64, "pipeline")),
+        }
     }
 
     /// The third, for held parks, is there only if some are.
@@ -154,14 +161,6 @@ impl Groups {
 
     fn left_out(&self, shown: usize) -> Option<String> {
         (self.count > shown).then(|| plural((self.count - shown) as u64, "more group"))
-    }
-}
-
-/// Qualifies a total that lacks some pipelines.
-fn without(unreadable: &[(String, KafkaError)]) -> String {
-    match unreadable.len() {
-        0 => String::new(),
-        pipelines => format!(", without {} that cannot be read", plural(pipelines as u64, "pipeline")),
     }
 }
 

@@ -19,7 +19,7 @@ pub struct Selection {
     pub among: Option<BTreeSet<PipelineId>>,
     pub search: Option<Search>,
     pub pick: Pick,
-    /// Leaves out the parks that came after it.
+    /// Leaves out the parks that are outside it.
     pub horizon: Option<Horizon>,
 }
 
@@ -49,6 +49,12 @@ pub struct Reach {
     pub unlisted: u64,
     /// The offsets that the index has yet to read.
     pub unindexed: u64,
+    /// The parks that may belong to the selection, but had not been read when it was shown.
+    pub unshown: u64,
+    /// The offsets behind an open transaction.
+    pub held_back: u64,
+    /// Whether a topic was made again, or read anew, since the selection was bounded. Its parks are then left out.
+    pub is_outdated: bool,
 }
 
 impl Reach {
@@ -69,6 +75,8 @@ impl Reach {
             "{} past the limit: counted by reason, but not listed, searched or replayed. Raise [parks] limit.";
         let caveats = [
             say(self.unindexed, "Up to {} not read yet."),
+            say(self.unshown, "Up to {} left out, which had not been read when the list was shown."),
+            self.is_outdated.then(|| "A dead-letter topic was made again, or read anew, and is left out.".to_owned()),
             say(self.undecided, "{} not searched yet."),
             say(self.unlisted, unlisted),
             self.undecodable.sentence("park", ", so the filter cannot judge or select them"),
@@ -76,13 +84,19 @@ impl Reach {
         caveats.into_iter().flatten()
     }
 
-    /// Why some parks are in the wrong groups, if they are.
-    pub fn label_note(&self) -> Option<String> {
+    /// What else a reader of the answer should know.
+    pub fn notes(&self) -> impl Iterator<Item = String> + use<> {
         let unlabelled = UndecodedCount { count: self.unlabelled, why: None };
+        let unlabelled = unlabelled.sentence("park", ", so labels that are in the value are missing");
         let advice = "The record view says why; --registry or --schema gives a schema.";
-        unlabelled
-            .sentence("park", ", so labels that are in the value are missing")
-            .map(|note| format!("{note} {advice}"))
+        let held_back =
+            format!("Up to {} behind an open transaction cannot be read yet.", plural(self.held_back, "park"));
+        unlabelled.map(|note| format!("{note} {advice}")).into_iter().chain((self.held_back > 0).then_some(held_back))
+    }
+
+    pub fn require_current(&self) -> Result<()> {
+        ensure!(!self.is_outdated, "a dead-letter topic was made again, or read anew, since these parks were chosen");
+        Ok(())
     }
 }
 
@@ -135,9 +149,9 @@ impl Selection {
 }
 
 impl Index {
-    /// The selection without any park that comes after now.
+    /// The selection without any park that has yet to be read.
     pub fn bounded(&self, selection: &Selection) -> Selection {
-        Selection { horizon: selection.horizon.clone().or_else(|| Some(self.horizon())), ..selection.clone() }
+        Selection { horizon: selection.horizon.clone().or_else(|| Some(self.horizon_of_read())), ..selection.clone() }
     }
 
     /// Visits the selection's parks, by pipeline, partition and offset.
@@ -172,11 +186,16 @@ impl Index {
         for (pipeline, index) in self.pipelines().filter(|(pipeline, _)| selection.covers(*pipeline)) {
             let picked = picker(&selection.pick, pipeline, index);
             for (&partition, listed) in &index.partitions {
-                let end = selection.horizon.as_ref().map_or(i64::MAX, |it| it.end(pipeline, index.epoch, partition));
+                let bounds = selection.horizon.as_ref().map(|it| it.bounds(pipeline, index.epoch, partition));
+                let (covered, end) = bounds.map_or((0..i64::MAX, i64::MAX), |it| (it.covered, it.end));
                 let place = (pipeline, index.epoch, partition);
                 let mut judge = progress.as_mut().map(|(filter, progress)| progress.judge(filter, place));
                 let within = listed.entries().take_while(|entry| entry.position.offset < end);
                 for entry in within.filter(|entry| picked(entry)) {
+                    if !covered.contains(&entry.position.offset) {
+                        reach.unshown += 1;
+                        continue;
+                    }
                     let park = FoundPark { pipeline, index, entry, state: entry.state(pipeline, index, standings) };
                     reach.searched += 1;
                     match judge.as_mut().map_or(ParkVerdict::Matches, |judge| judge(&park)) {
@@ -198,6 +217,8 @@ impl Index {
                 }
             }
             reach.unindexed += index.unread();
+            reach.held_back += index.held_back;
+            reach.is_outdated |= selection.horizon.as_ref().is_some_and(|it| it.is_outdated(pipeline, index));
             reach.unlisted += unlisted(index, &selection.pick, pipeline);
         }
         reach.undecodable.why = progress.and_then(|(_, progress)| progress.decode_failure.clone());

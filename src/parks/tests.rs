@@ -165,19 +165,47 @@ fn a_selection_stops_at_its_horizon() {
     orders(&mut index).clear();
     orders(&mut index).set_offsets(0, 0, 5);
     read(&mut index, 0..5, &empty_ledger());
-    assert!(offsets(&index, &seen, &empty_ledger()).0.is_empty());
+    let (found, reach) = offsets(&index, &seen, &empty_ledger());
+    assert!(found.is_empty() && reach.is_outdated);
 }
 
 #[test]
 fn a_pipeline_that_is_added_later_is_outside_an_earlier_horizon() {
     let (mut index, later) = (index(1000), PipelineId(3));
     let seen = index.bounded(&Selection::default());
-    assert_eq!((index.of(later).progress(), index.short_of(&index.horizon(), later)), (None, 0));
+    assert_eq!((index.of(later).progress(), index.short_of(&index.horizon(), later)), (None, Some(0)));
     index.include(later, "payments").set_offsets(0, 0, 5);
     index.add(later, (0..5).map(|offset| Decoded::without_rules(&HeaderFormat, &park(offset))), &empty_ledger());
     assert_eq!(offsets(&index, &seen, &empty_ledger()).0.len(), 100);
     assert_eq!(offsets(&index, &Selection::default(), &empty_ledger()).0.len(), 105);
-    assert!(seen.horizon.unwrap().same_topics(&index.horizon()));
+    assert!(!offsets(&index, &seen, &empty_ledger()).1.is_outdated);
+}
+
+#[test]
+fn a_selection_leaves_out_the_parks_that_had_not_been_read_when_it_was_shown() {
+    let mut index = Index::new(1000);
+    orders(&mut index).begin_partition(crate::kafka::Span { partition: 0, start: 0, end: 100 }, 80);
+    read(&mut index, 80..90, &empty_ledger());
+    let mut seen = index.bounded(&Selection::default());
+    read(&mut index, 90..110, &empty_ledger());
+    read_older(&mut index, 0..80, &empty_ledger());
+    let (found, reach) = offsets(&index, &seen, &empty_ledger());
+    assert_eq!((found, reach.unshown), (Vec::from_iter(80..90), 90));
+    seen.horizon.as_mut().unwrap().include_unread();
+    assert_eq!(offsets(&index, &seen, &empty_ledger()).0, Vec::from_iter(0..100));
+}
+
+#[test]
+fn a_topic_that_is_made_again_is_not_taken_for_read() {
+    let mut index = index(1000);
+    let short_of_now = |index: &Index| index.short_of(&index.horizon(), PipelineId(0));
+    let before = index.horizon();
+    orders(&mut index).clear();
+    let between = index.horizon();
+    assert_eq!(short_of_now(&index), None);
+    orders(&mut index).set_offsets(0, 0, 5);
+    assert_eq!([before, between].map(|goal| index.short_of(&goal, PipelineId(0))), [None, None]);
+    assert_eq!(short_of_now(&index), Some(5));
 }
 
 #[test]
@@ -226,7 +254,10 @@ fn a_summary_keeps_markup_in_code_spans() {
     orders(&mut index).set_offsets(0, 0, 1);
     index.add(PipelineId(0), [Decoded::without_rules(&HeaderFormat, &odd)], &empty_ledger());
     let all = groups(&index, &Selection::default(), GroupBy::Reason, &empty_ledger());
-    let summary = all.markdown("prod", &Selection::default(), NOW);
+    let summary = all.markdown("prod", &Selection::default(), &["refunds"], NOW);
+    assert!(
+        summary.contains("without 1 pipeline that cannot be read") && summary.contains("`refunds` cannot be read.")
+    );
     assert!(summary.contains(r"| 1 | 1 | `orders` | `parse: @here a\|b \x1b[<*>` | 1: `1` |"), "{summary}");
 }
 

@@ -154,11 +154,7 @@ impl Parks {
             std::thread::sleep(SCHEMA_TICK);
             current = self.catch_up(&mut selection, job, unreadable)?;
         }
-        let horizon = selection.horizon.get_or_insert(current.clone());
-        ensure!(
-            horizon.same_topics(&current),
-            "a dead-letter topic was made again, or read anew, since these parks were chosen"
-        );
+        selection.horizon.get_or_insert(current);
         let uses_state = selection.filter().is_some_and(|filter| filter.uses(Field::State));
         if uses_state && self.with_standings(|standings| standings.revision().is_none()) {
             bail!("the filter asks for `state`, which is unknown while the ledger cannot be read");
@@ -188,6 +184,7 @@ impl Parks {
                 is_read.then(|| index.walk(&selection, standings, |found| parks.extend(keep(found))))
             });
             if let Some(reach) = reach.filter(|reach| reach.undecided == 0) {
+                reach.require_current()?;
                 return Ok(Resolved { parks, reach, warnings: selection.warnings() });
             }
         }
@@ -207,7 +204,7 @@ impl Parks {
                 ensure!(error.is_timeout(), "the reading of parks has stopped");
             }
         }
-        let goal = self.read(Index::horizon);
+        let mut goal = self.read(Index::horizon);
         loop {
             job.check()?;
             let index = self.index.read();
@@ -218,13 +215,16 @@ impl Parks {
                 covered.retain(|other| *other != pipeline);
                 selection.among = Some(covered.iter().copied().collect());
             }
-            let left: u64 = covered.iter().map(|pipeline| index.short_of(&goal, *pipeline)).sum();
+            let left: Option<u64> = covered.iter().map(|pipeline| index.short_of(&goal, *pipeline)).sum();
             let all: u64 = covered.iter().filter_map(|pipeline| index.of(*pipeline).progress()).map(|it| it.1).sum();
-            job.report(all.saturating_sub(left), Some(all));
-            if left == 0 {
-                let mut horizon = index.horizon();
-                horizon.0.retain(|pipeline, _| pipeline.0 < known);
-                return Ok(horizon);
+            match left {
+                Some(0) => {
+                    let mut horizon = index.horizon();
+                    horizon.0.retain(|pipeline, _| pipeline.0 < known);
+                    return Ok(horizon);
+                }
+                Some(left) => job.report(all.saturating_sub(left), Some(all)),
+                None => goal = index.horizon(),
             }
             drop(index);
             std::thread::sleep(TICK);

@@ -175,6 +175,8 @@ impl ParkReader {
         let has_no_more = found
             .as_ref()
             .is_ok_and(|found| found.spans.iter().all(|span| self.asked_at.get(&span.partition) == Some(&span.end)));
+        let ends = |spans: &[Span]| spans.iter().map(|span| span.end as u64).sum::<u64>();
+        let written = found.as_ref().map_or(0, |found| ends(&found.spans));
         let layout = self.live.check_against(found, &self.asked_at)?;
         context.clusters.learn_id(&self.pipeline.dlq_cluster);
         if layout.renewal.is_some() {
@@ -191,6 +193,7 @@ impl ParkReader {
         self.edit_each(|index| {
             let missed = layout.spans.iter().map(|span| index.set_offsets(span.partition, span.start, span.end)).sum();
             note_missed(index, missed);
+            index.held_back = written - ends(&layout.spans);
         });
         self.count_again_if_due();
         let is_quiet = has_no_more && layout.renewal.is_none() && !has_changed && self.heard_at.elapsed() > REST_AFTER;
@@ -224,6 +227,7 @@ impl ParkReader {
         let is_waiting = !self.unheard.is_empty() && self.begun_at.elapsed() > SILENCE;
         let (cluster, topic) = (self.live.cluster(), self.live.topic());
         let stable_ends = if is_waiting { cluster.stable_ends(topic)? } else { Offsets::new() };
+        let mut starts = Vec::new();
         for span in spans {
             let before = |end: i64| end.saturating_sub(newest).max(span.start);
             let from = match (begun.get(&span.partition), stable_ends.get(&span.partition)) {
@@ -234,9 +238,11 @@ impl ParkReader {
                 (Some(from), Some(stable)) if self.unheard.remove(&span.partition) && stable < from => before(*stable),
                 _ => continue,
             };
-            self.edit_each(|index| index.begin_partition(*span, from));
+            starts.push((*span, from));
             self.begun_at = Instant::now();
         }
+        // In one step, so that nobody takes some of the partitions for all of them.
+        self.edit_each(|index| starts.iter().for_each(|(span, from)| index.begin_partition(*span, *from)));
         Ok(())
     }
 

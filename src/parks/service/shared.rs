@@ -50,7 +50,7 @@ impl SharedIndex {
     pub(super) fn edit<T>(&self, pipeline: PipelineId, change: impl FnOnce(&mut PipelineIndex) -> T) -> T {
         let mut all = self.index.write();
         let index = all.include(pipeline, &self.context.pipelines.get(pipeline).name);
-        let shown = |it: &PipelineIndex| (it.progress(), it.listed(), it.retention, it.error.clone());
+        let shown = |it: &PipelineIndex| (it.progress(), it.listed(), it.held_back, it.retention, it.error.clone());
         let (before, answer) = (shown(index), change(index));
         index.loaded = index.progress().is_some_and(|(read, all)| read == all || index.loaded);
         if before != shown(index) {

@@ -15,7 +15,7 @@ use super::{Shape, SlotKind};
 const MANY: usize = 8;
 /// A value with this many parks is frequent. `learn` needs no higher count.
 pub const FREQUENT: u8 = 5;
-/// Fewer values are enough where most are not frequent, since more are then sure to come.
+/// Fewer values are enough where no more than one is frequent, since more are then sure to come.
 const MANY_RARE_WORDS: usize = 6;
 const MANY_RARE_NAMES: usize = 3;
 /// No program has this many messages that are alike but for some words, so those are data even with little around them.
@@ -70,10 +70,11 @@ fn variety(shapes: &[(&Shape, u8)], members: &[usize], slot: usize) -> Variety {
         (*count, *kind) = (count.saturating_add(parks), own.kind.min(*kind));
         has_wildcard |= value == own.wildcard();
     }
-    let most = |holds: fn(&(u8, SlotKind)) -> bool| values.values().filter(|it| holds(it)).count() * 2 > values.len();
-    let is_prose = most(|(_, kind)| *kind == SlotKind::Word);
+    let is_prose = values.values().filter(|(_, kind)| *kind == SlotKind::Word).count() * 2 > values.len();
     let has_number = values.values().any(|(_, kind)| *kind == SlotKind::Number);
-    let many = match (most(|(parks, _)| *parks < FREQUENT) || has_number, is_prose) {
+    // A few strays must not merge faults that are each frequent.
+    let frequent = values.values().filter(|(parks, _)| *parks >= FREQUENT).count();
+    let many = match (frequent <= 1 || has_number, is_prose) {
         (true, true) => MANY_RARE_WORDS,
         (true, false) => MANY_RARE_NAMES,
         (false, _) => MANY,

@@ -68,6 +68,8 @@ enum ShapeOrigin {
     Masked,
     /// Wrappers, statements or payloads were moved or left out.
     Rewritten,
+    /// It has no words in some quotes or braces where another fault could, and the two would have one outline.
+    Vague,
     /// It is a name and no more, as a rule of the profile gives.
     Named,
 }
@@ -120,12 +122,19 @@ impl Shape {
     /// The same shape with wildcards in some slots, which are given in order.
     fn with_wildcards(&self, wild: &[usize]) -> Self {
         let mut template = Self { words: self.words, origin: self.origin, ..Self::default() };
+        if wild.iter().any(|at| self.slots[*at].kind == SlotKind::Quoted) {
+            template.mark(ShapeOrigin::Vague);
+        }
         for (at, before) in self.between_slots().enumerate() {
             template.text.push_str(before);
             let Some(slot) = self.slots.get(at) else { break };
             template.push_slot(if wild.contains(&at) { slot.wildcard() } else { self.value(at) }, slot.kind);
         }
         template
+    }
+
+    fn mark(&mut self, origin: ShapeOrigin) {
+        self.origin = self.origin.max(origin);
     }
 
     fn push_slot(&mut self, value: &str, kind: SlotKind) {
@@ -185,8 +194,10 @@ impl Shape {
         if self.is_fixed() || !could_be_outline(&self.text) {
             return self.text.clone();
         }
-        let says_as_much = |outline: &&str| {
-            *outline == self.text || (self.origin == ShapeOrigin::Masked && outline.chars().count() <= outline::KEEP)
+        let says_as_much = |outline: &&str| match self.origin {
+            ShapeOrigin::Masked => *outline == self.text || outline.chars().count() <= outline::KEEP,
+            ShapeOrigin::Vague => false,
+            _ => *outline == self.text,
         };
         outline.filter(says_as_much).map_or_else(|| format!("{}{NOT_AN_OUTLINE}", self.text), str::to_owned)
     }

@@ -82,7 +82,7 @@ pub fn mask<'a>(word: &'a str, before: &str, after: &str) -> Cow<'a, str> {
 
 fn is_value(word: &str, before: &str, after: &str) -> bool {
     if word.contains(|c: char| c.is_ascii_digit()) {
-        return !is_code(word, before, after) && !is_name(word);
+        return !names_the_fault(word, before, after) && !is_name(word);
     }
     let capitals = word.bytes().filter(u8::is_ascii_uppercase).count();
     let is_mixed_case = (word.len() * 3 / 10..word.len()).contains(&capitals);
@@ -90,7 +90,7 @@ fn is_value(word: &str, before: &str, after: &str) -> bool {
     is_random || (word.len() >= 6 && word.bytes().all(|b| b.is_ascii_hexdigit()))
 }
 
-fn is_code(word: &str, before: &str, after: &str) -> bool {
+fn names_the_fault(word: &str, before: &str, after: &str) -> bool {
     let follows = |words: &[&str]| words.iter().any(|known| known.eq_ignore_ascii_case(before));
     let is_count =
         after.strip_prefix(' ').and_then(|after| after.split(' ').next()).is_some_and(|noun| noun.ends_with('s'));

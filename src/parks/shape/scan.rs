@@ -10,7 +10,7 @@ use super::numbers::{VALUE, replace_patterns};
 use super::shorten::{LONGEST_SHAPE, shortened};
 use super::tokens::{LONGEST_VALUE, continues_a_date, hex_address_length, is_list_of_words, is_quantity};
 use super::tokens::{masked, name_length, proper_name_length, starts_statement};
-use super::words::{Meaning, is_code, is_exception, last_meaning, meaning, tells_of_failure};
+use super::words::{Meaning, is_code, is_exception, is_link_to_a_code, last_meaning, meaning, tells_of_failure};
 use super::{ELLIPSIS, NEXT_LINE, Shape, ShapeOrigin, SlotKind, WRAPPED_BY};
 
 /// How deep quotes and objects are looked into.
@@ -21,8 +21,8 @@ const MOST_PASSES: usize = 16;
 const MOST_KEPT: usize = 200;
 
 /// `keep` matches text that is never data.
-pub fn shape(error: &str, keep: &[Regex]) -> Shape {
-    let error = without_frames(error);
+pub fn shape(written: &str, keep: &[Regex]) -> Shape {
+    let error = without_frames(written);
     let mut scanner = Scanner { keep, may_search: MOST_PASSES * error.len().max(4096), ..Scanner::default() };
     scanner.shape.text.reserve(error.len().min(LONGEST_SHAPE));
     let chain = root_first(&error);
@@ -38,8 +38,10 @@ pub fn shape(error: &str, keep: &[Regex]) -> Shape {
             scanner.scan(field, 0);
         }
     }
-    if chain.iter().map(|link| link.class.len() + link.message.len() + 2).sum::<usize>() < error.len() {
-        scanner.shape.origin = ShapeOrigin::Rewritten;
+    let starts_with_frames = error.lines().next().is_some_and(|first| !written.trim_start().starts_with(first.trim()));
+    let kept = chain.iter().map(|link| link.class.len() + link.message.len() + 2).sum::<usize>();
+    if starts_with_frames || kept < error.len() {
+        scanner.shape.mark(ShapeOrigin::Rewritten);
     }
     shortened(scanner.shape)
 }
@@ -68,7 +70,7 @@ impl Scanner<'_> {
 
     /// Writes something in place of a part that is always data.
     fn leave_out(&mut self, mask: &[&str]) {
-        self.shape.origin = ShapeOrigin::Rewritten;
+        self.shape.mark(ShapeOrigin::Rewritten);
         mask.iter().for_each(|part| self.push(part));
     }
 
@@ -88,7 +90,7 @@ impl Scanner<'_> {
                 self.space(rest)
             } else if name > 0 {
                 let length = self.name(rest, name, before);
-                before = if ["with", "is", "was"].contains(&&rest[..length]) { before } else { &rest[..length] };
+                before = if is_link_to_a_code(&rest[..length], before) { before } else { &rest[..length] };
                 before = if before.len() > LONGEST_VALUE { "" } else { before };
                 length
             } else if let Some(length) = self.enclosed(rest, c, before, depth) {
@@ -96,6 +98,8 @@ impl Scanner<'_> {
                 length
             } else {
                 self.shape.text.push(c);
+                // As in `POST /charge -> 402`.
+                before = if c == '→' || self.shape.text.ends_with("->") { "answered" } else { before };
                 self.in_statement &= !(matches!(c, ':' | ';' | ']') && rest[1..].starts_with(' '));
                 c.len_utf8()
             };
@@ -213,6 +217,7 @@ impl Scanner<'_> {
             if is_sentence || is_kept || has_fixed_word || text.contains('=') && text.starts_with('{') {
                 self.shape.append(&inner.shape);
             } else if !text.contains(char::is_alphabetic) || text.len() > LONGEST_VALUE {
+                self.shape.mark(ShapeOrigin::Vague);
                 self.push_word(ELLIPSIS, Some(SlotKind::Quoted));
             } else {
                 let is_code = introduced == Some(Meaning::Code) || before.eq_ignore_ascii_case("error");
@@ -295,7 +300,10 @@ impl Scanner<'_> {
             let is_word = value.starts_with(char::is_alphabetic) && !is_code(value, name, "");
             self.quoted_value(value, "\"", if may_vary && is_word { "" } else { name }, depth);
         }
-        self.push(if fields.is_empty() && kept.is_empty() { ELLIPSIS } else { "" });
+        if fields.is_empty() && kept.is_empty() {
+            self.shape.mark(ShapeOrigin::Vague);
+            self.push(ELLIPSIS);
+        }
         self.push(close);
     }
 }

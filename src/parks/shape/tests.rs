@@ -34,6 +34,10 @@ fn the_root_cause_comes_first() {
              Traceback (most recent call last):\n  File \"a.py\", line 2\n    raise\nValueError: bad order",
             "KeyError: 'price' ← ValueError: bad order",
         ),
+        (
+            "Traceback (most recent call last):\n  File \"a.py\", line 1\nValueError: bad order",
+            "ValueError: bad order …",
+        ),
         ("handle order 7: charge card: connection refused", "connection refused ← handle order <*>: charge card"),
     ] {
         assert_eq!(name(error), expected);
@@ -51,6 +55,24 @@ fn a_plain_error_is_named_by_its_outline() {
         "ledger service: connection refused",
     ] {
         assert_eq!(name(error), outline(error));
+    }
+}
+
+#[test]
+fn a_status_is_never_data_and_a_count_always_is() {
+    let differ = |text: &str| name(&text.replace('#', "402")) != name(&text.replace('#', "503"));
+    for text in [
+        "Received # from the gateway",
+        "POST /charge -> #",
+        "the gateway gave a # response",
+        "status # success=false",
+        "status # retries exhausted",
+        "Error Number:2#,State:1",
+    ] {
+        assert!(differ(text), "{text}");
+    }
+    for text in ["Received # bytes", "query returned # rows", "order number # is late", "# errors in the batch"] {
+        assert!(!differ(text), "{text}");
     }
 }
 

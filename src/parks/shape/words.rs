@@ -101,13 +101,20 @@ pub fn is_exception(word: &str) -> bool {
     ["Exception", "Error"].iter().any(|ending| word.len() > ending.len() && word.ends_with(ending))
 }
 
+/// Whether a word only leads from the one before it to the next, as in `failed with 503` or `Error Number:2627`.
+pub fn is_link_to_a_code(word: &str, before: &str) -> bool {
+    ["with", "is", "was"].contains(&word)
+        || (word.eq_ignore_ascii_case("number") && before.eq_ignore_ascii_case("error"))
+}
+
 /// Whether a word with digits is a status or an error's code, going by the word before it and the text after it.
 pub fn is_code(word: &str, before: &str, after: &str) -> bool {
     let digits = word.trim_start_matches(|c: char| c.is_ascii_uppercase() || c == '-' || c == '_');
     let letters = word[..word.len() - digits.len()].trim_end_matches(['-', '_']);
     let next = after.trim_start_matches([' ', '(', ':', '-', ']']);
     let next = &next[..next.bytes().take(24).take_while(u8::is_ascii_alphabetic).count()];
-    let is_count = after.starts_with(' ') && (next.ends_with('s') || meaning(next) == Some(Meaning::Unit));
+    let is_plural = next.ends_with('s') && !["ss", "us", "is", "as"].iter().any(|ending| next.ends_with(ending));
+    let is_count = after.starts_with(' ') && (is_plural || meaning(next) == Some(Meaning::Unit));
     let is_status = word.len() == 3 && word.parse().is_ok_and(|status: u16| (300..600).contains(&status));
     let follows = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(before));
     let is_short = (1..=5).contains(&digits.len()) && digits.bytes().all(|b| b.is_ascii_digit());
@@ -121,13 +128,16 @@ pub fn is_code(word: &str, before: &str, after: &str) -> bool {
         return (digits.len() >= 3 && ["E", "ERR", "SQL", "PLS"].contains(&letters))
             || last_meaning(before) == Some(Meaning::Code);
     }
-    let names_status =
-        follows(&["http", "success", "response", "failed", "answered", "replied", "said"]) || is_exception(before);
+    let names_status = follows(&["http", "success", "failed"])
+        || meaning(before) == Some(Meaning::Answer)
+        || is_exception(before)
+        || (after.starts_with(' ') && ["response", "status", "error"].iter().any(|it| it.eq_ignore_ascii_case(next)));
     let is_named = last_meaning(before) == Some(Meaning::Code);
     let is_numbered = follows(&["error", "err", "state"]) && word.len() >= 3;
     let has_phrase = is_status && STATUS_PHRASES.split(' ').any(|start| start == next);
     let is_bracketed = after.starts_with("] during") || (after.starts_with(')') && follows(&["error"]));
-    !is_count && (is_named || is_numbered || (is_status && (names_status || has_phrase || is_bracketed)))
+    let is_known = is_named || is_numbered || (is_status && (names_status || has_phrase || is_bracketed));
+    (is_named && is_status) || (is_known && !is_count)
 }
 
 /// How the phrases of HTTP's statuses start, as in `503 Service Unavailable`.

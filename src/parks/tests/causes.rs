@@ -132,10 +132,20 @@ fn a_row_a_filter_and_an_alert_keep_their_meaning_when_a_reason_becomes_general(
 }
 
 #[test]
+fn a_few_strays_do_not_merge_frequent_faults() {
+    let unreachable = |host: &str| format!("no route to {host}.internal from this pod");
+    let mut index = index_of(&["billing", "ledger"].map(unreachable), 500);
+    add(&mut index, 0, &["a", "b", "c"].map(unreachable), 1);
+    assert_eq!(all_groups(&index, GroupBy::Reason).count, 5);
+}
+
+#[test]
 fn a_saved_name_selects_no_fault_that_comes_later() {
     for (first, later) in [
         (r#"upstream said {"code":"card_declined"}"#, r#"upstream said {"code":"rate_limited"}"#),
         (r#"violates constraint "stock_pk""#, r#"violates constraint "price_positive""#),
+        (r#"upstream said {"request":"r7"}"#, r#"upstream said {"code":"rate_limited"}"#),
+        (r#"charge of "17" stopped"#, r#"charge of "a declined card" stopped"#),
         ("order 17 failed", "order validation failed"),
         ("IOException: late", "a.OuterException: java.io.IOException: late"),
     ] {
@@ -170,7 +180,7 @@ fn a_flood_of_names_is_one_group_and_leaves_room_for_other_faults() {
     let mut index = index_of(&Vec::from_iter((0..6000).map(|n| format!("no mailbox for '{}' here", word(n)))), 1);
     add(&mut index, 0, &["no quota for 'ana' here"], 1);
     assert_eq!(index.of(PipelineId(0)).names.shapes.all().len(), 2050);
-    let expected = [("no mailbox for '…' here", 6000, Some(6000)), ("no quota for 'ana' here", 1, Some(1))];
+    let expected = [("no mailbox for '…' here …", 6000, Some(6000)), ("no quota for 'ana' here", 1, Some(1))];
     assert_eq!(counts(&all_groups(&index, GroupBy::Reason)), expected);
     assert_eq!(selected(&index, &named(expected[0].0)).len(), 6000);
     let (found, reach) = offsets(&index, &named(&format!("no mailbox for '{}' here", word(5000))), &empty_ledger());

@@ -115,7 +115,8 @@ fn transactions_neither_count_nor_hang() {
     producer.abort_transaction(PATIENCE).unwrap();
     assert_eq!(parkwatch.json(&["parks"])["total"], 3);
     begin(5..9);
-    assert_eq!(parkwatch.json(&["parks"])["total"], 3);
+    let report = parkwatch.json(&["parks"]);
+    assert_eq!((&report["total"], &report["held_back"]), (&3.into(), &4.into()));
     producer.abort_transaction(PATIENCE).unwrap();
 }
 

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::{export, overview};
 use crate::filter::Field;
-use crate::parks::{Pick, PipelineParks, Reach, Search, Selection, Unsettled};
+use crate::parks::{Horizon, Pick, PipelineParks, Reach, Search, Selection, Unsettled};
 use crate::tui::prelude::*;
 use crate::tui::views::filter_bar::FilterBar;
 use crate::tui::views::replays;
@@ -141,7 +141,7 @@ impl<L: IndexAnswer> Browser<L> {
         self.refresh(cx) || self.is_eager(cx)
     }
 
-    fn covered<'a>(&self, scene: &Scene<'a>) -> impl Iterator<Item = &'a PipelineParks> {
+    pub fn covered<'a>(&self, scene: &Scene<'a>) -> impl Iterator<Item = &'a PipelineParks> {
         scene.snapshot.parks.iter().filter(|parks| self.selection.covers(parks.id))
     }
 
@@ -267,8 +267,11 @@ impl<L: IndexAnswer> Browser<L> {
                 self.table.act(Action::Down);
             }
             Action::Export => {
-                let shown = self.marked().or_else(|| Some(self.shown.as_ref()?.1.clone()));
-                shown.into_iter().for_each(|selection| export::parks(selection, cx));
+                let Some(mut selection) = self.marked().or_else(|| Some(self.shown.as_ref()?.1.clone())) else {
+                    return;
+                };
+                selection.horizon.iter_mut().for_each(Horizon::include_unread);
+                export::parks(selection, cx);
             }
             Action::Replay | Action::Dismiss | Action::Restore => {
                 let Some(selection) = self.marked().or_else(|| self.under_cursor()) else { return };
@@ -327,7 +330,7 @@ impl<L: IndexAnswer> Browser<L> {
             notes.push(overview::progress(scene, &label, (reach.searched - reach.undecided, reach.searched), width));
         }
         let stopped = if self.searching.is_stopped() { reach.undecided } else { 0 };
-        let caveats = Reach { undecided: stopped, unindexed: 0, ..reach.clone() }.caveats().chain(reach.label_note());
+        let caveats = Reach { undecided: stopped, unindexed: 0, ..reach.clone() }.caveats().chain(reach.notes());
         notes.extend(caveats.map(|caveat| Line::styled(format!("▲ {caveat}"), theme.warn)));
         if held >= MOST_ROWS && all > held as u64 {
             let shown = format!("The first {} rows of {}.", count(held as u64), count(all));

@@ -162,7 +162,9 @@ impl View for ParksView {
             (Action::Reverse, _) => self.browser.sort((by, sort, !reversed)),
             (Action::Copy | Action::Summary, _) => {
                 let (Some(groups), config) = (self.browser.answer(), cx.config) else { return };
-                let summary = groups.markdown(&config.name, &self.browser.selection, cx.now);
+                let unreadable = self.browser.covered(cx).filter(|parks| parks.error.is_some());
+                let unreadable = Vec::from_iter(unreadable.map(|parks| parks.summary.pipeline.as_str()));
+                let summary = groups.markdown(&config.name, &self.browser.selection, &unreadable, cx.now);
                 if action == Action::Copy { cx.copy(summary) } else { export::summary(summary, cx) }
             }
             _ => self.browser.act(action, cx),
