@@ -9,6 +9,7 @@ use memchr::memmem::Finder;
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::field::FieldKind;
+use super::scalar::Scalar;
 use super::{Field, STATES, time};
 use crate::record::{Millis, json_path, readable};
 
@@ -31,7 +32,7 @@ pub(super) enum Comparison {
     Equals(String),
     Pattern(Regex, Escapes),
     Within(RangeInclusive<i64>),
-    Order(Ordering, OrEqual, Scalar),
+    Order(Ordering, OrEqual, Scalar<'static>),
 }
 
 /// The escapes of JSON that can hide a pattern's match. Text without them need not be unescaped, which matters since
@@ -70,32 +71,6 @@ impl Escapes {
     }
 }
 
-/// A value of a header or JSON path that has an order. Whole numbers stay exact beyond the reach of a float.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Scalar {
-    Whole(i128),
-    Real(f64),
-    Time(Millis),
-}
-
-impl Scalar {
-    fn read(text: &str) -> Option<Self> {
-        let real = || text.parse().ok().filter(|real: &f64| real.is_finite()).map(Self::Real);
-        text.parse().ok().map(Self::Whole).or_else(real).or_else(|| time::date_or_timestamp(text).map(Self::Time))
-    }
-
-    fn compare(self, other: Self) -> Option<Ordering> {
-        match (self, other) {
-            (Self::Whole(a), Self::Whole(b)) => Some(a.cmp(&b)),
-            (Self::Time(a), Self::Time(b)) => Some(a.cmp(&b)),
-            (Self::Real(a), Self::Real(b)) => a.partial_cmp(&b),
-            (Self::Whole(a), Self::Real(b)) => (a as f64).partial_cmp(&b),
-            (Self::Real(a), Self::Whole(b)) => a.partial_cmp(&(b as f64)),
-            _ => None,
-        }
-    }
-}
-
 impl Comparison {
     /// Looks for `word` in any case.
     pub(super) fn contains(word: &str) -> Result<Self, String> {
@@ -127,7 +102,7 @@ impl Comparison {
                 Err(format!("`{name}` is text; compare it with = or ~"))
             }
             (None, Op::Order(order, or_equal)) => Scalar::read(value)
-                .map(|scalar| Self::Order(order, or_equal, scalar))
+                .map(|scalar| Self::Order(order, or_equal, scalar.into_owned()))
                 .ok_or_else(|| "< and > need a number, or a time such as 2026-03-05T08:40Z".to_owned()),
             _ if field == Some(Field::State) && !STATES.contains(&value) => {
                 Err(format!("a state is one of {}", STATES.join(", ")))
@@ -152,7 +127,7 @@ impl Comparison {
             Self::Within(_) => false,
             Self::Order(order, or_equal, bound) => std::str::from_utf8(text)
                 .ok()
-                .and_then(|text| Scalar::read(text)?.compare(*bound))
+                .and_then(|text| Scalar::read(text)?.compare(bound))
                 .is_some_and(|found| found == *order || (*or_equal && found.is_eq())),
         }
     }
@@ -173,7 +148,7 @@ impl Comparison {
     /// Like `body`, but a JSON number equals the same number spelt another way.
     pub(super) fn json(&self, json: &[u8]) -> bool {
         let number = || Scalar::read(std::str::from_utf8(json).ok()?);
-        let same_number = |wanted: &str| Some(number()?.compare(Scalar::read(wanted)?)?.is_eq());
+        let same_number = |wanted: &str| Some(number()?.compare(&Scalar::read(wanted)?)?.is_eq());
         self.body(&json_path::plain(json)) || matches!(self, Self::Equals(wanted) if same_number(wanted) == Some(true))
     }
 }

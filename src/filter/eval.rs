@@ -188,7 +188,9 @@ fn part_passes(comparison: &Comparison, part: RecordPart, subject: &impl Filtera
     let bytes_pass = || if part == RecordPart::Key { comparison.key_or_header(bytes) } else { comparison.body(bytes) };
     match subject.decoding(part) {
         _ if matches!(comparison, Comparison::Present) => Some(true),
-        Decoding::Plain => Some(bytes_pass()),
+        Decoding::Plain | Decoding::PerhapsNumber => Some(bytes_pass()),
+        // Text in a field of bytes is only base64 in the JSON.
+        Decoding::Json(_) if matches!(comparison, Comparison::Pattern(..)) && bytes_pass() => Some(true),
         Decoding::Json(decoded) => Some(comparison.json(&decoded.json)),
         Decoding::Failed(failure) => (failure.has_no_source && bytes_pass()).then_some(true),
     }

@@ -8,6 +8,7 @@ mod eval;
 mod field;
 mod needs;
 mod parse;
+mod scalar;
 #[cfg(test)]
 mod tests;
 mod time;

@@ -37,14 +37,9 @@ pub(super) fn period(text: &str, now: Millis) -> Option<Range<Millis>> {
             let time: Time = text.trim_end_matches('Z').parse().ok()?;
             (today + time.duration_since(Time::midnight()).as_millis() as Millis, precision(text))
         }
-        _ => (date_or_timestamp(text)?, text.get(11..).map_or(DAY, precision)),
+        _ => (parse_time(text).filter(|_| text.get(4..5) == Some("-"))?, text.get(11..).map_or(DAY, precision)),
     };
     Some(start..start + length)
-}
-
-/// A date, or a date and time, as a record or a filter spells it.
-pub(super) fn date_or_timestamp(text: &str) -> Option<Millis> {
-    parse_time(text).filter(|_| text.get(4..5) == Some("-"))
 }
 
 /// The length of the smallest unit that a time of day names.

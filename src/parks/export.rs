@@ -45,7 +45,7 @@ fn bytes<M: SerializeMap>(map: &mut M, name: &str, bytes: Option<&[u8]>) -> Resu
 /// The JSON that a schema gave, or why it gave none. Without a schema there is neither.
 fn decoding<M: SerializeMap>(map: &mut M, [name, error]: [&str; 2], decoding: &Decoding) -> Result<(), M::Error> {
     match decoding {
-        Decoding::Plain => Ok(()),
+        Decoding::Plain | Decoding::PerhapsNumber => Ok(()),
         Decoding::Failed(failure) => map.serialize_entry(error, &*failure.why),
         Decoding::Json(decoded) => {
             // In valid JSON these can only be between tokens.

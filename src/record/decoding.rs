@@ -15,6 +15,9 @@ pub enum Decoding {
     /// It has no schema, or nobody looked for one. The bytes speak for themselves.
     #[default]
     Plain,
+    /// A key of eight bytes that starts like a prefix, for a schema that cannot be had. It counts as a number, but what
+    /// fields it may have is not known.
+    PerhapsNumber,
     Json(SchemaJson),
     Failed(DecodeFailure),
 }
@@ -25,6 +28,8 @@ pub struct SchemaJson {
     /// Such as "Avro shop.Order, schema 42". Empty where only a filter will read the JSON.
     pub schema: String,
     pub exact: ExactValues,
+    /// Whether the schema is surely the one that the record's header names.
+    pub is_named_by_header: bool,
 }
 
 /// Which values of the JSON stand for bytes of the record, and so may be sent.

@@ -5,11 +5,11 @@ use std::fmt::Display;
 
 use hashlink::LruCache;
 
-use super::framing::{SchemaFrame, SchemaId};
+use super::framing::{SchemaFrame, SchemaId, other_framing};
 use super::json_out::{Fit, JsonForm, Misfit, misfit};
 use super::local::LocalSchema;
 use super::parsed::{BodyRequest, EncodedBody, as_json};
-use super::registry::{SchemaLookup, SchemaRegistry};
+use super::registry::{LookupCause, SchemaLookup, SchemaRegistry};
 use crate::filter::{BodyNeed, FilterNeeds};
 use crate::record::{DecodeFailure, Decoding, RecordPart, SchemaJson, skim};
 use crate::runtime::prelude::*;
@@ -102,7 +102,7 @@ impl TopicDecoder {
     /// Asks again for the schemas that it had to do without, as far as the registry's pauses allow. It never waits.
     pub fn review(&mut self) -> MissedSchemas {
         let Some(registry) = &self.registry else { return MissedSchemas::NoNews };
-        let found = self.missed.iter().rev().map(|(id, ())| (*id, registry.look_up_again(*id))).collect_vec();
+        let found = self.missed.iter().rev().map(|(id, ())| (*id, registry.look_up(*id, LookupCause::Review))).collect_vec();
         let is_pending = found.iter().any(|(_, lookup)| matches!(lookup, SchemaLookup::Pending));
         let arrived = found.iter().filter(|(_, lookup)| matches!(lookup, SchemaLookup::Ready(_))).collect_vec();
         match (is_pending, arrived.is_empty()) {
@@ -123,7 +123,8 @@ impl TopicDecoder {
             // A key of eight bytes is often a number, whose first five would pass for a prefix.
             let may_be_number = part == RecordPart::Key && bytes.len() == 8;
             let decode = |frame: SchemaFrame| self.framed(frame, None, request, may_be_number && !frame.is_in_header());
-            return frame.map_or(Decoding::Plain, decode);
+            let unread = |framing| failed(&framing, "is not one that parkwatch reads", true);
+            return frame.map_or_else(|| other_framing(record, part).map_or(Decoding::Plain, unread), decode);
         };
         let frame = frame.filter(|_| file.framed != Some(false));
         let may_be_bare = file.framed != Some(true) && !frame.is_some_and(SchemaFrame::is_in_header);
@@ -148,20 +149,22 @@ impl TopicDecoder {
         request: BodyRequest,
         may_be_number: bool,
     ) -> Decoding {
-        // No Avro or Protobuf body is also such JSON, so a JSON Schema record needs no registry.
-        if let Some(decoded) = starts_as_json(frame.body).then(|| as_json(frame.body, &frame.id)).flatten() {
+        // A JSON Schema record needs no registry. But `{}` and `[]` are also two small numbers in Avro.
+        let is_surely_json = starts_as_json(frame.body) && (frame.body.len() > 2 || self.registry.is_none());
+        if let Some(decoded) = is_surely_json.then(|| as_json(frame.body, &frame.id)).flatten() {
             return Decoding::Json(decoded);
         }
         let body = EncodedBody::Framed(frame);
         let outcome = |decoded: Fit<SchemaJson>, source: &dyn Display| match decoded {
             Ok(decoded) => Decoding::Json(decoded),
-            Err(_) if may_be_number => Decoding::Plain,
+            Err(_) if may_be_number => Decoding::PerhapsNumber,
             Err(why) => does_not_fit(source, &why),
         };
-        match (self.look_up(frame.id), file) {
+        let cause = if may_be_number { LookupCause::PerhapsNumber } else { LookupCause::Record };
+        match (self.look_up(frame.id, cause), file) {
             (Some(SchemaLookup::Ready(schema)), _) => outcome(schema.decode(body, None, request, &frame.id), &frame.id),
             (_, Some(file)) => outcome(file.schema.decode(body, file.message, request, &file.name), &file.name),
-            (None | Some(SchemaLookup::Lacking(_)), _) if may_be_number => Decoding::Plain,
+            (None | Some(SchemaLookup::Lacking(_)), _) if may_be_number => Decoding::PerhapsNumber,
             (None, _) => failed(&frame.id, NO_REGISTRY, true),
             (Some(SchemaLookup::Pending), _) => failed(&frame.id, "has not come from the registry yet", false),
             (Some(SchemaLookup::Lacking(why) | SchemaLookup::Unavailable(why)), _) => failed(&frame.id, &why, false),
@@ -169,9 +172,9 @@ impl TopicDecoder {
     }
 
     /// `None` without a registry.
-    fn look_up(&mut self, id: SchemaId) -> Option<SchemaLookup> {
+    fn look_up(&mut self, id: SchemaId, cause: LookupCause) -> Option<SchemaLookup> {
         let registry = self.registry.as_ref()?;
-        let mut found = registry.look_up(id);
+        let mut found = registry.look_up(id, cause);
         if matches!(found, SchemaLookup::Pending) && !self.wait_left.is_zero() {
             let began = Instant::now();
             found = registry.wait_for(id, began + self.wait_left);

@@ -28,8 +28,7 @@ pub struct SchemaFrame<'a> {
 impl<'a> SchemaFrame<'a> {
     pub fn of(record: &'a Record, part: RecordPart) -> Option<Self> {
         let bytes = record.bytes(part)?;
-        let name: &[u8] = if part == RecordPart::Key { b"__key_schema_id" } else { b"__value_schema_id" };
-        let header = record.headers.iter().rfind(|header| *header.name == *name);
+        let header = record.headers.iter().rfind(|header| *header.name == *schema_header(part));
         match header.and_then(|header| read_id(header.value.as_deref()?)) {
             Some((id, rest)) => Some(Self { id, in_header: Some(rest), body: bytes }),
             None if bytes.first() == Some(&0) => read_id(bytes).map(|(id, body)| Self { id, in_header: None, body }),
@@ -50,6 +49,22 @@ impl<'a> SchemaFrame<'a> {
         }
         let indexes = (0..count).map(|_| Ok(input.zigzag()?.try_into().unwrap_or(usize::MAX))).collect::<Fit<_>>()?;
         Ok((indexes, if self.is_in_header() { self.body } else { input.0 }))
+    }
+}
+
+/// The header that can name the schema of a key or a value.
+pub fn schema_header(part: RecordPart) -> &'static [u8] {
+    if part == RecordPart::Key { b"__key_schema_id" } else { b"__value_schema_id" }
+}
+
+/// Names a framing that is not Confluent's, if a key or a value has one.
+pub fn other_framing(record: &Record, part: RecordPart) -> Option<&'static str> {
+    let header: &[u8] = if part == RecordPart::Key { b"apicurio.key." } else { b"apicurio.value." };
+    match record.bytes(part)? {
+        [b'{' | b'[', ..] => None,
+        [3, 0 | 5, rest @ ..] if rest.len() >= 16 && rest[6] >> 4 == 4 => Some("AWS Glue's framing"),
+        [0, 0, 0, 0, 0, rest @ ..] if rest.len() > 4 && rest[..4] != [0; 4] => Some("Apicurio's framing"),
+        _ => record.headers.iter().any(|it| it.name.starts_with(header)).then_some("Apicurio's framing"),
     }
 }
 

@@ -4,6 +4,8 @@ use std::fmt::Display;
 use std::io::Write;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use jiff::SignedDuration;
+use jiff::civil::{DateTime, date};
 use num_bigint::BigInt;
 use serde::Serialize;
 
@@ -12,6 +14,9 @@ pub const MOST_DEPTH: usize = 100;
 /// A body may stand for this many values, and `VALUES_PER_BYTE` more for each of its bytes. Some values take no bytes.
 const FREE_VALUES: usize = 100_000;
 const VALUES_PER_BYTE: usize = 32;
+/// Likewise for the bytes of its JSON, up to the most.
+const FREE_JSON_BYTES: usize = 4_000_000;
+const JSON_BYTES_PER_BYTE: usize = 32;
 const MOST_JSON_BYTES: usize = 64_000_000;
 const MOST_DECIMAL_BYTES: usize = 512;
 const MOST_SCALE: u64 = 1000;
@@ -72,13 +77,15 @@ pub struct JsonOut<'a> {
     is_muted: bool,
     depth: usize,
     values_left: usize,
+    most_bytes: usize,
 }
 
 impl<'a> JsonOut<'a> {
     pub fn new(body: &[u8], form: JsonForm<'a>) -> Self {
         let room = if matches!(form, JsonForm::Fields(_)) { 64 } else { 64 + body.len() * 2 };
         let values_left = FREE_VALUES + VALUES_PER_BYTE * body.len();
-        Self { bytes: Vec::with_capacity(room), form, is_muted: false, depth: 0, values_left }
+        let most_bytes = MOST_JSON_BYTES.min(FREE_JSON_BYTES + JSON_BYTES_PER_BYTE * body.len());
+        Self { bytes: Vec::with_capacity(room), form, is_muted: false, depth: 0, values_left, most_bytes }
     }
 
     pub fn finish(self) -> Vec<u8> {
@@ -90,7 +97,7 @@ impl<'a> JsonOut<'a> {
     pub fn count(&mut self) -> Fit {
         self.expect(1)?;
         self.values_left -= 1;
-        if self.bytes.len() > MOST_JSON_BYTES { misfit("its JSON is larger than the limit of 64 MB") } else { Ok(()) }
+        if self.bytes.len() > self.most_bytes { misfit("its JSON is larger than the limit for its size") } else { Ok(()) }
     }
 
     /// Refuses a declared number of values before any work is done on them.
@@ -243,4 +250,14 @@ impl<'a> JsonOut<'a> {
 #[inline]
 pub fn utf8(bytes: &[u8]) -> Fit<&str> {
     str::from_utf8(bytes).or_else(|_| misfit("a string is not UTF-8"))
+}
+
+/// So many units after the start of 1970. Unlike a `Timestamp` it reaches 9999-12-31, which often stands for "never".
+pub fn civil(units: i128, nanos_in_unit: i64) -> Option<DateTime> {
+    let since = SignedDuration::try_from_nanos_i128(units * i128::from(nanos_in_unit))?;
+    date(1970, 1, 1).at(0, 0, 0, 0).checked_add(since).ok()
+}
+
+pub fn utc(units: i128, nanos_in_unit: i64) -> Option<impl Display> {
+    civil(units, nanos_in_unit).map(|time| std::fmt::from_fn(move |out| write!(out, "{time}Z")))
 }

@@ -39,8 +39,8 @@ impl<'a> EncodedBody<'a> {
 }
 
 impl ParsedSchema {
-    /// `message` is the Protobuf message that a local file was given with. A frame's indexes then count for nothing,
-    /// since they are about the writer's file. `source` says where the schema is from.
+    /// `message` is the Protobuf message that a local file was given with. A frame's indexes must not lead to
+    /// another. `source` says where the schema is from.
     pub(super) fn decode(
         &self,
         body: EncodedBody,
@@ -55,23 +55,36 @@ impl ParsedSchema {
                 json: decode(request.form)?,
                 schema: if is_whole { format!("{}, {source}", name()) } else { String::new() },
                 exact: marked.map_or(ExactValues::NotKnown, ExactValues::Marked),
+                is_named_by_header: matches!(body, EncodedBody::Framed(frame) if frame.is_in_header()),
             })
         };
         match self {
             Self::Json => as_json(body.bytes(), source).map_or_else(|| misfit("it is not JSON"), Ok),
             Self::Avro(schema) => {
-                let name = || schema.name().map_or("Avro".into(), |name| format!("Avro {name}"));
+                let name = || schema.name.as_ref().map_or("Avro".into(), |name| format!("Avro {name}"));
                 read(&|form| schema.decode(body.bytes(), form), &name)
             }
             Self::Protobuf(schema) => {
-                let (indexes, bytes) = match body {
-                    EncodedBody::Framed(frame) => frame.indexes_and_message()?,
-                    EncodedBody::Bare(bytes) => (Vec::new(), bytes),
+                let (named, bytes) = match body {
+                    EncodedBody::Framed(frame) => {
+                        let (indexes, bytes) = frame.indexes_and_message()?;
+                        (schema.messages_of_frame(&indexes, message)?, bytes)
+                    }
+                    EncodedBody::Bare(bytes) => (message.map_or_else(|| schema.messages_at(&[]), |it| Ok((it, None)))?, bytes),
                 };
-                let message = message.map_or_else(|| schema.message_at(&indexes), Ok)?;
-                read(&|form| schema.decode(message, bytes, form), &|| {
-                    format!("Protobuf {}", schema.message_name(message))
-                })
+                let read_as = |message| {
+                    let name = || format!("Protobuf {}", schema.message_name(message));
+                    read(&|form| schema.decode(message, bytes, form), &name)
+                };
+                match (read_as(named.0), named.1.map(|other| (other, read_as(other)))) {
+                    (Ok(_), Some((other, Ok(_)))) => misfit(format_args!(
+                        "writers differ on whether its indexes mean {} or {}",
+                        schema.message_name(named.0),
+                        schema.message_name(other)
+                    )),
+                    (Err(_), Some((_, other))) => other,
+                    (decoded, _) => decoded,
+                }
             }
         }
     }
@@ -80,5 +93,7 @@ impl ParsedSchema {
 /// A body that is JSON as it stands.
 pub(super) fn as_json(body: &[u8], source: &dyn std::fmt::Display) -> Option<SchemaJson> {
     skim::value(body).filter(|_| str::from_utf8(body).is_ok())?;
-    Some(SchemaJson { json: body.trim_ascii().to_vec(), schema: format!("JSON, {source}"), exact: ExactValues::All })
+    let (json, schema) = (body.trim_ascii().to_vec(), format!("JSON, {source}"));
+    // A writer can wrap a record in JSON of its own, and copy that record's header.
+    Some(SchemaJson { json, schema, exact: ExactValues::All, is_named_by_header: false })
 }

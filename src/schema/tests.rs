@@ -6,7 +6,9 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 use super::avro::AvroSchema;
+use super::framing::SchemaFrame;
 use super::json_out::{Fit, JsonForm};
+use super::parsed::{BodyRequest, EncodedBody, ParsedSchema};
 use super::protobuf::ProtobufSchema;
 use super::*;
 use crate::filter::Filter;
@@ -26,7 +28,7 @@ fn avro(schema: &str, body: &[u8]) -> String {
 fn protobuf(messages: &str, body: &[u8]) -> String {
     let syntax = if messages.starts_with("syntax") { "" } else { "syntax = 'proto3';" };
     let schema = ProtobufSchema::parse(&format!("{syntax}{messages}"), &[]).unwrap();
-    shown(schema.decode(schema.message_at(&[]).unwrap(), body, JsonForm::Whole))
+    shown(schema.decode(schema.messages_at(&[]).unwrap().0, body, JsonForm::Whole))
 }
 
 fn varint(mut number: u64) -> Vec<u8> {
@@ -60,6 +62,8 @@ fn avros_logical_types_are_readable_and_exact() {
         (logical("long", "timestamp-nanos", ""), long(1), r#""1970-01-01T00:00:00.000000001Z""#),
         (logical("long", "timestamp-millis", ""), long(i64::MAX), "9223372036854775807"),
         (logical("long", "local-timestamp-millis", ""), long(1000), r#""1970-01-01T00:00:01""#),
+        (logical("long", "timestamp-millis", ""), long(253_402_300_799_000), r#""9999-12-31T23:59:59Z""#),
+        (logical("int", "date", ""), long(2_932_896), r#""9999-12-31""#),
         (logical("int", "time-millis", ""), long(86_400_000), "86400000"),
         (logical("int", "date", ""), long(i32::MAX.into()), "2147483647"),
         (logical("bytes", "decimal", r#","precision":5,"scale":3"#), vec![2, 0xfb], "-0.005"),
@@ -78,6 +82,14 @@ fn avros_logical_types_are_readable_and_exact() {
 fn a_default_that_is_not_valid_does_not_stop_reading() {
     let schema = r#"{"type":"record","name":"R","fields":[{"name":"default","type":"string","default":null}]}"#;
     assert_eq!(avro(schema, b"\x02a"), r#"{"default":"a"}"#);
+}
+
+#[test]
+fn names_that_the_specification_forbids_do_not_stop_reading() {
+    let state = r#"{"type":"enum","name":"my-server.State","symbols":["on hold"]}"#;
+    let fields = format!(r#"[{{"name":"order-id","type":{state},"doc":null}},{{"name":"b","type":"State"}}]"#);
+    let schema = format!(r#"{{"type":"record","name":"R","namespace":"my-server","fields":{fields}}}"#);
+    assert_eq!(avro(&schema, &[0, 0]), r#"{"order-id":"on hold","b":"on hold"}"#);
 }
 
 const LINKED: &str = r#"{"type":"record","name":"L","fields":[{"name":"next","type":["null","L"]}]}"#;
@@ -110,7 +122,7 @@ fn a_small_schema_cannot_blow_a_small_body_up() {
     }
     assert_refused(avro(&doubling, b""), "more values than the limit");
     let wide = format!(r#"{{"type":"record","name":"W","fields":[{{"name":"{}","type":"null"}}]}}"#, "n".repeat(9000));
-    assert_refused(avro(&format!(r#"{{"type":"array","items":{wide}}}"#), &long(9000)), "the limit of 64 MB");
+    assert_refused(avro(&format!(r#"{{"type":"array","items":{wide}}}"#), &long(9000)), "larger than the limit for its size");
 }
 
 #[test]
@@ -140,16 +152,34 @@ fn confluents_and_googles_imports_are_built_in() {
     );
 }
 
+/// `message` is the one that a file was given with.
+fn framed_protobuf(messages: &str, message: Option<&str>, indexes_and_body: &[u8]) -> String {
+    let schema = ProtobufSchema::parse(&format!("syntax = 'proto3'; {messages}"), &[]).unwrap();
+    let message = message.map(|name| schema.message_named(Some(name)).unwrap());
+    let record = record(&[b"\0\0\0\0\x01", indexes_and_body].concat());
+    let body = EncodedBody::Framed(SchemaFrame::of(&record, RecordPart::Value).unwrap());
+    let request = BodyRequest { form: JsonForm::Whole, marks_exact: false };
+    shown(ParsedSchema::Protobuf(schema).decode(body, message, request, &"").map(|decoded| decoded.json))
+}
+
 #[test]
-fn a_maps_entries_count_among_the_indexes_only_where_the_schema_lists_them() {
-    let second_nested = |fields: &str| {
-        let source = format!("syntax = 'proto3'; message M {{ {fields} message A {{}} message B {{}} }}");
-        let schema = ProtobufSchema::parse(&source, &[]).unwrap();
-        schema.message_name(schema.message_at(&[0, 1]).unwrap()).to_owned()
+fn indexes_that_may_or_may_not_count_a_maps_entries_are_not_guessed() {
+    let second_nested = |fields: &str, body: &[u8]| {
+        let messages = format!("message M {{ {fields} message A {{ int32 a = 1; }} message B {{ string b = 1; }} }}");
+        framed_protobuf(&messages, None, &[&[4, 0, 2], body].concat())
     };
-    assert_eq!(second_nested("map<string, int32> m = 1;"), "M.B");
+    let map = "map<string, int32> m = 1;";
+    assert_eq!([second_nested(map, b"\x08\x07"), second_nested(map, b"\x0a\x01x")], [r#"{"a":7}"#, r#"{"b":"x"}"#]);
+    assert_refused(second_nested(map, b""), "whether its indexes mean M.B or M.A");
     let entry = "message MEntry { option map_entry = true; string key = 1; int32 value = 2; }";
-    assert_eq!(second_nested(&format!("repeated MEntry m = 1; {entry}")), "M.A");
+    assert_eq!(second_nested(&format!("repeated MEntry m = 1; {entry}"), b""), r#"{"a":0}"#);
+}
+
+#[test]
+fn a_record_of_another_message_is_not_read_as_the_one_that_was_given() {
+    let messages = "message Payment { int32 cents = 1; } message Refund { int32 refunded = 1; }";
+    assert_eq!(framed_protobuf(messages, Some("Payment"), b"\0\x08\x07"), r#"{"cents":7}"#);
+    assert_refused(framed_protobuf(messages, Some("Payment"), b"\x02\x02\x08\x07"), "name Refund, and not Payment");
 }
 
 #[test]
@@ -165,6 +195,8 @@ fn hostile_protobuf_is_refused_within_the_limits() {
     assert!(ProtobufSchema::parse("import 'a.proto';", &circle).unwrap_err().to_string().contains("cycle"));
     let deep = format!("{}{}", "message M {".repeat(10_000), "}".repeat(10_000));
     assert!(ProtobufSchema::parse(&deep, &[]).is_err());
+    let option = format!("option (x) = {}{};", "{a /* } */ ".repeat(500_000), "}".repeat(500_000));
+    assert!(ProtobufSchema::parse(&option, &[]).unwrap_err().to_string().contains("deeper than the limit"));
 }
 
 fn decoder(files: &[&str]) -> TopicDecoder {
@@ -213,6 +245,24 @@ fn a_key_that_is_a_number_is_not_taken_for_a_prefix() {
     let record = Record { key: Some(1_772_700_000_000_i64.to_be_bytes().to_vec().into()), ..Record::default() };
     assert_eq!(judged(&mut decoder(&[]), "key = 1772700000000", &record), Some(true));
     assert_eq!(judged(&mut decoder(&[]), "not key = 5", &record), Some(true));
+    assert_eq!(judged(&mut decoder(&[]), "not key.id = 5", &record), None, "it may be Avro all the same");
+}
+
+#[test]
+fn a_filter_has_no_answer_about_a_framing_that_is_not_read() {
+    let glue = record(&[&[3, 0][..], &[0x44; 16], b"\x08acme"].concat());
+    let in_header = Record { headers: vec![Header::new("apicurio.value.globalId", [0; 8])], ..record(b"\x08acme") };
+    for record in [glue, in_header, record(b"\0\0\0\0\0\0\0\0\x07\x08acme")] {
+        assert_eq!(judged(&mut decoder(&[]), "not .account = acme", &record), None);
+        assert_eq!(judged(&mut decoder(&[]), "acme", &record), Some(true));
+    }
+}
+
+#[test]
+fn a_word_is_found_in_a_field_of_bytes() {
+    let order = record(&[&ORDER[..ORDER.len() - 2], b"\x0cneedle"].concat());
+    let mut decoder = decoder(&["order.avsc"]);
+    assert_eq!(judged(&mut decoder, "needle and .blob = bmVlZGxl", &order), Some(true));
 }
 
 #[test]

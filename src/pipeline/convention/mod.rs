@@ -17,7 +17,8 @@ use crate::filter::Field;
 use crate::pipeline::amended::AmendedFormat;
 use crate::pipeline::{Format, Hazard, HazardKind, Lacks, NewParksKeep, Park, PathUse, Retrying, Undecodable};
 use crate::record::text::parse_time;
-use crate::record::{Header, Outgoing};
+use crate::schema::schema_header;
+use crate::record::{Decoding, RecordPart, Header, Outgoing};
 use crate::runtime::prelude::*;
 
 const BAD_PARTITION: Undecodable = Undecodable("its original partition is not a partition's number");
@@ -293,10 +294,15 @@ impl Format for Convention {
 
     fn outgoing(&self, park: &Record) -> Result<Outgoing, Undecodable> {
         let fields = self.fields(park);
+        // The headers that name an envelope's schemas would have the consumer misread what is taken out of it.
+        let is_envelope = matches!(park.decoding(RecordPart::Value), Decoding::Json(it) if it.is_named_by_header);
+        let parts = [(RecordPart::Key, &self.table.key), (RecordPart::Value, &self.table.payload)];
+        let taken_out = parts.map(|(part, source)| (is_envelope && source.is_some()).then(|| schema_header(part)));
         let is_kept = |header: &&Header| {
-            !self.removed.iter().any(|(name, any_ending)| {
-                header.name.strip_prefix(name.as_bytes()).is_some_and(|ending| *any_ending || ending.is_empty())
-            })
+            !taken_out.contains(&Some(&*header.name))
+                && !self.removed.iter().any(|(name, any_ending)| {
+                    header.name.strip_prefix(name.as_bytes()).is_some_and(|ending| *any_ending || ending.is_empty())
+                })
         };
         Ok(Outgoing {
             partition: self.origins(fields)?.0.partition,

@@ -177,7 +177,7 @@ fn a_park_has_one_identity_however_its_topic_is_described() {
     for Preset { name, format: own, .. } in conventions() {
         let (topic, place) = match *name {
             "arroyo" => ("", "origin 3 7"),
-            "watermill" => ("orders", "id "),
+            "watermill" => ("orders", "id f"),
             _ => ("orders", "origin 3 7"),
         };
         let expected = Identity::of(&[topic.as_bytes(), place.as_bytes(), b"\xffkey", b"\0value"]);

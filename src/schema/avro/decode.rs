@@ -1,13 +1,10 @@
 //! Reads one Avro datum as JSON.
 
-use jiff::Timestamp;
-use jiff::civil::DateTime;
-use jiff::tz::Offset;
 use uuid::Uuid;
 
 use super::types::{AvroSchema, AvroType};
 use crate::schema::input::BodyInput;
-use crate::schema::json_out::{Fit, JsonForm, JsonOut, misfit, utf8};
+use crate::schema::json_out::{Fit, JsonForm, JsonOut, civil, misfit, utc, utf8};
 
 const NANOS_IN_A_DAY: i64 = 86_400_000_000_000;
 
@@ -74,15 +71,15 @@ fn simple_value(kind: &AvroType, input: &mut BodyInput, out: &mut JsonOut) -> Fi
         AvroType::TimeOfDay(unit) => {
             let units = input.zigzag()?;
             let is_in_a_day = (0..NANOS_IN_A_DAY / unit).contains(&units);
-            out.readable(units, || civil(units, unit).filter(|_| is_in_a_day).map(|time| time.time()));
+            out.readable(units, || civil(units.into(), unit).filter(|_| is_in_a_day).map(|time| time.time()));
         }
         AvroType::Timestamp(unit) => {
             let units = input.zigzag()?;
-            out.readable(units, || instant(units, unit));
+            out.readable(units, || utc(units.into(), unit));
         }
         AvroType::LocalTimestamp(unit) => {
             let units = input.zigzag()?;
-            out.readable(units, || civil(units, unit));
+            out.readable(units, || civil(units.into(), unit));
         }
         AvroType::Duration => out.object(|out| {
             ["months", "days", "milliseconds"].into_iter().try_for_each(|name| {
@@ -93,15 +90,6 @@ fn simple_value(kind: &AvroType, input: &mut BodyInput, out: &mut JsonOut) -> Fi
         _ => out.null(),
     }
     Ok(())
-}
-
-fn instant(units: i64, nanos_in_unit: i64) -> Option<Timestamp> {
-    let nanos = i128::from(units) * i128::from(nanos_in_unit);
-    Timestamp::new((nanos / 1_000_000_000).try_into().ok()?, (nanos % 1_000_000_000) as i32).ok()
-}
-
-fn civil(units: i64, nanos_in_unit: i64) -> Option<DateTime> {
-    instant(units, nanos_in_unit).map(|instant| Offset::UTC.to_datetime(instant))
 }
 
 fn int(input: &mut BodyInput) -> Fit<i32> {

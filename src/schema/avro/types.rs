@@ -2,16 +2,14 @@
 
 use apache_avro::Schema;
 use apache_avro::schema::{DecimalSchema, InnerDecimalSchema, Name, UuidSchema};
-use serde_json::Value;
 
+use super::leniency::{allow_any_name, without_extras};
 use crate::runtime::prelude::*;
 use crate::schema::json_out::FieldName;
 
 #[derive(Debug)]
 pub struct AvroSchema {
-    pub parsed: Schema,
-    /// The schemas whose names it uses.
-    pub references: Vec<Schema>,
+    pub name: Option<String>,
     pub(super) types: Vec<AvroType>,
     pub(super) root: usize,
 }
@@ -49,8 +47,9 @@ pub(super) enum AvroType {
 
 impl AvroSchema {
     pub fn parse<'a>(text: &str, references: impl IntoIterator<Item = &'a str>) -> Result<Self> {
-        let references: Vec<_> = references.into_iter().map(without_defaults).try_collect()?;
-        let (parsed, references) = Schema::parse_str_with_list(&without_defaults(text)?, references)?;
+        allow_any_name();
+        let references: Vec<_> = references.into_iter().map(without_extras).try_collect()?;
+        let (parsed, references) = Schema::parse_str_with_list(&without_extras(text)?, references)?;
         let mut table = AvroTable::default();
         let root = table.add(&parsed);
         references.iter().for_each(|schema| _ = table.add(schema));
@@ -60,29 +59,8 @@ impl AvroSchema {
                 format!("it uses the type {}, and does not define it", undefined(at).unwrap_or_default())
             })
         });
-        Ok(Self { types: types.try_collect()?, root, parsed, references })
+        Ok(Self { types: types.try_collect()?, root, name: parsed.name().map(|name| name.fullname(None)) })
     }
-
-    pub fn name(&self) -> Option<String> {
-        self.parsed.name().map(|name| name.fullname(None))
-    }
-}
-
-/// Reading needs no defaults, and registries hold many schemas whose defaults the library would refuse.
-fn without_defaults(text: &str) -> Result<String> {
-    fn strip(json: &mut Value) {
-        match json {
-            Value::Array(items) => items.iter_mut().for_each(strip),
-            Value::Object(members) => {
-                members.remove("default");
-                members.values_mut().for_each(strip);
-            }
-            _ => {}
-        }
-    }
-    let mut json = serde_json::from_str(text).context("it is not the JSON of an Avro schema")?;
-    strip(&mut json);
-    Ok(json.to_string())
 }
 
 /// A name gets its place when it is first met, which may be before it is defined.

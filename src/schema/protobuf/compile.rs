@@ -9,9 +9,11 @@ use protox::file::{
     ChainFileResolver, DescriptorSetFileResolver, File, FileResolver, GoogleFileResolver, IncludeFileResolver,
 };
 use protox::{Compiler, Error};
+use regex::Regex;
 
 use super::types::ProtobufSchema;
 use crate::runtime::prelude::*;
+use crate::schema::json_out::MOST_DEPTH;
 
 /// A registry gives no name to the file that an id stands for.
 const MAIN_FILE: &str = "(the schema).proto";
@@ -49,6 +51,21 @@ impl FileResolver for RegistryFiles {
     }
 }
 
+/// The compiler recurses through an option's value with no limit.
+fn check_depth(source: &str) -> Result<()> {
+    let brackets_and_what_hides_them = Regex::new(r#"[{}<>]|//.*|/\*(?s:.*?)\*/|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"#)?;
+    let mut depth = 0_usize;
+    for found in brackets_and_what_hides_them.find_iter(source) {
+        match found.as_str() {
+            "{" | "<" => depth += 1,
+            "}" | ">" => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        ensure!(depth <= MOST_DEPTH, "it is nested deeper than the limit of {MOST_DEPTH}");
+    }
+    Ok(())
+}
+
 fn compile(mut files: ChainFileResolver, names: &[&str]) -> Result<prost_reflect::DescriptorPool> {
     files.add(GoogleFileResolver::new());
     files.add(BuiltInFiles);
@@ -61,10 +78,11 @@ fn compile(mut files: ChainFileResolver, names: &[&str]) -> Result<prost_reflect
 impl ProtobufSchema {
     /// Each reference is an import's path and its source.
     pub fn parse(source: &str, references: &[(String, String)]) -> Result<Self> {
+        references.iter().map(|(_, source)| &**source).chain([source]).try_for_each(check_depth)?;
         let mut files = ChainFileResolver::new();
         files.add(RegistryFiles(references.iter().cloned().chain([(MAIN_FILE.into(), source.into())]).collect()));
         let hides_map_entries = descriptor(source).is_none() && !source.contains("map_entry");
-        Self::new(compile(files, &[MAIN_FILE])?, MAIN_FILE, hides_map_entries)
+        Self::new(&compile(files, &[MAIN_FILE])?, MAIN_FILE, hides_map_entries)
     }
 
     /// Its imports are looked for in `folders`, and then beside it.
@@ -73,7 +91,7 @@ impl ProtobufSchema {
         let (mut files, folders) = (ChainFileResolver::new(), folders.iter().map(PathBuf::as_path).chain([own_folder]));
         let name = folders.clone().find_map(|folder| path.strip_prefix(folder).ok()?.to_str()).unwrap_or_default();
         folders.for_each(|folder| files.add(IncludeFileResolver::new(folder.to_owned())));
-        Self::new(compile(files, &[name])?, name, true)
+        Self::new(&compile(files, &[name])?, name, true)
     }
 
     /// As `protoc --include_imports --descriptor_set_out` writes one, with the main file last.
@@ -82,6 +100,6 @@ impl ProtobufSchema {
         let set = set.context("it is no descriptor set, and its name does not end in .avsc or .proto")?;
         let (mut files, names) = (ChainFileResolver::new(), set.file.iter().map(|file| file.name()).collect_vec());
         files.add(DescriptorSetFileResolver::new(set.clone()));
-        Self::new(compile(files, &names)?, names[names.len() - 1], false)
+        Self::new(&compile(files, &names)?, names[names.len() - 1], false)
     }
 }

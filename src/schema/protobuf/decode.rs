@@ -19,7 +19,7 @@ struct FoundField<'a> {
 }
 
 impl ProtobufSchema {
-    /// `message` is a place that `message_at` or `message_named` gave.
+    /// `message` is a place that `messages_at` or `message_named` gave.
     pub fn decode(&self, message: usize, body: &[u8], form: JsonForm) -> Fit<Vec<u8>> {
         let mut out = JsonOut::new(body, form);
         self.message(&self.messages[message], body, &mut out).map(|()| out.finish())

@@ -8,10 +8,10 @@ use crate::schema::json_out::{FieldName, Fit, misfit};
 #[derive(derive_more::Debug)]
 #[debug("{}", file.name())]
 pub struct ProtobufSchema {
-    pub pool: DescriptorPool,
     /// The file whose messages a record's indexes count.
     file: FileDescriptor,
-    /// Whether it was text in which maps are written `map<K, V>`. Indexes then do not count their entries' types.
+    /// Whether it was text in which maps are written `map<K, V>`. Some writers' indexes then count their entries' types,
+    /// and some do not.
     hides_map_entries: bool,
     pub(super) messages: Vec<MessageType>,
     /// Each message's place in `messages`.
@@ -57,7 +57,7 @@ pub(super) enum ProtoKind {
 }
 
 impl ProtobufSchema {
-    pub(super) fn new(pool: DescriptorPool, main_file: &str, hides_map_entries: bool) -> Result<Self> {
+    pub(super) fn new(pool: &DescriptorPool, main_file: &str, hides_map_entries: bool) -> Result<Self> {
         let file = pool.get_file_by_name(main_file).context("its file is missing")?;
         let places: HashMap<_, _> = pool.all_messages().map(|it| it.full_name().to_owned()).zip(0..).collect();
         // Of several names for one number, the first counts.
@@ -84,15 +84,28 @@ impl ProtobufSchema {
         };
         let messages = pool.all_messages().map(message).collect();
         let first = file.messages().next().map(|message| places[message.full_name()]);
-        Ok(Self { pool, file, hides_map_entries, messages, places, first })
+        Ok(Self { file, hides_map_entries, messages, places, first })
     }
 
     pub fn message_name(&self, place: usize) -> &str {
         &self.messages[place].name
     }
 
-    /// The place of the message that a record's indexes lead to.
-    pub fn message_at(&self, indexes: &[usize]) -> Fit<usize> {
+    /// As `messages_at`, for a file that may have been given with a message. Indexes that lead nowhere in it, or a message
+    /// from another file, show that it is not the writer's file, and the given message then stands.
+    pub fn messages_of_frame(&self, indexes: &[usize], given: Option<usize>) -> Fit<(usize, Option<usize>)> {
+        let Some(given) = given else { return self.messages_at(indexes) };
+        let is_in_file = |name| self.file.parent_pool().get_message_by_name(name).is_some_and(|it| it.parent_file() == self.file);
+        match self.messages_at(indexes) {
+            Ok((found, other)) if found != given && other != Some(given) && is_in_file(self.message_name(given)) => {
+                misfit(format_args!("its indexes name {}, and not {}", self.message_name(found), self.message_name(given)))
+            }
+            _ => Ok((given, None)),
+        }
+    }
+
+    /// The place of the message that a record's indexes lead to, and of another if they can be counted in two ways.
+    pub fn messages_at(&self, indexes: &[usize]) -> Fit<(usize, Option<usize>)> {
         let follow = |skips_entries: bool| {
             let (first, rest) = indexes.split_first()?;
             let found = rest.iter().try_fold(self.file.messages().nth(*first)?, |outer, index| {
@@ -100,11 +113,13 @@ impl ProtobufSchema {
             });
             self.places.get(found.filter(|message| !message.is_map_entry())?.full_name()).copied()
         };
-        let found = match indexes {
-            [] | [0] => self.first,
-            _ => follow(self.hides_map_entries).or_else(|| follow(!self.hides_map_entries)),
+        let (found, other) = match indexes {
+            [] | [0] => (self.first, None),
+            _ if self.hides_map_entries => (follow(true), follow(false)),
+            _ => (follow(false).or_else(|| follow(true)), None),
         };
-        found.map_or_else(|| misfit(format_args!("the schema has no message at {indexes:?}")), Ok)
+        let Some(found) = found.or(other) else { return misfit(format_args!("the schema has no message at {indexes:?}")) };
+        Ok((found, other.filter(|other| *other != found)))
     }
 
     /// The place of a message, by its full name or by an ending that no other has. Without a name, the file's only one.

@@ -1,9 +1,7 @@
 //! The Protobuf messages that have a JSON form of their own, such as timestamps and decimals.
 
-use jiff::Timestamp;
-
 use super::wire::first_fields;
-use crate::schema::json_out::{Fit, JsonOut};
+use crate::schema::json_out::{Fit, JsonOut, utc};
 
 pub enum WellKnown {
     Written,
@@ -18,13 +16,12 @@ pub enum WellKnown {
 pub fn write(name: &str, body: &[u8], out: &mut JsonOut) -> Fit<WellKnown> {
     match name {
         "google.protobuf.Timestamp" => {
-            let (seconds, nanos) = seconds_and_nanos(body)?;
-            let Ok(time) = Timestamp::new(seconds, nanos) else { return Ok(WellKnown::Ordinary) };
+            let Some(time) = utc(nanoseconds(body)?, 1) else { return Ok(WellKnown::Ordinary) };
             out.readable((), || Some(time));
         }
         "google.protobuf.Duration" => {
-            let (seconds, nanos) = seconds_and_nanos(body)?;
-            out.readable((), || Some(duration(i128::from(seconds) * 1_000_000_000 + i128::from(nanos))));
+            let nanos = nanoseconds(body)?;
+            out.readable((), || Some(duration(nanos)));
         }
         "google.type.Date" => {
             let [year, month, day] = first_fields(body)?;
@@ -47,9 +44,9 @@ pub fn write(name: &str, body: &[u8], out: &mut JsonOut) -> Fit<WellKnown> {
     Ok(WellKnown::Written)
 }
 
-fn seconds_and_nanos(body: &[u8]) -> Fit<(i64, i32)> {
+fn nanoseconds(body: &[u8]) -> Fit<i128> {
     let [seconds, nanos] = first_fields(body)?;
-    Ok((seconds.varint()?.cast_signed(), nanos.varint()? as i32))
+    Ok(i128::from(seconds.varint()?.cast_signed()) * 1_000_000_000 + i128::from(nanos.varint()? as i32))
 }
 
 /// Seconds, as in `-1.5s`.

@@ -84,13 +84,15 @@ impl RegistryClient {
         }
     }
 
+    /// Tests every URL, since the others would hide one that is dead.
     pub fn test(&self) -> Result<String> {
-        let subjects = self.get::<Vec<IgnoredAny>>(&["subjects"]).map_err(|error| match error.downcast() {
-            Ok(NotRegistered(url)) => anyhow!("{url} is no schema registry; Apicurio's path ends in /apis/ccompat/v7"),
-            Err(error) => error,
-        })?;
-        let (url, login) = (http::shown(self.url(0)), self.settings.describe_login());
-        Ok(format!("{url} lists {}, with {login}", plural(subjects.len() as u64, "subject")))
+        let test = |url: &Url| match self.get_from::<Vec<IgnoredAny>>(url, &["subjects"]).map_err(anyhow::Error::downcast) {
+            Ok(subjects) => Ok(format!("{} lists {}", http::shown(url), plural(subjects.len() as u64, "subject"))),
+            Err(Ok(NotRegistered(url))) => bail!("{url} is no schema registry; Apicurio's path ends in /apis/ccompat/v7"),
+            Err(Err(error)) => Err(error),
+        };
+        let seen: Vec<_> = self.settings.urls.iter().map(test).try_collect()?;
+        Ok(format!("{}, with {}", seen.join("; "), self.settings.describe_login()))
     }
 
     fn parse(&self, main: &RegisteredSchema) -> Result<ParsedSchema> {
@@ -150,12 +152,12 @@ impl RegistryClient {
         &self.settings.urls[(self.current.load(Ordering::Relaxed) + after_current) % self.settings.urls.len()]
     }
 
-    /// Tries each of the registry's URLs in turn, until one is up.
+    /// Tries each of the registry's URLs in turn, until one gives the thing or says that there is none.
     fn get<T: DeserializeOwned>(&self, path: &[&str]) -> Result<T> {
         let mut tried = 0;
         loop {
             match self.get_from(self.url(tried), path) {
-                Err(error) if error.is::<RegistryDown>() && tried + 1 < self.settings.urls.len() => tried += 1,
+                Err(error) if !error.is::<NotRegistered>() && tried + 1 < self.settings.urls.len() => tried += 1,
                 answer => {
                     self.current.fetch_add(tried, Ordering::Relaxed);
                     return answer;

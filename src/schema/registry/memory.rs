@@ -38,11 +38,14 @@ enum RequestKind {
     First,
     SeenOften,
     Again,
+    OfKeyOnly,
 }
 
 #[derive(Default)]
 struct IdHistory {
+    /// Those that have it, but for keys that may be numbers.
     records: u32,
+    is_in_key: bool,
     /// Why it failed, when, and for how long it is then left alone.
     failure: Option<(Arc<str>, Instant, Duration)>,
 }
@@ -52,7 +55,7 @@ pub struct RegistryMemory {
     others: LruCache<SchemaId, IdHistory>,
     fetching: HashMap<SchemaId, RequestKind>,
     /// When the latest requests of each kind came to nothing.
-    fruitless: [VecDeque<Instant>; 3],
+    fruitless: [VecDeque<Instant>; 4],
     /// Why the last request found the registry down, and when.
     outage: Option<(Arc<str>, Instant)>,
     not_asked: Arc<str>,
@@ -75,6 +78,8 @@ impl Default for RegistryMemory {
 #[derive(Clone, Copy, PartialEq)]
 pub enum LookupCause {
     Record,
+    /// A key that may as well be a number starts with it.
+    PerhapsNumber,
     /// The same record is still waiting.
     Waiting,
     /// Records that had it were read earlier.
@@ -95,6 +100,7 @@ impl RegistryMemory {
         }
         let mut history = self.others.remove(&id).unwrap_or_default();
         history.records = history.records.saturating_add(u32::from(cause == LookupCause::Record));
+        history.is_in_key |= cause == LookupCause::PerhapsNumber;
         let answer = self.decide(id, &history, cause, now);
         self.others.insert(id, history);
         answer
@@ -103,6 +109,7 @@ impl RegistryMemory {
     fn decide(&mut self, id: SchemaId, history: &IdHistory, cause: LookupCause, now: Instant) -> (SchemaLookup, bool) {
         let kinds: &[RequestKind] = match &history.failure {
             Some((why, at, pause)) if now < *at + *pause => return (SchemaLookup::Lacking(why.clone()), false),
+            _ if history.is_in_key && history.records == 0 => &[RequestKind::OfKeyOnly],
             Some(_) => &[RequestKind::Again],
             None if history.records >= OFTEN => &[RequestKind::First, RequestKind::SeenOften],
             None if cause == LookupCause::Review => &[RequestKind::Again],
@@ -129,8 +136,8 @@ impl RegistryMemory {
             SchemaLookup::Lacking(why) => {
                 self.fruitless[kind as usize].push_back(now);
                 let history = self.others.remove(&id).unwrap_or_default();
-                let pause = history.failure.map_or(FIRST_PAUSE, |(.., pause)| (pause * 2).min(LONGEST_PAUSE));
-                self.others.insert(id, IdHistory { failure: Some((why, now, pause)), records: history.records });
+                let pause = history.failure.as_ref().map_or(FIRST_PAUSE, |(.., pause)| (*pause * 2).min(LONGEST_PAUSE));
+                self.others.insert(id, IdHistory { failure: Some((why, now, pause)), ..history });
             }
             SchemaLookup::Unavailable(why) => self.outage = Some((why, now)),
             SchemaLookup::Pending => {}
@@ -173,6 +180,16 @@ mod tests {
     fn a_registry_that_is_down_is_asked_for_no_id() {
         let (mut memory, now, down) = (RegistryMemory::default(), Instant::now(), SchemaLookup::Unavailable("".into()));
         assert_eq!((1..1000).filter(|id| asks(&mut memory, *id, now, &down)).count(), 1);
+    }
+
+    #[test]
+    fn keys_that_are_numbers_do_not_keep_a_real_schema_out() {
+        let (mut memory, now) = (RegistryMemory::default(), Instant::now());
+        for id in (0..600).map(|record| SchemaId::Number(100 + record / 3)) {
+            memory.look_up(id, LookupCause::PerhapsNumber, now);
+            memory.learn(id, SchemaLookup::Lacking("".into()), now);
+        }
+        assert!(asks(&mut memory, 7, now, &ready()));
     }
 
     #[test]

@@ -5,6 +5,6 @@ mod memory;
 mod service;
 mod settings;
 
-pub use memory::SchemaLookup;
+pub use memory::{LookupCause, SchemaLookup};
 pub use service::SchemaRegistry;
 pub use settings::{RegistrySettings, RegistryTable, URL_PROPERTY, is_secret_property};

@@ -24,14 +24,9 @@ impl SchemaRegistry {
         Arc::new(Self { client, memory: Mutex::default(), answered: Condvar::new() })
     }
 
-    /// For a record that names this schema. It never waits.
-    pub fn look_up(self: &Arc<Self>, id: SchemaId) -> SchemaLookup {
-        self.ask(&mut self.memory.lock(), id, LookupCause::Record)
-    }
-
-    /// For records that were read without this schema. It never waits.
-    pub fn look_up_again(self: &Arc<Self>, id: SchemaId) -> SchemaLookup {
-        self.ask(&mut self.memory.lock(), id, LookupCause::Review)
+    /// It never waits.
+    pub fn look_up(self: &Arc<Self>, id: SchemaId, cause: LookupCause) -> SchemaLookup {
+        self.ask(&mut self.memory.lock(), id, cause)
     }
 
     /// After `look_up` has said that the schema is pending.

@@ -126,4 +126,13 @@ fn an_envelope_gives_up_its_bytes_and_never_its_json() {
     parkwatch.run(&["parks"]).prints("no stock");
     parkwatch.run(&START).exits(0);
     assert_eq!(Vec::from_iter(shop.sent().into_iter().map(|it| it.value.unwrap())), [b"\x00\xff raw"]);
+
+    let envelope = written().records("envelopes").remove(0);
+    let (id, body) = envelope.value.as_ref().unwrap().split_at(5);
+    let in_header = Rec { value: Some(body.to_vec()), ..envelope.clone() }.key("other").header("__value_schema_id", id);
+    kafka().produce(&shop.dlq, [in_header]);
+    parkwatch.run(&START).exits(0);
+    let sent = shop.sent().remove(1);
+    assert_eq!(sent.value.unwrap(), b"\x00\xff raw");
+    assert!(sent.headers.iter().all(|(name, _)| name != b"__value_schema_id"), "that names the envelope's schema");
 }

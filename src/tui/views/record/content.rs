@@ -49,7 +49,7 @@ fn contents(document: &mut Document, record: &Record, mode: BodyMode) {
     let (key, key_mode) = shown(record, RecordPart::Key, mode);
     add_labelled(document, format!("{:13}", "key").as_bytes(), key, key_mode);
     match record.decoding(RecordPart::Key) {
-        Decoding::Plain => {}
+        Decoding::Plain | Decoding::PerhapsNumber => {}
         Decoding::Json(decoded) => fact(document, EntryKind::Quiet, "key's schema", &decoded.schema),
         Decoding::Failed(failure) => fact(document, EntryKind::Warning, "key's schema", &failure.why),
     }
