@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::figures::{GroupLag, LagState};
+use super::figures::{GroupLag, LagState, PartitionLag};
 use crate::kafka::GroupState;
 use crate::runtime::prelude::*;
 
@@ -52,6 +52,18 @@ impl Consumer {
         is_settled && self.members.is_some() && self.lag.partitions.iter().all(|it| it.member.is_none())
     }
 
+    /// Whether something shows that it has a reader now: a member with a partition, or else, where the members cannot be
+    /// seen, commits that move.
+    pub fn has_reader(&self) -> bool {
+        if self.members.is_some() { !self.is_unassigned() } else { self.lag.is_committing() }
+    }
+
+    /// A partition's state in a few words. One that nobody reads is not keeping up.
+    pub fn partition_outlook(&self, partition: &PartitionLag) -> String {
+        let is_idle = partition.lag == Some(0) && !self.has_reader() && !self.lag.is_committing();
+        if is_idle { "nothing unread".into() } else { partition.outlook() }
+    }
+
     /// Whether nobody has been seen reading since the watch began: no member had a partition, and no commit moved.
     /// Old clusters have many such. A consumer that the user named is never taken for one.
     pub fn is_dormant(&self) -> bool {
@@ -79,6 +91,7 @@ impl Consumer {
         let words = self.lag.outlook();
         match self.members {
             _ if self.lag.state == LagState::NoMembers => words,
+            None if self.lag.lag == Some(0) && !self.has_reader() => "nothing unread, members unknown".into(),
             Some(0) => format!("{words}, no members"),
             _ if self.group_state == Some(GroupState::Rebalancing) => format!("rebalancing, {words}"),
             _ if self.topic.is_some() && self.is_unassigned() => format!("unassigned, {words}"),

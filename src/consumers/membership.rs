@@ -152,6 +152,14 @@ pub(crate) mod tests {
     }
 
     #[test]
+    fn a_group_whose_members_cannot_be_seen_keeps_up_only_while_it_commits() {
+        let idle = on("orders", &Membership::default(), follow(30, |_| vec![offsets(9, 9)]).report());
+        assert_eq!((idle.outlook().as_str(), idle.has_reader()), ("nothing unread, members unknown", false));
+        let busy = on("orders", &Membership::default(), follow(30, |now| vec![offsets(committing(now), now)]).report());
+        assert_eq!((busy.outlook().as_str(), busy.has_reader()), ("keeping up", true));
+    }
+
+    #[test]
     fn only_a_topic_that_nobody_was_seen_to_read_is_dormant() {
         let (mut membership, stalled) =
             (having(GroupState::Stable, &["a"]), follow(70, |_| vec![offsets(5, 9)]).report());

@@ -97,7 +97,7 @@ fn partition_table(consumer: &Consumer) -> String {
             or_unknown(row.rate, compact),
             lag.age_text(row.oldest_unread_at),
             row.owner(),
-            row.outlook(),
+            consumer.partition_outlook(row),
         ]
     };
     let headings = [">PARTITION", ">COMMITTED", ">END", ">LAG", ">PER SECOND", ">OLDEST UNREAD", "OWNER", "STATE"];

@@ -44,9 +44,12 @@ pub(super) fn count_records(topic: &mut Subscription, wanted: &Wanted) -> (Count
     (found, error)
 }
 
-/// Where the first record at or after a partition's commit is. Markers and aborted records are passed over.
+/// Where the first record at or after a partition's commit is, or without a commit its first of all.
+/// Markers and aborted records are passed over.
 pub fn first_position(cluster: &Arc<Cluster>, topic: &str, partition: &PartitionLag) -> Result<Position> {
-    let offsets = partition.unread_offsets().context("The group has no commit to read on from")?;
+    let whole_log =
+        (partition.committed.is_none() && partition.start < partition.end).then_some(partition.start..partition.end);
+    let offsets = partition.unread_offsets().or(whole_log).context("Nothing follows the group's commit")?;
     let (from, mut found) = (offsets.start, None);
     let wanted = [(partition.partition, offsets)].into();
     let (finished, error) = read(&mut subscribe(cluster, topic, Priority::Parks), &wanted, FIRST_WITHIN, |record| {

@@ -46,8 +46,10 @@ impl ExtraHeaders {
         self.0.contains_key(name)
     }
 
-    pub(super) fn values(&self) -> impl Iterator<Item = String> {
-        self.0.values().map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())
+    /// The values, without a scheme such as `Bearer` before them.
+    pub(super) fn secrets(&self) -> impl Iterator<Item = String> {
+        let values = self.0.values().map(|value| String::from_utf8_lossy(value.as_bytes()));
+        values.map(|value| value.split_once(' ').map_or(&*value, |(_, rest)| rest).to_owned())
     }
 }
 

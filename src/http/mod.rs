@@ -23,9 +23,9 @@ pub use headers::ExtraHeaders;
 pub use proxy::SocksProxy;
 pub use token::{BearerToken, StatedExpiry};
 
+const UNTRUSTED: &str = "the server's certificate is not trusted";
 const MAX_REDIRECTS: usize = 5;
 const ERROR_BODY_BYTES: usize = 2048;
-const HIDDEN: &str = "***";
 
 /// How to reach a server and log in to it, and whom to trust.
 #[derive(Clone, Copy, Debug, Default)]
@@ -36,6 +36,8 @@ pub struct Access<'a> {
     pub ca_file: Option<&'a Path>,
     /// CAs as PEM text, trusted along with those of `ca_file`.
     pub ca_pem: Option<&'a str>,
+    /// Trusts those CAs in place of the host's, and not beside them.
+    pub only_own_cas: bool,
     pub certificate: Option<ClientCertificate<'a>>,
     pub headers: Option<&'a ExtraHeaders>,
     pub proxy: Option<&'a SocksProxy>,
@@ -165,8 +167,8 @@ impl Http {
             Login::Bearer(token) => vec![token.clone()],
             Login::Basic(user, Some(word)) => vec![BASE64_STANDARD.encode(format!("{user}:{word}")), word.clone()],
         };
-        let secrets = secrets.into_iter().chain(self.setup.headers.values()).filter(|secret| !secret.is_empty());
-        secrets.fold(text.trim().to_owned(), |text, secret| text.replace(&secret, HIDDEN))
+        let secrets = secrets.into_iter().chain(self.setup.headers.secrets());
+        secrets.fold(text.trim().to_owned(), |text, secret| Secret::new(secret).hidden_in(&text))
     }
 }
 
@@ -219,6 +221,7 @@ pub fn is_metadata_address(url: &Url) -> bool {
 /// What a client is built from.
 struct ClientSetup {
     roots: Vec<Certificate>,
+    only_own_cas: bool,
     identity: Option<reqwest::Identity>,
     headers: ExtraHeaders,
     proxy: Option<SocksProxy>,
@@ -231,7 +234,14 @@ impl ClientSetup {
         roots.extend(access.ca_pem.map(|pem| parse_roots(pem, "the CA")).transpose()?.unwrap_or_default());
         let identity = access.certificate.map(identity).transpose()?;
         let (is_direct, proxy) = (access.is_direct, access.proxy.filter(|_| !access.is_direct).cloned());
-        Ok(Self { roots, identity, headers: access.headers.cloned().unwrap_or_default(), proxy, is_direct })
+        Ok(Self {
+            roots,
+            only_own_cas: access.only_own_cas,
+            identity,
+            headers: access.headers.cloned().unwrap_or_default(),
+            proxy,
+            is_direct,
+        })
     }
 
     fn builder(&self, timeout: Duration) -> reqwest::Result<ClientBuilder> {
@@ -241,8 +251,9 @@ impl ClientSetup {
             .redirect(redirect::Policy::custom(follow_at_home))
             .referer(false)
             // An idle connection keeps a read buffer of up to 400 KB, which a fleet multiplies.
-            .pool_max_idle_per_host(0)
-            .tls_certs_merge(self.roots.iter().cloned());
+            .pool_max_idle_per_host(0);
+        let roots = self.roots.iter().cloned();
+        builder = if self.only_own_cas { builder.tls_certs_only(roots) } else { builder.tls_certs_merge(roots) };
         if let Some(identity) = &self.identity {
             builder = builder.identity(identity.clone());
         }
@@ -308,8 +319,8 @@ fn describe(error: reqwest::Error) -> String {
     let cause = std::iter::successors(error.source(), |&cause| cause.source()).last();
     let text = cause.map_or_else(|| error.to_string(), ToString::to_string);
     if text.contains("certificate verify failed") {
-        let reason = text.rsplit_once(" (").map_or("", |(_, reason)| reason.trim_end_matches(')'));
-        return format!("the server's certificate is not trusted; check its name, or set ca_file. {reason}");
+        let reason = text.find(" (").map_or("", |start| &text[start..]);
+        return format!("{UNTRUSTED}{reason}; check its name, or set ca_file");
     }
     text::clean(&text).to_string()
 }

@@ -5,7 +5,7 @@ use reqwest::header::{ACCEPT, CONTENT_TYPE};
 use serde_json::Value;
 use url::{Url, form_urlencoded};
 
-use super::{Access, BearerToken, Http, HttpError, StatedExpiry, is_metadata_address, shown};
+use super::{Access, BearerToken, Http, HttpError, StatedExpiry, UNTRUSTED, is_metadata_address, shown};
 use crate::runtime::prelude::*;
 use crate::runtime::{Secret, hook};
 
@@ -65,6 +65,9 @@ impl OidcClient {
 
     /// Of an error page, only OAuth's own two fields are shown: the rest could be anything, a token included.
     fn explain(&self, error: HttpError) -> String {
+        if matches!(&error, HttpError::Transport(why) if why.starts_with(UNTRUSTED)) {
+            return format!("failed the TLS check: {error}, or the property `https.ca.location`");
+        }
         let HttpError::Status { code, body, .. } = error else {
             return format!("cannot be reached; check its URL, and that this host may connect to it ({error})");
         };

@@ -32,6 +32,13 @@ impl StatedExpiry {
         let at = ["expires_at", "expires_on", "expiry"].into_iter().find_map(|key| moment(&json[key]));
         Self { in_seconds: number(&json["expires_in"]), at }
     }
+
+    /// For JSON that may have been cached, whose `expires_in` therefore cannot excuse a date that has passed.
+    pub fn of_stored(json: &Value, now: Millis) -> Self {
+        let Self { in_seconds, at } = Self::of(json);
+        let at_the_latest = in_seconds.map(|seconds| now.saturating_add((seconds * 1000.0) as Millis));
+        Self { in_seconds: None, at: at.into_iter().chain(at_the_latest).min() }
+    }
 }
 
 impl BearerToken {
@@ -124,6 +131,8 @@ mod tests {
     fn a_date_that_has_passed_is_refused_unless_a_lifetime_shows_that_the_clock_is_wrong() {
         assert!(token(&jwt(NOW - 120), json!({})).unwrap_err().contains("expired 2m"));
         assert_eq!(seconds(&jwt(NOW - 120), json!({ "expires_in": 60 })), Some(60));
+        let cached = StatedExpiry::of_stored(&json!({ "expires_in": 60 }), NOW * 1000);
+        assert!(BearerToken::new(&jwt(NOW - 120), cached, NOW * 1000).is_err());
     }
 
     #[test]

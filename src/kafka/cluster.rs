@@ -348,6 +348,13 @@ impl Cluster {
         Ok(ends?.remove(topic).unwrap_or_default())
     }
 
+    /// The spans, each cut off at its partition's first open transaction.
+    pub fn stable_spans(&self, topic: &str, spans: &[Span]) -> Result<Vec<Span>, KafkaError> {
+        let ends = self.stable_ends(topic)?;
+        let end = |span: &Span| ends.get(&span.partition).map_or(span.end, |end| span.end.min(*end).max(span.start));
+        Ok(spans.iter().map(|span| Span { end: end(span), ..*span }).collect())
+    }
+
     /// Asks all the leaders at once.
     fn ask_offsets(&self, partitions: &[(&str, i32)], at: Offset) -> Result<ByTopic<Offsets>, KafkaError> {
         Self::ask_offsets_through(&*self.client()?, partitions, at)

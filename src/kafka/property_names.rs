@@ -117,12 +117,30 @@ fn split_prefix(key: &str) -> (&str, &str) {
     }
 }
 
+fn is_known(key: &str) -> bool {
+    USUAL.contains(&key) || JAVA_LOGIN.contains(&key) || is_java_tuning(key) || librdkafka_knows(key)
+}
+
 /// Refuses a key that was meant for the connection, and that neither Java's client nor librdkafka has.
 pub fn check_property_name(key: &str) -> Result<()> {
+    let (_, bare) = split_prefix(key);
+    refuse_slip(key)?;
+    let is_unknown = is_about_the_connection(bare) && !is_known(bare);
+    ensure!(!is_unknown, "unknown property `{}`; see librdkafka's CONFIGURATION.md", text::clean(key));
+    Ok(())
+}
+
+/// Refuses a key that is nearly one that a connection needs.
+pub fn refuse_slip(key: &str) -> Result<()> {
     let (prefix, bare) = split_prefix(key);
     let usual = || USUAL.iter().chain(JAVA_LOGIN);
-    if usual().any(|name| *name == bare) || is_java_tuning(bare) || librdkafka_knows(bare) {
+    if is_known(bare) {
         return Ok(());
+    }
+    // The rest of such a key is a secret.
+    let is_secret = |name: &&&str| name.ends_with("password") || name.ends_with("secret");
+    if let Some(name) = usual().filter(is_secret).find(|name| bare.starts_with(**name)) {
+        bail!("`{prefix}{name}` must be followed by `=` and its value");
     }
     // Keys share long beginnings, so only a slip of a letter or two, or a missing end, counts as near.
     let plain = bare.to_lowercase().replace(['_', '-'], ".");
@@ -132,7 +150,6 @@ pub fn check_property_name(key: &str) -> Result<()> {
     let longer = usual().filter(|name| is_connection && name.starts_with(bare)).exactly_one().ok();
     match near.or(longer) {
         Some(meant) => bail!("unknown property `{}`; did you mean `{prefix}{meant}`?", text::clean(key)),
-        None if is_connection => bail!("unknown property `{}`; see librdkafka's CONFIGURATION.md", text::clean(key)),
         None => Ok(()),
     }
 }

@@ -51,7 +51,16 @@ impl ClusterConfig {
             _ if self.uses("ssl") && has_certificate.iter().any(Option::is_some) => "a client certificate".into(),
             _ => "no login".into(),
         };
-        format!("{} TLS, with {login}", if self.uses("ssl") { "over" } else { "without" })
+        let is = |key, values: &[&str]| self.property(key).is_some_and(|it| values.contains(&&*it.to_lowercase()));
+        let tls = match () {
+            () if !self.uses("ssl") => "without TLS",
+            () if is("enable.ssl.certificate.verification", &["false", "f", "0"]) => {
+                "over TLS that checks no certificate"
+            }
+            () if is("ssl.endpoint.identification.algorithm", &["none"]) => "over TLS that checks no host name",
+            () => "over TLS",
+        };
+        format!("{tls}, with {login}")
     }
 }
 

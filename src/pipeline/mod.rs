@@ -14,6 +14,7 @@ pub(crate) mod tests;
 mod watchers;
 
 pub use context::{Context, Registry};
+pub use convention::identities_of_original;
 pub use convention::table::FormatTable;
 pub use definition::{
     Discovered, FailureRoute, NamedTopic, OutputTopic, Pipeline, PipelineId, ReplayTarget, WhyOptional,

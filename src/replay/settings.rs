@@ -115,12 +115,6 @@ impl ReplaySettings {
         self.permit() + self.delivery_timeout()
     }
 
-    /// How much longer a proxy could deliver a record that was handed over `ago`. The producer may have tried it again
-    /// for most of a lease, and only then does its connection fall idle.
-    pub fn proxy_could_deliver_for(&self, ago: Duration) -> Option<Duration> {
-        self.proxy_wait.saturating_add(self.lease).checked_sub(ago)
-    }
-
     /// When a process that has not done so, and so is frozen, is killed.
     pub fn kill_after(&self) -> Duration {
         self.lease - self.margin() / 4

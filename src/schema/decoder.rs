@@ -102,7 +102,8 @@ impl TopicDecoder {
     /// Asks again for the schemas that it had to do without, as far as the registry's pauses allow. It never waits.
     pub fn review(&mut self) -> MissedSchemas {
         let Some(registry) = &self.registry else { return MissedSchemas::NoNews };
-        let found = self.missed.iter().rev().map(|(id, ())| (*id, registry.look_up(*id, LookupCause::Review))).collect_vec();
+        let found =
+            self.missed.iter().rev().map(|(id, ())| (*id, registry.look_up(*id, LookupCause::Review))).collect_vec();
         let is_pending = found.iter().any(|(_, lookup)| matches!(lookup, SchemaLookup::Pending));
         let arrived = found.iter().filter(|(_, lookup)| matches!(lookup, SchemaLookup::Ready(_))).collect_vec();
         match (is_pending, arrived.is_empty()) {

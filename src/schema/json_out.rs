@@ -97,7 +97,11 @@ impl<'a> JsonOut<'a> {
     pub fn count(&mut self) -> Fit {
         self.expect(1)?;
         self.values_left -= 1;
-        if self.bytes.len() > self.most_bytes { misfit("its JSON is larger than the limit for its size") } else { Ok(()) }
+        if self.bytes.len() > self.most_bytes {
+            misfit("its JSON is larger than the limit for its size")
+        } else {
+            Ok(())
+        }
     }
 
     /// Refuses a declared number of values before any work is done on them.

@@ -70,7 +70,9 @@ impl SchemaFileTable {
         // A framed record names its own message, and nothing else does.
         let is_left_to_records = self.message.is_none() && self.framed == Some(true);
         let message = (!is_left_to_records).then(|| schema.message_named(self.message.as_deref())).transpose();
-        let message = message.map_err(|why| anyhow!("{why}. Give `message`, or FILE#MESSAGE; or `framed = true` if each record names its own"))?;
+        let message = message.map_err(|why| {
+            anyhow!("{why}. Give `message`, or FILE#MESSAGE; or `framed = true` if each record names its own")
+        })?;
         Ok((ParsedSchema::Protobuf(schema), message))
     }
 }

@@ -70,7 +70,9 @@ impl ParsedSchema {
                         let (indexes, bytes) = frame.indexes_and_message()?;
                         (schema.messages_of_frame(&indexes, message)?, bytes)
                     }
-                    EncodedBody::Bare(bytes) => (message.map_or_else(|| schema.messages_at(&[]), |it| Ok((it, None)))?, bytes),
+                    EncodedBody::Bare(bytes) => {
+                        (message.map_or_else(|| schema.messages_at(&[]), |it| Ok((it, None)))?, bytes)
+                    }
                 };
                 let read_as = |message| {
                     let name = || format!("Protobuf {}", schema.message_name(message));

@@ -122,7 +122,10 @@ fn a_small_schema_cannot_blow_a_small_body_up() {
     }
     assert_refused(avro(&doubling, b""), "more values than the limit");
     let wide = format!(r#"{{"type":"record","name":"W","fields":[{{"name":"{}","type":"null"}}]}}"#, "n".repeat(9000));
-    assert_refused(avro(&format!(r#"{{"type":"array","items":{wide}}}"#), &long(9000)), "larger than the limit for its size");
+    assert_refused(
+        avro(&format!(r#"{{"type":"array","items":{wide}}}"#), &long(9000)),
+        "larger than the limit for its size",
+    );
 }
 
 #[test]

@@ -52,10 +52,7 @@ impl BackwardCount {
 pub fn last_records(cluster: &Arc<Cluster>, topic: &str, records: u32, job: &Job) -> Result<Vec<Span>> {
     job.stage(format!("Looking for the last records of {topic}"));
     let mut subscription = Subscription::scanning(cluster, topic, Priority::Events);
-    let (mut spans, stable_ends) = (cluster.spans(topic)?, cluster.stable_ends(topic)?);
-    for span in &mut spans {
-        span.end = stable_ends.get(&span.partition).map_or(span.end, |end| span.end.min(*end).max(span.start));
-    }
+    let spans = cluster.stable_spans(topic, &cluster.spans(topic)?)?;
     let mut counts = BTreeMap::from_iter(spans.iter().map(|span| (span.partition, BackwardCount::new(*span, records))));
     loop {
         let stretches = Vec::from_iter(counts.values().filter_map(BackwardCount::next_stretch));

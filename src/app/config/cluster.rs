@@ -4,13 +4,11 @@ use super::Options;
 use super::properties::{BOOTSTRAP, Properties};
 use super::token::{AwsIamTable, OidcTable, TokenCommand, token_properties};
 use crate::http::SocksProxy;
-use crate::kafka::{ClusterConfig, DEFAULT_CLUSTER};
+use crate::kafka::{ClusterConfig, DEFAULT_CLUSTER, TOKEN_COMMAND, names_token_source};
 use crate::runtime::prelude::*;
 use crate::runtime::{FilePath, Secret};
 use crate::schema::{RegistryTable, URL_PROPERTY};
 use crate::vendors::lago::variables;
-
-const TOKEN_COMMAND: &str = "sasl.oauthbearer.token.command";
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -81,10 +79,12 @@ fn from_flags(options: &Options) -> Result<Properties> {
 impl ClusterTable {
     fn properties(self) -> Result<Properties> {
         let mut properties = Properties::from_files(self.command_config.as_deref(), self.properties_file.as_deref())?;
+        let mut of_token = Properties::default();
         for (key, value) in token_properties(self.oidc, self.aws_iam, self.token_command)? {
             properties.values.entry("security.protocol".into()).or_insert_with(|| Secret::new("sasl_ssl"));
-            properties.set(key, &value);
+            of_token.set(key, &value);
         }
+        properties.extend(of_token);
         properties.extend(self.properties);
         let registry = self.registry.as_ref().map(RegistryTable::properties).transpose()?;
         let mut of_registry = Properties::default();
@@ -101,8 +101,7 @@ impl ClusterTable {
 
 fn connection(name: String, properties: Properties, proxy: Option<SocksProxy>) -> Result<ClusterConfig> {
     let Properties { values: mut properties, foreign_class, .. } = properties;
-    let has_own_login =
-        [TOKEN_COMMAND, "sasl.oauthbearer.method", "sasl.password"].iter().any(|key| properties.contains_key(*key));
+    let has_own_login = names_token_source(&properties) || properties.contains_key("sasl.password");
     if let Some(class) = foreign_class.filter(|_| !has_own_login) {
         let advice = format!("give `{TOKEN_COMMAND}` in its place; docs/logins.md has recipes for Google and Azure");
         bail!("the login of `{name}` needs the class {}, which only Java can run; {advice}", text::clean(&class));

@@ -6,6 +6,7 @@ use serde::Deserializer;
 use serde::de::IntoDeserializer;
 
 use super::java::{self, JaasEntry};
+use crate::kafka::{TOKEN_COMMAND, TOKEN_ENDPOINT};
 use crate::runtime::prelude::*;
 use crate::runtime::{FilePath, Secret, read_text};
 
@@ -51,6 +52,9 @@ impl Properties {
                 "pem" => self.values.remove(&format!("{stem}.location")),
                 _ => None,
             };
+        }
+        if later.values.contains_key(TOKEN_COMMAND) {
+            self.values.remove(TOKEN_ENDPOINT);
         }
         self.values.extend(later.values);
         self.ignored.extend(later.ignored);

@@ -3,6 +3,7 @@
 use serde::Deserializer;
 use serde::de::{Error, IntoDeserializer};
 
+use crate::kafka::list_extensions;
 use crate::runtime::prelude::*;
 use crate::runtime::{FilePath, Secret};
 
@@ -66,17 +67,14 @@ fn by_command(TokenCommand(line): TokenCommand) -> TokenProperties {
 
 impl OidcTable {
     fn properties(self) -> TokenProperties {
-        let extension = |(name, value): (&String, &Secret)| {
-            format!("{name}={}", value.expose().replace('\\', r"\\").replace(',', r"\,"))
-        };
-        let extensions = self.extensions.iter().map(extension).join(",");
+        let extensions = list_extensions(self.extensions.iter().map(|(name, value)| (name.as_str(), value)));
         vec![
             ("sasl.mechanism", Some("OAUTHBEARER".into())),
             ("sasl.oauthbearer.token.endpoint.url", Some(open(&self.token_url))),
             ("sasl.oauthbearer.client.id", Some(open(&self.client_id))),
             ("sasl.oauthbearer.client.secret", Some(open(&self.client_secret))),
             ("sasl.oauthbearer.scope", self.scope.as_ref().map(open)),
-            ("sasl.oauthbearer.extensions", Some(extensions).filter(|list| !list.is_empty())),
+            ("sasl.oauthbearer.extensions", extensions),
             ("https.ca.location", self.ca_file.map(|path| path.to_string_lossy().into_owned())),
         ]
     }

@@ -24,7 +24,8 @@ pub fn read_output(text: &str) -> Result<IssuedToken, String> {
     }
     let json: Value = serde_json::from_str(text).map_err(|_| "it starts as JSON, but is not")?;
     let value = ["token", "access_token", "accessToken"].into_iter().find_map(|key| json[key].as_str());
-    let token = BearerToken::new(value.ok_or("the JSON has no `token`")?, StatedExpiry::of(&json), now())?;
+    let now = now();
+    let token = BearerToken::new(value.ok_or("the JSON has no `token`")?, StatedExpiry::of_stored(&json, now), now)?;
     let extensions = Option::<Extensions>::deserialize(&json["extensions"]);
     let extensions = extensions.map_err(|_| "`extensions` must be an object of strings")?.unwrap_or_default();
     check_extensions(&extensions).map_err(|error| error.to_string())?;

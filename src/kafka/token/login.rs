@@ -12,7 +12,7 @@ use crate::runtime::prelude::*;
 use crate::runtime::{Secret, hook};
 
 const METHOD: &str = "sasl.oauthbearer.method";
-const ENDPOINT: &str = "sasl.oauthbearer.token.endpoint.url";
+pub const ENDPOINT: &str = "sasl.oauthbearer.token.endpoint.url";
 const CLIENT_ID: [&str; 2] = ["sasl.oauthbearer.client.id", "sasl.oauthbearer.client.credentials.client.id"];
 const CLIENT_SECRET: [&str; 2] =
     ["sasl.oauthbearer.client.secret", "sasl.oauthbearer.client.credentials.client.secret"];
@@ -21,7 +21,7 @@ const EXTENSIONS: &str = "sasl.oauthbearer.extensions";
 const GRANT: &str = "sasl.oauthbearer.grant.type";
 const ASSERTION: &str = "sasl.oauthbearer.assertion.";
 const METADATA: &str = "sasl.oauthbearer.metadata.authentication.type";
-const COMMAND: &str = "sasl.oauthbearer.token.command";
+pub const COMMAND: &str = "sasl.oauthbearer.token.command";
 const CA: [&str; 2] = ["https.ca.location", "https.ca.pem"];
 const AWS: [&str; 3] = ["aws.region", "aws.profile", "aws.role.arn"];
 const MSK: &str = "AWS_MSK_IAM";
@@ -58,16 +58,28 @@ pub enum Issuer {
     Msk(MskLogin),
 }
 
-/// The CAs that may vouch for a token endpoint, beside the host's own.
-#[derive(Debug)]
+/// The CAs that may vouch for a token endpoint.
+#[derive(Clone, Debug)]
 pub struct EndpointTrust {
     file: Option<PathBuf>,
     pem: Option<String>,
+    /// Whether they were named for the endpoint. If not they are the cluster's, and the host's count too.
+    is_pinned: bool,
 }
 
 impl EndpointTrust {
     pub fn access(&self) -> Access<'_> {
-        Access { ca_file: self.file.as_deref(), ca_pem: self.pem.as_deref(), ..Access::default() }
+        let (ca_file, ca_pem) = (self.file.as_deref(), self.pem.as_deref());
+        Access { ca_file, ca_pem, only_own_cas: self.is_pinned, ..Access::default() }
+    }
+}
+
+/// The client and the extensions of a cluster's OIDC login, for a registry that shares it.
+pub fn oidc_login(properties: &BTreeMap<String, Secret>) -> Result<(ClientCredentials, EndpointTrust, Extensions)> {
+    let given = Given(properties);
+    match endpoint(given.require([ENDPOINT; 2])?, &given)? {
+        Issuer::Oidc(credentials, trust) => Ok((credentials, trust, extensions(&given)?)),
+        _ => bail!("`{ENDPOINT}` is no http or https URL"),
     }
 }
 
@@ -102,7 +114,9 @@ impl TokenLogin {
             return Ok(None);
         }
         let is_msk = given.is("sasl.mechanism", MSK);
-        refuse_other_grants(&given)?;
+        if given.get(COMMAND).is_none() {
+            refuse_other_grants(&given)?;
+        }
         let issuer = match (given.get(COMMAND), given.get(ENDPOINT)) {
             (None, None) if is_msk => {
                 let [region, profile, role] = AWS.map(|key| given.get(key));
@@ -118,7 +132,7 @@ impl TokenLogin {
                 "OAUTHBEARER needs a token: give `{ENDPOINT}` or `{COMMAND}`, or for MSK `sasl.mechanism=AWS_MSK_IAM`"
             ),
         };
-        Ok(Some(Self { issuer, extensions: extensions(given.get(EXTENSIONS).unwrap_or_default())? }))
+        Ok(Some(Self { issuer, extensions: extensions(&given)? }))
     }
 
     /// Such as "from the command `gcloud`".
@@ -161,10 +175,12 @@ fn endpoint(url: &str, given: &Given) -> Result<Issuer> {
     }
     let (client_id, client_secret) = (given.require(CLIENT_ID)?.to_owned(), Secret::new(given.require(CLIENT_SECRET)?));
     hook::withhold(&client_secret);
-    // A company's own CA usually signs both the brokers and the endpoint.
     let [file, pem] = CA.map(|key| given.get(key).filter(|value| *value != "probe"));
-    let file = file.or(given.get("ssl.ca.location").filter(|path| Path::new(path).is_file()));
-    let trust = EndpointTrust { file: file.map(PathBuf::from), pem: pem.or(given.get("ssl.ca.pem")).map(Into::into) };
+    let is_pinned = file.or(pem).is_some();
+    // A company's own CA usually signs both the brokers and the endpoint.
+    let of_cluster = (given.get("ssl.ca.location").filter(|path| Path::new(path).is_file()), given.get("ssl.ca.pem"));
+    let (file, pem) = if is_pinned { (file, pem) } else { of_cluster };
+    let trust = EndpointTrust { file: file.map(PathBuf::from), pem: pem.map(Into::into), is_pinned };
     trust.access().check()?;
     Ok(Issuer::Oidc(
         ClientCredentials { url, client_id, client_secret, scope: given.get(SCOPE).map(Into::into) },
@@ -172,8 +188,15 @@ fn endpoint(url: &str, given: &Given) -> Result<Issuer> {
     ))
 }
 
-/// `name=value,name=value`, with a backslash before each comma or backslash in a value.
-fn extensions(list: &str) -> Result<Extensions> {
+/// As librdkafka has them: `name=value,name=value`, with a backslash before each comma or backslash in a value.
+pub fn list_extensions<'a>(pairs: impl Iterator<Item = (&'a str, &'a Secret)>) -> Option<String> {
+    let pair =
+        |(name, value): (_, &Secret)| format!("{name}={}", value.expose().replace('\\', r"\\").replace(',', r"\,"));
+    Some(pairs.map(pair).join(",")).filter(|list| !list.is_empty())
+}
+
+fn extensions(given: &Given) -> Result<Extensions> {
+    let list = given.get(EXTENSIONS).unwrap_or_default();
     let list = list.split(r"\\").map(|part| part.replace(r"\,", "\0")).join(r"\");
     let pair = |pair: &str| {
         let (name, value) = pair.split_once('=').with_context(|| format!("`{EXTENSIONS}` is NAME=VALUE,NAME=VALUE"))?;
@@ -204,6 +227,7 @@ mod tests {
             (OIDC, "from https://idp.test/token"),
             ("~token.endpoint.url=file:/run/token", "from the file /run/token"),
             ("~token.command='my tool' --key hunter2", "from the command `my tool`"),
+            ("~assertion.file=/run/assertion;~token.command=tool", "from the command `tool`"),
             ("sasl.mechanism=AWS_MSK_IAM;aws.region=eu-west-1", "for MSK in eu-west-1"),
         ] {
             let login = read(&[SASL, pairs]).unwrap().unwrap();

@@ -17,9 +17,9 @@ use crate::filter::Field;
 use crate::pipeline::amended::AmendedFormat;
 use crate::pipeline::{Format, Hazard, HazardKind, Lacks, NewParksKeep, Park, PathUse, Retrying, Undecodable};
 use crate::record::text::parse_time;
-use crate::schema::schema_header;
-use crate::record::{Decoding, RecordPart, Header, Outgoing};
+use crate::record::{Decoding, Header, Outgoing, RecordPart};
 use crate::runtime::prelude::*;
+use crate::schema::schema_header;
 
 const BAD_PARTITION: Undecodable = Undecodable("its original partition is not a partition's number");
 const BAD_OFFSET: Undecodable = Undecodable("its original offset is not a number");
@@ -67,13 +67,30 @@ impl Origin {
     /// A park that does not name its original is an event of its own, since equal bytes can be two real events.
     fn identity(&self, park: &Record, key: Option<&[u8]>, value: Option<&[u8]>) -> Identity {
         let place = match (self.place(), &self.id) {
-            (Some((partition, offset)), _) => format!("origin {partition} {offset}"),
+            (Some((partition, offset)), _) => place_in_log((partition, offset)),
             (None, Some(id)) => format!("id {id}"),
             (None, None) => format!("park {} {} {}", park.partition, park.offset, park.timestamp),
         };
         let topic = self.topic.as_deref().unwrap_or_default();
         Identity::of(&[topic.as_bytes(), place.as_bytes(), key.unwrap_or_default(), value.unwrap_or_default()])
     }
+}
+
+fn place_in_log((partition, offset): (i32, i64)) -> String {
+    format!("origin {partition} {offset}")
+}
+
+/// The identities that a park of one record can have. Some writers leave out its topic, its key or its value.
+pub fn identities_of_original<'a>(
+    topic: &'a str,
+    place: (i32, i64),
+    key: Option<&'a [u8]>,
+    value: Option<&'a [u8]>,
+) -> impl Iterator<Item = Identity> {
+    let [topics, keys, values] = [Some(topic.as_bytes()), key, value].map(|part| [part.unwrap_or_default(), &[]]);
+    let place = place_in_log(place);
+    itertools::iproduct!(topics, keys, values)
+        .map(move |(topic, key, value)| Identity::of(&[topic, place.as_bytes(), key, value]))
 }
 
 impl Convention {

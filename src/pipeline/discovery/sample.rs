@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use crate::kafka::{Cluster, FetchMode, KafkaError, ReaderOptions, Span, Subscription, TopicEvent};
+use crate::kafka::{Cluster, Fault, FetchMode, KafkaError, ReaderOptions, Span, Subscription, TopicEvent};
 use crate::runtime::prelude::*;
 
 /// How many topics are read at once.
@@ -42,12 +42,32 @@ pub fn read_ends(
     job: &Job,
     mut take: impl FnMut(usize, &Record),
 ) -> Result<BTreeMap<usize, KafkaError>> {
-    let start = |(place, (topic, spans, depth)): (usize, &(&str, &[Span], Depth))| {
+    let ends = topics.iter().enumerate().map(|(place, (topic, spans, depth))| (place, *topic, depth.of(spans)));
+    let mut faults = read_spans(cluster, ends, job, &mut take)?;
+    // Nothing comes from behind an open transaction, so such a topic is read up to that.
+    let mut again = Vec::new();
+    for (&place, _) in faults.iter().filter(|(_, error)| !matches!(error.fault, Fault::Denied | Fault::Missing)) {
+        let (topic, spans, depth) = topics[place];
+        let Ok(stable) = cluster.stable_spans(topic, spans) else { break };
+        again.extend((stable != spans).then(|| (place, topic, depth.of(&stable))));
+    }
+    again.iter().for_each(|(place, ..)| _ = faults.remove(place));
+    faults.extend(read_spans(cluster, again.into_iter(), job, &mut take)?);
+    Ok(faults)
+}
+
+fn read_spans<'a>(
+    cluster: &Arc<Cluster>,
+    topics: impl Iterator<Item = (usize, &'a str, Vec<Span>)>,
+    job: &Job,
+    take: &mut impl FnMut(usize, &Record),
+) -> Result<BTreeMap<usize, KafkaError>> {
+    let start = |(place, topic, spans): (usize, &str, Vec<Span>)| {
         let mut reader = Subscription::new(cluster, topic, ReaderOptions::new(Priority::Parks, FetchMode::Glance));
-        depth.of(spans).into_iter().for_each(|span| reader.start_span(span));
+        spans.into_iter().for_each(|span| reader.start_span(span));
         (place, reader)
     };
-    let (mut waiting, mut reading, mut faults) = (topics.iter().enumerate().map(start), Vec::new(), BTreeMap::new());
+    let (mut waiting, mut reading, mut faults) = (topics.map(start), Vec::new(), BTreeMap::new());
     loop {
         job.check()?;
         reading.extend(waiting.by_ref().take(AT_ONCE - reading.len()));

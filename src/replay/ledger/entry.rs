@@ -62,9 +62,9 @@ pub enum Event {
         token: u64,
         lease_ms: u64,
         delivery_timeout_ms: u64,
-        /// Whether it reaches the targets through a proxy, which can hold records back and deliver them late.
-        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-        proxied: bool,
+        /// If it reaches the targets through a proxy, for how long that can hold records back and still deliver them.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        proxy_wait_ms: Option<u64>,
     },
     /// Renews the lease.
     Heartbeat,

@@ -113,12 +113,10 @@ impl Ledger {
         match entry.event {
             Event::Listed { part, events } => drop(self.parts.entry(entry.id).or_default().insert(part, events)),
             Event::Planned { ref plan, ref note, parts, seen } => {
-                let events = self.take_parts(&entry.id, parts);
-                match events.and_then(|events| self.check(plan, &events, seen).map(|()| events)) {
-                    Ok(events) => {
-                        let plan = Plan { version: entry.v, ..Plan::clone(plan) };
-                        self.add_run(Run::new(offset, &entry, plan, note.clone(), seen), events)
-                    }
+                let (events, plan) =
+                    (self.take_parts(&entry.id, parts), Plan { version: entry.v, ..Plan::clone(plan) });
+                match events.and_then(|events| self.check(&plan, &events, seen).map(|()| events)) {
+                    Ok(events) => self.add_run(Run::new(offset, &entry, plan, note.clone(), seen), events),
                     Err(why) => drop(self.refused.insert(entry.id, why)),
                 }
             }
@@ -167,6 +165,19 @@ impl Ledger {
                 let sent_since = run.batches.get(slot.batch as usize).is_some_and(|(offset, ..)| *offset >= seen);
                 if run.holds(slot.state) || (sent_since && slot.state != RecordState::Planned) {
                     return Err(format!("its parks belong to the run {}", run.describe_hold()));
+                }
+            }
+            // Version 1 let such a plan run. An earlier run is one that the planner has weighed.
+            for (run, _, slot) in self.listings_on_any_topic(identity).filter(|_| plan.version > 1) {
+                let is_rival = run.offset >= seen && run.plan.may_send_the_same_records(plan);
+                if is_rival
+                    && run.may_deliver(slot.state)
+                    && run.plan.targets.iter().any(|it| plan.targets.contains(it))
+                {
+                    return Err(format!(
+                        "some of its records, as parks of {}, belong to the run {}",
+                        run.plan.dlq.topic, run.id
+                    ));
                 }
             }
             if let Some(dismissal) = event.parks.iter().find_map(|park| self.dismissal_of(&plan.dlq, *park)) {

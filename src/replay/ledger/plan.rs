@@ -121,6 +121,13 @@ impl Plan {
         }
     }
 
+    /// Whether the two send records back to their origins on one cluster, from two dead-letter topics.
+    pub fn may_send_the_same_records(&self, other: &Self) -> bool {
+        [self, other].iter().all(|plan| matches!(plan.proof, DoneWhen::NoPark { .. }))
+            && !self.dlq.is(&other.dlq)
+            && self.cluster_id == other.cluster_id
+    }
+
     pub fn shares_targets(&self, other: &Self) -> bool {
         let ids = self.cluster_id.as_ref().zip(other.cluster_id.as_ref());
         self.targets == other.targets && ids.is_none_or(|(own, other)| own == other)

@@ -101,9 +101,10 @@ pub struct Run {
     pub batches: Vec<(i64, Millis, u64)>,
     /// The ends before the first batch that was in flight when its holder was replaced. Late records can only lie past them.
     pub contested: Option<Ends>,
-    /// Whether an earlier holder of the latest batch had a proxy, which may still hold some of its records.
-    pub proxied_earlier: bool,
-    last_claim_is_proxied: bool,
+    /// For how long the proxy of an earlier holder of the latest batch can deliver some of its records, if one had any.
+    pub earlier_proxy_wait: Option<Duration>,
+    /// The same for the last holder.
+    pub proxy_wait: Option<Duration>,
     /// Whether its holder has said that it is waiting for proof of what the batch in flight delivered.
     pub awaits_proof: bool,
     /// Whether the target has been searched for late records since the run was aborted.
@@ -233,6 +234,11 @@ impl Run {
         }
     }
 
+    /// Whether a record in this state has reached its target, or yet may.
+    pub fn may_deliver(&self, state: RecordState) -> bool {
+        state != RecordState::Failed && (state != Planned || !self.is_over())
+    }
+
     /// The records that ended as the plan hoped.
     pub fn succeeded(&self) -> u64 {
         self.counts.iter().filter(|(state, _)| self.is_success(*state)).map(|(_, count)| count).sum()
@@ -275,13 +281,17 @@ impl Run {
         };
         let (by_holder, is_live) = (entry.claim.is_some(), !self.aborted && !self.finished);
         match entry.event {
-            Event::Claimed { after, token, lease_ms, proxied, .. } if after == self.last_held && !self.finished => {
+            Event::Claimed { after, token, lease_ms, proxy_wait_ms, .. }
+                if after == self.last_held && !self.finished =>
+            {
                 let detail = self.holder.as_ref().map(|old| format!("took over from {}, whose lease ran out", old.who));
                 if self.holder.is_some() && self.contested.is_none() {
                     self.contested = self.in_flight().map(|batch| batch.ends.clone());
                 }
-                self.proxied_earlier |= std::mem::replace(&mut self.last_claim_is_proxied, proxied);
                 let lease = Duration::from_millis(lease_ms);
+                self.earlier_proxy_wait = self.earlier_proxy_wait.max(self.proxy_wait);
+                // The producer may try again for most of a lease, and only then does its connection fall idle.
+                self.proxy_wait = proxy_wait_ms.map(|wait| Duration::from_millis(wait) + lease);
                 self.holder = Some(Claim { who: by.clone(), claim: offset, token, lease, heard_at: entry.at, seq: 0 });
                 (self.last_held, self.awaits_proof) = (Some(offset), false);
                 step(self, "claimed", detail.unwrap_or_default());
@@ -299,7 +309,7 @@ impl Run {
             {
                 let (number, from) = (self.batches.len() as u32, self.cursor.clone());
                 self.batches.push((offset, entry.at, self.sent));
-                self.proxied_earlier = false;
+                self.earlier_proxy_wait = None;
                 self.range.get_or_insert_with(|| (ends.clone(), Ends::default()));
                 // The ends of one batch are not taken at one instant, so only the earlier ones are surely behind.
                 if let Some(earlier) = self.latest_ends.replace(ends.clone()).filter(|_| clear) {

@@ -88,9 +88,12 @@ impl Ledger {
 
     /// Latest first.
     fn listings<'a, 'b>(&'a self, dlq: &'b Dlq, identity: Identity) -> impl Iterator<Item = Listing<'a>> + use<'a, 'b> {
+        self.listings_on_any_topic(identity).filter(move |(run, ..)| run.plan.dlq.is(dlq))
+    }
+
+    pub(super) fn listings_on_any_topic(&self, identity: Identity) -> impl Iterator<Item = Listing<'_>> {
         let latest = self.latest.get(&identity).and_then(|at| self.slot_at(*at));
         std::iter::successors(latest, |(.., slot)| self.slot_at(slot.previous?))
-            .filter(move |(run, ..)| run.plan.dlq.is(dlq))
     }
 
     fn slot_at(&self, (run, place): (u32, u32)) -> Option<Listing<'_>> {

@@ -35,7 +35,7 @@ impl Log {
         self.write(
             id,
             None,
-            Event::Claimed { after, token: 1, lease_ms: 20_000, delivery_timeout_ms: 8000, proxied: false },
+            Event::Claimed { after, token: 1, lease_ms: 20_000, delivery_timeout_ms: 8000, proxy_wait_ms: None },
         )
     }
 
@@ -81,6 +81,31 @@ fn a_plan_made_before_a_whole_run_of_its_event_is_refused() {
     let twin = [Listed { identity: Some(identity(1)), parks: vec![park(9)], ..Listed::default() }];
     assert!(!log.plan("stale", plan(1), &twin, 0));
     assert!(log.plan("fresh", plan(1), &twin, log.0.next_offset()));
+}
+
+#[test]
+fn a_plan_is_refused_if_another_dead_letter_topics_run_has_taken_its_record_meanwhile() {
+    let mut log = Log::default();
+    let from = |topic, target: &str| Plan { dlq: dlq(topic), targets: vec![target.into()], ..plan(1) };
+    let from = |topic, target| Plan { proof: DoneWhen::default(), ..from(topic, target) };
+    assert!(log.plan("billing", from("billing-dlq", "orders"), &listed([1]), 0));
+    assert!(!log.plan("shipping", from("shipping-dlq", "orders"), &listed([1]), 0));
+    assert!(log.plan("elsewhere", from("refunds-dlq", "refunds"), &listed([1]), 0));
+    assert!(log.plan("overruled", from("shipping-dlq", "orders"), &listed([1]), log.0.next_offset()));
+}
+
+#[test]
+fn a_successor_knows_how_long_an_earlier_holders_proxy_can_hold_records() {
+    let mut log = Log::default();
+    assert!(log.plan("a", plan(1), &listed([1]), 0));
+    let proxy_wait_ms = Some(3_600_000);
+    let claim = Event::Claimed { after: None, token: 1, lease_ms: 20_000, delivery_timeout_ms: 8000, proxy_wait_ms };
+    let claim = log.write("a", None, claim);
+    let batch = log.write("a", Some((claim, 1)), sending(1));
+    assert_eq!(log.0.run("a").unwrap().earlier_proxy_wait, None);
+    let successor = log.claim("a", Some(batch));
+    log.claim("a", Some(successor));
+    assert_eq!(log.0.run("a").unwrap().earlier_proxy_wait, Some(std::time::Duration::from_secs(3620)));
 }
 
 #[test]

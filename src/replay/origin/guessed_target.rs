@@ -1,23 +1,19 @@
 //! Tests an origin that discovery guessed from a topic's name, where the parks say at which offset they failed.
 
-use std::ops::ControlFlow::Continue;
-
-use super::originals::{NoOriginal, OriginReader, WantedOriginal};
-use crate::kafka::Fault;
-use crate::pipeline::Pipeline;
+use super::originals::{NoOriginal, WantedOriginal};
 use crate::replay::ReplayContext;
-use crate::replay::context::fault_of;
-use crate::replay::plan::{Candidate, Reason};
+use crate::replay::plan::{Candidate, Proposal, Reason};
 use crate::runtime::prelude::*;
 
 /// `unnamed` are the places of the candidates that name no topic themselves.
 pub fn check_guessed_target(
     replays: &ReplayContext,
-    pipeline: &Pipeline,
+    proposal: &mut Proposal,
     candidates: &mut [Candidate],
     mut unnamed: Vec<usize>,
     job: &Job,
 ) -> Result<()> {
+    let pipeline = &*proposal.pipeline.clone();
     unnamed.retain(|at| candidates[*at].is_asked_for() && candidates[*at].is_sendable());
     let Some(topic) = pipeline.topic.as_ref().filter(|_| pipeline.discovered.is_some()) else { return Ok(()) };
     let (mut places, mut wanted) = (Vec::new(), Vec::new());
@@ -33,14 +29,11 @@ pub fn check_guessed_target(
     }
     job.stage(format!("Looking for the parks' records on {topic}"));
     let mut found = vec![Err(NoOriginal::NotRead); wanted.len()];
-    let read = OriginReader::open(replays, pipeline, topic, Priority::Parks).and_then(|mut reader| {
-        reader.read(&wanted, job, |at, original| {
-            found[at] = original.map(drop);
-            Continue(())
-        })
-    });
-    // A login that may not read the origin is left with the guess, which the plan shows.
-    read.or_else(|error| if fault_of(&error) == Some(Fault::Denied) { Ok(()) } else { Err(error) })?;
+    replays.read_originals_if_able(pipeline, topic, &wanted, job, |at, original| found[at] = original.map(drop))?;
+    if in_doubt(&found).next().is_none() && !found.contains(&Ok(())) {
+        proposal
+            .warn("Unchecked", format!("none of these records was found on {topic}, so nothing bears that guess out"));
+    }
     let why: Arc<str> = format!(
         "their origin was guessed to be {topic}, which does not bear that out; name their `topic` in a profile"
     )

@@ -14,5 +14,6 @@ mod targets;
 
 pub use failures::FailureReader;
 pub use incomplete::{IncompletePark, LoadedPark, load_originals};
+pub use other_topics::check_other_topics;
 pub use proof::NotParkedAgain;
 pub use rules::OriginRules;

@@ -4,9 +4,10 @@
 
 use std::ops::ControlFlow::{self, Continue};
 
-use crate::kafka::{Span, Subscription, TopicSpans};
+use crate::kafka::{Fault, Span, Subscription, TopicSpans};
 use crate::pipeline::{Lacks, Pipeline};
 use crate::record::Outgoing;
+use crate::replay::context::fault_of;
 use crate::replay::ledger::OriginLog;
 use crate::replay::{Fingerprint, ReplayContext};
 use crate::runtime::prelude::*;
@@ -72,9 +73,9 @@ impl WantedOriginal {
         let skew = if oldest <= self.parked_at { CLOCK_SKEW } else { 0 };
         let Fingerprint { key, value } = Fingerprint::of_record(found);
         match () {
-            () if found.timestamp > self.parked_at.saturating_add(skew) => Err(NoOriginal::Later),
             () if !self.lacks.key && key != self.held.key => Err(NoOriginal::Different),
             () if !self.lacks.value && value != self.held.value => Err(NoOriginal::Different),
+            () if found.timestamp > self.parked_at.saturating_add(skew) => Err(NoOriginal::Later),
             () => Ok(()),
         }
     }
@@ -139,6 +140,27 @@ impl OriginReader {
 }
 
 impl ReplayContext {
+    /// As `OriginReader::read`. It reads nothing if the topic is missing, or if this login may not read it.
+    pub(super) fn read_originals_if_able(
+        &self,
+        pipeline: &Pipeline,
+        topic: &str,
+        wanted: &[WantedOriginal],
+        job: &Job,
+        mut take: impl FnMut(usize, Result<&Record, NoOriginal>),
+    ) -> Result<()> {
+        let read = OriginReader::open(self, pipeline, topic, Priority::Parks).and_then(|mut reader| {
+            reader.read(wanted, job, |at, original| {
+                take(at, original);
+                Continue(())
+            })
+        });
+        read.or_else(|error| match fault_of(&error) {
+            Some(Fault::Denied | Fault::Missing) => Ok(()),
+            _ => Err(error),
+        })
+    }
+
     /// For showing a park: its original, or why there is none. `None` for a park that lacks nothing.
     pub fn original_of(&self, pipeline: &Pipeline, park: &Record, job: &Job) -> Option<Result<Record<'static>>> {
         let lacks = Some(pipeline.format.lacks(park)).filter(|lacks| lacks.anything())?;
@@ -193,6 +215,8 @@ mod tests {
             let found = Record { key: Some(key.into()), value: Some(value.into()), ..Record::default() };
             wanted((0, 0), lacks).check_record(&found, 0).err()
         };
+        let later = Record { timestamp: 9000, ..Record::default() };
+        assert_eq!(wanted((0, 0), Lacks::default()).check_record(&later, 0), Err(Different), "which disproves a guess");
         let (key, headers) = (Lacks { key: true, ..Lacks::default() }, Lacks { headers: true, ..Lacks::default() });
         assert_eq!([check(headers, b"k", b"v"), check(key, b"j", b"v"), check(NOTHING_KEPT, b"j", b"w")], [None; 3]);
         assert_eq!([check(headers, b"j", b"v"), check(key, b"k", b"w")], [Some(Different); 2]);

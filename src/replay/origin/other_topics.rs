@@ -1,33 +1,119 @@
 //! Groups that have a dead-letter topic each can park the same record, and all of them get whatever one replays.
 
-use crate::replay::ledger::{DoneWhen, Plan, RecordState, Run};
-use crate::replay::plan::{Candidate, Reason};
+use super::originals::WantedOriginal;
+use crate::pipeline::{Pipeline, identities_of_original};
+use crate::replay::ReplayContext;
+use crate::replay::ledger::{Ledger, Plan};
+use crate::replay::plan::{Candidate, Proposal, Reason};
 use crate::runtime::prelude::*;
 
-/// Objects to the events that a run from another dead-letter topic has sent to their target, or is about to.
-pub fn check_other_runs(plan: &Plan, runs: &[Run], candidates: &mut [Candidate]) {
-    let places = candidates.iter().map(|it| it.identity).zip(0..).into_group_map();
-    let is_elsewhere = |other: &Plan| {
-        matches!(other.proof, DoneWhen::NoPark { .. })
-            && !other.dlq.is(&plan.dlq)
-            && other.cluster_id == plan.cluster_id
+/// A run or a plan for another dead-letter topic.
+struct OtherSender {
+    targets: Vec<String>,
+    events: HashSet<Identity>,
+    reason: Reason,
+    why: Arc<str>,
+}
+
+/// Objects to the events that a run from another dead-letter topic has sent to their target, or that it or one of the
+/// `earlier` plans is about to.
+pub fn check_other_topics(
+    replays: &ReplayContext,
+    proposal: &Proposal,
+    earlier: &[Proposal],
+    candidates: &mut [Candidate],
+    job: &Job,
+) -> Result<()> {
+    let pipeline = &*proposal.pipeline;
+    let targets = BTreeSet::from_iter(candidates.iter().filter_map(|it| target_of(it, pipeline)));
+    let is_rival = |other: &Plan| {
+        other.may_send_the_same_records(&proposal.plan) && other.targets.iter().any(|it| targets.contains(&**it))
     };
-    for run in runs.iter().filter(|run| is_elsewhere(&run.plan)) {
-        let Plan { dlq, targets, .. } = &*run.plan;
-        let why: Arc<str> = format!(
-            "the run {} has the same record, from {}, and every group gets what it sends. Dismiss them once their own \
-             group has processed it",
-            run.id, dlq.topic
-        )
-        .into();
-        let may_arrive = |state| state != RecordState::Failed && (state != RecordState::Planned || !run.is_over());
-        let sent = run.slots.iter().filter(|slot| may_arrive(slot.state));
-        for at in sent.filter_map(|slot| places.get(&slot.identity)).flatten() {
-            let candidate: &mut Candidate = &mut candidates[*at];
-            let is_same_target = candidate.target.as_deref().is_some_and(|own| targets.iter().any(|it| it == own));
-            if is_same_target && !candidate.has(Reason::Unknown) {
-                candidate.object(Reason::Unknown, why.clone());
-            }
+    let mut senders = Vec::from_iter(earlier.iter().filter(|other| is_rival(&other.plan)).map(planned));
+    senders.extend(replays.ledger.last_known(|ledger| running(ledger, is_rival)));
+    let is_at_stake = |it: &Candidate| {
+        let target = target_of(it, pipeline);
+        it.is_asked_for() && it.is_sendable() && senders.iter().any(|sender| sender.sends_to(target))
+    };
+    let at_stake = candidates.iter().positions(is_at_stake).collect_vec();
+    let mut found = BTreeMap::new();
+    each_identity(replays, pipeline, candidates, &at_stake, job, |at, identity| {
+        let target = target_of(&candidates[at], pipeline);
+        let sender = senders.iter().find(|sender| sender.sends_to(target) && sender.events.contains(&identity));
+        sender.into_iter().for_each(|sender| _ = found.entry(at).or_insert(sender));
+    })?;
+    for (at, sender) in found {
+        if !candidates[at].has(sender.reason) {
+            candidates[at].object(sender.reason, sender.why.clone());
         }
     }
+    Ok(())
+}
+
+impl OtherSender {
+    fn sends_to(&self, target: Option<&str>) -> bool {
+        self.targets.iter().any(|own| Some(own.as_str()) == target)
+    }
+}
+
+fn target_of<'a>(candidate: &'a Candidate, pipeline: &'a Pipeline) -> Option<&'a str> {
+    candidate.target.as_deref().or(pipeline.topic.as_deref())
+}
+
+fn planned(other: &Proposal) -> OtherSender {
+    OtherSender {
+        targets: other.plan.targets.clone(),
+        events: other.events.iter().filter_map(|event| event.identity).collect(),
+        reason: Reason::Duplicate,
+        why: other.why_it_takes_an_event(),
+    }
+}
+
+fn running(ledger: &Ledger, is_rival: impl Fn(&Plan) -> bool) -> Vec<OtherSender> {
+    let runs = ledger.runs().iter().filter(|run| is_rival(&run.plan));
+    let senders = runs.map(|run| OtherSender {
+        targets: run.plan.targets.clone(),
+        events: run.slots.iter().filter(|slot| run.may_deliver(slot.state)).map(|slot| slot.identity).collect(),
+        reason: Reason::Unknown,
+        why: format!(
+            "the run {} has the same record, from {}, and every group gets what it sends. Dismiss them once their own \
+             group has processed it",
+            run.id, run.plan.dlq.topic
+        )
+        .into(),
+    });
+    senders.collect()
+}
+
+/// Gives `take` each identity that another writer's park of a candidate's record could have. A writer may keep more of
+/// the record than this one does, so the original is read for that.
+fn each_identity(
+    replays: &ReplayContext,
+    pipeline: &Pipeline,
+    candidates: &[Candidate],
+    places: &[usize],
+    job: &Job,
+    mut take: impl FnMut(usize, Identity),
+) -> Result<()> {
+    places.iter().for_each(|at| take(*at, candidates[*at].identity));
+    let mut incomplete = BTreeMap::<&str, (Vec<usize>, Vec<WantedOriginal>)>::new();
+    replays.read_parks(pipeline, places.iter().map(|at| (candidates[*at].parks[0], *at)), job, |at, record| {
+        let (Ok(park), Ok(held)) = (pipeline.format.park(record), pipeline.format.outgoing(record)) else { return };
+        let Some((topic, origin)) = target_of(&candidates[at], pipeline).zip(park.origin) else { return };
+        identities_of_original(topic, origin, held.key.as_deref(), held.value.as_deref()).for_each(|it| take(at, it));
+        if let Some(lacks) = Some(pipeline.format.lacks(record)).filter(|lacks| lacks.key || lacks.value) {
+            incomplete.entry(topic).or_default().extend([(at, WantedOriginal::new(record, origin, lacks, &held))]);
+        }
+    })?;
+    for (topic, (places, wanted)) in incomplete {
+        if replays.forbidden_target(pipeline, topic)?.is_some() {
+            continue;
+        }
+        replays.read_originals_if_able(pipeline, topic, &wanted, job, |at, original| {
+            let Ok(Record { partition, offset, key, value, .. }) = original else { return };
+            let identities = identities_of_original(topic, (*partition, *offset), key.as_deref(), value.as_deref());
+            identities.for_each(|identity| take(places[at], identity));
+        })?;
+    }
+    Ok(())
 }

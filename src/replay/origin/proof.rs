@@ -4,7 +4,6 @@ use super::FailureReader;
 use super::compaction::{LatestValues, check_compaction};
 use super::guessed_target::check_guessed_target;
 use super::incomplete::check_originals;
-use super::other_topics::check_other_runs;
 use super::retries::drop_unfollowable;
 use super::rules::OriginRules;
 use super::share_group::{GroupProgress, group_progress, no_outcome, other_topic};
@@ -57,8 +56,7 @@ impl Proof for NotParkedAgain {
     fn check_plan(&self, proposal: &mut Proposal, found: &mut [Candidate], job: &Job) -> Result<HashSet<Identity>> {
         let unnamed = found.iter().positions(|candidate| candidate.target.is_none()).collect();
         check_targets(found, self.pipeline.topic.as_deref(), |topic| self.target_problem(topic))?;
-        check_guessed_target(&self.replays, &self.pipeline, found, unnamed, job)?;
-        self.replays.ledger.last_known(|ledger| check_other_runs(&proposal.plan, ledger.runs(), found));
+        check_guessed_target(&self.replays, proposal, found, unnamed, job)?;
         check_originals(&self.replays, &self.pipeline, &mut proposal.plan, found, job)?;
         check_compaction(&self.replays, proposal, found, job)?;
         let include = &Reason::included_in(&proposal.plan);

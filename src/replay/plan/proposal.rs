@@ -66,19 +66,16 @@ impl Proposal {
         self.times = Some(self.times.map_or((time, time), |(oldest, newest)| (oldest.min(time), newest.max(time))));
     }
 
-    /// Leaves out the events that a plan for another pipeline or group already sends.
+    pub fn why_it_takes_an_event(&self) -> Arc<str> {
+        format!("the plan for {} sends their event, and every group gets it", self.pipeline.name).into()
+    }
+
+    /// Leaves out the events that a plan for another group of the same dead-letter topic already sends.
     pub fn yield_to(&self, earlier: &[Self], candidates: &mut [Candidate]) {
-        let shares_dlq = |other: &Self| other.plan.dlq.is(&self.plan.dlq);
-        let may_share_origins = |other: &Self| {
-            [self, other].iter().all(|it| it.pipeline.replays_to_origin())
-                && other.plan.cluster_id == self.plan.cluster_id
-        };
-        for other in earlier.iter().filter(|other| shares_dlq(other) || may_share_origins(other)) {
-            let taken = other.events.iter().flat_map(|event| &event.parks);
-            let taken: HashSet<_> = taken.filter(|_| shares_dlq(other)).collect();
+        for other in earlier.iter().filter(|other| other.plan.dlq.is(&self.plan.dlq)) {
+            let taken: HashSet<_> = other.events.iter().flat_map(|event| &event.parks).collect();
             let sent: HashSet<_> = other.events.iter().filter_map(|event| event.identity).collect();
-            let why: Arc<str> =
-                format!("the plan for {} sends their event, and every group gets it", other.pipeline.name).into();
+            let why = other.why_it_takes_an_event();
             let is_taken =
                 |it: &&mut Candidate| sent.contains(&it.identity) || it.parks.iter().any(|park| taken.contains(park));
             candidates.iter_mut().filter(is_taken).for_each(|it| it.object(Reason::Duplicate, why.clone()));

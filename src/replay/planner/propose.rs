@@ -2,6 +2,7 @@
 
 use crate::parks::{ParkEntry, Selection};
 use crate::pipeline::{FailedGroup, Pipeline};
+use crate::replay::origin::check_other_topics;
 use crate::replay::plan::{Candidate, Choices, Omissions, Proposal, Reason};
 use crate::replay::{RecordState, Replays};
 use crate::runtime::prelude::*;
@@ -166,6 +167,7 @@ impl Replays {
         let (mut candidates, seen) = self.candidates(pipeline, |entry| chosen.has(entry), &mut proposal.left_out);
         proposal.seen = seen;
         proposal.yield_to(earlier, &mut candidates);
+        check_other_topics(self, &proposal, earlier, &mut candidates, job)?;
         // As a refusal, parks of no known group would stop the other groups' plans.
         if let Some(problem) = pipeline.problem().filter(|_| chosen.is_one_of_several) {
             candidates.iter_mut().for_each(|candidate| candidate.object(Reason::OtherGroup, problem));

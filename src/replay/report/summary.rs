@@ -9,6 +9,8 @@ use crate::runtime::prelude::*;
 const CLOCK_SLACK: Millis = 5000;
 const AWAITS_PROOF: &str = "proof of what its last batch delivered. Those records stay held, and it goes on by itself once \
                             the target's replicas are in sync";
+const AWAITS_PROXY: &str = "proof of what its last batch delivered, which went through a proxy. Those records stay held, and \
+                            it goes on by itself once `proxy_wait` has passed and the target's replicas are in sync";
 /// What a record that has been sent is doing.
 pub const AWAITING_CONSUMER: &str = "awaiting the consumer";
 /// How far back the batches go that the pace is measured over.
@@ -169,7 +171,12 @@ impl RunSummary {
                     (None, why) => format!("{}: {why}", pause.by),
                 })
                 .or_else(|| run.ended_by_guard.clone()),
-            waiting_for: (run.awaits_proof && run.holder.is_some()).then_some(AWAITS_PROOF),
+            waiting_for: (run.awaits_proof && run.holder.is_some()).then_some(
+                match run.earlier_proxy_wait.or(run.proxy_wait) {
+                    Some(_) => AWAITS_PROXY,
+                    None => AWAITS_PROOF,
+                },
+            ),
             guard: pause.and_then(|pause| pause.guard),
             canary_failed: run.canary_failed && run.canary.is_some(),
             in_canary: run.canary.is_some() && !run.is_over(),

@@ -67,8 +67,11 @@ pub async fn hold<W: World, R: RunRules<W>>(
         answering = if took_over.is_some() { answering } else { LeadersAnswering::default() };
         let (lease_ms, delivery_timeout_ms) =
             (settings.lease.as_millis() as u64, settings.delivery_timeout().as_millis() as u64);
-        let proxied = world.is_proxied();
-        match world.append(None, Event::Claimed { after: last, token, lease_ms, delivery_timeout_ms, proxied }).await {
+        let proxy_wait_ms = world.is_proxied().then_some(settings.proxy_wait.as_millis() as u64);
+        match world
+            .append(None, Event::Claimed { after: last, token, lease_ms, delivery_timeout_ms, proxy_wait_ms })
+            .await
+        {
             Err(SendError::Passing(why) | SendError::Missing(why))
                 if now - *failing_since.get_or_insert(now) < settings.ride_out =>
             {

@@ -85,9 +85,9 @@ impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
     /// Closing a socket takes back nothing that a proxy has read from it. A holder that was replaced sends no more, and
     /// so need not wait.
     fn proxy_could_deliver_for(&self) -> Option<Duration> {
-        let by_this_holder = self.world.is_proxied() && self.uncertain.open_batch_ends.is_some();
-        self.run(|run| run.proxied_earlier || by_this_holder).ok().filter(|was_proxied| *was_proxied)?;
-        self.settings.proxy_could_deliver_for(self.world.now().saturating_sub(self.uncertain.last_send))
+        let has_sent = self.uncertain.open_batch_ends.is_some();
+        let wait = self.run(|run| run.earlier_proxy_wait.max(run.proxy_wait.filter(|_| has_sent))).ok()??;
+        wait.checked_sub(self.world.now().saturating_sub(self.uncertain.last_send))
     }
 
     /// Tells other operators of a wait for proof that goes on. The ledger forgets it with the batch or the holder.

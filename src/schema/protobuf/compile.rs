@@ -53,7 +53,8 @@ impl FileResolver for RegistryFiles {
 
 /// The compiler recurses through an option's value with no limit.
 fn check_depth(source: &str) -> Result<()> {
-    let brackets_and_what_hides_them = Regex::new(r#"[{}<>]|//.*|/\*(?s:.*?)\*/|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"#)?;
+    let brackets_and_what_hides_them =
+        Regex::new(r#"[{}<>]|//.*|/\*(?s:.*?)\*/|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"#)?;
     let mut depth = 0_usize;
     for found in brackets_and_what_hides_them.find_iter(source) {
         match found.as_str() {

@@ -95,10 +95,15 @@ impl ProtobufSchema {
     /// from another file, show that it is not the writer's file, and the given message then stands.
     pub fn messages_of_frame(&self, indexes: &[usize], given: Option<usize>) -> Fit<(usize, Option<usize>)> {
         let Some(given) = given else { return self.messages_at(indexes) };
-        let is_in_file = |name| self.file.parent_pool().get_message_by_name(name).is_some_and(|it| it.parent_file() == self.file);
+        let is_in_file =
+            |name| self.file.parent_pool().get_message_by_name(name).is_some_and(|it| it.parent_file() == self.file);
         match self.messages_at(indexes) {
             Ok((found, other)) if found != given && other != Some(given) && is_in_file(self.message_name(given)) => {
-                misfit(format_args!("its indexes name {}, and not {}", self.message_name(found), self.message_name(given)))
+                misfit(format_args!(
+                    "its indexes name {}, and not {}",
+                    self.message_name(found),
+                    self.message_name(given)
+                ))
             }
             _ => Ok((given, None)),
         }
@@ -118,7 +123,9 @@ impl ProtobufSchema {
             _ if self.hides_map_entries => (follow(true), follow(false)),
             _ => (follow(false).or_else(|| follow(true)), None),
         };
-        let Some(found) = found.or(other) else { return misfit(format_args!("the schema has no message at {indexes:?}")) };
+        let Some(found) = found.or(other) else {
+            return misfit(format_args!("the schema has no message at {indexes:?}"));
+        };
         Ok((found, other.filter(|other| *other != found)))
     }
 

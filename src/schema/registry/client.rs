@@ -86,11 +86,14 @@ impl RegistryClient {
 
     /// Tests every URL, since the others would hide one that is dead.
     pub fn test(&self) -> Result<String> {
-        let test = |url: &Url| match self.get_from::<Vec<IgnoredAny>>(url, &["subjects"]).map_err(anyhow::Error::downcast) {
-            Ok(subjects) => Ok(format!("{} lists {}", http::shown(url), plural(subjects.len() as u64, "subject"))),
-            Err(Ok(NotRegistered(url))) => bail!("{url} is no schema registry; Apicurio's path ends in /apis/ccompat/v7"),
-            Err(Err(error)) => Err(error),
-        };
+        let test =
+            |url: &Url| match self.get_from::<Vec<IgnoredAny>>(url, &["subjects"]).map_err(anyhow::Error::downcast) {
+                Ok(subjects) => Ok(format!("{} lists {}", http::shown(url), plural(subjects.len() as u64, "subject"))),
+                Err(Ok(NotRegistered(url))) => {
+                    bail!("{url} is no schema registry; Apicurio's path ends in /apis/ccompat/v7")
+                }
+                Err(Err(error)) => Err(error),
+            };
         let seen: Vec<_> = self.settings.urls.iter().map(test).try_collect()?;
         Ok(format!("{}, with {}", seen.join("; "), self.settings.describe_login()))
     }
@@ -196,11 +199,11 @@ impl RegistryClient {
             return Ok(http.clone());
         }
         let (access, asked_at) = (self.settings.access(), Instant::now());
-        let fetch = |credentials: &ClientCredentials| {
-            let provider = OidcClient::new(credentials.clone(), &Access { headers: None, ..access })?;
+        let fetch = |(credentials, access): (&ClientCredentials, Access)| {
+            let provider = OidcClient::new(credentials.clone(), &access)?;
             anyhow::Ok(self.runtime.tokio.block_on(provider.fetch())?)
         };
-        let token = self.settings.client_credentials().map(fetch).transpose()?;
+        let token = self.settings.token_provider().map(fetch).transpose()?;
         let bearer = token.as_ref().map(|token| &token.value).or(access.bearer);
         let http = Http::new(&Access { bearer, ..access }, TIMEOUT)?;
         *kept = Some((http.clone(), token.map(|token| asked_at + token.renew_after())));

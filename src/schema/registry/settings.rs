@@ -7,7 +7,7 @@ use url::Url;
 
 use crate::http::oidc::ClientCredentials;
 use crate::http::{Access, ClientCertificate, ExtraHeaders, SocksProxy};
-use crate::kafka::{ClusterConfig, is_registry_key};
+use crate::kafka::{ClusterConfig, EndpointTrust, is_registry_key, oidc_login};
 use crate::runtime::prelude::*;
 use crate::runtime::{FilePath, Secret, hook, read_text};
 
@@ -16,6 +16,8 @@ const BASIC_SOURCE: &str = "basic.auth.credentials.source";
 const USER_INFO: &str = "basic.auth.user.info";
 const BEARER_SOURCE: &str = "bearer.auth.credentials.source";
 const TOKEN: &str = "bearer.auth.token";
+const ISSUER: &str = "bearer.auth.issuer.endpoint.url";
+const SCOPE: &str = "bearer.auth.scope";
 /// Each header that Confluent Cloud needs, after its property and the SASL extension that says the same.
 const CLOUD_HEADERS: [(&str, Option<&str>, &str); 2] = [
     ("bearer.auth.logical.cluster", None, "target-sr-cluster"),
@@ -67,7 +69,8 @@ enum RegistryLogin {
     None,
     Basic(Secret, Secret),
     Token(Secret),
-    Oidc(ClientCredentials),
+    /// With the trust and the extensions of the cluster's own login, if it is that.
+    Oidc(ClientCredentials, Option<(EndpointTrust, BTreeMap<String, String>)>),
 }
 
 #[derive(Clone, Debug)]
@@ -100,7 +103,10 @@ impl RegistrySettings {
         urls.iter_mut().for_each(|url| _ = (url.set_username(""), url.set_password(None)));
         let mut headers = ExtraHeaders::default();
         for (key, extension, name) in CLOUD_HEADERS {
-            let inherited = || extension_of(cluster, extension).filter(|_| matches!(login, RegistryLogin::Oidc(_)));
+            let inherited = || match &login {
+                RegistryLogin::Oidc(_, Some((_, extensions))) => extensions.get(extension?).map(String::as_str),
+                _ => None,
+            };
             let set = property(cluster, key).or_else(inherited).map(|value| headers.set(name, value));
             set.transpose().map_err(|why| anyhow!("`{key}`: {why}"))?;
         }
@@ -134,15 +140,18 @@ impl RegistrySettings {
             bearer,
             certificate,
             ca_pem,
+            only_own_cas: ca_pem.is_some(),
             headers,
             proxy: self.proxy.as_ref(),
             ..Access::default()
         }
     }
 
-    /// For a registry whose token comes from an OIDC provider.
-    pub(super) fn client_credentials(&self) -> Option<&ClientCredentials> {
-        if let RegistryLogin::Oidc(credentials) = &self.login { Some(credentials) } else { None }
+    /// For a registry whose token comes from an OIDC provider: the client, and how it reaches the provider.
+    pub(super) fn token_provider(&self) -> Option<(&ClientCredentials, Access<'_>)> {
+        let RegistryLogin::Oidc(credentials, inherited) = &self.login else { return None };
+        let own = Access { headers: None, only_own_cas: false, ..self.access() };
+        Some((credentials, inherited.as_ref().map_or(own, |(trust, _)| Access { proxy: own.proxy, ..trust.access() })))
     }
 
     pub(super) fn describe_login(&self) -> &'static str {
@@ -175,8 +184,8 @@ fn login(cluster: &ClusterConfig, url: &Url) -> Result<RegistryLogin> {
     ensure!(!(has_token && user_info.is_some()), "the registry takes a token or a username and password, not both");
     match source(BEARER_SOURCE).as_deref().or(has_token.then_some("STATIC_TOKEN")) {
         Some("STATIC_TOKEN") => return Ok(RegistryLogin::Token(Secret::new(needed(TOKEN, BEARER_SOURCE)?))),
-        Some("OAUTHBEARER") => return oidc(cluster, "bearer.auth", "issuer"),
-        Some("SASL_OAUTHBEARER_INHERIT") => return oidc(cluster, "sasl.oauthbearer", "token"),
+        Some("OAUTHBEARER") => return own_oidc(cluster),
+        Some("SASL_OAUTHBEARER_INHERIT") => return inherited_oidc(cluster).context("SASL_OAUTHBEARER_INHERIT"),
         Some(_) => bail!("`{BEARER_SOURCE}` is STATIC_TOKEN, OAUTHBEARER or SASL_OAUTHBEARER_INHERIT"),
         None => {}
     }
@@ -200,20 +209,19 @@ fn login(cluster: &ClusterConfig, url: &Url) -> Result<RegistryLogin> {
     })
 }
 
-/// The client credentials whose keys start with `prefix`. `endpoint` is those keys' word for the token's endpoint.
-fn oidc(cluster: &ClusterConfig, prefix: &str, endpoint: &str) -> Result<RegistryLogin> {
-    let get = |key: &str| property(cluster, &format!("{prefix}.{key}"));
-    let needed = |key: &str| get(key).with_context(|| format!("this `{BEARER_SOURCE}` needs `{prefix}.{key}`"));
-    let url = parse_url(needed(&format!("{endpoint}.endpoint.url"))?).ok();
-    Ok(RegistryLogin::Oidc(ClientCredentials {
-        url: url.with_context(|| format!("`{prefix}.{endpoint}.endpoint.url` is no http or https URL"))?,
-        client_id: needed("client.id")?.to_owned(),
-        client_secret: Secret::new(needed("client.secret")?),
-        scope: property(cluster, "bearer.auth.scope").or(get("scope")).map(String::from),
-    }))
+fn own_oidc(cluster: &ClusterConfig) -> Result<RegistryLogin> {
+    let needed = |key: &str| property(cluster, key).with_context(|| format!("this `{BEARER_SOURCE}` needs `{key}`"));
+    let credentials = ClientCredentials {
+        url: parse_url(needed(ISSUER)?).ok().with_context(|| format!("`{ISSUER}` is no http or https URL"))?,
+        client_id: needed("bearer.auth.client.id")?.to_owned(),
+        client_secret: Secret::new(needed("bearer.auth.client.secret")?),
+        scope: property(cluster, SCOPE).map(String::from),
+    };
+    Ok(RegistryLogin::Oidc(credentials, None))
 }
 
-fn extension_of<'a>(cluster: &'a ClusterConfig, name: Option<&str>) -> Option<&'a str> {
-    let mut extensions = cluster.property("sasl.oauthbearer.extensions")?.split(',');
-    extensions.find_map(|extension| extension.trim().strip_prefix(name?)?.strip_prefix('='))
+fn inherited_oidc(cluster: &ClusterConfig) -> Result<RegistryLogin> {
+    let (credentials, trust, extensions) = oidc_login(&cluster.properties)?;
+    let scope = property(cluster, SCOPE).map(String::from).or(credentials.scope);
+    Ok(RegistryLogin::Oidc(ClientCredentials { scope, ..credentials }, Some((trust, extensions))))
 }

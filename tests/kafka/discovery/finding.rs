@@ -166,3 +166,17 @@ fn denied_topics_and_hostile_headers_leave_the_rest_working() {
     let text = parkwatch.run(&["pipelines"]).prints("is denied");
     assert!(!(text.stdout + &text.stderr).contains('\x1b'));
 }
+
+#[test]
+fn a_topic_is_examined_up_to_its_open_transaction() {
+    let co = Company::new();
+    co.topic("orders", (0..3).map(order));
+    let sidelined = co.topic("sidelined", (0..3).map(|offset| co.spring_park("orders", "shop", offset)));
+    let transactions = crate::support::Transactions::on(kafka(), &sidelined, 0);
+    transactions.leave_open(&["open"; 50]);
+    let report = co.parkwatch("").json(&["pipelines"]);
+    assert_eq!(
+        (&report["pipelines"][0]["dlq_topic"], &report["pipelines"][0]["parks"]),
+        (&sidelined.into(), &3.into())
+    );
+}

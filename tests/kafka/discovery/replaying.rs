@@ -143,3 +143,20 @@ fn no_park_goes_to_an_origin_that_it_disproves_or_does_not_name() {
     assert_eq!(targets("shared-dlq", parks), format!("26 [{orders},{refunds}]"));
     assert_eq!(targets("forged-dlq", vec![home_made(&dead)]), "0 []");
 }
+
+#[test]
+fn a_record_that_two_groups_parked_in_two_conventions_goes_once() {
+    let co = Company::new();
+    let orders = co.topic("orders", (0..3).map(order));
+    co.commit("shop", "orders");
+    let _shop = StandIn::start(kafka(), &co.name("shop"), &orders, |_, _| true);
+    let arroyo = |id: i64| order(id).header("original_partition", "0").header("original_offset", id.to_string());
+    let without_body = |id| Rec { key: None, value: None, ..co.streams_park("orders", id) };
+    let replay = |name, parks: Vec<Rec>| co.parkwatch("").args(&["--pipeline", &co.topic(name, parks)]).run(&START);
+
+    replay("orders-dlt", vec![co.spring_park("orders", "shop", 0)]).exits(0);
+    replay("orders-dlq", vec![arroyo(0), arroyo(1)]).exits(0).prints("has the same record");
+    replay("app-dlq", (0..3).map(without_body).collect()).exits(0).prints("has the same record");
+    let sent = kafka().read_all(&orders).into_iter().filter(is_replayed).map(|record| record.json()["id"].clone());
+    assert_eq!(Vec::from_iter(sent), [0, 1, 2]);
+}

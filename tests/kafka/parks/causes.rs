@@ -22,7 +22,7 @@ fn park(message: &str) -> Rec {
     Rec::new("{}")
         .header("kafka_dlt-original-topic", "mail")
         .header("kafka_dlt-exception-fqcn", "org.example.MailException")
-        .header("kafka_dlt-exception-message", message.to_owned())
+        .header("kafka_dlt-exception-message", message)
 }
 
 /// Five parks for each user.

@@ -3,16 +3,16 @@
 use super::file::JavaFile;
 use super::jaas::{JaasEntry, without_package};
 use super::tls::JavaTls;
+use crate::kafka::{TOKEN_COMMAND, TOKEN_ENDPOINT, list_extensions};
 use crate::runtime::prelude::*;
 
 const JAAS: &str = "sasl.jaas.config";
-const TOKEN_URL: &str = "sasl.oauthbearer.token.endpoint.url";
 const KERBEROS: &str = "it logs in with Kerberos (GSSAPI), which parkwatch does not have; ask for a SCRAM login, \
                         a client certificate or OAuth";
 
 /// Each OIDC property, Java's key for it, and the JAAS options of Kafka's and Strimzi's handlers. The first wins.
 const OIDC: [(&str, &str, [&str; 2]); 4] = [
-    (TOKEN_URL, TOKEN_URL, ["oauth.token.endpoint.uri"; 2]),
+    (TOKEN_ENDPOINT, TOKEN_ENDPOINT, ["oauth.token.endpoint.uri"; 2]),
     ("sasl.oauthbearer.client.id", "sasl.oauthbearer.client.credentials.client.id", ["clientId", "oauth.client.id"]),
     (
         "sasl.oauthbearer.client.secret",
@@ -22,8 +22,15 @@ const OIDC: [(&str, &str, [&str; 2]); 4] = [
     ("sasl.oauthbearer.scope", "sasl.oauthbearer.scope", ["scope", "oauth.scope"]),
 ];
 
+const STRIMZI_EXTENSION: &str = "oauth.sasl.extension.";
+/// How Strimzi's options for other grants than client credentials start.
+const STRIMZI_GRANTS: [&str; 4] =
+    ["oauth.password.grant.", "oauth.refresh.token", "oauth.access.token", "oauth.client.assertion"];
+
 #[derive(Default)]
 pub struct JavaLogin {
+    /// The JAAS options that mean nothing here.
+    pub ignored: Vec<String>,
     pub properties: Vec<(&'static str, String)>,
     /// A class that the login rests on, and that only Java can run.
     pub foreign_class: Option<String>,
@@ -83,30 +90,42 @@ fn msk(entry: &JaasEntry) -> Result<JavaLogin> {
 
 fn oauth(file: &mut JavaFile, entry: &JaasEntry, handler: Option<String>) -> Result<JavaLogin> {
     let mut login = JavaLogin::default();
-    login.add("sasl.oauthbearer.extensions", extensions(entry).as_deref());
+    let extensions = entry.options.iter().filter_map(|(name, value)| {
+        Some((name.strip_prefix("extension_").or(name.strip_prefix(STRIMZI_EXTENSION))?, value))
+    });
+    login.add("sasl.oauthbearer.extensions", list_extensions(extensions).as_deref());
     let is_oidc =
         |class: &str| matches!(class, "OAuthBearerLoginCallbackHandler" | "JaasClientOauthLoginCallbackHandler");
     if !handler.as_deref().is_none_or(is_oidc) {
-        file.take(TOKEN_URL);
+        file.take(TOKEN_ENDPOINT);
         return Ok(JavaLogin { foreign_class: handler, ..login });
     }
-    let found = OIDC.map(|(key, java_key, options)| {
+    let mut trust = BTreeMap::new();
+    for (name, value) in &entry.options {
+        // Without these the login would be somebody else's.
+        let advice = format!("take `{JAAS}` out, and let `{TOKEN_COMMAND}` get the token");
+        let other_grant = STRIMZI_GRANTS.iter().find(|start| name.starts_with(*start) && !name.ends_with(".is.jwt"));
+        ensure!(other_grant.is_none(), "parkwatch does not read `{}` in `{JAAS}`; {advice}", text::clean(name));
+        match name.strip_prefix("oauth.").unwrap_or(name) {
+            key if key.starts_with("ssl.truststore.") => _ = trust.insert(key.to_owned(), value.clone()),
+            _ if name.starts_with("extension_") || name.starts_with(STRIMZI_EXTENSION) => {}
+            _ if OIDC.iter().any(|(.., options)| options.contains(&name.as_str())) => {}
+            _ => login.ignored.push(name.clone()),
+        }
+    }
+    let mut found = OIDC.map(|(key, java_key, options)| {
         (key, file.take(java_key).or_else(|| options.iter().find_map(|name| entry.option(name)).map(String::from)))
     });
+    if file.take("sasl.oauthbearer.header.urlencode").is_some_and(|it| it.eq_ignore_ascii_case("true")) {
+        for id_or_secret in found[1..=2].iter_mut().filter_map(|(_, value)| value.as_mut()) {
+            *id_or_secret = url::form_urlencoded::byte_serialize(id_or_secret.as_bytes()).collect();
+        }
+    }
     login.add("sasl.oauthbearer.method", found[0].1.as_ref().map(|_| "oidc"));
     found.iter().for_each(|(key, value)| login.add(key, value.as_deref()));
     // Java takes the token endpoint's trust store from the entry's options.
-    let for_endpoint = JavaTls { file: &mut file.with_values(entry.options.clone()), prefix: "ssl." }.into_pem();
+    let for_endpoint = JavaTls { file: &mut file.with_values(trust), prefix: "ssl." }.into_pem();
     let for_endpoint = for_endpoint.with_context(|| format!("in `{JAAS}`"))?;
     login.add("https.ca.pem", for_endpoint.iter().find(|(key, _)| key == "ssl.ca.pem").map(|(_, pem)| pem.as_str()));
     Ok(login)
-}
-
-/// As librdkafka lists them: `name=value,name=value`, with a backslash before a comma in a value.
-fn extensions(entry: &JaasEntry) -> Option<String> {
-    let mut pairs = entry.options.iter().filter_map(|(name, value)| {
-        let value = value.expose().replace('\\', r"\\").replace(',', r"\,");
-        Some(format!("{}={value}", name.strip_prefix("extension_")?))
-    });
-    Some(pairs.join(",")).filter(|list| !list.is_empty())
 }

@@ -16,7 +16,7 @@ use std::path::Path;
 use self::file::JavaFile;
 use self::login::JavaLogin;
 use self::tls::JavaTls;
-use crate::kafka::check_property_name;
+use crate::kafka::refuse_slip;
 use crate::runtime::Secret;
 use crate::runtime::prelude::*;
 
@@ -79,6 +79,7 @@ fn translate(mut file: JavaFile) -> Result<JavaConnection> {
     translated.extend(JavaTls { file: &mut file, prefix: "schema.registry.ssl." }.into_pem()?);
 
     let mut connection = JavaConnection { foreign_class: login.foreign_class, ..JavaConnection::default() };
+    connection.ignored.extend(login.ignored);
     for (key, value) in &file.values {
         match passed_on_as(key) {
             Some(_) if value.expose().is_empty() && key != "ssl.endpoint.identification.algorithm" => {}
@@ -88,7 +89,7 @@ fn translate(mut file: JavaFile) -> Result<JavaConnection> {
             }
             Some(name) => connection.properties.push((name.to_owned(), value.clone())),
             None => {
-                check_property_name(key)?;
+                refuse_slip(key)?;
                 connection.ignored.insert(key.clone());
             }
         }

@@ -56,6 +56,15 @@ fn an_oauth_login_becomes_oidc_with_its_extensions() {
 }
 
 #[test]
+fn strimzis_options_are_used_or_noted() {
+    let text = "sasl.oauthbearer.header.urlencode=true\nsasl.jaas.config=x.OAuthBearerLoginModule required \
+        oauth.client.secret='a+b' oauth.sasl.extension.pool=p oauth.audience=kafka;";
+    let (passed, noted) = read_file(text).unwrap();
+    assert_eq!(passed, ["sasl.oauthbearer.client.secret=a%2Bb", "sasl.oauthbearer.extensions=pool=p"]);
+    assert_eq!(noted, ["oauth.audience"]);
+}
+
+#[test]
 fn both_of_msks_forms_become_the_same_login() {
     for (handler, module) in [
         ("sasl.client.callback.handler.class=x.IAMClientCallbackHandler", "IAMLoginModule"),
@@ -71,6 +80,7 @@ fn both_of_msks_forms_become_the_same_login() {
 fn only_keys_that_mean_the_same_pass() {
     let ignored = [
         "acks",
+        "broker.id",
         "client.dns.lookup",
         "client.rack",
         "connections.max.idle.ms",
@@ -115,6 +125,12 @@ fn what_cannot_work_is_refused_without_a_secret() {
         ("ssl.keystore.key=hunter2".into(), "`ssl.keystore.key` with `ssl.keystore.certificate.chain` is not"),
         ("ssl.truststore.pasword=hunter2".into(), "did you mean `ssl.truststore.password`?"),
         ("security.protocol=\"SSL\"".into(), "quotes around the value of `security.protocol`"),
+        ("ssl.keystore.password\"hunter2\"".into(), "`ssl.keystore.password` must be followed by `=`"),
+        (
+            jaas("OAuthBearerLoginModule required oauth.password.grant.password=hunter2;"),
+            "`oauth.password.grant.password`",
+        ),
+        (jaas("OAuthBearerLoginModule required oauth.ssl.truststore.location=gone;"), "truststore.location`: cannot"),
         ("\0hunter2".into(), "not text"),
     ] {
         let error = read_file(&text).unwrap_err();

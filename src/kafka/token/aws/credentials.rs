@@ -56,6 +56,9 @@ async fn own_credentials(context: &Context, chosen: Option<&str>) -> Result<Cred
     let in_profile = format!("the AWS profile `{name}`");
     let try_it = format!("try `aws sts get-caller-identity --profile {name}`, or `aws sso login` if it uses SSO");
 
+    let in_variables = |name: &str| context.env_var(name).is_some_and(|value| !value.is_empty());
+    require_both([KEY_VARIABLES[0], KEY_VARIABLES[1]], in_variables, "the environment")?;
+    require_both(["aws_access_key_id", "aws_secret_access_key"], |key| profile.get(key).is_some(), &in_profile)?;
     // The variables, the profile's keys, and SSO. A profile with a role may draw on any source.
     let mut first =
         chosen.into_iter().fold(DefaultCredentialProvider::builder(), |first, name| first.with_profile(name));
@@ -65,6 +68,7 @@ async fn own_credentials(context: &Context, chosen: Option<&str>) -> Result<Cred
     if let Some(found) = ask(context, first.build(), &in_profile, &try_it).await? {
         return Ok(found);
     }
+    require_both(WEB_IDENTITY_VARIABLES, in_variables, "the environment")?;
     let web_identity = AssumeRoleWithWebIdentityCredentialProvider::new();
     let check_variables = format!("check {}", WEB_IDENTITY_VARIABLES.join(" and "));
     if let Some(found) = ask(context, web_identity, "web identity", &check_variables).await? {
@@ -86,6 +90,13 @@ async fn own_credentials(context: &Context, chosen: Option<&str>) -> Result<Cred
         "found no AWS credentials in the environment, ~/.aws, a container or an instance ({instance}); set \
          `aws.profile`, AWS_PROFILE or AWS_ACCESS_KEY_ID"
     )
+}
+
+/// The library takes half of a pair for no source at all.
+fn require_both([a, b]: [&str; 2], is_set: impl Fn(&str) -> bool, place: &str) -> Result<()> {
+    let (set, missing) = if is_set(a) { (a, b) } else { (b, a) };
+    ensure!(is_set(a) == is_set(b), "{place} has {set} without {missing}; give AWS both, or neither");
+    Ok(())
 }
 
 async fn ask(

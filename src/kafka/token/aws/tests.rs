@@ -161,6 +161,8 @@ async fn a_source_that_fails_is_named_and_the_role_of_the_instance_does_not_step
         (&[], Some("signed-out"), "`aws sso login`"),
         (&[], Some("misspelt"), "profile `misspelt` does not exist"),
         (&[("AWS_ROLE_ARN", ROLE), ("AWS_WEB_IDENTITY_TOKEN_FILE", "HOME/gone")], None, "from web identity"),
+        (&[("AWS_WEB_IDENTITY_TOKEN_FILE", "HOME/gone")], None, "without AWS_ROLE_ARN"),
+        (&[KEYS[0], ("AWS_SECRET_KEY", "hunter2")], None, "without AWS_SECRET_ACCESS_KEY"),
         (&[("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "/gone")], None, "from the container"),
         (&[("AWS_EC2_METADATA_DISABLED", "true")], None, "found no AWS credentials"),
     ] {

@@ -161,7 +161,7 @@ fn trend(consumer: &Consumer, scene: &Scene) -> Line<'static> {
 fn state(consumer: &Consumer, scene: &Scene) -> Line<'static> {
     let theme = scene.theme;
     match (&consumer.error, consumer.lag.read_at) {
-        (None, _) => outlook(theme, consumer.lag.state, consumer.is_unassigned(), consumer.outlook()),
+        (None, _) => outlook(theme, consumer.lag.state, consumer.has_reader(), consumer.outlook()),
         (Some(_), Some(at)) => Line::styled(format!("✗ as of {} ago", text::age(scene.now - at)), theme.bad),
         (Some(_), None) if consumer.is_denied => Line::styled("✗ denied", theme.bad),
         (Some(error), None) => Line::styled(format!("✗ {}", clean(error)), theme.bad),

@@ -53,6 +53,9 @@ impl ConsumersView {
         let (Some(name), Some(partition)) = (&consumer.topic, self.partitions.chosen(consumer)) else { return };
         let (topic, context, partition) =
             (Topic::on(&consumer.cluster, name), cx.app.context.clone(), partition.clone());
+        if partition.committed.is_none() {
+            cx.toast("The group has no commit here, so this is the partition's first record");
+        }
         let sought = topic.clone();
         let find = move |_: &Job| unread::first_position(context.cluster(&sought.cluster)?, &sought.name, &partition);
         self.opening = Some((topic, cx.app.context.task(find)));

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::words::{outlook, rate};
-use crate::consumers::{Consumer, PartitionLag};
+use crate::consumers::{Consumer, LagState, PartitionLag};
 use crate::tui::prelude::*;
 
 /// Figures that are older than this show their age.
@@ -58,7 +58,7 @@ impl PartitionTable {
             Column::left("Owner", longest_owner.clamp(5, usize::from(list.width / 5).max(5)) as u16).when_wider(55),
             Column::fill("State", 1),
         ];
-        let (offset, is_unassigned) = (|offset: i64| count(offset.max(0) as u64), consumer.is_unassigned());
+        let (offset, has_reader) = (|offset: i64| count(offset.max(0) as u64), consumer.has_reader());
         let cells = |row: &&PartitionLag| {
             let figures = [
                 row.partition.to_string(),
@@ -69,9 +69,8 @@ impl PartitionTable {
                 lag.age_text(row.oldest_unread_at),
                 clean(&row.owner()).into_owned(),
             ];
-            let is_idle = is_unassigned && row.lag == Some(0) && !lag.is_committing();
-            let words = if is_idle { "nothing unread".into() } else { row.outlook() };
-            figures.map(Line::raw).into_iter().chain([outlook(theme, row.state, is_unassigned, words)]).collect()
+            let words = consumer.partition_outlook(row);
+            figures.map(Line::raw).into_iter().chain([outlook(theme, row.state, has_reader, words)]).collect()
         };
         self.table.focused = is_focused;
         if !is_focused {
@@ -90,6 +89,13 @@ impl PartitionTable {
         notes.push(note(&consumer.describe_group(scene.now), theme.text));
         if consumer.topic.is_none() && consumer.error.is_none() {
             notes.push(note("It has no commit or partition on a topic that this login may see.", theme.dim));
+        }
+        let is_beside_the_profile = scene.snapshot.other_consumers.iter().any(|other| std::ptr::eq(&**other, consumer));
+        if is_beside_the_profile && consumer.lag.state == LagState::Stalled {
+            notes.push(note(
+                "It is no pipeline's group, so it raises no alert. [discovery] in the profile covers it.",
+                theme.warn,
+            ));
         }
         // The column has no room for a long name.
         if is_focused && let Some(row) = self.chosen(consumer).filter(|row| row.member.is_some()) {

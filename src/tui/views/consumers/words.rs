@@ -7,10 +7,10 @@ pub fn rate(rate: Option<f64>) -> String {
     or_unknown(rate, |rate| format!("{}/s", text::compact(rate)))
 }
 
-/// Nothing is green that no member reads.
-pub fn outlook(theme: &Theme, state: LagState, is_unassigned: bool, words: String) -> Line<'static> {
+/// Nothing is green that nobody is seen to read.
+pub fn outlook(theme: &Theme, state: LagState, has_reader: bool, words: String) -> Line<'static> {
     let (sign, style) = match state {
-        LagState::KeepingUp | LagState::CatchingUp if is_unassigned => ("○", theme.warn),
+        LagState::KeepingUp | LagState::CatchingUp if !has_reader => ("○", theme.warn),
         LagState::KeepingUp => ("✓", theme.good),
         LagState::CatchingUp => ("↓", theme.info),
         LagState::Unknown => ("·", theme.dim),

@@ -1,7 +1,7 @@
 //! What is known of the row under the cursor: in a panel below the table, and in full on a screen of its own.
 
 use crate::app::{GUESS_MARK, PipelineRow, PipelineSort, PipelinesReport};
-use crate::pipeline::PipelineId;
+use crate::parks::Selection;
 use crate::tui::prelude::*;
 
 const LABEL: usize = 11;
@@ -68,14 +68,14 @@ fn facts(report: &PipelinesReport, row: Option<&PipelineRow>, scene: &Scene) -> 
 }
 
 pub struct PipelineDetails {
-    /// `None` for the total.
-    pipeline: Option<PipelineId>,
+    /// Of one pipeline, or of those in the total.
+    selection: Selection,
     pager: Pager,
 }
 
 impl PipelineDetails {
-    pub fn of(pipeline: Option<PipelineId>) -> Self {
-        Self { pipeline, pager: Pager::default() }
+    pub fn of(selection: Selection) -> Self {
+        Self { selection, pager: Pager::default() }
     }
 }
 
@@ -86,8 +86,13 @@ impl View for PipelineDetails {
 
     fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
         let all = scene.pipelines.all();
-        let report = PipelinesReport::new(all.iter(), scene.snapshot, scene.config, PipelineSort::default());
-        let row = report.rows.iter().find(|row| Some(row.pipeline.id) == self.pipeline);
+        let report = PipelinesReport::new(
+            all.iter().filter(|it| self.selection.covers(it.id)),
+            scene.snapshot,
+            scene.config,
+            PipelineSort::default(),
+        );
+        let row = report.rows.iter().find(|row| Some(row.pipeline.id) == self.selection.pipeline);
         let inner = panel(area, buf, scene.theme, title(row));
         corner(area, buf, Line::styled(row.map_or(&report.total, |row| &row.figures).headline(), scene.theme.dim));
         self.pager.draw(inner, buf, scene.theme, &facts(&report, row, scene));

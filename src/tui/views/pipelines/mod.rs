@@ -198,7 +198,7 @@ impl View for PipelinesView {
         match (action, self.selection(cx)) {
             (Action::Open, Some(selection)) => cx.push(ParksView::of(selection)),
             (Action::Replay, Some(selection)) => replays::act_on(action, selection, cx),
-            (Action::Details, Some(selection)) => cx.push(detail::PipelineDetails::of(selection.pipeline)),
+            (Action::Details, Some(selection)) => cx.push(detail::PipelineDetails::of(selection)),
             (Action::Filter, _) => self.is_typing = true,
             (Action::Sort, _) => self.sort = next_after(self.sort, &SORTS),
             _ => drop(self.table.act(action)),
