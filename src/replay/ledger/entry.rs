@@ -1,6 +1,6 @@
 //! The ledger's entries. They hold positions and hashes, never an event's body or a secret.
 
-use super::{Cursor, Dlq, Ends, Listed, Plan, RecordState};
+use super::{Cursor, Dlq, Ends, Listed, Plan, RecordState, SkipEvent};
 use crate::runtime::prelude::*;
 
 /// The format that this release writes, and the newest that it reads.
@@ -14,7 +14,7 @@ pub struct Entry {
     pub v: u32,
     /// The writer's wall clock. It is shown, and never decides anything.
     pub at: Millis,
-    /// The run, or the dismissal.
+    /// The run, the dismissal or the skip.
     pub id: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub by: Option<Who>,
@@ -108,6 +108,8 @@ pub enum Event {
     Audited,
     /// Records that arrived after they were given up for lost. `origins` may list only the first of them.
     Doubled { records: u64, origins: Vec<String>, slots: Vec<u32> },
+    /// A step of a skip, which is no run.
+    Skip(SkipEvent),
 }
 
 impl Event {

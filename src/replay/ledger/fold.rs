@@ -1,7 +1,7 @@
 //! The fold of all entries: runs, dismissals, and who was first.
 
 use super::dlq::{ByPark, HashMap};
-use super::{Dlq, Entry, Event, Listed, Plan, RecordState, Run, Standing, Twins, VERSION, Who};
+use super::{Dlq, Entry, Event, Listed, Plan, RecordState, Run, SkipFold, Standing, Twins, VERSION, Who};
 use crate::pipeline::ParkKey;
 use crate::runtime::prelude::*;
 
@@ -51,6 +51,7 @@ pub struct Ledger {
     pub(super) listed: ByPark<(u32, u32)>,
     /// Each dismissed park's dismissal.
     pub(super) dismissed: ByPark<usize>,
+    pub skips: SkipFold,
 }
 
 impl Entry {
@@ -130,6 +131,7 @@ impl Ledger {
                     Err(why) => drop(self.refused.insert(entry.id, why)),
                 }
             }
+            Event::Skip(_) => self.skips.apply(offset, entry),
             _ => {}
         }
     }

@@ -8,6 +8,8 @@ mod entry;
 mod fold;
 mod plan;
 mod run;
+mod skip_entry;
+mod skip_fold;
 mod standing;
 mod state;
 #[cfg(test)]
@@ -21,5 +23,7 @@ pub use plan::{
     dense,
 };
 pub use run::{Batch, Claim, Run, Slot, TrailStep};
+pub use skip_entry::{SkipEvent, SkipIntent, SkipOutcome, SkipPark};
+pub use skip_fold::{Skip, SkipClaim, SkipFold};
 pub use standing::raise;
 pub use state::{Counts, RecordState, Standing, Twins};

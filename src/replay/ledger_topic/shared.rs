@@ -45,7 +45,7 @@ impl SharedLedger {
 
     /// Folds one entry.
     pub(super) fn apply(&self, offset: i64, entry: Entry) {
-        let changes_no_park = matches!(entry.event, Event::Heartbeat | Event::Listed { .. });
+        let changes_no_park = matches!(entry.event, Event::Heartbeat | Event::Listed { .. } | Event::Skip(_));
         self.0.ledger.write().apply(offset, entry);
         self.0.version.fetch_add(u64::from(!changes_no_park), Ordering::Release);
     }
