@@ -66,6 +66,11 @@ impl Cluster {
         self.ask_coordinator(group, query::group(group), BRIEFLY)
     }
 
+    /// Whether the ACLs let this login commit for a group, learnt without committing. `None` if the cluster does not say.
+    pub fn may_commit(&self, group: &str) -> Result<Option<bool>, KafkaError> {
+        self.ask_coordinator(group, query::may_commit(group), BRIEFLY)
+    }
+
     /// The topics that a group's live members are assigned.
     pub fn assigned_topics(&self, group: &str) -> Result<BTreeSet<String>, KafkaError> {
         Ok(self.group(group)?.members.into_iter().flat_map(|member| member.assigned.into_keys()).collect())
@@ -106,7 +111,7 @@ impl Cluster {
     }
 
     /// Asks the broker that last answered for the group, and then all of them: the others say "not coordinator".
-    fn send_to_coordinator<'a, T>(
+    pub(super) fn send_to_coordinator<'a, T>(
         &'a self,
         client: &'a Client,
         group: &str,
@@ -118,7 +123,12 @@ impl Cluster {
         AdminRequest::start(client, query, &format!("the group `{}`", text::clean(group)), timeout, brokers)
     }
 
-    fn await_coordinator<T>(&self, client: &Client, group: &str, request: AdminRequest<T>) -> Result<T, KafkaError> {
+    pub(super) fn await_coordinator<T>(
+        &self,
+        client: &Client,
+        group: &str,
+        request: AdminRequest<T>,
+    ) -> Result<T, KafkaError> {
         let (coordinator, answer) = request.first_answer()?;
         self.coordinators.lock().insert(group.to_owned(), coordinator);
         client.succeeded();

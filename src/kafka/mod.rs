@@ -1,4 +1,4 @@
-//! Kafka, through librdkafka's simple consumer and admin calls, which need no group and can commit nothing.
+//! Kafka, through librdkafka's simple consumer and admin calls, which join no group. Only a `Committer` commits.
 //!
 //! Every call blocks, and every call is bounded in time.
 
@@ -7,6 +7,7 @@
 mod by_time;
 mod cluster;
 mod clusters;
+mod committer;
 mod connections;
 mod descriptions;
 mod error;
@@ -27,6 +28,7 @@ mod writer;
 
 pub use cluster::{ByTopic, Cluster, Offsets, Span, SpansAnswer, TopicEnds, TopicSettings, TopicSpans};
 pub use clusters::{Clusters, Topic, check_topic_name};
+pub use committer::Committer;
 pub use descriptions::{Group, GroupState, Member};
 pub use error::{Fault, KafkaError};
 pub use groups::{ByGroup, GroupList};

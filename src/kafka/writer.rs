@@ -1,4 +1,4 @@
-//! The only way to write to a cluster. Each way in takes a `Permit`, and `--read-only` has none.
+//! The only way to write to a topic. Each way in takes a `Permit`, and `--read-only` has none.
 
 use rdkafka::types::RDKafkaErrorCode as Code;
 

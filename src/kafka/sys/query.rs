@@ -192,6 +192,55 @@ pub fn commits(group: &str, partitions: Option<TopicPartitionList>) -> Query<BTr
     }
 }
 
+/// Sets one commit from outside the group. False if the coordinator refuses, because the group has members.
+pub fn set_commit(group: &str, topic: &str, partition: i32, offset: i64) -> Result<Query<bool>, Code> {
+    let (name, mut list) = (c_name(group), TopicPartitionList::new());
+    list.add_partition_offset(topic, partition, rdkafka::Offset::Offset(offset)).or(Err(Code::InvalidArgument))?;
+    Ok(Query {
+        // SAFETY: see `call`. The name and the list are live.
+        call: Box::new(move |client, options, queue| unsafe {
+            let mut request = rd::rd_kafka_AlterConsumerGroupOffsets_new(name.as_ptr(), list.ptr());
+            let _owner = Owned::new(request, rd::rd_kafka_AlterConsumerGroupOffsets_destroy);
+            rd::rd_kafka_AlterConsumerGroupOffsets(client, &mut request, 1, options, queue);
+        }),
+        // SAFETY: see `read`.
+        read: |event| unsafe {
+            let results = array(|count| rd::rd_kafka_AlterConsumerGroupOffsets_result_groups(event, count));
+            let result = *results.first().ok_or(Code::BadMessage)?;
+            no_error(rd::rd_kafka_group_result_error(result))?;
+            match ok(elements(rd::rd_kafka_group_result_partitions(result)).first().ok_or(Code::BadMessage)?.err) {
+                Err(Code::UnknownMemberId | Code::RebalanceInProgress | Code::IllegalGeneration) => Ok(false),
+                answer => answer.map(|()| true),
+            }
+        },
+        is_for_coordinator: true,
+    })
+}
+
+/// Whether the ACLs let this login commit for a group. `None` if the cluster does not say.
+pub fn may_commit(group: &str) -> Query<Option<bool>> {
+    use rd::rd_kafka_AclOperation_t::{RD_KAFKA_ACL_OPERATION_ALL as ALL, RD_KAFKA_ACL_OPERATION_READ as READ};
+    let name = c_name(group);
+    Query {
+        // SAFETY: see `call`. The name is live.
+        call: Box::new(move |client, options, queue| unsafe {
+            rd::rd_kafka_AdminOptions_set_include_authorized_operations(options, 1);
+            rd::rd_kafka_DescribeConsumerGroups(client, &mut name.as_ptr(), 1, options, queue);
+        }),
+        // SAFETY: see `read`. Operations are read as numbers, since a broker may know more of them than the bindings do.
+        read: |event| unsafe {
+            let groups = array(|count| rd::rd_kafka_DescribeConsumerGroups_result_groups(event, count));
+            let group = *groups.first().ok_or(Code::BadMessage)?;
+            no_error(rd::rd_kafka_ConsumerGroupDescription_error(group))?;
+            let allowed = array(|count| {
+                rd::rd_kafka_ConsumerGroupDescription_authorized_operations(group, count).cast::<u32>().cast_mut()
+            });
+            Ok((!allowed.is_empty()).then(|| allowed.contains(&(READ as u32)) || allowed.contains(&(ALL as u32))))
+        },
+        is_for_coordinator: true,
+    }
+}
+
 pub fn group(group: &str) -> Query<Group> {
     let name = c_name(group);
     Query {
