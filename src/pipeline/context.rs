@@ -4,6 +4,7 @@ use arc_swap::ArcSwap;
 
 use super::amended::AmendedFormat;
 use super::decoding::DecodingFormat;
+use super::skipped::with_skipped;
 use super::{Hazard, Park, PathUse, Pipeline, PipelineId};
 use crate::kafka::{Cluster, Clusters, Topic};
 use crate::runtime::Runtime;
@@ -74,6 +75,9 @@ impl Registry {
     /// Every pipeline must come in through this, since plans and runs take their formats from the registry.
     fn guarded(&self, pipeline: &Pipeline) -> Pipeline {
         let mut format = pipeline.format.clone();
+        if pipeline.replays_to_origin() {
+            format = with_skipped(format);
+        }
         if let Some(only_staged) = self.only_staged.filter(|_| !pipeline.is_staged()) {
             let amend = Box::new(move |park: Park, record: &Record| Park {
                 hazard: only_staged(record).or(park.hazard),

@@ -7,6 +7,8 @@ use crate::runtime::prelude::*;
 /// Reads each record as the convention whose marks it has, so a park has one identity wherever it is found.
 #[derive(Debug)]
 pub struct MixedFormat {
+    /// Reads what it recognises, even if `main` recognises that too.
+    pub first: Option<Arc<dyn Format>>,
     /// Reads what it recognises, and what no other does. It also speaks for the whole topic.
     pub main: Arc<dyn Format>,
     /// Formats that replay to the origin, in the order in which they are asked.
@@ -17,13 +19,15 @@ pub struct MixedFormat {
 
 impl MixedFormat {
     fn all(&self) -> impl Iterator<Item = &Arc<dyn Format>> {
-        [&self.main].into_iter().chain(&self.others)
+        self.first.iter().chain([&self.main]).chain(&self.others)
     }
 
     fn of(&self, record: &Record) -> &dyn Format {
         let last_resort =
             || self.last_resort.as_ref().filter(|_| !self.main.park(record).is_ok_and(|it| it.target.is_some()));
-        &**self.all().find(|format| format.recognises(record)).or_else(last_resort).unwrap_or(&self.main)
+        // Where `main` would read the record in any case, it need not be asked.
+        let asked = if self.others.is_empty() && self.last_resort.is_none() { 1 } else { usize::MAX };
+        &**self.all().take(asked).find(|format| format.recognises(record)).or_else(last_resort).unwrap_or(&self.main)
     }
 }
 
@@ -69,7 +73,7 @@ impl Format for MixedFormat {
     /// Some writer on the topic may drop headers.
     fn new_parks(&self) -> NewParksKeep {
         match self.main.new_parks() {
-            NewParksKeep::KeepHeaders => NewParksKeep::KeepOriginOrBytes,
+            NewParksKeep::KeepHeaders if !self.others.is_empty() => NewParksKeep::KeepOriginOrBytes,
             less => less,
         }
     }

@@ -9,6 +9,7 @@ mod discovery;
 mod format;
 mod mixed;
 mod preset;
+mod skipped;
 #[cfg(test)]
 pub(crate) mod tests;
 mod watchers;
@@ -28,5 +29,6 @@ pub use format::{
     Format, Hazard, HazardKind, Lacks, NewParksKeep, Park, ParkKey, PathUse, Recipient, Retrying, Undecodable,
 };
 pub use mixed::MixedFormat;
-pub use preset::{CUSTOM, Overrides, PLAIN, Preset, conventions};
+pub use preset::{CUSTOM, Overrides, PLAIN, Preset, SKIPPED, conventions};
+pub use skipped::{SkipLabels, is_park_of_skip};
 pub use watchers::{Watcher, Watchers};

@@ -12,8 +12,13 @@ pub const CUSTOM: &str = "custom";
 /// The preset of a dead-letter topic of no known convention.
 pub const PLAIN: &str = "plain";
 
-/// Discovery tries them in this order: first those whose header names no other writer would use.
-const FILES: [(&str, &str); 12] = [
+/// The preset of the parks that a skip writes.
+pub const SKIPPED: &str = "parkwatch";
+
+/// Discovery tries them in this order: first those whose header names no other writer would use. A skipped record keeps
+/// its own headers, which may be any of the others'.
+const FILES: [(&str, &str); 13] = [
+    (SKIPPED, include_str!("presets/parkwatch.toml")),
     ("connect", include_str!("presets/connect.toml")),
     ("spring", include_str!("presets/spring.toml")),
     ("streams", include_str!("presets/streams.toml")),
@@ -120,7 +125,7 @@ impl Preset {
             known.iter().filter(|it| it.target == ReplayTarget::Origin && ![self.name, PLAIN].contains(&it.name));
         let (defers_to, main) = (others.map(|preset| preset.format.clone()).collect_vec(), self.format.clone());
         let last_resort = known.iter().find(|it| it.name == PLAIN).map(|plain| plain.format.clone());
-        let format = Arc::new(MixedFormat { main, others: defers_to.clone(), last_resort });
+        let format = Arc::new(MixedFormat { first: None, main, others: defers_to.clone(), last_resort });
         Self { defers_to, format, ..self }
     }
 
@@ -162,7 +167,11 @@ impl Preset {
     fn with_format(self, main: Arc<dyn Format>) -> Self {
         let others = self.defers_to.clone();
         Self {
-            format: if others.is_empty() { main } else { Arc::new(MixedFormat { main, others, last_resort: None }) },
+            format: if others.is_empty() {
+                main
+            } else {
+                Arc::new(MixedFormat { first: None, main, others, last_resort: None })
+            },
             ..self
         }
     }

@@ -45,7 +45,7 @@ pub struct Options {
     #[arg(short, long, value_name = "NAME", global = true)]
     pub profile: Option<String>,
     /// A pipeline to watch, by its convention: posthog, posthog-ingestion, lago, connect, spring, spring-cloud-stream,
-    /// streams, share-group, smallrye, micronaut, karafka, watermill, arroyo, wolverine, silverback or plain
+    /// streams, share-group, smallrye, micronaut, karafka, watermill, arroyo, wolverine, silverback, parkwatch or plain
     #[arg(long, value_name = "NAME", global = true, value_delimiter = ',')]
     pub preset: Vec<String>,
     /// Only this pipeline: one of the profile, or a discovered one by its dead-letter topic

@@ -78,6 +78,7 @@ fn added(preset: &str) -> Headers {
             text("x-", "failure-reason=Shop.NoStock in Shop|failed-attempts=5"),
         ]
         .concat(),
+        "parkwatch" => text("parkwatch-skip-", &format!("{place}|timestamp=5|group=shop|reason=Skipped: bad|id=s-1")),
         other => panic!("no record of {other}"),
     }
 }
@@ -119,6 +120,7 @@ fn each_preset_reads_what_its_writer_gives() {
         ("micronaut", "NoStock: item 7", Some("orders"), place, None, Some(5)),
         ("karafka", "", Some("orders"), place, shop, Some(5)),
         ("watermill", "no stock", Some("orders"), None, None, None),
+        ("parkwatch", "Skipped: bad", Some("orders"), place, shop, None),
         ("arroyo", "", None, place, None, None),
         ("wolverine", "NoStock: item 7", Some("orders"), place, None, Some(5)),
         ("silverback", "Shop.NoStock in Shop", Some("orders"), place, shop, Some(5)),
