@@ -8,6 +8,7 @@ pub mod app;
 pub mod cli;
 pub mod consumers;
 pub mod demo;
+pub mod edit;
 pub mod filter;
 pub mod gates;
 pub mod http;

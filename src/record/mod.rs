@@ -3,6 +3,7 @@
 mod decoding;
 mod identity;
 pub mod json_path;
+pub mod json_tree;
 mod raw;
 pub mod readable;
 pub mod skim;

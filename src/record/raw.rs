@@ -139,6 +139,12 @@ impl Outgoing {
         }
     }
 
+    /// For whatever reads records. It has no position.
+    pub fn as_record(&self) -> Record<'_> {
+        let (key, value) = (self.key.as_deref().map(Cow::Borrowed), self.value.as_deref().map(Cow::Borrowed));
+        Record { key, value, headers: self.headers.clone(), ..Record::default() }
+    }
+
     /// Names the run and the origin, in place of any that the record had.
     pub fn stamp(&mut self, run: &str, origin: &str) {
         self.headers.retain(|header| ![RUN_HEADER, ORIGIN_HEADER].iter().any(|name| *header.name == *name.as_bytes()));

@@ -5,17 +5,19 @@ use std::fmt::Display;
 
 use hashlink::LruCache;
 
+use super::editable::{BodySchema, EditableValue, SchemaGap};
 use super::framing::{SchemaFrame, SchemaId, other_framing};
 use super::json_out::{Fit, JsonForm, Misfit, misfit};
 use super::local::LocalSchema;
-use super::parsed::{BodyRequest, EncodedBody, as_json};
+use super::parsed::{BodyRequest, EncodedBody, ParsedSchema, as_json};
 use super::registry::{LookupCause, SchemaLookup, SchemaRegistry};
 use crate::filter::{BodyNeed, FilterNeeds};
-use crate::record::{DecodeFailure, Decoding, RecordPart, SchemaJson, skim};
+use crate::record::{DecodeFailure, Decoding, ExactValues, RecordPart, SchemaJson, skim};
 use crate::runtime::prelude::*;
 
 /// How many of the schemas that it had to do without a decoder keeps in mind: those that it met last.
 const MOST_MISSED: usize = 256;
+const NOT_COME: &str = "has not come from the registry yet";
 const NO_REGISTRY: &str = "needs a registry or a file: give --registry URL or --schema FILE";
 
 /// How long a decoder waits for schemas that are being fetched. It is spent once, and not for each record.
@@ -94,6 +96,46 @@ impl TopicDecoder {
         }
     }
 
+    /// The value with the schema that it is to be encoded by again. `None` if it has none.
+    pub fn editable_value<'a>(&mut self, record: &'a Record<'a>) -> Result<Option<EditableValue<'a>>, SchemaGap> {
+        let (bytes, file) = (record.body(), self.files[RecordPart::Value as usize].clone());
+        let may_be_framed = file.as_ref().is_none_or(|file| file.framed != Some(false));
+        let frame = SchemaFrame::of(record, RecordPart::Value).filter(|_| may_be_framed);
+        let fits_bare = |file: &Arc<LocalSchema>| {
+            let request = BodyRequest { form: JsonForm::Fields(&[]), marks_exact: false };
+            file.may_be_bare(frame) && file.schema.decode(EncodedBody::Bare(bytes), file.message, request, &"").is_ok()
+        };
+        let frame = frame.filter(|_| !file.as_ref().is_some_and(fits_bare));
+        // A file does not stand in for a registry that is down: another host might then get other bytes.
+        let registered = match frame.and_then(|frame| Some((frame.id, self.look_up(frame.id, LookupCause::Record)?))) {
+            Some((id, SchemaLookup::Pending)) => return Err(SchemaGap::Unavailable(format!("{id} {NOT_COME}"))),
+            Some((id, SchemaLookup::Unavailable(why))) => return Err(SchemaGap::Unavailable(format!("{id} {why}"))),
+            Some((id, SchemaLookup::Lacking(why))) if file.is_none() => {
+                return Err(SchemaGap::Lacking(format!("{id} {why}")));
+            }
+            Some((_, SchemaLookup::Ready(schema))) => Some(schema),
+            _ => None,
+        };
+        let decoded = match self.part(record, RecordPart::Value, JsonForm::Whole) {
+            Decoding::Json(decoded) => decoded,
+            Decoding::Failed(failure) if failure.has_no_source => {
+                return Err(SchemaGap::Lacking(failure.why.to_string()));
+            }
+            Decoding::Failed(DecodeFailure { schema, why, .. }) => return Err(SchemaGap::Misfit { schema, why }),
+            Decoding::Plain | Decoding::PerhapsNumber => return Ok(None),
+        };
+        let is_json = decoded.exact == ExactValues::All;
+        let schema = match (registered, file) {
+            // A writer can wrap a record in JSON of its own, and copy that record's header.
+            (Some(schema), _) if is_json == matches!(*schema, ParsedSchema::Json(_)) => BodySchema::Registered(schema),
+            (_, Some(file)) if !is_json => BodySchema::File(file),
+            _ => BodySchema::Unchecked,
+        };
+        let body = frame.map_or(EncodedBody::Bare(bytes), EncodedBody::Framed);
+        let json = if is_json { body.bytes().to_vec() } else { decoded.json };
+        Ok(Some(EditableValue { bytes, body, schema, json }))
+    }
+
     /// Whether it has done without a schema since this was last asked.
     pub fn take_new_miss(&mut self) -> bool {
         std::mem::take(&mut self.has_new_miss)
@@ -128,9 +170,8 @@ impl TopicDecoder {
             return frame.map_or_else(|| other_framing(record, part).map_or(Decoding::Plain, unread), decode);
         };
         let frame = frame.filter(|_| file.framed != Some(false));
-        let may_be_bare = file.framed != Some(true) && !frame.is_some_and(SchemaFrame::is_in_header);
         let by_file = |body| file.schema.decode(body, file.message, request, &file.name);
-        let bare = if may_be_bare { by_file(EncodedBody::Bare(bytes)) } else { misfit("it has no prefix") };
+        let bare = if file.may_be_bare(frame) { by_file(EncodedBody::Bare(bytes)) } else { misfit("it has no prefix") };
         match (bare, frame) {
             (Ok(_), Some(frame)) if by_file(EncodedBody::Framed(frame)).is_ok() => {
                 failed(&file.name, "fits with a prefix and without one; set `framed` under [[schemas]]", false)
@@ -167,7 +208,7 @@ impl TopicDecoder {
             (_, Some(file)) => outcome(file.schema.decode(body, file.message, request, &file.name), &file.name),
             (None | Some(SchemaLookup::Lacking(_)), _) if may_be_number => Decoding::PerhapsNumber,
             (None, _) => failed(&frame.id, NO_REGISTRY, true),
-            (Some(SchemaLookup::Pending), _) => failed(&frame.id, "has not come from the registry yet", false),
+            (Some(SchemaLookup::Pending), _) => failed(&frame.id, NOT_COME, false),
             (Some(SchemaLookup::Lacking(why) | SchemaLookup::Unavailable(why)), _) => failed(&frame.id, &why, false),
         }
     }

@@ -15,6 +15,11 @@ impl<'a> BodyInput<'a> {
         }
     }
 
+    /// What has been read since it was `start`.
+    pub fn taken_since(self, start: Self) -> &'a [u8] {
+        &start.0[..start.0.len() - self.0.len()]
+    }
+
     #[inline]
     pub fn array<const N: usize>(&mut self) -> Fit<[u8; N]> {
         let Some((taken, rest)) = self.0.split_first_chunk() else { return misfit("it ends too soon") };

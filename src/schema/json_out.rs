@@ -18,8 +18,8 @@ const VALUES_PER_BYTE: usize = 32;
 const FREE_JSON_BYTES: usize = 4_000_000;
 const JSON_BYTES_PER_BYTE: usize = 32;
 const MOST_JSON_BYTES: usize = 64_000_000;
-const MOST_DECIMAL_BYTES: usize = 512;
-const MOST_SCALE: u64 = 1000;
+pub const MOST_DECIMAL_BYTES: usize = 512;
+pub const MOST_SCALE: u64 = 1000;
 
 /// Why a body does not fit its schema. It never holds the body's bytes.
 #[derive(Debug, derive_more::Display)]
@@ -37,6 +37,11 @@ pub fn misfit<T>(why: impl Display) -> Fit<T> {
 }
 
 impl Misfit {
+    /// Of two attempts, the one that got further says more.
+    pub fn is_deeper_than(&self, other: &Self) -> bool {
+        self.path.matches('.').count() > other.path.matches('.').count()
+    }
+
     /// Names the field that it is in. A long path keeps its end.
     #[cold]
     pub fn within(mut self: Box<Self>, field: &str) -> Box<Self> {
@@ -86,6 +91,11 @@ impl<'a> JsonOut<'a> {
         let values_left = FREE_VALUES + VALUES_PER_BYTE * body.len();
         let most_bytes = MOST_JSON_BYTES.min(FREE_JSON_BYTES + JSON_BYTES_PER_BYTE * body.len());
         Self { bytes: Vec::with_capacity(room), form, is_muted: false, depth: 0, values_left, most_bytes }
+    }
+
+    /// One that writes nothing.
+    pub fn muted(body: &[u8]) -> Self {
+        Self { is_muted: true, ..Self::new(body, JsonForm::Fields(&[])) }
     }
 
     pub fn finish(self) -> Vec<u8> {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use wildmatch::WildMatch;
 
 use super::avro::AvroSchema;
+use super::framing::SchemaFrame;
 use super::parsed::ParsedSchema;
 use super::protobuf::ProtobufSchema;
 use crate::kafka::Topic;
@@ -91,6 +92,10 @@ pub struct LocalSchema {
 }
 
 impl LocalSchema {
+    pub(super) fn may_be_bare(&self, frame: Option<SchemaFrame>) -> bool {
+        self.framed != Some(true) && !frame.is_some_and(SchemaFrame::is_in_header)
+    }
+
     pub(super) fn is_for(&self, topic: &Topic, part: RecordPart) -> bool {
         self.part == part
             && self.cluster.as_ref().is_none_or(|cluster| *cluster == topic.cluster)

@@ -1,14 +1,18 @@
 //! Reads Avro, Protobuf and JSON Schema records as JSON, by the schemas of a registry or of local files.
 //!
-//! Nothing here changes a record's bytes, and nothing is ever written to a registry.
+//! An edited value is encoded again under the schema that it had. Nothing is ever written to a registry.
 
 mod avro;
 mod catalog;
 mod decoder;
+mod editable;
 mod framing;
 mod input;
+mod json_in;
 mod json_out;
+mod json_schema;
 mod local;
+mod output;
 mod parsed;
 mod protobuf;
 mod registry;
@@ -17,6 +21,7 @@ mod tests;
 
 pub use catalog::{SchemaCatalog, SchemaSettings};
 pub use decoder::{MissedSchemas, SchemaWait, TopicDecoder};
+pub use editable::{EditableValue, SchemaGap};
 pub use framing::SchemaId;
 pub use framing::schema_header;
 pub use local::{LocalSchema, SchemaFileTable};

@@ -3,6 +3,7 @@
 use super::avro::AvroSchema;
 use super::framing::SchemaFrame;
 use super::json_out::{Fit, JsonForm, misfit};
+use super::json_schema::JsonSchema;
 use super::protobuf::ProtobufSchema;
 use crate::record::{ExactValues, SchemaJson, skim};
 
@@ -10,9 +11,12 @@ use crate::record::{ExactValues, SchemaJson, skim};
 pub enum ParsedSchema {
     Avro(AvroSchema),
     Protobuf(ProtobufSchema),
-    /// Its bodies are JSON already. They are not checked against it.
-    Json,
+    /// Its bodies are JSON already. Only one that was edited is checked against it.
+    Json(JsonSchema),
 }
+
+/// The place of a Protobuf message, with another's if it is in doubt which is meant.
+type MessagePlaces = (usize, Option<usize>);
 
 /// How much of a body is wanted.
 #[derive(Clone, Copy)]
@@ -30,7 +34,18 @@ pub enum EncodedBody<'a> {
 }
 
 impl<'a> EncodedBody<'a> {
-    fn bytes(self) -> &'a [u8] {
+    /// Which message it holds, and that message's bytes.
+    pub fn messages(self, schema: &ProtobufSchema, given: Option<usize>) -> Fit<(MessagePlaces, &'a [u8])> {
+        match self {
+            Self::Framed(frame) => {
+                let (indexes, bytes) = frame.indexes_and_message()?;
+                Ok((schema.messages_of_frame(&indexes, given)?, bytes))
+            }
+            Self::Bare(bytes) => Ok((given.map_or_else(|| schema.messages_at(&[]), |it| Ok((it, None)))?, bytes)),
+        }
+    }
+
+    pub fn bytes(self) -> &'a [u8] {
         match self {
             Self::Framed(frame) => frame.body,
             Self::Bare(bytes) => bytes,
@@ -59,21 +74,13 @@ impl ParsedSchema {
             })
         };
         match self {
-            Self::Json => as_json(body.bytes(), source).map_or_else(|| misfit("it is not JSON"), Ok),
+            Self::Json(_) => as_json(body.bytes(), source).map_or_else(|| misfit("it is not JSON"), Ok),
             Self::Avro(schema) => {
                 let name = || schema.name.as_ref().map_or("Avro".into(), |name| format!("Avro {name}"));
                 read(&|form| schema.decode(body.bytes(), form), &name)
             }
             Self::Protobuf(schema) => {
-                let (named, bytes) = match body {
-                    EncodedBody::Framed(frame) => {
-                        let (indexes, bytes) = frame.indexes_and_message()?;
-                        (schema.messages_of_frame(&indexes, message)?, bytes)
-                    }
-                    EncodedBody::Bare(bytes) => {
-                        (message.map_or_else(|| schema.messages_at(&[]), |it| Ok((it, None)))?, bytes)
-                    }
-                };
+                let (named, bytes) = body.messages(schema, message)?;
                 let read_as = |message| {
                     let name = || format!("Protobuf {}", schema.message_name(message));
                     read(&|form| schema.decode(message, bytes, form), &name)

@@ -8,6 +8,7 @@ use proptest::test_runner::{Config, RngSeed};
 use super::avro::AvroSchema;
 use super::framing::SchemaFrame;
 use super::json_out::{Fit, JsonForm};
+use super::output::{varint, zigzag as long};
 use super::parsed::{BodyRequest, EncodedBody, ParsedSchema};
 use super::protobuf::ProtobufSchema;
 use super::*;
@@ -29,20 +30,6 @@ fn protobuf(messages: &str, body: &[u8]) -> String {
     let syntax = if messages.starts_with("syntax") { "" } else { "syntax = 'proto3';" };
     let schema = ProtobufSchema::parse(&format!("{syntax}{messages}"), &[]).unwrap();
     shown(schema.decode(schema.messages_at(&[]).unwrap().0, body, JsonForm::Whole))
-}
-
-fn varint(mut number: u64) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    while number > 0x7f {
-        bytes.push(number as u8 | 0x80);
-        number >>= 7;
-    }
-    bytes.push(number as u8);
-    bytes
-}
-
-fn long(number: i64) -> Vec<u8> {
-    varint((number << 1 ^ number >> 63).cast_unsigned())
 }
 
 #[track_caller]

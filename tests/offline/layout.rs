@@ -8,13 +8,14 @@ use petgraph::graphmap::DiGraphMap;
 use regex::Regex;
 
 /// Each folder may use only those before it.
-const LAYERS: [&str; 19] = [
+const LAYERS: [&str; 20] = [
     "record",
     "runtime",
     "filter",
     "http",
     "kafka",
     "schema",
+    "edit",
     "pipeline",
     "parks",
     "consumers",

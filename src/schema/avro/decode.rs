@@ -6,7 +6,7 @@ use super::types::{AvroSchema, AvroType};
 use crate::schema::input::BodyInput;
 use crate::schema::json_out::{Fit, JsonForm, JsonOut, civil, misfit, utc, utf8};
 
-const NANOS_IN_A_DAY: i64 = 86_400_000_000_000;
+pub(super) const NANOS_IN_A_DAY: i64 = 86_400_000_000_000;
 
 impl AvroSchema {
     pub fn decode(&self, body: &[u8], form: JsonForm) -> Fit<Vec<u8>> {
@@ -16,6 +16,12 @@ impl AvroSchema {
             0 => Ok(out.finish()),
             left => misfit(format_args!("{left} of its bytes are left over")),
         }
+    }
+
+    /// Takes the bytes of one value.
+    pub(super) fn take_value<'a>(&self, at: usize, input: &mut BodyInput<'a>) -> Fit<&'a [u8]> {
+        let start = *input;
+        self.value(at, input, &mut JsonOut::muted(start.0)).map(|()| input.taken_since(start))
     }
 
     fn value(&self, at: usize, input: &mut BodyInput, out: &mut JsonOut) -> Fit {
@@ -55,7 +61,7 @@ fn simple_value(kind: &AvroType, input: &mut BodyInput, out: &mut JsonOut) -> Fi
         AvroType::String => out.string(bytes(None, input)?)?,
         AvroType::Bytes(size) => out.binary(bytes(size, input)?),
         AvroType::Enum(ref symbols) => out.scalar(choose(symbols, "an enum has no symbol", input)?),
-        AvroType::Decimal { size, scale } => out.decimal(bytes(size, input)?, scale)?,
+        AvroType::Decimal { size, scale, .. } => out.decimal(bytes(size, input)?, scale)?,
         AvroType::BigDecimal => {
             let mut parts = BodyInput(bytes(None, input)?);
             out.decimal(bytes(None, &mut parts)?, parts.zigzag()?)?;
@@ -97,7 +103,7 @@ fn int(input: &mut BodyInput) -> Fit<i32> {
 }
 
 /// So many bytes, or else as many as the body declares.
-fn bytes<'a>(size: Option<usize>, input: &mut BodyInput<'a>) -> Fit<&'a [u8]> {
+pub(super) fn bytes<'a>(size: Option<usize>, input: &mut BodyInput<'a>) -> Fit<&'a [u8]> {
     let length = match size {
         Some(size) => size as u64,
         None => u64::try_from(input.zigzag()?).or_else(|_| misfit("a length is negative"))?,

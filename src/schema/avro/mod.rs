@@ -1,6 +1,7 @@
-//! Avro. `apache-avro` parses the schemas. Bodies are read here, straight into JSON and within limits.
+//! Avro. `apache-avro` parses the schemas. Bodies are read here, straight into JSON and within limits, and patched.
 
 mod decode;
+mod encode;
 mod leniency;
 mod types;
 

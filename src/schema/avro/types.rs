@@ -29,6 +29,7 @@ pub(super) enum AvroType {
     Decimal {
         size: Option<usize>,
         scale: i64,
+        precision: usize,
     },
     BigDecimal,
     Uuid(Option<usize>),
@@ -97,9 +98,10 @@ impl AvroTable {
             Schema::String | Schema::Uuid(UuidSchema::String) => AvroType::String,
             Schema::Bytes => AvroType::Bytes(None),
             Schema::Fixed(fixed) => AvroType::Bytes(Some(fixed.size)),
-            Schema::Decimal(DecimalSchema { scale, inner, .. }) => AvroType::Decimal {
+            Schema::Decimal(DecimalSchema { scale, inner, precision }) => AvroType::Decimal {
                 size: if let InnerDecimalSchema::Fixed(fixed) = inner { Some(fixed.size) } else { None },
                 scale: i64::try_from(*scale).unwrap_or(i64::MAX),
+                precision: precision.get(),
             },
             Schema::BigDecimal => AvroType::BigDecimal,
             Schema::Uuid(UuidSchema::Bytes) => AvroType::Uuid(None),

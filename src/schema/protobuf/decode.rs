@@ -71,7 +71,7 @@ impl ProtobufSchema {
         let (url, value) = (utf8(url.bytes()?)?, value.bytes()?);
         out.next_key("@type");
         out.scalar(url);
-        let kind = self.places.get(url.rsplit('/').next().unwrap_or(url)).map(|place| &self.messages[*place]);
+        let kind = self.message_of_url(url);
         if let Some(kind) = kind.filter(|kind| !kind.is_well_known) {
             return self.members(kind, value, out);
         }
@@ -103,22 +103,13 @@ impl ProtobufSchema {
 
     /// One item of a repeated field, or several numbers that are packed together.
     fn items(&self, kind: &ProtoKind, value: WireValue, out: &mut JsonOut) -> Fit {
-        let is_number = !matches!(kind, ProtoKind::Message(_) | ProtoKind::Scalar(Kind::String | Kind::Bytes));
-        let (true, WireValue::Bytes(packed)) = (is_number, value) else {
+        let (true, WireValue::Bytes(packed)) = (kind.is_number(), value) else {
             out.next_item();
             return self.value(kind, value, out);
         };
         let mut input = BodyInput(packed);
         while !input.0.is_empty() {
-            let item = match kind {
-                ProtoKind::Scalar(Kind::Double | Kind::Fixed64 | Kind::Sfixed64) => {
-                    WireValue::Fixed64(u64::from_le_bytes(input.array()?))
-                }
-                ProtoKind::Scalar(Kind::Float | Kind::Fixed32 | Kind::Sfixed32) => {
-                    WireValue::Fixed32(u32::from_le_bytes(input.array()?))
-                }
-                _ => WireValue::Varint(input.varint()?),
-            };
+            let item = next_packed(kind, &mut input)?;
             out.next_item();
             self.value(kind, item, out)?;
         }
@@ -152,6 +143,19 @@ impl ProtobufSchema {
             }),
         }
     }
+}
+
+#[inline]
+pub(super) fn next_packed(kind: &ProtoKind, input: &mut BodyInput) -> Fit<WireValue<'static>> {
+    Ok(match kind {
+        ProtoKind::Scalar(Kind::Double | Kind::Fixed64 | Kind::Sfixed64) => {
+            WireValue::Fixed64(u64::from_le_bytes(input.array()?))
+        }
+        ProtoKind::Scalar(Kind::Float | Kind::Fixed32 | Kind::Sfixed32) => {
+            WireValue::Fixed32(u32::from_le_bytes(input.array()?))
+        }
+        _ => WireValue::Varint(input.varint()?),
+    })
 }
 
 /// A message's values in the order of its fields, without those of a `oneof` that a later one replaces.

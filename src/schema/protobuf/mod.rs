@@ -1,7 +1,10 @@
-//! Protobuf. `protox` compiles the schemas. Bodies are read here, straight into JSON and within limits.
+//! Protobuf. `protox` compiles the schemas. Bodies are read here, straight into JSON and within limits, and patched.
 
 mod compile;
 mod decode;
+mod encode;
+mod encode_well_known;
+mod patched;
 mod types;
 mod well_known;
 mod wire;

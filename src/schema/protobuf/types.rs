@@ -34,6 +34,9 @@ pub(super) struct MessageField {
     pub name: FieldName,
     pub kind: ProtoKind,
     pub presence: Presence,
+    pub number: u32,
+    pub is_packed: bool,
+    pub is_group: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -56,6 +59,13 @@ pub(super) enum ProtoKind {
     Message(usize),
 }
 
+impl ProtoKind {
+    /// Whether several of its values can be packed together.
+    pub fn is_number(&self) -> bool {
+        !matches!(self, Self::Message(_) | Self::Scalar(Kind::String | Kind::Bytes))
+    }
+}
+
 impl ProtobufSchema {
     pub(super) fn new(pool: &DescriptorPool, main_file: &str, hides_map_entries: bool) -> Result<Self> {
         let file = pool.get_file_by_name(main_file).context("its file is missing")?;
@@ -74,7 +84,14 @@ impl ProtobufSchema {
         let message = |message: MessageDescriptor| {
             let declared = message.descriptor_proto().field.iter();
             let fields = declared.filter_map(|field| message.get_field(field.number().cast_unsigned())).collect_vec();
-            let field = |it| MessageField { kind: kind(it), name: FieldName::new(it.name()), presence: presence(it) };
+            let field = |it| MessageField {
+                kind: kind(it),
+                name: FieldName::new(it.name()),
+                presence: presence(it),
+                number: it.number(),
+                is_packed: it.is_packed(),
+                is_group: it.is_group(),
+            };
             MessageType {
                 name: message.full_name().to_owned(),
                 by_number: fields.iter().map(FieldDescriptor::number).zip(0..).sorted().collect(),
@@ -89,6 +106,11 @@ impl ProtobufSchema {
 
     pub fn message_name(&self, place: usize) -> &str {
         &self.messages[place].name
+    }
+
+    /// The type that an `Any` names, if the schema has it.
+    pub(super) fn message_of_url(&self, url: &str) -> Option<&MessageType> {
+        self.places.get(url.rsplit('/').next().unwrap_or(url)).map(|place| &self.messages[*place])
     }
 
     /// As `messages_at`, for a file that may have been given with a message. Indexes that lead nowhere in it, or a message

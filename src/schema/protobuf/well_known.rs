@@ -33,15 +33,18 @@ pub fn write(name: &str, body: &[u8], out: &mut JsonOut) -> Fit<WellKnown> {
             out.decimal(unscaled.bytes()?, (scale.varint()? as i32).into())?;
         }
         "google.protobuf.Any" => return Ok(WellKnown::Any),
-        "google.protobuf.Struct" | "google.protobuf.FieldMask" | "google.type.Decimal" => {
-            return Ok(WellKnown::Wrapper);
-        }
-        "google.protobuf.EnumValue" => return Ok(WellKnown::Ordinary),
-        // `StringValue` and the other wrappers, with `Value` and `ListValue`.
-        _ if name.starts_with("google.protobuf.") && name.ends_with("Value") => return Ok(WellKnown::Wrapper),
-        _ => return Ok(WellKnown::Ordinary),
+        _ => return Ok(if is_wrapper(name) { WellKnown::Wrapper } else { WellKnown::Ordinary }),
     }
     Ok(WellKnown::Written)
+}
+
+pub fn is_wrapper(name: &str) -> bool {
+    match name {
+        "google.protobuf.Struct" | "google.protobuf.FieldMask" | "google.type.Decimal" => true,
+        "google.protobuf.EnumValue" => false,
+        // `StringValue` and the other wrappers, with `Value` and `ListValue`.
+        _ => name.starts_with("google.protobuf.") && name.ends_with("Value"),
+    }
 }
 
 fn nanoseconds(body: &[u8]) -> Fit<i128> {

@@ -13,6 +13,7 @@ use crate::runtime::Runtime;
 use crate::runtime::prelude::*;
 use crate::schema::avro::AvroSchema;
 use crate::schema::framing::SchemaId;
+use crate::schema::json_schema::JsonSchema;
 use crate::schema::parsed::ParsedSchema;
 use crate::schema::protobuf::{ProtobufSchema, is_built_in};
 
@@ -113,7 +114,7 @@ impl RegistryClient {
         Ok(match main.schema_type.as_deref().unwrap_or_else(implied) {
             "AVRO" => ParsedSchema::Avro(AvroSchema::parse(&main.schema, references()?.iter().map(|it| &*it.1))?),
             "PROTOBUF" => ParsedSchema::Protobuf(ProtobufSchema::parse(&main.schema, &references()?)?),
-            "JSON" => ParsedSchema::Json,
+            "JSON" => ParsedSchema::Json(JsonSchema::parse(&main.schema, references()?)),
             other => bail!("its type is {}, and parkwatch reads AVRO, PROTOBUF and JSON", text::shorten(other, 40)),
         })
     }

@@ -156,7 +156,10 @@ mod tests {
     }
 
     fn ready() -> SchemaLookup {
-        SchemaLookup::Ready(Arc::new(ParsedSchema::Json))
+        SchemaLookup::Ready(Arc::new(ParsedSchema::Json(crate::schema::json_schema::JsonSchema::parse(
+            "{}",
+            Vec::new(),
+        ))))
     }
 
     #[test]

@@ -1,0 +1,140 @@
+//! Hands bodies to the child process, starts another when one ends, and says what its ending means.
+
+use std::io::{self, BufReader};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, Command, ExitStatus, Stdio};
+
+use super::child::{CHILD_VARIABLE, PANICKED, PROGRAM_STACK};
+use super::language::{OUT_OF_STEPS, compile};
+use super::messages::{JSON, PROGRAM, READY, receive_message, send_message};
+use crate::edit::failure::{EditFailure, EditFailureCause};
+use crate::runtime::prelude::*;
+
+/// A program is given up once it has spent this long on records for which it had to be stopped. Each record for which it
+/// ended by itself earns it a little more, so that a rare runaway does not cost a large plan the rest.
+const RUNAWAY_ALLOWANCE: Duration = Duration::from_secs(5);
+const EARNED_BY_A_RECORD: Duration = Duration::from_millis(1);
+/// No record counts for more, so it takes two to give a program up, however slow the host.
+const MOST_CHARGE: Duration = Duration::from_secs(3);
+/// How long the child may be silent before it counts as stuck. A program's own limits end it long before.
+const LONGEST_SILENCE: Duration = Duration::from_secs(600);
+
+const NEVER_ENDED: &str = "the program never ended";
+
+pub struct ProgramRunner {
+    program: String,
+    child: Option<ProgramProcess>,
+    allowance: Duration,
+}
+
+impl ProgramRunner {
+    /// Checks the program, and starts nothing yet.
+    pub fn new(program: &str) -> Result<Self> {
+        ensure!(!program.trim().is_empty(), "the program is empty; `.` is the one that changes nothing");
+        std::thread::scope(|scope| {
+            let thread = std::thread::Builder::new().stack_size(PROGRAM_STACK);
+            let compiling = thread.spawn_scoped(scope, || compile(program).map(drop))?;
+            compiling.join().unwrap_or_else(|_| bail!("the program does not compile"))
+        })?;
+        Ok(Self { program: program.to_owned(), child: None, allowance: RUNAWAY_ALLOWANCE })
+    }
+
+    /// The edited JSON, in which all that is unchanged has the bytes that it had.
+    pub fn run(&mut self, json: &[u8]) -> Result<Vec<u8>, EditFailure> {
+        if self.allowance.is_zero() {
+            let reason = "the program was not tried, since it never ended or ran out of memory for too many others";
+            return Err(EditFailure::new(EditFailureCause::Setup, reason));
+        }
+        let began = Instant::now();
+        let mut child = match self.child.take() {
+            Some(child) => child,
+            None => ProgramProcess::start(&self.program).map_err(|why| passing("could not be started", &why))?,
+        };
+        let (kind, answer) = match child.ask(JSON, json) {
+            Ok(answer) => answer,
+            Err(error) => {
+                let failure = child.why_it_ended(&error);
+                if !failure.is_passing() {
+                    self.allowance = self.allowance.saturating_sub(began.elapsed().min(MOST_CHARGE));
+                }
+                return Err(failure);
+            }
+        };
+        self.child = Some(child);
+        self.allowance += EARNED_BY_A_RECORD;
+        match kind {
+            JSON => Ok(answer),
+            _ => Err(serde_json::from_slice(&answer).unwrap_or_else(|why| passing("was not understood", &why))),
+        }
+    }
+}
+
+struct ProgramProcess {
+    process: Child,
+    socket: BufReader<UnixStream>,
+    has_all_memory: bool,
+}
+
+impl ProgramProcess {
+    fn start(program: &str) -> io::Result<Self> {
+        // This is the binary that is running, also after the file has been replaced or removed.
+        let running = std::path::Path::new("/proc/self/exe");
+        let binary = if running.exists() { running.to_owned() } else { std::env::current_exe()? };
+        let (ours, theirs) = UnixStream::pair()?;
+        ours.set_read_timeout(Some(LONGEST_SILENCE))?;
+        ours.set_write_timeout(Some(LONGEST_SILENCE))?;
+        // In a group of its own, it does not hear the Ctrl-C that asks a run to pause.
+        let process = Command::new(binary)
+            .arg0("parkwatch-jq")
+            .env_clear()
+            .envs(std::env::var_os("LD_LIBRARY_PATH").map(|path| ("LD_LIBRARY_PATH", path)))
+            .envs([CHILD_VARIABLE])
+            .process_group(0)
+            .stdin(OwnedFd::from(theirs))
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()?;
+        let mut child = Self { process, socket: BufReader::new(ours), has_all_memory: false };
+        child.has_all_memory = child.ask(PROGRAM, program.as_bytes())? == (READY, vec![1]);
+        Ok(child)
+    }
+
+    fn ask(&mut self, kind: u8, bytes: &[u8]) -> io::Result<(u8, Vec<u8>)> {
+        send_message(self.socket.get_mut(), kind, bytes)?;
+        receive_message(&mut self.socket)
+    }
+
+    /// Killing a process that is ending already does not change its status.
+    fn end(&mut self) -> io::Result<ExitStatus> {
+        drop(self.process.kill());
+        self.process.wait()
+    }
+
+    fn why_it_ended(mut self, error: &io::Error) -> EditFailure {
+        let Ok(status) = self.end() else { return passing("was lost", error) };
+        match (status.code(), status.signal()) {
+            (Some(OUT_OF_STEPS), _) | (_, Some(libc::SIGXCPU)) => EditFailure::of_record(NEVER_ENDED),
+            (Some(PANICKED), _) => EditFailure::of_record("the program failed"),
+            (_, Some(libc::SIGSEGV | libc::SIGBUS)) => {
+                EditFailure::of_record(format_args!("{NEVER_ENDED}: it recursed too deeply"))
+            }
+            (_, Some(libc::SIGABRT)) if self.has_all_memory => EditFailure::of_record("the program ran out of memory"),
+            (_, Some(libc::SIGABRT)) => {
+                EditFailure::new(EditFailureCause::Setup, "the program ran out of memory; raise `ulimit -v`")
+            }
+            _ => passing("was stopped", &status),
+        }
+    }
+}
+
+impl Drop for ProgramProcess {
+    fn drop(&mut self) {
+        drop(self.end());
+    }
+}
+
+fn passing(what: &str, why: &dyn std::fmt::Display) -> EditFailure {
+    EditFailure::new(EditFailureCause::Passing, format_args!("the process that runs the program {what}: {why}"))
+}
