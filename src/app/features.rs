@@ -93,8 +93,8 @@ impl Launch {
     pub fn new(config: Config) -> Result<Self> {
         let runtime = Arc::new(Runtime::new(config.budget, config.read_only)?);
         let schemas = SchemaCatalog::new(&runtime, &config.schemas);
-        let (clusters, pipelines) =
-            (Clusters::new(config.clusters.values(), &runtime.budget), registry().with_schemas(schemas));
+        let clusters = Clusters::new(config.clusters.values(), &runtime.budget);
+        let pipelines = registry().with_schemas(schemas).with_profile(&config.profile_pipelines);
         clusters.report_tokens_to(&runtime);
         config.pipelines.iter().for_each(|pipeline| drop(pipelines.add(pipeline)));
         let context = Arc::new(Context { runtime, clusters, pipelines });

@@ -55,6 +55,7 @@ pub struct Registry {
     only_staged: Option<OnlyStaged>,
     /// The usual name of the topic that those records came from.
     staged_input: Option<&'static str>,
+    of_profile: Vec<Arc<Pipeline>>,
     pub schemas: SchemaCatalog,
 }
 
@@ -70,6 +71,15 @@ impl Registry {
 
     pub fn with_schemas(self, schemas: SchemaCatalog) -> Self {
         Self { schemas, ..self }
+    }
+
+    pub fn with_profile(self, pipelines: &[Arc<Pipeline>]) -> Self {
+        Self { of_profile: pipelines.to_vec(), ..self }
+    }
+
+    /// Those that are watched, and those of the profile that the flags left out. A topic of any is what it is.
+    pub fn all_known(&self) -> Vec<Arc<Pipeline>> {
+        self.all().iter().chain(&self.of_profile).cloned().collect()
     }
 
     /// Every pipeline must come in through this, since plans and runs take their formats from the registry.

@@ -123,8 +123,10 @@ impl LateSearch {
             if plan.targets.iter().any(|topic| !from.reaches(&until, topic)) {
                 job.stage(format!("Checking {} for late records", plan.targets.join(", ")));
                 run.read_targets(&from, &until, job, &mut |late| {
-                    slots.extend(late.slot);
-                    origins.push(late.origin);
+                    if !late.is_retry {
+                        slots.extend(late.slot);
+                        origins.push(late.origin);
+                    }
                 })?;
             }
             if !origins.is_empty() {

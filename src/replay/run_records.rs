@@ -7,7 +7,7 @@ use super::ledger::Slot;
 use super::sender::TargetOffset;
 use super::{Arrival, Ends, Fingerprint, Plan, ReplayContext, Run};
 use crate::kafka::{Cluster, Span, Subscription};
-use crate::pipeline::Pipeline;
+use crate::pipeline::{Pipeline, Retrying};
 use crate::record::{ORIGIN_HEADER, RUN_HEADER};
 use crate::runtime::prelude::*;
 
@@ -58,7 +58,8 @@ impl RunRecords {
 
     fn arrival(&self, record: &Record, target: usize) -> Option<Arrival> {
         let origin = record.header_text(ORIGIN_HEADER).filter(|_| self.is_stamped(record))?.into_owned();
-        let event = self.pipeline.format.event_of(record);
+        let format = &self.pipeline.format;
+        let event = format.event_of(record).filter(|_| !self.plan.is_copy());
         let own = event.map(|(identity, _)| identity);
         let (slot, identity) = match self.plan.backfill {
             Some(_) => (self.slot_of(own?), own?),
@@ -71,6 +72,8 @@ impl RunRecords {
             partial: event.is_some_and(|(_, partial)| partial),
             bytes: Fingerprint::of_record(record),
             place: TargetOffset { target, partition: record.partition, offset: record.offset },
+            is_retry: self.plan.retries_on_target()
+                && (format.recognises(record) || format.retrying(record) != Retrying::No),
         })
     }
 

@@ -2,12 +2,13 @@
 
 use std::ops::ControlFlow::{Break, Continue};
 
-use super::ledger::Twins;
+use super::ledger::{Slot, Twins};
 use super::origin::{IncompletePark, LoadedPark, load_originals};
 use super::plan::Reason;
-use super::{Cursor, DoneWhen, Plan, RunRecords, SourceItem};
+use super::{Cursor, DoneWhen, Plan, ReplayContext, RunRecords, SourceItem};
 use crate::kafka::Subscription;
 use crate::pipeline::{Pipeline, Recipient};
+use crate::record::Outgoing;
 use crate::runtime::prelude::*;
 
 /// The most records and bytes of a page.
@@ -55,7 +56,7 @@ impl CurrentPage {
 /// The first of `wanted`, as many as fit in `most_bytes`, each with what `make` makes of its record unless that is gone.
 /// They are on the pipeline's dead-letter topic, or else on its input.
 pub fn fetch_page<T>(
-    run: &RunRecords,
+    (replays, pipeline): (&ReplayContext, &Pipeline),
     topic: &str,
     wanted: &[Position],
     most_bytes: usize,
@@ -65,7 +66,7 @@ pub fn fetch_page<T>(
     if wanted.is_empty() {
         return Ok(Vec::new());
     }
-    let (context, pipeline) = (&run.replays.context, &run.pipeline);
+    let context = &replays.context;
     let mut reader = match topic == pipeline.dlq_topic {
         true => Subscription::scanning(context.cluster(&pipeline.dlq_cluster)?, topic, Priority::Outcomes),
         false => Subscription::scanning(context.cluster(&pipeline.cluster)?, topic, Priority::Outcomes).uncommitted(),
@@ -91,7 +92,8 @@ pub fn fetch_page<T>(
     Ok(found)
 }
 
-struct ListedPark {
+/// A park that a plan lists, or is about to.
+pub struct ListedPark {
     park: Position,
     identity: Identity,
     /// Where a record chooses its recipients: whom it is for, and the other parks of its event.
@@ -99,28 +101,32 @@ struct ListedPark {
     twins: Vec<Position>,
 }
 
+impl ListedPark {
+    /// `parks` are all those of the event, and the first is sent.
+    pub fn new<'a>(
+        pipeline: &Pipeline,
+        identity: Identity,
+        mut parks: impl Iterator<Item = &'a Position>,
+        recipients: &[Recipient],
+    ) -> Self {
+        let park = parks.next().copied().unwrap_or_default();
+        let recipients = if Twins::of(pipeline) == Twins::ByRecipient { recipients.to_vec() } else { Vec::new() };
+        Self { park, identity, twins: parks.filter(|_| !recipients.is_empty()).copied().collect(), recipients }
+    }
+}
+
 pub struct ListedParks;
 
 impl ReplaySource for ListedParks {
     fn page(&self, records: &RunRecords, from: &Cursor, job: &Job) -> Result<Vec<SourceItem>> {
         let (pipeline, plan, first) = (&*records.pipeline, &*records.plan, from.slot());
-        let names_recipients = Twins::of(pipeline) == Twins::ByRecipient;
         let listings: Vec<ListedPark> = records.with_run(|run| {
-            let listing = |(place, slot)| {
-                let recipients = if names_recipients { run.recipients_of(slot).to_vec() } else { Vec::new() };
-                let twins = run.parks_of(place).skip(1).filter(|_| !recipients.is_empty()).copied().collect();
-                ListedPark { park: slot.park, identity: slot.identity, recipients, twins }
+            let listing = |(place, slot): (u32, &Slot)| {
+                ListedPark::new(pipeline, slot.identity, run.parks_of(place), run.recipients_of(slot))
             };
             (0..).zip(run.sent_slots()).skip(first).take(PAGE_RECORDS).map(listing).collect()
         })?;
-        let twins = read_headers(records, listings.iter().flat_map(|listing| &listing.twins).copied().collect(), job)?;
-        let parks: Vec<Position> = listings.iter().map(|listing| listing.park).collect();
-        let found = fetch_page(records, &pipeline.dlq_topic, &parks, PAGE_BYTES, job, |i, record| {
-            let twins: Vec<Record> = listings[i].twins.iter().filter_map(|twin| twins.get(twin).cloned()).collect();
-            load(pipeline, plan, &listings[i], record, &twins)
-        })?;
-        let mut found = found.into_iter().map(|loaded| loaded.unwrap_or(Err(EXPIRED))).collect();
-        load_originals(records, &mut found, PAGE_BYTES, job)?;
+        let found = load_parks(&records.replays, pipeline, plan, &listings, job)?;
         let item = |((place, listing), loaded): ((u32, &ListedPark), Result<LoadedPark, _>)| SourceItem {
             slot: Some(place),
             origin: format!("{}:{}", plan.dlq.topic, listing.park),
@@ -128,16 +134,44 @@ impl ReplaySource for ListedParks {
             identity: listing.identity,
             partial: loaded.as_ref().is_ok_and(|loaded| loaded.partial),
             came_at: None,
-            load: loaded.map(|loaded| (loaded.target, loaded.record)),
+            load: loaded.and_then(|loaded| address(plan, loaded)),
         };
         Ok((first as u32..).zip(&listings).zip(found).map(item).collect())
     }
 }
 
-fn read_headers(run: &RunRecords, mut parks: Vec<Position>, job: &Job) -> Result<HashMap<Position, Record<'static>>> {
-    parks.sort_unstable();
+/// The records that replay the first of these parks, as many as fit in a page, or why one cannot go.
+pub fn load_parks(
+    replays: &ReplayContext,
+    pipeline: &Pipeline,
+    plan: &Plan,
+    listings: &[ListedPark],
+    job: &Job,
+) -> Result<Vec<Result<LoadedPark, &'static str>>> {
+    let (from, topic) = ((replays, pipeline), &pipeline.dlq_topic);
+    let twins = listings.iter().flat_map(|listing| &listing.twins).copied().sorted().collect_vec();
     let headers = |_, record: &Record| (record.position(), Record { value: None, ..record.to_static() });
-    Ok(fetch_page(run, &run.pipeline.dlq_topic, &parks, usize::MAX, job, headers)?.into_iter().flatten().collect())
+    let twins: HashMap<_, _> =
+        fetch_page(from, topic, &twins, usize::MAX, job, headers)?.into_iter().flatten().collect();
+    let parks: Vec<Position> = listings.iter().map(|listing| listing.park).collect();
+    let found = fetch_page(from, topic, &parks, PAGE_BYTES, job, |i, record| {
+        let twins: Vec<Record> = listings[i].twins.iter().filter_map(|twin| twins.get(twin).cloned()).collect();
+        load(pipeline, plan, &listings[i], record, &twins)
+    })?;
+    let mut found = found.into_iter().map(|loaded| loaded.unwrap_or(Err(EXPIRED))).collect();
+    load_originals(replays, pipeline, plan, &mut found, PAGE_BYTES, job)?;
+    Ok(found)
+}
+
+/// Gives a record its place among the plan's targets. Its origin's partition means nothing on another topic.
+fn address(plan: &Plan, LoadedPark { origin, mut record, .. }: LoadedPark) -> Result<(usize, Outgoing), &'static str> {
+    let target = plan.targets.iter().position(|topic| Some(topic) == origin.as_ref());
+    match (&plan.redirect, &plan.proof) {
+        (Some(_), _) => record.partition = record.partition.filter(|_| target.is_some()),
+        (None, DoneWhen::NoPark { .. }) => return Ok((target.ok_or("its target is not in the plan")?, record)),
+        (None, _) => {}
+    }
+    Ok((0, record))
 }
 
 /// Judges the park again, since the ledger is no authority on what is safe to send.
@@ -159,17 +193,14 @@ fn load(
     if let Some(hazard) = park.hazard.filter(|hazard| !Reason::of(hazard.kind).iter().all(is_overruled)) {
         return Err(hazard.why);
     }
-    let mut target = 0;
-    if let DoneWhen::NoPark { .. } = plan.proof {
-        if park.recipients.is_some_and(|group| !plan.is_own_group(pipeline, &group)) {
-            return Err(OTHER_GROUP);
-        }
-        let named = park.target.as_ref().or(pipeline.topic.as_ref());
-        target = plan.targets.iter().position(|topic| Some(topic) == named).ok_or("its target is not in the plan")?;
+    let is_others = |group: String| !plan.is_own_group(pipeline, &group);
+    if matches!(plan.proof, DoneWhen::NoPark { .. }) && park.recipients.is_some_and(is_others) {
+        return Err(OTHER_GROUP);
     }
     let held = pipeline.format.outgoing_to(record, twins, &listing.recipients).map_err(|why| why.0)?;
     let incomplete = IncompletePark::of(pipeline, record, park.origin, &held);
-    Ok(LoadedPark { partial: park.partial, target, record: held, incomplete })
+    let origin = park.target.or_else(|| pipeline.topic.clone());
+    Ok(LoadedPark { partial: park.partial, origin, record: held, incomplete })
 }
 
 #[cfg(test)]
@@ -184,7 +215,7 @@ mod tests {
         let refusal = |plan: &Plan, planned: &Record, found: &Record| {
             let identity = pipeline.format.park(planned).unwrap().identity;
             let listed = ListedPark { park: planned.position(), identity, recipients: Vec::new(), twins: Vec::new() };
-            load(&pipeline, plan, &listed, found, &[]).err()
+            load(&pipeline, plan, &listed, found, &[]).and_then(|loaded| address(plan, loaded)).err()
         };
         assert_eq!(refusal(&plan, &record, &record), None);
         assert_eq!(refusal(&plan, &record, &Record { timestamp: 9, ..record.clone() }), Some(CHANGED));

@@ -85,6 +85,8 @@ pub struct Config {
     pub schemas: SchemaSettings,
     /// In the order of their names. Empty without a cluster.
     pub pipelines: Vec<Arc<Pipeline>>,
+    /// The profile's pipelines as it has them, whichever the flags choose or rename.
+    pub profile_pipelines: Vec<Arc<Pipeline>>,
     /// Set where pipelines are to be found on the clusters: with none given, or where the profile asks for it.
     pub discovery: Option<DiscoverySettings>,
     /// By pipeline.
@@ -131,6 +133,8 @@ impl Config {
         tables.retain(|_, _| !clusters.is_empty());
         let resolve = |(name, table)| pipeline::resolve(String::as_str(name), table, &clusters, file).map(Arc::new);
         let pipelines = tables.iter().map(resolve).collect::<Result<Vec<_>>>()?;
+        let as_written = |(name, table): (&String, _)| pipeline::resolve(name, table, &clusters, file).ok();
+        let profile_pipelines = profile.pipelines.iter().filter_map(as_written).map(Arc::new).collect();
         let ledger_cluster = pipeline::cluster_name(profile.ledger.cluster.as_ref(), &clusters, file)?;
         // The choice must not depend on the flags: two operators with different ledgers would each send the same park.
         let ledger_cluster = ledger_cluster.or_else(|| pipeline::first_cluster(&profile.pipelines, &clusters));
@@ -167,6 +171,7 @@ impl Config {
             clusters,
             ignored_properties,
             pipelines,
+            profile_pipelines,
         };
         config.share_proxies(options.parsed_proxy()?.or(profile.proxy));
         config.check_targets()?;

@@ -11,6 +11,12 @@ use crate::replay::plan::{Choices, Proposal, Reason};
 pub struct StartArgs {
     #[command(flatten)]
     parks: ParkArgs,
+    /// Send to this topic. Unless the failed group or its retry group reads it, the parks keep waiting
+    #[arg(long, value_name = "TOPIC")]
+    to: Option<String>,
+    /// With --to, the group whose commits on that topic settle the parks
+    #[arg(long, value_name = "GROUP", requires = "to")]
+    settled_by: Option<String>,
     #[command(flatten)]
     run: RunArgs,
 }
@@ -42,8 +48,8 @@ impl RunArgs {
         self.write.confirm.check(&config)?;
         config.replay.max_reparks = self.max_reparks.unwrap_or(config.replay.max_reparks);
         config.replay.review_canary = self.write.confirm.is_interactive();
-        let choices =
-            Choices { include: self.include.clone(), rate: self.rate, canary: self.canary, note: self.note.clone() };
+        let (include, note) = (self.include.clone(), self.note.clone());
+        let choices = Choices { include, rate: self.rate, canary: self.canary, note, ..Choices::default() };
         Ok((start_app(config, true)?, choices))
     }
 }
@@ -57,6 +63,7 @@ fn overrulable() -> impl TypedValueParser<Value = Reason> {
 pub fn run(config: Config, args: &StartArgs) -> Outcome {
     let parks = args.parks.choice()?;
     let (app, choices) = args.run.start_app(config)?;
+    let choices = Choices { to: args.to.clone(), settled_by: args.settled_by.clone(), ..choices };
     confirm_and_run(&app, output::wait_for(&app.replays.propose(parks, choices))?, &args.run)
 }
 

@@ -29,7 +29,7 @@ impl Run {
         in_flight.iter().for_each(|place| self.slots[*place].state = Planned);
         self.counts.shift(InFlight, Planned, batch.pending);
         batch.pending = marks.iter().filter(|mark| mark.state == Sent).map(|mark| mark.records).sum();
-        self.sent += batch.pending;
+        self.sent += marks.iter().filter(|it| matches!(it.state, Sent | Copied)).map(|it| it.records).sum::<u64>();
         marks.into_iter().for_each(|mark| self.apply_mark(batch.number, Planned, mark));
         let riding = self.rider_counts[Sent];
         in_flight.into_iter().for_each(|place| self.update_riders(place as u32));

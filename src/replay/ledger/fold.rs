@@ -1,6 +1,7 @@
 //! The fold of all entries: runs, dismissals, and who was first.
 
 use super::dlq::{ByPark, HashMap};
+use super::run::Listing;
 use super::{Dlq, Entry, Event, Listed, Plan, RecordState, Run, SkipFold, Standing, Twins, VERSION, Who};
 use crate::pipeline::ParkKey;
 use crate::runtime::prelude::*;
@@ -46,6 +47,8 @@ pub struct Ledger {
     parts: HashMap<String, BTreeMap<u32, Vec<Listed>>>,
     /// The run and the slot that last listed each identity.
     pub(super) latest: HashMap<Identity, (u32, u32)>,
+    /// The same among runs of copies. They are listed apart, since a copy says nothing of its park's standing.
+    pub(super) latest_copy: HashMap<Identity, (u32, u32)>,
     dismissals: Vec<Dismissal>,
     /// The run and the slot that last listed each park.
     pub(super) listed: ByPark<(u32, u32)>,
@@ -163,18 +166,21 @@ impl Ledger {
             let Some(identity) = event.identity.filter(|_| !event.parks.is_empty()) else {
                 return Err("it lists an event without an identity or a park".into());
             };
-            for (run, _, slot) in event.parks.iter().flat_map(|park| self.listings_of(&plan.dlq, *park, identity)) {
+            let listings = event.parks.iter().flat_map(|park| self.listings_of(&plan.dlq, *park, identity));
+            let has_taken = |(run, _, slot): &Listing| {
                 let sent_since = run.batches.get(slot.batch as usize).is_some_and(|(offset, ..)| *offset >= seen);
-                if run.holds(slot.state) || (sent_since && slot.state != RecordState::Planned) {
-                    return Err(format!("its parks belong to the run {}", run.describe_hold()));
-                }
+                run.holds(slot.state) || (sent_since && slot.state != RecordState::Planned)
+            };
+            let mut rivals = listings.filter(|_| !plan.is_copy()).chain(self.copies_on_targets(plan, identity));
+            if let Some((run, ..)) = rivals.find(has_taken) {
+                return Err(format!("its parks belong to the run {}", run.describe_hold()));
             }
             // Version 1 let such a plan run. An earlier run is one that the planner has weighed.
             for (run, _, slot) in self.listings_on_any_topic(identity).filter(|_| plan.version > 1) {
                 let is_rival = run.offset >= seen && run.plan.may_send_the_same_records(plan);
                 if is_rival
                     && run.may_deliver(slot.state)
-                    && run.plan.targets.iter().any(|it| plan.targets.contains(it))
+                    && run.plan.reach().any(|theirs| plan.reach().contains(theirs))
                 {
                     return Err(format!(
                         "some of its records, as parks of {}, belong to the run {}",
@@ -191,7 +197,11 @@ impl Ledger {
 
     fn add_run(&mut self, mut run: Run, events: Vec<Listed>) {
         let (number, listed) = (self.runs.len() as u32, self.listed.of(&run.plan.dlq));
+        let is_copy = run.plan.is_copy();
         run.list_events(events, |place, identity, parks| {
+            if is_copy {
+                return self.latest_copy.insert(identity, (number, place));
+            }
             listed.extend(parks.iter().map(|park| (*park, (number, place))));
             self.latest.insert(identity, (number, place))
         });

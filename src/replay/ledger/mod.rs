@@ -19,8 +19,8 @@ pub use dlq::{ClusterName, Dlq};
 pub use entry::{Entry, Event, Guard, HookKind, Mark, VERSION, Who};
 pub use fold::{Dismissal, Ledger, UnreadableEntry};
 pub use plan::{
-    Backfill, BackfillSource, Cursor, DoneWhen, Ends, FollowedGroup, Listed, OriginLog, Plan, Retry, Rider, Scope,
-    dense,
+    Backfill, BackfillSource, Cursor, DoneWhen, Ends, FollowedGroup, Listed, OriginLog, Plan, Redirect, Retry, Rider,
+    Scope, dense,
 };
 pub use run::{Batch, Claim, Run, Slot, TrailStep};
 pub use skip_entry::{SkipEvent, SkipIntent, SkipOutcome, SkipPark};

@@ -17,8 +17,12 @@ pub struct Plan {
     pub cluster: String,
     pub cluster_id: Option<String>,
     pub targets: Vec<String>,
-    /// The group whose commits show that a record was consumed.
+    /// The group that the pipeline's replays are for. Its commits show that a record was consumed, unless `redirect`
+    /// names another.
     pub group: String,
+    /// Set where the operator chose the one target.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub redirect: Option<Redirect>,
     pub proof: DoneWhen,
     /// The selection, in words.
     pub selection: String,
@@ -29,7 +33,7 @@ pub struct Plan {
     /// The ends of the topics that the plan searched for reasons not to send. A holder searches on from there.
     #[serde(default)]
     pub checked: Ends,
-    /// The targets from which the plan read originals, as they were then.
+    /// The topics from which the plan read originals, as they were then.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub origins: BTreeMap<String, OriginLog>,
     /// Whether `group` is a share group. Its progress cannot be seen, so a record ends as `reparked` or `unknown`.
@@ -40,6 +44,20 @@ pub struct Plan {
     pub canary: u32,
     /// The algorithm of the identities.
     pub hash: String,
+}
+
+/// A target that the operator chose in place of the pipeline's own.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Redirect {
+    /// The group whose commits on the target settle the parks. Copies have none.
+    pub reader: Option<String>,
+    /// The topics that the parks came from.
+    pub origins: Vec<String>,
+    /// Whether the plan saw that no group which could have parks of these records reads the target.
+    pub private: bool,
+    /// Where a consumer would park the target's records if it names such topics after their origin. They did not exist.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub absent: Vec<String>,
 }
 
 /// A topic's id, and the first offset of each of its partitions.
@@ -74,6 +92,8 @@ pub enum DoneWhen {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         topic_id: Option<String>,
     },
+    /// The target has it. It is a copy, which settles no park.
+    Copied,
 }
 
 impl Default for DoneWhen {
@@ -102,12 +122,43 @@ impl Plan {
         matches!(self.proof, DoneWhen::Worker { .. })
     }
 
+    pub fn is_copy(&self) -> bool {
+        self.proof == DoneWhen::Copied
+    }
+
+    /// Whether other groups that failed on its records do not get them.
+    pub fn is_private(&self) -> bool {
+        self.redirect.as_ref().is_some_and(|redirect| redirect.private)
+    }
+
+    /// The group whose commits show that a record was consumed.
+    pub fn reader(&self) -> &str {
+        self.redirect.as_ref().and_then(|redirect| redirect.reader.as_deref()).unwrap_or(&self.group)
+    }
+
+    /// The topics whose readers get its records, or may: a target that others read may be their retry topic too.
+    pub fn reach(&self) -> impl Iterator<Item = &String> {
+        let shared = self.redirect.iter().filter(|redirect| !redirect.private && !self.is_copy());
+        self.targets.iter().chain(shared.flat_map(|redirect| &redirect.origins))
+    }
+
+    /// Whether its target is a retry topic, to which the consumer may write a record again.
+    pub fn retries_on_target(&self) -> bool {
+        let DoneWhen::NoPark { followers, .. } = &self.proof else { return false };
+        followers.iter().flat_map(|follower| &follower.retries).any(|retry| self.targets.contains(&retry.topic))
+    }
+
+    /// The state of a record that the target has acknowledged.
+    pub fn state_on_arrival(&self) -> RecordState {
+        if self.is_copy() { RecordState::Copied } else { RecordState::Sent }
+    }
+
     /// Whether a record in this state has been sent, and has yet to settle.
     pub fn is_pending(&self, state: RecordState) -> bool {
         let ends_as_consumed = match self.proof {
             DoneWhen::Output { .. } => false,
             DoneWhen::NoPark { .. } => self.version > 1,
-            DoneWhen::Worker { .. } => true,
+            DoneWhen::Worker { .. } | DoneWhen::Copied => true,
         };
         state == RecordState::Sent || (state == RecordState::Consumed && !ends_as_consumed)
     }
@@ -129,16 +180,25 @@ impl Plan {
     }
 
     pub fn shares_targets(&self, other: &Self) -> bool {
-        let ids = self.cluster_id.as_ref().zip(other.cluster_id.as_ref());
-        self.targets == other.targets && ids.is_none_or(|(own, other)| own == other)
+        self.targets == other.targets && self.may_share_cluster(other)
     }
 
-    /// Whether it has the topic, the group, the cluster and the kind of proof that the pipeline's own plans would.
+    pub fn may_share_cluster(&self, other: &Self) -> bool {
+        self.cluster_id.as_ref().zip(other.cluster_id.as_ref()).is_none_or(|(own, other)| own == other)
+    }
+
+    /// Whether it has the topic, the group, the cluster and the kind of proof that the pipeline's own plans would. Only
+    /// parks that go back to their origin can be settled through another topic.
     pub fn fits(&self, pipeline: &Pipeline, proof: &DoneWhen, cluster_id: impl FnOnce() -> Option<String>) -> bool {
-        std::mem::discriminant(proof) == std::mem::discriminant(&self.proof)
+        let has_own_route = std::mem::discriminant(proof) == std::mem::discriminant(&self.proof)
             && pipeline.target_group() == Some(&self.group)
-            && pipeline.target_topic().is_none_or(|target| self.targets == [target])
-            && (self.cluster_id.is_none() || cluster_id() == self.cluster_id)
+            && pipeline.target_topic().is_none_or(|target| self.targets == [target]);
+        let is_routed = match self.redirect {
+            None => has_own_route,
+            Some(_) if self.targets.len() != 1 || self.backfill.is_some() => false,
+            Some(_) => self.is_copy() || (has_own_route && pipeline.replays_to_origin()),
+        };
+        is_routed && (self.cluster_id.is_none() || cluster_id() == self.cluster_id)
     }
 
     /// Whether the operator overruled this reason for leaving records out.
@@ -158,7 +218,7 @@ impl Plan {
     pub fn followers(&self) -> Vec<FollowedGroup> {
         match &self.proof {
             DoneWhen::NoPark { followers, .. } if !followers.is_empty() => followers.clone(),
-            _ => vec![FollowedGroup { group: self.group.clone(), retries: Vec::new() }],
+            _ => vec![FollowedGroup { group: self.reader().into(), retries: Vec::new() }],
         }
     }
 
@@ -173,7 +233,7 @@ impl Plan {
 
     /// Without outputs, the group's commit is all that can be known of a record.
     pub fn has_outputs(&self) -> bool {
-        !self.is_staged()
+        !self.is_staged() && !self.is_copy()
     }
 
     /// The topics that are read for outcomes.
@@ -186,7 +246,7 @@ impl Plan {
                 let retries = followers.iter().flat_map(|follower| &follower.retries).map(|retry| &*retry.topic);
                 BTreeSet::from_iter(retries).into_iter().chain([&*self.dlq.topic]).collect()
             }
-            DoneWhen::Worker { .. } => Vec::new(),
+            DoneWhen::Worker { .. } | DoneWhen::Copied => Vec::new(),
         }
     }
 }

@@ -22,6 +22,9 @@ pub struct Slot {
     pub(super) previous: Option<(u32, u32)>,
 }
 
+/// A run that lists an event, the places of the run and of the slot, and the slot.
+pub type Listing<'a> = (&'a Run, (usize, u32), &'a Slot);
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Claim {
     pub who: Who,
@@ -142,7 +145,13 @@ impl Run {
     pub(super) fn new(offset: i64, entry: &Entry, plan: Plan, note: String, seen: i64) -> Self {
         let (by, mut counts) = (entry.by.clone().unwrap_or_default(), Counts::default());
         counts[Planned] = plan.records;
-        let detail = format!("{} to {}: {}", plural(plan.records, "record"), plan.targets.join(", "), plan.selection);
+        let (records, targets) = (plural(plan.records, "record"), plan.targets.join(", "));
+        let how = match &plan.redirect {
+            Some(_) if plan.is_copy() => ", as copies".into(),
+            Some(_) => format!(", settled by {}", plan.reader()),
+            None => String::new(),
+        };
+        let detail = format!("{records} to {targets}{how}: {}", plan.selection);
         let detail = if note.is_empty() { detail } else { format!("{detail} ({note})") };
         Self {
             trail: vec![TrailStep { at: entry.at, offset, by: by.clone(), action: "planned", detail }],
@@ -251,7 +260,7 @@ impl Run {
 
     fn is_success(&self, state: RecordState) -> bool {
         match state {
-            Confirmed | NothingDue => true,
+            Confirmed | NothingDue | Copied => true,
             Consumed => !self.plan.is_pending(state),
             NoOutput => self.plan.is_partial(),
             _ => false,

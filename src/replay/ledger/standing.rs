@@ -1,12 +1,10 @@
 //! Whether a park still waits for its replay.
 
 use super::RecordState::{self, Confirmed, Consumed, NothingDue, Reparked, Unknown, Valueless};
-use super::{Dlq, DoneWhen, Ledger, Run, Slot, Standing, Twins};
+use super::run::Listing;
+use super::{Dlq, DoneWhen, Ledger, Plan, Run, Standing, Twins};
 use crate::pipeline::{ParkKey, Recipient};
 use crate::record::{Identity, Position};
-
-/// A run that lists an event, the places of the run and of the slot, and the slot.
-type Listing<'a> = (&'a Run, (usize, u32), &'a Slot);
 
 fn was_processed(state: RecordState) -> bool {
     matches!(state, Confirmed | Consumed | NothingDue | Valueless)
@@ -18,10 +16,15 @@ impl Ledger {
         let (mut held, mut replayed, mut unknown, mut unserved) = (None, None, None, None);
         for (run, (number, place), slot) in self.listings_of(dlq, park.position, park.identity) {
             let is_listed = run.parks_of(place).any(|listed| *listed == park.position);
+            let was_for_another_group = || {
+                let (served, own) = (run.recipients_of(slot), Recipient::all_of([park.recipients]));
+                !served.is_empty() && !own.is_empty() && !own.iter().any(|group| served.contains(group))
+            };
             match slot.state {
                 state if run.holds(state) && is_listed => return Standing::Held(number),
                 state if run.holds(state) => held = held.or(Some(number)),
                 state if is_listed && (was_processed(state) || state == Reparked) => return Standing::Replayed(number),
+                _ if !is_listed && run.plan.is_private() && was_for_another_group() => {}
                 Unknown if is_listed || twins != Twins::Separate => unknown = unknown.or(Some(number)),
                 _ if is_listed || twins == Twins::Separate => {}
                 state if was_processed(state) || state == Reparked => {
@@ -65,9 +68,19 @@ impl Ledger {
         highest
     }
 
-    /// The runs that listed an event, latest first, and what became of it in each.
+    /// The runs that listed an event, those of copies too, and what became of it in each.
     pub fn history(&self, dlq: &Dlq, identity: Identity) -> Vec<(&Run, RecordState)> {
-        self.listings(dlq, identity).map(|(run, _, slot)| (run, slot.state)).collect()
+        let copies = self.chain(self.latest_copy.get(&identity)).filter(|(run, ..)| run.plan.dlq.is(dlq));
+        self.listings(dlq, identity).chain(copies).map(|(run, _, slot)| (run, slot.state)).collect()
+    }
+
+    /// Where else an event is listed for one of a plan's targets, as far as its parks' standing does not show that: in
+    /// runs of copies, and for a plan of copies in any run.
+    pub fn copies_on_targets<'a>(&'a self, plan: &'a Plan, identity: Identity) -> impl Iterator<Item = Listing<'a>> {
+        let replays = self.chain(self.latest.get(&identity).filter(|_| plan.is_copy()));
+        self.chain(self.latest_copy.get(&identity)).chain(replays).filter(|(run, ..)| {
+            run.plan.may_share_cluster(plan) && run.plan.targets.iter().any(|topic| plan.targets.contains(topic))
+        })
     }
 
     /// The identity under which a park was last listed. Another description of its topic gives it another identity.
@@ -92,8 +105,12 @@ impl Ledger {
     }
 
     pub(super) fn listings_on_any_topic(&self, identity: Identity) -> impl Iterator<Item = Listing<'_>> {
-        let latest = self.latest.get(&identity).and_then(|at| self.slot_at(*at));
-        std::iter::successors(latest, |(.., slot)| self.slot_at(slot.previous?))
+        self.chain(self.latest.get(&identity))
+    }
+
+    /// A listing, and those of its event before it.
+    fn chain(&self, latest: Option<&(u32, u32)>) -> impl Iterator<Item = Listing<'_>> + use<'_> {
+        std::iter::successors(latest.and_then(|at| self.slot_at(*at)), |(.., slot)| self.slot_at(slot.previous?))
     }
 
     fn slot_at(&self, (run, place): (u32, u32)) -> Option<Listing<'_>> {

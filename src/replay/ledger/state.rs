@@ -40,6 +40,8 @@ pub enum RecordState {
     Unknown,
     /// Could not be sent
     Failed,
+    /// Sent as a copy, so its park keeps waiting
+    Copied,
 }
 
 impl RecordState {

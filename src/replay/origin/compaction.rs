@@ -4,9 +4,11 @@ use std::ops::ControlFlow::Continue;
 
 use crate::kafka::{Fault, Span, Subscription};
 use crate::replay::plan::{Candidate, Proposal, Reason};
-use crate::replay::{Fingerprint, ReplayContext};
+use crate::replay::{Fingerprint, OtherWriters, ReplayContext, RunRecords, SourceItem, withhold};
 use crate::runtime::prelude::*;
 
+/// A record that goes to a topic of the operator's choice is checked against that topic. Unless it is a copy, it is checked
+/// against its origin too, since its consumer would get an old value after a newer.
 pub fn check_compaction(
     replays: &ReplayContext,
     proposal: &mut Proposal,
@@ -16,23 +18,32 @@ pub fn check_compaction(
     let pipeline = proposal.pipeline.clone();
     let cluster = replays.target_cluster(&pipeline)?;
     let is_open = |candidate: &Candidate| candidate.is_asked_for() && candidate.is_sendable();
-    for topic in BTreeSet::from_iter(candidates.iter().filter(|it| is_open(it)).filter_map(|it| it.target.clone())) {
+    let chosen = proposal.plan.redirect.as_ref().map(|_| Arc::<str>::from(&*proposal.plan.targets[0]));
+    let origins = candidates.iter().filter(|it| is_open(it) && !proposal.plan.is_copy());
+    for topic in BTreeSet::from_iter(origins.filter_map(|it| it.target.clone()).chain(chosen.clone())) {
         let is_known = match cluster.topic_settings(&topic) {
             Ok(settings) if settings.compacted => true,
             Ok(_) => continue,
+            Err(error) if error.fault == Fault::Missing && chosen.is_some() => continue,
             Err(error) if error.fault == Fault::Unreachable => return Err(error.into()),
             Err(_) => false,
         };
         job.stage(format!("Checking {topic} for later values"));
-        let mut own: Vec<_> =
-            candidates.iter_mut().filter(|it| is_open(it) && it.target.as_ref() == Some(&topic)).collect();
+        let is_origin = |candidate: &Candidate| candidate.target.as_ref() == Some(&topic);
+        let is_at_stake = |it: &&mut Candidate| is_open(it) && (is_origin(it) || chosen.as_ref() == Some(&topic));
+        let mut own: Vec<_> = candidates.iter_mut().filter(is_at_stake).collect();
         let (mut keyed, mut spans) = (HashMap::<u64, Vec<KeyedPark>>::new(), cluster.spans(&topic)?);
-        let parks = own.iter().enumerate().map(|(at, it)| (it.parks[0], (at, it.original)));
-        replays.read_parks(&pipeline, parks, job, |(at, original), record| {
+        let parks = own.iter().enumerate().map(|(at, it)| (it.parks[0], (at, it.original, is_origin(it))));
+        replays.read_parks(&pipeline, parks, job, |(at, original, is_origin), record| {
             let (Ok(park), Ok(sent)) = (pipeline.format.park(record), pipeline.format.outgoing(record)) else { return };
             let sent = original.unwrap_or_else(|| Fingerprint::of(sent.key.as_deref(), sent.value.as_deref()));
             if let Fingerprint { key: Some(key), value } = sent {
-                keyed.entry(key).or_default().push(KeyedPark::new(at, value, park.origin, &spans));
+                keyed.entry(key).or_default().push(KeyedPark::new(
+                    at,
+                    value,
+                    park.origin.filter(|_| is_origin),
+                    &spans,
+                ));
             }
         })?;
         let risk = if is_known {
@@ -53,7 +64,9 @@ pub fn check_compaction(
         };
         let why: Arc<str> = format!("{topic} {risk}").into();
         for park in keyed.into_values().flatten().filter(|park| park.is_superseded || !is_known) {
-            own[park.at].object(Reason::Superseded, why.clone());
+            if !own[park.at].has(Reason::Superseded) {
+                own[park.at].object(Reason::Superseded, why.clone());
+            }
         }
     }
     Ok(())
@@ -98,6 +111,24 @@ impl KeyedPark {
 pub struct LatestValues(HashMap<(usize, u64), u64>);
 
 impl LatestValues {
+    /// Withholds the items whose key has got another value since the plan.
+    pub fn recheck(
+        &mut self,
+        run: &RunRecords,
+        others: &mut OtherWriters,
+        items: &mut [SourceItem],
+        job: &Job,
+    ) -> Result<()> {
+        // A plan notes the ends of a target only if that is compacted.
+        if !run.plan.checked.0.is_empty() && !run.plan.includes(Reason::Superseded.name()) {
+            others.read_to.get_or_insert_with(|| run.plan.checked.clone());
+            others.read(run, job, |target, record| self.note(target, record))?;
+            let why = "the compacted target has got a later value for its key since the plan";
+            withhold(items, why, |item| self.supersedes(item.load.as_ref().map_or(0, |it| it.0), item.bytes()));
+        }
+        Ok(())
+    }
+
     pub fn note(&mut self, target: usize, record: &Record) {
         let Fingerprint { key, value } = Fingerprint::of_record(record);
         self.0.extend(key.map(|key| ((target, key), value)));

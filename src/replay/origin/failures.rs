@@ -56,8 +56,9 @@ impl FailureReader {
 /// `None` for a record that plainly is not the run's.
 fn hint_without_headers(pipeline: &Pipeline, plan: &Plan, record: &Record, park: Option<&Park>) -> Option<OriginHint> {
     let outputs = plan.outputs();
-    // Where a park names no topic, its offset may be that of a retry topic.
-    let topic = park.and_then(|park| park.target.as_ref().or(pipeline.topic.as_ref().filter(|_| outputs.len() == 1)));
+    // Where a park names no topic, its offset may be that of a retry topic, or of a target that the operator chose.
+    let usual = pipeline.topic.as_ref().filter(|_| outputs.len() == 1 && plan.redirect.is_none());
+    let topic = park.and_then(|park| park.target.as_ref().or(usual));
     if let Some(topic) = topic.filter(|topic| !outputs.contains(&topic.as_str())) {
         let target = plan.targets.iter().position(|target| target == topic)?;
         if let Some((partition, offset)) = park.and_then(|park| park.origin) {

@@ -9,7 +9,7 @@ use crate::record::Outgoing;
 use crate::replay::context::fault_of;
 use crate::replay::ledger::OriginLog;
 use crate::replay::plan::{Candidate, Reason};
-use crate::replay::{Fingerprint, Plan, ReplayContext, RunRecords};
+use crate::replay::{Fingerprint, Plan, ReplayContext};
 use crate::runtime::prelude::*;
 
 #[derive(Clone, Copy, Debug)]
@@ -98,10 +98,11 @@ pub fn check_originals(
     Ok(())
 }
 
-/// A record that is about to be sent, with its place among the plan's targets.
+/// A record that is about to be sent.
 pub struct LoadedPark {
     pub partial: bool,
-    pub target: usize,
+    /// The topic that it came from, if that is known.
+    pub origin: Option<String>,
     pub record: Outgoing,
     /// Set until its original has been looked for.
     pub incomplete: Option<IncompletePark>,
@@ -111,18 +112,24 @@ type Page = Vec<Result<LoadedPark, &'static str>>;
 
 /// Puts each incomplete park's original in its place, or withholds it. The page is cut to as many as have `most_bytes`
 /// of originals, and keeps at least its first.
-pub fn load_originals(run: &RunRecords, page: &mut Page, most_bytes: usize, job: &Job) -> Result<()> {
+pub fn load_originals(
+    replays: &ReplayContext,
+    pipeline: &Pipeline,
+    plan: &Plan,
+    page: &mut Page,
+    most_bytes: usize,
+    job: &Job,
+) -> Result<()> {
     let mut originals = PageOriginals { most_bytes, length: page.len(), ..PageOriginals::default() };
-    for (target, topic) in run.plan.targets.iter().enumerate() {
-        let Some(planned) = run.plan.origins.get(topic) else { continue };
+    for (topic, planned) in &plan.origins {
         let own = page.iter().take(originals.length).enumerate().filter_map(|(at, loaded)| {
-            Some((at, loaded.as_ref().ok().filter(|loaded| loaded.target == target)?.incomplete?.wanted?))
+            Some((at, loaded.as_ref().ok().filter(|loaded| loaded.origin.as_ref() == Some(topic))?.incomplete?.wanted?))
         });
         let (places, wanted): (Vec<_>, Vec<_>) = own.unzip();
         if places.is_empty() {
             continue;
         }
-        let mut reader = OriginReader::open(&run.replays, &run.pipeline, topic, Priority::Outcomes)?;
+        let mut reader = OriginReader::open(replays, pipeline, topic, Priority::Outcomes)?;
         if reader.log().id.zip(planned.id.as_ref()).is_some_and(|(now, then)| now != *then) {
             places.iter().for_each(|at| originals.add(*at, Err(NoOriginal::MadeAgain)));
             continue;
@@ -139,10 +146,10 @@ pub fn load_originals(run: &RunRecords, page: &mut Page, most_bytes: usize, job:
         let Ok(loaded) = entry else { continue };
         let Some(park) = loaded.incomplete.take() else { continue };
         let unread = if park.wanted.is_some() { NoOriginal::NotRead } else { NoOriginal::NotNamed };
-        let planned = run.plan.origins.get(&run.plan.targets[loaded.target]);
+        let planned = loaded.origin.as_ref().and_then(|topic| plan.origins.get(topic));
         match originals.found.remove(&at).unwrap_or(Err(unread)) {
             Ok((original, _)) => loaded.record = original,
-            Err(missing) if park.goes_as_it_is(&run.plan, planned, missing) => {}
+            Err(missing) if park.goes_as_it_is(plan, planned, missing) => {}
             Err(missing) => *entry = Err(missing.why()),
         }
     }

@@ -25,21 +25,23 @@ pub fn check_other_topics(
     job: &Job,
 ) -> Result<()> {
     let pipeline = &*proposal.pipeline;
-    let targets = BTreeSet::from_iter(candidates.iter().filter_map(|it| target_of(it, pipeline)));
+    let chosen = proposal.plan.targets.first().filter(|_| proposal.plan.redirect.is_some()).map(String::as_str);
+    let targets = BTreeSet::from_iter(candidates.iter().filter_map(|it| target_of(it, pipeline)).chain(chosen));
     let is_rival = |other: &Plan| {
-        other.may_send_the_same_records(&proposal.plan) && other.targets.iter().any(|it| targets.contains(&**it))
+        other.may_send_the_same_records(&proposal.plan) && other.reach().any(|it| targets.contains(&**it))
     };
     let mut senders = Vec::from_iter(earlier.iter().filter(|other| is_rival(&other.plan)).map(planned));
     senders.extend(replays.ledger.last_known(|ledger| running(ledger, is_rival)));
     let is_at_stake = |it: &Candidate| {
         let target = target_of(it, pipeline);
-        it.is_asked_for() && it.is_sendable() && senders.iter().any(|sender| sender.sends_to(target))
+        it.is_asked_for() && it.is_sendable() && senders.iter().any(|sender| sender.sends_to([target, chosen]))
     };
     let at_stake = candidates.iter().positions(is_at_stake).collect_vec();
     let mut found = BTreeMap::new();
     each_identity(replays, pipeline, candidates, &at_stake, job, |at, identity| {
         let target = target_of(&candidates[at], pipeline);
-        let sender = senders.iter().find(|sender| sender.sends_to(target) && sender.events.contains(&identity));
+        let sender =
+            senders.iter().find(|sender| sender.sends_to([target, chosen]) && sender.events.contains(&identity));
         sender.into_iter().for_each(|sender| _ = found.entry(at).or_insert(sender));
     })?;
     for (at, sender) in found {
@@ -51,8 +53,8 @@ pub fn check_other_topics(
 }
 
 impl OtherSender {
-    fn sends_to(&self, target: Option<&str>) -> bool {
-        self.targets.iter().any(|own| Some(own.as_str()) == target)
+    fn sends_to(&self, targets: [Option<&str>; 2]) -> bool {
+        self.targets.iter().any(|own| targets.contains(&Some(own.as_str())))
     }
 }
 
@@ -62,7 +64,7 @@ fn target_of<'a>(candidate: &'a Candidate, pipeline: &'a Pipeline) -> Option<&'a
 
 fn planned(other: &Proposal) -> OtherSender {
     OtherSender {
-        targets: other.plan.targets.clone(),
+        targets: other.plan.reach().cloned().collect(),
         events: other.events.iter().filter_map(|event| event.identity).collect(),
         reason: Reason::Duplicate,
         why: other.why_it_takes_an_event(),
@@ -72,7 +74,7 @@ fn planned(other: &Proposal) -> OtherSender {
 fn running(ledger: &Ledger, is_rival: impl Fn(&Plan) -> bool) -> Vec<OtherSender> {
     let runs = ledger.runs().iter().filter(|run| is_rival(&run.plan));
     let senders = runs.map(|run| OtherSender {
-        targets: run.plan.targets.clone(),
+        targets: run.plan.reach().cloned().collect(),
         events: run.slots.iter().filter(|slot| run.may_deliver(slot.state)).map(|slot| slot.identity).collect(),
         reason: Reason::Unknown,
         why: format!(

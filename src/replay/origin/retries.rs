@@ -33,6 +33,12 @@ pub fn find<E>(
     Ok(found)
 }
 
+/// The topic of which this is a retry topic, going by its name. Otherwise the topic itself.
+pub fn main_topic(topic: &str) -> &str {
+    let mut suffixes = topic.match_indices(['-', '.', '_']).map(|(at, _)| topic.split_at(at));
+    suffixes.find(|(main, suffix)| !main.is_empty() && is_retry_suffix(suffix)).map_or(topic, |(main, _)| main)
+}
+
 /// A group whose parks came through retry topics that were not found would seem to succeed as soon as it committed.
 /// Drops such groups among the `retrying` others, and says whether the plan's own is one.
 pub fn drop_unfollowable(followers: &mut Vec<FollowedGroup>, retrying: &[&str], own_was_retried: bool) -> bool {
@@ -52,6 +58,12 @@ mod tests {
         let mut all = vec![group("own", &[]), group("hidden", &[]), group("found", &[retry]), group("plain", &[])];
         assert!(drop_unfollowable(&mut all, &["hidden", "found"], true) && !drop_unfollowable(&mut all, &[], false));
         assert_eq!(Vec::from_iter(all.iter().map(|it| &it.group)), ["own", "found", "plain"]);
+    }
+
+    #[test]
+    fn a_retry_suffix_is_taken_off_a_topic() {
+        let topics = ["a-b-retry-1000", "a-b.retry.30s", "a-b-retry", "a-b", "a-retry-policy"];
+        assert_eq!(topics.map(main_topic), ["a-b", "a-b", "a-b", "a-b", "a-retry-policy"]);
     }
 
     #[test]

@@ -12,30 +12,35 @@ const MOST_TARGETS: usize = 50;
 impl ReplayContext {
     /// Why no replay of this pipeline may ever go to this topic.
     pub(super) fn forbidden_target(&self, pipeline: &Pipeline, topic: &str) -> Result<Option<String>> {
-        Ok(forbidden_target(topic, &self.ledger.location()?.1, &self.context.pipelines, pipeline.discovered.is_some()))
+        let flaw =
+            target_flaw(topic, &self.ledger.location()?.1, &self.context.pipelines, pipeline.discovered.is_some());
+        Ok(flaw.map(|flaw| format!("their target `{}` {flaw}", text::shorten(topic, 80))))
     }
 }
 
-/// Names count too, since `--pipeline` leaves the other pipelines out of the registry.
-fn forbidden_target(topic: &str, ledger: &str, pipelines: &Registry, is_guessed: bool) -> Option<String> {
+/// Completes "The topic …". With `by_name`, a topic is taken for dead letters by its name too.
+pub fn target_flaw(topic: &str, ledger: &str, pipelines: &Registry, by_name: bool) -> Option<&'static str> {
     let takes_no_replays = |other: &Arc<Pipeline>| {
         other.dlq_topic == topic || (other.is_staged() && other.topic.as_deref() == Some(topic))
     };
-    let is_named_so = pipelines.is_usual_staged_input(topic) || (is_guessed && is_named_as_dead_letters(topic));
-    let flaw = match () {
+    Some(match () {
         () if check_topic_name(topic).is_err() => "is no topic name",
         () if topic.starts_with('_') => "is an internal topic",
         () if topic == ledger => "is the ledger",
-        () if is_named_so || pipelines.all().iter().any(takes_no_replays) => "is a topic that takes no replays",
+        () if pipelines.is_usual_staged_input(topic) || pipelines.all_known().iter().any(takes_no_replays) => {
+            "is a topic that takes no replays"
+        }
+        () if by_name && is_named_as_dead_letters(topic) => "is a topic that takes no replays, going by its name",
         () => return None,
-    };
-    Some(format!("their target `{}` {flaw}", text::shorten(topic, 80)))
+    })
 }
 
-/// Gives each candidate its target, `default` if it names none, and objects where that has a `problem`.
+/// Gives each candidate its target, `default` if it names none, and objects where that has a `problem`. Where the
+/// operator has chosen another topic, this is only its origin, and it may have none.
 pub fn check_targets(
     candidates: &mut [Candidate],
     default: Option<&str>,
+    is_redirected: bool,
     problem: impl Fn(&str) -> Result<Option<String>>,
 ) -> Result<()> {
     let mut problems: BTreeMap<Arc<str>, Option<Arc<str>>> = BTreeMap::new();
@@ -43,6 +48,7 @@ pub fn check_targets(
         candidate.target = candidate.target.take().or_else(|| default.map(Arc::from));
         let why = match &candidate.target {
             _ if !candidate.is_asked_for() => None,
+            None if is_redirected => None,
             None => Some("they name no topic; set `topic` in the profile".into()),
             Some(topic) if problems.contains_key(topic) => problems[topic].clone(),
             Some(_) if problems.len() >= MOST_TARGETS => {
@@ -64,9 +70,9 @@ mod tests {
     fn the_ledger_internal_topics_and_dead_letter_topics_take_no_replays() {
         let registry = Registry::new(|_| None, "events_json");
         registry.add(&pipeline());
-        let is_forbidden = |topic| forbidden_target(topic, "ledger", &registry, false).is_some();
+        let is_forbidden = |topic| target_flaw(topic, "ledger", &registry, false).is_some();
         assert!(is_forbidden("eu.Events-JSON") && !is_forbidden("other-dlt"));
-        assert!(forbidden_target("other-dlt", "ledger", &registry, true).is_some());
+        assert!(target_flaw("other-dlt", "ledger", &registry, true).is_some());
         assert_eq!(["ledger", "__consumer_offsets", "dlq", "a b"].map(is_forbidden), [true; 4]);
         assert!(!is_forbidden("raw"));
     }
@@ -76,7 +82,7 @@ mod tests {
         let named = |n, topic: Option<String>| Candidate { target: topic.map(Arc::from), ..candidate(n) };
         let mut all = vec![named(0, None), named(1, Some("bad".into()))];
         all.extend((2..52).map(|n| named(n, Some(format!("good-{n}")))));
-        check_targets(&mut all, None, |topic| Ok((topic == "bad").then(String::new))).unwrap();
+        check_targets(&mut all, None, false, |topic| Ok((topic == "bad").then(String::new))).unwrap();
         let barred: Vec<_> = (0..52).filter(|n| reasons(&all[*n]) == [Reason::UnsafeTarget]).collect();
         assert_eq!(barred, [0, 1, 51]);
     }

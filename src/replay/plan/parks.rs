@@ -65,6 +65,11 @@ impl Candidate {
         self.selected > 0 && self.other_group.is_none()
     }
 
+    /// Whether it is sent, as far as it has been checked, if the operator has overruled `include`.
+    pub fn goes(&self, include: &[Reason]) -> bool {
+        self.is_asked_for() && self.barred(include).is_none()
+    }
+
     /// Whether nothing speaks against it but what an operator may overrule.
     pub fn is_sendable(&self) -> bool {
         self.objections.iter().all(|(reason, _)| reason.can_be_overruled())

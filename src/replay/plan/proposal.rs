@@ -15,9 +15,13 @@ pub struct Choices {
     pub rate: Option<u32>,
     pub canary: Option<u32>,
     pub note: String,
+    /// The topic to send to, in place of the pipeline's own.
+    pub to: Option<String>,
+    /// The group whose commits on that topic settle the parks, where it is not the failed group or its retry group.
+    pub settled_by: Option<String>,
 }
 
-/// `note`, `plan.rate` and `plan.canary` may be changed before it starts. Including a reason needs a new proposal.
+/// `note`, `plan.rate` and `plan.canary` may be changed before it starts. Any other choice needs a new proposal.
 #[derive(Clone)]
 pub struct Proposal {
     pub pipeline: Arc<Pipeline>,
@@ -39,12 +43,29 @@ pub struct Proposal {
     pub facts: Vec<(&'static str, String)>,
     /// Why it cannot start, each with its remedy.
     pub refusals: Vec<String>,
+    /// A retry topic that only the failed group reads, for the operator to choose as `Choices::to`.
+    pub retry_topic: Option<String>,
 }
 
 impl Proposal {
     pub fn new(pipeline: Arc<Pipeline>, plan: Plan, note: String) -> Self {
         let (seen, events, source, times, left_out, included, facts, refusals) = Default::default();
-        Self { pipeline, plan, note, seen, events, source, times, left_out, included, facts, refusals, undecodable: 0 }
+        let (undecodable, retry_topic) = Default::default();
+        Self {
+            pipeline,
+            plan,
+            note,
+            seen,
+            events,
+            source,
+            times,
+            left_out,
+            included,
+            facts,
+            refusals,
+            undecodable,
+            retry_topic,
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -67,7 +88,8 @@ impl Proposal {
     }
 
     pub fn why_it_takes_an_event(&self) -> Arc<str> {
-        format!("the plan for {} sends their event, and every group gets it", self.pipeline.name).into()
+        let reach = if self.plan.redirect.is_some() { " to the same topic" } else { ", and every group gets it" };
+        format!("the plan for {} sends their event{reach}", self.pipeline.name).into()
     }
 
     /// Leaves out the events that a plan for another group of the same dead-letter topic already sends.
@@ -115,14 +137,15 @@ impl Proposal {
         self.events = Arc::new(events);
     }
 
-    /// Another group's park rides on its event if that goes anyway, since every group reads the target.
+    /// Another group's park rides on its event if that goes anyway, and to a target that the group may read.
     fn take_riders(&mut self, others: Vec<Candidate>, events: &mut Vec<Listed>) {
-        let sent = (0..).zip(&*events).filter(|_| !others.is_empty());
+        let sent =
+            (0..).zip(&*events).filter(|_| !others.is_empty() && !self.plan.is_private() && !self.plan.is_copy());
         let slots: HashMap<Option<Identity>, u32> = sent.map(|(slot, event)| (event.identity, slot)).collect();
         let (followers, mut riding) = (self.plan.followers(), BTreeMap::<_, u64>::new());
         for other in others {
             let group = other.other_group.clone().unwrap_or_default();
-            let follower = followers.iter().position(|follower| *follower.group == *group).map(|place| place as u8);
+            let follower = (1..).zip(&followers[1..]).find(|(_, it)| *it.group == *group).map(|(place, _)| place);
             let Some(&slot) = slots.get(&Some(other.identity)) else {
                 let (group, pipeline) = (text::shorten(&group, 80), &self.pipeline.name);
                 let why = format!(
@@ -156,6 +179,7 @@ impl Proposal {
             _ if self.is_empty() => format!("Nothing to send for {}", self.pipeline.name),
             Some(backfill) if backfill.partial => format!("Send {events} for a partial backfill to {target}"),
             Some(_) => format!("Send {events} for a full backfill to {target}"),
+            None if self.plan.is_copy() => format!("Copy {parks} to {target}"),
             None if self.plan.is_staged() => format!("Stage {parks} on {target}"),
             None => format!("Send {events} to {target}"),
         };
@@ -193,6 +217,7 @@ impl Proposal {
         let has_rest = (1..self.plan.records).contains(&u64::from(self.plan.canary));
         let review = if has_rest { ". The run waits for your word after its canary" } else { "" };
         let what = match &self.plan.proof {
+            DoneWhen::Copied => return "the target has each copy. That settles no park".into(),
             _ if self.plan.share_group => {
                 format!("has had time to park each record again, which proves nothing{review}")
             }
@@ -212,7 +237,7 @@ impl Proposal {
             }
             DoneWhen::Worker { .. } => "commits past each record, which is all that can be known".into(),
         };
-        format!("{} {what}", self.plan.group)
+        format!("{} {what}", self.plan.reader())
     }
 
     pub fn text(&self, now: Millis) -> String {
@@ -233,6 +258,9 @@ impl Proposal {
             "planned": self.plan.records,
             "targets": self.plan.targets,
             "cluster": self.plan.cluster,
+            "copies": self.plan.is_copy(),
+            "settled_by": (!self.plan.is_copy()).then(|| self.plan.reader()),
+            "retry_topic": self.retry_topic,
             "rate": self.plan.rate,
             "canary": self.plan.canary,
             "oldest": self.times.map(|(oldest, _)| text::time(oldest)),

@@ -25,6 +25,8 @@ pub enum Reason {
     WorkerPassed,
     #[strum(message = "An earlier run could not learn what became of it")]
     Unknown,
+    #[strum(message = "The target has it already, from a run that left its park waiting")]
+    AlreadyCopied,
     CrossTenant,
     CrashesWorker,
     Unreadable,

@@ -18,14 +18,14 @@ struct Readers {
 }
 
 /// The plan's line about other readers. It says what was not checked, so that it cannot pass for complete.
-pub fn other_readers(cluster: &Cluster, targets: &[String], own_group: &str) -> String {
+pub fn other_readers(cluster: &Cluster, targets: &[String], own_group: Option<&str>) -> String {
     let Ok(consumers) = cluster.groups() else { return "unknown, since the groups cannot be listed".into() };
     let newer = cluster.groups_of_newer_kinds(&consumers).ok();
     let mut readers = Readers { possible: newer.as_ref().map(|_| Vec::new()), ..Readers::default() };
     let started = Instant::now();
     let newer = newer.into_iter().flatten().map(|group| (group, true));
     let groups = newer.chain(consumers.into_iter().map(|group| (group, false)));
-    for (group, is_newer) in groups.filter(|(group, _)| group != own_group) {
+    for (group, is_newer) in groups.filter(|(group, _)| Some(&**group) != own_group) {
         let reads = (started.elapsed() < READERS_WITHIN).then(|| has_commits(cluster, &group, targets)).flatten();
         match reads {
             Some(true) => readers.known.push(group),

@@ -4,6 +4,7 @@ use crate::parks::{ParkEntry, Selection};
 use crate::pipeline::{FailedGroup, Pipeline};
 use crate::replay::origin::check_other_topics;
 use crate::replay::plan::{Candidate, Choices, Omissions, Proposal, Reason};
+use crate::replay::redirect::{Copies, check_earlier_copies, refuse_several_groups};
 use crate::replay::{RecordState, Replays};
 use crate::runtime::prelude::*;
 
@@ -63,6 +64,7 @@ impl Replays {
                     proposals.push(replays.propose_one(&part, &proposals, &choices, job)?);
                 }
             }
+            refuse_several_groups(&mut proposals);
             Ok(proposals)
         })
     }
@@ -157,7 +159,7 @@ impl Replays {
 
     /// `earlier` are the plans that the same confirmation covers, and that run first.
     fn propose_one(&self, chosen: &Chosen, earlier: &[Proposal], choices: &Choices, job: &Job) -> Result<Proposal> {
-        let (pipeline, proof) = (&chosen.pipeline, self.proof(&chosen.pipeline)?);
+        let (pipeline, mut proof) = (&chosen.pipeline, self.proof(&chosen.pipeline)?);
         let mut proposal = self.begin_proposal(pipeline, &*proof, chosen.words.clone(), choices)?;
         (proposal.left_out, proposal.undecodable) = (chosen.omissions(), chosen.undecodable);
         if self.context.sharing_dlq(pipeline).len() > 1 {
@@ -166,23 +168,43 @@ impl Replays {
         self.parks.forget_compacted(pipeline.id, job)?;
         let (mut candidates, seen) = self.candidates(pipeline, |entry| chosen.has(entry), &mut proposal.left_out);
         proposal.seen = seen;
+        if candidates.iter().any(Candidate::is_asked_for) {
+            self.redirect(&mut proposal, &candidates, choices)?;
+        }
+        if proposal.plan.is_copy() {
+            proof = Copies::proof(self, pipeline);
+        }
         proposal.yield_to(earlier, &mut candidates);
         check_other_topics(self, &proposal, earlier, &mut candidates, job)?;
+        let usual = pipeline.topic.as_deref();
+        self.ledger.last_known(|ledger| check_earlier_copies(ledger, &proposal.plan, usual, &mut candidates));
         // As a refusal, parks of no known group would stop the other groups' plans.
-        if let Some(problem) = pipeline.problem().filter(|_| chosen.is_one_of_several) {
+        if let Some(problem) = pipeline.problem().filter(|_| chosen.is_one_of_several && !proposal.plan.is_copy()) {
             candidates.iter_mut().for_each(|candidate| candidate.object(Reason::OtherGroup, problem));
         }
         let mut first = HashSet::new();
         if candidates.iter().any(Candidate::is_asked_for) {
             job.stage("Checking readiness");
-            proposal.refusals = proof.problems()?;
-            let edits = pipeline.format.edits();
-            proposal.say("Edits", format!("{edits}; parkwatch adds two headers, and the time of sending"));
+            if proposal.plan.redirect.is_none() {
+                proposal.refusals = proof.problems()?;
+            }
+            proposal.say("Edits", usual_edits(&proposal));
             first = proof.check_plan(&mut proposal, &mut candidates, job)?;
         }
         proposal.take(candidates, &choices.include, &first);
         chosen.caveats.iter().for_each(|caveat| proposal.say("Reach", caveat.clone()));
         self.finish_proposal(&mut proposal, &*proof, job)?;
         Ok(proposal)
+    }
+}
+
+/// What becomes of every park on its way, whatever else the operator asks for.
+fn usual_edits(Proposal { pipeline, plan, .. }: &Proposal) -> String {
+    let (edits, added) = (pipeline.format.edits(), "parkwatch adds two headers, and the time of sending");
+    match plan.redirect {
+        None => format!("{edits}; {added}"),
+        Some(_) => {
+            format!("{edits}; {added}. On a topic other than its origin, though, a record's key chooses its partition")
+        }
     }
 }

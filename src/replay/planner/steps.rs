@@ -98,8 +98,9 @@ impl ReplayContext {
         }
         job.stage("Looking for other readers of the target");
         let (cluster, plan) = (self.target_cluster(&proposal.pipeline)?, &proposal.plan);
+        let reader = Some(plan.reader()).filter(|_| !plan.is_copy());
         let (ledger, readers) = std::thread::scope(|scope| {
-            let readers = scope.spawn(|| other_readers(cluster, &plan.targets, &plan.group));
+            let readers = scope.spawn(|| other_readers(cluster, &plan.targets, reader));
             (ledger_problems(self), readers.join().unwrap_or_default())
         });
         proposal.refusals.splice(0..0, ledger?);
@@ -107,10 +108,11 @@ impl ReplayContext {
         proposal.refusals.extend(race.err().map(|why| format!("{why}; finish or abort that, and plan again")));
         // The consumer of a staging topic is started for the run.
         let is_empty = |group: Group| group.state == GroupState::Empty;
-        if !proposal.pipeline.is_staged() && cluster.group(&proposal.plan.group).is_ok_and(is_empty) {
+        let is_expected = !proposal.pipeline.is_staged() && !proposal.plan.is_copy();
+        if is_expected && cluster.group(proposal.plan.reader()).is_ok_and(is_empty) {
             let why =
                 "has no members now. Unless it assigns itself partitions, nothing reads these records until it starts";
-            proposal.say("Consumer", format!("{} {why}", proposal.plan.group));
+            proposal.say("Consumer", format!("{} {why}", proposal.plan.reader()));
         }
         proposal.say("Also read by", [&*readers].into_iter().chain(proof.other_effects()).join(". "));
         Ok(())

@@ -110,6 +110,7 @@ impl Report for Audit {
             ("Pipeline", format!("{} ({})", run.pipeline, run.kind)),
             ("Selection", run.selection.clone()),
             ("Target", run.target()),
+            ("Settled by", run.settled_by.clone().unwrap_or("nobody: these are copies".into())),
             ("Planned", format!("{} by {}", text::time(run.planned_at), run.by)),
             ("Note", run.note.clone()),
             ("Included", self.included.join(", ")),

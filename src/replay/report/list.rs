@@ -36,6 +36,7 @@ pub fn run_table(runs: &[RunSummary], now: Millis) -> String {
     let row = |run: &RunSummary| {
         let done = match () {
             () if run.share_group => text::UNKNOWN.into(),
+            () if run.is_copy() => format!("{} copied", count(run.copied)),
             () if run.ends_as_consumed => format!("{} consumed", count(run.succeeded)),
             () => count(run.confirmed),
         };

@@ -11,6 +11,7 @@ const AWAITS_PROOF: &str = "proof of what its last batch delivered. Those record
                             the target's replicas are in sync";
 const AWAITS_PROXY: &str = "proof of what its last batch delivered, which went through a proxy. Those records stay held, and \
                             it goes on by itself once `proxy_wait` has passed and the target's replicas are in sync";
+const COPIES: &str = "copies";
 /// What a record that has been sent is doing.
 pub const AWAITING_CONSUMER: &str = "awaiting the consumer";
 /// How far back the batches go that the pace is measured over.
@@ -65,7 +66,7 @@ pub struct RunSummary {
     pub id: String,
     pub state: RunState,
     pub pipeline: String,
-    /// `parks`, `staged parks`, `partial backfill` or `full backfill`.
+    /// `parks`, `staged parks`, `copies`, `partial backfill` or `full backfill`.
     pub kind: &'static str,
     pub planned: u64,
     /// Every record that reached the target, whatever became of it.
@@ -77,6 +78,7 @@ pub struct RunSummary {
     pub no_output: u64,
     pub unknown: u64,
     pub failed: u64,
+    pub copied: u64,
     pub doubled: u64,
     /// How many records are in each state now.
     pub records: Counts,
@@ -121,6 +123,8 @@ pub struct RunSummary {
     pub backfill: bool,
     pub dlq_topic: String,
     pub targets: Vec<String>,
+    /// The group whose commits settle its parks. `None` for copies, which settle none.
+    pub settled_by: Option<String>,
     pub cluster: String,
     pub selection: String,
     pub note: String,
@@ -143,6 +147,7 @@ impl RunSummary {
             kind: match &plan.backfill {
                 Some(backfill) if backfill.partial => "partial backfill",
                 Some(_) => "full backfill",
+                None if plan.is_copy() => COPIES,
                 None if plan.is_staged() => "staged parks",
                 None => "parks",
             },
@@ -154,6 +159,7 @@ impl RunSummary {
             no_output: counts.of(&[NoOutput, NothingDue]),
             unknown: counts[Unknown],
             failed: counts[Failed],
+            copied: counts[Copied],
             doubled: run.doubled,
             records: counts,
             other_groups: other_groups(run),
@@ -188,6 +194,7 @@ impl RunSummary {
             backfill: plan.backfill.is_some(),
             dlq_topic: plan.dlq.topic.clone(),
             targets: plan.targets.clone(),
+            settled_by: (!plan.is_copy()).then(|| plan.reader().into()),
             cluster: plan.cluster.clone(),
             selection: plan.selection.clone(),
             note: run.note.clone(),
@@ -204,6 +211,7 @@ impl RunSummary {
         let figure = |(state, n): (RecordState, u64)| match state {
             Sent if self.staged => format!("{} staged and not consumed", count(n)),
             Sent if self.share_group => format!("{} watched for a new park", count(n)),
+            Copied => format!("{} copied, whose parks keep waiting", count(n)),
             Sent => format!("{} {AWAITING_CONSUMER}", count(n)),
             _ => format!("{} {}", count(n), state.label()),
         };
@@ -217,6 +225,10 @@ impl RunSummary {
             figures += &format!("; in {}: {}", text::clean(group), parks.iter().map(figure).join(", "));
         }
         figures
+    }
+
+    pub fn is_copy(&self) -> bool {
+        self.kind == COPIES
     }
 
     /// Such as "orders parks".

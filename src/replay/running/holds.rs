@@ -4,6 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::{HeldRun, Hold, HoldStatus, Overruled};
 use crate::pipeline::Pipeline;
+use crate::replay::redirect::Copies;
 use crate::replay::sender::Purpose;
 use crate::replay::source::ReplaySource;
 use crate::replay::{Dlq, Plan, Proof, Replays, RunRecords, SendError};
@@ -68,7 +69,7 @@ impl Replays {
                 targets.join(", ")
             )
         })?;
-        let proof = self.proof(&pipeline)?;
+        let proof = if plan.is_copy() { Copies::proof(self, &pipeline) } else { self.proof(&pipeline)? };
         proof.check_run(plan)?;
         Ok((pipeline, proof))
     }

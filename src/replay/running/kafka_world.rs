@@ -15,7 +15,7 @@ use crate::replay::sender::{
     Arrival, Ending, LogEnds, OutputEvent, RunRules, SourceItem, TopicEndsAndIds, World, hold,
 };
 use crate::replay::source::CurrentPage;
-use crate::replay::{ReplayContext, ReplaySettings, RunRecords, SendError};
+use crate::replay::{ReplayContext, ReplaySettings, RunRecords, SendError, answered};
 use crate::runtime::prelude::*;
 use crate::runtime::{Cancelled, since_boot};
 
@@ -159,7 +159,7 @@ impl<C: RunChecks> World for KafkaWorld<C> {
     }
 
     async fn topic_ends(&mut self) -> Result<TopicEndsAndIds, SendError> {
-        let mut topics: Vec<&str> = self.plan.targets.iter().map(String::as_str).chain(self.plan.outputs()).collect();
+        let mut topics = self.plan.targets.iter().map(String::as_str).chain(self.plan.outputs()).unique().collect_vec();
         let is_elsewhere =
             |topic: &mut &str| self.cluster_of(topic).is_ok_and(|other| !Arc::ptr_eq(other, &self.cluster));
         let elsewhere: Vec<&str> = topics.extract_if(.., is_elsewhere).collect();
@@ -170,6 +170,9 @@ impl<C: RunChecks> World for KafkaWorld<C> {
         for (topic, found) in found {
             known.ends.set(&topic, &found.ends);
             known.ids.extend(found.id.map(|id| (topic, id)));
+        }
+        for topic in self.plan.redirect.iter().flat_map(|redirect| &redirect.absent) {
+            known.parks_elsewhere |= answered(self.cluster.partitions(topic)).map_err(send_error)?.is_ok();
         }
         self.last_ends = known.ends.clone();
         Ok(known)
@@ -224,7 +227,7 @@ impl<C: RunChecks> World for KafkaWorld<C> {
     }
 
     async fn commits(&mut self) -> Result<Vec<Ends>, SendError> {
-        if self.plan.share_group {
+        if self.plan.share_group || self.plan.is_copy() {
             return Ok(vec![Ends::default(); self.plan.followers().len()]);
         }
         let mut all = Vec::new();

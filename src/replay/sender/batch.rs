@@ -279,7 +279,7 @@ impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
         }
         arrived.append(&mut flight.only_on_target);
         for Arrival { slot, place, .. } in &arrived {
-            marks.add(RecordState::Sent, None, *slot, None);
+            marks.add(self.plan.state_on_arrival(), None, *slot, None);
             until.raise(&self.plan.targets[place.target], place.partition, place.offset + 1);
         }
         let to = match flight.items[..covered].last() {

@@ -59,7 +59,7 @@ pub fn stalled_rider(plan: &Plan, group: &str, records: usize, stalled: Duration
     let why = format!(
         "everything is sent, and {} has settled it. But the group {group} failed on {} of these events too, and has not \
          committed for {}. Its parks stay held: get it running, then resume. If it is gone for good, abort",
-        plan.group,
+        plan.reader(),
         count(records as u64),
         span(stalled)
     );
@@ -69,7 +69,7 @@ pub fn stalled_rider(plan: &Plan, group: &str, records: usize, stalled: Duration
 /// What a run that is not paused is waiting for, if that is worth saying.
 pub fn waiting_for(plan: &Plan, tracker: &Tracker, now: Duration) -> Option<String> {
     const WORTH_SAYING: Duration = Duration::from_secs(10);
-    let (group, stalled) = (&plan.group, tracker.stalled_for(0, now));
+    let (group, stalled) = (plan.reader(), tracker.stalled_for(0, now));
     match (tracker.consumer.lagging(), tracker.retrying() as u64) {
         _ if plan.share_group => (tracker.unconsumed(0) > 0).then(|| format!("Watching for new parks of {group}")),
         (Some(lag), _) => Some(format!("Waiting for {group} to catch up: its lag grew to {}", count(lag.now))),
@@ -101,7 +101,7 @@ pub fn outcomes(run: &Run, tracker: &Tracker, settings: &ReplaySettings, valuele
 
 /// Pauses for a consumer that has stopped or fallen behind, and for outputs that cannot be read in time.
 pub fn consumer(run: &Run, tracker: &Tracker, settings: &ReplaySettings, now: Duration) -> Option<GuardPause> {
-    let group = &run.plan.group;
+    let group = run.plan.reader();
     let patience = tracker.consumer.patience(settings, now);
     if tracker.stalled_for(0, now) > patience {
         let waiting = plural(tracker.unconsumed(0) as u64, "sent record");

@@ -213,8 +213,9 @@ impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
     }
 
     pub async fn check_guards(&mut self) -> Result<(), SendError> {
-        if self.tracker.has_begun && self.members_counted_at.is_none_or(|at| self.world.now() - at >= MEMBERS_EVERY) {
-            let members = self.world.members(&self.plan.group).await;
+        let has_consumer = self.tracker.has_begun && !self.plan.is_copy();
+        if has_consumer && self.members_counted_at.is_none_or(|at| self.world.now() - at >= MEMBERS_EVERY) {
+            let members = self.world.members(self.plan.reader()).await;
             self.members_counted_at = Some(self.world.now());
             self.tracker.consumer.count_members(members, self.world.now());
         }

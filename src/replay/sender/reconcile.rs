@@ -128,9 +128,10 @@ impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
     async fn audit(&mut self, from: &Ends) -> Result<(), SendError> {
         let until = self.world.topic_ends().await?.ends;
         let (mut seen, mut late, mut slots) = (HashSet::new(), Vec::new(), Vec::new());
-        let mut take = |arrival: Arrival| match seen.insert(arrival.identity) {
-            true => slots.extend(arrival.slot.map(|slot| (slot, arrival.origin))),
-            false => late.push(arrival.origin),
+        let mut take = |arrival: Arrival| match () {
+            () if arrival.is_retry => {}
+            () if seen.insert(arrival.identity) => slots.extend(arrival.slot.map(|slot| (slot, arrival.origin))),
+            () => late.push(arrival.origin),
         };
         self.world.arrivals(from, &until, &mut take).await?;
         let is_news = self.world.run(|run| {

@@ -66,12 +66,14 @@ pub struct Arrival {
     pub partial: bool,
     pub bytes: Fingerprint,
     pub place: TargetOffset,
+    /// Whether a consumer put it there, after it had failed on the run's record. That is no double of the run's.
+    pub is_retry: bool,
 }
 
 impl SourceItem {
     pub fn arrived_at(&self, place: TargetOffset) -> Arrival {
         let Self { slot, identity, partial, .. } = *self;
-        Arrival { slot, origin: self.origin.clone(), identity, partial, bytes: self.bytes(), place }
+        Arrival { slot, origin: self.origin.clone(), identity, partial, bytes: self.bytes(), place, is_retry: false }
     }
 
     pub fn bytes(&self) -> Fingerprint {
@@ -85,6 +87,8 @@ impl SourceItem {
 pub struct TopicEndsAndIds {
     pub ends: Ends,
     pub ids: BTreeMap<String, String>,
+    /// Whether the consumer may now be parking on a topic that the run does not read.
+    pub parks_elsewhere: bool,
 }
 
 impl TopicEndsAndIds {

@@ -280,6 +280,7 @@ impl World for Process {
                         partial: matches!(self.kind(), SimKind::Partial { .. }),
                         bytes: Fingerprint::of(None, Some(&event.to_be_bytes())),
                         place,
+                        is_retry: false,
                     });
                 }
             }

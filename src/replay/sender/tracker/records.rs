@@ -218,6 +218,7 @@ impl Tracker {
         let (mut waiting, mut released, mut consumed) = (HashMap::new(), false, 0);
         for tracked in self.batches.values_mut() {
             let replaced = |topic: &str| topics.replaced(&tracked.batch.ids, topic);
+            tracked.has_look_alike |= topics.parks_elsewhere;
             tracked.has_gap |= plan.outputs().into_iter().any(replaced);
             let replaced: Vec<bool> = plan.targets.iter().map(|topic| replaced(topic)).collect();
             for record in tracked.records.iter_mut().flatten().filter(|record| !record.is_settled()) {

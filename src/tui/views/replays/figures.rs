@@ -28,7 +28,7 @@ pub fn record_style(state: RecordState, ends_as_consumed: bool, theme: &Theme) -
         Confirmed | NothingDue => theme.good,
         Consumed if ends_as_consumed => theme.good,
         Planned => theme.dim,
-        InFlight | Sent | Consumed => theme.accent,
+        InFlight | Sent | Consumed | Copied => theme.accent,
         NoOutput | Unknown => theme.warn,
         Reparked | Valueless | Failed => theme.bad,
     }

@@ -37,6 +37,7 @@ fn meaning(state: RecordState, run: &RunSummary) -> &'static str {
         Valueless => "came out without their value",
         Unknown => "may or may not have been processed: you decide",
         Failed => "could not be sent",
+        Copied => "on the target as copies; their parks keep waiting",
     }
 }
 

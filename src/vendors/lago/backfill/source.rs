@@ -37,7 +37,7 @@ impl ReplaySource for RawEvents {
             let rest = &positions[positions.partition_point(|at| Cursor::past(*at) <= *from)..];
             wanted.extend(rest.iter().filter(|at| !backfill.first.contains(&Cursor::past(**at))).take(PAGE_RECORDS));
         }
-        let found = fetch_page(run, &raw, &wanted, PAGE_BYTES, job, |_, record| {
+        let found = fetch_page((&run.replays, &run.pipeline), &raw, &wanted, PAGE_BYTES, job, |_, record| {
             let copy = |value| (0, Outgoing { value: Some(value), ..Outgoing::copy_of(record) });
             let load = for_backfill(record.body(), partial).map(copy).ok_or(NO_METADATA);
             (read_event(record.body()).map(|event| event.identity), load)
@@ -148,11 +148,12 @@ impl StoredEvents {
         })?;
         parked.sort_unstable();
         let parks: Vec<Position> = parked.iter().map(|(park, _)| *park).collect();
-        let records = fetch_page(run, &run.pipeline.dlq_topic, &parks, usize::MAX, job, |_, park| {
-            let record = run.pipeline.format.outgoing(park).map_err(|why| why.0)?;
-            let value = record.value.as_deref().and_then(|value| for_backfill(value, false)).ok_or(NO_METADATA)?;
-            Ok((0, Outgoing { value: Some(value), ..record }))
-        })?;
+        let records =
+            fetch_page((&run.replays, &run.pipeline), &run.pipeline.dlq_topic, &parks, usize::MAX, job, |_, park| {
+                let record = run.pipeline.format.outgoing(park).map_err(|why| why.0)?;
+                let value = record.value.as_deref().and_then(|value| for_backfill(value, false)).ok_or(NO_METADATA)?;
+                Ok((0, Outgoing { value: Some(value), ..record }))
+            })?;
         parked.into_iter().zip(records).for_each(|((_, i), found)| items[i].load = found.unwrap_or(Err(EXPIRED)));
         Ok(items)
     }
