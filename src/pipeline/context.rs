@@ -5,8 +5,9 @@ use arc_swap::ArcSwap;
 use super::amended::AmendedFormat;
 use super::decoding::DecodingFormat;
 use super::skipped::with_skipped;
-use super::{Hazard, Park, PathUse, Pipeline, PipelineId};
+use super::{BadEdit, Hazard, Park, PathUse, Pipeline, PipelineId};
 use crate::kafka::{Cluster, Clusters, Topic};
+use crate::record::Outgoing;
 use crate::runtime::Runtime;
 use crate::runtime::prelude::*;
 use crate::schema::{SchemaCatalog, SchemaWait, TopicDecoder};
@@ -48,6 +49,10 @@ impl Context {
 /// Why a record may be replayed only through a staging topic, whichever format reads it.
 pub type OnlyStaged = fn(&Record) -> Option<&'static Hazard>;
 
+/// Judges a record before and after an edit, given its park's headers, and brings what derives from its value up to date.
+/// It stands in for every hazard of the kind `Poison` that the park had.
+pub type EditJudge = fn(&Pipeline, &Record, &Outgoing, &mut Outgoing) -> Result<(), BadEdit>;
+
 /// More pipelines can be added at any time, and a discovered one can be revised. None is ever taken away.
 #[derive(Default)]
 pub struct Registry {
@@ -55,6 +60,7 @@ pub struct Registry {
     only_staged: Option<OnlyStaged>,
     /// The usual name of the topic that those records came from.
     staged_input: Option<&'static str>,
+    edit_judge: Option<EditJudge>,
     of_profile: Vec<Arc<Pipeline>>,
     pub schemas: SchemaCatalog,
 }
@@ -71,6 +77,20 @@ impl Registry {
 
     pub fn with_schemas(self, schemas: SchemaCatalog) -> Self {
         Self { schemas, ..self }
+    }
+
+    pub fn with_edit_judge(self, judge: EditJudge) -> Self {
+        Self { edit_judge: Some(judge), ..self }
+    }
+
+    pub fn judge_edit(
+        &self,
+        pipeline: &Pipeline,
+        park: &Record,
+        old: &Outgoing,
+        new: &mut Outgoing,
+    ) -> Result<(), BadEdit> {
+        self.edit_judge.map_or(Ok(()), |judge| judge(pipeline, park, old, new))
     }
 
     pub fn with_profile(self, pipelines: &[Arc<Pipeline>]) -> Self {

@@ -214,6 +214,14 @@ pub enum HazardKind {
     Misplaced,
 }
 
+/// Why an edited record must not be sent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BadEdit {
+    Hazard(&'static Hazard),
+    /// Completes "Left out, because …".
+    Refused(&'static str),
+}
+
 /// Why a record on a dead-letter topic is not a park of that format. Never holds the record's bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]

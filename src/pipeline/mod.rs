@@ -26,7 +26,7 @@ pub use discovery::{
     TopicReaders, is_named_as_dead_letters,
 };
 pub use format::{
-    Format, Hazard, HazardKind, Lacks, NewParksKeep, Park, ParkKey, PathUse, Recipient, Retrying, Undecodable,
+    BadEdit, Format, Hazard, HazardKind, Lacks, NewParksKeep, Park, ParkKey, PathUse, Recipient, Retrying, Undecodable,
 };
 pub use mixed::MixedFormat;
 pub use preset::{CUSTOM, Overrides, PLAIN, Preset, SKIPPED, conventions};

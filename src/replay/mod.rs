@@ -2,12 +2,14 @@
 
 mod context;
 mod control;
+mod editing;
 #[cfg(test)]
 pub mod fixtures;
 mod history;
 mod late;
 pub mod ledger;
 mod ledger_topic;
+mod loading;
 mod origin;
 mod outside;
 pub mod plan;
@@ -31,6 +33,7 @@ pub use ledger::{
     Who, raise,
 };
 pub use ledger_topic::{LedgerHealth, SharedLedger, follow_ledger};
+pub use loading::{EXPIRED, PAGE_BYTES, PAGE_RECORDS, fetch_page};
 pub use origin::{NotParkedAgain, OriginRules, retries};
 pub use outside::{OUTSIDE_EVERY, OUTSIDE_IDLE, OUTSIDE_SHOWN_FOR, OutsideRun, RecentRate};
 pub use planner::{DismissalPlan, ParkChoice, RUN_INIT, Readiness, answered, commit_problem, write_problem};
@@ -45,5 +48,5 @@ pub use sender::{
 };
 pub use service::{Replays, ReplaysReport};
 pub use settings::{LedgerConfig, ReplaySettings};
-pub use source::{EXPIRED, ListedParks, PAGE_BYTES, PAGE_RECORDS, ReplaySource, fetch_page};
+pub use source::{ListedParks, ReplaySource};
 pub use standings::{LedgerStandings, dlq_of};

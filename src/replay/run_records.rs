@@ -40,9 +40,14 @@ impl RunRecords {
         record.header(RUN_HEADER) == Some(self.id.as_bytes())
     }
 
-    /// The slot that lists an event's parks.
+    /// The slot that lists an event's parks, by the identity that it has before the run's edit or after.
     pub fn slot_of(&self, identity: Identity) -> Option<u32> {
-        let list = || self.with_run(|run| run.sent_slots().iter().map(|it| it.identity).zip(0..).collect());
+        let list = || {
+            self.with_run(|run| {
+                let renamed = run.renamed().map(|(place, becomes)| (becomes, place));
+                run.sent_slots().iter().map(|it| it.identity).zip(0..).chain(renamed).collect()
+            })
+        };
         self.by_event.get_or_init(|| list().unwrap_or_default()).get(&identity).copied()
     }
 

@@ -5,7 +5,8 @@ pub mod posthog;
 
 use self::lago::{ClickHouseSettings, Processor, is_lago};
 use self::posthog::staging::worker::Worker;
-use crate::pipeline::Registry;
+use crate::pipeline::{BadEdit, Pipeline, Registry};
+use crate::record::Outgoing;
 use crate::replay::{NotParkedAgain, Proof, Proofs};
 use crate::runtime::prelude::*;
 
@@ -23,7 +24,15 @@ pub const ROLLOUT_VENDOR: &str = "PostHog";
 
 /// An empty registry, whose pipelines never send a park of PostHog's CDP consumer anywhere but to a staging topic.
 pub fn registry() -> Registry {
-    Registry::new(posthog::park::only_staged, posthog::preset::EVENTS_TOPIC)
+    Registry::new(posthog::park::only_staged, posthog::preset::EVENTS_TOPIC).with_edit_judge(judge_edit)
+}
+
+fn judge_edit(pipeline: &Pipeline, park: &Record, old: &Outgoing, new: &mut Outgoing) -> Result<(), BadEdit> {
+    if is_lago(pipeline) {
+        lago::records::judge_edit(old, new)
+    } else {
+        posthog::edits::judge(pipeline, park, old, new)
+    }
 }
 
 /// Gives each pipeline the proof that its preset calls for. `clickhouse` is by the pipeline's name.

@@ -2,6 +2,7 @@
 
 mod common;
 mod dismiss;
+mod edit;
 mod follow;
 mod show;
 mod start;

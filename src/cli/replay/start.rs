@@ -3,6 +3,7 @@
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
 use super::common::{ParkArgs, WriteArgs, start_app};
+use super::edit::{EditArgs, print_samples};
 use super::follow::{RunFollower, Signals};
 use crate::cli::prelude::*;
 use crate::replay::plan::{Choices, Proposal, Reason};
@@ -11,6 +12,8 @@ use crate::replay::plan::{Choices, Proposal, Reason};
 pub struct StartArgs {
     #[command(flatten)]
     parks: ParkArgs,
+    #[command(flatten)]
+    edit: EditArgs,
     /// Send to this topic. Unless the failed group or its retry group reads it, the parks keep waiting
     #[arg(long, value_name = "TOPIC")]
     to: Option<String>,
@@ -61,16 +64,21 @@ fn overrulable() -> impl TypedValueParser<Value = Reason> {
 }
 
 pub fn run(config: Config, args: &StartArgs) -> Outcome {
-    let parks = args.parks.choice()?;
+    let (parks, edit) = (args.parks.choice()?, args.edit.spec()?);
     let (app, choices) = args.run.start_app(config)?;
-    let choices = Choices { to: args.to.clone(), settled_by: args.settled_by.clone(), ..choices };
+    let choices = Choices { edit, to: args.to.clone(), settled_by: args.settled_by.clone(), ..choices };
     confirm_and_run(&app, output::wait_for(&app.replays.propose(parks, choices))?, &args.run)
 }
 
 /// Prints the plans, asks, and carries them out one after another.
 pub fn confirm_and_run(app: &App, mut proposals: Vec<Proposal>, RunArgs { write, .. }: &RunArgs) -> Outcome {
     let plans: Vec<_> = proposals.iter().map(|proposal| proposal.to_json(now())).collect();
-    output::aside(write.json, proposals.iter().map(|proposal| proposal.text(now())).join("\n\n"))?;
+    for (at, proposal) in proposals.iter().enumerate() {
+        output::aside(write.json, if at == 0 { "" } else { "\n" }.to_owned() + &proposal.text(now()))?;
+        let samples = proposal.edit.as_ref().map_or(&[][..], |edit| &edit.samples);
+        print_samples(samples, app.config().screen.colors(), write.json)?;
+    }
+    let not_edited: u64 = proposals.iter().flat_map(|proposal| &proposal.edit).map(|edit| edit.failed).sum();
     let undecodable = proposals.iter().map(|proposal| proposal.undecodable).sum();
     proposals.retain(|proposal| !proposal.is_empty());
     let mut follower = RunFollower { app, args: write, reported: Vec::new() };
@@ -78,7 +86,14 @@ pub fn confirm_and_run(app: &App, mut proposals: Vec<Proposal>, RunArgs { write,
     if write.json {
         output::json(&json!({"plans": plans, "runs": follower.reported}))?;
     }
-    outcome.and(write.check_all_judged(undecodable))
+    outcome.and(write.check_all_judged(undecodable))?;
+    if not_edited > 0 && !write.confirm.dry_run {
+        let events = plural(not_edited, "event");
+        return Err(Failure::incomplete(format!(
+            "the edit failed on {events}, whose parks keep waiting. The plan says why"
+        )));
+    }
+    Ok(())
 }
 
 fn run_each(follower: &mut RunFollower, proposals: Vec<Proposal>) -> Outcome {

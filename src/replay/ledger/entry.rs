@@ -119,7 +119,7 @@ impl Event {
         let mut room = 0;
         for event in events {
             // An event with very many parks is still one element. Its parks are 30 bytes each, and its recipients 11.
-            let size = event.parks.len() + event.recipients.len().div_ceil(4);
+            let size = event.parks.len() + event.recipients.len().div_ceil(4) + usize::from(event.edit.is_some());
             if room < size.min(PARKS_PER_ENTRY) {
                 parts.push(Vec::new());
                 room = PARKS_PER_ENTRY;

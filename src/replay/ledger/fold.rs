@@ -49,6 +49,8 @@ pub struct Ledger {
     pub(super) latest: HashMap<Identity, (u32, u32)>,
     /// The same among runs of copies. They are listed apart, since a copy says nothing of its park's standing.
     pub(super) latest_copy: HashMap<Identity, (u32, u32)>,
+    /// The runs and the slots in which an edit changed an identity, oldest first, under both the old one and the new.
+    pub(super) renamed: HashMap<Identity, Vec<(u32, u32)>>,
     dismissals: Vec<Dismissal>,
     /// The run and the slot that last listed each park.
     pub(super) listed: ByPark<(u32, u32)>,
@@ -167,6 +169,10 @@ impl Ledger {
                 return Err("it lists an event without an identity or a park".into());
             };
             let listings = event.parks.iter().flat_map(|park| self.listings_of(&plan.dlq, *park, identity));
+            let becomes = event.edit.and_then(|edit| edit.becomes).into_iter();
+            let edited =
+                [identity].into_iter().chain(becomes.clone()).flat_map(|it| self.renamed_listings(&plan.dlq, it));
+            let listings = listings.chain(becomes.flat_map(|it| self.listings(&plan.dlq, it))).chain(edited);
             let has_taken = |(run, _, slot): &Listing| {
                 let sent_since = run.batches.get(slot.batch as usize).is_some_and(|(offset, ..)| *offset >= seen);
                 run.holds(slot.state) || (sent_since && slot.state != RecordState::Planned)
@@ -205,6 +211,10 @@ impl Ledger {
             listed.extend(parks.iter().map(|park| (*park, (number, place))));
             self.latest.insert(identity, (number, place))
         });
+        for (place, becomes) in run.renamed() {
+            let both = run.slots.get(place as usize).into_iter().flat_map(|slot| [slot.identity, becomes]);
+            both.for_each(|identity| self.renamed.entry(identity).or_default().push((number, place)));
+        }
         self.run_of.insert(run.id.clone(), self.runs.len());
         self.runs.push(run);
     }

@@ -7,6 +7,7 @@ mod dlq;
 mod entry;
 mod fold;
 mod plan;
+mod renamed;
 mod run;
 mod skip_entry;
 mod skip_fold;
@@ -19,9 +20,10 @@ pub use dlq::{ClusterName, Dlq};
 pub use entry::{Entry, Event, Guard, HookKind, Mark, VERSION, Who};
 pub use fold::{Dismissal, Ledger, UnreadableEntry};
 pub use plan::{
-    Backfill, BackfillSource, Cursor, DoneWhen, Ends, FollowedGroup, Listed, OriginLog, Plan, Redirect, Retry, Rider,
-    Scope, dense,
+    Backfill, BackfillSource, Cursor, DoneWhen, Ends, FollowedGroup, Listed, ListedEdit, OriginLog, Plan, Redirect,
+    Retry, Rider, Scope, dense,
 };
+pub use renamed::Renaming;
 pub use run::{Batch, Claim, Run, Slot, TrailStep};
 pub use skip_entry::{SkipEvent, SkipIntent, SkipOutcome, SkipPark};
 pub use skip_fold::{Skip, SkipClaim, SkipFold};

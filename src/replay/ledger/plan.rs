@@ -1,6 +1,7 @@
 //! What a run is to do, as the ledger records it.
 
 use super::{Dlq, RecordState};
+use crate::edit::EditSpec;
 use crate::pipeline::{Pipeline, Recipient, works_for};
 use crate::runtime::prelude::*;
 
@@ -23,6 +24,9 @@ pub struct Plan {
     /// Set where the operator chose the one target.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub redirect: Option<Redirect>,
+    /// What the operator asked to have changed in each record.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub edit: Option<EditSpec>,
     pub proof: DoneWhen,
     /// The selection, in words.
     pub selection: String,
@@ -406,6 +410,17 @@ pub struct Listed {
     /// Whom it is sent for. Empty if that is everyone.
     pub recipients: Vec<Recipient>,
     pub rider: Option<Rider>,
+    /// What the plan's edit made of its record.
+    pub edit: Option<ListedEdit>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ListedEdit {
+    /// A hash of the edited key, value and headers. A holder sends the record only if it rebuilds these bytes.
+    pub bytes: Identity,
+    /// The event's new identity, where its consumer's outputs name events and the edit has changed what names this one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub becomes: Option<Identity>,
 }
 
 /// Another group's parks of an event that the run sends anyway. Riders are listed after all that is sent, and each
@@ -422,20 +437,36 @@ pub struct Rider {
 struct ListedJson(
     Option<Identity>,
     Vec<(i32, i64, Millis)>,
-    // A rider's park always names its group, so the last is never written without the one before it.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")] Vec<Recipient>,
-    #[serde(default, skip_serializing_if = "Option::is_none")] Option<Rider>,
+    // The last is never written without the one before it.
+    #[serde(default, skip_serializing_if = "Option::is_none")] Option<Vec<Recipient>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")] Option<RiderOrEdit>,
 );
 
+/// A rider is not sent, so it has no edit of its own.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(untagged)]
+enum RiderOrEdit {
+    Rider(Rider),
+    Edit(ListedEdit),
+}
+
 impl From<ListedJson> for Listed {
-    fn from(ListedJson(identity, parks, recipients, rider): ListedJson) -> Self {
+    fn from(ListedJson(identity, parks, recipients, last): ListedJson) -> Self {
         let position = |(partition, offset, timestamp)| Position { partition, offset, timestamp };
-        Self { identity, parks: parks.into_iter().map(position).collect(), recipients, rider }
+        let (rider, edit) = match last {
+            Some(RiderOrEdit::Rider(rider)) => (Some(rider), None),
+            Some(RiderOrEdit::Edit(edit)) => (None, Some(edit)),
+            None => (None, None),
+        };
+        let (parks, recipients) = (parks.into_iter().map(position).collect(), recipients.unwrap_or_default());
+        Self { identity, parks, recipients, rider, edit }
     }
 }
 
 impl From<Listed> for ListedJson {
-    fn from(Listed { identity, parks, recipients, rider }: Listed) -> Self {
-        Self(identity, parks.iter().map(|at| (at.partition, at.offset, at.timestamp)).collect(), recipients, rider)
+    fn from(Listed { identity, parks, recipients, rider, edit }: Listed) -> Self {
+        let last = rider.map(RiderOrEdit::Rider).or(edit.map(RiderOrEdit::Edit));
+        let recipients = Some(recipients).filter(|recipients| !recipients.is_empty() || last.is_some());
+        Self(identity, parks.iter().map(|at| (at.partition, at.offset, at.timestamp)).collect(), recipients, last)
     }
 }

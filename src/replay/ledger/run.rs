@@ -1,7 +1,7 @@
 //! One run, as its entries so far make it.
 
 use super::RecordState::{self, *};
-use super::{Counts, Cursor, Ends, Entry, Event, Guard, HookKind, Listed, Mark, Plan, Rider, Who};
+use super::{Counts, Cursor, Ends, Entry, Event, Guard, HookKind, Listed, ListedEdit, Mark, Plan, Rider, Who};
 use crate::pipeline::Recipient;
 use crate::runtime::prelude::*;
 
@@ -134,6 +134,8 @@ pub struct Run {
     pub(super) recipients: Vec<Vec<Recipient>>,
     /// The other parks of a slot's event.
     pub twins: HashMap<u32, Vec<Position>>,
+    /// What the plan's edit made of each slot's record.
+    pub edits: HashMap<u32, ListedEdit>,
     /// Why a slot is in its state, where that needs saying.
     pub whys: HashMap<u32, Arc<str>>,
     /// A backfill's marks that list origins or give a reason.
@@ -153,8 +155,10 @@ impl Run {
         };
         let detail = format!("{records} to {targets}{how}: {}", plan.selection);
         let detail = if note.is_empty() { detail } else { format!("{detail} ({note})") };
+        let step = |(action, detail)| TrailStep { at: entry.at, offset, by: by.clone(), action, detail };
+        let edit = plan.edit.as_ref().map(|edit| ("edit", edit.describe()));
         Self {
-            trail: vec![TrailStep { at: entry.at, offset, by: by.clone(), action: "planned", detail }],
+            trail: [("planned", detail)].into_iter().chain(edit).map(step).collect(),
             id: entry.id.clone(),
             planned_at: entry.at,
             rate: plan.rate,
@@ -178,7 +182,7 @@ impl Run {
     ) {
         self.slots.reserve_exact(events.len());
         let mut lists = HashMap::new();
-        for (place, Listed { identity, parks, recipients, rider }) in (0..).zip(events) {
+        for (place, Listed { identity, parks, recipients, rider, edit }) in (0..).zip(events) {
             let (Some(identity), Some((&park, twins))) = (identity, parks.split_first()) else { continue };
             let recipients = *lists.entry(recipients).or_insert_with_key(|list| {
                 self.recipients.push(list.clone());
@@ -186,6 +190,7 @@ impl Run {
             });
             let (previous, follower) = (link(place, identity, &parks), rider.map_or(0, |rider| rider.follower));
             self.slots.push(Slot { identity, park, state: Planned, batch: 0, follower, recipients, previous });
+            self.edits.extend(edit.map(|edit| (place, edit)));
             if !twins.is_empty() {
                 self.twins.insert(place, twins.to_vec());
             }
@@ -199,6 +204,11 @@ impl Run {
     /// The slots whose parks are sent, which is all but the riders.
     pub fn sent_slots(&self) -> &[Slot] {
         &self.slots[..self.slots.partition_point(|slot| slot.follower == 0)]
+    }
+
+    /// Each slot whose event an edit gave another identity, with that identity.
+    pub fn renamed(&self) -> impl Iterator<Item = (u32, Identity)> {
+        self.edits.iter().filter_map(|(place, edit)| Some((*place, edit.becomes?)))
     }
 
     pub fn riders_of(&self, slot: u32) -> &[u32] {

@@ -69,9 +69,10 @@ impl Ledger {
     }
 
     /// The runs that listed an event, those of copies too, and what became of it in each.
-    pub fn history(&self, dlq: &Dlq, identity: Identity) -> Vec<(&Run, RecordState)> {
+    pub fn history<'a>(&'a self, dlq: &'a Dlq, identity: Identity) -> Vec<(&'a Run, RecordState)> {
         let copies = self.chain(self.latest_copy.get(&identity)).filter(|(run, ..)| run.plan.dlq.is(dlq));
-        self.listings(dlq, identity).chain(copies).map(|(run, _, slot)| (run, slot.state)).collect()
+        let all = self.listings(dlq, identity).chain(copies).chain(self.renamed_listings(dlq, identity));
+        all.map(|(run, _, slot)| (run, slot.state)).collect()
     }
 
     /// Where else an event is listed for one of a plan's targets, as far as its parks' standing does not show that: in
@@ -99,8 +100,12 @@ impl Ledger {
         former.into_iter().chain([identity]).flat_map(move |identity| self.listings(dlq, identity))
     }
 
-    /// Latest first.
-    fn listings<'a, 'b>(&'a self, dlq: &'b Dlq, identity: Identity) -> impl Iterator<Item = Listing<'a>> + use<'a, 'b> {
+    /// The runs that listed an event for a replay, latest first.
+    pub fn listings<'a, 'b>(
+        &'a self,
+        dlq: &'b Dlq,
+        identity: Identity,
+    ) -> impl Iterator<Item = Listing<'a>> + use<'a, 'b> {
         self.listings_on_any_topic(identity).filter(move |(run, ..)| run.plan.dlq.is(dlq))
     }
 
@@ -113,7 +118,7 @@ impl Ledger {
         std::iter::successors(latest.and_then(|at| self.slot_at(*at)), |(.., slot)| self.slot_at(slot.previous?))
     }
 
-    fn slot_at(&self, (run, place): (u32, u32)) -> Option<Listing<'_>> {
+    pub(super) fn slot_at(&self, (run, place): (u32, u32)) -> Option<Listing<'_>> {
         let found = self.runs.get(run as usize)?;
         Some((found, (run as usize, place), found.slots.get(place as usize)?))
     }

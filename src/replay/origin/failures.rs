@@ -28,11 +28,16 @@ impl FailureReader {
             Some(_) => run.sent_park(record).map(OriginHint::Headers),
             None => hint_without_headers(&run.pipeline, &run.plan, record, park.as_ref()),
         };
+        // A consumer may carry a record's first origin along. The park of an edited one then has only its bytes to tell.
+        let is_edited = run.plan.edit.is_some() && may_differ && record.header(RUN_HEADER).is_none();
+        let by_bytes = follower.filter(|_| is_edited && names_an_older_record(run, hint)).map(|follower| {
+            OutputRecord::Failure { hint: bytes_hint(&run.pipeline, record), follower, may_differ: false }
+        });
         let failure = follower.zip(hint).map(|(follower, hint)| OutputRecord::Failure { hint, follower, may_differ });
         // A consumer that carries a record's first origin along parks it again under the same identity.
         let same_event =
             park.filter(|_| may_differ && follower == Some(0)).map(|park| OutputRecord::EventParked(park.identity));
-        failure.into_iter().chain(same_event)
+        failure.into_iter().chain(by_bytes).chain(same_event)
     }
 
     /// Which follower a failure belongs to. It is the plan's own unless it names a group that is seen to be another.
@@ -65,8 +70,19 @@ fn hint_without_headers(pipeline: &Pipeline, plan: &Plan, record: &Record, park:
             return Some(OriginHint::Origin(TargetOffset { target, partition, offset }));
         }
     }
+    Some(bytes_hint(pipeline, record))
+}
+
+fn names_an_older_record(run: &RunRecords, hint: Option<OriginHint>) -> bool {
+    let Some(OriginHint::Origin(place)) = hint else { return hint.is_none() };
+    let topic = &run.plan.targets[place.target];
+    let first = run.with_run(|run| Some(run.range.as_ref()?.0.at(topic, place.partition)));
+    first.ok().flatten().is_some_and(|first| place.offset < first)
+}
+
+fn bytes_hint(pipeline: &Pipeline, record: &Record) -> OriginHint {
     let failed = pipeline.format.outgoing(record).map(|it| Fingerprint::of(it.key.as_deref(), it.value.as_deref()));
-    Some(OriginHint::Bytes(failed.unwrap_or_else(|_| Fingerprint::of_record(record))))
+    OriginHint::Bytes(failed.unwrap_or_else(|_| Fingerprint::of_record(record)))
 }
 
 #[cfg(test)]

@@ -106,6 +106,10 @@ pub struct LoadedPark {
     pub record: Outgoing,
     /// Set until its original has been looked for.
     pub incomplete: Option<IncompletePark>,
+    /// The park without its value, if the record is to be edited.
+    pub park: Option<Record<'static>>,
+    /// Whether the record's value is the park's own, and not taken out of it or read from the origin.
+    pub is_parks_value: bool,
 }
 
 type Page = Vec<Result<LoadedPark, &'static str>>;
@@ -148,7 +152,10 @@ pub fn load_originals(
         let unread = if park.wanted.is_some() { NoOriginal::NotRead } else { NoOriginal::NotNamed };
         let planned = loaded.origin.as_ref().and_then(|topic| plan.origins.get(topic));
         match originals.found.remove(&at).unwrap_or(Err(unread)) {
-            Ok((original, _)) => loaded.record = original,
+            Ok((original, _)) => {
+                loaded.is_parks_value &= loaded.record.value == original.value;
+                loaded.record = original
+            }
             Err(missing) if park.goes_as_it_is(plan, planned, missing) => {}
             Err(missing) => *entry = Err(missing.why()),
         }

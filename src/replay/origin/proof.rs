@@ -61,6 +61,7 @@ impl Proof for NotParkedAgain {
             check_originals(&self.replays, &self.pipeline, &mut proposal.plan, found, job)?;
         }
         check_compaction(&self.replays, proposal, found, job)?;
+        self.replays.check_edits(proposal, found, job, |_, _| {})?;
         let include = &Reason::included_in(&proposal.plan);
         let going = || found.iter().filter(|it| it.goes(include));
         let origins = BTreeMap::from_iter(going().filter_map(|candidate| candidate.target.as_deref()).counts());

@@ -1,9 +1,11 @@
 //! What a plan sends and what it leaves out. Nothing here does I/O.
 
 mod parks;
+mod preview;
 mod proposal;
 mod reason;
 
 pub use parks::{Candidate, IndexedPark, group_by_event};
+pub use preview::{EditPreview, EditSample};
 pub use proposal::{Choices, Proposal};
 pub use reason::{LeftOut, Omissions, Reason};

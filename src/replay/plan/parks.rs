@@ -5,7 +5,7 @@ use std::cell::LazyCell;
 use super::{Omissions, Reason};
 use crate::parks::ParkEntry;
 use crate::pipeline::Recipient;
-use crate::replay::ledger::{Listed, Run, Standing, Twins};
+use crate::replay::ledger::{Listed, ListedEdit, Run, Standing, Twins};
 use crate::replay::sender::Fingerprint;
 use crate::runtime::prelude::*;
 
@@ -42,6 +42,8 @@ pub struct Candidate {
     pub incomplete: bool,
     /// The record that goes in place of such a park, once it has been found.
     pub original: Option<Fingerprint>,
+    /// What the plan's edit makes of its record, and whether that differs from the record.
+    pub edit: Option<(ListedEdit, bool)>,
     pub target: Option<Arc<str>>,
     pub recipients: Vec<Recipient>,
     /// Whether each of its parks names exactly those recipients.
@@ -58,6 +60,11 @@ impl Candidate {
 
     pub fn has(&self, reason: Reason) -> bool {
         self.objections.iter().any(|(objection, _)| *objection == reason)
+    }
+
+    /// The identity that the plan's edit gives its event, if that is another.
+    pub fn becomes(&self) -> Option<Identity> {
+        self.edit.and_then(|(edit, _)| edit.becomes)
     }
 
     /// Whether it was selected, and failed in the pipeline's own group.
@@ -101,7 +108,8 @@ impl Candidate {
     }
 
     pub fn into_listed(self) -> Listed {
-        Listed { identity: Some(self.identity), parks: self.parks, recipients: self.recipients, rider: None }
+        let edit = self.edit.map(|(edit, _)| edit);
+        Listed { identity: Some(self.identity), parks: self.parks, recipients: self.recipients, rider: None, edit }
     }
 }
 
@@ -163,6 +171,7 @@ fn candidate(parks: &[IndexedPark], twins: Twins) -> Option<Candidate> {
         retried: first.entry.retried,
         incomplete: first.entry.incomplete,
         original: None,
+        edit: None,
         target: first.target.clone(),
         recipients: Recipient::all_of(open.iter().map(|park| park.recipients)),
         agrees_on_recipients: open.iter().all(|park| park.has_recipients && park.recipients == first.recipients),

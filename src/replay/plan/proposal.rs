@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Candidate, Omissions, Reason};
+use super::{Candidate, EditPreview, Omissions, Reason};
+use crate::edit::EditSpec;
 use crate::pipeline::Pipeline;
 use crate::replay::source::ReplaySource;
 use crate::replay::{DoneWhen, Listed, Plan, Rider};
@@ -15,6 +16,8 @@ pub struct Choices {
     pub rate: Option<u32>,
     pub canary: Option<u32>,
     pub note: String,
+    /// What to change in each record. An empty one is no edit.
+    pub edit: EditSpec,
     /// The topic to send to, in place of the pipeline's own.
     pub to: Option<String>,
     /// The group whose commits on that topic settle the parks, where it is not the failed group or its retry group.
@@ -45,12 +48,15 @@ pub struct Proposal {
     pub refusals: Vec<String>,
     /// A retry topic that only the failed group reads, for the operator to choose as `Choices::to`.
     pub retry_topic: Option<String>,
+    /// Set if the plan has an edit.
+    pub edit: Option<EditPreview>,
 }
 
 impl Proposal {
     pub fn new(pipeline: Arc<Pipeline>, plan: Plan, note: String) -> Self {
         let (seen, events, source, times, left_out, included, facts, refusals) = Default::default();
         let (undecodable, retry_topic) = Default::default();
+        let edit = plan.edit.clone().map(|spec| EditPreview { spec, ..EditPreview::default() });
         Self {
             pipeline,
             plan,
@@ -65,6 +71,7 @@ impl Proposal {
             refusals,
             undecodable,
             retry_topic,
+            edit,
         }
     }
 
@@ -127,7 +134,14 @@ impl Proposal {
             }
             unselected += candidate.parks.len() as u64 - selected;
             self.count(candidate.failed_at);
+            if let Some((preview, (_, is_changed))) = self.edit.as_mut().zip(candidate.edit) {
+                *if is_changed { &mut preview.changed } else { &mut preview.unchanged } += 1;
+            }
             events.push(candidate.into_listed());
+        }
+        if let Some(EditPreview { samples, .. }) = &mut self.edit {
+            samples.retain(|sample| events.iter().any(|event| event.parks.first() == Some(&sample.park)));
+            samples.truncate(EditPreview::SAMPLES);
         }
         if unselected > 0 {
             let parks = plural(unselected, "park");
@@ -175,6 +189,7 @@ impl Proposal {
     pub fn headline(&self) -> String {
         let (events, parks) = (plural(self.plan.records, "event"), plural(self.plan.records, "park"));
         let target = format!("{} on {}", self.plan.targets.join(", "), self.plan.cluster);
+        let target = if self.plan.edit.is_some() { format!("{target}, edited") } else { target };
         let headline = match &self.plan.backfill {
             _ if self.is_empty() => format!("Nothing to send for {}", self.pipeline.name),
             Some(backfill) if backfill.partial => format!("Send {events} for a partial backfill to {target}"),
@@ -189,6 +204,7 @@ impl Proposal {
     /// Everything but the headline and what is left out, as labels and untrusted text.
     pub fn lines(&self, now: Millis) -> Vec<(&'static str, String)> {
         let mut lines = vec![("Selection", format!("{}: {}", self.pipeline.name, self.plan.selection))];
+        lines.extend(self.edit.iter().flat_map(EditPreview::lines));
         if let Some((oldest, newest)) = self.times {
             let (from, to) = (text::age(now - newest), text::age(now - oldest));
             let ages = if from == to { from } else { format!("{from} to {to}") };
@@ -261,6 +277,7 @@ impl Proposal {
             "copies": self.plan.is_copy(),
             "settled_by": (!self.plan.is_copy()).then(|| self.plan.reader()),
             "retry_topic": self.retry_topic,
+            "edit": self.edit,
             "rate": self.plan.rate,
             "canary": self.plan.canary,
             "oldest": self.times.map(|(oldest, _)| text::time(oldest)),

@@ -31,6 +31,7 @@ pub enum Reason {
     CrashesWorker,
     Unreadable,
     NoOriginal,
+    EditFailed,
     UnsafeTarget,
     NoPartialPass,
     OtherGroup,

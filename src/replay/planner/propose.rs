@@ -1,7 +1,9 @@
 //! Plans a replay of parks: finds their events, and checks everything that could speak against sending each.
 
+use crate::edit::RecordEditor;
 use crate::parks::{ParkEntry, Selection};
 use crate::pipeline::{FailedGroup, Pipeline};
+use crate::replay::ledger::Slot;
 use crate::replay::origin::check_other_topics;
 use crate::replay::plan::{Candidate, Choices, Omissions, Proposal, Reason};
 use crate::replay::redirect::{Copies, check_earlier_copies, refuse_several_groups};
@@ -51,6 +53,7 @@ impl Replays {
     /// One proposal for each pipeline that the choice reaches, or for each group that parks on a discovered topic.
     pub fn propose(&self, choice: ParkChoice, choices: Choices) -> Task<Vec<Proposal>> {
         self.task(move |replays, job| {
+            RecordEditor::new(&choices.edit)?;
             let mut chosen = replays.choose(&choice, job)?;
             // A pipeline of which nothing was chosen would only be noise beside the others.
             if chosen.iter().any(|one| !one.positions.is_empty()) {
@@ -127,7 +130,9 @@ impl Replays {
             let slots = || (0..).zip(&run.slots).filter(|(_, slot)| states.contains(&slot.state));
             let parks: Vec<Position> = slots().flat_map(|(place, _)| run.parks_of(place)).copied().collect();
             let own = slots().filter(|(_, slot)| slot.follower == 0);
-            (run.plan.clone(), own.map(|(_, slot)| slot.identity).collect::<HashSet<_>>(), parks)
+            let sent_as =
+                |(place, slot): (u32, &Slot)| [Some(slot.identity), run.edits.get(&place).and_then(|it| it.becomes)];
+            (run.plan.clone(), own.flat_map(sent_as).flatten().collect::<HashSet<_>>(), parks)
         })?;
         let own = self.find_pipeline(&plan).with_context(|| {
             format!("no pipeline of this profile has the parks of `{}` on {}", plan.dlq.topic, plan.cluster)
@@ -200,7 +205,9 @@ impl Replays {
 
 /// What becomes of every park on its way, whatever else the operator asks for.
 fn usual_edits(Proposal { pipeline, plan, .. }: &Proposal) -> String {
-    let (edits, added) = (pipeline.format.edits(), "parkwatch adds two headers, and the time of sending");
+    let first = if plan.edit.is_some() { "before yours, " } else { "" };
+    let edits = format!("{first}{}", pipeline.format.edits());
+    let added = "parkwatch adds two headers, and the time of sending";
     match plan.redirect {
         None => format!("{edits}; {added}"),
         Some(_) => {

@@ -29,6 +29,7 @@ impl ReplayContext {
             cluster_id: cluster.id(),
             targets: Vec::from_iter(pipeline.target_topic().map(String::from)),
             group: pipeline.target_group().unwrap_or_default().to_owned(),
+            edit: Some(choices.edit.clone()).filter(|edit| !edit.is_empty()),
             proof: proof.done_when(),
             selection,
             included: choices.include.iter().map(|reason| reason.name().into()).collect(),

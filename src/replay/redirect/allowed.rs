@@ -15,7 +15,9 @@ impl ReplayContext {
             return refusal(flaw);
         }
         let cluster = self.target_cluster(pipeline)?;
-        cluster.partitions(topic)?;
+        if let Err(error) = answered(cluster.partitions(topic))? {
+            bail!(error.message);
+        }
         // Only such a consumer's own route settles its parks, so it would process a copy of a park that still waits.
         let groups = [pipeline.group.as_deref(), pipeline.target_group()].into_iter().flatten().unique();
         for group in groups.filter(|_| !pipeline.replays_to_origin()) {

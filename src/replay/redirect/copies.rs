@@ -37,6 +37,7 @@ impl Proof for Copies {
             check_redirected(&self.replays, proposal, found, job)?;
         }
         check_compaction(&self.replays, proposal, found, job)?;
+        self.replays.check_edits(proposal, found, job, |_, _| {})?;
         say_originals(proposal, found);
         Ok(HashSet::new())
     }

@@ -1,6 +1,7 @@
 //! A run in detail: its records, why they are in their states, and who did what.
 
 use super::RunSummary;
+use crate::edit::EditSpec;
 use crate::replay::{RecordState, Run, TrailStep};
 use crate::runtime::Report;
 use crate::runtime::prelude::*;
@@ -111,6 +112,7 @@ impl Report for Audit {
             ("Selection", run.selection.clone()),
             ("Target", run.target()),
             ("Settled by", run.settled_by.clone().unwrap_or("nobody: these are copies".into())),
+            ("Edit", run.edit.as_ref().map(EditSpec::describe).unwrap_or_default()),
             ("Planned", format!("{} by {}", text::time(run.planned_at), run.by)),
             ("Note", run.note.clone()),
             ("Included", self.included.join(", ")),

@@ -1,5 +1,6 @@
 //! How a run stands: its state, its figures, and what the operator can do next.
 
+use crate::edit::EditSpec;
 use crate::replay::RecordState::{self, *};
 use crate::replay::sender::Ending;
 use crate::replay::{Counts, DoneWhen, Guard, Run, SendError, Who};
@@ -125,6 +126,7 @@ pub struct RunSummary {
     pub targets: Vec<String>,
     /// The group whose commits settle its parks. `None` for copies, which settle none.
     pub settled_by: Option<String>,
+    pub edit: Option<EditSpec>,
     pub cluster: String,
     pub selection: String,
     pub note: String,
@@ -194,6 +196,7 @@ impl RunSummary {
             backfill: plan.backfill.is_some(),
             dlq_topic: plan.dlq.topic.clone(),
             targets: plan.targets.clone(),
+            edit: plan.edit.clone(),
             settled_by: (!plan.is_copy()).then(|| plan.reader().into()),
             cluster: plan.cluster.clone(),
             selection: plan.selection.clone(),

@@ -1,7 +1,8 @@
 //! Whether something else has replayed a park's event, by the processor's own topics and tables.
 
 use super::processor::{Processor, queries_for};
-use super::{ClickHouse, read_event};
+use super::renamed::{OtherIdentities, check_ledger};
+use super::{ClickHouse, LagoEvent, read_event};
 use crate::replay::plan::{Candidate, Proposal, Reason};
 use crate::runtime::prelude::*;
 
@@ -10,17 +11,25 @@ const TABLE_LAG: Millis = 3_600_000;
 
 impl Processor {
     /// Objects to the candidates, which are in the order of their identities, that are queued or were processed.
-    pub fn check_replayed(&self, proposal: &mut Proposal, candidates: &mut [Candidate], job: &Job) -> Result<()> {
+    /// `renamed` are the events as the plan's edit makes them, where that changes their identity.
+    pub fn check_replayed(
+        &self,
+        proposal: &mut Proposal,
+        candidates: &mut [Candidate],
+        renamed: Vec<LagoEvent>,
+        job: &Job,
+    ) -> Result<()> {
         self.note_ends(&self.enriched, &mut proposal.plan)?;
         if candidates.iter().any(|it| it.partial && it.is_sendable()) {
             self.note_ends(&self.expanded, &mut proposal.plan)?;
         }
-        let mut found = EarlierOutputs { candidates, outputs: BTreeMap::new() };
+        let others = self.replays.ledger.last_known(|ledger| check_ledger(ledger, &proposal.plan.dlq, candidates));
+        let mut found = EarlierOutputs { candidates, others, outputs: BTreeMap::new() };
         if proposal.refusals.is_empty() {
             let why = format!("their events are on {}, and the consumer has yet to read them", self.raw).into();
             self.read_queued(job, |event, _| found.see_queued(event.identity, event.partial, &why))?;
         }
-        let asked = self.clickhouse()?.map(|clickhouse| self.ask_clickhouse(&clickhouse, &mut found, job));
+        let asked = self.clickhouse()?.map(|clickhouse| self.ask_clickhouse(&clickhouse, &mut found, renamed, job));
         if let Some(Err(error)) = &asked {
             job.check()?;
             proposal.say("Not checked", format!("{error:#}"));
@@ -43,9 +52,15 @@ impl Processor {
     }
 
     /// The index keeps only hashes, so the parks are read again for the fields that a query needs.
-    fn ask_clickhouse(&self, clickhouse: &ClickHouse, found: &mut EarlierOutputs, job: &Job) -> Result<()> {
+    fn ask_clickhouse(
+        &self,
+        clickhouse: &ClickHouse,
+        found: &mut EarlierOutputs,
+        mut events: Vec<LagoEvent>,
+        job: &Job,
+    ) -> Result<()> {
         job.stage("Checking ClickHouse for earlier replays");
-        let (parks, mut events) = (found.candidates.iter().filter(|it| is_checkable(it, false)), Vec::new());
+        let parks = found.candidates.iter().filter(|it| is_checkable(it, false));
         self.replays.read_parks(&self.pipeline, parks.map(|it| (it.parks[0], ())), job, |(), park| {
             events.extend(self.pipeline.format.outgoing(park).ok().and_then(|record| read_event(&record.value?)));
         })?;
@@ -67,6 +82,7 @@ impl Processor {
 struct EarlierOutputs<'a> {
     /// In the order of their identities.
     candidates: &'a mut [Candidate],
+    others: OtherIdentities,
     /// For each event that has an output: whether one came after it failed, and where that shows.
     outputs: BTreeMap<Identity, (bool, Arc<str>)>,
 }
@@ -82,8 +98,20 @@ fn find(candidates: &mut [Candidate], identity: Identity) -> Option<&mut Candida
 }
 
 impl EarlierOutputs<'_> {
+    /// Objects to the candidates that have this identity besides their own.
+    fn see_other(&mut self, event: Identity, reason: Reason, why: impl Fn() -> Arc<str>) {
+        for at in self.others.get(&event).into_iter().flatten() {
+            if self.candidates[*at].is_sendable() {
+                self.candidates[*at].object(reason, why());
+            }
+        }
+    }
+
     /// A full pass stands in for a partial one, and not the other way round.
     fn see_queued(&mut self, event: Identity, partial: bool, why: &Arc<str>) {
+        if !partial {
+            self.see_other(event, Reason::Queued, || why.clone());
+        }
         if let Some(candidate) = find(self.candidates, event).filter(|it| it.is_sendable() && (it.partial || !partial))
         {
             candidate.object(Reason::Queued, why.clone());
@@ -98,11 +126,19 @@ impl EarlierOutputs<'_> {
             (false, true) => it.failed_at.saturating_sub(TABLE_LAG),
             (false, false) => it.came_at,
         };
-        self.candidates.iter().filter(|it| is_checkable(it, partial)).map(since).min()
+        // The event that an edit makes of it can have come at any time.
+        let edited =
+            self.others.values().flatten().map(|at| &self.candidates[*at]).filter(|it| !partial && it.is_sendable());
+        let edited = edited.map(|it| if has_table { since(it) } else { 0 });
+        self.candidates.iter().filter(|it| is_checkable(it, partial)).map(since).chain(edited).min()
     }
 
     /// A partial park's event had expanded records before it failed anyway, so only a later one counts.
     fn see_output(&mut self, event: Identity, partial: bool, at: Millis, source: &Arc<str>) {
+        if !partial {
+            let why = || format!("their events, by the name that an edit gives or gave them, show on {source}").into();
+            self.see_other(event, Reason::AlreadyReplayed, why);
+        }
         let Some(candidate) = find(self.candidates, event).filter(|it| is_checkable(it, partial)) else { return };
         let is_later = at >= candidate.failed_at;
         if is_later || !(partial || self.outputs.contains_key(&event)) {
@@ -140,7 +176,8 @@ mod tests {
     fn objections(partial: bool, blind: Option<Millis>, see: impl Fn(&mut EarlierOutputs, Identity)) -> Vec<Reason> {
         let mut parks = [Candidate { partial, ..candidate(1) }];
         let event = parks[0].identity;
-        let mut found = EarlierOutputs { candidates: &mut parks, outputs: BTreeMap::new() };
+        let mut found =
+            EarlierOutputs { candidates: &mut parks, others: OtherIdentities::new(), outputs: BTreeMap::new() };
         see(&mut found, event);
         found.object([blind; 2]);
         reasons(&parks[0])

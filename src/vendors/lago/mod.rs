@@ -11,6 +11,7 @@ pub mod preset;
 mod processor;
 mod proof;
 pub mod records;
+mod renamed;
 mod rules;
 pub mod variables;
 

@@ -4,6 +4,7 @@ use super::canary::Canary;
 use super::dropped::DropCheck;
 use super::outside::ReprocessWatch;
 use super::processor::{Processor, is_of_run};
+use super::renamed::check_collisions;
 use super::{LagoEvent, OutputRules, ProcessorWorld, read_event};
 use crate::kafka::Span;
 use crate::record::Outgoing;
@@ -32,7 +33,15 @@ impl Proof for Processor {
 
     fn check_plan(&self, proposal: &mut Proposal, found: &mut [Candidate], job: &Job) -> Result<HashSet<Identity>> {
         self.check_partial_parks(found, job)?;
-        self.check_replayed(proposal, found, job)?;
+        let mut renamed = Vec::new();
+        self.replays.check_edits(proposal, found, job, |candidate, record| {
+            renamed.extend(candidate.becomes().and_then(|_| read_event(record.value.as_ref()?)))
+        })?;
+        self.check_replayed(proposal, found, renamed, job)?;
+        if let events @ 1.. = check_collisions(found, &Reason::included_in(&proposal.plan)) {
+            let how = "Each was checked under both, and is followed under the new one";
+            proposal.warn("New identity", format!("the edit changes what names {}. {how}", plural(events, "event")));
+        }
         self.lead_partial_parks(proposal, found, job)
     }
 
@@ -173,9 +182,12 @@ impl RunChecks for OutputChecks {
         }
         if !run.plan.is_partial() {
             self.read_inputs(run, others, job)?;
-            withhold(items, "something else has replayed its event since the plan", |item| {
-                self.replayed.has(item.identity, item.partial)
-            });
+            run.with_run(|run| {
+                withhold(items, "something else has replayed its event since the plan", |item| {
+                    let unedited = item.slot.and_then(|slot| run.slots.get(slot as usize)).map(|slot| slot.identity);
+                    unedited.into_iter().chain([item.identity]).any(|event| self.replayed.has(event, item.partial))
+                })
+            })?;
         }
         Ok(run.plan.backfill.is_none() && self.is_clear(run)?)
     }

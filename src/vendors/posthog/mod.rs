@@ -1,6 +1,7 @@
 //! PostHog's CDP events consumer: its events, its parks and its workflows.
 
 pub mod alerts;
+pub mod edits;
 pub mod event;
 mod flows;
 pub mod loops;

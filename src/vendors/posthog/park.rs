@@ -122,7 +122,7 @@ fn is_cdp_park(record: &Record) -> bool {
 }
 
 /// Whether the ingestion consumer parked it, or another that writes the same headers.
-fn is_ingestion_park(record: &Record) -> bool {
+pub fn is_ingestion_park(record: &Record) -> bool {
     let has_another_step = record.header_text("dlq_step").is_some_and(|step| !STEPS.contains(&&*step));
     let has_another_origin = names(record, "dlq_topic", "events_plugin_ingestion");
     (has_another_origin || (has_another_step && record.header("dlq_topic").is_some())) && !is_cdp_park(record)

@@ -101,6 +101,8 @@ impl BackfillDraft {
 impl Processor {
     pub fn propose(self: &Arc<Self>, request: &BackfillRequest, choices: &Choices, job: &Job) -> Result<Proposal> {
         let (BackfillRequest { scope, partial, source, .. }, replays) = (request.clone(), &self.replays);
+        let is_plain = choices.edit.is_empty() && choices.to.is_none() && choices.settled_by.is_none();
+        ensure!(is_plain, "a backfill takes no edit and no other target; only a replay of parks does");
         replays.ledger.sync(job)?;
         let mut proposal = replays.begin_proposal(&self.pipeline, &**self, scope.describe(), choices)?;
         let clickhouse = self.clickhouse()?.filter(|_| source != SourceChoice::Kafka);

@@ -7,6 +7,7 @@ use crate::pipeline::ParkKey;
 use crate::replay::plan::{Omissions, Reason};
 use crate::replay::{BackfillSource, Cursor, Listed, ListedParks, RecordState, ReplaySource, RunRecords, Scope};
 use crate::runtime::prelude::*;
+use crate::vendors::lago::renamed::went_on_renamed;
 use crate::vendors::lago::{ClickHouse, Processor, StoredEvent, WhichRows};
 
 pub type ParksByEvent = HashMap<Identity, Listed>;
@@ -84,9 +85,13 @@ impl Processor {
                 let reason = barred_by_ledger(ledger, &dlq, park, partial, own)?;
                 Some((park.identity, (reason, if reason == Reason::Held { held.clone() } else { dismissed.clone() })))
             };
+            let why: Arc<str> = "a replay edited them into other events, so they would be billed twice".into();
+            let renamed = ledger.renamed_identities().filter(|event| went_on_renamed(ledger, &dlq, *event).is_some());
+            let renamed = renamed.map(|event| (event, (Reason::AlreadyReplayed, why.clone())));
             self.replays.parks.read(|index| {
                 let indexes = sharing.iter().map(|pipeline| index.of(pipeline.id));
-                indexes.flat_map(|parks| parks.entries().map(|entry| parks.key(entry))).filter_map(bar).collect()
+                let parks = indexes.flat_map(|parks| parks.entries().map(|entry| parks.key(entry)));
+                parks.filter_map(bar).chain(renamed).collect()
             })
         })
     }

@@ -1,7 +1,8 @@
 //! The edits that are made to a raw event. Each sets one member, and every other byte stays as it was.
 
-use super::event::{API, Fields, member};
-use crate::record::skim;
+use super::event::{API, Fields, member, read_event};
+use crate::pipeline::BadEdit;
+use crate::record::{Outgoing, skim};
 
 /// `None` unless `object` is a JSON object.
 fn set(object: &[u8], name: &str, value: &[u8]) -> Option<Vec<u8>> {
@@ -61,4 +62,21 @@ pub fn harmless_form(event: &[u8], properties: Option<&[u8]>) -> Option<Vec<u8>>
         true => as_from_api(event, true),
         false => as_from_api(&set(event, "properties", properties?)?, true),
     }
+}
+
+/// Judges an operator's edit, and gives the event the key that goes with what it says now.
+pub fn judge_edit(old: &Outgoing, new: &mut Outgoing) -> Result<(), BadEdit> {
+    if old.value == new.value {
+        return Ok(());
+    }
+    let [before, after] = [old, new].map(|record| record.value.as_deref().unwrap_or_default());
+    let fields = Fields::read(after).ok_or(BadEdit::Refused("the edit leaves no event that names a transaction"))?;
+    // The probe of a partial pass is made from the event's earlier output, and would undo the edit.
+    if [before, after].into_iter().filter_map(read_event).any(|event| event.partial) {
+        return Err(BadEdit::Refused(
+            "an event that asks for a partial pass takes no edit, and no edit may ask for one",
+        ));
+    }
+    new.key = fields.outgoing(Vec::new()).key;
+    Ok(())
 }

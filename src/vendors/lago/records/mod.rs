@@ -8,7 +8,7 @@ mod stored;
 pub mod tests;
 mod time;
 
-pub use edit::{for_backfill, harmless_form};
+pub use edit::{for_backfill, harmless_form, judge_edit};
 pub use event::{Fields, LagoEvent, member, read_event};
 pub use park::{LagoFormat, is_lago};
 pub use stored::{StoredEvent, rebuild};

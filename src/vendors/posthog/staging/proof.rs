@@ -38,6 +38,7 @@ impl Proof for Worker {
         let (passed, topic_id) = self.passed(&proposal.plan.dlq, &commits)?;
         object_to_passed(found, &proposal.plan, &passed, &commits, now());
         proposal.plan.proof = DoneWhen::Worker { passed, topic_id };
+        self.replays.check_edits(proposal, found, job, |_, _| {})?;
         if proposal.refusals.is_empty() {
             proposal.refusals.extend(self.would_repeat(job)?);
         }
