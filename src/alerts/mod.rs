@@ -26,7 +26,7 @@ impl Severity {
     pub fn of(rule: Rule) -> Self {
         match rule {
             Rule::Mismatch | Rule::UnparkedErrors | Rule::ParkWrites | Rule::Stalled => Self::Critical,
-            Rule::Loop | Rule::WrongTopic => Self::Critical,
+            Rule::Loop | Rule::WrongTopic | Rule::SkipStopped => Self::Critical,
             Rule::ShareFalling | Rule::ParkSurge | Rule::ParksExpiring | Rule::StaleSource => Self::Warning,
             Rule::NewReason | Rule::RunStopped => Self::Warning,
             Rule::BulkTagging => Self::Notice,

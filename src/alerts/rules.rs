@@ -3,6 +3,7 @@
 use super::{AlertSettings, Finding, Rule};
 use crate::parks::{PipelineParks, ReasonSummary, Summary};
 use crate::record::text::{age, share};
+use crate::replay::skip::SkipSummary;
 use crate::replay::{LedgerHealth, RecordState, ReplaysReport, RunState, RunSummary};
 use crate::rollout::Rollout;
 use crate::rollout::fleet::FleetReport;
@@ -58,6 +59,19 @@ impl Rules<'_> {
     /// Without the ledger, every run's holder would seem silent.
     pub fn stopped_runs(&self, replays: &ReplaysReport) -> Vec<Finding> {
         replays.runs.iter().filter(|_| replays.ledger == LedgerHealth::Readable).filter_map(stopped_run).collect()
+    }
+
+    /// A skip that nobody is working on may have left its consumer stopped.
+    pub fn stopped_skips(&self, skips: &[SkipSummary], ledger: &LedgerHealth) -> Vec<Finding> {
+        let finding = |skip: &SkipSummary| {
+            Finding::new(
+                Rule::SkipStopped,
+                &skip.group,
+                format!("{}; skip that partition again to finish it", skip.what()),
+            )
+        };
+        let abandoned = skips.iter().filter(|skip| *ledger == LedgerHealth::Readable && skip.is_abandoned(self.now));
+        abandoned.unique_by(|skip| &skip.group).map(finding).collect()
     }
 
     pub fn window(&self) -> Millis {

@@ -19,6 +19,7 @@ pub enum Rule {
     BulkTagging,
     WrongTopic,
     RunStopped,
+    SkipStopped,
 }
 
 impl Rule {
@@ -38,6 +39,7 @@ impl Rule {
             Self::BulkTagging => "BULK TAGS",
             Self::WrongTopic => "WRONG TOPIC",
             Self::RunStopped => "RUN STOPPED",
+            Self::SkipStopped => "SKIP STOPPED",
         }
     }
 }

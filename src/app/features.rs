@@ -8,6 +8,7 @@ use crate::consumers::{Consumer, ConsumerSettings, ConsumerWatch};
 use crate::kafka::{Clusters, Subscription, Topic};
 use crate::parks::{ArrivalCounter, Parks, arrivals};
 use crate::pipeline::{Context, Discovery, Registry, Watchers};
+use crate::replay::skip::Skips;
 use crate::replay::{EventHistory, LedgerStandings, ReplayContext, Replays, SharedLedger, follow_ledger};
 use crate::rollout::Scrapers;
 use crate::rollout::busy_topic::BusyTopic;
@@ -18,7 +19,7 @@ use crate::vendors::lago::Backfills;
 use crate::vendors::posthog::loops::load::FlowsLoader;
 use crate::vendors::posthog::metrics::{METRIC_NAMES, count_invocations};
 use crate::vendors::posthog::observer::EventObserver;
-use crate::vendors::{proofs, registry};
+use crate::vendors::{own_presets, proofs, registry};
 
 /// Which workers to start. A headless command reads only what it reports.
 #[derive(Clone, Debug, Default)]
@@ -74,6 +75,7 @@ pub struct App {
     pub parks: Parks,
     pub replays: Replays,
     pub backfills: Backfills,
+    pub skips: Skips,
     scrapers: Arc<Scrapers>,
     pub consumers: ConsumerWatch,
     new_parks: Watchers<ArrivalCounter>,
@@ -135,6 +137,7 @@ impl App {
         };
         let app = Self {
             replays: Replays::start(replays.clone(), proofs(config.clickhouse.clone()), watch.replays),
+            skips: Skips::new(replays.clone(), &config.profile_pipelines, own_presets()),
             backfills: Backfills { replays, clickhouse: config.clickhouse.clone() },
             parks,
             discovery,
@@ -171,6 +174,7 @@ impl App {
     pub fn snapshot(&self) -> Snapshot {
         let mut snapshot = Snapshot {
             replays: self.replays.report(),
+            unfinished_skips: self.skips.unfinished(),
             now: now(),
             sources: self.context.sources.list(),
             discovery: self.discovery.as_ref().map(Discovery::report),
@@ -256,8 +260,9 @@ impl App {
         })
     }
 
-    /// Returns at once, unless this process holds a run: that is first left paused.
+    /// Returns at once, unless this process holds a run or a skip: that is first brought to rest.
     pub fn stop(&self) {
+        self.skips.leave();
         self.replays.leave();
         self.context.stop();
     }

@@ -8,6 +8,7 @@ use crate::gates::{CheckPlan, CheckReport};
 use crate::parks::{NewParks, PipelineParks};
 use crate::pipeline::DiscoveryReport;
 use crate::replay::ReplaysReport;
+use crate::replay::skip::SkipSummary;
 use crate::rollout::Rollout;
 use crate::rollout::busy_topic::{BusyTopicReport, Observed};
 use crate::rollout::fleet::FleetReport;
@@ -44,6 +45,7 @@ pub struct Snapshot {
     pub events_error: Option<String>,
     pub flows: Arc<Flows>,
     pub replays: ReplaysReport,
+    pub unfinished_skips: Vec<SkipSummary>,
 }
 
 impl Snapshot {
@@ -94,6 +96,7 @@ impl Snapshot {
         found.extend(self.parks.iter().flat_map(|parks| rules.parks(parks)));
         found.extend(self.sources.iter().filter_map(|source| rules.stale_source(source)));
         found.extend(rules.stopped_runs(&self.replays));
+        found.extend(rules.stopped_skips(&self.unfinished_skips, &self.replays.ledger));
         found.extend(posthog::alerts::findings(rules, self.metrics.as_deref(), &self.loops(), &self.replays));
         found
     }

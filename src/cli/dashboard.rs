@@ -8,6 +8,7 @@ use signal_hook::iterator::Signals;
 use super::switch;
 use crate::cli::prelude::*;
 use crate::demo::{Demo, scale_worker};
+use crate::replay::skip::SkipResult;
 use crate::tui::{Dashboard, Departure, ProfileSwitch};
 
 pub fn run(options: &Options) -> Outcome {
@@ -31,7 +32,15 @@ fn stop(app: &App) {
         let id = clean(&hold.id);
         output::note(format!("Ending the batch in flight of {id}. To carry on: parkwatch replay resume {id}"));
     }
+    let skips = app.skips.running();
+    skips.iter().for_each(|skip| output::note(format!("Bringing the skip {} to rest.", clean(&skip.id))));
     app.stop();
+    for skip in skips {
+        let unfinished =
+            format!("{} is unfinished, and its consumer may be stopped. Skip that partition again.", skip.id);
+        let ended = |it: SkipResult| [format!("{}.", it.headline())].into_iter().chain(it.details()).join("\n");
+        output::note(skip.result().map_or(unfinished, ended));
+    }
 }
 
 #[derive(Debug, clap::Args)]

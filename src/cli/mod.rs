@@ -19,6 +19,7 @@ mod prelude;
 mod profile;
 mod replay;
 mod rollout;
+mod skip;
 mod status;
 mod switch;
 mod tail;
@@ -36,7 +37,7 @@ use crate::runtime::limits;
 /// Without a command it opens the dashboard.
 #[derive(Debug, Parser)]
 #[command(version, max_term_width = 110)]
-#[command(after_help = "Exit codes: 0 fine, 1 a gate failed or a replay did not complete, 2 usage or configuration, \
+#[command(after_help = "Exit codes: 0 fine, 1 a gate failed or a write did not complete, 2 usage or configuration, \
                         3 a source could not be reached.")]
 pub struct Cli {
     #[command(subcommand)]
@@ -52,6 +53,8 @@ enum Command {
     /// Replay parks or backfill events, and list, steer or audit the runs
     #[command(subcommand)]
     Replay(replay::ReplayCommand),
+    /// Park the record that --group is stuck on, and move its commit past it
+    Skip(skip::SkipArgs),
     /// The dashboard on an embedded broker, with simulated pipelines
     Demo(dashboard::DemoArgs),
     /// Test the brokers, login, topics, groups and other sources, and say how to mend each fault. Writes nothing
@@ -99,6 +102,7 @@ fn run(Cli { command, options }: Cli) -> Outcome {
         None => dashboard::run(&options),
         Some(Command::Status(args)) => status::run(&options, &args),
         Some(Command::Replay(command)) => replay::run(&options, command),
+        Some(Command::Skip(args)) => skip::run(&options, &args),
         Some(Command::Demo(args)) => dashboard::demo(&args, options),
         Some(Command::Doctor { json }) => doctor::run(&options, json),
         Some(Command::Init(args)) => init::run(&args, &options),

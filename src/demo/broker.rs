@@ -81,6 +81,14 @@ impl Broker {
         group.consumer.assign(&group.positions())?;
         Ok(group)
     }
+
+    /// A consumer of `topic` that starts at its group's commits.
+    pub fn group_at_commits(&self, name: &str, topic: &'static str, partitions: i32) -> Result<DemoGroup> {
+        let asking = self.group(name, topic, &vec![0; partitions as usize])?;
+        let commits = asking.consumer.committed(Duration::from_secs(2))?;
+        let offsets = commits.elements().iter().map(|it| it.offset().to_raw().unwrap_or(0).max(0)).collect_vec();
+        self.group(name, topic, &offsets)
+    }
 }
 
 /// Commits without joining, since a join takes the mock three seconds.
@@ -93,8 +101,13 @@ pub struct DemoGroup {
 impl DemoGroup {
     /// What has arrived, up to `limit` records.
     pub fn take(&mut self, limit: usize) -> Vec<OwnedMessage> {
+        self.take_where(limit, |_| true)
+    }
+
+    /// As `take`, for the records that `is_taken` passes. The commit stays short of any other that no later one follows.
+    pub fn take_where(&mut self, limit: usize, is_taken: impl FnMut(&OwnedMessage) -> bool) -> Vec<OwnedMessage> {
         let polls = std::iter::from_fn(|| self.consumer.poll(Duration::ZERO));
-        let batch: Vec<_> = polls.take(limit).flatten().map(|message| message.detach()).collect();
+        let batch: Vec<_> = polls.take(limit).flatten().map(|message| message.detach()).filter(is_taken).collect();
         self.next.extend(batch.iter().map(|message| (message.partition(), message.offset() + 1)));
         batch
     }

@@ -6,9 +6,11 @@
 mod avro;
 mod broker;
 mod clock;
+mod front;
 mod lago;
 mod posthog;
 mod shipping;
+mod wallet;
 
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
@@ -20,6 +22,7 @@ use self::clock::{TICKS_PER_SECOND, Tick};
 use self::lago::DemoLago;
 use self::posthog::DemoPostHog;
 use self::shipping::DemoShipping;
+use self::wallet::DemoWallet;
 use crate::runtime::prelude::*;
 
 /// The simulation runs until the process ends. Its files go when this is dropped.
@@ -64,6 +67,7 @@ struct DemoWorld {
     lago: DemoLago,
     posthog: DemoPostHog,
     shipping: DemoShipping,
+    wallet: DemoWallet,
 }
 
 impl DemoWorld {
@@ -76,27 +80,34 @@ impl DemoWorld {
         scale_worker(&replicas, if program.is_some() { "0" } else { "1" })?;
         let (lago, posthog) = (DemoLago::create(&broker, now())?, DemoPostHog::create(&broker, now(), &replicas)?);
         let shipping = DemoShipping::create(&broker, now())?;
+        let wallet_replicas = folder.join("wallet-replicas");
+        scale_worker(&wallet_replicas, "1")?;
+        let wallet = DemoWallet::create(&broker, now(), &wallet_replicas)?;
         broker.flush();
 
         let flows = folder.join("workflows.json");
         std::fs::write(&flows, posthog::workflows().to_string())?;
-        let mut profile = format!(
+        let hooks = |replicas: &Path| {
+            let (Some(program), replicas) = (&program, replicas.display().to_string()) else { return String::new() };
+            let hook = |(hook, count)| {
+                let command =
+                    toml::Value::from(vec![&program.display().to_string(), "demo", "--scale-worker", &replicas, count]);
+                format!("{hook} = {{ command = {command} }}")
+            };
+            [("start_hook", "1"), ("stop_hook", "0")].map(hook).join("\n")
+        };
+        let profile = format!(
             include_str!("profile.toml"),
-            brokers = broker.address(),
+            brokers = front::open(&broker.address(), wallet::DESCRIBED)?,
+            worker_hooks = hooks(&replicas),
+            wallet_hooks = hooks(&wallet_replicas),
             registry = shipping.avro.registry_url,
             pods = toml::Value::from(posthog.consumer.urls()),
             worker = posthog.worker.endpoint.url,
             flows = toml::Value::from(flows.display().to_string()),
         );
-        if let Some(program) = program {
-            let (program, replicas) = (program.display().to_string(), replicas.display().to_string());
-            for (hook, count) in [("start_hook", "1"), ("stop_hook", "0")] {
-                let command = toml::Value::from(vec![program.as_str(), "demo", "--scale-worker", &replicas, count]);
-                profile += &format!("{hook} = {{ command = {command} }}\n");
-            }
-        }
         std::fs::write(folder.join("demo.toml"), profile)?;
-        Ok(Self { broker, lago, posthog, shipping })
+        Ok(Self { broker, lago, posthog, shipping, wallet })
     }
 
     /// The simulation counts ticks, not time, so a laptop that slept carries on where it was.
@@ -107,6 +118,7 @@ impl DemoWorld {
             self.lago.tick(&self.broker, tick);
             self.posthog.tick(&self.broker, tick);
             self.shipping.tick(&self.broker, tick);
+            self.wallet.tick(&self.broker, tick);
             self.broker.flush();
             std::thread::sleep(pace.saturating_sub(began.elapsed()));
         }

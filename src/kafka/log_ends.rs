@@ -20,6 +20,16 @@ const SHORTEST_ROUND: Duration = Duration::from_millis(50);
 type Leaders = BTreeMap<i32, i32>;
 
 impl Cluster {
+    /// `log_ends` on any cluster, with whether its brokers can be trusted to answer as Apache Kafka's do.
+    pub fn proven_ends(&self, topic: &str) -> Result<Option<(Offsets, bool)>, KafkaError> {
+        let is_apache_kafka = self.is_apache_kafka(topic);
+        // Without replicas there is nothing to hide a record behind.
+        Ok(match is_apache_kafka || self.is_replicated(topic)? {
+            true => self.log_ends(topic)?.map(|ends| (ends, is_apache_kafka)),
+            false => Some((self.ends(topic)?, true)),
+        })
+    }
+
     /// For each partition, an offset that can be read up to, and below which lies every record that had been appended
     /// when this was called. It needs only Read on the topic. `None` is "no proof now": records are hidden, or the
     /// brokers disagree about a leader. An error, such as from an in-sync replica that is silent, is no proof either.

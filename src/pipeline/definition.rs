@@ -28,7 +28,7 @@ pub struct Pipeline {
     pub dlq_cluster: String,
     pub target: ReplayTarget,
     pub outputs: Vec<OutputTopic>,
-    /// The programs that start and stop the consumer of a staging topic.
+    /// The programs that start and stop the consumer of a staging topic, for a run. Without one, those of `group`, for a skip.
     pub start_hook: Option<Hook>,
     pub stop_hook: Option<Hook>,
     /// `None` for a pipeline that the profile or the flags name.

@@ -22,6 +22,7 @@ mod running;
 pub mod sender;
 mod service;
 mod settings;
+pub mod skip;
 mod source;
 mod standings;
 

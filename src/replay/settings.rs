@@ -45,6 +45,9 @@ pub struct ReplaySettings {
     /// How long a sent record may stay unsettled before it is `unknown`.
     #[serde(with = "humantime_serde")]
     pub settle_within: Duration,
+    /// How long a group's commits must stand still before a skip, and how long the moved one is watched afterwards.
+    #[serde(with = "humantime_serde")]
+    pub still_for: Duration,
     /// Whether someone is there to read what a partial canary changed before the rest go. `--yes` says that nobody is.
     #[serde(skip)]
     pub review_canary: bool,
@@ -64,6 +67,8 @@ impl Default for ReplaySettings {
             ride_out: Duration::from_secs(180),
             worker_wait: Duration::from_secs(180),
             settle_within: Duration::from_secs(600),
+            // Consumers commit every five seconds by default.
+            still_for: Duration::from_secs(6),
             review_canary: true,
         }
     }
@@ -76,6 +81,9 @@ impl ReplaySettings {
         }
         if [self.stall_after, self.ride_out, self.worker_wait, self.settle_within].iter().any(Duration::is_zero) {
             return Err("`stall_after`, `ride_out`, `worker_wait` and `settle_within` are longer than 0s");
+        }
+        if !(1..=3600).contains(&self.still_for.as_secs()) {
+            return Err("`still_for` is from 1s to 1h");
         }
         Ok(())
     }

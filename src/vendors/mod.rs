@@ -5,7 +5,7 @@ pub mod posthog;
 
 use self::lago::{ClickHouseSettings, Processor, is_lago};
 use self::posthog::staging::worker::Worker;
-use crate::pipeline::{BadEdit, Pipeline, Registry};
+use crate::pipeline::{BadEdit, Pipeline, Preset, Registry};
 use crate::record::Outgoing;
 use crate::replay::{NotParkedAgain, Proof, Proofs};
 use crate::runtime::prelude::*;
@@ -21,6 +21,11 @@ pub fn is_source_error(error: &(dyn std::error::Error + 'static)) -> bool {
 pub const ROLLOUT_PRESET: &str = "posthog";
 /// Whose preset that is, for messages.
 pub const ROLLOUT_VENDOR: &str = "PostHog";
+
+/// The presets whose dead letters a vendor's own program reads, so that nothing else may be parked among them.
+pub fn own_presets() -> Vec<Preset> {
+    vec![posthog::preset::preset(), posthog::preset::ingestion(), lago::preset::preset()]
+}
 
 /// An empty registry, whose pipelines never send a park of PostHog's CDP consumer anywhere but to a staging topic.
 pub fn registry() -> Registry {

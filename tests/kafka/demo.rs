@@ -97,3 +97,12 @@ fn the_demo_opens_by_itself_and_leaves_no_file() {
     assert_eq!(std::fs::read_dir(parkwatch.home()).unwrap().count(), 0);
     parkwatch.run(&["-X", "security.protocol=ssl", "demo"]).exits(2);
 }
+
+#[test]
+fn the_demos_stuck_consumer_is_freed_by_a_skip_and_takes_the_mended_payment() {
+    let (_demo, parkwatch) = serve();
+    let skip = ["skip", "payments:0", "--group", "wallet-service", "--to", "payments-skipped", "--yes"];
+    parkwatch.run(&skip).exits(0).prints(r#""amount":"1250""#).prints("was moved to 301, and has since reached");
+    let wallet = parkwatch.args(&["--pipeline", "wallet"]);
+    wallet.run(&["replay", "start", "--edit", ".amount |= tonumber", "--yes"]).exits(0).prints("1 confirmed");
+}

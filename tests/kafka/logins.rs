@@ -373,3 +373,27 @@ fn the_most_talkative_log_holds_no_password() {
     assert!(log.contains("is denied") && !log.contains(password()));
     assert!(!String::from_utf8_lossy(&terminal.bytes()).contains(password()));
 }
+
+#[test]
+fn the_manuals_acls_for_skipping_are_enough_and_less_is_refused_before_any_write() {
+    let stuck = crate::skips::Stuck::new();
+    let cluster = format!("[clusters.main]\nbrokers = '{}'\n[clusters.main.properties]\n", rig().var("TLS_BROKERS"));
+    let parkwatch =
+        Parkwatch::with_profile(&format!("{cluster}{}[ledger]\ntopic = '{}'\n", certificate("replayer"), stuck.ledger));
+    let grant = |with_group: bool| {
+        allow("replayer", "skipping", |key| match key {
+            "TOPIC" => vec![&stuck.topic],
+            "--to" => vec![&stuck.dlt],
+            "ledger.topic" => vec![&stuck.ledger],
+            "--group" => Vec::from_iter(with_group.then_some(&stuck.group)),
+            other => panic!("the manual's ACLs name an unknown key, {other}"),
+        })
+    };
+    kafka().allow("replayer", "Describe", "group", &stuck.group);
+    grant(false);
+    stuck.start(&parkwatch, &["--yes"]).wait().exits(1).warns("grant this login Read on it");
+    assert_eq!((stuck.state(), kafka().ends(&stuck.ledger)), ((1, 0), vec![0]));
+    grant(true);
+    stuck.start(&parkwatch, &["--yes"]).wait().exits(0);
+    assert_eq!(stuck.state(), (2, 1));
+}

@@ -19,5 +19,6 @@ mod replays;
 mod rig;
 mod schemas;
 mod setup;
+mod skips;
 mod tokens;
 mod trace;

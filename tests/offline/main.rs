@@ -7,3 +7,4 @@ mod fixtures;
 mod layout;
 mod ledger_samples;
 mod simulation;
+mod skip_simulation;

@@ -61,8 +61,6 @@ impl PipelineTable {
             ("clickhouse", self.clickhouse.is_some()),
             ("staging_topic", self.staging_topic.is_some() && !is_staged),
             ("worker_group", self.worker_group.is_some() && !is_staged),
-            ("start_hook", self.start_hook.is_some() && !is_staged),
-            ("stop_hook", self.stop_hook.is_some() && !is_staged),
         ];
         let is_own = |key| preset.own_keys.contains(&key) || preset.outputs.iter().any(|output| output.key == key);
         unused_by_target.into_iter().find(|(key, unused)| *unused && !is_own(key)).map(|(key, _)| key)
@@ -241,6 +239,11 @@ pub(super) fn resolve(
 fn check(pipeline: &Pipeline, usual_input: Option<&str>) -> Result<()> {
     for hook in pipeline.hooks().into_iter().flatten() {
         ensure!(!hook.command.is_empty(), "a hook's `command` needs at least the program to run");
+    }
+    if !pipeline.is_staged() && pipeline.hooks().iter().any(Option::is_some) {
+        let has_both = pipeline.hooks().iter().all(Option::is_some);
+        ensure!(has_both, "a skip stops and starts the consumer, so give both `stop_hook` and `start_hook`");
+        ensure!(pipeline.group.is_some(), "`stop_hook` and `start_hook` need the `group` whose consumer they are for");
     }
     if pipeline.staging_topic().zip(usual_input).is_some_and(|(staging, input)| staging.ends_with(input)) {
         bail!("`staging_topic` is an events topic: a park sent there would be stored and delivered twice");

@@ -29,6 +29,10 @@ impl Signals {
         Ok(Self { caught, end_at_once })
     }
 
+    pub fn is_caught(&self) -> bool {
+        self.caught.load(Ordering::Relaxed)
+    }
+
     /// Asks a question while no run is held, so that a signal may end the process at once. False, without asking,
     /// if the operator has quit already.
     fn exit_at_once_during(&self, ask: impl FnOnce() -> bool) -> bool {

@@ -12,6 +12,8 @@ use super::backfill;
 use crate::cli::prelude::*;
 use crate::replay::Replays;
 
+pub use common::WriteArgs;
+pub use follow::Signals;
 pub use start::{RunArgs, confirm_and_run};
 
 #[derive(Debug, clap::Subcommand)]

@@ -8,7 +8,7 @@ use crate::replay::{RecordRow, RecordState, RunSummary};
 
 #[derive(Debug, clap::Args)]
 pub struct ShowArgs {
-    /// The id of a run or a dismissal, or the start of a run's
+    /// The id of a run, a dismissal or a skip, or the start of a run's
     id: String,
     /// List the records in these states, or in all
     #[arg(long, value_name = "STATE", value_delimiter = ',', num_args = 0..=1)]
@@ -23,15 +23,21 @@ pub fn list(config: Config, as_json: bool) -> Outcome {
     discover_for(&app, &output::wait_for(&app.replays.list())?)?;
     find_late_parks(&app, None);
     let runs = output::wait_for(&app.replays.list())?;
-    output::report(&RunList { runs, dismissals: app.replays.dismissals(), now: now() }, as_json)
+    output::report(
+        &RunList { runs, dismissals: app.replays.dismissals(), skips: app.skips.list(), now: now() },
+        as_json,
+    )
 }
 
 pub fn show(config: Config, args: &ShowArgs) -> Outcome {
     let app = start_app(config, false)?;
-    // This also reads the ledger, which the dismissals come from.
+    // This also reads the ledger, which the dismissals and the skips come from.
     let run = find_run(&app, &args.id);
     if let Some(dismissal) = app.replays.dismissals().iter().find(|dismissal| dismissal.id == args.id) {
         return output::report(dismissal, args.json);
+    }
+    if let Some(skip) = app.skips.list().iter().find(|skip| skip.id == args.id) {
+        return output::report(skip, args.json);
     }
     let run = run?;
     find_late_parks(&app, Some(&run.id));

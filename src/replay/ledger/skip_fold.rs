@@ -11,6 +11,8 @@ pub struct SkipClaim {
     pub token: u64,
     /// How long it may be silent after its last entry: its lease, and the time limit of a hook that it is running.
     pub silence: Duration,
+    /// The holder's clock at its last entry.
+    pub heard_at: Millis,
     lease: Duration,
     proxy_wait: Option<Duration>,
     seq: u64,
@@ -59,8 +61,16 @@ impl Skip {
                     return;
                 }
                 let (lease, proxy_wait) = (Duration::from_millis(lease_ms), proxy_wait_ms.map(Duration::from_millis));
-                let claim =
-                    SkipClaim { who: by.clone(), claim: offset, token, silence: lease, lease, proxy_wait, seq: 0 };
+                let claim = SkipClaim {
+                    who: by.clone(),
+                    claim: offset,
+                    token,
+                    silence: lease,
+                    heard_at: entry.at,
+                    lease,
+                    proxy_wait,
+                    seq: 0,
+                };
                 let before = self.holder.replace(claim).map(|before| format!("from {}", before.who));
                 self.last_held = Some(offset);
                 self.note_step(when, by, "claimed", before.unwrap_or_default());
@@ -76,7 +86,7 @@ impl Skip {
                     SkipEvent::Stopping { timeout_ms } | SkipEvent::Starting { timeout_ms } => timeout_ms,
                     _ => 0,
                 };
-                holder.seq = entry.seq.unwrap_or_default();
+                (holder.seq, holder.heard_at) = (entry.seq.unwrap_or_default(), entry.at);
                 holder.silence = holder.lease + Duration::from_millis(hook_ms);
                 let holder = holder.clone();
                 self.last_held = Some(offset);

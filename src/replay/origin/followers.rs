@@ -2,7 +2,7 @@
 
 use super::retries::{self, main_topic};
 use crate::kafka::Cluster;
-use crate::pipeline::{Pipeline, Preset, TopicReaders, conventions};
+use crate::pipeline::{Pipeline, Preset, SKIPPED, TopicReaders, conventions};
 use crate::replay::{FollowedGroup, Plan, ReplayContext, Retry, commit_problem};
 use crate::runtime::prelude::*;
 
@@ -87,7 +87,10 @@ impl<'a> GroupSearch<'a> {
             }
         }
         let failing_on = if is_retry_topic { &mains } else { &targets };
-        let (siblings, absent) = self.other_dead_letters(&[&mains[..], &targets].concat(), failing_on);
+        let (mut siblings, absent) = self.other_dead_letters(&[&mains[..], &targets].concat(), failing_on);
+        if self.pipeline.preset == SKIPPED {
+            siblings.extend(self.consumers_own_dead_letters(&plan.group, failing_on));
+        }
         for FollowedGroup { retries, .. } in &mut followers {
             let siblings = siblings.iter().map(|topic| Retry { topic: topic.clone(), group: None });
             *retries = retries.drain(..).chain(siblings).unique_by(|retry| retry.topic.clone()).collect();
@@ -113,6 +116,15 @@ impl<'a> GroupSearch<'a> {
         } else {
             Default::default()
         }
+    }
+
+    /// Where a group itself may park a record of `targets` that was skipped onto another topic.
+    fn consumers_own_dead_letters(&self, group: &str, targets: &[&str]) -> Vec<String> {
+        let patterns = conventions().iter().flat_map(Preset::dlq_topic_patterns).cartesian_product(targets);
+        let usual = patterns.map(|(pattern, topic)| pattern.replace("{topic}", topic).replace("{group}", group));
+        let pipelines = self.replays.context.pipelines.all_known();
+        let known = pipelines.iter().filter(|it| it.groups().contains(&group)).map(|it| it.dlq_topic.clone());
+        usual.chain(known).filter(|name| *name != self.pipeline.dlq_topic && self.topics.contains(name)).collect()
     }
 
     /// The first retry topic of a group that no other group is seen to read.

@@ -9,4 +9,6 @@ mod steps;
 
 pub use dismiss::DismissalPlan;
 pub use propose::ParkChoice;
-pub use readiness::{RUN_INIT, Readiness, answered, check_readiness, commit_problem, watch_readiness, write_problem};
+pub use readiness::{
+    RUN_INIT, Readiness, answered, check_readiness, commit_problem, ledger_problems, watch_readiness, write_problem,
+};

@@ -1,7 +1,8 @@
-//! The ledger's runs and dismissals, as lists.
+//! The ledger's runs, dismissals and skips, as lists.
 
 use super::RunSummary;
 use crate::replay::Dismissal;
+use crate::replay::skip::SkipSummary;
 use crate::runtime::Report;
 use crate::runtime::prelude::*;
 
@@ -11,19 +12,22 @@ pub struct RunList {
     pub runs: Vec<RunSummary>,
     /// Oldest first.
     pub dismissals: Vec<Dismissal>,
+    /// Oldest first.
+    pub skips: Vec<SkipSummary>,
     pub now: Millis,
 }
 
 impl Serialize for RunList {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serde_json::json!({"runs": self.runs, "dismissals": self.dismissals}).serialize(serializer)
+        serde_json::json!({"runs": self.runs, "dismissals": self.dismissals, "skips": self.skips}).serialize(serializer)
     }
 }
 
 impl Report for RunList {
     fn text(&self) -> String {
-        let dismissals = self.dismissals.iter().rev().map(Dismissal::text).join("\n");
-        format!("{}\n\n{dismissals}", run_table(&self.runs, self.now)).trim_end().into()
+        let skips = self.skips.iter().rev().map(SkipSummary::line);
+        let others = self.dismissals.iter().rev().map(Dismissal::text).chain(skips).join("\n");
+        format!("{}\n\n{others}", run_table(&self.runs, self.now)).trim_end().into()
     }
 }
 

@@ -4,6 +4,6 @@ mod audit;
 mod list;
 mod summary;
 
-pub use audit::{Audit, RecordRow, records};
+pub use audit::{Audit, RecordRow, TrailLine, records};
 pub use list::{NO_RUNS, RunList, run_table};
 pub use summary::{AWAITING_CONSUMER, Overrule, RunState, RunSummary, why_hold_was_lost};

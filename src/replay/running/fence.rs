@@ -45,9 +45,14 @@ impl FencedProducer {
         Self(shared)
     }
 
+    /// Does what a send could otherwise have to wait for.
+    pub fn get_ready(&self) {
+        self.0.producer.get_ready();
+    }
+
     /// `renewed` is when the lease began, as `since_boot` counts.
     pub fn send(&self, topic: &str, record: &Outgoing, tag: usize, renewed: Duration) {
-        self.0.producer.get_ready();
+        self.get_ready();
         let (Fence { producer, settings, .. }, mut state) = (&*self.0, self.0.state.lock());
         if since_boot() >= renewed + settings.drop_unsent_after() {
             return state.refused.push(tag);

@@ -40,7 +40,7 @@ pub struct KafkaWorld<C> {
 }
 
 /// Kafka's faults pass, but for a denial. Any other source's pause the run.
-fn send_error(error: impl Into<anyhow::Error>) -> SendError {
+pub fn send_error(error: impl Into<anyhow::Error>) -> SendError {
     let error = error.into();
     let why = format!("{error:#}");
     match fault_of(&error) {
@@ -181,16 +181,10 @@ impl<C: RunChecks> World for KafkaWorld<C> {
     async fn log_ends(&mut self) -> Result<Option<LogEnds>, SendError> {
         let mut proof = LogEnds { ends: Ends::default(), is_trusted: true };
         for topic in &self.plan.targets {
-            let is_apache_kafka = self.cluster.is_apache_kafka(topic);
-            // Without replicas there is nothing to hide a record behind.
-            let ends = match is_apache_kafka || self.cluster.is_replicated(topic).map_err(send_error)? {
-                true => {
-                    proof.is_trusted &= is_apache_kafka;
-                    self.cluster.log_ends(topic).map_err(send_error)?
-                }
-                false => Some(self.cluster.ends(topic).map_err(send_error)?),
+            let Some((ends, is_trusted)) = self.cluster.proven_ends(topic).map_err(send_error)? else {
+                return Ok(None);
             };
-            let Some(ends) = ends else { return Ok(None) };
+            proof.is_trusted &= is_trusted;
             proof.ends.set(topic, &ends);
         }
         Ok(Some(proof))

@@ -21,6 +21,7 @@ pub use claim::hold;
 pub use recognise::{Fingerprint, OriginHint, SentRecords, TargetOffset};
 pub use state::{Holder, RunRules};
 pub use tracker::{Circumstances, Evidence, NOT_SETTLED, OUTPUTS_DELETED, RecordVerdict};
+pub(super) use uncertain::LeadersAnswering;
 pub use world::{
     Arrival, Ending, LogEnds, OutputEvent, OutputRecord, Purpose, SendError, SourceItem, TopicEndsAndIds, World,
 };

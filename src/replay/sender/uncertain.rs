@@ -15,11 +15,15 @@ pub struct LeadersAnswering(Option<(Duration, Duration)>);
 
 impl LeadersAnswering {
     pub async fn ask<W: World>(&mut self, world: &mut W) -> Result<(), SendError> {
-        let before = self.0.take();
+        let before = std::mem::take(self);
         world.topic_ends().await?;
-        let now = world.now();
-        self.0 = Some((before.filter(|(_, last)| now - *last <= LONGEST_GAP).map_or(now, |(since, _)| since), now));
+        *self = before.answered(world.now());
         Ok(())
+    }
+
+    /// With one more answer.
+    pub fn answered(self, now: Duration) -> Self {
+        Self(Some((self.0.filter(|(_, last)| now - *last <= LONGEST_GAP).map_or(now, |(since, _)| since), now)))
     }
 
     pub fn time(&self) -> Duration {

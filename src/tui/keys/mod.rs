@@ -109,6 +109,10 @@ table! {
     KeyScope::Only("Pipelines") => {
         Details "details" ["i"] "details" "Show all that is known of the row, with what was guessed";
     }
+    KeyScope::Only("Consumers") => {
+        Skip "skip" ["x"] "skip" "Park the record that the partition is stuck on, and move the commit past it";
+        Skips "skips" ["X"] "skips" "List who skipped what, and why";
+    }
     KeyScope::Only("Rollout") => {
         Window "window" ["w"] "window" "Chart the next of 1, 15 and 60 minutes";
     }
@@ -131,7 +135,8 @@ table! {
 }
 
 /// A profile may have been written without these actions in mind, so their default keys give way to its own.
-const GIVE_WAY: [Action; 4] = [Action::Pipelines, Action::Consumers, Action::Profiles, Action::Details];
+const GIVE_WAY: [Action; 6] =
+    [Action::Pipelines, Action::Consumers, Action::Profiles, Action::Details, Action::Skip, Action::Skips];
 
 /// An action that a view offers, with its word for the footer.
 #[derive(Clone, Copy, Debug)]

@@ -57,6 +57,7 @@ fn show(finding: &Finding, cx: &mut Cx) {
         Rule::UnparkedErrors | Rule::ParkWrites => cx.reveal(Tab::Rollout, Section::Impact.name()),
         Rule::ParkSurge | Rule::NewReason | Rule::ParksExpiring => cx.reveal(Tab::Parks, subject),
         Rule::Loop | Rule::BulkTagging => cx.reveal(Tab::Loops, subject),
+        Rule::SkipStopped => cx.reveal(Tab::Consumers, subject),
         Rule::WrongTopic | Rule::RunStopped => cx.reveal(Tab::Replays, subject),
         Rule::Stalled => cx.reveal(Tab::Consumers, subject),
         Rule::StaleSource if subject == PODS => cx.reveal(Tab::Rollout, Section::Pods.name()),

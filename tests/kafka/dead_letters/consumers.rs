@@ -87,6 +87,11 @@ impl Consumer {
         })
     }
 
+    /// A listener that parks nothing, and is stuck on any record that it cannot deserialize.
+    pub fn typed_spring() -> Self {
+        Self::single(program("TypedListener"), &[])
+    }
+
     pub fn cloud_stream() -> Self {
         let (jars, dlq) = ("cloud-stream-jars", "error.{topic}.{group}");
         Self::single(Program { jars, dlq, ..program("PickyFunction") }, &[])
@@ -214,6 +219,12 @@ impl Group {
             let listed = kafka().admin.inner().fetch_group_list(Some(&self.name), PATIENCE).unwrap();
             listed.groups().iter().all(|group| group.state() == "Empty")
         });
+    }
+
+    /// A profile's hooks that stop and start it.
+    pub fn hooks(&self) -> String {
+        let file = self.folder.join("stopped").display().to_string();
+        format!("stop_hook.command = ['touch', '{file}']\nstart_hook.command = ['rm', '-f', '{file}']\n")
     }
 
     pub fn start(&self) {

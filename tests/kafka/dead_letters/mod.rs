@@ -11,6 +11,7 @@ mod new_parks;
 mod only_staged;
 mod originals;
 mod other_groups;
+mod poison_pill;
 mod retry_topics;
 mod share_groups;
 mod shared_topic;

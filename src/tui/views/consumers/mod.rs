@@ -2,6 +2,7 @@
 
 mod groups;
 mod partitions;
+mod skip;
 mod words;
 
 use self::groups::GroupTable;
@@ -116,14 +117,30 @@ impl View for ConsumersView {
     fn keys(&self, scene: &Scene) -> Vec<Hint> {
         let Some(consumer) = self.chosen(scene) else { return vec![Action::Filter.hint()] };
         if !self.is_in_partitions {
-            return vec![Action::Open.labelled("partitions"), Action::Filter.hint(), Action::Sort.hint()];
+            return vec![
+                Action::Open.labelled("partitions"),
+                Action::Filter.hint(),
+                Action::Sort.hint(),
+                Action::Skips.hint(),
+            ];
         }
         let unread = self.partitions.chosen(consumer).filter(|partition| partition.lag > Some(0));
         let open = unread.map(|it| {
             Action::Open.labelled(if it.state == LagState::Stalled { "stuck record" } else { "next record" })
         });
+        let skip = match self.partitions.chosen(consumer).and_then(|it| skip::unfinished(consumer, it.partition, scene))
+        {
+            Some(_) => Some(Action::Skip.labelled("finish skip")),
+            None => unread.map(|_| Action::Skip.hint()),
+        };
         open.into_iter()
-            .chain([Action::Right.labelled("next group"), Action::Sort.hint(), Action::Back.hint()])
+            .chain(skip)
+            .chain([
+                Action::Right.labelled("next group"),
+                Action::Sort.hint(),
+                Action::Skips.hint(),
+                Action::Back.hint(),
+            ])
             .collect()
     }
 
@@ -131,6 +148,10 @@ impl View for ConsumersView {
         match (action, self.chosen(cx)) {
             (Action::Open, Some(consumer)) if self.is_in_partitions => return self.open_next_record(consumer, cx),
             (Action::Open, Some(consumer)) => self.enter_partitions(consumer),
+            (Action::Skip, Some(consumer)) => {
+                self.partitions.chosen(consumer).into_iter().for_each(|it| skip::open(consumer, it.partition, cx))
+            }
+            (Action::Skips, _) => cx.push(skip::SkipList::default()),
             (Action::Filter, _) => (self.prompt, self.is_in_partitions) = (Some(Prompt::new(&self.filter)), false),
             (Action::Left, _) => self.groups.act(Action::Up),
             (Action::Right, _) => self.groups.act(Action::Down),

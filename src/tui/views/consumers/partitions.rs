@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use super::skip;
 use super::words::{outlook, rate};
 use crate::consumers::{Consumer, LagState, PartitionLag};
 use crate::tui::prelude::*;
@@ -86,6 +87,15 @@ impl PartitionTable {
         let theme = scene.theme;
         let faults = consumer.error.clone().into_iter().chain(consumer.lag.loss());
         let mut notes = Vec::from_iter(faults.map(|fault| note(&fault, theme.bad)));
+        for skip in scene.snapshot.unfinished_skips.iter().filter(|it| skip::is_of(it, consumer)) {
+            let key = scene.keys.name(Action::Skip);
+            let remedy = if skip.is_abandoned(scene.now) {
+                format!(". {key} on that partition finishes it")
+            } else {
+                String::new()
+            };
+            notes.push(note(&format!("{}, {}{remedy}", skip.by, skip.what()), theme.warn));
+        }
         notes.push(note(&consumer.describe_group(scene.now), theme.text));
         if consumer.topic.is_none() && consumer.error.is_none() {
             notes.push(note("It has no commit or partition on a topic that this login may see.", theme.dim));

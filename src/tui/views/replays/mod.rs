@@ -14,5 +14,5 @@ pub use figures::banner;
 pub use list::ReplaysView;
 pub use overview::overview;
 pub use plan::{PlanDialog, act_on};
-pub use planning::{PendingPlans, refusal};
+pub use planning::{PendingPlans, PlanLayout, fact, refusal};
 pub use steer::confirm_leaving;

@@ -127,7 +127,9 @@ fn confirm(run: &RunSummary, verb: &str, effect: &str, cx: &mut Cx, act: impl Fn
         fact("Run", format!("{} by {}: {}", run.what(), run.by, run.selection)),
     ];
     text.extend(run.why.clone().map(|why| fact(run.why_label(), why)));
-    if let Some(pipeline) = cx.app.replays.pipeline_of(&run.id).map(|id| cx.pipelines.get(id)) {
+    if let Some(pipeline) =
+        cx.app.replays.pipeline_of(&run.id).map(|id| cx.pipelines.get(id)).filter(|it| it.is_staged())
+    {
         let hooks = ["Start", "Stop"].into_iter().zip(pipeline.hooks());
         text.extend(hooks.filter_map(|(label, hook)| Some(fact(label, hook.as_ref()?.describe()))));
     }
