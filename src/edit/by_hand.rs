@@ -13,10 +13,6 @@ pub fn patch_program(original: &[u8], edited: &[u8]) -> Result<Option<String>> {
             _ => anyhow!("the edited text {why}"),
         }
     })?;
-    ensure!(
-        old.is_same(&new) || are_alike_containers(&old, &new) || embedded(&old).zip(embedded(&new)).is_some(),
-        "the edit replaces the whole value, which the ledger may not hold; keep its outermost object or array"
-    );
     let steps = steps("", &old, &new)?;
     Ok((!steps.is_empty()).then(|| steps.join(" | ")))
 }
@@ -47,6 +43,10 @@ fn steps(path: &str, old: &JsonNode, new: &JsonNode) -> Result<Vec<String>> {
         let step = format!("{here} |= (fromjson | {} | tojson)", inner.join(" | "));
         return Ok(if inner.is_empty() { inner } else { vec![step] });
     }
+    ensure!(
+        !path.is_empty(),
+        "the edit replaces the whole value, which the ledger may not hold; keep its outermost object or array"
+    );
     Ok(vec![format!("{here} = {}", literal(new)?)])
 }
 

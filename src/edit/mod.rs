@@ -10,6 +10,8 @@ mod jq;
 mod layout;
 mod spec;
 mod splice;
+#[cfg(test)]
+mod tests;
 
 pub use diff::{DiffLine, DiffLineKind, EditDiff};
 pub use editor::{Edited, RecordEditor, readable_value};

@@ -5,11 +5,13 @@
 use std::cell::{Cell, RefCell};
 
 use jaq_core::data::HasLut;
+use jaq_core::load::parse::Def;
 use jaq_core::load::{self, Arena, File, Loader};
 use jaq_core::native::{self, Fun, bome};
 use jaq_core::{Compiler, DataT, Exn, Lut, RunPtr};
 use jaq_json::{Error, Val};
 
+use super::assignment::{assignment_filters, rewrite_assignments};
 use super::values::ValueOrigins;
 use crate::edit::splice::ProgramTrace;
 use crate::record::json_tree::JsonNode;
@@ -17,6 +19,8 @@ use crate::runtime::prelude::*;
 
 /// The child's exit code when a program has used up its steps.
 pub const OUT_OF_STEPS: i32 = 86;
+
+const MAIN: &str = "the_program_of_the_edit";
 
 /// What each reaches. Some of them jaq does not have, and they are here for the error's sake.
 const REFUSED: [(&str, &[&str]); 6] = [
@@ -54,12 +58,16 @@ impl<'a> HasLut<'a, EditData> for &'a ProgramState<'a> {
 
 /// It recurses as deep as the program is nested.
 pub fn compile(program: &str) -> Result<CompiledProgram> {
-    let own = load::parse(include_str!("prelude.jq"), |parser| parser.defs()).context("the prelude does not parse")?;
-    let definitions = jaq_core::defs().chain(jaq_std::defs()).chain(jaq_json::defs()).chain(own);
-    let (arena, loader) = (Arena::default(), Loader::new(definitions.filter(|it| reach(it.name).is_none())));
+    let (arena, file) = (Arena::default(), |code| File { code, path: () });
     let unloaded = |errors: load::Errors<&str, ()>| anyhow!(errors.iter().map(|(_, it)| syntax_error(it)).join("; "));
-    let modules = loader.load(&arena, File { code: program, path: () }).map_err(unloaded)?;
-    load::import(&modules, |_| Err(String::new())).map_err(unloaded)?;
+    load::import(&Loader::new([]).load(&arena, file(program)).map_err(unloaded)?, |_| Err(String::new())).map_err(unloaded)?;
+    // The loader takes nothing but text for a program, so the one that was rewritten goes in as a definition.
+    let body = load::parse(program, |parser| parser.term()).context("the program may not be a module")?;
+    let mut own = load::parse(include_str!("prelude.jq"), |parser| parser.defs()).context("the prelude does not parse")?;
+    own.push(Def { name: MAIN, args: Vec::new(), body });
+    own.iter_mut().for_each(|definition| rewrite_assignments(&mut definition.body));
+    let jaqs = jaq_core::defs().chain(jaq_std::defs()).chain(jaq_json::defs()).filter(|it| is_taken_from_jaq(it.name));
+    let modules = Loader::new([jaqs.collect(), own].concat()).load(&arena, file(MAIN)).map_err(unloaded)?;
     Compiler::default().with_funs(native_filters()).compile(modules).map_err(|errors| {
         let undefined = errors.iter().flat_map(|(_, names)| names).map(|(name, kind)| match (reach(name), kind) {
             (Some(what), _) => format!(
@@ -72,6 +80,10 @@ pub fn compile(program: &str) -> Result<CompiledProgram> {
         });
         anyhow!(undefined.unique().take(3).join("; "))
     })
+}
+
+fn is_taken_from_jaq(name: &str) -> bool {
+    reach(name).is_none() && !["fromjson", "tojson", "delpaths"].contains(&name)
 }
 
 fn reach(name: &str) -> Option<&'static str> {
@@ -118,7 +130,7 @@ fn native_filters() -> impl Iterator<Item = Fun<EditData>> {
     };
     let own = [("fromjson", native::v(0), from_json), ("tojson", native::v(0), to_json)].map(native::run::<EditData>);
     let jaqs = jaq_core::funs().chain(jaq_std::funs()).chain(jaq_json::funs());
-    jaqs.filter(|(name, ..)| reach(name).is_none() && !["fromjson", "tojson"].contains(name)).chain(own)
+    jaqs.filter(|(name, ..)| is_taken_from_jaq(name)).chain(own).chain(assignment_filters::<EditData>())
 }
 
 #[cfg(test)]
@@ -128,6 +140,6 @@ mod tests {
     /// A new version of jaq may bring a filter that reaches the host. Read what is new before changing this number.
     #[test]
     fn every_native_filter_of_jaq_has_been_reviewed() {
-        assert_eq!(native_filters().count(), 0, "{}", native_filters().map(|it| it.0).join(" "));
+        assert_eq!(native_filters().count(), 110, "{}", native_filters().map(|it| it.0).join(" "));
     }
 }

@@ -46,7 +46,7 @@ pub fn run_program(program: &CompiledProgram, body: &[u8]) -> Result<Vec<u8>, Ed
 
 fn failed(exception: Exn<Val>) -> EditFailure {
     let message = exception.get_err().map(|error| error.to_string()).unwrap_or_default();
-    let failure = match KNOWN_ERRORS.iter().find(|(start, _)| message.starts_with(start)) {
+    let failure = match KNOWN_ERRORS.iter().find(|(start, _)| message.trim_start_matches('"').starts_with(start)) {
         Some((_, meaning)) => EditFailure::of_record(format_args!("the program failed: {meaning}")),
         None => EditFailure::of_record("the program failed"),
     };

@@ -1,6 +1,7 @@
 //! Avro, Protobuf and JSON Schema, on records that Confluent's Python serializers wrote.
 
 mod apicurio;
+mod edits;
 mod failures;
 mod logins;
 mod parks;
