@@ -4,6 +4,9 @@ use crate::record::json_tree::{JsonKind, JsonNode, NoJsonTree, pair_items};
 use crate::record::readable::holds_json;
 use crate::runtime::prelude::*;
 
+/// The program's name for the value before the edit.
+const ORIGINAL: &str = "$original";
+
 /// `None` if both hold the same value.
 pub fn patch_program(original: &[u8], edited: &[u8]) -> Result<Option<String>> {
     let old = JsonNode::parse(original).map_err(|why| anyhow!("the record's value {why}, so it cannot be edited"))?;
@@ -13,8 +16,137 @@ pub fn patch_program(original: &[u8], edited: &[u8]) -> Result<Option<String>> {
             _ => anyhow!("the edited text {why}"),
         }
     })?;
-    let steps = steps("", &old, &new)?;
-    Ok((!steps.is_empty()).then(|| steps.join(" | ")))
+    PatchWriter::program(&old, &new)
+}
+
+#[derive(Default)]
+struct PatchWriter {
+    /// The path of each of the original's values, by its `likeness_of`. A value that was moved is named and not spelt out.
+    paths: HashMap<Identity, String>,
+    uses_original: bool,
+}
+
+impl PatchWriter {
+    fn program(old: &JsonNode, new: &JsonNode) -> Result<Option<String>> {
+        let mut writer = Self::default();
+        writer.note_paths(ORIGINAL.into(), old);
+        let steps = writer.steps("", old, new)?;
+        let binding = writer.uses_original.then(|| format!(". as {ORIGINAL}"));
+        Ok((!steps.is_empty()).then(|| binding.into_iter().chain(steps).join(" | ")))
+    }
+
+    fn note_paths(&mut self, path: String, node: &JsonNode) {
+        if node.kind() == JsonKind::Array {
+            node.children.iter().enumerate().for_each(|(at, item)| self.note_paths(format!("{path}[{at}]"), item));
+        } else {
+            let members = node.members().into_iter().filter_map(|(key, it)| Some((member_path(&path, &key).ok()?, it)));
+            members.for_each(|(path, member)| self.note_paths(path, member));
+        }
+        self.paths.extend(likeness_of(node).map(|likeness| (likeness, path)));
+    }
+
+    /// `path` is empty for the outermost value.
+    fn steps(&mut self, path: &str, old: &JsonNode, new: &JsonNode) -> Result<Vec<String>> {
+        let here = if path.is_empty() { "." } else { path };
+        if old.is_same(new) {
+            return Ok(Vec::new());
+        }
+        if are_alike_containers(old, new) {
+            let is_array = old.kind() == JsonKind::Array;
+            return if is_array { self.array_steps(here, old, new) } else { self.object_steps(path, old, new) };
+        }
+        if let Some((before, after)) = embedded(old).zip(embedded(new))
+            && let (Ok(before), Ok(after)) = (JsonNode::parse(&before), JsonNode::parse(&after))
+            && are_alike_containers(&before, &after)
+        {
+            let inner = Self::program(&before, &after)?;
+            return Ok(inner.map(|inner| format!("{here} |= (fromjson | {inner} | tojson)")).into_iter().collect());
+        }
+        ensure!(
+            !path.is_empty(),
+            "the edit replaces the whole value, which the ledger may not hold; keep its outermost object or array"
+        );
+        // A string or a number in place of another was typed, whatever else in the record is like it.
+        let value = if new.children.is_empty() { self.literal(new)? } else { self.moved_or_literal(new)? };
+        Ok(vec![format!("{here} = {value}")])
+    }
+
+    fn object_steps(&mut self, path: &str, old: &JsonNode, new: &JsonNode) -> Result<Vec<String>> {
+        let (before, after, mut all) = (old.members(), new.members(), Vec::new());
+        let removed = before.iter().filter(|(key, _)| !after.contains_key(&***key)).collect_vec();
+        let renamed: HashMap<_, _> = removed.iter().map(|(key, value)| (value.canonical(), key)).collect();
+        for member in new.children.iter().filter(|member| std::ptr::eq(after[&*member.key()], *member)) {
+            let value = before.get(&*member.key());
+            if value.is_some_and(|value| value.is_same(member)) {
+                continue;
+            }
+            let to = member_path(path, &member.key())?;
+            match (value, renamed.get(&member.canonical())) {
+                (Some(value), _) => all.extend(self.steps(&to, value, member)?),
+                (None, Some(key)) => all.push(format!("{to} = {}", member_path(path, key)?)),
+                (None, None) => all.push(format!("{to} = {}", self.moved_or_literal(member)?)),
+            }
+        }
+        let removed: Vec<_> = removed.iter().map(|(key, _)| member_path(path, key)).try_collect()?;
+        all.extend((!removed.is_empty()).then(|| format!("del({})", removed.join(", "))));
+        Ok(all)
+    }
+
+    /// Items are changed where they stand. Then the array is put together from slices of itself and from new items.
+    fn array_steps(&mut self, path: &str, old: &JsonNode, new: &JsonNode) -> Result<Vec<String>> {
+        let (pairs, mut all) = (pair_items(&old.children, &new.children), Vec::new());
+        let items = pairs.iter().copied().zip(&new.children).collect_vec();
+        for (from, item) in items.iter().filter_map(|(from, item)| from.zip(Some(item))) {
+            all.extend(self.steps(&format!("{path}[{from}]"), &old.children[from], item)?);
+        }
+        if pairs.iter().copied().eq((0..old.children.len()).map(Some)) {
+            return Ok(all);
+        }
+        let runs = items.chunk_by(|(earlier, _), (later, _)| earlier.map(|at| at + 1) == *later);
+        let parts = runs.map(|run| match run[0].0 {
+            Some(start) => Ok(format!(".[{start}:{}]", start + run.len())),
+            None => self.array(run.iter().map(|(_, item)| *item)),
+        });
+        let parts: Vec<_> = parts.try_collect()?;
+        all.push(if parts.is_empty() { format!("{path} = []") } else { format!("{path} |= {}", parts.join(" + ")) });
+        Ok(all)
+    }
+
+    fn moved_or_literal(&mut self, node: &JsonNode) -> Result<String> {
+        let path = likeness_of(node).and_then(|likeness| self.paths.get(&likeness)).cloned();
+        self.uses_original |= path.is_some();
+        path.map_or_else(|| self.literal(node), Ok)
+    }
+
+    /// A value as jq reads it, with its numbers as they were typed.
+    fn literal(&mut self, node: &JsonNode) -> Result<String> {
+        Ok(match node.kind() {
+            JsonKind::String => string_literal(&node.contents().unwrap_or_default())?,
+            JsonKind::Array => self.array(&node.children)?,
+            JsonKind::Object => {
+                let member = |it: &JsonNode| {
+                    anyhow::Ok(format!("{}:{}", string_literal(&it.key())?, self.moved_or_literal(it)?))
+                };
+                format!("{{{}}}", node.children.iter().map(member).collect::<Result<Vec<_>>>()?.join(","))
+            }
+            // jq would take this for the negative of 0, which is 0.
+            _ if node.raw == b"-0" => r#"("-0"|fromjson)"#.into(),
+            _ => String::from_utf8_lossy(node.raw).into_owned(),
+        })
+    }
+
+    fn array<'n>(&mut self, items: impl IntoIterator<Item = &'n JsonNode<'n>>) -> Result<String> {
+        let items: Vec<_> = items.into_iter().map(|item| self.moved_or_literal(item)).try_collect()?;
+        Ok(format!("[{}]", items.join(",")))
+    }
+}
+
+/// Equal for a value and what it was moved or copied from. A string or a number must have kept its key as well.
+fn likeness_of(node: &JsonNode) -> Option<Identity> {
+    match node.kind() {
+        JsonKind::String | JsonKind::Number => Some(Identity::of(&[&node.key(), &node.canonical()])),
+        _ => (!node.children.is_empty()).then(|| Identity::of(&[&node.canonical()])),
+    }
 }
 
 fn are_alike_containers(old: &JsonNode, new: &JsonNode) -> bool {
@@ -26,84 +158,10 @@ fn embedded(node: &JsonNode) -> Option<Vec<u8>> {
     node.contents().filter(|contents| holds_json(contents)).map(Into::into)
 }
 
-/// `path` is empty for the outermost value.
-fn steps(path: &str, old: &JsonNode, new: &JsonNode) -> Result<Vec<String>> {
-    let here = if path.is_empty() { "." } else { path };
-    if old.is_same(new) {
-        return Ok(Vec::new());
-    }
-    if are_alike_containers(old, new) {
-        return if old.kind() == JsonKind::Array { array_steps(here, old, new) } else { object_steps(path, old, new) };
-    }
-    if let Some((before, after)) = embedded(old).zip(embedded(new))
-        && let (Ok(before), Ok(after)) = (JsonNode::parse(&before), JsonNode::parse(&after))
-        && are_alike_containers(&before, &after)
-    {
-        let inner = steps("", &before, &after)?;
-        let step = format!("{here} |= (fromjson | {} | tojson)", inner.join(" | "));
-        return Ok(if inner.is_empty() { inner } else { vec![step] });
-    }
-    ensure!(
-        !path.is_empty(),
-        "the edit replaces the whole value, which the ledger may not hold; keep its outermost object or array"
-    );
-    Ok(vec![format!("{here} = {}", literal(new)?)])
-}
-
-fn object_steps(path: &str, old: &JsonNode, new: &JsonNode) -> Result<Vec<String>> {
-    let (before, after, mut all) = (old.members(), new.members(), Vec::new());
-    let removed = before.iter().filter(|(key, _)| !after.contains_key(&***key)).collect_vec();
-    for member in new.children.iter().filter(|member| std::ptr::eq(after[&*member.key()], *member)) {
-        let to = member_path(path, &member.key())?;
-        match (before.get(&*member.key()), removed.iter().find(|(_, value)| value.is_same(member))) {
-            (Some(value), _) => all.extend(steps(&to, value, member)?),
-            // A key that was renamed: its value is the record's, and not the user's.
-            (None, Some((key, _))) => all.push(format!("{to} = {}", member_path(path, key)?)),
-            (None, None) => all.push(format!("{to} = {}", literal(member)?)),
-        }
-    }
-    let removed: Vec<_> = removed.iter().map(|(key, _)| member_path(path, key)).try_collect()?;
-    all.extend((!removed.is_empty()).then(|| format!("del({})", removed.join(", "))));
-    Ok(all)
-}
-
-/// Items are changed where they stand. Then the array is put together from slices of itself and from new items.
-fn array_steps(path: &str, old: &JsonNode, new: &JsonNode) -> Result<Vec<String>> {
-    let (pairs, mut all) = (pair_items(&old.children, &new.children), Vec::new());
-    let items = pairs.iter().copied().zip(&new.children).collect_vec();
-    for (from, item) in items.iter().filter_map(|(from, item)| from.zip(Some(item))) {
-        all.extend(steps(&format!("{path}[{from}]"), &old.children[from], item)?);
-    }
-    if pairs.iter().copied().eq((0..old.children.len()).map(Some)) {
-        return Ok(all);
-    }
-    let runs = items.chunk_by(|(earlier, _), (later, _)| earlier.map(|at| at + 1) == *later);
-    let parts = runs.map(|run| match run[0].0 {
-        Some(start) => Ok(format!(".[{start}:{}]", start + run.len())),
-        None => Ok(format!("[{}]", run.iter().map(|(_, item)| literal(item)).collect::<Result<Vec<_>>>()?.join(","))),
-    });
-    let parts = parts.collect::<Result<Vec<_>>>()?;
-    all.push(if parts.is_empty() { format!("{path} = []") } else { format!("{path} |= {}", parts.join(" + ")) });
-    Ok(all)
-}
-
 fn member_path(path: &str, key: &[u8]) -> Result<String> {
     let is_name = key.first().is_some_and(|first| !first.is_ascii_digit())
         && key.iter().all(|byte| byte.is_ascii_alphanumeric() || *byte == b'_');
     Ok(format!("{path}.{}", if is_name { String::from_utf8_lossy(key).into_owned() } else { string_literal(key)? }))
-}
-
-/// A value as jq reads it, with its numbers as they were typed.
-fn literal(node: &JsonNode) -> Result<String> {
-    let member = |it: &JsonNode| Ok(format!("{}:{}", string_literal(&it.key())?, literal(it)?));
-    Ok(match node.kind() {
-        JsonKind::String => string_literal(&node.contents().unwrap_or_default())?,
-        JsonKind::Array => format!("[{}]", node.children.iter().map(literal).collect::<Result<Vec<_>>>()?.join(",")),
-        JsonKind::Object => format!("{{{}}}", node.children.iter().map(member).collect::<Result<Vec<_>>>()?.join(",")),
-        // jq would take this for the negative of 0, which is 0.
-        _ if node.raw == b"-0" => r#"("-0"|fromjson)"#.into(),
-        _ => String::from_utf8_lossy(node.raw).into_owned(),
-    })
 }
 
 fn string_literal(contents: &[u8]) -> Result<String> {

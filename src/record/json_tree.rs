@@ -105,7 +105,8 @@ impl<'a> JsonNode<'a> {
         self.raw == other.raw || (self.kind() == other.kind() && self.canonical() == other.canonical())
     }
 
-    fn canonical(&self) -> Vec<u8> {
+    /// Bytes that are equal just for values that are the same.
+    pub fn canonical(&self) -> Vec<u8> {
         let mut out = Vec::with_capacity(self.raw.len());
         self.write_canonical(&mut out);
         out

@@ -44,9 +44,10 @@ fn inner_terms<'t, 's>(term: &'t mut Term<&'s str>) -> Vec<&'t mut Term<&'s str>
     match term {
         Term::Id | Term::Recurse | Term::Num(_) | Term::Var(_) | Term::Break(_) | Term::Arr(None) => Vec::new(),
         Term::Arr(Some(inner)) | Term::Neg(inner) | Term::Label(_, inner) => vec![&mut **inner],
-        Term::Str(_, parts) => {
-            parts.iter_mut().filter_map(|part| if let StrPart::Term(inner) = part { Some(inner) } else { None }).collect()
-        }
+        Term::Str(_, parts) => parts
+            .iter_mut()
+            .filter_map(|part| if let StrPart::Term(inner) = part { Some(inner) } else { None })
+            .collect(),
         Term::Obj(members) => members.iter_mut().flat_map(|(key, value)| once(key).chain(value)).collect(),
         Term::BinOp(left, _, right) => vec![&mut **left, &mut **right],
         Term::Fold(_, items, _, arguments) => once(&mut **items).chain(arguments).collect(),
@@ -75,7 +76,8 @@ pub fn assignment_filters<D: for<'a> DataT<V<'a> = Val>>() -> [Fun<D>; 2] {
             Err(error) => bome(Err(error)),
         }
     };
-    [(MODIFY, [Bind::Fun(()), Bind::Fun(())].into(), modify_filter), ("delpaths", native::v(1), delete_filter)].map(native::run::<D>)
+    [(MODIFY, [Bind::Fun(()), Bind::Fun(())].into(), modify_filter), ("delpaths", native::v(1), delete_filter)]
+        .map(native::run::<D>)
 }
 
 /// `None` where the whole value is deleted.

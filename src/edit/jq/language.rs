@@ -60,10 +60,12 @@ impl<'a> HasLut<'a, EditData> for &'a ProgramState<'a> {
 pub fn compile(program: &str) -> Result<CompiledProgram> {
     let (arena, file) = (Arena::default(), |code| File { code, path: () });
     let unloaded = |errors: load::Errors<&str, ()>| anyhow!(errors.iter().map(|(_, it)| syntax_error(it)).join("; "));
-    load::import(&Loader::new([]).load(&arena, file(program)).map_err(unloaded)?, |_| Err(String::new())).map_err(unloaded)?;
+    load::import(&Loader::new([]).load(&arena, file(program)).map_err(unloaded)?, |_| Err(String::new()))
+        .map_err(unloaded)?;
     // The loader takes nothing but text for a program, so the one that was rewritten goes in as a definition.
     let body = load::parse(program, |parser| parser.term()).context("the program may not be a module")?;
-    let mut own = load::parse(include_str!("prelude.jq"), |parser| parser.defs()).context("the prelude does not parse")?;
+    let mut own =
+        load::parse(include_str!("prelude.jq"), |parser| parser.defs()).context("the prelude does not parse")?;
     own.push(Def { name: MAIN, args: Vec::new(), body });
     own.iter_mut().for_each(|definition| rewrite_assignments(&mut definition.body));
     let jaqs = jaq_core::defs().chain(jaq_std::defs()).chain(jaq_json::defs()).filter(|it| is_taken_from_jaq(it.name));

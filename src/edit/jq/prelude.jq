@@ -11,3 +11,7 @@ def tostring: if isstring then . else tojson end;
 def strptime_without_zone($format):
   if $format | test("%[^A-Za-z%]*Q") then error("%Q depends on the host's time zones") else strptime($format) end;
 def strptime($format): strptime_without_zone($format);
+
+# jq has these, and jaq does not.
+def IN(values): . as $value | any(values; . == $value);
+def leaf_paths: paths(scalars | true);

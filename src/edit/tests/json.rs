@@ -82,6 +82,9 @@ fn assignment_and_deletion_are_those_of_jq() {
         ("(.. | strings) |= ascii_upcase", r#"{"a":["x",{"b":"y"}]}"#, r#"{"a":["X",{"b":"Y"}]}"#),
         ("def f: .a.b = 1; map(if . then f end)", "[{}]", r#"[{"a":{"b":1}}]"#),
         ("first(.[] | select(. > 0)) = 9", "[0,1,2]", "[0,9,2]"),
+        (r#"map(select(IN("a", 1)))"#, r#"["a",2,1]"#, r#"["a",1]"#),
+        ("[leaf_paths]", r#"{"a":[1]}"#, r#"[["a",0]]"#),
+        ("(.a // .b) = 2 | .c[]? = 3", r#"{"b":1}"#, r#"{"b":2}"#),
         (".n |= tonumber", r#"{"n":"007"}"#, r#"{"n":7}"#),
     ]);
 }
@@ -95,7 +98,8 @@ fn header_spec(set: &[(&str, &str)], dropped: &[&str]) -> EditSpec {
 fn headers_are_edited_whatever_the_body() {
     let editor = RecordEditor::new(&header_spec(&[("a", "new"), ("z", "")], &["b"])).unwrap();
     let kept = Header { name: b"\xff".into(), value: None };
-    let headers = vec![Header::new("b", "1"), Header::new("a", "1"), kept.clone(), Header::new("a", "2"), Header::new("b", "2")];
+    let headers =
+        vec![Header::new("b", "1"), Header::new("a", "1"), kept.clone(), Header::new("a", "2"), Header::new("b", "2")];
     for value in [None, Some(b"\0\0\0\0\x07 not JSON".to_vec())] {
         let before = Outgoing { partition: Some(3), key: Some(b"k".into()), value, headers: headers.clone() };
         let edited = editor.apply(&before, &mut no_schemas()).unwrap();

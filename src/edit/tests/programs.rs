@@ -99,7 +99,8 @@ fn a_program_that_runs_away_fails_for_that_record_alone() {
 #[test]
 fn a_program_that_never_ends_is_given_up_long_before_a_large_plan_is_through() {
     let (editor, mut schemas) = (editor("def f: f; f"), no_schemas());
-    let causes = (0..100_000).map(|_| value_after(&editor, b"{}", &mut schemas).unwrap_err().cause).counts_by(|it| it as u8);
+    let causes =
+        (0..100_000).map(|_| value_after(&editor, b"{}", &mut schemas).unwrap_err().cause).counts_by(|it| it as u8);
     assert!((2..500).contains(&causes[&(EditFailureCause::Record as u8)]), "{causes:?}");
     assert_eq!(causes.get(&(EditFailureCause::Passing as u8)), None);
 }

@@ -11,8 +11,16 @@ const SCALARS: [&str; 20] = [
     r#""{\"a\": 1}""#,
 ];
 /// Each as a program names it, and as it is written.
-const KEYS: [(&str, &str); 8] =
-    [("a", "a"), ("a", r"\u0061"), ("b", "b"), ("c/d", r"c\/d"), ("", ""), ("é", "é"), ("é", r"\u00e9"), ("end", "end")];
+const KEYS: [(&str, &str); 8] = [
+    ("a", "a"),
+    ("a", r"\u0061"),
+    ("b", "b"),
+    ("c/d", r"c\/d"),
+    ("", ""),
+    ("é", "é"),
+    ("é", r"\u00e9"),
+    ("end", "end"),
+];
 
 #[derive(Clone)]
 enum Model {
@@ -93,7 +101,11 @@ fn change(random: &mut Rng, model: &mut Model) -> Option<String> {
         return Some(format!("({path} = 7.70)"));
     }
     let first_space = entries[0].gap[1];
-    if is_object { entries.retain(|it| it.key != key) } else { drop(entries.remove(at)) }
+    if is_object {
+        entries.retain(|it| it.key != key)
+    } else {
+        drop(entries.remove(at))
+    }
     match entries.first_mut() {
         Some(first) => first.gap[1] = first_space,
         None => *last_space = "",
@@ -123,7 +135,8 @@ fn an_edit_changes_only_what_it_names_whether_it_is_a_program_or_by_hand() {
         let before = written(&model);
         let (program, expected) = (change(random, &mut model).unwrap(), written(&model));
         assert_eq!(edit(&program, &before), expected, "seed {seed}: {program} on {before}");
-        let by_hand = EditSpec::from_hand_edit(before.as_bytes(), indented_json(expected.as_bytes()).unwrap().as_bytes());
+        let by_hand =
+            EditSpec::from_hand_edit(before.as_bytes(), indented_json(expected.as_bytes()).unwrap().as_bytes());
         let patch = by_hand.unwrap().program.unwrap();
         assert_eq!(edit(&patch, &before), expected, "seed {seed}: {patch} on {before}");
     }

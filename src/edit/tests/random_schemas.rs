@@ -38,7 +38,8 @@ fn avro_blocks(blocks: &[(bool, Vec<Vec<u8>>)]) -> Vec<u8> {
 }
 
 fn avro_sample(random: &mut Rng) -> Sample {
-    let (n_branch, s_branch, v_branch) = (random.choice([2, 4]).unwrap(), random.choice([0, 2]).unwrap(), random.choice([0, 2]).unwrap());
+    let (n_branch, s_branch, v_branch) =
+        (random.choice([2, 4]).unwrap(), random.choice([0, 2]).unwrap(), random.choice([0, 2]).unwrap());
     let nan = f64::from_bits(f64::NAN.to_bits() | random.u64(..1000)).to_le_bytes().to_vec();
     let k = padded(random, 2);
     let mut list = vec![(random.bool(), vec![[&k[..], &[v_branch, 8]].concat()])];
@@ -93,7 +94,9 @@ fn protobuf_sample(random: &mut Rng) -> Sample {
         ("unknown", b"\x4b\x08\x01\x4c\x55abcd".into()),
     ];
     random.shuffle(&mut pieces);
-    let with = |name: &str, new: &[u8]| pieces.iter().flat_map(|it| if it.0 == name { new } else { &it.1 }).copied().collect_vec();
+    let with = |name: &str, new: &[u8]| {
+        pieces.iter().flat_map(|it| if it.0 == name { new } else { &it.1 }).copied().collect_vec()
+    };
     let second_item = pieces.iter().find(|it| it.0 == "list").unwrap().1[item(4).len()..].to_vec();
     let edits = vec![
         (".id = 1", with("id", &[0x08, 1])),

@@ -10,8 +10,10 @@ fn decoded_after(program: &str, body: &[u8], schemas: &mut TopicDecoder) -> Stri
     }
 }
 
-/// `None` stands for the same JSON as was given.
-fn assert_takes(schemas: &mut TopicDecoder, body: &[u8], field: &str, cases: &[(&str, Option<&str>)]) {
+/// The JSON that a field is set to, and what must come of it. `None` stands for that same JSON.
+type Assignments<'a> = &'a [(&'a str, Option<&'a str>)];
+
+fn assert_takes(schemas: &mut TopicDecoder, body: &[u8], field: &str, cases: Assignments) {
     for (json, expected) in cases {
         let after = decoded_after(&format!(".{field} = {json}"), body, schemas);
         let is_right = match expected.unwrap_or(json) {
@@ -28,28 +30,70 @@ fn each_avro_type_is_written_exactly_or_refused() {
     let fixed = |name, size, more: &str| logical("fixed", name, &format!(r#","name":"F","size":{size}{more}"#));
     let (money, no_decimal) = (r#","precision":4,"scale":2"#, Some("refused: expected a decimal of at most 4 digits"));
     let (no_time, out_of_range) = (Some("refused: expected a string like"), Some("refused: an integer is out of"));
-    let cases: &[(String, &[(&str, Option<&str>)])] = &[
-        (r#""int""#.into(), &[("-2147483648", None), ("6 / 2", Some("3")), ("2147483648", out_of_range), ("1.5", Some("refused: expected an integer")), (r#""1""#, Some("refused: expected a number"))]),
-        (r#""long""#.into(), &[("-9223372036854775808", None), ("1e999999999", Some("refused: a number has more digits"))]),
-        (r#""float""#.into(), &[("0.1", None), (r#""-Infinity""#, None), ("1e39", Some("refused: a number is out of"))]),
+    let cases: &[(String, Assignments)] = &[
+        (
+            r#""int""#.into(),
+            &[
+                ("-2147483648", None),
+                ("6 / 2", Some("3")),
+                ("2147483648", out_of_range),
+                ("1.5", Some("refused: expected an integer")),
+                (r#""1""#, Some("refused: expected a number")),
+            ],
+        ),
+        (
+            r#""long""#.into(),
+            &[("-9223372036854775808", None), ("1e999999999", Some("refused: a number has more digits"))],
+        ),
+        (
+            r#""float""#.into(),
+            &[("0.1", None), (r#""-Infinity""#, None), ("1e39", Some("refused: a number is out of"))],
+        ),
         (r#""bytes""#.into(), &[(r#""/wA=""#, None), (r#""!""#, Some("refused: expected bytes in base64"))]),
-        (r#""string""#.into(), &[(r#""é""#, None), (r#"("\"\\ud83d\"" | fromjson)"#, Some("refused: a string is not UTF-8"))]),
-        (r#"{"type":"fixed","name":"F","size":2}"#.into(), &[(r#""/wA=""#, None), (r#""/w==""#, Some("refused: expected 2 bytes"))]),
-        (r#"{"type":"enum","name":"E","symbols":["A","B"]}"#.into(), &[(r#""B""#, None), (r#""C""#, Some("refused: expected one of A, B"))]),
-        (logical("bytes", "decimal", money), &[("-12.50", None), ("1", Some("1.00")), ("0.001", no_decimal), ("100", no_decimal)]),
+        (
+            r#""string""#.into(),
+            &[(r#""é""#, None), (r#"("\"\\ud83d\"" | fromjson)"#, Some("refused: a string is not UTF-8"))],
+        ),
+        (
+            r#"{"type":"fixed","name":"F","size":2}"#.into(),
+            &[(r#""/wA=""#, None), (r#""/w==""#, Some("refused: expected 2 bytes"))],
+        ),
+        (
+            r#"{"type":"enum","name":"E","symbols":["A","B"]}"#.into(),
+            &[(r#""B""#, None), (r#""C""#, Some("refused: expected one of A, B"))],
+        ),
+        (
+            logical("bytes", "decimal", money),
+            &[("-12.50", None), ("1", Some("1.00")), ("0.001", no_decimal), ("100", no_decimal)],
+        ),
         (fixed("decimal", 4, money), &[("-0.01", None), ("1.28", None)]),
         (logical("bytes", "big-decimal", ""), &[("1.230", None), ("12e3", None)]),
-        (fixed("uuid", 16, ""), &[(r#""11111111-1111-1111-1111-111111111111""#, None), ("1", Some("refused: expected a UUID"))]),
-        (fixed("duration", 12, ""), &[(r#"{"months":1,"days":2,"milliseconds":3}"#, None), ("{}", Some("refused: a required field"))]),
-        (logical("int", "date", ""), &[(r#""1969-12-31""#, None), ("1", Some(r#""1970-01-02""#)), (r#""2026-03-05T10:00""#, no_time)]),
+        (
+            fixed("uuid", 16, ""),
+            &[(r#""11111111-1111-1111-1111-111111111111""#, None), ("1", Some("refused: expected a UUID"))],
+        ),
+        (
+            fixed("duration", 12, ""),
+            &[(r#"{"months":1,"days":2,"milliseconds":3}"#, None), ("{}", Some("refused: a required field"))],
+        ),
+        (
+            logical("int", "date", ""),
+            &[(r#""1969-12-31""#, None), ("1", Some(r#""1970-01-02""#)), (r#""2026-03-05T10:00""#, no_time)],
+        ),
         (logical("int", "time-millis", ""), &[(r#""17:30:00.25""#, None), (r#""17:30:00+01:00""#, no_time)]),
-        (logical("long", "timestamp-millis", ""), &[
-            (r#""9999-12-31T23:59:59.999Z""#, None),
-            (r#""2026-03-05T09:40:00+01:00""#, Some(r#""2026-03-05T08:40:00Z""#)),
-            (r#""2026-03-05T08:40:00""#, no_time),
-            (r#""2026-03-05T08:40:00.0001Z""#, Some("refused: a time is more precise")),
-        ]),
-        (logical("long", "local-timestamp-micros", ""), &[(r#""2026-03-05T08:40:00""#, None), (r#""2026-03-05T08:40:00+01:00""#, no_time)]),
+        (
+            logical("long", "timestamp-millis", ""),
+            &[
+                (r#""9999-12-31T23:59:59.999Z""#, None),
+                (r#""2026-03-05T09:40:00+01:00""#, Some(r#""2026-03-05T08:40:00Z""#)),
+                (r#""2026-03-05T08:40:00""#, no_time),
+                (r#""2026-03-05T08:40:00.0001Z""#, Some("refused: a time is more precise")),
+            ],
+        ),
+        (
+            logical("long", "local-timestamp-micros", ""),
+            &[(r#""2026-03-05T08:40:00""#, None), (r#""2026-03-05T08:40:00+01:00""#, no_time)],
+        ),
         (r#"{"type":"map","values":{"type":"array","items":"boolean"}}"#.into(), &[(r#"{"z":[true],"a":[]}"#, None)]),
     ];
     for (kind, cases) in cases {
@@ -82,11 +126,12 @@ fn unions_within_unions_are_not_tried_for_ever() {
 
 #[test]
 fn each_protobuf_type_is_written_exactly_or_refused() {
-    let imports = ["any", "duration", "struct", "timestamp", "wrappers", "field_mask"].map(|it| format!("google/protobuf/{it}"));
+    let imports =
+        ["any", "duration", "struct", "timestamp", "wrappers", "field_mask"].map(|it| format!("google/protobuf/{it}"));
     let imports = imports.iter().map(String::as_str).chain(["google/type/date", "confluent/type/decimal"]);
     let head = format!("syntax = 'proto3'; {}", imports.map(|it| format!("import '{it}.proto';")).join(""));
     let (out_of_range, no_time) = (Some("refused: an integer is out of"), Some("refused: expected a string like"));
-    let cases: &[(&str, &[(&str, Option<&str>)])] = &[
+    let cases: &[(&str, Assignments)] = &[
         ("int32", &[("-1", None), ("2147483648", out_of_range)]),
         ("uint64", &[("18446744073709551615", None), ("-1", out_of_range)]),
         ("repeated sint32", &[("[-2147483648,0]", None), ("[null]", Some("refused: expected a number"))]),
@@ -101,22 +146,27 @@ fn each_protobuf_type_is_written_exactly_or_refused() {
         ("google.protobuf.Int64Value", &[("0", None)]),
         ("google.protobuf.FieldMask", &[(r#"["a","b"]"#, None)]),
         ("google.protobuf.Value", &[("null", None), ("false", None), (r#"{"a":[1.5,null,"",{}]}"#, None)]),
-        ("google.protobuf.Any", &[
-            (r#"{"@type":"x/N","n":1}"#, None),
-            (r#"{"@type":"x/google.protobuf.Duration","value":"1s"}"#, None),
-            (r#"{"@type":"x/Unknown","value":"/w=="}"#, None),
-            (r#"{"n":1}"#, Some("refused: a required field is missing")),
-        ]),
+        (
+            "google.protobuf.Any",
+            &[
+                (r#"{"@type":"x/N","n":1}"#, None),
+                (r#"{"@type":"x/google.protobuf.Duration","value":"1s"}"#, None),
+                (r#"{"@type":"x/Unknown","value":"/w=="}"#, None),
+                (r#"{"n":1}"#, Some("refused: a required field is missing")),
+            ],
+        ),
     ];
     for (kind, cases) in cases {
-        let schema = format!("{head} message M {{ {kind} v = 1; }} message N {{ int32 n = 1; }} enum E {{ A = 0; B = 1; }}");
+        let schema =
+            format!("{head} message M {{ {kind} v = 1; }} message N {{ int32 n = 1; }} enum E {{ A = 0; B = 1; }}");
         assert_takes(&mut with_schema("m.proto#M", &schema), b"", "v", cases);
     }
 }
 
 #[test]
 fn protobuf_keeps_to_required_fields_groups_and_oneofs() {
-    let fields = "required int32 r = 1; optional group G = 2 { optional int32 n = 1; } oneof o { int32 a = 3; int32 b = 4; }";
+    let fields =
+        "required int32 r = 1; optional group G = 2 { optional int32 n = 1; } oneof o { int32 a = 3; int32 b = 4; }";
     let schemas = &mut with_schema("m.proto", &format!("syntax = 'proto2'; message M {{ {fields} }}"));
     let body = b"\x08\x01\x13\x08\x01\x14\x18\x01\x28\x01";
     assert_eq!(value_after(&editor(".g.n = 0"), body, schemas).unwrap(), b"\x08\x01\x13\x08\0\x14\x18\x01\x28\x01");

@@ -37,7 +37,8 @@ fn edit(program: &str, record: &Outgoing, schemas: &mut TopicDecoder) -> Result<
 fn deserialized(registry: &StandInRegistry, records: &[(&str, Outgoing)]) -> Vec<Value> {
     let base64 = |bytes: Option<&[u8]>| BASE64_STANDARD.encode(bytes.unwrap());
     let record = |(kind, record): &(&str, Outgoing)| {
-        let headers = record.headers.iter().map(|it| json!([str::from_utf8(&it.name).unwrap(), base64(it.value.as_deref())]));
+        let headers =
+            record.headers.iter().map(|it| json!([str::from_utf8(&it.name).unwrap(), base64(it.value.as_deref())]));
         json!({"kind": kind, "value": base64(record.value.as_deref()), "headers": Vec::from_iter(headers)})
     };
     let mut python = Command::new(format!("{}/venv/bin/python", rig().var("CACHE")));
@@ -107,7 +108,8 @@ fn confluents_deserializers_read_each_edit_and_nothing_else_differs() {
 #[test]
 fn an_edit_is_checked_against_a_json_schema_and_its_references() {
     let registry = StandInRegistry::start();
-    let invoice = json!({"required": ["total"], "properties": {"total": {"$ref": "money.json"}}, "additionalProperties": false});
+    let invoice =
+        json!({"required": ["total"], "properties": {"total": {"$ref": "money.json"}}, "additionalProperties": false});
     let money = json!({"type": "object", "properties": {"currency": {"enum": ["EUR", "USD"]}}});
     let references = json!([{"name": "money.json", "subject": "money", "version": 1}]);
     let reply = |schema: Value, references: Value| json!({"schemaType": "JSON", "schema": schema.to_string(), "references": references});

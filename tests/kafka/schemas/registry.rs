@@ -72,7 +72,7 @@ fn answer(request: Request, state: &Mutex<RegistryState>) {
     }
     let is_refused =
         state.login.as_ref().is_some_and(|login| !state.headers.contains(&format!("authorization: {login}")));
-    let (status, body) = match (state.status, state.replies.get(request.url())) {
+    let (status, body) = match (state.status, state.replies.get(request.url().split('?').next().unwrap())) {
         _ if is_token => (200, json!({"access_token": "issued", "expires_in": 300})),
         _ if is_refused => (401, json!({"error_code": 401, "message": "Unauthorized"})),
         (Some(status), _) => (status, json!({"message": "the store is not ready"})),
