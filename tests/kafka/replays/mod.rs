@@ -4,6 +4,7 @@ mod backfill;
 mod canary;
 mod control;
 mod dropped;
+mod edits;
 mod error_codes;
 mod faults;
 mod generations;

@@ -3,7 +3,7 @@
 use super::registry::StandInRegistry;
 use super::written::written;
 use super::{ORDER, framed, lines, parkwatch};
-use crate::dead_letters::shop::{DRY_RUN, START, Shop, fields, first_plan};
+use crate::dead_letters::shop::{DRY_RUN, START, Shop, fields, first_plan, latest_run, run_id};
 use crate::support::keys::{ENTER, ESC};
 use crate::support::{Parkwatch, Rec, kafka};
 
@@ -135,4 +135,26 @@ fn an_envelope_gives_up_its_bytes_and_never_its_json() {
     let sent = shop.sent().remove(1);
     assert_eq!(sent.value.unwrap(), b"\x00\xff raw");
     assert!(sent.headers.iter().all(|(name, _)| name != b"__value_schema_id"), "that names the envelope's schema");
+}
+
+#[test]
+fn an_edited_avro_value_is_encoded_again_and_a_successor_needs_its_schema() {
+    let (registry, (shop, orders, parkwatch)) = (StandInRegistry::start(), parked(written().records("orders")));
+    let with = parkwatch(&["--registry", &registry.url]);
+    with.run(&[&START[..], &["--edit", ".account = 7"]].concat()).exits(1).prints("breaks the schema");
+    let edit = ["--edit", r#"if .account == "acme" then .account = "ACME" else . end"#, "--canary", "1"];
+    let mut holder = with.spawn(&[&START[..], &edit].concat());
+    shop.await_sent(1);
+    holder.signal(libc::SIGINT);
+    holder.wait().exits(1).prints("2 change, 4 stay the same, 0 fail");
+
+    let (_consumer, run) = (shop.consumer(&shop.billing, |_| None), run_id(&latest_run(&with)));
+    parkwatch(&[]).run(&["replay", "resume", &run, "--yes"]).exits(1).warns("the run's edit cannot be made here");
+    with.run(&["replay", "resume", &run, "--yes"]).exits(0).prints("6 confirmed");
+    let expected = orders.iter().map(|order| {
+        let mut value = order.value.clone().unwrap();
+        value.windows(4).position(|it| it == b"acme").inspect(|at| value[*at..at + 4].make_ascii_uppercase());
+        value
+    });
+    assert_eq!(Vec::from_iter(shop.sent().into_iter().flat_map(|it| it.value)), Vec::from_iter(expected));
 }

@@ -9,6 +9,8 @@ pub const PARTITIONS: usize = 3;
 pub struct Sent {
     pub run: String,
     pub event: u32,
+    /// What its bytes call the event, which an edit may have changed.
+    pub name: u32,
     /// Whether its sender was frozen between checking its clock and the send.
     pub late: bool,
     /// Whether a full pass of it would bill nothing.
@@ -31,6 +33,18 @@ pub enum SimKind {
     Groups {
         keep_headers: bool,
     },
+}
+
+/// What the operator chooses for a replay of parks.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum SimChoice {
+    Nothing,
+    /// Each plan has an edit of its own, which gives every event another identity.
+    Edit,
+    /// A target that nobody reads.
+    Copies,
+    /// A target that only the first group reads.
+    Private,
 }
 
 impl SimKind {
@@ -71,6 +85,7 @@ pub struct SimGroup {
 
 pub struct Consumers {
     pub kind: SimKind,
+    pub choice: SimChoice,
     pub groups: Vec<SimGroup>,
     pub enriched: Vec<SimOutput>,
     pub expanded: Vec<SimOutput>,
@@ -79,7 +94,7 @@ pub struct Consumers {
 }
 
 impl Consumers {
-    pub fn new(kind: SimKind, events: u32, rng: &mut Rng) -> Self {
+    pub fn new(kind: SimKind, choice: SimChoice, events: u32, rng: &mut Rng) -> Self {
         let flaws: &[Nature] = match kind {
             SimKind::Staged => &[],
             SimKind::Groups { .. } => &[Nature::ParksAgain, Nature::ParksAgain],
@@ -89,14 +104,14 @@ impl Consumers {
             let natures = (0..events).map(|_| flaws.get(rng.usize(..25)).copied().unwrap_or(Nature::Processed));
             SimGroup { natures: natures.collect(), ..SimGroup::default() }
         };
-        let groups = (0..if matches!(kind, SimKind::Groups { .. }) { 2 } else { 1 }).map(group).collect();
-        Self { kind, groups, enriched: Vec::new(), expanded: Vec::new(), parks: Vec::new(), worker_runs: false }
+        let groups = (0..if matches!((kind, choice), (SimKind::Groups { .. }, SimChoice::Nothing)) { 2 } else { 1 }).map(group).collect();
+        Self { kind, choice, groups, enriched: Vec::new(), expanded: Vec::new(), parks: Vec::new(), worker_runs: false }
     }
 
     /// Lets one group read a little of one partition, and perhaps of its retry topic.
     pub fn work(&mut self, target: [&[Sent]; PARTITIONS], rng: &mut Rng) {
         let (group, partition) = (rng.usize(..self.groups.len()), rng.usize(..PARTITIONS));
-        if self.kind == SimKind::Staged && !self.worker_runs {
+        if (self.kind == SimKind::Staged && !self.worker_runs) || self.choice == SimChoice::Copies {
             return;
         }
         let from = self.groups[group].commits[partition];

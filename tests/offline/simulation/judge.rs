@@ -1,9 +1,11 @@
 //! Compares what the ledger says at the end with what the simulated cluster really holds.
 
 use super::cluster::SimCluster;
-use super::consumers::{EVENTS, Nature, SimKind};
-use crate::fixtures::identity;
-use parkwatch::replay::RecordState::{Confirmed, Consumed, NoOutput, Reparked};
+use super::consumers::{EVENTS, Nature, SimChoice, SimKind};
+use crate::fixtures::{dlq, identity, key, park};
+use parkwatch::pipeline::ParkKey;
+use parkwatch::replay::RecordState::{Confirmed, Consumed, Copied, NoOutput, Reparked};
+use parkwatch::replay::ledger::{Standing, Twins};
 use parkwatch::replay::{Ledger, Run};
 
 /// How often the seeds reached each hard case.
@@ -19,6 +21,9 @@ pub struct SimTally {
     pub parked_after_retries: u32,
     pub lost_offsets_caught: u32,
     pub ignored_flags_caught: u32,
+    pub renamed_and_confirmed: u32,
+    pub copied: u32,
+    pub others_left_waiting: u32,
 }
 
 pub fn judge(cluster: &SimCluster, ledger: &Ledger, tally: &mut SimTally) -> Result<(), String> {
@@ -41,6 +46,7 @@ pub fn judge(cluster: &SimCluster, ledger: &Ledger, tally: &mut SimTally) -> Res
         };
     }
     (0..EVENTS).try_for_each(|event| judge_event(event, cluster, runs, tally))?;
+    (0..EVENTS).filter(|_| cluster.fencing).try_for_each(|event| judge_choice(event, cluster, ledger, tally))?;
     let processed = cluster.consumers.groups[0].natures.iter().filter(|nature| **nature == Nature::Processed).count();
     match runs {
         [run] if kind.is_backfill() && cluster.raw.iter().flatten().all(|sent| !sent.late) => {
@@ -50,6 +56,31 @@ pub fn judge(cluster: &SimCluster, ledger: &Ledger, tally: &mut SimTally) -> Res
         [_, _, ..] if kind.is_backfill() => Err("two backfills of one selection ran".into()),
         _ => Ok(()),
     }
+}
+
+fn judge_choice(event: u32, cluster: &SimCluster, ledger: &Ledger, tally: &mut SimTally) -> Result<(), String> {
+    let (dlq, own) = (dlq("dlq"), key(park(event), event));
+    let has_state = |state| ledger.history(&dlq, own.identity).iter().any(|(_, found)| *found == state);
+    let is_right = match cluster.consumers.choice {
+        SimChoice::Nothing => true,
+        SimChoice::Edit => {
+            tally.renamed_and_confirmed += u32::from(has_state(Confirmed));
+            cluster.raw.iter().flatten().filter(|sent| sent.event == event).all(|sent| {
+                let mut planned = ledger.run(&sent.run).into_iter().flat_map(Run::renamed);
+                sent.name != event && planned.any(|(_, becomes)| becomes == identity(sent.name))
+            })
+        }
+        SimChoice::Copies => {
+            tally.copied += u32::from(has_state(Copied));
+            ledger.standing(&dlq, Twins::Separate, own) == Standing::Waiting
+        }
+        SimChoice::Private => {
+            tally.others_left_waiting += 1;
+            let theirs = ParkKey { recipients: Some("second"), ..key(park(1000 + event), event) };
+            ledger.standing(&dlq, Twins::Broadcast, theirs) == Standing::Waiting
+        }
+    };
+    if is_right { Ok(()) } else { Err(format!("event {event} did not end as {:?} should", cluster.consumers.choice)) }
 }
 
 fn judge_event(event: u32, cluster: &SimCluster, runs: &[Run], tally: &mut SimTally) -> Result<(), String> {
@@ -80,6 +111,7 @@ fn judge_event(event: u32, cluster: &SimCluster, runs: &[Run], tally: &mut SimTa
         let is_true = match slot.state {
             Confirmed | Consumed => processed > 0,
             Reparked => nature == Nature::ParksAgain,
+            Copied => !copies.is_empty() && cluster.consumers.choice == SimChoice::Copies,
             NoOutput => nature == Nature::Dropped,
             _ => true,
         };

@@ -12,16 +12,16 @@ use std::task::{Context, Waker};
 use std::time::Duration;
 
 use self::cluster::SimCluster;
-use self::consumers::{Consumers, EVENTS, PARTITIONS, SimKind};
+use self::consumers::{Consumers, EVENTS, PARTITIONS, SimChoice, SimKind};
 use self::judge::{SimTally, judge};
-use self::process::{Control, Process};
+use self::process::{Control, Process, edit_by};
 use crate::fixtures::{dlq, identity, key, listed, park, plan};
 use parkwatch::pipeline::{ParkKey, Recipient};
 use parkwatch::replay::RecordState::NoOutput;
-use parkwatch::replay::ledger::{Standing, Twins};
+use parkwatch::replay::ledger::{ListedEdit, Redirect, Standing, Twins};
 use parkwatch::replay::sender::Purpose;
 use parkwatch::replay::{
-    Backfill, BackfillSource, DoneWhen, Event, FollowedGroup, Ledger, Listed, OriginRules, Plan, ReplaySettings, Retry,
+    Backfill, BackfillSource, CopyRules, DoneWhen, Event, FollowedGroup, Ledger, Listed, OriginRules, Plan, ReplaySettings, Retry,
     Rider, Run, Scope, World, hold,
 };
 use parkwatch::vendors::lago::OutputRules;
@@ -48,7 +48,12 @@ fn untried(ledger: &Ledger) -> Vec<u32> {
             .any(|slot| slot.identity == identity(event) && slot.state == NoOutput)
     };
     let waits = |event| ledger.standing(&dlq("dlq"), Twins::Separate, key(park(event), event)) == Standing::Waiting;
-    (0..EVENTS).filter(|event| waits(*event) && !tried(*event)).collect()
+    let copies = Plan { proof: DoneWhen::Copied, ..plan(0) };
+    let is_copied = |event| {
+        let mut listings = ledger.copies_on_targets(&copies, identity(event));
+        listings.any(|(run, _, slot)| run.plan.is_copy() && run.may_deliver(slot.state))
+    };
+    (0..EVENTS).filter(|event| waits(*event) && !tried(*event) && !is_copied(*event)).collect()
 }
 
 /// The second group's park of an event, which every other event has.
@@ -84,8 +89,29 @@ fn plan_for(kind: SimKind, events: &[u32], is_first: bool) -> (Plan, Vec<Listed>
     (plan, listing)
 }
 
+fn choose(choice: SimChoice, plan: &mut Plan, listing: &mut Vec<Listed>, rng: &mut fastrand::Rng) {
+    match choice {
+        SimChoice::Nothing => {}
+        SimChoice::Edit => {
+            let shift = 100 * rng.u32(1..4);
+            plan.edit = Some(edit_by(shift));
+            for event in listing {
+                let becomes = identity(event.parks[0].offset as u32 + shift);
+                event.edit = Some(ListedEdit { bytes: becomes, becomes: Some(becomes) });
+            }
+        }
+        SimChoice::Copies => (plan.proof, plan.redirect) = (DoneWhen::Copied, Some(Redirect::default())),
+        SimChoice::Private => {
+            plan.proof = DoneWhen::NoPark { followers: plan.followers()[..1].into(), aliases: Vec::new(), blind: false };
+            plan.redirect = Some(Redirect { reader: Some("group-0".into()), private: true, ..Redirect::default() });
+            listing.retain(|event| event.rider.is_none());
+            listing.iter_mut().for_each(|event| event.recipients = Recipient::all_of([Some("first")]));
+        }
+    }
+}
+
 /// What an operator does on logging in: resume, start, or, in the storm, interfere.
-async fn session(mut process: Process, mut rng: fastrand::Rng, kind: SimKind, storm: bool) {
+async fn session(mut process: Process, mut rng: fastrand::Rng, (kind, choice): (SimKind, SimChoice), storm: bool) {
     let backfill = kind.is_backfill();
     process.catch_up();
     let open: Vec<String> =
@@ -105,7 +131,8 @@ async fn session(mut process: Process, mut rng: fastrand::Rng, kind: SimKind, st
     } else {
         let seen = process.ledger.next_offset();
         let events: Vec<u32> = untried(&process.ledger).into_iter().filter(|_| !storm || rng.u8(..4) > 0).collect();
-        let (plan, events) = plan_for(kind, &events, process.ledger.runs().is_empty());
+        let (mut plan, mut events) = plan_for(kind, &events, process.ledger.runs().is_empty());
+        choose(choice, &mut plan, &mut events, &mut rng);
         let plan = Plan { rate: 4, canary: rng.u32(..4), ..plan };
         // The operator reads the plan, while the world moves on.
         process.sleep(Duration::from_millis(rng.u64(..8000))).await;
@@ -119,6 +146,7 @@ async fn session(mut process: Process, mut rng: fastrand::Rng, kind: SimKind, st
     }
     let (process, settings, token) = (&mut process, &settings(), rng.u64(..));
     drop(match kind {
+        _ if choice == SimChoice::Copies => hold::<_, CopyRules>(process, settings, purpose, token).await,
         SimKind::Staged => hold::<_, StagingRules>(process, settings, purpose, token).await,
         SimKind::Groups { .. } => hold::<_, OriginRules>(process, settings, purpose, token).await,
         _ => hold::<_, OutputRules>(process, settings, purpose, token).await,
@@ -175,7 +203,13 @@ fn simulate(seed: u64, safeguards: Safeguards, tally: &mut SimTally) -> Result<(
         5 | 6 => SimKind::Groups { keep_headers: rng.bool() },
         _ => SimKind::Outputs,
     };
-    let cluster = Rc::new(RefCell::new(SimCluster::new(seed, Consumers::new(kind, EVENTS, &mut rng), fencing)));
+    let choice = match (kind, seed % 7) {
+        (SimKind::Outputs, 0 | 1) => SimChoice::Edit,
+        (SimKind::Outputs, 2 | 3) => SimChoice::Copies,
+        (SimKind::Groups { .. }, 0 | 1) => SimChoice::Private,
+        _ => SimChoice::Nothing,
+    };
+    let cluster = Rc::new(RefCell::new(SimCluster::new(seed, Consumers::new(kind, choice, EVENTS, &mut rng), fencing)));
     cluster.borrow_mut().proofs = safeguards != Safeguards::NoProofs;
     let (backfill, lease) = (kind.is_backfill(), settings().lease);
     let mut operators: Vec<_> =
@@ -210,7 +244,7 @@ fn simulate(seed: u64, safeguards: Safeguards, tally: &mut SimTally) -> Result<(
             control.leaving.set(false);
             control.late.take();
             operator.work =
-                Some(Box::pin(session(Process::new(&cluster, &control, &settings()), rng.fork(), kind, storm)));
+                Some(Box::pin(session(Process::new(&cluster, &control, &settings()), rng.fork(), (kind, choice), storm)));
             continue;
         };
         let mut over = false;
@@ -253,6 +287,7 @@ fn no_record_is_lost_or_doubled_beyond_the_stated_limit() {
     assert!(tally.crashes_in_flight > 500 && tally.takeovers > 1000 && tally.refused_plans > 500, "{tally:?}");
     assert!(tally.reported_doubles > 10 && tally.frozen_and_killed > 100 && tally.stuck_watermarks > 300, "{tally:?}");
     assert!(tally.riders_settled > 1000 && tally.parked_after_retries > 200, "{tally:?}");
+    assert!(tally.renamed_and_confirmed > 1000 && tally.copied > 1000 && tally.others_left_waiting > 500, "{tally:?}");
     assert!(tally.lost_offsets_caught > 20 && tally.ignored_flags_caught > 100, "{tally:?}");
 }
 
@@ -273,7 +308,7 @@ fn a_target_that_never_acknowledges_pauses_the_run() {
     let (cluster, control) = (
         Rc::new(RefCell::new(SimCluster::new(
             1,
-            Consumers::new(SimKind::Outputs, 5, &mut fastrand::Rng::with_seed(1)),
+            Consumers::new(SimKind::Outputs, SimChoice::Nothing, 5, &mut fastrand::Rng::with_seed(1)),
             true,
         ))),
         Rc::<Control>::default(),

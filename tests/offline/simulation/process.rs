@@ -10,6 +10,7 @@ use std::time::Duration;
 use super::cluster::{SimCluster, SimRequest};
 use super::consumers::{Sent, SimKind, SimOutput};
 use crate::fixtures::identity;
+use parkwatch::edit::EditSpec;
 use parkwatch::record::{Delivery, Identity, Outgoing};
 use parkwatch::replay::sender::TargetOffset;
 use parkwatch::replay::{
@@ -20,6 +21,19 @@ use parkwatch::vendors::lago::ProcessorWorld;
 use parkwatch::vendors::posthog::staging::{WorkerStatus, WorkerWorld};
 
 const LATENCY: Duration = Duration::from_millis(40);
+
+/// The simulated edit, which adds a number to an event's name.
+pub fn edit_by(shift: u32) -> EditSpec {
+    EditSpec::of_program(format!(".name += {shift}"))
+}
+
+fn shift_of(edit: &EditSpec) -> u32 {
+    edit.program.as_ref().unwrap().strip_prefix(".name += ").unwrap().parse().unwrap()
+}
+
+fn value_of(event: u32, name: u32) -> Vec<u8> {
+    [event, name].map(u32::to_be_bytes).concat()
+}
 
 /// What the scheduler shares with a process.
 #[derive(Default)]
@@ -107,7 +121,7 @@ impl Process {
         topic: &str,
         SimOutput { sent, group, origin: (partition, offset), .. }: &SimOutput,
     ) -> Option<OutputRecord> {
-        let identity = identity(sent.event);
+        let identity = identity(sent.name);
         let hint = match (topic, self.kind()) {
             ("enriched", _) => return Some(OutputRecord::Full { identity, valueless: false }),
             ("expanded", _) => return Some(OutputRecord::Partial { identity, valueless: false }),
@@ -184,12 +198,14 @@ impl World for Process {
     async fn load(&mut self, from: &Cursor, to: Option<&Cursor>, most: usize) -> Result<Vec<SourceItem>, SendError> {
         self.call().await?;
         let item = |(after, (slot, event)): (u32, (Option<u32>, u32))| {
-            let load = Ok((0, Outgoing { value: Some(event.to_be_bytes().into()), ..Outgoing::default() }));
+            let run = self.ledger.run(&self.id).unwrap();
+            let name = event + run.plan.edit.as_ref().map_or(0, shift_of);
+            let load = Ok((0, Outgoing { value: Some(value_of(event, name)), ..Outgoing::default() }));
             SourceItem {
                 slot,
                 origin: event.to_string(),
                 after: Cursor::Slot(after),
-                identity: identity(event),
+                identity: slot.and_then(|slot| run.edits.get(&slot)?.becomes).unwrap_or(identity(event)),
                 partial: matches!(self.kind(), SimKind::Partial { .. }),
                 came_at: None,
                 load,
@@ -229,7 +245,7 @@ impl World for Process {
         self.control.sending.set(true);
         self.wait(Duration::ZERO).await;
         self.control.sending.set(false);
-        let event = u32::from_be_bytes(record.value.clone().unwrap().try_into().unwrap());
+        let [event, name] = [0, 1].map(|at| u32::from_be_bytes(record.value.as_ref().unwrap().as_chunks().0[at]));
         if self.cluster.borrow().kills_frozen && self.now() >= renewed + self.settings.kill_after() {
             self.control.killed.set(true);
             return std::future::pending().await;
@@ -242,6 +258,7 @@ impl World for Process {
         let sent = Sent {
             run: self.id.clone(),
             event,
+            name,
             late: cluster.now >= renewed + self.settings.kill_after(),
             harmless: record.key.is_some(),
         };
@@ -270,15 +287,15 @@ impl World for Process {
         self.call().await?;
         for (partition, log) in (0..).zip(&self.cluster.borrow().raw) {
             for offset in from.at("raw", partition)..until.at("raw", partition) {
-                let Sent { run, event, .. } = &log[offset as usize];
+                let Sent { run, event, name, .. } = &log[offset as usize];
                 if *run == self.id {
                     let place = TargetOffset { target: 0, partition, offset };
                     take(Arrival {
                         slot: self.slot_of(*event),
                         origin: event.to_string(),
-                        identity: identity(*event),
+                        identity: identity(*name),
                         partial: matches!(self.kind(), SimKind::Partial { .. }),
-                        bytes: Fingerprint::of(None, Some(&event.to_be_bytes())),
+                        bytes: Fingerprint::of(None, Some(&value_of(*event, *name))),
                         place,
                         is_retry: false,
                     });
