@@ -115,7 +115,7 @@ fn a_vendor_is_named_only_in_its_corner() {
     let vendor = Regex::new(r"(?i)posthog|\blago|cdp|\bhog[ _]|clickhouse").unwrap();
     let corner = Regex::new(r"^(vendors|demo|app)/|/(posthog|lago)[/.]").unwrap();
     // A front end lists a vendor's views and commands, and version 1 of the ledger has one vendor's word in it.
-    let is_wiring = Regex::new(r#"\b(posthog|lago)(::|;)|^use |rename = "clickhouse""#).unwrap();
+    let is_wiring = Regex::new(r#"\b(posthog|lago)(::|;)|^use |alias = "clickhouse""#).unwrap();
     for (file, text) in sources().into_iter().filter(|(file, _)| !corner.is_match(file)) {
         let named = text.lines().find(|line| vendor.is_match(line) && !is_wiring.is_match(line));
         assert_eq!(named, None, "in {file}");

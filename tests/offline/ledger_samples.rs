@@ -70,6 +70,10 @@ fn version_2_runs_fold_to_the_same_figures() {
             "staged parks aborted: 1 planned, 0 sent",
             "partial backfill paused: 9 planned, 1 sent: 1 confirmed",
             "parks incomplete: 2 planned, 2 sent: 1 re-parked, 1 unknown",
+            "parks done: 1 planned, 1 sent: 1 confirmed",
+            "copies done: 1 planned, 1 sent: 1 copied, whose parks keep waiting",
+            "parks done: 1 planned, 1 sent: 1 confirmed",
+            "full backfill interrupted: 1 planned, 0 sent",
         ]
     );
     assert_eq!(ledger.runs()[4].plan.origins["orders"].starts, [0]);
@@ -95,6 +99,38 @@ fn version_2_parks_keep_their_standing_for_their_own_group_and_cluster() {
         [Replayed(0), Replayed(0), Replayed(0), Unknown(0), Dismissed]
     );
     assert_eq!(parks.map(|park| standing(("other", "other"), park)), [Waiting; 5]);
+}
+
+#[test]
+fn version_2_keeps_edits_and_what_other_targets_mean_for_a_park() {
+    use parkwatch::replay::ledger::Standing::*;
+    let (ledger, identity) = (sample(VERSION_2), |event: u8| Identity::parse(&format!("{event:032x}")).unwrap());
+    let standing = |(event, offset, group)| {
+        let position = Position { partition: 0, offset, timestamp: 1_772_700_001_000 };
+        let park = ParkKey { position, identity: identity(event), recipients: Some(group) };
+        ledger.standing(&crate::fixtures::dlq("orders-dlt"), Twins::Broadcast, park)
+    };
+    let parks = [(0x30, 30, "billing"), (0x30, 40, "shipping"), (0x31, 31, "billing")];
+    assert_eq!(parks.map(standing), [Replayed(5), Waiting, Waiting]);
+    let edited = &ledger.runs()[5];
+    let edit = r#"jq: .currency = "EUR"; set header mended=yes; drop header trace"#;
+    assert_eq!((&*edited.plan.edit.as_ref().unwrap().describe(), edited.edits[&0].bytes), (edit, identity(0xa1)));
+    assert_eq!(Vec::from_iter(ledger.runs()[7].renamed()), [(0, identity(0x33))]);
+}
+
+#[test]
+fn both_versions_fold_together_and_what_is_written_now_has_no_vendors_word() {
+    let mixed = sample(&(VERSION_1.to_owned() + &VERSION_2.replace("r-0000", "r-2222").replace("orders-dlt", "other")));
+    let versions = Vec::from_iter(mixed.runs().iter().map(|run| run.plan.version));
+    assert!(versions.starts_with(&[1; 5]) && versions.ends_with(&[2]), "{versions:?}");
+    let before = Vec::from_iter(sample(VERSION_1).runs().iter().map(describe));
+    assert_eq!(Vec::from_iter(mixed.runs()[..5].iter().map(describe)), before);
+    for line in VERSION_1.lines().chain(VERSION_2.lines()) {
+        let entry = Entry::decode(0, line.as_bytes()).unwrap();
+        let written = serde_json::to_string(&entry).unwrap();
+        assert_eq!(Entry::decode(0, written.as_bytes()), Ok(entry));
+        assert!(![r#""clickhouse""#, r#""enriched""#, r#""expanded""#].iter().any(|word| written.contains(word)), "{written}");
+    }
 }
 
 #[test]

@@ -76,7 +76,13 @@ pub struct OriginLog {
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum DoneWhen {
     /// Its event shows on `enriched`. If it asks for a partial pass, it shows on `expanded` and not on `enriched`.
-    Output { enriched: Option<String>, expanded: Option<String> },
+    /// Version 1 had one consumer's names for the two.
+    Output {
+        #[serde(rename = "full", alias = "enriched")]
+        enriched: Option<String>,
+        #[serde(rename = "partial", alias = "expanded")]
+        expanded: Option<String>,
+    },
     /// The group commits past it, and it does not park again.
     NoPark {
         /// The plan's own group, then the others whose parks of the same events it settles. Version 1 lists none.
@@ -278,8 +284,8 @@ impl Backfill {
 pub enum BackfillSource {
     /// The target itself, between these offsets of each partition.
     Kafka { starts: Vec<i64>, ends: Vec<i64>, id: Option<String> },
-    /// A table of a database, up to the rows that were ingested at this time. Version 1 gave it its name on the wire.
-    #[serde(rename = "clickhouse")]
+    /// A table of a database, up to the rows that were ingested at this time. Version 1 named it after one database.
+    #[serde(alias = "clickhouse")]
     Table { ingested_until: Millis },
 }
 

@@ -79,7 +79,7 @@ impl<W: World> RunRules<W> for CopyRules {
     }
 }
 
-/// Objects to the events that the target has already, or will have, where one of the two records is a copy. `usual` is
+/// Objects to the events that the target has already, or will have, from a run that left these parks waiting. `usual` is
 /// the origin of parks that name none.
 pub fn check_earlier_copies(ledger: &Ledger, plan: &Plan, usual: Option<&str>, candidates: &mut [Candidate]) {
     let mut plans = HashMap::<Option<Arc<str>>, Plan>::new();

@@ -2,7 +2,7 @@
 
 use super::PostHogFormat;
 use super::event::{EventBody, header_team};
-use super::park::is_ingestion_park;
+use super::park::{INGESTION_TOPIC, is_ingestion_park, is_named};
 use crate::pipeline::{BadEdit, Format, Hazard, HazardKind, Pipeline};
 use crate::record::skim::{self, Raw};
 use crate::record::{Header, Outgoing};
@@ -21,11 +21,16 @@ const TEAM_NAMES: [&str; 6] = ["token", "$token", "api_key", "team_id", "project
 /// The members that hold more of an ingested event, as an object or as JSON in a string.
 const NESTED: [&str; 2] = ["data", "properties"];
 
-/// An ingestion park is known by its own headers too, whichever preset reads it.
+/// An ingestion park is known by its own headers or its origin too, whichever preset reads it.
 pub fn judge(pipeline: &Pipeline, park: &Record, old: &Outgoing, new: &Outgoing) -> Result<(), BadEdit> {
+    let is_from_ingestion = || {
+        let origin = pipeline.format.park(park).ok().and_then(|park| park.target).or(pipeline.topic.clone());
+        origin.is_some_and(|topic| is_named(&topic, INGESTION_TOPIC))
+    };
     match &*pipeline.preset {
         "posthog" => judge_for_worker(old, new),
-        preset if preset == "posthog-ingestion" || is_ingestion_park(park) => judge_for_ingestion(old, new),
+        "posthog-ingestion" => judge_for_ingestion(old, new),
+        _ if is_ingestion_park(park) || is_from_ingestion() => judge_for_ingestion(old, new),
         _ => Ok(()),
     }
 }

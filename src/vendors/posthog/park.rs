@@ -13,6 +13,8 @@ pub struct PostHogFormat;
 /// Each kind of function, and the header that lists those of that kind that failed.
 const LISTS: [(&str, &str); 2] = [("hog_function", "dlq_hog_function_ids"), ("hog_flow", "dlq_hog_flow_ids")];
 
+pub const INGESTION_TOPIC: &str = "events_plugin_ingestion";
+
 /// The steps at which the CDP consumer parks.
 const STEPS: [&str; 5] = ["parse", "lookup", "filter", "inputs", "process"];
 
@@ -124,14 +126,19 @@ fn is_cdp_park(record: &Record) -> bool {
 /// Whether the ingestion consumer parked it, or another that writes the same headers.
 pub fn is_ingestion_park(record: &Record) -> bool {
     let has_another_step = record.header_text("dlq_step").is_some_and(|step| !STEPS.contains(&&*step));
-    let has_another_origin = names(record, "dlq_topic", "events_plugin_ingestion");
+    let has_another_origin = names(record, "dlq_topic", INGESTION_TOPIC);
     (has_another_origin || (has_another_step && record.header("dlq_topic").is_some())) && !is_cdp_park(record)
 }
 
-/// Whether any header of that name holds the `usual` name, give or take an installation's prefix, suffix and spelling.
+/// Whether any header of that name holds the `usual` name.
 fn names(record: &Record, header: &str, usual: &str) -> bool {
     let mut values = record.headers.iter().filter(|it| *it.name == *header.as_bytes()).flat_map(|it| &it.value);
-    values.any(|name| String::from_utf8_lossy(name).to_ascii_lowercase().replace('-', "_").contains(usual))
+    values.any(|name| is_named(&String::from_utf8_lossy(name), usual))
+}
+
+/// Give or take an installation's prefix, suffix and spelling.
+pub fn is_named(name: &str, usual: &str) -> bool {
+    name.to_ascii_lowercase().replace('-', "_").contains(usual)
 }
 
 /// The hazard that a CDP park has in every pipeline but one that stages it.

@@ -57,7 +57,7 @@ fn the_plan_counts_and_shows_the_edit_and_a_park_that_it_fails_on_keeps_waiting(
     assert_eq!(fields(&edit, "changed unchanged failed"), "1 1 3");
     let changed = edit["samples"][0]["lines"].as_array().unwrap().iter().filter(|line| line["kind"] != "context");
     let changed = Vec::from_iter(changed.map(|line| fields(line, "kind text").replace(['\\', ' '], "")));
-    assert_eq!(changed, ["removedcurrency:EURO,", "addedcurrency:EUR,"]);
+    assert_eq!(changed, ["removedcurrency:EURO", "addedcurrency:EUR"]);
     let mut terminal = parkwatch.terminal(&dry_run, 200, 50);
     assert_eq!(terminal.sees("Sample").exit_code(), Some(0));
     assert!(String::from_utf8_lossy(&terminal.bytes()).contains("\x1b[32m+"));

@@ -48,11 +48,11 @@ fn a_copy_goes_once_and_its_park_keeps_waiting() {
     parkwatch.run(&["replay", "show", &run]).prints(&format!("60 records to {scratch}, as copies"));
 
     assert_eq!(first_plan(&parkwatch.json(&to(START, &scratch, &[]))), "0 planned, 60 already-copied");
-    let _late_reader = reader(&shop.billing, &scratch);
+    let late_reader = reader(&shop.billing, &scratch);
     assert_eq!(first_plan(&parkwatch.json(&to(START, &scratch, &[]))), "0 planned, 60 already-copied");
     let again = to(DRY_RUN, &scratch, &["--include", "already-copied"]);
     assert_eq!((first_plan(&parkwatch.json(&again)), count(&scratch)), ("60 planned".into(), 60));
-    drop(_late_reader);
+    drop(late_reader);
     let _consumer = shop.consumer(&shop.billing, |_| None);
     parkwatch.run(&START).exits(0).prints("60 confirmed");
     assert_eq!((shop.sent_ids(), waiting(&parkwatch)), (Vec::from_iter(0..60), "0".into()));
@@ -127,14 +127,20 @@ fn other_groups_parks_keep_waiting_unless_they_may_read_the_target() {
 #[test]
 fn a_group_that_the_operator_names_settles_parks_but_confirms_none() {
     let (shop, private, mender) = (Shop::new(), new_topic("private", 1), unique("mender"));
-    let park = |order: &Rec| shop.spring_park(&shop.billing, &Rec { partition: 5, ..order.clone() }).partition(0);
-    kafka().produce(&shop.dlq, shop.orders(3).iter().map(park));
+    // The target has no such partition as their origin's.
+    let orders = Vec::from_iter(shop.orders(3).into_iter().map(|order| order.partition(5)));
+    let park = |group| kafka().produce(&shop.dlq, orders.iter().map(|it| shop.spring_park(group, it).partition(0)));
+    park(&shop.billing);
     let (parkwatch, named) = (shop.parkwatch(&shop.spring("billing", &shop.billing)), ["--settled-by", &mender]);
     parkwatch.run(&to(START, &private, &named)).exits(1).warns("so it cannot settle these parks");
     let _mender = reader(&mender, &private);
     let outcome = parkwatch.run(&to(START, &private, &named)).exits(0);
     outcome.prints(&format!("{mender}, which you named")).prints("3 sent: 3 consumed");
     assert_eq!((waiting(&parkwatch), count(&private)), ("0".into(), 3));
+
+    park(&shop.shipping);
+    let theirs = shop.parkwatch(&shop.spring("shipping", &shop.shipping)).json(&to(DRY_RUN, &private, &named));
+    assert!(first_plan(&theirs).starts_with("0 planned, 3 already-copied"), "{theirs:#}");
 }
 
 #[test]

@@ -82,7 +82,7 @@ fn plan_for(kind: SimKind, events: &[u32], is_first: bool) -> (Plan, Vec<Listed>
             listing.extend((0..).zip(events).filter_map(|(slot, event)| {
                 let ParkKey { position, identity, recipients } = second_park(*event)?;
                 let (recipients, rider) = (Recipient::all_of([recipients]), Some(Rider { slot, follower: 1 }));
-                Some(Listed { identity: Some(identity), parks: vec![position], recipients, rider })
+                Some(Listed { identity: Some(identity), parks: vec![position], recipients, rider, edit: None })
             }));
         }
     }
