@@ -9,6 +9,7 @@ mod history;
 mod late;
 pub mod ledger;
 mod ledger_topic;
+mod listed_parks;
 mod loading;
 mod origin;
 mod outside;
@@ -34,6 +35,7 @@ pub use ledger::{
     Who, raise,
 };
 pub use ledger_topic::{LedgerHealth, SharedLedger, follow_ledger};
+pub use listed_parks::ListedParks;
 pub use loading::{EXPIRED, PAGE_BYTES, PAGE_RECORDS, fetch_page};
 pub use origin::{NotParkedAgain, OriginRules, retries};
 pub use outside::{OUTSIDE_EVERY, OUTSIDE_IDLE, OUTSIDE_SHOWN_FOR, OutsideRun, RecentRate};
@@ -49,5 +51,5 @@ pub use sender::{
 };
 pub use service::{Replays, ReplaysReport};
 pub use settings::{LedgerConfig, ReplaySettings};
-pub use source::{ListedParks, ReplaySource};
+pub use source::ReplaySource;
 pub use standings::{LedgerStandings, dlq_of};

@@ -112,7 +112,7 @@ pub struct LoadedPark {
     pub is_parks_value: bool,
 }
 
-type Page = Vec<Result<LoadedPark, &'static str>>;
+type LoadedPage = Vec<Result<LoadedPark, &'static str>>;
 
 /// Puts each incomplete park's original in its place, or withholds it. The page is cut to as many as have `most_bytes`
 /// of originals, and keeps at least its first.
@@ -120,7 +120,7 @@ pub fn load_originals(
     replays: &ReplayContext,
     pipeline: &Pipeline,
     plan: &Plan,
-    page: &mut Page,
+    page: &mut LoadedPage,
     most_bytes: usize,
     job: &Job,
 ) -> Result<()> {

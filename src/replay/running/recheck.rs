@@ -1,8 +1,7 @@
 //! What a plan learnt goes stale. Before each batch, its checks are repeated on what has happened since.
 
 use crate::kafka::Span;
-use crate::replay::source::{ListedParks, ReplaySource};
-use crate::replay::{Ends, OutputRecord, Plan, RunRecords, SourceItem};
+use crate::replay::{Ends, ListedParks, OutputRecord, Plan, ReplaySource, RunRecords, SourceItem};
 use crate::runtime::prelude::*;
 
 /// The part of a proof that reads the cluster during a run.
