@@ -129,7 +129,10 @@ fn both_versions_fold_together_and_what_is_written_now_has_no_vendors_word() {
         let entry = Entry::decode(0, line.as_bytes()).unwrap();
         let written = serde_json::to_string(&entry).unwrap();
         assert_eq!(Entry::decode(0, written.as_bytes()), Ok(entry));
-        assert!(![r#""clickhouse""#, r#""enriched""#, r#""expanded""#].iter().any(|word| written.contains(word)), "{written}");
+        assert!(
+            ![r#""clickhouse""#, r#""enriched""#, r#""expanded""#].iter().any(|word| written.contains(word)),
+            "{written}"
+        );
     }
 }
 

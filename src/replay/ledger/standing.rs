@@ -79,7 +79,8 @@ impl Ledger {
     /// runs of copies, in another group's runs to a private target, and for a plan of copies in any run.
     pub fn copies_on_targets<'a>(&'a self, plan: &'a Plan, identity: Identity) -> impl Iterator<Item = Listing<'a>> {
         let replays = self.chain(self.latest.get(&identity).filter(|_| plan.is_copy() || plan.redirect.is_some()));
-        let replays = replays.filter(|(run, ..)| plan.is_copy() || (run.plan.is_private() && run.plan.group != plan.group));
+        let replays =
+            replays.filter(|(run, ..)| plan.is_copy() || (run.plan.is_private() && run.plan.group != plan.group));
         self.chain(self.latest_copy.get(&identity)).chain(replays).filter(|(run, ..)| {
             run.plan.may_share_cluster(plan) && run.plan.targets.iter().any(|topic| plan.targets.contains(topic))
         })

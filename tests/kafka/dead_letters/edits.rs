@@ -9,7 +9,8 @@ const TO_EUR: [&str; 2] = ["--edit", r#"if .currency == "EURO" then .currency = 
 
 /// Whatever parses and prints this changes it.
 fn order(id: u32, currency: &str) -> Rec {
-    let value = format!(r#"{{"id":{id}, "z":1.10,"currency":"{currency}","big":1669859068457630241,"s":"\u00e9\/body"}}"#);
+    let value =
+        format!(r#"{{"id":{id}, "z":1.10,"currency":"{currency}","big":1669859068457630241,"s":"\u00e9\/body"}}"#);
     Rec::new(value).key(format!("order-{id}")).header("trace", [0xff]).header("old", "x")
 }
 
@@ -39,7 +40,8 @@ fn an_edited_replay_to_another_topic_is_killed_and_finished_by_another_process()
     assert_eq!(Vec::from_iter(sent.into_iter().map(bytes)), Vec::from_iter(expected.map(bytes)));
     assert_eq!((shop.sent().len(), fields(&successor.json(&["parks"]), "waiting")), (0, "0".into()));
 
-    let shown = successor.run(&["replay", "show", &run]).prints(TO_EUR[1]).prints("set header mended=a=b; drop header old");
+    let shown =
+        successor.run(&["replay", "show", &run]).prints(TO_EUR[1]).prints("set header mended=a=b; drop header old");
     shown.prints(&format!("300 records to {private}, settled by {}", shop.billing)).prints("took over from");
     assert_eq!(successor.json(&["replay", "show", &run])["edit"]["program"], TO_EUR[1]);
     assert!(kafka().read_all(&shop.ledger).iter().all(|entry| !entry.text().contains("1669859068457630241")));
@@ -50,7 +52,8 @@ fn the_plan_counts_and_shows_the_edit_and_a_park_that_it_fails_on_keeps_waiting(
     let shop = Shop::new();
     let odd = [Rec::new("not json"), Rec::default().key("gone"), Rec::new("[1]")];
     shop.park(&shop.billing, &shop.consumed([order(0, "EURO"), order(1, "USD")].into_iter().chain(odd)));
-    let (parkwatch, dry_run) = (shop.parkwatch(&shop.spring("billing", &shop.billing)), [&DRY_RUN[..], &TO_EUR].concat());
+    let (parkwatch, dry_run) =
+        (shop.parkwatch(&shop.spring("billing", &shop.billing)), [&DRY_RUN[..], &TO_EUR].concat());
     let plan = parkwatch.run(&dry_run).exits(0).prints("1 changes, 1 stays the same, 3 fail").prints("for ever");
     assert!(plan.stdout.contains(r#""EURO""#) && !plan.stdout.contains('\x1b'), "{}", plan.stdout);
     let edit = parkwatch.json(&dry_run)["plans"][0]["edit"].clone();
@@ -108,7 +111,8 @@ fn the_original_is_what_is_edited_and_a_new_park_of_it_is_recognised() {
     shop.consumed((0..2).map(|id| order(id, "EURO")));
     kafka().produce(&shop.dlq, (0..2).map(|offset| share_park(&shop.billing, &shop.topic, offset)));
     let (group, topic) = (shop.billing.clone(), shop.topic.clone());
-    let _consumer = shop.consumer(&shop.billing, move |it| (id(it) == 1).then(|| share_park(&group, &topic, it.offset)));
+    let _consumer =
+        shop.consumer(&shop.billing, move |it| (id(it) == 1).then(|| share_park(&group, &topic, it.offset)));
     let parkwatch = shop.parkwatch(&shop.table("billing", "share-group", &shop.billing));
     parkwatch.run(&[&START[..], &TO_EUR].concat()).exits(1).prints("1 confirmed, 1 re-parked");
     assert_eq!(Vec::from_iter(shop.sent().into_iter().map(|it| it.value)), [0, 1].map(|id| order(id, "EUR").value));

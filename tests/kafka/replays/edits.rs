@@ -52,7 +52,8 @@ fn a_lago_event_is_checked_and_followed_under_both_of_its_identities() {
     let only_good = ["--filter", ".event.transaction_id = good", "--include", "unverified"];
     assert_eq!(plan(&site.parkwatch, &only_good), (1.into(), reasons([("already-replayed", 3)])));
     assert_eq!(plan(&site.parkwatch, &[&only_good[..], &RENAME].concat()).0, 0);
-    let backfill = ["replay", "backfill", "--organization", "org-1", "--code", "typo", "--full", "--include", "unverified"];
+    let backfill =
+        ["replay", "backfill", "--organization", "org-1", "--code", "typo", "--full", "--include", "unverified"];
     site.parkwatch.run(&[&backfill[..], &["--dry-run"]].concat()).prints("Nothing to send").prints("into other events");
     site.parkwatch.run(&[&backfill[..], &RENAME].concat()).exits(2);
 }
@@ -111,7 +112,8 @@ fn no_edit_crosses_posthogs_tenants_and_one_cures_only_what_would_crash_the_work
 
     let _worker = StandIn::start(kafka(), &posthog.worker_group, &posthog.staging, |_, _| true);
     parkwatch.run(&[&START[..], &["--edit", r#".properties = "{}""#]].concat()).exits(0).prints("2 consumed");
-    let staged = Vec::from_iter(kafka().read_all(&posthog.staging).iter().map(|it| fields(&it.json(), "team_id properties")));
+    let staged =
+        Vec::from_iter(kafka().read_all(&posthog.staging).iter().map(|it| fields(&it.json(), "team_id properties")));
     assert_eq!(staged, ["42 {}"; 2]);
 }
 
@@ -130,6 +132,7 @@ fn a_cdp_park_is_copied_to_no_topic_that_its_consumers_read() {
     let as_plain = format!("[pipelines.plain]\ndlq_topic = '{}'\ngroup = '{}'\n", posthog.dlq, posthog.group);
     to(&Parkwatch::with_profile(&(kafka().profile(&ledger) + &as_plain)), &consumers).prints("Nothing to send");
     to(&parkwatch, &scratch).exits(0).prints("1 copied");
-    let sizes = [&posthog.events, &posthog.staging, &consumers, &workers, &scratch].map(|it| kafka().read_all(it).len());
+    let sizes =
+        [&posthog.events, &posthog.staging, &consumers, &workers, &scratch].map(|it| kafka().read_all(it).len());
     assert_eq!((sizes, parkwatch.json(&["parks"])["waiting"].clone()), ([0, 0, 0, 0, 1], 1.into()));
 }

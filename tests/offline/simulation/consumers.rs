@@ -104,7 +104,9 @@ impl Consumers {
             let natures = (0..events).map(|_| flaws.get(rng.usize(..25)).copied().unwrap_or(Nature::Processed));
             SimGroup { natures: natures.collect(), ..SimGroup::default() }
         };
-        let groups = (0..if matches!((kind, choice), (SimKind::Groups { .. }, SimChoice::Nothing)) { 2 } else { 1 }).map(group).collect();
+        let groups = (0..if matches!((kind, choice), (SimKind::Groups { .. }, SimChoice::Nothing)) { 2 } else { 1 })
+            .map(group)
+            .collect();
         Self { kind, choice, groups, enriched: Vec::new(), expanded: Vec::new(), parks: Vec::new(), worker_runs: false }
     }
 

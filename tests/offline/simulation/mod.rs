@@ -21,8 +21,8 @@ use parkwatch::replay::RecordState::NoOutput;
 use parkwatch::replay::ledger::{ListedEdit, Redirect, Standing, Twins};
 use parkwatch::replay::sender::Purpose;
 use parkwatch::replay::{
-    Backfill, BackfillSource, CopyRules, DoneWhen, Event, FollowedGroup, Ledger, Listed, OriginRules, Plan, ReplaySettings, Retry,
-    Rider, Run, Scope, World, hold,
+    Backfill, BackfillSource, CopyRules, DoneWhen, Event, FollowedGroup, Ledger, Listed, OriginRules, Plan,
+    ReplaySettings, Retry, Rider, Run, Scope, World, hold,
 };
 use parkwatch::vendors::lago::OutputRules;
 use parkwatch::vendors::posthog::staging::StagingRules;
@@ -102,7 +102,8 @@ fn choose(choice: SimChoice, plan: &mut Plan, listing: &mut Vec<Listed>, rng: &m
         }
         SimChoice::Copies => (plan.proof, plan.redirect) = (DoneWhen::Copied, Some(Redirect::default())),
         SimChoice::Private => {
-            plan.proof = DoneWhen::NoPark { followers: plan.followers()[..1].into(), aliases: Vec::new(), blind: false };
+            plan.proof =
+                DoneWhen::NoPark { followers: plan.followers()[..1].into(), aliases: Vec::new(), blind: false };
             plan.redirect = Some(Redirect { reader: Some("group-0".into()), private: true, ..Redirect::default() });
             listing.retain(|event| event.rider.is_none());
             listing.iter_mut().for_each(|event| event.recipients = Recipient::all_of([Some("first")]));
@@ -243,8 +244,12 @@ fn simulate(seed: u64, safeguards: Safeguards, tally: &mut SimTally) -> Result<(
             }
             control.leaving.set(false);
             control.late.take();
-            operator.work =
-                Some(Box::pin(session(Process::new(&cluster, &control, &settings()), rng.fork(), (kind, choice), storm)));
+            operator.work = Some(Box::pin(session(
+                Process::new(&cluster, &control, &settings()),
+                rng.fork(),
+                (kind, choice),
+                storm,
+            )));
             continue;
         };
         let mut over = false;
