@@ -9,7 +9,10 @@ impl ReplayContext {
     /// Fails if the pipeline's parks must not go to this topic, which is not its own target.
     pub fn check_chosen_target(&self, pipeline: &Pipeline, topic: &str) -> Result<()> {
         let refusal = |flaw: &str| bail!("the target `{}` {flaw}", text::shorten(topic, 80));
-        let had_parks = self.ledger.last_known(|ledger| ledger.runs().iter().any(|run| run.plan.dlq.topic == topic));
+        let had_parks = self.ledger.last_known(|ledger| {
+            let of_skips = ledger.skips.all().iter().map(|skip| &skip.intent.dlq);
+            ledger.runs().iter().map(|run| &run.plan.dlq).chain(of_skips).any(|dlq| dlq.topic == topic)
+        });
         let flaw = chosen_flaw(pipeline, topic, &self.ledger.location()?.1, &self.context.pipelines);
         if let Some(flaw) = flaw.or(had_parks.then_some("is a dead-letter topic")) {
             return refusal(flaw);
