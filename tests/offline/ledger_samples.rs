@@ -137,6 +137,23 @@ fn both_versions_fold_together_and_what_is_written_now_has_no_vendors_word() {
 }
 
 #[test]
+fn version_2_skips_fold_to_the_same_states() {
+    let ledger = sample(include_str!("../cases/ledger-v2-skips.jsonl"));
+    let describe = |skip: &parkwatch::replay::ledger::Skip| {
+        let skip = parkwatch::replay::skip::SkipSummary::of(skip.clone());
+        format!("{}; parked at {}; moved {}", skip.what(), skip.park.as_ref().unwrap(), skip.moved)
+    };
+    assert_eq!(
+        Vec::from_iter(ledger.skips.all().iter().map(describe)),
+        [
+            "skip of orders:1:7 for billing: put back; parked at orders-dlt:1:4; moved true",
+            "skip of orders:1:7 for billing: unfinished, consumer stopped; parked at orders-dlt:1:4; moved false",
+        ]
+    );
+    assert!(ledger.skips.refusal("s-00000002").unwrap().contains("s-00000001"));
+}
+
+#[test]
 fn identities_are_the_documented_hashes() {
     let event = br#"{"organization_id":"org-1","external_subscription_id":"sub-1","transaction_id":"tx-1","code":"api_calls","timestamp":"1772700000.123"}"#;
     assert_eq!(read_event(event).unwrap().identity.to_string(), "8e91b40aedfaee8cf2d577e1b1481940");

@@ -87,3 +87,22 @@ fn a_process_that_is_killed_once_it_has_parked_is_finished_from_another_host() {
     assert_eq!((stuck.state(), &stuck.skips()[0]["consumer_stopped"]), ((2, 1), &false.into()));
     assert!((calls(&first) + &calls(&second)).ends_with("start\n"));
 }
+
+#[test]
+fn the_dashboard_waits_for_members_is_called_off_and_writes_nothing_when_read_only() {
+    let stuck = Stuck::new();
+    let _member = Member::join(kafka(), &stuck.group, &stuck.topic, "pod");
+    let open_plan = |parkwatch: Parkwatch| {
+        let mut screen = parkwatch.terminal(&[], 100, 30);
+        screen.sees("q quit").press(&format!("8/{}\r", stuck.group)).sees("1 group seen").sees("pod@");
+        screen.press("\r").sees("x skip").press("jx").sees(&format!("› {}", stuck.dlt)).press("\r").sees("poison");
+        screen
+    };
+    open_plan(with_hooks(&stuck).args(&["--read-only"])).sees("Read-only: nothing is written");
+    assert_eq!(kafka().ends(&stuck.ledger), [0]);
+
+    let parkwatch = with_hooks(&stuck);
+    let mut screen = open_plan(parkwatch.clone());
+    screen.press("\r").sees("[ No ]").press("y").sees("Waiting, since").press(keys::ESC).sees("Nothing was parked");
+    assert_eq!((stuck.state(), calls(&parkwatch)), ((1, 0), format!("stop {}\nstart\n", stuck.group)));
+}

@@ -120,7 +120,8 @@ impl View for SkipDialog {
             SkipStage::Note | SkipStage::Asking(_) => self.show_plan(cx),
             SkipStage::Running(skip) => {
                 let status = spans![span!(theme.accent; "{}  ", spinner(cx.now)), clean(&skip.status()).into_owned()];
-                (self.layout.verdict, self.layout.controls) = (vec![status], 0);
+                let way_out = Line::styled(format!("{} calls it off.", cx.keys.name(Action::Back)), theme.dim);
+                (self.layout.verdict, self.layout.controls) = (vec![status, way_out], 0);
             }
             SkipStage::Ended(result) => {
                 let done = || spans![span!(theme.good; "✓  "), span!(theme.good; "{}", clean(&result.headline()))];
@@ -147,9 +148,8 @@ impl View for SkipDialog {
 
     fn keys(&self, _: &Scene) -> Vec<Hint> {
         match &self.stage {
-            SkipStage::Note => Vec::new(),
+            SkipStage::Note | SkipStage::Running(_) => Vec::new(),
             SkipStage::Asking(question) => question.keys(),
-            SkipStage::Running(_) => vec![Action::Back.labelled("call off")],
             SkipStage::Ended(_) => vec![Action::Open.labelled("close")],
         }
     }
