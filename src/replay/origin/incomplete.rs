@@ -107,11 +107,11 @@ pub struct LoadedPark {
     pub incomplete: Option<IncompletePark>,
 }
 
-type Page = Vec<Result<LoadedPark, &'static str>>;
+type LoadedPage = Vec<Result<LoadedPark, &'static str>>;
 
 /// Puts each incomplete park's original in its place, or withholds it. The page is cut to as many as have `most_bytes`
 /// of originals, and keeps at least its first.
-pub fn load_originals(run: &RunRecords, page: &mut Page, most_bytes: usize, job: &Job) -> Result<()> {
+pub fn load_originals(run: &RunRecords, page: &mut LoadedPage, most_bytes: usize, job: &Job) -> Result<()> {
     let mut originals = PageOriginals { most_bytes, length: page.len(), ..PageOriginals::default() };
     for (target, topic) in run.plan.targets.iter().enumerate() {
         let Some(planned) = run.plan.origins.get(topic) else { continue };

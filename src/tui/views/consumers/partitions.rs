@@ -34,10 +34,14 @@ impl PartitionTable {
     pub fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene, consumer: &Consumer, is_focused: bool) {
         let (theme, lag) = (scene.theme, &consumer.lag);
         let topic = consumer.topic.as_ref().map(|topic| format!(" on {topic}")).unwrap_or_default();
-        let inside = pane(area, buf, theme, &clean(&format!("{}{topic}", consumer.group)), is_focused);
         let age = lag.read_at.map(|at| scene.now - at).filter(|age| *age > FRESH);
         let age = age.map(|age| format!("as of {} ago, ", text::age(age))).unwrap_or_default();
-        corner(area, buf, Line::styled(age + if self.worst_first { "worst first" } else { "by partition" }, theme.dim));
+        let beside = age + if self.worst_first { "worst first" } else { "by partition" };
+        // A long title would hide the figures' age.
+        let (title, room) =
+            (format!("{}{topic}", consumer.group), usize::from(area.width).saturating_sub(beside.len() + 12));
+        let inside = pane(area, buf, theme, &text::shorten(&clean(&title), room.max(10)), is_focused);
+        corner(area, buf, Line::styled(beside, theme.dim));
         let notes =
             Vec::from_iter(self.notes(consumer, scene, is_focused).iter().flat_map(|note| wrap(note, inside.width)));
         let room = if lag.partitions.is_empty() { inside.height } else { inside.height.saturating_sub(2).min(5) };
