@@ -55,7 +55,7 @@ impl SchemaFileTable {
 
     fn parse(&self) -> Result<(ParsedSchema, Option<usize>)> {
         let imports: Vec<PathBuf> = self.imports.iter().map(|path| path.0.clone()).collect();
-        let schema = match self.file.extension().and_then(|ending| ending.to_str()) {
+        let schema = match self.file.extension().map(|ending| ending.to_string_lossy().to_lowercase()).as_deref() {
             Some("avsc" | "json") => {
                 ensure!(self.message.is_none(), "only a Protobuf schema takes a message's name");
                 let others: Vec<String> = imports.iter().map(|path| read_text(path)).try_collect()?;

@@ -133,6 +133,7 @@ impl ProtobufSchema {
     pub fn message_named(&self, name: Option<&str>) -> Result<usize> {
         let own = || self.file.messages().map(|message| message.full_name().to_owned());
         let Some(name) = name else {
+            ensure!(self.first.is_some(), "it defines no message");
             let choose = || format!("name the message, which is one of: {}", own().take(20).join(", "));
             return self.first.filter(|_| own().count() == 1).with_context(choose);
         };
