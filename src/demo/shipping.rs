@@ -1,12 +1,13 @@
 //! An ordinary Spring Kafka service, which books a shipment for each Avro order and parks the orders that it fails on.
 //!
 //! A carrier's outage and two bugs are over. Now and then an order still loses a deadlock, and passes when replayed.
+//! For a while a shop wrote its currency as `EURO`. Those orders fail every time, until they are edited.
 
 use rdkafka::Message;
 use serde_json::json;
 
 use super::avro::DemoAvro;
-use super::broker::{Broker, DemoGroup, DemoRecord};
+use super::broker::{Broker, DemoGroup, DemoRecord, header};
 use super::clock::{MINUTE_MS, Tick};
 use crate::runtime::prelude::*;
 
@@ -30,6 +31,7 @@ enum ShippingFault {
     CarrierDown,
     NoPostcode,
     UnknownDelivery,
+    UnknownCurrency,
     Deadlock,
 }
 
@@ -40,6 +42,7 @@ impl ShippingFault {
             38..46 => Some(Self::CarrierDown),
             60.. if id.is_multiple_of(29) => Some(Self::NoPostcode),
             25..35 if id.is_multiple_of(17) => Some(Self::UnknownDelivery),
+            10..20 if id.is_multiple_of(11) => Some(Self::UnknownCurrency),
             _ => None,
         }
     }
@@ -63,6 +66,11 @@ impl ShippingFault {
                 "java.lang.IllegalArgumentException",
                 "No enum constant com.acme.shipping.Delivery.LOCKER".into(),
                 "com.acme.shipping.Delivery.valueOf(Delivery.java:3)",
+            ),
+            Self::UnknownCurrency => (
+                "javax.money.UnknownCurrencyException",
+                "Unknown currency code: EURO".into(),
+                "com.acme.shipping.CustomsForm.declaredValue(CustomsForm.java:33)",
             ),
             Self::Deadlock => (
                 "org.springframework.dao.CannotAcquireLockException",
@@ -116,6 +124,7 @@ fn order(avro: &DemoAvro, id: u64, at_ms: i64, fault: Option<ShippingFault>) -> 
         "orderId": id,
         "customerId": format!("c-{}", 1000 + id * 7 % 900),
         "placedAt": at_ms,
+        "currency": if matches!(fault, Some(ShippingFault::UnknownCurrency)) { "EURO" } else { "EUR" },
         "delivery": if matches!(fault, Some(ShippingFault::UnknownDelivery)) { "LOCKER" } else { "STANDARD" },
         "address": {"country": if postcode.is_some() { "DE" } else { "IE" }, "postcode": postcode},
         "items": [{"sku": format!("SKU-{}", 100 + id % 40), "quantity": 1 + id % 3}],
@@ -155,12 +164,19 @@ impl DemoShipping {
         let batch = self.group.take(500);
         for message in &batch {
             let value = message.payload().unwrap_or_default();
-            let id = self.avro.decode(value).and_then(|order| order["orderId"].as_u64());
-            if let Some(id) = id.filter(|id| self.doomed.remove(id)) {
-                let (value, partition) = (value.to_vec(), message.partition());
-                let order = DemoRecord { value, partition, at_ms: tick.now_ms, ..DemoRecord::default() };
-                ShippingFault::Deadlock.park(broker, id, &order, message.offset());
-            }
+            let order = self.avro.decode(value).unwrap_or_default();
+            let id = order["orderId"].as_u64().unwrap_or_default();
+            let fault = match order["currency"].as_str() {
+                Some("EURO") => ShippingFault::UnknownCurrency,
+                _ if self.doomed.remove(&id) => ShippingFault::Deadlock,
+                _ => continue,
+            };
+            // Spring keeps the headers that a record came with.
+            let kept = |name| Some((name, header(message, name)?.to_owned()));
+            let headers = ["parkwatch-run", "parkwatch-origin"].into_iter().filter_map(kept).collect();
+            let (value, partition) = (value.to_vec(), message.partition());
+            let order = DemoRecord { key: None, value, headers, partition, at_ms: tick.now_ms };
+            fault.park(broker, id, &order, message.offset());
         }
         if !batch.is_empty() {
             broker.flush();

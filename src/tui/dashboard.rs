@@ -102,6 +102,12 @@ fn main_loop(mut shell: Shell, terminal: Terminal) -> io::Result<Departure> {
                 TerminalRequest::Leave(why) => return Ok(why),
                 TerminalRequest::Write(bytes) => io::stdout().write_all(&bytes)?,
                 TerminalRequest::Repaint => painter = Painter::default(),
+                TerminalRequest::Edit(text) => {
+                    let Some(outcome) = super::editor::edit(&text, &terminal) else { return Ok(Departure::Quit) };
+                    shell.refresh();
+                    shell.finish_edit(outcome);
+                    painter = Painter::default();
+                }
                 TerminalRequest::Suspend => {
                     terminal.suspend()?;
                     painter = Painter::default();

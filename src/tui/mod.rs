@@ -1,6 +1,7 @@
 //! The dashboard. It draws from snapshots and never waits for the network.
 
 mod dashboard;
+mod editor;
 mod keys;
 mod paint;
 mod prelude;

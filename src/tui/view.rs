@@ -1,5 +1,6 @@
 //! What a view is, what it draws from, and what it may ask of the shell.
 
+use super::editor::EditorOutcome;
 use super::prelude::*;
 use crate::pipeline::Registry;
 
@@ -129,6 +130,8 @@ impl<'a> std::ops::Deref for Cx<'a> {
 /// Work that outlives the view that began it. It is called on every tick until it returns true.
 pub(super) type Poller = Box<dyn FnMut(&mut Cx) -> bool>;
 
+pub(super) type AfterEdit = Box<dyn FnOnce(EditorOutcome, &mut Cx)>;
+
 /// Why the dashboard ends.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Departure {
@@ -144,6 +147,7 @@ pub(super) enum Effect {
     Toast(String),
     Error(String),
     Copy(String),
+    Edit(Vec<u8>, AfterEdit),
     Act(Action),
     Poll(Poller),
     Unfreeze,
@@ -183,6 +187,11 @@ impl Cx<'_> {
     /// Puts text on the clipboard of the machine that the terminal runs on, and says so.
     pub fn copy(&mut self, text: impl Into<String>) {
         self.effects.push(Effect::Copy(text.into()));
+    }
+
+    /// Gives the terminal to the operator's editor with `text`, and then calls `then`.
+    pub fn edit(&mut self, text: Vec<u8>, then: impl FnOnce(EditorOutcome, &mut Cx) + 'static) {
+        self.effects.push(Effect::Edit(text, Box::new(then)));
     }
 
     /// Opens a tab, and hands its first view an action.

@@ -61,19 +61,32 @@ fn the_demos_spring_parks_have_a_few_causes_and_replay_to_done() {
     let (_demo, parkwatch) = serve();
     let shipping = parkwatch.args(&["--pipeline", "shipping"]);
     let parks = shipping.json(&["parks"]);
-    assert_eq!(parks["groups"].as_array().unwrap().len(), 4, "{parks:#}");
+    assert_eq!(parks["groups"].as_array().unwrap().len(), 5, "{parks:#}");
     assert!(parks["groups"][0]["reason"].as_str().unwrap().contains("Service Unavailable"), "{parks:#}");
     let irish = shipping.run(&["parks", "--export", "-", "--filter", ".address.country = IE"]).exits(0);
     let is_avro = |line: &str| {
         line.contains(r#""postcode":null"#) && line.contains(r#""tenant":"c-"#) && line.contains("decoded")
     };
     assert!(irish.stdout.lines().count() > 30 && irish.stdout.lines().all(is_avro), "{}", irish.stdout);
-    shipping.run(&["replay", "start", "--rate", "1000", "--yes"]).exits(0);
+    shipping.run(&["replay", "start", "--edit", r#".currency = "EUR""#, "--rate", "1000", "--yes"]).exits(0);
     let run = only_run(&shipping);
     assert!(
         run["state"] == "done" && run["reparked"] == 0 && run["sent"].as_u64() >= parks["total"].as_u64(),
         "{run:#}"
     );
+}
+
+#[test]
+fn the_demos_orders_in_euro_park_again_until_they_are_edited() {
+    let (_demo, parkwatch) = serve();
+    let shipping = parkwatch.args(&["--pipeline", "shipping"]);
+    let start = ["replay", "start", "--filter", ".currency = EURO", "--canary", "0", "--yes"];
+    shipping.run(&start).exits(1);
+    let run = only_run(&shipping);
+    let orders = run["planned"].as_u64().unwrap();
+    assert!(orders > 10 && run["reparked"] == orders && run["confirmed"] == 0, "{run:#}");
+    let mended = shipping.run(&[&start[..], &["--edit", r#".currency = "EUR""#]].concat());
+    mended.exits(0).prints(&format!("{orders} sent: {orders} confirmed"));
 }
 
 #[test]

@@ -103,6 +103,7 @@ table! {
         Display "display" ["x"] "raw/hex" "Show the record pretty, raw or in hex";
         NextMatch "next_match" ["n"] "next" "Find the next match in the record";
         CopyLine "copy_line" ["C"] "copy line" "Copy the value on the cursor's line";
+        EditByHand "edit_by_hand" ["v"] "edit" "Edit the park's record in $VISUAL or $EDITOR, and plan its replay";
         Topic "topic" ["t"] "topic" "Tail another topic";
         Jump "jump" ["J"] "jump" "Jump to a time or an offset";
     }
@@ -129,14 +130,21 @@ table! {
         Include "include" ["i"] "include" "Include what the plan leaves out on a doubt";
         Note "note" ["m"] "note" "Say why, for the audit trail";
         Canary "canary" ["C"] "canary" "Set how many records must be done before the rest go";
+        Edit "edit" ["e"] "edit" "Change each record of the plan by a jq program";
+        SetHeader "set_header" ["+"] "set header" "Set a header on each record of the plan";
+        DropHeader "drop_header" ["-"] "drop header" "Drop a header from each record of the plan";
+        Target "target" ["t"] "target" "Choose the topic that the plan sends to";
+        SettledBy "settled_by" ["S"] "settled by" "Name the group whose commits on that topic settle the parks";
         Yes "yes" ["y"] "yes" "Answer yes";
         No "no" ["n"] "no" "Answer no";
     }
 }
 
 /// A profile may have been written without these actions in mind, so their default keys give way to its own.
-const GIVE_WAY: [Action; 6] =
-    [Action::Pipelines, Action::Consumers, Action::Profiles, Action::Details, Action::Skip, Action::Skips];
+const GIVE_WAY: &[Action] = {
+    use Action::*;
+    &[Pipelines, Consumers, Profiles, Details, Skip, Skips, EditByHand, Edit, SetHeader, DropHeader, Target, SettledBy]
+};
 
 /// An action that a view offers, with its word for the footer.
 #[derive(Clone, Copy, Debug)]
@@ -196,7 +204,7 @@ impl Keymap {
             keymap.0[row.action as usize] = keys;
             changed.push((row, place));
         }
-        for row in GIVE_WAY.map(Action::row).into_iter().filter(|row| !remapped.contains_key(row.name)) {
+        for row in GIVE_WAY.iter().map(|action| action.row()).filter(|row| !remapped.contains_key(row.name)) {
             while let Some((taken, _)) = keymap.clash(row) {
                 keymap.0[row.action as usize].retain(|key| *key != taken);
             }

@@ -48,6 +48,14 @@ fn a_profile_keeps_a_key_that_is_also_the_default_of_a_newer_action() {
 }
 
 #[test]
+fn a_profile_keeps_the_keys_that_edits_would_take() {
+    let keymap = remap(&[("rate", &["+"]), ("note", &["e"]), ("mark", &["v"])]).unwrap();
+    let offered = [Action::SetHeader, Action::Edit, Action::EditByHand, Action::Rate, Action::Note, Action::Mark];
+    let actions = ["+", "e", "v"].map(|name| keymap.action(key(name), &offered.map(Action::hint)));
+    assert_eq!(actions, [Action::Rate, Action::Note, Action::Mark].map(Some));
+}
+
+#[test]
 fn wrong_remappings_name_the_cause() {
     let error = |entries| remap(entries).unwrap_err().to_string();
     assert!(error(&[("freez", &["z"])]).contains("did you mean `freeze`"));

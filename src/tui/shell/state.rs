@@ -3,10 +3,11 @@
 use crossterm::clipboard::CopyToClipboard;
 use crossterm::event::KeyEventKind;
 
+use crate::tui::editor::EditorOutcome;
 use crate::tui::keys::{Key, KeyScope};
 use crate::tui::prelude::*;
 use crate::tui::theme::Appearance;
-use crate::tui::view::{Effect, Poller};
+use crate::tui::view::{AfterEdit, Effect, Poller};
 use crate::tui::views;
 
 const TOAST_TIME: Duration = Duration::from_secs(4);
@@ -20,6 +21,8 @@ pub enum TerminalRequest {
     Suspend,
     Repaint,
     Write(Vec<u8>),
+    /// To be answered with [`Shell::finish_edit`].
+    Edit(Vec<u8>),
 }
 
 pub struct Toast {
@@ -62,6 +65,7 @@ pub struct Shell {
     /// `None` where the profile may not be changed.
     pub profiles: Option<views::ProfileSwitch>,
     pollers: Vec<Poller>,
+    after_edits: VecDeque<AfterEdit>,
     /// Whether the last frame was too small to show the views.
     pub(super) is_too_small: bool,
     /// The newest alert that the bell has rung for.
@@ -81,6 +85,7 @@ impl Shell {
             requests,
             profiles: None,
             pollers,
+            after_edits: VecDeque::new(),
             is_too_small: false,
             last_alert_rung: 0,
         }
@@ -188,6 +193,12 @@ impl Shell {
         }
     }
 
+    pub fn finish_edit(&mut self, outcome: EditorOutcome) {
+        if let Some(then) = self.after_edits.pop_front() {
+            self.on_top(|_, cx| then(outcome, cx));
+        }
+    }
+
     fn back(&mut self) {
         let is_handled = self.on_top(|view, cx| view.back(cx));
         match self.stack().len() {
@@ -259,6 +270,10 @@ impl Shell {
                 self.toast = toast(text, None);
             }
             Effect::Copy(text) => self.copy(&text),
+            Effect::Edit(text, then) => {
+                self.requests.push(TerminalRequest::Edit(text));
+                self.after_edits.push_back(then);
+            }
             Effect::Act(action) => self.act(action),
             Effect::Poll(poller) => self.pollers.push(poller),
             Effect::Unfreeze => self.shared.frozen_since = None,

@@ -6,7 +6,8 @@ use crate::tui::prelude::*;
 const WIDTH: u16 = 70;
 const ROWS: u16 = 10;
 
-type OnTopic = Box<dyn Fn(Topic)>;
+/// Takes the name as it was typed or chosen, or says why not.
+type OnName = Box<dyn Fn(&str, &Cx) -> Result<()>>;
 
 pub struct TopicDialog {
     prompt: Prompt,
@@ -20,17 +21,39 @@ pub struct TopicDialog {
     /// Its cursor shows once Tab or an arrow has chosen a name.
     table: Table<usize>,
     error: Option<String>,
-    on_topic: OnTopic,
+    on_name: OnName,
+    title: &'static str,
 }
 
 impl TopicDialog {
     pub fn open(cx: &mut Cx, on_topic: impl Fn(Topic) + 'static) {
-        let has_clusters = cx.config.clusters.len() > 1;
+        let on_name = move |name: &str, cx: &Cx| cx.config.topic_named(name, &cx.pipelines.all()).map(&on_topic);
+        Self::push("Topic", "", None, cx.config.clusters.len() > 1, Box::new(on_name), cx);
+    }
+
+    /// Asks where a replay should go, on `cluster` if that is known. An empty answer is `None`: the usual place.
+    pub fn open_for_target(
+        cluster: Option<String>,
+        typed: &str,
+        cx: &mut Cx,
+        on_target: impl Fn(Option<String>) + 'static,
+    ) {
+        let on_name = move |name: &str, _: &Cx| {
+            let name = Some(name).filter(|name| !name.is_empty());
+            name.map(crate::kafka::check_topic_name).transpose().map_err(anyhow::Error::msg)?;
+            on_target(name.map(String::from));
+            Ok(())
+        };
+        Self::push("Send to (empty: the usual topic)", typed, cluster, false, Box::new(on_name), cx);
+    }
+
+    fn push(title: &'static str, typed: &str, only: Option<String>, has_clusters: bool, on_name: OnName, cx: &mut Cx) {
         let written = move |Topic { cluster, name }| if has_clusters { format!("{cluster}/{name}") } else { name };
         let context = cx.app.context.clone();
         let listing = cx.app.context.task(move |_| {
             let (mut names, mut error) = (Vec::new(), None);
-            for cluster in context.clusters.iter() {
+            for cluster in context.clusters.iter().filter(|it| only.as_ref().is_none_or(|only| *only == it.config.name))
+            {
                 match cluster.metadata(None) {
                     Ok(all) => {
                         names.extend(all.topics().iter().map(|it| written(Topic::on(&cluster.config.name, it.name()))))
@@ -42,9 +65,9 @@ impl TopicDialog {
             names.sort_by_cached_key(|name| (name.starts_with("__"), name.clone()));
             Ok((names, error))
         });
-        let (prompt, names, list_error, matches, table, error) = Default::default();
-        let (listing, on_topic) = (Some(listing), Box::new(on_topic));
-        let mut dialog = Self { prompt, names, listing, list_error, matches, table, error, on_topic };
+        let (names, list_error, matches, table, error) = Default::default();
+        let (prompt, listing) = (Prompt::new(typed), Some(listing));
+        let mut dialog = Self { prompt, names, listing, list_error, matches, table, error, on_name, title };
         dialog.find_matches();
         cx.push(dialog);
     }
@@ -75,11 +98,8 @@ impl TopicDialog {
 
     fn submit(&mut self, cx: &mut Cx) {
         let chosen = self.table.selected().filter(|_| self.table.focused).map(|at| self.names[*at].as_str());
-        match cx.config.topic_named(chosen.unwrap_or(self.prompt.value().trim()), &cx.pipelines.all()) {
-            Ok(topic) => {
-                (self.on_topic)(topic);
-                cx.pop();
-            }
+        match (self.on_name)(chosen.unwrap_or(self.prompt.value().trim()), cx) {
+            Ok(()) => cx.pop(),
             Err(why) => self.error = Some(why.to_string()),
         }
     }
@@ -118,7 +138,7 @@ fn completion<'a>(matches: &[&'a str], typed: &str) -> Option<&'a str> {
 
 impl View for TopicDialog {
     fn title(&self) -> String {
-        "Topic".into()
+        self.title.into()
     }
 
     fn dialog(&self, screen: Size) -> Option<Size> {
@@ -149,7 +169,7 @@ impl View for TopicDialog {
     }
 
     fn typing_keys(&self) -> &'static [(&'static str, &'static str)] {
-        &[("↵", "open"), ("tab", "complete"), ("↑↓", "choose"), ("esc", "cancel")]
+        &[("↵", "accept"), ("tab", "complete"), ("↑↓", "choose"), ("esc", "cancel")]
     }
 
     fn input(&mut self, event: &Event, cx: &mut Cx) {

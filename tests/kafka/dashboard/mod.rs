@@ -1,5 +1,6 @@
 //! The real binary in a pseudo-terminal.
 
+mod edits;
 mod guest;
 mod picture;
 mod profiles;

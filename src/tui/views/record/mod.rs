@@ -1,16 +1,19 @@
 //! One record with every byte: its park and that event's history, its key, its headers and its value.
 
+mod by_hand;
 mod content;
 mod document;
 #[cfg(test)]
 mod tests;
 
 use std::ops::Range;
+use std::rc::Rc;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use regex::bytes::{Regex, RegexBuilder};
 use strum::VariantArray;
 
+use self::by_hand::HandEdit;
 use self::content::BodyMode;
 use self::document::{Document, DocumentRow, EntryKind};
 use super::replays;
@@ -41,6 +44,8 @@ pub struct RecordView {
     table: Table<usize>,
     prompt: Option<Prompt>,
     sought: Option<Regex>,
+    preparing_edit: Option<Task<HandEdit>>,
+    hand_edit: Option<Rc<HandEdit>>,
 }
 
 impl RecordView {
@@ -59,6 +64,8 @@ impl RecordView {
             table,
             prompt: None,
             sought: None,
+            preparing_edit: None,
+            hand_edit: None,
         });
     }
 
@@ -86,6 +93,18 @@ impl RecordView {
             self.awaits_schema &= !has_failed;
         }
         self.awaits_schema
+    }
+
+    /// Opens the editor once the value to edit has come. Says whether the next tick should come soon.
+    fn follow_edit(&mut self, cx: &mut Cx) -> bool {
+        let Some(task) = &self.preparing_edit else { return false };
+        match task.poll() {
+            None => return true,
+            Some(Ok(edit)) => self.hand_edit.insert(Rc::new(edit)).clone().open_editor(cx),
+            Some(Err(why)) => cx.error(format!("This record cannot be edited by hand: {why:#}")),
+        }
+        self.preparing_edit = None;
+        true
     }
 
     fn build(&mut self, scene: &Scene) {
@@ -174,6 +193,9 @@ impl View for RecordView {
         self.prompt.iter().for_each(|prompt| prompt.draw(field, buf, theme, " find "));
         let inner = panel(area, buf, theme, format!("{} {}", self.topic.name, self.position));
         match &self.stage {
+            RecordLoad::Shown(..) if self.preparing_edit.is_some() => {
+                corner(area, buf, span!(theme.accent; "{} opening the editor", spinner(scene.now)))
+            }
             RecordLoad::Shown(..) => corner(area, buf, Line::styled(self.mode.to_string(), theme.dim)),
             RecordLoad::Failed(why) => return notice(inner, buf, theme, why),
             _ => return notice(inner, buf, theme, &format!("{} Fetching the record", spinner(scene.now))),
@@ -189,6 +211,7 @@ impl View for RecordView {
         keys.extend(self.sought.as_ref().map(|_| Action::NextMatch.hint()));
         keys.extend([Action::Copy.labelled("copy value"), Action::Display.hint()]);
         if self.pipeline(scene).is_some() {
+            keys.insert(keys.len() - 2, Action::EditByHand.hint());
             keys.push(Action::Replay.hint());
             let writes = [Action::Dismiss.hint(), Action::Restore.hint()];
             keys.extend(writes.into_iter().filter(|_| !scene.config.read_only));
@@ -199,7 +222,13 @@ impl View for RecordView {
 
     fn act(&mut self, action: Action, cx: &mut Cx) {
         let RecordLoad::Shown(record, history) = &self.stage else { return };
+        // An editor that opened after the operator has moved on would take keys that were meant for something else.
+        self.preparing_edit = None;
         match (action, self.pipeline(cx)) {
+            (Action::EditByHand, Some(pipeline)) => match self.hand_edit.clone() {
+                Some(edit) => edit.open_editor(cx),
+                None => self.preparing_edit = Some(HandEdit::prepare(pipeline, record.clone(), cx)),
+            },
             (Action::Open, _) => self.fold(None),
             (Action::Left | Action::Right, _) => self.fold(Some(action == Action::Left)),
             (Action::Filter, _) => self.prompt = Some(Prompt::default()),
@@ -225,7 +254,7 @@ impl View for RecordView {
     }
 
     fn tick(&mut self, cx: &mut Cx) -> bool {
-        let RecordLoad::Fetching(task) = &self.stage else { return self.follow_schemas(cx) };
+        let RecordLoad::Fetching(task) = &self.stage else { return self.follow_schemas(cx) | self.follow_edit(cx) };
         self.stage = match task.poll() {
             None => return true,
             Some(Ok(Some((record, history)))) => RecordLoad::Shown(record, history),
@@ -235,6 +264,10 @@ impl View for RecordView {
         self.decode();
         self.build(cx);
         self.awaits_schema
+    }
+
+    fn hide(&mut self) {
+        self.preparing_edit = None;
     }
 
     fn typing(&self) -> bool {

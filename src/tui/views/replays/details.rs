@@ -1,6 +1,7 @@
 //! The details of the run on screen, which are not in the snapshot and must be asked for.
 
 use super::figures::{self, LABEL};
+use crate::edit::EditSpec;
 use crate::replay::{Audit, RunSummary, TrailStep};
 use crate::runtime::Report;
 use crate::tui::prelude::*;
@@ -76,7 +77,7 @@ impl RunDetails {
     }
 }
 
-fn facts(run: &RunSummary, audit: Option<&Audit>, scene: &Scene) -> [(&'static str, String); 8] {
+fn facts(run: &RunSummary, audit: Option<&Audit>, scene: &Scene) -> [(&'static str, String); 10] {
     let is_ours =
         figures::is_held_here(run, scene) && run.holder.as_ref().is_some_and(|who| who.pid == std::process::id());
     let holder = if is_ours { Some("this process".into()) } else { run.holder_process() };
@@ -85,7 +86,9 @@ fn facts(run: &RunSummary, audit: Option<&Audit>, scene: &Scene) -> [(&'static s
     [
         ("Selection", run.selection.clone()),
         ("Target", run.target()),
+        ("Edit", run.edit.as_ref().map(EditSpec::describe).unwrap_or_default()),
         ("Planned", planned),
+        ("Consumer", run.settled_by.clone().unwrap_or_default()),
         ("Note", run.note.clone()),
         ("Included", audit.map(|audit| audit.included.join(", ")).unwrap_or_default()),
         ("Doubled", audit.map(|audit| audit.doubled_origins.join(", ")).unwrap_or_default()),

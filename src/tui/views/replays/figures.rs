@@ -18,6 +18,11 @@ pub fn state(run: &RunSummary, theme: &Theme) -> Span<'static> {
     span!(style; "{sign} {}", run.state.label())
 }
 
+/// Such as "orders parks, edited".
+pub fn what(run: &RunSummary) -> String {
+    format!("{}{}", clean(&run.what()), if run.edit.is_some() { ", edited" } else { "" })
+}
+
 pub fn outside_state(run: &OutsideRun, theme: &Theme) -> Span<'static> {
     if run.active { span!(theme.info; "◆ outside") } else { span!(theme.dim; "◇ ended") }
 }
@@ -49,6 +54,7 @@ pub fn bars(run: &RunSummary, width: u16, with_consumed: bool, theme: &Theme) ->
         ((with_consumed && !run.share_group) || run.ends_as_consumed).then_some((Consumed, run.consumed)),
         (!run.ends_as_consumed && !run.share_group).then_some((Confirmed, run.confirmed)),
     ];
+    let steps = if run.is_copy() { [Some((Copied, run.copied)), None, None] } else { steps };
     let step = |(state, part): (RecordState, u64)| {
         gauge(state.label(), (part, run.planned), record_style(state, run.ends_as_consumed, theme), width, theme)
     };
@@ -64,7 +70,7 @@ fn exceptions(run: &RunSummary, theme: &Theme) -> Line<'static> {
     }
     for state in [Reparked, NoOutput, NothingDue, Valueless, Unknown, Failed] {
         let records = run.records[state];
-        if records > 0 || (state == Reparked && !run.ends_as_consumed) {
+        if records > 0 || (state == Reparked && !run.ends_as_consumed && !run.is_copy()) {
             let style = if records > 0 { record_style(state, run.ends_as_consumed, theme) } else { theme.text };
             line.extend([span!(theme.dim; "{:<1$} ", state.label(), LABEL - 1), span!(style; "{}   ", count(records))]);
         }
@@ -112,6 +118,7 @@ pub fn notices(run: &RunSummary, scene: &Scene) -> Vec<Line<'static>> {
         waiting.map(|waiting| say(theme.accent, spinner(scene.now), &progress(waiting))),
         run.waiting_for.filter(|_| waiting.is_none()).map(|what| say(theme.warn, "■", &format!("Waiting for {what}"))),
         run.why.as_ref().map(|why| say(theme.warn, "■", why)),
+        run.is_copy().then(|| say(theme.info, "•", "These are copies: their parks keep waiting.")),
         silent.map(|why| say(theme.warn, "▲", &why)),
         lost.map(|why| say(theme.bad, "✗", &why)),
     ];

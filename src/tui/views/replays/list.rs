@@ -33,12 +33,12 @@ impl RunRow<'_> {
             Self::Own(run) => [
                 span!(clean(&run.id).into_owned()),
                 figures::state(run, theme),
-                span!(clean(&run.what()).into_owned()),
+                span!(figures::what(run)),
                 span!(count(run.planned)),
                 span!(count(run.sent)),
-                if run.ends_as_consumed { unknown() } else { span!(count(run.confirmed)) },
+                if run.ends_as_consumed || run.is_copy() { unknown() } else { span!(count(run.confirmed)) },
                 match run.reparked {
-                    0 if run.ends_as_consumed => unknown(),
+                    0 if run.ends_as_consumed || run.is_copy() => unknown(),
                     0 => span!("0"),
                     reparked => span!(theme.bad; count(reparked)),
                 },
@@ -116,7 +116,7 @@ impl ReplaysView {
     fn draw_run(&self, area: Rect, buf: &mut Buffer, scene: &Scene, run: &RunSummary) {
         let theme = scene.theme;
         let [area, side] = horizontal![*=1, *=u16::from(area.width >= WIDE)].areas(area);
-        let inside = panel(area, buf, theme, format!("{}  {}", clean(&run.id), clean(&run.what())));
+        let inside = panel(area, buf, theme, format!("{}  {}", clean(&run.id), figures::what(run)));
         corner(area, buf, figures::state(run, theme));
         let mut text = figures::bars(run, inside.width, true, theme);
         text.push(Line::default());

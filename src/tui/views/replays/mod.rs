@@ -2,6 +2,7 @@
 
 mod details;
 mod dismiss;
+mod edits;
 mod figures;
 mod list;
 mod overview;
@@ -13,6 +14,6 @@ mod steer;
 pub use figures::banner;
 pub use list::ReplaysView;
 pub use overview::overview;
-pub use plan::{PlanDialog, act_on};
+pub use plan::{PlanDialog, act_on, plan_edit};
 pub use planning::{PendingPlans, PlanLayout, fact, refusal};
 pub use steer::confirm_leaving;

@@ -1,12 +1,18 @@
 //! The plan of a replay or a backfill, and its confirmation. A yes starts exactly the proposals that were shown.
 
+use std::cell::Cell;
+use std::rc::Rc;
+
 use super::dismiss::DismissDialog;
+use super::edits;
 use super::planning::{LABEL, PendingPlans, PlanLayout, fact, left_out, refusal};
 use super::steer::{announce_when_released, parse_count};
+use crate::edit::EditSpec;
 use crate::parks::Selection;
 use crate::replay::plan::{Choices, Proposal, Reason};
 use crate::replay::{ParkChoice, RecordState, RunSummary};
 use crate::tui::prelude::*;
+use crate::tui::views::topic_dialog::TopicDialog;
 
 /// Starts to make the plans, with the operator's choices.
 type Propose = Box<dyn Fn(Choices, &Cx) -> PendingPlans<Proposal>>;
@@ -28,6 +34,15 @@ pub struct PlanDialog {
     /// The reasons that can be included, or that are.
     doubts: Vec<Reason>,
     can_start: bool,
+    /// Whether the plans are of parks, which alone can be edited or sent elsewhere.
+    is_of_parks: bool,
+    /// Whether all that a yes would send goes as copies.
+    is_copy: bool,
+    /// The cluster that the plans send to, and the retry topic that they offer, as last known.
+    target_cluster: Option<String>,
+    retry_topic: Option<String>,
+    /// The topic dialog's answer, until the next tick, which comes before the next key.
+    chosen_target: Rc<Cell<Option<Option<String>>>>,
     footer: PlanFooter,
     layout: PlanLayout,
 }
@@ -35,10 +50,23 @@ pub struct PlanDialog {
 fn describe(proposal: &Proposal, scene: &Scene) -> Vec<Line<'static>> {
     let (theme, facts) = (scene.theme, proposal.lines(scene.now));
     let mut text: Vec<_> = proposal.refusals.iter().map(|why| refusal(why, theme)).collect();
+    // The first diff follows the edit, and the others come last, so that they push no warning out of sight.
+    let mut diffs = proposal.edit.iter().flat_map(|edit| &edit.samples).map(|sample| edits::diff(sample, theme));
+    let has_failures = proposal.edit.as_ref().is_some_and(|edit| edit.failed > 0);
     for (at, (label, value)) in facts.iter().enumerate() {
+        if *label == "Age" {
+            text.extend(diffs.next().into_iter().flatten());
+        }
         match at.checked_sub(1).map(|before| &facts[before]) {
             Some(("Sample", before)) => {
                 text.push(field(theme, label, LABEL, underline_edit(&clean(before), &clean(value), theme)))
+            }
+            _ if *label == "Kept" || (*label == "Records" && has_failures) => {
+                text.push(field(theme, label, LABEL, span!(theme.warn; "{}", clean(value))))
+            }
+            _ if *label == "Copies" => {
+                let key = format!("the key {}", scene.keys.name(Action::SettledBy));
+                text.extend(fact(theme, label, &value.replace("--settled-by", &key)))
             }
             _ => text.extend(fact(theme, label, value)),
         }
@@ -46,6 +74,7 @@ fn describe(proposal: &Proposal, scene: &Scene) -> Vec<Line<'static>> {
             text.extend(left_out(&proposal.left_out, theme));
         }
     }
+    text.extend(diffs.flatten());
     text
 }
 
@@ -67,9 +96,31 @@ fn underline_edit(before: &str, after: &str, theme: &Theme) -> Line<'static> {
 
 impl PlanDialog {
     pub fn new(title: &'static str, cx: &Cx, propose: Propose) -> Self {
-        let (choices, doubts, layout) = Default::default();
-        let (pending, footer) = (propose(Choices::default(), cx), Self::asking(cx));
-        Self { title, propose, choices, pending, doubts, can_start: false, footer, layout }
+        Self::with_choices(title, Choices::default(), cx, propose)
+    }
+
+    fn of_parks(parks: ParkChoice, choices: Choices, cx: &Cx) -> Self {
+        let propose =
+            move |choices, cx: &Cx| PendingPlans::of(cx.app.replays.propose(parks.clone(), choices), |all| all);
+        Self { is_of_parks: true, ..Self::with_choices("Replay plan", choices, cx, Box::new(propose)) }
+    }
+
+    fn with_choices(title: &'static str, choices: Choices, cx: &Cx, propose: Propose) -> Self {
+        Self {
+            title,
+            pending: propose(choices.clone(), cx),
+            propose,
+            choices,
+            doubts: Vec::new(),
+            can_start: false,
+            is_of_parks: false,
+            is_copy: false,
+            target_cluster: None,
+            retry_topic: None,
+            chosen_target: Rc::default(),
+            footer: Self::asking(cx),
+            layout: PlanLayout::default(),
+        }
     }
 
     fn asking(cx: &Cx) -> PlanFooter {
@@ -87,7 +138,21 @@ impl PlanDialog {
         let obstacle = obstacle(is_refused, scene.config.read_only).filter(|_| has_records);
         self.can_start = has_records && obstacle.is_none();
         let headlines = plans.iter().map(|plan| Line::styled(plan.headline(), theme.title));
-        headlines.chain(obstacle.map(|why| refusal(why, theme))).collect()
+        let sending = || plans.iter().filter(|plan| !plan.is_empty());
+        self.is_copy = has_records && sending().all(|plan| plan.plan.is_copy());
+        if has_records {
+            self.target_cluster = sending().map(|it| it.pipeline.target_cluster().to_owned()).all_equal_value().ok();
+        }
+        if has_records && self.choices.to.is_none() {
+            self.retry_topic = sending().exactly_one().ok().and_then(|plan| plan.retry_topic.clone());
+        }
+        let copies = sending().any(|plan| plan.plan.is_copy());
+        let copies = copies.then(|| Line::styled("A copy settles nothing: its park keeps waiting.", theme.warn));
+        let offer = self.retry_topic.as_ref().filter(|_| has_records && self.choices.to.is_none()).map(|topic| {
+            let key = scene.keys.name(Action::Target);
+            Line::styled(format!("{key} offers {}, which only the failed group reads.", clean(topic)), theme.info)
+        });
+        headlines.chain(copies).chain(offer).chain(obstacle.map(|why| refusal(why, theme))).collect()
     }
 
     fn answer(&mut self, answer: Option<bool>, cx: &mut Cx) {
@@ -111,20 +176,46 @@ impl PlanDialog {
         if include.extract_if(.., |included| *included == reason).count() == 0 {
             include.push(reason);
         }
-        self.pending = (self.propose)(self.choices.clone(), cx);
-        (self.footer, self.can_start) = (Self::asking(cx), false);
+        self.plan_again(cx);
     }
 
-    /// Sets the rate, the canary or the note. None of them changes the plan's records, so it is not made again.
-    fn choose(&mut self, field: Action, typed: &str) -> Result<(), String> {
+    /// Drops the plans on screen at once, so that no yes can start them under other choices.
+    fn plan_again(&mut self, cx: &Cx) {
+        self.pending = (self.propose)(self.choices.clone(), cx);
+        (self.footer, self.can_start, self.layout.pager) = (Self::asking(cx), false, Pager::default());
+    }
+
+    fn open_field(&mut self, field: Action) {
+        let typed = match field {
+            Action::Note => Some(&self.choices.note),
+            Action::Edit => self.choices.edit.program.as_ref(),
+            Action::SettledBy => self.choices.settled_by.as_ref(),
+            _ => None,
+        };
+        self.footer = PlanFooter::Editing(field, Prompt::new(typed.cloned().unwrap_or_default()), None);
+    }
+
+    fn ask_for_target(&self, cx: &mut Cx) {
+        let (typed, chosen) = (self.choices.to.as_ref().or(self.retry_topic.as_ref()), self.chosen_target.clone());
+        let on_target = move |topic| chosen.set(Some(topic));
+        TopicDialog::open_for_target(self.target_cluster.clone(), typed.map_or("", String::as_str), cx, on_target);
+    }
+
+    /// The rate, the canary and the note change none of the plan's records. Any other field makes a new plan.
+    fn choose(&mut self, field: Action, typed: &str, cx: &Cx) -> Result<(), String> {
         match field {
             Action::Rate => self.choices.rate = Some(parse_count(typed)?),
             Action::Canary => self.choices.canary = Some(parse_count(typed)?),
-            _ => self.choices.note = typed.trim().into(),
+            Action::Note => self.choices.note = typed.trim().into(),
+            _ => {
+                self.choices = edits::with_typed(&self.choices, field, typed)?;
+                self.plan_again(cx);
+            }
         }
         for proposal in self.pending.plans() {
             proposal.plan.rate = self.choices.rate.unwrap_or(proposal.plan.rate);
-            proposal.plan.canary = self.choices.canary.unwrap_or(proposal.plan.canary);
+            proposal.plan.canary =
+                self.choices.canary.filter(|_| !proposal.plan.is_copy()).unwrap_or(proposal.plan.canary);
             proposal.note = self.choices.note.clone();
         }
         Ok(())
@@ -137,13 +228,20 @@ impl View for PlanDialog {
     }
 
     fn tick(&mut self, cx: &mut Cx) -> bool {
+        if let Some(to) = self.chosen_target.take() {
+            // A group was named for one topic, and must not settle what goes to another.
+            self.choices.settled_by.take_if(|_| to != self.choices.to);
+            self.choices.to = to;
+            self.plan_again(cx);
+        }
         let is_waiting = self.pending.poll();
         self.layout.text = self.pending.text(cx, |proposal| describe(proposal, cx));
         self.layout.verdict = self.verdict(cx);
         self.layout.controls = match &self.footer {
             PlanFooter::Asking(_) => u16::from(self.can_start),
-            PlanFooter::Editing(.., error) => {
-                self.layout.verdict.extend(error.iter().map(|why| refusal(why, cx.theme)));
+            PlanFooter::Editing(field, _, error) => {
+                let error = error.as_ref().map(|why| refusal(&text::shorten(why, 400), cx.theme));
+                self.layout.verdict.extend(error.or_else(|| edits::advice(*field, cx)));
                 1
             }
             PlanFooter::Including(_) => self.doubts.len() as u16,
@@ -158,11 +256,17 @@ impl View for PlanDialog {
     fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
         let (theme, controls) = (scene.theme, self.layout.draw(area, buf, scene));
         match &mut self.footer {
-            PlanFooter::Asking(question) => question.draw(controls, buf, theme, "send"),
+            PlanFooter::Asking(question) => {
+                question.draw(controls, buf, theme, if self.is_copy { "copy" } else { "send" })
+            }
             PlanFooter::Editing(field, prompt, _) => {
                 let label = match field {
                     Action::Rate => "Records a second (0: no cap): ",
                     Action::Canary => "Records in the canary: ",
+                    Action::Edit => "jq: ",
+                    Action::SetHeader => "Set header: ",
+                    Action::DropHeader => "Drop header: ",
+                    Action::SettledBy => "Settled by: ",
                     _ => "Note: ",
                 };
                 prompt.draw(controls, buf, theme, label)
@@ -177,15 +281,19 @@ impl View for PlanDialog {
 
     fn keys(&self, _: &Scene) -> Vec<Hint> {
         let include = (!self.doubts.is_empty()).then(|| Action::Include.hint());
-        let settings = [Action::Rate, Action::Note, Action::Canary].map(Action::hint);
+        let offered = |actions: &[(Action, bool)]| actions.iter().filter(|it| it.1).map(|it| it.0.hint()).collect_vec();
+        let (parks, has_target) = (self.is_of_parks, self.choices.to.is_some());
+        let changes = offered(&[(Action::Edit, parks), (Action::Target, parks), (Action::SettledBy, has_target)]);
+        let headers = offered(&[(Action::SetHeader, parks), (Action::DropHeader, parks)]);
+        let settings = offered(&[(Action::Rate, true), (Action::Note, true), (Action::Canary, !self.is_copy)]);
         match &self.footer {
             PlanFooter::Asking(question) if self.can_start => {
                 let mut keys = question.keys();
-                keys.splice(2..2, include.into_iter().chain(settings));
+                keys.splice(2..2, include.into_iter().chain(changes).chain(settings).chain(headers));
                 keys
             }
             PlanFooter::Including(_) => vec![Action::Open.labelled("choose")],
-            _ => include.into_iter().chain([Action::No.labelled("close")]).collect(),
+            _ => include.into_iter().chain([Action::No.labelled("close")]).chain(changes).chain(headers).collect(),
         }
     }
 
@@ -196,8 +304,9 @@ impl View for PlanDialog {
             }
             (PlanFooter::Including(table), _) => _ = table.act(action),
             (_, Action::Include) => self.footer = PlanFooter::Including(Table::default()),
-            (_, Action::Note) => self.footer = PlanFooter::Editing(action, Prompt::new(&self.choices.note), None),
-            (_, Action::Rate | Action::Canary) => self.footer = PlanFooter::Editing(action, Prompt::default(), None),
+            (_, Action::Target) => self.ask_for_target(cx),
+            (_, Action::Note | Action::Rate | Action::Canary | Action::SettledBy) => self.open_field(action),
+            (_, Action::Edit | Action::SetHeader | Action::DropHeader) => self.open_field(action),
             (PlanFooter::Asking(_), _) if self.layout.pager.act(action) => {}
             (PlanFooter::Asking(question), _) if self.can_start || action == Action::No => {
                 let answer = question.act(action);
@@ -226,10 +335,10 @@ impl View for PlanDialog {
                 Typed::Cancel => self.footer = Self::asking(cx),
                 Typed::Submit => {
                     let (field, typed) = (*field, prompt.value().to_owned());
-                    self.footer = match self.choose(field, &typed) {
-                        Ok(()) => Self::asking(cx),
-                        Err(why) => PlanFooter::Editing(field, Prompt::new(typed), Some(why)),
-                    };
+                    match (self.choose(field, &typed, cx), &mut self.footer) {
+                        (Err(why), PlanFooter::Editing(.., error)) => *error = Some(why),
+                        (_, footer) => *footer = Self::asking(cx),
+                    }
                 }
                 _ => {}
             },
@@ -260,8 +369,12 @@ fn open(action: Action, parks: ParkChoice, cx: &mut Cx) {
     if action != Action::Replay {
         return cx.push(DismissDialog::new(parks, action == Action::Restore, cx));
     }
-    let propose = move |choices, cx: &Cx| PendingPlans::of(cx.app.replays.propose(parks.clone(), choices), |all| all);
-    cx.push(PlanDialog::new("Replay plan", cx, Box::new(propose)));
+    cx.push(PlanDialog::of_parks(parks, Choices::default(), cx));
+}
+
+/// Opens the plan of a replay that starts with an edit.
+pub fn plan_edit(parks: Selection, edit: EditSpec, cx: &mut Cx) {
+    cx.push(PlanDialog::of_parks(ParkChoice::Parks(parks), Choices { edit, ..Choices::default() }, cx));
 }
 
 #[cfg(test)]

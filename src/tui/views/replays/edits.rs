@@ -1,0 +1,75 @@
+//! What the plan dialog asks and shows about an edit and a target.
+
+use super::planning::LABEL;
+use crate::edit::{DiffLine, DiffLineKind, RecordEditor};
+use crate::replay::plan::{Choices, EditSample};
+use crate::tui::prelude::*;
+
+/// The choices after `typed` was entered in a field, or why it will not do. An empty text undoes what the field has set.
+pub fn with_typed(choices: &Choices, field: Action, typed: &str) -> Result<Choices, String> {
+    let (mut choices, trimmed) = (choices.clone(), Some(typed.trim()).filter(|typed| !typed.is_empty()));
+    let edit = &mut choices.edit;
+    match (field, trimmed) {
+        (Action::Edit, program) => edit.program = program.map(String::from),
+        (Action::SetHeader, None) => edit.set_headers.clear(),
+        (Action::SetHeader, Some(_)) => {
+            let (name, value) = typed.split_once('=').ok_or("write it as NAME=VALUE")?;
+            edit.drop_headers.remove(name.trim());
+            edit.set_headers.insert(name.trim().into(), value.into());
+        }
+        (Action::DropHeader, None) => edit.drop_headers.clear(),
+        (Action::DropHeader, Some(name)) => {
+            edit.set_headers.remove(name);
+            edit.drop_headers.insert(name.into());
+        }
+        (_, group) => choices.settled_by = group.map(String::from),
+    }
+    RecordEditor::new(&choices.edit).map_err(|why| format!("{why:#}"))?;
+    Ok(choices)
+}
+
+/// What to know while typing in a field.
+pub fn advice(field: Action, scene: &Scene) -> Option<Line<'static>> {
+    let advice = match field {
+        Action::Edit => format!(
+            "A jq program, such as .currency = \"EUR\". The ledger keeps it for ever. For headers, use {} and {} in the plan.",
+            scene.keys.name(Action::SetHeader),
+            scene.keys.name(Action::DropHeader)
+        ),
+        Action::SetHeader => "NAME=VALUE, which the ledger keeps for ever. Empty: set no header.".into(),
+        Action::DropHeader => "A header's name. Empty: drop no header.".into(),
+        Action::SettledBy => "The group that processes the records on that topic. Empty: name none.".into(),
+        _ => return None,
+    };
+    Some(Line::styled(advice, scene.theme.dim))
+}
+
+pub fn diff(sample: &EditSample, theme: &Theme) -> Vec<Line<'static>> {
+    let line = |line: &DiffLine| {
+        let style = match line.kind {
+            DiffLineKind::Context => theme.dim,
+            DiffLineKind::Removed => theme.bad,
+            DiffLineKind::Added => theme.good,
+        };
+        spans![span!(style; "  {}  ", line.kind.sign()), span!(style; "{}", line.text)]
+    };
+    let heading = field(theme, "Diff", LABEL, format!("of the park at {}", sample.park));
+    let rest = sample.diff.left_out_note().map(|note| Line::styled(format!("     {note}"), theme.warn));
+    [heading].into_iter().chain(sample.diff.lines.iter().map(line)).chain(rest).collect()
+}
+
+#[test]
+fn a_header_is_either_set_or_dropped_and_an_empty_field_undoes_its_own() {
+    use Action::{DropHeader, Edit, SetHeader};
+    let after = |typed: &[(Action, &str)]| {
+        let choices = typed.iter().try_fold(Choices::default(), |it, (field, text)| with_typed(&it, *field, text));
+        choices.map(|choices| choices.edit.describe())
+    };
+    assert_eq!(after(&[(DropHeader, "a"), (SetHeader, "a=b=c")]).unwrap(), "set header a=b=c");
+    assert_eq!(
+        after(&[(SetHeader, "a=1"), (SetHeader, "b="), (DropHeader, "a")]).unwrap(),
+        "set header b=; drop header a"
+    );
+    assert_eq!(after(&[(Edit, "."), (SetHeader, "a=1"), (SetHeader, " ")]).unwrap(), "jq: .");
+    assert!([(Edit, "now"), (SetHeader, "a"), (DropHeader, "parkwatch-run")].iter().all(|bad| after(&[*bad]).is_err()));
+}
