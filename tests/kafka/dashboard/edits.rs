@@ -89,6 +89,28 @@ fn another_target_gets_copies_until_a_group_is_named_to_settle_them() {
 }
 
 #[test]
+fn the_failed_groups_own_retry_topic_is_the_default_of_the_target() {
+    let (shop, parkwatch, _consumer) = shop_with_parks(&[WRONG]);
+    let (retry, retrier) = (format!("{}-retry", shop.topic), format!("{}-retry", shop.billing));
+    kafka().create_topic(&retry, 1);
+    kafka().commit_ends(&retrier, &retry);
+    let _retrier = StandIn::start(kafka(), &retrier, &retry, |_, _| true);
+    let mut terminal = open_parks(&parkwatch, &[]);
+    terminal.press("r").sees(&format!("t offers {retry}")).press("t\r").sees(&format!("{retrier} settles the parks"));
+    terminal.press("y").sees("✓ done").sees(&retrier);
+    assert_eq!((count(&retry), shop.sent().len()), (1, 0));
+}
+
+#[test]
+fn an_editor_that_is_missing_or_a_value_that_is_not_json_gets_an_answer() {
+    let (_shop, parkwatch, _consumer) = shop_with_parks(&[WRONG]);
+    let mut terminal = open_record(&parkwatch.env("EDITOR", "no-such-editor"), &[]);
+    terminal.press("v").sees("`no-such-editor` could not be run").press("r").sees("Send 1 event");
+    let (_shop, parkwatch, _consumer) = shop_with_parks(&["plain text"]);
+    open_record(&parkwatch, &[]).press("v").sees("cannot be edited by hand");
+}
+
+#[test]
 fn an_edit_by_hand_survives_a_mistake_and_changes_only_what_was_typed() {
     let (shop, parkwatch, _consumer) = shop_with_parks(&[WRONG]);
     // It asks what to do, so that every key must reach it. The second time it saves as Notepad would.

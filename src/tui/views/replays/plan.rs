@@ -152,7 +152,9 @@ impl PlanDialog {
             let key = scene.keys.name(Action::Target);
             Line::styled(format!("{key} offers {}, which only the failed group reads.", clean(topic)), theme.info)
         });
-        headlines.chain(copies).chain(offer).chain(obstacle.map(|why| refusal(why, theme))).collect()
+        let readers = sending().filter_map(|plan| plan.plan.redirect.as_ref()?.reader.as_ref());
+        let readers = readers.map(|group| Line::styled(format!("{} settles the parks.", clean(group)), theme.info));
+        headlines.chain(copies).chain(readers).chain(offer).chain(obstacle.map(|why| refusal(why, theme))).collect()
     }
 
     fn answer(&mut self, answer: Option<bool>, cx: &mut Cx) {
