@@ -186,7 +186,7 @@ impl Ledger {
                 let is_rival = run.offset >= seen && run.plan.may_send_the_same_records(plan);
                 if is_rival
                     && run.may_deliver(slot.state)
-                    && run.plan.reach().any(|theirs| plan.reach().contains(theirs))
+                    && run.plan.reach(plan).any(|theirs| plan.reach(&run.plan).contains(theirs))
                 {
                     return Err(format!(
                         "some of its records, as parks of {}, belong to the run {}",

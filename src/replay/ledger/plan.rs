@@ -146,9 +146,11 @@ impl Plan {
         self.redirect.as_ref().and_then(|redirect| redirect.reader.as_deref()).unwrap_or(&self.group)
     }
 
-    /// The topics whose readers get its records, or may: a target that others read may be their retry topic too.
-    pub fn reach(&self) -> impl Iterator<Item = &String> {
-        let shared = self.redirect.iter().filter(|redirect| !redirect.private && !self.is_copy());
+    /// The topics on which the group of `other` would get these records a second time. A target that others read may be
+    /// their retry topic too, and a private one stands for the origins to the plan's own group.
+    pub fn reach<'a>(&'a self, other: &Self) -> impl Iterator<Item = &'a String> + use<'a> {
+        let is_same_group = self.group == other.group;
+        let shared = self.redirect.iter().filter(move |redirect| (is_same_group || !redirect.private) && !self.is_copy());
         self.targets.iter().chain(shared.flat_map(|redirect| &redirect.origins))
     }
 
@@ -289,11 +291,14 @@ pub enum BackfillSource {
     Table { ingested_until: Millis },
 }
 
-/// Which events a backfill selects. An empty list means all.
+/// Which events a backfill selects. An empty list means all. Version 1 had one consumer's names for the first three.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Scope {
+    #[serde(rename = "tenant", alias = "organization")]
     pub organization: String,
+    #[serde(rename = "subjects", alias = "subscriptions")]
     pub subscriptions: Vec<String>,
+    #[serde(rename = "kinds", alias = "codes")]
     pub codes: Vec<String>,
     /// The event's own time, from `since` up to, and without, `until`.
     pub since: Option<Millis>,

@@ -1,6 +1,6 @@
 //! Finds the groups whose progress a run follows, and the topics on which each tries a record again.
 
-use super::retries::{self, main_topic};
+use super::retries::{self, is_retry_topic_of, main_topic};
 use crate::kafka::Cluster;
 use crate::pipeline::{Pipeline, Preset, SKIPPED, TopicReaders, conventions};
 use crate::replay::{FollowedGroup, Plan, ReplayContext, Retry, commit_problem};
@@ -56,7 +56,8 @@ impl<'a> GroupSearch<'a> {
     /// The group that reads `topic` for `failed`, if it is one of that group's retry topics.
     pub fn retry_group(&self, failed: &str, origins: &[String], topic: &str) -> Result<Option<String>> {
         let retries = self.retries(failed, &origins.iter().map(|origin| main_topic(origin)).collect_vec())?;
-        Ok(retries.into_iter().find(|retry| retry.topic == topic).and_then(|retry| retry.group))
+        let is_sure = origins.iter().any(|origin| is_retry_topic_of(self.pipeline, topic, origin));
+        Ok(retries.into_iter().find(|retry| is_sure && retry.topic == topic).and_then(|retry| retry.group))
     }
 
     /// Whether a record that the plan's reader fails on comes to the plan's dead-letter topic. A group that the operator
@@ -86,8 +87,10 @@ impl<'a> GroupSearch<'a> {
                 followers.push(FollowedGroup { group: group.into(), retries: self.retries(group, &targets)? });
             }
         }
-        let failing_on = if is_retry_topic { &mains } else { &targets };
-        let (mut siblings, absent) = self.other_dead_letters(&[&mains[..], &targets].concat(), failing_on);
+        // A retry topic's reader may name its dead letters after that topic, or after the main one.
+        let both = [&mains[..], &targets].concat();
+        let failing_on = if is_retry_topic { &both } else { &targets };
+        let (mut siblings, absent) = self.other_dead_letters(&both, failing_on);
         if self.pipeline.preset == SKIPPED {
             siblings.extend(self.consumers_own_dead_letters(&plan.group, failing_on));
         }
@@ -95,7 +98,7 @@ impl<'a> GroupSearch<'a> {
             let siblings = siblings.iter().map(|topic| Retry { topic: topic.clone(), group: None });
             *retries = retries.drain(..).chain(siblings).unique_by(|retry| retry.topic.clone()).collect();
         }
-        if let Some(redirect) = plan.redirect.as_mut().filter(|_| !is_retry_topic) {
+        if let Some(redirect) = &mut plan.redirect {
             redirect.absent = absent;
         }
         Ok(followers)
@@ -128,8 +131,9 @@ impl<'a> GroupSearch<'a> {
     }
 
     /// The first retry topic of a group that no other group is seen to read.
-    pub fn own_retry_topic(&self, follower: &FollowedGroup) -> Option<String> {
-        let read = follower.retries.iter().filter_map(|retry| Some((&retry.topic, retry.group.as_ref()?)));
+    pub fn own_retry_topic(&self, follower: &FollowedGroup, origin: &str) -> Option<String> {
+        let sure = follower.retries.iter().filter(|retry| is_retry_topic_of(self.pipeline, &retry.topic, origin));
+        let read = sure.filter_map(|retry| Some((&retry.topic, retry.group.as_ref()?)));
         let (topic, group) = read.min_by_key(|(topic, _)| (topic.len(), *topic))?;
         let readers = TopicReaders::ask(self.cluster);
         (readers.is_whole && readers.of(topic).iter().all(|reader| reader == group)).then(|| topic.clone())

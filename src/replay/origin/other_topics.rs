@@ -26,20 +26,20 @@ pub fn check_other_topics(
 ) -> Result<()> {
     let pipeline = &*proposal.pipeline;
     let chosen = proposal.plan.targets.first().filter(|_| proposal.plan.redirect.is_some()).map(String::as_str);
-    let targets = BTreeSet::from_iter(candidates.iter().filter_map(|it| target_of(it, pipeline)).chain(chosen));
+    let targets = BTreeSet::from_iter(candidates.iter().filter_map(|it| it.origin(pipeline)).chain(chosen));
     let is_rival = |other: &Plan| {
-        other.may_send_the_same_records(&proposal.plan) && other.reach().any(|it| targets.contains(&**it))
+        other.may_send_the_same_records(&proposal.plan) && other.reach(&proposal.plan).any(|it| targets.contains(&**it))
     };
-    let mut senders = Vec::from_iter(earlier.iter().filter(|other| is_rival(&other.plan)).map(planned));
-    senders.extend(replays.ledger.last_known(|ledger| running(ledger, is_rival)));
+    let mut senders = Vec::from_iter(earlier.iter().filter(|other| is_rival(&other.plan)).map(|other| planned(other, &proposal.plan)));
+    senders.extend(replays.ledger.last_known(|ledger| running(ledger, &proposal.plan, is_rival)));
     let is_at_stake = |it: &Candidate| {
-        let target = target_of(it, pipeline);
+        let target = it.origin(pipeline);
         it.is_asked_for() && it.is_sendable() && senders.iter().any(|sender| sender.sends_to([target, chosen]))
     };
     let at_stake = candidates.iter().positions(is_at_stake).collect_vec();
     let mut found = BTreeMap::new();
     each_identity(replays, pipeline, candidates, &at_stake, job, |at, identity| {
-        let target = target_of(&candidates[at], pipeline);
+        let target = candidates[at].origin(pipeline);
         let sender =
             senders.iter().find(|sender| sender.sends_to([target, chosen]) && sender.events.contains(&identity));
         sender.into_iter().for_each(|sender| _ = found.entry(at).or_insert(sender));
@@ -58,23 +58,19 @@ impl OtherSender {
     }
 }
 
-fn target_of<'a>(candidate: &'a Candidate, pipeline: &'a Pipeline) -> Option<&'a str> {
-    candidate.target.as_deref().or(pipeline.topic.as_deref())
-}
-
-fn planned(other: &Proposal) -> OtherSender {
+fn planned(other: &Proposal, own: &Plan) -> OtherSender {
     OtherSender {
-        targets: other.plan.reach().cloned().collect(),
+        targets: other.plan.reach(own).cloned().collect(),
         events: other.events.iter().filter_map(|event| event.identity).collect(),
         reason: Reason::Duplicate,
         why: other.why_it_takes_an_event(),
     }
 }
 
-fn running(ledger: &Ledger, is_rival: impl Fn(&Plan) -> bool) -> Vec<OtherSender> {
+fn running(ledger: &Ledger, own: &Plan, is_rival: impl Fn(&Plan) -> bool) -> Vec<OtherSender> {
     let runs = ledger.runs().iter().filter(|run| is_rival(&run.plan));
     let senders = runs.map(|run| OtherSender {
-        targets: run.plan.reach().cloned().collect(),
+        targets: run.plan.reach(own).cloned().collect(),
         events: run.slots.iter().filter(|slot| run.may_deliver(slot.state)).map(|slot| slot.identity).collect(),
         reason: Reason::Unknown,
         why: format!(
@@ -101,7 +97,7 @@ fn each_identity(
     let mut incomplete = BTreeMap::<&str, (Vec<usize>, Vec<WantedOriginal>)>::new();
     replays.read_parks(pipeline, places.iter().map(|at| (candidates[*at].parks[0], *at)), job, |at, record| {
         let (Ok(park), Ok(held)) = (pipeline.format.park(record), pipeline.format.outgoing(record)) else { return };
-        let Some((topic, origin)) = target_of(&candidates[at], pipeline).zip(park.origin) else { return };
+        let Some((topic, origin)) = candidates[at].origin(pipeline).zip(park.origin) else { return };
         identities_of_original(topic, origin, held.key.as_deref(), held.value.as_deref()).for_each(|it| take(at, it));
         if let Some(lacks) = Some(pipeline.format.lacks(record)).filter(|lacks| lacks.key || lacks.value) {
             incomplete.entry(topic).or_default().extend([(at, WantedOriginal::new(record, origin, lacks, &held))]);

@@ -94,7 +94,8 @@ impl Proof for NotParkedAgain {
         let search = GroupSearch::new(&self.replays, &self.pipeline)?;
         let mut followers = search.followers(&mut proposal.plan, others.collect())?;
         if !is_redirected && origins.len() == 1 {
-            offer_retry_topic(proposal, search.own_retry_topic(&followers[0]));
+            let topic = search.own_retry_topic(&followers[0], &proposal.plan.targets[0]);
+            offer_retry_topic(proposal, topic);
         }
         let retrying: Vec<_> = riding().filter(|it| it.retried).flat_map(|it| it.other_group.as_deref()).collect();
         let has_hidden_retries = drop_unfollowable(&mut followers, &retrying, going().any(|it| it.retried));

@@ -1,6 +1,6 @@
 //! Finds the topics on which a group tries a failed record again, before it parks it.
 
-use crate::pipeline::{is_named_as_dead_letters, is_retry_suffix};
+use crate::pipeline::{Pipeline, is_named_as_dead_letters, is_retry_suffix};
 use crate::replay::{FollowedGroup, Retry};
 
 /// How many topics whose names start with a target's are asked about.
@@ -37,6 +37,12 @@ pub fn find<E>(
 pub fn main_topic(topic: &str) -> &str {
     let mut suffixes = topic.match_indices(['-', '.', '_']).map(|(at, _)| topic.split_at(at));
     suffixes.find(|(main, suffix)| !main.is_empty() && is_retry_suffix(suffix)).map_or(topic, |(main, _)| main)
+}
+
+/// Whether the profile or its name says so. `find` also takes `orders-staging` for one, which is reason enough to wait
+/// for it, but not to let its group settle a park.
+pub fn is_retry_topic_of(pipeline: &Pipeline, topic: &str, origin: &str) -> bool {
+    pipeline.retry_topics.contains_key(topic) || (main_topic(topic) != topic && main_topic(topic) == main_topic(origin))
 }
 
 /// A group whose parks came through retry topics that were not found would seem to succeed as soon as it committed.

@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 
 use super::{Omissions, Reason};
 use crate::parks::ParkEntry;
-use crate::pipeline::Recipient;
+use crate::pipeline::{Pipeline, Recipient};
 use crate::replay::ledger::{Listed, ListedEdit, Run, Standing, Twins};
 use crate::replay::sender::Fingerprint;
 use crate::runtime::prelude::*;
@@ -56,6 +56,11 @@ pub struct Candidate {
 impl Candidate {
     pub fn object(&mut self, reason: Reason, why: impl Into<Arc<str>>) {
         self.objections.push((reason, why.into()));
+    }
+
+    /// The topic that it came from: the one that its parks name, or else the pipeline's.
+    pub fn origin<'a>(&'a self, pipeline: &'a Pipeline) -> Option<&'a str> {
+        self.target.as_deref().or(pipeline.topic.as_deref())
     }
 
     pub fn has(&self, reason: Reason) -> bool {

@@ -6,7 +6,7 @@ use crate::pipeline::{FailedGroup, Pipeline};
 use crate::replay::ledger::Slot;
 use crate::replay::origin::check_other_topics;
 use crate::replay::plan::{Candidate, Choices, Omissions, Proposal, Reason};
-use crate::replay::redirect::{Copies, check_earlier_copies, refuse_several_groups};
+use crate::replay::redirect::{Copies, check_earlier_copies, drop_unused_origins, refuse_several_groups};
 use crate::replay::{RecordState, Replays};
 use crate::runtime::prelude::*;
 
@@ -174,7 +174,7 @@ impl Replays {
         let (mut candidates, seen) = self.candidates(pipeline, |entry| chosen.has(entry), &mut proposal.left_out);
         proposal.seen = seen;
         if candidates.iter().any(Candidate::is_asked_for) {
-            self.redirect(&mut proposal, &candidates, choices)?;
+            self.redirect(&mut proposal, &mut candidates, choices)?;
         }
         if proposal.plan.is_copy() {
             proof = Copies::proof(self, pipeline);
@@ -196,6 +196,7 @@ impl Replays {
             proposal.say("Edits", usual_edits(&proposal));
             first = proof.check_plan(&mut proposal, &mut candidates, job)?;
         }
+        drop_unused_origins(&mut proposal, &candidates, &choices.include);
         proposal.take(candidates, &choices.include, &first);
         chosen.caveats.iter().for_each(|caveat| proposal.say("Reach", caveat.clone()));
         self.finish_proposal(&mut proposal, &*proof, job)?;

@@ -5,4 +5,4 @@ mod copies;
 mod route;
 
 pub use copies::{Copies, CopyRules, check_earlier_copies};
-pub use route::refuse_several_groups;
+pub use route::{drop_unused_origins, refuse_several_groups};

@@ -1,23 +1,26 @@
 //! Decides who settles the parks that go to a topic of the operator's choice, or that they go as copies.
 
+use crate::kafka::check_topic_name;
 use crate::pipeline::{Pipeline, TopicReaders, works_for};
 use crate::replay::ledger::Redirect;
 use crate::replay::origin::GroupSearch;
-use crate::replay::plan::{Candidate, Choices, Proposal};
+use crate::replay::origin::retries::is_retry_topic_of;
+use crate::replay::plan::{Candidate, Choices, Proposal, Reason};
 use crate::replay::{DoneWhen, ReplayContext, write_problem};
 use crate::runtime::prelude::*;
 
 impl ReplayContext {
     /// Points a plan at the topic that the operator chose, unless its records would go there anyway. Fails if they
     /// cannot go there at all.
-    pub fn redirect(&self, proposal: &mut Proposal, candidates: &[Candidate], choices: &Choices) -> Result<()> {
+    pub fn redirect(&self, proposal: &mut Proposal, candidates: &mut [Candidate], choices: &Choices) -> Result<()> {
         let (pipeline, named) = (&proposal.pipeline.clone(), choices.settled_by.as_deref());
         let Some(topic) = choices.to.as_deref() else {
             ensure!(named.is_none(), "a group that settles the parks can be named only with a topic to send them to");
             return Ok(());
         };
         let asked_for = candidates.iter().filter(|candidate| candidate.is_asked_for());
-        let origins = asked_for.filter_map(|it| it.target.as_deref().or(pipeline.topic.as_deref()));
+        let origins = asked_for.filter_map(|it| it.origin(pipeline));
+        let origins = origins.filter(|origin| check_topic_name(origin).is_ok());
         let origins = BTreeSet::from_iter(origins).into_iter().map(String::from).collect_vec();
         let is_usual_group = named.is_none() || named == pipeline.target_group();
         if pipeline.target_topic() == Some(topic) && is_usual_group {
@@ -43,6 +46,7 @@ impl ReplayContext {
             return Ok(());
         }
         proposal.refusals.extend(write_problem(self, cluster, topic));
+        let is_retry_topic = origins.iter().any(|origin| is_retry_topic_of(pipeline, topic, origin));
         let mut redirect = Redirect { origins, ..Redirect::default() };
         if let Some((group, why)) = reader {
             if failed.is_none() {
@@ -55,12 +59,20 @@ impl ReplayContext {
                      these parks; check the name, and start the consumer"
                 ));
             }
+            if is_retry_topic && named.is_none() {
+                leave_out_other_origins(pipeline, topic, candidates);
+            }
             redirect.private = is_private(pipeline, &group, topic, &redirect.origins, &TopicReaders::ask(cluster));
             proposal.warn("Settled by", format!("{group}, {why}"));
             redirect.reader = Some(group);
         } else {
             if is_origin {
                 proposal.refusals.push(format!("some of these parks came from `{topic}`, so no copy may go there"));
+            } else if is_retry_topic {
+                proposal.refusals.push(format!(
+                    "`{topic}` is a retry topic, whose group would process a copy of a park that still waits; start that \
+                     group, or name it with --settled-by"
+                ));
             }
             proposal.warn("Copies", why_copies(pipeline, topic));
             (proposal.plan.proof, proposal.plan.canary) = (DoneWhen::Copied, 0);
@@ -68,6 +80,23 @@ impl ReplayContext {
         proposal.plan.redirect = Some(redirect);
         Ok(())
     }
+}
+
+/// A retry topic's listener may drop a record that is not of its own main topic.
+fn leave_out_other_origins(pipeline: &Pipeline, topic: &str, candidates: &mut [Candidate]) {
+    let why: Arc<str> = format!("{topic} is the retry topic of another topic than theirs").into();
+    for candidate in candidates.iter_mut().filter(|candidate| candidate.is_asked_for()) {
+        if candidate.origin(pipeline).is_some_and(|origin| !is_retry_topic_of(pipeline, topic, origin)) {
+            candidate.object(Reason::UnsafeTarget, why.clone());
+        }
+    }
+}
+
+/// The ledger keeps no origin of a park that is left out, since that is any text from its headers.
+pub fn drop_unused_origins(proposal: &mut Proposal, candidates: &[Candidate], include: &[Reason]) {
+    let going = candidates.iter().filter(|candidate| candidate.goes(include));
+    let used = HashSet::<&str>::from_iter(going.filter_map(|candidate| candidate.origin(&proposal.pipeline)));
+    proposal.plan.redirect.iter_mut().for_each(|redirect| redirect.origins.retain(|origin| used.contains(&**origin)));
 }
 
 fn why_copies(pipeline: &Pipeline, topic: &str) -> String {

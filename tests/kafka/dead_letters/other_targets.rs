@@ -180,3 +180,44 @@ fn a_copy_does_not_overwrite_another_value_on_a_compacted_target() {
     let report = shop.parkwatch(&shop.spring("billing", &shop.billing)).json(&to(START, &table, &[]));
     assert_eq!((first_plan(&report), count(&table)), ("1 planned, 1 superseded".into(), 2));
 }
+
+#[test]
+fn a_look_alike_is_no_retry_topic_and_a_retry_topic_takes_no_copies_nor_another_origins_parks() {
+    let shop = Shop::new();
+    let ([staging, retry], refunds) = (["staging", "retry"].map(|it| format!("{}-{it}", shop.topic)), new_topic("refunds", 1));
+    [&staging, &retry].into_iter().for_each(|topic| kafka().create_topic(topic, 1));
+    kafka().commit_ends(&format!("{}-staging", shop.billing), &staging);
+    kafka().commit_ends(&shop.billing, &refunds);
+    let orders = shop.orders(2);
+    let refund = shop.spring_park(&shop.billing, &orders[1]).set_header("kafka_dlt-original-topic", &refunds);
+    shop.park(&shop.billing, &orders[..1]);
+    let parkwatch = shop.parkwatch(&shop.spring("billing", &shop.billing));
+    assert!(parkwatch.json(&DRY_RUN)["plans"][0]["retry_topic"].is_null());
+    assert_eq!(fields(&parkwatch.json(&to(DRY_RUN, &staging, &[]))["plans"][0], "copies"), "true");
+    parkwatch.run(&to(START, &retry, &[])).exits(1).warns("is a retry topic");
+
+    kafka().produce(&shop.dlq, [refund]);
+    kafka().commit_ends(&format!("{}-retry", shop.billing), &retry);
+    assert_eq!(first_plan(&parkwatch.json(&to(DRY_RUN, &retry, &[]))), "1 planned, 1 unsafe-target");
+    assert_eq!(count(&retry), 0);
+}
+
+#[test]
+fn a_record_that_parks_under_its_retry_topics_name_is_not_confirmed_nor_sent_again_from_another_topic() {
+    let shop = Shop::new();
+    let [retry, its_dlq, old_dlq] = ["-retry", "-retry-dlt", ".DLT"].map(|it| format!("{}{it}", shop.topic));
+    [&retry, &its_dlq, &old_dlq].into_iter().for_each(|topic| kafka().create_topic(topic, 1));
+    kafka().commit_ends(&shop.billing, &retry);
+    let orders = shop.orders(1);
+    shop.park(&shop.billing, &orders);
+    kafka().produce(&old_dlq, [shop.spring_park(&shop.billing, &orders[0])]);
+    let profile = shop.spring("billing", &shop.billing);
+    let holder = shop.parkwatch(&profile).spawn(&to(START, &retry, &[]));
+    wait_until("the record", || count(&retry) == 1);
+    kafka().produce(&its_dlq, [shop.spring_park(&shop.billing, &kafka().read_all(&retry)[0])]);
+    kafka().commit_ends(&shop.billing, &retry);
+    assert!(!holder.wait().stdout.contains("1 confirmed"));
+
+    let of_old = shop.parkwatch(&profile.replace(&shop.dlq, &old_dlq)).json(&DRY_RUN);
+    assert_eq!(first_plan(&of_old), "0 planned, 1 unknown");
+}

@@ -161,3 +161,15 @@ fn a_backfill_changes_only_the_flag() {
     }
     assert_eq!(edited(r#","source_metadata":7"#, true), None);
 }
+
+#[test]
+fn no_edit_takes_away_what_keeps_an_event_from_being_charged_twice() {
+    let event = |rest: &str| {
+        let value = format!(r#"{{"transaction_id":"t","organization_id":"o","code":"c","timestamp":1{rest}}}"#);
+        crate::record::Outgoing { value: Some(value.into()), ..Default::default() }
+    };
+    let guarded = r#","source":"http_ruby","source_metadata":{"api_post_processed":true}"#;
+    let is_allowed = |rest: &str| judge_edit(&event(guarded), &mut event(rest)).is_ok();
+    assert!(is_allowed(&format!(r#"{guarded},"properties":{{}}"#)));
+    assert!(!is_allowed(r#","source":"http_ruby""#) && !is_allowed(r#","source_metadata":{"api_post_processed":true}"#));
+}
