@@ -15,7 +15,7 @@ pub struct SkipArgs {
     /// The dead-letter topic that takes the record
     #[arg(long, value_name = "DEAD_LETTER_TOPIC")]
     to: String,
-    /// Skip the record only if it is at this offset. Give it in scripts, so that a second run skips nothing more
+    /// Skip the record only if it is at this offset. Give it in scripts, so that a later run skips nothing more
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(i64).range(0..))]
     offset: Option<i64>,
     /// How long to wait for the group's members to leave [default: 3m]
@@ -55,7 +55,16 @@ pub fn run(options: &Options, args: &SkipArgs) -> Outcome {
     let app = App::start(config, &Watch { ledger: true, ..Watch::default() })?;
     discover_topics(app.discovery.as_ref(), vec![args.to.clone()])?;
     let SkipArgs { place: (_, partition), offset, wait, skip_hooks, .. } = *args;
-    let request = SkipRequest { topic, partition, group, to: args.to.clone(), offset, skip_hooks, wait };
+    let request = SkipRequest {
+        topic,
+        partition,
+        group,
+        to: args.to.clone(),
+        offset,
+        skip_hooks,
+        is_unattended: !confirm.is_interactive(),
+        wait,
+    };
     let plan = output::wait_for(&app.skips.propose(request))?;
     output::aside(*as_json, plan.text())?;
     let result = match plan.refusals.is_empty() && confirm.ask(app.config(), &plan.headline())? {

@@ -30,5 +30,5 @@ pub use format::{
 };
 pub use mixed::MixedFormat;
 pub use preset::{CUSTOM, Overrides, PLAIN, Preset, SKIPPED, conventions};
-pub use skipped::{SkipLabels, is_park_of_skip};
+pub use skipped::{SkipLabels, is_park_of_skip, is_skipped};
 pub use watchers::{Watcher, Watchers};

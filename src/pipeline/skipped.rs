@@ -48,6 +48,10 @@ impl SkipLabels<'_> {
     }
 }
 
+pub fn is_skipped(record: &Record) -> bool {
+    record.header(ID_HEADER).is_some()
+}
+
 /// Whether this skip wrote the record. A record that was skipped twice names both, and the last counts.
 pub fn is_park_of_skip(record: &Record, skip: &str) -> bool {
     let named = record.headers.iter().rfind(|header| *header.name == *ID_HEADER.as_bytes());

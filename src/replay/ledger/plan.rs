@@ -150,7 +150,8 @@ impl Plan {
     /// their retry topic too, and a private one stands for the origins to the plan's own group.
     pub fn reach<'a>(&'a self, other: &Self) -> impl Iterator<Item = &'a String> + use<'a> {
         let is_same_group = self.group == other.group;
-        let shared = self.redirect.iter().filter(move |redirect| (is_same_group || !redirect.private) && !self.is_copy());
+        let shared =
+            self.redirect.iter().filter(move |redirect| (is_same_group || !redirect.private) && !self.is_copy());
         self.targets.iter().chain(shared.flat_map(|redirect| &redirect.origins))
     }
 

@@ -2,7 +2,7 @@
 
 use super::retries::{self, is_retry_topic_of, main_topic};
 use crate::kafka::Cluster;
-use crate::pipeline::{Pipeline, Preset, SKIPPED, TopicReaders, conventions};
+use crate::pipeline::{NewParksKeep, Pipeline, Preset, SKIPPED, TopicReaders, conventions};
 use crate::replay::{FollowedGroup, Plan, ReplayContext, Retry, commit_problem};
 use crate::runtime::prelude::*;
 
@@ -123,11 +123,25 @@ impl<'a> GroupSearch<'a> {
 
     /// Where a group itself may park a record of `targets` that was skipped onto another topic.
     fn consumers_own_dead_letters(&self, group: &str, targets: &[&str]) -> Vec<String> {
-        let patterns = conventions().iter().flat_map(Preset::dlq_topic_patterns).cartesian_product(targets);
-        let usual = patterns.map(|(pattern, topic)| pattern.replace("{topic}", topic).replace("{group}", group));
-        let pipelines = self.replays.context.pipelines.all_known();
-        let known = pipelines.iter().filter(|it| it.groups().contains(&group)).map(|it| it.dlq_topic.clone());
-        usual.chain(known).filter(|name| *name != self.pipeline.dlq_topic && self.topics.contains(name)).collect()
+        let known = self.own_pipelines(group).map(|it| it.dlq_topic.clone());
+        let names = usual_dead_letters(group, targets).chain(known);
+        names.filter(|name| *name != self.pipeline.dlq_topic && self.topics.contains(name)).collect()
+    }
+
+    fn own_pipelines(&self, group: &str) -> impl Iterator<Item = Arc<Pipeline>> {
+        let all = self.replays.context.pipelines.all_known().into_iter();
+        all.filter(move |it| it.preset != SKIPPED && it.groups().contains(&group))
+    }
+
+    /// Whether a skipped record could fail again unseen: on a topic that only skips write to, silence proves nothing.
+    pub fn may_miss_failures_of_skipped(&self, plan: &Plan) -> bool {
+        let targets = plan.targets.iter().map(String::as_str).collect_vec();
+        let own = self.own_pipelines(&plan.group).collect_vec();
+        let is_seen = match &own[..] {
+            [] => usual_dead_letters(&plan.group, &targets).contains(&self.pipeline.dlq_topic),
+            own => own.iter().all(|it| it.replays_to_origin() && it.format.new_parks() == NewParksKeep::KeepHeaders),
+        };
+        self.pipeline.preset == SKIPPED && !is_seen
     }
 
     /// The first retry topic of a group that no other group is seen to read.
@@ -138,4 +152,10 @@ impl<'a> GroupSearch<'a> {
         let readers = TopicReaders::ask(self.cluster);
         (readers.is_whole && readers.of(topic).iter().all(|reader| reader == group)).then(|| topic.clone())
     }
+}
+
+/// What any framework would call the group's dead-letter topic.
+fn usual_dead_letters(group: &str, topics: &[&str]) -> impl Iterator<Item = String> {
+    let patterns = conventions().iter().flat_map(Preset::dlq_topic_patterns).cartesian_product(topics);
+    patterns.map(move |(pattern, topic)| pattern.replace("{topic}", topic).replace("{group}", group))
 }

@@ -30,7 +30,9 @@ pub fn check_other_topics(
     let is_rival = |other: &Plan| {
         other.may_send_the_same_records(&proposal.plan) && other.reach(&proposal.plan).any(|it| targets.contains(&**it))
     };
-    let mut senders = Vec::from_iter(earlier.iter().filter(|other| is_rival(&other.plan)).map(|other| planned(other, &proposal.plan)));
+    let mut senders = Vec::from_iter(
+        earlier.iter().filter(|other| is_rival(&other.plan)).map(|other| planned(other, &proposal.plan)),
+    );
     senders.extend(replays.ledger.last_known(|ledger| running(ledger, &proposal.plan, is_rival)));
     let is_at_stake = |it: &Candidate| {
         let target = it.origin(pipeline);

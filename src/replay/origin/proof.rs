@@ -105,6 +105,7 @@ impl Proof for NotParkedAgain {
         }
         let blind = has_hidden_retries
             || self.pipeline.format.new_parks() == NewParksKeep::KeepNothing
+            || search.may_miss_failures_of_skipped(&proposal.plan)
             || (is_redirected && !search.is_known_to_park_here(&proposal.plan)?);
         proposal.plan.proof = DoneWhen::NoPark { followers, aliases: self.pipeline.group_aliases.clone(), blind };
         Ok(HashSet::new())

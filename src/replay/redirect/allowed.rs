@@ -10,7 +10,8 @@ impl ReplayContext {
     pub fn check_chosen_target(&self, pipeline: &Pipeline, topic: &str) -> Result<()> {
         let refusal = |flaw: &str| bail!("the target `{}` {flaw}", text::shorten(topic, 80));
         let had_parks = self.ledger.last_known(|ledger| {
-            let of_skips = ledger.skips.all().iter().map(|skip| &skip.intent.dlq);
+            let of_skips =
+                ledger.skips.all().iter().filter(|skip| skip.parking_from.is_some()).map(|skip| &skip.intent.dlq);
             ledger.runs().iter().map(|run| &run.plan.dlq).chain(of_skips).any(|dlq| dlq.topic == topic)
         });
         let flaw = chosen_flaw(pipeline, topic, &self.ledger.location()?.1, &self.context.pipelines);

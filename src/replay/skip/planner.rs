@@ -3,9 +3,10 @@
 use super::checks::{KnownTopics, LATER_IN_BATCH, first_unread, may_drop_park, misleads_run, read_by_vendor};
 use super::{SkipProposal, SkipRequest, Skips, reading};
 use crate::kafka::{Cluster, Span, Topic};
-use crate::pipeline::Pipeline;
+use crate::pipeline::{Pipeline, TopicReaders, is_named_as_dead_letters, is_skipped};
 use crate::record::RUN_HEADER;
 use crate::replay::ledger::{Skip, SkipIntent, SkipOutcome};
+use crate::replay::origin::target_flaw;
 use crate::replay::planner::ledger_problems;
 use crate::replay::{ClusterName, Dlq, answered, write_problem};
 use crate::runtime::hook::Hook;
@@ -79,7 +80,7 @@ impl Skips {
             None => {
                 let (intent, record) = self.find_record(request, &mut warnings, job)?;
                 let intent = SkipIntent { hooks: hooks.is_some(), ..intent };
-                (self.with_earlier_park(intent, &earlier, &mut warnings, job)?, Some(record))
+                (self.with_earlier_park(intent, &earlier, job)?, Some(record))
             }
         };
         let mut decoder = self.context.decoder(&request.topic, SchemaWait::Patiently);
@@ -106,6 +107,14 @@ impl Skips {
                 plan.refusals.push(format!("the record after the commit is at {first}, not {named}"))
             }
             _ => {}
+        }
+        if let Some(last) = earlier.last().filter(|_| unfinished.is_none()) {
+            plan.doubt_a_repeat(last, request);
+        }
+        let is_left_stopped = unfinished.is_some_and(|skip| skip.consumer_stopped) && plan.hooks.is_none();
+        if is_left_stopped && request.is_unattended && !request.skip_hooks {
+            let remedy = "use the profile that has the hooks, or give --skip-hooks and start it by hand";
+            plan.refusals.push(format!("a hook stopped the consumer, and none starts it here; {remedy}"));
         }
         if plan.intent.dlq.topic != request.to {
             plan.warnings.push(format!(
@@ -192,20 +201,7 @@ impl Skips {
     }
 
     /// Takes over the park that an `earlier` skip made of the same record, if that is still on its topic.
-    fn with_earlier_park(
-        &self,
-        intent: SkipIntent,
-        earlier: &[Skip],
-        warnings: &mut Vec<String>,
-        job: &Job,
-    ) -> Result<SkipIntent> {
-        let moved_here = |skip: &&Skip| {
-            matches!(skip.outcome, Some((SkipOutcome::Done, _))) && Some(skip.intent.new_commit()) == intent.commit
-        };
-        warnings.extend(earlier.last().filter(moved_here).map(|Skip { id, by, at, .. }| {
-            let ago = text::age(now() - at);
-            format!("{by} skipped the record before this one {ago} ago, as {id}. Nothing was committed since, so this one may be fine")
-        }));
+    fn with_earlier_park(&self, intent: SkipIntent, earlier: &[Skip], job: &Job) -> Result<SkipIntent> {
         let is_same = |skip: &&Skip| (skip.intent.record, &skip.intent.digest) == (intent.record, &intent.digest);
         let found = earlier.iter().rev().filter(is_same).find_map(|skip| Some((&skip.intent, skip.park.as_ref()?)));
         let Some((SkipIntent { dlq, dlq_partition, .. }, park)) = found else { return Ok(intent) };
@@ -266,13 +262,10 @@ impl Skips {
             plan.refusals
                 .extend(rival.map(|why| format!("{why}; let it end, or finish it by skipping its partition again")));
         });
-        let is_staged_input = |it: &Arc<Pipeline>| it.is_staged() && it.topic.as_ref() == Some(&topic);
-        if self.context.pipelines.is_usual_staged_input(&topic)
-            || self.context.pipelines.all_known().iter().any(is_staged_input)
-        {
-            plan.warnings
-                .push(format!("{topic} takes no replays, so this park can be read and exported, but not sent back"));
-        }
+        let flaw = target_flaw(&topic, &self.ledger.location()?.1, &self.context.pipelines, false);
+        plan.warnings.extend(
+            flaw.map(|flaw| format!("{topic} {flaw}, so this park can be read and exported, but not sent back")),
+        );
         plan.facts.push((
             "Check",
             format!("that the consumer's log names offset {}. {LATER_IN_BATCH}", plan.intent.record.offset),
@@ -290,8 +283,9 @@ impl Skips {
             Ok(found) => found,
             Err(error) => return Ok(Some(format!("cannot be used: {error}"))),
         };
-        let (settings, mut vendor) = (cluster.topic_settings(&to), None);
+        let (settings, mut vendor, mut has_other_records) = (cluster.topic_settings(&to), None, false);
         reading::newest(&cluster, &to, &found.spans, job, |record| {
+            has_other_records |= !is_skipped(record);
             vendor = vendor.or_else(|| self.vendors.iter().find(|it| it.format.recognises(record)).map(|it| it.name));
         })?;
         let is_read = Arc::ptr_eq(&cluster, &plan.cluster) && !cluster.committed(&plan.intent.group, &to)?.is_empty();
@@ -299,12 +293,25 @@ impl Skips {
         if let Some(flaw) = flaw.or(is_read.then(|| "the stuck group reads too".into())) {
             return Ok(Some(flaw));
         }
+        let is_for_parks =
+            is_named_as_dead_letters(&to) || self.context.pipelines.all_known().iter().any(|it| it.dlq_topic == to);
+        if !is_for_parks && (has_other_records || !TopicReaders::ask(&cluster).of(&to).is_empty()) {
+            return Ok(Some("has other records or readers, and is not known as a dead-letter topic".into()));
+        }
         let (settings, intent) = (settings.unwrap_or_default(), &mut plan.intent);
         intent.dlq_topic_id = found.id;
         if let Some(park) = &intent.earlier_park {
             let place = format!("{to}:{}:{}", intent.dlq_partition, park.offset);
             plan.facts
                 .push(("Park", format!("none is made, since {} has already parked this record at {place}", park.skip)));
+            let span = Span { partition: intent.dlq_partition, start: park.offset, end: park.offset + 1 };
+            let position = reading::first_record(&cluster, &to, span, job)?.map(|park| park.position());
+            let dismisser = self.ledger.last_known(|it| Some(it.dismissal_of(&intent.dlq, position?)?.by.clone()));
+            plan.refusals.extend(dismisser.map(|by| {
+                format!(
+                    "{by} has dismissed its park at {place}, so nothing would wait for this record; undo that first"
+                )
+            }));
             return Ok(None);
         }
         intent.dlq_partition = intent.record.partition % found.spans.len().max(1) as i32;
@@ -366,6 +373,26 @@ impl Skips {
         if skip.consumer_stopped && plan.hooks.is_none() {
             plan.warnings
                 .push("A hook stopped the consumer, and none starts it here. Start it by hand afterwards".into());
+        }
+    }
+}
+
+impl SkipProposal {
+    /// A command that is run again would take the record after the pill, which may be fine.
+    fn doubt_a_repeat(&mut self, Skip { id, by, at, outcome, intent, .. }: &Skip, request: &SkipRequest) {
+        if !matches!(outcome, Some((SkipOutcome::Done, _))) || intent.record == self.intent.record {
+            return;
+        }
+        let earlier =
+            format!("{by} skipped offset {} here {} ago, as {id}", intent.record.offset, text::age(now() - at));
+        if Some(intent.new_commit()) != self.intent.commit {
+            return self.warnings.push(format!("{earlier}. This is another record"));
+        }
+        let doubt = format!("{earlier}. Nothing was committed since, so this one may be fine");
+        if request.is_unattended && request.offset.is_none() {
+            self.refusals.push(format!("{doubt}; to skip it too, give --offset {}", self.intent.record.offset));
+        } else {
+            self.warnings.push(doubt);
         }
     }
 }

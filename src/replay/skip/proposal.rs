@@ -25,6 +25,8 @@ pub struct SkipRequest {
     pub offset: Option<i64>,
     /// Whether the operator stops and starts the consumer, although the profile has hooks.
     pub skip_hooks: bool,
+    /// Whether nobody will read the plan before it is carried out.
+    pub is_unattended: bool,
     /// How long the group may take to stop. By default, `worker_wait`.
     pub wait: Option<Duration>,
 }

@@ -195,8 +195,13 @@ impl SkipResult {
     pub fn details(&self) -> Vec<String> {
         let mut lines = Vec::from_iter(self.notes.iter().flat_map(|note| note.lines().map(String::from)));
         lines.extend(self.skip.iter().flat_map(SkipSummary::advice));
-        let by_hand = self.skip.iter().filter(|skip| skip.is_done() && !skip.skip.intent.hooks);
-        lines.extend(by_hand.map(|skip| format!("Now start the consumers of {}.", skip.group)));
+        let by_hand = self
+            .skip
+            .iter()
+            .filter(|skip| skip.is_over() && !skip.skip.intent.hooks && skip.outcome() != Some(SkipOutcome::PutBack));
+        lines.extend(
+            by_hand.map(|skip| format!("Now start the consumers of {}, if you have stopped them.", skip.group)),
+        );
         lines
     }
 }

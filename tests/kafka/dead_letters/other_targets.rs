@@ -184,7 +184,8 @@ fn a_copy_does_not_overwrite_another_value_on_a_compacted_target() {
 #[test]
 fn a_look_alike_is_no_retry_topic_and_a_retry_topic_takes_no_copies_nor_another_origins_parks() {
     let shop = Shop::new();
-    let ([staging, retry], refunds) = (["staging", "retry"].map(|it| format!("{}-{it}", shop.topic)), new_topic("refunds", 1));
+    let ([staging, retry], refunds) =
+        (["staging", "retry"].map(|it| format!("{}-{it}", shop.topic)), new_topic("refunds", 1));
     [&staging, &retry].into_iter().for_each(|topic| kafka().create_topic(topic, 1));
     kafka().commit_ends(&format!("{}-staging", shop.billing), &staging);
     kafka().commit_ends(&shop.billing, &refunds);

@@ -25,6 +25,7 @@ fn the_record_is_parked_whole_one_commit_moves_and_the_park_replays_among_spring
     stuck.operator("").run(&["replay", "show", id]).exits(0).prints("bad bytes").prints("the commit to 2");
     stuck.operator("").run(&["replay", "list"]).exits(0).prints(&format!("skip of {topic}:1:1 for {group}: done"));
     stuck.skip(&["--yes", "--offset", "1"]).exits(1).warns("is at 2, not 1").prints("this one may be fine");
+    stuck.skip(&["--yes"]).exits(1).warns("to skip it too, give --offset 2");
 
     let spring = Rec::new("fine")
         .header("kafka_dlt-original-topic", topic)
@@ -115,7 +116,7 @@ fn markers_are_passed_but_an_aborted_record_is_parked_and_an_open_transaction_is
     stuck.skip(&["--yes", "--offset", "4"]).exits(1).warns("is at 2, not 4").warns("max.poll.records=1");
     stuck.skip(&["--yes"]).exits(0).prints("Its transaction was aborted").prints("offset 4 at the earliest");
     assert_eq!(stuck.state(), (3, 1));
-    stuck.skip(&["--yes"]).exits(0);
+    stuck.skip(&["--yes", "--offset", "4"]).exits(0);
     stuck.skip(&["--yes"]).exits(1).warns("still open");
     assert_eq!(stuck.state(), (5, 2));
     assert_eq!(Vec::from_iter(kafka().read_all(&stuck.dlt).iter().map(Rec::text)), ["aborted", "poison"]);
@@ -133,4 +134,21 @@ fn a_large_record_is_compressed_to_fit_or_else_nothing_moves() {
     let noise = Stuck::on(Rec::new(Vec::from_iter((0..3_000_000).map(|_| fastrand::u8(..)))).partition(1));
     noise.skip(&["--yes"]).exits(1).warns("too large");
     assert_eq!(noise.state(), (1, 0));
+}
+
+#[test]
+fn a_replay_from_a_topic_that_only_skips_use_confirms_nothing_and_a_dismissed_park_is_not_relied_on() {
+    let (stuck, aside) = (Stuck::new(), unique("aside"));
+    kafka().create_topic(&aside, 1);
+    let skip = || stuck.start_to(&stuck.operator(""), &aside, &["--yes"]).wait();
+    skip().exits(0);
+    let parks = stuck.operator("").args(&["--preset", "parkwatch", "--dlq-topic", &aside, "--group", &stuck.group]);
+    parks.run(&["replay", "dismiss", "--yes", "--note", "junk"]).exits(0);
+    kafka().commit(&stuck.group, &stuck.topic, &[(1, 1)]);
+    skip().exits(1).warns("has dismissed its park");
+
+    parks.run(&["replay", "dismiss", "--undo", "--yes", "--note", "not junk"]).exits(0);
+    kafka().commit_ends(&stuck.group, &stuck.topic);
+    let _consumer = StandIn::start(kafka(), &stuck.group, &stuck.topic, |_, _| true);
+    parks.run(&["replay", "start", "--yes"]).prints("1 sent: 1 consumed");
 }

@@ -20,6 +20,7 @@ fn a_failed_start_hook_is_told_and_tried_again_without_skipping_more() {
     let failed = stuck.start(&parkwatch, &["--yes"]).wait().exits(1);
     failed.warns("its consumer was not started again").prints("no such deployment").prints("MAY STILL BE STOPPED");
     parkwatch.run(&["status", "--for", "2s"]).prints("SKIP STOPPED");
+    stuck.skip(&["--yes"]).exits(1).warns("none starts it here");
     std::fs::remove_file(broken).unwrap();
     stuck.start(&parkwatch, &["--yes"]).wait().exits(0).prints("only to start the consumer");
     assert_eq!((stuck.state(), calls(&parkwatch)), ((2, 1), format!("stop {}\nstart\nstart\n", stuck.group)));

@@ -3,11 +3,12 @@ use super::*;
 #[test]
 fn a_topic_that_is_not_for_parks_is_refused_and_nothing_is_written() {
     let (stuck, lago, posthog) = (Stuck::new(), lago::Pipeline::create(kafka()), posthog::Pipeline::create(kafka()));
-    let [compacted, renamed, read] = ["compacted", "renamed", "read"].map(unique);
+    let [compacted, renamed, read, live] = ["compacted", "renamed", "read", "live"].map(unique);
     kafka().create_topic_with(&compacted, 1, &[("cleanup.policy", "compact,delete")]);
-    [&renamed, &read].into_iter().for_each(|topic| kafka().create_topic(topic, 1));
+    [&renamed, &read, &live].into_iter().for_each(|topic| kafka().create_topic(topic, 1));
     kafka().produce(&renamed, [lago::Event::new("tx-1").park("build_enriched_event")]);
     kafka().commit(&stuck.group, &read, &[(0, 0)]);
+    kafka().produce(&live, [Rec::new("an order")]);
     // The flag leaves the other pipeline out, and its topics are refused all the same.
     let parkwatch = stuck.operator(&(lago.table() + &posthog.table())).args(&["--preset", "lago"]);
     for (to, why) in [
@@ -21,6 +22,7 @@ fn a_topic_that_is_not_for_parks_is_refused_and_nothing_is_written() {
         ("eu_cdp_events_dlq", "`posthog` pipeline"),
         (&compacted, "is compacted"),
         (&read, "the stuck group reads too"),
+        (&live, "not known as a dead-letter topic"),
         (&unique("missing"), "does not exist"),
     ] {
         stuck.start_to(&parkwatch, to, &["--yes"]).wait().exits(1).warns(why);

@@ -20,8 +20,16 @@ pub fn open(consumer: &Consumer, partition: i32, cx: &mut Cx) {
     let Some(name) = &consumer.topic else { return };
     let (topic, group) = (Topic::on(&consumer.cluster, name), consumer.group.clone());
     let usual = cx.app.skips.usual_target(&topic, &group).unwrap_or_default();
-    let request =
-        SkipRequest { topic, partition, group, to: String::new(), offset: None, skip_hooks: false, wait: None };
+    let request = SkipRequest {
+        topic,
+        partition,
+        group,
+        to: String::new(),
+        offset: None,
+        skip_hooks: false,
+        is_unattended: false,
+        wait: None,
+    };
     if let Some(skip) = unfinished(consumer, partition, cx) {
         return cx.push(SkipDialog::new(SkipRequest { to: skip.to.clone(), offset: Some(skip.offset), ..request }, cx));
     }

@@ -77,7 +77,8 @@ pub fn judge_edit(old: &Outgoing, new: &mut Outgoing) -> Result<(), BadEdit> {
             "an event that asks for a partial pass takes no edit, and no edit may ask for one",
         ));
     }
-    let is_post_processed = |event| member(member(event, "source_metadata")?, "api_post_processed").filter(|it| *it == b"true");
+    let is_post_processed =
+        |event| member(member(event, "source_metadata")?, "api_post_processed").filter(|it| *it == b"true");
     if is_from_api(before) != is_from_api(after) || is_post_processed(before) != is_post_processed(after) {
         return Err(BadEdit::Refused(
             "the edit changes `source` or `source_metadata.api_post_processed`, which keep the event from being charged or \

@@ -171,5 +171,7 @@ fn no_edit_takes_away_what_keeps_an_event_from_being_charged_twice() {
     let guarded = r#","source":"http_ruby","source_metadata":{"api_post_processed":true}"#;
     let is_allowed = |rest: &str| judge_edit(&event(guarded), &mut event(rest)).is_ok();
     assert!(is_allowed(&format!(r#"{guarded},"properties":{{}}"#)));
-    assert!(!is_allowed(r#","source":"http_ruby""#) && !is_allowed(r#","source_metadata":{"api_post_processed":true}"#));
+    assert!(
+        !is_allowed(r#","source":"http_ruby""#) && !is_allowed(r#","source_metadata":{"api_post_processed":true}"#)
+    );
 }
