@@ -3,7 +3,7 @@
 use similar::{Algorithm, DiffOp, DiffTag};
 
 use super::editor::readable_value;
-use super::layout::lines_to_compare;
+use super::layout::{LaidOutLine, lines_to_compare};
 use crate::record::Outgoing;
 use crate::runtime::prelude::*;
 use crate::schema::TopicDecoder;
@@ -64,7 +64,7 @@ impl EditDiff {
                 let [old, new] = values.each_ref().map(|value| lines_to_compare(value, unfolds));
                 old.zip(new).filter(|(old, new)| old != new)
             };
-            let whole = || (vec![values[0].to_vec()], vec![values[1].to_vec()]);
+            let whole = || values.each_ref().map(|value| vec![LaidOutLine::flush_left(value.to_vec())]).into();
             let (old, new) = laid_out(true).or_else(|| laid_out(false)).unwrap_or_else(whole);
             diff.compare(&old, &new, CONTEXT_LINES);
         }
@@ -80,12 +80,12 @@ impl EditDiff {
         (self.left_out > 0).then(|| format!("… and {}", plural(self.left_out as u64, "more changed line")))
     }
 
-    fn compare(&mut self, old: &[Vec<u8>], new: &[Vec<u8>], context: usize) {
+    fn compare(&mut self, old: &[LaidOutLine], new: &[LaidOutLine], context: usize) {
         let changes =
             similar::capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(Instant::now() + PATIENCE));
         for (at, group) in similar::group_diff_ops(changes, context).into_iter().enumerate() {
             if at > 0 && context > 0 {
-                self.add(DiffLineKind::Context, "…".as_bytes(), None);
+                self.add(DiffLineKind::Context, &LaidOutLine::flush_left("…".into()), None);
             }
             for (tag, in_old, in_new) in group.iter().map(DiffOp::as_tag_tuple) {
                 let (old, new) = (&old[in_old], &new[in_new]);
@@ -99,12 +99,13 @@ impl EditDiff {
         }
     }
 
-    fn add(&mut self, kind: DiffLineKind, line: &[u8], counterpart: Option<&Vec<u8>>) {
+    fn add(&mut self, kind: DiffLineKind, line: &LaidOutLine, counterpart: Option<&LaidOutLine>) {
         if self.lines.len() == MOST_LINES {
             self.left_out += usize::from(kind != DiffLineKind::Context);
             return;
         }
-        let alike = counterpart.map_or(0, |other| line.iter().zip(other).take_while(|(a, b)| a == b).count());
+        let (line, other) = (line.indented(), counterpart.map(LaidOutLine::indented).unwrap_or_default());
+        let alike = line.iter().zip(&other).take_while(|(a, b)| a == b).count();
         // A cut goes back to the start of its character.
         let cut = |at: usize| (at.saturating_sub(3)..=at).rfind(|at| line.get(*at).is_none_or(|it| it >> 6 != 2));
         let is_far = line.len() > MOST_WIDTH && alike + BEFORE_DIFFERENCE > MOST_WIDTH;
@@ -116,10 +117,10 @@ impl EditDiff {
     }
 }
 
-fn header_lines(record: &Outgoing) -> Vec<Vec<u8>> {
+fn header_lines(record: &Outgoing) -> Vec<LaidOutLine> {
     let lines = record.headers.iter().map(|header| match &header.value {
         Some(value) => [b"header ", &*header.name, b": ", value].concat(),
         None => [b"header ", &*header.name, b" (null)"].concat(),
     });
-    lines.collect()
+    lines.map(LaidOutLine::flush_left).collect()
 }

@@ -57,10 +57,10 @@ impl RecordEditor {
         let bytes = record.value.as_deref().ok_or_else(|| EditFailure::of_record("a tombstone has no body to edit"))?;
         let record = record.as_record();
         let Some(value) = schemas.editable_value(&record).map_err(undecoded)? else { return runner.lock().run(bytes) };
-        let edited = runner.lock().run(value.json())?;
+        let (edited, history) = runner.lock().run_with_history(value.json())?;
         let program = self.spec.program.as_deref().unwrap_or_default();
         let breaks = |why| EditFailure::of_record(format_args!("the result breaks the schema: {why}"));
-        value.encode(&edited, program).map_err(breaks)
+        value.encode(&edited, &history, program).map_err(breaks)
     }
 }
 

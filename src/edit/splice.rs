@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::record::json_tree::{JsonKind, JsonNode, pair_items, write_escaped};
+use crate::record::json_tree::{JsonKind, JsonNode, ValueHistory, offset_in, pair_items, write_escaped};
 use crate::runtime::prelude::*;
 
 /// What the program did, which its result does not show.
@@ -10,6 +10,9 @@ use crate::runtime::prelude::*;
 pub struct ProgramTrace {
     /// Where the result's text has an array or an object that is a copy of one in the original.
     pub copies: HashSet<usize>,
+    pub history: ValueHistory,
+    /// Whether it called `guessed_items`.
+    pub has_guessed: bool,
     /// The hashes of the strings that it read as JSON.
     pub parsed: HashSet<Identity>,
     /// The hashes of the JSON that it wrote into strings.
@@ -32,6 +35,27 @@ pub fn splice(original: &[u8], old: &JsonNode, new: &JsonNode, trace: &ProgramTr
         }
     }
     out
+}
+
+/// The history of a result, by the offsets in what `splice` made of it. Each tree comes with its whole text.
+pub fn history_after_splice(
+    history: &ValueHistory,
+    result: (&JsonNode, &[u8]),
+    spliced: (&JsonNode, &[u8]),
+) -> ValueHistory {
+    let (mut after, mut left) = (ValueHistory::default(), vec![(result.0, spliced.0)]);
+    while let Some((node, twin)) = left.pop() {
+        let (from, to) = (offset_in(node.raw, result.1), offset_in(twin.raw, spliced.1));
+        after.sources.extend(history.sources.get(&from).map(|source| (to, *source)));
+        after.floats.extend(history.floats.contains(&from).then_some(to));
+        if node.kind() == JsonKind::Object {
+            let twins = twin.members();
+            left.extend(node.members().into_iter().filter_map(|(key, it)| Some((it, *twins.get(&*key)?))));
+        } else {
+            left.extend(node.children.iter().zip(&twin.children));
+        }
+    }
+    after
 }
 
 struct Splicer<'a> {
@@ -60,7 +84,7 @@ impl<'a> Splicer<'a> {
 
     /// Where a part of the original is.
     fn span(&self, part: &[u8]) -> Range<usize> {
-        let start = offset(part, self.original);
+        let start = offset_in(part, self.original);
         start..start + part.len()
     }
 
@@ -76,18 +100,37 @@ impl<'a> Splicer<'a> {
     }
 
     fn value(&mut self, old: &JsonNode, new: &JsonNode) {
-        let is_copy = self.result.is_some_and(|result| self.trace.copies.contains(&offset(new.raw, result)));
+        let is_copy = self.result.is_some_and(|result| self.trace.copies.contains(&offset_in(new.raw, result)));
         match (old.kind(), new.kind()) {
             _ if old.raw == new.raw => self.keep(self.span(old.raw)),
             (JsonKind::String, JsonKind::String) => self.string(old, new),
             _ if is_copy => self.add(new.raw),
             (JsonKind::Array, JsonKind::Array) => {
-                let pairs = pair_items(&old.children, &new.children);
+                let pairs = self.item_pairs(&old.children, &new.children);
                 self.container(old, new, pairs.into_iter().zip(new.children.iter().map(Some)).collect());
             }
             (JsonKind::Object, JsonKind::Object) => self.container(old, new, entries_of_object(old, new)),
             _ => self.add(new.raw),
         }
+    }
+
+    /// In an array that is as long as it was, an item leaves its place only if it is known to have moved.
+    fn item_pairs(&self, old: &[JsonNode], new: &[JsonNode]) -> Vec<Option<usize>> {
+        let known = match self.result {
+            Some(result) => self.trace.history.known_pairs((old, self.original), (new, result)),
+            None => vec![None; new.len()],
+        };
+        if old.len() != new.len() {
+            return pair_items(old, new, known);
+        }
+        // Nothing is known inside a string. There, items have moved if they are all still there.
+        if self.result.is_none() {
+            let pairs = pair_items(old, new, known.clone());
+            if pairs.iter().zip(new).all(|(from, item)| from.is_some_and(|from| old[from].is_same(item))) {
+                return pairs;
+            }
+        }
+        known.into_iter().enumerate().map(|(at, from)| from.or(Some(at))).collect()
     }
 
     /// Each entry is a child of `old` by its place, its new value, or both.
@@ -102,10 +145,12 @@ impl<'a> Splicer<'a> {
             return if spans.is_empty() && entries.is_empty() { self.keep(whole) } else { self.add(new.raw) };
         };
         self.keep(whole.start..first.start);
+        let keeps_gaps = old.kind() == JsonKind::Array && entries.len() == spans.len();
         for (written, (from, value)) in entries.into_iter().enumerate() {
             // An entry keeps the comma and the white space that came before it. One that had none takes the last's.
             match from.filter(|from| *from > 0).unwrap_or(spans.len() - 1) {
                 _ if written == 0 => {}
+                _ if keeps_gaps => self.keep(spans[written - 1].end..spans[written].start),
                 0 => {
                     self.add(b",");
                     self.keep(whole.start + 1..first.start);
@@ -130,7 +175,7 @@ impl<'a> Splicer<'a> {
         self.keep(last.end..whole.end);
     }
 
-    /// JSON that the program took out of a string and put back is spliced as well. Any other string is just what it gave.
+    /// An array or object that the program took out of a string and put back is spliced as well. Any other string is just what it gave.
     fn string(&mut self, old: &JsonNode, new: &JsonNode) {
         let (before, after) = (old.contents().unwrap_or_default(), new.contents().unwrap_or_default());
         if before == after {
@@ -139,6 +184,7 @@ impl<'a> Splicer<'a> {
         let was_reread = self.trace.parsed.contains(&Identity::of(&[&before]))
             && self.trace.serialized.contains(&Identity::of(&[&after]));
         let trees = was_reread.then(|| JsonNode::parse(&before).ok().zip(JsonNode::parse(&after).ok())).flatten();
+        let trees = trees.filter(|(old, _)| matches!(old.kind(), JsonKind::Array | JsonKind::Object));
         let Some((inner_old, inner_new)) = trees else { return self.add(new.raw) };
         let (span, places) = (self.span(old.raw), places_in_string(old.raw, &before));
         self.keep(span.start..span.start + 1);
@@ -154,10 +200,6 @@ impl<'a> Splicer<'a> {
         }
         self.keep(span.end - 1..span.end);
     }
-}
-
-fn offset(part: &[u8], whole: &[u8]) -> usize {
-    part.as_ptr().addr() - whole.as_ptr().addr()
 }
 
 /// The original's keys in its order, and then the new ones. Of a repeated key, the program saw only the last.

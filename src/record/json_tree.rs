@@ -1,8 +1,10 @@
 //! JSON as a tree in which each value keeps its own text, so that an edit can leave the rest as it was written.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::Write;
+
+use serde::{Deserialize, Serialize};
 
 use super::readable::string_length;
 use super::{json_path, skim};
@@ -37,6 +39,28 @@ pub enum NoJsonTree {
     NotJson,
     #[error("is nested deeper than the limit of {MOST_TREE_DEPTH}")]
     TooDeep,
+}
+
+/// What a program did to the values of its result, which their text does not show. Each is named by its offset there.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct ValueHistory {
+    /// For a copy, and for an object that was changed: the offset in the original of the value that it was made from.
+    pub sources: HashMap<usize, usize>,
+    /// The numbers that were calculated as 64-bit floats.
+    pub floats: HashSet<usize>,
+}
+
+impl ValueHistory {
+    /// For each item of `new`, the item of `old` that it is known to be made from. Each array comes with its whole text.
+    pub fn known_pairs(&self, old: (&[JsonNode], &[u8]), new: (&[JsonNode], &[u8])) -> Vec<Option<usize>> {
+        let place = |source| old.0.binary_search_by_key(source, |item| offset_in(item.raw, old.1)).ok();
+        new.0.iter().map(|item| self.sources.get(&offset_in(item.raw, new.1)).and_then(place)).collect()
+    }
+}
+
+/// Where a slice of a text starts in it.
+pub fn offset_in(part: &[u8], whole: &[u8]) -> usize {
+    part.as_ptr().addr().wrapping_sub(whole.as_ptr().addr())
 }
 
 impl<'a> JsonNode<'a> {
@@ -166,14 +190,18 @@ pub fn write_escaped(mut contents: &[u8], out: &mut Vec<u8>) {
 
 /// For each item of an edited array, the item of the original that it seems to come from.
 ///
-/// An item that is unchanged finds its like wherever that was. One that was changed takes the most similar that is left.
-pub fn pair_items(old: &[JsonNode], new: &[JsonNode]) -> Vec<Option<usize>> {
-    let (mut pairs, mut is_taken) = (vec![None; new.len()], vec![false; old.len()]);
+/// `pairs` has those that are known. Of the others, one that is unchanged finds its like wherever that was, and one that
+/// was changed takes the most similar that is left. That is a guess, so no value may depend on it.
+pub fn pair_items(old: &[JsonNode], new: &[JsonNode], mut pairs: Vec<Option<usize>>) -> Vec<Option<usize>> {
+    let mut is_taken = vec![false; old.len()];
+    pairs.iter().flatten().for_each(|from| is_taken[*from] = true);
     // Among items that are alike, those that have not moved come first.
     let is_as_long = old.len() == new.len();
     let in_place = old.iter().zip(new).enumerate().take_while(|(_, (old, new))| is_as_long || old.raw == new.raw);
     for (at, _) in in_place.filter(|(_, (old, new))| old.raw == new.raw) {
-        (pairs[at], is_taken[at]) = (Some(at), true);
+        if pairs[at].is_none() && !is_taken[at] {
+            (pairs[at], is_taken[at]) = (Some(at), true);
+        }
     }
     let forms: [fn(&JsonNode) -> Vec<u8>; 2] = [|item| item.raw.to_vec(), |item| item.canonical()];
     for form in forms {

@@ -4,7 +4,7 @@ use super::json_in::{EncodingJob, OldValue};
 use super::json_out::{Fit, JsonForm, misfit};
 use super::local::LocalSchema;
 use super::parsed::{EncodedBody, ParsedSchema};
-use crate::record::json_tree::JsonNode;
+use crate::record::json_tree::{JsonNode, ValueHistory};
 use crate::runtime::prelude::*;
 
 /// Why a value that has a schema cannot be had as JSON. Each text starts with the schema's name.
@@ -43,16 +43,16 @@ impl EditableValue<'_> {
     /// The whole value, in which all that `edited` has in common with `json` keeps its bytes.
     ///
     /// An error names the field. A key that the schema does not name may be data, so it is `*` unless `program` has it.
-    pub fn encode(&self, edited: &[u8], program: &str) -> Result<Vec<u8>, String> {
+    pub fn encode(&self, edited: &[u8], history: &ValueHistory, program: &str) -> Result<Vec<u8>, String> {
         if edited == self.json {
             return Ok(self.bytes.to_vec());
         }
-        let (old_length, body) = self.encode_body(edited, program).map_err(|why| why.to_string())?;
+        let (old_length, body) = self.encode_body(edited, history, program).map_err(|why| why.to_string())?;
         Ok([&self.bytes[..self.bytes.len() - old_length], &body].concat())
     }
 
     /// How many bytes at the value's end are replaced, and by what. They are read again, so they keep to the limits too.
-    fn encode_body(&self, edited: &[u8], program: &str) -> Fit<(usize, Vec<u8>)> {
+    fn encode_body(&self, edited: &[u8], history: &ValueHistory, program: &str) -> Fit<(usize, Vec<u8>)> {
         let bytes = self.body.bytes();
         let (schema, message) = match &self.schema {
             BodySchema::Registered(schema) => (&**schema, None),
@@ -60,7 +60,8 @@ impl EditableValue<'_> {
             BodySchema::Unchecked => return Ok((bytes.len(), edited.to_vec())),
         };
         let tree = |json| JsonNode::parse(json).or_else(|why| misfit(format_args!("it {why}")));
-        let (json, new, job) = (&tree(&self.json)?, &tree(edited)?, &EncodingJob::new(program, edited));
+        let (json, new, job) =
+            (&tree(&self.json)?, &tree(edited)?, &EncodingJob::new(program, &self.json, edited, history));
         match schema {
             ParsedSchema::Json(schema) => schema.check(edited, job).map(|()| (bytes.len(), edited.to_vec())),
             ParsedSchema::Avro(schema) => {

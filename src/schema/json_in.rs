@@ -9,8 +9,11 @@ use jiff::civil::{Date, DateTime, Time, date};
 use num_bigint::BigInt;
 
 use super::json_out::{Fit, MOST_DECIMAL_BYTES, MOST_SCALE, misfit};
-use crate::record::json_tree::{JsonKind, JsonNode};
+use crate::record::json_tree::{JsonKind, JsonNode, ValueHistory, offset_in, pair_items, pair_members};
 use crate::runtime::prelude::*;
+
+/// So many significant digits are right in any 64-bit float.
+const DIGITS_OF_A_FLOAT: u64 = 15;
 
 /// A value as the record had it.
 #[derive(Clone, Copy)]
@@ -19,15 +22,70 @@ pub struct OldValue<'a> {
     pub json: &'a JsonNode<'a>,
 }
 
+/// Which old item an item of an array or a map takes its encoding from.
+#[derive(Clone, Copy)]
+pub struct ItemSource {
+    pub place: Option<usize>,
+    pub is_certain: bool,
+}
+
 pub struct EncodingJob<'a> {
     program: &'a str,
+    original: &'a [u8],
+    edited: &'a [u8],
+    history: &'a ValueHistory,
     /// A union tries each of its branches, and unions within those multiply.
     attempts_left: Cell<usize>,
+    has_refused_guess: Cell<bool>,
 }
 
 impl<'a> EncodingJob<'a> {
-    pub fn new(program: &'a str, edited: &[u8]) -> Self {
-        Self { program, attempts_left: Cell::new(10_000 + 32 * edited.len()) }
+    pub fn new(program: &'a str, original: &'a [u8], edited: &'a [u8], history: &'a ValueHistory) -> Self {
+        let attempts_left = Cell::new(10_000 + 32 * edited.len());
+        Self { program, original, edited, history, attempts_left, has_refused_guess: Cell::new(false) }
+    }
+
+    /// For each child of `new`. An item's source is certain if the history has it, or if all the others stand as they did.
+    pub fn sources(&self, old: &[JsonNode], new: &JsonNode) -> Vec<ItemSource> {
+        let (items, certain) = (&new.children[..], |place| ItemSource { place, is_certain: true });
+        if new.kind() == JsonKind::Object {
+            return pair_members(old, items).into_iter().map(certain).collect();
+        }
+        let mut known = self.history.known_pairs((old, self.original), (items, self.edited));
+        let stands = |at: &usize| known[*at].is_none_or(|from| from == *at) && old[*at].is_same(&items[*at]);
+        if old.len() == items.len() && (0..old.len()).filter(stands).count() + 1 >= old.len() {
+            let has_no_source =
+                |at: &usize| !self.history.sources.contains_key(&offset_in(items[*at].raw, self.edited));
+            (0..old.len()).filter(has_no_source).for_each(|at| known[at] = Some(at));
+        }
+        let guessed = pair_items(old, items, known.clone());
+        guessed.into_iter().zip(known).map(|(place, known)| ItemSource { place, is_certain: known.is_some() }).collect()
+    }
+
+    /// For an integer or a decimal: refuses a calculated float if it, or the number that it replaces, is too long for one.
+    pub fn check_exact(&self, old: Option<&JsonNode>, new: &JsonNode) -> Fit {
+        let is_long = |node: &JsonNode| {
+            exact_number(node.raw).map(|number| number.normalized()).is_some_and(|number| {
+                number.digits() + number.fractional_digit_count().min(0).unsigned_abs() > DIGITS_OF_A_FLOAT
+            })
+        };
+        if self.history.floats.contains(&offset_in(new.raw, self.edited)) && (is_long(new) || old.is_some_and(is_long))
+        {
+            return misfit(format_args!(
+                "it was calculated as a float, which is exact to only {DIGITS_OF_A_FLOAT} digits"
+            ));
+        }
+        Ok(())
+    }
+
+    pub fn refuse_guess<T>(&self) -> Fit<T> {
+        self.has_refused_guess.set(true);
+        misfit("an item fits several branches of a union, and nothing says which it had")
+    }
+
+    /// If so, a union further out may not try another branch instead.
+    pub fn has_refused_guess(&self) -> bool {
+        self.has_refused_guess.get()
     }
 
     pub fn count_attempt(&self) -> Fit {

@@ -147,7 +147,12 @@ fn resolve(value: &Val, path: &[Val], so_far: Vec<Val>, found: &mut BTreeSet<Vec
     })
 }
 
-fn remove<'a>(value: Val, path: &[Val]) -> Remains<'a> {
+fn remove<'a>(mut value: Val, path: &[Val]) -> Remains<'a> {
     let Some((step, rest)) = path.split_first() else { return Ok(None) };
+    // jaq would put the last key in the place of the one that goes.
+    if let (Val::Obj(members), []) = (&mut value, rest) {
+        Rc::make_mut(members).shift_remove(step);
+        return Ok(Some(value));
+    }
     value.map_index(step, Opt::Essential, |inner| remove(inner, rest).transpose().into_iter()).map(Some)
 }

@@ -7,7 +7,7 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 
 use super::language::compile;
-use super::messages::{FAILURE, JSON, READY, receive_message, send_message};
+use super::messages::{FAILURE, JSON, READY, WITH_HISTORY, receive_message, send_message};
 use super::run::run_program;
 use crate::runtime::prelude::*;
 
@@ -40,10 +40,13 @@ fn serve() -> Result<()> {
     let program = compile(str::from_utf8(&receive_message(&mut socket)?.1)?)?;
     send_message(socket.get_mut(), READY, &[has_all_memory.into()])?;
     loop {
-        let (_, body) = receive_message(&mut socket)?;
+        let (kind, body) = receive_message(&mut socket)?;
         end_after_cpu_seconds(CPU_SECONDS + CPU_SECONDS * body.len() / 1_000_000);
-        match run_program(&program, &body) {
-            Ok(json) => send_message(socket.get_mut(), JSON, &json)?,
+        match run_program(&program, &body, kind == WITH_HISTORY) {
+            Ok((json, history)) if kind == WITH_HISTORY => {
+                send_message(socket.get_mut(), JSON, &[serde_json::to_vec(&history)?, json].join(&b'\n'))?;
+            }
+            Ok((json, _)) => send_message(socket.get_mut(), JSON, &json)?,
             Err(failure) => send_message(socket.get_mut(), FAILURE, &serde_json::to_vec(&failure)?)?,
         }
     }

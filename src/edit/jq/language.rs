@@ -8,11 +8,12 @@ use jaq_core::data::HasLut;
 use jaq_core::load::parse::Def;
 use jaq_core::load::{self, Arena, File, Loader};
 use jaq_core::native::{self, Fun, bome};
-use jaq_core::{Compiler, DataT, Exn, Lut, RunPtr};
+use jaq_core::{Compiler, DataT, Lut, RunPtr};
 use jaq_json::{Error, Val};
 
 use super::assignment::{assignment_filters, rewrite_assignments};
 use super::values::ValueOrigins;
+use crate::edit::by_hand::GUESSED_ITEMS;
 use crate::edit::splice::ProgramTrace;
 use crate::record::json_tree::JsonNode;
 use crate::runtime::prelude::*;
@@ -114,25 +115,37 @@ fn native_filters() -> impl Iterator<Item = Fun<EditData>> {
             Err(error) => return bome(Err(error)),
         };
         context.data().trace.borrow_mut().parsed.insert(Identity::of(&[&text]));
-        if let Ok(tree) = JsonNode::parse(&text) {
-            return bome(Ok(ValueOrigins::default().read(&tree)));
-        }
-        // Such as `007`, which `tonumber` is expected to take.
-        let parsed = jaq_json::read::parse_single(&text);
-        Box::new(std::iter::once(
-            parsed.map_err(|_| Exn::from(Error::str(format_args!("cannot parse {value} as JSON")))),
-        ))
+        let number = without_padding(&text).unwrap_or_default();
+        let tree = JsonNode::parse(&text).or_else(|_| JsonNode::parse(&number));
+        let parsed = tree.map(|tree| ValueOrigins::default().read(&tree));
+        bome(parsed.map_err(|_| Error::str(format_args!("cannot parse {value} as JSON"))))
     };
     let to_json: RunPtr<EditData> = |(context, value)| {
-        let written = ValueOrigins::default().write(&value, usize::MAX).map_err(Error::str);
+        let written = ValueOrigins::default().write(&value, &[], usize::MAX).map_err(Error::str);
         bome(written.map(|(text, _)| {
             context.data().trace.borrow_mut().serialized.insert(Identity::of(&[&text]));
             Val::utf8_str(text)
         }))
     };
-    let own = [("fromjson", native::v(0), from_json), ("tojson", native::v(0), to_json)].map(native::run::<EditData>);
+    let guessed: RunPtr<EditData> = |(context, value)| {
+        context.data().trace.borrow_mut().has_guessed = true;
+        bome(Ok(value))
+    };
+    let own = [("fromjson", from_json), ("tojson", to_json), (GUESSED_ITEMS, guessed)];
+    let own = own.map(|(name, filter)| native::run::<EditData>((name, native::v(0), filter)));
     let jaqs = jaq_core::funs().chain(jaq_std::funs()).chain(jaq_json::funs());
     jaqs.filter(|(name, ..)| is_taken_from_jaq(name)).chain(own).chain(assignment_filters::<EditData>())
+}
+
+/// A number such as `+5`, `.5` or `007.50`, which `tonumber` is expected to take, as JSON spells it.
+fn without_padding(text: &[u8]) -> Option<Vec<u8>> {
+    let text = str::from_utf8(text).ok()?.trim_ascii();
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let digits =
+        unsigned.starts_with(|it: char| it.is_ascii_digit() || it == '.').then(|| unsigned.trim_start_matches('0'))?;
+    let sign = if text.starts_with('-') { "-" } else { "" };
+    let zero = if digits.starts_with(|it: char| it.is_ascii_digit()) { "" } else { "0" };
+    Some(format!("{sign}{zero}{digits}").into())
 }
 
 #[cfg(test)]
@@ -142,6 +155,6 @@ mod tests {
     /// A new version of jaq may bring a filter that reaches the host. Read what is new before changing this number.
     #[test]
     fn every_native_filter_of_jaq_has_been_reviewed() {
-        assert_eq!(native_filters().count(), 110, "{}", native_filters().map(|it| it.0).join(" "));
+        assert_eq!(native_filters().count(), 111, "{}", native_filters().map(|it| it.0).join(" "));
     }
 }

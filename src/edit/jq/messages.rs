@@ -8,6 +8,8 @@ pub const PROGRAM: u8 = b'p';
 /// With one byte, which is 1 if the host lets the child have all the memory that a program may use.
 pub const READY: u8 = b'r';
 pub const JSON: u8 = b'j';
+/// A body whose answer is to start with its `ValueHistory`, as a line of JSON.
+pub const WITH_HISTORY: u8 = b'h';
 /// An `EditFailure`, as JSON.
 pub const FAILURE: u8 = b'f';
 
@@ -20,7 +22,7 @@ pub fn receive_message(from: &mut impl Read) -> io::Result<(u8, Vec<u8>)> {
     let mut head = [0; 5];
     from.read_exact(&mut head)?;
     let [kind, length @ ..] = head;
-    if ![PROGRAM, READY, JSON, FAILURE].contains(&kind) {
+    if ![PROGRAM, READY, JSON, WITH_HISTORY, FAILURE].contains(&kind) {
         return Err(io::ErrorKind::InvalidData.into());
     }
     let mut bytes = vec![0; u32::from_be_bytes(length) as usize];

@@ -8,8 +8,9 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 
 use super::child::{CHILD_VARIABLE, PANICKED, PROGRAM_STACK};
 use super::language::{OUT_OF_STEPS, compile};
-use super::messages::{JSON, PROGRAM, READY, receive_message, send_message};
+use super::messages::{JSON, PROGRAM, READY, WITH_HISTORY, receive_message, send_message};
 use crate::edit::failure::{EditFailure, EditFailureCause};
+use crate::record::json_tree::ValueHistory;
 use crate::runtime::prelude::*;
 
 /// A program is given up once it has spent this long on records for which it had to be stopped. Each record for which it
@@ -43,6 +44,18 @@ impl ProgramRunner {
 
     /// The edited JSON, in which all that is unchanged has the bytes that it had.
     pub fn run(&mut self, json: &[u8]) -> Result<Vec<u8>, EditFailure> {
+        self.answer(JSON, json)
+    }
+
+    /// As `run`, with what an encoder must know of the values.
+    pub fn run_with_history(&mut self, json: &[u8]) -> Result<(Vec<u8>, ValueHistory), EditFailure> {
+        let answer = self.answer(WITH_HISTORY, json)?;
+        let (history, edited) = answer.splitn(2, |byte| *byte == b'\n').collect_tuple().unwrap_or_default();
+        let history = serde_json::from_slice(history).map_err(|why| passing("was not understood", &why))?;
+        Ok((edited.to_vec(), history))
+    }
+
+    fn answer(&mut self, kind: u8, json: &[u8]) -> Result<Vec<u8>, EditFailure> {
         if self.allowance.is_zero() {
             let reason = "the program was not tried, since it never ended or ran out of memory for too many others";
             return Err(EditFailure::new(EditFailureCause::Setup, reason));
@@ -52,7 +65,7 @@ impl ProgramRunner {
             Some(child) => child,
             None => ProgramProcess::start(&self.program).map_err(|why| passing("could not be started", &why))?,
         };
-        let (kind, answer) = match child.ask(JSON, json) {
+        let (kind, answer) = match child.ask(kind, json) {
             Ok(answer) => answer,
             Err(error) => {
                 let failure = child.why_it_ended(&error);

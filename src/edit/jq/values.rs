@@ -4,7 +4,8 @@ use std::io::Write;
 
 use jaq_json::{Num, Rc, Val};
 
-use crate::record::json_tree::{JsonKind, JsonNode, MOST_TREE_DEPTH, write_string};
+use crate::edit::splice::ProgramTrace;
+use crate::record::json_tree::{JsonKind, JsonNode, MOST_TREE_DEPTH, offset_in, write_string};
 use crate::runtime::prelude::*;
 
 /// Completes "the result".
@@ -25,7 +26,11 @@ pub enum Unwritable {
 /// The text of each string, array and object that was read, by its address. jaq shares a value's memory until it changes
 /// the value. Each is kept here too, so jaq then makes a copy, and no address is used again.
 #[derive(Default)]
-pub struct ValueOrigins<'a>(HashMap<(usize, usize), (Val, &'a [u8])>);
+pub struct ValueOrigins<'a> {
+    texts: HashMap<(usize, usize), (Val, &'a [u8])>,
+    /// The text of the object that each key was read in. A changed object still shares its keys' memory with that one.
+    owners: HashMap<(usize, usize), &'a [u8]>,
+}
 
 impl<'a> ValueOrigins<'a> {
     pub fn read(&mut self, node: &JsonNode<'a>) -> Val {
@@ -41,7 +46,9 @@ impl<'a> ValueOrigins<'a> {
             JsonKind::Array => node.children.iter().map(|item| self.read(item)).collect(),
             JsonKind::Object => {
                 let member = |member: &JsonNode<'a>| (self.string(member.raw_key(), &member.key()), self.read(member));
-                Val::obj(node.children.iter().map(member).collect())
+                let members: jaq_json::Map = node.children.iter().map(member).collect();
+                self.owners.extend(members.keys().filter_map(address).map(|key| (key, node.raw)));
+                Val::obj(members)
             }
         };
         self.remember(value, node.raw)
@@ -54,14 +61,20 @@ impl<'a> ValueOrigins<'a> {
     }
 
     fn remember(&mut self, value: Val, raw: &'a [u8]) -> Val {
-        self.0.extend(address(&value).map(|address| (address, (value.clone(), raw))));
+        self.texts.extend(address(&value).map(|address| (address, (value.clone(), raw))));
         value
     }
 
-    /// Also gives the places at which it copied what was read.
-    pub fn write(&self, value: &Val, most_bytes: usize) -> Result<(Vec<u8>, HashSet<usize>), Unwritable> {
-        let mut writer = ValueWriter { origins: self, out: Vec::new(), copies: HashSet::new(), most_bytes };
-        writer.value(value, 0).map(|()| (writer.out, writer.copies))
+    /// Also says where its values came from. `original` is the text that was read.
+    pub fn write(
+        &self,
+        value: &Val,
+        original: &[u8],
+        most_bytes: usize,
+    ) -> Result<(Vec<u8>, ProgramTrace), Unwritable> {
+        let mut writer =
+            ValueWriter { origins: self, original, out: Vec::new(), trace: ProgramTrace::default(), most_bytes };
+        writer.value(value, 0).map(|()| (writer.out, writer.trace))
     }
 }
 
@@ -76,19 +89,25 @@ fn address(value: &Val) -> Option<(usize, usize)> {
 
 struct ValueWriter<'a> {
     origins: &'a ValueOrigins<'a>,
+    original: &'a [u8],
     out: Vec<u8>,
-    copies: HashSet<usize>,
+    trace: ProgramTrace,
     most_bytes: usize,
 }
 
 impl ValueWriter<'_> {
     fn value(&mut self, value: &Val, depth: usize) -> Result<(), Unwritable> {
-        match (address(value).and_then(|address| self.origins.0.get(&address)), value) {
+        match (address(value).and_then(|address| self.origins.texts.get(&address)), value) {
             (Some((_, raw)), _) => {
-                self.copies.insert(self.out.len());
+                self.trace.copies.insert(self.out.len());
+                self.note_source(raw);
                 self.out.extend(*raw);
             }
             (_, Val::Num(Num::Float(number))) if !number.is_finite() => return Err(Unwritable::Number),
+            (_, Val::Num(Num::Float(_))) => {
+                self.trace.history.floats.insert(self.out.len());
+                write!(self.out, "{value}").unwrap_or_default();
+            }
             (_, Val::Null | Val::Bool(_) | Val::Num(_)) => write!(self.out, "{value}").unwrap_or_default(),
             (_, Val::TStr(bytes) | Val::BStr(bytes)) => {
                 let start = self.out.len();
@@ -97,9 +116,20 @@ impl ValueWriter<'_> {
             }
             _ if depth == MOST_TREE_DEPTH => return Err(Unwritable::TooDeep),
             (_, Val::Arr(items)) => self.container(*b"[]", items.iter().map(|item| (None, item)), depth)?,
-            (_, Val::Obj(members)) => self.container(*b"{}", members.iter().map(|(key, it)| (Some(key), it)), depth)?,
+            (_, Val::Obj(members)) => {
+                let owners = members.keys().filter_map(|key| self.origins.owners.get(&address(key)?).copied());
+                if let Some((owner,)) = owners.dedup_by(|a, b| std::ptr::eq(*a, *b)).collect_tuple() {
+                    self.note_source(owner);
+                }
+                self.container(*b"{}", members.iter().map(|(key, it)| (Some(key), it)), depth)?;
+            }
         }
         if self.out.len() > self.most_bytes { Err(Unwritable::TooLarge) } else { Ok(()) }
+    }
+
+    /// Of the value that is written next.
+    fn note_source(&mut self, source: &[u8]) {
+        self.trace.history.sources.insert(self.out.len(), offset_in(source, self.original));
     }
 
     fn container<'v>(

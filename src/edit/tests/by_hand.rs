@@ -30,7 +30,7 @@ fn the_patch_holds_only_what_was_typed() {
         ),
         (r#"["a","b","c","d"]"#, r#"["b","c","d"]"#, ". |= .[1:4]"),
         (r#"{"l":["a","b"]}"#, r#"{"l":["b","new","a"]}"#, r#".l |= .[1:2] + ["new"] + .[0:1]"#),
-        (r#"[{"k":"x","n":1},{"k":"y","n":2}]"#, r#"[{"k":"y","n":3}]"#, ".[1].n = 3 | . |= .[1:2]"),
+        (r#"[{"k":"x","n":1},{"k":"y","n":2}]"#, r#"[{"k":"y","n":3}]"#, ".[1].n = 3 | . |= .[1:2] | guessed_items"),
         (
             r#"{"p":"{\"card\":4111,\"n\":1}"}"#,
             r#"{"p":"{\"card\":4111,\"n\":2}"}"#,
@@ -65,4 +65,22 @@ fn what_cannot_be_a_patch_is_refused() {
     assert!(patch(r#"{"a":1}"#, r#"[{"a":1}]"#).contains("replaces the whole value"));
     assert!(patch(r#""[1,2]""#, r#""{\"a\":1}""#).contains("replaces the whole value"));
     assert!(patch("{}", &format!(r#"{{"a":"{}"}}"#, "x".repeat(5000))).contains("the limit is 4,096"));
+}
+
+#[test]
+fn text_that_the_record_has_is_not_spelt_out() {
+    let (packed, unpacked) = (r#"{"p":"{\"card\":4111,\"n\":1}"}"#, r#"{"p":{"card":4111,"n":2}}"#);
+    let note = r#"{"s":"é Ann Lee, 12 Mill Road, Leeds"}"#;
+    for (original, edited, expected) in [
+        (packed, unpacked, ".p |= (fromjson | .n = 2)"),
+        (unpacked, packed, ".p |= (.n = 1 | tojson)"),
+        (packed, r#"{"q":{"card":4111,"n":1}}"#, ". as $original | .q = ($original.p | fromjson) | del(.p)"),
+        (r#"{"p":[4111]}"#, r#"{"q":"[4111]"}"#, ". as $original | .q = ($original.p | tojson) | del(.p)"),
+        (note, &note.replace("12", "13"), r#".s |= .[0:12] + "3" + .[13:30]"#),
+        (note, &note.replace('é', "X").replace("ds", "dZ"), r#".s |= "X" + .[1:29] + "Z""#),
+        (note, &note.replace('}', r#","t":"é Ann Lee, 12 Mill Road, Leeds"}"#), ". as $original | .t = $original.s"),
+    ] {
+        assert_eq!(patch(original, edited), expected);
+        assert_eq!(edit(expected, original), edited);
+    }
 }

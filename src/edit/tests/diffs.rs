@@ -44,3 +44,10 @@ fn a_diff_is_bounded_and_still_shows_where_a_long_line_differs() {
     let lines = diff(&format!("{:?}", [0; 1000]), &format!("{:?}", [1; 1000]));
     assert_eq!((lines.len(), lines[40].as_str()), (41, "… and 1,961 more changed lines"));
 }
+
+#[test]
+fn a_value_of_very_many_lines_is_compared_as_one() {
+    let deep = |last| format!("{}{}{last}{}", "[".repeat(250), "0,".repeat(250_000), "]".repeat(250));
+    let lines = diff(&deep(1), &deep(2));
+    assert!(lines.len() == 2 && lines[0].contains("0,1]") && lines[1].contains("0,2]"), "{lines:?}");
+}

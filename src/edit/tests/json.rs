@@ -89,6 +89,30 @@ fn assignment_and_deletion_are_those_of_jq() {
     ]);
 }
 
+#[test]
+fn a_deletion_keeps_the_order_of_the_other_keys() {
+    assert_edits(&[(".m | del(.a) | tojson", r#"{"m":{"a":1,"b":2,"c":3}}"#, r#""{\"b\":2,\"c\":3}""#)]);
+}
+
+#[test]
+fn numbers_are_read_from_strings_and_rounded_exactly_or_not_at_all() {
+    let unparsed = "the program failed: a string could not be parsed";
+    assert_edits(&[
+        (".s |= (tonumber + 1 | tostring)", r#"{"s":" 5"}"#, r#"{"s":"6"}"#),
+        ("map(tonumber)", r#"["007.50","-007","+5",".5","00"]"#, "[7.50,-7,5,0.5,0]"),
+        ("tonumber", r#""5 # x""#, unparsed),
+        ("tonumber", r#""""#, unparsed),
+        ("tonumber", r#""-""#, unparsed),
+        (". * 100 | round", "19.99", "1999"),
+        ("floor", "1700000000123456789", "1700000000123456789"),
+        (
+            ". / 1 | round",
+            "1700000000123456789",
+            "the program failed: it rounded a float that is too large to be exact",
+        ),
+    ]);
+}
+
 fn header_spec(set: &[(&str, &str)], dropped: &[&str]) -> EditSpec {
     let set_headers = set.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
     EditSpec { program: None, set_headers, drop_headers: dropped.iter().map(|name| name.to_string()).collect() }

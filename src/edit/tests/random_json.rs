@@ -141,3 +141,32 @@ fn an_edit_changes_only_what_it_names_whether_it_is_a_program_or_by_hand() {
         assert_eq!(edit(&patch, &before), expected, "seed {seed}: {patch} on {before}");
     }
 }
+
+#[test]
+fn an_item_keeps_its_layout_when_its_new_value_is_a_siblings_old_one() {
+    let programs = [".[].n += 1", "map(. + {n: (.n + 1)})", "fromjson | .[].n += 1 | tojson"];
+    let (editors, mut schemas) = (programs.map(editor), no_schemas());
+    for seed in seeds(300) {
+        let array = |first: usize, is_embedded: bool| {
+            let random = &mut Rng::with_seed(seed);
+            let entry = |random: &mut Rng, label: &str, value: Model| ModelEntry {
+                gap: [space(random), space(random)],
+                key: "",
+                label: label.into(),
+                value,
+            };
+            let items = (first..first + random.usize(2..5)).map(|n| {
+                let members = [(r#""n":"#, n), (r#""c":"#, 0)];
+                let mut members = members.map(|(label, it)| entry(random, label, Model::Scalar(it.to_string())));
+                random.shuffle(&mut members);
+                entry(random, "", Model::Container(true, members.into(), ""))
+            });
+            let array = Model::Container(false, items.collect(), "");
+            written(&if is_embedded { Model::Embedded(array.into(), r#"\""#) } else { array })
+        };
+        for (editor, is_embedded) in editors.iter().zip([false, false, true]) {
+            let after = value_after(editor, array(0, is_embedded).as_bytes(), &mut schemas).unwrap();
+            assert_eq!(String::from_utf8(after).unwrap(), array(1, is_embedded), "seed {seed}, {editor:?}");
+        }
+    }
+}

@@ -174,3 +174,77 @@ fn protobuf_keeps_to_required_fields_groups_and_oneofs() {
     assert_eq!(decoded_after(".b = 1", body, schemas), "refused: another field of its oneof is set too, at .b");
     assert!(decoded_after(r##"."#5" = [2]"##, body, schemas).ends_with("can be deleted, but not changed, at .#5"));
 }
+
+#[test]
+fn an_item_keeps_its_own_branch_or_the_record_fails() {
+    let leg = |name| format!(r#"{{"type":"record","name":"{name}","fields":[{{"name":"n","type":"int"}}]}}"#);
+    let union = format!("[{},{}]", leg("Debit"), leg("Credit"));
+    let nested = format!(r#"{{"type":"record","name":"Leg","fields":[{{"name":"in","type":{union}}}]}}"#);
+    let debit = |n: u8| [0, n * 2];
+    let credit = |n: u8| [2, n * 2];
+    let body = |legs: &[[u8; 2]]| [vec![legs.len() as u8 * 2], legs.concat(), vec![0]].concat();
+    for (items, n, rebuilt) in [(&union, ".n", "{n: (.n + 1)}"), (&nested, ".in.n", "{in: {n: (.in.n + 1)}}")] {
+        let schemas = &mut with_schema("r.avsc", &format!(r#"{{"type":"array","items":{items}}}"#));
+        let mixed = body(&[debit(1), credit(5)]);
+        for (program, before, after) in [
+            (format!(".[]{n} *= 5"), &mixed, body(&[debit(5), credit(25)])),
+            (format!(".[]{n} |= 6 - ."), &mixed, body(&[debit(5), credit(1)])),
+            ("reverse".into(), &mixed, body(&[credit(5), debit(1)])),
+            (format!("reverse | .[]{n} += 4"), &mixed, body(&[credit(9), debit(5)])),
+            (". + [.[1]]".into(), &mixed, body(&[debit(1), credit(5), credit(5)])),
+            ("del(.[0])".into(), &body(&[debit(5), credit(5)]), body(&[credit(5)])),
+            (format!("map({rebuilt})"), &body(&[credit(1), credit(2)]), body(&[credit(2), credit(3)])),
+        ] {
+            assert_eq!(value_after(&editor(&program), before, schemas), Ok(after), "{program}");
+        }
+        let after = decoded_after(&format!("map({rebuilt})"), &mixed, schemas);
+        assert!(after.starts_with("refused: an item fits several branches"), "{after}");
+        // By hand, 1 and 5 that became 5 and 25 look as if the 5 had moved.
+        let shown = decoded_after(".", &mixed, schemas);
+        let typed = shown.replace('5', "25").replace('1', "5");
+        let by_hand = EditSpec::from_hand_edit(shown.as_bytes(), typed.as_bytes()).unwrap().program.unwrap();
+        let after = decoded_after(&by_hand, &mixed, schemas);
+        assert!(after.starts_with("refused: an item fits several branches"), "{by_hand}: {after}");
+    }
+}
+
+#[test]
+fn a_protobuf_item_keeps_the_fields_that_the_schema_lacks() {
+    let schema = "syntax = 'proto3'; message M { repeated I l = 1; message I { int32 n = 1; } }";
+    let body = |a: u8, b: u8| vec![0x0a, 4, 0x08, a, 0x38, 1, 0x0a, 4, 0x08, b, 0x38, 2];
+    let after =
+        value_after(&editor(".l[].n *= 100 | .l[1].n = 1"), &body(1, 100), &mut with_schema("m.proto#M", schema));
+    assert_eq!(after, Ok(body(100, 1)));
+}
+
+#[test]
+fn a_float_that_may_have_lost_digits_is_no_integer_and_no_decimal() {
+    let decimal = r#"{"type":"bytes","logicalType":"decimal","precision":38,"scale":18}"#;
+    let fields = format!(r#"{{"name":"d","type":{decimal}}},{{"name":"l","type":"long"}}"#);
+    let avro = with_schema("r.avsc", &format!(r#"{{"type":"record","name":"R","fields":[{fields}]}}"#));
+    let message = "message M { confluent.type.Decimal d = 1; int64 l = 2; }";
+    let protobuf =
+        with_schema("m.proto#M", &format!("syntax = 'proto3'; import 'confluent/type/decimal.proto'; {message}"));
+    for (mut schemas, empty) in [(avro, &b"\x02\0\0"[..]), (protobuf, b"")] {
+        for (set, program, expected) in [
+            (".d = 1234.123456789012345678", ".d += 1", "calculated as a float"),
+            (".d = 1.000000000000000001", ".d += 1", "calculated as a float"),
+            (".l = 1700000000123456789", ".l /= 1", "calculated as a float"),
+            (".l = 1700000000123456789", ".l += 1", "1700000000123456790"),
+            (".d = 1.5", ".d += 1", "2.5"),
+            (".d = 1.5", ".d = -1234.123456789012345678", "-1234.123456789012345678"),
+        ] {
+            let body = value_after(&editor(set), empty, &mut schemas).unwrap();
+            let after = decoded_after(program, &body, &mut schemas);
+            assert!(after.contains(expected), "{set}, then {program}: {after}");
+        }
+    }
+}
+
+#[test]
+fn a_timestamp_that_is_given_by_its_fields_keeps_nothing_of_the_old_one() {
+    let schema =
+        "syntax = 'proto3'; import 'google/protobuf/timestamp.proto'; message M { google.protobuf.Timestamp v = 1; }";
+    let cases = [("{seconds: 2}", Some(r#""1970-01-01T00:00:02Z""#)), ("{}", Some(r#""1970-01-01T00:00:00Z""#))];
+    assert_takes(&mut with_schema("m.proto#M", schema), b"\x0a\x04\x08\x01\x10\x05", "v", &cases);
+}

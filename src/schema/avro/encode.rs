@@ -5,7 +5,7 @@ use uuid::Uuid;
 
 use super::decode::{NANOS_IN_A_DAY, bytes};
 use super::types::{AvroSchema, AvroType};
-use crate::record::json_tree::{JsonKind, JsonNode, pair_items, pair_members};
+use crate::record::json_tree::{JsonKind, JsonNode};
 use crate::runtime::prelude::*;
 use crate::schema::input::BodyInput;
 use crate::schema::json_in::{self, EncodingJob, OldValue, TimeText, expect_kind, expected};
@@ -23,31 +23,40 @@ struct OldItem<'a> {
 struct AvroEncoder<'a> {
     schema: &'a AvroSchema,
     job: &'a EncodingJob<'a>,
+    /// Within an item whose source is a guess: the unions in which the old items differ, by their places in the table.
+    unsure: &'a HashSet<usize>,
 }
 
 impl AvroSchema {
     pub(in crate::schema) fn encode(&self, old: OldValue, new: &JsonNode, job: &EncodingJob) -> Fit<Vec<u8>> {
-        AvroEncoder { schema: self, job }.value(self.root, Some(old), new)
+        AvroEncoder { schema: self, job, unsure: &HashSet::new() }.value(self.root, Some(old), new)
     }
 }
 
 impl AvroEncoder<'_> {
     fn value(&self, at: usize, old: Option<OldValue>, new: &JsonNode) -> Fit<Vec<u8>> {
-        if let Some(old) = old.filter(|old| old.json.is_same(new)) {
+        let kind = &self.schema.types[at];
+        let is_nested =
+            matches!(kind, AvroType::Union(_) | AvroType::Record(_) | AvroType::Array(_) | AvroType::Map(_));
+        if let Some(old) = old.filter(|old| (self.unsure.is_empty() || !is_nested) && old.json.is_same(new)) {
             return Ok(old.bytes.to_vec());
         }
-        match &self.schema.types[at] {
-            AvroType::Union(branches) => self.union(branches, old, new),
+        match kind {
+            AvroType::Union(branches) => self.union(branches, self.unsure.contains(&at), old, new),
             AvroType::Record(fields) => self.record(fields, old, new),
             AvroType::Array(items) => self.blocks(JsonKind::Array, *items, old, new),
             AvroType::Map(values) => self.blocks(JsonKind::Object, *values, old, new),
-            simple => self.simple_value(simple, new),
+            AvroType::Float | AvroType::Double => self.simple_value(kind, new),
+            _ => {
+                let bytes = self.simple_value(kind, new)?;
+                self.job.check_exact(old.map(|old| old.json), new).map(|()| bytes)
+            }
         }
     }
 
     /// A value stays in its branch if it fits. Otherwise it takes the first that fits, and of those one that reads the
-    /// JSON as it stands before one that rounds it or takes it for base64.
-    fn union(&self, branches: &[usize], old: Option<OldValue>, new: &JsonNode) -> Fit<Vec<u8>> {
+    /// JSON as it stands before one that rounds it or takes it for base64. With `is_unsure`, it must fit only one.
+    fn union(&self, branches: &[usize], is_unsure: bool, old: Option<OldValue>, new: &JsonNode) -> Fit<Vec<u8>> {
         let mut input = BodyInput(old.map_or(&[], |old| old.bytes));
         let old_branch = old.map(|_| input.zigzag()).transpose()?;
         let rank = |(branch, at): &(i64, &usize)| match self.schema.types[**at] {
@@ -58,16 +67,20 @@ impl AvroEncoder<'_> {
             _ => 1,
         };
         let mut furthest: Option<Box<Misfit>> = None;
+        let mut fitting = None;
         for (branch, at) in (0..).zip(branches).sorted_by_key(rank) {
             self.job.count_attempt()?;
             let old = old.filter(|_| old_branch == Some(branch)).map(|old| OldValue { bytes: input.0, ..old });
             match self.value(*at, old, new) {
+                Ok(_) if fitting.is_some() => return self.job.refuse_guess(),
+                Ok(value) if is_unsure => fitting = Some([zigzag(branch), value].concat()),
                 Ok(value) => return Ok([zigzag(branch), value].concat()),
+                Err(why) if self.job.has_refused_guess() => return Err(why),
                 Err(why) if furthest.as_ref().is_none_or(|other| why.is_deeper_than(other)) => furthest = Some(why),
                 Err(_) => {}
             }
         }
-        furthest.map_or_else(|| misfit("a union has no branches"), Err)
+        fitting.map_or_else(|| furthest.map_or_else(|| misfit("a union has no branches"), Err), Ok)
     }
 
     fn record(&self, fields: &[(FieldName, usize)], old: Option<OldValue>, new: &JsonNode) -> Fit<Vec<u8>> {
@@ -94,12 +107,17 @@ impl AvroEncoder<'_> {
         expect_kind(new, kind)?;
         let (is_map, old_json) = (kind == JsonKind::Object, old.map_or(&[][..], |old| &old.json.children));
         let (old_items, has_size) = old.map(|old| self.old_items(is_map, at, old)).transpose()?.unwrap_or_default();
-        let pairs = if is_map { pair_members(old_json, &new.children) } else { pair_items(old_json, &new.children) };
-        let were = pairs.iter().map(|from| old_items.get((*from)?)).collect_vec();
+        let sources = self.job.sources(old_json, new);
+        let were = sources.iter().map(|source| old_items.get(source.place?)).collect_vec();
+        let mut used = HashSet::new();
+        if sources.iter().any(|source| !source.is_certain) {
+            old_items.iter().try_for_each(|item| self.note_branches(at, item.value, &mut used))?;
+        }
+        let unsure = used.into_iter().map(|(union, _)| union).duplicates().chain(self.unsure.iter().copied()).collect();
+        let guessing = AvroEncoder { unsure: &unsure, ..*self };
         let mut blocks = vec![(0, Vec::new()); has_size.len().max(1)];
-        for ((item, was), block) in
-            new.children.iter().zip(&were).zip(parts_of_items(were.iter().map(|was| was.map(|it| it.block))))
-        {
+        let places = parts_of_items(were.iter().map(|was| was.map(|it| it.block)));
+        for (((item, was), block), source) in new.children.iter().zip(&were).zip(places).zip(sources) {
             let (count, bytes) = &mut blocks[block];
             match was {
                 Some(was) => bytes.extend(was.key),
@@ -107,7 +125,8 @@ impl AvroEncoder<'_> {
                 None => {}
             }
             let within = |misfit: Box<Misfit>| if is_map { misfit.within(self.job.shown(&item.key())) } else { misfit };
-            bytes.extend(self.value(at, was.map(|was| was.value), item).map_err(within)?);
+            let encoder = if source.is_certain { self } else { &guessing };
+            bytes.extend(encoder.value(at, was.map(|was| was.value), item).map_err(within)?);
             *count += 1;
         }
         let written =
@@ -119,6 +138,26 @@ impl AvroEncoder<'_> {
                 [head, bytes].concat()
             });
         Ok(written.chain([0]).collect())
+    }
+
+    /// Adds each union within a value, with the branch that it takes there.
+    fn note_branches(&self, at: usize, old: OldValue, used: &mut HashSet<(usize, i64)>) -> Fit {
+        let mut input = BodyInput(old.bytes);
+        match &self.schema.types[at] {
+            AvroType::Union(branches) => {
+                let branch = input.zigzag()?;
+                used.insert((at, branch));
+                self.note_branches(branches[branch as usize], OldValue { bytes: input.0, ..old }, used)
+            }
+            AvroType::Record(fields) => fields.iter().zip(&old.json.children).try_for_each(|((_, at), json)| {
+                self.note_branches(*at, OldValue { bytes: self.schema.take_value(*at, &mut input)?, json }, used)
+            }),
+            kind @ (AvroType::Array(inner) | AvroType::Map(inner)) => {
+                let (items, _) = self.old_items(matches!(kind, AvroType::Map(_)), *inner, old)?;
+                items.iter().try_for_each(|item| self.note_branches(*inner, item.value, used))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Also says of each block whether it gives its size.

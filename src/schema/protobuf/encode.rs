@@ -8,7 +8,7 @@ use super::patched::{NewWireValue, PatchedMessage};
 use super::types::{MessageField, MessageType, Presence, ProtoKind, ProtobufSchema};
 use super::well_known::is_wrapper;
 use super::wire::{WireValue, first_fields};
-use crate::record::json_tree::{JsonKind, JsonNode, pair_items, pair_members};
+use crate::record::json_tree::{JsonKind, JsonNode};
 use crate::runtime::prelude::*;
 use crate::schema::input::BodyInput;
 use crate::schema::json_in::{self, EncodingJob, OldValue, expect_kind, expected};
@@ -49,6 +49,11 @@ impl ProtobufSchema {
 
 impl ProtobufEncoder<'_> {
     fn message(&self, kind: &MessageType, old: Option<OldValue>, new: &JsonNode) -> Fit<Vec<u8>> {
+        // Fields that are given one by one owe nothing to a message that was shown as one value.
+        let old = old.filter(|old| old.json.kind() == JsonKind::Object || new.kind() != JsonKind::Object);
+        if kind.name == "confluent.type.Decimal" && !old.is_some_and(|old| old.json.is_same(new)) {
+            self.job.check_exact(old.map(|old| old.json), new)?;
+        }
         let (mut message, old) = (PatchedMessage::of(old.map_or(&[], |old| old.bytes))?, old.map(|old| old.json));
         match (kind.name.as_str(), &kind.fields[..]) {
             _ if old.is_some_and(|old| old.is_same(new)) || patch_well_known(&kind.name, &mut message, new)? => {}
@@ -183,17 +188,19 @@ impl ProtobufEncoder<'_> {
         let is_map = field.presence == Presence::Map;
         expect_kind(new, if is_map { JsonKind::Object } else { JsonKind::Array })?;
         let (old_items, is_packed) = old_list(message, field)?;
-        let pairs = if is_map { pair_members(old, &new.children) } else { pair_items(old, &new.children) };
-        let were = pairs.iter().map(|from| old_items.get((*from)?).zip(old.get((*from)?))).collect_vec();
+        let sources = self.job.sources(old, new);
+        let were = sources.iter().map(|it| old_items.get(it.place?).zip(old.get(it.place?))).collect_vec();
         let mut parts = vec![Vec::new(); is_packed.len()];
         let places = parts_of_items(were.iter().map(|was| was.map(|(it, _)| it.part)));
-        for ((item, was), part) in new.children.iter().zip(&were).zip(places) {
+        for (((item, was), part), source) in new.children.iter().zip(&were).zip(places).zip(sources) {
             if let Some((was, _)) =
                 was.filter(|(was, json)| is_packed[was.part] == is_packed[part] && json.is_same(item))
             {
                 parts[part].extend(was.raw);
                 continue;
             }
+            // An object shows the fields that the schema lacks. Any other message could bring along another item's.
+            let was = was.filter(|_| source.is_certain || item.kind() == JsonKind::Object);
             let old = was.map(|(was, json)| OldValue { bytes: was.inside, json });
             let value = match field.kind {
                 ProtoKind::Message(entry) if is_map => {
@@ -228,10 +235,14 @@ impl ProtobufEncoder<'_> {
         Ok(entry.finish())
     }
 
-    /// One value of a field's type. Only a message has use for the old one.
+    /// One value of a field's type.
     fn value(&self, field: &MessageField, old: Option<OldValue>, new: &JsonNode) -> Fit<NewWireValue> {
         match &field.kind {
-            ProtoKind::Scalar(kind) => scalar(kind, new),
+            ProtoKind::Scalar(kind @ (Kind::Float | Kind::Double)) => scalar(kind, new),
+            ProtoKind::Scalar(kind) => {
+                let value = scalar(kind, new)?;
+                self.job.check_exact(old.map(|old| old.json), new).map(|()| value)
+            }
             ProtoKind::Message(at) => {
                 let bytes = self.message(&self.schema.messages[*at], old, new)?;
                 Ok(if field.is_group { NewWireValue::Group(bytes) } else { NewWireValue::Bytes(bytes) })
