@@ -143,11 +143,11 @@ fn a_replay_from_a_topic_that_only_skips_use_confirms_nothing_and_a_dismissed_pa
     let skip = || stuck.start_to(&stuck.operator(""), &aside, &["--yes"]).wait();
     skip().exits(0);
     let parks = stuck.operator("").args(&["--preset", "parkwatch", "--dlq-topic", &aside, "--group", &stuck.group]);
-    parks.run(&["replay", "dismiss", "--yes", "--note", "junk"]).exits(0);
+    parks.run(&["replay", "dismiss", "--all", "--yes", "--note", "junk"]).exits(0);
     kafka().commit(&stuck.group, &stuck.topic, &[(1, 1)]);
     skip().exits(1).warns("has dismissed its park");
 
-    parks.run(&["replay", "dismiss", "--undo", "--yes", "--note", "not junk"]).exits(0);
+    parks.run(&["replay", "dismiss", "--undo", "--all", "--yes", "--note", "not junk"]).exits(0);
     kafka().commit_ends(&stuck.group, &stuck.topic);
     let _consumer = StandIn::start(kafka(), &stuck.group, &stuck.topic, |_, _| true);
     parks.run(&["replay", "start", "--yes"]).prints("1 sent: 1 consumed");
