@@ -17,4 +17,4 @@ pub use diff::{DiffLine, DiffLineKind, EditDiff};
 pub use editor::{Edited, RecordEditor, readable_value};
 pub use failure::{EditFailure, EditFailureCause};
 pub use layout::indented_json;
-pub use spec::{EditSpec, MOST_EDIT_BYTES};
+pub use spec::{EditSpec, MOST_EDIT_BYTES, header_setting};

@@ -20,6 +20,11 @@ pub struct EditSpec {
     pub drop_headers: BTreeSet<String>,
 }
 
+/// Reads `NAME=VALUE`. Spaces around the name are dropped, and those of the value are kept.
+pub fn header_setting(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.trim().into(), value.into())).ok_or("write it as NAME=VALUE")
+}
+
 impl EditSpec {
     pub fn of_program(program: impl Into<String>) -> Self {
         Self { program: Some(program.into()), ..Self::default() }

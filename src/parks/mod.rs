@@ -40,6 +40,6 @@ pub use report::ParksReport;
 pub use rows::{ParkRow, ParkRows, RowSort};
 pub use search::Search;
 pub use selection::{Pick, Reach, Selection};
-pub use service::{GroupNamer, ParkSettings, Parks, StandingsSource, TopicsRead};
+pub use service::{GroupNamer, ParkSettings, Parks, StandingsSource, TopicsRead, owner_of_park};
 pub use summary::{PipelineParks, ReasonSummary, Summary};
 pub use tally::{ParkCounts, ParkState, Standings, Unsettled};

@@ -101,6 +101,12 @@ impl ReplayContext {
         let Some(mut editor) = ParkEditor::new(self, pipeline, plan)? else { return Ok(()) };
         // The edited record is judged for that in its place.
         candidates.iter_mut().for_each(|it| it.objections.retain(|(reason, _)| *reason != Reason::CrashesWorker));
+        for candidate in candidates.iter_mut().filter(|it| it.is_asked_for() && !it.for_others.is_empty()) {
+            let why = "their event is also parked for other functions, which would get the edit too; select those parks as \
+                       well, or dismiss them";
+            candidate.object(Reason::EditFailed, why);
+            preview.failed += 1;
+        }
         let include = &Reason::included_in(plan);
         let mut going = candidates.iter_mut().filter(|candidate| candidate.goes(include)).collect_vec();
         going.sort_by_key(|candidate| candidate.parks.first().copied());

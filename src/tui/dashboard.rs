@@ -82,7 +82,12 @@ fn main_loop(mut shell: Shell, terminal: Terminal) -> io::Result<Departure> {
         }
         // A cursor moves when its table is drawn, so a view learns where it went on the tick after that.
         let wake = if is_busy || !was_idle { refresh.min(Instant::now() + FAST_TICK) } else { refresh };
-        let input = terminal.inputs.recv_deadline(wake);
+        // What the tick has asked of the terminal comes before the next key.
+        let input = if shell.requests.is_empty() {
+            terminal.inputs.recv_deadline(wake)
+        } else {
+            Err(RecvTimeoutError::Timeout)
+        };
         was_idle = input.is_err();
         match input {
             Ok(Input::Event(Event::Resize(..))) => terminal.recover_keys(),

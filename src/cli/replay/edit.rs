@@ -6,6 +6,7 @@ use anstyle::{AnsiColor, Style};
 
 use crate::app::Colors;
 use crate::cli::prelude::*;
+use crate::edit::header_setting;
 use crate::edit::{DiffLineKind, EditSpec, RecordEditor};
 use crate::replay::plan::EditSample;
 
@@ -15,15 +16,11 @@ pub struct EditArgs {
     #[arg(long, value_name = "JQ")]
     edit: Option<String>,
     /// Give each record this header, in place of any of that name. The ledger keeps its value for ever
-    #[arg(long, value_name = "NAME=VALUE", value_parser = name_and_value)]
+    #[arg(long, value_name = "NAME=VALUE", value_parser = header_setting)]
     set_header: Vec<(String, String)>,
     /// Take every header of this name off each record
     #[arg(long, value_name = "NAME")]
     drop_header: Vec<String>,
-}
-
-fn name_and_value(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("write it as NAME=VALUE")
 }
 
 impl EditArgs {

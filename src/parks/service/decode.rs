@@ -32,12 +32,12 @@ impl ParkDecoder {
     /// The park and its pipeline, unless that knows the cluster by another name.
     pub fn decode(&mut self, parks: &SharedIndex, record: &Record) -> Option<(PipelineId, Decoded)> {
         let record = &*self.schemas.decode_for(record, &self.needs);
-        let owner = owner(&self.sharing, record).filter(|owner| owner.dlq_cluster == self.cluster)?;
+        let owner = owner_of_park(&self.sharing, record).filter(|owner| owner.dlq_cluster == self.cluster)?;
         Some((owner.id, parks.decode(&*owner.format, record)))
     }
 }
 
 /// Each record of a shared topic is counted once: by the first of the pipelines that it fits best.
-fn owner<'a>(sharing: &'a [Arc<Pipeline>], record: &Record) -> Option<&'a Arc<Pipeline>> {
+pub fn owner_of_park<'a>(sharing: &'a [Arc<Pipeline>], record: &Record) -> Option<&'a Arc<Pipeline>> {
     sharing.iter().exactly_one().ok().or_else(|| sharing.iter().rev().max_by_key(|it| it.fit(record)))
 }

@@ -9,6 +9,7 @@ mod retention;
 mod shared;
 mod turns;
 
+pub use decode::owner_of_park;
 pub use handle::{ParkSettings, Parks, TopicsRead};
 pub use naming::GroupNamer;
 pub use shared::StandingsSource;

@@ -118,6 +118,17 @@ fn no_edit_crosses_posthogs_tenants_and_one_cures_only_what_would_crash_the_work
 }
 
 #[test]
+fn an_edit_reaches_no_function_whose_park_was_not_selected() {
+    let posthog = posthog::Pipeline::create(kafka());
+    let parkwatch = Parkwatch::with_profile(&posthog.profile(&kafka().create_ledger()));
+    let park = posthog.park(posthog::event(42, "x"), 0, "filter", "boom");
+    kafka().produce(&posthog.dlq, [park.clone(), park.set_header("dlq_hog_function_ids", "function-2")]);
+    let flags = ["--edit", r#".event = "y""#, "--filter", "destination = function-1"];
+    assert_eq!(plan(&parkwatch, &flags), (0.into(), reasons([("edit-failed", 1)])));
+    assert_eq!(plan(&parkwatch, &flags[..2]).0, 1);
+}
+
+#[test]
 fn a_cdp_park_is_copied_to_no_topic_that_its_consumers_read() {
     let (posthog, ledger) = (posthog::Pipeline::create(kafka()), kafka().create_ledger());
     let parkwatch = Parkwatch::with_profile(&posthog.profile(&ledger));

@@ -71,7 +71,11 @@ impl RecordView {
 
     /// The pipeline whose dead letter it is.
     fn pipeline(&self, scene: &Scene) -> Option<Arc<Pipeline>> {
-        scene.pipelines.parking_on(&self.topic).into_iter().next()
+        let sharing = scene.pipelines.parking_on(&self.topic);
+        match &self.stage {
+            RecordLoad::Shown(record, _) => crate::parks::owner_of_park(&sharing, record).cloned(),
+            _ => sharing.first().cloned(),
+        }
     }
 
     fn decode(&mut self) {

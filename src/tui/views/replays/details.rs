@@ -88,7 +88,7 @@ fn facts(run: &RunSummary, audit: Option<&Audit>, scene: &Scene) -> [(&'static s
         ("Target", run.target()),
         ("Edit", run.edit.as_ref().map(EditSpec::describe).unwrap_or_default()),
         ("Planned", planned),
-        ("Consumer", run.settled_by.clone().unwrap_or_default()),
+        ("Settled by", run.settled_by.clone().unwrap_or_default()),
         ("Note", run.note.clone()),
         ("Included", audit.map(|audit| audit.included.join(", ")).unwrap_or_default()),
         ("Doubled", audit.map(|audit| audit.doubled_origins.join(", ")).unwrap_or_default()),

@@ -1,6 +1,7 @@
 //! What the plan dialog asks and shows about an edit and a target.
 
 use super::planning::LABEL;
+use crate::edit::header_setting;
 use crate::edit::{DiffLine, DiffLineKind, RecordEditor};
 use crate::replay::plan::{Choices, EditSample};
 use crate::tui::prelude::*;
@@ -10,12 +11,17 @@ pub fn with_typed(choices: &Choices, field: Action, typed: &str) -> Result<Choic
     let (mut choices, trimmed) = (choices.clone(), Some(typed.trim()).filter(|typed| !typed.is_empty()));
     let edit = &mut choices.edit;
     match (field, trimmed) {
-        (Action::Edit, program) => edit.program = program.map(String::from),
+        (Action::Edit, program) if program == edit.program.as_deref() => {}
+        (Action::Edit, program) => {
+            edit.program = program.map(String::from);
+            // Another program can raise other doubts of the same kind.
+            choices.include.clear();
+        }
         (Action::SetHeader, None) => edit.set_headers.clear(),
         (Action::SetHeader, Some(_)) => {
-            let (name, value) = typed.split_once('=').ok_or("write it as NAME=VALUE")?;
-            edit.drop_headers.remove(name.trim());
-            edit.set_headers.insert(name.trim().into(), value.into());
+            let (name, value) = header_setting(typed)?;
+            edit.drop_headers.remove(&name);
+            edit.set_headers.insert(name, value);
         }
         (Action::DropHeader, None) => edit.drop_headers.clear(),
         (Action::DropHeader, Some(name)) => {
@@ -72,4 +78,15 @@ fn a_header_is_either_set_or_dropped_and_an_empty_field_undoes_its_own() {
     );
     assert_eq!(after(&[(Edit, "."), (SetHeader, "a=1"), (SetHeader, " ")]).unwrap(), "jq: .");
     assert!([(Edit, "now"), (SetHeader, "a"), (DropHeader, "parkwatch-run")].iter().all(|bad| after(&[*bad]).is_err()));
+}
+
+/// Whether it is a paste of several lines, of which one before the last may end in a comment.
+pub fn pastes_a_comment(event: &Event) -> bool {
+    matches!(event, Event::Paste(text) if text.trim_end().rsplit_once(['\n', '\r']).is_some_and(|(lines, _)| lines.contains('#')))
+}
+
+#[test]
+fn only_a_comment_that_would_hide_later_lines_stops_a_paste() {
+    let pastes = [".a = 1 # why\n| .b = 2", ".a = 1\n| .b = 2 # why\n", ".a = \"#1\""];
+    assert_eq!(pastes.map(|text| pastes_a_comment(&Event::Paste(text.into()))), [true, false, false]);
 }

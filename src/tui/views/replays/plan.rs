@@ -49,7 +49,9 @@ pub struct PlanDialog {
 
 fn describe(proposal: &Proposal, scene: &Scene) -> Vec<Line<'static>> {
     let (theme, facts) = (scene.theme, proposal.lines(scene.now));
-    let mut text: Vec<_> = proposal.refusals.iter().map(|why| refusal(why, theme)).collect();
+    let with_key =
+        |text: &str| text.replace("--settled-by", &format!("the key {}", scene.keys.name(Action::SettledBy)));
+    let mut text: Vec<_> = proposal.refusals.iter().map(|why| refusal(&with_key(why), theme)).collect();
     // The first diff follows the edit, and the others come last, so that they push no warning out of sight.
     let mut diffs = proposal.edit.iter().flat_map(|edit| &edit.samples).map(|sample| edits::diff(sample, theme));
     let has_failures = proposal.edit.as_ref().is_some_and(|edit| edit.failed > 0);
@@ -64,10 +66,7 @@ fn describe(proposal: &Proposal, scene: &Scene) -> Vec<Line<'static>> {
             _ if *label == "Kept" || (*label == "Records" && has_failures) => {
                 text.push(field(theme, label, LABEL, span!(theme.warn; "{}", clean(value))))
             }
-            _ if *label == "Copies" => {
-                let key = format!("the key {}", scene.keys.name(Action::SettledBy));
-                text.extend(fact(theme, label, &value.replace("--settled-by", &key)))
-            }
+            _ if *label == "Copies" => text.extend(fact(theme, label, &with_key(value))),
             _ => text.extend(fact(theme, label, value)),
         }
         if at == 0 {
@@ -231,8 +230,11 @@ impl View for PlanDialog {
 
     fn tick(&mut self, cx: &mut Cx) -> bool {
         if let Some(to) = self.chosen_target.take() {
-            // A group was named for one topic, and must not settle what goes to another.
-            self.choices.settled_by.take_if(|_| to != self.choices.to);
+            // A group was named, and doubts were overruled, for one topic and not for another.
+            if to != self.choices.to {
+                self.choices.settled_by = None;
+                self.choices.include.clear();
+            }
             self.choices.to = to;
             self.plan_again(cx);
         }
@@ -332,6 +334,10 @@ impl View for PlanDialog {
             PlanFooter::Asking(question) => {
                 let answer = question.input(event);
                 self.answer(answer, cx);
+            }
+            PlanFooter::Editing(Action::Edit, _, error) if edits::pastes_a_comment(event) => {
+                *error =
+                    Some("the program is one line here, so a # would hide all after it; take its comments out".into())
             }
             PlanFooter::Editing(field, prompt, _) => match prompt.handle(event) {
                 Typed::Cancel => self.footer = Self::asking(cx),
