@@ -114,8 +114,15 @@ fn the_demo_opens_by_itself_and_leaves_no_file() {
 #[test]
 fn the_demos_stuck_consumer_is_freed_by_a_skip_and_takes_the_mended_payment() {
     let (_demo, parkwatch) = serve();
-    let skip = ["skip", "payments:0", "--group", "wallet-service", "--to", "payments-skipped", "--yes"];
-    parkwatch.run(&skip).exits(0).prints(r#""amount":"1250""#).prints("was moved to 301, and has since reached");
+    let skip = ["skip", "payments:0", "--group", "wallet-service", "--to", "payments-skipped"];
+    // The service's first commit comes a moment after the launch.
+    crate::support::wait_until("a plan", || parkwatch.run(&[&skip[..], &["--dry-run"]].concat()).code == Some(0));
+    parkwatch
+        .run(&[&skip[..], &["--yes"]].concat())
+        .exits(0)
+        .prints(r#""amount":"1250""#)
+        .prints("was moved to 301, and has since reached");
     let wallet = parkwatch.args(&["--pipeline", "wallet"]);
-    wallet.run(&["replay", "start", "--edit", ".amount |= tonumber", "--yes"]).exits(0).prints("1 confirmed");
+    // Only skips write to its dead-letter topic, so silence there confirms nothing.
+    wallet.run(&["replay", "start", "--edit", ".amount |= tonumber", "--yes"]).exits(0).prints("1 sent: 1 consumed");
 }
