@@ -54,7 +54,7 @@ def triage(command: list[str], count: int) -> dict[str, float]:
         await_index(dashboard, count)
         times["Regroup by 5,000 tenants"] = after("o", "o", str(BUSIEST_TEAM))
         times["Regroup by event"] = after("", "o", EVENT)
-        times["List the parks of one group"] = after("", "\r", "offset")
+        times["List the parks of one group"] = after("", "\r", "Offset")
         after("\x1b", "ooo", CAUSE)
         times["Filter on indexed fields"] = after("/reason ~ /timed out|bytecode/ team != 7 time > 9d", "\r", "matches")
         times["First matches of a filter on bodies"] = after("/\x15has .properties.$os", "\r", CAUSE)
