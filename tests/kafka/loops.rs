@@ -80,6 +80,39 @@ fn the_view_explains_a_loop_on_a_new_partition_and_outlives_its_topic() {
     screen.sees("team 43");
 }
 
+/// Whatever tag is added, it adds a new one.
+fn stamping() -> Value {
+    let mut stamp = flow("s", "Stamp", "", "seen-{event.uuid}");
+    stamp["trigger"]["filters"]["properties"] = json!([]);
+    stamp["actions"][0]["config"]["inputs"]["tags_mode"] = json!("add");
+    stamp
+}
+
+/// A person adds `prompts` tags to an account, and then the workflow `s` adds `answers`.
+fn stamped(account: &str, prompts: i64, answers: i64) -> Vec<Rec> {
+    let add = |tag: String, who, ago: i64| tag_change(42, account, &tag, true, who, now_ms() - ago * 1000).partition(0);
+    let prompts = (0..prompts).map(|n| add(format!("plan-{n}"), None, 20));
+    prompts.chain((0..answers).map(|n| add(format!("seen-{n}"), Some("s"), answers - n))).collect()
+}
+
+#[test]
+fn a_loop_that_makes_up_its_tags_is_caught_and_a_likely_cycle_shows_its_run() {
+    let pipeline = Pipeline::create(kafka());
+    let parkwatch = Parkwatch::with_profile(&pipeline.profile("none"));
+    let mut rows = vec![stamping(), flows()[0].clone(), flows()[1].clone()];
+    rows.iter_mut().zip([42, 7, 7]).for_each(|(row, team)| row["team_id"] = team.into());
+    let file = parkwatch.write("flows.json", json!(rows).to_string());
+    let mut screen = parkwatch.terminal(&["--flows", &file], 80, 24);
+    screen.sees("Overview").press("5").sees("◆ likely").sees("◇ possible").sees("(all read)");
+    screen.sees("An account has no tags. Someone adds x.").sees("Downgrade adds x, removes y").sees("It repeats.");
+    // The reader takes up the definitions with its next report.
+    screen.until("2 s of watching", |text| (2..60).any(|age| text.contains(&format!("watched {age}s"))));
+
+    kafka().produce(&pipeline.events, [stamped("answered", 6, 6), stamped("acme", 1, 4)].concat());
+    screen.sees("▲ LOOP").sees("Stamp → Stamp").sees("4 laps, 1 account").sees("adds a templated tag");
+    screen.press("\r").sees("+ seen-3");
+}
+
 #[test]
 fn a_loop_does_not_end_while_the_broker_is_silent() {
     let broker = PrivateBroker::new();
@@ -113,6 +146,16 @@ fn a_file_needs_no_broker_and_its_faults_are_named() {
         (fields(&found["cycles"], &["workflows", "certainty"]), &found["live"]),
         (json!([[["a", "b"], "likely"]]), &Value::Null)
     );
+    let change = |change: &str, tag: &str| json!({"change": change, "tag": tag});
+    let runs = json!([
+        {"workflow": {"id": "a", "name": "Tag VIP"}, "changes": [change("removed", "x"), change("added", "y")]},
+        {"workflow": {"id": "b", "name": "Downgrade"}, "changes": [change("added", "x"), change("removed", "y")]},
+    ]);
+    assert_eq!(
+        found["cycles"][0]["example"],
+        json!({"starting_tags": [], "first_change": [change("added", "x")], "runs": runs, "repeats_from": 0, "grows": false})
+    );
+    parkwatch.run(&["loops", "--flows", &file]).exits(0).prints("Run 1   Tag VIP removes x, adds y");
     assert_eq!(parkwatch.json(&["loops", "--flows", &file, "--drafts"])["cycles"][1]["drafts"], json!(["d"]));
 
     let page = parkwatch.write("page.json", json!({"count": 9, "next": "more", "results": []}).to_string());

@@ -1,5 +1,7 @@
 //! PostHog's workflow definitions, reduced to the tag changes that each one hears and makes.
 
+mod order;
+
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -23,7 +25,28 @@ pub struct Flow {
     pub team: Option<u32>,
     pub status: Status,
     pub hears: Vec<Changes>,
+    /// Whether an event that is not about tags can trigger it too.
+    pub hears_other_events: bool,
     pub makes: Vec<Changes>,
+    /// The tagging actions of every run, in order. `None` where a template, a branch or a filter has a say.
+    pub actions: Option<Vec<TagAction>>,
+    /// How many templated tags one run can add.
+    pub templates: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TagMode {
+    Add,
+    Remove,
+    Set,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TagAction {
+    pub mode: TagMode,
+    pub tags: BTreeSet<String>,
+    /// Whether the run may have waited by the time that it gets here.
+    pub after_delay: bool,
 }
 
 /// One kind of change, to any of some tags.
@@ -50,8 +73,15 @@ impl Tags {
     }
 
     /// `None` stands for a tag that no definition names.
-    fn contains(&self, tag: Option<&str>) -> bool {
+    pub fn contains(&self, tag: Option<&str>) -> bool {
         tag.is_some_and(|tag| self.named().contains(tag)) == matches!(self, Self::Only(_))
+    }
+
+    pub fn union<'a>(all: impl Iterator<Item = &'a Self>) -> Self {
+        let (only, all_but): (Vec<_>, Vec<_>) = all.partition(|tags| matches!(tags, Self::Only(_)));
+        let named: BTreeSet<_> = only.iter().flat_map(|tags| tags.named()).cloned().collect();
+        let left_out = all_but.iter().map(|tags| tags.named().clone()).reduce(|these, those| &these & &those);
+        left_out.map(|left_out| Self::AllBut(&left_out - &named)).unwrap_or(Self::Only(named))
     }
 
     fn and(&self, other: &Self) -> Self {
@@ -142,14 +172,38 @@ fn flow(row: &Value) -> Result<Flow, String> {
         Value::Null => None,
         team => Some(word(team).and_then(|team| team.parse().ok()).ok_or("its team_id is not a team's number")?),
     };
-    let mut flow = Flow { id, name: word(&row["name"]), team, status, hears: Vec::new(), makes: Vec::new() };
-    if status != Status::Archived {
-        flow.hears = heard(row.get("trigger").ok_or("it has no trigger")?, row["trigger_masking"].is_null())?;
-        for action in list(row.get("actions").ok_or("it has no actions")?, "actions")? {
-            flow.makes.extend(made(action)?);
-        }
+    let (trigger, actions) = if status == Status::Archived {
+        (&Value::Null, &[][..])
+    } else {
+        let trigger = row.get("trigger").ok_or("it has no trigger")?;
+        (trigger, list(row.get("actions").ok_or("it has no actions")?, "actions")?)
+    };
+    let hears = heard(trigger, row["trigger_masking"].is_null())?;
+    let inputs: Vec<_> = actions.iter().map(TagInputs::read).try_collect()?;
+    let adding = inputs.iter().flatten().filter(|inputs| inputs.mode != Some(TagMode::Remove));
+    Ok(Flow {
+        id,
+        name: word(&row["name"]),
+        team,
+        status,
+        hears,
+        hears_other_events: hears_other_events(&trigger["filters"]),
+        makes: inputs.iter().flatten().flat_map(TagInputs::changes).collect(),
+        actions: actions_of_every_run(actions, &row["edges"], &inputs),
+        templates: adding.map(|inputs| inputs.templates).sum(),
+    })
+}
+
+/// `inputs` has an entry for each of `actions`.
+fn actions_of_every_run(actions: &[Value], edges: &Value, inputs: &[Option<TagInputs>]) -> Option<Vec<TagAction>> {
+    let (mut known, mut after_delay) = (Vec::new(), false);
+    for index in order::always_reached(actions, edges) {
+        after_delay |= order::may_wait(&actions[index]);
+        let Some(inputs) = &inputs[index] else { continue };
+        let mode = inputs.mode.filter(|_| inputs.templates == 0 && !order::may_be_skipped(&actions[index]))?;
+        known.push(TagAction { mode, tags: inputs.literal.clone(), after_delay });
     }
-    Ok(flow)
+    (known.len() == inputs.iter().flatten().count()).then_some(known)
 }
 
 /// A string that is not empty, or a number.
@@ -208,6 +262,12 @@ fn heard(trigger: &Value, unlimited: bool) -> Result<Vec<Changes>, String> {
     Ok(heard)
 }
 
+fn hears_other_events(filters: &Value) -> bool {
+    let entries = |field: &str| filters[field].as_array().map_or(&[][..], Vec::as_slice);
+    let is_about_tags = |event: &Value| event["id"].as_str().and_then(|id| Change::of_event(id.as_bytes())).is_some();
+    entries("events").is_empty() || !entries("actions").is_empty() || !entries("events").iter().all(is_about_tags)
+}
+
 /// What is left of `changes` after one property filter. `None` if no change that a workflow makes can pass it.
 fn narrowed(mut changes: Changes, filter: &Value) -> Option<Changes> {
     let key = filter["key"].as_str().filter(|_| filter["type"].is_null() || filter["type"] == "event");
@@ -232,41 +292,56 @@ fn narrowed(mut changes: Changes, filter: &Value) -> Option<Changes> {
     Some(changes)
 }
 
-fn made(action: &Value) -> Result<Vec<Changes>, String> {
-    let config = &action["config"];
-    if !TAGGING_TEMPLATES.iter().any(|template| config["template_id"] == *template) {
-        return Ok(Vec::new());
-    }
-    let input = |name: &str| match &config["inputs"][name] {
-        Value::Object(input) => input.get("value").unwrap_or(&Value::Null),
-        bare => bare,
-    };
-    let tags = words(input("tags")).ok_or("an action's tags are not a list of words")?;
-    let (templates, literal): (BTreeSet<_>, BTreeSet<_>) =
-        tags.iter().map(|tag| as_written(tag)).filter(|tag| !tag.is_empty()).partition(|tag| tag.contains('{'));
-    if templates.is_empty() && literal.is_empty() {
-        return Ok(Vec::new());
-    }
-    let mode = input("tags_mode");
-    let modes: &[&str] = match if mode.is_null() { Some("") } else { mode.as_str() } {
-        Some("" | "add") => &["add"],
-        Some("remove") => &["remove"],
-        Some("set") => &["set"],
-        Some(template) if template.contains('{') => &["remove", "set"],
-        _ => return Err(format!("an action's tags_mode is {mode}, not add, remove or set")),
-    };
-    let sure = modes.len() == 1;
-    let mut made = Vec::new();
-    for &mode in modes {
-        let change = if mode == "remove" { Change::Removed } else { Change::Added };
-        made.push(Changes { change, tags: Tags::Only(literal.clone()), sure });
-        if !templates.is_empty() {
-            made.push(Changes { change, tags: Tags::ANY, sure: false });
+/// What a tagging action is given.
+struct TagInputs {
+    /// `None` for a template.
+    mode: Option<TagMode>,
+    literal: BTreeSet<String>,
+    templates: usize,
+}
+
+impl TagInputs {
+    /// `None` for an action that writes no tag.
+    fn read(action: &Value) -> Result<Option<Self>, String> {
+        let config = &action["config"];
+        if !TAGGING_TEMPLATES.iter().any(|template| config["template_id"] == *template) {
+            return Ok(None);
         }
-        if mode == "set" {
-            let sure = sure && templates.is_empty();
-            made.push(Changes { change: Change::Removed, tags: Tags::AllBut(literal.clone()), sure });
+        let input = |name: &str| match &config["inputs"][name] {
+            Value::Object(input) => input.get("value").unwrap_or(&Value::Null),
+            bare => bare,
+        };
+        let tags = words(input("tags")).ok_or("an action's tags are not a list of words")?;
+        let (templates, literal): (BTreeSet<_>, BTreeSet<_>) =
+            tags.iter().map(|tag| as_written(tag)).filter(|tag| !tag.is_empty()).partition(|tag| tag.contains('{'));
+        if templates.is_empty() && literal.is_empty() {
+            return Ok(None);
         }
+        let mode = input("tags_mode");
+        let mode = match if mode.is_null() { Some("") } else { mode.as_str() } {
+            Some("" | "add") => Some(TagMode::Add),
+            Some("remove") => Some(TagMode::Remove),
+            Some("set") => Some(TagMode::Set),
+            Some(template) if template.contains('{') => None,
+            _ => return Err(format!("an action's tags_mode is {mode}, not add, remove or set")),
+        };
+        Ok(Some(Self { mode, literal, templates: templates.len() }))
     }
-    Ok(made)
+
+    fn changes(&self) -> Vec<Changes> {
+        let sure = self.mode.is_some();
+        let mut made = Vec::new();
+        for &mode in if sure { self.mode.as_slice() } else { &[TagMode::Remove, TagMode::Set] } {
+            let change = if mode == TagMode::Remove { Change::Removed } else { Change::Added };
+            made.push(Changes { change, tags: Tags::Only(self.literal.clone()), sure });
+            if self.templates > 0 {
+                made.push(Changes { change, tags: Tags::ANY, sure: false });
+            }
+            if mode == TagMode::Set {
+                let sure = sure && self.templates == 0;
+                made.push(Changes { change: Change::Removed, tags: Tags::AllBut(self.literal.clone()), sure });
+            }
+        }
+        made
+    }
 }

@@ -134,8 +134,12 @@ fn safe(words: &str, style: Style) -> Span<'static> {
 
 pub fn whole(found: LoopRow, scene: &Scene) -> Text {
     let (theme, mut text) = (scene.theme, summary(found, scene));
+    let heading = |title: String| [Line::default(), Line::styled(title, theme.heading)];
+    if let LoopRow::Cycle(Cycle { example: Some(example), .. }) = found {
+        text.extend(heading("A run that repeats".into()));
+        text.extend(example.lines().iter().map(|(label, what)| field(theme, label, LABELS, safe(what, theme.text))));
+    }
     if let LoopRow::Live(one) | LoopRow::Ended(one) = found {
-        let heading = |title: String| [Line::default(), Line::styled(title, theme.heading)];
         text.extend(heading("Accounts caught".into()).into_iter().chain(accounts(one, theme)));
         text.extend(heading(timeline_title(one)).into_iter().chain(timeline(one, theme)));
     }

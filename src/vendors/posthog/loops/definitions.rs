@@ -2,7 +2,9 @@
 
 use url::Url;
 
-use super::{Cycle, Explanation, LoopStep, Workflow, cycles};
+use super::cycles::{CycleFinder, FoundCycle};
+use super::templates::TemplateCycles;
+use super::{Certainty, Cycle, Explanation, LoopStep, Workflow};
 use crate::runtime::prelude::*;
 use crate::vendors::posthog::flows::{Flow, Status, UnreadableFlow};
 
@@ -12,6 +14,7 @@ pub struct Definitions {
     pub unreadable: Vec<UnreadableFlow>,
     /// Workflows that were read, whatever their status.
     pub workflows: usize,
+    pub(super) template_cycles: Arc<TemplateCycles>,
     teams: BTreeMap<Option<u32>, HashMap<String, KnownFlow>>,
     site: Option<Url>,
 }
@@ -38,11 +41,13 @@ impl Definitions {
             team.insert(flow.id.clone(), KnownFlow { flow, cycle: None });
         }
         all.workflows = all.teams.values().map(HashMap::len).sum();
-        let mut found = Vec::new();
+        let (mut found, mut finder, mut templates) = (Vec::new(), CycleFinder::default(), TemplateCycles::default());
         for (&team, known) in &all.teams {
             let runs = |flow: &&Flow| flow.status == Status::Active || (drafts && flow.status == Status::Draft);
             let running = known.values().map(|it| &it.flow).filter(runs).sorted_by_key(|flow| &flow.id).collect_vec();
-            found.extend(cycles::find(&running).into_iter().map(|found| all.cycle(team, found)));
+            let cycles = finder.find(&running);
+            templates.add(team, cycles.iter().map(|cycle| &cycle.members[..]));
+            found.extend(cycles.into_iter().map(|found| all.cycle(team, found)));
         }
         found.sort_by(|a, b| (a.certainty, a.team, &a.workflows).cmp(&(b.certainty, b.team, &b.workflows)));
         for (index, cycle) in found.iter().enumerate() {
@@ -52,15 +57,16 @@ impl Definitions {
                 }
             }
         }
-        Self { cycles: found, ..all }
+        Self { cycles: found, template_cycles: Arc::new(templates), ..all }
     }
 
-    fn cycle(&self, team: Option<u32>, found: cycles::FoundCycle) -> Cycle {
+    fn cycle(&self, team: Option<u32>, found: FoundCycle) -> Cycle {
         let drafts = found.members.iter().filter(|flow| flow.status == Status::Draft);
         Cycle {
             team,
             workflows: found.members.iter().map(|flow| flow.id.clone()).collect(),
-            certainty: found.certainty,
+            certainty: if found.example.is_some() { Certainty::Likely } else { Certainty::Possible },
+            example: found.example,
             drafts: drafts.map(|flow| flow.id.clone()).collect(),
             explanation: self.explain(team, found.steps, found.switch_off.into(), found.breaks_it),
         }

@@ -39,6 +39,10 @@ impl Workflow {
     }
 }
 
+fn verb(change: Change) -> &'static str {
+    if change == Change::Added { "adds" } else { "removes" }
+}
+
 /// One workflow's change, which triggers the next workflow.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct LoopStep {
@@ -55,8 +59,7 @@ pub struct LoopStep {
 impl LoopStep {
     /// `adds vip`
     pub fn action(&self) -> String {
-        let verb = if self.change == Change::Added { "adds" } else { "removes" };
-        format!("{verb} {}", self.tag.as_deref().unwrap_or("a templated tag"))
+        format!("{} {}", verb(self.change), self.tag.as_deref().unwrap_or("a templated tag"))
     }
 
     /// `from definitions; undone by Downgrade`
@@ -107,6 +110,65 @@ impl Explanation {
     }
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct TagChange {
+    pub change: Change,
+    pub tag: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct WorkflowRun {
+    pub workflow: Workflow,
+    pub changes: Vec<TagChange>,
+}
+
+/// How a cycle comes to repeat on one account. Workflows and tags that cannot affect it are left out.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct ExampleRun {
+    pub starting_tags: Vec<String>,
+    /// One edit, which may change several tags.
+    pub first_change: Vec<TagChange>,
+    pub runs: Vec<WorkflowRun>,
+    /// After the last run, the tags and the waiting runs are as they were before the run at this place in `runs`.
+    pub repeats_from: usize,
+    /// More runs are waiting than before, so later laps are longer than the one shown.
+    pub grows: bool,
+}
+
+impl ExampleRun {
+    const RUNS_SHOWN: usize = 100;
+
+    /// A label and a sentence for the start, for each run, and for the repeat.
+    pub fn lines(&self) -> Vec<(String, String)> {
+        let tags = if self.starting_tags.is_empty() { "no tags".into() } else { self.starting_tags.join(", ") };
+        let start = format!("An account has {tags}. Someone {}.", describe_changes(&self.first_change));
+        let mut lines = vec![("Start".into(), start)];
+        for (run, number) in self.runs.iter().take(Self::RUNS_SHOWN).zip(1..) {
+            lines.push((
+                format!("Run {number}"),
+                format!("{} {}", run.workflow.label(), describe_changes(&run.changes)),
+            ));
+        }
+        if self.runs.len() > Self::RUNS_SHOWN {
+            lines.push((String::new(), format!("and {} more", count((self.runs.len() - Self::RUNS_SHOWN) as u64))));
+        }
+        let number = self.repeats_from + 1;
+        let then = if self.grows {
+            format!("The tags are as before run {number}, and more runs wait. It never ends.")
+        } else {
+            format!("The tags and the waiting runs are as before run {number}. It repeats.")
+        };
+        lines.push(("Then".into(), then));
+        lines
+    }
+}
+
+/// `adds vip, removes trial`
+fn describe_changes(changes: &[TagChange]) -> String {
+    let each = changes.iter().map(|one| format!("{} {}", verb(one.change), one.tag)).join(", ");
+    if changes.is_empty() { "changes nothing".into() } else { each }
+}
+
 /// Workflows that could keep each other running, by their definitions.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Cycle {
@@ -115,6 +177,8 @@ pub struct Cycle {
     pub certainty: Certainty,
     /// Those of `workflows` that are not switched on yet.
     pub drafts: Vec<String>,
+    /// What makes it `likely`.
+    pub example: Option<ExampleRun>,
     #[serde(flatten)]
     pub explanation: Explanation,
 }
@@ -129,7 +193,8 @@ impl Cycle {
     pub fn remarks(&self) -> Vec<String> {
         let mut remarks = Vec::new();
         if self.certainty == Certainty::Possible {
-            remarks.push("It needs a template, a filter that cannot be judged here, or two cycles at once.".into());
+            let needs = "It may need a template, a filter, a branch, a delay or a second cycle.";
+            remarks.push(format!("No run was found that repeats. {needs}"));
         }
         if !self.is_drawn_whole() {
             let all = text::plural(self.workflows.len() as u64, "workflow");

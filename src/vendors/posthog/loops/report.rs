@@ -148,6 +148,10 @@ impl Report for LoopsReport<'_> {
             lines.extend([String::new(), format!("{state}{team}  {}", cycle.explanation.route())]);
             lines.extend(cycle.remarks().iter().map(|remark| format!("  {remark}")));
             lines.extend(explained(&cycle.explanation, true));
+            if let Some(example) = &cycle.example {
+                lines.push("  A run that repeats:".into());
+                lines.extend(example.lines().iter().map(|(label, what)| format!("    {label:<7} {what}")));
+            }
         }
         for bulk in self.bulk() {
             lines.extend([String::new(), format!("BULK team {}  {}", bulk.team, bulk.describe(self.now))]);

@@ -48,12 +48,12 @@ pub fn flow(id: &str, on: &str, actions: &[&str]) -> Value {
     })
 }
 
-fn found(flows: &Value) -> Vec<String> {
+pub fn found(flows: &Value) -> Vec<String> {
     let cycles = analyse(flows).cycles;
     cycles.iter().map(|cycle| format!("{} {}", cycle.workflows.join(","), cycle.certainty.word())).collect()
 }
 
-fn pair() -> Value {
+pub fn pair() -> Value {
     json!([flow("a", "+x", &["set y"]), flow("b", "+y", &["set x"])])
 }
 
@@ -159,7 +159,7 @@ fn more_cycles_than_one_pass_follows_are_all_found() {
 }
 
 /// `count` laps of `turns`, each a `who` and a `what`, a second apart and ending just before `NOW`.
-fn laps(turns: &[(&str, &str)], account: &str, count: i64, period: i64) -> Vec<TagEvent> {
+pub fn laps(turns: &[(&str, &str)], account: &str, count: i64, period: i64) -> Vec<TagEvent> {
     let lap = |lap: i64| {
         turns.iter().zip(0..).map(move |((who, what), at)| change(who, what, account, at - 9 - lap * period))
     };
@@ -173,7 +173,12 @@ fn feed(detector: &mut Detector, events: impl IntoIterator<Item = TagEvent>) {
 }
 
 pub fn watch(events: impl IntoIterator<Item = TagEvent>) -> Detector {
+    watch_knowing(&Definitions::default(), events)
+}
+
+pub fn watch_knowing(definitions: &Definitions, events: impl IntoIterator<Item = TagEvent>) -> Detector {
     let mut detector = Detector::new(RULES);
+    detector.learn(definitions);
     feed(&mut detector, events);
     detector
 }
@@ -182,7 +187,7 @@ fn report(events: impl IntoIterator<Item = TagEvent>) -> TagActivity {
     watch(events).report(&Definitions::default(), NOW)
 }
 
-fn brief(loops: &[LiveLoop]) -> Vec<String> {
+pub fn brief(loops: &[LiveLoop]) -> Vec<String> {
     loops.iter().map(|one| format!("{} {} on {}", one.team, one.workflows.join(","), one.accounts)).collect()
 }
 
@@ -315,7 +320,7 @@ fn a_loop_is_found_amid_a_million_accounts_in_bounded_memory() {
 fn a_loop_too_wide_to_hold_says_so_and_hides_no_other() {
     let small = laps(&[("c", "+p"), ("d", "+q")], "other", 3, 30);
     let wide = (0..20_000).flat_map(|n| laps(&PAIR, &format!("{n:0900}"), 3, 30));
-    let detector = watch(small.into_iter().chain(wide));
+    let mut detector = watch(small.into_iter().chain(wide));
     let found = detector.report(&Definitions::default(), NOW).live;
     assert_eq!(brief(&found[1..]), ["42 c,d on 1"]);
     assert!(found[0].accounts_capped && found[0].accounts > 5000 && detector.size().1 <= 12 << 20);

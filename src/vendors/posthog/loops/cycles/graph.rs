@@ -25,7 +25,7 @@ pub struct Graph<'a> {
 }
 
 impl<'a> Graph<'a> {
-    pub fn new(flows: &'a [&'a Flow], counts: impl Fn(&Changes) -> bool) -> Self {
+    pub fn new(flows: &'a [&'a Flow]) -> Self {
         let all = flows.iter().flat_map(|flow| flow.hears.iter().chain(&flow.makes));
         let tags = all.flat_map(|changes| changes.tags.named()).map(String::as_str).sorted().dedup().collect();
         let graph = Self { edges: DiGraph::new(), flows, tags };
@@ -36,7 +36,7 @@ impl<'a> Graph<'a> {
         }
         for (index, flow) in flows.iter().enumerate() {
             let node = Node::new(index);
-            let places = |all: &'a [Changes]| all.iter().filter(|one| counts(one)).flat_map(|one| graph.places(one));
+            let places = |all: &'a [Changes]| all.iter().flat_map(|one| graph.places(one));
             edges.extend(places(&flow.makes).map(|place| (node, graph.fanning(place))));
             edges.extend(places(&flow.hears).map(|place| (graph.gathering(place), node)));
         }
@@ -55,10 +55,18 @@ impl<'a> Graph<'a> {
         self.fanning(if place < self.leaves() { 2 * self.leaves() + place } else { place })
     }
 
+    fn first_place(&self, change: Change) -> usize {
+        self.leaves() + if change == Change::Added { 0 } else { self.leaves() / 2 }
+    }
+
+    pub fn node_of(&self, change: Change, tag: &str) -> Node {
+        self.fanning(self.first_place(change) + self.tags.binary_search(&tag).unwrap_or(self.tags.len()))
+    }
+
     /// The places in a tree that cover exactly these changes.
     fn places(&self, changes: &Changes) -> Vec<usize> {
         let width = self.leaves() / 2;
-        let first = self.leaves() + if changes.change == Change::Added { 0 } else { width };
+        let first = self.first_place(changes.change);
         let named = changes.tags.named().iter().filter_map(|tag| self.tags.binary_search(&tag.as_str()).ok());
         let named = named.map(|index| first + index);
         if let Tags::Only(_) = changes.tags {
@@ -182,7 +190,7 @@ fn cover(Range { mut start, mut end }: Range<usize>, places: &mut Vec<usize>) {
 }
 
 /// For each node, the index of the part that holds it, or `usize::MAX`.
-pub fn part_index(parts: &[Vec<Node>], nodes: usize) -> Vec<usize> {
+fn part_index(parts: &[Vec<Node>], nodes: usize) -> Vec<usize> {
     let mut index = vec![usize::MAX; nodes];
     for (part, nodes) in parts.iter().enumerate() {
         for node in nodes {

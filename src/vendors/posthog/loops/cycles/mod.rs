@@ -1,14 +1,20 @@
 //! Finds the cycles among one team's workflows that can keep themselves running.
 //!
 //! Adding a tag that is already there emits nothing, so a cycle goes on only while each change on it is undone.
+//! That finds every cycle that can go on, and some that cannot. So each is then run, to see whether it does.
 
 mod graph;
+mod growth;
+mod scope;
+mod search;
 
 use petgraph::algo::toposort;
 use petgraph::graph::DiGraph;
 
-use self::graph::{Graph, Node, part_index};
-use super::{Basis, Certainty, LoopStep};
+use self::graph::{Graph, Node};
+use self::scope::{SearchSteps, Triggers};
+use self::search::Repetition;
+use super::{Basis, ExampleRun, LoopStep};
 use crate::runtime::prelude::*;
 use crate::vendors::posthog::flows::Flow;
 
@@ -17,48 +23,58 @@ const CANDIDATES: usize = 8;
 
 pub struct FoundCycle<'a> {
     pub members: Vec<&'a Flow>,
-    pub certainty: Certainty,
+    pub example: Option<ExampleRun>,
     pub steps: Vec<LoopStep>,
     pub switch_off: &'a Flow,
     pub breaks_it: bool,
 }
 
-/// `flows` are one team's running workflows, sorted by id.
-pub fn find<'a>(flows: &'a [&'a Flow]) -> Vec<FoundCycle<'a>> {
-    let literal = Graph::new(flows, |changes| changes.sure);
-    let likely = literal.cycles(&literal.undone_downstream());
-    let likely_index = part_index(&likely, literal.edges.node_count());
-    let graph = Graph::new(flows, |_| true);
-    let sustained = graph.cycles(&graph.undone_downstream());
-    let mut found = Vec::new();
-    for part in &sustained {
-        let (certainty, drawn_in, drawn) = match part.iter().find_map(|node| likely.get(likely_index[node.index()])) {
-            Some(likely) => (Certainty::Likely, &literal, likely),
-            None => (Certainty::Possible, &graph, part),
-        };
-        found.extend(explain(&graph, &[part], certainty, drawn_in, &[drawn]));
-    }
+/// Finds cycles team by team. All teams share one limit on the search for runs that repeat.
+pub struct CycleFinder(SearchSteps);
 
+impl Default for CycleFinder {
+    fn default() -> Self {
+        Self(SearchSteps(search::SHARED_STEPS))
+    }
+}
+
+impl CycleFinder {
+    /// `flows` are one team's running workflows, sorted by id.
+    pub fn find<'a>(&mut self, flows: &'a [&'a Flow]) -> Vec<FoundCycle<'a>> {
+        let (graph, triggers) = (Graph::new(flows), Triggers::new(flows));
+        let sustained = graph.cycles(&graph.undone_downstream());
+        let mut found = Vec::new();
+        for part in &sustained {
+            let is_known = |flow: &Flow| flow.actions.is_some() && flow.hears.iter().any(|heard| heard.sure);
+            let known = part.iter().filter(|&&node| graph.flow(node).is_some_and(is_known));
+            let known = known.map(|node| node.index()).sorted().collect_vec();
+            let repetition = if known.is_empty() { None } else { search::find(&triggers, &known, &mut self.0) };
+            found.extend(explain(&graph, &[part], repetition));
+        }
+        found.extend(keeping_each_other_going(&graph, &sustained));
+        found
+    }
+}
+
+/// Cycles that undo each other's changes without reaching each other. Each needs a start of its own.
+fn keeping_each_other_going<'a>(graph: &Graph<'a>, sustained: &[Vec<Node>]) -> Vec<FoundCycle<'a>> {
     let reported = sustained.iter().flatten().copied().filter(|&node| graph.flow(node).is_some());
     let alive = graph.self_sustaining(reported);
     let (dependent, support) = (graph.cycles(&alive), graph.mutual_support(&alive));
     let supporting_each_other = dependent.iter().into_group_map_by(|part| support[part[0].index()]);
-    for (_, parts) in supporting_each_other.iter().sorted().filter(|(_, parts)| parts.len() > 1) {
-        found.extend(explain(&graph, parts, Certainty::Possible, &graph, parts));
-    }
-    found
+    let several = supporting_each_other.iter().sorted().filter(|(_, parts)| parts.len() > 1);
+    several.filter_map(|(_, parts)| explain(graph, parts, None)).collect()
 }
 
-/// Explains the finding made of `parts`, by the shortest cycle in each of `drawn`.
-fn explain<'a>(
-    graph: &Graph<'a>,
-    parts: &[&Vec<Node>],
-    certainty: Certainty,
-    drawn_in: &Graph<'a>,
-    drawn: &[&Vec<Node>],
-) -> Option<FoundCycle<'a>> {
+/// Explains the finding made of `parts`, by the cycle that was seen to repeat, or else by the shortest in each part.
+fn explain<'a>(graph: &Graph<'a>, parts: &[&Vec<Node>], repetition: Option<Repetition>) -> Option<FoundCycle<'a>> {
     let members = parts.iter().copied().flatten().sorted();
-    let routes = drawn.iter().filter_map(|part| shortest_cycle(drawn_in, part)).sorted().collect_vec();
+    let routes = match &repetition {
+        Some(Repetition { ring, .. }) => {
+            vec![ring.iter().flat_map(|&(flow, change, tag)| [Node::new(flow), graph.node_of(change, tag)]).collect()]
+        }
+        None => parts.iter().filter_map(|part| shortest_cycle(graph, part)).sorted().collect_vec(),
+    };
     let on_routes: Vec<_> = routes.iter().flatten().copied().filter(|&node| graph.flow(node).is_some()).collect();
     // Of two cycles that need each other, either will do. Of three, two may carry on.
     let breaker = on_routes.iter().take(CANDIDATES).find(|&&off| {
@@ -66,8 +82,8 @@ fn explain<'a>(
     });
     Some(FoundCycle {
         members: members.filter_map(|&node| graph.flow(node)).collect(),
-        certainty,
-        steps: routes.iter().flat_map(|route| steps(drawn_in, route, &on_routes)).collect(),
+        example: repetition.map(|repetition| repetition.example),
+        steps: routes.iter().flat_map(|route| steps(graph, route, &on_routes)).collect(),
         switch_off: graph.flow(*breaker.or(on_routes.first())?)?,
         breaks_it: breaker.is_some(),
     })

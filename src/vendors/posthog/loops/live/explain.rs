@@ -6,7 +6,7 @@ use petgraph::algo::is_cyclic_directed;
 use petgraph::graphmap::DiGraphMap;
 
 use super::group::{AccountLoop, RepeatedChanges};
-use super::track::{Edit, LapRun, TaggedAccount};
+use super::track::{LapRun, TaggedAccount};
 use crate::runtime::prelude::*;
 use crate::vendors::posthog::event::Change;
 use crate::vendors::posthog::loops::finding::timestamp;
@@ -96,14 +96,14 @@ fn steps(ring: &AccountLoop, definitions: &Definitions) -> Vec<LoopStep> {
         from: definitions.workflow(team, from.id),
         to: definitions.workflow(team, to.id),
         change: run.edit.change,
-        tag: Some(run.edit.tag.clone()),
+        tag: run.edit.tag.clone(),
         basis,
         undone_by: members.iter().find(|member| member.undoes(run)).map(|member| definitions.workflow(team, member.id)),
     };
     let mut steps = Vec::new();
     for (before, to) in members.iter().zip(members.iter().cycle().skip(1)) {
         let flow = definitions.flow(team, to.id);
-        let heard = |run: &&LapRun| flow.is_some_and(|flow| flow.can_hear(run.edit.change, Some(&run.edit.tag)));
+        let heard = |run: &&LapRun| flow.is_some_and(|flow| flow.can_hear(run.edit.change, run.edit.tag.as_deref()));
         let known =
             members.iter().filter_map(|from| Some(step(from, from.runs.iter().find(heard)?, to, Basis::Definitions)));
         let known: Vec<_> = known.collect();
@@ -135,16 +135,21 @@ fn timeline(ring: &AccountLoop, definitions: &Definitions) -> Vec<TimelineEntry>
     let mut moments = Vec::new();
     for member in &ring.members {
         for run in &member.runs {
-            let latest = run.sightings.iter().rev().take(MOMENTS_SHOWN);
-            moments.extend(latest.map(|sighting| (sighting.time(), member.id, run.edit)));
+            let latest = run.sightings.iter().tail(MOMENTS_SHOWN);
+            let repeated = latest.filter_map(|sighting| Some((sighting, run.edit.tag.as_ref()?)));
+            let made_up = run.made_up.iter().flat_map(|made_up| &made_up.latest).map(|(sighting, tag)| (sighting, tag));
+            let all = repeated.chain(made_up);
+            moments.extend(all.map(|(sighting, tag)| (sighting.time(), member.id, run.edit.change, tag, sighting)));
         }
     }
     moments.sort_unstable();
-    let moment = |&(time, id, edit): &(Millis, &str, &Edit)| TimelineEntry {
+    // A made-up tag that comes again is in two runs.
+    moments.dedup();
+    let moment = |&(time, id, change, tag, _): &(Millis, &str, Change, &String, _)| TimelineEntry {
         time: timestamp(time),
         workflow: definitions.workflow(ring.account.team, id),
-        change: edit.change,
-        tag: edit.tag.clone(),
+        change,
+        tag: tag.clone(),
     };
     moments.iter().tail(MOMENTS_SHOWN).map(moment).collect()
 }
@@ -152,8 +157,8 @@ fn timeline(ring: &AccountLoop, definitions: &Definitions) -> Vec<TimelineEntry>
 fn pace(rings: &[AccountLoop], window: Millis, now: Millis) -> Vec<u64> {
     let width = (window / PACE_SLOTS as Millis).max(1);
     let mut slots = vec![0; PACE_SLOTS];
-    for lap in rings.iter().filter_map(AccountLoop::lead).flat_map(|run| run.sightings) {
-        if let Some(slot) = slots.get_mut((now / width - lap.time() / width).max(0) as usize) {
+    for lap in rings.iter().filter_map(AccountLoop::lead).flat_map(LapRun::lap_times) {
+        if let Some(slot) = slots.get_mut((now / width - lap / width).max(0) as usize) {
             *slot += 1;
         }
     }

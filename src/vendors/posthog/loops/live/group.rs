@@ -2,10 +2,13 @@
 
 use petgraph::unionfind::UnionFind;
 
-use super::track::{LapRun, LoopThresholds, TaggedAccount};
+use super::track::{Edit, LapRun, LoopThresholds, TaggedAccount};
 use crate::runtime::prelude::*;
 use crate::vendors::posthog::event::Actor;
 use crate::vendors::posthog::loops::{Certainty, Definitions};
+
+/// How many times the usual laps a workflow that makes up tags must go where its prompts may have gone unseen.
+const CAUTION: usize = 10;
 
 /// One workflow's repeated changes to one account.
 pub struct RepeatedChanges<'a> {
@@ -45,15 +48,17 @@ impl<'a> AccountLoop<'a> {
     }
 }
 
+/// `is_capped` says that the account may have been dropped for want of room, with what was known of it.
 pub fn loops_on_account<'a>(
     account: &'a TaggedAccount,
+    is_capped: bool,
     rules: &LoopThresholds,
     definitions: &Definitions,
 ) -> Vec<AccountLoop<'a>> {
     if !account.tracks.iter().any(|track| track.runs(rules).any(|run| run.is_loop)) {
         return Vec::new();
     }
-    let mut members = members(account, rules, definitions);
+    let mut members = members(account, is_capped, rules, definitions);
     drop_followers(&mut members, account.team, definitions);
     let sets = link(&members, rules.window);
     let rings = (0..members.len()).map(|index| sets.find(index)).zip(members).into_group_map();
@@ -62,9 +67,14 @@ pub fn loops_on_account<'a>(
     looping.map(|members| AccountLoop { account, members }).collect()
 }
 
-fn members<'a>(account: &'a TaggedAccount, rules: &LoopThresholds, known: &Definitions) -> Vec<RepeatedChanges<'a>> {
+fn members<'a>(
+    account: &'a TaggedAccount,
+    is_capped: bool,
+    rules: &LoopThresholds,
+    known: &Definitions,
+) -> Vec<RepeatedChanges<'a>> {
     let mut by_workflow = BTreeMap::<_, Vec<_>>::new();
-    let mut outside = Vec::new();
+    let (mut outside, mut prompts) = (Vec::new(), Vec::new());
     for track in &account.tracks {
         match &track.edit.actor {
             Actor::Workflow(id) => {
@@ -72,6 +82,7 @@ fn members<'a>(account: &'a TaggedAccount, rules: &LoopThresholds, known: &Defin
                 by_workflow.entry(id.as_str()).or_default().extend(best);
             }
             Actor::User | Actor::System => outside.extend(track.runs(rules)),
+            Actor::Unknown if *track.edit == Edit::PROMPTS => prompts.extend(track.runs(rules)),
             Actor::Unknown => {}
         }
     }
@@ -80,6 +91,7 @@ fn members<'a>(account: &'a TaggedAccount, rules: &LoopThresholds, known: &Defin
         if cycle.is_none_or(|cycle| known.cycles[cycle].certainty != Certainty::Likely) {
             runs.retain(|run| !outside.iter().any(|outside| drives(outside, run)));
         }
+        runs.retain(|run| outruns_its_prompts(run, &prompts, is_capped, rules));
         let latest = runs.iter().max_by_key(|run| (run.is_loop, run.last))?.last;
         runs.retain(|run| (run.last - latest).abs() <= rules.window);
         runs.sort_by_key(|run| (!run.is_loop, std::cmp::Reverse(run.laps), run.edit));
@@ -95,6 +107,16 @@ fn drives(outside: &LapRun, run: &LapRun) -> bool {
     prompts > 1 && prompts + 1 >= run.sightings.len()
 }
 
+/// Made-up tags are a loop only if most of them answer no change from elsewhere. True of any run of another kind.
+fn outruns_its_prompts(run: &LapRun, prompts: &[LapRun], is_capped: bool, rules: &LoopThresholds) -> bool {
+    let (Some(made_up), Some(first)) = (run.made_up, run.sightings.first()) else { return true };
+    let from = first.time() - rules.window;
+    let prompted: usize = prompts.iter().map(|prompts| prompts.laps_between(from, run.last)).sum();
+    let many = CAUTION * rules.laps;
+    let is_racing = run.laps >= many as u64 && run.period() * many as f64 <= rules.window as f64;
+    run.laps_between(from, run.last) > 2 * prompted && (is_racing || !(is_capped || made_up.laps.has_unseen_prompts))
+}
+
 /// Where a predicted cycle is running, a workflow that it merely triggers is not part of it.
 fn drop_followers(members: &mut Vec<RepeatedChanges>, team: u32, definitions: &Definitions) {
     if !members.iter().any(|member| member.cycle.is_some() && member.lead.is_loop) {
@@ -103,7 +125,7 @@ fn drop_followers(members: &mut Vec<RepeatedChanges>, team: u32, definitions: &D
     let edits: Vec<_> = members.iter().flat_map(|member| &member.runs).map(|run| run.edit).collect();
     members.retain(|member| {
         let flow = definitions.flow(team, member.id).filter(|_| member.cycle.is_none());
-        !flow.is_some_and(|flow| edits.iter().any(|edit| flow.can_hear(edit.change, Some(&edit.tag))))
+        !flow.is_some_and(|flow| edits.iter().any(|edit| flow.can_hear(edit.change, edit.tag.as_deref())))
     });
 }
 

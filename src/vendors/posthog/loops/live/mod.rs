@@ -2,6 +2,8 @@
 //! same account again and again is going round.
 //!
 //! A change is a fingerprint until it is seen twice. Only then does its account get a full record.
+//!
+//! On a cycle that can make up a new tag for every lap, all of a workflow's new tags also count as one change.
 
 mod explain;
 mod group;
@@ -10,11 +12,12 @@ mod track;
 use std::cmp::Reverse;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
-use self::track::{Edit, FirstSightings, TaggedAccount, TimedChange, Track};
+use self::track::{Edit, FirstSightings, MadeUpTags, TaggedAccount, TimedChange, Track};
 use super::bulk::TagWrites;
+use super::templates::{TemplateCycles, TemplateLaps, TemplateRole};
 use super::{BulkTagging, Definitions, LiveLoop};
 use crate::runtime::prelude::*;
-use crate::vendors::posthog::event::{TagEvent, Tagging};
+use crate::vendors::posthog::event::{Actor, Change, TagEvent, Tagging};
 
 pub use track::LoopThresholds;
 
@@ -36,9 +39,21 @@ pub struct TagActivity {
     pub window: Millis,
 }
 
+/// An `Edit` that owns nothing.
+type EditKey<'a> = (&'a Actor, Change, Option<&'a str>);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Novelty {
+    FirstTime,
+    Repeated,
+    /// The very same event was counted before.
+    Redelivered,
+}
+
 #[derive(Default)]
 pub struct Detector {
     rules: LoopThresholds,
+    template_cycles: Arc<TemplateCycles>,
     first: FirstSightings,
     accounts: HashMap<u64, TaggedAccount>,
     /// Shared by the many accounts that one loop catches.
@@ -56,6 +71,11 @@ impl Detector {
         Self { rules, ..Self::default() }
     }
 
+    /// Made-up tags are counted only from here on, and only for the cycles in these definitions.
+    pub fn learn(&mut self, definitions: &Definitions) {
+        self.template_cycles = definitions.template_cycles.clone();
+    }
+
     /// `produced` is the record's own timestamp, and `weight` the number of records that it stands for in a sample.
     pub fn add(&mut self, tagging: Tagging, produced: Option<Millis>, weight: f64, now: Millis) {
         let Tagging::Event(event) = tagging else {
@@ -66,40 +86,61 @@ impl Detector {
         let believable = |time: &Millis| (1..=now + CLOCK_SKEW).contains(time);
         let time = event.time.filter(believable).or(produced.filter(believable)).unwrap_or(now);
         let identity = event.uuid.as_ref().map_or_else(|| hash(event.time.unwrap_or(time)), hash);
-        if self.count(&event, TimedChange::new(time, identity)) {
-            self.writes.add(event.team, &event.actor, time, weight, now);
+        let sighting = TimedChange::new(time, identity);
+        let novelty = self.count(&event, (&event.actor, event.change, Some(&event.tag)), sighting, None);
+        if novelty == Novelty::Redelivered {
+            return;
         }
+        self.writes.add(event.team, &event.actor, time, weight, now);
+        match self.template_cycles.role(&event, novelty == Novelty::FirstTime) {
+            Some(TemplateRole::Lap(laps)) => {
+                self.count(&event, (&event.actor, event.change, None), sighting, Some(laps))
+            }
+            Some(TemplateRole::Prompt) => {
+                self.count(&event, (&Edit::PROMPTS.actor, Edit::PROMPTS.change, None), sighting, None)
+            }
+            None => novelty,
+        };
         if self.bytes > ACCOUNT_BYTES {
             self.make_room(now);
         }
     }
 
-    /// False for an event that was counted before.
-    fn count(&mut self, event: &TagEvent, sighting: TimedChange) -> bool {
-        let key = hash((event.team, &event.account));
-        let same_edit = |track: &&mut Track| {
-            (&track.edit.actor, track.edit.change, &track.edit.tag) == (&event.actor, event.change, &event.tag)
+    fn count(&mut self, event: &TagEvent, edit: EditKey, sighting: TimedChange, laps: Option<TemplateLaps>) -> Novelty {
+        let (key, rules) = (hash((event.team, &event.account)), self.rules);
+        let add_to = |track: &mut Track| {
+            let is_new = track.add(sighting, &rules);
+            track.made_up.iter_mut().filter(|_| is_new).for_each(|made_up| made_up.add(sighting, &event.tag));
+            if is_new { Novelty::Repeated } else { Novelty::Redelivered }
         };
+        let same_edit = |track: &&mut Track| (&track.edit.actor, track.edit.change, track.edit.tag.as_deref()) == edit;
         if let Some(track) = self.accounts.get_mut(&key).and_then(|account| account.tracks.iter_mut().find(same_edit)) {
             let before = track.bytes();
-            let is_new = track.add(sighting, &self.rules);
+            let novelty = add_to(track);
             self.bytes = (self.bytes + track.bytes()).saturating_sub(before);
-            return is_new;
+            return novelty;
         }
-        match self.first.earlier_or_insert(hash((key, &event.actor, event.change, &event.tag)), sighting) {
-            Some(first) if first.is_same_event(sighting) => return false,
-            Some(first) => self.start_track(key, event, first, sighting),
-            None => {}
+        match self.first.earlier_or_insert(hash((key, edit)), sighting) {
+            None => Novelty::FirstTime,
+            Some(first) if first.is_same_event(sighting) => Novelty::Redelivered,
+            Some(first) => {
+                let mut track = Track::new(self.shared(edit), first);
+                track.made_up = laps.map(|laps| Box::new(MadeUpTags { laps, latest: Vec::new() }));
+                let novelty = add_to(&mut track);
+                self.keep(key, event, track);
+                novelty
+            }
         }
-        true
     }
 
-    fn start_track(&mut self, key: u64, event: &TagEvent, first: TimedChange, second: TimedChange) {
-        let edit = Edit { actor: event.actor.clone(), change: event.change, tag: event.tag.clone() };
+    fn shared(&mut self, (actor, change, tag): EditKey) -> Arc<Edit> {
+        let edit = Edit { actor: actor.clone(), change, tag: tag.map(str::to_owned) };
         let edit = self.edits.get(&edit).cloned().unwrap_or_else(|| Arc::new(edit));
         self.edits.insert(edit.clone());
-        let mut track = Track::new(edit, first);
-        track.add(second, &self.rules);
+        edit
+    }
+
+    fn keep(&mut self, key: u64, event: &TagEvent, track: Track) {
         self.bytes += track.bytes();
         let account = self.accounts.entry(key).or_insert_with(|| {
             let (id, name) = (event.account.clone(), event.account_name.clone());
@@ -156,7 +197,10 @@ impl Detector {
         self.first.expire(horizon);
         self.accounts.retain(|_, account| {
             let looped = account.tracks.iter().any(|track| track.runs(&rules).any(|run| run.is_loop));
-            account.tracks.retain(|track| track.last() >= horizon - if looped { ENDED_FOR } else { 0 });
+            let is_recent = |track: &Track| track.last() >= horizon - if looped { ENDED_FOR } else { 0 };
+            // Answers that outlived their prompts would look like laps.
+            let has_answers = account.tracks.iter().any(|track| track.made_up.is_some() && is_recent(track));
+            account.tracks.retain(|track| is_recent(track) || (has_answers && *track.edit == Edit::PROMPTS));
             !account.tracks.is_empty()
         });
         self.capped.retain(|_, at| *at >= horizon);
@@ -164,9 +208,11 @@ impl Detector {
         self.recount();
     }
 
-    pub fn report(&self, definitions: &Definitions, now: Millis) -> TagActivity {
-        let rings =
-            self.accounts.values().flat_map(|account| group::loops_on_account(account, &self.rules, definitions));
+    pub fn report(&mut self, definitions: &Definitions, now: Millis) -> TagActivity {
+        self.learn(definitions);
+        let rings = self.accounts.values().flat_map(|account| {
+            group::loops_on_account(account, self.capped.contains_key(&account.team), &self.rules, definitions)
+        });
         let (running, stopped) = rings.partition(|ring| now - ring.last() <= self.rules.window);
         let loops = |rings| {
             let explained = group::across_accounts(rings, definitions).into_iter().filter_map(|rings| {

@@ -2,6 +2,7 @@
 
 use crate::runtime::prelude::*;
 use crate::vendors::posthog::event::{Actor, Change};
+use crate::vendors::posthog::loops::templates::TemplateLaps;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct LoopThresholds {
@@ -51,7 +52,35 @@ impl TimedChange {
 pub struct Edit {
     pub actor: Actor,
     pub change: Change,
-    pub tag: String,
+    /// `None` for all the tags that a workflow makes up, or for all the prompts of such a workflow.
+    pub tag: Option<String>,
+}
+
+impl Edit {
+    /// Prompts are counted together, whoever made them.
+    pub const PROMPTS: Self = Self { actor: Actor::Unknown, change: Change::Added, tag: None };
+}
+
+/// What a track of made-up tags has beside its times.
+pub struct MadeUpTags {
+    pub laps: TemplateLaps,
+    /// The latest few, in event time.
+    pub latest: Vec<(TimedChange, String)>,
+}
+
+impl MadeUpTags {
+    const KEPT: usize = 16;
+
+    pub fn add(&mut self, sighting: TimedChange, tag: &str) {
+        self.latest.insert(self.latest.partition_point(|(other, _)| *other < sighting), (sighting, tag.into()));
+        if self.latest.len() > Self::KEPT {
+            self.latest.remove(0);
+        }
+    }
+
+    fn bytes(&self) -> usize {
+        size_of::<Self>() + self.latest.iter().map(|entry| 2 * size_of_val(entry) + entry.1.len()).sum::<usize>()
+    }
 }
 
 pub struct Track {
@@ -60,11 +89,12 @@ pub struct Track {
     sightings: Vec<TimedChange>,
     /// What was trimmed from the run that the first sighting is in.
     trimmed: Option<Trimmed>,
+    pub made_up: Option<Box<MadeUpTags>>,
 }
 
 #[derive(Clone, Copy)]
 struct Trimmed {
-    laps: u64,
+    sightings: u64,
     since: Millis,
     is_loop: bool,
 }
@@ -73,7 +103,10 @@ struct Trimmed {
 #[derive(Clone, Copy)]
 pub struct LapRun<'a> {
     pub edit: &'a Edit,
+    pub made_up: Option<&'a MadeUpTags>,
     pub sightings: &'a [TimedChange],
+    /// The number of sightings, with those that were trimmed.
+    seen: u64,
     pub laps: u64,
     pub since: Millis,
     pub last: Millis,
@@ -84,7 +117,12 @@ pub struct LapRun<'a> {
 impl LapRun<'_> {
     pub fn laps_between(&self, from: Millis, to: Millis) -> usize {
         let before = |time| self.sightings.partition_point(|sighting| sighting.time() < time);
-        before(to + 1).saturating_sub(before(from))
+        before(to + 1).saturating_sub(before(from)).div_ceil(sightings_a_lap(self.made_up))
+    }
+
+    /// One sighting of each lap.
+    pub fn lap_times(self) -> impl Iterator<Item = Millis> {
+        self.sightings.iter().step_by(sightings_a_lap(self.made_up)).map(|sighting| sighting.time())
     }
 
     /// The mean time from one lap to the next.
@@ -93,11 +131,15 @@ impl LapRun<'_> {
     }
 }
 
+fn sightings_a_lap(made_up: Option<&MadeUpTags>) -> usize {
+    made_up.map_or(1, |made_up| made_up.laps.tags_a_lap)
+}
+
 impl Track {
     pub const MOST_SIGHTINGS: usize = 1024;
 
     pub fn new(edit: Arc<Edit>, first: TimedChange) -> Self {
-        Self { edit, sightings: vec![first], trimmed: None }
+        Self { edit, sightings: vec![first], trimmed: None, made_up: None }
     }
 
     /// False for an event that was counted before, or that is too old to tell.
@@ -119,7 +161,7 @@ impl Track {
         let first_kept = self.sightings[cut];
         let run = self.runs(rules).find(|run| run.last >= first_kept.time());
         self.trimmed = run.map(|run| Trimmed {
-            laps: run.laps - run.sightings.iter().filter(|&&sighting| sighting >= first_kept).count() as u64,
+            sightings: run.seen - run.sightings.iter().filter(|&&sighting| sighting >= first_kept).count() as u64,
             since: run.since,
             is_loop: run.is_loop,
         });
@@ -127,15 +169,19 @@ impl Track {
     }
 
     pub fn runs<'a>(&'a self, rules: &LoopThresholds) -> impl Iterator<Item = LapRun<'a>> + use<'a> {
-        let LoopThresholds { window, laps, .. } = *rules;
+        let (window, made_up) = (rules.window, self.made_up.as_deref());
+        let needed = ((rules.laps - 1) * sightings_a_lap(made_up) + 1).min(Self::MOST_SIGHTINGS / 2);
+        let can_loop = *self.edit != Edit::PROMPTS;
         let mut trimmed = self.trimmed;
         self.sightings.chunk_by(move |a, b| b.time() - a.time() <= window).map(move |sightings| {
             let span = |some: &[TimedChange]| (some[0].time(), some[some.len() - 1].time());
             let (first, last) = span(sightings);
-            let earlier = trimmed.take().unwrap_or(Trimmed { laps: 0, since: first, is_loop: false });
-            let is_loop = earlier.is_loop || sightings.windows(laps).map(span).any(|(from, to)| to - from <= window);
-            let laps = earlier.laps + sightings.len() as u64;
-            LapRun { edit: &self.edit, sightings, laps, since: earlier.since, last, is_loop }
+            let earlier = trimmed.take().unwrap_or(Trimmed { sightings: 0, since: first, is_loop: false });
+            let is_quick = || sightings.windows(needed).map(span).any(|(from, to)| to - from <= window);
+            let is_loop = can_loop && (earlier.is_loop || is_quick());
+            let seen = earlier.sightings + sightings.len() as u64;
+            let laps = seen.div_ceil(sightings_a_lap(made_up) as u64);
+            LapRun { edit: &self.edit, made_up, sightings, seen, laps, since: earlier.since, last, is_loop }
         })
     }
 
@@ -145,7 +191,8 @@ impl Track {
 
     /// Roughly the memory that it takes.
     pub fn bytes(&self) -> usize {
-        2 * size_of::<Self>() + self.edit.tag.len() + size_of::<TimedChange>() * self.sightings.capacity()
+        let tags = self.edit.tag.as_ref().map_or(0, String::len) + self.made_up.as_ref().map_or(0, |it| it.bytes());
+        2 * size_of::<Self>() + tags + size_of::<TimedChange>() * self.sightings.capacity()
     }
 }
 
