@@ -41,7 +41,8 @@ impl Definitions {
             team.insert(flow.id.clone(), KnownFlow { flow, cycle: None });
         }
         all.workflows = all.teams.values().map(HashMap::len).sum();
-        let (mut found, mut finder, mut templates) = (Vec::new(), CycleFinder::default(), TemplateCycles::default());
+        let (mut found, mut finder, mut templates) =
+            (Vec::new(), CycleFinder::among(all.workflows), TemplateCycles::default());
         for (&team, known) in &all.teams {
             let runs = |flow: &&Flow| flow.status == Status::Active || (drafts && flow.status == Status::Draft);
             let running = known.values().map(|it| &it.flow).filter(runs).sorted_by_key(|flow| &flow.id).collect_vec();

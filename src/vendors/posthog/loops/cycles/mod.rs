@@ -12,8 +12,8 @@ use petgraph::algo::toposort;
 use petgraph::graph::DiGraph;
 
 use self::graph::{Graph, Node};
-use self::scope::{SearchSteps, Triggers};
-use self::search::Repetition;
+use self::scope::Triggers;
+use self::search::{Repetition, SharedSteps};
 use super::{Basis, ExampleRun, LoopStep};
 use crate::runtime::prelude::*;
 use crate::vendors::posthog::flows::Flow;
@@ -30,15 +30,13 @@ pub struct FoundCycle<'a> {
 }
 
 /// Finds cycles team by team. All teams share one limit on the search for runs that repeat.
-pub struct CycleFinder(SearchSteps);
-
-impl Default for CycleFinder {
-    fn default() -> Self {
-        Self(SearchSteps(search::SHARED_STEPS))
-    }
-}
+pub struct CycleFinder(SharedSteps);
 
 impl CycleFinder {
+    pub fn among(workflows: usize) -> Self {
+        Self(SharedSteps::among(workflows))
+    }
+
     /// `flows` are one team's running workflows, sorted by id.
     pub fn find<'a>(&mut self, flows: &'a [&'a Flow]) -> Vec<FoundCycle<'a>> {
         let (graph, triggers) = (Graph::new(flows), Triggers::new(flows));

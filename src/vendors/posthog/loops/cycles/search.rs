@@ -9,10 +9,23 @@ use crate::vendors::posthog::loops::{ExampleRun, TagChange, WorkflowRun};
 
 /// Every cycle gets these, which is ample for a plain ring of any length.
 const STEPS_A_WORKFLOW: usize = 100;
-/// A cycle that needs more may use a tenth of what is left of these.
-pub const SHARED_STEPS: usize = 2_000_000;
+/// A cycle that needs more may use a part of what is left of these.
+const SHARED_STEPS: usize = 2_000_000;
 /// A queue that is longer than this, and than twice the number of workflows, is taken to be growing.
 const LONG_QUEUE: usize = 32;
+
+/// The steps that all cycles share, in whatever team.
+pub struct SharedSteps {
+    left: usize,
+    /// Among many workflows each cycle gets less, so that the first few hard ones leave some for the rest.
+    parts: usize,
+}
+
+impl SharedSteps {
+    pub fn among(workflows: usize) -> Self {
+        Self { left: SHARED_STEPS, parts: (workflows / 25).max(10) }
+    }
+}
 
 /// A workflow, by its place in the team's, and its change that triggers the next.
 pub type Turn<'a> = (usize, Change, &'a str);
@@ -24,8 +37,8 @@ pub struct Repetition<'a> {
 }
 
 /// `members` are the places of the cycle's workflows in the team's, sorted.
-pub fn find<'a>(triggers: &Triggers<'a>, members: &[usize], shared: &mut SearchSteps) -> Option<Repetition<'a>> {
-    let extra = shared.0 / 10;
+pub fn find<'a>(triggers: &Triggers<'a>, members: &[usize], shared: &mut SharedSteps) -> Option<Repetition<'a>> {
+    let extra = shared.left / shared.parts;
     let mut steps = SearchSteps(STEPS_A_WORKFLOW * members.len() + extra);
     let found = triggers.scope(members, members, &mut steps).and_then(|near| {
         try_starts(&near, &mut steps).or_else(|| {
@@ -35,7 +48,7 @@ pub fn find<'a>(triggers: &Triggers<'a>, members: &[usize], shared: &mut SearchS
             if wide.flows.len() > near.flows.len() { try_starts(&wide, &mut steps) } else { None }
         })
     });
-    shared.0 -= extra.saturating_sub(steps.0);
+    shared.left -= extra.saturating_sub(steps.0);
     found
 }
 
