@@ -28,7 +28,7 @@ impl Severity {
             Rule::Mismatch | Rule::UnparkedErrors | Rule::ParkWrites | Rule::Stalled => Self::Critical,
             Rule::Loop | Rule::WrongTopic | Rule::SkipStopped => Self::Critical,
             Rule::ShareFalling | Rule::ParkSurge | Rule::ParksExpiring | Rule::StaleSource => Self::Warning,
-            Rule::NewReason | Rule::RunStopped => Self::Warning,
+            Rule::NewReason | Rule::RunStopped | Rule::Regression => Self::Warning,
             Rule::BulkTagging => Self::Notice,
         }
     }

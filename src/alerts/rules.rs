@@ -5,12 +5,12 @@ use crate::parks::{PipelineParks, ReasonSummary, Summary};
 use crate::record::text::{age, share};
 use crate::replay::skip::SkipSummary;
 use crate::replay::{LedgerHealth, RecordState, ReplaysReport, RunState, RunSummary};
-use crate::rollout::Rollout;
 use crate::rollout::fleet::FleetReport;
 use crate::rollout::pod::PodState;
 use crate::rollout::reading::Counter;
 use crate::rollout::share::{Split, Window, recent, round_up};
 use crate::rollout::wire::WireReport;
+use crate::rollout::{Rollout, RolloutForm};
 use crate::runtime::prelude::*;
 use crate::runtime::{SourceHealth, SourceState, millis};
 
@@ -30,12 +30,14 @@ pub struct Rules<'a> {
 impl Rules<'_> {
     pub fn rollout(&self, rollout: &Rollout) -> Vec<Finding> {
         let (wire, fleet) = (rollout.wire(), rollout.metrics);
-        let by_counter = fleet.filter(|it| !it.is_stale()).and_then(|it| self.share_falling("counter", &it.windows));
+        let falling = |source, windows| self.share_falling(rollout, source, windows);
+        let by_counter = fleet.filter(|it| !it.is_stale()).and_then(|it| falling("counter", &it.windows));
         let found = [
             self.mismatch(wire, fleet),
-            by_counter.or_else(|| self.share_falling("topic", &wire?.windows)),
+            by_counter.or_else(|| falling("topic", &wire?.windows)),
             fleet.and_then(|fleet| self.park_writes(fleet)),
-            fleet.and_then(|fleet| self.stale_pods(fleet)),
+            rollout.fleet().and_then(|(fleet, _)| self.stale_pods(fleet)),
+            regression(rollout),
         ];
         found.into_iter().flatten().collect()
     }
@@ -89,24 +91,29 @@ impl Rules<'_> {
         let read = wire.map_or(0, |wire| round_up(recent(&wire.windows, self.window()).mismatch).min(wire.mismatch));
         let count = read.max(fleet.map_or(0, |fleet| self.increase(fleet, Counter::Mismatch)));
         let latest = wire.and_then(|wire| wire.mismatches.iter().max_by_key(|row| row.last_seen)).filter(|_| read > 0);
-        let teams =
-            latest.map(|row| format!(": header {}, body {}", row.header_team.unwrap_or_default(), row.body_team()));
+        let teams = latest
+            .and_then(|row| row.team())
+            .map(|row| format!(": header {}, body {}", row.header_team.unwrap_or_default(), row.body_team()));
         let events = plural(count, "event");
         let summary = format!("{events} named two teams in {}{}", age(self.window()), teams.unwrap_or_default());
         (count >= self.settings.mismatches).then(|| Finding::new(Rule::Mismatch, "", summary))
     }
 
     /// Compares the last minute with the fourteen before it, and allows for chance in a small sample.
-    fn share_falling(&self, source: &str, [minute, quarter, _]: &[Window; 3]) -> Option<Finding> {
+    fn share_falling(&self, rollout: &Rollout, source: &str, [minute, quarter, _]: &[Window; 3]) -> Option<Finding> {
         let (last, all) = (minute.split, quarter.split);
-        let earlier = Split { header: all.header - last.header, body: (all.body - last.body).max(0.0), ..all };
+        let earlier = Split { new: all.new - last.new, old: (all.old - last.old).max(0.0), ..all };
         let (now, before) = (last.share()?, earlier.share()?);
         let variance = |share: f64, split: Split| share * (1.0 - share) / split.total();
         let chance = 3.0 * (variance(now, last) + variance(before, earlier)).sqrt();
         let fell = before - now >= (self.settings.share_drop / 100.0).max(chance);
-        let summary = format!("the header's share fell from {} to {} on the {source}", share(before), share(now));
+        let (subject, whose) = match rollout.form {
+            RolloutForm::TeamId => ("", "the header's share".into()),
+            _ => (rollout.name(), format!("the new share of {}", rollout.name())),
+        };
+        let summary = format!("{whose} fell from {} to {} on the {source}", share(before), share(now));
         (fell && last.total().min(earlier.total()) >= ENOUGH_MESSAGES)
-            .then(|| Finding::new(Rule::ShareFalling, "", summary))
+            .then(|| Finding::new(Rule::ShareFalling, subject, summary))
     }
 
     fn park_writes(&self, fleet: &FleetReport) -> Option<Finding> {
@@ -180,6 +187,17 @@ impl Rules<'_> {
         let summary = format!("{} of {} pods are down; {}", fleet.count(PodState::Down), fleet.size(), finding.summary);
         Some(Finding::new(Rule::StaleSource, PODS, summary))
     }
+}
+
+fn regression(rollout: &Rollout) -> Option<Finding> {
+    let mut worse = rollout.deploy?.worse();
+    let first = worse.next()?.sentence();
+    let more = Some(worse.count()).filter(|more| *more > 0).map(|more| format!("; and {more} more"));
+    Some(Finding::new(
+        Rule::Regression,
+        rollout.name(),
+        format!("since the deploy, {first}{}", more.unwrap_or_default()),
+    ))
 }
 
 /// A run that nobody is working on keeps its parks from every other replay.

@@ -20,6 +20,7 @@ pub enum Rule {
     WrongTopic,
     RunStopped,
     SkipStopped,
+    Regression,
 }
 
 impl Rule {
@@ -40,6 +41,7 @@ impl Rule {
             Self::WrongTopic => "WRONG TOPIC",
             Self::RunStopped => "RUN STOPPED",
             Self::SkipStopped => "SKIP STOPPED",
+            Self::Regression => "WORSE",
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::OnceLock;
 
+use super::rollouts::{RolloutWatch, RolloutWorkers};
 use super::{Config, Snapshot, presets};
 use crate::alerts::{self, Alerts, AlertsReport};
 use crate::consumers::{Consumer, ConsumerSettings, ConsumerWatch};
@@ -10,15 +11,13 @@ use crate::parks::{ArrivalCounter, Parks, arrivals};
 use crate::pipeline::{Context, Discovery, Registry, Watchers};
 use crate::replay::skip::Skips;
 use crate::replay::{EventHistory, LedgerStandings, ReplayContext, Replays, SharedLedger, follow_ledger};
-use crate::rollout::Scrapers;
-use crate::rollout::busy_topic::BusyTopic;
+use crate::rollout::{PodScraper, RolloutSpec};
 use crate::runtime::prelude::*;
-use crate::runtime::{PeriodicWorker, RoundEnded, Runtime};
+use crate::runtime::{RoundEnded, Runtime};
 use crate::schema::SchemaCatalog;
 use crate::vendors::lago::Backfills;
 use crate::vendors::posthog::loops::load::FlowsLoader;
-use crate::vendors::posthog::metrics::{METRIC_NAMES, count_invocations};
-use crate::vendors::posthog::observer::EventObserver;
+use crate::vendors::posthog::metrics::count_invocations;
 use crate::vendors::{own_presets, proofs, registry};
 
 /// Which workers to start. A headless command reads only what it reports.
@@ -37,8 +36,15 @@ pub struct Watch {
     pub alerts: bool,
     /// Only the dashboard sets this: a report that is run every minute would repeat every alert.
     pub alert_hook: bool,
-    /// The live end of the busy topic.
+    /// The vendor's busy topic, and the topics of the user's own rollouts.
     pub events: bool,
+    pub own_topics: bool,
+    /// Those topics are left for `read_past_events`, and their live ends are not read.
+    pub only_past: bool,
+    /// Whether each rollout's deploy hurt. It goes by the parks and the lag, if they are watched.
+    pub deploys: bool,
+    /// Takes the launch for the time of the deploy, where nothing tells it.
+    pub assumes_deploy: bool,
     /// The workflows' definitions.
     pub flows: bool,
 }
@@ -55,6 +61,10 @@ impl Watch {
             lag: true,
             alerts: true,
             events: true,
+            own_topics: true,
+            deploys: true,
+            only_past: false,
+            assumes_deploy: false,
             flows: true,
             new_parks: false,
             alert_hook: false,
@@ -67,7 +77,7 @@ impl Watch {
 pub struct App {
     config: Arc<Config>,
     pub context: Arc<Context>,
-    busy_topic: Option<Arc<BusyTopic<EventObserver>>>,
+    rollouts: Arc<RolloutWorkers>,
     flows: FlowsLoader,
     /// `None` where no pipelines are looked for.
     pub discovery: Option<Discovery>,
@@ -76,7 +86,6 @@ pub struct App {
     pub replays: Replays,
     pub backfills: Backfills,
     pub skips: Skips,
-    scrapers: Arc<Scrapers>,
     pub consumers: ConsumerWatch,
     new_parks: Watchers<ArrivalCounter>,
     watched_since: Arc<OnceLock<Millis>>,
@@ -115,24 +124,23 @@ impl App {
         discovery.iter().filter(|_| watch.discovery).for_each(Discovery::keep_looking);
         let ledger =
             if watch.ledger { follow_ledger(&context, config.ledger.clone())? } else { SharedLedger::default() };
-        let runtime = &context.runtime;
-        let flows = FlowsLoader::start(runtime, &config.loops, watch.flows);
-        let busy_topic = config.busy_topic().map(|(_, Topic { cluster, name })| {
-            anyhow::Ok(Arc::new(BusyTopic::new(runtime.clone(), context.cluster(&cluster)?.clone(), name)))
-        });
-        let busy_topic = busy_topic.transpose()?;
-        if let Some(topic) = busy_topic.as_ref().filter(|_| watch.events) {
-            topic.watch(EventObserver::new(&config.loops, &flows));
+        let config = Arc::new(config);
+        let flows = FlowsLoader::start(&context.runtime, &config.loops, watch.flows);
+        let Watch { events, own_topics, metrics, .. } = *watch;
+        let rollouts = RolloutWorkers::start(&config, &context, &flows, RolloutWatch { events, own_topics, metrics })?;
+        if !watch.only_past {
+            rollouts.watch_topics();
         }
-        let scrapers = watch.metrics.then(|| Scrapers::start(runtime, &config.metrics, &METRIC_NAMES)).transpose()?;
         let standings = Arc::new(LedgerStandings { context: context.clone(), ledger: ledger.clone() });
         let parks = Parks::start(&context, &config.parks, config.alerts.expiring_within, standings, watch.parks);
         let settings = Arc::new(config.replay.clone());
         let replays =
             ReplayContext { context: context.clone(), ledger: ledger.clone(), parks: parks.clone(), settings };
+        let has_unnamed_consumer =
+            |it: &RolloutSpec| it.is_narrowed() && !config.pipelines.iter().any(|pipeline| it.has_pipeline(pipeline));
         let consumers = ConsumerSettings {
             stalled_after: config.alerts.stalled_after,
-            wants_every_group: config.discovery.is_some(),
+            wants_every_group: config.discovery.is_some() || config.rollouts.iter().any(has_unnamed_consumer),
             only_group: config.discovery.as_ref().and_then(|discovery| discovery.group.clone()),
         };
         let app = Self {
@@ -142,17 +150,21 @@ impl App {
             parks,
             discovery,
             ledger,
-            busy_topic,
+            rollouts: Arc::new(rollouts),
             flows,
-            scrapers: Arc::new(scrapers.unwrap_or_default()),
             consumers: if watch.lag { ConsumerWatch::start(&context, consumers) } else { ConsumerWatch::default() },
             new_parks: if watch.new_parks { arrivals::start(&context) } else { Watchers::default() },
             watched_since: Arc::default(),
             alerts: Arc::new(Mutex::new(Alerts::new(&config.alerts))),
             launch: now(),
-            config: Arc::new(config),
+            config,
             context,
         };
+        if watch.deploys {
+            let watched = app.clone();
+            app.rollouts
+                .watch_deploys(&app.parks, watch.assumes_deploy.then_some(app.launch), move || watched.snapshot());
+        }
         if watch.alerts {
             let (hook, watched) = (app.config().alerts.hook.clone().filter(|_| watch.alert_hook), app.clone());
             alerts::worker::start(&app.context, app.alerts.clone(), hook, app.config().name.clone(), move || {
@@ -179,22 +191,21 @@ impl App {
             sources: self.context.sources.list(),
             discovery: self.discovery.as_ref().map(Discovery::report),
             parks: self.parks.snapshot(),
-            metrics: self.scrapers.consumer.as_ref().map(PeriodicWorker::latest),
             consumers: self.consumers.named(),
             other_consumers: self.consumers.others(),
             group_listing: self.consumers.listing(),
-            events: self.busy_topic.as_ref().and_then(|topic| topic.latest()),
-            events_error: self.busy_topic.as_ref().and_then(|topic| topic.error()),
             flows: self.flows.latest(),
             new_parks: self.new_parks.latest(),
             watched_since: self.watched_since.get().copied(),
             alerts: self.alerts.lock().report(),
+            ..Snapshot::default()
         };
+        self.rollouts.describe(&mut snapshot);
         if let Some(discovery) = &self.config.discovery {
             let counts = |it: &mut Arc<Consumer>| !discovery.picks_pipelines() || it.pipeline.is_some();
             snapshot.consumers.extend(snapshot.other_consumers.extract_if(.., counts));
         }
-        let worker = self.scrapers.worker.as_ref().map(PeriodicWorker::latest);
+        let worker = self.rollouts.scrapers.replay_worker.as_ref().map(|pods| pods.latest().team_id.clone());
         count_invocations(&mut snapshot.replays.outside, worker.as_deref(), snapshot.metrics.as_deref());
         snapshot
     }
@@ -214,9 +225,9 @@ impl App {
     /// Waits for the first scrape and the first reading of offsets, whether they succeed or fail. A headless watch
     /// starts its clock here, so that they stand at the start of its window.
     pub fn await_first_readings(&self) -> Millis {
-        wait(self.scrapers.consumer.iter().map(PeriodicWorker::first));
+        wait(self.rollouts.scrapers.required().map(|pods| pods.first()));
         wait(self.consumers.first().into_iter().chain(self.new_parks.first()));
-        self.busy_topic.iter().for_each(|topic| topic.await_start());
+        self.rollouts.topics.values().for_each(|topic| topic.await_start());
         *self.watched_since.get_or_init(now)
     }
 
@@ -224,26 +235,29 @@ impl App {
     pub fn await_last_readings(&self) {
         let lags = self.consumers.read_now();
         wait(lags.into_iter().chain(self.new_parks.run_now(|it| it.latest().error.is_none())));
-        wait(self.scrapers.consumer.iter().map(PeriodicWorker::run_now));
+        wait(self.rollouts.scrapers.required().map(|pods| pods.run_now()));
+        self.rollouts.judge_deploys_now();
     }
 
-    /// Ends a live watch of the busy topic at its present end.
+    pub fn pods_of(&self, rollout: &RolloutSpec) -> Option<&PodScraper> {
+        self.rollouts.scrapers.of(rollout)
+    }
+
+    /// Ends a live watch of the busy topics at their present ends.
     pub fn finish_events(&self) -> Task<()> {
         let app = self.clone();
         self.context.task(move |job| {
             app.flows.await_first(job);
-            app.busy_topic.iter().try_for_each(|topic| topic.finish(job))
+            app.rollouts.topics.values().try_for_each(|topic| topic.finish(job))
         })
     }
 
-    /// Reads the busy topic from a time, or from its start. Use it in place of `Watch::events`.
+    /// Reads the busy topics from a time, or from their starts. It needs `Watch::only_past`.
     pub fn read_past_events(&self, from: Option<Millis>) -> Task<()> {
-        let (app, observer) = (self.clone(), EventObserver::new(&self.config().loops, &self.flows));
+        let app = self.clone();
         self.context.task(move |job| {
             app.flows.await_first(job);
-            if let Some(topic) = &app.busy_topic {
-                topic.read_past(observer, from, job);
-            }
+            app.rollouts.read_past(from, job);
             Ok(())
         })
     }

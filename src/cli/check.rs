@@ -1,10 +1,11 @@
 //! `parkwatch check`: gates for a deploy script.
 
 use super::discover::discover_again;
-use super::period::require_flows_file;
+use super::period::{await_parks_around_deploy, require_flows_file};
 use crate::cli::prelude::*;
 use crate::gates::{CheckFailure, CheckPlan, Gates, USUAL_TIME, is_cut_off};
 use crate::rollout::verdict::span;
+use crate::rollout::{RolloutFlags, RolloutSpec};
 use crate::runtime::millis;
 use crate::vendors::ROLLOUT_PRESET;
 
@@ -12,7 +13,8 @@ const STEP: Duration = Duration::from_millis(250);
 
 #[derive(Debug, clap::Args)]
 pub struct CheckArgs {
-    /// The time to judge over [default: 10s, or what the profile's windows ask of --fallback-can-go and --no-loops]
+    /// The time to judge over [default: 10s, 2m for --no-regression, or what the profile's windows ask of --fallback-can-go
+    /// and --no-loops]
     #[arg(long = "for", value_name = "TIME", value_parser = humantime::parse_duration)]
     window: Option<Duration>,
     /// Keep judging the last --for until every gate passes, for up to this long
@@ -23,23 +25,39 @@ pub struct CheckArgs {
     json: bool,
     #[command(flatten)]
     gates: Gates,
+    #[command(flatten)]
+    rollout: RolloutFlags,
 }
 
 pub fn run(options: &Options, args: &CheckArgs) -> Outcome {
     let gates = &args.gates;
-    let config = load(options, (gates.are_about_rollout() || gates.are_about_workflows()).then_some(ROLLOUT_PRESET))?;
+    let implied = match gates.are_about_workflows() || gates.no_mismatch {
+        true => Some(ImpliedPreset::Named(ROLLOUT_PRESET)),
+        false => gates.are_about_rollout().then_some(ImpliedPreset::ForRollout),
+    };
+    let mut config = load(&options.with_rollout(&args.rollout), implied)?;
+    if gates.no_regression && !config.has_rollout() {
+        config.rollouts.push(RolloutSpec::of_everything());
+    }
     let plan = CheckPlan::new(gates.clone(), args.window, args.wait, &config.check_setup()).map_err(Failure::usage)?;
     if args.window.is_none() && plan.window > USUAL_TIME {
         let time = span(millis(plan.window));
-        output::note(format!("These gates need {time} to pass, by the profile's windows. --for sets another time."));
+        let why = if gates.fallback_can_go || gates.no_loops { ", by the profile's windows" } else { "" };
+        output::note(format!("These gates need {time} to pass{why}. --for sets another time."));
     }
     let watch = Watch {
-        metrics: gates.are_about_rollout(),
-        lag: gates.max_lag.is_some() || gates.fallback_can_go,
-        events: plan.reads_topic,
+        metrics: gates.are_about_rollout() || gates.no_regression,
+        lag: gates.max_lag.is_some() || gates.fallback_can_go || gates.no_regression,
+        events: plan.reads_events,
+        own_topics: plan.reads_own_topics,
+        parks: gates.no_regression,
+        deploys: gates.no_regression,
+        assumes_deploy: true,
         flows: gates.are_about_workflows(),
         new_parks: gates.max_new_parks.is_some(),
-        discovery: gates.max_new_parks.is_some() || (gates.max_lag.is_some() && config.picks_discovered_pipelines()),
+        discovery: gates.max_new_parks.is_some()
+            || gates.no_regression
+            || (gates.max_lag.is_some() && config.picks_discovered_pipelines()),
         ..Watch::default()
     };
     let app = if watch.discovery { discover_and_start(config, &watch)? } else { App::start(config, &watch)? };
@@ -94,8 +112,11 @@ fn watch_gates(app: &App, args: &CheckArgs, plan: &CheckPlan) -> Outcome<(Snapsh
 
 /// A consumer's first failure often makes its dead-letter topic, so one may have appeared a moment ago.
 fn take_last_readings(app: &App, args: &CheckArgs) -> Outcome {
-    if args.gates.max_new_parks.is_some() {
+    if args.gates.max_new_parks.is_some() || args.gates.no_regression {
         discover_again(app)?;
+    }
+    if args.gates.no_regression {
+        await_parks_around_deploy(app);
     }
     app.await_last_readings();
     Ok(())

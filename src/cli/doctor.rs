@@ -5,7 +5,7 @@ use crate::cli::prelude::*;
 
 pub fn run(options: &Options, as_json: bool) -> Outcome {
     let config = load(options, None)?;
-    if !config.metrics.is_set() {
+    if !config.has_rollout() {
         config.require_cluster().map_err(Failure::usage)?;
     }
     let watch = Watch { ledger: true, metrics: true, ..Watch::default() };

@@ -30,6 +30,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use self::lago::{backfill, cleanup};
 use self::prelude::*;
+use crate::rollout::RolloutFlags;
 use crate::runtime::limits;
 
 /// A terminal dashboard for the engineer on call for a Kafka consumer.
@@ -44,12 +45,14 @@ pub struct Cli {
     command: Option<Command>,
     #[command(flatten)]
     options: Options,
+    #[command(flatten)]
+    rollout: RolloutFlags,
 }
 
 #[derive(Debug, Subcommand)]
 enum Command {
     /// Show the Overview: rollout, parks, replays, loops, consumers and sources
-    Status(period::PeriodArgs),
+    Status(rollout::RolloutArgs),
     /// Replay parks or backfill events, and list, steer or audit the runs
     #[command(subcommand)]
     Replay(replay::ReplayCommand),
@@ -77,8 +80,8 @@ enum Command {
         /// Write a page for each command into this folder, instead of printing the main page
         folder: Option<std::path::PathBuf>,
     },
-    /// Show where team ids come from, and whether the body fallback can go
-    Rollout(period::PeriodArgs),
+    /// Show how far a rollout has come, who still sends the old form, and whether the deploy hurt
+    Rollout(rollout::RolloutArgs),
     /// Show one row for each dead-letter topic: waiting parks, rate, top cause, expiry and readiness
     Pipelines(pipelines::PipelinesArgs),
     /// Show the dead letters by cause, or export them
@@ -97,9 +100,12 @@ pub fn main() -> ExitCode {
     run(Cli::parse()).err().filter(|failure| failure.code != 0).map_or(ExitCode::SUCCESS, exit_with)
 }
 
-fn run(Cli { command, options }: Cli) -> Outcome {
+fn run(Cli { command, options, rollout }: Cli) -> Outcome {
     match command {
-        None => dashboard::run(&options),
+        None => dashboard::run(&options.with_rollout(&rollout)),
+        Some(_) if rollout != RolloutFlags::default() => {
+            Err(Failure::usage("put the flags of a rollout after the command: rollout, check or status"))
+        }
         Some(Command::Status(args)) => status::run(&options, &args),
         Some(Command::Replay(command)) => replay::run(&options, command),
         Some(Command::Skip(args)) => skip::run(&options, &args),

@@ -3,6 +3,7 @@
 use crate::cli::prelude::*;
 use crate::filter;
 use crate::gates::{USUAL_TIME, is_cut_off};
+use crate::parks::Selection;
 use crate::rollout::Rollout;
 
 #[derive(Clone, Debug, clap::Args)]
@@ -32,33 +33,34 @@ pub(super) fn parse_start(text: &str) -> Result<PeriodStart, String> {
 }
 
 impl PeriodArgs {
-    /// Starts the app with `watch` and the busy topic, and waits out the period.
+    /// Starts the app with `watch`, and waits out the period.
     /// A source that failed shows as down in the snapshot.
     pub fn watch(&self, config: Config, watch: Watch) -> Outcome<(App, Snapshot)> {
-        if let Some((pipeline, _)) = config.busy_topic().filter(|_| config.count_busy_topics() > 1) {
+        if let Some((pipeline, _)) = config.busy_topic().filter(|_| watch.events && config.count_busy_topics() > 1) {
             let name = &pipeline.name;
             output::note(format!("Only the events of the pipeline {name} are read; --pipeline picks another."));
         }
-        let app = match (watch.discovery, Watch { events: self.from.is_none(), ..watch }) {
-            (true, watch) => discover_and_start(config, &watch)?,
-            (false, watch) => App::start(config, &watch)?,
-        };
+        let watch = Watch { only_past: self.from.is_some(), ..watch };
+        let app = if watch.discovery { discover_and_start(config, &watch)? } else { App::start(config, &watch)? };
         app.await_first_readings();
         match self.from {
             Some(PeriodStart(from)) => output::wait_for(&app.read_past_events(from))?,
             None => self.wait(&app),
         }
         output::wait_for(&app.finish_events())?;
+        if watch.deploys {
+            await_parks_around_deploy(&app);
+        }
         app.await_last_readings();
         let snapshot = app.snapshot();
         Ok((app, snapshot))
     }
 
     /// Only a time that the operator chose replaces the profile's window for the verdict.
-    pub fn rollout<'a>(&self, snapshot: &'a Snapshot, config: &Config) -> Rollout<'a> {
+    pub fn rollouts<'a>(&self, snapshot: &'a Snapshot, config: &'a Config) -> Vec<Rollout<'a>> {
         let is_chosen = self.duration.is_some() || self.from.is_some();
-        let rollout = snapshot.rollout(config);
-        if is_chosen { rollout.over_what_was_read(snapshot.watched_since) } else { rollout }
+        let over_period = |it: Rollout<'a>| if is_chosen { it.over_what_was_read(snapshot.watched_since) } else { it };
+        snapshot.rollouts(config).into_iter().map(over_period).collect()
     }
 
     /// Gives up early if nothing at all can be reached.
@@ -72,6 +74,17 @@ impl PeriodArgs {
             meter.show(&Progress { label, ..Progress::default() });
             std::thread::sleep(left.min(Duration::from_millis(100)));
         }
+    }
+}
+
+/// Reads the dead-letter topics to their ends, if some deploy is known. One that cannot be read shows in its row.
+pub fn await_parks_around_deploy(app: &App) {
+    let snapshot = app.snapshot();
+    let is_known =
+        |it: &Rollout| it.deploy.is_some_and(|it| it.deploy.is_some()) || it.pods.is_some_and(|it| it.deploy.is_some());
+    let has_deploy = app.config().deployed_at.is_some() || snapshot.rollouts(app.config()).iter().any(is_known);
+    if has_deploy && !app.pipelines().all().is_empty() && !is_cut_off(&snapshot.sources) {
+        drop(output::wait_for(&app.parks.read_to_end(Selection::default())));
     }
 }
 

@@ -5,7 +5,8 @@ use crate::cli::prelude::*;
 use crate::vendors::posthog::loops::load::origin;
 
 pub fn run(options: &Options, mut args: PeriodArgs) -> Outcome {
-    let config = load(options, Some("posthog"))?;
+    let mut config = load(options, Some(ImpliedPreset::Named("posthog")))?;
+    config.rollouts.clear();
     if config.busy_topic().is_none() {
         if origin(&config.loops).is_none() || args.from.is_some() {
             let why = "nothing to look for loops in: give -b HOST:PORT and --preset posthog, or --flows FILE";
@@ -13,7 +14,7 @@ pub fn run(options: &Options, mut args: PeriodArgs) -> Outcome {
         }
         args.duration = Some(Duration::ZERO);
     }
-    let (app, snapshot) = args.watch(config, Watch { flows: true, ..Watch::default() })?;
+    let (app, snapshot) = args.watch(config, Watch { flows: true, events: true, ..Watch::default() })?;
     app.stop();
     require_flows_file(&snapshot, app.config())?;
     let loops = snapshot.loops();

@@ -2,11 +2,10 @@
 
 use super::failure::{Failure, Outcome};
 use super::output;
-use crate::app::{Config, Options};
+use crate::app::{Config, ImpliedPreset, Options};
 use crate::kafka::{check_properties, list_property_names};
 
-/// `implied` is the preset to take when neither the flags nor the profile name a pipeline.
-pub fn load(options: &Options, implied: Option<&str>) -> Outcome<Config> {
+pub fn load(options: &Options, implied: Option<ImpliedPreset>) -> Outcome<Config> {
     let config = Config::load(options, implied).map_err(Failure::usage)?;
     let mut ignored = Vec::from_iter(config.ignored_properties.iter().map(String::as_str));
     for cluster in config.clusters.values() {
@@ -27,5 +26,9 @@ pub fn load_watched(options: &Options) -> Outcome<Config> {
 }
 
 pub(super) fn require_something_to_watch(config: &Config) -> anyhow::Result<()> {
-    if config.metrics.is_set() && config.clusters.is_empty() { Ok(()) } else { config.require_pipeline() }
+    if config.has_rollout() && (config.clusters.is_empty() || config.team_id_rollout().is_none()) {
+        Ok(())
+    } else {
+        config.require_pipeline()
+    }
 }

@@ -2,7 +2,7 @@
 
 use serde::Serializer;
 
-use super::period::PeriodArgs;
+use super::rollout::RolloutArgs;
 use crate::alerts::Alert;
 use crate::app::{PipelineSort, PipelinesReport};
 use crate::cli::prelude::*;
@@ -12,7 +12,7 @@ use crate::parks::{ParkFigures, PipelineParks, Selection, Unsettled};
 use crate::record::text::table;
 use crate::replay::LedgerHealth;
 use crate::replay::report::run_table;
-use crate::rollout::Rollout;
+use crate::rollout::{Rollout, RolloutForm};
 use crate::runtime::{SourceHealth, SourceKind, SourceState};
 
 const TOP_REASONS: usize = 3;
@@ -28,12 +28,12 @@ const FEW_SOURCES: usize = 20;
 struct StatusReport<'a> {
     snapshot: &'a Snapshot,
     config: &'a Config,
-    rollout: Option<Rollout<'a>>,
+    rollouts: Vec<Rollout<'a>>,
     pipelines: PipelinesReport<'a>,
 }
 
-pub fn run(options: &Options, args: &PeriodArgs) -> Outcome {
-    let (app, snapshot) = args.watch(load_watched(options)?, Watch::everything())?;
+pub fn run(options: &Options, RolloutArgs { period: args, flags }: &RolloutArgs) -> Outcome {
+    let (app, snapshot) = args.watch(load_watched(&options.with_rollout(flags))?, Watch::everything())?;
     let config = app.config();
     let was_tried = |it: &&SourceHealth| it.id.kind == SourceKind::Kafka && it.state != SourceState::Connecting;
     let tried = snapshot.sources.iter().filter(was_tried).cloned().collect_vec();
@@ -47,10 +47,10 @@ pub fn run(options: &Options, args: &PeriodArgs) -> Outcome {
         snapshot.consumers = super::consumers::with_blocking_records(&app, snapshot.consumers)?;
     }
     app.stop();
-    let rollout = config.has_rollout().then(|| args.rollout(&snapshot, config));
+    let rollouts = args.rollouts(&snapshot, config);
     let all = app.pipelines().all();
     let pipelines = PipelinesReport::new(all.iter(), &snapshot, config, PipelineSort::default());
-    output::report(&StatusReport { snapshot: &snapshot, config, rollout, pipelines }, args.json)?;
+    output::report(&StatusReport { snapshot: &snapshot, config, rollouts, pipelines }, args.json)?;
     snapshot.sources.iter().find_map(|source| source.error.as_ref()).map_or(Ok(()), |why| Err(Failure::source(why)))
 }
 
@@ -85,7 +85,7 @@ fn park_figures(parks: &[PipelineParks]) -> Value {
 
 impl Serialize for StatusReport<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self { snapshot, config, rollout, .. } = self;
+        let Self { snapshot, config, rollouts, .. } = self;
         let pipeline = |parks: &PipelineParks| {
             let mut figures = park_figures(std::slice::from_ref(parks));
             figures["pipeline"] = json!(parks.summary.pipeline);
@@ -99,7 +99,8 @@ impl Serialize for StatusReport<'_> {
             "read_only": config.read_only,
             "sources": snapshot.sources,
             "alerts": snapshot.alerts.list,
-            "rollout": rollout,
+            "rollout": rollouts.first(),
+            "other_rollouts": rollouts.get(1..).unwrap_or_default(),
             "parks": all_parks,
             "replays": {
                 "ready": (!replays.readiness.is_empty()).then(|| !config.read_only && replays.readiness.iter().all(|it| it.ready)),
@@ -124,12 +125,14 @@ impl Serialize for StatusReport<'_> {
 
 impl Report for StatusReport<'_> {
     fn text(&self) -> String {
-        let Self { snapshot, config, rollout, pipelines } = self;
+        let Self { snapshot, config, rollouts, pipelines } = self;
         let alert = |alert: &Alert| format!("{}  {}", alert.finding.rule.label(), clean(&alert.finding.summary));
         let consumers = ConsumersReport { consumers: &snapshot.consumers, listing: None };
+        let alerts = ("Alerts", Some(snapshot.alerts.list.iter().map(alert).join("\n")));
+        let titles = Vec::from_iter(rollouts.iter().map(Rollout::title));
+        let rollouts =
+            titles.iter().zip(rollouts).map(|(title, rollout)| (title.as_str(), Some(rollout_text(rollout))));
         let sections = [
-            ("Alerts", Some(snapshot.alerts.list.iter().map(alert).join("\n"))),
-            ("Team id source", rollout.map(|rollout| rollout.summary())),
             ("Parks", Some(all_parks_text(snapshot, pipelines))),
             ("Replays", (!snapshot.parks.is_empty()).then(|| replays_text(snapshot, config, pipelines))),
             ("Loops", config.busy_topic().map(|_| snapshot.loops().summary())),
@@ -139,8 +142,14 @@ impl Report for StatusReport<'_> {
         let section = |(title, body): (&str, Option<String>)| {
             body.filter(|body| !body.is_empty()).map(|body| format!("{title}\n  {}", body.replace('\n', "\n  ")))
         };
-        sections.into_iter().filter_map(section).join("\n\n")
+        [alerts].into_iter().chain(rollouts).chain(sections).filter_map(section).join("\n\n")
     }
+}
+
+fn rollout_text(rollout: &Rollout) -> String {
+    let summary = (rollout.form != RolloutForm::None).then(|| rollout.summary());
+    let deploy = rollout.deploy.filter(|report| report.deploy.is_some() || summary.is_none());
+    summary.into_iter().chain(deploy.map(|it| format!("Did it hurt? {}", clean(&it.headline())))).join("\n")
 }
 
 fn sources_text(sources: &[SourceHealth]) -> String {

@@ -47,7 +47,7 @@ fn check(arguments: &[OsString]) -> Result<()> {
     let config = Config::load(&Options::from_arg_matches(&parser.try_get_matches_from(arguments)?)?, None)?;
     config.clusters.values().try_for_each(|cluster| check_properties(cluster).map(drop))?;
     require_something_to_watch(&config)?;
-    Scrapers::check(&config.metrics)?;
+    Scrapers::check(&config.metrics, &config.rollouts)?;
     Dashboard::check(&config)?;
     program().map(drop)
 }

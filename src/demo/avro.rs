@@ -1,4 +1,4 @@
-//! Avro as a producer with Confluent's serializer writes it, and the registry that holds its one schema.
+//! Avro as a producer with Confluent's serializer writes it, and the registry that holds the two versions of its schema.
 
 use apache_avro::Schema;
 use apache_avro::reader::datum::GenericDatumReader;
@@ -9,21 +9,26 @@ use tiny_http::{Response, Server};
 
 use crate::runtime::prelude::*;
 
-const SCHEMA_ID: u8 = 42;
-const PREFIX: [u8; 5] = [0, 0, 0, 0, SCHEMA_ID];
+const SCHEMA_IDS: [u8; 2] = [42, 43];
 
 pub struct DemoAvro {
     pub registry_url: String,
-    schema: Schema,
+    schemas: [Schema; 2],
 }
 
 impl DemoAvro {
-    /// Serves the schema on loopback, as that of the topic's values.
-    pub fn register(topic: &str, schema: &str) -> Result<Self> {
+    /// Serves the schema on loopback, as that of the topic's values. Its second version has one more field, `added`.
+    pub fn register(topic: &str, schema: &str, added: serde_json::Value) -> Result<Self> {
         let server = Server::http("127.0.0.1:0").map_err(|error| anyhow!(error))?;
         let registry_url = format!("http://{}", server.server_addr());
-        let replies =
-            json!({"/subjects": [format!("{topic}-value")], format!("/schemas/ids/{SCHEMA_ID}"): {"schema": schema}});
+        let mut later: serde_json::Value = serde_json::from_str(schema)?;
+        later["fields"].as_array_mut().context("a schema without fields")?.push(added);
+        let [first, second] = SCHEMA_IDS.map(|id| format!("/schemas/ids/{id}"));
+        let replies = json!({
+            "/subjects": [format!("{topic}-value")],
+            first: {"schema": schema},
+            second: {"schema": later.to_string()},
+        });
         std::thread::Builder::new().name("demo registry".into()).spawn(move || {
             for request in server.incoming_requests() {
                 let (status, body) =
@@ -31,18 +36,21 @@ impl DemoAvro {
                 request.respond(Response::from_string(body).with_status_code(status)).ok();
             }
         })?;
-        Ok(Self { registry_url, schema: Schema::parse_str(schema)? })
+        Ok(Self { registry_url, schemas: [Schema::parse_str(schema)?, Schema::parse(&later)?] })
     }
 
-    pub fn encode(&self, value: serde_json::Value) -> Result<Vec<u8>> {
-        let value = Value::try_from(value)?.resolve(&self.schema)?;
-        let mut bytes = PREFIX.to_vec();
-        GenericDatumWriter::builder(&self.schema).build()?.write_value(&mut bytes, value)?;
+    pub fn encode(&self, value: serde_json::Value, version: usize) -> Result<Vec<u8>> {
+        let (schema, mut bytes) = (&self.schemas[version], vec![0, 0, 0, 0, SCHEMA_IDS[version]]);
+        let value = Value::try_from(value)?.resolve(schema)?;
+        GenericDatumWriter::builder(schema).build()?.write_value(&mut bytes, value)?;
         Ok(bytes)
     }
 
-    pub fn decode(&self, bytes: &[u8]) -> Option<serde_json::Value> {
-        let reader = GenericDatumReader::builder(&self.schema).build().ok()?;
-        reader.read_value(&mut bytes.strip_prefix(&PREFIX)?).ok()?.try_into().ok()
+    /// Gives the value and the version of its schema.
+    pub fn decode(&self, bytes: &[u8]) -> Option<(serde_json::Value, usize)> {
+        let (id, mut body) = bytes.strip_prefix(&[0; 4])?.split_first()?;
+        let version = SCHEMA_IDS.iter().position(|known| known == id)?;
+        let reader = GenericDatumReader::builder(&self.schemas[version]).build().ok()?;
+        Some((reader.read_value(&mut body).ok()?.try_into().ok()?, version))
     }
 }

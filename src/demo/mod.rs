@@ -8,8 +8,10 @@ mod broker;
 mod clock;
 mod front;
 mod lago;
+mod metrics_page;
 mod posthog;
 mod shipping;
+mod shipping_pods;
 mod wallet;
 
 use std::path::{Path, PathBuf};
@@ -103,6 +105,7 @@ impl DemoWorld {
             wallet_hooks = hooks(&wallet_replicas),
             registry = shipping.avro.registry_url,
             pods = toml::Value::from(posthog.consumer.urls()),
+            shipping_pods = toml::Value::from(shipping.pods.urls()),
             worker = posthog.worker.endpoint.url,
             flows = toml::Value::from(flows.display().to_string()),
         );

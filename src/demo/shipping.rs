@@ -2,6 +2,7 @@
 //!
 //! A carrier's outage and two bugs are over. Now and then an order still loses a deadlock, and passes when replayed.
 //! For a while a shop wrote its currency as `EURO`. Those orders fail every time, until they are edited.
+//! Its three producers are moving to a new version of the orders' schema.
 
 use rdkafka::Message;
 use serde_json::json;
@@ -9,6 +10,7 @@ use serde_json::json;
 use super::avro::DemoAvro;
 use super::broker::{Broker, DemoGroup, DemoRecord, header};
 use super::clock::{MINUTE_MS, Tick};
+use super::shipping_pods::ShippingPods;
 use crate::runtime::prelude::*;
 
 const ORDERS: &str = "orders";
@@ -20,6 +22,9 @@ const FIRST_ORDER: u64 = 480_000;
 const PAST_ORDERS: u64 = 2400;
 const PAST_PAUSE_MS: i64 = 3000;
 const DEADLOCK_EVERY: u64 = 97;
+/// Who sends the orders, in turn, and the second of the demo from which each uses the new schema.
+const CLIENTS: [(&str, u64); 5] =
+    [("checkout-web", 0), ("checkout-app", 180), ("checkout-web", 0), ("partner-import", 300), ("checkout-web", 0)];
 
 const CONTAINER: &str = "org.springframework.kafka.listener.KafkaMessageListenerContainer$ListenerConsumer";
 const LISTENER_FAILED: &str = "org.springframework.kafka.listener.ListenerExecutionFailedException";
@@ -118,7 +123,7 @@ impl ShippingFault {
 }
 
 /// It has no key. The mock cannot say that `orders` is not compacted, so a plan would hold back parks that had one.
-fn order(avro: &DemoAvro, id: u64, at_ms: i64, fault: Option<ShippingFault>) -> Result<DemoRecord> {
+fn order(avro: &DemoAvro, id: u64, at_ms: i64, fault: Option<ShippingFault>, version: usize) -> Result<DemoRecord> {
     let postcode = (!matches!(fault, Some(ShippingFault::NoPostcode))).then(|| (10_000 + id * 37 % 89_000).to_string());
     let value = json!({
         "orderId": id,
@@ -129,11 +134,12 @@ fn order(avro: &DemoAvro, id: u64, at_ms: i64, fault: Option<ShippingFault>) -> 
         "address": {"country": if postcode.is_some() { "DE" } else { "IE" }, "postcode": postcode},
         "items": [{"sku": format!("SKU-{}", 100 + id % 40), "quantity": 1 + id % 3}],
     });
-    Ok(DemoRecord { value: avro.encode(value)?, partition: id as i32 % PARTITIONS, at_ms, ..DemoRecord::default() })
+    Ok(DemoRecord { value: avro.encode(value, version)?, partition: id as i32 % PARTITIONS, at_ms, ..DemoRecord::default() })
 }
 
 pub struct DemoShipping {
     pub avro: DemoAvro,
+    pub pods: ShippingPods,
     group: DemoGroup,
     next_order: u64,
     /// The new orders that will lose a deadlock on their first try.
@@ -144,12 +150,12 @@ impl DemoShipping {
     pub fn create(broker: &Broker, now_ms: i64) -> Result<Self> {
         broker.create_topic(ORDERS, PARTITIONS)?;
         broker.create_topic(DEAD_LETTERS, PARTITIONS)?;
-        let avro = DemoAvro::register(ORDERS, include_str!("order.avsc"))?;
+        let avro = DemoAvro::register(ORDERS, include_str!("order.avsc"), json!({"name": "giftNote", "type": ["null", "string"], "default": null}))?;
         let (mut ends, next_order) = ([0; PARTITIONS as usize], FIRST_ORDER + PAST_ORDERS);
         for id in FIRST_ORDER..next_order {
             let ago_ms = (next_order - id) as i64 * PAST_PAUSE_MS;
             let fault = ShippingFault::of_past_order(id, ago_ms);
-            let order = order(&avro, id, now_ms - ago_ms, fault)?;
+            let order = order(&avro, id, now_ms - ago_ms, fault, 0)?;
             let end = &mut ends[order.partition as usize];
             broker.send(ORDERS, &order);
             fault.into_iter().for_each(|fault| fault.park(broker, id, &order, *end));
@@ -157,15 +163,16 @@ impl DemoShipping {
         }
         let group = broker.group(GROUP, ORDERS, &ends)?;
         group.commit();
-        Ok(Self { avro, group, next_order, doomed: HashSet::new() })
+        Ok(Self { avro, pods: ShippingPods::create(now_ms)?, group, next_order, doomed: HashSet::new() })
     }
 
     pub fn tick(&mut self, broker: &Broker, tick: Tick) {
         let batch = self.group.take(500);
         for message in &batch {
             let value = message.payload().unwrap_or_default();
-            let order = self.avro.decode(value).unwrap_or_default();
+            let (order, version) = self.avro.decode(value).unwrap_or_default();
             let id = order["orderId"].as_u64().unwrap_or_default();
+            self.pods.consume(id, version);
             let fault = match order["currency"].as_str() {
                 Some("EURO") => ShippingFault::UnknownCurrency,
                 _ if self.doomed.remove(&id) => ShippingFault::Deadlock,
@@ -182,7 +189,11 @@ impl DemoShipping {
             broker.flush();
             self.group.commit();
         }
-        if let Some(Ok(order)) = tick.new_second().map(|_| order(&self.avro, self.next_order, tick.now_ms, None)) {
+        let Some(second) = tick.new_second() else { return };
+        self.pods.work_for_a_second();
+        let (client, moves_at) = CLIENTS[self.next_order as usize % CLIENTS.len()];
+        if let Ok(mut order) = order(&self.avro, self.next_order, tick.now_ms, None, usize::from(second >= moves_at)) {
+            order.headers.push(("client", client.into()));
             broker.send(ORDERS, &order);
             self.doomed.extend(self.next_order.is_multiple_of(DEADLOCK_EVERY).then_some(self.next_order));
             self.next_order += 1;

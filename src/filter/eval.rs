@@ -3,7 +3,7 @@
 use super::Field;
 use super::comparison::Comparison;
 use super::parse::{Expr, Filter, Operand, Term};
-use crate::record::{Decoding, Record, RecordPart};
+use crate::record::{Decoding, Record, RecordPart, SchemaId};
 
 /// The fields that a bare word is looked for in, before the key, the headers and the body.
 const WORD_FIELDS: [Field; 6] =
@@ -87,11 +87,15 @@ impl Matcher {
         judge(&self.filter.0.root, &self.filter.0.terms, &mut self.terms, subject)
     }
 
-    /// A warning for each header and path that was looked for and that no record had: most likely it is misspelt.
+    /// Each header, path or schema id that was looked for and that no record had: most likely it is misspelt.
+    pub fn never_found(&self) -> impl Iterator<Item = &str> {
+        let terms = self.filter.0.terms.iter().zip(&self.terms);
+        let missing = terms.filter(|(_, state)| state.was_looked_for && !state.was_found);
+        missing.map(|(term, _)| &self.filter.0.text[term.at.clone()])
+    }
+
     pub fn warnings(&self) -> Vec<String> {
-        let missing =
-            self.filter.0.terms.iter().zip(&self.terms).filter(|(_, state)| state.was_looked_for && !state.was_found);
-        missing.map(|(term, _)| format!("no record read has {}", &self.filter.0.text[term.at.clone()])).collect()
+        self.never_found().map(|name| format!("no record read has {name}")).collect()
     }
 }
 
@@ -126,6 +130,10 @@ impl TermState {
         match &term.operand {
             Operand::Field(Field::Key) => part_passes(comparison, RecordPart::Key, subject),
             Operand::Field(Field::Value) => part_passes(comparison, RecordPart::Value, subject),
+            Operand::Field(Field::Schema) => {
+                let id = SchemaId::of_value(subject.record()?);
+                Some(self.any_passes(id.into_iter(), |id| comparison.text(id.bare().as_bytes())))
+            }
             Operand::Field(Field::Age) => self.field(comparison, Field::Time, subject),
             Operand::Field(field) => self.field(comparison, *field, subject),
             Operand::Anywhere => {

@@ -27,6 +27,8 @@ pub enum Field {
     Key,
     #[strum(serialize = "value", serialize = "body")]
     Value,
+    #[strum(serialize = "schema", serialize = "schema_id")]
+    Schema,
 }
 
 /// What a field holds, which decides the comparisons that make sense on it.
@@ -49,7 +51,7 @@ impl Field {
         self.get_serializations()[0]
     }
 
-    pub(super) fn named(name: &str) -> Option<Self> {
+    pub fn named(name: &str) -> Option<Self> {
         let is_named = |field: &Self| field.get_serializations().iter().any(|own| own.eq_ignore_ascii_case(name));
         Self::VARIANTS.iter().copied().find(is_named)
     }
@@ -67,7 +69,8 @@ impl Field {
 
     /// Whether only a record of a dead-letter topic has this field.
     pub(super) fn only_for_parks(self) -> bool {
-        !matches!(self, Self::Time | Self::Age | Self::Partition | Self::Offset | Self::Size | Self::Key | Self::Value)
+        let is_place = matches!(self, Self::Time | Self::Age | Self::Partition | Self::Offset);
+        !is_place && !matches!(self, Self::Size | Self::Key | Self::Value | Self::Schema)
     }
 }
 

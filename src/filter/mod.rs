@@ -6,6 +6,7 @@
 mod comparison;
 mod eval;
 mod field;
+mod grouping;
 mod needs;
 mod parse;
 mod scalar;
@@ -15,6 +16,7 @@ mod time;
 
 pub use eval::{Filterable, Matcher, ReasonShape, Value};
 pub use field::{Field, STATES, complete};
+pub use grouping::GroupingField;
 pub use needs::{BodyNeed, FilterNeeds};
 pub use parse::{Filter, FilterError};
 pub use time::instant;

@@ -4,6 +4,7 @@ use serde::{Serialize, Serializer};
 
 use crate::record::Millis;
 use crate::record::text::table;
+use crate::rollout::deploy::DeployReport;
 use crate::rollout::verdict::span;
 use crate::runtime::{Report, SourceHealth, SourceKind, SourceState};
 
@@ -36,11 +37,20 @@ pub struct Gate {
     pub value: Option<f64>,
     pub limit: Option<f64>,
     pub figure: String,
+    /// Its name, where several are judged.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rollout: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deploy: Option<DeployReport>,
 }
 
 impl Gate {
     pub fn new(gate: &'static str, result: Ruling, value: Option<u64>, figure: String) -> Self {
-        Self { gate, result, value: value.map(|value| value as f64), limit: None, figure }
+        Self { gate, result, value: value.map(|value| value as f64), limit: None, figure, rollout: None, deploy: None }
+    }
+
+    pub(super) fn of_rollout(self, name: &str, is_one_of_several: bool) -> Self {
+        Self { rollout: is_one_of_several.then(|| name.to_owned()), ..self }
     }
 
     pub fn topic_unread(gate: &'static str) -> Self {
@@ -49,7 +59,8 @@ impl Gate {
 
     pub fn flag(&self) -> String {
         let limit = self.limit.map(|limit| format!(" {}", (limit * 1e12).round() / 1e12));
-        format!("--{}{}", self.gate, limit.unwrap_or_default())
+        let rollout = self.rollout.as_ref().map(|name| format!(" ({name})"));
+        format!("--{}{}{}", self.gate, limit.unwrap_or_default(), rollout.unwrap_or_default())
     }
 }
 
@@ -98,7 +109,9 @@ impl Serialize for CheckReport {
 impl Report for CheckReport {
     fn text(&self) -> String {
         let rows = self.gates.iter().map(|gate| vec![gate.result.to_string(), gate.flag(), gate.figure.clone()]);
-        table(&["RESULT", "GATE", &format!("FIGURE OVER {}", span(self.window))], rows)
+        let gates = table(&["RESULT", "GATE", &format!("FIGURE OVER {}", span(self.window))], rows);
+        let deploys = self.gates.iter().filter_map(|gate| gate.deploy.as_ref()).filter(|it| it.deploy.is_some());
+        deploys.fold(gates, |text, deploy| format!("{text}\n\n{}", deploy.text()))
     }
 }
 

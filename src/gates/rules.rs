@@ -1,4 +1,4 @@
-//! The gates on the rollout, on new parks and on lag.
+//! The gates on rollouts, on a deploy, on new parks and on lag.
 
 use std::cmp::Reverse;
 
@@ -6,10 +6,11 @@ use super::report::{Gate, Ruling};
 use crate::consumers::Consumer;
 use crate::parks::NewParks;
 use crate::record::text::{age, or_unknown, share};
-use crate::rollout::Rollout;
+use crate::rollout::deploy::ChangeResult;
 use crate::rollout::pod::PodState;
 use crate::rollout::share::{Split, round_up};
 use crate::rollout::verdict::Answer;
+use crate::rollout::{Rollout, RolloutForm};
 use crate::runtime::prelude::*;
 
 const MOST_GROUPS_NAMED: usize = 5;
@@ -28,7 +29,8 @@ impl SourceCounts {
     fn of_counter(rollout: &Rollout) -> Option<Self> {
         let fleet = rollout.metrics?;
         let old = Some(fleet.count(PodState::OldCode)).filter(|&old| old > 0);
-        let gap = fleet.trouble().or(old.map(|old| format!("{} on old code", plural(old as u64, "pod"))));
+        let old = old.map(|old| format!("{} {}", plural(old as u64, "pod"), rollout.form.without_series()));
+        let gap = fleet.problems.first().cloned().or(fleet.trouble()).or(old);
         let late = fleet.last_baseline.filter(|&at| at > rollout.start());
         let gap = gap.or(late.map(|at| format!("a pod was first read {} ago", age(rollout.now - at))));
         let split = Split::from(&fleet.recent(rollout.now, rollout.window));
@@ -38,7 +40,10 @@ impl SourceCounts {
     fn of_topic(rollout: &Rollout) -> Option<Self> {
         let topic = rollout.topic?;
         let covered = topic.coverage.since(rollout.start());
-        let (gap, margin) = match topic.gap(rollout.topic_error, rollout.start(), rollout.now) {
+        let undecoded =
+            (topic.caveats.last_unjudged >= Some(rollout.start())).then(|| "some could not be decoded".into());
+        let unread = topic.gap(rollout.topic_error, rollout.start(), rollout.now);
+        let (gap, margin) = match topic.caveats.problems.first().cloned().or(unread).or(undecoded) {
             Some(gap) => (Some(gap), None),
             None if covered.fraction >= 1.0 => (None, Some(0.0)),
             None => {
@@ -119,5 +124,25 @@ pub fn fallback_can_go(rollout: &Rollout) -> Gate {
     let decisive = verdict.evidence.iter().filter(|evidence| evidence.points_to == verdict.answer);
     let reasons = Vec::from_iter(decisive.map(|evidence| evidence.text.as_str())).join("; ");
     let result = Ruling::of(verdict.answer == Answer::StillNeeded, verdict.answer == Answer::CanGo);
-    Gate::new("fallback-can-go", result, None, format!("{}: {reasons}", verdict.answer.text()))
+    let gate = if rollout.form == RolloutForm::TeamId { "fallback-can-go" } else { "all-moved" };
+    Gate::new(gate, result, None, format!("{}: {reasons}", verdict.text))
+}
+
+pub fn no_regression(rollout: &Rollout) -> Gate {
+    let deploy = rollout.deploy.cloned().unwrap_or_default();
+    let (result, signals) = match deploy.result() {
+        ChangeResult::Worse => (Ruling::Fail, deploy.worse().collect_vec()),
+        ChangeResult::TooLittleData => (Ruling::NoData, deploy.awaited().collect_vec()),
+        ChangeResult::Better | ChangeResult::NoChange => (Ruling::Pass, Vec::new()),
+    };
+    let more = if signals.len() > 1 { format!(", and {} more", signals.len() - 1) } else { String::new() };
+    let figure = match (signals.first(), &deploy.gap) {
+        (Some(first), _) if result == Ruling::Fail || deploy.gap.is_none() => {
+            format!("{}: {}{more}", first.result, first.sentence())
+        }
+        (_, Some(gap)) => format!("{}: {gap}", deploy.headline()),
+        _ => deploy.headline(),
+    };
+    let worse = deploy.deploy.as_ref().map(|_| deploy.worse().count() as u64);
+    Gate { deploy: Some(deploy), ..Gate::new("no-regression", result, worse, figure) }
 }

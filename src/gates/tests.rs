@@ -19,7 +19,7 @@ pub const NOW: Millis = T0 + WINDOW;
 /// A topic watched for the whole window, with these counts in each second. Every record that was read had a header.
 pub fn topic(read: u64, mismatches: u64, skipped: u64) -> BusyTopicReport {
     let mut topic = BusyTopicReport { since: T0, as_of: NOW, is_live: true, ..BusyTopicReport::default() };
-    topic.wire.windows = windows(T0, NOW, |_, _| Split { header: read as f64, body: 0.0, mismatch: mismatches as f64 });
+    topic.wire.windows = windows(T0, NOW, |_, _| Split { new: read as f64, old: 0.0, mismatch: mismatches as f64 });
     (0..60).for_each(|second| topic.coverage.add(at(second), read, read, skipped));
     topic
 }
@@ -62,7 +62,7 @@ fn the_counter_passes_a_gate_only_if_every_pod_reported_throughout() {
 
 #[test]
 fn what_one_pod_saw_is_enough_to_fail() {
-    let fleet = scraped(|now| vec![(Counter::Mismatch, now / 590), (Counter::Body, now / 590)]);
+    let fleet = scraped(|now| vec![(Counter::Mismatch, now / 590), (Counter::Old, now / 590)]);
     let rollout = Rollout { metrics: Some(&fleet), now: at(600), ..unread() };
     assert_eq!([no_mismatch(&rollout).result, fallback_can_go(&rollout).result], [Fail; 2]);
 }

@@ -10,20 +10,29 @@ use crate::runtime::prelude::*;
 impl Cluster {
     /// Each partition from its first record stamped at or after `time`, to its end.
     pub fn spans_since(self: &Arc<Self>, topic: &str, time: Millis) -> Result<Vec<Span>, KafkaError> {
-        let mut spans = self.spans(topic)?;
+        let spans = self.spans(topic)?;
+        let found = match self.look_up(topic, &spans, time)? {
+            Some(found) => found,
+            None => self.search(topic, &spans, time)?,
+        };
+        Ok(spans.into_iter().map(|span| starting_at(span, &found)).collect())
+    }
+
+    /// The sum of the partitions' offsets at a time, unless only reading the topic would tell it.
+    pub fn offsets_at(&self, topic: &str, time: Millis) -> Result<Option<i64>, KafkaError> {
+        let spans = self.spans(topic)?;
+        let found = self.look_up(topic, &spans, time)?;
+        Ok(found.map(|found| spans.into_iter().map(|span| starting_at(span, &found).start).sum()))
+    }
+
+    /// `None` from a broker that answers "the end" to any time at all, which would pass for "nothing since".
+    fn look_up(&self, topic: &str, spans: &[Span], time: Millis) -> Result<Option<Offsets>, KafkaError> {
         let partitions: Vec<_> = spans.iter().map(|span| span.partition).collect();
         let at = |time: Millis| self.list_offsets(topic, &partitions, Offset::Offset(time.max(0)));
-        let mut found = at(time)?;
-        // Some brokers answer "the end" to any time at all, which would pass for "nothing since".
+        let found = at(time)?;
         let is_nowhere = |found: &Offsets| found.values().all(|&offset| offset < 0);
-        if is_nowhere(&found) && spans.iter().any(|span| span.offsets() > 0) && is_nowhere(&at(0)?) {
-            found = self.search(topic, &spans, time)?;
-        }
-        for span in &mut spans {
-            let offset = found.get(&span.partition).filter(|&&offset| offset >= 0);
-            span.start = offset.map_or(span.end, |&offset| offset.min(span.end).max(span.start));
-        }
-        Ok(spans)
+        let cannot_tell = is_nowhere(&found) && spans.iter().any(|span| span.offsets() > 0) && is_nowhere(&at(0)?);
+        Ok((!cannot_tell).then_some(found))
     }
 
     /// Finds each partition's first record stamped at or after `time` by reading up to it.
@@ -38,4 +47,9 @@ impl Cluster {
         read.map_err(|error| error.downcast().unwrap_or_else(|other| KafkaError::unreachable(other.to_string())))?;
         Ok(found)
     }
+}
+
+fn starting_at(span: Span, found: &Offsets) -> Span {
+    let offset = found.get(&span.partition).filter(|&&offset| offset >= 0);
+    Span { start: offset.map_or(span.end, |&offset| offset.min(span.end).max(span.start)), ..span }
 }

@@ -40,13 +40,13 @@ impl Fleet {
             Ok(reading) => reading,
             Err(error) => return pod.fail(at, error),
         };
-        let (reports, has_body) = (reading.reports, reading.counters[Counter::Body] > 0.0);
+        let (reports, has_old) = (reading.reports, reading.counters[Counter::Old] > 0.0);
         let step = pod.read(at, reading, self.so_far.first_round.and(self.since));
         self.since = Some(self.since.map_or(at, |since| since.min(at)));
         match step {
             Increase::Baseline => {
                 self.so_far.last_baseline = self.so_far.last_baseline.max(Some(at));
-                self.so_far.undated_body = self.so_far.undated_body.max(has_body.then_some(at));
+                self.so_far.undated_old = self.so_far.undated_old.max(has_old.then_some(at));
             }
             Increase::Refused => {}
             Increase::Counted { from, restarted, increase } => {
@@ -63,11 +63,11 @@ impl Fleet {
     fn count(&mut self, from: Millis, to: Millis, increase: &Counters, reports: bool) {
         let after_launch = (to - from.max(self.launch)).max(0) as f64 / (to - from).max(1) as f64;
         self.so_far.watched += increase.scaled(after_launch);
-        if increase[Counter::Body] > 0.0 {
-            self.so_far.last_body = self.so_far.last_body.max(Some(to));
+        if increase[Counter::Old] > 0.0 {
+            self.so_far.last_old = self.so_far.last_old.max(Some(to));
         }
         if increase.consumed() > 0.0 || increase[Counter::Batches] > 0.0 {
-            let is_after = reports && increase[Counter::Header] > increase[Counter::Body];
+            let is_after = reports && increase[Counter::New] > increase[Counter::Old];
             let phase = if is_after { &mut self.after } else { &mut self.before };
             phase.millis += to - from;
             phase.increase += *increase;
@@ -108,8 +108,8 @@ impl Fleet {
         let between = |from: Millis, to| Split::from(&self.so_far.timeline.sum(from.max(since), to));
         let windows = windows(since, as_of.unwrap_or(since), between);
         FleetReport {
-            header: total(Counter::Header, |reading| reading.reports),
-            body: total(Counter::Body, |reading| reading.reports),
+            new: total(Counter::New, |reading| reading.reports),
+            old: total(Counter::Old, |reading| reading.reports),
             mismatch: total(Counter::Mismatch, |reading| reading.reports || reading.new_code),
             parse_errors: self.errors.clone().unwrap_or_else(|| ErrorTexts::sum(readings().map(|read| &read.errors))),
             // A short watch can fall between two of a Prometheus server's scrapes.
@@ -128,12 +128,14 @@ impl Fleet {
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct FleetReport {
-    /// As last scraped and summed over pods, like `body`, `mismatch` and `parse_errors`.
-    pub header: Option<u64>,
-    pub body: Option<u64>,
+    /// As last scraped and summed over pods, like `old`, `mismatch` and `parse_errors`.
+    #[serde(rename = "header")]
+    pub new: Option<u64>,
+    #[serde(rename = "body")]
+    pub old: Option<u64>,
     pub mismatch: Option<u64>,
     pub parse_errors: ErrorTexts,
-    /// The header's share of the increase since launch.
+    /// The new form's share of the increase since launch.
     pub share: Option<f64>,
     pub windows: [Window; 3],
     /// Every pod that answers has been read up to here.
@@ -146,10 +148,11 @@ pub struct FleetReport {
     pub before: PhaseReport,
     /// Pods while they took most teams from the header.
     pub after: PhaseReport,
-    pub last_body: Option<Millis>,
-    /// When a pod last turned up with bodies that it had counted at unknown times.
+    #[serde(rename = "last_body")]
+    pub last_old: Option<Millis>,
+    /// When a pod last turned up with old messages that it had counted at unknown times.
     #[serde(skip)]
-    pub undated_body: Option<Millis>,
+    pub undated_old: Option<Millis>,
     /// When a pod last gave a reading that no earlier one compares with. Increases before then may lack that pod's.
     #[serde(skip)]
     pub last_baseline: Option<Millis>,
@@ -163,9 +166,23 @@ pub struct FleetReport {
     pub watched: Counters,
     #[serde(skip)]
     pub timeline: Timeline,
+    /// Why the rollout's selectors give no figures.
+    #[serde(skip)]
+    pub problems: Vec<String>,
 }
 
 impl FleetReport {
+    /// Keeps what is known of the pods themselves, and none of the counts, which `problems` would make wrong.
+    pub fn spoilt_by(self, problems: Vec<String>) -> Self {
+        if problems.is_empty() {
+            return self;
+        }
+        let Self { as_of, fault, pods, restarts, first_round, windows, .. } = self;
+        let blank = |pod| PodReport { share: None, rate: None, new: None, old: None, ..pod };
+        let (pods, windows) = (pods.into_iter().map(blank).collect(), windows.map(Window::emptied));
+        Self { as_of, fault, pods, restarts, first_round, windows, problems, ..Self::default() }
+    }
+
     pub fn pods_in(&self, state: PodState) -> impl Iterator<Item = &PodReport> {
         self.pods.iter().filter(move |pod| pod.state == state)
     }

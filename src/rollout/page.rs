@@ -6,7 +6,9 @@
 
 use prometheus_parse::{Scrape, Value};
 
-use super::reading::{LabelError, MetricNames, Reading, is_count, is_name_byte};
+use super::catalog::MetricCatalog;
+use super::pod_page::{PodPage, SampleError, WantedSeries};
+use super::reading::{LabelError, is_name_byte};
 use crate::runtime::prelude::*;
 
 const MAX_LINE_BYTES: usize = 1 << 20;
@@ -30,8 +32,8 @@ pub enum PageError {
 }
 
 pub struct PageReader<'a> {
-    names: &'a MetricNames,
-    reading: Reading,
+    wanted: &'a WantedSeries,
+    page: PodPage,
     unfinished: Vec<u8>,
     lines: usize,
     has_samples: bool,
@@ -39,8 +41,9 @@ pub struct PageReader<'a> {
 }
 
 impl<'a> PageReader<'a> {
-    pub fn new(names: &'a MetricNames) -> Self {
-        Self { names, reading: Reading::default(), unfinished: Vec::new(), lines: 0, has_samples: false, fault: None }
+    pub fn new(wanted: &'a WantedSeries, with_catalog: bool) -> Self {
+        let page = PodPage { catalog: with_catalog.then(MetricCatalog::default), ..PodPage::new(wanted) };
+        Self { wanted, page, unfinished: Vec::new(), lines: 0, has_samples: false, fault: None }
     }
 
     pub fn feed(&mut self, chunk: &[u8]) {
@@ -50,14 +53,14 @@ impl<'a> PageReader<'a> {
     }
 
     /// The format ends every line with a line feed, and a number that lacks one may have lost digits.
-    pub fn finish(self) -> Result<Reading, PageError> {
+    pub fn finish(self) -> Result<PodPage, PageError> {
         let rest = self.unfinished.trim_ascii();
         match self.fault {
             Some(fault) => Err(fault),
             None if rest.starts_with(b"<") => Err(PageError::Html),
             None if !rest.is_empty() && rest != b"# EOF" => Err(PageError::CutOff(self.lines + 1)),
             None if !self.has_samples => Err(PageError::Empty),
-            None => Ok(self.reading),
+            None => Ok(self.page),
         }
     }
 
@@ -82,37 +85,55 @@ impl<'a> PageReader<'a> {
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
         let (name, rest) = line.split_at(line.iter().position(|&byte| !is_name_byte(byte)).unwrap_or(line.len()));
         match line.first() {
-            None | Some(b'#') => return Ok(()),
+            None => return Ok(()),
+            Some(b'#') => {
+                self.comment(line);
+                return Ok(());
+            }
             Some(b'<') => return Err(PageError::Html),
             Some(_) => {}
         }
         // Of a page's thousands of series a dozen matter. One more is parsed to show that this is a metrics page.
         // A line that starts with no name has it inside its braces, so only parsing tells whether it matters.
-        if name.is_empty() || self.names.find(name).is_some() || !self.has_samples {
+        if name.is_empty() || self.wanted.has(name) || !self.has_samples {
             self.sample(name, &String::from_utf8_lossy(rest))?;
             self.has_samples = true;
+        } else if let Some(catalog) = &mut self.page.catalog
+            && let Some(shielded) = shield(&String::from_utf8_lossy(rest))
+        {
+            catalog.add(&String::from_utf8_lossy(name), shielded.labels());
         }
         Ok(())
     }
 
+    fn comment(&mut self, line: &[u8]) {
+        if (self.page.catalog.is_some() || !self.wanted.selectors.is_empty())
+            && let Some(declared) = line.strip_prefix(b"# TYPE ").map(String::from_utf8_lossy)
+            && let Some((metric, kind)) = declared.split_whitespace().collect_tuple()
+        {
+            self.page.declare(self.wanted, metric.trim_matches('"'), kind);
+        }
+    }
+
     fn sample(&mut self, name: &[u8], rest: &str) -> Result<(), PageError> {
         let malformed = PageError::Malformed(self.lines);
-        let Shielded { line, quoted_name, values } = shield(rest).ok_or(malformed.clone())?;
-        let metric = match (name, &quoted_name) {
-            ([], Some(name)) => self.names.find(name.as_bytes()),
-            ([_, ..], None) => self.names.find(name),
+        let mut shielded = shield(rest).ok_or(malformed.clone())?;
+        let metric = match (name, shielded.quoted_name.take()) {
+            ([], Some(name)) => name.into(),
+            ([_, ..], None) => String::from_utf8_lossy(name),
             _ => return Err(malformed),
         };
+        self.page.catalog.iter_mut().for_each(|catalog| catalog.add(&metric, shielded.labels()));
+        let Shielded { line, values, .. } = shielded;
         let parsed = Scrape::parse(std::iter::once(Ok(line))).ok().and_then(|mut page| page.samples.pop());
         let Some((Value::Untyped(value), labels)) = parsed.map(|sample| (sample.value, sample.labels)) else {
             return Err(malformed);
         };
         let label = |name: &str| Some(values.get(labels.get(name)?.parse::<usize>().ok()?)?.as_str());
-        match metric {
-            Some(_) if !is_count(value) => Err(PageError::NotACount(self.lines)),
-            Some(metric) => self.reading.add(metric, label, value).map_err(|why| PageError::Label(self.lines, why)),
-            None => Ok(()),
-        }
+        self.page.add(self.wanted, &metric, label, value).map_err(|why| match why {
+            SampleError::NotACount => PageError::NotACount(self.lines),
+            SampleError::Label(why) => PageError::Label(self.lines, why),
+        })
     }
 }
 
@@ -124,6 +145,14 @@ struct Shielded {
     /// The metric's name, where it stands inside the braces: `{"a.b",label="x"} 1`.
     quoted_name: Option<String>,
     values: Vec<String>,
+    /// Each label's place in `values`.
+    places: BTreeMap<String, usize>,
+}
+
+impl Shielded {
+    fn labels(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.places.iter().map(|(name, place)| (name.as_str(), self.values[*place].as_str()))
+    }
 }
 
 /// `None` unless every label is well formed, since the parser would drop one that is not without a word.
@@ -149,7 +178,7 @@ fn shield(rest: &str) -> Option<Shielded> {
     let plain = labels.iter().filter(|(name, _)| name.bytes().all(is_name_byte));
     let plain = plain.map(|(name, place)| format!("{name}=\"{place}\"")).join(",");
     shielded.line = if plain.is_empty() { format!("m {rest}") } else { format!("m{{{plain}}} {rest}") };
-    Some(shielded)
+    Some(Shielded { places: labels, ..shielded })
 }
 
 /// Moves past white space, and past `wanted` if that is next.

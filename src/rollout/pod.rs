@@ -10,7 +10,7 @@ const RECENT: Millis = 60_000;
 /// How many suspect pages in a row are refused before one is taken as a new baseline.
 const MOST_REFUSALS: u8 = 3;
 /// Start times are rounded differently by different clients.
-const SAME_START: Millis = 500;
+pub const SAME_START: Millis = 500;
 
 /// What a reading adds to the one before it.
 #[derive(Debug, PartialEq)]
@@ -85,7 +85,7 @@ impl Pod {
             _ => {}
         }
         let fell = |counter| now.counters[counter] > 0.0 && now.counters[counter] < before.counters[counter];
-        if fell(Counter::Header) || fell(Counter::Body) {
+        if fell(Counter::New) || fell(Counter::Old) {
             return if now.started.is_none() { restarted(*from, at, now) } else { Ok(Increase::Baseline) };
         }
         now.align_errors(before);
@@ -116,8 +116,8 @@ impl Pod {
             down_since,
             share: split.share(),
             rate: (millis > 0).then(|| split.total() * 1000.0 / millis as f64),
-            header: counter(Counter::Header),
-            body: counter(Counter::Body),
+            new: counter(Counter::New),
+            old: counter(Counter::Old),
             started_at: self.last().and_then(|(_, reading)| reading.started_at()),
             scraped_at: self.last().map(|(at, _)| at),
         }
@@ -164,9 +164,11 @@ pub struct PodReport {
     /// Over the last minute, like `rate`.
     pub share: Option<f64>,
     pub rate: Option<f64>,
-    /// As last scraped, like `body`.
-    pub header: Option<u64>,
-    pub body: Option<u64>,
+    /// As last scraped, like `old`.
+    #[serde(rename = "header")]
+    pub new: Option<u64>,
+    #[serde(rename = "body")]
+    pub old: Option<u64>,
     pub started_at: Option<Millis>,
     pub scraped_at: Option<Millis>,
 }

@@ -15,8 +15,8 @@ const MAX_ERROR_BYTES: usize = 300;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Counter {
-    Header,
-    Body,
+    New,
+    Old,
     Mismatch,
     /// Without those skipped on purpose.
     ParseErrors,
@@ -43,7 +43,7 @@ pub struct Counters([f64; COUNTERS]);
 
 impl Counters {
     pub fn consumed(&self) -> f64 {
-        self[Counter::Header] + self[Counter::Body]
+        self[Counter::New] + self[Counter::Old]
     }
 
     pub fn scaled(&self, factor: f64) -> Self {
@@ -62,7 +62,7 @@ impl Counters {
 
 impl From<&Counters> for Split {
     fn from(counters: &Counters) -> Self {
-        Self { header: counters[Counter::Header], body: counters[Counter::Body], mismatch: counters[Counter::Mismatch] }
+        Self { new: counters[Counter::New], old: counters[Counter::Old], mismatch: counters[Counter::Mismatch] }
     }
 }
 
@@ -122,7 +122,7 @@ pub struct Reading {
     pub errors: ErrorTexts,
     /// Seconds since the epoch, on the pod's clock.
     pub started: Option<f64>,
-    /// It has a `source` series.
+    /// It has a series of the new form or of the old.
     pub reports: bool,
     /// It has the mismatch counter, which has no label and so shows from the start on the new code.
     pub new_code: bool,
@@ -153,8 +153,8 @@ impl Reading {
                 self.started = Some(value);
                 return Ok(());
             }
-            (Metric::Source, Some("header"), _) => Counter::Header,
-            (Metric::Source, Some("body"), _) => Counter::Body,
+            (Metric::Source, Some("header"), _) => Counter::New,
+            (Metric::Source, Some("body"), _) => Counter::Old,
             (Metric::ReplayRecords, _, Some("rebuilt")) => Counter::Rebuilt,
             (Metric::ReplayRecords, _, Some("unreplayable")) => Counter::Unreplayable,
             (Metric::ReplayRecords, _, Some("filtered_out")) => Counter::FilteredOut,
@@ -174,7 +174,7 @@ impl Reading {
             (Metric::ReplayInvocations, ..) => Counter::Invocations,
         };
         match counter {
-            Counter::Header | Counter::Body => self.reports = true,
+            Counter::New | Counter::Old => self.reports = true,
             Counter::Mismatch => self.new_code = true,
             Counter::Parks if label("step") == Some("parse") => self.counters[Counter::ParseParks] += value,
             Counter::ParseErrors => {

@@ -137,7 +137,7 @@ impl Sampler {
 pub struct Covered {
     /// The part of the records that was read. It is 1 only if none was skipped.
     pub fraction: f64,
-    /// The header's share is within this of the truth, 19 times in 20. Unknown in the first seconds of a sample.
+    /// The new form's share is within this of the truth, 19 times in 20. Unknown in the first seconds of a sample.
     pub margin: Option<f64>,
 }
 
@@ -146,7 +146,7 @@ struct Sums {
     read: u64,
     skipped: u64,
     samples: u32,
-    /// Of the estimated number of records with a header.
+    /// Of the estimated number of records in the new form.
     variance: f64,
 }
 
@@ -172,7 +172,7 @@ impl Sums {
     }
 }
 
-/// How much of a topic was read, second by second, and how far that lets the header's share be off.
+/// How much of a topic was read, second by second, and how far that lets the new form's share be off.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Coverage {
     total: Sums,
@@ -182,8 +182,8 @@ pub struct Coverage {
 }
 
 impl Coverage {
-    /// Records a stretch of the topic. `header` of the records that were `read` had the header.
-    pub fn add(&mut self, at: Millis, read: u64, header: u64, skipped: u64) {
+    /// Records a stretch of the topic. `new` of the records that were `read` were in the new form.
+    pub fn add(&mut self, at: Millis, read: u64, new: u64, skipped: u64) {
         let mut sums = Sums { read, skipped, ..Sums::default() };
         let all = (read + skipped) as f64;
         if skipped > 0 && read == 0 {
@@ -191,7 +191,7 @@ impl Coverage {
         } else if skipped > 0 {
             // Records come in runs from one producer, so they are not independent draws. The step from one stretch
             // to the next shows the real spread, and does not mistake a rollout's trend for noise.
-            let share = header as f64 / read as f64;
+            let share = new as f64 / read as f64;
             let stepped = self.last_share.replace(share).map_or(0.0, |last| (share - last).powi(2) / 2.0);
             sums.variance = all * skipped as f64 * stepped.max(share * (1.0 - share) / read as f64);
             sums.samples = 1;

@@ -4,11 +4,13 @@ use bytesize::ByteSize;
 use url::Url;
 
 use super::reading::{MetricNames, is_name_byte};
+use super::series::{LABEL_MATCHER, MetricSignal, SeriesSelector};
 use crate::http::{ExtraHeaders, SocksProxy};
 use crate::runtime::prelude::*;
 use crate::runtime::{FilePath, LONGEST_WINDOW, Secret};
 
 pub const MOST_PODS: usize = 2000;
+pub const MOST_SIGNALS: usize = 20;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -41,6 +43,13 @@ pub struct Metrics {
     pub tolerance: Option<f64>,
     /// The profile's own. `Scrapers::start` is given the rest.
     pub names: MetricNames,
+    /// A pod that has such a series runs the new code. Without it, start times tell.
+    pub new_pods: Option<SeriesSelector>,
+    /// What a process counts this soon after its start is left out of the signals.
+    #[serde(with = "humantime_serde")]
+    pub warm_up: Duration,
+    /// By name.
+    pub signals: BTreeMap<String, MetricSignal>,
 }
 
 impl Default for Metrics {
@@ -64,6 +73,9 @@ impl Default for Metrics {
             window: Duration::from_secs(15 * 60),
             tolerance: None,
             names: MetricNames::default(),
+            new_pods: None,
+            warm_up: Duration::from_secs(15),
+            signals: BTreeMap::new(),
         }
     }
 }
@@ -88,6 +100,8 @@ impl Metrics {
             (self.urls.len().max(self.worker_urls.len()) > MOST_PODS, "at most 2,000 pods can be scraped"),
             (self.interval < Duration::from_millis(100), "interval must be at least 100ms"),
             (self.interval.max(self.timeout) > LONGEST_WINDOW, "interval and timeout must be at most 1h"),
+            (self.signals.len() > MOST_SIGNALS, "at most 20 signals can be watched"),
+            (self.warm_up > LONGEST_WINDOW, "warm_up must be at most 1h"),
             (self.timeout.is_zero(), "timeout must be more than 0s"),
             (!(1..=LONGEST_WINDOW.as_secs()).contains(&self.window.as_secs()), "window must be from 1s to 1h"),
             (!(0.0..=50.0).contains(&self.tolerance.unwrap_or_default()), "tolerance is a percentage from 0 to 50"),
@@ -164,8 +178,7 @@ impl TryFrom<String> for Selector {
         let text = text.trim();
         let bare = text.strip_prefix('{').and_then(|text| text.strip_suffix('}')).unwrap_or(text);
         let bare = bare.trim().trim_end_matches(',');
-        let matcher = r#"\s*\w+\s*(=~|!~|!=|=)\s*("(\\.|[^"\\])*"|'(\\.|[^'\\])*'|`[^`]*`)\s*"#;
-        match regex::Regex::new(&format!("^{matcher}(,{matcher})*$")) {
+        match regex::Regex::new(&format!("^{LABEL_MATCHER}(,{LABEL_MATCHER})*$")) {
             Ok(matchers) if matchers.is_match(bare) => Ok(Self(bare.to_owned())),
             _ => Err("expected label matchers with quoted values, such as 'job=\"events\",env=\"prod\"'"),
         }

@@ -1,4 +1,4 @@
-//! Header against body over the three windows that the rollout is shown in, whatever counted them.
+//! The new form against the old over the three windows that the rollout is shown in, whatever counted them.
 
 use std::ops::AddAssign;
 
@@ -8,35 +8,38 @@ pub const WINDOW_MINUTES: [i64; 3] = [1, 15, 60];
 /// The steps in a window's series.
 const STEPS: usize = 60;
 
-/// Messages by where their team id came from. Counters' increases are spread over time, so these can be fractions.
+/// Messages by their form. Counters' increases are spread over time, so these can be fractions.
+/// Like the other reports' `Serialize`, this one is in the team id's words.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Split {
-    pub header: f64,
-    pub body: f64,
-    /// A part of `header`.
+    #[serde(rename = "header")]
+    pub new: f64,
+    #[serde(rename = "body")]
+    pub old: f64,
+    /// A part of `new`, which only the team id has.
     pub mismatch: f64,
 }
 
 impl Split {
     pub fn total(&self) -> f64 {
-        self.header + self.body
+        self.new + self.old
     }
 
-    /// The header's share: unknown without messages, and below 1 while any body is counted.
+    /// The new form's share: unknown without messages, and below 1 while any old one is counted.
     pub fn share(&self) -> Option<f64> {
-        let most = if self.body > 0.0 { 1.0_f64.next_down() } else { 1.0 };
-        (self.total() > 0.0).then(|| (self.header / self.total()).min(most))
+        let most = if self.old > 0.0 { 1.0_f64.next_down() } else { 1.0 };
+        (self.total() > 0.0).then(|| (self.new / self.total()).min(most))
     }
 
     pub fn map(self, change: impl Fn(f64) -> f64) -> Self {
-        Self { header: change(self.header), body: change(self.body), mismatch: change(self.mismatch) }
+        Self { new: change(self.new), old: change(self.old), mismatch: change(self.mismatch) }
     }
 }
 
 impl AddAssign for Split {
     fn add_assign(&mut self, other: Self) {
-        self.header += other.header;
-        self.body += other.body;
+        self.new += other.new;
+        self.old += other.old;
         self.mismatch += other.mismatch;
     }
 }
@@ -68,6 +71,10 @@ pub struct Window {
 }
 
 impl Window {
+    pub fn emptied(self) -> Self {
+        Self { minutes: self.minutes, end: self.end, series: vec![Split::default(); STEPS], ..Self::default() }
+    }
+
     /// `12/s`, for a count within this window.
     pub fn describe_rate(&self, count: f64) -> String {
         let rate = (self.covered_seconds >= 1.0 && self.share.is_some()).then(|| count / self.covered_seconds);

@@ -1,10 +1,7 @@
-//! The topic's side of the rollout: where each record's team id would come from, and who still sends no header.
-//!
-//! `add` runs once per record of the busy topic, so a record with a good header costs only a few additions.
+//! The topic's side of a rollout: how many records are in each form, and who still sends the old one.
 
-use std::borrow::Cow;
 use std::cmp::Reverse;
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hash};
 
 use super::share::{Split, Window, sum, windows};
 use crate::record::text::shorten;
@@ -17,43 +14,9 @@ const MOST_CHARACTERS: usize = 100;
 /// A group seen this lately ranks above any that has stopped, however busy that one was.
 const RECENT: Millis = 5 * 60_000;
 
-/// What the team header says.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TeamHeader {
-    Usable(u32),
-    Missing,
-    Malformed,
-}
-
-/// What the body's top-level team id says.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum BodyTeam<'a> {
-    Is(u32),
-    /// The JSON text of any value that is not a team id.
-    Other(Cow<'a, str>),
-    /// An object without a team id.
-    Missing,
-    /// Not a JSON object, so it names no team and contradicts no header.
-    NotAnObject,
-}
-
-/// Where one record names its team.
-pub struct TeamIds<'a> {
-    pub header: TeamHeader,
-    pub body: BodyTeam<'a>,
-    /// The event's name. It is needed only where `agree` is false, so an observer may skip it otherwise.
-    pub event: Option<Cow<'a, str>>,
-}
-
-impl TeamIds<'_> {
-    /// Whether the header is usable and the body does not contradict it.
-    pub fn agree(&self) -> bool {
-        match (self.header, &self.body) {
-            (TeamHeader::Usable(team), BodyTeam::Is(other)) => team == *other,
-            (TeamHeader::Usable(_), BodyTeam::NotAnObject) => true,
-            _ => false,
-        }
-    }
+/// A sender's field, cut to the length that is kept.
+pub fn short(text: &str) -> String {
+    shorten(text, MOST_CHARACTERS).into_owned()
 }
 
 /// A bounded summary of records.
@@ -63,25 +26,37 @@ pub struct Wire {
     seconds: BTreeMap<i64, Split>,
     /// The records that a sample stands for but did not read. They are in `seconds`, and not in `total`.
     unread: Split,
-    senders: FaultTable,
-    mismatches: FaultTable,
+    senders: SenderTable,
+    mismatches: SenderTable,
+    first_new: Option<Millis>,
 }
 
 impl Wire {
     /// `at` is the time of reading for a live watch, and the record's own timestamp for a read of the past.
-    /// Gives what the record counted as.
-    pub fn add(&mut self, record: &Record, at: Millis, teams: &TeamIds) -> Split {
-        let counts = match teams.header {
-            _ if teams.agree() => Split { header: 1.0, ..Split::default() },
-            TeamHeader::Usable(_) => {
-                self.mismatches.add(record, at, teams);
-                Split { header: 1.0, mismatch: 1.0, body: 0.0 }
-            }
-            TeamHeader::Missing | TeamHeader::Malformed => {
-                self.senders.add(record, at, teams);
-                Split { body: 1.0, ..Split::default() }
-            }
-        };
+    /// Like the two below, it gives what the record counted as.
+    pub fn add_new(&mut self, at: Millis) -> Split {
+        self.first_new = Some(self.first_new.map_or(at, |first| first.min(at)));
+        self.add(at, Split { new: 1.0, ..Split::default() })
+    }
+
+    /// Records with one `key` share a row, and `name` is called only for the first of them.
+    pub fn add_old(&mut self, record: &Record, at: Millis, key: impl Hash, name: impl FnOnce() -> SenderName) -> Split {
+        self.senders.add(record, at, key, name);
+        self.add(at, Split { old: 1.0, ..Split::default() })
+    }
+
+    pub fn add_mismatch(
+        &mut self,
+        record: &Record,
+        at: Millis,
+        key: impl Hash,
+        name: impl FnOnce() -> SenderName,
+    ) -> Split {
+        self.mismatches.add(record, at, key, name);
+        self.add(at, Split { new: 1.0, mismatch: 1.0, old: 0.0 })
+    }
+
+    fn add(&mut self, at: Millis, counts: Split) -> Split {
         self.count(at.div_euclid(1000), counts);
         self.total += counts;
         counts
@@ -112,12 +87,13 @@ impl Wire {
         };
         WireReport {
             records: self.total.total() as u64,
-            header: self.total.header as u64,
-            body: self.total.body as u64,
+            new: self.total.new as u64,
+            old: self.total.old as u64,
             mismatch: self.total.mismatch as u64,
             share: sum([self.total, self.unread].iter()).share(),
             windows: windows(since, now + 1, between),
-            last_body: self.senders.last,
+            first_new: self.first_new,
+            last_old: self.senders.last,
             last_mismatch: self.mismatches.last,
             senders: self.senders.listed(now),
             mismatches: self.mismatches.listed(now),
@@ -129,16 +105,21 @@ impl Wire {
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct WireReport {
     pub records: u64,
-    pub header: u64,
-    pub body: u64,
+    #[serde(rename = "header")]
+    pub new: u64,
+    #[serde(rename = "body")]
+    pub old: u64,
     pub mismatch: u64,
     pub share: Option<f64>,
     pub windows: [Window; 3],
-    pub last_body: Option<Millis>,
+    #[serde(skip)]
+    pub first_new: Option<Millis>,
+    #[serde(rename = "last_body")]
+    pub last_old: Option<Millis>,
     pub last_mismatch: Option<Millis>,
-    /// Who sends no usable header: the recent first, then the most frequent.
-    pub senders: Vec<FaultGroup>,
-    pub mismatches: Vec<FaultGroup>,
+    /// Who sends the old form: the recent first, then the most frequent.
+    pub senders: Vec<SenderRow>,
+    pub mismatches: Vec<SenderRow>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, strum::IntoStaticStr)]
@@ -156,51 +137,59 @@ impl HeaderFault {
     }
 }
 
-/// The records with one fault, from one team, of one event name.
+/// One fault of the header, from one team, on one event name.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct FaultGroup {
-    /// The same from one report to the next.
-    #[serde(skip)]
-    pub key: u64,
+pub struct TeamSender {
     pub cause: HeaderFault,
     pub header_team: Option<u32>,
     /// The body's team id as JSON text, since it may be anything.
     pub body_team: Option<String>,
     pub event: Option<String>,
+}
+
+impl TeamSender {
+    pub fn body_team(&self) -> &str {
+        self.body_team.as_deref().unwrap_or("none")
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum SenderName {
+    Team(TeamSender),
+    /// The values of the fields that the user chose.
+    Fields {
+        by: String,
+    },
+}
+
+/// The records of one sender.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct SenderRow {
+    /// The same from one report to the next.
+    #[serde(skip)]
+    pub key: u64,
+    #[serde(flatten)]
+    pub name: SenderName,
     pub count: u64,
     pub last_seen: Millis,
     /// The latest such record.
     pub sample: Position,
 }
 
-/// A bounded table of the records whose header is unusable or contradicted.
+/// A bounded table of senders.
 #[derive(Clone, Debug, Default)]
-struct FaultTable {
-    table: HashMap<u64, FaultGroup>,
+struct SenderTable {
+    table: HashMap<u64, SenderRow, foldhash::fast::RandomState>,
     /// The time of the latest record.
     last: Option<Millis>,
 }
 
-impl FaultTable {
-    fn add(&mut self, record: &Record, at: Millis, teams: &TeamIds) {
-        let (cause, header_team) = match teams.header {
-            TeamHeader::Usable(team) => (HeaderFault::Mismatch, Some(team)),
-            TeamHeader::Missing => (HeaderFault::Missing, None),
-            TeamHeader::Malformed => (HeaderFault::Malformed, None),
-        };
-        let (number, other) = match &teams.body {
-            BodyTeam::Is(team) => (Some(*team), None),
-            BodyTeam::Other(text) => (None, Some(text.as_ref())),
-            BodyTeam::Missing | BodyTeam::NotAnObject => (None, None),
-        };
-        let key = self.table.hasher().hash_one((cause, header_team, number, other, &teams.event));
-        let short = |text| shorten(text, MOST_CHARACTERS).into_owned();
-        let (last_seen, sample) = (at, record.position());
-        let group = self.table.entry(key).or_insert_with(|| {
-            let body_team = number.map(|team| team.to_string()).or(other.map(short));
-            let event = teams.event.as_deref().map(short);
-            FaultGroup { key, cause, header_team, body_team, event, count: 0, last_seen, sample }
-        });
+impl SenderTable {
+    fn add(&mut self, record: &Record, at: Millis, key: impl Hash, name: impl FnOnce() -> SenderName) {
+        let (key, last_seen, sample) = (self.table.hasher().hash_one(key), at, record.position());
+        let group =
+            self.table.entry(key).or_insert_with(|| SenderRow { key, name: name(), count: 0, last_seen, sample });
         group.count += 1;
         if last_seen >= group.last_seen {
             (group.last_seen, group.sample) = (last_seen, sample);
@@ -219,14 +208,22 @@ impl FaultTable {
         }
     }
 
-    fn listed(&self, now: Millis) -> Vec<FaultGroup> {
+    fn listed(&self, now: Millis) -> Vec<SenderRow> {
         self.table.values().sorted_unstable_by_key(|group| group.rank(now)).take(LISTED_GROUPS).cloned().collect()
     }
 }
 
-impl FaultGroup {
-    pub fn body_team(&self) -> &str {
-        self.body_team.as_deref().unwrap_or("none")
+impl SenderRow {
+    pub fn team(&self) -> Option<&TeamSender> {
+        if let SenderName::Team(team) = &self.name { Some(team) } else { None }
+    }
+
+    /// The event's name, or the values of the user's fields.
+    pub fn label(&self) -> Option<&str> {
+        match &self.name {
+            SenderName::Team(team) => team.event.as_deref(),
+            SenderName::Fields { by } => Some(by),
+        }
     }
 
     fn rank(&self, now: Millis) -> (bool, Reverse<u64>, u64) {

@@ -6,12 +6,13 @@ use std::fmt::Display;
 use hashlink::LruCache;
 
 use super::editable::{BodySchema, EditableValue, SchemaGap};
-use super::framing::{SchemaFrame, SchemaId, other_framing};
+use super::framing::{SchemaFrame, other_framing};
 use super::json_out::{Fit, JsonForm, Misfit, misfit};
 use super::local::LocalSchema;
 use super::parsed::{BodyRequest, EncodedBody, ParsedSchema, as_json};
 use super::registry::{LookupCause, SchemaLookup, SchemaRegistry};
 use crate::filter::{BodyNeed, FilterNeeds};
+use crate::record::SchemaId;
 use crate::record::{DecodeFailure, Decoding, ExactValues, RecordPart, SchemaJson, skim};
 use crate::runtime::prelude::*;
 

@@ -1,19 +1,8 @@
 //! Confluent's two ways to name a record's schema: before the body, or in a header.
 
-use uuid::Uuid;
-
 use super::input::BodyInput;
 use super::json_out::{Fit, MOST_DEPTH, misfit};
-use crate::record::{Record, RecordPart};
-
-/// How a registry knows a schema.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, derive_more::Display)]
-pub enum SchemaId {
-    #[display("schema {_0}")]
-    Number(i32),
-    #[display("schema {_0}")]
-    Guid(Uuid),
-}
+use crate::record::{Record, RecordPart, SchemaId};
 
 /// A key or a value that names a schema, or seems to: any bytes can start with a zero.
 #[derive(Clone, Copy)]
@@ -28,12 +17,10 @@ pub struct SchemaFrame<'a> {
 impl<'a> SchemaFrame<'a> {
     pub fn of(record: &'a Record, part: RecordPart) -> Option<Self> {
         let bytes = record.bytes(part)?;
-        let header = record.headers.iter().rfind(|header| *header.name == *schema_header(part));
-        match header.and_then(|header| read_id(header.value.as_deref()?)) {
-            Some((id, rest)) => Some(Self { id, in_header: Some(rest), body: bytes }),
-            None if bytes.first() == Some(&0) => read_id(bytes).map(|(id, body)| Self { id, in_header: None, body }),
-            None => None,
-        }
+        Some(match SchemaId::in_header(record, part) {
+            Some((id, rest)) => Self { id, in_header: Some(rest), body: bytes },
+            None => SchemaId::in_prefix(bytes).map(|(id, body)| Self { id, in_header: None, body })?,
+        })
     }
 
     pub fn is_in_header(self) -> bool {
@@ -52,11 +39,6 @@ impl<'a> SchemaFrame<'a> {
     }
 }
 
-/// The header that can name the schema of a key or a value.
-pub fn schema_header(part: RecordPart) -> &'static [u8] {
-    if part == RecordPart::Key { b"__key_schema_id" } else { b"__value_schema_id" }
-}
-
 /// Names a framing that is not Confluent's, if a key or a value has one.
 pub fn other_framing(record: &Record, part: RecordPart) -> Option<&'static str> {
     let header: &[u8] = if part == RecordPart::Key { b"apicurio.key." } else { b"apicurio.value." };
@@ -65,17 +47,5 @@ pub fn other_framing(record: &Record, part: RecordPart) -> Option<&'static str> 
         [3, 0 | 5, rest @ ..] if rest.len() >= 16 && rest[6] >> 4 == 4 => Some("AWS Glue's framing"),
         [0, 0, 0, 0, 0, rest @ ..] if rest.len() > 4 && rest[..4] != [0; 4] => Some("Apicurio's framing"),
         _ => record.headers.iter().any(|it| it.name.starts_with(header)).then_some("Apicurio's framing"),
-    }
-}
-
-/// Registries count from 1, so a small big-endian number is not taken for an id.
-fn read_id(bytes: &[u8]) -> Option<(SchemaId, &[u8])> {
-    match bytes.split_first()? {
-        (0, rest) => {
-            let (id, rest) = rest.split_first_chunk()?;
-            Some(i32::from_be_bytes(*id)).filter(|id| *id > 0).map(|id| (SchemaId::Number(id), rest))
-        }
-        (1, rest) => rest.split_first_chunk().map(|(guid, rest)| (SchemaId::Guid(Uuid::from_bytes(*guid)), rest)),
-        _ => None,
     }
 }

@@ -22,8 +22,6 @@ mod tests;
 pub use catalog::{SchemaCatalog, SchemaSettings};
 pub use decoder::{MissedSchemas, SchemaWait, TopicDecoder};
 pub use editable::{EditableValue, SchemaGap};
-pub use framing::SchemaId;
-pub use framing::schema_header;
 pub use local::{LocalSchema, SchemaFileTable};
 pub use parsed::ParsedSchema;
 pub use registry::{RegistrySettings, RegistryTable, SchemaLookup, SchemaRegistry, URL_PROPERTY, is_secret_property};

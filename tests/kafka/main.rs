@@ -17,6 +17,7 @@ mod loops;
 mod parks;
 mod replays;
 mod rig;
+mod rollouts;
 mod schemas;
 mod setup;
 mod skips;

@@ -38,8 +38,8 @@ fn a_mismatch_counts_only_within_the_window() {
 fn a_share_must_fall_far_and_beyond_chance() {
     let falling = |rate: i64, percent: i64| {
         let body = |now| after(540, now) * rate * percent / 100;
-        let fleet = scraped(|now| vec![(Counter::Header, 1 + now * rate - body(now)), (Counter::Body, body(now))]);
-        summary(|rules| rules.share_falling("counter", &fleet.windows))
+        let fleet = scraped(|now| vec![(Counter::New, 1 + now * rate - body(now)), (Counter::Old, body(now))]);
+        summary(|rules| rules.share_falling(&Rollout::default(), "counter", &fleet.windows))
     };
     assert_eq!(falling(100, 20).unwrap(), "the header's share fell from 100% to 80.0% on the counter");
     assert_eq!([falling(100, 2), falling(1, 8)], [None, None]);

@@ -7,6 +7,8 @@ mod java;
 mod options;
 mod pipeline;
 mod properties;
+mod resolved;
+mod rollouts;
 mod schemas;
 #[cfg(test)]
 mod tests;
@@ -15,23 +17,21 @@ mod token;
 use toml::Spanned;
 
 use self::discovery::DiscoveryTable;
+use self::rollouts::RolloutTables;
 use crate::alerts;
-use crate::gates::CheckSetup;
 use crate::http::SocksProxy;
-use crate::kafka::{self, ClusterConfig, Topic};
 use crate::parks::ParkSettings;
-use crate::pipeline::{DiscoverySettings, Pipeline};
 use crate::replay::{LedgerConfig, ReplaySettings};
 use crate::rollout::Metrics;
+use crate::runtime::TomlFile;
 use crate::runtime::prelude::*;
-use crate::runtime::{TomlFile, millis};
-use crate::schema::{SchemaFileTable, SchemaSettings};
-use crate::vendors::lago::clickhouse::ClickHouseSettings;
-use crate::vendors::posthog::loops::{LoopSettings, load};
-use crate::vendors::{ROLLOUT_PRESET, ROLLOUT_VENDOR};
+use crate::schema::SchemaFileTable;
+use crate::vendors::ROLLOUT_PRESET;
+use crate::vendors::posthog::loops::LoopSettings;
 
 pub use options::{ByteRate, Colors, Keys, Options, Placed, Remapped, Screen, profile_names, user_folder};
 pub use pipeline::presets;
+pub use resolved::Config;
 
 /// A profile, as written.
 #[derive(Debug, Default, Deserialize)]
@@ -54,6 +54,7 @@ struct Profile {
     parks: ParkSettings,
     replay: Option<Spanned<ReplaySettings>>,
     metrics: Option<Spanned<Metrics>>,
+    rollouts: RolloutTables,
     alerts: Option<Spanned<alerts::AlertSettings>>,
     loops: Option<Spanned<LoopSettings>>,
 }
@@ -67,37 +68,12 @@ struct LedgerTable {
     skip: Vec<i64>,
 }
 
-#[derive(Clone, Debug)]
-pub struct Config {
-    /// The profile's name, or else its file's, or else the brokers.
-    pub name: String,
-    pub color: Option<Placed<String>>,
-    pub read_only: bool,
-    pub confirm_by_name: bool,
-    pub theme: Option<String>,
-    pub screen: Screen,
-    pub keys: Remapped,
-    /// Bytes fetched per second.
-    pub budget: Option<u64>,
-    pub clusters: BTreeMap<String, ClusterConfig>,
-    /// The keys of Java's files that mean nothing here.
-    pub ignored_properties: BTreeSet<String>,
-    pub schemas: SchemaSettings,
-    /// In the order of their names. Empty without a cluster.
-    pub pipelines: Vec<Arc<Pipeline>>,
-    /// The profile's pipelines as it has them, whichever the flags choose or rename.
-    pub profile_pipelines: Vec<Arc<Pipeline>>,
-    /// Set where pipelines are to be found on the clusters: with none given, or where the profile asks for it.
-    pub discovery: Option<DiscoverySettings>,
-    /// By pipeline.
-    pub clickhouse: BTreeMap<String, ClickHouseSettings>,
-    /// `None` without a cluster.
-    pub ledger: Option<LedgerConfig>,
-    pub parks: ParkSettings,
-    pub replay: ReplaySettings,
-    pub metrics: Metrics,
-    pub alerts: alerts::AlertSettings,
-    pub loops: LoopSettings,
+/// The preset that a command takes when neither the flags nor the profile name a pipeline.
+#[derive(Clone, Copy)]
+pub enum ImpliedPreset {
+    Named(&'static str),
+    /// That of the built-in rollout, unless the user has one of their own or asks about a deploy.
+    ForRollout,
 }
 
 type TableCheck<T> = fn(&T) -> Result<(), &'static str>;
@@ -110,26 +86,32 @@ fn checked<T: Default>(table: Option<Spanned<T>>, file: &TomlFile, check: TableC
 }
 
 impl Config {
-    /// `implied` is the preset that a command takes when neither the flags nor the profile name a pipeline.
-    pub fn load(options: &Options, implied: Option<&str>) -> Result<Self> {
+    pub fn load(options: &Options, implied: Option<ImpliedPreset>) -> Result<Self> {
         let path = options.profile_path()?;
         let file = path.as_deref().map(TomlFile::read).transpose()?.unwrap_or_default();
         let mut profile: Profile = file.parse()?;
         profile.name = profile.name.or_else(|| Some(path?.file_stem()?.to_string_lossy().into_owned()));
         let mut options = options.clone();
-        if profile.pipelines.is_empty() && options.preset.is_empty() {
-            options.preset.extend(implied.map(String::from));
-        }
-        Self::resolve(profile, &options, &file)
+        let is_about_own =
+            !profile.rollouts.is_empty() || options.rollout.define_one() || options.rollout.ask_about_a_deploy();
+        let implied = match implied.filter(|_| profile.pipelines.is_empty() && options.preset.is_empty()) {
+            Some(ImpliedPreset::Named(preset)) => Some(preset),
+            Some(ImpliedPreset::ForRollout) if !is_about_own => Some(ROLLOUT_PRESET),
+            _ => None,
+        };
+        options.preset.extend(implied.map(String::from));
+        Self::resolve(profile, &options, implied.is_some(), &file)
     }
 
-    fn resolve(profile: Profile, options: &Options, file: &TomlFile) -> Result<Self> {
+    fn resolve(profile: Profile, options: &Options, is_preset_implied: bool, file: &TomlFile) -> Result<Self> {
         let discovery = DiscoveryTable::in_force(profile.discovery, &profile.pipelines, options);
         let mut tables = pipeline::choose(profile.pipelines.clone(), options, discovery.is_some())?;
         // A profile that names its clusters means the same on every host.
         let ambient = profile.clusters.is_empty() && pipeline::name_from_variables(&mut tables)?;
         let (clusters, ignored_properties) =
             cluster::resolve(profile.clusters, profile.proxy.as_ref(), options, ambient)?;
+        let names_preset =
+            tables.iter().any(|(name, table)| pipeline::preset_of(name, table.get_ref()) == ROLLOUT_PRESET);
         tables.retain(|_, _| !clusters.is_empty());
         let resolve = |(name, table)| pipeline::resolve(String::as_str(name), table, &clusters, file).map(Arc::new);
         let pipelines = tables.iter().map(resolve).collect::<Result<Vec<_>>>()?;
@@ -172,9 +154,16 @@ impl Config {
             ignored_properties,
             pipelines,
             profile_pipelines,
+            rollouts: Vec::new(),
+            names_team_id: names_preset && !is_preset_implied,
+            deployed_at: options.rollout.deployed_at,
         };
         config.share_proxies(options.parsed_proxy()?.or(profile.proxy));
         config.check_targets()?;
+        config.names_team_id |= config.busy_topic().is_some() || !config.metrics.names.0.is_empty();
+        config.rollouts =
+            rollouts::resolve(profile.rollouts, (&options.rollout, options.group.clone()), &config, file)?;
+        rollouts::apply_flags(&mut config, &options.rollout)?;
         Ok(config)
     }
 
@@ -205,75 +194,5 @@ impl Config {
             ensure!(!uses_ledger, "the pipeline `{name}` uses the ledger's topic");
         }
         Ok(())
-    }
-
-    pub fn require_cluster(&self) -> Result<()> {
-        let advice = "give -b HOST:PORT or a profile (-c FILE, -p NAME), or try `parkwatch demo`";
-        ensure!(!self.clusters.is_empty(), "no brokers: {advice}");
-        Ok(())
-    }
-
-    pub fn require_pipeline(&self) -> Result<()> {
-        self.require_cluster()?;
-        let advice = "give --preset, add one to the profile, or take `enabled = false` out of its [discovery]";
-        ensure!(!self.pipelines.is_empty() || self.discovery.is_some(), "no pipeline: {advice}");
-        Ok(())
-    }
-
-    /// The input of each pipeline that has the rollout.
-    fn busy_topics(&self) -> impl Iterator<Item = (&Pipeline, Topic)> {
-        let with_rollout = self.pipelines.iter().filter(|pipeline| pipeline.preset == ROLLOUT_PRESET);
-        with_rollout.filter_map(|it| Some((&**it, Topic::on(&it.cluster, it.topic.as_ref()?))))
-    }
-
-    /// The one that is read, with its pipeline.
-    pub fn busy_topic(&self) -> Option<(&Pipeline, Topic)> {
-        self.busy_topics().next()
-    }
-
-    pub fn count_busy_topics(&self) -> usize {
-        BTreeSet::from_iter(self.busy_topics().map(|(_, topic)| topic)).len()
-    }
-
-    pub fn has_rollout(&self) -> bool {
-        self.metrics.is_set() || self.busy_topic().is_some()
-    }
-
-    /// Whether it takes discovery to know which consumers are meant.
-    pub fn picks_discovered_pipelines(&self) -> bool {
-        self.discovery.as_ref().is_some_and(DiscoverySettings::picks_pipelines)
-    }
-
-    pub fn check_setup(&self) -> CheckSetup {
-        CheckSetup {
-            busy_topics: self.count_busy_topics(),
-            has_metrics: self.metrics.is_set(),
-            has_workflows: load::origin(&self.loops).is_some(),
-            has_pipelines: !self.pipelines.is_empty() || self.discovery.is_some(),
-            has_groups: self.discovery.is_some()
-                || self.pipelines.iter().any(|pipeline| pipeline.group.is_some() && pipeline.topic.is_some()),
-            verdict_window: millis(self.metrics.window),
-            time_to_see_a_loop: self.loops.time_to_see_a_loop(),
-            preset: ROLLOUT_PRESET,
-            vendor: ROLLOUT_VENDOR,
-        }
-    }
-
-    /// The pipelines' topics, each one's input first, and the ledger.
-    pub fn known_topics(&self, pipelines: &[Arc<Pipeline>]) -> Vec<Topic> {
-        let ledger = self.ledger.iter().map(|ledger| Topic::on(&ledger.cluster, &ledger.topic));
-        pipelines.iter().flat_map(|pipeline| pipeline.topics()).chain(ledger).collect()
-    }
-
-    /// Reads `NAME`, or `CLUSTER/NAME` where the profile has several clusters and names the topic on none or on two.
-    pub fn topic_named(&self, text: &str, pipelines: &[Arc<Pipeline>]) -> Result<Topic> {
-        let (given, name) = text.split_once('/').map_or((None, text), |(cluster, name)| (Some(cluster), name));
-        kafka::check_topic_name(name).map_err(anyhow::Error::msg)?;
-        let known = self.known_topics(pipelines);
-        let only_home = known.iter().filter(|it| it.name == name).map(|it| &it.cluster).all_equal_value().ok();
-        let only = only_home.or(self.clusters.keys().exactly_one().ok()).map(String::as_str);
-        let cluster = given.or(only).filter(|cluster| self.clusters.contains_key(*cluster));
-        let advice = || format!("write CLUSTER/{name}, where CLUSTER is one of {}", self.clusters.keys().join(", "));
-        Ok(Topic::on(cluster.with_context(advice)?, name))
     }
 }

@@ -8,6 +8,7 @@ use serde::Deserializer;
 use toml::Spanned;
 
 use crate::http::SocksProxy;
+use crate::rollout::RolloutFlags;
 use crate::runtime::prelude::*;
 use crate::runtime::{FilePath, TomlFile};
 
@@ -80,9 +81,16 @@ pub struct Options {
     pub budget: Option<ByteRate>,
     #[command(flatten)]
     pub screen: Screen,
+    /// Only some commands take these.
+    #[arg(skip)]
+    pub rollout: RolloutFlags,
 }
 
 impl Options {
+    pub fn with_rollout(&self, flags: &RolloutFlags) -> Self {
+        Self { rollout: flags.clone(), ..self.clone() }
+    }
+
     pub fn names_a_connection(&self) -> bool {
         let has_file = self.properties_file.is_some() || self.command_config.is_some();
         self.brokers.is_some() || has_file || !self.properties.is_empty()
@@ -186,7 +194,7 @@ impl<T> Placed<T> {
 pub type Remapped = BTreeMap<String, Placed<Keys>>;
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(untagged, expecting = "write a key in quotes, or a list of them")]
+#[serde(untagged, expecting = "write one in quotes, or a list of them")]
 pub enum Keys {
     One(String),
     Many(Vec<String>),

@@ -113,7 +113,7 @@ pub(super) fn choose(mut tables: Tables, options: &Options, discovers: bool) -> 
     Ok(tables)
 }
 
-fn preset_of(name: &String, table: &PipelineTable) -> String {
+pub(super) fn preset_of(name: &String, table: &PipelineTable) -> String {
     table.preset.as_ref().map_or(name, Spanned::get_ref).clone()
 }
 

@@ -179,6 +179,9 @@ fn the_sample_has_every_key_and_no_other() {
         "pipelines.any.retry_topics.",
         "keys.",
         "metrics.headers.",
+        "metrics.signals.",
+        "rollouts.",
+        "rollouts.orders-v2.metrics.",
     ];
     sampled.retain(|path, _| !named.contains(&path.as_str()));
     for (path, keys) in sampled {

@@ -7,6 +7,7 @@ use self::report::Diagnosis;
 use crate::app::App;
 use crate::http;
 use crate::rollout::pod::PodState;
+use crate::rollout::{Rollout, RolloutForm};
 use crate::runtime::prelude::*;
 use crate::vendors::ClickHouse;
 use crate::vendors::posthog::loops::load;
@@ -39,7 +40,13 @@ fn schema_registries(app: &App) -> Vec<Diagnosis> {
 
 fn metrics(app: &App) -> Vec<Diagnosis> {
     app.await_first_readings();
-    let Some(fleet) = app.snapshot().metrics else { return Vec::new() };
+    let snapshot = app.snapshot();
+    let rollouts = snapshot.rollouts(app.config());
+    rollouts.iter().filter_map(|rollout| pods(rollout, rollouts.len() > 1)).collect()
+}
+
+fn pods(rollout: &Rollout, is_one_of_several: bool) -> Option<Diagnosis> {
+    let (fleet, form) = rollout.fleet()?;
     let answering = fleet.pods.len() - fleet.count(PodState::Down);
     let seen = format!("{answering} of {} answer", text::plural(fleet.pods.len() as u64, "pod"));
     let advice = "check the address and the login under [metrics]";
@@ -47,13 +54,24 @@ fn metrics(app: &App) -> Vec<Diagnosis> {
     let (verdict, detail) = match (fleet.trouble(), fleet.count(PodState::OldCode)) {
         (Some(trouble), _) => (Condition::Failed, format!("{seen}: {trouble}; {advice}")),
         (None, _) if answering == 0 => (Condition::Failed, none_found.into()),
-        (None, 0) => (Condition::Ok, seen),
+        (None, _) if !fleet.problems.is_empty() => {
+            (Condition::Warning, format!("{seen}, but {}", fleet.problems.join("; ")))
+        }
+        (None, old) if old == 0 || form == RolloutForm::None => (Condition::Ok, seen),
+        (None, old) if form == RolloutForm::Own => {
+            (Condition::Warning, format!("{seen}, but {old} {}", form.without_series()))
+        }
         (None, old) => {
             let causes = "they run the old code, or are not the consumer, or need [metrics.names]";
             (Condition::Warning, format!("{seen}, but {old} without the team-id counters: {causes}"))
         }
     };
-    vec![Diagnosis::new("metrics", verdict, detail)]
+    let is_named = is_one_of_several && rollout.form != RolloutForm::TeamId;
+    Some(Diagnosis::new(
+        if is_named { format!("{} metrics", rollout.name()) } else { "metrics".into() },
+        verdict,
+        detail,
+    ))
 }
 
 fn clickhouse(app: &App) -> Vec<Diagnosis> {

@@ -3,7 +3,7 @@
 use rdkafka::Message;
 use rdkafka::message::OwnedMessage;
 
-use super::endpoint::MetricsPage;
+use crate::demo::metrics_page::MetricsPage;
 use super::park::{DemoFault, MISMATCH};
 use super::traffic::{DEAD_LETTERS, EVENTS, GROUP, PARTITIONS};
 use crate::demo::broker::{self, Broker, DemoGroup, DemoRecord};

@@ -2,7 +2,6 @@
 //! restart on the code that reads it. Meanwhile two workflows loop, and a few events park.
 
 mod consumer;
-mod endpoint;
 mod park;
 mod tagging;
 mod traffic;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use rdkafka::message::OwnedMessage;
 
-use super::endpoint::MetricsPage;
+use crate::demo::metrics_page::MetricsPage;
 use super::traffic::STAGING;
 use crate::demo::broker::{self, Broker, DemoGroup};
 use crate::demo::clock::Tick;

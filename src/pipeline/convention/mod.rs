@@ -16,10 +16,10 @@ use self::table::{Encoding, FormatTable};
 use crate::filter::Field;
 use crate::pipeline::amended::AmendedFormat;
 use crate::pipeline::{Format, Hazard, HazardKind, Lacks, NewParksKeep, Park, PathUse, Retrying, Undecodable};
+use crate::record::schema_header;
 use crate::record::text::parse_time;
 use crate::record::{Decoding, Header, Outgoing, RecordPart};
 use crate::runtime::prelude::*;
-use crate::schema::schema_header;
 
 const BAD_PARTITION: Undecodable = Undecodable("its original partition is not a partition's number");
 const BAD_OFFSET: Undecodable = Undecodable("its original offset is not a number");

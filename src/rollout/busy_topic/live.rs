@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use arc_swap::ArcSwapOption;
 
-use super::tally::{Observed, Observer, TopicTally};
+use super::tally::{Observer, Observers, TopicReports, TopicTally};
 use crate::kafka::{Cluster, Fault, FetchMode, KafkaError, Offsets, ReaderOptions, Span, Subscription, TopicSpans};
 use crate::runtime::prelude::*;
 use crate::runtime::{Runtime, SourceId};
@@ -22,7 +22,7 @@ pub struct BusyTopic<O: Observer> {
     pub(super) cluster: Arc<Cluster>,
     name: String,
     source: SourceId,
-    latest: ArcSwapOption<Observed<O::Findings>>,
+    latest: ArcSwapOption<TopicReports<O::Findings>>,
     /// Asks the live reader to read up to the topic's end, publish, and stop.
     finishing: AtomicBool,
     running: AtomicBool,
@@ -37,13 +37,13 @@ impl<O: Observer> BusyTopic<O> {
     }
 
     /// Starts to read the live end.
-    pub fn watch(self: &Arc<Self>, observer: O) {
+    pub fn watch(self: &Arc<Self>, observers: Observers<O>) {
         self.runtime.sources.expect(&self.source);
         self.running.store(true, Ordering::Release);
         let topic = self.clone();
         self.runtime.spawn("events", move |_| {
             let [refresh_at, publish_at, news_at, expire_at] = [Instant::now(); 4];
-            let (tally, ends) = (TopicTally::new(observer, now()), Offsets::new());
+            let (tally, ends) = (TopicTally::new(observers, now()), Offsets::new());
             let prober = topic.subscribe(FetchMode::Sample);
             LiveReader { topic: &topic, tally, ends, prober, refresh_at, publish_at, news_at, expire_at }.run();
             topic.running.store(false, Ordering::Release);
@@ -63,7 +63,7 @@ impl<O: Observer> BusyTopic<O> {
     }
 
     /// `None` until the topic has answered.
-    pub fn latest(&self) -> Option<Arc<Observed<O::Findings>>> {
+    pub fn latest(&self) -> Option<Arc<TopicReports<O::Findings>>> {
         self.latest.load_full()
     }
 
@@ -92,17 +92,17 @@ impl<O: Observer> BusyTopic<O> {
 
     /// Reads every record from a time, or from the start, to the present end, as slowly as the budget demands. A
     /// failure shows among the sources.
-    pub fn read_past(&self, observer: O, from: Option<Millis>, job: &Job) {
+    pub fn read_past(&self, observers: Observers<O>, from: Option<Millis>, job: &Job) {
         job.stage(format!("Reading {}", self.name));
-        let read = self.runtime.sources.report(&self.source, self.tally_past(observer, from, job));
+        let read = self.runtime.sources.report(&self.source, self.tally_past(observers, from, job));
         self.latest.store(read.map(|mut tally| Arc::new(tally.report(None, false))));
     }
 
     /// The tally's clock stays at the start of the read, so that a long read does not outlast what it finds.
-    fn tally_past(&self, observer: O, from: Option<Millis>, job: &Job) -> Result<TopicTally<O>> {
+    fn tally_past(&self, observers: Observers<O>, from: Option<Millis>, job: &Job) -> Result<TopicTally<O>> {
         let Self { cluster, name, .. } = self;
         let spans = from.map_or_else(|| cluster.spans(name), |time| cluster.spans_since(name, time))?;
-        let mut tally = TopicTally::new(observer, now());
+        let mut tally = TopicTally::new(observers, now());
         let expired = Subscription::scanning(cluster, name, Priority::Events).scan(&spans, job, |record| {
             let at = if (0..tally.now).contains(&record.timestamp) { record.timestamp } else { tally.now };
             tally.since = tally.since.min(at);
@@ -211,10 +211,10 @@ impl<O: Observer> LiveReader<'_, O> {
         let time = Instant::now();
         self.tally.now = now();
         if time >= self.expire_at {
-            self.tally.observer.expire(self.tally.heard_until());
+            self.tally.expire_findings();
             self.expire_at = time + EXPIRE_EVERY;
         }
-        if time >= self.publish_at || (self.tally.observer.has_news() && offered.is_none() && time >= self.news_at) {
+        if time >= self.publish_at || (self.tally.has_news() && offered.is_none() && time >= self.news_at) {
             self.publish(offered);
         }
         if time >= self.refresh_at && !self.is_finishing() { self.refresh() } else { Ok(()) }

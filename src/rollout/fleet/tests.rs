@@ -12,8 +12,8 @@ pub fn at(second: i64) -> Millis {
 pub fn reading(started: i64, header: i64, body: i64) -> Reading {
     let started = Some(at(started) as f64 / 1000.0);
     let mut reading = Reading { started, reports: header + body > 0, new_code: true, ..Reading::default() };
-    reading.counters[Counter::Header] = header as f64;
-    reading.counters[Counter::Body] = body as f64;
+    reading.counters[Counter::New] = header as f64;
+    reading.counters[Counter::Old] = body as f64;
     reading
 }
 
@@ -37,7 +37,7 @@ fn peak_per_second(report: &FleetReport) -> f64 {
 }
 
 fn increase(report: &FleetReport) -> (f64, f64) {
-    (report.watched[Counter::Header].round(), report.watched[Counter::Body].round())
+    (report.watched[Counter::New].round(), report.watched[Counter::Old].round())
 }
 
 #[test]
@@ -80,7 +80,7 @@ fn a_page_cut_at_a_line_end_is_a_failed_scrape_and_no_zero() {
         round(&mut fleet, 0, &[("a", Some(reading(-900, 5000, 70)))]);
         round(&mut fleet, 5, &[("a", Some(cut))]);
         let report = fleet.report(at(5));
-        assert_eq!((report.pods[0].state, report.body), (PodState::Down, Some(70)));
+        assert_eq!((report.pods[0].state, report.old), (PodState::Down, Some(70)));
         round(&mut fleet, 10, &[("a", Some(reading(-900, 6000, 90)))]);
         assert_eq!(increase(&fleet.report(at(10))), (1000.0, 20.0));
     }
@@ -103,10 +103,10 @@ fn a_pod_that_does_not_report_is_unknown_and_an_absent_counter_is_zero() {
     let mut fleet = fleet();
     round(&mut fleet, 0, &[("old", Some(old_code(-900))), ("down", None)]);
     let report = fleet.report(at(0));
-    assert_eq!((report.header, report.body, report.mismatch, report.share), (None, None, None, None));
+    assert_eq!((report.new, report.old, report.mismatch, report.share), (None, None, None, None));
     round(&mut fleet, 5, &[("new", Some(reading(-900, 12, 0))), ("idle", Some(reading(-900, 0, 0)))]);
     let report = fleet.report(at(5));
-    assert_eq!((report.header, report.body), (Some(12), Some(0)));
+    assert_eq!((report.new, report.old), (Some(12), Some(0)));
     assert_eq!(report.pods.iter().map(|pod| pod.state).collect::<Vec<_>>(), [PodState::Idle, PodState::Reporting]);
     assert_eq!(fleet.report(at(60)).count(PodState::Down), 2);
 }
@@ -151,6 +151,6 @@ proptest! {
         }
         let report = fleet.report(at(second));
         prop_assert!(peak_per_second(&report) <= 100.0);
-        prop_assert!(report.windows[0].series.iter().all(|split| split.header >= 0.0));
+        prop_assert!(report.windows[0].series.iter().all(|split| split.new >= 0.0));
     }
 }

@@ -1,16 +1,17 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::rollout::reading::{Counter, MAX_ERROR_TEXTS, Metric};
+use crate::rollout::reading::{Counter, MAX_ERROR_TEXTS, Metric, MetricNames, Reading};
 
 fn read(page: &str) -> Result<Reading, PageError> {
     let names = "source = 'team_source'\nmismatch = 'team_mismatch'\nparse_error = 'parse_error'";
     let names: MetricNames = toml::from_str(names).unwrap();
     let names =
         names.or(&[(Metric::Source, "overridden"), (Metric::Parks, "parks"), (Metric::ReplayRecords, "replayed")]);
-    let mut reader = PageReader::new(&names);
+    let wanted = WantedSeries { names, ..WantedSeries::default() };
+    let mut reader = PageReader::new(&wanted, true);
     page.as_bytes().chunks(4096).for_each(|chunk| reader.feed(chunk));
-    reader.finish()
+    reader.finish().map(|page| page.reading)
 }
 
 #[test]
@@ -19,7 +20,7 @@ fn lines_that_the_parser_skips_are_read() {
                 team_source {pod=\"a\", source = \"body\",} 5 1700000000000\n\
                 team_source{pod=\"b\",source=\"body\"} 1e3\n";
     let counters = read(page).unwrap().counters;
-    assert_eq!((counters[Counter::Mismatch], counters[Counter::Body]), (7.0, 1005.0));
+    assert_eq!((counters[Counter::Mismatch], counters[Counter::Old]), (7.0, 1005.0));
 }
 
 #[test]
@@ -33,7 +34,7 @@ team_source{"source"="header"} 90
 team_source 0
 "#;
     let counters = read(page).unwrap().counters;
-    assert_eq!([Counter::Header, Counter::Body, Counter::Mismatch].map(|counter| counters[counter]), [90.0, 10.0, 2.0]);
+    assert_eq!([Counter::New, Counter::Old, Counter::Mismatch].map(|counter| counters[counter]), [90.0, 10.0, 2.0]);
 }
 
 #[test]

@@ -7,9 +7,9 @@ use reqwest::header::{ACCEPT, HOST};
 use url::{Position, Url};
 
 use crate::http::{Http, shown};
-use crate::rollout::fleet::Fleet;
 use crate::rollout::page::PageReader;
-use crate::rollout::reading::Reading;
+use crate::rollout::pod_page::PodPage;
+use crate::rollout::pod_set::PodSet;
 use crate::rollout::settings::{Endpoint, MOST_PODS, Metrics};
 use crate::runtime::prelude::*;
 
@@ -39,7 +39,7 @@ impl Pods {
         Self { targets: endpoints.iter().map(listed).collect(), endpoints: endpoints.to_vec(), http }
     }
 
-    pub async fn round(&mut self, settings: &Metrics, fleet: &mut Fleet) {
+    pub async fn round(&mut self, settings: &Metrics, fleet: &mut PodSet) {
         let mut fault = None;
         for index in 0..self.endpoints.len() {
             if self.endpoints[index].by_dns {
@@ -50,9 +50,13 @@ impl Pods {
         }
         fleet.set_fault(fault);
         let targets: BTreeMap<&String, &Target> = self.targets.iter().flatten().collect();
-        let scrapes: Vec<_> = targets.iter().map(|(name, target)| named_scrape(name, target, settings)).collect();
-        let mut scrapes = stream::iter(scrapes).buffer_unordered(CONCURRENT_SCRAPES);
-        while let Some((name, scrape)) = scrapes.next().await {
+        let (wanted, catalogued) = (fleet.wanted(), fleet.pod_to_catalogue(now(), targets.len()));
+        let scrapes = targets.iter().enumerate().map(|(place, (name, target))| {
+            named_scrape(name, target, settings, PageReader::new(&wanted, catalogued == Some(place)))
+        });
+        let mut scrapes = stream::iter(Vec::from_iter(scrapes)).buffer_unordered(CONCURRENT_SCRAPES);
+        while let Some((name, mut scrape)) = scrapes.next().await {
+            scrape.iter_mut().filter_map(|page| page.catalog.take()).for_each(|it| fleet.add_to_catalog(now(), it));
             fleet.observe(name, now(), scrape);
         }
         fleet.end_round(now(), |name| self.targets.iter().any(|targets| targets.contains_key(name)));
@@ -116,16 +120,20 @@ fn one_per_pod(addresses: impl Iterator<Item = SocketAddr>) -> Result<BTreeSet<S
     }
 }
 
-async fn named_scrape<'a>(name: &'a str, target: &Target, settings: &Metrics) -> (&'a str, Result<Reading, String>) {
-    (name, scrape(target, settings).await.map_err(|error| error.to_string()))
+async fn named_scrape<'a>(
+    name: &'a str,
+    target: &Target,
+    settings: &Metrics,
+    page: PageReader<'_>,
+) -> (&'a str, Result<PodPage, String>) {
+    (name, scrape(target, settings, page).await.map_err(|error| error.to_string()))
 }
 
-async fn scrape(target: &Target, settings: &Metrics) -> Result<Reading> {
+async fn scrape(target: &Target, settings: &Metrics, mut page: PageReader<'_>) -> Result<PodPage> {
     let mut request = target.http.get(target.url.clone()).header(ACCEPT, "text/plain;version=0.0.4,*/*;q=0.1");
     if let Some(host) = &target.host {
         request = request.header(HOST, host);
     }
-    let mut page = PageReader::new(&settings.names);
     target.http.send(request).await?.stream(settings.max_size.0, |chunk| page.feed(chunk)).await?;
     Ok(page.finish()?)
 }

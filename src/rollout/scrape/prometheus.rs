@@ -6,10 +6,10 @@
 use url::Url;
 
 use crate::http::{Http, shown};
-use crate::rollout::fleet::Fleet;
-use crate::rollout::reading::{
-    Counter, ErrorTexts, MAX_ERROR_TEXTS, Metric, MetricNames, Reading, SKIPPED_ON_PURPOSE, is_count,
-};
+use crate::rollout::catalog::MetricCatalog;
+use crate::rollout::pod_page::{PodPage, WantedSeries};
+use crate::rollout::pod_set::PodSet;
+use crate::rollout::reading::{Counter, ErrorTexts, MAX_ERROR_TEXTS, Metric, SKIPPED_ON_PURPOSE, is_count};
 use crate::rollout::settings::{Endpoint, Metrics, Selector};
 use crate::runtime::LONGEST_WINDOW;
 use crate::runtime::prelude::*;
@@ -27,23 +27,41 @@ pub struct Prometheus {
     queries: Queries,
     /// On the server's clock.
     read_to: Option<Millis>,
+    /// How far the rollouts have had the samples. It is further than `read_to` while a new signal's past is read.
+    counted_to: Option<Millis>,
     /// Our clock less the server's.
     skew: Option<Millis>,
 }
 
 impl Prometheus {
     pub fn new(http: Http, server: &Endpoint, selector: &Selector, settings: &Metrics) -> Self {
-        let (names, pod_label) = (settings.names.clone(), settings.pod_label.clone());
-        let queries = Queries { names, selector: selector.0.clone(), pod_label };
-        Self { http, server: server.url.clone(), queries, read_to: None, skew: None }
+        let (wanted, pod_label) = (WantedSeries::default(), settings.pod_label.clone());
+        let queries = Queries { wanted, selector: selector.0.clone(), pod_label };
+        Self { http, server: server.url.clone(), queries, read_to: None, counted_to: None, skew: None }
     }
 
-    pub async fn round(&mut self, settings: &Metrics, fleet: &mut Fleet) {
+    pub async fn round(&mut self, settings: &Metrics, fleet: &mut PodSet, has_new_signal: bool) {
+        self.queries.wanted = fleet.wanted();
+        self.read_to = self.read_to.filter(|_| !has_new_signal);
         let fault = self.catch_up(settings, fleet).await.err();
         fleet.set_fault(fault.map(|error| format!("{}: {error}", shown(&self.server))));
     }
 
-    async fn catch_up(&mut self, settings: &Metrics, fleet: &mut Fleet) -> Result<()> {
+    /// The catalog only helps to pick and to spell, so the round goes on without it.
+    async fn catalogue(&self, settings: &Metrics, fleet: &mut PodSet, targets: &[Series]) {
+        let up = targets.iter().filter(|target| target.points().any(|(_, up)| up == 1.0));
+        let pods = Vec::from_iter(up.filter_map(|target| self.queries.pod(target)));
+        let Some(place) = fleet.pod_to_catalogue(now(), pods.len()) else { return };
+        let all = self.query(settings, &self.queries.all_of(pods[place]), None).await;
+        let mut catalog = MetricCatalog::default();
+        for series in all.inspect_err(|error| log::debug!("cannot list a pod's metrics: {error}")).iter().flatten() {
+            let labels = series.metric.iter().map(|(label, value)| (label.as_str(), value.as_str()));
+            catalog.add(series.name(), labels.filter(|(label, _)| *label != "__name__"));
+        }
+        fleet.add_to_catalog(now(), catalog);
+    }
+
+    async fn catch_up(&mut self, settings: &Metrics, fleet: &mut PodSet) -> Result<()> {
         let asked = now();
         let targets = self.query(settings, &self.queries.targets(), None).await?;
         let Some((end, _)) = targets.first().and_then(|series| series.points().next()) else {
@@ -53,6 +71,7 @@ impl Prometheus {
         let listed: HashSet<_> = targets.iter().filter_map(|series| self.queries.pod(series)).collect();
         ensure!(listed.len() == targets.len(), "the label {} does not tell the pods apart", self.queries.pod_label);
         let skew = *self.skew.get_or_insert(Some(asked - end).filter(|skew| skew.abs() > SAME_CLOCK).unwrap_or(0));
+        self.catalogue(settings, fleet, &targets).await;
         let oldest = end - LONGEST_WINDOW.as_millis() as Millis;
         loop {
             let from = self.read_to.unwrap_or(oldest).clamp(oldest, end);
@@ -63,17 +82,22 @@ impl Prometheus {
                 let by_pod = self.query(settings, &self.queries.errors_by_pod(), Some(to)).await?;
                 self.queries.add_errors(&mut scrapes, &by_pod);
                 let by_text = self.query(settings, &self.queries.errors_by_text(), Some(to)).await?;
-                fleet.errors = Some(error_texts(&by_text));
+                fleet.set_parse_errors(error_texts(&by_text));
             }
             let seen: HashSet<_> = scrapes.keys().map(|(pod, _)| pod.clone()).collect();
             // The overlap repeats scrapes of pods that have since been forgotten.
-            let is_new = |pod: &str, at| Some(at) > self.read_to || listed.contains(pod) || fleet.knows(pod);
-            let mut scrapes: Vec<_> = scrapes.into_iter().filter(|((pod, at), _)| is_new(pod, *at)).collect();
-            scrapes.sort_by_key(|((_, at), _)| *at);
-            for ((pod, at), scrape) in scrapes {
-                fleet.observe(&pod, at + skew, scrape);
+            let (is_repeat, had_until) = (self.read_to < self.counted_to, self.counted_to);
+            for ((pod, at), scrape) in scrapes.into_iter().sorted_by_key(|((_, at), _)| *at) {
+                if Some(at) > had_until || (!is_repeat && (listed.contains(pod.as_str()) || fleet.knows(&pod))) {
+                    fleet.observe(&pod, at + skew, scrape);
+                } else if let Ok(page) = scrape {
+                    fleet.observe_signals(&pod, at + skew, &page);
+                }
             }
-            fleet.end_round(to + skew, |pod| listed.contains(pod) || (to < end && seen.contains(pod)));
+            if Some(to) >= had_until {
+                fleet.end_round(to + skew, |pod| listed.contains(pod) || (to < end && seen.contains(pod)));
+                self.counted_to = Some(to);
+            }
             self.read_to = Some(to);
             if to == end {
                 listed.iter().for_each(|pod| fleet.list(pod));
@@ -95,12 +119,12 @@ impl Prometheus {
 /// The pods of one deployment, as Prometheus knows them.
 #[derive(Clone, Debug)]
 struct Queries {
-    names: MetricNames,
+    wanted: WantedSeries,
     selector: String,
     pod_label: String,
 }
 
-type Scrapes = BTreeMap<(String, Millis), Result<Reading, String>>;
+type Scrapes = BTreeMap<(String, Millis), Result<PodPage, String>>;
 
 impl Queries {
     fn targets(&self) -> String {
@@ -109,17 +133,27 @@ impl Queries {
 
     /// Parse errors are left out: their label is unbounded, so the server adds them up instead.
     fn samples(&self, span: Millis) -> String {
-        let names = self.names.0.iter().filter(|(metric, _)| **metric != Metric::ParseError).map(|(_, name)| name);
+        let WantedSeries { names, selectors, .. } = &self.wanted;
+        let names = names.0.iter().filter(|(metric, _)| **metric != Metric::ParseError).map(|(_, name)| name);
+        let names = names.chain(selectors.iter().map(|selector| &selector.metric)).unique();
         format!("{{__name__=~\"up|{}\",{}}}[{span}ms]", names.format("|"), self.selector)
     }
 
+    fn all_of(&self, pod: &str) -> String {
+        format!("{{{},{}={}}}", self.selector, self.pod_label, serde_json::Value::from(pod))
+    }
+
     fn errors_by_pod(&self) -> String {
-        let (name, selector) = (self.names.get(Metric::ParseError), &self.selector);
+        let (name, selector) = (self.wanted.names.get(Metric::ParseError), &self.selector);
         format!("sum by ({}) ({name}{{{selector},error!=\"{SKIPPED_ON_PURPOSE}\"}})", self.pod_label)
     }
 
     fn errors_by_text(&self) -> String {
-        format!("topk({MAX_ERROR_TEXTS}, sum by (error) ({}{{{}}}))", self.names.get(Metric::ParseError), self.selector)
+        format!(
+            "topk({MAX_ERROR_TEXTS}, sum by (error) ({}{{{}}}))",
+            self.wanted.names.get(Metric::ParseError),
+            self.selector
+        )
     }
 
     fn pod<'a>(&self, series: &'a Series) -> Option<&'a str> {
@@ -129,23 +163,21 @@ impl Queries {
     /// Every sample of one scrape has the same timestamp, `up` included.
     fn scrapes(&self, samples: &[Series]) -> Scrapes {
         let mut scrapes = Scrapes::new();
-        let (ups, others): (Vec<_>, Vec<_>) = samples.iter().partition(|series| series.label("__name__") == Some("up"));
-        for (pod, series) in ups.into_iter().filter_map(|series| Some((self.pod(series)?, series))) {
+        let ups = samples.iter().filter(|series| series.name() == "up");
+        for (pod, series) in ups.filter_map(|series| Some((self.pod(series)?, series))) {
             for (at, up) in series.points() {
-                let blank = Reading { without_errors: true, ..Reading::default() };
+                let mut blank = PodPage::new(&self.wanted);
+                blank.reading.without_errors = true;
                 let scrape = if up == 1.0 { Ok(blank) } else { Err("Prometheus cannot scrape it".to_owned()) };
                 scrapes.insert((pod.to_owned(), at), scrape);
             }
         }
-        for series in others {
-            let metric = series.label("__name__").and_then(|name| self.names.find(name.as_bytes()));
-            let (Some(pod), Some(metric)) = (self.pod(series), metric) else { continue };
+        for series in samples.iter().filter(|series| self.wanted.has(series.name().as_bytes())) {
+            let Some(pod) = self.pod(series) else { continue };
             for (at, value) in series.points() {
-                let Some(scrape) = scrapes.get_mut(&(pod.to_owned(), at)) else { continue };
-                if !is_count(value) {
-                    *scrape = Err("a counter's value is no count".into());
-                } else if let Ok(reading) = scrape
-                    && let Err(why) = reading.add(metric, |name| series.label(name), value)
+                if let Some(scrape) = scrapes.get_mut(&(pod.to_owned(), at))
+                    && let Ok(page) = scrape
+                    && let Err(why) = page.add(&self.wanted, series.name(), |name| series.label(name), value)
                 {
                     *scrape = Err(why.to_string());
                 }
@@ -161,7 +193,7 @@ impl Queries {
         let mut later = None;
         for ((pod, _), scrape) in scrapes.iter_mut().rev() {
             let total = totals.get(pod.as_str()).copied().unwrap_or_default();
-            if let (true, Ok(reading)) = (later.replace(pod) != Some(pod) && is_count(total), scrape) {
+            if let (true, Ok(PodPage { reading, .. })) = (later.replace(pod) != Some(pod) && is_count(total), scrape) {
                 reading.counters[Counter::ParseErrors] = total;
                 reading.without_errors = false;
             }
@@ -187,6 +219,10 @@ struct Series {
 }
 
 impl Series {
+    fn name(&self) -> &str {
+        self.label("__name__").unwrap_or_default()
+    }
+
     fn label(&self, name: &str) -> Option<&str> {
         self.metric.get(name).map(String::as_str)
     }
@@ -220,6 +256,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::rollout::reading::MetricNames;
 
     fn series(result: serde_json::Value) -> Vec<Series> {
         read_reply(json!({ "data": { "result": result } }).to_string().as_bytes()).unwrap()
@@ -227,7 +264,11 @@ mod tests {
 
     fn queries() -> Queries {
         let names = MetricNames::default().or(&[(Metric::Source, "team_source")]);
-        Queries { names, selector: "job=\"j\"".into(), pod_label: "instance".into() }
+        Queries {
+            wanted: WantedSeries { names, ..WantedSeries::default() },
+            selector: "job=\"j\"".into(),
+            pod_label: "instance".into(),
+        }
     }
 
     #[test]
@@ -239,7 +280,9 @@ mod tests {
             { "metric": { "__name__": "up", "instance": "a" }, "values": up },
         ])));
         queries().add_errors(&mut scrapes, &series(json!([{ "metric": { "instance": "a" }, "value": [5, "2"] }])));
-        let brief = |read: &Reading| (read.reports, read.counters[Counter::ParseErrors], read.without_errors);
+        let brief = |PodPage { reading: read, .. }: &PodPage| {
+            (read.reports, read.counters[Counter::ParseErrors], read.without_errors)
+        };
         let found: Vec<_> = scrapes.iter().map(|((_, at), scrape)| (*at, scrape.as_ref().ok().map(brief))).collect();
         let (first, last) = (Some((false, 0.0, true)), Some((true, 2.0, false)));
         assert_eq!(found, [(1001, first), (2000, None), (3000, None), (4000, last)]);

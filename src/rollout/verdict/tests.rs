@@ -104,7 +104,7 @@ fn an_idle_consumer_withholds_it() {
 fn a_single_body_keeps_it() {
     let one_body = |now| Some(reading(-900, 5000 + now * 100, i64::from(now > 500)));
     Scenario { second_pod: one_body, ..CLEAN }.gives(Answer::StillNeeded, "took 1 team id from the body");
-    let wire = Some(WireReport { last_body: Some(at(END - 20)), ..WireReport::default() });
+    let wire = Some(WireReport { last_old: Some(at(END - 20)), ..WireReport::default() });
     Scenario { wire, ..CLEAN }.gives(Answer::StillNeeded, "the topic had a record");
 }
 
@@ -116,7 +116,7 @@ fn bodies_of_unknown_time_withhold_it() {
 
 #[test]
 fn the_topic_alone_never_clears_it() {
-    let wire = WireReport { records: 1_000_000, header: 1_000_000, ..WireReport::default() };
+    let wire = WireReport { records: 1_000_000, new: 1_000_000, ..WireReport::default() };
     let topic = BusyTopicReport { wire, ..BusyTopicReport::default() };
     assert_eq!(Rollout { topic: Some(&topic), ..after(END) }.verdict().answer, Answer::CannotJudge);
 }

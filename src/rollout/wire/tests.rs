@@ -1,10 +1,11 @@
 use TeamHeader::{Malformed, Missing, Usable};
 
 use super::*;
+use crate::rollout::{BodyTeam, TeamHeader, TeamIds};
 
 fn add(wire: &mut Wire, at: Millis, header: TeamHeader, body: BodyTeam, event: &str) {
     let record = Record { offset: at, timestamp: at, ..Record::default() };
-    wire.add(&record, at, &TeamIds { header, body, event: Some(event.into()) });
+    TeamIds { header, body, event: Some(event.into()) }.count_in(wire, &record, at);
 }
 
 #[test]
@@ -18,10 +19,11 @@ fn a_mismatch_is_a_part_of_header_and_needs_a_json_object() {
     add(&mut wire, 3000, Missing, BodyTeam::Is(7), "$identify");
     add(&mut wire, 2000, Malformed, BodyTeam::Is(7), "$identify");
     let report = wire.report(4000);
-    assert_eq!((report.records, report.header, report.body, report.mismatch), (8, 5, 3, 3));
-    let senders: Vec<_> = report.senders.iter().map(|row| (row.cause, row.count, row.sample.offset)).collect();
+    assert_eq!((report.records, report.new, report.old, report.mismatch), (8, 5, 3, 3));
+    let senders: Vec<_> =
+        report.senders.iter().map(|row| (row.team().unwrap().cause, row.count, row.sample.offset)).collect();
     assert_eq!(senders, [(HeaderFault::Missing, 2, 3000), (HeaderFault::Malformed, 1, 2000)]);
-    let bodies = report.mismatches.iter().map(|row| row.body_team.as_deref()).sorted().collect_vec();
+    let bodies = report.mismatches.iter().map(|row| row.team().unwrap().body_team.as_deref()).sorted().collect_vec();
     assert_eq!(bodies, [None, Some("\"7\""), Some("8")]);
 }
 
@@ -47,7 +49,7 @@ fn endless_event_names_stay_bounded_and_hide_no_steady_sender() {
         }
     }
     let report = wire.report(50_000_000);
-    assert_eq!((report.senders[0].event.as_deref(), report.senders[0].count), (Some("steady"), 500));
-    assert_eq!(report.body - report.senders.iter().map(|row| row.count).sum::<u64>(), 50_000 - 199);
+    assert_eq!((report.senders[0].label(), report.senders[0].count), (Some("steady"), 500));
+    assert_eq!(report.old - report.senders.iter().map(|row| row.count).sum::<u64>(), 50_000 - 199);
     assert_eq!(wire.seconds.len(), KEPT_SECONDS);
 }

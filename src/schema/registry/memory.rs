@@ -4,8 +4,8 @@
 
 use hashlink::LruCache;
 
+use crate::record::SchemaId;
 use crate::runtime::prelude::*;
-use crate::schema::framing::SchemaId;
 use crate::schema::parsed::ParsedSchema;
 
 const MOST_SCHEMAS: usize = 2000;

@@ -5,9 +5,9 @@ use parking_lot::Condvar;
 use super::client::RegistryClient;
 use super::memory::{LookupCause, RegistryMemory, SchemaLookup};
 use super::settings::RegistrySettings;
+use crate::record::SchemaId;
 use crate::runtime::Runtime;
 use crate::runtime::prelude::*;
-use crate::schema::framing::SchemaId;
 
 /// The parsers recurse through a schema's nesting and its references, which have limits. Little of this is ever touched.
 const PARSER_STACK: usize = 128 << 20;

@@ -116,6 +116,8 @@ table! {
     }
     KeyScope::Only("Rollout") => {
         Window "window" ["w"] "window" "Chart the next of 1, 15 and 60 minutes";
+        NextRollout "next_rollout" ["n"] "next rollout" "Show the next rollout";
+        Metrics "metrics" ["m"] "metrics" "List the pods' metrics, to watch one for harm";
     }
     KeyScope::Only("Alerts") => {
         Acknowledge "acknowledge" ["a"] "acknowledge" "Acknowledge the alert, or raise it again";
@@ -143,7 +145,22 @@ table! {
 /// A profile may have been written without these actions in mind, so their default keys give way to its own.
 const GIVE_WAY: &[Action] = {
     use Action::*;
-    &[Pipelines, Consumers, Profiles, Details, Skip, Skips, EditByHand, Edit, SetHeader, DropHeader, Target, SettledBy]
+    &[
+        Pipelines,
+        Consumers,
+        Profiles,
+        Details,
+        Skip,
+        Skips,
+        EditByHand,
+        Edit,
+        SetHeader,
+        DropHeader,
+        Target,
+        SettledBy,
+        NextRollout,
+        Metrics,
+    ]
 };
 
 /// An action that a view offers, with its word for the footer.

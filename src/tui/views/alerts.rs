@@ -53,8 +53,9 @@ fn show(finding: &Finding, cx: &mut Cx) {
     let subject = finding.subject.as_str();
     match finding.rule {
         Rule::Mismatch => cx.reveal(Tab::Rollout, Section::Mismatches.name()),
-        Rule::ShareFalling => cx.reveal(Tab::Rollout, Section::Senders.name()),
+        Rule::ShareFalling => cx.reveal(Tab::Rollout, Section::Senders.of(subject)),
         Rule::UnparkedErrors | Rule::ParkWrites => cx.reveal(Tab::Rollout, Section::Impact.name()),
+        Rule::Regression => cx.reveal(Tab::Rollout, Section::Impact.of(subject)),
         Rule::ParkSurge | Rule::NewReason | Rule::ParksExpiring => cx.reveal(Tab::Parks, subject),
         Rule::Loop | Rule::BulkTagging => cx.reveal(Tab::Loops, subject),
         Rule::SkipStopped => cx.reveal(Tab::Consumers, subject),

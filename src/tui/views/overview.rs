@@ -19,8 +19,9 @@ enum Panel {
 
 impl Panel {
     fn draw(self, area: Rect, buf: &mut Buffer, scene: &Scene, is_focused: bool) {
+        let rollout = (self == Self::Rollout).then(|| rollout::overview_title(scene));
         let (title, fill): (_, fn(Rect, &mut Buffer, &Scene)) = match self {
-            Self::Rollout => ("Team id source", rollout::overview),
+            Self::Rollout => (rollout.as_deref().unwrap_or_default(), rollout::overview),
             Self::Parks => ("Parks", parks::overview),
             Self::Replays => ("Replays", replays::overview),
             Self::Loops => ("Loops", posthog::overview),
@@ -58,6 +59,7 @@ impl View for Overview {
         let pipelines = scene.pipelines.all();
         let panels = match scene.config.has_rollout() {
             true if pipelines.is_empty() => vec![Panel::Rollout],
+            true if scene.config.busy_topic().is_none() => vec![Panel::Rollout, Panel::Parks, Panel::Replays],
             true => vec![Panel::Rollout, Panel::Parks, Panel::Replays, Panel::Loops],
             false => vec![Panel::Parks, Panel::Replays],
         };

@@ -18,6 +18,9 @@ pub const METRIC_NAMES: [(Metric, &str); 11] = [
     (Metric::StartTime, "process_start_time_seconds"),
 ];
 
+/// A pod that has a metric which starts like this is PostHog's consumer, on whichever code.
+pub const METRIC_PREFIXES: [&str; 3] = ["cdp_", "consumed_batch_", "consumer_batch_utilization"];
+
 /// Gives the replay worker's runs its count of invocations. Its pods are listed apart, or are among the consumer's.
 pub fn count_invocations(runs: &mut [OutsideRun], worker: Option<&FleetReport>, consumer: Option<&FleetReport>) {
     let pods = worker.filter(|pods| pods.as_of.is_some()).or(consumer.filter(|pods| pods.has_replayed()));
@@ -29,6 +32,7 @@ pub fn count_invocations(runs: &mut [OutsideRun], worker: Option<&FleetReport>, 
 #[cfg(test)]
 mod tests {
     use crate::rollout::page::PageReader;
+    use crate::rollout::pod_page::WantedSeries;
     use crate::rollout::reading::{Counter, MetricNames};
 
     const CASE: &str = include_str!("../../../tests/cases/consumer-metrics.prom");
@@ -37,15 +41,15 @@ mod tests {
     fn the_case_gives_its_answers_however_it_is_chunked() {
         let expected = include_str!("../../../tests/cases/consumer-metrics.expected.json");
         let expected: serde_json::Value = serde_json::from_str(expected).unwrap();
-        let names = MetricNames::default().or(&super::METRIC_NAMES);
+        let wanted = WantedSeries { names: MetricNames::default().or(&super::METRIC_NAMES), ..WantedSeries::default() };
         for (page, chunk) in [(CASE.to_owned(), 1), (CASE.to_owned(), 4096), (CASE.replace('\n', "\r\n"), 7)] {
-            let mut reader = PageReader::new(&names);
+            let mut reader = PageReader::new(&wanted, false);
             page.as_bytes().chunks(chunk).for_each(|chunk| reader.feed(chunk));
-            let reading = reader.finish().unwrap();
+            let reading = reader.finish().unwrap().reading;
             let count = |counter| reading.counters[counter] as u64;
             let found = serde_json::json!({
-                "header": count(Counter::Header),
-                "body": count(Counter::Body),
+                "header": count(Counter::New),
+                "body": count(Counter::Old),
                 "mismatch": count(Counter::Mismatch),
                 "parse_errors": reading.errors,
             });

@@ -5,6 +5,6 @@ mod check;
 mod headers;
 mod lag;
 mod metrics;
-mod pods;
-mod prometheus;
+pub mod pods;
+pub mod prometheus;
 mod sources;

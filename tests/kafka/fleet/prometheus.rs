@@ -9,14 +9,14 @@ use serde_json::{Value, json};
 use super::pods::{Fault, Pod, Server, Ticker, metrics_table};
 use crate::support::{Parkwatch, now_ms, wait_for, wait_until};
 
-struct Prometheus {
+pub struct Prometheus {
     _server: Server,
-    url: String,
+    pub url: String,
     _folder: tempfile::TempDir,
 }
 
 impl Prometheus {
-    fn scraping(jobs: &[(&str, &[Pod])]) -> Self {
+    pub fn scraping(jobs: &[(&str, &[Pod])]) -> Self {
         Self::start(tempfile::tempdir().unwrap(), jobs)
     }
 
@@ -55,7 +55,7 @@ impl Prometheus {
     }
 }
 
-fn await_scrapes(pod: &Pod, more: u64) {
+pub fn await_scrapes(pod: &Pod, more: u64) {
     let wanted = pod.process().scrapes + more;
     wait_until("scrapes", || pod.process().scrapes >= wanted);
 }

@@ -1,9 +1,10 @@
-//! The rollout's figures: the verdict, the effect on the consumer, the shares over time, and the Overview's panel.
+//! The rollout's figures: the verdict, the effect on the consumer, and the shares over time.
 
-use crate::rollout::Rollout;
+use super::harm;
 use crate::rollout::pod::PodState;
 use crate::rollout::share::Window;
 use crate::rollout::verdict::{Answer, Verdict};
+use crate::rollout::{Rollout, RolloutForm};
 use crate::tui::prelude::*;
 
 const TWO_COLUMNS: u16 = 70;
@@ -12,7 +13,7 @@ const LABEL: u16 = 11;
 /// The rows that three sparklines, the restarts and the rates take.
 const FIGURES: u16 = 5;
 
-fn look(theme: &Theme, answer: Answer) -> Style {
+pub fn look(theme: &Theme, answer: Answer) -> Style {
     match answer {
         Answer::CanGo => theme.good,
         Answer::StillNeeded => theme.warn,
@@ -21,7 +22,7 @@ fn look(theme: &Theme, answer: Answer) -> Style {
 }
 
 pub fn verdict(theme: &Theme, verdict: &Verdict) -> Vec<Line<'static>> {
-    let answer = span!(look(theme, verdict.answer).bold(); "{}", verdict.answer.text());
+    let answer = span!(look(theme, verdict.answer).bold(); "{}", verdict.text);
     let evidence = verdict.evidence.iter().map(|evidence| {
         let sign = span!(look(theme, evidence.points_to); "{}  ", evidence.points_to.sign());
         spans![sign, span!(clean(&evidence.text).into_owned())]
@@ -29,8 +30,17 @@ pub fn verdict(theme: &Theme, verdict: &Verdict) -> Vec<Line<'static>> {
     std::iter::once(spans![answer, span!(theme.dim; "  {}", verdict.period())]).chain(evidence).collect()
 }
 
-/// Batch time and parse parks before and after, then what the consumer failed on.
-pub fn impact(theme: &Theme, rollout: &Rollout) -> Vec<Line<'static>> {
+/// Whether the deploy hurt. For the team id, first batch time and parse parks, and what the consumer failed on.
+pub fn impact(scene: &Scene, rollout: &Rollout) -> Vec<Line<'static>> {
+    if rollout.form != RolloutForm::TeamId {
+        return harm::lines(scene, rollout);
+    }
+    let has_deploy = rollout.deploy.is_some_and(|report| report.deploy.is_some() || !report.signals.is_empty());
+    let general = [Line::default()].into_iter().chain(harm::lines(scene, rollout)).filter(|_| has_deploy);
+    team_id_impact(scene.theme, rollout).into_iter().chain(general).collect()
+}
+
+fn team_id_impact(theme: &Theme, rollout: &Rollout) -> Vec<Line<'static>> {
     let Some(fleet) = rollout.scraped() else {
         return vec![Line::styled("These figures come from the pods' metrics.", theme.dim)];
     };
@@ -46,7 +56,7 @@ pub fn impact(theme: &Theme, rollout: &Rollout) -> Vec<Line<'static>> {
 }
 
 /// `11/12 pods`, or the age of the figures once no pod answers.
-fn pods(scene: &Scene, rollout: &Rollout) -> Span<'static> {
+pub fn pods(scene: &Scene, rollout: &Rollout) -> Span<'static> {
     let Some(fleet) = rollout.metrics else { return Span::default() };
     let (reporting, size) = (fleet.count(PodState::Reporting), fleet.size());
     match fleet.as_of {
@@ -56,7 +66,7 @@ fn pods(scene: &Scene, rollout: &Rollout) -> Span<'static> {
     }
 }
 
-fn coverage(scene: &Scene, rollout: &Rollout) -> Span<'static> {
+pub fn coverage(scene: &Scene, rollout: &Rollout) -> Span<'static> {
     if let Some(silence) = rollout.topic.and_then(|topic| topic.stale_for(scene.now)) {
         return Span::styled(format!("{} old", text::age(silence)), scene.theme.bad);
     }
@@ -64,82 +74,45 @@ fn coverage(scene: &Scene, rollout: &Rollout) -> Span<'static> {
     Span::styled(rollout.coverage_text(), if is_whole { scene.theme.dim } else { scene.theme.warn })
 }
 
-/// The inside of the Overview's panel. It follows the counter, or else the topic.
-pub fn overview(area: Rect, buf: &mut Buffer, scene: &Scene) {
-    let (theme, rollout) = (scene.theme, scene.snapshot.rollout(scene.config));
-    let counter = rollout.metrics.map(|fleet| (&fleet.windows, pods(scene, &rollout)));
-    let topic = rollout.wire().map(|wire| (&wire.windows, coverage(scene, &rollout)));
-    let counter_first = counter.as_ref().is_some_and(|(windows, _)| windows[1].share.is_some());
-    let Some(([minute, quarter, _], note)) = (if counter_first { counter } else { topic.or(counter) }) else {
-        return notice(area, buf, theme, "Waiting for the topic or the metrics.");
-    };
-    let plot = if area.height >= 10 { area.height - 8 } else { 0 };
-    let [first, plot, second, rest] = vertical![==1, ==plot, ==1, *=1].areas(area);
-
-    let share = or_unknown(minute.share, text::share);
-    let mut head = spans![span!(theme.dim; "header "), span!(theme.accent.bold(); "{share:<6}")];
-    head.extend(minute.share.into_iter().flat_map(|it| bar(it, area.width.saturating_sub(13), theme.accent, theme)));
-    lines(first, buf, [head]);
-    // Until the longer window has something to show, the last minute says more.
-    let window = if quarter.covered_seconds > 180.0 { quarter } else { minute };
-    let label = span!(theme.dim; "{:<7}", format!("{}m", window.minutes));
-    if plot.is_empty() {
-        let series = spark(&window.shares(), area.width.saturating_sub(9 + note.width() as u16), Some(1.0));
-        split_line(second, buf, spans![label, span!(theme.accent; series)], note);
-    } else {
-        chart(plot, buf, &window.shares(), Some(1.0), theme.accent);
-        split_line(second, buf, spans![span!(theme.dim; "last "), label], note);
-    }
-
-    let body = minute.describe_rate(minute.split.body);
-    let mismatches = rollout.mismatches();
-    let style = if mismatches > Some(0) { theme.bad } else { theme.text };
-    let mismatches = span!(style; or_unknown(mismatches, text::count));
-    let figures = spans![span!(theme.dim; "body   "), span!("{body:<9}"), span!(theme.dim; "mismatch "), mismatches];
-    let beside = rollout.wire().filter(|_| counter_first && rest.height > 2).map(|wire| {
-        let share = or_unknown(wire.windows[0].share, text::share);
-        spans![span!(theme.dim; "topic  "), span!("{share:<9}"), coverage(scene, &rollout)]
-    });
-    let judged = rollout.verdict();
-    let brief = brief_verdict(theme, &rollout, judged.answer);
-    let evidence = verdict(theme, &judged).into_iter().skip(1).filter(|_| area.width >= 50);
-    lines(rest, buf, [figures].into_iter().chain(beside).chain([brief]).chain(evidence));
-}
-
-fn brief_verdict(theme: &Theme, rollout: &Rollout, answer: Answer) -> Line<'static> {
-    let event = rollout.wire().and_then(|wire| wire.senders.first()?.event.as_deref());
-    let words = match (answer, event) {
-        (Answer::StillNeeded, Some(event)) => format!("fallback still needed: {}", clean(event)),
-        (Answer::StillNeeded, None) => "fallback still needed".into(),
-        (Answer::CanGo, _) => "fallback can go".into(),
-        (Answer::CannotJudge, _) => "fallback cannot be judged".into(),
-    };
-    Line::styled(words, look(theme, answer))
-}
-
-/// Header against body over time: the consumer's counter beside the topic.
+/// The new form's share over time: the pods' counter beside the topic.
 pub fn draw_shares(area: Rect, buf: &mut Buffer, scene: &Scene, rollout: &Rollout, window: usize) {
+    let reads_topic = rollout.spec.is_some_and(|spec| spec.new.is_some());
+    let has_both = rollout.form == RolloutForm::TeamId || (reads_topic && rollout.metrics.is_some());
     let widths = match rollout.metrics {
-        _ if area.width >= TWO_COLUMNS => horizontal![*=1, *=1],
+        _ if area.width >= TWO_COLUMNS && has_both => horizontal![*=1, *=1],
         Some(_) => horizontal![*=1, ==0],
         None => horizontal![==0, *=1],
     };
     let ([left, right], theme) = (widths.areas(area), scene.theme);
+    let no_share = |problems: &[String]| format!("No share: {}", clean(&problems.join("; ")));
     let inside = panel(left, buf, theme, "Counter");
     corner(left, buf, pods(scene, rollout));
     match rollout.scraped() {
-        Some(fleet) => draw_source(inside, buf, theme, &fleet.windows, &fleet.restarts, window),
+        Some(fleet) if !fleet.problems.is_empty() => notice(inside, buf, theme, &no_share(&fleet.problems)),
+        Some(fleet) => draw_source(inside, buf, theme, (&fleet.windows, rollout.form), &fleet.restarts, window),
         None => notice(inside, buf, theme, &rollout.why_no_metrics()),
     }
-    let inside = panel(right, buf, theme, "Topic");
+    let topic = rollout.spec.and_then(|spec| spec.topic.as_ref()).filter(|_| reads_topic);
+    let inside = panel(right, buf, theme, topic.map_or("Topic".into(), |topic| format!("Topic {}", topic.name)));
     corner(right, buf, coverage(scene, rollout));
-    match rollout.wire() {
-        Some(wire) => draw_source(inside, buf, theme, &wire.windows, &[], window),
-        None => notice(inside, buf, theme, "The topic is not being read."),
+    match (rollout.topic, rollout.topic_error) {
+        (Some(topic), _) if !topic.caveats.problems.is_empty() => {
+            notice(inside, buf, theme, &no_share(&topic.caveats.problems))
+        }
+        (Some(topic), _) => draw_source(inside, buf, theme, (&topic.wire.windows, rollout.form), &[], window),
+        (None, Some(error)) if reads_topic => notice(inside, buf, theme, &clean(error)),
+        (None, _) => notice(inside, buf, theme, "The topic is not being read."),
     }
 }
 
-fn draw_source(area: Rect, buf: &mut Buffer, theme: &Theme, windows: &[Window; 3], restarts: &[Millis], chosen: usize) {
+fn draw_source(
+    area: Rect,
+    buf: &mut Buffer,
+    theme: &Theme,
+    (windows, form): (&[Window; 3], RolloutForm),
+    restarts: &[Millis],
+    chosen: usize,
+) {
     let (window, width) = (&windows[chosen], area.width.saturating_sub(LABEL));
     let tall = if area.height >= FIGURES + 4 { area.height - FIGURES } else { 0 };
     let [plot, figures] = vertical![==tall, *=1].areas(area);
@@ -155,7 +128,7 @@ fn draw_source(area: Rect, buf: &mut Buffer, theme: &Theme, windows: &[Window; 3
     if restarts.is_empty() && tall == 0 {
         rows[chosen + 1..].rotate_left(1);
     }
-    rows.push(rates(theme, window));
+    rows.push(rates(theme, window, form));
     lines(figures, buf, rows);
     if tall > 0 {
         let [axis, plot] = horizontal![==LABEL, *=1].areas(plot);
@@ -183,9 +156,9 @@ fn restart_marks(theme: &Theme, restarts: &[Millis], window: &Window, width: u16
     spans![span!(theme.dim; "{label:>10} "), span!(theme.info; String::from_iter(marks))]
 }
 
-fn rates(theme: &Theme, window: &Window) -> Line<'static> {
-    let rate = |count| window.describe_rate(count);
-    let body = if window.split.body > 0.0 { theme.warn } else { theme.text };
-    let (header, body) = (span!(rate(window.split.header)), span!(body; rate(window.split.body)));
-    spans![span!(theme.dim; "header "), header, span!(theme.dim; "  body "), body]
+fn rates(theme: &Theme, window: &Window, form: RolloutForm) -> Line<'static> {
+    let (rate, [new_word, old_word]) = (|count| window.describe_rate(count), form.words());
+    let old = if window.split.old > 0.0 { theme.warn } else { theme.text };
+    let (new, old) = (span!(rate(window.split.new)), span!(old; rate(window.split.old)));
+    spans![span!(theme.dim; "{new_word} "), new, span!(theme.dim; "  {old_word} "), old]
 }

@@ -1,18 +1,19 @@
-//! The Rollout view's lists: pods, who sends no usable header, and mismatches.
+//! The Rollout view's lists: pods, who sends the old form, and mismatches.
 
-use crate::rollout::Rollout;
 use crate::rollout::pod::{PodReport, PodState};
-use crate::rollout::wire::FaultGroup;
+use crate::rollout::wire::SenderRow;
+use crate::rollout::{Rollout, RolloutForm};
 use crate::tui::prelude::*;
 
-fn state(theme: &Theme, pod: &PodReport) -> Line<'static> {
+fn state(theme: &Theme, pod: &PodReport, form: RolloutForm) -> Line<'static> {
     let (sign, style) = match pod.state {
         PodState::Down => ("✗", theme.bad),
+        _ if form == RolloutForm::None => ("✓", theme.good),
         PodState::OldCode => ("▲", theme.warn),
         PodState::Idle | PodState::Worker => ("·", theme.dim),
         PodState::Reporting => ("✓", theme.good),
     };
-    Line::styled(format!("{sign} {}", pod.state.name()), style)
+    Line::styled(format!("{sign} {}", form.pod_state(pod.state)), style)
 }
 
 fn ago(scene: &Scene, at: Option<i64>) -> String {
@@ -21,27 +22,31 @@ fn ago(scene: &Scene, at: Option<i64>) -> String {
 
 pub fn pods(table: &mut Table<String>, area: Rect, buf: &mut Buffer, scene: &Scene, rollout: &Rollout) {
     let theme = scene.theme;
-    let Some(fleet) = rollout.metrics.filter(|fleet| !fleet.pods.is_empty()) else {
+    let Some((fleet, form)) = rollout.fleet().filter(|(fleet, _)| !fleet.pods.is_empty()) else {
         return notice(area, buf, theme, &rollout.why_no_metrics());
     };
     let longest = fleet.pods.iter().map(|pod| pod.name.len()).max().unwrap_or(0);
+    let only_if = |is_shown: bool, width| if is_shown { width } else { u16::MAX };
+    let has_counts = form != RolloutForm::None;
     let columns = [
         Column::left("Pod", longest.clamp(3, usize::from(area.width / 3).max(3)) as u16),
         Column::left("State", 11),
-        Column::right("Share", 6),
-        Column::right("Rate", 8).when_wider(50),
+        Column::left("Code", 4).when_wider(only_if(rollout.form != RolloutForm::TeamId, 0)),
+        Column::right("Share", 6).when_wider(only_if(has_counts, 0)),
+        Column::right("Rate", 8).when_wider(only_if(has_counts, 50)),
         Column::right("Age", 7).when_wider(60),
         Column::fill("", 1).when_wider(60),
     ];
     let cells = |pod: &PodReport| {
         let note = match (&pod.error, pod.share) {
             (Some(error), _) => Line::styled(clean(error).into_owned(), theme.bad),
-            (None, Some(share)) => Line::from_iter(bar(share, 12, theme.accent, theme)),
-            (None, None) => Line::default(),
+            (None, Some(share)) if has_counts => Line::from_iter(bar(share, 12, theme.accent, theme)),
+            (None, _) => Line::default(),
         };
         vec![
             Line::raw(clean(&pod.name).into_owned()),
-            state(theme, pod),
+            state(theme, pod, form),
+            rollout.code_of(pod).unwrap_or(text::UNKNOWN).into(),
             or_unknown(pod.share, text::share).into(),
             or_unknown(pod.rate, |rate| format!("{}/s", text::compact(rate))).into(),
             ago(scene, pod.started_at).into(),
@@ -51,33 +56,49 @@ pub fn pods(table: &mut Table<String>, area: Rect, buf: &mut Buffer, scene: &Sce
     table.draw(area, buf, theme, &columns, &fleet.pods, |pod| pod.name.clone(), cells);
 }
 
-/// The records without a usable header or, with `of_mismatches`, those whose header and body name two teams.
-pub fn faults(table: &mut Table<u64>, area: Rect, buf: &mut Buffer, scene: &Scene, of_mismatches: bool) {
-    let (theme, rollout) = (scene.theme, scene.snapshot.rollout(scene.config));
+/// Who sends the old form or, with `of_mismatches`, the records whose header and body name two teams.
+pub fn senders(
+    table: &mut Table<u64>,
+    area: Rect,
+    buf: &mut Buffer,
+    scene: &Scene,
+    rollout: &Rollout,
+    of_mismatches: bool,
+) {
+    let (theme, is_team_id) = (scene.theme, rollout.form == RolloutForm::TeamId);
     let (found, claim) = match of_mismatches {
         true => (rollout.wire().map(|wire| (&wire.mismatches, wire.mismatch)), "None named two teams"),
-        false => (rollout.wire().map(|wire| (&wire.senders, wire.body)), "Every one had a usable header"),
+        false => {
+            let claim = if is_team_id { "Every one had a usable header" } else { "None was in the old form" };
+            (rollout.wire().map(|wire| (&wire.senders, wire.old)), claim)
+        }
     };
+    let [area, notes] = vertical![*=1, ==rollout.notes().len() as u16].areas(area);
+    lines(notes, buf, rollout.notes().iter().map(|note| Line::styled(clean(note), theme.warn)));
     let Some((rows, total)) = found.filter(|(rows, _)| !rows.is_empty()) else {
-        return notice(area, buf, theme, &none_found(claim, &rollout));
+        return notice(area, buf, theme, &none_found(claim, rollout));
     };
-    let columns = [
+    let teams = [
         Column::right(if of_mismatches { "Header" } else { "Team" }, 10),
         if of_mismatches { Column::left("  Body", 12) } else { Column::left("Header", 9) },
-        Column::fill("Event", 1),
+    ];
+    let rest = [
+        Column::fill(if is_team_id { "Event".into() } else { rollout.sender_heading() }, 1),
         Column::right("Records", 9).when_wider(48),
         Column::right("Last", 6).when_wider(56),
     ];
-    let cells = |row: &FaultGroup| {
-        let header = or_unknown(row.header_team, |team| team.to_string());
-        let body = clean(row.body_team()).into_owned();
-        let teams = match of_mismatches {
-            true => [header.into(), spans![span!(theme.bad; "≠ "), body]],
-            false => [body.into(), Line::styled(row.cause.name(), theme.warn)],
-        };
-        let event = clean(row.event.as_deref().unwrap_or(text::UNKNOWN)).into_owned();
-        let rest = [event, count(row.count), ago(scene, Some(row.last_seen))];
-        teams.into_iter().chain(rest.map(Line::raw)).collect()
+    let columns = Vec::from_iter(teams.into_iter().filter(|_| is_team_id).chain(rest));
+    let cells = |row: &SenderRow| {
+        let teams = row.team().into_iter().flat_map(|team| {
+            let header = or_unknown(team.header_team, |team| team.to_string());
+            let body = clean(team.body_team()).into_owned();
+            match of_mismatches {
+                true => [header.into(), spans![span!(theme.bad; "≠ "), body]],
+                false => [body.into(), Line::styled(team.cause.name(), theme.warn)],
+            }
+        });
+        let label = clean(row.label().unwrap_or(text::UNKNOWN)).into_owned();
+        teams.chain([label, count(row.count), ago(scene, Some(row.last_seen))].map(Line::raw)).collect()
     };
     let list = note_unlisted(area, buf, scene, total, rows);
     table.draw(list, buf, theme, &columns, rows, |row| row.key, cells);
@@ -86,13 +107,14 @@ pub fn faults(table: &mut Table<u64>, area: Rect, buf: &mut Buffer, scene: &Scen
 /// Says how much was read without finding a row to list.
 fn none_found(claim: &str, rollout: &Rollout) -> String {
     match rollout.wire().filter(|wire| wire.records > 0) {
+        Some(wire) if wire.share.is_none() => "New and old cannot be told apart yet.".into(),
         Some(wire) => format!("{claim}: {}, {}.", plural(wire.records, "record"), rollout.coverage_text()),
         None => "No record of the topic has been read yet.".into(),
     }
 }
 
 /// Says how many of the `total` records no row holds, and returns the room that is left.
-fn note_unlisted(area: Rect, buf: &mut Buffer, scene: &Scene, total: u64, rows: &[FaultGroup]) -> Rect {
+fn note_unlisted(area: Rect, buf: &mut Buffer, scene: &Scene, total: u64, rows: &[SenderRow]) -> Rect {
     let records = total - rows.iter().map(|row| row.count).sum::<u64>();
     let [list, note] = vertical![*=1, ==u16::from(records > 0)].areas(area);
     let words = format!("and {} in rows that are not listed", plural(records, "more record"));
@@ -101,11 +123,14 @@ fn note_unlisted(area: Rect, buf: &mut Buffer, scene: &Scene, total: u64, rows: 
 }
 
 /// All that is known of one pod, above all the whole of its error.
-pub struct PodDialog(pub String);
+pub struct PodDialog {
+    pub rollout: String,
+    pub pod: String,
+}
 
 impl View for PodDialog {
     fn title(&self) -> String {
-        self.0.clone()
+        self.pod.clone()
     }
 
     fn dialog(&self, screen: Size) -> Option<Size> {
@@ -113,19 +138,23 @@ impl View for PodDialog {
     }
 
     fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
-        let fleet = scene.snapshot.metrics.as_ref();
-        let Some(pod) = fleet.and_then(|fleet| fleet.pods.iter().find(|pod| pod.name == self.0)) else {
+        let rollouts = scene.snapshot.rollouts(scene.config);
+        let fleet = rollouts.iter().find(|rollout| rollout.name() == self.rollout).and_then(Rollout::fleet);
+        let found = fleet.and_then(|(fleet, form)| Some((fleet.pods.iter().find(|pod| pod.name == self.pod)?, form)));
+        let Some((pod, form)) = found else {
             return notice(area, buf, scene.theme, "This pod is no longer listed.");
         };
+        let [new, old] = if form == RolloutForm::TeamId { ["Header", "Body"] } else { ["New", "Old"] };
         let fields = [
-            ("State", state(scene.theme, pod)),
+            ("State", state(scene.theme, pod, form)),
             ("Started", or_unknown(pod.started_at, text::time).into()),
             ("Scraped", or_unknown(pod.scraped_at, text::time).into()),
-            ("Header", or_unknown(pod.header, count).into()),
-            ("Body", or_unknown(pod.body, count).into()),
+            (new, or_unknown(pod.new, count).into()),
+            (old, or_unknown(pod.old, count).into()),
         ];
+        let fields = fields.into_iter().take(if form == RolloutForm::None { 3 } else { 5 });
         let error = pod.error.as_deref().map(|error| ("Error", Line::styled(clean(error), scene.theme.bad)));
-        let fields = fields.into_iter().chain(error).map(|(label, value)| field(scene.theme, label, 9, value));
+        let fields = fields.chain(error).map(|(label, value)| field(scene.theme, label, 9, value));
         lines(area, buf, fields.flat_map(|line| wrap(&line, area.width)));
     }
 }

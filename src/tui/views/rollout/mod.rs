@@ -1,15 +1,19 @@
-//! The Rollout view: the verdict, the counter beside the topic, and the lists behind them.
+//! The Rollout view: the verdict, the counter beside the topic, whether the deploy hurt, and the lists behind them.
 
 mod figures;
+mod harm;
 mod lists;
+mod overview;
+mod picker;
 
-use crate::rollout::Rollout;
 use crate::rollout::share::WINDOW_MINUTES;
-use crate::rollout::wire::FaultGroup;
+use crate::rollout::wire::SenderRow;
+use crate::rollout::{Rollout, RolloutForm};
+use crate::runtime::Report;
 use crate::tui::prelude::*;
 use crate::vendors::ROLLOUT_PRESET;
 
-pub use figures::overview;
+pub use overview::{overview, overview_title};
 
 /// From this size on, every section is in sight at once.
 const ALL_AT_ONCE: Size = Size::new(140, 34);
@@ -26,23 +30,43 @@ pub enum Section {
 impl Section {
     const ALL: [Self; 5] = [Self::Pods, Self::Senders, Self::Mismatches, Self::Impact, Self::Evidence];
 
+    /// Those that have something behind them.
+    fn all_of(rollout: &Rollout) -> Vec<Self> {
+        if rollout.form == RolloutForm::TeamId {
+            return Self::ALL.into();
+        }
+        let senders = rollout.spec.is_some_and(|spec| spec.new.is_some()).then_some(Self::Senders);
+        let evidence = (rollout.form == RolloutForm::Own).then_some(Self::Evidence);
+        [senders, Some(Self::Impact), rollout.pods.map(|_| Self::Pods), evidence].into_iter().flatten().collect()
+    }
+
+    /// The subject that reveals it.
     pub fn name(self) -> &'static str {
         ["Pods", "No header", "Mismatches", "Before/after", "Evidence"][self as usize]
     }
 
+    /// The subject that reveals it in one rollout.
+    pub fn of(self, rollout: &str) -> String {
+        format!("{}:{rollout}", self.name())
+    }
+
     fn title(self, rollout: &Rollout) -> String {
-        let count = match self {
-            Self::Pods => rollout.metrics.map(|fleet| fleet.pods.len()),
-            Self::Senders => rollout.wire().map(|wire| wire.senders.len()),
-            Self::Mismatches => rollout.wire().map(|wire| wire.mismatches.len()),
-            Self::Impact | Self::Evidence => None,
+        let (name, count) = match (self, rollout.form == RolloutForm::TeamId) {
+            (Self::Pods, _) => (self.name(), rollout.fleet().map(|(fleet, _)| fleet.pods.len())),
+            (Self::Senders, true) => (self.name(), rollout.wire().map(|wire| wire.senders.len())),
+            (Self::Senders, false) => ("Still old", rollout.wire().map(|wire| wire.senders.len())),
+            (Self::Mismatches, _) => (self.name(), rollout.wire().map(|wire| wire.mismatches.len())),
+            (Self::Impact, false) => ("Did it hurt?", None),
+            (Self::Impact | Self::Evidence, _) => (self.name(), None),
         };
-        count.map_or(self.name().into(), |count| format!("{} {count}", self.name()))
+        count.map_or(name.into(), |count| format!("{name} {count}"))
     }
 }
 
 #[derive(Default)]
 pub struct RolloutView {
+    /// A place among the profile's rollouts.
+    rollout: usize,
     /// Chosen by the user; until then, the first that has a source.
     section: Option<Section>,
     /// An index into `WINDOW_MINUTES`.
@@ -55,62 +79,111 @@ pub struct RolloutView {
 }
 
 impl RolloutView {
-    fn section(&self, config: &Config) -> Section {
-        self.section.unwrap_or(if config.metrics.is_set() { Section::Pods } else { Section::Senders })
+    fn rollout<'a>(&self, scene: &Scene<'a>) -> Option<Rollout<'a>> {
+        scene.snapshot.rollouts(scene.config).get(self.rollout).copied()
     }
 
-    fn chosen_group<'a>(&self, scene: &Scene<'a>) -> Option<&'a FaultGroup> {
-        let wire = &scene.snapshot.busy_topic()?.wire;
-        match self.section(scene.config) {
-            Section::Senders => self.senders.pick(&wire.senders, |group| group.key),
-            Section::Mismatches => self.mismatches.pick(&wire.mismatches, |group| group.key),
+    fn section(&self, rollout: &Rollout) -> Section {
+        let all = Section::all_of(rollout);
+        let first =
+            if rollout.form == RolloutForm::TeamId && rollout.pods.is_none() { Section::Senders } else { all[0] };
+        self.section.filter(|section| all.contains(section)).unwrap_or(first)
+    }
+
+    fn chosen_sender<'a>(&self, rollout: &Rollout<'a>) -> Option<&'a SenderRow> {
+        let wire = rollout.wire()?;
+        match self.section(rollout) {
+            Section::Senders => self.senders.pick(&wire.senders, |row| row.key),
+            Section::Mismatches => self.mismatches.pick(&wire.mismatches, |row| row.key),
             _ => None,
         }
     }
 
     fn draw_section(&mut self, section: Section, area: Rect, buf: &mut Buffer, scene: &Scene, rollout: &Rollout) {
         let theme = scene.theme;
-        let focused = section == self.section(scene.config);
+        let focused = section == self.section(rollout);
         (self.pods.focused, self.senders.focused, self.mismatches.focused) = (focused, focused, focused);
         match section {
             Section::Pods => lists::pods(&mut self.pods, area, buf, scene, rollout),
-            Section::Senders => lists::faults(&mut self.senders, area, buf, scene, false),
-            Section::Mismatches => lists::faults(&mut self.mismatches, area, buf, scene, true),
-            Section::Impact => self.impact.draw(area, buf, theme, &figures::impact(theme, rollout)),
+            Section::Senders => lists::senders(&mut self.senders, area, buf, scene, rollout, false),
+            Section::Mismatches => lists::senders(&mut self.mismatches, area, buf, scene, rollout, true),
+            Section::Impact => self.impact.draw(area, buf, theme, &figures::impact(scene, rollout)),
             Section::Evidence => self.evidence.draw(area, buf, theme, &figures::verdict(theme, &rollout.verdict())),
         }
     }
 
     fn draw_all(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene, rollout: &Rollout) {
-        let [top, charts, bottom] = vertical![==9, *=1, *=1].areas(area);
-        let [evidence, impact] = horizontal![*=1, *=1].areas(top);
-        let [pods, faults] = horizontal![*=1, *=1].areas(bottom);
-        let [senders, mismatches] = vertical![*=3, *=2].areas(faults);
+        let all = Section::all_of(rollout);
+        let room = |sections: &[Section]| u16::from(sections.iter().any(|section| all.contains(section)));
+        let (has_pods, has_senders) = (room(&[Section::Pods]), room(&[Section::Senders]));
+        let top = if rollout.form == RolloutForm::TeamId { 9 } else { area.height / 3 };
+        let [top, charts, bottom] = match rollout.form {
+            RolloutForm::None => [Constraint::Fill(1), Constraint::Length(0), share(has_pods)],
+            _ => [Constraint::Length(top), Constraint::Fill(1), Constraint::Fill(1)],
+        };
+        let [top, charts, bottom] = Layout::vertical([top, charts, bottom]).areas(area);
+        let wider = if rollout.form == RolloutForm::TeamId { 1 } else { 2 };
+        let [evidence, impact] = Layout::horizontal([room(&[Section::Evidence]), wider].map(share)).areas(top);
+        let [pods, faults] = Layout::horizontal([has_pods, has_senders].map(share)).areas(bottom);
+        let [senders, mismatches] = Layout::vertical([3, 2 * room(&[Section::Mismatches])].map(share)).areas(faults);
         figures::draw_shares(charts, buf, scene, rollout, self.window);
         for (section, area) in Section::ALL.into_iter().zip([pods, senders, mismatches, impact, evidence]) {
-            let title = if section == Section::Evidence { "Verdict".into() } else { section.title(rollout) };
-            let inside = pane(area, buf, scene.theme, &title, section == self.section(scene.config));
-            self.draw_section(section, inside, buf, scene, rollout);
+            if all.contains(&section) {
+                let title = if section == Section::Evidence { "Verdict".into() } else { section.title(rollout) };
+                let inside = pane(area, buf, scene.theme, &title, section == self.section(rollout));
+                self.draw_section(section, inside, buf, scene, rollout);
+            }
         }
+        self.name_rollouts(if evidence.is_empty() { impact } else { evidence }, buf, scene, rollout);
     }
 
     fn draw_tabbed(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene, rollout: &Rollout) {
-        let (theme, open) = (scene.theme, self.section(scene.config));
-        let charts = if area.height < 16 { 0 } else { (area.height * 2 / 5 - 1).max(7) };
-        let [top, charts, bottom] = vertical![==(if charts == 0 { 0 } else { 4 }), ==charts, *=1].areas(area);
-        if !top.is_empty() {
-            lines(panel(top, buf, theme, "Verdict"), buf, figures::verdict(theme, &rollout.verdict()));
+        let (theme, open) = (scene.theme, self.section(rollout));
+        let has_top = area.height >= 16 && rollout.form != RolloutForm::None;
+        let mut verdict = figures::verdict(theme, &rollout.verdict());
+        let harm = rollout.deploy.filter(|report| rollout.form == RolloutForm::Own && report.deploy.is_some());
+        if let Some(report) = harm {
+            verdict.insert(1, field(theme, "Did it hurt?", 14, harm::headline(theme, report)));
+        }
+        let (top, charts) = if has_top { (4, (area.height * 2 / 5 - 1).max(7)) } else { (0, 0) };
+        let [top, charts, bottom] = vertical![==top, ==charts, *=1].areas(area);
+        if has_top {
+            lines(panel(top, buf, theme, "Verdict"), buf, verdict);
             figures::draw_shares(charts, buf, scene, rollout, self.window);
         }
         let tab = |section: Section| match section == open {
             true => span!(theme.badge; " {} ", section.title(rollout)),
             false => span!(theme.dim; " {} ", section.title(rollout)),
         };
-        let all = Line::from_iter(Section::ALL.map(tab));
+        let all = Line::from_iter(Section::all_of(rollout).into_iter().map(tab));
         let title = if all.width() + 6 <= usize::from(area.width) { all } else { spans!["‹", tab(open), "›"] };
         let inside = frame(bottom, buf, theme.border, title);
         self.draw_section(open, inside, buf, scene, rollout);
+        self.name_rollouts(if has_top { top } else { bottom }, buf, scene, rollout);
     }
+
+    /// Says on a panel's border which rollout is shown, unless it is the built-in one alone.
+    fn name_rollouts(&self, area: Rect, buf: &mut Buffer, scene: &Scene, rollout: &Rollout) {
+        let (theme, all) = (scene.theme, scene.config.rollouts.len());
+        let name = span!(theme.accent; clean(rollout.name()).into_owned());
+        match all {
+            1 if rollout.form == RolloutForm::Own => corner(area, buf, name),
+            1 => {}
+            _ => corner(
+                area,
+                buf,
+                spans![
+                    name,
+                    span!(theme.dim; ", {} of {all} ({})", self.rollout + 1, scene.keys.name(Action::NextRollout))
+                ],
+            ),
+        }
+    }
+}
+
+/// A share of the room, which at 0 is none at all.
+fn share(weight: u16) -> Constraint {
+    if weight == 0 { Constraint::Length(0) } else { Constraint::Fill(weight) }
 }
 
 impl View for RolloutView {
@@ -119,42 +192,78 @@ impl View for RolloutView {
     }
 
     fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
-        let rollout = scene.snapshot.rollout(scene.config);
-        if !scene.config.has_rollout() {
-            let advice = format!("Add --preset {ROLLOUT_PRESET}, or --metrics with a pod's URL.");
-            let text = format!("No pipeline has a team-id rollout.\n{advice}");
-            notice(panel(area, buf, scene.theme, "Rollout"), buf, scene.theme, &text);
-        } else if area.width >= ALL_AT_ONCE.width && area.height >= ALL_AT_ONCE.height {
-            self.draw_all(area, buf, scene, &rollout);
-        } else {
-            self.draw_tabbed(area, buf, scene, &rollout);
+        match self.rollout(scene) {
+            None => {
+                let advice = format!(
+                    "Give --topic TOPIC --new FILTER, --metrics with a pod's URL, or --preset {ROLLOUT_PRESET}."
+                );
+                notice(
+                    panel(area, buf, scene.theme, "Rollout"),
+                    buf,
+                    scene.theme,
+                    &format!("No rollout is being watched.\n{advice}"),
+                );
+            }
+            Some(rollout) if area.width >= ALL_AT_ONCE.width && area.height >= ALL_AT_ONCE.height => {
+                self.draw_all(area, buf, scene, &rollout);
+            }
+            Some(rollout) => self.draw_tabbed(area, buf, scene, &rollout),
         }
     }
 
     fn keys(&self, scene: &Scene) -> Vec<Hint> {
-        let open = match self.section(scene.config) {
+        let Some(rollout) = self.rollout(scene) else { return Vec::new() };
+        let open = match self.section(&rollout) {
             Section::Pods => self.pods.selected().map(|_| Action::Open.labelled("pod")),
-            _ => self.chosen_group(scene).map(|_| Action::Open.labelled("sample")),
+            _ => self.chosen_sender(&rollout).map(|_| Action::Open.labelled("sample")),
         };
-        let rest = [Action::Right.labelled("next list"), Action::Window.hint(), Action::Copy.labelled("copy verdict")];
-        open.into_iter().chain(rest).collect()
+        let metrics = rollout.pods.map(|_| Action::Metrics.hint());
+        let [sooner, later] = if rollout.form == RolloutForm::TeamId { [None, metrics] } else { [metrics, None] };
+        let hints = [
+            open,
+            Some(Action::Right.labelled("next list")),
+            (scene.config.rollouts.len() > 1).then(|| Action::NextRollout.hint()),
+            sooner,
+            (rollout.form != RolloutForm::None).then(|| Action::Window.hint()),
+            Some(Action::Copy.labelled("copy verdict")),
+            later,
+        ];
+        hints.into_iter().flatten().collect()
     }
 
     fn act(&mut self, action: Action, cx: &mut Cx) {
-        let section = self.section(cx.config);
-        let step = |by: usize| Some(Section::ALL[(section as usize + by) % Section::ALL.len()]);
+        let scene = **cx;
+        let Some(rollout) = self.rollout(&scene) else { return };
+        let (section, mut all) = (self.section(&rollout), Section::all_of(&rollout));
         match (action, section) {
-            (Action::Right, _) => self.section = step(1),
-            (Action::Left, _) => self.section = step(Section::ALL.len() - 1),
+            (Action::Right, _) => self.section = Some(next_after(section, &all)),
+            (Action::Left, _) => {
+                all.reverse();
+                self.section = Some(next_after(section, &all));
+            }
+            (Action::NextRollout, _) => {
+                *self = Self {
+                    rollout: (self.rollout + 1) % scene.config.rollouts.len(),
+                    window: self.window,
+                    ..Self::default()
+                };
+            }
+            (Action::Metrics, _) => cx.push(picker::MetricPicker::new(rollout.name())),
             (Action::Window, _) => self.window = (self.window + 1) % WINDOW_MINUTES.len(),
-            (Action::Copy, _) => cx.copy(cx.snapshot.rollout(cx.config).verdict().to_string()),
+            (Action::Copy, _) => {
+                let verdict = (rollout.form != RolloutForm::None).then(|| rollout.verdict().to_string());
+                let harm = rollout.deploy.filter(|_| rollout.form != RolloutForm::TeamId).map(Report::text);
+                cx.copy(verdict.into_iter().chain(harm).join("\n\n"));
+            }
             (Action::Open, Section::Pods) => {
-                let Some(name) = self.pods.selected() else { return };
-                cx.push(lists::PodDialog(name.clone()));
+                let Some(pod) = self.pods.selected().cloned() else { return };
+                cx.push(lists::PodDialog { rollout: rollout.name().into(), pod });
             }
             (Action::Open, _) => {
-                if let Some((group, (_, topic))) = self.chosen_group(cx).zip(cx.config.busy_topic()) {
-                    super::RecordView::open(topic, group.sample, cx);
+                if let Some((sender, topic)) =
+                    self.chosen_sender(&rollout).zip(rollout.spec.and_then(|it| it.topic.clone()))
+                {
+                    super::RecordView::open(topic, sender.sample, cx);
                 }
             }
             (_, Section::Pods) => drop(self.pods.act(action)),
@@ -165,7 +274,9 @@ impl View for RolloutView {
         }
     }
 
-    fn reveal(&mut self, subject: &str, _: &mut Cx) {
-        self.section = Section::ALL.into_iter().find(|section| section.name() == subject);
+    fn reveal(&mut self, subject: &str, cx: &mut Cx) {
+        let (name, rollout) = subject.split_once(':').unwrap_or((subject, ""));
+        self.rollout = cx.config.rollouts.iter().position(|spec| spec.name == rollout).unwrap_or(0);
+        self.section = Section::ALL.into_iter().find(|section| section.name() == name);
     }
 }

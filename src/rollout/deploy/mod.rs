@@ -1,0 +1,20 @@
+//! Whether a deploy hurt: pods on the new code against those on the old, or else the time after it against before.
+//!
+//! `docs/deploys.md` explains the method.
+
+mod change;
+mod estimate;
+mod flow;
+mod parks;
+mod processes;
+mod report;
+mod signal;
+#[cfg(test)]
+mod simulation;
+mod worker;
+
+pub use change::{ChangeKind, ChangeResult, SignalChange};
+pub use processes::{Deploy, DeploySign, ProcessLog};
+pub use report::DeployReport;
+pub use signal::{SignalHistory, SignalReading};
+pub use worker::{DeployInputs, DeployJudge};

@@ -1,0 +1,136 @@
+//! Gathers what a deploy is judged by: the pods' signals, the consumers' offsets, and the parks with their traffic.
+
+use std::cmp::Reverse;
+
+use super::change::{ChangeKind, ChangeResult, ChangeUnit, SignalChange};
+use super::flow::FlowHistory;
+use super::parks::{self, PipelineAround, STEP, STEPS};
+use super::processes::{Deploy, DeploySign};
+use super::report::DeployReport;
+use crate::consumers::{Consumer, ConsumerKey};
+use crate::kafka::Topic;
+use crate::parks::Parks;
+use crate::pipeline::{Context, Pipeline};
+use crate::runtime::prelude::*;
+use crate::runtime::{LONGEST_WINDOW, millis};
+
+/// The traffic is looked up for this many pipelines. Any others' parks are compared by the second.
+const MOST_LOOKUPS: usize = 20;
+/// A group without members counts if it stopped no earlier than this before the deploy.
+const STOPPED_WITH_IT: Millis = 90_000;
+const NO_START: &str = "No pod has started in the last hour. --deployed-at names the time of any other change.";
+const NO_MARK: &str = "No pod has the series that marks the new code.";
+const NO_TIME: &str = "Give the pods' metrics, with their start times, or name its time with --deployed-at.";
+
+/// What is known of one rollout's service just now.
+#[derive(Default)]
+pub struct DeployInputs<'a> {
+    /// As the pods tell it, or else as it was given.
+    pub deploy: Option<Deploy>,
+    pub metrics: &'a [SignalChange],
+    /// Whether the pods would show a deploy by their start times, and whether by a label.
+    pub has_start_times: bool,
+    pub has_marker: bool,
+    /// When the topic had its first new record, if old ones were seen before that.
+    pub first_new_record: Option<Millis>,
+    /// Why some pods, groups or dead-letter topics may be missing.
+    pub gap: Option<String>,
+    pub consumers: Vec<&'a Consumer>,
+    pub pipelines: Vec<Arc<Pipeline>>,
+}
+
+pub struct DeployJudge {
+    context: Arc<Context>,
+    parks: Parks,
+    /// The time to take for the deploy where nothing tells it.
+    assumed: Option<Millis>,
+    flows: HashMap<ConsumerKey, FlowHistory>,
+    /// For the deploy of that time, the sum of each topic's offsets at each step before it.
+    offsets: (Millis, BTreeMap<Topic, Option<Vec<i64>>>),
+}
+
+impl DeployJudge {
+    pub fn new(context: &Arc<Context>, parks: &Parks, assumed: Option<Millis>) -> Self {
+        let (flows, offsets) = Default::default();
+        Self { context: context.clone(), parks: parks.clone(), assumed, flows, offsets }
+    }
+
+    /// Kafka keeps no history of commits, so this is called often, with or without a deploy.
+    pub fn observe(&mut self, consumers: &[&Consumer]) {
+        let mut known = std::mem::take(&mut self.flows);
+        for consumer in consumers {
+            let (key, mut flow) =
+                known.remove_entry(&consumer.key()).unwrap_or((consumer.key(), FlowHistory::default()));
+            flow.observe(consumer);
+            self.flows.insert(key, flow);
+        }
+    }
+
+    pub fn judge(&mut self, inputs: DeployInputs) -> DeployReport {
+        let is_recent = |at: &Millis| now() - at <= millis(LONGEST_WINDOW);
+        let by_record = inputs.first_new_record.filter(is_recent).map(|at| Deploy::at(at, DeploySign::FirstNewRecord));
+        let assumed =
+            self.assumed.filter(|_| !inputs.has_start_times).map(|at| Deploy::at(at, DeploySign::StartOfCheck));
+        let Some(deploy) = inputs.deploy.or(by_record.or(assumed).filter(|_| !inputs.has_marker)) else {
+            let why = match (inputs.has_marker, inputs.has_start_times) {
+                (true, _) => NO_MARK,
+                (_, true) => NO_START,
+                _ => NO_TIME,
+            };
+            let (signals, gap) = (inputs.metrics.to_vec(), inputs.gap.or(Some(why.into())));
+            return DeployReport { deploy: None, signals, gap, as_of: now() };
+        };
+        let mut rows = inputs.metrics.to_vec();
+        if let Some(started) = deploy.started_at {
+            let has_stopped = |it: &Consumer| it.lag.oldest_unread_at >= Some(started - STOPPED_WITH_IT);
+            let is_judged = |it: &&&Consumer| it.topic.is_some() && (!it.is_dormant() || has_stopped(it));
+            for consumer in inputs.consumers.iter().filter(is_judged) {
+                let flow = self.flows.get(&consumer.key());
+                rows.extend(flow.into_iter().flat_map(|flow| flow.judge(consumer, &deploy, started, now())));
+            }
+            rows.extend(self.judge_parks(&inputs.pipelines, started));
+        }
+        let nothing = rows.is_empty().then(|| "There is nothing to compare: give brokers, or name a signal.".into());
+        DeployReport::new(deploy, rows, inputs.gap.or(nothing), now())
+    }
+
+    fn judge_parks(&mut self, pipelines: &[Arc<Pipeline>], started: Millis) -> Vec<SignalChange> {
+        let row = |signal| SignalChange::new(signal, ChangeKind::Parks, ChangeUnit::PerSecond);
+        let (mut rows, mut parking) = (Vec::new(), Vec::new());
+        for pipeline in pipelines {
+            match self.parks.read(|index| index.of(pipeline.id).around(started, STEP, STEPS)) {
+                Ok(causes) if causes.is_empty() => {}
+                Ok(causes) => {
+                    parking.push((pipeline, PipelineAround { name: pipeline.name.clone(), causes, arrivals: None }))
+                }
+                Err(why) => rows.push(row(format!("parks of {}", pipeline.name)).noting(why)),
+            }
+        }
+        if rows.is_empty() && parking.is_empty() && !pipelines.is_empty() {
+            let none =
+                SignalChange { result: ChangeResult::NoChange, old: Some(0.0), new: Some(0.0), ..row("parks".into()) };
+            return vec![none];
+        }
+        parking.sort_by_key(|(_, around)| Reverse(around.parks_after()));
+        for (pipeline, around) in parking.iter_mut().take(MOST_LOOKUPS) {
+            around.arrivals = self.arrivals(pipeline, started);
+        }
+        let parking = Vec::from_iter(parking.into_iter().map(|(_, around)| around));
+        rows.into_iter().chain(parks::judge(&parking, started, now())).collect()
+    }
+
+    /// The records that reached the pipeline's input in each step before the deploy, and since.
+    fn arrivals(&mut self, pipeline: &Pipeline, started: Millis) -> Option<Vec<f64>> {
+        let origins = pipeline.discovered.iter().flat_map(|found| &found.routes).map(|route| &route.origin);
+        let topic = pipeline.topic.as_ref().or(origins.unique().exactly_one().ok())?;
+        let cluster = self.context.cluster(&pipeline.cluster).ok()?;
+        if self.offsets.0 != started {
+            self.offsets = (started, BTreeMap::new());
+        }
+        let times = (0..=STEPS as Millis).rev().map(|steps| started - steps * STEP);
+        let look_up = || times.map(|time| cluster.offsets_at(topic, time).ok().flatten()).collect();
+        let before = self.offsets.1.entry(Topic::on(&pipeline.cluster, topic)).or_insert_with(look_up).as_ref()?;
+        let end: i64 = cluster.ends(topic).ok()?.values().sum();
+        Some(before.iter().chain([&end]).tuple_windows().map(|(from, to)| (to - from).max(0) as f64).collect())
+    }
+}

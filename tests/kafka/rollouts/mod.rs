@@ -1,0 +1,6 @@
+//! Rollouts of the user's own, on a topic and in the metrics, and whether a deploy hurt.
+
+mod deploys;
+mod metrics;
+mod shop;
+mod topic;
