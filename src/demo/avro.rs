@@ -36,7 +36,7 @@ impl DemoAvro {
                 request.respond(Response::from_string(body).with_status_code(status)).ok();
             }
         })?;
-        Ok(Self { registry_url, schemas: [Schema::parse_str(schema)?, Schema::parse(&later)?] })
+        Ok(Self { registry_url, schemas: [Schema::parse_str(schema)?, Schema::parse(later)?] })
     }
 
     pub fn encode(&self, value: serde_json::Value, version: usize) -> Result<Vec<u8>> {

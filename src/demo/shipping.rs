@@ -134,7 +134,12 @@ fn order(avro: &DemoAvro, id: u64, at_ms: i64, fault: Option<ShippingFault>, ver
         "address": {"country": if postcode.is_some() { "DE" } else { "IE" }, "postcode": postcode},
         "items": [{"sku": format!("SKU-{}", 100 + id % 40), "quantity": 1 + id % 3}],
     });
-    Ok(DemoRecord { value: avro.encode(value, version)?, partition: id as i32 % PARTITIONS, at_ms, ..DemoRecord::default() })
+    Ok(DemoRecord {
+        value: avro.encode(value, version)?,
+        partition: id as i32 % PARTITIONS,
+        at_ms,
+        ..DemoRecord::default()
+    })
 }
 
 pub struct DemoShipping {
@@ -150,7 +155,11 @@ impl DemoShipping {
     pub fn create(broker: &Broker, now_ms: i64) -> Result<Self> {
         broker.create_topic(ORDERS, PARTITIONS)?;
         broker.create_topic(DEAD_LETTERS, PARTITIONS)?;
-        let avro = DemoAvro::register(ORDERS, include_str!("order.avsc"), json!({"name": "giftNote", "type": ["null", "string"], "default": null}))?;
+        let avro = DemoAvro::register(
+            ORDERS,
+            include_str!("order.avsc"),
+            json!({"name": "giftNote", "type": ["null", "string"], "default": null}),
+        )?;
         let (mut ends, next_order) = ([0; PARTITIONS as usize], FIRST_ORDER + PAST_ORDERS);
         for id in FIRST_ORDER..next_order {
             let ago_ms = (next_order - id) as i64 * PAST_PAUSE_MS;

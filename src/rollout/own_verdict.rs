@@ -50,7 +50,8 @@ impl Rollout<'_> {
 
     /// A consumer that is behind has yet to meet records that nobody has judged.
     fn backlog(&self, spec: &RolloutSpec) -> Option<Observation> {
-        let consumers = spec.consumers(self.all_consumers).into_iter().filter(|it| spec.group.is_some() || !it.is_dormant());
+        let consumers =
+            spec.consumers(self.all_consumers).into_iter().filter(|it| spec.group.is_some() || !it.is_dormant());
         let (oldest, group) = consumers.filter_map(|it| Some((it.lag.oldest_unread_at?, &it.group))).min()?;
         let age = age(self.now.saturating_sub(oldest));
         (oldest < self.start())

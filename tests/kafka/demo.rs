@@ -42,7 +42,11 @@ fn the_demo_has_a_schema_migration_and_a_bad_deploy() {
     let gate = parkwatch.spawn(&["check", "--rollout", "orders-v2", "--no-regression"]);
     let rollout = parkwatch.json(&["rollout", "--rollout", "orders-v2", "--for", "8s"]);
     let senders = rollout["wire"]["senders"].as_array().unwrap().iter().map(|row| row["by"].as_str().unwrap());
-    assert_eq!(std::collections::BTreeSet::from_iter(senders), ["checkout-app", "partner-import"].into(), "{rollout:#}");
+    assert_eq!(
+        std::collections::BTreeSet::from_iter(senders),
+        ["checkout-app", "partner-import"].into(),
+        "{rollout:#}"
+    );
     assert_eq!(rollout["verdict"]["answer"], "still_needed");
     gate.wait().exits(1).prints("worse: carrier timeouts").prints("3 pods on new code, 3 on old");
 }

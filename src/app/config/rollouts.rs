@@ -101,7 +101,8 @@ pub(super) fn resolve(
     }
     // --pipeline and --preset take a pipeline's rollouts away with it.
     let is_of = |spec: &RolloutSpec, pipelines: &[Arc<Pipeline>]| pipelines.iter().any(|it| spec.has_pipeline(it));
-    let is_dropped = |it: &RolloutSpec| it.is_narrowed() && is_of(it, &config.profile_pipelines) && !is_of(it, &config.pipelines);
+    let is_dropped =
+        |it: &RolloutSpec| it.is_narrowed() && is_of(it, &config.profile_pipelines) && !is_of(it, &config.pipelines);
     rollouts.retain(|spec| flags.only.is_some() || !is_dropped(spec));
     let are_pods_taken = rollouts.iter().any(|spec| matches!(spec.pods, RolloutPods::Shared));
     let has_pods = config.metrics.is_set() && (config.names_team_id || !are_pods_taken);

@@ -3,11 +3,11 @@
 use rdkafka::Message;
 use rdkafka::message::OwnedMessage;
 
-use crate::demo::metrics_page::MetricsPage;
 use super::park::{DemoFault, MISMATCH};
 use super::traffic::{DEAD_LETTERS, EVENTS, GROUP, PARTITIONS};
 use crate::demo::broker::{self, Broker, DemoGroup, DemoRecord};
 use crate::demo::clock::{MINUTE_MS, Tick};
+use crate::demo::metrics_page::MetricsPage;
 use crate::runtime::prelude::*;
 
 /// Seconds after the start at which each pod gets the new code. Two have it already.

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use rdkafka::message::OwnedMessage;
 
-use crate::demo::metrics_page::MetricsPage;
 use super::traffic::STAGING;
 use crate::demo::broker::{self, Broker, DemoGroup};
 use crate::demo::clock::Tick;
+use crate::demo::metrics_page::MetricsPage;
 
 pub struct DemoWorker {
     group: DemoGroup,

@@ -24,7 +24,9 @@ impl Service {
     fn deployed(traffic: i64, parks: i64) -> Self {
         let (shop, now) = (Shop::new(), now_ms());
         let times = |before: i64, factor: i64| {
-            let spread = move |from: i64, minutes: i64, each: i64| (0..minutes * each).map(move |at| now - from * MINUTE + at * MINUTE / each);
+            let spread = move |from: i64, minutes: i64, each: i64| {
+                (0..minutes * each).map(move |at| now - from * MINUTE + at * MINUTE / each)
+            };
             spread(12, 10, before).chain(spread(2, 2, before * factor))
         };
         let order = shop.consumed(times(200, traffic).map(|at| Rec::new("{}").at(at))).swap_remove(0);
@@ -42,7 +44,9 @@ impl Service {
 
     fn parkwatch(&self, more: &str) -> Parkwatch {
         let Shop { topic, dlq, ledger, billing, .. } = &self.shop;
-        let pipeline = format!("[pipelines.billing]\npreset = 'spring'\ntopic = '{topic}'\ngroup = '{billing}'\ndlq_topic = '{dlq}'\n");
+        let pipeline = format!(
+            "[pipelines.billing]\npreset = 'spring'\ntopic = '{topic}'\ngroup = '{billing}'\ndlq_topic = '{dlq}'\n"
+        );
         Parkwatch::with_profile(&format!("{}{pipeline}{more}", kafka().profile(ledger)))
     }
 }
@@ -63,7 +67,11 @@ fn parks_that_rise_with_the_traffic_pass_and_more_parks_for_the_same_traffic_fai
     assert_eq!(results(&busy.wait().exits(0).json()), fine);
     let broken = broken.wait().exits(1).json();
     let parks = &broken["gates"][0]["deploy"]["signals"][0];
-    assert_eq!(json!([broken["gates"][0]["result"], parks["signal"]]), json!(["fail", "parks of billing"]), "{broken:#}");
+    assert_eq!(
+        json!([broken["gates"][0]["result"], parks["signal"]]),
+        json!(["fail", "parks of billing"]),
+        "{broken:#}"
+    );
     assert!((0.019..0.021).contains(&parks["old"].as_f64().unwrap()) && parks["low"].as_f64() > Some(1.0), "{parks:#}");
 }
 
@@ -71,10 +79,13 @@ fn parks_that_rise_with_the_traffic_pass_and_more_parks_for_the_same_traffic_fai
 fn a_cause_that_came_with_the_deploy_is_named_on_a_discovered_topic() {
     let service = Service::deployed(1, 1);
     let shop = &service.shop;
-    let park = shop.spring_park(&shop.billing, &Rec::new("{}")).set_header("kafka_dlt-exception-message", "unknown currency");
+    let park =
+        shop.spring_park(&shop.billing, &Rec::new("{}")).set_header("kafka_dlt-exception-message", "unknown currency");
     kafka().produce(&shop.dlq, vec![park; 25]);
-    let parkwatch = Parkwatch::with_profile(&format!("{}[discovery]\nonly = ['{}']\n", kafka().profile(&shop.ledger), shop.dlq));
-    let checked = parkwatch.run(&["check", "--no-regression", "--deployed-at", "2m", "--for", "1s", "--group", &shop.billing]);
+    let parkwatch =
+        Parkwatch::with_profile(&format!("{}[discovery]\nonly = ['{}']\n", kafka().profile(&shop.ledger), shop.dlq));
+    let checked =
+        parkwatch.run(&["check", "--no-regression", "--deployed-at", "2m", "--for", "1s", "--group", &shop.billing]);
     checked.exits(1).prints("FAIL").prints("worse: new cause: unknown currency").prints("25 parks since the deploy");
 }
 
@@ -83,7 +94,10 @@ fn a_consumer_that_stopped_never_passes() {
     let service = Service::deployed(8, 8);
     service.is_consuming.store(false, Ordering::Relaxed);
     let report = service.parkwatch("").run(&CHECK).exits(1).json();
-    assert_eq!(json!([report["gates"][0]["result"], results(&report)["throughput"]]), json!(["no_data", "too_little_data"]));
+    assert_eq!(
+        json!([report["gates"][0]["result"], results(&report)["throughput"]]),
+        json!(["no_data", "too_little_data"])
+    );
     let impatient = service.parkwatch("[alerts]\nstalled_after = '2s'\n").run(&CHECK).exits(1).json();
     assert_eq!(results(&impatient)["lag"], "worse", "{impatient:#}");
 }
@@ -92,10 +106,16 @@ fn a_consumer_that_stopped_never_passes() {
 fn the_gate_needs_a_deploy_and_enough_pods_and_passes_a_harmless_one() {
     let bad = Work { errors: 20, ..UPGRADED };
     let shops = [&[STEADY; 3][..], &[STEADY, bad], &[STEADY, STEADY, UPGRADED, UPGRADED]].map(ShopPods::start);
-    let paths = shops.each_ref().map(|shop| Parkwatch::with_profile(&format!("{}signals.errors = '{ERRORS}'\n", metrics_table(&*shop.pods))));
+    let paths = shops
+        .each_ref()
+        .map(|shop| Parkwatch::with_profile(&format!("{}signals.errors = '{ERRORS}'\n", metrics_table(&*shop.pods))));
     let check = ["check", "--no-regression", "--for", "6s"];
     let (steady, pair) = (paths[0].spawn(&check), paths[1].spawn(&check));
-    paths[2].run(&[&check[..], &["--wait", "30s"]].concat()).exits(0).prints("nothing is worse").prints("1.00% → 1.00%");
+    paths[2]
+        .run(&[&check[..], &["--wait", "30s"]].concat())
+        .exits(0)
+        .prints("nothing is worse")
+        .prints("1.00% → 1.00%");
     steady.wait().exits(1).prints("NO DATA").prints("No pod has started in the last hour");
     pair.wait().exits(1).prints("NO DATA").prints("two pods are too few");
 }

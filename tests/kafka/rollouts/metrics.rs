@@ -29,13 +29,22 @@ fn pods_and_prometheus_agree_on_a_rollout_its_deploy_and_its_typos() {
         let report = watch.wait().exits(0).json();
         let (metrics, deploy) = (&report["metrics"], &report["deploy"]);
         assert!(near(&metrics["share"], 0.4, 0.03) && metrics["new"].as_u64() < metrics["old"].as_u64(), "{report:#}");
-        let mut pods = Vec::from_iter(metrics["pods"].as_array().unwrap().iter().map(|it| format!("{} {}", it["code"], it["share"])));
+        let mut pods = Vec::from_iter(
+            metrics["pods"].as_array().unwrap().iter().map(|it| format!("{} {}", it["code"], it["share"])),
+        );
         pods.sort();
         pods.dedup();
         assert_eq!(pods, [r#""new" 1.0"#, r#""old" 0.0"#]);
         let [errors, time] = [0, 1].map(|at| &deploy["signals"][at]);
-        assert_eq!(json!([report["verdict"]["answer"], errors["result"], time["result"]]), json!(["still_needed", "worse", "no_change"]), "{report:#}");
-        assert!(near(&errors["old"], 0.01, 1e-4) && near(&errors["new"], 0.03, 1e-4) && near(&time["new"], 0.02, 1e-4), "{deploy:#}");
+        assert_eq!(
+            json!([report["verdict"]["answer"], errors["result"], time["result"]]),
+            json!(["still_needed", "worse", "no_change"]),
+            "{report:#}"
+        );
+        assert!(
+            near(&errors["old"], 0.01, 1e-4) && near(&errors["new"], 0.03, 1e-4) && near(&time["new"], 0.02, 1e-4),
+            "{deploy:#}"
+        );
         assert!(errors["low"].as_f64() < Some(2.0) && errors["high"].as_f64() > Some(2.0), "{deploy:#}");
     }
     for (new, old, words) in [
@@ -56,7 +65,9 @@ fn an_empty_side_is_a_real_share_and_a_pod_with_neither_series_withholds_the_ver
     let silent = Work { new: 0, ..UPGRADED };
     let shops = [[UPGRADED; 2], [STEADY; 2], [UPGRADED, silent]].map(|work| ShopPods::start(&work));
     let paths = shops.each_ref().map(direct);
-    let watches = paths.each_ref().map(|it| it.spawn(&["rollout", "--json", "--for", "3s", "--new-series", NEW, "--old-series", OLD]));
+    let watches = paths
+        .each_ref()
+        .map(|it| it.spawn(&["rollout", "--json", "--for", "3s", "--new-series", NEW, "--old-series", OLD]));
     let found = watches.map(|watch| {
         let report = watch.wait().exits(0).json();
         json!([report["metrics"]["share"], report["verdict"]["answer"]])

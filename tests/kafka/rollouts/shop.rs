@@ -49,7 +49,8 @@ impl ShopPods {
 
 fn page(work: &Work, launch: i64, ticks: u64) -> String {
     let orders = [("v2", work.new), ("v1", work.old)].into_iter().filter(|(_, count)| *count > 0);
-    let orders = orders.map(|(format, count)| format!("orders_total{{format=\"{format}\",shop=\"a,b\"}} {}\n", count * ticks));
+    let orders =
+        orders.map(|(format, count)| format!("orders_total{{format=\"{format}\",shop=\"a,b\"}} {}\n", count * ticks));
     format!(
         "process_start_time_seconds {}\n\
          # TYPE build_info gauge\nbuild_info{{version=\"{}\"}} 1\n\

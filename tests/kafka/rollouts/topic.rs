@@ -13,7 +13,7 @@ fn topic_of(records: impl IntoIterator<Item = Rec>) -> (String, Parkwatch) {
     let topic = unique("orders");
     kafka().create_topic(&topic, 2);
     kafka().produce(&topic, records);
-    (topic, Parkwatch::new().args(&["-b", &rig().brokers]))
+    (topic, Parkwatch::new().args(&["-b", rig().var("BROKERS")]))
 }
 
 fn times(count: usize, record: Rec) -> impl Iterator<Item = Rec> {
@@ -47,7 +47,8 @@ fn a_body_field_gives_the_share_and_who_sends_the_old_form() {
 #[test]
 fn a_field_that_was_never_seen_gives_no_share_and_an_empty_side_gives_a_real_one() {
     let (topic, parkwatch) = topic_of(times(60, order(2, "web")));
-    let run = |new: &str| parkwatch.run(&["rollout", "--json", "--from", "start", "--topic", &topic, "--new", new]).exits(0);
+    let run =
+        |new: &str| parkwatch.run(&["rollout", "--json", "--from", "start", "--topic", &topic, "--new", new]).exits(0);
     assert_eq!(figures(&run(".version = 2").json()), json!([60, 0, 1.0, "can_go"]));
     assert_eq!(figures(&run(".version = 3").json()), json!([0, 60, 0.0, "still_needed"]));
     for (new, words) in [
@@ -64,16 +65,21 @@ fn schema_ids_need_no_registry_but_fields_under_them_do() {
     let prefixed = |id: u8| Rec::new([0, 0, 0, 0, id, 2, 0xff]);
     let in_header = Rec::new([2, 0xff]).header("__value_schema_id", [0, 0, 0, 0, 43]);
     let (topic, parkwatch) = topic_of([prefixed(42), prefixed(43), prefixed(43), in_header]);
-    let report = |new: &str| parkwatch.json(&["rollout", "--from", "start", "--topic", &topic, "--new", new, "--by", "schema"]);
+    let report =
+        |new: &str| parkwatch.json(&["rollout", "--from", "start", "--topic", &topic, "--new", new, "--by", "schema"]);
     let by_id = report("schema = 43");
-    assert_eq!((figures(&by_id), &by_id["wire"]["senders"][0]["by"]), (json!([3, 1, 0.75, "still_needed"]), &json!("42")));
+    assert_eq!(
+        (figures(&by_id), &by_id["wire"]["senders"][0]["by"]),
+        (json!([3, 1, 0.75, "still_needed"]), &json!("42"))
+    );
     let by_field = report("not .legacy = true");
     assert_eq!((figures(&by_field), &by_field["wire"]["undecoded"]), (json!([0, 0, null, "cannot_judge"]), &json!(4)));
 }
 
 #[test]
 fn too_few_records_or_a_consumer_that_is_behind_give_no_verdict() {
-    let (topic, parkwatch) = topic_of([order(1, "app").at(now_ms() - 7_200_000).partition(0), order(2, "web").partition(0)]);
+    let (topic, parkwatch) =
+        topic_of([order(1, "app").at(now_ms() - 7_200_000).partition(0), order(2, "web").partition(0)]);
     let group = unique("billing");
     let lately = ["rollout", "--from", "1h", "--topic", &topic, "--new", ".version = 2"];
     parkwatch.run(&lately).exits(0).prints("cannot tell").prints("only 1 record came");
@@ -87,11 +93,14 @@ fn too_few_records_or_a_consumer_that_is_behind_give_no_verdict() {
 #[test]
 fn several_rollouts_of_a_profile_share_a_topic_and_have_a_gate_and_a_view_each() {
     let (topic, _) = topic_of([]);
-    let table = |name: &str, new: &str| format!("[rollouts.{name}]\ntopic = '{topic}'\nnew = '{new}'\nby = 'header.client'\n");
+    let table =
+        |name: &str, new: &str| format!("[rollouts.{name}]\ntopic = '{topic}'\nnew = '{new}'\nby = 'header.client'\n");
     let tables = table("clients", "has header.client") + &table("versions", ".version = 2");
-    let parkwatch = Parkwatch::with_profile(&format!("{}[discovery]\nenabled = false\n{tables}", kafka().profile("unused")));
+    let parkwatch =
+        Parkwatch::with_profile(&format!("{}[discovery]\nenabled = false\n{tables}", kafka().profile("unused")));
     let busy = topic.clone();
-    let _traffic = Ticker::start(move || drop(kafka().produce(&busy, times(9, order(2, "web")).chain([order(1, "app")]))));
+    let _traffic =
+        Ticker::start(move || drop(kafka().produce(&busy, times(9, order(2, "web")).chain([order(1, "app")]))));
     let both = parkwatch.spawn(&["check", "--for", "3s", "--min-share", "95%", "--json"]);
     let one = parkwatch.spawn(&["check", "--for", "3s", "--wait", "30s", "--all-moved", "--rollout", "clients"]);
     let gates = both.wait().exits(1).json()["gates"].take();
@@ -107,7 +116,7 @@ fn several_rollouts_of_a_profile_share_a_topic_and_have_a_gate_and_a_view_each()
 
 #[test]
 fn a_wrong_definition_is_refused_with_its_place() {
-    let parkwatch = Parkwatch::new().args(&["-b", &rig().brokers]);
+    let parkwatch = Parkwatch::new().args(&["-b", rig().var("BROKERS")]);
     parkwatch.run(&["rollout", "--topic", "t", "--new", "tenant = 4"]).exits(2).warns("--new: wrong filter");
     parkwatch.run(&["rollout", "--topic", "t", "--new", "x", "--by", "client"]).exits(2).warns("give header.NAME");
     parkwatch.run(&["rollout", "--new-series", "a", "--old-series", "b"]).exits(2).warns("needs the pods' metrics");
