@@ -105,12 +105,12 @@ fn a_loop_that_makes_up_its_tags_is_caught_and_a_likely_cycle_shows_its_run() {
     let mut screen = parkwatch.terminal(&["--flows", &file], 80, 24);
     screen.sees("Overview").press("5").sees("◆ likely").sees("◇ possible").sees("(all read)");
     screen.sees("An account has no tags. Someone adds x.").sees("Downgrade adds x, removes y").sees("It repeats.");
-    // The reader takes up the definitions with its next report.
-    screen.until("2 s of watching", |text| (2..60).any(|age| text.contains(&format!("watched {age}s"))));
 
     kafka().produce(&pipeline.events, [stamped("answered", 6, 6), stamped("acme", 1, 4)].concat());
     screen.sees("▲ LOOP").sees("Stamp → Stamp").sees("4 laps, 1 account").sees("adds a templated tag");
     screen.press("\r").sees("+ seen-3");
+    let found = parkwatch.json(&["loops", "--from", "start", "--flows", &file]);
+    assert_eq!(fields(&found["live"], &["workflows", "accounts", "laps"]), json!([[["s"], 1, 4]]));
 }
 
 #[test]

@@ -14,6 +14,9 @@ const NEGLIGIBLE: f64 = 0.001;
 /// So few events say nothing of a doubling, however long they took.
 const FEW_EVENTS: f64 = 5.0;
 const LEAST_EVENTS_FOR_WORSE: f64 = 2.5;
+/// After against before, a rise must be more than a blip could make: one that adds this long a time's usual amount.
+const BLIP: f64 = 75_000.0;
+const GREATEST_BLIP: f64 = 4.0;
 const TIME_FOR_RARE_EVENTS: Millis = 60_000;
 
 /// The most worrying first.
@@ -183,7 +186,12 @@ fn judge(found: &RatioEstimate, sides: &Sides, unit: ChangeUnit) -> (ChangeResul
     let most_events = events + 3.0 * events.sqrt() + 3.0;
     let is_negligible =
         unit == ChangeUnit::Fraction && events < 10.0 * FEW_EVENTS && most_events <= expected + NEGLIGIBLE * base;
+    let could_be_blip =
+        !sides.are_side_by_side && found.new <= found.old * (1.0 + BLIP / sides.time as f64).min(GREATEST_BLIP);
     match () {
+        () if found.low > MATTERS && could_be_blip => {
+            (ChangeResult::TooLittleData, Some("it has risen, but not for long"))
+        }
         () if found.low > MATTERS && (events >= LEAST_EVENTS_FOR_WORSE || !sides.counts_events) => {
             (ChangeResult::Worse, None)
         }

@@ -8,7 +8,7 @@ use crate::runtime::prelude::*;
 /// Side by side, pods are compared within stretches this long.
 const STRETCH: Millis = 20_000;
 /// The time before a deploy is cut into this many blocks, to see how far the level wanders.
-const BLOCKS: i64 = 6;
+const BLOCKS: i64 = 8;
 /// The least that it is taken to wander, and what is assumed where there is too little time to tell.
 const LEAST_WANDER: f64 = 0.1;
 const ASSUMED_WANDER: f64 = 0.25;
@@ -138,7 +138,7 @@ impl Sides<'_> {
         for part in self.new.iter().flat_map(|parts| *parts) {
             stretches.entry(self.stretch_of(part)).and_modify(|stretch| stretch.new_base += part.base);
         }
-        // A pod with a handful of events is taken to be like the others.
+        // A pod or a stretch with a handful of events is taken to be like the others.
         let prior = if self.counts_events { 5.0 } else { usual };
         for _ in 0..if usual > 0.0 && self.are_side_by_side { 4 } else { 0 } {
             let mut sums = BTreeMap::<i64, Counted>::new();
@@ -151,7 +151,9 @@ impl Sides<'_> {
                     *sum = total([*sum, Counted { base: usual * part.base * factor, ..*part }]);
                 }
             }
-            stretches.values_mut().zip(sums.values()).for_each(|(stretch, sum)| stretch.level = sum.rate().max(1e-3));
+            for (stretch, sum) in stretches.values_mut().zip(sums.values()) {
+                stretch.level = (sum.amount + prior) / (sum.base + prior);
+            }
         }
         stretches
     }

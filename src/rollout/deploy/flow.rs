@@ -119,7 +119,8 @@ impl FlowHistory {
         // A consumer that does as much as before, and is sent more, was not made slower.
         let did_traffic_rise = before.zip(settled).is_some_and(|(before, now)| {
             let rise = |of: fn(Flow) -> f64| of(now) / now.seconds / (of(before) / before.seconds);
-            rise(|flow| flow.committed) >= THROUGHPUT_MATTERS && rise(|flow| flow.arrived) > 1.0 / THROUGHPUT_MATTERS
+            rise(|flow| flow.committed.min(flow.arrived)) >= THROUGHPUT_MATTERS
+                && rise(|flow| flow.arrived) > 1.0 / THROUGHPUT_MATTERS
         });
         let settled = settled.filter(|_| !did_traffic_rise && (before.is_some() || is_backlog_new));
         let times = ComparedFlows { before, after, settled };

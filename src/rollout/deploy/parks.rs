@@ -10,8 +10,9 @@ use crate::runtime::prelude::*;
 
 pub const STEP: Millis = 30_000;
 pub const STEPS: usize = (BEFORE / STEP) as usize;
-/// Half of the 5% that a harmless deploy may be called worse. All rows of parks share it.
-const RISK: f64 = 0.025;
+/// All rows of parks share it. It is small, since parks cannot be compared side by side, and anything else that happens
+/// after a deploy adds to them.
+const RISK: f64 = 0.002;
 const MOST_CAUSES: usize = 10;
 /// With fewer records than this on either side, parks are compared by the second.
 const LEAST_RECORDS: f64 = 100.0;

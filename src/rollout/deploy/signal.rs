@@ -7,8 +7,8 @@ use crate::rollout::series::MetricSignal;
 use crate::runtime::prelude::*;
 use crate::runtime::{LONGEST_WINDOW, millis};
 
-/// Half of the 5% that a harmless deploy may be called worse. The signals share it.
-const RISK: f64 = 0.025;
+/// The signals share it. The bounds are cautious, so the simulation finds about half of it.
+const RISK: f64 = 0.05;
 /// Scrapes closer together than this are kept as one.
 const SLOT: Millis = 4000;
 /// Two pods alone do not show how much pods differ anyway.

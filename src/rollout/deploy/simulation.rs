@@ -1,6 +1,6 @@
 //! Seeded deploys on noisy, uneven pods, judged after every scrape as the product judges them.
 //!
-//! `PARKWATCH_SEEDS=N` runs more, and `--nocapture` prints the rates.
+//! `PARKWATCH_SEEDS=N` runs more, from `PARKWATCH_FIRST_SEED`, and `--nocapture` prints the rates.
 
 use fastrand::Rng;
 
@@ -214,8 +214,9 @@ impl SimulatedService {
 
 /// The part of the seeds, `usual` of them unless more are asked for, of which `holds` holds.
 fn part_of_seeds(usual: u64, what: &str, holds: impl Fn(u64) -> bool) -> f64 {
-    let seeds = std::env::var("PARKWATCH_SEEDS").map_or(usual, |seeds| seeds.parse().unwrap());
-    let found = (0..seeds).filter(|seed| holds(*seed)).count();
+    let number = |name, usual| std::env::var(name).map_or(usual, |number| number.parse().unwrap());
+    let (first, seeds) = (number("PARKWATCH_FIRST_SEED", 0), number("PARKWATCH_SEEDS", usual));
+    let found = (first..first + seeds).filter(|seed| holds(*seed)).count();
     println!("{what}: {found} of {seeds}");
     found as f64 / seeds as f64
 }

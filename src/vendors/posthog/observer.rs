@@ -27,6 +27,7 @@ impl Observer for EventObserver {
         let body = EventBody::skim(record.body());
         if let Some(tagging) = body.tagging() {
             self.saw_tag_event = true;
+            self.detector.learn(&self.flows.definitions());
             self.detector.add(tagging, Some(record.timestamp), weight, now);
         }
         let teams = TeamIds { header: team_header(record), body: body.team(), event: None };

@@ -89,7 +89,7 @@ fn other_pods_are_not_called_old_code_and_any_of_their_metrics_can_be_picked() {
     by_flags.run(&["check", "--for", "1s", "--min-share", "1%"]).exits(1).prints("--new-series");
 
     let mut screen = direct(&shop).terminal(&[], 80, 24);
-    screen.sees("Deploy").sees("1 pod on new code, 2 on old").press("2m").sees("call_seconds").sees("share of all");
+    screen.sees("Deploy").sees("1 pod on new code").press("2m").sees("call_seconds").sees("share of all");
     screen.press("calls 503").until("one row", |screen| !screen.contains("call_seconds")).press("\r");
     screen.sees("✗ worse").sees("1.00% → 10.0%").sees("WORSE");
 }

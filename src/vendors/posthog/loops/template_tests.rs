@@ -97,7 +97,7 @@ fn a_workflow_that_other_events_trigger_too_needs_ten_times_the_laps() {
 fn memory_stays_bounded_and_answers_whose_prompts_were_dropped_are_no_loop() {
     let all = |who: &'static str| (0..12_000).flat_map(move |n| new_tags(who, &format!("{n:0900}"), 3));
     let definitions = analyse(&stamping());
-    let mut detector = watch_knowing(&definitions, all("sync").chain(all("a")).chain(new_tags("a", "acme", 40)));
+    let detector = watch_knowing(&definitions, all("sync").chain(all("a")).chain(new_tags("a", "acme", 40)));
     let found = detector.report(&definitions, NOW).live;
     assert_eq!((brief(&found), found[0].accounts_capped), (vec!["42 a on 1".into()], true));
     assert!(detector.size().1 <= 12 << 20);

@@ -320,7 +320,7 @@ fn a_loop_is_found_amid_a_million_accounts_in_bounded_memory() {
 fn a_loop_too_wide_to_hold_says_so_and_hides_no_other() {
     let small = laps(&[("c", "+p"), ("d", "+q")], "other", 3, 30);
     let wide = (0..20_000).flat_map(|n| laps(&PAIR, &format!("{n:0900}"), 3, 30));
-    let mut detector = watch(small.into_iter().chain(wide));
+    let detector = watch(small.into_iter().chain(wide));
     let found = detector.report(&Definitions::default(), NOW).live;
     assert_eq!(brief(&found[1..]), ["42 c,d on 1"]);
     assert!(found[0].accounts_capped && found[0].accounts > 5000 && detector.size().1 <= 12 << 20);

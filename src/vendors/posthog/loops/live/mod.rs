@@ -208,8 +208,7 @@ impl Detector {
         self.recount();
     }
 
-    pub fn report(&mut self, definitions: &Definitions, now: Millis) -> TagActivity {
-        self.learn(definitions);
+    pub fn report(&self, definitions: &Definitions, now: Millis) -> TagActivity {
         let rings = self.accounts.values().flat_map(|account| {
             group::loops_on_account(account, self.capped.contains_key(&account.team), &self.rules, definitions)
         });
