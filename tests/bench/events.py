@@ -14,7 +14,7 @@ from .harness import Bench, Headers, Message, produce
 
 PARTITIONS = 12
 NAMES = ["$pageview"] * 6 + ["$autocapture"] * 6 + ["$pageleave", "$identify", "$feature_flag_called", "signed up"]
-# The kinds of record in each thousand. One in a thousand is also from `RARE_TEAM`.
+# The kinds of record in each thousand. One in a thousand is also from `RARE_TEAM`, and has a coupon.
 KINDS = ["header"] * 905 + ["missing"] * 70 + ["malformed"] * 10 + ["mismatch"] * 5 + ["tag"] * 10
 RARE_TEAM = 77777
 SYLLABLES = ["ka", "lo", "mi", "ren", "tor", "vu", "sha", "pel", "dor", "in", "ques", "ba", "zy", "é", "ult"]
@@ -113,6 +113,8 @@ def event(rng: random.Random, number: int, partition: int, kind: str) -> Message
     properties = f'\\"$insert_id\\":\\"{rng.getrandbits(64):016x}\\",\\"$time\\":{rng.random() * 1e9:.3f},{properties}'
     if kind == "tag":
         name, properties = "$account_tag_added", tag_properties(uuid(rng), "imported", f"sync-{team}")
+    if team == RARE_TEAM:
+        properties += ',\\"coupon\\":\\"blackfriday\\"'
     headers: Headers = [("productTrack", "general")]
     if kind != "missing":
         headers.append(("team_id", {"malformed": "undefined", "mismatch": str(team + 1)}.get(kind, str(team))))

@@ -33,22 +33,29 @@ class Figure:
         return f"{median}{self.unit} ({least}–{most})"
 
 
-def timed(command: list[str] | str) -> Usage:
-    """Runs a command, or a shell pipeline, to its end. Its children's CPU counts too."""
+def timed(command: list[str] | str, count_lines: bool = False) -> Usage:
+    """Runs a command, or a shell pipeline, to its end. Its children's CPU counts too.
+
+    With `count_lines` it prints into a pipe to `wc -l`, whose CPU does not count.
+    """
     argv = ["bash", "-o", "pipefail", "-c", command] if isinstance(command, str) else command
     with (
         tempfile.TemporaryFile("w+") as out,
         tempfile.TemporaryFile("w+") as errors,
         tempfile.NamedTemporaryFile("r") as peak,
     ):
+        counter = subprocess.Popen(["wc", "-l"], stdin=subprocess.PIPE, stdout=out) if count_lines else None
+        stdout = counter.stdin if counter else out
         start = time.monotonic()
         # A child of this process would inherit its peak memory, so GNU time stands between them.
         child = subprocess.Popen(
-            ["time", "-f%M", "-o", peak.name, *argv], stdin=subprocess.DEVNULL, stdout=out, stderr=errors
+            ["time", "-f%M", "-o", peak.name, *argv], stdin=subprocess.DEVNULL, stdout=stdout, stderr=errors
         )
         _, status, usage = os.wait4(child.pid, 0)
         seconds = time.monotonic() - start
         child.returncode = os.waitstatus_to_exitcode(status)
+        if counter:
+            counter.communicate()
         out.seek(0)
         errors.seek(0)
         if child.returncode:

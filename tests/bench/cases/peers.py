@@ -1,16 +1,25 @@
-"""A filtered scan, against yozefu"""
+"""A scan against jq, and a filtered one against yozefu"""
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import time
+from collections import Counter
 from functools import partial
 
 from .. import events
 from ..harness import Bench
 from ..measure import Usage, cpu_seconds, memory_mb, side_by_side, timed
+from .scans import rare_events, rollout, tail
 
+# It compiles yozefu.
+SLOW = True
+JQ = """
+((.headers // []) as $h | first(range(0; $h | length; 2) | select($h[.] == "team_id") | $h[. + 1] | tonumber?) // null) as $team
+| if $team == null then "body" elif $team == (.payload | fromjson | .team_id) then "header" else "mismatch" end
+"""
 RARE = events.RARE_TEAM
 # Ours, and yozefu's.
 FILTERS = {
@@ -28,19 +37,34 @@ def installed_yozefu(bench: Bench) -> str:
 
 def run(bench: Bench) -> None:
     count = bench.size(1_000_000)
-    topic, _ = events.history(bench, count)
-    matches = len(range(0, count - events.PARTITIONS, 1000)) + events.PARTITIONS
+    topic, answers = events.history(bench, count)
+    against_jq(bench, topic, answers)
+    against_yozefu(bench, topic, rare_events(count))
+
+
+def against_jq(bench: Bench, topic: str, answers: dict[str, int]) -> None:
+    def through_jq() -> Usage:
+        usage = timed(f"{bench.kcat_reading(topic)} -J | jq -r {shlex.quote(JQ)}")
+        found = Counter(usage.stdout.split())
+        assert [found.total(), found["body"], found["mismatch"]] == [
+            answers[it] for it in ("records", "body", "mismatch")
+        ]
+        return usage
+
+    parkwatch = partial(rollout, bench.parkwatch(bench.posthog(topic)), answers)
+    ours, theirs = side_by_side(bench.runs, {"parkwatch": parkwatch, "jq": through_jq}).values()
+    speed = theirs.seconds.median / ours.seconds.median
+    bench.row("`rollout --from start`", ours)
+    bench.row("`kcat -J` into jq", theirs)
+    bench.row("The one against the other", f"{speed:.1f}× the speed", "at least 5×", speed >= 5)
+
+
+def against_yozefu(bench: Bench, topic: str, matches: int) -> None:
     yozf = [installed_yozefu(bench), "--config-dir", str(bench.folder)]
     settings = json.loads(timed([yozf[0], "config", *yozf[1:]]).stdout)
     settings["clusters"] = {"bench": {"kafka": {"bootstrap.servers": bench.brokers}}}
     (bench.folder / "config.json").write_text(json.dumps(settings))
     peer = [*yozf, "-c", "bench", "-t", topic, "--headless"]
-
-    def parkwatch(query: str) -> Usage:
-        options = ["-b", bench.brokers, "--budget", "off", "tail", topic, "--from", "start", "--json"]
-        usage = timed([bench.binary, *options, "--filter", query])
-        assert len(usage.stdout.splitlines()) == matches
-        return usage
 
     def yozefu(query: str) -> Usage:
         """It never ends by itself, so it is stopped at the last match, which is a partition's last record."""
@@ -60,7 +84,8 @@ def run(bench: Bench) -> None:
                 child.kill()
 
     for name, (our_query, their_query) in FILTERS.items():
-        contenders = {"parkwatch": partial(parkwatch, our_query), "yozefu": partial(yozefu, their_query)}
+        parkwatch = partial(tail, bench, topic, matches, "--json", "--filter", our_query)
+        contenders = {"parkwatch": parkwatch, "yozefu": partial(yozefu, their_query)}
         ours, theirs = side_by_side(bench.runs, contenders).values()
         cpu, seconds = ours.cpu.median / theirs.cpu.median, ours.seconds.median / theirs.seconds.median
         bench.row(f"parkwatch, on a {name}", ours)
