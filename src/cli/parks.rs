@@ -59,7 +59,7 @@ pub fn run(options: &Options, args: &ParksArgs) -> Outcome {
     }
     let config = load(options, None)?;
     config.require_pipeline().map_err(Failure::usage)?;
-    let app = discover_and_start(config, &Watch { ledger: true, parks: true, ..Watch::default() })?;
+    let app = discover_and_start(config, &Watch { ledger: true, ..Watch::default() })?;
     let read = output::wait_for(&app.parks.read_to_end(selection))?;
     read.require_any().map_err(Failure::source)?;
     read.unreadable.iter().for_each(|(name, error)| output::note(format!("{name} is left out: {error}")));

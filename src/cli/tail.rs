@@ -1,12 +1,13 @@
 //! `tail`: the records of any topic, as text or as JSON lines that keep every byte.
 
-use std::io::{BufWriter, Write};
+use std::io::Write;
 
 use crossbeam_channel::RecvTimeoutError;
 
 use super::discover::discover_topics;
 use crate::app::Launch;
 use crate::cli::prelude::*;
+use crate::parks::export::WRITE_SIZE;
 use crate::schema::SchemaWait;
 use crate::tail::{RunningTail, TailPace, TailRecord, TailRequest, TailStart};
 
@@ -77,9 +78,16 @@ pub fn run(options: &Options, args: &TailArgs) -> Outcome {
         filter,
         schema_wait: SchemaWait::Patiently,
     };
-    let line: fn(&TailRecord) -> String = if args.json { |record| record.0.json() } else { |record| record.text() };
-    let feed = RunningTail::start(&app.context, &app.parks, tail.clone(), 32, line);
-    if print(&feed, &tail, window, args.limit.unwrap_or(u64::MAX))? {
+    let left = args.limit.unwrap_or(u64::MAX);
+    let printer =
+        Arc::new(Mutex::new(TailPrinter { as_json: args.json, left, lines: Vec::new(), meter: None, is_idle: true }));
+    let shared = printer.clone();
+    let feed =
+        RunningTail::start_with(&app.context, &app.parks, tail.clone(), 1, move |record| shared.lock().add(record));
+    let ended = follow(&feed, &tail, window, &printer);
+    let has_reached_limit = printer.lock().close()?;
+    ended?;
+    if has_reached_limit {
         feed.stats().undecoded_notes().for_each(output::note);
         return Ok(());
     }
@@ -88,13 +96,67 @@ pub fn run(options: &Options, args: &TailArgs) -> Outcome {
     stats.error.map_or(Ok(()), |error| Err(Failure::source(error)))
 }
 
-/// Prints the feed until it or the window ends, and says whether the limit came first.
-fn print(feed: &RunningTail<String>, tail: &TailRequest, window: Option<Duration>, limit: u64) -> Outcome<bool> {
-    let (mut out, mut meter) = (BufWriter::new(std::io::stdout().lock()), None);
-    let (mut printed, mut since, mut error) = (0, None::<Instant>, None);
+/// Prints records on the thread that reads them. Handing each to another thread would cost more than reading it.
+struct TailPrinter {
+    as_json: bool,
+    /// How many more records may be printed.
+    left: u64,
+    lines: Vec<u8>,
+    meter: Option<Meter>,
+    /// Whether no record has come since the last tick.
+    is_idle: bool,
+}
+
+impl TailPrinter {
+    /// Says how the printing ended, if this record ends it.
+    fn add(&mut self, record: &TailRecord) -> Option<std::io::Result<()>> {
+        (self.left, self.meter, self.is_idle) = (self.left.checked_sub(1)?, None, false);
+        match self.as_json {
+            true => record.0.push_json(&mut self.lines),
+            false => self.lines.extend_from_slice(record.text().as_bytes()),
+        }
+        self.lines.push(b'\n');
+        if self.lines.len() >= WRITE_SIZE
+            && let Err(error) = self.flush()
+        {
+            self.left = 0;
+            return Some(Err(error));
+        }
+        (self.left == 0).then_some(Ok(()))
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        std::io::stdout().lock().write_all(self.lines.drain(..).as_slice())
+    }
+
+    /// Prints what is waiting, or else shows any progress.
+    fn tick(&mut self, progress: Option<Progress>) -> std::io::Result<()> {
+        let was_idle = std::mem::replace(&mut self.is_idle, true);
+        if let Some(progress) = progress.filter(|_| was_idle) {
+            self.meter.get_or_insert_with(Meter::new).show(&progress);
+        }
+        self.flush()
+    }
+
+    /// Prints the last of the records, and says whether the limit had been reached.
+    fn close(&mut self) -> std::io::Result<bool> {
+        self.meter = None;
+        let left = std::mem::take(&mut self.left);
+        self.flush().map(|()| left == 0)
+    }
+}
+
+/// Waits until the tail, the window or the printing ends, with a remark on whatever goes wrong meanwhile.
+fn follow(
+    feed: &RunningTail<std::io::Result<()>>,
+    tail: &TailRequest,
+    window: Option<Duration>,
+    printer: &Mutex<TailPrinter>,
+) -> Outcome {
+    let (mut since, mut error) = (None::<Instant>, None);
     // A tail that is interrupted has no closing notes.
     let (mut unjudged, mut next_note) = (0, Instant::now());
-    while printed < limit && since.zip(window).is_none_or(|(since, window)| since.elapsed() < window) {
+    while since.zip(window).is_none_or(|(since, window)| since.elapsed() < window) {
         let item = feed.items.recv_timeout(Duration::from_millis(50));
         let stats = feed.stats();
         if since.is_none() && stats.started && tail.pace == TailPace::Follow {
@@ -112,26 +174,12 @@ fn print(feed: &RunningTail<String>, tail: &TailRequest, window: Option<Duration
             output::note(error.as_ref().map_or("Reading again.", |error| &error.message));
         }
         match item {
-            Ok(line) => {
-                meter = None;
-                writeln!(out, "{line}")?;
-                printed += 1;
-            }
+            Ok(printed) => return Ok(printed?),
             Err(RecvTimeoutError::Timeout) => {
-                out.flush()?;
-                if tail.pace == TailPace::ToTheEnd {
-                    meter.get_or_insert_with(Meter::new).show(&feed.task.progress());
-                }
+                printer.lock().tick((tail.pace == TailPace::ToTheEnd).then(|| feed.task.progress()))?;
             }
-            Err(RecvTimeoutError::Disconnected) => {
-                out.flush()?;
-                return Ok(output::wait_for(&feed.task).map(|()| false)?);
-            }
+            Err(RecvTimeoutError::Disconnected) => return Ok(output::wait_for(&feed.task)?),
         }
     }
-    for line in feed.items.try_iter().take(feed.items.len().min((limit - printed) as usize)) {
-        writeln!(out, "{line}")?;
-    }
-    out.flush()?;
-    Ok(printed == limit)
+    Ok(())
 }

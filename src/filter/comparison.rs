@@ -11,6 +11,7 @@ use regex::bytes::{Regex, RegexBuilder};
 use super::field::FieldKind;
 use super::scalar::Scalar;
 use super::{Field, STATES, time};
+use crate::record::key_search::has_unicode_escape;
 use crate::record::{Millis, json_path, readable};
 
 const HOW_TO_WRITE_A_TIME: &str = "write a time as 2026-03-05, 2026-03-05T08:40Z, 08:40 or 2h (ago)";
@@ -61,11 +62,10 @@ impl Escapes {
     }
 
     fn are_in(self, text: &[u8]) -> bool {
-        static UNICODE: LazyLock<Finder> = LazyLock::new(|| Finder::new(br"\u"));
         static SLASH: LazyLock<Finder> = LazyLock::new(|| Finder::new(br"\/"));
         match self {
-            Self::Unicode => UNICODE.find(text).is_some(),
-            Self::UnicodeAndSlash => UNICODE.find(text).or_else(|| SLASH.find(text)).is_some(),
+            Self::Unicode => has_unicode_escape(text),
+            Self::UnicodeAndSlash => has_unicode_escape(text) || SLASH.find(text).is_some(),
             Self::All => true,
         }
     }

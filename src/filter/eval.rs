@@ -151,10 +151,13 @@ impl TermState {
                 }))
             }
             Operand::Path(part, path) => {
-                let values = path.find(match subject.decoding(*part) {
+                let body = match subject.decoding(*part) {
                     Decoding::Plain => subject.record()?.bytes(*part).unwrap_or_default(),
                     decoding => decoding.json()?,
-                });
+                };
+                // Until the path has been found once, any value at it is news.
+                let is_wanted = |json: &[u8]| !self.was_found || comparison.json(json);
+                let values = if path.surely_lacks(body, is_wanted) { Vec::new() } else { path.find(body) };
                 Some(self.any_passes(values.iter(), |json| comparison.json(json)))
             }
         }

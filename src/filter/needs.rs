@@ -53,6 +53,15 @@ impl Filter {
         FilterNeeds { key, value }
     }
 
+    /// Whether its answer for a park can differ from that for the bare record.
+    pub fn reads_parks(&self) -> bool {
+        self.0.terms.iter().any(|term| match term.operand {
+            Operand::Field(field) => field.only_for_parks() || matches!(field, Field::Time | Field::Age),
+            Operand::Anywhere => true,
+            Operand::Header(_) | Operand::Path(..) => false,
+        })
+    }
+
     pub fn has_paths(&self) -> bool {
         self.0.terms.iter().any(|term| matches!(term.operand, Operand::Path(..)))
     }

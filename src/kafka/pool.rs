@@ -98,6 +98,8 @@ impl FetchSettings {
             ("fetch.min.bytes", if mode == FetchMode::FollowInBulk { fetch / 4 } else { 1 }),
             ("fetch.wait.max.ms", wait),
             ("queued.max.messages.kbytes", fetch * fetches_in_queue / 1024),
+            // That size counts only values, and most of a park can be the stack trace in its headers.
+            ("queued.min.messages", if priority == Priority::Parks { 3000 } else { 100_000 }),
             ("fetch.queue.backoff.ms", 5),
             ("fetch.error.backoff.ms", 200),
         ]);

@@ -21,8 +21,7 @@ pub struct Decoded {
 
 impl Decoded {
     pub fn new(shaper: &Shaper, format: &dyn Format, record: &Record) -> Self {
-        let park = format.park(record);
-        let reason = match &park {
+        Self::with_reason(format, record, |park| match park {
             Ok(park) if park.step.is_empty() && park.reason.is_empty() && park.unknown.contains(&Field::Reason) => {
                 Arc::new(ParkReason::fixed("(not decoded)"))
             }
@@ -30,7 +29,22 @@ impl Decoded {
                 shaper.reason(step, reason, format.whole_error(record).as_ref().unwrap_or(reason))
             }
             Err(why) => Arc::new(ParkReason::fixed(&format!("undecodable: {why}"))),
-        };
+        })
+    }
+
+    /// For a caller that never looks at `reason`, which is left empty.
+    pub(super) fn unshaped(format: &dyn Format, record: &Record) -> Self {
+        static EMPTY: LazyLock<Arc<ParkReason>> = LazyLock::new(|| Arc::new(ParkReason::fixed("")));
+        Self::with_reason(format, record, |_| EMPTY.clone())
+    }
+
+    fn with_reason(
+        format: &dyn Format,
+        record: &Record,
+        reason: impl FnOnce(&Result<Park, Undecodable>) -> Arc<ParkReason>,
+    ) -> Self {
+        let park = format.park(record);
+        let reason = reason(&park);
         let lacks_labels = record.decoding(RecordPart::Value).failure().is_some()
             && park.as_ref().map_or_else(|_| format.path_use() != PathUse::Nothing, |park| !park.unknown.is_empty());
         let size = record.size().try_into().unwrap_or(u32::MAX);

@@ -1,13 +1,16 @@
 //! Records as JSON lines that keep every byte.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde::ser::{Serialize, SerializeMap, Serializer};
-use serde_json::json;
+use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::{Decoded, ParkState};
 use crate::pipeline::Format;
-use crate::record::{Decoding, Header, Millis, Record, RecordPart, text};
+use crate::record::escapes::push_json_string;
+use crate::record::{Decoding, Millis, Record, RecordPart, text, utf8};
+
+/// How many bytes of lines are gathered for one write.
+pub const WRITE_SIZE: usize = 64 << 10;
 
 /// What is known of a record of a dead-letter topic, beyond its bytes.
 pub struct About<'a> {
@@ -29,69 +32,111 @@ pub struct RecordLine<'a> {
 impl RecordLine<'_> {
     /// One line, safe for a terminal.
     pub fn json(&self) -> String {
-        text::clean_json(&serde_json::to_string(self).unwrap_or_default())
+        let mut line = Vec::new();
+        self.push_json(&mut line);
+        utf8::lossy(&line).into_owned()
+    }
+
+    /// Adds that line to `out`, without a line break.
+    pub fn push_json(&self, out: &mut Vec<u8>) {
+        let (record, mut line) = (self.record, ObjectWriter::open(out));
+        line.text("topic", Some(self.topic));
+        line.plain("partition", record.partition);
+        line.plain("offset", record.offset);
+        line.plain("timestamp", (record.timestamp >= 0).then_some(record.timestamp));
+        line.bytes("key", record.key.as_deref());
+        line.bytes("value", record.value.as_deref());
+        line.name("headers").push(b'[');
+        for (at, header) in record.headers.iter().enumerate() {
+            line.out.extend((at > 0).then_some(b','));
+            let mut pair = ObjectWriter::open(line.out);
+            pair.bytes("name", Some(&header.name));
+            pair.bytes("value", header.value.as_deref());
+            pair.close();
+        }
+        line.out.push(b']');
+        line.decoding(["decoded_key", "key_decode_error"], record.decoding(RecordPart::Key));
+        line.decoding(["decoded", "decode_error"], record.decoding(RecordPart::Value));
+        if let Some(about) = &self.about {
+            about.write(ObjectWriter::open(line.name("park")), record);
+        }
+        line.close();
     }
 }
 
-struct HeaderJson<'a>(&'a Header<'a>);
-
-fn bytes<M: SerializeMap>(map: &mut M, name: &str, bytes: Option<&[u8]>) -> Result<(), M::Error> {
-    match bytes.map(std::str::from_utf8).transpose() {
-        Ok(text) => map.serialize_entry(name, &text),
-        Err(_) => map.serialize_entry(&format!("{name}_base64"), &BASE64_STANDARD.encode(bytes.unwrap_or_default())),
+impl About<'_> {
+    fn write(&self, mut object: ObjectWriter, record: &Record) {
+        let park = self.decoded.park.as_ref().ok();
+        object.text("destination", park.and_then(|park| park.destination.as_deref()));
+        object.text("error", park.map(|_| self.decoded.error(self.format, record)).as_deref());
+        object.text("event", park.and_then(|park| park.event.as_deref()));
+        object.text("failed_at", time(Some(self.decoded.failed_at())).as_deref());
+        object.text("pipeline", Some(self.pipeline));
+        object.text("reason", Some(self.reason));
+        object.plain("state", self.state);
+        object.text("step", park.map(|park| park.step.as_str()));
+        object.text("tenant", park.and_then(|park| park.tenant.as_deref()));
+        object.close();
     }
 }
 
-/// The JSON that a schema gave, or why it gave none. Without a schema there is neither.
-fn decoding<M: SerializeMap>(map: &mut M, [name, error]: [&str; 2], decoding: &Decoding) -> Result<(), M::Error> {
-    match decoding {
-        Decoding::Plain | Decoding::PerhapsNumber => Ok(()),
-        Decoding::Failed(failure) => map.serialize_entry(error, &*failure.why),
-        Decoding::Json(decoded) => {
-            // In valid JSON these can only be between tokens.
-            let line = String::from_utf8_lossy(&decoded.json).replace(['\n', '\r', '\t'], " ");
-            map.serialize_entry(name, &RawValue::from_string(line).ok())
+/// Writes one JSON object. serde_json takes no other way of writing strings, and its own is most of an export's time.
+struct ObjectWriter<'a> {
+    out: &'a mut Vec<u8>,
+    is_empty: bool,
+}
+
+impl<'a> ObjectWriter<'a> {
+    fn open(out: &'a mut Vec<u8>) -> Self {
+        out.push(b'{');
+        Self { out, is_empty: true }
+    }
+
+    fn close(self) {
+        self.out.push(b'}');
+    }
+
+    /// Starts a member, whose value must follow.
+    #[inline]
+    fn name(&mut self, name: &str) -> &mut Vec<u8> {
+        self.out.extend((!std::mem::take(&mut self.is_empty)).then_some(b','));
+        self.out.push(b'"');
+        self.out.extend_from_slice(name.as_bytes());
+        self.out.extend_from_slice(b"\":");
+        self.out
+    }
+
+    /// For a value with no text from a record.
+    fn plain(&mut self, name: &str, value: impl Serialize) {
+        serde_json::to_writer(self.name(name), &value).unwrap_or_default();
+    }
+
+    fn text(&mut self, name: &str, text: Option<&str>) {
+        match text {
+            Some(text) => push_json_string(self.name(name), text),
+            None => self.plain(name, ()),
         }
     }
-}
 
-impl Serialize for HeaderJson<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut map = serializer.serialize_map(None)?;
-        bytes(&mut map, "name", Some(&self.0.name))?;
-        bytes(&mut map, "value", self.0.value.as_deref())?;
-        map.end()
-    }
-}
-
-impl Serialize for RecordLine<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let (record, mut map) = (self.record, serializer.serialize_map(None)?);
-        map.serialize_entry("topic", self.topic)?;
-        map.serialize_entry("partition", &record.partition)?;
-        map.serialize_entry("offset", &record.offset)?;
-        map.serialize_entry("timestamp", &(record.timestamp >= 0).then_some(record.timestamp))?;
-        bytes(&mut map, "key", record.key.as_deref())?;
-        bytes(&mut map, "value", record.value.as_deref())?;
-        map.serialize_entry("headers", &record.headers.iter().map(HeaderJson).collect::<Vec<_>>())?;
-        decoding(&mut map, ["decoded_key", "key_decode_error"], record.decoding(RecordPart::Key))?;
-        decoding(&mut map, ["decoded", "decode_error"], record.decoding(RecordPart::Value))?;
-        if let Some(About { pipeline, format, decoded, reason, state }) = &self.about {
-            let park = decoded.park.as_ref().ok();
-            let about = json!({
-                "pipeline": pipeline,
-                "reason": reason,
-                "state": state,
-                "failed_at": time(Some(decoded.failed_at())),
-                "error": park.map(|_| decoded.error(*format, record)),
-                "step": park.map(|park| &park.step),
-                "tenant": park.map(|park| &park.tenant),
-                "event": park.map(|park| &park.event),
-                "destination": park.map(|park| &park.destination),
-            });
-            map.serialize_entry("park", &about)?;
+    fn bytes(&mut self, name: &str, bytes: Option<&[u8]>) {
+        match bytes.map(|bytes| utf8::strict(bytes).ok_or(bytes)).transpose() {
+            Ok(text) => self.text(name, text),
+            Err(bytes) => self.text(&[name, "_base64"].concat(), Some(&BASE64_STANDARD.encode(bytes))),
         }
-        map.end()
+    }
+
+    /// The JSON that a schema gave, or why it gave none. Without a schema there is neither.
+    fn decoding(&mut self, [name, error]: [&str; 2], decoding: &Decoding) {
+        match decoding {
+            Decoding::Plain | Decoding::PerhapsNumber => {}
+            Decoding::Failed(failure) => self.text(error, Some(&failure.why)),
+            Decoding::Json(decoded) => {
+                // In valid JSON these can only be between tokens.
+                let json = RawValue::from_string(utf8::lossy(&decoded.json).replace(['\n', '\r', '\t'], " "));
+                let json = text::clean_json(json.as_ref().map_or("null", |json| json.get()));
+                self.name(name).extend_from_slice(json.as_bytes());
+            }
+        }
     }
 }
 

@@ -29,16 +29,27 @@ impl Index {
         self.keep_to_limit(thorough, standings);
     }
 
+    /// What `add_older` takes of a park. Its texts are added at once, so that little waits in memory.
+    pub(super) fn entry_for(&mut self, id: PipelineId, park: &Decoded) -> Option<ParkEntry> {
+        Some(entry(park, &mut self.pipelines.get_mut(&id)?.names))
+    }
+
     /// Adds all of a pipeline's parks in `span`. They are ignored unless the span joins what has been read.
-    pub(super) fn add_older(&mut self, id: PipelineId, span: Span, parks: Vec<Decoded>, standings: &dyn Standings) {
+    pub(super) fn add_older(
+        &mut self,
+        id: PipelineId,
+        span: Span,
+        mut parks: Vec<ParkEntry>,
+        standings: &dyn Standings,
+    ) {
         let Some(index) = self.pipelines.get_mut(&id) else { return };
         let Some(partition) = index.partitions.get_mut(&span.partition) else { return };
         let unread = span.start.max(partition.start)..partition.low;
         if unread.is_empty() || span.end < unread.end {
             return;
         }
-        let parks = parks.iter().filter(|park| unread.contains(&park.position.offset));
-        partition.add_older(unread.start, parks.map(|park| entry(park, &mut index.names)).collect());
+        parks.retain(|park| unread.contains(&park.position.offset));
+        partition.add_older(unread.start, parks);
         self.keep_to_limit(Some(id), standings);
     }
 

@@ -40,7 +40,7 @@ pub use index::{FoundPark, Index, ParkEntry, PipelineIndex, Retention};
 pub use over_time::CauseOverTime;
 pub use report::ParksReport;
 pub use rows::{ParkRow, ParkRows, RowSort};
-pub use search::Search;
+pub use search::{Search, judge_record};
 pub use selection::{Pick, Reach, Selection};
 pub use service::{GroupNamer, ParkSettings, Parks, StandingsSource, TopicsRead, owner_of_park};
 pub use summary::{PipelineParks, ReasonSummary, Summary};

@@ -32,13 +32,13 @@ pub const COLUMNS: usize = 7;
 #[derive(Debug)]
 pub struct TextPool {
     texts: Vec<Arc<str>>,
-    symbols: HashMap<Arc<str>, Symbol>,
+    symbols: HashMap<Arc<str>, Symbol, foldhash::fast::RandomState>,
     bytes: usize,
 }
 
 impl Default for TextPool {
     fn default() -> Self {
-        Self { texts: vec!["(none)".into(), "(others)".into()], symbols: HashMap::new(), bytes: 0 }
+        Self { texts: vec!["(none)".into(), "(others)".into()], symbols: HashMap::default(), bytes: 0 }
     }
 }
 

@@ -8,16 +8,17 @@ use parking_lot::MutexGuard;
 
 use super::export::About;
 use super::names::{COLUMNS, NONE, OTHER, TextColumn};
-use super::shape::Shape;
+use super::shape::{Shape, Shaper};
 use super::{Decoded, FoundPark, ParkState};
 use crate::filter::{Field, Filter, Filterable, Matcher, ReasonShape, Value};
 use crate::pipeline::{Format, PipelineId};
 use crate::runtime::prelude::*;
 
-impl About<'_> {
-    /// Whether the park and its record pass a filter. `None` if that depends on what could not be decoded.
-    pub fn judge(&self, matcher: &mut Matcher, record: &Record) -> Option<bool> {
-        matcher.judge(&ParkWithRecord { about: self, record, error: OnceCell::new() })
+/// Whether a record, with its park if it is one, passes a filter. `None` if that depends on what could not be decoded.
+pub fn judge_record(matcher: &mut Matcher, record: &Record, about: Option<&About>) -> Option<bool> {
+    match about {
+        Some(about) => matcher.judge(&ParkWithRecord { about, record, error: OnceCell::new() }),
+        None => matcher.judge(record),
     }
 }
 
@@ -181,16 +182,19 @@ impl Search {
         &self,
         unread: &RecordsToRead,
         position: Position,
-        record: Option<(&Record, &dyn Format, Decoded)>,
+        record: Option<(&Record, &dyn Format, &Shaper)>,
     ) {
         let mut progress = self.progress.lock();
         let failure = record.as_ref().and_then(|(record, ..)| record.decode_failure());
-        let matching = record.map_or(0, |(record, format, decoded)| {
-            let about = |state| About { pipeline: &unread.name, format, decoded: &decoded, reason: "", state };
-            let mut marks = |state, states: i64| match about(state).judge(&mut progress.by_record, record) {
-                Some(holds) => states * i64::from(holds),
-                None => states << 8,
-            };
+        let matching = record.map_or(0, |(record, format, shaper)| {
+            let decoded = self.filter.reads_parks().then(|| Decoded::new(shaper, format, record));
+            let about =
+                |state| Some(About { pipeline: &unread.name, format, decoded: decoded.as_ref()?, reason: "", state });
+            let mut marks =
+                |state, states: i64| match judge_record(&mut progress.by_record, record, about(state).as_ref()) {
+                    Some(holds) => states * i64::from(holds),
+                    None => states << 8,
+                };
             if self.filter.uses(Field::State) {
                 ParkState::ALL.map(Some).into_iter().chain([None]).map(|state| marks(state, bit(state))).sum()
             } else {

@@ -81,7 +81,8 @@ impl ShapePool {
         let symbol = self.shapes.len() as Symbol;
         self.bytes += shape.size() + size_of::<PooledShape>() + size_of::<(u128, Symbol)>();
         self.symbols.insert((hash, is_exact), symbol);
-        self.shapes.push(PooledShape { shape, is_exact, outline });
+        // A copy has none of the spare room that the shape was written in.
+        self.shapes.push(PooledShape { shape: Arc::new(Shape::clone(&shape)), is_exact, outline });
         if self.shapes.len() >= FIRST_LOOK && self.shapes.len().is_power_of_two() && self.bytes < MOST_BYTES {
             self.find_floods();
         }

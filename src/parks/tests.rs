@@ -73,7 +73,18 @@ fn read(index: &mut Index, offsets: std::ops::Range<i64>, ledger: &Replayed) {
 fn read_older(index: &mut Index, offsets: std::ops::Range<i64>, ledger: &Replayed) {
     let span = crate::kafka::Span { partition: 0, start: offsets.start, end: offsets.end };
     let parks = offsets.map(|offset| Decoded::without_rules(&HeaderFormat, &park(offset)));
-    index.add_older(PipelineId(0), span, parks.collect(), ledger);
+    add_older(index, PipelineId(0), span, parks.collect(), ledger);
+}
+
+pub(super) fn add_older(
+    index: &mut Index,
+    id: PipelineId,
+    span: crate::kafka::Span,
+    parks: Vec<Decoded>,
+    ledger: &Replayed,
+) {
+    let entries = parks.iter().flat_map(|park| index.entry_for(id, park)).collect();
+    index.add_older(id, span, entries, ledger);
 }
 
 fn index(limit: u64) -> Index {
@@ -218,11 +229,7 @@ fn a_filter_on_bodies_reads_only_what_the_index_leaves_open_and_follows_states()
         selection.search.as_ref().unwrap().learn(
             &unread,
             *position,
-            Some((
-                &park(position.offset),
-                &HeaderFormat,
-                Decoded::without_rules(&HeaderFormat, &park(position.offset)),
-            )),
+            Some((&park(position.offset), &HeaderFormat, &shape::Shaper::default())),
         );
     }
     assert_eq!(offsets(&index, &selection, &empty_ledger()).0, [70, 80, 90]);

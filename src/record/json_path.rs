@@ -5,13 +5,17 @@ use std::str::FromStr;
 
 use serde_json::value::RawValue;
 
+use super::key_search::KeySearch;
 use super::skim;
 
 const MAX_STEPS: usize = 32;
 
 /// A path such as `.event.code`, `.items[0]`, `.items[].id` or `."odd key"`. A lone `.` is the whole body.
 #[derive(Clone, Debug)]
-pub struct JsonPath(Vec<PathStep>);
+pub struct JsonPath {
+    steps: Vec<PathStep>,
+    last_key: Option<Box<KeySearch>>,
+}
 
 #[derive(Clone, Debug)]
 enum PathStep {
@@ -24,15 +28,21 @@ impl JsonPath {
     /// The JSON text of every value at this path. Of repeated keys the last counts, as in JavaScript and Go.
     pub fn find<'a>(&self, body: &'a [u8]) -> Vec<Cow<'a, [u8]>> {
         let mut found = Vec::new();
-        if !self.0.is_empty() || skim::value(body).is_some() {
-            descend(body.trim_ascii(), &self.0, &mut found);
+        if !self.steps.is_empty() || skim::value(body).is_some() {
+            descend(body.trim_ascii(), &self.steps, &mut found);
         }
         found
     }
 
+    /// Whether a quick look shows that `find` gives no value that is `wanted`.
+    pub fn surely_lacks(&self, body: &[u8], is_wanted: impl Fn(&[u8]) -> bool) -> bool {
+        let in_strings = self.steps.len() > 1 || !body.starts_with(b"{");
+        self.last_key.as_ref().is_some_and(|key| key.all_pass(body, in_strings, |value| !is_wanted(value)))
+    }
+
     /// The member of the outermost object that it leads into, unless it starts in some other way.
     pub fn first_key(&self) -> Option<&str> {
-        if let PathStep::Key(key) = self.0.first()? { Some(key) } else { None }
+        if let PathStep::Key(key) = self.steps.first()? { Some(key) } else { None }
     }
 }
 
@@ -88,7 +98,9 @@ impl FromStr for JsonPath {
         if steps.len() > MAX_STEPS {
             return Err(format!("a JSON path has at most {MAX_STEPS} steps"));
         }
-        Ok(Self(steps))
+        let last_key =
+            if let Some(PathStep::Key(key)) = steps.last() { Some(KeySearch::new(key).into()) } else { None };
+        Ok(Self { steps, last_key })
     }
 }
 
@@ -148,6 +160,25 @@ mod tests {
     fn deep_nesting_beside_the_path_is_skipped() {
         let body = format!(r#"{{"deep":{}{},"a":1}}"#, "[".repeat(10_000), "]".repeat(10_000));
         assert_eq!(find(".a", &body), ["1"]);
+    }
+
+    #[test]
+    fn the_quick_look_never_misses_a_value() {
+        let mut rng = fastrand::Rng::with_seed(5);
+        let paths = [".team_id", ".properties.team_id", ".event[].team_id", ".team_id.team_id.event", ".\"team_id \""];
+        let paths = paths.map(|path| path.parse::<JsonPath>().unwrap());
+        let (mut found, mut ruled_out) = ([0; 5], 0);
+        for _ in 0..12_000 {
+            let body = crate::record::random_json::any_body(&mut rng);
+            for (path, found) in paths.iter().zip(&mut found) {
+                for value in path.find(&body) {
+                    assert!(!path.surely_lacks(&body, |it| *it == *value), "{}", String::from_utf8_lossy(&body));
+                    *found += 1;
+                    ruled_out += usize::from(path.surely_lacks(&body, |_| false));
+                }
+            }
+        }
+        assert!(found[1] > 30 && ruled_out > 500, "{found:?}, {ruled_out}");
     }
 
     #[test]

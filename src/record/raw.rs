@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::decoding::{Decoding, RecordPart};
+use super::utf8::lossy;
 
 /// Wall-clock time, in milliseconds since 1970.
 pub type Millis = i64;
@@ -96,7 +97,7 @@ impl Record<'_> {
 
     /// The first header of this name as text, unless it is missing or empty.
     pub fn header_text(&self, name: &str) -> Option<Cow<'_, str>> {
-        self.header(name).filter(|value| !value.is_empty()).map(String::from_utf8_lossy)
+        self.header(name).filter(|value| !value.is_empty()).map(lossy)
     }
 
     /// The bytes of the key, the value and the headers.

@@ -5,7 +5,9 @@
 
 use std::borrow::Cow;
 
-use wide::u8x16;
+use super::blocks::{BLOCK, Block, first_block, is, is_control, is_no_digit, run_length, set_bits};
+use super::escapes::unescape;
+use super::utf8::lossy;
 
 /// The text of one valid JSON value, exactly as it stands in the record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,23 +22,28 @@ impl<'a> Raw<'a> {
     }
 
     /// The bytes that a string stands for, or `None` for any other value.
-    #[inline]
+    #[inline(always)]
     pub fn unquoted(self) -> Option<Cow<'a, [u8]>> {
         let inner = self.bytes.strip_prefix(b"\"")?.strip_suffix(b"\"")?;
         if !self.has_escapes {
             return Some(Cow::Borrowed(inner));
         }
-        // Asking for bytes makes serde_json accept a lone surrogate, as JavaScript does.
-        let mut parser = serde_json::Deserializer::from_slice(self.bytes);
-        serde::Deserializer::deserialize_bytes(&mut parser, Unescaped).ok().map(Cow::Owned)
+        unescape(self.bytes).map(Cow::Owned)
     }
 
     /// The text that a string stands for, with U+FFFD for what is not Unicode, or `None` for any other value.
     pub fn text(self) -> Option<Cow<'a, str>> {
         Some(match self.unquoted()? {
-            Cow::Borrowed(bytes) => String::from_utf8_lossy(bytes),
-            Cow::Owned(bytes) => Cow::Owned(String::from_utf8_lossy(&bytes).into_owned()),
+            Cow::Borrowed(bytes) => lossy(bytes),
+            Cow::Owned(bytes) => Cow::Owned(lossy(&bytes).into_owned()),
         })
+    }
+
+    /// Whether it is a string that holds one valid JSON value.
+    pub fn is_quoted_json(self) -> bool {
+        let [b'"', json @ .., b'"'] = self.bytes else { return false };
+        QuotedCursor { json, at: 0 }.only_value().is_some()
+            || self.unquoted().is_some_and(|json| value(&json).is_some())
     }
 
     /// A number as JavaScript reads it, or `None` for any other value.
@@ -45,25 +52,11 @@ impl<'a> Raw<'a> {
     }
 }
 
-struct Unescaped;
-
-impl serde::de::Visitor<'_> for Unescaped {
-    type Value = Vec<u8>;
-
-    fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.write_str("a string")
-    }
-
-    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Vec<u8>, E> {
-        Ok(bytes.to_vec())
-    }
-}
-
 /// Calls `member` with each top-level key, unescaped, and its value, in order and with repeats.
 ///
 /// Gives `None` unless all of `json` is one valid object. What `member` was told before that must then be dropped.
 pub fn members<'a>(json: &'a [u8], mut member: impl FnMut(&[u8], Raw<'a>)) -> Option<()> {
-    let mut cursor = JsonCursor { json, at: 0 };
+    let mut cursor = PlainCursor { json, at: 0 };
     cursor.expect(b'{')?;
     if !cursor.eat(b'}') {
         loop {
@@ -80,34 +73,54 @@ pub fn members<'a>(json: &'a [u8], mut member: impl FnMut(&[u8], Raw<'a>)) -> Op
 
 /// All of `json` as one value, if it is valid.
 pub fn value(json: &[u8]) -> Option<Raw<'_>> {
-    let mut cursor = JsonCursor { json, at: 0 };
-    cursor.value().filter(|_| cursor.peek().is_none())
+    PlainCursor { json, at: 0 }.only_value()
 }
 
-struct JsonCursor<'a> {
+/// The value that `json` starts with, whatever follows it.
+pub(super) fn first_value(json: &[u8]) -> Option<&[u8]> {
+    PlainCursor { json, at: 0 }.value().map(Raw::bytes)
+}
+
+/// As `first_value`, for JSON as it is written inside a string. `None` does not mean that it is broken.
+pub(super) fn first_quoted_value(json: &[u8]) -> Option<&[u8]> {
+    QuotedCursor { json, at: 0 }.value().map(Raw::bytes)
+}
+
+#[derive(Clone, Copy)]
+struct JsonCursor<'a, const IS_QUOTED: bool> {
     json: &'a [u8],
     at: usize,
 }
 
-impl<'a> JsonCursor<'a> {
+type PlainCursor<'a> = JsonCursor<'a, false>;
+/// Reads JSON where it stands inside a string, with `\"` for each quote. It gives up on rare spellings, such as `\u0022`.
+type QuotedCursor<'a> = JsonCursor<'a, true>;
+
+// Nothing that is not inlined borrows the cursor, so it stays in registers.
+impl<'a, const IS_QUOTED: bool> JsonCursor<'a, IS_QUOTED> {
+    const STRING_START: u8 = if IS_QUOTED { b'\\' } else { b'"' };
+
     /// Moves past white space, and gives the byte after it.
+    #[inline(always)]
     fn peek(&mut self) -> Option<u8> {
         loop {
             match *self.json.get(self.at)? {
-                b' ' | b'\t' | b'\n' | b'\r' => self.at += 1,
+                byte @ b'!'.. => return Some(byte),
+                b' ' => self.at += 1,
+                b'\t' | b'\n' | b'\r' if !IS_QUOTED => self.at += 1,
                 byte => return Some(byte),
             }
         }
     }
 
+    #[inline(always)]
     fn eat(&mut self, byte: u8) -> bool {
-        let found = self.peek() == Some(byte);
-        self.at += usize::from(found);
-        found
+        self.expect(byte).is_some()
     }
 
+    #[inline(always)]
     fn expect(&mut self, byte: u8) -> Option<()> {
-        self.eat(byte).then_some(())
+        (self.json.get(self.at) == Some(&byte) || self.peek() == Some(byte)).then(|| self.at += 1)
     }
 
     #[inline(always)]
@@ -117,194 +130,144 @@ impl<'a> JsonCursor<'a> {
         Some(key)
     }
 
+    fn only_value(mut self) -> Option<Raw<'a>> {
+        self.value().filter(|_| self.peek().is_none())
+    }
+
     #[inline(always)]
     fn value(&mut self) -> Option<Raw<'a>> {
         let first = self.peek()?;
         let start = self.at;
         match first {
-            b'"' => return self.string(),
-            b'{' | b'[' => self.container()?,
-            _ => self.scalar()?,
+            _ if first == Self::STRING_START => return self.string(),
+            b'{' | b'[' => self.at = self.end_of_container()?,
+            _ => self.scalar(first)?,
         }
         Some(Raw { bytes: &self.json[start..self.at], has_escapes: false })
     }
 
     /// Crosses an object or array without recursion, so that no depth can overflow the stack.
-    fn container(&mut self) -> Option<()> {
-        let mut closers = Vec::new();
+    fn end_of_container(mut self) -> Option<usize> {
+        // What closes the innermost container, or NUL outside them all, and the same for those around it.
+        let (mut closer, mut outer) = (0, Vec::new());
         loop {
-            if self.eat(b'{') {
-                if !self.eat(b'}') {
-                    closers.push(b'}');
-                    self.key()?;
-                    continue;
-                }
-            } else if self.eat(b'[') {
-                if !self.eat(b']') {
-                    closers.push(b']');
-                    continue;
-                }
-            } else {
-                self.scalar()?;
-            }
-            while closers.pop_if(|closer| self.eat(*closer)).is_some() {}
-            let Some(&closer) = closers.last() else { return Some(()) };
-            self.expect(b',')?;
             if closer == b'}' {
                 self.key()?;
             }
+            match self.peek()? {
+                first if first == Self::STRING_START => drop(self.string()?),
+                first @ (b'{' | b'[') => {
+                    self.at += 1;
+                    if !self.eat(first + 2) {
+                        outer.extend((closer != 0).then_some(closer));
+                        closer = first + 2;
+                        continue;
+                    }
+                }
+                first => self.scalar(first)?,
+            }
+            while closer != 0 && !self.eat(b',') {
+                self.expect(closer)?;
+                closer = outer.pop().unwrap_or(0);
+            }
+            if closer == 0 {
+                return Some(self.at);
+            }
         }
     }
 
-    fn scalar(&mut self) -> Option<()> {
-        let word: &[u8] = match self.peek()? {
-            b'"' => return self.string().map(drop),
-            b't' => b"true",
-            b'f' => b"false",
-            b'n' => b"null",
-            _ => return self.number(),
-        };
-        self.json[self.at..].starts_with(word).then(|| self.at += word.len())
+    #[inline(always)]
+    fn scalar(&mut self, first: u8) -> Option<()> {
+        match first {
+            b't' => self.word(b"true"),
+            b'f' => self.word(b"false"),
+            b'n' => self.word(b"null"),
+            _ => self.number(),
+        }
     }
 
+    #[inline(always)]
+    fn word<const N: usize>(&mut self, word: &[u8; N]) -> Option<()> {
+        (self.json[self.at..].first_chunk() == Some(word)).then(|| self.at += N)
+    }
+
+    #[inline(always)]
     fn number(&mut self) -> Option<()> {
-        self.one_of(b"-");
-        if !self.one_of(b"0") {
+        self.word(b"-");
+        self.word(b"0").or_else(|| self.digits())?;
+        if self.word(b".").is_some() {
             self.digits()?;
         }
-        if self.one_of(b".") {
-            self.digits()?;
-        }
-        if self.one_of(b"eE") {
-            self.one_of(b"+-");
+        if let Some(b'e' | b'E') = self.json.get(self.at) {
+            self.at += 1;
+            self.word(b"+").or_else(|| self.word(b"-"));
             self.digits()?;
         }
         Some(())
     }
 
-    fn one_of(&mut self, choices: &[u8]) -> bool {
-        let found = self.json.get(self.at).is_some_and(|byte| choices.contains(byte));
-        self.at += usize::from(found);
-        found
-    }
-
+    #[inline(always)]
     fn digits(&mut self) -> Option<()> {
-        let count = self.json[self.at..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let count = run_length(&self.json[self.at..], is_no_digit);
         (count > 0).then(|| self.at += count)
     }
 
-    /// Keys and most values are short and plain, and one look at 32 bytes settles them.
     #[inline(always)]
     fn string(&mut self) -> Option<Raw<'a>> {
-        self.expect(b'"')?;
-        let start = self.at - 1;
-        if let Some(bytes) = self.json[self.at..].first_chunk::<32>() {
-            let length = mask(bytes, |lanes| is(lanes, b'"') | is(lanes, b'\\') | is_control(lanes)).trailing_zeros();
-            if bytes.get(length as usize) == Some(&b'"') {
-                self.at += length as usize + 1;
-                return Some(Raw { bytes: &self.json[start..self.at], has_escapes: false });
-            }
+        self.expect(Self::STRING_START)?;
+        let (start, mut has_escapes) = (self.at - 1, false);
+        if IS_QUOTED {
+            self.word(b"\"")?;
         }
-        self.long_string(start)
-    }
-
-    fn long_string(&mut self, start: usize) -> Option<Raw<'a>> {
-        let (mut first_is_escaped, mut has_escapes) = (false, false);
         loop {
-            let rest = &self.json[self.at..];
-            let block = Block::of(rest);
-            let escaped = block.escaped(&mut first_is_escaped);
-            let closing = block.quotes & !escaped;
-            let inside = closing.wrapping_sub(1) & !closing;
-            if block.controls & inside != 0 {
-                return None;
+            self.at +=
+                run_length(&self.json[self.at..], |lanes| is(lanes, b'"') | is(lanes, b'\\') | is_control(lanes));
+            if IS_QUOTED && self.word(b"\\\"").is_none() {
+                self.at += quoted_escape_length(&self.json[self.at..])?;
+                continue;
+            } else if !IS_QUOTED && self.word(b"\"").is_none() {
+                (self.at, has_escapes) = (self.at + escaped_string_length(&self.json[self.at..])?, true);
             }
-            has_escapes |= block.backslashes & inside != 0;
-            check_escapes(rest, escaped & inside & !block.quotes)?;
-            if closing != 0 {
-                self.at += closing.trailing_zeros() as usize + 1;
-                return Some(Raw { bytes: &self.json[start..self.at], has_escapes });
-            }
-            self.at += BLOCK;
+            return Some(Raw { bytes: &self.json[start..self.at], has_escapes });
         }
+    }
+}
+
+/// The length of the escape that `rest` starts with, in a string of JSON that is itself in a string.
+fn quoted_escape_length(rest: &[u8]) -> Option<usize> {
+    match rest {
+        [b'\\', b'/', ..] => Some(2),
+        [b'\\', b'\\', b'\\', b'"' | b'\\' | b'/', ..] => Some(4),
+        // The digits of a `\u` are then read as any text is.
+        [b'\\', b'\\', ..] => check_escapes(rest, 1 << 2).map(|()| 3),
+        _ => None,
+    }
+}
+
+/// The length of the rest of a string, from its first escape up to and with its closing quote.
+fn escaped_string_length(string: &[u8]) -> Option<usize> {
+    let (mut at, mut first_is_escaped) = (0, false);
+    loop {
+        let block = Block::of(&first_block(&string[at..]), &mut first_is_escaped);
+        let closing = block.quotes & !block.escaped;
+        let inside = closing.wrapping_sub(1) & !closing;
+        if block.controls & inside != 0 {
+            return None;
+        }
+        check_escapes(&string[at..], block.escaped_letters() & inside)?;
+        if closing != 0 {
+            return Some(at + closing.trailing_zeros() as usize + 1);
+        }
+        at += BLOCK;
     }
 }
 
 /// Checks the byte after a backslash, at each set bit of `positions`.
-fn check_escapes(bytes: &[u8], mut positions: u64) -> Option<()> {
-    while positions != 0 {
-        match bytes.get(positions.trailing_zeros() as usize..)? {
-            [b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => {}
-            [b'u', a, b, c, d, ..] if [a, b, c, d].iter().all(|digit| digit.is_ascii_hexdigit()) => {}
-            _ => return None,
-        }
-        positions &= positions - 1;
-    }
-    Some(())
-}
-
-/// A bit for each byte that passes `test`.
 #[inline(always)]
-fn mask<const N: usize>(bytes: &[u8; N], test: impl Fn(u8x16) -> u8x16) -> u64 {
-    let chunks = bytes.as_chunks::<16>().0.iter().rev();
-    chunks.fold(0, |mask, &lanes| mask << 16 | u64::from(test(lanes.into()).to_bitmask()))
-}
-
-#[inline(always)]
-fn is(lanes: u8x16, byte: u8) -> u8x16 {
-    lanes.simd_eq(u8x16::splat(byte))
-}
-
-#[inline(always)]
-fn is_control(lanes: u8x16) -> u8x16 {
-    lanes.simd_eq(lanes.min(u8x16::splat(0x1f)))
-}
-
-const BLOCK: usize = 64;
-
-/// Where the bytes that matter inside a string stand in 64 bytes, one bit each.
-struct Block {
-    quotes: u64,
-    backslashes: u64,
-    controls: u64,
-}
-
-impl Block {
-    #[inline]
-    fn of(rest: &[u8]) -> Self {
-        rest.first_chunk().map_or_else(|| Self::of_tail(rest), Self::of_whole)
-    }
-
-    /// Pads with NUL, which no string may hold, so that a string left open ends the skim.
-    #[cold]
-    fn of_tail(rest: &[u8]) -> Self {
-        let mut padded = [0; BLOCK];
-        padded[..rest.len()].copy_from_slice(rest);
-        Self::of_whole(&padded)
-    }
-
-    #[inline(always)]
-    fn of_whole(bytes: &[u8; BLOCK]) -> Self {
-        let least = bytes.as_chunks().0.iter().fold(u8x16::splat(u8::MAX), |least, &lanes| least.min(lanes.into()));
-        Self {
-            quotes: mask(bytes, |lanes| is(lanes, b'"')),
-            backslashes: mask(bytes, |lanes| is(lanes, b'\\')),
-            controls: if is_control(least).any() { mask(bytes, is_control) } else { 0 },
-        }
-    }
-
-    /// The bytes that follow an odd run of backslashes. `first_is_escaped` carries that from block to block.
-    ///
-    /// Adding a run's first bit to the run carries to the byte after it. The run is odd if those two differ in parity.
-    #[inline]
-    fn escaped(&self, first_is_escaped: &mut bool) -> u64 {
-        const EVEN: u64 = 0x5555_5555_5555_5555;
-        let first = u64::from(*first_is_escaped);
-        let runs = self.backslashes & !first;
-        let starts = runs & !(runs << 1);
-        let after_even_start = runs.wrapping_add(starts & EVEN);
-        let after_odd_start;
-        (after_odd_start, *first_is_escaped) = runs.overflowing_add(starts & !EVEN);
-        (((after_even_start & !EVEN) | (after_odd_start & EVEN)) & !runs) | first
-    }
+fn check_escapes(bytes: &[u8], positions: u64) -> Option<()> {
+    set_bits(positions).try_for_each(|at| match bytes.get(at..)? {
+        [b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => Some(()),
+        [b'u', a, b, c, d, ..] if [a, b, c, d].iter().all(|digit| digit.is_ascii_hexdigit()) => Some(()),
+        _ => None,
+    })
 }

@@ -9,7 +9,8 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use unicode_width::UnicodeWidthStr;
 
-use super::Millis;
+use super::blocks::{BLOCK, first_block, mask, may_be_unsafe, set_bits};
+use super::{Millis, utf8};
 
 /// What stands for a figure that is not known.
 pub const UNKNOWN: &str = "–";
@@ -20,25 +21,35 @@ pub fn is_unsafe(c: char) -> bool {
         || matches!(c, '\u{061c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// The text on one line, with every unsafe character spelt out.
-pub fn clean(text: &str) -> Cow<'_, str> {
-    if !text.chars().any(is_unsafe) {
-        return Cow::Borrowed(text);
-    }
-    let mut out = String::with_capacity(text.len() + 8);
-    for c in text.chars() {
-        match c {
-            '\n' | '\r' | '\t' => out.extend(c.escape_default()),
-            c if is_unsafe(c) && c.is_ascii() => drop(write!(out, "\\x{:02x}", u32::from(c))),
-            c if is_unsafe(c) => out.extend(c.escape_unicode()),
-            c => out.push(c),
+/// The text with each unsafe character as `spell` writes it.
+fn respelt(text: &str, spell: impl Fn(char, &mut String)) -> Cow<'_, str> {
+    let (mut out, mut copied) = (String::new(), 0);
+    for (block, bytes) in text.as_bytes().chunks(BLOCK).enumerate() {
+        for at in set_bits(mask(&first_block(bytes), may_be_unsafe)).take_while(|at| *at < bytes.len()) {
+            let at = block * BLOCK + at;
+            let Some(c) = text[at..].chars().next().filter(|c| is_unsafe(*c)) else { continue };
+            out.push_str(&text[copied..at]);
+            spell(c, &mut out);
+            copied = at + c.len_utf8();
         }
     }
-    Cow::Owned(out)
+    if copied == 0 { Cow::Borrowed(text) } else { Cow::Owned(out + &text[copied..]) }
+}
+
+/// The text on one line, with every unsafe character spelt out.
+pub fn clean(text: &str) -> Cow<'_, str> {
+    respelt(text, |c, out| match c {
+        '\n' | '\r' | '\t' => out.extend(c.escape_default()),
+        c if c.is_ascii() => drop(write!(out, "\\x{:02x}", u32::from(c))),
+        c => out.extend(c.escape_unicode()),
+    })
 }
 
 /// As `clean`, with bytes that are not UTF-8 spelt out too.
 pub fn clean_bytes(bytes: &[u8]) -> String {
+    if let Some(text) = utf8::strict(bytes) {
+        return clean(text).into_owned();
+    }
     let mut out = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
         out.push_str(&clean(chunk.valid()));
@@ -54,14 +65,11 @@ pub fn clean_lines(text: &str) -> String {
 
 /// The same JSON, with the control characters that JSON lets through written as escapes.
 pub fn clean_json(json: &str) -> String {
-    let mut out = String::with_capacity(json.len());
-    for c in json.chars() {
-        match c {
-            c if c != '\n' && is_unsafe(c) => drop(write!(out, "\\u{:04x}", u32::from(c))),
-            c => out.push(c),
-        }
-    }
-    out
+    let spell = |c, out: &mut String| match c {
+        '\n' => out.push(c),
+        c => drop(write!(out, "\\u{:04x}", u32::from(c))),
+    };
+    respelt(json, spell).into_owned()
 }
 
 /// The first `most` characters, and `…` if there were more.
@@ -120,17 +128,17 @@ pub fn age(millis: Millis) -> String {
 
 /// `2026-03-05T08:40:00Z`
 pub fn time(at: Millis) -> String {
-    formatted(at, "%Y-%m-%dT%H:%M:%SZ")
+    formatted(at, |time| format!("{time:.0}"))
 }
 
 /// `08:40:00Z`
 pub fn clock(at: Millis) -> String {
-    formatted(at, "%H:%M:%SZ")
+    formatted(at, |time| time.strftime("%H:%M:%SZ").to_string())
 }
 
-fn formatted(at: Millis, pattern: &str) -> String {
+fn formatted(at: Millis, write: fn(Timestamp) -> String) -> String {
     match Timestamp::from_millisecond(at) {
-        Ok(time) if at >= 0 => time.strftime(pattern).to_string(),
+        Ok(time) if at >= 0 => write(time),
         _ => UNKNOWN.into(),
     }
 }
@@ -186,6 +194,14 @@ mod tests {
     }
 
     #[test]
+    fn no_unsafe_character_gets_through() {
+        let unsafe_ones = String::from_iter(('\0'..=char::MAX).filter(|c| is_unsafe(*c)));
+        let safe_ones = String::from_iter(('\0'..'\u{3000}').filter(|c| !is_unsafe(*c)));
+        assert!(clean(&unsafe_ones).bytes().all(|byte| byte.is_ascii_graphic()));
+        assert!(clean(&safe_ones) == safe_ones);
+    }
+
+    #[test]
     fn a_share_rounds_to_neither_all_nor_none() {
         assert_eq!([0.99999, 1.0, 0.00001, 0.0, 0.974].map(share), ["99.9%", "100%", "<0.1%", "0%", "97.4%"]);
     }
@@ -202,5 +218,6 @@ mod tests {
         for text in ["2026-03-05 08:40:00.120", "2026-03-05T08:40:00.120Z", "2026-03-05T09:40:00.1209+01:00"] {
             assert_eq!(parse_time(text), Some(1_772_700_000_120), "{text}");
         }
+        assert_eq!([1_772_700_000_999, 0, -1].map(time), ["2026-03-05T08:40:00Z", "1970-01-01T00:00:00Z", UNKNOWN]);
     }
 }

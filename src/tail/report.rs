@@ -4,7 +4,6 @@ use crate::kafka::KafkaError;
 use crate::parks::export::RecordLine;
 use crate::record::text::{clean, clean_bytes};
 use crate::record::{RecordPart, UndecodedCount};
-use crate::runtime::Report;
 use crate::runtime::prelude::*;
 
 #[derive(Clone, Debug, Default)]
@@ -47,7 +46,6 @@ impl TailStats {
     }
 }
 
-#[derive(Serialize)]
 pub struct TailRecord<'a>(pub RecordLine<'a>);
 
 impl TailRecord<'_> {
@@ -67,12 +65,11 @@ impl TailRecord<'_> {
     pub fn reason(&self) -> Option<String> {
         self.0.about.as_ref().map(|about| clean(about.reason).into_owned())
     }
-}
 
-impl Report for TailRecord<'_> {
-    fn text(&self) -> String {
+    pub fn text(&self) -> String {
         let (record, [key, value]) = (self.0.record, self.key_and_value(usize::MAX, usize::MAX));
         let reason = self.reason().map(|reason| format!("[{reason}]  ")).unwrap_or_default();
-        format!("{}  {}  {key}  {reason}{value}", text::time(record.timestamp), record.position())
+        let (time, position) = (text::time(record.timestamp), record.position().to_string());
+        [&time, "  ", &position, "  ", &key, "  ", &reason, &value].concat()
     }
 }

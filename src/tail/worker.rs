@@ -8,7 +8,7 @@ use super::{TailPace, TailRecord, TailRequest, TailStart, TailStats};
 use crate::filter::{Filter, FilterNeeds, Matcher};
 use crate::kafka::{Cluster, Fault, KafkaError, Offsets, Span, Subscription, TopicEvent};
 use crate::parks::export::{About, RecordLine};
-use crate::parks::{GroupNamer, Parks};
+use crate::parks::{GroupNamer, Parks, judge_record};
 use crate::pipeline::{Context, PathUse, Pipeline};
 use crate::runtime::prelude::*;
 use crate::schema::{MissedSchemas, TopicDecoder};
@@ -35,6 +35,17 @@ impl<T: Send + 'static> RunningTail<T> {
         room: usize,
         make: fn(&TailRecord) -> T,
     ) -> Self {
+        Self::start_with(context, parks, request, room, move |record| Some(make(record)))
+    }
+
+    /// The same, for a `make` that deals with most records itself, on the tail's thread.
+    pub fn start_with(
+        context: &Arc<Context>,
+        parks: &Parks,
+        request: TailRequest,
+        room: usize,
+        mut make: impl FnMut(&TailRecord) -> Option<T> + Send + 'static,
+    ) -> Self {
         let ((sender, items), stats) = (crossbeam_channel::bounded(room), Arc::<Mutex<TailStats>>::default());
         let (parks, shared, cluster) = (parks.clone(), stats.clone(), context.cluster(&request.topic.cluster).cloned());
         let pipeline = context.pipelines.parking_on(&request.topic).into_iter().next();
@@ -52,7 +63,7 @@ impl<T: Send + 'static> RunningTail<T> {
                 matcher,
                 decoder,
                 needs,
-                make,
+                make: &mut make,
                 sender,
                 stats: shared,
                 job,
@@ -77,7 +88,7 @@ struct TailWorker<'a, T> {
     decoder: TopicDecoder,
     /// What is decoded of a record before it is known to match.
     needs: FilterNeeds,
-    make: fn(&TailRecord) -> T,
+    make: &'a mut dyn FnMut(&TailRecord) -> Option<T>,
     sender: Sender<T>,
     stats: Arc<Mutex<TailStats>>,
     job: &'a Job,
@@ -131,10 +142,7 @@ impl<T> TailWorker<'_, T> {
             reason: reason.as_deref().unwrap_or_default(),
             state: self.parks.state(pipeline.id, decoded),
         });
-        let verdict = self.matcher.as_mut().map_or(Some(true), |matcher| match &about {
-            Some(about) => about.judge(matcher, record),
-            None => matcher.judge(record),
-        });
+        let verdict = self.matcher.as_mut().map_or(Some(true), |matcher| judge_record(matcher, record, about.as_ref()));
         let matches = verdict == Some(true);
         let whole = (matches && self.needs != FilterNeeds::EVERYTHING).then(|| self.decoder.decode(raw));
         let record = whole.as_deref().unwrap_or(record);
@@ -147,7 +155,7 @@ impl<T> TailWorker<'_, T> {
         }
         drop(stats);
         let topic = &self.request.topic.name;
-        let mut unsent = matches.then(|| (self.make)(&TailRecord(RecordLine { topic, record, about })));
+        let mut unsent = matches.then(|| (self.make)(&TailRecord(RecordLine { topic, record, about }))).flatten();
         while let Some(item) = unsent.take().filter(|_| self.job.check().is_ok()) {
             if let Err(SendTimeoutError::Timeout(item)) = self.sender.send_timeout(item, Duration::from_millis(200)) {
                 unsent = Some(item);

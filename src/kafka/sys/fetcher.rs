@@ -164,9 +164,10 @@ unsafe fn hand_out(message: &rd::rd_kafka_message_t, take: &mut impl FnMut(Fetch
         match ok(message.err) {
             Ok(()) => {
                 let (mut list, mut name, mut value, mut len) = (null_mut(), null(), null(), 0);
-                let mut headers = Vec::new();
                 let has_headers = ok(rd::rd_kafka_message_headers(message, &raw mut list)).is_ok();
-                while has_headers
+                let count = if has_headers { rd::rd_kafka_header_cnt(list) } else { 0 };
+                let mut headers = Vec::with_capacity(count);
+                while headers.len() < count
                     && ok(rd::rd_kafka_header_get_all(list, headers.len(), &mut name, &mut value, &mut len)).is_ok()
                 {
                     headers.push(Header { name: CStr::from_ptr(name).to_bytes().into(), value: bytes(value, len) });

@@ -1,7 +1,7 @@
 //! The index against a plain model of its topics, through seeded orders of reading, retention and compaction.
 
 use super::*;
-use crate::parks::tests::{HeaderFormat, NOW, Replayed, park};
+use crate::parks::tests::{HeaderFormat, NOW, Replayed, add_older, park};
 use crate::parks::{Pick, Selection};
 
 const PARTITIONS: i32 = 3;
@@ -89,7 +89,7 @@ impl ModelCluster {
 
     fn add_chunks(&mut self) {
         for (id, span, parks) in std::mem::take(&mut self.in_flight) {
-            self.index.add_older(id, span, parks, &self.ledger);
+            add_older(&mut self.index, id, span, parks, &self.ledger);
         }
     }
 
@@ -247,9 +247,9 @@ fn what_is_not_read_yet_shows_and_is_missed_only_if_it_never_was() {
     assert_eq!((newest.progress, newest.older_unread), (Some((10, 100)), 90));
     assert_eq!([59, 51, 50].map(|at| newest.minute(at)), [Some(1), Some(1), None]);
 
-    index.add_older(id, Span { partition: 0, start: 50, end: 80 }, parks(50..80), &ledger);
+    add_older(&mut index, id, Span { partition: 0, start: 50, end: 80 }, parks(50..80), &ledger);
     assert_eq!(summary(&index).tally.count, 10);
-    index.add_older(id, Span { partition: 0, start: 50, end: 90 }, parks(50..90), &ledger);
+    add_older(&mut index, id, Span { partition: 0, start: 50, end: 90 }, parks(50..90), &ledger);
     assert_eq!([20, 60, 105].map(|start| index.include(id, "topic").set_offsets(0, start, 110)), [20, 30, 5]);
 }
 

@@ -12,9 +12,9 @@ use super::shared::{SharedIndex, StandingsSource};
 use super::{retention, turns};
 use crate::filter::Field;
 use crate::kafka::KafkaError;
-use crate::parks::export::{About, RecordLine};
+use crate::parks::export::{About, RecordLine, WRITE_SIZE};
 use crate::parks::shape::{CauseRules, Shaper};
-use crate::parks::{FoundPark, GroupOrder, Groups, Horizon, Index, ParkRows, PipelineIndex, PipelineParks};
+use crate::parks::{Decoded, FoundPark, GroupOrder, Groups, Horizon, Index, ParkRows, PipelineIndex, PipelineParks};
 use crate::parks::{Reach, RowSort, Selection, Summary};
 use crate::pipeline::{Context, PathUse, Pipeline, PipelineId, Watchers};
 use crate::runtime::prelude::*;
@@ -247,7 +247,7 @@ impl Parks {
             let mut is_gone = vec![true; positions.len()];
             self.reader(unread.pipeline)?.visit(positions, job, |record| {
                 let record = &*decoder.decode_for(record, &needs);
-                search.learn(&unread, record.position(), Some((record, format, self.decode(format, record))));
+                search.learn(&unread, record.position(), Some((record, format, &self.shaper)));
                 positions.binary_search(&record.position()).into_iter().for_each(|at| is_gone[at] = false);
                 self.changed();
                 ControlFlow::Continue(())
@@ -284,6 +284,7 @@ impl Parks {
     /// unreadable topic only leaves out its own parks.
     pub fn read_to_end(&self, selection: Selection) -> Task<TopicsRead> {
         self.task(move |parks, job| {
+            parks.workers();
             parks.await_ledger(job);
             for pipeline in parks.context.pipelines.all().iter() {
                 parks.edit(pipeline.id, |index| index.wants_recount = true);
@@ -312,23 +313,28 @@ impl Parks {
         let resolved = self.resolve(selection, job, |found| {
             Some((found.pipeline, found.entry.position, found.state, found.index.reason(found.entry)))
         })?;
-        let (mut written, mut result) = (0, Ok(()));
+        let (mut lines, mut written, mut result) = (Vec::new(), 0, Ok(()));
         job.stage("Exporting");
         for parks in resolved.parks.chunk_by(|a, b| a.0 == b.0) {
             let pipeline = &self.context.pipelines.get(parks[0].0);
             let (topic, format) = (&pipeline.dlq_topic, &*pipeline.format);
             let positions: Vec<_> = parks.iter().map(|park| park.1).collect();
             let mut decoder = self.context.decoder(&pipeline.dlq(), SchemaWait::Patiently);
-            self.reader(parks[0].0)?.visit(&positions, job, |record| {
+            let visited = self.reader(parks[0].0)?.visit(&positions, job, |record| {
                 let Ok(at) = positions.binary_search(&record.position()) else { return ControlFlow::Continue(()) };
                 let record = &*decoder.decode(record);
-                let (decoded, state, reason) = (&self.decode(format, record), parks[at].2, &*parks[at].3);
+                let (decoded, state, reason) = (&Decoded::unshaped(format, record), parks[at].2, &*parks[at].3);
                 let about = Some(About { pipeline: &pipeline.name, format, decoded, reason, state });
-                result = writeln!(out, "{}", RecordLine { topic, record, about }.json());
+                RecordLine { topic, record, about }.push_json(&mut lines);
+                lines.push(b'\n');
                 written += 1;
+                if lines.len() >= WRITE_SIZE {
+                    result = out.write_all(lines.drain(..).as_slice());
+                }
                 if result.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-            })?;
-            std::mem::replace(&mut result, Ok(()))?;
+            });
+            std::mem::replace(&mut result, Ok(())).and_then(|()| out.write_all(lines.drain(..).as_slice()))?;
+            visited?;
         }
         let gone = resolved.parks.len() as u64 - written;
         let gone = (gone > 0).then(|| format!("{} left the topic before being exported.", plural(gone, "park")));

@@ -3,11 +3,12 @@
 //! Kafka reads only forwards, so a chunk's parks are held back until it is whole and joins what has been read.
 
 use crate::kafka::{Cluster, KafkaError, Span, Subscription, TopicEvent};
-use crate::parks::Decoded;
+use crate::parks::ParkEntry;
 use crate::pipeline::PipelineId;
 use crate::runtime::prelude::*;
 
 /// In offsets. What is fetched past a chunk's end is wasted, and the parks of a chunk wait in memory.
+/// Without a budget, even the largest is quick.
 const FIRST_CHUNK: u64 = 1000;
 const LARGEST_CHUNK: u64 = 50_000;
 /// A chunk that takes longer does not grow, so that other topics get their turn and the counts keep moving.
@@ -28,7 +29,7 @@ impl HistoryTurns {
 }
 
 /// A span that has been read whole, and the parks in it.
-pub(super) type OlderParks = (Span, BTreeMap<PipelineId, Vec<Decoded>>);
+pub(super) type OlderParks = (Span, BTreeMap<PipelineId, Vec<ParkEntry>>);
 
 struct HistoryChunk {
     parts: BTreeMap<i32, OlderParks>,
@@ -49,7 +50,8 @@ impl HistoryReader {
         let mut subscription = Subscription::scanning(cluster, topic, Priority::Parks);
         // It is polled on the thread that reads all the cluster's topics.
         subscription.set_may_ask_broker(false);
-        Self { subscription, chunk: None, chunk_size: FIRST_CHUNK }
+        let chunk_size = if cluster.budget.rate().is_some() { FIRST_CHUNK } else { LARGEST_CHUNK };
+        Self { subscription, chunk: None, chunk_size }
     }
 
     pub fn is_reading(&self) -> bool {
@@ -80,7 +82,7 @@ impl HistoryReader {
     /// then abandoned, as it is after an error.
     pub fn poll(
         &mut self,
-        mut decode: impl FnMut(&Record) -> Option<(PipelineId, Decoded)>,
+        mut decode: impl FnMut(&Record) -> Option<(PipelineId, ParkEntry)>,
         mut finished: impl FnMut(OlderParks),
     ) -> Result<Option<bool>, KafkaError> {
         let Some(chunk) = &mut self.chunk else { return Ok(Some(false)) };

@@ -337,7 +337,11 @@ impl ParkReader {
             self.history.begin(&unread, turn);
         }
         let mut finished = Vec::new();
-        let polled = self.history.poll(|record| self.decoder.decode(&self.parks, record), |part| finished.push(part));
+        let entry = |record: &Record| {
+            let (owner, park) = self.decoder.decode(&self.parks, record)?;
+            Some((owner, self.parks.index.write().entry_for(owner, &park)?))
+        };
+        let polled = self.history.poll(entry, |part| finished.push(part));
         self.note_missed_schemas();
         for (span, mut parks) in finished {
             for pipeline in self.served() {

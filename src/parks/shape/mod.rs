@@ -154,10 +154,13 @@ impl Shape {
     }
 
     /// The same shape behind some text that is never data.
-    fn after(&self, lead: &str) -> Self {
-        let mut shape = Self { text: lead.to_owned(), origin: self.origin, ..Self::default() };
-        shape.append(self);
-        shape
+    fn after(mut self, lead: &str) -> Self {
+        self.text.insert_str(0, lead);
+        let moved = |at: u16| u16::try_from(usize::from(at) + lead.len()).ok();
+        self.slots.retain_mut(|slot| {
+            moved(slot.start).zip(moved(slot.end)).map(|(start, end)| (slot.start, slot.end) = (start, end)).is_some()
+        });
+        self
     }
 
     pub fn wildcards(&self) -> usize {

@@ -52,6 +52,16 @@ pub fn replace_patterns(text: &str) -> Cow<'_, str> {
     text
 }
 
+/// Whether a byte is an ASCII letter, a digit or `_`.
+static IS_IN_WORD: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0u8);
+    while byte.is_ascii() {
+        table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_';
+        byte += 1;
+    }
+    table
+};
+
 /// A word runs through the hyphens of a uuid or `tx-1`, and the dots of `1.5` or an address.
 pub fn word_length(text: &str) -> usize {
     let bytes = text.as_bytes();
@@ -60,12 +70,22 @@ pub fn word_length(text: &str) -> usize {
         '.' | ':' | ',' => bytes[at - 1].is_ascii_digit() && bytes.get(at + 1).is_some_and(u8::is_ascii_digit),
         _ => c.is_alphanumeric() || c == '_',
     };
-    text.char_indices().find(|&(at, c)| !joins(at, c)).map_or(text.len(), |(at, _)| at)
+    let mut at = 0;
+    loop {
+        at += bytes[at..].iter().take_while(|b| IS_IN_WORD[usize::from(**b)]).count();
+        match text[at..].chars().next() {
+            Some(c) if c != ' ' && joins(at, c) => at += c.len_utf8(),
+            _ => return at,
+        }
+    }
 }
 
 /// A code of several words, such as `s3_upload_failed` or `user_17_not_found`, loses only the parts that vary.
 pub fn mask<'a>(word: &'a str, before: &str, after: &str) -> Cow<'a, str> {
-    if word.len() < 6 && word.bytes().all(|b| b.is_ascii_alphabetic()) {
+    // Most words are letters, with too few capitals to be random, and are not hex.
+    let is_plain =
+        word.bytes().skip(1).all(|b| b.is_ascii_lowercase()) && word.starts_with(|c: char| c.is_ascii_alphabetic());
+    if is_plain && (word.len() < 6 || !word.bytes().all(|b| b.is_ascii_hexdigit())) {
         return word.into();
     }
     let is_one_case = || !word.contains(char::is_uppercase) || !word.contains(char::is_lowercase);

@@ -24,7 +24,9 @@ const MOST_KEPT: usize = 200;
 pub fn shape(written: &str, keep: &[Regex]) -> Shape {
     let error = without_frames(written);
     let mut scanner = Scanner { keep, may_search: MOST_PASSES * error.len().max(4096), ..Scanner::default() };
-    scanner.shape.text.reserve(error.len().min(LONGEST_SHAPE));
+    // With room for a step before it.
+    scanner.shape.text.reserve(error.len().min(LONGEST_SHAPE) + 16);
+    scanner.shape.slots.reserve(error.len().min(LONGEST_SHAPE) / 5);
     let chain = root_first(&error);
     for (at, link) in chain.iter().enumerate() {
         scanner.push(if at > 0 { WRAPPED_BY } else { "" });

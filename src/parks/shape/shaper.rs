@@ -1,13 +1,13 @@
 //! Makes the reason of each park, and remembers those of recent errors, so that few parks need the work.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
-use std::hash::Hash;
+use std::collections::{HashMap, HashSet};
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use foldhash::fast::FixedState;
 use parking_lot::Mutex;
-use xxhash_rust::xxh3::{Xxh3Default, xxh3_64, xxh3_128_with_seed};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
 use super::numbers::{FILLER, with_filler};
 use super::outline::outline;
@@ -47,16 +47,36 @@ impl ParkReason {
 
 impl Shape {
     pub fn hash128(&self) -> u128 {
-        let mut hasher = Xxh3Default::new();
-        self.hash(&mut hasher);
-        hasher.digest128()
+        let seed = foldhash::quality::FixedState::default().hash_one((&self.slots, self.words, self.origin));
+        xxh3_128_with_seed(self.text.as_bytes(), seed)
     }
 }
 
 #[derive(Debug, Default)]
 pub struct Shaper {
     rules: CauseRules,
-    recent: Mutex<HashMap<u128, Arc<ParkReason>, FixedState>>,
+    recent: Mutex<RecentReasons>,
+}
+
+#[derive(Debug, Default)]
+struct RecentReasons {
+    kept: HashMap<u128, Arc<ParkReason>, FixedState>,
+    /// Many errors never come again, and would only push the others out.
+    seen_once: HashSet<u64, FixedState>,
+}
+
+impl RecentReasons {
+    fn offer(&mut self, key: u128, reason: &Arc<ParkReason>) {
+        if self.seen_once.len() >= REMEMBERED {
+            self.seen_once.clear();
+        }
+        if self.kept.len() >= REMEMBERED {
+            self.kept.clear();
+        }
+        if !self.seen_once.insert(key as u64) {
+            self.kept.insert(key, reason.clone());
+        }
+    }
 }
 
 impl Shaper {
@@ -82,17 +102,14 @@ impl Shaper {
     fn remembered(&self, step: &str, summary: &str, whole: &str) -> Arc<ParkReason> {
         let seed = xxh3_64(step.as_bytes()) ^ xxh3_64(summary.as_bytes()).rotate_left(1);
         let key = xxh3_128_with_seed(whole.as_bytes(), seed);
-        if let Some(known) = self.recent.lock().get(&key) {
+        if let Some(known) = self.recent.lock().kept.get(&key) {
             return known.clone();
         }
         let (step, summary, error) = (outline(step), outline(summary), self.rules.shape(whole));
-        let shape = if error.is_fixed() { error } else { error.after(&lead(&step, error.text())) };
+        let before = if error.is_fixed() { "".into() } else { lead(&step, error.text()) };
+        let shape = error.after(&before);
         let reason = Arc::new(ParkReason::new([&*lead(&step, &summary), &summary].concat(), shape));
-        let mut recent = self.recent.lock();
-        if recent.len() >= REMEMBERED {
-            recent.clear();
-        }
-        recent.insert(key, reason.clone());
+        self.recent.lock().offer(key, &reason);
         reason
     }
 }
@@ -103,7 +120,7 @@ fn lead<'a>(step: &'a str, error: &str) -> Cow<'a, str> {
     match (step.is_empty(), error.is_empty()) {
         (true, true) => "(no reason given)".into(),
         (false, true) => step.into(),
-        (false, false) if is_code(step) || !is_code(error) => format!("{step}: ").into(),
+        (false, false) if is_code(step) || !is_code(error) => [step, ": "].concat().into(),
         _ => "".into(),
     }
 }

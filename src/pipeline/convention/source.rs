@@ -9,7 +9,7 @@ use serde_untagged::UntaggedEnumVisitor;
 
 use super::condition::RecordCondition;
 use crate::record::json_path::{self, JsonPath};
-use crate::record::{Decoding, ExactValues, Header, Record, RecordPart};
+use crate::record::{Decoding, ExactValues, Header, Record, RecordPart, utf8};
 
 /// Written as a table, as its `from` alone, or as a list of those, of which the first that the park has counts.
 #[derive(Clone, Debug, Deserialize)]
@@ -211,9 +211,8 @@ impl<'a> ParkFields<'a> {
         let FieldSource { binary, prepend, strip, .. } = one;
         let text = match self.bytes_of(one).filter(|bytes| !bytes.is_empty())? {
             bytes if !binary.is_empty() => big_endian(&bytes, binary)?.to_string().into(),
-            // The strict check is much the faster on a long stack trace.
-            Cow::Borrowed(bytes) => str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from),
-            Cow::Owned(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),
+            Cow::Borrowed(bytes) => utf8::lossy(bytes),
+            Cow::Owned(bytes) => utf8::lossy(&bytes).into_owned().into(),
         };
         if prepend.is_empty() && strip.is_empty() {
             return Some(text);

@@ -2,7 +2,11 @@
 //! among them any tag that was added to an account or removed from it.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
+use memchr::memmem::Finder;
+
+use crate::record::key_search::KeySearch;
 use crate::record::skim::{self, Raw};
 use crate::rollout::{BodyTeam, TeamHeader};
 use crate::runtime::prelude::*;
@@ -18,6 +22,16 @@ pub fn team_header(record: &Record) -> TeamHeader {
 
 /// The team that the consumer takes from a header's value: whatever JavaScript's `Number()` makes a team id.
 pub fn header_team(value: &[u8]) -> Option<u32> {
+    plain_team(value).or_else(|| spelt_team(value))
+}
+
+/// Nearly every team id is only a few digits.
+fn plain_team(digits: &[u8]) -> Option<u32> {
+    let add = |team: u32, digit: &u8| digit.is_ascii_digit().then(|| team * 10 + u32::from(digit - b'0'));
+    digits.iter().take(9).try_fold(0, add).filter(|team| *team > 0 && digits.len() <= 9)
+}
+
+fn spelt_team(value: &[u8]) -> Option<u32> {
     let is_space = |c: char| c == '\u{feff}' || (c.is_whitespace() && c != '\u{85}');
     let text = std::str::from_utf8(value).ok()?.trim_matches(is_space);
     let radix = match text.as_bytes() {
@@ -36,6 +50,22 @@ fn team_id(number: f64) -> Option<u32> {
     (f64::from(whole) == number && (1..=i32::MAX as u32).contains(&whole)).then_some(whole)
 }
 
+/// Whether a few searches show that a body is no tag event, and either names this team or is no JSON object at all.
+pub fn is_ordinary_at_a_glance(body: &[u8], team: u32) -> bool {
+    static TEAM_ID: LazyLock<KeySearch> = LazyLock::new(|| KeySearch::new("team_id"));
+    static TAG_EVENT: LazyLock<Finder> = LazyLock::new(|| Finder::new("$account_tag_"));
+    // In a string, a brace is followed by `\"` instead.
+    let may_open_object = |at: usize| at > 0 && body.get(at + 1).is_some_and(|next| *next == b'"' || *next <= b' ');
+    let mut names_team = false;
+    !memchr::memchr_iter(b'{', body).any(may_open_object)
+        && TEAM_ID.all_pass(body, false, |value| {
+            names_team = plain_team(value) == Some(team);
+            names_team
+        })
+        && names_team
+        && TAG_EVENT.find(body).is_none()
+}
+
 /// The top-level fields of a body, as a full parse would find them: the last of a repeated key wins.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct EventBody<'a> {
@@ -44,7 +74,9 @@ pub struct EventBody<'a> {
     event: Option<Raw<'a>>,
     uuid: Option<Raw<'a>>,
     timestamp: Option<Raw<'a>>,
-    properties: Option<Raw<'a>>,
+    pub(super) properties: Option<Raw<'a>>,
+    pub(super) person_id: Option<Raw<'a>>,
+    pub(super) person_properties: Option<Raw<'a>>,
 }
 
 impl<'a> EventBody<'a> {
@@ -57,6 +89,8 @@ impl<'a> EventBody<'a> {
             b"uuid" => body.uuid = Some(raw),
             b"timestamp" => body.timestamp = Some(raw),
             b"properties" => body.properties = Some(raw),
+            b"person_id" => body.person_id = Some(raw),
+            b"person_properties" => body.person_properties = Some(raw),
             _ => {}
         });
         if valid.is_some() { body } else { Self::default() }
@@ -66,7 +100,7 @@ impl<'a> EventBody<'a> {
         match self.team_id {
             _ if !self.is_object => BodyTeam::NotAnObject,
             None => BodyTeam::Missing,
-            Some(raw) => match raw.number().and_then(team_id) {
+            Some(raw) => match plain_team(raw.bytes()).or_else(|| team_id(raw.number()?)) {
                 Some(team) => BodyTeam::Is(team),
                 None => BodyTeam::Other(String::from_utf8_lossy(raw.bytes())),
             },

@@ -2,7 +2,7 @@
 
 use super::event::{EventBody, header_team};
 use crate::pipeline::{Format, Hazard, HazardKind, Park, Recipient, Undecodable};
-use crate::record::skim::{self, Raw};
+use crate::record::skim::Raw;
 use crate::record::{Header, Outgoing};
 use crate::rollout::BodyTeam;
 use crate::runtime::prelude::*;
@@ -51,8 +51,7 @@ impl Format for PostHogFormat {
             BodyTeam::Is(team) => Some(team),
             _ => None,
         };
-        let destinations: Vec<_> = LISTS.into_iter().flat_map(|(_, list)| header(list)).collect();
-        let destination = (!destinations.is_empty()).then(|| destinations.join(","));
+        let destination = LISTS.into_iter().flat_map(|(_, list)| header(list)).reduce(|all, more| all + "," + &more);
         Ok(Park {
             partial: false,
             step: header("dlq_step").unwrap_or_default(),
@@ -63,7 +62,7 @@ impl Format for PostHogFormat {
             destination,
             failed_at: record.header_text("dlq_timestamp").and_then(|time| text::parse_time(&time)),
             identity: identity(record),
-            hazard: hazard(record, named, &body.team()).or_else(|| is_ingestion_park(record).then_some(&OF_INGESTION)),
+            hazard: hazard(record, named, &body).or_else(|| is_ingestion_park(record).then_some(&OF_INGESTION)),
             target: None,
             origin: None,
             came_at: None,
@@ -125,9 +124,9 @@ fn is_cdp_park(record: &Record) -> bool {
 
 /// Whether the ingestion consumer parked it, or another that writes the same headers.
 pub fn is_ingestion_park(record: &Record) -> bool {
-    let has_another_step = record.header_text("dlq_step").is_some_and(|step| !STEPS.contains(&&*step));
-    let has_another_origin = names(record, "dlq_topic", INGESTION_TOPIC);
-    (has_another_origin || (has_another_step && record.header("dlq_topic").is_some())) && !is_cdp_park(record)
+    let has_another_step = || record.header_text("dlq_step").is_some_and(|step| !STEPS.contains(&&*step));
+    let has_another_origin = || names(record, "dlq_topic", INGESTION_TOPIC);
+    !is_cdp_park(record) && (has_another_origin() || (has_another_step() && record.header("dlq_topic").is_some()))
 }
 
 /// Whether any header of that name holds the `usual` name.
@@ -155,34 +154,27 @@ fn identity(record: &Record) -> Identity {
     Identity::of(&[topic, partition, offset, step, key, body])
 }
 
-fn hazard(record: &Record, named: [Option<u32>; 2], body: &BodyTeam) -> Option<&'static Hazard> {
+fn hazard(record: &Record, named: [Option<u32>; 2], body: &EventBody) -> Option<&'static Hazard> {
     let mismatched = record.header("dlq_reason") == Some(b"team_id_header_mismatch");
-    match body {
+    match &body.team() {
         BodyTeam::NotAnObject => Some(&NOT_JSON),
         _ if mismatched => Some(&CROSS_TENANT),
         BodyTeam::Is(team) if named.iter().flatten().any(|named| named != team) => Some(&CROSS_TENANT),
         BodyTeam::Other(other) if other != "null" && named.iter().any(Option::is_some) => Some(&CROSS_TENANT),
         BodyTeam::Missing | BodyTeam::Other(_) => Some(&NO_TEAM),
         BodyTeam::Is(_) if record.header_text("dlq_step").is_none() => Some(&NO_STEP),
-        BodyTeam::Is(_) => broken_json(record.body()),
+        BodyTeam::Is(_) => broken_json(body),
     }
 }
 
-fn broken_json(body: &[u8]) -> Option<&'static Hazard> {
-    let (mut properties, mut person, mut person_id) = (None, None, None);
-    skim::members(body, |key, raw| match key {
-        b"properties" => properties = Some(raw),
-        b"person_properties" => person = Some(raw),
-        b"person_id" => person_id = Some(raw),
-        _ => {}
-    })?;
+fn broken_json(body: &EventBody) -> Option<&'static Hazard> {
     let is_set = |raw: &Raw| !matches!(raw.bytes(), b"null" | b"\"\"");
     // `JSON.parse` turns what is not a string into one first, and an object does not survive that.
-    let is_broken = |raw: Raw| raw.unquoted().is_none_or(|json| skim::value(&json).is_none());
-    if properties.filter(is_set).is_some_and(is_broken) {
+    let is_broken = |raw: Option<Raw>| raw.filter(is_set).is_some_and(|raw| !raw.is_quoted_json());
+    if is_broken(body.properties) {
         return Some(&BROKEN_PROPERTIES);
     }
-    (person_id.is_some_and(|id| is_set(&id)) && person.filter(is_set).is_some_and(is_broken)).then_some(&BROKEN_PERSON)
+    (body.person_id.is_some_and(|id| is_set(&id)) && is_broken(body.person_properties)).then_some(&BROKEN_PERSON)
 }
 
 #[cfg(test)]

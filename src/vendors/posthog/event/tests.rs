@@ -2,6 +2,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::record::random_json::{any_body, quoted};
 
 #[test]
 fn the_header_is_read_as_javascript_reads_it() {
@@ -15,101 +16,12 @@ fn the_header_is_read_as_javascript_reads_it() {
     }
 }
 
-const KEYS: &[&str] = &[
-    "team_id",
-    "team_id",
-    r"team\u005fid",
-    r"\u0074eam_id",
-    r"team\\u005fid",
-    r#"\"team_id"#,
-    "team_id ",
-    "Team_id",
-    "event",
-    r"ev\u0065nt",
-    "properties",
-    "",
-];
-const SCALARS: &[&str] = &[
-    "42",
-    "7",
-    "42.0",
-    "4.2e1",
-    "420E-1",
-    "0",
-    "-0",
-    "-42",
-    "1.5",
-    "2147483647",
-    "2147483648",
-    "true",
-    "false",
-    "null",
-];
-const PIECES: &[&str] = &[
-    r#"\"team_id\":9,"#,
-    r#"\""#,
-    r"\\",
-    r"\\\\\\",
-    r"\n",
-    r"\/",
-    r"\u00e9",
-    r"\ud83d\ude00",
-    "é",
-    "42",
-    "{",
-    "}",
-    "x",
-    "some text that fills a block",
-];
-
-fn pick(rng: &mut Rng, choices: &[&'static str]) -> &'static str {
-    choices[rng.usize(..choices.len())]
-}
-
-fn spaced(rng: &mut Rng, text: &str) -> String {
-    let spaces = ["", "", "", " ", "\r\n\t"];
-    format!("{}{text}{}", pick(rng, &spaces), pick(rng, &spaces))
-}
-
-fn any_value(rng: &mut Rng, depth: u8) -> String {
-    let text = match rng.u8(..if depth == 0 { 4 } else { 6 }) {
-        0 | 1 => pick(rng, SCALARS).to_owned(),
-        2 | 3 => format!("\"{}\"", (0..rng.u8(..40)).map(|_| pick(rng, PIECES)).collect::<String>()),
-        4 => format!("[{}]", (0..rng.u8(..3)).map(|_| any_value(rng, depth - 1)).join(",")),
-        _ => any_object(rng, depth - 1),
-    };
-    spaced(rng, &text)
-}
-
-fn any_object(rng: &mut Rng, depth: u8) -> String {
-    let mut members = (0..rng.u8(..6)).map(|_| {
-        let key = format!("\"{}\"", pick(rng, KEYS));
-        format!("{}:{}", spaced(rng, &key), any_value(rng, depth))
-    });
-    format!("{{{}}}", members.join(","))
-}
-
-fn damage(rng: &mut Rng, body: &mut Vec<u8>) {
-    let at = rng.usize(..body.len());
-    let byte = *rng.choice(b"\"\\{}[],:0-.eu x\n\x00\x1f\x7f\xff").unwrap();
-    match rng.u8(..5) {
-        0 => body.truncate(at),
-        1 => drop(body.remove(at)),
-        2 => body.insert(at, byte),
-        3 => body[at] = byte,
-        _ => body.push(byte),
-    }
-}
-
 #[test]
 fn skimming_gives_the_answers_of_a_full_parse() {
     let mut rng = Rng::with_seed(9);
     let mut met = [0; 4];
-    for _ in 0..30_000 {
-        let mut bytes = if rng.u8(..20) == 0 { any_value(&mut rng, 2) } else { any_object(&mut rng, 2) }.into_bytes();
-        if rng.bool() {
-            damage(&mut rng, &mut bytes);
-        }
+    for _ in 0..20_000 {
+        let bytes = any_body(&mut rng);
         let text = String::from_utf8_lossy(&bytes);
         let body = EventBody::skim(&bytes);
         let full = match serde_json::from_str::<Value>(&text) {
@@ -137,6 +49,35 @@ fn skimming_gives_the_answers_of_a_full_parse() {
         met[kind] += 1;
     }
     assert!(met.iter().all(|&count| count > 1000), "each kind of answer is met often: {met:?}");
+}
+
+#[test]
+fn an_event_that_is_ordinary_at_a_glance_is_so_in_full() {
+    let (mut rng, mut ordinary) = (Rng::with_seed(10), 0);
+    for _ in 0..20_000 {
+        let bytes = any_body(&mut rng);
+        for team in [42, 7, 4].into_iter().filter(|team| is_ordinary_at_a_glance(&bytes, *team)) {
+            let (body, text) = (EventBody::skim(&bytes), String::from_utf8_lossy(&bytes));
+            assert!([BodyTeam::Is(team), BodyTeam::NotAnObject].contains(&body.team()), "{text}");
+            assert_eq!(body.tagging(), None, "{text}");
+            ordinary += 1;
+        }
+    }
+    assert!(ordinary > 100, "{ordinary}");
+    assert!(is_ordinary_at_a_glance(br#"{"properties":"{\"team_id\":9}","team_id":42}"#, 42));
+}
+
+#[test]
+fn json_in_a_string_is_judged_as_it_is_once_unquoted() {
+    let (mut rng, mut met) = (Rng::with_seed(11), [0; 2]);
+    for _ in 0..10_000 {
+        let json = any_body(&mut rng);
+        let string = quoted(&json).replace('/', if rng.bool() { "/" } else { r"\/" });
+        let is_valid = skim::value(&json).is_some();
+        assert_eq!(skim::value(string.as_bytes()).unwrap().is_quoted_json(), is_valid, "{string}");
+        met[usize::from(is_valid)] += 1;
+    }
+    assert!(met.iter().all(|&count| count > 1000), "{met:?}");
 }
 
 #[test]
