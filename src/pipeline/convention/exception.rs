@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use memchr::memmem::Finder;
 
 use super::source::{FieldSource, ParkFields};
+use crate::record::utf8;
 use crate::runtime::prelude::*;
 
 const CAUSED_BY: &str = "\nCaused by: ";
@@ -43,22 +44,27 @@ impl ExceptionTable {
 
     /// One line, with the root cause, since one wrapper can hide several faults.
     pub fn reason(&self, fields: ParkFields) -> String {
-        let stack = fields.text(&self.stack).unwrap_or_default();
-        let last_cause = FIND_CAUSED_BY.find_iter(stack.as_bytes()).last();
-        let root = last_cause.and_then(|at| stack[at + CAUSED_BY.len()..].lines().next());
-        root.into_iter().fold(self.in_fields(fields, |message| message.lines().next().unwrap_or_default()), add_printed)
+        let stack = fields.unchecked_text(&self.stack).unwrap_or_default();
+        let root = FIND_CAUSED_BY.find_iter(&stack).last().map(|at| {
+            let cause = &stack[at + CAUSED_BY.len()..];
+            utf8::lossy(&cause[..memchr::memchr(b'\n', cause).map_or(cause.len(), |end| end + 1)])
+        });
+        let outer = self.in_fields(fields, |message| message.lines().next().unwrap_or_default());
+        root.iter().flat_map(|root| root.lines()).fold(outer, add_printed)
     }
 
     /// Every line of the message, and each cause likewise. Only the frames are left out.
     pub fn whole(&self, fields: ParkFields) -> String {
-        let stack = fields.text(&self.stack).unwrap_or_default();
-        let without_frames = FIND_CAUSED_BY.find_iter(stack.as_bytes()).map(|at| {
+        let stack = fields.unchecked_text(&self.stack).unwrap_or_default();
+        let without_frames = FIND_CAUSED_BY.find_iter(&stack).map(|at| {
             let cause = &stack[at + CAUSED_BY.len()..];
-            let ends_it =
-                |end: &usize| ["\n\tat ", "\n\t... ", CAUSED_BY].iter().any(|it| cause[*end..].starts_with(it));
-            &cause[..memchr::memchr_iter(b'\n', cause.as_bytes()).find(ends_it).unwrap_or(cause.len())]
+            let ends_it = |end: &usize| {
+                ["\n\tat ", "\n\t... ", CAUSED_BY].iter().any(|it| cause[*end..].starts_with(it.as_bytes()))
+            };
+            utf8::lossy(&cause[..memchr::memchr_iter(b'\n', cause).find(ends_it).unwrap_or(cause.len())])
         });
-        without_frames.take(MOST_CAUSES).fold(self.in_fields(fields, |message| message), add_printed)
+        let outer = self.in_fields(fields, |message| message);
+        without_frames.take(MOST_CAUSES).fold(outer, |error, cause| add_printed(error, &cause))
     }
 
     /// All but what only the stack trace says.

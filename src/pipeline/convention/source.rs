@@ -271,6 +271,14 @@ impl<'a> ParkFields<'a> {
         self.text_of(self.choose(source)?)
     }
 
+    /// The bytes of `text`, which need not be UTF-8 yet. Little of a stack trace is ever read as text.
+    pub fn unchecked_text(self, source: &Option<FieldSource>) -> Option<Cow<'a, [u8]>> {
+        match source.as_ref()?.is_converted() {
+            true => Some(self.string(source)?.into_bytes().into()),
+            false => self.bytes(source),
+        }
+    }
+
     pub fn string(self, source: &Option<FieldSource>) -> Option<String> {
         self.text(source).map(Cow::into_owned)
     }
