@@ -222,11 +222,11 @@ impl App {
         self.alerts.lock().acknowledge(alert, acknowledged);
     }
 
-    /// Waits for the first scrape and the first reading of offsets, whether they succeed or fail. A headless watch
-    /// starts its clock here, so that they stand at the start of its window.
+    /// Waits for the first scrape and the first reading of offsets and of workflows, whether they succeed or fail. A
+    /// headless watch starts its clock here, so that they stand at the start of its window.
     pub fn await_first_readings(&self) -> Millis {
         wait(self.rollouts.scrapers.required().map(|pods| pods.first()));
-        wait(self.consumers.first().into_iter().chain(self.new_parks.first()));
+        wait(self.consumers.first().into_iter().chain(self.new_parks.first()).chain(self.flows.first()));
         self.rollouts.topics.values().for_each(|topic| topic.await_start());
         *self.watched_since.get_or_init(now)
     }

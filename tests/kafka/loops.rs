@@ -88,11 +88,11 @@ fn stamping() -> Value {
     stamp
 }
 
-/// A person adds `prompts` tags to an account, and then the workflow `s` adds `answers`.
-fn stamped(account: &str, prompts: i64, answers: i64) -> Vec<Rec> {
+/// A person adds some tags to an account, and then the workflow `s` adds its own.
+fn stamped(account: &str, by_person: i64, by_workflow: i64) -> Vec<Rec> {
     let add = |tag: String, who, ago: i64| tag_change(42, account, &tag, true, who, now_ms() - ago * 1000).partition(0);
-    let prompts = (0..prompts).map(|n| add(format!("plan-{n}"), None, 20));
-    prompts.chain((0..answers).map(|n| add(format!("seen-{n}"), Some("s"), answers - n))).collect()
+    let first = (0..by_person).map(|n| add(format!("plan-{n}"), None, 20));
+    first.chain((0..by_workflow).map(|n| add(format!("seen-{n}"), Some("s"), by_workflow - n))).collect()
 }
 
 #[test]

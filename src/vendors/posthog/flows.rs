@@ -32,6 +32,8 @@ pub struct Flow {
     pub actions: Option<Vec<TagAction>>,
     /// How many templated tags one run can add.
     pub templates: usize,
+    /// How long a run waits before it adds the first of them.
+    pub wait_for_template: Millis,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,6 +58,14 @@ pub struct Changes {
     pub tags: Tags,
     /// False where a template, or a filter that cannot be evaluated here, has a say.
     pub sure: bool,
+    /// Set on a trigger whose filter passes a workflow's change, but not a person's.
+    pub ignores_people: bool,
+}
+
+impl Changes {
+    fn new(change: Change, tags: Tags, sure: bool) -> Self {
+        Self { change, tags, sure, ignores_people: false }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -180,7 +190,7 @@ fn flow(row: &Value) -> Result<Flow, String> {
     };
     let hears = heard(trigger, row["trigger_masking"].is_null())?;
     let inputs: Vec<_> = actions.iter().map(TagInputs::read).try_collect()?;
-    let adding = inputs.iter().flatten().filter(|inputs| inputs.mode != Some(TagMode::Remove));
+    let templates = inputs.iter().map(|it| it.as_ref().map_or(0, TagInputs::added_templates)).collect_vec();
     Ok(Flow {
         id,
         name: word(&row["name"]),
@@ -190,7 +200,8 @@ fn flow(row: &Value) -> Result<Flow, String> {
         hears_other_events: hears_other_events(&trigger["filters"]),
         makes: inputs.iter().flatten().flat_map(TagInputs::changes).collect(),
         actions: actions_of_every_run(actions, &row["edges"], &inputs),
-        templates: adding.map(|inputs| inputs.templates).sum(),
+        templates: templates.iter().sum(),
+        wait_for_template: order::wait_before(actions, &row["edges"], |index| templates[index] > 0),
     })
 }
 
@@ -247,16 +258,16 @@ fn heard(trigger: &Value, unlimited: bool) -> Result<Vec<Changes>, String> {
     let events = list(&filters["events"], "trigger's events")?;
     let mut heard = Vec::new();
     for change in [Change::Added, Change::Removed] {
-        let any = Changes { change, tags: Tags::ANY, sure: unlimited };
+        let any = Changes::new(change, Tags::ANY, unlimited);
         // An entry whose id is null is PostHog's "all events".
         let names_it = |id: &Value| id.as_str().is_none_or(|id| Change::of_event(id.as_bytes()) == Some(change));
         for event in events.iter().filter(|event| names_it(&event["id"])) {
             let own = list(&event["properties"], "trigger's properties")?;
-            heard.extend(shared.iter().chain(own).try_fold(any.clone(), narrowed));
+            heard.extend(shared.iter().chain(own).fold(vec![any.clone()], all_narrowed));
         }
         // A saved action is defined elsewhere, and may match any event.
         if events.is_empty() || !list(&filters["actions"], "trigger's actions")?.is_empty() {
-            heard.extend(shared.iter().try_fold(Changes { sure: false, ..any }, narrowed));
+            heard.extend(shared.iter().fold(vec![Changes { sure: false, ..any }], all_narrowed));
         }
     }
     Ok(heard)
@@ -268,28 +279,38 @@ fn hears_other_events(filters: &Value) -> bool {
     entries("events").is_empty() || !entries("actions").is_empty() || !entries("events").iter().all(is_about_tags)
 }
 
-/// What is left of `changes` after one property filter. `None` if no change that a workflow makes can pass it.
-fn narrowed(mut changes: Changes, filter: &Value) -> Option<Changes> {
+fn all_narrowed(all: Vec<Changes>, filter: &Value) -> Vec<Changes> {
+    let left = all.into_iter().flat_map(|changes| narrowed(changes, filter));
+    left.filter(|changes| !matches!(&changes.tags, Tags::Only(named) if named.is_empty())).collect()
+}
+
+/// What is left of `changes` after one property filter. Nothing, if no change that a workflow makes can pass it.
+fn narrowed(mut changes: Changes, filter: &Value) -> Vec<Changes> {
     let key = filter["key"].as_str().filter(|_| filter["type"].is_null() || filter["type"] == "event");
     let values = words(&filter["value"]).filter(|values| !values.is_empty());
     match (key, filter["operator"].as_str().unwrap_or("exact"), values) {
         (Some("tag"), "is_set", _) => {}
-        (Some("tag"), "exact", Some(values)) => {
+        (Some("tag"), operator @ ("exact" | "is_not"), Some(values)) => {
             // Whether `VIP` in a filter matches the written `vip` is up to the filter's runtime.
-            changes.sure &= values.iter().any(|value| *value == as_written(value));
-            changes.tags = changes.tags.and(&Tags::Only(values.iter().map(|value| as_written(value)).collect()));
-        }
-        (Some("tag"), "is_not", Some(values)) => {
-            changes.tags = changes.tags.and(&Tags::AllBut(values.into_iter().collect()));
+            let written: BTreeSet<_> = values.iter().map(|value| as_written(value)).collect();
+            let values: HashSet<_> = values.into_iter().collect();
+            let (plain, unsure): (BTreeSet<_>, _) = written.iter().cloned().partition(|tag| values.contains(tag));
+            let passing = if operator == "exact" { Tags::Only(plain) } else { Tags::AllBut(written) };
+            return vec![
+                Changes { tags: changes.tags.and(&passing), ..changes },
+                Changes { tags: changes.tags.and(&Tags::Only(unsure)), sure: false, ..changes },
+            ];
         }
         (Some("actor_type"), operator @ ("exact" | "is_not"), Some(values)) => {
-            if values.iter().any(|value| value == "workflow") != (operator == "exact") {
-                return None;
+            let passes = |actor: &str| values.iter().any(|value| value == actor) == (operator == "exact");
+            if !passes("workflow") {
+                return Vec::new();
             }
+            changes.ignores_people |= !passes("user");
         }
         _ => changes.sure = false,
     }
-    Some(changes)
+    vec![changes]
 }
 
 /// What a tagging action is given.
@@ -328,18 +349,22 @@ impl TagInputs {
         Ok(Some(Self { mode, literal, templates: templates.len() }))
     }
 
+    fn added_templates(&self) -> usize {
+        if self.mode == Some(TagMode::Remove) { 0 } else { self.templates }
+    }
+
     fn changes(&self) -> Vec<Changes> {
         let sure = self.mode.is_some();
         let mut made = Vec::new();
         for &mode in if sure { self.mode.as_slice() } else { &[TagMode::Remove, TagMode::Set] } {
             let change = if mode == TagMode::Remove { Change::Removed } else { Change::Added };
-            made.push(Changes { change, tags: Tags::Only(self.literal.clone()), sure });
+            made.push(Changes::new(change, Tags::Only(self.literal.clone()), sure));
             if self.templates > 0 {
-                made.push(Changes { change, tags: Tags::ANY, sure: false });
+                made.push(Changes::new(change, Tags::ANY, false));
             }
             if mode == TagMode::Set {
                 let sure = sure && self.templates == 0;
-                made.push(Changes { change: Change::Removed, tags: Tags::AllBut(self.literal.clone()), sure });
+                made.push(Changes::new(Change::Removed, Tags::AllBut(self.literal.clone()), sure));
             }
         }
         made

@@ -45,8 +45,8 @@ fn the_order_of_actions_decides() {
 
 #[test]
 fn a_start_may_need_another_workflow_or_a_tag_that_nothing_names() {
-    let led_in = json!([flow("a", "+x", &["add x", "remove x"]), flow("b", "+go", &["add x", "remove x"])]);
-    assert_eq!(example(&led_in)[0], "An account has no tags. Someone adds go.");
+    let by_another = json!([flow("a", "+x", &["add x", "remove x"]), flow("b", "+go", &["add x", "remove x"])]);
+    assert_eq!(example(&by_another)[0], "An account has no tags. Someone adds go.");
     let any_tag = json!([flow("a", "+", &["add x", "remove x"])]);
     assert_eq!(example(&any_tag)[0], "An account has no tags. Someone adds other-tag.");
 }
@@ -91,6 +91,41 @@ fn a_delay_matters_only_where_another_run_could_overtake() {
     let delayed = insert(pair()[0].clone(), 0, "delay");
     assert_eq!(found(&json!([delayed, pair()[1]])), ["a,b likely"]);
     assert_eq!(found(&json!([delayed, pair()[1], flow("c", "+x", &["remove y"])])), ["a,b possible"]);
+}
+
+#[test]
+fn a_delayed_action_on_a_tag_that_nothing_hears_changes_nothing() {
+    let then = |action: &str| found(&json!([insert(flow("a", "+x", &["set y", action]), 1, "delay"), pair()[1]]));
+    assert_eq!([then("add emailed"), then("remove emailed")], [["a,b likely"]; 2]);
+    assert_eq!([then("set emailed"), then("remove x")], [["a,b possible"]; 2]);
+}
+
+#[test]
+fn a_value_in_a_tag_filter_that_is_not_in_lower_case_may_or_may_not_match() {
+    let with = |operator: &str, values: &[&str]| {
+        let mut one = flow("a", "+", &["remove y", "add y"]);
+        one["trigger"]["filters"]["properties"] = json!([{"key": "tag", "value": values, "operator": operator}]);
+        found(&json!([one]))
+    };
+    assert_eq!([with("exact", &["other", "Y"]), with("is_not", &["Y"])], [["a possible"]; 2]);
+    assert_eq!([with("exact", &["Other", "y"]), with("exact", &["Y", "y"]), with("is_not", &["Z"])], [["a likely"]; 3]);
+    assert_eq!(with("is_not", &["Y", "y"]), [""; 0]);
+}
+
+#[test]
+fn a_start_that_a_person_cannot_make_is_a_workflows() {
+    let start = |filtered: &[usize], operator: &str, actors: &[&str]| {
+        let mut flows = pair();
+        for &at in filtered {
+            let filter = json!({"key": "actor_type", "value": actors, "operator": operator});
+            flows[at]["trigger"]["filters"]["properties"].as_array_mut().unwrap().push(filter);
+        }
+        example(&flows).remove(0)
+    };
+    assert_eq!(start(&[0, 1], "exact", &["workflow"]), "An account has no tags. A workflow adds x.");
+    assert_eq!(start(&[0, 1], "is_not", &["user"]), "An account has no tags. A workflow adds x.");
+    assert_eq!(start(&[0, 1], "exact", &["workflow", "user"]), "An account has no tags. Someone adds x.");
+    assert_eq!(start(&[0], "exact", &["workflow"]), "An account has no tags. Someone adds y.");
 }
 
 #[test]

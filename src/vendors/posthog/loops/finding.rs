@@ -128,6 +128,9 @@ pub struct ExampleRun {
     pub starting_tags: Vec<String>,
     /// One edit, which may change several tags.
     pub first_change: Vec<TagChange>,
+    /// A filter on `actor_type` keeps a person from starting it with that edit.
+    #[serde(skip)]
+    pub needs_workflow: bool,
     pub runs: Vec<WorkflowRun>,
     /// After the last run, the tags and the waiting runs are as they were before the run at this place in `runs`.
     pub repeats_from: usize,
@@ -141,7 +144,8 @@ impl ExampleRun {
     /// A label and a sentence for the start, for each run, and for the repeat.
     pub fn lines(&self) -> Vec<(String, String)> {
         let tags = if self.starting_tags.is_empty() { "no tags".into() } else { self.starting_tags.join(", ") };
-        let start = format!("An account has {tags}. Someone {}.", describe_changes(&self.first_change));
+        let who = if self.needs_workflow { "A workflow" } else { "Someone" };
+        let start = format!("An account has {tags}. {who} {}.", describe_changes(&self.first_change));
         let mut lines = vec![("Start".into(), start)];
         for (run, number) in self.runs.iter().take(Self::RUNS_SHOWN).zip(1..) {
             lines.push((

@@ -31,9 +31,19 @@ impl LoopsReport<'_> {
             (topic.recent(window).total() == 0.0).then(|| "no record was read".into()),
             (read < 1.0).then(|| format!("a loop can hide in a {} sample; raise --budget", share(read))),
             (unreadable > 0).then(|| format!("{} could not be read", plural(unreadable, "tag event"))),
+            self.definitions_gap(self.now - window),
             (window < needed).then(|| format!("watched for {} of the {} needed", age(window), span(needed))),
         ];
         gaps.into_iter().flatten().next()
+    }
+
+    /// Only the definitions show a loop that makes up its tags, so those that were asked for must be there all along.
+    fn definitions_gap(&self, since: Millis) -> Option<String> {
+        let origin = self.flows.origin.as_ref()?;
+        match self.flows.first_read_at {
+            None => Some(format!("the workflows' definitions could not be read from {origin}")),
+            Some(at) => (at > since).then(|| format!("the workflows' definitions came {} late", age(at - since))),
+        }
     }
 
     pub fn no_cycles_gate(&self) -> Gate {
@@ -71,6 +81,18 @@ mod tests {
         let (idle, sampled) = (result(topic(0, 0, 0), 0, 0), result(topic(100, 0, 1), 0, 0));
         let (unreadable, short) = (result(topic(100, 0, 0), 1, 0), result(topic(100, 0, 0), 0, WINDOW + 1));
         assert_eq!([idle, sampled, unreadable, short], [NoData; 4]);
+    }
+
+    #[test]
+    fn no_loops_needs_configured_definitions_from_the_start_of_its_window() {
+        let result = |first_read_at, error: Option<&str>| {
+            let (origin, error) = (Some("https://ph.example".into()), error.map(String::from));
+            let (topic, flows) = (topic(100, 0, 0), &Flows { origin, first_read_at, error, ..Flows::default() });
+            let loops = LoopsReport { topic: Some(&topic), topic_error: None, activity: None, flows, now: NOW };
+            loops.no_loops_gate(WINDOW, WINDOW).result
+        };
+        assert_eq!([result(Some(NOW - WINDOW), None), result(Some(NOW - WINDOW), Some("503"))], [Pass; 2]);
+        assert_eq!([result(None, None), result(None, Some("503")), result(Some(NOW - WINDOW + 1), None)], [NoData; 3]);
     }
 
     #[test]

@@ -8,7 +8,7 @@ use super::Definitions;
 use super::settings::LoopSettings;
 use crate::http::{self, Access, Http, HttpError};
 use crate::runtime::prelude::*;
-use crate::runtime::{PeriodicWorker, Runtime, SourceId, SourceKind, read_text};
+use crate::runtime::{PeriodicWorker, RoundEnded, Runtime, SourceId, SourceKind, read_text};
 use crate::vendors::posthog::flows::Page;
 
 const PAGE_ROWS: usize = 500;
@@ -24,6 +24,8 @@ pub struct Flows {
     /// The last set that was read, and when.
     pub definitions: Option<Arc<Definitions>>,
     pub read_at: Option<Millis>,
+    /// When the first set was read. Made-up tags from before then were not counted.
+    pub first_read_at: Option<Millis>,
     /// Why the latest reading failed. Any definitions are then stale.
     pub error: Option<String>,
     /// Set where a file holds only one page of the API's reply.
@@ -62,10 +64,15 @@ impl FlowsLoader {
         self.latest().definitions.as_ref().unwrap_or(&self.empty).clone()
     }
 
+    /// Ends with the first reading. `None` where nothing is read.
+    pub fn first(&self) -> Option<RoundEnded> {
+        self.rounds.as_ref().map(|rounds| rounds.first())
+    }
+
     /// Waits for the first reading, whether it succeeds or fails.
     pub fn await_first(&self, job: &Job) {
         job.stage("Reading the workflows");
-        self.rounds.iter().for_each(|rounds| rounds.first().iter().for_each(drop));
+        self.first().into_iter().flatten().for_each(drop);
     }
 }
 
@@ -88,7 +95,7 @@ fn keep_fresh(runtime: &Arc<Runtime>, settings: LoopSettings, origin: String) ->
         };
         runtime.sources.report(&source, loaded.as_ref());
         match loaded {
-            Ok(fresh) => flows = fresh,
+            Ok(fresh) => flows = Flows { first_read_at: flows.first_read_at.or(fresh.read_at), ..fresh },
             Err(error) => flows.error = Some(text::clean(&format!("{error:#}")).into_owned()),
         }
         Flows { next_reading: began.elapsed() + settings.refresh.max(asked), ..flows.clone() }

@@ -14,23 +14,24 @@ struct TeamTemplates {
     members: HashMap<String, Flow>,
     /// The tags that trigger a member when they are added, and when they are removed.
     hears: [Tags; 2],
-    hears_other_events: bool,
 }
 
 /// How to count the tags that one workflow makes up.
 #[derive(Clone, Copy)]
 pub struct TemplateLaps {
     pub tags_a_lap: usize,
-    /// Events that are not about tags can trigger the cycle, and those are not counted as prompts.
-    pub has_unseen_prompts: bool,
+    /// Events that are not about tags can trigger the workflow, and those are not counted.
+    pub has_unseen_triggers: bool,
+    /// The workflow's delay: the time from a tag to the one that it makes up because of it.
+    pub wait: Millis,
 }
 
 /// What a tag event is to such a cycle.
 pub enum TemplateRole {
     /// A member made up a tag that can trigger the cycle again.
     Lap(TemplateLaps),
-    /// Something else triggered the cycle, so a tag that is made up next may be only an answer.
-    Prompt,
+    /// Something else triggered the cycle, which may be the only reason for the next made-up tag.
+    OutsideTrigger,
 }
 
 impl TemplateCycles {
@@ -44,8 +45,7 @@ impl TemplateCycles {
             Tags::union(triggers.filter(|heard| heard.change == change).map(|heard| &heard.tags))
         });
         if !members.is_empty() {
-            let hears_other_events = members.values().any(|flow| flow.hears_other_events);
-            self.0.insert(team, TeamTemplates { members, hears, hears_other_events });
+            self.0.insert(team, TeamTemplates { members, hears });
         }
     }
 
@@ -61,10 +61,14 @@ impl TemplateCycles {
                 return None;
             }
             if flow.templates > 0 && !is_literal {
-                let laps = TemplateLaps { tags_a_lap: flow.templates, has_unseen_prompts: team.hears_other_events };
+                let laps = TemplateLaps {
+                    tags_a_lap: flow.templates,
+                    has_unseen_triggers: flow.hears_other_events,
+                    wait: flow.wait_for_template,
+                };
                 return (hears(Change::Added) || hears(Change::Removed)).then_some(TemplateRole::Lap(laps));
             }
         }
-        hears(event.change).then_some(TemplateRole::Prompt)
+        hears(event.change).then_some(TemplateRole::OutsideTrigger)
     }
 }

@@ -38,19 +38,19 @@ impl WaitingRun {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Descent {
     /// So many runs of other workflows, which may yet start the cycle.
-    LeadIn(u8),
-    /// A lead-in, and then only the cycle's workflows.
+    BeforeCycle(u8),
+    /// Any such runs, and then only the cycle's workflows.
     Own,
     Other,
 }
 
 impl Descent {
-    const LONGEST_LEAD_IN: u8 = 4;
+    const MOST_RUNS_BEFORE: u8 = 4;
 
     fn followed_by(self, is_member: bool) -> Self {
         match self {
-            Self::LeadIn(_) | Self::Own if is_member => Self::Own,
-            Self::LeadIn(runs) if runs < Self::LONGEST_LEAD_IN => Self::LeadIn(runs + 1),
+            Self::BeforeCycle(_) | Self::Own if is_member => Self::Own,
+            Self::BeforeCycle(runs) if runs < Self::MOST_RUNS_BEFORE => Self::BeforeCycle(runs + 1),
             _ => Self::Other,
         }
     }
@@ -140,11 +140,11 @@ impl<'a> Triggers<'a> {
     pub fn scope(&self, members: &[usize], seeds: &[usize], steps: &mut SearchSteps) -> Option<CycleScope<'a>> {
         let (indices, tags) = self.that_matter(members, seeds, steps)?;
         let place = |tag: &String| tags.binary_search(&tag.as_str()).ok();
-        let (mut flows, mut hearers) = (Vec::new(), vec![[Vec::new(), Vec::new()]; tags.len()]);
+        let (mut flows, mut hearers) = (Vec::new(), vec![[Vec::<Hearer>::new(), Vec::new()]; tags.len()]);
         for index in indices {
             let flow = self.flows[index];
-            // A sure trigger goes first, so that it is the one kept where two overlap.
-            for heard in flow.hears.iter().sorted_by_key(|heard| !heard.sure) {
+            // Where two triggers overlap, the first is kept.
+            for heard in flow.hears.iter().sorted_by_key(|heard| (!heard.sure, heard.ignores_people)) {
                 let places = match &heard.tags {
                     Tags::Only(named) => named.iter().filter_map(place).collect_vec(),
                     open => (0..tags.len()).filter(|&tag| open.contains(Some(tags[tag]))).collect(),
@@ -152,8 +152,12 @@ impl<'a> Triggers<'a> {
                 steps.spend(1 + places.len())?;
                 for tag in places {
                     let hearers = &mut hearers[tag][heard.change as usize];
-                    if hearers.last().is_none_or(|&(last, _)| last != flows.len()) {
-                        hearers.push((flows.len(), heard.sure));
+                    if hearers.last().is_none_or(|last| last.flow != flows.len()) {
+                        hearers.push(Hearer {
+                            flow: flows.len(),
+                            sure: heard.sure,
+                            ignores_people: heard.ignores_people,
+                        });
                     }
                 }
             }
@@ -174,12 +178,20 @@ pub struct ScopedFlow<'a> {
     written: Vec<AccountTags>,
 }
 
+/// A workflow that a change may trigger, with what its trigger says of that change.
+#[derive(Clone, Copy)]
+struct Hearer {
+    flow: usize,
+    sure: bool,
+    ignores_people: bool,
+}
+
 pub struct CycleScope<'a> {
     /// Sorted, like `flows`. One action's changes, and the runs that one change triggers, go in these orders.
     pub tags: Vec<&'a str>,
     pub flows: Vec<ScopedFlow<'a>>,
-    /// For each tag and change, the workflows that it may trigger, and whether it surely does.
-    hearers: Vec<[Vec<(usize, bool)>; 2]>,
+    /// For each tag and change.
+    hearers: Vec<[Vec<Hearer>; 2]>,
 }
 
 impl CycleScope<'_> {
@@ -187,14 +199,19 @@ impl CycleScope<'_> {
         !self.hearers[tag][change as usize].is_empty()
     }
 
+    /// Whether the change would trigger fewer workflows if a person made it.
+    pub fn needs_workflow(&self, (tag, change): TagFlip) -> bool {
+        self.hearers[tag][change as usize].iter().any(|hearer| hearer.ignores_people)
+    }
+
     /// The cycle's workflows that a change triggers.
     pub fn members_hearing(&self, (tag, change): TagFlip) -> impl Iterator<Item = usize> {
-        self.hearers[tag][change as usize].iter().map(|&(flow, _)| flow).filter(|&flow| self.flows[flow].is_member)
+        self.hearers[tag][change as usize].iter().map(|hearer| hearer.flow).filter(|&flow| self.flows[flow].is_member)
     }
 
     /// Queues the runs that a change triggers. `None` if that depends on a filter that cannot be evaluated.
     pub fn trigger(&self, (tag, change): TagFlip, by: Descent, queue: &mut Vec<WaitingRun>) -> Option<()> {
-        for &(flow, sure) in &self.hearers[tag][change as usize] {
+        for &Hearer { flow, sure, .. } in &self.hearers[tag][change as usize] {
             queue.push(sure.then_some(WaitingRun { flow, descent: by.followed_by(self.flows[flow].is_member) })?);
         }
         Some(())
@@ -213,7 +230,8 @@ impl CycleScope<'_> {
         let ScopedFlow { flow, written, .. } = &self.flows[run.flow];
         let mut flips = Vec::new();
         for (action, written) in flow.actions.as_ref()?.iter().zip(written) {
-            if action.after_delay && !(is_last && queue.is_empty()) {
+            let can_matter = action.mode == TagMode::Set || !written.is_empty();
+            if can_matter && action.after_delay && !(is_last && queue.is_empty()) {
                 return None;
             }
             let changed = match action.mode {

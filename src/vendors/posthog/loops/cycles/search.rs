@@ -56,7 +56,9 @@ pub fn find<'a>(triggers: &Triggers<'a>, members: &[usize], shared: &mut SharedS
 fn try_starts<'a>(scope: &CycleScope<'a>, steps: &mut SearchSteps) -> Option<Repetition<'a>> {
     let flips = [Change::Added, Change::Removed].into_iter().cartesian_product(0..scope.tags.len());
     let heard = flips.map(|(change, tag)| (tag, change)).filter(|&flip| scope.is_heard(flip));
-    let heard = heard.sorted_by_cached_key(|&flip| scope.members_hearing(flip).next().unwrap_or(usize::MAX));
+    let heard = heard.sorted_by_cached_key(|&flip| {
+        (scope.needs_workflow(flip), scope.members_hearing(flip).next().unwrap_or(usize::MAX))
+    });
     let heard = heard.collect_vec();
     let usual = usual_tags(scope);
     for effort in 1..=scope.tags.len() {
@@ -112,7 +114,7 @@ impl<'s, 'a> Trial<'s, 'a> {
         let (scope, mut tags, mut queue) = (self.scope, self.starting_tags.clone(), Vec::new());
         for &flip in &self.first_change {
             toggle(&mut tags, flip.0);
-            let is_known = scope.trigger(flip, Descent::LeadIn(0), &mut queue);
+            let is_known = scope.trigger(flip, Descent::BeforeCycle(0), &mut queue);
             steps.spend(queue.len()).and(is_known)?;
         }
         while queue.iter().any(|run| run.descent != Descent::Other) {
@@ -163,6 +165,7 @@ impl<'s, 'a> Trial<'s, 'a> {
         let example = ExampleRun {
             starting_tags: self.starting_tags.iter().map(|&tag| scope.tags[tag].into()).collect(),
             first_change: changes(&self.first_change),
+            needs_workflow: self.first_change.iter().any(|&flip| scope.needs_workflow(flip)),
             runs: self.runs[..to].iter().map(run).collect(),
             repeats_from: from,
             grows,

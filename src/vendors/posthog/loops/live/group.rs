@@ -2,13 +2,11 @@
 
 use petgraph::unionfind::UnionFind;
 
-use super::track::{Edit, LapRun, LoopThresholds, TaggedAccount};
+use super::made_up::OtherCauses;
+use super::track::{LapRun, LoopThresholds, TaggedAccount};
 use crate::runtime::prelude::*;
 use crate::vendors::posthog::event::Actor;
 use crate::vendors::posthog::loops::{Certainty, Definitions};
-
-/// How many times the usual laps a workflow that makes up tags must go where its prompts may have gone unseen.
-const CAUTION: usize = 10;
 
 /// One workflow's repeated changes to one account.
 pub struct RepeatedChanges<'a> {
@@ -74,7 +72,7 @@ fn members<'a>(
     known: &Definitions,
 ) -> Vec<RepeatedChanges<'a>> {
     let mut by_workflow = BTreeMap::<_, Vec<_>>::new();
-    let (mut outside, mut prompts) = (Vec::new(), Vec::new());
+    let (mut outside, causes) = (Vec::new(), OtherCauses::on(account, is_capped, rules));
     for track in &account.tracks {
         match &track.edit.actor {
             Actor::Workflow(id) => {
@@ -82,7 +80,6 @@ fn members<'a>(
                 by_workflow.entry(id.as_str()).or_default().extend(best);
             }
             Actor::User | Actor::System => outside.extend(track.runs(rules)),
-            Actor::Unknown if *track.edit == Edit::PROMPTS => prompts.extend(track.runs(rules)),
             Actor::Unknown => {}
         }
     }
@@ -91,7 +88,7 @@ fn members<'a>(
         if cycle.is_none_or(|cycle| known.cycles[cycle].certainty != Certainty::Likely) {
             runs.retain(|run| !outside.iter().any(|outside| drives(outside, run)));
         }
-        runs.retain(|run| outruns_its_prompts(run, &prompts, is_capped, rules));
+        runs.retain(|run| !causes.explain(run));
         let latest = runs.iter().max_by_key(|run| (run.is_loop, run.last))?.last;
         runs.retain(|run| (run.last - latest).abs() <= rules.window);
         runs.sort_by_key(|run| (!run.is_loop, std::cmp::Reverse(run.laps), run.edit));
@@ -100,21 +97,11 @@ fn members<'a>(
     by_workflow.into_iter().filter_map(member).collect()
 }
 
-/// A workflow that repeats itself no more often than a person or a sync does is only answering them.
+/// A workflow that repeats itself no more often than a person or a sync does is only reacting to them.
 fn drives(outside: &LapRun, run: &LapRun) -> bool {
     let Some(first) = run.sightings.first() else { return false };
-    let prompts = outside.laps_between(first.time() - run.period() as Millis, run.last);
-    prompts > 1 && prompts + 1 >= run.sightings.len()
-}
-
-/// Made-up tags are a loop only if most of them answer no change from elsewhere. True of any run of another kind.
-fn outruns_its_prompts(run: &LapRun, prompts: &[LapRun], is_capped: bool, rules: &LoopThresholds) -> bool {
-    let (Some(made_up), Some(first)) = (run.made_up, run.sightings.first()) else { return true };
-    let from = first.time() - rules.window;
-    let prompted: usize = prompts.iter().map(|prompts| prompts.laps_between(from, run.last)).sum();
-    let many = CAUTION * rules.laps;
-    let is_racing = run.laps >= many as u64 && run.period() * many as f64 <= rules.window as f64;
-    run.laps_between(from, run.last) > 2 * prompted && (is_racing || !(is_capped || made_up.laps.has_unseen_prompts))
+    let changes = outside.laps_between(first.time() - run.period() as Millis, run.last);
+    changes > 1 && changes + 1 >= run.sightings.len()
 }
 
 /// Where a predicted cycle is running, a workflow that it merely triggers is not part of it.

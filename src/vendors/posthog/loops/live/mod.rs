@@ -7,6 +7,7 @@
 
 mod explain;
 mod group;
+mod made_up;
 mod track;
 
 use std::cmp::Reverse;
@@ -92,15 +93,17 @@ impl Detector {
             return;
         }
         self.writes.add(event.team, &event.actor, time, weight, now);
-        match self.template_cycles.role(&event, novelty == Novelty::FirstTime) {
+        let shared = match self.template_cycles.role(&event, novelty == Novelty::FirstTime) {
             Some(TemplateRole::Lap(laps)) => {
-                self.count(&event, (&event.actor, event.change, None), sighting, Some(laps))
+                let novelty = self.count(&event, (&event.actor, event.change, None), sighting, Some(laps));
+                (novelty == Novelty::FirstTime).then_some(Edit::FIRST_MADE_UP_TAGS)
             }
-            Some(TemplateRole::Prompt) => {
-                self.count(&event, (&Edit::PROMPTS.actor, Edit::PROMPTS.change, None), sighting, None)
-            }
-            None => novelty,
+            Some(TemplateRole::OutsideTrigger) => Some(Edit::OUTSIDE_TRIGGERS),
+            None => None,
         };
+        if let Some(edit) = shared {
+            self.count(&event, (&edit.actor, edit.change, None), sighting, None);
+        }
         if self.bytes > ACCOUNT_BYTES {
             self.make_room(now);
         }
@@ -198,9 +201,9 @@ impl Detector {
         self.accounts.retain(|_, account| {
             let looped = account.tracks.iter().any(|track| track.runs(&rules).any(|run| run.is_loop));
             let is_recent = |track: &Track| track.last() >= horizon - if looped { ENDED_FOR } else { 0 };
-            // Answers that outlived their prompts would look like laps.
-            let has_answers = account.tracks.iter().any(|track| track.made_up.is_some() && is_recent(track));
-            account.tracks.retain(|track| is_recent(track) || (has_answers && *track.edit == Edit::PROMPTS));
+            // Made-up tags would look like laps if the changes that triggered them were forgotten first.
+            let has_made_up = account.tracks.iter().any(|track| track.made_up.is_some() && is_recent(track));
+            account.tracks.retain(|track| is_recent(track) || (has_made_up && track.edit.tag.is_none()));
             !account.tracks.is_empty()
         });
         self.capped.retain(|_, at| *at >= horizon);

@@ -52,13 +52,15 @@ impl TimedChange {
 pub struct Edit {
     pub actor: Actor,
     pub change: Change,
-    /// `None` for all the tags that a workflow makes up, or for all the prompts of such a workflow.
+    /// `None` for all the tags that a workflow makes up, and for the two counts that all actors share.
     pub tag: Option<String>,
 }
 
 impl Edit {
-    /// Prompts are counted together, whoever made them.
-    pub const PROMPTS: Self = Self { actor: Actor::Unknown, change: Change::Added, tag: None };
+    /// The changes that trigger a cycle with templates and are no made-up tags, whoever made them.
+    pub const OUTSIDE_TRIGGERS: Self = Self { actor: Actor::Unknown, change: Change::Added, tag: None };
+    /// The first tag that each workflow made up. One that makes up no second has no track of its own.
+    pub const FIRST_MADE_UP_TAGS: Self = Self { actor: Actor::Unknown, change: Change::Removed, tag: None };
 }
 
 /// What a track of made-up tags has beside its times.
@@ -115,9 +117,13 @@ pub struct LapRun<'a> {
 }
 
 impl LapRun<'_> {
-    pub fn laps_between(&self, from: Millis, to: Millis) -> usize {
+    pub fn changes_between(&self, from: Millis, to: Millis) -> usize {
         let before = |time| self.sightings.partition_point(|sighting| sighting.time() < time);
-        before(to + 1).saturating_sub(before(from)).div_ceil(sightings_a_lap(self.made_up))
+        before(to + 1).saturating_sub(before(from))
+    }
+
+    pub fn laps_between(&self, from: Millis, to: Millis) -> usize {
+        self.changes_between(from, to).div_ceil(sightings_a_lap(self.made_up))
     }
 
     /// One sighting of each lap.
@@ -171,7 +177,7 @@ impl Track {
     pub fn runs<'a>(&'a self, rules: &LoopThresholds) -> impl Iterator<Item = LapRun<'a>> + use<'a> {
         let (window, made_up) = (rules.window, self.made_up.as_deref());
         let needed = ((rules.laps - 1) * sightings_a_lap(made_up) + 1).min(Self::MOST_SIGHTINGS / 2);
-        let can_loop = *self.edit != Edit::PROMPTS;
+        let can_loop = self.edit.tag.is_some() || made_up.is_some();
         let mut trimmed = self.trimmed;
         self.sightings.chunk_by(move |a, b| b.time() - a.time() <= window).map(move |sightings| {
             let span = |some: &[TimedChange]| (some[0].time(), some[some.len() - 1].time());
