@@ -29,7 +29,7 @@ pub fn pods(table: &mut Table<String>, area: Rect, buf: &mut Buffer, scene: &Sce
     let only_if = |is_shown: bool, width| if is_shown { width } else { u16::MAX };
     let has_counts = form != RolloutForm::None;
     let columns = [
-        Column::left("Pod", longest.clamp(3, usize::from(area.width / 3).max(3)) as u16),
+        Column::left("Pod", longest.clamp(3, usize::from(area.width * 2 / 5).max(3)) as u16),
         Column::left("State", 11),
         Column::left("Code", 4).when_wider(only_if(rollout.form != RolloutForm::TeamId, 0)),
         Column::right("Share", 6).when_wider(only_if(has_counts, 0)),
