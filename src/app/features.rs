@@ -137,7 +137,7 @@ impl App {
         let replays =
             ReplayContext { context: context.clone(), ledger: ledger.clone(), parks: parks.clone(), settings };
         let has_unnamed_consumer =
-            |it: &RolloutSpec| it.is_narrowed() && !config.pipelines.iter().any(|pipeline| it.has_pipeline(pipeline));
+            |it: &RolloutSpec| it.is_narrowed() && !config.pipelines.iter().any(|pipeline| it.is_consumed_by(pipeline));
         let consumers = ConsumerSettings {
             stalled_after: config.alerts.stalled_after,
             wants_every_group: config.discovery.is_some() || config.rollouts.iter().any(has_unnamed_consumer),

@@ -137,10 +137,15 @@ impl RolloutWorkers {
                 let consumers = spec.consumers(rollout.all_consumers);
                 judge.observe(&consumers);
                 if is_due {
-                    let pipelines =
-                        context.pipelines.all().iter().filter(|it| spec.has_pipeline(it)).cloned().collect();
+                    let pipelines = spec.pipelines(&context.pipelines.all(), &consumers);
                     let gap = gap(&rollout, &snapshot, &config, consumers.is_empty());
-                    let inputs = DeployInputs { consumers, pipelines, gap, ..told_by_sources(&rollout, &config) };
+                    let inputs = DeployInputs {
+                        consumers,
+                        is_group_named: spec.group.is_some(),
+                        pipelines,
+                        gap,
+                        ..told_by_sources(&rollout, &config)
+                    };
                     reports.insert(spec.name.clone(), judge.judge(inputs));
                 }
             }

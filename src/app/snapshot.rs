@@ -93,7 +93,7 @@ impl Snapshot {
         // Before the first round there is no report of the rollout's own counters.
         let metrics = metrics.or(pods.filter(|_| spec.series.is_some()).map(|pods| &pods.team_id));
         let all_consumers = [&self.consumers[..], &self.other_consumers];
-        let names_consumer = spec.pipeline.is_some() || spec.group.is_some();
+        let names_consumer = spec.pipeline.is_some() || (spec.group.is_some() && form != RolloutForm::TeamId);
         Rollout {
             spec: Some(spec),
             form,

@@ -37,7 +37,7 @@ pub fn run(options: &Options, args: &CheckArgs) -> Outcome {
     };
     let mut config = load(&options.with_rollout(&args.rollout), implied)?;
     if gates.no_regression && !config.has_rollout() {
-        config.rollouts.push(RolloutSpec::of_everything());
+        config.rollouts.push(RolloutSpec::of_deploy(options.group.clone()));
     }
     let plan = CheckPlan::new(gates.clone(), args.window, args.wait, &config.check_setup()).map_err(Failure::usage)?;
     if args.window.is_none() && plan.window > USUAL_TIME {

@@ -30,9 +30,10 @@ pub fn run(options: &Options, RolloutArgs { period, flags }: &RolloutArgs) -> Ou
     if !deploys && !has_own {
         config.pipelines.retain(|pipeline| pipeline.preset == ROLLOUT_PRESET);
     }
+    let names_group = config.rollouts.iter().any(|spec| spec.group.is_some());
     let watch = Watch {
         metrics: true,
-        lag: deploys || config.metrics.is_set() || (has_own && period.from != Some(PeriodStart(None))),
+        lag: deploys || config.metrics.is_set() || (has_own && (names_group || period.from != Some(PeriodStart(None)))),
         events: config.team_id_rollout().is_some(),
         own_topics: true,
         parks: deploys,

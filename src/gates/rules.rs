@@ -30,7 +30,7 @@ impl SourceCounts {
         let fleet = rollout.metrics?;
         let old = Some(fleet.count(PodState::OldCode)).filter(|&old| old > 0);
         let old = old.map(|old| format!("{} {}", plural(old as u64, "pod"), rollout.form.without_series()));
-        let gap = fleet.problems.first().cloned().or(fleet.trouble()).or(old);
+        let gap = fleet.problems.first().or(fleet.doubt.as_ref()).cloned().or(fleet.trouble()).or(old);
         let late = fleet.last_baseline.filter(|&at| at > rollout.start());
         let gap = gap.or(late.map(|at| format!("a pod was first read {} ago", age(rollout.now - at))));
         let split = Split::from(&fleet.recent(rollout.now, rollout.window));

@@ -169,6 +169,9 @@ pub struct FleetReport {
     /// Why the rollout's selectors give no figures.
     #[serde(skip)]
     pub problems: Vec<String>,
+    /// Why old messages may have gone uncounted.
+    #[serde(skip)]
+    pub doubt: Option<String>,
 }
 
 impl FleetReport {

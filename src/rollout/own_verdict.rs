@@ -3,6 +3,7 @@
 use super::fleet::FleetReport;
 use super::spec::RolloutSpec;
 use super::verdict::{Observation, Rollout, can_go, needed, unsure};
+use crate::consumers::Consumer;
 use crate::record::text::{age, share};
 use crate::runtime::prelude::*;
 
@@ -38,6 +39,9 @@ impl Rollout<'_> {
             }
             (.., Some(_)) if self.topic_error.is_none() && topic.since > start => self.too_short(topic.since),
             (.., Some(gap)) => unsure(gap),
+            _ if topic.is_cut_short => {
+                unsure("retention may have deleted part of that time; --from start judges what is left")
+            }
             _ if topic.caveats.last_unjudged >= Some(start) => unsure("some records could not be decoded"),
             _ if covered.fraction < 1.0 && self.metrics.is_some() => return None,
             _ if covered.fraction < 1.0 => {
@@ -50,9 +54,18 @@ impl Rollout<'_> {
 
     /// A consumer that is behind has yet to meet records that nobody has judged.
     fn backlog(&self, spec: &RolloutSpec) -> Option<Observation> {
-        let consumers =
-            spec.consumers(self.all_consumers).into_iter().filter(|it| spec.group.is_some() || !it.is_dormant());
-        let (oldest, group) = consumers.filter_map(|it| Some((it.lag.oldest_unread_at?, &it.group))).min()?;
+        let mut consumers = spec.consumers(self.all_consumers);
+        consumers.retain(|it| spec.group.is_some() || !it.is_dormant());
+        let is_unknown = |it: &&&Consumer| it.error.is_some() || (spec.group.is_some() && it.lag.lag.is_none());
+        if let Some(group) = consumers
+            .iter()
+            .find(is_unknown)
+            .map(|it| &it.group)
+            .or(spec.group.as_ref().filter(|_| consumers.is_empty()))
+        {
+            return Some(unsure(format!("the offsets of {group} on this topic are unknown")));
+        }
+        let (oldest, group) = consumers.iter().filter_map(|it| Some((it.lag.oldest_unread_at?, &it.group))).min()?;
         let age = age(self.now.saturating_sub(oldest));
         (oldest < self.start())
             .then(|| unsure(format!("{group} has yet to read records from {age} ago, which may be old")))
@@ -69,7 +82,12 @@ impl Rollout<'_> {
         let since = fleet.last_baseline.max(fleet.first_round).filter(|since| *since > self.start());
         let gap = since.map(|since| self.too_short(since));
         let gap = gap.or((messages < LEAST_MESSAGES).then(|| too_few(messages, "message")));
-        self.every_pod_reports(fleet).into_iter().chain(self.old_counted(fleet)).chain(gap).collect()
+        self.every_pod_reports(fleet)
+            .into_iter()
+            .chain(self.old_counted(fleet))
+            .chain(fleet.doubt.iter().map(unsure))
+            .chain(gap)
+            .collect()
     }
 }
 

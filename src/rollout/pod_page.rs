@@ -31,6 +31,8 @@ pub struct SeriesFound {
     pub labels: u32,
     /// Whether a series matches both this and the other selector of its pair.
     pub overlaps: bool,
+    /// Of an old selector: whether a series that has counted something passes what the pair has in common, and neither.
+    pub has_stray: bool,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -89,6 +91,8 @@ impl PodPage {
             if selector.matches(&label) {
                 *found.sum.get_or_insert(0.0) += if is_count(value) { value } else { f64::NAN };
                 found.overlaps |= at < 2 * wanted.pairs && last_match.replace(at / 2) == Some(at / 2);
+            } else if at < 2 * wanted.pairs && at % 2 == 1 && last_match != Some(at / 2) {
+                found.has_stray |= value > 0.0 && selector.matches_like(&wanted.selectors[at - 1], &label);
             }
         }
         match wanted.names.find(metric.as_bytes()) {

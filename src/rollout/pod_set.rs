@@ -12,6 +12,8 @@ use crate::runtime::millis;
 use crate::runtime::prelude::*;
 
 const CATALOG_EVERY: Millis = 60_000;
+/// A start that is further in the future than this is no time at all.
+const CLOCK_SKEW: Millis = 60_000;
 
 #[derive(Clone, Debug, Default)]
 pub struct PodsReport {
@@ -31,22 +33,38 @@ pub struct PodsReport {
 /// A selector, with what the latest scrape had of it and what any scrape has had.
 struct WatchedSeries {
     selector: SeriesSelector,
-    sum: Option<f64>,
+    latest: SeriesFound,
     ever: SeriesFound,
 }
 
 impl WatchedSeries {
     fn new(selector: SeriesSelector) -> Self {
-        Self { selector, sum: None, ever: SeriesFound::default() }
+        Self { selector, latest: SeriesFound::default(), ever: SeriesFound::default() }
     }
 
     fn take(&mut self, found: &SeriesFound) {
         let ever = &mut self.ever;
-        (self.sum, ever.labels, ever.overlaps) =
-            (found.sum, ever.labels | found.labels, ever.overlaps || found.overlaps);
-        (ever.has_series, ever.is_declared) =
-            (ever.has_series || found.has_series, ever.is_declared || found.is_declared);
+        self.latest = *found;
+        ever.sum = found.sum.or(ever.sum);
+        ever.labels |= found.labels;
+        ever.has_series |= found.has_series;
+        ever.is_declared |= found.is_declared;
         ever.is_gauge |= found.is_gauge;
+        ever.overlaps |= found.overlaps;
+        ever.has_stray |= found.has_stray;
+    }
+
+    /// Whether the latest scrape had its metric, with each label that it asks for.
+    fn is_there(&self) -> bool {
+        let SeriesFound { has_series, is_declared, labels, .. } = self.latest;
+        if has_series { labels.count_ones() as usize == self.selector.labels().count() } else { is_declared }
+    }
+
+    /// Why an old selector's count of nothing may be a typo.
+    fn doubt(&self) -> Option<String> {
+        let selector = &self.selector;
+        (self.ever.has_stray && self.ever.sum.is_none())
+            .then(|| format!("nothing matches {selector}, and some series of that metric match neither selector"))
     }
 
     /// Names its metric or label, if no scrape has had it. Label values that no series has are no fault.
@@ -78,7 +96,7 @@ struct OwnFleet {
 
 impl OwnFleet {
     fn reading(&self, started: Option<f64>) -> Result<Reading, String> {
-        let sums = self.sides.each_ref().map(|side| side.sum);
+        let sums = self.sides.each_ref().map(|side| side.latest.sum);
         let mut reading = Reading { started, reports: sums != [None; 2], ..Reading::default() };
         [reading.counters[Counter::New], reading.counters[Counter::Old]] = sums.map(Option::unwrap_or_default);
         if reading.counters.consumed().is_nan() { Err("a counter's value is no count".into()) } else { Ok(reading) }
@@ -197,12 +215,20 @@ impl PodSet {
     /// As `observe`, for a scrape that the rollouts have had already.
     pub fn observe_signals(&mut self, pod: &str, at: Millis, page: &PodPage) {
         self.series().zip(&page.found).for_each(|(series, found)| series.take(found));
-        let (started, is_marked) = (page.reading.started_at(), self.marker.as_ref().is_some_and(|it| it.sum.is_some()));
+        let started = page.reading.started_at().filter(|started| *started <= at + CLOCK_SKEW);
+        let is_marked = self.marker.as_ref().is_some_and(|marker| marker.latest.sum.is_some());
         let process = self.processes.observe(pod, at, started, is_marked);
         let is_warm = started.is_none_or(|started| at.saturating_sub(started) >= self.warm_up);
         for WatchedSignal { series, history, .. } in self.signals.values_mut() {
-            let sum = |place: usize| series.get(place).map(|series| series.sum.unwrap_or_default());
-            history.observe(SignalReading { process, at, is_warm, amount: sum(0).unwrap_or_default(), base: sum(1) });
+            let sum = |place: usize| series.get(place).map(|series| series.latest.sum.unwrap_or_default());
+            history.observe(SignalReading {
+                process,
+                at,
+                is_warm,
+                has_metric: series[0].is_there(),
+                amount: sum(0).unwrap_or_default(),
+                base: sum(1),
+            });
         }
     }
 
@@ -238,7 +264,10 @@ impl PodSet {
             let problems = series.iter().filter_map(|series| series.problem(&self.catalog));
             Vec::from_iter(problems.filter(|_| team_id.as_of.is_some()).unique())
         };
-        let own = |it: &OwnFleet| (it.rollout.clone(), Arc::new(it.fleet.report(now).spoilt_by(problems(&it.sides))));
+        let own = |it: &OwnFleet| {
+            let report = FleetReport { doubt: it.sides[1].doubt(), ..it.fleet.report(now) };
+            (it.rollout.clone(), Arc::new(report.spoilt_by(problems(&it.sides))))
+        };
         let deploy = self.processes.deploy(now, self.marker.is_some(), self.deployed_at);
         let judge = |(name, it): (&String, &WatchedSignal)| match (problems(&it.series).first(), &deploy) {
             (Some(problem), _) => SignalHistory::unjudged(name, &it.signal, problem),

@@ -68,11 +68,25 @@ impl SeriesSelector {
 
     /// As in PromQL, a missing label is an empty one.
     pub fn matches<'a>(&self, label: impl Fn(&str) -> Option<&'a str>) -> bool {
-        self.matchers.iter().all(|it| it.pattern.is_match(label(&it.label).unwrap_or_default()) != it.is_negated)
+        self.matchers.iter().all(|matcher| matcher.holds(&label))
+    }
+
+    /// As `matches`, by only those matchers that `other` has too.
+    pub fn matches_like<'a>(&self, other: &Self, label: impl Fn(&str) -> Option<&'a str>) -> bool {
+        let is_shared = |own: &&LabelMatcher| other.matchers.iter().any(|other| other.key() == own.key());
+        self.matchers.iter().filter(is_shared).all(|matcher| matcher.holds(&label))
     }
 }
 
 impl LabelMatcher {
+    fn holds<'a>(&self, label: impl Fn(&str) -> Option<&'a str>) -> bool {
+        self.pattern.is_match(label(&self.label).unwrap_or_default()) != self.is_negated
+    }
+
+    fn key(&self) -> (&str, &str, bool) {
+        (&self.label, self.pattern.as_str(), self.is_negated)
+    }
+
     fn new(label: &str, operator: &str, quoted: &str) -> Result<Self, String> {
         let (mut value, mut chars) = (String::new(), quoted[1..quoted.len() - 1].chars());
         while let Some(c) = chars.next() {

@@ -71,9 +71,9 @@ pub struct RolloutSpec {
 }
 
 impl RolloutSpec {
-    /// For a deploy that is judged by all the parks and consumers that are watched.
-    pub fn of_everything() -> Self {
-        Self { name: String::new(), form: RolloutForm::None, ..Self::default() }
+    /// For a deploy that is judged by all the parks and consumers that are watched, or by one group's.
+    pub fn of_deploy(group: Option<String>) -> Self {
+        Self { form: RolloutForm::None, group, ..Self::default() }
     }
 
     /// The topic whose records it counts.
@@ -106,17 +106,33 @@ impl RolloutSpec {
         }
     }
 
-    pub fn has_pipeline(&self, pipeline: &Pipeline) -> bool {
-        let mut routes = pipeline.discovered.iter().flat_map(|found| &found.routes);
-        match &self.pipeline {
-            Some(name) => pipeline.name == *name,
-            None => {
-                self.is_about(&pipeline.cluster, pipeline.group.as_ref(), pipeline.topic.as_ref())
-                    || routes.any(|it| {
-                        self.is_about(&pipeline.cluster, it.group.as_ref().or(self.group.as_ref()), Some(&it.origin))
-                    })
-            }
+    /// Whether nothing that is known of the pipeline makes it another service's.
+    pub fn may_have(&self, pipeline: &Pipeline) -> bool {
+        let fits = |group: Option<&String>, topic: Option<&String>| {
+            let topic = topic.or(self.topic.as_ref().map(|own| &own.name));
+            self.is_about(&pipeline.cluster, group.or(self.group.as_ref()), topic)
+        };
+        match (&self.pipeline, pipeline.discovered.as_ref().map(|found| &found.routes[..])) {
+            (Some(name), _) => pipeline.name == *name,
+            (None, None | Some([])) => fits(pipeline.group.as_ref(), pipeline.topic.as_ref()),
+            (None, Some(routes)) => routes.iter().any(|route| fits(route.group.as_ref(), Some(&route.origin))),
         }
+    }
+
+    /// Whether the pipeline names the consumer of this rollout.
+    pub fn is_consumed_by(&self, pipeline: &Pipeline) -> bool {
+        pipeline.group.is_some() && pipeline.topic.is_some() && self.may_have(pipeline)
+    }
+
+    /// Those of `all` that may hold its parks. `--group` makes every discovered pipeline that group's, so the topics that
+    /// its `consumers` read must tell.
+    pub fn pipelines(&self, all: &[Arc<Pipeline>], consumers: &[&Consumer]) -> Vec<Arc<Pipeline>> {
+        let is_read = |origin: &String| consumers.iter().any(|consumer| consumer.topic.as_ref() == Some(origin));
+        let is_of_group = |pipeline: &Pipeline| match pipeline.discovered.as_ref().filter(|_| self.group.is_some()) {
+            Some(found) => found.routes.is_empty() || found.routes.iter().any(|route| is_read(&route.origin)),
+            None => true,
+        };
+        all.iter().filter(|pipeline| self.may_have(pipeline) && is_of_group(pipeline)).cloned().collect()
     }
 }
 

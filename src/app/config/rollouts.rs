@@ -100,7 +100,7 @@ pub(super) fn resolve(
         return Ok(vec![RolloutTable::of_flags(flags, group).resolve(name, &config, as_flag)?]);
     }
     // --pipeline and --preset take a pipeline's rollouts away with it.
-    let is_of = |spec: &RolloutSpec, pipelines: &[Arc<Pipeline>]| pipelines.iter().any(|it| spec.has_pipeline(it));
+    let is_of = |spec: &RolloutSpec, pipelines: &[Arc<Pipeline>]| pipelines.iter().any(|it| spec.is_consumed_by(it));
     let is_dropped =
         |it: &RolloutSpec| it.is_narrowed() && is_of(it, &config.profile_pipelines) && !is_of(it, &config.pipelines);
     rollouts.retain(|spec| flags.only.is_some() || !is_dropped(spec));
@@ -109,7 +109,10 @@ pub(super) fn resolve(
     if has_pods || config.busy_topic().is_some() {
         let (pipeline, topic) = config.busy_topic().map(|(pipeline, topic)| (pipeline.name.clone(), topic)).unzip();
         let pods = if has_pods { RolloutPods::Shared } else { RolloutPods::None };
-        rollouts.insert(0, RolloutSpec { name: TEAM_ID.into(), topic, pods, pipeline, ..RolloutSpec::default() });
+        rollouts.insert(
+            0,
+            RolloutSpec { name: TEAM_ID.into(), topic, pods, pipeline, group: group.clone(), ..RolloutSpec::default() },
+        );
     }
     if let Some(only) = &flags.only {
         let known = rollouts.iter().map(|spec| format!("`{}`", spec.name)).join(", ");
@@ -121,7 +124,7 @@ pub(super) fn resolve(
         );
     }
     if rollouts.is_empty() && flags.deployed_at.is_some() {
-        rollouts.push(RolloutSpec::of_everything());
+        rollouts.push(RolloutSpec::of_deploy(group));
     }
     Ok(rollouts)
 }

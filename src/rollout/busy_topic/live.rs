@@ -101,8 +101,12 @@ impl<O: Observer> BusyTopic<O> {
     /// The tally's clock stays at the start of the read, so that a long read does not outlast what it finds.
     fn tally_past(&self, observers: Observers<O>, from: Option<Millis>, job: &Job) -> Result<TopicTally<O>> {
         let Self { cluster, name, .. } = self;
-        let spans = from.map_or_else(|| cluster.spans(name), |time| cluster.spans_since(name, time))?;
+        let whole = cluster.spans(name)?;
+        let spans = from.map(|time| cluster.spans_since(name, time)).transpose()?;
         let mut tally = TopicTally::new(observers, now());
+        let is_cut = |(span, whole): (&Span, &Span)| whole.start > 0 && span.start <= whole.start;
+        tally.is_cut_short = spans.iter().flatten().zip(&whole).any(is_cut);
+        let spans = spans.unwrap_or(whole);
         let expired = Subscription::scanning(cluster, name, Priority::Events).scan(&spans, job, |record| {
             let at = if (0..tally.now).contains(&record.timestamp) { record.timestamp } else { tally.now };
             tally.since = tally.since.min(at);

@@ -61,6 +61,8 @@ pub struct BusyTopicReport {
     pub as_of: Millis,
     /// False for a read of the past.
     pub is_live: bool,
+    /// A read of the past began at the start of a partition whose earlier records have been deleted.
+    pub is_cut_short: bool,
 }
 
 impl BusyTopicReport {
@@ -105,6 +107,7 @@ pub struct TopicTally<O> {
     pub now: Millis,
     pub as_of: Millis,
     pub since: Millis,
+    pub is_cut_short: bool,
     vendor: Option<(O, FormCounts)>,
     own: Vec<(FormFilter, FormCounts)>,
     /// The records of the present stretch that were read.
@@ -118,7 +121,7 @@ impl<O: Observer> TopicTally<O> {
     pub fn new(Observers { vendor, filters }: Observers<O>, now: Millis) -> Self {
         let vendor = vendor.map(|observer| (observer, FormCounts::default()));
         let own = filters.into_iter().map(|filter| (filter, FormCounts::default())).collect();
-        Self { now, as_of: now, since: now, vendor, own, read: 0, weight: 1.0, expired: 0 }
+        Self { now, as_of: now, since: now, is_cut_short: false, vendor, own, read: 0, weight: 1.0, expired: 0 }
     }
 
     /// `at` is when the record counts toward the rollouts.
@@ -178,7 +181,7 @@ impl<O: Observer> TopicTally<O> {
 
     /// While sampling, `offered` is the number of records in the present stretch, read or not.
     pub fn report(&mut self, offered: Option<u64>, is_live: bool) -> TopicReports<O::Findings> {
-        let Self { now, expired, since, as_of, read, .. } = *self;
+        let Self { now, expired, since, as_of, read, is_cut_short, .. } = *self;
         let heard_until = self.heard_until();
         let report = |counts: &FormCounts, caveats: FilterCaveats| {
             let mut coverage = counts.coverage.clone();
@@ -188,7 +191,7 @@ impl<O: Observer> TopicTally<O> {
                 let WireReport { records, windows, .. } = wire;
                 wire = WireReport { records, windows: windows.map(Window::emptied), ..WireReport::default() };
             }
-            BusyTopicReport { wire, caveats, coverage, expired, since, as_of, is_live }
+            BusyTopicReport { wire, caveats, coverage, expired, since, as_of, is_live, is_cut_short }
         };
         let vendor = self.vendor.as_mut().map(|(observer, counts)| {
             let topic = report(counts, FilterCaveats::default());

@@ -149,6 +149,7 @@ impl SignalChange {
             let sign = if change < 0.0 { "-" } else { "+" };
             match self.unit {
                 ChangeUnit::Records => format!("{sign}{}", compact(change.abs().round())),
+                _ if change >= 999.0 => "far more".into(),
                 _ if change >= 9.0 => format!("×{}", compact((change + 1.0).round())),
                 _ => format!("{sign}{:.0}%", change.abs() * 100.0),
             }
@@ -158,8 +159,7 @@ impl SignalChange {
                 format!("{} ({} to {})", signed(change), signed(low), signed(high))
             }
             _ if self.new == Some(0.0) && self.old == Some(0.0) => "none on either side".into(),
-            (None, Some(low), _) if low > 0.0 => format!("from none (at least {})", signed(low)),
-            (None, Some(_), _) => "from none".into(),
+            (None, Some(_), _) => "none before".into(),
             (change, ..) => change.map_or(UNKNOWN.into(), signed),
         }
     }
@@ -187,7 +187,7 @@ fn judge(found: &RatioEstimate, sides: &Sides, unit: ChangeUnit) -> (ChangeResul
     let is_negligible =
         unit == ChangeUnit::Fraction && events < 10.0 * FEW_EVENTS && most_events <= expected + NEGLIGIBLE * base;
     let could_be_blip =
-        !sides.are_side_by_side && found.new <= found.old * (1.0 + BLIP / sides.time as f64).min(GREATEST_BLIP);
+        !sides.are_side_by_side && found.new <= found.old * (1.0 + BLIP / sides.time.max(1) as f64).min(GREATEST_BLIP);
     match () {
         () if found.low > MATTERS && could_be_blip => {
             (ChangeResult::TooLittleData, Some("it has risen, but not for long"))

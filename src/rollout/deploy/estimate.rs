@@ -12,33 +12,38 @@ const BLOCKS: i64 = 8;
 /// The least that it is taken to wander, and what is assumed where there is too little time to tell.
 const LEAST_WANDER: f64 = 0.1;
 const ASSUMED_WANDER: f64 = 0.25;
+/// The chance of an interval that lies below the truth. Signals need not share it, since a deploy must clear them all.
+const RISK_OF_A_MISS: f64 = 0.025;
 /// The interval is narrowest when the data spans about ten times this.
 const TUNED_FOR: f64 = 10_000.0;
 
 /// What was counted up to a moment: an amount, such as errors, and its base, such as requests.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Counted {
+pub struct CountedPart {
     pub at: Millis,
     pub amount: f64,
     pub base: f64,
 }
 
-impl Counted {
+impl CountedPart {
     fn rate(self) -> f64 {
         if self.base > 0.0 { self.amount / self.base } else { 0.0 }
     }
 }
 
-fn total(parts: impl IntoIterator<Item = Counted>) -> Counted {
-    let add =
-        |a: Counted, b: Counted| Counted { at: a.at.max(b.at), amount: a.amount + b.amount, base: a.base + b.base };
+fn total(parts: impl IntoIterator<Item = CountedPart>) -> CountedPart {
+    let add = |a: CountedPart, b: CountedPart| CountedPart {
+        at: a.at.max(b.at),
+        amount: a.amount + b.amount,
+        base: a.base + b.base,
+    };
     parts.into_iter().reduce(add).unwrap_or_default()
 }
 
 /// Each process's counts, the oldest first.
 pub struct Sides<'a> {
-    pub old: Vec<&'a [Counted]>,
-    pub new: Vec<&'a [Counted]>,
+    pub old: Vec<&'a [CountedPart]>,
+    pub new: Vec<&'a [CountedPart]>,
     pub are_side_by_side: bool,
     /// The amounts are numbers of events, and not sums of measurements.
     pub counts_events: bool,
@@ -58,7 +63,7 @@ pub struct RatioEstimate {
     /// The upper bound if pods were alike and nothing wandered.
     pub high_by_counts: f64,
     /// What the new side counted in the time that was compared, and the old side's base.
-    pub counted: Counted,
+    pub counted: CountedPart,
     pub old_base: f64,
 }
 
@@ -82,13 +87,14 @@ impl Sides<'_> {
     /// `None` unless both sides have counted something.
     pub fn estimate(&self) -> Option<RatioEstimate> {
         let stretches = self.stretches();
-        let stretch = |part: &Counted| stretches.get(&self.stretch_of(part)).copied().unwrap_or_default();
+        let stretch = |part: &CountedPart| stretches.get(&self.stretch_of(part)).copied().unwrap_or_default();
         // From here on a base is scaled by its stretch's level, so that a bad minute for everyone blames no one.
-        let levelled = |part: &Counted| Counted { base: part.base * stretch(part).level, ..*part };
+        let levelled = |part: &CountedPart| CountedPart { base: part.base * stretch(part).level, ..*part };
         let old = Vec::from_iter(self.old.iter().map(|parts| Vec::from_iter(parts.iter().map(levelled))));
         let noise = self.noise(&old);
         let old_totals = Vec::from_iter(old.iter().map(|parts| total(parts.iter().copied())));
-        let weighed = |parts: &&[Counted]| weighted_total(parts.iter().map(|it| (levelled(it), stretch(it).weight())));
+        let weighed =
+            |parts: &&[CountedPart]| weighted_total(parts.iter().map(|it| (levelled(it), stretch(it).weight())));
         let new_totals = Vec::from_iter(self.new.iter().map(weighed));
         let between_pods = Spread::of(&[&old_totals, &new_totals], noise);
         let [old_side, new_side] = [&old_totals, &new_totals].map(|it| Pooled::of(it, between_pods.variance, noise));
@@ -99,31 +105,33 @@ impl Sides<'_> {
         let old_base = old_side.base.min(concurrent_base(stretches.values()));
         let events = [(new_side.rate, new_side.base), (old_side.rate, old_base)];
         let counting = CountedRatio::of(events.map(|(rate, base)| (rate * base / noise, base)));
-        let [low, high] = counting.bounds(self.sequential_bound());
-
-        let pods = between_pods.margin(old_side.unevenness + new_side.unevenness, self.bound());
-        let wander = if self.are_side_by_side { 0.0 } else { self.wander(&old, noise) };
-        let widened = |bound: f64| (bound - counting.centre).hypot(pods.hypot(wander));
+        let margins = |way: f64, risk: f64| {
+            let by_counts = (counting.bound(way, self.sequential_bound(risk)) - counting.centre).abs();
+            let pods = between_pods.margin(old_side.unevenness + new_side.unevenness, fixed_bound(risk));
+            let wander = if self.are_side_by_side { 0.0 } else { wander(&old, noise, fixed_bound(risk)) };
+            [by_counts.hypot(pods.hypot(wander)), by_counts].map(|margin| (counting.centre + way * margin).exp())
+        };
+        let ([low, _], [high, high_by_counts]) = (margins(-1.0, self.risk), margins(1.0, RISK_OF_A_MISS));
         let level = levelled_base / counted.base;
         Some(RatioEstimate {
             old: old_side.rate * level,
             new: new_side.rate * level,
-            low: (counting.centre - widened(low)).exp(),
-            high: (counting.centre + widened(high)).exp(),
-            high_by_counts: high.exp(),
+            low,
+            high,
+            high_by_counts,
             counted,
             old_base: stretches.values().filter(|it| it.new_base > 0.0).map(|it| it.old_base).sum(),
         })
     }
 
-    fn stretch_of(&self, part: &Counted) -> i64 {
+    fn stretch_of(&self, part: &CountedPart) -> i64 {
         if self.are_side_by_side { part.at.div_euclid(STRETCH) } else { 0 }
     }
 
     /// Fits each stretch's level and each old pod's own factor in turns, so that the level does not seem to move when a
     /// pod with many errors leaves.
     fn stretches(&self) -> BTreeMap<i64, Stretch> {
-        let by_stretch = |parts: &&[Counted]| {
+        let by_stretch = |parts: &&[CountedPart]| {
             let chunks = parts.chunk_by(|a, b| self.stretch_of(a) == self.stretch_of(b));
             Vec::from_iter(chunks.map(|chunk| total(chunk.iter().copied())))
         };
@@ -141,14 +149,14 @@ impl Sides<'_> {
         // A pod or a stretch with a handful of events is taken to be like the others.
         let prior = if self.counts_events { 5.0 } else { usual };
         for _ in 0..if usual > 0.0 && self.are_side_by_side { 4 } else { 0 } {
-            let mut sums = BTreeMap::<i64, Counted>::new();
+            let mut sums = BTreeMap::<i64, CountedPart>::new();
             for parts in &old {
-                let expected = |part: &Counted| usual * part.base * stretches[&self.stretch_of(part)].level;
+                let expected = |part: &CountedPart| usual * part.base * stretches[&self.stretch_of(part)].level;
                 let amount = total(parts.iter().copied()).amount;
                 let factor = (amount + prior) / (parts.iter().map(expected).sum::<f64>() + prior);
                 for part in parts {
                     let sum = sums.entry(self.stretch_of(part)).or_default();
-                    *sum = total([*sum, Counted { base: usual * part.base * factor, ..*part }]);
+                    *sum = total([*sum, CountedPart { base: usual * part.base * factor, ..*part }]);
                 }
             }
             for (stretch, sum) in stretches.values_mut().zip(sums.values()) {
@@ -160,7 +168,7 @@ impl Sides<'_> {
 
     /// The variance of an amount, divided by its mean. It is 1 for events that come one by one, and more for bursts.
     /// It is taken from the old side alone, since a burst on the new one may be the very harm.
-    fn noise(&self, old: &[Vec<Counted>]) -> f64 {
+    fn noise(&self, old: &[Vec<CountedPart>]) -> f64 {
         let (mut squares, mut expected) = (0.0, 0.0);
         for parts in old.iter().filter(|parts| parts.len() > 1) {
             let (all, size) = (total(parts.iter().copied()), parts.len() as f64);
@@ -173,44 +181,44 @@ impl Sides<'_> {
         if self.counts_events { measured.unwrap_or(1.0).max(1.0) } else { measured.unwrap_or(mean).max(mean / 100.0) }
     }
 
-    /// The margin for a level that wanders. It does not shrink with a longer watch, since wandering does not average out.
-    fn wander(&self, old: &[Vec<Counted>], noise: f64) -> f64 {
-        let parts = || old.iter().flatten();
-        let (first, last) = parts().map(|part| part.at).minmax().into_option().unwrap_or_default();
-        let mut blocks = [Counted::default(); BLOCKS as usize];
-        for part in parts() {
-            let block = &mut blocks[((part.at - first) * BLOCKS / (last - first + 1)) as usize];
-            *block = total([*block, *part]);
-        }
-        let filled = blocks.iter().filter(|block| block.base > 0.0).count();
-        match filled {
-            ..3 => ASSUMED_WANDER * self.bound(),
-            _ => Spread::of(&[&blocks], noise).margin(1.0 + 1.0 / filled as f64, self.bound()),
-        }
-        .max(LEAST_WANDER * self.bound())
-    }
-
-    /// In standard errors. It leaves room for the several different sets of pods that one deploy goes through.
-    fn bound(&self) -> f64 {
-        (-2.0 * self.risk.ln()).sqrt()
-    }
-
     /// In standard errors: Robbins's normal mixture, which a harmless deploy crosses at any time with at most the risk.
-    fn sequential_bound(&self) -> f64 {
+    fn sequential_bound(&self, risk: f64) -> f64 {
         let time = (self.time as f64 / TUNED_FOR).max(1.0);
-        ((1.0 + 1.0 / time) * ((1.0 + time) / (2.0 * self.risk).powi(2)).ln()).sqrt()
+        ((1.0 + 1.0 / time) * ((1.0 + time) / (2.0 * risk).powi(2)).ln()).sqrt()
     }
 }
 
+/// The margin for a level that wanders. It does not shrink with a longer watch, since wandering does not average out.
+fn wander(old: &[Vec<CountedPart>], noise: f64, bound: f64) -> f64 {
+    let parts = || old.iter().flatten();
+    let (first, last) = parts().map(|part| part.at).minmax().into_option().unwrap_or_default();
+    let mut blocks = [CountedPart::default(); BLOCKS as usize];
+    for part in parts() {
+        let block = &mut blocks[((part.at - first) * BLOCKS / (last - first + 1)) as usize];
+        *block = total([*block, *part]);
+    }
+    let filled = blocks.iter().filter(|block| block.base > 0.0).count();
+    match filled {
+        ..3 => ASSUMED_WANDER * bound,
+        _ => Spread::of(&[&blocks], noise).margin(1.0 + 1.0 / filled as f64, bound),
+    }
+    .max(LEAST_WANDER * bound)
+}
+
+/// In standard errors. It leaves room for the several different sets of pods that one deploy goes through.
+fn fixed_bound(risk: f64) -> f64 {
+    (-2.0 * risk.ln()).sqrt()
+}
+
 /// A weighted sum, scaled so that it is as certain as a plain count of its size.
-fn weighted_total(parts: impl Iterator<Item = (Counted, f64)>) -> Counted {
+fn weighted_total(parts: impl Iterator<Item = (CountedPart, f64)>) -> CountedPart {
     let (mut amount, mut base, mut squares) = (0.0, 0.0, 0.0);
     for (part, weight) in parts {
         (amount, base) = (amount + weight * part.amount, base + weight * part.base);
         squares += weight * weight * part.base;
     }
     let scale = if squares > 0.0 { base / squares } else { 0.0 };
-    Counted { at: 0, amount: amount * scale, base: base * scale }
+    CountedPart { at: 0, amount: amount * scale, base: base * scale }
 }
 
 /// The size of one old count that would be as certain as those that the new side's stretches are compared with.
@@ -233,9 +241,9 @@ struct Pooled {
 }
 
 impl Pooled {
-    fn of(units: &[Counted], variance: f64, noise: f64) -> Option<Self> {
+    fn of(units: &[CountedPart], variance: f64, noise: f64) -> Option<Self> {
         let plain = total(units.iter().copied()).rate();
-        let weight = |unit: &Counted| 1.0 / (1.0 + variance * plain * unit.base / noise);
+        let weight = |unit: &CountedPart| 1.0 / (1.0 + variance * plain * unit.base / noise);
         let all = weighted_total(units.iter().map(|unit| (*unit, weight(unit))));
         let shares = || units.iter().map(|unit| weight(unit) * unit.base);
         let unevenness = shares().map(|share| share * share).sum::<f64>() / shares().sum::<f64>().powi(2);
@@ -251,14 +259,15 @@ struct Spread {
 
 impl Spread {
     /// Paule and Mandel's estimate: the variance at which the units scatter as much as they should.
-    fn of(groups: &[&[Counted]], noise: f64) -> Self {
-        let is_used = |unit: &&Counted| unit.base > 0.0;
+    fn of(groups: &[&[CountedPart]], noise: f64) -> Self {
+        let is_used = |unit: &&CountedPart| unit.base > 0.0;
         let groups = Vec::from_iter(groups.iter().filter(|units| total(units.iter().copied()).rate() > 0.0));
         let degrees_of_freedom = groups.iter().map(|units| units.iter().filter(is_used).count() as f64 - 1.0).sum();
         let scatter = |variance: f64| {
-            let of_group = |units: &[Counted]| {
+            let of_group = |units: &[CountedPart]| {
                 let rate = Pooled::of(units, variance, noise)?.rate;
-                let square = |it: &Counted| (it.rate() / rate - 1.0).powi(2) / (variance + noise / (rate * it.base));
+                let square =
+                    |it: &CountedPart| (it.rate() / rate - 1.0).powi(2) / (variance + noise / (rate * it.base));
                 Some(units.iter().filter(is_used).map(square).sum::<f64>())
             };
             groups.iter().filter_map(|units| of_group(units)).sum::<f64>()
@@ -292,8 +301,8 @@ impl CountedRatio {
         Self { sides, centre: (new / old).ln() }
     }
 
-    /// The likelihood ratio's bounds, which hold for a handful of events too. With none, one is infinite.
-    fn bounds(&self, standard_errors: f64) -> [f64; 2] {
+    /// The likelihood ratio's lower bound for a `way` of -1, or its upper for 1. It holds for a handful of events too.
+    fn bound(&self, way: f64, standard_errors: f64) -> f64 {
         let [(new, new_base), (old, old_base)] = self.sides;
         let fits = |log: f64| {
             let odds = log.exp() * new_base / old_base;
@@ -301,11 +310,8 @@ impl CountedRatio {
                 |seen: f64, odds: f64| if seen > 0.0 { seen * (seen * (1.0 + odds) / (new + old)).ln() } else { 0.0 };
             2.0 * (term(new, 1.0 / odds) + term(old, odds)) <= standard_errors.powi(2)
         };
-        let bound = |events: f64, way: f64| match events > 0.0 {
-            true => bisect(self.centre, self.centre + way * 40.0, fits),
-            false => way * f64::INFINITY,
-        };
-        [bound(new, -1.0), bound(old, 1.0)]
+        let events = if way < 0.0 { new } else { old };
+        if events > 0.0 { bisect(self.centre, self.centre + way * 40.0, fits) } else { way * f64::INFINITY }
     }
 }
 

@@ -40,7 +40,7 @@ impl FlowPoint {
 
 /// What a consumer did over some time.
 #[derive(Clone, Copy)]
-struct Flow {
+struct FlowSpan {
     arrived: f64,
     committed: f64,
     seconds: f64,
@@ -50,7 +50,7 @@ struct Flow {
     floors: [f64; 4],
 }
 
-impl Flow {
+impl FlowSpan {
     fn kept_up(self, slack: f64) -> f64 {
         ((self.committed + slack) / self.arrived).max(0.0)
     }
@@ -79,7 +79,7 @@ impl FlowHistory {
     }
 
     /// Measures from a moment just after a commit to another, as far as there are any.
-    fn flow(&self, from: Millis, to: Millis, least_time: Millis) -> Option<Flow> {
+    fn flow(&self, from: Millis, to: Millis, least_time: Millis) -> Option<FlowSpan> {
         let place = |time| self.0.partition_point(|point| point.at < time);
         let points = self.0.get(place(from)..place(to.saturating_add(1)))?;
         let time = Some(points.last()?.at - points.first()?.at).filter(|time| *time >= least_time)?;
@@ -90,7 +90,7 @@ impl FlowHistory {
         let floors = Vec::from_iter(points.rchunks(stretch).filter_map(|it| Some(it.iter().min_by(least)?.lag)));
         let (lowest, highest) = floors.iter().copied().minmax().into_option()?;
         let unseen_step = if time < RECENT - LEAST_TIME { f64::INFINITY } else { 0.0 };
-        Some(Flow {
+        Some(FlowSpan {
             arrived: last.arrived - first.arrived,
             committed: last.committed() - first.committed(),
             seconds: (last.at - first.at) as f64 / 1000.0,
@@ -104,7 +104,7 @@ impl FlowHistory {
         let name = |what| format!("{what} of {} on {}", consumer.group, consumer.topic.as_deref().unwrap_or_default());
         let throughput = SignalChange::new(name("throughput"), ChangeKind::Throughput, ChangeUnit::Fraction);
         let lag = SignalChange::new(name("lag"), ChangeKind::Lag, ChangeUnit::Records);
-        let is_busy = |flow: &Flow| flow.arrived >= LEAST_RECORDS;
+        let is_busy = |flow: &FlowSpan| flow.arrived >= LEAST_RECORDS;
         let after = self.flow(started.max(now - RECENT), now, LEAST_TIME).filter(is_busy);
         let after = after.or(self.flow(started.max(now - BEFORE), now, LEAST_TIME));
         let Some(after) = after.filter(|_| consumer.error.is_none() && consumer.lag.lag.is_some()) else {
@@ -118,7 +118,7 @@ impl FlowHistory {
         let is_backlog_new = consumer.lag.oldest_unread_at.is_none_or(|oldest| oldest >= started - RECENT);
         // A consumer that does as much as before, and is sent more, was not made slower.
         let did_traffic_rise = before.zip(settled).is_some_and(|(before, now)| {
-            let rise = |of: fn(Flow) -> f64| of(now) / now.seconds / (of(before) / before.seconds);
+            let rise = |of: fn(FlowSpan) -> f64| of(now) / now.seconds / (of(before) / before.seconds);
             rise(|flow| flow.committed.min(flow.arrived)) >= THROUGHPUT_MATTERS
                 && rise(|flow| flow.arrived) > 1.0 / THROUGHPUT_MATTERS
         });
@@ -143,18 +143,18 @@ impl FlowHistory {
 }
 
 struct ComparedFlows {
-    before: Option<Flow>,
-    after: Flow,
+    before: Option<FlowSpan>,
+    after: FlowSpan,
     /// The part of `after` in which trouble can be blamed on the deploy.
-    settled: Option<Flow>,
+    settled: Option<FlowSpan>,
 }
 
 impl ComparedFlows {
     fn throughput(&self, row: SignalChange) -> SignalChange {
-        let is_busy = |flow: &Flow| flow.arrived >= LEAST_RECORDS;
+        let is_busy = |flow: &FlowSpan| flow.arrived >= LEAST_RECORDS;
         let old = self.before.filter(is_busy).map(|before| before.kept_up(0.0).min(1.0));
         let usual = old.unwrap_or(1.0).max(0.01);
-        let is_worse = |flow: &Flow| is_busy(flow) && flow.kept_up(flow.slack) < THROUGHPUT_MATTERS * usual;
+        let is_worse = |flow: &FlowSpan| is_busy(flow) && flow.kept_up(flow.slack) < THROUGHPUT_MATTERS * usual;
         let worse = self.settled.filter(is_worse);
         let flow = worse.unwrap_or(self.after);
         if !is_busy(&flow) {
@@ -169,7 +169,7 @@ impl ComparedFlows {
             () if change >= THROUGHPUT_MATTERS && low >= 0.5 => ChangeResult::NoChange,
             () => ChangeResult::TooLittleData,
         };
-        let rate = |flow: Flow| format!("{}/s", compact(flow.committed.max(0.0) / flow.seconds));
+        let rate = |flow: FlowSpan| format!("{}/s", compact(flow.committed.max(0.0) / flow.seconds));
         let note = self.before.map(|before| format!("of what arrives; {} before, {} now", rate(before), rate(flow)));
         let [low, change, high] = [low, change, high].map(|ratio| Some(ratio - 1.0));
         let note = note.filter(|_| result != ChangeResult::TooLittleData);
@@ -180,9 +180,16 @@ impl ComparedFlows {
         let [least_before, most_before, ..] = self.before.map_or([0.0; 4], |before| before.floors);
         let [least, most, _, latest] = self.settled.unwrap_or(self.after).floors;
         let allowed = (ALLOWED_SECONDS * self.after.arrived / self.after.seconds.max(1.0)).max(ALLOWED_SECONDS);
-        let is_worse = self.settled.zip(step).is_some_and(|(Flow { floors: [least, _, first, last], .. }, step)| {
-            least > LAG_MATTERS * most_before + allowed.max(step) && last >= THROUGHPUT_MATTERS * first
-        });
+        let is_worse =
+            self.settled.zip(step).is_some_and(|(FlowSpan { floors: [least, _, first, last], .. }, step)| {
+                // With nothing to compare it with, a lag that holds steady may always have been there.
+                let lasts = if self.before.is_some() {
+                    last >= THROUGHPUT_MATTERS * first
+                } else {
+                    last > first + allowed.max(step)
+                };
+                least > LAG_MATTERS * most_before + allowed.max(step) && lasts
+            });
         // One partition that stands still while the others move hardly shows in the total.
         let lag = &consumer.lag;
         let quiet_for = lag.read_at.zip(lag.moved_at).map(|(read, moved)| read - moved + FLOOR);
@@ -196,17 +203,35 @@ impl ComparedFlows {
             () => ChangeResult::TooLittleData,
         };
         let old = self.before.map(|_| f64::midpoint(least_before, most_before));
-        let [low, high] = [least - most_before, most - least_before].map(Some);
+        let [low, high] = [least - most_before, most - least_before].map(|bound| old.and(Some(bound)));
         let note = stuck.map(|partition| format!("partition {} stands still", partition.partition));
-        SignalChange {
-            result,
-            old,
-            new: Some(latest),
-            change: Some(latest - old.unwrap_or(0.0)),
-            low,
-            high,
-            note,
-            ..row
+        SignalChange { result, old, new: Some(latest), change: old.map(|old| latest - old), low, high, note, ..row }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::consumers::{GroupLag, PartitionLag};
+    use crate::rollout::deploy::DeploySign;
+
+    /// A hundred records arrive each second, and the deploy is at 0. Gives the results for throughput and for lag.
+    fn judged(watched_from: i64, lag: fn(i64) -> i64) -> [ChangeResult; 2] {
+        let (mut history, mut consumer) = (FlowHistory::default(), Consumer::default());
+        for second in watched_from..=200 {
+            let partitions = vec![PartitionLag { end: 1_000_000 + 100 * second, ..PartitionLag::default() }];
+            let (lag, read_at) = (Some(lag(second) as u64), Some(second * 1000));
+            consumer.lag = GroupLag { lag, partitions, read_at, ..GroupLag::default() };
+            history.observe(&consumer);
         }
+        history.judge(&consumer, &Deploy::at(0, DeploySign::Given), 0, 200_000).map(|row| row.result)
+    }
+
+    #[test]
+    fn a_steady_lag_is_worse_only_if_it_was_seen_to_be_less_and_a_growing_one_always() {
+        use ChangeResult::*;
+        assert_eq!([judged(-100, |_| 3000), judged(100, |_| 3000)], [[NoChange; 2], [NoChange, TooLittleData]]);
+        assert_eq!(judged(-100, |second| second.clamp(0, 30) * 100), [NoChange, Worse]);
+        assert_eq!([-100, 100].map(|from| judged(from, |second| second.max(0) * 50)), [[Worse; 2]; 2]);
     }
 }

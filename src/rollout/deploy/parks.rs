@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::change::{ChangeKind, ChangeUnit, SignalChange};
-use super::estimate::{Counted, Sides};
+use super::estimate::{CountedPart, Sides};
 use super::processes::BEFORE;
 use crate::parks::CauseOverTime;
 use crate::runtime::prelude::*;
@@ -59,7 +59,8 @@ pub fn judge(pipelines: &[PipelineAround], started: Millis, now: Millis) -> Vec<
         let (unit, bases) = pipeline.bases(&all, started, now - started);
         let compare = |signal: String, kind, before: &[u32], after: u32| {
             let parks = before[STEPS + 1 - bases.len()..].iter().chain([&after]).zip(&bases).zip(0..);
-            let parts = parks.map(|((parks, &base), step)| Counted { at: step * STEP, amount: (*parks).into(), base });
+            let parts =
+                parks.map(|((parks, &base), step)| CountedPart { at: step * STEP, amount: (*parks).into(), base });
             let parts = Vec::from_iter(parts);
             let (old, new) = parts.split_at(parts.len() - 1);
             let (old, new, time) = (vec![old], vec![new], now - started);

@@ -162,7 +162,10 @@ impl ProcessLog {
             let older = self.processes.values().filter(|process| process.started < Some(wave[0]));
             let done = older.map(|process| process.last_seen + HANDOVER).max().or(self.watched_since)?;
             let later = &wave[wave.partition_point(|started| *started <= done.max(wave[0]))..];
-            if later.is_empty() || 2 * later.len() < self.listed.len() {
+            let is_later = |process: &PodProcess| later.first().is_some_and(|first| process.started >= Some(*first));
+            if later.is_empty()
+                || 2 * self.running().filter(|(_, process)| is_later(process)).count() < self.listed.len()
+            {
                 return Some(wave[0]).filter(|_| wave.iter().any(|started| now - started <= millis(LONGEST_WINDOW)));
             }
             wave = later;
@@ -198,6 +201,12 @@ mod tests {
     fn a_rollback_is_a_deploy_of_its_own_and_a_crash_is_not() {
         let all = [OLD, [("a", 5, 10), ("b", 6, 12), ("c", 7, 999)], [("a", 10, 999), ("b", 12, 999), ("x", 99, 999)]];
         assert_eq!([11, 12].map(|now| deploy_at(now, &all.concat())), [Some((5, 3)), Some((10, 2))]);
+    }
+
+    #[test]
+    fn one_pod_that_keeps_crashing_is_no_deploy_of_its_own() {
+        let all = [OLD, [("a", 5, 10), ("b", 6, 999), ("c", 7, 999)], [("a", 10, 11), ("a", 11, 12), ("a", 12, 999)]];
+        assert_eq!(deploy_at(13, &all.concat()), Some((5, 3)));
     }
 
     #[test]

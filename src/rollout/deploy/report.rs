@@ -8,6 +8,9 @@ use crate::record::text::{age, clean, table};
 use crate::runtime::Report;
 use crate::runtime::prelude::*;
 
+const NO_WORK: &str =
+    "Nothing shows the service at work: no running consumer group was found, and no metric is watched.";
+
 #[derive(Clone, Debug, Default)]
 pub struct DeployReport {
     pub deploy: Option<Deploy>,
@@ -15,6 +18,8 @@ pub struct DeployReport {
     pub signals: Vec<SignalChange>,
     /// Why there is no deploy, or why harm may have gone unseen.
     pub gap: Option<String>,
+    /// No dead-letter topic is known for its consumers.
+    pub lacks_parks: bool,
     pub as_of: Millis,
 }
 
@@ -28,7 +33,9 @@ impl DeployReport {
         signals.sort_by_key(|row| {
             (row.result != ChangeResult::Worse, !row.is_new, !row.is_required, row.result, row.kind)
         });
-        Self { deploy: Some(deploy), signals, gap, as_of }
+        // A service that has stopped parks nothing either.
+        let gap = gap.or((!signals.iter().any(shows_work)).then(|| NO_WORK.into()));
+        Self { deploy: Some(deploy), signals, gap, lacks_parks: false, as_of }
     }
 
     pub fn worse(&self) -> impl Iterator<Item = &SignalChange> {
@@ -76,7 +83,13 @@ impl DeployReport {
             });
             format!("The deploy{}, {sign}{}.", began.unwrap_or_default(), pods.unwrap_or_default())
         };
-        self.deploy.iter().map(describe).chain(self.gap.iter().map(|gap| clean(gap).into_owned())).collect()
+        let no_parks = self.lacks_parks.then(|| "Parks are not judged: no dead-letter topic is known for it.".into());
+        self.deploy
+            .iter()
+            .map(describe)
+            .chain(self.gap.iter().map(|gap| clean(gap).into_owned()))
+            .chain(no_parks)
+            .collect()
     }
 }
 

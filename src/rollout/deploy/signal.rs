@@ -1,7 +1,7 @@
 //! One metric's increases in each process, and what a deploy did to them.
 
-use super::change::{ChangeKind, ChangeUnit, SignalChange};
-use super::estimate::{Counted, Sides};
+use super::change::{ChangeKind, ChangeResult, ChangeUnit, SignalChange};
+use super::estimate::{CountedPart, Sides};
 use super::processes::{BEFORE, Deploy};
 use crate::rollout::series::MetricSignal;
 use crate::runtime::prelude::*;
@@ -15,6 +15,8 @@ const SLOT: Millis = 4000;
 const LEAST_PODS: usize = 3;
 /// Old pods that counted this lately are still at work. It is longer than Prometheus's longest usual interval.
 const AT_WORK: Millis = 75_000;
+/// New pods that answer and have counted nothing for this long may be hung.
+const SILENCE: Millis = 20_000;
 
 /// One scrape's values of a signal. A rate has no base of its own.
 #[derive(Clone, Copy)]
@@ -22,6 +24,8 @@ pub struct SignalReading {
     pub process: u32,
     pub at: Millis,
     pub is_warm: bool,
+    /// Whether the pod has the amount's metric, with the labels that are asked for.
+    pub has_metric: bool,
     pub amount: f64,
     pub base: Option<f64>,
 }
@@ -29,29 +33,31 @@ pub struct SignalReading {
 #[derive(Debug, Default)]
 struct ProcessCounts {
     /// As last scraped, if the process had warmed up by then.
-    last: Option<Counted>,
-    increases: Vec<Counted>,
+    last: Option<CountedPart>,
+    increases: Vec<CountedPart>,
     /// When the first of them began.
     since: Millis,
+    has_metric: bool,
 }
 
 #[derive(Debug, Default)]
 pub struct SignalHistory(BTreeMap<u32, ProcessCounts>);
 
 impl SignalHistory {
-    pub fn observe(&mut self, SignalReading { process, at, is_warm, amount, base }: SignalReading) {
-        let now = Counted { at, amount, base: base.unwrap_or(at as f64 / 1000.0) };
+    pub fn observe(&mut self, SignalReading { process, at, is_warm, has_metric, amount, base }: SignalReading) {
+        let now = CountedPart { at, amount, base: base.unwrap_or(at as f64 / 1000.0) };
         let counts = self.0.entry(process).or_default();
+        counts.has_metric |= has_metric;
         if !is_warm || !(now.amount + now.base).is_finite() || counts.last.is_some_and(|last| at <= last.at) {
             return;
         }
         // A counter that fell has lost a series or began again, so this scrape is only a new baseline.
         let before = counts.last.replace(now).filter(|before| before.amount <= now.amount && before.base <= now.base);
         let Some(before) = before else { return };
-        let increase = Counted { at, amount: now.amount - before.amount, base: now.base - before.base };
+        let increase = CountedPart { at, amount: now.amount - before.amount, base: now.base - before.base };
         match counts.increases.last_mut() {
             Some(last) if last.at / SLOT == at / SLOT => {
-                *last = Counted { at, amount: last.amount + increase.amount, base: last.base + increase.base };
+                *last = CountedPart { at, amount: last.amount + increase.amount, base: last.base + increase.base };
             }
             Some(_) => counts.increases.push(increase),
             None => (counts.since, counts.increases) = (before.at, vec![increase]),
@@ -82,7 +88,24 @@ impl SignalHistory {
 
     /// `signals` is how many are judged together.
     pub fn judge(&self, name: &str, signal: &MetricSignal, deploy: &Deploy, signals: usize) -> SignalChange {
-        let row = Self::row(name, signal);
+        let compared = self.compare(Self::row(name, signal), deploy, signals);
+        let new = || self.0.iter().filter(|(id, _)| deploy.new.is_empty() || deploy.new.contains(id)).map(|(_, it)| it);
+        let increases = || new().flat_map(|counts| &counts.increases);
+        let last_scrape = new().filter_map(|counts| counts.increases.last()).map(|increase| increase.at).max();
+        let silence =
+            last_scrape.zip(increases().filter(|it| it.base > 0.0).map(|it| it.at).max()).map(|(now, then)| now - then);
+        let doubt = match silence {
+            _ if !matches!(compared.result, ChangeResult::Better | ChangeResult::NoChange) => return compared,
+            _ if !new().any(|counts| counts.has_metric) => "no new pod has this metric: was it renamed?".into(),
+            Some(silence) if silence > SILENCE => {
+                format!("the new pods have counted nothing for {}", text::age(silence))
+            }
+            _ => return compared,
+        };
+        SignalChange { result: ChangeResult::TooLittleData, ..compared.noting(doubt) }
+    }
+
+    fn compare(&self, row: SignalChange, deploy: &Deploy, signals: usize) -> SignalChange {
         let from = deploy.started_at.map_or(Millis::MIN, |started| started - BEFORE);
         let (mut old, mut new, mut new_since) = (Vec::new(), Vec::new(), Millis::MAX);
         for (process, ProcessCounts { increases, since, .. }) in &self.0 {
@@ -93,13 +116,13 @@ impl SignalHistory {
                 _ => increases.len(),
             };
             let (earlier, later) = (&increases[after(from).min(first_new)..first_new], &increases[first_new..]);
-            let did_work = |parts: &&[Counted]| parts.iter().any(|part| part.base > 0.0);
+            let did_work = |parts: &&[CountedPart]| parts.iter().any(|part| part.base > 0.0);
             old.extend(Some(earlier).filter(did_work));
             new.extend(Some(later).filter(did_work));
             new_since =
                 if later.is_empty() { new_since } else { new_since.min(earlier.last().map_or(*since, |it| it.at)) };
         }
-        let last_work = |side: &[&[Counted]]| {
+        let last_work = |side: &[&[CountedPart]]| {
             side.iter().filter_map(|parts| parts.iter().rfind(|part| part.base > 0.0)).map(|part| part.at).max()
         };
         let Some((last_old, last_new)) = last_work(&old).zip(last_work(&new)) else {
@@ -129,5 +152,43 @@ impl SignalHistory {
             }
             _ => row.clone().comparing(&sides(false)),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rollout::deploy::ProcessLog;
+
+    /// Three old pods fail on 1% of their calls. `new` gives each of three new ones' errors and calls at a second.
+    fn judged(has_metric: bool, new: fn(f64) -> (f64, f64)) -> SignalChange {
+        let (mut log, mut history) = (ProcessLog::default(), SignalHistory::default());
+        for (second, pod) in (20..120).step_by(5).cartesian_product(0..6) {
+            let (at, is_new, time) = (second * 1000, pod >= 3, second as f64);
+            let process = log.observe(&pod.to_string(), at, Some(if is_new { 0 } else { -86_400_000 }), false);
+            let (amount, base) = if is_new { new(time) } else { (10.0 * time, 1000.0 * time) };
+            history.observe(SignalReading {
+                process,
+                at,
+                is_warm: true,
+                has_metric: has_metric || !is_new,
+                amount,
+                base: Some(base),
+            });
+            log.end_round(at, |_| true);
+        }
+        history.judge("errors", &"a / b".parse().unwrap(), &log.deploy(120_000, false, None).unwrap(), 1)
+    }
+
+    #[test]
+    fn pods_that_hang_or_have_lost_the_metric_are_not_cleared() {
+        assert_eq!(judged(true, |time| (10.0 * time, 1000.0 * time)).result, ChangeResult::NoChange);
+        assert_eq!(judged(true, |time| (0.0, 1000.0 * time)).result, ChangeResult::Better);
+        let (renamed, hung) = (
+            judged(false, |time| (0.0, 1000.0 * time)),
+            judged(true, |time| (10.0 * time.min(60.0), 1000.0 * time.min(60.0))),
+        );
+        assert_eq!([renamed.result, hung.result], [ChangeResult::TooLittleData; 2]);
+        assert!(renamed.sentence().contains("renamed") && hung.sentence().contains("counted nothing for 55s"));
     }
 }

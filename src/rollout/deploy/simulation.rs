@@ -196,7 +196,7 @@ impl SimulatedService {
                 let process = log.observe(&name.to_string(), at, Some(pod.started * 1000), false);
                 let (is_warm, base) = (second - pod.started >= WARM_UP, Some(pod.counters[0]));
                 for (history, &amount) in histories.iter_mut().zip(&pod.counters[1..]) {
-                    history.observe(SignalReading { process, at, is_warm, amount, base });
+                    history.observe(SignalReading { process, at, is_warm, has_metric: true, amount, base });
                 }
             }
             log.end_round(at, |_| true);

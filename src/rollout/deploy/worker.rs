@@ -36,6 +36,8 @@ pub struct DeployInputs<'a> {
     /// Why some pods, groups or dead-letter topics may be missing.
     pub gap: Option<String>,
     pub consumers: Vec<&'a Consumer>,
+    /// A group that the user named is judged even if nobody reads with it.
+    pub is_group_named: bool,
     pub pipelines: Vec<Arc<Pipeline>>,
 }
 
@@ -78,20 +80,22 @@ impl DeployJudge {
                 _ => NO_TIME,
             };
             let (signals, gap) = (inputs.metrics.to_vec(), inputs.gap.or(Some(why.into())));
-            return DeployReport { deploy: None, signals, gap, as_of: now() };
+            return DeployReport { deploy: None, signals, gap, lacks_parks: false, as_of: now() };
         };
         let mut rows = inputs.metrics.to_vec();
-        if let Some(started) = deploy.started_at {
+        if let Some(started) = deploy.started_at.map(|at| at.min(now())) {
             let has_stopped = |it: &Consumer| it.lag.oldest_unread_at >= Some(started - STOPPED_WITH_IT);
-            let is_judged = |it: &&&Consumer| it.topic.is_some() && (!it.is_dormant() || has_stopped(it));
+            let is_judged =
+                |it: &&&Consumer| it.topic.is_some() && (inputs.is_group_named || !it.is_dormant() || has_stopped(it));
             for consumer in inputs.consumers.iter().filter(is_judged) {
                 let flow = self.flows.get(&consumer.key());
                 rows.extend(flow.into_iter().flat_map(|flow| flow.judge(consumer, &deploy, started, now())));
             }
             rows.extend(self.judge_parks(&inputs.pipelines, started));
         }
-        let nothing = rows.is_empty().then(|| "There is nothing to compare: give brokers, or name a signal.".into());
-        DeployReport::new(deploy, rows, inputs.gap.or(nothing), now())
+        let mut report = DeployReport::new(deploy, rows, inputs.gap, now());
+        report.lacks_parks = inputs.pipelines.is_empty() && !inputs.consumers.is_empty();
+        report
     }
 
     fn judge_parks(&mut self, pipelines: &[Arc<Pipeline>], started: Millis) -> Vec<SignalChange> {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::shop::{ERRORS, STEADY, ShopPods, UPGRADED, Work};
 use crate::dead_letters::shop::Shop;
 use crate::fleet::pods::{Ticker, metrics_table};
-use crate::support::{Parkwatch, Rec, kafka, now_ms};
+use crate::support::{Parkwatch, Rec, kafka, now_ms, rig};
 
 const MINUTE: i64 = 60_000;
 
@@ -98,6 +98,14 @@ fn a_consumer_that_stopped_never_passes() {
         json!([report["gates"][0]["result"], results(&report)["throughput"]]),
         json!(["no_data", "too_little_data"])
     );
+    let Shop { dlq, billing, .. } = &service.shop;
+    let by_flags = Parkwatch::new().args(&["-b", rig().var("BROKERS"), "--dlq-topic", dlq]);
+    let named = by_flags.run(&[&CHECK[..], &["--group", billing]].concat()).exits(1).json();
+    assert_eq!(results(&named)["throughput"], "too_little_data", "{named:#}");
+    by_flags
+        .run(&[&CHECK[..6], &["0s", "--preset", "plain"]].concat())
+        .exits(1)
+        .prints("Nothing shows the service at work");
     let impatient = service.parkwatch("[alerts]\nstalled_after = '2s'\n").run(&CHECK).exits(1).json();
     assert_eq!(results(&impatient)["lag"], "worse", "{impatient:#}");
 }

@@ -73,6 +73,19 @@ fn an_empty_side_is_a_real_share_and_a_pod_with_neither_series_withholds_the_ver
         json!([report["metrics"]["share"], report["verdict"]["answer"]])
     });
     assert_eq!(found, [json!([1.0, "can_go"]), json!([0.0, "still_needed"]), json!([1.0, "cannot_judge"])]);
+    let typo = [
+        "check",
+        "--for",
+        "1s",
+        "--min-share",
+        "0%",
+        "--new-series",
+        NEW,
+        "--old-series",
+        r#"orders_total{format="1"}"#,
+    ];
+    let mixed = ShopPods::start(&[Work { old: 10, ..UPGRADED }]);
+    direct(&mixed).run(&typo).exits(1).prints("match neither selector");
     let gauge = ["rollout", "--for", "0s", "--new-series", r#"build_info{version="2"}"#, "--old-series", OLD];
     paths[0].run(&gauge).warns("`build_info` is a gauge");
 }

@@ -88,6 +88,12 @@ fn too_few_records_or_a_consumer_that_is_behind_give_no_verdict() {
     kafka().commit(&group, &topic, &[(0, 0), (1, 0)]);
     let behind = parkwatch.run(&[&lately[..], &["--group", &group]].concat());
     behind.exits(0).prints("cannot tell").prints(&format!("{group} has yet to read records from 2h"));
+    parkwatch
+        .run(&[&lately[..], &["--group", "typo"]].concat())
+        .exits(0)
+        .prints("offsets of typo on this topic are unknown");
+    kafka().expire(&topic, 0, 1);
+    parkwatch.run(&lately).exits(0).prints("cannot tell").prints("retention may have deleted part of that time");
 }
 
 #[test]

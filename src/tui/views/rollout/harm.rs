@@ -35,7 +35,9 @@ fn signal(theme: &Theme, row: &SignalChange) -> Line<'static> {
     let title = if row.result == ChangeResult::Worse || row.is_new { theme.text.bold() } else { theme.text };
     let mut line =
         spans![span!(style; "{sign} {:<15}  ", row.result.to_string()), span!(title; clean(&row.title()).into_owned())];
-    line.extend(row.new.iter().flat_map(|_| [span!("  {}", row.levels()), span!(style; "  {}", row.size())]));
+    line.extend(row.new.iter().flat_map(|_| {
+        [span!("  {}", row.levels()), span!(style; row.low.map(|_| format!("  {}", row.size())).unwrap_or_default())]
+    }));
     line.extend(row.note.iter().map(|note| span!(theme.dim; "  {}", clean(note))));
     line
 }
