@@ -246,17 +246,13 @@ impl App {
     /// Ends a live watch of the busy topics at their present ends.
     pub fn finish_events(&self) -> Task<()> {
         let app = self.clone();
-        self.context.task(move |job| {
-            app.flows.await_first(job);
-            app.rollouts.topics.values().try_for_each(|topic| topic.finish(job))
-        })
+        self.context.task(move |job| app.rollouts.topics.values().try_for_each(|topic| topic.finish(job)))
     }
 
     /// Reads the busy topics from a time, or from their starts. It needs `Watch::only_past`.
     pub fn read_past_events(&self, from: Option<Millis>) -> Task<()> {
         let app = self.clone();
         self.context.task(move |job| {
-            app.flows.await_first(job);
             app.rollouts.read_past(from, job);
             Ok(())
         })

@@ -82,8 +82,7 @@ pub fn run(options: &Options, args: &TailArgs) -> Outcome {
     let printer =
         Arc::new(Mutex::new(TailPrinter { as_json: args.json, left, lines: Vec::new(), meter: None, is_idle: true }));
     let shared = printer.clone();
-    let feed =
-        RunningTail::start_with(&app.context, &app.parks, tail.clone(), 1, move |record| shared.lock().add(record));
+    let feed = RunningTail::until_item(&app.context, &app.parks, tail.clone(), move |record| shared.lock().add(record));
     let ended = follow(&feed, &tail, window, &printer);
     let has_reached_limit = printer.lock().close()?;
     ended?;

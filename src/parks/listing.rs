@@ -24,6 +24,7 @@ impl Index {
             let Some(partition) = partition.filter(|it| park.position.offset >= it.next) else { continue };
             partition.next = park.position.offset + 1;
             partition.newer.push_back(entry(&park, &mut index.names));
+            index.names.shapes.parks += 1;
         }
         let thorough = (index.listed() <= CHEAP_TO_SEARCH).then_some(id);
         self.keep_to_limit(thorough, standings);
@@ -49,6 +50,7 @@ impl Index {
             return;
         }
         parks.retain(|park| unread.contains(&park.position.offset));
+        index.names.shapes.parks += parks.len() as u64;
         partition.add_older(unread.start, parks);
         self.keep_to_limit(Some(id), standings);
     }

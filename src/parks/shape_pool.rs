@@ -42,7 +42,7 @@ pub struct ShapePool {
     bytes: usize,
     /// The frame, the hash and the template of each flood.
     floods: Vec<(u64, u128, Arc<Shape>)>,
-    /// How many parks it has been given.
+    /// How many parks have been added to the index.
     pub parks: u64,
 }
 
@@ -56,7 +56,6 @@ impl Default for ShapePool {
 
 impl ShapePool {
     pub fn intern(&mut self, reason: &ParkReason, outline: Symbol) -> Symbol {
-        self.parks += 1;
         if let Some(symbol) = self.symbols.get(&(reason.shape_hash, true)) {
             return *symbol;
         }

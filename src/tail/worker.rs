@@ -35,15 +35,25 @@ impl<T: Send + 'static> RunningTail<T> {
         room: usize,
         make: fn(&TailRecord) -> T,
     ) -> Self {
-        Self::start_with(context, parks, request, room, move |record| Some(make(record)))
+        Self::start_with(context, parks, request, room, false, move |record| Some(make(record)))
     }
 
-    /// The same, for a `make` that deals with most records itself, on the tail's thread.
-    pub fn start_with(
+    /// Has `take` deal with each record that passes, on the tail's thread, until it gives an item. That is the only one.
+    pub fn until_item(
+        context: &Arc<Context>,
+        parks: &Parks,
+        request: TailRequest,
+        take: impl FnMut(&TailRecord) -> Option<T> + Send + 'static,
+    ) -> Self {
+        Self::start_with(context, parks, request, 1, true, take)
+    }
+
+    fn start_with(
         context: &Arc<Context>,
         parks: &Parks,
         request: TailRequest,
         room: usize,
+        ends_at_item: bool,
         mut make: impl FnMut(&TailRecord) -> Option<T> + Send + 'static,
     ) -> Self {
         let ((sender, items), stats) = (crossbeam_channel::bounded(room), Arc::<Mutex<TailStats>>::default());
@@ -64,6 +74,8 @@ impl<T: Send + 'static> RunningTail<T> {
                 decoder,
                 needs,
                 make: &mut make,
+                ends_at_item,
+                has_ended: false,
                 sender,
                 stats: shared,
                 job,
@@ -89,6 +101,9 @@ struct TailWorker<'a, T> {
     /// What is decoded of a record before it is known to match.
     needs: FilterNeeds,
     make: &'a mut dyn FnMut(&TailRecord) -> Option<T>,
+    ends_at_item: bool,
+    /// Nothing more is counted, so that the counts are of what was shown.
+    has_ended: bool,
     sender: Sender<T>,
     stats: Arc<Mutex<TailStats>>,
     job: &'a Job,
@@ -132,6 +147,9 @@ impl<T> TailWorker<'_, T> {
 
     /// Passes a record on if it matches, and says whether it did.
     fn take(&mut self, raw: &Record) -> bool {
+        if self.has_ended {
+            return false;
+        }
         let record = &*self.decoder.decode_for(raw, &self.needs);
         let park = self.pipeline.as_ref().map(|pipeline| (pipeline, self.parks.decode(&*pipeline.format, record)));
         let reason = self.namer.as_mut().zip(park.as_ref()).map(|(namer, (_, decoded))| namer.name(decoded));
@@ -156,6 +174,7 @@ impl<T> TailWorker<'_, T> {
         drop(stats);
         let topic = &self.request.topic.name;
         let mut unsent = matches.then(|| (self.make)(&TailRecord(RecordLine { topic, record, about }))).flatten();
+        self.has_ended = self.ends_at_item && unsent.is_some();
         while let Some(item) = unsent.take().filter(|_| self.job.check().is_ok()) {
             if let Err(SendTimeoutError::Timeout(item)) = self.sender.send_timeout(item, Duration::from_millis(200)) {
                 unsent = Some(item);

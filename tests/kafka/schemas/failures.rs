@@ -15,6 +15,8 @@ fn a_registry_that_is_down_is_not_asked_for_each_record_and_the_filter_counts_th
     let found = tail(&parkwatch(&["--registry", &registry.url]), &topic, "not .account = acme");
     assert_eq!(found.warns("600 records could not be decoded").warns("HTTP 503").stdout, "");
     assert!(registry.take_paths().len() <= 2);
+    let first = parkwatch(&["--registry", &registry.url]).run(&["tail", &topic, "--from", "start", "-n", "1"]);
+    first.exits(0).warns("1 record could not be decoded");
 
     registry.state().status = None;
     let both = format!("http://{},{}", rig().var("CLOSED_ADDRESS"), registry.url);

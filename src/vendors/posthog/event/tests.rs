@@ -64,6 +64,10 @@ fn an_event_that_is_ordinary_at_a_glance_is_so_in_full() {
         }
     }
     assert!(ordinary > 100, "{ordinary}");
+    for event in ["$account_tag_added", "$account_tag_removed", r"\u0024account_tag_added"] {
+        assert!(!is_ordinary_at_a_glance(format!(r#"{{"team_id":42,"event":"{event}"}}"#).as_bytes(), 42), "{event}");
+    }
+    assert!(!is_ordinary_at_a_glance(br#"{"a":{"team_id":42}}"#, 42));
     assert!(is_ordinary_at_a_glance(br#"{"properties":"{\"team_id\":9}","team_id":42}"#, 42));
 }
 

@@ -68,12 +68,6 @@ impl FlowsLoader {
     pub fn first(&self) -> Option<RoundEnded> {
         self.rounds.as_ref().map(|rounds| rounds.first())
     }
-
-    /// Waits for the first reading, whether it succeeds or fails.
-    pub fn await_first(&self, job: &Job) {
-        job.stage("Reading the workflows");
-        self.first().into_iter().flatten().for_each(drop);
-    }
 }
 
 /// The file or the server that the definitions come from, fit to show.
