@@ -48,6 +48,17 @@ impl RecordEditor {
         Ok(Edited { is_changed: edited != *record, record: edited })
     }
 
+    /// Says that `apply` will get this record after those that are expected already, so that the program can run on all of
+    /// them at once. That is quicker, and changes no result. False if it takes no more for now.
+    pub fn announce(&self, record: &Outgoing, schemas: &mut TopicDecoder) -> bool {
+        let Some((runner, bytes)) = self.runner.as_ref().zip(record.value.as_deref()) else { return false };
+        match schemas.editable_value(&record.as_record()) {
+            Ok(Some(value)) => runner.lock().announce(value.json(), true),
+            Ok(None) => runner.lock().announce(bytes, false),
+            Err(_) => false,
+        }
+    }
+
     fn edit_value(
         &self,
         runner: &Mutex<ProgramRunner>,

@@ -6,8 +6,8 @@ use std::io::{self, BufReader};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 
-use super::language::compile;
-use super::messages::{FAILURE, JSON, READY, WITH_HISTORY, receive_message, send_message};
+use super::language::{CompiledProgram, compile};
+use super::messages::{BATCH, FAILURE, JSON, READY, WITH_HISTORY, receive_message, send_message};
 use super::run::run_program;
 use crate::runtime::prelude::*;
 
@@ -20,6 +20,8 @@ const MOST_MEMORY: libc::rlim_t = 1 << 30;
 /// For work that takes no steps, such as multiplying huge numbers: so many seconds, and as many again for each megabyte.
 /// It is the processor's time, so it stands still while the host is frozen or busy with other work.
 const CPU_SECONDS: usize = 10;
+/// A batch ends early once its answers are this large.
+const MOST_ANSWERS_BYTES: usize = 4 << 20;
 
 #[used]
 #[cfg_attr(target_vendor = "apple", unsafe(link_section = "__DATA,__mod_init_func"))]
@@ -41,14 +43,28 @@ fn serve() -> Result<()> {
     send_message(socket.get_mut(), READY, &[has_all_memory.into()])?;
     loop {
         let (kind, body) = receive_message(&mut socket)?;
-        end_after_cpu_seconds(CPU_SECONDS + CPU_SECONDS * body.len() / 1_000_000);
-        match run_program(&program, &body, kind == WITH_HISTORY) {
-            Ok((json, history)) if kind == WITH_HISTORY => {
-                send_message(socket.get_mut(), JSON, &[serde_json::to_vec(&history)?, json].join(&b'\n'))?;
-            }
-            Ok((json, _)) => send_message(socket.get_mut(), JSON, &json)?,
-            Err(failure) => send_message(socket.get_mut(), FAILURE, &serde_json::to_vec(&failure)?)?,
+        if kind != BATCH {
+            end_after_cpu_seconds(CPU_SECONDS + CPU_SECONDS * body.len() / 1_000_000);
+            answer(&program, (kind, body), socket.get_mut())?;
+            continue;
         }
+        // A batch gets no more time than one body would, so it lets nothing through that would fail alone.
+        end_after_cpu_seconds(CPU_SECONDS);
+        let (mut bodies, mut answers) = (&body[..], Vec::new());
+        while !bodies.is_empty() && answers.len() < MOST_ANSWERS_BYTES {
+            answer(&program, receive_message(&mut bodies)?, &mut answers)?;
+        }
+        send_message(socket.get_mut(), BATCH, &answers)?;
+    }
+}
+
+fn answer(program: &CompiledProgram, (kind, body): (u8, Vec<u8>), to: &mut impl io::Write) -> io::Result<()> {
+    match run_program(program, &body, kind == WITH_HISTORY) {
+        Ok((json, history)) if kind == WITH_HISTORY => {
+            send_message(to, JSON, &[serde_json::to_vec(&history)?, json].join(&b'\n'))
+        }
+        Ok((json, _)) => send_message(to, JSON, &json),
+        Err(failure) => send_message(to, FAILURE, &serde_json::to_vec(&failure)?),
     }
 }
 

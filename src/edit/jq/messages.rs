@@ -12,6 +12,8 @@ pub const JSON: u8 = b'j';
 pub const WITH_HISTORY: u8 = b'h';
 /// An `EditFailure`, as JSON.
 pub const FAILURE: u8 = b'f';
+/// Several messages in one: bodies, or the answers to the first of them.
+pub const BATCH: u8 = b'b';
 
 pub fn send_message(to: &mut impl Write, kind: u8, bytes: &[u8]) -> io::Result<()> {
     let length = u32::try_from(bytes.len()).map_err(io::Error::other)?;
@@ -22,7 +24,7 @@ pub fn receive_message(from: &mut impl Read) -> io::Result<(u8, Vec<u8>)> {
     let mut head = [0; 5];
     from.read_exact(&mut head)?;
     let [kind, length @ ..] = head;
-    if ![PROGRAM, READY, JSON, WITH_HISTORY, FAILURE].contains(&kind) {
+    if ![PROGRAM, READY, JSON, WITH_HISTORY, FAILURE, BATCH].contains(&kind) {
         return Err(io::ErrorKind::InvalidData.into());
     }
     let mut bytes = vec![0; u32::from_be_bytes(length) as usize];

@@ -8,7 +8,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 
 use super::child::{CHILD_VARIABLE, PANICKED, PROGRAM_STACK};
 use super::language::{OUT_OF_STEPS, compile};
-use super::messages::{JSON, PROGRAM, READY, WITH_HISTORY, receive_message, send_message};
+use super::messages::{BATCH, JSON, PROGRAM, READY, WITH_HISTORY, receive_message, send_message};
 use crate::edit::failure::{EditFailure, EditFailureCause};
 use crate::record::json_tree::ValueHistory;
 use crate::runtime::prelude::*;
@@ -21,6 +21,7 @@ const EARNED_BY_A_RECORD: Duration = Duration::from_millis(1);
 const MOST_CHARGE: Duration = Duration::from_secs(3);
 /// How long the child may be silent before it counts as stuck. A program's own limits end it long before.
 const LONGEST_SILENCE: Duration = Duration::from_secs(600);
+const MOST_BATCH_BYTES: usize = 1 << 20;
 
 const NEVER_ENDED: &str = "the program never ended";
 
@@ -28,7 +29,16 @@ pub struct ProgramRunner {
     program: String,
     child: Option<ProgramProcess>,
     allowance: Duration,
+    /// The bodies that are about to be asked for, in order, and the answers to the first of them.
+    expected: VecDeque<ChildMessage>,
+    expected_bytes: usize,
+    answers: VecDeque<ChildMessage>,
+    /// A child that ends in a batch does not say on which body, so from then on each goes alone.
+    has_lost_a_batch: bool,
 }
+
+/// Its kind, and its bytes.
+type ChildMessage = (u8, Vec<u8>);
 
 impl ProgramRunner {
     /// Checks the program, and starts nothing yet.
@@ -39,7 +49,46 @@ impl ProgramRunner {
             let compiling = thread.spawn_scoped(scope, || compile(program).map(drop))?;
             compiling.join().unwrap_or_else(|_| bail!("the program does not compile"))
         })?;
-        Ok(Self { program: program.to_owned(), child: None, allowance: RUNAWAY_ALLOWANCE })
+        let (child, expected, expected_bytes, answers, has_lost_a_batch) = Default::default();
+        let (program, allowance) = (program.to_owned(), RUNAWAY_ALLOWANCE);
+        Ok(Self { program, child, allowance, expected, expected_bytes, answers, has_lost_a_batch })
+    }
+
+    /// Says that this body will be asked for after those that are expected already, so that all can go to the child in
+    /// one message. It changes no answer. False if no more are taken.
+    pub fn announce(&mut self, json: &[u8], with_history: bool) -> bool {
+        self.expected_bytes = json.len() + if self.expected.is_empty() { 0 } else { self.expected_bytes };
+        let has_room = self.expected_bytes <= MOST_BATCH_BYTES && !self.has_lost_a_batch;
+        self.expected.extend(has_room.then(|| (if with_history { WITH_HISTORY } else { JSON }, json.to_vec())));
+        has_room
+    }
+
+    /// The answer to a body that was expected, from a batch of it and those after it.
+    fn answer_in_batch(&mut self, kind: u8, json: &[u8]) -> Option<ChildMessage> {
+        let is_next = self.expected.front().is_some_and(|next| (next.0, &*next.1) == (kind, json));
+        if is_next && self.answers.is_empty() && self.expected.len() > 1 {
+            self.has_lost_a_batch |= self.run_expected().is_err();
+        }
+        let answer = self.expected.pop_front().and(self.answers.pop_front()).filter(|_| is_next);
+        if answer.is_none() {
+            (self.expected, self.answers) = Default::default();
+        }
+        answer
+    }
+
+    fn run_expected(&mut self) -> io::Result<()> {
+        let (mut child, mut bodies) = (self.take_child()?, Vec::new());
+        self.expected.iter().try_for_each(|(kind, json)| send_message(&mut bodies, *kind, json))?;
+        let mut answers = &child.ask(BATCH, &bodies)?.1[..];
+        while !answers.is_empty() {
+            self.answers.push_back(receive_message(&mut answers)?);
+        }
+        self.child = Some(child);
+        Ok(())
+    }
+
+    fn take_child(&mut self) -> io::Result<ProgramProcess> {
+        self.child.take().map_or_else(|| ProgramProcess::start(&self.program), Ok)
     }
 
     /// The edited JSON, in which all that is unchanged has the bytes that it had.
@@ -60,26 +109,32 @@ impl ProgramRunner {
             let reason = "the program was not tried, since it never ended or ran out of memory for too many others";
             return Err(EditFailure::new(EditFailureCause::Setup, reason));
         }
-        let began = Instant::now();
-        let mut child = match self.child.take() {
-            Some(child) => child,
-            None => ProgramProcess::start(&self.program).map_err(|why| passing("could not be started", &why))?,
+        let (kind, answer) = match self.answer_in_batch(kind, json) {
+            Some(answer) => answer,
+            None => self.answer_alone(kind, json)?,
         };
-        let (kind, answer) = match child.ask(kind, json) {
-            Ok(answer) => answer,
+        self.allowance += EARNED_BY_A_RECORD;
+        match kind {
+            JSON => Ok(answer),
+            _ => Err(serde_json::from_slice(&answer).unwrap_or_else(|why| passing("was not understood", &why))),
+        }
+    }
+
+    fn answer_alone(&mut self, kind: u8, json: &[u8]) -> Result<ChildMessage, EditFailure> {
+        let began = Instant::now();
+        let mut child = self.take_child().map_err(|why| passing("could not be started", &why))?;
+        match child.ask(kind, json) {
+            Ok(answer) => {
+                self.child = Some(child);
+                Ok(answer)
+            }
             Err(error) => {
                 let failure = child.why_it_ended(&error);
                 if !failure.is_passing() {
                     self.allowance = self.allowance.saturating_sub(began.elapsed().min(MOST_CHARGE));
                 }
-                return Err(failure);
+                Err(failure)
             }
-        };
-        self.child = Some(child);
-        self.allowance += EARNED_BY_A_RECORD;
-        match kind {
-            JSON => Ok(answer),
-            _ => Err(serde_json::from_slice(&answer).unwrap_or_else(|why| passing("was not understood", &why))),
         }
     }
 }
@@ -114,7 +169,7 @@ impl ProgramProcess {
         Ok(child)
     }
 
-    fn ask(&mut self, kind: u8, bytes: &[u8]) -> io::Result<(u8, Vec<u8>)> {
+    fn ask(&mut self, kind: u8, bytes: &[u8]) -> io::Result<ChildMessage> {
         send_message(self.socket.get_mut(), kind, bytes)?;
         receive_message(&mut self.socket)
     }

@@ -132,3 +132,27 @@ fn a_child_that_is_frozen_is_waited_for_and_one_that_is_killed_is_replaced() {
     drop(editor);
     assert_eq!(children(), [0; 0]);
 }
+
+#[test]
+fn records_that_are_edited_together_get_what_each_gets_alone() {
+    // It fails on some bodies, makes a few large, and ends its process on others.
+    let program = r#"if .n == 0 then (def f: 1 + f; f) elif .n < 9 then error elif .n == 9 then .s = "x" * 900000 else .n += 1 end"#;
+    for seed in seeds(3) {
+        let (mut rng, together, alone) = (fastrand::Rng::with_seed(seed), editor(program), editor(program));
+        for round in 0..6 {
+            let mut numbers = Vec::from_iter((0..rng.usize(1..20)).map(|_| rng.u8(1..50)));
+            numbers.extend(if (seed, round) == (0, 4) {
+                vec![0, 20]
+            } else {
+                vec![9; if (seed, round) == (1, 1) { 7 } else { 0 }]
+            });
+            let records = Vec::from_iter(numbers.iter().map(|n| record(format!(r#"{{"n": {n}}}"#))));
+            records.iter().for_each(|record| _ = together.announce(record, &mut no_schemas()));
+            // Not all that was announced need come.
+            for record in records.iter().filter(|_| round != 2 || rng.bool()) {
+                let [got, wanted] = [&together, &alone].map(|editor| editor.apply(record, &mut no_schemas()));
+                assert!(got == wanted, "seed {seed}, round {round}");
+            }
+        }
+    }
+}
