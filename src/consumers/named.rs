@@ -9,7 +9,8 @@ use crate::pipeline::{Context, Pipeline, Watcher, Watchers};
 use crate::runtime::prelude::*;
 use crate::runtime::{SourceId, millis};
 
-/// Past this many partitions a round is costly enough to take half as often. Less often would blunt the verdict.
+/// Past this many partitions a round is costly enough to take half as often. Less often would blunt the verdict,
+/// so that is only for a consumer with nothing to read, which gives it no evidence.
 const WIDE: usize = 128;
 const MEMBERS_EVERY: Duration = Duration::from_millis(2500);
 /// A broker that cannot describe groups may hold a round up for seconds before it fails.
@@ -91,7 +92,13 @@ impl Watcher for LagReader {
     }
 
     fn interval(&self) -> Duration {
-        Duration::from_secs(if self.consumer.lag.partitions.len() > WIDE { 2 } else { 1 })
+        let lag = &self.consumer.lag;
+        let is_at_rest = lag.lag == Some(0) && !lag.is_committing() && lag.advance.since < lag.read_at;
+        Duration::from_secs(match lag.partitions.len() > WIDE {
+            true if is_at_rest && self.consumer.error.is_none() => 4,
+            true => 2,
+            false => 1,
+        })
     }
 }
 

@@ -41,6 +41,8 @@ pub enum FetchMode {
     Follow,
     /// As `Follow`, for a busy topic. The broker gathers records, or it would answer once for every batch written.
     FollowInBulk,
+    /// The same for a topic of very many partitions. Each fetch names them all, so it gathers for longer.
+    FollowWide,
     /// Never waits for new records, since a fetch that waits at one partition's end holds up the next.
     Scan,
     /// As `Scan`, taking little from each partition, since whatever is fetched past a sample's end is wasted.
@@ -85,8 +87,11 @@ impl FetchSettings {
             _ => (usual, if budget.is_some() { 2 } else { 6 }),
         };
         let wait = match mode {
+            // Its client fetches nothing else, so a fetch that waits holds nothing up.
+            FetchMode::Follow if priority == Priority::Ledger => 1000,
             FetchMode::Follow | FetchMode::FollowInBulk if options.is_urgent() => 100,
             FetchMode::Follow | FetchMode::FollowInBulk => 400,
+            FetchMode::FollowWide => 800,
             FetchMode::Scan | FetchMode::Sample | FetchMode::Probe { .. } | FetchMode::Glance => SHORTEST_WAIT_MS,
         };
         let per_partition = if mode == FetchMode::Sample { (fetch / 16).max(SMALLEST_FETCH) } else { fetch };
@@ -95,7 +100,10 @@ impl FetchSettings {
             ("message.max.bytes", 1000),
             ("fetch.max.bytes", fetch),
             ("max.partition.fetch.bytes", per_partition),
-            ("fetch.min.bytes", if mode == FetchMode::FollowInBulk { fetch / 4 } else { 1 }),
+            (
+                "fetch.min.bytes",
+                if matches!(mode, FetchMode::FollowInBulk | FetchMode::FollowWide) { fetch / 4 } else { 1 },
+            ),
             ("fetch.wait.max.ms", wait),
             ("queued.max.messages.kbytes", fetch * fetches_in_queue / 1024),
             // That size counts only values, and most of a park can be the stack trace in its headers.

@@ -13,6 +13,9 @@ use crate::runtime::prelude::*;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE_WHILE_BEHIND: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_millis(50);
+/// Once nothing has arrived for `REST_AFTER`. Each pass wakes a thread, which is much of what a quiet cluster costs.
+const PAUSE_AT_REST: Duration = Duration::from_millis(200);
+const REST_AFTER: Duration = Duration::from_secs(3);
 /// How often a topic is polled for which nothing has arrived. Its reader may have to move to another client.
 const POLL_QUIET_EVERY: Duration = Duration::from_millis(500);
 
@@ -30,7 +33,7 @@ pub(super) fn start(shared: &Arc<SharedIndex>) -> Watchers<ParkReader> {
 /// Takes one batch from each topic in turn. Each is first as often as any other, since the first may use up the budget.
 fn poll_cluster(context: &Context, readers: &Watchers<ParkReader>, cluster: &str) {
     let (mut own, mut pipelines, turns) = (VecDeque::new(), 0, HistoryTurns::default());
-    let (mut pause, mut polled_quiet) = (SHORTEST_PAUSE, Instant::now());
+    let (mut pause, mut polled_quiet, mut busy_at) = (SHORTEST_PAUSE, Instant::now(), Instant::now());
     while context.sleep(pause) {
         if pipelines != context.pipelines.all().len() {
             pipelines = context.pipelines.all().len();
@@ -55,7 +58,14 @@ fn poll_cluster(context: &Context, readers: &Watchers<ParkReader>, cluster: &str
                 has_read |= reader.poll_history(&turns);
             }
         }
-        let longest = if is_behind { LONGEST_PAUSE_WHILE_BEHIND } else { LONGEST_PAUSE };
+        if has_read || is_behind {
+            busy_at = Instant::now();
+        }
+        let longest = match is_behind {
+            true => LONGEST_PAUSE_WHILE_BEHIND,
+            false if busy_at.elapsed() > REST_AFTER => PAUSE_AT_REST,
+            false => LONGEST_PAUSE,
+        };
         pause = if has_read { Duration::ZERO } else { (pause * 2).clamp(SHORTEST_PAUSE, longest) };
     }
 }

@@ -14,6 +14,8 @@ const CHECK_EVERY: Duration = Duration::from_millis(5);
 const PUBLISH_EVERY: Duration = Duration::from_millis(500);
 const NEWS_EVERY: Duration = Duration::from_millis(200);
 const REFRESH_EVERY: Duration = Duration::from_secs(2);
+/// Past this many partitions, even a fetch that comes back empty is costly.
+const WIDE: usize = 128;
 const EXPIRE_EVERY: Duration = Duration::from_secs(30);
 
 /// What the rest of the program holds: the latest report, and the means to start and end a watch.
@@ -164,7 +166,8 @@ impl<O: Observer> LiveReader<'_, O> {
     }
 
     fn read(&mut self, mut from: Offsets) -> Result<(), Interruption> {
-        let mut follower = self.topic.subscribe(FetchMode::FollowInBulk);
+        let mut follower =
+            self.topic.subscribe(if self.ends.len() > WIDE { FetchMode::FollowWide } else { FetchMode::FollowInBulk });
         self.prober = self.topic.subscribe(FetchMode::Sample);
         loop {
             let behind = self.follow(&mut follower, from)?;
@@ -193,7 +196,7 @@ impl<O: Observer> LiveReader<'_, O> {
     pub fn refresh(&mut self) -> Result<(), Interruption> {
         let layout = self.prober.check_against(self.topic.ask_ends(), &self.ends);
         // The question and its answer grow with the partitions.
-        self.refresh_at = Instant::now() + REFRESH_EVERY + Duration::from_millis(4 * self.ends.len().min(512) as u64);
+        self.refresh_at = Instant::now() + REFRESH_EVERY + Duration::from_millis(8 * self.ends.len().min(512) as u64);
         self.tally.now = now();
         let is_gone = layout.as_ref().is_err_and(|error| error.fault == Fault::Missing);
         let layout = self.report(layout);
