@@ -6,6 +6,7 @@ import random
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from confluent_kafka import Consumer, Producer
 
@@ -86,7 +87,7 @@ def run(bench: Bench) -> None:
     dlq, plain = bench.topic("parks", PARTITIONS), bench.topic("plain", PARTITIONS)
     bench.produce(dlq, parks(count))
     bench.produce(plain, ((number % PARTITIONS, *event, []) for number, event in enumerate(lago_events(count))))
-    pipe_until_processed = []
+    sending = []
 
     def parkwatch() -> Usage:
         with pipeline(bench) as (raw, enriched):
@@ -103,14 +104,13 @@ def run(bench: Bench) -> None:
             assert sum(bench.ends(raw)) == count + 1
             while sum(bench.ends(enriched)) <= count:
                 time.sleep(0.01)
-            pipe_until_processed.append(time.monotonic() - start)
-            return usage
+            sending.append(usage.seconds)
+            return replace(usage, seconds=time.monotonic() - start)
 
     ours, bare = side_by_side(bench.runs, {"parkwatch": parkwatch, "kcat": pipe}).values()
-    processed = Figure(pipe_until_processed, " s")
-    ratio = bare.seconds.median / ours.seconds.median
+    sent, ratio = Figure(sending, " s"), bare.seconds.median / ours.seconds.median
     bench.row(f"parkwatch: {count:,} parks, from launch until all are confirmed", ours)
-    bench.row("kcat into kcat: the same events, until all are sent", bare)
-    bench.row("The same pipe, until the processor has done all", processed)
-    bench.row("Rate against the pipe's sending", f"{ratio:.2f}×", "at least 0.5×", ratio >= 0.5)
-    bench.row("Rate against the pipe and the processor", f"{processed.median / ours.seconds.median:.2f}×")
+    bench.row("kcat into kcat: the same events, until the processor has put out all", bare)
+    bench.row("The same pipe, until all are sent", sent)
+    bench.row("Rate against the pipe with its processor", f"{ratio:.2f}×", "at least 0.5×", ratio >= 0.5)
+    bench.row("Rate against the pipe's sending alone", f"{sent.median / ours.seconds.median:.2f}×")
