@@ -149,8 +149,12 @@ impl Outgoing {
     /// Names the run and the origin, in place of any that the record had.
     pub fn stamp(&mut self, run: &str, origin: &str) {
         self.headers.retain(|header| ![RUN_HEADER, ORIGIN_HEADER].iter().any(|name| *header.name == *name.as_bytes()));
-        self.headers.push(Header::new(RUN_HEADER, run));
-        self.headers.push(Header::new(ORIGIN_HEADER, origin));
+        let header = |(name, value): (&'static str, &str)| Header {
+            name: name.as_bytes().into(),
+            value: Some(value.as_bytes().to_vec().into()),
+        };
+        self.headers.reserve_exact(2);
+        self.headers.extend([(RUN_HEADER, run), (ORIGIN_HEADER, origin)].map(header));
     }
 }
 

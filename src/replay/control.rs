@@ -19,12 +19,11 @@ impl Replays {
             let pipeline = plan.pipeline.clone();
             let refused = |why: &str| anyhow!("nothing was sent for {pipeline}: {why}");
             replays.ledger.last_known(|ledger| ledger.check(&plan, &events, seen)).map_err(|why| refused(&why))?;
-            let mut entries = Event::list(&Arc::unwrap_or_clone(events));
-            entries.push(Event::Planned { plan: Box::new(plan), note, parts: entries.len() as u32, seen });
             // An entry that comes twice counts once.
             replays.retrying(|| {
                 job.check()?;
-                writer.write(None, entries.iter().cloned())
+                let (plan, note) = (Box::new(plan.clone()), note.clone());
+                writer.write(None, Event::list_before(&events, |parts| Event::Planned { plan, note, parts, seen }))
             })?;
             if let Some(why) = replays.ledger.last_known(|ledger| ledger.refusal(&id).map(String::from)) {
                 return Err(refused(&why));

@@ -2,7 +2,7 @@
 //!
 //! The plan lists a hash of each edited record. A holder on any host sends only a record that has that hash.
 
-use super::ledger::ListedEdit;
+use super::ledger::{ListedEdit, Slot};
 use super::loading::{ListedPark, PAGE_RECORDS, load_parks};
 use super::origin::LoadedPark;
 use super::plan::{Candidate, EditSample, Proposal, Reason};
@@ -16,6 +16,8 @@ use crate::schema::{SchemaWait, TopicDecoder};
 
 /// How many diffs a plan makes. It shows the first few whose records it then sends.
 const MOST_DIFFS: usize = 30;
+/// How many records go to the program at once.
+const EDITED_TOGETHER: usize = 200;
 const FAILED_THIS_TIME: &str = "its edit failed here, though it did not when the plan was made";
 const OTHER_BYTES: &str =
     "its edit gave other bytes than the plan showed: its record, its schema or parkwatch's version is another";
@@ -61,6 +63,15 @@ impl<'a> ParkEditor<'a> {
 
     fn schemas_of(&mut self, loaded: &LoadedPark) -> &mut TopicDecoder {
         self.schemas.of(loaded.origin.as_deref(), loaded.is_parks_value)
+    }
+
+    /// Comes before `apply` for each record of a page, with its place.
+    fn look_ahead(&mut self, page: &[Result<LoadedPark, &str>], at: usize) {
+        if at.is_multiple_of(EDITED_TOGETHER) {
+            page[at..].iter().take(EDITED_TOGETHER).flatten().all(|loaded| {
+                self.editor.announce(&loaded.record, self.schemas.of(loaded.origin.as_deref(), loaded.is_parks_value))
+            });
+        }
     }
 
     fn apply(&mut self, loaded: &LoadedPark, identity: Identity) -> Result<(Edited, ListedEdit), NotEdited> {
@@ -112,20 +123,24 @@ impl ReplayContext {
         going.sort_by_key(|candidate| candidate.parks.first().copied());
         let mut done = 0;
         while done < going.len() {
-            let listed = |it: &&mut Candidate| ListedPark::new(pipeline, it.identity, it.parks.iter(), &it.recipients);
+            let listed =
+                |it: &&mut Candidate| ListedPark::new(pipeline, it.identity, it.parks.iter().copied(), &it.recipients);
             let listings = going[done..].iter().take(PAGE_RECORDS).map(listed).collect_vec();
             let page = load_parks(self, pipeline, plan, &listings, job)?;
             job.stage("Trying the edit");
-            for (loaded, ListedPark { park, .. }) in page.into_iter().zip(listings) {
+            for (at, (loaded, ListedPark { park, .. })) in page.iter().zip(listings).enumerate() {
                 job.check()?;
+                editor.look_ahead(&page, at);
                 job.report(done as u64, Some(going.len() as u64));
                 let candidate = &mut *going[done];
                 done += 1;
-                let Ok(loaded) = loaded.inspect_err(|why| candidate.object(Reason::Unreadable, *why)) else { continue };
-                match editor.apply(&loaded, candidate.identity) {
+                let Ok(loaded) = loaded.as_ref().inspect_err(|why| candidate.object(Reason::Unreadable, **why)) else {
+                    continue;
+                };
+                match editor.apply(loaded, candidate.identity) {
                     Ok((edited, listed)) => {
                         if edited.is_changed && preview.samples.len() < MOST_DIFFS {
-                            let diff = EditDiff::between(&loaded.record, &edited.record, editor.schemas_of(&loaded));
+                            let diff = EditDiff::between(&loaded.record, &edited.record, editor.schemas_of(loaded));
                             preview.samples.push(EditSample { park, diff });
                         }
                         candidate.edit = Some((listed, edited.is_changed));
@@ -179,13 +194,15 @@ pub fn edit_as_planned(
     };
     let places = first..first + page.len() as u32;
     let (planned, is_aborted) = records.with_run(|run| {
-        let planned = |place| (run.slots[place as usize].identity, run.edits.get(&place).copied());
-        (places.clone().map(planned).collect_vec(), run.aborted)
+        let planned = |slot: Slot| (slot.identity, run.slots.edit_of(slot.place));
+        (run.slots.sent_from(first).take(page.len()).map(planned).collect_vec(), run.aborted)
     })?;
     job.stage("Editing the next records");
-    for (done, (entry, (identity, planned))) in (0..).zip(page.iter_mut().zip(&planned)) {
+    for (at, (identity, planned)) in planned.iter().enumerate() {
         job.check()?;
-        job.report(done, Some(places.len() as u64));
+        job.report(at as u64, Some(places.len() as u64));
+        editor.look_ahead(page, at);
+        let entry = &mut page[at];
         let Ok(loaded) = entry else { continue };
         match editor.apply(loaded, *identity) {
             Ok((edited, listed)) if Some(listed) == *planned => loaded.record = edited.record,

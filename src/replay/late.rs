@@ -54,8 +54,7 @@ impl LateSearch {
 
     /// An aborted run gives its unsent parks back, and a plan must not take one that arrived after all.
     pub fn search_aborted_runs(&self, job: &Job) -> Result<()> {
-        let gave_back =
-            |run: &Run| run.aborted && run.sent_slots().iter().any(|slot| slot.state == RecordState::Planned);
+        let gave_back = |run: &Run| run.aborted && run.slots.sent().any(|slot| slot.state == RecordState::Planned);
         self.search_records(gave_back, job)
     }
 
@@ -219,7 +218,7 @@ impl RunSearch {
         let at = (park.partition, park.offset);
         let own = self.sent.as_mut().unwrap_or(&mut SentRecords::default()).take(hint, follower, at);
         self.new_parks.extend(own.map(|_| park));
-        let slot = self.run.with_run(|run| run.slot_for(own?.0, follower))?;
+        let slot = self.run.with_run(|run| Some(run.slot_for(own?.0, follower)?.place))?;
         self.run.replays.ledger.note_late_parks(&self.run.id, slot.as_slice());
         Ok(())
     }
@@ -232,7 +231,7 @@ impl RunSearch {
         // Among equal bytes a park takes the record that was added last. That must be the one that a holder has already
         // counted it against, or it would count twice.
         self.run.with_run(|run| {
-            arrivals.sort_by_key(|((slot, _), ..)| run.slots[*slot as usize].state == RecordState::Reparked)
+            arrivals.sort_by_key(|((slot, _), ..)| run.slots.state(*slot) == Some(RecordState::Reparked))
         })?;
         for (own, bytes, place) in arrivals {
             sent.add_bytes(own, bytes);

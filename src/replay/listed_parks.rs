@@ -13,13 +13,13 @@ impl ReplaySource for ListedParks {
     fn page(&self, records: &RunRecords, from: &Cursor, job: &Job) -> Result<Vec<SourceItem>> {
         let (pipeline, plan, first) = (&*records.pipeline, &*records.plan, from.slot());
         let listings: Vec<ListedPark> = records.with_run(|run| {
-            let listing = |(place, slot): (u32, &Slot)| {
-                ListedPark::new(pipeline, slot.identity, run.parks_of(place), run.recipients_of(slot))
+            let listing = |Slot { place, identity, .. }| {
+                ListedPark::new(pipeline, identity, run.slots.parks_of(place), run.slots.recipients_of(place))
             };
-            (0..).zip(run.sent_slots()).skip(first).take(PAGE_RECORDS).map(listing).collect()
+            run.slots.sent_from(first).take(PAGE_RECORDS).map(listing).collect()
         })?;
         let mut found = load_parks(&records.replays, pipeline, plan, &listings, job)?;
-        let renamed = edit_as_planned(records, first as u32, &mut found, job)?;
+        let renamed = edit_as_planned(records, first, &mut found, job)?;
         let item = |((place, listing), loaded): ((u32, &ListedPark), Result<LoadedPark, _>)| SourceItem {
             slot: Some(place),
             origin: format!("{}:{}", plan.dlq.topic, listing.park),
@@ -29,6 +29,10 @@ impl ReplaySource for ListedParks {
             came_at: None,
             load: loaded.and_then(|loaded| address(plan, loaded)),
         };
-        Ok((first as u32..).zip(&listings).zip(found).map(item).collect())
+        Ok((first..).zip(&listings).zip(found).map(item).collect())
+    }
+
+    fn may_load_ahead(&self) -> bool {
+        true
     }
 }

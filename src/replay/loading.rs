@@ -42,7 +42,7 @@ pub fn fetch_page<T>(
     let is_kept = |at: &&Position| {
         spans.iter().any(|span| span.partition == at.partition && (span.start..span.end).contains(&at.offset))
     };
-    let (mut found, mut bytes) = (Vec::new(), 0);
+    let (mut found, mut bytes) = (Vec::with_capacity(wanted.len()), 0);
     for rising in wanted.chunk_by(|a, b| a.partition == b.partition && a.offset < b.offset) {
         let first = found.len();
         reader.visit(&rising.iter().filter(is_kept).copied().collect::<Vec<_>>(), job, |record| {
@@ -70,15 +70,15 @@ pub struct ListedPark {
 
 impl ListedPark {
     /// `parks` are all those of the event, and the first is sent.
-    pub fn new<'a>(
+    pub fn new(
         pipeline: &Pipeline,
         identity: Identity,
-        mut parks: impl Iterator<Item = &'a Position>,
+        mut parks: impl Iterator<Item = Position>,
         recipients: &[Recipient],
     ) -> Self {
-        let park = parks.next().copied().unwrap_or_default();
+        let park = parks.next().unwrap_or_default();
         let recipients = if Twins::of(pipeline) == Twins::ByRecipient { recipients.to_vec() } else { Vec::new() };
-        Self { park, identity, twins: parks.filter(|_| !recipients.is_empty()).copied().collect(), recipients }
+        Self { park, identity, twins: parks.filter(|_| !recipients.is_empty()).collect(), recipients }
     }
 }
 
@@ -109,14 +109,14 @@ pub fn load_parks(
 pub fn address(
     plan: &Plan,
     LoadedPark { origin, mut record, .. }: LoadedPark,
-) -> Result<(usize, Outgoing), &'static str> {
+) -> Result<(usize, Arc<Outgoing>), &'static str> {
     let target = plan.targets.iter().position(|topic| Some(topic) == origin.as_ref());
     match (&plan.redirect, &plan.proof) {
         (Some(_), _) => record.partition = record.partition.filter(|_| target.is_some()),
-        (None, DoneWhen::NoPark { .. }) => return Ok((target.ok_or("its target is not in the plan")?, record)),
+        (None, DoneWhen::NoPark { .. }) => return Ok((target.ok_or("its target is not in the plan")?, record.into())),
         (None, _) => {}
     }
-    Ok((0, record))
+    Ok((0, record.into()))
 }
 
 /// Judges the park again, since the ledger is no authority on what is safe to send.
@@ -149,7 +149,7 @@ fn load(
     let incomplete = IncompletePark::of(pipeline, record, park.origin, &held);
     let origin = park.target.or_else(|| pipeline.topic.clone());
     let (partial, is_parks_value) = (park.partial, held.value.as_deref() == record.value.as_deref());
-    let park = plan.edit.as_ref().map(|_| Record { value: None, ..record.clone() }.to_static());
+    let park = plan.edit.as_ref().map(|_| Record { value: None, ..record.clone() }.to_static().into());
     Ok(LoadedPark { partial, origin, record: held, incomplete, park, is_parks_value })
 }
 

@@ -16,6 +16,7 @@ mod outside;
 pub mod plan;
 mod planner;
 mod proof;
+mod quick_map;
 mod redirect;
 pub mod report;
 mod run_records;

@@ -1,9 +1,10 @@
 //! Knows a run's own records by the headers that it gave them.
 
-use std::cell::OnceCell;
 use std::ops::ControlFlow::Continue;
+use std::sync::OnceLock;
 
 use super::ledger::Slot;
+use super::quick_map::QuickMap;
 use super::sender::TargetOffset;
 use super::{Arrival, Ends, Fingerprint, Plan, ReplayContext, Run};
 use crate::kafka::{Cluster, Span, Subscription};
@@ -11,14 +12,18 @@ use crate::pipeline::{Pipeline, Retrying};
 use crate::record::{ORIGIN_HEADER, RUN_HEADER};
 use crate::runtime::prelude::*;
 
+type SlotsByPark = QuickMap<(i32, i64), (u32, Identity)>;
+
+/// A cheap handle.
+#[derive(Clone)]
 pub struct RunRecords {
     pub replays: ReplayContext,
     pub id: String,
     pub pipeline: Arc<Pipeline>,
     pub plan: Arc<Plan>,
     /// The slot and the event of each sent park, by its partition and offset.
-    by_park: OnceCell<HashMap<(i32, i64), (u32, Identity)>>,
-    by_event: OnceCell<HashMap<Identity, u32>>,
+    by_park: Arc<OnceLock<SlotsByPark>>,
+    by_event: Arc<OnceLock<QuickMap<Identity, u32>>>,
 }
 
 impl RunRecords {
@@ -44,8 +49,8 @@ impl RunRecords {
     pub fn slot_of(&self, identity: Identity) -> Option<u32> {
         let list = || {
             self.with_run(|run| {
-                let renamed = run.renamed().map(|(place, becomes)| (becomes, place));
-                run.sent_slots().iter().map(|it| it.identity).zip(0..).chain(renamed).collect()
+                let renamed = run.slots.renamed().map(|(place, becomes)| (becomes, place));
+                run.slots.sent().map(|slot| (slot.identity, slot.place)).chain(renamed).collect()
             })
         };
         self.by_event.get_or_init(|| list().unwrap_or_default()).get(&identity).copied()
@@ -55,8 +60,8 @@ impl RunRecords {
     pub fn sent_park(&self, record: &Record) -> Option<(u32, Identity)> {
         let origin = record.header_text(ORIGIN_HEADER).filter(|_| self.is_stamped(record))?;
         let (partition, offset) = origin.strip_prefix(&self.plan.dlq.topic)?.strip_prefix(':')?.split_once(':')?;
-        let entry = |(slot, place): (&Slot, u32)| ((slot.park.partition, slot.park.offset), (place, slot.identity));
-        let list = || self.with_run(|run| run.sent_slots().iter().zip(0..).map(entry).collect());
+        let entry = |slot: Slot| ((slot.park.partition, slot.park.offset), (slot.place, slot.identity));
+        let list = || self.with_run(|run| run.slots.sent().map(entry).collect());
         let parks = self.by_park.get_or_init(|| list().unwrap_or_default());
         parks.get(&(partition.parse().ok()?, offset.parse().ok()?)).copied()
     }

@@ -15,6 +15,9 @@ use crate::runtime::{PeriodicWorker, Runtime};
 
 /// The most runs that a snapshot lists. Unfinished ones come first.
 const SHOWN_RUNS: usize = 200;
+const RUNS_EVERY: Duration = Duration::from_millis(250);
+/// How often a launch looks whether the ledger has been read.
+const LOADED_EVERY: Duration = Duration::from_millis(20);
 
 /// The snapshot's part.
 #[derive(Clone, Debug, Default)]
@@ -77,8 +80,13 @@ impl Replays {
         if watch {
             let publisher = replays.clone();
             replays.context.spawn("runs", move |context| {
-                while context.sleep(Duration::from_millis(250)) {
-                    publisher.runs.store(Arc::new(publisher.summaries(SHOWN_RUNS)));
+                let mut pause = LOADED_EVERY;
+                while context.sleep(pause) {
+                    // In a ledger that is half read, a run that finished long ago looks interrupted.
+                    if publisher.ledger.health() != LedgerHealth::Loading {
+                        publisher.runs.store(Arc::new(publisher.summaries(SHOWN_RUNS)));
+                        pause = RUNS_EVERY;
+                    }
                 }
             });
         }

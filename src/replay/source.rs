@@ -7,31 +7,57 @@ use crate::runtime::prelude::*;
 pub trait ReplaySource: Send + Sync {
     /// The next records after `from`, in the order of their cursors. Empty only at the source's end.
     fn page(&self, run: &RunRecords, from: &Cursor, job: &Job) -> Result<Vec<SourceItem>>;
+
+    /// Whether the next page may be loaded while the last batches of this one are being sent.
+    fn may_load_ahead(&self) -> bool {
+        false
+    }
 }
+
+/// The next page is loaded once so many batches are left of this one. Any sooner, and it would only go stale.
+const BATCHES_AHEAD: usize = 4;
 
 /// The page that a holder is sending from.
 #[derive(Default)]
 pub struct CurrentPage {
     from: Cursor,
     items: Vec<SourceItem>,
+    /// The page after it, while that is being loaded.
+    next: Option<Task<Vec<SourceItem>>>,
 }
 
 impl CurrentPage {
-    /// The records after `from`, stamped with the run's headers. They come from `source` if this page has none.
+    /// At most `most` records after `from`, stamped with the run's headers. They come from `source` if this page has none.
     pub fn after(
         &mut self,
-        from: &Cursor,
-        source: &dyn ReplaySource,
+        (from, most): (&Cursor, usize),
+        source: &Arc<dyn ReplaySource>,
         run: &RunRecords,
         job: &Job,
     ) -> Result<&[SourceItem]> {
-        if *from < self.from || self.items.last().is_none_or(|last| *from >= last.after) {
+        let end = self.items.last().map(|last| last.after.clone());
+        if *from < self.from || end.as_ref().is_none_or(|end| from >= end) {
             self.items.clear();
-            (self.items, self.from) = (source.page(run, from, job)?, from.clone());
-            for item in &mut self.items {
-                item.load.iter_mut().for_each(|(_, record)| record.stamp(&run.id, &item.origin));
-            }
+            self.items = match self.next.take().filter(|_| end.as_ref() == Some(from)) {
+                Some(next) => next.finish_within(job)?,
+                None => stamped_page(&**source, run, from, job)?,
+            };
+            self.from = from.clone();
         }
-        Ok(&self.items[self.items.partition_point(|item| item.after <= *from)..])
+        let left = &self.items[self.items.partition_point(|item| item.after <= *from)..];
+        let is_due = self.next.is_none() && source.may_load_ahead() && left.len().div_ceil(BATCHES_AHEAD) <= most;
+        if let Some(end) = left.last().filter(|_| is_due).map(|last| last.after.clone()) {
+            let (source, records) = (source.clone(), run.clone());
+            self.next = Some(run.replays.context.task(move |job| stamped_page(&*source, &records, &end, job)));
+        }
+        Ok(&left[..most.min(left.len())])
     }
+}
+
+fn stamped_page(source: &dyn ReplaySource, run: &RunRecords, from: &Cursor, job: &Job) -> Result<Vec<SourceItem>> {
+    let mut items = source.page(run, from, job)?;
+    for item in &mut items {
+        item.load.iter_mut().for_each(|(_, record)| Arc::make_mut(record).stamp(&run.id, &item.origin));
+    }
+    Ok(items)
 }

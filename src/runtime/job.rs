@@ -94,6 +94,18 @@ impl<T> Task<T> {
             Err(RecvTimeoutError::Disconnected) => Some(Err(anyhow!("the request ended without an answer"))),
         }
     }
+
+    /// Waits as if `job` did the work: it shows the task's progress and its signs of life, and can cancel the wait.
+    pub fn finish_within(self, job: &Job) -> Result<T> {
+        while !job.0.cancelled.load(Ordering::Relaxed) {
+            if let Some(answer) = self.wait(Duration::from_millis(100)) {
+                return answer;
+            }
+            *job.0.progress.lock() = self.progress();
+            job.0.has_shown_life.fetch_or(self.job.has_shown_life(), Ordering::Relaxed);
+        }
+        Err(Cancelled.into())
+    }
 }
 
 impl<T> Drop for Task<T> {

@@ -114,8 +114,11 @@ fn version_2_keeps_edits_and_what_other_targets_mean_for_a_park() {
     assert_eq!(parks.map(standing), [Replayed(5), Waiting, Waiting]);
     let edited = &ledger.runs()[5];
     let edit = r#"jq: .currency = "EUR"; set header mended=yes; drop header trace"#;
-    assert_eq!((&*edited.plan.edit.as_ref().unwrap().describe(), edited.edits[&0].bytes), (edit, identity(0xa1)));
-    assert_eq!(Vec::from_iter(ledger.runs()[7].renamed()), [(0, identity(0x33))]);
+    assert_eq!(
+        (&*edited.plan.edit.as_ref().unwrap().describe(), edited.slots.edit_of(0).unwrap().bytes),
+        (edit, identity(0xa1))
+    );
+    assert_eq!(Vec::from_iter(ledger.runs()[7].slots.renamed()), [(0, identity(0x33))]);
 }
 
 #[test]

@@ -154,14 +154,15 @@ impl Client {
         let memory = |(start, size): (*const c_void, usize)| Value {
             mem: rd::rd_kafka_vu_s__bindgen_ty_1__bindgen_ty_1 { ptr: start.cast_mut(), size },
         };
-        let mut fields = vec![
+        let mut fields = Vec::with_capacity(6 + names.len());
+        fields.extend([
             field(Field::RD_KAFKA_VTYPE_TOPIC, Value { cstr: topic.as_ptr() }),
             field(Field::RD_KAFKA_VTYPE_PARTITION, Value { i32_: record.partition.unwrap_or(-1) }),
             field(Field::RD_KAFKA_VTYPE_MSGFLAGS, Value { i: rd::RD_KAFKA_MSG_F_COPY }),
             field(Field::RD_KAFKA_VTYPE_KEY, memory(bytes(record.key.as_deref()))),
             field(Field::RD_KAFKA_VTYPE_VALUE, memory(bytes(record.value.as_deref()))),
             field(Field::RD_KAFKA_VTYPE_OPAQUE, Value { ptr: without_provenance_mut(tag) }),
-        ];
+        ]);
         fields.extend(record.headers.iter().zip(&names).map(|(header, name)| {
             let (val, size) = bytes(header.value.as_deref());
             let header =

@@ -1,21 +1,28 @@
 //! How a run's batches and marks move its records from state to state.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::RecordState::{self, *};
 use super::{Batch, Counts, Cursor, Ends, Mark, Run, Slot};
 
 impl Run {
+    /// Which of a backfill's parks a batch has is known only when it ends, so it may be any.
+    fn places_in(&self, batch: &Batch) -> Range<u32> {
+        match self.plan.backfill {
+            Some(_) => 0..self.slots.count(),
+            None => batch.from.slot()..batch.to.slot().min(self.slots.count()),
+        }
+    }
+
     pub(super) fn open_batch(&mut self, batch: Batch) {
-        if self.plan.backfill.is_none() {
-            for place in batch.from.slot()..batch.to.slot().min(self.slots.len()) {
-                (self.slots[place].state, self.slots[place].batch) = (InFlight, batch.number);
-                self.update_riders(place as u32);
+        for place in self.places_in(&batch) {
+            if self.plan.backfill.is_none() {
+                self.slots.set_state_in_batch(place, InFlight, batch.number);
+                self.update_riders(place);
+            } else if self.slots.state(place) == Some(Planned) {
+                self.slots.set_state_in_batch(place, InFlight, batch.number);
             }
-        } else {
-            // Which of a backfill's parks a batch has is known only when it ends, so it holds all that are left.
-            let left = self.slots.iter_mut().filter(|slot| slot.state == Planned);
-            left.for_each(|slot| (slot.state, slot.batch) = (InFlight, batch.number));
         }
         self.counts.shift(Planned, InFlight, batch.pending);
         self.unsettled.insert(batch.number, batch);
@@ -23,16 +30,15 @@ impl Run {
 
     pub(super) fn close_batch(&mut self, to: Cursor, until: Ends, marks: Vec<Mark>) {
         let Some(mut batch) = self.in_flight().cloned() else { return };
-        let range = if self.plan.backfill.is_some() { 0..usize::MAX } else { batch.from.slot()..batch.to.slot() };
-        let range = range.start..range.end.min(self.slots.len());
-        let in_flight: Vec<usize> = range.filter(|place| self.slots[*place].state == InFlight).collect();
-        in_flight.iter().for_each(|place| self.slots[*place].state = Planned);
+        let in_flight =
+            Vec::from_iter(self.places_in(&batch).filter(|place| self.slots.state(*place) == Some(InFlight)));
+        in_flight.iter().for_each(|place| self.slots.set_state(*place, Planned));
         self.counts.shift(InFlight, Planned, batch.pending);
         batch.pending = marks.iter().filter(|mark| mark.state == Sent).map(|mark| mark.records).sum();
         self.sent += marks.iter().filter(|it| matches!(it.state, Sent | Copied)).map(|it| it.records).sum::<u64>();
         marks.into_iter().for_each(|mark| self.apply_mark(batch.number, Planned, mark));
         let riding = self.rider_counts[Sent];
-        in_flight.into_iter().for_each(|place| self.update_riders(place as u32));
+        in_flight.into_iter().for_each(|place| self.update_riders(place));
         batch.pending += self.rider_counts[Sent] - riding;
         self.range.iter_mut().for_each(|(_, sent_until)| sent_until.raise_to(&until));
         (self.cursor, batch.to, batch.until) = (to.clone(), to, Some(until));
@@ -43,11 +49,10 @@ impl Run {
     /// Until a record has been sent, its riders share its state.
     fn update_riders(&mut self, place: u32) {
         let Some(riders) = self.riders.get(&place) else { return };
-        let Slot { state, batch, .. } = self.slots[place as usize];
+        let Some(Slot { state, batch, .. }) = self.slots.get(place) else { return };
         for rider in riders {
-            let slot = &mut self.slots[*rider as usize];
-            self.rider_counts.shift(slot.state, state, 1);
-            (slot.state, slot.batch) = (state, batch);
+            self.slots.state(*rider).into_iter().for_each(|was| self.rider_counts.shift(was, state, 1));
+            self.slots.set_state_in_batch(*rider, state, batch);
         }
     }
 
@@ -55,10 +60,11 @@ impl Run {
     pub fn count_late_parks(&mut self, slots: &[u32]) -> u64 {
         let mut late = 0;
         for place in slots {
-            let Some(slot) = self.slots.get_mut(*place as usize) else { continue };
+            let Some(slot) = self.slots.get(*place) else { continue };
             if self.plan.may_park_late(slot.state) {
                 let counts = if slot.follower == 0 { &mut self.counts } else { &mut self.rider_counts };
-                counts.shift(std::mem::replace(&mut slot.state, Reparked), Reparked, 1);
+                counts.shift(slot.state, Reparked, 1);
+                self.slots.set_state(*place, Reparked);
                 self.guarded[Reparked] += u64::from(slot.follower == 0 && slot.batch >= self.guarded_from);
                 let why = match self.plan.share_group {
                     true => "its new park came after the run had stopped waiting for one",
@@ -92,9 +98,9 @@ impl Run {
     /// A replay of parks is counted by its slots, and a backfill by what its marks say.
     fn apply_mark(&mut self, batch: u32, from: RecordState, mark: Mark) {
         let why: Option<Arc<str>> = mark.why.as_deref().map(Arc::from);
-        let listed = self.slots.len() as u32;
+        let listed = self.slots.count();
         for place in mark.slots.iter().flat_map(|(first, end)| *first..listed.min(*end)) {
-            let Slot { state, follower, .. } = self.slots[place as usize];
+            let Some((state, follower)) = self.slots.state_and_follower(place) else { continue };
             if state != from && !(from == Sent && self.plan.is_pending(state)) {
                 continue;
             }
@@ -102,9 +108,10 @@ impl Run {
                 let counts = if follower == 0 { &mut self.counts } else { &mut self.rider_counts };
                 counts.shift(state, mark.state, 1);
             }
-            (self.slots[place as usize].state, self.slots[place as usize].batch) = (mark.state, batch);
+            self.slots.set_state_in_batch(place, mark.state, batch);
             match &why {
                 Some(why) => self.whys.insert(place, why.clone()),
+                None if self.whys.is_empty() => None,
                 None => self.whys.remove(&place),
             };
         }
@@ -122,8 +129,8 @@ impl Run {
         self.doubled = self.doubled.max(records).max(self.doubled_origins.len() as u64);
         // A park that an aborted run gave back, and then delivered after all, must not be taken for waiting.
         for place in if self.aborted { slots } else { &[] } {
-            if let Some(slot) = self.slots.get_mut(*place as usize).filter(|slot| slot.state == Planned) {
-                slot.state = Unknown;
+            if self.slots.state(*place) == Some(Planned) {
+                self.slots.set_state(*place, Unknown);
                 self.counts.shift(Planned, Unknown, 1);
                 self.whys.insert(*place, "it arrived late, after being given up for lost".into());
                 self.update_riders(*place);

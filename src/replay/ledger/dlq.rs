@@ -1,9 +1,7 @@
 //! Which dead-letter topic an entry is about. One ledger can serve several clusters, whose topics may share names.
 
+use crate::replay::quick_map::QuickMap;
 use crate::runtime::prelude::*;
-
-/// Every park is looked up here after each change, and the standard hasher would be most of that time.
-pub(super) type HashMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;
 
 /// A cluster's name in the profile, and its own id.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,37 +29,29 @@ impl Dlq {
     }
 }
 
-/// A value for each of some parks.
-#[derive(Clone, Debug)]
-pub(super) struct ByPark<T>(HashMap<String, Vec<ParksOf<T>>>);
+/// A value for each dead-letter topic, under each name that entries have given its cluster.
+#[derive(Clone, Debug, Default)]
+pub(super) struct ByDlq<T>(QuickMap<String, Vec<(Dlq, T)>>);
 
-/// The parks of a topic on one cluster.
-type ParksOf<T> = (Dlq, HashMap<Position, T>);
-
-impl<T> Default for ByPark<T> {
-    fn default() -> Self {
-        Self(HashMap::default())
-    }
-}
-
-impl<T> ByPark<T> {
-    pub fn get(&self, dlq: &Dlq, park: Position) -> Option<&T> {
-        self.0.get(&dlq.topic)?.iter().rev().filter(|(topic, _)| topic.is(dlq)).find_map(|(_, parks)| parks.get(&park))
+impl<T: Default> ByDlq<T> {
+    /// Those that may be this topic's, the last to be named first.
+    pub fn all<'a, 'b>(&'a self, dlq: &'b Dlq) -> impl Iterator<Item = &'a T> + use<'a, 'b, T> {
+        let named = self.0.get(&dlq.topic).into_iter().flatten().rev();
+        named.filter(|(topic, _)| topic.is(dlq)).map(|(_, value)| value)
     }
 
-    /// The parks that were recorded under exactly this name.
-    pub fn of(&mut self, dlq: &Dlq) -> &mut HashMap<Position, T> {
+    pub fn all_mut(&mut self, dlq: &Dlq) -> impl Iterator<Item = &mut T> {
+        let named = self.0.get_mut(&dlq.topic).into_iter().flatten();
+        named.filter(|(topic, _)| topic.is(dlq)).map(|(_, value)| value)
+    }
+
+    /// What was recorded under exactly this name.
+    pub fn of(&mut self, dlq: &Dlq) -> &mut T {
         let topics = self.0.entry(dlq.topic.clone()).or_default();
         let at = topics.iter().position(|(topic, _)| topic == dlq).unwrap_or_else(|| {
-            topics.push((dlq.clone(), HashMap::default()));
+            topics.push((dlq.clone(), T::default()));
             topics.len() - 1
         });
         &mut topics[at].1
-    }
-
-    /// Whether the park was there.
-    pub fn remove(&mut self, dlq: &Dlq, park: Position) -> bool {
-        let topics = self.0.get_mut(&dlq.topic).into_iter().flatten().filter(|(topic, _)| topic.is(dlq));
-        topics.filter_map(|(_, parks)| parks.remove(&park)).count() > 0
     }
 }

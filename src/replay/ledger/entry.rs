@@ -114,20 +114,28 @@ pub enum Event {
 
 impl Event {
     /// The `listed` entries that carry `events`.
-    pub fn list(events: &[Listed]) -> Vec<Self> {
-        let mut parts: Vec<Vec<Listed>> = Vec::new();
-        let mut room = 0;
-        for event in events {
+    pub fn list(events: &[Listed]) -> impl ExactSizeIterator<Item = Self> {
+        let (mut starts, mut room) = (Vec::new(), 0);
+        for (at, event) in events.iter().enumerate() {
             // An event with very many parks is still one element. Its parks are 30 bytes each, and its recipients 11.
             let size = event.parks.len() + event.recipients.len().div_ceil(4) + usize::from(event.edit.is_some());
             if room < size.min(PARKS_PER_ENTRY) {
-                parts.push(Vec::new());
+                starts.push(at);
                 room = PARKS_PER_ENTRY;
             }
             room = room.saturating_sub(size);
-            parts.last_mut().into_iter().for_each(|part| part.push(event.clone()));
         }
-        (0..).zip(parts).map(|(part, events)| Self::Listed { part, events }).collect()
+        (0..starts.len()).map(move |part| {
+            let end = starts.get(part + 1).copied().unwrap_or(events.len());
+            Self::Listed { part: part as u32, events: events[starts[part]..end].to_vec() }
+        })
+    }
+
+    /// The same, and then the entry that `last` makes of their number.
+    pub fn list_before(events: &[Listed], last: impl FnOnce(u32) -> Self) -> impl Iterator<Item = Self> {
+        let parts = Self::list(events);
+        let last = last(parts.len() as u32);
+        parts.chain([last])
     }
 }
 

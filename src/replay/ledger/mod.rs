@@ -6,15 +6,21 @@ mod batches;
 mod dlq;
 mod entry;
 mod fold;
+mod packed_events;
+mod packed_numbers;
 mod plan;
 mod renamed;
 mod run;
 mod skip_entry;
 mod skip_fold;
+mod slot_index;
+mod slots;
 mod standing;
 mod state;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod tests_at_random;
 
 pub use dlq::{ClusterName, Dlq};
 pub use entry::{Entry, Event, Guard, HookKind, Mark, VERSION, Who};
@@ -24,8 +30,9 @@ pub use plan::{
     Retry, Rider, Scope, dense,
 };
 pub use renamed::Renaming;
-pub use run::{Batch, Claim, Run, Slot, TrailStep};
+pub use run::{Batch, Claim, Run, TrailStep};
 pub use skip_entry::{SkipEvent, SkipIntent, SkipOutcome, SkipPark};
 pub use skip_fold::{Skip, SkipClaim, SkipFold};
+pub use slots::{Slot, Slots};
 pub use standing::raise;
 pub use state::{Counts, RecordState, Standing, Twins};

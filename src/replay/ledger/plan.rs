@@ -356,8 +356,8 @@ impl Cursor {
         Self::Offset(record.partition, record.offset)
     }
 
-    pub fn slot(&self) -> usize {
-        if let Self::Slot(slot) = self { *slot as usize } else { 0 }
+    pub fn slot(&self) -> u32 {
+        if let Self::Slot(slot) = self { *slot } else { 0 }
     }
 }
 

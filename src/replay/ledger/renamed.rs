@@ -25,8 +25,8 @@ impl Ledger {
 
     /// Those of them whose record has reached its target, or yet may.
     pub fn renamings<'a>(&'a self, dlq: &'a Dlq, identity: Identity) -> impl Iterator<Item = Renaming<'a>> {
-        self.renamed_listings(dlq, identity).filter_map(|(run, (_, place), slot)| {
-            let to = run.edits.get(&place)?.becomes.filter(|_| run.may_deliver(slot.state))?;
+        self.renamed_listings(dlq, identity).filter_map(|(run, _, slot)| {
+            let to = run.slots.edit_of(slot.place)?.becomes.filter(|_| run.may_deliver(slot.state))?;
             Some(Renaming { run, state: slot.state, from: slot.identity, to })
         })
     }

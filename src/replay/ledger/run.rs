@@ -1,29 +1,13 @@
 //! One run, as its entries so far make it.
 
 use super::RecordState::{self, *};
-use super::{Counts, Cursor, Ends, Entry, Event, Guard, HookKind, Listed, ListedEdit, Mark, Plan, Rider, Who};
-use crate::pipeline::Recipient;
+use super::packed_events::PackedEvents;
+use super::{Counts, Cursor, Ends, Entry, Event, Guard, HookKind, Mark, Plan, Slot, Slots, Who};
+use crate::replay::quick_map::QuickMap;
 use crate::runtime::prelude::*;
 
-/// A listed event.
-#[derive(Clone, Debug)]
-pub struct Slot {
-    pub identity: Identity,
-    /// The park that is sent.
-    pub park: Position,
-    pub state: RecordState,
-    /// The batch that last had it.
-    pub batch: u32,
-    /// Whose progress settles it, by place among the plan's followers. It is 0 for all but riders.
-    pub follower: u8,
-    /// Its place among the run's lists of recipients.
-    recipients: u32,
-    /// The run and the slot that listed this identity before.
-    pub(super) previous: Option<(u32, u32)>,
-}
-
-/// A run that lists an event, the places of the run and of the slot, and the slot.
-pub type Listing<'a> = (&'a Run, (usize, u32), &'a Slot);
+/// A run that lists an event, the run's place in the ledger, and the slot.
+pub type Listing<'a> = (&'a Run, usize, Slot);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Claim {
@@ -126,25 +110,27 @@ pub struct Run {
     latest_ends: Option<Ends>,
     /// Why a guard ended it.
     pub ended_by_guard: Option<String>,
-    pub slots: Vec<Slot>,
+    pub slots: Slots,
     /// The slots that ride on a slot.
-    pub(super) riders: HashMap<u32, Vec<u32>>,
+    pub(super) riders: QuickMap<u32, Vec<u32>>,
     /// The states of all riders. `counts` has none of them.
     pub rider_counts: Counts,
-    pub(super) recipients: Vec<Vec<Recipient>>,
-    /// The other parks of a slot's event.
-    pub twins: HashMap<u32, Vec<Position>>,
-    /// What the plan's edit made of each slot's record.
-    pub edits: HashMap<u32, ListedEdit>,
     /// Why a slot is in its state, where that needs saying.
-    pub whys: HashMap<u32, Arc<str>>,
+    pub whys: QuickMap<u32, Arc<str>>,
     /// A backfill's marks that list origins or give a reason.
     pub exceptions: Vec<Mark>,
     pub trail: Vec<TrailStep>,
 }
 
 impl Run {
-    pub(super) fn new(offset: i64, entry: &Entry, plan: Plan, note: String, seen: i64) -> Self {
+    pub(super) fn new(
+        offset: i64,
+        entry: &Entry,
+        plan: Plan,
+        note: String,
+        seen: i64,
+        parts: Vec<PackedEvents>,
+    ) -> Self {
         let (by, mut counts) = (entry.by.clone().unwrap_or_default(), Counts::default());
         counts[Planned] = plan.records;
         let (records, targets) = (plural(plan.records, "record"), plan.targets.join(", "));
@@ -157,7 +143,16 @@ impl Run {
         let detail = if note.is_empty() { detail } else { format!("{detail} ({note})") };
         let step = |(action, detail)| TrailStep { at: entry.at, offset, by: by.clone(), action, detail };
         let edit = plan.edit.as_ref().map(|edit| ("edit", edit.describe()));
+        let (slots, mut riders, mut rider_counts) =
+            (Slots::new(parts), QuickMap::<_, Vec<_>>::default(), Counts::default());
+        for (place, rider) in slots.riders() {
+            riders.entry(rider.slot).or_default().push(place);
+            rider_counts[Planned] += 1;
+        }
         Self {
+            slots,
+            riders,
+            rider_counts,
             trail: [("planned", detail)].into_iter().chain(edit).map(step).collect(),
             id: entry.id.clone(),
             planned_at: entry.at,
@@ -174,55 +169,14 @@ impl Run {
         }
     }
 
-    /// Takes the plan's events. `link` is told of each slot, and gives the listing of its identity before it.
-    pub(super) fn list_events(
-        &mut self,
-        events: Vec<Listed>,
-        mut link: impl FnMut(u32, Identity, &[Position]) -> Option<(u32, u32)>,
-    ) {
-        self.slots.reserve_exact(events.len());
-        let mut lists = HashMap::new();
-        for (place, Listed { identity, parks, recipients, rider, edit }) in (0..).zip(events) {
-            let (Some(identity), Some((&park, twins))) = (identity, parks.split_first()) else { continue };
-            let recipients = *lists.entry(recipients).or_insert_with_key(|list| {
-                self.recipients.push(list.clone());
-                self.recipients.len() as u32 - 1
-            });
-            let (previous, follower) = (link(place, identity, &parks), rider.map_or(0, |rider| rider.follower));
-            self.slots.push(Slot { identity, park, state: Planned, batch: 0, follower, recipients, previous });
-            self.edits.extend(edit.map(|edit| (place, edit)));
-            if !twins.is_empty() {
-                self.twins.insert(place, twins.to_vec());
-            }
-            if let Some(Rider { slot, .. }) = rider {
-                self.riders.entry(slot).or_default().push(place);
-                self.rider_counts[Planned] += 1;
-            }
-        }
-    }
-
-    /// The slots whose parks are sent, which is all but the riders.
-    pub fn sent_slots(&self) -> &[Slot] {
-        &self.slots[..self.slots.partition_point(|slot| slot.follower == 0)]
-    }
-
-    /// Each slot whose event an edit gave another identity, with that identity.
-    pub fn renamed(&self) -> impl Iterator<Item = (u32, Identity)> {
-        self.edits.iter().filter_map(|(place, edit)| Some((*place, edit.becomes?)))
-    }
-
     pub fn riders_of(&self, slot: u32) -> &[u32] {
         self.riders.get(&slot).map_or(&[], Vec::as_slice)
     }
 
     /// The slot that a follower's progress settles, for the record of the slot `sent`.
-    pub fn slot_for(&self, sent: u32, follower: u8) -> Option<u32> {
-        let mut slots = [sent].into_iter().chain(self.riders_of(sent).iter().copied());
-        slots.find(|place| self.slots.get(*place as usize).is_some_and(|slot| slot.follower == follower))
-    }
-
-    pub fn recipients_of(&self, slot: &Slot) -> &[Recipient] {
-        &self.recipients[slot.recipients as usize]
+    pub fn slot_for(&self, sent: u32, follower: u8) -> Option<Slot> {
+        let places = [sent].into_iter().chain(self.riders_of(sent).iter().copied());
+        places.filter_map(|place| self.slots.get(place)).find(|slot| slot.follower == follower)
     }
 
     /// Whether its last step was after this time.
@@ -275,11 +229,6 @@ impl Run {
             NoOutput => self.plan.is_partial(),
             _ => false,
         }
-    }
-
-    pub fn parks_of(&self, slot: u32) -> impl Iterator<Item = &Position> {
-        let sent = self.slots.get(slot as usize).map(|slot| &slot.park);
-        sent.into_iter().chain(self.twins.get(&slot).into_iter().flatten())
     }
 
     /// Such as "r-7f3a12, held by oncall@web-1".

@@ -14,10 +14,10 @@ impl Ledger {
     /// Goes by every run that listed the park or, as far as `twins` allows, another park of its event.
     pub fn standing(&self, dlq: &Dlq, twins: Twins, park: ParkKey) -> Standing {
         let (mut held, mut replayed, mut unknown, mut unserved) = (None, None, None, None);
-        for (run, (number, place), slot) in self.listings_of(dlq, park.position, park.identity) {
-            let is_listed = run.parks_of(place).any(|listed| *listed == park.position);
+        for (run, number, slot) in self.listings_of(dlq, park.position, park.identity) {
+            let is_listed = slot.park == park.position || run.slots.parks_of(slot.place).any(|it| it == park.position);
             let was_for_another_group = || {
-                let (served, own) = (run.recipients_of(slot), Recipient::all_of([park.recipients]));
+                let (served, own) = (run.slots.recipients_of(slot.place), Recipient::all_of([park.recipients]));
                 !served.is_empty() && !own.is_empty() && !own.iter().any(|group| served.contains(group))
             };
             match slot.state {
@@ -29,7 +29,7 @@ impl Ledger {
                 _ if is_listed || twins == Twins::Separate => {}
                 state if was_processed(state) || state == Reparked => {
                     let unserved: &mut Vec<_> = unserved.get_or_insert_with(|| Recipient::all_of([park.recipients]));
-                    let (served, before) = (run.recipients_of(slot), unserved.len());
+                    let (served, before) = (run.slots.recipients_of(slot.place), unserved.len());
                     let is_served = |recipient: &Recipient| served.contains(recipient);
                     if twins == Twins::Broadcast && !served.is_empty() && !unserved.iter().any(is_served) {
                         unknown = unknown.or(Some(number));
@@ -45,7 +45,7 @@ impl Ledger {
         match (replayed, held) {
             (Some(run), _) => Standing::Replayed(run),
             (_, Some(run)) => Standing::Held(run),
-            _ if self.dismissed.get(dlq, park.position).is_some() => Standing::Dismissed,
+            _ if self.dismissal_of(dlq, park.position).is_some() => Standing::Dismissed,
             _ => unknown.map_or(Standing::Waiting, Standing::Unknown),
         }
     }
@@ -53,7 +53,7 @@ impl Ledger {
     /// The recipients that earlier runs have served with an event.
     pub fn served(&self, dlq: &Dlq, identity: Identity) -> Vec<Recipient> {
         let served = self.listings(dlq, identity).filter(|(.., slot)| was_processed(slot.state));
-        served.flat_map(|(run, _, slot)| run.recipients_of(slot)).copied().collect()
+        served.flat_map(|(run, _, slot)| run.slots.recipients_of(slot.place)).copied().collect()
     }
 
     /// The highest commits that any run saw this worker make on the dead-letter topic that has this id now.
@@ -70,7 +70,7 @@ impl Ledger {
 
     /// The runs that listed an event, those of copies too, and what became of it in each.
     pub fn history<'a>(&'a self, dlq: &'a Dlq, identity: Identity) -> Vec<(&'a Run, RecordState)> {
-        let copies = self.chain(self.latest_copy.get(&identity)).filter(|(run, ..)| run.plan.dlq.is(dlq));
+        let copies = self.copies_of(identity).filter(|(run, ..)| run.plan.dlq.is(dlq));
         let all = self.listings(dlq, identity).chain(copies).chain(self.renamed_listings(dlq, identity));
         all.map(|(run, _, slot)| (run, slot.state)).collect()
     }
@@ -78,17 +78,17 @@ impl Ledger {
     /// Where else an event is listed for one of a plan's targets, as far as its parks' standing does not show that: in
     /// runs of copies, in another group's runs to a private target, and for a plan of copies in any run.
     pub fn copies_on_targets<'a>(&'a self, plan: &'a Plan, identity: Identity) -> impl Iterator<Item = Listing<'a>> {
-        let replays = self.chain(self.latest.get(&identity).filter(|_| plan.is_copy() || plan.redirect.is_some()));
+        let replays = self.listings_on_any_topic(identity).filter(|_| plan.is_copy() || plan.redirect.is_some());
         let replays =
             replays.filter(|(run, ..)| plan.is_copy() || (run.plan.is_private() && run.plan.group != plan.group));
-        self.chain(self.latest_copy.get(&identity)).chain(replays).filter(|(run, ..)| {
+        self.copies_of(identity).chain(replays).filter(|(run, ..)| {
             run.plan.may_share_cluster(plan) && run.plan.targets.iter().any(|topic| plan.targets.contains(topic))
         })
     }
 
     /// The identity under which a park was last listed. Another description of its topic gives it another identity.
     pub fn listed_as(&self, dlq: &Dlq, park: Position) -> Option<Identity> {
-        self.slot_at(*self.listed.get(dlq, park)?).map(|(.., slot)| slot.identity)
+        self.slot_at(self.listed.all(dlq).find_map(|parks| parks.find(park).next())?).map(|(.., slot)| slot.identity)
     }
 
     /// The listings of a park's event, under the identity that it has now and under the one that it was listed with.
@@ -112,17 +112,16 @@ impl Ledger {
     }
 
     pub(super) fn listings_on_any_topic(&self, identity: Identity) -> impl Iterator<Item = Listing<'_>> {
-        self.chain(self.latest.get(&identity))
+        self.replays.find(identity).filter_map(|at| self.slot_at(at))
     }
 
-    /// A listing, and those of its event before it.
-    fn chain(&self, latest: Option<&(u32, u32)>) -> impl Iterator<Item = Listing<'_>> + use<'_> {
-        std::iter::successors(latest.and_then(|at| self.slot_at(*at)), |(.., slot)| self.slot_at(slot.previous?))
+    fn copies_of(&self, identity: Identity) -> impl Iterator<Item = Listing<'_>> {
+        self.copies.find(identity).filter_map(|at| self.slot_at(at))
     }
 
     pub(super) fn slot_at(&self, (run, place): (u32, u32)) -> Option<Listing<'_>> {
         let found = self.runs.get(run as usize)?;
-        Some((found, (run as usize, place), found.slots.get(place as usize)?))
+        Some((found, run as usize, found.slots.get(place)?))
     }
 }
 

@@ -26,7 +26,7 @@ impl Log {
     }
 
     fn plan(&mut self, id: &str, plan: Plan, events: &[Listed], seen: i64) -> bool {
-        let parts = Event::list(events).into_iter().map(|part| self.write(id, None, part)).count() as u32;
+        let parts = Event::list(events).map(|part| self.write(id, None, part)).count() as u32;
         self.write(id, None, Event::Planned { plan: Box::new(plan), note: String::new(), parts, seen });
         self.0.run(id).is_some()
     }
@@ -153,7 +153,7 @@ fn an_aborted_run_keeps_only_its_batch_in_flight() {
 #[test]
 fn a_large_plan_counts_from_its_last_entry() {
     let (mut log, events) = (Log::default(), listed(0..9000));
-    log.write("cut", None, Event::list(&events).remove(0));
+    log.write("cut", None, Event::list(&events).next().unwrap());
     assert_eq!(log.standing(1), Waiting);
     log.write("cut", None, Event::Planned { plan: Box::new(plan(9000)), note: String::new(), parts: 3, seen: 0 });
     assert!(log.0.run("cut").is_none());
@@ -180,11 +180,11 @@ fn overlapping_backfills_exclude_each_other() {
 fn a_dismissal_spares_held_parks_and_can_be_undone() {
     let mut log = Log::default();
     log.plan("a", plan(1), &listed([1]), 0);
-    log.write("d", None, Event::list(&listed([1, 2])).remove(0));
+    log.write("d", None, Event::list(&listed([1, 2])).next().unwrap());
     log.write("d", None, Event::Dismissed { dlq: dlq("dlq"), note: "test data".into(), parts: 1 });
     assert_eq!([1, 2].map(|event| log.standing(event)), [Held(0), Dismissed]);
     assert!(!log.plan("b", plan(1), &listed([2]), 0));
-    log.write("u", None, Event::list(&listed([2])).remove(0));
+    log.write("u", None, Event::list(&listed([2])).next().unwrap());
     log.write("u", None, Event::Restored { dlq: dlq("dlq"), note: String::new(), parts: 1 });
     assert_eq!(log.standing(2), Waiting);
 }

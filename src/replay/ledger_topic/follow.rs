@@ -123,16 +123,19 @@ impl LedgerFollower {
     }
 
     fn read(&mut self) -> Result<(), LedgerHealth> {
-        let (mut entries, mut has_gap) = (Vec::new(), false);
+        let (mut unreadable, mut has_gap) = (None, false);
         let polled = self.topic.poll(Duration::from_millis(500), |event| match event {
-            TopicEvent::Record(record) if !self.skip.contains(&record.offset) => {
-                entries.push((record.offset, Entry::decode(record.offset, record.body())))
+            TopicEvent::Record(record) if unreadable.is_none() && !self.skip.contains(&record.offset) => {
+                match Entry::decode(record.offset, record.body()) {
+                    Ok(entry) => self.shared.apply(record.offset, entry),
+                    Err(why) => unreadable = Some(why),
+                }
             }
             TopicEvent::Lost { .. } | TopicEvent::CutBack { .. } => has_gap = true,
             _ => {}
         });
-        for (offset, entry) in entries {
-            self.shared.apply(offset, entry.map_err(|why| self.broken(&format!("cannot be read: {why}")))?);
+        if let Some(why) = unreadable {
+            return Err(self.broken(&format!("cannot be read: {why}")));
         }
         if has_gap {
             return Err(self.lost(LOST_ENTRIES));

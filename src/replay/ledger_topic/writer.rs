@@ -47,13 +47,17 @@ impl LedgerWriter {
             }
         };
         let (mut end, folded) = (0, self.ledger.folded());
-        for event in events {
-            let (claim, seq) = held.unzip();
-            let by = held.is_none().then(operator);
-            let entry = Entry { v: VERSION, at: now(), id: self.id.clone(), by, claim, seq: seq.flatten(), event };
-            let record =
-                Outgoing { partition: Some(0), value: Some(serde_json::to_vec(&entry)?), ..Outgoing::default() };
-            producer.send(topic, &record, 0);
+        let (claim, seq) = held.unzip();
+        let by = held.is_none().then(operator);
+        let encode = |event| {
+            let (id, by) = (self.id.clone(), by.clone());
+            serde_json::to_vec(&Entry { v: VERSION, at: now(), id, by, claim, seq: seq.flatten(), event })
+        };
+        let mut values = events.into_iter().map(encode).peekable();
+        while let Some(value) = values.next() {
+            producer.send(topic, &Outgoing { partition: Some(0), value: Some(value?), ..Outgoing::default() }, 0);
+            // The next entry is encoded while this one is on its way.
+            values.peek();
             let delivery = std::iter::repeat_with(|| producer.poll(Duration::from_millis(100)).pop()).flatten().next();
             let (fault, why) = match delivery.map(|(_, delivery)| delivery) {
                 Some(Delivery::Acknowledged { offset, .. }) if offset < folded => return Err(self.ledger.cut_back()),

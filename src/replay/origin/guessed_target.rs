@@ -1,5 +1,6 @@
 //! Tests an origin that discovery guessed from a topic's name, where the parks say at which offset they failed.
 
+use super::incomplete::read_candidates;
 use super::originals::{NoOriginal, WantedOriginal};
 use crate::replay::ReplayContext;
 use crate::replay::plan::{Candidate, Proposal, Reason};
@@ -17,9 +18,8 @@ pub fn check_guessed_target(
     unnamed.retain(|at| candidates[*at].is_asked_for() && candidates[*at].is_sendable());
     let Some(topic) = pipeline.topic.as_ref().filter(|_| pipeline.discovered.is_some()) else { return Ok(()) };
     let (mut places, mut wanted) = (Vec::new(), Vec::new());
-    replays.read_parks(pipeline, unnamed.iter().map(|at| (candidates[*at].parks[0], *at)), job, |at, record| {
-        let (Ok(park), Ok(held)) = (pipeline.format.park(record), pipeline.format.outgoing(record)) else { return };
-        if let Some(origin) = park.origin {
+    read_candidates((replays, pipeline), candidates, &unnamed, job, |at, record, origin, held| {
+        if let Some(origin) = origin {
             places.push(at);
             wanted.push(WantedOriginal::new(record, origin, pipeline.format.lacks(record), &held));
         }
@@ -29,7 +29,7 @@ pub fn check_guessed_target(
     }
     job.stage(format!("Looking for the parks' records on {topic}"));
     let mut found = vec![Err(NoOriginal::NotRead); wanted.len()];
-    replays.read_originals_if_able(pipeline, topic, &wanted, job, |at, original| found[at] = original.map(drop))?;
+    _ = replays.read_originals_if_able(pipeline, topic, &wanted, job, |at, original| found[at] = original.map(drop))?;
     if in_doubt(&found).next().is_none() && !found.contains(&Ok(())) {
         proposal
             .warn("Unchecked", format!("none of these records was found on {topic}, so nothing bears that guess out"));

@@ -3,10 +3,8 @@
 use std::ops::ControlFlow::{Break, Continue};
 
 use super::originals::{NoOriginal, OriginReader, WantedOriginal};
-use crate::kafka::Fault;
 use crate::pipeline::{Lacks, Pipeline};
 use crate::record::Outgoing;
-use crate::replay::context::fault_of;
 use crate::replay::ledger::OriginLog;
 use crate::replay::plan::{Candidate, Reason};
 use crate::replay::{Fingerprint, Plan, ReplayContext};
@@ -46,6 +44,22 @@ impl IncompletePark {
     }
 }
 
+/// Reads the parks of the candidates at `places` again. `take` gets each one's place, its record, where it says that its
+/// original is, and what it would itself send.
+pub(super) fn read_candidates(
+    (replays, pipeline): (&ReplayContext, &Pipeline),
+    candidates: &[Candidate],
+    places: &[usize],
+    job: &Job,
+    mut take: impl FnMut(usize, &Record, Option<(i32, i64)>, Outgoing),
+) -> Result<()> {
+    replays.read_parks(pipeline, places.iter().map(|at| (candidates[*at].parks[0], *at)), job, |at, record| {
+        if let (Ok(park), Ok(held)) = (pipeline.format.park(record), pipeline.format.outgoing(record)) {
+            take(at, record, park.origin, held);
+        }
+    })
+}
+
 /// Reads the original of each candidate that needs one, and objects where there is none. Their targets must have been
 /// checked. Nothing is kept of an original but its hashes.
 pub fn check_originals(
@@ -58,9 +72,8 @@ pub fn check_originals(
     let mut parks = BTreeMap::new();
     let needing =
         candidates.iter().positions(|it| it.incomplete && it.is_asked_for() && it.is_sendable()).collect_vec();
-    replays.read_parks(pipeline, needing.iter().map(|at| (candidates[*at].parks[0], *at)), job, |at, record| {
-        let (Ok(park), Ok(held)) = (pipeline.format.park(record), pipeline.format.outgoing(record)) else { return };
-        parks.extend(IncompletePark::of(pipeline, record, park.origin, &held).map(|park| (at, park)));
+    read_candidates((replays, pipeline), candidates, &needing, job, |at, record, origin, held| {
+        parks.extend(IncompletePark::of(pipeline, record, origin, &held).map(|park| (at, park)));
     })?;
     let mut by_topic = BTreeMap::<Arc<str>, (Vec<usize>, Vec<WantedOriginal>)>::new();
     for (at, park) in &parks {
@@ -72,21 +85,9 @@ pub fn check_originals(
     for (topic, (places, wanted)) in by_topic {
         job.stage(format!("Reading the originals from {topic}"));
         let mut found = vec![Err(NoOriginal::NotRead); wanted.len()];
-        let read = OriginReader::open(replays, pipeline, &topic, Priority::Parks).and_then(|mut reader| {
-            reader.read(&wanted, job, |at, original| {
-                found[at] = original.map(Fingerprint::of_record);
-                Continue(())
-            })?;
-            Ok(reader.log())
-        });
-        let refusal = match read {
-            Ok(log) => {
-                plan.origins.insert(topic.to_string(), log);
-                None
-            }
-            Err(error) if matches!(fault_of(&error), Some(Fault::Denied | Fault::Missing)) => Some(error.to_string()),
-            Err(error) => return Err(error),
-        };
+        let note = |at, original: Result<&Record, _>| found[at] = original.map(Fingerprint::of_record);
+        let read = replays.read_originals_if_able(pipeline, &topic, &wanted, job, note)?;
+        let refusal = read.map(|log| plan.origins.insert(topic.to_string(), log)).err();
         for (at, found) in places.into_iter().zip(found) {
             match (&refusal, found) {
                 (None, Ok(original)) => candidates[at].original = Some(original),
@@ -107,7 +108,7 @@ pub struct LoadedPark {
     /// Set until its original has been looked for.
     pub incomplete: Option<IncompletePark>,
     /// The park without its value, if the record is to be edited.
-    pub park: Option<Record<'static>>,
+    pub park: Option<Box<Record<'static>>>,
     /// Whether the record's value is the park's own, and not taken out of it or read from the origin.
     pub is_parks_value: bool,
 }

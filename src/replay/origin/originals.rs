@@ -140,7 +140,7 @@ impl OriginReader {
 }
 
 impl ReplayContext {
-    /// As `OriginReader::read`. It reads nothing if the topic is missing, or if this login may not read it.
+    /// As `OriginReader::read`. Gives the topic as it was, or says that it is missing or that this login may not read it.
     pub(super) fn read_originals_if_able(
         &self,
         pipeline: &Pipeline,
@@ -148,15 +148,16 @@ impl ReplayContext {
         wanted: &[WantedOriginal],
         job: &Job,
         mut take: impl FnMut(usize, Result<&Record, NoOriginal>),
-    ) -> Result<()> {
+    ) -> Result<Result<OriginLog, String>> {
         let read = OriginReader::open(self, pipeline, topic, Priority::Parks).and_then(|mut reader| {
             reader.read(wanted, job, |at, original| {
                 take(at, original);
                 Continue(())
-            })
+            })?;
+            Ok(reader.log())
         });
-        read.or_else(|error| match fault_of(&error) {
-            Some(Fault::Denied | Fault::Missing) => Ok(()),
+        read.map(Ok).or_else(|error| match fault_of(&error) {
+            Some(Fault::Denied | Fault::Missing) => Ok(Err(error.to_string())),
             _ => Err(error),
         })
     }

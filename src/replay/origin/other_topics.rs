@@ -1,5 +1,6 @@
 //! Groups that have a dead-letter topic each can park the same record, and all of them get whatever one replays.
 
+use super::incomplete::read_candidates;
 use super::originals::WantedOriginal;
 use crate::pipeline::{Pipeline, identities_of_original};
 use crate::replay::ReplayContext;
@@ -97,9 +98,8 @@ fn each_identity(
 ) -> Result<()> {
     places.iter().for_each(|at| take(*at, candidates[*at].identity));
     let mut incomplete = BTreeMap::<&str, (Vec<usize>, Vec<WantedOriginal>)>::new();
-    replays.read_parks(pipeline, places.iter().map(|at| (candidates[*at].parks[0], *at)), job, |at, record| {
-        let (Ok(park), Ok(held)) = (pipeline.format.park(record), pipeline.format.outgoing(record)) else { return };
-        let Some((topic, origin)) = candidates[at].origin(pipeline).zip(park.origin) else { return };
+    read_candidates((replays, pipeline), candidates, places, job, |at, record, origin, held| {
+        let Some((topic, origin)) = candidates[at].origin(pipeline).zip(origin) else { return };
         identities_of_original(topic, origin, held.key.as_deref(), held.value.as_deref()).for_each(|it| take(at, it));
         if let Some(lacks) = Some(pipeline.format.lacks(record)).filter(|lacks| lacks.key || lacks.value) {
             incomplete.entry(topic).or_default().extend([(at, WantedOriginal::new(record, origin, lacks, &held))]);
@@ -109,7 +109,7 @@ fn each_identity(
         if replays.forbidden_target(pipeline, topic)?.is_some() {
             continue;
         }
-        replays.read_originals_if_able(pipeline, topic, &wanted, job, |at, original| {
+        _ = replays.read_originals_if_able(pipeline, topic, &wanted, job, |at, original| {
             let Ok(Record { partition, offset, key, value, .. }) = original else { return };
             let identities = identities_of_original(topic, (*partition, *offset), key.as_deref(), value.as_deref());
             identities.for_each(|identity| take(places[at], identity));

@@ -124,17 +124,21 @@ fn is_open(park: &&IndexedPark) -> bool {
 
 /// The candidates of the events that have a selected open park, in the order of their identities. Selected parks that are
 /// not open go to `left_out`.
-pub fn group_by_event(
-    mut parks: Vec<IndexedPark>,
+pub fn group_by_event<'a>(
+    mut parks: Vec<IndexedPark<'a>>,
     runs: &[Run],
     twins: Twins,
     left_out: &mut Omissions,
 ) -> Vec<Candidate> {
     // A park that names no recipient is for all of them, so it goes before those that name some.
-    parks.sort_unstable_by_key(|IndexedPark { entry, selected, other_group, recipients, .. }| {
+    let in_event = |&IndexedPark { entry, selected, other_group, recipients, .. }: &IndexedPark<'a>| {
         let is_for_some = twins == Twins::ByRecipient && recipients.is_some();
-        (entry.identity, *other_group, is_for_some, !selected, entry.partial, entry.position)
-    });
+        (other_group, is_for_some, !selected, entry.partial, entry.position)
+    };
+    parks.sort_by_cached_key(|park| park.entry.identity);
+    for event in parks.chunk_by_mut(|a, b| a.entry.identity == b.entry.identity) {
+        event.sort_unstable_by_key(in_event);
+    }
     for park in parks.iter().filter(|park| park.selected) {
         let (reason, why) = match park.standing {
             Standing::Held(run) => (Reason::Held, format!("they belong to the run {}", runs[run].describe_hold())),

@@ -115,13 +115,15 @@ impl Proposal {
     ///
     /// They go in the order of their parks, but partial ones last, since those may rightly have no output for a canary to
     /// see. Among the partial ones, those of `first` lead.
-    pub fn take(&mut self, candidates: Vec<Candidate>, include: &[Reason], first: &HashSet<Identity>) {
-        let (others, mut candidates): (Vec<_>, Vec<_>) =
-            candidates.into_iter().partition(|it| it.other_group.is_some());
+    pub fn take(&mut self, mut candidates: Vec<Candidate>, include: &[Reason], first: &HashSet<Identity>) {
+        let others = candidates.extract_if(.., |it| it.other_group.is_some()).collect();
         candidates.retain(|candidate| candidate.selected > 0);
-        candidates.sort_by_cached_key(|it| (it.partial, !first.contains(&it.identity), it.parks.first().copied()));
-        let (mut events, mut unselected) = (Vec::new(), 0);
-        for candidate in candidates {
+        // Candidates are large, so only their places are sorted.
+        let turn =
+            |(at, it): (usize, &Candidate)| (it.partial, !first.contains(&it.identity), it.parks.first().copied(), at);
+        let order = candidates.iter().enumerate().map(turn).sorted_unstable();
+        let (mut events, mut unselected) = (Vec::with_capacity(candidates.len()), 0);
+        for candidate in order.map(|(.., at)| std::mem::take(&mut candidates[at])) {
             let (first, selected) = (candidate.parks.first(), u64::from(candidate.selected));
             if let Some((reason, why)) = candidate.barred(include) {
                 self.left_out.add(*reason, why, selected, first);

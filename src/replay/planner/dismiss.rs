@@ -96,9 +96,8 @@ impl Replays {
         self.task(move |replays, job| {
             check_note(&note)?;
             ensure!(plan.undo || !note.trim().is_empty(), "a dismissal needs a note that says why");
-            let (id, dlq, mut entries) = (new_id('d'), replays.dlq(&plan.pipeline), Event::list(&plan.events));
-            let parts = entries.len() as u32;
-            entries.push(match plan.undo {
+            let (id, dlq) = (new_id('d'), replays.dlq(&plan.pipeline));
+            let entries = Event::list_before(&plan.events, |parts| match plan.undo {
                 true => Event::Restored { dlq, note, parts },
                 false => Event::Dismissed { dlq, note, parts },
             });

@@ -127,11 +127,10 @@ impl Replays {
     fn choose_leftovers(&self, id: &str, states: &[RecordState], job: &Job) -> Result<Vec<Chosen>> {
         let new_parks = self.late.new_parks_of(id, job)?;
         let (plan, mut identities, mut positions) = self.with_run(id, |run| {
-            let slots = || (0..).zip(&run.slots).filter(|(_, slot)| states.contains(&slot.state));
-            let parks: Vec<Position> = slots().flat_map(|(place, _)| run.parks_of(place)).copied().collect();
-            let own = slots().filter(|(_, slot)| slot.follower == 0);
-            let sent_as =
-                |(place, slot): (u32, &Slot)| [Some(slot.identity), run.edits.get(&place).and_then(|it| it.becomes)];
+            let slots = || run.slots.iter().filter(|slot| states.contains(&slot.state));
+            let parks: Vec<Position> = slots().flat_map(|slot| run.slots.parks_of(slot.place)).collect();
+            let own = slots().filter(|slot| slot.follower == 0);
+            let sent_as = |slot: Slot| [Some(slot.identity), run.slots.edit_of(slot.place).and_then(|it| it.becomes)];
             (run.plan.clone(), own.flat_map(sent_as).flatten().collect::<HashSet<_>>(), parks)
         })?;
         let own = self.find_pipeline(&plan).with_context(|| {

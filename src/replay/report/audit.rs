@@ -18,12 +18,12 @@ pub struct RecordRow {
 
 /// A run's records in some states. A backfill lists only its exceptions.
 pub fn records<'a>(run: &'a Run, states: &'a [RecordState]) -> impl Iterator<Item = RecordRow> + 'a {
-    let slots = (0..).zip(&run.slots).filter(|(_, slot)| run.plan.backfill.is_none() && states.contains(&slot.state));
-    let parks = slots.map(|(place, slot)| RecordRow {
+    let slots = run.slots.iter().filter(|slot| run.plan.backfill.is_none() && states.contains(&slot.state));
+    let parks = slots.map(|slot| RecordRow {
         state: slot.state,
         origin: format!("{}:{}", run.plan.dlq.topic, slot.park),
         park: Some(slot.park),
-        why: run.whys.get(&place).map(ToString::to_string),
+        why: run.whys.get(&slot.place).map(ToString::to_string),
     });
     let exceptions = run.exceptions.iter().filter(|mark| states.contains(&mark.state));
     let origins = exceptions.flat_map(|mark| mark.origins.iter().cloned().map(move |origin| (mark, origin)));
@@ -73,7 +73,7 @@ impl Audit {
 
     pub fn of(run: &Run, now: Millis) -> Self {
         let slots = run.whys.iter().filter(|_| run.plan.backfill.is_none());
-        let slots = slots.filter_map(|(place, why)| Some((run.slots.get(*place as usize)?.state, &**why, 1)));
+        let slots = slots.filter_map(|(place, why)| Some((run.slots.state(*place)?, &**why, 1)));
         let marks = run.exceptions.iter().filter_map(|mark| Some((mark.state, mark.why.as_deref()?, mark.records)));
         let mut explained = BTreeMap::new();
         slots.chain(marks).for_each(|(state, why, records)| *explained.entry((state, why)).or_default() += records);

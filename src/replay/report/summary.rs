@@ -315,7 +315,7 @@ pub fn why_hold_was_lost(ending: &Result<Ending, SendError>) -> Option<String> {
 fn other_groups(run: &Run) -> BTreeMap<String, Counts> {
     let followers = run.plan.followers();
     let mut counts = vec![Counts::default(); followers.len()];
-    for rider in &run.slots[run.sent_slots().len()..] {
+    for rider in run.slots.riding() {
         counts.get_mut(rider.follower as usize).into_iter().for_each(|counts| counts[rider.state] += 1);
     }
     let groups = followers.into_iter().map(|follower| follower.group).zip(counts);

@@ -107,8 +107,8 @@ impl<C: RunChecks> KafkaWorld<C> {
             Some(source) => source,
             none => none.insert(self.checks.source(records, job)?),
         };
-        let items = self.page.after(from, &**source, records, job)?.iter();
-        Ok(items.take_while(|item| to.is_none_or(|to| item.after <= *to)).take(most).cloned().collect())
+        let items = self.page.after((from, most), source, records, job)?.iter();
+        Ok(items.take_while(|item| to.is_none_or(|to| item.after <= *to)).cloned().collect())
     }
 }
 

@@ -107,7 +107,7 @@ fn awaited(run: &Run, arrivals: impl IntoIterator<Item = Arrival>) -> Vec<Awaite
             continue;
         };
         for place in [own].into_iter().chain(run.riders_of(own).iter().copied()) {
-            if let Some(slot) = run.slots.get(place as usize).filter(|slot| run.plan.is_pending(slot.state)) {
+            if let Some(slot) = run.slots.get(place).filter(|slot| run.plan.is_pending(slot.state)) {
                 let (follower, recorded) = (slot.follower, slot.state);
                 all.push(Awaited { arrival: arrival.clone(), slot: Some(place), follower, recorded });
             }
@@ -179,9 +179,8 @@ impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
     async fn adopt(&mut self, batch: Batch, until: &Ends) -> Result<(), SendError> {
         let (found, _) = self.arrivals(&batch, until).await?;
         let (found, mut pending) = self.run(|run| {
-            let slots =
-                (0..).zip(&run.slots).filter(|(_, slot)| slot.batch == batch.number && run.plan.is_pending(slot.state));
-            (awaited(run, found.into_values()), slots.map(|(place, _)| place).collect::<HashSet<u32>>())
+            let slots = run.slots.iter().filter(|slot| slot.batch == batch.number && run.plan.is_pending(slot.state));
+            (awaited(run, found.into_values()), slots.map(|slot| slot.place).collect::<HashSet<u32>>())
         })?;
         found.iter().filter_map(|awaited| awaited.slot).for_each(|slot| _ = pending.remove(&slot));
         self.tracker.open(&batch, found.iter().map(|awaited| Expected::from(&awaited.arrival)), true);

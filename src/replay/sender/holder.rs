@@ -6,6 +6,7 @@ use super::guards::{self, GuardPause};
 use super::state::RETRY;
 use super::{Ending, Holder, Purpose, RunRules, SendError, World};
 use crate::replay::RecordState::Planned;
+use crate::replay::ledger::Slot;
 use crate::replay::{Counts, Event, Guard, Run};
 
 const IDLE: Duration = Duration::from_millis(20);
@@ -109,7 +110,7 @@ impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
             items.truncate(items.iter().position(|item| item.load.is_ok()).unwrap_or(items.len()));
         }
         let may_send = !items.is_empty() && R::limit_batch(self, &mut items).await?;
-        self.held_back = !may_send;
+        let was_held_back = std::mem::replace(&mut self.held_back, !may_send);
         if self.held_back {
             self.pace.hold_back();
         }
@@ -119,7 +120,8 @@ impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
             }
             self.send_batch(&mut items).await?;
         } else if self.tracker.is_waiting() || (size == 0 && canary_left != Some(0)) {
-            self.world.sleep(IDLE).await;
+            // The commits that first hold a run back can be old, so the next step may ask for new ones at once.
+            self.world.sleep(if was_held_back { IDLE } else { Duration::ZERO }).await;
         } else if canary_sent.is_some_and(|sent| sent > 0) {
             let (failure, review) = self.run(|run| {
                 let review = |canary: &Counts| R::review(&run.plan, canary, self.settings);
@@ -197,8 +199,8 @@ impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
         let (mut pending, mut slots, parked) = (Vec::new(), Vec::new(), self.tracker.parked.clone());
         self.run(|run| {
             for (sent, follower) in parked {
-                let Some(place) = run.slot_for(sent, follower) else { continue };
-                match run.slots[place as usize].state {
+                let Some(Slot { place, state, .. }) = run.slot_for(sent, follower) else { continue };
+                match state {
                     state if run.holds(state) => pending.push((sent, follower)),
                     state if run.plan.may_park_late(state) => slots.push(place),
                     _ => {}

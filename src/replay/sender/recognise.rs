@@ -2,6 +2,7 @@
 
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::replay::quick_map::QuickMap;
 use crate::runtime::prelude::*;
 
 /// Where a record is on the targets.
@@ -46,12 +47,12 @@ pub enum OriginHint {
 /// What a run has sent, by each hint.
 #[derive(Default)]
 pub struct SentRecords {
-    by_place: HashMap<TargetOffset, SentRecord>,
+    by_place: QuickMap<TargetOffset, SentRecord>,
     /// By the hash of the value, oldest first, each with the hash of its key.
-    by_value: HashMap<u64, Vec<(Option<u64>, SentRecord)>>,
+    by_value: QuickMap<u64, Vec<(Option<u64>, SentRecord)>>,
     has_bytes: HashSet<u32>,
     /// The record that each park, by its partition and offset, was taken for on its bytes alone.
-    taken: HashMap<(i32, i64), SentRecord>,
+    taken: QuickMap<(i32, i64), SentRecord>,
     /// Each slot and follower that has such a park.
     is_taken: HashSet<(u32, u8)>,
 }

@@ -135,9 +135,7 @@ impl<W: World, R: RunRules<W>> Holder<'_, W, R> {
         };
         self.world.arrivals(from, &until, &mut take).await?;
         let is_news = self.world.run(|run| {
-            let given_back = |slot: u32| {
-                run.aborted && run.slots.get(slot as usize).is_some_and(|slot| slot.state == RecordState::Planned)
-            };
+            let given_back = |slot: u32| run.aborted && run.slots.state(slot) == Some(RecordState::Planned);
             slots.retain(|(slot, _)| given_back(*slot));
             !slots.is_empty()
                 || late.len() as u64 > run.doubled

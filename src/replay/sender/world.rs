@@ -54,7 +54,7 @@ pub struct SourceItem {
     /// When its event first came to the consumer, where the source knows.
     pub came_at: Option<Millis>,
     /// Its place among the plan's targets and its record, or why it cannot be sent.
-    pub load: Result<(usize, Outgoing), &'static str>,
+    pub load: Result<(usize, Arc<Outgoing>), &'static str>,
 }
 
 /// A record of this run that is on a target.

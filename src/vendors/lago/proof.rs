@@ -5,9 +5,8 @@ use super::dropped::DropCheck;
 use super::outside::ReprocessWatch;
 use super::processor::{Processor, is_of_run};
 use super::renamed::check_collisions;
-use super::{LagoEvent, OutputRules, ProcessorWorld, read_event};
+use super::{Fields, LagoEvent, OutputRules, ProcessorWorld, read_event};
 use crate::kafka::Span;
-use crate::record::Outgoing;
 use crate::replay::RecordState::{InFlight, Planned};
 use crate::replay::plan::{Candidate, Proposal, Reason};
 use crate::replay::sender::Ending;
@@ -158,7 +157,7 @@ impl OutputChecks {
     fn is_clear(&mut self, run: &RunRecords) -> Result<bool> {
         let slots: Vec<_> = self.replayed.0.drain().map(|found| (found, run.slot_of(found.0))).collect();
         run.with_run(|run| {
-            let is_to_go = |slot: u32| matches!(run.slots[slot as usize].state, Planned | InFlight);
+            let is_to_go = |slot: u32| matches!(run.slots.state(slot), Some(Planned | InFlight));
             self.replayed.0.extend(slots.iter().filter(|(_, slot)| slot.is_some_and(is_to_go)).map(|(found, _)| found));
             self.replayed.0.is_empty()
         })
@@ -184,7 +183,7 @@ impl RunChecks for OutputChecks {
             self.read_inputs(run, others, job)?;
             run.with_run(|run| {
                 withhold(items, "something else has replayed its event since the plan", |item| {
-                    let unedited = item.slot.and_then(|slot| run.slots.get(slot as usize)).map(|slot| slot.identity);
+                    let unedited = item.slot.and_then(|slot| run.slots.get(slot)).map(|slot| slot.identity);
                     unedited.into_iter().chain([item.identity]).any(|event| self.replayed.has(event, item.partial))
                 })
             })?;
@@ -197,10 +196,10 @@ impl RunChecks for OutputChecks {
             let park = run.pipeline.format.park(record);
             return park.into_iter().for_each(|park| take(OutputRecord::EventParked(park.identity)));
         }
-        let Some(event) = read_event(record.body()) else { return };
-        let (identity, valueless) = (event.identity, event.valueless && may_lose_values(&run.plan));
+        let Some(event) = Fields::read(record.body()) else { return };
+        let (identity, valueless) = (event.identity(), event.is_valueless() && may_lose_values(&run.plan));
         if expanded_topic(&run.plan) == Some(topic) {
-            self.canary.see(&event);
+            self.canary.see(&event.event());
             take(OutputRecord::Partial { identity, valueless });
         } else {
             take(OutputRecord::Full { identity, valueless });
@@ -214,7 +213,8 @@ impl RunChecks for OutputChecks {
 
 impl ProcessorWorld for KafkaWorld<OutputChecks> {
     async fn make_harmless(&mut self, item: &mut SourceItem) -> Result<bool, SendError> {
-        let Ok((_, Outgoing { value: Some(value), .. })) = &mut item.load else { return Ok(false) };
+        let Ok((_, record)) = &mut item.load else { return Ok(false) };
+        let Some(value) = &mut Arc::make_mut(record).value else { return Ok(false) };
         let harmless = self.with_progress(|world, job| world.checks.processor.harmless(value, item.came_at, job))?;
         Ok(harmless.map(|harmless| *value = harmless).is_some())
     }

@@ -29,8 +29,9 @@ pub fn went_on_renamed<'a>(ledger: &'a Ledger, dlq: &'a Dlq, identity: Identity)
 /// Objects to the events that a run has had under another identity, or whose new identity a run has had. Gives the
 /// identities to look for on the outputs, besides the candidates' own.
 pub fn check_ledger(ledger: &Ledger, dlq: &Dlq, candidates: &mut [Candidate]) -> OtherIdentities {
-    let mut others = OtherIdentities::new();
-    for (at, candidate) in candidates.iter_mut().enumerate().filter(|(_, it)| !it.partial && it.is_sendable()) {
+    let (mut others, has_renamings) = (OtherIdentities::new(), ledger.renamed_identities().next().is_some());
+    let is_at_stake = |it: &Candidate| !it.partial && it.is_sendable() && (has_renamings || it.becomes().is_some());
+    for (at, candidate) in candidates.iter_mut().enumerate().filter(|(_, it)| is_at_stake(it)) {
         let (own, new) = (candidate.identity, candidate.becomes());
         let renamings = [own].into_iter().chain(new).flat_map(|it| ledger.renamings(dlq, it)).collect_vec();
         let names = renamings.iter().flat_map(|it| [it.from, it.to]).chain(new).filter(|name| *name != own);
@@ -55,6 +56,9 @@ pub fn check_ledger(ledger: &Ledger, dlq: &Dlq, candidates: &mut [Candidate]) ->
 
 /// Leaves out each event that the edit makes the same as another of the plan. Gives how many others it renames.
 pub fn check_collisions(candidates: &mut [Candidate], include: &[Reason]) -> u64 {
+    if candidates.iter().all(|candidate| candidate.becomes().is_none()) {
+        return 0;
+    }
     let mut going = candidates.iter_mut().filter(|candidate| candidate.goes(include)).collect_vec();
     going.sort_by_key(|candidate| candidate.parks.first().copied());
     let (mut taken, mut renamed) = (HashSet::<Identity>::from_iter(going.iter().map(|it| it.identity)), 0);

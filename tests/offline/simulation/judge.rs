@@ -66,7 +66,7 @@ fn judge_choice(event: u32, cluster: &SimCluster, ledger: &Ledger, tally: &mut S
         SimChoice::Edit => {
             tally.renamed_and_confirmed += u32::from(has_state(Confirmed));
             cluster.raw.iter().flatten().filter(|sent| sent.event == event).all(|sent| {
-                let mut planned = ledger.run(&sent.run).into_iter().flat_map(Run::renamed);
+                let mut planned = ledger.run(&sent.run).into_iter().flat_map(|run| run.slots.renamed());
                 sent.name != event && planned.any(|(_, becomes)| becomes == identity(sent.name))
             })
         }
@@ -86,7 +86,7 @@ fn judge_choice(event: u32, cluster: &SimCluster, ledger: &Ledger, tally: &mut S
 fn judge_event(event: u32, cluster: &SimCluster, runs: &[Run], tally: &mut SimTally) -> Result<(), String> {
     let copies: Vec<_> = cluster.raw.iter().flatten().filter(|sent| sent.event == event).collect();
     let slots: Vec<_> =
-        runs.iter().flat_map(|run| &run.slots).filter(|slot| slot.identity == identity(event)).collect();
+        runs.iter().flat_map(|run| run.slots.iter()).filter(|slot| slot.identity == identity(event)).collect();
     let late = copies.iter().filter(|sent| sent.late).count();
     // An event that had no output waits again, so each run that tried it may have sent it.
     let allowed = slots.iter().filter(|slot| slot.state == NoOutput).count().max(1);

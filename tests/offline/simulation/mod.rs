@@ -44,7 +44,7 @@ fn untried(ledger: &Ledger) -> Vec<u32> {
         ledger
             .runs()
             .iter()
-            .flat_map(|run| &run.slots)
+            .flat_map(|run| run.slots.iter())
             .any(|slot| slot.identity == identity(event) && slot.state == NoOutput)
     };
     let waits = |event| ledger.standing(&dlq("dlq"), Twins::Separate, key(park(event), event)) == Standing::Waiting;
@@ -138,10 +138,9 @@ async fn session(mut process: Process, mut rng: fastrand::Rng, (kind, choice): (
         // The operator reads the plan, while the world moves on.
         process.sleep(Duration::from_millis(rng.u64(..8000))).await;
         process.id = format!("r-{:x}", rng.u64(..));
-        let mut entries = Event::list(&events);
-        let (parts, is_empty) = (entries.len() as u32, plan.records == 0);
-        entries.push(Event::Planned { plan: Box::new(plan), note: String::new(), parts, seen });
-        for entry in entries.into_iter().filter(|_| !is_empty) {
+        let is_empty = plan.records == 0;
+        let planned = |parts| Event::Planned { plan: Box::new(plan), note: String::new(), parts, seen };
+        for entry in Event::list_before(&events, planned).filter(|_| !is_empty) {
             drop(process.append(None, entry).await);
         }
     }
@@ -323,7 +322,7 @@ fn a_target_that_never_acknowledges_pauses_the_run() {
     process.id = "r".into();
     let mut work = Box::pin(async {
         let planned = Event::Planned { plan: Box::new(plan(5)), note: String::new(), parts: 1, seen: 0 };
-        for entry in Event::list(&listed(0..5)).into_iter().chain([planned]) {
+        for entry in Event::list(&listed(0..5)).chain([planned]) {
             process.append(None, entry).await.unwrap();
         }
         hold::<_, OutputRules>(&mut process, &settings(), Purpose::Run { skip_canary: false }, 1).await.unwrap();

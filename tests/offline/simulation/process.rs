@@ -104,7 +104,7 @@ impl Process {
         let run = self.ledger.run(&self.id).unwrap();
         match run.plan.backfill {
             Some(_) => (0..run.plan.records as u32).map(|event| (None, event)).collect(),
-            None => (0..).zip(run.sent_slots()).map(|(slot, listed)| (Some(slot), listed.park.offset as u32)).collect(),
+            None => run.slots.sent().map(|slot| (Some(slot.place), slot.park.offset as u32)).collect(),
         }
     }
 
@@ -200,12 +200,12 @@ impl World for Process {
         let item = |(after, (slot, event)): (u32, (Option<u32>, u32))| {
             let run = self.ledger.run(&self.id).unwrap();
             let name = event + run.plan.edit.as_ref().map_or(0, shift_of);
-            let load = Ok((0, Outgoing { value: Some(value_of(event, name)), ..Outgoing::default() }));
+            let load = Ok((0, Outgoing { value: Some(value_of(event, name)), ..Outgoing::default() }.into()));
             SourceItem {
                 slot,
                 origin: event.to_string(),
                 after: Cursor::Slot(after),
-                identity: slot.and_then(|slot| run.edits.get(&slot)?.becomes).unwrap_or(identity(event)),
+                identity: slot.and_then(|slot| run.slots.edit_of(slot)?.becomes).unwrap_or(identity(event)),
                 partial: matches!(self.kind(), SimKind::Partial { .. }),
                 came_at: None,
                 load,
@@ -213,8 +213,8 @@ impl World for Process {
         };
         Ok((1..)
             .zip(self.source())
-            .take(to.map_or(usize::MAX, Cursor::slot))
-            .skip(from.slot())
+            .take(to.map_or(u32::MAX, Cursor::slot) as usize)
+            .skip(from.slot() as usize)
             .take(most)
             .map(item)
             .collect())
@@ -335,7 +335,7 @@ impl World for Process {
 impl ProcessorWorld for Process {
     async fn make_harmless(&mut self, item: &mut SourceItem) -> Result<bool, SendError> {
         self.call().await?;
-        item.load.iter_mut().for_each(|(_, record)| record.key = Some(b"harmless".into()));
+        item.load.iter_mut().for_each(|(_, record)| Arc::make_mut(record).key = Some(b"harmless".into()));
         Ok(true)
     }
 
@@ -368,7 +368,7 @@ impl WorkerWorld for Process {
         let unread =
             cluster.raw.iter().zip(cluster.consumers.groups[0].commits).flat_map(|(log, commit)| &log[commit..]);
         let was_consumed = |sent: &Sent| {
-            let slots = self.ledger.run(&sent.run).into_iter().flat_map(|run| &run.slots);
+            let slots = self.ledger.run(&sent.run).into_iter().flat_map(|run| run.slots.iter());
             !sent.late
                 && slots.into_iter().any(|it| it.identity == identity(sent.event) && it.state == RecordState::Consumed)
         };

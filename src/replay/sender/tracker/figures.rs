@@ -56,6 +56,9 @@ impl Tracker {
     /// How many events parked again, and how many lack their value, in the batches from `first` on. It leaves out those
     /// that the ledger already has.
     pub fn unrecorded_failures(&self, first: u32) -> (u64, u64) {
+        if !self.has_failures {
+            return (0, 0);
+        }
         let count = |has_failed: fn(&Evidence) -> bool, state| {
             let seen =
                 self.evidence.values().filter(|evidence| evidence.batch >= first && has_failed(evidence)).count();
@@ -94,6 +97,9 @@ impl Tracker {
 
     /// The partial records that have settled without an output, and that `judge_silent` has not had.
     pub fn silent(&self) -> Vec<Arrival> {
+        if !self.has_partial {
+            return Vec::new();
+        }
         let is_new = |arrival: &&Arrival| self.evidence.get(&arrival.identity).is_some_and(|it| !it.silence_judged);
         self.records().filter(|it| is_silent(it)).map(|it| &it.awaited.arrival).filter(is_new).cloned().collect()
     }

@@ -4,6 +4,7 @@
 use super::evidence::{Circumstances, Evidence, RecordVerdict, RetryRecord};
 use crate::replay::RecordState::{self, *};
 use crate::replay::ledger::{Batch, DoneWhen, Ends, FollowedGroup, Mark, Plan};
+use crate::replay::quick_map::QuickMap;
 use crate::replay::sender::consumer::{CommitReading, ConsumerPace};
 use crate::replay::sender::marks::Marks;
 use crate::replay::{
@@ -11,6 +12,7 @@ use crate::replay::{
 };
 use crate::runtime::prelude::*;
 
+const LOOK_FOR_LATE_EVERY: Duration = Duration::from_millis(200);
 const LOST: &str = "it was sent, but is no longer on the target";
 const RECREATED: &str = "the target was made again before it was seen to be consumed";
 const SKIPPED: &str = "the stuck worker's offset moved while the run was paused: it was consumed, or skipped by hand";
@@ -90,7 +92,7 @@ pub struct Tracker {
     pub(super) plan: Arc<Plan>,
     pub(super) followers: Vec<FollowedGroup>,
     pub(super) batches: BTreeMap<u32, TrackedBatch>,
-    pub(super) evidence: HashMap<Identity, Evidence>,
+    pub(super) evidence: QuickMap<Identity, Evidence>,
     /// All that this hold has sent or adopted, so that a park is recognised however late it comes.
     pub(super) sent: SentRecords,
     /// Failures that name a place, which may be that of a record whose acknowledgement is still on its way.
@@ -99,6 +101,7 @@ pub struct Tracker {
     pub parked: Vec<(u32, u8)>,
     pub(super) goals: VecDeque<ReadGoal>,
     pub(super) last_goal: u64,
+    settled_at: Duration,
     /// Where the outputs must be read from again.
     pub rewind: Option<Ends>,
     /// Whether any batch has been opened.
@@ -106,12 +109,16 @@ pub struct Tracker {
     /// Whether a partial record that this hold sent got a partial pass, and whether any got a full one.
     pub(super) flag_honoured: bool,
     pub(super) flag_ignored: bool,
+    /// Whether any record has asked for a partial pass, and whether any park, retry or output without a value was seen.
+    /// Until then no step has to search the records for these.
+    pub(super) has_partial: bool,
+    pub(super) has_failures: bool,
     /// How far the outputs are to be read before anything new goes, so that the guards know of what was adopted.
     pub(super) catching_up: Option<Option<Ends>>,
     /// The partitions with unconsumed records, by follower, target and partition.
-    pub(super) waiting: HashMap<(u8, usize, i32), UnconsumedRecords>,
+    pub(super) waiting: QuickMap<(u8, usize, i32), UnconsumedRecords>,
     /// When each follower last made progress in a partition that had some of the records.
-    pub(super) moved_at: HashMap<u8, Duration>,
+    pub(super) moved_at: QuickMap<u8, Duration>,
     /// Whether the plan's own group has committed past one of them.
     pub(super) has_consumed: bool,
     pub consumer: ConsumerPace,
@@ -176,6 +183,7 @@ impl Tracker {
     /// Says which outcomes of a batch to wait for, now that its records are on the target.
     pub fn close(&mut self, number: u32, awaited: Vec<Awaited>, lost: (u64, Vec<u32>), now: Duration) {
         for Awaited { arrival, .. } in &awaited {
+            self.has_partial |= arrival.partial;
             if let Some(slot) = arrival.slot.filter(|_| self.needs_hints()) {
                 self.sent.add_place((slot, arrival.identity), arrival.place);
             }
@@ -215,7 +223,7 @@ impl Tracker {
     /// `suspect`, and prove nothing.
     pub fn observe(&mut self, commits: &[Ends], topics: &TopicEndsAndIds, now: Duration, suspect: bool) {
         let (plan, goal, has_outputs) = (&self.plan, self.last_goal + 1, self.plan.has_outputs());
-        let (mut waiting, mut released, mut consumed) = (HashMap::new(), false, 0);
+        let (mut waiting, mut released, mut consumed) = (QuickMap::default(), false, 0);
         for tracked in self.batches.values_mut() {
             let replaced = |topic: &str| topics.replaced(&tracked.batch.ids, topic);
             tracked.has_look_alike |= topics.parks_elsewhere;
@@ -296,6 +304,10 @@ impl Tracker {
             return self.batches.values_mut().for_each(|tracked| tracked.has_gap = true);
         };
         let at = (topic, partition, offset);
+        self.has_failures |= !matches!(
+            output,
+            OutputRecord::Full { valueless: false, .. } | OutputRecord::Partial { valueless: false, .. }
+        );
         match output {
             OutputRecord::Full { identity, valueless } => {
                 let Some(evidence) = self.evidence_since(identity, at) else { return };
@@ -378,6 +390,7 @@ impl Tracker {
     ) {
         self.rewind = None;
         let outputs = self.plan.outputs();
+        let goals = self.goals.len();
         while self.goals.front().is_some_and(|goal| outputs.iter().all(|topic| positions.reaches(&goal.ends, topic))) {
             self.goals.pop_front();
         }
@@ -387,6 +400,11 @@ impl Tracker {
         if outputs.is_empty() {
             return;
         }
+        // Unless more of the outputs has been read, only the deadline can settle a record.
+        if self.goals.len() == goals && now - self.settled_at < LOOK_FOR_LATE_EVERY {
+            return;
+        }
+        self.settled_at = now;
         let unread = self.goals.front().map_or(u64::MAX, |goal| goal.number);
         for tracked in self.batches.values_mut() {
             for record in tracked.records.iter_mut().flatten() {

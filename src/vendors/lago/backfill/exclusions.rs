@@ -224,7 +224,7 @@ mod tests {
         let planned = Event::Planned { plan: Box::new(plan(1)), note: note(), parts: 1, seen: 0 };
         let dismissed = Event::Dismissed { dlq: dlq("dlq"), note: note(), parts: 1 };
         for (id, event, last) in [("r", 1, planned), ("d", 2, dismissed)] {
-            for event in Event::list(&listed([event])).into_iter().chain([last]) {
+            for event in Event::list_before(&listed([event]), |_| last) {
                 ledger.apply(ledger.next_offset(), entry(id, event));
             }
         }

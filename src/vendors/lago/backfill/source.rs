@@ -6,7 +6,7 @@ use crate::replay::{
     Backfill, Cursor, EXPIRED, PAGE_BYTES, PAGE_RECORDS, ReplaySource, RunRecords, SourceItem, fetch_page,
 };
 use crate::runtime::prelude::*;
-use crate::vendors::lago::{ClickHouse, Processor, StoredEvent, WhichRows, for_backfill, read_event, rebuild};
+use crate::vendors::lago::{ClickHouse, Fields, Processor, StoredEvent, WhichRows, for_backfill, rebuild};
 
 const NO_METADATA: &str = "its source_metadata is no object";
 
@@ -38,9 +38,9 @@ impl ReplaySource for RawEvents {
             wanted.extend(rest.iter().filter(|at| !backfill.first.contains(&Cursor::past(**at))).take(PAGE_RECORDS));
         }
         let found = fetch_page((&run.replays, &run.pipeline), &raw, &wanted, PAGE_BYTES, job, |_, record| {
-            let copy = |value| (0, Outgoing { value: Some(value), ..Outgoing::copy_of(record) });
+            let copy = |value| (0, Arc::new(Outgoing { value: Some(value), ..Outgoing::copy_of(record) }));
             let load = for_backfill(record.body(), partial).map(copy).ok_or(NO_METADATA);
-            (read_event(record.body()).map(|event| event.identity), load)
+            (Fields::read(record.body()).map(|event| event.identity()), load)
         })?;
         let item = |(at, found): (&Position, Option<(Option<Identity>, _)>)| {
             let (origin, (identity, load)) = (format!("{raw}:{at}"), found.unwrap_or((None, Err(EXPIRED))));
@@ -138,13 +138,13 @@ impl StoredEvents {
             let (identity, origin, after) =
                 (going.identity, format!("clickhouse:{}", going.row.identity()), going.row.cursor());
             let is_lost = partial && going.properties.is_none() && self.exclusions.is_exact(identity);
-            let load = if is_lost { Err(EXPIRED) } else { Ok((0, going.into_record(partial))) };
+            let load = if is_lost { Err(EXPIRED) } else { Ok((0, going.into_record(partial).into())) };
             SourceItem { slot: run.slot_of(identity), origin, after, identity, partial, came_at: None, load }
         };
         let mut items: Vec<SourceItem> = going.into_iter().map(item).collect();
         let mut parked: Vec<(Position, usize)> = run.with_run(|run| {
             let exact = items.iter().zip(0..).filter(|(item, _)| self.exclusions.is_exact(item.identity));
-            exact.filter_map(|(item, i)| Some((run.slots.get(item.slot? as usize)?.park, i))).collect()
+            exact.filter_map(|(item, i)| Some((run.slots.get(item.slot?)?.park, i))).collect()
         })?;
         parked.sort_unstable();
         let parks: Vec<Position> = parked.iter().map(|(park, _)| *park).collect();
@@ -152,7 +152,7 @@ impl StoredEvents {
             fetch_page((&run.replays, &run.pipeline), &run.pipeline.dlq_topic, &parks, usize::MAX, job, |_, park| {
                 let record = run.pipeline.format.outgoing(park).map_err(|why| why.0)?;
                 let value = record.value.as_deref().and_then(|value| for_backfill(value, false)).ok_or(NO_METADATA)?;
-                Ok((0, Outgoing { value: Some(value), ..record }))
+                Ok((0, Arc::new(Outgoing { value: Some(value), ..record })))
             })?;
         parked.into_iter().zip(records).for_each(|((_, i), found)| items[i].load = found.unwrap_or(Err(EXPIRED)));
         Ok(items)

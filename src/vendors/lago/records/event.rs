@@ -60,10 +60,10 @@ pub fn member<'a>(object: &'a [u8], name: &str) -> Option<&'a [u8]> {
 
 #[derive(Default)]
 pub struct Fields<'a> {
-    organization: String,
-    subscription: String,
-    transaction: Option<String>,
-    code: String,
+    pub(super) organization: Cow<'a, str>,
+    subscription: Cow<'a, str>,
+    transaction: Option<Cow<'a, str>>,
+    pub(super) code: Cow<'a, str>,
     timestamp: Option<Raw<'a>>,
     ingested_at: Option<Raw<'a>>,
     source: Option<Raw<'a>>,
@@ -77,45 +77,71 @@ impl<'a> Fields<'a> {
         let mut fields = Self::default();
         skim::members(json, |key, raw| {
             // Go takes a field's name in any case.
-            let has_capital = key.iter().any(u8::is_ascii_uppercase);
-            match &*if has_capital { Cow::Owned(key.to_ascii_lowercase()) } else { Cow::Borrowed(key) } {
-                b"organization_id" => fields.organization = as_go_reads(raw).unwrap_or_default(),
-                b"external_subscription_id" => fields.subscription = as_go_reads(raw).unwrap_or_default(),
-                b"transaction_id" => fields.transaction = as_go_reads(raw),
-                b"code" => fields.code = as_go_reads(raw).unwrap_or_default(),
-                b"timestamp" => fields.timestamp = Some(raw),
-                b"ingested_at" => fields.ingested_at = Some(raw),
-                b"source" => fields.source = Some(raw),
-                b"source_metadata" => fields.metadata = Some(raw),
-                b"value" => fields.value = Some(raw),
-                b"grouped_by" => fields.grouped_by = Some(raw),
-                _ => {}
+            if !fields.set(key, raw) && key.iter().any(u8::is_ascii_uppercase) {
+                fields.set(&key.to_ascii_lowercase(), raw);
             }
         })?;
         fields.transaction.is_some().then_some(fields)
     }
 
-    pub fn event(self) -> LagoEvent {
-        let time = self.timestamp.and_then(time::millis);
-        let when = match time {
-            Some(time) => time.to_string().into_bytes(),
-            None => self.timestamp.map(Raw::bytes).unwrap_or_default().to_vec(),
-        };
-        let flag = self.metadata.and_then(|metadata| member(metadata.bytes(), "reprocess"));
-        let (evaluated, transaction) = (self.is_from_api(), self.transaction.unwrap_or_default());
-        LagoEvent {
-            identity: identity_of([&self.organization, &self.subscription, &transaction, &self.code], &when),
-            tenant: self.organization,
-            subscription: self.subscription,
-            code: self.code,
-            transaction,
-            time,
-            evaluated,
-            partial: flag == Some(b"true"),
-            reprocessed: flag.is_some(),
-            valueless: self.value.and_then(Raw::text).is_some_and(|value| value == "<nil>"),
-            grouped_by: self.grouped_by.map(|raw| String::from_utf8_lossy(raw.bytes()).into_owned()),
+    /// False if no field has this name.
+    fn set(&mut self, name: &[u8], raw: Raw<'a>) -> bool {
+        match name {
+            b"organization_id" => self.organization = as_go_reads(raw).unwrap_or_default(),
+            b"external_subscription_id" => self.subscription = as_go_reads(raw).unwrap_or_default(),
+            b"transaction_id" => self.transaction = as_go_reads(raw),
+            b"code" => self.code = as_go_reads(raw).unwrap_or_default(),
+            b"timestamp" => self.timestamp = Some(raw),
+            b"ingested_at" => self.ingested_at = Some(raw),
+            b"source" => self.source = Some(raw),
+            b"source_metadata" => self.metadata = Some(raw),
+            b"value" => self.value = Some(raw),
+            b"grouped_by" => self.grouped_by = Some(raw),
+            _ => return false,
         }
+        true
+    }
+
+    pub fn event(self) -> LagoEvent {
+        let (time, flag) = (self.timestamp.and_then(time::millis), self.reprocess_flag());
+        LagoEvent {
+            identity: self.identity_at(time),
+            time,
+            evaluated: self.is_from_api(),
+            partial: flag == Some(true),
+            reprocessed: flag.is_some(),
+            valueless: self.is_valueless(),
+            grouped_by: self.grouped_by.map(|raw| String::from_utf8_lossy(raw.bytes()).into_owned()),
+            tenant: self.organization.into_owned(),
+            subscription: self.subscription.into_owned(),
+            code: self.code.into_owned(),
+            transaction: self.transaction.unwrap_or_default().into_owned(),
+        }
+    }
+
+    pub fn identity(&self) -> Identity {
+        self.identity_at(self.timestamp.and_then(time::millis))
+    }
+
+    fn identity_at(&self, time: Option<Millis>) -> Identity {
+        let names =
+            [&*self.organization, &self.subscription, self.transaction.as_deref().unwrap_or_default(), &self.code];
+        match time {
+            Some(time) => identity_of(names, time.to_string().as_bytes()),
+            None => identity_of(names, self.timestamp.map(Raw::bytes).unwrap_or_default()),
+        }
+    }
+
+    fn reprocess_flag(&self) -> Option<bool> {
+        Some(member(self.metadata?.bytes(), "reprocess")? == b"true")
+    }
+
+    pub fn is_partial(&self) -> bool {
+        self.reprocess_flag() == Some(true)
+    }
+
+    pub fn is_valueless(&self) -> bool {
+        self.value.and_then(Raw::text).is_some_and(|value| value == "<nil>")
     }
 
     pub fn ingested_at(&self) -> Option<Millis> {
@@ -132,8 +158,13 @@ impl<'a> Fields<'a> {
 }
 
 /// A string with one U+FFFD for each escaped half of a surrogate pair, and for each other byte that is not UTF-8.
-fn as_go_reads(raw: Raw) -> Option<String> {
+fn as_go_reads(raw: Raw<'_>) -> Option<Cow<'_, str>> {
     let bytes = raw.unquoted()?;
+    if let Cow::Borrowed(bytes) = bytes
+        && let Ok(text) = str::from_utf8(bytes)
+    {
+        return Some(text.into());
+    }
     let (was_escaped, mut rest, mut text) = (matches!(bytes, Cow::Owned(_)), &*bytes, String::new());
     while let Some(chunk) = rest.utf8_chunks().next() {
         text += chunk.valid();
@@ -144,7 +175,7 @@ fn as_go_reads(raw: Raw) -> Option<String> {
         };
         text.push(char::REPLACEMENT_CHARACTER);
     }
-    Some(text)
+    Some(text.into())
 }
 
 /// Reads an input or an output.
@@ -153,6 +184,6 @@ pub fn read_event(value: &[u8]) -> Option<LagoEvent> {
 }
 
 pub fn raw_record(organization: &str, subscription: &str, value: Vec<u8>) -> Outgoing {
-    let key = format!("{organization}-{subscription}");
+    let key = [organization, "-", subscription].concat();
     Outgoing { key: Some(key.into_bytes()), value: Some(value), ..Outgoing::default() }
 }

@@ -1,6 +1,8 @@
 //! Lago's dead letters, and which of them have outputs already.
 
-use super::{Fields, edit, read_event};
+use std::borrow::Cow;
+
+use super::{Fields, edit};
 use crate::pipeline::{Format, Hazard, HazardKind, Park, Pipeline, Undecodable};
 use crate::record::skim::{self, Raw};
 use crate::record::{Identity, Outgoing, Record, text};
@@ -48,10 +50,10 @@ const DATABASE_WORDS: [&str; 7] =
 #[derive(Default)]
 struct ParkEnvelope<'a> {
     event: &'a [u8],
-    code: String,
-    cause: String,
-    message: String,
-    failed_at: String,
+    code: Cow<'a, str>,
+    cause: Cow<'a, str>,
+    message: Cow<'a, str>,
+    failed_at: Cow<'a, str>,
 }
 
 impl<'a> ParkEnvelope<'a> {
@@ -78,7 +80,7 @@ impl<'a> ParkEnvelope<'a> {
             let cause = self.cause.to_lowercase();
             words.iter().any(|word| cause.contains(word))
         };
-        match self.code.as_str() {
+        match &*self.code {
             code if BEFORE_EVALUATION.contains(&code) => None,
             "fetch_subscription" => None,
             "flag_subscription_refresh" => Some(&REFRESH_FAILED),
@@ -95,26 +97,25 @@ pub fn is_lago(pipeline: &Pipeline) -> bool {
     pipeline.preset == "lago"
 }
 
-fn string(raw: Raw) -> String {
-    raw.text().unwrap_or_default().into_owned()
+fn string(raw: Raw<'_>) -> Cow<'_, str> {
+    raw.text().unwrap_or_default()
 }
 
 impl Format for LagoFormat {
     fn park(&self, record: &Record) -> Result<Park, Undecodable> {
         let park = ParkEnvelope::read(record)?;
         let fields = park.fields()?;
-        let (came_at, event) = (fields.ingested_at(), fields.event());
         Ok(Park {
-            came_at,
+            came_at: fields.ingested_at(),
             hazard: park.hazard(),
             failed_at: text::parse_time(&park.failed_at),
-            reason: if park.cause.is_empty() { park.message } else { park.cause },
-            step: park.code,
-            tenant: Some(event.tenant),
-            event: Some(event.code),
-            partial: event.partial,
+            reason: if park.cause.is_empty() { park.message } else { park.cause }.into_owned(),
+            step: park.code.into_owned(),
+            partial: fields.is_partial(),
+            identity: fields.identity(),
+            tenant: Some(fields.organization.into_owned()),
+            event: Some(fields.code.into_owned()),
             destination: None,
-            identity: event.identity,
             target: None,
             origin: None,
             recipients: None,
@@ -133,7 +134,7 @@ impl Format for LagoFormat {
 
     fn outgoing(&self, park: &Record) -> Result<Outgoing, Undecodable> {
         let park = ParkEnvelope::read(park)?;
-        let event = match AFTER_EVALUATION.contains(&park.code.as_str()) {
+        let event = match AFTER_EVALUATION.contains(&&*park.code) {
             true => edit::without_second_evaluation(park.event),
             false => Some(park.event.to_vec()),
         };
@@ -146,7 +147,7 @@ impl Format for LagoFormat {
     }
 
     fn event_of(&self, input: &Record) -> Option<(Identity, bool)> {
-        read_event(input.body()).map(|event| (event.identity, event.partial))
+        Fields::read(input.body()).map(|event| (event.identity(), event.is_partial()))
     }
 
     fn parks_again_as_itself(&self) -> bool {

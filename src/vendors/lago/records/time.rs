@@ -41,6 +41,8 @@ fn of_output(seconds: f64) -> Millis {
 }
 
 fn as_go_parses(text: &str) -> Option<Millis> {
+    // `ingested_at` has no zone, and every park has one.
+    text.as_bytes().iter().rev().take(6).find(|byte| b"Z+-".contains(byte))?;
     let parts = GO_TIME.as_ref()?.captures(text)?;
     let [year, month, day, hour, minute, second, zone_hours, zone_minutes] =
         [1, 2, 3, 4, 5, 6, 9, 10].map(|at| parts.get(at).and_then(|part| part.as_str().parse().ok()).unwrap_or(0_i64));

@@ -113,8 +113,8 @@ impl RunChecks for StagingChecks {
         let (now, _) = self.worker.passed(&run.plan.dlq, &self.worker.commits_on_dead_letters()?)?;
         run.with_run(|run| {
             withhold(items, "the worker has read it from the dead-letter topic since the plan", |item| {
-                let mut parks = item.slot.into_iter().flat_map(|slot| run.parks_of(slot));
-                parks.any(|park| has_passed_since(then, &now, park))
+                let mut parks = item.slot.into_iter().flat_map(|slot| run.slots.parks_of(slot));
+                parks.any(|park| has_passed_since(then, &now, &park))
             });
             false
         })

@@ -59,7 +59,7 @@ impl Worker {
                 runs.entry(id.to_string()).or_insert_with(|| RunRecords::new(&self.replays, &id, &self.pipeline).ok());
             let state = |run: &RunRecords| {
                 let (slot, _) = run.sent_park(record)?;
-                run.with_run(|run| run.slots[slot as usize].state).ok()
+                run.with_run(|run| run.slots.state(slot)).ok()?
             };
             repeats.see(record.position(), run.as_ref().and_then(state), &commits, now());
             Continue(())
