@@ -33,6 +33,6 @@ pub use renamed::Renaming;
 pub use run::{Batch, Claim, Run, TrailStep};
 pub use skip_entry::{SkipEvent, SkipIntent, SkipOutcome, SkipPark};
 pub use skip_fold::{Skip, SkipClaim, SkipFold};
-pub use slots::{Slot, Slots};
+pub use slots::{RunSlots, Slot};
 pub use standing::raise;
 pub use state::{Counts, RecordState, Standing, Twins};

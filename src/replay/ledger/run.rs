@@ -2,7 +2,7 @@
 
 use super::RecordState::{self, *};
 use super::packed_events::PackedEvents;
-use super::{Counts, Cursor, Ends, Entry, Event, Guard, HookKind, Mark, Plan, Slot, Slots, Who};
+use super::{Counts, Cursor, Ends, Entry, Event, Guard, HookKind, Mark, Plan, RunSlots, Slot, Who};
 use crate::replay::quick_map::QuickMap;
 use crate::runtime::prelude::*;
 
@@ -110,7 +110,7 @@ pub struct Run {
     latest_ends: Option<Ends>,
     /// Why a guard ended it.
     pub ended_by_guard: Option<String>,
-    pub slots: Slots,
+    pub slots: RunSlots,
     /// The slots that ride on a slot.
     pub(super) riders: QuickMap<u32, Vec<u32>>,
     /// The states of all riders. `counts` has none of them.
@@ -144,7 +144,7 @@ impl Run {
         let step = |(action, detail)| TrailStep { at: entry.at, offset, by: by.clone(), action, detail };
         let edit = plan.edit.as_ref().map(|edit| ("edit", edit.describe()));
         let (slots, mut riders, mut rider_counts) =
-            (Slots::new(parts), QuickMap::<_, Vec<_>>::default(), Counts::default());
+            (RunSlots::new(parts), QuickMap::<_, Vec<_>>::default(), Counts::default());
         for (place, rider) in slots.riders() {
             riders.entry(rider.slot).or_default().push(place);
             rider_counts[Planned] += 1;

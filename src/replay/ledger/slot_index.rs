@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use hashbrown::HashTable;
 
 use super::packed_events::PackedEvents;
-use super::slots::Slots;
+use super::slots::RunSlots;
 use crate::runtime::prelude::*;
 
 /// What slots are found by. A part has one row for each.
@@ -90,7 +90,7 @@ impl IndexedPart {
 }
 
 impl<K: SlotKey> SlotIndex<K> {
-    pub fn add(&mut self, run: u32, slots: &Slots) {
+    pub fn add(&mut self, run: u32, slots: &RunSlots) {
         let first_new = self.parts.len();
         for (first_slot, events) in slots.parts().iter().cloned() {
             let part = IndexedPart { first_row: self.rows as u32, run, first_slot, events };

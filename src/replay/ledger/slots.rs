@@ -24,7 +24,7 @@ pub struct Slot {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Slots {
+pub struct RunSlots {
     /// Each with the place of its first event.
     parts: Vec<(u32, Arc<PackedEvents>)>,
     states: Vec<RecordState>,
@@ -35,7 +35,7 @@ pub struct Slots {
     first_rider: u32,
 }
 
-impl Slots {
+impl RunSlots {
     /// Each event must have an identity and a park.
     pub(super) fn new(parts: Vec<PackedEvents>) -> Self {
         let mut slots = Self::default();
