@@ -95,6 +95,8 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    // Its first user decides whether OpenSSL frees itself at the exit, under threads that are still using it.
+    openssl::init();
     limits::raise_descriptor_limit();
     limits::explain_crashes();
     run(Cli::parse()).err().filter(|failure| failure.code != 0).map_or(ExitCode::SUCCESS, exit_with)

@@ -146,7 +146,7 @@ fn host_certificates() -> String {
 
 /// What every client has.
 fn common(cluster: &ClusterConfig) -> ClientConfig {
-    // Set up by librdkafka, OpenSSL would free itself at the exit, and crash a thread that is still making a client.
+    // As in `cli::main`, for a process that does not start there.
     openssl::init();
     let mut config = ClientConfig::new();
     config.set("client.id", "parkwatch").set("reconnect.backoff.max.ms", "2000").set("socket.keepalive.enable", "true");

@@ -77,7 +77,7 @@ impl Replays {
             Arc::new(ReplayWorkers { readiness, outside, late: late.watch() })
         });
         let replays = Self { shared, proofs, late, workers, holds: Arc::default(), runs: Arc::default() };
-        if watch {
+        if watch && replays.context.clusters.iter().next().is_some() {
             let publisher = replays.clone();
             replays.context.spawn("runs", move |context| {
                 let mut pause = LOADED_EVERY;

@@ -16,14 +16,16 @@ pub trait ReplaySource: Send + Sync {
 
 /// The next page is loaded once so many batches are left of this one. Any sooner, and it would only go stale.
 const BATCHES_AHEAD: usize = 4;
+/// One that has waited longer is loaded again, since its records may have expired meanwhile.
+const LONGEST_AHEAD: Duration = Duration::from_secs(30);
 
 /// The page that a holder is sending from.
 #[derive(Default)]
 pub struct CurrentPage {
     from: Cursor,
     items: Vec<SourceItem>,
-    /// The page after it, while that is being loaded.
-    next: Option<Task<Vec<SourceItem>>>,
+    /// The page after it, while that is being loaded, and when that began.
+    next: Option<(Task<Vec<SourceItem>>, Instant)>,
 }
 
 impl CurrentPage {
@@ -38,17 +40,19 @@ impl CurrentPage {
         let end = self.items.last().map(|last| last.after.clone());
         if *from < self.from || end.as_ref().is_none_or(|end| from >= end) {
             self.items.clear();
-            self.items = match self.next.take().filter(|_| end.as_ref() == Some(from)) {
-                Some(next) => next.finish_within(job)?,
-                None => stamped_page(&**source, run, from, job)?,
-            };
+            let ahead =
+                self.next.take().filter(|(_, began)| end.as_ref() == Some(from) && began.elapsed() < LONGEST_AHEAD);
+            // Whatever failed then may have passed by now.
+            let ahead = ahead.and_then(|(next, _)| next.finish_within(job).ok());
+            self.items = ahead.map_or_else(|| stamped_page(&**source, run, from, job), Ok)?;
             self.from = from.clone();
         }
         let left = &self.items[self.items.partition_point(|item| item.after <= *from)..];
         let is_due = self.next.is_none() && source.may_load_ahead() && left.len().div_ceil(BATCHES_AHEAD) <= most;
         if let Some(end) = left.last().filter(|_| is_due).map(|last| last.after.clone()) {
             let (source, records) = (source.clone(), run.clone());
-            self.next = Some(run.replays.context.task(move |job| stamped_page(&*source, &records, &end, job)));
+            let next = run.replays.context.task(move |job| stamped_page(&*source, &records, &end, job));
+            self.next = Some((next, Instant::now()));
         }
         Ok(&left[..most.min(left.len())])
     }

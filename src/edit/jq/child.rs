@@ -22,6 +22,8 @@ const MOST_MEMORY: libc::rlim_t = 1 << 30;
 const CPU_SECONDS: usize = 10;
 /// A batch ends early once its answers are this large.
 const MOST_ANSWERS_BYTES: usize = 4 << 20;
+/// A slow program answers a batch in parts, so that its holder can show that it is alive.
+const LONGEST_BATCH: Duration = Duration::from_millis(200);
 
 #[used]
 #[cfg_attr(target_vendor = "apple", unsafe(link_section = "__DATA,__mod_init_func"))]
@@ -50,8 +52,9 @@ fn serve() -> Result<()> {
         }
         // A batch gets no more time than one body would, so it lets nothing through that would fail alone.
         end_after_cpu_seconds(CPU_SECONDS);
-        let (mut bodies, mut answers) = (&body[..], Vec::new());
-        while !bodies.is_empty() && answers.len() < MOST_ANSWERS_BYTES {
+        let (mut bodies, mut answers, began) = (&body[..], Vec::new(), Instant::now());
+        let has_time = |answers: &[u8]| answers.is_empty() || began.elapsed() < LONGEST_BATCH;
+        while !bodies.is_empty() && answers.len() < MOST_ANSWERS_BYTES && has_time(&answers) {
             answer(&program, receive_message(&mut bodies)?, &mut answers)?;
         }
         send_message(socket.get_mut(), BATCH, &answers)?;

@@ -195,8 +195,9 @@ impl<O: Observer> LiveReader<'_, O> {
     /// Asks where the topic ends, which also finds new partitions and shows whether the broker is there.
     pub fn refresh(&mut self) -> Result<(), Interruption> {
         let layout = self.prober.check_against(self.topic.ask_ends(), &self.ends);
-        // The question and its answer grow with the partitions.
-        self.refresh_at = Instant::now() + REFRESH_EVERY + Duration::from_millis(8 * self.ends.len().min(512) as u64);
+        // The question and its answer grow with the partitions. One failure must not make the watch look stale.
+        let partitions = if layout.is_ok() { self.ends.len().min(512) } else { 0 };
+        self.refresh_at = Instant::now() + REFRESH_EVERY + Duration::from_millis(8 * partitions as u64);
         self.tally.now = now();
         let is_gone = layout.as_ref().is_err_and(|error| error.fault == Fault::Missing);
         let layout = self.report(layout);
