@@ -5,7 +5,7 @@
 
 use crate::runtime::prelude::*;
 
-/// Side by side, pods are compared within stretches this long.
+/// Side by side, pods are compared within stretches this long, or as long as the time between two scrapes.
 const STRETCH: Millis = 20_000;
 /// The time before a deploy is cut into this many blocks, to see how far the level wanders.
 const BLOCKS: i64 = 8;
@@ -86,8 +86,9 @@ impl Stretch {
 impl Sides<'_> {
     /// `None` unless both sides have counted something.
     pub fn estimate(&self) -> Option<RatioEstimate> {
-        let stretches = self.stretches();
-        let stretch = |part: &CountedPart| stretches.get(&self.stretch_of(part)).copied().unwrap_or_default();
+        let stretch_of = self.cut_into_stretches();
+        let stretches = self.stretches(&stretch_of);
+        let stretch = |part: &CountedPart| stretches.get(&stretch_of(part)).copied().unwrap_or_default();
         // From here on a base is scaled by its stretch's level, so that a bad minute for everyone blames no one.
         let levelled = |part: &CountedPart| CountedPart { base: part.base * stretch(part).level, ..*part };
         let old = Vec::from_iter(self.old.iter().map(|parts| Vec::from_iter(parts.iter().map(levelled))));
@@ -124,38 +125,43 @@ impl Sides<'_> {
         })
     }
 
-    fn stretch_of(&self, part: &CountedPart) -> i64 {
-        if self.are_side_by_side { part.at.div_euclid(STRETCH) } else { 0 }
+    /// Prometheus scrapes each pod at a moment of its own, and a stretch must have a scrape of them all.
+    fn cut_into_stretches(&self) -> impl Fn(&CountedPart) -> i64 + use<> {
+        let gaps = self.old.iter().flat_map(|parts| parts.windows(2)).map(|pair| pair[1].at - pair[0].at);
+        let mut gaps = Vec::from_iter(gaps.chain([0]));
+        let middle = gaps.len() / 2;
+        let seconds = (*gaps.select_nth_unstable(middle).1 + 500) / 1000;
+        let length = self.are_side_by_side.then_some(STRETCH.max(seconds * 1000));
+        move |part| length.map_or(0, |length| part.at.div_euclid(length))
     }
 
     /// Fits each stretch's level and each old pod's own factor in turns, so that the level does not seem to move when a
     /// pod with many errors leaves.
-    fn stretches(&self) -> BTreeMap<i64, Stretch> {
+    fn stretches(&self, stretch_of: impl Fn(&CountedPart) -> i64) -> BTreeMap<i64, Stretch> {
         let by_stretch = |parts: &&[CountedPart]| {
-            let chunks = parts.chunk_by(|a, b| self.stretch_of(a) == self.stretch_of(b));
+            let chunks = parts.chunk_by(|a, b| stretch_of(a) == stretch_of(b));
             Vec::from_iter(chunks.map(|chunk| total(chunk.iter().copied())))
         };
         let old = Vec::from_iter(self.old.iter().map(by_stretch));
         let usual = total(old.iter().flatten().copied()).rate();
         let mut stretches = BTreeMap::<i64, Stretch>::new();
         for part in old.iter().flatten() {
-            let stretch =
-                stretches.entry(self.stretch_of(part)).or_insert(Stretch { level: 1.0, ..Stretch::default() });
+            let stretch = stretches.entry(stretch_of(part)).or_insert(Stretch { level: 1.0, ..Stretch::default() });
             stretch.old_base += part.base;
         }
         for part in self.new.iter().flat_map(|parts| *parts) {
-            stretches.entry(self.stretch_of(part)).and_modify(|stretch| stretch.new_base += part.base);
+            stretches.entry(stretch_of(part)).and_modify(|stretch| stretch.new_base += part.base);
         }
         // A pod or a stretch with a handful of events is taken to be like the others.
         let prior = if self.counts_events { 5.0 } else { usual };
         for _ in 0..if usual > 0.0 && self.are_side_by_side { 4 } else { 0 } {
             let mut sums = BTreeMap::<i64, CountedPart>::new();
             for parts in &old {
-                let expected = |part: &CountedPart| usual * part.base * stretches[&self.stretch_of(part)].level;
+                let expected = |part: &CountedPart| usual * part.base * stretches[&stretch_of(part)].level;
                 let amount = total(parts.iter().copied()).amount;
                 let factor = (amount + prior) / (parts.iter().map(expected).sum::<f64>() + prior);
                 for part in parts {
-                    let sum = sums.entry(self.stretch_of(part)).or_default();
+                    let sum = sums.entry(stretch_of(part)).or_default();
                     *sum = total([*sum, CountedPart { base: usual * part.base * factor, ..*part }]);
                 }
             }

@@ -21,7 +21,7 @@ impl Prometheus {
     }
 
     /// Starts on a database that holds `samples`, in the OpenMetrics format.
-    fn remembering(samples: &str) -> Self {
+    pub fn remembering(samples: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("samples"), format!("{samples}# EOF\n")).unwrap();
         let mut import = Command::new("promtool");

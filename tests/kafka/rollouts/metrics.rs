@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::shop::{ERRORS, NEW, OLD, STEADY, ShopPods, UPGRADED, Work};
 use crate::fleet::pods::metrics_table;
 use crate::fleet::prometheus::{Prometheus, await_scrapes};
-use crate::support::Parkwatch;
+use crate::support::{Parkwatch, now_ms, wait_for};
 
 fn direct(shop: &ShopPods) -> Parkwatch {
     Parkwatch::with_profile(&metrics_table(&*shop.pods))
@@ -58,6 +58,38 @@ fn pods_and_prometheus_agree_on_a_rollout_its_deploy_and_its_typos() {
             assert_eq!(json!([report["metrics"]["share"], report["verdict"]["answer"]]), json!([null, "cannot_judge"]));
         }
     }
+}
+
+/// By default Prometheus scrapes once a minute, and each pod at a moment of its own.
+#[test]
+fn a_canary_from_before_the_launch_is_judged_on_prometheus_usual_scrapes() {
+    let (now, mut samples) = (now_ms() / 1000, String::new());
+    for (pod, age, errors, moment) in
+        [(0, 9000, 1, 2), (1, 9000, 1, 7), (2, 9000, 1, 12), (3, 600, 3, 33), (4, 590, 3, 48)]
+    {
+        let (labels, started) = (format!("job=\"shop\",instance=\"{pod}\""), now - age);
+        for at in (started.max(now - 1800)..now).filter(|at| at % 60 == moment) {
+            samples += &format!("up{{{labels}}} 1 {at}\nprocess_start_time_seconds{{{labels}}} {started} {at}\n");
+            for (status, rate) in [(200, 100 - errors), (503, errors)] {
+                samples += &format!("calls_total{{{labels},status=\"{status}\"}} {} {at}\n", (at - started) * rate);
+            }
+        }
+    }
+    let prometheus = Prometheus::remembering(&samples);
+    let parkwatch =
+        Parkwatch::with_profile(&format!("[metrics]\nprometheus = '{}'\nselector = 'job=\"shop\"'\n", prometheus.url));
+    let deploy = wait_for("Prometheus", || {
+        let mut report =
+            parkwatch.run(&["check", "--no-regression", "--for", "0s", "--json", "--signal", ERRORS]).json();
+        Some(report["gates"][0]["deploy"].take()).filter(|deploy| deploy["new_pods"] == 2)
+    });
+    let errors = &deploy["signals"][0];
+    assert_eq!(
+        json!([errors["result"], errors["side_by_side"], deploy["old_pods"]]),
+        json!(["worse", true, 3]),
+        "{deploy:#}"
+    );
+    assert!(near(&errors["change"], 2.0, 0.01), "{errors:#}");
 }
 
 #[test]
