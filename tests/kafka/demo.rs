@@ -95,7 +95,7 @@ fn the_demos_spring_parks_have_a_few_causes_and_replay_to_done() {
 fn the_demos_orders_in_euro_park_again_until_they_are_edited() {
     let (_demo, parkwatch) = serve();
     let shipping = parkwatch.args(&["--pipeline", "shipping"]);
-    let start = ["replay", "start", "--filter", ".currency = EURO", "--canary", "0", "--yes"];
+    let start = ["replay", "start", "--filter", ".currency = EURO", "--canary", "0", "--max-reparks", "100", "--yes"];
     shipping.run(&start).exits(1);
     let run = only_run(&shipping);
     let orders = run["planned"].as_u64().unwrap();
