@@ -119,6 +119,8 @@ fn a_child_that_is_frozen_is_waited_for_and_one_that_is_killed_is_replaced() {
     run().unwrap();
     let child = children().into_iter().exactly_one().unwrap();
     signal(libc::SIGSTOP, child);
+    // SAFETY: it accepts a null pointer. A signal takes a moment to stop every thread.
+    assert_eq!(unsafe { libc::waitpid(child, std::ptr::null_mut(), libc::WUNTRACED) }, child);
     std::thread::scope(|scope| {
         let waiting = scope.spawn(run);
         std::thread::sleep(Duration::from_millis(300));
