@@ -1,4 +1,4 @@
-//! The key table, and a profile's changes to it. Dispatch, the footer, help and `docs/keys.md` all come from it.
+//! The key table, and a profile's changes to it. Dispatch, the footer, help and the manual's page all come from it.
 
 mod key;
 #[cfg(test)]

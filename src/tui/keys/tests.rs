@@ -76,12 +76,12 @@ fn the_manual_lists_every_key() {
             tables += &format!("| `{}` | `{}` | {} |\n", row.keys.join("` `"), row.name, row.help);
         }
     }
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/keys.md");
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference/keys.md");
     let page = std::fs::read_to_string(path).unwrap();
     let (introduction, listed) = page.split_once(MARKER).unwrap();
     if std::env::var_os("UPDATE_DOCS").is_some() {
         std::fs::write(path, [introduction, MARKER, &tables].concat()).unwrap();
     } else {
-        assert_eq!(listed, tables, "docs/keys.md is out of date; run this test with UPDATE_DOCS=1");
+        assert_eq!(listed, tables, "docs/reference/keys.md is out of date; run this test with UPDATE_DOCS=1");
     }
 }
