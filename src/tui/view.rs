@@ -69,10 +69,11 @@ pub enum Tab {
     Tail,
     Pipelines,
     Consumers,
+    Timeline,
 }
 
 impl Tab {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Overview,
         Self::Rollout,
         Self::Parks,
@@ -81,6 +82,7 @@ impl Tab {
         Self::Tail,
         Self::Pipelines,
         Self::Consumers,
+        Self::Timeline,
     ];
 
     pub fn action(self) -> Action {
@@ -93,6 +95,7 @@ impl Tab {
             Action::Tail,
             Action::Pipelines,
             Action::Consumers,
+            Action::Timeline,
         ][self as usize]
     }
 }

@@ -58,6 +58,7 @@ table! {
         Tail "tail" ["6"] "tail" "Show the Tail view";
         Pipelines "pipelines" ["7"] "pipelines" "Show the Pipelines view";
         Consumers "consumers" ["8"] "consumers" "Show the Consumers view";
+        Timeline "timeline" ["9"] "timeline" "Show the Timeline view";
         NextView "next_view" ["tab"] "next view" "Show the next view";
         PreviousView "previous_view" ["shift-tab"] "previous view" "Show the previous view";
         Back "back" ["esc"] "back" "Go back, or cancel";
@@ -94,11 +95,11 @@ table! {
         Dismiss "dismiss" ["d"] "dismiss" "Dismiss parks that should never be replayed";
         Restore "restore" ["u"] "undo" "Undo a dismissal";
     }
-    KeyScope::Only("Parks, records and Tail") => {
+    KeyScope::Only("Parks, records, Tail and Timeline") => {
         Regroup "regroup" ["o"] "group by" "Group by the next of reason, step, tenant, event, destination and hour";
         Reverse "reverse" ["S"] "reverse" "Turn the order round";
         MarkAll "mark_all" ["ctrl-a", "*"] "mark all" "Mark everything that the filter matches";
-        Export "export" ["e"] "export" "Export the marked parks, or else all that match, as JSON lines";
+        Export "export" ["e"] "export" "Export the marked parks, or else all that match, or the timeline";
         Summary "summary" ["E"] "write summary" "Write the groups as Markdown";
         Display "display" ["x"] "raw/hex" "Show the record pretty, raw or in hex";
         NextMatch "next_match" ["n"] "next" "Find the next match in the record";
@@ -106,6 +107,7 @@ table! {
         EditByHand "edit_by_hand" ["v"] "edit" "Edit the park's record in $VISUAL or $EDITOR, and plan its replay";
         Topic "topic" ["t"] "topic" "Tail another topic";
         Jump "jump" ["J"] "jump" "Jump to a time or an offset";
+        Period "period" ["w"] "period" "Have the timeline go further back, up to the start of the topics";
     }
     KeyScope::Only("Pipelines") => {
         Details "details" ["i"] "details" "Show all that is known of the row, with what was guessed";
@@ -148,6 +150,8 @@ const GIVE_WAY: &[Action] = {
     &[
         Pipelines,
         Consumers,
+        Timeline,
+        Period,
         Profiles,
         Details,
         Skip,
