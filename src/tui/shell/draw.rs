@@ -134,9 +134,11 @@ fn draw_header(area: Rect, buf: &mut Buffer, scene: &Scene, open: Tab) {
 fn least_needed_first(config: &Config) -> [Tab; Tab::ALL.len()] {
     use Tab::*;
     match config.has_rollout() {
-        true if config.busy_topic().is_none() => [Loops, Overview, Tail, Replays, Pipelines, Rollout, Parks, Consumers],
-        true => [Overview, Tail, Pipelines, Loops, Replays, Rollout, Parks, Consumers],
-        false => [Loops, Rollout, Overview, Tail, Replays, Parks, Pipelines, Consumers],
+        true if config.busy_topic().is_none() => {
+            [Timeline, Loops, Overview, Tail, Replays, Pipelines, Rollout, Parks, Consumers]
+        }
+        true => [Timeline, Overview, Tail, Pipelines, Loops, Replays, Rollout, Parks, Consumers],
+        false => [Timeline, Loops, Rollout, Overview, Tail, Replays, Parks, Pipelines, Consumers],
     }
 }
 

@@ -16,6 +16,7 @@ mod replays;
 mod rollout;
 mod sources;
 mod tail;
+mod timeline;
 mod topic_dialog;
 
 use self::lago::{backfill, cleanup::CleanupNote};
@@ -37,6 +38,7 @@ pub fn first(tab: Tab) -> Box<dyn View> {
         Tab::Loops => Box::<posthog::LoopsView>::default(),
         Tab::Pipelines => Box::<pipelines::PipelinesView>::default(),
         Tab::Consumers => Box::<consumers::ConsumersView>::default(),
+        Tab::Timeline => Box::<timeline::TimelineView>::default(),
         Tab::Tail => Box::new(tail::TailView::at(None, tail::LIVE, None)),
     }
 }
