@@ -1,6 +1,7 @@
 //! One module for each view. Those with a panel on the Overview also have a plain `overview` function that fills it.
 
 pub mod alerts;
+mod chart_marks;
 mod consumers;
 mod filter_bar;
 mod help;
@@ -19,6 +20,7 @@ mod tail;
 mod timeline;
 mod topic_dialog;
 
+use self::chart_marks::chart_marks;
 use self::lago::{backfill, cleanup::CleanupNote};
 use super::view::{Tab, View};
 

@@ -5,29 +5,62 @@ use crate::tui::prelude::*;
 #[derive(Clone, Debug)]
 pub struct Column {
     title: String,
-    width: Constraint,
+    width: ColumnWidth,
     alignment: Alignment,
     least_table_width: u16,
 }
 
+#[derive(Clone, Copy, Debug)]
+enum ColumnWidth {
+    Cells(u16),
+    Weight(u16),
+}
+
+const COLUMN_GAP: u16 = 2;
+
 impl Column {
     pub fn left(title: impl Into<String>, width: u16) -> Self {
-        Self { title: title.into(), width: Constraint::Length(width), alignment: Alignment::Left, least_table_width: 0 }
+        Self { title: title.into(), width: ColumnWidth::Cells(width), alignment: Alignment::Left, least_table_width: 0 }
     }
 
     pub fn right(title: impl Into<String>, width: u16) -> Self {
         Self { alignment: Alignment::Right, ..Self::left(title, width) }
     }
 
-    /// A column that takes a share, by `weight`, of the room that the others leave.
+    /// A column as wide as its text. Where room is short, it gets a share by `weight` of what the others leave.
     pub fn fill(title: impl Into<String>, weight: u16) -> Self {
-        Self { width: Constraint::Fill(weight), ..Self::left(title, 0) }
+        Self { width: ColumnWidth::Weight(weight.max(1)), ..Self::left(title, 0) }
     }
 
     /// Hides the column in a table narrower than `width`.
     pub fn when_wider(self, width: u16) -> Self {
         Self { least_table_width: width, ..self }
     }
+
+    pub fn only_if(self, is_wanted: bool) -> Self {
+        if is_wanted { self } else { self.when_wider(u16::MAX) }
+    }
+}
+
+/// The width of each column in a table `width` cells wide, given how wide each one's text is.
+fn column_widths(columns: &[(&Column, u16)], width: u16) -> Vec<u16> {
+    let (mut widths, mut fills) = (vec![0; columns.len()], Vec::new());
+    for (at, (column, needed)) in columns.iter().enumerate() {
+        match column.width {
+            ColumnWidth::Cells(cells) => widths[at] = cells,
+            ColumnWidth::Weight(weight) => fills.push((at, u32::from(weight), u32::from(*needed))),
+        }
+    }
+    let gaps = COLUMN_GAP * columns.len().saturating_sub(1) as u16;
+    let mut room = u32::from(widths.iter().fold(width.saturating_sub(gaps), |room, cells| room.saturating_sub(*cells)));
+    let mut weights: u32 = fills.iter().map(|(_, weight, _)| weight).sum();
+    // The modest ones go first, and leave what they do not need to the others.
+    fills.sort_by_key(|(_, weight, needed)| needed / weight);
+    for (at, weight, needed) in fills {
+        let taken = needed.min(room * weight / weights);
+        (widths[at], room, weights) = (taken as u16, room - taken, weights - weight);
+    }
+    widths
 }
 
 /// A cursor and scroll position over rows that are each known by a `K`. The cursor follows its row when rows move.
@@ -40,13 +73,15 @@ pub struct Table<K> {
     pending: isize,
     offset: usize,
     height: usize,
+    /// The widest text that each column has had. It never shrinks, so that columns hold still while rows scroll.
+    widest: Vec<u16>,
     /// Whether the cursor is drawn. Turn it off while another pane has the keys.
     pub focused: bool,
 }
 
 impl<K> Default for Table<K> {
     fn default() -> Self {
-        Self { selected: None, index: 0, pending: 0, offset: 0, height: 1, focused: true }
+        Self { selected: None, index: 0, pending: 0, offset: 0, height: 1, widest: Vec::new(), focused: true }
     }
 }
 
@@ -89,18 +124,26 @@ impl<K: PartialEq> Table<K> {
         let [head, body] = Layout::vertical([Constraint::Length(heading), Constraint::Fill(1)]).areas(area);
         self.place_cursor(rows.len(), usize::from(body.height).max(1), |at| key(&rows[at]));
 
+        let titles = columns.iter().map(|column| Line::styled(column.title.as_str(), theme.heading)).collect_vec();
+        let in_sight = rows.iter().skip(self.offset).take(body.height.into()).map(cells).collect_vec();
+        self.widest.resize(columns.len(), 0);
+        for (at, cell) in in_sight.iter().chain([&titles]).flat_map(|row| row.iter().enumerate()) {
+            let Some(widest) = self.widest.get_mut(at) else { continue };
+            *widest = u16::try_from(cell.width()).unwrap_or(u16::MAX).max(*widest);
+        }
         let is_shown = |column: &Column| area.width >= column.least_table_width;
-        let widths = columns.iter().filter(|column| is_shown(column)).map(|column| column.width);
-        let slots = Layout::horizontal(widths).spacing(2).split(area);
+        let shown = columns.iter().zip(self.widest.iter().copied()).filter(|(column, _)| is_shown(column));
+        let widths = column_widths(&shown.collect_vec(), area.width).into_iter().map(Constraint::Length);
+        let slots = Layout::horizontal(widths).spacing(COLUMN_GAP).split(area);
         let draw_row = |row: Rect, buf: &mut Buffer, cells: Vec<Line>| {
             let shown = columns.iter().zip(cells).filter(|(column, _)| is_shown(column));
             for ((column, cell), slot) in shown.zip(slots.iter()) {
                 lines(slot.intersection(row), buf, [cell.alignment(column.alignment)]);
             }
         };
-        draw_row(head, buf, columns.iter().map(|column| Line::styled(column.title.as_str(), theme.heading)).collect());
-        for (row, at) in body.rows().zip(self.offset..rows.len()) {
-            draw_row(row, buf, cells(&rows[at]));
+        draw_row(head, buf, titles);
+        for ((row, at), cells) in body.rows().zip(self.offset..).zip(in_sight) {
+            draw_row(row, buf, cells);
             if at == self.index && self.focused {
                 highlight(row, buf, theme);
             }

@@ -37,11 +37,58 @@ fn a_sparkline_tells_unknown_from_zero() {
     assert_eq!(spark(&[], 2, None), "··");
 }
 
+fn drawn(chart: Chart, (width, height): (u16, u16), now: Millis) -> Vec<String> {
+    let mut buf = Buffer::empty(Rect::new(0, 0, width, height));
+    chart.draw(buf.area, &mut buf, &Theme::default(), now);
+    rows_of(&buf)
+}
+
+fn rows_of(buf: &Buffer) -> Vec<String> {
+    let row = |cells: &[ratatui::buffer::Cell]| String::from_iter(cells.iter().map(|cell| cell.symbol()));
+    buf.content.chunks(buf.area.width.max(1).into()).map(row).collect()
+}
+
+fn chart(values: &[Option<f64>], scale: ChartScale) -> Chart<'_> {
+    Chart { values, period: 0..60_000, scale, caption: Line::default(), marks: Vec::new() }
+}
+
 #[test]
-fn a_chart_tells_unknown_from_zero() {
-    let mut buf = Buffer::empty(Rect::new(0, 0, 3, 2));
-    assert_eq!(chart(buf.area, &mut buf, &[None, Some(0.0), Some(8.0)], None, Style::new()), 8.0);
-    assert_eq!(buf, Buffer::with_lines(["  ⣿", "·⣀⣿"]));
+fn a_chart_has_a_scale_and_times_and_tells_unknown_from_zero() {
+    let rows = drawn(chart(&[None, Some(0.0), Some(8.0)], ChartScale::Count), (15, 3), 60_000);
+    assert_eq!(rows, ["8 ┤        ⣿⣿⣿⣿", "  │····⣀⣀⣀⣀⣿⣿⣿⣿", "0 └1m ago───now"]);
+}
+
+#[test]
+fn a_chart_that_has_stood_still_does_not_say_now() {
+    let rows = drawn(chart(&[Some(1.0); 60], ChartScale::Count), (18, 2), 240_000);
+    assert_eq!(rows[1], "0 └4m ago───3m ago");
+}
+
+#[test]
+fn the_rest_of_a_share_shows_however_small_it_is() {
+    let rows = drawn(chart(&[Some(0.0), Some(0.5), Some(0.9999), Some(1.0)], ChartScale::Share), (10, 3), 60_000);
+    assert_eq!(rows[..2], ["100% ┤⢕⢕⠉⣿", "     │⢕⣿⣿⣿"]);
+}
+
+#[test]
+fn marks_stand_at_their_times_and_older_ones_are_left_out() {
+    let mark = |at, sign, name| ChartMark { at, sign, name, style: Style::new() };
+    let marks = vec![mark(-1, '▲', "early"), mark(30_000, '▲', "deploy"), mark(61_000, '◆', "replay")];
+    let rows = drawn(Chart { marks, ..chart(&[Some(1.0)], ChartScale::Count) }, (33, 7), 60_000);
+    assert_eq!(rows[5], "0 └───────────────▲deploy─replay◆");
+}
+
+#[test]
+fn a_column_takes_no_more_room_than_its_text_needs() {
+    let row = |width| {
+        let mut buf = Buffer::empty(Rect::new(0, 0, width, 1));
+        let columns = [Column::fill("", 1), Column::fill("", 1), Column::right("", 2)];
+        let cells = |_: &()| vec!["a long reason".into(), "ab".into(), "7".into()];
+        Table::default().draw(buf.area, &mut buf, &Theme::default(), &columns, &[()], |_| (), cells);
+        rows_of(&buf).concat()
+    };
+    assert_eq!(row(30), "a long reason  ab   7         ");
+    assert_eq!(row(16), "a long …  ab   7");
 }
 
 #[test]
@@ -69,6 +116,16 @@ fn a_question_defaults_to_no() {
 }
 
 proptest! {
+    #[test]
+    fn a_chart_keeps_inside_any_area(width in 0u16..70, height in 0u16..10, at in -9_000i64..99_000, is_share: bool) {
+        let scale = if is_share { ChartScale::Share } else { ChartScale::Count };
+        let marks = vec![ChartMark { at, sign: '▲', name: "deploy", style: Style::new() }];
+        let (area, mut buf) = (Rect::new(1, 1, width, height), Buffer::empty(Rect::new(0, 0, 72, 12)));
+        let chart = Chart { marks, caption: "caption".into(), ..chart(&[None, Some(0.3), Some(1.0)], scale) };
+        chart.draw(area, &mut buf, &Theme::default(), 60_000);
+        prop_assert!(buf.area.positions().all(|at| area.contains(at) || buf[at].symbol() == " "));
+    }
+
     #[test]
     fn wrapping_loses_nothing_and_cutting_never_overflows(text in "[a-c 漢é]{0,60}", width in 2u16..20) {
         let line = Line::raw(text.clone());

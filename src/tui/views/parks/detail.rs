@@ -1,7 +1,10 @@
 //! The panel about the group under the cursor.
 
+use std::slice::from_ref;
+
 use crate::parks::{Groups, ParkGroup, ParkState, Retention};
 use crate::tui::prelude::*;
+use crate::tui::views::chart_marks;
 
 const LABEL: usize = 9;
 
@@ -23,20 +26,26 @@ pub fn draw(area: Rect, buf: &mut Buffer, scene: &Scene, groups: &Groups, group:
     let inner = panel(area, buf, theme, group.pipeline_text());
     let describe = |state| Some(format!("{} {}", count(group.tally.in_state(state).filter(|n| *n > 0)?), state.name()));
     corner(area, buf, Line::styled(ParkState::ALL.into_iter().filter_map(describe).join(", "), theme.dim));
-    let [left, right] = horizontal![*=3, *=if inner.width >= 110 { 2 } else { 0 }].spacing(0).areas(inner);
-    let left = Rect { width: left.width - if right.is_empty() { 0 } else { 3 }, ..left };
-    let facts = facts(group, scene);
-    let mut text = wrap(&Line::raw(clean(&group.key.label)).bold(), left.width);
-    text.truncate(usize::from(left.height).saturating_sub(facts.len()).max(1));
-    lines(left, buf, text.into_iter().chain(facts));
-    if !right.is_empty() && group.unlisted == 0 {
-        let [top, bars, axis] = vertical![==1, *=1, ==1].areas(right);
-        chart(bars, buf, &trend(group), None, theme.accent);
-        let step = text::age((groups.span.end - groups.span.start) / group.trend.len() as Millis);
-        let peak = count(group.trend.iter().copied().max().unwrap_or(0).into());
-        lines(top, buf, [Line::styled(format!("at most {peak} in {step}"), theme.dim)]);
-        let start = format!("{} ago", ago(groups.span.start, groups.span.end));
-        split_line(axis, buf, Line::styled(start, theme.dim), Line::styled("now", theme.dim));
+    let (label, facts) = (Line::raw(clean(&group.key.label)).bold(), facts(group, scene));
+    // A tall panel has the chart under the text, and a flat one beside it if it is wide enough.
+    let [words, plot] = if inner.height >= 12 {
+        let rows = wrapped_height(&facts, inner.width).saturating_add(wrapped_height(from_ref(&label), inner.width));
+        vertical![==rows.min(inner.height - 6), *=1].spacing(1).areas(inner)
+    } else if inner.width >= 110 {
+        horizontal![*=3, *=2].spacing(3).areas(inner)
+    } else {
+        [inner, Rect::ZERO]
+    };
+    let wrapped = facts.iter().flat_map(|fact| wrap(fact, words.width)).collect_vec();
+    let facts = if inner.height >= 12 && wrapped.len() < words.height.into() { wrapped } else { facts };
+    let mut text = wrap(&label, words.width);
+    text.truncate(usize::from(words.height).saturating_sub(facts.len()).max(1));
+    lines(words, buf, text.into_iter().chain(facts));
+    if !plot.is_empty() && group.unlisted == 0 {
+        let (values, period) = (&trend(group), groups.span.clone());
+        let caption = count_caption(values, &period, theme);
+        let marks = chart_marks(scene, |pipeline| group.pipelines.iter().any(|own| &**own == pipeline));
+        Chart { values, period, scale: ChartScale::Count, caption, marks }.draw(plot, buf, theme, scene.now);
     }
 }
 

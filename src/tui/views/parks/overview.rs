@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use crate::parks::{ParkFigures, PipelineParks, ReasonSummary};
 use crate::pipeline::PipelineId;
 use crate::tui::prelude::*;
+use crate::tui::views::chart_marks;
 
 /// How many pipelines get a note each.
 const FEW: usize = 2;
@@ -86,8 +87,8 @@ pub fn overview(area: Rect, buf: &mut Buffer, scene: &Scene) {
     }
     let has_more = scene.snapshot.is_discovering() || all.len() < scene.pipelines.all().len();
     let total = ParkFigures::of(all.iter().map(Some).chain(has_more.then_some(None)));
-    let [top, rest] = vertical![==1 + if area.height >= 9 { area.height / 3 } else { 0 }, *=1].areas(area);
-    draw_head(top, buf, scene, &total);
+    let [top, rest] = vertical![==if area.height >= 9 { (area.height / 2).min(12) } else { 1 }, *=1].areas(area);
+    draw_head(top, buf, scene, &total, |_| true);
     text.extend(reasons(scene, area));
     if text.is_empty() && total.is_whole() {
         let words = if total.parks() == Some(0) { "Nothing is parked." } else { "Nothing is waiting." };
@@ -96,22 +97,22 @@ pub fn overview(area: Rect, buf: &mut Buffer, scene: &Scene) {
     lines(rest, buf, text);
 }
 
-/// The count and the rate, and the trend: as a chart below them if there is room.
-fn draw_head(area: Rect, buf: &mut Buffer, scene: &Scene, total: &ParkFigures) {
+/// The count and the rate, and the last hour: as a chart below them if there is room. `is_wanted` picks the pipelines
+/// whose replays are marked.
+pub fn draw_head(area: Rect, buf: &mut Buffer, scene: &Scene, total: &ParkFigures, is_wanted: impl Fn(&str) -> bool) {
     let theme = scene.theme;
     let figure = total.unsettled_text().unwrap_or_else(|| format!("{} parked", total.parks_text()));
     let rate = format!("{}{}", if total.per_minute().is_some() { "+" } else { "" }, total.rate_text());
-    let mut head = spans![span!(theme.accent.bold(); figure), "  ", rate, span!(theme.dim; "/min  ")];
-    let minutes = total.minutes.map(|parks| parks.map(|parks| parks as f64));
-    let [top, bars] = vertical![==1, *=1].areas(area);
-    if bars.is_empty() {
-        let room = area.width.saturating_sub(head.width() as u16).min(30);
-        head.push_span(Span::styled(spark(&minutes[45..], room, None), theme.accent));
-        return lines(top, buf, [head]);
+    let mut caption = spans![span!(theme.accent.bold(); figure), "  ", rate, span!(theme.dim; "/min  ")];
+    let values = &total.minutes.map(|parks| parks.map(|parks| parks as f64));
+    if area.height < Chart::LEAST_HEIGHT {
+        let room = area.width.saturating_sub(caption.width() as u16).min(30);
+        caption.push_span(Span::styled(spark(&values[45..], room, None), theme.accent));
+        return lines(area, buf, [caption]);
     }
-    head.push_span(span!(theme.dim; "{} in all", total.parks_in_words()));
-    split_line(top, buf, head, Line::styled("last hour", theme.dim));
-    chart(bars, buf, &minutes, None, theme.accent);
+    caption.push_span(span!(theme.dim; "{} in all", total.parks_in_words()));
+    let (period, marks) = (scene.now - values.len() as Millis * 60_000..scene.now, chart_marks(scene, is_wanted));
+    Chart { values, period, scale: ChartScale::Count, caption, marks }.draw(area, buf, theme, scene.now);
 }
 
 /// The reasons of every pipeline that have the most parks which may need a replay.

@@ -219,7 +219,7 @@ fn figures(one: &LiveLoop, scene: &Scene) -> Text {
 }
 
 /// Laps over the last window. What came before the watch began is unknown.
-pub fn pace(one: &LiveLoop, scene: &Scene) -> Vec<Option<f64>> {
+fn pace(one: &LiveLoop, scene: &Scene) -> Vec<Option<f64>> {
     let (watched, slots) = (scene.snapshot.loops().watched().unwrap_or(0), one.pace.len() as i64);
     let slot = |(&laps, before): (&u64, i64)| {
         (laps > 0 || before * scene.config.loops.window_millis() < watched * slots).then_some(laps as f64)
@@ -227,8 +227,12 @@ pub fn pace(one: &LiveLoop, scene: &Scene) -> Vec<Option<f64>> {
     one.pace.iter().zip((0..slots).rev()).map(slot).collect()
 }
 
-pub fn pace_title(scene: &Scene) -> String {
-    format!("Laps on all accounts, last {}", text::age(scene.config.loops.window_millis()))
+pub fn draw_pace(area: Rect, buf: &mut Buffer, scene: &Scene, one: &LiveLoop) {
+    let (values, period) = (&pace(one, scene), scene.now - scene.config.loops.window_millis()..scene.now);
+    let mut caption = spans![span!(scene.theme.dim; "Laps: ")];
+    caption.extend(count_caption(values, &period, scene.theme));
+    let marks = crate::tui::views::chart_marks(scene, |_| false);
+    Chart { values, period, scale: ChartScale::Count, caption, marks }.draw(area, buf, scene.theme, scene.now);
 }
 
 /// `8 laps/min  ▂▃▅▆▇▇▇`, in `width` cells.

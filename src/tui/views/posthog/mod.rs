@@ -96,10 +96,9 @@ fn wide(area: Rect, buf: &mut Buffer, scene: &Scene, found: LoopRow, one: &LiveL
     let rows = wrapped_height(&summary, left.width.saturating_sub(4));
     let [top, below] = vertical![==rows.saturating_add(2), *=1].areas(left);
     text_panel(top, buf, theme, &found.title(), &summary);
-    let chart_height = if below.height >= 12 { (below.height / 2).min(10) } else { 0 };
+    let chart_height = if below.height >= 12 { (below.height / 2).min(14) } else { 0 };
     let [pace, accounts] = vertical![==chart_height, *=1].areas(below);
-    let inside = panel(pace, buf, theme, findings::pace_title(scene));
-    chart(inside, buf, &findings::pace(one, scene), None, theme.accent);
+    findings::draw_pace(panel(pace, buf, theme, "Laps on all accounts"), buf, scene, one);
     text_panel(accounts, buf, theme, "Accounts caught", &findings::accounts(one, theme));
     text_panel(right, buf, theme, &findings::timeline_title(one), &findings::timeline(one, theme));
 }

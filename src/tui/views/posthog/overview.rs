@@ -1,6 +1,6 @@
 //! The Loops panel of the Overview.
 
-use super::findings::{LoopRow, coverage, findings, nothing_found, pace, pace_line, pace_title};
+use super::findings::{LoopRow, coverage, draw_pace, findings, nothing_found, pace_line};
 use crate::tui::prelude::*;
 use crate::vendors::posthog::event::Change;
 use crate::vendors::posthog::loops::{LiveLoop, LoopStep};
@@ -35,10 +35,8 @@ pub fn overview(area: Rect, buf: &mut Buffer, scene: &Scene) {
     }
     let [top, spare] = vertical![==text.len() as u16 + 1, *=1].areas(area);
     lines(top, buf, text);
-    if let Some(one) = loops.live().first().filter(|_| spare.height >= 4) {
-        let [laps, caption] = vertical![*=1, ==1].areas(spare);
-        chart(laps, buf, &pace(one, scene), None, theme.accent);
-        lines(caption, buf, [Line::styled(pace_title(scene), theme.dim).right_aligned()]);
+    if let Some(one) = loops.live().first().filter(|_| spare.height >= Chart::LEAST_HEIGHT) {
+        draw_pace(spare, buf, scene, one);
     }
 }
 

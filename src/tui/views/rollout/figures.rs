@@ -6,12 +6,13 @@ use crate::rollout::share::Window;
 use crate::rollout::verdict::{Answer, Verdict};
 use crate::rollout::{Rollout, RolloutForm};
 use crate::tui::prelude::*;
+use crate::tui::views::chart_marks;
 
 const TWO_COLUMNS: u16 = 70;
 /// Room for `15m  97.4% `.
 const LABEL: u16 = 11;
-/// The rows that three sparklines, the restarts and the rates take.
-const FIGURES: u16 = 5;
+/// One for each window.
+const SPARKLINES: u16 = 3;
 
 pub fn look(theme: &Theme, answer: Answer) -> Style {
     match answer {
@@ -89,7 +90,7 @@ pub fn draw_shares(area: Rect, buf: &mut Buffer, scene: &Scene, rollout: &Rollou
     corner(left, buf, pods(scene, rollout));
     match rollout.scraped() {
         Some(fleet) if !fleet.problems.is_empty() => notice(inside, buf, theme, &no_share(&fleet.problems)),
-        Some(fleet) => draw_source(inside, buf, theme, (&fleet.windows, rollout.form), &fleet.restarts, window),
+        Some(fleet) => draw_source(inside, buf, scene, (&fleet.windows, rollout.form), &fleet.restarts, window),
         None => notice(inside, buf, theme, &rollout.why_no_metrics()),
     }
     let topic = rollout.spec.and_then(|spec| spec.topic.as_ref()).filter(|_| reads_topic);
@@ -99,7 +100,7 @@ pub fn draw_shares(area: Rect, buf: &mut Buffer, scene: &Scene, rollout: &Rollou
         (Some(topic), _) if !topic.caveats.problems.is_empty() => {
             notice(inside, buf, theme, &no_share(&topic.caveats.problems))
         }
-        (Some(topic), _) => draw_source(inside, buf, theme, (&topic.wire.windows, rollout.form), &[], window),
+        (Some(topic), _) => draw_source(inside, buf, scene, (&topic.wire.windows, rollout.form), &[], window),
         (None, Some(error)) if reads_topic => notice(inside, buf, theme, &clean(error)),
         (None, _) => notice(inside, buf, theme, "The topic is not being read."),
     }
@@ -108,13 +109,13 @@ pub fn draw_shares(area: Rect, buf: &mut Buffer, scene: &Scene, rollout: &Rollou
 fn draw_source(
     area: Rect,
     buf: &mut Buffer,
-    theme: &Theme,
+    scene: &Scene,
     (windows, form): (&[Window; 3], RolloutForm),
     restarts: &[Millis],
     chosen: usize,
 ) {
-    let (window, width) = (&windows[chosen], area.width.saturating_sub(LABEL));
-    let tall = if area.height >= FIGURES + 4 { area.height - FIGURES } else { 0 };
+    let (theme, window, width) = (scene.theme, &windows[chosen], area.width.saturating_sub(LABEL));
+    let tall = if area.height > SPARKLINES + Chart::LEAST_HEIGHT { area.height - SPARKLINES } else { 0 };
     let [plot, figures] = vertical![==tall, *=1].areas(area);
     let row = |(index, window): (usize, &Window)| {
         let (pointer, style) = if index == chosen { ("▸", theme.key) } else { (" ", theme.dim) };
@@ -124,23 +125,21 @@ fn draw_source(
         spans![label, span!("{share:>6} "), span!(theme.accent; series)]
     };
     let mut rows: Vec<_> = windows.iter().enumerate().map(row).collect();
-    rows.insert(if tall > 0 { 0 } else { chosen + 1 }, restart_marks(theme, restarts, window, width));
-    if restarts.is_empty() && tall == 0 {
-        rows[chosen + 1..].rotate_left(1);
-    }
-    rows.push(rates(theme, window, form));
-    lines(figures, buf, rows);
     if tall > 0 {
-        let [axis, plot] = horizontal![==LABEL, *=1].areas(plot);
-        chart(plot, buf, &window.shares(), Some(1.0), theme.accent);
-        let label = |row| match row {
-            0 => "100% ┤".into(),
-            _ if row == tall - 1 => "0% ┤".into(),
-            _ if row == tall / 2 => format!("last {}m │", window.minutes),
-            _ => "│".into(),
-        };
-        lines(axis, buf, (0..tall).map(|row| Line::styled(label(row), theme.dim).right_aligned()));
+        draw_share_chart(plot, buf, scene, window, rates(theme, window, form), restarts);
+    } else {
+        rows.insert(if restarts.is_empty() { rows.len() } else { chosen + 1 }, restart_marks(theme, restarts, window, width));
+        rows.push(rates(theme, window, form));
     }
+    lines(figures, buf, rows);
+}
+
+/// The new form from below and the old from above.
+pub fn draw_share_chart(area: Rect, buf: &mut Buffer, scene: &Scene, window: &Window, caption: Line, restarts: &[Millis]) {
+    let mut marks = chart_marks(scene, |_| true);
+    marks.extend(restarts.iter().map(|&at| ChartMark { at, sign: '▴', name: "restart", style: scene.theme.info }));
+    let (values, period) = (&window.shares(), window.start()..window.end);
+    Chart { values, period, scale: ChartScale::Share, caption, marks }.draw(area, buf, scene.theme, scene.now);
 }
 
 /// A mark under each column of the window in which a pod started.
@@ -156,9 +155,10 @@ fn restart_marks(theme: &Theme, restarts: &[Millis], window: &Window, width: u16
     spans![span!(theme.dim; "{label:>10} "), span!(theme.info; String::from_iter(marks))]
 }
 
+/// Each form's rate over a window, under its name in the chart's colour.
 fn rates(theme: &Theme, window: &Window, form: RolloutForm) -> Line<'static> {
     let (rate, [new_word, old_word]) = (|count| window.describe_rate(count), form.words());
     let old = if window.split.old > 0.0 { theme.warn } else { theme.text };
     let (new, old) = (span!(rate(window.split.new)), span!(old; rate(window.split.old)));
-    spans![span!(theme.dim; "{new_word} "), new, span!(theme.dim; "  {old_word} "), old]
+    spans![span!(theme.accent; "{new_word} "), new, span!(theme.warn; "  {old_word} "), old]
 }

@@ -1,6 +1,6 @@
 //! The first rollout's panel on the Overview.
 
-use super::figures::{coverage, look, pods, verdict};
+use super::figures::{coverage, draw_share_chart, look, pods, verdict};
 use super::harm;
 use crate::rollout::verdict::Answer;
 use crate::rollout::{Rollout, RolloutForm};
@@ -26,26 +26,28 @@ pub fn overview(area: Rect, buf: &mut Buffer, scene: &Scene) {
     let Some(([minute, quarter, _], note)) = (if counter_first { counter } else { topic.or(counter) }) else {
         return notice(area, buf, theme, "Waiting for the topic or the metrics.");
     };
-    let plot = if area.height >= 10 { area.height - 8 } else { 0 };
-    let [first, plot, second, rest] = vertical![==1, ==plot, ==1, *=1].areas(area);
+    let plot = if area.height >= 9 { (area.height - 5).min(area.height * 2 / 3) } else { 1 };
+    let [first, plot, rest] = vertical![==1, ==plot, *=1].areas(area);
 
     let share = or_unknown(minute.share, text::share);
-    let mut head = spans![span!(theme.dim; "{new_word:<7}"), span!(theme.accent.bold(); "{share:<6}")];
-    head.extend(minute.share.into_iter().flat_map(|it| bar(it, area.width.saturating_sub(13), theme.accent, theme)));
-    lines(first, buf, [head]);
+    let mut head = spans![span!(theme.accent; "{new_word:<7}"), span!(theme.accent.bold(); "{share:<6}")];
+    let has_chart = plot.height >= Chart::LEAST_HEIGHT;
+    let room = area.width.saturating_sub(13 + if has_chart { note.width() as u16 + 2 } else { 0 });
+    head.extend(minute.share.into_iter().flat_map(|it| bar(it, room, theme.accent, theme)));
     // Until the longer window has something to show, the last minute says more.
     let window = if quarter.covered_seconds > 180.0 { quarter } else { minute };
-    let label = span!(theme.dim; "{:<7}", format!("{}m", window.minutes));
-    if plot.is_empty() {
-        let series = spark(&window.shares(), area.width.saturating_sub(9 + note.width() as u16), Some(1.0));
-        split_line(second, buf, spans![label, span!(theme.accent; series)], note);
+    if has_chart {
+        split_line(first, buf, head, note);
+        draw_share_chart(plot, buf, scene, window, Line::default(), &[]);
     } else {
-        chart(plot, buf, &window.shares(), Some(1.0), theme.accent);
-        split_line(second, buf, spans![span!(theme.dim; "last "), label], note);
+        lines(first, buf, [head]);
+        let label = span!(theme.dim; "{:<7}", format!("{}m", window.minutes));
+        let series = spark(&window.shares(), area.width.saturating_sub(9 + note.width() as u16), Some(1.0));
+        split_line(plot, buf, spans![label, span!(theme.accent; series)], note);
     }
 
     let old = minute.describe_rate(minute.split.old);
-    let mut figures = spans![span!(theme.dim; "{old_word:<7}"), span!("{old:<9}")];
+    let mut figures = spans![span!(theme.warn; "{old_word:<7}"), span!("{old:<9}")];
     let is_team_id = rollout.form == RolloutForm::TeamId;
     if is_team_id {
         let mismatches = rollout.mismatches();
