@@ -1,5 +1,6 @@
 //! A format whose parks are amended once they are read. What it sends stays the same.
 
+use super::ParkWords;
 use super::format::{Format, Lacks, NewParksKeep, Park, PathUse, Recipient, Retrying, Undecodable};
 use crate::record::Outgoing;
 use crate::runtime::prelude::*;
@@ -15,6 +16,15 @@ pub struct AmendedFormat {
     pub replaces_reason: bool,
     /// That of `amend`.
     pub path_use: PathUse,
+    /// In place of the format's own.
+    pub words: Option<ParkWords>,
+}
+
+impl AmendedFormat {
+    /// For an `amend` that reads no value, and leaves the reason and the labels' meaning as they are.
+    pub fn new(format: Arc<dyn Format>, amend: Box<Amend>) -> Self {
+        Self { format, amend, replaces_reason: false, path_use: PathUse::Nothing, words: None }
+    }
 }
 
 // A method that is left to its default here would change what is sent.
@@ -22,6 +32,10 @@ pub struct AmendedFormat {
 impl Format for AmendedFormat {
     fn park(&self, record: &Record) -> Result<Park, Undecodable> {
         Ok((self.amend)(self.format.park(record)?, record))
+    }
+
+    fn words(&self) -> ParkWords {
+        self.words.clone().unwrap_or_else(|| self.format.words())
     }
 
     fn path_use(&self) -> PathUse {

@@ -113,7 +113,7 @@ impl Registry {
                 hazard: only_staged(record).or(park.hazard),
                 ..park
             });
-            format = Arc::new(AmendedFormat { format, amend, replaces_reason: false, path_use: PathUse::Nothing });
+            format = Arc::new(AmendedFormat::new(format, amend));
         }
         if format.path_use() == PathUse::Routing {
             let decoder = self.schemas.decoder(&pipeline.dlq(), SchemaWait::Patiently).marking_exact(true).into();

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::ParkWords;
 use super::format::{Format, Lacks, NewParksKeep, Park, PathUse, Recipient, Retrying, Undecodable};
 use crate::filter::FilterNeeds;
 use crate::record::Outgoing;
@@ -30,6 +31,10 @@ impl DecodingFormat {
 impl Format for DecodingFormat {
     fn park(&self, record: &Record) -> Result<Park, Undecodable> {
         self.format.park(&self.decoded(record))
+    }
+
+    fn words(&self) -> ParkWords {
+        self.format.words()
     }
 
     fn path_use(&self) -> PathUse {

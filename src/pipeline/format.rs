@@ -4,6 +4,7 @@ use std::fmt::Debug;
 
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::ParkWords;
 use crate::filter::Field;
 use crate::record::Outgoing;
 use crate::runtime::prelude::*;
@@ -42,6 +43,10 @@ pub trait Format: Debug + Send + Sync {
     /// A park's whole error, where its `reason` holds only a part.
     fn whole_error(&self, _park: &Record) -> Option<String> {
         None
+    }
+
+    fn words(&self) -> ParkWords {
+        ParkWords::default()
     }
 
     /// The record that replays a park.

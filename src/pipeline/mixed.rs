@@ -1,5 +1,6 @@
 //! The format of a topic that may hold the parks of several conventions.
 
+use super::ParkWords;
 use super::format::{Format, Lacks, NewParksKeep, Park, PathUse, Recipient, Retrying, Undecodable};
 use crate::record::Outgoing;
 use crate::runtime::prelude::*;
@@ -36,6 +37,10 @@ impl MixedFormat {
 impl Format for MixedFormat {
     fn park(&self, record: &Record) -> Result<Park, Undecodable> {
         self.of(record).park(record)
+    }
+
+    fn words(&self) -> ParkWords {
+        self.main.words()
     }
 
     fn path_use(&self) -> PathUse {

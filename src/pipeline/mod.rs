@@ -13,6 +13,7 @@ mod skipped;
 #[cfg(test)]
 pub(crate) mod tests;
 mod watchers;
+mod words;
 
 pub use context::{Context, Registry};
 pub use convention::identities_of_original;
@@ -32,3 +33,4 @@ pub use mixed::MixedFormat;
 pub use preset::{CUSTOM, Overrides, PLAIN, Preset, SKIPPED, conventions};
 pub use skipped::{SkipLabels, is_park_of_skip, is_skipped};
 pub use watchers::{Watcher, Watchers};
+pub use words::ParkWords;

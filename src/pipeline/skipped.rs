@@ -66,7 +66,7 @@ pub(super) fn with_skipped(main: Arc<dyn Format>) -> Arc<dyn Format> {
             ..park
         });
         let format = preset.format.clone();
-        Arc::new(AmendedFormat { format, amend, replaces_reason: false, path_use: PathUse::Nothing }) as Arc<dyn Format>
+        Arc::new(AmendedFormat::new(format, amend)) as Arc<dyn Format>
     });
     Arc::new(MixedFormat { first, main, others: Vec::new(), last_resort: None })
 }

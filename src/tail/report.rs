@@ -2,7 +2,7 @@
 
 use crate::kafka::KafkaError;
 use crate::parks::export::RecordLine;
-use crate::record::text::{clean, clean_bytes};
+use crate::record::text::clean;
 use crate::record::{RecordPart, UndecodedCount};
 use crate::runtime::prelude::*;
 
@@ -51,14 +51,7 @@ pub struct TailRecord<'a>(pub RecordLine<'a>);
 impl TailRecord<'_> {
     /// At most so many bytes of the key and of the value, safe for a terminal.
     pub fn key_and_value(&self, most_of_key: usize, most_of_value: usize) -> [String; 2] {
-        [(RecordPart::Key, most_of_key), (RecordPart::Value, most_of_value)].map(|(part, most)| {
-            let Some(all) = self.0.record.readable(part) else { return "(null)".into() };
-            let shown = clean_bytes(&all[..all.len().min(most)]);
-            match self.0.record.decoding(part).failure() {
-                Some(failure) => format!("({}) {shown}", clean(&failure.schema)),
-                None => shown,
-            }
-        })
+        [self.0.record.excerpt(RecordPart::Key, most_of_key), self.0.record.excerpt(RecordPart::Value, most_of_value)]
     }
 
     /// Why it parked, on a dead-letter topic.

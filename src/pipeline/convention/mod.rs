@@ -343,6 +343,10 @@ impl Format for Convention {
         }
     }
 
+    fn words(&self) -> super::ParkWords {
+        self.table.words.clone().unwrap_or_default()
+    }
+
     fn edits(&self) -> &str {
         self.table.edits.as_deref().unwrap_or(match self.table.payload {
             Some(_) => "the payload is taken out of each park, and the headers that parking added are removed",
@@ -355,8 +359,9 @@ impl Format for Convention {
 pub fn relabelled(format: Arc<dyn Format>, table: FormatTable) -> Result<AmendedFormat, String> {
     table.check_prefixes()?;
     let (replaces_reason, path_use) = (table.reason.is_some(), table.path_use());
+    let words = Some(table.words_over(format.words()));
     let amend = Box::new(move |park, record: &Record| label(park, &table, ParkFields { record, prefix: "" }));
-    Ok(AmendedFormat { format, amend, replaces_reason, path_use })
+    Ok(AmendedFormat { format, amend, replaces_reason, path_use, words })
 }
 
 /// Sets the fields that only describe a park, where the table has a key for them.

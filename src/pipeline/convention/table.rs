@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::condition::RecordCondition;
 use super::exception::ExceptionTable;
 use super::source::{FieldPlace, FieldSource};
-use crate::pipeline::PathUse;
+use crate::pipeline::{ParkWords, PathUse};
 
 /// Declares the table, so that no method can miss a key.
 macro_rules! format_table {
@@ -35,6 +35,7 @@ format_table! {
     tenant: FieldSource,
     event: FieldSource,
     destination: FieldSource,
+    words: ParkWords,
     group: FieldSource,
     failed_at: FieldSource,
     origin_topic: FieldSource,
@@ -101,12 +102,22 @@ impl FormatTable {
     /// A preset's table with these keys in place of its own.
     pub(super) fn over(self, mut preset: Self) -> Self {
         let labels = ["reason", "exceptions", "step", "tenant", "event", "destination", "failed_at", "attempts"];
-        let facts = ["keeps_headers", "marks", "retrying", "lacks", "share_group", "raw_copies"];
+        let facts = ["words", "keeps_headers", "marks", "retrying", "lacks", "share_group", "raw_copies"];
         preset.edits.take_if(|_| self.keys().any(|key| !labels.contains(&key) && !facts.contains(&key)));
         // Whoever says where the payload is knows what the records are.
         preset.raw_copies.take_if(|_| self.payload.is_some());
         preset.reason.take_if(|_| self.exceptions.is_some());
-        self.or(preset)
+        Self { words: Some(self.words_over(preset.words.take().unwrap_or_default())), ..self }.or(preset)
+    }
+
+    /// A preset's word for a field no longer holds once this table reads the field from elsewhere.
+    pub(super) fn words_over(&self, preset: ParkWords) -> ParkWords {
+        let own = self.words.clone().unwrap_or_default();
+        ParkWords {
+            tenant: own.tenant.or(preset.tenant.filter(|_| self.tenant.is_none())),
+            event: own.event.or(preset.event.filter(|_| self.event.is_none())),
+            destination: own.destination.or(preset.destination.filter(|_| self.destination.is_none())),
+        }
     }
 
     /// Whether parks name the topic that they came from. If not, the pipeline must.

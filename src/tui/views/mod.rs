@@ -8,6 +8,7 @@ mod help;
 mod lago;
 pub mod logs;
 mod overview;
+mod own_words;
 mod parks;
 mod pipelines;
 mod posthog;
@@ -22,6 +23,7 @@ mod topic_dialog;
 
 use self::chart_marks::chart_marks;
 use self::lago::{backfill, cleanup::CleanupNote};
+use self::own_words::own_word;
 use super::view::{Tab, View};
 
 pub use help::Help;

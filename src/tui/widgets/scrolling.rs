@@ -73,6 +73,7 @@ pub struct Table<K> {
     pending: isize,
     offset: usize,
     height: usize,
+    len: usize,
     /// The widest text that each column has had. It never shrinks, so that columns hold still while rows scroll.
     widest: Vec<u16>,
     /// Whether the cursor is drawn. Turn it off while another pane has the keys.
@@ -81,7 +82,7 @@ pub struct Table<K> {
 
 impl<K> Default for Table<K> {
     fn default() -> Self {
-        Self { selected: None, index: 0, pending: 0, offset: 0, height: 1, widest: Vec::new(), focused: true }
+        Self { selected: None, index: 0, pending: 0, offset: 0, height: 1, len: 0, widest: Vec::new(), focused: true }
     }
 }
 
@@ -98,6 +99,11 @@ impl<K: PartialEq> Table<K> {
 
     pub fn select(&mut self, key: K) {
         self.selected = Some(key);
+    }
+
+    /// The numbers of the rows that were last drawn.
+    pub fn in_sight(&self) -> std::ops::Range<usize> {
+        self.offset..self.len.min(self.offset + self.height)
     }
 
     /// Moves the cursor if `action` is a vertical move, and says whether it was.
@@ -157,7 +163,7 @@ impl<K: PartialEq> Table<K> {
         let found = (self.index..len).take(1).chain(0..len).find(is_selected).unwrap_or(self.index);
         self.index = found.saturating_add_signed(std::mem::take(&mut self.pending)).min(len.saturating_sub(1));
         self.selected = (len > 0).then(|| key(self.index));
-        self.height = height;
+        (self.height, self.len) = (height, len);
         self.offset = self.offset.clamp((self.index + 1).saturating_sub(height), self.index);
         self.offset = self.offset.min(len.saturating_sub(height));
     }

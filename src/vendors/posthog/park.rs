@@ -1,7 +1,7 @@
 //! PostHog's dead letters, and which of them its replay worker must never be given.
 
 use super::event::{EventBody, header_team};
-use crate::pipeline::{Format, Hazard, HazardKind, Park, Recipient, Undecodable};
+use crate::pipeline::{ParkWords, Format, Hazard, HazardKind, Park, Recipient, Undecodable};
 use crate::record::skim::Raw;
 use crate::record::{Header, Outgoing};
 use crate::rollout::BodyTeam;
@@ -43,6 +43,10 @@ static OF_INGESTION: Hazard = Hazard {
 };
 
 impl Format for PostHogFormat {
+    fn words(&self) -> ParkWords {
+        ParkWords { tenant: Some("team".into()), event: None, destination: Some("function".into()) }
+    }
+
     fn park(&self, record: &Record) -> Result<Park, Undecodable> {
         let header = |name| record.header_text(name).map(String::from);
         let body = EventBody::skim(record.body());

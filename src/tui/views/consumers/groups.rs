@@ -1,6 +1,5 @@
 //! A row for each group and topic, in the Consumers view and on the Overview.
 
-use std::cell::RefCell;
 use std::cmp::Reverse;
 
 use super::words::{outlook, rate};
@@ -82,9 +81,7 @@ impl GroupTable {
             Column::left("Lag, last 5m", TREND as u16).when_wider(230),
             Column::fill("State", 1),
         ];
-        let in_sight = RefCell::new(BTreeSet::new());
         let cells = |row: &&Consumer| {
-            in_sight.borrow_mut().insert(row.group.clone());
             let texts = [
                 clean(&row.group).into_owned(),
                 clean(&topic(row)).into_owned(),
@@ -100,7 +97,7 @@ impl GroupTable {
             rows.first().into_iter().for_each(|top| self.table.select(top.key()));
         }
         self.table.draw(area, buf, scene.theme, &columns, rows, |row| row.key(), cells);
-        self.in_sight = in_sight.into_inner();
+        self.in_sight = rows[self.table.in_sight()].iter().map(|row| row.group.clone()).collect();
     }
 }
 

@@ -46,6 +46,11 @@ impl<K: Ord> MarkedRows<K> {
         self.all || !self.keys.is_empty()
     }
 
+    /// The cells that a mark takes on each row.
+    pub fn width(&self) -> u16 {
+        if self.any() { 2 } else { 0 }
+    }
+
     pub fn span(&self, key: &K, theme: &Theme) -> Span<'static> {
         match self.all || self.keys.contains(key) {
             true => Span::styled("● ", theme.warn),
@@ -89,7 +94,7 @@ impl<L: IndexAnswer> Default for Browser<L> {
 /// A column's name, with an arrow if the rows are sorted by it.
 pub fn heading(name: &str, is_sorted: bool, reversed: bool) -> String {
     let arrow = if reversed { "↑" } else { "↓" };
-    let (first, rest) = name.split_at_checked(1).unwrap_or_default();
+    let (first, rest) = name.split_at_checked(1).unwrap_or(("", name));
     format!("{}{rest}{}", first.to_uppercase(), if is_sorted { arrow } else { "" })
 }
 

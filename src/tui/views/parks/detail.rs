@@ -2,9 +2,10 @@
 
 use std::slice::from_ref;
 
+use crate::filter::Field;
 use crate::parks::{Groups, ParkGroup, ParkState, Retention};
 use crate::tui::prelude::*;
-use crate::tui::views::chart_marks;
+use crate::tui::views::{chart_marks, own_word};
 
 const LABEL: usize = 9;
 
@@ -26,9 +27,10 @@ pub fn draw(area: Rect, buf: &mut Buffer, scene: &Scene, groups: &Groups, group:
     let inner = panel(area, buf, theme, group.pipeline_text());
     let describe = |state| Some(format!("{} {}", count(group.tally.in_state(state).filter(|n| *n > 0)?), state.name()));
     corner(area, buf, Line::styled(ParkState::ALL.into_iter().filter_map(describe).join(", "), theme.dim));
-    let (label, facts) = (Line::raw(clean(&group.key.label)).bold(), facts(group, scene));
+    let is_tall = inner.height >= 12;
+    let (label, facts) = (Line::raw(clean(&group.key.label)).bold(), facts(group, is_tall, scene));
     // A tall panel has the chart under the text, and a flat one beside it if it is wide enough.
-    let [words, plot] = if inner.height >= 12 {
+    let [words, plot] = if is_tall {
         let rows = wrapped_height(&facts, inner.width).saturating_add(wrapped_height(from_ref(&label), inner.width));
         vertical![==rows.min(inner.height - 6), *=1].spacing(1).areas(inner)
     } else if inner.width >= 110 {
@@ -37,7 +39,7 @@ pub fn draw(area: Rect, buf: &mut Buffer, scene: &Scene, groups: &Groups, group:
         [inner, Rect::ZERO]
     };
     let wrapped = facts.iter().flat_map(|fact| wrap(fact, words.width)).collect_vec();
-    let facts = if inner.height >= 12 && wrapped.len() < words.height.into() { wrapped } else { facts };
+    let facts = if is_tall && wrapped.len() < words.height.into() { wrapped } else { facts };
     let mut text = wrap(&label, words.width);
     text.truncate(usize::from(words.height).saturating_sub(facts.len()).max(1));
     lines(words, buf, text.into_iter().chain(facts));
@@ -49,28 +51,32 @@ pub fn draw(area: Rect, buf: &mut Buffer, scene: &Scene, groups: &Groups, group:
     }
 }
 
-fn facts<'a>(group: &'a ParkGroup, scene: &Scene) -> Vec<Line<'a>> {
+fn facts<'a>(group: &'a ParkGroup, is_roomy: bool, scene: &Scene) -> Vec<Line<'a>> {
     let (theme, tally) = (scene.theme, &group.tally);
     let dim = |text: String| Span::styled(text, theme.dim);
-    let when = |at| [Span::raw(text::time(at)), dim(format!(" {} ago", ago(at, scene.now)))];
-    let mut seen = Line::from_iter(when(tally.first));
-    seen.extend([dim("  last ".into())].into_iter().chain(when(tally.last)));
-    let mut tenants = spans![or_unknown(group.tenants, |tenants| format!("{} hit, most:", count(tenants))), "  "];
+    let when = |at| spans![text::time(at), dim(format!(" ({} ago)", ago(at, scene.now)))];
+    let seen = match is_roomy {
+        true => vec![("first", when(tally.first)), ("last", when(tally.last))],
+        false => vec![("first", when(tally.first) + dim(", last ".into()) + Span::raw(ago(tally.last, scene.now)) + dim(" ago".into()))],
+    };
+    let word = own_word(group.key.pipelines().map(|id| scene.pipelines.get(id)), Field::Tenant, "tenant");
+    let mut tenants = spans![or_unknown(group.tenants, |tenants| format!("{}: ", plural(tenants, &word)))];
     for (tenant, parks) in &group.top_tenants {
-        tenants.extend([Span::styled(clean(tenant), theme.info), dim(format!(" ×{}  ", count(*parks)))]);
+        tenants.extend([Span::styled(clean(tenant), theme.info), dim(format!(" ×{} ", count(*parks)))]);
     }
     let expires = match (group.retention, group.expires()) {
         (Retention::Unknown, _) => spans![text::UNKNOWN, dim("  the topic's retention is not known".into())],
         (Retention::For(_), None) => spans![text::UNKNOWN, dim("  none of these needs a replay".into())],
         (_, at) => {
-            let at = at.map(|at| format!("  the oldest unsettled park may go at {}", text::time(at)));
+            let at = at.map(|at| format!("  retention may delete the oldest at {}", text::time(at)));
             let expiry = Span::styled(group.expiry_text(scene.now), expiry_style(group, scene)).not_dim();
             spans![expiry, dim(at.unwrap_or_default())]
         }
     };
     let hazard = group.hazards.map(|(parks, hazard)| format!("▲ {}: {}", plural(parks, "park"), hazard.why));
     let hazard = hazard.map(|hazard| ("unsafe", Line::styled(hazard, theme.warn)));
-    let hits = (group.pipelines.len() > 1).then(|| ("hits", Line::styled(group.pipelines.join(", "), theme.info)));
-    let facts = hits.into_iter().chain([("first", seen), ("tenants", tenants), ("expires", expires)]).chain(hazard);
+    let pipelines = (group.pipelines.len() > 1).then(|| ("on", Line::styled(group.pipelines.join(", "), theme.info)));
+    let tenants = (group.tenants != Some(0)).then_some(("hits", tenants));
+    let facts = pipelines.into_iter().chain(seen).chain(tenants).chain([("expires", expires)]).chain(hazard);
     facts.map(|(label, value)| field(theme, label, LABEL, value)).collect()
 }

@@ -2,17 +2,20 @@
 
 mod browser;
 mod detail;
+mod excerpts;
 mod export;
 mod list;
 mod overview;
 
 use self::browser::{Browser, IndexAnswer};
 use self::list::ParkList;
+use super::own_word;
+use crate::filter::Field;
 use crate::parks::{GroupBy, GroupKey, GroupOrder, GroupSort, Groups, ParkGroup, Pick, Reach, Selection, Unsettled};
 use crate::tui::prelude::*;
 
 pub use browser::heading;
-pub use overview::{discovery_notes, overview};
+pub use overview::{discovery_notes, draw_head, overview, reason_lines};
 
 const SORTS: [GroupSort; 9] = {
     use GroupSort::*;
@@ -66,6 +69,18 @@ impl ParksView {
         scene.pipelines.all().len() > 1 && self.browser.selection.pipeline.is_none()
     }
 
+    /// What the pipelines in this view call the field that their parks are grouped by.
+    fn word(&self, by: GroupBy, scene: &Scene) -> String {
+        let field = match by {
+            GroupBy::Tenant => Field::Tenant,
+            GroupBy::Event => Field::Event,
+            GroupBy::Destination => Field::Destination,
+            _ => return by.name().into(),
+        };
+        let all = scene.pipelines.all();
+        own_word(all.iter().filter(|it| self.browser.selection.covers(it.id)).cloned(), field, by.name())
+    }
+
     fn columns(&self, groups: &Groups, scene: &Scene) -> Vec<Column> {
         let (_, sort, reversed) = self.browser.order;
         let title = |name: &str, own: GroupSort| heading(name, own == sort, reversed);
@@ -76,18 +91,21 @@ impl ParksView {
         let longest = pipelines.iter().map(|pipeline| pipeline.name.len() as u16).max().unwrap_or(0).clamp(9, 16);
         let longest = if groups.by == GroupBy::Cause { longest.max("200 pipelines".len() as u16) } else { longest };
         let several = if self.has_several_pipelines(scene) && groups.by != GroupBy::Pipeline { 60 } else { u16::MAX };
+        let tenants = title(&(self.word(GroupBy::Tenant, scene) + "s"), GroupSort::Tenants);
         vec![
             Column::right(title("parks", GroupSort::Count), digits),
             Column::right(title("waiting", GroupSort::Waiting), digits.max(8)),
-            Column::right("Held", digits).when_wider(if groups.has_held() { 0 } else { u16::MAX }),
+            Column::right("Held", digits).only_if(groups.has_held()),
             Column::left(title("pipeline", GroupSort::Pipeline), longest)
                 .when_wider(from(GroupSort::Pipeline, several)),
-            Column::fill(title(groups.by.name(), GroupSort::Name), 1),
-            Column::right(title("tenants", GroupSort::Tenants), 8).when_wider(from(GroupSort::Tenants, 110)),
-            Column::right(title("first", GroupSort::First), 7).when_wider(from(GroupSort::First, 130)),
+            Column::fill(title(&self.word(groups.by, scene), GroupSort::Name), 1),
+            Column::right(tenants.clone(), tenants.chars().count() as u16)
+                .when_wider(from(GroupSort::Tenants, 130))
+                .only_if(groups.list.iter().any(|group| group.tenants > Some(0))),
+            Column::right(title("first", GroupSort::First), 7).when_wider(from(GroupSort::First, 140)),
             Column::right(title("last", GroupSort::Last), 7).when_wider(from(GroupSort::Last, 90)),
             Column::left(title("trend", GroupSort::Trend), 8).when_wider(from(GroupSort::Trend, 70)),
-            Column::right(title("expires", GroupSort::Expires), 10).when_wider(from(GroupSort::Expires, 120)),
+            Column::right(title("expires", GroupSort::Expires), 10).when_wider(from(GroupSort::Expires, 130)),
         ]
     }
 }
@@ -120,20 +138,22 @@ impl View for ParksView {
         let groups = self.browser.answer().filter(|groups| !groups.list.is_empty());
         let about = if groups.is_some() && area.height >= 16 { (area.height / 4).clamp(7, 11) } else { 0 };
         // The groups get their border, their heading and a few notes, and a preview takes what is left.
-        let needed = groups.as_ref().map_or(u16::MAX, |groups| groups.list.len().min(1000) as u16 + 6);
-        let spare = Some(area.height.saturating_sub(about).saturating_sub(needed)).filter(|spare| *spare >= 8);
-        let [top, middle, bottom] = vertical![*=1, ==about, ==spare.unwrap_or(0)].areas(area);
+        let listed = groups.as_ref().map_or(u16::MAX, |groups| groups.list.len().min(1000) as u16 + 6);
+        let needed = if is_wide(area) { listed.min(area.height * 3 / 5).max(20) } else { listed.saturating_add(about) };
+        let spare = Some(area.height.saturating_sub(needed)).filter(|spare| *spare >= 8 && groups.is_some());
+        let [upper, bottom] = vertical![*=1, ==spare.unwrap_or(0)].areas(area);
+        let [top, middle] = if groups.is_some() { list_and_detail(upper, 62, about) } else { [upper, Rect::ZERO] };
         let of = match &self.browser.selection {
             Selection { pipeline: Some(id), .. } => format!(" of {}", clean(&scene.pipelines.get(*id).name)),
             Selection { among: Some(among), .. } => format!(" of {}", plural(among.len() as u64, "pipeline")),
             _ => String::new(),
         };
-        let inner = self.browser.frame(top, buf, scene, format!("Parks{of} by {}", self.browser.order.0.name()));
+        let inner = self.browser.frame(top, buf, scene, format!("Parks{of} by {}", self.word(self.browser.order.0, scene)));
         let Some(groups) = groups else { return };
         let (columns, browser) = (self.columns(&groups, scene), &mut self.browser);
         let row = |group| cells(group, browser.marks.span(&ParkGroup::key(group), scene.theme), scene);
         browser.table.draw(inner, buf, scene.theme, &columns, &groups.list, ParkGroup::key, row);
-        let Some(group) = browser.table.pick(&groups.list, ParkGroup::key).filter(|_| about > 0) else { return };
+        let Some(group) = browser.table.pick(&groups.list, ParkGroup::key).filter(|_| !middle.is_empty()) else { return };
         detail::draw(middle, buf, scene, &groups, group);
         let search = &browser.selection.search;
         self.preview.take_if(|list| !(spare.is_some() && list.is_of(&group.key, search.as_ref())));
@@ -176,8 +196,7 @@ impl View for ParksView {
     }
 
     fn tick(&mut self, cx: &mut Cx) -> bool {
-        // A preview is only kept up to date. The list of groups does the reading of records.
-        let is_busy = self.browser.tick(cx) | self.preview.as_mut().is_some_and(|list| list.browser.refresh(cx));
+        let is_busy = self.browser.tick(cx) | self.preview.as_mut().is_some_and(|list| list.refresh(cx));
         if let Some((groups, wanted)) = self.browser.answer().and_then(|groups| Some((groups, self.wanted.take()?))) {
             let found = groups.list.iter().find(|group| group.key.label == wanted);
             found.into_iter().for_each(|group| self.browser.table.select(group.key()));

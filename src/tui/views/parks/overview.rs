@@ -89,7 +89,7 @@ pub fn overview(area: Rect, buf: &mut Buffer, scene: &Scene) {
     let total = ParkFigures::of(all.iter().map(Some).chain(has_more.then_some(None)));
     let [top, rest] = vertical![==if area.height >= 9 { (area.height / 2).min(12) } else { 1 }, *=1].areas(area);
     draw_head(top, buf, scene, &total, |_| true);
-    text.extend(reasons(scene, area));
+    text.extend(reason_lines(scene, area, |_| true));
     if text.is_empty() && total.is_whole() {
         let words = if total.parks() == Some(0) { "Nothing is parked." } else { "Nothing is waiting." };
         return notice(rest, buf, theme, words);
@@ -115,9 +115,10 @@ pub fn draw_head(area: Rect, buf: &mut Buffer, scene: &Scene, total: &ParkFigure
     Chart { values, period, scale: ChartScale::Count, caption, marks }.draw(area, buf, theme, scene.now);
 }
 
-/// The reasons of every pipeline that have the most parks which may need a replay.
-fn reasons<'a>(scene: &Scene<'a>, area: Rect) -> Vec<Line<'a>> {
-    let summaries = scene.snapshot.parks.iter().map(|parks| &parks.summary);
+/// The reasons of the wanted pipelines that have the most parks which may need a replay.
+pub fn reason_lines<'a>(scene: &Scene<'a>, area: Rect, is_wanted: impl Fn(&str) -> bool) -> Vec<Line<'a>> {
+    let summaries = scene.snapshot.parks.iter().map(|parks| &parks.summary).filter(|it| is_wanted(&it.pipeline));
+    let has_several = summaries.clone().count() > 1;
     let rows = summaries.flat_map(|it| it.reasons.iter().map(|reason| (reason.open_parks(), &it.pipeline, reason)));
     let rows = rows.filter(|row| row.0 > 0).enumerate();
     let rows = rows.k_smallest_by_key(area.height.into(), |(place, row)| (Reverse(row.0), *place));
@@ -126,7 +127,7 @@ fn reasons<'a>(scene: &Scene<'a>, area: Rect) -> Vec<Line<'a>> {
     let names = rows.iter().map(|row| row.1.len()).max().unwrap_or(0).min(usize::from(area.width / 3));
     let row = |(parks, pipeline, reason): (u64, &String, &'a ReasonSummary)| {
         let pipeline = fit(Line::raw(clean(pipeline)), names as u16).to_string();
-        let pipeline = if scene.snapshot.parks.len() > 1 { format!("{pipeline:names$} ") } else { String::new() };
+        let pipeline = if has_several { format!("{pipeline:names$} ") } else { String::new() };
         spans![format!("{:>digits$} ", count(parks)), Span::styled(pipeline, scene.theme.info), clean(&reason.reason)]
     };
     rows.into_iter().map(row).collect()

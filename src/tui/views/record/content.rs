@@ -2,14 +2,14 @@
 
 use super::document::{Document, EntryKind};
 use crate::parks::{Decoded, ParkState};
-use crate::pipeline::Pipeline;
+use crate::pipeline::{ParkWords, Pipeline};
 use crate::record::readable::{MOST_STRINGS, holds_json, is_text, packed_number, string_length};
 use crate::record::{Decoding, RecordPart, json_path, skim};
 use crate::replay::EventHistory;
 use crate::runtime::prelude::*;
 
-/// The rest of a longer error is shown as one wrapped line, which needs no memory for each of its lines.
-const ERROR_LINES: usize = 1000;
+/// An error of more lines than this is folded away, as is other text with this many stack frames.
+const FEW_LINES: usize = 4;
 /// Past this many lines a value is shown as wrapped text, which needs no memory for each line.
 const MOST_LINES: usize = 200_000;
 
@@ -25,10 +25,13 @@ pub enum BodyMode {
 /// `pipeline` is the one whose dead letter the record is.
 pub fn build(record: &Record, pipeline: Option<&Pipeline>, history: &EventHistory, mode: BodyMode) -> Document {
     let mut document = Document::default();
+    let mut long_error = None;
     if let Some(pipeline) = pipeline {
         let decoded = Decoded::without_rules(&*pipeline.format, record);
-        park(&mut document, &decoded, &decoded.error(&*pipeline.format, record), history);
+        let error = decoded.error(&*pipeline.format, record);
+        park(&mut document, &decoded, &error, pipeline.format.words(), history);
         earlier(&mut document, record, history);
+        long_error = is_long(error.trim().as_bytes()).then(|| error.into_owned());
     }
     if let Some(Ok(original)) = &history.original {
         document.open(
@@ -40,27 +43,41 @@ pub fn build(record: &Record, pipeline: Option<&Pipeline>, history: &EventHistor
         document.close(b"");
     }
     contents(&mut document, record, mode);
+    if let Some(error) = long_error {
+        document.open(EntryKind::Heading, b"Stack trace", b"");
+        add_body(&mut document, error.trim().as_bytes(), BodyMode::Pretty);
+        document.close_folded();
+    }
     document
+}
+
+fn is_long(text: &[u8]) -> bool {
+    memchr::memchr_iter(b'\n', text).nth(FEW_LINES - 1).is_some()
+}
+
+/// All of a short error. Of a stack trace, the first message and the last, which is the root cause.
+fn gist(error: &str) -> Vec<&str> {
+    let lines = error.trim().lines().filter(|line| !line.trim().is_empty());
+    if !is_long(error.trim().as_bytes()) {
+        return lines.collect();
+    }
+    let mut messages = lines.filter(|line| !line.starts_with(char::is_whitespace) && !line.starts_with("at "));
+    let (first, rest) = (messages.next(), messages.collect_vec());
+    let cause = rest.iter().rfind(|line| line.starts_with("Caused by")).or(rest.last());
+    first.into_iter().chain(cause.copied()).collect()
 }
 
 fn contents(document: &mut Document, record: &Record, mode: BodyMode) {
     document.open(EntryKind::Heading, b"Record", b"");
     fact(document, EntryKind::Plain, "time", &text::time(record.timestamp));
     let (key, key_mode) = shown(record, RecordPart::Key, mode);
-    add_labelled(document, format!("{:13}", "key").as_bytes(), key, key_mode);
+    add_labelled(document, format!("{:16}", "key").as_bytes(), key, key_mode);
     match record.decoding(RecordPart::Key) {
         Decoding::Plain | Decoding::PerhapsNumber => {}
         Decoding::Json(decoded) => fact(document, EntryKind::Quiet, "key's schema", &decoded.schema),
         Decoding::Failed(failure) => fact(document, EntryKind::Warning, "key's schema", &failure.why),
     }
     document.close(b"");
-    if !record.headers.is_empty() {
-        document.open(EntryKind::Heading, b"Headers", format!(" ({})", record.headers.len()).as_bytes());
-        for header in &record.headers {
-            add_labelled(document, &[&*header.name, b": "].concat(), header.value.as_deref(), mode);
-        }
-        document.close(b"");
-    }
     let size = record.value.as_ref().map_or("null, a tombstone".into(), |value| plural(value.len() as u64, "byte"));
     let decoding = record.decoding(RecordPart::Value);
     let schema = if let Decoding::Json(decoded) = decoding { format!(", {}", decoded.schema) } else { String::new() };
@@ -70,6 +87,13 @@ fn contents(document: &mut Document, record: &Record, mode: BodyMode) {
         add_body(document, value, mode);
     }
     document.close(b"");
+    if !record.headers.is_empty() {
+        document.open(EntryKind::Heading, b"Headers", format!(" ({})", record.headers.len()).as_bytes());
+        for header in &record.headers {
+            add_labelled(document, &[&*header.name, b": "].concat(), header.value.as_deref(), mode);
+        }
+        document.close(b"");
+    }
 }
 
 /// Pretty is the JSON that a schema gives, and hex where it gives none. The other modes show the bytes themselves.
@@ -82,10 +106,10 @@ pub fn shown<'a>(record: &'a Record, part: RecordPart, mode: BodyMode) -> (Optio
 }
 
 fn fact(document: &mut Document, kind: EntryKind, name: &str, value: &str) {
-    document.add(kind, format!("{name:13}").as_bytes(), value.as_bytes());
+    document.add(kind, format!("{name:14}  ").as_bytes(), value.as_bytes());
 }
 
-fn park(document: &mut Document, decoded: &Decoded, error: &str, history: &EventHistory) {
+fn park(document: &mut Document, decoded: &Decoded, error: &str, words: ParkWords, history: &EventHistory) {
     document.open(EntryKind::Heading, b"Park", b"");
     let own = history.parks.iter().find(|row| row.position == decoded.position);
     fact(document, EntryKind::Literal, "state", own.and_then(|row| row.state).map_or(text::UNKNOWN, ParkState::name));
@@ -93,7 +117,7 @@ fn park(document: &mut Document, decoded: &Decoded, error: &str, history: &Event
     match &decoded.park {
         Err(why) => fact(document, EntryKind::Warning, "undecodable", why.0),
         Ok(park) => {
-            for (at, line) in error.splitn(ERROR_LINES, '\n').filter(|line| !line.is_empty()).enumerate() {
+            for (at, line) in gist(error).into_iter().enumerate() {
                 let name = if at == 0 { "error" } else { "" };
                 fact(document, EntryKind::Plain, name, line.trim_end().trim_start_matches('\t'));
             }
@@ -101,10 +125,10 @@ fn park(document: &mut Document, decoded: &Decoded, error: &str, history: &Event
                 ("step", &Some(park.step.clone())),
                 ("failed", &park.failed_at.map(text::time)),
                 ("attempts", &park.attempts.map(|attempts| attempts.to_string())),
-                ("tenant", &park.tenant),
-                ("event", &park.event),
-                ("destination", &park.destination),
-                ("origin", &park.target),
+                (words.tenant.as_deref().unwrap_or("tenant"), &park.tenant),
+                (words.event.as_deref().unwrap_or("event"), &park.event),
+                (words.destination.as_deref().unwrap_or("destination"), &park.destination),
+                ("origin", &park.target.clone().filter(|_| park.target != park.event)),
             ];
             for (name, value) in facts {
                 let Some(value) = value.as_ref().filter(|value| !value.is_empty()) else { continue };
@@ -159,9 +183,20 @@ fn add_labelled(document: &mut Document, label: &[u8], value: Option<&[u8]>, mod
         Some(bytes) => {
             document.open(EntryKind::Quiet, label, plural(bytes.len() as u64, "byte").as_bytes());
             add_body(document, bytes, mode);
-            document.close(b"");
+            close_text(document, bytes);
         }
     }
+}
+
+/// Ends the fold around some lines of text. A stack trace starts out folded.
+fn close_text(document: &mut Document, text: &[u8]) {
+    let frames = text.split(|byte| *byte == b'\n').filter(|line| is_frame(line));
+    if frames.count() >= FEW_LINES { document.close_folded() } else { document.close(b"") }
+}
+
+/// As Java, .NET, JavaScript or Python writes it.
+fn is_frame(line: &[u8]) -> bool {
+    [&b"at "[..], b"File \""].iter().any(|start| line.trim_ascii_start().starts_with(start))
 }
 
 /// A few bytes in hex, with the number that four or eight of them stand for in Java's order.
@@ -175,7 +210,7 @@ fn packed(bytes: &[u8]) -> String {
 fn text(document: &mut Document, bytes: &[u8]) {
     for line in bytes.split(|byte| *byte == b'\n') {
         let tabs = line.iter().take_while(|byte| **byte == b'\t').count();
-        let kind = if line.trim_ascii_start().starts_with(b"at ") { EntryKind::Quiet } else { EntryKind::Plain };
+        let kind = if is_frame(line) { EntryKind::Quiet } else { EntryKind::Plain };
         document.add(kind, b"", &[&b"  ".repeat(tabs), &line[tabs..]].concat());
     }
 }
@@ -217,7 +252,7 @@ fn string(document: &mut Document, label: &[u8], token: &[u8], ending: &[u8], st
     } else if (3..1000).contains(&inner.split(|byte| *byte == b'\n').count()) && is_text(&inner) {
         document.open(EntryKind::Quiet, label, b"(a string of several lines)");
         text(document, &inner);
-        document.close(b"");
+        close_text(document, &inner);
     } else {
         document.add(EntryKind::String, label, &[token, ending].concat());
         if hides_text(token) {

@@ -77,12 +77,21 @@ impl Document {
         self.entries[opener].inner = self.entries.len() - 1 - opener;
     }
 
+    /// As `close`, for a fold that starts out folded.
+    pub fn close_folded(&mut self) {
+        let Some(&opener) = self.unclosed.last() else { return };
+        self.close(b"");
+        self.entries[opener].folded = self.entries[opener].inner > 0;
+    }
+
     pub fn text(&self, range: Range<usize>) -> &[u8] {
         &self.bytes[range]
     }
 
-    pub fn indent(&self, entry: &DocumentEntry) -> usize {
-        (entry.depth * 2).min(self.width / 2)
+    /// Of the entry's row that begins at `start`. Rows after the first begin under the text, past a short label.
+    pub fn indent(&self, entry: &DocumentEntry, start: usize) -> usize {
+        let label = Some(entry.label_end - entry.text.start).filter(|label| *label <= self.width / 4).unwrap_or(2);
+        (entry.depth * 2 + if start > entry.text.start { label } else { 0 }).min(self.width / 2)
     }
 
     /// How many bytes a row of a hex dump holds.
@@ -102,8 +111,7 @@ impl Document {
         while let Some(entry) = self.entries.get(index) {
             let mut start = entry.text.start;
             loop {
-                let rest = &self.bytes[start..entry.text.end];
-                let end = start + self.fitting(entry, rest);
+                let end = start + self.fitting(entry, start);
                 rows.push(DocumentRow { entry: index, text: start..end });
                 start = end;
                 if start == entry.text.end || entry.folded {
@@ -115,19 +123,23 @@ impl Document {
         self.rows = rows;
     }
 
-    /// How many bytes of `rest` go on one row. Two cells stay free for the mark of a fold.
-    fn fitting(&self, entry: &DocumentEntry, rest: &[u8]) -> usize {
+    /// How many bytes from `start` go on one row. Two cells stay free for the mark of a fold.
+    fn fitting(&self, entry: &DocumentEntry, start: usize) -> usize {
+        let rest = &self.bytes[start..entry.text.end];
         if entry.kind == EntryKind::Hex {
             return rest.len().min(self.hex_width());
         }
-        let room = self.width.saturating_sub(self.indent(entry) + 2).max(2);
+        let room = self.width.saturating_sub(self.indent(entry, start) + 2).max(2);
         let text = rest[..rest.len().min(room * 4)].utf8_chunks().next().map_or("", |chunk| chunk.valid());
         let mut used = 0;
         let mut overflows = |c: char| {
             used += c.width().unwrap_or(0);
             used > room
         };
-        text.char_indices().find(|&(_, c)| overflows(c)).map_or(text.len(), |(at, _)| at)
+        let Some((end, _)) = text.char_indices().find(|&(_, c)| overflows(c)) else { return text.len() };
+        // A word is broken only if the row would otherwise be left half empty.
+        let between_words = text[..end].rfind(' ').map(|space| space + 1).filter(|at| *at > end / 2);
+        if text[end..].starts_with(' ') { end + 1 } else { between_words.unwrap_or(end) }
     }
 
     /// Folds or unfolds the entry on a row, or else folds the one around it. Returns where that entry starts.

@@ -50,10 +50,14 @@ pub struct RecordView {
 
 impl RecordView {
     pub fn open(topic: Topic, position: Position, cx: &mut Cx) {
+        cx.push(Self::new(topic, position, cx));
+    }
+
+    pub fn new(topic: Topic, position: Position, cx: &Cx) -> Self {
         let stage = RecordLoad::Fetching(cx.app.record(topic.clone(), position));
         let (mode, document, table) = Default::default();
         let decoder = cx.app.context.decoder(&topic, SchemaWait::Never);
-        cx.push(Self {
+        Self {
             topic,
             position,
             stage,
@@ -66,7 +70,13 @@ impl RecordView {
             sought: None,
             preparing_edit: None,
             hand_edit: None,
-        });
+        }
+    }
+
+    /// Draws it without a cursor, beside a list that has the keys.
+    pub fn preview(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
+        self.table.focused = false;
+        self.draw(area, buf, scene);
     }
 
     /// The pipeline whose dead letter it is.
@@ -152,7 +162,7 @@ fn copy(bytes: &[u8], cx: &mut Cx) {
 
 fn line(document: &Document, row: &DocumentRow, sought: Option<&Regex>, theme: &Theme) -> Line<'static> {
     let entry = &document.entries[row.entry];
-    let mut line = Line::raw(" ".repeat(document.indent(entry)));
+    let mut line = Line::raw(" ".repeat(document.indent(entry, row.text.start)));
     if entry.kind == EntryKind::Hex {
         let (bytes, width) = (document.text(row.text.clone()), document.hex_width() * 3);
         let hex: String = bytes.iter().map(|byte| format!("{byte:02x} ")).collect();

@@ -47,17 +47,28 @@ fn headers_keep_repeats_nulls_and_bytes() {
         Header::new(*b"\xff\x1b", 7_i32.to_be_bytes()),
         Header::new("stack", "Boom\n\tat a.B"),
     ];
-    let expected = r"Headers (5)
+    let expected = r"Value (3 bytes)
+  000000  00 ff 41                                         ..A
+Headers (5)
   a: 1
   a: (null)
   a: (empty)
   \xff\x1b: 0x 00 00 00 07  (= 7)
   stack: 12 bytes
     Boom
-      at a.B
-Value (3 bytes)
-  000000  00 ff 41                                         ..A";
+      at a.B";
     assert_eq!(shown(&document(b"\0\xffA", headers, BodyMode::Pretty)), expected);
+}
+
+#[test]
+fn text_wraps_between_words_and_a_stack_trace_starts_out_folded() {
+    let (note, stack) = ("the quick brown fox ".repeat(4), "Boom".to_owned() + &"\n\tat a.B".repeat(9));
+    let headers = vec![Header::new("note", note.trim().to_owned()), Header::new("stack", stack)];
+    let expected = "Headers (2)
+  note: the quick brown fox the quick brown fox the quick brown fox the 
+        quick brown fox
+  stack: 76 bytes … 10 lines";
+    assert!(shown(&document(b"", headers, BodyMode::Pretty)).ends_with(expected));
 }
 
 #[test]

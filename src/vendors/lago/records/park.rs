@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::{Fields, edit};
-use crate::pipeline::{Format, Hazard, HazardKind, Park, Pipeline, Undecodable};
+use crate::pipeline::{ParkWords, Format, Hazard, HazardKind, Park, Pipeline, Undecodable};
 use crate::record::skim::{self, Raw};
 use crate::record::{Identity, Outgoing, Record, text};
 
@@ -102,6 +102,10 @@ fn string(raw: Raw<'_>) -> Cow<'_, str> {
 }
 
 impl Format for LagoFormat {
+    fn words(&self) -> ParkWords {
+        ParkWords { tenant: Some("organization".into()), event: Some("metric".into()), destination: None }
+    }
+
     fn park(&self, record: &Record) -> Result<Park, Undecodable> {
         let park = ParkEnvelope::read(record)?;
         let fields = park.fields()?;
