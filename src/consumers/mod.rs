@@ -13,6 +13,6 @@ mod watch;
 pub use all_groups::{Attention, GroupListing};
 pub use consumer::{Consumer, ConsumerKey};
 pub use figures::{CommittedRange, GroupLag, LagState, PartitionLag};
-pub use lag::TREND;
+pub use lag::TREND_SPAN;
 pub use report::ConsumersReport;
 pub use watch::{ConsumerSettings, ConsumerWatch};

@@ -1,7 +1,7 @@
 //! The park that a skip writes, and how any pipeline reads it.
 
 use super::amended::AmendedFormat;
-use super::{Format, Hazard, HazardKind, MixedFormat, Park, PathUse, SKIPPED, conventions};
+use super::{Format, Hazard, HazardKind, MixedFormat, Park, SKIPPED, conventions};
 use crate::record::{Header, Outgoing};
 use crate::runtime::prelude::*;
 

@@ -85,6 +85,19 @@ impl Tab {
         Self::Timeline,
     ];
 
+    /// Whether the profile or the cluster can put anything on it. The others are left out of the header, and of the
+    /// round that Tab makes. Their digits still open them, to say what they would need.
+    pub fn has_content(self, scene: &Scene) -> bool {
+        let config = scene.config;
+        match self {
+            Self::Overview => true,
+            Self::Rollout => config.has_rollout(),
+            Self::Parks | Self::Replays | Self::Pipelines => config.has_pipelines(),
+            Self::Loops => config.busy_topic().is_some() || scene.snapshot.flows.origin.is_some(),
+            Self::Tail | Self::Consumers | Self::Timeline => !config.clusters.is_empty(),
+        }
+    }
+
     pub fn action(self) -> Action {
         [
             Action::Overview,

@@ -82,6 +82,11 @@ impl Config {
         BTreeSet::from_iter(self.busy_topics().map(|(_, topic)| topic)).len()
     }
 
+    /// Whether the profile names pipelines, or some may be discovered.
+    pub fn has_pipelines(&self) -> bool {
+        !self.pipelines.is_empty() || self.discovery.is_some()
+    }
+
     pub fn has_rollout(&self) -> bool {
         !self.rollouts.is_empty()
     }

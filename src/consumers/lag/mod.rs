@@ -18,9 +18,10 @@ const FEW_OFFSETS: i64 = 16;
 const PROBE_PACE: Millis = 3000;
 const PROBE_BURST: Millis = 12;
 
-/// The steps in a group's trend, which spans five minutes.
-pub const TREND: usize = 60;
+/// A group's trend spans five minutes, in this many steps.
+const TREND: usize = 60;
 const TREND_STEP: Millis = 5000;
+pub const TREND_SPAN: Millis = TREND as Millis * TREND_STEP;
 
 /// Follows one group on one topic.
 #[derive(Clone, Debug, Default)]

@@ -15,6 +15,11 @@ use crate::tui::views;
 pub const SMALLEST: Size = Size::new(40, 12);
 /// A frame costs memory and time for every cell, and a terminal can claim any size.
 const LARGEST: Size = Size::new(1000, 300);
+/// The order in which tabs lose their names.
+const LEAST_NEEDED_FIRST: [Tab; Tab::ALL.len()] = {
+    use Tab::*;
+    [Overview, Timeline, Tail, Pipelines, Loops, Replays, Rollout, Parks, Consumers]
+};
 
 impl Shell {
     pub fn draw(&mut self, size: Size) -> Buffer {
@@ -32,7 +37,7 @@ impl Shell {
     }
 
     fn draw_all(&mut self, area: Rect, buf: &mut Buffer) {
-        let scene = self.shared.scene();
+        let (scene, tabs) = (self.shared.scene(), self.shown_tabs());
         let [header, alert, body, status, footer] = vertical![==1, ==1, *=1, ==1, ==1].areas(area);
         let inset = |row: Rect| row.inner(Margin::new(1, 0));
         let stack = &mut self.stacks[self.tab as usize];
@@ -51,7 +56,7 @@ impl Shell {
             view.draw(inside, buf, &scene);
         }
         // Last, so that no view can cover the profile's name.
-        draw_header(inset(header), buf, &scene, self.tab);
+        draw_header(inset(header), buf, &scene, &tabs, self.tab);
         views::alerts::line(inset(alert), buf, &scene);
         let toast_area = if toast.len() > below.height.into() { below.union(status) } else { below };
         if !toast_area.intersects(status) {
@@ -101,7 +106,7 @@ pub fn profile_color(config: &Config) -> anyhow::Result<Option<Color>> {
 }
 
 /// The profile's name and `read-only` always show. On a narrow screen "parkwatch" is dropped, then tabs' names.
-fn draw_header(area: Rect, buf: &mut Buffer, scene: &Scene, open: Tab) {
+fn draw_header(area: Rect, buf: &mut Buffer, scene: &Scene, tabs: &[Tab], open: Tab) {
     let (theme, config) = (scene.theme, scene.config);
     let color = profile_color(config).ok().flatten().unwrap_or(Color::Reset);
     let name = fit(Line::raw(clean(&config.name)), (area.width / 3).max(14));
@@ -112,7 +117,7 @@ fn draw_header(area: Rect, buf: &mut Buffer, scene: &Scene, open: Tab) {
     let variant = |brand: bool, pad: &str, unnamed: &[Tab]| {
         let mut row = if brand { spans![span!(theme.accent.bold(); "parkwatch ")] } else { Line::default() };
         row.extend(profile.spans.iter().cloned().chain([Span::raw(" ")]));
-        for tab in Tab::ALL {
+        for &tab in tabs {
             let key = scene.keys.keys(tab.action()).first().map(|key| format!(" {}", key.short())).unwrap_or_default();
             match tab == open {
                 true => row.push_span(span!(theme.badge; "{key} {tab:?} ")),
@@ -122,24 +127,12 @@ fn draw_header(area: Rect, buf: &mut Buffer, scene: &Scene, open: Tab) {
         }
         row
     };
-    let order = least_needed_first(config);
+    let order = LEAST_NEEDED_FIRST;
     let shorter = (0..=order.len()).map(|unnamed| (false, "", &order[..unnamed]));
     let variants = [(true, " ", &order[..0]), (false, " ", &order[..0])].into_iter().chain(shorter);
     let mut rows = variants.map(|(brand, pad, unnamed)| variant(brand, pad, unnamed));
     let fitting = rows.find(|row| row.width() <= usize::from(area.width));
     lines(area, buf, [fitting.unwrap_or_else(|| profile.clone() + span!(theme.title; " {open:?}"))]);
-}
-
-/// The order in which tabs lose their names.
-fn least_needed_first(config: &Config) -> [Tab; Tab::ALL.len()] {
-    use Tab::*;
-    match config.has_rollout() {
-        true if config.busy_topic().is_none() => {
-            [Timeline, Loops, Overview, Tail, Replays, Pipelines, Rollout, Parks, Consumers]
-        }
-        true => [Timeline, Overview, Tail, Pipelines, Loops, Replays, Rollout, Parks, Consumers],
-        false => [Timeline, Loops, Rollout, Overview, Tail, Replays, Parks, Pipelines, Consumers],
-    }
 }
 
 /// As many of the view's keys as fit, then the keys for help and for leaving.
@@ -185,7 +178,7 @@ fn draw_status(area: Rect, buf: &mut Buffer, scene: &Scene, frozen_for: Option<D
         (SourceKind::Flows, "flows"),
     ];
     let sources = kinds.into_iter().filter_map(|(kind, name)| sources(scene, kind, name));
-    let mut items: Vec<_> = sources.chain(replays(scene)).chain(reading(scene)).collect();
+    let mut items: Vec<_> = sources.chain(replays(scene)).chain(sampling(scene)).collect();
     let is_trouble = |item: &Line| item.spans.iter().any(|span| span.style == theme.bad);
     if items.iter().any(is_trouble) {
         items.push(spans![span!(theme.key; scene.keys.name(Action::Sources)), span!(theme.dim; " why")]);
@@ -218,13 +211,12 @@ fn replays(scene: &Scene) -> Option<Line<'static>> {
     Some(item(theme, "replays", style, state))
 }
 
-/// How much of the busy topic the budget has let through lately.
-fn reading(scene: &Scene) -> Option<Line<'static>> {
+/// How much of the busy topic the budget has let through lately, unless it was all.
+fn sampling(scene: &Scene) -> Option<Line<'static>> {
     let topic = scene.snapshot.busy_topic().filter(|topic| topic.stale_for(scene.now).is_none())?;
-    let fraction = topic.coverage.since(scene.now - 60_000).fraction;
-    let style = if fraction < 1.0 { scene.theme.warn } else { scene.theme.good };
-    let mut line = item(scene.theme, "reading", style, text::share(fraction));
-    let budget = scene.config.budget.filter(|_| fraction < 1.0).map(|bytes| ByteSize(bytes).display().si());
+    let fraction = Some(topic.coverage.since(scene.now - 60_000).fraction).filter(|fraction| *fraction < 1.0)?;
+    let mut line = item(scene.theme, "sampled", scene.theme.warn, text::share(fraction));
+    let budget = scene.config.budget.map(|bytes| ByteSize(bytes).display().si());
     line.extend(budget.map(|budget| span!(scene.theme.dim; " ({budget}/s budget)")));
     Some(line)
 }

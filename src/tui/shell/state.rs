@@ -140,7 +140,6 @@ impl Shell {
     }
 
     fn act(&mut self, action: Action) {
-        let step = |by: usize| Tab::ALL[(self.tab as usize + by) % Tab::ALL.len()];
         if let Some(tab) = Tab::ALL.into_iter().find(|tab| tab.action() == action) {
             return if tab == self.tab { self.apply(Effect::Go(tab)) } else { self.open(tab) };
         }
@@ -155,8 +154,8 @@ impl Shell {
                 self.apply(Effect::Toast(format!("Theme: {}", self.shared.appearance.theme().name)));
             }
             Action::Help => self.toggle(views::Help::of(self.top(), &self.shared.scene())),
-            Action::NextView => self.open(step(1)),
-            Action::PreviousView => self.open(step(Tab::ALL.len() - 1)),
+            Action::NextView => self.open(next_after(self.tab, &self.shown_tabs())),
+            Action::PreviousView => self.open(next_after(self.tab, &self.shown_tabs().into_iter().rev().collect_vec())),
             // The remaining actions could cover an open dialog.
             _ if self.top().is_dialog() => {}
             Action::Freeze => {
@@ -220,6 +219,10 @@ impl Shell {
             self.stack_mut().iter_mut().for_each(|view| view.hide());
             self.tab = tab;
         }
+    }
+
+    pub(super) fn shown_tabs(&self) -> Vec<Tab> {
+        Tab::ALL.into_iter().filter(|tab| *tab == self.tab || tab.has_content(&self.shared.scene())).collect()
     }
 
     fn stack(&self) -> &[Box<dyn View>] {

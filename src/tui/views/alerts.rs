@@ -24,18 +24,23 @@ fn foremost<'a>(scene: &Scene<'a>) -> Option<&'a Alert> {
 /// The second row of the screen. It never says that all is well, since a rule without data finds nothing either.
 pub fn line(area: Rect, buf: &mut Buffer, scene: &Scene) {
     let (theme, alerts) = (scene.theme, &scene.snapshot.alerts);
-    let hint = |action, words: String| [span!(theme.key; scene.keys.name(action)), span!(theme.dim; " {words}")];
+    let hint = |words: &str, action| {
+        spans![span!(theme.dim; "{words} ("), span!(theme.key; scene.keys.name(action)), span!(theme.dim; ")")]
+    };
     let all = (alerts.list.len() + alerts.unlisted) as u64;
     match foremost(scene) {
         Some(alert) => {
-            let more = if all > 1 { format!("+{}", all - 1) } else { "list".into() };
-            let mut hints = Line::from_iter(hint(Action::Evidence, "why ".into()));
-            hints.extend(hint(Action::Alerts, more));
+            let mut hints = hint("why", Action::Evidence);
+            if all > 1 {
+                // On a small screen the alert needs the room.
+                let more = if area.width < 100 { format!("{} more", all - 1) } else { plural(all - 1, "more alert") };
+                hints.extend(hint(&format!("  {more}"), Action::Alerts));
+            }
             split_line(area, buf, spans![label(theme, alert), " ", clean(&alert.finding.summary)], hints);
         }
         None if all > 0 => {
             let words = Line::styled(format!("✓ {} acknowledged", plural(all, "alert")), theme.dim);
-            split_line(area, buf, words, Line::from_iter(hint(Action::Alerts, "list".into())));
+            split_line(area, buf, words, hint("list", Action::Alerts));
         }
         None => {}
     }

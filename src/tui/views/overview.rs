@@ -1,16 +1,16 @@
-//! The Overview: one panel for each question. Panels that no configured pipeline needs give way to the others.
+//! The Overview: one panel for each question that this profile and cluster can answer.
 
-use super::{consumers, parks, posthog, replays, rollout};
+use super::{consumers, parks, pipelines, posthog, replays, rollout};
 use crate::parks::Selection;
 use crate::tui::prelude::*;
 
 /// The least width for two panels side by side.
 const TWO_COLUMNS: u16 = 70;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum Panel {
     Rollout,
-    #[default]
+    Topics,
     Parks,
     Replays,
     Loops,
@@ -18,10 +18,22 @@ enum Panel {
 }
 
 impl Panel {
+    fn tab(self) -> Tab {
+        match self {
+            Self::Rollout => Tab::Rollout,
+            Self::Topics => Tab::Pipelines,
+            Self::Parks => Tab::Parks,
+            Self::Replays => Tab::Replays,
+            Self::Loops => Tab::Loops,
+            Self::Consumers => Tab::Consumers,
+        }
+    }
+
     fn draw(self, area: Rect, buf: &mut Buffer, scene: &Scene, is_focused: bool) {
         let rollout = (self == Self::Rollout).then(|| rollout::overview_title(scene));
         let (title, fill): (_, fn(Rect, &mut Buffer, &Scene)) = match self {
             Self::Rollout => (rollout.as_deref().unwrap_or_default(), rollout::overview),
+            Self::Topics => ("Dead-letter topics", pipelines::overview),
             Self::Parks => ("Parks", parks::overview),
             Self::Replays => ("Replays", replays::overview),
             Self::Loops => ("Loops", posthog::overview),
@@ -34,19 +46,77 @@ impl Panel {
     }
 }
 
+/// Rows of panels, each with its height.
+type Grid = Vec<(Constraint, Vec<Panel>)>;
+
+fn count_groups(scene: &Scene) -> u16 {
+    let named = scene.config.pipelines.iter().filter(|pipeline| pipeline.group.is_some()).count();
+    u16::try_from(named.max(scene.snapshot.consumers.len())).unwrap_or(u16::MAX)
+}
+
+fn has_replays(scene: &Scene) -> bool {
+    !scene.snapshot.replays.runs.is_empty() || !scene.snapshot.replays.outside.is_empty()
+}
+
+/// For a profile that says what to watch: a rollout, or pipelines by name.
+fn profile_grid(area: Rect, scene: &Scene) -> Grid {
+    let config = scene.config;
+    let panels = [
+        config.has_rollout().then_some(Panel::Rollout),
+        (!scene.pipelines.all().is_empty() || !config.has_rollout()).then_some(Panel::Parks),
+        (!config.pipelines.is_empty() || has_replays(scene)).then_some(Panel::Replays),
+        config.busy_topic().map(|_| Panel::Loops),
+    ];
+    let columns = if is_wide(area) || config.has_rollout() && area.width >= TWO_COLUMNS { 2 } else { 1 };
+    let panels = panels.into_iter().flatten().collect_vec();
+    let mut grid = Grid::from_iter(panels.chunks(columns).map(|row| (Constraint::Fill(1), row.to_vec())));
+    if let groups @ 1.. = count_groups(scene) {
+        // A tall screen has a row to spare for the columns' names.
+        let rows = groups.saturating_add(2 + u16::from(area.height >= 30));
+        grid.push((Constraint::Length(rows.min(area.height / 3).max(3)), vec![Panel::Consumers]));
+    }
+    grid
+}
+
+/// For a cluster that is left to discovery. Its topics and its consumers share the height by how many there are.
+fn discovered_grid(area: Rect, scene: &Scene) -> Grid {
+    let topics = scene.pipelines.all().len().min(16) as u16;
+    let mut grid = match is_wide(area) && topics > 0 {
+        true => vec![(Constraint::Fill(20), vec![Panel::Topics, Panel::Parks])],
+        false => vec![(Constraint::Fill(topics + 4), vec![Panel::Topics])],
+    };
+    if has_replays(scene) {
+        grid.push((Constraint::Length((area.height / 4).min(9)), vec![Panel::Replays]));
+    }
+    if let groups @ 1.. = count_groups(scene) {
+        let most = if area.height >= 30 { 16 } else { 9 };
+        grid.push((Constraint::Fill(groups.min(most) + 3), vec![Panel::Consumers]));
+    }
+    grid
+}
+
 #[derive(Default)]
 pub struct Overview {
-    focus: Panel,
+    /// `None` until the user moves it.
+    focus: Option<Panel>,
     /// The rows of panels, as last drawn.
     grid: Vec<Vec<Panel>>,
 }
 
 impl Overview {
+    /// It starts on the dead letters.
+    fn focus(&self) -> Option<Panel> {
+        let shown = self.grid.concat();
+        let wanted = self.focus.into_iter().chain([Panel::Topics, Panel::Parks]);
+        wanted.chain(shown.first().copied()).find(|panel| shown.contains(panel))
+    }
+
     fn shift(&mut self, down: isize, right: isize) {
-        let place = |(y, row): (usize, &Vec<Panel>)| Some((y, row.iter().position(|panel| *panel == self.focus)?));
+        let focus = self.focus();
+        let place = |(y, row): (usize, &Vec<Panel>)| Some((y, row.iter().position(|panel| Some(*panel) == focus)?));
         let Some((y, x)) = self.grid.iter().enumerate().find_map(place) else { return };
         let row = &self.grid[y.saturating_add_signed(down).min(self.grid.len() - 1)];
-        self.focus = row[x.saturating_add_signed(right).min(row.len() - 1)];
+        self.focus = Some(row[x.saturating_add_signed(right).min(row.len() - 1)]);
     }
 }
 
@@ -56,55 +126,39 @@ impl View for Overview {
     }
 
     fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
-        let pipelines = scene.pipelines.all();
-        let panels = match scene.config.has_rollout() {
-            true if pipelines.is_empty() => vec![Panel::Rollout],
-            true if scene.config.busy_topic().is_none() => vec![Panel::Rollout, Panel::Parks, Panel::Replays],
-            true => vec![Panel::Rollout, Panel::Parks, Panel::Replays, Panel::Loops],
-            false => vec![Panel::Parks, Panel::Replays],
-        };
-        let columns = if scene.config.has_rollout() && area.width >= TWO_COLUMNS { 2 } else { 1 };
-        self.grid = panels.chunks(columns).map(Vec::from).collect();
-        let mut heights = vec![Constraint::Fill(1); self.grid.len()];
-        let named = scene.config.pipelines.iter().filter(|pipeline| pipeline.group.is_some()).count();
-        let groups = named.max(scene.snapshot.consumers.len()).min(area.height.into()) as u16;
-        if groups > 0 {
-            // A tall screen has a row to spare for the columns' names.
-            let rows = groups + u16::from(area.height >= 30);
-            heights.push(Constraint::Length((rows + 2).min(area.height / 3).max(3)));
-            self.grid.push(vec![Panel::Consumers]);
-        }
-        if !self.grid.concat().contains(&self.focus) {
-            self.focus = self.grid[0][0];
-        }
+        let is_discovered = scene.config.discovery.is_some() && !scene.config.has_rollout();
+        let heights: Vec<_>;
+        (heights, self.grid) =
+            if is_discovered { discovered_grid } else { profile_grid }(area, scene).into_iter().unzip();
         for (row, area) in self.grid.iter().zip(Layout::vertical(heights).split(area).iter()) {
-            let areas = Layout::horizontal(vec![Constraint::Fill(1); row.len()]).split(*area);
+            let widths = row.iter().map(|panel| Constraint::Fill(if *panel == Panel::Topics { 3 } else { 2 }));
+            let areas = Layout::horizontal(widths).split(*area);
             for (panel, area) in row.iter().zip(areas.iter()) {
-                panel.draw(*area, buf, scene, *panel == self.focus);
+                panel.draw(*area, buf, scene, Some(*panel) == self.focus());
             }
         }
     }
 
     fn keys(&self, scene: &Scene) -> Vec<Hint> {
-        let on_parks = [Action::Replay.labelled("replay all"), Action::Filter.hint()];
+        let on_parks = [Action::Replay.hint(), Action::Filter.hint()];
         let on_parks = on_parks.into_iter().filter(|_| !scene.pipelines.all().is_empty());
         [Action::Open.hint()].into_iter().chain(on_parks).chain(super::backfill::hint(scene)).collect()
     }
 
     fn act(&mut self, action: Action, cx: &mut Cx) {
-        match (action, self.focus) {
-            (Action::Up, _) => self.shift(-1, 0),
-            (Action::Down, _) => self.shift(1, 0),
-            (Action::Left, _) => self.shift(0, -1),
-            (Action::Right, _) => self.shift(0, 1),
-            (Action::Open, Panel::Rollout) => cx.go(Tab::Rollout),
-            (Action::Open, Panel::Parks) => cx.go(Tab::Parks),
-            (Action::Open, Panel::Replays) => cx.go(Tab::Replays),
-            (Action::Open, Panel::Loops) => cx.go(Tab::Loops),
-            (Action::Open, Panel::Consumers) => cx.go(Tab::Consumers),
-            (Action::Replay, _) => replays::act_on(action, Selection::default(), cx),
-            (Action::Backfill, _) => super::backfill::open(cx),
-            (Action::Filter, _) => cx.forward(Tab::Parks, action),
+        match action {
+            Action::Up => self.shift(-1, 0),
+            Action::Down => self.shift(1, 0),
+            Action::Left => self.shift(0, -1),
+            Action::Right => self.shift(0, 1),
+            Action::Open => self.focus().into_iter().for_each(|panel| cx.go(panel.tab())),
+            Action::Replay if cx.pipelines.all().len() > 1 || cx.snapshot.is_discovering() => {
+                cx.go(Tab::Parks);
+                cx.toast(format!("Choose the cause to replay, and press {} again", cx.keys.name(action)));
+            }
+            Action::Replay => replays::act_on(action, Selection::default(), cx),
+            Action::Backfill => super::backfill::open(cx),
+            Action::Filter => cx.forward(Tab::Parks, action),
             _ => {}
         }
     }

@@ -52,7 +52,8 @@ impl Chart<'_> {
         let [caption, body, axis, times] =
             vertical![==u16::from(has_caption), *=1, ==1, ==u16::from(is_tall)].areas(area);
         // The middle of an odd count would be no whole number.
-        let has_middle = body.height >= 6 && (matches!(self.scale, ChartScale::Share) || top % 2.0 == 0.0 || top > 20.0);
+        let has_middle =
+            body.height >= 6 && (matches!(self.scale, ChartScale::Share) || top % 2.0 == 0.0 || top > 20.0);
         let gutter = label(top).len().max(if has_middle { label(top / 2.0).len() } else { 0 }) as u16 + 2;
         let right_of_scale = |row: Rect| horizontal![==gutter, *=1].areas::<2>(row)[1];
         let tick = |row: u16| match row {
@@ -83,7 +84,9 @@ impl Chart<'_> {
         for (x, pair) in (area.x..).zip(columns.chunks(2)) {
             for (y, below) in (area.y..area.bottom()).rev().zip((0..).step_by(4)) {
                 let bits = |height: &dyn Fn((usize, usize)) -> usize| -> u32 {
-                    let dots = |(value, side): (_, [u32; 4])| side.into_iter().take(height(heights(value)).saturating_sub(below));
+                    let dots = |(value, side): (_, [u32; 4])| {
+                        side.into_iter().take(height(heights(value)).saturating_sub(below))
+                    };
                     pair.iter().zip(DOTS).flat_map(dots).sum()
                 };
                 let (own, whole) = (bits(&|(own, _)| own), bits(&|(_, whole)| whole));
@@ -110,7 +113,8 @@ impl Chart<'_> {
         let ago = |at: Millis| format!("{} ago", text::age(if is_current { end } else { now } - at));
         let parts = if row.width >= 60 { 3 } else { 1 };
         for part in 0..=parts {
-            let words = if part == parts && is_current { "now".into() } else { ago(start + (end - start) * part / parts) };
+            let words =
+                if part == parts && is_current { "now".into() } else { ago(start + (end - start) * part / parts) };
             let room = row.width.saturating_sub(words.len() as u16);
             let x = row.x + (Millis::from(room) * part / parts) as u16;
             lines(Rect { x, width: row.right() - x, ..row }, buf, [Line::styled(words, theme.dim)]);

@@ -12,5 +12,9 @@ pub fn is_wide(area: Rect) -> bool {
 /// In a wide area the list takes `list_percent` of the width, and the detail stands at its right. In a narrow one the
 /// detail takes the last `detail_rows` rows.
 pub fn list_and_detail(area: Rect, list_percent: u16, detail_rows: u16) -> [Rect; 2] {
-    if is_wide(area) { horizontal![==list_percent%, *=1].areas(area) } else { vertical![*=1, ==detail_rows].areas(area) }
+    if is_wide(area) {
+        horizontal![==list_percent%, *=1].areas(area)
+    } else {
+        vertical![*=1, ==detail_rows].areas(area)
+    }
 }

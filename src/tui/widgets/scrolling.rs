@@ -78,15 +78,31 @@ pub struct Table<K> {
     widest: Vec<u16>,
     /// Whether the cursor is drawn. Turn it off while another pane has the keys.
     pub focused: bool,
+    has_scrollbar: bool,
 }
 
 impl<K> Default for Table<K> {
     fn default() -> Self {
-        Self { selected: None, index: 0, pending: 0, offset: 0, height: 1, len: 0, widest: Vec::new(), focused: true }
+        Self {
+            selected: None,
+            index: 0,
+            pending: 0,
+            offset: 0,
+            height: 1,
+            len: 0,
+            widest: Vec::new(),
+            focused: true,
+            has_scrollbar: true,
+        }
     }
 }
 
 impl<K: PartialEq> Table<K> {
+    /// A table that takes no keys, and so has no cursor and no scrollbar.
+    pub fn plain() -> Self {
+        Self { focused: false, has_scrollbar: false, ..Self::default() }
+    }
+
     /// The row that was under the cursor when the table was last drawn. The shell draws between any two keys.
     pub fn selected(&self) -> Option<&K> {
         self.selected.as_ref()
@@ -154,7 +170,9 @@ impl<K: PartialEq> Table<K> {
                 highlight(row, buf, theme);
             }
         }
-        scrollbar(body, buf, theme, self.offset, rows.len());
+        if self.has_scrollbar {
+            scrollbar(body, buf, theme, self.offset, rows.len());
+        }
     }
 
     /// Finds the selected row again, applies the pending move, and scrolls the cursor into sight.

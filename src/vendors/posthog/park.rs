@@ -1,7 +1,7 @@
 //! PostHog's dead letters, and which of them its replay worker must never be given.
 
 use super::event::{EventBody, header_team};
-use crate::pipeline::{ParkWords, Format, Hazard, HazardKind, Park, Recipient, Undecodable};
+use crate::pipeline::{Format, Hazard, HazardKind, Park, ParkWords, Recipient, Undecodable};
 use crate::record::skim::Raw;
 use crate::record::{Header, Outgoing};
 use crate::rollout::BodyTeam;

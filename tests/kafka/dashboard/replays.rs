@@ -75,7 +75,7 @@ fn it_shows_all_four_things_and_replays_the_parked_bytes_from_a_key() {
     let _processor = desk.lago.processor();
     let parkwatch = Parkwatch::with_profile(&(desk.lago.profile(&desk.ledger) + &posthog.table()));
     let mut terminal = parkwatch.terminal(&[], 80, 24);
-    terminal.sees("26 waiting").sees("filter: Global").sees("No replays yet").sees("replays ready").sees("reading");
+    terminal.sees("26 waiting").sees("filter: Global").sees("No replays yet").sees("replays ready");
 
     // Twelve events with the header and four without are a share of 75%.
     let lap = |n: i64| {

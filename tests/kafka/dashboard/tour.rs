@@ -23,18 +23,18 @@ fn no_view_breaks_at_any_size() {
         demo.resize(30, 5);
         demo.sees("needs 40x12");
         demo.resize(columns, rows);
-        for tab in 1..=8 {
+        for tab in 1..=9 {
             // A frame is drawn after each key, and the next theme's name shows that all of them were.
             demo.press(&format!("{tab}j\r\r?{tab}T")).sees(&format!("Theme: {}", themes.next().unwrap()));
         }
         demo.press("AAHHLL");
-        for (key, title) in [("1r", "Replay plan"), ("4b", "Backfill")] {
+        for (key, title) in [("3r", "Replay plan"), ("4b", "Backfill")] {
             demo.press(key).sees(title).press(ESC).until("the dialog to close", |screen| !screen.contains(title));
         }
     }
     assert!(demo.bytes().is_ascii());
     demo.resize(40, 12);
-    demo.press("1r").sees("Enlarge the window").press("yT").sees(&format!("Theme: {}", themes.next().unwrap()));
+    demo.press("3r").sees("Enlarge the window").press("yT").sees(&format!("Theme: {}", themes.next().unwrap()));
     demo.resize(80, 24);
     demo.sees("[ No ]");
     demo.signal(libc::SIGTERM);

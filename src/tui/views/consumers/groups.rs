@@ -3,8 +3,10 @@
 use std::cmp::Reverse;
 
 use super::words::{outlook, rate};
-use crate::consumers::{Consumer, ConsumerKey, TREND};
+use crate::consumers::{Consumer, ConsumerKey};
 use crate::tui::prelude::*;
+
+const TREND_CELLS: u16 = 20;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum ConsumerOrder {
@@ -78,7 +80,7 @@ impl GroupTable {
             Column::right("Rate", 7).when_wider(100),
             Column::right("Lag", if area.width > 90 { 13 } else { 9 }),
             Column::right("Oldest", 6).when_wider(110),
-            Column::left("Lag, last 5m", TREND as u16).when_wider(230),
+            Column::left("Lag, last 5m", TREND_CELLS).when_wider(160),
             Column::fill("State", 1),
         ];
         let cells = |row: &&Consumer| {
@@ -126,7 +128,7 @@ pub fn overview(area: Rect, buf: &mut Buffer, scene: &Scene) {
         Column::right(title("Rate"), 7).when_wider(60),
         Column::right(title("Lag"), if area.width > 90 { 15 } else { 11 }),
         Column::right(title("Oldest"), 7).when_wider(90),
-        Column::left(title("Lag, last 5m"), TREND as u16).when_wider(150),
+        Column::left(title("Lag, last 5m"), TREND_CELLS).when_wider(120),
         Column::fill(title("State"), 1),
     ];
     let cells = |row: &&Consumer| {
@@ -142,9 +144,7 @@ pub fn overview(area: Rect, buf: &mut Buffer, scene: &Scene) {
             state(row, scene),
         ]
     };
-    let mut table = Table::default();
-    table.focused = false;
-    table.draw(area, buf, theme, &columns, &rows, |row| row.key(), cells);
+    Table::plain().draw(area, buf, theme, &columns, &rows, |row| row.key(), cells);
 }
 
 fn name_width(lengths: impl Iterator<Item = usize>, most: u16) -> u16 {
@@ -152,7 +152,7 @@ fn name_width(lengths: impl Iterator<Item = usize>, most: u16) -> u16 {
 }
 
 fn trend(consumer: &Consumer, scene: &Scene) -> Line<'static> {
-    Line::styled(spark(&consumer.lag.trend, TREND as u16, None), scene.theme.accent)
+    Line::styled(spark(&consumer.lag.trend, TREND_CELLS, None), scene.theme.accent)
 }
 
 fn state(consumer: &Consumer, scene: &Scene) -> Line<'static> {

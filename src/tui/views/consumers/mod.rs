@@ -1,5 +1,6 @@
 //! The Consumers view: every group on each of its topics, and the partitions of the one under the cursor.
 
+mod chart;
 mod groups;
 mod partitions;
 mod skip;
@@ -109,7 +110,13 @@ impl View for ConsumersView {
         let [top, bottom] = vertical![==height, *=1].areas(area);
         self.draw_groups(top, buf, scene, &rows, notes);
         match self.chosen(scene) {
-            Some(consumer) => self.partitions.draw(bottom, buf, scene, consumer, self.is_in_partitions),
+            Some(consumer) => {
+                let [partitions, plot] = list_and_detail(bottom, 68, 0);
+                self.partitions.draw(partitions, buf, scene, consumer, self.is_in_partitions);
+                if !plot.is_empty() {
+                    chart::draw(plot, buf, scene, consumer);
+                }
+            }
             None => self.is_in_partitions = false,
         }
     }

@@ -57,7 +57,10 @@ fn facts<'a>(group: &'a ParkGroup, is_roomy: bool, scene: &Scene) -> Vec<Line<'a
     let when = |at| spans![text::time(at), dim(format!(" ({} ago)", ago(at, scene.now)))];
     let seen = match is_roomy {
         true => vec![("first", when(tally.first)), ("last", when(tally.last))],
-        false => vec![("first", when(tally.first) + dim(", last ".into()) + Span::raw(ago(tally.last, scene.now)) + dim(" ago".into()))],
+        false => vec![(
+            "first",
+            when(tally.first) + dim(", last ".into()) + Span::raw(ago(tally.last, scene.now)) + dim(" ago".into()),
+        )],
     };
     let word = own_word(group.key.pipelines().map(|id| scene.pipelines.get(id)), Field::Tenant, "tenant");
     let mut tenants = spans![or_unknown(group.tenants, |tenants| format!("{}: ", plural(tenants, &word)))];

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use crate::parks::{Decoded, Parks};
-use crate::pipeline::{Format, PipelineId};
+use crate::pipeline::{Context, Format, PipelineId};
 use crate::record::RecordPart;
 use crate::schema::SchemaWait;
 use crate::tui::prelude::*;
@@ -27,13 +27,16 @@ impl ParkExcerpt {
     fn of(format: &dyn Format, record: &Record) -> Self {
         let sent = format.outgoing(record).ok();
         let excerpt = |part, sent: Option<&Option<Vec<u8>>>| match sent.map(Option::as_deref) {
-            Some(bytes) if bytes != record.bytes(part) => bytes.map(|it| text::clean_bytes(&it[..it.len().min(MOST_BYTES)])),
+            Some(bytes) if bytes != record.bytes(part) => {
+                bytes.map(|it| text::clean_bytes(&it[..it.len().min(MOST_BYTES)]))
+            }
             _ => record.bytes(part).map(|_| record.excerpt(part, MOST_BYTES)),
         };
         let error = Decoded::without_rules(format, record).park.map_or_else(|why| why.0.into(), |park| park.reason);
         Self {
             key: excerpt(RecordPart::Key, sent.as_ref().map(|it| &it.key)),
-            error: clean(&text::shorten(error.trim_start().lines().next().unwrap_or_default(), MOST_BYTES)).into_owned(),
+            error: clean(&text::shorten(error.trim_start().lines().next().unwrap_or_default(), MOST_BYTES))
+                .into_owned(),
             payload: excerpt(RecordPart::Value, sent.as_ref().map(|it| &it.value)).unwrap_or_else(|| "(null)".into()),
         }
     }
@@ -75,18 +78,19 @@ impl Excerpts {
         }
         let wanted = self.in_sight.iter().filter(|place| !self.known.contains_key(place)).copied().collect_vec();
         if self.task.is_none() && !wanted.is_empty() && self.last_read.is_none_or(|at| at.elapsed() > PAUSE) {
-            let parks = cx.app.parks.clone();
-            (self.task, self.last_read) = (Some(cx.app.context.task(move |job| read(&parks, &wanted, job))), Some(Instant::now()));
+            let (context, parks) = (cx.app.context.clone(), cx.app.parks.clone());
+            (self.task, self.last_read) =
+                (Some(cx.app.context.task(move |job| read(&context, &parks, &wanted, job))), Some(Instant::now()));
         }
         self.task.is_some() && self.last_read.is_none_or(|at| at.elapsed() < PAUSE)
     }
 }
 
-fn read(parks: &Parks, sorted: &[ParkPlace], job: &Job) -> Result<ExcerptsByPlace> {
+fn read(context: &Context, parks: &Parks, sorted: &[ParkPlace], job: &Job) -> Result<ExcerptsByPlace> {
     let mut found = ExcerptsByPlace::from_iter(sorted.iter().map(|place| (*place, None)));
     for places in sorted.chunk_by(|a, b| a.0 == b.0) {
-        let pipeline = parks.context.pipelines.get(places[0].0);
-        let mut decoder = parks.context.decoder(&pipeline.dlq(), SchemaWait::Patiently);
+        let pipeline = context.pipelines.get(places[0].0);
+        let mut decoder = context.decoder(&pipeline.dlq(), SchemaWait::Patiently);
         parks.reader(pipeline.id)?.visit(&places.iter().map(|place| place.1).collect_vec(), job, |record| {
             let excerpt = ParkExcerpt::of(&*pipeline.format, &decoder.decode(record));
             found.insert((pipeline.id, record.position()), Some(excerpt));

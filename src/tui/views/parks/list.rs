@@ -51,7 +51,15 @@ impl ParkList {
         let mut browser = Browser::default();
         browser.selection.search = search.clone();
         browser.selection.pick = Pick::Groups(vec![group.clone()]);
-        Self { group, inherited: search, browser, excerpts: Excerpts::default(), wanted_beside: None, beside: None, moved: true }
+        Self {
+            group,
+            inherited: search,
+            browser,
+            excerpts: Excerpts::default(),
+            wanted_beside: None,
+            beside: None,
+            moved: true,
+        }
     }
 
     pub fn is_of(&self, group: &GroupKey, search: Option<&Search>) -> bool {
@@ -114,8 +122,11 @@ impl ParkList {
             Column::fill(title("error", RowSort::Reason), 3).when_wider(from(RowSort::Reason, error)),
             Column::fill("Payload", 4),
             Column::right(title("size", RowSort::Size), 9).when_wider(from(RowSort::Size, 150)),
-            Column::right(title("offset", RowSort::Position), rows.iter().take(500).map(|row| row.position.to_string().len() as u16).fold(7, u16::max))
-                .when_wider(from(RowSort::Position, 70)),
+            Column::right(
+                title("offset", RowSort::Position),
+                rows.iter().take(500).map(|row| row.position.to_string().len() as u16).fold(7, u16::max),
+            )
+            .when_wider(from(RowSort::Position, 70)),
         ]
     }
 }
@@ -135,7 +146,13 @@ fn state_span(state: Option<ParkState>, theme: &Theme) -> Span<'static> {
     Span::styled(state.map_or(text::UNKNOWN, ParkState::name), style)
 }
 
-fn cells<'a>(row: &'a ParkRow, mark: Span<'a>, time: fn(Millis) -> String, excerpts: &'a Excerpts, scene: &Scene) -> Vec<Line<'a>> {
+fn cells<'a>(
+    row: &'a ParkRow,
+    mark: Span<'a>,
+    time: fn(Millis) -> String,
+    excerpts: &'a Excerpts,
+    scene: &Scene,
+) -> Vec<Line<'a>> {
     let (theme, excerpt) = (scene.theme, excerpts.get(&key(row)));
     let name = |name: &'a Option<Arc<str>>| Line::raw(clean(name.as_deref().unwrap_or(text::UNKNOWN)));
     let hazard = if row.hazard.is_some() && row.state == Some(ParkState::Waiting) { " ▲" } else { "" };
@@ -146,7 +163,10 @@ fn cells<'a>(row: &'a ParkRow, mark: Span<'a>, time: fn(Millis) -> String, excer
         name(&row.tenant),
         name(&row.event),
         excerpt.map_or("", |it| it.key.as_deref().unwrap_or("(null)")).into(),
-        excerpt.filter(|it| !it.error.is_empty()).map_or_else(|| clean(&row.reason), |it| it.error.as_str().into()).into(),
+        excerpt
+            .filter(|it| !it.error.is_empty())
+            .map_or_else(|| clean(&row.reason), |it| it.error.as_str().into())
+            .into(),
         Line::styled(excerpt.map_or("…", |it| &it.payload), theme.dim),
         Line::styled(bytesize::ByteSize(row.size.into()).to_string(), theme.dim),
         Line::styled(row.position.to_string(), theme.dim),

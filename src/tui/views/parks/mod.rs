@@ -148,12 +148,15 @@ impl View for ParksView {
             Selection { among: Some(among), .. } => format!(" of {}", plural(among.len() as u64, "pipeline")),
             _ => String::new(),
         };
-        let inner = self.browser.frame(top, buf, scene, format!("Parks{of} by {}", self.word(self.browser.order.0, scene)));
+        let inner =
+            self.browser.frame(top, buf, scene, format!("Parks{of} by {}", self.word(self.browser.order.0, scene)));
         let Some(groups) = groups else { return };
         let (columns, browser) = (self.columns(&groups, scene), &mut self.browser);
         let row = |group| cells(group, browser.marks.span(&ParkGroup::key(group), scene.theme), scene);
         browser.table.draw(inner, buf, scene.theme, &columns, &groups.list, ParkGroup::key, row);
-        let Some(group) = browser.table.pick(&groups.list, ParkGroup::key).filter(|_| !middle.is_empty()) else { return };
+        let Some(group) = browser.table.pick(&groups.list, ParkGroup::key).filter(|_| !middle.is_empty()) else {
+            return;
+        };
         detail::draw(middle, buf, scene, &groups, group);
         let search = &browser.selection.search;
         self.preview.take_if(|list| !(spare.is_some() && list.is_of(&group.key, search.as_ref())));

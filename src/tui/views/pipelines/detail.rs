@@ -1,10 +1,13 @@
-//! What is known of the row under the cursor: in a panel below the table, and in full on a screen of its own.
+//! What is known of the row under the cursor: in a panel with the table, and in full on a screen of its own.
 
 use crate::app::{GUESS_MARK, PipelineRow, PipelineSort, PipelinesReport};
 use crate::parks::Selection;
 use crate::tui::prelude::*;
+use crate::tui::views::parks::{draw_head, reason_lines};
 
 const LABEL: usize = 11;
+/// The rows that a chart and a few causes need under the facts.
+const CHART_AND_CAUSES: u16 = 14;
 
 /// What the view says while it has no rows.
 pub fn why_empty(scene: &Scene) -> String {
@@ -22,7 +25,15 @@ pub fn draw(area: Rect, buf: &mut Buffer, scene: &Scene, report: &PipelinesRepor
         hidden => format!("{} more ({})", plural(hidden as u64, "line"), scene.keys.name(Action::Details)),
     };
     corner(area, buf, Line::styled(note, scene.theme.dim));
-    lines(inner, buf, text);
+    let [facts, rest] = vertical![==text.len() as u16 + 1, *=1].areas(inner);
+    lines(facts, buf, text);
+    if rest.height >= CHART_AND_CAUSES {
+        let shown = row.map_or(&report.rows[..], std::slice::from_ref);
+        let is_shown = |name: &str| shown.iter().any(|row| &*row.pipeline.name == name);
+        let [chart, causes] = vertical![==(rest.height / 2).min(14), *=1].spacing(1).areas(rest);
+        draw_head(chart, buf, scene, row.map_or(&report.total, |row| &row.figures), is_shown);
+        lines(causes, buf, reason_lines(scene, causes, is_shown));
+    }
 }
 
 fn title(row: Option<&PipelineRow>) -> String {

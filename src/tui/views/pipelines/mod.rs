@@ -1,14 +1,17 @@
 //! The Pipelines view: one row for each dead-letter topic, under their total.
 
 mod detail;
+mod table;
 
-use super::parks::{ParksView, discovery_notes, heading};
+use self::table::PipelineTable;
+use super::parks::{ParksView, discovery_notes};
 use super::replays;
-use crate::app::{PipelineRow, PipelineSort, PipelinesReport};
-use crate::parks::{ParkFigures, Selection};
-use crate::pipeline::{Pipeline, PipelineId};
-use crate::runtime::millis;
+use crate::app::{PipelineSort, PipelinesReport};
+use crate::parks::Selection;
+use crate::pipeline::Pipeline;
 use crate::tui::prelude::*;
+
+pub use table::overview;
 
 const SORTS: [PipelineSort; 5] = {
     use PipelineSort::*;
@@ -17,8 +20,7 @@ const SORTS: [PipelineSort; 5] = {
 
 #[derive(Default)]
 pub struct PipelinesView {
-    /// The total's key is `None`.
-    table: Table<Option<PipelineId>>,
+    table: PipelineTable,
     sort: PipelineSort,
     /// Words that every row must have.
     search: Prompt,
@@ -52,100 +54,12 @@ impl PipelinesView {
         Some(Selection { pipeline, among, ..Selection::default() })
     }
 
-    fn columns(&self, report: &PipelinesReport, widths: &PipelineWidths) -> Vec<Column> {
-        let title = |name: &str, own: PipelineSort| heading(name, own == self.sort, false);
-        // The total is the longest figure of its column.
-        let figure = |title: String, total: String| {
-            let width = title.chars().count().max(total.chars().count());
-            Column::right(title, width as u16)
-        };
-        let total = &report.total;
-        vec![
-            Column::left(title("pipeline", PipelineSort::Name), widths.name),
-            Column::left("Preset", 19).when_wider(150),
-            figure("Parks".into(), total.parks_text()).when_wider(120),
-            figure(title("waiting", PipelineSort::Waiting), total.waiting_text()),
-            figure("Held".into(), total.held_text()).when_wider(if total.has_held() { 0 } else { u16::MAX }),
-            figure(title("/min", PipelineSort::Rate), total.rate_text()),
-            Column::left(if widths.is_wide { "Last hour" } else { "Trend" }, widths.trend).when_wider(70),
-            Column::fill("Top cause", 1).when_wider(60),
-            Column::right(title("expires", PipelineSort::Expires), if widths.is_wide { 10 } else { 8 }).when_wider(50),
-            figure("Ready".into(), if widths.is_wide { report.ready_text() } else { String::new() }),
-        ]
-    }
-
     /// The search, and what discovery has to say.
     fn notes(&self, scene: &Scene, width: u16) -> Vec<Line<'static>> {
         let search = (self.is_narrowed() && !self.is_typing)
             .then(|| spans!["/ ", Span::styled(clean(self.search.value()).into_owned(), scene.theme.key)]);
         search.into_iter().chain(discovery_notes(scene)).map(|note| fit(note, width)).collect()
     }
-}
-
-struct PipelineWidths {
-    is_wide: bool,
-    name: u16,
-    trend: u16,
-}
-
-impl PipelineWidths {
-    fn new(report: &PipelinesReport, table: u16) -> Self {
-        let longest = report.rows.iter().map(|row| row.pipeline.name.len() + row.guess_mark().len()).max();
-        let name = longest.unwrap_or(0).min(usize::from(table) * 2 / 7).max(9) as u16;
-        Self { is_wide: table >= 100, name, trend: if table >= 100 { 15 } else { 5 } }
-    }
-}
-
-fn expiry_style(figures: &ParkFigures, scene: &Scene) -> Style {
-    let soon = scene.now + millis(scene.config.alerts.expiring_within);
-    if figures.expires.is_some_and(|at| at <= soon) { scene.theme.warn } else { scene.theme.dim }
-}
-
-/// The cells of a pipeline's row, or of the total's.
-fn cells(
-    row: Option<&PipelineRow>,
-    report: &PipelinesReport,
-    widths: &PipelineWidths,
-    scene: &Scene,
-) -> Vec<Line<'static>> {
-    let (theme, figures) = (scene.theme, row.map_or(&report.total, |row| &row.figures));
-    let name = match row {
-        Some(row) => {
-            let name = spans![span!(theme.info; clean(&row.pipeline.name))];
-            fit(name, widths.name - row.guess_mark().len() as u16) + span!(theme.warn; row.guess_mark())
-        }
-        None => spans!["Total".bold()],
-    };
-    let is_down = row.is_some_and(|row| row.error().is_some());
-    let caveat = row.and_then(|row| row.caveat(scene.now)).map(|caveat| match is_down {
-        true => span!(theme.bad; "✗ {}", clean(&caveat)),
-        false => span!(theme.warn; "{} {caveat} ", spinner(scene.now)),
-    });
-    let cause = figures.top_cause.iter().filter(|_| !is_down).map(|(reason, _)| span!(clean(reason)));
-    let ready = match row.map(|row| (row.is_ready(), row.ready_text())) {
-        Some((Some(true), _)) if scene.config.read_only => span!(theme.warn; "off"),
-        Some((Some(is_ready), text)) => span!(if is_ready { theme.good } else { theme.bad }; text),
-        Some((None, text)) => span!(theme.dim; text),
-        None if widths.is_wide || report.rows.len() < 100 => span!(theme.dim; report.ready_text()),
-        None => Span::default(),
-    };
-    let lit = |is_lit: bool, style| if is_lit { style } else { theme.dim };
-    let minutes = figures.minutes.map(|parks| parks.map(|parks| parks as f64));
-    // A narrow column has room for "in 6d" of "in 6d 23h".
-    let expiry = figures.expiry_text(scene.now).split(' ').take(if widths.is_wide { 3 } else { 2 }).join(" ");
-    let has_trend = figures.minutes.iter().any(|parks| *parks > Some(0));
-    vec![
-        name,
-        Line::styled(row.map(|row| row.pipeline.preset.clone()).unwrap_or_default(), theme.dim),
-        figures.parks_text().into(),
-        Line::styled(figures.waiting_text(), lit(figures.open_parks() > 0 && !is_down, theme.accent)),
-        Line::styled(figures.held_text(), lit(figures.has_held(), theme.info)),
-        Line::styled(figures.rate_text(), lit(figures.minutes[59] > Some(0), theme.warn)),
-        Line::styled(spark(&minutes, widths.trend, None), lit(has_trend, theme.accent)),
-        caveat.into_iter().chain(cause).collect(),
-        Line::styled(expiry, expiry_style(figures, scene)),
-        ready.into(),
-    ]
 }
 
 impl View for PipelinesView {
@@ -158,7 +72,8 @@ impl View for PipelinesView {
         let shown = all.iter().filter(|pipeline| self.matches(pipeline, scene));
         let report = PipelinesReport::new(shown, scene.snapshot, scene.config, self.sort);
         let about = if report.rows.is_empty() || area.height < 16 { 0 } else { (area.height / 4).clamp(7, 12) };
-        let [top, bottom, field] = vertical![*=1, ==about, ==u16::from(self.is_typing)].areas(area);
+        let [area, field] = vertical![*=1, ==u16::from(self.is_typing)].areas(area);
+        let [top, beside] = if about > 0 { list_and_detail(area, 60, about) } else { [area, Rect::ZERO] };
         if self.is_typing {
             self.search.draw(field, buf, theme, " / ");
         }
@@ -175,13 +90,9 @@ impl View for PipelinesView {
             self.table = Table::default();
             return notice(inner, buf, theme, "No pipeline matches.");
         }
-        let rows = Vec::from_iter([None].into_iter().chain(report.rows.iter().map(Some)));
-        let key = |row: &Option<&PipelineRow>| row.map(|row| row.pipeline.id);
-        let widths = PipelineWidths::new(&report, inner.width);
-        let columns = self.columns(&report, &widths);
-        self.table.draw(inner, buf, theme, &columns, &rows, key, |row| cells(*row, &report, &widths, scene));
-        if let Some(row) = self.table.pick(&rows, key).filter(|_| about > 0) {
-            detail::draw(bottom, buf, scene, &report, *row);
+        table::draw(&mut self.table, inner, buf, scene, &report, self.sort);
+        if let Some(id) = self.table.selected().filter(|_| about > 0) {
+            detail::draw(beside, buf, scene, &report, report.rows.iter().find(|row| Some(row.pipeline.id) == *id));
         }
     }
 

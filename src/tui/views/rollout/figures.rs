@@ -128,14 +128,24 @@ fn draw_source(
     if tall > 0 {
         draw_share_chart(plot, buf, scene, window, rates(theme, window, form), restarts);
     } else {
-        rows.insert(if restarts.is_empty() { rows.len() } else { chosen + 1 }, restart_marks(theme, restarts, window, width));
+        rows.insert(
+            if restarts.is_empty() { rows.len() } else { chosen + 1 },
+            restart_marks(theme, restarts, window, width),
+        );
         rows.push(rates(theme, window, form));
     }
     lines(figures, buf, rows);
 }
 
 /// The new form from below and the old from above.
-pub fn draw_share_chart(area: Rect, buf: &mut Buffer, scene: &Scene, window: &Window, caption: Line, restarts: &[Millis]) {
+pub fn draw_share_chart(
+    area: Rect,
+    buf: &mut Buffer,
+    scene: &Scene,
+    window: &Window,
+    caption: Line,
+    restarts: &[Millis],
+) {
     let mut marks = chart_marks(scene, |_| true);
     marks.extend(restarts.iter().map(|&at| ChartMark { at, sign: '▴', name: "restart", style: scene.theme.info }));
     let (values, period) = (&window.shares(), window.start()..window.end);

@@ -116,7 +116,7 @@ impl RolloutView {
         let all = Section::all_of(rollout);
         let room = |sections: &[Section]| u16::from(sections.iter().any(|section| all.contains(section)));
         let (has_pods, has_senders) = (room(&[Section::Pods]), room(&[Section::Senders]));
-        let top = if rollout.form == RolloutForm::TeamId { 9 } else { area.height / 3 };
+        let top = if rollout.form == RolloutForm::TeamId { (area.height / 4).max(9) } else { area.height / 3 };
         let [top, charts, bottom] = match rollout.form {
             RolloutForm::None => [Constraint::Fill(1), Constraint::Length(0), share(has_pods)],
             _ => [Constraint::Length(top), Constraint::Fill(1), Constraint::Fill(1)],

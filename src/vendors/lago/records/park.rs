@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::{Fields, edit};
-use crate::pipeline::{ParkWords, Format, Hazard, HazardKind, Park, Pipeline, Undecodable};
+use crate::pipeline::{Format, Hazard, HazardKind, Park, ParkWords, Pipeline, Undecodable};
 use crate::record::skim::{self, Raw};
 use crate::record::{Identity, Outgoing, Record, text};
 
