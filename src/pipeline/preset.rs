@@ -33,6 +33,7 @@ const FILES: [(&str, &str); 13] = [
     ("arroyo", include_str!("presets/arroyo.toml")),
 ];
 
+/// A preset's file. Its names are defaults, written as those of `Preset` are.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct PresetFile {

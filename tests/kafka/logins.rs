@@ -57,7 +57,9 @@ impl Site {
 
 /// Grants the manual's rows for this purpose, on the resources that `named_by` gives for each key.
 fn allow<'a>(user: &str, purpose: &str, named_by: impl Fn(&str) -> Vec<&'a String>) {
-    let rows = include_str!("../../docs/logins.md").lines().filter(|line| line.starts_with(&format!("| {purpose} |")));
+    let rows = include_str!("../../docs/reference/logins.md")
+        .lines()
+        .filter(|line| line.starts_with(&format!("| {purpose} |")));
     let mut granted = 0;
     for row in rows {
         let cells: Vec<&str> = row.split('|').map(str::trim).collect();

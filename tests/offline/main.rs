@@ -6,5 +6,6 @@
 mod fixtures;
 mod layout;
 mod ledger_samples;
+mod links;
 mod simulation;
 mod skip_simulation;

@@ -103,7 +103,8 @@ fn connection(name: String, properties: Properties, proxy: Option<SocksProxy>) -
     let Properties { values: mut properties, foreign_class, .. } = properties;
     let has_own_login = names_token_source(&properties) || properties.contains_key("sasl.password");
     if let Some(class) = foreign_class.filter(|_| !has_own_login) {
-        let advice = format!("give `{TOKEN_COMMAND}` in its place; docs/logins.md has recipes for Google and Azure");
+        let advice =
+            format!("give `{TOKEN_COMMAND}` in its place; docs/reference/logins.md has recipes for Google and Azure");
         bail!("the login of `{name}` needs the class {}, which only Java can run; {advice}", text::clean(&class));
     }
     let listed = properties.remove(BOOTSTRAP).unwrap_or_else(|| Secret::new(""));

@@ -19,7 +19,7 @@ pub struct Draft {
 
 pub fn draft(name: &str, cluster: &ClusterConfig, found: &[FoundPipeline], options: &Options) -> Result<Draft> {
     let mut draft = Draft { text: String::new(), variables: Vec::new() };
-    draft.line("# Check this profile with `parkwatch doctor`. docs/profiles.md describes every key.");
+    draft.line("# Check this profile with `parkwatch doctor`. docs/sample-profile.toml has every key.");
     draft.line(&format!("name = {}", Value::from(name)));
     draft.line("# color = \"red\"             # of the name on screen");
     let read_only_hint = "# read_only = true          # write nothing, run no hook";
@@ -39,7 +39,7 @@ pub fn draft(name: &str, cluster: &ClusterConfig, found: &[FoundPipeline], optio
         draft.line("# [discovery]\n# exclude = [\"test.*\"]");
     } else {
         draft.line("\n# No pipeline was recognised, so they are looked for at each start. Or name yours:");
-        draft.line("# [pipelines.orders]\n# preset = \"connect\"    # docs/pipelines.md lists the others");
+        draft.line("# [pipelines.orders]\n# preset = \"connect\"    # docs/reference/pipelines.md lists the others");
         draft.line("# dlq_topic = \"orders-dlq\"\n# group = \"connect-orders\"");
     }
     draft.metrics(options);

@@ -194,7 +194,8 @@ fn the_sample_has_every_key_and_no_other() {
 
 #[test]
 fn the_manuals_example_loads() {
-    let example = include_str!("../../../docs/profiles.md").split("```").nth(1).unwrap().strip_prefix("toml").unwrap();
+    let page = include_str!("../../../docs/reference/install.md");
+    let example = page.split("```").find_map(|block| block.strip_prefix("toml")).unwrap();
     assert_eq!(load(example).unwrap().pipelines.len(), 2);
 }
 

@@ -1,4 +1,4 @@
-//! A `format` table as it is written. docs/pipelines.md says what each key means.
+//! A `format` table as it is written. docs/reference/pipelines.md says what each key means.
 
 use serde::Deserialize;
 
@@ -54,6 +54,7 @@ format_table! {
     attempts: FieldSource,
     original_key: FieldSource,
     original_value: FieldSource,
+    // How discovery knows a preset's records. It is asked of every topic, so no ordinary record may pass.
     marks: RecordCondition,
     retrying: RetryingTable,
     lacks: LacksTable,

@@ -1,6 +1,6 @@
 //! The ledger: versioned entries in one partition, and the state that is their fold.
 //!
-//! The partition's order settles every race. `docs/ledger.md` describes the format, which later releases must open.
+//! The partition's order settles every race. Later releases must open the format, which `docs/architecture.md` describes.
 
 mod batches;
 mod dlq;

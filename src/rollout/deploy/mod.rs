@@ -1,6 +1,6 @@
 //! Whether a deploy hurt: pods on the new code against those on the old, or else the time after it against before.
 //!
-//! `docs/deploys.md` explains the method.
+//! `estimate` has the statistics, `flow` judges throughput and lag, and `change` words the result.
 
 mod change;
 mod estimate;

@@ -65,7 +65,7 @@ fn a_command_that_hangs_holds_up_neither_the_screen_nor_quitting_and_cannot_use_
 
 #[test]
 fn the_manuals_script_for_google_prints_the_three_parts() {
-    let manual = include_str!("../../../docs/logins.md");
+    let manual = include_str!("../../../docs/reference/logins.md");
     let script =
         manual.split("```").find(|block| block.contains("GOOG_OAUTH2_TOKEN")).unwrap().strip_prefix("sh\n").unwrap();
     let gcloud = "gcloud() { case $1 in config) echo me@example.com ;; auth) echo ya29.abc ;; esac; }";
