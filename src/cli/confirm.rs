@@ -6,7 +6,7 @@ use crate::cli::prelude::*;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct ConfirmArgs {
-    /// Do not ask. It overrides no guard
+    /// Do not ask. A run still pauses on bad news
     #[arg(short, long)]
     yes: bool,
     /// With --yes, the profile's name, where the profile asks that it be typed

@@ -9,7 +9,10 @@ use crate::cli::prelude::*;
 use crate::pipeline::Survey;
 
 #[derive(Debug, clap::Args)]
-#[command(after_help = "The profile goes to the new file that -c or -p names, or else to stdout.")]
+#[command(
+    after_help = "The profile goes to the new file that -c or -p names, or else to stdout. No file is overwritten. A \
+                        secret in -X is written as the name of a variable. --create-topics leaves existing topics as they are."
+)]
 pub struct InitArgs {
     /// Create the ledger and the staging topics, where they are missing
     #[arg(long)]

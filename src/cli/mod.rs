@@ -1,4 +1,4 @@
-//! The command line: one file per subcommand.
+//! The command line: one file per subcommand. `help` has what each one's `--help` says after its flags.
 
 mod check;
 mod confirm;
@@ -35,11 +35,17 @@ use crate::runtime::limits;
 
 /// A terminal dashboard for the engineer on call for a Kafka consumer.
 ///
-/// Without a command it opens the dashboard.
+/// Without a command it opens the dashboard. Start with `parkwatch -b HOST:PORT`, or try `parkwatch demo`.
+///
+/// A park is a record on a dead-letter topic, and a pipeline is a consumer with its dead-letter topic. A replay sends parks
+/// again. Each replay is a run, which is recorded in the ledger, a Kafka topic of parkwatch's own.
 #[derive(Debug, Parser)]
 #[command(version, max_term_width = 110)]
-#[command(after_help = "Exit codes: 0 fine, 1 a gate failed or a write did not complete, 2 usage or configuration, \
-                        3 a source could not be reached.")]
+#[command(
+    after_help = "Exit codes: 0 all is well, 1 a gate failed or a write did not complete, 2 the command line or the \
+                        profile is wrong, 3 a source could not be reached. `parkwatch COMMAND --help` has more on each \
+                        command's exit codes, and its JSON."
+)]
 pub struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
@@ -52,15 +58,18 @@ pub struct Cli {
 #[derive(Debug, Subcommand)]
 enum Command {
     /// Show the Overview: rollout, parks, replays, loops, consumers and sources
+    #[command(after_long_help = include_str!("help/status.txt"))]
     Status(rollout::RolloutArgs),
     /// Replay parks or backfill events, and list, steer or audit the runs
     #[command(subcommand)]
     Replay(replay::ReplayCommand),
     /// Park the record that --group is stuck on, and move its commit past it
+    #[command(after_long_help = include_str!("help/skip.txt"))]
     Skip(skip::SkipArgs),
     /// The dashboard on an embedded broker, with simulated pipelines
     Demo(dashboard::DemoArgs),
     /// Test the brokers, login, topics, groups and other sources, and say how to mend each fault. Writes nothing
+    #[command(after_long_help = include_str!("help/doctor.txt"))]
     Doctor {
         /// Print JSON
         #[arg(long)]
@@ -69,6 +78,7 @@ enum Command {
     /// Recognise a cluster's pipelines and write a profile, or create parkwatch's topics
     Init(init::InitArgs),
     /// Workflow loops: those that are running, and those that could
+    #[command(after_long_help = include_str!("help/loops.txt"))]
     Loops(period::PeriodArgs),
     /// Print a shell's completion script
     Completions {
@@ -81,16 +91,22 @@ enum Command {
         folder: Option<std::path::PathBuf>,
     },
     /// Show how far a rollout has come, who still sends the old form, and whether the deploy hurt
+    #[command(after_long_help = include_str!("help/rollout.txt"))]
     Rollout(rollout::RolloutArgs),
     /// Show one row for each dead-letter topic: waiting parks, rate, top cause, expiry and readiness
+    #[command(after_long_help = include_str!("help/pipelines.txt"))]
     Pipelines(pipelines::PipelinesArgs),
     /// Show the dead letters by cause, or export them
+    #[command(after_long_help = include_str!("help/parks.txt"))]
     Parks(parks::ParksArgs),
     /// Print the records of any topic
+    #[command(after_long_help = include_str!("help/tail.txt"))]
     Tail(tail::TailArgs),
     /// Show each group's members, rate and lag, by partition
+    #[command(after_long_help = include_str!("help/consumers.txt"))]
     Consumers(consumers::ConsumersArgs),
     /// Judge gates for a deploy script, and exit 0 only if all pass
+    #[command(after_long_help = include_str!("help/check.txt"))]
     Check(check::CheckArgs),
 }
 

@@ -18,7 +18,7 @@ pub struct ParksArgs {
     /// The order of the groups
     #[arg(long, value_name = "COLUMN", value_enum, default_value_t)]
     sort: GroupSort,
-    /// Turn that order round
+    /// Reverse that order
     #[arg(long)]
     reverse: bool,
     /// Print JSON

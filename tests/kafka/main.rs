@@ -14,6 +14,7 @@ mod fleet;
 mod java_files;
 mod logins;
 mod loops;
+mod manual;
 mod parks;
 mod replays;
 mod rig;

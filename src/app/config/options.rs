@@ -36,10 +36,10 @@ pub struct Options {
     /// An .avsc, .proto or descriptor file for the values of a topic, or of all
     #[arg(long, value_name = "[TOPIC=]FILE[#MESSAGE]", global = true)]
     pub schema: Vec<String>,
-    /// The same for keys
+    /// The same as --schema, for keys
     #[arg(long, value_name = "[TOPIC=]FILE[#MESSAGE]", global = true)]
     pub key_schema: Vec<String>,
-    /// A profile
+    /// A profile: a TOML file that describes clusters and pipelines
     #[arg(short, long, value_name = "FILE", global = true, conflicts_with = "profile")]
     pub config: Option<PathBuf>,
     /// The profile NAME.toml in the user's config folder
@@ -73,10 +73,10 @@ pub struct Options {
     /// Write nothing and run no hook
     #[arg(long, global = true)]
     pub read_only: bool,
-    /// A built-in theme, or one of the user's
+    /// terminal, dark, light, high-contrast, colour-blind, or the name or path of your own
     #[arg(long, value_name = "NAME", global = true)]
     pub theme: Option<String>,
-    /// Bytes fetched per second [default: 10MB]
+    /// How many bytes a second may be fetched from Kafka [default: 10MB]
     #[arg(long, value_name = "RATE|off", global = true)]
     pub budget: Option<ByteRate>,
     #[command(flatten)]

@@ -19,26 +19,35 @@ pub use start::{RunArgs, confirm_and_run};
 #[derive(Debug, clap::Subcommand)]
 pub enum ReplayCommand {
     /// Plan a replay of waiting parks, ask, send each once, and follow it to its outcome
+    #[command(after_long_help = include_str!("../help/replay-start.txt"))]
     Start(start::StartArgs),
-    /// Send raw events through the consumer again
+    /// Send Lago's raw events through its events processor again
+    #[command(after_long_help = include_str!("../help/replay-start.txt"))]
     Backfill(backfill::BackfillArgs),
-    /// List the runs in the ledger
+    /// List the runs, dismissals and skips in the ledger
+    #[command(after_long_help = include_str!("../help/replay-list.txt"))]
     List {
         /// Print JSON
         #[arg(long)]
         json: bool,
     },
     /// Show a run's audit trail, or its records
+    #[command(after_long_help = include_str!("../help/replay-show.txt"))]
     Show(show::ShowArgs),
     /// Pause anyone's run after its batch in flight
+    #[command(after_long_help = include_str!("../help/replay-steer.txt"))]
     Pause(steer::HaltArgs),
     /// Take over a paused or interrupted run, and carry on
+    #[command(after_long_help = include_str!("../help/replay-resume.txt"))]
     Resume(steer::ResumeArgs),
     /// End anyone's run. The parks that it has not sent wait again
+    #[command(after_long_help = include_str!("../help/replay-steer.txt"))]
     Abort(steer::HaltArgs),
     /// Change the rate cap of anyone's run
+    #[command(after_long_help = include_str!("../help/replay-steer.txt"))]
     Rate(steer::RateArgs),
     /// Mark parks as never to be replayed, or undo that
+    #[command(after_long_help = include_str!("../help/replay-dismiss.txt"))]
     Dismiss(dismiss::DismissArgs),
 }
 

@@ -30,13 +30,13 @@ pub struct RunArgs {
     /// Records a second; 0 is no cap [default: 500]
     #[arg(long, value_name = "N")]
     rate: Option<u32>,
-    /// Records that must be done before the rest go [default: 10]
+    /// How many records go first, and must get through before the rest go [default: 10]
     #[arg(long, value_name = "N")]
     canary: Option<u32>,
     /// Records that may park again before the run pauses [default: 0]
     #[arg(long, value_name = "N")]
     max_reparks: Option<u64>,
-    /// Also send what is left out on this reason
+    /// Also send what the plan leaves out for this reason
     #[arg(long, value_name = "REASON", value_delimiter = ',', value_parser = overrulable())]
     include: Vec<Reason>,
     /// Why, for the audit trail
