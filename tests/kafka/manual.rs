@@ -212,8 +212,8 @@ fn a_rollout() {
     let mut reader = Reader::with_demo("docs/runbooks/rollout.md");
     reader.runs("--no-regression").exits(1).prints("worse: carrier timeouts");
     reader.runs("--topic orders").exits(0).prints("the old form is still in use").prints("partner-import");
-    // The demo's producers are far from done, so the gates fail.
-    reader.runs("--min-share").exits(1).prints("FAIL    --min-share").prints("--no-mismatch").prints("--max-lag");
+    // The demo's rollout is far from done, so neither of these passes.
+    reader.runs("--min-share").exits(1).prints("messages by the counter").warns("--min-share 0.95");
     reader.runs("--from 24h").exits(0).prints("No usable header").prints("$identify");
     reader.runs("--fallback-can-go").exits(1).prints("the fallback is still needed");
 }
