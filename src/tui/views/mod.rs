@@ -21,7 +21,7 @@ mod tail;
 mod timeline;
 mod topic_dialog;
 
-use self::chart_marks::chart_marks;
+use self::chart_marks::{chart_marks, rollout_marks};
 use self::lago::{backfill, cleanup::CleanupNote};
 use self::own_words::own_word;
 use super::view::{Tab, View};

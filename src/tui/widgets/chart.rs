@@ -91,11 +91,12 @@ impl Chart<'_> {
                 };
                 let (own, whole) = (bits(&|(own, _)| own), bits(&|(_, whole)| whole));
                 // A cell has one colour. The top one goes to the rest, however little of that there is.
-                let (bits, style) = match whole & !own {
+                let rest = whole & !own;
+                let (bits, style) = match rest.count_ones() {
                     0 => (own, theme.accent),
-                    rest if own == 0 => (rest & CHEQUERED, theme.warn),
-                    rest if y == area.y => (rest, theme.warn),
-                    _ => (own, theme.accent),
+                    _ if y == area.y && own != 0 => (rest, theme.warn),
+                    dots if dots > own.count_ones() => (own | rest & CHEQUERED, theme.warn),
+                    _ => (own | rest & CHEQUERED, theme.accent),
                 };
                 match (buf.cell_mut((x, y)), char::from_u32(0x2800 + bits)) {
                     (Some(cell), Some(glyph)) if bits > 0 => _ = cell.set_char(glyph).set_style(style),
@@ -111,7 +112,10 @@ impl Chart<'_> {
         // A chart that has missed a step or two is still up to date.
         let is_current = now - end <= ((end - start) / self.values.len().max(1) as Millis * 2).max(15_000);
         let ago = |at: Millis| format!("{} ago", text::age(if is_current { end } else { now } - at));
-        let parts = if row.width >= 60 { 3 } else { 1 };
+        // Ages are shown in whole minutes, so a short period is cut only where that is exact.
+        let (span, unit) = (end - start, if end - start > 60_000 { 60_000 } else { 1000 });
+        let fits = |parts: &Millis| parts * 16 <= row.width.into() && (span / parts % unit == 0 || span > 30 * 60_000);
+        let parts = [4, 5, 3, 2].into_iter().find(fits).unwrap_or(1);
         for part in 0..=parts {
             let words =
                 if part == parts && is_current { "now".into() } else { ago(start + (end - start) * part / parts) };

@@ -31,6 +31,8 @@ fn assert_never_arrives(timeout: Duration, give_up: impl FnOnce(Producer) -> Opt
     send(&producer, &topic, LARGE);
     assert!(producer.poll(Duration::from_millis(500)).is_empty());
     let _kept = give_up(producer);
+    // librdkafka closes the socket on a thread of its own. The sender allows far longer before it sends a record again.
+    std::thread::sleep(Duration::from_secs(1));
     cluster.thaw(1);
 
     // What has not arrived cannot be waited for. A socket that still held the record would empty within this time.
@@ -45,7 +47,7 @@ fn a_record_in_the_socket_of_a_dropped_producer_never_arrives() {
 
 #[test]
 fn a_record_in_the_socket_of_a_producer_that_timed_out_never_arrives() {
-    assert_never_arrives(Duration::from_secs(2), |producer| {
+    assert_never_arrives(Duration::from_secs(6), |producer| {
         let (_, delivery) = wait_for("the timeout", || producer.poll(Duration::ZERO).pop());
         assert!(matches!(delivery, Delivery::InDoubt(_)), "{delivery:?}");
         Some(producer)

@@ -1,110 +1,40 @@
-//! Draws the README's picture from the real demo: `cargo test --test kafka picture -- --ignored`.
+//! Draws the README's pictures from the real demo.
 
-use std::fmt::Write;
+use std::thread::sleep;
+use std::time::Duration;
 
+use super::svg::picture;
+use crate::support::keys::{ENTER, ESC};
 use crate::support::*;
 
-const COLUMNS: u16 = 110;
-const ROWS: u16 = 32;
-/// A cell's width and height, and the margin around the screen, in pixels.
-const W: u16 = 8;
-const H: u16 = 18;
-const MARGIN: u16 = 12;
+fn save(name: &str, title: &str, screens: &[vt100::Screen]) {
+    let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/pictures");
+    std::fs::create_dir_all(&folder).unwrap();
+    std::fs::write(folder.join(name), picture(title, screens)).unwrap();
+}
+
+fn once_it_shows(demo: &mut Terminal, words: &str) -> vt100::Screen {
+    demo.sees(words);
+    sleep(Duration::from_millis(1500));
+    demo.screen()
+}
 
 #[test]
-#[ignore = "rewrites docs/dashboard.svg"]
-fn redraw_the_readmes_picture() {
+#[ignore = "rewrites docs/pictures"]
+fn redraw_the_readmes_pictures() {
     let parkwatch = Parkwatch::new().env("COLORTERM", "truecolor");
-    let mut demo = parkwatch.terminal(&["demo", "--theme", "dark"], COLUMNS, ROWS);
+    let mut demo = parkwatch.terminal(&["demo", "--theme", "dark"], 110, 32);
     demo.sees("LOOP").sees("replays ready");
     // Long enough for the charts to have a shape.
-    std::thread::sleep(std::time::Duration::from_secs(75));
-    demo.press("3").sees("│▸").press("r").sees("Yes, send").press("y").sees("confirmed");
-    std::thread::sleep(std::time::Duration::from_secs(7));
-    demo.press("1").sees("Team id source").until("no toast", |screen| !screen.contains("│ •  "));
-    std::fs::write(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/dashboard.svg"), svg(&demo.screen())).unwrap();
-}
-
-#[derive(PartialEq)]
-struct Ink {
-    fg: String,
-    bg: String,
-    bold: bool,
-}
-
-fn ink(cell: &vt100::Cell) -> Ink {
-    let hex = |color| match color {
-        vt100::Color::Rgb(r, g, b) => format!("#{r:02x}{g:02x}{b:02x}"),
-        // The demo's name is the one thing in a colour of the terminal's own.
-        _ => "#8fd694".into(),
-    };
-    let (fg, bg) = if cell.inverse() { (cell.bgcolor(), cell.fgcolor()) } else { (cell.fgcolor(), cell.bgcolor()) };
-    Ink { fg: hex(fg), bg: hex(bg), bold: cell.bold() }
-}
-
-/// The outline of a line or block glyph at `x`, `y`, and its stroke's width. Fonts leave gaps between such glyphs.
-fn shape(glyph: char, x: u16, y: u16) -> Option<(String, u16)> {
-    let (middle, centre) = (y + H / 2, x + W / 2);
-    let corner = |dx: i16, dy: i16| {
-        let (from, bend) = (middle.saturating_add_signed(dy * 9), middle.saturating_add_signed(dy * 4));
-        (format!("M{centre} {from}V{bend}q0 {0} {1} {0}", -dy * 4, dx * 4), 1)
-    };
-    Some(match glyph {
-        '─' => (format!("M{x} {middle}h{W}"), 1),
-        '│' => (format!("M{centre} {y}v{H}"), 1),
-        '━' => (format!("M{x} {middle}h{W}"), 4),
-        '╸' => (format!("M{x} {middle}h{}", W / 2), 4),
-        '╭' => corner(1, 1),
-        '╮' => corner(-1, 1),
-        '╰' => corner(1, -1),
-        '╯' => corner(-1, -1),
-        '▁'..='█' => (format!("M{centre} {}v-{}", y + H, (glyph as u16 - '▀' as u16) * H / 8), W),
-        '\u{2800}'..='\u{28ff}' => {
-            let dots = [(0, 0), (0, 1), (0, 2), (1, 0), (1, 1), (1, 2), (0, 3), (1, 3)].into_iter().enumerate();
-            let set = dots.filter(|(bit, _)| glyph as u32 >> bit & 1 == 1);
-            (set.map(|(_, (across, down))| format!("M{} {}h2", x + 1 + across * 4, y + 2 + down * H / 4)).collect(), 2)
-        }
-        _ => return None,
-    })
-}
-
-fn svg(screen: &vt100::Screen) -> String {
-    let (width, height) = (COLUMNS * W + 2 * MARGIN, ROWS * H + 2 * MARGIN);
-    let base = ink(screen.cell(0, 0).unwrap()).bg;
-    let mut paths = std::collections::BTreeMap::<_, String>::new();
-    let (mut fills, mut words) = (String::new(), String::new());
-    for row in 0..ROWS {
-        let y = MARGIN + row * H;
-        let cells: Vec<_> = (0..COLUMNS).map(|at| (MARGIN + at * W, screen.cell(row, at).unwrap())).collect();
-        for run in cells.chunk_by(|a, b| ink(a.1) == ink(b.1)) {
-            let Ink { fg, bg, bold } = ink(run[0].1);
-            if bg != base {
-                let (x, width) = (run[0].0, run.len() as u16 * W);
-                writeln!(fills, r#"<rect x="{x}" y="{y}" width="{width}" height="{H}" rx="3" fill="{bg}"/>"#).unwrap();
-            }
-            let mut letters = String::new();
-            for (x, glyph) in run.iter().filter_map(|(x, cell)| Some((*x, cell.contents().trim().chars().next()?))) {
-                match shape(glyph, x, y) {
-                    Some((outline, stroke)) => *paths.entry((fg.clone(), stroke)).or_default() += &outline,
-                    // Each letter is placed outright, since the reader's font may have any width.
-                    None => write!(letters, r#"<tspan x="{x}">&#{};</tspan>"#, glyph as u32).unwrap(),
-                }
-            }
-            if !letters.is_empty() {
-                let weight = if bold { r#" font-weight="bold""# } else { "" };
-                writeln!(words, r#"<text y="{}" fill="{fg}"{weight}>{letters}</text>"#, y + H - 4).unwrap();
-            }
-        }
-    }
-    for ((color, stroke), outline) in paths {
-        writeln!(fills, r#"<path d="{outline}" fill="none" stroke="{color}" stroke-width="{stroke}"/>"#).unwrap();
-    }
-    format!(
-        r#"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" height="{height}"
- font-family="'DejaVu Sans Mono', Menlo, Consolas, monospace" font-size="13.3">
-<title>The parkwatch Overview, on the demo</title>
-<rect width="{width}" height="{height}" rx="10" fill="{base}"/>
-{fills}{words}</svg>
-"#
-    )
+    sleep(Duration::from_secs(75));
+    let causes = once_it_shows(demo.press("3"), "│▸");
+    let parks = once_it_shows(demo.press(ENTER), "Payload");
+    let record = once_it_shows(demo.press(ENTER), "Value");
+    demo.press(ESC).sees("Payload").press("3");
+    let plan = once_it_shows(demo.press("r"), "Yes, send");
+    let running = once_it_shows(demo.press("y"), "confirmed");
+    demo.until("no toast", |screen| !screen.contains("•  "));
+    save("overview.svg", "The Overview of the demo", &[once_it_shows(demo.press("1"), "Team id source")]);
+    let done = once_it_shows(demo.press("4"), "✓ done");
+    save("triage.svg", "Finding a cause, and replaying its records", &[causes, parks, record, plan, running, done]);
 }

@@ -16,5 +16,5 @@ pub fn draw(area: Rect, buf: &mut Buffer, scene: &Scene, consumer: &Consumer) {
     let marks = chart_marks(scene, |pipeline| consumer.pipeline.as_deref() == Some(pipeline));
     let chart =
         Chart { values: &lag.trend, period: read_at - TREND_SPAN..read_at, scale: ChartScale::Count, caption, marks };
-    chart.draw(Rect { height: inside.height.min(20), ..inside }, buf, theme, scene.now);
+    chart.draw(inside, buf, theme, scene.now);
 }

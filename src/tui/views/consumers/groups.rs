@@ -78,7 +78,7 @@ impl GroupTable {
             Column::right("Members", 7).when_wider(70),
             Column::right("Rebalances", 10).when_wider(135),
             Column::right("Rate", 7).when_wider(100),
-            Column::right("Lag", if area.width > 90 { 13 } else { 9 }),
+            Column::right("Lag", lag_width(rows)),
             Column::right("Oldest", 6).when_wider(110),
             Column::left("Lag, last 5m", TREND_CELLS).when_wider(160),
             Column::fill("State", 1),
@@ -126,14 +126,14 @@ pub fn overview(area: Rect, buf: &mut Buffer, scene: &Scene) {
             name_width(rows.iter().take(height).map(|row| name(row).len()), area.width * 2 / 5),
         ),
         Column::right(title("Rate"), 7).when_wider(60),
-        Column::right(title("Lag"), if area.width > 90 { 15 } else { 11 }),
+        Column::right(title("Lag"), lag_width(&rows) + if has_heading { 0 } else { 4 }),
         Column::right(title("Oldest"), 7).when_wider(90),
         Column::left(title("Lag, last 5m"), TREND_CELLS).when_wider(120),
         Column::fill(title("State"), 1),
     ];
     let cells = |row: &&Consumer| {
         let figure = row.lag.lag_text();
-        let label = span!(theme.dim; if has_heading || figure.len() > 7 { "" } else { "lag " });
+        let label = span!(theme.dim; if has_heading { "" } else { "lag " });
         let (name, oldest) = (clean(&name(row)).into_owned(), row.lag.age_text(row.lag.oldest_unread_at));
         vec![
             name.into(),
@@ -149,6 +149,12 @@ pub fn overview(area: Rect, buf: &mut Buffer, scene: &Scene) {
 
 fn name_width(lengths: impl Iterator<Item = usize>, most: u16) -> u16 {
     lengths.max().unwrap_or(0).clamp(5, usize::from(most).max(5)) as u16
+}
+
+/// Wide enough that the usual ups and downs do not move the columns.
+fn lag_width(rows: &[&Consumer]) -> u16 {
+    let longest = rows.iter().max_by_key(|row| row.lag.known_lag()).map_or(0, |row| row.lag.lag_text().len());
+    (longest as u16 + 1).max(6)
 }
 
 fn trend(consumer: &Consumer, scene: &Scene) -> Line<'static> {

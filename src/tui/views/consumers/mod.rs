@@ -111,7 +111,7 @@ impl View for ConsumersView {
         self.draw_groups(top, buf, scene, &rows, notes);
         match self.chosen(scene) {
             Some(consumer) => {
-                let [partitions, plot] = list_and_detail(bottom, 68, 0);
+                let [partitions, plot] = list_and_detail(bottom, 60, 0);
                 self.partitions.draw(partitions, buf, scene, consumer, self.is_in_partitions);
                 if !plot.is_empty() {
                     chart::draw(plot, buf, scene, consumer);

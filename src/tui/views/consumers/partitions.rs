@@ -56,7 +56,7 @@ impl PartitionTable {
         let columns = [
             Column::right("#", 4),
             Column::right("Committed", 14).when_wider(70),
-            Column::right("End", 14).when_wider(130),
+            Column::right("End", 14).when_wider(112),
             Column::right("Lag", if list.width > 90 { 12 } else { 9 }),
             Column::right("Rate", 7).when_wider(110),
             Column::right("Oldest", 6).when_wider(90),

@@ -79,7 +79,7 @@ fn facts<'a>(group: &'a ParkGroup, is_roomy: bool, scene: &Scene) -> Vec<Line<'a
     let hazard = group.hazards.map(|(parks, hazard)| format!("▲ {}: {}", plural(parks, "park"), hazard.why));
     let hazard = hazard.map(|hazard| ("unsafe", Line::styled(hazard, theme.warn)));
     let pipelines = (group.pipelines.len() > 1).then(|| ("on", Line::styled(group.pipelines.join(", "), theme.info)));
-    let tenants = (group.tenants != Some(0)).then_some(("hits", tenants));
+    let tenants = (!group.top_tenants.is_empty()).then_some(("affects", tenants));
     let facts = pipelines.into_iter().chain(seen).chain(tenants).chain([("expires", expires)]).chain(hazard);
     facts.map(|(label, value)| field(theme, label, LABEL, value)).collect()
 }

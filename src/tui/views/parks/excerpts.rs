@@ -23,21 +23,18 @@ pub struct ParkExcerpt {
 }
 
 impl ParkExcerpt {
-    /// The key and the payload are those that a replay would send, where the park wraps them.
+    /// Where a park wraps its payload, that is shown without the wrapper.
     fn of(format: &dyn Format, record: &Record) -> Self {
-        let sent = format.outgoing(record).ok();
-        let excerpt = |part, sent: Option<&Option<Vec<u8>>>| match sent.map(Option::as_deref) {
-            Some(bytes) if bytes != record.bytes(part) => {
-                bytes.map(|it| text::clean_bytes(&it[..it.len().min(MOST_BYTES)]))
-            }
-            _ => record.bytes(part).map(|_| record.excerpt(part, MOST_BYTES)),
+        let payload = match format.outgoing(record).ok().and_then(|sent| sent.value) {
+            Some(sent) if sent != record.body() => text::clean_bytes(&sent[..sent.len().min(MOST_BYTES)]),
+            _ => record.excerpt(RecordPart::Value, MOST_BYTES),
         };
         let error = Decoded::without_rules(format, record).park.map_or_else(|why| why.0.into(), |park| park.reason);
         Self {
-            key: excerpt(RecordPart::Key, sent.as_ref().map(|it| &it.key)),
+            key: record.key.as_ref().map(|_| record.excerpt(RecordPart::Key, MOST_BYTES)),
             error: clean(&text::shorten(error.trim_start().lines().next().unwrap_or_default(), MOST_BYTES))
                 .into_owned(),
-            payload: excerpt(RecordPart::Value, sent.as_ref().map(|it| &it.value)).unwrap_or_else(|| "(null)".into()),
+            payload,
         }
     }
 }

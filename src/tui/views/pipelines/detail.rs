@@ -19,6 +19,8 @@ pub fn why_empty(scene: &Scene) -> String {
 
 pub fn draw(area: Rect, buf: &mut Buffer, scene: &Scene, report: &PipelinesReport, row: Option<&PipelineRow>) {
     let inner = panel(area, buf, scene.theme, title(row));
+    let [inner, right] =
+        if is_wide(area) { horizontal![*=1, *=1].spacing(3).areas(inner) } else { [inner, Rect::ZERO] };
     let text = Vec::from_iter(facts(report, row, scene).iter().flat_map(|line| wrap(line, inner.width)));
     let note = match text.len().saturating_sub(inner.height.into()) {
         0 => row.map_or(&report.total, |row| &row.figures).headline(),
@@ -27,13 +29,18 @@ pub fn draw(area: Rect, buf: &mut Buffer, scene: &Scene, report: &PipelinesRepor
     corner(area, buf, Line::styled(note, scene.theme.dim));
     let [facts, rest] = vertical![==text.len() as u16 + 1, *=1].areas(inner);
     lines(facts, buf, text);
-    if rest.height >= CHART_AND_CAUSES {
-        let shown = row.map_or(&report.rows[..], std::slice::from_ref);
-        let is_shown = |name: &str| shown.iter().any(|row| &*row.pipeline.name == name);
-        let [chart, causes] = vertical![==(rest.height / 2).min(14), *=1].spacing(1).areas(rest);
+    let [chart, causes] = match rest.height {
+        _ if !right.is_empty() => [rest, right],
+        height @ CHART_AND_CAUSES.. => vertical![==(height / 2).min(14), *=1].spacing(1).areas(rest),
+        _ => [rest, Rect::ZERO],
+    };
+    let shown = row.map_or(&report.rows[..], std::slice::from_ref);
+    let is_shown = |name: &str| shown.iter().any(|row| row.pipeline.name == name);
+    if chart.height >= Chart::LEAST_HEIGHT {
+        let chart = Rect { height: chart.height.min(20), ..chart };
         draw_head(chart, buf, scene, row.map_or(&report.total, |row| &row.figures), is_shown);
-        lines(causes, buf, reason_lines(scene, causes, is_shown));
     }
+    lines(causes, buf, reason_lines(scene, causes, is_shown));
 }
 
 fn title(row: Option<&PipelineRow>) -> String {

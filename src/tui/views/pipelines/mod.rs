@@ -71,9 +71,15 @@ impl View for PipelinesView {
         let (theme, all) = (scene.theme, scene.pipelines.all());
         let shown = all.iter().filter(|pipeline| self.matches(pipeline, scene));
         let report = PipelinesReport::new(shown, scene.snapshot, scene.config, self.sort);
-        let about = if report.rows.is_empty() || area.height < 16 { 0 } else { (area.height / 4).clamp(7, 12) };
         let [area, field] = vertical![*=1, ==u16::from(self.is_typing)].areas(area);
-        let [top, beside] = if about > 0 { list_and_detail(area, 60, about) } else { [area, Rect::ZERO] };
+        let notes = self.notes(scene, area.width.saturating_sub(4));
+        // The borders, the heading and the total take four rows.
+        let needed = u16::try_from(report.rows.len() + notes.len() + 4).unwrap_or(u16::MAX);
+        let [top, beside] = match needed {
+            _ if report.rows.is_empty() || area.height < 16 => [area, Rect::ZERO],
+            _ if needed <= area.height / 2 => vertical![==needed, *=1].areas(area),
+            _ => list_and_detail(area, 60, (area.height / 4).clamp(7, 12)),
+        };
         if self.is_typing {
             self.search.draw(field, buf, theme, " / ");
         }
@@ -83,7 +89,6 @@ impl View for PipelinesView {
             self.table = Table::default();
             return notice(inner, buf, theme, &detail::why_empty(scene));
         }
-        let notes = self.notes(scene, inner.width);
         let [above, inner] = vertical![==(notes.len() as u16).min(inner.height / 3), *=1].areas(inner);
         lines(above, buf, notes);
         if report.rows.is_empty() {
@@ -91,7 +96,7 @@ impl View for PipelinesView {
             return notice(inner, buf, theme, "No pipeline matches.");
         }
         table::draw(&mut self.table, inner, buf, scene, &report, self.sort);
-        if let Some(id) = self.table.selected().filter(|_| about > 0) {
+        if let Some(id) = self.table.selected().filter(|_| !beside.is_empty()) {
             detail::draw(beside, buf, scene, &report, report.rows.iter().find(|row| Some(row.pipeline.id) == *id));
         }
     }

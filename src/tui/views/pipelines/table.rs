@@ -21,10 +21,17 @@ pub fn draw(
 ) {
     let rows = Vec::from_iter([None].into_iter().chain(report.rows.iter().map(Some)));
     let key = |row: &Option<&PipelineRow>| row.map(|row| row.pipeline.id);
-    let widths = PipelineWidths::new(report, area.width);
-    table.draw(area, buf, scene.theme, &columns(report, sort, &widths), &rows, key, |row| {
-        cells(*row, report, &widths, scene)
-    });
+    let is_brief = !table.focused;
+    let widths = PipelineWidths { is_brief, ..PipelineWidths::new(report, area.width) };
+    let mut columns = columns(report, sort, &widths);
+    if let [.., expires, ready] = &mut columns[..]
+        && is_brief
+    {
+        // The Overview has room for these two only when they hold bad news.
+        *expires = expires.clone().only_if(expires_soon(&report.total, scene));
+        *ready = ready.clone().only_if(report.rows.iter().any(|row| row.is_ready() == Some(false)));
+    }
+    table.draw(area, buf, scene.theme, &columns, &rows, key, |row| cells(*row, report, &widths, scene));
 }
 
 /// The inside of its panel on the Overview. Of more than fit, it shows those that need attention most.
@@ -71,6 +78,8 @@ fn columns(report: &PipelinesReport, sort: PipelineSort, widths: &PipelineWidths
 
 struct PipelineWidths {
     is_wide: bool,
+    /// On the Overview, which has no room to explain a guess.
+    is_brief: bool,
     name: u16,
     trend: u16,
 }
@@ -79,13 +88,12 @@ impl PipelineWidths {
     fn new(report: &PipelinesReport, table: u16) -> Self {
         let longest = report.rows.iter().map(|row| row.pipeline.name.len() + row.guess_mark().len()).max();
         let name = longest.unwrap_or(0).min(usize::from(table) * 2 / 7).max(9) as u16;
-        Self { is_wide: table >= 100, name, trend: if table >= 100 { 15 } else { 5 } }
+        Self { is_wide: table >= 100, is_brief: false, name, trend: if table >= 100 { 15 } else { 5 } }
     }
 }
 
-fn expiry_style(figures: &ParkFigures, scene: &Scene) -> Style {
-    let soon = scene.now + millis(scene.config.alerts.expiring_within);
-    if figures.expires.is_some_and(|at| at <= soon) { scene.theme.warn } else { scene.theme.dim }
+fn expires_soon(figures: &ParkFigures, scene: &Scene) -> bool {
+    figures.expires.is_some_and(|at| at <= scene.now + millis(scene.config.alerts.expiring_within))
 }
 
 /// The cells of a pipeline's row, or of the total's.
@@ -99,7 +107,8 @@ fn cells(
     let name = match row {
         Some(row) => {
             let name = spans![span!(theme.info; clean(&row.pipeline.name))];
-            fit(name, widths.name - row.guess_mark().len() as u16) + span!(theme.warn; row.guess_mark())
+            let mark = if widths.is_brief { "" } else { row.guess_mark() };
+            fit(name, widths.name - mark.len() as u16) + span!(theme.warn; mark)
         }
         None => spans!["Total".bold()],
     };
@@ -130,7 +139,7 @@ fn cells(
         Line::styled(figures.rate_text(), lit(figures.minutes[59] > Some(0), theme.warn)),
         Line::styled(spark(&minutes, widths.trend, None), lit(has_trend, theme.accent)),
         caveat.into_iter().chain(cause).collect(),
-        Line::styled(expiry, expiry_style(figures, scene)),
+        Line::styled(expiry, lit(expires_soon(figures, scene), theme.warn)),
         ready.into(),
     ]
 }

@@ -231,7 +231,7 @@ pub fn draw_pace(area: Rect, buf: &mut Buffer, scene: &Scene, one: &LiveLoop) {
     let (values, period) = (&pace(one, scene), scene.now - scene.config.loops.window_millis()..scene.now);
     let mut caption = spans![span!(scene.theme.dim; "Laps: ")];
     caption.extend(count_caption(values, &period, scene.theme));
-    let marks = crate::tui::views::chart_marks(scene, |_| false);
+    let marks = crate::tui::views::rollout_marks(scene, scene.config.team_id_rollout());
     Chart { values, period, scale: ChartScale::Count, caption, marks }.draw(area, buf, scene.theme, scene.now);
 }
 

@@ -6,7 +6,7 @@ use crate::rollout::share::Window;
 use crate::rollout::verdict::{Answer, Verdict};
 use crate::rollout::{Rollout, RolloutForm};
 use crate::tui::prelude::*;
-use crate::tui::views::chart_marks;
+use crate::tui::views::rollout_marks;
 
 const TWO_COLUMNS: u16 = 70;
 /// Room for `15m  97.4% `.
@@ -90,7 +90,7 @@ pub fn draw_shares(area: Rect, buf: &mut Buffer, scene: &Scene, rollout: &Rollou
     corner(left, buf, pods(scene, rollout));
     match rollout.scraped() {
         Some(fleet) if !fleet.problems.is_empty() => notice(inside, buf, theme, &no_share(&fleet.problems)),
-        Some(fleet) => draw_source(inside, buf, scene, (&fleet.windows, rollout.form), &fleet.restarts, window),
+        Some(fleet) => draw_source(inside, buf, scene, (&fleet.windows, rollout), &fleet.restarts, window),
         None => notice(inside, buf, theme, &rollout.why_no_metrics()),
     }
     let topic = rollout.spec.and_then(|spec| spec.topic.as_ref()).filter(|_| reads_topic);
@@ -100,7 +100,7 @@ pub fn draw_shares(area: Rect, buf: &mut Buffer, scene: &Scene, rollout: &Rollou
         (Some(topic), _) if !topic.caveats.problems.is_empty() => {
             notice(inside, buf, theme, &no_share(&topic.caveats.problems))
         }
-        (Some(topic), _) => draw_source(inside, buf, scene, (&topic.wire.windows, rollout.form), &[], window),
+        (Some(topic), _) => draw_source(inside, buf, scene, (&topic.wire.windows, rollout), &[], window),
         (None, Some(error)) if reads_topic => notice(inside, buf, theme, &clean(error)),
         (None, _) => notice(inside, buf, theme, "The topic is not being read."),
     }
@@ -110,7 +110,7 @@ fn draw_source(
     area: Rect,
     buf: &mut Buffer,
     scene: &Scene,
-    (windows, form): (&[Window; 3], RolloutForm),
+    (windows, rollout): (&[Window; 3], &Rollout),
     restarts: &[Millis],
     chosen: usize,
 ) {
@@ -126,13 +126,13 @@ fn draw_source(
     };
     let mut rows: Vec<_> = windows.iter().enumerate().map(row).collect();
     if tall > 0 {
-        draw_share_chart(plot, buf, scene, window, rates(theme, window, form), restarts);
+        draw_share_chart(plot, buf, scene, window, rates(theme, window, rollout.form), (rollout, restarts));
     } else {
         rows.insert(
             if restarts.is_empty() { rows.len() } else { chosen + 1 },
             restart_marks(theme, restarts, window, width),
         );
-        rows.push(rates(theme, window, form));
+        rows.push(rates(theme, window, rollout.form));
     }
     lines(figures, buf, rows);
 }
@@ -144,9 +144,9 @@ pub fn draw_share_chart(
     scene: &Scene,
     window: &Window,
     caption: Line,
-    restarts: &[Millis],
+    (rollout, restarts): (&Rollout, &[Millis]),
 ) {
-    let mut marks = chart_marks(scene, |_| true);
+    let mut marks = rollout_marks(scene, rollout.spec);
     marks.extend(restarts.iter().map(|&at| ChartMark { at, sign: '▴', name: "restart", style: scene.theme.info }));
     let (values, period) = (&window.shares(), window.start()..window.end);
     Chart { values, period, scale: ChartScale::Share, caption, marks }.draw(area, buf, scene.theme, scene.now);

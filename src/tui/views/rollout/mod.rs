@@ -122,8 +122,8 @@ impl RolloutView {
             _ => [Constraint::Length(top), Constraint::Fill(1), Constraint::Fill(1)],
         };
         let [top, charts, bottom] = Layout::vertical([top, charts, bottom]).areas(area);
-        let wider = if rollout.form == RolloutForm::TeamId { 1 } else { 2 };
-        let [evidence, impact] = Layout::horizontal([room(&[Section::Evidence]), wider].map(share)).areas(top);
+        let wider = if rollout.form == RolloutForm::TeamId { 3 } else { 4 };
+        let [evidence, impact] = Layout::horizontal([2 * room(&[Section::Evidence]), wider].map(share)).areas(top);
         let [pods, faults] = Layout::horizontal([has_pods, has_senders].map(share)).areas(bottom);
         let [senders, mismatches] = Layout::vertical([3, 2 * room(&[Section::Mismatches])].map(share)).areas(faults);
         figures::draw_shares(charts, buf, scene, rollout, self.window);

@@ -38,7 +38,7 @@ pub fn overview(area: Rect, buf: &mut Buffer, scene: &Scene) {
     let window = if quarter.covered_seconds > 180.0 { quarter } else { minute };
     if has_chart {
         split_line(first, buf, head, note);
-        draw_share_chart(plot, buf, scene, window, Line::default(), &[]);
+        draw_share_chart(plot, buf, scene, window, Line::default(), (&rollout, &[]));
     } else {
         lines(first, buf, [head]);
         let label = span!(theme.dim; "{:<7}", format!("{}m", window.minutes));
