@@ -22,6 +22,10 @@ pub fn posthog_and_lago(kafka: &Kafka, now: i64) -> String {
         kafka.create_topic(topic, 1);
     }
     kafka.commit_ends(&cdp.group, &cdp.events);
+    kafka.produce(
+        "events-raw",
+        (0..24).map(|n| lago::Event::new(format!("tx-{n}")).raw().at(now - (24 - n) * 2 * MINUTE)),
+    );
     kafka.commit_ends("lago_dev_events-raw", "events-raw");
     let old = (0..12).map(|n| (5 + n * n / 3, "filter", "Cannot read properties of undefined (reading 'email')"));
     let new = (0..40).map(|n| (n / 5, "build", "Redis connection timed out after 5000 ms"));
