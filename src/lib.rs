@@ -21,5 +21,6 @@ pub mod rollout;
 pub mod runtime;
 pub mod schema;
 pub mod tail;
+pub mod timeline;
 pub mod tui;
 pub mod vendors;

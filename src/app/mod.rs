@@ -6,6 +6,7 @@ mod features;
 mod pipelines;
 mod rollouts;
 mod snapshot;
+mod timeline;
 mod topics;
 
 pub use config::draft::draft;

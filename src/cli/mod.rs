@@ -23,6 +23,7 @@ mod skip;
 mod status;
 mod switch;
 mod tail;
+mod timeline;
 
 use std::process::ExitCode;
 
@@ -105,6 +106,8 @@ enum Command {
     /// Show each group's members, rate and lag, by partition
     #[command(after_long_help = include_str!("help/consumers.txt"))]
     Consumers(consumers::ConsumersArgs),
+    /// Show what happened, in order, as Markdown for a handover or a postmortem
+    Timeline(timeline::TimelineArgs),
     /// Judge gates for a deploy script, and exit 0 only if all pass
     #[command(after_long_help = include_str!("help/check.txt"))]
     Check(check::CheckArgs),
@@ -138,6 +141,7 @@ fn run(Cli { command, options, rollout }: Cli) -> Outcome {
         Some(Command::Pipelines(args)) => pipelines::run(&options, &args),
         Some(Command::Parks(args)) => parks::run(&options, &args),
         Some(Command::Tail(args)) => tail::run(&options, &args),
+        Some(Command::Timeline(args)) => timeline::run(&options, &args),
         Some(Command::Rollout(args)) => rollout::run(&options, &args),
     }
 }

@@ -24,12 +24,7 @@ pub struct PeriodArgs {
 pub struct PeriodStart(pub Option<Millis>);
 
 pub(super) fn parse_start(text: &str) -> Result<PeriodStart, String> {
-    match (text, filter::instant(text, now())) {
-        ("start", _) => Ok(PeriodStart(None)),
-        (_, Some(time)) if time > now() => Err("that is in the future; a time without a zone is UTC".into()),
-        (_, Some(time)) => Ok(PeriodStart(Some(time.max(0)))),
-        (_, None) => Err("give `start`, an age such as 2h, or a time such as 2026-03-05T08:40:00Z".into()),
-    }
+    filter::period_start(text, now()).map(PeriodStart)
 }
 
 impl PeriodArgs {

@@ -19,4 +19,4 @@ pub use field::{Field, STATES, complete};
 pub use grouping::GroupingField;
 pub use needs::{BodyNeed, FilterNeeds};
 pub use parse::{Filter, FilterError};
-pub use time::instant;
+pub use time::{instant, period_start};

@@ -20,6 +20,16 @@ pub fn instant(text: &str, now: Millis) -> Option<Millis> {
     }
 }
 
+/// Where a period that lasts until now begins. `None` is the start of a topic.
+pub fn period_start(text: &str, now: Millis) -> Result<Option<Millis>, String> {
+    match (text, instant(text, now)) {
+        ("start", _) => Ok(None),
+        (_, Some(time)) if time > now => Err("that is in the future; a time without a zone is UTC".into()),
+        (_, Some(time)) => Ok(Some(time.max(0))),
+        (_, None) => Err("give `start`, an age such as 2h, or a time such as 2026-03-05T08:40:00Z".into()),
+    }
+}
+
 pub(super) fn duration(text: &str) -> Option<Millis> {
     humantime::parse_duration(text).ok()?.as_millis().try_into().ok()
 }

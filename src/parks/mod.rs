@@ -1,6 +1,7 @@
 //! The park index: a few fields of every dead letter, and the questions that are asked of them. Bodies stay in Kafka.
 
 pub mod arrivals;
+mod cause_times;
 mod causes;
 mod decoded;
 pub mod export;
@@ -30,6 +31,7 @@ mod texts;
 mod totals;
 
 pub use arrivals::{ArrivalCounter, NewParks};
+pub use cause_times::{CauseTimes, ParkTimes, TimedPark};
 pub use causes::Causes;
 pub use decoded::Decoded;
 pub use figures::ParkFigures;

@@ -9,7 +9,7 @@ use super::figures::expiry_text;
 use super::{GroupBy, Groups, ParkGroup, ParkState, Retention, Selection, Unsettled};
 use crate::kafka::KafkaError;
 use crate::record::Millis;
-use crate::record::text::{self, clean, count, or_unknown, plural};
+use crate::record::text::{self, count, or_unknown, plural};
 use crate::runtime::Report;
 
 const MARKDOWN_GROUPS: usize = 25;
@@ -166,5 +166,5 @@ impl Groups {
 
 /// Records' text stands in code spans, where it can be no link, mention, markup or end of a cell.
 fn code(text: &str) -> String {
-    format!("`{}`", clean(text).replace('`', "'").replace('|', "\\|"))
+    text::code_span(text).replace('|', "\\|")
 }

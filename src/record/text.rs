@@ -72,6 +72,12 @@ pub fn clean_json(json: &str) -> String {
     respelt(json, spell).into_owned()
 }
 
+/// The text as a Markdown code span, in which it can be no link, mention or markup.
+pub fn code_span(text: &str) -> String {
+    // Two backticks in a row would open a span, and not close one.
+    format!("`{}`", clean(if text.is_empty() { " " } else { text }).replace('`', "'"))
+}
+
 /// The first `most` characters, and `…` if there were more.
 pub fn shorten(text: &str, most: usize) -> Cow<'_, str> {
     match text.char_indices().nth(most) {

@@ -22,5 +22,6 @@ mod rollouts;
 mod schemas;
 mod setup;
 mod skips;
+mod timeline;
 mod tokens;
 mod trace;

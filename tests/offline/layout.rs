@@ -8,7 +8,7 @@ use petgraph::graphmap::DiGraphMap;
 use regex::Regex;
 
 /// Each folder may use only those before it.
-const LAYERS: [&str; 20] = [
+const LAYERS: [&str; 21] = [
     "record",
     "runtime",
     "filter",
@@ -22,6 +22,7 @@ const LAYERS: [&str; 20] = [
     "rollout",
     "tail",
     "replay",
+    "timeline",
     "alerts",
     "gates",
     "vendors",

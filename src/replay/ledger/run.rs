@@ -108,6 +108,8 @@ pub struct Run {
     pub checked: Ends,
     /// The ends before the latest batch.
     latest_ends: Option<Ends>,
+    /// The offsets of the entries by which a guard paused it.
+    pub guard_pauses: Vec<i64>,
     /// Why a guard ended it.
     pub ended_by_guard: Option<String>,
     pub slots: RunSlots,
@@ -315,6 +317,7 @@ impl Run {
             // A guard's reason replaces a person's, since it says what must be done before the run goes on.
             Event::Paused { guard, why } if is_live && (self.pause.is_none() || guard.is_some()) => {
                 self.pause = Some(Pause { offset, by: by.clone(), guard, why: why.clone() });
+                self.guard_pauses.extend(guard.map(|_| offset));
                 step(self, "paused", why);
             }
             Event::Resumed { pause, skip_canary } if by_holder && is_live => self.resume(pause, skip_canary, &mut step),

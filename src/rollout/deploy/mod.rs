@@ -14,7 +14,7 @@ mod simulation;
 mod worker;
 
 pub use change::{ChangeKind, ChangeResult, SignalChange};
-pub use processes::{Deploy, DeploySign, ProcessLog};
+pub use processes::{Deploy, DeploySign, LONGEST_PAUSE, ProcessLog};
 pub use report::DeployReport;
 pub use signal::{SignalHistory, SignalReading};
 pub use worker::{DeployInputs, DeployJudge};

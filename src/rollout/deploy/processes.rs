@@ -5,7 +5,7 @@ use crate::runtime::prelude::*;
 use crate::runtime::{LONGEST_WINDOW, millis};
 
 /// Starts further apart than this belong to different deploys.
-const LONGEST_PAUSE: Millis = 10 * 60_000;
+pub const LONGEST_PAUSE: Millis = 10 * 60_000;
 /// How long after its successor's start an old pod may still be seen.
 const HANDOVER: Millis = 60_000;
 /// The time before a deploy that the time after it is compared with.

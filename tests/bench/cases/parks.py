@@ -75,7 +75,14 @@ def run(bench: Bench) -> None:
             assert (answer["total"], answer["waiting"], len(answer["groups"])) == (count, count - count // 10, 3)
             return usage
 
-        for name, runs in side_by_side(bench.runs, {f"{count:,} parks: `--budget off parks`": report}).items():
+        def timeline(command: list[str] = command, count: int = count) -> Usage:
+            usage = timed([*command, "--budget", "off", "timeline", "--from", "start", "--json"])
+            answer = json.loads(usage.stdout)
+            assert (answer["parks"], answer["causes"]) == (count, 3)
+            return usage
+
+        reports = {f"{count:,} parks: `--budget off parks`": report, "`--budget off timeline --from start`": timeline}
+        for name, runs in side_by_side(bench.runs, reports).items():
             bench.row(name, runs)
         figures: dict[str, list[float]] = defaultdict(list)
         for _ in range(bench.runs):

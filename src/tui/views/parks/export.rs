@@ -9,8 +9,13 @@ use crate::runtime::private_file;
 use crate::tui::prelude::*;
 
 /// Asks for a path, and calls `write` with it and with whether it may be replaced.
-fn ask_path(advice: String, extension: &str, cx: &mut Cx, write: impl Fn(PathBuf, bool, &mut Cx) + 'static) {
-    let name = format!("parks-{}.{extension}", text::time(cx.now).replace([':', '-'], ""));
+fn ask_path(
+    advice: String,
+    (stem, extension): (&str, &str),
+    cx: &mut Cx,
+    write: impl Fn(PathBuf, bool, &mut Cx) + 'static,
+) {
+    let name = format!("{stem}-{}.{extension}", text::time(cx.now).replace([':', '-'], ""));
     let write = Rc::new(write);
     cx.push(TextDialog::new("Export", advice, &name, move |typed, cx| {
         let at_home = typed.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
@@ -30,14 +35,19 @@ fn ask_path(advice: String, extension: &str, cx: &mut Cx, write: impl Fn(PathBuf
 
 pub fn parks(selection: Selection, cx: &mut Cx) {
     let advice = format!("Write {} as JSON lines, to a file that only you can read:", clean(&selection.describe()));
-    ask_path(advice, "jsonl", cx, move |path, overwrite, cx| {
+    ask_path(advice, ("parks", "jsonl"), cx, move |path, overwrite, cx| {
         cx.push(Exporting { task: cx.app.parks.export(selection.clone(), Some(path.clone()), overwrite), path });
     });
 }
 
 pub fn summary(markdown: String, cx: &mut Cx) {
-    let advice = "Write these groups as Markdown, to a file that only you can read:";
-    ask_path(advice.into(), "md", cx, move |path, overwrite, cx| {
+    export_markdown("parks", "these groups", markdown, cx);
+}
+
+/// The name that it offers for the file begins with `stem`.
+pub fn export_markdown(stem: &str, what: &str, markdown: String, cx: &mut Cx) {
+    let advice = format!("Write {what} as Markdown, to a file that only you can read:");
+    ask_path(advice, (stem, "md"), cx, move |path, overwrite, cx| {
         match private_file::write_private(&path, overwrite, |out| Ok(out.write_all(markdown.as_bytes())?)) {
             Ok(()) => cx.toast(format!("Wrote {}", path.display())),
             Err(error) => cx.error(format!("{error:#}")),

@@ -15,6 +15,7 @@ use crate::parks::{GroupBy, GroupKey, GroupOrder, GroupSort, Groups, ParkGroup, 
 use crate::tui::prelude::*;
 
 pub use browser::heading;
+pub use export::export_markdown;
 pub use overview::{discovery_notes, draw_head, overview, reason_lines};
 
 const SORTS: [GroupSort; 9] = {

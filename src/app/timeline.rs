@@ -1,0 +1,35 @@
+//! Hands the timeline its sources: each pipeline's parks, the ledger, and each set of pods.
+
+use super::features::App;
+use crate::replay::LedgerHealth;
+use crate::rollout::{RolloutPods, RolloutSpec};
+use crate::runtime::prelude::*;
+use crate::timeline::{ServicePods, TimelineBuilder, TimelineReport};
+
+impl App {
+    /// From as much as has been read. It walks every park, so the screen calls it from a task.
+    pub fn timeline(&self, from: Option<Millis>, ledger: &LedgerHealth) -> TimelineReport {
+        let (config, pipelines) = (self.config(), self.pipelines().all());
+        let is_dropped = |name: &String| !pipelines.iter().any(|pipeline| pipeline.name == *name);
+        let is_narrowed =
+            config.picks_discovered_pipelines() || config.profile_pipelines.iter().any(|it| is_dropped(&it.name));
+        let mut timeline = TimelineBuilder::new(from, now(), is_narrowed.then(|| pipelines.to_vec()));
+        self.discovery.iter().for_each(|discovery| timeline.add_discovery(&discovery.report()));
+        for pipeline in pipelines.iter() {
+            let mut times = self.parks.ask(|index, standings| index.park_times(pipeline.id, standings));
+            times.pipeline = pipeline.name.as_str().into();
+            timeline.add_parks(times);
+        }
+        if let Some(settings) = &config.ledger {
+            self.ledger.last_known(|known| timeline.add_ledger(&settings.topic, ledger, known));
+        }
+        let own_pods = |spec: &RolloutSpec| matches!(spec.pods, RolloutPods::Own(_)).then(|| spec.name.clone());
+        for spec in config.rollouts.iter().filter(|spec| spec.has_pods()).unique_by(|spec| own_pods(spec)) {
+            let Some(pods) = self.pods_of(spec).map(|scraper| scraper.latest()) else { continue };
+            let service = spec.pipeline.clone().or(spec.group.clone()).or(own_pods(spec));
+            let rollout = Some(spec.name.as_str());
+            timeline.add_pods(&ServicePods { service: service.as_deref(), rollout, fleet: &pods.team_id });
+        }
+        timeline.finish(&config.name, config.clusters.values().map(|cluster| cluster.describe()).collect())
+    }
+}

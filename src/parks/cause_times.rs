@@ -1,0 +1,103 @@
+//! When each park of a pipeline failed, by cause, and over which time none is missing.
+
+use super::index::{PartitionIndex, PipelineIndex};
+use super::names::{NONE, OTHER, Symbol, TextColumn};
+use super::{Index, ParkCounts, ParkState, Standings};
+use crate::pipeline::PipelineId;
+use crate::runtime::prelude::*;
+
+/// A reader that is this close to the end of a busy topic is at its end.
+const NEAR_END: Millis = 10_000;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct TimedPark {
+    pub at: Millis,
+    pub state: Option<ParkState>,
+    /// Its place in [`ParkTimes::tenants`].
+    pub tenant: u32,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct CauseTimes {
+    pub name: Arc<str>,
+    /// In no order.
+    pub parks: Vec<TimedPark>,
+    /// Those past the index's limit, of which only the count, the first and the last are known.
+    pub unlisted: ParkCounts,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ParkTimes {
+    pub pipeline: Arc<str>,
+    pub causes: Vec<CauseTimes>,
+    pub tenants: Vec<Arc<str>>,
+    /// Earlier parks may have left the topic, or may not have been read. `None` if none is missing.
+    pub whole_since: Option<Millis>,
+    /// No park came between the last one here and this time. `None` unless the topic has been read to its end.
+    pub read_until: Option<Millis>,
+    /// Whether it is still being read for the first time.
+    pub is_loading: bool,
+    pub error: Option<String>,
+    /// The parks that carry no time, which are left out.
+    pub undated: u64,
+}
+
+impl TimedPark {
+    pub fn has_tenant(&self) -> bool {
+        self.tenant != NONE
+    }
+
+    /// False if the index had no room for the name of its tenant.
+    pub fn is_tenant_known(&self) -> bool {
+        self.tenant != OTHER
+    }
+}
+
+impl Index {
+    pub fn park_times(&self, id: PipelineId, standings: &dyn Standings) -> ParkTimes {
+        let (index, mut undated) = (self.of(id), 0);
+        let (known, tenants) = (index.causes(), &index.names[TextColumn::Tenant]);
+        let mut causes =
+            Vec::from_iter(known.list.iter().map(|it| CauseTimes { name: it.name.clone(), ..CauseTimes::default() }));
+        for entry in index.entries() {
+            let (at, tenant) = (entry.failed_at, entry.symbol(TextColumn::Tenant));
+            let park = TimedPark { at, tenant, state: entry.state(id, index, standings) };
+            if at < 0 { undated += 1 } else { causes[known.place(entry.shape)].parks.push(park) }
+        }
+        for (shape, tally, _) in index.unlisted_tallies(None) {
+            causes[known.place(shape)].unlisted.merge(tally, false);
+        }
+        ParkTimes {
+            pipeline: index.name.clone(),
+            causes,
+            tenants: (0..tenants.len()).map(|symbol| tenants.label(symbol as Symbol).clone()).collect(),
+            whole_since: index.whole_since(),
+            read_until: index.read_until(),
+            is_loading: index.progress().is_none() || index.older_unread() > 0 || !index.has_newest(),
+            error: index.error.as_ref().map(ToString::to_string),
+            undated,
+        }
+    }
+}
+
+impl PipelineIndex {
+    fn whole_since(&self) -> Option<Millis> {
+        let oldest = |it: &PartitionIndex| {
+            let unlisted = it.unlisted.values().flat_map(|block| block.reasons.values()).map(|tally| tally.first);
+            unlisted.chain(it.entry_from(it.low).map(|entry| entry.failed_at)).min()
+        };
+        // Only age empties a partition, so what that one lost is older than what the others still have.
+        let of_topic = self.partitions.values().filter_map(oldest).min();
+        let since = |it: &PartitionIndex| oldest(it).or(of_topic.filter(|_| it.older_unread().is_empty()));
+        self.partitions.values().filter(|it| it.low > 0).map(|it| since(it).unwrap_or(Millis::MAX)).max()
+    }
+
+    fn read_until(&self) -> Option<Millis> {
+        let asked_at = self.read_at.filter(|_| self.error.is_none() && self.held_back == 0)?;
+        let reached = |it: &PartitionIndex| match it.newer.back() {
+            _ if it.next >= it.end => asked_at,
+            last => last.map_or(Millis::MIN, |entry| entry.position.timestamp.min(asked_at)),
+        };
+        self.partitions.values().map(reached).min().filter(|until| *until >= asked_at - NEAR_END)
+    }
+}

@@ -1,0 +1,18 @@
+//! An incident in order: causes, deploys, replays, skips and dismissals. Nothing in it depends on when this process was
+//! launched, so everyone gets the same.
+
+mod actions;
+mod causes;
+mod deploys;
+mod entry;
+mod episodes;
+mod markdown;
+mod report;
+mod sentence;
+#[cfg(test)]
+mod tests;
+
+pub use deploys::ServicePods;
+pub use entry::{Caveat, CaveatKind, EntryKind, EntrySubject, IncidentEntry, Tone};
+pub use report::{TimelineBuilder, TimelineReport};
+pub use sentence::{Sentence, SentencePart};

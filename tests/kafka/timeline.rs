@@ -1,0 +1,86 @@
+//! `timeline` and its view.
+
+use serde_json::Value;
+
+use crate::dead_letters::shop::{Shop, fields};
+use crate::fleet::pods::{Fault, Pod, metrics_table};
+use crate::support::{Parkwatch, Rec, kafka, now_ms, rig, unique};
+
+const MINUTE: i64 = 60_000;
+
+/// Parks each order a second after the last, the first of them some minutes ago.
+fn park(shop: &Shop, orders: &[Rec], error: &str, minutes_ago: i64) {
+    let times = (now_ms() - minutes_ago * MINUTE..).step_by(1000);
+    let park =
+        |(order, at)| shop.spring_park(&shop.billing, order).set_header("kafka_dlt-exception-message", error).at(at);
+    kafka().produce(&shop.dlq, orders.iter().zip(times).map(park));
+}
+
+fn kinds(timeline: &Value) -> String {
+    Vec::from_iter(timeline["entries"].as_array().unwrap().iter().map(|entry| fields(entry, "kind"))).join(" ")
+}
+
+#[test]
+fn two_operators_and_the_view_get_the_same_incident_in_order() {
+    let shop = Shop::new();
+    let orders = shop.orders(32);
+    park(&shop, &orders[..20], "no stock", 80);
+    park(&shop, &orders[20..], "unknown currency @here", 1);
+    let pods = [90, 88].map(|minutes_ago| Pod::with(|pod| pod.started_ms = now_ms() - minutes_ago * MINUTE));
+    let tables =
+        format!("{}[replay]\nstill_for = '1s'\n{}", shop.spring("billing", &shop.billing), metrics_table(&pods));
+    let operator = shop.parkwatch(&tables);
+    let consumer = shop.consumer(&shop.billing, |_| None);
+    let replay = ["replay", "start", "--filter", "reason ~ stock", "--set-header", "v=2", "--note", "stock is back"];
+    operator.run(&[&replay[..], &["--yes"]].concat()).exits(0);
+    drop(consumer);
+    operator.run(&["replay", "dismiss", "--filter", "reason ~ currency", "--note", "test | orders", "--yes"]).exits(0);
+    kafka().commit(&shop.shipping, &shop.topic, &[(0, 3)]);
+    let stuck = format!("{}:0", shop.topic);
+    operator
+        .run(&["skip", &stuck, "--group", &shop.shipping, "--to", &shop.dlq, "--note", "bad bytes", "--yes"])
+        .exits(0);
+
+    let timeline = operator.json(&["timeline", "--from", "2h"]);
+    let expected = "cause_began cause_ended cause_began cause_last_seen replay_planned replay_done dismissal skip";
+    assert_eq!(kinds(&timeline), format!("deploy {expected}"), "{timeline:#}");
+    let entries = &timeline["entries"];
+    assert_eq!(fields(&timeline, "complete causes parks"), "true 2 32");
+    assert_eq!(fields(&entries[2]["cause"], "reason parks waiting ended"), "no stock 20 0 true");
+    assert_eq!([5, 7, 8].map(|at| fields(&entries[at], "note")), ["stock is back", "test | orders", "bad bytes"]);
+    assert_eq!(shop.parkwatch(&tables).json(&["timeline", "--from", "3h", "--read-only"])["entries"], *entries);
+    let later = kinds(&operator.json(&["timeline", "--from", "30m"]));
+    assert_eq!(later, expected.strip_prefix("cause_began cause_ended ").unwrap());
+
+    let printed = operator.run(&["timeline"]).exits(0).prints("All 2 pods started").prints("Edit: `set header v=2`");
+    let printed = printed.prints("20 planned, 20 sent: 20 confirmed").prints("`unknown currency @here` in `billing`");
+    let mut screen = operator.terminal(&[], 200, 50);
+    screen.sees("Parks").press("9").sees("2 causes, 32 parks").sees("Deploy").sees("Replay done").sees("bad bytes");
+    let file = operator.home().join("incident.md");
+    screen.press("e").sees("Write the timeline").press(&format!("\x15{}\r", file.display())).sees("Wrote");
+    let items = |text: &str| Vec::from_iter(text.lines().filter(|line| line.contains("- ")).map(String::from));
+    assert_eq!(items(&std::fs::read_to_string(file).unwrap()), items(&printed.stdout));
+    screen.press("J").sees("Start the timeline").press("30m\r").sees("1 cause, 12 parks");
+    screen.press("g").sees("12 in the period").press("\r").sees("by reason").sees("unknown currency");
+}
+
+#[test]
+fn what_retention_took_and_what_cannot_be_read_are_said() {
+    let shop = Shop::new();
+    park(&shop, &shop.orders(20), "no stock", 60);
+    kafka().expire(&shop.dlq, 0, 5);
+    let by_flags = Parkwatch::new().args(&["-b", rig().var("BROKERS"), "--pipeline", &shop.dlq]);
+    assert_eq!(kinds(&by_flags.json(&["timeline"])), "cause_first_seen cause_ended");
+    by_flags.run(&["timeline"]).exits(0).prints("It may have begun earlier").prints("Deploys are not shown");
+    by_flags.run(&["timeline", "--from", "soon"]).exits(2);
+
+    let pod = Pod::with(|pod| pod.fault = Fault::HangsUp);
+    let gone = format!("[pipelines.gone]\npreset = 'plain'\ndlq_topic = '{}'\n", unique("gone"));
+    kafka().produce(&shop.ledger, [Rec::new("no entry")]);
+    let broken = shop.parkwatch(&(shop.spring("billing", &shop.billing) + &gone + &metrics_table([&pod])));
+    let printed = broken.run(&["timeline"]).exits(3).warns("the timeline is not whole").prints("**Cause ended:**");
+    printed.prints("The parks of `gone` cannot be read").prints("the ledger cannot be read").prints("the metrics fail");
+    let timeline = broken.run(&["timeline", "--json"]).exits(3).json();
+    assert_eq!(fields(&timeline, "complete parks"), "false null");
+    assert_eq!(fields(&timeline["entries"][0]["cause"], "parks waiting"), "15 null");
+}
