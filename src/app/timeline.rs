@@ -4,11 +4,16 @@ use super::features::App;
 use crate::replay::LedgerHealth;
 use crate::rollout::{RolloutPods, RolloutSpec};
 use crate::runtime::prelude::*;
-use crate::timeline::{ServicePods, TimelineBuilder, TimelineReport};
+use crate::timeline::{ProgressReader, ServicePods, TimelineBuilder, TimelineReport};
 
 impl App {
-    /// From as much as has been read. It walks every park, so the screen calls it from a task.
-    pub fn timeline(&self, from: Option<Millis>, ledger: &LedgerHealth) -> TimelineReport {
+    /// From as much as has been read. It walks every park and asks Kafka for commits, so the screen calls it from a task.
+    pub fn timeline(
+        &self,
+        from: Option<Millis>,
+        ledger: &LedgerHealth,
+        progress: &mut ProgressReader,
+    ) -> TimelineReport {
         let (config, pipelines) = (self.config(), self.pipelines().all());
         let is_dropped = |name: &String| !pipelines.iter().any(|pipeline| pipeline.name == *name);
         let is_narrowed =
@@ -20,6 +25,7 @@ impl App {
             times.pipeline = pipeline.name.as_str().into();
             timeline.add_parks(times);
         }
+        timeline.find_ends(|episode, times| progress.read(&self.context, episode, times));
         if let Some(settings) = &config.ledger {
             self.ledger.last_known(|known| timeline.add_ledger(&settings.topic, ledger, known));
         }

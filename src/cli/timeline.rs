@@ -4,6 +4,7 @@ use super::period::{PeriodStart, parse_start};
 use crate::cli::prelude::*;
 use crate::parks::Selection;
 use crate::replay::LedgerHealth;
+use crate::timeline::ProgressReader;
 
 #[derive(Debug, clap::Args)]
 pub struct TimelineArgs {
@@ -28,7 +29,7 @@ pub fn run(options: &Options, args: &TimelineArgs) -> Outcome {
     };
     let late = (ledger == LedgerHealth::Readable).then(|| output::wait_for(&app.replays.find_late_parks(None)));
     app.await_first_readings();
-    let mut timeline = app.timeline(args.from.0, &ledger);
+    let mut timeline = app.timeline(args.from.0, &ledger, &mut ProgressReader::default());
     if let Some(Err(error)) = late {
         timeline.note_unsearched_runs(&format!("{error:#}"));
     }

@@ -8,6 +8,14 @@ use crate::runtime::prelude::*;
 
 /// A reader that is this close to the end of a busy topic is at its end.
 const NEAR_END: Millis = 10_000;
+const MOST_ORIGINS: usize = 5;
+
+/// Where a park failed, as far as it says so itself.
+#[derive(Clone, Debug)]
+pub struct ParkOrigin {
+    pub topic: Option<Arc<str>>,
+    pub recipients: Option<Arc<str>>,
+}
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct TimedPark {
@@ -24,6 +32,8 @@ pub struct CauseTimes {
     pub parks: Vec<TimedPark>,
     /// Those past the index's limit, of which only the count, the first and the last are known.
     pub unlisted: ParkCounts,
+    /// Empty if there are more than a few.
+    pub origins: Vec<ParkOrigin>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -59,10 +69,26 @@ impl Index {
         let (known, tenants) = (index.causes(), &index.names[TextColumn::Tenant]);
         let mut causes =
             Vec::from_iter(known.list.iter().map(|it| CauseTimes { name: it.name.clone(), ..CauseTimes::default() }));
+        let mut origins = vec![Vec::new(); causes.len()];
         for entry in index.entries() {
+            let origin = (entry.symbol(TextColumn::Target), entry.symbol(TextColumn::Recipients));
+            // Beside a single input, recipients are no groups, and can be any number.
+            let origin = if origin.0 == NONE { (NONE, NONE) } else { origin };
+            let known_origins = &mut origins[known.place(entry.shape)];
+            if known_origins.len() <= MOST_ORIGINS && !known_origins.contains(&origin) {
+                known_origins.push(origin);
+            }
             let (at, tenant) = (entry.failed_at, entry.symbol(TextColumn::Tenant));
             let park = TimedPark { at, tenant, state: entry.state(id, index, standings) };
             if at < 0 { undated += 1 } else { causes[known.place(entry.shape)].parks.push(park) }
+        }
+        let name = |column, symbol| (symbol != NONE).then(|| index.names[column].label(symbol).clone());
+        let named = |(topic, recipients)| ParkOrigin {
+            topic: name(TextColumn::Target, topic),
+            recipients: name(TextColumn::Recipients, recipients),
+        };
+        for (cause, origins) in causes.iter_mut().zip(origins).filter(|(_, all)| all.len() <= MOST_ORIGINS) {
+            cause.origins = origins.into_iter().map(named).collect();
         }
         for (shape, tally, _) in index.unlisted_tallies(None) {
             causes[known.place(shape)].unlisted.merge(tally, false);

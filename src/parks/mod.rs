@@ -31,7 +31,7 @@ mod texts;
 mod totals;
 
 pub use arrivals::{ArrivalCounter, NewParks};
-pub use cause_times::{CauseTimes, ParkTimes, TimedPark};
+pub use cause_times::{CauseTimes, ParkOrigin, ParkTimes, TimedPark};
 pub use causes::Causes;
 pub use decoded::Decoded;
 pub use figures::ParkFigures;

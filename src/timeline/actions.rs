@@ -8,7 +8,7 @@ use crate::replay::skip::SkipSummary;
 use crate::replay::{Dismissal, Ledger, Run, RunState, RunSummary, TrailStep};
 use crate::runtime::prelude::*;
 
-const MOST_ENTRIES: usize = 500;
+const MOST_ENTRIES: usize = 200;
 
 enum LedgerStep<'a> {
     OfRun(&'a Run, &'a TrailStep),

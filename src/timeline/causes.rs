@@ -1,13 +1,14 @@
 //! The entries about causes: the largest over all pipelines, and what is missing of their topics.
 
 use super::entry::{Caveat, CaveatKind, EntryKind, EntrySubject, IncidentEntry};
-use super::episodes::{CauseEpisodes, ENOUGH_PARKS, Episode, Onset, episodes};
+use super::episodes::{CauseEpisodes, ENOUGH_PARKS, Episode, Onset, QuietTimes, episodes};
+use super::progress::ConsumerProgress;
 use super::sentence::{Sentence, quote, say, time_beside};
 use crate::parks::ParkTimes;
 use crate::record::text::age;
 use crate::runtime::prelude::*;
 
-const MOST_CAUSES: usize = 40;
+const MOST_CAUSES: usize = 25;
 /// How many pipelines a caveat names.
 const NAMED: usize = 3;
 
@@ -66,6 +67,17 @@ impl LargestCauses {
         }
     }
 
+    /// Kafka keeps no history of commits, but a cause that came back had not ended anyway.
+    pub fn find_ends(&mut self, mut progress: impl FnMut(&Episode, QuietTimes) -> ConsumerProgress) {
+        for episode in self.largest.iter_mut().filter_map(|cause| cause.shown.last_mut()) {
+            match episode.quiet.map(|times| progress(episode, times)) {
+                Some(Ok(evidence)) => (episode.ended, episode.evidence) = (true, evidence),
+                Some(Err(why)) => episode.doubt = Some(why),
+                None => {}
+            }
+        }
+    }
+
     pub fn omitted(&self) -> Omitted {
         let shown = self.largest.iter().flat_map(|cause| &cause.shown);
         Omitted {
@@ -108,13 +120,13 @@ fn list(names: &[Arc<str>]) -> Sentence {
 
 /// Where it begins and, unless its parks are too few to tell anything, where it stops.
 fn entries(episode: &Episode) -> impl Iterator<Item = IncidentEntry> {
-    let entry = |end: &str, at, (kind, words): (EntryKind, String)| {
+    let entry = |end: &str, at, (kind, words): (EntryKind, Sentence)| {
         let Episode { pipeline, cause, first, .. } = episode;
-        let sentence = quote(cause).say(" in ").quote(pipeline).say(format!(": {words}"));
+        let sentence = quote(cause).say(" in ").quote(pipeline).say(": ").then(words);
         let subject = EntrySubject::Cause(Box::new(episode.clone()));
         IncidentEntry::new(format!("{end} {first} {pipeline} {cause}"), at, kind, sentence, subject)
     };
-    let has_end = episode.ended || episode.parks >= ENOUGH_PARKS as u64;
+    let has_end = episode.quiet.is_some() || episode.parks >= ENOUGH_PARKS as u64;
     let end = has_end.then(|| entry("last", episode.last, stop(episode)));
     [entry("first", episode.first_in_period, start(episode, has_end))].into_iter().chain(end)
 }
@@ -127,7 +139,7 @@ fn waiting(episode: &Episode) -> String {
     episode.waiting.map(|parks| format!(" {} waiting now.", count(parks))).unwrap_or_default()
 }
 
-fn start(episode: &Episode, has_end: bool) -> (EntryKind, String) {
+fn start(episode: &Episode, has_end: bool) -> (EntryKind, Sentence) {
     let time = |at| time_beside(at, episode.first_in_period);
     let mut words = parks(episode);
     words.extend(episode.tenants.map(|tenants| format!(" of {}", plural(tenants, "tenant"))));
@@ -145,17 +157,24 @@ fn start(episode: &Episode, has_end: bool) -> (EntryKind, String) {
             (EntryKind::CauseOngoing, format!(". It began before the period, at {}{or_earlier}", time(episode.first)))
         }
     };
-    (kind, format!("{words}{onset}.{}", if has_end { String::new() } else { waiting(episode) }))
+    (kind, say(format!("{words}{onset}.{}", if has_end { String::new() } else { waiting(episode) })))
 }
 
-fn stop(episode: &Episode) -> (EntryKind, String) {
-    let after = match (episode.ended, episode.came_back_after) {
-        (true, None) => ", and none since".into(),
-        (true, Some(pause)) => format!(", and then none for {}", age(pause)),
-        (false, Some(pause)) => format!(". The next one on the topic is {} later", age(pause)),
-        (false, None) => " so far. It is not known to have ended".into(),
+fn stop(episode: &Episode) -> (EntryKind, Sentence) {
+    use EntryKind::{CauseEnded, CauseLastSeen, CauseQuiet};
+    let (kind, after) = match (episode.quiet, episode.came_back_after) {
+        _ if episode.ended => {
+            let groups = Vec::from_iter(episode.evidence.iter().map(|it| it.group.as_str().into()).unique());
+            (CauseEnded, say(", and none since, while ").then(list(&groups)).say(" went on consuming"))
+        }
+        (Some(_), None) => {
+            let why = episode.doubt.clone().map(|why| say(": ").then(why)).unwrap_or_default();
+            (CauseQuiet, say(", and none since. It may not be fixed").then(why))
+        }
+        (Some(_), Some(pause)) => (CauseQuiet, say(format!(", and then none for {}", age(pause)))),
+        (None, Some(pause)) => (CauseLastSeen, say(format!(". The next one on the topic is {} later", age(pause)))),
+        (None, None) => (CauseLastSeen, say(" so far. It is not known to have ended")),
     };
     let lasted = age((episode.last - episode.first_in_period).max(1000));
-    let kind = if episode.ended { EntryKind::CauseEnded } else { EntryKind::CauseLastSeen };
-    (kind, format!("{} in {lasted}{after}.{}", parks(episode), waiting(episode)))
+    (kind, say(format!("{} in {lasted}", parks(episode))).then(after).say(".").say(waiting(episode)))
 }

@@ -1,6 +1,6 @@
 //! One line of the timeline, with the facts behind it, and one remark on what the timeline lacks.
 
-use super::episodes::{ENDED_RULE, Episode};
+use super::episodes::{ENDED_RULE, Episode, GroupProgress};
 use super::sentence::{Sentence, as_time, time_beside};
 use crate::edit::EditSpec;
 use crate::record::text::or_unknown;
@@ -23,6 +23,8 @@ pub enum EntryKind {
     /// It may have begun earlier.
     CauseFirstSeen,
     CauseLastSeen,
+    /// It came back later, or nothing shows that its consumer went on working.
+    CauseQuiet,
     CauseEnded,
     Deploy,
     PodStarted,
@@ -66,6 +68,7 @@ impl EntryKind {
             Self::CauseOngoing => ("Cause ongoing", Tone::Bad),
             Self::CauseFirstSeen => ("First seen", Tone::Bad),
             Self::CauseLastSeen => ("Last seen", Tone::Unsettled),
+            Self::CauseQuiet => ("Went quiet", Tone::Unsettled),
             Self::CauseEnded => ("Cause ended", Tone::Good),
             Self::Deploy => ("Deploy", Tone::Deploy),
             Self::PodStarted => ("Pod started", Tone::Deploy),
@@ -172,7 +175,7 @@ impl IncidentEntry {
     /// How an entry of its kind is told, where that needs saying.
     pub fn method(&self) -> Option<&'static str> {
         match self.kind {
-            EntryKind::CauseLastSeen | EntryKind::CauseEnded => Some(ENDED_RULE),
+            EntryKind::CauseLastSeen | EntryKind::CauseQuiet | EntryKind::CauseEnded => Some(ENDED_RULE),
             EntryKind::Deploy | EntryKind::PodStarted => Some(PODS_LIMIT),
             _ => None,
         }
@@ -188,7 +191,11 @@ fn cause_facts(episode: &Episode, at: Millis) -> Vec<(&'static str, String)> {
     let at_least = if episode.all_counted { "" } else { "at least " };
     let parks =
         format!("{at_least}{} in the period, {} waiting", count(episode.parks), or_unknown(episode.waiting, count));
+    let evidence = episode.evidence.iter().map(|GroupProgress { group, topic, offsets }| {
+        format!("{group} has committed {} of {topic} that came after the last park", plural(*offsets, "offset"))
+    });
     vec![
+        ("Evidence", evidence.format("; ").to_string()),
         ("Parks", parks),
         ("First", time(episode.first)),
         ("Last", time(episode.last)),

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use super::sentence::as_time;
-use crate::parks::{CauseTimes, ParkState, ParkTimes, TimedPark};
+use super::sentence::{Sentence, as_time};
+use crate::parks::{CauseTimes, ParkOrigin, ParkState, ParkTimes, TimedPark};
 use crate::runtime::prelude::*;
 
 const MINUTE: Millis = 60_000;
@@ -15,12 +15,28 @@ const GAP_FACTOR: Millis = 10;
 const SHORTEST_QUIET: Millis = 5 * MINUTE;
 /// A pause of this length divides two episodes, however slow the cause is.
 const LONG_PAUSE: Millis = 360 * MINUTE;
-const MOST_EPISODES: usize = 8;
+const MOST_EPISODES: usize = 4;
 const TOP_TENANTS: usize = 5;
 
-pub(super) const ENDED_RULE: &str = "A cause counts as ended when its topic has been read to the end, and it has been \
-    quiet for 5 minutes, for 10 times the longest gap between its last 10 parks, and for twice any pause in its last 6 \
-    hours. A consumer that has stopped parks nothing either.";
+pub(super) const ENDED_RULE: &str = "A cause has gone quiet after at least 5 minutes without a park, and longer if its \
+    parks were rare or came in bursts. It has ended only if its consumer group has also committed the records that \
+    came in that time, and as many as gave the cause its last 10 parks.";
+
+/// The times around a cause's last park, once it has gone quiet.
+#[derive(Clone, Copy, Debug)]
+pub struct QuietTimes {
+    /// The first of the parks that tell how often it failed.
+    pub last_parks_from: Millis,
+    pub long_enough_at: Millis,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct GroupProgress {
+    pub group: String,
+    pub topic: String,
+    /// How many it has committed of those that were written after the last park.
+    pub offsets: u64,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Onset {
@@ -50,7 +66,17 @@ pub struct Episode {
     pub onset: Onset,
     /// Whether it may be older than `first`.
     pub may_be_older: bool,
+    /// `None` unless the pause after it is too long to be one of its usual gaps.
+    #[serde(skip)]
+    pub quiet: Option<QuietTimes>,
+    /// Whether it is quiet although its consumers went on working. `evidence` has what they did.
     pub ended: bool,
+    pub evidence: Vec<GroupProgress>,
+    /// Why it is not known to have ended, though it is quiet.
+    #[serde(skip)]
+    pub doubt: Option<Sentence>,
+    #[serde(skip)]
+    pub origins: Vec<ParkOrigin>,
     /// The pause after it, if the cause came back.
     #[serde(skip)]
     pub came_back_after: Option<Millis>,
@@ -91,9 +117,14 @@ fn gaps(parks: &[TimedPark]) -> impl Iterator<Item = Millis> {
     parks.windows(2).map(|pair| pair[1].at - pair[0].at)
 }
 
-/// Whether a pause is too long to be one of the usual gaps of the parks beside it.
+/// The shortest pause that is too long to be one of the usual gaps of these parks, if they are enough to tell.
+fn shortest_quiet(parks: &[TimedPark]) -> Option<Millis> {
+    let longest_gap = gaps(parks).max().filter(|_| parks.len() >= ENOUGH_PARKS)?;
+    Some(longest_gap.saturating_mul(GAP_FACTOR).max(SHORTEST_QUIET))
+}
+
 fn is_quiet(pause: Millis, beside: &[TimedPark]) -> bool {
-    pause >= SHORTEST_QUIET && beside.len() >= ENOUGH_PARKS && gaps(beside).all(|gap| gap <= pause / GAP_FACTOR)
+    shortest_quiet(beside).is_some_and(|shortest| pause >= shortest)
 }
 
 fn head(parks: &[TimedPark]) -> &[TimedPark] {
@@ -108,6 +139,7 @@ fn tail(parks: &[TimedPark]) -> &[TimedPark] {
 struct SortedCause<'a> {
     topic: &'a ParkTimes,
     name: Arc<str>,
+    origins: Vec<ParkOrigin>,
     parks: Vec<TimedPark>,
     /// The first and the last time of the parks past the index's limit. Those two parks are among `parks`.
     unlisted: Option<(Millis, Millis)>,
@@ -117,7 +149,7 @@ struct SortedCause<'a> {
 }
 
 pub(super) fn episodes(cause: CauseTimes, topic: &ParkTimes, from: Millis) -> CauseEpisodes {
-    let CauseTimes { name, mut parks, unlisted: tally } = cause;
+    let CauseTimes { name, mut parks, unlisted: tally, origins } = cause;
     let (first, last) = (tally.first.max(0), tally.last.max(0));
     parks.extend([first, last].map(|at| TimedPark { at, ..TimedPark::default() }).iter().take(tally.count as usize));
     if parks.iter().all(|park| park.at < from) {
@@ -125,7 +157,7 @@ pub(super) fn episodes(cause: CauseTimes, topic: &ParkTimes, from: Millis) -> Ca
     }
     parks.sort_unstable_by_key(|park| park.at);
     let (unlisted, hidden) = ((tally.count > 0).then_some((first, last)), tally.count.saturating_sub(2));
-    let cause = SortedCause { topic, name, parks, unlisted, hidden, from };
+    let cause = SortedCause { topic, name, origins, parks, unlisted, hidden, from };
     let starts = (0..cause.parks.len()).filter(|at| *at == 0 || cause.begins_episode(*at));
     let all = starts.chain([cause.parks.len()]).tuple_windows().map(|(start, end)| start..end);
     let all = Vec::from_iter(all.filter(|range| cause.parks[range.end - 1].at >= from));
@@ -173,16 +205,19 @@ impl SortedCause<'_> {
         }
     }
 
-    fn has_ended(&self, range: &Range<usize>) -> bool {
-        let (parks, last) = (&self.parks[range.clone()], self.parks[range.end - 1].at);
-        let quiet = |until: Millis| until.saturating_sub(last.max(self.topic.whole_since.unwrap_or(last)));
-        if let Some(next) = self.parks.get(range.end) {
-            return is_quiet(quiet(next.at), tail(parks));
-        }
-        // A cause that comes in bursts may only be between two of them.
-        let lately = &self.parks[self.parks.partition_point(|park| park.at < last - LONG_PAUSE)..];
-        let quiet = self.topic.read_until.map(quiet);
-        quiet.is_some_and(|quiet| is_quiet(quiet, tail(parks)) && gaps(lately).all(|gap| gap <= quiet / 2))
+    fn quiet(&self, range: &Range<usize>) -> Option<QuietTimes> {
+        let (last_parks, last) = (tail(&self.parks[range.clone()]), self.parks[range.end - 1].at);
+        let (until, between_bursts) = match self.parks.get(range.end) {
+            Some(next) => (next.at, 0),
+            // A cause that comes in bursts may only be between two of them.
+            None => {
+                let lately = &self.parks[self.parks.partition_point(|park| park.at < last - LONG_PAUSE)..];
+                (self.topic.read_until?, 2 * gaps(lately).max().unwrap_or(0))
+            }
+        };
+        let since = last.max(self.topic.whole_since.unwrap_or(last));
+        let long_enough_at = since.saturating_add(shortest_quiet(last_parks)?.max(between_bursts));
+        (long_enough_at <= until).then_some(QuietTimes { last_parks_from: last_parks[0].at, long_enough_at })
     }
 
     fn describe(&self, range: &Range<usize>) -> Episode {
@@ -200,7 +235,11 @@ impl SortedCause<'_> {
             last,
             onset: if first < self.from { Onset::BeforePeriod } else { onset },
             may_be_older: onset == Onset::Unknown,
-            ended: self.has_ended(range),
+            quiet: self.quiet(range),
+            ended: false,
+            evidence: Vec::new(),
+            doubt: None,
+            origins: self.origins.clone(),
             came_back_after: self.parks.get(range.end).map(|next| next.at - last),
             parks: self.count(range),
             all_counted: !is_unread && unlisted.is_none_or(|since| since >= self.from),

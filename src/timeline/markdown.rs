@@ -6,7 +6,7 @@ use crate::record::text::{code_span, shorten};
 use crate::runtime::Report;
 use crate::runtime::prelude::*;
 
-const LONGEST_NOTE: usize = 2000;
+const LONGEST_NOTE: usize = 1000;
 
 impl Report for TimelineReport {
     fn text(&self) -> String {

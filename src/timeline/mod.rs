@@ -7,6 +7,7 @@ mod deploys;
 mod entry;
 mod episodes;
 mod markdown;
+mod progress;
 mod report;
 mod sentence;
 #[cfg(test)]
@@ -14,5 +15,6 @@ mod tests;
 
 pub use deploys::ServicePods;
 pub use entry::{Caveat, CaveatKind, EntryKind, EntrySubject, IncidentEntry, Tone};
+pub use progress::ProgressReader;
 pub use report::{TimelineBuilder, TimelineReport};
 pub use sentence::{Sentence, SentencePart};

@@ -4,7 +4,8 @@ use super::actions::ledger_entries;
 use super::causes::{LargestCauses, Omitted};
 use super::deploys::ServicePods;
 use super::entry::{Caveat, CaveatKind, IncidentEntry, PODS_LIMIT};
-use super::episodes::ENDED_RULE;
+use super::episodes::{ENDED_RULE, Episode, QuietTimes};
+use super::progress::ConsumerProgress;
 use super::sentence::{Sentence, as_time, say};
 use crate::parks::ParkTimes;
 use crate::pipeline::{DiscoveryReport, Pipeline};
@@ -89,6 +90,11 @@ impl TimelineBuilder {
 
     pub fn add_parks(&mut self, topic: ParkTimes) {
         self.causes.add(topic, self.start());
+    }
+
+    /// Asks what the consumer of each quiet cause has done since. It comes after every topic's parks.
+    pub fn find_ends(&mut self, progress: impl FnMut(&Episode, QuietTimes) -> ConsumerProgress) {
+        self.causes.find_ends(progress);
     }
 
     pub fn add_discovery(&mut self, discovery: &DiscoveryReport) {

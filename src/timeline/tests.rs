@@ -1,3 +1,5 @@
+use super::episodes::GroupProgress;
+use super::sentence::say;
 use super::*;
 use crate::parks::{CauseTimes, ParkCounts, ParkState, ParkTimes, TimedPark};
 use crate::replay::{Entry, Ledger, LedgerHealth};
@@ -29,6 +31,10 @@ fn topic(causes: impl IntoIterator<Item = CauseTimes>) -> ParkTimes {
 fn report(from: Option<Millis>, fill: impl FnOnce(&mut TimelineBuilder)) -> TimelineReport {
     let mut builder = TimelineBuilder::new(from, NOW, None);
     fill(&mut builder);
+    builder.find_ends(|episode, _| match &*episode.cause {
+        "stopped" => Err(say("its group has stopped")),
+        _ => Ok(vec![GroupProgress { group: "shop".into(), topic: "orders".into(), offsets: 500 }]),
+    });
     builder.finish("prod", vec!["kafka:9092".into()])
 }
 
@@ -54,6 +60,15 @@ fn a_cause_has_ended_only_after_a_quiet_that_is_long_for_it() {
 }
 
 #[test]
+fn a_quiet_cause_has_not_ended_unless_its_consumer_went_on() {
+    let report = last_two_hours(topic(["stopped", "timeout"].map(|name| cause(name, &[burst(60, 61, SECOND)]))));
+    assert_eq!(outline(&report), "Cause began 60, Cause began 60, Went quiet 59, Cause ended 59");
+    let text = report.text();
+    assert!(text.contains("none since. It may not be fixed: its group has stopped. 61 waiting now."), "{text}");
+    assert!(text.contains("none since, while `shop` went on consuming."), "{text}");
+}
+
+#[test]
 fn a_topic_that_is_not_read_to_its_end_ends_no_cause() {
     let report = last_two_hours(ParkTimes { read_until: None, ..topic([cause("timeout", &[burst(60, 61, SECOND)])]) });
     assert_eq!((&*outline(&report), report.complete, report.parks), ("Cause began 60, Last seen 59", false, None));
@@ -63,8 +78,8 @@ fn a_topic_that_is_not_read_to_its_end_ends_no_cause() {
 #[test]
 fn bursts_are_episodes_and_the_last_must_outlast_the_pauses_between_them() {
     let bursts = |last| [burst(110, 61, SECOND), burst(last, 61, SECOND)];
-    assert_eq!(outline_of(&bursts(90)), "Cause began 110, Cause ended 109, Cause returned 90, Cause ended 89");
-    assert_eq!(outline_of(&bursts(50)), "Cause began 110, Cause ended 109, Cause returned 50, Last seen 49");
+    assert_eq!(outline_of(&bursts(90)), "Cause began 110, Went quiet 109, Cause returned 90, Cause ended 89");
+    assert_eq!(outline_of(&bursts(50)), "Cause began 110, Went quiet 109, Cause returned 50, Last seen 49");
 }
 
 #[test]
@@ -134,9 +149,9 @@ fn the_largest_causes_and_episodes_are_shown_and_the_rest_counted() {
     let small = (0..5000).map(|number| cause(&format!("error {number}"), &[burst(30, 1 + number / 4990, SECOND)]));
     let hourly = Vec::from_iter((1..=20).map(|hour| burst(hour * 60, if hour == 10 { 500 } else { 10 }, SECOND)));
     let report = report(None, |builder| builder.add_parks(topic(small.chain([cause("hourly", &hourly)]))));
-    assert_eq!((report.causes, report.parks, report.entries.len()), (Some(5001), Some(5700), 39 + 8 * 2));
+    assert_eq!((report.causes, report.parks, report.entries.len()), (Some(5001), Some(5700), 24 + 4 * 2));
     let text = report.text();
-    assert!(text.contains("Left out: 4,961 smaller causes and 12 smaller episodes, with 5,081 parks."), "{text}");
+    assert!(text.contains("Left out: 4,976 smaller causes and 16 smaller episodes, with 5,136 parks."), "{text}");
     assert!(text.contains("`error 4999`") && text.contains("500 parks") && text.contains("11:00:09Z **Last seen"));
 }
 

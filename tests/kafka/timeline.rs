@@ -84,3 +84,25 @@ fn what_retention_took_and_what_cannot_be_read_are_said() {
     assert_eq!(fields(&timeline, "complete parks"), "false null");
     assert_eq!(fields(&timeline["entries"][0]["cause"], "parks waiting"), "15 null");
 }
+
+#[test]
+fn a_discovered_cause_has_ended_only_once_its_own_group_has_gone_on() {
+    let shop = Shop::new();
+    let order = |minutes_ago| Rec::new("{}").at(now_ms() - minutes_ago * MINUTE);
+    park(&shop, &shop.consumed(vec![order(61); 20]), "no stock", 60);
+    // There is no ledger either.
+    let profile = format!("{}[discovery]\nonly = ['{}']\n", kafka().profile(&unique("ledger")), shop.dlq);
+    let parkwatch = Parkwatch::with_profile(&profile);
+    let timeline = || parkwatch.run(&["timeline"]).exits(0).prints("there is no ledger topic");
+    timeline().prints("**Went quiet:**").prints("has since had too few records");
+
+    kafka().produce(&shop.topic, [vec![order(58); 30], vec![order(30); 30]].concat());
+    kafka().commit_ends(&shop.shipping, &shop.topic);
+    kafka().commit(&shop.billing, &shop.topic, &[(0, 40)]);
+    timeline().prints("**Went quiet:**").prints(&format!("`{}` has stopped, or is far behind", shop.billing));
+
+    kafka().commit(&shop.billing, &shop.topic, &[(0, 55)]);
+    timeline().prints("**Cause ended:**").prints("20 waiting now");
+    let evidence = &parkwatch.json(&["timeline"])["entries"][1]["cause"]["evidence"][0];
+    assert_eq!(fields(evidence, "group topic offsets"), format!("{} {} 35", shop.billing, shop.topic));
+}

@@ -4,7 +4,9 @@ use super::parks::export_markdown;
 use super::rollout::Section;
 use crate::filter;
 use crate::runtime::Report;
-use crate::timeline::{Caveat, CaveatKind, EntrySubject, IncidentEntry, Sentence, SentencePart, TimelineReport, Tone};
+use crate::timeline::{
+    Caveat, CaveatKind, EntrySubject, IncidentEntry, ProgressReader, Sentence, SentencePart, TimelineReport, Tone,
+};
 use crate::tui::prelude::*;
 
 const HOUR: Millis = 3_600_000;
@@ -15,6 +17,7 @@ const PERIODS: [TimelinePeriod; 5] = {
 /// Building the timeline walks every park, so it may take only this small a part of the time.
 const PAUSE_PER_COST: u32 = 20;
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 const LABEL: usize = 12;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -54,6 +57,7 @@ pub struct TimelineView {
     period: TimelinePeriod,
     /// What the dialog for the period's start has accepted.
     typed: Arc<Mutex<Option<TimelinePeriod>>>,
+    progress: Arc<Mutex<ProgressReader>>,
     report: Option<TimelineReport>,
     task: Option<Task<(TimelineReport, Duration)>>,
     /// The version of the parks and the ledger at the last request, when that was, and how long to leave after it.
@@ -79,11 +83,11 @@ impl TimelineView {
             !cx.frozen && at.elapsed() > if seen == version { pause * 3 } else { pause }
         };
         if self.task.is_none() && self.asked.is_none_or(is_due) {
-            let (app, from) = (cx.app.clone(), self.period.start(now()));
+            let (app, from, progress) = (cx.app.clone(), self.period.start(now()), self.progress.clone());
             self.asked = Some((version, Instant::now(), SHORTEST_PAUSE));
             self.task = Some(cx.app.context.task(move |_| {
                 let started = Instant::now();
-                Ok((app.timeline(from, &app.ledger.health()), started.elapsed()))
+                Ok((app.timeline(from, &app.ledger.health(), &mut progress.lock()), started.elapsed()))
             }));
         }
     }
@@ -229,11 +233,19 @@ impl View for TimelineView {
         self.task = None;
         match (answer, &mut self.asked) {
             (Ok((report, cost)), Some((.., pause))) => {
-                (self.report, *pause) = (Some(report), SHORTEST_PAUSE.max(cost * PAUSE_PER_COST));
+                (self.report, *pause) = (Some(report), (cost * PAUSE_PER_COST).clamp(SHORTEST_PAUSE, LONGEST_PAUSE));
             }
             (Ok(_), None) => {}
             (Err(error), _) => cx.error(format!("{error:#}")),
         }
         false
+    }
+}
+
+fn list_and_detail(area: Rect, list_percent: u16, detail_rows: u16) -> [Rect; 2] {
+    if area.width >= 150 {
+        horizontal![==list_percent%, *=1].areas(area)
+    } else {
+        vertical![*=1, ==detail_rows].areas(area)
     }
 }
