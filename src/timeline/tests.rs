@@ -135,6 +135,7 @@ fn tenants_the_peak_and_what_waits_are_those_of_the_episode() {
     assert_eq!(
         report.entries[0].facts().iter().map(|(label, value)| format!("{label} {value}")).collect_vec(),
         [
+            "Evidence shop has committed 500 offsets of orders that came after the last park",
             "Parks 30 in the period, 29 waiting",
             "First 11:00:00Z",
             "Last 11:03:10Z",

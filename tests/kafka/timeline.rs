@@ -42,10 +42,12 @@ fn two_operators_and_the_view_get_the_same_incident_in_order() {
         .exits(0);
 
     let timeline = operator.json(&["timeline", "--from", "2h"]);
-    let expected = "cause_began cause_ended cause_began cause_last_seen replay_planned replay_done dismissal skip";
+    // The skipped record is a park too.
+    let expected =
+        "cause_began cause_ended cause_began cause_last_seen replay_planned replay_done dismissal skip cause_began";
     assert_eq!(kinds(&timeline), format!("deploy {expected}"), "{timeline:#}");
     let entries = &timeline["entries"];
-    assert_eq!(fields(&timeline, "complete causes parks"), "true 2 32");
+    assert_eq!(fields(&timeline, "complete causes parks"), "true 3 33");
     assert_eq!(fields(&entries[2]["cause"], "reason parks waiting ended"), "no stock 20 0 true");
     assert_eq!([5, 7, 8].map(|at| fields(&entries[at], "note")), ["stock is back", "test | orders", "bad bytes"]);
     assert_eq!(shop.parkwatch(&tables).json(&["timeline", "--from", "3h", "--read-only"])["entries"], *entries);
@@ -55,12 +57,12 @@ fn two_operators_and_the_view_get_the_same_incident_in_order() {
     let printed = operator.run(&["timeline"]).exits(0).prints("All 2 pods started").prints("Edit: `set header v=2`");
     let printed = printed.prints("20 planned, 20 sent: 20 confirmed").prints("`unknown currency @here` in `billing`");
     let mut screen = operator.terminal(&[], 200, 50);
-    screen.sees("Parks").press("9").sees("2 causes, 32 parks").sees("Deploy").sees("Replay done").sees("bad bytes");
+    screen.sees("Parks").press("9").sees("3 causes, 33 parks").sees("Deploy").sees("Replay done").sees("bad bytes");
     let file = operator.home().join("incident.md");
     screen.press("e").sees("Write the timeline").press(&format!("\x15{}\r", file.display())).sees("Wrote");
     let items = |text: &str| Vec::from_iter(text.lines().filter(|line| line.contains("- ")).map(String::from));
     assert_eq!(items(&std::fs::read_to_string(file).unwrap()), items(&printed.stdout));
-    screen.press("J").sees("Start the timeline").press("30m\r").sees("1 cause, 12 parks");
+    screen.press("J").sees("Start the timeline").press("30m\r").sees("2 causes, 13 parks");
     screen.press("g").sees("12 in the period").press("\r").sees("by reason").sees("unknown currency");
 }
 
