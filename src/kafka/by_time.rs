@@ -18,11 +18,11 @@ impl Cluster {
         Ok(spans.into_iter().map(|span| starting_at(span, &found)).collect())
     }
 
-    /// The sum of the partitions' offsets at a time, unless only reading the topic would tell it.
-    pub fn offsets_at(&self, topic: &str, time: Millis) -> Result<Option<i64>, KafkaError> {
+    /// The sum of the partitions' offsets at each time, unless only reading the topic would tell it.
+    pub fn offsets_at(&self, topic: &str, times: impl Iterator<Item = Millis>) -> Result<Option<Vec<i64>>, KafkaError> {
         let spans = self.spans(topic)?;
-        let found = self.look_up(topic, &spans, time)?;
-        Ok(found.map(|found| spans.into_iter().map(|span| starting_at(span, &found).start).sum()))
+        let sum = |found: Offsets| spans.iter().map(|span| starting_at(*span, &found).start).sum::<i64>();
+        times.map(|time| Ok(self.look_up(topic, &spans, time)?.map(sum))).collect()
     }
 
     /// `None` from a broker that answers "the end" to any time at all, which would pass for "nothing since".

@@ -5,7 +5,7 @@
 
 use super::change::{ChangeKind, ChangeResult, ChangeUnit, SignalChange};
 use super::processes::{BEFORE, Deploy};
-use crate::consumers::{Consumer, LagState};
+use crate::consumers::{Consumer, ConsumerKey, LagState};
 use crate::record::text::compact;
 use crate::runtime::prelude::*;
 use crate::runtime::{LONGEST_WINDOW, millis};
@@ -56,6 +56,25 @@ impl FlowSpan {
     }
 }
 
+/// Each consumer's history outlasts the rounds that it is missing from, since Kafka could not give it again.
+#[derive(Debug, Default)]
+pub struct FlowHistories(HashMap<ConsumerKey, FlowHistory>);
+
+impl FlowHistories {
+    pub fn observe(&mut self, consumers: &[&Consumer], now: Millis) {
+        self.0.retain(|_, history| history.0.last().is_some_and(|last| now - last.at <= kept_for()));
+        consumers.iter().for_each(|consumer| self.0.entry(consumer.key()).or_default().observe(consumer));
+    }
+
+    pub fn of(&self, consumer: &Consumer) -> Option<&FlowHistory> {
+        self.0.get(&consumer.key())
+    }
+}
+
+fn kept_for() -> Millis {
+    millis(LONGEST_WINDOW) + BEFORE
+}
+
 #[derive(Debug, Default)]
 pub struct FlowHistory(Vec<FlowPoint>);
 
@@ -69,7 +88,7 @@ impl FlowHistory {
             _ => {}
         }
         self.0.push(FlowPoint { at, arrived, lag: lag as f64 });
-        self.0.drain(..self.0.partition_point(|point| at - point.at > millis(LONGEST_WINDOW) + BEFORE));
+        self.0.drain(..self.0.partition_point(|point| at - point.at > kept_for()));
     }
 
     /// The most that one reading saw the commits move.
@@ -225,6 +244,19 @@ mod tests {
             history.observe(&consumer);
         }
         history.judge(&consumer, &Deploy::at(0, DeploySign::Given), 0, 200_000).map(|row| row.result)
+    }
+
+    #[test]
+    fn a_consumer_that_is_missing_keeps_its_history_until_that_is_too_old_to_use() {
+        let (mut all, mut consumer) = (FlowHistories::default(), Consumer::default());
+        for at in [1000, 3000] {
+            consumer.lag = GroupLag { lag: Some(0), read_at: Some(at), ..GroupLag::default() };
+            all.observe(&[&consumer], at);
+            all.observe(&[], at + 1000);
+        }
+        assert_eq!(all.of(&consumer).map(|history| history.0.len()), Some(2));
+        all.observe(&[], 4000 + kept_for());
+        assert!(all.of(&consumer).is_none());
     }
 
     #[test]

@@ -152,10 +152,30 @@ impl ProcessLog {
         first.filter(|first| now - first <= millis(LONGEST_WINDOW))
     }
 
+    /// Whether the `later` starts are one pod's restarts, while the `earlier` ones run beside older pods. A pod under a
+    /// new name, or a second pod, is the next deploy.
+    fn is_crash_in_canary(&self, earlier: &[(Millis, &str)], later: &[(Millis, &str)]) -> bool {
+        let (canary, (restart, pod)) = (earlier[0].0, later[0]);
+        let is_restart = self.processes.values().any(|it| it.pod == pod && it.started < Some(restart));
+        // One other pod's start may have been a crash too.
+        let was_canary = earlier.iter().any(|it| it.1 == pod) || !earlier.iter().map(|it| it.1).all_equal();
+        is_restart
+            && was_canary
+            && later.iter().all(|it| it.1 == pod)
+            && restart - earlier[earlier.len() - 1].0 <= millis(LONGEST_WINDOW)
+            && self.running().any(|(_, it)| it.started < Some(canary))
+    }
+
     /// When the latest run of starts began, if it went on into the last hour.
     fn latest_wave(&self, now: Millis) -> Option<Millis> {
-        let starts = Vec::from_iter(self.processes.values().filter_map(|process| process.started).sorted());
-        let mut wave = starts.chunk_by(|earlier, later| later - earlier <= LONGEST_PAUSE).next_back()?;
+        let starts = self.processes.values().filter_map(|process| Some((process.started?, process.pod.as_str())));
+        let starts = Vec::from_iter(starts.sorted());
+        let runs = starts.chunk_by(|earlier, later| later.0 - earlier.0 <= LONGEST_PAUSE).map(Vec::from);
+        let join = |earlier: Vec<_>, later: Vec<_>| {
+            if self.is_crash_in_canary(&earlier, &later) { [earlier, later].concat() } else { later }
+        };
+        let starts = Vec::from_iter(runs.reduce(join)?.into_iter().map(|(started, _)| started));
+        let mut wave = &starts[..];
         // A rollback soon after a whole deploy is a deploy of its own. One pod's crash is not, or the new code would be
         // compared with itself.
         loop {
@@ -207,6 +227,19 @@ mod tests {
     fn one_pod_that_keeps_crashing_is_no_deploy_of_its_own() {
         let all = [OLD, [("a", 5, 10), ("b", 6, 999), ("c", 7, 999)], [("a", 10, 11), ("a", 11, 12), ("a", 12, 999)]];
         assert_eq!(deploy_at(13, &all.concat()), Some((5, 3)));
+    }
+
+    #[test]
+    fn a_crash_late_in_a_canary_is_no_new_deploy_but_the_next_step_is() {
+        let canary = [("a", -900, 999), ("b", -900, 30), ("c", -900, 31), ("x", 5, 999), ("y", 6, 20)];
+        let with = |more: &[_]| deploy_at(35, &[&canary[..], more].concat());
+        assert_eq!(with(&[("y", 20, 22), ("y", 22, 999)]), Some((5, 2)));
+        assert_eq!(with(&[("b", 30, 999)]).map(|(minute, _)| minute), Some(5));
+        assert_eq!(with(&[("z", 20, 999)]), Some((20, 1)));
+        assert_eq!(with(&[("b", 30, 999), ("c", 31, 999)]), Some((30, 2)));
+        // After a whole deploy, one pod is the next one's canary.
+        let whole = [OLD, [("a", 5, 30), ("b", 6, 999), ("c", 7, 999)]].concat();
+        assert_eq!(deploy_at(35, &[&whole[..], &[("a", 30, 999)]].concat()), Some((30, 1)));
     }
 
     #[test]

@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 
 use super::change::{ChangeKind, ChangeResult, ChangeUnit, SignalChange};
-use super::flow::FlowHistory;
+use super::flow::FlowHistories;
 use super::parks::{self, PipelineAround, STEP, STEPS};
 use super::processes::{Deploy, DeploySign};
 use super::report::DeployReport;
-use crate::consumers::{Consumer, ConsumerKey};
+use crate::consumers::Consumer;
 use crate::kafka::Topic;
 use crate::parks::Parks;
 use crate::pipeline::{Context, Pipeline};
@@ -46,9 +46,34 @@ pub struct DeployJudge {
     parks: Parks,
     /// The time to take for the deploy where nothing tells it.
     assumed: Option<Millis>,
-    flows: HashMap<ConsumerKey, FlowHistory>,
-    /// For the deploy of that time, the sum of each topic's offsets at each step before it.
-    offsets: (Millis, BTreeMap<Topic, Option<Vec<i64>>>),
+    flows: FlowHistories,
+    offsets: OffsetsBefore,
+}
+
+/// For the deploy that `started` then, the sum of each topic's offsets at each step before it.
+#[derive(Default)]
+struct OffsetsBefore {
+    started: Millis,
+    /// `None` where the broker cannot find an offset by its time.
+    topics: BTreeMap<Topic, Option<Vec<i64>>>,
+}
+
+impl OffsetsBefore {
+    /// A lookup that fails is tried again next time.
+    fn of<E>(
+        &mut self,
+        topic: Topic,
+        started: Millis,
+        look_up: impl FnOnce() -> Result<Option<Vec<i64>>, E>,
+    ) -> Option<&[i64]> {
+        if self.started != started {
+            *self = Self { started, topics: BTreeMap::new() };
+        }
+        if !self.topics.contains_key(&topic) {
+            self.topics.insert(topic.clone(), look_up().ok()?);
+        }
+        self.topics[&topic].as_deref()
+    }
 }
 
 impl DeployJudge {
@@ -59,13 +84,7 @@ impl DeployJudge {
 
     /// Kafka keeps no history of commits, so this is called often, with or without a deploy.
     pub fn observe(&mut self, consumers: &[&Consumer]) {
-        let mut known = std::mem::take(&mut self.flows);
-        for consumer in consumers {
-            let (key, mut flow) =
-                known.remove_entry(&consumer.key()).unwrap_or((consumer.key(), FlowHistory::default()));
-            flow.observe(consumer);
-            self.flows.insert(key, flow);
-        }
+        self.flows.observe(consumers, now());
     }
 
     pub fn judge(&mut self, inputs: DeployInputs) -> DeployReport {
@@ -88,7 +107,7 @@ impl DeployJudge {
             let is_judged =
                 |it: &&&Consumer| it.topic.is_some() && (inputs.is_group_named || !it.is_dormant() || has_stopped(it));
             for consumer in inputs.consumers.iter().filter(is_judged) {
-                let flow = self.flows.get(&consumer.key());
+                let flow = self.flows.of(consumer);
                 rows.extend(flow.into_iter().flat_map(|flow| flow.judge(consumer, &deploy, started, now())));
             }
             rows.extend(self.judge_parks(&inputs.pipelines, started));
@@ -125,16 +144,26 @@ impl DeployJudge {
 
     /// The records that reached the pipeline's input in each step before the deploy, and since.
     fn arrivals(&mut self, pipeline: &Pipeline, started: Millis) -> Option<Vec<f64>> {
-        let origins = pipeline.discovered.iter().flat_map(|found| &found.routes).map(|route| &route.origin);
-        let topic = pipeline.topic.as_ref().or(origins.unique().exactly_one().ok())?;
+        let topic = pipeline.topic.as_deref().or(pipeline.origins().into_iter().exactly_one().ok())?;
         let cluster = self.context.cluster(&pipeline.cluster).ok()?;
-        if self.offsets.0 != started {
-            self.offsets = (started, BTreeMap::new());
-        }
         let times = (0..=STEPS as Millis).rev().map(|steps| started - steps * STEP);
-        let look_up = || times.map(|time| cluster.offsets_at(topic, time).ok().flatten()).collect();
-        let before = self.offsets.1.entry(Topic::on(&pipeline.cluster, topic)).or_insert_with(look_up).as_ref()?;
+        let before =
+            self.offsets.of(Topic::on(&pipeline.cluster, topic), started, || cluster.offsets_at(topic, times))?;
         let end: i64 = cluster.ends(topic).ok()?.values().sum();
         Some(before.iter().chain([&end]).tuple_windows().map(|(from, to)| (to - from).max(0) as f64).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_answer_is_kept_for_its_deploy_and_a_failed_lookup_is_not() {
+        let mut offsets = OffsetsBefore::default();
+        let mut of = |started, answer| offsets.of(Topic::on("main", "orders"), started, || answer).map(Vec::from);
+        assert_eq!(of(1, Err("timed out")), None);
+        assert_eq!([of(1, Ok(Some(vec![5]))), of(1, Ok(Some(vec![6])))], [Some(vec![5]), Some(vec![5])]);
+        assert_eq!([of(2, Ok(None)), of(2, Ok(Some(vec![7])))], [None, None]);
     }
 }
