@@ -160,15 +160,27 @@ pub fn or_unknown<T>(figure: Option<T>, show: impl FnOnce(T) -> String) -> Strin
     figure.map_or_else(|| UNKNOWN.into(), show)
 }
 
+/// Those of `known` that are near a misspelt word, the nearest first. Only what `part` makes of each is compared.
+pub fn near<'a>(word: &str, known: impl IntoIterator<Item = &'a str>, part: fn(&str) -> String) -> Vec<&'a str> {
+    let word = part(word);
+    let scored = known.into_iter().map(|name| (strsim::jaro_winkler(&word, &part(name)), name));
+    scored.filter(|(score, _)| *score > 0.8).sorted_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, name)| name).collect()
+}
+
 /// The nearest of `known` to a misspelt word, if any is near.
 pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let scored = known.into_iter().map(|name| (strsim::jaro_winkler(word, name), name));
-    scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
+    near(word, known, str::to_owned).first().copied()
 }
 
 /// The end of an error about an unknown name: "; did you mean `x`?", or nothing.
 pub fn did_you_mean<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    nearest(word, known).map(|name| format!("; did you mean `{name}`?")).unwrap_or_default()
+    suggesting(nearest(word, known))
+}
+
+/// "; did you mean `a` or `b`?", or nothing.
+pub fn suggesting<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    let names = names.into_iter().map(|name| format!("`{name}`")).join(" or ");
+    if names.is_empty() { names } else { format!("; did you mean {names}?") }
 }
 
 /// Rows as aligned columns. A heading that starts with `>` aligns its column to the right.
