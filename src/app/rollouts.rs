@@ -121,8 +121,8 @@ impl RolloutWorkers {
         snapshot: impl Fn() -> Snapshot + Send + 'static,
     ) {
         let (config, context, is_asked) = (self.config.clone(), self.context.clone(), self.is_asked.clone());
-        let can_tell =
-            |it: &&RolloutSpec| it.has_pods() || it.new.is_some() || config.deployed_at.or(assumed).is_some();
+        // A watch that goes on can also see the first new record on a topic.
+        let can_tell = |it: &&RolloutSpec| config.can_know_deploy(it) || it.new.is_some() || assumed.is_some();
         let judge = |spec: &RolloutSpec| (spec.name.clone(), DeployJudge::new(&context, parks, assumed));
         let mut judges = BTreeMap::from_iter(config.rollouts.iter().filter(can_tell).map(judge));
         if judges.is_empty() {

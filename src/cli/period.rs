@@ -27,10 +27,17 @@ pub(super) fn parse_start(text: &str) -> Result<PeriodStart, String> {
     filter::period_start(text, now()).map(PeriodStart)
 }
 
+pub struct WatchedPeriod {
+    pub app: App,
+    pub snapshot: Snapshot,
+    /// Whether the dead-letter topics were read to their ends, for a deploy.
+    pub has_read_parks: bool,
+}
+
 impl PeriodArgs {
     /// Starts the app with `watch`, and waits out the period.
     /// A source that failed shows as down in the snapshot.
-    pub fn watch(&self, config: Config, watch: Watch) -> Outcome<(App, Snapshot)> {
+    pub fn watch(&self, config: Config, watch: Watch) -> Outcome<WatchedPeriod> {
         if let Some((pipeline, _)) = config.busy_topic().filter(|_| watch.events && config.count_busy_topics() > 1) {
             let name = &pipeline.name;
             output::note(format!("Only the events of the pipeline {name} are read; --pipeline picks another."));
@@ -43,12 +50,10 @@ impl PeriodArgs {
             None => self.wait(&app),
         }
         output::wait_for(&app.finish_events())?;
-        if watch.deploys {
-            await_parks_around_deploy(&app);
-        }
+        let has_read_parks = watch.deploys && await_parks_around_deploy(&app);
         app.await_last_readings();
         let snapshot = app.snapshot();
-        Ok((app, snapshot))
+        Ok(WatchedPeriod { app, snapshot, has_read_parks })
     }
 
     /// Only a time that the operator chose replaces the profile's window for the verdict.
@@ -72,15 +77,18 @@ impl PeriodArgs {
     }
 }
 
-/// Reads the dead-letter topics to their ends, if some deploy is known. One that cannot be read shows in its row.
-pub fn await_parks_around_deploy(app: &App) {
+/// Reads the dead-letter topics to their ends, if some deploy is known, and says whether it did. One that cannot be read
+/// shows in its row.
+pub fn await_parks_around_deploy(app: &App) -> bool {
     let snapshot = app.snapshot();
     let is_known =
         |it: &Rollout| it.deploy.is_some_and(|it| it.deploy.is_some()) || it.pods.is_some_and(|it| it.deploy.is_some());
     let has_deploy = app.config().deployed_at.is_some() || snapshot.rollouts(app.config()).iter().any(is_known);
-    if has_deploy && !app.pipelines().all().is_empty() && !is_cut_off(&snapshot.sources) {
+    let is_wanted = has_deploy && !app.pipelines().all().is_empty() && !is_cut_off(&snapshot.sources);
+    if is_wanted {
         drop(output::wait_for(&app.parks.read_to_end(Selection::default())));
     }
+    is_wanted
 }
 
 /// Fails if the busy topic or the workflows' definitions were wanted and could not be read.

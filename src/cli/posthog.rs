@@ -1,6 +1,6 @@
 //! `parkwatch loops`: live loops, predicted cycles and bulk tagging, as text or JSON.
 
-use crate::cli::period::{PeriodArgs, require_events, require_flows_file};
+use crate::cli::period::{PeriodArgs, WatchedPeriod, require_events, require_flows_file};
 use crate::cli::prelude::*;
 use crate::vendors::posthog::loops::load::origin;
 
@@ -14,7 +14,8 @@ pub fn run(options: &Options, mut args: PeriodArgs) -> Outcome {
         }
         args.duration = Some(Duration::ZERO);
     }
-    let (app, snapshot) = args.watch(config, Watch { flows: true, events: true, ..Watch::default() })?;
+    let WatchedPeriod { app, snapshot, .. } =
+        args.watch(config, Watch { flows: true, events: true, ..Watch::default() })?;
     app.stop();
     require_flows_file(&snapshot, app.config())?;
     let loops = snapshot.loops();

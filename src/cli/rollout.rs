@@ -1,6 +1,6 @@
 //! `parkwatch rollout`: the Rollout view's content, as text or JSON.
 
-use super::period::{PeriodArgs, PeriodStart};
+use super::period::{PeriodArgs, PeriodStart, WatchedPeriod};
 use crate::cli::prelude::*;
 use crate::rollout::{Rollout, RolloutFlags, RolloutForm, RolloutSpec, RolloutsReport};
 use crate::vendors::ROLLOUT_PRESET;
@@ -18,9 +18,11 @@ pub struct RolloutArgs {
 pub fn run(options: &Options, RolloutArgs { period, flags }: &RolloutArgs) -> Outcome {
     let mut config = load(&options.with_rollout(flags), Some(ImpliedPreset::ForRollout))?;
     let is_own = |spec: &RolloutSpec| spec.form != RolloutForm::TeamId;
-    let can_tell_deploy = |spec: &RolloutSpec| spec.has_pods() && (is_own(spec) || !config.names_team_id);
     let has_signals = !config.metrics.signals.is_empty() || config.metrics.new_pods.is_some();
-    let deploys = flags.ask_about_a_deploy() || has_signals || config.rollouts.iter().any(can_tell_deploy);
+    let is_asked = flags.ask_about_a_deploy() || has_signals;
+    // The built-in rollout has a before and after of its own. Without its preset, the pods may be any program's.
+    let is_judged = |spec: &RolloutSpec| config.can_know_deploy(spec) && (is_own(spec) || !config.names_team_id);
+    let deploys = is_asked || config.rollouts.iter().any(is_judged);
     let shows_something = |spec: &RolloutSpec| spec.form != RolloutForm::None || spec.has_pods() || deploys;
     if !config.rollouts.iter().any(shows_something) {
         let sources = format!("{OWN_FORMS}, or -b HOST:PORT with the {ROLLOUT_PRESET} preset");
@@ -41,11 +43,12 @@ pub fn run(options: &Options, RolloutArgs { period, flags }: &RolloutArgs) -> Ou
         deploys,
         ..Watch::default()
     };
-    let (app, snapshot) = period.watch(config, watch)?;
+    let WatchedPeriod { app, snapshot, .. } = period.watch(config, watch)?;
     let mut report = RolloutsReport(period.rollouts(&snapshot, app.config()));
-    // The built-in rollout has a before and after of its own, and shows the general one when it is asked to.
-    let is_asked = flags.ask_about_a_deploy() || has_signals;
-    report.0.iter_mut().filter(|it| it.form == RolloutForm::TeamId && !is_asked).for_each(|it| it.deploy = None);
+    for rollout in report.0.iter_mut().filter(|it| it.form == RolloutForm::TeamId && !is_asked) {
+        // Nobody asked, so that there was no deploy is no news.
+        rollout.deploy = rollout.deploy.filter(|report| report.deploy.is_some());
+    }
     output::report(&report, period.json)?;
     report.0.iter().map(conclude).fold(Ok(()), Outcome::and)
 }

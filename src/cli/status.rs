@@ -2,6 +2,7 @@
 
 use serde::Serializer;
 
+use super::period::WatchedPeriod;
 use super::rollout::RolloutArgs;
 use crate::alerts::Alert;
 use crate::app::{PipelineSort, PipelinesReport};
@@ -33,13 +34,16 @@ struct StatusReport<'a> {
 }
 
 pub fn run(options: &Options, RolloutArgs { period: args, flags }: &RolloutArgs) -> Outcome {
-    let (app, snapshot) = args.watch(load_watched(&options.with_rollout(flags))?, Watch::everything())?;
+    let WatchedPeriod { app, snapshot, has_read_parks } =
+        args.watch(load_watched(&options.with_rollout(flags))?, Watch::everything())?;
     let config = app.config();
     let was_tried = |it: &&SourceHealth| it.id.kind == SourceKind::Kafka && it.state != SourceState::Connecting;
     let tried = snapshot.sources.iter().filter(was_tried).cloned().collect_vec();
     // A topic that cannot be read shows among the sources, and hides nothing else.
     if !app.pipelines().all().is_empty() && !is_cut_off(&tried) {
-        drop(output::wait_for(&app.parks.read_to_end(Selection::default())));
+        if !has_read_parks {
+            drop(output::wait_for(&app.parks.read_to_end(Selection::default())));
+        }
         app.replays.await_readiness();
     }
     let mut snapshot = last_snapshot(&app);

@@ -74,6 +74,13 @@ impl RolloutTable {
     }
 }
 
+impl Config {
+    /// Whether the rollout's pods or `--deployed-at` can tell when its deploy began.
+    pub fn can_know_deploy(&self, rollout: &RolloutSpec) -> bool {
+        rollout.has_pods() || self.deployed_at.is_some()
+    }
+}
+
 /// The built-in one comes first, where it applies.
 pub(super) fn resolve(
     tables: RolloutTables,

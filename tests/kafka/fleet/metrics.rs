@@ -27,6 +27,15 @@ fn the_case_gives_its_answers_from_a_flag_alone() {
 }
 
 #[test]
+fn a_deploy_that_the_pods_show_is_reported_unasked() {
+    for (minutes_ago, new_pods) in [(2, json!(1)), (200, Value::Null)] {
+        let pod = Pod::with(|process| process.started_ms = crate::support::now_ms() - minutes_ago * 60_000);
+        let report = Parkwatch::new().json(&["--metrics", &pod.url(), "rollout", "--for", "0s"]);
+        assert_eq!((&report["deploy"]["new_pods"], report["deploy"].is_null()), (&new_pods, new_pods.is_null()));
+    }
+}
+
+#[test]
 fn quoted_names_are_read() {
     let header = "cdp_events_team_id_source{\"source\"=\"header\"} 90\n";
     let more = "{\"a.b\"} 1\n{\"cdp_events_team_id_source\",source=\"body\"} 10\n";
