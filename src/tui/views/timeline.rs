@@ -241,11 +241,3 @@ impl View for TimelineView {
         false
     }
 }
-
-fn list_and_detail(area: Rect, list_percent: u16, detail_rows: u16) -> [Rect; 2] {
-    if area.width >= 150 {
-        horizontal![==list_percent%, *=1].areas(area)
-    } else {
-        vertical![*=1, ==detail_rows].areas(area)
-    }
-}
