@@ -115,17 +115,33 @@ impl TimelineView {
         let columns = [
             Column::left("Time (UTC)", if has_other_days { 14 } else { 10 }),
             Column::left("Event", widest.max(5) as u16),
-            Column::fill("What", 1),
+            Column::fill("Pipeline", 1).when_wider(100),
+            Column::right("Parks", 10).when_wider(100),
+            Column::fill("What", 4),
         ];
         let cells = |entry: &IncidentEntry| {
             let time = text::time(entry.at).replace('T', " ");
             let time = time.get(if has_other_days { 5 } else { 11 }..19).unwrap_or(text::UNKNOWN);
-            let mut what = styled(&entry.sentence, theme.dim, theme.text);
+            let sentence = || styled(&entry.sentence, theme.dim, theme.text);
+            let (pipeline, parks, mut what) = match &entry.subject {
+                EntrySubject::Cause(it) => {
+                    let parks = format!("{}{}", if it.all_counted { "" } else { "≥" }, count(it.parks));
+                    (&*it.pipeline, parks, Line::styled(clean(&it.cause).into_owned(), theme.text))
+                }
+                EntrySubject::Run(run) => (&*run.pipeline, String::new(), sentence()),
+                _ => ("", String::new(), sentence()),
+            };
             // On a narrow screen a note says more than the sentence's ids.
             if let Some(note) = &entry.note {
-                what.spans.insert(0, span!(theme.accent; "\"{}\" ", text::shorten(&clean(note), 60)));
+                what.spans.insert(0, span!(theme.accent; "\"{}\" ", text::shorten(&clean(note), 40)));
             }
-            vec![Line::styled(time.to_owned(), theme.dim), kind(entry, theme).into(), what]
+            vec![
+                Line::styled(time.to_owned(), theme.dim),
+                kind(entry, theme).into(),
+                clean(pipeline).into_owned().into(),
+                parks.into(),
+                what,
+            ]
         };
         self.table.draw(list, buf, theme, &columns, &report.entries, |entry| entry.id.clone(), cells);
     }
