@@ -58,17 +58,43 @@ pub struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    /// Open the dashboard on an embedded broker, with simulated services
+    Demo(dashboard::DemoArgs),
     /// Show the Overview: rollout, parks, replays, loops, consumers and sources
     #[command(after_long_help = include_str!("help/status.txt"))]
     Status(rollout::RolloutArgs),
+    /// Show one row for each dead-letter topic: waiting parks, rate, top cause, expiry and readiness
+    #[command(after_long_help = include_str!("help/pipelines.txt"))]
+    Pipelines(pipelines::PipelinesArgs),
+    /// Show the dead letters by cause, or export them
+    #[command(after_long_help = include_str!("help/parks.txt"))]
+    Parks(parks::ParksArgs),
     /// Replay parks or backfill events, and list, steer or audit the runs
     #[command(subcommand)]
     Replay(replay::ReplayCommand),
+    /// Show each group's members, rate and lag, by partition
+    #[command(after_long_help = include_str!("help/consumers.txt"))]
+    Consumers(consumers::ConsumersArgs),
     /// Park the record that --group is stuck on, and move its commit past it
     #[command(after_long_help = include_str!("help/skip.txt"))]
     Skip(skip::SkipArgs),
-    /// The dashboard on an embedded broker, with simulated pipelines
-    Demo(dashboard::DemoArgs),
+    /// Show what happened, in order, as Markdown for a handover or a postmortem
+    #[command(after_long_help = include_str!("help/timeline.txt"))]
+    Timeline(timeline::TimelineArgs),
+    /// Print the records of any topic
+    #[command(after_long_help = include_str!("help/tail.txt"))]
+    Tail(tail::TailArgs),
+    /// Show how far a rollout has come, who still sends the old form, and whether the deploy hurt
+    #[command(after_long_help = include_str!("help/rollout.txt"))]
+    Rollout(rollout::RolloutArgs),
+    /// Judge gates for a deploy script, and exit 0 only if all pass
+    #[command(after_long_help = include_str!("help/check.txt"))]
+    Check(check::CheckArgs),
+    /// Show PostHog's workflow loops: those that are running, and those that could
+    #[command(after_long_help = include_str!("help/loops.txt"))]
+    Loops(period::PeriodArgs),
+    /// Recognise a cluster's pipelines and write a profile, or create parkwatch's topics
+    Init(init::InitArgs),
     /// Test the brokers, login, topics, groups and other sources, and say how to mend each fault. Writes nothing
     #[command(after_long_help = include_str!("help/doctor.txt"))]
     Doctor {
@@ -76,11 +102,6 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Recognise a cluster's pipelines and write a profile, or create parkwatch's topics
-    Init(init::InitArgs),
-    /// Workflow loops: those that are running, and those that could
-    #[command(after_long_help = include_str!("help/loops.txt"))]
-    Loops(period::PeriodArgs),
     /// Print a shell's completion script
     Completions {
         /// The shell to complete for [default: the one in $SHELL, or else bash]
@@ -91,26 +112,6 @@ enum Command {
         /// Write a page for each command into this folder, instead of printing the main page
         folder: Option<std::path::PathBuf>,
     },
-    /// Show how far a rollout has come, who still sends the old form, and whether the deploy hurt
-    #[command(after_long_help = include_str!("help/rollout.txt"))]
-    Rollout(rollout::RolloutArgs),
-    /// Show one row for each dead-letter topic: waiting parks, rate, top cause, expiry and readiness
-    #[command(after_long_help = include_str!("help/pipelines.txt"))]
-    Pipelines(pipelines::PipelinesArgs),
-    /// Show the dead letters by cause, or export them
-    #[command(after_long_help = include_str!("help/parks.txt"))]
-    Parks(parks::ParksArgs),
-    /// Print the records of any topic
-    #[command(after_long_help = include_str!("help/tail.txt"))]
-    Tail(tail::TailArgs),
-    /// Show each group's members, rate and lag, by partition
-    #[command(after_long_help = include_str!("help/consumers.txt"))]
-    Consumers(consumers::ConsumersArgs),
-    /// Show what happened, in order, as Markdown for a handover or a postmortem
-    Timeline(timeline::TimelineArgs),
-    /// Judge gates for a deploy script, and exit 0 only if all pass
-    #[command(after_long_help = include_str!("help/check.txt"))]
-    Check(check::CheckArgs),
 }
 
 pub fn main() -> ExitCode {

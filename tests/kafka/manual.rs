@@ -6,6 +6,7 @@ use std::path::Path;
 use regex::Regex;
 use serde_json::Value;
 
+use crate::support::keys::{ENTER, ESC};
 use crate::support::*;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
@@ -159,11 +160,35 @@ fn the_readme() {
     assert!(demo.press("q").wait().success());
 }
 
+/// Presses the keys that the tour names.
+fn walk_through_the_tour(demo: &mut Terminal) {
+    let is_done =
+        |what: &'static str| move |screen: &str| screen.lines().any(|it| it.contains("✓ done") && it.contains(what));
+    demo.sees("replays ready").press("7").sees("shipping");
+
+    demo.press("3/reason:503\r").sees("matches 158 of").press("r").sees("[ No ]").press("y");
+    demo.until("the replay", is_done("158"));
+
+    demo.press("3").sees("matches 158 of").press(ESC).until("no filter", |screen| !screen.contains("matches 158 of"));
+    demo.press("/.currency = EURO\r").sees("matches 18 of").press("r").sees("[ No ]");
+    demo.press("e.currency = \"EUR\"\r").sees(r#""currency": "EUR""#).sees("[ No ]").press("y");
+    demo.until("the mended replay", is_done("edited"));
+
+    demo.press("8").sees("wallet-service").press("/wallet\r\r").sees("x skip").press(ENTER).sees(r#""amount": "1250""#);
+    demo.press(ESC).sees("x skip").press("x").sees("› payments-skipped").press(ENTER).sees("Note");
+    demo.press("a string\r").sees("[ No ]").press("y").sees("moved to 301");
+    demo.press(ESC).until("the skip to close", |screen| !screen.contains("Stop hook"));
+
+    demo.press("2").sees("the fallback is still needed").press("n").sees("worse: carrier timeouts");
+    demo.press("5").sees("team 42").sees("team 118");
+    demo.press("9").sees("Replay done").sees("Skip");
+}
+
 #[test]
 fn the_tour() {
     let mut reader = Reader::of(commands_of("docs/tour.md"));
     let mut demo = reader.opens("demo", 120, 40);
-    demo.sees("replays ready").press("7").sees("shipping");
+    walk_through_the_tour(&mut demo);
     assert!(demo.press("q").wait().success());
 
     let serve = reader.next("demo --serve");
