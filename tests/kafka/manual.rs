@@ -177,7 +177,7 @@ fn walk_through_the_tour(demo: &mut Terminal) {
     demo.press("8").sees("wallet-service").press("/wallet\r\r").sees("x skip").press(ENTER).sees(r#""amount": "1250""#);
     demo.press(ESC).sees("x skip").press("x").sees("› payments-skipped").press(ENTER).sees("Note");
     demo.press("a string\r").sees("[ No ]").press("y").sees("moved to 301");
-    demo.press(ESC).until("the skip to close", |screen| !screen.contains("Stop hook"));
+    demo.press(ENTER).sees("x skip");
 
     demo.press("2").sees("the fallback is still needed").press("n").sees("worse: carrier timeouts");
     demo.press("5").sees("team 42").sees("team 118");
