@@ -6,7 +6,6 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::decoding::{Decoding, RecordPart};
-use super::text::{clean, clean_bytes};
 use super::utf8::lossy;
 
 /// Wall-clock time, in milliseconds since 1970.
@@ -79,16 +78,6 @@ impl Record<'_> {
     /// The JSON that a schema gave, or else the bytes.
     pub fn readable(&self, part: RecordPart) -> Option<&[u8]> {
         self.decoding(part).json().or(self.bytes(part))
-    }
-
-    /// At most so many bytes of the key or the value, safe for a terminal.
-    pub fn excerpt(&self, part: RecordPart, most: usize) -> String {
-        let Some(all) = self.readable(part) else { return "(null)".into() };
-        let shown = clean_bytes(&all[..all.len().min(most)]);
-        match self.decoding(part).failure() {
-            Some(failure) => format!("({}) {shown}", clean(&failure.schema)),
-            None => shown,
-        }
     }
 
     /// Why the value, or else the key, could not be decoded.

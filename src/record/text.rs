@@ -10,7 +10,7 @@ use jiff::tz::TimeZone;
 use unicode_width::UnicodeWidthStr;
 
 use super::blocks::{BLOCK, first_block, mask, may_be_unsafe, set_bits};
-use super::{Millis, utf8};
+use super::{Millis, Record, RecordPart, utf8};
 
 /// What stands for a figure that is not known.
 pub const UNKNOWN: &str = "–";
@@ -199,6 +199,16 @@ pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> 
         cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
     };
     rows.iter().map(line).join("\n")
+}
+
+/// At most so many bytes of a record's key or value, safe for a terminal.
+pub fn excerpt(record: &Record, part: RecordPart, most: usize) -> String {
+    let Some(all) = record.readable(part) else { return "(null)".into() };
+    let shown = clean_bytes(&all[..all.len().min(most)]);
+    match record.decoding(part).failure() {
+        Some(failure) => format!("({}) {shown}", clean(&failure.schema)),
+        None => shown,
+    }
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use crate::kafka::KafkaError;
 use crate::parks::export::RecordLine;
-use crate::record::text::clean;
+use crate::record::text::{clean, excerpt};
 use crate::record::{RecordPart, UndecodedCount};
 use crate::runtime::prelude::*;
 
@@ -51,7 +51,10 @@ pub struct TailRecord<'a>(pub RecordLine<'a>);
 impl TailRecord<'_> {
     /// At most so many bytes of the key and of the value, safe for a terminal.
     pub fn key_and_value(&self, most_of_key: usize, most_of_value: usize) -> [String; 2] {
-        [self.0.record.excerpt(RecordPart::Key, most_of_key), self.0.record.excerpt(RecordPart::Value, most_of_value)]
+        [
+            excerpt(&self.0.record, RecordPart::Key, most_of_key),
+            excerpt(&self.0.record, RecordPart::Value, most_of_value),
+        ]
     }
 
     /// Why it parked, on a dead-letter topic.

@@ -27,11 +27,11 @@ impl ParkExcerpt {
     fn of(format: &dyn Format, record: &Record) -> Self {
         let payload = match format.outgoing(record).ok().and_then(|sent| sent.value) {
             Some(sent) if sent != record.body() => text::clean_bytes(&sent[..sent.len().min(MOST_BYTES)]),
-            _ => record.excerpt(RecordPart::Value, MOST_BYTES),
+            _ => text::excerpt(record, RecordPart::Value, MOST_BYTES),
         };
         let error = Decoded::without_rules(format, record).park.map_or_else(|why| why.0.into(), |park| park.reason);
         Self {
-            key: record.key.as_ref().map(|_| record.excerpt(RecordPart::Key, MOST_BYTES)),
+            key: record.key.as_ref().map(|_| text::excerpt(record, RecordPart::Key, MOST_BYTES)),
             error: clean(&text::shorten(error.trim_start().lines().next().unwrap_or_default(), MOST_BYTES))
                 .into_owned(),
             payload,

@@ -3,7 +3,7 @@
 mod detail;
 mod table;
 
-use self::table::PipelineTable;
+use self::table::PipelineCursor;
 use super::parks::{ParksView, discovery_notes};
 use super::replays;
 use crate::app::{PipelineSort, PipelinesReport};
@@ -20,7 +20,7 @@ const SORTS: [PipelineSort; 5] = {
 
 #[derive(Default)]
 pub struct PipelinesView {
-    table: PipelineTable,
+    table: PipelineCursor,
     sort: PipelineSort,
     /// Words that every row must have.
     search: Prompt,

@@ -9,10 +9,10 @@ use crate::tui::prelude::*;
 use crate::tui::views::parks::{discovery_notes, heading};
 
 /// The total's key is `None`.
-pub type PipelineTable = Table<Option<PipelineId>>;
+pub type PipelineCursor = Table<Option<PipelineId>>;
 
 pub fn draw(
-    table: &mut PipelineTable,
+    table: &mut PipelineCursor,
     area: Rect,
     buf: &mut Buffer,
     scene: &Scene,
