@@ -99,7 +99,7 @@ impl TimelineView {
         let caveats = report.caveats.iter().filter(|it| it.kind != CaveatKind::Remark).map(|it| caveat(it, theme));
         let caveats = Vec::from_iter(caveats);
         let wrapped = Vec::from_iter(caveats.iter().flat_map(|line| wrap(line, inside.width)));
-        let room = usize::from(inside.height / 3);
+        let room = usize::from(inside.height / 4);
         let caveats = if wrapped.len() <= room { wrapped } else { caveats };
         let [list, foot] = vertical![*=1, ==caveats.len().min(room) as u16].areas(inside);
         lines(foot, buf, caveats);
@@ -112,11 +112,12 @@ impl TimelineView {
         let day = |at: Millis| at / (24 * HOUR);
         let has_other_days = report.entries.iter().any(|entry| day(entry.at) != day(report.until));
         let widest = report.entries.iter().map(|entry| entry.kind.label().len()).max().unwrap_or(0);
+        let has_columns = list.width >= 100;
         let columns = [
             Column::left("Time (UTC)", if has_other_days { 14 } else { 10 }),
             Column::left("Event", widest.max(5) as u16),
-            Column::fill("Pipeline", 1).when_wider(100),
-            Column::right("Parks", 10).when_wider(100),
+            Column::fill("Pipeline", 1).only_if(has_columns),
+            Column::right("Parks", 10).only_if(has_columns),
             Column::fill("What", 4),
         ];
         let cells = |entry: &IncidentEntry| {
@@ -124,7 +125,7 @@ impl TimelineView {
             let time = time.get(if has_other_days { 5 } else { 11 }..19).unwrap_or(text::UNKNOWN);
             let sentence = || styled(&entry.sentence, theme.dim, theme.text);
             let (pipeline, parks, mut what) = match &entry.subject {
-                EntrySubject::Cause(it) => {
+                EntrySubject::Cause(it) if has_columns => {
                     let parks = format!("{}{}", if it.all_counted { "" } else { "≥" }, count(it.parks));
                     (&*it.pipeline, parks, Line::styled(clean(&it.cause).into_owned(), theme.text))
                 }
