@@ -1,6 +1,6 @@
 //! One line of the timeline, with the facts behind it, and one remark on what the timeline lacks.
 
-use super::episodes::{ENDED_RULE, Episode, GroupProgress};
+use super::episodes::{ENDED_RULE, Episode, GroupAdvance};
 use super::sentence::{Sentence, as_time, time_beside};
 use crate::edit::EditSpec;
 use crate::record::text::or_unknown;
@@ -191,7 +191,7 @@ fn cause_facts(episode: &Episode, at: Millis) -> Vec<(&'static str, String)> {
     let at_least = if episode.all_counted { "" } else { "at least " };
     let parks =
         format!("{at_least}{} in the period, {} waiting", count(episode.parks), or_unknown(episode.waiting, count));
-    let evidence = episode.evidence.iter().map(|GroupProgress { group, topic, offsets }| {
+    let evidence = episode.evidence.iter().map(|GroupAdvance { group, topic, offsets }| {
         format!("{group} has committed {} of {topic} that came after the last park", plural(*offsets, "offset"))
     });
     vec![

@@ -31,7 +31,7 @@ pub struct QuietTimes {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct GroupProgress {
+pub struct GroupAdvance {
     pub group: String,
     pub topic: String,
     /// How many it has committed of those that were written after the last park.
@@ -71,7 +71,7 @@ pub struct Episode {
     pub quiet: Option<QuietTimes>,
     /// Whether it is quiet although its consumers went on working. `evidence` has what they did.
     pub ended: bool,
-    pub evidence: Vec<GroupProgress>,
+    pub evidence: Vec<GroupAdvance>,
     /// Why it is not known to have ended, though it is quiet.
     #[serde(skip)]
     pub doubt: Option<Sentence>,

@@ -1,6 +1,6 @@
 //! Whether a cause's consumer went on working after the last park. One that has stopped parks nothing either.
 
-use super::episodes::{ENOUGH_PARKS, Episode, GroupProgress, QuietTimes};
+use super::episodes::{ENOUGH_PARKS, Episode, GroupAdvance, QuietTimes};
 use super::sentence::{Sentence, quote, say};
 use crate::kafka::{KafkaError, Offsets, Span};
 use crate::parks::ParkOrigin;
@@ -11,7 +11,7 @@ use crate::runtime::prelude::*;
 const KEPT_FOR: Duration = Duration::from_secs(20);
 
 /// The groups that went on, or else why the cause is not known to have ended.
-pub type ConsumerProgress = Result<Vec<GroupProgress>, Sentence>;
+pub type ConsumerProgress = Result<Vec<GroupAdvance>, Sentence>;
 
 /// Asks Kafka, so every operator gets the same answer however long their dashboard has run.
 #[derive(Default)]
@@ -46,7 +46,7 @@ impl ProgressReader {
             };
             let spans = [since(times.last_parks_from)?, since(episode.last + 1)?, since(times.long_enough_at)?];
             let offsets = consumed_since(&commits, &spans).map_err(|why| quote(group).say(why).quote(topic))?;
-            Ok(GroupProgress { group: group.into(), topic: topic.into(), offsets })
+            Ok(GroupAdvance { group: group.into(), topic: topic.into(), offsets })
         };
         readers.into_iter().map(progress).collect()
     }

@@ -1,4 +1,4 @@
-use super::episodes::GroupProgress;
+use super::episodes::GroupAdvance;
 use super::sentence::say;
 use super::*;
 use crate::parks::{CauseTimes, ParkCounts, ParkState, ParkTimes, TimedPark};
@@ -33,7 +33,7 @@ fn report(from: Option<Millis>, fill: impl FnOnce(&mut TimelineBuilder)) -> Time
     fill(&mut builder);
     builder.find_ends(|episode, _| match &*episode.cause {
         "stopped" => Err(say("its group has stopped")),
-        _ => Ok(vec![GroupProgress { group: "shop".into(), topic: "orders".into(), offsets: 500 }]),
+        _ => Ok(vec![GroupAdvance { group: "shop".into(), topic: "orders".into(), offsets: 500 }]),
     });
     builder.finish("prod", vec!["kafka:9092".into()])
 }
