@@ -28,13 +28,13 @@ fn no_view_breaks_at_any_size() {
             demo.press(&format!("{tab}j\r\r?{tab}T")).sees(&format!("Theme: {}", themes.next().unwrap()));
         }
         demo.press("AAHHLL");
-        for (key, title) in [("3r", "Replay plan"), ("4b", "Backfill")] {
+        for (key, title) in [("33r", "Replay plan"), ("44b", "Backfill")] {
             demo.press(key).sees(title).press(ESC).until("the dialog to close", |screen| !screen.contains(title));
         }
     }
     assert!(demo.bytes().is_ascii());
     demo.resize(40, 12);
-    demo.press("3r").sees("Enlarge the window").press("yT").sees(&format!("Theme: {}", themes.next().unwrap()));
+    demo.press("33r").sees("Enlarge the window").press("yT").sees(&format!("Theme: {}", themes.next().unwrap()));
     demo.resize(80, 24);
     demo.sees("[ No ]");
     demo.signal(libc::SIGTERM);

@@ -61,6 +61,6 @@ fn the_error_and_its_group_have_every_line_and_a_filter_may_name_the_first() {
         .sees("›")
         .sees("│▸")
         .press(ENTER)
-        .sees("error        StoreException")
-        .sees("             Detail: duplicate key");
+        .sees("error           StoreException")
+        .sees("                Detail: duplicate key");
 }
