@@ -17,4 +17,4 @@ pub use doctor::{Checkup, Condition};
 pub use features::{App, Launch, Watch};
 pub use pipelines::{GUESS_MARK, PipelineRow, PipelineSort, PipelinesReport};
 pub use snapshot::Snapshot;
-pub use topics::StagingTopic;
+pub use topics::{CreatedTopic, StagingTopic};

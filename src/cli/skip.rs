@@ -1,7 +1,7 @@
 //! `parkwatch skip`: parks the record that a group is stuck on, and moves its commit past it.
 
 use super::discover::discover_topics;
-use super::replay::{Signals, WriteArgs};
+use super::replay::{Signals, WriteArgs, print_sheet};
 use crate::cli::prelude::*;
 use crate::kafka::check_topic_name;
 use crate::replay::SendError;
@@ -66,8 +66,9 @@ pub fn run(options: &Options, args: &SkipArgs) -> Outcome {
         wait,
     };
     let plan = output::wait_for(&app.skips.propose(request))?;
-    output::aside(*as_json, plan.text())?;
-    let result = match plan.refusals.is_empty() && confirm.ask(app.config(), &plan.headline())? {
+    let sheet = plan.sheet();
+    print_sheet(&sheet, app.config(), *as_json)?;
+    let result = match plan.refusals.is_empty() && confirm.ask(app.config(), &sheet.headline)? {
         true => {
             let signals = Signals::catch()?;
             Some(follow(&app.skips.begin(plan.clone(), args.note.clone()), &signals))

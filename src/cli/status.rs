@@ -208,10 +208,11 @@ fn replays_text(snapshot: &Snapshot, config: &Config, pipelines: &PipelinesRepor
             false => format!("{}: not ready: {}", it.pipeline, clean(&it.problems.join("; "))),
         }));
     }
-    lines.push(match has_runs(snapshot) {
-        true => run_table(&replays.runs[..replays.runs.len().min(LATEST_RUNS)], snapshot.now),
-        false => "The runs are unknown, since the ledger could not be read.".into(),
-    });
+    match has_runs(snapshot) {
+        true if replays.runs.is_empty() && !replays.outside.is_empty() => {}
+        true => lines.push(run_table(&replays.runs[..replays.runs.len().min(LATEST_RUNS)], snapshot.now)),
+        false => lines.push("The runs are unknown, since the ledger could not be read.".into()),
+    }
     let outside = replays.outside.iter().map(|it| format!("started elsewhere: {}: {}", clean(&it.what), it.figures()));
     lines.into_iter().chain(outside).join("\n")
 }

@@ -117,7 +117,7 @@ pub fn share(fraction: f64) -> String {
     }
 }
 
-/// `6s`, `4m`, `3h 20m`, `2d 4h`
+/// `6s`, `4m`, `3h 20m`, `2d 4h`, `45d`, `3y`
 pub fn age(millis: Millis) -> String {
     let seconds = millis.max(0) / 1000;
     let two = |big: i64, unit: &str, small: i64, part: &str| match small {
@@ -128,7 +128,9 @@ pub fn age(millis: Millis) -> String {
         ..60 => format!("{seconds}s"),
         60..3600 => format!("{}m", seconds / 60),
         3600..86_400 => two(seconds / 3600, "h", seconds % 3600 / 60, "m"),
-        _ => two(seconds / 86_400, "d", seconds % 86_400 / 3600, "h"),
+        86_400..2_592_000 => two(seconds / 86_400, "d", seconds % 86_400 / 3600, "h"),
+        2_592_000..63_072_000 => format!("{}d", seconds / 86_400),
+        _ => format!("{}y", seconds / 31_536_000),
     }
 }
 
@@ -239,6 +241,7 @@ mod tests {
         assert_eq!([0, 999, 1284, 1_000_000].map(count), ["0", "999", "1,284", "1,000,000"]);
         assert_eq!([0.0, 0.01, 2.5, 310.2, 11_900.0].map(compact), ["0", "<0.1", "2.5", "310", "11.9k"]);
         assert_eq!([-5, 6_000, 250_000, 12_000_000, 86_400_000].map(age), ["0s", "6s", "4m", "3h 20m", "1d"]);
+        assert_eq!([29, 45, 36_499].map(|days| age(days * 86_400_000 + 82_800_000)), ["29d 23h", "45d", "99y"]);
     }
 
     #[test]

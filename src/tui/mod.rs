@@ -15,3 +15,4 @@ mod widgets;
 pub use dashboard::Dashboard;
 pub use view::Departure;
 pub use views::ProfileSwitch;
+pub use widgets::wrap;

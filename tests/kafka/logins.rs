@@ -208,7 +208,7 @@ fn keyed_parks_are_doubted_where_the_login_cannot_see_whether_their_target_is_co
     await_acls();
     let parkwatch = as_replayer(&shop, &shop.spring("billing", &shop.billing));
     let plan = parkwatch.run(&["replay", "start", "--dry-run"]).exits(0);
-    plan.prints("Send 1 event").prints("2 superseded").prints("DescribeConfigs");
+    plan.prints("Send 1 record").prints("2 superseded").prints("DescribeConfigs");
 }
 
 #[test]

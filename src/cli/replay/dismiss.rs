@@ -1,6 +1,7 @@
 //! `replay dismiss`, and `--undo`.
 
 use super::common::{ParkArgs, WriteArgs, start_app};
+use super::sheet::{check_refusals, print_sheet};
 use crate::cli::prelude::*;
 use crate::replay::DismissalPlan;
 
@@ -30,12 +31,15 @@ pub fn run(config: Config, args: &DismissArgs) -> Outcome {
     confirm.check(&config)?;
     let app = start_app(config, true)?;
     let mut plans = output::wait_for(&app.replays.propose_dismissal(parks, args.undo))?;
-    plans.iter().try_for_each(|plan| output::aside(*as_json, plan.text()))?;
+    let sheet = DismissalPlan::sheet(&plans);
+    print_sheet(&sheet, app.config(), *as_json)?;
+    if !confirm.dry_run {
+        check_refusals(&sheet)?;
+    }
     let undecodable = plans.iter().map(|plan| plan.undecodable).sum();
     plans.retain(|plan| plan.parks > 0);
-    let question = plans.iter().map(DismissalPlan::headline).join("; ");
     let mut done = Vec::new();
-    if !plans.is_empty() && confirm.ask(app.config(), &question)? {
+    if !plans.is_empty() && confirm.ask(app.config(), &sheet.headline)? {
         for plan in plans {
             let dismissal = output::wait_for(&app.replays.dismiss(plan, note.clone()))?;
             output::aside(*as_json, format!("{} as {}.", dismissal.headline(), dismissal.id))?;

@@ -4,6 +4,7 @@ mod common;
 mod dismiss;
 mod edit;
 mod follow;
+mod sheet;
 mod show;
 mod start;
 mod steer;
@@ -14,6 +15,7 @@ use crate::replay::Replays;
 
 pub use common::WriteArgs;
 pub use follow::Signals;
+pub use sheet::print_sheet;
 pub use start::{RunArgs, confirm_and_run};
 
 #[derive(Debug, clap::Subcommand)]

@@ -3,10 +3,11 @@
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
 use super::common::{ParkArgs, WriteArgs, start_app};
-use super::edit::{EditArgs, print_samples};
+use super::edit::EditArgs;
 use super::follow::{RunFollower, Signals};
+use super::sheet::{check_refusals, print_sheet};
 use crate::cli::prelude::*;
-use crate::replay::plan::{Choices, Proposal, Reason};
+use crate::replay::plan::{Choices, PlanSheet, Proposal, Reason};
 
 #[derive(Debug, clap::Args)]
 pub struct StartArgs {
@@ -73,37 +74,30 @@ pub fn run(config: Config, args: &StartArgs) -> Outcome {
 /// Prints the plans, asks, and carries them out one after another.
 pub fn confirm_and_run(app: &App, mut proposals: Vec<Proposal>, RunArgs { write, .. }: &RunArgs) -> Outcome {
     let plans: Vec<_> = proposals.iter().map(|proposal| proposal.to_json(now())).collect();
-    for (at, proposal) in proposals.iter().enumerate() {
-        output::aside(write.json, if at == 0 { "" } else { "\n" }.to_owned() + &proposal.text(now()))?;
-        let samples = proposal.edit.as_ref().map_or(&[][..], |edit| &edit.samples);
-        print_samples(samples, app.config().screen.colors(), write.json)?;
-    }
+    let sheet = Proposal::sheet(&proposals, now());
+    print_sheet(&sheet, app.config(), write.json)?;
     let not_edited: u64 = proposals.iter().flat_map(|proposal| &proposal.edit).map(|edit| edit.failed).sum();
     let undecodable = proposals.iter().map(|proposal| proposal.undecodable).sum();
     proposals.retain(|proposal| !proposal.is_empty());
     let mut follower = RunFollower { app, args: write, reported: Vec::new() };
-    let outcome = run_each(&mut follower, proposals);
+    let outcome = run_each(&mut follower, proposals, &sheet);
     if write.json {
         output::json(&json!({"plans": plans, "runs": follower.reported}))?;
     }
     outcome.and(write.check_all_judged(undecodable))?;
     if not_edited > 0 && !write.confirm.dry_run {
-        let events = plural(not_edited, "event");
+        let records = plural(not_edited, "record");
         return Err(Failure::incomplete(format!(
-            "the edit failed on {events}, whose parks keep waiting. The plan says why"
+            "the edit failed on {records}, whose parks keep waiting. The plan says why"
         )));
     }
     Ok(())
 }
 
-fn run_each(follower: &mut RunFollower, proposals: Vec<Proposal>) -> Outcome {
-    let refusals = Proposal::refusals_of(&proposals);
-    if !refusals.is_empty() {
-        return Err(Failure::incomplete(format!("refused, and nothing was written:\n  {}", refusals.join("\n  "))));
-    }
+fn run_each(follower: &mut RunFollower, proposals: Vec<Proposal>, sheet: &PlanSheet) -> Outcome {
+    check_refusals(sheet)?;
     check_guesses(follower, &proposals)?;
-    let question = proposals.iter().map(Proposal::headline).join("; ");
-    if proposals.is_empty() || !follower.args.confirm.ask(follower.app.config(), &question)? {
+    if proposals.is_empty() || !follower.args.confirm.ask(follower.app.config(), &sheet.headline)? {
         return Ok(());
     }
     let signals = Signals::catch()?;

@@ -14,9 +14,11 @@ use crate::pipeline::Pipeline;
 pub enum RecordState {
     /// Not sent yet
     #[strum(serialize = "not sent")]
+    #[value(alias = "not-sent")]
     Planned,
     /// In the batch that is being sent
     #[strum(serialize = "in flight")]
+    #[value(alias = "in_flight")]
     InFlight,
     /// Acknowledged by the broker
     Sent,
@@ -26,15 +28,19 @@ pub enum RecordState {
     Confirmed,
     /// Parked again
     #[strum(serialize = "re-parked")]
+    #[value(alias = "re-parked")]
     Reparked,
     /// Consumed, with no output and no park
     #[strum(serialize = "no output")]
+    #[value(alias = "no_output")]
     NoOutput,
     /// Consumed, and it asked only for outputs that it may rightly lack
     #[strum(serialize = "no output due")]
+    #[value(aliases = ["nothing_due", "no-output-due"])]
     NothingDue,
     /// Came out without the value that it needed
     #[strum(serialize = "no value")]
+    #[value(alias = "no-value")]
     Valueless,
     /// What became of it cannot be learnt
     Unknown,
@@ -129,5 +135,14 @@ impl IndexMut<RecordState> for Counts {
 impl Serialize for Counts {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_map(RecordState::ALL.iter().copied().zip(self.0))
+    }
+}
+
+#[test]
+fn the_command_line_takes_a_state_as_json_and_the_screen_spell_it() {
+    for state in RecordState::ALL {
+        for name in [serde_json::json!(state).as_str().unwrap(), &state.label().replace(' ', "-")] {
+            assert_eq!(clap::ValueEnum::from_str(name, false), Ok(*state), "{name}");
+        }
     }
 }

@@ -31,11 +31,10 @@ pub fn check_guessed_target(
     let mut found = vec![Err(NoOriginal::NotRead); wanted.len()];
     _ = replays.read_originals_if_able(pipeline, topic, &wanted, job, |at, original| found[at] = original.map(drop))?;
     if in_doubt(&found).next().is_none() && !found.contains(&Ok(())) {
-        proposal
-            .warn("Unchecked", format!("none of these records was found on {topic}, so nothing bears that guess out"));
+        proposal.warn("Unchecked", format!("{topic} may be the wrong topic: none of these records was found on it"));
     }
     let why: Arc<str> = format!(
-        "their origin was guessed to be {topic}, which does not bear that out; name their `topic` in a profile"
+        "their origin was guessed to be {topic}, but their records are not there; name their `topic` in a profile"
     )
     .into();
     for at in in_doubt(&found) {

@@ -69,19 +69,20 @@ impl Proof for NotParkedAgain {
             for (topic, records) in &origins {
                 let is_internal = topic.starts_with(&proposal.plan.group) && topic.ends_with("-repartition");
                 let kind = if is_internal { ". It is the Streams application's own repartition topic" } else { "" };
-                proposal.say("Target", format!("{topic}: {}{kind}", plural(*records as u64, "record")));
+                if is_internal || origins.len() > 1 {
+                    proposal.say("Target", format!("{topic}: {}{kind}", plural(*records as u64, "record")));
+                }
             }
             proposal.plan.targets = origins.keys().map(|topic| topic.to_string()).collect();
         }
         say_originals(proposal, found);
         proposal.plan.checked.0.retain(|topic, _| proposal.plan.targets.contains(topic));
         proposal.plan.origins.retain(|topic, _| origins.contains_key(&**topic));
-        proposal
-            .say("Checked", "only against the ledger: this pipeline cannot tell whether something else replayed them");
+        proposal.say("Checked", "for earlier replays by parkwatch. One by another tool would not be noticed");
         let is_sending_back = !is_redirected && !origins.is_empty();
         if is_sending_back && self.progress(&proposal.plan.group)? == GroupProgress::Hidden {
             proposal.plan.share_group = true;
-            proposal.warn("Outcome", no_outcome(&proposal.plan.group, &self.replays.settings));
+            proposal.warn("No outcome", no_outcome(&proposal.plan.group, &self.replays.settings));
             return Ok(HashSet::new());
         }
 
@@ -174,8 +175,8 @@ pub fn say_originals(proposal: &mut Proposal, found: &[Candidate]) {
     let include = &Reason::included_in(&proposal.plan);
     if let originals @ 1.. = found.iter().filter(|it| it.goes(include) && it.original.is_some()).count() as u64 {
         let from = if proposal.plan.redirect.is_some() { "their origin" } else { "the target itself" };
-        let how = "with key, value and headers, since the parks do not hold them all. One that expires before its turn \
-                   is not sent";
+        let how =
+            "since the parks lack the key, the value or the headers. One that expires before its turn is not sent";
         proposal.say("Originals", format!("{} read from {from}, {how}", plural(originals, "record")));
     }
 }
@@ -183,9 +184,9 @@ pub fn say_originals(proposal: &mut Proposal, found: &[Candidate]) {
 fn offer_retry_topic(proposal: &mut Proposal, topic: Option<String>) {
     if let Some(topic) = &topic {
         let group = &proposal.plan.group;
-        proposal.say(
+        proposal.advise(
             "Retry topic",
-            format!("--to {topic} gives these to {group} alone, and no other group gets them again"),
+            format!("only {group} gets records from {topic}, and --to {topic} sends them there"),
         );
     }
     proposal.retry_topic = topic;

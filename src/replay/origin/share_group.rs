@@ -44,9 +44,9 @@ pub fn other_topic(pipeline: &Pipeline, topic: &str) -> Option<String> {
 /// What a plan says in place of a promise to confirm.
 pub fn no_outcome(group: &str, settings: &ReplaySettings) -> String {
     format!(
-        "cannot be learnt: {group} is a share group, whose topics, progress and lag parkwatch cannot see. A record that \
+        "what becomes of the records cannot be learnt: {group} is a share group, whose topics, progress and lag parkwatch cannot see. A record that \
          parks again shows as re-parked, also after the run. The others end as `unknown` after {}, and no plan sends \
-         them again unless told to",
+         them again unless you include them",
         text::age(settings.watch_for_parks().as_millis() as i64)
     )
 }

@@ -99,7 +99,10 @@ impl Candidate {
         let named = self.recipients.len();
         self.recipients.retain(|recipient| !served.contains(recipient));
         if !served.is_empty() && named == 0 {
-            self.object(Reason::PartlyProcessed, "they are for every function, and a run has given some the event");
+            self.object(
+                Reason::PartlyProcessed,
+                "they are for every function, and an earlier run gave the event to some of them",
+            );
         } else if !served.is_empty() && self.recipients.is_empty() {
             self.object(Reason::AlreadyReplayed, "earlier runs gave the event to each function that they name");
         }

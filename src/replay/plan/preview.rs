@@ -1,5 +1,7 @@
 //! What a plan shows of its edit. None of this goes to the ledger.
 
+use super::PlanLine;
+use super::PlanLineKind::{Edit, Risk, Routine};
 use crate::edit::{EditDiff, EditSpec};
 use crate::runtime::prelude::*;
 
@@ -36,10 +38,26 @@ impl EditPreview {
         format!("{}, {same}, {}", figure(self.changed, "changes", "change"), figure(self.failed, "fails", "fail"))
     }
 
-    pub(super) fn lines(&self) -> Vec<(&'static str, String)> {
-        let kept = "the ledger keeps the edit's text for ever, so put no secret or personal data in it";
-        let mut lines = vec![("Your edit", self.spec.describe()), ("Records", self.figures()), ("Kept", kept.into())];
-        lines.extend(self.first_error.clone().map(|error| ("First error", error)));
+    /// The first diff follows the edit. The others come last, so that they push nothing out of sight.
+    pub(super) fn lines(&self) -> Vec<PlanLine> {
+        let mut lines = vec![Edit.line("Your edit", self.spec.describe()), Edit.line("Records", self.figures())];
+        if self.failed > 0 {
+            let error = self.first_error.as_ref().map(|it| format!(". The first error: {}", text::shorten(it, 300)));
+            let records = plural(self.failed, "record");
+            lines.push(
+                Risk.line("Edit fails", format!("on {records}, which will not be sent{}", error.unwrap_or_default())),
+            );
+        }
+        if self.changed == 0 && self.unchanged > 0 {
+            lines.push(Risk.line("No change", "your edit changes none of the records that would be sent"));
+        }
+        lines.extend(self.samples.iter().enumerate().map(|(at, EditSample { park, diff })| {
+            let kind = if at == 0 { Edit } else { Routine };
+            PlanLine { diff: Some(diff.clone()), ..kind.line("Sample", format!("the park at {park}")) }
+        }));
+        lines.push(
+            Edit.line("Kept", "the ledger keeps the edit's text for ever, so put no secret or personal data in it"),
+        );
         lines
     }
 }

@@ -1,12 +1,10 @@
 //! A plan before it is confirmed: the exact records that it would send, and all that the operator is told about them.
 
-use serde_json::{Value, json};
-
-use super::{Candidate, EditPreview, Omissions, Reason};
+use super::{Candidate, EditPreview, Omissions, PlanLine, PlanLineKind, Reason};
 use crate::edit::EditSpec;
 use crate::pipeline::Pipeline;
 use crate::replay::source::ReplaySource;
-use crate::replay::{DoneWhen, Listed, Plan, Rider};
+use crate::replay::{Listed, Plan, Rider};
 use crate::runtime::prelude::*;
 
 /// What the operator chose. What is `None` comes from the profile.
@@ -22,6 +20,8 @@ pub struct Choices {
     pub to: Option<String>,
     /// The group whose commits on that topic settle the parks, where it is not the failed group or its retry group.
     pub settled_by: Option<String>,
+    /// The group that failed on those parks of a discovered topic for which none can be worked out.
+    pub failed_group: Option<String>,
 }
 
 /// `note`, `plan.rate` and `plan.canary` may be changed before it starts. Any other choice needs a new proposal.
@@ -42,8 +42,8 @@ pub struct Proposal {
     pub undecodable: u64,
     /// What goes only because the operator overruled an objection.
     pub included: Omissions,
-    /// More to know before confirming, each under a label.
-    pub facts: Vec<(&'static str, String)>,
+    /// More to know before confirming.
+    pub facts: Vec<PlanLine>,
     /// Why it cannot start, each with its remedy.
     pub refusals: Vec<String>,
     /// A retry topic that only the failed group reads, for the operator to choose as `Choices::to`.
@@ -80,12 +80,15 @@ impl Proposal {
     }
 
     pub fn say(&mut self, label: &'static str, fact: impl Into<String>) {
-        self.facts.push((label, fact.into()));
+        self.facts.push(PlanLineKind::Routine.line(label, fact));
     }
 
-    /// As `say`, above the routine facts, so that a small screen shows it.
-    pub fn warn(&mut self, label: &'static str, fact: impl Into<String>) {
-        self.facts.insert(0, (label, fact.into()));
+    pub fn advise(&mut self, label: &'static str, advice: impl Into<String>) {
+        self.facts.push(PlanLineKind::Advice.line(label, advice));
+    }
+
+    pub fn warn(&mut self, label: &'static str, risk: impl Into<String>) {
+        self.facts.push(PlanLineKind::Risk.line(label, risk));
     }
 
     /// Counts one more record, of this time.
@@ -96,7 +99,7 @@ impl Proposal {
 
     pub fn why_it_takes_an_event(&self) -> Arc<str> {
         let reach = if self.plan.redirect.is_some() { " to the same topic" } else { ", and every group gets it" };
-        format!("the plan for {} sends their event{reach}", self.pipeline.name).into()
+        format!("the plan for {} sends the same record{reach}", self.pipeline.name).into()
     }
 
     /// Leaves out the events that a plan for another group of the same dead-letter topic already sends.
@@ -131,7 +134,7 @@ impl Proposal {
             }
             candidate.objections.iter().for_each(|(reason, why)| self.included.add(*reason, why, 1, first));
             if selected > 1 {
-                let why = "their event goes once, and that settles all of its parks";
+                let why = "the same record was parked more than once. It is sent once, which counts for all";
                 self.left_out.add(Reason::Duplicate, why, selected - 1, candidate.parks.get(1));
             }
             unselected += candidate.parks.len() as u64 - selected;
@@ -147,7 +150,7 @@ impl Proposal {
         }
         if unselected > 0 {
             let parks = plural(unselected, "park");
-            self.say("Also", format!("settles {parks} of the same events outside the selection"));
+            self.say("Also", format!("this counts as the replay of {parks} of the same records outside the selection"));
         }
         self.take_riders(others, &mut events);
         self.events = Arc::new(events);
@@ -180,114 +183,10 @@ impl Proposal {
         for ((group, is_followed), parks) in riding {
             let (group, parks) = (text::shorten(&group, 80), plural(parks, "park"));
             let fate = match is_followed {
-                true => "which settle on its own progress",
+                true => "which count as replayed once it has processed them",
                 false => "which become `unknown`, since its progress cannot be followed",
             };
-            self.warn("Other group", format!("{group} gets these events too, and has {parks} of them, {fate}"));
+            self.warn("Other parks", format!("{group} gets these records too, and has {parks} of them, {fate}"));
         }
-    }
-
-    /// Such as "Send 903 events to events-raw on prod (kafka:9092)".
-    pub fn headline(&self) -> String {
-        let (events, parks) = (plural(self.plan.records, "event"), plural(self.plan.records, "park"));
-        let target = format!("{} on {}", self.plan.targets.join(", "), self.plan.cluster);
-        let target = if self.plan.edit.is_some() { format!("{target}, edited") } else { target };
-        let headline = match &self.plan.backfill {
-            _ if self.is_empty() => format!("Nothing to send for {}", self.pipeline.name),
-            Some(backfill) if backfill.partial => format!("Send {events} for a partial backfill to {target}"),
-            Some(_) => format!("Send {events} for a full backfill to {target}"),
-            None if self.plan.is_copy() => format!("Copy {parks} to {target}"),
-            None if self.plan.is_staged() => format!("Stage {parks} on {target}"),
-            None => format!("Send {events} to {target}"),
-        };
-        text::clean(&headline).into_owned()
-    }
-
-    /// Everything but the headline and what is left out, as labels and untrusted text.
-    pub fn lines(&self, now: Millis) -> Vec<(&'static str, String)> {
-        let mut lines = vec![("Selection", format!("{}: {}", self.pipeline.name, self.plan.selection))];
-        lines.extend(self.edit.iter().flat_map(EditPreview::lines));
-        if let Some((oldest, newest)) = self.times {
-            let (from, to) = (text::age(now - newest), text::age(now - oldest));
-            let ages = if from == to { from } else { format!("{from} to {to}") };
-            lines.push(("Age", format!("{ages} old; the oldest is of {}", text::time(oldest))));
-            lines.extend([("Pace", self.pace()), ("Done when", self.done_when())]);
-        }
-        lines.extend(self.facts.iter().cloned());
-        lines.extend(self.included.iter().map(|it| ("Included", format!("{}: {}", it.headline(), it.why))));
-        lines.extend((!self.note.is_empty()).then(|| ("Note", self.note.clone())));
-        lines
-    }
-
-    fn pace(&self) -> String {
-        let duration = |rate| text::age(self.plan.records.div_ceil(rate) as i64 * 1000);
-        let rate = match u64::from(self.plan.rate) {
-            0 => "no cap on the rate".into(),
-            rate => format!("at most {} a second, so {} or more", count(rate), duration(rate)),
-        };
-        match u64::from(self.plan.canary).min(self.plan.records) {
-            0 => format!("{rate}; no canary"),
-            canary => format!("{rate}; a canary of {} goes first", count(canary)),
-        }
-    }
-
-    fn done_when(&self) -> String {
-        let has_rest = (1..self.plan.records).contains(&u64::from(self.plan.canary));
-        let review = if has_rest { ". The run waits for your word after its canary" } else { "" };
-        let what = match &self.plan.proof {
-            DoneWhen::Copied => return "the target has each copy. That settles no park".into(),
-            _ if self.plan.share_group => {
-                format!("has had time to park each record again, which proves nothing{review}")
-            }
-            DoneWhen::Output { enriched, expanded } => {
-                let enriched = enriched.iter().filter(|_| !self.plan.is_partial());
-                format!("consumes each event, and it shows on {}", enriched.chain(expanded).join(" or "))
-            }
-            DoneWhen::NoPark { blind: true, .. } => {
-                let caveat = "parkwatch cannot tell if one fails again, so records end as consumed, not confirmed";
-                format!("commits past each record. {caveat}{review}")
-            }
-            DoneWhen::NoPark { followers, .. } => {
-                let topics = followers.iter().take(1).flat_map(|own| &own.retries).map(|it| &it.topic).join(", ");
-                let let_go =
-                    if topics.is_empty() { topics } else { format!(" its retry topics ({topics}) let it go,") };
-                format!("commits past each record,{let_go} and it does not park again")
-            }
-            DoneWhen::Worker { .. } => "commits past each record, which is all that can be known".into(),
-        };
-        format!("{} {what}", self.plan.reader())
-    }
-
-    pub fn text(&self, now: Millis) -> String {
-        self.left_out.plan_text(self.headline(), self.lines(now))
-    }
-
-    /// Why these plans cannot start. A plan with nothing to send does not stop the others.
-    pub fn refusals_of(plans: &[Self]) -> Vec<&str> {
-        let sending = plans.iter().filter(|plan| !plan.is_empty());
-        sending.flat_map(|plan| &plan.refusals).map(String::as_str).dedup().collect()
-    }
-
-    pub fn to_json(&self, now: Millis) -> Value {
-        let details: Vec<_> =
-            self.lines(now).into_iter().map(|(label, text)| json!({"label": label, "text": text})).collect();
-        json!({
-            "pipeline": self.pipeline.name,
-            "planned": self.plan.records,
-            "targets": self.plan.targets,
-            "cluster": self.plan.cluster,
-            "copies": self.plan.is_copy(),
-            "settled_by": (!self.plan.is_copy()).then(|| self.plan.reader()),
-            "retry_topic": self.retry_topic,
-            "edit": self.edit,
-            "rate": self.plan.rate,
-            "canary": self.plan.canary,
-            "oldest": self.times.map(|(oldest, _)| text::time(oldest)),
-            "newest": self.times.map(|(_, newest)| text::time(newest)),
-            "left_out": self.left_out,
-            "included": self.included,
-            "details": details,
-            "refusals": self.refusals,
-        })
     }
 }

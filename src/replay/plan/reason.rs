@@ -2,6 +2,7 @@
 
 use strum::{EnumMessage, IntoStaticStr, VariantArray};
 
+use super::{PlanLine, PlanLineKind};
 use crate::pipeline::HazardKind;
 use crate::replay::ledger::Plan;
 use crate::runtime::prelude::*;
@@ -107,7 +108,7 @@ impl Omissions {
     pub fn add(&mut self, reason: Reason, why: &str, count: u64, example: Option<impl ToString>) {
         let known = self.0.entry(reason).or_default();
         let has_room = known.len() < MOST_EXPLANATIONS || known.iter().any(|left| left.why == why);
-        let why = if has_room { why } else { "for other such causes" };
+        let why = if has_room { why } else { "for other reasons of this kind" };
         let at = known.iter().position(|left| left.why == why).unwrap_or_else(|| {
             let can_be_overruled = reason.can_be_overruled();
             known.push(LeftOut { reason, count: 0, why: why.into(), can_be_overruled, examples: Vec::new() });
@@ -122,20 +123,21 @@ impl Omissions {
         self.0.values().flatten().filter(|left| left.count > 0)
     }
 
-    /// A plan as text: its headline, its facts, and then these.
-    pub fn plan_text(&self, mut out: String, mut facts: Vec<(&str, String)>) -> String {
-        for left in self.iter() {
+    pub fn total(&self) -> u64 {
+        self.iter().map(|left| left.count).sum()
+    }
+
+    pub fn lines(&self) -> impl Iterator<Item = PlanLine> {
+        self.iter().map(|left| {
             let mut fact = format!("{}: {}", left.headline(), left.why);
             if !left.examples.is_empty() {
                 fact += &format!(" (such as {})", left.examples.join(", "));
             }
             if left.can_be_overruled {
-                fact += &format!(". --include {} sends them", left.reason.name());
+                fact += &format!(". --include {} sends them anyway", left.reason.name());
             }
-            facts.push(("Left out", fact));
-        }
-        out.extend(facts.iter().map(|(label, fact)| format!("\n  {label:<13} {}", text::clean(fact))));
-        out
+            PlanLineKind::LeftOut.line("Left out", fact)
+        })
     }
 }
 

@@ -14,8 +14,14 @@ const MOST_GROUPS: usize = 20;
 type Parts = Vec<(FailedGroup, Vec<Position>)>;
 
 impl ReplayContext {
-    /// The largest part comes first. Parks that name no topic, and have no guess at one, are in a part without a group.
-    pub(super) fn parks_by_group(&self, pipeline: &Pipeline, chosen: impl Fn(&ParkEntry) -> bool) -> Result<Parts> {
+    /// The largest part comes first. Parks that name no topic, and have no guess at one, are in a part without a group,
+    /// unless the operator has `named` one.
+    pub(super) fn parks_by_group(
+        &self,
+        pipeline: &Pipeline,
+        named: Option<&str>,
+        chosen: impl Fn(&ParkEntry) -> bool,
+    ) -> Result<Parts> {
         let by_source = self.parks.read(|index| {
             let indexed = index.of(pipeline.id);
             let source = |entry: &ParkEntry| (indexed.key(entry).recipients.map(String::from), indexed.target(entry));
@@ -35,7 +41,10 @@ impl ReplayContext {
                     FailedGroup::Unknown("the parks name no topic; name their `topic` and `group` in a profile".into())
                 }
             };
-            (failed, parks)
+            let by_operator = named.filter(|_| failed.name().is_none());
+            let by_operator =
+                by_operator.map(|it| FailedGroup::Guessed { group: it.into(), why: "which you named".into() });
+            (by_operator.unwrap_or(failed), parks)
         });
         Ok(one_for_each_group(parts.collect()))
     }

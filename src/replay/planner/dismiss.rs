@@ -1,11 +1,12 @@
 //! Dismissing parks that should never be replayed, and undoing that.
 
 use super::propose::{Chosen, ParkChoice};
+use super::readiness::ledger_problems;
 use crate::parks::ParkEntry;
 use crate::pipeline::Pipeline;
 use crate::replay::context::{check_note, new_id};
-use crate::replay::plan::{Candidate, Omissions};
-use crate::replay::{Dismissal, Event, Listed, Replays};
+use crate::replay::plan::{Candidate, Omissions, PlanLine, PlanLineKind, PlanSheet, SheetPart, name_topics};
+use crate::replay::{Dismissal, Event, LedgerHealth, Listed, Replays};
 use crate::runtime::prelude::*;
 
 /// The exact parks that a confirmation covers.
@@ -21,24 +22,51 @@ pub struct DismissalPlan {
     pub left_out: Omissions,
     /// How many of those the filter could not judge, since they could not be decoded.
     pub undecodable: u64,
-    pub caveats: Vec<String>,
+    caveats: Vec<PlanLine>,
+    refusals: Vec<String>,
     cluster: String,
     events: Arc<Vec<Listed>>,
 }
 
 impl DismissalPlan {
-    pub fn headline(&self) -> String {
-        let verb = if self.undo { "Restore" } else { "Dismiss" };
-        match self.parks {
-            0 => format!("Nothing to {} for {}", verb.to_lowercase(), self.pipeline.name),
-            parks => format!("{verb} {} of {} on {}", plural(parks, "park"), self.pipeline.dlq_topic, self.cluster),
-        }
+    /// All that one yes covers.
+    pub fn sheet(plans: &[Self]) -> PlanSheet {
+        let (working, undo) = (|| plans.iter().filter(|plan| plan.parks > 0), plans.iter().any(|plan| plan.undo));
+        let (verb, parks) = (if undo { "Restore" } else { "Dismiss" }, working().map(|plan| plan.parks).sum());
+        let topics = name_topics(working().map(|plan| &plan.pipeline.dlq_topic), "dead-letter topic");
+        let clusters = working().map(|plan| &plan.cluster).unique().join(" and ");
+        let headline = match parks {
+            0 => format!("Nothing to {}", verb.to_lowercase()),
+            parks => format!("{verb} {} of {topics} on {clusters}", plural(parks, "park")),
+        };
+        let part = |plan: &Self| SheetPart {
+            name: plan.pipeline.name.clone(),
+            cells: vec![count(plan.parks), plan.pipeline.dlq_topic.clone(), count(plan.left_out.total())],
+            has_work: plan.parks > 0,
+            lines: plan.lines(),
+        };
+        let says_something = |plan: &&Self| plan.parks + plan.left_out.total() > 0 || !plan.caveats.is_empty();
+        let mut sheet = match &plans.iter().filter(says_something).collect_vec()[..] {
+            [] => PlanSheet::new(&headline, false, plans.first().map(Self::lines).unwrap_or_default()),
+            [plan] => PlanSheet::new(&headline, parks > 0, plan.lines()),
+            all => PlanSheet::of_several(
+                &headline,
+                &[">PARKS", "TOPIC", ">LEFT OUT"],
+                all.iter().copied().map(part).collect(),
+            ),
+        };
+        let effect = match undo {
+            true => "they wait for a replay again",
+            false => "they stay on the topic, but no replay will send them. This can be undone",
+        };
+        sheet.lines.extend((parks > 0).then(|| PlanLineKind::Routine.line("Effect", effect)));
+        sheet
     }
 
-    pub fn text(&self) -> String {
-        let mut facts = vec![("Selection", self.selection.clone())];
-        facts.extend(self.caveats.iter().map(|caveat| ("Reach", caveat.clone())));
-        self.left_out.plan_text(self.headline(), facts)
+    fn lines(&self) -> Vec<PlanLine> {
+        let mut lines = vec![PlanLineKind::Routine.line("Selection", &self.selection)];
+        lines.extend(self.refusals.iter().filter(|_| self.parks > 0).map(PlanLine::refusal));
+        lines.into_iter().chain(self.left_out.lines()).chain(self.caveats.clone()).collect()
     }
 }
 
@@ -48,6 +76,7 @@ impl Replays {
         self.task(move |replays, job| {
             let mut plans = Vec::new();
             for chosen in replays.choose(&choice, job)? {
+                let has_ledger = replays.ledger.health() != LedgerHealth::Missing;
                 let (pipeline, mut left_out) = (chosen.pipeline.clone(), chosen.omissions());
                 let events: Vec<Listed> = if undo {
                     replays.dismissed_among(&chosen)
@@ -62,6 +91,7 @@ impl Replays {
                     undecodable: chosen.undecodable,
                     selection: chosen.words,
                     caveats: chosen.caveats,
+                    refusals: if has_ledger { Vec::new() } else { ledger_problems(replays)? },
                     pipeline,
                     undo,
                     left_out,

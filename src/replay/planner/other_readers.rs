@@ -1,12 +1,14 @@
 //! Finds who else reads a replay's target, and so will get its records again.
 
 use crate::kafka::Cluster;
+use crate::replay::plan::{PlanLine, PlanLineKind};
 use crate::runtime::prelude::*;
 
 /// How long the search for other readers of the target may take.
 const READERS_WITHIN: Duration = Duration::from_secs(3);
 /// How many of the groups that may or may not read the target are named.
 const MOST_NAMED: usize = 5;
+const LABEL: &str = "Other groups";
 
 #[derive(Default)]
 struct Readers {
@@ -18,8 +20,10 @@ struct Readers {
 }
 
 /// The plan's line about other readers. It says what was not checked, so that it cannot pass for complete.
-pub fn other_readers(cluster: &Cluster, targets: &[String], own_group: Option<&str>) -> String {
-    let Ok(consumers) = cluster.groups() else { return "unknown, since the groups cannot be listed".into() };
+pub fn other_readers(cluster: &Cluster, targets: &[String], own_group: Option<&str>) -> PlanLine {
+    let Ok(consumers) = cluster.groups() else {
+        return PlanLineKind::Risk.line(LABEL, "the groups cannot be listed, so others may get these records again");
+    };
     let newer = cluster.groups_of_newer_kinds(&consumers).ok();
     let mut readers = Readers { possible: newer.as_ref().map(|_| Vec::new()), ..Readers::default() };
     let started = Instant::now();
@@ -43,23 +47,26 @@ fn has_commits(cluster: &Cluster, group: &str, targets: &[String]) -> Option<boo
 }
 
 impl Readers {
-    fn describe(self) -> String {
-        let mut parts = vec![match self.known.is_empty() {
-            true => "no other group whose commits this login can see".into(),
-            false => format!("{}, which will get these records again", names(self.known, usize::MAX)),
+    fn describe(self) -> PlanLine {
+        let may_be_others = self.unasked > 0 || self.possible.as_ref().is_some_and(|groups| !groups.is_empty());
+        let kind = if self.known.is_empty() && !may_be_others { PlanLineKind::Routine } else { PlanLineKind::Risk };
+        let mut parts = vec![match self.known.len() {
+            0 => "no other group is seen to read the target".into(),
+            1 => format!("{} reads the target too, and will get these records again", names(self.known, 1)),
+            _ => format!("{} read the target too, and will get these records again", names(self.known, usize::MAX)),
         }];
         match self.possible {
             None => parts.push("share groups and Streams groups cannot be listed".into()),
             Some(groups) if groups.is_empty() => {}
             Some(groups) => parts.push(format!(
-                "perhaps {} (the topics of a share or Streams group cannot be listed)",
+                "{} may read it (the topics of a share or Streams group cannot be listed)",
                 names(groups, MOST_NAMED)
             )),
         }
         if self.unasked > 0 {
             parts.push(format!("{} could not be asked", plural(self.unasked, "group")));
         }
-        parts.join("; ")
+        kind.line(LABEL, parts.join("; "))
     }
 }
 
@@ -75,14 +82,22 @@ mod tests {
     #[test]
     fn whatever_was_not_checked_is_said() {
         assert_eq!(
-            Readers { known: Vec::new(), possible: None, unasked: 2 }.describe(),
-            "no other group whose commits this login can see; share groups and Streams groups cannot be listed; \
+            Readers { known: Vec::new(), possible: None, unasked: 2 }.describe().text,
+            "no other group is seen to read the target; share groups and Streams groups cannot be listed; \
              2 groups could not be asked"
         );
         let possible = Some((1..=7).map(|n| format!("s{n}")).collect());
-        let words = Readers { known: vec!["billing".into()], possible, unasked: 0 }.describe();
+        let words = Readers { known: vec!["billing".into()], possible, unasked: 0 }.describe().text;
         assert!(
-            words.starts_with("billing, which will get these records again; perhaps s1, s2, s3, s4, s5 and 2 more")
+            words.contains("billing reads the target too, and will get these records again; s1, s2, s3, s4, s5 and 2")
         );
+    }
+
+    #[test]
+    fn it_is_a_risk_unless_every_group_was_asked_and_none_reads_the_target() {
+        let is_risk = |known, unasked| {
+            Readers { known, possible: Some(Vec::new()), unasked }.describe().kind == PlanLineKind::Risk
+        };
+        assert_eq!([is_risk(vec![], 0), is_risk(vec![], 1), is_risk(vec!["audit".into()], 0)], [false, true, true]);
     }
 }

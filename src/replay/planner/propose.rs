@@ -5,7 +5,7 @@ use crate::parks::{ParkEntry, Selection};
 use crate::pipeline::{FailedGroup, Pipeline};
 use crate::replay::ledger::Slot;
 use crate::replay::origin::check_other_topics;
-use crate::replay::plan::{Candidate, Choices, Omissions, Proposal, Reason};
+use crate::replay::plan::{Candidate, Choices, Omissions, PlanLine, PlanLineKind, Proposal, Reason};
 use crate::replay::redirect::{Copies, check_earlier_copies, drop_unused_origins, refuse_several_groups};
 use crate::replay::{RecordState, Replays};
 use crate::runtime::prelude::*;
@@ -23,7 +23,8 @@ pub enum ParkChoice {
 pub struct Chosen {
     pub pipeline: Arc<Pipeline>,
     pub words: String,
-    pub caveats: Vec<String>,
+    /// How much its filter matched, and what it may have missed.
+    pub caveats: Vec<PlanLine>,
     /// How many open parks its filter could not judge, since they could not be decoded.
     pub undecodable: u64,
     /// Whether parks past the index's limit may belong to it.
@@ -49,6 +50,10 @@ impl Chosen {
     }
 }
 
+fn gap(caveat: String) -> PlanLine {
+    PlanLineKind::Risk.line("Incomplete", caveat)
+}
+
 impl Replays {
     /// One proposal for each pipeline that the choice reaches, or for each group that parks on a discovered topic.
     pub fn propose(&self, choice: ParkChoice, choices: Choices) -> Task<Vec<Proposal>> {
@@ -63,7 +68,7 @@ impl Replays {
             }
             let mut proposals = Vec::new();
             for chosen in chosen {
-                for part in replays.split_by_group(chosen)? {
+                for part in replays.split_by_group(chosen, choices.failed_group.as_deref())? {
                     proposals.push(replays.propose_one(&part, &proposals, &choices, job)?);
                 }
             }
@@ -72,9 +77,9 @@ impl Replays {
         })
     }
 
-    fn split_by_group(&self, chosen: Chosen) -> Result<Vec<Chosen>> {
+    fn split_by_group(&self, chosen: Chosen, named: Option<&str>) -> Result<Vec<Chosen>> {
         let parts = match chosen.pipeline.is_for_any_group() {
-            true => self.parks_by_group(&chosen.pipeline, |entry| chosen.has(entry))?,
+            true => self.parks_by_group(&chosen.pipeline, named, |entry| chosen.has(entry))?,
             false => Vec::new(),
         };
         let (is_split, mut undecodable) = (parts.len() > 1, chosen.undecodable);
@@ -103,8 +108,10 @@ impl Replays {
                     let own = Selection { pipeline: Some(pipeline.id), ..selection.clone() };
                     let found = self.parks.resolve(&own, job, |found| Some(found.entry.position))?;
                     let matching = found.reach.matching(found.parks.len() as u64);
-                    let matches = own.filter().map(|_| format!("The filter matches {matching}."));
-                    let caveats = matches.into_iter().chain(found.reach.caveats()).chain(found.warnings).collect();
+                    let matches =
+                        own.filter().map(|_| PlanLineKind::Routine.line("Filter", format!("matches {matching}")));
+                    let caveats =
+                        matches.into_iter().chain(found.reach.caveats().chain(found.warnings).map(gap)).collect();
                     Ok(Chosen {
                         pipeline: pipeline.clone(),
                         words: own.describe(),
@@ -149,7 +156,7 @@ impl Replays {
                 chosen.push(Chosen {
                     pipeline: pipeline.clone(),
                     words: format!("what the run {id} left as {labels}"),
-                    caveats: found.reach.caveats().collect(),
+                    caveats: found.reach.caveats().map(gap).collect(),
                     undecodable: 0,
                     is_cut_short: false,
                     is_one_of_several: false,
@@ -197,21 +204,21 @@ impl Replays {
         }
         drop_unused_origins(&mut proposal, &candidates, &choices.include);
         proposal.take(candidates, &choices.include, &first);
-        chosen.caveats.iter().for_each(|caveat| proposal.say("Reach", caveat.clone()));
         self.finish_proposal(&mut proposal, &*proof, job)?;
+        proposal.facts.extend(chosen.caveats.clone());
         Ok(proposal)
     }
 }
 
 /// What becomes of every park on its way, whatever else the operator asks for.
 fn usual_edits(Proposal { pipeline, plan, .. }: &Proposal) -> String {
-    let first = if plan.edit.is_some() { "before yours, " } else { "" };
+    let first = if plan.edit.is_some() { "before your edit, " } else { "" };
     let edits = format!("{first}{}", pipeline.format.edits());
-    let added = "parkwatch adds two headers, and the time of sending";
+    let added = "each record gets two headers of parkwatch, and a new timestamp";
     match plan.redirect {
         None => format!("{edits}; {added}"),
         Some(_) => {
-            format!("{edits}; {added}. On a topic other than its origin, though, a record's key chooses its partition")
+            format!("{edits}; {added}. On this topic its key chooses its partition")
         }
     }
 }

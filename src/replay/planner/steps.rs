@@ -4,9 +4,9 @@ use super::other_readers::other_readers;
 use super::readiness::ledger_problems;
 use crate::kafka::{Group, GroupState};
 use crate::parks::{ParkEntry, Selection};
-use crate::pipeline::Pipeline;
+use crate::pipeline::{Discovered, Pipeline};
 use crate::replay::ledger::Twins;
-use crate::replay::plan::{Candidate, Choices, IndexedPark, Omissions, Proposal, group_by_event};
+use crate::replay::plan::{Candidate, Choices, IndexedPark, Omissions, PlanLineKind, Proposal, group_by_event};
 use crate::replay::{Plan, Proof, ReplayContext, VERSION};
 use crate::runtime::prelude::*;
 
@@ -91,18 +91,20 @@ impl ReplayContext {
     /// Adds what every plan says last: who else reads the target, and whether the ledger would take it.
     pub fn finish_proposal(&self, proposal: &mut Proposal, proof: &dyn Proof, job: &Job) -> Result<()> {
         if proposal.is_empty() {
-            proposal.facts.retain(|(label, _)| matches!(*label, "Reach" | "Source"));
+            proposal.facts.retain(|line| line.label == "Source");
             return Ok(());
         }
         if !proposal.pipeline.guesses().is_empty() {
-            proposal.warn("Guessed", proposal.pipeline.guesses().join("; "));
+            let kind =
+                if self.is_named_by_parks(&proposal.pipeline) { PlanLineKind::Routine } else { PlanLineKind::Risk };
+            proposal.facts.push(kind.line("Guessed", proposal.pipeline.guesses().join("; ")));
         }
         job.stage("Looking for other readers of the target");
         let (cluster, plan) = (self.target_cluster(&proposal.pipeline)?, &proposal.plan);
         let reader = Some(plan.reader()).filter(|_| !plan.is_copy());
         let (ledger, readers) = std::thread::scope(|scope| {
             let readers = scope.spawn(|| other_readers(cluster, &plan.targets, reader));
-            (ledger_problems(self), readers.join().unwrap_or_default())
+            (ledger_problems(self), readers.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         });
         proposal.refusals.splice(0..0, ledger?);
         let race = self.ledger.last_known(|ledger| ledger.check(&proposal.plan, &proposal.events, proposal.seen));
@@ -111,11 +113,19 @@ impl ReplayContext {
         let is_empty = |group: Group| group.state == GroupState::Empty;
         let is_expected = !proposal.pipeline.is_staged() && !proposal.plan.is_copy();
         if is_expected && cluster.group(proposal.plan.reader()).is_ok_and(is_empty) {
-            let why =
-                "has no members now. Unless it assigns itself partitions, nothing reads these records until it starts";
-            proposal.say("Consumer", format!("{} {why}", proposal.plan.reader()));
+            let why = "has no members now. If it is stopped, these records wait until it starts";
+            proposal.warn("No consumer", format!("{} {why}", proposal.plan.reader()));
         }
-        proposal.say("Also read by", [&*readers].into_iter().chain(proof.other_effects()).join(". "));
+        // Of all the risks, this is the one that cannot be undone.
+        proposal.facts.insert(if readers.kind == PlanLineKind::Risk { 0 } else { proposal.facts.len() }, readers);
+        proof.other_effects().into_iter().for_each(|effect| proposal.say("Side effect", effect));
         Ok(())
+    }
+
+    /// Whether a discovered topic's parks name their own origin and group, so that nothing rests on how a topic is named.
+    fn is_named_by_parks(&self, narrowed: &Pipeline) -> bool {
+        let whole = self.context.pipelines.get(narrowed.id);
+        let names_group = |found: &Discovered| found.is_group_given || found.routes.iter().all(|route| route.is_named);
+        whole.replays_to_origin() && whole.topic.is_none() && whole.discovered.as_ref().is_some_and(names_group)
     }
 }

@@ -63,7 +63,7 @@ impl ReplayContext {
                 leave_out_other_origins(pipeline, topic, candidates);
             }
             redirect.private = is_private(pipeline, &group, topic, &redirect.origins, &TopicReaders::ask(cluster));
-            proposal.warn("Settled by", format!("{group}, {why}"));
+            proposal.advise("Settled by", format!("{group}, {why}. Its commits mark the parks as replayed"));
             redirect.reader = Some(group);
         } else {
             if is_origin {
@@ -108,7 +108,7 @@ fn why_copies(pipeline: &Pipeline, topic: &str) -> String {
         ),
         (None, None) => "the group that failed on them is not known".into(),
     };
-    format!("the parks keep waiting, since {why}")
+    format!("these go as copies and the parks keep waiting, since {why}")
 }
 
 /// Whether no group that could have parks of the same records gets them from `topic`.

@@ -116,7 +116,7 @@ impl Report for Audit {
             ("Planned", format!("{} by {}", text::time(run.planned_at), run.by)),
             ("Note", run.note.clone()),
             ("Included", self.included.join(", ")),
-            ("Holder", run.holder_process().unwrap_or_default()),
+            ("Run by", run.holder_process().unwrap_or_default()),
             (run.why_label(), run.why.clone().unwrap_or_default()),
             ("Waits for", run.waiting_for.unwrap_or_default().into()),
             ("Records", run.figures()),

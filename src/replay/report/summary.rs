@@ -275,7 +275,7 @@ impl RunSummary {
 
     /// The question to ask if the run has paused for a person to look at its canary.
     pub fn review_question(&self) -> Option<String> {
-        let rest = plural(self.records[Planned], "event");
+        let rest = plural(self.records[Planned], if self.backfill { "event" } else { "record" });
         (self.guard == Some(Guard::Review)).then(|| format!("Send the other {rest} to {}", self.target()))
     }
 
@@ -307,7 +307,7 @@ pub fn why_hold_was_lost(ending: &Result<Ending, SendError>) -> Option<String> {
     Some(match ending {
         Ok(Ending::AtRest) => return None,
         Ok(Ending::Held(run)) => format!("nothing was sent from here: the run is {run}"),
-        Ok(Ending::Deposed) => "this process fell silent for a whole lease, and another took the run over".into(),
+        Ok(Ending::Deposed) => "this process stood still for too long, so another one took the run over".into(),
         Err(error) => format!("{error}; the run keeps its records"),
     })
 }

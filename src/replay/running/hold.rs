@@ -29,7 +29,21 @@ pub struct HoldStatus {
     pub waiting: Option<Progress>,
     /// For this operator alone, oldest first: steps to take, a hook's output, what a canary changed. Safe for a terminal.
     pub notes: Vec<String>,
+    /// The places among the notes of the steps to take. Each replaces the one before it.
+    pub steps: Vec<usize>,
     pub ending: Option<Result<Ending, SendError>>,
+}
+
+impl HoldStatus {
+    /// What the operator has to do now, if anything.
+    pub fn step(&self) -> Option<&String> {
+        self.notes.get(*self.steps.last()?)
+    }
+
+    /// The notes that are no steps, newest first.
+    pub fn remarks(&self) -> impl Iterator<Item = &String> {
+        self.notes.iter().enumerate().rev().filter(|(at, _)| !self.steps.contains(at)).map(|(_, note)| note)
+    }
 }
 
 /// A run that this process holds, or is waiting to hold.
@@ -100,6 +114,13 @@ impl Hold {
         }
     }
 
+    /// Tells the operator to take a step, in place of any that they were told before.
+    pub fn ask_for(&self, step: String) {
+        let status = &mut *self.status.lock();
+        status.steps.push(status.notes.len());
+        status.notes.push(text::clean_lines(&step));
+    }
+
     pub fn wrote_under(&self, claim: i64) {
         *self.wrote.lock() = Some((claim, Instant::now()));
     }
@@ -123,4 +144,14 @@ pub struct HeldRun {
     pub overruled: Overruled,
     /// `None` until it is first needed, unless the plan has handed it over.
     pub source: Option<Arc<dyn ReplaySource>>,
+}
+
+#[test]
+fn only_the_latest_step_is_still_to_be_taken() {
+    let hold = Hold::new("r-1");
+    hold.ask_for("Start it.".into());
+    hold.say("A remark.".into());
+    hold.ask_for("Stop it.".into());
+    let status = hold.status();
+    assert_eq!((status.step().unwrap().as_str(), status.remarks().join("")), ("Stop it.", "A remark.".into()));
 }

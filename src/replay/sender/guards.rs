@@ -57,7 +57,7 @@ pub fn review(run: &Run, why: impl FnOnce(&Counts) -> Option<&'static str>) -> O
 
 pub fn stalled_rider(plan: &Plan, group: &str, records: usize, stalled: Duration) -> GuardPause {
     let why = format!(
-        "everything is sent, and {} has settled it. But the group {group} failed on {} of these events too, and has not \
+        "everything is sent, and {} has processed it. But the group {group} failed on {} of these events too, and has not \
          committed for {}. Its parks stay held: get it running, then resume. If it is gone for good, abort",
         plan.reader(),
         count(records as u64),
@@ -123,7 +123,10 @@ pub fn consumer(run: &Run, tracker: &Tracker, settings: &ReplaySettings, now: Du
         return pause(Guard::Lag, why + ". Let it catch up, then resume");
     }
     if tracker.unread_for(now) > settings.longest_stall() {
-        let why = format!("the reading of outcomes is more than {} behind", span(settings.longest_stall()));
+        let why = format!(
+            "the reading of outcomes is more than {} behind, so parkwatch cannot tell what became of the records",
+            span(settings.longest_stall())
+        );
         let advice = ". Resume with a larger budget (--budget), unless a transaction is stuck open";
         return pause(Guard::Outcomes, why + advice);
     }

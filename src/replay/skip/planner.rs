@@ -7,6 +7,7 @@ use crate::pipeline::{Pipeline, TopicReaders, is_named_as_dead_letters, is_skipp
 use crate::record::RUN_HEADER;
 use crate::replay::ledger::{Skip, SkipIntent, SkipOutcome};
 use crate::replay::origin::target_flaw;
+use crate::replay::plan::PlanLineKind;
 use crate::replay::planner::ledger_problems;
 use crate::replay::{ClusterName, Dlq, answered, write_problem};
 use crate::runtime::hook::Hook;
@@ -233,13 +234,13 @@ impl Skips {
         }
         let SkipIntent { group, topic, commit, dlq, .. } = plan.intent.clone();
         let from = commit.map_or("none".into(), |offset| offset.to_string());
-        plan.facts.push((
+        plan.say(
             "Commit",
             format!(
-                "from {from} to {}, once the park is there. No other partition's changes",
+                "moves from {from} to {}, once the record is parked. Other partitions keep theirs",
                 plan.intent.new_commit()
             ),
-        ));
+        );
         match answered(reading::members(&plan.cluster, &group))? {
             Ok(Some(members)) => self.describe_stop(plan, Some(members)),
             unknown => plan.refusals.push(format!(
@@ -266,10 +267,10 @@ impl Skips {
         plan.warnings.extend(
             flaw.map(|flaw| format!("{topic} {flaw}, so this park can be read and exported, but not sent back")),
         );
-        plan.facts.push((
+        plan.say(
             "Check",
             format!("that the consumer's log names offset {}. {LATER_IN_BATCH}", plan.intent.record.offset),
-        ));
+        );
         Ok(())
     }
 
@@ -302,8 +303,8 @@ impl Skips {
         intent.dlq_topic_id = found.id;
         if let Some(park) = &intent.earlier_park {
             let place = format!("{to}:{}:{}", intent.dlq_partition, park.offset);
-            plan.facts
-                .push(("Park", format!("none is made, since {} has already parked this record at {place}", park.skip)));
+            let fact = format!("none is made, since {} has already parked this record at {place}", park.skip);
+            plan.facts.push(PlanLineKind::Routine.line("Park", fact));
             let span = Span { partition: intent.dlq_partition, start: park.offset, end: park.offset + 1 };
             let position = reading::first_record(&cluster, &to, span, job)?.map(|park| park.position());
             let dismisser = self.ledger.last_known(|it| Some(it.dismissal_of(&intent.dlq, position?)?.by.clone()));
@@ -318,7 +319,7 @@ impl Skips {
         let kept =
             settings.retention_ms.map(|ms| format!(", which keeps it for {}", text::age(ms))).unwrap_or_default();
         let place = format!("{to}:{} on {}", intent.dlq_partition, cluster.config.describe());
-        plan.facts.push(("Park", format!("the whole record goes to {place}{kept}")));
+        plan.say("Park", format!("the whole record goes to {place}{kept}"));
         plan.refusals.extend(write_problem(self, &cluster, &to));
         let size = plan.record.as_ref().map_or(0, Record::size) + PARK_OVERHEAD;
         plan.warnings.extend(settings.max_message_bytes.filter(|most| size > *most).map(|most| {
@@ -330,7 +331,7 @@ impl Skips {
 
     fn describe_stop(&self, plan: &mut SkipProposal, members: Option<usize>) {
         let [wait, still] = [plan.wait, self.settings.still_for].map(humantime::format_duration);
-        let still = format!("Its commits must stand still for {still}, and are checked for as long afterwards");
+        let still = format!("To be sure that it has stopped, its commits are watched for {still} before and after");
         let state = match members {
             None => "must have no members".into(),
             Some(0) => "has no members".into(),
@@ -338,21 +339,22 @@ impl Skips {
         };
         let how = match (&plan.hooks, members) {
             (Some(_), _) => "The hooks stop it, and start it again whatever happens. ".into(),
-            (None, Some(0)) => "If a consumer runs without joining it, stop that first. ".into(),
+            (None, Some(0)) => "Stop any consumer that commits for it without joining it. ".into(),
             (None, _) => format!("Stop its consumers: the skip waits up to {wait} for that. "),
         };
-        plan.facts.push(("Group", format!("{} {state}. {how}{still}", plan.intent.group)));
-        let hooks = plan
-            .hooks
-            .iter()
-            .flat_map(|[start, stop]| [("Stop hook", stop.describe()), ("Start hook", start.describe())]);
-        plan.facts.extend(hooks);
+        let is_for_operator = plan.hooks.is_none() && members != Some(0);
+        let kind = if is_for_operator { PlanLineKind::Advice } else { PlanLineKind::Routine };
+        plan.facts.push(kind.line("Group", format!("{} {state}. {how}{still}", plan.intent.group)));
+        if let Some([start, stop]) = plan.hooks.clone() {
+            plan.say("Stop hook", stop.describe());
+            plan.say("Start hook", start.describe());
+        }
     }
 
     /// What an unfinished skip still has to do. Its target was checked when it was planned, but the ledger is not trusted to name one.
     fn describe_rest(&self, plan: &mut SkipProposal, skip: &Skip) {
         let SkipIntent { topic, dlq: Dlq { topic: to, .. }, .. } = &skip.intent;
-        plan.facts.push(("Begun", format!("{} by {}", text::time(skip.at), skip.by)));
+        plan.say("Begun", format!("{} by {}", text::time(skip.at), skip.by));
         let rest = match (&skip.outcome, skip.moved, &skip.park, skip.parking_from) {
             (Some(_), ..) => "only to start the consumer".into(),
             (_, true, ..) => "to check that the commit has stayed".into(),
@@ -362,13 +364,14 @@ impl Skips {
             (.., Some(_)) => format!("to park the record on {to}, unless it is there already, and to move the commit"),
             _ => format!("to park the record on {to}, and to move the commit"),
         };
-        plan.facts.push(("Left to do", rest));
+        plan.say("Left to do", rest);
         if skip.outcome.is_none() && !skip.moved {
             self.describe_stop(plan, None);
             let flaw = self.forbidden(topic, to).filter(|_| skip.park.is_none());
             plan.refusals.extend(flaw.map(|flaw| format!("the park cannot go to `{to}`, which {flaw}")));
         } else if skip.consumer_stopped {
-            plan.facts.extend(plan.hooks.iter().map(|[start, _]| ("Start hook", start.describe())));
+            plan.facts
+                .extend(plan.hooks.iter().map(|[start, _]| PlanLineKind::Routine.line("Start hook", start.describe())));
         }
         if skip.consumer_stopped && plan.hooks.is_none() {
             plan.warnings

@@ -6,7 +6,8 @@ use crate::kafka::{Cluster, Topic};
 use crate::parks::export::RecordLine;
 use crate::record::RecordPart;
 use crate::replay::ledger::SkipIntent;
-use crate::runtime::Report;
+use crate::replay::plan::PlanLineKind::{Risk, Routine};
+use crate::replay::plan::{PlanLine, PlanSheet};
 use crate::runtime::hook::Hook;
 use crate::runtime::prelude::*;
 
@@ -39,8 +40,7 @@ pub struct SkipProposal {
     pub unfinished: Option<String>,
     /// `None` only where the record of an unfinished skip has gone.
     pub record: Option<Record<'static>>,
-    /// Each with its label.
-    pub facts: Vec<(&'static str, String)>,
+    pub facts: Vec<PlanLine>,
     pub warnings: Vec<String>,
     /// Why it cannot be done. Each names its remedy.
     pub refusals: Vec<String>,
@@ -66,21 +66,27 @@ fn shown(bytes: Option<&[u8]>, most: usize) -> String {
 }
 
 impl SkipProposal {
-    /// The question, which names the record and the cluster.
-    pub fn headline(&self) -> String {
-        let SkipIntent { topic, record, group, .. } = &self.intent;
-        let verb = self.unfinished.as_ref().map_or("Skip".into(), |id| format!("Finish the skip {id} of"));
-        format!("{verb} {topic}:{record} for {group} on {}", self.cluster.config.describe())
+    pub fn sheet(&self) -> PlanSheet {
+        let SkipIntent { topic, record, group, dlq, .. } = &self.intent;
+        let what = format!("{topic}:{record} for {group} on {}", self.cluster.config.describe());
+        let headline = match &self.unfinished {
+            Some(id) => format!("Finish the skip {id} of {what}"),
+            None => format!("Skip {what}, and park it on {}", dlq.topic),
+        };
+        let refusals = self.refusals.iter().map(PlanLine::refusal);
+        let risks = self.warnings.iter().map(|warning| Risk.line("Warning", warning));
+        let record = self.describe_record().into_iter().map(|(label, fact)| Routine.line(label, fact));
+        PlanSheet::new(&headline, true, refusals.chain(risks).chain(record).chain(self.facts.clone()).collect())
     }
 
-    /// The record, and then what is to be done with it.
-    pub fn all_facts(&self) -> Vec<(&'static str, String)> {
+    pub(super) fn say(&mut self, label: &'static str, fact: String) {
+        self.facts.push(Routine.line(label, fact));
+    }
+
+    fn describe_record(&self) -> Vec<(&'static str, String)> {
         let SkipIntent { topic, record: position, .. } = &self.intent;
         let Some(record) = &self.record else {
-            return [("Record", format!("{topic}:{position}, which is no longer there"))]
-                .into_iter()
-                .chain(self.facts.clone())
-                .collect();
+            return vec![("Record", format!("{topic}:{position}, which is no longer there"))];
         };
         let (time, size) = (text::time(record.timestamp), plural(record.size() as u64, "byte"));
         let mut facts = vec![
@@ -95,7 +101,7 @@ impl SkipProposal {
         }
         let more = record.headers.len().checked_sub(SHOWN_HEADERS).filter(|more| *more > 0);
         facts.extend(more.map(|more| ("Header", format!("and {more} more"))));
-        facts.into_iter().chain(self.facts.clone()).collect()
+        facts
     }
 }
 
@@ -135,14 +141,5 @@ impl Serialize for SkipProposal {
             refusals: &self.refusals,
         };
         fields.serialize(serializer)
-    }
-}
-
-impl Report for SkipProposal {
-    fn text(&self) -> String {
-        let warnings = self.warnings.iter().map(|warning| ("Warning", warning.clone()));
-        let line = |(label, fact): (&str, String)| format!("\n  {label:<13} {}", text::clean(&fact));
-        text::clean(&self.headline()).into_owned()
-            + &String::from_iter(self.all_facts().into_iter().chain(warnings).map(line))
     }
 }

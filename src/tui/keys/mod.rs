@@ -139,6 +139,7 @@ table! {
         DropHeader "drop_header" ["-"] "drop header" "Drop a header from each record of the plan";
         Target "target" ["t"] "target" "Choose the topic that the plan sends to";
         SettledBy "settled_by" ["S"] "settled by" "Name the group whose commits on that topic settle the parks";
+        FailedGroup "failed_group" ["F"] "name group" "Name the consumer group that failed, where the parks do not";
         Yes "yes" ["y"] "yes" "Answer yes";
         No "no" ["n"] "no" "Answer no";
     }
@@ -162,6 +163,7 @@ const GIVE_WAY: &[Action] = {
         DropHeader,
         Target,
         SettledBy,
+        FailedGroup,
         NextRollout,
         Metrics,
     ]

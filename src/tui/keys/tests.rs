@@ -56,6 +56,16 @@ fn a_profile_keeps_the_keys_that_edits_would_take() {
 }
 
 #[test]
+fn a_profile_from_the_first_release_keeps_its_keys_against_every_newer_action() {
+    const FIRST: &str = "overview rollout parks replays loops tail next_view previous_view back freeze evidence alerts sources \
+        logs theme redraw suspend help quit up down left right page_up page_down top bottom open filter mark copy sort replay \
+        backfill dismiss restore regroup reverse mark_all export summary display next_match copy_line topic jump window \
+        acknowledge pause resume overrule abort rate dismissals include note canary yes no";
+    let newer = TABLE.iter().filter(|row| !FIRST.split(' ').contains(&row.name));
+    assert_eq!(Vec::from_iter(newer.filter(|row| !GIVE_WAY.contains(&row.action)).map(|row| row.name)), [""; 0]);
+}
+
+#[test]
 fn wrong_remappings_name_the_cause() {
     let error = |entries| remap(entries).unwrap_err().to_string();
     assert!(error(&[("freez", &["z"])]).contains("did you mean `freeze`"));

@@ -32,7 +32,7 @@ impl Processor {
         let asked = self.clickhouse()?.map(|clickhouse| self.ask_clickhouse(&clickhouse, &mut found, renamed, job));
         if let Some(Err(error)) = &asked {
             job.check()?;
-            proposal.say("Not checked", format!("{error:#}"));
+            proposal.warn("Not checked", format!("ClickHouse could not be asked for earlier replays: {error:#}"));
         }
         let (has_table, mut checked, mut blind) = (matches!(asked, Some(Ok(()))), vec!["the ledger"], [None, None]);
         for (topic, partial) in [(&self.enriched, false), (&self.expanded, true)] {

@@ -10,9 +10,9 @@ use crate::replay::plan::{Candidate, Proposal, Reason};
 use crate::replay::{DoneWhen, Scope};
 use crate::runtime::prelude::*;
 
-pub const PROBE: &str = "events that ask for a partial pass go one at a time, marked as post-processed by Lago's API so \
-                                that a repeat bills nothing, until one shows that `reprocess` is honoured. If one is \
-                                enriched, the run ends";
+pub const PROBE: &str = "events with `reprocess` go one at a time, until one shows that this Lago honours the flag. If \
+                         one is enriched again instead, the run ends. They are marked as post-processed by Lago's API, so \
+                         that such a repeat bills nothing";
 
 /// How many of a topic's newest offsets show whether it is still written.
 const NEWEST: i64 = 5000;

@@ -38,7 +38,7 @@ impl Proof for Processor {
         })?;
         self.check_replayed(proposal, found, renamed, job)?;
         if let events @ 1.. = check_collisions(found, &Reason::included_in(&proposal.plan)) {
-            let how = "Each was checked under both, and is followed under the new one";
+            let how = "Earlier replays were looked for under the old and the new name, and the run follows the new one";
             proposal.warn("New identity", format!("the edit changes what names {}. {how}", plural(events, "event")));
         }
         self.lead_partial_parks(proposal, found, job)

@@ -83,12 +83,12 @@ fn a_plan_has_only_the_parks_that_compaction_has_left() {
     let mut dashboard = site.parkwatch.terminal(&[], 120, 40);
     dashboard.sees("500 waiting");
     let mut planned_before = site.parkwatch.terminal(&["replay", "start"], 200, 40);
-    planned_before.sees("Send 500 events").sees("[y/N]");
+    planned_before.sees("Send 500 records").sees("[y/N]");
 
     // A record in a new segment lets the cleaner have the old one.
     kafka().produce(&site.dlq, [Rec::new("last").key("last")]);
     wait_until("compaction", || kafka().read_all(&site.dlq).len() == 51);
-    dashboard.press("3").sees("Its newest parks").sees("0:500").press("r").sees("Send 51 events");
+    dashboard.press("3").sees("Its newest parks").sees("0:500").press("r").sees("Send 51 records");
     planned_before.press("y\r").sees("50 confirmed, 450 failed");
     let batches = kafka().read_all(&site.ledger).iter().filter(|entry| entry.text().contains(r#"{"sending""#)).count();
     assert!(batches < 10, "the parks that had gone took {batches} batches");

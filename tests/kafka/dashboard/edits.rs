@@ -49,13 +49,13 @@ fn editors_folder(parkwatch: &Parkwatch) -> PathBuf {
 fn a_plan_takes_a_program_and_headers_and_sends_what_its_diff_showed() {
     let (shop, parkwatch, _consumer) = shop_with_parks(&[WRONG, r#"{"currency":"EUR"}"#, "not json"]);
     let mut terminal = open_parks(&parkwatch, &[]);
-    terminal.press("r").sees("Send 3 events").press("e").sees("keeps it for ever");
+    terminal.press("r").sees("Send 3 records").press("e").sees("keeps it for ever");
     terminal.press(".at = now\r").sees("✗").sees("clock").sees("jq: .at = now");
     terminal.press(CTRL_U).press(".currency = \"EUR\"\r").sees("1 changes, 1 stays the same, 1 fails");
     terminal.sees(r#"-    "currency": "EURO""#).sees(r#"+    "currency": "EUR""#).sees("for ever");
     // The yes comes while the new plan is being made, and must not start the old one.
     terminal.press("+mended=by me\ry").sees("2 change, 0 stay the same, 1 fails");
-    terminal.press("-stale\r").sees("-  header stale: 1").sees("Send 2 events");
+    terminal.press("-stale\r").sees("-  header stale: 1").sees("Send 2 records");
     assert_eq!(count(&shop.ledger), 0);
     terminal.press("y").sees("✓ done").sees("billing parks, edited").sees("jq: .currency");
     let sent = shop.sent();
@@ -71,15 +71,15 @@ fn another_target_gets_copies_until_a_group_is_named_to_settle_them() {
     kafka().commit_ends(&mender, &private);
     let _mender = StandIn::start(kafka(), &mender, &private, |_, _| true);
     let mut terminal = open_parks(&parkwatch, &[]);
-    terminal.press("r").sees("Send 1 event").press(&format!("t{}\r", shop.ledger)).sees("refused");
-    terminal.press(&format!("t{CTRL_U}\r")).sees("Send 1 event");
-    terminal.press(&format!("t{scratch}\r")).sees("Copy 1 park").sees("park keeps waiting").sees("Yes, copy");
+    terminal.press("r").sees("Send 1 record").press(&format!("t{}\r", shop.ledger)).sees("refused");
+    terminal.press(&format!("t{CTRL_U}\r")).sees("Send 1 record");
+    terminal.press(&format!("t{scratch}\r")).sees("Copy 1 record").sees("park keeps waiting").sees("Yes, copy");
     terminal.press("y").sees("✓ done").sees("billing copies").sees("their parks keep waiting");
     assert!(!terminal.text().contains("confirmed"), "{}", terminal.text());
     assert_eq!(parkwatch.json(&["parks"])["waiting"], 1);
 
-    terminal.press("3").sees("Parks by").press("r").sees("Send 1 event");
-    terminal.press(&format!("t{private}\r")).sees("Copy 1 park").press(&format!("S{mender}\r")).sees("Yes, send");
+    terminal.press("3").sees("Parks by").press("r").sees("Send 1 record");
+    terminal.press(&format!("t{private}\r")).sees("Copy 1 record").press(&format!("S{mender}\r")).sees("Yes, send");
     terminal.press("y");
     wait_until("the park to settle", || parkwatch.json(&["parks"])["waiting"] == 0);
     for topic in [&scratch, &private] {
@@ -105,7 +105,7 @@ fn the_failed_groups_own_retry_topic_is_the_default_of_the_target() {
 fn an_editor_that_is_missing_or_a_value_that_is_not_json_gets_an_answer() {
     let (_shop, parkwatch, _consumer) = shop_with_parks(&[WRONG]);
     let mut terminal = open_record(&parkwatch.env("EDITOR", "no-such-editor"), &[]);
-    terminal.press("v").sees("`no-such-editor` could not be run").press("r").sees("Send 1 event");
+    terminal.press("v").sees("`no-such-editor` could not be run").press("r").sees("Send 1 record");
     let (_shop, parkwatch, _consumer) = shop_with_parks(&["plain text"]);
     open_record(&parkwatch, &[]).press("v").sees("cannot be edited by hand");
 }
@@ -139,7 +139,7 @@ fn an_edit_by_hand_survives_a_mistake_and_changes_only_what_was_typed() {
     edit(&mut terminal, "v", "break\r");
     terminal.sees("is not JSON").sees("Yes, edit again");
     edit(&mut terminal, "y", "mend\r");
-    terminal.sees(r#"jq: .currency = "EUR""#).sees(r#"+    "currency": "EUR""#).sees("Send 1 event");
+    terminal.sees(r#"jq: .currency = "EUR""#).sees(r#"+    "currency": "EUR""#).sees("Send 1 record");
     assert!(!editors_folder(&parkwatch).exists());
     terminal.press("y").sees("✓ done");
     assert_eq!(Vec::from_iter(shop.sent().iter().map(Rec::text)), [MENDED]);
@@ -153,7 +153,7 @@ fn a_run_goes_on_under_the_editor_and_a_hang_up_leaves_no_file() {
     let (shop, parkwatch, _consumer) = shop_with_parks(&Vec::from_iter(orders.iter().map(String::as_str)));
     let parkwatch = with_editor(&parkwatch, r#"trap '' HUP; touch "$2.swp"; echo editing; sleep 120"#);
     let mut terminal = open_parks(&parkwatch, &[]);
-    terminal.press("r").sees("Send 60 events").press("=5\rC0\r").sees("no canary").press("y").sees("● running");
+    terminal.press("r").sees("Send 60 records").press("=5\rC0\r").sees("no canary").press("y").sees("● running");
     terminal.press("3").sees("Parks by").press("\r");
     terminal.until("the list of parks", |screen| !screen.contains("Parks by") && screen.contains("held"));
     terminal.press("\r").sees("Headers").press("v").sees("editing");
@@ -171,7 +171,7 @@ fn a_run_goes_on_under_the_editor_and_a_hang_up_leaves_no_file() {
 fn read_only_an_edit_by_hand_gets_as_far_as_its_plan() {
     let (shop, parkwatch, _consumer) = shop_with_parks(&[WRONG]);
     let mut terminal = open_record(&with_editor(&parkwatch, r#"sed -i s/EURO/EUR/ "$2""#), &["--read-only"]);
-    terminal.press("v").sees(r#"+    "currency": "EUR""#).sees("Read-only: this plan cannot be started");
+    terminal.press("v").sees(r#"+    "currency": "EUR""#).sees("Read-only: nothing is written");
     assert!(terminal.press("y\rq").wait().success());
     assert_eq!((count(&shop.ledger), shop.sent().len()), (0, 0));
 }

@@ -88,7 +88,7 @@ fn it_shows_all_four_things_and_replays_the_parked_bytes_from_a_key() {
     kafka().produce(&posthog.events, (0..6).flat_map(lap).chain(old_producer));
     terminal.sees("75.0%").sees("still needed").sees("LOOP").sees("team 42").sees("wf-add").sees("wf-remove");
 
-    terminal.press("3").sees("│▸").press("r").sees("Send 25 events");
+    terminal.press("3").sees("│▸").press("r").sees("Send 25 records");
     let plan = terminal.sees("[ No ]").text();
     assert!(plan.contains(&desk.lago.raw) && plan.contains(&kafka().brokers), "{plan}");
     desk.assert_nothing_written();
@@ -118,7 +118,7 @@ fn nothing_is_written_without_a_yes_that_was_typed_at_a_plan_in_sight() {
     assert!(terminal.sees("Too small").press("yq").wait().success());
 
     let mut terminal = at_parks(&desk.parkwatch("read_only = true", ""));
-    terminal.press("r").sees("Send 3 events").sees("Read-only").press("yl\rn");
+    terminal.press("r").sees("Send 3 records").sees("Read-only").press("yl\rn");
     gone(&mut terminal, "Replay plan");
     assert!(terminal.press("q").wait().success());
     desk.assert_nothing_written();
@@ -130,9 +130,9 @@ fn a_run_that_ends_while_a_plan_is_open_does_not_cover_its_target() {
     let mut terminal = at_parks(&desk.parkwatch("", ""));
     terminal.press("r").sees("Yes, send").press("y").sees("p pause");
     kafka().produce(&desk.lago.dlq, [lago::Event::new("later").park("build_enriched_event")]);
-    terminal.press("3").sees("4 parks  1 waiting").sees("│▸").press("r").sees("Send 1 event");
+    terminal.press("3").sees("4 parks  1 waiting").sees("│▸").press("r").sees("Send 1 record");
     let question = |screen: String| {
-        let rows = screen.lines().skip_while(|row| !row.contains("Send 1 event")).take_while(|row| !row.contains('╰'));
+        let rows = screen.lines().skip_while(|row| !row.contains("Send 1 record")).take_while(|row| !row.contains('╰'));
         rows.map(String::from).collect::<Vec<_>>()
     };
     let before = question(terminal.sees("[ No ]").text());
@@ -146,7 +146,7 @@ fn a_profile_can_ask_for_its_name_and_the_yes_covers_only_what_was_shown() {
     let desk = Desk::with_parks(3);
     let _processor = desk.lago.processor();
     let mut terminal = at_parks(&desk.parkwatch("confirm_by_name = true", ""));
-    terminal.press("r").sees("Send 3 events").press("y").sees("Type prod to confirm").press("y\r").sees("No match");
+    terminal.press("r").sees("Send 3 records").press("y").sees("Type prod to confirm").press("y\r").sees("No match");
     desk.assert_nothing_written();
     kafka().produce(&desk.lago.dlq, [lago::Event::new("late").park("build_enriched_event")]);
     terminal.press("\x7fprod\r").sees("✓ done").press("1").sees("1 waiting");
@@ -161,10 +161,10 @@ fn the_plan_takes_a_doubt_a_rate_a_canary_and_a_note() {
     kafka().produce(&desk.lago.dlq, [desk.events[3].park("flag_subscription_refresh")]);
     let _processor = desk.lago.processor();
     let mut terminal = desk.parkwatch("", "").terminal(&[], 120, 40);
-    terminal.sees("4 waiting").press("r").sees("Send 3 events").sees("1 partly-processed");
+    terminal.sees("4 waiting").press("r").sees("Send 3 records").sees("1 partly-processed");
     terminal.press("=fast\r").sees("a whole number").press("\x1577\r").sees("at most 77 a second");
     terminal.press("C2\r").sees("a canary of 2").press("mINC-42 quick\r").sees("INC-42 quick");
-    terminal.press("i").sees("Include partly-processed").press(ENTER).sees("Send 4 events").sees("at most 77");
+    terminal.press("i").sees("Include partly-processed").press(ENTER).sees("Send 4 records").sees("at most 77");
     terminal.press("y").sees("✓ done").press(ENTER).sees("finished").press("c").sees("Copied");
     desk.assert_each_sent_once();
     let run = &desk.runs()[0];
@@ -359,7 +359,7 @@ fn without_an_expanded_topic_only_a_partial_backfill_is_refused() {
         .sees("replays ready")
         .sees("3 waiting")
         .press("r")
-        .sees("Send 3 events")
+        .sees("Send 3 records")
         .sees("[ No ]")
         .press("y")
         .sees("✓ done");

@@ -66,7 +66,7 @@ fn the_plan_counts_and_shows_the_edit_and_a_park_that_it_fails_on_keeps_waiting(
     assert!(String::from_utf8_lossy(&terminal.bytes()).contains("\x1b[32m+"));
 
     let _consumer = shop.consumer(&shop.billing, |_| None);
-    parkwatch.run(&[&START[..], &TO_EUR].concat()).exits(1).prints("2 confirmed").warns("the edit failed on 3 events");
+    parkwatch.run(&[&START[..], &TO_EUR].concat()).exits(1).prints("2 confirmed").warns("the edit failed on 3 records");
     assert_eq!(first_plan(&parkwatch.json(&DRY_RUN)), "3 planned, 2 already-replayed");
 }
 

@@ -93,7 +93,7 @@ fn on_a_terminal_a_canary_that_was_only_consumed_asks_before_the_rest_goes() {
         let (shop, parkwatch) = Keeps::Nothing.shop(12);
         let _consumer = shop.consumer(&shop.billing, |_| None);
         let mut terminal = parkwatch.terminal(&["replay", "start"], 200, 50);
-        terminal.sees("[y/N]").press("y\r").sees("Send the other 2 events");
+        terminal.sees("[y/N]").press("y\r").sees("Send the other 2 records");
         assert_eq!(shop.sent().len(), 10);
         assert_eq!((terminal.press(answer).wait().success(), shop.sent().len()), (sent == 12, sent));
     }

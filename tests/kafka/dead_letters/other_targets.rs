@@ -36,7 +36,7 @@ fn a_copy_goes_once_and_its_park_keeps_waiting() {
     let mut first = parkwatch.spawn(&to(START, &scratch, &["--rate", "10"]));
     wait_until("some copies", || count(&scratch) >= 5);
     first.signal(libc::SIGKILL);
-    assert!(first.stdout().contains("Copy 60 parks to") && first.stdout().contains("the parks keep waiting"));
+    assert!(first.stdout().contains("Copy 60 records from") && first.stdout().contains("the parks keep waiting"));
     assert_eq!(first_plan(&parkwatch.json(&to(DRY_RUN, &scratch, &["--filter", ".id = 59"]))), "0 planned, 1 held");
     let run = run_id(&latest_run(&parkwatch));
     parkwatch.run(&["replay", "resume", &run, "--yes", "--rate", "0"]).exits(0).prints("60 sent: 60 copied");

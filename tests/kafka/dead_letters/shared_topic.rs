@@ -27,7 +27,7 @@ fn replay_the_quota_from_a_key(consumer: &Consumer, parkwatch: &Parkwatch) {
     consumer.groups[1].mend("quota");
     let mut terminal = parkwatch.terminal(&[], 80, 24);
     terminal.sees("q quit").press("3").sees("10 waiting").press("/reason:quota\r").sees("matches 10 of").sees("│▸");
-    terminal.press("r").sees("Send 10 events").sees("[ No ]").press("y").sees("Started r-");
+    terminal.press("r").sees("Send 10 records").sees("[ No ]").press("y").sees("Started r-");
     terminal.sees("is done").press("3").sees("0 waiting");
     assert_eq!(consumer.groups[1].done(), Vec::from_iter(0..30));
 }

@@ -42,8 +42,8 @@ fn parks_are_sent_once_byte_for_byte_and_confirmed() {
 fn nothing_is_written_without_a_plain_yes() {
     let site = Site::new("");
     site.park(3);
-    site.parkwatch.run(&["replay", "start"]).exits(2).prints("Send 3 events").warns("give --yes");
-    site.start(&["--dry-run"]).wait().exits(0).prints("Send 3 events");
+    site.parkwatch.run(&["replay", "start"]).exits(2).prints("Send 3 records").warns("give --yes");
+    site.start(&["--dry-run"]).wait().exits(0).prints("Send 3 records");
     site.start(&["--read-only"]).wait().exits(2).warns("read-only");
     site.start(&["--filter", "tenant = nobody"]).wait().exits(0).prints("Nothing to send");
     site.start(&["--include", "cross-tenant"]).wait().exits(2);

@@ -323,7 +323,7 @@ fn parks_are_staged_from_a_key() {
     let parks = stage.park(15);
     let _worker = stage.worker(&stage.posthog.staging, "");
     let mut terminal = stage.parkwatch.terminal(&[], 80, 24);
-    terminal.sees("15 waiting").press("3").sees("│▸").press("r").sees("Stage 15 parks").sees("[ No ]").press("y");
+    terminal.sees("15 waiting").press("3").sees("│▸").press("r").sees("to the staging topic").sees("[ No ]").press("y");
     terminal.sees("✓ done").press("1").sees("0 waiting");
     stage.assert_delivered_once(&parks);
     assert_eq!(stage.hooks(), "start STAGING\nstop\n");

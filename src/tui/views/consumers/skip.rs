@@ -4,7 +4,7 @@ use crate::consumers::Consumer;
 use crate::kafka::{Topic, check_topic_name};
 use crate::replay::skip::{RunningSkip, SkipProposal, SkipRequest, SkipResult, SkipSummary};
 use crate::tui::prelude::*;
-use crate::tui::views::replays::{PendingPlans, PlanLayout, fact, refusal};
+use crate::tui::views::replays::{NotedPlan, PendingPlans, refusal, signed};
 
 /// The skip of this partition that is not over, if there is one.
 pub fn unfinished<'a>(consumer: &Consumer, partition: i32, scene: &Scene<'a>) -> Option<&'a SkipSummary> {
@@ -43,60 +43,26 @@ pub fn open(consumer: &Consumer, partition: i32, cx: &mut Cx) {
 }
 
 enum SkipStage {
-    /// The plan is on its way, or shown while the note is typed.
-    Note,
-    Asking(Question),
+    Planning,
     Running(RunningSkip),
     Ended(Box<SkipResult>),
 }
 
 struct SkipDialog {
-    pending: PendingPlans<SkipProposal>,
-    note: Prompt,
+    plan: NotedPlan<SkipProposal>,
     stage: SkipStage,
-    can_write: bool,
-    layout: PlanLayout,
 }
 
 impl SkipDialog {
     fn new(request: SkipRequest, cx: &Cx) -> Self {
-        let pending = PendingPlans::of(cx.app.skips.propose(request), |plan| vec![plan]);
-        Self {
-            pending,
-            note: Prompt::default(),
-            stage: SkipStage::Note,
-            can_write: false,
-            layout: PlanLayout::default(),
-        }
-    }
-
-    /// Warnings come first, so that a small screen shows them.
-    fn describe(&self, plan: &SkipProposal, theme: &Theme) -> Vec<Line<'static>> {
-        let warning = |text: &String| spans![span!(theme.warn; "!  "), span!(theme.warn; "{}", clean(text))];
-        let mut text = Vec::from_iter(plan.warnings.iter().map(warning));
-        text.extend(plan.all_facts().iter().flat_map(|(label, value)| fact(theme, label, value)));
-        text.extend(fact(theme, "Note", if matches!(self.stage, SkipStage::Note) { "" } else { self.note.value() }));
-        text
-    }
-
-    fn show_plan(&mut self, cx: &Cx) {
-        self.layout.text = self.pending.text(cx, |plan| self.describe(plan, cx.theme));
-        let Some(plan) = self.pending.plans().first() else { return };
-        let read_only = cx.config.read_only.then_some("Read-only: nothing is written.");
-        let refusals = plan.refusals.iter().map(String::as_str).chain(read_only).map(|why| refusal(why, cx.theme));
-        self.layout.verdict = vec![Line::styled(clean(&plan.headline()).into_owned(), cx.theme.title)];
-        self.layout.verdict.extend(refusals);
-        self.can_write = self.layout.verdict.len() == 1;
-        self.layout.controls = self.can_write.into();
-        if self.can_write && plan.unfinished.is_some() && matches!(self.stage, SkipStage::Note) {
-            self.stage = SkipStage::Asking(Question::before_write(cx.config));
-        }
+        let propose = move |cx: &Cx| PendingPlans::of(cx.app.skips.propose(request.clone()), |plan| vec![plan]);
+        Self { plan: NotedPlan::new(false, cx, propose), stage: SkipStage::Planning }
     }
 
     fn answer(&mut self, answer: Option<bool>, cx: &mut Cx) {
-        let Some(yes) = self.layout.accept(answer) else { return };
-        let Some(plan) = self.pending.plans().first().filter(|_| yes) else { return cx.pop() };
-        let skip = cx.app.skips.begin(plan.clone(), self.note.value().trim().into());
+        let (Some(yes), note) = (answer, self.plan.note()) else { return };
+        let Some(plan) = self.plan.panel.plans().first().filter(|_| yes) else { return cx.pop() };
+        let skip = cx.app.skips.begin(plan.clone(), note);
         self.stage = SkipStage::Running(skip.clone());
         cx.unfreeze();
         // The outcome is told whichever view is open then.
@@ -118,59 +84,62 @@ impl View for SkipDialog {
     }
 
     fn tick(&mut self, cx: &mut Cx) -> bool {
-        let (is_waiting, theme) = (self.pending.poll(), cx.theme);
+        let (theme, layout) = (cx.theme, &mut self.plan.panel.layout);
         if let SkipStage::Running(skip) = &self.stage
             && let Some(result) = skip.result()
         {
-            (self.stage, self.layout) = (SkipStage::Ended(Box::new(result)), PlanLayout::default());
+            (self.stage, layout.pager) = (SkipStage::Ended(Box::new(result)), Pager::default());
         }
         match &self.stage {
-            SkipStage::Note | SkipStage::Asking(_) => self.show_plan(cx),
+            SkipStage::Planning => {
+                let is_busy = self.plan.tick(cx, |plans| plans.first().map(SkipProposal::sheet).unwrap_or_default());
+                // An unfinished skip has its note already.
+                self.plan.is_asking |= self.plan.panel.plans().iter().any(|plan| plan.unfinished.is_some());
+                return is_busy;
+            }
             SkipStage::Running(skip) => {
                 let status = spans![span!(theme.accent; "{}  ", spinner(cx.now)), clean(&skip.status()).into_owned()];
                 let way_out = Line::styled(format!("{} calls it off.", cx.keys.name(Action::Back)), theme.dim);
-                (self.layout.verdict, self.layout.controls) = (vec![status, way_out], 0);
+                (layout.foot, layout.controls) = (vec![status, way_out], 0);
             }
             SkipStage::Ended(result) => {
-                let done = || spans![span!(theme.good; "✓  "), span!(theme.good; "{}", clean(&result.headline()))];
-                self.layout.text =
-                    vec![if result.is_done() { done() } else { refusal(&result.headline(), theme) }, Line::default()];
-                self.layout.text.extend(result.details().iter().map(|line| Line::raw(clean(line).into_owned())));
+                let headline = result.headline();
+                let headline =
+                    if result.is_done() { signed(theme.good, "✓", &headline) } else { refusal(&headline, theme) };
+                let details = result.details().into_iter().map(|line| Line::raw(clean(&line).into_owned()));
+                layout.show_text([headline, Line::default()].into_iter().chain(details).collect());
             }
         }
-        is_waiting
+        false
     }
 
     fn dialog(&self, screen: Size) -> Option<Size> {
-        Some(self.layout.size(screen))
+        Some(self.plan.panel.layout.size(screen))
     }
 
     fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
-        let controls = self.layout.draw(area, buf, scene);
         match &self.stage {
-            SkipStage::Note => self.note.draw(controls, buf, scene.theme, "Note (optional): "),
-            SkipStage::Asking(question) => question.draw(controls, buf, scene.theme, "park it and move the commit"),
-            SkipStage::Running(_) | SkipStage::Ended(_) => {}
+            SkipStage::Planning => self.plan.draw(area, buf, scene, "park it and move the commit"),
+            _ => _ = self.plan.panel.layout.draw(area, buf, scene),
         }
     }
 
     fn keys(&self, _: &Scene) -> Vec<Hint> {
         match &self.stage {
-            SkipStage::Note | SkipStage::Running(_) => Vec::new(),
-            SkipStage::Asking(question) => question.keys(),
+            SkipStage::Planning => self.plan.keys(),
+            SkipStage::Running(_) => Vec::new(),
             SkipStage::Ended(_) => vec![Action::Open.labelled("close")],
         }
     }
 
     fn act(&mut self, action: Action, cx: &mut Cx) {
-        self.layout.pager.act(action);
-        match &mut self.stage {
-            SkipStage::Asking(question) => {
-                let answer = question.act(action);
+        match &self.stage {
+            SkipStage::Planning => {
+                let answer = self.plan.panel.act(action, cx);
                 self.answer(answer, cx);
             }
             SkipStage::Ended(_) if action == Action::Open => cx.pop(),
-            _ => {}
+            _ => _ = self.plan.panel.layout.pager.act(action),
         }
     }
 
@@ -181,28 +150,13 @@ impl View for SkipDialog {
         true
     }
 
-    /// A note that is typed while the plan is on its way is text too, and must not act as keys.
     fn typing(&self) -> bool {
-        match &self.stage {
-            SkipStage::Note => true,
-            SkipStage::Asking(question) => question.typing(),
-            SkipStage::Running(_) | SkipStage::Ended(_) => false,
-        }
+        matches!(self.stage, SkipStage::Planning) && self.plan.typing()
     }
 
     fn input(&mut self, event: &Event, cx: &mut Cx) {
-        if let SkipStage::Asking(question) = &mut self.stage {
-            let answer = question.input(event);
-            return self.answer(answer, cx);
-        }
-        match self.note.handle(event) {
-            Typed::Cancel => cx.pop(),
-            Typed::Up => _ = self.layout.pager.act(Action::Up),
-            Typed::Down => _ = self.layout.pager.act(Action::Down),
-            Typed::Submit if self.can_write => self.stage = SkipStage::Asking(Question::before_write(cx.config)),
-            Typed::Submit if !matches!(self.pending, PendingPlans::Waiting(..)) => cx.pop(),
-            _ => {}
-        }
+        let answer = self.plan.input(event, cx);
+        self.answer(answer, cx);
     }
 }
 

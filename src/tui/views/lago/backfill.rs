@@ -18,7 +18,7 @@ const TEXTS: [(&str, &str, &str); 5] = [
     ("Subscriptions", "all", "External subscription ids, with commas between them."),
     ("Metric codes", "all", "Billable metrics' codes, with commas between them."),
     ("Since", "the first event", "By the event's own time: an age such as 2h, or a time such as 2026-03-05T08:40:00Z."),
-    ("Until", "the last event", "By the event's own time, and without it. A time without a zone is UTC."),
+    ("Until", "the last event", "Events from this time on are left out. A time without a zone is UTC."),
 ];
 
 /// The key for a backfill, if any pipeline can have one.
@@ -62,7 +62,7 @@ impl BackfillForm {
     fn new(pipelines: Vec<Arc<Pipeline>>) -> Self {
         let choice = |label, advice, options| Choice { label, advice, options, chosen: 0 };
         let kind = "Partial makes the expanded records again, and nothing else. Full processes events that were never enriched.";
-        let source = "Auto reads Kafka, unless ClickHouse has more of the events. Full reads Kafka if it has any.";
+        let source = "Auto reads Kafka, unless ClickHouse has more of the events. For a full backfill it reads Kafka if that has any.";
         let names = pipelines.iter().map(|pipeline| clean(&pipeline.name).into()).collect();
         let choices = [
             choice("Kind", kind, vec!["partial".into(), "full".into()]),

@@ -52,7 +52,7 @@ impl RunDetails {
             let records = span!(style; "{} {}", count(it.count), it.state.label());
             spans![span!(theme.dim; "•  "), records, span!(": {}", clean(&it.why))]
         }));
-        let notes = scene.snapshot.replays.hold(&run.id).into_iter().flat_map(|hold| hold.notes.iter().rev());
+        let notes = scene.snapshot.replays.hold(&run.id).into_iter().flat_map(|hold| hold.remarks());
         for note in self.cleanup.text().filter(|_| audit.is_some()).into_iter().chain(notes) {
             let sign = |at| span!(theme.info; if at == 0 { "•  " } else { "   " });
             description.extend(note.lines().enumerate().map(|(at, line)| spans![sign(at), clean(line).into_owned()]));
@@ -77,22 +77,23 @@ impl RunDetails {
     }
 }
 
-fn facts(run: &RunSummary, audit: Option<&Audit>, scene: &Scene) -> [(&'static str, String); 10] {
+fn facts(run: &RunSummary, audit: Option<&Audit>, scene: &Scene) -> [(&'static str, String); 11] {
     let is_ours =
         figures::is_held_here(run, scene) && run.holder.as_ref().is_some_and(|who| who.pid == std::process::id());
     let holder = if is_ours { Some("this process".into()) } else { run.holder_process() };
     let planned = format!("{} by {}, {}", plural(run.planned, "record"), run.by, text::time(run.planned_at));
     let cap = if run.rate == 0 { "none".into() } else { format!("{} a second", count(run.rate.into())) };
     [
+        ("From", if run.backfill { String::new() } else { run.dlq_topic.clone() }),
+        ("To", run.target()),
+        ("Consumer", run.settled_by.clone().unwrap_or_default()),
         ("Selection", run.selection.clone()),
-        ("Target", run.target()),
         ("Edit", run.edit.as_ref().map(EditSpec::describe).unwrap_or_default()),
         ("Planned", planned),
-        ("Settled by", run.settled_by.clone().unwrap_or_default()),
         ("Note", run.note.clone()),
         ("Included", audit.map(|audit| audit.included.join(", ")).unwrap_or_default()),
         ("Doubled", audit.map(|audit| audit.doubled_origins.join(", ")).unwrap_or_default()),
-        ("Held by", holder.unwrap_or_default()),
+        ("Run by", holder.unwrap_or_default()),
         ("Rate cap", if run.over { String::new() } else { cap }),
     ]
 }

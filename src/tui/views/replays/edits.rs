@@ -1,9 +1,7 @@
-//! What the plan dialog asks and shows about an edit and a target.
+//! What the plan dialog asks about an edit, a target and a group.
 
-use super::planning::LABEL;
-use crate::edit::header_setting;
-use crate::edit::{DiffLine, DiffLineKind, RecordEditor};
-use crate::replay::plan::{Choices, EditSample};
+use crate::edit::{RecordEditor, header_setting};
+use crate::replay::plan::Choices;
 use crate::tui::prelude::*;
 
 /// The choices after `typed` was entered in a field, or why it will not do. An empty text undoes what the field has set.
@@ -28,6 +26,10 @@ pub fn with_typed(choices: &Choices, field: Action, typed: &str) -> Result<Choic
             edit.set_headers.remove(name);
             edit.drop_headers.insert(name.into());
         }
+        (Action::FailedGroup, group) => {
+            choices.failed_group = group.map(String::from);
+            choices.include.clear();
+        }
         (_, group) => choices.settled_by = group.map(String::from),
     }
     RecordEditor::new(&choices.edit).map_err(|why| format!("{why:#}"))?;
@@ -45,23 +47,24 @@ pub fn advice(field: Action, scene: &Scene) -> Option<Line<'static>> {
         Action::SetHeader => "NAME=VALUE, which the ledger keeps for ever. Empty: set no header.".into(),
         Action::DropHeader => "A header's name. Empty: drop no header.".into(),
         Action::SettledBy => "The group that processes the records on that topic. Empty: name none.".into(),
+        Action::FailedGroup => "The group that failed on these records. Its commits will mark them as replayed.".into(),
+        Action::Canary => "So many go first, as a test. The rest follow only if they get through. 0: no test.".into(),
         _ => return None,
     };
     Some(Line::styled(advice, scene.theme.dim))
 }
 
-pub fn diff(sample: &EditSample, theme: &Theme) -> Vec<Line<'static>> {
-    let line = |line: &DiffLine| {
-        let style = match line.kind {
-            DiffLineKind::Context => theme.dim,
-            DiffLineKind::Removed => theme.bad,
-            DiffLineKind::Added => theme.good,
-        };
-        spans![span!(style; "  {}  ", line.kind.sign()), span!(style; "{}", line.text)]
-    };
-    let heading = field(theme, "Diff", LABEL, format!("of the park at {}", sample.park));
-    let rest = sample.diff.left_out_note().map(|note| Line::styled(format!("     {note}"), theme.warn));
-    [heading].into_iter().chain(sample.diff.lines.iter().map(line)).chain(rest).collect()
+pub fn label(field: Action) -> &'static str {
+    match field {
+        Action::Rate => "Records a second (0: no cap): ",
+        Action::Canary => "Records in the canary: ",
+        Action::Edit => "jq: ",
+        Action::SetHeader => "Set header: ",
+        Action::DropHeader => "Drop header: ",
+        Action::SettledBy => "Settled by: ",
+        Action::FailedGroup => "Consumer group: ",
+        _ => "Note: ",
+    }
 }
 
 #[test]

@@ -1,8 +1,9 @@
 //! How a run reads wherever it is shown: its state, its bars and what it needs now.
 
+use super::sheet::{signed, with_keys};
 use crate::replay::RecordState::{self, *};
-use crate::replay::report::{AWAITING_CONSUMER, NO_RUNS, why_hold_was_lost};
-use crate::replay::{Counts, LedgerHealth, OutsideRun, RunState, RunSummary};
+use crate::replay::report::{AWAITING_CONSUMER, why_hold_was_lost};
+use crate::replay::{Counts, OutsideRun, RunState, RunSummary};
 use crate::tui::prelude::*;
 
 pub const LABEL: usize = 11;
@@ -84,8 +85,8 @@ fn exceptions(run: &RunSummary, theme: &Theme) -> Line<'static> {
 pub fn pace(run: &RunSummary) -> Option<String> {
     match run.pace_and_time_left() {
         _ if run.state != RunState::Running => None,
-        _ if run.in_canary => Some("canary".into()),
-        _ if run.records.of(&[Planned, InFlight]) == 0 => Some("settling".into()),
+        _ if run.in_canary => Some("canary first".into()),
+        _ if run.records.of(&[Planned, InFlight]) == 0 => Some("all sent".into()),
         Some(both) => Some(both.join("  ")),
         None => Some(format!("{}/s", or_unknown(run.pace, text::compact))),
     }
@@ -104,23 +105,28 @@ pub fn is_held_here(run: &RunSummary, scene: &Scene) -> bool {
     scene.snapshot.replays.hold(&run.id).is_some_and(|hold| hold.ending.is_none())
 }
 
-/// What the run is waiting for, and why it stopped.
+/// What the run is waiting for, why it stopped, and what the operator has to do.
 pub fn notices(run: &RunSummary, scene: &Scene) -> Vec<Line<'static>> {
     let (theme, hold) = (scene.theme, scene.snapshot.replays.hold(&run.id));
-    let say = |style, sign: &str, text: &str| spans![span!(style; "{sign}  "), span!(style; "{}", clean(text))];
     let waiting = hold.and_then(|hold| hold.waiting.as_ref());
     let silent = (run.state == RunState::Interrupted && waiting.is_none()).then(|| {
-        let holder = run.holder.as_ref().map_or("Nobody holds it".into(), |holder| format!("{holder} has gone silent"));
-        format!("{holder}. It keeps its records; {} takes it over.", scene.keys.name(Action::Resume))
+        let holder =
+            run.holder.as_ref().map_or("Nobody is running it".into(), |holder| format!("{holder} has gone silent"));
+        format!("{holder}. Nothing is lost: {} takes it over.", scene.keys.name(Action::Resume))
     });
     let lost = hold.and_then(|hold| why_hold_was_lost(hold.ending.as_ref()?)).filter(|_| !run.over);
+    // Once another process has the run, that one says what to do.
+    let step = hold.filter(|hold| hold.ending.is_none() || run.holder.is_none()).and_then(|hold| hold.step());
     let lines = [
-        waiting.map(|waiting| say(theme.accent, spinner(scene.now), &progress(waiting))),
-        run.waiting_for.filter(|_| waiting.is_none()).map(|what| say(theme.warn, "■", &format!("Waiting for {what}"))),
-        run.why.as_ref().map(|why| say(theme.warn, "■", why)),
-        run.is_copy().then(|| say(theme.info, "•", "These are copies: their parks keep waiting.")),
-        silent.map(|why| say(theme.warn, "▲", &why)),
-        lost.map(|why| say(theme.bad, "✗", &why)),
+        waiting.map(|waiting| signed(theme.accent, spinner(scene.now), &progress(waiting))),
+        run.waiting_for
+            .filter(|_| waiting.is_none())
+            .map(|what| signed(theme.warn, "■", &format!("Waiting for {what}"))),
+        run.why.as_ref().map(|why| signed(theme.warn, "■", &with_keys(why, scene.keys))),
+        step.map(|step| signed(theme.info.bold(), "→", step)),
+        run.is_copy().then(|| signed(theme.info, "•", "These are copies: their parks keep waiting.")),
+        silent.map(|why| signed(theme.warn, "▲", &why)),
+        lost.map(|why| signed(theme.bad, "✗", &why)),
     ];
     lines.into_iter().flatten().chain(other_groups(run, theme)).collect()
 }
@@ -149,47 +155,23 @@ pub fn outside(run: &OutsideRun, width: u16, theme: &Theme) -> Vec<Line<'static>
     vec![figure("seen", Some(run.seen)), consumed, figure("produced", run.produced), lag]
 }
 
-/// With more pipelines than this, their readiness is summed up.
-pub const FEW_PIPELINES: usize = 4;
-
-/// Why the runs on screen may be out of date, and why no new one could start.
-pub fn obstacles(scene: &Scene) -> Vec<Line<'static>> {
-    let replays = &scene.snapshot.replays;
-    let problems = match &replays.ledger {
-        LedgerHealth::Down(error) => vec![format!("the ledger cannot be read, so runs are as last seen: {error}")],
-        LedgerHealth::Broken(why) => vec![why.clone()],
-        _ if replays.readiness.len() > FEW_PIPELINES => many_problems(scene),
-        _ => replays.readiness.iter().flat_map(|pipeline| pipeline.problems.clone()).collect(),
-    };
-    problems.iter().unique().map(|problem| spans![span!(scene.theme.bad; "✗  "), clean(problem).into_owned()]).collect()
-}
-
-/// The problems that every pipeline has, and how many pipelines have others.
-fn many_problems(scene: &Scene) -> Vec<String> {
-    let all = &scene.snapshot.replays.readiness;
-    let is_common = |problem: &&String| all.iter().all(|pipeline| pipeline.problems.contains(problem));
-    let common = Vec::from_iter(all.iter().take(1).flat_map(|first| &first.problems).filter(is_common).cloned());
-    let others = all.iter().filter(|pipeline| pipeline.problems.len() > common.len()).count();
-    let key = scene.keys.name(Action::Pipelines);
-    let others =
-        (others > 0).then(|| format!("{others} of {} pipelines cannot be replayed; press {key} to see why", all.len()));
-    common.into_iter().chain(others).collect()
-}
-
-/// Draws the obstacles, if there are any, at the top of `area`, and returns the rest of it.
-pub fn banner(area: Rect, buf: &mut Buffer, scene: &Scene) -> Rect {
-    let rows: Vec<_> = obstacles(scene).iter().flat_map(|line| wrap(line, area.width.saturating_sub(4))).collect();
-    let height = if rows.is_empty() { 0 } else { (rows.len() as u16 + 2).min(area.height / 2) };
-    let [banner, rest] = vertical![==height, *=1].areas(area);
-    lines(frame(banner, buf, scene.theme.bad, Line::styled("Replays are not ready", scene.theme.bad)), buf, rows);
-    rest
-}
-
-/// The text for an empty list of runs. It says that there are none only if the ledger has been read.
-pub fn no_runs(scene: &Scene) -> &'static str {
-    match scene.snapshot.replays.ledger {
-        LedgerHealth::Readable | LedgerHealth::Missing => NO_RUNS,
-        LedgerHealth::Loading => "Reading the ledger…",
-        LedgerHealth::Broken(_) | LedgerHealth::Down(_) => "The runs are unknown.",
+pub fn meaning(state: RecordState, run: &RunSummary) -> &'static str {
+    match state {
+        Planned if run.over => "another run can send them",
+        Planned => "waiting for their turn",
+        InFlight => "in the batch that is being sent",
+        Sent if run.staged => "staged: the worker delivers them when it runs",
+        Sent => "on the target, and not consumed yet",
+        Consumed if run.staged => "the worker committed past them",
+        Consumed if !run.awaits_outputs => "read by the consumer; a new failure would go unseen",
+        Consumed => "read by the consumer; the outcome is not known yet",
+        Confirmed => "processed this time",
+        Reparked => "failed again, and wait as new parks",
+        NoOutput => "consumed, with no output and no park",
+        NothingDue => "asked only for expanded records, and needed none",
+        Valueless => "came out without their value",
+        Unknown => "may have been processed: check, then replay or dismiss",
+        Failed => "could not be sent",
+        Copied => "on the target as copies; their parks keep waiting",
     }
 }

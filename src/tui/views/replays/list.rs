@@ -3,13 +3,13 @@
 use super::details::RunDetails;
 use super::figures::{self, LABEL};
 use super::plan::act_on_run;
-use super::{dismiss, run, steer};
+use super::{dismiss, readiness, run, steer};
 use crate::replay::{OutsideRun, RunSummary};
 use crate::tui::prelude::*;
 use crate::tui::views::backfill;
 
-/// The least width for the audit trail beside a run.
-const WIDE: u16 = 140;
+/// The least height for a panel that only adds to the view.
+const SPARE_PANEL: u16 = 6;
 
 #[derive(Clone, Copy)]
 enum RunRow<'a> {
@@ -106,26 +106,35 @@ impl ReplaysView {
             Column::right("Re-parked", 9).when_wider(70),
             Column::left("Pace", 18).when_wider(116),
             Column::left("By", 20).when_wider(150),
-            Column::right("Age", 7).when_wider(100),
+            Column::right("Age", 7).when_wider(84),
             Column::fill("Why", 2).when_wider(170),
         ];
         let inside = panel(area, buf, scene.theme, "Replays");
         self.table.draw(inside, buf, scene.theme, &columns, rows, RunRow::key, |row| row.cells(scene));
     }
 
+    /// Given the room, it also says what each state means, and has the audit trail.
     fn draw_run(&self, area: Rect, buf: &mut Buffer, scene: &Scene, run: &RunSummary) {
-        let theme = scene.theme;
-        let [area, side] = horizontal![*=1, *=u16::from(area.width >= WIDE)].areas(area);
-        let inside = panel(area, buf, theme, format!("{}  {}", clean(&run.id), figures::what(run)));
-        corner(area, buf, figures::state(run, theme));
-        let mut text = figures::bars(run, inside.width, true, theme);
+        let (theme, width) = (scene.theme, area.width.saturating_sub(4));
+        let mut text = figures::bars(run, width, true, theme);
         text.push(Line::default());
         text.extend(self.details.description(run, scene));
+        let states = run.records.iter().map(|(state, records)| {
+            let style = figures::record_style(state, run.ends_as_consumed, theme);
+            let figure = format!("{:>1$} {2:<13}  ", count(records), count(run.planned).len(), state.label());
+            spans![span!(style; figure), span!(theme.dim; figures::meaning(state, run))]
+        });
+        let longer = [text.clone(), states.collect()].join(&Line::default());
+        let height = wrapped_height(&longer, width).saturating_add(2);
+        let has_room = height.saturating_add(SPARE_PANEL) <= area.height;
+        let [area, below] = vertical![==if has_room { height } else { area.height }, *=1].areas(area);
+        let inside = panel(area, buf, theme, format!("{}  {}", clean(&run.id), figures::what(run)));
+        corner(area, buf, figures::state(run, theme));
         let mut pager = Pager::default();
-        pager.draw(inside, buf, theme, &text);
-        if !side.is_empty() {
+        pager.draw(inside, buf, theme, if has_room { &longer } else { &text });
+        if has_room {
             pager.act(Action::Bottom);
-            pager.draw(panel(side, buf, theme, "Audit trail"), buf, theme, &self.details.trail(run, theme));
+            pager.draw(panel(below, buf, theme, "Audit trail"), buf, theme, &self.details.trail(run, theme));
         }
     }
 }
@@ -141,17 +150,34 @@ fn draw_outside(area: Rect, buf: &mut Buffer, scene: &Scene, run: &OutsideRun) {
         field(theme, "Since", LABEL, text::time(run.since)),
         field(theme, "Last seen", LABEL, format!("{} ago", text::age(scene.now - run.last))),
         Line::default(),
-        Line::styled(format!("Something else started this, and parkwatch only watches.{total}"), theme.dim),
+        Line::styled(format!("Another tool started this replay, and parkwatch only watches it.{total}"), theme.dim),
     ]);
     Pager::default().draw(inside, buf, theme, &text);
 }
 
-fn how_to_start(scene: &Scene) -> String {
-    let key = |action| scene.keys.name(action);
-    let backfill = backfill::hint(scene).map(|_| format!("\n{} plans a backfill.", key(Action::Backfill)));
-    let (parks, replay) = (key(Action::Parks), key(Action::Replay));
-    let start = format!("In Parks ({parks}), {replay} plans a replay of what is under the cursor.");
-    format!("{}\n\n{start}{}", figures::no_runs(scene), backfill.unwrap_or_default())
+fn how_to_start(scene: &Scene) -> Vec<Line<'static>> {
+    let theme = scene.theme;
+    let step = |action, what: &str| spans![span!(theme.key; "{}  ", scene.keys.name(action)), what.to_owned()];
+    let mut text = vec![
+        Line::styled(readiness::no_runs(scene), theme.title),
+        Line::raw("A replay sends parked records to their consumer again, once each, and shows what became of them."),
+        Line::default(),
+        step(Action::Parks, "Open Parks, and put the cursor on a cause."),
+        step(Action::Replay, "There, see the plan. Nothing is sent until you confirm it."),
+        step(Action::Edit, "In the plan, mend the records with jq, if they need it."),
+    ];
+    text.extend(
+        backfill::hint(scene).map(|_| step(Action::Backfill, "Or plan a backfill here, to process past events again.")),
+    );
+    text
+}
+
+fn draw_without_runs(area: Rect, buf: &mut Buffer, scene: &Scene) {
+    let text = how_to_start(scene);
+    let spare = area.height.saturating_sub(wrapped_height(&text, area.width.saturating_sub(4)) + 2);
+    let [steps, waiting] = list_and_detail(area, 40, if spare >= 4 { spare } else { 0 });
+    Pager::default().draw(panel(steps, buf, scene.theme, "Replays"), buf, scene.theme, &text);
+    readiness::draw_waiting(waiting, buf, scene);
 }
 
 impl View for ReplaysView {
@@ -175,12 +201,20 @@ impl View for ReplaysView {
     }
 
     fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
-        let (theme, rows) = (scene.theme, rows(scene));
-        let area = figures::banner(area, buf, scene);
+        let (rows, area) = (rows(scene), readiness::banner(area, buf, scene));
         if rows.is_empty() {
-            return notice(panel(area, buf, theme, "Replays"), buf, theme, &how_to_start(scene));
+            return draw_without_runs(area, buf, scene);
         }
-        let [list, detail] = vertical![==(rows.len() as u16 + 3).min((area.height * 2 / 5).max(4)), *=1].areas(area);
+        let list_height = rows.len() as u16 + 3;
+        let [mut list, detail] =
+            list_and_detail(area, 52, area.height.saturating_sub(list_height.min((area.height * 2 / 5).max(4))));
+        if is_wide(area) && area.height >= 3 * SPARE_PANEL {
+            let wanted = scene.snapshot.replays.readiness.len().min(area.height.into()) as u16 + 3;
+            let height = area.height.saturating_sub(list_height).max(wanted.min(area.height / 3));
+            let [runs, waiting] = vertical![*=1, ==height].areas(list);
+            readiness::draw_waiting(waiting, buf, scene);
+            list = runs;
+        }
         self.draw_list(list, buf, scene, &rows);
         match self.table.pick(&rows, RunRow::key) {
             Some(RunRow::Own(run)) => self.draw_run(detail, buf, scene, run),

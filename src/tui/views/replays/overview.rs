@@ -1,7 +1,6 @@
 //! The Overview's panel: the latest runs, or else whether one could start and how.
 
-use super::figures;
-use crate::parks::{ParkFigures, PipelineParks, Unsettled};
+use super::{figures, readiness};
 use crate::replay::{OutsideRun, RunSummary};
 use crate::tui::prelude::*;
 
@@ -12,14 +11,19 @@ pub fn overview(area: Rect, buf: &mut Buffer, scene: &Scene) {
     let (width, is_tall) = (area.width.min(WIDEST_BAR), height >= 9);
     let (unfinished, over): (Vec<_>, Vec<_>) = replays.runs.iter().take(height).partition(|run| !run.over);
     let own = |run| own(run, width, is_tall, scene);
-    let outside = replays.outside.iter().filter(|run| run.active).map(|run| outside(run, width, scene.theme));
-    let blocks: Vec<_> = unfinished.into_iter().map(own).chain(outside).chain(over.into_iter().map(own)).collect();
+    let outside = |is_active| {
+        let runs = replays.outside.iter().filter(move |run| run.active == is_active);
+        runs.map(|run| outside(run, width, scene))
+    };
+    let (unfinished, over) = (unfinished.into_iter().map(own), over.into_iter().map(own));
+    let blocks: Vec<_> = unfinished.chain(outside(true)).chain(over).chain(outside(false)).collect();
 
-    let obstacles = figures::obstacles(scene);
+    let obstacles = readiness::obstacles(scene);
     let mut rows: Vec<_> = obstacles.iter().flat_map(|line| wrap(line, area.width)).collect();
     rows.truncate(if blocks.is_empty() { height } else { 1 + height / 5 });
     if blocks.is_empty() {
-        rows.push(Line::styled(figures::no_runs(scene), scene.theme.dim));
+        rows.push(Line::styled(readiness::no_runs(scene), scene.theme.dim));
+        rows.extend(readiness::ledger_note(scene).iter().flat_map(|note| wrap(note, area.width)));
     }
     // The first run gets its bars. Later ones do while there is room, and then a line each.
     let count = blocks.len();
@@ -31,7 +35,7 @@ pub fn overview(area: Rect, buf: &mut Buffer, scene: &Scene) {
         }
         rows.extend(block);
     }
-    let advice = if obstacles.is_empty() { readiness(scene) } else { Vec::new() };
+    let advice = if obstacles.is_empty() { readiness::summary(scene) } else { Vec::new() };
     if rows.len() + advice.len() < height {
         let [_, foot] = vertical![*=1, ==advice.len() as u16].areas(area);
         lines(foot, buf, advice);
@@ -49,28 +53,16 @@ fn own(run: &RunSummary, width: u16, is_tall: bool, scene: &Scene) -> Vec<Line<'
             false => span!(" {} {}", text::count(run.planned), run.kind),
         },
         span!(theme.dim; "  by {}", clean(&run.by.user)),
+        span!(theme.dim; if run.over { format!(", {} ago", text::age(scene.now - run.planned_at)) } else { String::new() }),
         span!(theme.dim; if width >= 60 { format!("  {}", clean(&run.id)) } else { String::new() }),
     ];
     let first_notice = figures::notices(run, scene).into_iter().take(1);
     [heading].into_iter().chain(figures::bars(run, width, is_tall, theme)).chain(first_notice).collect()
 }
 
-fn outside(run: &OutsideRun, width: u16, theme: &Theme) -> Vec<Line<'static>> {
-    let heading = spans![figures::outside_state(run, theme), span!("  {}", clean(&run.what))];
-    [heading].into_iter().chain(figures::outside(run, width, theme)).collect()
-}
-
-fn readiness(scene: &Scene) -> Vec<Line<'static>> {
+fn outside(run: &OutsideRun, width: u16, scene: &Scene) -> Vec<Line<'static>> {
     let theme = scene.theme;
-    let (readiness, parks) = (&scene.snapshot.replays.readiness, &scene.snapshot.parks);
-    let line = |name: &str, parks: &[PipelineParks]| {
-        let waiting = ParkFigures::of(parks.iter().map(Some)).unsettled();
-        let state =
-            if scene.config.read_only { span!(theme.warn; "• read-only") } else { span!(theme.good; "✓ ready") };
-        spans![state, span!(theme.info; "  {}", clean(name)), span!(theme.dim; " {}", Unsettled::describe(waiting))]
-    };
-    if readiness.len() > figures::FEW_PIPELINES {
-        return vec![line(&plural(readiness.len() as u64, "pipeline"), parks)];
-    }
-    readiness.iter().zip(parks.chunks(1)).map(|(readiness, parks)| line(&readiness.pipeline, parks)).collect()
+    let mut heading = spans![figures::outside_state(run, theme), span!("  {}", clean(&run.what))];
+    heading.extend((!run.active).then(|| span!(theme.dim; "  {} ago", text::age(scene.now - run.last))));
+    [heading].into_iter().chain(figures::outside(run, width, theme)).collect()
 }

@@ -5,11 +5,12 @@ use std::rc::Rc;
 
 use super::dismiss::DismissDialog;
 use super::edits;
-use super::planning::{LABEL, PendingPlans, PlanLayout, fact, left_out, refusal};
+use super::planning::{PendingPlans, PlanPanel};
+use super::sheet::refusal;
 use super::steer::{announce_when_released, parse_count};
 use crate::edit::EditSpec;
 use crate::parks::Selection;
-use crate::replay::plan::{Choices, Proposal, Reason};
+use crate::replay::plan::{Choices, PlanLineKind, PlanSheet, Proposal, Reason};
 use crate::replay::{ParkChoice, RecordState, RunSummary};
 use crate::tui::prelude::*;
 use crate::tui::views::topic_dialog::TopicDialog;
@@ -19,7 +20,7 @@ type Propose = Box<dyn Fn(Choices, &Cx) -> PendingPlans<Proposal>>;
 
 /// What the bottom rows of the dialog show.
 enum PlanFooter {
-    Asking(Question),
+    Asking,
     /// The action that opened the field, and why its text was refused.
     Editing(Action, Prompt, Option<String>),
     /// The list of doubts, to choose one to include or leave out.
@@ -30,67 +31,50 @@ pub struct PlanDialog {
     title: &'static str,
     propose: Propose,
     choices: Choices,
-    pending: PendingPlans<Proposal>,
+    panel: PlanPanel<Proposal>,
     /// The reasons that can be included, or that are.
     doubts: Vec<Reason>,
-    can_start: bool,
     /// Whether the plans are of parks, which alone can be edited or sent elsewhere.
     is_of_parks: bool,
     /// Whether all that a yes would send goes as copies.
     is_copy: bool,
+    /// Whether the operator may name the group that failed.
+    lacks_group: bool,
     /// The cluster that the plans send to, and the retry topic that they offer, as last known.
     target_cluster: Option<String>,
     retry_topic: Option<String>,
     /// The topic dialog's answer, until the next tick, which comes before the next key.
     chosen_target: Rc<Cell<Option<Option<String>>>>,
     footer: PlanFooter,
-    layout: PlanLayout,
 }
 
-fn describe(proposal: &Proposal, scene: &Scene) -> Vec<Line<'static>> {
-    let (theme, facts) = (scene.theme, proposal.lines(scene.now));
-    let with_key =
-        |text: &str| text.replace("--settled-by", &format!("the key {}", scene.keys.name(Action::SettledBy)));
-    let mut text: Vec<_> = proposal.refusals.iter().map(|why| refusal(&with_key(why), theme)).collect();
-    // The first diff follows the edit, and the others come last, so that they push no warning out of sight.
-    let mut diffs = proposal.edit.iter().flat_map(|edit| &edit.samples).map(|sample| edits::diff(sample, theme));
-    let has_failures = proposal.edit.as_ref().is_some_and(|edit| edit.failed > 0);
-    for (at, (label, value)) in facts.iter().enumerate() {
-        if *label == "Age" {
-            text.extend(diffs.next().into_iter().flatten());
-        }
-        match at.checked_sub(1).map(|before| &facts[before]) {
-            Some(("Sample", before)) => {
-                text.push(field(theme, label, LABEL, underline_edit(&clean(before), &clean(value), theme)))
-            }
-            _ if *label == "Kept" || (*label == "Records" && has_failures) => {
-                text.push(field(theme, label, LABEL, span!(theme.warn; "{}", clean(value))))
-            }
-            _ if *label == "Copies" => text.extend(fact(theme, label, &with_key(value))),
-            _ => text.extend(fact(theme, label, value)),
-        }
-        if at == 0 {
-            text.extend(left_out(&proposal.left_out, theme));
+/// Whether nothing tells which group failed on the parks of one discovered topic. One name cannot be right for several.
+fn can_name_group(plans: &[Proposal], choices: &Choices) -> bool {
+    let lacks_group = |plan: &&Proposal| plan.pipeline.is_for_any_group() && plan.pipeline.group.is_none();
+    choices.failed_group.is_some() || plans.iter().filter(lacks_group).count() == 1
+}
+
+/// Where the command line's remedy is a flag or a profile, the dialog has a key.
+fn sheet(plans: &[Proposal], choices: &Choices, scene: &Scene) -> PlanSheet {
+    let (mut sheet, can_name_group) = (Proposal::sheet(plans, scene.now), can_name_group(plans, choices));
+    if can_name_group {
+        let remedy = format!("press {} to name the group that failed", scene.keys.name(Action::FailedGroup));
+        for line in sheet.lines.iter_mut().filter(|line| line.kind != PlanLineKind::Edit) {
+            line.text = line.text.replace("give --group", &remedy).replace("check --group", &remedy);
         }
     }
-    text.extend(diffs.flatten());
-    text
-}
-
-/// Why plans that have records to send cannot start.
-fn obstacle(is_refused: bool, read_only: bool) -> Option<&'static str> {
-    let refused = is_refused.then_some("Refused, for the reason above.");
-    refused.or(read_only.then_some("Read-only: this plan cannot be started."))
-}
-
-/// `after`, with the part that differs from `before` underlined.
-fn underline_edit(before: &str, after: &str, theme: &Theme) -> Line<'static> {
-    let same = |(a, b): (char, char)| (a == b).then(|| a.len_utf8());
-    let start: usize = before.chars().zip(after.chars()).map_while(same).sum();
-    let tails = before[start..].chars().rev().zip(after[start..].chars().rev());
-    let end = after.len() - tails.map_while(same).sum::<usize>();
-    let (head, changed, tail) = (&after[..start], &after[start..end], &after[end..]);
-    spans![span!("{head}"), span!(theme.key.underlined(); "{changed}"), span!("{tail}")]
+    if let [Proposal { pipeline, .. }] = plans
+        && can_name_group
+        && pipeline.topic.is_none()
+        && plans[0].plan.targets.is_empty()
+        && choices.to.is_none()
+    {
+        let [target, group] = [Action::Target, Action::FailedGroup].map(|action| scene.keys.name(action));
+        let advice = format!("{target} takes the topic to send to, and {group} the group that failed");
+        let at = sheet.lines.partition_point(|line| line.kind <= PlanLineKind::Advice);
+        sheet.lines.insert(at, PlanLineKind::Advice.line("Where to", advice));
+    }
+    sheet
 }
 
 impl PlanDialog {
@@ -107,63 +91,46 @@ impl PlanDialog {
     fn with_choices(title: &'static str, choices: Choices, cx: &Cx, propose: Propose) -> Self {
         Self {
             title,
-            pending: propose(choices.clone(), cx),
+            panel: PlanPanel::new(propose(choices.clone(), cx), cx),
             propose,
             choices,
             doubts: Vec::new(),
-            can_start: false,
             is_of_parks: false,
             is_copy: false,
+            lacks_group: false,
             target_cluster: None,
             retry_topic: None,
             chosen_target: Rc::default(),
-            footer: Self::asking(cx),
-            layout: PlanLayout::default(),
+            footer: PlanFooter::Asking,
         }
     }
 
-    fn asking(cx: &Cx) -> PlanFooter {
-        PlanFooter::Asking(Question::before_write(cx.config))
-    }
-
-    /// Decides whether a yes is on offer, and says what it would do or why it is not.
-    fn verdict(&mut self, scene: &Scene) -> Vec<Line<'static>> {
-        let (theme, plans) = (scene.theme, &*self.pending.plans());
+    /// Works out which changes the plans on screen allow.
+    fn take_stock(&mut self) {
+        let plans = &*self.panel.plans();
         let doubts = plans.iter().flat_map(|plan| plan.left_out.iter()).filter(|left| left.can_be_overruled);
         let doubts: BTreeSet<_> = doubts.map(|left| left.reason).chain(self.choices.include.clone()).collect();
         self.doubts = doubts.into_iter().filter(|_| !plans.is_empty()).collect();
-        let has_records = plans.iter().any(|plan| !plan.is_empty());
-        let is_refused = !Proposal::refusals_of(plans).is_empty();
-        let obstacle = obstacle(is_refused, scene.config.read_only).filter(|_| has_records);
-        self.can_start = has_records && obstacle.is_none();
-        let headlines = plans.iter().map(|plan| Line::styled(plan.headline(), theme.title));
         let sending = || plans.iter().filter(|plan| !plan.is_empty());
+        let has_records = sending().next().is_some();
         self.is_copy = has_records && sending().all(|plan| plan.plan.is_copy());
+        self.lacks_group = can_name_group(plans, &self.choices);
         if has_records {
             self.target_cluster = sending().map(|it| it.pipeline.target_cluster().to_owned()).all_equal_value().ok();
         }
         if has_records && self.choices.to.is_none() {
             self.retry_topic = sending().exactly_one().ok().and_then(|plan| plan.retry_topic.clone());
         }
-        let copies = sending().any(|plan| plan.plan.is_copy());
-        let copies = copies.then(|| Line::styled("A copy settles nothing: its park keeps waiting.", theme.warn));
-        let offer = self.retry_topic.as_ref().filter(|_| has_records && self.choices.to.is_none()).map(|topic| {
-            let key = scene.keys.name(Action::Target);
-            Line::styled(format!("{key} offers {}, which only the failed group reads.", clean(topic)), theme.info)
-        });
-        let readers = sending().filter_map(|plan| plan.plan.redirect.as_ref()?.reader.as_ref());
-        let readers = readers.map(|group| Line::styled(format!("{} settles the parks.", clean(group)), theme.info));
-        headlines.chain(copies).chain(readers).chain(offer).chain(obstacle.map(|why| refusal(why, theme))).collect()
     }
 
     fn answer(&mut self, answer: Option<bool>, cx: &mut Cx) {
-        let Some(yes) = self.layout.accept(answer) else { return };
+        let Some(yes) = answer else { return };
         cx.pop();
-        if yes && self.can_start {
+        if yes {
             cx.unfreeze();
             cx.go(Tab::Replays);
             cx.toast("Recording the run in the ledger…");
-            for proposal in self.pending.plans().iter().filter(|plan| !plan.is_empty()) {
+            for proposal in self.panel.plans().iter().filter(|plan| !plan.is_empty()) {
                 cx.follow(cx.app.replays.begin(proposal.clone()), |id, cx| {
                     cx.toast(format!("Started {id}"));
                     announce_when_released(id, cx);
@@ -180,17 +147,19 @@ impl PlanDialog {
         self.plan_again(cx);
     }
 
-    /// Drops the plans on screen at once, so that no yes can start them under other choices.
     fn plan_again(&mut self, cx: &Cx) {
-        self.pending = (self.propose)(self.choices.clone(), cx);
-        (self.footer, self.can_start, self.layout.pager) = (Self::asking(cx), false, Pager::default());
+        self.panel.replace((self.propose)(self.choices.clone(), cx), cx);
+        self.footer = PlanFooter::Asking;
     }
 
-    fn open_field(&mut self, field: Action) {
+    /// The question starts again from no, so that a second Enter after the field cannot be a yes.
+    fn open_field(&mut self, field: Action, cx: &Cx) {
+        self.panel.reset_question(cx);
         let typed = match field {
             Action::Note => Some(&self.choices.note),
             Action::Edit => self.choices.edit.program.as_ref(),
             Action::SettledBy => self.choices.settled_by.as_ref(),
+            Action::FailedGroup => self.choices.failed_group.as_ref(),
             _ => None,
         };
         self.footer = PlanFooter::Editing(field, Prompt::new(typed.cloned().unwrap_or_default()), None);
@@ -213,7 +182,7 @@ impl PlanDialog {
                 self.plan_again(cx);
             }
         }
-        for proposal in self.pending.plans() {
+        for proposal in self.panel.plans() {
             proposal.plan.rate = self.choices.rate.unwrap_or(proposal.plan.rate);
             proposal.plan.canary =
                 self.choices.canary.filter(|_| !proposal.plan.is_copy()).unwrap_or(proposal.plan.canary);
@@ -238,70 +207,69 @@ impl View for PlanDialog {
             self.choices.to = to;
             self.plan_again(cx);
         }
-        let is_waiting = self.pending.poll();
-        self.layout.text = self.pending.text(cx, |proposal| describe(proposal, cx));
-        self.layout.verdict = self.verdict(cx);
-        self.layout.controls = match &self.footer {
-            PlanFooter::Asking(_) => u16::from(self.can_start),
+        let sheet = |plans: &[Proposal]| sheet(plans, &self.choices, cx);
+        let is_busy = self.panel.tick(cx, || (self.propose)(self.choices.clone(), cx), sheet);
+        self.take_stock();
+        let layout = &mut self.panel.layout;
+        match &self.footer {
+            PlanFooter::Asking => {}
             PlanFooter::Editing(field, _, error) => {
                 let error = error.as_ref().map(|why| refusal(&text::shorten(why, 400), cx.theme));
-                self.layout.verdict.extend(error.or_else(|| edits::advice(*field, cx)));
-                1
+                (layout.foot, layout.controls) = (Vec::from_iter(error.or_else(|| edits::advice(*field, cx))), 1);
             }
-            PlanFooter::Including(_) => self.doubts.len() as u16,
-        };
-        is_waiting
+            PlanFooter::Including(_) => (layout.foot, layout.controls) = (Vec::new(), self.doubts.len() as u16),
+        }
+        is_busy
     }
 
     fn dialog(&self, screen: Size) -> Option<Size> {
-        Some(self.layout.size(screen))
+        Some(self.panel.layout.size(screen))
     }
 
     fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
-        let (theme, controls) = (scene.theme, self.layout.draw(area, buf, scene));
+        let (theme, controls) = (scene.theme, self.panel.draw(area, buf, scene));
         match &mut self.footer {
-            PlanFooter::Asking(question) => {
-                question.draw(controls, buf, theme, if self.is_copy { "copy" } else { "send" })
+            PlanFooter::Asking => {
+                self.panel.draw_question(controls, buf, theme, if self.is_copy { "copy" } else { "send" })
             }
-            PlanFooter::Editing(field, prompt, _) => {
-                let label = match field {
-                    Action::Rate => "Records a second (0: no cap): ",
-                    Action::Canary => "Records in the canary: ",
-                    Action::Edit => "jq: ",
-                    Action::SetHeader => "Set header: ",
-                    Action::DropHeader => "Drop header: ",
-                    Action::SettledBy => "Settled by: ",
-                    _ => "Note: ",
-                };
-                prompt.draw(controls, buf, theme, label)
-            }
+            PlanFooter::Editing(field, prompt, _) => prompt.draw(controls, buf, theme, edits::label(*field)),
             PlanFooter::Including(table) => {
                 let verb = |reason| if self.choices.include.contains(reason) { "Leave out" } else { "Include" };
-                let cells = |reason| vec![format!("{} {}", verb(reason), reason.name()).into()];
-                table.draw(controls, buf, theme, &[Column::fill("", 1)], &self.doubts, |reason| *reason, cells);
+                let cells = |reason| {
+                    let meaning = Reason::overrulable().find(|(it, _)| it == reason).map_or("", |(_, meaning)| meaning);
+                    vec![format!("{} {}", verb(reason), reason.name()).into(), Line::styled(meaning, theme.dim)]
+                };
+                let columns = [Column::left("", 26), Column::fill("", 1)];
+                table.draw(controls, buf, theme, &columns, &self.doubts, |reason| *reason, cells);
             }
         }
     }
 
     fn keys(&self, _: &Scene) -> Vec<Hint> {
-        let include = (!self.doubts.is_empty()).then(|| Action::Include.hint());
-        let offered = |actions: &[(Action, bool)]| actions.iter().filter(|it| it.1).map(|it| it.0.hint()).collect_vec();
-        let (parks, has_target) = (self.is_of_parks, self.choices.to.is_some());
-        let changes = offered(&[(Action::Edit, parks), (Action::Target, parks), (Action::SettledBy, has_target)]);
-        let headers = offered(&[(Action::SetHeader, parks), (Action::DropHeader, parks)]);
-        let settings = offered(&[(Action::Rate, true), (Action::Note, true), (Action::Canary, !self.is_copy)]);
-        match &self.footer {
-            PlanFooter::Asking(question) if self.can_start => {
-                let mut keys = question.keys();
-                keys.splice(2..2, include.into_iter().chain(changes).chain(settings).chain(headers));
-                keys
-            }
-            PlanFooter::Including(_) => vec![Action::Open.labelled("choose")],
-            _ => include.into_iter().chain([Action::No.labelled("close")]).chain(changes).chain(headers).collect(),
+        if matches!(self.footer, PlanFooter::Including(_)) {
+            return vec![Action::Open.labelled("choose")];
         }
+        let (parks, can_start) = (self.is_of_parks, self.panel.has_question());
+        let changes = [
+            (Action::FailedGroup, parks && self.lacks_group),
+            (Action::Include, !self.doubts.is_empty()),
+            (Action::Edit, parks),
+            (Action::Target, parks),
+            (Action::SettledBy, self.choices.to.is_some()),
+            (Action::Rate, can_start),
+            (Action::Note, can_start),
+            (Action::Canary, can_start && !self.is_copy),
+            (Action::SetHeader, parks),
+            (Action::DropHeader, parks),
+        ];
+        let mut keys = self.panel.keys();
+        let at = keys.len().min(2);
+        keys.splice(at..at, changes.into_iter().filter(|it| it.1).map(|it| it.0.hint()));
+        keys
     }
 
     fn act(&mut self, action: Action, cx: &mut Cx) {
+        self.panel.key_pressed();
         match (&mut self.footer, action) {
             (PlanFooter::Including(table), Action::Open) => {
                 table.selected().copied().into_iter().for_each(|it| self.toggle(it, cx))
@@ -309,30 +277,31 @@ impl View for PlanDialog {
             (PlanFooter::Including(table), _) => _ = table.act(action),
             (_, Action::Include) => self.footer = PlanFooter::Including(Table::default()),
             (_, Action::Target) => self.ask_for_target(cx),
-            (_, Action::Note | Action::Rate | Action::Canary | Action::SettledBy) => self.open_field(action),
-            (_, Action::Edit | Action::SetHeader | Action::DropHeader) => self.open_field(action),
-            (PlanFooter::Asking(_), _) if self.layout.pager.act(action) => {}
-            (PlanFooter::Asking(question), _) if self.can_start || action == Action::No => {
-                let answer = question.act(action);
+            (_, Action::Note | Action::Rate | Action::Canary | Action::SettledBy) => self.open_field(action, cx),
+            (_, Action::Edit | Action::SetHeader | Action::DropHeader | Action::FailedGroup) => {
+                self.open_field(action, cx)
+            }
+            _ => {
+                let answer = self.panel.act(action, cx);
                 self.answer(answer, cx);
             }
-            _ => {}
         }
     }
 
     fn back(&mut self, cx: &mut Cx) -> bool {
-        !matches!(std::mem::replace(&mut self.footer, Self::asking(cx)), PlanFooter::Asking(_))
+        self.panel.reset_question(cx);
+        !matches!(std::mem::replace(&mut self.footer, PlanFooter::Asking), PlanFooter::Asking)
     }
 
     fn typing(&self) -> bool {
-        matches!(&self.footer, PlanFooter::Editing(..))
-            || matches!(&self.footer, PlanFooter::Asking(question) if question.typing())
+        matches!(&self.footer, PlanFooter::Editing(..)) || self.panel.typing()
     }
 
     fn input(&mut self, event: &Event, cx: &mut Cx) {
+        self.panel.key_pressed();
         match &mut self.footer {
-            PlanFooter::Asking(question) => {
-                let answer = question.input(event);
+            PlanFooter::Asking => {
+                let answer = self.panel.input(event, cx);
                 self.answer(answer, cx);
             }
             PlanFooter::Editing(Action::Edit, _, error) if edits::pastes_a_comment(event) => {
@@ -340,12 +309,12 @@ impl View for PlanDialog {
                     Some("the program is one line here, so a # would hide all after it; take its comments out".into())
             }
             PlanFooter::Editing(field, prompt, _) => match prompt.handle(event) {
-                Typed::Cancel => self.footer = Self::asking(cx),
+                Typed::Cancel => self.footer = PlanFooter::Asking,
                 Typed::Submit => {
                     let (field, typed) = (*field, prompt.value().to_owned());
                     match (self.choose(field, &typed, cx), &mut self.footer) {
                         (Err(why), PlanFooter::Editing(.., error)) => *error = Some(why),
-                        (_, footer) => *footer = Self::asking(cx),
+                        (_, footer) => *footer = PlanFooter::Asking,
                     }
                 }
                 _ => {}
@@ -383,13 +352,4 @@ fn open(action: Action, parks: ParkChoice, cx: &mut Cx) {
 /// Opens the plan of a replay that starts with an edit.
 pub fn plan_edit(parks: Selection, edit: EditSpec, cx: &mut Cx) {
     cx.push(PlanDialog::of_parks(ParkChoice::Parks(parks), Choices { edit, ..Choices::default() }, cx));
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_refusal_or_read_only_mode_stops_a_plan() {
-        let stops = |(is_refused, read_only)| super::obstacle(is_refused, read_only).is_some();
-        assert_eq!([(false, false), (true, false), (false, true)].map(stops), [false, true, true]);
-    }
 }

@@ -1,11 +1,11 @@
-//! What the dialogs for a replay and a dismissal share: the wait for a plan, and the way that it is laid out.
+//! What every dialog that leads to a write shares: the wait for its plans, the question, and the offer to create the ledger.
 
 use super::figures;
-use crate::replay::plan::Omissions;
+use super::sheet::{PlanLayout, refusal, signed};
+use crate::app::CreatedTopic;
+use crate::replay::is_missing_ledger;
+use crate::replay::plan::{PlanLine, PlanLineKind, PlanSheet};
 use crate::tui::prelude::*;
-
-pub const LABEL: usize = 14;
-const WIDEST: u16 = 110;
 
 /// Gives a task's answer, or else its progress.
 type PollPlans<T> = Box<dyn Fn() -> Result<anyhow::Result<Vec<T>>, Progress>>;
@@ -23,100 +23,254 @@ impl<T: 'static> PendingPlans<T> {
         Self::Waiting(Box::new(poll), Progress::default())
     }
 
-    /// Says whether the plans are still awaited.
-    pub fn poll(&mut self) -> bool {
-        let Self::Waiting(poll, progress) = self else { return false };
+    fn poll(&mut self) {
+        let Self::Waiting(poll, progress) = self else { return };
         match poll() {
             Ok(Ok(plans)) => *self = Self::Ready(plans),
             Ok(Err(error)) => *self = Self::Failed(format!("{error:#}")),
             Err(latest) => *progress = latest,
         }
-        matches!(self, Self::Waiting(..))
+    }
+}
+
+fn waiting_text(progress: &Progress, scene: &Scene) -> Vec<Line<'static>> {
+    let theme = scene.theme;
+    let label = if progress.label.is_empty() { "Planning".into() } else { figures::progress(progress) };
+    let share = progress.total.map(|total| progress.done as f64 / total as f64);
+    let bar = share.into_iter().flat_map(|share| bar(share, 34, theme.accent, theme));
+    let spinner = span!(theme.accent; "{}  ", spinner(scene.now));
+    vec![spans![spinner, label], bar.collect(), Line::styled("Nothing is sent until you confirm the plan.", theme.dim)]
+}
+
+/// Keys that were typed before a plan was on screen are no answer to it. So its question opens only once it has been
+/// drawn and the keyboard has then been still for a moment.
+#[derive(Default)]
+struct TypeAheadGuard {
+    still_since: Option<Instant>,
+    is_open: bool,
+}
+
+impl TypeAheadGuard {
+    const STILL_FOR: Duration = Duration::from_millis(300);
+
+    fn drawn(&mut self, now: Instant) {
+        self.still_since.get_or_insert(now);
+    }
+
+    fn key_pressed(&mut self) {
+        self.still_since = None;
+    }
+
+    fn tick(&mut self, now: Instant) {
+        self.is_open |= self.still_since.is_some_and(|since| now - since >= Self::STILL_FOR);
+    }
+}
+
+/// What a yes would do.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum PlanOffer {
+    Nothing,
+    CreateLedger,
+    CarryOut,
+}
+
+impl PlanOffer {
+    fn of(sheet: &PlanSheet, read_only: bool) -> Self {
+        let mut refusals = sheet.of_kind(PlanLineKind::Refusal).peekable();
+        match () {
+            () if !sheet.has_work || read_only => Self::Nothing,
+            () if refusals.peek().is_none() => Self::CarryOut,
+            () if refusals.all(is_about_ledger) => Self::CreateLedger,
+            () => Self::Nothing,
+        }
+    }
+}
+
+fn is_about_ledger(line: &PlanLine) -> bool {
+    line.kind == PlanLineKind::Refusal && is_missing_ledger(&line.text)
+}
+
+enum LedgerCreation {
+    NotAsked,
+    Running(Task<Vec<Result<CreatedTopic>>>),
+    Failed(String),
+    Done,
+}
+
+impl LedgerCreation {
+    fn line(&self, offer: PlanOffer, scene: &Scene) -> Option<Line<'static>> {
+        let (theme, ledger) = (scene.theme, scene.config.ledger.as_ref()?);
+        let topic = &ledger.topic;
+        Some(match self {
+            Self::Running(_) => signed(theme.accent, spinner(scene.now), &format!("Creating {topic}")),
+            Self::Done if offer == PlanOffer::CarryOut => {
+                signed(theme.good, "✓", "The ledger is ready. Nothing else has been written yet.")
+            }
+            _ if offer != PlanOffer::CreateLedger => return None,
+            Self::Failed(why) => {
+                let settings = "one partition, cleanup.policy=delete, retention.ms=-1 and retention.bytes=-1";
+                refusal(
+                    &format!("{why}. Have an administrator create it with {settings}, and answer yes again."),
+                    theme,
+                )
+            }
+            Self::NotAsked | Self::Done => {
+                let cluster = scene.config.clusters.get(&ledger.cluster)?.describe();
+                let why = format!(
+                    "First parkwatch needs its ledger, a topic that records every replay so that nothing is sent twice. \
+                     {topic} is not on {cluster} yet. If your team has a ledger under another name, use their profile."
+                );
+                signed(theme.info, "•", &why)
+            }
+        })
+    }
+}
+
+pub struct PlanPanel<T> {
+    pending: PendingPlans<T>,
+    pub layout: PlanLayout,
+    offer: PlanOffer,
+    question: Question,
+    guard: TypeAheadGuard,
+    ledger: LedgerCreation,
+}
+
+impl<T: 'static> PlanPanel<T> {
+    pub fn new(pending: PendingPlans<T>, cx: &Cx) -> Self {
+        let ((layout, guard), question) = (Default::default(), Question::before_write(cx.config));
+        Self { pending, layout, offer: PlanOffer::Nothing, question, guard, ledger: LedgerCreation::NotAsked }
+    }
+
+    /// Drops the plans on screen at once, so that no yes can start them under other choices.
+    pub fn replace(&mut self, pending: PendingPlans<T>, cx: &Cx) {
+        let ledger = std::mem::replace(&mut self.ledger, LedgerCreation::NotAsked);
+        *self = Self { ledger, ..Self::new(pending, cx) };
     }
 
     pub fn plans(&mut self) -> &mut [T] {
-        if let Self::Ready(plans) = self { plans } else { &mut [] }
+        if let PendingPlans::Ready(plans) = &mut self.pending { plans } else { &mut [] }
     }
 
-    /// What to show, with `describe` for each plan once they have come.
-    pub fn text(&self, scene: &Scene, describe: impl Fn(&T) -> Vec<Line<'static>>) -> Vec<Line<'static>> {
-        let theme = scene.theme;
-        match self {
-            Self::Waiting(_, progress) => {
-                let label = if progress.label.is_empty() { "Planning".into() } else { figures::progress(progress) };
-                let share = progress.total.map(|total| progress.done as f64 / total as f64);
-                let bar = share.into_iter().flat_map(|share| bar(share, 34, theme.accent, theme));
-                let spinner = span!(theme.accent; "{}  ", spinner(scene.now));
-                vec![spans![spinner, label], bar.collect(), Line::styled("Nothing has been written.", theme.dim)]
+    pub fn is_waiting(&self) -> bool {
+        matches!(self.pending, PendingPlans::Waiting(..)) || matches!(self.ledger, LedgerCreation::Running(_))
+    }
+
+    pub fn has_question(&self) -> bool {
+        self.offer != PlanOffer::Nothing
+    }
+
+    /// Keeps the layout up to date, and says whether the next tick should come soon.
+    pub fn tick(
+        &mut self,
+        cx: &Cx,
+        plan_again: impl FnOnce() -> PendingPlans<T>,
+        sheet: impl FnOnce(&[T]) -> PlanSheet,
+    ) -> bool {
+        if let LedgerCreation::Running(task) = &self.ledger
+            && let Some(made) = task.poll()
+        {
+            match made.and_then(|made| made.into_iter().try_for_each(|topic| topic.map(drop))) {
+                Ok(()) => {
+                    self.ledger = LedgerCreation::Done;
+                    self.replace(plan_again(), cx);
+                }
+                Err(why) => self.ledger = LedgerCreation::Failed(format!("{why:#}")),
             }
-            Self::Failed(why) => vec![refusal(why, theme)],
-            Self::Ready(plans) => plans.iter().map(describe).collect::<Vec<_>>().join(&Line::default()),
         }
-    }
-}
-
-pub fn refusal(why: &str, theme: &Theme) -> Line<'static> {
-    spans![span!(theme.bad; "✗  "), span!(theme.bad; "{}", clean(why))]
-}
-
-pub fn fact(theme: &Theme, label: &str, text: &str) -> impl Iterator<Item = Line<'static>> {
-    let labels = std::iter::once(label).chain(std::iter::repeat(""));
-    labels.zip(text.lines()).map(|(label, line)| field(theme, label, LABEL, clean(line).into_owned()))
-}
-
-pub fn left_out(omissions: &Omissions, theme: &Theme) -> impl Iterator<Item = Line<'static>> {
-    let labels = std::iter::once("Left out").chain(std::iter::repeat(""));
-    labels.zip(omissions.iter()).map(|(label, left)| {
-        let what = span!(theme.warn; left.headline());
-        let offer = span!(theme.dim; if left.can_be_overruled { " (can be included)" } else { "" });
-        field(theme, label, LABEL, spans![what, span!(": {}", clean(&left.why)), offer])
-    })
-}
-
-/// A plan on screen: its text scrolls, while the verdict and the question stay in sight under it.
-#[derive(Default)]
-pub struct PlanLayout {
-    pub text: Vec<Line<'static>>,
-    pub verdict: Vec<Line<'static>>,
-    /// The rows that the dialog draws under the verdict.
-    pub controls: u16,
-    pub pager: Pager,
-    /// Whether the last draw had no room for all of the verdict.
-    is_cut: bool,
-}
-
-impl PlanLayout {
-    fn footer_height(&self, width: u16) -> u16 {
-        let rows = wrapped_height(&self.verdict, width).saturating_add(self.controls);
-        rows.saturating_add(u16::from(rows > 0))
+        self.pending.poll();
+        let mut offer = PlanOffer::Nothing;
+        match &self.pending {
+            PendingPlans::Waiting(_, progress) => self.layout.show_text(waiting_text(progress, cx)),
+            PendingPlans::Failed(why) => self.layout.show_text(vec![refusal(why, cx.theme)]),
+            PendingPlans::Ready(plans) => {
+                let mut sheet = sheet(plans);
+                offer = PlanOffer::of(&sheet, cx.config.read_only);
+                // The ledger's turn comes when nothing else is in the way.
+                sheet.lines.retain(|line| !is_about_ledger(line) || cx.config.read_only);
+                self.layout.show_sheet(&sheet, cx);
+                let why = match cx.config.read_only {
+                    true => "Read-only: nothing is written.",
+                    false => "This cannot start, for the reason above.",
+                };
+                self.layout
+                    .foot
+                    .extend((sheet.has_work && offer == PlanOffer::Nothing).then(|| refusal(why, cx.theme)));
+            }
+        }
+        self.layout.foot.extend(self.ledger.line(offer, cx));
+        offer = if self.is_waiting() { PlanOffer::Nothing } else { offer };
+        if offer != self.offer {
+            (self.offer, self.guard, self.question) = (offer, Default::default(), Question::before_write(cx.config));
+        }
+        self.layout.controls = self.has_question().into();
+        self.guard.tick(Instant::now());
+        self.is_waiting() || (self.has_question() && !self.guard.is_open)
     }
 
-    pub fn size(&self, screen: Size) -> Size {
-        let width = screen.width.min(WIDEST);
-        Size::new(width, wrapped_height(&self.text, width).saturating_add(self.footer_height(width)))
-    }
-
-    /// The answer, unless it is a yes to something that could not be seen whole.
-    pub fn accept(&self, answer: Option<bool>) -> Option<bool> {
-        answer.filter(|yes| !(*yes && self.is_cut))
-    }
-
-    /// Returns the room for the controls.
+    /// Returns the room for the question, or for a field in its place.
     pub fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) -> Rect {
-        let theme = scene.theme;
-        let foot = self.footer_height(area.width).min(area.height.saturating_sub(1));
-        self.is_cut = foot < self.footer_height(area.width);
-        let [text, foot] = vertical![*=1, ==foot].areas(area);
-        let [rule, verdict, controls] = vertical![==foot.height.min(1), *=1, ==self.controls].areas(foot);
-        self.pager.draw(text, buf, theme, &self.text);
-        let more = self.pager.more_below(scene.keys);
-        let width = usize::from(area.width).saturating_sub(if more.is_empty() { 0 } else { more.chars().count() + 2 });
-        split_line(rule, buf, span!(theme.border; "─".repeat(width)), span!(theme.warn; more));
-        lines(verdict, buf, self.verdict.iter().flat_map(|line| wrap(line, area.width)));
-        if self.is_cut {
-            lines(controls, buf, [refusal("Enlarge the window to go on.", theme)]);
+        let controls = self.layout.draw(area, buf, scene);
+        if self.has_question() && self.layout.is_whole() {
+            self.guard.drawn(Instant::now());
         }
-        if self.is_cut { Rect::ZERO } else { controls }
+        controls
+    }
+
+    /// `yes` says what carrying the plans out does.
+    pub fn draw_question(&self, area: Rect, buf: &mut Buffer, theme: &Theme, yes: &str) {
+        if self.guard.is_open {
+            let yes = if self.offer == PlanOffer::CreateLedger { "create the ledger" } else { yes };
+            self.question.draw(area, buf, theme, yes);
+        }
+    }
+
+    pub fn keys(&self) -> Vec<Hint> {
+        if self.has_question() { self.question.keys() } else { vec![Action::No.labelled("close")] }
+    }
+
+    /// Whether the profile's name is being typed.
+    pub fn typing(&self) -> bool {
+        self.question.typing()
+    }
+
+    /// For a key that a field of the dialog has taken.
+    pub fn key_pressed(&mut self) {
+        self.guard.key_pressed();
+    }
+
+    /// Gives `true` for a yes to the plans, and `false` for a no.
+    pub fn act(&mut self, action: Action, cx: &Cx) -> Option<bool> {
+        self.key_pressed();
+        if self.layout.pager.act(action) || !(self.guard.is_open || action == Action::No) {
+            return None;
+        }
+        let answer = self.question.act(action);
+        self.take_answer(answer, cx)
+    }
+
+    /// As `act`, while the name is typed.
+    pub fn input(&mut self, event: &Event, cx: &Cx) -> Option<bool> {
+        let answer = self.question.input(event);
+        self.take_answer(answer, cx)
+    }
+
+    pub fn reset_question(&mut self, cx: &Cx) {
+        self.question = Question::before_write(cx.config);
+    }
+
+    fn take_answer(&mut self, answer: Option<bool>, cx: &Cx) -> Option<bool> {
+        match (answer?, self.offer) {
+            (false, _) => Some(false),
+            _ if !self.layout.is_whole() => None,
+            (true, PlanOffer::Nothing) => None,
+            (true, PlanOffer::CarryOut) => Some(true),
+            (true, PlanOffer::CreateLedger) => {
+                self.ledger = LedgerCreation::Running(cx.app.create_topics(Vec::new()));
+                (self.offer, self.guard) = (PlanOffer::Nothing, TypeAheadGuard::default());
+                self.reset_question(cx);
+                None
+            }
+        }
     }
 }
 
@@ -125,9 +279,35 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_yes_counts_only_if_the_whole_verdict_was_in_sight() {
-        let answers =
-            |is_cut| [true, false].map(|yes| PlanLayout { is_cut, ..PlanLayout::default() }.accept(Some(yes)));
-        assert_eq!((answers(false), answers(true)), ([Some(true), Some(false)], [None, Some(false)]));
+    fn the_question_opens_only_after_the_plan_has_been_in_sight_with_no_key_pressed() {
+        let (mut guard, start) = (TypeAheadGuard::default(), Instant::now());
+        let at = |millis| start + Duration::from_millis(millis);
+        guard.tick(at(5000));
+        assert!(!guard.is_open, "it was never drawn");
+        // A key that is held down.
+        for millis in (5000..6000).step_by(30) {
+            guard.tick(at(millis));
+            guard.drawn(at(millis));
+            guard.key_pressed();
+        }
+        assert!(!guard.is_open);
+        guard.drawn(at(6000));
+        guard.tick(at(6300));
+        assert!(guard.is_open);
+    }
+
+    #[test]
+    fn a_yes_is_offered_only_for_work_that_nothing_refuses() {
+        let offer = |has_work, refusals: &[&str], read_only| {
+            PlanOffer::of(
+                &PlanSheet::new("", has_work, refusals.iter().copied().map(PlanLine::refusal).collect()),
+                read_only,
+            )
+        };
+        assert_eq!(offer(true, &[], false), PlanOffer::CarryOut);
+        assert_eq!(
+            [offer(false, &[], false), offer(true, &["denied"], false), offer(true, &[], true)],
+            [PlanOffer::Nothing; 3]
+        );
     }
 }

@@ -5,7 +5,7 @@ use super::plan::{act_on, act_on_run};
 use super::{figures, steer};
 use crate::parks::Selection;
 use crate::pipeline::PipelineId;
-use crate::replay::RecordState::{self, *};
+use crate::replay::RecordState;
 use crate::replay::{RecordRow, RunSummary};
 use crate::tui::prelude::*;
 use crate::tui::views::RecordView;
@@ -19,26 +19,6 @@ pub struct RunView {
     /// Its `focused` says which pane the moves go to.
     states: Table<RecordState>,
     pager: Pager,
-}
-
-fn meaning(state: RecordState, run: &RunSummary) -> &'static str {
-    match state {
-        Planned => "never left this run",
-        InFlight => "in the batch that is being sent",
-        Sent if run.staged => "staged: the worker's next start delivers them",
-        Sent => "on the target, and not consumed yet",
-        Consumed if run.staged => "the worker committed past them",
-        Consumed if !run.awaits_outputs => "committed past; a new failure would go unseen",
-        Consumed => "committed past; the outcome is awaited",
-        Confirmed => "processed this time",
-        Reparked => "failed again, and wait as new parks",
-        NoOutput => "consumed, with no output and no park",
-        NothingDue => "it asked only for expanded records, and had none",
-        Valueless => "came out without their value",
-        Unknown => "may or may not have been processed: you decide",
-        Failed => "could not be sent",
-        Copied => "on the target as copies; their parks keep waiting",
-    }
 }
 
 impl RunView {
@@ -70,11 +50,11 @@ impl View for RunView {
         let inside = pane(top, buf, theme, &self.title(), self.states.focused);
         corner(top, buf, figures::state(run, theme));
         let columns =
-            [Column::left("", 9), Column::right("", 10), Column::left("", 30).when_wider(100), Column::fill("", 1)];
+            [Column::left("", 13), Column::right("", 10), Column::left("", 30).when_wider(100), Column::fill("", 1)];
         let cells = |(state, records): &(RecordState, u64)| {
             let style = figures::record_style(*state, run.ends_as_consumed, theme);
             let bar = Line::from_iter(bar(*records as f64 / run.planned as f64, 30, style, theme));
-            let meaning = Line::styled(meaning(*state, run), theme.dim);
+            let meaning = Line::styled(figures::meaning(*state, run), theme.dim);
             vec![Line::styled(state.label(), style), count(*records).into(), bar, meaning]
         };
         self.states.draw(inside, buf, theme, &columns, &states, |(state, _)| *state, cells);

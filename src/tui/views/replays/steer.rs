@@ -1,6 +1,7 @@
 //! Pausing, resuming, aborting and setting the rate of anyone's run, each behind its confirmation.
 
 use super::figures::{self, LABEL};
+use super::sheet::with_keys;
 use crate::app::ByteRate;
 use crate::replay::report::{Overrule, why_hold_was_lost};
 use crate::replay::{Overruled, Replays, RunState, RunSummary};
@@ -41,8 +42,7 @@ pub fn act(action: Action, run: &RunSummary, cx: &mut Cx) {
         }
         Action::Overrule => overrule(run, cx),
         Action::Resume => {
-            let takeover =
-                "If its holder stays silent for a whole lease, this process learns what arrived and sends the rest.";
+            let takeover = "This waits to be sure that the other process is gone. Then it checks what has arrived, and sends the rest.";
             let (verb, effect) =
                 if run.holder.is_some() { ("take over", takeover) } else { ("resume", "This process sends the rest.") };
             confirm(&run, verb, effect, cx, move |replays| replays.resume(&id, Overruled::default()));
@@ -126,7 +126,7 @@ fn confirm(run: &RunSummary, verb: &str, effect: &str, cx: &mut Cx, act: impl Fn
         fact("Records", run.figures()),
         fact("Run", format!("{} by {}: {}", run.what(), run.by, run.selection)),
     ];
-    text.extend(run.why.clone().map(|why| fact(run.why_label(), why)));
+    text.extend(run.why.clone().map(|why| fact(run.why_label(), with_keys(&why, cx.keys))));
     if let Some(pipeline) =
         cx.app.replays.pipeline_of(&run.id).map(|id| cx.pipelines.get(id)).filter(|it| it.is_staged())
     {
@@ -172,8 +172,8 @@ pub fn confirm_leaving(replays: &Replays, why: Departure) -> Result<Confirm, Dep
         Departure::Quit => ("Quit?".into(), "Quitting", "pause and quit"),
         Departure::Switch(profile) => (format!("Switch to {profile}?"), "Switching", "pause and switch"),
     };
-    let effect = "ends the batch in flight and leaves it paused, for anyone to resume.";
-    let text = format!("This process holds {}. {doing} {effect}", ids.join(" and "));
+    let effect = "ends the batch in flight and pauses the replay, for anyone to resume.";
+    let text = format!("This process holds the replay {}. {doing} {effect}", ids.join(" and "));
     Ok(Confirm::new(&title, vec![text.into()], yes, |cx| cx.leave(why)))
 }
 

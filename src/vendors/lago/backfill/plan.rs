@@ -173,7 +173,8 @@ impl Processor {
             proposal.say("Probe", PROBE);
         }
         if let parks @ 1.. = listed.iter().map(|event| event.parks.len() as u64).sum() {
-            proposal.say("Also", format!("settles {} of these events", plural(parks, "waiting park")));
+            proposal
+                .say("Also", format!("this counts as the replay of {} of these events", plural(parks, "waiting park")));
         }
         (proposal.seen, proposal.events, proposal.source) = (seen, Arc::new(listed), Some(source));
         replays.finish_proposal(&mut proposal, &**self, job)?;
@@ -212,7 +213,7 @@ impl Processor {
                  them: name it in the profile, and use --source clickhouse",
                 text::time(horizon)
             );
-            proposal.say("Source", cut);
+            proposal.warn("Source", cut);
         }
         let first = &positions[..positions.len().min(1)];
         if let Some(before) =
@@ -221,7 +222,8 @@ impl Processor {
         {
             let edit = if backfill.partial { FLAG_SET } else { "a `reprocess` that is true is set to false" };
             proposal.say("Edits", format!("{edit}; every other byte stays, `source` too"));
-            proposal.facts.extend([("Sample", shown(before.body())), ("becomes", shown(&after))]);
+            proposal.say("Sample", shown(before.body()));
+            proposal.say("becomes", shown(&after));
         }
         Ok(())
     }
@@ -233,7 +235,7 @@ fn explain_table(proposal: &mut Proposal, source: &StoredEvents, sample: Option<
     proposal.say("Source", format!("ClickHouse, the latest version of each event ingested up to {until}"));
     proposal.say("Edits", if source.backfill.partial { REBUILT_PARTIAL } else { REBUILT_FULL });
     let value = sample.map(|row| source.sample(&row)).transpose()?.flatten();
-    proposal.facts.extend(value.map(|value| ("Sample", shown(&value))));
+    value.iter().for_each(|value| proposal.say("Sample", shown(value)));
     Ok(())
 }
 

@@ -42,14 +42,20 @@ impl Proof for Worker {
         if proposal.refusals.is_empty() {
             proposal.refusals.extend(self.would_repeat(job)?);
         }
-        for (label, kind) in [("Start", HookKind::Start), ("Stop", HookKind::Stop)] {
+        for (label, kind) in [("Start worker", HookKind::Start), ("Stop worker", HookKind::Stop)] {
             let by_hook = |hook: &Hook| {
                 format!("runs {}, for at most {}", hook.describe(), humantime::format_duration(hook.timeout))
             };
-            proposal.say(label, self.hook(kind).map_or_else(|| format!("by hand: {}", self.steps(kind)), by_hook));
+            match self.hook(kind) {
+                Some(hook) => proposal.say(label, by_hook(hook)),
+                None if kind == HookKind::Start => {
+                    proposal.advise(label, format!("after your yes, {}", self.steps(kind)))
+                }
+                None => proposal.advise(label, format!("when the run ends, {}", self.steps(kind))),
+            }
         }
         let once = format!(
-            "against the ledger and the worker's commits. A worker that later reads {dlq} would deliver these again"
+            "for earlier replays, in the ledger and the worker's commits. A worker that later reads {dlq} would deliver these again"
         );
         proposal.say("Checked", once);
         let assigned = self.cluster.assigned_topics(group).unwrap_or_default();
@@ -58,8 +64,10 @@ impl Proof for Worker {
         let left = self.backlog().map_or(0, |(_, spans)| spans.iter().map(Span::offsets).sum());
         if left > 0 && proposal.refusals.is_empty() {
             let left = plural(left, "unconsumed record");
-            proposal
-                .say("Also", format!("the staging topic has {left} from before, which the worker will deliver too"));
+            proposal.warn(
+                "Backlog",
+                format!("the staging topic has {left} from before, which the worker will deliver too"),
+            );
         }
         Ok(HashSet::new())
     }
@@ -92,9 +100,9 @@ impl Worker {
             edited += u64::from((candidate.leave_out_served(&served) || is_united) && candidate.is_sendable());
         }
         if edited > 0 {
-            proposal.facts.retain(|(label, _)| *label != "Edits");
+            proposal.facts.retain(|line| line.label != "Edits");
             let edit = "the lists of functions and `dlq_kinds` are set to those that failed in any park of the event, and \
-                        have not had it yet. All else is copied; parkwatch adds two headers, and the time of sending";
+                        have not had it yet. All else is copied; each record gets two headers of parkwatch, and a new timestamp";
             proposal.say("Edits", format!("in {}, {edit}", plural(edited, "record")));
         }
         Ok(())
@@ -129,7 +137,7 @@ impl WorkerWorld for KafkaWorld<StagingChecks> {
         }
         let (hook, context) = (worker.hook(kind).filter(|_| !self.run.overruled.skip_hooks), &worker.replays.context);
         let (Some(hook), Some(permit)) = (hook, &context.permit) else {
-            hold.say(format!("Now {}.", worker.steps(kind)));
+            hold.ask_for(format!("Now {}.", worker.steps(kind)));
             return None;
         };
         hold.set_status(Some(format!("Running the {kind} hook")));

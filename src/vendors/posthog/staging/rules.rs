@@ -160,7 +160,7 @@ impl<W: WorkerWorld> RunRules<W> for StagingRules {
             pause(Guard::WorkerStuck, why)
         } else {
             let why = format!(
-                "the worker {group} has not started within {}, with {staged} waiting. Start it, then resume",
+                "the worker {group} has not started within {}, with {staged} waiting. Resume the run, and then start the worker",
                 span(limit)
             );
             pause(Guard::NoWorker, why)
