@@ -207,7 +207,7 @@ fn a_surge_of_parks() {
     reader.runs("--by cause").exits(0).prints("503 Service Unavailable").prints("build_enriched_event");
     reader.runs("--by tenant").exits(0).prints("158 parks, 158 waiting").prints("c-");
     reader.runs("--markdown").exits(0).prints("| 158 | 158 | `shipping` |");
-    reader.runs("--dry-run").exits(0).prints("Send 158 events to orders").warns("nothing was written");
+    reader.runs("--dry-run").exits(0).prints("Send 158 records from orders-dlt to orders").warns("nothing was written");
     reader.confirms("replay start", 1).exits(0).prints("158 sent: 158 confirmed");
     let waiting = reader.runs("state = waiting").exits(0).prints("IllegalArgumentException");
     assert!(!waiting.stdout.contains("503 Service"), "{waiting:?}");

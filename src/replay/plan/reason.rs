@@ -134,7 +134,7 @@ impl Omissions {
                 fact += &format!(" (such as {})", left.examples.join(", "));
             }
             if left.can_be_overruled {
-                fact += &format!(". --include {} sends them anyway", left.reason.name());
+                fact += &format!("; --include {} sends them anyway", left.reason.name());
             }
             PlanLineKind::LeftOut.line("Left out", fact)
         })

@@ -52,10 +52,10 @@ fn a_plan_takes_a_program_and_headers_and_sends_what_its_diff_showed() {
     terminal.press("r").sees("Send 3 records").press("e").sees("keeps it for ever");
     terminal.press(".at = now\r").sees("✗").sees("clock").sees("jq: .at = now");
     terminal.press(CTRL_U).press(".currency = \"EUR\"\r").sees("1 changes, 1 stays the same, 1 fails");
-    terminal.sees(r#"-    "currency": "EURO""#).sees(r#"+    "currency": "EUR""#).sees("for ever");
+    terminal.sees(r#"-    "currency": "EURO""#).sees(r#"+    "currency": "EUR""#).sees("▲ Edit fails");
     // The yes comes while the new plan is being made, and must not start the old one.
     terminal.press("+mended=by me\ry").sees("2 change, 0 stay the same, 1 fails");
-    terminal.press("-stale\r").sees("-  header stale: 1").sees("Send 2 records");
+    terminal.press("-stale\r").sees("-  header stale: 1").sees("Send 2 records").sees("[ No ]");
     assert_eq!(count(&shop.ledger), 0);
     terminal.press("y").sees("✓ done").sees("billing parks, edited").sees("jq: .currency");
     let sent = shop.sent();
@@ -73,7 +73,7 @@ fn another_target_gets_copies_until_a_group_is_named_to_settle_them() {
     let mut terminal = open_parks(&parkwatch, &[]);
     terminal.press("r").sees("Send 1 record").press(&format!("t{}\r", shop.ledger)).sees("refused");
     terminal.press(&format!("t{CTRL_U}\r")).sees("Send 1 record");
-    terminal.press(&format!("t{scratch}\r")).sees("Copy 1 record").sees("park keeps waiting").sees("Yes, copy");
+    terminal.press(&format!("t{scratch}\r")).sees("Copy 1 record").sees("▲ Copies").sees("Yes, copy");
     terminal.press("y").sees("✓ done").sees("billing copies").sees("their parks keep waiting");
     assert!(!terminal.text().contains("confirmed"), "{}", terminal.text());
     assert_eq!(parkwatch.json(&["parks"])["waiting"], 1);
@@ -96,8 +96,8 @@ fn the_failed_groups_own_retry_topic_is_the_default_of_the_target() {
     kafka().commit_ends(&retrier, &retry);
     let _retrier = StandIn::start(kafka(), &retrier, &retry, |_, _| true);
     let mut terminal = open_parks(&parkwatch, &[]);
-    terminal.press("r").sees(&format!("t offers {retry}")).press("t\r").sees(&format!("{retrier} settles the parks"));
-    terminal.press("y").sees("✓ done").sees(&retrier);
+    terminal.press("r").sees("• Retry topic").press("t\r").sees("• Settled by").sees(&retrier);
+    terminal.sees("[ No ]").press("y").sees("✓ done").sees(&retrier);
     assert_eq!((count(&retry), shop.sent().len()), (1, 0));
 }
 
@@ -139,7 +139,7 @@ fn an_edit_by_hand_survives_a_mistake_and_changes_only_what_was_typed() {
     edit(&mut terminal, "v", "break\r");
     terminal.sees("is not JSON").sees("Yes, edit again");
     edit(&mut terminal, "y", "mend\r");
-    terminal.sees(r#"jq: .currency = "EUR""#).sees(r#"+    "currency": "EUR""#).sees("Send 1 record");
+    terminal.sees(r#"jq: .currency = "EUR""#).sees(r#"+    "currency": "EUR""#).sees("[ No ]");
     assert!(!editors_folder(&parkwatch).exists());
     terminal.press("y").sees("✓ done");
     assert_eq!(Vec::from_iter(shop.sent().iter().map(Rec::text)), [MENDED]);
@@ -153,7 +153,14 @@ fn a_run_goes_on_under_the_editor_and_a_hang_up_leaves_no_file() {
     let (shop, parkwatch, _consumer) = shop_with_parks(&Vec::from_iter(orders.iter().map(String::as_str)));
     let parkwatch = with_editor(&parkwatch, r#"trap '' HUP; touch "$2.swp"; echo editing; sleep 120"#);
     let mut terminal = open_parks(&parkwatch, &[]);
-    terminal.press("r").sees("Send 60 records").press("=5\rC0\r").sees("no canary").press("y").sees("● running");
+    terminal
+        .press("r")
+        .sees("Send 60 records")
+        .press("=5\rC0\r")
+        .sees("no canary")
+        .sees("[ No ]")
+        .press("y")
+        .sees("● running");
     terminal.press("3").sees("Parks by").press("\r");
     terminal.until("the list of parks", |screen| !screen.contains("Parks by") && screen.contains("held"));
     terminal.press("\r").sees("Headers").press("v").sees("editing");

@@ -1,6 +1,7 @@
 //! The real binary in a pseudo-terminal.
 
 mod edits;
+mod first_replay;
 mod frames;
 mod guest;
 mod picture;

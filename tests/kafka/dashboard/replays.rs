@@ -113,6 +113,9 @@ fn nothing_is_written_without_a_yes_that_was_typed_at_a_plan_in_sight() {
         terminal.press("r").sees("[ No ]").press(no);
         gone(&mut terminal, "Replay plan");
     }
+    // More than a frame's worth of keys, so that some come when the plan is ready.
+    terminal.press(&format!("r{}", "y".repeat(300))).sees("[ No ]").press("n");
+    gone(&mut terminal, "Replay plan");
     terminal.press("r").sees("[ No ]").press("\x1b[200~y\r\x1b[201~").sees("Paste ignored");
     terminal.resize(20, 5);
     assert!(terminal.sees("Too small").press("yq").wait().success());
@@ -146,7 +149,14 @@ fn a_profile_can_ask_for_its_name_and_the_yes_covers_only_what_was_shown() {
     let desk = Desk::with_parks(3);
     let _processor = desk.lago.processor();
     let mut terminal = at_parks(&desk.parkwatch("confirm_by_name = true", ""));
-    terminal.press("r").sees("Send 3 records").press("y").sees("Type prod to confirm").press("y\r").sees("No match");
+    terminal
+        .press("r")
+        .sees("Send 3 records")
+        .sees("[ No ]")
+        .press("y")
+        .sees("Type prod to confirm")
+        .press("y\r")
+        .sees("No match");
     desk.assert_nothing_written();
     kafka().produce(&desk.lago.dlq, [lago::Event::new("late").park("build_enriched_event")]);
     terminal.press("\x7fprod\r").sees("✓ done").press("1").sees("1 waiting");
@@ -165,6 +175,7 @@ fn the_plan_takes_a_doubt_a_rate_a_canary_and_a_note() {
     terminal.press("=fast\r").sees("a whole number").press("\x1577\r").sees("at most 77 a second");
     terminal.press("C2\r").sees("a canary of 2").press("mINC-42 quick\r").sees("INC-42 quick");
     terminal.press("i").sees("Include partly-processed").press(ENTER).sees("Send 4 records").sees("at most 77");
+    terminal.sees("[ No ]");
     terminal.press("y").sees("✓ done").press(ENTER).sees("finished").press("c").sees("Copied");
     desk.assert_each_sent_once();
     let run = &desk.runs()[0];
@@ -172,10 +183,12 @@ fn the_plan_takes_a_doubt_a_rate_a_canary_and_a_note() {
 }
 
 #[test]
-fn a_missing_ledger_shows_from_launch_and_refuses_the_plan() {
+fn a_missing_ledger_shows_from_launch_and_is_not_created_without_a_yes() {
     let desk = Desk { ledger: unique("no-ledger"), ..Desk::with_parks(2) };
+    let mut read_only = desk.parkwatch("read_only = true", "").terminal(&[], 160, 40);
+    read_only.sees("init --create-topics").press("r").sees("Refused").sees("Read-only").press("yn");
     let mut terminal = desk.parkwatch("", "").terminal(&[], 160, 40);
-    terminal.sees("replays not ready").press("r").sees("Refused").sees("init --create-topics").press("yn");
+    terminal.sees("does not exist yet").sees("2 waiting").press("r").sees("Yes, create the ledger").press(ENTER);
     gone(&mut terminal, "Replay plan");
     assert!(terminal.press("q").wait().success());
     assert_eq!((desk.sent(), kafka().partitions(&desk.ledger)), (0, 0));
@@ -328,7 +341,7 @@ fn a_backfill_is_planned_from_a_form() {
     let mut terminal = desk.parkwatch("", "").terminal(&[], 120, 40);
     terminal.sees("replays ready").press("b\r").sees("needs an organization");
     terminal.press("org-1\t\tseats\tlately\r").sees("✗  Give an age").press("\x15\r");
-    terminal.sees("Send 3 events for a partial backfill").press("y").sees("✓ done");
+    terminal.sees("Send 3 events for a partial backfill").sees("[ No ]").press("y").sees("✓ done");
     terminal.sees("grouped_by").sees("deduplicate_enriched_expanded");
     let flagged = |raw: &Rec| (raw.json()["source_metadata"]["reprocess"] == true).then(|| raw.json()["code"].clone());
     assert_eq!(kafka().read_all(&desk.lago.raw).iter().filter_map(flagged).collect::<Vec<_>>(), ["seats"; 3]);

@@ -7,7 +7,12 @@ use crate::support::*;
 fn a_new_user_can_stage_posthog_parks_and_watch_an_outside_run() {
     let mut demo = Parkwatch::new().terminal(&["demo"], 120, 40);
     demo.sees("replays ready").press("/Redis\r").sees("matches").sees("│▸");
-    demo.press("r").sees("Stage ").sees("cdp_events_dlq_replay").press("y").sees("✓ done").sees("consumed");
+    demo.press("r")
+        .sees("the staging topic cdp_events_dlq_replay")
+        .sees("[ No ]")
+        .press("y")
+        .sees("✓ done")
+        .sees("consumed");
     demo.sees("reprocess of");
     assert!(demo.press("q").wait().success());
 }

@@ -1,5 +1,5 @@
 //! With no pipelines given: which topics are taken for dead letters, and what may be done on a guess.
 
-mod company;
+pub mod company;
 mod finding;
 mod replaying;

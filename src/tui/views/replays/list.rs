@@ -210,7 +210,7 @@ impl View for ReplaysView {
             list_and_detail(area, 52, area.height.saturating_sub(list_height.min((area.height * 2 / 5).max(4))));
         if is_wide(area) && area.height >= 3 * SPARE_PANEL {
             let wanted = scene.snapshot.replays.readiness.len().min(area.height.into()) as u16 + 3;
-            let height = area.height.saturating_sub(list_height).max(wanted.min(area.height / 3));
+            let height = area.height.saturating_sub(list_height.max(area.height / 3)).max(wanted.min(area.height / 3));
             let [runs, waiting] = vertical![*=1, ==height].areas(list);
             readiness::draw_waiting(waiting, buf, scene);
             list = runs;

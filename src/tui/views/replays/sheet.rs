@@ -30,7 +30,7 @@ pub fn with_keys(text: &str, keys: &Keymap) -> String {
     for (flag, action) in [(" --include ", Action::Include), (" --to ", Action::Target)] {
         let parts = text.rsplit_once(flag).and_then(|(before, rest)| Some((before, rest.split_once(' ')?.1)));
         if let Some((before, rest)) = parts.filter(|(_, rest)| rest.starts_with("sends them")) {
-            text = format!("{before} {} {rest}", keys.name(action));
+            text = format!("{before} {} {rest}", key(action));
         }
     }
     text

@@ -87,10 +87,10 @@ fn no_question_is_asked_where_the_headline_does_not_fit() {
 #[test]
 fn on_screen_a_remedy_names_a_key_in_place_of_its_flag() {
     let shown =
-        ["2 inexact: why. --include inexact sends them anyway", "overrule it (--skip-canary)", "reset --to 4 now"];
+        ["2 inexact: why; --include inexact sends them anyway", "overrule it (--skip-canary)", "reset --to 4 now"];
     assert_eq!(
         shown.map(|text| with_keys(text, &default_keys())),
-        ["2 inexact: why. i sends them anyway", "overrule it (the key O)", "reset --to 4 now"]
+        ["2 inexact: why; the key i sends them anyway", "overrule it (the key O)", "reset --to 4 now"]
     );
 }
 
