@@ -28,8 +28,8 @@ const NOT_BYTES: Undecodable =
     Undecodable("its payload or key is a decoded value; only a field of bytes or a string can be sent");
 static UNKNOWN_WRITER: Hazard = Hazard {
     kind: HazardKind::Inexact,
-    why: "their writer is not known, so they may be envelopes, or lack their keys. If they are plain copies of the \
-          originals, set `raw_copies = true` in the pipeline's `format`",
+    why: "their writer is not known, so they may wrap the original record, or lack its key. If they are exact copies, \
+          a profile can say so with `raw_copies = true` in the pipeline's `format`",
 };
 
 /// A next attempt that is due this long after its record was written is more than two clocks' difference.

@@ -4,7 +4,7 @@ use crate::replay::RecordState::{Confirmed, Consumed, Reparked, Unknown};
 use crate::replay::sender::{Circumstances, Evidence, NOT_SETTLED, OUTPUTS_DELETED, RecordVerdict, RunRules};
 use crate::replay::{Counts, DoneWhen, Plan, ReplaySettings, Run, World};
 
-const STILL_RETRYING: &str = "it failed again, and its retry topics did not let it go in time";
+const STILL_RETRYING: &str = "it failed again, and was still in its retry topics when the run stopped waiting";
 const UNRECOGNISABLE: &str = "if it failed again, that cannot be told from other failures";
 const UNFOLLOWED: &str = "it went to a retry topic whose group is not known, or to another dead-letter topic";
 const SHARE_GROUP: &str = "it was sent and has not parked again, but a share group's progress cannot be seen";

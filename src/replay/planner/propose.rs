@@ -214,11 +214,11 @@ impl Replays {
 fn usual_edits(Proposal { pipeline, plan, .. }: &Proposal) -> String {
     let first = if plan.edit.is_some() { "before your edit, " } else { "" };
     let edits = format!("{first}{}", pipeline.format.edits());
-    let added = "each record gets two headers of parkwatch, and a new timestamp";
+    let added = "Each record gets two headers of parkwatch, and a new timestamp";
     match plan.redirect {
-        None => format!("{edits}; {added}"),
+        None => format!("{edits}. {added}"),
         Some(_) => {
-            format!("{edits}; {added}. On this topic its key chooses its partition")
+            format!("{edits}. {added}. On this topic its key chooses its partition")
         }
     }
 }

@@ -203,6 +203,7 @@ fn replays(scene: &Scene) -> Option<Line<'static>> {
         _ if scene.pipelines.all().is_empty() => return None,
         _ if is_unreadable => (theme.bad, "not ready".into()),
         0 => (theme.dim, "checking".into()),
+        _ if replays.ledger == LedgerHealth::Missing && !scene.config.read_only => (theme.warn, "need a ledger".into()),
         _ if ready == 0 => (theme.bad, "not ready".into()),
         all if ready < all => (theme.bad, format!("{ready}/{all} ready")),
         _ if scene.config.read_only => (theme.warn, "off".into()),

@@ -12,13 +12,13 @@ use crate::runtime::prelude::*;
 const IGNORED: &str = "the processor does not honour `reprocess`: an event that asked for its expanded records alone was \
                        enriched again. The run was ended, and nothing overrides that. Only Lago from v1.44.0 until \
                        September 2026 can make a partial pass";
-const NO_PROBE: &str = "the next event cannot show harmlessly whether the processor honours `reprocess`: none of its outputs \
+const NO_PROBE: &str = "the next event is no safe test of whether the processor honours `reprocess`: none of its outputs \
                         was found. Abort, and choose events that were enriched; those that never were need --full";
 
 const FULL_PASS: &str = "the processor ignored `reprocess`, and enriched it again";
 const REPEATED: &str = "it was sent once and enriched twice: the processor restarted, or something else sent it too";
 const DROPPED: &str = "it had an expanded record, and got none now. Unless its charge is gone, the processor dropped it \
-                       on a passing error, as it does with what was ingested in the last 12 hours. Send it again";
+                       on a temporary error, as it does with what was ingested in the last 12 hours. Send it again";
 const LONG_SEARCH: Duration = Duration::from_secs(2);
 
 /// What these rules need of the outside, besides what every holder does.

@@ -64,10 +64,11 @@ fn the_group_and_the_topic_that_parks_do_not_name_can_be_named_in_the_plan() {
         co.commit("audit", "orders");
         let mut terminal = at_parks(&co);
         terminal.press("r").sees("✗ Refused").sees("F name group");
-        terminal.press(&format!("F{}\r", co.name("shop")));
+        terminal.press(&format!("F{}\r", co.name("shop"))).until("a new plan", |screen| !screen.contains("Refused"));
         if !is_origin_known {
             terminal.sees("they name no topic").sees("• Where to").press(&format!("t{orders}\r"));
         }
+        terminal.sees("2 inexact").sees("press i to include").press("i").sees("Include inexact").press("\r");
         terminal.sees("Send 2 records").sees("▲ Other groups").sees("Yes, send").press("y").sees("✓ done");
         assert_eq!(sent(&orders), [r#"{"id":0}"#, r#"{"id":1}"#]);
     }

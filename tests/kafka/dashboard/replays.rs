@@ -135,8 +135,8 @@ fn a_run_that_ends_while_a_plan_is_open_does_not_cover_its_target() {
     kafka().produce(&desk.lago.dlq, [lago::Event::new("later").park("build_enriched_event")]);
     terminal.press("3").sees("4 parks  1 waiting").sees("│▸").press("r").sees("Send 1 record");
     let question = |screen: String| {
-        let rows = screen.lines().skip_while(|row| !row.contains("Send 1 record")).take_while(|row| !row.contains('╰'));
-        rows.map(String::from).collect::<Vec<_>>()
+        let headline = screen.lines().skip_while(|row| !row.contains("Send 1 record")).take(2);
+        headline.chain(screen.lines().filter(|row| row.contains("[ No ]"))).map(String::from).collect::<Vec<_>>()
     };
     let before = question(terminal.sees("[ No ]").text());
     assert!(before.concat().contains(&kafka().brokers), "{before:?}");
@@ -252,7 +252,7 @@ fn another_operator_can_pause_abort_and_replay_the_rest() {
     let mut holder = start_slow_run(&desk, "");
     let mut other = desk.parkwatch("", "").terminal(&[], 100, 30);
     other.sees("running").press("4").sees("p pause").press("p").sees("[ No ]").press("y").sees("R resume");
-    holder.sees("is paused");
+    holder.sees("is paused.");
     assert!(holder.press("q").wait().success());
     other.press("xwrong parks\r").sees("cannot be resumed").press("y").sees("r replay the rest");
     other.press("r").sees("Yes, send").press("y").sees("✓ done");

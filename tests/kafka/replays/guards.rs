@@ -87,7 +87,7 @@ fn outcomes_that_cannot_be_read_in_time_pause_the_run() {
 fn what_does_not_settle_in_time_is_unknown_and_the_operator_decides() {
     let site = Site::new("settle_within = '2s'");
     site.park(3);
-    site.start(&["--canary", "0"]).wait().exits(1).prints("3 records unknown: it did not settle in time");
+    site.start(&["--canary", "0"]).wait().exits(1).prints("3 records unknown: its outcome was not seen in time");
     assert_eq!((fields(&site.run(), "state unknown"), site.waiting()), ("incomplete 3".into(), 0.into()));
     let dry_run = |flags: &[&str]| site.parkwatch.json(&[&["replay", "start", "--dry-run"], flags].concat());
     assert_eq!(left_out(&dry_run(&["--include", "unknown"])), reasons([("queued", 3)]));

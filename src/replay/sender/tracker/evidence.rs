@@ -4,7 +4,7 @@ use crate::replay::RecordState;
 
 /// Why a record is `unknown`, whatever its proof.
 pub const OUTPUTS_DELETED: &str = "it was consumed, but its outputs were deleted before they were read";
-pub const NOT_SETTLED: &str = "it did not settle in time";
+pub const NOT_SETTLED: &str = "its outcome was not seen in time";
 
 /// The state that a record ends in, and why where that needs saying.
 pub type RecordVerdict = (RecordState, Option<&'static str>);

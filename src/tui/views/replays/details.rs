@@ -38,8 +38,8 @@ impl RunDetails {
 
     /// Copies the run as text for an incident report.
     pub fn copy(&self, run: &RunSummary, cx: &mut Cx) {
-        let Some(audit) = self.audit(run) else { return };
-        cx.copy(self.cleanup.advice().into_iter().fold(audit.text(), |text, advice| text + "\n\n" + advice));
+        let advice = self.cleanup.advice().map(|advice| format!("\n\n{advice}")).unwrap_or_default();
+        cx.follow(cx.app.replays.audit(&run.id), move |audit, cx| cx.copy(audit.text() + &advice));
     }
 
     /// What the run is waiting for and what went wrong, then its plan.

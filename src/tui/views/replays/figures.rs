@@ -165,7 +165,7 @@ pub fn meaning(state: RecordState, run: &RunSummary) -> &'static str {
         Consumed if run.staged => "the worker committed past them",
         Consumed if !run.awaits_outputs => "read by the consumer; a new failure would go unseen",
         Consumed => "read by the consumer; the outcome is not known yet",
-        Confirmed => "processed this time",
+        Confirmed => "processed, and not parked again",
         Reparked => "failed again, and wait as new parks",
         NoOutput => "consumed, with no output and no park",
         NothingDue => "asked only for expanded records, and needed none",

@@ -201,7 +201,7 @@ impl View for ReplaysView {
     }
 
     fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
-        let (rows, area) = (rows(scene), readiness::banner(area, buf, scene));
+        let (rows, area) = (rows(scene), readiness::draw_banner(area, buf, scene, readiness::common_obstacles(scene)));
         if rows.is_empty() {
             return draw_without_runs(area, buf, scene);
         }

@@ -18,7 +18,8 @@ pub fn overview(area: Rect, buf: &mut Buffer, scene: &Scene) {
     let (unfinished, over) = (unfinished.into_iter().map(own), over.into_iter().map(own));
     let blocks: Vec<_> = unfinished.chain(outside(true)).chain(over).chain(outside(false)).collect();
 
-    let obstacles = readiness::obstacles(scene);
+    // What stops one pipeline must not push the run of another out of sight.
+    let obstacles = if blocks.is_empty() { readiness::obstacles(scene) } else { readiness::common_obstacles(scene) };
     let mut rows: Vec<_> = obstacles.iter().flat_map(|line| wrap(line, area.width)).collect();
     rows.truncate(if blocks.is_empty() { height } else { 1 + height / 5 });
     if blocks.is_empty() {

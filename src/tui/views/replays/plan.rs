@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::dismiss::DismissDialog;
 use super::edits;
 use super::planning::{PendingPlans, PlanPanel};
-use super::sheet::refusal;
+use super::sheet::{refusal, signed};
 use super::steer::{announce_when_released, parse_count};
 use crate::edit::EditSpec;
 use crate::parks::Selection;
@@ -34,6 +34,8 @@ pub struct PlanDialog {
     panel: PlanPanel<Proposal>,
     /// The reasons that can be included, or that are.
     doubts: Vec<Reason>,
+    /// Whether nothing would be sent unless the operator includes something.
+    is_all_in_doubt: bool,
     /// Whether the plans are of parks, which alone can be edited or sent elsewhere.
     is_of_parks: bool,
     /// Whether all that a yes would send goes as copies.
@@ -70,7 +72,8 @@ fn sheet(plans: &[Proposal], choices: &Choices, scene: &Scene) -> PlanSheet {
         && choices.to.is_none()
     {
         let [target, group] = [Action::Target, Action::FailedGroup].map(|action| scene.keys.name(action));
-        let advice = format!("{target} takes the topic to send to, and {group} the group that failed");
+        let group = choices.failed_group.is_none().then(|| format!(", and {group} to name the group that failed"));
+        let advice = format!("press {target} to name the topic that they came from{}", group.unwrap_or_default());
         let at = sheet.lines.partition_point(|line| line.kind <= PlanLineKind::Advice);
         sheet.lines.insert(at, PlanLineKind::Advice.line("Where to", advice));
     }
@@ -95,6 +98,7 @@ impl PlanDialog {
             propose,
             choices,
             doubts: Vec::new(),
+            is_all_in_doubt: false,
             is_of_parks: false,
             is_copy: false,
             lacks_group: false,
@@ -113,6 +117,7 @@ impl PlanDialog {
         self.doubts = doubts.into_iter().filter(|_| !plans.is_empty()).collect();
         let sending = || plans.iter().filter(|plan| !plan.is_empty());
         let has_records = sending().next().is_some();
+        self.is_all_in_doubt = !has_records && self.doubts.iter().any(|doubt| !self.choices.include.contains(doubt));
         self.is_copy = has_records && sending().all(|plan| plan.plan.is_copy());
         self.lacks_group = can_name_group(plans, &self.choices);
         if has_records {
@@ -212,6 +217,13 @@ impl View for PlanDialog {
         self.take_stock();
         let layout = &mut self.panel.layout;
         match &self.footer {
+            PlanFooter::Asking if self.is_all_in_doubt => {
+                let advice = format!(
+                    "If you have checked that they are safe to send, press {} to include them.",
+                    cx.keys.name(Action::Include)
+                );
+                layout.foot.push(signed(cx.theme.info, "•", &advice));
+            }
             PlanFooter::Asking => {}
             PlanFooter::Editing(field, _, error) => {
                 let error = error.as_ref().map(|why| refusal(&text::shorten(why, 400), cx.theme));

@@ -14,28 +14,50 @@ fn problems<'a>(pipeline: &'a Readiness, scene: &Scene) -> Vec<&'a String> {
     pipeline.problems.iter().filter(|problem| scene.config.read_only || !is_missing_ledger(problem)).collect()
 }
 
-/// Why the runs on screen may be out of date, and why no new one could start.
-pub fn obstacles(scene: &Scene) -> Vec<Line<'static>> {
-    let replays = &scene.snapshot.replays;
-    let problems = match &replays.ledger {
-        LedgerHealth::Down(error) => vec![format!("the ledger cannot be read, so runs are as last seen: {error}")],
-        LedgerHealth::Broken(why) => vec![why.clone()],
-        _ if replays.readiness.len() > FEW_PIPELINES => many_problems(scene),
-        _ => replays.readiness.iter().flat_map(|pipeline| problems(pipeline, scene)).cloned().collect(),
-    };
-    problems.iter().unique().map(|problem| spans![span!(scene.theme.bad; "✗  "), clean(problem).into_owned()]).collect()
+fn crossed(problem: &str, scene: &Scene) -> Line<'static> {
+    spans![span!(scene.theme.bad; "✗  "), worded(problem)]
 }
 
-/// The problems that every pipeline has, and how many pipelines have others.
-fn many_problems(scene: &Scene) -> Vec<String> {
-    let all = Vec::from_iter(scene.snapshot.replays.readiness.iter().map(|pipeline| problems(pipeline, scene)));
+/// What discovery could not work out can also be named in the dialog.
+fn worded(problem: &str) -> String {
+    let is_for_plan = ["; give --group", "`group` in a profile"].iter().any(|remedy| problem.ends_with(remedy));
+    format!("{}{}", clean(problem), if is_for_plan { ", or say so in its plan" } else { "" })
+}
+
+/// The problems that every pipeline has.
+fn common_problems(scene: &Scene) -> Vec<String> {
+    let replays = &scene.snapshot.replays;
+    let all = Vec::from_iter(replays.readiness.iter().map(|pipeline| problems(pipeline, scene)));
     let is_common = |problem: &&&String| all.iter().all(|problems| problems.contains(problem));
-    let common = Vec::from_iter(all.iter().take(1).flatten().filter(is_common).map(|it| it.to_string()));
-    let others = all.iter().filter(|problems| problems.len() > common.len()).count();
-    let key = scene.keys.name(Action::Pipelines);
-    let others =
-        (others > 0).then(|| format!("{others} of {} pipelines cannot be replayed; press {key} to see why", all.len()));
-    common.into_iter().chain(others).collect()
+    match &replays.ledger {
+        LedgerHealth::Down(error) => vec![format!("the ledger cannot be read, so runs are as last seen: {error}")],
+        LedgerHealth::Broken(why) => vec![why.clone()],
+        _ => all.iter().take(1).flatten().filter(is_common).map(|problem| problem.to_string()).collect(),
+    }
+}
+
+/// Why the runs on screen may be out of date, or why no new one could start on any pipeline.
+pub fn common_obstacles(scene: &Scene) -> Vec<Line<'static>> {
+    common_problems(scene).iter().map(|problem| crossed(problem, scene)).collect()
+}
+
+/// Those, and what stops single pipelines.
+pub fn obstacles(scene: &Scene) -> Vec<Line<'static>> {
+    let (replays, common) = (&scene.snapshot.replays, common_problems(scene));
+    let is_readable = !matches!(replays.ledger, LedgerHealth::Down(_) | LedgerHealth::Broken(_));
+    let own = |pipeline: &Readiness| {
+        let own = problems(pipeline, scene).into_iter().filter(|problem| is_readable && !common.contains(problem));
+        own.map(|problem| format!("{}: {problem}", pipeline.pipeline)).collect_vec()
+    };
+    let own = Vec::from_iter(replays.readiness.iter().map(own).filter(|problems| !problems.is_empty()));
+    let (all, key) = (replays.readiness.len(), scene.keys.name(Action::Pipelines));
+    let own = match own.len() {
+        some @ 1.. if all > FEW_PIPELINES => {
+            vec![format!("{some} of {all} pipelines are not ready; press {key} to see why")]
+        }
+        _ => own.concat(),
+    };
+    common.iter().chain(&own).map(|problem| crossed(problem, scene)).collect()
 }
 
 pub fn ledger_note(scene: &Scene) -> Option<Line<'static>> {
@@ -47,13 +69,14 @@ pub fn ledger_note(scene: &Scene) -> Option<Line<'static>> {
 
 /// Draws the obstacles, if there are any, at the top of `area`, and returns the rest of it.
 pub fn banner(area: Rect, buf: &mut Buffer, scene: &Scene) -> Rect {
-    let (obstacles, theme) = (obstacles(scene), scene.theme);
-    let (style, title) = match obstacles.is_empty() {
-        true => (theme.info, "Before the first replay"),
-        false if scene.snapshot.replays.readiness.iter().any(|it| problems(it, scene).is_empty()) => {
-            (theme.bad, "Some replays are not ready")
-        }
-        false => (theme.bad, "Replays are not ready"),
+    draw_banner(area, buf, scene, obstacles(scene))
+}
+
+pub fn draw_banner(area: Rect, buf: &mut Buffer, scene: &Scene, obstacles: Vec<Line<'static>>) -> Rect {
+    let (style, title) = match () {
+        () if obstacles.is_empty() => (scene.theme.info, "Before the first replay"),
+        () if common_problems(scene).is_empty() => (scene.theme.bad, "Some replays are not ready"),
+        () => (scene.theme.bad, "Replays are not ready"),
     };
     let text = obstacles.into_iter().chain(ledger_note(scene));
     let rows: Vec<_> = text.flat_map(|line| wrap(&line, area.width.saturating_sub(4))).collect();
@@ -81,17 +104,22 @@ fn state(problems: &[&String], scene: &Scene) -> Span<'static> {
     }
 }
 
-/// A line for each pipeline, or one for all of many. It is for when there are no obstacles.
+/// A line for each pipeline, or one for all of many.
 pub fn summary(scene: &Scene) -> Vec<Line<'static>> {
     let (theme, readiness, parks) = (scene.theme, &scene.snapshot.replays.readiness, &scene.snapshot.parks);
-    let line = |name: &str, parks: &[PipelineParks]| {
+    let line = |state: Span<'static>, name: &str, parks: &[PipelineParks]| {
         let waiting = Unsettled::describe(ParkFigures::of(parks.iter().map(Some)).unsettled());
-        spans![state(&[], scene), span!(theme.info; "  {}", clean(name)), span!(theme.dim; " {waiting}")]
+        spans![state, span!(theme.info; "  {}", clean(name)), span!(theme.dim; " {waiting}")]
     };
     if readiness.len() > FEW_PIPELINES {
-        return vec![line(&plural(readiness.len() as u64, "pipeline"), parks)];
+        let state = match readiness.iter().filter(|pipeline| !problems(pipeline, scene).is_empty()).count() {
+            0 => state(&[], scene),
+            some => span!(theme.bad; "✗ {some} not ready"),
+        };
+        return vec![line(state, &plural(readiness.len() as u64, "pipeline"), parks)];
     }
-    readiness.iter().zip(parks.chunks(1)).map(|(readiness, parks)| line(&readiness.pipeline, parks)).collect()
+    let each = readiness.iter().zip(parks.chunks(1));
+    each.map(|(readiness, parks)| line(state(&problems(readiness, scene), scene), &readiness.pipeline, parks)).collect()
 }
 
 /// What each pipeline has left to replay, the most first, and whether it could be.
@@ -114,7 +142,7 @@ pub fn draw_waiting(area: Rect, buf: &mut Buffer, scene: &Scene) {
     let cells = |(readiness, figures): &(&Readiness, ParkFigures)| {
         let problems = problems(readiness, scene);
         let remark = match (problems.first(), &figures.top_cause) {
-            (Some(problem), _) => span!(theme.bad; "{}", clean(problem)),
+            (Some(problem), _) => span!(theme.bad; worded(problem)),
             (None, cause) => span!(theme.dim; "{}", clean(cause.as_ref().map_or("", |(cause, _)| cause))),
         };
         let cells =

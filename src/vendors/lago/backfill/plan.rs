@@ -12,7 +12,7 @@ use crate::vendors::lago::partial::PROBE;
 use crate::vendors::lago::{ClickHouse, Processor, StoredEvent, for_backfill};
 
 const PARTIAL: &str = "makes each event's expanded records again, one for each of its charges, and nothing else: no enriched \
-                       record, no in-advance charge, no refresh. An event without a charge rightly has no output";
+                       record, no in-advance charge, no refresh. An event without a charge has no output, which is no fault";
 const FULL: &str = "processes each event as if it were new: its enriched record, its expanded records, in-advance charges \
                     and refreshes. So only events that were never enriched go";
 const FLAG_SET: &str = "source_metadata.reprocess is set to true, and on events from Lago's API api_post_processed too";
