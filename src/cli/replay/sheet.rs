@@ -43,8 +43,11 @@ pub fn check_refusals(sheet: &PlanSheet) -> Outcome {
 impl SheetLook {
     fn text(self, sheet: &PlanSheet) -> String {
         let mut out = self.paint(Style::new().bold(), &sheet.headline);
-        out.extend(sheet.table.iter().map(|row| Self { width: None, ..self }.line(row)));
-        out += if sheet.table.is_empty() { "" } else { "\n" };
+        let fits =
+            |row: &PlanLine| self.width.is_none_or(|width| Line::raw(row.lead() + &row.text).width() <= width.into());
+        if let Some(table) = sheet.tables.iter().find_or_last(|table| table.iter().all(fits)) {
+            out.extend(table.iter().map(|row| self.line(row)).chain(["\n".into()]));
+        }
         out.extend(sheet.lines.iter().filter(|line| line.kind != PlanLineKind::Refusal).map(|line| self.line(line)));
         out
     }
@@ -67,7 +70,7 @@ impl SheetLook {
                 DiffLineKind::Added => AnsiColor::Green.on_default(),
                 DiffLineKind::Context => Style::new(),
             };
-            out += &self.paint(style, &format!("    {}", clean(&line.to_string())));
+            out += &format!("    {}", self.paint(style, &clean(&line.to_string())));
         }
         out + &String::from_iter(diff.left_out_note().map(|note| format!("    {note}\n")))
     }

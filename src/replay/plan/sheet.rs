@@ -4,6 +4,9 @@
 use crate::edit::EditDiff;
 use crate::runtime::prelude::*;
 
+/// How many, from where, and to where.
+const FEWEST_COLUMNS: usize = 3;
+
 /// How much a line matters. A plan shows its lines in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -68,8 +71,9 @@ pub struct PlanSheet {
     pub headline: String,
     /// Whether there is anything for a yes to do.
     pub has_work: bool,
-    /// For several plans: the headings, and a row for each plan.
-    pub table: Vec<PlanLine>,
+    /// For several plans: the headings, and a row for each plan. It comes with every column, and then with ever fewer for
+    /// where those do not fit.
+    pub tables: Vec<Vec<PlanLine>>,
     pub lines: Vec<PlanLine>,
 }
 
@@ -91,7 +95,7 @@ impl SheetPart {
 impl PlanSheet {
     pub fn new(headline: &str, has_work: bool, mut lines: Vec<PlanLine>) -> Self {
         lines.sort_by_key(|line| line.kind);
-        Self { headline: text::clean(headline).into_owned(), has_work, table: Vec::new(), lines }
+        Self { headline: text::clean(headline).into_owned(), has_work, tables: Vec::new(), lines }
     }
 
     /// Risky plans lead the table. A line that several plans have is shown once, with their names.
@@ -111,10 +115,13 @@ impl PlanSheet {
         let mut lines = merged.into_iter().map(named).collect_vec();
         let labels = lines.iter().map(|line| line.label).unique().collect_vec();
         lines.sort_by_key(|line| labels.iter().position(|label| *label == line.label));
-        let rows = text::table(headings, parts.iter().map(|part| part.cells.clone()));
-        let kinds = [PlanLineKind::Routine].into_iter().chain(parts.iter().map(SheetPart::worst));
-        let table = kinds.zip(rows.lines()).map(|(kind, row)| kind.line("", row)).collect();
-        Self { table, ..Self::new(headline, parts.iter().any(|part| part.has_work), lines) }
+        let table = |columns: usize| {
+            let rows = text::table(&headings[..columns], parts.iter().map(|part| part.cells.clone()));
+            let kinds = [PlanLineKind::Routine].into_iter().chain(parts.iter().map(SheetPart::worst));
+            kinds.zip(rows.lines()).map(|(kind, row)| kind.line("", row)).collect()
+        };
+        let tables = (headings.len().min(FEWEST_COLUMNS)..=headings.len()).rev().map(table).collect();
+        Self { tables, ..Self::new(headline, parts.iter().any(|part| part.has_work), lines) }
     }
 
     pub fn of_kind(&self, kind: PlanLineKind) -> impl Iterator<Item = &PlanLine> {
@@ -122,10 +129,10 @@ impl PlanSheet {
     }
 }
 
-/// Up to three topics by name, and more by their number.
+/// One or two topics by name, and more by their number.
 pub fn name_topics<'a>(topics: impl IntoIterator<Item = &'a String>, noun: &str) -> String {
     let topics = topics.into_iter().unique().collect_vec();
-    if topics.len() > 3 { plural(topics.len() as u64, noun) } else { topics.into_iter().join(", ") }
+    if topics.len() > 2 { plural(topics.len() as u64, noun) } else { topics.into_iter().join(" and ") }
 }
 
 #[cfg(test)]
@@ -143,7 +150,7 @@ mod tests {
         };
         let parts = vec![part("a", None), part("b", Some("the group")), part("c", Some("the group"))];
         let sheet = PlanSheet::of_several("Send", &["FROM"], parts);
-        let shown = sheet.table.iter().chain(&sheet.lines).map(|line| line.lead() + &line.text).collect_vec();
+        let shown = sheet.tables[0].iter().chain(&sheet.lines).map(|line| line.lead() + &line.text).collect_vec();
         assert_eq!(
             shown,
             ["   FROM", "▲  b", "▲  c", "   a", "▲ Guessed       b, c: the group", "  Pace          each plan: slow"]

@@ -52,7 +52,8 @@ impl Proposal {
         }
         let is_on_one_cluster = plans.iter().map(|it| &it.plan.cluster).all_equal();
         let part = |it: &Self| {
-            let (plan, shares_name) = (&it.plan, plans.iter().filter(|other| other.plan.pipeline == it.plan.pipeline));
+            let (plan, from) = (&it.plan, &it.plan.dlq.topic);
+            let shares_topic = plans.iter().filter(|other| other.plan.dlq.topic == *from).count() > 1;
             let group = if plan.is_copy() || plan.reader().is_empty() { text::UNKNOWN } else { plan.reader() };
             let to = match name_topics(&plan.targets, "topic") {
                 _ if it.is_empty() => text::UNKNOWN.into(),
@@ -62,12 +63,8 @@ impl Proposal {
             let mut lines = [obstacles(it), vec![Routine.line("Selection", &plan.selection)], it.findings()].concat();
             lines.retain(|line| line.kind != Routine || line.diff.is_none());
             SheetPart {
-                name: if shares_name.count() > 1 {
-                    format!("{} ({group})", plan.pipeline)
-                } else {
-                    plan.pipeline.clone()
-                },
-                cells: vec![count(plan.records), plan.dlq.topic.clone(), to, group.into(), count(it.left_out.total())],
+                name: if shares_topic { format!("{from} ({group})") } else { from.clone() },
+                cells: vec![count(plan.records), from.clone(), to, group.into(), count(it.left_out.total())],
                 has_work: !it.is_empty(),
                 lines,
             }

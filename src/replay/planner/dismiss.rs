@@ -40,7 +40,7 @@ impl DismissalPlan {
             parks => format!("{verb} {} of {topics} on {clusters}", plural(parks, "park")),
         };
         let part = |plan: &Self| SheetPart {
-            name: plan.pipeline.name.clone(),
+            name: plan.pipeline.dlq_topic.clone(),
             cells: vec![count(plan.parks), plan.pipeline.dlq_topic.clone(), count(plan.left_out.total())],
             has_work: plan.parks > 0,
             lines: plan.lines(),

@@ -23,6 +23,9 @@ fn a_plan_names_share_groups_and_streams_groups() {
     kafka.commit_ends("unrelated", &site.dlq);
 
     let plan = plan().stdout.split_whitespace().collect::<Vec<_>>().join(" ");
-    assert!(plan.contains("audit, totals-app, which will get these records again; perhaps queue-workers ("), "{plan}");
+    assert!(
+        plan.contains("audit, totals-app read the target too, and will get these records again; queue-workers may"),
+        "{plan}"
+    );
     assert!(!plan.contains("unrelated"), "{plan}");
 }

@@ -42,6 +42,20 @@ fn the_plan_creates_the_ledger_keeps_its_edit_and_asks_again() {
 }
 
 #[test]
+fn a_ledger_that_the_broker_refuses_to_create_is_explained_and_nothing_is_sent() {
+    let mut co = company();
+    let orders = co.topic("orders", [order(0)]);
+    co.topic("orders-dlt", [co.spring_park("orders", "shop", 0)]);
+    co.commit("shop", "orders");
+    // Kafka takes no name that differs from another only in dots and underscores.
+    co.ledger = orders.replace('.', "_");
+    let mut terminal = at_parks(&co);
+    terminal.press("r").sees("Yes, create the ledger").press("y").sees("cannot create").sees("retention.ms=-1");
+    terminal.sees("Yes, create the ledger");
+    assert_eq!(sent(&orders).len(), 0);
+}
+
+#[test]
 fn a_dismissal_creates_the_ledger_too() {
     let co = company();
     co.topic("orders", [order(0)]);

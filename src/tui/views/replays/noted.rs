@@ -4,9 +4,11 @@ use super::planning::{PendingPlans, PlanPanel};
 use crate::replay::plan::{PlanLineKind, PlanSheet};
 use crate::tui::prelude::*;
 
+type StartPlanning<T> = Box<dyn Fn(&Cx) -> PendingPlans<T>>;
+
 pub struct NotedPlan<T> {
     pub panel: PlanPanel<T>,
-    propose: Box<dyn Fn(&Cx) -> PendingPlans<T>>,
+    propose: StartPlanning<T>,
     note: Prompt,
     needs_note: bool,
     /// Whether the note is finished, and the question has taken its place.

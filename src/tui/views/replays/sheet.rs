@@ -4,8 +4,8 @@ use crate::edit::{DiffLine, DiffLineKind, EditDiff};
 use crate::replay::plan::{PlanLine, PlanLineKind, PlanSheet};
 use crate::tui::prelude::*;
 
+/// Only a table makes the dialog wider.
 const WIDEST: u16 = 110;
-const WIDEST_TABLE: u16 = 170;
 
 pub fn refusal(why: &str, theme: &Theme) -> Line<'static> {
     signed(theme.bad, "✗", why)
@@ -80,10 +80,11 @@ fn diff_lines(diff: &EditDiff, theme: &Theme) -> Vec<Line<'static>> {
 #[derive(Default)]
 pub struct PlanLayout {
     heading: Vec<Line<'static>>,
+    /// The widest of these that fits goes before the text.
+    tables: Vec<Vec<Line<'static>>>,
     text: Vec<Line<'static>>,
     /// How many of the lines reach to the last risk, and what joins the heading if those do not fit.
     risks: Option<(usize, Line<'static>)>,
-    table_width: u16,
     /// What stays in sight above the controls.
     pub foot: Vec<Line<'static>>,
     /// The rows that the dialog draws under the foot.
@@ -100,11 +101,12 @@ impl PlanLayout {
 
     pub fn show_sheet(&mut self, sheet: &PlanSheet, scene: &Scene) {
         let theme = scene.theme;
-        let mut text = Vec::from_iter(sheet.table.iter().map(|row| plan_line(row, None, scene)));
-        text.iter_mut().take(1).for_each(|headings| headings.style = theme.heading);
-        let table_width = text.iter().map(Line::width).max().unwrap_or(0).min(WIDEST_TABLE.into()) as u16;
-        text.extend((!text.is_empty()).then(Line::default));
-        let (mut labels, mut risks_end) = (Vec::new(), 0);
+        let table = |rows: &Vec<PlanLine>| {
+            let mut rows = Vec::from_iter(rows.iter().map(|row| plan_line(row, None, scene)).chain([Line::default()]));
+            rows[0].style = theme.heading;
+            rows
+        };
+        let (mut text, mut labels, mut risks_end) = (Vec::new(), Vec::new(), 0);
         for (at, line) in sheet.lines.iter().enumerate() {
             text.push(plan_line(line, sheet.lines[..at].last(), scene));
             text.extend(line.diff.iter().flat_map(|diff| diff_lines(diff, theme)));
@@ -116,7 +118,13 @@ impl PlanLayout {
         self.show_text(text);
         let warning = format!("Read below: {}", labels.iter().unique().join(", "));
         self.risks = (risks_end > 0).then(|| (risks_end, signed(theme.warn.bold(), "▲", &warning)));
-        (self.heading, self.table_width) = (vec![Line::styled(sheet.headline.clone(), theme.title)], table_width);
+        self.heading = vec![Line::styled(sheet.headline.clone(), theme.title)];
+        self.tables = sheet.tables.iter().map(table).collect();
+    }
+
+    fn table(&self, width: u16) -> &[Line<'static>] {
+        let fits = |table: &&Vec<Line>| table.iter().all(|row| row.width() <= width.into());
+        self.tables.iter().find_or_last(fits).map_or(&[], Vec::as_slice)
     }
 
     fn foot_height(&self, width: u16) -> u16 {
@@ -125,9 +133,15 @@ impl PlanLayout {
     }
 
     pub fn size(&self, screen: Size) -> Size {
-        let width = screen.width.min(WIDEST.max(self.table_width));
+        let needed = self.table(screen.width).iter().map(Line::width).max().unwrap_or(0);
+        let width = screen.width.min(u16::try_from(needed).unwrap_or(u16::MAX).max(WIDEST));
         let heading = wrapped_height(&self.heading, width).saturating_add(self.heading.len() as u16);
-        let parts = [heading, wrapped_height(&self.text, width).max(1), self.foot_height(width)];
+        let parts = [
+            heading,
+            wrapped_height(self.table(width), width),
+            wrapped_height(&self.text, width).max(1),
+            self.foot_height(width),
+        ];
         Size::new(width, parts.into_iter().fold(0, u16::saturating_add))
     }
 
@@ -144,7 +158,9 @@ impl PlanLayout {
         let room = area.height.saturating_sub(foot).saturating_sub(heading.len() as u16);
         self.is_cut = room == 0;
         // The row under the headline is blank, unless the risks need it or the screen is very small.
-        let needed = self.risks.as_ref().map_or(0, |(end, _)| wrapped_height(&self.text[..*end], width));
+        let body = [self.table(width), &self.text].concat();
+        let to_last_risk = |(end, _): &(usize, _)| wrapped_height(&body[..self.table(width).len() + end], width);
+        let needed = self.risks.as_ref().map_or(0, to_last_risk);
         match &self.risks {
             Some((_, warning)) if needed > room && room > 1 => heading.push(warning.clone()),
             _ if needed < room && room > 1 && !heading.is_empty() => heading.push(Line::default()),
@@ -155,7 +171,7 @@ impl PlanLayout {
         let [top, text] = vertical![==heading.len() as u16, *=1].areas(above);
         let [rule, foot, controls] = vertical![==foot.height.min(1), *=1, ==self.controls].areas(foot);
         lines(top, buf, heading);
-        self.pager.draw(text, buf, theme, &self.text);
+        self.pager.draw(text, buf, theme, &body);
         let more = self.pager.more_below(scene.keys);
         let length = usize::from(width).saturating_sub(if more.is_empty() { 0 } else { more.chars().count() + 2 });
         split_line(rule, buf, span!(theme.border; "─".repeat(length)), span!(theme.dim; more));

@@ -79,6 +79,15 @@ fn many_plans_are_a_table_and_risks_that_do_not_fit_are_named_above_it() {
 }
 
 #[test]
+fn a_table_drops_its_last_columns_before_it_would_wrap() {
+    let plans = ["payments-and-refunds-of-eu", "orders"].map(|topic| proposal(topic, 5));
+    let headings = |width| {
+        plan_frame(&plans, Size::new(width, 18)).lines().find(|row| row.contains("RECORDS")).unwrap().to_owned()
+    };
+    assert!(headings(76).ends_with("TO") && headings(110).ends_with("LEFT OUT"));
+}
+
+#[test]
 fn no_question_is_asked_where_the_headline_does_not_fit() {
     let frame = plan_frame(&[proposal("orders", 3)], Size::new(30, 4));
     assert!(frame.contains("Enlarge the window") && !frame.contains("[ No ]"), "{frame}");

@@ -68,7 +68,7 @@ impl Exclusions {
         can_settle: bool,
         from_table: bool,
     ) -> Vec<(Identity, Listed)> {
-        let needs_replay = (Reason::Parked, "they have a waiting park, and need the full replay".into());
+        let needs_replay = (Reason::Parked, "they failed and are parked, so replay their parks instead".into());
         let mut settled = Vec::new();
         for candidate in candidates {
             match if can_settle { candidate.barred(include) } else { Some(&needs_replay) } {

@@ -110,7 +110,7 @@ impl Processor {
             bail!("the profile names no `clickhouse` for `{}`", self.pipeline.name);
         }
         proposal.refusals = self.problems()?;
-        proposal.say("What it does", if partial { PARTIAL } else { FULL });
+        proposal.advise("What it does", if partial { PARTIAL } else { FULL });
         if let Some(why) = partial.then(|| self.why_no_partial_pass(job)).transpose()?.flatten() {
             bail!("refused, and nothing was written: {why}. Only --full can work here");
         }
