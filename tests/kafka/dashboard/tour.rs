@@ -38,8 +38,9 @@ fn no_view_breaks_at_any_size() {
         }
     }
     assert!(demo.bytes().is_ascii());
+    demo.press("33/Redis\r").sees("matches").press("r").sees("the staging topic");
     demo.resize(40, 12);
-    demo.press("33r").sees("Enlarge the window").press("yT").sees(&format!("Theme: {}", themes.next().unwrap()));
+    demo.sees("Enlarge the window").press("yT").sees(&format!("Theme: {}", themes.next().unwrap()));
     demo.resize(80, 24);
     demo.sees("[ No ]");
     demo.signal(libc::SIGTERM);
