@@ -17,6 +17,8 @@ fn lagos_own_reprocess_shows_without_a_total() {
         let status = site.parkwatch.json(&["status", "--for", "5s"]);
         fields(&status["replays"]["outside"][0], "seen consumed produced lag total") == "20 15 12 5 null"
     });
+    let status = site.parkwatch.run(&["status", "--for", "5s"]).prints("started elsewhere");
+    assert!(!status.stdout.contains("No replays yet"), "{status:?}");
 }
 
 #[test]
