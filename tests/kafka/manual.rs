@@ -239,7 +239,7 @@ fn a_rollout() {
     reader.runs("--topic orders").exits(0).prints("the old form is still in use").prints("partner-import");
     // The demo's rollout is far from done, so neither of these passes.
     reader.runs("--min-share").exits(1).prints("messages by the counter").warns("--min-share 0.95");
-    reader.runs("--from 24h").exits(0).prints("No usable header").prints("$identify");
+    reader.runs("--from 24h").exits(0).prints("No usable header").prints("$autocapture");
     reader.runs("--fallback-can-go").exits(1).prints("the fallback is still needed");
 }
 
