@@ -90,8 +90,7 @@ enum Command {
     /// Judge gates for a deploy script, and exit 0 only if all pass
     #[command(after_long_help = include_str!("help/check.txt"))]
     Check(check::CheckArgs),
-    /// Show PostHog's workflow loops: those that are running, and those that could
-    #[command(after_long_help = include_str!("help/loops.txt"))]
+    #[command(about = posthog::ABOUT, after_long_help = include_str!("help/loops.txt"))]
     Loops(period::PeriodArgs),
     /// Recognise a cluster's pipelines and write a profile, or create parkwatch's topics
     Init(init::InitArgs),

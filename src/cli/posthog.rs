@@ -4,6 +4,8 @@ use crate::cli::period::{PeriodArgs, WatchedPeriod, require_events, require_flow
 use crate::cli::prelude::*;
 use crate::vendors::posthog::loops::load::origin;
 
+pub const ABOUT: &str = "Show PostHog's workflow loops: those that are running, and those that could";
+
 pub fn run(options: &Options, mut args: PeriodArgs) -> Outcome {
     let mut config = load(options, Some(ImpliedPreset::Named("posthog")))?;
     config.rollouts.clear();

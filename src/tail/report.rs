@@ -51,10 +51,8 @@ pub struct TailRecord<'a>(pub RecordLine<'a>);
 impl TailRecord<'_> {
     /// At most so many bytes of the key and of the value, safe for a terminal.
     pub fn key_and_value(&self, most_of_key: usize, most_of_value: usize) -> [String; 2] {
-        [
-            excerpt(&self.0.record, RecordPart::Key, most_of_key),
-            excerpt(&self.0.record, RecordPart::Value, most_of_value),
-        ]
+        [(RecordPart::Key, most_of_key), (RecordPart::Value, most_of_value)]
+            .map(|(part, most)| excerpt(self.0.record, part, most))
     }
 
     /// Why it parked, on a dead-letter topic.

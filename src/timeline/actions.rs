@@ -1,6 +1,6 @@
 //! The entries about what people did, from the ledger: replays, skips and dismissals.
 
-use super::entry::{EntryKind, EntrySubject, IncidentEntry};
+use super::entry::{EntrySubject, IncidentEntry, TimelineKind};
 use super::sentence::{Sentence, quote, say};
 use crate::edit::EditSpec;
 use crate::pipeline::Pipeline;
@@ -79,17 +79,19 @@ fn run_entry(run: &Run, summary: &RunSummary, step: &TrailStep) -> IncidentEntry
     let by_guard = || name().say(", by a guard: ").quote(&step.detail).say(".");
     let outcome = || say(" ").then(figures(summary));
     match step.action {
-        "planned" => by_person(EntryKind::ReplayPlanned, plan(summary), &run.note),
-        "paused" if run.guard_pauses.contains(&step.offset) => entry(EntryKind::ReplayPaused, by_guard()),
-        "paused" => by_person(EntryKind::ReplayPaused, say("."), &step.detail),
-        "resumed" if step.detail.is_empty() => by_person(EntryKind::ReplayResumed, say("."), ""),
-        "resumed" => by_person(EntryKind::ReplayResumed, say(format!(", {}.", step.detail)), ""),
-        "claimed" => by_person(EntryKind::ReplayTakenOver, say(": ").quote(&step.detail).say("."), ""),
-        "aborted" if run.ended_by_guard.is_some() => entry(EntryKind::ReplayAborted, by_guard().then(outcome())),
-        "aborted" => by_person(EntryKind::ReplayAborted, say(".").then(outcome()), &step.detail),
-        "finished" if summary.state == RunState::Done => entry(EntryKind::ReplayDone, name().say(".").then(outcome())),
-        "finished" => entry(EntryKind::ReplayIncomplete, name().say(".").then(outcome())),
-        _ => entry(EntryKind::ReplayTrouble, name().say(format!(": {}.", step.detail))),
+        "planned" => by_person(TimelineKind::ReplayPlanned, plan(summary), &run.note),
+        "paused" if run.guard_pauses.contains(&step.offset) => entry(TimelineKind::ReplayPaused, by_guard()),
+        "paused" => by_person(TimelineKind::ReplayPaused, say("."), &step.detail),
+        "resumed" if step.detail.is_empty() => by_person(TimelineKind::ReplayResumed, say("."), ""),
+        "resumed" => by_person(TimelineKind::ReplayResumed, say(format!(", {}.", step.detail)), ""),
+        "claimed" => by_person(TimelineKind::ReplayTakenOver, say(": ").quote(&step.detail).say("."), ""),
+        "aborted" if run.ended_by_guard.is_some() => entry(TimelineKind::ReplayAborted, by_guard().then(outcome())),
+        "aborted" => by_person(TimelineKind::ReplayAborted, say(".").then(outcome()), &step.detail),
+        "finished" if summary.state == RunState::Done => {
+            entry(TimelineKind::ReplayDone, name().say(".").then(outcome()))
+        }
+        "finished" => entry(TimelineKind::ReplayIncomplete, name().say(".").then(outcome())),
+        _ => entry(TimelineKind::ReplayTrouble, name().say(format!(": {}.", step.detail))),
     }
 }
 
@@ -114,12 +116,12 @@ fn skip_entry(skip: SkipSummary) -> IncidentEntry {
     let sentence = sentence.say(format!(": {}", skip.state_label())).quote_after(", ", why);
     let sentence = sentence.quote_after(". Parked at ", skip.park.as_deref().unwrap_or_default()).say(".");
     let (id, at, by, note) = (skip.id.clone(), skip.at, skip.by.clone(), skip.note.clone());
-    IncidentEntry::new(id, at, EntryKind::Skip, sentence, EntrySubject::Skip(Box::new(skip))).done_by(&by, &note)
+    IncidentEntry::new(id, at, TimelineKind::Skip, sentence, EntrySubject::Skip(Box::new(skip))).done_by(&by, &note)
 }
 
 fn dismissal_entry(dismissal: &Dismissal) -> IncidentEntry {
     let Dismissal { id, undo, at, by, dlq, note, .. } = dismissal;
-    let kind = if *undo { EntryKind::DismissalUndone } else { EntryKind::Dismissal };
+    let kind = if *undo { TimelineKind::DismissalUndone } else { TimelineKind::Dismissal };
     let sentence = say(dismissal.headline()).say(" of ").quote(&dlq.topic).say(", by ").quote(by).say(".");
     IncidentEntry::new(id.clone(), *at, kind, sentence, EntrySubject::Dismissal(Box::new(dismissal.clone())))
         .done_by(by, note)

@@ -1,6 +1,6 @@
 //! The entries about causes: the largest over all pipelines, and what is missing of their topics.
 
-use super::entry::{Caveat, CaveatKind, EntryKind, EntrySubject, IncidentEntry};
+use super::entry::{Caveat, CaveatKind, EntrySubject, IncidentEntry, TimelineKind};
 use super::episodes::{CauseEpisodes, ENOUGH_PARKS, Episode, Onset, QuietTimes, episodes};
 use super::progress::ConsumerProgress;
 use super::sentence::{Sentence, quote, say, time_beside};
@@ -120,7 +120,7 @@ fn list(names: &[Arc<str>]) -> Sentence {
 
 /// Where it begins and, unless its parks are too few to tell anything, where it stops.
 fn entries(episode: &Episode) -> impl Iterator<Item = IncidentEntry> {
-    let entry = |end: &str, at, (kind, words): (EntryKind, Sentence)| {
+    let entry = |end: &str, at, (kind, words): (TimelineKind, Sentence)| {
         let Episode { pipeline, cause, first, .. } = episode;
         let sentence = quote(cause).say(" in ").quote(pipeline).say(": ").then(words);
         let subject = EntrySubject::Cause(Box::new(episode.clone()));
@@ -139,7 +139,7 @@ fn waiting(episode: &Episode) -> String {
     episode.waiting.map(|parks| format!(" {} waiting now.", count(parks))).unwrap_or_default()
 }
 
-fn start(episode: &Episode, has_end: bool) -> (EntryKind, Sentence) {
+fn start(episode: &Episode, has_end: bool) -> (TimelineKind, Sentence) {
     let time = |at| time_beside(at, episode.first_in_period);
     let mut words = parks(episode);
     words.extend(episode.tenants.map(|tenants| format!(" of {}", plural(tenants, "tenant"))));
@@ -147,21 +147,24 @@ fn start(episode: &Episode, has_end: bool) -> (EntryKind, Sentence) {
         words += &format!(", the last at {}", time(episode.last));
     }
     let (kind, onset) = match episode.onset {
-        Onset::New => (EntryKind::CauseBegan, String::new()),
-        Onset::After(pause) => (EntryKind::CauseReturned, format!(", after {} without any", age(pause))),
+        Onset::New => (TimelineKind::CauseBegan, String::new()),
+        Onset::After(pause) => (TimelineKind::CauseReturned, format!(", after {} without any", age(pause))),
         Onset::Unknown => {
-            (EntryKind::CauseFirstSeen, ". It may have begun earlier, since older parks are gone or unread".into())
+            (TimelineKind::CauseFirstSeen, ". It may have begun earlier, since older parks are gone or unread".into())
         }
         Onset::BeforePeriod => {
             let or_earlier = if episode.may_be_older { " or earlier" } else { "" };
-            (EntryKind::CauseOngoing, format!(". It began before the period, at {}{or_earlier}", time(episode.first)))
+            (
+                TimelineKind::CauseOngoing,
+                format!(". It began before the period, at {}{or_earlier}", time(episode.first)),
+            )
         }
     };
     (kind, say(format!("{words}{onset}.{}", if has_end { String::new() } else { waiting(episode) })))
 }
 
-fn stop(episode: &Episode) -> (EntryKind, Sentence) {
-    use EntryKind::{CauseEnded, CauseLastSeen, CauseQuiet};
+fn stop(episode: &Episode) -> (TimelineKind, Sentence) {
+    use TimelineKind::{CauseEnded, CauseLastSeen, CauseQuiet};
     let (kind, after) = match (episode.quiet, episode.came_back_after) {
         _ if episode.ended => {
             let groups = Vec::from_iter(episode.evidence.iter().map(|it| it.group.as_str().into()).unique());

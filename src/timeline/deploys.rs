@@ -2,7 +2,7 @@
 //!
 //! Pods that only this process has seen are left out, or two operators would get different timelines.
 
-use super::entry::{Caveat, CaveatKind, EntryKind, EntrySubject, IncidentEntry, PodStart, PodStarts};
+use super::entry::{Caveat, CaveatKind, EntrySubject, IncidentEntry, PodStart, PodStarts, TimelineKind};
 use super::sentence::{Sentence, say, time_beside};
 use crate::rollout::deploy::LONGEST_PAUSE;
 use crate::rollout::fleet::FleetReport;
@@ -47,15 +47,15 @@ impl ServicePods<'_> {
         let (pods, some) = (plural(all as u64, "pod"), count(wave.len() as u64));
         let started = format!(" started, the last at {}.", time_beside(last, first));
         let (kind, sentence) = match wave.len() {
-            1 if all == 1 => (EntryKind::Deploy, self.of_service("The only pod").say(" started.")),
+            1 if all == 1 => (TimelineKind::Deploy, self.of_service("The only pod").say(" started.")),
             1 => {
                 let pod = self.of_service(format!("1 of {pods}")).say(" started: ").quote(&wave[0].name);
-                (EntryKind::PodStarted, pod.say(". That can be a restart, an added pod or a canary."))
+                (TimelineKind::PodStarted, pod.say(". That can be a restart, an added pod or a canary."))
             }
             started_pods if started_pods == all => {
-                (EntryKind::Deploy, self.of_service(format!("All {pods}")).say(started))
+                (TimelineKind::Deploy, self.of_service(format!("All {pods}")).say(started))
             }
-            _ => (EntryKind::Deploy, self.of_service(format!("{some} of {pods}")).say(started)),
+            _ => (TimelineKind::Deploy, self.of_service(format!("{some} of {pods}")).say(started)),
         };
         let [service, rollout] = [self.service, self.rollout].map(|name| name.map(String::from));
         let id = format!("pods {first} {}", wave[0].name);

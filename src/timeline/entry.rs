@@ -15,7 +15,7 @@ const NAMED_PODS: usize = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum EntryKind {
+pub enum TimelineKind {
     CauseBegan,
     CauseReturned,
     /// It began before the period.
@@ -52,7 +52,7 @@ pub enum Tone {
     Action,
 }
 
-impl EntryKind {
+impl TimelineKind {
     pub fn label(self) -> &'static str {
         self.wording().0
     }
@@ -123,7 +123,7 @@ pub struct IncidentEntry {
     pub id: Arc<str>,
     #[serde(rename = "time", serialize_with = "as_time")]
     pub at: Millis,
-    pub kind: EntryKind,
+    pub kind: TimelineKind,
     #[serde(rename = "text")]
     pub sentence: Sentence,
     /// `None` unless a person did it.
@@ -134,7 +134,7 @@ pub struct IncidentEntry {
 }
 
 impl IncidentEntry {
-    pub(super) fn new(id: String, at: Millis, kind: EntryKind, sentence: Sentence, subject: EntrySubject) -> Self {
+    pub(super) fn new(id: String, at: Millis, kind: TimelineKind, sentence: Sentence, subject: EntrySubject) -> Self {
         Self { id: id.into(), at, kind, sentence, by: None, note: None, subject }
     }
 
@@ -161,7 +161,7 @@ impl IncidentEntry {
                 ("Edit", run.edit.as_ref().map(EditSpec::describe).unwrap_or_default()),
                 ("Target", run.target()),
                 ("Planned", format!("{} by {}", time_beside(run.planned_at, self.at), run.by)),
-                ("Run's note", if self.kind == EntryKind::ReplayPlanned { String::new() } else { run.note.clone() }),
+                ("Run's note", if self.kind == TimelineKind::ReplayPlanned { String::new() } else { run.note.clone() }),
             ],
             EntrySubject::Skip(skip) => {
                 [("Now", skip.headline())].into_iter().chain(skip.advice().into_iter().map(|line| ("", line))).collect()
@@ -175,8 +175,8 @@ impl IncidentEntry {
     /// How an entry of its kind is told, where that needs saying.
     pub fn method(&self) -> Option<&'static str> {
         match self.kind {
-            EntryKind::CauseLastSeen | EntryKind::CauseQuiet | EntryKind::CauseEnded => Some(ENDED_RULE),
-            EntryKind::Deploy | EntryKind::PodStarted => Some(PODS_LIMIT),
+            TimelineKind::CauseLastSeen | TimelineKind::CauseQuiet | TimelineKind::CauseEnded => Some(ENDED_RULE),
+            TimelineKind::Deploy | TimelineKind::PodStarted => Some(PODS_LIMIT),
             _ => None,
         }
     }

@@ -14,7 +14,7 @@ mod sentence;
 mod tests;
 
 pub use deploys::ServicePods;
-pub use entry::{Caveat, CaveatKind, EntryKind, EntrySubject, IncidentEntry, Tone};
+pub use entry::{Caveat, CaveatKind, EntrySubject, IncidentEntry, TimelineKind, Tone};
 pub use progress::ProgressReader;
 pub use report::{TimelineBuilder, TimelineReport};
 pub use sentence::{Sentence, SentencePart};

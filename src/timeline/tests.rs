@@ -93,7 +93,7 @@ fn a_cause_that_fails_at_random_is_one_episode_that_has_not_ended() {
         let times = std::iter::successors(Some(NOW - gap()), |at| Some(at - gap())).take(20).collect();
         let report = report(None, |builder| builder.add_parks(topic([cause("timeout", &[times])])));
         let kinds = Vec::from_iter(report.entries.iter().map(|entry| entry.kind));
-        assert_eq!(kinds, [EntryKind::CauseBegan, EntryKind::CauseLastSeen], "seed {seed}, mean {mean}");
+        assert_eq!(kinds, [TimelineKind::CauseBegan, TimelineKind::CauseLastSeen], "seed {seed}, mean {mean}");
     }
 }
 

@@ -6,6 +6,7 @@ use crate::replay::Scope;
 use crate::vendors::lago::is_lago;
 use crate::vendors::{BackfillRequest, SourceChoice};
 
+/// Send Lago's raw events through its events processor again
 #[derive(Debug, clap::Args)]
 pub struct BackfillArgs {
     /// The organization's id

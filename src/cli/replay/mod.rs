@@ -23,7 +23,6 @@ pub enum ReplayCommand {
     /// Plan a replay of waiting parks, ask, send each once, and follow it to its outcome
     #[command(after_long_help = include_str!("../help/replay-start.txt"))]
     Start(start::StartArgs),
-    /// Send Lago's raw events through its events processor again
     #[command(after_long_help = include_str!("../help/replay-start.txt"))]
     Backfill(backfill::BackfillArgs),
     /// List the runs, dismissals and skips in the ledger

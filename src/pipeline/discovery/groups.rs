@@ -22,7 +22,7 @@ pub enum FailedGroup {
 
 impl FailedGroup {
     pub fn named_by_parks(group: &str) -> Self {
-        Self::Guessed { group: group.to_owned(), why: "by the parks' headers".into() }
+        Self::Guessed { group: group.to_owned(), why: "judging by the parks' headers".into() }
     }
 
     /// For parks that name no group: the reader of `origin` that is in the name of their topic, or else its only reader.
@@ -32,7 +32,7 @@ impl FailedGroup {
         let in_name = readers.iter().filter(|reader| Words::of(&rest).contain(&Words::of(reader)));
         let guessed = |group: &String, why| Self::Guessed { group: group.clone(), why };
         if let Some(group) = conventions().iter().find_map(|preset| preset.group_in(dlq_topic, origin)) {
-            return guessed(&group.to_owned(), "by this topic's name".into());
+            return guessed(&group.to_owned(), "judging by this topic's name".into());
         }
         let why = match (&in_name.max_set_by_key(|reader| reader.len())[..], readers) {
             ([named], _) => return guessed(named, format!("which reads {origin} and is in this topic's name")),

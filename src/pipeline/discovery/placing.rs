@@ -44,7 +44,7 @@ impl DeadLetterTopic<'_> {
     /// With the reason for it.
     fn preset<'a>(&self, presets: &'a [Preset], around: &Surroundings) -> Option<(&'a Preset, String)> {
         if let Some(preset) = self.convention.map(|place| &presets[place]) {
-            return Some((preset, format!("the preset is {}, by its newest records", preset.name)));
+            return Some((preset, format!("the preset is {}, judging by its newest records", preset.name)));
         }
         let origins = Words::of(self.topic).origins();
         let names_it = |preset: &&Preset| match preset.target {
@@ -55,11 +55,14 @@ impl DeadLetterTopic<'_> {
             _ => self.by_names.is_some_and(|found| found.preset == preset.name),
         };
         if let Some(preset) = presets.iter().find(names_it).filter(|_| self.seen.records == 0) {
-            return Some((preset, format!("the preset is {}, by its name, since it is empty", preset.name)));
+            return Some((preset, format!("the preset is {}, judging by its name, since it is empty", preset.name)));
         }
         let by = if self.seen.home_made.count > 0 { "headers" } else { "name" };
         let why = if self.seen.records == 0 { "none was read" } else { "most follow no known convention" };
-        Some((presets.iter().find(|it| it.name == PLAIN)?, format!("it holds dead letters, by its {by}; {why}")))
+        Some((
+            presets.iter().find(|it| it.name == PLAIN)?,
+            format!("it holds dead letters, judging by its {by}; {why}"),
+        ))
     }
 
     fn to_origin(&self, preset: Preset, around: &Surroundings, found: &mut Discovered) -> Pipeline {
@@ -76,7 +79,7 @@ impl DeadLetterTopic<'_> {
         }
         if let Some(topic) = topic {
             let whose = if named.is_empty() { "" } else { " of the others" };
-            found.guesses.push(format!("the origin{whose} is {topic}, by this topic's name"));
+            found.guesses.push(format!("the origin{whose} is {topic}, judging by this topic's name"));
         }
 
         let no_source = NamedSource { origin: None, group: None };
@@ -119,7 +122,9 @@ impl DeadLetterTopic<'_> {
         }
         let (target, group) =
             (pipeline.target_topic().unwrap_or_default(), pipeline.target_group().unwrap_or_default());
-        found.guesses.push(format!("replays go to {target}, for the group {group}, by the preset's usual names"));
+        found
+            .guesses
+            .push(format!("replays go to {target}, for the group {group}, judging by the preset's usual names"));
         let doubts = by_names.iter().flat_map(|it| &it.names).filter(|it| it.key == "group" && !pipeline.is_staged());
         found.guesses.extend(doubts.filter_map(|name| name.warning.clone()));
         pipeline

@@ -20,7 +20,7 @@ fn a_guess_is_shown_and_needs_the_pipelines_name_to_go_unattended() {
     shop.park(&shop.billing, &shop.orders(3));
     let (parkwatch, _billing) = (discovering(&shop, ""), shop.consumer(&shop.billing, |_| None));
 
-    let guess = format!("the group is {}, by the parks' headers", shop.billing);
+    let guess = format!("the group is {}, judging by the parks' headers", shop.billing);
     parkwatch.run(&DRY_RUN).exits(0).prints("Guessed").prints(&guess);
     for flags in [&[][..], &["--group", &shop.billing], &["--dlq-topic", &shop.dlq]] {
         parkwatch.run(&[&START, flags].concat()).exits(2).warns(&format!("add --pipeline {}", shop.dlq));
