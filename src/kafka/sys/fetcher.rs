@@ -6,7 +6,6 @@
 use std::borrow::Cow;
 use std::ffi::{CStr, CString, c_void};
 use std::ptr::{null, null_mut};
-use std::sync::Once;
 
 use rdkafka::types::{RDKafkaErrorCode as Code, RDKafkaRespErr};
 use rdkafka::{TopicPartitionList, bindings as rd};
@@ -48,7 +47,6 @@ unsafe impl Send for Fetcher {}
 impl Fetcher {
     /// A client has one position in each partition, so it takes one fetcher at a time for a topic.
     pub fn new(client: Arc<Client>, topic: &str) -> Result<Self, Code> {
-        keep_fetch_buffers();
         let c_topic = c_name(topic);
         // SAFETY: both are dropped before the client.
         let (handle, queue) = unsafe {
@@ -189,19 +187,4 @@ unsafe fn hand_out(message: &rd::rd_kafka_message_t, take: &mut impl FnMut(Fetch
             Err(code) => take(Fetched::Failed(code)),
         }
     }
-}
-
-/// glibc would hand each fetch's buffers back to the kernel and fault them in again, at a quarter of a scan's CPU.
-fn keep_fetch_buffers() {
-    static ONCE: Once = Once::new();
-    ONCE.call_once(|| {
-        #[cfg(all(target_os = "linux", target_env = "gnu"))]
-        // SAFETY: `mallopt` takes no pointer, and may be called at any time.
-        unsafe {
-            libc::mallopt(libc::M_MMAP_THRESHOLD, 4 << 20);
-            libc::mallopt(libc::M_TRIM_THRESHOLD, 12 << 20);
-            // Each arena keeps that much, and every new client's threads would otherwise take more arenas.
-            libc::mallopt(libc::M_ARENA_MAX, 2);
-        }
-    });
 }
