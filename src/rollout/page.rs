@@ -37,13 +37,23 @@ pub struct PageReader<'a> {
     unfinished: Vec<u8>,
     lines: usize,
     has_samples: bool,
+    /// The last name that did not matter. A metric's series come one after another.
+    passed_over: Vec<u8>,
     fault: Option<PageError>,
 }
 
 impl<'a> PageReader<'a> {
     pub fn new(wanted: &'a WantedSeries, with_catalog: bool) -> Self {
         let page = PodPage { catalog: with_catalog.then(MetricCatalog::default), ..PodPage::new(wanted) };
-        Self { wanted, page, unfinished: Vec::new(), lines: 0, has_samples: false, fault: None }
+        Self {
+            wanted,
+            page,
+            unfinished: Vec::new(),
+            lines: 0,
+            has_samples: false,
+            passed_over: Vec::new(),
+            fault: None,
+        }
     }
 
     pub fn feed(&mut self, chunk: &[u8]) {
@@ -82,6 +92,9 @@ impl<'a> PageReader<'a> {
 
     fn line(&mut self, line: &[u8]) -> Result<(), PageError> {
         self.lines += 1;
+        if !self.passed_over.is_empty() && matches!(line.strip_prefix(&*self.passed_over), Some([b'{' | b' ', ..])) {
+            return Ok(());
+        }
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
         let (name, rest) = line.split_at(line.iter().position(|&byte| !is_name_byte(byte)).unwrap_or(line.len()));
         match line.first() {
@@ -98,6 +111,8 @@ impl<'a> PageReader<'a> {
         if name.is_empty() || self.wanted.has(name) || !self.has_samples {
             self.sample(name, &String::from_utf8_lossy(rest))?;
             self.has_samples = true;
+        } else if self.page.catalog.is_none() {
+            name.clone_into(&mut self.passed_over);
         } else if let Some(catalog) = &mut self.page.catalog
             && let Some(shielded) = shield(&String::from_utf8_lossy(rest))
         {

@@ -94,3 +94,22 @@ proptest! {
         prop_assert_eq!(reading.errors.iter().collect::<Vec<_>>(), [(text.as_str(), 3)]);
     }
 }
+
+#[test]
+fn passing_over_the_series_of_other_metrics_changes_no_reading() {
+    let names = MetricNames::default().or(&[(Metric::Mismatch, "team"), (Metric::Source, "team_source")]);
+    let (wanted, mut rng) = (WantedSeries { names, ..WantedSeries::default() }, fastrand::Rng::with_seed(5));
+    let names = ["tea", "team", "team_", "team_source", "team_sources", " team", "", "# team"];
+    let rests = [" 1", "{source=\"body\"} 2", " {source=\"header\"} 3", "\t4", "{} 5"];
+    for _ in 0..2000 {
+        let line = |_| format!("{}{}\n", names[rng.usize(..names.len())], rests[rng.usize(..rests.len())]);
+        let page: String = (0..6).map(line).collect();
+        // No line is passed over while a catalog is made.
+        let [quick, plain] = [false, true].map(|with_catalog| {
+            let mut reader = PageReader::new(&wanted, with_catalog);
+            reader.feed(page.as_bytes());
+            reader.finish().map(|page| page.reading)
+        });
+        assert_eq!(quick, plain, "{page}");
+    }
+}
