@@ -7,6 +7,7 @@ use std::ops::ControlFlow;
 
 use super::{Cluster, Fault, FetchMode, Isolation, KafkaError, Offsets, Read, Reader, ReaderOptions};
 use super::{Span, SpansAnswer, TopicSpans};
+use crate::record::SortedLookup;
 use crate::runtime::SourceId;
 use crate::runtime::prelude::*;
 
@@ -269,9 +270,10 @@ impl Subscription {
         mut take: impl FnMut(&Record) -> ControlFlow<()>,
     ) -> Result<()> {
         let offsets = sorted.iter().map(|at| (at.partition, at.offset)).collect_vec();
-        self.visit_offsets(&offsets, job, |record| match sorted.binary_search(&record.position()) {
-            Ok(_) => take(record),
-            Err(_) => ControlFlow::Continue(()),
+        let mut wanted = SortedLookup::new(sorted);
+        self.visit_offsets(&offsets, job, |record| match wanted.find(&record.position()) {
+            Some(_) => take(record),
+            None => ControlFlow::Continue(()),
         })
     }
 
@@ -291,13 +293,13 @@ impl Subscription {
         }
         let partitions = self.cluster().partitions(self.topic())?;
         spans.retain(|span| partitions.contains(&span.partition));
-        let mut flow = ControlFlow::Continue(());
+        let (mut wanted, mut flow) = (SortedLookup::new(sorted), ControlFlow::Continue(()));
         while !spans.is_empty() && flow.is_continue() {
             let mut last = None;
             let round: Vec<Span> =
                 spans.extract_if(.., |span| last.replace(span.partition) != Some(span.partition)).collect();
             self.scan(&round, job, |record| {
-                if sorted.binary_search(&(record.partition, record.offset)).is_ok() {
+                if wanted.find(&(record.partition, record.offset)).is_some() {
                     flow = take(record);
                 }
                 flow

@@ -4,8 +4,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::{Decoded, ParkState};
-use crate::pipeline::Format;
+use super::names::{NONE, OTHER, TextColumn};
+use super::{Decoded, ParkState, PipelineIndex};
+use crate::pipeline::{Format, Pipeline};
 use crate::record::escapes::push_json_string;
 use crate::record::{Decoding, Millis, Record, RecordPart, text, utf8};
 
@@ -39,6 +40,16 @@ impl RecordLine<'_> {
 
     /// Adds that line to `out`, without a line break.
     pub fn push_json(&self, out: &mut Vec<u8>) {
+        let Some(About { pipeline, format, decoded, reason, state }) = self.about else {
+            return self.push_with(out, None);
+        };
+        let error = decoded.park.is_ok().then(|| decoded.error(format, self.record));
+        let labels = LABELS.map(|column| decoded.text(column));
+        let failed_at = decoded.failed_at();
+        self.push_with(out, Some(ParkMember { pipeline, reason, state, labels, error: error.as_deref(), failed_at }));
+    }
+
+    fn push_with(&self, out: &mut Vec<u8>, park: Option<ParkMember>) {
         let (record, mut line) = (self.record, ObjectWriter::open(out));
         line.text("topic", Some(self.topic));
         line.plain("partition", record.partition);
@@ -57,25 +68,72 @@ impl RecordLine<'_> {
         line.out.push(b']');
         line.decoding(["decoded_key", "key_decode_error"], record.decoding(RecordPart::Key));
         line.decoding(["decoded", "decode_error"], record.decoding(RecordPart::Value));
-        if let Some(about) = &self.about {
-            about.write(ObjectWriter::open(line.name("park")), record);
+        if let Some(park) = park {
+            park.write(ObjectWriter::open(line.name("park")));
         }
         line.close();
     }
 }
 
-impl About<'_> {
-    fn write(&self, mut object: ObjectWriter, record: &Record) {
-        let park = self.decoded.park.as_ref().ok();
-        object.text("destination", park.and_then(|park| park.destination.as_deref()));
-        object.text("error", park.map(|_| self.decoded.error(self.format, record)).as_deref());
-        object.text("event", park.and_then(|park| park.event.as_deref()));
-        object.text("failed_at", time(Some(self.decoded.failed_at())).as_deref());
+/// A record whose park is in the index, and is to be exported.
+pub(super) struct IndexedLine<'a> {
+    pub pipeline: &'a Pipeline,
+    pub record: &'a Record<'a>,
+    pub reason: &'a str,
+    pub state: Option<ParkState>,
+}
+
+impl IndexedLine<'_> {
+    /// Adds what `RecordLine` would. `error` is the format's whole error, which the index does not keep.
+    ///
+    /// `None`, with nothing added, if the index lacks one of the park's labels.
+    pub fn push_from_index(&self, index: &PipelineIndex, error: &str, out: &mut Vec<u8>) -> Option<()> {
+        let Self { pipeline, record, reason, state } = *self;
+        let entry = index.entry(record.partition, record.offset).filter(|entry| entry.position == record.position())?;
+        if !entry.readable || entry.lacks_labels || LABELS.iter().any(|column| entry.symbol(*column) == OTHER) {
+            return None;
+        }
+        let labels = LABELS.map(|column| (entry.symbol(column) != NONE).then(|| &**index.label(entry, column)));
+        let (error, failed_at) = (Some(error), entry.failed_at);
+        let park = ParkMember { pipeline: &pipeline.name, reason, state, labels, error, failed_at };
+        RecordLine { topic: &pipeline.dlq_topic, record, about: None }.push_with(out, Some(park));
+        Some(())
+    }
+
+    /// The same line, for which it reads the record as a park again.
+    pub fn push_from_record(&self, out: &mut Vec<u8>) {
+        let Self { pipeline, record, reason, state } = *self;
+        let (format, decoded) = (&*pipeline.format, &Decoded::unshaped(&*pipeline.format, record));
+        let about = Some(About { pipeline: &pipeline.name, format, decoded, reason, state });
+        RecordLine { topic: &pipeline.dlq_topic, record, about }.push_json(out);
+    }
+}
+
+const LABELS: [TextColumn; 4] = [TextColumn::Destination, TextColumn::Event, TextColumn::Step, TextColumn::Tenant];
+
+/// A line's `park`.
+struct ParkMember<'a> {
+    pipeline: &'a str,
+    reason: &'a str,
+    state: Option<ParkState>,
+    labels: [Option<&'a str>; LABELS.len()],
+    /// `None` for a record that is no park.
+    error: Option<&'a str>,
+    failed_at: Millis,
+}
+
+impl ParkMember<'_> {
+    fn write(&self, mut object: ObjectWriter) {
+        let [destination, event, step, tenant] = self.labels;
+        object.text("destination", destination);
+        object.text("error", self.error);
+        object.text("event", event);
+        object.text("failed_at", time(Some(self.failed_at)).as_deref());
         object.text("pipeline", Some(self.pipeline));
         object.text("reason", Some(self.reason));
         object.plain("state", self.state);
-        object.text("step", park.map(|park| park.step.as_str()));
-        object.text("tenant", park.and_then(|park| park.tenant.as_deref()));
+        object.text("step", self.error.map(|_| step.unwrap_or_default()));
+        object.text("tenant", tenant);
         object.close();
     }
 }

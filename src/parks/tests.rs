@@ -6,7 +6,7 @@ use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
 use crate::filter::Filter;
-use crate::pipeline::{Format, Park, ParkKey, PipelineId, Undecodable};
+use crate::pipeline::{Format, Park, ParkKey, Pipeline, PipelineId, Undecodable};
 use crate::record::{Header, Outgoing};
 use crate::runtime::prelude::*;
 
@@ -290,5 +290,30 @@ proptest! {
             ..Record::default()
         };
         prop_assert_eq!(back, record);
+    }
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 500, rng_seed: RngSeed::Fixed(7), ..Config::default() })]
+
+    #[test]
+    fn a_line_from_the_index_is_the_line_from_the_record(mut record in crate::pipeline::tests::any_record()) {
+        // So that at least Spring's preset reads it.
+        let origin = [("topic", &b"orders"[..]), ("partition", &[0; 4]), ("offset", &[0; 8])];
+        record.headers.splice(0..0, origin.map(|(name, value)| Header::new(format!("kafka_dlt-original-{name}"), value)));
+        let mut from_index = 0;
+        for preset in crate::pipeline::conventions() {
+            let pipeline = &Pipeline { format: preset.format.clone(), ..crate::pipeline::tests::pipeline("orders", "t") };
+            let (mut index, mut quick, mut plain) = (Index::new(10), Vec::new(), Vec::new());
+            orders(&mut index).set_offsets(0, 0, 1);
+            index.add(PipelineId(0), [Decoded::without_rules(&*pipeline.format, &record)], &empty_ledger());
+            let line = export::IndexedLine { pipeline, record: &record, reason: "r", state: None };
+            line.push_from_record(&mut plain);
+            let error = pipeline.format.whole_error(&record);
+            let pushed = error.and_then(|error| line.push_from_index(index.of(PipelineId(0)), &error, &mut quick));
+            prop_assert_eq!(quick, pushed.map_or(Vec::new(), |()| plain), "{}", &preset.name);
+            from_index += usize::from(pushed.is_some());
+        }
+        prop_assert!(from_index > 0);
     }
 }

@@ -40,7 +40,7 @@ pub trait Format: Debug + Send + Sync {
         false
     }
 
-    /// A park's whole error, where its `reason` holds only a part.
+    /// A park's whole error, where its `reason` holds only a part. It also spares an export the rest of `park`.
     fn whole_error(&self, _park: &Record) -> Option<String> {
         None
     }

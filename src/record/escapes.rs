@@ -67,6 +67,12 @@ impl serde::de::Visitor<'_> for Unescaped {
 /// Adds `text` as a JSON string that is safe for a terminal: what `text::clean_json` makes of serde_json's.
 pub fn push_json_string(out: &mut Vec<u8>, text: &str) {
     out.push(b'"');
+    let is_plain = |byte: u8| matches!(byte, b' '..=b'~') & (byte != b'"') & (byte != b'\\');
+    // Most names and headers are such, and a block would take them longer.
+    if text.len() < BLOCK && text.bytes().fold(true, |all, byte| all & is_plain(byte)) {
+        out.extend_from_slice(text.as_bytes());
+        return out.push(b'"');
+    }
     let (mut start, mut length) = (0, out.len());
     while start < text.len() {
         let (rest, mut spare) = (&text.as_bytes()[start..], None);
@@ -75,14 +81,19 @@ pub fn push_json_string(out: &mut Vec<u8>, text: &str) {
         }
         let (window, room) = (window(rest, &mut spare), &mut out[length..length + 3 * BLOCK]);
         let block = &window.as_chunks::<BLOCK>().0[0];
-        let plain = mask(block, may_be_unsafe).trailing_zeros() as usize;
-        let needs_backslash = mask(block, |lanes| is(lanes, b'"') | is(lanes, b'\\'));
+        // A stack trace has these two in every line.
+        let breaks = mask(block, |lanes| is(lanes, b'\n') | is(lanes, b'\t'));
+        let plain = (mask(block, may_be_unsafe) & !breaks).trailing_zeros() as usize;
+        let needs_backslash = breaks | mask(block, |lanes| is(lanes, b'"') | is(lanes, b'\\'));
         room[..BLOCK].copy_from_slice(block);
         let mut added = 0;
         for at in set_bits(needs_backslash & !u64::MAX.unbounded_shl(plain as u32)) {
             room[at + added] = b'\\';
             added += 1;
             room[at + added..][..BLOCK].copy_from_slice(&window[at..at + BLOCK]);
+            if breaks >> at & 1 == 1 {
+                room[at + added] = if block[at] == b'\n' { b'n' } else { b't' };
+            }
         }
         (start, length) = (start + plain, length + plain + added);
         if let Some(c) = text.get(start..).filter(|_| plain < BLOCK).and_then(|rest| rest.chars().next()) {
@@ -143,6 +154,8 @@ mod tests {
             check(&any_text(&mut rng, &pieces));
         }
         check(&"\"".repeat(200));
+        check(&"\n\t".repeat(100));
+        ('\0'..'\u{100}').for_each(|c| check(&format!("short {c}")));
         check(&('\0'..'\u{3000}').collect::<String>());
     }
 }

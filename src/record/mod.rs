@@ -13,6 +13,7 @@ mod raw;
 pub mod readable;
 mod schema_id;
 pub mod skim;
+mod sorted;
 pub mod text;
 pub mod utf8;
 
@@ -20,3 +21,4 @@ pub use decoding::{DecodeFailure, Decoding, ExactValues, RecordPart, SchemaJson,
 pub use identity::Identity;
 pub use raw::{Delivery, Header, Millis, ORIGIN_HEADER, Outgoing, Position, RUN_HEADER, Record};
 pub use schema_id::{SchemaId, schema_header};
+pub use sorted::SortedLookup;

@@ -154,7 +154,9 @@ fn formatted(at: Millis, write: fn(Timestamp) -> String) -> String {
 /// Reads RFC 3339, or a date and time without a zone as UTC.
 pub fn parse_time(text: &str) -> Option<Millis> {
     let zoneless = || TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok();
-    text.parse::<Timestamp>().ok().or_else(zoneless).map(Timestamp::as_millisecond)
+    // A parse that fails is slow, and the shortest time before a zone is `20260305T08`.
+    let may_have_zone = text.bytes().skip(10).any(|byte| matches!(byte, b'Z' | b'z' | b'+' | b'-'));
+    may_have_zone.then(|| text.parse::<Timestamp>().ok()).flatten().or_else(zoneless).map(Timestamp::as_millisecond)
 }
 
 /// The figure as `show` writes it, or `–`.
@@ -249,6 +251,7 @@ mod tests {
         for text in ["2026-03-05 08:40:00.120", "2026-03-05T08:40:00.120Z", "2026-03-05T09:40:00.1209+01:00"] {
             assert_eq!(parse_time(text), Some(1_772_700_000_120), "{text}");
         }
+        assert_eq!(["20260305T08Z", "20260305T09+01", "20260305T08"].map(parse_time), [Some(1_772_697_600_000); 3]);
         assert_eq!([1_772_700_000_999, 0, -1].map(time), ["2026-03-05T08:40:00Z", "1970-01-01T00:00:00Z", UNKNOWN]);
     }
 }

@@ -12,11 +12,12 @@ use super::shared::{SharedIndex, StandingsSource};
 use super::{retention, turns};
 use crate::filter::Field;
 use crate::kafka::KafkaError;
-use crate::parks::export::{About, RecordLine, WRITE_SIZE};
+use crate::parks::export::{IndexedLine, WRITE_SIZE};
 use crate::parks::shape::{CauseRules, Shaper};
-use crate::parks::{Decoded, FoundPark, GroupOrder, Groups, Horizon, Index, ParkRows, PipelineIndex, PipelineParks};
+use crate::parks::{FoundPark, GroupOrder, Groups, Horizon, Index, ParkRows, PipelineIndex, PipelineParks};
 use crate::parks::{Reach, RowSort, Selection, Summary};
 use crate::pipeline::{Context, PathUse, Pipeline, PipelineId, Watchers};
+use crate::record::SortedLookup;
 use crate::runtime::prelude::*;
 use crate::runtime::{PeriodicWorker, millis, private_file};
 use crate::schema::SchemaWait;
@@ -99,11 +100,16 @@ impl Parks {
         let shared = Arc::new(SharedIndex { context: context.clone(), shaper, ledger, index, changes: 0.into() });
         let parks = Self { shared, expiring_within, workers: Arc::default(), published: Arc::default() };
         if watch {
-            parks.workers();
+            parks.start_reading();
             let publisher = parks.clone();
             context.spawn("park summary", move |_| publisher.publish());
         }
         parks
+    }
+
+    /// Begins before a request needs the parks.
+    pub fn start_reading(&self) {
+        self.workers();
     }
 
     fn workers(&self) -> &ParkWorkers {
@@ -244,11 +250,11 @@ impl Parks {
             let (format, positions) = (&*pipeline.format, &unread.positions);
             let mut decoder = self.context.decoder(&pipeline.dlq(), SchemaWait::Patiently);
             let needs = search.filter().needs().with_whole_value(format.path_use() != PathUse::Nothing);
-            let mut is_gone = vec![true; positions.len()];
+            let (mut is_gone, mut places) = (vec![true; positions.len()], SortedLookup::new(positions));
             self.reader(unread.pipeline)?.visit(positions, job, |record| {
                 let record = &*decoder.decode_for(record, &needs);
                 search.learn(&unread, record.position(), Some((record, format, &self.shaper)));
-                positions.binary_search(&record.position()).into_iter().for_each(|at| is_gone[at] = false);
+                places.find(&record.position()).into_iter().for_each(|at| is_gone[at] = false);
                 self.changed();
                 ControlFlow::Continue(())
             })?;
@@ -284,7 +290,7 @@ impl Parks {
     /// unreadable topic only leaves out its own parks.
     pub fn read_to_end(&self, selection: Selection) -> Task<TopicsRead> {
         self.task(move |parks, job| {
-            parks.workers();
+            parks.start_reading();
             parks.await_ledger(job);
             for pipeline in parks.context.pipelines.all().iter() {
                 parks.edit(pipeline.id, |index| index.wants_recount = true);
@@ -317,15 +323,19 @@ impl Parks {
         job.stage("Exporting");
         for parks in resolved.parks.chunk_by(|a, b| a.0 == b.0) {
             let pipeline = &self.context.pipelines.get(parks[0].0);
-            let (topic, format) = (&pipeline.dlq_topic, &*pipeline.format);
             let positions: Vec<_> = parks.iter().map(|park| park.1).collect();
             let mut decoder = self.context.decoder(&pipeline.dlq(), SchemaWait::Patiently);
+            let mut places = SortedLookup::new(&positions);
             let visited = self.reader(parks[0].0)?.visit(&positions, job, |record| {
-                let Ok(at) = positions.binary_search(&record.position()) else { return ControlFlow::Continue(()) };
+                let Some(at) = places.find(&record.position()) else { return ControlFlow::Continue(()) };
                 let record = &*decoder.decode(record);
-                let (decoded, state, reason) = (&Decoded::unshaped(format, record), parks[at].2, &*parks[at].3);
-                let about = Some(About { pipeline: &pipeline.name, format, decoded, reason, state });
-                RecordLine { topic, record, about }.push_json(&mut lines);
+                let line = IndexedLine { pipeline, record, state: parks[at].2, reason: &parks[at].3 };
+                let error = pipeline.format.whole_error(record);
+                error
+                    .and_then(|error| {
+                        self.read(|index| line.push_from_index(index.of(pipeline.id), &error, &mut lines))
+                    })
+                    .unwrap_or_else(|| line.push_from_record(&mut lines));
                 lines.push(b'\n');
                 written += 1;
                 if lines.len() >= WRITE_SIZE {

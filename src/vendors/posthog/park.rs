@@ -59,7 +59,7 @@ impl Format for PostHogFormat {
         Ok(Park {
             partial: false,
             step: header("dlq_step").unwrap_or_default(),
-            reason: header("dlq_reason").unwrap_or_else(|| "no dlq_reason header".into()),
+            reason: reason(record),
             tenant: named[0].or(named[1]).or(body_team).map(|team| team.to_string()),
             event: body.event().map(String::from),
             recipients: destination.clone(),
@@ -79,6 +79,10 @@ impl Format for PostHogFormat {
 
     fn recognises(&self, record: &Record) -> bool {
         is_cdp_park(record)
+    }
+
+    fn whole_error(&self, park: &Record) -> Option<String> {
+        Some(reason(park))
     }
 
     fn outgoing(&self, park: &Record) -> Result<Outgoing, Undecodable> {
@@ -114,6 +118,10 @@ impl Format for PostHogFormat {
     fn edits(&self) -> &'static str {
         "none: the key, the value and every header are copied"
     }
+}
+
+fn reason(record: &Record) -> String {
+    record.header_text("dlq_reason").unwrap_or("no dlq_reason header".into()).into_owned()
 }
 
 /// Whether the CDP consumer parked it. The ingestion consumer writes `dlq_` headers too, as do other companies' programs.
