@@ -186,7 +186,7 @@ pub(super) fn producer(cluster: &ClusterConfig, timeout: Duration) -> ClientConf
     let mut config = common(cluster);
     config.set("enable.idempotence", "true").set("acks", "all").set("partitioner", "murmur2_random");
     config.set("delivery.timeout.ms", timeout.as_millis().to_string());
-    config.set("linger.ms", "2").set("batch.size", "262144").set("retry.backoff.max.ms", "300");
+    config.set("batch.size", "262144").set("retry.backoff.max.ms", "300");
     // The broker knows the topic's limit, and its refusal is reported against the record.
     config.set("message.max.bytes", "1000000000").set("queue.buffering.max.messages", "0");
     config

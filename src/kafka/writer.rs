@@ -11,6 +11,8 @@ use crate::record::{Delivery, Outgoing};
 use crate::runtime::Permit;
 use crate::runtime::prelude::*;
 
+/// How long a record waits for others to share its request.
+const LINGER: Duration = Duration::from_millis(2);
 const TOO_LARGE: &str = "too large for the target";
 
 impl Cluster {
@@ -26,8 +28,12 @@ impl Cluster {
 
     /// An idempotent producer, which gives up on a record `timeout` after it was handed over.
     pub fn producer(&self, _: &Permit, timeout: Duration) -> Result<Producer, KafkaError> {
-        let sender = Mutex::new(ProducerClient::connect(&self.connections, timeout, Compression::Off)?);
-        Ok(Producer { connections: self.connections.clone(), timeout, sender })
+        Producer::connect(&self.connections, timeout, LINGER)
+    }
+
+    /// The same, for a writer that waits for each delivery before it sends again, and so has nothing to batch.
+    pub fn one_by_one_producer(&self, _: &Permit, timeout: Duration) -> Result<Producer, KafkaError> {
+        Producer::connect(&self.connections, timeout, Duration::ZERO)
     }
 }
 
@@ -54,10 +60,16 @@ fn delivery(report: &DeliveryReport) -> Delivery {
 pub struct Producer {
     connections: Arc<Connections>,
     timeout: Duration,
+    linger: Duration,
     sender: Mutex<ProducerClient>,
 }
 
 impl Producer {
+    fn connect(connections: &Arc<Connections>, timeout: Duration, linger: Duration) -> Result<Self, KafkaError> {
+        let sender = Mutex::new(ProducerClient::connect(connections, timeout, linger, Compression::Off)?);
+        Ok(Self { connections: connections.clone(), timeout, linger, sender })
+    }
+
     /// Hands a record over, stamped with the time of sending. Its delivery comes back from `poll` under `tag`.
     pub fn send(&self, topic: &str, record: &Outgoing, tag: usize) {
         self.get_ready();
@@ -74,7 +86,7 @@ impl Producer {
         let mut sender = self.sender.lock();
         if sender.compression == Compression::Wanted && sender.outstanding == 0 {
             // librdkafka fixes a client's codec when it is made.
-            match ProducerClient::connect(&self.connections, self.timeout, Compression::On) {
+            match ProducerClient::connect(&self.connections, self.timeout, self.linger, Compression::On) {
                 Ok(mut compressing) => {
                     sender.topics.iter().for_each(|topic| compressing.prepare(topic));
                     *sender = compressing;
@@ -134,8 +146,14 @@ struct ProducerClient {
 }
 
 impl ProducerClient {
-    fn connect(connections: &Connections, timeout: Duration, compression: Compression) -> Result<Self, KafkaError> {
+    fn connect(
+        connections: &Connections,
+        timeout: Duration,
+        linger: Duration,
+        compression: Compression,
+    ) -> Result<Self, KafkaError> {
         let mut config = settings::producer(&connections.config, timeout);
+        config.set("linger.ms", linger.as_millis().to_string());
         config.set("compression.codec", if compression == Compression::On { "gzip" } else { "none" });
         let client = connections.connect(config, ClientKind::Producer(timeout))?;
         Ok(Self { client, compression, topics: BTreeSet::new(), outstanding: 0 })
@@ -144,7 +162,10 @@ impl ProducerClient {
     fn prepare(&mut self, topic: &str) {
         self.topics.insert(topic.to_owned());
         self.client.serve(Duration::ZERO);
-        drop(self.client.rdkafka().fetch_metadata(Some(topic), Duration::from_secs(1)));
+        let ask = || self.client.rdkafka().fetch_metadata(Some(topic), Duration::from_secs(1));
+        // The first answer closes the bootstrap connection, often before the producer has its id. librdkafka asks for
+        // one again after half a second, or at the next answer.
+        drop(ask().and_then(|_| ask()));
     }
 }
 

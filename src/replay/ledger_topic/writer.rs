@@ -40,8 +40,10 @@ impl LedgerWriter {
         let producer = match self.producer.take() {
             Some(producer) => producer,
             None => {
-                let producer =
-                    cluster.producer(self.context.permit.as_ref().context("parkwatch is read-only")?, WRITE_TIMEOUT)?;
+                let producer = cluster.one_by_one_producer(
+                    self.context.permit.as_ref().context("parkwatch is read-only")?,
+                    WRITE_TIMEOUT,
+                )?;
                 producer.prepare(topic);
                 producer
             }
