@@ -17,7 +17,7 @@ pub struct PipelinesArgs {
 pub fn run(options: &Options, args: &PipelinesArgs) -> Outcome {
     let config = load(options, None)?;
     config.require_pipeline().map_err(Failure::usage)?;
-    let app = discover_and_start(config, &Watch { ledger: true, parks: true, ..Watch::default() })?;
+    let app = discover_and_start(config, &Watch { ledger: true, ..Watch::default() })?;
     // A pipeline that is found from here on would have a row without figures.
     let pipelines = app.pipelines().all();
     let readiness = app.replays.readiness();

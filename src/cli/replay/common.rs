@@ -42,12 +42,12 @@ pub struct WriteArgs {
 }
 
 pub fn start_app(config: Config, read_parks: bool) -> Outcome<App> {
-    let watch = Watch { ledger: true, parks: read_parks, ..Watch::default() };
+    let watch = Watch { ledger: true, ..Watch::default() };
     if !read_parks {
         return Ok(App::start(config, &watch)?);
     }
     config.require_pipeline().map_err(Failure::usage)?;
-    discover_and_start(config, &watch)
+    discover_and_start(config, &watch).inspect(|app| app.parks.start_reading())
 }
 
 /// Discovers the pipelines of these runs alone, which is quick on any cluster.

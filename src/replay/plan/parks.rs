@@ -154,7 +154,9 @@ pub fn group_by_event<'a>(
     let events = parks.chunk_by(|a, b| a.entry.identity == b.entry.identity);
     let chosen = events.filter(|event| event.iter().filter(is_open).any(|park| park.selected));
     let groups = chosen.flat_map(|event| event.chunk_by(|a, b| a.other_group == b.other_group));
-    groups.filter_map(|parks| candidate(parks, twins)).collect()
+    let mut candidates = Vec::with_capacity(parks.iter().filter(|park| park.selected && is_open(park)).count());
+    candidates.extend(groups.filter_map(|parks| candidate(parks, twins)));
+    candidates
 }
 
 fn for_others(open: &[&IndexedPark]) -> Vec<Position> {

@@ -70,6 +70,7 @@ impl ReplayContext {
             self.parks.read(|index| {
                 let mut parks = Vec::new();
                 for (owner, indexed) in sharing.iter().map(|sharer| (sharer.id, index.of(sharer.id))) {
+                    parks.reserve(indexed.listed() as usize);
                     parks.extend(indexed.entries().map(|entry| {
                         let key = indexed.key(entry);
                         IndexedPark {
