@@ -371,7 +371,8 @@ impl Cluster {
         let subject = topics_subject(partitions.iter().map(|(topic, _)| *topic));
         let mut list = TopicPartitionList::new();
         for &(topic, partition) in partitions {
-            let added = list.add_partition_offset(topic, partition, at);
+            // `add_partition_offset` would search the whole list for each.
+            let added = list.add_partition(topic, partition).set_offset(at);
             added.map_err(|_| client.error(Code::InvalidArgument, &subject))?;
         }
         client.offsets_for_times(&mut list, TIMEOUT).map_err(|code| client.error(code, &subject))?;
