@@ -88,6 +88,11 @@ impl Proposal {
             let ages = if from == to { from } else { format!("{from} to {to}") };
             lines.push(Routine.line("Age", format!("{ages} old; the oldest is from {}", text::time(oldest))));
             lines.extend([Routine.line("Pace", self.pace()), Routine.line("Done when", self.done_when())]);
+            if self.plan.backfill.is_none() && self.plan.records > 1 {
+                let order =
+                    "as on the dead-letter topic, partition by partition; newer records are already ahead of them";
+                lines.push(Routine.line("Order", order));
+            }
         }
         [lines, self.findings()].concat()
     }

@@ -122,7 +122,8 @@ pub fn ledger_problems(replays: &ReplayContext) -> Result<Vec<String>> {
     let (cluster, topic) = replays.ledger.location()?;
     if replays.ledger.health() == LedgerHealth::Missing {
         return Ok(vec![format!(
-            "the ledger topic `{topic}`, {NO_LEDGER}; {RUN_INIT} with the same connection options"
+            "the ledger topic `{topic}`, {NO_LEDGER}; {RUN_INIT} with the same connection options, or let a \
+             plan in the dashboard create it"
         )]);
     }
     // Settings that cannot be read are unknown, and only what is known to be wrong refuses a replay.

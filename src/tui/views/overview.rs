@@ -78,20 +78,19 @@ fn profile_grid(area: Rect, scene: &Scene) -> Grid {
     grid
 }
 
-/// For a cluster that is left to discovery. Its topics and its consumers share the height by how many there are.
+/// For a cluster that is left to discovery. The topics get the height that they need, and the consumers at least a third.
 fn discovered_grid(area: Rect, scene: &Scene) -> Grid {
-    let topics = scene.pipelines.all().len().min(16) as u16;
-    let mut grid = match is_wide(area) && topics > 0 {
-        true => vec![(Constraint::Fill(20), vec![Panel::Topics, Panel::Parks])],
-        false => vec![(Constraint::Fill(topics + 4), vec![Panel::Topics])],
-    };
-    if has_replays(scene) {
-        grid.push((Constraint::Length((area.height / 4).min(9)), vec![Panel::Replays]));
-    }
-    if let groups @ 1.. = count_groups(scene) {
-        let most = if area.height >= 30 { 16 } else { 9 };
-        grid.push((Constraint::Fill(groups.min(most) + 3), vec![Panel::Consumers]));
-    }
+    let (topics, groups) = (scene.pipelines.all().len().min(area.height.into()) as u16, count_groups(scene));
+    let has_chart = is_wide(area) && topics > 0;
+    let replays = if has_replays(scene) { (area.height / 4).min(9) } else { 0 };
+    let rest = area.height - replays;
+    // The borders, the heading, the total and a note take five rows.
+    let needed = (topics + 5).max(if has_chart { 20 } else { 7 });
+    let height = if groups > 0 { needed.min(rest - groups.saturating_add(3).min(rest / 3)) } else { rest };
+    let first = [Panel::Topics].into_iter().chain(has_chart.then_some(Panel::Parks)).collect();
+    let mut grid = vec![(Constraint::Length(height), first)];
+    grid.extend((replays > 0).then(|| (Constraint::Length(replays), vec![Panel::Replays])));
+    grid.extend((groups > 0).then(|| (Constraint::Fill(1), vec![Panel::Consumers])));
     grid
 }
 

@@ -130,7 +130,13 @@ impl Chart<'_> {
         let Range { start, end } = self.period;
         let shown = self.marks.iter().filter(|mark| mark.at >= start && end > start && !axis.is_empty());
         let column = |at: Millis| (at.min(end) - start) * Millis::from(axis.width) / (end - start);
-        let placed = shown.map(|mark| ((axis.x + column(mark.at) as u16).min(axis.right() - 1), mark)).collect_vec();
+        // A flat chart has its times on the axis, and a sign steps aside for them.
+        let place = |at: Millis| {
+            let exact = (axis.x + column(at) as u16).min(axis.right() - 1);
+            let free = (axis.x..axis.right()).filter(|x| buf[(*x, axis.y)].symbol() == "─");
+            free.min_by_key(|x| x.abs_diff(exact)).unwrap_or(exact)
+        };
+        let placed = shown.map(|mark| (place(mark.at), mark)).collect_vec();
         for (x, mark) in placed.iter().rev() {
             buf[(*x, axis.y)].set_char(mark.sign).set_style(Style::new().not_dim().patch(mark.style));
         }

@@ -111,7 +111,8 @@ pub fn overview(area: Rect, buf: &mut Buffer, scene: &Scene) {
     let has_heading = height > all;
     if all > height && height > 1 {
         rows.truncate(height - 1);
-        let more = format!("and {} more ({})", count((all - rows.len()) as u64), scene.keys.name(Action::Consumers));
+        let more =
+            format!("and {} more: press {}", count((all - rows.len()) as u64), scene.keys.name(Action::Consumers));
         lines(Rect { y: area.bottom() - 1, height: 1, ..area }, buf, [Line::styled(more, theme.dim)]);
     }
     let title = |title: &'static str| if has_heading { title } else { "" };

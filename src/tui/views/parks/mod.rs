@@ -88,18 +88,14 @@ impl ParksView {
         // The column that the rows are sorted by shows at any width.
         let from = |own: GroupSort, width: u16| if own == sort { 0 } else { width };
         let digits = (count(groups.tally.count).len() as u16).max(6);
-        let pipelines = scene.pipelines.all();
-        let longest = pipelines.iter().map(|pipeline| pipeline.name.len() as u16).max().unwrap_or(0).clamp(9, 16);
-        let longest = if groups.by == GroupBy::Cause { longest.max("200 pipelines".len() as u16) } else { longest };
         let several = if self.has_several_pipelines(scene) && groups.by != GroupBy::Pipeline { 60 } else { u16::MAX };
         let tenants = title(&(self.word(GroupBy::Tenant, scene) + "s"), GroupSort::Tenants);
         vec![
             Column::right(title("parks", GroupSort::Count), digits),
             Column::right(title("waiting", GroupSort::Waiting), digits.max(8)),
             Column::right("Held", digits).only_if(groups.has_held()),
-            Column::left(title("pipeline", GroupSort::Pipeline), longest)
-                .when_wider(from(GroupSort::Pipeline, several)),
-            Column::fill(title(&self.word(groups.by, scene), GroupSort::Name), 1),
+            Column::fill(title("pipeline", GroupSort::Pipeline), 1).when_wider(from(GroupSort::Pipeline, several)),
+            Column::fill(title(&self.word(groups.by, scene), GroupSort::Name), 2),
             Column::right(tenants.clone(), tenants.chars().count() as u16)
                 .when_wider(from(GroupSort::Tenants, 130))
                 .only_if(groups.list.iter().any(|group| group.tenants > Some(0))),

@@ -64,7 +64,11 @@ fn facts(report: &PipelinesReport, row: Option<&PipelineRow>, scene: &Scene) -> 
             facts.extend(discovery.remarks().iter().map(|remark| fact("", theme.dim, remark)));
         }
         if report.rows.iter().any(|row| !row.guess_mark().is_empty()) {
-            facts.push(fact("", theme.dim, &format!("{GUESS_MARK} marks a pipeline with guesses.")));
+            facts.push(fact(
+                "",
+                theme.dim,
+                &format!("{GUESS_MARK} marks guessed settings. Select the row to see them."),
+            ));
         }
         facts.extend(report.problems().iter().map(|problem| fact("", theme.bad, problem)));
         facts.extend(cause.into_iter().chain(expires));

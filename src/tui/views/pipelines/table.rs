@@ -4,6 +4,7 @@ use super::detail::why_empty;
 use crate::app::{PipelineRow, PipelineSort, PipelinesReport};
 use crate::parks::ParkFigures;
 use crate::pipeline::PipelineId;
+use crate::replay::LedgerHealth;
 use crate::runtime::millis;
 use crate::tui::prelude::*;
 use crate::tui::views::parks::{discovery_notes, heading};
@@ -29,7 +30,9 @@ pub fn draw(
     {
         // The Overview has room for these two only when they hold bad news.
         *expires = expires.clone().only_if(expires_soon(&report.total, scene));
-        *ready = ready.clone().only_if(report.rows.iter().any(|row| row.is_ready() == Some(false)));
+        // The status row says so once if there is no ledger.
+        let has_ledger = scene.snapshot.replays.ledger != LedgerHealth::Missing;
+        *ready = ready.clone().only_if(has_ledger && report.rows.iter().any(|row| row.is_ready() == Some(false)));
     }
     table.draw(area, buf, scene.theme, &columns, &rows, key, |row| cells(*row, report, &widths, scene));
 }
@@ -50,7 +53,7 @@ pub fn overview(area: Rect, buf: &mut Buffer, scene: &Scene) {
     let mut table = Table::plain();
     draw(&mut table, list, buf, scene, &report, sort);
     let hidden = (report.rows.len() + 1 - table.in_sight().len()) as u64;
-    let more = format!("and {} more ({})", count(hidden), scene.keys.name(Action::Pipelines));
+    let more = format!("and {} more: press {}", count(hidden), scene.keys.name(Action::Pipelines));
     lines(below, buf, [Line::styled(more, theme.dim)]);
 }
 
@@ -72,7 +75,10 @@ fn columns(report: &PipelinesReport, sort: PipelineSort, widths: &PipelineWidths
         Column::left(if widths.is_wide { "Last hour" } else { "Trend" }, widths.trend).when_wider(70),
         Column::fill("Top cause", 1).when_wider(60),
         Column::right(title("expires", PipelineSort::Expires), if widths.is_wide { 10 } else { 8 }).when_wider(50),
-        figure("Ready".into(), if widths.is_wide { report.ready_text() } else { String::new() }),
+        figure(
+            if widths.is_wide { "Can replay" } else { "Ready" }.into(),
+            if widths.is_wide { report.ready_text() } else { String::new() },
+        ),
     ]
 }
 

@@ -40,7 +40,7 @@ pub fn with_typed(choices: &Choices, field: Action, typed: &str) -> Result<Choic
 pub fn advice(field: Action, scene: &Scene) -> Option<Line<'static>> {
     let advice = match field {
         Action::Edit => format!(
-            "A jq program, such as .currency = \"EUR\". The ledger keeps it for ever. For headers, use {} and {} in the plan.",
+            "A jq program, such as del(.debug) or .id |= tostring. The ledger keeps it for ever. For headers, use {} and {} in the plan.",
             scene.keys.name(Action::SetHeader),
             scene.keys.name(Action::DropHeader)
         ),
