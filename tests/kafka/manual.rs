@@ -166,7 +166,14 @@ fn walk_through_the_tour(demo: &mut Terminal) {
         |what: &'static str| move |screen: &str| screen.lines().any(|it| it.contains("✓ done") && it.contains(what));
     demo.sees("replays ready").press("7").sees("shipping");
 
-    demo.press("3/reason:503\r").sees("matches 158 of").press("r").sees("[ No ]").press("y");
+    demo.press("3/reason:503\r").sees("matches 158 of");
+    // Just after the launch the topic is read again with its schema, and a plan from before that is refused.
+    wait_until("a plan", || {
+        demo.press("r").until("an answer", |screen| screen.contains("[ No ]") || screen.contains("read anew"));
+        let is_planned = demo.text().contains("[ No ]");
+        demo.press(if is_planned { "y" } else { "n" }).until("it to close", |screen| !screen.contains("Replay plan"));
+        is_planned
+    });
     demo.until("the replay", is_done("158"));
 
     demo.press("3").sees("matches 158 of").press(ESC).until("no filter", |screen| !screen.contains("matches 158 of"));
