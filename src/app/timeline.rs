@@ -4,26 +4,27 @@ use super::features::App;
 use crate::replay::LedgerHealth;
 use crate::rollout::{RolloutPods, RolloutSpec};
 use crate::runtime::prelude::*;
-use crate::timeline::{ProgressReader, ServicePods, TimelineBuilder, TimelineReport};
+use crate::timeline::{ExampleReader, ProgressReader, ServicePods, TimelineBuilder, TimelineReport};
 
 impl App {
     /// From as much as has been read. It walks every park and asks Kafka for commits, so the screen calls it from a task.
     pub fn timeline(
         &self,
         from: Option<Millis>,
+        words: &str,
         ledger: &LedgerHealth,
-        progress: &mut ProgressReader,
+        (progress, examples): &mut (ProgressReader, ExampleReader),
+        job: &Job,
     ) -> TimelineReport {
         let (config, pipelines) = (self.config(), self.pipelines().all());
         let is_dropped = |name: &String| !pipelines.iter().any(|pipeline| pipeline.name == *name);
         let is_narrowed =
             config.picks_discovered_pipelines() || config.profile_pipelines.iter().any(|it| is_dropped(&it.name));
-        let mut timeline = TimelineBuilder::new(from, now(), is_narrowed.then(|| pipelines.to_vec()));
+        let mut timeline = TimelineBuilder::new(from, now(), is_narrowed.then(|| pipelines.to_vec())).matching(words);
         self.discovery.iter().for_each(|discovery| timeline.add_discovery(&discovery.report()));
         for pipeline in pipelines.iter() {
-            let mut times = self.parks.ask(|index, standings| index.park_times(pipeline.id, standings));
-            times.pipeline = pipeline.name.as_str().into();
-            timeline.add_parks(times);
+            timeline
+                .add_parks(self.parks.ask(|index, standings| index.park_times(pipeline, from.unwrap_or(0), standings)));
         }
         timeline.find_ends(|episode, times| progress.read(&self.context, episode, times));
         if let Some(settings) = &config.ledger {
@@ -36,6 +37,8 @@ impl App {
             let rollout = Some(spec.name.as_str());
             timeline.add_pods(&ServicePods { service: service.as_deref(), rollout, fleet: &pods.team_id });
         }
-        timeline.finish(&config.name, config.clusters.values().map(|cluster| cluster.describe()).collect())
+        let mut report = timeline.finish(&config.name, config.clusters.values().map(|it| it.describe()).collect());
+        examples.fill(&mut report.main_causes, &self.context, &self.parks, job);
+        report
     }
 }

@@ -4,13 +4,16 @@ use super::period::{PeriodStart, parse_start};
 use crate::cli::prelude::*;
 use crate::parks::Selection;
 use crate::replay::LedgerHealth;
-use crate::timeline::ProgressReader;
+use crate::runtime::Job;
 
 #[derive(Debug, clap::Args)]
 pub struct TimelineArgs {
     /// Where the timeline begins
     #[arg(long, value_name = "start|2h|TIMESTAMP", default_value = "24h", value_parser = parse_start)]
     from: PeriodStart,
+    /// Only the causes that have each of these words in their error or their topic's name
+    #[arg(long = "match", value_name = "WORDS")]
+    words: Option<String>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -29,7 +32,8 @@ pub fn run(options: &Options, args: &TimelineArgs) -> Outcome {
     };
     let late = (ledger == LedgerHealth::Readable).then(|| output::wait_for(&app.replays.find_late_parks(None)));
     app.await_first_readings();
-    let mut timeline = app.timeline(args.from.0, &ledger, &mut ProgressReader::default());
+    let words = args.words.as_deref().unwrap_or_default();
+    let mut timeline = app.timeline(args.from.0, words, &ledger, &mut Default::default(), &Job::default());
     if let Some(Err(error)) = late {
         timeline.note_unsearched_runs(&format!("{error:#}"));
     }

@@ -3,7 +3,7 @@
 use super::index::{PartitionIndex, PipelineIndex};
 use super::names::{NONE, OTHER, Symbol, TextColumn};
 use super::{Index, ParkCounts, ParkState, Standings};
-use crate::pipeline::PipelineId;
+use crate::pipeline::{Pipeline, PipelineId};
 use crate::runtime::prelude::*;
 
 /// A reader that is this close to the end of a busy topic is at its end.
@@ -34,12 +34,17 @@ pub struct CauseTimes {
     pub unlisted: ParkCounts,
     /// Empty if there are more than a few.
     pub origins: Vec<ParkOrigin>,
+    /// Its first listed park in the period.
+    pub example: Option<(PipelineId, Position)>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct ParkTimes {
     pub pipeline: Arc<str>,
+    pub dlq_topic: Arc<str>,
     pub causes: Vec<CauseTimes>,
+    /// When the oldest park of any cause failed.
+    pub oldest: Option<Millis>,
     pub tenants: Vec<Arc<str>>,
     /// Earlier parks may have left the topic, or may not have been read. `None` if none is missing.
     pub whole_since: Option<Millis>,
@@ -64,23 +69,29 @@ impl TimedPark {
 }
 
 impl Index {
-    pub fn park_times(&self, id: PipelineId, standings: &dyn Standings) -> ParkTimes {
-        let (index, mut undated) = (self.of(id), 0);
+    /// It has the parks before `from` too.
+    pub fn park_times(&self, pipeline: &Pipeline, from: Millis, standings: &dyn Standings) -> ParkTimes {
+        let (id, index, mut undated) = (pipeline.id, self.of(pipeline.id), 0);
         let (known, tenants) = (index.causes(), &index.names[TextColumn::Tenant]);
         let mut causes =
             Vec::from_iter(known.list.iter().map(|it| CauseTimes { name: it.name.clone(), ..CauseTimes::default() }));
         let mut origins = vec![Vec::new(); causes.len()];
+        let mut example_times = vec![Millis::MAX; causes.len()];
         for entry in index.entries() {
+            let place = known.place(entry.shape);
+            if (from..example_times[place]).contains(&entry.failed_at) {
+                (example_times[place], causes[place].example) = (entry.failed_at, Some((id, entry.position)));
+            }
             let origin = (entry.symbol(TextColumn::Target), entry.symbol(TextColumn::Recipients));
             // Beside a single input, recipients are no groups, and can be any number.
             let origin = if origin.0 == NONE { (NONE, NONE) } else { origin };
-            let known_origins = &mut origins[known.place(entry.shape)];
+            let known_origins = &mut origins[place];
             if known_origins.len() <= MOST_ORIGINS && !known_origins.contains(&origin) {
                 known_origins.push(origin);
             }
             let (at, tenant) = (entry.failed_at, entry.symbol(TextColumn::Tenant));
             let park = TimedPark { at, tenant, state: entry.state(id, index, standings) };
-            if at < 0 { undated += 1 } else { causes[known.place(entry.shape)].parks.push(park) }
+            if at < 0 { undated += 1 } else { causes[place].parks.push(park) }
         }
         let name = |column, symbol| (symbol != NONE).then(|| index.names[column].label(symbol).clone());
         let named = |(topic, recipients)| ParkOrigin {
@@ -93,8 +104,12 @@ impl Index {
         for (shape, tally, _) in index.unlisted_tallies(None) {
             causes[known.place(shape)].unlisted.merge(tally, false);
         }
+        let listed = causes.iter().flat_map(|cause| &cause.parks).map(|park| park.at);
+        let unlisted = causes.iter().filter(|cause| cause.unlisted.count > 0).map(|cause| cause.unlisted.first);
         ParkTimes {
-            pipeline: index.name.clone(),
+            pipeline: pipeline.name.as_str().into(),
+            dlq_topic: pipeline.dlq_topic.as_str().into(),
+            oldest: listed.chain(unlisted).filter(|at| *at >= 0).min(),
             causes,
             tenants: (0..tenants.len()).map(|symbol| tenants.label(symbol as Symbol).clone()).collect(),
             whole_since: index.whole_since(),

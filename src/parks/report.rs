@@ -9,7 +9,7 @@ use super::figures::expiry_text;
 use super::{GroupBy, Groups, ParkGroup, ParkState, Retention, Selection, Unsettled};
 use crate::kafka::KafkaError;
 use crate::record::Millis;
-use crate::record::text::{self, count, or_unknown, plural};
+use crate::record::text::{self, code_cell as code, count, or_unknown, plural};
 use crate::runtime::Report;
 
 const MARKDOWN_GROUPS: usize = 25;
@@ -162,9 +162,4 @@ impl Groups {
     fn left_out(&self, shown: usize) -> Option<String> {
         (self.count > shown).then(|| plural((self.count - shown) as u64, "more group"))
     }
-}
-
-/// Records' text stands in code spans, where it can be no link, mention, markup or end of a cell.
-fn code(text: &str) -> String {
-    text::code_span(text).replace('|', "\\|")
 }

@@ -78,6 +78,11 @@ pub fn code_span(text: &str) -> String {
     format!("`{}`", clean(if text.is_empty() { " " } else { text }).replace('`', "'"))
 }
 
+/// A code span that cannot end its cell of a Markdown table either.
+pub fn code_cell(text: &str) -> String {
+    code_span(text).replace('|', "\\|")
+}
+
 /// The first `most` characters, and `…` if there were more.
 pub fn shorten(text: &str, most: usize) -> Cow<'_, str> {
     match text.char_indices().nth(most) {

@@ -1,6 +1,7 @@
 //! The entries about what people did, from the ledger: replays, skips and dismissals.
 
 use super::entry::{EntrySubject, IncidentEntry, TimelineKind};
+use super::narrowing::Narrowing;
 use super::sentence::{Sentence, quote, say};
 use crate::edit::EditSpec;
 use crate::pipeline::Pipeline;
@@ -22,9 +23,13 @@ enum LedgerStep<'a> {
 pub(super) fn ledger_entries(
     ledger: &Ledger,
     only: Option<&[Arc<Pipeline>]>,
+    narrowing: &Narrowing,
     (from, now): (Millis, Millis),
 ) -> (Vec<IncidentEntry>, u64) {
-    let is_wanted = |topic: &str| only.is_none_or(|only| only.iter().any(|pipeline| pipeline.dlq_topic == topic));
+    let is_wanted = |topic: &str| {
+        narrowing.keeps_actions_on(topic)
+            && only.is_none_or(|only| only.iter().any(|pipeline| pipeline.dlq_topic == topic))
+    };
     let is_recent = |trail: &[TrailStep]| trail.iter().any(|step| step.at >= from);
     let mut steps = Vec::new();
     let runs = ledger.runs().iter().filter(|run| !run.is_over() || is_recent(&run.trail));
@@ -33,7 +38,9 @@ pub(super) fn ledger_entries(
         steps.extend(told.map(|step| (step.offset, LedgerStep::OfRun(run, step))));
     }
     for (number, skip) in ledger.skips.all().iter().enumerate() {
-        let is_its_consumer = |pipeline: &Arc<Pipeline>| pipeline.group.as_ref() == Some(&skip.intent.group);
+        let is_its_consumer = |pipeline: &Arc<Pipeline>| {
+            pipeline.group.as_ref() == Some(&skip.intent.group) && narrowing.keeps_actions_on(&pipeline.dlq_topic)
+        };
         let is_wanted = is_wanted(&skip.intent.dlq.topic) || only.is_some_and(|it| it.iter().any(is_its_consumer));
         if is_wanted && (!skip.is_over() || is_recent(&skip.trail)) {
             steps.extend(skip.trail.first().map(|step| (step.offset, LedgerStep::Skip(number))));
@@ -65,6 +72,13 @@ fn is_told(step: &TrailStep) -> bool {
 /// They name other groups, if the run sent their parks too.
 fn figures(run: &RunSummary) -> Sentence {
     if run.other_groups.is_empty() { say(run.figures()) } else { quote(run.figures()) }.say(".")
+}
+
+/// A run as it stands now, in one line.
+pub(super) fn run_outcome(run: &RunSummary) -> Sentence {
+    let route = quote(&run.id).say(", from ").quote(&run.dlq_topic).say(" to ").quote(run.targets.join(", "));
+    let edited = if run.edit.is_some() { ", with an edit" } else { "" };
+    route.say(format!("{edited}, is {}. ", run.state.label())).then(figures(run))
 }
 
 fn run_entry(run: &Run, summary: &RunSummary, step: &TrailStep) -> IncidentEntry {

@@ -1,14 +1,21 @@
 //! The entries about causes: the largest over all pipelines, and what is missing of their topics.
 
+use std::ops::RangeInclusive;
+
 use super::entry::{Caveat, CaveatKind, EntrySubject, IncidentEntry, TimelineKind};
 use super::episodes::{CauseEpisodes, ENOUGH_PARKS, Episode, Onset, QuietTimes, episodes};
 use super::progress::ConsumerProgress;
 use super::sentence::{Sentence, quote, say, time_beside};
+use super::totals::{CauseSummary, PeriodTotals};
 use crate::parks::ParkTimes;
 use crate::record::text::age;
 use crate::runtime::prelude::*;
 
 const MOST_CAUSES: usize = 25;
+/// How many of them are the main causes, which the Markdown names.
+const MAIN_CAUSES: RangeInclusive<usize> = 3..=10;
+/// Past the first few, a cause is no main one if the largest has over this many times its parks.
+const FAR_SMALLER: u64 = 10;
 /// How many pipelines a caveat names.
 const NAMED: usize = 3;
 
@@ -28,7 +35,8 @@ pub(super) struct LargestCauses {
     largest: Vec<CauseEpisodes>,
     /// In the period, shown or not.
     pub causes: u64,
-    pub parks: u64,
+    /// Of those that are not among `largest`.
+    dropped: Option<PeriodTotals>,
     unreadable: Vec<(Arc<str>, String)>,
     /// The pipelines that each remark is about.
     remarks: BTreeMap<(CaveatKind, &'static str), Vec<Arc<str>>>,
@@ -37,15 +45,35 @@ pub(super) struct LargestCauses {
 impl LargestCauses {
     pub fn add(&mut self, mut topic: ParkTimes, from: Millis) {
         self.note_holes(&topic, from);
-        for cause in std::mem::take(&mut topic.causes) {
-            let cause = episodes(cause, &topic, from);
-            self.causes += u64::from(cause.episodes > 0);
-            self.parks += cause.parks;
-            self.largest.extend(Some(cause).filter(|cause| cause.episodes > 0));
+        let causes = std::mem::take(&mut topic.causes);
+        for cause in causes.into_iter().filter_map(|cause| episodes(cause, &topic, from)) {
+            self.causes += 1;
+            self.largest.push(cause);
         }
-        let name = |cause: &CauseEpisodes| (cause.shown[0].pipeline.clone(), cause.shown[0].cause.clone());
-        self.largest.sort_by(|a, b| b.parks.cmp(&a.parks).then_with(|| name(a).cmp(&name(b))));
+        let name = |cause: &CauseEpisodes| (cause.summary.pipeline.clone(), cause.summary.cause.clone());
+        let parks = |cause: &CauseEpisodes| cause.summary.totals.parks;
+        self.largest.sort_by(|a, b| parks(b).cmp(&parks(a)).then_with(|| name(a).cmp(&name(b))));
+        self.dropped = self.totals_after(MOST_CAUSES);
         self.largest.truncate(MOST_CAUSES);
+    }
+
+    /// Of all causes but the `largest` first. `None` if there are no others.
+    pub fn totals_after(&self, largest: usize) -> Option<PeriodTotals> {
+        let kept = self.largest.iter().skip(largest).map(|cause| cause.summary.totals);
+        kept.chain(self.dropped).reduce(PeriodTotals::plus)
+    }
+
+    pub fn parks(&self) -> u64 {
+        self.totals_after(0).map_or(0, |all| all.parks)
+    }
+
+    /// The largest first.
+    pub fn main_causes(&self) -> Vec<CauseSummary> {
+        let most = self.largest.first().map_or(0, |cause| cause.summary.totals.parks);
+        let ranked = self.largest.iter().map(|cause| &cause.summary).take(*MAIN_CAUSES.end()).enumerate();
+        let main =
+            ranked.filter(|(rank, cause)| rank < MAIN_CAUSES.start() || cause.totals.parks * FAR_SMALLER >= most);
+        main.map(|(_, cause)| cause.clone()).collect()
     }
 
     fn note_holes(&mut self, topic: &ParkTimes, from: Millis) {
@@ -82,8 +110,8 @@ impl LargestCauses {
         let shown = self.largest.iter().flat_map(|cause| &cause.shown);
         Omitted {
             causes: self.causes - self.largest.len() as u64,
-            episodes: self.largest.iter().map(|cause| cause.episodes - cause.shown.len() as u64).sum(),
-            parks: self.parks - shown.map(|episode| episode.parks).sum::<u64>(),
+            episodes: self.largest.iter().map(|cause| cause.summary.episodes_left_out).sum(),
+            parks: self.parks() - shown.map(|episode| episode.parks).sum::<u64>(),
             ledger_entries: 0,
         }
     }
@@ -104,7 +132,8 @@ impl LargestCauses {
         let left_out = [(causes, "smaller cause"), (episodes, "smaller episode")].into_iter().filter(|it| it.0 > 0);
         let left_out = left_out.map(|(number, noun)| plural(number, noun)).join(" and ");
         let left_out = (parks > 0).then(|| say(format!("Left out: {left_out}, with {}.", plural(parks, "park"))));
-        caveats.into_iter().chain(left_out.map(|it| CaveatKind::LeftOut.saying(it))).collect()
+        // The Markdown leaves out more, and counts that itself.
+        caveats.into_iter().chain(left_out.map(|it| CaveatKind::LeftOut.saying(it).exported_as(None))).collect()
     }
 
     pub fn entries(&self) -> impl Iterator<Item = IncidentEntry> {
@@ -132,7 +161,7 @@ fn entries(episode: &Episode) -> impl Iterator<Item = IncidentEntry> {
 }
 
 fn parks(episode: &Episode) -> String {
-    format!("{}{}", if episode.all_counted { "" } else { "at least " }, plural(episode.parks, "park"))
+    format!("{}{}", if episode.all_counted { "" } else { "at least " }, plural(episode.parks, "dead letter"))
 }
 
 fn waiting(episode: &Episode) -> String {
@@ -141,16 +170,21 @@ fn waiting(episode: &Episode) -> String {
 
 fn start(episode: &Episode, has_end: bool) -> (TimelineKind, Sentence) {
     let time = |at| time_beside(at, episode.first_in_period);
-    let mut words = parks(episode);
-    words.extend(episode.tenants.map(|tenants| format!(" of {}", plural(tenants, "tenant"))));
+    let mut words = match episode.onset {
+        Onset::BeforePeriod => format!("{} in the period", parks(episode)),
+        _ if episode.parks == 1 => parks(episode),
+        _ => format!("the first of {}", parks(episode)),
+    };
+    words.extend(episode.tenants.map(|tenants| format!(", of {}", plural(tenants, "tenant"))));
     if !has_end && episode.parks > 1 {
         words += &format!(", the last at {}", time(episode.last));
     }
     let (kind, onset) = match episode.onset {
         Onset::New => (TimelineKind::CauseBegan, String::new()),
+        Onset::WithTopic => (TimelineKind::CauseFirstSeen, String::new()),
         Onset::After(pause) => (TimelineKind::CauseReturned, format!(", after {} without any", age(pause))),
         Onset::Unknown => {
-            (TimelineKind::CauseFirstSeen, ". It may have begun earlier, since older parks are gone or unread".into())
+            (TimelineKind::CauseFirstSeen, ". It may have begun earlier, since older ones are gone or unread".into())
         }
         Onset::BeforePeriod => {
             let or_earlier = if episode.may_be_older { " or earlier" } else { "" };

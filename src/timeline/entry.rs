@@ -1,6 +1,6 @@
 //! One line of the timeline, with the facts behind it, and one remark on what the timeline lacks.
 
-use super::episodes::{ENDED_RULE, Episode, GroupAdvance};
+use super::episodes::{ENDED_RULE, Episode, GroupAdvance, QUIET_RULE};
 use super::sentence::{Sentence, as_time, time_beside};
 use crate::edit::EditSpec;
 use crate::record::text::or_unknown;
@@ -20,7 +20,7 @@ pub enum TimelineKind {
     CauseReturned,
     /// It began before the period.
     CauseOngoing,
-    /// It may have begun earlier.
+    /// Nothing shows that it was absent before.
     CauseFirstSeen,
     CauseLastSeen,
     /// It came back later, or nothing shows that its consumer went on working.
@@ -175,7 +175,8 @@ impl IncidentEntry {
     /// How an entry of its kind is told, where that needs saying.
     pub fn method(&self) -> Option<&'static str> {
         match self.kind {
-            TimelineKind::CauseLastSeen | TimelineKind::CauseQuiet | TimelineKind::CauseEnded => Some(ENDED_RULE),
+            TimelineKind::CauseQuiet => Some(QUIET_RULE),
+            TimelineKind::CauseLastSeen | TimelineKind::CauseEnded => Some(ENDED_RULE),
             TimelineKind::Deploy | TimelineKind::PodStarted => Some(PODS_LIMIT),
             _ => None,
         }
@@ -225,10 +226,19 @@ pub struct Caveat {
     pub kind: CaveatKind,
     #[serde(rename = "text")]
     pub sentence: Sentence,
+    /// What the Markdown says in its place, to a reader who does not run parkwatch.
+    #[serde(skip)]
+    pub(super) exported: Option<Sentence>,
+}
+
+impl Caveat {
+    pub(super) fn exported_as(self, exported: Option<Sentence>) -> Self {
+        Self { exported, ..self }
+    }
 }
 
 impl CaveatKind {
     pub(super) fn saying(self, sentence: Sentence) -> Caveat {
-        Caveat { kind: self, sentence }
+        Caveat { kind: self, exported: Some(sentence.clone()), sentence }
     }
 }

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::sentence::{Sentence, as_time};
+use super::totals::{CauseSummary, PeriodTotals};
 use crate::parks::{CauseTimes, ParkOrigin, ParkState, ParkTimes, TimedPark};
 use crate::runtime::prelude::*;
 
@@ -18,9 +19,10 @@ const LONG_PAUSE: Millis = 360 * MINUTE;
 const MOST_EPISODES: usize = 4;
 const TOP_TENANTS: usize = 5;
 
-pub(super) const ENDED_RULE: &str = "A cause has gone quiet after at least 5 minutes without a park, and longer if its \
-    parks were rare or came in bursts. It has ended only if its consumer group has also committed the records that \
-    came in that time, and as many as gave the cause its last 10 parks.";
+pub(super) const QUIET_RULE: &str = "A cause went quiet if it had no dead letter for 5 minutes, or for longer if it was \
+    rare. That alone shows no fix, since a consumer that has stopped writes no dead letters either.";
+pub(super) const ENDED_RULE: &str = "A cause counts as ended if it has had no dead letter for 5 minutes, or for longer if \
+    it was rare, while its consumer group read enough new records for the error to have shown again.";
 
 /// The times around a cause's last park, once it has gone quiet.
 #[derive(Clone, Copy, Debug)]
@@ -40,8 +42,10 @@ pub struct GroupAdvance {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Onset {
-    /// No earlier park of it is missing or on the topic.
+    /// The topic's parks go back well before its first.
     New,
+    /// No earlier park is missing, but the topic has none from well before it either.
+    WithTopic,
     /// It came back after a pause of this length.
     After(Millis),
     BeforePeriod,
@@ -104,13 +108,11 @@ pub struct BusiestMinute {
 }
 
 /// One cause in the period.
-#[derive(Default)]
 pub(super) struct CauseEpisodes {
     /// The first, the last and the largest.
     pub shown: Vec<Episode>,
     /// Those that are not shown are counted too.
-    pub episodes: u64,
-    pub parks: u64,
+    pub summary: CauseSummary,
 }
 
 fn gaps(parks: &[TimedPark]) -> impl Iterator<Item = Millis> {
@@ -148,12 +150,13 @@ struct SortedCause<'a> {
     from: Millis,
 }
 
-pub(super) fn episodes(cause: CauseTimes, topic: &ParkTimes, from: Millis) -> CauseEpisodes {
-    let CauseTimes { name, mut parks, unlisted: tally, origins } = cause;
+/// `None` if it has no park in the period.
+pub(super) fn episodes(cause: CauseTimes, topic: &ParkTimes, from: Millis) -> Option<CauseEpisodes> {
+    let CauseTimes { name, mut parks, unlisted: tally, origins, example } = cause;
     let (first, last) = (tally.first.max(0), tally.last.max(0));
     parks.extend([first, last].map(|at| TimedPark { at, ..TimedPark::default() }).iter().take(tally.count as usize));
     if parks.iter().all(|park| park.at < from) {
-        return CauseEpisodes::default();
+        return None;
     }
     parks.sort_unstable_by_key(|park| park.at);
     let (unlisted, hidden) = ((tally.count > 0).then_some((first, last)), tally.count.saturating_sub(2));
@@ -163,11 +166,17 @@ pub(super) fn episodes(cause: CauseTimes, topic: &ParkTimes, from: Millis) -> Ca
     let all = Vec::from_iter(all.filter(|range| cause.parks[range.end - 1].at >= from));
     let rank = |at: &usize| Reverse((*at == 0 || at + 1 == all.len(), cause.count(&all[*at]), *at));
     let shown = (0..all.len()).sorted_by_key(rank).take(MOST_EPISODES).sorted();
-    CauseEpisodes {
-        shown: shown.map(|at| cause.describe(&all[at])).collect(),
-        episodes: all.len() as u64,
-        parks: all.iter().map(|range| cause.count(range)).sum(),
-    }
+    let shown = Vec::from_iter(shown.map(|at| cause.describe(&all[at])));
+    let summary = CauseSummary {
+        pipeline: topic.pipeline.clone(),
+        dlq_topic: topic.dlq_topic.clone(),
+        totals: cause.totals(),
+        cause: cause.name,
+        example: None,
+        example_at: example,
+        episodes_left_out: (all.len() - shown.len()) as u64,
+    };
+    Some(CauseEpisodes { shown, summary })
 }
 
 impl SortedCause<'_> {
@@ -201,7 +210,27 @@ impl SortedCause<'_> {
         match self.topic.whole_since.filter(|since| Some(*since) > before) {
             Some(since) if !is_clear(parks[0].at.saturating_sub(since)) => Onset::Unknown,
             Some(_) => Onset::New,
-            None => before.map_or(Onset::New, |before| Onset::After(parks[0].at - before)),
+            None => match before {
+                Some(before) => Onset::After(parks[0].at - before),
+                None if self.topic.oldest.is_some_and(|oldest| is_clear(parks[0].at - oldest)) => Onset::New,
+                None => Onset::WithTopic,
+            },
+        }
+    }
+
+    /// Over all its episodes.
+    fn totals(&self) -> PeriodTotals {
+        let all = 0..self.parks.len();
+        let (parks, is_unread) =
+            (self.in_period(&all), self.topic.is_loading && self.topic.whole_since > Some(self.from));
+        let in_state = |states| in_states(parks, states).filter(|_| !is_unread);
+        PeriodTotals {
+            parks: self.count(&all),
+            all_counted: !is_unread && self.unlisted_since(&all).is_none_or(|since| since >= self.from),
+            waiting: in_state(&[ParkState::Waiting]),
+            unsettled: in_state(&[ParkState::Held, ParkState::Unknown]),
+            first: parks[0].at,
+            last: parks[parks.len() - 1].at,
         }
     }
 
@@ -226,7 +255,6 @@ impl SortedCause<'_> {
         let listed = Some(parks).filter(|_| unlisted.is_none());
         let tenants = listed.and_then(|parks| self.tenants(parks));
         let is_unread = self.topic.is_loading && self.topic.whole_since > Some(first.max(self.from));
-        let waiting = parks.iter().map(|park| Some(u64::from(park.state? == ParkState::Waiting)));
         Episode {
             pipeline: self.topic.pipeline.clone(),
             cause: self.name.clone(),
@@ -243,7 +271,7 @@ impl SortedCause<'_> {
             came_back_after: self.parks.get(range.end).map(|next| next.at - last),
             parks: self.count(range),
             all_counted: !is_unread && unlisted.is_none_or(|since| since >= self.from),
-            waiting: waiting.sum::<Option<u64>>().filter(|_| !is_unread),
+            waiting: in_states(parks, &[ParkState::Waiting]).filter(|_| !is_unread),
             tenants: tenants.as_ref().map(|all| all.len() as u64),
             top_tenants: tenants.into_iter().flatten().take(TOP_TENANTS).collect(),
             peak: listed.map(busiest_minute),
@@ -261,6 +289,11 @@ impl SortedCause<'_> {
         tenants.sort_by(|a, b| b.count.cmp(&a.count).then_with(|| a.tenant.cmp(&b.tenant)));
         Some(tenants).filter(|all| !all.is_empty() && parks.iter().all(TimedPark::is_tenant_known))
     }
+}
+
+/// `None` unless the state of each is known.
+fn in_states(parks: &[TimedPark], states: &[ParkState]) -> Option<u64> {
+    parks.iter().map(|park| Some(u64::from(states.contains(&park.state?)))).sum()
 }
 
 fn busiest_minute(parks: &[TimedPark]) -> BusiestMinute {

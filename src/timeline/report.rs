@@ -3,10 +3,12 @@
 use super::actions::ledger_entries;
 use super::causes::{LargestCauses, Omitted};
 use super::deploys::ServicePods;
-use super::entry::{Caveat, CaveatKind, IncidentEntry, PODS_LIMIT};
-use super::episodes::{ENDED_RULE, Episode, QuietTimes};
+use super::entry::{Caveat, CaveatKind, EntrySubject, IncidentEntry, PODS_LIMIT, TimelineKind};
+use super::episodes::{Episode, QuietTimes};
+use super::narrowing::Narrowing;
 use super::progress::ConsumerProgress;
 use super::sentence::{Sentence, as_time, say};
+use super::totals::{CauseSummary, PeriodTotals};
 use crate::parks::ParkTimes;
 use crate::pipeline::{DiscoveryReport, Pipeline};
 use crate::replay::{Ledger, LedgerHealth};
@@ -18,6 +20,8 @@ pub struct TimelineReport {
     pub clusters: Vec<String>,
     /// The pipelines that it is narrowed to.
     pub pipelines: Option<Vec<String>>,
+    /// The words that it is narrowed to.
+    pub matching: Option<String>,
     /// `None` is the start of the topics.
     #[serde(serialize_with = "as_optional_time")]
     pub from: Option<Millis>,
@@ -28,6 +32,14 @@ pub struct TimelineReport {
     /// In the period, shown or not. `None` unless every topic was read.
     pub causes: Option<u64>,
     pub parks: Option<u64>,
+    pub waiting: Option<u64>,
+    /// Those that a replay has taken, with no outcome so far.
+    pub unsettled: Option<u64>,
+    /// The largest few, largest first.
+    pub main_causes: Vec<CauseSummary>,
+    /// How many other causes were found, and their totals.
+    #[serde(skip)]
+    pub(super) smaller_causes: Option<(u64, PeriodTotals)>,
     /// Oldest first.
     pub entries: Vec<IncidentEntry>,
     pub left_out: Omitted,
@@ -47,7 +59,32 @@ impl TimelineReport {
 
     /// What stands in place of the entries, if there are none.
     pub fn nothing(&self) -> &'static str {
-        if self.complete { "Nothing was found in this period." } else { "Nothing was found in what could be read." }
+        match (self.complete, &self.matching) {
+            (false, _) => "Nothing was found in what could be read.",
+            (true, Some(_)) => "No topic or cause with those words has anything in this period.",
+            (true, None) => "Nothing was found in this period.",
+        }
+    }
+
+    /// Whether the entry is about a cause that is not among the main ones.
+    pub fn is_minor(&self, entry: &IncidentEntry) -> bool {
+        matches!(entry.subject, EntrySubject::Cause(_)) && self.rank(entry).is_none()
+    }
+
+    /// Whether the entry is about a cause that has more parks than any of several others.
+    pub fn is_of_biggest_cause(&self, entry: &IncidentEntry) -> bool {
+        matches!(&self.main_causes[..], [first, second, ..] if first.totals.parks > second.totals.parks)
+            && self.rank(entry) == Some(0)
+    }
+
+    /// A real error of the entry's cause, if it is a main one.
+    pub fn example(&self, entry: &IncidentEntry) -> Option<&str> {
+        self.main_causes[self.rank(entry)?].example.as_deref()
+    }
+
+    fn rank(&self, entry: &IncidentEntry) -> Option<usize> {
+        let EntrySubject::Cause(episode) = &entry.subject else { return None };
+        self.main_causes.iter().position(|main| main.pipeline == episode.pipeline && main.cause == episode.cause)
     }
 
     /// For a failed search for the parks that came after their runs had ended.
@@ -70,6 +107,7 @@ pub struct TimelineBuilder {
     from: Option<Millis>,
     now: Millis,
     only: Option<Vec<Arc<Pipeline>>>,
+    narrowing: Narrowing,
     causes: LargestCauses,
     may_lack_topics: bool,
     has_pods: bool,
@@ -84,11 +122,17 @@ impl TimelineBuilder {
         Self { from, now, only, ..Self::default() }
     }
 
+    /// Keeps only the causes that have each word in their name or their topic's. Add the ledger after the parks.
+    pub fn matching(self, words: &str) -> Self {
+        Self { narrowing: Narrowing::new(words), ..self }
+    }
+
     fn start(&self) -> Millis {
         self.from.unwrap_or(0)
     }
 
-    pub fn add_parks(&mut self, topic: ParkTimes) {
+    pub fn add_parks(&mut self, mut topic: ParkTimes) {
+        self.narrowing.drop_other_causes(&mut topic);
         self.causes.add(topic, self.start());
     }
 
@@ -127,7 +171,8 @@ impl TimelineBuilder {
                 say("No replays, skips or dismissals are recorded: there is no ledger topic ").quote(topic).say("."),
             ),
             LedgerHealth::Readable => {
-                let (entries, earlier) = ledger_entries(ledger, self.only.as_deref(), (self.start(), self.now));
+                let (entries, earlier) =
+                    ledger_entries(ledger, self.only.as_deref(), &self.narrowing, (self.start(), self.now));
                 self.earlier_ledger_entries = earlier;
                 return self.entries.extend(entries);
             }
@@ -139,17 +184,26 @@ impl TimelineBuilder {
         let mut caveats = self.causes.caveats();
         let has_all_parks = !self.may_lack_topics && !caveats.iter().any(is_hole) && !clusters.is_empty();
         let mut entries = Vec::from_iter(self.causes.entries());
-        let (has_ends, earlier) = (entries.iter().any(|it| it.method().is_some()), self.earlier_ledger_entries);
+        let earlier = self.earlier_ledger_entries;
         let left_out = format!("Left out: {} of replays, skips and dismissals.", plural(earlier, "earlier step"));
         let remarks = [
             (earlier > 0, CaveatKind::LeftOut, left_out.as_str()),
             (clusters.is_empty(), CaveatKind::NoSource, "Only deploys are shown, since no brokers were given."),
-            (!self.has_pods, CaveatKind::NoSource, "Deploys are not shown: give the pods' metrics with --metrics URL."),
             (self.has_pods, CaveatKind::Remark, PODS_LIMIT),
-            (has_ends, CaveatKind::Remark, ENDED_RULE),
         ];
         caveats.append(&mut self.caveats);
         caveats.extend(remarks.into_iter().filter(|it| it.0).map(|(_, kind, words)| kind.saying(say(words))));
+        if !self.has_pods {
+            let advice =
+                CaveatKind::NoSource.saying(say("Deploys are not shown: give the pods' metrics with --metrics URL."));
+            caveats.push(
+                advice.exported_as(Some(say("Deploys are not shown, since the consumers' pods were not looked at."))),
+            );
+        }
+        caveats.extend(rules(&entries).map(|rule| CaveatKind::Remark.saying(say(rule)).exported_as(None)));
+        let (main_causes, all) = (self.causes.main_causes(), self.causes.totals_after(0));
+        let smaller = self.causes.totals_after(main_causes.len());
+        let total = |figure: fn(PeriodTotals) -> Option<u64>| all.map_or(Some(0), figure).filter(|_| has_all_parks);
         caveats.sort_by_key(|caveat| caveat.kind);
         entries.append(&mut self.entries);
         entries.sort_by_key(|entry| entry.at);
@@ -157,14 +211,25 @@ impl TimelineBuilder {
             profile: profile.into(),
             clusters,
             pipelines: self.only.map(|only| only.iter().map(|pipeline| pipeline.name.clone()).sorted().collect()),
+            matching: self.narrowing.words(),
             from: self.from,
             until: self.now,
             complete: !caveats.iter().any(is_hole),
             causes: has_all_parks.then_some(self.causes.causes),
-            parks: has_all_parks.then_some(self.causes.parks),
+            parks: total(|all| Some(all.parks)),
+            waiting: total(|all| all.waiting),
+            unsettled: total(|all| all.unsettled),
+            smaller_causes: smaller.map(|totals| (self.causes.causes - main_causes.len() as u64, totals)),
+            main_causes,
             entries,
             left_out: Omitted { ledger_entries: earlier, ..self.causes.omitted() },
             caveats,
         }
     }
+}
+
+/// What "went quiet" and "ended" mean, each only if one of the entries says it.
+pub(super) fn rules<'a>(entries: impl IntoIterator<Item = &'a IncidentEntry>) -> impl Iterator<Item = &'static str> {
+    let stops = entries.into_iter().filter(|it| matches!(it.kind, TimelineKind::CauseQuiet | TimelineKind::CauseEnded));
+    stops.filter_map(IncidentEntry::method).unique()
 }

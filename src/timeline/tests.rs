@@ -25,7 +25,8 @@ fn cause(name: &str, bursts: &[Vec<Millis>]) -> CauseTimes {
 
 fn topic(causes: impl IntoIterator<Item = CauseTimes>) -> ParkTimes {
     let causes = causes.into_iter().collect();
-    ParkTimes { pipeline: "orders".into(), causes, read_until: Some(NOW), ..ParkTimes::default() }
+    let (pipeline, dlq_topic) = ("orders".into(), "orders".into());
+    ParkTimes { pipeline, dlq_topic, oldest: Some(0), causes, read_until: Some(NOW), ..ParkTimes::default() }
 }
 
 fn report(from: Option<Millis>, fill: impl FnOnce(&mut TimelineBuilder)) -> TimelineReport {
@@ -101,7 +102,7 @@ fn a_cause_that_fails_at_random_is_one_episode_that_has_not_ended() {
 fn no_beginning_is_claimed_before_the_period_or_at_the_edge_of_retention() {
     let report = last_two_hours(topic([cause("timeout", &[burst(130, 121, 10 * SECOND)])]));
     assert_eq!(outline(&report), "Cause ongoing 120, Cause ended 110");
-    let sentence = "timeout in orders: 61 parks. It began before the period, at 09:50:00Z.";
+    let sentence = "timeout in orders: 61 dead letters in the period. It began before the period, at 09:50:00Z.";
     assert_eq!(report.entries[0].sentence.to_string(), sentence);
 
     let causes = [cause("old", &[burst(90, 61, SECOND)]), cause("new", &[burst(60, 61, SECOND)])];
@@ -121,8 +122,8 @@ fn parks_past_the_limit_are_counted_and_are_no_pause() {
         assert_eq!((report.entries.len(), report.complete), (2, false), "{}", outline(&report));
         report.entries[0].sentence.to_string()
     };
-    assert_eq!(sentence(120), "timeout in orders: 5,122 parks.");
-    assert!(sentence(60).starts_with("timeout in orders: at least 62 parks."));
+    assert_eq!(sentence(120), "timeout in orders: the first of 5,122 dead letters.");
+    assert!(sentence(60).starts_with("timeout in orders: at least 62 dead letters in the period."));
 }
 
 #[test]
@@ -152,8 +153,65 @@ fn the_largest_causes_and_episodes_are_shown_and_the_rest_counted() {
     let report = report(None, |builder| builder.add_parks(topic(small.chain([cause("hourly", &hourly)]))));
     assert_eq!((report.causes, report.parks, report.entries.len()), (Some(5001), Some(5700), 24 + 4 * 2));
     let text = report.text();
-    assert!(text.contains("Left out: 4,976 smaller causes and 16 smaller episodes, with 5,136 parks."), "{text}");
-    assert!(text.contains("`error 4999`") && text.contains("500 parks") && text.contains("11:00:09Z **Last seen"));
+    let left_out = "Left out: 4,976 smaller causes and 16 smaller episodes, with 5,136 parks.";
+    assert_eq!(report.caveats[0].sentence.to_string(), left_out);
+    let folded = "Not listed: 4,998 smaller causes, with 5,006 dead letters; 16 smaller bursts of the causes above.";
+    assert!(text.contains(folded) && !text.contains("Left out"), "{text}");
+    assert!(
+        text.contains("`error 4990`") && text.contains("500 dead letters") && text.contains("11:00:09Z **Last seen")
+    );
+}
+
+#[test]
+fn a_cause_that_is_as_old_as_its_topics_parks_is_only_first_seen() {
+    let causes = [("old", 90), ("as old", 89), ("new", 60)].map(|(name, ago)| cause(name, &[burst(ago, 20, SECOND)]));
+    let report = last_two_hours(ParkTimes { oldest: Some(NOW - 90 * MINUTE), ..topic(causes) });
+    let expected = "First seen 90, Cause ended 89, First seen 89, Cause ended 88, Cause began 60, Cause ended 59";
+    assert_eq!(outline(&report), expected);
+    assert!(!report.text().contains("gone"));
+}
+
+fn incident(words: &str) -> TimelineReport {
+    let mut builder = TimelineBuilder::new(None, NOW, None).matching(words);
+    let mut currency = cause("Invalid currency <*>", &[burst(60, 600, SECOND)]);
+    currency.parks[..590].iter_mut().for_each(|park| park.state = Some(ParkState::Replayed));
+    currency.parks[590].state = Some(ParkState::Held);
+    let noise = |(name, parks)| cause(name, &[burst(2, parks, SECOND)]);
+    let payments = topic([currency, noise(("timeout", 59))]);
+    builder.add_parks(ParkTimes { pipeline: "billing".into(), dlq_topic: "payments-dlt".into(), ..payments });
+    builder.add_parks(topic([("timeout", 90), ("refused", 70), ("no stock", 60), ("stopped", 2)].map(noise)));
+    builder.find_ends(|_, _| Ok(vec![GroupAdvance { group: "shop".into(), topic: "payments".into(), offsets: 500 }]));
+    builder.finish("prod", vec!["kafka:9092".into()])
+}
+
+#[test]
+fn the_markdown_opens_with_the_main_causes_and_counts_the_rest() {
+    let mut report = incident("");
+    report.main_causes[0].example = Some("Invalid currency `eur`\x1b[2J".into());
+    report.main_causes[1].example = Some("timeout".into());
+    assert_eq!(report.entries.iter().filter(|entry| report.is_minor(entry)).count(), 3);
+    insta::assert_snapshot!(report.text());
+}
+
+#[test]
+fn words_narrow_it_to_topics_and_causes_and_the_totals_follow() {
+    let totals = |words| incident(words).totals().unwrap();
+    assert_eq!(["PAYMENTS", "billing"].map(totals), ["2 causes, 659 parks"; 2]);
+    assert_eq!(["timeout", " timeout  orders"].map(totals), ["2 causes, 149 parks", "1 cause, 90 parks"]);
+    let text = incident("timeout").text();
+    assert!(text.contains("that match `timeout`") && !text.contains("currency") && !text.contains("counts as ended"));
+    assert!(incident("nonsense").text().contains("No topic or cause with those words"));
+}
+
+#[test]
+fn narrowed_to_a_cause_it_keeps_what_people_did_on_its_topic() {
+    let mut builder = TimelineBuilder::new(None, 1_798_760_000_000, None).matching("currency");
+    for (name, error) in [("orders-dlt", "bad currency"), ("usage-dlq", "timeout")] {
+        builder.add_parks(ParkTimes { dlq_topic: name.into(), ..topic([cause(error, &[burst(60, 2, SECOND)])]) });
+    }
+    builder.add_ledger("ledger", &LedgerHealth::Readable, &fold(RUNS));
+    let text = builder.finish("prod", vec!["kafka:9092".into()]).text();
+    assert!(text.contains("r-00000006") && text.contains("Dismissal") && !text.contains("usage-dlq"), "{text}");
 }
 
 fn pod(name: &str, state: PodState, minutes_ago: Option<i64>) -> PodReport {
@@ -233,8 +291,13 @@ fn other_peoples_text_stays_text_in_markdown() {
     });
     let text = report.text();
     assert_eq!(text.matches(r"`a | b ' <img src=x> [l](http://x) @here\n# h \x1b[2J \`").count(), 4, "{text}");
+    assert!(text.contains(r"| `a \| b ' <img"), "{text}");
     for line in text.lines() {
-        let outside_code: String = line.split('`').step_by(2).collect();
+        let mut outside_code: String = line.split('`').step_by(2).collect();
+        if line.starts_with('|') {
+            assert_eq!(line.replace(r"\|", "").matches('|').count(), 7, "{line}");
+            outside_code = outside_code.replace('|', "");
+        }
         assert!(line.matches('`').count() % 2 == 0 && !line.contains("``"), "{line}");
         assert!(!outside_code.contains(['|', '<', '@', '\\', '\x1b']) && !outside_code.contains("http"), "{line}");
     }

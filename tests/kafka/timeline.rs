@@ -43,8 +43,7 @@ fn two_operators_and_the_view_get_the_same_incident_in_order() {
 
     let timeline = operator.json(&["timeline", "--from", "2h"]);
     // The skipped record is a park too.
-    let expected =
-        "cause_began cause_ended cause_began cause_last_seen replay_planned replay_done dismissal skip cause_began";
+    let expected = "cause_first_seen cause_ended cause_began cause_last_seen replay_planned replay_done dismissal skip cause_first_seen";
     assert_eq!(kinds(&timeline), format!("deploy {expected}"), "{timeline:#}");
     let entries = &timeline["entries"];
     assert_eq!(fields(&timeline, "complete causes parks"), "true 3 33");
@@ -52,7 +51,7 @@ fn two_operators_and_the_view_get_the_same_incident_in_order() {
     assert_eq!([5, 7, 8].map(|at| fields(&entries[at], "note")), ["stock is back", "test | orders", "bad bytes"]);
     assert_eq!(shop.parkwatch(&tables).json(&["timeline", "--from", "3h", "--read-only"])["entries"], *entries);
     let later = kinds(&operator.json(&["timeline", "--from", "30m"]));
-    assert_eq!(later, expected.strip_prefix("cause_began cause_ended ").unwrap());
+    assert_eq!(later, expected.strip_prefix("cause_first_seen cause_ended ").unwrap());
 
     let printed = operator.run(&["timeline"]).exits(0).prints("All 2 pods started").prints("Edit: `set header v=2`");
     let printed = printed.prints("20 planned, 20 sent: 20 confirmed").prints("`unknown currency @here` in `billing`");
@@ -107,4 +106,30 @@ fn a_discovered_cause_has_ended_only_once_its_own_group_has_gone_on() {
     timeline().prints("**Cause ended:**").prints("20 waiting now");
     let evidence = &parkwatch.json(&["timeline"])["entries"][1]["cause"]["evidence"][0];
     assert_eq!(fields(evidence, "group topic offsets"), format!("{} {} 35", shop.billing, shop.topic));
+}
+
+#[test]
+fn words_narrow_the_command_the_view_and_its_export_and_a_real_error_is_quoted() {
+    let shop = Shop::new();
+    let orders = shop.orders(30);
+    park(&shop, &orders[..1], "Order 4711 has no stock", 60);
+    park(&shop, &orders[1..20], "Order 4712 has no stock", 59);
+    park(&shop, &orders[20..], "unknown currency", 1);
+    let operator = shop.parkwatch(&shop.spring("billing", &shop.billing));
+    let timeline = operator.json(&["timeline", "--match", "Stock"]);
+    assert_eq!(fields(&timeline, "matching causes parks waiting"), "stock 1 20 20");
+    assert_eq!(
+        fields(&timeline["main_causes"][0], "dlq_topic example"),
+        format!("{} Order 4711 has no stock", shop.dlq)
+    );
+
+    let mut screen = operator.terminal(&[], 80, 24);
+    screen.sees("Parks").press("9").sees("2 causes, 30 parks").sees("Pipeline  Parks");
+    screen.press("/").sees("Words of a topic").press("stock\r").sees("1 cause, 20 parks");
+    let file = operator.home().join("incident.md");
+    screen.press("e").sees("Write the timeline").press(&format!("\x15{}\r", file.display())).sees("Wrote");
+    let text = std::fs::read_to_string(file).unwrap();
+    assert!(text.contains("**20 dead letters, from 1 cause. Still waiting: 20.**"), "{text}");
+    assert!(text.contains("`Order 4711 has no stock`") && !text.contains("currency"), "{text}");
+    screen.press("\x1b").sees("2 causes, 30 parks");
 }

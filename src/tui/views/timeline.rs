@@ -5,7 +5,8 @@ use super::rollout::Section;
 use crate::filter;
 use crate::runtime::Report;
 use crate::timeline::{
-    Caveat, CaveatKind, EntrySubject, IncidentEntry, ProgressReader, Sentence, SentencePart, TimelineReport, Tone,
+    Caveat, CaveatKind, EntrySubject, ExampleReader, IncidentEntry, ProgressReader, Sentence, SentencePart,
+    TimelineReport, Tone,
 };
 use crate::tui::prelude::*;
 
@@ -57,7 +58,10 @@ pub struct TimelineView {
     period: TimelinePeriod,
     /// What the dialog for the period's start has accepted.
     typed: Arc<Mutex<Option<TimelinePeriod>>>,
-    progress: Arc<Mutex<ProgressReader>>,
+    /// The words that it is narrowed to.
+    words: String,
+    prompt: Option<Prompt>,
+    readers: Arc<Mutex<(ProgressReader, ExampleReader)>>,
     report: Option<TimelineReport>,
     task: Option<Task<(TimelineReport, Duration)>>,
     /// The version of the parks and the ledger at the last request, when that was, and how long to leave after it.
@@ -76,6 +80,13 @@ impl TimelineView {
         (self.period, self.report, self.task, self.asked) = (period, None, None, None);
     }
 
+    fn set_words(&mut self, words: String) {
+        if words != self.words {
+            (self.words, self.has_moved) = (words, false);
+            self.set_period(self.period);
+        }
+    }
+
     fn ask(&mut self, cx: &Cx) {
         let version = cx.app.parks.version();
         // Time alone ends a cause, and neither a skip nor a pod moves the version.
@@ -83,17 +94,19 @@ impl TimelineView {
             !cx.frozen && at.elapsed() > if seen == version { pause * 3 } else { pause }
         };
         if self.task.is_none() && self.asked.is_none_or(is_due) {
-            let (app, from, progress) = (cx.app.clone(), self.period.start(now()), self.progress.clone());
+            let (app, from, readers) = (cx.app.clone(), self.period.start(now()), self.readers.clone());
+            let words = self.words.clone();
             self.asked = Some((version, Instant::now(), SHORTEST_PAUSE));
-            self.task = Some(cx.app.context.task(move |_| {
+            self.task = Some(cx.app.context.task(move |job| {
                 let started = Instant::now();
-                Ok((app.timeline(from, &app.ledger.health(), &mut progress.lock()), started.elapsed()))
+                Ok((app.timeline(from, &words, &app.ledger.health(), &mut readers.lock(), job), started.elapsed()))
             }));
         }
     }
 
     fn draw_list(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
-        let (theme, inside) = (scene.theme, panel(area, buf, scene.theme, self.period.title()));
+        let words = if self.words.is_empty() { String::new() } else { format!(": {}", clean(&self.words)) };
+        let (theme, inside) = (scene.theme, panel(area, buf, scene.theme, self.period.title() + &words));
         let Some(report) = &self.report else { return notice(inside, buf, theme, "Putting the timeline together…") };
         corner(area, buf, Line::styled(report.totals().unwrap_or_default(), theme.dim));
         let caveats = report.caveats.iter().filter(|it| it.kind != CaveatKind::Remark).map(|it| caveat(it, theme));
@@ -112,22 +125,27 @@ impl TimelineView {
         let day = |at: Millis| at / (24 * HOUR);
         let has_other_days = report.entries.iter().any(|entry| day(entry.at) != day(report.until));
         let widest = report.entries.iter().map(|entry| entry.kind.label().len()).max().unwrap_or(0);
-        let has_columns = list.width >= 100;
+        let most_parks = report.main_causes.first().map_or(0, |cause| count(cause.totals.parks).len() + 1);
         let columns = [
             Column::left("Time (UTC)", if has_other_days { 14 } else { 10 }),
             Column::left("Event", widest.max(5) as u16),
-            Column::fill("Pipeline", 1).only_if(has_columns),
-            Column::right("Parks", 10).only_if(has_columns),
-            Column::fill("What", 4),
+            Column::fill("Pipeline", 2),
+            Column::right("Parks", most_parks.max(5) as u16),
+            Column::fill("What", 3),
         ];
         let cells = |entry: &IncidentEntry| {
             let time = text::time(entry.at).replace('T', " ");
             let time = time.get(if has_other_days { 5 } else { 11 }..19).unwrap_or(text::UNKNOWN);
             let sentence = || styled(&entry.sentence, theme.dim, theme.text);
+            let weight = match () {
+                () if report.is_of_biggest_cause(entry) => theme.text.bold(),
+                () if report.is_minor(entry) => theme.dim,
+                () => theme.text,
+            };
             let (pipeline, parks, mut what) = match &entry.subject {
-                EntrySubject::Cause(it) if has_columns => {
+                EntrySubject::Cause(it) => {
                     let parks = format!("{}{}", if it.all_counted { "" } else { "≥" }, count(it.parks));
-                    (&*it.pipeline, parks, Line::styled(clean(&it.cause).into_owned(), theme.text))
+                    (&*it.pipeline, parks, Line::styled(clean(&it.cause).into_owned(), weight))
                 }
                 EntrySubject::Run(run) => (&*run.pipeline, String::new(), sentence()),
                 _ => ("", String::new(), sentence()),
@@ -139,8 +157,8 @@ impl TimelineView {
             vec![
                 Line::styled(time.to_owned(), theme.dim),
                 kind(entry, theme).into(),
-                clean(pipeline).into_owned().into(),
-                parks.into(),
+                Line::styled(clean(pipeline).into_owned(), weight),
+                Line::styled(parks, weight),
                 what,
             ]
         };
@@ -175,7 +193,7 @@ fn kind(entry: &IncidentEntry, theme: &Theme) -> Span<'static> {
     Span::styled(entry.kind.label(), style)
 }
 
-fn draw_entry(area: Rect, buf: &mut Buffer, scene: &Scene, entry: &IncidentEntry) {
+fn draw_entry(area: Rect, buf: &mut Buffer, scene: &Scene, entry: &IncidentEntry, example: Option<&str>) {
     let theme = scene.theme;
     let inside = panel(area, buf, theme, kind(entry, theme));
     let when = format!("{}, {} ago", text::time(entry.at), text::age(scene.now.saturating_sub(entry.at)));
@@ -185,6 +203,7 @@ fn draw_entry(area: Rect, buf: &mut Buffer, scene: &Scene, entry: &IncidentEntry
     let mut text = vec![styled(&entry.sentence, theme.text, theme.info)];
     text.extend(gap());
     text.extend(entry.note.iter().map(|note| fact("Note", note, theme.accent)));
+    text.extend(example.map(|error| fact("Example", error, theme.text)));
     text.extend(entry.facts().iter().map(|(label, value)| fact(label, value, theme.text)));
     text.extend(gap().zip(entry.method()).into_iter().flat_map(|(gap, how)| [gap, Line::styled(how, theme.dim)]));
     lines(inside, buf, text.iter().flat_map(|line| wrap(line, inside.width)));
@@ -206,18 +225,22 @@ impl View for TimelineView {
     }
 
     fn draw(&mut self, area: Rect, buf: &mut Buffer, scene: &Scene) {
+        let [area, field] = vertical![*=1, ==u16::from(self.prompt.is_some())].areas(area);
+        self.prompt.iter().for_each(|prompt| prompt.draw(field, buf, scene.theme, " Words of a topic or a cause: "));
         if self.report.as_ref().is_none_or(|report| report.entries.is_empty()) {
             return self.draw_list(area, buf, scene);
         }
         let [list, detail] = list_and_detail(area, 68, (area.height / 3).clamp(5, 12));
         self.draw_list(list, buf, scene);
-        self.chosen().into_iter().for_each(|entry| draw_entry(detail, buf, scene, entry));
+        if let Some((report, entry)) = self.report.as_ref().zip(self.chosen()) {
+            draw_entry(detail, buf, scene, entry, report.example(entry));
+        }
     }
 
     fn keys(&self, _: &Scene) -> Vec<Hint> {
         let mut keys = Vec::from_iter(self.chosen().map(|_| Action::Open.hint()));
-        keys.extend([Action::Period.hint(), Action::Copy.labelled("copy Markdown"), Action::Export.hint()]);
-        keys.push(Action::Jump.labelled("start at"));
+        keys.extend([Action::Filter.hint(), Action::Copy.labelled("copy Markdown"), Action::Export.hint()]);
+        keys.extend([Action::Period.hint(), Action::Jump.labelled("start at")]);
         keys
     }
 
@@ -232,12 +255,33 @@ impl View for TimelineView {
                     Ok(())
                 }));
             }
+            (Action::Filter, _) => self.prompt = Some(Prompt::new(&self.words)),
             (Action::Open, _) => self.chosen().into_iter().for_each(|entry| open(entry, cx)),
             (Action::Copy, Some(report)) => cx.copy(report.text()),
             (Action::Export, Some(report)) => export_markdown("timeline", "the timeline", report.text() + "\n", cx),
             (Action::Copy | Action::Export, None) => cx.toast("The timeline is not ready yet"),
             _ => self.has_moved = action != Action::Bottom && (self.table.act(action) || self.has_moved),
         }
+    }
+
+    fn back(&mut self, _: &mut Cx) -> bool {
+        let was_narrowed = !self.words.is_empty();
+        self.set_words(String::new());
+        was_narrowed
+    }
+
+    fn typing(&self) -> bool {
+        self.prompt.is_some()
+    }
+
+    fn input(&mut self, event: &Event, _: &mut Cx) {
+        let Some(prompt) = &mut self.prompt else { return };
+        match (prompt.handle(event), prompt.value().trim().to_owned()) {
+            (Typed::Submit, words) => self.set_words(words),
+            (Typed::Cancel, _) => {}
+            _ => return,
+        }
+        self.prompt = None;
     }
 
     fn tick(&mut self, cx: &mut Cx) -> bool {
