@@ -70,9 +70,13 @@ impl TimelineReport {
         };
         let waiting = match (self.waiting, self.unsettled) {
             _ if parks == 0 => return "No dead letters were found in this period.".into(),
-            (Some(waiting), Some(0)) => format!("Still waiting: {}", count(waiting)),
+            (Some(waiting), Some(0)) => format!("Of these, still waiting: {}", count(waiting)),
             (Some(waiting), Some(unsettled)) => {
-                format!("Still waiting: {}. In a replay, with no outcome so far: {}", count(waiting), count(unsettled))
+                format!(
+                    "Of these, still waiting: {}. In a replay, with no outcome so far: {}",
+                    count(waiting),
+                    count(unsettled)
+                )
             }
             _ => "It is not known how many still wait".into(),
         };

@@ -129,7 +129,7 @@ fn words_narrow_the_command_the_view_and_its_export_and_a_real_error_is_quoted()
     let file = operator.home().join("incident.md");
     screen.press("e").sees("Write the timeline").press(&format!("\x15{}\r", file.display())).sees("Wrote");
     let text = std::fs::read_to_string(file).unwrap();
-    assert!(text.contains("**20 dead letters, from 1 cause. Still waiting: 20.**"), "{text}");
+    assert!(text.contains("**20 dead letters, from 1 cause. Of these, still waiting: 20.**"), "{text}");
     assert!(text.contains("`Order 4711 has no stock`") && !text.contains("currency"), "{text}");
     screen.press("\x1b").sees("2 causes, 30 parks");
 }
