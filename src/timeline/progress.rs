@@ -1,10 +1,13 @@
 //! Whether a cause's consumer went on working after the last park. One that has stopped parks nothing either.
 
+use std::cell::RefCell;
+
 use super::episodes::{ENOUGH_PARKS, Episode, GroupAdvance, QuietTimes};
 use super::sentence::{Sentence, quote, say};
-use crate::kafka::{KafkaError, Offsets, Span};
+use crate::kafka::{Cluster, KafkaError, Offsets, Span};
 use crate::parks::ParkOrigin;
 use crate::pipeline::{Context, Pipeline};
+use crate::replay::retries;
 use crate::runtime::prelude::*;
 
 /// The view asks again every few seconds, and Kafka's answers are kept for this long.
@@ -20,6 +23,7 @@ pub struct ProgressReader {
     /// Both by cluster and topic, and then by group or by time.
     commits: HashMap<(String, String, String), Result<Offsets, KafkaError>>,
     spans: HashMap<(String, String, Millis), Result<Vec<Span>, KafkaError>>,
+    topics: HashMap<String, Result<Vec<String>, KafkaError>>,
 }
 
 impl ProgressReader {
@@ -31,25 +35,64 @@ impl ProgressReader {
         let pipeline = pipelines.iter().find(|it| *it.name == *episode.pipeline).ok_or_else(unknown)?;
         let readers: Option<BTreeSet<_>> = episode.origins.iter().map(|origin| reader(pipeline, origin)).collect();
         let readers = readers.filter(|all| !all.is_empty()).ok_or_else(unknown)?;
-        let unreadable = |why: String| say("its consumer's offsets cannot be read: ").quote(why);
-        let cluster = context.cluster(&pipeline.cluster).map_err(|why| unreadable(why.to_string()))?;
+        let cluster = context.cluster(&pipeline.cluster).map_err(unreadable)?;
+        // A record that failed in another way may never have come as far as this error.
+        let dlq_cluster = context.cluster(&pipeline.dlq_cluster).map_err(unreadable)?;
+        let parked = self.spans((&pipeline.dlq_cluster, dlq_cluster), &pipeline.dlq_topic, episode.last + 1)?;
+        let parked = parked.iter().map(|span| span.end - span.start).sum();
+        let on = (&*pipeline.cluster, cluster);
         let progress = |(group, topic): (&str, &str)| {
-            let commits = self.commits.entry((pipeline.cluster.clone(), topic.into(), group.into()));
-            let commits = commits.or_insert_with(|| cluster.committed(group, topic)).clone();
-            let commits = commits.map_err(|why| unreadable(why.to_string()))?;
-            let mut since = |time| {
-                let spans = self.spans.entry((pipeline.cluster.clone(), topic.into(), time));
-                spans
-                    .or_insert_with(|| cluster.spans_since(topic, time))
-                    .clone()
-                    .map_err(|it| unreadable(it.to_string()))
-            };
+            let commits = self.commits(on, group, topic)?;
+            let mut since = |time| self.spans(on, topic, time);
             let spans = [since(times.last_parks_from)?, since(episode.last + 1)?, since(times.long_enough_at)?];
-            let offsets = consumed_since(&commits, &spans).map_err(|why| quote(group).say(why).quote(topic))?;
+            let offsets = consumed_since(&commits, &spans, parked).map_err(|why| quote(group).say(why).quote(topic))?;
+            self.check_retries(on, pipeline, (group, topic), episode.last + 1)?;
             Ok(GroupAdvance { group: group.into(), topic: topic.into(), offsets })
         };
         readers.into_iter().map(progress).collect()
     }
+
+    /// A group commits past a record that it has only moved to a retry topic, where the same error may be waiting.
+    fn check_retries(
+        &mut self,
+        on: NamedCluster,
+        pipeline: &Pipeline,
+        (group, topic): (&str, &str),
+        since: Millis,
+    ) -> Result<(), Sentence> {
+        let list = || Ok(on.1.metadata(None)?.topics().iter().map(|it| it.name().to_owned()).collect());
+        let mut topics = self.topics.entry(on.0.into()).or_insert_with(list).clone().map_err(unreadable)?;
+        topics.retain(|name| *name != pipeline.dlq_topic);
+        let reader = RefCell::new(&mut *self);
+        let reads = |group: &str, topic: &str| Ok(!reader.borrow_mut().commits(on, group, topic)?.is_empty());
+        let found = retries::find::<Sentence>(topic, group, &topics, reads)?.into_iter().map(|it| (it.topic, it.group));
+        let named = pipeline.retry_topics.iter().map(|(topic, group)| (topic.clone(), Some(group.clone())));
+        for (retry_topic, reader) in named.chain(found).unique_by(|it| it.0.clone()) {
+            let commits = reader.map(|reader| self.commits(on, &reader, &retry_topic)).transpose()?.unwrap_or_default();
+            let is_unread =
+                |span: &Span| commits.get(&span.partition).map_or(span.start, |at| span.start.max(*at)) < span.end;
+            if self.spans(on, &retry_topic, since)?.iter().any(is_unread) {
+                return Err(say("records that failed since are still waiting on ").quote(retry_topic));
+            }
+        }
+        Ok(())
+    }
+
+    fn commits(&mut self, (name, cluster): NamedCluster, group: &str, topic: &str) -> Result<Offsets, Sentence> {
+        let known = self.commits.entry((name.into(), topic.into(), group.into()));
+        known.or_insert_with(|| cluster.committed(group, topic)).clone().map_err(unreadable)
+    }
+
+    fn spans(&mut self, (name, cluster): NamedCluster, topic: &str, since: Millis) -> Result<Vec<Span>, Sentence> {
+        let known = self.spans.entry((name.into(), topic.into(), since));
+        known.or_insert_with(|| cluster.spans_since(topic, since)).clone().map_err(unreadable)
+    }
+}
+
+type NamedCluster<'a> = (&'a str, &'a Arc<Cluster>);
+
+fn unreadable(why: impl ToString) -> Sentence {
+    say("its consumer's offsets cannot be read: ").quote(why.to_string())
 }
 
 /// The group that failed on a park, and the topic that it read.
@@ -62,7 +105,12 @@ fn reader<'a>(pipeline: &'a Pipeline, origin: &'a ParkOrigin) -> Option<(&'a str
 }
 
 /// The spans begin at the first of the cause's last parks, after its last park, and once it had been quiet long enough.
-fn consumed_since(commits: &Offsets, [failing, after, quiet]: &[Vec<Span>; 3]) -> Result<u64, &'static str> {
+/// `parked` is how many parks of any cause have come since its last.
+fn consumed_since(
+    commits: &Offsets,
+    [failing, after, quiet]: &[Vec<Span>; 3],
+    parked: i64,
+) -> Result<u64, &'static str> {
     if commits.is_empty() {
         return Err(" has no commits on ");
     }
@@ -74,12 +122,12 @@ fn consumed_since(commits: &Offsets, [failing, after, quiet]: &[Vec<Span>; 3]) -
     let consumed = |span: &Span| commits.get(&span.partition).map_or(0, |at| (at.min(&span.end) - span.start).max(0));
     let starts = |spans: &[Span]| spans.iter().map(|span| span.start).sum::<i64>();
     let consumed: i64 = after.iter().map(consumed).sum();
+    // As many records as gave it its last parks would have given it more.
+    let enough = (starts(after) - starts(failing)).max(ENOUGH_PARKS as i64);
     match () {
         () if !quiet.iter().all(has_passed) => Err(" has stopped, or is far behind, on "),
-        // As many records as gave it its last parks would have given it more.
-        () if consumed < (starts(after) - starts(failing)).max(ENOUGH_PARKS as i64) => {
-            Err(" has since had too few records from ")
-        }
+        () if consumed < enough => Err(" has since had too few records from "),
+        () if consumed - parked < enough => Err(" has since failed in other ways on too much of "),
         () => Ok(consumed as u64),
     }
 }
@@ -96,7 +144,7 @@ mod tests {
         let spans = |start: fn(i64) -> i64| {
             numbered().map(|(partition, it)| Span { partition, start: start(it.1), end: it.2 }).collect()
         };
-        consumed_since(&commits, &[spans(|_| 100), spans(|_| 150), spans(|quiet| quiet)])
+        consumed_since(&commits, &[spans(|_| 100), spans(|_| 150), spans(|quiet| quiet)], 0)
     }
 
     #[test]

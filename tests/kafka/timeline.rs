@@ -133,3 +133,24 @@ fn words_narrow_the_command_the_view_and_its_export_and_a_real_error_is_quoted()
     assert!(text.contains("`Order 4711 has no stock`") && !text.contains("currency"), "{text}");
     screen.press("\x1b").sees("2 causes, 30 parks");
 }
+
+#[test]
+fn a_cause_has_not_ended_while_records_fail_into_a_retry_topic_or_in_another_way() {
+    let shop = Shop::new();
+    let order = |minutes_ago| Rec::new("{}").at(now_ms() - minutes_ago * MINUTE);
+    park(&shop, &shop.consumed(vec![order(61); 20]), "no stock", 60);
+    let later = shop.consumed(vec![order(2); 40]);
+    let parkwatch = shop.parkwatch(&shop.spring("billing", &shop.billing));
+    let timeline = || parkwatch.run(&["timeline"]).exits(0);
+    timeline().prints("**Cause ended:**");
+
+    let retry_topic = format!("{}-retry-0", shop.topic);
+    kafka().create_topic(&retry_topic, 1);
+    kafka().produce(&retry_topic, vec![order(2); 5]);
+    timeline().prints("**Went quiet:**").prints(&format!("still waiting on `{retry_topic}`"));
+    kafka().commit_ends(&format!("{}-retry-0", shop.billing), &retry_topic);
+    timeline().prints("**Cause ended:**");
+
+    park(&shop, &later, "the database is down", 2);
+    timeline().prints("**Went quiet:**").prints("has since failed in other ways");
+}

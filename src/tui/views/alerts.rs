@@ -61,7 +61,10 @@ fn show(finding: &Finding, cx: &mut Cx) {
         Rule::ShareFalling => cx.reveal(Tab::Rollout, Section::Senders.of(subject)),
         Rule::UnparkedErrors | Rule::ParkWrites => cx.reveal(Tab::Rollout, Section::Impact.name()),
         Rule::Regression => cx.reveal(Tab::Rollout, Section::Impact.of(subject)),
-        Rule::ParkSurge | Rule::NewReason | Rule::ParksExpiring => cx.reveal(Tab::Parks, subject),
+        Rule::NewReason => {
+            cx.reveal(Tab::Parks, super::parks::subject(finding.pipeline.as_deref().unwrap_or_default(), subject));
+        }
+        Rule::ParkSurge | Rule::ParksExpiring => cx.reveal(Tab::Parks, subject),
         Rule::Loop | Rule::BulkTagging => cx.reveal(Tab::Loops, subject),
         Rule::SkipStopped => cx.reveal(Tab::Consumers, subject),
         Rule::WrongTopic | Rule::RunStopped => cx.reveal(Tab::Replays, subject),

@@ -211,7 +211,7 @@ fn draw_entry(area: Rect, buf: &mut Buffer, scene: &Scene, entry: &IncidentEntry
 
 fn open(entry: &IncidentEntry, cx: &mut Cx) {
     match &entry.subject {
-        EntrySubject::Cause(episode) => cx.reveal(Tab::Parks, &*episode.cause),
+        EntrySubject::Cause(episode) => cx.reveal(Tab::Parks, super::parks::subject(&episode.pipeline, &episode.cause)),
         EntrySubject::Deploy(pods) => cx.reveal(Tab::Rollout, Section::Pods.of(pods.rollout.as_deref().unwrap_or(""))),
         EntrySubject::Run(run) => cx.reveal(Tab::Replays, &run.id),
         EntrySubject::Skip(_) => cx.forward(Tab::Consumers, Action::Skips),

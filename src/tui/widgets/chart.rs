@@ -155,11 +155,12 @@ impl Chart<'_> {
 
 /// Such as "4 in the last 3 min, peak 22 per 3 min", for counts in equal steps of `period`.
 pub fn count_caption(counts: &[Option<f64>], period: &Range<Millis>, theme: &Theme) -> Line<'static> {
-    let step = match (period.end - period.start) / counts.len().max(1) as Millis {
-        step @ ..90_000 => format!("{} s", (step + 500) / 1000),
-        step @ ..5_400_000 => format!("{} min", (step + 30_000) / 60_000),
-        step => format!("{} h", (step + 1_800_000) / 3_600_000),
+    let (size, unit) = match (period.end - period.start) as f64 / counts.len().max(1) as f64 / 1000.0 {
+        seconds @ ..100.0 => (seconds.round(), "s"),
+        seconds @ ..6000.0 => (seconds / 60.0, "min"),
+        seconds => (seconds / 3600.0, "h"),
     };
+    let step = format!("{} {unit}", (size * 10.0).round() / 10.0);
     let last = or_unknown(counts.last().copied().flatten(), |last| count(last as u64));
     let words = format!(" in the last {step}, peak {} per {step}", count(greatest(counts) as u64));
     spans![span!(theme.accent.bold(); last), span!(theme.dim; words)]

@@ -19,7 +19,7 @@ fn from_the_groups_to_one_record_and_its_copy() {
     kafka().produce(&lago.dlq, parks.clone());
     let mut terminal = open(&parkwatch, 80, 24);
     terminal.sees("31 parks  31 waiting").sees("build_enriched_event").sees("5 organizations: ");
-    terminal.press("oo").sees("Parks by tenant").sees("org-4").press("oooo").sees("fetch_subscription");
+    terminal.press("oo").sees("Parks by organization").sees("org-4").press("oooo").sees("fetch_subscription");
     terminal.press("j").sees("11 waiting").press(ENTER).sees("11 parks").sees(" 0:30 ").press(ENTER);
     terminal
         .sees("This event")

@@ -13,8 +13,14 @@ pub fn ago(at: Millis, now: Millis) -> String {
     or_unknown((at >= 0).then_some(at), |at| text::age(now.saturating_sub(at)))
 }
 
-pub fn trend(group: &ParkGroup) -> Vec<Option<f64>> {
-    group.trend.iter().map(|parks| (group.unlisted == 0).then_some(f64::from(*parks))).collect()
+/// Nothing is known of the time since one of its topics could last be read.
+pub fn trend(group: &ParkGroup, groups: &Groups, scene: &Scene) -> Vec<Option<f64>> {
+    let topics = group.key.pipelines().filter_map(|id| scene.snapshot.parks.get(id.0));
+    let known_until = topics.filter(|it| it.error.is_some()).map(|it| it.read_at.unwrap_or(Millis::MIN)).min();
+    let step = (groups.span.end - groups.span.start) / group.trend.len().max(1) as Millis;
+    let is_known =
+        |steps| group.unlisted == 0 && known_until.is_none_or(|until| groups.span.start + steps * step <= until);
+    (1..).zip(&group.trend).map(|(steps, parks)| is_known(steps).then_some(f64::from(*parks))).collect()
 }
 
 pub fn expiry_style(group: &ParkGroup, scene: &Scene) -> Style {
@@ -44,7 +50,7 @@ pub fn draw(area: Rect, buf: &mut Buffer, scene: &Scene, groups: &Groups, group:
     text.truncate(usize::from(words.height).saturating_sub(facts.len()).max(1));
     lines(words, buf, text.into_iter().chain(facts));
     if !plot.is_empty() && group.unlisted == 0 {
-        let (values, period) = (&trend(group), groups.span.clone());
+        let (values, period) = (&trend(group, groups, scene), groups.span.clone());
         let caption = count_caption(values, &period, theme);
         let marks = chart_marks(scene, |pipeline| group.pipelines.iter().any(|own| &**own == pipeline));
         Chart { values, period, scale: ChartScale::Count, caption, marks }.draw(plot, buf, theme, scene.now);

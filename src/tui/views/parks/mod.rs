@@ -52,8 +52,8 @@ impl IndexAnswer for Groups {
 #[derive(Default)]
 pub struct ParksView {
     browser: Browser<Groups>,
-    /// A reason to put the cursor on, once it is listed.
-    wanted: Option<Arc<str>>,
+    /// The [`subject`] to put the cursor on, once it is listed.
+    wanted: Option<String>,
     preview: Option<ParkList>,
     moved: bool,
 }
@@ -107,7 +107,12 @@ impl ParksView {
     }
 }
 
-fn cells<'a>(group: &'a ParkGroup, mark: Span<'a>, scene: &Scene<'a>) -> Vec<Line<'a>> {
+/// What reveals one pipeline's reason, since two can have the same. A pipeline's name alone reveals its largest.
+pub fn subject(pipeline: &str, reason: &str) -> String {
+    format!("{pipeline}\n{reason}")
+}
+
+fn cells<'a>(group: &'a ParkGroup, groups: &Groups, mark: Span<'a>, scene: &Scene<'a>) -> Vec<Line<'a>> {
     let (theme, tally) = (scene.theme, &group.tally);
     let ago = |at| Line::styled(detail::ago(at, scene.now), theme.dim);
     let waiting = if tally.waiting().is_some_and(|waiting| waiting > 0) { theme.accent } else { theme.dim };
@@ -120,7 +125,7 @@ fn cells<'a>(group: &'a ParkGroup, mark: Span<'a>, scene: &Scene<'a>) -> Vec<Lin
         or_unknown(group.tenants, count).into(),
         ago(tally.first),
         ago(tally.last),
-        Line::styled(spark(&detail::trend(group), 8, None), theme.accent),
+        Line::styled(spark(&detail::trend(group, groups, scene), 8, None), theme.accent),
         Line::styled(group.expiry_text(scene.now), detail::expiry_style(group, scene)),
     ]
 }
@@ -149,7 +154,7 @@ impl View for ParksView {
             self.browser.frame(top, buf, scene, format!("Parks{of} by {}", self.word(self.browser.order.0, scene)));
         let Some(groups) = groups else { return };
         let (columns, browser) = (self.columns(&groups, scene), &mut self.browser);
-        let row = |group| cells(group, browser.marks.span(&ParkGroup::key(group), scene.theme), scene);
+        let row = |group| cells(group, &groups, browser.marks.span(&ParkGroup::key(group), scene.theme), scene);
         browser.table.draw(inner, buf, scene.theme, &columns, &groups.list, ParkGroup::key, row);
         let Some(group) = browser.table.pick(&groups.list, ParkGroup::key).filter(|_| !middle.is_empty()) else {
             return;
@@ -198,7 +203,10 @@ impl View for ParksView {
     fn tick(&mut self, cx: &mut Cx) -> bool {
         let is_busy = self.browser.tick(cx) | self.preview.as_mut().is_some_and(|list| list.refresh(cx));
         if let Some((groups, wanted)) = self.browser.answer().and_then(|groups| Some((groups, self.wanted.take()?))) {
-            let found = groups.list.iter().find(|group| group.key.label == wanted);
+            let is_wanted = |group: &&ParkGroup| {
+                group.pipelines.iter().any(|name| wanted == **name || wanted == subject(name, &group.key.label))
+            };
+            let found = groups.list.iter().find(is_wanted);
             found.into_iter().for_each(|group| self.browser.table.select(group.key()));
         }
         // A preview is made while drawing, so a move of the cursor is followed up at once.
