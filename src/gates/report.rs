@@ -109,7 +109,8 @@ impl Serialize for CheckReport {
 impl Report for CheckReport {
     fn text(&self) -> String {
         let rows = self.gates.iter().map(|gate| vec![gate.result.to_string(), gate.flag(), gate.figure.clone()]);
-        let gates = table(&["RESULT", "GATE", &format!("FIGURE OVER {}", span(self.window))], rows);
+        let over = if self.window > 0 { format!(" OVER {}", span(self.window)) } else { String::new() };
+        let gates = table(&["RESULT", "GATE", &format!("FIGURE{over}")], rows);
         let deploys = self.gates.iter().filter_map(|gate| gate.deploy.as_ref()).filter(|it| it.deploy.is_some());
         deploys.fold(gates, |text, deploy| format!("{text}\n\n{}", deploy.text()))
     }

@@ -95,7 +95,10 @@ impl Reach {
     }
 
     pub fn require_current(&self) -> Result<()> {
-        ensure!(!self.is_outdated, "a dead-letter topic was made again, or read anew, since these parks were chosen");
+        ensure!(
+            !self.is_outdated,
+            "a dead-letter topic was made again, or read anew, since these parks were chosen; choose them again"
+        );
         Ok(())
     }
 }
