@@ -128,13 +128,19 @@ def on_a_small_cluster(bench: Bench) -> dict[str, Callable[[], Usage]]:
     }
 
 
+def warm(command: str) -> Usage:
+    """The first read of a topic that has left the broker's page cache costs its reader more, which would flatter us."""
+    timed(command)
+    return timed(command)
+
+
 def measure(bench: Bench, count: int) -> list[tuple[Work, Runs, Runs]]:
     """Each work's figures, and kcat's. PARKWATCH_ONLY keeps the works whose names have that text."""
     all_works = (*on_events(bench, count), *on_parks(bench, count))
     works = [work for work in all_works if os.environ.get("PARKWATCH_ONLY", "") in work.name]
     contenders: dict[str, Callable[[], Usage]] = {}
     for work in works:
-        contenders |= {work.floor: partial(timed, work.floor), work.name: work.run}
+        contenders |= {work.floor: partial(warm, work.floor), work.name: work.run}
     runs = side_by_side(bench.runs, contenders)
     return [(work, runs[work.name], runs[work.floor]) for work in works]
 
