@@ -40,9 +40,8 @@ pub use listed_parks::ListedParks;
 pub use loading::{EXPIRED, PAGE_BYTES, PAGE_RECORDS, fetch_page};
 pub use origin::{NotParkedAgain, OriginRules, retries};
 pub use outside::{OUTSIDE_EVERY, OUTSIDE_IDLE, OUTSIDE_SHOWN_FOR, OutsideRun, RecentRate};
-pub use planner::{
-    DismissalPlan, ParkChoice, RUN_INIT, Readiness, answered, commit_problem, is_missing_ledger, write_problem,
-};
+pub use plan::{RUN_INIT, is_missing_ledger};
+pub use planner::{DismissalPlan, ParkChoice, Readiness, answered, commit_problem, write_problem};
 pub use proof::{OutsideWatch, Proof, Proofs};
 pub use redirect::CopyRules;
 pub use report::{Audit, RecordRow, RunState, RunSummary, records};

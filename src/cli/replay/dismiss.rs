@@ -33,13 +33,11 @@ pub fn run(config: Config, args: &DismissArgs) -> Outcome {
     let mut plans = output::wait_for(&app.replays.propose_dismissal(parks, args.undo))?;
     let sheet = DismissalPlan::sheet(&plans);
     print_sheet(&sheet, app.config(), *as_json)?;
-    if !confirm.dry_run {
-        check_refusals(&sheet)?;
-    }
+    let allowed = check_refusals(&sheet);
     let undecodable = plans.iter().map(|plan| plan.undecodable).sum();
     plans.retain(|plan| plan.parks > 0);
     let mut done = Vec::new();
-    if !plans.is_empty() && confirm.ask(app.config(), &sheet.headline)? {
+    if allowed.is_ok() && !plans.is_empty() && confirm.ask(app.config(), &sheet.headline)? {
         for plan in plans {
             let dismissal = output::wait_for(&app.replays.dismiss(plan, note.clone()))?;
             output::aside(*as_json, format!("{} as {}.", dismissal.headline(), dismissal.id))?;
@@ -49,5 +47,5 @@ pub fn run(config: Config, args: &DismissArgs) -> Outcome {
     if *as_json {
         output::json(&json!({ "dismissals": done }))?;
     }
-    args.write.check_all_judged(undecodable)
+    allowed.and(args.write.check_all_judged(undecodable))
 }

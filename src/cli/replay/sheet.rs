@@ -43,9 +43,8 @@ pub fn check_refusals(sheet: &PlanSheet) -> Outcome {
 impl SheetLook {
     fn text(self, sheet: &PlanSheet) -> String {
         let mut out = self.paint(Style::new().bold(), &sheet.headline);
-        let fits =
-            |row: &PlanLine| self.width.is_none_or(|width| Line::raw(row.lead() + &row.text).width() <= width.into());
-        if let Some(table) = sheet.tables.iter().find_or_last(|table| table.iter().all(fits)) {
+        let table = sheet.table.fitted(self.width);
+        if !table.is_empty() {
             out.extend(table.iter().map(|row| self.line(row)).chain(["\n".into()]));
         }
         out.extend(sheet.lines.iter().filter(|line| line.kind != PlanLineKind::Refusal).map(|line| self.line(line)));

@@ -7,7 +7,7 @@ use super::edit::EditArgs;
 use super::follow::{RunFollower, Signals};
 use super::sheet::{check_refusals, print_sheet};
 use crate::cli::prelude::*;
-use crate::replay::plan::{Choices, PlanSheet, Proposal, Reason};
+use crate::replay::plan::{Choices, PlanSheet, Proposal, Reason, RunOrder};
 
 #[derive(Debug, clap::Args)]
 pub struct StartArgs {
@@ -74,7 +74,7 @@ pub fn run(config: Config, args: &StartArgs) -> Outcome {
 /// Prints the plans, asks, and carries them out one after another.
 pub fn confirm_and_run(app: &App, mut proposals: Vec<Proposal>, RunArgs { write, .. }: &RunArgs) -> Outcome {
     let plans: Vec<_> = proposals.iter().map(|proposal| proposal.to_json(now())).collect();
-    let sheet = Proposal::sheet(&proposals, now());
+    let sheet = Proposal::sheet(&proposals, RunOrder::InTurn, now());
     print_sheet(&sheet, app.config(), write.json)?;
     let not_edited: u64 = proposals.iter().flat_map(|proposal| &proposal.edit).map(|edit| edit.failed).sum();
     let undecodable = proposals.iter().map(|proposal| proposal.undecodable).sum();

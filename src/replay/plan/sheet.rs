@@ -1,11 +1,9 @@
 //! A plan as the operator reads it: what goes where, then its risks, then the rest. The screen and the command line both
 //! show this, for replays, dismissals and skips alike.
 
+use super::{PlanTable, is_missing_ledger};
 use crate::edit::EditDiff;
 use crate::runtime::prelude::*;
-
-/// How many, from where, and to where.
-const FEWEST_COLUMNS: usize = 3;
 
 /// How much a line matters. A plan shows its lines in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -56,6 +54,10 @@ impl PlanLine {
         PlanLineKind::Refusal.line("Refused", why)
     }
 
+    pub fn is_missing_ledger(&self) -> bool {
+        self.kind == PlanLineKind::Refusal && is_missing_ledger(&self.text)
+    }
+
     /// The sign and the label, padded so that the texts of all lines start in one column.
     pub fn lead(&self) -> String {
         match self.label {
@@ -71,9 +73,8 @@ pub struct PlanSheet {
     pub headline: String,
     /// Whether there is anything for a yes to do.
     pub has_work: bool,
-    /// For several plans: the headings, and a row for each plan. It comes with every column, and then with ever fewer for
-    /// where those do not fit.
-    pub tables: Vec<Vec<PlanLine>>,
+    /// Has a row for each of several plans, and none for a single plan.
+    pub table: PlanTable,
     pub lines: Vec<PlanLine>,
 }
 
@@ -86,8 +87,9 @@ pub struct SheetPart {
 }
 
 impl SheetPart {
+    /// A missing ledger is no fault of one plan, and its sign on every row would hide which are risky.
     fn worst(&self) -> PlanLineKind {
-        let worst = self.lines.iter().map(|line| line.kind).min();
+        let worst = self.lines.iter().filter(|line| !line.is_missing_ledger()).map(|line| line.kind).min();
         worst.filter(|kind| *kind <= PlanLineKind::Risk).unwrap_or(PlanLineKind::Routine)
     }
 }
@@ -95,11 +97,11 @@ impl SheetPart {
 impl PlanSheet {
     pub fn new(headline: &str, has_work: bool, mut lines: Vec<PlanLine>) -> Self {
         lines.sort_by_key(|line| line.kind);
-        Self { headline: text::clean(headline).into_owned(), has_work, tables: Vec::new(), lines }
+        Self { headline: text::clean(headline).into_owned(), has_work, table: PlanTable::default(), lines }
     }
 
     /// Risky plans lead the table. A line that several plans have is shown once, with their names.
-    pub fn of_several(headline: &str, headings: &[&str], mut parts: Vec<SheetPart>) -> Self {
+    pub fn of_several(headline: &str, headings: &'static [&'static str], mut parts: Vec<SheetPart>) -> Self {
         parts.sort_by_key(|part| (!part.has_work, part.worst()));
         let mut merged = Vec::<(&PlanLine, Vec<&str>)>::new();
         for (line, name) in parts.iter().flat_map(|part| part.lines.iter().map(|line| (line, &*part.name))) {
@@ -108,20 +110,20 @@ impl PlanSheet {
                 None => merged.push((line, vec![name])),
             }
         }
+        let working = parts.iter().filter(|part| part.has_work).map(|part| &*part.name).collect_vec();
         let named = |(line, names): (&PlanLine, Vec<&str>)| {
-            let whose = if names.len() == parts.len() { "each plan".into() } else { names.join(", ") };
+            let whose = match names.len() {
+                all if all == parts.len() => "each plan".into(),
+                3.. if names == working => "each plan that is not empty".into(),
+                _ => names.join(", "),
+            };
             PlanLine { text: format!("{whose}: {}", line.text), ..line.clone() }
         };
         let mut lines = merged.into_iter().map(named).collect_vec();
         let labels = lines.iter().map(|line| line.label).unique().collect_vec();
         lines.sort_by_key(|line| labels.iter().position(|label| *label == line.label));
-        let table = |columns: usize| {
-            let rows = text::table(&headings[..columns], parts.iter().map(|part| part.cells.clone()));
-            let kinds = [PlanLineKind::Routine].into_iter().chain(parts.iter().map(SheetPart::worst));
-            kinds.zip(rows.lines()).map(|(kind, row)| kind.line("", row)).collect()
-        };
-        let tables = (headings.len().min(FEWEST_COLUMNS)..=headings.len()).rev().map(table).collect();
-        Self { tables, ..Self::new(headline, parts.iter().any(|part| part.has_work), lines) }
+        let table = PlanTable { headings, rows: parts.iter().map(|part| (part.worst(), part.cells.clone())).collect() };
+        Self { table, ..Self::new(headline, !working.is_empty(), lines) }
     }
 
     pub fn of_kind(&self, kind: PlanLineKind) -> impl Iterator<Item = &PlanLine> {
@@ -150,7 +152,8 @@ mod tests {
         };
         let parts = vec![part("a", None), part("b", Some("the group")), part("c", Some("the group"))];
         let sheet = PlanSheet::of_several("Send", &["FROM"], parts);
-        let shown = sheet.tables[0].iter().chain(&sheet.lines).map(|line| line.lead() + &line.text).collect_vec();
+        let shown =
+            sheet.table.fitted(None).iter().chain(&sheet.lines).map(|line| line.lead() + &line.text).collect_vec();
         assert_eq!(
             shown,
             ["   FROM", "▲  b", "▲  c", "   a", "▲ Guessed       b, c: the group", "  Pace          each plan: slow"]

@@ -10,6 +10,13 @@ use crate::runtime::prelude::*;
 
 const HEADINGS: [&str; 5] = [">RECORDS", "FROM", "TO", "GROUP", ">LEFT OUT"];
 
+/// How the runs of several plans are carried out.
+#[derive(Clone, Copy)]
+pub enum RunOrder {
+    AtOnce,
+    InTurn,
+}
+
 /// Such as "Send 903 records from orders-dlt to orders on prod (kafka:9092)".
 fn headline(plans: &[Proposal]) -> String {
     let sending = || plans.iter().filter(|it| !it.is_empty()).map(|it| &it.plan);
@@ -35,13 +42,39 @@ fn headline(plans: &[Proposal]) -> String {
     format!("{what} to {staging}{to} on {clusters}{edited}")
 }
 
+/// Such as "at most 500 a second". A rate of 0 is no cap.
+fn cap(rate: u64) -> String {
+    if rate == 0 { "no cap on the rate".into() } else { format!("at most {} a second", count(rate)) }
+}
+
+fn least_time(seconds: u64) -> String {
+    if seconds == 0 { String::new() } else { format!(", so it takes {} or more", text::age(seconds as i64 * 1000)) }
+}
+
+/// What the paces of several runs add up to.
+fn total_pace(plans: &[Proposal], order: RunOrder) -> Option<String> {
+    let sending = plans.iter().filter(|it| !it.is_empty()).collect_vec();
+    let (runs, seconds) = (sending.len(), sending.iter().map(|it| it.least_seconds()));
+    let rates = || sending.iter().map(|it| u64::from(it.plan.rate));
+    (runs > 1).then(|| match order {
+        RunOrder::AtOnce => {
+            let total = cap(if rates().contains(&0) { 0 } else { rates().sum() });
+            format!("the {runs} runs start at once, with {total} in all{}", least_time(seconds.max().unwrap_or(0)))
+        }
+        RunOrder::InTurn => format!(
+            "the {runs} runs go one after another{}. If one pauses or fails, the rest do not start",
+            least_time(seconds.sum())
+        ),
+    })
+}
+
 impl Proposal {
     pub fn headline(&self) -> String {
         text::clean(&headline(std::slice::from_ref(self))).into_owned()
     }
 
     /// All that one yes covers. The refusals of a plan with nothing to send do not stop the others.
-    pub fn sheet(plans: &[Self], now: Millis) -> PlanSheet {
+    pub fn sheet(plans: &[Self], order: RunOrder, now: Millis) -> PlanSheet {
         let (headline, has_work) = (headline(plans), plans.iter().any(|plan| !plan.is_empty()));
         let obstacles = |plan: &Self| {
             let refusals = plan.refusals.iter().filter(|_| !has_work || !plan.is_empty()).unique();
@@ -60,7 +93,9 @@ impl Proposal {
                 to if is_on_one_cluster => to,
                 to => format!("{to} on {}", plan.cluster),
             };
-            let mut lines = [obstacles(it), vec![Routine.line("Selection", &plan.selection)], it.findings()].concat();
+            // Without its duration, the pace of most plans is the same line.
+            let (selection, course) = (vec![Routine.line("Selection", &plan.selection)], it.course(""));
+            let mut lines = [obstacles(it), selection, course, it.findings()].concat();
             lines.retain(|line| line.kind != Routine || line.diff.is_none());
             SheetPart {
                 name: if shares_topic { format!("{from} ({group})") } else { from.clone() },
@@ -70,10 +105,9 @@ impl Proposal {
             }
         };
         let mut sheet = PlanSheet::of_several(&headline, &HEADINGS, plans.iter().map(part).collect());
-        if let Some(largest) = plans.iter().max_by_key(|it| it.plan.records).filter(|_| has_work) {
-            sheet.lines.push(Routine.line("Pace", format!("the largest plan: {}", largest.pace())));
-            sheet.lines.extend(largest.note_line());
-        }
+        let at = sheet.lines.iter().position(|line| line.label == "Pace").unwrap_or(sheet.lines.len());
+        sheet.lines.splice(at..at, total_pace(plans, order).map(|pace| Routine.line("Total pace", pace)));
+        sheet.lines.extend(plans.iter().find(|it| !it.is_empty()).and_then(Self::note_line));
         sheet
     }
 
@@ -87,14 +121,21 @@ impl Proposal {
             let (from, to) = (text::age(now - newest), text::age(now - oldest));
             let ages = if from == to { from } else { format!("{from} to {to}") };
             lines.push(Routine.line("Age", format!("{ages} old; the oldest is from {}", text::time(oldest))));
-            lines.extend([Routine.line("Pace", self.pace()), Routine.line("Done when", self.done_when())]);
-            if self.plan.backfill.is_none() && self.plan.records > 1 {
-                let order =
-                    "as on the dead-letter topic, partition by partition; newer records are already ahead of them";
-                lines.push(Routine.line("Order", order));
-            }
         }
-        [lines, self.findings()].concat()
+        [lines, self.course(&least_time(self.least_seconds())), self.findings()].concat()
+    }
+
+    /// How its run goes, and when that is done. `duration` follows the rate.
+    fn course(&self, duration: &str) -> Vec<PlanLine> {
+        if self.is_empty() {
+            return Vec::new();
+        }
+        let mut lines = vec![Routine.line("Pace", self.pace(duration)), Routine.line("Done when", self.done_when())];
+        if self.plan.backfill.is_none() && self.plan.records > 1 {
+            let order = "as on the dead-letter topic, partition by partition; newer records are already ahead of them";
+            lines.push(Routine.line("Order", order));
+        }
+        lines
     }
 
     /// What the checks found, and what the edit does.
@@ -113,20 +154,18 @@ impl Proposal {
         (!self.note.is_empty()).then(|| Routine.line("Note", &self.note))
     }
 
-    fn pace(&self) -> String {
-        let records = self.plan.records;
-        let rate = match u64::from(self.plan.rate) {
-            0 => "no cap on the rate".into(),
-            rate if records <= rate => format!("at most {} a second", count(rate)),
-            rate => {
-                let least = text::age((records / rate) as i64 * 1000);
-                format!("at most {} a second, so it takes {least} or more", count(rate))
-            }
-        };
+    /// How long the cap on its rate makes it take.
+    fn least_seconds(&self) -> u64 {
+        let (records, rate) = (self.plan.records, u64::from(self.plan.rate));
+        if rate == 0 || records <= rate { 0 } else { records / rate }
+    }
+
+    fn pace(&self, duration: &str) -> String {
+        let (records, rate) = (self.plan.records, cap(self.plan.rate.into()) + duration);
         let needs_review = self.plan.share_group || matches!(self.plan.proof, DoneWhen::NoPark { blind: true, .. });
         let rest = if needs_review { "wait until you resume the run" } else { "follow only if it gets through" };
         match u64::from(self.plan.canary) {
-            0 => format!("{rate}; no canary goes first as a test"),
+            0 => format!("{rate}; no canary, so it does not try a few records before it sends the rest"),
             canary if canary >= records => rate,
             canary => format!("{rate}; a canary of {} goes first, and the rest {rest}", count(canary)),
         }

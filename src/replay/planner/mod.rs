@@ -10,6 +10,5 @@ mod steps;
 pub use dismiss::DismissalPlan;
 pub use propose::ParkChoice;
 pub use readiness::{
-    RUN_INIT, Readiness, answered, check_readiness, commit_problem, is_missing_ledger, ledger_problems,
-    watch_readiness, write_problem,
+    Readiness, answered, check_readiness, commit_problem, ledger_problems, watch_readiness, write_problem,
 };

@@ -51,7 +51,7 @@ impl Readers {
         let may_be_others = self.unasked > 0 || self.possible.as_ref().is_some_and(|groups| !groups.is_empty());
         let kind = if self.known.is_empty() && !may_be_others { PlanLineKind::Routine } else { PlanLineKind::Risk };
         let mut parts = vec![match self.known.len() {
-            0 => "no other group is seen to read the target".into(),
+            0 => "no other group has commits on the target that this login can see".into(),
             1 => format!("{} reads the target too, and will get these records again", names(self.known, 1)),
             _ => format!("{} read the target too, and will get these records again", names(self.known, usize::MAX)),
         }];
@@ -83,8 +83,8 @@ mod tests {
     fn whatever_was_not_checked_is_said() {
         assert_eq!(
             Readers { known: Vec::new(), possible: None, unasked: 2 }.describe().text,
-            "no other group is seen to read the target; share groups and Streams groups cannot be listed; \
-             2 groups could not be asked"
+            "no other group has commits on the target that this login can see; share groups and Streams groups cannot \
+             be listed; 2 groups could not be asked"
         );
         let possible = Some((1..=7).map(|n| format!("s{n}")).collect());
         let words = Readers { known: vec!["billing".into()], possible, unasked: 0 }.describe().text;

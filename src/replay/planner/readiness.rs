@@ -4,13 +4,12 @@ use std::panic::resume_unwind;
 
 use crate::kafka::{Cluster, Fault, KafkaError, TopicSettings};
 use crate::pipeline::{Pipeline, PipelineId};
+use crate::replay::plan::missing_ledger;
 use crate::replay::proof::Proofs;
 use crate::replay::{LedgerHealth, ReplayContext};
 use crate::runtime::prelude::*;
 use crate::runtime::{PeriodicWorker, Runtime};
 
-pub const RUN_INIT: &str = "run `parkwatch init --create-topics`";
-const NO_LEDGER: &str = "which records every replay, does not exist";
 /// How often readiness is checked while all is well, and while it is not.
 const EVERY_WHEN_READY: Duration = Duration::from_secs(20);
 const EVERY: Duration = Duration::from_secs(2);
@@ -121,19 +120,11 @@ fn check_pipelines(
 pub fn ledger_problems(replays: &ReplayContext) -> Result<Vec<String>> {
     let (cluster, topic) = replays.ledger.location()?;
     if replays.ledger.health() == LedgerHealth::Missing {
-        return Ok(vec![format!(
-            "the ledger topic `{topic}`, {NO_LEDGER}; {RUN_INIT} with the same connection options, or let a \
-             plan in the dashboard create it"
-        )]);
+        return Ok(vec![missing_ledger(topic)]);
     }
     // Settings that cannot be read are unknown, and only what is known to be wrong refuses a replay.
     let flaw = may_forget(topic, &cluster.topic_settings(topic).unwrap_or_default());
     Ok(flaw.into_iter().chain(write_problem(replays, cluster, topic)).collect())
-}
-
-/// Whether a problem is the one that creating the ledger mends.
-pub fn is_missing_ledger(problem: &str) -> bool {
-    problem.contains(NO_LEDGER)
 }
 
 fn may_forget(ledger: &str, settings: &TopicSettings) -> Option<String> {

@@ -56,6 +56,20 @@ fn a_ledger_that_the_broker_refuses_to_create_is_explained_and_nothing_is_sent()
 }
 
 #[test]
+fn a_dry_run_without_a_ledger_is_refused_as_the_command_would_be() {
+    let co = company();
+    co.topic("orders", [order(0)]);
+    co.topic("orders-dlt", [co.spring_park("orders", "shop", 0)]);
+    co.commit("shop", "orders");
+    let (parkwatch, dismiss) = (co.parkwatch(""), ["replay", "dismiss", "--all", "--note", "junk"]);
+    for last in ["--dry-run", "--yes"] {
+        parkwatch.run(&[&dismiss[..], &[last]].concat()).exits(1).prints("Dismiss 1 park").warns("--create-topics");
+    }
+    parkwatch.run(&[&dismiss[..], &["--dry-run", "--json"]].concat()).exits(1).prints("\"dismissals\"");
+    parkwatch.run(&["replay", "start", "--dry-run"]).exits(1).warns("--create-topics");
+}
+
+#[test]
 fn a_dismissal_creates_the_ledger_too() {
     let co = company();
     co.topic("orders", [order(0)]);

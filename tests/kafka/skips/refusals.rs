@@ -31,6 +31,12 @@ fn a_topic_that_is_not_for_parks_is_refused_and_nothing_is_written() {
 }
 
 #[test]
+fn a_dry_run_without_a_ledger_is_refused() {
+    let stuck = Stuck { ledger: unique("no-ledger"), ..Stuck::new() };
+    stuck.skip(&["--dry-run"]).exits(1).warns("--create-topics");
+}
+
+#[test]
 fn a_commit_that_is_missing_or_outside_the_log_is_refused() {
     let stuck = Stuck::new();
     let skip = |place: &str, group: &str, more: &[&str]| {

@@ -6,11 +6,11 @@ use std::rc::Rc;
 use super::dismiss::DismissDialog;
 use super::edits;
 use super::planning::{PendingPlans, PlanPanel};
-use super::sheet::{refusal, signed};
+use super::sheet::{refusal, signed, with_group_key};
 use super::steer::{announce_when_released, parse_count};
 use crate::edit::EditSpec;
 use crate::parks::Selection;
-use crate::replay::plan::{Choices, PlanLineKind, PlanSheet, Proposal, Reason};
+use crate::replay::plan::{Choices, PlanLineKind, PlanSheet, Proposal, Reason, RunOrder};
 use crate::replay::{ParkChoice, RecordState, RunSummary};
 use crate::tui::prelude::*;
 use crate::tui::views::topic_dialog::TopicDialog;
@@ -58,11 +58,11 @@ fn can_name_group(plans: &[Proposal], choices: &Choices) -> bool {
 
 /// Where the command line's remedy is a flag or a profile, the dialog has a key.
 fn sheet(plans: &[Proposal], choices: &Choices, scene: &Scene) -> PlanSheet {
-    let (mut sheet, can_name_group) = (Proposal::sheet(plans, scene.now), can_name_group(plans, choices));
+    let (mut sheet, can_name_group) =
+        (Proposal::sheet(plans, RunOrder::AtOnce, scene.now), can_name_group(plans, choices));
     if can_name_group {
-        let remedy = format!("press {} to name the group that failed", scene.keys.name(Action::FailedGroup));
         for line in sheet.lines.iter_mut().filter(|line| line.kind != PlanLineKind::Edit) {
-            line.text = line.text.replace("give --group", &remedy).replace("check --group", &remedy);
+            line.text = with_group_key(&line.text, scene.keys);
         }
     }
     if let [Proposal { pipeline, .. }] = plans

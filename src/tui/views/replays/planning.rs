@@ -3,7 +3,6 @@
 use super::figures;
 use super::sheet::{PlanLayout, refusal, signed};
 use crate::app::CreatedTopic;
-use crate::replay::is_missing_ledger;
 use crate::replay::plan::{PlanLine, PlanLineKind, PlanSheet};
 use crate::tui::prelude::*;
 
@@ -52,6 +51,8 @@ struct TypeAheadGuard {
 
 impl TypeAheadGuard {
     const STILL_FOR: Duration = Duration::from_millis(300);
+    /// After a yes, its key may still be down, and a held key starts to repeat only after half a second or more.
+    const STILL_AFTER_YES: Duration = Duration::from_secs(1);
 
     fn drawn(&mut self, now: Instant) {
         self.still_since.get_or_insert(now);
@@ -61,8 +62,9 @@ impl TypeAheadGuard {
         self.still_since = None;
     }
 
-    fn tick(&mut self, now: Instant) {
-        self.is_open |= self.still_since.is_some_and(|since| now - since >= Self::STILL_FOR);
+    fn tick(&mut self, now: Instant, ledger: &LedgerCreation) {
+        let needed = if matches!(ledger, LedgerCreation::NotAsked) { Self::STILL_FOR } else { Self::STILL_AFTER_YES };
+        self.is_open |= self.still_since.is_some_and(|since| now - since >= needed);
     }
 }
 
@@ -80,14 +82,10 @@ impl PlanOffer {
         match () {
             () if !sheet.has_work || read_only => Self::Nothing,
             () if refusals.peek().is_none() => Self::CarryOut,
-            () if refusals.all(is_about_ledger) => Self::CreateLedger,
+            () if refusals.all(PlanLine::is_missing_ledger) => Self::CreateLedger,
             () => Self::Nothing,
         }
     }
-}
-
-fn is_about_ledger(line: &PlanLine) -> bool {
-    line.kind == PlanLineKind::Refusal && is_missing_ledger(&line.text)
 }
 
 enum LedgerCreation {
@@ -186,7 +184,7 @@ impl<T: 'static> PlanPanel<T> {
                 let mut sheet = sheet(plans);
                 offer = PlanOffer::of(&sheet, cx.config.read_only);
                 // The ledger's turn comes when nothing else is in the way.
-                sheet.lines.retain(|line| !is_about_ledger(line) || cx.config.read_only);
+                sheet.lines.retain(|line| !line.is_missing_ledger() || cx.config.read_only);
                 self.layout.show_sheet(&sheet, cx);
                 let why = match cx.config.read_only {
                     true => "Read-only: nothing is written.",
@@ -203,7 +201,7 @@ impl<T: 'static> PlanPanel<T> {
             (self.offer, self.guard, self.question) = (offer, Default::default(), Question::before_write(cx.config));
         }
         self.layout.controls = self.has_question().into();
-        self.guard.tick(Instant::now());
+        self.guard.tick(Instant::now(), &self.ledger);
         self.is_waiting() || (self.has_question() && !self.guard.is_open)
     }
 
@@ -282,17 +280,33 @@ mod tests {
     fn the_question_opens_only_after_the_plan_has_been_in_sight_with_no_key_pressed() {
         let (mut guard, start) = (TypeAheadGuard::default(), Instant::now());
         let at = |millis| start + Duration::from_millis(millis);
-        guard.tick(at(5000));
+        guard.tick(at(5000), &LedgerCreation::NotAsked);
         assert!(!guard.is_open, "it was never drawn");
         // A key that is held down.
         for millis in (5000..6000).step_by(30) {
-            guard.tick(at(millis));
+            guard.tick(at(millis), &LedgerCreation::NotAsked);
             guard.drawn(at(millis));
             guard.key_pressed();
         }
         assert!(!guard.is_open);
         guard.drawn(at(6000));
-        guard.tick(at(6300));
+        guard.tick(at(6300), &LedgerCreation::NotAsked);
+        assert!(guard.is_open);
+    }
+
+    #[test]
+    fn a_key_that_is_held_since_it_created_the_ledger_does_not_answer_the_plan() {
+        let (mut guard, start) = (TypeAheadGuard::default(), Instant::now());
+        let at = |millis| start + Duration::from_millis(millis);
+        guard.drawn(at(0));
+        // X11 waits 660 ms before it repeats a key.
+        for millis in (660..2000).step_by(40) {
+            guard.tick(at(millis), &LedgerCreation::Done);
+            guard.key_pressed();
+            guard.drawn(at(millis));
+        }
+        assert!(!guard.is_open);
+        guard.tick(at(3000), &LedgerCreation::Done);
         assert!(guard.is_open);
     }
 
@@ -305,6 +319,9 @@ mod tests {
             )
         };
         assert_eq!(offer(true, &[], false), PlanOffer::CarryOut);
+        let no_ledger = crate::replay::plan::missing_ledger("ledger");
+        assert_eq!(offer(true, &[&no_ledger], false), PlanOffer::CreateLedger);
+        assert_eq!(offer(true, &[&no_ledger, "denied"], false), PlanOffer::Nothing);
         assert_eq!(
             [offer(false, &[], false), offer(true, &["denied"], false), offer(true, &[], true)],
             [PlanOffer::Nothing; 3]

@@ -1,7 +1,7 @@
 //! A plan on screen. Its headline stays above its lines, which scroll, and the question stays under them.
 
 use crate::edit::{DiffLine, DiffLineKind, EditDiff};
-use crate::replay::plan::{PlanLine, PlanLineKind, PlanSheet};
+use crate::replay::plan::{PlanLine, PlanLineKind, PlanSheet, PlanTable};
 use crate::tui::prelude::*;
 
 /// Only a table makes the dialog wider.
@@ -34,6 +34,12 @@ pub fn with_keys(text: &str, keys: &Keymap) -> String {
         }
     }
     text
+}
+
+/// As [`with_keys`], for a plan in which the group that failed can be named.
+pub fn with_group_key(text: &str, keys: &Keymap) -> String {
+    let remedy = format!("press {} to name the group that failed", keys.name(Action::FailedGroup));
+    text.replace("give --group", &remedy).replace("check --group", &remedy)
 }
 
 fn plan_line(line: &PlanLine, before: Option<&PlanLine>, scene: &Scene) -> Line<'static> {
@@ -80,8 +86,8 @@ fn diff_lines(diff: &EditDiff, theme: &Theme) -> Vec<Line<'static>> {
 #[derive(Default)]
 pub struct PlanLayout {
     heading: Vec<Line<'static>>,
-    /// The widest of these that fits goes before the text.
-    tables: Vec<Vec<Line<'static>>>,
+    /// Goes before the text.
+    table: PlanTable,
     text: Vec<Line<'static>>,
     /// How many of the lines reach to the last risk, and what joins the heading if those do not fit.
     risks: Option<(usize, Line<'static>)>,
@@ -101,11 +107,6 @@ impl PlanLayout {
 
     pub fn show_sheet(&mut self, sheet: &PlanSheet, scene: &Scene) {
         let theme = scene.theme;
-        let table = |rows: &Vec<PlanLine>| {
-            let mut rows = Vec::from_iter(rows.iter().map(|row| plan_line(row, None, scene)).chain([Line::default()]));
-            rows[0].style = theme.heading;
-            rows
-        };
         let (mut text, mut labels, mut risks_end) = (Vec::new(), Vec::new(), 0);
         for (at, line) in sheet.lines.iter().enumerate() {
             text.push(plan_line(line, sheet.lines[..at].last(), scene));
@@ -119,12 +120,18 @@ impl PlanLayout {
         let warning = format!("Read below: {}", labels.iter().unique().join(", "));
         self.risks = (risks_end > 0).then(|| (risks_end, signed(theme.warn.bold(), "▲", &warning)));
         self.heading = vec![Line::styled(sheet.headline.clone(), theme.title)];
-        self.tables = sheet.tables.iter().map(table).collect();
+        self.table = sheet.table.clone();
     }
 
-    fn table(&self, width: u16) -> &[Line<'static>] {
-        let fits = |table: &&Vec<Line>| table.iter().all(|row| row.width() <= width.into());
-        self.tables.iter().find_or_last(fits).map_or(&[], Vec::as_slice)
+    /// With a blank row under it. No row is wider than `width`.
+    fn table_rows(&self, width: u16, scene: &Scene) -> Vec<Line<'static>> {
+        let table = self.table.fitted(Some(width));
+        let mut rows = Vec::from_iter(table.iter().map(|row| fit(plan_line(row, None, scene), width)));
+        if let Some(headings) = rows.first_mut() {
+            headings.style = scene.theme.heading;
+            rows.push(Line::default());
+        }
+        rows
     }
 
     fn foot_height(&self, width: u16) -> u16 {
@@ -133,12 +140,13 @@ impl PlanLayout {
     }
 
     pub fn size(&self, screen: Size) -> Size {
-        let needed = self.table(screen.width).iter().map(Line::width).max().unwrap_or(0);
+        let table = self.table.fitted(Some(screen.width));
+        let needed = table.iter().map(|row| Line::raw(row.lead() + &row.text).width()).max().unwrap_or(0);
         let width = screen.width.min(u16::try_from(needed).unwrap_or(u16::MAX).max(WIDEST));
         let heading = wrapped_height(&self.heading, width).saturating_add(self.heading.len() as u16);
         let parts = [
             heading,
-            wrapped_height(self.table(width), width),
+            u16::try_from(table.len() + usize::from(!table.is_empty())).unwrap_or(u16::MAX),
             wrapped_height(&self.text, width).max(1),
             self.foot_height(width),
         ];
@@ -158,8 +166,9 @@ impl PlanLayout {
         let room = area.height.saturating_sub(foot).saturating_sub(heading.len() as u16);
         self.is_cut = room == 0;
         // The row under the headline is blank, unless the risks need it or the screen is very small.
-        let body = [self.table(width), &self.text].concat();
-        let to_last_risk = |(end, _): &(usize, _)| wrapped_height(&body[..self.table(width).len() + end], width);
+        let table = self.table_rows(width, scene);
+        let body = [&table[..], &self.text].concat();
+        let to_last_risk = |(end, _): &(usize, _)| wrapped_height(&body[..table.len() + end], width);
         let needed = self.risks.as_ref().map_or(0, to_last_risk);
         match &self.risks {
             Some((_, warning)) if needed > room && room > 1 => heading.push(warning.clone()),

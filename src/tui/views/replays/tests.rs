@@ -1,10 +1,10 @@
 //! Plans and runs as they are drawn. Review changes with `cargo insta review`.
 
-use super::sheet::{PlanLayout, with_keys};
+use super::sheet::{PlanLayout, with_group_key, with_keys};
 use super::{ReplaysView, overview};
 use crate::app::{Colors, Options, Watch};
 use crate::pipeline::Pipeline;
-use crate::replay::plan::{Proposal, Reason};
+use crate::replay::plan::{Proposal, Reason, RunOrder, missing_ledger};
 use crate::replay::sender::Ending;
 use crate::replay::{
     DoneWhen, HoldStatus, LedgerHealth, OutsideRun, Plan, Readiness, RecordState, RunState, RunSummary, Who, fixtures,
@@ -53,7 +53,7 @@ fn proposal(topic: &str, records: usize) -> Proposal {
 fn plan_frame(plans: &[Proposal], size: Size) -> String {
     drawn(&Snapshot::default(), size, |area, buf, scene| {
         let mut layout = PlanLayout::default();
-        layout.show_sheet(&Proposal::sheet(plans, NOW), scene);
+        layout.show_sheet(&Proposal::sheet(plans, RunOrder::AtOnce, NOW), scene);
         layout.controls = 1;
         let controls = layout.draw(area, buf, scene);
         Question::default().draw(controls, buf, scene.theme, "send");
@@ -88,6 +88,66 @@ fn a_table_drops_its_last_columns_before_it_would_wrap() {
 }
 
 #[test]
+fn a_table_of_long_names_shortens_them_and_keeps_one_row_for_each_plan() {
+    let plans = ["eu", "us"].map(|region| proposal(&format!("com.example.payments.refunds.requested.{region}"), 1234));
+    for width in 30..=120 {
+        let frame = plan_frame(&plans, Size::new(width, 40));
+        let table = frame.lines().skip_while(|row| !row.contains("RECORDS")).take_while(|row| !row.is_empty());
+        let rows = table.skip(1).collect_vec();
+        assert_eq!(rows.len(), 2, "{frame}");
+        assert!(rows[0].contains("1,234") && rows[0].matches("eu").count() >= 1, "{frame}");
+    }
+}
+
+#[test]
+fn a_missing_ledger_marks_no_row_and_hides_no_risk() {
+    let mut plans = ["plain", "risky", "denied"].map(|topic| proposal(topic, 5));
+    plans.iter_mut().for_each(|plan| plan.refusals.push(missing_ledger("ledger")));
+    plans[1].warn("No consumer", "processor has no members now");
+    plans[2].refusals.push("writing is denied".into());
+    let rows = Proposal::sheet(&plans, RunOrder::AtOnce, NOW).table.rows;
+    let signs = rows.iter().map(|(kind, cells)| (kind.sign(), &*cells[2])).collect_vec();
+    assert_eq!(signs, [('✗', "denied"), ('▲', "risky"), (' ', "plain")]);
+}
+
+#[test]
+fn several_plans_say_how_each_run_goes_and_ends_and_what_their_rates_add_up_to() {
+    let mut plans = [("big", 5000), ("small", 20), ("medium", 1000), ("empty", 0)].map(|(it, n)| proposal(it, n));
+    plans[1].plan.share_group = true;
+    let said = |plans: &[Proposal], order, label| {
+        let lines = Proposal::sheet(plans, order, NOW).lines.into_iter();
+        lines.filter(|line| line.label == label).map(|line| line.text).collect_vec()
+    };
+    let canary = "at most 500 a second; a canary of 10 goes first, and the rest";
+    assert_eq!(
+        said(&plans, RunOrder::AtOnce, "Pace"),
+        [
+            format!("big-dlt, medium-dlt: {canary} follow only if it gets through"),
+            format!("small-dlt: {canary} wait until you resume the run"),
+        ]
+    );
+    assert_eq!(
+        said(&plans, RunOrder::AtOnce, "Done when"),
+        [
+            "big-dlt, medium-dlt: processor commits past each record, and none is parked again",
+            "small-dlt: processor has had time to park each record again, which proves nothing",
+        ]
+    );
+    assert!(said(&plans, RunOrder::AtOnce, "Order")[0].starts_with("each plan that is not empty: "));
+    assert_eq!(
+        said(&plans, RunOrder::AtOnce, "Total pace"),
+        ["the 3 runs start at once, with at most 1,500 a second in all, so it takes 10s or more"]
+    );
+    assert!(said(&plans, RunOrder::InTurn, "Total pace")[0].contains("one after another, so it takes 12s or more"));
+    (plans[1].plan.rate, plans[1].plan.canary) = (0, 0);
+    assert!(said(&plans, RunOrder::AtOnce, "Total pace")[0].contains("no cap on the rate"));
+    assert_eq!(
+        said(&plans[1..2], RunOrder::AtOnce, "Pace"),
+        ["no cap on the rate; no canary, so it does not try a few records before it sends the rest"]
+    );
+}
+
+#[test]
 fn no_question_is_asked_where_the_headline_does_not_fit() {
     let frame = plan_frame(&[proposal("orders", 3)], Size::new(30, 4));
     assert!(frame.contains("Enlarge the window") && !frame.contains("[ No ]"), "{frame}");
@@ -101,6 +161,32 @@ fn on_screen_a_remedy_names_a_key_in_place_of_its_flag() {
         shown.map(|text| with_keys(text, &default_keys())),
         ["2 inexact: why; the key i sends them anyway", "overrule it (the key O)", "reset --to 4 now"]
     );
+}
+
+/// Flags are replaced by the words around them, and most of these sentences need a cluster to come about. So this reads
+/// them where they are written.
+#[test]
+fn every_sentence_whose_flag_has_a_key_is_worded_so_that_the_key_replaces_it() {
+    let sources: [(&str, &[&str]); 8] = [
+        ("replay/plan/reason.rs", &["--include"]),
+        ("replay/origin/proof.rs", &["--to", "--group"]),
+        ("replay/origin/share_group.rs", &["--group"]),
+        ("replay/planner/readiness.rs", &["--group"]),
+        ("replay/redirect/route.rs", &["--settled-by", " --group\""]),
+        ("replay/sender/guards.rs", &["--skip-canary", "--max-reparks", "--budget"]),
+        ("pipeline/discovery/groups.rs", &["--group"]),
+        ("vendors/posthog/staging/rules.rs", &["--skip-hooks"]),
+    ];
+    let keys = default_keys();
+    for (file, flags) in sources {
+        let source = std::fs::read_to_string(format!("{}/src/{file}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        for flag in flags {
+            let lines = source.lines().filter(|line| line.contains(flag) && !line.trim().starts_with("//"));
+            let shown = lines.map(|line| with_keys(&with_group_key(line, &keys), &keys)).collect_vec();
+            assert!(!shown.is_empty(), "{file} no longer names {flag}; list the file that does");
+            assert!(shown.iter().all(|line| !line.contains(flag)), "{flag} of {file} stays on screen: {shown:?}");
+        }
+    }
 }
 
 fn with_ledger() -> Snapshot {
