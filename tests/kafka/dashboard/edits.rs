@@ -49,7 +49,7 @@ fn editors_folder(parkwatch: &Parkwatch) -> PathBuf {
 fn a_plan_takes_a_program_and_headers_and_sends_what_its_diff_showed() {
     let (shop, parkwatch, _consumer) = shop_with_parks(&[WRONG, r#"{"currency":"EUR"}"#, "not json"]);
     let mut terminal = open_parks(&parkwatch, &[]);
-    terminal.press("r").sees("Send 3 records").press("e").sees("keeps it for ever");
+    terminal.press("r").sees("Send 3 records").press("e").sees("The ledger keeps it");
     terminal.press(".at = now\r").sees("✗").sees("clock").sees("jq: .at = now");
     terminal.press(CTRL_U).press(".currency = \"EUR\"\r").sees("1 changes, 1 stays the same, 1 fails");
     terminal.sees(r#"-    "currency": "EURO""#).sees(r#"+    "currency": "EUR""#).sees("▲ Edit fails");
