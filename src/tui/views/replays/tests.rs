@@ -175,7 +175,7 @@ fn every_sentence_whose_flag_has_a_key_is_worded_so_that_the_key_replaces_it() {
         ("replay/redirect/route.rs", &["--settled-by", " --group\""]),
         ("replay/sender/guards.rs", &["--skip-canary", "--max-reparks", "--budget"]),
         ("pipeline/discovery/groups.rs", &["--group"]),
-        ("vendors/posthog/staging/rules.rs", &["--skip-hooks"]),
+        ("replay/skip/planner.rs", &["--skip-hooks"]),
     ];
     let keys = default_keys();
     for (file, flags) in sources {
