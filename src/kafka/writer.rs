@@ -160,12 +160,15 @@ impl ProducerClient {
     }
 
     fn prepare(&mut self, topic: &str) {
+        let is_first = self.topics.is_empty();
         self.topics.insert(topic.to_owned());
         self.client.serve(Duration::ZERO);
         let ask = || self.client.rdkafka().fetch_metadata(Some(topic), Duration::from_secs(1));
         // The first answer closes the bootstrap connection, often before the producer has its id. librdkafka asks for
         // one again after half a second, or at the next answer.
-        drop(ask().and_then(|_| ask()));
+        if ask().is_ok() && is_first {
+            drop(ask());
+        }
     }
 }
 

@@ -26,7 +26,7 @@ mod shared_causes;
 mod summary;
 mod tally;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod texts;
 mod totals;
 

@@ -301,19 +301,21 @@ proptest! {
         // So that at least Spring's preset reads it.
         let origin = [("topic", &b"orders"[..]), ("partition", &[0; 4]), ("offset", &[0; 8])];
         record.headers.splice(0..0, origin.map(|(name, value)| Header::new(format!("kafka_dlt-original-{name}"), value)));
-        let mut from_index = 0;
-        for preset in crate::pipeline::conventions() {
-            let pipeline = &Pipeline { format: preset.format.clone(), ..crate::pipeline::tests::pipeline("orders", "t") };
-            let (mut index, mut quick, mut plain) = (Index::new(10), Vec::new(), Vec::new());
-            orders(&mut index).set_offsets(0, 0, 1);
-            index.add(PipelineId(0), [Decoded::without_rules(&*pipeline.format, &record)], &empty_ledger());
-            let line = export::IndexedLine { pipeline, record: &record, reason: "r", state: None };
-            line.push_from_record(&mut plain);
-            let error = pipeline.format.whole_error(&record);
-            let pushed = error.and_then(|error| line.push_from_index(index.of(PipelineId(0)), &error, &mut quick));
-            prop_assert_eq!(quick, pushed.map_or(Vec::new(), |()| plain), "{}", &preset.name);
-            from_index += usize::from(pushed.is_some());
-        }
-        prop_assert!(from_index > 0);
+        let formats = crate::pipeline::conventions().iter().map(|preset| &preset.format);
+        prop_assert!(formats.filter(|format| is_exported_from_index(format, &record)).count() > 0);
     }
+}
+
+/// Whether the park's line can be made from the index. If so, it must be the line that the record gives.
+pub fn is_exported_from_index(format: &Arc<dyn Format>, record: &Record) -> bool {
+    let pipeline = &Pipeline { format: format.clone(), ..crate::pipeline::tests::pipeline("orders", "t") };
+    let (mut index, mut quick, mut plain) = (Index::new(10), Vec::new(), Vec::new());
+    orders(&mut index).set_offsets(0, 0, 1);
+    index.add(PipelineId(0), [Decoded::without_rules(&**format, record)], &empty_ledger());
+    let line = export::IndexedLine { pipeline, record, reason: "r", state: None };
+    line.push_from_record(&mut plain);
+    let pushed =
+        format.whole_error(record).and_then(|error| line.push_from_index(index.of(PipelineId(0)), &error, &mut quick));
+    assert_eq!(quick, pushed.map_or(Vec::new(), |()| plain));
+    pushed.is_some()
 }

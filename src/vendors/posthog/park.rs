@@ -199,6 +199,22 @@ mod tests {
     }
 
     #[test]
+    fn a_line_of_an_export_is_the_same_from_the_index() {
+        let (format, mut random): (Arc<dyn Format>, _) = (Arc::new(PostHogFormat), fastrand::Rng::with_seed(7));
+        let long = "x".repeat(3000);
+        let values = ["", "42", "filter", "a,b", "2026-03-05T08:40:00.123Z", "\"\n\u{1b}é", &long];
+        let names = "step reason class kinds team_id timestamp hog_function_ids hog_flow_ids topic partition offset";
+        let from_index = (0..2000).filter(|_| {
+            let mut pick = |name| Some(Header::new(format!("dlq_{name}"), *values.get(random.usize(..=values.len()))?));
+            let headers = names.split(' ').filter_map(&mut pick).collect();
+            let body = format!(r#"{{"team_id":42,"event":{}}}"#, serde_json::json!(random.choice(values)));
+            let record = Record { headers, value: Some(body.into_bytes().into()), timestamp: 5, ..Record::default() };
+            crate::parks::tests::is_exported_from_index(&format, &record)
+        });
+        assert!(from_index.count() > 200);
+    }
+
+    #[test]
     fn every_hazard_of_the_worker_is_found() {
         let headers = [("dlq_step", "filter"), ("team_id", "42")];
         for (body, hazard) in [

@@ -147,3 +147,14 @@ fn a_cdp_park_is_copied_to_no_topic_that_its_consumers_read() {
         [&posthog.events, &posthog.staging, &consumers, &workers, &scratch].map(|it| kafka().read_all(it).len());
     assert_eq!((sizes, parkwatch.json(&["parks"])["waiting"].clone()), ([0, 0, 0, 0, 1], 1.into()));
 }
+
+/// The unit tests' child is the test binary, which lacks the allocator that ships.
+#[test]
+fn a_program_may_take_much_memory_but_not_all() {
+    let site = Site::new("");
+    park_all(&site, &[Event::new("tx-1")]);
+    let of_size = |bytes: u64| format!(r#".properties.size = ("x" * {bytes} | utf8bytelength)"#);
+    assert_eq!(plan(&site.parkwatch, &["--edit", &of_size(300_000_000)]).0, 1);
+    let endless = site.parkwatch.run(&["replay", "start", "--dry-run", "--edit", &of_size(100_000_000_000)]);
+    endless.prints("the program ran out of memory");
+}
