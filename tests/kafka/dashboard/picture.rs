@@ -31,9 +31,9 @@ fn redraw_the_readmes_pictures() {
     let parks = once_it_shows(demo.press(ENTER), "Payload");
     let record = once_it_shows(demo.press(ENTER), "Value");
     demo.press(ESC).sees("Payload").press("3");
-    let plan = once_it_shows(demo.press("r"), "Yes, send");
-    let running = once_it_shows(demo.press("y"), "confirmed");
-    demo.until("no toast", |screen| !screen.contains("•  "));
+    let plan = once_it_shows(demo.press("r"), "[ No ]");
+    demo.press("y").sees("canary first").until("the canary to pass", |screen| !screen.contains("canary first"));
+    let running = once_it_shows(&mut demo, "confirmed");
     save("overview.svg", "The Overview of the demo", &[once_it_shows(demo.press("1"), "Team id source")]);
     let done = once_it_shows(demo.press("4"), "✓ done");
     save("triage.svg", "Finding a cause, and replaying its records", &[causes, parks, record, plan, running, done]);

@@ -66,22 +66,25 @@ fn drawing(screen: &vt100::Screen) -> String {
                 let (x, width) = (run[0].0, run.len() as u16 * W);
                 writeln!(fills, r#"<rect x="{x}" y="{y}" width="{width}" height="{H}" rx="3" fill="{bg}"/>"#).unwrap();
             }
-            let (mut letters, mut places) = (String::new(), Vec::new());
+            let (mut letters, mut next) = (String::new(), None);
             for (x, glyph) in run.iter().filter_map(|(x, cell)| Some((*x, cell.contents().trim().chars().next()?))) {
                 if let Some((outline, stroke)) = shape(glyph, x, y) {
                     *paths.entry((fg.clone(), stroke)).or_default() += &outline;
                     continue;
                 }
-                // Each letter is placed outright, since the reader's font may have any width.
-                places.push(x.to_string());
+                // Each word is placed outright, since the reader's font may have another width.
+                if next.replace(if glyph.is_ascii() { x + W } else { 0 }) != Some(x) {
+                    let end = if letters.is_empty() { "" } else { "</tspan>" };
+                    write!(letters, r#"{end}<tspan x="{x}">"#).unwrap();
+                }
                 match glyph {
                     '<' | '&' => write!(letters, "&#{};", glyph as u32).unwrap(),
                     _ => letters.push(glyph),
                 }
             }
             if !letters.is_empty() {
-                let (weight, x) = (if bold { r#" font-weight="bold""# } else { "" }, places.join(" "));
-                writeln!(words, r#"<text x="{x}" y="{}" fill="{fg}"{weight}>{letters}</text>"#, y + H - 4).unwrap();
+                let weight = if bold { r#" font-weight="bold""# } else { "" };
+                writeln!(words, r#"<text y="{}" fill="{fg}"{weight}>{letters}</tspan></text>"#, y + H - 4).unwrap();
             }
         }
     }
