@@ -36,7 +36,7 @@ fn of_posthog_and_lago() {
     let broker = PrivateBroker::with_settings(ANY_TIMESTAMP);
     let pipelines = scenery::posthog_and_lago(&broker.kafka, NOW);
     let mut terminal = open(&broker.kafka, &pipelines);
-    terminal.sees("No loops in");
+    terminal.sees("No loops in").until("both groups' first lag", |screen| screen.matches("lag 0").count() == 2);
     scenery::posthog_traffic(&broker.kafka, NOW);
     compare("posthog_lago", terminal, &[("rollout", "?2"), ("loops", "5")]);
 }

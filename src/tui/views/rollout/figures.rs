@@ -78,7 +78,10 @@ pub fn coverage(scene: &Scene, rollout: &Rollout) -> Span<'static> {
 /// The new form's share over time: the pods' counter beside the topic.
 pub fn draw_shares(area: Rect, buf: &mut Buffer, scene: &Scene, rollout: &Rollout, window: usize) {
     let reads_topic = rollout.spec.is_some_and(|spec| spec.new.is_some());
-    let has_both = rollout.form == RolloutForm::TeamId || (reads_topic && rollout.metrics.is_some());
+    let has_both = match rollout.form {
+        RolloutForm::TeamId => rollout.pods.is_some(),
+        _ => reads_topic && rollout.metrics.is_some(),
+    };
     let widths = match rollout.metrics {
         _ if area.width >= TWO_COLUMNS && has_both => horizontal![*=1, *=1],
         Some(_) => horizontal![*=1, ==0],

@@ -33,7 +33,12 @@ impl Section {
     /// Those that have something behind them.
     fn all_of(rollout: &Rollout) -> Vec<Self> {
         if rollout.form == RolloutForm::TeamId {
-            return Self::ALL.into();
+            let has_impact = rollout.pods.is_some() || rollout.deploy.is_some_and(|report| report.deploy.is_some());
+            let (pods, impact) = (rollout.pods.map(|_| Self::Pods), has_impact.then_some(Self::Impact));
+            return [pods, Some(Self::Senders), Some(Self::Mismatches), impact, Some(Self::Evidence)]
+                .into_iter()
+                .flatten()
+                .collect();
         }
         let senders = rollout.spec.is_some_and(|spec| spec.new.is_some()).then_some(Self::Senders);
         let evidence = (rollout.form == RolloutForm::Own).then_some(Self::Evidence);
@@ -85,9 +90,7 @@ impl RolloutView {
 
     fn section(&self, rollout: &Rollout) -> Section {
         let all = Section::all_of(rollout);
-        let first =
-            if rollout.form == RolloutForm::TeamId && rollout.pods.is_none() { Section::Senders } else { all[0] };
-        self.section.filter(|section| all.contains(section)).unwrap_or(first)
+        self.section.filter(|section| all.contains(section)).unwrap_or(all[0])
     }
 
     fn chosen_sender<'a>(&self, rollout: &Rollout<'a>) -> Option<&'a SenderRow> {
@@ -123,7 +126,9 @@ impl RolloutView {
         };
         let [top, charts, bottom] = Layout::vertical([top, charts, bottom]).areas(area);
         let wider = if rollout.form == RolloutForm::TeamId { 3 } else { 4 };
-        let [evidence, impact] = Layout::horizontal([2 * room(&[Section::Evidence]), wider].map(share)).areas(top);
+        let [evidence, impact] =
+            Layout::horizontal([2 * room(&[Section::Evidence]), wider * room(&[Section::Impact])].map(share))
+                .areas(top);
         let [pods, faults] = Layout::horizontal([has_pods, has_senders].map(share)).areas(bottom);
         let [senders, mismatches] = Layout::vertical([3, 2 * room(&[Section::Mismatches])].map(share)).areas(faults);
         figures::draw_shares(charts, buf, scene, rollout, self.window);
