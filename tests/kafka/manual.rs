@@ -15,8 +15,7 @@ const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 fn commands_of(page: impl AsRef<Path>) -> VecDeque<Vec<String>> {
     let text = std::fs::read_to_string(Path::new(ROOT).join(page)).unwrap().replace("\\\n", " ");
     let lines = text.split("```").filter_map(|block| block.strip_prefix("sh\n")).flat_map(str::lines).map(str::trim);
-    let arguments =
-        lines.filter_map(|line| line.strip_prefix("parkwatch ").or(line.strip_prefix("cargo run --release -- ")));
+    let arguments = lines.filter_map(|line| line.strip_prefix("parkwatch ").or(line.strip_prefix("cargo run -- ")));
     arguments.map(|line| shlex::split(line).unwrap()).collect()
 }
 
