@@ -19,7 +19,8 @@ fn send(producer: &Producer, topic: &str, size: usize) {
 /// Has a producer send a large record to a frozen broker, calls `give_up`, and checks that the record never arrives.
 fn assert_never_arrives(timeout: Duration, give_up: impl FnOnce(Producer) -> Option<Producer>) {
     let (cluster, topic) = (ThreeBrokers::take(), unique("target"));
-    cluster.create_topic_on(&topic, &ThreeBrokers::BROKERS, &[]);
+    // With other replicas, one could become the leader and take the record before the producer gives up.
+    cluster.create_topic_on(&topic, &[1], &[("min.insync.replicas", "1")]);
     let (permit, client) = (Permit::unless(false).unwrap(), client(&cluster.kafka.brokers, &[]));
     let producer = client.producer(&permit, timeout).unwrap();
     producer.prepare(&topic);

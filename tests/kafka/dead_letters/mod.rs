@@ -106,7 +106,8 @@ fn browse_a_second_failure(parkwatch: &Parkwatch) {
     terminal.sees("Overview").press("3").sees("24 parks").press("/has header.parkwatch-run\r").sees("matches 3 of 24");
     terminal
         .press("\r")
-        .sees("▸20")
+        .sees("›")
+        .sees("│▸")
         .press("\r")
         .sees("This event")
         .sees(", replayed: ")

@@ -78,6 +78,16 @@ fn contents(document: &mut Document, record: &Record, mode: BodyMode) {
         Decoding::Failed(failure) => fact(document, EntryKind::Warning, "key's schema", &failure.why),
     }
     document.close(b"");
+    // A few short headers would be out of sight under a long value, and cost it little room.
+    let is_short = |value: &[u8]| value.len() <= 60 && !value.contains(&b'\n');
+    let are_brief =
+        record.headers.len() <= 3 && record.headers.iter().all(|it| it.value.as_deref().is_none_or(is_short));
+    for add in if are_brief { [headers, value] } else { [value, headers] } {
+        add(document, record, mode);
+    }
+}
+
+fn value(document: &mut Document, record: &Record, mode: BodyMode) {
     let size = record.value.as_ref().map_or("null, a tombstone".into(), |value| plural(value.len() as u64, "byte"));
     let decoding = record.decoding(RecordPart::Value);
     let schema = if let Decoding::Json(decoded) = decoding { format!(", {}", decoded.schema) } else { String::new() };
@@ -87,6 +97,9 @@ fn contents(document: &mut Document, record: &Record, mode: BodyMode) {
         add_body(document, value, mode);
     }
     document.close(b"");
+}
+
+fn headers(document: &mut Document, record: &Record, mode: BodyMode) {
     if !record.headers.is_empty() {
         document.open(EntryKind::Heading, b"Headers", format!(" ({})", record.headers.len()).as_bytes());
         for header in &record.headers {
