@@ -32,7 +32,8 @@ fn redraw_the_readmes_pictures() {
     let record = once_it_shows(demo.press(ENTER), "Value");
     demo.press(ESC).sees("Payload").press("3");
     let plan = once_it_shows(demo.press("r"), "[ No ]");
-    demo.press("y").sees("canary first").until("the canary to pass", |screen| !screen.contains("canary first"));
+    let confirmed = regex::Regex::new(r"confirmed +[━╸─]+ +\d{3}").unwrap();
+    demo.press("y").until("the run to be well under way", |screen| confirmed.is_match(screen));
     let running = once_it_shows(&mut demo, "confirmed");
     save("overview.svg", "The Overview of the demo", &[once_it_shows(demo.press("1"), "Team id source")]);
     let done = once_it_shows(demo.press("4"), "✓ done");
