@@ -132,6 +132,11 @@ impl Cluster {
         Ok(metadata)
     }
 
+    /// Every topic that this login may see.
+    pub fn topic_names(&self) -> Result<Vec<String>, KafkaError> {
+        Ok(self.metadata(None)?.topics().iter().map(|topic| topic.name().to_owned()).collect())
+    }
+
     /// Each broker's advertised address, with the fault if this host cannot open a connection to it.
     pub fn advertised(&self) -> Result<BTreeMap<String, Option<KafkaError>>, KafkaError> {
         let metadata = self.metadata(None)?;

@@ -6,7 +6,6 @@ use super::totals::CauseSummary;
 use crate::parks::{Decoded, Parks};
 use crate::pipeline::{Context, PipelineId};
 use crate::runtime::prelude::*;
-use crate::schema::SchemaWait;
 
 const LONGEST_EXAMPLE: usize = 300;
 /// How long it reads nothing after a read has failed.
@@ -48,9 +47,8 @@ fn read(
     job: &Job,
 ) -> Result<BTreeMap<Position, String>> {
     let (pipeline, mut found) = (context.pipelines.get(id), BTreeMap::new());
-    let mut decoder = context.decoder(&pipeline.dlq(), SchemaWait::Patiently);
-    parks.reader(id)?.visit(sorted, job, |record| {
-        let park = Decoded::without_rules(&*pipeline.format, &decoder.decode(record)).park.ok();
+    parks.visit_decoded(&pipeline, sorted, job, |record| {
+        let park = Decoded::without_rules(&*pipeline.format, record).park.ok();
         let line = park.as_ref().and_then(|park| park.reason.trim_start().lines().next());
         found.extend(line.map(|line| (record.position(), text::shorten(line, LONGEST_EXAMPLE).into_owned())));
         ControlFlow::Continue(())

@@ -60,8 +60,8 @@ impl ProgressReader {
         (group, topic): (&str, &str),
         since: Millis,
     ) -> Result<(), Sentence> {
-        let list = || Ok(on.1.metadata(None)?.topics().iter().map(|it| it.name().to_owned()).collect());
-        let mut topics = self.topics.entry(on.0.into()).or_insert_with(list).clone().map_err(unreadable)?;
+        let mut topics =
+            self.topics.entry(on.0.into()).or_insert_with(|| on.1.topic_names()).clone().map_err(unreadable)?;
         topics.retain(|name| *name != pipeline.dlq_topic);
         let reader = RefCell::new(&mut *self);
         let reads = |group: &str, topic: &str| Ok(!reader.borrow_mut().commits(on, group, topic)?.is_empty());

@@ -324,11 +324,9 @@ impl Parks {
         for parks in resolved.parks.chunk_by(|a, b| a.0 == b.0) {
             let pipeline = &self.context.pipelines.get(parks[0].0);
             let positions: Vec<_> = parks.iter().map(|park| park.1).collect();
-            let mut decoder = self.context.decoder(&pipeline.dlq(), SchemaWait::Patiently);
             let mut places = SortedLookup::new(&positions);
-            let visited = self.reader(parks[0].0)?.visit(&positions, job, |record| {
+            let visited = self.visit_decoded(pipeline, &positions, job, |record| {
                 let Some(at) = places.find(&record.position()) else { return ControlFlow::Continue(()) };
-                let record = &*decoder.decode(record);
                 let line = IndexedLine { pipeline, record, state: parks[at].2, reason: &parks[at].3 };
                 let error = pipeline.format.whole_error(record);
                 error

@@ -1,5 +1,6 @@
 //! The index and the ledger, as the workers and the requests share them.
 
+use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::RwLock;
@@ -7,8 +8,9 @@ use parking_lot::RwLock;
 use crate::kafka::Subscription;
 use crate::parks::shape::Shaper;
 use crate::parks::{Decoded, Index, ParkState, PipelineIndex, Standings};
-use crate::pipeline::{Context, Format, PipelineId};
+use crate::pipeline::{Context, Format, Pipeline, PipelineId};
 use crate::runtime::prelude::*;
+use crate::schema::SchemaWait;
 
 /// Says what has become of each park. The ledger does.
 pub trait StandingsSource: Send + Sync {
@@ -85,5 +87,17 @@ impl SharedIndex {
     pub fn reader(&self, pipeline: PipelineId) -> Result<Subscription> {
         let dlq = self.context.pipelines.get(pipeline).dlq();
         Ok(Subscription::scanning(self.context.cluster(&dlq.cluster)?, &dlq.name, Priority::Parks))
+    }
+
+    /// Hands out those of a pipeline's parks at `sorted` that still exist, decoded by their schemas.
+    pub fn visit_decoded(
+        &self,
+        pipeline: &Pipeline,
+        sorted: &[Position],
+        job: &Job,
+        mut take: impl FnMut(&Record) -> ControlFlow<()>,
+    ) -> Result<()> {
+        let mut decoder = self.context.decoder(&pipeline.dlq(), SchemaWait::Patiently);
+        self.reader(pipeline.id)?.visit(sorted, job, |record| take(&decoder.decode(record)))
     }
 }

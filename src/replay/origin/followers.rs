@@ -19,7 +19,7 @@ pub struct GroupSearch<'a> {
 impl<'a> GroupSearch<'a> {
     pub fn new(replays: &'a ReplayContext, pipeline: &'a Arc<Pipeline>) -> Result<Self> {
         let cluster = replays.target_cluster(pipeline)?;
-        let topics = cluster.metadata(None)?.topics().iter().map(|topic| topic.name().to_owned()).collect();
+        let topics = cluster.topic_names()?;
         Ok(Self { replays, pipeline, cluster, topics })
     }
 

@@ -8,15 +8,7 @@ const MINUTE: i64 = 60_000;
 
 /// Gives the profile's pipelines. The clock stands at `now`.
 pub fn posthog_and_lago(kafka: &Kafka, now: i64) -> String {
-    let [events, dlq, staging, group, worker_group] = [
-        "clickhouse_events_json",
-        "cdp_events_dlq",
-        "cdp_events_dlq_replay",
-        "cdp-processed-events-consumer",
-        "cdp-dlq-replay",
-    ]
-    .map(String::from);
-    let cdp = posthog::Pipeline { kafka: kafka.clone(), events, dlq, staging, group, worker_group };
+    let cdp = posthog::Pipeline::named(kafka, "");
     let lago_topics = ["events-raw", "events_enriched", "events_enriched_expanded", "events_dead_letter"];
     for topic in [&*cdp.events, &cdp.dlq, &cdp.staging].into_iter().chain(lago_topics) {
         kafka.create_topic(topic, 1);

@@ -48,9 +48,8 @@ pub struct Pipeline {
 }
 
 impl Pipeline {
-    /// The events topic has three partitions and its group's commits. The others have one partition.
-    pub fn create(kafka: &Kafka) -> Self {
-        let prefix = unique("ph");
+    /// PostHog's own names, after `prefix`. It creates nothing.
+    pub fn named(kafka: &Kafka, prefix: &str) -> Self {
         let [events, dlq, staging, group, worker_group] = [
             "clickhouse_events_json",
             "cdp_events_dlq",
@@ -58,12 +57,18 @@ impl Pipeline {
             "cdp-processed-events-consumer",
             "cdp-dlq-replay",
         ]
-        .map(|name| format!("{prefix}.{name}"));
-        kafka.create_topic(&events, 3);
-        kafka.create_topic(&dlq, 1);
-        kafka.create_topic(&staging, 1);
-        kafka.commit_ends(&group, &events);
+        .map(|name| format!("{prefix}{name}"));
         Self { kafka: kafka.clone(), events, dlq, staging, group, worker_group }
+    }
+
+    /// The events topic has three partitions and its group's commits. The others have one partition.
+    pub fn create(kafka: &Kafka) -> Self {
+        let pipeline = Self::named(kafka, &(unique("ph") + "."));
+        kafka.create_topic(&pipeline.events, 3);
+        kafka.create_topic(&pipeline.dlq, 1);
+        kafka.create_topic(&pipeline.staging, 1);
+        kafka.commit_ends(&pipeline.group, &pipeline.events);
+        pipeline
     }
 
     /// The profile's `[pipelines.posthog]` table. More keys can be appended.

@@ -5,7 +5,6 @@ use std::ops::ControlFlow;
 use crate::parks::{Decoded, Parks};
 use crate::pipeline::{Context, Format, PipelineId};
 use crate::record::RecordPart;
-use crate::schema::SchemaWait;
 use crate::tui::prelude::*;
 
 const MOST_BYTES: usize = 300;
@@ -87,9 +86,8 @@ fn read(context: &Context, parks: &Parks, sorted: &[ParkPlace], job: &Job) -> Re
     let mut found = ExcerptsByPlace::from_iter(sorted.iter().map(|place| (*place, None)));
     for places in sorted.chunk_by(|a, b| a.0 == b.0) {
         let pipeline = context.pipelines.get(places[0].0);
-        let mut decoder = context.decoder(&pipeline.dlq(), SchemaWait::Patiently);
-        parks.reader(pipeline.id)?.visit(&places.iter().map(|place| place.1).collect_vec(), job, |record| {
-            let excerpt = ParkExcerpt::of(&*pipeline.format, &decoder.decode(record));
+        parks.visit_decoded(&pipeline, &places.iter().map(|place| place.1).collect_vec(), job, |record| {
+            let excerpt = ParkExcerpt::of(&*pipeline.format, record);
             found.insert((pipeline.id, record.position()), Some(excerpt));
             ControlFlow::Continue(())
         })?;
